@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(irjit VERSION 0.1.0 LANGUAGES C)
+
+option(IRJIT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(IRJIT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${IRJIT_WERROR}>:-Werror> -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Generated.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/irc/")
+add_library(irjit_objects OBJECT ${sources} ${generated_sources})
+set_target_properties(irjit_objects PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(irjit_objects PUBLIC include src ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(irjit_objects PUBLIC irjit_dependencies)
+
+# Everything, with its internal names: what unit tests link.
+add_library(irjit_internal STATIC)
+target_link_libraries(irjit_internal PUBLIC irjit_objects)
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/irc/*.c)
+if(command_sources)
+    add_executable(irc ${command_sources})
+    target_link_libraries(irc PRIVATE irjit_internal)
+endif()
+
+if(IRJIT_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

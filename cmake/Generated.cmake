@@ -1,0 +1,23 @@
+# Sets generated_sources: the protobuf readers, and the operator library as C strings.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(generated_sources)
+
+find_program(PROTOC_C protoc-c REQUIRED)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS src/*.proto)
+foreach(schema IN LISTS schemas)
+    cmake_path(GET schema STEM name)
+    cmake_path(GET schema PARENT_PATH folder)
+    add_custom_command(OUTPUT ${generated}/${name}.pb-c.c ${generated}/${name}.pb-c.h
+        COMMAND ${PROTOC_C} --proto_path=${folder} --c_out=${generated} ${schema}
+        DEPENDS ${schema} VERBATIM)
+    list(APPEND generated_sources ${generated}/${name}.pb-c.c)
+endforeach()
+
+set(library_folder ${PROJECT_SOURCE_DIR}/src/frontend/library)
+file(GLOB_RECURSE library_files CONFIGURE_DEPENDS ${library_folder}/*.py)
+add_custom_command(OUTPUT ${generated}/library_files.c
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${library_folder} -DOUTPUT=${generated}/library_files.c
+        -P ${PROJECT_SOURCE_DIR}/cmake/EmbedLibrary.cmake
+    DEPENDS ${library_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedLibrary.cmake VERBATIM)
+list(APPEND generated_sources ${generated}/library_files.c)

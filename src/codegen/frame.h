@@ -1,0 +1,35 @@
+/* How compiled code is called: `int32_t entry(Frame *)`. It returns 0, a negative STATUS, or one
+ * more than the index of the check that failed. It imports only mem* and libm. */
+#pragma once
+
+#include "ir/primitive.h"
+
+enum { STATUS_NO_MEMORY = -1, STATUS_CANCELLED = -2, STATUS_HOST_KERNEL = -3 };
+
+/* Calls `task(argument, i)` once for each i in [0, count), in any order and on any threads, and
+ * returns when all have. `count` is at most the frame's thread_count. */
+typedef void (*ParallelFor)(void *pool, void (*task)(void *argument, int64_t index), void *argument,
+                            int64_t count);
+
+/* Every field is eight bytes wide. Tensors are contiguous, and aligned only to their elements. */
+typedef struct {
+    void *const *inputs;
+    /* Where results go. For one whose size depends on data, the code stores a pointer here, into
+     * memory from `allocate` or into the workspace. The entry of an Update is unused. */
+    void **outputs;
+    const void *const *constants; /* as in Schedule.constants, 64-byte aligned or as mapped */
+    const HostKernel *const *host_kernels;
+    int64_t *variables;
+    void *workspace; /* 64-byte aligned: workspace_bytes + thread_count * scratch_bytes */
+    int64_t thread_count;
+    ParallelFor parallel_for; /* unused if thread_count is 1 */
+    void *pool;
+    /* For buffers with no bound on their size: 64-byte aligned memory, or NULL. The caller frees
+     * it after the run. A request with the same `site` gives up the site's previous block. */
+    void *(*allocate)(void *allocator, int64_t site, size_t bytes);
+    void *allocator;
+    const atomic_int *cancel; /* or NULL */
+    int64_t seed;
+    uint64_t *kernel_ticks;          /* when profiling: each kernel call's cycles are added here */
+    uint64_t details[CHECK_DETAILS]; /* of the check that failed */
+} Frame;

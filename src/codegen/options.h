@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/target.h"
+#include "ir/passes/fold_constants.h"
+
+typedef struct {
+    const Target *target;
+    ConstantPool *constants; /* or NULL */
+    bool strict;             /* no Winograd, and no scales folded into weights */
+    bool verify;             /* verify the graph after every pass */
+    bool profile;            /* time each kernel */
+    bool ahead_of_time;      /* host kernels are external symbols */
+} CompileOptions;

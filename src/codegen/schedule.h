@@ -1,0 +1,26 @@
+/* A primitive graph after every pass: kernels in order, with their memory planned. */
+#pragma once
+
+#include "codegen/options.h"
+
+typedef struct {
+    const Node *node;
+    const char *name; /* of its function; equal kernels share one */
+    Size flops;
+    Size bytes;
+} KernelCall;
+
+typedef struct {
+    Graph *graph;
+    VECTOR(Tensor *) constants; /* contiguous */
+    VECTOR(const HostKernel *) host_kernels;
+    VECTOR(const Node *) checks;
+    VECTOR(KernelCall) kernel_calls;
+    /* These mention parameter variables only, and evaluate to multiples of 64. */
+    Size workspace_bytes;
+    Size scratch_bytes;
+    size_t allocation_sites; /* how many buffers come from Frame.allocate */
+} Schedule;
+
+/* Runs the passes on a copy of the graph. The result lives in `arena`. */
+Schedule *schedule_graph(Arena *arena, const Graph *graph, const CompileOptions *options);

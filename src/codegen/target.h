@@ -1,0 +1,25 @@
+/* A target is a table: all that code generation knows about a CPU. */
+#pragma once
+
+#include "support/arena.h"
+
+typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } Architecture;
+
+typedef struct {
+    Architecture architecture;
+    const char *triple;
+    const char *cpu;
+    const char *features; /* in LLVM's spelling */
+    int vector_bytes;
+    int vector_registers;
+    bool has_fma;
+    bool has_fast_masks;  /* masked loads and stores cost no more than plain ones */
+    bool has_half_casts;  /* f16 converts in hardware */
+    bool has_dot_product; /* 8-bit dot products: VNNI or sdot */
+    size_t l1_bytes;
+    size_t l2_bytes;
+} Target;
+
+/* A NULL triple is the host's. A NULL cpu is the host's on its own architecture, and otherwise the
+ * baseline. Fails on a name that we do not know. */
+const Target *target_find(Arena *arena, const char *triple, const char *cpu);

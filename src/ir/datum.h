@@ -1,0 +1,39 @@
+/* The arguments and results of a call, as trees. A leaf is either a value or, for the specializer,
+ * a placeholder for one that comes at run time. A datum borrows all that it points to. */
+#pragma once
+
+#include "ir/function.h"
+
+typedef enum {
+    DATUM_MISSING, /* an argument that takes its default */
+    DATUM_NONE,
+    DATUM_BOOL,
+    DATUM_INT,
+    DATUM_FLOAT,
+    DATUM_STRING,
+    DATUM_TENSOR,
+    DATUM_LIST,
+    DATUM_TUPLE,
+    DATUM_DICT, /* items: key, value, key, value.. */
+    DATUM_OBJECT,
+} DatumKind;
+
+typedef struct Datum {
+    DatumKind kind;
+    Size integer; /* of a bool or an int. As an argument it may be a parameter variable */
+    double real;
+    const char *string;
+    Tensor *tensor;
+    bool requires_grad;
+
+    struct Datum *items;
+    size_t count;
+    const char *class_name;    /* of an object or a named tuple */
+    const char *const *fields; /* its names for the items */
+
+    /* Set for a placeholder: the tensor that carries it (0-d f64, i64 or bool for a scalar), and
+     * its position among the graph's parameters or results. Arguments that share a slot are one
+     * tensor, and slots are numbered in order of first appearance. */
+    const Type *type;
+    size_t slot;
+} Datum;

@@ -1,0 +1,52 @@
+/* Functions and the units that hold them: what a frontend makes of a file. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef struct Unit Unit;
+
+typedef struct {
+    const char *name;
+    const Type *type; /* sizes may be variables of the function's graph: named dimensions */
+    const Graph *default_value; /* takes nothing and gives the value; or NULL */
+    bool keyword_only;
+    bool variadic; /* `*name`: gets a tuple of the remaining arguments, each of `type` */
+} Parameter;
+
+typedef struct Function {
+    const char *name;
+    const Unit *unit;
+    /* Its body has one parameter for each of these. One result is the function's value; none
+     * gives None, and several give a tuple. */
+    Graph *graph;
+    const Parameter *parameters;
+    size_t parameter_count;
+    const Type *result_type;
+    const DebugInfo *debug;
+    bool is_library;
+    int64_t since_version; /* of an ONNX operator; otherwise 0 */
+    Symbol derivative;     /* the operator that is this function's own derivative, if any */
+} Function;
+
+typedef struct {
+    const char *name;
+    const char *const *fields; /* of a named tuple; an object gains fields as they are set */
+    size_t field_count;
+} Class;
+
+/* Immutable while it is being called, and so shared between threads. */
+struct Unit {
+    Arena *arena;
+    const Source *source;
+    VECTOR(Function *) functions; /* in the file's order. A method is named "Class.method" */
+    Map functions_by_name;
+    Map classes_by_name;
+};
+
+Unit *unit_create(Arena *arena, const Source *source);
+/* A function with an empty graph, which replaces any other of its name. */
+Function *unit_add_function(Unit *unit, const char *name);
+void unit_add_class(Unit *unit, const Class *definition);
+/* NULL if there is none. */
+Function *unit_find_function(const Unit *unit, const char *name);
+const Class *unit_find_class(const Unit *unit, const char *name);

@@ -1,0 +1,14 @@
+/* Evaluates what depends on constants alone, such as packed weights, once for all plans. */
+#pragma once
+
+#include "ir/graph.h"
+
+/* Remembers results by the structure of their expressions. Safe to share between threads. */
+typedef struct ConstantPool ConstantPool;
+
+/* The pool lives as long as the arena, which it does not allocate from again. */
+ConstantPool *constant_pool_create(Arena *arena);
+
+/* Replaces constant subgraphs by contiguous constants. A result much larger than its sources (a
+ * broadcast, a mask, the widening of narrow weights) stays an expression. `pool` may be NULL. */
+void fold_constants(Graph *graph, ConstantPool *pool);

@@ -1,0 +1,57 @@
+/* Tensors with data: a strided window on a buffer, both counted by atomic references. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "ir/dtype.h"
+#include "support/arena.h"
+#include "support/limits.h"
+
+typedef struct {
+    atomic_size_t references;
+    void (*release)(void *owner); /* NULL for memory that is only borrowed */
+    void *owner;
+} Buffer;
+
+typedef struct {
+    atomic_size_t references;
+    Buffer *buffer;
+    void *data; /* the element at index zero */
+    DType dtype;
+    int rank;
+    int64_t sizes[MAX_RANK];
+    int64_t strides[MAX_RANK]; /* in elements; may be zero or negative */
+} Tensor;
+
+/* Each of these returns a new reference. */
+
+/* Contiguous and uninitialized. Fails on a negative size, or past the limits. */
+Tensor *tensor_create(DType dtype, int rank, const int64_t *sizes);
+/* Over existing memory. NULL strides mean contiguous. `release` is called with `owner` when the
+ * last reference goes, and also if this fails. */
+Tensor *tensor_wrap(DType dtype, int rank, const int64_t *sizes, const int64_t *strides, void *data,
+                    void (*release)(void *owner), void *owner);
+/* Another window on the buffer of `base`, starting `offset` elements after its data. */
+Tensor *tensor_view(const Tensor *base, int rank, const int64_t *sizes, const int64_t *strides,
+                    int64_t offset);
+Tensor *tensor_clone(const Tensor *tensor);
+/* The same tensor if it is contiguous, or else a clone. */
+Tensor *tensor_contiguous(Tensor *tensor);
+Tensor *tensor_retain(Tensor *tensor);
+
+void tensor_release(Tensor *tensor);
+/* Hands the caller's reference to the arena, and returns the tensor. */
+Tensor *tensor_give(Arena *arena, Tensor *tensor);
+void tensor_guard(Guard *guard, Tensor *tensor);
+
+int64_t tensor_count(const Tensor *tensor);
+size_t tensor_bytes(const Tensor *tensor);
+bool tensor_is_contiguous(const Tensor *tensor);
+/* The address of the element at a position in row-major order. */
+void *tensor_element(const Tensor *tensor, int64_t position);
+/* The two have one dtype and shape, any strides, and no overlap. */
+void tensor_copy(Tensor *destination, const Tensor *source);
+/* The same dtype, shape and bits. */
+bool tensor_equal(const Tensor *a, const Tensor *b);
+/* The bytes of a contiguous tensor of this shape. Fails as tensor_create does. */
+size_t shape_bytes(DType dtype, int rank, const int64_t *sizes);

@@ -1,0 +1,60 @@
+#include "support/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/error.h"
+
+/* Stands just before each block. It copies the allocator, which the block may outlive. */
+typedef struct {
+    void (*release)(void *context, void *memory);
+    void *context;
+    void *start;
+} Header;
+
+static _Thread_local const Allocator *current_allocator;
+
+const Allocator *memory_use(const Allocator *allocator) {
+    const Allocator *previous = current_allocator;
+    current_allocator = allocator;
+    return previous;
+}
+
+void *memory_try_allocate(size_t size) {
+    if (size > PTRDIFF_MAX)
+        return NULL;
+    const Allocator *allocator = current_allocator;
+    /* Aligning by hand lets malloc use its per-thread caches, which aligned_alloc bypasses. */
+    char *start = allocator ? allocator->allocate(allocator->context, size + MEMORY_ALIGNMENT,
+                                                  MEMORY_ALIGNMENT)
+                            : malloc(size + sizeof(Header) + MEMORY_ALIGNMENT);
+    if (!start)
+        return NULL;
+    char *memory = start + sizeof(Header);
+    memory += -(uintptr_t)memory % MEMORY_ALIGNMENT;
+    ((Header *)memory)[-1] = allocator ? (Header){allocator->release, allocator->context, start}
+                                       : (Header){.start = start};
+    return memory;
+}
+
+void *memory_allocate(size_t size) {
+    void *memory = memory_try_allocate(size);
+    if (!memory)
+        fail_out_of_memory();
+    return memory;
+}
+
+void *memory_allocate_zeroed(size_t size) {
+    return memset(memory_allocate(size), 0, size);
+}
+
+void memory_free(void *memory) {
+    if (!memory)
+        return;
+    Header header = ((Header *)memory)[-1];
+    if (header.release)
+        header.release(header.context, header.start);
+    else
+        free(header.start);
+}

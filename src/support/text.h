@@ -1,0 +1,28 @@
+/* A growing string in an arena, and numbers as text whatever the host's locale. */
+#pragma once
+
+#include "support/arena.h"
+
+/* Start with `Text text = {.arena = arena}`. */
+typedef struct {
+    Arena *arena;
+    char *data;
+    size_t length;
+    size_t capacity;
+} Text;
+
+void text_append(Text *text, const char *string);
+void text_append_bytes(Text *text, const void *data, size_t size);
+/* Not for floats, which would follow the locale. */
+void text_format(Text *text, const char *format, ...) PRINTF_LIKE(2);
+/* In double quotes, with backslash escapes for quotes, backslashes and control characters. */
+void text_append_quoted(Text *text, const char *string);
+/* As Python's repr: the shortest digits that read back the same. */
+void text_append_real(Text *text, double value);
+/* As printf, for a format with one conversion of a double. */
+void text_append_real_as(Text *text, const char *format, double value);
+/* Terminated, and never NULL. */
+const char *text_string(const Text *text);
+
+/* strtod in the C locale. */
+double parse_real(const char *text, char **end);

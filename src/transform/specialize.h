@@ -1,0 +1,59 @@
+/* From a source function to primitives. One partial evaluator does both jobs here: with
+ * placeholders it builds a whole graph, and with values it is the interpreter. */
+#pragma once
+
+#include "frontend/registry.h"
+#include "ir/datum.h"
+#include "ir/run.h"
+
+/* A weight that is to be a graph parameter and not a constant, so that it can have a gradient. */
+typedef struct {
+    const Value *weight; /* the output of its prim::Constant in a source graph */
+    Datum argument;      /* its slot follows those of the call's arguments */
+} LiftedWeight;
+
+typedef struct {
+    Registry *registry;
+    const Function *function;
+    const Datum *arguments; /* one for each parameter */
+    const LiftedWeight *weights;
+    size_t weight_count;
+    /* Source values to give as well: the result is then a tuple of the function's and of these. */
+    const Value *const *taps;
+    size_t tap_count;
+    const atomic_int *cancel; /* or NULL */
+} Call;
+
+typedef struct {
+    Graph *graph;
+    Datum result;        /* its placeholders index the graph's results */
+    VECTOR(Size) guards; /* conditions on parameter variables, all of which the graph assumes */
+    /* After ERROR_DYNAMIC: slots of small integer or bool arguments (or floats that decide a size)
+     * whose values would have let it go on. Pass those as values, and key the plan by them. */
+    VECTOR(size_t) wanted_slots;
+} Specialization;
+
+/* Fills `out->graph`, which the caller has created with the variables that the placeholders use and
+ * nothing else. A decision on variables that have hints becomes a guard; on others, an If or a
+ * check. Each argument that the function writes becomes an Update, after the other results.
+ * Fails with ERROR_DYNAMIC, located, at a construct that only the interpreter can run. */
+void specialize(const Call *call, Specialization *out);
+
+typedef struct {
+    /* Runs a piece of the work; NULL is reference_run. The graph has no parameter variables, its
+     * large constants are the model's own, and it lives only for this call. */
+    void (*execute)(void *context, const Graph *graph, const Run *run);
+    void (*print)(void *context, const char *line); /* for a script's print; NULL drops it */
+    void *context;
+    int64_t seed;
+} Interpreter;
+
+typedef struct {
+    Datum result; /* values, whose tensors the arena holds */
+    /* If an argument requires a gradient: all that ran, as one graph. Its parameters are the tensor
+     * arguments in order, then the lifted weights; its results are the tensors in `result`. */
+    Graph *trace;
+} Interpretation;
+
+/* Runs a call whose arguments are all values, and writes those that the function writes. */
+void interpret(Arena *arena, const Call *call, const Interpreter *interpreter, Interpretation *out);
