@@ -1,0 +1,19 @@
+/* Reads ONNX models. The result has one function, "main", whose parameters are the graph's inputs
+ * and whose results are its outputs; a result's value has the output's name. Each node becomes a
+ * call of the library's onnx:: or microsoft:: operator, and those that `registry` lacks are all
+ * listed in one error. The model lives in `arena`, and failures name the file. */
+#pragma once
+
+#include "frontend/model.h"
+#include "frontend/registry.h"
+#include "support/file.h"
+
+/* Weights stay mapped from the file, and from the external data beside it. */
+Model onnx_read_file(Arena *arena, Registry *registry, const char *path);
+
+/* Keeps no pointer into `bytes`. `name` stands for the file in messages. With no folder to look
+ * in, a model that has external data is refused. */
+Model onnx_read_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);
+
+/* A serialized TensorProto, as in a .pb file. Returns a new reference. */
+Tensor *onnx_read_tensor(const char *name, Bytes bytes);

@@ -1,0 +1,27 @@
+/* Files of tensors: NumPy's .npy and .npz, safetensors and ONNX's .pb. A file's content tells its
+ * format, and failures name the file. */
+#pragma once
+
+#include "ir/tensor.h"
+#include "support/file.h"
+
+typedef struct {
+    const char *name;
+    Tensor *tensor;
+} NamedTensor;
+
+typedef struct {
+    NamedTensor *items; /* in the file's order */
+    size_t count;
+} NamedTensors;
+
+/* Reads .npy or .pb. Returns a new reference to a contiguous, writable tensor. */
+Tensor *tensor_file_read(const char *path);
+
+/* Writes .npy, all or nothing, from a tensor with any strides. A dtype that NumPy lacks is widened
+ * without loss: narrow floats to f32, and sub-byte integers to i8 or u8. */
+void tensor_file_write(const char *path, Tensor *tensor);
+
+/* Reads .safetensors or .npz. The arena holds the names and one reference to each tensor. Tensors
+ * are contiguous and read-only: they may be mapped from the file, which they keep open. */
+NamedTensors tensor_file_read_named(Arena *arena, const char *path);
