@@ -1,0 +1,78 @@
+/* A primitive graph as native code, loaded into this process. A program is immutable, and any
+ * number of threads may run it at once. */
+#pragma once
+
+#include "codegen/frame.h"
+#include "codegen/options.h"
+#include "ir/run.h"
+#include "support/file.h"
+
+typedef struct Program Program;
+
+typedef struct {
+    uint64_t low;
+    uint64_t high;
+} CodeKey;
+
+/* Keeps object code between compilations. A miss or a lost entry only costs time. */
+typedef struct {
+    /* The code lives as long as the arena. Its size is 0 on a miss. */
+    Bytes (*find)(void *context, Arena *arena, CodeKey key);
+    void (*store)(void *context, CodeKey key, Bytes code);
+    void *context;
+} CodeCache;
+
+typedef struct {
+    CompileOptions compile;
+    const CodeCache *cache; /* or NULL */
+    bool perf_map;          /* list the kernels in /tmp/perf-PID.map, where perf looks for them */
+} ProgramOptions;
+
+/* The program lives as long as the arena, and the graph must too. Its results are not changed. */
+Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions *options);
+bool program_was_cached(const Program *program);
+size_t program_code_bytes(const Program *program);
+
+/* Workspaces that runs borrow and give back, so that programs share them. Safe to share between
+ * threads. It lives as long as the arena, which it does not allocate from again. */
+typedef struct WorkspacePool WorkspacePool;
+WorkspacePool *workspace_pool_create(Arena *arena);
+
+/* What a run may use. Zeroed, it is one thread and a fresh workspace. */
+typedef struct {
+    ParallelFor parallel_for;
+    void *pool;
+    int64_t thread_count;
+    WorkspacePool *workspaces;
+} Resources;
+
+/* Does what reference_run does. Inputs must have the graph's dtypes and shapes, and one that is
+ * updated must overlap no other. A given output may have any strides and overlap any input; the
+ * run fails if its dtype or shape is wrong. */
+void program_run(const Program *program, const Run *run, const Resources *resources);
+
+/* The bytes of workspace that a run with these variables takes. */
+size_t program_workspace_bytes(const Program *program, const int64_t *variables,
+                               int64_t thread_count);
+
+typedef struct {
+    const char *name; /* of its function; equal kernels share one */
+    const Node *node; /* its debug info, and that of the nodes in its blocks, names the sources */
+    double seconds;   /* summed over all runs so far; 0 without CompileOptions.profile */
+    int64_t flops;    /* of one call, with the variables of the latest profiled run */
+    int64_t bytes;
+} KernelProfile;
+
+typedef struct {
+    const KernelProfile *kernels; /* in the order in which they run */
+    size_t kernel_count;
+    int64_t run_count;
+} Profile;
+
+Profile program_profile(Arena *arena, const Program *program);
+void program_reset_profile(const Program *program);
+
+typedef enum { DUMP_FUSED, DUMP_LLVM, DUMP_ASSEMBLY } DumpStage;
+
+/* Compiles the graph as far as the stage, and appends what that gives. */
+void program_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage);
