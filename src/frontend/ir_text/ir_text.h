@@ -1,0 +1,9 @@
+/* Reads what ir/print.h writes, and what PyTorch prints. docs/ir-text.md describes the form. */
+#pragma once
+
+#include "frontend/model.h"
+#include "support/file.h"
+
+/* Reads one or more graphs into `arena`, keeping neither `path` nor `text`. An unnamed graph is the
+ * function `main`. The entry is `main`, `forward`, or the only function. */
+Model ir_text_load(Arena *arena, const char *path, Bytes text);

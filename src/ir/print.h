@@ -1,0 +1,17 @@
+/* Graphs as text, in the form that PyTorch prints, and as Graphviz DOT. */
+#pragma once
+
+#include "ir/function.h"
+
+typedef struct {
+    bool positions;   /* a comment on each node says where it came from; these do not read back */
+    bool all_weights; /* the data of large tensors too, without which they do not read back */
+} PrintOptions;
+
+void print_graph(Text *text, const Graph *graph, PrintOptions options);
+/* With its name, defaults and result type. */
+void print_function(Text *text, const Function *function, PrintOptions options);
+/* Every class and function. */
+void print_unit(Text *text, const Unit *unit, PrintOptions options);
+
+void print_graph_dot(Text *text, const Graph *graph, const char *title);
