@@ -1,0 +1,338 @@
+/* irjit: an embeddable compiler for tensor programs.
+ *
+ * An ENGINE holds threads, caches and the operators. A MODULE is a loaded model or script. A
+ * FUNCTION is one entry point of a module, compiled for the arguments that it meets. A VALUE is a
+ * tensor, a number, or a list of values.
+ *
+ * Errors. A function that can fail returns an irjit_error, which the caller owns, or NULL for
+ * success. After a failure its out parameters are NULL. Nothing here aborts, exits or prints.
+ *
+ * Ownership. A handle that comes through an out parameter is the caller's, who gives it to the
+ * matching _destroy. Handles keep alive what they need, so they may be destroyed in any order, and
+ * each _destroy accepts NULL. All else that a function takes is borrowed for the call, and all else
+ * that it returns is borrowed from its first argument, unless its comment says otherwise.
+ *
+ * Threads. "Any thread" marks a function that many threads may call at once on the same handles.
+ * "Exclusive" marks one during which no other thread may use the handle that it changes.
+ *
+ * Options. Zero an options struct, set its `size` to its sizeof, and then the fields that you need.
+ * Zero is the default of every field, and a NULL pointer the default of all. */
+#ifndef IRJIT_H
+#define IRJIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define IRJIT_API __attribute__((visibility("default")))
+#define IRJIT_VERSION "0.1.0"
+
+typedef struct irjit_error irjit_error;
+typedef struct irjit_engine irjit_engine;
+typedef struct irjit_module irjit_module;
+typedef struct irjit_function irjit_function;
+typedef struct irjit_value irjit_value;
+struct DLManagedTensor; /* of <dlpack/dlpack.h> */
+
+/* The IRJIT_VERSION of the library in use. Any thread. */
+IRJIT_API const char *irjit_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum {
+    IRJIT_ERROR_INVALID = 1, /* the model, an input or the call is wrong */
+    IRJIT_ERROR_UNSUPPORTED = 2,
+    IRJIT_ERROR_IO = 3,
+    IRJIT_ERROR_MEMORY = 4,
+    IRJIT_ERROR_LIMIT = 5,
+    IRJIT_ERROR_CANCELLED = 6,
+    IRJIT_ERROR_INTERNAL = 7
+} irjit_error_kind;
+
+/* Any thread. */
+IRJIT_API irjit_error_kind irjit_error_get_kind(const irjit_error *error);
+/* One or more lines of UTF-8, with no final newline. Any thread. */
+IRJIT_API const char *irjit_error_message(const irjit_error *error);
+/* Exclusive. */
+IRJIT_API void irjit_error_destroy(irjit_error *error);
+
+/* ---- Engines ---- */
+
+typedef void (*irjit_task)(void *argument, int64_t index);
+
+typedef struct {
+    size_t size;
+    int32_t threads; /* the most that one call uses; 0 is every CPU that the process may use */
+    bool interpret;  /* generate no code, and run plain reference loops */
+    bool strict;     /* no Winograd convolution, and no scales folded into weights */
+    bool profile;    /* time every kernel, for irjit_function_report */
+    /* Of the disk cache. NULL is $IRJIT_CACHE_DIR or else the user's; "" turns the cache off. */
+    const char *cache_folder;
+    size_t cache_bytes;
+    uint64_t seed; /* of random operators */
+
+    /* Hooks. Each gets `context`, and may be called from any thread that is inside the library. */
+    void *context;
+    /* Give both or neither. `allocate` returns NULL when it has no memory. They must work until
+     * the engine and all that came from it are destroyed. */
+    void *(*allocate)(void *context, size_t size, size_t alignment);
+    void (*release)(void *context, void *memory);
+    /* In place of the engine's own threads. Calls task(argument, i) once for each i in [0, count),
+     * in any order and on any threads, and returns when all have returned. */
+    void (*parallel_for)(void *context, irjit_task task, void *argument, int64_t count);
+    /* Gets each line that a script prints. Without it they are dropped. */
+    void (*print)(void *context, const char *line);
+} irjit_engine_options;
+
+/* Engines share nothing. Any thread. */
+IRJIT_API irjit_error *irjit_engine_create(const irjit_engine_options *options,
+                                           irjit_engine **engine);
+/* Exclusive. */
+IRJIT_API void irjit_engine_destroy(irjit_engine *engine);
+/* The most threads that one call uses. Any thread. */
+IRJIT_API int32_t irjit_engine_threads(const irjit_engine *engine);
+
+/* ---- Values ---- */
+
+typedef enum {
+    IRJIT_ANY = 0, /* only of a parameter: it takes values of several kinds */
+    IRJIT_NONE = 1,
+    IRJIT_BOOL = 2,
+    IRJIT_INT = 3,
+    IRJIT_FLOAT = 4,
+    IRJIT_STRING = 5,
+    IRJIT_TENSOR = 6,
+    IRJIT_LIST = 7,
+    IRJIT_TUPLE = 8,
+    IRJIT_DICT = 9 /* its items are key, value, key, value.. */
+} irjit_kind;
+
+/* PyTorch's ScalarType codes. A type narrower than a byte has one element a byte, in its low bits.
+ */
+typedef enum {
+    IRJIT_DTYPE_UNKNOWN = -1,
+    IRJIT_U8 = 0,
+    IRJIT_I8 = 1,
+    IRJIT_I16 = 2,
+    IRJIT_I32 = 3,
+    IRJIT_I64 = 4,
+    IRJIT_F16 = 5,
+    IRJIT_F32 = 6,
+    IRJIT_F64 = 7,
+    IRJIT_BOOL8 = 11,
+    IRJIT_BF16 = 15,
+    IRJIT_F8E5M2 = 23,
+    IRJIT_F8E4M3FN = 24,
+    IRJIT_F8E5M2FNUZ = 25,
+    IRJIT_F8E4M3FNUZ = 26,
+    IRJIT_U16 = 27,
+    IRJIT_U32 = 28,
+    IRJIT_U64 = 29,
+    IRJIT_U2 = 31,
+    IRJIT_U4 = 33,
+    IRJIT_I2 = 38,
+    IRJIT_I4 = 40,
+    IRJIT_F8E8M0 = 44,
+    IRJIT_F4E2M1 = 45
+} irjit_dtype;
+
+/* A static name such as "f32", or NULL for what is no dtype. Any thread. */
+IRJIT_API const char *irjit_dtype_name(irjit_dtype dtype);
+/* The bytes of one element, or 0 for what is no dtype. Any thread. */
+IRJIT_API size_t irjit_dtype_size(irjit_dtype dtype);
+
+/* These make values, which any engine's functions accept. `engine` only supplies the allocator, and
+ * may be NULL. Any thread. */
+
+IRJIT_API irjit_error *irjit_none_create(irjit_engine *engine, irjit_value **value);
+IRJIT_API irjit_error *irjit_bool_create(irjit_engine *engine, bool truth, irjit_value **value);
+IRJIT_API irjit_error *irjit_int_create(irjit_engine *engine, int64_t number, irjit_value **value);
+IRJIT_API irjit_error *irjit_float_create(irjit_engine *engine, double number, irjit_value **value);
+IRJIT_API irjit_error *irjit_string_create(irjit_engine *engine, const char *text,
+                                           irjit_value **value);
+/* A list, tuple or dict. It keeps the items alive, and the caller still owns its own handles. */
+IRJIT_API irjit_error *irjit_container_create(irjit_engine *engine, irjit_kind kind,
+                                              irjit_value *const *items, size_t count,
+                                              irjit_value **value);
+/* A contiguous tensor of zeros. */
+IRJIT_API irjit_error *irjit_tensor_create(irjit_engine *engine, irjit_dtype dtype, int32_t rank,
+                                           const int64_t *sizes, irjit_value **value);
+/* A tensor over the host's memory, without a copy. Strides count elements, and NULL means row-major
+ * order. The memory must stay valid until `release(owner)` is called, which happens once, also on
+ * failure; with a NULL `release`, until this value and all that was computed from it are gone. */
+IRJIT_API irjit_error *irjit_tensor_wrap(irjit_engine *engine, irjit_dtype dtype, int32_t rank,
+                                         const int64_t *sizes, const int64_t *strides, void *data,
+                                         void (*release)(void *owner), void *owner,
+                                         irjit_value **value);
+/* Takes over a CPU tensor without a copy. Its deleter is called once, also on failure. */
+IRJIT_API irjit_error *irjit_tensor_from_dlpack(irjit_engine *engine,
+                                                struct DLManagedTensor *managed,
+                                                irjit_value **value);
+/* Reads a .npy or ONNX .pb file. */
+IRJIT_API irjit_error *irjit_tensor_load(irjit_engine *engine, const char *path,
+                                         irjit_value **value);
+/* A contiguous copy, converted to `dtype`, that needs no gradient. */
+IRJIT_API irjit_error *irjit_tensor_convert(irjit_engine *engine, const irjit_value *tensor,
+                                            irjit_dtype dtype, irjit_value **value);
+
+/* One more handle on the same value, which the caller owns. Any thread. */
+IRJIT_API irjit_value *irjit_value_share(irjit_value *value);
+/* Any thread, once for each handle. */
+IRJIT_API void irjit_value_destroy(irjit_value *value);
+
+/* These read a value. One of another kind gives 0 or NULL. Any thread. */
+
+IRJIT_API irjit_kind irjit_value_kind(const irjit_value *value);
+IRJIT_API int64_t irjit_value_int(const irjit_value *value);  /* of an int or a bool */
+IRJIT_API double irjit_value_float(const irjit_value *value); /* of any number */
+IRJIT_API const char *irjit_value_string(const irjit_value *value);
+IRJIT_API size_t irjit_value_count(const irjit_value *value); /* items, or a tensor's elements */
+IRJIT_API irjit_value *irjit_value_item(const irjit_value *value, size_t index);
+IRJIT_API irjit_dtype irjit_tensor_dtype(const irjit_value *tensor); /* or IRJIT_DTYPE_UNKNOWN */
+IRJIT_API int32_t irjit_tensor_rank(const irjit_value *tensor);
+IRJIT_API const int64_t *irjit_tensor_sizes(const irjit_value *tensor);
+IRJIT_API const int64_t *irjit_tensor_strides(const irjit_value *tensor);
+IRJIT_API void *irjit_tensor_data(const irjit_value *tensor);
+
+/* Shares the tensor's memory. The caller owns the result, and calls its deleter. Any thread. */
+IRJIT_API irjit_error *irjit_tensor_to_dlpack(const irjit_value *tensor,
+                                              struct DLManagedTensor **managed);
+/* Writes a tensor or a number as a .npy file, whole or not at all. Any thread. */
+IRJIT_API irjit_error *irjit_value_save(const irjit_value *value, const char *path);
+
+/* ---- Modules ---- */
+
+/* Loads .onnx, .py (a script), .ir (IR text), .pt or .pt2. The file may stay mapped, and must not
+ * be rewritten in place while the module lives. Any thread. */
+IRJIT_API irjit_error *irjit_module_load(irjit_engine *engine, const char *path,
+                                         irjit_module **module);
+/* The same from memory. `name` stands for the file in messages, and its extension, or else the
+ * content, tells the format. Any thread. */
+IRJIT_API irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const void *data,
+                                          size_t size, irjit_module **module);
+/* Exclusive. */
+IRJIT_API void irjit_module_destroy(irjit_module *module);
+
+/* The name of a function of the module, or NULL past the last. Any thread. */
+IRJIT_API const char *irjit_module_function_name(const irjit_module *module, size_t index);
+/* Makes a weight of each tensor in a .safetensors or .npz file. A script's parameter of that name
+ * is then bound to it, and is no longer a parameter of functions created later. Exclusive. */
+IRJIT_API irjit_error *irjit_module_load_weights(irjit_module *module, const char *path);
+/* The name of a weight of the module, or NULL past the last. Any thread. */
+IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_t index);
+/* A read-only tensor; irjit_tensor_convert makes a copy to train. NULL if there is no weight of
+ * that name. Any thread. */
+IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
+
+/* ---- Functions ---- */
+
+typedef struct {
+    size_t size;
+    const char *name; /* NULL is the model's entry: main, forward, or the only function */
+    /* Types for parameters, each as "x=f32[batch,3,224,224]". */
+    const char *const *shapes;
+    size_t shape_count;
+    /* Weights that become parameters, after the others, so that they can be trained. */
+    const char *const *weights;
+    size_t weight_count;
+    /* Named values to give as well. The result is then a tuple: the function's own, then these. */
+    const char *const *taps;
+    size_t tap_count;
+} irjit_function_options;
+
+/* Compiles nothing yet. Any thread. */
+IRJIT_API irjit_error *irjit_function_create(irjit_module *module,
+                                             const irjit_function_options *options,
+                                             irjit_function **function);
+/* Frees the function's code. Exclusive. */
+IRJIT_API void irjit_function_destroy(irjit_function *function);
+
+/* A parameter or an output, as declared. Later versions may add fields. */
+typedef struct {
+    const char *name; /* NULL for an output that has none */
+    const char *type; /* for people: "f32[batch, 8]" */
+    irjit_kind kind;
+    irjit_dtype dtype;
+    int32_t rank;                  /* -1 if it is not stated */
+    bool optional;                 /* a parameter that may be left out */
+    const int64_t *sizes;          /* -1 for one that is not fixed */
+    const char *const *size_names; /* NULL for one that has no name */
+} irjit_port;
+
+/* Any thread. */
+IRJIT_API const char *irjit_function_name(const irjit_function *function);
+/* NULL past the last. Any thread. */
+IRJIT_API const irjit_port *irjit_function_parameter(const irjit_function *function, size_t index);
+/* NULL past the last. With several outputs, a call's result is a tuple. Any thread. */
+IRJIT_API const irjit_port *irjit_function_output(const irjit_function *function, size_t index);
+
+typedef struct {
+    size_t size;
+    /* Tensors to write the result's tensors into, in order, with lists and tuples flattened. Each
+     * has its result's dtype and shape, and any strides. A NULL entry gets a new tensor. */
+    irjit_value *const *outputs;
+    size_t output_count;
+    /* Once irjit_cancel has set this flag, the call ends soon with IRJIT_ERROR_CANCELLED. */
+    const int32_t *cancel;
+    uint64_t seed; /* of random operators; 0 takes the next of the engine's sequence */
+    bool no_grad;  /* record nothing for gradients */
+} irjit_call_options;
+
+/* Calls the function, and first compiles it if these arguments need that. A NULL or missing
+ * argument takes its default. Tensors that the function writes in place are written. `result` may
+ * be NULL; a new tensor in it is contiguous. Any thread, while no other uses a tensor that the call
+ * writes. */
+IRJIT_API irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,
+                                  size_t argument_count, const irjit_call_options *options,
+                                  irjit_value **result);
+/* Sets a flag of irjit_call_options. Any thread, and any signal handler. */
+IRJIT_API void irjit_cancel(int32_t *flag);
+
+typedef struct {
+    size_t size;
+    int64_t compilations; /* each is one plan, or one piece of an interpreted call */
+    int64_t cache_hits;   /* those of them that found their code in the disk cache */
+    double compile_seconds;
+    int64_t interpreted_calls;
+} irjit_statistics;
+
+/* Fills in the totals of all the engine's functions. The caller sets `size`. Any thread. */
+IRJIT_API void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *statistics);
+
+/* ---- Looking inside, and compiling ahead of time ---- */
+
+/* A string with the function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm".
+ * Arguments are as for irjit_compile. Any thread. */
+IRJIT_API irjit_error *irjit_function_dump(irjit_function *function, irjit_value *const *arguments,
+                                           size_t argument_count, const char *stage,
+                                           irjit_value **text);
+
+typedef struct {
+    size_t size;
+    const char *path;         /* ends in .o, .a or .so; the header goes beside it */
+    const char *prefix;       /* of every name; NULL takes it from the path */
+    const char *target;       /* a triple; NULL is this machine's */
+    const char *cpu;          /* NULL is this machine's, or else the target's baseline */
+    const char *weights_path; /* a side file for the weights; NULL embeds them */
+    /* Parameters or weights for which to give the gradient of the first output's sum. */
+    const char *const *gradients;
+    size_t gradient_count;
+    void (*progress)(void *context, const char *stage);
+    void *context;
+} irjit_compile_options;
+
+/* Writes the function as an object file and a C header, all files or none. A tensor argument gives
+ * only its type, any other is folded in, and a NULL or missing one has its parameter's default, or
+ * else its declared type. Any thread. */
+IRJIT_API irjit_error *irjit_compile(irjit_function *function, irjit_value *const *arguments,
+                                     size_t argument_count, const irjit_compile_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

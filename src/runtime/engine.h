@@ -1,0 +1,37 @@
+/* The engine, and the doorway through which every public function enters the library. */
+#pragma once
+
+#include "codegen/program.h"
+#include "frontend/registry.h"
+#include "irjit.h"
+#include "runtime/shared.h"
+#include "support/memory.h"
+
+struct irjit_engine {
+    Shared shared;
+    irjit_engine_options options;
+    Allocator hooks;
+    const Allocator *allocator; /* the hooks, or NULL */
+    Registry *registry;
+    ProgramOptions program; /* without a constant pool, which is a module's */
+    Resources resources;
+
+    atomic_uint_fast64_t seeds_drawn;
+    atomic_int_fast64_t compilations;
+    atomic_int_fast64_t cache_hits;
+    atomic_int_fast64_t compile_nanoseconds;
+    atomic_int_fast64_t interpreted_calls;
+};
+
+/* Runs the body of a public function, with the allocator of the engine, which may be NULL. */
+irjit_error *engine_enter(const irjit_engine *engine, void (*body)(void *context), void *context);
+
+/* Copies a host's options, which may be NULL or from another version, over a zeroed struct. */
+void options_read(void *options, size_t size, const void *given);
+
+/* Fails, naming the parameter, if the host passed NULL. */
+void require_pointer(const void *pointer, const char *name);
+
+int64_t engine_next_seed(irjit_engine *engine);
+
+int64_t clock_nanoseconds(void);

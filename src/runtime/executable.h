@@ -1,0 +1,11 @@
+/* A primitive graph, ready to run in the way that its engine chooses: as native code, or with the
+ * reference loops. It is immutable, and any number of threads may run it at once. */
+#pragma once
+
+#include "runtime/engine.h"
+
+typedef struct Executable Executable;
+
+/* It lives as long as the arena. The graph, the module and what they refer to must too. */
+Executable *executable_create(Arena *arena, irjit_module *module, const Graph *graph);
+void executable_run(const Executable *executable, const Run *run);

@@ -1,0 +1,35 @@
+/* The values that hosts hold: immutable trees, counted by atomic references. */
+#pragma once
+
+#include "ir/tensor.h"
+#include "irjit.h"
+
+struct irjit_value {
+    atomic_size_t references;
+    irjit_kind kind;
+    int depth;       /* of nested containers */
+    int64_t integer; /* of a bool or an int */
+    Tensor *tensor;  /* of a tensor; and of a float, as a 0-d f64 */
+    bool read_only;  /* a weight */
+    const char *string;
+    irjit_value **items;
+    size_t count;
+    struct Tracking *tracking; /* the tape's, or NULL */
+};
+
+/* Each of these returns a new reference. */
+
+irjit_value *value_of_integer(irjit_kind kind, int64_t integer); /* none, a bool or an int */
+irjit_value *value_of_real(double real);
+irjit_value *value_of_string(const char *string);
+/* Takes over the caller's reference to the tensor, also if it fails. */
+irjit_value *value_of_tensor(Tensor *tensor);
+/* Its items are NULL, until value_set_item hands each a reference. */
+irjit_value *value_of_container(irjit_kind kind, size_t count);
+void value_set_item(irjit_value *container, size_t index, irjit_value *item);
+
+void value_guard(Guard *guard, irjit_value *value);
+/* Hands the caller's reference to the arena, and returns the value. */
+irjit_value *value_give(Arena *arena, irjit_value *value);
+/* The tensor of a value that the host passed as `name`. Fails if it is NULL or of another kind. */
+Tensor *value_require_tensor(const irjit_value *value, const char *name);
