@@ -12,3 +12,12 @@ ConstantPool *constant_pool_create(Arena *arena);
 /* Replaces constant subgraphs by contiguous constants. A result much larger than its sources (a
  * broadcast, a mask, the widening of narrow weights) stays an expression. `pool` may be NULL. */
 void fold_constants(Graph *graph, ConstantPool *pool);
+
+/* Tells which values depend on constants alone, in a graph that may grow between questions. Start
+ * with `Constancy constancy = {.arena = arena}`. */
+typedef struct {
+    Arena *arena;
+    Map facts;
+} Constancy;
+
+bool is_constant_expression(Constancy *constancy, Value *value);

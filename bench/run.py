@@ -1,0 +1,152 @@
+"""Exports the workloads, checks irc against PyTorch, and times it beside its peers."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from peer import PEERS
+from report import OURS, Measurement, Row, markdown, update_page
+from suite import EXPORTERS, NAMES, TOLERANCE, Workload, load_outputs
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent
+
+
+class Failure(Exception):
+    """An engine stopped, or gave a wrong answer."""
+
+
+def execute(command: list[object], **environment: str) -> tuple[str, float]:
+    """The command's output, and its peak resident memory in megabytes."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        errors.seek(0)
+        if status:
+            raise Failure(errors.read()[-1000:].strip() or f"wait status {status}")
+        return output.read(), usage.ru_maxrss / 1024
+
+
+def require_accuracy(error: float) -> None:
+    if error > TOLERANCE:
+        raise Failure(f"differs from PyTorch by {error:.2g} of the largest value")
+
+
+def model_arguments(workload: Workload, exporter: str) -> list[object]:
+    inputs = [("--input", f"{name}={path}") for name, path in workload.inputs().items()]
+    return [workload.model(exporter), *(word for pair in inputs for word in pair)]
+
+
+def check(irc: Path, workload: Workload, exporter: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        execute([irc, "run", *model_arguments(workload, exporter), "--output-dir", folder])
+        error = workload.error(load_outputs(Path(folder)))
+    require_accuracy(error)
+    return error
+
+
+def measure(
+    options: argparse.Namespace, engine: str, workload: Workload, threads: int
+) -> Measurement:
+    exporter = options.exporters[0]
+    command: list[object]
+    if engine == OURS:
+        command = [options.irc, "bench", *model_arguments(workload, exporter), "--json"]
+        command += ["--threads", threads]
+    else:
+        command = [sys.executable, HERE / "peer.py", engine, workload.folder, exporter, threads]
+        command += [options.seconds]
+    environment = {"IRJIT_CACHE_DIR": ""}
+    # Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code.
+    sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
+    if engine == "torch.compile" and sleef.exists():
+        environment["LD_PRELOAD"] = str(sleef)
+    output, peak = execute(command, **environment)
+    result = json.loads(output.splitlines()[-1])
+    if engine != OURS:
+        require_accuracy(result["error"])
+    return Measurement(result["median_ms"], result["compile_ms"], peak)
+
+
+def export_missing(workloads: list[Workload], exporters: list[str]) -> None:
+    for exporter in exporters:
+        folders = [found.folder for found in workloads if not found.model(exporter).exists()]
+        if folders:
+            command = [sys.executable, HERE / "export.py", exporter, *folders]
+            subprocess.run(list(map(str, command)), stdout=sys.stderr, check=True)
+
+
+def check_all(options: argparse.Namespace, workloads: list[Workload]) -> set[str]:
+    """The names of the workloads that irc gets wrong."""
+    wrong = set()
+    for workload in workloads:
+        for exporter in options.exporters:
+            try:
+                verdict = f"error {check(options.irc, workload, exporter):.1e}"
+            except Failure as failure:
+                verdict = f"FAILED: {failure}"
+                wrong.add(workload.name)
+            print(f"{workload.name}, {exporter}: {verdict}", file=sys.stderr)
+    return wrong
+
+
+def measure_row(
+    options: argparse.Namespace, engines: list[str], workload: Workload, threads: int
+) -> Row:
+    row = Row(workload.name, threads)
+    for engine in engines:
+        try:
+            row.engines[engine] = measure(options, engine, workload, threads)
+        except Failure as failure:
+            print(f"{workload.name}, {engine}: FAILED: {failure}", file=sys.stderr)
+    return row
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(NAMES)}")
+    add("--irc", type=Path, default=ROOT / "build" / "irc")
+    add("--models", type=Path, default=ROOT / "build" / "bench", help="where exports are kept")
+    add("--exporters", nargs="+", choices=EXPORTERS, default=EXPORTERS, help="the first is timed")
+    add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
+    add("--threads", nargs="+", type=int, default=[2, 1])
+    add("--seconds", type=float, default=0.7, help="how long each peer is timed")
+    add("--check-only", action="store_true", help="time nothing")
+    add("--update-docs", action="store_true", help="rewrite the results in docs/performance.md")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in NAMES]:
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    if not options.irc.is_file():
+        parser.error(f"{options.irc} does not exist: build it, or give --irc")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    workloads = [Workload(options.models.resolve() / name) for name in options.names or NAMES]
+    export_missing(workloads, options.exporters)
+    wrong = check_all(options, workloads)
+    if options.check_only:
+        return 1 if wrong else 0
+    engines = [OURS, *options.peers]
+    rows = [
+        measure_row(options, options.peers if found.name in wrong else engines, found, threads)
+        for threads in options.threads
+        for found in workloads
+    ]
+    print(markdown(rows, engines))
+    if options.update_docs:
+        update_page(ROOT / "docs" / "performance.md", rows, engines)
+    return 0 if all(OURS in row.engines for row in rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

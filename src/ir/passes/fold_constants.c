@@ -1,0 +1,351 @@
+/* Constant folding on the scale of a model's weights.
+ *
+ * Each constant value has a footprint: the bytes that it takes to describe it. Where the rest of
+ * the graph uses a constant value, the pass evaluates it if that stores little more than its
+ * footprint, and otherwise tries its operands. Each chosen value is evaluated depth first, so only
+ * one weight's intermediates are alive at a time. */
+#include "ir/passes/fold_constants.h"
+
+#include <pthread.h>
+
+#include "ir/builder.h"
+#include "ir/run.h"
+#include "support/memory.h"
+
+enum {
+    SMALL_BYTES = 16384, /* worth storing to save arithmetic, whatever its sources */
+    SHARED_BYTES = 1024, /* worth an entry in the pool */
+    POOL_BUCKETS = 1024,
+};
+
+/* Large tensors are hashed by address, so an entry keeps its sources alive. */
+typedef struct Entry {
+    struct Entry *next;
+    uint64_t hash;
+    Tensor *result;
+    size_t source_count;
+    Tensor *sources[];
+} Entry;
+
+struct ConstantPool {
+    pthread_mutex_t lock;
+    Entry *buckets[POOL_BUCKETS];
+};
+
+typedef struct {
+    bool is_constant;
+    bool is_wanted; /* something that is not folded uses it */
+    bool is_chosen;
+    bool is_needed; /* it must be evaluated */
+    uint64_t hash;
+    double bytes;
+    double footprint;
+    size_t readers; /* evaluations that have yet to read it */
+    const Value *visitor;
+    Tensor *tensor;
+} Fact;
+
+typedef struct {
+    Constancy constancy;
+    Arena *arena;
+    ConstantPool *pool;
+    ValueVector values; /* the constant ones, operands first */
+    ValueVector stack;
+} Folder;
+
+static void entry_destroy(Entry *entry) {
+    for (size_t i = 0; i < entry->source_count; i++)
+        tensor_release(entry->sources[i]);
+    tensor_release(entry->result);
+    memory_free(entry);
+}
+
+/* Drops the entries that no plan holds any more, or all of them. */
+static void pool_purge(ConstantPool *pool, bool everything) {
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = 0; i < POOL_BUCKETS; i++) {
+        for (Entry **link = &pool->buckets[i]; *link;) {
+            Entry *entry = *link;
+            if (!everything && atomic_load(&entry->result->references) > 1) {
+                link = &entry->next;
+                continue;
+            }
+            *link = entry->next;
+            entry_destroy(entry);
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void pool_destroy(void *resource) {
+    ConstantPool *pool = resource;
+    pool_purge(pool, true);
+    pthread_mutex_destroy(&pool->lock);
+}
+
+ConstantPool *constant_pool_create(Arena *arena) {
+    ConstantPool *pool = NEW(arena, ConstantPool);
+    if (pthread_mutex_init(&pool->lock, NULL) != 0)
+        fail_out_of_memory();
+    arena_defer(arena, pool_destroy, pool);
+    return pool;
+}
+
+/* A new reference, or NULL. */
+static Tensor *pool_find(ConstantPool *pool, uint64_t hash) {
+    pthread_mutex_lock(&pool->lock);
+    const Entry *entry = pool->buckets[hash % POOL_BUCKETS];
+    while (entry && entry->hash != hash)
+        entry = entry->next;
+    Tensor *result = entry ? tensor_retain(entry->result) : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return result;
+}
+
+static void pool_add(ConstantPool *pool, uint64_t hash, Tensor *result, ValueVector sources) {
+    Entry *entry = memory_allocate(sizeof(Entry) + sources.count * sizeof(Tensor *));
+    *entry = (Entry){.hash = hash, .result = tensor_retain(result), .source_count = sources.count};
+    for (size_t i = 0; i < sources.count; i++)
+        entry->sources[i] = tensor_retain(node_tensor(sources.items[i]->node, ATTR_value));
+    pthread_mutex_lock(&pool->lock);
+    entry->next = pool->buckets[hash % POOL_BUCKETS];
+    pool->buckets[hash % POOL_BUCKETS] = entry;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void note_symbolic(void *context, Size size) {
+    *(bool *)context |= !size_is_constant(size);
+}
+
+static bool can_evaluate(const Node *node) {
+    if (!node || node->op == PRIM_seed)
+        return false;
+    if (node->op == KERNEL_precomputed)
+        return true;
+    const Primitive *primitive = primitive_find(node->op);
+    if (!primitive || primitive->group == CLASS_CONTROL || primitive->group == CLASS_MARKER)
+        return false;
+    bool is_symbolic = false;
+    node_visit_sizes(node, note_symbolic, &is_symbolic);
+    return !is_symbolic;
+}
+
+static Fact *fact_of(const Constancy *constancy, const Value *value) {
+    return map_get(&constancy->facts, value);
+}
+
+/* The next operand without a fact, or NULL once the value's own fact can be stated. */
+static Value *examine(Constancy *constancy, Value *value) {
+    bool is_constant = can_evaluate(value->node);
+    for (size_t i = 0; is_constant && i < value->node->input_count; i++) {
+        const Fact *operand = fact_of(constancy, value->node->inputs[i]);
+        if (!operand)
+            return value->node->inputs[i];
+        is_constant = operand->is_constant;
+    }
+    Fact *fact = NEW(constancy->arena, Fact);
+    fact->is_constant = is_constant;
+    map_put(constancy->arena, &constancy->facts, value, fact);
+    return NULL;
+}
+
+bool is_constant_expression(Constancy *constancy, Value *value) {
+    ValueVector stack = {0};
+    for (Value *top = value; !fact_of(constancy, value);) {
+        Value *operand = examine(constancy, top);
+        if (operand) {
+            PUSH(constancy->arena, stack, top);
+            top = operand;
+        } else if (stack.count > 0) {
+            top = stack.items[--stack.count];
+        }
+    }
+    return fact_of(constancy, value)->is_constant;
+}
+
+static Fact *operand_fact(const Folder *folder, const Value *value, size_t index) {
+    return fact_of(&folder->constancy, value->node->inputs[index]);
+}
+
+static double footprint_of(const Folder *folder, const Value *value, double bytes) {
+    Symbol op = value->node->op;
+    if (op == PRIM_constant || op == KERNEL_precomputed || primitive_is(op, CLASS_CONTRACTION))
+        return bytes;
+    double sum = 0;
+    for (size_t i = 0; i < value->node->input_count; i++)
+        sum += operand_fact(folder, value, i)->footprint;
+    return sum < bytes ? sum : bytes;
+}
+
+static void describe(Folder *folder, Value *value) {
+    Fact *fact = fact_of(&folder->constancy, value);
+    const Node *node = value->node;
+    fact->bytes = (double)dtype_size(value->type->dtype);
+    for (int axis = 0; axis < value->type->rank; axis++)
+        fact->bytes *= (double)value->type->sizes[axis].constant;
+    fact->footprint = footprint_of(folder, value, fact->bytes);
+    uint64_t words[2] = {node->op};
+    for (size_t i = 0; i < node->attribute_count + node->input_count; i++) {
+        words[1] = i < node->input_count ? operand_fact(folder, value, i)->hash
+                                         : attribute_hash(&node->attributes[i - node->input_count]);
+        words[0] = hash_bytes(words, sizeof(words));
+    }
+    fact->hash = words[0];
+    PUSH(folder->arena, folder->values, value);
+}
+
+static void want_operands(Folder *folder, const Node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (is_constant_expression(&folder->constancy, node->inputs[i]))
+            fact_of(&folder->constancy, node->inputs[i])->is_wanted = true;
+    }
+}
+
+static void survey(Folder *folder, const Block *block) {
+    for (Node *node = block->first; node; node = node->next) {
+        if (node->output_count == 1 && is_constant_expression(&folder->constancy, node->outputs[0]))
+            describe(folder, node->outputs[0]);
+        else
+            want_operands(folder, node);
+        for (size_t i = 0; i < node->block_count; i++)
+            survey(folder, node->blocks[i]);
+    }
+    want_operands(folder, block->end);
+}
+
+static bool is_worth_storing(const Value *value, const Fact *fact) {
+    if (fact->bytes <= 1.5 * fact->footprint || value->type->rank == 0)
+        return true;
+    Symbol op = value->node->op;
+    return fact->bytes <= SMALL_BYTES && op != PRIM_iota && !primitive_is(op, CLASS_INDEX_MAP);
+}
+
+static bool is_shared(const Folder *folder, const Fact *fact) {
+    return folder->pool && fact->bytes >= SHARED_BYTES;
+}
+
+static void choose(Folder *folder, Value *value) {
+    Fact *fact = fact_of(&folder->constancy, value);
+    const Node *node = value->node;
+    bool is_final =
+        node->op == PRIM_constant && tensor_is_contiguous(node_tensor(node, ATTR_value));
+    if (fact->is_wanted && !is_final) {
+        fact->is_chosen = is_worth_storing(value, fact);
+        if (!fact->is_chosen)
+            want_operands(folder, node);
+    }
+    if (fact->is_chosen) {
+        fact->readers++;
+        fact->tensor = is_shared(folder, fact) ? pool_find(folder->pool, fact->hash) : NULL;
+    }
+    fact->is_needed = fact->readers > 0 && !fact->tensor;
+    for (size_t i = 0; fact->is_needed && i < node->input_count; i++)
+        operand_fact(folder, value, i)->readers++;
+}
+
+/* The constants that the value is computed from. */
+static ValueVector sources_of(Folder *folder, Value *root) {
+    ValueVector sources = {0};
+    ValueVector pending = {0};
+    PUSH(folder->arena, pending, root);
+    while (pending.count > 0) {
+        Value *value = pending.items[--pending.count];
+        Fact *fact = fact_of(&folder->constancy, value);
+        if (fact->visitor == root)
+            continue;
+        fact->visitor = root;
+        if (value->node->op == PRIM_constant)
+            PUSH(folder->arena, sources, value);
+        for (size_t i = 0; i < value->node->input_count; i++)
+            PUSH(folder->arena, pending, value->node->inputs[i]);
+    }
+    return sources;
+}
+
+static void finish_reading(Fact *fact) {
+    if (--fact->readers > 0)
+        return;
+    tensor_release(fact->tensor);
+    fact->tensor = NULL;
+}
+
+static void evaluate_node(Folder *folder, Value *value) {
+    const Node *node = value->node;
+    Fact *fact = fact_of(&folder->constancy, value);
+    Tensor **inputs = NEW_ARRAY(folder->arena, Tensor *, node->input_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = operand_fact(folder, value, i)->tensor;
+    fact->tensor = node->op == KERNEL_precomputed ? tensor_retain(inputs[0])
+                                                  : reference_evaluate(node, inputs, NULL);
+    fact->is_needed = false;
+    for (size_t i = 0; i < node->input_count; i++)
+        finish_reading(operand_fact(folder, value, i));
+}
+
+static void evaluate(Folder *folder, Value *root) {
+    PUSH(folder->arena, folder->stack, root);
+    while (folder->stack.count > 0) {
+        size_t depth = folder->stack.count;
+        Value *value = folder->stack.items[depth - 1];
+        bool is_needed = fact_of(&folder->constancy, value)->is_needed;
+        for (size_t i = 0; is_needed && i < value->node->input_count; i++) {
+            if (operand_fact(folder, value, i)->is_needed)
+                PUSH(folder->arena, folder->stack, value->node->inputs[i]);
+        }
+        if (folder->stack.count > depth)
+            continue;
+        folder->stack.count--;
+        if (is_needed)
+            evaluate_node(folder, value);
+    }
+}
+
+static void compute(Folder *folder, Value *value) {
+    Fact *fact = fact_of(&folder->constancy, value);
+    if (!fact->is_chosen || !fact->is_needed)
+        return;
+    evaluate(folder, value);
+    Tensor *view = fact->tensor;
+    fact->tensor = tensor_contiguous(view);
+    tensor_release(view);
+    if (is_shared(folder, fact))
+        pool_add(folder->pool, fact->hash, fact->tensor, sources_of(folder, value));
+}
+
+static void replace(const Folder *folder, Value *value) {
+    const Fact *fact = fact_of(&folder->constancy, value);
+    if (fact->is_chosen) {
+        Builder builder = builder_before(value->node);
+        value_replace_uses(value, build_constant(&builder, fact->tensor));
+    }
+    if (!value->uses)
+        node_destroy(value->node);
+}
+
+static void release_tensors(void *resource) {
+    const Folder *folder = resource;
+    for (size_t i = 0; i < folder->values.count; i++) {
+        Tensor *tensor = fact_of(&folder->constancy, folder->values.items[i])->tensor;
+        if (tensor)
+            tensor_release(tensor);
+    }
+}
+
+void fold_constants(Graph *graph, ConstantPool *pool) {
+    Guard scratch;
+    Arena *arena = arena_create_guarded(&scratch);
+    Folder folder = {.constancy = {.arena = arena}, .arena = arena, .pool = pool};
+    Guard tensors;
+    guard_push(&tensors, release_tensors, &folder);
+    survey(&folder, graph->body);
+    for (size_t i = folder.values.count; i-- > 0;)
+        choose(&folder, folder.values.items[i]);
+    for (size_t i = 0; i < folder.values.count; i++)
+        compute(&folder, folder.values.items[i]);
+    for (size_t i = folder.values.count; i-- > 0;)
+        replace(&folder, folder.values.items[i]);
+    if (pool)
+        pool_purge(pool, false);
+    guard_release(&tensors);
+    guard_release(&scratch);
+}
