@@ -14,6 +14,3 @@ Model onnx_read_file(Arena *arena, Registry *registry, const char *path);
 /* Keeps no pointer into `bytes`. `name` stands for the file in messages. With no folder to look
  * in, a model that has external data is refused. */
 Model onnx_read_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);
-
-/* A serialized TensorProto, as in a .pb file. Returns a new reference. */
-Tensor *onnx_read_tensor(const char *name, Bytes bytes);

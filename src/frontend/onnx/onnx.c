@@ -1,0 +1,392 @@
+/* Turns an ONNX graph into a source graph, node for node, with no knowledge of any operator.
+ *
+ * Inputs are passed by position, with None for an absent one, and attributes stay attributes. A
+ * subgraph becomes a closure that returns a tuple, passed by keyword. The model's own functions
+ * are inlined, since their attributes are substituted like a macro's arguments. */
+#include "frontend/onnx/onnx.h"
+
+#include <string.h>
+
+#include "frontend/onnx/operators.h"
+#include "frontend/onnx/order.h"
+#include "frontend/onnx/tensors.h"
+#include "frontend/onnx/types.h"
+
+enum {
+    KIND_FLOAT = 1,
+    KIND_INT = 2,
+    KIND_STRING = 3,
+    KIND_FLOATS = 6,
+    KIND_INTS = 7,
+    KIND_STRINGS = 8,
+    KIND_TYPE = 13,
+};
+
+typedef struct Scope Scope;
+
+/* One call of a function of the model. */
+typedef struct {
+    const OnnxFunction *function;
+    const OnnxNode *call;
+    const Scope *caller;
+    const DebugInfo *debug;
+} Expansion;
+
+struct Scope {
+    const Scope *outer;         /* whose names it also sees */
+    const Expansion *expansion; /* NULL outside functions */
+    Block *block;
+    Map values;
+};
+
+typedef struct {
+    Arena *arena;
+    Arena *scratch;
+    Registry *registry;
+    Source *source;
+    OnnxStorage storage;
+    OnnxOperators operators;
+    OnnxSorter sorter;
+    Model model;
+    Graph *graph;
+    const DebugInfo *place; /* what a failure points at */
+    int depth;
+} Reader;
+
+static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t count);
+
+static DebugInfo *move_to(Reader *reader, const char *text) {
+    DebugInfo *debug = NEW(reader->arena, DebugInfo);
+    *debug = (DebugInfo){.source = reader->source, .text = text};
+    reader->place = debug;
+    return debug;
+}
+
+static void move_to_node(Reader *reader, const Scope *scope, const OnnxNode *node) {
+    const char *trace = "";
+    for (size_t i = 0; i < node->n_metadata; i++)
+        if (!strcmp(node->metadata[i]->key, "pkg.torch.onnx.stack_trace"))
+            trace = node->metadata[i]->value;
+    DebugInfo *debug = move_to(reader, arena_format(reader->arena, "%s%s%s", onnx_node_name(node),
+                                                    *trace ? "\n" : "", trace));
+    debug->operator_name = onnx_operator_name(node);
+    if (scope->expansion) {
+        debug->function = symbol_name(scope->expansion->debug->operator_name);
+        debug->caller = scope->expansion->debug;
+    }
+}
+
+static Node *emit(const Reader *reader, const Scope *scope, Symbol op) {
+    Node *node = node_create(reader->graph, op, reader->place);
+    node_insert(node, scope->block, NULL);
+    return node;
+}
+
+static Value *emit_none(const Reader *reader, const Scope *scope) {
+    return node_add_output(emit(reader, scope, PRIM_Constant), type_of_kind(TYPE_NONE));
+}
+
+static void define(const Reader *reader, Scope *scope, const char *name, Value *value) {
+    if (!*name)
+        return;
+    value->name = arena_string(reader->arena, name);
+    map_put_string(reader->scratch, &scope->values, name, value);
+}
+
+static Value *look_up(const Reader *reader, const Scope *scope, const char *name) {
+    if (!*name)
+        return emit_none(reader, scope);
+    for (; scope; scope = scope->outer) {
+        Value *value = map_get_string(&scope->values, name);
+        if (value)
+            return value;
+    }
+    fail(ERROR_INVALID, "no input, initializer or node gives '%s'", name);
+}
+
+static void define_weight(const Reader *reader, Scope *scope, const char *name, Tensor *tensor) {
+    Size sizes[MAX_RANK];
+    for (int axis = 0; axis < tensor->rank; axis++)
+        sizes[axis] = size_constant(tensor->sizes[axis]);
+    Node *node = emit(reader, scope, PRIM_Constant);
+    node_set(node, attribute_tensor(ATTR_value, tensor));
+    const Type *type = type_tensor(reader->arena, tensor->dtype, tensor->rank, sizes);
+    define(reader, scope, name, node_add_output(node, type));
+}
+
+static void read_initializers(Reader *reader, Scope *scope, const OnnxGraph *graph) {
+    for (size_t i = 0; i < graph->n_initializers; i++) {
+        const OnnxTensor *tensor = graph->initializers[i];
+        move_to(reader, arena_string(reader->arena, tensor->name));
+        define_weight(reader, scope, tensor->name, onnx_tensor(&reader->storage, tensor));
+    }
+    for (size_t i = 0; i < graph->n_sparse_initializers; i++) {
+        const OnnxSparseTensor *tensor = graph->sparse_initializers[i];
+        const char *name = onnx_sparse_name(tensor);
+        move_to(reader, arena_string(reader->arena, name));
+        define_weight(reader, scope, name, onnx_sparse_tensor(&reader->storage, tensor));
+    }
+}
+
+/* Emits the closure in `scope`. It sees the names of `written`, which differs for a subgraph that
+ * was passed to a function. */
+static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *written,
+                            const OnnxGraph *graph) {
+    const DebugInfo *place = reader->place;
+    Node *closure = emit(reader, scope, PRIM_Closure);
+    Scope inner = {written, written->expansion, node_add_block(closure), {0}};
+    read_initializers(reader, &inner, graph);
+    for (size_t i = 0; i < graph->n_inputs; i++)
+        if (!map_get_string(&inner.values, graph->inputs[i]->name))
+            define(reader, &inner, graph->inputs[i]->name,
+                   block_add_parameter(inner.block, type_of_kind(TYPE_ANY)));
+    reader->place = place;
+    read_nodes(reader, &inner, graph->nodes, graph->n_nodes);
+    Node *results = node_create(reader->graph, PRIM_TupleConstruct, place);
+    for (size_t i = 0; i < graph->n_outputs; i++)
+        node_add_input(results, look_up(reader, &inner, graph->outputs[i]->name));
+    node_insert(results, inner.block, NULL);
+    block_add_result(inner.block, node_add_output(results, type_of_kind(TYPE_TUPLE)));
+    return node_add_output(closure, type_of_kind(TYPE_FUNCTION));
+}
+
+static const OnnxAttribute *find_attribute(OnnxAttribute *const *attributes, size_t count,
+                                           const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(attributes[i]->name, name))
+            return attributes[i];
+    return NULL;
+}
+
+/* Follows references to the attributes of calls, and moves `*scope` to where the value is written.
+ * NULL if no caller gives it and it has no default. */
+static const OnnxAttribute *resolve(const OnnxAttribute *attribute, const Scope **scope) {
+    if (!attribute || !*attribute->reference)
+        return attribute;
+    const Expansion *expansion = (*scope)->expansion;
+    if (!expansion)
+        fail(ERROR_INVALID, "attribute '%s' refers to '%s' outside any function", attribute->name,
+             attribute->reference);
+    const OnnxNode *call = expansion->call;
+    const Scope *caller = expansion->caller;
+    const OnnxAttribute *given = resolve(
+        find_attribute(call->attributes, call->n_attributes, attribute->reference), &caller);
+    if (given) {
+        *scope = caller;
+        return given;
+    }
+    const OnnxFunction *function = expansion->function;
+    return find_attribute(function->defaults, function->n_defaults, attribute->reference);
+}
+
+static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute *message) {
+    if (message->tensor)
+        return attribute_tensor(name, onnx_tensor(&reader->storage, message->tensor));
+    if (message->sparse_tensor)
+        return attribute_tensor(name, onnx_sparse_tensor(&reader->storage, message->sparse_tensor));
+    switch (message->kind) {
+    case KIND_FLOAT:
+        return (Attribute){.name = name, .kind = ATTRIBUTE_FLOAT, .real = message->real};
+    case KIND_INT:
+        return attribute_int(name, message->integer);
+    case KIND_STRING:
+        return attribute_string(name, message->text);
+    case KIND_FLOATS: {
+        double *reals = NEW_ARRAY(reader->scratch, double, message->n_reals);
+        for (size_t i = 0; i < message->n_reals; i++)
+            reals[i] = message->reals[i];
+        return (Attribute){name, ATTRIBUTE_FLOATS, message->n_reals, .reals = reals};
+    }
+    case KIND_INTS: {
+        Size *sizes = NEW_ARRAY(reader->scratch, Size, message->n_integers);
+        for (size_t i = 0; i < message->n_integers; i++)
+            sizes[i] = size_constant(message->integers[i]);
+        return attribute_sizes(name, (SizeList){sizes, message->n_integers});
+    }
+    case KIND_STRINGS:
+        return (Attribute){name, ATTRIBUTE_STRINGS, message->n_texts,
+                           .strings = (const char *const *)message->texts};
+    default:
+        fail(ERROR_INVALID, "attribute '%s' has no value that an operator can take", message->name);
+    }
+}
+
+static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *message,
+                            Node *node) {
+    VECTOR(const char *) keywords = {0};
+    for (size_t i = 0; i < message->n_attributes; i++) {
+        const char *name = message->attributes[i]->name;
+        const Scope *written = scope;
+        const OnnxAttribute *attribute = resolve(message->attributes[i], &written);
+        /* Values need no declared types here, and names with two underscores are tools' notes. */
+        if (!attribute || attribute->kind == KIND_TYPE || !strncmp(name, "__", 2))
+            continue;
+        if (!strcmp(name, "keywords") || !strcmp(name, "spread") || !strcmp(name, "version"))
+            fail(ERROR_UNSUPPORTED, "an attribute cannot be named '%s'", name);
+        if (attribute->graph) {
+            node_add_input(node, read_subgraph(reader, scope, written, attribute->graph));
+            PUSH(reader->scratch, keywords, name);
+        } else {
+            node_set(node, read_attribute(reader, symbol_in("attr", name), attribute));
+        }
+    }
+    if (keywords.count)
+        node_set(node, (Attribute){ATTR_keywords, ATTRIBUTE_STRINGS, keywords.count,
+                                   .strings = keywords.items});
+}
+
+/* Absent inputs and outputs at the end are as good as not written. */
+static size_t count_present(char *const *names, size_t count) {
+    while (count && !*names[count - 1])
+        count--;
+    return count;
+}
+
+static void read_operator(Reader *reader, Scope *scope, const OnnxNode *message) {
+    Node *node = node_create(reader->graph, reader->place->operator_name, reader->place);
+    size_t input_count = count_present(message->inputs, message->n_inputs);
+    for (size_t i = 0; i < input_count; i++)
+        node_add_input(node, look_up(reader, scope, message->inputs[i]));
+    read_attributes(reader, scope, message, node);
+    const OnnxFunction *within = scope->expansion ? scope->expansion->function : NULL;
+    node_set(node, attribute_int(ATTR_version,
+                                 onnx_operator_version(&reader->operators, within, message)));
+    node_insert(node, scope->block, NULL);
+    for (size_t i = 0; i < message->n_outputs; i++)
+        define(reader, scope, message->outputs[i], node_add_output(node, type_of_kind(TYPE_ANY)));
+}
+
+static void read_call(Reader *reader, Scope *scope, const OnnxNode *call,
+                      const OnnxFunction *function) {
+    size_t output_count = count_present(call->outputs, call->n_outputs);
+    if (count_present(call->inputs, call->n_inputs) > function->n_inputs ||
+        output_count > function->n_outputs)
+        fail(ERROR_INVALID, "function '%s' has only %zu inputs and %zu outputs", function->name,
+             function->n_inputs, function->n_outputs);
+    Expansion expansion = {function, call, scope, reader->place};
+    Scope inner = {.expansion = &expansion, .block = scope->block};
+    for (size_t i = 0; i < function->n_inputs; i++)
+        map_put_string(reader->scratch, &inner.values, function->inputs[i],
+                       look_up(reader, scope, i < call->n_inputs ? call->inputs[i] : ""));
+    read_nodes(reader, &inner, function->nodes, function->n_nodes);
+    for (size_t i = 0; i < output_count; i++)
+        map_put_string(reader->scratch, &scope->values, call->outputs[i],
+                       look_up(reader, &inner, function->outputs[i]));
+}
+
+static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t count) {
+    /* The survey cannot see how often a function uses a subgraph that it is given. */
+    if (++reader->depth > MAX_NESTING || reader->graph->node_count > MAX_GRAPH_NODES)
+        fail(ERROR_LIMIT, "functions and subgraphs expand past %d levels or %d nodes", MAX_NESTING,
+             MAX_GRAPH_NODES);
+    const DebugInfo *place = reader->place;
+    onnx_sort_nodes(&reader->sorter, nodes, count);
+    for (size_t i = 0; i < count; i++) {
+        move_to_node(reader, scope, nodes[i]);
+        const OnnxFunction *function = onnx_find_function(&reader->operators, nodes[i]);
+        if (function)
+            read_call(reader, scope, nodes[i], function);
+        else
+            read_operator(reader, scope, nodes[i]);
+    }
+    reader->place = place;
+    reader->depth--;
+}
+
+/* An input that has an initializer is a weight, and not a parameter. */
+static void read_inputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
+                        OnnxDimensions *dimensions) {
+    Function *function = reader->model.entry;
+    Parameter *parameters = NEW_ARRAY(reader->arena, Parameter, graph->n_inputs);
+    function->parameters = parameters;
+    for (size_t i = 0; i < graph->n_inputs; i++) {
+        const OnnxValue *input = graph->inputs[i];
+        const char *name = move_to(reader, arena_string(reader->arena, input->name))->text;
+        const Value *known = map_get_string(&scope->values, name);
+        if (!*name || (known && !known->node))
+            fail(ERROR_INVALID, "input %zu needs a name of its own", i);
+        if (known)
+            continue;
+        const Type *type = onnx_type(dimensions, input->type);
+        define(reader, scope, input->name, block_add_parameter(scope->block, type));
+        parameters[function->parameter_count++] = (Parameter){.name = name, .type = type};
+    }
+}
+
+/* Declared output types are often stale, so they describe the results and bind nothing. */
+static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
+                         OnnxDimensions *dimensions) {
+    for (size_t i = 0; i < graph->n_outputs; i++) {
+        const OnnxValue *output = graph->outputs[i];
+        const char *name = move_to(reader, arena_string(reader->arena, output->name))->text;
+        Value *value = look_up(reader, scope, name);
+        if (!value->name || strcmp(value->name, name) != 0) {
+            Node *identity = emit(reader, scope, symbol_in("onnx", "Identity"));
+            node_add_input(identity, value);
+            value = node_add_output(identity, value->type);
+            value->name = name;
+        }
+        const Type *type = onnx_type(dimensions, output->type);
+        if (value->node && value->node->op != PRIM_Constant)
+            value->type = type;
+        block_add_result(scope->block, value);
+    }
+}
+
+static void read_model(void *context) {
+    Reader *reader = context;
+    const OnnxModel *model = onnx_decode(reader->scratch, &onnx_model__descriptor,
+                                         reader->storage.file.bytes, "an ONNX model");
+    const OnnxGraph *graph = model->graph;
+    if (!graph)
+        fail(ERROR_INVALID, "there is no graph: the file is truncated, or is not an ONNX model");
+    reader->operators = onnx_operators(reader->scratch, reader->registry, model);
+
+    reader->model.unit = unit_create(reader->arena, reader->source);
+    Function *function = unit_add_function(reader->model.unit, "main");
+    function->debug = reader->place;
+    function->result_type = type_of_kind(TYPE_ANY);
+    reader->model.entry = function;
+    reader->graph = function->graph;
+
+    Scope scope = {.block = function->graph->body};
+    OnnxDimensions dimensions = {.graph = function->graph};
+    read_initializers(reader, &scope, graph);
+    read_inputs(reader, &scope, graph, &dimensions);
+    reader->place = function->debug;
+    read_nodes(reader, &scope, graph->nodes, graph->n_nodes);
+    dimensions.is_closed = true;
+    read_outputs(reader, &scope, graph, &dimensions);
+}
+
+static Model read_stored(Arena *arena, Registry *registry, const char *name, OnnxStorage storage) {
+    Reader reader = {.arena = arena,
+                     .scratch = storage.arena,
+                     .registry = registry,
+                     .source = NEW(arena, Source),
+                     .storage = storage,
+                     .sorter.arena = storage.arena};
+    reader.source->path = arena_string(arena, name);
+    move_to(&reader, NULL);
+    Error *error = attempt(read_model, &reader);
+    if (error)
+        fail_with(debug_locate(error, reader.place));
+    return reader.model;
+}
+
+Model onnx_read_file(Arena *arena, Registry *registry, const char *path) {
+    Guard guard;
+    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .path = path};
+    storage.file = mapping_open(storage.arena, path);
+    Model model = read_stored(arena, registry, path, storage);
+    guard_release(&guard);
+    return model;
+}
+
+Model onnx_read_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
+    Guard guard;
+    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .file.bytes = bytes};
+    Model model = read_stored(arena, registry, name, storage);
+    guard_release(&guard);
+    return model;
+}

@@ -1,0 +1,177 @@
+/* Before any node is emitted, one survey visits all that the main graph reaches. It finds the
+ * missing operators, and counts the nodes that inlining would give without making them. */
+#include "frontend/onnx/operators.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "frontend/onnx/order.h"
+#include "support/memory.h"
+
+typedef struct {
+    const OnnxFunction *function;
+    enum { UNSEEN, OPEN, COUNTED } state;
+    size_t node_count;
+} LocalFunction;
+
+typedef struct {
+    const OnnxOperators *operators;
+    Map seen; /* operators, with their versions */
+    Text missing;
+    size_t missing_count;
+} Survey;
+
+static const char *canonical_domain(const char *domain) {
+    return strcmp(domain, "ai.onnx") ? domain : "";
+}
+
+/* The library's namespace for a domain, or NULL. */
+static const char *library_namespace(const char *domain) {
+    if (!*canonical_domain(domain))
+        return "onnx";
+    return strcmp(domain, "com.microsoft") ? NULL : "microsoft";
+}
+
+Symbol onnx_operator_name(const OnnxNode *node) {
+    const char *space = library_namespace(node->domain);
+    return symbol_in(space ? space : node->domain, node->op);
+}
+
+static const OnnxOpset *find_opset(OnnxOpset *const *opsets, size_t count, const char *domain) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(canonical_domain(opsets[i]->domain), canonical_domain(domain)))
+            return opsets[i];
+    return NULL;
+}
+
+int64_t onnx_operator_version(const OnnxOperators *operators, const OnnxFunction *within,
+                              const OnnxNode *node) {
+    const OnnxOpset *opset =
+        within ? find_opset(within->opsets, within->n_opsets, node->domain) : NULL;
+    if (!opset)
+        opset = find_opset(operators->model->opsets, operators->model->n_opsets, node->domain);
+    /* The opsets come last in a file, so this is what a cut between two fields looks like. */
+    if (!opset && !*canonical_domain(node->domain))
+        fail(ERROR_INVALID, "the model does not state its opset; is the file truncated?");
+    return opset ? opset->version : 1;
+}
+
+static const char *function_key(Arena *arena, const char *domain, const char *name,
+                                const char *overload) {
+    return arena_format(arena, "%s\n%s\n%s", canonical_domain(domain), name, overload);
+}
+
+static LocalFunction *find_local(const OnnxOperators *operators, const OnnxNode *node) {
+    if (!operators->model->n_functions)
+        return NULL;
+    return map_get_string(&operators->functions,
+                          function_key(operators->arena, node->domain, node->op, node->overload));
+}
+
+const OnnxFunction *onnx_find_function(const OnnxOperators *operators, const OnnxNode *node) {
+    const LocalFunction *local = find_local(operators, node);
+    return local ? local->function : NULL;
+}
+
+/* Any other domain may only name what the host has added, not the library's internals. */
+static bool is_registered(Registry *registry, const OnnxNode *node, int64_t version) {
+    const Overload *overload = registry_find(registry, onnx_operator_name(node));
+    for (; overload; overload = overload->next) {
+        bool is_visible =
+            library_namespace(node->domain) || overload->kernel || !overload->function->is_library;
+        if (is_visible && overload->function->since_version <= version)
+            return true;
+    }
+    return false;
+}
+
+static bool is_out_of_scope(const char *op) {
+    static const char *const names[] = {"ImageDecoder", "RegexFullMatch", "StringConcat",
+                                        "StringNormalizer", "StringSplit"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(op, names[i]))
+            return true;
+    return false;
+}
+
+static void survey_operator(Survey *survey, const OnnxFunction *within, const OnnxNode *node) {
+    const OnnxOperators *operators = survey->operators;
+    int64_t version = onnx_operator_version(operators, within, node);
+    const char *domain = canonical_domain(node->domain);
+    const char *label = arena_format(operators->arena, "%s%s%s (opset %" PRId64 ")", domain,
+                                     *domain ? "." : "", node->op, version);
+    if (map_get_string(&survey->seen, label))
+        return;
+    map_put_string(operators->arena, &survey->seen, label, node);
+    if (is_registered(operators->registry, node, version))
+        return;
+    survey->missing_count++;
+    text_format(&survey->missing, "\n  %s, first at node '%s'%s", label, onnx_node_name(node),
+                is_out_of_scope(node->op) ? ": strings and image decoding are out of scope" : "");
+}
+
+static size_t survey_nodes(Survey *survey, const OnnxFunction *within, OnnxNode *const *nodes,
+                           size_t count, int depth);
+
+static size_t survey_subgraphs(Survey *survey, const OnnxFunction *within,
+                               OnnxAttribute *const *attributes, size_t count, int depth) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        const OnnxGraph *graph = attributes[i]->graph;
+        if (graph)
+            total += survey_nodes(survey, within, graph->nodes, graph->n_nodes, depth + 1);
+    }
+    return total;
+}
+
+static size_t survey_function(Survey *survey, LocalFunction *local, int depth) {
+    const OnnxFunction *function = local->function;
+    if (local->state == OPEN)
+        fail(ERROR_INVALID, "function '%s' calls itself", function->name);
+    if (local->state == UNSEEN) {
+        local->state = OPEN;
+        local->node_count =
+            survey_nodes(survey, function, function->nodes, function->n_nodes, depth + 1) +
+            survey_subgraphs(survey, function, function->defaults, function->n_defaults, depth);
+        local->state = COUNTED;
+    }
+    return local->node_count;
+}
+
+static size_t survey_nodes(Survey *survey, const OnnxFunction *within, OnnxNode *const *nodes,
+                           size_t count, int depth) {
+    if (depth > MAX_NESTING)
+        fail(ERROR_LIMIT, "functions and subgraphs are nested more than %d deep", MAX_NESTING);
+    size_t total = count;
+    for (size_t i = 0; i < count; i++) {
+        const OnnxNode *node = nodes[i];
+        LocalFunction *local = find_local(survey->operators, node);
+        if (local)
+            total += survey_function(survey, local, depth);
+        else
+            survey_operator(survey, within, node);
+        total += survey_subgraphs(survey, within, node->attributes, node->n_attributes, depth);
+        if (total > MAX_GRAPH_NODES)
+            fail(ERROR_LIMIT, "the model expands to more than %d nodes", MAX_GRAPH_NODES);
+    }
+    return total;
+}
+
+OnnxOperators onnx_operators(Arena *arena, Registry *registry, const OnnxModel *model) {
+    OnnxOperators operators = {.arena = arena, .registry = registry, .model = model};
+    for (size_t i = 0; i < model->n_functions; i++) {
+        const OnnxFunction *function = model->functions[i];
+        LocalFunction *local = NEW(arena, LocalFunction);
+        local->function = function;
+        map_put_string(arena, &operators.functions,
+                       function_key(arena, function->domain, function->name, function->overload),
+                       local);
+    }
+    Survey survey = {.operators = &operators, .missing.arena = arena};
+    survey_nodes(&survey, NULL, model->graph->nodes, model->graph->n_nodes, 0);
+    if (survey.missing_count)
+        fail(ERROR_UNSUPPORTED, "the model uses %zu unsupported operator%s:%s",
+             survey.missing_count, survey.missing_count == 1 ? "" : "s",
+             text_string(&survey.missing));
+    return operators;
+}

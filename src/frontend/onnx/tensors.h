@@ -1,0 +1,20 @@
+/* ONNX's tensors as ours. Elements narrower than a byte are unpacked to one a byte. */
+#pragma once
+
+#include "frontend/onnx/wire.h"
+#include "frontend/tensor_file/mapping.h"
+#include "support/map.h"
+
+/* Where the data of one model's tensors is. */
+typedef struct {
+    Arena *arena; /* holds the mappings, and one reference to each tensor that is made */
+    Mapping file;
+    const char *path; /* of the model; NULL if there is no folder to find external data in */
+    Map external;     /* from a location to its Mapping */
+} OnnxStorage;
+
+/* Fails for strings and complex numbers. */
+DType onnx_dtype(int element_type);
+
+Tensor *onnx_tensor(OnnxStorage *storage, const OnnxTensor *message);
+Tensor *onnx_sparse_tensor(OnnxStorage *storage, const OnnxSparseTensor *message); /* made dense */

@@ -1,0 +1,59 @@
+#include "frontend/onnx/types.h"
+
+#include <string.h>
+
+#include "frontend/onnx/tensors.h"
+#include "support/memory.h"
+
+/* Converters write these for "any size", so two of them need not be equal. */
+static bool is_anonymous(const char *name) {
+    static const char *const names[] = {"", "?", "*", "-1", "None", "unk", "unknown", "dynamic"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
+static Size read_dimension(OnnxDimensions *dimensions, const OnnxDimension *message) {
+    if (message->has_value && message->value >= 0)
+        return size_constant(message->value);
+    Size *size = map_get_string(&dimensions->variables, message->name);
+    if (size)
+        return *size;
+    if (dimensions->is_closed || is_anonymous(message->name))
+        return size_constant(SIZE_UNKNOWN);
+    Arena *arena = dimensions->graph->arena;
+    const char *name = arena_string(arena, message->name);
+    size = NEW(arena, Size);
+    *size = graph_add_variable(dimensions->graph, name, (Range){0, MAX_TENSOR_BYTES}, true);
+    map_put_string(arena, &dimensions->variables, name, size);
+    return *size;
+}
+
+static const Type *read_tensor_type(OnnxDimensions *dimensions, const OnnxTensorType *message) {
+    Arena *arena = dimensions->graph->arena;
+    DType dtype = message->element_type ? onnx_dtype(message->element_type) : DTYPE_UNKNOWN;
+    if (!message->shape)
+        return type_tensor(arena, dtype, RANK_UNKNOWN, NULL);
+    size_t rank = message->shape->n_dimensions;
+    if (rank > MAX_RANK)
+        fail(ERROR_LIMIT, "it has %zu axes, and the limit is %d", rank, MAX_RANK);
+    Size sizes[MAX_RANK];
+    for (size_t axis = 0; axis < rank; axis++)
+        sizes[axis] = read_dimension(dimensions, message->shape->dimensions[axis]);
+    return type_tensor(arena, dtype, (int)rank, sizes);
+}
+
+const Type *onnx_type(OnnxDimensions *dimensions, const OnnxType *message) {
+    Arena *arena = dimensions->graph->arena;
+    if (message && message->tensor)
+        return read_tensor_type(dimensions, message->tensor);
+    if (message && message->maybe)
+        return type_optional(arena, onnx_type(dimensions, message->maybe->element));
+    if (!message || !message->sequence)
+        return type_of_kind(TYPE_ANY);
+    /* The items of a sequence may differ in a named dimension. */
+    OnnxDimensions unnamed = {.graph = dimensions->graph, .is_closed = true};
+    const Type *element = onnx_type(&unnamed, message->sequence->element);
+    return type_compound(arena, TYPE_LIST, &element, 1);
+}

@@ -1,0 +1,58 @@
+#include "frontend/tensor_file/mapping.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are used as they are stored");
+
+enum { COPY_BYTES = 4 << 20 };
+
+static void destroy_arena(void *arena) {
+    arena_destroy(arena);
+}
+
+static void release_keeper(void *keeper) {
+    tensor_release(keeper);
+}
+
+Mapping mapping_open(Arena *arena, const char *path) {
+    Guard guard;
+    Arena *own = arena_create_guarded(&guard);
+    Bytes bytes = file_map(own, path);
+    guard_dismiss(&guard);
+    Tensor *keeper = tensor_wrap(DTYPE_U8, 1, &(int64_t){(int64_t)bytes.size}, NULL,
+                                 (void *)bytes.data, destroy_arena, own);
+    return (Mapping){bytes, tensor_give(arena, keeper)};
+}
+
+void mapping_forget(const Mapping *mapping, Bytes part) {
+    uintptr_t page = sysconf(_SC_PAGESIZE);
+    uintptr_t start = (uintptr_t)part.data / page * page;
+    uintptr_t end = ((uintptr_t)part.data + part.size) / page * page;
+    if (mapping->keeper && start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank,
+                       const int64_t *sizes) {
+    size_t size = shape_bytes(dtype, rank, sizes);
+    if (part.size != size)
+        fail(ERROR_INVALID, "the shape needs %zu bytes of data, but there are %zu%s", size,
+             part.size, part.size < size ? "; is the file truncated?" : "");
+    bool is_aligned = (uintptr_t)part.data % dtype_size(dtype) == 0;
+    if (mapping->keeper && is_aligned && dtype != DTYPE_BOOL)
+        return tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_keeper,
+                           tensor_retain(mapping->keeper));
+    Tensor *tensor = tensor_create(dtype, rank, sizes);
+    uint8_t *data = tensor->data;
+    for (size_t done = 0; done < size; done += COPY_BYTES) {
+        Bytes piece = {part.data + done, size - done < COPY_BYTES ? size - done : COPY_BYTES};
+        memcpy(data + done, piece.data, piece.size);
+        mapping_forget(mapping, piece);
+    }
+    /* Generated code relies on a bool being 0 or 1. */
+    for (size_t i = 0; dtype == DTYPE_BOOL && i < size; i++)
+        data[i] = data[i] != 0;
+    return tensor;
+}

@@ -1,0 +1,21 @@
+/* Mapped files that stay open for as long as a tensor points into them. */
+#pragma once
+
+#include "ir/tensor.h"
+#include "support/file.h"
+
+typedef struct {
+    Bytes bytes;
+    Tensor *keeper; /* holds the mapping; NULL for bytes that are only borrowed */
+} Mapping;
+
+/* The arena holds one reference. */
+Mapping mapping_open(Arena *arena, const char *path);
+
+/* A new reference to the contiguous tensor that `part` of the mapping holds. It is a copy if the
+ * part is misaligned or only borrowed. Fails unless the part has just the tensor's size. */
+Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank,
+                       const int64_t *sizes);
+
+/* Says that the part has been copied, so that it stops counting towards the resident memory. */
+void mapping_forget(const Mapping *mapping, Bytes part);
