@@ -303,6 +303,41 @@ typedef struct {
 /* Fills in the totals of all the engine's functions. The caller sets `size`. Any thread. */
 IRJIT_API void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *statistics);
 
+/* ---- Gradients ----
+ *
+ * A call records itself if an argument requires a gradient and `no_grad` is not set. Its float
+ * results then require one too. The record shares the tensors that it needs: a backward pass fails
+ * if a later call has written one, but it cannot see the host's own writes to their memory. */
+
+/* True makes a float tensor a leaf, unless it requires a gradient already. False cuts it off from
+ * the calls that it came from, and drops its gradient. Exclusive. */
+IRJIT_API irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad);
+/* Any thread. */
+IRJIT_API bool irjit_tensor_requires_grad(const irjit_value *tensor);
+
+typedef struct {
+    size_t size;
+    bool retain_graph; /* leave the records as they are, for any number of further passes */
+    bool create_graph; /* record this pass too, for gradients of gradients; it retains the graph */
+    const int32_t *cancel; /* as in irjit_call_options */
+} irjit_backward_options;
+
+/* Gives, for each input, the sum over the outputs of seed times d(output)/d(input); or NULL for an
+ * input that they do not depend on. A seed has its output's dtype and shape. A NULL seed, or NULL
+ * for all, is ones. Any thread; but only one pass can use a record without retaining it. */
+IRJIT_API irjit_error *irjit_gradients(irjit_value *const *outputs, irjit_value *const *seeds,
+                                       size_t output_count, irjit_value *const *inputs,
+                                       size_t input_count, const irjit_backward_options *options,
+                                       irjit_value **gradients);
+/* The same for every leaf, whose gradient it adds to. Any thread. */
+IRJIT_API irjit_error *irjit_backward(irjit_value *const *outputs, irjit_value *const *seeds,
+                                      size_t output_count, const irjit_backward_options *options);
+/* A handle, which the caller owns, on the sum that irjit_backward has left in a leaf; or NULL.
+ * Later passes do not change it. Any thread. */
+IRJIT_API irjit_value *irjit_tensor_grad(const irjit_value *tensor);
+/* Drops that sum. Any thread. */
+IRJIT_API void irjit_tensor_clear_grad(irjit_value *tensor);
+
 /* ---- Looking inside, and compiling ahead of time ---- */
 
 /* A string with the function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm".

@@ -1,0 +1,43 @@
+/* Gradients of whole primitive graphs. These take a graph that still has its markers, and whose
+ * values are flagged with requires_grad. */
+#pragma once
+
+#include "frontend/registry.h"
+
+/* Adds one result for each of the parameters: the gradient of the sum of result `output`, or zeros
+ * if that does not depend on it. They come before the results of Updates. */
+void append_gradients(Arena *arena, Registry *registry, Graph *graph, size_t output,
+                      const size_t *parameters, size_t count);
+
+/* Which results get a seed, and which parameters a gradient. */
+typedef struct {
+    const bool *seeded;
+    const bool *wanted;
+} GradientRequest;
+
+typedef struct {
+    Registry *registry;
+    const Graph *original;
+    Graph
+        *forward; /* gives the original's results, and then the captures that are not among them */
+    /* Positions among the forward graph's results of the values that backward graphs read. */
+    VECTOR(size_t) captures;
+    VECTOR(uint32_t) capture_ids; /* which values of the original they are */
+} Split;
+
+/* Chooses what to capture and what to recompute, and builds the forward graph. */
+Split differentiate(Arena *arena, Registry *registry, const Graph *graph);
+
+typedef struct {
+    Graph *graph;
+    /* Each parameter's position in this list: the original's parameters, a seed for each of its
+     * results, and the captures. The variables that the original's body binds are parameters. */
+    VECTOR(size_t) operands;
+    /* For each result, the original's parameter whose gradient it is. Zeros are left out. */
+    VECTOR(size_t) targets;
+} Backward;
+
+/* The backward graph, which reads the captures. */
+Backward backward_from_captures(Arena *arena, const Split *split, GradientRequest request);
+/* One that reads no capture and repeats the forward pass, so that it can be differentiated. */
+Backward backward_from_inputs(Arena *arena, const Split *split, GradientRequest request);
