@@ -1,0 +1,97 @@
+/* Value numbering. A node is replaced by an equal one that came earlier in its own block or in an
+ * enclosing one. Only earlier nodes survive, so what follows a node never changes its fate. */
+#include "ir/passes/passes.h"
+#include "ir/primitive.h"
+
+typedef struct Candidate {
+    Node *node;
+    struct Candidate *next;
+} Candidate;
+
+typedef struct {
+    Arena *arena;
+    Map candidates; /* by hash, innermost first */
+} Numbering;
+
+static bool is_commutative(const Node *node) {
+    Symbol op = node->op;
+    return op == PRIM_add || op == PRIM_mul || op == PRIM_eq || op == PRIM_ne ||
+           op == PRIM_bit_and || op == PRIM_bit_or || op == PRIM_bit_xor;
+}
+
+/* A marker's identity is its meaning, and a bind gives its variable a new value. */
+static bool can_merge(const Node *node) {
+    return node->block_count == 0 && node->op != PRIM_bind && !primitive_is(node->op, CLASS_MARKER);
+}
+
+static uint64_t hash_node(const Node *node) {
+    uint64_t inputs = 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs += hash_combine(is_commutative(node) ? 0 : i, node->inputs[i]->id);
+    uint64_t attributes = 0;
+    for (size_t i = 0; i < node->attribute_count; i++)
+        attributes += attribute_hash(&node->attributes[i]);
+    return hash_combine(hash_combine(node->op, inputs), attributes);
+}
+
+static bool same_inputs(const Node *a, const Node *b) {
+    if (is_commutative(a) && a->inputs[0] == b->inputs[1] && a->inputs[1] == b->inputs[0])
+        return true;
+    for (size_t i = 0; i < a->input_count; i++) {
+        if (a->inputs[i] != b->inputs[i])
+            return false;
+    }
+    return true;
+}
+
+static bool same_computation(const Node *a, const Node *b) {
+    if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
+        a->attribute_count != b->attribute_count || !same_inputs(a, b))
+        return false;
+    for (size_t i = 0; i < a->attribute_count; i++) {
+        const Attribute *other = node_find(b, a->attributes[i].name);
+        if (!other || !attribute_equal(&a->attributes[i], other))
+            return false;
+    }
+    for (size_t i = 0; i < a->output_count; i++) {
+        if (!type_equal(a->outputs[i]->type, b->outputs[i]->type))
+            return false;
+    }
+    return true;
+}
+
+static void number_node(Numbering *numbering, Node *node) {
+    uint64_t hash = hash_node(node);
+    Candidate *first = map_get_number(&numbering->candidates, hash);
+    /* A block that has been left is never entered again. */
+    while (first && !block_contains(first->node->block, node->block))
+        first = first->next;
+    for (Candidate *candidate = first; candidate; candidate = candidate->next) {
+        if (!same_computation(candidate->node, node))
+            continue;
+        for (size_t i = 0; i < node->output_count; i++)
+            value_replace_uses(node->outputs[i], candidate->node->outputs[i]);
+        node_destroy(node);
+        return;
+    }
+    Candidate *added = NEW(numbering->arena, Candidate);
+    *added = (Candidate){node, first};
+    map_put_number(numbering->arena, &numbering->candidates, hash, added);
+}
+
+static void number_block(Numbering *numbering, Block *block) {
+    for (Node *node = block->first, *next; node; node = next) {
+        next = node->next;
+        for (size_t i = 0; i < node->block_count; i++)
+            number_block(numbering, node->blocks[i]);
+        if (can_merge(node))
+            number_node(numbering, node);
+    }
+}
+
+void eliminate_common_subexpressions(Graph *graph) {
+    Guard guard;
+    Numbering numbering = {.arena = arena_create_guarded(&guard)};
+    number_block(&numbering, graph->body);
+    guard_release(&guard);
+}
