@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/options.h"
+#include "ir/primitive.h"
 
 typedef struct {
     const Node *node;

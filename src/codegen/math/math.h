@@ -27,3 +27,11 @@ LLVMValueRef emit_elementwise(const MathEmitter *emitter, Symbol op, DType from,
 /* a * b + c, in one rounding where the target has that. */
 LLVMValueRef emit_multiply_add(const MathEmitter *emitter, LLVMValueRef a, LLVMValueRef b,
                                LLVMValueRef c);
+
+/* Calls an LLVM intrinsic, such as "llvm.fma", overloaded on `types`. */
+LLVMValueRef emit_intrinsic(const MathEmitter *emitter, const char *name, const LLVMTypeRef *types,
+                            size_t type_count, const LLVMValueRef *arguments,
+                            size_t argument_count);
+
+/* Gives a function an attribute that has no value, such as "noinline". */
+void add_function_attribute(LLVMValueRef function, const char *name);

@@ -1,0 +1,124 @@
+/* Each load has a JIT instance of its own. That costs little beside a compilation, and leaves no
+ * shared state to lock, to name symbols apart in, or to clean after a fork. */
+#include "codegen/loader.h"
+
+#include <fcntl.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "codegen/object.h"
+#include "support/memory.h"
+
+typedef struct {
+    LLVMOrcLLJITRef jit;
+    char problem[256]; /* the first error, which says more than the failed lookup that follows */
+} Loader;
+
+/* Given by address, because a host that loaded us with RTLD_LOCAL hides libm from ORC's search. */
+#define IMPORT(name) {#name, (void (*)(void))(name)}
+static const struct {
+    const char *name;
+    void (*address)(void);
+} imports[] = {
+    IMPORT(memcpy), IMPORT(memmove), IMPORT(memset), IMPORT(sin),  IMPORT(sinf),
+    IMPORT(cos),    IMPORT(cosf),    IMPORT(pow),    IMPORT(fmod), IMPORT(fmodf),
+};
+
+static void note_error(void *context, LLVMErrorRef error) {
+    Loader *loader = context;
+    char *message = LLVMGetErrorMessage(error);
+    if (!loader->problem[0])
+        snprintf(loader->problem, sizeof loader->problem, "%s", message);
+    LLVMDisposeErrorMessage(message);
+}
+
+static void check(Loader *loader, LLVMErrorRef error) {
+    if (!error)
+        return;
+    note_error(loader, error);
+    fail(ERROR_INTERNAL, "cannot load the compiled code: %s", loader->problem);
+}
+
+static void unload(void *resource) {
+    const Loader *loader = resource;
+    LLVMErrorRef error = loader->jit ? LLVMOrcDisposeLLJIT(loader->jit) : NULL;
+    if (error)
+        LLVMConsumeError(error);
+}
+
+static void define_imports(Loader *loader) {
+    LLVMOrcCSymbolMapPair symbols[COUNT_OF(imports)];
+    LLVMJITSymbolFlags flags = {.GenericFlags = LLVMJITSymbolGenericFlagsExported |
+                                                LLVMJITSymbolGenericFlagsCallable};
+    for (size_t i = 0; i < COUNT_OF(imports); i++)
+        symbols[i] = (LLVMOrcCSymbolMapPair){
+            LLVMOrcLLJITMangleAndIntern(loader->jit, imports[i].name),
+            {(uintptr_t)imports[i].address, flags},
+        };
+    LLVMOrcMaterializationUnitRef unit = LLVMOrcAbsoluteSymbols(symbols, COUNT_OF(imports));
+    LLVMErrorRef error = LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(loader->jit), unit);
+    if (error)
+        LLVMOrcDisposeMaterializationUnit(unit);
+    check(loader, error);
+}
+
+static LLVMMemoryBufferRef copy_object(Bytes object) {
+    return LLVMCreateMemoryBufferWithMemoryRangeCopy((const char *)object.data, object.size,
+                                                     "irjit");
+}
+
+static void list_functions(const Loader *loader, Bytes object, int descriptor) {
+    LLVMMemoryBufferRef buffer = copy_object(object);
+    char *message = NULL;
+    LLVMBinaryRef binary = LLVMCreateBinary(buffer, NULL, &message);
+    LLVMSymbolIteratorRef symbol = binary ? LLVMObjectFileCopySymbolIterator(binary) : NULL;
+    for (; symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol);
+         LLVMMoveToNextSymbol(symbol)) {
+        const char *name = LLVMGetSymbolName(symbol);
+        LLVMOrcExecutorAddress address;
+        LLVMErrorRef error = LLVMOrcLLJITLookup(loader->jit, &address, name);
+        if (error)
+            LLVMConsumeError(error);
+        else if (LLVMGetSymbolSize(symbol))
+            dprintf(descriptor, "%lx %lx %s\n", address, LLVMGetSymbolSize(symbol), name);
+    }
+    LLVMDisposeSymbolIterator(symbol);
+    LLVMDisposeBinary(binary);
+    LLVMDisposeMessage(message);
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+static void write_perf_map(const Loader *loader, Bytes loadable) {
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (descriptor < 0)
+        return;
+    while (loadable.size)
+        list_functions(loader, next_object(&loadable), descriptor);
+    close(descriptor);
+}
+
+void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) {
+    initialize_llvm();
+    Loader *loader = NEW(arena, Loader);
+    arena_defer(arena, unload, loader);
+    check(loader, LLVMOrcCreateLLJIT(&loader->jit, NULL));
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(loader->jit),
+                                            note_error, loader);
+    define_imports(loader);
+    LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(loader->jit);
+    for (Bytes rest = loadable; rest.size;)
+        check(loader,
+              LLVMOrcLLJITAddObjectFile(loader->jit, library, copy_object(next_object(&rest))));
+    LLVMOrcExecutorAddress address;
+    check(loader, LLVMOrcLLJITLookup(loader->jit, &address, entry));
+    if (perf_map)
+        write_perf_map(loader, loadable);
+    return (void *)(uintptr_t)address;
+}

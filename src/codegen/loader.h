@@ -1,0 +1,8 @@
+/* Links object code into this process, with ORC. */
+#pragma once
+
+#include "support/file.h"
+
+/* Loads what compilation_emit_loadable gave, and returns the address of the function `entry`. The
+ * code is freed with the arena. With `perf_map`, its functions are listed where perf looks. */
+void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map);

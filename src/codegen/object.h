@@ -1,0 +1,43 @@
+/* From an LLVM module to object code: the one path of the JIT, the disk cache and `irc compile`. */
+#pragma once
+
+#include <llvm-c/TargetMachine.h>
+
+#include "codegen/target.h"
+#include "support/file.h"
+#include "support/text.h"
+
+/* A module with a context and a target machine of its own. It belongs to one thread at a time. */
+typedef struct {
+    Arena *arena;
+    const Target *target;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMTargetMachineRef machine;
+    LLVMMemoryBufferRef output;
+    char problem[512]; /* the first error that LLVM reported */
+} Compilation;
+
+/* With an empty module. It lives as long as the arena, and so does all that it returns. */
+Compilation *compilation_create(Arena *arena, const Target *target);
+/* Once the module is complete: verifies it, and gives its functions the target's attributes. */
+void compilation_seal(Compilation *compilation);
+Bytes compilation_bitcode(Compilation *compilation);
+
+/* Each of these runs the passes first, so a compilation takes only one of them. */
+Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type);
+void compilation_print(Compilation *compilation, Text *text);
+/* Object files for load_code, compiled from the module's bitcode on up to `thread_count` threads.
+ */
+Bytes compilation_emit_loadable(Compilation *compilation, Bytes bitcode, int thread_count);
+
+/* Takes the next object file off what compilation_emit_loadable gave. */
+Bytes next_object(Bytes *loadable);
+
+/* Changes with whatever changes the code that a module gives: LLVM's version and our passes. */
+const char *compiler_identity(void);
+
+/* Registers LLVM's back ends, once. */
+void initialize_llvm(void);
+/* LLVMDisposeMessage, with the type that arena_defer takes. */
+void dispose_llvm_message(void *message);

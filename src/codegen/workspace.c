@@ -1,0 +1,94 @@
+/* A pool is a few slots that threads swap workspaces in and out of, with no lock. It comes to hold
+ * one for each thread that has been running at once, each as large as the largest run. */
+#include "codegen/workspace.h"
+
+#include <math.h>
+
+#include "support/memory.h"
+
+enum { SLOT_COUNT = 64 };
+
+struct WorkspacePool {
+    Workspace *_Atomic slots[SLOT_COUNT];
+};
+
+static void free_workspaces(void *resource) {
+    WorkspacePool *pool = resource;
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        memory_free(pool->slots[i]);
+}
+
+WorkspacePool *workspace_pool_create(Arena *arena) {
+    WorkspacePool *pool = NEW(arena, WorkspacePool);
+    arena_defer(arena, free_workspaces, pool);
+    return pool;
+}
+
+Workspace *workspace_borrow(WorkspacePool *pool, size_t bytes) {
+    Workspace *workspace = NULL;
+    for (size_t i = 0; pool && !workspace && i < SLOT_COUNT; i++)
+        if (atomic_load_explicit(&pool->slots[i], memory_order_relaxed))
+            workspace = atomic_exchange(&pool->slots[i], NULL);
+    if (workspace && workspace->capacity >= bytes)
+        return workspace;
+    /* Sizes that creep up, as a decoder's do, should not get fresh pages at every step. */
+    size_t capacity = workspace ? bytes + bytes / 4 : bytes;
+    memory_free(workspace);
+    workspace = memory_allocate(sizeof(Workspace) + capacity);
+    workspace->capacity = capacity;
+    return workspace;
+}
+
+void workspace_return(WorkspacePool *pool, Workspace *workspace) {
+    for (size_t i = 0; pool && i < SLOT_COUNT; i++) {
+        Workspace *empty = NULL;
+        if (atomic_compare_exchange_strong(&pool->slots[i], &empty, workspace))
+            return;
+    }
+    memory_free(workspace);
+}
+
+static double estimate(Size size, const int64_t *variables);
+
+static double estimate_atom(const Atom *atom, const int64_t *variables) {
+    switch (atom->kind) {
+    case ATOM_VARIABLE:
+        return (double)variables[atom->variable];
+    case ATOM_FLOORDIV: {
+        double divisor = estimate(atom->right, variables);
+        return divisor != 0 ? floor(estimate(atom->left, variables) / divisor) : 0;
+    }
+    case ATOM_MIN:
+        return fmin(estimate(atom->left, variables), estimate(atom->right, variables));
+    case ATOM_MAX:
+        return fmax(estimate(atom->left, variables), estimate(atom->right, variables));
+    case ATOM_MOD:
+        return (double)floor_modulo(size_evaluate(atom->left, variables),
+                                    size_evaluate(atom->right, variables));
+    case ATOM_IS_ZERO:
+        return size_evaluate(atom->left, variables) == 0;
+    default:
+        return size_evaluate(atom->left, variables) >= 0;
+    }
+}
+
+/* The size in floating point, which does not wrap. */
+static double estimate(Size size, const int64_t *variables) {
+    double sum = (double)size.constant;
+    for (size_t i = 0; size.terms && i < size.terms->count; i++) {
+        const Term *term = &size.terms->items[i];
+        double product = (double)term->coefficient;
+        for (size_t j = 0; j < term->atom_count; j++)
+            product *= estimate_atom(term->atoms[j], variables);
+        sum += product;
+    }
+    return sum;
+}
+
+size_t evaluate_bytes(Size bytes, const int64_t *variables) {
+    int64_t value = size_is_constant(bytes) ? bytes.constant : size_evaluate(bytes, variables);
+    if (value > MAX_TENSOR_BYTES || estimate(bytes, variables) > (double)MAX_TENSOR_BYTES)
+        fail(ERROR_LIMIT, "this call needs a workspace larger than the limit of 2^40 bytes");
+    /* A size is negative only in a call that a check is about to stop. */
+    return value < 0 ? 0 : value;
+}

@@ -1,0 +1,156 @@
+/* The error of the vector maths against libm at a higher precision. The tests take a sample;
+ * scripts/measure-ulp sets IRJIT_ULP_STRIDE, which makes it denser and prints what it finds. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/testing.h"
+#include "math/probe.h"
+#include "support/memory.h"
+
+enum { BLOCK = 4096, TEST_STRIDE = 16411, MAX_ULP = 4 };
+
+typedef struct {
+    Symbol op;
+    double (*unary)(double);
+    long double (*unary_long)(long double);
+    double (*binary)(double, double);
+    long double (*binary_long)(long double, long double);
+} Function;
+
+#define UNARY(name) {PRIM_##name, .unary = (name), .unary_long = name##l}
+#define BINARY(name) {PRIM_##name, .binary = (name), .binary_long = name##l}
+
+static const double specials[] = {0,        0.5,       1,        2,    3,       10,
+                                  0x1p-149, FLT_MIN,   88.72283, 1e9,  FLT_MAX, DBL_MIN,
+                                  709.78,   0x1p-1074, DBL_MAX,  M_PI, NAN,     INFINITY};
+
+static double special(size_t index) {
+    return index % 2 ? -specials[index / 2] : specials[index / 2];
+}
+
+/* Infinite if the two differ in being NaN, or in the sign of a zero. */
+static double ulp_error(double actual, long double exact, bool is_f32) {
+    double nearest = is_f32 ? (float)exact : (double)exact;
+    if (isnan(actual) || isnan(nearest))
+        return isnan(actual) && isnan(nearest) ? 0 : INFINITY;
+    if (!signbit(actual) != !signbit(nearest))
+        return INFINITY;
+    if (isinf(nearest) || exact == 0)
+        return actual == nearest ? 0 : INFINITY;
+    int lowest = is_f32 ? FLT_MIN_EXP : DBL_MIN_EXP;
+    int exponent = nearest == 0 ? lowest : ilogb((double)exact) + 1;
+    int place = (exponent < lowest ? lowest : exponent) - (is_f32 ? FLT_MANT_DIG : DBL_MANT_DIG);
+    return (double)fabsl(actual - exact) / ldexp(1, place);
+}
+
+/* Mostly of moderate size, where the functions have their features; now and then of any. */
+static double random_argument(bool is_f32) {
+    int range = next_random() % 8 ? 11 : is_f32 ? 150 : 1075;
+    double fraction = (double)(int64_t)next_random() * 0x1p-63;
+    double value = ldexp(fraction, (int)(next_random() % (2 * range)) - range + 1);
+    return next_random() % 32 ? value : round(value);
+}
+
+typedef struct {
+    const Function *function;
+    bool is_f32;
+    Probe probes[3];
+    double errors[3];
+    double worst[3][2];
+    size_t target_count;
+} Sweep;
+
+static void measure_block(Sweep *sweep, double (*arguments)[BLOCK]) {
+    static float narrow[3][BLOCK];
+    static double wide[BLOCK];
+    static long double exact[BLOCK];
+    const Function *function = sweep->function;
+    for (size_t i = 0; i < BLOCK; i++) {
+        float a = narrow[0][i] = (float)arguments[0][i];
+        float b = narrow[1][i] = (float)arguments[1][i];
+        if (sweep->is_f32)
+            exact[i] = function->unary ? function->unary(a) : function->binary(a, b);
+        else if (function->unary)
+            exact[i] = function->unary_long(arguments[0][i]);
+        else
+            exact[i] = function->binary_long(arguments[0][i], arguments[1][i]);
+    }
+    for (size_t target = 0; target < sweep->target_count; target++) {
+        if (sweep->is_f32)
+            sweep->probes[target](narrow[0], narrow[1], narrow[2], BLOCK);
+        else
+            sweep->probes[target](arguments[0], arguments[1], wide, BLOCK);
+        for (size_t i = 0; i < BLOCK; i++) {
+            double error =
+                ulp_error(sweep->is_f32 ? narrow[2][i] : wide[i], exact[i], sweep->is_f32);
+            if (error <= sweep->errors[target])
+                continue;
+            sweep->errors[target] = error;
+            sweep->worst[target][0] = arguments[0][i];
+            sweep->worst[target][1] = arguments[1][i];
+        }
+    }
+}
+
+/* A unary f32 function gets every `stride`th bit pattern; any other, random arguments. */
+static void run_sweep(Sweep *sweep, uint64_t stride) {
+    static double arguments[2][BLOCK];
+    size_t special_count = 2 * COUNT_OF(specials);
+    for (size_t i = 0; i < BLOCK; i++) {
+        arguments[0][i] = special(i % special_count);
+        arguments[1][i] = special(i / special_count % special_count);
+    }
+    measure_block(sweep, arguments);
+    bool is_ordered = sweep->is_f32 && sweep->function->unary;
+    uint64_t count = (UINT64_C(1) << (is_ordered ? 32 : 29)) / stride;
+    for (uint64_t start = 0; start < count; start += BLOCK) {
+        for (size_t i = 0; i < BLOCK; i++) {
+            uint32_t bits = (start + i) * stride;
+            float next;
+            memcpy(&next, &bits, sizeof next);
+            arguments[0][i] = is_ordered ? next : random_argument(sweep->is_f32);
+            arguments[1][i] = sweep->function->binary ? random_argument(sweep->is_f32) : 0;
+        }
+        measure_block(sweep, arguments);
+    }
+}
+
+static void check_accuracy(Function function) {
+    const char *stride = getenv("IRJIT_ULP_STRIDE");
+    for (DType dtype = DTYPE_F32; dtype <= DTYPE_F64; dtype++) {
+        Sweep sweep = {.function = &function, .is_f32 = dtype == DTYPE_F32};
+        for (const Target *target; (target = runnable_target(sweep.target_count));)
+            sweep.probes[sweep.target_count++] =
+                compile_probe(target, function.op, dtype, dtype, 16);
+        run_sweep(&sweep, stride ? strtoull(stride, NULL, 10) : TEST_STRIDE);
+        for (size_t i = 0; i < sweep.target_count; i++) {
+            const char *report =
+                arena_format(test_arena(), "%s %s %s: %.2f ULP at (%a, %a)",
+                             symbol_name(function.op), dtype_name(dtype), runnable_target(i)->cpu,
+                             sweep.errors[i], sweep.worst[i][0], sweep.worst[i][1]);
+            cr_expect(sweep.errors[i] <= MAX_ULP, "%s", report);
+            if (stride)
+                puts(report);
+        }
+    }
+}
+
+#define ACCURACY_TEST(kind, name)                                                                  \
+    Test(accuracy, name) {                                                                         \
+        check_accuracy((Function)kind(name));                                                      \
+    }
+
+ACCURACY_TEST(UNARY, exp)
+ACCURACY_TEST(UNARY, expm1)
+ACCURACY_TEST(UNARY, log)
+ACCURACY_TEST(UNARY, log1p)
+ACCURACY_TEST(UNARY, tanh)
+ACCURACY_TEST(UNARY, erf)
+ACCURACY_TEST(UNARY, erfc)
+ACCURACY_TEST(UNARY, sin)
+ACCURACY_TEST(UNARY, cos)
+ACCURACY_TEST(BINARY, pow)
+ACCURACY_TEST(BINARY, atan2)
