@@ -1,0 +1,128 @@
+# torch.autograd, and the attributes of a tensor that belong to it. Graphs are always retained.
+
+
+def detach(self: Tensor) -> Tensor:
+    return prim.detach(self)
+
+
+def detach_(self: Tensor) -> Tensor:
+    return prim.rebind(self, prim.detach(self))
+
+
+def data(self: Tensor) -> Tensor:
+    return prim.detach(self)
+
+
+def _set_data(self: Tensor, value: Tensor):
+    prim.assign(prim.detach(self), value)
+
+
+def requires_grad(self: Tensor) -> bool:
+    return prim.requires_grad(self)
+
+
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    if requires_grad:
+        require_float(self, "requires_grad")
+    prim.set_requires_grad(self, requires_grad)
+    return self
+
+
+def _set_requires_grad(self: Tensor, value: bool):
+    requires_grad_(self, value)
+
+
+def no_grad():
+    return prim.grad_mode(False)
+
+
+def enable_grad():
+    return prim.grad_mode(True)
+
+
+def inference_mode(mode: bool = True):
+    return prim.grad_mode(not mode)
+
+
+def set_grad_enabled(mode: bool):
+    return prim.grad_mode(mode)
+
+
+def is_grad_enabled() -> bool:
+    return prim.grad_enabled()
+
+
+@helper
+def listed_tensors(given):
+    return list(given) if isinstance(given, (list, tuple)) else [given]
+
+
+@helper
+def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
+    offered = [None] * len(outputs) if given is None else listed_tensors(given)
+    assert len(offered) == len(outputs), f"{len(outputs)} outputs need as many gradients"
+    seeds = []
+    for output, seed in zip(outputs, offered):
+        assert prim.requires_grad(output), "the output does not require a gradient"
+        if seed is None:
+            assert numel(output) == 1, (
+                f"the output {prim.describe(output)} is not one number, so it needs a gradient"
+            )
+            seeds.append(ones_like(output))
+        else:
+            seeds.append(prim.cast(prim.conform(seed, output.shape), output.dtype))
+    return seeds
+
+
+def grad(self: Tensor) -> Tensor | None:
+    return prim.grad(self)
+
+
+def _set_grad(self: Tensor, value: Tensor | None):
+    prim.set_grad(self, value)
+
+
+def grad(
+    outputs: Tensor | List[Tensor],
+    inputs: Tensor | List[Tensor],
+    grad_outputs: Tensor | List[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    allow_unused: bool | None = None,
+    *,
+    only_inputs: bool = True,
+    materialize_grads: bool = False,
+) -> List[Tensor | None]:
+    results = listed_tensors(outputs)
+    sources = listed_tensors(inputs)
+    for source in sources:
+        assert prim.requires_grad(source), "one of the inputs does not require a gradient"
+    found = prim.gradients(results, seeds_for(results, grad_outputs), sources, create_graph)
+    if materialize_grads:
+        return [
+            zeros_like(x) if gradient is None else gradient for x, gradient in zip(sources, found)
+        ]
+    for gradient in found:
+        assert gradient is not None or allow_unused, (
+            "the outputs do not depend on one of the inputs; pass allow_unused=True to get None"
+        )
+    return found
+
+
+def backward(
+    self: Tensor | List[Tensor],
+    gradient: Tensor | List[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+):
+    results = listed_tensors(self)
+    prim.backward(results, seeds_for(results, gradient), create_graph)
+
+
+def backward(
+    tensors: Tensor | List[Tensor],
+    grad_tensors: Tensor | List[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+):
+    backward(tensors, grad_tensors, retain_graph, create_graph)

@@ -1,0 +1,248 @@
+# Comparisons, selection, and operations on truth values and bits.
+
+
+def eq(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.eq(self, other)
+
+
+def ne(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.ne(self, other)
+
+
+def not_equal(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return prim.ne(self, other)
+
+
+def lt(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.lt(self, other)
+
+
+def less(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return prim.lt(self, other)
+
+
+def le(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.le(self, other)
+
+
+def less_equal(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return prim.le(self, other)
+
+
+def gt(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.lt(other, self)
+
+
+def greater(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return prim.lt(other, self)
+
+
+def ge(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.le(other, self)
+
+
+def greater_equal(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return prim.le(other, self)
+
+
+def bitwise_and(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_and(self, other)
+
+
+def __and__(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_and(self, other)
+
+
+def bitwise_or(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_or(self, other)
+
+
+def __or__(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_or(self, other)
+
+
+def bitwise_xor(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_xor(self, other)
+
+
+def __xor__(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.bit_xor(self, other)
+
+
+def bitwise_left_shift(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.shift_left(self, other)
+
+
+def __lshift__(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.shift_left(self, other)
+
+
+def bitwise_right_shift(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.shift_right(self, other)
+
+
+def __rshift__(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    return prim.shift_right(self, other)
+
+
+def bitwise_not(self: Tensor) -> Tensor:
+    return prim.bit_not(self)
+
+
+def logical_not(self: Tensor) -> Tensor:
+    return prim.bit_not(prim.cast(self, torch.bool))
+
+
+def logical_and(self: Tensor, other: Tensor) -> Tensor:
+    return prim.bit_and(prim.cast(self, torch.bool), prim.cast(other, torch.bool))
+
+
+def logical_or(self: Tensor, other: Tensor) -> Tensor:
+    return prim.bit_or(prim.cast(self, torch.bool), prim.cast(other, torch.bool))
+
+
+def logical_xor(self: Tensor, other: Tensor) -> Tensor:
+    return prim.bit_xor(prim.cast(self, torch.bool), prim.cast(other, torch.bool))
+
+
+def isnan(self: Tensor) -> Tensor:
+    return prim.ne(self, self)
+
+
+def isposinf(self: Tensor) -> Tensor:
+    return self == math.inf
+
+
+def isneginf(self: Tensor) -> Tensor:
+    return self == -math.inf
+
+
+def isinf(self: Tensor) -> Tensor:
+    return abs(working_real(self)) == math.inf
+
+
+def isfinite(self: Tensor) -> Tensor:
+    return abs(working_real(self)) < math.inf
+
+
+def isreal(self: Tensor) -> Tensor:
+    return filled(self.shape, True, torch.bool)
+
+
+def where(condition: Tensor, self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    """Also the method `self.where(condition, other)`, told apart by which tensor is the mask."""
+    if prim.dtype(condition) == torch.bool:
+        return prim.select(condition, self, other)
+    if isinstance(self, Tensor) and prim.dtype(self) == torch.bool:
+        return prim.select(self, condition, other)
+    assert prim.dtype(condition) == torch.uint8, (
+        f"the condition of where must be a bool tensor, not {prim.describe(condition)}"
+    )
+    return prim.select(condition != 0, self, other)
+
+
+def where(condition: Tensor) -> List[Tensor]:
+    return nonzero(condition, as_tuple=True)
+
+
+def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
+    assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
+    return prim.select(mask, tensor_of(value, self.dtype), self)
+
+
+def maximum(self: Tensor, other: Tensor) -> Tensor:
+    return prim.max(self, other)
+
+
+def minimum(self: Tensor, other: Tensor) -> Tensor:
+    return prim.min(self, other)
+
+
+def fmax(self: Tensor, other: Tensor) -> Tensor:
+    return prim.select((self >= other) | isnan(other), self, other)
+
+
+def fmin(self: Tensor, other: Tensor) -> Tensor:
+    return prim.select((self <= other) | isnan(other), self, other)
+
+
+@helper
+def raised_to_gradient(grad, result, x, bound):
+    return (prim.select(x >= bound, grad, 0.0),)
+
+
+@helper
+@derivative(raised_to_gradient)
+def raised_to(x: Tensor, bound: Scalar) -> Tensor:
+    return prim.max(x, bound)
+
+
+@helper
+def lowered_to_gradient(grad, result, x, bound):
+    return (prim.select(x <= bound, grad, 0.0),)
+
+
+@helper
+@derivative(lowered_to_gradient)
+def lowered_to(x: Tensor, bound: Scalar) -> Tensor:
+    return prim.min(x, bound)
+
+
+def clamp_min(self: Tensor, min: Tensor | Scalar) -> Tensor:
+    if isinstance(min, Tensor):
+        return prim.select((self < min) | isnan(min), min, self)
+    return raised_to(self, min)
+
+
+def clamp_max(self: Tensor, max: Tensor | Scalar) -> Tensor:
+    if isinstance(max, Tensor):
+        return prim.select((self > max) | isnan(max), max, self)
+    return lowered_to(self, max)
+
+
+def clamp(self: Tensor, min: Tensor | Scalar | None = None, max: Tensor | Scalar | None = None):
+    assert min is not None or max is not None, "clamp needs min or max"
+    raised = self if min is None else clamp_min(self, min)
+    return raised if max is None else clamp_max(raised, max)
+
+
+def clip(self: Tensor, min: Tensor | Scalar | None = None, max: Tensor | Scalar | None = None):
+    return clamp(self, min, max)
+
+
+def isclose(
+    self: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    require_same_dtype(self, other, "isclose")
+    a = working_real(self)
+    b = working_real(other)
+    error = abs(a - b)
+    close = (self == other) | (isfinite(error) & (error <= atol + abs(rtol * b)))
+    return close | (isnan(a) & isnan(b)) if equal_nan else close
+
+
+def allclose(
+    self: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return prim.item(torch.all(isclose(self, other, rtol, atol, equal_nan)))
+
+
+def equal(self: Tensor, other: Tensor) -> bool:
+    return is_same_size(self, other) and prim.item(torch.all(self == other))
+
+
+def isin(
+    elements: Tensor | Scalar,
+    test_elements: Tensor | Scalar,
+    *,
+    assume_unique: bool = False,
+    invert: bool = False,
+) -> Tensor:
+    dtype = prim.result_type(elements, test_elements)
+    candidates = tensor_of(test_elements, dtype).flatten()
+    found = (tensor_of(elements, dtype).unsqueeze(-1) == candidates).any(-1)
+    return ~found if invert else found
+
+
+def __contains__(self: Tensor, element: Tensor | Scalar) -> bool:
+    return prim.item(torch.any(self == element))

@@ -1,0 +1,359 @@
+# Facts about a tensor, and conversions between dtypes and to numbers. The only device is "cpu".
+
+
+def float(self: Tensor) -> Tensor:
+    return converted(self, torch.float32, False)
+
+
+def double(self: Tensor) -> Tensor:
+    return converted(self, torch.float64, False)
+
+
+def half(self: Tensor) -> Tensor:
+    return converted(self, torch.float16, False)
+
+
+def bfloat16(self: Tensor) -> Tensor:
+    return converted(self, torch.bfloat16, False)
+
+
+def long(self: Tensor) -> Tensor:
+    return converted(self, torch.int64, False)
+
+
+def int(self: Tensor) -> Tensor:
+    return converted(self, torch.int32, False)
+
+
+def short(self: Tensor) -> Tensor:
+    return converted(self, torch.int16, False)
+
+
+def char(self: Tensor) -> Tensor:
+    return converted(self, torch.int8, False)
+
+
+def byte(self: Tensor) -> Tensor:
+    return converted(self, torch.uint8, False)
+
+
+def bool(self: Tensor) -> Tensor:
+    return converted(self, torch.bool, False)
+
+
+@helper
+def converted(x: Tensor, dtype: int | None, copy: bool) -> Tensor:
+    """`x` itself if nothing changes, so that a write to the result reaches it."""
+    if dtype is None or dtype == prim.dtype(x):
+        return prim.copy(x) if copy else x
+    return prim.cast(x, dtype)
+
+
+@helper
+def require_cpu(device: str | None):
+    assert device is None or device == "cpu", f"the only device is 'cpu', not '{device}'"
+
+
+def to(
+    self: Tensor,
+    dtype: int | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: int | None = None,
+) -> Tensor:
+    return converted(self, dtype, copy)
+
+
+def to(
+    self: Tensor,
+    other: Tensor,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: int | None = None,
+) -> Tensor:
+    return converted(self, other.dtype, copy)
+
+
+def to(
+    self: Tensor,
+    device: str | None,
+    dtype: int | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: int | None = None,
+) -> Tensor:
+    require_cpu(device)
+    return converted(self, dtype, copy)
+
+
+def to(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: int | None = None,
+) -> Tensor:
+    require_cpu(device)
+    return converted(self, dtype, copy)
+
+
+def _to_copy(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    non_blocking: bool = False,
+    memory_format: int | None = None,
+) -> Tensor:
+    require_cpu(device)
+    return converted(self, dtype, True)
+
+
+def type(self: Tensor, dtype: int, non_blocking: bool = False) -> Tensor:
+    return converted(self, dtype, False)
+
+
+def type_as(self: Tensor, other: Tensor) -> Tensor:
+    return converted(self, other.dtype, False)
+
+
+def cpu(self: Tensor) -> Tensor:
+    return self
+
+
+def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+    return prim.copy(self)
+
+
+def contiguous(self: Tensor, *, memory_format: int = 0) -> Tensor:
+    return self if prim.is_contiguous(self) else prim.copy(self)
+
+
+def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
+    return prim.copy(prim.expand(tensor_of(src, self.dtype), self.shape))
+
+
+def copy_(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
+    return prim.assign(self, src)
+
+
+def lift_fresh(self: Tensor) -> Tensor:
+    return self
+
+
+def lift_fresh_copy(self: Tensor) -> Tensor:
+    return prim.copy(self)
+
+
+def shape(self: Tensor) -> List[int]:
+    return prim.shape(self)
+
+
+def size(self: Tensor, dim: int | None = None):
+    sizes = prim.shape(self)
+    if dim is None:
+        return sizes
+    assert len(sizes) > 0, "a tensor of rank 0 has no dimensions"
+    return sizes[wrap_dim(dim, len(sizes))]
+
+
+def stride(self: Tensor, dim: int | None = None):
+    strides = prim.strides(self)
+    return strides if dim is None else strides[wrap_dim(dim, len(strides))]
+
+
+def dim(self: Tensor) -> int:
+    return len(prim.shape(self))
+
+
+def ndim(self: Tensor) -> int:
+    return len(prim.shape(self))
+
+
+def ndimension(self: Tensor) -> int:
+    return len(prim.shape(self))
+
+
+def numel(self: Tensor) -> int:
+    return count_of(prim.shape(self))
+
+
+def numel(self: List[int]) -> int:
+    return count_of(self)
+
+
+def nelement(self: Tensor) -> int:
+    return numel(self)
+
+
+def len(self: Tensor) -> int:
+    return size(self, 0)
+
+
+def sym_size(self: Tensor, dim: int | None = None):
+    return size(self, dim)
+
+
+def sym_stride(self: Tensor, dim: int | None = None):
+    return stride(self, dim)
+
+
+def sym_numel(self: Tensor) -> int:
+    return numel(self)
+
+
+def is_contiguous(self: Tensor, memory_format: int = 0) -> bool:
+    if memory_format == 0:
+        return prim.is_contiguous(self)
+    return self.dim() > 3 and prim.is_contiguous(movedim(self, 1, -1))
+
+
+def sym_is_contiguous(self: Tensor, memory_format: int = 0) -> bool:
+    return is_contiguous(self, memory_format)
+
+
+def is_same_size(self: Tensor, other: Tensor) -> bool:
+    return self.shape == other.shape
+
+
+def _infer_size(a: List[int], b: List[int]) -> List[int]:
+    return prim.broadcast_shapes(a, b)
+
+
+def dtype(self: Tensor) -> int:
+    return prim.dtype(self)
+
+
+def device(self: Tensor | str) -> str:
+    return "cpu" if isinstance(self, Tensor) else self
+
+
+def layout(self: Tensor) -> int:
+    return 0
+
+
+def is_cuda(self: Tensor) -> bool:
+    return False
+
+
+def is_cpu(self: Tensor) -> bool:
+    return True
+
+
+def is_tensor(obj) -> bool:
+    return isinstance(obj, (Tensor, Complex))
+
+
+def is_floating_point(self: Tensor | int) -> bool:
+    return prim.is_float(self.dtype if isinstance(self, Tensor) else self)
+
+
+def is_signed(self: Tensor) -> bool:
+    return prim.is_signed(self.dtype)
+
+
+def element_size(self: Tensor) -> int:
+    return prim.element_size(self.dtype)
+
+
+def result_type(tensor: Tensor | Scalar, other: Tensor | Scalar) -> int:
+    return prim.result_type(tensor, other)
+
+
+def promote_types(type1: int, type2: int) -> int:
+    return prim.promote_types(type1, type2)
+
+
+def get_default_dtype() -> int:
+    return torch.float32
+
+
+def item(self: Tensor) -> Scalar:
+    assert numel(self) == 1, f"{prim.describe(self)} is not a single number"
+    return prim.item(self)
+
+
+def _local_scalar_dense(self: Tensor) -> Scalar:
+    return item(self)
+
+
+def ScalarImplicit(self: Tensor) -> Scalar:
+    return item(self)
+
+
+def Bool(self: Tensor) -> bool:
+    return item(prim.cast(self, torch.bool))
+
+
+def Int(self: Tensor) -> int:
+    return item(prim.cast(self, torch.int64))
+
+
+def IntImplicit(self: Tensor) -> int:
+    return Int(self)
+
+
+def Float(self: Tensor) -> float:
+    return item(prim.cast(self, torch.float64))
+
+
+def FloatImplicit(self: Tensor) -> float:
+    return Float(self)
+
+
+def tolist(self: Tensor):
+    if self.dim() == 0:
+        return prim.item(self)
+    if self.dim() == 1:
+        return prim.items(self)
+    return [tolist(row) for row in unbind(self)]
+
+
+class FloatLimits(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    tiny: float
+    smallest_normal: float
+
+
+class IntegerLimits(NamedTuple):
+    bits: int
+    max: int
+    min: int
+
+
+@helper
+def float_limits(bits: int, fraction_bits: int) -> FloatLimits:
+    eps = 2.0**-fraction_bits
+    bias = 2 ** (bits - fraction_bits - 2) - 1
+    largest = (2 - eps) * 2.0**bias
+    tiny = 2.0 ** (1 - bias)
+    return FloatLimits(bits, eps, largest, -largest, tiny, tiny)
+
+
+def finfo(type: int = 6) -> FloatLimits:
+    if type == torch.float32:
+        return float_limits(32, 23)
+    if type == torch.float64:
+        return float_limits(64, 52)
+    assert is_half_dtype(type), f"finfo does not describe {prim.dtype_name(type)}"
+    return float_limits(16, 10 if type == torch.float16 else 7)
+
+
+def iinfo(type: int) -> IntegerLimits:
+    assert not prim.is_float(type) and type != torch.bool and type != torch.uint64, (
+        f"iinfo does not describe {prim.dtype_name(type)}"
+    )
+    bits = 8 * prim.element_size(type)
+    if not prim.is_signed(type):
+        return IntegerLimits(bits, (1 << bits) - 1, 0)
+    quarter = 1 << (bits - 2)
+    return IntegerLimits(bits, quarter - 1 + quarter, -quarter - quarter)

@@ -1,0 +1,324 @@
+# New tensors. ATen's options come first, in its order, and then Python's `requires_grad`.
+
+
+@helper
+def created(x: Tensor, device: str | None, requires_grad: bool) -> Tensor:
+    require_cpu(device)
+    return requires_grad_(x) if requires_grad else x
+
+
+@helper
+def dtype_or(dtype: int | None, default: int) -> int:
+    return default if dtype is None else dtype
+
+
+@helper
+def dtype_of_data(data) -> int:
+    if isinstance(data, Tensor):
+        return prim.dtype(data)
+    if isinstance(data, (list, tuple)):
+        dtype = torch.float32 if len(data) == 0 else torch.bool
+        for entry in data:
+            dtype = prim.promote_types(dtype, dtype_of_data(entry))
+        return dtype
+    if isinstance(data, bool):
+        return torch.bool
+    return torch.int64 if isinstance(data, int) else torch.float32
+
+
+@helper
+def holds_tensor(data) -> bool:
+    if isinstance(data, (list, tuple)):
+        for entry in data:
+            if holds_tensor(entry):
+                return True
+    return isinstance(data, Tensor)
+
+
+@helper
+def tensor_from_data(data, dtype: int) -> Tensor:
+    if isinstance(data, Tensor):
+        return prim.cast(prim.detach(data), dtype)
+    if holds_tensor(data):
+        return stack([tensor_from_data(entry, dtype) for entry in data])
+    return prim.tensor(data, dtype)
+
+
+def tensor(
+    data, *, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    chosen = dtype_of_data(data) if dtype is None else dtype
+    return created(tensor_from_data(data, chosen), device, requires_grad)
+
+
+def as_tensor(data, dtype: int | None = None, device: str | None = None) -> Tensor:
+    if isinstance(data, Tensor):
+        return to(data, device, dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+def new_tensor(
+    self: Tensor,
+    data,
+    *,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(tensor_from_data(data, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def scalar_tensor(
+    s: Scalar,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return created(prim.tensor(s, dtype_or(dtype, torch.float32)), device, False)
+
+
+@helper
+def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: int) -> Tensor:
+    return prim.copy(prim.expand(tensor_of(value, dtype), checked_shape(size)))
+
+
+def full(
+    size: List[int],
+    fill_value: Tensor | Scalar,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    chosen = dtype_or(dtype, dtype_of_data(fill_value))
+    return created(uniform_tensor(size, fill_value, chosen), device, requires_grad)
+
+
+def full_like(
+    self: Tensor,
+    fill_value: Tensor | Scalar,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    chosen = dtype_or(dtype, self.dtype)
+    return created(uniform_tensor(self.shape, fill_value, chosen), device, requires_grad)
+
+
+def new_full(
+    self: Tensor,
+    size: List[int],
+    fill_value: Tensor | Scalar,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(
+        uniform_tensor(size, fill_value, dtype_or(dtype, self.dtype)), device, requires_grad
+    )
+
+
+def zeros(
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def zeros(
+    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def zeros_like(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_zeros(
+    self: Tensor,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_zeros(
+    self: Tensor,
+    *size: int,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def ones(
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 1, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def ones(
+    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    return created(uniform_tensor(size, 1, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def ones_like(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(filled(self.shape, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_ones(
+    self: Tensor,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_ones(
+    self: Tensor,
+    *size: int,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def empty(
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def empty(
+    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def empty_like(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_empty(
+    self: Tensor,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def new_empty(
+    self: Tensor,
+    *size: int,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def empty_strided(
+    size: List[int],
+    stride: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return empty(size, dtype=dtype, device=device)
+
+
+def empty_permuted(
+    size: List[int],
+    physical_layout: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return empty(size, dtype=dtype, device=device)
+
+
+def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
+    return uniform_tensor(self.shape, value, self.dtype)
+
+
+def zero(self: Tensor) -> Tensor:
+    return filled(self.shape, 0, self.dtype)

@@ -1,0 +1,143 @@
+# Einstein summation. Each axis has a label: a letter, or for an ellipsis its distance from the
+# end. Operands are contracted from left to right, and each pair is one batched matrix product.
+
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+
+@helper
+def label_axis(labels, label) -> int:
+    return [axis for axis, other in enumerate(labels) if other == label][0]
+
+
+@helper
+def arranged(x: Tensor, labels, order) -> Tensor:
+    return prim.permute(x, [label_axis(labels, label) for label in order])
+
+
+@helper
+def sizes_labelled(x: Tensor, labels, wanted) -> List[int]:
+    return [x.size(label_axis(labels, label)) if label in labels else 1 for label in wanted]
+
+
+@helper
+def with_distinct_labels(x: Tensor, labels):
+    """A repeated label takes the diagonal."""
+    for axis, label in enumerate(labels):
+        first = label_axis(labels, label)
+        if first < axis:
+            assert x.size(first) == x.size(axis), f"the axes labelled {label} differ in size"
+            rest = [other for place, other in enumerate(labels) if place != first and place != axis]
+            return with_distinct_labels(diagonal(x, 0, first, axis), rest + [label])
+    return x, labels
+
+
+@helper
+def summed_to_labels(x: Tensor, labels, needed):
+    axes = [axis for axis, label in enumerate(labels) if label not in needed]
+    total = x if len(axes) == 0 else x.sum(axes, dtype=x.dtype)
+    return total, [label for label in labels if label in needed]
+
+
+@helper
+def contracted_pair(a: Tensor, left, b: Tensor, right, needed):
+    a, left = summed_to_labels(a, left, needed + right)
+    b, right = summed_to_labels(b, right, needed + left)
+    batch = [label for label in left if label in right and label in needed]
+    summed = [label for label in left if label not in needed]
+    rows = [label for label in left if label not in right]
+    columns = [label for label in right if label not in left]
+    labels = batch + rows + columns
+    first = arranged(a, left, batch + rows + summed)
+    second = arranged(b, right, batch + summed + columns)
+    if len(summed) == 0:
+        first = prim.reshape(first, sizes_labelled(a, left, labels))
+        return first * prim.reshape(second, sizes_labelled(b, right, labels)), labels
+    shared = prim.broadcast_shapes(
+        sizes_labelled(a, left, batch + summed), sizes_labelled(b, right, batch + summed)
+    )
+    outer_sizes = shared[: len(batch)]
+    depth = shared[len(batch) :]
+    height = sizes_labelled(a, left, rows)
+    width = sizes_labelled(b, right, columns)
+    first = prim.expand(first, outer_sizes + height + depth)
+    second = prim.expand(second, outer_sizes + depth + width)
+    product = matmul(
+        prim.reshape(first, outer_sizes + [count_of(height), count_of(depth)]),
+        prim.reshape(second, outer_sizes + [count_of(depth), count_of(width)]),
+    )
+    return prim.reshape(product, outer_sizes + height + width), labels
+
+
+@helper
+def contraction(operands: List[Tensor], operand_labels, output) -> Tensor:
+    result, labels = with_distinct_labels(operands[0], operand_labels[0])
+    for position in range(1, len(operands)):
+        needed = list(output)
+        for later in operand_labels[position + 1 :]:
+            needed = needed + later
+        operand, own = with_distinct_labels(operands[position], operand_labels[position])
+        result, labels = contracted_pair(result, labels, operand, own, needed)
+    result, labels = summed_to_labels(result, labels, output)
+    return arranged(result, labels, output)
+
+
+@helper
+def equation_terms(equation: str):
+    """The characters of each term, the output's last, and whether there is an output."""
+    terms = [[]]
+    has_output = False
+    for character in equation:
+        if character == "," or character == ">":
+            terms.append([])
+            has_output = has_output or character == ">"
+        elif character != " " and character != "-":
+            assert character == "." or character in LETTERS, f"'{character}' is not a subscript"
+            terms[-1].append(character)
+    return terms, has_output
+
+
+@helper
+def letter_count(term) -> int:
+    return len([character for character in term if character != "."])
+
+
+@helper
+def term_labels(term, hidden: int):
+    """An ellipsis stands for `hidden` axes."""
+    if "." not in term:
+        return term
+    start = label_axis(term, ".")
+    assert len(term) - letter_count(term) == 3 and term[start : start + 3] == ["."] * 3, (
+        "an ellipsis is three dots, once in a term"
+    )
+    return term[:start] + list(range(-hidden, 0)) + term[start + 3 :]
+
+
+def einsum(equation: str, tensors: List[Tensor], *, path: List[int] | None = None) -> Tensor:
+    terms, has_output = equation_terms(equation)
+    assert len(terms) == len(tensors) + int(has_output), (
+        f"the equation '{equation}' does not fit {len(tensors)} operands"
+    )
+    operand_labels = []
+    seen = []
+    hidden = 0
+    for x, term in zip(tensors, terms):
+        labels = term_labels(term, x.dim() - letter_count(term))
+        assert len(labels) == x.dim(), f"the equation '{equation}' does not fit {prim.describe(x)}"
+        hidden = max(hidden, x.dim() - letter_count(term))
+        operand_labels.append(labels)
+        seen = seen + labels
+    if has_output:
+        output = term_labels(terms[-1], hidden)
+    else:
+        once = [letter for letter in LETTERS if len([x for x in seen if x == letter]) == 1]
+        output = list(range(-hidden, 0)) + once
+    for axis, label in enumerate(output):
+        assert label in seen and label_axis(output, label) == axis, (
+            f"the output of '{equation}' repeats {label}, or no operand has it"
+        )
+    return contraction(tensors, operand_labels, output)
+
+
+def einsum(equation: str, *operands: Tensor) -> Tensor:
+    return einsum(equation, list(operands))

@@ -1,0 +1,312 @@
+# Elementary functions. Integers give f32. Those that are not primitives carry their own
+# derivative, since that of their formula would be slower, and wrong at the ends of the domain.
+
+LOG_2 = 0.6931471805599453
+LOG_10 = 2.302585092994046
+
+
+def sqrt(self: Tensor) -> Tensor:
+    return prim.sqrt(self)
+
+
+def exp(self: Tensor) -> Tensor:
+    return prim.exp(self)
+
+
+def expm1(self: Tensor) -> Tensor:
+    return prim.expm1(self)
+
+
+def log(self: Tensor) -> Tensor:
+    return prim.log(self)
+
+
+def log1p(self: Tensor) -> Tensor:
+    return prim.log1p(self)
+
+
+def tanh(self: Tensor) -> Tensor:
+    return prim.tanh(self)
+
+
+def erf(self: Tensor) -> Tensor:
+    return prim.erf(self)
+
+
+def erfc(self: Tensor) -> Tensor:
+    return prim.erfc(self)
+
+
+def sin(self: Tensor) -> Tensor:
+    return prim.sin(self)
+
+
+def cos(self: Tensor) -> Tensor:
+    return prim.cos(self)
+
+
+def arcsin(self: Tensor) -> Tensor:
+    return asin(self)
+
+
+def arccos(self: Tensor) -> Tensor:
+    return acos(self)
+
+
+def arctan(self: Tensor) -> Tensor:
+    return atan(self)
+
+
+def arcsinh(self: Tensor) -> Tensor:
+    return asinh(self)
+
+
+def arccosh(self: Tensor) -> Tensor:
+    return acosh(self)
+
+
+def arctanh(self: Tensor) -> Tensor:
+    return atanh(self)
+
+
+def atan2(self: Tensor, other: Tensor) -> Tensor:
+    return prim.atan2(self, other)
+
+
+def arctan2(self: Tensor, other: Tensor) -> Tensor:
+    return prim.atan2(self, other)
+
+
+@helper
+def rsqrt_gradient(grad, result, self):
+    return (-0.5 * grad * (result * result * result),)
+
+
+@derivative(rsqrt_gradient)
+def rsqrt(self: Tensor) -> Tensor:
+    return real_result(prim.div(1.0, prim.sqrt(working_real(self))), self)
+
+
+def exp2(self: Tensor) -> Tensor:
+    return prim.pow(2.0, self)
+
+
+@helper
+def logarithm_in_base(x: Tensor, log_base: float) -> Tensor:
+    # Programs take the floor of these, so a power of the base must give a whole number.
+    quotient = prim.log(working_real(x)) / log_base
+    whole = prim.round(quotient)
+    is_whole = abs(quotient - whole) <= abs(whole) * finfo(quotient.dtype).eps
+    return real_result(where(is_whole, whole, quotient), x)
+
+
+@helper
+def log2_gradient(grad, result, self):
+    return (grad / (self * LOG_2),)
+
+
+@derivative(log2_gradient)
+def log2(self: Tensor) -> Tensor:
+    return logarithm_in_base(self, LOG_2)
+
+
+@helper
+def log10_gradient(grad, result, self):
+    return (grad / (self * LOG_10),)
+
+
+@derivative(log10_gradient)
+def log10(self: Tensor) -> Tensor:
+    return logarithm_in_base(self, LOG_10)
+
+
+@helper
+def tan_gradient(grad, result, self):
+    return (grad * (1 + result * result),)
+
+
+@derivative(tan_gradient)
+def tan(self: Tensor) -> Tensor:
+    x = working_real(self)
+    return real_result(sin(x) / cos(x), self)
+
+
+@helper
+def asin_gradient(grad, result, self):
+    return (grad * rsqrt(1 - self * self),)
+
+
+@derivative(asin_gradient)
+def asin(self: Tensor) -> Tensor:
+    x = working_real(self)
+    return real_result(atan2(x, sqrt((1 - x) * (1 + x))), self)
+
+
+@helper
+def acos_gradient(grad, result, self):
+    return (-grad * rsqrt(1 - self * self),)
+
+
+@derivative(acos_gradient)
+def acos(self: Tensor) -> Tensor:
+    x = working_real(self)
+    return real_result(atan2(sqrt((1 - x) * (1 + x)), x), self)
+
+
+def atan(self: Tensor) -> Tensor:
+    return prim.atan2(self, 1.0)
+
+
+@helper
+def sinh_gradient(grad, result, self):
+    return (grad * cosh(self),)
+
+
+@derivative(sinh_gradient)
+def sinh(self: Tensor) -> Tensor:
+    # 2 sinh(x / 2) cosh(x / 2) neither cancels near zero nor overflows early.
+    x = working_real(self)
+    less_one = expm1(0.5 * abs(x))
+    inverse = 1 / (less_one + 1)
+    magnitude = (0.5 * less_one * (1 + inverse)) * (less_one + 1 + inverse)
+    return real_result(copysign(magnitude, x), self)
+
+
+@helper
+def cosh_gradient(grad, result, self):
+    return (grad * sinh(self),)
+
+
+@derivative(cosh_gradient)
+def cosh(self: Tensor) -> Tensor:
+    root = exp(0.5 * abs(working_real(self)))
+    return real_result(0.5 * root * root + 0.5 / root / root, self)
+
+
+@helper
+def asinh_gradient(grad, result, self):
+    return (grad * rsqrt(self * self + 1),)
+
+
+@derivative(asinh_gradient)
+def asinh(self: Tensor) -> Tensor:
+    x = working_real(self)
+    size = abs(x)
+    near = log1p(size + size * size / (1 + sqrt(size * size + 1)))
+    return real_result(copysign(where(size > 1e9, log(size) + LOG_2, near), x), self)
+
+
+@helper
+def acosh_gradient(grad, result, self):
+    return (grad * rsqrt(self * self - 1),)
+
+
+@derivative(acosh_gradient)
+def acosh(self: Tensor) -> Tensor:
+    x = working_real(self)
+    near = log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1))
+    return real_result(where(x > 1e9, log(x) + LOG_2, near), self)
+
+
+@helper
+def atanh_gradient(grad, result, self):
+    return (grad / (1 - self * self),)
+
+
+@derivative(atanh_gradient)
+def atanh(self: Tensor) -> Tensor:
+    x = working_real(self)
+    return real_result(0.5 * (log1p(x) - log1p(-x)), self)
+
+
+@helper
+def promoted_reals(a: Tensor | Scalar, b: Tensor | Scalar) -> List[Tensor]:
+    """Both operands in one shape and one float dtype, as a derivative rule wants them."""
+    dtype = real_dtype(prim.result_type(a, b))
+    return broadcast_tensors([tensor_of(a, dtype), tensor_of(b, dtype)])
+
+
+@helper
+def hypotenuse_gradient(grad, result, a, b):
+    return grad * (a / result), grad * (b / result)
+
+
+@helper
+@derivative(hypotenuse_gradient)
+def hypotenuse(a: Tensor, b: Tensor) -> Tensor:
+    larger = unhalved(maximum(abs(a), abs(b)))
+    ratio = where(larger == 0, 0.0, minimum(abs(a), abs(b)) / larger)
+    return real_result(where(isinf(a) | isinf(b), math.inf, larger * sqrt(1 + ratio * ratio)), a)
+
+
+def hypot(self: Tensor, other: Tensor) -> Tensor:
+    a, b = promoted_reals(self, other)
+    return hypotenuse(a, b)
+
+
+@helper
+def log_of_sum_gradient(grad, result, a, b):
+    return grad * sigmoid(a - b), grad * sigmoid(b - a)
+
+
+@helper
+@derivative(log_of_sum_gradient)
+def log_of_sum(a: Tensor, b: Tensor) -> Tensor:
+    gap = where(a == b, 0.0, -abs(unhalved(a) - unhalved(b)))
+    return real_result(maximum(a, b) + log1p(exp(gap)), a)
+
+
+def logaddexp(self: Tensor, other: Tensor) -> Tensor:
+    a, b = promoted_reals(self, other)
+    return log_of_sum(a, b)
+
+
+def logaddexp2(self: Tensor, other: Tensor) -> Tensor:
+    return logaddexp(self * LOG_2, other * LOG_2) / LOG_2
+
+
+@helper
+def weighted_log_gradient(grad, result, x, y, shift):
+    logarithm = log1p(y) if shift else log(y)
+    argument = y + 1 if shift else y
+    return where((x == 0) & (argument <= 0), 0.0, grad * logarithm), grad * x / argument
+
+
+@helper
+@derivative(weighted_log_gradient)
+def weighted_log(x: Tensor, y: Tensor, shift: bool) -> Tensor:
+    return where((x == 0) & ~isnan(y), 0.0, x * (log1p(y) if shift else log(y)))
+
+
+def xlogy(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    x, y = promoted_reals(self, other)
+    return weighted_log(x, y, False)
+
+
+def special_xlog1py(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    x, y = promoted_reals(self, other)
+    return weighted_log(x, y, True)
+
+
+def logit(self: Tensor, eps: float | None = None) -> Tensor:
+    x = working_real(self)
+    if eps is not None:
+        x = where(x < eps, eps, where(x > 1 - eps, 1 - eps, x))
+    return real_result(log(x / (1 - x)), self)
+
+
+def sinc(self: Tensor) -> Tensor:
+    angle = math.pi * where(self == 0, 1.0, working_real(self))
+    return real_result(where(self == 0, 1.0, sin(angle) / angle), self)
+
+
+def deg2rad(self: Tensor) -> Tensor:
+    return self * (math.pi / 180)
+
+
+def rad2deg(self: Tensor) -> Tensor:
+    return self * (180 / math.pi)
+
+
+def ldexp(self: Tensor, other: Tensor) -> Tensor:
+    return self * exp2(prim.cast(other, real_dtype(prim.result_type(self, other))))

@@ -1,0 +1,339 @@
+# Gathering and scattering by index tensors, and finding indices. The primitives clamp or drop an
+# index that is out of range, so every operator checks the ones that its caller gave.
+
+
+@helper
+def as_indices(index: Tensor) -> Tensor:
+    assert not prim.is_float(index.dtype) and index.dtype != torch.bool, (
+        f"indices must be integers, not {prim.describe(index)}"
+    )
+    return prim.cast(index, torch.int64)
+
+
+@helper
+def checked_indices(index: Tensor, size: int, lowest: int = 0) -> Tensor:
+    positions = as_indices(index)
+    inside = (positions >= lowest) & (positions < size)
+    # One reduction both finds a stray index and names it.
+    stray = whole_reduction(
+        where(inside, INT64_LOWEST, prim.max(positions, INT64_LOWEST + 1)), "max"
+    )
+    assert prim.item(stray == INT64_LOWEST), (
+        f"index {prim.item(stray)} is out of range for a dimension of size {size}"
+    )
+    return positions
+
+
+@helper
+def wrapped_indices(index: Tensor, size: int) -> Tensor:
+    positions = checked_indices(index, size, -size)
+    return where(positions < 0, positions + size, positions)
+
+
+@helper
+def coordinates_along(index: Tensor, axis: int) -> List[Tensor]:
+    sizes = prim.shape(index)
+    return [index if other == axis else prim.iota(sizes, other) for other in range(len(sizes))]
+
+
+@helper
+def gathered(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """aten::gather, unchecked."""
+    return prim.gather(x, coordinates_along(index, axis))
+
+
+@helper
+def spread_along(index: Tensor, axis: int, shape: List[int]) -> Tensor:
+    """A vector of indices, repeated over the other axes of `shape`."""
+    return prim.expand(along_axis(index, axis, len(shape)), with_entry(shape, axis, len(index)))
+
+
+@helper
+def taken_along(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """aten::index_select, unchecked."""
+    return gathered(x, axis, spread_along(index, axis, x.shape))
+
+
+@helper
+def scattered(x: Tensor, updates: Tensor, coordinates: List[Tensor], combine: str) -> Tensor:
+    if combine == "replace":
+        return prim.scatter(x, updates, coordinates, combine)
+    if x.dtype == torch.bool:
+        combine = "max" if combine in ["sum", "max"] else "min"
+    return prim.cast(prim.scatter(unhalved(x), unhalved(updates), coordinates, combine), x.dtype)
+
+
+@helper
+def require_inside(index: Tensor, x: Tensor, free_axis: int):
+    assert index.dim() == x.dim(), (
+        f"the index {prim.describe(index)} must have the rank of {prim.describe(x)}"
+    )
+    for axis in range(x.dim()):
+        if axis != free_axis:
+            assert index.size(axis) <= x.size(axis), (
+                f"the index {prim.describe(index)} is larger than {prim.describe(x)}"
+            )
+
+
+def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    axis = wrap_dim(dim, self.dim())
+    if prim.provably(numel(index) == 0):
+        return filled(index.shape, 0, self.dtype)
+    x = with_rank(self, 1)
+    positions = checked_indices(with_rank(index, 1), x.size(axis))
+    require_inside(positions, x, axis)
+    return prim.reshape(gathered(x, axis, positions), index.shape)
+
+
+@helper
+def index_vector(index: Tensor) -> Tensor:
+    assert index.dim() <= 1, f"the index must be a vector, not {prim.describe(index)}"
+    return with_rank(index, 1)
+
+
+def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
+    axis = wrap_dim(dim, self.dim())
+    x = with_rank(self, 1)
+    result = taken_along(x, axis, checked_indices(index_vector(index), x.size(axis)))
+    return reshape(result, []) if self.dim() == 0 else result
+
+
+def take(self: Tensor, index: Tensor) -> Tensor:
+    return prim.gather(flatten(self), [wrapped_indices(index, numel(self))])
+
+
+def take_along_dim(self: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    if dim is None:
+        return take(self, flatten(indices))
+    assert indices.dim() == self.dim(), "take_along_dim needs indices of the tensor's rank"
+    axis = wrap_dim(dim, self.dim())
+    common = prim.broadcast_shapes(
+        with_entry(self.shape, axis, 1), with_entry(indices.shape, axis, 1)
+    )
+    x = prim.expand(self, with_entry(common, axis, self.size(axis)))
+    positions = wrapped_indices(indices, self.size(axis))
+    return gathered(x, axis, prim.expand(positions, with_entry(common, axis, indices.size(axis))))
+
+
+@helper
+def scattered_along(
+    self: Tensor, dim: int, index: Tensor, src: Tensor | Scalar, combine: str
+) -> Tensor:
+    axis = wrap_dim(dim, self.dim())
+    if prim.provably(numel(index) == 0):
+        return prim.copy(self)
+    x = with_rank(self, 1)
+    positions = checked_indices(with_rank(index, 1), x.size(axis))
+    require_inside(positions, x, axis)
+    if isinstance(src, Tensor):
+        require_same_dtype(self, src, "scatter")
+        require_inside(positions, with_rank(src, 1), -1)
+        updates = prim.slice(with_rank(src, 1), [0] * x.dim(), [1] * x.dim(), positions.shape)
+    else:
+        updates = filled(positions.shape, src, self.dtype)
+    result = scattered(x, updates, coordinates_along(positions, axis), combine)
+    return prim.reshape(result, self.shape)
+
+
+def scatter(
+    self: Tensor, dim: int, index: Tensor, src: Tensor | Scalar, *, reduce: str | None = None
+) -> Tensor:
+    if reduce is None:
+        return scattered_along(self, dim, index, src, "replace")
+    assert reduce in ["add", "multiply"], f"unknown reduction '{reduce}'"
+    return scattered_along(self, dim, index, src, "sum" if reduce == "add" else "product")
+
+
+def scatter(self: Tensor, dim: int, index: Tensor, value: Scalar, *, reduce: str | None = None):
+    return scatter(self, dim, index, value, reduce=reduce)
+
+
+def scatter_add(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return scattered_along(self, dim, index, src, "sum")
+
+
+def scatter_reduce(
+    self: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    if reduce == "sum" or reduce == "mean":
+        combine, identity = "sum", 0
+    elif reduce == "prod":
+        combine, identity = "product", 1
+    elif reduce == "amax":
+        combine, identity = "max", lowest_of(self.dtype)
+    else:
+        assert reduce == "amin", f"unknown reduction '{reduce}'"
+        combine, identity = "min", highest_of(self.dtype)
+    start = self if include_self else scattered_along(self, dim, index, identity, "replace")
+    result = scattered_along(start, dim, index, src, combine)
+    if reduce != "mean":
+        return result
+    counts = scattered_along(
+        filled(self.shape, int(include_self), torch.int64), dim, index, 1, "sum"
+    )
+    divisor = prim.cast(prim.max(counts, 1), self.dtype)
+    return result / divisor if prim.is_float(self.dtype) else result // divisor
+
+
+@helper
+def slice_indices(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """The index of an index_* operator, in the form that the scatter operators take."""
+    extent = with_rank(self, 1).shape
+    spread = spread_along(index_vector(index), wrap_dim(dim, self.dim()), extent)
+    assert spread.shape == with_rank(source, 1).shape, (
+        f"the source must have the shape {spread.shape}, but is {prim.describe(source)}"
+    )
+    return spread
+
+
+@helper
+def scattered_slices(self: Tensor, dim: int, index: Tensor, source: Tensor, combine: str) -> Tensor:
+    require_same_dtype(self, source, "an indexed update")
+    x = with_rank(self, 1)
+    axis = wrap_dim(dim, self.dim())
+    spread = slice_indices(self, axis, checked_indices(index, x.size(axis)), source)
+    result = scattered(x, with_rank(source, 1), coordinates_along(spread, axis), combine)
+    return prim.reshape(result, self.shape)
+
+
+def index_add(self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1):
+    return scattered_slices(self, dim, index, times_factor(source, alpha, source), "sum")
+
+
+def index_copy(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return scattered_slices(self, dim, index, source, "replace")
+
+
+def index_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    spread = slice_indices(self, dim, index, source)
+    return scatter_reduce(self, dim, spread, source, reduce, include_self=include_self)
+
+
+def index_fill(self: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -> Tensor:
+    axis = wrap_dim(dim, self.dim())
+    x = with_rank(self, 1)
+    positions = wrapped_indices(index_vector(index), x.size(axis))
+    chosen = scatter(filled([x.size(axis)], False, torch.bool), 0, positions, True)
+    return prim.reshape(masked_fill(x, along_axis(chosen, axis, x.dim()), value), self.shape)
+
+
+def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    result = index_put(flatten(self), [flatten(index)], flatten(source), accumulate)
+    return prim.reshape(result, self.shape)
+
+
+def select_scatter(self: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+    result = prim.copy(self)
+    prim.assign(select(result, dim, index), src)
+    return result
+
+
+def slice_scatter(
+    self: Tensor,
+    src: Tensor,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+) -> Tensor:
+    result = prim.copy(self)
+    prim.assign(torch.slice(result, dim, start, end, step), src)
+    return result
+
+
+def diagonal_scatter(self: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1):
+    result = prim.copy(self)
+    prim.assign(diagonal(result, offset, dim1, dim2), src)
+    return result
+
+
+@helper
+def true_count(mask: Tensor) -> int:
+    return prim.bounded(whole_reduction(prim.cast(mask, torch.int64), "sum"), 0, numel(mask))
+
+
+@helper
+def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
+    """The flat positions of the first `count` true elements."""
+    flat = prim.reshape(mask, [numel(mask)])
+    rank = prim.scan(prim.cast(flat, torch.int64), 0, "sum") - 1
+    places = [where(flat, rank, -1)]
+    return prim.scatter(
+        filled([count], fill, torch.int64), positions_along(flat, 0), places, "replace"
+    )
+
+
+def unravel_index(indices: Tensor, shape: List[int]) -> List[Tensor]:
+    coordinates = []
+    remaining = indices
+    for axis in range(len(shape) - 1, 0, -1):
+        coordinates.insert(0, prim.rem(remaining, shape[axis]))
+        remaining = prim.div(remaining, shape[axis])
+    return [remaining] + coordinates
+
+
+@helper
+def true_coordinates(mask: Tensor, count: int) -> List[Tensor]:
+    return unravel_index(true_positions(mask, count), mask.shape)
+
+
+def nonzero(self: Tensor, *, as_tuple: bool = False):
+    mask = prim.cast(self, torch.bool)
+    count = true_count(mask)
+    if as_tuple:
+        return tuple(true_coordinates(mask, count))
+    if self.dim() == 0:
+        return filled([count, 0], 0, torch.int64)
+    return stack(true_coordinates(mask, count), 1)
+
+
+def nonzero_numpy(self: Tensor) -> List[Tensor]:
+    return list(nonzero(self, as_tuple=True))
+
+
+def argwhere(self: Tensor) -> Tensor:
+    return nonzero(self)
+
+
+def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    if self.dim() == 0:
+        return uniform_tensor([size, 0], 0, torch.int64)
+    positions = true_positions(prim.cast(self, torch.bool), checked_shape([size])[0], -1)
+    found = stack(unravel_index(positions, self.shape), 1)
+    return where(positions.unsqueeze(1) < 0, fill_value, found)
+
+
+def masked_select(self: Tensor, mask: Tensor) -> Tensor:
+    assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
+    x, chosen = broadcast_tensors([self, mask])
+    return prim.gather(flatten(x), [true_positions(chosen, true_count(chosen))])
+
+
+def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    require_same_dtype(self, source, "masked_scatter")
+    x, chosen = broadcast_tensors([self, mask])
+    assert chosen.sum() <= numel(source), "the mask asks for more elements than the source has"
+    rank = prim.reshape(cumsum(flatten(chosen), 0) - 1, x.shape)
+    return prim.select(chosen, prim.gather(flatten(source), [prim.max(rank, 0)]), x)
+
+
+def one_hot(self: Tensor, num_classes: int = -1) -> Tensor:
+    count = max(int(self.max()) + 1, 0) if num_classes == -1 else num_classes
+    labels = checked_indices(self, count).unsqueeze(-1)
+    return prim.cast(labels == prim.iota([count], 0), torch.int64)
+
+
+def bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    require_rank(self, 1, "bincount")
+    assert minlength >= 0, "minlength cannot be negative"
+    bins = as_indices(self)
+    assert torch.all(bins >= 0), "bincount cannot count negative numbers"
+    count = max(int(prim.max(whole_reduction(bins, "max"), -1)) + 1, minlength)
+    if weights is None:
+        amounts = ones_like(bins)
+    else:
+        dtype = torch.float32 if weights.dtype == torch.float32 else torch.float64
+        amounts = prim.conform(prim.cast(weights, dtype), bins.shape)
+    return prim.scatter(filled([count], 0, amounts.dtype), amounts, [bins], "sum")

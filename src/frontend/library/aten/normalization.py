@@ -1,0 +1,333 @@
+# Softmax and the normalization layers. The hot ones carry their derivative, which needs only the
+# result and two reductions.
+
+
+@helper
+def softmax_along_gradient(grad, result, x, axes, may_be_masked):
+    return (result * (grad - reduced(grad * result, axes, "sum")),)
+
+
+@helper
+@derivative(softmax_along_gradient)
+def softmax_along(x: Tensor, axes: List[int], may_be_masked: bool) -> Tensor:
+    """With `may_be_masked`, a row that is all -inf gives zeros and not NaN."""
+    peak = reduced(x, axes, "max")
+    if may_be_masked:
+        peak = prim.max(peak, finfo(x.dtype).min)
+    weights = prim.exp(prim.sub(x, peak))
+    total = reduced(weights, axes, "sum")
+    return prim.mul(weights, prim.div(1.0, prim.max(total, 1.0) if may_be_masked else total))
+
+
+@helper
+def log_softmax_along_gradient(grad, result, x, axes):
+    return (grad - exp(result) * reduced(grad, axes, "sum"),)
+
+
+@helper
+@derivative(log_softmax_along_gradient)
+def log_softmax_along(x: Tensor, axes: List[int]) -> Tensor:
+    shifted = prim.sub(x, reduced(x, axes, "max"))
+    return prim.sub(shifted, prim.log(reduced(prim.exp(shifted), axes, "sum")))
+
+
+def softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+    x = converted(self, dtype, False)
+    require_float(x, "softmax")
+    return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), False), x.dtype)
+
+
+def _safe_softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+    x = converted(self, dtype, False)
+    require_float(x, "softmax")
+    return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), True), x.dtype)
+
+
+def log_softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+    x = converted(self, dtype, False)
+    require_float(x, "log_softmax")
+    return prim.cast(log_softmax_along(unhalved(x), reduced_axes(x, dim)), x.dtype)
+
+
+def _softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return softmax(self, dim, torch.float32 if half_to_float else None)
+
+
+def _log_softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return log_softmax(self, dim, torch.float32 if half_to_float else None)
+
+
+@helper
+def centre_and_variance(x: Tensor, axes: List[int]):
+    centre = averaged(x, axes)
+    deviation = prim.sub(x, centre)
+    return centre, averaged(prim.mul(deviation, deviation), axes)
+
+
+@helper
+def standardized_input_gradient(grad: Tensor, standard: Tensor, scale: Tensor, axes: List[int]):
+    return scale * (grad - averaged(grad, axes) - standard * averaged(grad * standard, axes))
+
+
+@helper
+def standardized_gradient(grad, result, x, axes, eps):
+    scale = rsqrt(centre_and_variance(x, axes)[1] + eps)
+    return (standardized_input_gradient(grad, result, scale, axes),)
+
+
+@helper
+@derivative(standardized_gradient)
+def standardized(x: Tensor, axes: List[int], eps: float) -> Tensor:
+    centre, variance = centre_and_variance(x, axes)
+    return prim.mul(prim.sub(x, centre), rsqrt(prim.add(variance, eps)))
+
+
+@helper
+def scaled_and_shifted(x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: int) -> Tensor:
+    result = x if weight is None else prim.mul(x, weight)
+    return prim.cast(result if bias is None else prim.add(result, bias), dtype)
+
+
+@helper
+def normalized_axes(x: Tensor, normalized_shape: int | List[int], parameters) -> List[int]:
+    require_float(x, "normalization")
+    sizes = [normalized_shape] if isinstance(normalized_shape, int) else list(normalized_shape)
+    first = x.dim() - len(sizes)
+    assert first >= 0 and x.shape[first:] == sizes, f"{prim.describe(x)} does not end in {sizes}"
+    for parameter in parameters:
+        assert parameter is None or parameter.shape == sizes, (
+            f"the weight or bias {prim.describe(parameter)} does not have the shape {sizes}"
+        )
+    return list(range(first, x.dim()))
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: int | List[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Tensor:
+    axes = normalized_axes(input, normalized_shape, [weight, bias])
+    return scaled_and_shifted(standardized(unhalved(input), axes, eps), weight, bias, input.dtype)
+
+
+def native_layer_norm(
+    input: Tensor,
+    normalized_shape: List[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+):
+    axes = normalized_axes(input, normalized_shape, [])
+    centre, variance = centre_and_variance(unhalved(input), axes)
+    return layer_norm(input, normalized_shape, weight, bias, eps), centre, rsqrt(variance + eps)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | List[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    axes = normalized_axes(input, normalized_shape, [weight])
+    x = unhalved(input)
+    scale = rsqrt(averaged(x * x, axes) + (finfo(x.dtype).eps if eps is None else eps))
+    return scaled_and_shifted(x * scale, weight, None, input.dtype)
+
+
+@helper
+def per_channel(parameter: Tensor | None, x: Tensor) -> Tensor | None:
+    if parameter is None:
+        return None
+    assert numel(parameter) == x.size(1), (
+        f"{prim.describe(parameter)} does not fit the channels of {prim.describe(x)}"
+    )
+    return along_axis(flatten(unhalved(parameter)), 1, x.dim())
+
+
+@helper
+def channel_groups(x: Tensor, groups: int) -> Tensor:
+    require_float(x, "normalization")
+    assert x.dim() >= 2 and groups > 0 and x.size(1) % groups == 0, (
+        f"the channels of {prim.describe(x)} do not split into {groups} groups"
+    )
+    return prim.reshape(unhalved(x), [len(x), groups, x.size(1) // groups] + x.shape[2:])
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    groups = channel_groups(input, num_groups)
+    x = prim.reshape(standardized(groups, list(range(2, groups.dim())), eps), input.shape)
+    return scaled_and_shifted(x, per_channel(weight, x), per_channel(bias, x), input.dtype)
+
+
+def native_group_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    eps: float,
+):
+    groups = channel_groups(input, group)
+    axes = list(range(2, groups.dim()))
+    centre, variance = centre_and_variance(groups, axes)
+    result = group_norm(input, group, weight, bias, eps)
+    return result, without_axes(centre, axes), without_axes(rsqrt(variance + eps), axes)
+
+
+@helper
+def update_running(running: Tensor | None, observed: Tensor, momentum: float):
+    if running is not None:
+        latest = prim.detach(observed).mean(0).flatten()
+        prim.assign(running, (1 - momentum) * running + momentum * latest)
+
+
+@helper
+def normalized_by_own_statistics(
+    x: Tensor, axes: List[int], running_mean, running_var, momentum: float, eps: float
+) -> Tensor:
+    centre, variance = centre_and_variance(x, axes)
+    count = count_over(x, axes)
+    update_running(running_mean, centre, momentum)
+    update_running(running_var, variance * count / (count - 1), momentum)
+    return standardized(x, axes, eps)
+
+
+@helper
+def axes_but_channels(x: Tensor) -> List[int]:
+    return [0] + list(range(2, x.dim()))
+
+
+def batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    require_float(input, "batch_norm")
+    x = unhalved(input)
+    gain = per_channel(weight, x)
+    if training:
+        x = normalized_by_own_statistics(
+            x, axes_but_channels(x), running_mean, running_var, momentum, eps
+        )
+        return scaled_and_shifted(x, gain, per_channel(bias, x), input.dtype)
+    assert running_mean is not None and running_var is not None, (
+        "batch_norm needs running statistics unless it is training"
+    )
+    # One scale and one shift a channel, which fold when the parameters are constants.
+    scale = scaled_and_shifted(rsqrt(per_channel(running_var, x) + eps), gain, None, x.dtype)
+    shift = scaled_and_shifted(-per_channel(running_mean, x), scale, per_channel(bias, x), x.dtype)
+    return scaled_and_shifted(x, scale, shift, input.dtype)
+
+
+def native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+):
+    result = batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
+    if not training:
+        return result, filled([0], 0, input.dtype), filled([0], 0, input.dtype)
+    centre, variance = centre_and_variance(unhalved(input), axes_but_channels(input))
+    return result, flatten(centre), flatten(rsqrt(variance + eps))
+
+
+def _native_batch_norm_legit(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor,
+    running_var: Tensor,
+    training: bool,
+    momentum: float,
+    eps: float,
+):
+    return native_batch_norm(
+        input, weight, bias, running_mean, running_var, training, momentum, eps
+    )
+
+
+def _native_batch_norm_legit(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+):
+    return native_batch_norm(input, weight, bias, None, None, training, momentum, eps)
+
+
+def _native_batch_norm_legit_no_training(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor,
+    running_var: Tensor,
+    momentum: float,
+    eps: float,
+):
+    return native_batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
+
+
+def _native_batch_norm_legit_functional(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor,
+    running_var: Tensor,
+    training: bool,
+    momentum: float,
+    eps: float,
+):
+    means = prim.copy(running_mean)
+    variances = prim.copy(running_var)
+    results = native_batch_norm(input, weight, bias, means, variances, training, momentum, eps)
+    return results + (means, variances)
+
+
+def instance_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    if not use_input_stats:
+        return batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
+    require_float(input, "instance_norm")
+    axes = list(range(2, input.dim()))
+    x = normalized_by_own_statistics(
+        unhalved(input), axes, running_mean, running_var, momentum, eps
+    )
+    return scaled_and_shifted(x, per_channel(weight, x), per_channel(bias, x), input.dtype)
+
+
+def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
+    return v * (g / norm_over(v, [axis for axis in range(v.dim()) if axis != dim], 2))

@@ -1,0 +1,191 @@
+# Matrix products and their relatives. All of them become one prim.matmul, or a product and a sum.
+
+
+@helper
+def batched_product(a: Tensor, b: Tensor) -> Tensor:
+    """Of matrices whose inner sizes are checked, in the working dtype."""
+    left = prim.shape(a)
+    right = prim.shape(b)
+    inner = left[-1]
+    if len(right) == 2:
+        # One tall matrix makes better tiles than a batch of short ones.
+        rows = prim.reshape(unhalved(a), [count_of(left[:-1]), inner])
+        product = prim.matmul(rows, prim.conform(unhalved(b), [inner, right[1]]))
+        return prim.reshape(product, left[:-1] + [right[1]])
+    batch = prim.broadcast_shapes(left[:-2], right[:-2])
+    columns = prim.conform(unhalved(b), right[:-2] + [inner, right[-1]])
+    return prim.matmul(
+        prim.expand(unhalved(a), batch + left[-2:]),
+        prim.expand(columns, batch + [inner, right[-1]]),
+    )
+
+
+@helper
+def working_product(a: Tensor, b: Tensor) -> Tensor:
+    left = prim.shape(a)
+    right = prim.shape(b)
+    assert len(left) > 0 and len(right) > 0 and prim.dtype(a) == prim.dtype(b), (
+        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}"
+    )
+    inner = right[-min(len(right), 2)]
+    assert left[-1] == inner, (
+        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}: "
+        f"inner sizes {left[-1]} and {inner} differ"
+    )
+    if len(right) == 1:
+        if len(left) == 1:
+            return whole_reduction(unhalved(a) * unhalved(prim.conform(b, left)), "sum")
+        return prim.reshape(batched_product(a, prim.reshape(b, [inner, 1])), left[:-1])
+    if len(left) == 1:
+        return prim.reshape(batched_product(with_rank(a, 2), b), right[:-2] + right[-1:])
+    return batched_product(a, b)
+
+
+def matmul(self: Tensor, other: Tensor) -> Tensor:
+    return prim.cast(working_product(self, other), prim.dtype(self))
+
+
+def linalg_matmul(self: Tensor, other: Tensor) -> Tensor:
+    return matmul(self, other)
+
+
+@helper
+def product_of_ranks(a: Tensor, b: Tensor, left: int, right: int, name: str) -> Tensor:
+    assert len(prim.shape(a)) == left and len(prim.shape(b)) == right, (
+        f"{name} needs ranks {left} and {right}, not {prim.describe(a)} and {prim.describe(b)}"
+    )
+    return matmul(a, b)
+
+
+def mm(self: Tensor, mat2: Tensor) -> Tensor:
+    return product_of_ranks(self, mat2, 2, 2, "mm")
+
+
+def bmm(self: Tensor, mat2: Tensor) -> Tensor:
+    assert len(self) == len(mat2), f"bmm needs equal batches, not {len(self)} and {len(mat2)}"
+    return product_of_ranks(self, mat2, 3, 3, "bmm")
+
+
+def mv(self: Tensor, vec: Tensor) -> Tensor:
+    return product_of_ranks(self, vec, 2, 1, "mv")
+
+
+def dot(self: Tensor, tensor: Tensor) -> Tensor:
+    return product_of_ranks(self, tensor, 1, 1, "dot")
+
+
+def vdot(self: Tensor, other: Tensor) -> Tensor:
+    return dot(self, other)
+
+
+def linalg_vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    return (x * y).sum(dim)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product = working_product(input, t(weight))
+    return prim.cast(product if bias is None else prim.add(product, bias), prim.dtype(input))
+
+
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result = einsum("...i,oij,...j->...o", [input1, weight, input2])
+    return result if bias is None else result + bias
+
+
+@helper
+def added_to_product(addend: Tensor, product: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
+    require_same_dtype(addend, product, "adding to a product")
+    result = product if prim.provably(alpha == 1) else product * tensor_of(alpha, product.dtype)
+    if prim.provably(beta == 0):
+        return result
+    term = addend if prim.provably(beta == 1) else addend * tensor_of(beta, product.dtype)
+    return result + prim.expand(term, product.shape)
+
+
+def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    return added_to_product(self, mm(mat1, mat2), beta, alpha)
+
+
+def addmv(self: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    return added_to_product(self, mv(mat, vec), beta, alpha)
+
+
+def addr(self: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    return added_to_product(self, outer(vec1, vec2), beta, alpha)
+
+
+def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    return added_to_product(self, bmm(batch1, batch2), beta, alpha)
+
+
+def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    return added_to_product(self, bmm(batch1, batch2).sum(0, dtype=self.dtype), beta, alpha)
+
+
+def outer(self: Tensor, vec2: Tensor) -> Tensor:
+    require_rank(self, 1, "outer")
+    require_rank(vec2, 1, "outer")
+    return self.unsqueeze(1) * vec2
+
+
+def ger(self: Tensor, vec2: Tensor) -> Tensor:
+    return outer(self, vec2)
+
+
+def inner(self: Tensor, other: Tensor) -> Tensor:
+    return (
+        self * other if self.dim() == 0 or other.dim() == 0 else tensordot(self, other, [-1], [-1])
+    )
+
+
+def kron(self: Tensor, other: Tensor) -> Tensor:
+    rank = max(self.dim(), other.dim())
+    coarse = []
+    fine = []
+    merged = []
+    for blocks, extent in zip(with_rank(self, rank).shape, with_rank(other, rank).shape):
+        coarse += [blocks, 1]
+        fine += [1, extent]
+        merged.append(blocks * extent)
+    return prim.reshape(prim.reshape(self, coarse) * prim.reshape(other, fine), merged)
+
+
+def linalg_cross(self: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    assert self.dim() == other.dim() and self.size(dim) == 3 and other.size(dim) == 3, (
+        f"cross needs vectors of size 3, not {prim.describe(self)} and {prim.describe(other)}"
+    )
+    ax, ay, az = split_with_sizes(self, [1, 1, 1], dim)
+    bx, by, bz = split_with_sizes(other, [1, 1, 1], dim)
+    return cat([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+
+
+def cross(self: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    if dim is not None:
+        return linalg_cross(self, other, dim=dim)
+    for axis, extent in enumerate(self.shape):
+        if prim.assume(extent == 3, False):
+            return linalg_cross(self, other, dim=axis)
+    raise RuntimeError(f"{prim.describe(self)} has no dimension of size 3")
+
+
+def linalg_multi_dot(tensors: List[Tensor]) -> Tensor:
+    result = tensors[0]
+    for factor in tensors[1:]:
+        result = result @ factor
+    return result
+
+
+def tensordot(self: Tensor, other: Tensor, dims_self: List[int], dims_other: List[int]) -> Tensor:
+    assert len(dims_self) == len(dims_other), "tensordot needs as many dimensions on each side"
+    left = list(range(self.dim()))
+    right = list(range(len(left), len(left) + other.dim()))
+    summed = wrap_dims(dims_self, len(left))
+    for label, axis in zip(summed, wrap_dims(dims_other, len(right))):
+        right[axis] = label
+    return contraction([self, other], [left, right], [x for x in left + right if x not in summed])
+
+
+def tensordot(a: Tensor, b: Tensor, dims: int | List[List[int]] = 2) -> Tensor:
+    if isinstance(dims, int):
+        return tensordot(a, b, list(range(-dims, 0)), list(range(dims)))
+    return tensordot(a, b, dims[0], dims[1])

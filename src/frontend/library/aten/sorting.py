@@ -1,0 +1,262 @@
+# Order: everything here is one stable argsort and a gather, or a binary search.
+
+
+@helper
+def sorted_prefix(self: Tensor, dim: int, descending: bool, count: int | None) -> ValuesAndIndices:
+    axis = wrap_dim(dim, self.dim())
+    if self.dim() == 0:
+        return ValuesAndIndices(prim.copy(self), prim.tensor(0, torch.int64))
+    order = prim.argsort(unhalved(self), axis, descending)
+    if count is not None:
+        order = prim.copy(sliced(order, axis, 0, count))
+    return ValuesAndIndices(gathered(self, axis, order), order)
+
+
+def sort(self: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False):
+    return sorted_prefix(self, dim, descending, None)
+
+
+def sort(self: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False):
+    return sorted_prefix(self, dim, descending, None)
+
+
+def argsort(self: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
+    return sorted_prefix(self, dim, descending, None).indices
+
+
+def msort(self: Tensor) -> Tensor:
+    return sort(self, 0).values
+
+
+def topk(self: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True):
+    extent = with_rank(self, 1).size(dim)
+    assert (k >= 0) & (k <= extent), f"cannot take the top {k} of {extent} elements"
+    if largest and prim.provably(k == 1):
+        return extreme_along(self, dim, True, "max")
+    return sorted_prefix(self, dim, largest, k)
+
+
+@helper
+def order_statistic(self: Tensor, dim: int, keepdim: bool, rank: Tensor | int) -> ValuesAndIndices:
+    """The element at `rank` in sorted order. A tensor of ranks has the axis, with size 1."""
+    axis = wrap_dim(dim, self.dim())
+    if self.dim() == 0:
+        return sort(self)
+    assert self.size(axis) > 0, "cannot choose among no elements"
+    ranks = prim.expand(tensor_of(rank, torch.int64), with_entry(self.shape, axis, 1))
+    indices = gathered(argsort(self, axis), axis, ranks)
+    values = gathered(self, axis, indices)
+    return ValuesAndIndices(finished(values, [axis], keepdim), finished(indices, [axis], keepdim))
+
+
+def kthvalue(self: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    extent = with_rank(self, 1).size(dim)
+    assert (k >= 1) & (k <= extent), f"there is no element number {k} among {extent}"
+    return order_statistic(self, dim, keepdim, k - 1)
+
+
+@helper
+def shared_among_equals_gradient(grad, result, x, value):
+    equal_ones = (x == result) | (isnan(x) & isnan(result))
+    return (where(equal_ones, grad / equal_ones.sum(), 0.0),)
+
+
+@helper
+@derivative(shared_among_equals_gradient)
+def shared_among_equals(x: Tensor, value: Tensor) -> Tensor:
+    """`value`, whose gradient all the elements of `x` that equal it share."""
+    return prim.copy(value)
+
+
+def median(self: Tensor) -> Tensor:
+    return shared_among_equals(self, median(flatten(prim.detach(self)), 0).values)
+
+
+def median(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:
+    extent = with_rank(self, 1).size(dim)
+    numbers = (self == self).sum(dim, True)
+    return order_statistic(self, dim, keepdim, where(numbers < extent, numbers, (extent - 1) // 2))
+
+
+def nanmedian(self: Tensor) -> Tensor:
+    return shared_among_equals(self, nanmedian(flatten(prim.detach(self)), 0).values)
+
+
+def nanmedian(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:
+    return order_statistic(self, dim, keepdim, prim.div((self == self).sum(dim, True) - 1, 2))
+
+
+def mode(self: Tensor, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
+    if self.dim() == 0:
+        return sort(self, dim)
+    axis = wrap_dim(dim, self.dim())
+    ordered = sort(prim.detach(self), axis).values
+    position = positions_along(ordered, axis)
+    starts_run = ordered != gathered(ordered, axis, position - 1)
+    run_length = position - prim.scan(where(starts_run, position, 0), axis, "max")
+    return order_statistic(self, axis, keepdim, argmax(run_length, axis, True))
+
+
+@helper
+def quantiles(self: Tensor, q, dim: int | None, keepdim: bool, interpolation: str, skip_nan: bool):
+    require_float(self, "quantile")
+    shares = tensor_of(q, self.dtype)
+    assert shares.dim() <= 1 and torch.all((shares >= 0) & (shares <= 1)), (
+        "q must be a number or a vector of numbers between 0 and 1"
+    )
+    axes = reduced_axes(self, dim)
+    rows = flatten(self) if dim is None else movedim(with_rank(self, 1), dim, -1)
+    ordered = sort(rows).values
+    axis = rows.dim() - 1
+    extent = rows.size(axis)
+    assert extent > 0, "cannot choose among no elements"
+    numbers = (rows == rows).sum(axis, True)
+    rank = flatten(shares) * prim.max(numbers - 1, 0)
+    if not skip_nan:
+        rank = where(numbers < extent, extent - 1, rank)
+    if interpolation == "linear" or interpolation == "midpoint":
+        below = gathered(ordered, axis, floor(rank).long())
+        above = gathered(ordered, axis, ceil(rank).long())
+        result = lerp(below, above, frac(rank) if interpolation == "linear" else 0.5)
+    elif interpolation == "nearest":
+        result = gathered(ordered, axis, torch.round(rank).long())
+    else:
+        assert interpolation in ["lower", "higher"], f"unknown interpolation '{interpolation}'"
+        result = gathered(
+            ordered, axis, (floor(rank) if interpolation == "lower" else ceil(rank)).long()
+        )
+    kept = [1 if other in axes else size for other, size in enumerate(self.shape)]
+    return prim.reshape(
+        movedim(result, -1, 0), shares.shape + (kept if keepdim else rows.shape[:-1])
+    )
+
+
+def quantile(
+    self: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    return quantiles(self, q, dim, keepdim, interpolation, False)
+
+
+def nanquantile(
+    self: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    return quantiles(self, q, dim, keepdim, interpolation, True)
+
+
+@helper
+def bits_to_count(count: int) -> int:
+    """The bits that the numbers up to `count` need, without a branch on it."""
+    return sum([int(count >= 1 << bit) for bit in range(41)])
+
+
+def searchsorted(
+    sorted_sequence: Tensor,
+    self: Tensor | Scalar,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    assert side is None or side in ["left", "right"], f"unknown side '{side}'"
+    dtype = prim.result_type(sorted_sequence, self)
+    values = tensor_of(self, dtype)
+    table = sorted_sequence if sorter is None else gather(sorted_sequence, -1, sorter)
+    extent = table.size(-1)
+    assert table.dim() == 1 or table.shape[:-1] == values.shape[:-1], (
+        f"cannot search {prim.describe(table)} for {prim.describe(values)}"
+    )
+    rows = [positions_along(values, axis) for axis in range(table.dim() - 1)]
+    found = filled(values.shape, 0, torch.int64)
+    levels = bits_to_count(extent)
+    for level in range(levels):
+        further = found + prim.shift_left(prim.tensor(1, torch.int64), levels - 1 - level)
+        probe = prim.cast(prim.gather(table, rows + [further - 1]), dtype)
+        too_far = probe > values if right or side == "right" else probe >= values
+        found = where(too_far | (further > extent), found, further)
+    return prim.cast(found, torch.int32) if out_int32 else found
+
+
+def bucketize(
+    self: Tensor | Scalar, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    require_rank(boundaries, 1, "bucketize")
+    return searchsorted(boundaries, self, out_int32=out_int32, right=right)
+
+
+@helper
+def runs_of_rows(rows: Tensor):
+    """Where each run of equal rows starts, the run of each row, and the length of each run."""
+    position = prim.iota([len(rows)], 0)
+    starts_run = (rows != taken_along(rows, 0, position - 1)).any(1) | (position == 0)
+    starts = true_positions(starts_run, true_count(starts_run))
+    run = cumsum(starts_run, 0) - 1
+    return starts, run, prim.scatter(zeros_like(starts), ones_like(run), [run], "sum")
+
+
+@helper
+def distinct_slices(self: Tensor, dim: int | None, consecutive: bool):
+    """The distinct elements or slices, which of them each input is, and their counts."""
+    x = flatten(self) if dim is None else self
+    axis = 0 if dim is None else wrap_dim(dim, x.dim())
+    rows = flatten(movedim(prim.detach(x), axis, 0).unsqueeze(-1), 1)
+    position = prim.iota([len(rows)], 0)
+    order = position
+    if not consecutive:
+        for column in range(rows.size(1) - 1, -1, -1):
+            keys = taken_along(selected(rows, 1, column), 0, order)
+            order = taken_along(order, 0, argsort(keys))
+    starts, run, counts = runs_of_rows(taken_along(rows, 0, order))
+    inverse = prim.scatter(position, run, [order], "replace")
+    values = taken_along(x, axis, taken_along(order, 0, starts))
+    return values, prim.reshape(inverse, self.shape) if dim is None else inverse, counts
+
+
+@helper
+def asked_for(results, return_inverse: bool, return_counts: bool):
+    values, inverse, counts = results
+    if return_inverse:
+        return (values, inverse, counts) if return_counts else (values, inverse)
+    return (values, counts) if return_counts else values
+
+
+def unique(
+    self: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+):
+    return asked_for(distinct_slices(self, dim, False), return_inverse, return_counts)
+
+
+def unique_consecutive(
+    self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+):
+    return asked_for(distinct_slices(self, dim, True), return_inverse, return_counts)
+
+
+def _unique2(
+    self: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+):
+    return distinct_slices(self, None, False)
+
+
+def unique_dim(
+    self: Tensor,
+    dim: int,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+):
+    return distinct_slices(self, dim, False)

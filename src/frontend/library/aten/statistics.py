@@ -1,0 +1,300 @@
+# Variances, norms and distances. Variance is centred, and a norm has gradient zero at zero.
+
+
+@helper
+def square_root_gradient(grad, result, x):
+    is_zero = result == 0
+    return (where(is_zero, 0.0, grad / (2 * where(is_zero, 1.0, result))),)
+
+
+@helper
+@derivative(square_root_gradient)
+def root_flat_at_zero(x: Tensor) -> Tensor:
+    return prim.sqrt(x)
+
+
+@helper
+def spread_and_mean(self: Tensor, dim, correction: Scalar | None, keepdim: bool, root: bool):
+    require_float(self, "a variance")
+    axes = reduced_axes(self, dim)
+    x = unhalved(self)
+    centre = averaged(x, axes)
+    deviation = x - centre
+    freedom = max(count_over(x, axes) - (1 if correction is None else correction), 0)
+    spread = reduced(deviation * deviation, axes, "sum") / freedom
+    if root:
+        spread = root_flat_at_zero(spread)
+    return (
+        prim.cast(finished(spread, axes, keepdim), self.dtype),
+        prim.cast(finished(centre, axes, keepdim), self.dtype),
+    )
+
+
+def var(self: Tensor, unbiased: bool):
+    return spread_and_mean(self, None, int(unbiased), False, False)[0]
+
+
+def var(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+    return spread_and_mean(self, dim, int(unbiased), keepdim, False)[0]
+
+
+def var(
+    self: Tensor,
+    dim: int | List[int] | None = None,
+    *,
+    correction: Scalar | None = None,
+    keepdim: bool = False,
+):
+    return spread_and_mean(self, dim, correction, keepdim, False)[0]
+
+
+def std(self: Tensor, unbiased: bool):
+    return spread_and_mean(self, None, int(unbiased), False, True)[0]
+
+
+def std(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+    return spread_and_mean(self, dim, int(unbiased), keepdim, True)[0]
+
+
+def std(
+    self: Tensor,
+    dim: int | List[int] | None = None,
+    *,
+    correction: Scalar | None = None,
+    keepdim: bool = False,
+):
+    return spread_and_mean(self, dim, correction, keepdim, True)[0]
+
+
+def var_mean(self: Tensor, unbiased: bool):
+    return spread_and_mean(self, None, int(unbiased), False, False)
+
+
+def var_mean(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+    return spread_and_mean(self, dim, int(unbiased), keepdim, False)
+
+
+def var_mean(
+    self: Tensor,
+    dim: int | List[int] | None = None,
+    *,
+    correction: Scalar | None = None,
+    keepdim: bool = False,
+):
+    return spread_and_mean(self, dim, correction, keepdim, False)
+
+
+def std_mean(self: Tensor, unbiased: bool):
+    return spread_and_mean(self, None, int(unbiased), False, True)
+
+
+def std_mean(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+    return spread_and_mean(self, dim, int(unbiased), keepdim, True)
+
+
+def std_mean(
+    self: Tensor,
+    dim: int | List[int] | None = None,
+    *,
+    correction: Scalar | None = None,
+    keepdim: bool = False,
+):
+    return spread_and_mean(self, dim, correction, keepdim, True)
+
+
+@helper
+def power_norm_gradient(grad, result, x, axes, order):
+    length = where(result == 0, 1.0, result)
+    if prim.provably(order == 2):
+        return (x * where(result == 0, 0.0, grad / length),)
+    share = where(x == 0, 1.0, abs(x)) / length
+    return (where(result == 0, 0.0, grad) * sign(x) * share ** (order - 1),)
+
+
+@helper
+@derivative(power_norm_gradient)
+def power_norm(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
+    if prim.provably(order == 2):
+        return sqrt(reduced(x * x, axes, "sum"))
+    return reduced(abs(x) ** order, axes, "sum") ** (1 / order)
+
+
+@helper
+def norm_over(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
+    if order == 0:
+        return reduced(prim.cast(x != 0, x.dtype), axes, "sum")
+    if order == 1:
+        return reduced(abs(x), axes, "sum")
+    if abs(order) == math.inf:
+        return extreme_over(abs(x), axes, "max" if order > 0 else "min")
+    return power_norm(x, axes, order)
+
+
+def linalg_vector_norm(
+    self: Tensor,
+    ord: Scalar = 2,
+    dim: int | List[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: int | None = None,
+) -> Tensor:
+    x = converted(self, dtype, False)
+    require_float(x, "a norm")
+    axes = reduced_axes(x, dim)
+    return prim.cast(finished(norm_over(unhalved(x), axes, ord), axes, keepdim), x.dtype)
+
+
+def linalg_matrix_norm(
+    self: Tensor,
+    ord: Scalar | str = "fro",
+    dim: List[int] = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: int | None = None,
+) -> Tensor:
+    assert len(dim) == 2, "a matrix norm needs two dimensions"
+    rows, columns = wrap_dims(dim, self.dim())
+    if ord == "fro":
+        return linalg_vector_norm(self, 2, dim, keepdim, dtype=dtype)
+    x = movedim(converted(self, dtype, False), [rows, columns], [-2, -1])
+    require_float(x, "a norm")
+    if ord == "nuc":
+        result = linalg_svdvals(x).sum(-1)
+    else:
+        assert not isinstance(ord, str) and abs(ord) in [1, 2, math.inf], (
+            f"{ord} is not the order of a matrix norm"
+        )
+        sizes = linalg_svdvals(x) if abs(ord) == 2 else abs(x).sum(-2 if abs(ord) == 1 else -1)
+        result = amax(sizes, -1) if ord > 0 else amin(sizes, -1)
+    kept = with_entry(with_entry(self.shape, rows, 1), columns, 1)
+    return prim.reshape(result, kept) if keepdim else result
+
+
+def linalg_norm(
+    self: Tensor,
+    ord: Scalar | str | None = None,
+    dim: int | List[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: int | None = None,
+) -> Tensor:
+    if ord is None:
+        return linalg_vector_norm(self, 2, dim, keepdim, dtype=dtype)
+    axes = wrap_dims(list(range(self.dim())) if dim is None else dim, self.dim())
+    if len(axes) == 1 and not isinstance(ord, str):
+        return linalg_vector_norm(self, ord, axes, keepdim, dtype=dtype)
+    return linalg_matrix_norm(self, ord, axes, keepdim, dtype=dtype)
+
+
+def norm(
+    self: Tensor,
+    p: Scalar | str | None = 2,
+    dim: int | List[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: int | None = None,
+) -> Tensor:
+    if p == "nuc":
+        return linalg_norm(self, p, dim, keepdim, dtype=dtype)
+    return linalg_vector_norm(self, 2 if p is None or p == "fro" else p, dim, keepdim, dtype=dtype)
+
+
+def frobenius_norm(self: Tensor, dim: int | List[int], keepdim: bool = False) -> Tensor:
+    return linalg_vector_norm(self, 2, dim, keepdim)
+
+
+def renorm(self: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
+    kept = wrap_dim(dim, self.dim())
+    length = norm_over(self, [axis for axis in range(self.dim()) if axis != kept], p)
+    return self * where(length > maxnorm, maxnorm / (length + 1e-7), 1.0)
+
+
+def dist(self: Tensor, other: Tensor, p: Scalar = 2) -> Tensor:
+    return linalg_vector_norm(self - other, p)
+
+
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    return linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
+
+
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: int | str | None = None) -> Tensor:
+    assert x1.dim() >= 2 and x2.dim() >= 2 and x1.size(-1) == x2.size(-1), (
+        f"cannot measure distances between {prim.describe(x1)} and {prim.describe(x2)}"
+    )
+    assert p >= 0, "the order of a distance cannot be negative"
+    return linalg_vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)
+
+
+def _cdist_forward(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
+    return cdist(x1, x2, p)
+
+
+def pdist(self: Tensor, p: float = 2.0) -> Tensor:
+    require_rank(self, 2, "pdist")
+    first, second = unbind(triu_indices(len(self), len(self), 1))
+    return linalg_vector_norm(taken_along(self, 0, first) - taken_along(self, 0, second), p, 1)
+
+
+def _pdist_forward(self: Tensor, p: float = 2.0) -> Tensor:
+    return pdist(self, p)
+
+
+@helper
+def floor_ignored_gradient(grad, result, x, bound):
+    return (grad,)
+
+
+@helper
+@derivative(floor_ignored_gradient)
+def raised_unseen(x: Tensor, bound: Scalar) -> Tensor:
+    """A lower bound that gradients do not see."""
+    return prim.max(x, bound)
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    a, b = promoted_reals(x1, x2)
+    unit_a = a / raised_unseen(linalg_vector_norm(a, 2, dim, True), eps)
+    unit_b = b / raised_unseen(linalg_vector_norm(b, 2, dim, True), eps)
+    return (unit_a * unit_b).sum(dim)
+
+
+def cov(
+    self: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    assert self.dim() <= 2, f"cov needs at most two dimensions, not {prim.describe(self)}"
+    x = working_real(with_rank(self, 2))
+    weights = filled([x.size(1)], 1, x.dtype)
+    for given in [fweights, aweights]:
+        if given is not None:
+            weights = weights * prim.cast(given, x.dtype)
+    total = weights.sum()
+    lost = correction if aweights is None else correction * (weights * aweights).sum() / total
+    deviation = x - (x * weights).sum(1, True) / total
+    products = deviation @ (deviation * weights).t()
+    return real_result(squeeze(products / clamp_min(total - lost, 0)), self)
+
+
+def corrcoef(self: Tensor) -> Tensor:
+    covariance = cov(self)
+    if covariance.dim() == 0:
+        return covariance / covariance
+    deviation = sqrt(diagonal(covariance))
+    return clamp(covariance / deviation.unsqueeze(1) / deviation, -1, 1)
+
+
+def histc(self: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Tensor:
+    require_float(self, "histc")
+    assert bins > 0 and min <= max, "histc needs at least one bin, and min no larger than max"
+    x = flatten(prim.detach(self))
+    low = where(tensor(min == max), whole_reduction(x, "min"), min)
+    high = where(tensor(min == max), whole_reduction(x, "max"), max)
+    low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
+    slot = prim.min(prim.cast((x - low) * bins / (high - low), torch.int64), bins - 1)
+    places = [where((x >= low) & (x <= high), slot, -1)]
+    return scattered(filled([bins], 0, x.dtype), ones_like(x), places, "sum")
