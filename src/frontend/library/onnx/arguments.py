@@ -1,0 +1,134 @@
+# What ONNX operators share in reading their arguments.
+#
+# Many attributes became inputs of the same name in a later opset. One parameter then takes either
+# a list or a tensor, and one function serves all versions.
+
+ONNX_DTYPES = {
+    1: torch.float32,
+    2: torch.uint8,
+    3: torch.int8,
+    4: torch.uint16,
+    5: torch.int16,
+    6: torch.int32,
+    7: torch.int64,
+    9: torch.bool,
+    10: torch.float16,
+    11: torch.float64,
+    12: torch.uint32,
+    13: torch.uint64,
+    16: torch.bfloat16,
+    17: torch.float8_e4m3fn,
+    18: torch.float8_e4m3fnuz,
+    19: torch.float8_e5m2,
+    20: torch.float8_e5m2fnuz,
+    21: torch.uint4,
+    22: torch.int4,
+    23: torch.float4_e2m1fn,
+    24: torch.float8_e8m0fnu,
+    25: torch.uint2,
+    26: torch.int2,
+}
+
+
+@helper
+def onnx_dtype(code: Optional[int], otherwise: Optional[int] = None) -> int:
+    if otherwise is not None and (code is None or code == 0):
+        return otherwise
+    assert code != 8, "string tensors are out of scope"
+    assert code in ONNX_DTYPES, f"element type {code} is not supported"
+    return ONNX_DTYPES[code]
+
+
+@helper
+def onnx_list(values):
+    return prim.items(values) if isinstance(values, Tensor) else list(values)
+
+
+@helper
+def onnx_number(value):
+    if not isinstance(value, Tensor):
+        return value
+    assert value.numel() == 1, f"expected one number, but got {prim.describe(value)}"
+    return prim.item(value)
+
+
+@helper
+def onnx_axis(axis: int, rank: int) -> int:
+    assert -rank <= axis and axis < rank, f"axis {axis} is out of range for rank {rank}"
+    return axis + rank if axis < 0 else axis
+
+
+@helper
+def onnx_axes(axes, rank: int) -> List[int]:
+    """Distinct constants in [0, rank). None stands for all of them."""
+    if axes is None:
+        return list(range(rank))
+    result = []
+    for given in prim.known(onnx_list(axes)):
+        axis = onnx_axis(given, rank)
+        assert axis not in result, f"axis {axis} is given twice"
+        result.append(axis)
+    return result
+
+
+@helper
+def onnx_sizes(values) -> List[int]:
+    sizes = onnx_list(values)
+    for size in sizes:
+        assert size >= 0, f"a size cannot be {size}"
+    return [max(size, 0) for size in sizes]
+
+
+@helper
+def onnx_choice(name: str, value: str, choices):
+    assert value in choices, f"'{value}' is not a valid {name}"
+    return choices[value] if isinstance(choices, dict) else value
+
+
+@helper
+def is_given(x) -> bool:
+    """Before opset 13, an empty tensor stood for an absent input."""
+    return x is not None and not (isinstance(x, Tensor) and prim.provably(x.numel() == 0))
+
+
+@helper
+def size_product(sizes) -> int:
+    count = 1
+    for size in sizes:
+        count = count * size
+    return count
+
+
+@helper
+def with_entry(items, position: int, item):
+    result = list(items)
+    result[position] = item
+    return result
+
+
+@helper
+def along_axis(vector: Tensor, axis: int, rank: int) -> Tensor:
+    """The elements of `vector`, shaped to broadcast along one axis."""
+    return prim.reshape(vector, with_entry([1] * rank, axis, vector.numel()))
+
+
+@helper
+def axis_positions(size: int, axis: int, rank: int) -> Tensor:
+    return prim.iota(with_entry([1] * rank, axis, size), axis)
+
+
+@helper
+def at_least_f32(x: Tensor) -> Tensor:
+    dtype = prim.dtype(x)
+    is_narrow = prim.is_float(dtype) and prim.element_size(dtype) < 4
+    return prim.cast(x, torch.float32) if is_narrow else x
+
+
+@helper
+def cast_like(x: Tensor, model: Tensor) -> Tensor:
+    return prim.cast(x, prim.dtype(model))
+
+
+@helper
+def plus_optional(x: Tensor, addend: Optional[Tensor]) -> Tensor:
+    return x if addend is None else prim.add(x, addend)

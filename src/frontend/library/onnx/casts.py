@@ -1,0 +1,115 @@
+# Casts, and the arithmetic behind the storage types that are narrower than a half.
+
+# Bits in all, bits of mantissa, exponent bias, the largest value and its code, and the codes that
+# an overflow and a NaN get. A NaN code of 0x80 means that there is no negative zero.
+NARROW_FLOATS = {
+    torch.float8_e4m3fn: (8, 3, 7, 448.0, 0x7E, 0x7F, 0x7F),
+    torch.float8_e4m3fnuz: (8, 3, 8, 240.0, 0x7F, 0x80, 0x80),
+    torch.float8_e5m2: (8, 2, 15, 57344.0, 0x7B, 0x7C, 0x7E),
+    torch.float8_e5m2fnuz: (8, 2, 16, 57344.0, 0x7F, 0x80, 0x80),
+    torch.float4_e2m1fn: (4, 1, 1, 6.0, 0x7, 0x7, 0x8),
+}
+
+NARROW_INTEGER_BITS = {torch.uint4: 4, torch.int4: 4, torch.uint2: 2, torch.int2: 2}
+
+
+@helper
+def decode_narrow_float(code: Tensor, dtype: int) -> Tensor:
+    bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
+    sign = 1 << (bits - 1)
+    magnitude = code & (sign - 1)
+    normal = prim.bitcast((magnitude << (23 - mantissa)) + ((127 - bias) << 23), torch.float32)
+    subnormal = magnitude.float() * 2.0 ** (1 - bias - mantissa)
+    value = prim.select(magnitude < (1 << mantissa), subnormal, normal)
+    if nan == 0x80:
+        value = prim.select(code == nan, math.nan, value)
+    elif overflow > largest:
+        value = prim.select(magnitude > largest, math.nan, value)
+        value = value if overflow == nan else prim.select(magnitude == overflow, math.inf, value)
+    return prim.select((code & sign) != 0, -value, value)
+
+
+@helper
+def decode_narrow(x: Tensor) -> Tensor:
+    dtype = prim.dtype(x)
+    if dtype in NARROW_INTEGER_BITS:
+        sign = 1 << (NARROW_INTEGER_BITS[dtype] - 1)
+        if prim.is_signed(dtype):
+            return ((prim.bitcast(x, torch.int8) & (2 * sign - 1)) ^ sign) - sign
+        return prim.bitcast(x, torch.uint8) & (2 * sign - 1)
+    code = prim.cast(prim.bitcast(x, torch.uint8), torch.int32)
+    if dtype != torch.float8_e8m0fnu:
+        return decode_narrow_float(code, dtype)
+    power = prim.bitcast(prim.max(code << 23, 1 << 22), torch.float32)
+    return prim.select(code == 0xFF, math.nan, power)
+
+
+@helper
+def encode_narrow_float(x: Tensor, dtype: int) -> Tensor:
+    bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
+    dropped = 23 - mantissa
+    size = prim.abs(x)
+    raw = prim.bitcast(size, torch.int32)
+    to_even = (1 << (dropped - 1)) - 1 + ((raw >> dropped) & 1)
+    normal = ((raw + to_even) >> dropped) - ((127 - bias) << mantissa)
+    subnormal = prim.cast(prim.round(size * 2.0 ** (bias + mantissa - 1)), torch.int32)
+    code = prim.select(size < 2.0 ** (1 - bias), subnormal, normal)
+    code = prim.select(code > largest, overflow, code)
+    is_negative = prim.bitcast(x, torch.int32) < 0
+    if nan == 0x80:
+        is_negative = is_negative & (code != 0)
+    return prim.select(x != x, nan, prim.select(is_negative, code | (1 << (bits - 1)), code))
+
+
+@helper
+def encode_power_of_two(x: Tensor, round_mode: str, saturate: int) -> Tensor:
+    carry = onnx_choice("round_mode", round_mode, {"up": 0x7FFFFF, "nearest": 0x400000, "down": 0})
+    raw = prim.bitcast(prim.abs(x), torch.int32)
+    # The smallest value, 2 ** -127, is a subnormal f32.
+    code = prim.select(raw <= 1 << 22, 0, (raw + carry) >> 23)
+    code = prim.select(x != x, 0xFF, prim.min(code, 0xFE if saturate else 0xFF))
+    return prim.bitcast(prim.cast(code, torch.uint8), torch.float8_e8m0fnu)
+
+
+@helper
+def encode_narrow(x: Tensor, dtype: int) -> Tensor:
+    if dtype == torch.float8_e8m0fnu:
+        return encode_power_of_two(prim.cast(x, torch.float32), "nearest", 0)
+    if dtype in NARROW_INTEGER_BITS:
+        code = prim.cast(x, torch.int32) & ((1 << NARROW_INTEGER_BITS[dtype]) - 1)
+    else:
+        code = encode_narrow_float(prim.cast(x, torch.float32), dtype)
+    return prim.bitcast(prim.cast(code, torch.uint8), dtype)
+
+
+@helper
+def onnx_cast(x: Tensor, dtype: int, saturate: int, round_mode: str = "up") -> Tensor:
+    if prim.dtype(x) == dtype:
+        return x
+    if dtype == torch.float8_e8m0fnu:
+        return encode_power_of_two(prim.cast(x, torch.float32), round_mode, saturate)
+    if saturate and dtype in NARROW_FLOATS:
+        largest = NARROW_FLOATS[dtype][3]
+        return prim.cast(Clip(prim.cast(x, torch.float32), -largest, largest), dtype)
+    return prim.cast(x, dtype)
+
+
+def Cast(input: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return onnx_cast(input, onnx_dtype(to), saturate, round_mode)
+
+
+def CastLike(
+    input: Tensor, target_type: Tensor, *, saturate: int = 1, round_mode: str = "up"
+) -> Tensor:
+    return onnx_cast(input, prim.dtype(target_type), saturate, round_mode)
+
+
+def BitCast(input: Tensor, *, to: int) -> Tensor:
+    dtype = onnx_dtype(to)
+    assert prim.element_size(dtype) == prim.element_size(prim.dtype(input)), (
+        f"{prim.describe(input)} and {prim.dtype_name(dtype)} differ in width"
+    )
+    bits = prim.cast(input, torch.uint8) if prim.dtype(input) == torch.bool else input
+    return (
+        prim.bitcast(bits, torch.uint8) != 0 if dtype == torch.bool else prim.bitcast(bits, dtype)
+    )

@@ -1,0 +1,169 @@
+# Gathering and scattering. An index may count from the end, and one out of range is an error.
+
+SCATTER_COMBINES = {"none": "replace", "add": "sum", "mul": "product", "max": "max", "min": "min"}
+
+
+@helper
+def onnx_index(index: Tensor, size: int) -> Tensor:
+    index = prim.cast(index, torch.int64)
+    assert ((index >= -size) & (index < size)).all(), f"an index is out of range for size {size}"
+    return prim.select(index < 0, index + size, index)
+
+
+@helper
+def gather_clamped(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """Replaces the axis with those of `index`."""
+    shape = prim.shape(x)
+    trailing = len(shape) - axis - 1
+    rank = axis + index.dim() + trailing
+    before = [axis_positions(shape[i], i, rank) for i in range(axis)]
+    after = [axis_positions(shape[i - rank], i, rank) for i in range(rank - trailing, rank)]
+    return prim.gather(
+        x, before + [prim.reshape(index, prim.shape(index) + [1] * trailing)] + after
+    )
+
+
+def Gather(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    along = onnx_axis(axis, data.dim())
+    if prim.provably(indices.numel() == 1) and prim.is_constant(indices):
+        shape = prim.shape(data)
+        picked = select(data, along, prim.item(indices))
+        return prim.reshape(picked, shape[:along] + prim.shape(indices) + shape[along + 1 :])
+    return gather_clamped(data, along, onnx_index(indices, data.shape[along]))
+
+
+@helper
+def element_places(data: Tensor, indices: Tensor, axis: int) -> List[Tensor]:
+    along = onnx_axis(axis, data.dim())
+    assert indices.dim() == data.dim(), "the data and the indices must have one rank"
+    places = []
+    for i, size in enumerate(indices.shape):
+        assert i == along or size <= data.shape[i], f"the indices are too long on axis {i}"
+        places.append(prim.iota(indices.shape, i))
+    return with_entry(places, along, onnx_index(indices, data.shape[along]))
+
+
+def GatherElements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    return prim.gather(data, element_places(data, indices, axis))
+
+
+def ScatterElements(
+    data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
+    return prim.scatter(data, updates, element_places(data, indices, axis), combine)
+
+
+def Scatter(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
+    return ScatterElements(data, indices, updates, axis=axis)
+
+
+@helper
+def tuple_places(data: Tensor, indices: Tensor, batch_dims: int) -> List[Tensor]:
+    """An index for each axis of `data`, from the tuples along the last axis of `indices`."""
+    shape = prim.shape(data)
+    outer = prim.shape(indices)[:-1]
+    depth = prim.known(indices.shape[-1])
+    trailing = len(shape) - batch_dims - depth
+    assert trailing >= 0, f"{depth} indices are too many for {prim.describe(data)}"
+    rank = len(outer) + trailing
+    places = [axis_positions(shape[i], i, rank) for i in range(batch_dims)]
+    for i in range(depth):
+        index = onnx_index(select(indices, -1, i), shape[batch_dims + i])
+        places.append(prim.reshape(index, outer + [1] * trailing))
+    return places + [axis_positions(shape[i - rank], i, rank) for i in range(len(outer), rank)]
+
+
+def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
+    return prim.gather(data, tuple_places(data, indices, batch_dims))
+
+
+def ScatterND(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
+    return prim.scatter(data, updates, tuple_places(data, indices, 0), combine)
+
+
+def TensorScatter(
+    past_cache: Tensor,
+    update: Tensor,
+    write_indices: Optional[Tensor] = None,
+    *,
+    axis: int = -2,
+    mode: str = "linear",
+) -> Tensor:
+    along = onnx_axis(axis, past_cache.dim())
+    positions = prim.iota(update.shape, along)
+    if write_indices is not None:
+        positions = positions + along_axis(write_indices, 0, update.dim())
+    if onnx_choice("mode", mode, ["linear", "circular"]) == "circular":
+        positions = positions % past_cache.shape[along]
+    return ScatterElements(past_cache, positions, update, axis=along)
+
+
+def NonZero(X: Tensor) -> Tensor:
+    return prim.permute(nonzero(X), [1, 0])
+
+
+def Compress(input: Tensor, condition: Tensor, *, axis: Optional[int] = None) -> Tensor:
+    kept = select(nonzero(condition), 1, 0)
+    return Gather(flatten(input), kept) if axis is None else Gather(input, kept, axis=axis)
+
+
+def OneHot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    rank = indices.dim() + 1
+    along = onnx_axis(axis, rank)
+    count = onnx_sizes([onnx_number(depth.long())])[0]
+    index = unsqueeze(indices.long(), along)
+    is_hot = prim.select(index < 0, index + count, index) == axis_positions(count, along, rank)
+    return prim.select(is_hot, values[1], values[0])
+
+
+def ReverseSequence(
+    input: Tensor, sequence_lens: Tensor, *, batch_axis: int = 1, time_axis: int = 0
+) -> Tensor:
+    lengths = along_axis(sequence_lens, batch_axis, input.dim())
+    time = prim.iota(input.shape, time_axis)
+    return GatherElements(
+        input, prim.select(time < lengths, lengths - 1 - time, time), axis=time_axis
+    )
+
+
+@helper
+def count_ngrams(rows: Tensor, grams: Tensor, distance: int) -> Tensor:
+    """How often each row of `grams` occurs in each row, with its items `distance` apart."""
+    length = grams.shape[1]
+    count = max(rows.shape[1] - (length - 1) * distance, 0)
+    found = prim.window(rows, 1, count, length, 1, distance)
+    return (unsqueeze(found, 2) == grams).all(3).sum(1)
+
+
+def TfIdfVectorizer(
+    X: Tensor,
+    *,
+    max_gram_length: int,
+    max_skip_count: int,
+    min_gram_length: int,
+    mode: str,
+    ngram_counts: List[int],
+    ngram_indexes: List[int],
+    pool_int64s: List[int],
+    weights: Optional[List[float]] = None,
+) -> Tensor:
+    rows = atleast_2d(X.long())
+    bounds = ngram_counts + [len(pool_int64s)]
+    parts = []
+    for length in range(1, len(bounds)):
+        pool = pool_int64s[bounds[length - 1] : bounds[length]]
+        grams = reshape(prim.tensor(pool, torch.int64), [len(pool) // length, length])
+        counts = zeros([rows.shape[0], grams.shape[0]])
+        if min_gram_length <= length and length <= max_gram_length:
+            for skip in range(max_skip_count + 1 if length > 1 else 1):
+                counts = counts + count_ngrams(rows, grams, skip + 1)
+        parts.append(counts)
+    places = prim.tensor(ngram_indexes, torch.int64)
+    result = index_add(zeros([rows.shape[0], max(ngram_indexes) + 1]), 1, places, cat(parts, 1))
+    if onnx_choice("mode", mode, ["TF", "IDF", "TFIDF"]) == "IDF":
+        result = prim.min(result, 1.0)
+    if mode != "TF" and weights is not None:
+        result = result * prim.tensor(weights, torch.float32)
+    return result if X.dim() == 2 else result[0]

@@ -1,0 +1,189 @@
+# Quantized operators. A real value is (stored - zero point) * scale.
+
+QUANTIZED_RANGES = {
+    torch.uint2: (0, 3),
+    torch.int2: (-2, 1),
+    torch.uint4: (0, 15),
+    torch.int4: (-8, 7),
+    torch.uint8: (0, 255),
+    torch.int8: (-128, 127),
+    torch.uint16: (0, 65535),
+    torch.int16: (-32768, 32767),
+}
+
+
+@helper
+def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
+    """A scale or zero point for the whole of `x`, each slice, or each block, ready to broadcast."""
+    if prim.provably(values.numel() == 1):
+        return prim.reshape(values, [])
+    along = onnx_axis(axis, x.dim())
+    if block_size == 0:
+        return along_axis(values, along, x.dim())
+    assert block_size > 0 and values.shape[along] * block_size >= x.shape[along], (
+        f"{prim.describe(values)} does not cover {prim.describe(x)} in blocks of {block_size}"
+    )
+    return narrow(repeat_interleave(values, block_size, along), along, 0, x.shape[along])
+
+
+@helper
+def round_to_quantized(
+    x: Tensor, zero_point: Optional[Tensor], dtype: int, saturate: int = 1
+) -> Tensor:
+    offset = None if zero_point is None else prim.cast(zero_point, torch.float32)
+    if prim.is_float(dtype):
+        return onnx_cast(plus_optional(x, offset), dtype, saturate)
+    assert dtype in QUANTIZED_RANGES, f"cannot quantize to {prim.dtype_name(dtype)}"
+    least, most = QUANTIZED_RANGES[dtype]
+    return prim.cast(prim.min(prim.max(plus_optional(prim.round(x), offset), least), most), dtype)
+
+
+def QuantizeLinear(
+    x: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Optional[Tensor] = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,
+) -> Tensor:
+    is_half = prim.element_size(prim.dtype(y_scale)) == 2
+    working = onnx_dtype(precision, prim.dtype(y_scale) if is_half else torch.float32)
+    scale = spread_parameter(prim.cast(y_scale, working), x, axis, block_size)
+    ratio = prim.cast(prim.div(prim.cast(x, working), scale), torch.float32)
+    if y_zero_point is None:
+        return round_to_quantized(ratio, None, onnx_dtype(output_dtype, torch.uint8), saturate)
+    zero_point = spread_parameter(y_zero_point, x, axis, block_size)
+    return round_to_quantized(ratio, zero_point, prim.dtype(y_zero_point), saturate)
+
+
+def DequantizeLinear(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Optional[Tensor] = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Tensor:
+    centred = prim.cast(x, torch.float32)
+    if x_zero_point is not None:
+        centred = centred - spread_parameter(
+            prim.cast(x_zero_point, torch.float32), x, axis, block_size
+        )
+    real = centred * spread_parameter(at_least_f32(x_scale), x, axis, block_size)
+    return prim.cast(real, onnx_dtype(output_dtype, prim.dtype(x_scale)))
+
+
+def DynamicQuantizeLinear(x: Tensor):
+    least = prim.min(ReduceMin(x, keepdims=0), 0.0)
+    most = prim.max(ReduceMax(x, keepdims=0), 0.0)
+    scale = prim.select(most == least, 1.0, (most - least) / 255.0)
+    zero_point = round_to_quantized(-least / scale, None, torch.uint8)
+    return round_to_quantized(x / scale, zero_point, torch.uint8), scale, zero_point
+
+
+@helper
+def for_each_row(values: Tensor) -> Tensor:
+    return (
+        unsqueeze(values, 1)
+        if values.dim() == 1 and not prim.provably(values.numel() == 1)
+        else values
+    )
+
+
+def MatMulInteger(
+    A: Tensor,
+    B: Tensor,
+    a_zero_point: Optional[Tensor] = None,
+    b_zero_point: Optional[Tensor] = None,
+) -> Tensor:
+    if B.dim() == 1:
+        return select(MatMulInteger(A, unsqueeze(B, 1), a_zero_point, b_zero_point), -1, 0)
+    if A.dim() == 1:
+        return select(MatMulInteger(unsqueeze(A, 0), B, a_zero_point, b_zero_point), -2, 0)
+    # The zero points are applied afterwards, so that the product itself has 8-bit operands.
+    left, right = prim.cast(A, torch.int32), prim.cast(B, torch.int32)
+    product = matmul(left, right)
+    if a_zero_point is not None:
+        row_zero = for_each_row(prim.cast(a_zero_point, torch.int32))
+        product = product - row_zero * prim.reduce(right, [B.dim() - 2], "sum")
+        left = left - row_zero
+    if b_zero_point is None or (prim.is_constant(b_zero_point) and not b_zero_point.any()):
+        return product
+    return product - prim.cast(b_zero_point, torch.int32) * prim.reduce(left, [A.dim() - 1], "sum")
+
+
+@helper
+def requantize(total: Tensor, factor: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
+    scaled = prim.cast(total, torch.float32) * (factor / scale.float())
+    return round_to_quantized(scaled, zero_point, prim.dtype(zero_point))
+
+
+def QLinearMatMul(
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero_point: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    b_zero_point: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+) -> Tensor:
+    factor = for_each_row(a_scale.float()) * b_scale.float()
+    return requantize(
+        MatMulInteger(a, b, a_zero_point, b_zero_point), factor, y_scale, y_zero_point
+    )
+
+
+@helper
+def minus_zero_point(x: Tensor, zero_point: Optional[Tensor], axis: int) -> Tensor:
+    wide = prim.cast(x, torch.int32)
+    return (
+        wide
+        if zero_point is None
+        else wide - spread_parameter(prim.cast(zero_point, torch.int32), x, axis)
+    )
+
+
+def ConvInteger(
+    x: Tensor,
+    w: Tensor,
+    x_zero_point: Optional[Tensor] = None,
+    w_zero_point: Optional[Tensor] = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations=None,
+    group: int = 1,
+    kernel_shape=None,
+    pads=None,
+    strides=None,
+) -> Tensor:
+    image, weight = minus_zero_point(x, x_zero_point, 1), minus_zero_point(w, w_zero_point, 0)
+    return onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group)
+
+
+def QLinearConv(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Tensor,
+    w: Tensor,
+    w_scale: Tensor,
+    w_zero_point: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+    B: Optional[Tensor] = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations=None,
+    group: int = 1,
+    kernel_shape=None,
+    pads=None,
+    strides=None,
+) -> Tensor:
+    image, weight = minus_zero_point(x, x_zero_point, 1), minus_zero_point(w, w_zero_point, 0)
+    total = onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group)
+    factor = x_scale * spread_parameter(w_scale, total, 1)
+    return requantize(with_channel_bias(total, B), factor, y_scale, y_zero_point)

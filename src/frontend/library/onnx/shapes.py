@@ -1,0 +1,239 @@
+# Operators that make tensors, or only move their elements.
+
+
+def Identity(input):
+    return input
+
+
+def Constant(*, value: Tensor) -> Tensor:
+    return value
+
+
+def Constant(*, sparse_value: Tensor) -> Tensor:
+    return sparse_value
+
+
+def Constant(*, value_int: int) -> Tensor:
+    return prim.tensor(value_int, torch.int64)
+
+
+def Constant(*, value_ints: List[int]) -> Tensor:
+    return prim.tensor(value_ints, torch.int64)
+
+
+def Constant(*, value_float: float) -> Tensor:
+    return prim.tensor(value_float, torch.float32)
+
+
+def Constant(*, value_floats: List[float]) -> Tensor:
+    return prim.tensor(value_floats, torch.float32)
+
+
+def ConstantOfShape(input: Tensor, *, value: Optional[Tensor] = None) -> Tensor:
+    fill = prim.tensor(0.0, torch.float32) if value is None else reshape(value, [])
+    return prim.expand(fill, onnx_sizes(input))
+
+
+def EyeLike(input: Tensor, *, dtype: Optional[int] = None, k: int = 0) -> Tensor:
+    rows, columns = input.shape
+    diagonal = prim.iota([rows, 1], 0) + k == prim.iota([1, columns], 1)
+    return prim.cast(diagonal, onnx_dtype(dtype, prim.dtype(input)))
+
+
+def Range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    first, end, step = onnx_number(start), onnx_number(limit), onnx_number(delta)
+    assert step != 0, "the step of a range cannot be zero"
+    if prim.is_float(prim.dtype(start)):
+        count = math.ceil((end - first) / step)
+    else:
+        count = -((first - end) // step)
+    return cast_like(prim.iota([max(count, 0)], 0), start) * step + first
+
+
+def Shape(data: Tensor, *, start: int = 0, end: Optional[int] = None) -> Tensor:
+    return prim.tensor(prim.shape(data)[start:end], torch.int64)
+
+
+def Size(data: Tensor) -> Tensor:
+    return prim.tensor(data.numel(), torch.int64)
+
+
+def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> Tensor:
+    sizes = []
+    for axis, size in enumerate(onnx_list(shape)):
+        # A size that was computed from others means itself, and only a written 0 copies.
+        if not prim.provably(size >= 0) and prim.known(size <= 0):
+            size = prim.known(size)
+        if not allowzero and prim.provably(size == 0):
+            assert axis < data.dim(), f"{prim.describe(data)} has no axis {axis} to copy"
+            size = data.shape[axis]
+        sizes.append(size)
+    return reshape(data, sizes)
+
+
+def Flatten(input: Tensor, *, axis: int = 1) -> Tensor:
+    shape = prim.shape(input)
+    split = onnx_axis(axis, len(shape)) if axis != len(shape) else axis
+    return prim.reshape(input, [size_product(shape[:split]), size_product(shape[split:])])
+
+
+def Squeeze(data: Tensor, axes=None) -> Tensor:
+    shape = prim.shape(data)
+    chosen = [] if axes is None else onnx_axes(axes, len(shape))
+    if len(chosen) == 0:
+        return squeeze(data)
+    for axis in chosen:
+        assert shape[axis] == 1, f"cannot squeeze axis {axis} of {prim.describe(data)}"
+    return prim.reshape(data, [size for axis, size in enumerate(shape) if axis not in chosen])
+
+
+def Unsqueeze(data: Tensor, axes) -> Tensor:
+    added = onnx_list(axes)
+    shape = list(prim.shape(data))
+    rank = len(shape) + len(added)
+    chosen = onnx_axes(added, rank)
+    for axis in range(rank):
+        if axis in chosen:
+            shape.insert(axis, 1)
+    return prim.reshape(data, shape)
+
+
+def Transpose(data: Tensor, *, perm: Optional[List[int]] = None) -> Tensor:
+    return permute(data, list(range(data.dim() - 1, -1, -1)) if perm is None else perm)
+
+
+def Expand(input: Tensor, shape: Tensor) -> Tensor:
+    return prim.expand(input, prim.broadcast_shapes(prim.shape(input), onnx_sizes(shape)))
+
+
+def Tile(input: Tensor, repeats: Tensor) -> Tensor:
+    counts = onnx_sizes(repeats)
+    assert len(counts) == input.dim(), f"{prim.describe(input)} needs {input.dim()} repeats"
+    return repeat(input, counts)
+
+
+def Concat(*inputs: Tensor, axis: int) -> Tensor:
+    return cat(inputs, axis)
+
+
+def Split(
+    input: Tensor,
+    split=None,
+    *,
+    axis: int = 0,
+    num_outputs: Optional[int] = None,
+    output_count: int,
+):
+    if is_given(split):
+        return tuple(split_with_sizes(input, onnx_sizes(split), axis))
+    count = output_count if num_outputs is None else num_outputs
+    size = input.size(axis)
+    part = (size + count - 1) // count
+    return tuple(split_with_sizes(input, [part] * (count - 1) + [size - part * (count - 1)], axis))
+
+
+@helper
+def slice_backwards(x: Tensor, axis: int, start: int, end: int, step: int) -> Tensor:
+    size = x.shape[axis]
+    first = min(max(start + size * int(start < 0), 0), size - 1)
+    last = min(max(end + size * int(end < 0), -1), size - 1)
+    count = max(-((first - last) // step), 0)
+    starts = with_entry([0] * x.dim(), axis, first)
+    return prim.slice(
+        x, starts, with_entry([1] * x.dim(), axis, step), with_entry(x.shape, axis, count)
+    )
+
+
+def Slice(data: Tensor, starts, ends, axes=None, steps: Optional[Tensor] = None) -> Tensor:
+    lows, highs = onnx_list(starts), onnx_list(ends)
+    chosen = onnx_axes(list(range(len(lows))) if axes is None else axes, data.dim())
+    strides = [1] * len(lows) if steps is None else prim.known(prim.items(steps))
+    assert len(highs) == len(lows) and len(chosen) == len(lows) and len(strides) == len(lows), (
+        "starts, ends, axes and steps must have one length"
+    )
+    for axis, start, end, step in zip(chosen, lows, highs, strides):
+        if step < 0:
+            data = slice_backwards(data, axis, start, end, step)
+        else:
+            data = data.slice(axis, start, end, step)
+    return data
+
+
+@helper
+def pad_or_crop(x: Tensor, fill, low: List[int], high: List[int]) -> Tensor:
+    """Negative amounts remove elements."""
+    starts = [max(-amount, 0) for amount in low]
+    sizes = [size - start + min(amount, 0) for size, start, amount in zip(x.shape, starts, high)]
+    kept = prim.slice(x, starts, [1] * x.dim(), onnx_sizes(sizes))
+    return prim.pad(
+        kept, fill, [max(amount, 0) for amount in low], [max(amount, 0) for amount in high]
+    )
+
+
+@helper
+def pad_from_inside(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
+    size = x.shape[axis]
+    assert size > 0 or low + high <= 0, f"cannot pad an empty axis in mode '{mode}'"
+    source = prim.iota(onnx_sizes([size + low + high]), 0) - low
+    if mode == "wrap":
+        source = prim.rem(prim.rem(source, size) + size, size)
+    elif mode == "reflect":
+        source = size - 1 - prim.abs(prim.rem(prim.abs(source), max(2 * size - 2, 1)) - (size - 1))
+    return gather_clamped(x, axis, source)
+
+
+def Pad(
+    data: Tensor,
+    pads,
+    constant_value: Optional[Tensor] = None,
+    axes: Optional[Tensor] = None,
+    *,
+    mode: str = "constant",
+    value: float = 0.0,
+) -> Tensor:
+    amounts = onnx_list(pads)
+    chosen = onnx_axes(axes, data.dim())
+    assert len(amounts) == 2 * len(chosen), f"expected {2 * len(chosen)} pads, not {len(amounts)}"
+    low, high = [0] * data.dim(), [0] * data.dim()
+    for position, axis in enumerate(chosen):
+        low[axis] = amounts[position]
+        high[axis] = amounts[position + len(chosen)]
+    if onnx_choice("mode", mode, ["constant", "edge", "reflect", "wrap"]) == "constant":
+        fill = reshape(constant_value, []) if is_given(constant_value) else value
+        return pad_or_crop(data, fill, low, high)
+    for axis in chosen:
+        if not (prim.provably(low[axis] == 0) and prim.provably(high[axis] == 0)):
+            data = pad_from_inside(data, axis, low[axis], high[axis], mode)
+    return data
+
+
+def CenterCropPad(input_data: Tensor, shape: Tensor, *, axes: Optional[List[int]] = None) -> Tensor:
+    low, high = [0] * input_data.dim(), [0] * input_data.dim()
+    for axis, size in zip(onnx_axes(axes, input_data.dim()), onnx_sizes(shape)):
+        growth = size - input_data.shape[axis]
+        low[axis] = max(growth, 0) // 2 - max(-growth, 0) // 2
+        high[axis] = growth - low[axis]
+    return pad_or_crop(input_data, 0, low, high)
+
+
+def DepthToSpace(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    if onnx_choice("mode", mode, ["DCR", "CRD"]) == "CRD":
+        return pixel_shuffle(input, blocksize)
+    batch, channels, height, width = input.shape
+    depth = channels // (blocksize * blocksize)
+    blocks = reshape(input, [batch, blocksize, blocksize, depth, height, width])
+    moved = prim.permute(blocks, [0, 3, 4, 1, 5, 2])
+    return prim.reshape(moved, [batch, depth, height * blocksize, width * blocksize])
+
+
+def SpaceToDepth(input: Tensor, *, blocksize: int) -> Tensor:
+    batch, channels, height, width = input.shape
+    rows, columns = height // blocksize, width // blocksize
+    blocks = reshape(input, [batch, channels, rows, blocksize, columns, blocksize])
+    moved = prim.permute(blocks, [0, 3, 5, 1, 2, 4])
+    return prim.reshape(moved, [batch, channels * blocksize * blocksize, rows, columns])
+
+
+def Trilu(input: Tensor, k: Optional[Tensor] = None, *, upper: int = 1) -> Tensor:
+    diagonal = 0 if k is None else onnx_number(k)
+    return triu(input, diagonal) if upper else tril(input, diagonal)
