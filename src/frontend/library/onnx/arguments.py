@@ -53,30 +53,14 @@ def onnx_number(value):
 
 
 @helper
-def onnx_axis(axis: int, rank: int) -> int:
-    assert -rank <= axis and axis < rank, f"axis {axis} is out of range for rank {rank}"
-    return axis + rank if axis < 0 else axis
-
-
-@helper
 def onnx_axes(axes, rank: int) -> List[int]:
     """Distinct constants in [0, rank). None stands for all of them."""
-    if axes is None:
-        return list(range(rank))
-    result = []
-    for given in prim.known(onnx_list(axes)):
-        axis = onnx_axis(given, rank)
-        assert axis not in result, f"axis {axis} is given twice"
-        result.append(axis)
-    return result
+    return list(range(rank)) if axes is None else wrap_dims(onnx_list(axes), rank)
 
 
 @helper
 def onnx_sizes(values) -> List[int]:
-    sizes = onnx_list(values)
-    for size in sizes:
-        assert size >= 0, f"a size cannot be {size}"
-    return [max(size, 0) for size in sizes]
+    return [max(size, 0) for size in checked_shape(onnx_list(values))]
 
 
 @helper
@@ -89,27 +73,6 @@ def onnx_choice(name: str, value: str, choices):
 def is_given(x) -> bool:
     """Before opset 13, an empty tensor stood for an absent input."""
     return x is not None and not (isinstance(x, Tensor) and prim.provably(x.numel() == 0))
-
-
-@helper
-def size_product(sizes) -> int:
-    count = 1
-    for size in sizes:
-        count = count * size
-    return count
-
-
-@helper
-def with_entry(items, position: int, item):
-    result = list(items)
-    result[position] = item
-    return result
-
-
-@helper
-def along_axis(vector: Tensor, axis: int, rank: int) -> Tensor:
-    """The elements of `vector`, shaped to broadcast along one axis."""
-    return prim.reshape(vector, with_entry([1] * rank, axis, vector.numel()))
 
 
 @helper

@@ -4,15 +4,8 @@ SCATTER_COMBINES = {"none": "replace", "add": "sum", "mul": "product", "max": "m
 
 
 @helper
-def onnx_index(index: Tensor, size: int) -> Tensor:
-    index = prim.cast(index, torch.int64)
-    assert ((index >= -size) & (index < size)).all(), f"an index is out of range for size {size}"
-    return prim.select(index < 0, index + size, index)
-
-
-@helper
-def gather_clamped(x: Tensor, axis: int, index: Tensor) -> Tensor:
-    """Replaces the axis with those of `index`."""
+def gathered_at(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """Replaces the axis with those of `index`, unchecked."""
     shape = prim.shape(x)
     trailing = len(shape) - axis - 1
     rank = axis + index.dim() + trailing
@@ -24,23 +17,19 @@ def gather_clamped(x: Tensor, axis: int, index: Tensor) -> Tensor:
 
 
 def Gather(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    along = onnx_axis(axis, data.dim())
+    along = wrap_dim(axis, data.dim())
     if prim.provably(indices.numel() == 1) and prim.is_constant(indices):
         shape = prim.shape(data)
         picked = select(data, along, prim.item(indices))
         return prim.reshape(picked, shape[:along] + prim.shape(indices) + shape[along + 1 :])
-    return gather_clamped(data, along, onnx_index(indices, data.shape[along]))
+    return gathered_at(data, along, wrapped_indices(indices, data.shape[along]))
 
 
 @helper
 def element_places(data: Tensor, indices: Tensor, axis: int) -> List[Tensor]:
-    along = onnx_axis(axis, data.dim())
-    assert indices.dim() == data.dim(), "the data and the indices must have one rank"
-    places = []
-    for i, size in enumerate(indices.shape):
-        assert i == along or size <= data.shape[i], f"the indices are too long on axis {i}"
-        places.append(prim.iota(indices.shape, i))
-    return with_entry(places, along, onnx_index(indices, data.shape[along]))
+    along = wrap_dim(axis, data.dim())
+    require_inside(indices, data, along)
+    return coordinates_along(wrapped_indices(indices, data.shape[along]), along)
 
 
 def GatherElements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
@@ -51,7 +40,7 @@ def ScatterElements(
     data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
 ) -> Tensor:
     combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
-    return prim.scatter(data, updates, element_places(data, indices, axis), combine)
+    return scattered(data, updates, element_places(data, indices, axis), combine)
 
 
 def Scatter(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
@@ -69,7 +58,7 @@ def tuple_places(data: Tensor, indices: Tensor, batch_dims: int) -> List[Tensor]
     rank = len(outer) + trailing
     places = [axis_positions(shape[i], i, rank) for i in range(batch_dims)]
     for i in range(depth):
-        index = onnx_index(select(indices, -1, i), shape[batch_dims + i])
+        index = wrapped_indices(select(indices, -1, i), shape[batch_dims + i])
         places.append(prim.reshape(index, outer + [1] * trailing))
     return places + [axis_positions(shape[i - rank], i, rank) for i in range(len(outer), rank)]
 
@@ -80,7 +69,7 @@ def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 def ScatterND(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
-    return prim.scatter(data, updates, tuple_places(data, indices, 0), combine)
+    return scattered(data, updates, tuple_places(data, indices, 0), combine)
 
 
 def TensorScatter(
@@ -91,7 +80,7 @@ def TensorScatter(
     axis: int = -2,
     mode: str = "linear",
 ) -> Tensor:
-    along = onnx_axis(axis, past_cache.dim())
+    along = wrap_dim(axis, past_cache.dim())
     positions = prim.iota(update.shape, along)
     if write_indices is not None:
         positions = positions + along_axis(write_indices, 0, update.dim())
@@ -111,7 +100,7 @@ def Compress(input: Tensor, condition: Tensor, *, axis: Optional[int] = None) ->
 
 def OneHot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
     rank = indices.dim() + 1
-    along = onnx_axis(axis, rank)
+    along = wrap_dim(axis, rank)
     count = onnx_sizes([onnx_number(depth.long())])[0]
     index = unsqueeze(indices.long(), along)
     is_hot = prim.select(index < 0, index + count, index) == axis_positions(count, along, rank)

@@ -6,7 +6,7 @@ def MatMul(A: Tensor, B: Tensor) -> Tensor:
 
 
 @helper
-def times(x: Tensor, factor: float) -> Tensor:
+def gemm_scaled(x: Tensor, factor: float) -> Tensor:
     return x if factor == 1.0 else cast_like(x * factor, x)
 
 
@@ -20,10 +20,10 @@ def Gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    product = times(mm(A.t() if transA else A, B.t() if transB else B), alpha)
+    product = gemm_scaled(mm(A.t() if transA else A, B.t() if transB else B), alpha)
     if C is None or beta == 0.0:
         return product
-    return product + prim.expand(times(C, beta), product.shape)
+    return product + prim.expand(gemm_scaled(C, beta), product.shape)
 
 
 def Einsum(*Inputs: Tensor, equation: str) -> Tensor:

@@ -3,24 +3,7 @@
 
 @helper
 def trailing_axes(x: Tensor, axis: int) -> List[int]:
-    return list(range(onnx_axis(axis, x.dim()), x.dim()))
-
-
-@helper
-def per_channel(values: Tensor, x: Tensor) -> Tensor:
-    """Before opset 9, batch normalization could have a value for each position as well."""
-    wide = at_least_f32(values)
-    return along_axis(wide, 1, x.dim()) if values.dim() == 1 else wide
-
-
-@helper
-def standardized(x: Tensor, axes: List[int], epsilon: float):
-    """The result, the mean, and the reciprocal of the deviation."""
-    wide = at_least_f32(x)
-    mean = ReduceMean(wide, axes)
-    centred = wide - mean
-    factor = rsqrt(ReduceMean(centred * centred, axes) + epsilon)
-    return centred * factor, mean, factor
+    return list(range(wrap_dim(axis, x.dim()), x.dim()))
 
 
 def BatchNormalization(
@@ -35,23 +18,24 @@ def BatchNormalization(
     spatial: int = 1,
     training_mode: int = 0,
 ):
+    if not spatial:
+        parameters = [flatten(values) for values in [scale, B, input_mean, input_var]]
+        return reshape(BatchNormalization(flatten(X, 1), *parameters, epsilon=epsilon), X.shape)
     if not training_mode:
-        factor = per_channel(scale, X) * rsqrt(per_channel(input_var, X) + epsilon)
-        return cast_like((X - per_channel(input_mean, X)) * factor + per_channel(B, X), X)
-    axes = [axis for axis in range(X.dim()) if axis != 1]
-    variance, mean = var_mean(at_least_f32(X), axes, False)
+        return batch_norm(X, scale, B, input_mean, input_var, False, 0.0, epsilon)
+    centre, variance = centre_and_variance(unhalved(X), axes_but_channels(X))
     return (
-        BatchNormalization(X, scale, B, mean, variance, epsilon=epsilon),
-        cast_like(input_mean * momentum + mean * (1 - momentum), input_mean),
-        cast_like(input_var * momentum + variance * (1 - momentum), input_var),
+        batch_norm(X, scale, B, None, None, True, 0.0, epsilon),
+        cast_like(input_mean * momentum + flatten(centre) * (1 - momentum), input_mean),
+        cast_like(input_var * momentum + flatten(variance) * (1 - momentum), input_var),
     )
 
 
 def InstanceNormalization(
     input: Tensor, scale: Tensor, B: Tensor, *, epsilon: float = 1e-5
 ) -> Tensor:
-    normal = standardized(input, trailing_axes(input, 2), epsilon)[0]
-    return cast_like(normal * per_channel(scale, input) + per_channel(B, input), input)
+    normal = standardized(unhalved(input), trailing_axes(input, 2), epsilon)
+    return scaled_and_shifted(normal, per_channel(scale, input), per_channel(B, input), input.dtype)
 
 
 def GroupNormalization(
@@ -78,12 +62,15 @@ def LayerNormalization(
     axis: int = -1,
     epsilon: float = 1e-5,
     stash_type: int = 1,
+    output_count: int = 1,
 ):
-    shape = X.shape[onnx_axis(axis, X.dim()) :]
-    normal, mean, factor = native_layer_norm(at_least_f32(X), shape, None, None, epsilon)
+    axes = trailing_axes(X, axis)
+    result = scaled_and_shifted(standardized(unhalved(X), axes, epsilon), Scale, B, X.dtype)
+    if output_count == 1:
+        return result
+    centre, variance = centre_and_variance(unhalved(X), axes)
     stash = onnx_dtype(stash_type)
-    result = cast_like(plus_optional(normal * Scale, B), X)
-    return result, prim.cast(mean, stash), prim.cast(factor, stash)
+    return result, prim.cast(centre, stash), prim.cast(rsqrt(variance + epsilon), stash)
 
 
 def RMSNormalization(
@@ -97,13 +84,13 @@ def SimplifiedLayerNormalization(
     X: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ):
     wide = at_least_f32(X)
-    factor = rsqrt(ReduceMean(wide * wide, trailing_axes(X, axis)) + epsilon)
+    factor = rsqrt(averaged(wide * wide, trailing_axes(X, axis)) + epsilon)
     return cast_like(wide * factor * scale, scale), factor
 
 
 def MeanVarianceNormalization(X: Tensor, *, axes: List[int] = (0, 2, 3)) -> Tensor:
-    _, mean, factor = standardized(X, axes, 0.0)
-    return cast_like((X - mean) / (reciprocal(factor) + 1e-9), X)
+    centre, variance = centre_and_variance(unhalved(X), reduced_axes(X, axes))
+    return cast_like((X - centre) / (prim.sqrt(variance) + 1e-9), X)
 
 
 def LpNormalization(input: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:

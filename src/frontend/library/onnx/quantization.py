@@ -17,9 +17,9 @@ def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) 
     """A scale or zero point for the whole of `x`, each slice, or each block, ready to broadcast."""
     if prim.provably(values.numel() == 1):
         return prim.reshape(values, [])
-    along = onnx_axis(axis, x.dim())
+    along = wrap_dim(axis, x.dim())
     if block_size == 0:
-        return along_axis(values, along, x.dim())
+        return along_axis(flatten(values), along, x.dim())
     assert block_size > 0 and values.shape[along] * block_size >= x.shape[along], (
         f"{prim.describe(values)} does not cover {prim.describe(x)} in blocks of {block_size}"
     )

@@ -73,8 +73,8 @@ def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> T
 
 def Flatten(input: Tensor, *, axis: int = 1) -> Tensor:
     shape = prim.shape(input)
-    split = onnx_axis(axis, len(shape)) if axis != len(shape) else axis
-    return prim.reshape(input, [size_product(shape[:split]), size_product(shape[split:])])
+    split = wrap_dim(axis, len(shape)) if axis != len(shape) else axis
+    return prim.reshape(input, [count_of(shape[:split]), count_of(shape[split:])])
 
 
 def Squeeze(data: Tensor, axes=None) -> Tensor:
@@ -135,13 +135,9 @@ def Split(
 @helper
 def slice_backwards(x: Tensor, axis: int, start: int, end: int, step: int) -> Tensor:
     size = x.shape[axis]
-    first = min(max(start + size * int(start < 0), 0), size - 1)
-    last = min(max(end + size * int(end < 0), -1), size - 1)
-    count = max(-((first - last) // step), 0)
-    starts = with_entry([0] * x.dim(), axis, first)
-    return prim.slice(
-        x, starts, with_entry([1] * x.dim(), axis, step), with_entry(x.shape, axis, count)
-    )
+    first = min(max(wrap_position(start, size), 0), size - 1)
+    last = min(max(wrap_position(end, size), -1), size - 1)
+    return sliced(x, axis, first, max(-((first - last) // step), 0), step)
 
 
 def Slice(data: Tensor, starts, ends, axes=None, steps: Optional[Tensor] = None) -> Tensor:
@@ -162,12 +158,10 @@ def Slice(data: Tensor, starts, ends, axes=None, steps: Optional[Tensor] = None)
 @helper
 def pad_or_crop(x: Tensor, fill, low: List[int], high: List[int]) -> Tensor:
     """Negative amounts remove elements."""
-    starts = [max(-amount, 0) for amount in low]
-    sizes = [size - start + min(amount, 0) for size, start, amount in zip(x.shape, starts, high)]
-    kept = prim.slice(x, starts, [1] * x.dim(), onnx_sizes(sizes))
-    return prim.pad(
-        kept, fill, [max(amount, 0) for amount in low], [max(amount, 0) for amount in high]
-    )
+    pairs = []
+    for before, after in zip(low, high):
+        pairs = [before, after] + pairs
+    return constant_pad_nd(x, pairs, fill)
 
 
 @helper
@@ -179,7 +173,7 @@ def pad_from_inside(x: Tensor, axis: int, low: int, high: int, mode: str) -> Ten
         source = prim.rem(prim.rem(source, size) + size, size)
     elif mode == "reflect":
         source = size - 1 - prim.abs(prim.rem(prim.abs(source), max(2 * size - 2, 1)) - (size - 1))
-    return gather_clamped(x, axis, source)
+    return taken_along(x, axis, source)
 
 
 def Pad(

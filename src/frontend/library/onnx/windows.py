@@ -3,18 +3,6 @@
 AUTO_PADS = ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
 
 
-class WindowPlan(NamedTuple):
-    """Each list has one entry for each spatial axis."""
-
-    kernel: List[int]
-    strides: List[int]
-    dilations: List[int]
-    low: List[int]
-    high: List[int]
-    counts: List[int]  # of windows
-    overhang: List[int]  # how far the last window reaches past the padding
-
-
 @helper
 def per_spatial_axis(name: str, values: Optional[List[int]], count: int, least: int) -> List[int]:
     if values is None or len(values) == 0:
@@ -33,47 +21,38 @@ def split_padding(total: int, auto_pad: str):
 
 @helper
 def plan_windows(sizes, kernel, auto_pad: str, pads, strides, dilations, ceil_mode: int = 0):
+    """The Sliding, and the padding at the end of each axis."""
     rank = len(sizes)
     kernel = per_spatial_axis("kernel sizes", kernel, rank, 1)
     strides = per_spatial_axis("strides", strides, rank, 1)
     dilations = per_spatial_axis("dilations", dilations, rank, 1)
     is_explicit = onnx_choice("auto_pad", auto_pad, AUTO_PADS) == "NOTSET"
     pads = per_spatial_axis("pads", pads if is_explicit else None, 2 * rank, 0)
-    plan = WindowPlan(kernel, strides, dilations, [], [], [], [])
+    low, high, counts = pads[:rank], pads[rank:], []
     for axis, size in enumerate(sizes):
         stride = strides[axis]
         span = (kernel[axis] - 1) * dilations[axis] + 1
-        low, high = pads[axis], pads[rank + axis]
         if not is_explicit and auto_pad != "VALID":
-            low, high = split_padding(max((size - 1) // stride * stride + span - size, 0), auto_pad)
-        room = size + low + high - span
-        count = room // stride + 1
-        overhang = 0
+            missing = max((size - 1) // stride * stride + span - size, 0)
+            low[axis], high[axis] = split_padding(missing, auto_pad)
+        room = size + low[axis] + high[axis] - span
+        last = room // stride
         if ceil_mode and is_explicit:
             # A window that would start in the padding at the end is left out.
-            count = min((room + stride - 1) // stride, (size + low - 1) // stride) + 1
-            overhang = max((count - 1) * stride - room, 0)
-        assert count > 0, f"a window of {span} does not fit in a padded size of {room + span}"
-        plan.low.append(low)
-        plan.high.append(high)
-        plan.counts.append(count)
-        plan.overhang.append(overhang)
-    return plan
-
-
-@helper
-def with_channel_bias(x: Tensor, bias: Optional[Tensor]) -> Tensor:
-    return x if bias is None else prim.add(x, along_axis(bias, 1, x.dim()))
+            last = min((room + stride - 1) // stride, (size + low[axis] - 1) // stride)
+        assert last >= 0, f"a window of {span} does not fit in a padded size of {room + span}"
+        counts.append(last + 1)
+    return Sliding(kernel, strides, low, dilations, counts), high
 
 
 @helper
 def onnx_convolve(X: Tensor, W: Tensor, auto_pad: str, pads, strides, dilations, group: int):
-    fits = X.dim() == W.dim() and 3 <= X.dim() and X.dim() <= 5 and group > 0
-    assert fits and X.shape[1] == W.shape[1] * group and W.shape[0] % group == 0, (
-        f"cannot convolve {prim.describe(X)} with {prim.describe(W)} in {group} group(s)"
+    assert 3 <= X.dim() <= 5 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
+    require_convolvable(X, W, W.size(1) * group, group)
+    plan, high = plan_windows(X.shape[2:], W.shape[2:], auto_pad, pads, strides, dilations)
+    return prim.conv(
+        unhalved(X), unhalved(W), plan.stride, plan.padding, high, plan.dilation, group
     )
-    plan = plan_windows(X.shape[2:], W.shape[2:], auto_pad, pads, strides, dilations)
-    return prim.conv(X, W, plan.strides, plan.low, plan.high, plan.dilations, group)
 
 
 def Conv(
@@ -88,7 +67,8 @@ def Conv(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
-    return with_channel_bias(onnx_convolve(X, W, auto_pad, pads, strides, dilations, group), B)
+    result = onnx_convolve(X, W, auto_pad, pads, strides, dilations, group)
+    return cast_like(with_channel_bias(result, B), X)
 
 
 def ConvTranspose(
@@ -106,50 +86,28 @@ def ConvTranspose(
     strides: Optional[List[int]] = None,
 ) -> Tensor:
     rank = X.dim() - 2
-    none = [0] * rank
+    assert 1 <= rank <= 3 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
+    require_convolvable(X, W, len(W), group)
     strides = per_spatial_axis("strides", strides, rank, 1)
     dilations = per_spatial_axis("dilations", dilations, rank, 1)
     extra = per_spatial_axis("output paddings", output_padding, rank, 0)
     pads = per_spatial_axis("pads", pads, 2 * rank, 0)
-    whole = convolution(X, W, None, strides, none, dilations, True, none, group)
     if output_shape is None and onnx_choice("auto_pad", auto_pad, AUTO_PADS) in AUTO_PADS[2:]:
         output_shape = [size * stride for size, stride in zip(X.shape[2:], strides)]
-    low, high = [0, 0], [0, 0]
-    for axis in range(rank):
-        before, after = pads[axis], pads[rank + axis]
-        if output_shape is not None:
-            total = whole.shape[2 + axis] + extra[axis] - output_shape[axis - rank]
-            before = split_padding(max(total, 0), auto_pad)[0]
-            after = total - before
-        low.append(-before)
-        high.append(extra[axis] - after)
-    return with_channel_bias(pad_or_crop(whole, 0, low, high), B)
-
-
-@helper
-def planned_windows(x: Tensor, plan: WindowPlan, fill) -> Tensor:
-    """[batch, channels, counts.., kernel..]"""
-    high = [amount + overhang for amount, overhang in zip(plan.high, plan.overhang)]
-    windows = prim.pad(x, fill, [0, 0] + plan.low, [0, 0] + high)
-    for axis, size in enumerate(plan.kernel):
-        windows = prim.window(
-            windows, 2 + axis, plan.counts[axis], size, plan.strides[axis], plan.dilations[axis]
+    starts, sizes = pads[:rank], []
+    for axis, size in enumerate(X.shape[2:]):
+        whole = (
+            (size - 1) * strides[axis] + (W.size(2 + axis) - 1) * dilations[axis] + 1 + extra[axis]
         )
-    return windows
-
-
-@helper
-def pool_windows(windows: Tensor, combine: str) -> Tensor:
-    rank = windows.dim() // 2 + 1
-    return onnx_reduce(windows, combine, list(range(rank, windows.dim())), 0, 0)
-
-
-@helper
-def flat_positions(x: Tensor, column_major: int) -> Tensor:
-    order = [0, 1] + list(range(x.dim() - 1, 1, -1) if column_major else range(2, x.dim()))
-    return prim.permute(
-        prim.reshape(prim.iota([x.numel()], 0), [x.shape[axis] for axis in order]), order
+        if output_shape is None:
+            sizes.append(whole - pads[axis] - pads[rank + axis])
+        else:
+            sizes.append(output_shape[axis - rank])
+            starts[axis] = split_padding(max(whole - sizes[axis], 0), auto_pad)[0]
+    result = convolved_by_phases(
+        unhalved(X), unhalved(W), strides, starts, checked_shape(sizes), dilations, group
     )
+    return cast_like(with_channel_bias(result, B), X)
 
 
 def MaxPool(
@@ -164,18 +122,16 @@ def MaxPool(
     strides: Optional[List[int]] = None,
     output_count: int = 1,
 ):
-    plan = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    dtype = prim.dtype(X)
-    windows = planned_windows(
-        X, plan, -math.inf if prim.is_float(dtype) else QUANTIZED_RANGES[dtype][0]
-    )
-    largest = pool_windows(windows, "max")
+    plan, _ = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
     if output_count == 1:
-        return largest
-    spread = prim.reshape(largest, prim.shape(largest) + [1] * len(kernel_shape))
-    positions = planned_windows(flat_positions(X, storage_order), plan, X.numel())
-    winners = prim.select((windows == spread) | (windows != windows), positions, X.numel())
-    return largest, pool_windows(winners, "min")
+        return window_peaks(X, plan)
+    peaks, positions = peaks_with_indices(X, plan)
+    sizes = X.shape[2:]
+    if storage_order:
+        by_columns = flat_positions(sizes[::-1])
+        positions = flatten(Transpose(by_columns))[positions]
+    planes = prim.reshape(flat_positions(X.shape[:2]), X.shape[:2] + [1] * len(sizes))
+    return peaks, planes * count_of(sizes) + positions
 
 
 def AveragePool(
@@ -189,23 +145,26 @@ def AveragePool(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
-    plan = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    total = pool_windows(planned_windows(at_least_f32(X), plan, 0.0), "sum")
+    plan, high = plan_windows(
+        X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode
+    )
     divisor = 1
     for axis, size in enumerate(X.shape[2:]):
-        low, high = (0, 0) if count_include_pad else (plan.low[axis], plan.high[axis])
-        if prim.provably(low + high + plan.overhang[axis] == 0):
+        low, stride, dilation = plan.padding[axis], plan.stride[axis], plan.dilation[axis]
+        first, end = (-low, size + high[axis]) if count_include_pad else (0, size)
+        last_tap = (plan.counts[axis] - 1) * stride + (kernel_shape[axis] - 1) * dilation - low
+        if first == -low and prim.provably(last_tap < end):
             divisor = divisor * kernel_shape[axis]
             continue
-        starts = prim.iota([plan.counts[axis], 1], 0) * plan.strides[axis]
-        taps = starts + prim.iota([kernel_shape[axis]], 0) * plan.dilations[axis]
-        counted = (taps >= low) & (taps < plan.low[axis] + size + plan.high[axis] - high)
-        divisor = along_axis(counted.sum(1), 2 + axis, X.dim()) * divisor
+        starts = prim.iota([plan.counts[axis], 1], 0) * stride - low
+        taps = starts + prim.iota([kernel_shape[axis]], 0) * dilation
+        divisor = along_axis(((taps >= first) & (taps < end)).sum(1), 2 + axis, X.dim()) * divisor
+    total = reduce_last(windows_of(unhalved(X), plan, 0), len(kernel_shape), "sum")
     return cast_like(total / divisor, X)
 
 
 @helper
-def power_norm(total: Tensor, p: int) -> Tensor:
+def root_of_order(total: Tensor, p: int) -> Tensor:
     return total if p == 1 else total ** (1.0 / p)
 
 
@@ -220,9 +179,9 @@ def LpPool(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
-    plan = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    powers = prim.abs(at_least_f32(X)) ** p
-    return cast_like(power_norm(pool_windows(planned_windows(powers, plan, 0.0), "sum"), p), X)
+    plan, _ = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
+    windows = windows_of(prim.abs(unhalved(X)) ** p, plan, 0)
+    return cast_like(root_of_order(reduce_last(windows, len(kernel_shape), "sum"), p), X)
 
 
 def GlobalAveragePool(X: Tensor) -> Tensor:
@@ -235,7 +194,7 @@ def GlobalMaxPool(X: Tensor) -> Tensor:
 
 def GlobalLpPool(X: Tensor, *, p: int = 2) -> Tensor:
     total = onnx_reduce(prim.abs(at_least_f32(X)) ** p, "sum", list(range(2, X.dim())), 1, 1)
-    return cast_like(power_norm(total, p), X)
+    return cast_like(root_of_order(total, p), X)
 
 
 def MaxUnpool(
@@ -255,7 +214,7 @@ def MaxUnpool(
         shape.append(
             (size - 1) * strides[axis] + kernel_shape[axis] - pads[axis] - pads[rank + axis]
         )
-    empty = new_zeros(X, [size_product(onnx_sizes(shape))])
+    empty = new_zeros(X, [count_of(onnx_sizes(shape))])
     result = reshape(ScatterElements(empty, flatten(I), flatten(X)), shape)
     if output_shape is None:
         return result
@@ -274,16 +233,14 @@ def Col2Im(
     strides: Optional[List[int]] = None,
 ) -> Tensor:
     sizes = onnx_sizes(image_shape)
-    plan = plan_windows(
-        sizes, prim.known(prim.items(block_shape)), "NOTSET", pads, strides, dilations
-    )
-    batch, channels = input.shape[0], input.shape[1] // size_product(plan.kernel)
-    blocks = reshape(input, [batch, channels] + plan.kernel + plan.counts)
+    kernel = prim.known(prim.items(block_shape))
+    plan, _ = plan_windows(sizes, kernel, "NOTSET", pads, strides, dilations)
+    batch, channels = input.shape[0], input.shape[1] // count_of(kernel)
+    blocks = reshape(input, [batch, channels] + kernel + plan.counts)
     rank = blocks.dim()
     places = [axis_positions(batch, 0, rank), axis_positions(channels, 1, rank)]
-    for axis, size in enumerate(plan.kernel):
-        starts = axis_positions(plan.counts[axis], 2 + len(sizes) + axis, rank) * plan.strides[axis]
-        places.append(
-            starts + axis_positions(size, 2 + axis, rank) * plan.dilations[axis] - plan.low[axis]
-        )
-    return prim.scatter(new_zeros(input, [batch, channels] + sizes), blocks, places, "sum")
+    for axis, size in enumerate(kernel):
+        starts = axis_positions(plan.counts[axis], 2 + len(sizes) + axis, rank) * plan.stride[axis]
+        taps = axis_positions(size, 2 + axis, rank) * plan.dilation[axis]
+        places.append(starts + taps - plan.padding[axis])
+    return scattered(new_zeros(input, [batch, channels] + sizes), blocks, places, "sum")

@@ -1,0 +1,271 @@
+# The attention family. Heads are [batch, head, position, width] throughout.
+
+
+@helper
+def padding_mask_visible(mask: Tensor, scores: Tensor) -> Tensor:
+    """Which keys count, from lengths, from ends and starts, or from a flag for each key."""
+    batch, _, queries, keys = scores.shape
+    if mask.dim() == 1:
+        position = axis_positions(keys, 3, 4)
+        visible = position < along_axis(mask[:batch], 0, 4)
+        if len(mask) == 2 * batch:
+            visible = visible & (position >= along_axis(mask[batch:], 0, 4))
+        return visible
+    if mask.dim() == 2:
+        return mask[:, None, None] > 0
+    return (mask[:, None] if mask.dim() == 3 else mask[:, :, keys - queries : keys, :keys]) > 0
+
+
+@helper
+def masked_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask,
+    bias,
+    is_causal: int,
+    scale,
+    filter_value: float,
+) -> Tensor:
+    scores = plus_optional(attention_scores(query, key, scale), bias)
+    if mask is not None:
+        scores = scores + prim.select(padding_mask_visible(mask, scores), 0.0, filter_value)
+    if is_causal:
+        is_earlier = key_distances(scores, key.size(2) - query.size(2)) >= 0
+        scores = prim.select(is_earlier, scores, finfo(torch.float32).min)
+    return merge_heads(cast_like(grouped_matmul(softmax(scores, 3), value), query))
+
+
+@helper
+def projected_attention(
+    projected: Tensor,
+    sizes,
+    heads: int,
+    mask,
+    past,
+    bias,
+    is_causal: int,
+    scale,
+    filter_value: float,
+    output_count: int,
+):
+    parts = chunk(projected, 3, 2) if sizes is None else split_with_sizes(projected, sizes, 2)
+    query, key, value = [split_heads(part, heads) for part in parts]
+    if past is not None:
+        key, value = after_past(past[0], key), after_past(past[1], value)
+    output = masked_attention(query, key, value, mask, bias, is_causal, scale, filter_value)
+    return output if output_count == 1 else (output, stack([key, value]))
+
+
+def Attention(
+    input: Tensor,
+    weights: Tensor,
+    bias: Optional[Tensor] = None,
+    mask_index: Optional[Tensor] = None,
+    past: Optional[Tensor] = None,
+    attention_bias: Optional[Tensor] = None,
+    *,
+    num_heads: int,
+    do_rotary: int = 0,
+    mask_filter_value: float = -10000.0,
+    past_present_share_buffer: int = 0,
+    qkv_hidden_sizes: Optional[List[int]] = None,
+    rotary_embedding_dim: int = 0,
+    scale: Optional[float] = None,
+    unidirectional: int = 0,
+    output_count: int,
+):
+    assert not do_rotary and not past_present_share_buffer, (
+        "do_rotary and past_present_share_buffer are not supported"
+    )
+    projected = plus_optional(matmul(input, weights), bias)
+    return projected_attention(
+        projected,
+        qkv_hidden_sizes,
+        num_heads,
+        mask_index,
+        past,
+        attention_bias,
+        unidirectional,
+        scale,
+        mask_filter_value,
+        output_count,
+    )
+
+
+def QAttention(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    input_scale: Tensor,
+    weight_scale: Tensor,
+    mask_index: Optional[Tensor] = None,
+    input_zero_point: Optional[Tensor] = None,
+    weight_zero_point: Optional[Tensor] = None,
+    past: Optional[Tensor] = None,
+    *,
+    num_heads: int,
+    mask_filter_value: float = -10000.0,
+    scale: Optional[float] = None,
+    unidirectional: int = 0,
+    output_count: int,
+):
+    projected = MatMulIntegerToFloat(
+        input, weight, input_scale, weight_scale, input_zero_point, weight_zero_point, bias
+    )
+    return projected_attention(
+        projected,
+        None,
+        num_heads,
+        mask_index,
+        past,
+        None,
+        unidirectional,
+        scale,
+        mask_filter_value,
+        output_count,
+    )
+
+
+def MultiHeadAttention(
+    query: Tensor,
+    key: Optional[Tensor] = None,
+    value: Optional[Tensor] = None,
+    bias: Optional[Tensor] = None,
+    key_padding_mask: Optional[Tensor] = None,
+    attention_bias: Optional[Tensor] = None,
+    past_key: Optional[Tensor] = None,
+    past_value: Optional[Tensor] = None,
+    *,
+    num_heads: int,
+    mask_filter_value: float = -10000.0,
+    scale: Optional[float] = None,
+    unidirectional: int = 0,
+):
+    # Packed inputs are [batch, position, head, which, width].
+    if key is None:
+        query, key, value = [flatten(part, 2) for part in unbind(query, 3)]
+    elif value is None:
+        key, value = [flatten(part, 2) for part in unbind(key, 3)]
+    if bias is not None:
+        width = query.size(2)
+        query = query + bias[:width]
+        if key.dim() == 3:
+            key, value = key + bias[width : 2 * width], value + bias[2 * width :]
+    query = split_heads(query, num_heads)
+    key = after_past(past_key, split_heads(key, num_heads))
+    value = after_past(past_value, split_heads(value, num_heads))
+    output = masked_attention(
+        query,
+        key,
+        value,
+        key_padding_mask,
+        attention_bias,
+        unidirectional,
+        scale,
+        mask_filter_value,
+    )
+    return output, key, value
+
+
+@helper
+def written_cache(past: Optional[Tensor], new: Tensor, starts: Tensor, total: int) -> Tensor:
+    """The cache with `new` after each sequence's own end. It grows only if it is too short."""
+    if past is None:
+        return new
+    position = axis_positions(max(past.size(2), total), 2, 4)
+    others = [axis_positions(size, axis, 4) for axis, size in enumerate(new.shape)]
+    old = prim.gather(past, others[:2] + [position, others[3]])
+    recent = prim.gather(new, others[:2] + [position - starts, others[3]])
+    return prim.select(
+        position < starts, old, prim.select(position < starts + new.size(2), recent, 0.0)
+    )
+
+
+def GroupQueryAttention(
+    query: Tensor,
+    key: Optional[Tensor],
+    value: Optional[Tensor],
+    past_key: Optional[Tensor],
+    past_value: Optional[Tensor],
+    seqlens_k: Tensor,
+    total_sequence_length: Tensor,
+    cos_cache: Optional[Tensor] = None,
+    sin_cache: Optional[Tensor] = None,
+    position_ids: Optional[Tensor] = None,
+    attention_bias: Optional[Tensor] = None,
+    head_sink: Optional[Tensor] = None,
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    do_rotary: int = 0,
+    local_window_size: int = -1,
+    rotary_interleaved: int = 0,
+    scale: Optional[float] = None,
+    smooth_softmax: int = 0,
+    softcap: float = 0.0,
+):
+    if key is None:
+        counts = [num_heads, kv_num_heads, kv_num_heads]
+        query, key, value = split_with_sizes(split_heads(query, sum(counts)), counts, 1)
+    query = split_heads(query, num_heads)
+    key, value = split_heads(key, kv_num_heads), split_heads(value, kv_num_heads)
+    # A first prompt is padded on the right, so it starts at 0 however short it is.
+    lengths = along_axis(flatten(seqlens_k).long() + 1, 0, 4)
+    starts = prim.max(lengths - query.size(2), 0)
+    if do_rotary:
+        positions = starts[:, 0, 0] + prim.iota([query.size(2)], 0)
+        if position_ids is not None:
+            positions = position_ids
+        cosine, sine = cos_cache[positions], sin_cache[positions]
+        query = rotate_pairs(query, cosine, sine, rotary_interleaved)
+        key = rotate_pairs(key, cosine, sine, rotary_interleaved)
+    total = onnx_number(total_sequence_length)
+    key, value = (
+        written_cache(past_key, key, starts, total),
+        written_cache(past_value, value, starts, total),
+    )
+    scores = soft_capped(attention_scores(query, key[:, :, :total], scale), softcap)
+    distances = key_distances(scores, starts)
+    visible = distances >= 0
+    if local_window_size >= 0:
+        visible = visible & (distances < local_window_size)
+    scores = prim.select(visible, plus_optional(scores, attention_bias), -math.inf)
+    weights = softmax(scores, 3)
+    if head_sink is not None or smooth_softmax == 1:
+        sink = 0.0 if head_sink is None else along_axis(head_sink, 1, 4)
+        weights = weights * sigmoid(logsumexp(scores, [3], True) - sink)
+    return merge_heads(cast_like(grouped_matmul(weights, value[:, :, :total]), query)), key, value
+
+
+def RotaryEmbedding(
+    input: Tensor,
+    position_ids: Tensor,
+    cos_cache: Tensor,
+    sin_cache: Tensor,
+    *,
+    interleaved: int = 0,
+    is_packed_batching: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    scale: float = 1.0,
+) -> Tensor:
+    assert not is_packed_batching, "packed batches are not supported"
+    heads = split_heads(
+        input, num_heads if num_heads else input.size(-1) // (2 * cos_cache.size(1))
+    )
+    # A single number is the position of the first token.
+    positions = position_ids
+    if position_ids.dim() < 2:
+        positions = prim.iota([1, heads.size(2)], 1) + position_ids
+    turned = torch.ops.onnx.RotaryEmbedding(
+        heads,
+        cos_cache,
+        sin_cache,
+        positions,
+        interleaved=interleaved,
+        rotary_embedding_dim=rotary_embedding_dim
+        if rotary_embedding_dim
+        else 2 * cos_cache.size(1),
+    )
+    return merge_heads(turned) if input.dim() == 3 else turned

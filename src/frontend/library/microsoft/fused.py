@@ -1,0 +1,151 @@
+# What ONNX Runtime's optimizer fuses, written out again: we fuse it ourselves.
+
+
+def Gelu(X: Tensor) -> Tensor:
+    return gelu(X)
+
+
+def BiasGelu(A: Tensor, B: Tensor) -> Tensor:
+    return gelu(A + B)
+
+
+def FastGelu(X: Tensor, bias: Optional[Tensor] = None) -> Tensor:
+    return gelu(plus_optional(X, bias), approximate="tanh")
+
+
+def GemmFastGelu(X: Tensor, W: Tensor, bias: Optional[Tensor] = None) -> Tensor:
+    return FastGelu(matmul(X, W), bias)
+
+
+def QuickGelu(X: Tensor, *, alpha: float = 1.702) -> Tensor:
+    return X * sigmoid(X * alpha)
+
+
+def BiasSplitGelu(X: Tensor, bias: Tensor) -> Tensor:
+    values, gates = chunk(X + bias, 2, -1)
+    return values * gelu(gates)
+
+
+def BiasAdd(X: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
+    return X + bias + skip
+
+
+@helper
+def matmul_operand(x: Tensor, transposes: int, batch_is_inner: int) -> Tensor:
+    matrices = movedim(x, 0, -2) if batch_is_inner else x
+    return transpose(matrices, -2, -1) if transposes and x.dim() > 1 else matrices
+
+
+def FusedMatMul(
+    A: Tensor,
+    B: Tensor,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    transBatchA: int = 0,
+    transBatchB: int = 0,
+) -> Tensor:
+    left = matmul_operand(A, transA, transBatchA)
+    return gemm_scaled(matmul(left, matmul_operand(B, transB, transBatchB)), alpha)
+
+
+def FusedGemm(
+    A: Tensor,
+    B: Tensor,
+    C: Optional[Tensor] = None,
+    *,
+    activation: str,
+    activation_alpha: float = 0.0,
+    activation_beta: float = 0.0,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    result = torch.ops.onnx.Gemm(A, B, C, alpha=alpha, beta=beta, transA=transA, transB=transB)
+    return named_activation(activation, result, [activation_alpha, activation_beta])
+
+
+def FusedConv(
+    X: Tensor,
+    W: Tensor,
+    B: Optional[Tensor] = None,
+    Z: Optional[Tensor] = None,
+    *,
+    activation: Optional[str] = None,
+    activation_params: List[float] = (),
+    auto_pad: str = "NOTSET",
+    dilations=None,
+    group: int = 1,
+    kernel_shape=None,
+    pads=None,
+    strides=None,
+) -> Tensor:
+    result = onnx_convolve(X, W, auto_pad, pads, strides, dilations, group)
+    result = cast_like(plus_optional(with_channel_bias(result, B), Z), X)
+    return result if activation is None else named_activation(activation, result, activation_params)
+
+
+def SkipLayerNormalization(
+    input: Tensor,
+    skip: Tensor,
+    gamma: Tensor,
+    beta: Optional[Tensor] = None,
+    bias: Optional[Tensor] = None,
+    *,
+    epsilon: float = 1e-12,
+):
+    total = plus_optional(unhalved(input) + skip, bias)
+    result, centre, factor = native_layer_norm(total, gamma.shape, gamma, beta, epsilon)
+    return cast_like(result, input), centre, factor, cast_like(total, input)
+
+
+def SkipSimplifiedLayerNormalization(
+    input: Tensor,
+    skip: Tensor,
+    gamma: Tensor,
+    bias: Optional[Tensor] = None,
+    *,
+    epsilon: float = 1e-12,
+):
+    total = plus_optional(unhalved(input) + skip, bias)
+    result, factor = torch.ops.onnx.SimplifiedLayerNormalization(total, gamma, epsilon=epsilon)
+    return result, zeros_like(factor), factor, cast_like(total, input)
+
+
+def EmbedLayerNormalization(
+    input_ids: Tensor,
+    segment_ids: Optional[Tensor],
+    word_embedding: Tensor,
+    position_embedding: Tensor,
+    segment_embedding: Optional[Tensor],
+    gamma: Tensor,
+    beta: Tensor,
+    mask: Optional[Tensor] = None,
+    position_ids: Optional[Tensor] = None,
+    *,
+    epsilon: float = 1e-12,
+    mask_index_type: int = 1,
+):
+    positions = prim.iota([input_ids.size(1)], 0) if position_ids is None else position_ids
+    total = word_embedding[input_ids] + position_embedding[positions]
+    if segment_ids is not None:
+        total = total + segment_embedding[segment_ids]
+    lengths = zeros([len(input_ids)]) if mask is None else (mask == 1).sum(1)
+    return layer_norm(total, gamma.shape, gamma, beta, epsilon), lengths.int(), total
+
+
+def GroupNorm(
+    X: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    activation: int,
+    groups: int,
+    channels_last: int = 1,
+    epsilon: float = 1e-5,
+) -> Tensor:
+    axis = -1 if channels_last else 1
+    result = movedim(group_norm(movedim(X, axis, 1), groups, gamma, beta, epsilon), 1, axis)
+    return silu(result) if activation else result

@@ -1,0 +1,212 @@
+# Quantized operators: weights of a few bits, and 8-bit operators that the standard lacks.
+
+
+def QuantizeLinear(
+    x: Tensor, y_scale: Tensor, y_zero_point: Optional[Tensor] = None, *, axis: int = 1
+) -> Tensor:
+    return torch.ops.onnx.QuantizeLinear(x, y_scale, y_zero_point, axis=axis)
+
+
+def DequantizeLinear(
+    x: Tensor, x_scale: Tensor, x_zero_point: Optional[Tensor] = None, *, axis: int = 1
+) -> Tensor:
+    return torch.ops.onnx.DequantizeLinear(x, x_scale, x_zero_point, axis=axis)
+
+
+@helper
+def unpacked_bits(packed: Tensor, bits: int) -> Tensor:
+    """The fields of the bytes along the last axis, lowest first."""
+    assert bits in [2, 4, 8], f"elements of {bits} bits are not supported"
+    if bits == 8:
+        return packed
+    shifts = prim.cast(prim.iota([8 // bits], 0) * bits, torch.uint8)
+    return flatten((unsqueeze(packed, -1) >> shifts) & ((1 << bits) - 1), -2)
+
+
+def MatMulNBits(
+    A: Tensor,
+    B: Tensor,
+    scales: Tensor,
+    zero_points: Optional[Tensor] = None,
+    g_idx: Optional[Tensor] = None,
+    bias: Optional[Tensor] = None,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    accuracy_level: int = 0,
+    bits: int = 4,
+) -> Tensor:
+    blocks = (K + block_size - 1) // block_size
+    stored = unpacked_bits(reshape(B, [N, blocks, block_size * bits // 8]), bits).float()
+    scale = reshape(scales, [N, blocks, 1]).float()
+    if zero_points is None:
+        zero = full_like(scale, 1 << (bits - 1))
+    elif zero_points.dtype == torch.uint8:
+        zero = unpacked_bits(reshape(zero_points, [N, -1]), bits)[:, :blocks, None].float()
+    else:
+        zero = reshape(zero_points, [N, blocks, 1]).float()
+    if g_idx is None:
+        weight = flatten((stored - zero) * scale, 1)[:, :K]
+    else:
+        block = g_idx[:K]
+        weight = (flatten(stored, 1)[:, :K] - zero[:, block, 0]) * scale[:, block, 0]
+    return cast_like(plus_optional(matmul(A.float(), weight.t()), bias), A)
+
+
+def GatherBlockQuantized(
+    data: Tensor,
+    indices: Tensor,
+    scales: Tensor,
+    zero_points: Optional[Tensor] = None,
+    *,
+    bits: int = 4,
+    block_size: int = 128,
+    gather_axis: int = 0,
+    quantize_axis: int = 1,
+) -> Tensor:
+    zero = zero_points
+    if data.dtype == torch.uint8:
+        data = unpacked_bits(data, bits)
+        if zero_points is None:
+            zero = full(scales.shape, 1 << (bits - 1), dtype=torch.uint8)
+        else:
+            zero = unpacked_bits(zero_points, bits)[..., : scales.size(-1)]
+    gathering, quantizing = wrap_dim(gather_axis, data.dim()), wrap_dim(quantize_axis, data.dim())
+    if gathering == quantizing:
+        table = torch.ops.onnx.DequantizeLinear(
+            data, scales, zero, axis=quantizing, block_size=block_size
+        )
+        return torch.ops.onnx.Gather(table, indices, axis=gathering)
+    # Only the rows that are asked for are widened.
+    parts = [
+        None if part is None else torch.ops.onnx.Gather(part, indices, axis=gathering)
+        for part in [data, scales, zero]
+    ]
+    axis = quantizing + (indices.dim() - 1 if quantizing > gathering else 0)
+    return torch.ops.onnx.DequantizeLinear(*parts, axis=axis, block_size=block_size)
+
+
+def MatMulIntegerToFloat(
+    A: Tensor,
+    B: Tensor,
+    a_scale: Tensor,
+    b_scale: Tensor,
+    a_zero_point: Optional[Tensor] = None,
+    b_zero_point: Optional[Tensor] = None,
+    bias: Optional[Tensor] = None,
+) -> Tensor:
+    total = torch.ops.onnx.MatMulInteger(A, B, a_zero_point, b_zero_point)
+    return cast_like(plus_optional(total.float() * (a_scale * b_scale), bias), a_scale)
+
+
+def DynamicQuantizeMatMul(
+    A: Tensor,
+    B: Tensor,
+    b_scale: Tensor,
+    b_zero_point: Optional[Tensor] = None,
+    bias: Optional[Tensor] = None,
+) -> Tensor:
+    stored, scale, zero_point = torch.ops.onnx.DynamicQuantizeLinear(A)
+    return MatMulIntegerToFloat(stored, B, scale, b_scale, zero_point, b_zero_point, bias)
+
+
+def QGemm(
+    A: Tensor,
+    a_scale: Tensor,
+    a_zero_point: Tensor,
+    B: Tensor,
+    b_scale: Tensor,
+    b_zero_point: Tensor,
+    C: Optional[Tensor] = None,
+    y_scale: Optional[Tensor] = None,
+    y_zero_point: Optional[Tensor] = None,
+    *,
+    alpha: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Tensor:
+    left, right = matmul_operand(A, transA, 0), matmul_operand(B, transB, 0)
+    total = plus_optional(torch.ops.onnx.MatMulInteger(left, right, a_zero_point, b_zero_point), C)
+    factor = a_scale * b_scale * alpha
+    return total * factor if y_scale is None else requantize(total, factor, y_scale, y_zero_point)
+
+
+@helper
+def quantized_like(
+    real: Tensor, scale: Tensor, zero_point: Optional[Tensor], model: Tensor
+) -> Tensor:
+    return round_to_quantized(real / scale, zero_point, model.dtype)
+
+
+def QLinearAdd(
+    A: Tensor,
+    A_scale: Tensor,
+    A_zero_point: Optional[Tensor],
+    B: Tensor,
+    B_scale: Tensor,
+    B_zero_point: Optional[Tensor],
+    C_scale: Tensor,
+    C_zero_point: Optional[Tensor] = None,
+) -> Tensor:
+    real = DequantizeLinear(A, A_scale, A_zero_point) + DequantizeLinear(B, B_scale, B_zero_point)
+    return quantized_like(real, C_scale, C_zero_point, A)
+
+
+def QLinearMul(
+    A: Tensor,
+    A_scale: Tensor,
+    A_zero_point: Optional[Tensor],
+    B: Tensor,
+    B_scale: Tensor,
+    B_zero_point: Optional[Tensor],
+    C_scale: Tensor,
+    C_zero_point: Optional[Tensor] = None,
+) -> Tensor:
+    real = DequantizeLinear(A, A_scale, A_zero_point) * DequantizeLinear(B, B_scale, B_zero_point)
+    return quantized_like(real, C_scale, C_zero_point, A)
+
+
+def QLinearSigmoid(
+    X: Tensor,
+    X_scale: Tensor,
+    X_zero_point: Optional[Tensor],
+    Y_scale: Tensor,
+    Y_zero_point: Optional[Tensor] = None,
+) -> Tensor:
+    return quantized_like(
+        sigmoid(DequantizeLinear(X, X_scale, X_zero_point)), Y_scale, Y_zero_point, X
+    )
+
+
+def QLinearLeakyRelu(
+    X: Tensor,
+    X_scale: Tensor,
+    X_zero_point: Optional[Tensor],
+    Y_scale: Tensor,
+    Y_zero_point: Optional[Tensor] = None,
+    *,
+    alpha: float = 0.01,
+) -> Tensor:
+    real = leaky_relu(DequantizeLinear(X, X_scale, X_zero_point), alpha)
+    return quantized_like(real, Y_scale, Y_zero_point, X)
+
+
+def QLinearGlobalAveragePool(
+    X: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+    *,
+    channels_last: int = 0,
+) -> Tensor:
+    axes = list(range(1, X.dim() - 1) if channels_last else range(2, X.dim()))
+    return quantized_like(
+        averaged(DequantizeLinear(X, x_scale, x_zero_point), axes), y_scale, y_zero_point, X
+    )
+
+
+def QLinearConcat(Y_scale: Tensor, Y_zero_point: Tensor, *inputs: Tensor, axis: int) -> Tensor:
+    parts = [DequantizeLinear(*inputs[first : first + 3]) for first in range(0, len(inputs), 3)]
+    return quantized_like(cat(parts, axis), Y_scale, Y_zero_point, inputs[0])
