@@ -40,7 +40,7 @@ typedef struct {
 
 typedef enum {
     ATOM_VARIABLE,
-    ATOM_FLOORDIV, /* rounds down; by zero it is 0 */
+    ATOM_FLOORDIV, /* rounds down. By zero it evaluates to 0, but simplifying may assume no zero */
     ATOM_MOD,      /* has the sign of `right`; by zero it is `left` */
     ATOM_MIN,
     ATOM_MAX,

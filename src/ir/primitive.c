@@ -1,0 +1,41 @@
+#include "ir/primitive.h"
+
+#include "support/memory.h"
+
+static const Primitive table[] = {
+#define PRIMITIVE(name, group, inputs, dtypes, attributes)                                         \
+    [PRIM_##name] = {CLASS_##group, inputs, TAKES_##dtypes, attributes},
+#include "ir/symbols/primitives.def"
+#undef PRIMITIVE
+};
+
+const Primitive *primitive_find(Symbol op) {
+    return op != SYMBOL_NONE && op < COUNT_OF(table) ? &table[op] : NULL;
+}
+
+bool primitive_is(Symbol op, PrimitiveClass group) {
+    return primitive_find(op) && table[op].group == group;
+}
+
+bool dtype_set_has(DTypeSet set, DType dtype) {
+    if (set == TAKES_ALL || !dtype_info(dtype)->computes)
+        return set == TAKES_ALL;
+    if (dtype == DTYPE_BOOL)
+        return set == TAKES_BITS || set == TAKES_COMPUTING;
+    if (dtype_is_float(dtype))
+        return set != TAKES_INTEGERS && set != TAKES_BITS;
+    return set != TAKES_FLOATS;
+}
+
+const char *combine_name(Combine combine) {
+    static const char *const names[] = {"sum", "product", "max", "min", "replace"};
+    return names[combine];
+}
+
+bool node_has_effects(const Node *node) {
+    for (size_t i = 0; i < node->block_count; i++)
+        for (const Node *inner = node->blocks[i]->first; inner; inner = inner->next)
+            if (node_has_effects(inner))
+                return true;
+    return node->op == PRIM_check;
+}

@@ -1,0 +1,182 @@
+#include "ir/tensor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "support/memory.h"
+
+/* A tensor, its buffer and, if it is small, its data share one allocation, which the buffer owns.
+ */
+typedef struct {
+    Buffer buffer;
+    Tensor tensor;
+    _Alignas(MEMORY_ALIGNMENT) char data[];
+} Allocation;
+
+size_t shape_bytes(DType dtype, int rank, const int64_t *sizes) {
+    if (rank < 0 || rank > MAX_RANK)
+        fail(ERROR_LIMIT, "a tensor of rank %d passes the limit of %d", rank, MAX_RANK);
+    int64_t bytes = (int64_t)dtype_size(dtype);
+    bool is_empty = false;
+    bool overflows = false;
+    for (int i = 0; i < rank; i++) {
+        if (sizes[i] < 0)
+            fail(ERROR_INVALID, "a tensor cannot have the negative size %" PRId64, sizes[i]);
+        is_empty |= sizes[i] == 0;
+        overflows |= __builtin_mul_overflow(bytes, sizes[i] ? sizes[i] : 1, &bytes);
+    }
+    if (overflows || (!is_empty && bytes > MAX_TENSOR_BYTES))
+        fail(ERROR_LIMIT, "a tensor passes the limit of %" PRId64 " bytes", MAX_TENSOR_BYTES);
+    return is_empty ? 0 : bytes;
+}
+
+static void describe(Tensor *tensor, DType dtype, int rank, const int64_t *sizes,
+                     const int64_t *strides) {
+    atomic_init(&tensor->references, 1);
+    tensor->dtype = dtype;
+    tensor->rank = rank;
+    int64_t stride = 1;
+    for (int i = rank - 1; i >= 0; i--) {
+        tensor->sizes[i] = sizes[i];
+        tensor->strides[i] = strides ? strides[i] : stride;
+        if (!strides && sizes[i])
+            stride *= sizes[i];
+    }
+}
+
+static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *sizes,
+                        const int64_t *strides) {
+    Allocation *allocation = memory_allocate(sizeof(Allocation) + bytes);
+    atomic_init(&allocation->buffer.references, 1);
+    allocation->buffer.release = NULL;
+    allocation->buffer.owner = allocation;
+    allocation->tensor.buffer = &allocation->buffer;
+    allocation->tensor.data = allocation->data;
+    describe(&allocation->tensor, dtype, rank, sizes, strides);
+    return &allocation->tensor;
+}
+
+static void keep(void *owner) {
+    (void)owner;
+}
+
+Tensor *tensor_create(DType dtype, int rank, const int64_t *sizes) {
+    Tensor *tensor = allocate(shape_bytes(dtype, rank, sizes), dtype, rank, sizes, NULL);
+    tensor->buffer->release = keep; /* not NULL: the memory is owned, and goes with the buffer */
+    return tensor;
+}
+
+Tensor *tensor_wrap(DType dtype, int rank, const int64_t *sizes, const int64_t *strides, void *data,
+                    void (*release)(void *owner), void *owner) {
+    Guard guard;
+    guard_push(&guard, release ? release : keep, owner);
+    shape_bytes(dtype, rank, sizes);
+    Tensor *tensor = allocate(0, dtype, rank, sizes, strides);
+    guard_dismiss(&guard);
+    tensor->buffer->release = release;
+    tensor->buffer->owner = owner;
+    tensor->data = data;
+    return tensor;
+}
+
+Tensor *tensor_view(const Tensor *base, int rank, const int64_t *sizes, const int64_t *strides,
+                    int64_t offset) {
+    shape_bytes(base->dtype, rank, sizes);
+    Tensor *view = memory_allocate(sizeof(Tensor));
+    describe(view, base->dtype, rank, sizes, strides);
+    view->buffer = base->buffer;
+    view->data =
+        offset ? (char *)base->data + offset * (int64_t)dtype_size(base->dtype) : base->data;
+    atomic_fetch_add_explicit(&view->buffer->references, 1, memory_order_relaxed);
+    return view;
+}
+
+Tensor *tensor_clone(const Tensor *tensor) {
+    Tensor *clone = tensor_create(tensor->dtype, tensor->rank, tensor->sizes);
+    tensor_copy(clone, tensor);
+    return clone;
+}
+
+Tensor *tensor_contiguous(Tensor *tensor) {
+    return tensor_is_contiguous(tensor) ? tensor_retain(tensor) : tensor_clone(tensor);
+}
+
+Tensor *tensor_retain(Tensor *tensor) {
+    atomic_fetch_add_explicit(&tensor->references, 1, memory_order_relaxed);
+    return tensor;
+}
+
+/* The last holder need not pay for an atomic write: nobody else can see the count. */
+static bool drop_reference(atomic_size_t *references) {
+    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+           atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}
+
+void tensor_release(Tensor *tensor) {
+    if (!tensor || !drop_reference(&tensor->references))
+        return;
+    Buffer *buffer = tensor->buffer;
+    if (tensor != &((Allocation *)buffer)->tensor)
+        memory_free(tensor);
+    if (!drop_reference(&buffer->references))
+        return;
+    if (buffer->release)
+        buffer->release(buffer->owner);
+    memory_free(buffer);
+}
+
+static void release_tensor(void *tensor) {
+    tensor_release(tensor);
+}
+
+Tensor *tensor_give(Arena *arena, Tensor *tensor) {
+    arena_defer(arena, release_tensor, tensor);
+    return tensor;
+}
+
+void tensor_guard(Guard *guard, Tensor *tensor) {
+    guard_push(guard, release_tensor, tensor);
+}
+
+int64_t tensor_count(const Tensor *tensor) {
+    int64_t count = 1;
+    for (int i = 0; i < tensor->rank; i++)
+        count *= tensor->sizes[i];
+    return count;
+}
+
+size_t tensor_bytes(const Tensor *tensor) {
+    return tensor_count(tensor) * dtype_size(tensor->dtype);
+}
+
+bool tensor_is_contiguous(const Tensor *tensor) {
+    int64_t stride = 1;
+    for (int i = tensor->rank - 1; i >= 0; i--) {
+        if (tensor->sizes[i] != 1 && tensor->strides[i] != stride)
+            return tensor_count(tensor) == 0;
+        stride *= tensor->sizes[i];
+    }
+    return true;
+}
+
+void *tensor_element(const Tensor *tensor, int64_t position) {
+    int64_t offset = 0;
+    for (int i = tensor->rank - 1; i >= 0 && position; i--) {
+        offset += position % tensor->sizes[i] * tensor->strides[i];
+        position /= tensor->sizes[i];
+    }
+    return (char *)tensor->data + offset * (int64_t)dtype_size(tensor->dtype);
+}
+
+bool tensor_equal(const Tensor *a, const Tensor *b) {
+    if (a->dtype != b->dtype || a->rank != b->rank ||
+        memcmp(a->sizes, b->sizes, a->rank * sizeof(int64_t)) != 0)
+        return false;
+    int64_t count = tensor_count(a);
+    if (count && tensor_is_contiguous(a) && tensor_is_contiguous(b))
+        return memcmp(a->data, b->data, tensor_bytes(a)) == 0;
+    for (int64_t i = 0; i < count; i++)
+        if (memcmp(tensor_element(a, i), tensor_element(b, i), dtype_size(a->dtype)) != 0)
+            return false;
+    return true;
+}

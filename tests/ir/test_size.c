@@ -1,0 +1,131 @@
+/* Random expressions hold the size algebra against plain integer arithmetic. */
+#include "common/testing.h"
+#include "ir/size.h"
+#include "support/map.h"
+
+enum { BATCH, LENGTH, OFFSET, ROW, COLUMN, VARIABLE_COUNT };
+
+typedef struct {
+    Size size;
+    int64_t value;
+} Sample;
+
+typedef struct {
+    Arena *arena;
+    uint64_t state;
+    Size variables[VARIABLE_COUNT];
+    int64_t values[VARIABLE_COUNT];
+} World;
+
+static int64_t below(World *world, int64_t limit) {
+    world->state = hash_combine(world->state, 1);
+    return (int64_t)(world->state % (uint64_t)limit);
+}
+
+static World make_world(Arena *arena, uint64_t seed) {
+    World world = {.arena = arena, .state = seed};
+    world.variables[BATCH] = size_variable(arena, BATCH, "batch", (Range){1, INT64_MAX});
+    world.variables[LENGTH] = size_variable(arena, LENGTH, "length", (Range){1, INT64_MAX});
+    world.variables[OFFSET] = size_variable(arena, OFFSET, "offset", (Range){-9, 9});
+    world.variables[ROW] = size_counter(arena, ROW, world.variables[LENGTH]);
+    world.variables[COLUMN] = size_counter(arena, COLUMN, size_constant(12));
+    world.values[BATCH] = 1 + below(&world, 5);
+    world.values[LENGTH] = 1 + below(&world, 9);
+    world.values[OFFSET] = below(&world, 19) - 9;
+    world.values[ROW] = below(&world, world.values[LENGTH]);
+    world.values[COLUMN] = below(&world, 12);
+    return world;
+}
+
+static Sample random_sample(World *world, int depth) {
+    Arena *arena = world->arena;
+    if (depth == 0 || below(world, 6) == 0) {
+        int64_t choice = below(world, VARIABLE_COUNT + 4);
+        if (choice < VARIABLE_COUNT)
+            return (Sample){world->variables[choice], world->values[choice]};
+        int64_t constant = below(world, 16) - 3;
+        return (Sample){size_constant(constant), constant};
+    }
+    Sample a = random_sample(world, depth - 1);
+    Sample b = random_sample(world, (int)below(world, depth));
+    switch (below(world, b.value ? 13 : 9)) {
+    case 0:
+    case 1:
+        return (Sample){size_add(arena, a.size, b.size), a.value + b.value};
+    case 2:
+        return (Sample){size_sub(arena, a.size, b.size), a.value - b.value};
+    case 3:
+        return (Sample){size_mul(arena, a.size, b.size), a.value * b.value};
+    case 4:
+        return (Sample){size_min(arena, a.size, b.size), a.value < b.value ? a.value : b.value};
+    case 5:
+        return (Sample){size_max(arena, a.size, b.size), a.value > b.value ? a.value : b.value};
+    case 6:
+        return (Sample){size_eq(arena, a.size, b.size), a.value == b.value};
+    case 7:
+        return (Sample){size_lt(arena, a.size, b.size), a.value < b.value};
+    case 8:
+        return (Sample){size_le(arena, a.size, b.size), a.value <= b.value};
+    case 9:
+    case 10:
+        return (Sample){size_floordiv(arena, a.size, b.size), floor_divide(a.value, b.value)};
+    default:
+        return (Sample){size_mod(arena, a.size, b.size), floor_modulo(a.value, b.value)};
+    }
+}
+
+static const char *printed(Size size) {
+    Text text = {.arena = test_arena()};
+    size_print(&text, size);
+    return text_string(&text);
+}
+
+Test(size, simplification_keeps_values_and_ranges_hold_them) {
+    uint64_t seed = 0;
+    for (; seed < 100000; seed++) {
+        Arena *arena = arena_create();
+        World world = make_world(arena, seed);
+        Sample sample = random_sample(&world, 5);
+        Range range = size_range(sample.size);
+        if (size_evaluate(sample.size, world.values) != sample.value || sample.value < range.min ||
+            sample.value > range.max)
+            cr_assert_fail("seed %lu: %s should be %ld", seed, printed(sample.size), sample.value);
+        arena_destroy(arena);
+    }
+}
+
+Test(size, division_rounds_down) {
+    cr_assert_eq(floor_divide(-13, 4), -4);
+    cr_assert_eq(floor_modulo(-13, 4), 3);
+    cr_assert_eq(floor_modulo(13, -4), -3);
+    cr_assert_eq(floor_divide(INT64_MIN, -1), INT64_MIN);
+}
+
+Test(size, an_index_splits_into_the_counters_that_made_it) {
+    Arena *arena = test_arena();
+    World world = make_world(arena, 0);
+    Size extent = size_offset(world.variables[LENGTH], 3);
+    Size inner = size_counter(arena, VARIABLE_COUNT, extent);
+    Size index = size_add(arena, size_mul(arena, world.variables[COLUMN], extent), inner);
+    cr_assert(size_equal(size_floordiv(arena, index, extent), world.variables[COLUMN]));
+    cr_assert(size_equal(size_mod(arena, index, extent), inner));
+}
+
+Test(size, split_indices_join_again) {
+    Arena *arena = test_arena();
+    World world = make_world(arena, 0);
+    Size index = world.variables[ROW];
+    Size rows = size_floordiv(arena, index, size_constant(4));
+    Size low = size_add(arena, size_scale(arena, size_mod(arena, rows, size_constant(3)), 4),
+                        size_mod(arena, index, size_constant(4)));
+    cr_assert_str_eq(printed(low), "mod(s3, 12)");
+    Size high = size_scale(arena, size_floordiv(arena, rows, size_constant(3)), 12);
+    cr_assert(size_equal(size_add(arena, high, low), index));
+}
+
+Test(size, clamping_to_the_largest_integer_does_nothing) {
+    Arena *arena = test_arena();
+    Size length = make_world(arena, 0).variables[LENGTH];
+    cr_assert(size_equal(size_min(arena, size_constant(INT64_MAX), length), length));
+    cr_assert(size_is(size_le(arena, size_min(arena, length, size_constant(512)), length), 1));
+}
