@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(irjit VERSION 0.1.0 LANGUAGES C)
+project(irjit VERSION 0.1.0 LANGUAGES C
+    DESCRIPTION "A just-in-time and ahead-of-time compiler for tensor programs")
 
 option(IRJIT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(IRJIT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+option(IRJIT_INSTALL "Add the install and package rules" ${PROJECT_IS_TOP_LEVEL})
+set(IRJIT_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -13,6 +16,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${IRJIT_WERROR}>:-Werror> -ffp-contract=off)
 add_compile_definitions(_GNU_SOURCE)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    add_compile_options(-O2)
+endif()
+if(IRJIT_SANITIZE)
+    add_compile_options(-fsanitize=${IRJIT_SANITIZE} -fno-sanitize-recover=all -g)
+    add_link_options(-fsanitize=${IRJIT_SANITIZE})
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Generated.cmake)
@@ -28,10 +38,18 @@ target_link_libraries(irjit_objects PUBLIC irjit_dependencies)
 add_library(irjit_internal STATIC)
 target_link_libraries(irjit_internal PUBLIC irjit_objects)
 
+include(cmake/Libraries.cmake)
+include(cmake/IrjitAddModel.cmake)
+
+# The command holds its own copy of the library, so it runs from wherever it is put.
 file(GLOB command_sources CONFIGURE_DEPENDS src/irc/*.c)
 if(command_sources)
     add_executable(irc ${command_sources})
+    add_executable(irjit::irc ALIAS irc)
     target_link_libraries(irc PRIVATE irjit_internal)
+    if(IRJIT_INSTALL)
+        include(cmake/Install.cmake)
+    endif()
 endif()
 
 if(IRJIT_TESTS)

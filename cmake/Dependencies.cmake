@@ -13,3 +13,6 @@ add_library(irjit_dependencies INTERFACE)
 target_include_directories(irjit_dependencies SYSTEM INTERFACE ${llvm_include_dir})
 target_link_libraries(irjit_dependencies
     INTERFACE PkgConfig::libraries ${llvm_library} Threads::Threads m)
+
+# The same without targets, for an installed package to name.
+set(irjit_link_libraries ${libraries_LINK_LIBRARIES} ${llvm_library} pthread m)

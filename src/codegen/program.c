@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "codegen/bounds.h"
 #include "codegen/emit.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
@@ -11,16 +12,6 @@
 
 static const char entry_name[] = "irjit_region";
 
-typedef struct {
-    const Graph *graph;
-    bool found;
-} LateSearch;
-
-static void find_late_variable(void *context, const Atom *variable) {
-    LateSearch *search = context;
-    search->found |= !search->graph->variables.items[variable->variable].is_parameter;
-}
-
 ResultKind classify_result(const Graph *graph, size_t index) {
     for (size_t i = 0; i < graph->updates.count; i++)
         if (graph->updates.items[i].output == index)
@@ -28,10 +19,10 @@ ResultKind classify_result(const Graph *graph, size_t index) {
     const Type *type = graph->body->end->inputs[index]->type;
     if (type_constant_sizes(type, NULL))
         return RESULT_FIXED;
-    LateSearch search = {.graph = graph};
     for (int axis = 0; axis < type->rank; axis++)
-        size_visit_variables(type->sizes[axis], find_late_variable, &search);
-    return search.found ? RESULT_LATE : RESULT_SYMBOLIC;
+        if (size_depends_on_data(graph, type->sizes[axis]))
+            return RESULT_LATE;
+    return RESULT_SYMBOLIC;
 }
 
 static Compilation *emit_region(Arena *arena, const Schedule *schedule,

@@ -1,0 +1,66 @@
+# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>] [WEIGHTS <file>]
+#                 [SHAPES <name=type>...] [GRAD <name>...] [OPTIONS <argument>...]
+#                 [DEPENDS <file>...])
+#
+# Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
+# <target> becomes a static library of the model. Either way its sources can include <prefix>.h. The
+# prefix is, unless given, a new library's name, or else the model file's stem.
+function(irjit_add_model target model)
+    cmake_parse_arguments(PARSE_ARGV 2 given
+        "" "NAME;FUNCTION;CPU;WEIGHTS" "SHAPES;GRAD;OPTIONS;DEPENDS")
+    if(given_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
+    endif()
+    cmake_path(ABSOLUTE_PATH model NORMALIZE)
+    if(given_NAME)
+        set(name ${given_NAME})
+    elseif(TARGET ${target})
+        cmake_path(GET model STEM name)
+    else()
+        set(name ${target})
+    endif()
+    string(MAKE_C_IDENTIFIER ${name} name)
+
+    set(options --name ${name})
+    if(given_FUNCTION)
+        list(APPEND options --function ${given_FUNCTION})
+    endif()
+    if(given_CPU)
+        list(APPEND options --cpu ${given_CPU})
+    endif()
+    if(CMAKE_CROSSCOMPILING)
+        list(APPEND options --target ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+    endif()
+    if(given_WEIGHTS)
+        cmake_path(ABSOLUTE_PATH given_WEIGHTS NORMALIZE)
+        list(APPEND options --weights ${given_WEIGHTS})
+    endif()
+    foreach(shape IN LISTS given_SHAPES)
+        list(APPEND options --shape ${shape})
+    endforeach()
+    if(given_GRAD)
+        list(JOIN given_GRAD "," names)
+        list(APPEND options --grad ${names})
+    endif()
+
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.models)
+    set(files ${folder}/${name}.o ${folder}/${name}.h)
+    file(MAKE_DIRECTORY ${folder})
+    add_custom_command(OUTPUT ${files}
+        COMMAND irjit::irc compile ${model} -o ${folder}/${name}.o ${options} ${given_OPTIONS}
+        DEPENDS irjit::irc ${model} ${given_WEIGHTS} ${given_DEPENDS}
+        COMMENT "Compiling the model ${name}" VERBATIM)
+
+    if(NOT TARGET ${target})
+        add_library(${target} STATIC)
+        get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+        list(FILTER languages INCLUDE REGEX "^(C|CXX|Fortran)$")
+        list(GET languages 0 language)
+        set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ${language})
+    endif()
+    target_sources(${target} PRIVATE ${files})
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${folder}>)
+    # As properties, since target_link_libraries would fix the signature that the caller must use.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES m)
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES m)
+endfunction()

@@ -1,0 +1,174 @@
+/* The JIT's module, with entry points linked in, written to files. Every file is first written
+ * under a temporary name, and all are renamed once the last is complete. */
+#include <errno.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/Linker.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "codegen/aot/files.h"
+#include "codegen/emit.h"
+#include "codegen/object.h"
+
+typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
+
+static Form find_form(const char *path) {
+    static const char *const extensions[] = {".o", ".a", ".so"};
+    const char *dot = strrchr(path, '.');
+    for (Form form = FORM_OBJECT; dot && form <= FORM_SHARED; form++)
+        if (!strcmp(dot, extensions[form]))
+            return form;
+    fail_in_file(ERROR_INVALID, path, "the output's name must end in .o, .a or .so");
+}
+
+/* Fails now, and not after a long compilation, if the file plainly cannot be written. */
+static void check_destination(Arena *arena, const char *path) {
+    struct stat status;
+    if (!stat(path, &status) && !S_ISREG(status.st_mode))
+        fail_in_file(ERROR_IO, path, "cannot write the file: something else has its name");
+    const char *slash = strrchr(path, '/');
+    if (access(slash ? arena_substring(arena, path, slash - path + 1) : ".", W_OK))
+        fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
+}
+
+static void report(const AotOptions *options, const char *stage) {
+    if (options->progress)
+        options->progress(options->progress_context, stage);
+}
+
+static void link_entries(Compilation *compilation, const Interface *interface) {
+    Text text = {.arena = compilation->arena};
+    text_format(&text, "target triple = \"%s\"\ntarget datalayout = \"%s\"\n",
+                interface->target->triple, LLVMGetDataLayoutStr(compilation->module));
+    write_entries(&text, interface);
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(text.data, text.length, "entries");
+    LLVMModuleRef entries;
+    char *message;
+    if (LLVMParseIRInContext(compilation->context, buffer, &entries, &message)) {
+        arena_defer(compilation->arena, dispose_llvm_message, message);
+        fail(ERROR_INTERNAL, "LLVM: %s", message);
+    }
+    if (LLVMLinkModules2(compilation->module, entries))
+        fail(ERROR_INTERNAL, "LLVM: %s", compilation->problem);
+}
+
+/* Kernels get names that no entry point can have, and that tell two models apart in a profile. */
+static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+         function = LLVMGetNextFunction(function)) {
+        if (LLVMIsDeclaration(function))
+            continue;
+        size_t length;
+        const char *old = LLVMGetValueName2(function, &length);
+        const char *name = arena_format(interface->arena, "%s.%s", interface->prefix, old);
+        LLVMSetValueName2(function, name, strlen(name));
+    }
+}
+
+static Compilation *emit_model(Interface *interface, const CompileOptions *options) {
+    Compilation *compilation = compilation_create(interface->arena, options->target);
+    LLVMValueRef driver = emit_schedule(compilation->module, interface->schedule, options);
+    if (interface->has_weights_file) {
+        Bytes code = compilation_bitcode(compilation);
+        size_t layout_bytes = interface->schedule->constants.count * sizeof(uint64_t);
+        interface->fingerprint = XXH3_64bits_withSeed(
+            code.data, code.size, XXH3_64bits(interface->weight_offsets, layout_bytes));
+    }
+    rename_kernels(compilation->module, interface);
+    LLVMSetValueName2(driver, AOT_DRIVER, strlen(AOT_DRIVER));
+    LLVMSetLinkage(driver, LLVMExternalLinkage);
+    link_entries(compilation, interface);
+    LLVMSetLinkage(driver, LLVMInternalLinkage);
+    compilation_seal(compilation);
+    return compilation;
+}
+
+static Bytes public_symbols(Arena *arena, LLVMModuleRef module) {
+    Text names = {.arena = arena};
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+         function = LLVMGetNextFunction(function)) {
+        size_t length;
+        const char *name = LLVMGetValueName2(function, &length);
+        if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
+            text_append_bytes(&names, name, length + 1);
+    }
+    return (Bytes){(const uint8_t *)names.data, names.length};
+}
+
+static void remove_file(void *path) {
+    unlink(path);
+}
+
+/* A name beside `path`. Whatever still has it is removed with the arena. */
+static const char *temporary_path(Arena *arena, const char *path) {
+    static atomic_uint serial;
+    char *temporary = arena_format(arena, "%s.%d-%u.part", path, getpid(), serial++);
+    arena_defer(arena, remove_file, temporary);
+    return temporary;
+}
+
+static const char *stage_file(Arena *arena, const char *path, Pieces pieces) {
+    const char *temporary = temporary_path(arena, path);
+    file_write(temporary, pieces.items, pieces.count);
+    return temporary;
+}
+
+static const char *stage_code(const Interface *interface, const AotOptions *options,
+                              Compilation *compilation) {
+    Arena *arena = interface->arena;
+    Form form = find_form(options->path);
+    Bytes symbols = public_symbols(arena, compilation->module);
+    Pieces pieces = object_pieces(interface, compilation_emit(compilation, LLVMObjectFile));
+    report(options, "writing");
+    if (form == FORM_ARCHIVE)
+        pieces = archive_pieces(interface, pieces, symbols);
+    const char *staged = stage_file(arena, options->path, pieces);
+    if (form != FORM_SHARED)
+        return staged;
+    const char *library = temporary_path(arena, options->path);
+    link_shared_library(interface, staged, library);
+    return library;
+}
+
+static void publish(const char *staged, const char *path) {
+    if (rename(staged, path))
+        fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
+}
+
+void aot_write(const AotModel *model, const AotOptions *options) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    const char *path = options->path;
+    const char *weights_path = options->weights_path;
+    find_form(path);
+    const char *header_path = arena_format(arena, "%.*s.h", (int)(strrchr(path, '.') - path), path);
+    check_destination(arena, path);
+    check_destination(arena, header_path);
+    if (weights_path && (!strcmp(weights_path, path) || !strcmp(weights_path, header_path)))
+        fail_in_file(ERROR_INVALID, weights_path, "the weights need a file of their own");
+    if (weights_path)
+        check_destination(arena, weights_path);
+
+    CompileOptions compile = options->compile;
+    compile.ahead_of_time = true;
+    compile.profile = false;
+    report(options, "fusing kernels and packing weights");
+    const Schedule *schedule = schedule_graph(arena, model->graph, &compile);
+    Interface *interface = describe_interface(arena, model, options, schedule);
+    report(options, "generating code");
+    const char *code = stage_code(interface, options, emit_model(interface, &compile));
+
+    Text text = {.arena = arena};
+    write_header(&text, interface);
+    Bytes bytes = {(const uint8_t *)text.data, text.length};
+    const char *header = stage_file(arena, header_path, (Pieces){&bytes, 1, 1});
+    if (weights_path)
+        publish(stage_file(arena, weights_path, weights_pieces(interface)), weights_path);
+    publish(header, header_path);
+    publish(code, path);
+    guard_release(&guard);
+}

@@ -1,0 +1,231 @@
+/* The C header of a compiled model, which is also its manual. In the templates here, `$` stands for
+ * the prefix and `@` for the prefix in capitals. The user's own text goes only into comments. */
+#include <string.h>
+
+#include "codegen/aot/interface.h"
+
+enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100 };
+
+static void put_capitals(Text *text, const char *name) {
+    for (const char *c = name; *c; c++)
+        text_format(text, "%c", *c >= 'a' && *c <= 'z' ? *c - 'a' + 'A' : *c);
+}
+
+static void put(Text *text, const Interface *interface, const char *pattern) {
+    for (const char *c = pattern; *c; c++) {
+        if (*c == '$')
+            text_append(text, interface->prefix);
+        else if (*c == '@')
+            put_capitals(text, interface->prefix);
+        else
+            text_append_bytes(text, c, 1);
+    }
+}
+
+/* Escapes whatever could end the comment, start another, or make a trigraph. */
+static void put_in_comment(Text *text, const char *string) {
+    unsigned char previous = ' ';
+    for (const unsigned char *c = (const unsigned char *)string; *c; previous = *c++) {
+        bool is_risky = *c < ' ' || *c > '~' || *c == '\\' || (*c == '/' && previous == '*') ||
+                        (*c == '*' && previous == '/') || (*c == '?' && previous == '?');
+        text_format(text, is_risky ? "\\x%02x" : "%c", *c);
+    }
+}
+
+static void declare(Text *text, const Interface *interface, const char *opening,
+                    ArgumentVector arguments) {
+    size_t line_start = text->length;
+    put(text, interface, opening);
+    int indent = (int)(text->length - line_start) + 1;
+    text_append(text, arguments.count ? "(" : "(void");
+    for (size_t i = 0; i < arguments.count; i++) {
+        const Argument *argument = &arguments.items[i];
+        size_t width = strlen(argument->c_type) + strlen(argument->name) + strlen(", );");
+        if (i && text->length - line_start + width > LINE_WIDTH) {
+            line_start = text->length + strlen(",\n");
+            text_format(text, ",\n%*s", indent, "");
+        } else if (i) {
+            text_append(text, ", ");
+        }
+        text_format(text, "%s%s", argument->c_type, argument->name);
+    }
+    text_append(text, ");\n");
+}
+
+static void describe_field(Text *text, const Interface *interface, const Field *field) {
+    text_format(text, " *   %-20s ", field->name);
+    if (field->type) {
+        put_in_comment(text, type_string(interface->arena, field->type));
+    } else {
+        Range range = size_range(interface->graph->variables.items[field->index].size);
+        text_format(text, "at least %ld", range.min);
+    }
+    text_append(text, field->is_written ? ", updated in place" : "");
+    text_append(text, field->is_late ? ", sized by the data" : "");
+    if (field->original && strcmp(field->original, field->name) != 0) {
+        text_append(text, ", named \"");
+        put_in_comment(text, field->original);
+        text_append(text, "\"");
+    }
+    text_append(text, "\n");
+}
+
+static void describe_fields(Text *text, const Interface *interface, const char *title,
+                            FieldVector fields) {
+    if (fields.count)
+        text_format(text, " *\n * %s:\n", title);
+    for (size_t i = 0; i < fields.count; i++)
+        describe_field(text, interface, &fields.items[i]);
+}
+
+static void write_overview(Text *text, const Interface *interface) {
+    const char *origin = interface->origin ? interface->origin : "A model";
+    const char *slash = strrchr(origin, '/');
+    text_append(text, "/* ");
+    put_in_comment(text, slash ? slash + 1 : origin);
+    text_format(text, ", compiled by irjit for %s (%s).\n", interface->target->triple,
+                interface->target->cpu);
+    text_append(
+        text,
+        " *\n"
+        " * Link with -lm. The code allocates nothing, takes no lock and keeps no state, so any "
+        "number\n"
+        " * of threads may call it at once, each with its own workspace. Tensors are contiguous, "
+        "in\n"
+        " * row-major order. Memory that a call writes must not overlap its other arguments.\n");
+    describe_fields(text, interface, "Sizes", interface->sizes);
+    describe_fields(text, interface, "Inputs", interface->inputs);
+    describe_fields(text, interface, "Outputs", interface->outputs);
+    text_append(text, " */\n");
+}
+
+static void define_element_counts(Text *text, const Interface *interface, FieldVector fields) {
+    for (size_t i = 0; i < fields.count; i++) {
+        const Field *field = &fields.items[i];
+        Size count = type_count(interface->arena, field->type);
+        if (field->by_value || !size_is_constant(count))
+            continue;
+        put(text, interface, "#define @_");
+        put_capitals(text, field->name);
+        text_format(text, "_ELEMENTS %ld\n", count.constant);
+    }
+}
+
+static void write_statuses(Text *text, const Interface *interface) {
+    FailureVector failures = list_failures(interface);
+    text_append(text,
+                "\n/* A call returns 0 for success. Otherwise its outputs and the inputs that it "
+                "updates are undefined,\n * and the status is one of those below");
+    size_t check_count = interface->schedule->checks.count;
+    text_append(text, check_count ? ", or the number of a check that failed:\n" : ".\n");
+    for (size_t i = 0; i < failures.count; i++) {
+        if (failures.items[i].macro || failures.items[i].status > MAX_LISTED_CHECKS)
+            continue;
+        text_format(text, " *   %d  ", failures.items[i].status);
+        put_in_comment(text, failures.items[i].message);
+        text_append(text, "\n");
+    }
+    if (check_count > MAX_LISTED_CHECKS)
+        text_format(text, " *   and %zu more\n", check_count - MAX_LISTED_CHECKS);
+    text_append(text, " */\n");
+    for (size_t i = 0; i < failures.count && failures.items[i].macro; i++) {
+        put(text, interface, "#define @_");
+        text_format(text, "%s (%d) /* %s */\n", failures.items[i].macro, failures.items[i].status,
+                    failures.items[i].message);
+    }
+    put(text, interface,
+        "\n/* A constant string that explains any status. */\n"
+        "const char *$_error(int status);\n");
+}
+
+static void write_queries(Text *text, const Interface *interface) {
+    Arena *arena = interface->arena;
+    put(text, interface,
+        "\n/* 1 if this CPU can run the model, or else 0. It is slow: ask once, at start-up. */\n"
+        "int $_supported(void);\n"
+        "\n/* The bytes of workspace that a call needs, as a multiple of 64; SIZE_MAX if a size is "
+        "out of\n"
+        " * range. A workspace is 64-byte aligned, and its content does not matter. */\n");
+    ArgumentVector arguments = size_arguments(interface);
+    declare(text, interface, "size_t $_workspace_size", arguments);
+    PUSH(arena, arguments, (Argument){"int64_t ", .name = "thread_count"});
+    declare(text, interface, "size_t $_parallel_workspace_size", arguments);
+
+    text_append(
+        text, "\n/* Stores the sizes of an output, counted from 0, and returns its rank; or -1 if "
+              "there is no such\n * output or a size is out of range.");
+    text_append(text, interface->has_late_outputs
+                          ? " A size that depends on data is given as the most "
+                            "that it can be,\n * or as -1 if it has no bound. */\n"
+                          : " */\n");
+    arguments = size_arguments(interface);
+    PUSH(arena, arguments, (Argument){"int ", .name = "output"});
+    PUSH(arena, arguments, (Argument){"int64_t *", .name = "shape"});
+    declare(text, interface, "int $_output_shape", arguments);
+    if (interface->has_late_outputs)
+        put(text, interface,
+            "\n/* The same, with the sizes that the last successful call on this workspace found. "
+            "*/\n"
+            "int $_result_shape(const void *workspace, int output, int64_t *shape);\n");
+    if (!interface->has_weights_file)
+        return;
+    put(text, interface, "\n#define @_WEIGHTS_BYTES ");
+    text_format(text, "%lu\n", interface->weight_bytes);
+    put(text, interface,
+        "\n/* `weights` is the whole of the weights file, mapped or read to a 64-byte boundary. "
+        "This\n"
+        " * returns 0 if it is complete and belongs to this code. */\n"
+        "int $_check_weights(const void *weights, size_t bytes);\n");
+}
+
+static void write_runs(Text *text, const Interface *interface) {
+    put(text, interface,
+        "\n/* Calls task(argument, i) once for each i in [0, count), in any order and on any "
+        "threads, and\n"
+        " * returns when all have. `count` is at most the call's thread_count. */\n"
+        "typedef void (*$_parallel_for)(void *pool, void (*task)(void *argument, int64_t index),\n"
+        "    void *argument, int64_t count);\n");
+    if (interface->has_seed)
+        text_append(
+            text, "\n/* The model draws random numbers: the same `seed` gives the same ones. */\n");
+    if (interface->has_static_entry) {
+        put(text, interface,
+            "\n/* Runs the model on this thread. Each output has room for what $_output_shape "
+            "gives. */\n");
+        declare(text, interface, "int $_run", entry_arguments(interface, ENTRY_SERIAL));
+        put(text, interface,
+            "\n/* The same results on the host's threads, with $_parallel_workspace_size bytes. "
+            "*/\n");
+        declare(text, interface, "int $_run_parallel", entry_arguments(interface, ENTRY_PARALLEL));
+    }
+    if (!interface->has_dynamic_entry)
+        return;
+    put(text, interface, "\n#define @_SLOT_COUNT ");
+    text_format(text, "%zu\n", interface->schedule->allocation_sites);
+    put(text, interface,
+        "\n/* Returns 64-byte aligned memory, or NULL. `slot` is below @_SLOT_COUNT, and the block "
+        "that\n"
+        " * the slot had before is no longer in use. The host frees the last ones after the call. "
+        "*/\n"
+        "typedef void *(*$_allocate)(void *allocator, int64_t slot, size_t bytes);\n"
+        "\n/* Runs the model, and returns the address and the sizes of each output that is sized "
+        "by the\n"
+        " * data. The address is in the workspace or in a block from `allocate`. For one thread, "
+        "end the\n"
+        " * arguments with NULL, NULL, 1. */\n");
+    declare(text, interface, "int $_run_dynamic", entry_arguments(interface, ENTRY_DYNAMIC));
+}
+
+void write_header(Text *text, const Interface *interface) {
+    write_overview(text, interface);
+    put(text, interface,
+        "#ifndef IRJIT_MODEL_$_H\n#define IRJIT_MODEL_$_H\n\n"
+        "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n"
+        "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
+    define_element_counts(text, interface, interface->inputs);
+    define_element_counts(text, interface, interface->outputs);
+    write_statuses(text, interface);
+    write_queries(text, interface);
+    write_runs(text, interface);
+    text_append(text, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+}

@@ -1,0 +1,288 @@
+#include "codegen/aot/interface.h"
+
+#include <string.h>
+
+#include "codegen/bounds.h"
+#include "support/memory.h"
+
+enum { WEIGHTS_VERSION = 1, MAX_NAME_LENGTH = 48 };
+
+/* What C, C++, their common headers or our own arguments already mean something by. */
+static const char reserved[] =
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t"
+    " char32_t char8_t class co_await co_return co_yield compl complex concept const const_cast"
+    " consteval constexpr constinit continue decltype default delete do double dynamic_cast else"
+    " enum errno explicit export extern false float for friend goto i386 if imaginary inline int"
+    " linux long mutable namespace new noexcept noreturn not not_eq nullptr operator or or_eq"
+    " private protected public register reinterpret_cast requires restrict return short signed"
+    " sizeof static static_assert static_cast stderr stdin stdout struct switch template this"
+    " thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned"
+    " using virtual void volatile wchar_t while xor xor_eq"
+    " allocate allocator output parallel_for pool seed shape thread_count weights workspace ";
+
+static bool is_letter(char c) {
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
+static bool is_word_character(char c) {
+    return is_letter(c) || (c >= '0' && c <= '9');
+}
+
+/* The letters and digits of the text, with one underscore for each gap between them. */
+static char *join_words(Arena *arena, const char *text, size_t length) {
+    char *name = NEW_ARRAY(arena, char, length + 1);
+    size_t used = 0;
+    for (size_t i = 0; i < length && used < MAX_NAME_LENGTH; i++) {
+        if (!is_word_character(text[i]))
+            continue;
+        if (used && !is_word_character(text[i - 1]))
+            name[used++] = '_';
+        name[used++] = text[i];
+    }
+    return name;
+}
+
+typedef struct {
+    Arena *arena;
+    Map taken;
+} Namer;
+
+/* In lower case, which keeps it clear of macros. */
+static const char *unique_name(Namer *namer, const char *original, const char *role, size_t index) {
+    Arena *arena = namer->arena;
+    char *words = join_words(arena, original ? original : "", original ? strlen(original) : 0);
+    for (char *c = words; *c; c++)
+        *c = is_letter(*c) ? (char)(*c | 0x20) : *c;
+    const char *stem = words;
+    if (!*words)
+        stem = arena_format(arena, "%s_%zu", role, index);
+    else if (!is_letter(*words))
+        stem = arena_format(arena, "%s_%s", role, words);
+    size_t length = strlen(stem);
+    bool is_type = length > 2 && !strcmp(stem + length - 2, "_t") && strstr(stem, "int");
+    if (is_type || !strcmp(stem, "size_t") || strstr(reserved, arena_format(arena, " %s ", stem)))
+        stem = arena_format(arena, "%s_", stem);
+    const char *name = stem;
+    for (int copy = 2; map_get_string(&namer->taken, name); copy++)
+        name = arena_format(arena, "%s%d", stem, copy);
+    map_put_string(arena, &namer->taken, name, name);
+    return name;
+}
+
+static const char *choose_prefix(Arena *arena, const AotOptions *options) {
+    const char *prefix = options->prefix;
+    if (prefix) {
+        bool is_valid = is_letter(*prefix) || *prefix == '_';
+        for (const char *c = prefix; *c; c++)
+            is_valid &= is_word_character(*c) || *c == '_';
+        if (!is_valid)
+            fail(ERROR_INVALID, "the name '%s' is not a C identifier", prefix);
+        return prefix;
+    }
+    const char *slash = strrchr(options->path, '/');
+    const char *file = slash ? slash + 1 : options->path;
+    prefix = join_words(arena, file, strrchr(file, '.') - file);
+    return is_letter(*prefix) ? prefix : arena_format(arena, "model%s", prefix);
+}
+
+static void describe_inputs(Interface *interface, const AotModel *model, Namer *namer) {
+    const Graph *graph = model->graph;
+    for (size_t i = 0; i < graph->body->parameter_count; i++) {
+        const Port *port = &model->inputs[i];
+        PUSH(interface->arena, interface->inputs,
+             (Field){.name = unique_name(namer, port->name, "input", i),
+                     .original = port->name,
+                     .index = i,
+                     .type = graph->body->parameters[i]->type,
+                     .by_value = port->by_value});
+    }
+    for (size_t i = 0; i < graph->updates.count; i++)
+        interface->inputs.items[graph->updates.items[i].input].is_written = true;
+    for (size_t i = 0; i < graph->variables.count; i++) {
+        const Variable *variable = &graph->variables.items[i];
+        if (!variable->is_parameter)
+            continue;
+        const Atom *atom = size_as_variable(variable->size);
+        const char *original = atom ? atom->name : NULL;
+        PUSH(interface->arena, interface->sizes,
+             (Field){unique_name(namer, original, "size", i), original, .index = i});
+    }
+}
+
+static void describe_outputs(Interface *interface, const AotModel *model, Namer *namer) {
+    Arena *arena = interface->arena;
+    const Node *end = model->graph->body->end;
+    for (size_t i = 0; i < end->input_count; i++) {
+        ResultKind kind = classify_result(model->graph, i);
+        if (kind == RESULT_UPDATE)
+            continue;
+        const char *original = model->outputs[i].name;
+        const Type *type = end->inputs[i]->type;
+        Size *capacity = NEW_ARRAY(arena, Size, type->rank);
+        for (int axis = 0; axis < type->rank; axis++) {
+            if (size_upper_bound(arena, model->graph, type->sizes[axis], &capacity[axis]))
+                continue;
+            capacity[axis] = size_constant(SIZE_UNKNOWN);
+            interface->has_static_entry = false;
+        }
+        Field field = {unique_name(namer, original, "output", interface->outputs.count),
+                       original,
+                       i,
+                       type,
+                       .is_late = kind == RESULT_LATE,
+                       .capacity = capacity};
+        if (field.is_late)
+            field.shape_name =
+                unique_name(namer, arena_format(arena, "%s_shape", field.name), "", 0);
+        interface->has_late_outputs |= field.is_late;
+        PUSH(arena, interface->outputs, field);
+    }
+}
+
+static bool uses_seed(const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        if (node->op == PRIM_seed && node_has_uses(node))
+            return true;
+        for (size_t i = 0; i < node->block_count; i++)
+            if (uses_seed(node->blocks[i]))
+                return true;
+    }
+    return false;
+}
+
+static void lay_out_weights(Interface *interface) {
+    const Schedule *schedule = interface->schedule;
+    uint64_t end = interface->has_weights_file ? WEIGHTS_HEADER_BYTES : 0;
+    interface->weight_offsets = NEW_ARRAY(interface->arena, uint64_t, schedule->constants.count);
+    for (size_t i = 0; i < schedule->constants.count; i++) {
+        interface->weight_offsets[i] = end;
+        end += tensor_bytes(schedule->constants.items[i]);
+        end += -end % MEMORY_ALIGNMENT;
+    }
+    interface->weight_bytes = end;
+}
+
+Interface *describe_interface(Arena *arena, const AotModel *model, const AotOptions *options,
+                              const Schedule *schedule) {
+    Interface *interface = NEW(arena, Interface);
+    *interface = (Interface){
+        .arena = arena,
+        .origin = model->origin,
+        .prefix = choose_prefix(arena, options),
+        .target = options->compile.target,
+        .schedule = schedule,
+        .graph = model->graph,
+        .has_static_entry = !schedule->allocation_sites,
+        .has_seed = uses_seed(schedule->graph->body),
+        .has_weights_file = options->weights_path,
+    };
+    Namer namer = {.arena = arena};
+    describe_inputs(interface, model, &namer);
+    describe_outputs(interface, model, &namer);
+    interface->has_dynamic_entry = interface->has_late_outputs || !interface->has_static_entry;
+    lay_out_weights(interface);
+    return interface;
+}
+
+void weights_header(const Interface *interface, uint64_t *words) {
+    memcpy(&words[0], "irjitwts", sizeof words[0]);
+    words[1] = WEIGHTS_VERSION;
+    words[2] = interface->weight_bytes;
+    words[3] = interface->fingerprint;
+}
+
+/* A storage type is passed as its bits. */
+static const char *c_type(Arena *arena, DType dtype) {
+    if (dtype == DTYPE_BOOL)
+        return "bool";
+    if (dtype == DTYPE_F32 || dtype == DTYPE_F64)
+        return dtype == DTYPE_F32 ? "float" : "double";
+    bool is_signed = dtype_is_signed(dtype) && dtype_info(dtype)->computes;
+    return arena_format(arena, "%sint%zu_t", is_signed ? "" : "u", 8 * dtype_size(dtype));
+}
+
+static Argument input_argument(Arena *arena, const Field *input) {
+    DType dtype = input->type->dtype;
+    const char *type = c_type(arena, dtype);
+    if (!input->by_value)
+        return (Argument){arena_format(arena, "%s%s *", input->is_written ? "" : "const ", type),
+                          "ptr", input->name};
+    const char *llvm_type =
+        dtype_is_float(dtype) ? type : arena_format(arena, "i%zu", 8 * dtype_size(dtype));
+    return (Argument){arena_format(arena, "%s ", type), llvm_type, input->name};
+}
+
+ArgumentVector size_arguments(const Interface *interface) {
+    ArgumentVector arguments = {0};
+    for (size_t i = 0; i < interface->sizes.count; i++)
+        PUSH(interface->arena, arguments,
+             (Argument){"int64_t ", "i64", interface->sizes.items[i].name});
+    return arguments;
+}
+
+ArgumentVector entry_arguments(const Interface *interface, EntryKind kind) {
+    Arena *arena = interface->arena;
+    ArgumentVector arguments = size_arguments(interface);
+    for (size_t i = 0; i < interface->inputs.count; i++)
+        PUSH(arena, arguments, input_argument(arena, &interface->inputs.items[i]));
+    for (size_t i = 0; i < interface->outputs.count; i++) {
+        const Field *output = &interface->outputs.items[i];
+        bool is_returned = output->is_late && kind == ENTRY_DYNAMIC;
+        const char *type = arena_format(arena, is_returned ? "const %s **" : "%s *",
+                                        c_type(arena, output->type->dtype));
+        PUSH(arena, arguments, (Argument){type, "ptr", output->name});
+        if (is_returned)
+            PUSH(arena, arguments, (Argument){"int64_t *", "ptr", output->shape_name});
+    }
+    if (interface->has_seed)
+        PUSH(arena, arguments, (Argument){"int64_t ", "i64", "seed"});
+    if (interface->has_weights_file)
+        PUSH(arena, arguments, (Argument){"const void *", "ptr", "weights"});
+    PUSH(arena, arguments, (Argument){"void *", "ptr", "workspace"});
+    if (kind == ENTRY_DYNAMIC) {
+        const char *type = arena_format(arena, "%s_allocate ", interface->prefix);
+        PUSH(arena, arguments, (Argument){type, "ptr", "allocate"});
+        PUSH(arena, arguments, (Argument){"void *", "ptr", "allocator"});
+    }
+    if (kind != ENTRY_SERIAL) {
+        const char *type = arena_format(arena, "%s_parallel_for ", interface->prefix);
+        PUSH(arena, arguments, (Argument){type, "ptr", "parallel_for"});
+        PUSH(arena, arguments, (Argument){"void *", "ptr", "pool"});
+        PUSH(arena, arguments, (Argument){"int64_t ", "i64", "thread_count"});
+    }
+    return arguments;
+}
+
+/* A constant string has no room for a check's details, so each becomes a question mark. */
+static const char *check_message(Arena *arena, const Node *check) {
+    Text text = {.arena = arena};
+    debug_print_brief(&text, check->debug);
+    text_append(&text, text.length ? ": " : "");
+    const char *rest = node_string(check, ATTR_message);
+    for (const char *hole; (hole = strstr(rest, "{}")); rest = hole + 2) {
+        text_append_bytes(&text, rest, hole - rest);
+        text_append(&text, "?");
+    }
+    text_append(&text, rest);
+    return text_string(&text);
+}
+
+FailureVector list_failures(const Interface *interface) {
+    static const Failure own[] = {
+        {STATUS_NO_MEMORY, "NO_MEMORY", "the allocator gave no memory"},
+        {STATUS_HOST_KERNEL, "KERNEL_FAILED", "a host kernel reported a failure"},
+        {STATUS_BAD_SIZE, "BAD_SIZE", "a size or the thread count is out of range"},
+        {STATUS_BAD_WORKSPACE, "BAD_WORKSPACE", "the workspace is NULL or not 64-byte aligned"},
+        {STATUS_BAD_WEIGHTS, "BAD_WEIGHTS",
+         "the weights are not this model's, or are not 64-byte aligned"},
+    };
+    Arena *arena = interface->arena;
+    FailureVector failures = {0};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        PUSH(arena, failures, own[i]);
+    for (size_t i = 0; i < interface->schedule->checks.count; i++)
+        PUSH(arena, failures,
+             (Failure){(int)i + 1, NULL,
+                       check_message(arena, interface->schedule->checks.items[i])});
+    return failures;
+}

@@ -1,0 +1,89 @@
+/* What a compiled model looks like to its host. The header and the entry points are both written
+ * from this one description. */
+#pragma once
+
+#include "codegen/aot/aot.h"
+#include "codegen/program_private.h"
+
+/* The entry points' own failures, after those of frame.h. */
+enum { STATUS_BAD_SIZE = -4, STATUS_BAD_WORKSPACE = -5, STATUS_BAD_WEIGHTS = -6 };
+
+enum { WEIGHTS_HEADER_BYTES = 64, AOT_MAX_THREADS = 4096 };
+
+typedef struct {
+    const char *name;     /* a C identifier */
+    const char *original; /* the user's name for it, or NULL */
+    size_t index;         /* of the variable, parameter or result */
+    const Type *type;     /* NULL for a symbolic size */
+    bool by_value;
+    bool is_written; /* an input that is updated */
+    bool is_late;    /* an output whose sizes depend on data */
+    /* Of an output: its sizes, or bounds on them, in parameter variables; SIZE_UNKNOWN for none. */
+    const Size *capacity;
+    const char *shape_name; /* of a late output's other argument */
+} Field;
+
+typedef VECTOR(Field) FieldVector;
+
+typedef struct {
+    Arena *arena;
+    const char *origin;
+    const char *prefix;
+    const Target *target;
+    const Schedule *schedule;
+    const Graph *graph;
+    FieldVector sizes;
+    FieldVector inputs;
+    FieldVector outputs;
+    bool has_late_outputs;
+    bool has_static_entry; /* every buffer has a bound */
+    bool has_dynamic_entry;
+    bool has_seed;
+    bool has_weights_file;
+    uint64_t *weight_offsets; /* one for each constant */
+    uint64_t weight_bytes;
+    uint64_t fingerprint; /* of the code and the layout that a weights file must go with */
+} Interface;
+
+Interface *describe_interface(Arena *arena, const AotModel *model, const AotOptions *options,
+                              const Schedule *schedule);
+
+typedef enum { ENTRY_SERIAL, ENTRY_PARALLEL, ENTRY_DYNAMIC } EntryKind;
+
+typedef struct {
+    const char *c_type; /* ready for the name to follow */
+    const char *llvm_type;
+    const char *name;
+} Argument;
+
+typedef VECTOR(Argument) ArgumentVector;
+
+/* Just the symbolic sizes. */
+ArgumentVector size_arguments(const Interface *interface);
+ArgumentVector entry_arguments(const Interface *interface, EntryKind kind);
+
+typedef struct {
+    int status;
+    const char *macro; /* after the prefix; NULL for a check */
+    const char *message;
+} Failure;
+
+typedef VECTOR(Failure) FailureVector;
+
+/* Every status that the model can return, but 0. */
+FailureVector list_failures(const Interface *interface);
+
+/* header.c */
+void write_header(Text *text, const Interface *interface);
+
+/* entries.c: LLVM assembly that defines the public functions, and calls the driver. */
+#define AOT_DRIVER "irjit.driver"
+#define AOT_WEIGHTS_SECTION ".rodata.weights"
+void write_entries(Text *text, const Interface *interface);
+
+/* supported.c: more of it, for PREFIX_supported. */
+void write_supported(Text *text, const Interface *interface);
+
+/* The first words of a weights file, which a host must not mistake for another. */
+enum { WEIGHTS_HEADER_WORDS = 4 };
+void weights_header(const Interface *interface, uint64_t *words);
