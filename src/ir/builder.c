@@ -52,8 +52,49 @@ static bool passes_gradients(const Node *node, const Type *type) {
     return false;
 }
 
+static uint64_t hash_node(Symbol op, Value *const *inputs, size_t input_count,
+                          const Attribute *attributes, size_t attribute_count) {
+    uint64_t hash = op;
+    for (size_t i = 0; i < input_count; i++)
+        hash = hash_combine(hash, inputs[i]->id);
+    for (size_t i = 0; i < attribute_count; i++)
+        hash = hash_combine(hash, attribute_hash(&attributes[i]));
+    return hash;
+}
+
+static bool is_in_scope(const Node *node, const Block *block) {
+    for (; block && block != node->block; block = block->owner ? block->owner->block : NULL)
+        if (block->owner && block->owner->id < node->id && block->owner->block == node->block)
+            return false;
+    return block != NULL;
+}
+
+static bool is_same_node(const Node *node, Symbol op, Value *const *inputs, size_t input_count,
+                         const Attribute *attributes, size_t attribute_count) {
+    bool same = node->op == op && node->input_count == input_count &&
+                node->attribute_count == attribute_count;
+    for (size_t i = 0; same && i < input_count; i++)
+        same = node->inputs[i] == inputs[i];
+    for (size_t i = 0; same && i < attribute_count; i++)
+        same = attribute_equal(&node->attributes[i], &attributes[i]);
+    return same;
+}
+
+static bool may_share(const Builder *builder, Symbol op, Value *const *inputs, size_t input_count) {
+    for (size_t i = 0; builder->tracks_gradients && i < input_count; i++)
+        if (inputs[i]->requires_grad)
+            return false;
+    return builder->shared && !builder->before && op != PRIM_leaf;
+}
+
 Value *build_primitive(Builder *builder, Symbol op, Value *const *inputs, size_t input_count,
                        const Attribute *attributes, size_t attribute_count) {
+    bool shares = may_share(builder, op, inputs, input_count);
+    uint64_t hash = shares ? hash_node(op, inputs, input_count, attributes, attribute_count) : 0;
+    const Node *twin = shares ? map_get_number(builder->shared, hash) : NULL;
+    if (twin && is_in_scope(twin, builder->block) &&
+        is_same_node(twin, op, inputs, input_count, attributes, attribute_count))
+        return twin->outputs[0];
     Node *node = build_node(builder, op, inputs, input_count);
     Guard guard;
     guard_push(&guard, destroy_node, node);
@@ -68,6 +109,8 @@ Value *build_primitive(Builder *builder, Symbol op, Value *const *inputs, size_t
     guard_dismiss(&guard);
     result->requires_grad =
         op == PRIM_leaf || (builder->tracks_gradients && passes_gradients(node, type));
+    if (shares)
+        map_put_number(builder_arena(builder), builder->shared, hash, node);
     return result;
 }
 

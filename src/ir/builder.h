@@ -9,6 +9,9 @@ typedef struct {
     Node *before; /* NULL for the end of the block */
     const DebugInfo *debug;
     bool tracks_gradients; /* a float result requires a gradient if an operand does */
+    /* If set, a primitive that equals one emitted before, in scope, gives that one's result. It
+     * holds only while the graph just grows. A value that requires a gradient is never shared. */
+    Map *shared;
 } Builder;
 
 /* Emits just before the node, with its debug info. */

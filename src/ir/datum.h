@@ -25,6 +25,7 @@ typedef struct Datum {
     const char *string;
     Tensor *tensor;
     bool requires_grad;
+    bool is_weight; /* the tensor is a constant of the model, and no parameter of any graph */
 
     struct Datum *items;
     size_t count;
@@ -33,7 +34,7 @@ typedef struct Datum {
 
     /* Set for a placeholder: the tensor that carries it (0-d f64, i64 or bool for a scalar), and
      * its position among the graph's parameters or results. Arguments that share a slot are one
-     * tensor, and slots are numbered in order of first appearance. */
+     * tensor, as are arguments with the same `tensor`. */
     const Type *type;
     size_t slot;
 } Datum;

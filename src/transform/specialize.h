@@ -22,6 +22,8 @@ typedef struct {
     const Value *const *taps;
     size_t tap_count;
     const atomic_int *cancel; /* or NULL */
+    /* Unless NULL: gets the weight that the function writes, which is an ERROR_UNSUPPORTED. */
+    Tensor **written_weight;
 } Call;
 
 typedef struct {
@@ -53,6 +55,7 @@ typedef struct {
     /* If an argument requires a gradient: all that ran, as one graph. Its parameters are the tensor
      * arguments in order, then the lifted weights; its results are the tensors in `result`. */
     Graph *trace;
+    VECTOR(Tensor *) written; /* the arguments that it wrote */
 } Interpretation;
 
 /* Runs a call whose arguments are all values, and writes those that the function writes. */
