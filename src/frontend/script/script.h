@@ -14,3 +14,6 @@ Model script_load(Arena *arena, Registry *registry, const char *path, Bytes text
 /* Fails with the fault of the function, or of one that it mentions, that did not compile. Accepts
  * a function of any frontend. */
 void script_check_function(const Function *function);
+
+/* The entry by the rule above, or NULL. */
+Function *choose_entry(const Unit *unit);

@@ -1,0 +1,172 @@
+#include "frontend/library_index.h"
+
+#include <string.h>
+
+#include "frontend/library_files.h"
+#include "frontend/script/module.h"
+#include "frontend/source_text.h"
+
+/* One top-level statement, decorators included. */
+typedef struct Entry {
+    DefinitionKind kind;
+    const Module *module;
+    size_t start;
+    size_t end;
+    const Definition *definition; /* once another function has named it */
+    struct Entry *next;           /* of the same name */
+} Entry;
+
+struct Library {
+    Arena *arena;
+    Map entries; /* by symbol. Constants and classes are in the helper namespace */
+    SymbolVector names;
+};
+
+static Entry *find_entry(const Library *library, Symbol name) {
+    return map_get_number(&library->entries, name);
+}
+
+/* Returns the length of the name. */
+static size_t add_entry(Library *library, Entry entry, const char *space, const char *name) {
+    size_t length = 0;
+    while (is_name_character(name[length]))
+        length++;
+    Symbol symbol = symbol_in(space, arena_substring(library->arena, name, length));
+    Entry *added = COPY_ARRAY(library->arena, Entry, &entry, 1);
+    Entry *last = find_entry(library, symbol);
+    if (!last) {
+        map_put_number(library->arena, &library->entries, symbol, added);
+        PUSH(library->arena, library->names, symbol);
+        return length;
+    }
+    while (last->next)
+        last = last->next;
+    last->next = added;
+    return length;
+}
+
+static const char *next_line(const char *line) {
+    const char *end = strchrnul(line, '\n');
+    return *end ? end + 1 : end;
+}
+
+/* The start of the next line that begins a statement or a decorator. */
+static const char *next_statement(const char *line) {
+    if (starts_with(line, "\"\"\"")) {
+        const char *closer = strstr(line + 3, "\"\"\"");
+        line = closer ? closer : line;
+    }
+    do {
+        line = next_line(line);
+    } while (*line && !is_name_character(*line) && *line != '@' && *line != '"');
+    return line;
+}
+
+static void scan(Library *library, const Module *module) {
+    const char *text = module->source->text;
+    for (const char *line = text, *end; *line; line = end) {
+        Entry entry = {.module = module, .start = line - text};
+        bool is_helper = false;
+        for (; *line == '@'; line = next_statement(line))
+            is_helper |= starts_with(line, "@helper");
+        end = next_statement(line);
+        entry.end = end - text;
+        if (starts_with(line, "def ")) {
+            entry.kind = DEFINITION_FUNCTION;
+            add_entry(library, entry, is_helper ? "helper" : module->space, line + strlen("def "));
+        } else if (starts_with(line, "class ")) {
+            entry.kind = DEFINITION_CLASS;
+            add_entry(library, entry, "helper", line + strlen("class "));
+        } else {
+            entry.kind = DEFINITION_GLOBAL;
+            for (; is_name_character(*line); line += strspn(line, ", "))
+                line += add_entry(library, entry, "helper", line);
+        }
+    }
+}
+
+static const Syntax *parse_entry(Arena *arena, const Entry *entry) {
+    return child(parse_statements(arena, entry->module->source, entry->start, entry->end), 0);
+}
+
+static const Definition *define(Library *library, const Entry *entry, const char *name) {
+    if (entry->kind == DEFINITION_GLOBAL)
+        return define_global(entry->module, parse_entry(library->arena, entry), name, name);
+    Definition *definition = NEW(library->arena, Definition);
+    if (entry->kind == DEFINITION_CLASS)
+        *definition = (Definition){.kind = DEFINITION_CLASS,
+                                   .name = name,
+                                   .syntax = parse_entry(library->arena, entry),
+                                   .module = entry->module};
+    else
+        *definition =
+            (Definition){.kind = DEFINITION_PATH,
+                         .name = arena_format(library->arena, "torch.ops.helper.%s", name)};
+    return definition;
+}
+
+static const Definition *find_shared(void *context, const char *name) {
+    Symbol symbol = symbol_in("helper", name);
+    Entry *entry = find_entry(context, symbol);
+    if (entry && !entry->definition)
+        entry->definition = define(context, entry, symbol_name(symbol));
+    return entry ? entry->definition : NULL;
+}
+
+Library *library_create(Arena *arena, Registry *registry) {
+    Library *library = NEW(arena, Library);
+    library->arena = arena;
+    for (const Source *file = library_files; file->path; file++) {
+        Module *module = NEW(arena, Module);
+        *module = (Module){.arena = arena,
+                           .registry = registry,
+                           .source = file,
+                           .prefix = "",
+                           .space = arena_substring(arena, file->path, strcspn(file->path, "/")),
+                           .find_shared = find_shared,
+                           .context = library};
+        scan(library, module);
+    }
+    return library;
+}
+
+SymbolVector library_names(const Library *library) {
+    return library->names;
+}
+
+bool library_has(const Library *library, Symbol name) {
+    return find_entry(library, name);
+}
+
+/* Each function has a unit of its own, so that none changes while another thread reads it. */
+static const Function *compile_entry(Library *library, const Entry *entry, const char *name) {
+    Guard guard;
+    const Syntax *syntax = parse_entry(arena_create_guarded(&guard), entry);
+    Unit *unit = unit_create(library->arena, entry->module->source);
+    const Function *function =
+        entry->kind == DEFINITION_FUNCTION
+            ? compile_function(entry->module, unit, name, syntax, NULL)
+            : compile_global(entry->module, unit, name, syntax, (NameVector){&name, 1, 1});
+    guard_release(&guard);
+    return function;
+}
+
+Overload *library_compile(Library *library, Symbol name) {
+    const Overload *first = NULL;
+    for (const Entry *entry = find_entry(library, name); entry; entry = entry->next) {
+        if (entry->next && entry->kind != DEFINITION_FUNCTION)
+            fail_in_source(ERROR_INTERNAL, entry->module->source, entry->start, 1,
+                           "'%s' is also defined in %s", symbol_name(name),
+                           entry->next->module->source->path);
+        if (entry->kind == DEFINITION_CLASS)
+            continue;
+        Overload *overload = NEW(library->arena, Overload);
+        overload->function = compile_entry(library, entry, symbol_name(name));
+        const Overload **link = &first;
+        while (*link && (*link)->function->since_version >= overload->function->since_version)
+            link = &((Overload *)*link)->next;
+        overload->next = *link;
+        *link = overload;
+    }
+    return (Overload *)first;
+}

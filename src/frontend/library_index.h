@@ -1,0 +1,18 @@
+/* The embedded library. A quick scan of line starts finds where each definition lies, and only
+ * those that are asked for are parsed and compiled. */
+#pragma once
+
+#include "frontend/registry.h"
+
+typedef struct Library Library;
+typedef VECTOR(Symbol) SymbolVector;
+
+/* The library allocates from the arena for as long as it is used. */
+Library *library_create(Arena *arena, Registry *registry);
+
+/* Every operator, helper and constant, in file order. These two need no lock. */
+SymbolVector library_names(const Library *library);
+bool library_has(const Library *library, Symbol name);
+
+/* Compiles the overloads of a name anew, or gives NULL. One thread at a time may call it. */
+Overload *library_compile(Library *library, Symbol name);

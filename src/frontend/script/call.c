@@ -1,0 +1,248 @@
+/* Calls: of operators, functions, methods and values, and the few that the compiler answers. */
+#include <string.h>
+
+#include "frontend/script/lower.h"
+#include "support/memory.h"
+
+Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start, Symbol op,
+                          Value *first) {
+    ValueVector inputs = {0};
+    ValueVector named = {0};
+    NameVector keywords = {0};
+    VECTOR(Size) spread = {0};
+    if (first)
+        PUSH(lowering->arena, inputs, first);
+    for (size_t i = start; i < syntax->children.count; i++) {
+        const Syntax *argument = child(syntax, i);
+        if (argument->kind == SYNTAX_KEYWORD) {
+            PUSH(lowering->arena, keywords, argument->text);
+            PUSH(lowering->arena, named, lower_expression(lowering, child(argument, 0)));
+            continue;
+        }
+        if (argument->kind == SYNTAX_STARRED) {
+            PUSH(lowering->arena, spread, size_constant((int64_t)inputs.count));
+            argument = child(argument, 0);
+        }
+        PUSH(lowering->arena, inputs, lower_expression(lowering, argument));
+    }
+    Node *node = emit_node(lowering, syntax, op, inputs.items, inputs.count);
+    for (size_t i = 0; i < named.count; i++)
+        node_add_input(node, named.items[i]);
+    if (keywords.count)
+        node_set(node, (Attribute){.name = ATTR_keywords,
+                                   .kind = ATTRIBUTE_STRINGS,
+                                   .count = keywords.count,
+                                   .strings = keywords.items});
+    if (spread.count)
+        node_set(node, attribute_sizes(ATTR_spread, (SizeList){spread.items, spread.count}));
+    return node;
+}
+
+static Value *call_named(Lowering *lowering, const Syntax *call, Symbol op, const char *name,
+                         Value *first) {
+    Node *node = emit_with_arguments(lowering, call, 1, op, first);
+    if (name)
+        node_set(node, attribute_string(ATTR_name, name));
+    return add_output(node);
+}
+
+static Value *call_operator(Lowering *lowering, const Syntax *call, Symbol op) {
+    if (op < BUILTIN_SYMBOL_COUNT && !lowering->module->space && !lowering->module->find_shared)
+        fail_at_syntax(lowering, call, ERROR_UNSUPPORTED, "a script cannot call %s",
+                       symbol_text(op));
+    return call_named(lowering, call, op, NULL, NULL);
+}
+
+/* Each of these gives NULL for a call that is an ordinary one after all. */
+
+static Value *call_print(Lowering *lowering, const Syntax *call) {
+    Syntax plain = *call;
+    const char *separator = NULL;
+    for (; child(&plain, plain.children.count - 1)->kind == SYNTAX_KEYWORD;
+         plain.children.count--) {
+        const Syntax *keyword = child(&plain, plain.children.count - 1);
+        if (!strcmp(keyword->text, "sep") && child(keyword, 0)->kind == SYNTAX_STRING)
+            separator = child(keyword, 0)->text;
+    }
+    if (separator) {
+        Value *items = call_named(lowering, &plain, PRIM_ListConstruct, NULL, NULL);
+        Value *between = emit_string(lowering, call, separator);
+        Value *line = add_output(
+            emit_node(lowering, call, symbol_in("helper", "joined_text"), INPUTS(between, items)));
+        emit_node(lowering, call, PRIM_Print, &line, 1);
+    } else {
+        emit_with_arguments(lowering, &plain, 1, PRIM_Print, NULL);
+    }
+    return emit_none(lowering, call);
+}
+
+static Value *call_isinstance(Lowering *lowering, const Syntax *call) {
+    Value *value = lower_expression(lowering, child(call, 1));
+    const Type *type = lower_annotation(lowering, child(call, 2));
+    if (type->kind == TYPE_ANY)
+        fail_at_syntax(lowering, child(call, 2), ERROR_UNSUPPORTED,
+                       "scripts cannot test this type");
+    Node *node = emit_node(lowering, call, PRIM_isinstance, &value, 1);
+    node_set(node, (Attribute){.name = ATTR_type, .kind = ATTRIBUTE_TYPE, .type = type});
+    return add_output(node);
+}
+
+static Value *call_slice(Lowering *lowering, const Syntax *call) {
+    Syntax *bounds[3] = {child(call, 1), child(call, 2), child(call, 3)};
+    if (!bounds[1]) {
+        bounds[1] = bounds[0];
+        bounds[0] = NULL;
+    }
+    Syntax slice = {.kind = SYNTAX_SLICE,
+                    .offset = call->offset,
+                    .length = call->length,
+                    .children = {bounds, 3, 3}};
+    return lower_expression(lowering, &slice);
+}
+
+static Value *call_getattr(Lowering *lowering, const Syntax *call) {
+    const Syntax *name = child(call, 2);
+    if (name->kind != SYNTAX_STRING)
+        fail_at_syntax(lowering, name, ERROR_UNSUPPORTED, "the name must be a string literal");
+    Value *object = lower_expression(lowering, child(call, 1));
+    return emit_named(lowering, call, PRIM_GetAttr, name->text, &object, 1);
+}
+
+static Value *call_dict(Lowering *lowering, const Syntax *call) {
+    ValueVector items = {0};
+    if (child(call, 1) && child(call, 1)->kind != SYNTAX_KEYWORD)
+        return NULL;
+    for (size_t i = 1; i < call->children.count; i++) {
+        const Syntax *keyword = child(call, i);
+        if (keyword->kind != SYNTAX_KEYWORD)
+            fail_at_syntax(lowering, keyword, ERROR_UNSUPPORTED, "expected a keyword argument");
+        PUSH(lowering->arena, items, emit_string(lowering, keyword, keyword->text));
+        PUSH(lowering->arena, items, lower_expression(lowering, child(keyword, 0)));
+    }
+    return add_output(emit_node(lowering, call, PRIM_DictConstruct, items.items, items.count));
+}
+
+static Value *call_float(Lowering *lowering, const Syntax *call) {
+    const Syntax *literal = child(call, 1);
+    if (!literal || literal->kind != SYNTAX_STRING)
+        return NULL;
+    char *end;
+    double value = parse_real(literal->text, &end);
+    if (*end || end == literal->text)
+        fail_at_syntax(lowering, literal, ERROR_INVALID, "this string is not a number");
+    return emit_float(lowering, call, value);
+}
+
+static Value *first_argument(Lowering *lowering, const Syntax *call) {
+    return lower_expression(lowering, child(call, 1));
+}
+
+static Value *second_argument(Lowering *lowering, const Syntax *call) {
+    return lower_expression(lowering, child(call, 2));
+}
+
+static Value *always_true(Lowering *lowering, const Syntax *call) {
+    (void)call;
+    return lowering->truth[1];
+}
+
+static Value *always_false(Lowering *lowering, const Syntax *call) {
+    (void)call;
+    return lowering->truth[0];
+}
+
+static Value *never_read(Lowering *lowering, const Syntax *call) {
+    (void)call;
+    return lowering->uninitialized;
+}
+
+static Value *the_cpu(Lowering *lowering, const Syntax *call) {
+    return emit_string(lowering, call, "cpu");
+}
+
+static Value *call_raise(Lowering *lowering, const Syntax *call) {
+    emit_with_arguments(lowering, call, 1, PRIM_RaiseException, NULL);
+    return emit_none(lowering, call);
+}
+
+static const struct {
+    const char *paths;
+    size_t fewest;
+    size_t most;
+    Value *(*lower)(Lowering *lowering, const Syntax *call);
+} special_calls[] = {
+    {"builtins.print", 0, SIZE_MAX, call_print},
+    {"builtins.isinstance torch.jit.isinstance", 2, 2, call_isinstance},
+    {"builtins.slice", 1, 3, call_slice},
+    {"builtins.getattr", 2, 2, call_getattr},
+    {"builtins.dict", 0, SIZE_MAX, call_dict},
+    {"builtins.float", 1, 1, call_float},
+    {"torch.jit.annotate typing.cast annotate unchecked_cast", 2, 2, second_argument},
+    {"torch.nn.Parameter torch.jit._unwrap_optional", 1, 2, first_argument},
+    {"torch.jit.is_scripting", 0, 0, always_true},
+    {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,
+     always_false},
+    {"uninitialized", 1, 1, never_read},
+    {"torch.device", 1, 2, the_cpu},
+    {"warnings.warn torch.warn", 1, SIZE_MAX, emit_none},
+    {"torch.ops.prim.RaiseException", 1, 2, call_raise},
+};
+
+static Value *call_path(Lowering *lowering, const Syntax *call, const char *path) {
+    size_t count = call->children.count - 1;
+    for (size_t i = 0; i < COUNT_OF(special_calls); i++) {
+        if (!is_one_of(path, special_calls[i].paths))
+            continue;
+        if (count < special_calls[i].fewest || count > special_calls[i].most)
+            fail_at_syntax(lowering, call, ERROR_INVALID, "%s cannot take %zu arguments",
+                           starts_with(path, "builtins.") ? strchr(path, '.') + 1 : path, count);
+        Value *value = special_calls[i].lower(lowering, call);
+        if (value)
+            return value;
+    }
+    return call_operator(lowering, call, operator_of_path(lowering, child(call, 0), path));
+}
+
+/* A base that is not in the script, such as torch.nn.Module, has nothing to set up. */
+static Value *call_super(Lowering *lowering, const Syntax *call) {
+    const char *method = child(call, 0)->text;
+    const Definition *base = lowering->owner ? lowering->owner->base : NULL;
+    if (base && class_member(base, method) && lowering->graph->body->parameter_count)
+        return call_named(lowering, call, PRIM_CallFunction,
+                          arena_format(lowering->arena, "%s.%s", base->name, method),
+                          lowering->graph->body->parameters[0]);
+    if (strcmp(method, "__init__") != 0)
+        fail_at_syntax(lowering, call, ERROR_INVALID, "no base class has a method '%s'", method);
+    return emit_none(lowering, call);
+}
+
+static Value *call_method(Lowering *lowering, const Syntax *call) {
+    const char *method = child(call, 0)->text;
+    const Syntax *receiver = child(child(call, 0), 0);
+    if (receiver->kind == SYNTAX_CALL &&
+        !strcmp(resolve_path(lowering, child(receiver, 0)), "builtins.super"))
+        return call_super(lowering, call);
+    Value *object = lower_expression(lowering, receiver);
+    if (!strcmp(method, "register_buffer") && child(call, 2) &&
+        child(call, 1)->kind == SYNTAX_STRING) {
+        Value *buffer = lower_expression(lowering, child(call, 2));
+        node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, buffer)),
+                 attribute_string(ATTR_name, child(call, 1)->text));
+        return emit_none(lowering, call);
+    }
+    return call_named(lowering, call, PRIM_CallMethod, method, object);
+}
+
+Value *lower_call(Lowering *lowering, const Syntax *call) {
+    const Syntax *callee = child(call, 0);
+    const Definition *definition = resolve(lowering, callee, true);
+    if (!definition && callee->kind == SYNTAX_ATTRIBUTE)
+        return call_method(lowering, call);
+    if (definition && definition->kind == DEFINITION_PATH)
+        return call_path(lowering, call, definition->name);
+    if (definition && definition->kind == DEFINITION_CLASS)
+        return lower_construction(lowering, call, definition);
+    if (definition && definition->kind == DEFINITION_FUNCTION)
+        return call_named(lowering, call, PRIM_CallFunction, definition->name, NULL);
+    return call_named(lowering, call, PRIM_CallFunction, NULL, lower_expression(lowering, callee));
+}

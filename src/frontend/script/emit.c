@@ -1,0 +1,98 @@
+/* The making of source nodes. */
+#include "frontend/script/lower.h"
+
+const DebugInfo *debug_of(const Lowering *lowering, const Syntax *at) {
+    DebugInfo *debug = NEW(lowering->graph ? lowering->graph->arena : lowering->arena, DebugInfo);
+    *debug = (DebugInfo){.source = lowering->module->source,
+                         .offset = at->offset,
+                         .length = at->length,
+                         .function = lowering->function_name};
+    return debug;
+}
+
+void fail_at_syntax(const Lowering *lowering, const Syntax *at, ErrorKind kind, const char *format,
+                    ...) {
+    const DebugInfo *debug = debug_of(lowering, at);
+    va_list arguments;
+    va_start(arguments, format);
+    Error *error = error_create_v(kind, false, format, arguments);
+    va_end(arguments);
+    fail_with(debug_locate(error, debug));
+}
+
+Node *emit_node(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,
+                size_t count) {
+    if (lowering->graph->node_count >= MAX_GRAPH_NODES)
+        fail_at_syntax(lowering, at, ERROR_LIMIT, "the function has more than %d operations",
+                       MAX_GRAPH_NODES);
+    Node *node = node_create(lowering->graph, op, debug_of(lowering, at));
+    for (size_t i = 0; i < count; i++)
+        node_add_input(node, inputs[i]);
+    node_insert(node, lowering->block, NULL);
+    return node;
+}
+
+Value *add_output(Node *node) {
+    return node_add_output(node, type_of_kind(TYPE_ANY));
+}
+
+Value *emit_named(Lowering *lowering, const Syntax *at, Symbol op, const char *name,
+                  Value *const *inputs, size_t count) {
+    Node *node = emit_node(lowering, at, op, inputs, count);
+    node_set(node, attribute_string(ATTR_name, name));
+    return add_output(node);
+}
+
+Value *emit_aten(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
+                 size_t count) {
+    return add_output(emit_node(lowering, at, symbol_in("aten", name), inputs, count));
+}
+
+static Value *emit_constant(Lowering *lowering, const Syntax *at, TypeKind kind, Attribute value) {
+    Node *node = emit_node(lowering, at, PRIM_Constant, NULL, 0);
+    node_set(node, value);
+    return node_add_output(node, type_of_kind(kind));
+}
+
+Value *emit_none(Lowering *lowering, const Syntax *at) {
+    return node_add_output(emit_node(lowering, at, PRIM_Constant, NULL, 0),
+                           type_of_kind(TYPE_NONE));
+}
+
+Value *emit_int(Lowering *lowering, const Syntax *at, int64_t value) {
+    return emit_constant(lowering, at, TYPE_INT, attribute_int(ATTR_value, value));
+}
+
+Value *emit_float(Lowering *lowering, const Syntax *at, double value) {
+    return emit_constant(lowering, at, TYPE_FLOAT,
+                         (Attribute){.name = ATTR_value, .kind = ATTRIBUTE_FLOAT, .real = value});
+}
+
+Value *emit_string(Lowering *lowering, const Syntax *at, const char *value) {
+    return emit_constant(lowering, at, TYPE_STRING, attribute_string(ATTR_value, value));
+}
+
+void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char *exception) {
+    Node *node = emit_node(lowering, at, PRIM_RaiseException, &message, 1);
+    if (exception) {
+        Value *name = emit_string(lowering, at, exception);
+        node_insert(name->node, node->block, node);
+        node_add_input(node, name);
+    }
+    lowering->flow->raised = true;
+}
+
+void lowering_begin(Lowering *lowering, const Syntax *at) {
+    lowering->block = lowering->graph->body;
+    lowering->scope = NEW(lowering->arena, Scope);
+    lowering->flow = NEW(lowering->arena, Flow);
+    for (int i = 0; i < 2; i++)
+        lowering->truth[i] = emit_constant(lowering, at, TYPE_BOOL, attribute_int(ATTR_value, i));
+    lowering->uninitialized = add_output(emit_node(lowering, at, PRIM_Uninitialized, NULL, 0));
+    reset_flow(lowering);
+}
+
+void lowering_finish(Lowering *lowering, Value *result) {
+    block_add_result(lowering->graph->body, result);
+    prune_unread(lowering->arena, lowering->graph);
+}

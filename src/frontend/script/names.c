@@ -1,0 +1,307 @@
+/* What names mean at compile time. Whatever comes from outside the script is a dotted path, and the
+ * tables here say which constant or operator a path is. */
+#include <math.h>
+#include <string.h>
+
+#include "frontend/script/lower.h"
+#include "support/memory.h"
+
+typedef struct {
+    const char *from;
+    const char *to;
+} Renaming;
+
+/* As in TorchScript, these need no import. */
+static const Renaming implicit_imports[] = {
+    {"torch", "torch"},
+    {"math", "math"},
+    {"F", "torch.nn.functional"},
+    {"Tensor", "torch.Tensor"},
+};
+static const char typing_names[] = "Any Callable Dict Final Iterable List Mapping NamedTuple "
+                                   "Optional Scalar Sequence Tuple Union";
+static const char builtin_names[] =
+    "abs bool dict enumerate float getattr int isinstance len list max min pow print range slice "
+    "staticmethod str super tuple zip object Ellipsis ellipsis __name__";
+static const char archive_names[] = "__torch__ CONSTANTS annotate unchecked_cast uninitialized "
+                                    "Module Device Function ModuleInterface NoneType number";
+
+/* The first entry that matches is taken. One that ends in a dot renames a whole module. */
+static const Renaming operator_paths[] = {
+    {"builtins.len", "aten::len"},
+    {"builtins.abs", "aten::abs"},
+    {"builtins.pow", "aten::pow"},
+    {"builtins.int", "aten::Int"},
+    {"builtins.float", "aten::Float"},
+    {"builtins.bool", "aten::Bool"},
+    {"builtins.str", "aten::str"},
+    {"builtins.", "builtin::"},
+    {"math.", "math::"},
+    {"torch.nn.ModuleList", "builtin::list"},
+    {"torch.nn.ParameterList", "builtin::list"},
+    {"torch.nn.functional.", "aten::"},
+    {"torch.linalg.", "aten::linalg_"},
+    {"torch.fft.", "aten::fft_"},
+    {"torch.special.", "aten::special_"},
+    {"torch.autograd.", "aten::"},
+    {"torch.Tensor.", "aten::"},
+    {"torch._C._nn.", "aten::"},
+    {"torch._VF.", "aten::"},
+    {"torch.", "aten::"},
+};
+
+/* Layouts and memory formats have PyTorch's codes, and so have dtypes under their other names. */
+static const struct {
+    const char *name;
+    int value;
+} torch_codes[] = {
+    {"float", DTYPE_F32},   {"double", DTYPE_F64}, {"half", DTYPE_F16},
+    {"long", DTYPE_I64},    {"int", DTYPE_I32},    {"short", DTYPE_I16},
+    {"complex64", 9},       {"cfloat", 9},         {"complex128", 10},
+    {"cdouble", 10},        {"strided", 0},        {"contiguous_format", 0},
+    {"preserve_format", 1}, {"channels_last", 2},  {"channels_last_3d", 3},
+};
+
+static const struct {
+    const char *name;
+    double value;
+} real_constants[] = {
+    {"pi", M_PI}, {"e", M_E}, {"tau", 2 * M_PI}, {"inf", INFINITY}, {"nan", NAN},
+};
+
+static const char *after(const char *text, const char *prefix) {
+    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+static int torch_code(const char *path) {
+    const char *name = after(path, "torch.");
+    if (!name)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(torch_codes); i++) {
+        if (!strcmp(name, torch_codes[i].name))
+            return torch_codes[i].value;
+    }
+    DType dtype = dtype_from_name(name);
+    return dtype != DTYPE_UNKNOWN && !strcmp(name, dtype_info(dtype)->torch_name) ? dtype : -1;
+}
+
+static const double *real_constant(const char *path) {
+    const char *dot = strchr(path, '.');
+    if (!starts_with(path, "math.") && !starts_with(path, "torch.") && !starts_with(path, "numpy."))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(real_constants); i++) {
+        if (!strcmp(dot + 1, real_constants[i].name))
+            return &real_constants[i].value;
+    }
+    return NULL;
+}
+
+Definition *define_path(Arena *arena, const char *path) {
+    Definition *definition = NEW(arena, Definition);
+    *definition = (Definition){.kind = DEFINITION_PATH, .name = path};
+    return definition;
+}
+
+static const Definition *path_in(Lowering *lowering, const char *module, const char *name) {
+    return define_path(lowering->arena, arena_format(lowering->arena, "%s.%s", module, name));
+}
+
+static bool has_operator(const Lowering *lowering, const char *space, const char *name) {
+    return registry_has(lowering->module->registry, symbol_in(space, name));
+}
+
+static const Definition *find_shared(const Lowering *lowering, const char *name) {
+    const Module *module = lowering->module;
+    return module->find_shared ? module->find_shared(module->context, name) : NULL;
+}
+
+static const Definition *resolve_in_library(Lowering *lowering, const char *name) {
+    const char *space = lowering->module->space;
+    const Definition *shared = find_shared(lowering, name);
+    if (shared)
+        return shared;
+    if (!strcmp(name, "prim"))
+        return define_path(lowering->arena, "torch.ops.prim");
+    if (has_operator(lowering, space, name))
+        return path_in(lowering, arena_format(lowering->arena, "torch.ops.%s", space), name);
+    size_t length = strlen(name);
+    const char *plain = arena_substring(lowering->arena, name, length - (name[length - 1] == '_'));
+    if (has_operator(lowering, "aten", name) || has_operator(lowering, "aten", plain))
+        return path_in(lowering, "torch.ops.aten", name);
+    return NULL;
+}
+
+static const Definition *resolve_in_archive(Lowering *lowering, const char *name) {
+    if (!strcmp(name, "ops"))
+        return define_path(lowering->arena, "torch.ops");
+    if (is_one_of(name, "inf nan"))
+        return path_in(lowering, "math", name);
+    return is_one_of(name, archive_names) ? define_path(lowering->arena, name) : NULL;
+}
+
+static const Definition *resolve_star_import(Lowering *lowering, const char *name) {
+    for (size_t i = lowering->module->star_imports.count; i--;) {
+        const char *module = lowering->module->star_imports.items[i];
+        const Definition *path = path_in(lowering, module, name);
+        const char *space = strcmp(module, "math") ? "aten" : "math";
+        if (real_constant(path->name) || (is_one_of(module, "math torch torch.nn.functional") &&
+                                          has_operator(lowering, space, name)))
+            return path;
+    }
+    return NULL;
+}
+
+static const Definition *resolve_name(Lowering *lowering, const char *name) {
+    const Module *module = lowering->module;
+    const Definition *found = NULL;
+    for (const Scope *scope = lowering->scope; scope && !found; scope = scope->outer)
+        found = map_get_string(&scope->imports, name);
+    if (!found)
+        found = map_get_string(&module->definitions, name);
+    if (!found)
+        found = resolve_star_import(lowering, name);
+    if (found)
+        return found;
+    if (is_one_of(name, builtin_names) || has_operator(lowering, "builtin", name))
+        return path_in(lowering, "builtins", name);
+    if (is_one_of(name, typing_names))
+        return path_in(lowering, "typing", name);
+    for (size_t i = 0; i < COUNT_OF(implicit_imports); i++) {
+        if (!strcmp(name, implicit_imports[i].from))
+            return define_path(lowering->arena, implicit_imports[i].to);
+    }
+    if (module->space)
+        return resolve_in_library(lowering, name);
+    return module->find_shared ? resolve_in_archive(lowering, name) : NULL;
+}
+
+static const Definition *resolve_member(Lowering *lowering, const Syntax *at,
+                                        const Definition *owner) {
+    const Syntax *member = class_member(owner, at->text);
+    if (!member)
+        fail_at_syntax(lowering, at, ERROR_INVALID, "class '%s' has no attribute '%s'", owner->name,
+                       at->text);
+    Definition *definition = NEW(lowering->arena, Definition);
+    bool is_method = member->kind == SYNTAX_DEF;
+    *definition =
+        (Definition){.kind = is_method ? DEFINITION_FUNCTION : DEFINITION_INLINED,
+                     .name = arena_format(lowering->arena, "%s.%s", owner->name, at->text),
+                     .syntax = is_method ? member : child(member, 0),
+                     .module = owner->module};
+    return definition;
+}
+
+static const Definition *resolve_attribute(Lowering *lowering, const Syntax *syntax) {
+    const Definition *owner = resolve(lowering, child(syntax, 0), false);
+    if (owner && owner->kind == DEFINITION_CLASS)
+        return resolve_member(lowering, syntax, owner);
+    if (!owner || owner->kind != DEFINITION_PATH || torch_code(owner->name) >= 0)
+        return NULL;
+    const Definition *path = path_in(lowering, owner->name, syntax->text);
+    const Definition *shared = lowering->module->space ? NULL : find_shared(lowering, path->name);
+    return shared ? shared : path;
+}
+
+/* Compiling a function with PyTorch gives the same function. */
+static const Definition *resolve_wrapper(Lowering *lowering, const Syntax *call) {
+    SyntaxKind callee = child(call, 0)->kind;
+    if (call->children.count < 2 || (callee != SYNTAX_NAME && callee != SYNTAX_ATTRIBUTE) ||
+        !is_one_of(resolve_path(lowering, child(call, 0)), "torch.jit.script torch.compile"))
+        return NULL;
+    return resolve(lowering, child(call, 1), false);
+}
+
+const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_exist) {
+    if (syntax->kind == SYNTAX_ATTRIBUTE)
+        return resolve_attribute(lowering, syntax);
+    if (syntax->kind == SYNTAX_CALL && !lowering->graph)
+        return resolve_wrapper(lowering, syntax);
+    if (syntax->kind != SYNTAX_NAME || find_local(lowering, syntax->text))
+        return NULL;
+    const Definition *definition = resolve_name(lowering, syntax->text);
+    if (!definition && must_exist)
+        fail_at_syntax(lowering, syntax, ERROR_INVALID, "name '%s' is not defined", syntax->text);
+    return definition;
+}
+
+const char *resolve_path(Lowering *lowering, const Syntax *syntax) {
+    const Definition *definition = resolve(lowering, syntax, false);
+    return definition && definition->kind == DEFINITION_PATH ? definition->name : "";
+}
+
+/* "space.name" or "space.name.overload". Overloads are chosen by their arguments. */
+static Symbol qualified_operator(Arena *arena, const char *path) {
+    const char *dot = strchr(path, '.');
+    if (!dot)
+        return SYMBOL_NONE;
+    return symbol_in(arena_substring(arena, path, dot - path),
+                     arena_substring(arena, dot + 1, strcspn(dot + 1, ".")));
+}
+
+static Symbol find_operator(Lowering *lowering, const char *path) {
+    const char *name = after(path, "torch.ops.");
+    if (name)
+        return qualified_operator(lowering->arena, name);
+    name = after(path, "torch.nn.functional.");
+    if (name && has_operator(lowering, "functional", name))
+        return symbol_in("functional", name);
+    for (size_t i = 0; i < COUNT_OF(operator_paths); i++) {
+        const Renaming *entry = &operator_paths[i];
+        name = after(path, entry->from);
+        if (!name || (name[-1] != '.' && *name))
+            continue;
+        return strchr(name, '.')
+                   ? SYMBOL_NONE
+                   : symbol_intern(arena_format(lowering->arena, "%s%s", entry->to, name));
+    }
+    return SYMBOL_NONE;
+}
+
+Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path) {
+    Symbol op = find_operator(lowering, path);
+    if (!op)
+        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED,
+                       "'%s' is not available in scripts, which can use the functions of torch, "
+                       "torch.nn.functional and math",
+                       path);
+    return op;
+}
+
+static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path) {
+    int code = torch_code(path);
+    if (code >= 0)
+        return emit_int(lowering, at, code);
+    const double *real = real_constant(path);
+    if (real)
+        return emit_float(lowering, at, *real);
+    if (is_one_of(path, "torch.newaxis numpy.newaxis"))
+        return emit_none(lowering, at);
+    if (!strcmp(path, "sys.maxsize"))
+        return emit_int(lowering, at, INT64_MAX);
+    if (!strcmp(path, "builtins.Ellipsis"))
+        return add_output(emit_node(lowering, at, PRIM_Ellipsis, NULL, 0));
+    if (!strcmp(path, "builtins.__name__"))
+        return emit_string(lowering, at, lowering->module->source->path);
+    Symbol op = operator_of_path(lowering, at, path);
+    return emit_named(lowering, at, PRIM_Function, symbol_text(op), NULL, 0);
+}
+
+Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *definition) {
+    switch (definition->kind) {
+    case DEFINITION_PATH:
+        return lower_path(lowering, at, definition->name);
+    case DEFINITION_FUNCTION:
+        return emit_named(lowering, at, PRIM_Function, definition->name, NULL, 0);
+    case DEFINITION_INLINED:
+        return lower_detached(lowering, definition->module, definition->syntax);
+    case DEFINITION_CLASS:
+        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "a class cannot be used as a value");
+    case DEFINITION_GLOBAL:
+        break;
+    }
+    if (!definition->whole)
+        return emit_named(lowering, at, PRIM_Global, definition->name, NULL, 0);
+    Value *whole = lower_definition(lowering, at, definition->whole);
+    Value *index = emit_int(lowering, at, (int64_t)definition->index);
+    return emit_aten(lowering, at, "__getitem__", INPUTS(whole, index));
+}

@@ -1,0 +1,432 @@
+/* Expressions, by precedence climbing. A comprehension is rewritten as the loops that it means. */
+#include "frontend/script/parser.h"
+#include "support/memory.h"
+
+enum { LEVEL_OR = 1, LEVEL_AND, LEVEL_NOT, LEVEL_COMPARE, LEVEL_BITS, LEVEL_UNARY = 11 };
+
+typedef struct {
+    const char *spelling;
+    const char *augmented;
+    const char *name;
+    int level;
+} Operator;
+
+static const Operator operators[] = {
+    {"or", "", NULL, LEVEL_OR},
+    {"and", "", NULL, LEVEL_AND},
+    {"==", "", "eq", LEVEL_COMPARE},
+    {"!=", "", "ne", LEVEL_COMPARE},
+    {"<", "", "lt", LEVEL_COMPARE},
+    {"<=", "", "le", LEVEL_COMPARE},
+    {">", "", "gt", LEVEL_COMPARE},
+    {">=", "", "ge", LEVEL_COMPARE},
+    {"is", "", "__is__", LEVEL_COMPARE},
+    {"in", "", "__contains__", LEVEL_COMPARE},
+    {"not", "", "__contains__", LEVEL_COMPARE},
+    {"|", "|=", "__or__", LEVEL_BITS},
+    {"^", "^=", "__xor__", 6},
+    {"&", "&=", "__and__", 7},
+    {"<<", "<<=", "__lshift__", 8},
+    {">>", ">>=", "__rshift__", 8},
+    {"+", "+=", "add", 9},
+    {"-", "-=", "sub", 9},
+    {"*", "*=", "mul", 10},
+    {"/", "/=", "div", 10},
+    {"//", "//=", "floordiv", 10},
+    {"%", "%=", "remainder", 10},
+    {"@", "@=", "matmul", 10},
+    {"**", "**=", "pow", LEVEL_UNARY + 1},
+};
+
+static Syntax *binary(Parser *parser, int level);
+
+static const Operator *next_operator(const Parser *parser) {
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        if (parser_sees(parser, operators[i].spelling))
+            return &operators[i];
+    }
+    return NULL;
+}
+
+const char *parse_augmented_operator(Parser *parser) {
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        if (parser_accept(parser, operators[i].augmented))
+            return operators[i].name;
+    }
+    return NULL;
+}
+
+static bool sees_expression(const Parser *parser) {
+    static const char *const openers[] = {"(",   "[",   "{",    "-",    "+",     "~",      "*",
+                                          "...", "not", "None", "True", "False", "lambda", "await"};
+    if (parser->token->kind != TOKEN_RESERVED)
+        return parser->token->kind >= TOKEN_NAME;
+    for (size_t i = 0; i < COUNT_OF(openers); i++) {
+        if (parser_sees(parser, openers[i]))
+            return true;
+    }
+    return false;
+}
+
+static Syntax *starred_or(Parser *parser, Syntax *(*rule)(Parser *)) {
+    uint32_t start = parser->token->offset;
+    if (parser_accept(parser, "*"))
+        return syntax_wrap(parser, SYNTAX_STARRED, start, binary(parser, LEVEL_BITS));
+    return rule(parser);
+}
+
+static Syntax *item(Parser *parser) {
+    return starred_or(parser, parse_named_expression);
+}
+
+/* `first` alone, or the tuple that it starts. */
+static Syntax *tuple_from(Parser *parser, uint32_t start, Syntax *first,
+                          Syntax *(*rule)(Parser *)) {
+    if (!parser_sees(parser, ",") && first->kind != SYNTAX_STARRED)
+        return first;
+    Syntax *tuple = syntax_wrap(parser, SYNTAX_TUPLE, start, first);
+    while (parser_accept(parser, ",") && sees_expression(parser))
+        syntax_add(parser, tuple, starred_or(parser, rule));
+    return tuple;
+}
+
+static Syntax *target(Parser *parser) {
+    return binary(parser, LEVEL_BITS);
+}
+
+Syntax *parse_targets(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    return tuple_from(parser, start, starred_or(parser, target), target);
+}
+
+Syntax *parse_expressions(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    if (!parser_accept(parser, "yield"))
+        return tuple_from(parser, start, starred_or(parser, parse_expression), parse_expression);
+    parser_accept(parser, "from");
+    if (sees_expression(parser))
+        parse_expressions(parser);
+    return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "'yield'");
+}
+
+/* The remaining `for` and `if` clauses, as statements around `innermost`. */
+static Syntax *clauses(Parser *parser, Syntax *innermost) {
+    uint32_t start = parser->token->offset;
+    Syntax *statement;
+    if (parser_accept(parser, "for")) {
+        Syntax *targets = parse_targets(parser);
+        parser_expect(parser, "in");
+        statement = syntax_pair(parser, SYNTAX_FOR, start, binary(parser, LEVEL_OR), targets);
+    } else if (parser_accept(parser, "if")) {
+        statement = syntax_wrap(parser, SYNTAX_IF, start, binary(parser, LEVEL_OR));
+    } else {
+        return innermost;
+    }
+    parser_descend(parser);
+    syntax_add(parser, statement,
+               syntax_wrap(parser, SYNTAX_SUITE, start, clauses(parser, innermost)));
+    parser->depth--;
+    if (statement->kind == SYNTAX_IF)
+        syntax_add(parser, statement, syntax_create(parser, SYNTAX_SUITE, start));
+    return statement;
+}
+
+/* Gives a list, or with a key a dict. */
+static Syntax *comprehension(Parser *parser, uint32_t start, Syntax *key, Syntax *value) {
+    Syntax *add = syntax_named(parser, SYNTAX_OPERATOR, start, key ? "_set_item" : "append");
+    syntax_add(parser, add, syntax_named(parser, SYNTAX_NAME, start, COMPREHENSION_RESULT));
+    if (key)
+        syntax_add(parser, add, key);
+    syntax_add(parser, add, value);
+    Syntax *empty = syntax_create(parser, key ? SYNTAX_DICT : SYNTAX_LIST, start);
+    return syntax_pair(parser, SYNTAX_COMPREHENSION, start, empty, clauses(parser, add));
+}
+
+static Syntax *close_bracket(Parser *parser, Syntax *syntax, const char *closer) {
+    parser_expect(parser, closer);
+    syntax->length = parser->consumed_end - syntax->offset;
+    return syntax;
+}
+
+static Syntax *parenthesized(Parser *parser, uint32_t start) {
+    if (parser_accept(parser, ")"))
+        return syntax_create(parser, SYNTAX_TUPLE, start);
+    Syntax *first = parser_sees(parser, "yield") ? parse_expressions(parser) : item(parser);
+    Syntax *whole = parser_sees(parser, "for")
+                        ? comprehension(parser, start, NULL, first)
+                        : tuple_from(parser, start, first, parse_named_expression);
+    if (whole != first)
+        return close_bracket(parser, whole, ")");
+    parser_expect(parser, ")");
+    return first;
+}
+
+static Syntax *list(Parser *parser, uint32_t start) {
+    Syntax *syntax = syntax_create(parser, SYNTAX_LIST, start);
+    while (!parser_sees(parser, "]")) {
+        Syntax *value = item(parser);
+        if (!syntax->children.count && parser_sees(parser, "for"))
+            return close_bracket(parser, comprehension(parser, start, NULL, value), "]");
+        syntax_add(parser, syntax, value);
+        if (!parser_accept(parser, ","))
+            break;
+    }
+    return close_bracket(parser, syntax, "]");
+}
+
+static Syntax *double_starred(Parser *parser) {
+    uint32_t start = parser_advance(parser)->offset;
+    parse_expression(parser);
+    return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "unpacking with '**'");
+}
+
+static Syntax *dict_or_set(Parser *parser, uint32_t start) {
+    Syntax *syntax = syntax_create(parser, SYNTAX_DICT, start);
+    while (!parser_sees(parser, "}")) {
+        Syntax *key = parser_sees(parser, "**") ? double_starred(parser) : item(parser);
+        Syntax *value = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
+        if (parser_sees(parser, "for")) {
+            Syntax *whole = comprehension(parser, start, key, value);
+            if (!value)
+                whole = syntax_named(parser, SYNTAX_UNSUPPORTED, start, "a set");
+            return close_bracket(parser, whole, "}");
+        }
+        syntax_add(parser, syntax, key);
+        if (value || key->kind == SYNTAX_UNSUPPORTED)
+            syntax_add(parser, syntax, value ? value : key);
+        else
+            syntax->kind = SYNTAX_SET;
+        if (!parser_accept(parser, ","))
+            break;
+    }
+    return close_bracket(parser, syntax, "}");
+}
+
+static Syntax *atom(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    if (parser->token->kind == TOKEN_NAME)
+        return syntax_named(parser, SYNTAX_NAME, start, parser_expect_name(parser));
+    if (parser->token->kind == TOKEN_NUMBER)
+        return parse_number(parser);
+    if (parser->token->kind == TOKEN_STRING)
+        return parse_strings(parser);
+    if (parser_accept(parser, "("))
+        return parenthesized(parser, start);
+    if (parser_accept(parser, "["))
+        return list(parser, start);
+    if (parser_accept(parser, "{"))
+        return dict_or_set(parser, start);
+    if (parser_accept(parser, "None"))
+        return syntax_create(parser, SYNTAX_NONE, start);
+    if (parser_accept(parser, "..."))
+        return syntax_create(parser, SYNTAX_ELLIPSIS, start);
+    bool is_true = parser_accept(parser, "True");
+    if (!is_true && !parser_accept(parser, "False"))
+        parser_fail_expected(parser, "an expression");
+    Syntax *syntax = syntax_create(parser, SYNTAX_BOOL, start);
+    syntax->integer = is_true;
+    return syntax;
+}
+
+static Syntax *argument(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    if (parser_sees(parser, "**"))
+        return double_starred(parser);
+    if (parser->token->kind == TOKEN_NAME && token_is(parser, parser->token + 1, "=")) {
+        Syntax *keyword = syntax_named(parser, SYNTAX_KEYWORD, start, parser_expect_name(parser));
+        parser_advance(parser);
+        return syntax_add(parser, keyword, parse_expression(parser));
+    }
+    if (parser_accept(parser, "*"))
+        return syntax_wrap(parser, SYNTAX_STARRED, start, parse_expression(parser));
+    Syntax *value = parse_named_expression(parser);
+    return parser_sees(parser, "for") ? comprehension(parser, start, NULL, value) : value;
+}
+
+Syntax *parse_arguments(Parser *parser, Syntax *call) {
+    bool has_keyword = false;
+    while (!parser_sees(parser, ")")) {
+        Syntax *next = argument(parser);
+        has_keyword |= next->kind == SYNTAX_KEYWORD;
+        if (has_keyword && next->kind != SYNTAX_KEYWORD && next->kind != SYNTAX_STARRED &&
+            next->kind != SYNTAX_UNSUPPORTED)
+            fail_in_source(ERROR_INVALID, parser->source, next->offset, next->length,
+                           "a positional argument cannot follow a keyword argument");
+        syntax_add(parser, call, next);
+        if (!parser_accept(parser, ","))
+            break;
+    }
+    return close_bracket(parser, call, ")");
+}
+
+static Syntax *slice_or_index(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    Syntax *first = parser_sees(parser, ":") ? NULL : item(parser);
+    if (!parser_sees(parser, ":"))
+        return first;
+    Syntax *slice = syntax_wrap(parser, SYNTAX_SLICE, start, first);
+    while (slice->children.count < 3 && parser_accept(parser, ":"))
+        syntax_add(parser, slice, sees_expression(parser) ? parse_expression(parser) : NULL);
+    return slice;
+}
+
+static Syntax *subscript(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    Syntax *index = slice_or_index(parser);
+    if (parser_sees(parser, ",") || index->kind == SYNTAX_STARRED) {
+        index = syntax_wrap(parser, SYNTAX_TUPLE, start, index);
+        while (parser_accept(parser, ",") && !parser_sees(parser, "]"))
+            syntax_add(parser, index, slice_or_index(parser));
+    }
+    parser_expect(parser, "]");
+    return index;
+}
+
+static Syntax *primary(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    Syntax *syntax = atom(parser);
+    for (;;) {
+        if (parser_accept(parser, "(")) {
+            syntax = parse_arguments(parser, syntax_wrap(parser, SYNTAX_CALL, start, syntax));
+        } else if (parser_accept(parser, "[")) {
+            syntax = syntax_pair(parser, SYNTAX_SUBSCRIPT, start, syntax, subscript(parser));
+        } else if (parser_accept(parser, ".")) {
+            const char *name = parser_expect_name(parser);
+            syntax = syntax_wrap(parser, SYNTAX_ATTRIBUTE, start, syntax);
+            syntax->text = name;
+        } else {
+            return syntax;
+        }
+    }
+}
+
+static Syntax *operation(Parser *parser, uint32_t start, const char *name, Syntax *operand) {
+    return syntax_add(parser, syntax_named(parser, SYNTAX_OPERATOR, start, name), operand);
+}
+
+static Syntax *negation(Parser *parser, uint32_t start) {
+    Syntax *operand = binary(parser, LEVEL_UNARY);
+    if (operand->kind != SYNTAX_INT && operand->kind != SYNTAX_FLOAT)
+        return operation(parser, start, "neg", operand);
+    Syntax *number = syntax_create(parser, operand->kind, start);
+    number->integer = (int64_t)(0 - (uint64_t)operand->integer);
+    number->real = -operand->real;
+    return number;
+}
+
+static Syntax *unary(Parser *parser, int level) {
+    uint32_t start = parser->token->offset;
+    if (level <= LEVEL_NOT && parser_accept(parser, "not"))
+        return operation(parser, start, "__not__", binary(parser, LEVEL_NOT));
+    if (parser_accept(parser, "-"))
+        return negation(parser, start);
+    if (parser_accept(parser, "+"))
+        return binary(parser, LEVEL_UNARY);
+    if (parser_accept(parser, "~"))
+        return operation(parser, start, "bitwise_not", binary(parser, LEVEL_UNARY));
+    if (!parser_accept(parser, "await"))
+        return primary(parser);
+    primary(parser);
+    return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "'await'");
+}
+
+static Syntax *comparisons(Parser *parser, uint32_t start, Syntax *first) {
+    Syntax *chain = syntax_wrap(parser, SYNTAX_COMPARE, start, first);
+    for (const Operator *next; (next = next_operator(parser)) && next->level == LEVEL_COMPARE;) {
+        Syntax *link = syntax_named(parser, SYNTAX_COMPARISON, start, next->name);
+        const Token *token = parser_advance(parser);
+        link->integer = token_is(parser, token, "not");
+        if (link->integer)
+            parser_expect(parser, "in");
+        if (token_is(parser, token, "is") && parser_accept(parser, "not"))
+            link->text = "__isnot__";
+        syntax_add(parser, chain, syntax_add(parser, link, binary(parser, LEVEL_BITS)));
+    }
+    return chain;
+}
+
+static Syntax *infix(Parser *parser, uint32_t start, Syntax *left, const Operator *op) {
+    if (op->level == LEVEL_COMPARE)
+        return comparisons(parser, start, left);
+    parser_advance(parser);
+    Syntax *right = binary(parser, op->level > LEVEL_UNARY ? LEVEL_UNARY : op->level + 1);
+    if (!op->name)
+        return syntax_pair(parser, op->level == LEVEL_OR ? SYNTAX_OR : SYNTAX_AND, start, left,
+                           right);
+    if (left->kind == SYNTAX_STRING && op->spelling[0] == '%')
+        return percent_format(parser, left, right);
+    return syntax_add(parser, operation(parser, start, op->name, left), right);
+}
+
+/* An expression whose operators bind at least as tightly as `level`. */
+static Syntax *binary(Parser *parser, int level) {
+    uint32_t start = parser->token->offset;
+    parser_descend(parser);
+    Syntax *left = unary(parser, level);
+    for (const Operator *next; (next = next_operator(parser)) && next->level >= level;)
+        left = infix(parser, start, left, next);
+    parser->depth--;
+    return left;
+}
+
+static Syntax *parameter(Parser *parser, uint32_t start, ParameterKind kind, bool is_annotated) {
+    Syntax *syntax = syntax_named(parser, SYNTAX_PARAMETER, start, parser_expect_name(parser));
+    syntax->integer = kind;
+    syntax_add(parser, syntax,
+               is_annotated && parser_accept(parser, ":") ? parse_expression(parser) : NULL);
+    return syntax_add(parser, syntax, parser_accept(parser, "=") ? parse_expression(parser) : NULL);
+}
+
+Syntax *parse_parameters(Parser *parser, const char *closer) {
+    Syntax *parameters = syntax_create(parser, SYNTAX_TUPLE, parser->token->offset);
+    ParameterKind usual = PARAMETER_PLAIN;
+    while (!parser_sees(parser, closer)) {
+        uint32_t start = parser->token->offset;
+        ParameterKind kind = parser_accept(parser, "**") ? PARAMETER_KEYWORDS : usual;
+        if (kind == PARAMETER_PLAIN && parser_accept(parser, "*")) {
+            kind = PARAMETER_VARIADIC;
+            usual = PARAMETER_KEYWORD_ONLY;
+        }
+        bool is_bare_star = kind == PARAMETER_VARIADIC && parser_sees(parser, ",");
+        if (!is_bare_star && !parser_accept(parser, "/"))
+            syntax_add(parser, parameters, parameter(parser, start, kind, closer[0] == ')'));
+        if (!parser_accept(parser, ","))
+            break;
+    }
+    parser_expect(parser, closer);
+    return parameters;
+}
+
+static Syntax *lambda(Parser *parser, uint32_t start) {
+    Syntax *syntax = syntax_pair(parser, SYNTAX_LAMBDA, start, parse_parameters(parser, ":"), NULL);
+    syntax->text = "lambda";
+    Syntax *result = syntax_wrap(parser, SYNTAX_RETURN, start, parse_expression(parser));
+    syntax_add(parser, syntax, syntax_wrap(parser, SYNTAX_SUITE, start, result));
+    return syntax_add(parser, syntax, syntax_create(parser, SYNTAX_TUPLE, start));
+}
+
+static Syntax *conditional(Parser *parser, uint32_t start, Syntax *if_true) {
+    Syntax *syntax =
+        syntax_pair(parser, SYNTAX_CONDITIONAL, start, binary(parser, LEVEL_OR), if_true);
+    parser_expect(parser, "else");
+    return syntax_add(parser, syntax, parse_expression(parser));
+}
+
+Syntax *parse_expression(Parser *parser) {
+    uint32_t start = parser->token->offset;
+    bool is_lambda = parser_accept(parser, "lambda");
+    Syntax *syntax = is_lambda ? NULL : binary(parser, LEVEL_OR);
+    if (!is_lambda && !parser_accept(parser, "if"))
+        return syntax;
+    parser_descend(parser);
+    syntax = is_lambda ? lambda(parser, start) : conditional(parser, start, syntax);
+    parser->depth--;
+    return syntax;
+}
+
+Syntax *parse_named_expression(Parser *parser) {
+    Syntax *syntax = parse_expression(parser);
+    if (syntax->kind != SYNTAX_NAME || !parser_accept(parser, ":="))
+        return syntax;
+    return syntax_pair(parser, SYNTAX_NAMED, syntax->offset, parse_expression(parser), syntax);
+}

@@ -1,0 +1,162 @@
+/* Numbers and strings. Every kind of formatted string becomes a str.format template. */
+#include <string.h>
+
+#include "frontend/script/parser.h"
+
+static Syntax *integer(Parser *parser, const Token *token, const char *digits, int base) {
+    uint64_t value = 0;
+    bool overflows = false;
+    for (; *digits; digits++) {
+        if (digit_value(*digits) >= base)
+            return NULL;
+        overflows |= __builtin_mul_overflow(value, base, &value);
+        overflows |= __builtin_add_overflow(value, digit_value(*digits), &value);
+    }
+    /* A bit pattern may use the sign bit, and so may the lowest int. */
+    bool is_negated = token->offset && parser->source->text[token->offset - 1] == '-';
+    if (overflows || (base == 10 && value > (uint64_t)INT64_MAX + is_negated))
+        return syntax_named(parser, SYNTAX_UNSUPPORTED, token->offset, "an int beyond 64 bits");
+    Syntax *syntax = syntax_create(parser, SYNTAX_INT, token->offset);
+    syntax->integer = (int64_t)value;
+    return syntax;
+}
+
+static Syntax *real(Parser *parser, const Token *token, const char *digits) {
+    char *end;
+    double value = parse_real(digits, &end);
+    if (is_one_of(end, "j J"))
+        return syntax_named(parser, SYNTAX_UNSUPPORTED, token->offset, "an imaginary literal");
+    if (*end)
+        return NULL;
+    Syntax *syntax = syntax_create(parser, SYNTAX_FLOAT, token->offset);
+    syntax->real = value;
+    return syntax;
+}
+
+Syntax *parse_number(Parser *parser) {
+    const Token *token = parser_advance(parser);
+    const char *spelling = parser->source->text + token->offset;
+    char *digits = NEW_ARRAY(parser->arena, char, token->length + 1);
+    for (size_t i = 0, count = 0; i < token->length; i++) {
+        if (spelling[i] != '_')
+            digits[count++] = spelling[i];
+    }
+    int letter = digits[0] == '0' && digits[1] && digits[2] ? digits[1] | 0x20 : 0;
+    int base = letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
+    Syntax *syntax = integer(parser, token, base == 10 ? digits : digits + 2, base);
+    if (!syntax && base == 10)
+        syntax = real(parser, token, digits);
+    if (!syntax)
+        fail_in_source(ERROR_INVALID, parser->source, token->offset, token->length,
+                       "this is not a number");
+    return syntax;
+}
+
+static void append_to_template(Text *template, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        text_append_bytes(template, &text[i], 1);
+        if (text[i] == '{' || text[i] == '}')
+            text_append_bytes(template, &text[i], 1);
+    }
+}
+
+/* Where the expression of an f-string's field ends. */
+static const char *field_expression_end(const char *c, const char *end) {
+    int depth = 0;
+    char quote = 0;
+    for (; c < end; c++) {
+        if (quote)
+            quote = *c == quote ? 0 : quote;
+        else if (*c == '"' || *c == '\'')
+            quote = *c;
+        else if (strchr("=!<>", *c) && c[1] == '=')
+            c++;
+        else if (!depth && strchr("}:!=", *c))
+            break;
+        else
+            depth += (strchr("([{", *c) != NULL) - (strchr(")]}", *c) != NULL);
+    }
+    return c;
+}
+
+/* Reads the field that opens at `brace`, and returns the text after it. */
+static const char *field(Parser *parser, Syntax *format, Text *template, const char *brace,
+                         const char *end) {
+    const char *text = parser->source->text;
+    const char *c = field_expression_end(brace + 1, end);
+    const char *closer = c < end ? memchr(c, '}', end - c) : NULL;
+    if (!closer)
+        fail_in_source(ERROR_INVALID, parser->source, brace - text, 1,
+                       "this brace is never closed");
+    Syntax *value = parse_inner_fragment(parser, brace + 1 - text, c - text);
+    if (*c == '=')
+        append_to_template(template, brace + 1, c + strspn(c, "= ") - brace - 1);
+    const char *colon = memchr(c, ':', closer - c);
+    if (memchr(c, '{', closer - c))
+        value = syntax_named(parser, SYNTAX_UNSUPPORTED, brace - text, "a computed format");
+    syntax_add(parser, format, value);
+    text_format(template, "{%.*s}", colon ? (int)(closer - colon) : 0, colon ? colon : "");
+    return closer + 1;
+}
+
+/* Adds the next token to both readings of the string: as plain text, and as a template. */
+static void string_part(Parser *parser, Syntax *syntax, Text *plain, Text *template) {
+    const Token *token = parser_advance(parser);
+    const char *start = parser->source->text + token->offset;
+    size_t prefix = strcspn(start, "\"'");
+    bool is_raw = strcspn(start, "rR\"'") < prefix;
+    bool is_format = strcspn(start, "fF\"'") < prefix;
+    size_t quotes = token->length - prefix >= 6 && start[prefix + 1] == start[prefix] ? 3 : 1;
+    const char *end = start + token->length - quotes;
+    for (const char *c = start + prefix + quotes; c < end;) {
+        size_t length = plain->length;
+        bool is_brace = is_format && (*c == '{' || *c == '}');
+        if (*c == '\\' && !is_raw) {
+            c = append_escape(plain, c, false);
+        } else if (is_brace && *c == '{' && c[1] != '{') {
+            c = field(parser, syntax, template, c, end);
+        } else {
+            text_append_bytes(plain, c, 1);
+            c += is_brace && c[1] == c[0] ? 2 : 1;
+        }
+        append_to_template(template, text_string(plain) + length, plain->length - length);
+    }
+}
+
+Syntax *parse_strings(Parser *parser) {
+    Syntax *syntax = syntax_create(parser, SYNTAX_STRING, parser->token->offset);
+    Text plain = {.arena = parser->arena};
+    Text template = {.arena = parser->arena};
+    while (parser->token->kind == TOKEN_STRING)
+        string_part(parser, syntax, &plain, &template);
+    syntax->length = parser->consumed_end - syntax->offset;
+    syntax->kind = syntax->children.count ? SYNTAX_FORMAT : SYNTAX_STRING;
+    syntax->text = text_string(syntax->children.count ? &template : &plain);
+    return syntax;
+}
+
+Syntax *percent_format(Parser *parser, const Syntax *format, Syntax *values) {
+    Text template = {.arena = parser->arena};
+    for (const char *c = format->text; *c; c++) {
+        if (*c != '%' || !c[1] || *++c == '%') {
+            append_to_template(&template, c, 1);
+            continue;
+        }
+        bool is_left = *c == '-';
+        c += is_left;
+        int flags = (int)strspn(c, "+ #.0123456789");
+        if (!c[flags] || !strchr("srdifeEgGxXo", c[flags]))
+            return syntax_named(parser, SYNTAX_UNSUPPORTED, format->offset, "this % format");
+        bool is_text = strchr("sr", c[flags]);
+        const char *alignment = is_left ? "<" : is_text && flags ? ">" : "";
+        text_format(&template, "{:%s%.*s%.*s}", alignment, flags, c, !is_text,
+                    c[flags] == 'i' ? "d" : c + flags);
+        c += flags;
+    }
+    Syntax *syntax = syntax_named(parser, SYNTAX_FORMAT, format->offset, text_string(&template));
+    if (values->kind != SYNTAX_TUPLE)
+        return syntax_add(parser, syntax, values);
+    for (size_t i = 0; i < values->children.count; i++)
+        syntax_add(parser, syntax, child(values, i));
+    return syntax;
+}

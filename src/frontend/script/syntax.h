@@ -1,0 +1,91 @@
+/* The syntax tree. One struct serves every construct; the comments list its text and its children,
+ * of which those marked `?` may be NULL. */
+#pragma once
+
+#include "ir/debug.h"
+#include "support/vector.h"
+
+typedef enum {
+    SYNTAX_UNSUPPORTED, /* text: what it is. It is an error only if it is compiled */
+
+    SYNTAX_NAME,
+    SYNTAX_NONE,
+    SYNTAX_BOOL,
+    SYNTAX_INT,
+    SYNTAX_FLOAT,
+    SYNTAX_STRING,
+    SYNTAX_ELLIPSIS,
+    SYNTAX_FORMAT,        /* text, as str.format takes it; values.. */
+    SYNTAX_LIST,          /* items.. */
+    SYNTAX_TUPLE,         /* items.. */
+    SYNTAX_SET,           /* items.. */
+    SYNTAX_DICT,          /* key, value, key, value.. */
+    SYNTAX_STARRED,       /* sequence */
+    SYNTAX_KEYWORD,       /* text; value */
+    SYNTAX_ATTRIBUTE,     /* text; object */
+    SYNTAX_SUBSCRIPT,     /* object, index */
+    SYNTAX_SLICE,         /* start?, stop?, step? */
+    SYNTAX_CALL,          /* callee, arguments.. */
+    SYNTAX_OPERATOR,      /* text: its name in aten; operands.. */
+    SYNTAX_COMPARE,       /* first operand, COMPARISON.. */
+    SYNTAX_COMPARISON,    /* text: its name in aten; integer: whether it is negated; operand */
+    SYNTAX_AND,           /* left, right */
+    SYNTAX_OR,            /* left, right */
+    SYNTAX_CONDITIONAL,   /* condition, if true, if false */
+    SYNTAX_NAMED,         /* value, target: `target := value` */
+    SYNTAX_LAMBDA,        /* as DEF */
+    SYNTAX_COMPREHENSION, /* an empty LIST or DICT, and the FOR that fills COMPREHENSION_RESULT */
+
+    SYNTAX_SUITE,   /* statements.., of which any may be an expression */
+    SYNTAX_ASSIGN,  /* value, targets.. */
+    SYNTAX_DECLARE, /* value?, target, annotation */
+    SYNTAX_AUGMENT, /* text: the operator's name in aten; value, target */
+    SYNTAX_IF,      /* condition, suite, suite */
+    SYNTAX_WHILE,   /* condition, NULL, suite, else? */
+    SYNTAX_FOR,     /* sequence, target, suite, else? */
+    SYNTAX_WITH,    /* context, target?, suite */
+    SYNTAX_RETURN,  /* value? */
+    SYNTAX_BREAK,
+    SYNTAX_CONTINUE,
+    SYNTAX_PASS,
+    SYNTAX_ASSERT,    /* condition, message? */
+    SYNTAX_RAISE,     /* exception? */
+    SYNTAX_DELETE,    /* target */
+    SYNTAX_IMPORT,    /* text: the name that it binds, or "*"; a STRING with the dotted path */
+    SYNTAX_DEF,       /* text; see the DEF_ positions */
+    SYNTAX_PARAMETER, /* text; integer: a ParameterKind; annotation?, default? */
+    SYNTAX_CLASS,     /* text; as DEF, with its bases for parameters */
+} SyntaxKind;
+
+/* Parameters and decorators are each a TUPLE. A function's body always ends in a RETURN. */
+enum { DEF_PARAMETERS, DEF_RESULT, DEF_BODY, DEF_DECORATORS };
+
+typedef enum {
+    PARAMETER_PLAIN,
+    PARAMETER_VARIADIC,
+    PARAMETER_KEYWORD_ONLY,
+    PARAMETER_KEYWORDS, /* `**name` */
+} ParameterKind;
+
+/* No script can spell this name. */
+#define COMPREHENSION_RESULT "<result>"
+
+typedef struct Syntax {
+    SyntaxKind kind;
+    uint32_t offset;
+    uint32_t length;
+    uint32_t height; /* bounded, so that the tree can be walked by recursion */
+    const char *text;
+    int64_t integer;
+    double real;
+    VECTOR(struct Syntax *) children;
+} Syntax;
+
+static inline Syntax *child(const Syntax *syntax, size_t index) {
+    return index < syntax->children.count ? syntax->children.items[index] : NULL;
+}
+
+/* The statements in a span of the source, as a SUITE. */
+Syntax *parse_statements(Arena *arena, const Source *source, size_t start, size_t end);
+/* The one expression in a span of the source. */
+Syntax *parse_fragment(Arena *arena, const Source *source, size_t start, size_t end);

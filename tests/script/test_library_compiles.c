@@ -1,0 +1,29 @@
+#include "common/testing.h"
+#include "frontend/library_index.h"
+
+typedef struct {
+    Registry *registry;
+    Symbol name;
+} Lookup;
+
+static void compile_and_verify(void *context) {
+    const Lookup *lookup = context;
+    for (const Overload *overload = registry_find(lookup->registry, lookup->name); overload;
+         overload = overload->next) {
+        const Function *function = overload->function;
+        verify_graph(function->graph, false);
+        if (function->derivative && !registry_has(lookup->registry, function->derivative))
+            fail(ERROR_INVALID, "there is no %s", symbol_text(function->derivative));
+    }
+}
+
+Test(library, every_function_compiles) {
+    Registry *registry = registry_create(test_arena());
+    SymbolVector names = library_names(library_create(test_arena(), registry));
+    cr_assert_gt(names.count, 0);
+    for (size_t i = 0; i < names.count; i++) {
+        Error *error = attempt(compile_and_verify, &(Lookup){registry, names.items[i]});
+        cr_expect_null(error, "%s: %s", symbol_text(names.items[i]), error ? error->message : "");
+        error_destroy(error);
+    }
+}
