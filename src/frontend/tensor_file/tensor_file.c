@@ -8,7 +8,6 @@
 #include "frontend/tensor_file/safetensors.h"
 #include "frontend/tensor_file/widen.h"
 #include "frontend/tensor_file/zip_archive.h"
-#include "ir/debug.h"
 
 typedef struct {
     const char *path;
@@ -19,14 +18,23 @@ typedef struct {
     NamedTensors named;
 } Job;
 
+static void destroy_error(void *error) {
+    error_destroy(error);
+}
+
 static void run(void (*body)(void *context), Job *job) {
     Guard guard;
     job->scratch = arena_create_guarded(&guard);
     Error *error = attempt(body, job);
     guard_release(&guard);
-    if (error)
-        fail_with(debug_locate(
-            error, &(DebugInfo){.source = &(Source){.path = job->path}, .text = job->current}));
+    if (!error)
+        return;
+    if (error->located)
+        fail_with(error);
+    guard_push(&guard, destroy_error, error);
+    if (job->current)
+        fail_in_file(error->kind, job->path, "tensor '%s': %s", job->current, error->message);
+    fail_in_file(error->kind, job->path, "%s", error->message);
 }
 
 static void read_one(void *context) {

@@ -23,7 +23,11 @@ def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) 
     assert block_size > 0 and values.shape[along] * block_size >= x.shape[along], (
         f"{prim.describe(values)} does not cover {prim.describe(x)} in blocks of {block_size}"
     )
-    return narrow(repeat_interleave(values, block_size, along), along, 0, x.shape[along])
+    shape = values.shape
+    blocks = prim.expand(
+        unsqueeze(values, along + 1), shape[: along + 1] + [block_size] + shape[along + 1 :]
+    )
+    return sliced(flatten(blocks, along, along + 1), along, 0, x.shape[along])
 
 
 @helper
@@ -86,12 +90,9 @@ def DynamicQuantizeLinear(x: Tensor):
 
 
 @helper
-def for_each_row(values: Tensor) -> Tensor:
-    return (
-        unsqueeze(values, 1)
-        if values.dim() == 1 and not prim.provably(values.numel() == 1)
-        else values
-    )
+def for_each_row(values: Optional[Tensor]) -> Optional[Tensor]:
+    is_list = values is not None and values.dim() == 1 and not prim.provably(values.numel() == 1)
+    return unsqueeze(values, 1) if is_list else values
 
 
 def MatMulInteger(
@@ -100,20 +101,9 @@ def MatMulInteger(
     a_zero_point: Optional[Tensor] = None,
     b_zero_point: Optional[Tensor] = None,
 ) -> Tensor:
-    if B.dim() == 1:
-        return select(MatMulInteger(A, unsqueeze(B, 1), a_zero_point, b_zero_point), -1, 0)
-    if A.dim() == 1:
-        return select(MatMulInteger(unsqueeze(A, 0), B, a_zero_point, b_zero_point), -2, 0)
-    # The zero points are applied afterwards, so that the product itself has 8-bit operands.
-    left, right = prim.cast(A, torch.int32), prim.cast(B, torch.int32)
-    product = matmul(left, right)
-    if a_zero_point is not None:
-        row_zero = for_each_row(prim.cast(a_zero_point, torch.int32))
-        product = product - row_zero * prim.reduce(right, [B.dim() - 2], "sum")
-        left = left - row_zero
-    if b_zero_point is None or (prim.is_constant(b_zero_point) and not b_zero_point.any()):
-        return product
-    return product - prim.cast(b_zero_point, torch.int32) * prim.reduce(left, [A.dim() - 1], "sum")
+    return matmul(
+        minus_zero_point(A, for_each_row(a_zero_point)), minus_zero_point(B, b_zero_point)
+    )
 
 
 @helper
@@ -139,13 +129,12 @@ def QLinearMatMul(
 
 
 @helper
-def minus_zero_point(x: Tensor, zero_point: Optional[Tensor], axis: int) -> Tensor:
+def minus_zero_point(x: Tensor, zero_point: Optional[Tensor], axis: Optional[int] = None) -> Tensor:
     wide = prim.cast(x, torch.int32)
-    return (
-        wide
-        if zero_point is None
-        else wide - spread_parameter(prim.cast(zero_point, torch.int32), x, axis)
-    )
+    if zero_point is None:
+        return wide
+    zero = prim.cast(zero_point, torch.int32)
+    return prim.sub(wide, zero if axis is None else spread_parameter(zero, x, axis))
 
 
 def ConvInteger(
