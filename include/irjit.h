@@ -69,7 +69,7 @@ typedef struct {
     int32_t threads; /* the most that one call uses; 0 is every CPU that the process may use */
     bool interpret;  /* generate no code, and run plain reference loops */
     bool strict;     /* no Winograd convolution, and no scales folded into weights */
-    bool profile;    /* time every kernel, for irjit_function_report */
+    bool profile;    /* time every kernel, for irjit_engine_profile */
     /* Of the disk cache. NULL is $IRJIT_CACHE_DIR or else the user's; "" turns the cache off. */
     const char *cache_folder;
     size_t cache_bytes;
@@ -337,6 +337,24 @@ IRJIT_API irjit_error *irjit_backward(irjit_value *const *outputs, irjit_value *
 IRJIT_API irjit_value *irjit_tensor_grad(const irjit_value *tensor);
 /* Drops that sum. Any thread. */
 IRJIT_API void irjit_tensor_clear_grad(irjit_value *tensor);
+
+/* One kernel call of compiled code. Later versions may add fields. */
+typedef struct {
+    const char *name;      /* as in dumps and in perf */
+    const char *operators; /* the model's operators that it computes */
+    const char *source;    /* where the main one is, with its debug text */
+    int64_t runs;          /* of the code that holds it */
+    double seconds;        /* in all those runs */
+    int64_t flops;         /* of one call */
+    int64_t bytes;
+} irjit_kernel_profile;
+
+/* For an engine made with `profile`: visits, in order, the kernels that have run since the last
+ * report. `visit` may be NULL, and must not call into the library. Any thread. */
+IRJIT_API irjit_error *irjit_engine_profile(irjit_engine *engine,
+                                            void (*visit)(void *context,
+                                                          const irjit_kernel_profile *kernel),
+                                            void *context);
 
 /* ---- Looking inside, and compiling ahead of time ---- */
 

@@ -1,7 +1,9 @@
 /* What every model reader gives. */
 #pragma once
 
+#include "frontend/registry.h"
 #include "ir/datum.h"
+#include "support/file.h"
 
 typedef struct {
     Unit *unit;
@@ -12,3 +14,9 @@ typedef struct {
      * value has a name. */
     Datum *self;
 } Model;
+
+/* These choose a reader by the file's content and extension. A file that is no model is named for
+ * what it is. The model lives in `arena`. */
+Model model_load_file(Arena *arena, Registry *registry, const char *path);
+/* Keeps no pointer into `bytes`. */
+Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);

@@ -1,6 +1,8 @@
 /* The engine, and the doorway through which every public function enters the library. */
 #pragma once
 
+#include <pthread.h>
+
 #include "codegen/program.h"
 #include "frontend/registry.h"
 #include "irjit.h"
@@ -15,6 +17,8 @@ struct irjit_engine {
     Registry *registry;
     ProgramOptions program; /* without a constant pool, which is a module's */
     Resources resources;
+    struct Executable *profiled; /* a list of those that live, if the engine profiles */
+    pthread_mutex_t profiled_lock;
 
     atomic_uint_fast64_t seeds_drawn;
     atomic_int_fast64_t compilations;
@@ -33,5 +37,8 @@ void options_read(void *options, size_t size, const void *given);
 void require_pointer(const void *pointer, const char *name);
 
 int64_t engine_next_seed(irjit_engine *engine);
+
+/* guard_release unlocks it. */
+void mutex_lock_guarded(Guard *guard, pthread_mutex_t *mutex);
 
 int64_t clock_nanoseconds(void);

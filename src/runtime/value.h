@@ -1,7 +1,7 @@
 /* The values that hosts hold: immutable trees, counted by atomic references. */
 #pragma once
 
-#include "ir/tensor.h"
+#include "ir/datum.h"
 #include "irjit.h"
 
 struct irjit_value {
@@ -16,6 +16,9 @@ struct irjit_value {
     size_t count;
     struct Tracking *tracking; /* the tape's, or NULL */
 };
+
+_Static_assert((int)IRJIT_NONE == DATUM_NONE && (int)IRJIT_DICT == DATUM_DICT,
+               "the kinds of values are those of data");
 
 /* Each of these returns a new reference. */
 
@@ -33,3 +36,7 @@ void value_guard(Guard *guard, irjit_value *value);
 irjit_value *value_give(Arena *arena, irjit_value *value);
 /* The tensor of a value that the host passed as `name`. Fails if it is NULL or of another kind. */
 Tensor *value_require_tensor(const irjit_value *value, const char *name);
+
+/* The whole of a public function that makes a value from a recipe. */
+irjit_error *value_make(const irjit_engine *engine, irjit_value *(*make)(const void *recipe),
+                        const void *recipe, irjit_value **out);

@@ -1,0 +1,126 @@
+#include "frontend/model.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "frontend/ir_text/ir_text.h"
+#include "frontend/onnx/onnx.h"
+#include "frontend/script/script.h"
+#include "frontend/torch/archive.h"
+#include "support/memory.h"
+
+typedef enum { FORMAT_UNKNOWN, FORMAT_ONNX, FORMAT_SCRIPT, FORMAT_IR_TEXT, FORMAT_ARCHIVE } Format;
+
+static const struct {
+    const char *extension;
+    Format format;
+    const char *instead; /* what a file that is no model is */
+} extensions[] = {
+    {".onnx", FORMAT_ONNX, NULL},
+    {".py", FORMAT_SCRIPT, NULL},
+    {".ir", FORMAT_IR_TEXT, NULL},
+    {".pt", FORMAT_ARCHIVE, NULL},
+    {".pth", FORMAT_ARCHIVE, NULL},
+    {".pt2", FORMAT_ARCHIVE, NULL},
+    {".npz", FORMAT_UNKNOWN, "a file of weights, which can be bound to a script's parameters"},
+    {".safetensors", FORMAT_UNKNOWN,
+     "a file of weights, which can be bound to a script's parameters"},
+};
+
+#define SIGNATURE(offset, magic, what) {offset, magic, sizeof(magic) - 1, what}
+
+static const struct {
+    size_t offset;
+    const char *magic;
+    size_t length;
+    const char *what;
+} near_misses[] = {
+    SIGNATURE(0, "version https://git-lfs", "a Git LFS pointer; run 'git lfs pull'"),
+    SIGNATURE(0, "\x93NUMPY", "a NumPy array"),
+    SIGNATURE(0, "<!DOCTYPE", "a web page, perhaps from a failed download"),
+    SIGNATURE(0, "<!doctype", "a web page, perhaps from a failed download"),
+    SIGNATURE(0, "<html", "a web page, perhaps from a failed download"),
+    SIGNATURE(0, "{\"", "JSON"),
+    SIGNATURE(0, "\x1f\x8b", "compressed with gzip; unpack it first"),
+    SIGNATURE(0, "\x89HDF", "an HDF5 file; export the model to ONNX"),
+    SIGNATURE(0, "GGUF", "a GGUF file; export the model to ONNX"),
+    SIGNATURE(0, "\177ELF", "compiled code"),
+    SIGNATURE(0, "\x80\x02",
+              "a pickle, such as an old torch.save checkpoint; export the model with "
+              "torch.export.save, torch.jit.save or torch.onnx.export"),
+    SIGNATURE(4, "TFL3", "a TensorFlow Lite file; export the model to ONNX"),
+    SIGNATURE(4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it came from"),
+    SIGNATURE(6, "\0\0{\"", "a safetensors file, which holds only weights"),
+};
+
+static bool has_at(Bytes bytes, size_t offset, const char *magic, size_t length) {
+    return bytes.size >= offset + length && memcmp(bytes.data + offset, magic, length) == 0;
+}
+
+static bool mentions(Bytes bytes, const char *text) {
+    return memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+static Format format_by_extension(const char *name) {
+    const char *extension = strrchr(name, '.');
+    for (size_t i = 0; extension && i < COUNT_OF(extensions); i++) {
+        if (strcasecmp(extension, extensions[i].extension) != 0)
+            continue;
+        if (extensions[i].instead)
+            fail_in_file(ERROR_INVALID, name, "this is not a model: it is %s",
+                         extensions[i].instead);
+        return extensions[i].format;
+    }
+    return FORMAT_UNKNOWN;
+}
+
+static Format find_format(const char *name, Bytes bytes) {
+    if (!bytes.size)
+        fail_in_file(ERROR_INVALID, name, "the file is empty");
+    for (size_t i = 0; i < COUNT_OF(near_misses); i++)
+        if (has_at(bytes, near_misses[i].offset, near_misses[i].magic, near_misses[i].length))
+            fail_in_file(ERROR_INVALID, name, "this is not a model: it is %s", near_misses[i].what);
+    Format format = format_by_extension(name);
+    if (has_at(bytes, 0, "PK\3\4", 4))
+        return FORMAT_ARCHIVE;
+    /* An ONNX model starts with its ir_version: field 1, a number. */
+    if (bytes.data[0] == 8)
+        return FORMAT_ONNX;
+    if (format != FORMAT_UNKNOWN)
+        return format;
+    if (mentions(bytes, "def "))
+        return FORMAT_SCRIPT;
+    if (mentions(bytes, "graph"))
+        return FORMAT_IR_TEXT;
+    fail_in_file(ERROR_INVALID, name,
+                 "this is not a model in a known format: .onnx, .py, .ir, .pt or .pt2");
+}
+
+static Model read_model(Arena *arena, Registry *registry, const char *name, Bytes bytes,
+                        Format format) {
+    switch (format) {
+    case FORMAT_SCRIPT:
+        return script_load(arena, registry, name, bytes);
+    case FORMAT_IR_TEXT:
+        return ir_text_load(arena, name, bytes);
+    case FORMAT_ARCHIVE:
+        return torch_archive_load(arena, registry, name, bytes);
+    default:
+        return onnx_read_bytes(arena, registry, name, bytes);
+    }
+}
+
+Model model_load_file(Arena *arena, Registry *registry, const char *path) {
+    Bytes bytes = file_map(arena, path);
+    Format format = find_format(path, bytes);
+    if (format == FORMAT_ONNX)
+        return onnx_read_file(arena, registry, path);
+    return read_model(arena, registry, path, bytes, format);
+}
+
+Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
+    Format format = find_format(name, bytes);
+    if (format == FORMAT_ARCHIVE)
+        bytes.data = arena_copy(arena, bytes.data, bytes.size, 1);
+    return read_model(arena, registry, name, bytes, format);
+}

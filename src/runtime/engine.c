@@ -1,0 +1,171 @@
+#include "runtime/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "runtime/disk_cache.h"
+#include "runtime/threads.h"
+
+enum { MAX_THREADS = 1024 };
+
+_Static_assert((int)IRJIT_ERROR_INVALID == ERROR_INVALID &&
+                   (int)IRJIT_ERROR_INTERNAL == ERROR_INTERNAL,
+               "the public kinds of error are the internal ones");
+
+const char *irjit_version(void) {
+    return IRJIT_VERSION;
+}
+
+irjit_error_kind irjit_error_get_kind(const irjit_error *error) {
+    ErrorKind kind = error ? ((const Error *)error)->kind : 0;
+    return kind == ERROR_DYNAMIC ? IRJIT_ERROR_UNSUPPORTED : (irjit_error_kind)kind;
+}
+
+const char *irjit_error_message(const irjit_error *error) {
+    return error ? ((const Error *)error)->message : "";
+}
+
+void irjit_error_destroy(irjit_error *error) {
+    error_destroy((Error *)error);
+}
+
+static irjit_error *enter(const Allocator *allocator, void (*body)(void *context), void *context) {
+    const Allocator *previous = memory_use(allocator);
+    Error *error = attempt(body, context);
+    if (error && !error->located) {
+        Error *cause = error;
+        error = error_create(cause->kind, true, "error: %s", cause->message);
+        error_destroy(cause);
+    }
+    memory_use(previous);
+    return (irjit_error *)error;
+}
+
+irjit_error *engine_enter(const irjit_engine *engine, void (*body)(void *context), void *context) {
+    return enter(engine ? engine->allocator : NULL, body, context);
+}
+
+void options_read(void *options, size_t size, const void *given) {
+    if (!given)
+        return;
+    size_t given_size = *(const size_t *)given;
+    if (given_size < sizeof(size_t))
+        fail(ERROR_INVALID, "the `size` of an options struct must be set to its sizeof");
+    for (size_t i = size; i < given_size; i++)
+        if (((const char *)given)[i])
+            fail(ERROR_UNSUPPORTED, "an option is set that irjit %s does not have", IRJIT_VERSION);
+    memcpy(options, given, given_size < size ? given_size : size);
+}
+
+void require_pointer(const void *pointer, const char *name) {
+    if (!pointer)
+        fail(ERROR_INVALID, "`%s` is NULL", name);
+}
+
+static void mutex_unlock(void *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+
+void mutex_lock_guarded(Guard *guard, pthread_mutex_t *mutex) {
+    pthread_mutex_lock(mutex);
+    guard_push(guard, mutex_unlock, mutex);
+}
+
+int64_t clock_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+int64_t engine_next_seed(irjit_engine *engine) {
+    uint64_t drawn = atomic_fetch_add_explicit(&engine->seeds_drawn, 1, memory_order_relaxed);
+    return (int64_t)hash_combine(hash_combine(1, engine->options.seed), drawn);
+}
+
+static Resources create_resources(Arena *arena, const irjit_engine_options *options) {
+    if (options->threads < 0 || options->threads > MAX_THREADS)
+        fail(ERROR_INVALID, "the number of threads must be from 0 to %d, not %d", MAX_THREADS,
+             options->threads);
+    int count = options->threads ? options->threads : available_cpu_count();
+    Resources resources = {options->parallel_for, options->context, count,
+                           workspace_pool_create(arena)};
+    if (!options->parallel_for) {
+        resources.parallel_for = thread_pool_run;
+        resources.pool = thread_pool_create(arena, count);
+    }
+    return resources;
+}
+
+static bool is_switched_on(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value && strcmp(value, "0") != 0;
+}
+
+typedef struct {
+    const irjit_engine_options *given;
+    irjit_engine_options options;
+    irjit_engine **out;
+} Creation;
+
+static void read_engine_options(void *context) {
+    Creation *creation = context;
+    require_pointer(creation->out, "engine");
+    *creation->out = NULL;
+    options_read(&creation->options, sizeof creation->options, creation->given);
+    if (!creation->options.allocate != !creation->options.release)
+        fail(ERROR_INVALID, "give both `allocate` and `release`, or neither");
+}
+
+static void create_engine(void *context) {
+    const Creation *creation = context;
+    const irjit_engine_options *options = &creation->options;
+    Guard guard;
+    irjit_engine *engine = shared_create(&guard, sizeof *engine);
+    Arena *arena = engine->shared.arena;
+    engine->options = *options;
+    engine->hooks = (Allocator){options->allocate, options->release, options->context};
+    engine->allocator = options->allocate ? &engine->hooks : NULL;
+    pthread_mutex_init(&engine->profiled_lock, NULL);
+    engine->registry = registry_create(arena);
+    engine->resources = create_resources(arena, options);
+    engine->program = (ProgramOptions){
+        .compile = {.target = target_find(arena, NULL, getenv("IRJIT_CPU")),
+                    .strict = options->strict,
+                    .verify = is_switched_on("IRJIT_VERIFY"),
+                    .profile = options->profile},
+        .cache = disk_cache_open(arena, options->cache_folder, options->cache_bytes),
+        .perf_map = is_switched_on("IRJIT_PERF_MAP"),
+    };
+    guard_dismiss(&guard);
+    *creation->out = engine;
+}
+
+irjit_error *irjit_engine_create(const irjit_engine_options *options, irjit_engine **engine) {
+    Creation creation = {.given = options, .out = engine};
+    irjit_error *error = enter(NULL, read_engine_options, &creation);
+    if (error)
+        return error;
+    const irjit_engine_options *read = &creation.options;
+    Allocator hooks = {read->allocate, read->release, read->context};
+    return enter(hooks.allocate ? &hooks : NULL, create_engine, &creation);
+}
+
+void irjit_engine_destroy(irjit_engine *engine) {
+    shared_release(engine);
+}
+
+int32_t irjit_engine_threads(const irjit_engine *engine) {
+    return (int32_t)engine->resources.thread_count;
+}
+
+void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *statistics) {
+    irjit_statistics all = {
+        .size = statistics->size < sizeof all ? statistics->size : sizeof all,
+        .compilations = engine->compilations,
+        .cache_hits = engine->cache_hits,
+        .compile_seconds = 1e-9 * (double)engine->compile_nanoseconds,
+        .interpreted_calls = engine->interpreted_calls,
+    };
+    memcpy(statistics, &all, all.size);
+}

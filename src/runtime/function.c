@@ -1,0 +1,369 @@
+#include "runtime/function.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/plan.h"
+#include "runtime/value.h"
+
+const char *size_name(Size size) {
+    const Atom *variable = size_as_variable(size);
+    return variable ? variable->name : NULL;
+}
+
+static int64_t fixed_size(Size size) {
+    return size_is_constant(size) ? size.constant : SIZE_UNKNOWN;
+}
+
+bool tensor_type_admits(const Type *declared, DType dtype, int rank, const int64_t *sizes) {
+    if (declared->dtype != DTYPE_UNKNOWN && declared->dtype != dtype)
+        return false;
+    if (declared->rank != RANK_UNKNOWN && declared->rank != rank)
+        return false;
+    for (int i = 0; i < declared->rank; i++)
+        if (fixed_size(declared->sizes[i]) >= 0 && declared->sizes[i].constant != sizes[i])
+            return false;
+    return true;
+}
+
+const Type *tensor_type(Arena *arena, const Tensor *tensor) {
+    Size sizes[MAX_RANK];
+    for (int i = 0; i < tensor->rank; i++)
+        sizes[i] = size_constant(tensor->sizes[i]);
+    return type_tensor(arena, tensor->dtype, tensor->rank, sizes);
+}
+
+static irjit_port describe_port(Arena *arena, const char *name, const Type *type) {
+    static const irjit_kind kinds[TYPE_FUNCTION + 1] = {
+        [TYPE_NONE] = IRJIT_NONE,   [TYPE_BOOL] = IRJIT_BOOL,     [TYPE_INT] = IRJIT_INT,
+        [TYPE_FLOAT] = IRJIT_FLOAT, [TYPE_STRING] = IRJIT_STRING, [TYPE_TENSOR] = IRJIT_TENSOR,
+        [TYPE_LIST] = IRJIT_LIST,   [TYPE_TUPLE] = IRJIT_TUPLE,   [TYPE_DICT] = IRJIT_DICT,
+    };
+    irjit_port port = {.name = name,
+                       .type = type_string(arena, type),
+                       .kind = kinds[type->kind],
+                       .dtype = IRJIT_DTYPE_UNKNOWN,
+                       .rank = RANK_UNKNOWN};
+    if (type->kind != TYPE_TENSOR)
+        return port;
+    port.dtype = (irjit_dtype)type->dtype;
+    port.rank = type->rank;
+    size_t rank = type->rank > 0 ? type->rank : 0;
+    int64_t *sizes = NEW_ARRAY(arena, int64_t, rank);
+    const char **names = NEW_ARRAY(arena, const char *, rank);
+    for (size_t i = 0; i < rank; i++) {
+        sizes[i] = fixed_size(type->sizes[i]);
+        names[i] = size_name(type->sizes[i]);
+    }
+    port.sizes = sizes;
+    port.size_names = names;
+    return port;
+}
+
+static void set_input_type(Arena *arena, Input *input, const char *name, const Type *type) {
+    bool optional = input->port.optional;
+    input->type = type ? type : type_of_kind(TYPE_ANY);
+    input->port = describe_port(arena, name, input->type);
+    input->port.optional = optional;
+}
+
+static void add_parameters(irjit_function *function) {
+    Arena *arena = function->shared.arena;
+    const Function *source = function->source;
+    function->bound = NEW_ARRAY(arena, const Weight *, source->parameter_count);
+    for (size_t i = module_has_method(function->module, source); i < source->parameter_count; i++) {
+        const Parameter *parameter = &source->parameters[i];
+        const Weight *weight = map_get_string(&function->module->weights_by_name, parameter->name);
+        if (weight && !weight->constant && !weight->field) {
+            function->bound[i] = weight;
+            continue;
+        }
+        Input input = {.position = i};
+        input.port.optional = parameter->default_value || parameter->variadic;
+        set_input_type(arena, &input, parameter->name,
+                       parameter->variadic ? type_of_kind(TYPE_TUPLE) : parameter->type);
+        PUSH(arena, function->inputs, input);
+    }
+}
+
+static Input *find_input(const irjit_function *function, const char *name, size_t length) {
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        const char *known = function->inputs.items[i].port.name;
+        if (strncmp(known, name, length) == 0 && !known[length])
+            return &function->inputs.items[i];
+    }
+    return NULL;
+}
+
+static void add_weight_input(irjit_function *function, const char *name) {
+    Arena *arena = function->shared.arena;
+    require_pointer(name, "weights[i]");
+    const Weight *weight = map_get_string(&function->module->weights_by_name, name);
+    if (!weight)
+        fail_in_file(ERROR_INVALID, function->module->path, "there is no weight '%s'", name);
+    if (find_input(function, name, strlen(name)))
+        fail_in_file(ERROR_INVALID, function->module->path, "'%s' is a parameter already", name);
+    Input input = {.weight = weight, .port.optional = true};
+    set_input_type(arena, &input, weight->name, tensor_type(arena, weight->value->tensor));
+    PUSH(arena, function->inputs, input);
+}
+
+typedef struct {
+    irjit_function *function;
+    const char *whole;
+    const char *at;
+} ShapeParser;
+
+_Noreturn static void fail_shape(const ShapeParser *parser, const char *problem) {
+    fail_in_file(ERROR_INVALID, parser->function->module->path,
+                 "cannot read the shape '%s': %s; write it like x=f32[batch,3,224,224]",
+                 parser->whole, problem);
+}
+
+/* The text up to the next bracket or comma, without its blanks. */
+static const char *parse_word(ShapeParser *parser) {
+    parser->at += strspn(parser->at, " ");
+    const char *word =
+        arena_substring(parser->function->shared.arena, parser->at, strcspn(parser->at, " [],"));
+    parser->at += strlen(word);
+    parser->at += strspn(parser->at, " ");
+    return word;
+}
+
+static Size parse_size(ShapeParser *parser) {
+    const char *word = parse_word(parser);
+    if (strcmp(word, "?") == 0)
+        return size_constant(SIZE_UNKNOWN);
+    /* Declarations tell variables apart by name alone. */
+    if (isalpha((unsigned char)*word) || *word == '_')
+        return size_variable(parser->function->shared.arena, 0, word, (Range){0, INT64_MAX});
+    char *end;
+    errno = 0;
+    int64_t size = strtoll(word, &end, 10);
+    if (!*word || *end || size < 0 || errno)
+        fail_shape(parser, "a size is a number or a name");
+    return size_constant(size);
+}
+
+static const Type *parse_type(ShapeParser *parser) {
+    const char *word = parse_word(parser);
+    static const TypeKind scalars[] = {TYPE_BOOL, TYPE_INT, TYPE_FLOAT};
+    for (size_t i = 0; !*parser->at && i < COUNT_OF(scalars); i++)
+        if (!strcmp(word, type_string(parser->function->shared.arena, type_of_kind(scalars[i]))))
+            return type_of_kind(scalars[i]);
+    DType dtype = dtype_from_name(word);
+    if (dtype == DTYPE_UNKNOWN)
+        fail_shape(parser, "the dtype is unknown");
+    if (*parser->at++ != '[')
+        fail_shape(parser, "the sizes are missing");
+    Size sizes[MAX_RANK];
+    int rank = 0;
+    while (*parser->at && *parser->at != ']') {
+        if (rank == MAX_RANK)
+            fail_shape(parser, "it has too many axes");
+        sizes[rank++] = parse_size(parser);
+        parser->at += *parser->at == ',';
+    }
+    if (strcmp(parser->at, "]") != 0)
+        fail_shape(parser, "it must end with its one ']'");
+    return type_tensor(parser->function->shared.arena, dtype, rank, sizes);
+}
+
+static const char *list_inputs(Arena *arena, const irjit_function *function) {
+    Text names = {.arena = arena};
+    for (size_t i = 0; i < function->inputs.count; i++)
+        text_format(&names, "%s%s", i ? ", " : "", function->inputs.items[i].port.name);
+    return names.length ? names.data : "none";
+}
+
+static void apply_shape(irjit_function *function, const char *shape) {
+    Arena *arena = function->shared.arena;
+    require_pointer(shape, "shapes[i]");
+    const char *equals = strrchr(shape, '=');
+    ShapeParser parser = {function, shape, equals ? equals + 1 : NULL};
+    if (!equals)
+        fail_shape(&parser, "the input's name is missing");
+    Input *input = find_input(function, shape, equals - shape);
+    if (!input)
+        fail_in_file(ERROR_INVALID, function->module->path,
+                     "there is no input '%.*s'; the inputs are: %s", (int)(equals - shape), shape,
+                     list_inputs(arena, function));
+    const Type *declared = input->type;
+    set_input_type(arena, input, input->port.name, parse_type(&parser));
+    const irjit_port *port = &input->port;
+    bool is_open =
+        declared->kind == TYPE_ANY || declared->kind == TYPE_UNION || declared->kind == TYPE_SCALAR;
+    bool fits = declared->kind == input->type->kind &&
+                (declared->kind != TYPE_TENSOR ||
+                 tensor_type_admits(declared, (DType)port->dtype, port->rank, port->sizes));
+    if (!is_open && !fits)
+        fail_input(function, input, "is declared as %s, so it cannot be %s",
+                   type_string(arena, declared), port->type);
+}
+
+static void add_outputs(irjit_function *function) {
+    Arena *arena = function->shared.arena;
+    const Function *source = function->source;
+    const Node *end = source->graph->body->end;
+    for (size_t i = 0; i < end->input_count; i++) {
+        const Type *type = end->inputs[i]->type;
+        if (end->input_count == 1 && source->result_type && source->result_type->kind != TYPE_ANY)
+            type = source->result_type;
+        PUSH(arena, function->outputs, describe_port(arena, end->inputs[i]->name, type));
+    }
+}
+
+static void add_tap(irjit_function *function, const char *name) {
+    require_pointer(name, "taps[i]");
+    const Value *value = graph_find_value(function->source->graph, name);
+    if (!value)
+        fail_in_file(ERROR_INVALID, function->module->path,
+                     "'%s' has no value named '%s' outside its branches and loops",
+                     function->source->name, name);
+    PUSH(function->shared.arena, function->taps, value);
+}
+
+static void count_out(void *module) {
+    ((irjit_module *)module)->function_count--;
+}
+
+typedef struct {
+    irjit_module *module;
+    const irjit_function_options *options;
+    irjit_function **out;
+} Creation;
+
+static void create_function(void *context) {
+    const Creation *creation = context;
+    require_pointer(creation->out, "function");
+    *creation->out = NULL;
+    require_pointer(creation->module, "module");
+    irjit_function_options options = {0};
+    options_read(&options, sizeof options, creation->options);
+
+    Guard guard;
+    irjit_function *function = shared_create(&guard, sizeof *function);
+    Arena *arena = function->shared.arena;
+    function->module = creation->module;
+    shared_hold(arena, function->module);
+    function->module->function_count++;
+    arena_defer(arena, count_out, function->module);
+    function->source = module_find_function(function->module, options.name);
+    add_parameters(function);
+    for (size_t i = 0; i < options.weight_count; i++)
+        add_weight_input(function, options.weights[i]);
+    for (size_t i = 0; i < options.shape_count; i++)
+        apply_shape(function, options.shapes[i]);
+    for (size_t i = 0; i < options.tap_count; i++)
+        add_tap(function, options.taps[i]);
+    add_outputs(function);
+    function->plans = plan_cache_create(arena);
+    guard_dismiss(&guard);
+    *creation->out = function;
+}
+
+irjit_error *irjit_function_create(irjit_module *module, const irjit_function_options *options,
+                                   irjit_function **function) {
+    return engine_enter(module ? module->engine : NULL, create_function,
+                        &(Creation){module, options, function});
+}
+
+void irjit_function_destroy(irjit_function *function) {
+    shared_release(function);
+}
+
+const char *irjit_function_name(const irjit_function *function) {
+    const char *name = function->source->name;
+    return module_has_method(function->module, function->source) ? strrchr(name, '.') + 1 : name;
+}
+
+const irjit_port *irjit_function_parameter(const irjit_function *function, size_t index) {
+    return index < function->inputs.count ? &function->inputs.items[index].port : NULL;
+}
+
+const irjit_port *irjit_function_output(const irjit_function *function, size_t index) {
+    return index < function->outputs.count ? &function->outputs.items[index] : NULL;
+}
+
+void fail_input(const irjit_function *function, const Input *input, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    Error *cause = error_create_v(ERROR_INVALID, false, format, arguments);
+    va_end(arguments);
+    if (cause->located)
+        fail_with(cause);
+    uint32_t line;
+    uint32_t column;
+    const DebugInfo *debug = function->source->debug;
+    const char *name = input->port.name;
+    Error *error = debug && debug_position(debug, &line, &column)
+                       ? error_create(ERROR_INVALID, true, "%s:%u:%u: error: input '%s' %s",
+                                      debug->source->path, line, column, name, cause->message)
+                       : error_create(ERROR_INVALID, true, "%s: error: input '%s' %s",
+                                      function->module->path, name, cause->message);
+    error_destroy(cause);
+    fail_with(error);
+}
+
+void function_check_count(const irjit_function *function, irjit_value *const *arguments,
+                          size_t count) {
+    if (count)
+        require_pointer((const void *)arguments, "arguments");
+    if (count <= function->inputs.count)
+        return;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    fail_in_file(ERROR_INVALID, function->module->path,
+                 "'%s' got %zu arguments, but its inputs are: %s", irjit_function_name(function),
+                 count, list_inputs(arena, function));
+}
+
+static Datum weight_datum(Tensor *tensor) {
+    return (Datum){.kind = DATUM_TENSOR, .tensor = tensor, .is_weight = true};
+}
+
+/* A copy of a part of `self`, in which the fields that `passed` maps are replaced. */
+static Datum bind_fields(Arena *arena, const Datum *datum, const Map *passed) {
+    if (datum->kind == DATUM_TENSOR) {
+        const Datum *replacement = map_get(passed, datum->tensor);
+        return replacement ? *replacement : weight_datum(datum->tensor);
+    }
+    Datum copy = *datum;
+    copy.items = NEW_ARRAY(arena, Datum, datum->count);
+    for (size_t i = 0; i < datum->count; i++)
+        copy.items[i] = bind_fields(arena, &datum->items[i], passed);
+    return copy;
+}
+
+Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs) {
+    const Function *source = function->source;
+    Datum *arguments = NEW_ARRAY(arena, Datum, source->parameter_count);
+    VECTOR(LiftedWeight) lifted = {0};
+    Map passed = {0};
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        const Input *input = &function->inputs.items[i];
+        if (!input->weight)
+            arguments[input->position] = inputs[i];
+        else if (input->weight->constant)
+            PUSH(arena, lifted, (LiftedWeight){input->weight->constant, inputs[i]});
+        else
+            map_put(arena, &passed, input->weight->value->tensor, &inputs[i]);
+    }
+    for (size_t i = 0; i < source->parameter_count; i++) {
+        if (!function->bound[i])
+            continue;
+        Datum bound = weight_datum(function->bound[i]->value->tensor);
+        arguments[i] = bind_fields(arena, &bound, &passed);
+    }
+    if (module_has_method(function->module, source))
+        arguments[0] = bind_fields(arena, function->module->model.self, &passed);
+    return (Call){.registry = function->module->engine->registry,
+                  .function = source,
+                  .arguments = arguments,
+                  .weights = lifted.items,
+                  .weight_count = lifted.count,
+                  .taps = function->taps.items,
+                  .tap_count = function->taps.count};
+}

@@ -1,0 +1,16 @@
+/* The pieces of work that the interpreter hands over. Each runs on the reference loops until that
+ * has cost about as much as compiling it would, and is native code from then on. */
+#pragma once
+
+#include "runtime/engine.h"
+
+typedef struct PieceCache PieceCache;
+
+/* Bounded, and safe to share between threads. It lives as long as the arena. */
+PieceCache *piece_cache_create(Arena *arena);
+
+/* The `execute` of an Interpreter whose context is a module. */
+void piece_execute(void *context, const Graph *graph, const Run *run);
+
+/* A copy that shares no types, sizes or debug info with the original, and so may outlive it. */
+Graph *graph_copy_deeply(Arena *arena, const Graph *graph);
