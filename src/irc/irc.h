@@ -1,0 +1,99 @@
+/* What the subcommands share: the parsed command line, and the model that it names, opened.
+ * A failure prints its message and exits, since the process has nothing else to do. */
+#pragma once
+
+#include <irjit.h>
+#include <jansson.h>
+
+enum { EXIT_FAULT = 1, EXIT_USAGE = 2 };
+
+typedef struct {
+    const char **items;
+    size_t count;
+} Strings;
+
+/* One field for each option. */
+typedef struct {
+    const char *model;
+    const char *function;
+    const char *weights;
+    Strings inputs;
+    Strings shapes;
+    Strings gradients;
+    Strings taps;
+    const char *threads;
+    const char *seed;
+    bool interpret;
+    bool strict;
+
+    const char *output_folder;
+    const char *seconds;
+    const char *trace;
+    bool profile;
+    bool json;
+    const char *stage;
+    const char *against;
+
+    const char *output_path;
+    const char *prefix;
+    const char *target;
+    const char *cpu;
+    const char *weights_path;
+} Command;
+
+typedef struct {
+    const Command *command;
+    irjit_engine *engine;
+    irjit_module *module;
+    irjit_function *function;
+    irjit_value **arguments; /* one for each parameter; NULL where none is given */
+    size_t argument_count;
+    irjit_value **differentiated; /* the arguments that --grad names, in its order */
+} Session;
+
+/* main.c */
+_Noreturn void exit_with(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Exits if there is an error. */
+void check(irjit_error *error);
+/* Zeroed. */
+void *allocate(size_t count, size_t size);
+/* The caller frees the result. */
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Prints the document on one line, and releases it. */
+void print_json(json_t *document);
+/* A JSON string of any bytes. */
+json_t *json_text(const char *text);
+
+/* options.c */
+void strings_add(Strings *strings, const char *item);
+/* `arguments` starts with the subcommand's name. */
+Command command_parse(int count, char **arguments);
+void command_free(Command *command);
+void print_options(const char *subcommand);
+/* The value of a numeric option, or `otherwise` if it was not given. */
+double option_number(const char *name, const char *text, double otherwise);
+
+/* session.c */
+/* Loads the model. */
+Session session_load(const Command *command);
+/* Also creates the function, and reads the inputs that are given. */
+Session session_open(const Command *command);
+/* The same for calling: it makes up the other inputs, and marks those that need gradients. */
+Session session_open_for_calls(const Command *command);
+/* One call, and the backward pass of --grad. `gradients` gets an entry for each of its names. */
+irjit_value *session_call(const Session *session, irjit_value **gradients);
+void session_close(Session *session);
+
+/* inputs.c */
+/* The value that `text`, a file or a literal, gives for a parameter. */
+irjit_value *read_input(const Session *session, const irjit_port *port, const char *text);
+/* Gives seeded random values to the tensors that have a type and no argument. */
+void invent_inputs(Session *session);
+
+/* Each subcommand is in the file of its name. */
+void run_command(const Command *command);
+void bench_command(const Command *command);
+void compile_command(const Command *command);
+void dump_command(const Command *command);
+void inspect_command(const Command *command);
+void ops_command(const Command *command);
