@@ -1,0 +1,218 @@
+/* Two products with work on whole rows between them, which is what attention is.
+ *
+ * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
+ * the first product, the block and the second product, so that the scores never leave the cache. */
+#include "codegen/tile/kernels.h"
+#include "codegen/tile/stage.h"
+#include "codegen/tile/walk.h"
+
+enum { BLOCK_TILES = 4 };
+
+/* One of the two products. */
+typedef struct {
+    TileShape shape;
+    Size depth;
+    Size columns;
+    Size panel_count;
+    Size panel_stride;
+    Size offset; /* of the staged right operand */
+} Stage;
+
+typedef struct {
+    SizeList batch;
+    Size rows;
+    Stage stages[2];
+    Size scores_stride;
+    Size scores_offset;
+    Size spare_offset;
+    Size sums_offset;
+    Size scratch_bytes;
+} Plan;
+
+static Stage plan_stage(Arena *arena, const Type *right, const Target *target,
+                        Size *scratch_bytes) {
+    Stage stage = {.depth = right->sizes[right->rank - 2],
+                   .columns = right->sizes[right->rank - 1]};
+    TileShape shape = stage.shape = tile_shape(target, right->dtype, stage.columns);
+    stage.panel_count = size_ceildiv(arena, stage.columns, size_constant(shape.width));
+    Size squares = size_ceildiv(arena, stage.depth, size_constant(shape.lanes));
+    stage.panel_stride = size_scale(arena, squares, shape.lanes * shape.width);
+    stage.offset = scratch_reserve(arena, scratch_bytes, shape.dtype,
+                                   size_mul(arena, stage.panel_count, stage.panel_stride));
+    return stage;
+}
+
+static Plan plan_attention(Arena *arena, const Node *anchor, const Target *target) {
+    const Type *result = anchor->outputs[0]->type;
+    DType dtype = result->dtype;
+    Plan plan = {.batch = {result->sizes, result->rank - 2},
+                 .rows = result->sizes[result->rank - 2]};
+    Size *total = &plan.scratch_bytes;
+    for (int i = 0; i < 2; i++)
+        plan.stages[i] = plan_stage(arena, anchor->inputs[i + 1]->type, target, total);
+    TileShape *first = &plan.stages[0].shape;
+    TileShape *second = &plan.stages[1].shape;
+    first->rows = second->rows = (int)clamp(first->rows, 1, second->rows);
+    plan.scores_stride = size_offset(size_scale(arena, plan.stages[0].panel_count, first->width),
+                                     CACHE_LINE_BYTES / (int64_t)dtype_size(dtype));
+    plan.scores_offset = scratch_reserve(
+        arena, total, dtype, size_scale(arena, plan.scores_stride, BLOCK_TILES * first->rows));
+    plan.spare_offset = scratch_reserve(arena, total, DTYPE_F64, plan.scores_stride);
+    plan.sums_offset =
+        scratch_reserve(arena, total, dtype, size_constant(second->rows * second->width));
+    return plan;
+}
+
+AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = plan_attention(arena, anchor, target);
+    Size scores = type_count(arena, anchor->blocks[0]->parameters[0]->type);
+    Size steps = size_add(arena, plan.stages[0].depth, plan.stages[1].columns);
+    return (AnchorCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
+                        .scratch_bytes = plan.scratch_bytes};
+}
+
+typedef struct {
+    Kernel *kernel;
+    Code *code;
+    const Node *anchor;
+    Plan plan;
+    Operand operands[3];
+    Batch batch;
+    Walk walk;
+    Outlet outlet;
+    Size score_counter;
+} Attention;
+
+static LLVMValueRef staged_panel(Kernel *kernel, const Stage *stage, LLVMValueRef panel) {
+    return code_step(kernel->code, stage->shape.dtype, scratch_at(kernel, stage->offset), panel,
+                     kernel_size(kernel, stage->panel_stride));
+}
+
+static void stage_right(const Attention *attention, int which) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const Stage *stage = &attention->plan.stages[which];
+    const Operand *right = &attention->operands[which + 1];
+    const Size *strides = right->strides + attention->plan.batch.count;
+    TileShape shape = stage->shape;
+    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
+    Matrix source = {.rows = kernel_size(kernel, stage->depth),
+                     .columns = panel_columns(kernel, stage->columns, shape.width, panel),
+                     .row_stride = kernel_size(kernel, strides[0]),
+                     .column_stride = kernel_size(kernel, strides[1])};
+    source.data = code_step(code, shape.dtype, operand_in_batch(kernel, right, &attention->batch),
+                            int_scale(code, panel, shape.width), source.column_stride);
+    Density density = density_of((Size[]){stage->depth, stage->columns}, strides);
+    stage_matrix(code, shape.dtype, shape.lanes, density, source,
+                 staged_panel(kernel, stage, panel), shape.width);
+    loop_end(code);
+}
+
+static Panel panel_of(Kernel *kernel, const Stage *stage, LLVMValueRef panel) {
+    return (Panel){.data = staged_panel(kernel, stage, panel),
+                   .depth = kernel_size(kernel, stage->depth),
+                   .columns = panel_columns(kernel, stage->columns, stage->shape.width, panel)};
+}
+
+static Micro micro_of(const Plan *plan, const Stage *stage) {
+    Micro micro = micro_for(stage->shape, stage->columns);
+    micro_fit_rows(&micro, plan->rows);
+    return micro;
+}
+
+static void compute_scores(const Attention *attention) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const Plan *plan = &attention->plan;
+    const Stage *stage = &plan->stages[0];
+    const Walk *walk = &attention->walk;
+    const Operand *left = &attention->operands[0];
+    const Size *strides = left->strides + plan->batch.count;
+    Micro micro = micro_of(plan, stage);
+    micro.is_left_dense = size_is(strides[1], 1);
+    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
+    MicroCall call = {.left_row = kernel_size(kernel, strides[0]),
+                      .left_step = kernel_size(kernel, strides[1]),
+                      .right = panel_of(kernel, stage, panel),
+                      .sums_row = kernel_size(kernel, plan->scores_stride)};
+    call.left = code_step(code, left->dtype, operand_in_batch(kernel, left, &attention->batch),
+                          walk->rows.begin, call.left_row);
+    call.sums = code_step(code, left->dtype, scratch_at(kernel, plan->scores_offset), panel,
+                          code_int(code, stage->shape.width));
+    multiply_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
+                   walk->rows.begin, false, &call);
+    loop_end(code);
+    loop_end(code);
+}
+
+static void run_block_on_rows(const Attention *attention) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const Plan *plan = &attention->plan;
+    const Block *block = attention->anchor->blocks[0];
+    const Value *scores = block->parameters[0];
+    const Value *result = block->end->inputs[0];
+    Span rows = attention->walk.rows;
+    LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
+    kernel_set(kernel, attention->outlet.row, row);
+    LLVMValueRef data =
+        code_step(code, scores->type->dtype, scratch_at(kernel, plan->scores_offset),
+                  int_sub(code, row, rows.begin), kernel_size(kernel, plan->scores_stride));
+    Size *strides = NEW_ARRAY(kernel->arena, Size, scores->type->rank);
+    strides[scores->type->rank - 1] = size_constant(1);
+    kernel_place(kernel, scores, data, strides);
+    Index index = batch_index(kernel, &attention->batch, result->type, attention->outlet.row,
+                              attention->score_counter);
+    kernel_store_row(kernel, result, index, attention->score_counter, data,
+                     scratch_at(kernel, plan->spare_offset));
+    loop_end(code);
+}
+
+static void compute_result(const Attention *attention) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const Plan *plan = &attention->plan;
+    const Stage *stage = &plan->stages[1];
+    const Walk *walk = &attention->walk;
+    Micro micro = micro_of(plan, stage);
+    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
+    MicroCall call = {.left = scratch_at(kernel, plan->scores_offset),
+                      .left_row = kernel_size(kernel, plan->scores_stride),
+                      .right = panel_of(kernel, stage, panel),
+                      .sums = scratch_at(kernel, plan->sums_offset),
+                      .sums_row = code_int(code, stage->shape.width)};
+    LLVMValueRef first_row =
+        multiply_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
+                       walk->rows.begin, true, &call);
+    finish_tile(&attention->outlet, call.sums, first_row, call.rows, panel);
+    loop_end(code);
+    loop_end(code);
+}
+
+void emit_attention(Kernel *kernel, const Node *anchor) {
+    Code *code = kernel->code;
+    Attention attention = {kernel, code, anchor,
+                           .plan = plan_attention(kernel->arena, anchor, code->target)};
+    const Plan *plan = &attention.plan;
+    const Stage *last = &plan->stages[1];
+    for (int i = 0; i < 3; i++)
+        attention.operands[i] = operand_of(kernel, anchor->inputs[i]);
+    forward_extras(kernel, anchor);
+    attention.batch = batch_of(kernel, plan->batch);
+    attention.outlet = matrix_outlet(kernel, anchor, &attention.batch, last->shape);
+    attention.score_counter = kernel_counter(kernel, last->depth);
+
+    /* Tasks share out rows alone. */
+    attention.walk = walk_create(kernel, plan->rows, size_constant(1), last->shape, BLOCK_TILES);
+    Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
+    walk_batches(&attention.walk, kernel, kernel_size(kernel, batch_count));
+    batch_set(kernel, &attention.batch, attention.walk.batch);
+    stage_right(&attention, 0);
+    stage_right(&attention, 1);
+    walk_blocks(&attention.walk);
+    compute_scores(&attention);
+    run_block_on_rows(&attention);
+    compute_result(&attention);
+    loop_end(code);
+    loop_end(code);
+}

@@ -1,0 +1,328 @@
+/* Depthwise convolution, alone or behind the pointwise one that widens its input.
+ *
+ * A task goes down a strip of the image for one panel of channels. The input lines that an output
+ * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
+ * Lines enter the ring as copies, or straight from the pointwise product: the widened image, the
+ * largest tensor in most mobile networks, is then never written. */
+#include "codegen/tile/kernels.h"
+#include "codegen/tile/stage.h"
+#include "codegen/tile/walk.h"
+#include "support/memory.h"
+
+enum {
+    MOST_PIXELS = 8,         /* the independent sums of a line's routine */
+    FEWEST_STRIP_LINES = 12, /* each strip fills the ring afresh */
+};
+
+typedef struct {
+    TileShape shape;
+    int pixels;
+    int64_t taps; /* across */
+    int64_t step;
+    int64_t dilation;
+} Line;
+
+static void add_line_of_taps(Code *code, const Line *line, const Sum *sums, LLVMValueRef pixels,
+                             LLVMValueRef weights) {
+    DType dtype = line->shape.dtype;
+    Lanes lanes = {line->shape.lanes, NULL};
+    int64_t reach = (line->pixels - 1) * line->step + (line->taps - 1) * line->dilation + 1;
+    LLVMValueRef *loaded = NEW_ARRAY(code->arena, LLVMValueRef, reach);
+    for (int64_t tap = 0; tap < line->taps; tap++) {
+        LLVMValueRef weight = load_lanes(
+            code, dtype, code_advance(code, dtype, weights, tap * line->shape.width), lanes);
+        for (int i = 0; i < line->pixels; i++) {
+            int64_t x = i * line->step + tap * line->dilation;
+            if (!loaded[x])
+                loaded[x] = load_lanes(
+                    code, dtype, code_advance(code, dtype, pixels, x * line->shape.width), lanes);
+            sum_add_product(code, sums[i], loaded[x], weight);
+        }
+    }
+}
+
+/* (a table of input lines, their count, weights, sums, output pixels, columns). It computes whole
+ * groups of pixels and whole vectors. */
+static void emit_line(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const Line *line = variant;
+    TileShape shape = line->shape;
+    LLVMValueRef x = loop_begin(code, code_int(code, 0), parameters[4], line->pixels);
+    LLVMValueRef column = loop_begin(code, code_int(code, 0), parameters[5], shape.lanes);
+    Sum sums[MOST_PIXELS];
+    for (int i = 0; i < line->pixels; i++)
+        sums[i] = sum_create(code, shape.dtype, shape.lanes);
+    LLVMValueRef offset = int_add(code, int_scale(code, x, line->step * shape.width), column);
+    LLVMValueRef tap = loop_count(code, parameters[1]);
+    LLVMValueRef pixels =
+        code_element(code, shape.dtype, table_get(code, parameters[0], tap), offset);
+    LLVMValueRef weights = int_add(code, int_scale(code, tap, line->taps * shape.width), column);
+    add_line_of_taps(code, line, sums, pixels,
+                     code_element(code, shape.dtype, parameters[2], weights));
+    loop_end(code);
+    LLVMValueRef to = code_element(code, shape.dtype, parameters[3],
+                                   int_add(code, int_scale(code, x, shape.width), column));
+    for (int i = 0; i < line->pixels; i++)
+        store_lanes(code, shape.dtype, code_advance(code, shape.dtype, to, i * shape.width),
+                    (Lanes){shape.lanes, NULL}, sum_get(code, sums[i]));
+    loop_end(code);
+    loop_end(code);
+}
+
+typedef struct {
+    Line line;
+    bool expands;
+    int64_t ring_lines;
+    Size ring_stride;
+    Size ring_offset;
+    Size sums_offset;
+    Size scratch_bytes;
+} Plan;
+
+static int64_t geometry(const Node *anchor, Symbol name, int axis) {
+    return node_sizes(anchor, name).items[axis].constant;
+}
+
+static Plan plan_depthwise(Arena *arena, const Node *anchor, const Target *target) {
+    const Type *result = anchor->outputs[0]->type;
+    Size width = result->sizes[2];
+    Line line = {tile_shape(target, result->dtype, result->sizes[3]),
+                 size_is_constant(width) ? (int)even_part(width.constant, MOST_PIXELS)
+                                         : MOST_PIXELS,
+                 geometry(anchor, ATTR_taps, 1), geometry(anchor, ATTR_strides, 1),
+                 geometry(anchor, ATTR_dilations, 1)};
+    Plan plan = {.line = line, .expands = anchor->op == KERNEL_expand_depthwise};
+    plan.ring_lines =
+        (geometry(anchor, ATTR_taps, 0) - 1) * geometry(anchor, ATTR_dilations, 0) + 1;
+    Size groups = size_ceildiv(arena, width, size_constant(line.pixels));
+    Size computed = size_scale(arena, groups, line.pixels);
+    Size padded =
+        size_offset(size_scale(arena, computed, line.step), (line.taps - 1) * line.dilation);
+    plan.ring_stride = size_scale(arena, padded, line.shape.width);
+    plan.ring_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype,
+                                       size_scale(arena, plan.ring_stride, plan.ring_lines));
+    Size sums = size_scale(arena, size_offset(computed, MAX_TILE_ROWS), line.shape.width);
+    plan.sums_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype, sums);
+    return plan;
+}
+
+AnchorCost depthwise_cost(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = plan_depthwise(arena, anchor, target);
+    const Type *result = anchor->outputs[0]->type;
+    Size steps = size_scale(arena, type_count(arena, result),
+                            geometry(anchor, ATTR_taps, 0) * plan.line.taps);
+    if (plan.expands)
+        steps =
+            size_add(arena, steps,
+                     size_mul(arena, type_count(arena, anchor->inputs[0]->type), result->sizes[3]));
+    return (AnchorCost){.flops = size_scale(arena, steps, 2), .scratch_bytes = plan.scratch_bytes};
+}
+
+typedef struct {
+    Kernel *kernel;
+    Code *code;
+    const Node *anchor;
+    Plan plan;
+    Image image;
+    Operand weights;
+    Operand pointwise;
+    Outlet outlet;
+    Outlet widened; /* only its counters and its index */
+    Walk walk;
+    LLVMValueRef panel;
+    LLVMValueRef columns;
+} Depthwise;
+
+/* Lines are numbered from the top of the padding. */
+static LLVMValueRef ring_line(const Depthwise *depthwise, LLVMValueRef line) {
+    Code *code = depthwise->code;
+    const Plan *plan = &depthwise->plan;
+    LLVMValueRef slot = int_peel(code, &line, code_int(code, plan->ring_lines));
+    return code_step(code, depthwise->image.dtype, scratch_at(depthwise->kernel, plan->ring_offset),
+                     slot, kernel_size(depthwise->kernel, plan->ring_stride));
+}
+
+static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRef to) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    TileShape shape = depthwise->plan.line.shape;
+    Matrix source = {.rows = kernel_size(kernel, image->sizes[2]),
+                     .columns = depthwise->columns,
+                     .row_stride = kernel_size(kernel, image->strides[2]),
+                     .column_stride = kernel_size(kernel, image->strides[3])};
+    source.data = code_step(code, shape.dtype, from, int_scale(code, depthwise->panel, shape.width),
+                            source.column_stride);
+    Density density = size_is(image->strides[3], 1) ? DENSE_IN_ROWS : DENSE_NOWHERE;
+    stage_matrix(code, shape.dtype, shape.lanes, density, source, to, shape.width);
+}
+
+/* Runs the block on a tile of the pointwise product, into the ring. */
+static void activate_tile(const Depthwise *depthwise, const MicroCall *call, LLVMValueRef first_row,
+                          LLVMValueRef to) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Outlet *widened = &depthwise->widened;
+    const Block *block = depthwise->anchor->blocks[0];
+    TileShape shape = widened->shape;
+    LLVMValueRef first_column = int_scale(code, depthwise->panel, shape.width);
+    LLVMValueRef skipped = int_add(code, int_scale(code, first_row, shape.width), first_column);
+    Size strides[] = {size_constant(0), size_constant(0), size_constant(shape.width),
+                      size_constant(1)};
+    kernel_place(kernel, block->parameters[0],
+                 code_step(code, shape.dtype, call->sums, skipped, code_int(code, -1)), strides);
+    bool has_tail = is_ragged(widened->columns, shape.lanes);
+    for (Sweep sweep = sweep_over(code, depthwise->columns, shape.lanes, has_tail);
+         sweep_next(&sweep);) {
+        kernel_set_lanes(kernel, widened->column, int_add(code, first_column, sweep.first),
+                         sweep.lanes, true);
+        LLVMValueRef x = loop_begin(code, first_row, int_add(code, first_row, call->rows), 1);
+        kernel_set(kernel, widened->row, x);
+        LLVMValueRef value = kernel_evaluate(kernel, block->end->inputs[0], widened->index);
+        LLVMValueRef offset = int_add(code, int_scale(code, x, shape.width), sweep.first);
+        store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset),
+                    (Lanes){shape.lanes, NULL}, code_splat(code, value, shape.lanes));
+        loop_end(code);
+    }
+}
+
+static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRef to) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    TileShape shape = depthwise->plan.line.shape;
+    Micro micro = micro_for(shape, depthwise->outlet.columns);
+    micro_fit_rows(&micro, image->sizes[2]);
+    micro.is_left_dense = size_is(image->strides[3], 1);
+    LLVMValueRef depth = kernel_size(kernel, image->sizes[3]);
+    MicroCall call = {.left = from,
+                      .left_row = kernel_size(kernel, image->strides[2]),
+                      .left_step = kernel_size(kernel, image->strides[3]),
+                      .right = {.depth = depth, .columns = depthwise->columns},
+                      .sums = scratch_at(kernel, depthwise->plan.sums_offset),
+                      .sums_row = code_int(code, shape.width)};
+    call.right.data = code_step(code, shape.dtype, depthwise->pointwise.data, depthwise->panel,
+                                int_scale(code, depth, shape.width));
+    Tiling tiling = tiling_of(code, kernel_size(kernel, image->sizes[2]), shape.rows);
+    Span tiles = {code_int(code, 0), tiling.count};
+    LLVMValueRef first_row = multiply_tiles(code, &micro, &tiling, tiles, tiles.begin, true, &call);
+    activate_tile(depthwise, &call, first_row, to);
+    loop_end(code);
+}
+
+static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    LLVMValueRef slot = ring_line(depthwise, line);
+    LLVMValueRef y = int_sub(code, line, kernel_size(kernel, image->low[0]));
+    branch_begin(code, int_within(code, y, kernel_size(kernel, image->sizes[1])));
+    LLVMValueRef from = code_step(code, image->dtype, image->data, depthwise->walk.batch,
+                                  kernel_size(kernel, image->strides[0]));
+    from = code_step(code, image->dtype, from, y, kernel_size(kernel, image->strides[1]));
+    LLVMValueRef to = code_step(code, image->dtype, slot, kernel_size(kernel, image->low[1]),
+                                code_int(code, depthwise->plan.line.shape.width));
+    if (depthwise->plan.expands) {
+        kernel_set(kernel, depthwise->widened.index.axes[0], depthwise->walk.batch);
+        kernel_set(kernel, depthwise->widened.index.axes[1], y);
+        expand_line(depthwise, from, to);
+    } else {
+        copy_line(depthwise, from, to);
+    }
+    branch_else(code);
+    clear_elements(code, image->dtype, slot, kernel_size(kernel, depthwise->plan.ring_stride));
+    branch_end(code);
+}
+
+static void convolve_line(const Depthwise *depthwise, LLVMValueRef top, LLVMValueRef sums) {
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    const Line *line = &depthwise->plan.line;
+    int64_t taps = image->taps[0].constant;
+    LLVMValueRef table = table_create(code, taps);
+    LLVMValueRef tap = loop_count(code, code_int(code, taps));
+    LLVMValueRef source = int_add(code, top, int_scale(code, tap, image->dilations[0].constant));
+    table_set(code, table, tap, ring_line(depthwise, source));
+    loop_end(code);
+    LLVMValueRef weights = code_step(code, image->dtype, depthwise->weights.data, depthwise->panel,
+                                     code_int(code, taps * line->taps * line->shape.width));
+    LLVMValueRef arguments[] = {table,
+                                code_int(code, taps),
+                                weights,
+                                sums,
+                                kernel_size(depthwise->kernel, image->result_sizes[2]),
+                                depthwise->columns};
+    const char *name =
+        arena_format(code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld",
+                     line->pixels, line->shape.vectors, line->shape.lanes, dtype_name(image->dtype),
+                     (long long)line->taps, (long long)line->step, (long long)line->dilation);
+    LLVMValueRef function = routine(code, name, emit_line, line, arguments, COUNT_OF(arguments));
+    routine_call(code, function, arguments, COUNT_OF(arguments));
+}
+
+static void convolve_strip(const Depthwise *depthwise, Span lines) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Plan *plan = &depthwise->plan;
+    int64_t step = depthwise->image.steps[0].constant;
+    LLVMValueRef y = loop_begin(code, lines.begin, lines.end, 1);
+    LLVMValueRef top = int_scale(code, y, step);
+    LLVMValueRef kept = code_select(code, int_equal(code, y, lines.begin), code_int(code, 0),
+                                    code_int(code, clamp(plan->ring_lines - step, 0, INT64_MAX)));
+    fill_line(depthwise, loop_begin(code, int_add(code, top, kept),
+                                    int_offset(code, top, plan->ring_lines), 1));
+    loop_end(code);
+    LLVMValueRef sums = scratch_at(kernel, plan->sums_offset);
+    convolve_line(depthwise, top, sums);
+    kernel_set(kernel, depthwise->outlet.index.axes[1], y);
+    finish_tile(&depthwise->outlet, sums, code_int(code, 0),
+                kernel_size(kernel, depthwise->image.result_sizes[2]), depthwise->panel);
+    loop_end(code);
+}
+
+/* A tile of the walk is one output line, and a block is a strip: one for each task, if the image is
+ * tall enough, since the kernels before and after share out their work by pixels too. */
+static Walk walk_strips(Kernel *kernel, const Type *result, TileShape shape) {
+    Code *code = kernel->code;
+    shape.rows = 1;
+    Walk walk = walk_create(kernel, result->sizes[1], result->sizes[3], shape, 1);
+    LLVMValueRef most = int_div(code, walk.tiling.count, code_int(code, FEWEST_STRIP_LINES));
+    LLVMValueRef wanted =
+        int_ceildiv(code, kernel->task_count, kernel_size(kernel, result->sizes[0]));
+    LLVMValueRef strips = code_max(code, code_min(code, wanted, most), code_int(code, 1));
+    walk.block_tiles = int_ceildiv(code, walk.tiling.count, strips);
+    return walk;
+}
+
+void emit_depthwise(Kernel *kernel, const Node *anchor) {
+    Code *code = kernel->code;
+    const Type *result = anchor->outputs[0]->type;
+    Depthwise depthwise = {kernel,
+                           code,
+                           anchor,
+                           .plan = plan_depthwise(kernel->arena, anchor, code->target),
+                           .image = image_of(kernel, anchor),
+                           .weights = operand_of(kernel, anchor->inputs[1])};
+    const Plan *plan = &depthwise.plan;
+    TileShape shape = plan->line.shape;
+    depthwise.outlet = image_outlet(kernel, anchor, result, shape);
+    if (plan->expands) {
+        depthwise.pointwise = operand_of(kernel, anchor->inputs[2]);
+        depthwise.widened =
+            image_outlet(kernel, anchor, anchor->blocks[0]->parameters[0]->type, shape);
+        forward_extras(kernel, anchor);
+    }
+    clear_elements(code, shape.dtype, scratch_at(kernel, plan->ring_offset),
+                   int_scale(code, kernel_size(kernel, plan->ring_stride), plan->ring_lines));
+
+    Walk *walk = &depthwise.walk;
+    *walk = walk_strips(kernel, result, shape);
+    walk_batches(walk, kernel, kernel_size(kernel, result->sizes[0]));
+    kernel_set(kernel, depthwise.outlet.index.axes[0], walk->batch);
+    walk_blocks(walk);
+    depthwise.panel = loop_begin(code, walk->panels.begin, walk->panels.end, 1);
+    depthwise.columns = panel_columns(kernel, result->sizes[3], shape.width, depthwise.panel);
+    convolve_strip(&depthwise, walk_tiles(walk, depthwise.panel));
+    loop_end(code);
+    loop_end(code);
+    loop_end(code);
+}

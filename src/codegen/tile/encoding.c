@@ -1,0 +1,229 @@
+#include "codegen/tile/encoding.h"
+
+#include <string.h>
+
+enum { STREAMS = 4, STREAM_LEAD_BYTES = 1024, LEAD_BYTES = 4096 };
+
+static const EncodingInfo encodings[] = {
+    [ENCODING_PLAIN] = {"plain", DTYPE_UNKNOWN, 1, 1, false},
+    [ENCODING_F16] = {"f16", DTYPE_F16, 1, 1, false},
+    [ENCODING_BF16] = {"bf16", DTYPE_BF16, 1, 1, false},
+    [ENCODING_BYTES] = {"bytes", DTYPE_U8, 1, 1, true},
+    [ENCODING_NIBBLES] = {"nibbles", DTYPE_U8, 1, 2, true},
+    [ENCODING_PAIRS] = {"pairs", DTYPE_I8, 2, 1, false},
+    [ENCODING_QUADS] = {"quads", DTYPE_I8, 4, 1, false},
+};
+
+const EncodingInfo *encoding_info(Encoding encoding) {
+    return &encodings[encoding];
+}
+
+bool encoding_is_narrow(Encoding encoding) {
+    return encoding != ENCODING_PLAIN && encodings[encoding].terms == 1;
+}
+
+static DType stored_dtype(Encoding encoding, DType dtype) {
+    return encoding == ENCODING_PLAIN ? dtype : encodings[encoding].stored;
+}
+
+static int64_t column_bytes(Encoding encoding, DType dtype) {
+    return (int64_t)dtype_size(stored_dtype(encoding, dtype)) * encodings[encoding].terms;
+}
+
+int64_t encoded_row_bytes(Encoding encoding, TileShape shape) {
+    return shape.width * column_bytes(encoding, shape.dtype);
+}
+
+/* Without a dot product, x86 adds pairs of byte products in 16 bits, which may saturate. */
+Encoding integer_encoding(const Target *target, bool is_small) {
+    if (target->has_dot_product)
+        return ENCODING_QUADS;
+    if (target->architecture != ARCHITECTURE_X86_64)
+        return ENCODING_PLAIN;
+    return is_small && target->vector_bytes >= 32 ? ENCODING_QUADS : ENCODING_PAIRS;
+}
+
+DType integer_left_dtype(const Target *target, Encoding encoding) {
+    if (encoding == ENCODING_PAIRS)
+        return DTYPE_I16;
+    return target->architecture == ARCHITECTURE_X86_64 ? DTYPE_U8 : DTYPE_I8;
+}
+
+typedef struct {
+    const char *pairs_of_words;
+    const char *pairs_of_bytes;
+    const char *quads;
+} Instructions;
+
+/* For vectors of 16, 32 and 64 bytes. */
+static const Instructions x86_instructions[] = {
+    {"llvm.x86.sse2.pmadd.wd", "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx512.vpdpbusd.128"},
+    {"llvm.x86.avx2.pmadd.wd", "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx512.vpdpbusd.256"},
+    {"llvm.x86.avx512.pmaddw.d.512", "llvm.x86.avx512.pmaddubs.w.512",
+     "llvm.x86.avx512.vpdpbusd.512"},
+};
+
+/* Calls an intrinsic, with each argument's bits taken as the type that it asks for. */
+static LLVMValueRef instruction(Code *code, const char *name, LLVMTypeRef *overloads,
+                                size_t overload_count, LLVMValueRef *arguments, size_t count) {
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    LLVMTypeRef types[3];
+    LLVMGetParamTypes(LLVMIntrinsicGetType(code->context, id, overloads, overload_count), types);
+    for (size_t i = 0; i < count; i++)
+        arguments[i] = LLVMBuildBitCast(code->builder, arguments[i], types[i], "");
+    return code_intrinsic(code, name, overloads, overload_count, arguments, count);
+}
+
+static LLVMValueRef add_integer_products(Code *code, Encoding encoding, LLVMValueRef sum,
+                                         LLVMValueRef left, LLVMValueRef right) {
+    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(sum));
+    LLVMValueRef operands[] = {sum, left, right};
+    if (code->target->architecture == ARCHITECTURE_AARCH64) {
+        LLVMTypeRef overloads[] = {LLVMTypeOf(sum), LLVMTypeOf(right)};
+        return instruction(code, "llvm.aarch64.neon.sdot", overloads, 2, operands, 3);
+    }
+    const Instructions *names = &x86_instructions[lanes / 8];
+    if (encoding == ENCODING_QUADS && code->target->has_dot_product)
+        return instruction(code, names->quads, NULL, 0, operands, 3);
+    if (encoding == ENCODING_QUADS) {
+        LLVMValueRef one = LLVMConstInt(element_type(code->context, DTYPE_I16), 1, false);
+        operands[1] = instruction(code, names->pairs_of_bytes, NULL, 0, operands + 1, 2);
+        operands[2] = code_splat(code, one, 2 * lanes);
+    }
+    return int_add(code, sum, instruction(code, names->pairs_of_words, NULL, 0, operands + 1, 2));
+}
+
+void accumulate(Code *code, Encoding encoding, Sum sum, LLVMValueRef left, LLVMValueRef right) {
+    if (encodings[encoding].terms == 1)
+        sum_add_product(code, sum, left, right);
+    else
+        sum_set(code, sum, add_integer_products(code, encoding, sum_get(code, sum), left, right));
+}
+
+const char *panel_format_name(Arena *arena, const PanelFormat *format) {
+    Text name = {.arena = arena};
+    text_format(&name, "%dx%d%s_%s", format->vectors, format->lanes, dtype_name(format->dtype),
+                encodings[format->encoding].name);
+    if (encodings[format->encoding].has_scales)
+        text_format(&name, "_run%lld", (long long)format->run);
+    if (format->is_packed)
+        text_format(&name, "_packed%d", format->width);
+    text_append(&name, format->is_masked ? "_masked" : "");
+    return text_string(&name);
+}
+
+typedef struct {
+    Code *code;
+    const PanelFormat *format;
+    const Panel *panel;
+    PanelVisitor visitor;
+    LLVMValueRef row_bytes;
+    Lanes lanes[MAX_TILE_VECTORS];
+    LLVMValueRef scales[MAX_TILE_VECTORS];
+    LLVMValueRef offsets[MAX_TILE_VECTORS];
+} Reader;
+
+static LLVMValueRef decode_codes(const Reader *reader, LLVMValueRef stored, int vector, int step) {
+    Code *code = reader->code;
+    int lanes = reader->format->lanes;
+    LLVMValueRef codes =
+        LLVMBuildZExt(code->builder, stored, lanes_type(code, DTYPE_I32, lanes), "");
+    if (reader->format->encoding == ENCODING_NIBBLES) {
+        LLVMValueRef operand = code_splat(code, LLVMConstInt(code->i32, step ? 4 : 15, 0), lanes);
+        codes = LLVMBuildBinOp(code->builder, step ? LLVMLShr : LLVMAnd, codes, operand, "");
+    }
+    LLVMTypeRef type = LLVMTypeOf(reader->scales[vector]);
+    return emit_multiply_add(&code->math, LLVMBuildSIToFP(code->builder, codes, type, ""),
+                             reader->scales[vector], reader->offsets[vector]);
+}
+
+static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector, int step) {
+    Code *code = reader->code;
+    const PanelFormat *format = reader->format;
+    const EncodingInfo *info = &encodings[format->encoding];
+    if (info->has_scales)
+        return decode_codes(reader, stored, vector, step);
+    if (dtype_is_half(stored_dtype(format->encoding, format->dtype)))
+        return emit_elementwise(&code->math, PRIM_cast, info->stored, format->dtype, &stored);
+    if (format->encoding != ENCODING_PAIRS)
+        return stored;
+    return LLVMBuildSExt(code->builder, stored, lanes_type(code, DTYPE_I16, 2 * format->lanes), "");
+}
+
+static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes) {
+    Code *code = reader->code;
+    const PanelFormat *format = reader->format;
+    const EncodingInfo *info = &encodings[format->encoding];
+    int64_t vector_bytes = format->lanes * column_bytes(format->encoding, format->dtype);
+    LLVMValueRef start = code_step(code, DTYPE_U8, reader->panel->data, row, reader->row_bytes);
+    for (int64_t i = 0; lead_bytes && i < format->vectors * vector_bytes; i += CACHE_LINE_BYTES)
+        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), CACHE_FIRST);
+    LLVMValueRef stored[MAX_TILE_VECTORS];
+    for (int i = 0; i < format->vectors; i++)
+        stored[i] =
+            load_lanes(code, stored_dtype(format->encoding, format->dtype),
+                       code_advance(code, DTYPE_U8, start, i * vector_bytes), reader->lanes[i]);
+    for (int step = 0; step < info->steps; step++) {
+        LLVMValueRef vectors[MAX_TILE_VECTORS];
+        for (int i = 0; i < format->vectors; i++)
+            vectors[i] = decode(reader, stored[i], i, step);
+        LLVMValueRef position = int_offset(code, int_scale(code, row, info->steps), step);
+        reader->visitor.visit(reader->visitor.context, position, vectors);
+    }
+}
+
+static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end) {
+    bool leads = reader->visitor.is_streaming && reader->format->is_packed;
+    read_row(reader, loop_begin(reader->code, begin, end, 1), leads ? LEAD_BYTES : 0);
+    loop_end(reader->code);
+}
+
+static void read_streams(const Reader *reader) {
+    Code *code = reader->code;
+    LLVMValueRef part = int_div(code, reader->panel->depth, code_int(code, STREAMS));
+    LLVMValueRef row = loop_count(code, part);
+    for (int i = 0; i < STREAMS; i++)
+        read_row(reader, int_add(code, row, int_scale(code, part, i)), STREAM_LEAD_BYTES);
+    loop_end(code);
+    read_rows(reader, int_scale(code, part, STREAMS), reader->panel->depth);
+}
+
+static void read_runs(Reader *reader) {
+    Code *code = reader->code;
+    const PanelFormat *format = reader->format;
+    int steps = encodings[format->encoding].steps;
+    LLVMValueRef rows = int_div(code, reader->panel->depth, code_int(code, steps));
+    LLVMValueRef run_rows = code_int(code, format->run / steps);
+    LLVMValueRef run = loop_count(code, int_ceildiv(code, rows, run_rows));
+    LLVMValueRef header = code_step(code, format->dtype, reader->panel->scales, run,
+                                    code_int(code, 2 * format->width));
+    for (int i = 0; i < format->vectors; i++) {
+        LLVMValueRef scale = code_advance(code, format->dtype, header, i * format->lanes);
+        LLVMValueRef offset = code_advance(code, format->dtype, scale, format->width);
+        reader->scales[i] = load_lanes(code, format->dtype, scale, reader->lanes[i]);
+        reader->offsets[i] = load_lanes(code, format->dtype, offset, reader->lanes[i]);
+    }
+    LLVMValueRef begin = int_mul(code, run, run_rows);
+    read_rows(reader, begin, code_min(code, int_add(code, begin, run_rows), rows));
+    loop_end(code);
+}
+
+void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor) {
+    const EncodingInfo *info = &encodings[format->encoding];
+    Reader reader = {code, format, panel, visitor, .row_bytes = panel->row_bytes};
+    if (format->is_packed)
+        reader.row_bytes =
+            code_int(code, format->width * column_bytes(format->encoding, format->dtype));
+    for (int i = 0; i < format->vectors; i++) {
+        reader.lanes[i] = (Lanes){format->lanes * info->terms, NULL};
+        if (format->is_masked)
+            reader.lanes[i] = lanes_first(code, format->lanes,
+                                          int_offset(code, panel->columns, -i * format->lanes));
+    }
+    if (info->has_scales)
+        read_runs(&reader);
+    else if (visitor.is_streaming && format->is_packed)
+        read_streams(&reader);
+    else
+        read_rows(&reader, code_int(code, 0), panel->depth);
+}

@@ -1,0 +1,216 @@
+#include "codegen/tile/micro.h"
+
+#include <string.h>
+
+enum { DOT_COLUMNS = 8, MAX_LANES = 16 };
+
+/* A MicroCall is passed as the values that it is made of. */
+enum { ARGUMENT_COUNT = sizeof(MicroCall) / sizeof(LLVMValueRef) };
+_Static_assert((int)ARGUMENT_COUNT <= (int)MAX_ROUTINE_ARGUMENTS, "a call must fit a routine");
+
+typedef union {
+    MicroCall call;
+    LLVMValueRef values[ARGUMENT_COUNT];
+} Arguments;
+
+typedef struct {
+    const PanelFormat *format;
+    int rows;
+    bool is_left_dense;
+} Variant;
+
+typedef struct {
+    Code *code;
+    const Variant *variant;
+    MicroCall call;
+    LLVMValueRef rows[MAX_TILE_ROWS];
+    Sum sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+} Tile;
+
+static MicroCall received_call(const LLVMValueRef *parameters) {
+    Arguments arguments;
+    memcpy((void *)arguments.values, (const void *)parameters, sizeof(arguments.values));
+    return arguments.call;
+}
+
+static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
+    const Tile *tile = context;
+    Code *code = tile->code;
+    const PanelFormat *format = tile->variant->format;
+    if (tile->variant->rows > STREAMING_ROWS)
+        prefetch(code, code_step(code, DTYPE_U8, tile->call.ahead, step, tile->call.ahead_step),
+                 CACHE_SECOND);
+    if (!tile->variant->is_left_dense)
+        step = int_mul(code, step, tile->call.left_step);
+    for (int row = 0; row < tile->variant->rows; row++) {
+        LLVMValueRef address = code_element(code, format->dtype, tile->rows[row], step);
+        LLVMValueRef element = load_lanes(code, format->dtype, address, (Lanes){1, NULL});
+        LLVMValueRef left = code_splat(code, element, format->lanes);
+        for (int i = 0; i < format->vectors; i++)
+            accumulate(code, format->encoding, tile->sums[row][i], left, vectors[i]);
+    }
+}
+
+static void store_tile(const Tile *tile, bool accumulates) {
+    Code *code = tile->code;
+    const PanelFormat *format = tile->variant->format;
+    Lanes lanes = {format->lanes, NULL};
+    LLVMValueRef start = tile->call.sums;
+    for (int row = 0; row < tile->variant->rows; row++) {
+        for (int i = 0; i < format->vectors; i++) {
+            LLVMValueRef address = code_advance(code, format->dtype, start, i * format->lanes);
+            LLVMValueRef sum = sum_get(code, tile->sums[row][i]);
+            if (accumulates)
+                sum = add_vectors(code, sum, load_lanes(code, format->dtype, address, lanes));
+            store_lanes(code, format->dtype, address, lanes, sum);
+        }
+        start = code_element(code, format->dtype, start, tile->call.sums_row);
+    }
+}
+
+static void emit_tile(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    Tile tile = {.code = code, .variant = variant, .call = received_call(parameters)};
+    const PanelFormat *format = tile.variant->format;
+    for (int row = 0; row < tile.variant->rows; row++) {
+        tile.rows[row] =
+            code_step(code, format->dtype, tile.call.left, code_int(code, row), tile.call.left_row);
+        for (int i = 0; i < format->vectors; i++)
+            tile.sums[row][i] = sum_create(code, format->dtype, format->lanes);
+    }
+    PanelVisitor visitor = {multiply_step, &tile, tile.variant->rows <= STREAMING_ROWS};
+    read_panel(code, format, &tile.call.right, visitor);
+    branch_begin(code, LLVMBuildIsNotNull(code->builder, tile.call.accumulates, ""));
+    store_tile(&tile, true);
+    branch_else(code);
+    store_tile(&tile, false);
+    branch_end(code);
+}
+
+/* `count` lanes, each the sum of two neighbours in `a` followed by `b`. */
+static LLVMValueRef add_neighbours(Code *code, LLVMValueRef a, LLVMValueRef b, int count) {
+    int even[MAX_LANES];
+    int odd[MAX_LANES];
+    for (int i = 0; i < count; i++) {
+        even[i] = 2 * i;
+        odd[i] = 2 * i + 1;
+    }
+    return add_vectors(code, shuffle_vectors(code, a, b, even, count),
+                       shuffle_vectors(code, a, b, odd, count));
+}
+
+/* One lane for the total of each sum. */
+static LLVMValueRef add_across(Code *code, const Sum *sums, int count, int lanes) {
+    LLVMValueRef vectors[DOT_COLUMNS] = {0};
+    for (int i = 0; i < count; i++)
+        vectors[i] = sum_get(code, sums[i]);
+    for (int remaining = count; remaining > 1; remaining /= 2) {
+        for (int i = 0; i < remaining; i += 2)
+            vectors[i / 2] = add_neighbours(code, vectors[i], vectors[i + 1], lanes);
+    }
+    for (; lanes > count; lanes /= 2)
+        vectors[0] = add_neighbours(code, vectors[0], vectors[0], lanes / 2);
+    return vectors[0];
+}
+
+/* Columns past the end repeat the last one. */
+static LLVMValueRef dot_columns(Code *code, DType dtype, const Panel *right, LLVMValueRef left,
+                                LLVMValueRef first, int count) {
+    int lanes = code->target->vector_bytes / (int)dtype_size(dtype);
+    LLVMValueRef last = int_offset(code, right->columns, -1);
+    LLVMValueRef columns[DOT_COLUMNS];
+    Sum sums[DOT_COLUMNS];
+    for (int i = 0; i < count; i++) {
+        LLVMValueRef column = code_min(code, int_offset(code, first, i), last);
+        columns[i] = code_step(code, DTYPE_U8, right->data, column, right->row_bytes);
+        sums[i] = sum_create(code, dtype, lanes);
+    }
+    for (Sweep sweep = sweep_over(code, right->depth, lanes, true); sweep_next(&sweep);) {
+        LLVMValueRef factor =
+            load_lanes(code, dtype, code_element(code, dtype, left, sweep.first), sweep.lanes);
+        for (int i = 0; i < count; i++) {
+            LLVMValueRef address = code_element(code, dtype, columns[i], sweep.first);
+            sum_add_product(code, sums[i], factor, load_lanes(code, dtype, address, sweep.lanes));
+        }
+    }
+    return add_across(code, sums, count, lanes);
+}
+
+static void emit_dots(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const PanelFormat *format = variant;
+    DType dtype = format->dtype;
+    MicroCall call = received_call(parameters);
+    Lanes lanes = {(int)clamp(format->lanes, 1, DOT_COLUMNS), NULL};
+    LLVMValueRef first = loop_begin(code, code_int(code, 0), call.right.columns, lanes.count);
+    LLVMValueRef row = loop_count(code, call.rows);
+    LLVMValueRef left = code_step(code, dtype, call.left, row, call.left_row);
+    LLVMValueRef totals = dot_columns(code, dtype, &call.right, left, first, lanes.count);
+    LLVMValueRef address =
+        code_element(code, dtype, code_step(code, dtype, call.sums, row, call.sums_row), first);
+    branch_begin(code, LLVMBuildIsNotNull(code->builder, call.accumulates, ""));
+    LLVMValueRef earlier = load_lanes(code, dtype, address, lanes);
+    store_lanes(code, dtype, address, lanes, add_vectors(code, totals, earlier));
+    branch_else(code);
+    store_lanes(code, dtype, address, lanes, totals);
+    branch_end(code);
+    loop_end(code);
+    loop_end(code);
+}
+
+Micro micro_for(TileShape shape, Size columns) {
+    PanelFormat format = {.dtype = shape.dtype,
+                          .lanes = shape.lanes,
+                          .vectors = shape.vectors,
+                          .width = shape.width,
+                          .is_packed = true};
+    Micro micro = {format, format, 1, shape.rows, .is_left_dense = true};
+    if (!size_is_constant(columns))
+        micro.tail.vectors = (shape.vectors + 1) / 2;
+    else if (columns.constant % shape.width != 0)
+        micro.tail.vectors = (int)divide_up(columns.constant % shape.width, shape.lanes);
+    return micro;
+}
+
+static LLVMValueRef choose_by_rows(Code *code, const Micro *micro, const PanelFormat *format,
+                                   const Arguments *arguments) {
+    LLVMValueRef chosen = NULL;
+    for (int rows = micro->fewest_rows; rows <= micro->most_rows; rows++) {
+        Variant variant = {format, rows, micro->is_left_dense};
+        const char *name =
+            arena_format(code->arena, "tile_%dx%s%s", rows, panel_format_name(code->arena, format),
+                         micro->is_left_dense ? "" : "_strided");
+        LLVMValueRef function =
+            routine(code, name, emit_tile, &variant, arguments->values, ARGUMENT_COUNT);
+        LLVMValueRef fits = int_equal(code, arguments->call.rows, code_int(code, rows));
+        chosen = chosen ? code_select(code, fits, function, chosen) : function;
+    }
+    return chosen;
+}
+
+static LLVMValueRef choose(Code *code, const Micro *micro, const Arguments *arguments) {
+    const PanelFormat *format = &micro->format;
+    const PanelFormat *tail = &micro->tail;
+    if (micro->is_dot) {
+        const char *name =
+            arena_format(code->arena, "dots_%d%s", format->lanes, dtype_name(format->dtype));
+        return routine(code, name, emit_dots, format, arguments->values, ARGUMENT_COUNT);
+    }
+    LLVMValueRef whole = choose_by_rows(code, micro, format, arguments);
+    if (tail->vectors == format->vectors && tail->is_masked == format->is_masked)
+        return whole;
+    int64_t limit = clamp(tail->vectors * tail->lanes + 1, 0, format->width);
+    LLVMValueRef is_tail = int_less(code, arguments->call.right.columns, code_int(code, limit));
+    return code_select(code, is_tail, choose_by_rows(code, micro, tail, arguments), whole);
+}
+
+void micro_call(Code *code, const Micro *micro, MicroCall call) {
+    if (!call.ahead)
+        call.ahead = call.sums;
+    if (!call.right.scales)
+        call.right.scales = LLVMConstNull(code->pointer);
+    Arguments arguments = {call};
+    for (int i = 0; i < ARGUMENT_COUNT; i++) {
+        if (!arguments.values[i])
+            arguments.values[i] = code_int(code, 0);
+    }
+    routine_call(code, choose(code, micro, &arguments), arguments.values, ARGUMENT_COUNT);
+}

@@ -1,0 +1,41 @@
+/* Microkernels: the innermost routines of every product. Each keeps one tile of sums in registers
+ * over a stretch of depth, and leaves it in a buffer that is still in the first cache when the
+ * epilogue reads it. Knowing no epilogue, a few of them serve a whole model. */
+#pragma once
+
+#include "codegen/tile/encoding.h"
+
+/* The microkernels that one call may need. */
+typedef struct {
+    PanelFormat format;
+    PanelFormat tail; /* for a panel that lacks columns, if its vectors cover them */
+    int fewest_rows;
+    int most_rows;
+    bool is_left_dense; /* `left_step` is 1 */
+    /* Vectors run along the depth, in which both operands are dense. The panel's `row_bytes` then
+     * separate its columns. */
+    bool is_dot;
+} Micro;
+
+/* Strides count elements. What is left NULL is zero. */
+typedef struct {
+    LLVMValueRef left;
+    LLVMValueRef left_row;
+    LLVMValueRef left_step;
+    Panel right;
+    LLVMValueRef sums;
+    LLVMValueRef sums_row;
+    LLVMValueRef rows;
+    LLVMValueRef accumulates; /* an i64: if not zero, the tile is added to `sums` */
+    /* Memory to bring into the second cache meanwhile: `ahead_step` bytes for each step of depth.
+     */
+    LLVMValueRef ahead;
+    LLVMValueRef ahead_step;
+} MicroCall;
+
+/* Tiles of at most this many rows wait for memory, not for arithmetic. */
+enum { STREAMING_ROWS = 2 };
+
+/* For a packed right operand with that many columns, and tiles of any height. */
+Micro micro_for(TileShape shape, Size columns);
+void micro_call(Code *code, const Micro *micro, MicroCall call);

@@ -1,0 +1,458 @@
+/* Matrix products, and convolutions as products whose left rows are windows.
+ *
+ * Within a block of rows (see walk.h) the loops are: group of panels, chunk of depth, panel, tile.
+ * A chunk of one panel is read from memory once, while the chunk before it is being multiplied, and
+ * then serves every tile of the block from cache. Sums wait in scratch between chunks, which also
+ * keeps the rounding error of a long sum small. */
+#include "codegen/tile/kernels.h"
+#include "codegen/tile/stage.h"
+#include "codegen/tile/walk.h"
+
+enum {
+    FEWEST_BLOCK_ROWS = 96, /* enough arithmetic on a chunk to hide the fetching of the next */
+    MOST_BLOCK_ROWS = 256,
+    DOT_ROWS = 4,      /* with more, transposing the right operand pays */
+    LONG_CHUNK = 4096, /* for operands that are read only once */
+    SHORT_CHUNK = 16,  /* as many distant rows as the hardware prefetches at once */
+    WIDE_GROUP_COLUMNS = 2048,
+    GROUP_COLUMNS = 256,
+};
+
+typedef enum { LEFT_IN_PLACE, LEFT_TRANSPOSED, LEFT_WINDOWS } LeftAccess;
+typedef enum { RIGHT_PACKED, RIGHT_DECODED, RIGHT_STAGED, RIGHT_IN_PLACE, RIGHT_DOTS } RightAccess;
+
+typedef struct {
+    SizeList batch;
+    Size rows;
+    Size columns;
+    Size depth; /* in steps */
+    TileShape shape;
+    Encoding encoding;
+    int64_t run;
+    LeftAccess left;
+    RightAccess right;
+    bool is_left_dense;
+    bool is_right_near; /* its rows follow each other closely */
+    Density right_density;
+
+    int64_t chunk;
+    bool has_one_chunk;
+    int64_t block_tiles;
+    int64_t group;
+    int64_t left_stride; /* in scratch */
+    Size left_offset;
+    Size right_offset;
+    Size sums_offset;
+    Size scratch_bytes;
+} Plan;
+
+static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
+    const Type *result = anchor->outputs[0]->type;
+    const Size *weights = anchor->inputs[1]->type->sizes;
+    plan->batch = (SizeList){weights, 1};
+    plan->rows = size_product(arena, result->sizes, result->rank - 1);
+    plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
+    plan->depth = weights[2];
+    plan->left = LEFT_WINDOWS;
+    plan->is_left_dense = true;
+}
+
+static void describe_matmul(Arena *arena, const Node *anchor, Plan *plan) {
+    const Type *result = anchor->outputs[0]->type;
+    int axis = result->rank - 2;
+    plan->batch = (SizeList){result->sizes, axis};
+    plan->rows = result->sizes[axis];
+    plan->columns = result->sizes[axis + 1];
+    plan->depth = anchor->inputs[0]->type->sizes[axis + 1];
+    if (anchor->op == KERNEL_packed_matmul) {
+        plan->encoding = (Encoding)node_int(anchor, ATTR_encoding);
+        plan->run = node_int(anchor, ATTR_run);
+        plan->depth =
+            size_floordiv(arena, plan->depth, size_constant(encoding_info(plan->encoding)->terms));
+    }
+    View left = view_of(arena, anchor->inputs[0]);
+    plan->is_left_dense = size_is(left.strides[axis + 1], 1) || size_is(plan->depth, 1);
+    if (!plan->is_left_dense && size_is(left.strides[axis], 1))
+        plan->left = LEFT_TRANSPOSED;
+}
+
+static bool is_at_most(Size size, int64_t limit) {
+    return size_range(size).max <= limit;
+}
+
+static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
+    if (anchor->op != PRIM_matmul) {
+        bool decodes =
+            encoding_is_narrow(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
+        plan->right = decodes ? RIGHT_DECODED : RIGHT_PACKED;
+        return;
+    }
+    size_t axis = plan->batch.count;
+    View right = view_of(arena, anchor->inputs[1]);
+    plan->right_density = density_of(anchor->inputs[1]->type->sizes + axis, right.strides + axis);
+    plan->is_right_near = is_at_most(right.strides[axis], 2 * plan->shape.width);
+    bool has_dots = plan->is_left_dense && size_is(right.strides[axis], 1);
+    if (has_dots && (is_at_most(plan->rows, DOT_ROWS) || size_is(plan->columns, 1)))
+        plan->right = RIGHT_DOTS;
+    else if (plan->right_density == DENSE_IN_ROWS && is_at_most(plan->rows, 2 * plan->shape.rows))
+        plan->right = RIGHT_IN_PLACE;
+    else
+        plan->right = RIGHT_STAGED;
+}
+
+static void choose_chunk(const Target *target, Plan *plan) {
+    int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
+    int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
+    if (plan->right == RIGHT_DOTS ||
+        (plan->right == RIGHT_PACKED && is_at_most(plan->rows, STREAMING_ROWS)))
+        most = LONG_CHUNK;
+    else if (plan->right == RIGHT_IN_PLACE && !plan->is_right_near)
+        most = SHORT_CHUNK;
+    plan->chunk = size_is_constant(plan->depth) ? even_part(plan->depth.constant, most) : most;
+    if (encoding_info(plan->encoding)->has_scales)
+        plan->chunk = round_up(plan->chunk, size_is(plan->depth, plan->run) ? 2 : plan->run);
+    plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
+}
+
+/* A right operand that stays in the second cache needs no tall block to pay for its fetching, and
+ * a low one keeps the left rows in the first. */
+static void choose_block(const Graph *graph, const Target *target, Plan *plan) {
+    double row_bytes =
+        size_estimate(graph, plan->depth) * (double)dtype_size(plan->shape.dtype) + 1;
+    double right_bytes = row_bytes * size_estimate(graph, plan->columns);
+    double l2_bytes = (double)target->l2_bytes;
+    int64_t rows = clamp((int64_t)(l2_bytes / 2 / row_bytes), FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS);
+    if (plan->right == RIGHT_PACKED && right_bytes <= l2_bytes / 4)
+        rows = clamp((int64_t)((double)target->l1_bytes / 2 / row_bytes), 4 * plan->shape.rows, 96);
+    plan->block_tiles = divide_up(rows, plan->shape.rows);
+    if (size_is_constant(plan->rows))
+        plan->block_tiles =
+            even_part(divide_up(plan->rows.constant, plan->shape.rows), plan->block_tiles);
+
+    bool left_spills = (double)(plan->block_tiles * plan->shape.rows) * row_bytes > l2_bytes / 2;
+    int64_t columns = 1;
+    if (plan->right == RIGHT_IN_PLACE && !plan->is_right_near)
+        columns = WIDE_GROUP_COLUMNS;
+    else if (plan->left == LEFT_TRANSPOSED || (left_spills && !plan->has_one_chunk))
+        columns = plan->has_one_chunk ? INT32_MAX : GROUP_COLUMNS;
+    plan->group = divide_up(clamp(size_range(plan->columns).max, 1, columns), plan->shape.width);
+}
+
+static int64_t block_rows(const Plan *plan) {
+    return plan->block_tiles * plan->shape.rows;
+}
+
+static void reserve_scratch(Arena *arena, Plan *plan) {
+    TileShape shape = plan->shape;
+    int64_t left = 0;
+    if (plan->left == LEFT_WINDOWS) {
+        plan->left_stride = spread_stride(plan->depth.constant, shape.dtype);
+        left = (block_rows(plan) + 1) * plan->left_stride;
+    } else if (plan->left == LEFT_TRANSPOSED) {
+        plan->left_stride = spread_stride(plan->chunk, shape.dtype);
+        left = round_up(block_rows(plan), CACHE_LINE_BYTES) * plan->left_stride;
+    }
+    bool stages = plan->right == RIGHT_STAGED || plan->right == RIGHT_DECODED;
+    int64_t right = stages ? round_up(plan->chunk, shape.lanes) * shape.width : 0;
+    int64_t sums =
+        shape.width * (plan->has_one_chunk ? shape.rows : block_rows(plan) * plan->group);
+    Size *total = &plan->scratch_bytes;
+    plan->sums_offset = scratch_reserve(arena, total, shape.dtype, size_constant(sums));
+    plan->left_offset = scratch_reserve(arena, total, shape.dtype, size_constant(left));
+    plan->right_offset = scratch_reserve(arena, total, shape.dtype, size_constant(right));
+}
+
+static Plan plan_product(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = {0};
+    if (anchor->op == KERNEL_direct_conv)
+        describe_convolution(arena, anchor, &plan);
+    else
+        describe_matmul(arena, anchor, &plan);
+    plan.shape = tile_shape(target, anchor->outputs[0]->type->dtype, plan.columns);
+    if (encoding_info(plan.encoding)->terms > 1 && !target->has_dot_product) {
+        /* Partial products and a vector of ones take two more registers. */
+        int free_registers = target->vector_registers - plan.shape.vectors - 3;
+        plan.shape.rows = (int)clamp(free_registers / plan.shape.vectors, 1, plan.shape.rows);
+    }
+    choose_right_access(arena, anchor, &plan);
+    choose_chunk(target, &plan);
+    choose_block(anchor->graph, target, &plan);
+    reserve_scratch(arena, &plan);
+    return plan;
+}
+
+AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = plan_product(arena, anchor, target);
+    Size steps = size_mul(arena, type_count(arena, anchor->outputs[0]->type), plan.depth);
+    return (AnchorCost){.flops = size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
+                        .scratch_bytes = plan.scratch_bytes};
+}
+
+typedef struct {
+    Kernel *kernel;
+    Code *code;
+    Plan plan;
+    Micro micro;
+    Batch batch;
+    Walk walk;
+    Outlet outlet;
+    Image image;
+    Operand left;
+    Operand right;
+    Operand scales;
+    LLVMValueRef depth;
+
+    /* Where the loops are. */
+    LLVMValueRef left_data;
+    LLVMValueRef right_data;
+    Span group;
+    LLVMValueRef step; /* the chunk's first */
+    LLVMValueRef steps;
+    LLVMValueRef is_last_chunk;
+} Product;
+
+static Micro choose_micro(const Plan *plan) {
+    Micro micro = micro_for(plan->shape, plan->columns);
+    micro_fit_rows(&micro, plan->rows);
+    micro.is_left_dense = plan->is_left_dense || plan->left == LEFT_TRANSPOSED;
+    micro.is_dot = plan->right == RIGHT_DOTS;
+    if (plan->right == RIGHT_PACKED) {
+        micro.format.encoding = micro.tail.encoding = plan->encoding;
+        micro.format.run = micro.tail.run = plan->run;
+    } else if (plan->right == RIGHT_IN_PLACE) {
+        micro.format.is_packed = micro.tail.is_packed = false;
+        micro.tail.is_masked = is_ragged(plan->columns, plan->shape.lanes);
+        if (!size_is_constant(plan->columns))
+            micro.tail.vectors = plan->shape.vectors;
+    }
+    if (is_at_most(plan->columns, plan->shape.width - 1))
+        micro.format = size_is_constant(plan->columns) ? micro.tail : micro.format;
+    return micro;
+}
+
+static Outlet create_outlet(const Product *product, const Node *anchor) {
+    Kernel *kernel = product->kernel;
+    const Plan *plan = &product->plan;
+    const Type *type = anchor->outputs[0]->type;
+    if (plan->left != LEFT_WINDOWS)
+        return matrix_outlet(kernel, anchor, &product->batch, plan->shape);
+    Outlet outlet = {kernel, anchor, plan->shape, .columns = plan->columns};
+    outlet.row = kernel_counter(kernel, plan->rows);
+    outlet.column = kernel_counter(kernel, plan->columns);
+    Size sizes[] = {plan->rows, plan->batch.items[0], plan->columns};
+    Size axes[] = {outlet.row, product->batch.counters[0], outlet.column};
+    SizeList shape = {sizes, 3};
+    outlet.index =
+        index_reshape(kernel->arena, index_at(kernel->arena, shape, axes), shape, type_shape(type));
+    return outlet;
+}
+
+/* Axis 0 is an operand's rows, and axis 1 its columns. */
+static LLVMValueRef stride_of(const Product *product, const Operand *operand, int axis) {
+    return kernel_size(product->kernel, operand->strides[product->plan.batch.count + axis]);
+}
+
+static void stage_block(const Product *product) {
+    Code *code = product->code;
+    const Image *image = &product->image;
+    Span rows = product->walk.rows;
+    int64_t channels =
+        image->sizes[image->rank + 1].constant / product->plan.batch.items[0].constant;
+    stage_windows(product->kernel, image, int_scale(code, product->walk.batch, channels), channels,
+                  rows.begin, int_sub(code, rows.end, rows.begin),
+                  scratch_at(product->kernel, product->plan.left_offset),
+                  product->plan.left_stride);
+}
+
+/* A call whose left operand is the current chunk of the block's rows. */
+static MicroCall prepare_left(const Product *product) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    DType dtype = plan->shape.dtype;
+    Span rows = product->walk.rows;
+    MicroCall call = {.left = scratch_at(product->kernel, plan->left_offset),
+                      .left_row = code_int(code, plan->left_stride)};
+    if (plan->left == LEFT_WINDOWS) {
+        call.left = code_element(code, dtype, call.left, product->step);
+        return call;
+    }
+    LLVMValueRef terms = code_int(code, encoding_info(plan->encoding)->terms);
+    Matrix source = {.rows = int_sub(code, rows.end, rows.begin),
+                     .columns = product->steps,
+                     .row_stride = LLVMBuildSDiv(code->builder,
+                                                 stride_of(product, &product->left, 0), terms, ""),
+                     .column_stride = stride_of(product, &product->left, 1)};
+    source.data = code_step(code, dtype, product->left_data, rows.begin, source.row_stride);
+    source.data = code_step(code, dtype, source.data, product->step, source.column_stride);
+    if (plan->left == LEFT_IN_PLACE)
+        return (MicroCall){
+            .left = source.data, .left_row = source.row_stride, .left_step = source.column_stride};
+    int lanes = code->target->vector_bytes / (int)dtype_size(dtype);
+    stage_matrix(code, dtype, lanes, DENSE_IN_COLUMNS, source, call.left, plan->left_stride);
+    return call;
+}
+
+/* The bytes of so many steps of a packed panel. */
+static LLVMValueRef packed_bytes(const Product *product, LLVMValueRef steps) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    LLVMValueRef rows = int_div(code, steps, code_int(code, encoding_info(plan->encoding)->steps));
+    return int_scale(code, rows, encoded_row_bytes(plan->encoding, plan->shape));
+}
+
+static LLVMValueRef packed_chunk(const Product *product, LLVMValueRef panel, LLVMValueRef step) {
+    Code *code = product->code;
+    LLVMValueRef steps = int_add(code, int_mul(code, panel, product->depth), step);
+    return code_element(code, DTYPE_U8, product->right_data, packed_bytes(product, steps));
+}
+
+static LLVMValueRef next_packed_chunk(const Product *product, LLVMValueRef panel) {
+    Code *code = product->code;
+    LLVMValueRef zero = code_int(code, 0);
+    LLVMValueRef after = int_offset(code, panel, 1);
+    LLVMValueRef next_group =
+        code_select(code, int_less(code, after, product->walk.panels.end), after, zero);
+    LLVMValueRef next_chunk =
+        packed_chunk(product, product->group.begin, int_add(code, product->step, product->steps));
+    next_chunk = code_select(code, product->is_last_chunk, packed_chunk(product, next_group, zero),
+                             next_chunk);
+    return code_select(code, int_less(code, after, product->group.end),
+                       packed_chunk(product, after, product->step), next_chunk);
+}
+
+static void prepare_packed_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    call->right.data = packed_chunk(product, panel, product->step);
+    call->ahead = next_packed_chunk(product, panel);
+    call->ahead_step = packed_bytes(product, code_int(code, plan->chunk));
+    if (encoding_info(plan->encoding)->has_scales) {
+        LLVMValueRef run = int_div(code, product->step, code_int(code, plan->run));
+        run =
+            int_add(code, int_scale(code, panel, divide_up(plan->depth.constant, plan->run)), run);
+        call->right.scales =
+            code_step(code, plan->shape.dtype,
+                      operand_in_batch(product->kernel, &product->scales, &product->batch), run,
+                      code_int(code, 2 * plan->shape.width));
+    }
+    if (plan->right != RIGHT_DECODED)
+        return;
+    PanelFormat format = micro_for(plan->shape, plan->columns).format;
+    format.encoding = plan->encoding;
+    format.run = plan->run;
+    LLVMValueRef decoded = scratch_at(product->kernel, plan->right_offset);
+    stage_decoded(code, &format, call->right, decoded);
+    call->right.data = decoded;
+}
+
+static void prepare_strided_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    TileShape shape = plan->shape;
+    Matrix source = {.rows = product->steps,
+                     .columns = call->right.columns,
+                     .row_stride = stride_of(product, &product->right, 0),
+                     .column_stride = stride_of(product, &product->right, 1)};
+    source.data =
+        code_step(code, shape.dtype, product->right_data, product->step, source.row_stride);
+    source.data = code_step(code, shape.dtype, source.data, int_scale(code, panel, shape.width),
+                            source.column_stride);
+    if (plan->right == RIGHT_STAGED) {
+        call->right.data = scratch_at(product->kernel, plan->right_offset);
+        stage_matrix(code, shape.dtype, shape.lanes, plan->right_density, source, call->right.data,
+                     shape.width);
+        return;
+    }
+    LLVMValueRef stride = plan->right == RIGHT_DOTS ? source.column_stride : source.row_stride;
+    call->right.data = source.data;
+    call->right.row_bytes = int_scale(code, stride, (int64_t)dtype_size(shape.dtype));
+}
+
+static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall call) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    const Walk *walk = &product->walk;
+    call.right.depth = product->steps;
+    call.right.columns = panel_columns(product->kernel, plan->columns, plan->shape.width, panel);
+    if (plan->right == RIGHT_PACKED || plan->right == RIGHT_DECODED)
+        prepare_packed_right(product, panel, &call);
+    else
+        prepare_strided_right(product, panel, &call);
+    call.accumulates = product->step;
+    call.sums_row = code_int(code, plan->shape.width);
+    call.sums = scratch_at(product->kernel, plan->sums_offset);
+    if (!plan->has_one_chunk)
+        call.sums = code_step(code, plan->shape.dtype, call.sums,
+                              int_sub(code, panel, product->group.begin),
+                              code_int(code, block_rows(plan) * plan->shape.width));
+    LLVMValueRef first_row =
+        multiply_tiles(code, &product->micro, &walk->tiling, walk_tiles(walk, panel),
+                       walk->rows.begin, plan->has_one_chunk, &call);
+    branch_begin(code, product->is_last_chunk);
+    finish_tile(&product->outlet, call.sums, first_row, call.rows, panel);
+    branch_end(code);
+    loop_end(code);
+}
+
+/* With no depth there is still one chunk, which makes the sums zero. */
+static void multiply_group(Product *product) {
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    product->step = code_int(code, 0);
+    product->steps = product->depth;
+    if (!plan->has_one_chunk) {
+        LLVMValueRef end = code_max(code, product->depth, code_int(code, 1));
+        product->step = loop_begin(code, code_int(code, 0), end, plan->chunk);
+        product->steps = code_min(code, int_sub(code, product->depth, product->step),
+                                  code_int(code, plan->chunk));
+    }
+    product->is_last_chunk =
+        int_equal(code, int_add(code, product->step, product->steps), product->depth);
+    MicroCall call = prepare_left(product);
+    multiply_panel(product, loop_begin(code, product->group.begin, product->group.end, 1), call);
+    loop_end(code);
+    if (!plan->has_one_chunk)
+        loop_end(code);
+}
+
+static void multiply_batch(Product *product) {
+    Kernel *kernel = product->kernel;
+    Code *code = product->code;
+    Walk *walk = &product->walk;
+    batch_set(kernel, &product->batch, walk->batch);
+    product->right_data = operand_in_batch(kernel, &product->right, &product->batch);
+    if (product->plan.left != LEFT_WINDOWS)
+        product->left_data = operand_in_batch(kernel, &product->left, &product->batch);
+    walk_blocks(walk);
+    if (product->plan.left == LEFT_WINDOWS)
+        stage_block(product);
+    int64_t group = product->plan.group;
+    product->group.begin = loop_begin(code, walk->panels.begin, walk->panels.end, group);
+    product->group.end =
+        code_min(code, int_offset(code, product->group.begin, group), walk->panels.end);
+    multiply_group(product);
+    loop_end(code);
+    loop_end(code);
+}
+
+void emit_product(Kernel *kernel, const Node *anchor) {
+    Code *code = kernel->code;
+    Product product = {kernel, code, .plan = plan_product(kernel->arena, anchor, code->target)};
+    const Plan *plan = &product.plan;
+    product.micro = choose_micro(plan);
+    product.batch = batch_of(kernel, plan->batch);
+    product.outlet = create_outlet(&product, anchor);
+    product.depth = kernel_size(kernel, plan->depth);
+    if (plan->left == LEFT_WINDOWS)
+        product.image = image_of(kernel, anchor);
+    else
+        product.left = operand_of(kernel, anchor->inputs[0]);
+    product.right = operand_of(kernel, anchor->inputs[1]);
+    if (anchor->input_count > 2)
+        product.scales = operand_of(kernel, anchor->inputs[2]);
+    product.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
+    Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
+    walk_batches(&product.walk, kernel, kernel_size(kernel, batch_count));
+    multiply_batch(&product);
+    loop_end(code);
+}

@@ -1,0 +1,227 @@
+#include "codegen/tile/walk.h"
+
+Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows) {
+    Tiling tiling = {.count = int_ceildiv(code, rows, code_int(code, most_rows)), .height = rows};
+    tiling.taller = int_peel(code, &tiling.height, tiling.count);
+    return tiling;
+}
+
+LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile) {
+    return int_add(code, int_mul(code, tile, tiling->height), code_min(code, tile, tiling->taller));
+}
+
+void micro_fit_rows(Micro *micro, Size rows) {
+    if (!size_is_constant(rows) || rows.constant < 1)
+        return;
+    int64_t tiles = divide_up(rows.constant, micro->most_rows);
+    micro->fewest_rows = (int)(rows.constant / tiles);
+    micro->most_rows = (int)divide_up(rows.constant, tiles);
+}
+
+/* The groups of `size` units that a span touches. */
+static Span span_groups(Code *code, Span span, LLVMValueRef size) {
+    Span groups = {int_div(code, span.begin, size), int_ceildiv(code, span.end, size)};
+    groups.end = code_select(code, int_less(code, span.begin, span.end), groups.end, groups.begin);
+    return groups;
+}
+
+/* The part of a span within `size` units from `origin`, counted from there. */
+static Span span_within(Code *code, Span span, LLVMValueRef origin, LLVMValueRef size) {
+    return (Span){code_max(code, int_sub(code, span.begin, origin), code_int(code, 0)),
+                  code_min(code, int_sub(code, span.end, origin), size)};
+}
+
+Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64_t block_tiles) {
+    Code *code = kernel->code;
+    LLVMValueRef width = code_int(code, shape.width);
+    return (Walk){.code = code,
+                  .tiling = tiling_of(code, kernel_size(kernel, rows), shape.rows),
+                  .panel_count = int_ceildiv(code, kernel_size(kernel, columns), width),
+                  .block_tiles = code_int(code, block_tiles)};
+}
+
+void walk_batches(Walk *walk, Kernel *kernel, LLVMValueRef batch_count) {
+    Code *code = kernel->code;
+    LLVMValueRef size = int_mul(code, walk->tiling.count, walk->panel_count);
+    kernel_share(kernel, int_mul(code, batch_count, size), &walk->units.begin, &walk->units.end);
+    Span batches = span_groups(code, walk->units, size);
+    walk->batch = loop_begin(code, batches.begin, batches.end, 1);
+    walk->units = span_within(code, walk->units, int_mul(code, walk->batch, size), size);
+}
+
+void walk_blocks(Walk *walk) {
+    Code *code = walk->code;
+    LLVMValueRef size = int_mul(code, walk->panel_count, walk->block_tiles);
+    Span blocks = span_groups(code, walk->units, size);
+    LLVMValueRef block = loop_begin(code, blocks.begin, blocks.end, 1);
+    walk->units = span_within(code, walk->units, int_mul(code, block, size), size);
+    walk->block.begin = int_mul(code, block, walk->block_tiles);
+    walk->block.end =
+        code_min(code, int_add(code, walk->block.begin, walk->block_tiles), walk->tiling.count);
+    walk->panels =
+        span_groups(code, walk->units, int_sub(code, walk->block.end, walk->block.begin));
+
+    Span tiles = walk_tiles(walk, walk->panels.begin);
+    LLVMValueRef is_alone =
+        int_equal(code, int_offset(code, walk->panels.begin, 1), walk->panels.end);
+    tiles.begin = code_select(code, is_alone, tiles.begin, walk->block.begin);
+    tiles.end = code_select(code, is_alone, tiles.end, walk->block.end);
+    walk->rows = (Span){tile_first_row(code, &walk->tiling, tiles.begin),
+                        tile_first_row(code, &walk->tiling, tiles.end)};
+}
+
+Span walk_tiles(const Walk *walk, LLVMValueRef panel) {
+    Code *code = walk->code;
+    LLVMValueRef count = int_sub(code, walk->block.end, walk->block.begin);
+    Span tiles = span_within(code, walk->units, int_mul(code, panel, count), count);
+    return (Span){int_add(code, walk->block.begin, tiles.begin),
+                  int_add(code, walk->block.begin, tiles.end)};
+}
+
+/* In 32 bits, where division is quick. */
+static LLVMValueRef bytes_ahead_each_step(Code *code, LLVMValueRef bytes, LLVMValueRef steps) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMValueRef divisor = LLVMBuildOr(builder, LLVMBuildTrunc(builder, steps, code->i32, ""),
+                                       LLVMConstInt(code->i32, 1, false), "");
+    LLVMValueRef share =
+        LLVMBuildUDiv(builder, LLVMBuildTrunc(builder, bytes, code->i32, ""), divisor, "");
+    return code_min(code, int_offset(code, LLVMBuildZExt(builder, share, code->i64, ""), 1),
+                    code_int(code, CACHE_LINE_BYTES));
+}
+
+LLVMValueRef multiply_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
+                            LLVMValueRef origin, bool reuses_sums, MicroCall *call) {
+    DType dtype = micro->format.dtype;
+    if (call->ahead) {
+        LLVMValueRef steps =
+            int_mul(code, int_sub(code, tiles.end, tiles.begin), call->right.depth);
+        call->ahead_step = bytes_ahead_each_step(code, call->ahead_step, steps);
+    }
+    LLVMValueRef tile = loop_begin(code, tiles.begin, tiles.end, 1);
+    LLVMValueRef first_row = tile_first_row(code, tiling, tile);
+    LLVMValueRef is_taller = int_less(code, tile, tiling->taller);
+    call->rows = code_select(code, is_taller, int_offset(code, tiling->height, 1), tiling->height);
+    LLVMValueRef row = int_sub(code, first_row, origin);
+    call->left = code_step(code, dtype, call->left, row, call->left_row);
+    if (!reuses_sums)
+        call->sums = code_step(code, dtype, call->sums, row, call->sums_row);
+    if (call->ahead)
+        call->ahead = code_step(code, DTYPE_U8, call->ahead, int_sub(code, tile, tiles.begin),
+                                int_mul(code, call->ahead_step, call->right.depth));
+    micro_call(code, micro, *call);
+    return first_row;
+}
+
+LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel) {
+    Code *code = kernel->code;
+    if (!is_ragged(columns, width))
+        return code_int(code, width);
+    if (size_is_constant(columns) && columns.constant < width)
+        return code_int(code, columns.constant);
+    LLVMValueRef rest = int_sub(code, kernel_size(kernel, columns), int_scale(code, panel, width));
+    return code_min(code, rest, code_int(code, width));
+}
+
+void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
+                 LLVMValueRef panel) {
+    Kernel *kernel = outlet->kernel;
+    Code *code = kernel->code;
+    TileShape shape = outlet->shape;
+    LLVMValueRef first_column = int_scale(code, panel, shape.width);
+    LLVMValueRef columns = panel_columns(kernel, outlet->columns, shape.width, panel);
+    bool has_tail = is_ragged(outlet->columns, shape.lanes);
+    for (Sweep sweep = sweep_over(code, columns, shape.lanes, has_tail); sweep_next(&sweep);) {
+        kernel_set_lanes(kernel, outlet->column, int_add(code, first_column, sweep.first),
+                         sweep.lanes, true);
+        LLVMValueRef start = code_element(code, shape.dtype, sums, sweep.first);
+        LLVMValueRef row = loop_count(code, rows);
+        kernel_set(kernel, outlet->row, int_add(code, first_row, row));
+        LLVMValueRef address =
+            code_step(code, shape.dtype, start, row, code_int(code, shape.width));
+        kernel_finish(kernel, outlet->anchor, outlet->index,
+                      load_lanes(code, shape.dtype, address, (Lanes){shape.lanes, NULL}));
+        loop_end(code);
+    }
+}
+
+Batch batch_of(Kernel *kernel, SizeList shape) {
+    Batch batch = {.shape = shape};
+    for (size_t axis = 0; axis < shape.count; axis++) {
+        if (!size_is(shape.items[axis], 1))
+            batch.counters[axis] = kernel_counter(kernel, shape.items[axis]);
+    }
+    return batch;
+}
+
+void batch_set(Kernel *kernel, Batch *batch, LLVMValueRef position) {
+    for (size_t axis = batch->shape.count; axis-- > 0;) {
+        LLVMValueRef extent = kernel_size(kernel, batch->shape.items[axis]);
+        batch->positions[axis] = int_peel(kernel->code, &position, extent);
+        if (!size_is_constant(batch->counters[axis]))
+            kernel_set(kernel, batch->counters[axis], batch->positions[axis]);
+    }
+}
+
+Index batch_index(Kernel *kernel, const Batch *batch, const Type *type, Size row, Size column) {
+    Size axes[MAX_RANK];
+    for (size_t axis = 0; axis < batch->shape.count; axis++)
+        axes[axis] = batch->counters[axis];
+    axes[batch->shape.count] = row;
+    axes[batch->shape.count + 1] = column;
+    return index_at(kernel->arena, type_shape(type), axes);
+}
+
+Operand operand_of(Kernel *kernel, Value *value) {
+    Operand operand = {.dtype = value->type->dtype};
+    operand.data = kernel_operand(kernel, value, operand.strides);
+    return operand;
+}
+
+LLVMValueRef operand_in_batch(Kernel *kernel, const Operand *operand, const Batch *batch) {
+    LLVMValueRef data = operand->data;
+    for (size_t axis = 0; axis < batch->shape.count; axis++)
+        data = code_step(kernel->code, operand->dtype, data, batch->positions[axis],
+                         kernel_size(kernel, operand->strides[axis]));
+    return data;
+}
+
+Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements) {
+    Size offset = *total_bytes;
+    Size bytes = size_scale(arena, elements, (int64_t)dtype_size(dtype));
+    Size lines = size_ceildiv(arena, bytes, size_constant(CACHE_LINE_BYTES));
+    *total_bytes = size_add(arena, offset, size_scale(arena, lines, CACHE_LINE_BYTES));
+    return offset;
+}
+
+LLVMValueRef scratch_at(Kernel *kernel, Size offset) {
+    return code_element(kernel->code, DTYPE_U8, kernel->scratch, kernel_size(kernel, offset));
+}
+
+int64_t spread_stride(int64_t elements, DType dtype) {
+    int64_t line = CACHE_LINE_BYTES / (int64_t)dtype_size(dtype);
+    return (divide_up(elements, line) | 1) * line;
+}
+
+Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape) {
+    const Type *type = anchor->outputs[0]->type;
+    Outlet outlet = {kernel, anchor, shape, .columns = type->sizes[type->rank - 1]};
+    outlet.row = kernel_counter(kernel, type->sizes[type->rank - 2]);
+    outlet.column = kernel_counter(kernel, outlet.columns);
+    outlet.index = batch_index(kernel, batch, type, outlet.row, outlet.column);
+    return outlet;
+}
+
+Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape) {
+    Size axes[4];
+    for (int axis = 0; axis < 4; axis++)
+        axes[axis] = kernel_counter(kernel, image->sizes[axis]);
+    Index index = index_at(kernel->arena, type_shape(image), axes);
+    return (Outlet){kernel, anchor, shape, index, axes[2], axes[3], image->sizes[3]};
+}
+
+void forward_extras(Kernel *kernel, const Node *anchor) {
+    const Block *block = anchor->blocks[0];
+    Value *const *sources = anchor->inputs + anchor->input_count - block->parameter_count;
+    for (size_t i = 1; i < block->parameter_count; i++)
+        kernel_forward(kernel, block->parameters[i], sources[i]);
+}

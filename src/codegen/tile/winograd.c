@@ -1,0 +1,400 @@
+/* 3 x 3 convolution by Winograd's method.
+ *
+ * The image is cut into patches, which are the rows of one product for each point of the transform.
+ * A task transforms a block of patches into scratch, multiplies every point by one panel of the
+ * transformed weights, and transforms the sums back just before the epilogue. Neither transformed
+ * tensor ever exists whole. */
+#include "codegen/tile/winograd.h"
+
+#include "codegen/tile/kernels.h"
+#include "codegen/tile/stage.h"
+#include "codegen/tile/walk.h"
+#include "support/memory.h"
+
+enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_BLOCK_TILES = 5 };
+
+/* Interpolation at 0, 1, -1 and infinity; and at 2 and -2 as well. */
+static const Filtering filterings[] = {
+    {2, 4, .input = {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
+     .weight = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
+     .output = {{1, 1, 1, 0}, {0, 1, -1, -1}}},
+    {4, 6,
+     .input = {{4, 0, -5, 0, 1, 0},
+               {0, -4, -4, 1, 1, 0},
+               {0, 4, -4, -1, 1, 0},
+               {0, -2, -1, 2, 1, 0},
+               {0, 2, -1, -2, 1, 0},
+               {0, 4, 0, -5, 0, 1}},
+     .weight = {{1.0 / 4, 0, 0},
+                {-1.0 / 6, -1.0 / 6, -1.0 / 6},
+                {-1.0 / 6, 1.0 / 6, -1.0 / 6},
+                {1.0 / 24, 1.0 / 12, 1.0 / 6},
+                {1.0 / 24, -1.0 / 12, 1.0 / 6},
+                {0, 0, 1}},
+     .output =
+         {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
+};
+
+const Filtering *winograd_filtering(int outputs) {
+    return &filterings[outputs / 2 - 1];
+}
+
+/* A two-dimensional transform, vertical first. */
+typedef struct {
+    const Filtering *axes[2];
+    DType dtype;
+    int lanes;
+    bool is_ragged;
+} Transform;
+
+static int point_count(const Transform *transform) {
+    return transform->axes[0]->points * transform->axes[1]->points;
+}
+
+/* Starts from a term that needs no multiplication, if there is one. */
+static LLVMValueRef combine(Code *code, const Transform *transform, const double *factors,
+                            const LLVMValueRef *terms, int count) {
+    int start = -1;
+    for (int i = 0; i < count; i++) {
+        if (factors[i] == 1)
+            start = i;
+    }
+    LLVMValueRef sum = start < 0 ? NULL : terms[start];
+    LLVMTypeRef element = element_type(code->context, transform->dtype);
+    for (int i = 0; i < count; i++) {
+        if (i == start || factors[i] == 0)
+            continue;
+        LLVMValueRef factor =
+            code_splat(code, LLVMConstReal(element, factors[i]), transform->lanes);
+        if (!sum)
+            sum = LLVMBuildFMul(code->builder, factor, terms[i], "");
+        else if (factors[i] == 1 || factors[i] == -1)
+            sum = LLVMBuildBinOp(code->builder, factors[i] > 0 ? LLVMFAdd : LLVMFSub, sum, terms[i],
+                                 "");
+        else
+            sum = emit_multiply_add(&code->math, factor, terms[i], sum);
+    }
+    return sum;
+}
+
+/* (a table with the address of each pixel, the first point's row, the stride of points, channels)
+ */
+static void emit_input_transform(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const Transform *transform = variant;
+    const Filtering *down = transform->axes[0];
+    const Filtering *across = transform->axes[1];
+    DType dtype = transform->dtype;
+    for (Sweep sweep = sweep_over(code, parameters[3], transform->lanes, transform->is_ragged);
+         sweep_next(&sweep);) {
+        LLVMValueRef halfway[MAX_POINTS][MAX_POINTS];
+        for (int x = 0; x < across->points; x++) {
+            LLVMValueRef pixels[MAX_POINTS];
+            for (int y = 0; y < down->points; y++) {
+                LLVMValueRef pixel =
+                    table_get(code, parameters[0], code_int(code, y * across->points + x));
+                pixel = code_element(code, dtype, pixel, sweep.first);
+                pixels[y] = load_lanes(code, dtype, pixel, sweep.lanes);
+            }
+            for (int y = 0; y < down->points; y++)
+                halfway[y][x] = combine(code, transform, down->input[y], pixels, down->points);
+        }
+        LLVMValueRef to = code_element(code, dtype, parameters[1], sweep.first);
+        for (int point = 0; point < point_count(transform); point++) {
+            LLVMValueRef value = combine(code, transform, across->input[point % across->points],
+                                         halfway[point / across->points], across->points);
+            store_lanes(code, dtype, to, (Lanes){transform->lanes, NULL}, value);
+            to = code_element(code, dtype, to, parameters[2]);
+        }
+    }
+}
+
+/* (the first point's sums, the stride of points, the patch, the stride of its pixels, columns) */
+static void emit_output_transform(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const Transform *transform = variant;
+    const Filtering *down = transform->axes[0];
+    const Filtering *across = transform->axes[1];
+    DType dtype = transform->dtype;
+    Lanes lanes = {transform->lanes, NULL};
+    LLVMValueRef first = loop_begin(code, code_int(code, 0), parameters[4], lanes.count);
+    LLVMValueRef from = code_element(code, dtype, parameters[0], first);
+    LLVMValueRef halfway[MAX_WINOGRAD_OUTPUTS][MAX_POINTS];
+    for (int y = 0; y < down->points; y++) {
+        LLVMValueRef sums[MAX_POINTS];
+        for (int x = 0; x < across->points; x++) {
+            sums[x] = load_lanes(code, dtype, from, lanes);
+            from = code_element(code, dtype, from, parameters[1]);
+        }
+        for (int x = 0; x < across->outputs; x++)
+            halfway[x][y] = combine(code, transform, across->output[x], sums, across->points);
+    }
+    LLVMValueRef to = code_element(code, dtype, parameters[2], first);
+    for (int pixel = 0; pixel < down->outputs * across->outputs; pixel++) {
+        LLVMValueRef value = combine(code, transform, down->output[pixel / across->outputs],
+                                     halfway[pixel % across->outputs], down->points);
+        store_lanes(code, dtype, to, lanes, value);
+        to = code_element(code, dtype, to, parameters[3]);
+    }
+    loop_end(code);
+}
+
+static void call_transform(Code *code, const char *kind, RoutineBody *body,
+                           const Transform *transform, LLVMValueRef *arguments, size_t count) {
+    const char *name =
+        arena_format(code->arena, "winograd_%s_%dx%d_%d%s%s", kind, transform->axes[0]->outputs,
+                     transform->axes[1]->outputs, transform->lanes, dtype_name(transform->dtype),
+                     transform->is_ragged ? "_ragged" : "");
+    routine_call(code, routine(code, name, body, transform, arguments, count), arguments, count);
+}
+
+typedef struct {
+    Transform input;
+    Transform output;
+    TileShape shape;
+    Size patches[2]; /* down and across one image */
+    Size rows;
+    Size columns;
+    int64_t channels;
+    int64_t block_tiles;
+    int64_t left_row; /* strides in scratch */
+    int64_t left_point;
+    int64_t sums_point;
+    Size zeros_offset;
+    Size left_offset;
+    Size sums_offset;
+    Size patch_offset;
+    Size scratch_bytes;
+} Plan;
+
+/* The transformed block should share the second cache with the weights, if they fit there at all.
+ */
+static int64_t choose_block_tiles(const Target *target, const Plan *plan) {
+    int64_t point_bytes = point_count(&plan->input) * (int64_t)dtype_size(plan->shape.dtype);
+    int64_t tile_bytes = point_bytes * plan->shape.rows * (plan->channels + plan->shape.width);
+    int64_t weight_bytes = point_bytes * plan->channels * plan->columns.constant;
+    int64_t room = (int64_t)target->l2_bytes * 3 / 4;
+    int64_t tiles = clamp(room / tile_bytes, FEWEST_BLOCK_TILES, 16);
+    if (weight_bytes + tile_bytes <= room)
+        tiles = clamp((room - weight_bytes) / tile_bytes, 2, 4);
+    if (size_is_constant(plan->rows))
+        return even_part(divide_up(plan->rows.constant, plan->shape.rows), tiles);
+    return tiles;
+}
+
+static void reserve_scratch(Arena *arena, Plan *plan) {
+    DType dtype = plan->shape.dtype;
+    int64_t rows = plan->block_tiles * plan->shape.rows;
+    int points = point_count(&plan->input);
+    plan->left_row = round_up(plan->channels, plan->input.lanes);
+    plan->left_point = spread_stride(rows * plan->left_row, dtype);
+    plan->sums_point = spread_stride(rows * plan->shape.width, dtype);
+    Size *total = &plan->scratch_bytes;
+    plan->zeros_offset = scratch_reserve(arena, total, dtype, size_constant(plan->left_row));
+    plan->left_offset =
+        scratch_reserve(arena, total, dtype, size_constant(points * plan->left_point));
+    plan->sums_offset =
+        scratch_reserve(arena, total, dtype, size_constant(points * plan->sums_point));
+    plan->patch_offset =
+        scratch_reserve(arena, total, dtype, size_constant(points * plan->shape.width));
+}
+
+static Plan plan_winograd(Arena *arena, const Node *anchor, const Target *target) {
+    const Type *result = anchor->outputs[0]->type;
+    Plan plan = {.rows = result->sizes[0],
+                 .columns = result->sizes[3],
+                 .channels = anchor->inputs[0]->type->sizes[3].constant,
+                 .shape = tile_shape(target, result->dtype, result->sizes[3])};
+    plan.output = (Transform){.dtype = result->dtype, .lanes = plan.shape.lanes};
+    for (int axis = 0; axis < 2; axis++) {
+        Size outputs = node_sizes(anchor, ATTR_shape).items[axis];
+        plan.output.axes[axis] = winograd_filtering((int)outputs.constant);
+        plan.patches[axis] = size_ceildiv(arena, result->sizes[axis + 1], outputs);
+        plan.rows = size_mul(arena, plan.rows, plan.patches[axis]);
+    }
+    plan.input = plan.output;
+    plan.input.lanes = target->vector_bytes / (int)dtype_size(result->dtype);
+    plan.input.is_ragged = plan.channels % plan.input.lanes != 0;
+    plan.block_tiles = choose_block_tiles(target, &plan);
+    reserve_scratch(arena, &plan);
+    return plan;
+}
+
+AnchorCost winograd_cost(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = plan_winograd(arena, anchor, target);
+    int64_t each = 2 * point_count(&plan.input) * plan.channels * plan.columns.constant;
+    return (AnchorCost){.flops = size_scale(arena, plan.rows, each),
+                        .scratch_bytes = plan.scratch_bytes};
+}
+
+typedef struct {
+    Kernel *kernel;
+    Code *code;
+    Plan plan;
+    Image image;
+    Operand weights;
+    Micro micro;
+    Walk walk;
+    Outlet outlet;
+    Size image_counter;
+    Size line_counter;
+} Winograd;
+
+/* A patch's image, and its first output pixel. */
+typedef struct {
+    LLVMValueRef image;
+    LLVMValueRef corner[2];
+} Patch;
+
+static Patch locate_patch(const Winograd *winograd, LLVMValueRef row) {
+    Patch patch = {.image = row};
+    for (int axis = 1; axis >= 0; axis--) {
+        LLVMValueRef count = kernel_size(winograd->kernel, winograd->plan.patches[axis]);
+        patch.corner[axis] =
+            int_scale(winograd->code, int_peel(winograd->code, &patch.image, count),
+                      winograd->plan.input.axes[axis]->outputs);
+    }
+    return patch;
+}
+
+/* Padding is a pixel of zeros. */
+static LLVMValueRef list_pixels(const Winograd *winograd, Patch patch) {
+    Kernel *kernel = winograd->kernel;
+    Code *code = winograd->code;
+    const Image *image = &winograd->image;
+    const Transform *transform = &winograd->plan.input;
+    LLVMValueRef table = table_create(code, point_count(transform));
+    LLVMValueRef address = code_step(code, image->dtype, image->data, patch.image,
+                                     kernel_size(kernel, image->strides[0]));
+    LLVMValueRef entry = code_int(code, 0);
+    for (int axis = 0; axis < 2; axis++)
+        patch.corner[axis] =
+            int_sub(code, patch.corner[axis], kernel_size(kernel, image->low[axis]));
+    LLVMValueRef inside = LLVMConstAllOnes(LLVMInt1TypeInContext(code->context));
+    for (int axis = 0; axis < 2; axis++) {
+        int points = transform->axes[axis]->points;
+        LLVMValueRef point = loop_count(code, code_int(code, points));
+        LLVMValueRef position = int_add(code, patch.corner[axis], point);
+        LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
+        inside = LLVMBuildAnd(code->builder, inside, here, "");
+        address = code_step(code, image->dtype, address, position,
+                            kernel_size(kernel, image->strides[axis + 1]));
+        entry = int_add(code, int_scale(code, entry, points), point);
+    }
+    LLVMValueRef zeros = scratch_at(kernel, winograd->plan.zeros_offset);
+    table_set(code, table, entry, code_select(code, inside, address, zeros));
+    loop_end(code);
+    loop_end(code);
+    return table;
+}
+
+static void transform_block(const Winograd *winograd) {
+    Code *code = winograd->code;
+    const Plan *plan = &winograd->plan;
+    Span rows = winograd->walk.rows;
+    LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
+    LLVMValueRef to =
+        code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->left_offset),
+                  int_sub(code, row, rows.begin), code_int(code, plan->left_row));
+    LLVMValueRef arguments[] = {list_pixels(winograd, locate_patch(winograd, row)), to,
+                                code_int(code, plan->left_point), code_int(code, plan->channels)};
+    call_transform(code, "input", emit_input_transform, &plan->input, arguments,
+                   COUNT_OF(arguments));
+    loop_end(code);
+}
+
+static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef columns) {
+    Kernel *kernel = winograd->kernel;
+    Code *code = winograd->code;
+    const Plan *plan = &winograd->plan;
+    const Walk *walk = &winograd->walk;
+    DType dtype = plan->shape.dtype;
+    int points = point_count(&plan->input);
+    int64_t chunk = plan->channels * plan->shape.width;
+    LLVMValueRef point = loop_count(code, code_int(code, points));
+    LLVMValueRef position = int_add(code, int_scale(code, panel, points), point);
+    LLVMValueRef next = int_offset(code, position, 1);
+    LLVMValueRef has_next = int_less(code, next, int_scale(code, walk->panels.end, points));
+    next = code_select(code, has_next, next, code_int(code, 0));
+    MicroCall call = {
+        .left = code_step(code, dtype, scratch_at(kernel, plan->left_offset), point,
+                          code_int(code, plan->left_point)),
+        .left_row = code_int(code, plan->left_row),
+        .right = {.data = code_step(code, dtype, winograd->weights.data, position,
+                                    code_int(code, chunk)),
+                  .depth = code_int(code, plan->channels),
+                  .columns = columns},
+        .sums = code_step(code, dtype, scratch_at(kernel, plan->sums_offset), point,
+                          code_int(code, plan->sums_point)),
+        .sums_row = code_int(code, plan->shape.width),
+        .ahead = code_step(code, dtype, winograd->weights.data, next, code_int(code, chunk)),
+        .ahead_step = code_int(code, chunk * (int64_t)dtype_size(dtype))};
+    multiply_tiles(code, &winograd->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
+                   false, &call);
+    loop_end(code);
+    loop_end(code);
+}
+
+static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pixels,
+                         LLVMValueRef panel) {
+    Kernel *kernel = winograd->kernel;
+    Code *code = winograd->code;
+    const Plan *plan = &winograd->plan;
+    LLVMValueRef extents[2];
+    for (int axis = 0; axis < 2; axis++) {
+        LLVMValueRef size = kernel_size(kernel, winograd->image.result_sizes[axis + 1]);
+        extents[axis] = code_min(code, int_sub(code, size, patch.corner[axis]),
+                                 code_int(code, plan->output.axes[axis]->outputs));
+    }
+    kernel_set(kernel, winograd->image_counter, patch.image);
+    LLVMValueRef line = loop_count(code, extents[0]);
+    kernel_set(kernel, winograd->line_counter, int_add(code, patch.corner[0], line));
+    LLVMValueRef stride = code_int(code, plan->output.axes[1]->outputs * plan->shape.width);
+    finish_tile(&winograd->outlet, code_step(code, plan->shape.dtype, pixels, line, stride),
+                patch.corner[1], extents[1], panel);
+    loop_end(code);
+}
+
+static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef columns) {
+    Code *code = winograd->code;
+    const Plan *plan = &winograd->plan;
+    const Walk *walk = &winograd->walk;
+    Span tiles = walk_tiles(walk, panel);
+    LLVMValueRef width = code_int(code, plan->shape.width);
+    LLVMValueRef row = loop_begin(code, tile_first_row(code, &walk->tiling, tiles.begin),
+                                  tile_first_row(code, &walk->tiling, tiles.end), 1);
+    LLVMValueRef sums =
+        code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->sums_offset),
+                  int_sub(code, row, walk->rows.begin), width);
+    LLVMValueRef pixels = scratch_at(winograd->kernel, plan->patch_offset);
+    LLVMValueRef arguments[] = {sums, code_int(code, plan->sums_point), pixels, width, columns};
+    call_transform(code, "output", emit_output_transform, &plan->output, arguments,
+                   COUNT_OF(arguments));
+    finish_patch(winograd, locate_patch(winograd, row), pixels, panel);
+    loop_end(code);
+}
+
+void emit_winograd(Kernel *kernel, const Node *anchor) {
+    Code *code = kernel->code;
+    Winograd winograd = {kernel, code, .plan = plan_winograd(kernel->arena, anchor, code->target),
+                         .image = image_of(kernel, anchor),
+                         .weights = operand_of(kernel, anchor->inputs[1])};
+    const Plan *plan = &winograd.plan;
+    winograd.micro = micro_for(plan->shape, plan->columns);
+    micro_fit_rows(&winograd.micro, plan->rows);
+    winograd.outlet = image_outlet(kernel, anchor, anchor->outputs[0]->type, plan->shape);
+    winograd.image_counter = winograd.outlet.index.axes[0];
+    winograd.line_counter = winograd.outlet.index.axes[1];
+    clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->zeros_offset),
+                   code_int(code, plan->left_row));
+
+    winograd.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
+    walk_batches(&winograd.walk, kernel, code_int(code, 1));
+    walk_blocks(&winograd.walk);
+    transform_block(&winograd);
+    LLVMValueRef panel = loop_begin(code, winograd.walk.panels.begin, winograd.walk.panels.end, 1);
+    LLVMValueRef columns = panel_columns(kernel, plan->columns, plan->shape.width, panel);
+    multiply_points(&winograd, panel, columns);
+    finish_panel(&winograd, panel, columns);
+    loop_end(code);
+    loop_end(code);
+    loop_end(code);
+}
