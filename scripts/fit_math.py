@@ -58,10 +58,11 @@ def erf_goal(x: Real) -> tuple[Real, Real]:
 
 
 def erfc_goal(q: Real) -> tuple[Real, Real]:
-    """erfc(x) = exp(-x^2) (1 + P(q)) / (1 + 2 x), q = (x - 3) / (x + 3)"""
-    x = 3 * (1 + q) / (1 - q)
+    """erfc(x) = exp(-x^2) (1 + t P(q)) / (1 + 2 x), t = x / (x + 3), q = 2 t - 1"""
+    t = (1 + q) / 2
+    x = 3 * t / (1 - t)
     scaled = mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x)
-    return scaled - 1, 1 / scaled
+    return (scaled - 1) / t, t / scaled
 
 
 @dataclass
@@ -90,7 +91,7 @@ FITS = [
     Fit("erf_f32", erf_goal, 0, 4, 8, 24),
     Fit("erf_f64", erf_goal, 0, 6, 23, 53),
     Fit("erfc_f32", erfc_goal, -1, 0.55, 10, 24),
-    Fit("erfc_f64", erfc_goal, -1, 0.81, 24, 53),
+    Fit("erfc_f64", erfc_goal, -1, 0.81, 23, 53),
 ]
 
 

@@ -154,3 +154,48 @@ ACCURACY_TEST(UNARY, sin)
 ACCURACY_TEST(UNARY, cos)
 ACCURACY_TEST(BINARY, pow)
 ACCURACY_TEST(BINARY, atan2)
+
+/* A last place of error in these would show: GELU multiplies 1 + erf(x) by a large x. */
+Test(accuracy, limits_and_simple_values_are_exact) {
+    static const struct {
+        Symbol op;
+        double a, b, result;
+    } cases[] = {
+        {PRIM_exp, 0, 0, 1},       {PRIM_exp, -1e4, 0, 0}, {PRIM_expm1, -1e4, 0, -1},
+        {PRIM_erf, 1e4, 0, 1},     {PRIM_erf, -7, 0, -1},  {PRIM_tanh, -25, 0, -1},
+        {PRIM_erfc, 0, 0, 1},      {PRIM_erfc, 1e4, 0, 0}, {PRIM_erfc, -1e4, 0, 2},
+        {PRIM_cos, 0, 0, 1},       {PRIM_pow, 3, 7, 2187}, {PRIM_pow, 49, 0.5, 7},
+        {PRIM_pow, -10, 3, -1000},
+    };
+    const Target *target;
+    for (size_t t = 0; (target = runnable_target(t)); t++) {
+        for (size_t i = 0; i < COUNT_OF(cases); i++) {
+            float narrow[] = {(float)cases[i].a, (float)cases[i].b, NAN};
+            double wide[] = {cases[i].a, cases[i].b, NAN};
+            compile_probe(target, cases[i].op, DTYPE_F32, DTYPE_F32, 1)(narrow, narrow + 1,
+                                                                        narrow + 2, 1);
+            compile_probe(target, cases[i].op, DTYPE_F64, DTYPE_F64, 1)(wide, wide + 1, wide + 2,
+                                                                        1);
+            cr_expect(narrow[2] == cases[i].result && wide[2] == cases[i].result, "%s(%g): %a, %a",
+                      symbol_name(cases[i].op), cases[i].a, narrow[2], wide[2]);
+        }
+    }
+}
+
+Test(accuracy, scalars_and_vectors_give_the_same_bits) {
+    static const Symbol ops[] = {PRIM_exp, PRIM_erfc, PRIM_sin, PRIM_pow};
+    static float data[4][BLOCK];
+    for (size_t i = 0; i < BLOCK; i++) {
+        data[0][i] = (float)random_argument(true);
+        data[1][i] = (float)random_argument(true);
+    }
+    for (size_t op = 0; op < COUNT_OF(ops); op++) {
+        compile_probe(runnable_target(0), ops[op], DTYPE_F32, DTYPE_F32, 1)(data[0], data[1],
+                                                                            data[2], BLOCK);
+        compile_probe(runnable_target(0), ops[op], DTYPE_F32, DTYPE_F32, 64)(data[0], data[1],
+                                                                             data[3], BLOCK);
+        for (size_t i = 0; i < BLOCK; i++)
+            cr_assert(data[2][i] == data[3][i] || (isnan(data[2][i]) && isnan(data[3][i])),
+                      "%s(%a)", symbol_name(ops[op]), data[0][i]);
+    }
+}

@@ -148,7 +148,7 @@ Lane lane_erfc(const Lanes *lanes, Lane x) {
     Lane magnitude = lane_at_most(lanes, lane_abs(lanes, x), format->erfc_limit);
     Lane ratio = lane_div(lanes, magnitude, lane_offset(lanes, magnitude, 3));
     Lane q = lane_fma(lanes, ratio, lane_real(lanes, 2), lane_real(lanes, -1));
-    Lane excess = lane_polynomial(lanes, q, format->erfc);
+    Lane excess = lane_mul(lanes, ratio, lane_polynomial(lanes, q, format->erfc));
 
     Lane square = lane_mul(lanes, magnitude, magnitude);
     Power power = nearest_power(lanes, lane_neg(lanes, square), 2 * format->bias);
