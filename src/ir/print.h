@@ -15,3 +15,6 @@ void print_function(Text *text, const Function *function, PrintOptions options);
 void print_unit(Text *text, const Unit *unit, PrintOptions options);
 
 void print_graph_dot(Text *text, const Graph *graph, const char *title);
+
+/* The length of a value's name without a suffix such as ".1", which only makes it unique. */
+size_t name_without_suffix(const char *name);

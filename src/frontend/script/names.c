@@ -21,7 +21,8 @@ static const Renaming implicit_imports[] = {
 static const char typing_names[] = "Any Callable Dict Final Iterable List Mapping NamedTuple "
                                    "Optional Scalar Sequence Tuple Union";
 static const char builtin_names[] =
-    "abs bool dict enumerate float getattr int isinstance len list max min pow print range slice "
+    "abs bool chr dict enumerate float getattr int isinstance len list max min ord pow print range "
+    "slice "
     "staticmethod str super tuple zip object Ellipsis ellipsis __name__";
 static const char archive_names[] = "__torch__ CONSTANTS annotate unchecked_cast uninitialized "
                                     "Module Device Function ModuleInterface NoneType number";
@@ -37,6 +38,8 @@ static const Renaming operator_paths[] = {
     {"builtins.str", "aten::str"},
     {"builtins.", "builtin::"},
     {"math.", "math::"},
+    {"torch.cond", "higher_order::cond"},
+    {"torch.while_loop", "higher_order::while_loop"},
     {"torch.nn.ModuleList", "builtin::list"},
     {"torch.nn.ParameterList", "builtin::list"},
     {"torch.nn.functional.", "aten::"},

@@ -26,3 +26,6 @@ bool split_on_atom(Arena *arena, Size size, const Atom *atom, Size *slope, Size 
 /* True only if the size is never negative. */
 bool prove_nonnegative(Arena *arena, Size size);
 int64_t greatest_common_divisor(int64_t a, int64_t b);
+
+/* As size_print, with the name of each variable taken from a table unless that is NULL. */
+void size_print_named(Text *text, Size size, const char *const *variables);

@@ -116,23 +116,23 @@ Size size_substitute(Arena *arena, Size size, uint32_t variable, Size replacemen
     return size_rewrite(arena, size, replace_one, &(Search){variable, false, replacement, arena});
 }
 
-static void print_atom(Text *text, const Atom *atom) {
+static void print_atom(Text *text, const Atom *atom, const char *const *variables) {
     static const char *const names[] = {
         [ATOM_FLOORDIV] = "floordiv", [ATOM_MOD] = "mod",
         [ATOM_MIN] = "min",           [ATOM_MAX] = "max",
         [ATOM_IS_ZERO] = "is_zero",   [ATOM_NONNEGATIVE] = "nonnegative"};
     if (atom->kind == ATOM_VARIABLE) {
-        if (atom->name)
-            text_append(text, atom->name);
+        if (variables || atom->name)
+            text_append(text, variables ? variables[atom->variable] : atom->name);
         else
             text_format(text, "s%" PRIu32, atom->variable);
         return;
     }
     text_format(text, "%s(", names[atom->kind]);
-    size_print(text, atom->left);
+    size_print_named(text, atom->left, variables);
     if (atom->kind < ATOM_IS_ZERO) {
         text_append(text, ", ");
-        size_print(text, atom->right);
+        size_print_named(text, atom->right, variables);
     }
     text_append(text, ")");
 }
@@ -145,7 +145,7 @@ static uint64_t print_sign(Text *text, int64_t value, bool is_first) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-void size_print(Text *text, Size size) {
+void size_print_named(Text *text, Size size, const char *const *variables) {
     for (size_t i = 0; i < term_count(size); i++) {
         const Term *term = &size.terms->items[i];
         uint64_t magnitude = print_sign(text, term->coefficient, i == 0);
@@ -153,9 +153,13 @@ void size_print(Text *text, Size size) {
             text_format(text, "%" PRIu64 "*", magnitude);
         for (size_t j = 0; j < term->atom_count; j++) {
             text_append(text, j ? "*" : "");
-            print_atom(text, term->atoms[j]);
+            print_atom(text, term->atoms[j], variables);
         }
     }
     if (size.constant || !size.terms)
         text_format(text, "%" PRIu64, print_sign(text, size.constant, !size.terms));
+}
+
+void size_print(Text *text, Size size) {
+    size_print_named(text, size, NULL);
 }

@@ -1,0 +1,261 @@
+# Python's math module, on f64. A tensor of one element counts as its number, as in Python.
+
+
+@helper
+def through_tensor(operator, *numbers) -> float:
+    return prim.item(operator(*[prim.tensor(float(x), torch.float64) for x in numbers]))
+
+
+@helper
+def in_domain(x, is_outside: bool) -> float:
+    assert not is_outside, "math domain error"
+    return float(x)
+
+
+def sqrt(x) -> float:
+    return prim.sqrt(in_domain(x, float(x) < 0))
+
+
+def exp(x) -> float:
+    return prim.exp(float(x))
+
+
+def expm1(x) -> float:
+    return prim.expm1(float(x))
+
+
+def sin(x) -> float:
+    return prim.sin(float(x))
+
+
+def cos(x) -> float:
+    return prim.cos(float(x))
+
+
+def tanh(x) -> float:
+    return prim.tanh(float(x))
+
+
+def erf(x) -> float:
+    return prim.erf(float(x))
+
+
+def erfc(x) -> float:
+    return prim.erfc(float(x))
+
+
+def tan(x) -> float:
+    return through_tensor(torch.tan, x)
+
+
+def sinh(x) -> float:
+    return through_tensor(torch.sinh, x)
+
+
+def cosh(x) -> float:
+    return through_tensor(torch.cosh, x)
+
+
+def atan(x) -> float:
+    return through_tensor(torch.atan, x)
+
+
+def asinh(x) -> float:
+    return through_tensor(torch.asinh, x)
+
+
+def exp2(x) -> float:
+    return through_tensor(torch.exp2, x)
+
+
+def lgamma(x) -> float:
+    return through_tensor(torch.lgamma, x)
+
+
+def asin(x) -> float:
+    return through_tensor(torch.asin, in_domain(x, abs(float(x)) > 1))
+
+
+def acos(x) -> float:
+    return through_tensor(torch.acos, in_domain(x, abs(float(x)) > 1))
+
+
+def acosh(x) -> float:
+    return through_tensor(torch.acosh, in_domain(x, float(x) < 1))
+
+
+def atanh(x) -> float:
+    return through_tensor(torch.atanh, in_domain(x, abs(float(x)) >= 1))
+
+
+def log10(x) -> float:
+    return through_tensor(torch.log10, in_domain(x, float(x) <= 0))
+
+
+def log2(x) -> float:
+    return through_tensor(torch.log2, in_domain(x, float(x) <= 0))
+
+
+def log(x, base=None) -> float:
+    natural = prim.log(in_domain(x, float(x) <= 0))
+    return natural if base is None else natural / log(base)
+
+
+def log1p(x) -> float:
+    return prim.log1p(in_domain(x, float(x) <= -1))
+
+
+def gamma(x) -> float:
+    value = in_domain(x, (float(x) <= 0) & (float(x) % 1 == 0))
+    size = exp(lgamma(value))
+    is_negative = (value < 0) & (prim.floor(value) % 2 == 1)
+    return prim.round(size) if (value % 1 == 0) else size * (1 - 2 * float(is_negative))
+
+
+def cbrt(x) -> float:
+    size = abs(float(x))
+    root = prim.pow(size, 1 / 3)
+    if 0 < size < math.inf:
+        root -= (root - size / (root * root)) / 3
+    return copysign(root, x)
+
+
+def pow(x, y) -> float:
+    return prim.pow(in_domain(x, (float(x) < 0) & (abs(float(y)) % 1 > 0)), float(y))
+
+
+def atan2(y, x) -> float:
+    return prim.atan2(float(y), float(x))
+
+
+def hypot(*coordinates) -> float:
+    length = 0.0
+    for coordinate in coordinates:
+        length = through_tensor(torch.hypot, length, coordinate)
+    return length
+
+
+def dist(p, q) -> float:
+    return hypot(*[a - b for a, b in zip(p, q, strict=True)])
+
+
+def fabs(x) -> float:
+    return abs(float(x))
+
+
+def fmod(x, y) -> float:
+    return prim.rem(in_domain(x, float(y) == 0), float(y))
+
+
+def remainder(x, y) -> float:
+    size = abs(float(y))
+    rest = fmod(x, 2 * size)
+    return rest - prim.round(rest / size) * size
+
+
+def copysign(x, y) -> float:
+    return through_tensor(torch.copysign, x, y)
+
+
+def ldexp(x, i: int) -> float:
+    return float(x) * 2.0 ** (i // 2) * 2.0 ** (i - i // 2)
+
+
+def modf(x):
+    whole = prim.trunc(float(x))
+    return copysign(0.0 if isinf(x) else float(x) - whole, x), whole
+
+
+def floor(x) -> int:
+    return int(x) if isinstance(x, int) else int(prim.floor(float(x)))
+
+
+def ceil(x) -> int:
+    return int(x) if isinstance(x, int) else int(-prim.floor(-float(x)))
+
+
+def trunc(x) -> int:
+    return int(x)
+
+
+def degrees(x) -> float:
+    return float(x) * (180 / math.pi)
+
+
+def radians(x) -> float:
+    return float(x) * (math.pi / 180)
+
+
+def isnan(x) -> bool:
+    return float(x) != float(x)
+
+
+def isinf(x) -> bool:
+    return abs(float(x)) == math.inf
+
+
+def isfinite(x) -> bool:
+    return abs(float(x)) < math.inf
+
+
+def isclose(a, b, *, rel_tol: float = 1e-09, abs_tol: float = 0.0) -> bool:
+    gap = abs(float(a) - float(b))
+    allowed = max(rel_tol * max(fabs(a), fabs(b)), abs_tol)
+    return (float(a) == float(b)) | (isfinite(gap) & (gap <= allowed))
+
+
+def fsum(iterable) -> float:
+    total = 0.0
+    lost = 0.0
+    for item in iterable:
+        term = float(item)
+        after = total + term
+        lost += (total - (after - (after - total))) + (term - (after - total))
+        total = after
+    return total + lost if isfinite(total) else total
+
+
+def prod(iterable, *, start=1):
+    product = start
+    for item in iterable:
+        product = product * item
+    return product
+
+
+def factorial(n: int) -> int:
+    assert 0 <= n <= 20, f"the factorial of {n} is not a 64-bit integer"
+    return prod(range(2, n + 1))
+
+
+def perm(n: int, k: int | None = None) -> int:
+    return factorial(n) if k is None else comb(n, k) * factorial(k if k <= n else 0)
+
+
+def comb(n: int, k: int) -> int:
+    assert n >= 0 and k >= 0, "comb takes no negative numbers"
+    count = int(k <= n)
+    for i in range(1, min(k, n - k) + 1):
+        shared = gcd(count, i)
+        count = count // shared * ((n - i + 1) // (i // shared))
+    return count
+
+
+def gcd(*integers: int) -> int:
+    divisor = 0
+    for integer in integers:
+        rest = abs(integer)
+        while rest != 0:
+            divisor, rest = rest, divisor % rest
+    return divisor
+
+
+def lcm(*integers: int) -> int:
+    multiple = 1
+    for integer in integers:
+        multiple = multiple // max(gcd(multiple, integer), 1) * abs(integer)
+    return multiple
+
+
+def isqrt(n: int) -> int:
+    root = int(sqrt(n))
+    return root - int(root * root > n)

@@ -1,0 +1,80 @@
+# The prim:: nodes of PyTorch's IR text and archives that are plain functions.
+
+
+def TupleIndex(items: tuple, index: int):
+    return items[index]
+
+
+def TupleSlice(items: tuple, beg: int, end: int):
+    return items[beg:end]
+
+
+def ConstantChunk(self: Tensor, chunks: int, dim: int):
+    return tuple(chunk(self, chunks, dim))
+
+
+def unchecked_cast(value):
+    return value
+
+
+def unchecked_unwrap_optional(value):
+    return value
+
+
+def NumToTensor(a: Scalar) -> Tensor:
+    if isinstance(a, bool):
+        return prim.tensor(a, torch.bool)
+    return prim.tensor(a, torch.int64 if isinstance(a, int) else torch.float64)
+
+
+def ImplicitTensorToNum(a: Tensor) -> Scalar:
+    return a.item()
+
+
+def tolist(a: Tensor, rank: int, element_type: int):
+    assert a.dim() == rank, f"the list's type needs rank {rank}, not {prim.describe(a)}"
+    return a.tolist()
+
+
+def data(a: Tensor) -> Tensor:
+    return prim.detach(a)
+
+
+def device(a: Tensor) -> str:
+    return "cpu"
+
+
+def type(device: str) -> str:
+    return device
+
+
+def layout(a: Tensor) -> int:
+    return 0
+
+
+def is_cpu(a: Tensor) -> bool:
+    return True
+
+
+def is_cuda(a: Tensor) -> bool:
+    return False
+
+
+def is_meta(a: Tensor) -> bool:
+    return False
+
+
+def is_mkldnn(a: Tensor) -> bool:
+    return False
+
+
+def is_nested(a: Tensor) -> bool:
+    return False
+
+
+def is_quantized(a: Tensor) -> bool:
+    return False
+
+
+def is_sparse(a: Tensor) -> bool:
+    return False
