@@ -9,6 +9,13 @@ def masked_scores(scores: Tensor, mask: Tensor | None) -> Tensor:
     return where(mask, scores, -math.inf) if mask.dtype == torch.bool else scores + mask
 
 
+@helper
+def attention_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> Tensor:
+    factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
+    scores = working_product(query, transpose(key, -2, -1)) * factor
+    return masked_scores(scores, diagonals_of(scores) <= 0 if is_causal else mask)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -26,10 +33,111 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key = repeat_interleave(key, query.size(-3) // key.size(-3), -3)
         value = repeat_interleave(value, query.size(-3) // value.size(-3), -3)
-    factor = 1 / math.sqrt(query.size(-1)) if scale is None else scale
-    scores = working_product(query, transpose(key, -2, -1)) * factor
-    scores = masked_scores(scores, diagonals_of(scores) <= 0 if is_causal else attn_mask)
+    scores = attention_scores(query, key, attn_mask, is_causal, scale)
     weights = softmax_along(scores, [scores.dim() - 1], attn_mask is not None)
     return prim.cast(
         working_product(dropout(weights, dropout_p, True), unhalved(value)), query.dtype
     )
+
+
+def _scaled_dot_product_flash_attention_for_cpu(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+):
+    output = scaled_dot_product_attention(
+        query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True
+    )
+    keys = repeat_interleave(key, query.size(-3) // key.size(-3), -3)
+    scores = attention_scores(query, keys, attn_mask, is_causal, scale)
+    return output, logsumexp(scores, -1)
+
+
+@helper
+def projected_heads(inputs: List[Tensor], weights, bias: Tensor | None, heads: int) -> List[Tensor]:
+    """Query, key and value, from [batch, length, width] to [batch, heads, length, depth]."""
+    biases = [None] * 3 if bias is None else chunk(bias, 3)
+    return [
+        transpose(unflatten(linear(x, weight, part), 2, [heads, -1]), 1, 2)
+        for x, weight, part in zip(inputs, weights, biases)
+    ]
+
+
+@helper
+def merged_heads(x: Tensor) -> Tensor:
+    return flatten(transpose(x, 1, 2), 2)
+
+
+@helper
+def attention_shares(
+    query: Tensor, key: Tensor, masks: List[Tensor], may_be_masked: bool
+) -> Tensor:
+    """Here, as in torch.nn, a bool mask says where attention is forbidden."""
+    scores = attention_scores(query, key, None, False, None)
+    for mask in masks:
+        scores = masked_scores(scores, ~mask if mask.dtype == torch.bool else mask)
+    return prim.cast(softmax_along(scores, [3], may_be_masked and len(masks) > 0), query.dtype)
+
+
+def _native_multi_head_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    embed_dim: int,
+    num_head: int,
+    qkv_weight: Tensor,
+    qkv_bias: Tensor,
+    proj_weight: Tensor,
+    proj_bias: Tensor,
+    mask: Tensor | None = None,
+    need_weights: bool = True,
+    average_attn_weights: bool = True,
+    mask_type: int | None = None,
+):
+    q, k, v = projected_heads([query, key, value], chunk(qkv_weight, 3), qkv_bias, num_head)
+    masks = [] if mask is None else [(mask[:, None, None] if mask_type == 1 else mask) != 0]
+    shares = attention_shares(q, k, masks, False)
+    shown = shares.mean(1) if average_attn_weights else shares
+    return linear(merged_heads(shares @ v), proj_weight, proj_bias), shown if need_weights else None
+
+
+def _transformer_encoder_layer_fwd(
+    src: Tensor,
+    embed_dim: int,
+    num_heads: int,
+    qkv_weight: Tensor,
+    qkv_bias: Tensor,
+    proj_weight: Tensor,
+    proj_bias: Tensor,
+    use_gelu: bool,
+    norm_first: bool,
+    eps: float,
+    norm_weight_1: Tensor,
+    norm_bias_1: Tensor,
+    norm_weight_2: Tensor,
+    norm_bias_2: Tensor,
+    ffn_weight_1: Tensor,
+    ffn_bias_1: Tensor,
+    ffn_weight_2: Tensor,
+    ffn_bias_2: Tensor,
+    mask: Tensor | None = None,
+    mask_type: int | None = None,
+) -> Tensor:
+    projections = (qkv_weight, qkv_bias, proj_weight, proj_bias)
+    x = layer_norm(src, embed_dim, norm_weight_1, norm_bias_1, eps) if norm_first else src
+    attended, _ = _native_multi_head_attention(
+        x, x, x, embed_dim, num_heads, *projections, mask, False, False, mask_type
+    )
+    x = src + attended
+    if norm_first:
+        hidden = layer_norm(x, embed_dim, norm_weight_2, norm_bias_2, eps)
+    else:
+        x = hidden = layer_norm(x, embed_dim, norm_weight_1, norm_bias_1, eps)
+    hidden = linear(hidden, ffn_weight_1, ffn_bias_1)
+    x = x + linear(gelu(hidden) if use_gelu else relu(hidden), ffn_weight_2, ffn_bias_2)
+    return x if norm_first else layer_norm(x, embed_dim, norm_weight_2, norm_bias_2, eps)

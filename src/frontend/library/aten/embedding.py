@@ -1,0 +1,128 @@
+# Rows of a table chosen by index, alone or pooled into bags.
+
+
+@helper
+def with_scaled_gradient_gradient(grad, result, x, factor):
+    return (where(factor == 0, 0.0, grad * factor),)
+
+
+@helper
+@derivative(with_scaled_gradient_gradient)
+def with_scaled_gradient(x: Tensor, factor: Tensor) -> Tensor:
+    return prim.copy(x)
+
+
+@helper
+def gradient_shares(rows: Tensor, count: int, padding: int, by_frequency: bool, dtype: int):
+    shares = prim.cast(rows != padding, dtype)
+    if by_frequency:
+        uses = prim.scatter(filled([count], 0, torch.int64), ones_like(rows), [rows], "sum")
+        shares = shares / prim.gather(uses, [rows])
+    return shares.unsqueeze(1)
+
+
+def embedding(
+    weight: Tensor,
+    indices: Tensor,
+    padding_idx: int = -1,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    require_rank(weight, 2, "the table of an embedding")
+    rows = flatten(checked_indices(indices, len(weight)))
+    result = taken_along(weight, 0, rows)
+    if prim.requires_grad(weight) and (scale_grad_by_freq or padding_idx >= 0):
+        shares = gradient_shares(rows, len(weight), padding_idx, scale_grad_by_freq, weight.dtype)
+        result = with_scaled_gradient(result, shares)
+    return prim.reshape(result, indices.shape + weight.shape[1:])
+
+
+def embedding_dense_backward(
+    grad_output: Tensor,
+    indices: Tensor,
+    num_weights: int,
+    padding_idx: int,
+    scale_grad_by_freq: bool,
+) -> Tensor:
+    rows = flatten(as_indices(indices))
+    width = grad_output.size(-1)
+    shares = gradient_shares(rows, num_weights, padding_idx, scale_grad_by_freq, grad_output.dtype)
+    updates = where(shares == 0, 0.0, reshape(grad_output, [len(rows), width]) * shares)
+    return index_add(filled([num_weights, width], 0, updates.dtype), 0, rows, updates)
+
+
+def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    rows = flatten(indices)
+    return index_copy(self, 0, rows, renorm(index_select(self, 0, rows), norm_type, 0, max_norm))
+
+
+@helper
+def bag_totals(values: Tensor, bags: Tensor, count: int, start: Scalar, combine: str) -> Tensor:
+    """A value whose bag is out of range is dropped."""
+    totals = filled(with_entry(values.shape, 0, count), start, values.dtype)
+    places = coordinates_along(spread_along(bags, 0, values.shape), 0)
+    return scattered(totals, values, places, combine)
+
+
+@helper
+def first_peak_rows(rows: Tensor, bags: Tensor, count: int) -> Tensor:
+    peaks = taken_along(bag_totals(rows, bags, count, -math.inf, "max"), 0, bags)
+    candidates = where((rows == peaks) | isnan(rows), positions_along(rows, 0), len(rows))
+    return bag_totals(candidates, bags, count, len(rows), "min")
+
+
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+):
+    """`mode` is 0 for the sum, 1 for the mean and 2 for the maximum."""
+    require_rank(indices, 1, "the indices of embedding_bag")
+    require_rank(offsets, 1, "the offsets of embedding_bag")
+    starts = checked_indices(offsets, len(indices) + 1)
+    assert torch.all(starts[:1] == 0), "the first offset of embedding_bag must be 0"
+    count = len(starts) - int(include_last_offset)
+    opened = prim.scatter(filled(indices.shape, 0, torch.int64), ones_like(starts), [starts], "sum")
+    owners = cumsum(opened, 0) - 1
+    bags = owners
+    if padding_idx is not None:
+        bags = where(indices == wrap_position(padding_idx, len(weight)), -1, owners)
+    rows = embedding(weight, indices, -1, scale_grad_by_freq)
+    if per_sample_weights is not None:
+        assert mode == 0, "per_sample_weights needs the mode 'sum'"
+        rows = rows * prim.conform(per_sample_weights, indices.shape).unsqueeze(1)
+    sizes = bag_totals(ones_like(bags), bags, count, 0, "sum")
+    if mode == 2:
+        chosen = first_peak_rows(prim.detach(rows), bags, count)
+        peaks = where(sizes.unsqueeze(1) > 0, gathered(rows, 0, chosen), 0.0)
+        return peaks, owners, sizes, prim.gather(indices, [chosen])
+    totals = bag_totals(rows, bags, count, 0, "sum")
+    if mode == 1:
+        totals = totals / prim.max(sizes, 1).unsqueeze(1)
+    return totals, owners, sizes, zeros_like(sizes)
+
+
+def _embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+):
+    options = (scale_grad_by_freq, mode, sparse, per_sample_weights, include_last_offset)
+    padding = None if padding_idx < 0 else padding_idx
+    return embedding_bag(weight, indices, offsets, *options, padding)
+
+
+def _embedding_bag_forward_only(weight: Tensor, indices: Tensor, offsets: Tensor, *options):
+    return _embedding_bag(weight, indices, offsets, *options)

@@ -1,0 +1,418 @@
+# QR by Householder reflections, symmetric eigenvalues and singular values by Jacobi rotations, and
+# the matrix functions that follow from them. QR has LAPACK's signs. The sign of an eigenvector or a
+# singular vector is arbitrary, and may differ from PyTorch's.
+
+MOST_SWEEPS = 40
+
+
+class QR(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class Eigensystem(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class SingularSystem(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class SingularColumns(NamedTuple):
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+class LeastSquares(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+def geqrf(self: Tensor):
+    require_matrices(self, "qr")
+    height, width = self.shape[-2:]
+    rows = prim.iota([height, 1], 0)
+    columns = prim.iota([width], 0)
+    packed = prim.copy(self)
+    scales = filled(self.shape[:-2] + [1, min(height, width)], 0, self.dtype)
+    for step in range(min(height, width)):
+        column = column_at(packed, step)
+        head = row_at(column, step)
+        tail = where(rows > step, column, 0.0)
+        rest = (tail * tail).sum(-2, True)
+        is_done = rest == 0
+        length = -copysign(sqrt(where(is_done, 1.0, head * head + rest)), prim.detach(head))
+        scale = where(is_done, 0.0, (length - head) / length)
+        mirror = where(rows == step, 1.0, tail / (head - length))
+        stored = where(
+            rows < step, column, where(rows > step, mirror, where(is_done, head, length))
+        )
+        reflected = packed - (scale * mirror) * (mirror.mT @ packed)
+        packed = where(columns > step, reflected, where(columns == step, stored, packed))
+        prim.assign(column_at(scales, step), scale)
+    return packed, scales[..., 0, :]
+
+
+@helper
+def reflections_applied(packed: Tensor, scales: Tensor, x: Tensor) -> Tensor:
+    rows = prim.iota([packed.size(-2), 1], 0)
+    count = scales.size(-1)
+    result = prim.copy(x)
+    for done in range(count):
+        step = count - 1 - done
+        mirror = where(rows > step, column_at(packed, step), prim.cast(rows == step, x.dtype))
+        result = result - (column_at(scales, step).unsqueeze(-1) * mirror) * (mirror.mT @ result)
+    return result
+
+
+def linalg_householder_product(input: Tensor, tau: Tensor) -> Tensor:
+    require_matrices(input, "householder_product")
+    assert input.size(-2) >= input.size(-1) >= tau.size(-1), "there are too many reflections"
+    return reflections_applied(input, tau, identity_like(input))
+
+
+@helper
+def orthogonal_and_triangular(a: Tensor, width: int):
+    packed, scales = geqrf(a)
+    start = prim.expand(eye(a.size(-2), width, dtype=a.dtype), a.shape[:-1] + [width])
+    return reflections_applied(packed, scales, start), triu(packed[..., :width, :])
+
+
+@helper
+def reduced_qr_gradient(grad, result, a):
+    to_q, to_r = grad
+    q, r = result
+    inner_part = triu(to_r @ r.mT - q.mT @ to_q)
+    total = to_q + q @ (inner_part + triu(inner_part, 1).mT)
+    return (substituted(r, total.mT, True, False).mT,)
+
+
+@helper
+@derivative(reduced_qr_gradient)
+def reduced_qr(a: Tensor):
+    """Of a matrix that is not wide."""
+    return orthogonal_and_triangular(a, a.size(-1))
+
+
+def linalg_qr(A: Tensor, mode: str = "reduced") -> QR:
+    require_matrices(A, "qr")
+    assert mode in ["reduced", "complete", "r"], f"unknown mode '{mode}'"
+    height, width = A.shape[-2:]
+    if height < width:
+        q = reduced_qr(A[..., :height])[0]
+        r = triu(q.mT @ A)
+    elif mode == "complete" and height > width:
+        q, r = orthogonal_and_triangular(A, height)
+    else:
+        q, r = reduced_qr(A)
+    return QR(filled([0], 0, A.dtype) if mode == "r" else q, r)
+
+
+def qr(self: Tensor, some: bool = True) -> QR:
+    return linalg_qr(self, "reduced" if some else "complete")
+
+
+@helper
+def partners_in_round(side: int, turn: int) -> Tensor:
+    """A round-robin tournament, which pairs all indices at once. One that sits out has itself."""
+    last = max(side - 1 + side % 2, 1)
+    own = prim.iota([side], 0)
+    partner = where(own == last, turn, where(own == turn, last, (2 * turn - own) % last))
+    return where(partner < side, partner, own)
+
+
+@helper
+def jacobi_rotation(diagonal_part: Tensor, coupling: Tensor, partner: Tensor):
+    """For each index, as rows: the cosine and sine that remove its coupling to its partner."""
+    own = positions_along(partner, 0)
+    gap = diagonal_part - taken_along(diagonal_part, diagonal_part.dim() - 1, partner)
+    is_ahead = (gap > 0) | ((gap == 0) & (own < partner))
+    slope = 2 * coupling / (abs(gap) + hypot(gap, 2 * coupling))
+    slope = where((coupling == 0) | (own == partner), 0.0, where(is_ahead, slope, -slope))
+    cosine = rsqrt(1 + slope * slope)
+    return cosine.unsqueeze(-2), (slope * cosine).unsqueeze(-2)
+
+
+@helper
+def rotated_columns(x: Tensor, rotation, partner: Tensor) -> Tensor:
+    return x * rotation[0] + taken_along(x, x.dim() - 1, partner) * rotation[1]
+
+
+@helper
+def columns_in_order(x: Tensor, order: Tensor) -> Tensor:
+    return gathered(x, x.dim() - 1, prim.expand(order.unsqueeze(-2), x.shape))
+
+
+@helper
+def eigensystem_gradient(grad, result, a):
+    to_values, to_vectors = grad
+    values, vectors = result
+    overlap = vectors.mT @ to_vectors
+    twist = 0.5 * (overlap - overlap.mT)
+    gaps = values.unsqueeze(-2) - values.unsqueeze(-1)
+    middle = twist / where((gaps == 0) & (twist == 0), 1.0, gaps) + diag_embed(to_values)
+    return (vectors @ middle @ vectors.mT,)
+
+
+@helper
+@derivative(eigensystem_gradient)
+def eigensystem(a: Tensor):
+    """Reads the lower triangle."""
+    side = a.size(-1)
+    rounds = side - 1 + side % 2
+    work = prim.cast(where(diagonals_of(a) > 0, a.mT, a), torch.float64)
+    vectors = prim.copy(identity_like(work))
+    negligible = 1e-18 * reduced(abs(work), [a.dim() - 2, a.dim() - 1], "max")
+    step = 0
+    while step < MOST_SWEEPS * rounds and torch.any(abs(tril(work, -1)) > negligible):
+        partner = partners_in_round(side, step % max(rounds, 1))
+        is_pair = partner.unsqueeze(-1) == arange(side)
+        lower = where(diagonals_of(a) > 0, work.mT, work)
+        rotation = jacobi_rotation(
+            linalg_diagonal(work), where(is_pair, lower, 0.0).sum(-1), partner
+        )
+        work = rotated_columns(rotated_columns(lower, rotation, partner).mT, rotation, partner)
+        work = where(is_pair & (diagonals_of(a) != 0), 0.0, work)
+        vectors = rotated_columns(vectors, rotation, partner)
+        step += 1
+    values, order = sort(linalg_diagonal(work))
+    return prim.cast(values, a.dtype), prim.cast(columns_in_order(vectors, order), a.dtype)
+
+
+def linalg_eigh(self: Tensor, UPLO: str = "L") -> Eigensystem:
+    assert UPLO in ["L", "U", "l", "u"], f"unknown triangle '{UPLO}'"
+    a = square_matrices(self, "eigh")
+    assert torch.all(isfinite(a)), "eigh needs finite numbers"
+    return Eigensystem(*eigensystem(a if UPLO in ["L", "l"] else a.mT))
+
+
+def linalg_eigvalsh(self: Tensor, UPLO: str = "L") -> Tensor:
+    return linalg_eigh(self, UPLO).eigenvalues
+
+
+@helper
+def with_orthogonal_columns(a: Tensor):
+    """One-sided Jacobi: `a @ v` with orthogonal columns, and `v`."""
+    side = a.size(-1)
+    rounds = side - 1 + side % 2
+    work = prim.copy(a)
+    vectors = prim.copy(prim.expand(eye(side, dtype=a.dtype), a.shape[:-2] + [side, side]))
+    negligible = 1e-32 * (a * a).sum([-2, -1]).unsqueeze(-1)
+    step = 0
+    quiet = prim.tensor(0, torch.int64)
+    while step < MOST_SWEEPS * rounds and quiet < rounds:
+        partner = partners_in_round(side, step % max(rounds, 1))
+        squares = (work * work).sum(-2)
+        coupling = (work * taken_along(work, a.dim() - 1, partner)).sum(-2)
+        limit = 1e-15 * sqrt(squares * taken_along(squares, a.dim() - 2, partner)) + negligible
+        is_coupled = (abs(coupling) > limit) & (partner != arange(side))
+        quiet = where(torch.any(is_coupled), 0, quiet + 1)
+        rotation = jacobi_rotation(squares, coupling, partner)
+        work = rotated_columns(work, rotation, partner)
+        vectors = rotated_columns(vectors, rotation, partner)
+        step += 1
+    return work, vectors
+
+
+@helper
+def singular_system_gradient(grad, result, a, width):
+    side = a.size(-1)
+    to_u, to_values, to_v = grad[0][..., :side], grad[1], grad[2]
+    u, values, v = result[0][..., :side], result[1], result[2]
+    across, down = values.unsqueeze(-2), values.unsqueeze(-1)
+    left, right = u.mT @ to_u, v.mT @ to_v
+    twist = (left - left.mT) * across + down * (right - right.mT)
+    gaps = across * across - down * down
+    middle = twist / where((gaps == 0) & (twist == 0), 1.0, gaps) + diag_embed(to_values)
+    outside = (to_u - u @ left) / where(across == 0, 1.0, across)
+    return ((u @ middle + outside if a.size(-2) > side else u @ middle) @ v.mT,)
+
+
+@helper
+@derivative(singular_system_gradient)
+def singular_system(a: Tensor, width: int):
+    """Of a matrix that is not wide, with `width` left vectors."""
+    work, vectors = with_orthogonal_columns(prim.cast(a, torch.float64))
+    values, order = sort(sqrt((work * work).sum(-2)), -1, True)
+    # QR normalizes the columns, and completes those of singular value zero.
+    q, r = orthogonal_and_triangular(columns_in_order(work, order), width)
+    is_flipped = constant_pad_nd(linalg_diagonal(r) < 0, [0, width - a.size(-1)]).unsqueeze(-2)
+    parts = (where(is_flipped, -q, q), values, columns_in_order(vectors, order))
+    return tuple([prim.cast(part, a.dtype) for part in parts])
+
+
+def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None):
+    require_matrices(A, "svd")
+    assert torch.all(isfinite(A)), "svd needs finite numbers"
+    if A.size(-2) < A.size(-1):
+        u, values, vh = linalg_svd(A.mT, full_matrices)
+        return SingularSystem(vh.mT, values, u.mT)
+    u, values, v = singular_system(A, A.size(-2 if full_matrices else -1))
+    return SingularSystem(u, values, v.mT)
+
+
+def svd(self: Tensor, some: bool = True, compute_uv: bool = True) -> SingularColumns:
+    u, values, vh = linalg_svd(self, not (some and compute_uv))
+    if not compute_uv:
+        return SingularColumns(zeros_like(u), values, zeros_like(vh))
+    return SingularColumns(u, values, vh.mT)
+
+
+def linalg_svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    return linalg_svd(A, False).S
+
+
+@helper
+def significant(a: Tensor, values: Tensor, atol, rtol) -> Tensor:
+    """Which singular values count as more than zero."""
+    absolute = tensor_of(0 if atol is None else atol, a.dtype).unsqueeze(-1)
+    relative = where(absolute > 0, 0.0, prim.tensor(finfo(a.dtype).eps, a.dtype)) * max(
+        a.shape[-2:]
+    )
+    if rtol is not None:
+        relative = tensor_of(rtol, a.dtype).unsqueeze(-1)
+    return values > maximum(absolute, relative * reduced(values, [values.dim() - 1], "max"))
+
+
+@helper
+def symmetric_if(a: Tensor, hermitian: bool) -> Tensor:
+    return where(diagonals_of(a) > 0, a.mT, a) if hermitian else a
+
+
+def linalg_matrix_rank(
+    self: Tensor,
+    tol: Tensor | float | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Tensor | float | None = None,
+    rtol: Tensor | float | None = None,
+) -> Tensor:
+    values = linalg_svdvals(symmetric_if(prim.detach(self), hermitian))
+    if tol is not None:
+        return significant(self, values, tol, 0.0).sum(-1)
+    return significant(self, values, atol, rtol).sum(-1)
+
+
+@helper
+def pseudo_inverse_gradient(grad, result, a, atol, rtol, hermitian):
+    to_a = -result.mT @ grad @ result.mT
+    to_a = to_a + (grad.mT - a @ (result @ grad.mT)) @ (result @ result.mT)
+    return (to_a + (result.mT @ result) @ (grad.mT - (grad.mT @ result) @ a),)
+
+
+@helper
+@derivative(pseudo_inverse_gradient)
+def pseudo_inverse(a: Tensor, atol, rtol, hermitian: bool) -> Tensor:
+    u, values, vh = linalg_svd(symmetric_if(a, hermitian), False)
+    inverted = where(significant(a, values, atol, rtol), 1 / values, 0.0)
+    return (vh.mT * inverted.unsqueeze(-2)) @ u.mT
+
+
+def linalg_pinv(
+    self: Tensor,
+    rcond: Tensor | float | None = None,
+    hermitian: bool = False,
+    *,
+    atol: Tensor | float | None = None,
+    rtol: Tensor | float | None = None,
+) -> Tensor:
+    require_matrices(self, "pinv")
+    return pseudo_inverse(self, atol, rtol if rcond is None else rcond, hermitian)
+
+
+def pinverse(self: Tensor, rcond: float = 1e-15) -> Tensor:
+    return linalg_pinv(self, rcond)
+
+
+def linalg_lstsq(self: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None):
+    is_vector = b.dim() == 1 or (b.dim() == self.dim() - 1 and b.shape == self.shape[:-1])
+    sides = right_hand_sides(self, b.unsqueeze(-1) if is_vector else b, "lstsq")
+    x = linalg_pinv(self, rcond) @ sides
+    nothing = filled([0], 0, self.dtype)
+    a = prim.expand(prim.detach(self), sides.shape[:-2] + self.shape[-2:])
+    ranks = linalg_matrix_rank(a, rtol=rcond)
+    has_values = driver == "gelsd" or driver == "gelss"
+    residuals = nothing
+    if (has_values or driver == "gels") and a.size(-2) > a.size(-1):
+        if torch.all(ranks == a.size(-1)):
+            residuals = square(self @ x - sides).sum(-2)
+    return LeastSquares(
+        x[..., 0] if is_vector else x,
+        residuals,
+        nothing.long() if driver == "gels" else ranks,
+        linalg_svdvals(a) if has_values else nothing,
+    )
+
+
+def linalg_cond(self: Tensor, p: Scalar | str | None = None) -> Tensor:
+    if p is not None and p != 2 and p != -2:
+        product = linalg_matrix_norm(self, p) * linalg_matrix_norm(linalg_inv_ex(self).inverse, p)
+        return where(isnan(product), math.inf, product)
+    values = linalg_svdvals(self)
+    return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+
+
+def linalg_matrix_power(self: Tensor, n: int) -> Tensor:
+    assert self.dim() >= 2 and self.size(-1) == self.size(-2), (
+        f"matrix_power needs square matrices, not {prim.describe(self)}"
+    )
+    power = prim.known(n)
+    if power < 0:
+        return linalg_matrix_power(linalg_inv(self), -power)
+    if power < 2:
+        return prim.copy(self) if power == 1 else prim.copy(identity_like(self))
+    root = linalg_matrix_power(self, power // 2)
+    return root @ root @ self if power % 2 == 1 else root @ root
+
+
+def matrix_power(self: Tensor, n: int) -> Tensor:
+    return linalg_matrix_power(self, n)
+
+
+@helper
+def matrix_exponential_gradient(grad, result, a):
+    # The corner of the exponential of [[a, g], [0, a]] is the derivative at a in the direction g.
+    blocks = cat([cat([a.mT, grad], -1), cat([zeros_like(a), a.mT], -1)], -2)
+    return (matrix_exponential(blocks)[..., : a.size(-1), a.size(-1) :],)
+
+
+@helper
+@derivative(matrix_exponential_gradient)
+def matrix_exponential(a: Tensor) -> Tensor:
+    """Taylor's series of a matrix halved until it is small, and then as many squarings."""
+    work = prim.cast(a, torch.float64)
+    largest = reduced(abs(work).sum(-1, True), [a.dim() - 2], "max")
+    halvings = where(isfinite(largest) & (largest > 0.5), ceil(log2(largest)) + 1, 0.0)
+    small = work * exp2(-halvings)
+    result = prim.copy(identity_like(work))
+    for order in range(14, 0, -1):
+        result = identity_like(work) + small @ result / order
+    while torch.any(halvings > 0):
+        result = where(halvings > 0, result @ result, result)
+        halvings = halvings - 1
+    return prim.cast(result, a.dtype)
+
+
+def linalg_matrix_exp(self: Tensor) -> Tensor:
+    return matrix_exponential(square_matrices(self, "matrix_exp"))
+
+
+def matrix_exp(self: Tensor) -> Tensor:
+    return linalg_matrix_exp(self)
+
+
+def linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
+    column = with_rank(x, 1).unsqueeze(-1)
+    powers = prim.iota([column.size(-2) if N is None else N], 0)
+    return cumprod(where(powers == 0, 1, column), -1)
+
+
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    require_rank(x, 1, "vander")
+    return linalg_vander(x, N=N) if increasing else flip(linalg_vander(x, N=N), [1])

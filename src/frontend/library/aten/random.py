@@ -1,0 +1,285 @@
+# Random tensors and dropout. An element is a hash of a key and of its position, so it fuses like
+# any other elementwise value. The distributions are PyTorch's; the numbers drawn are not.
+
+GOLDEN_STEP = -7046029254386353131
+
+
+@helper
+def random_bits(shape: List[int]) -> Tensor:
+    """SplitMix64, as i64."""
+    state = prim.random_key() + flat_positions(checked_shape(shape)) * GOLDEN_STEP
+    for shift, factor in [(30, -4658895280553007687), (27, -7723592293110705685)]:
+        state = (state ^ top_bits(state, 64 - shift)) * factor
+    return state ^ top_bits(state, 33)
+
+
+@helper
+def top_bits(bits: Tensor, count: int) -> Tensor:
+    return (bits >> (64 - count)) & ((1 << count) - 1)
+
+
+@helper
+def unit_random(shape: List[int], dtype: int) -> Tensor:
+    """In [0, 1), with no more bits than the dtype holds, so that nothing rounds up to 1."""
+    assert prim.is_float(dtype), f"cannot draw real numbers of dtype {prim.dtype_name(dtype)}"
+    step = finfo(dtype).eps / 2
+    whole = top_bits(random_bits(shape), int(0.5 - math.log2(step)))
+    if dtype != torch.float64:
+        whole = prim.cast(whole, torch.int32)
+    return prim.cast(prim.cast(whole, working_dtype(dtype)) * step, dtype)
+
+
+@helper
+def normal_random(shape: List[int], dtype: int) -> Tensor:
+    radius = sqrt(-2 * log(1 - unit_random(shape, working_dtype(dtype))))
+    return prim.cast(radius * cos(2 * math.pi * unit_random(shape, radius.dtype)), dtype)
+
+
+@helper
+def integer_random(shape: List[int], low: int, high: int, dtype: int) -> Tensor:
+    assert low < high, f"there is no integer from {low} up to {high}"
+    return prim.cast(prim.rem(top_bits(random_bits(shape), 62), high - low) + low, dtype)
+
+
+def manual_seed(seed: int):
+    """The seed belongs to the engine or to the call."""
+    pass
+
+
+def rand(
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    generator: None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(unit_random(size, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def rand(
+    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    return rand(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def rand_like(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(unit_random(self.shape, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def randn(
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    generator: None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(normal_random(size, dtype_or(dtype, torch.float32)), device, requires_grad)
+
+
+def randn(
+    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+) -> Tensor:
+    return randn(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
+
+
+def randn_like(
+    self: Tensor,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    return created(normal_random(self.shape, dtype_or(dtype, self.dtype)), device, requires_grad)
+
+
+def randint(
+    high: int,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return randint(0, high, size, dtype=dtype, device=device)
+
+
+def randint(
+    low: int,
+    high: int,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return created(integer_random(size, low, high, dtype_or(dtype, torch.int64)), device, False)
+
+
+def randint_like(self: Tensor, low: int, high: int | None = None, *, dtype: int | None = None):
+    first, end = (0, low) if high is None else (low, high)
+    return integer_random(self.shape, first, end, dtype_or(dtype, self.dtype))
+
+
+def randperm(
+    n: int,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    generator: None = None,
+) -> Tensor:
+    order = argsort(random_bits([n]))
+    return created(prim.cast(order, dtype_or(dtype, torch.int64)), device, False)
+
+
+def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None = None) -> Tensor:
+    assert low <= to, "the bounds of uniform_ are crossed"
+    return low + (to - low) * unit_random(self.shape, self.dtype)
+
+
+def normal(mean: float, std: float, size: List[int], *, dtype: int | None = None) -> Tensor:
+    return mean + std * normal_random(size, dtype_or(dtype, torch.float32))
+
+
+def normal(mean: Tensor | float = 0.0, std: Tensor | float = 1.0, *, generator: None = None):
+    centre, spread = promoted_reals(mean, std)
+    assert torch.all(spread >= 0), "a standard deviation cannot be negative"
+    return prim.detach(centre + spread * normal_random(centre.shape, centre.dtype))
+
+
+def normal_functional(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: None = None):
+    assert std >= 0, "a standard deviation cannot be negative"
+    return mean + std * normal_random(self.shape, self.dtype)
+
+
+def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: None = None) -> Tensor:
+    return prim.assign(self, normal_functional(self, mean, std))
+
+
+def log_normal(self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: None = None):
+    return exp(normal_functional(self, mean, std))
+
+
+def exponential(self: Tensor, lambd: float = 1.0, *, generator: None = None) -> Tensor:
+    assert lambd > 0, "the rate of exponential_ must be positive"
+    positive = prim.max(unit_random(self.shape, torch.float64), 1e-17)
+    return prim.cast(-log(positive) / lambd, self.dtype)
+
+
+def cauchy(self: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: None = None):
+    return median + sigma * tan(math.pi * (unit_random(self.shape, self.dtype) - 0.5))
+
+
+def geometric(self: Tensor, p: float, *, generator: None = None) -> Tensor:
+    assert 0 < p < 1, "the p of geometric_ must lie between 0 and 1"
+    waiting = exponential(filled(self.shape, 0, torch.float64), -math.log1p(-p))
+    return prim.cast(ceil(waiting), self.dtype)
+
+
+def random(self: Tensor, low: int, to: int | None = None, *, generator: None = None) -> Tensor:
+    return randint_like(self, low, to)
+
+
+def bernoulli(self: Tensor, p: Tensor | float | None = None, *, generator: None = None) -> Tensor:
+    chance = working_real(self if p is None else as_tensor(p))
+    assert torch.all((chance >= 0) & (chance <= 1)), "a probability must lie between 0 and 1"
+    return prim.cast(unit_random(self.shape, chance.dtype) < chance, self.dtype)
+
+
+def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: None = None) -> Tensor:
+    return prim.assign(self, bernoulli(self, p))
+
+
+def multinomial(
+    self: Tensor, num_samples: int, replacement: bool = False, *, generator: None = None
+) -> Tensor:
+    require_float(self, "multinomial")
+    weights = prim.cast(prim.detach(self), torch.float64)
+    assert torch.all((weights >= 0) & isfinite(weights)) & torch.all(weights.sum(-1) > 0), (
+        "the weights of multinomial must be finite, not negative, and not all zero"
+    )
+    if not replacement:
+        return topk(weights / exponential(weights), num_samples).indices
+    bounds = cumsum(weights, -1)
+    drawn = unit_random(self.shape[:-1] + [num_samples], torch.float64) * bounds[..., -1:]
+    return searchsorted(bounds, drawn, right=True)
+
+
+@helper
+def drops_nothing(p: float, train: bool) -> bool:
+    assert (p >= 0) & (p <= 1), f"a dropout probability must lie between 0 and 1, but is {p}"
+    return not train or prim.provably(p == 0)
+
+
+@helper
+def kept_scaled(x: Tensor, kept: Tensor, p: float) -> Tensor:
+    return x * prim.cast(where(kept, 1 / max(1 - p, 1e-30), prim.tensor(0, torch.float64)), x.dtype)
+
+
+@helper
+def kept_at_random(shape: List[int], p: float) -> Tensor:
+    return unit_random(shape, torch.float32) >= p
+
+
+@helper
+def whole_channels(x: Tensor) -> List[int]:
+    assert x.dim() >= 2, f"{prim.describe(x)} has no channels to drop"
+    return x.shape[:2] + [1] * (x.dim() - 2)
+
+
+def dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    if drops_nothing(p, train):
+        return input
+    return kept_scaled(input, kept_at_random(input.shape, p), p)
+
+
+def native_dropout(input: Tensor, p: float, train: bool | None):
+    if drops_nothing(p, train is None or train):
+        return prim.copy(input), filled(input.shape, True, torch.bool)
+    kept = kept_at_random(input.shape, p)
+    return kept_scaled(input, kept, p), kept
+
+
+def feature_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    if drops_nothing(p, train):
+        return input
+    return kept_scaled(input, kept_at_random(whole_channels(input), p), p)
+
+
+@helper
+def saturated_at_random(x: Tensor, shape: List[int], p: float) -> Tensor:
+    """Dropped elements take SELU's lowest value, and the mean and variance are restored."""
+    lowest = -SELU_ALPHA * SELU_SCALE
+    gain = float(p < 1) / math.sqrt(max((lowest * lowest * p + 1) * (1 - p), 1e-30))
+    return (where(kept_at_random(shape, p), x, lowest) - lowest * p) * gain
+
+
+def alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    return input if drops_nothing(p, train) else saturated_at_random(input, input.shape, p)
+
+
+def feature_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    if drops_nothing(p, train):
+        return input
+    return saturated_at_random(input, whole_channels(input), p)
