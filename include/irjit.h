@@ -225,7 +225,8 @@ IRJIT_API irjit_error *irjit_module_load_weights(irjit_module *module, const cha
 /* The name of a weight of the module, or NULL past the last. Any thread. */
 IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_t index);
 /* A read-only tensor; irjit_tensor_convert makes a copy to train. NULL if there is no weight of
- * that name. Any thread. */
+ * that name. Of a weight that calls write, such as a running mean, this is the current state, and
+ * those calls take turns. Any thread. */
 IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
 
 /* ---- Functions ---- */
@@ -355,6 +356,57 @@ IRJIT_API irjit_error *irjit_engine_profile(irjit_engine *engine,
                                             void (*visit)(void *context,
                                                           const irjit_kernel_profile *kernel),
                                             void *context);
+
+/* ---- Operators ---- */
+
+/* One overload of an operator. Later versions may add fields. */
+typedef struct {
+    const char *name;      /* "aten::relu" */
+    const char *schema;    /* "aten::relu(Tensor self) -> Tensor" */
+    bool compound;         /* it expands to other operators */
+    bool overridden;       /* by irjit_operator_override */
+    int64_t since_version; /* the first opset with this meaning, for ONNX; or else 0 */
+} irjit_operator_info;
+
+/* Visits every overload that the engine knows, sorted by name. Any thread. */
+IRJIT_API irjit_error *
+irjit_operator_list(irjit_engine *engine,
+                    void (*visit)(void *context, const irjit_operator_info *info), void *context);
+
+/* A contiguous tensor, as a kernel sees it. A number is a 0-d i64, f64 or bool. */
+typedef struct {
+    void *data;
+    const int64_t *sizes;
+    int32_t rank;
+    int32_t dtype; /* an irjit_dtype */
+} irjit_operand;
+
+/* Fills the outputs, and returns 0 for success. It may run on several threads at once, and not at
+ * all if its results are unused. */
+typedef int (*irjit_kernel)(void *context, const irjit_operand *inputs, size_t input_count,
+                            const irjit_operand *outputs, size_t output_count);
+
+typedef struct {
+    size_t size;
+    const char *schema; /* "mine::swish(Tensor x, float beta=1.0) -> Tensor" */
+    /* A script that computes it. Beside a kernel, it gives only the results' types and the
+     * derivative, and without it each result is like the first tensor. */
+    const char *script;
+    irjit_kernel kernel;
+    void *context;      /* of the kernel; it must last as long as the engine's modules */
+    const char *symbol; /* what an object file imports in place of the kernel */
+    /* A script with the rule `(grad, result, <the parameters>)`, which gives their gradients. */
+    const char *derivative;
+} irjit_operator_options;
+
+/* Adds an operator with a script, a kernel or both. Scripts call it as torch.ops.mine.swish. Define
+ * it before loading the modules that use it. Any thread. */
+IRJIT_API irjit_error *irjit_operator_define(irjit_engine *engine,
+                                             const irjit_operator_options *options);
+/* Gives a kernel to the compound operator that the schema matches; a name is enough if it has one
+ * overload. Fails if nothing matches. Code that is compiled already stays. Any thread. */
+IRJIT_API irjit_error *irjit_operator_override(irjit_engine *engine,
+                                               const irjit_operator_options *options);
 
 /* ---- Looking inside, and compiling ahead of time ---- */
 

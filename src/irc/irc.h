@@ -63,6 +63,9 @@ char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)))
 void print_json(json_t *document);
 /* A JSON string of any bytes. */
 json_t *json_text(const char *text);
+/* A member of an object; 0 or NULL if it has none of that kind. */
+double number_at(const json_t *object, const char *key);
+const char *text_at(const json_t *object, const char *key);
 
 /* options.c */
 void strings_add(Strings *strings, const char *item);
@@ -70,13 +73,16 @@ void strings_add(Strings *strings, const char *item);
 Command command_parse(int count, char **arguments);
 void command_free(Command *command);
 void print_options(const char *subcommand);
-/* The value of a numeric option, or `otherwise` if it was not given. */
-double option_number(const char *name, const char *text, double otherwise);
+/* The value of an option, or 0 if it was not given. */
+int64_t option_integer(const char *name, const char *text, int64_t least, int64_t most);
 
 /* session.c */
 /* Loads the model. */
 Session session_load(const Command *command);
-/* Also creates the function, and reads the inputs that are given. */
+/* Creates the function of that name, or the entry for NULL, as the options describe it. */
+irjit_error *session_create_function(const Session *session, const char *name,
+                                     irjit_function **function);
+/* Loads the model, creates the function, and reads the inputs that are given. */
 Session session_open(const Command *command);
 /* The same for calling: it makes up the other inputs, and marks those that need gradients. */
 Session session_open_for_calls(const Command *command);
@@ -89,6 +95,11 @@ void session_close(Session *session);
 irjit_value *read_input(const Session *session, const irjit_port *port, const char *text);
 /* Gives seeded random values to the tensors that have a type and no argument. */
 void invent_inputs(Session *session);
+
+/* show.c */
+void show_tensor_type(const irjit_value *tensor);
+/* Prints the type and, in short, the content of a tensor, a number or a string. */
+void show_value(const irjit_value *value);
 
 /* Each subcommand is in the file of its name. */
 void run_command(const Command *command);

@@ -97,17 +97,41 @@ static Input *find_input(const irjit_function *function, const char *name, size_
     return NULL;
 }
 
-static void add_weight_input(irjit_function *function, const char *name) {
-    Arena *arena = function->shared.arena;
+static void add_weight_input(Arena *arena, irjit_function *function, const Weight *weight) {
+    Input input = {.weight = weight, .port.optional = true};
+    set_input_type(arena, &input, weight->name, tensor_type(arena, weight->value->tensor));
+    PUSH(arena, function->inputs, input);
+}
+
+irjit_function *function_with_weights(Arena *arena, const irjit_function *function,
+                                      const Weight *const *weights, size_t count) {
+    irjit_function *copy = NEW(arena, irjit_function);
+    *copy = (irjit_function){.module = function->module,
+                             .source = function->source,
+                             .bound = function->bound,
+                             .outputs = function->outputs,
+                             .taps = function->taps,
+                             .plans = plan_cache_create(arena)};
+    Map passed = {0};
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        PUSH(arena, copy->inputs, function->inputs.items[i]);
+        if (function->inputs.items[i].weight)
+            map_put(arena, &passed, function->inputs.items[i].weight, copy);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!map_get(&passed, weights[i]))
+            add_weight_input(arena, copy, weights[i]);
+    return copy;
+}
+
+static void add_named_weight(irjit_function *function, const char *name) {
     require_pointer(name, "weights[i]");
     const Weight *weight = map_get_string(&function->module->weights_by_name, name);
     if (!weight)
         fail_in_file(ERROR_INVALID, function->module->path, "there is no weight '%s'", name);
     if (find_input(function, name, strlen(name)))
         fail_in_file(ERROR_INVALID, function->module->path, "'%s' is a parameter already", name);
-    Input input = {.weight = weight, .port.optional = true};
-    set_input_type(arena, &input, weight->name, tensor_type(arena, weight->value->tensor));
-    PUSH(arena, function->inputs, input);
+    add_weight_input(function->shared.arena, function, weight);
 }
 
 typedef struct {
@@ -192,6 +216,7 @@ static void apply_shape(irjit_function *function, const char *shape) {
                      list_inputs(arena, function));
     const Type *declared = input->type;
     set_input_type(arena, input, input->port.name, parse_type(&parser));
+    input->is_stated = true;
     const irjit_port *port = &input->port;
     bool is_open =
         declared->kind == TYPE_ANY || declared->kind == TYPE_UNION || declared->kind == TYPE_SCALAR;
@@ -253,7 +278,7 @@ static void create_function(void *context) {
     function->source = module_find_function(function->module, options.name);
     add_parameters(function);
     for (size_t i = 0; i < options.weight_count; i++)
-        add_weight_input(function, options.weights[i]);
+        add_named_weight(function, options.weights[i]);
     for (size_t i = 0; i < options.shape_count; i++)
         apply_shape(function, options.shapes[i]);
     for (size_t i = 0; i < options.tap_count; i++)

@@ -10,6 +10,7 @@ typedef struct {
     const Type *type;
     size_t position;      /* among the source function's parameters, unless it is a weight */
     const Weight *weight; /* or NULL */
+    bool is_stated;       /* the host gave its type */
 } Input;
 
 struct irjit_function {
@@ -21,7 +22,15 @@ struct irjit_function {
     VECTOR(irjit_port) outputs;
     VECTOR(const Value *) taps;
     struct PlanCache *plans;
+    /* A copy that takes the module's first `state_count` states too. Under the module's lock. */
+    irjit_function *with_state;
+    size_t state_count;
 };
+
+/* A copy that also has an input for each of these weights. It lives in the arena, is not counted,
+ * and must not outlive the original. */
+irjit_function *function_with_weights(Arena *arena, const irjit_function *function,
+                                      const Weight *const *weights, size_t count);
 
 /* The call with one datum for each input. */
 Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs);

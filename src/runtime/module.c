@@ -14,6 +14,7 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
     module->engine = engine;
     module->path = arena_string(arena, path);
     module->constants = constant_pool_create(arena);
+    pthread_mutex_init(&module->state_lock, NULL);
     module->pieces = piece_cache_create(arena);
     return module;
 }
@@ -53,6 +54,39 @@ static void add_fields(irjit_module *module, const Datum *datum, const char *pat
                                  : arena_format(arena, "%s%s%zu", path, dot, i));
 }
 
+void module_list_weights(irjit_module *module) {
+    if (module->model.self)
+        add_fields(module, module->model.self, "");
+    const Unit *unit = module->model.unit;
+    for (size_t i = 0; i < unit->functions.count; i++)
+        add_constants(module, unit->functions.items[i]->graph->body);
+}
+
+const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor) {
+    for (size_t i = 0; i < module->weights.count; i++)
+        if (module->weights.items[i]->value->tensor == tensor)
+            return module->weights.items[i];
+    return NULL;
+}
+
+irjit_value *weight_value(const Weight *weight) {
+    irjit_value *state = weight->state;
+    return state ? state : weight->value;
+}
+
+void module_make_writable(irjit_module *module, const Weight *weight) {
+    Arena *arena = module->shared.arena;
+    Guard lock;
+    mutex_lock_guarded(&lock, &module->state_lock);
+    if (!weight->state) {
+        irjit_value *copy = value_give(arena, value_of_tensor(tensor_clone(weight->value->tensor)));
+        PUSH(arena, module->written, weight);
+        ((Weight *)weight)->state = copy;
+        module->has_state = true;
+    }
+    guard_release(&lock);
+}
+
 typedef struct {
     irjit_engine *engine;
     const char *name;
@@ -75,11 +109,7 @@ static void load_module(void *context) {
     module->model = loading->bytes
                         ? model_load_bytes(arena, registry, module->path, *loading->bytes)
                         : model_load_file(arena, registry, module->path);
-    if (module->model.self)
-        add_fields(module, module->model.self, "");
-    const Unit *unit = module->model.unit;
-    for (size_t i = 0; i < unit->functions.count; i++)
-        add_constants(module, unit->functions.items[i]->graph->body);
+    module_list_weights(module);
     guard_dismiss(&guard);
     *loading->out = module;
 }
@@ -128,7 +158,7 @@ const char *irjit_module_weight_name(const irjit_module *module, size_t index) {
 
 const irjit_value *irjit_module_weight(const irjit_module *module, const char *name) {
     const Weight *weight = map_get_string(&module->weights_by_name, name);
-    return weight ? weight->value : NULL;
+    return weight ? weight_value(weight) : NULL;
 }
 
 bool module_has_method(const irjit_module *module, const Function *function) {

@@ -8,9 +8,10 @@
  * and then bound to the parameters of its name. */
 typedef struct {
     const char *name;
-    irjit_value *value;
+    irjit_value *value; /* as it was loaded */
     const Value *constant;
     const Datum *field;
+    irjit_value *_Atomic state; /* its writable copy, once a call has written it */
 } Weight;
 
 struct irjit_module {
@@ -22,6 +23,10 @@ struct irjit_module {
     Map weights_by_name;
     ConstantPool *constants;
     struct PieceCache *pieces;
+    /* The weights that have a state. Calls take turns at the lock once there is one. */
+    VECTOR(const Weight *) written;
+    atomic_bool has_state;
+    pthread_mutex_t state_lock;
     atomic_int function_count; /* of those that live; their graphs cannot be edited */
 };
 
@@ -30,6 +35,14 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
 /* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.
  */
 Function *module_find_function(const irjit_module *module, const char *name);
+/* Gives a name to each weight that the model holds, or has gained since the last time. */
+void module_list_weights(irjit_module *module);
+/* The weight that was loaded as this tensor, or NULL. */
+const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
+/* Its state, or else what was loaded. */
+irjit_value *weight_value(const Weight *weight);
+/* Gives the weight a state, unless it has one. Any thread. */
+void module_make_writable(irjit_module *module, const Weight *weight);
 /* Whether the function takes the model's `self` first. */
 bool module_has_method(const irjit_module *module, const Function *function);
 /* The last value of that name outside any nested block, or NULL. */

@@ -110,7 +110,6 @@ static void add_plan(PlanCache *cache, Plan *plan) {
 
 typedef struct {
     Signature *signature;
-    const atomic_int *cancel;
     const Datum *data;
     const Declaration *declarations;
     const History *history;
@@ -214,6 +213,7 @@ static Plan *start_plan(Planner *planner) {
     shared_release(planner->plan);
     planner->plan = plan;
     Arena *arena = plan->shared.arena;
+    shared_hold(arena, signature->function->module); /* the tape may keep a plan for longer */
     plan->key = COPY_ARRAY(arena, int64_t, signature->key.items, signature->key.count);
     plan->key_count = signature->key.count;
     plan->history = COPY_ARRAY(arena, History, planner->history, signature->numbers.count);
@@ -242,7 +242,8 @@ static void specialize_plan(void *context) {
     for (size_t i = 0; i < function->inputs.count; i++)
         inputs[i] = make_placeholders(arena, signature, &planner->data[i], sizes, parameters);
     Call call = function_bind(arena, function, inputs);
-    call.cancel = planner->cancel;
+    call.cancel = signature->cancel;
+    call.written_weight = signature->written_weight;
     specialize(&call, &plan->specialization);
 }
 
@@ -286,11 +287,15 @@ static bool try_specializing(Planner *planner) {
     }
 }
 
-static void list_result_tensors(Plan *plan, const Datum *datum) {
+static void list_result_tensors(Plan *plan, const Datum *datum, bool *is_listed) {
     if (datum->kind == DATUM_TENSOR)
         PUSH(plan->shared.arena, plan->result_tensors, datum);
+    if (datum->type) {
+        plan->repeats_a_result |= is_listed[datum->slot];
+        is_listed[datum->slot] = true;
+    }
     for (size_t i = 0; i < datum->count; i++)
-        list_result_tensors(plan, &datum->items[i]);
+        list_result_tensors(plan, &datum->items[i], is_listed);
 }
 
 static void release_planner(void *planner) {
@@ -298,7 +303,7 @@ static void release_planner(void *planner) {
 }
 
 /* The caller holds `compiling`, so the cache does not change. */
-static Plan *create_plan(const PlanCache *cache, Signature *signature, const atomic_int *cancel) {
+static Plan *create_plan(const PlanCache *cache, Signature *signature) {
     const History *before = NULL;
     size_t pinned_plans = 0;
     for (size_t i = 0; i < cache->count; i++) {
@@ -310,7 +315,6 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature, const ato
     Arena *scratch = signature_arena(signature);
     Declaration *declarations = NEW_ARRAY(scratch, Declaration, signature->numbers.count);
     Planner planner = {.signature = signature,
-                       .cancel = cancel,
                        .data = signature_data(scratch, signature, declarations),
                        .declarations = declarations,
                        .may_pin = pinned_plans < MAX_PINNED_PLANS,
@@ -321,7 +325,9 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature, const ato
     if (try_specializing(&planner)) {
         Plan *plan = planner.plan;
         irjit_module *module = signature->function->module;
-        list_result_tensors(plan, &plan->specialization.result);
+        size_t result_count = plan->specialization.graph->body->end->input_count;
+        list_result_tensors(plan, &plan->specialization.result,
+                            NEW_ARRAY(scratch, bool, result_count));
         if (signature->requires_grad)
             plan->region = region_create(plan->shared.arena, module, plan->specialization.graph);
         else
@@ -335,7 +341,7 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature, const ato
     return planner.plan;
 }
 
-Plan *plan_find(Signature *signature, const atomic_int *cancel) {
+Plan *plan_find(Signature *signature) {
     PlanCache *cache = signature->function->plans;
     Plan *plan = look_up(cache, signature);
     if (plan)
@@ -344,7 +350,7 @@ Plan *plan_find(Signature *signature, const atomic_int *cancel) {
     mutex_lock_guarded(&lock, &cache->compiling);
     plan = look_up(cache, signature);
     if (!plan) {
-        plan = create_plan(cache, signature, cancel);
+        plan = create_plan(cache, signature);
         add_plan(cache, plan);
     }
     guard_release(&lock);

@@ -38,6 +38,7 @@ typedef struct {
     Specialization specialization;
     VECTOR(size_t) parameter_slots;
     VECTOR(const Datum *) result_tensors; /* in order */
+    bool repeats_a_result;                /* two of them are one result of the graph */
     Executable *executable;
     Region *region; /* in place of the executable, if an argument requires a gradient */
 } Plan;
@@ -48,7 +49,7 @@ typedef struct PlanCache PlanCache;
 PlanCache *plan_cache_create(Arena *arena);
 
 /* A new reference to a plan that fits the call, compiled now if there was none. */
-Plan *plan_find(Signature *signature, const atomic_int *cancel);
+Plan *plan_find(Signature *signature);
 
 /* Fills in the parameter variables of a plan that fits. */
 void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables);

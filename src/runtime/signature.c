@@ -108,7 +108,7 @@ static irjit_value *argument_for(const Signature *signature, size_t index) {
     if (index < signature->argument_count && signature->arguments[index])
         return signature->arguments[index];
     const Weight *weight = signature->function->inputs.items[index].weight;
-    return weight ? weight->value : NULL;
+    return weight ? weight_value(weight) : NULL;
 }
 
 static void release_signature(void *signature) {

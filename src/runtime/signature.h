@@ -22,6 +22,8 @@ typedef struct {
     bool no_grad;
     bool may_lack_inputs; /* ahead of time, where their declared types stand for them */
     bool requires_grad;   /* of any slot */
+    const atomic_int *cancel;
+    Tensor **written_weight; /* as in a Call */
     VECTOR(int64_t) key;
     VECTOR(int64_t) numbers;
     VECTOR(Slot) slots;

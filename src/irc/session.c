@@ -1,0 +1,215 @@
+/* From the command line to a function and its arguments. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "irc.h"
+
+static void print_line(void *context, const char *line) {
+    (void)context;
+    puts(line);
+}
+
+Session session_load(const Command *command) {
+    irjit_engine_options options = {
+        .size = sizeof options,
+        .threads = (int32_t)option_integer("--threads", command->threads, 1, 1024),
+        .interpret = command->interpret,
+        .strict = command->strict,
+        .profile = command->profile || command->trace,
+        .seed = option_integer("--seed", command->seed, 0, INT64_MAX),
+        .print = print_line,
+    };
+    Session session = {.command = command};
+    check(irjit_engine_create(&options, &session.engine));
+    check(irjit_module_load(session.engine, command->model, &session.module));
+    if (command->weights)
+        check(irjit_module_load_weights(session.module, command->weights));
+    return session;
+}
+
+static irjit_error *create_function(const Session *session, const char *name, Strings weights,
+                                    irjit_function **function) {
+    const Command *command = session->command;
+    irjit_function_options options = {.size = sizeof options,
+                                      .name = name,
+                                      .shapes = command->shapes.items,
+                                      .shape_count = command->shapes.count,
+                                      .weights = weights.items,
+                                      .weight_count = weights.count,
+                                      .taps = command->taps.items,
+                                      .tap_count = command->taps.count};
+    return irjit_function_create(session->module, &options, function);
+}
+
+irjit_error *session_create_function(const Session *session, const char *name,
+                                     irjit_function **function) {
+    return create_function(session, name, (Strings){0}, function);
+}
+
+/* The position of the parameter, or the number of parameters. */
+static size_t find_parameter(const irjit_function *function, const char *name, size_t length) {
+    size_t index = 0;
+    for (const irjit_port *port; (port = irjit_function_parameter(function, index)); index++)
+        if (strncmp(port->name, name, length) == 0 && !port->name[length])
+            break;
+    return index;
+}
+
+static size_t require_parameter(const Session *session, const char *name, size_t length) {
+    size_t index = find_parameter(session->function, name, length);
+    if (index < session->argument_count)
+        return index;
+    fprintf(stderr, "%s: error: there is no input '%.*s'; the inputs are: %s",
+            session->command->model, (int)length, name, index ? "" : "none");
+    for (size_t i = 0; i < session->argument_count; i++)
+        fprintf(stderr, "%s%s", i ? ", " : "",
+                irjit_function_parameter(session->function, i)->name);
+    fputc('\n', stderr);
+    exit(EXIT_FAULT);
+}
+
+/* A name may itself hold '=', so the first prefix that names a parameter wins. */
+static size_t name_length(const irjit_function *function, const char *assignment) {
+    for (const char *equals = assignment; (equals = strchr(equals, '=')); equals++) {
+        size_t length = equals - assignment;
+        if (irjit_function_parameter(function, find_parameter(function, assignment, length)))
+            return length;
+    }
+    return strcspn(assignment, "=");
+}
+
+static void read_inputs(Session *session) {
+    while (irjit_function_parameter(session->function, session->argument_count))
+        session->argument_count++;
+    session->arguments = (irjit_value **)allocate(session->argument_count, sizeof(irjit_value *));
+    for (size_t i = 0; i < session->command->inputs.count; i++) {
+        const char *assignment = session->command->inputs.items[i];
+        size_t length = name_length(session->function, assignment);
+        size_t index = require_parameter(session, assignment, length);
+        const irjit_port *port = irjit_function_parameter(session->function, index);
+        if (session->arguments[index])
+            exit_with(EXIT_USAGE, "input '%s' is given twice", port->name);
+        session->arguments[index] = read_input(session, port, assignment + length + 1);
+    }
+}
+
+Session session_open(const Command *command) {
+    Session session = session_load(command);
+    check(session_create_function(&session, command->function, &session.function));
+    read_inputs(&session);
+    return session;
+}
+
+static void add_weight_name(const Session *session, Strings *weights, const char *name,
+                            size_t length) {
+    if (irjit_function_parameter(session->function,
+                                 find_parameter(session->function, name, length)))
+        return;
+    const char *weight;
+    for (size_t i = 0; (weight = irjit_module_weight_name(session->module, i)); i++)
+        if (strncmp(weight, name, length) == 0 && !weight[length])
+            break;
+    for (size_t i = 0; i < weights->count; i++)
+        if (weights->items[i] == weight)
+            return;
+    if (weight)
+        strings_add(weights, weight);
+}
+
+/* Weights that --grad or --input name become parameters. */
+static void lift_weights(Session *session) {
+    const Command *command = session->command;
+    Strings weights = {0};
+    for (size_t i = 0; i < command->gradients.count; i++)
+        add_weight_name(session, &weights, command->gradients.items[i],
+                        strlen(command->gradients.items[i]));
+    for (size_t i = 0; i < command->inputs.count; i++)
+        add_weight_name(session, &weights, command->inputs.items[i],
+                        strcspn(command->inputs.items[i], "="));
+    if (weights.count) {
+        irjit_function_destroy(session->function);
+        check(create_function(session, command->function, weights, &session->function));
+    }
+    free((void *)weights.items);
+}
+
+static irjit_value *mark_for_gradient(Session *session, const char *name) {
+    irjit_value **argument = &session->arguments[require_parameter(session, name, strlen(name))];
+    const irjit_value *weight = irjit_module_weight(session->module, name);
+    if (!*argument && weight)
+        check(irjit_tensor_convert(session->engine, weight, irjit_tensor_dtype(weight), argument));
+    const char *dtype = *argument ? irjit_dtype_name(irjit_tensor_dtype(*argument)) : NULL;
+    if (!dtype || !strchr(dtype, 'f')) {
+        fprintf(stderr, "%s: error: input '%s' has no gradient: it is %s\n",
+                session->command->model, name, *argument ? "not a tensor of floats" : "not given");
+        exit(EXIT_FAULT);
+    }
+    check(irjit_tensor_set_requires_grad(*argument, true));
+    return *argument;
+}
+
+Session session_open_for_calls(const Command *command) {
+    Session session = session_load(command);
+    check(session_create_function(&session, command->function, &session.function));
+    lift_weights(&session);
+    read_inputs(&session);
+    invent_inputs(&session);
+    session.differentiated =
+        (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
+    for (size_t i = 0; i < command->gradients.count; i++)
+        session.differentiated[i] = mark_for_gradient(&session, command->gradients.items[i]);
+    return session;
+}
+
+static irjit_value *first_output(irjit_value *value) {
+    irjit_kind kind = irjit_value_kind(value);
+    if (kind == IRJIT_NONE)
+        return NULL;
+    if (kind != IRJIT_LIST && kind != IRJIT_TUPLE && kind != IRJIT_DICT)
+        return value;
+    irjit_value *found = NULL;
+    size_t skipped = kind == IRJIT_DICT;
+    for (size_t i = skipped; !found && i < irjit_value_count(value); i += 1 + skipped)
+        found = first_output(irjit_value_item(value, i));
+    return found;
+}
+
+static void take_gradients(const Session *session, irjit_value *result, irjit_value **gradients) {
+    size_t count = session->command->gradients.count;
+    irjit_value *output = first_output(result);
+    if (!output || irjit_value_kind(output) != IRJIT_TENSOR) {
+        fprintf(stderr, "%s: error: --grad needs the first output to be a tensor\n",
+                session->command->model);
+        exit(EXIT_FAULT);
+    }
+    memset((void *)gradients, 0, count * sizeof(irjit_value *));
+    if (irjit_tensor_requires_grad(output))
+        check(irjit_gradients(&output, NULL, 1, session->differentiated, count, NULL, gradients));
+    for (size_t i = 0; i < count; i++) {
+        const irjit_value *input = session->differentiated[i];
+        if (!gradients[i])
+            check(irjit_tensor_create(session->engine, irjit_tensor_dtype(input),
+                                      irjit_tensor_rank(input), irjit_tensor_sizes(input),
+                                      &gradients[i]));
+    }
+}
+
+irjit_value *session_call(const Session *session, irjit_value **gradients) {
+    irjit_value *result;
+    check(
+        irjit_call(session->function, session->arguments, session->argument_count, NULL, &result));
+    if (session->command->gradients.count)
+        take_gradients(session, result, gradients);
+    return result;
+}
+
+void session_close(Session *session) {
+    for (size_t i = 0; i < session->argument_count; i++)
+        irjit_value_destroy(session->arguments[i]);
+    free((void *)session->arguments);
+    free((void *)session->differentiated);
+    irjit_function_destroy(session->function);
+    irjit_module_destroy(session->module);
+    irjit_engine_destroy(session->engine);
+}

@@ -1,0 +1,150 @@
+/* A call: find the plan for the arguments, run it, and hand over the result. With a plan at hand
+ * and the host's own outputs, nothing here allocates.
+ *
+ * Weights are constants until a call is found to write one. That weight then gets a state in the
+ * module, which every later call takes as one more argument. */
+#include "runtime/interpreted.h"
+#include "runtime/plan.h"
+#include "runtime/results.h"
+
+typedef struct {
+    irjit_function *function;
+    irjit_value *const *arguments;
+    size_t argument_count;
+    const irjit_call_options *given_options;
+    irjit_value **out;
+    Tensor *written_weight;
+} Request;
+
+/* `count` items: in `room` if they fit, or else in memory that lasts for the call. */
+#define ROOM_FOR(signature, room, count)                                                           \
+    ((count) <= COUNT_OF(room)                                                                     \
+         ? (room)                                                                                  \
+         : NEW_ARRAY(signature_arena(signature), __typeof__(*(room)), count))
+
+/* Lets compiled code write straight into the host's outputs. */
+static void aim_at_given(const Plan *plan, Results *results) {
+    for (size_t i = 0; i < results->given_count; i++) {
+        const Datum *datum = plan->result_tensors.items[i];
+        if (results->given[i] && datum->type && !plan->repeats_a_result)
+            results->tensors[datum->slot] = tensor_retain(results->given[i]->tensor);
+    }
+}
+
+static irjit_value *call_planned(Plan *plan, Signature *signature,
+                                 const irjit_call_options *options, int64_t seed) {
+    const Graph *graph = plan->specialization.graph;
+    Tensor *input_room[SIGNATURE_ROOM];
+    irjit_value *value_room[SIGNATURE_ROOM];
+    int64_t variable_room[SIGNATURE_ROOM];
+    Tensor **inputs = ROOM_FOR(signature, input_room, plan->parameter_slots.count);
+    irjit_value **values = ROOM_FOR(signature, value_room, plan->parameter_slots.count);
+    int64_t *variables = ROOM_FOR(signature, variable_room, graph->variables.count);
+    for (size_t i = 0; i < plan->parameter_slots.count; i++) {
+        values[i] = signature->slots.items[plan->parameter_slots.items[i]].value;
+        inputs[i] = values[i]->tensor;
+    }
+    for (size_t i = 0; i < graph->variables.count; i++)
+        variables[i] = 0;
+    if (graph->variables.count)
+        plan_bind_variables(plan, signature, variables);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        signature_check_written(signature,
+                                plan->parameter_slots.items[graph->updates.items[i].input]);
+
+    Results results;
+    Guard guard;
+    results_begin(&results, &guard, graph->body->end->input_count, options);
+    results_check_given(&results, plan->result_tensors.count);
+    results.variables = variables;
+    Run run = {inputs, results.tensors, variables, seed, signature->cancel, false};
+    if (plan->region) {
+        region_run(plan->region, plan, &run, values, results.trackings);
+    } else {
+        aim_at_given(plan, &results);
+        for (size_t i = 0; i < graph->updates.count; i++)
+            tape_note_write(values[graph->updates.items[i].input]);
+        executable_run(plan->executable, &run);
+    }
+    irjit_value *result = results_deliver(&results, &plan->specialization.result);
+    guard_release(&guard);
+    return result;
+}
+
+static irjit_value *call_function(irjit_function *function, Request *request,
+                                  const irjit_call_options *options) {
+    irjit_engine *engine = function->module->engine;
+    int64_t seed = options->seed ? (int64_t)options->seed : engine_next_seed(engine);
+    Signature signature;
+    Guard guard;
+    signature_read(&signature, &guard, function, request->arguments, request->argument_count,
+                   options->no_grad);
+    signature.cancel = (const atomic_int *)options->cancel;
+    signature.written_weight = &request->written_weight;
+    if (signature.cancel && *signature.cancel)
+        fail(ERROR_CANCELLED, "the call was cancelled");
+    Plan *plan = engine->options.interpret ? NULL : plan_find(&signature);
+    Guard planned;
+    guard_push(&planned, shared_release, plan);
+    irjit_value *result = plan && plan->specialization.graph
+                              ? call_planned(plan, &signature, options, seed)
+                              : call_interpreted(&signature, options, seed);
+    guard_release(&planned);
+    guard_release(&guard);
+    return result;
+}
+
+static irjit_value *call_with_state(Request *request, const irjit_call_options *options) {
+    irjit_function *function = request->function;
+    irjit_module *module = function->module;
+    function_check_count(function, request->arguments, request->argument_count);
+    Guard lock;
+    mutex_lock_guarded(&lock, &module->state_lock);
+    if (function->state_count != module->written.count) {
+        function->with_state = function_with_weights(function->shared.arena, function,
+                                                     module->written.items, module->written.count);
+        function->state_count = module->written.count;
+    }
+    irjit_value *result = call_function(function->with_state, request, options);
+    guard_release(&lock);
+    return result;
+}
+
+static void serve(void *context) {
+    Request *request = context;
+    if (request->out)
+        *request->out = NULL;
+    require_pointer(request->function, "function");
+    irjit_module *module = request->function->module;
+    if (request->written_weight) {
+        const Weight *weight = module_weight_of(module, request->written_weight);
+        request->written_weight = NULL;
+        module_make_writable(module, weight);
+    }
+    irjit_call_options options = {0};
+    options_read(&options, sizeof options, request->given_options);
+    irjit_value *result = module->has_state ? call_with_state(request, &options)
+                                            : call_function(request->function, request, &options);
+    if (request->out)
+        *request->out = result;
+    else
+        irjit_value_destroy(result);
+}
+
+irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,
+                        size_t argument_count, const irjit_call_options *options,
+                        irjit_value **result) {
+    Request request = {function, arguments, argument_count, options, result, NULL};
+    for (const Tensor *tried = NULL;; tried = request.written_weight) {
+        irjit_error *error =
+            engine_enter(function ? function->module->engine : NULL, serve, &request);
+        if (!error || !request.written_weight || request.written_weight == tried ||
+            !module_weight_of(function->module, request.written_weight))
+            return error;
+        irjit_error_destroy(error);
+    }
+}
+
+void irjit_cancel(int32_t *flag) {
+    atomic_store((atomic_int *)flag, 1);
+}
