@@ -1,4 +1,4 @@
-/* Turns an ONNX graph into a source graph, node for node, with no knowledge of any operator.
+/* Turns an ONNX graph into a source graph, node for node. The library knows the operators.
  *
  * Inputs are passed by position, with None for an absent one, and attributes stay attributes. A
  * subgraph becomes a closure that returns a tuple, passed by keyword. The model's own functions
@@ -104,14 +104,17 @@ static Value *look_up(const Reader *reader, const Scope *scope, const char *name
     fail(ERROR_INVALID, "no input, initializer or node gives '%s'", name);
 }
 
-static void define_weight(const Reader *reader, Scope *scope, const char *name, Tensor *tensor) {
+static Value *emit_tensor(const Reader *reader, const Scope *scope, Tensor *tensor) {
     Size sizes[MAX_RANK];
     for (int axis = 0; axis < tensor->rank; axis++)
         sizes[axis] = size_constant(tensor->sizes[axis]);
     Node *node = emit(reader, scope, PRIM_Constant);
     node_set(node, attribute_tensor(ATTR_value, tensor));
-    const Type *type = type_tensor(reader->arena, tensor->dtype, tensor->rank, sizes);
-    define(reader, scope, name, node_add_output(node, type));
+    return node_add_output(node, type_tensor(reader->arena, tensor->dtype, tensor->rank, sizes));
+}
+
+static void define_weight(const Reader *reader, Scope *scope, const char *name, Tensor *tensor) {
+    define(reader, scope, name, emit_tensor(reader, scope, tensor));
 }
 
 static void read_initializers(Reader *reader, Scope *scope, const OnnxGraph *graph) {
@@ -148,6 +151,26 @@ static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *wri
     node_insert(results, inner.block, NULL);
     block_add_result(inner.block, node_add_output(results, type_of_kind(TYPE_TUPLE)));
     return node_add_output(closure, type_of_kind(TYPE_FUNCTION));
+}
+
+/* A tuple with a stack of no items for each output of a loop's body. Only the declared types can
+ * tell what a loop gives that never runs. */
+static Value *read_empty_stacks(Reader *reader, const Scope *scope, const OnnxGraph *body) {
+    OnnxDimensions unnamed = {.graph = reader->graph, .is_closed = true};
+    Node *stacks = node_create(reader->graph, PRIM_TupleConstruct, reader->place);
+    for (size_t i = 0; i < body->n_outputs; i++) {
+        const Type *type = onnx_type(&unnamed, body->outputs[i]->type);
+        bool is_typed = type->kind == TYPE_TENSOR && type->dtype != DTYPE_UNKNOWN;
+        int rank = is_typed && type->rank > 0 && type->rank < MAX_RANK ? type->rank : 0;
+        int64_t sizes[MAX_RANK] = {0};
+        for (int axis = 0; axis < rank; axis++)
+            sizes[axis + 1] =
+                size_is(type->sizes[axis], SIZE_UNKNOWN) ? 0 : type->sizes[axis].constant;
+        Tensor *empty = tensor_create(is_typed ? type->dtype : DTYPE_F32, rank + 1, sizes);
+        node_add_input(stacks, emit_tensor(reader, scope, tensor_give(reader->scratch, empty)));
+    }
+    node_insert(stacks, scope->block, NULL);
+    return node_add_output(stacks, type_of_kind(TYPE_TUPLE));
 }
 
 static const OnnxAttribute *find_attribute(OnnxAttribute *const *attributes, size_t count,
@@ -226,6 +249,10 @@ static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *
         if (attribute->graph) {
             node_add_input(node, read_subgraph(reader, scope, written, attribute->graph));
             PUSH(reader->scratch, keywords, name);
+            if (node->op == symbol_in("onnx", "Loop")) {
+                node_add_input(node, read_empty_stacks(reader, scope, attribute->graph));
+                PUSH(reader->scratch, keywords, "empty_stacks");
+            }
         } else {
             node_set(node, read_attribute(reader, symbol_in("attr", name), attribute));
         }

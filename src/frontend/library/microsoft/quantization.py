@@ -54,6 +54,34 @@ def MatMulNBits(
     return cast_like(plus_optional(matmul(A.float(), weight.t()), bias), A)
 
 
+# The values of bitsandbytes' codes. FP4 has a sign bit; NF4 holds quantiles of a normal variable.
+FP4_TWELFTHS = [0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0]
+NF4_NEGATIVE = [1.0, 0.6961928, 0.52507305, 0.39491749, 0.28444138, 0.18477343, 0.09105004, 0.0]
+NF4_POSITIVE = [0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1.0]
+
+
+def MatMulBnb4(
+    A: Tensor,
+    B: Tensor,
+    absmax: Tensor,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    quant_type: int,
+    training_mode: int = 0,
+    transB: int = 1,
+) -> Tensor:
+    if quant_type:
+        table = cat([-tensor(NF4_NEGATIVE), tensor(NF4_POSITIVE)])
+    else:
+        table = cat([tensor(FP4_TWELFTHS), -tensor(FP4_TWELFTHS)]) / 12
+    codes = flatten(stack([B >> 4, B & 15], -1))[: N * K]
+    values = prim.gather(table, [codes.long()])
+    weight = reshape(values * spread_parameter(absmax.float(), values, 0, block_size), [N, K])
+    return cast_like(matmul(A.float(), weight.t() if transB else weight), A)
+
+
 def GatherBlockQuantized(
     data: Tensor,
     indices: Tensor,
@@ -210,3 +238,61 @@ def QLinearGlobalAveragePool(
 def QLinearConcat(Y_scale: Tensor, Y_zero_point: Tensor, *inputs: Tensor, axis: int) -> Tensor:
     parts = [DequantizeLinear(*inputs[first : first + 3]) for first in range(0, len(inputs), 3)]
     return quantized_like(cat(parts, axis), Y_scale, Y_zero_point, inputs[0])
+
+
+def QLinearAveragePool(
+    X: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Optional[Tensor],
+    y_scale: Tensor,
+    y_zero_point: Optional[Tensor] = None,
+    *,
+    kernel_shape: List[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    channels_last: int = 0,
+    count_include_pad: int = 0,
+    pads=None,
+    strides=None,
+) -> Tensor:
+    axis = -1 if channels_last else 1
+    means = torch.ops.onnx.AveragePool(
+        movedim(DequantizeLinear(X, x_scale, x_zero_point), axis, 1),
+        kernel_shape=kernel_shape,
+        auto_pad=auto_pad,
+        ceil_mode=ceil_mode,
+        count_include_pad=count_include_pad,
+        pads=pads,
+        strides=strides,
+    )
+    return quantized_like(movedim(means, 1, axis), y_scale, y_zero_point, X)
+
+
+def QLinearSoftmax(
+    X: Tensor,
+    X_scale: Tensor,
+    x_zero_point: Optional[Tensor],
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+    *,
+    opset: int,
+    axis: int = -1,
+) -> Tensor:
+    real = DequantizeLinear(X, X_scale, x_zero_point)
+    weights = softmax(real if opset >= 13 else flatten(real, axis), axis if opset >= 13 else -1)
+    return quantized_like(reshape(weights, X.shape), y_scale, y_zero_point, X)
+
+
+def QLinearWhere(
+    condition: Tensor,
+    X: Tensor,
+    x_scale: Tensor,
+    x_zero_point: Tensor,
+    Y: Tensor,
+    y_scale: Tensor,
+    y_zero_point: Tensor,
+    z_scale: Tensor,
+    z_zero_point: Tensor,
+) -> Tensor:
+    sides = DequantizeLinear(X, x_scale, x_zero_point), DequantizeLinear(Y, y_scale, y_zero_point)
+    return quantized_like(prim.select(condition, *sides), z_scale, z_zero_point, X)

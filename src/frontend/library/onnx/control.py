@@ -9,7 +9,12 @@ def If(cond: Tensor, *, then_branch, else_branch):
 
 
 def Loop(
-    M: Optional[Tensor] = None, cond: Optional[Tensor] = None, *initial, body, output_count: int
+    M: Optional[Tensor] = None,
+    cond: Optional[Tensor] = None,
+    *initial,
+    body,
+    empty_stacks,
+    output_count: int,
 ):
     assert M is not None or cond is not None, "a loop needs a trip count or a condition"
     state = initial
@@ -24,7 +29,11 @@ def Loop(
         state = results[1 : 1 + len(initial)]
         for scan, item in zip(scans, results[1 + len(initial) :]):
             scan.append(item)
-    return tuple(list(state) + [stack(scan) if len(scan) > 0 else zeros([0]) for scan in scans])
+    stacks = [
+        empty if prim.provably(len(scan) == 0) else stack(scan)
+        for scan, empty in zip(scans, empty_stacks[1 + len(initial) :])
+    ]
+    return tuple(list(state) + stacks)
 
 
 @helper

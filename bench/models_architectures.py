@@ -1,0 +1,117 @@
+"""Exports the small architectures that FOLDER lacks: models_architectures.py FOLDER"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from export import save_arrays
+from models_pretrained import Graph
+from suite import EXPORTERS, Workload
+from torch import Tensor
+from torchvision import models
+
+Example = tuple[torch.nn.Module, dict[str, Tensor]]
+
+ENCODER = {
+    "hidden_size": 48,
+    "intermediate_size": 80,
+    "num_attention_heads": 4,
+    "num_hidden_layers": 2,
+}
+TEXT = ENCODER | {"vocab_size": 200, "pad_token_id": 1}
+DECODER = TEXT | {"num_key_value_heads": 2, "use_cache": False}
+
+
+def vision(model: torch.nn.Module, side: int = 64, key: str | None = None) -> Example:
+    """Untrained statistics would let activations vanish, and the outputs prove nothing."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = None
+    model.train()(torch.randn(4, 3, side, side))
+    graph = model if key is None else Graph(model, lambda images: model(images)[key])
+    return graph, {"images": torch.randn(1, 3, side, side)}
+
+
+def transformer(kind: str, settings: dict[str, Any], **inputs: Tensor) -> Example:
+    config = transformers.AutoConfig.for_model(kind, **settings)
+    model = transformers.AutoModel.from_config(config)
+    return Graph(model, lambda *values: model(**dict(zip(inputs, values)))[0]), inputs
+
+
+def text(kind: str, settings: dict[str, Any], **more: Tensor) -> Example:
+    mask = torch.ones(2, 11, dtype=torch.int64)
+    mask[1, 8:] = 0
+    ids = torch.randint(3, 200, (2, 11))
+    return transformer(kind, settings, input_ids=ids, attention_mask=mask, **more)
+
+
+def picture(kind: str, settings: dict[str, Any]) -> Example:
+    return transformer(kind, settings | {"image_size": 64}, pixel_values=torch.randn(1, 3, 64, 64))
+
+
+ARCHITECTURES: dict[str, Callable[[], Example]] = {
+    "alexnet": lambda: vision(models.alexnet().features, 95),
+    "densenet": lambda: vision(models.DenseNet(8, (2, 2, 2, 2), 16)),
+    "googlenet": lambda: vision(models.googlenet(aux_logits=False, init_weights=False), 96),
+    "lraspp": lambda: vision(
+        models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None), key="out"
+    ),
+    "mnasnet": lambda: vision(models.mnasnet0_5()),
+    "resnext": lambda: vision(
+        models.ResNet(models.resnet.Bottleneck, [1, 1, 1, 1], groups=8, width_per_group=4)
+    ),
+    "shufflenet_v2": lambda: vision(models.shufflenet_v2_x0_5()),
+    "swin": lambda: vision(models.SwinTransformer([4, 4], 24, [2, 2], [2, 4], [7, 7])),
+    "albert": lambda: text("albert", TEXT | {"embedding_size": 16}),
+    "bart": lambda: text(
+        "bart",
+        {"vocab_size": 200, "d_model": 64, "encoder_layers": 1, "decoder_layers": 1}
+        | {"encoder_ffn_dim": 96, "decoder_ffn_dim": 96, "use_cache": False},
+        decoder_input_ids=torch.randint(3, 200, (2, 5)),
+    ),
+    "bloom": lambda: text("bloom", {"vocab_size": 200, "hidden_size": 48, "use_cache": False}),
+    "deberta_v2": lambda: text(
+        "deberta-v2",
+        TEXT | {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]},
+    ),
+    "gemma2": lambda: text("gemma2", DECODER | {"head_dim": 12, "sliding_window": 4}),
+    "gpt_neox": lambda: text("gpt_neox", TEXT | {"hidden_size": 64, "use_cache": False}),
+    "mpnet": lambda: text("mpnet", TEXT),
+    "qwen2": lambda: text("qwen2", DECODER),
+    "roberta": lambda: text("roberta", TEXT),
+    "clip_vision": lambda: picture("clip_vision_model", ENCODER | {"patch_size": 16}),
+    "segformer": lambda: picture("segformer", {"depths": [1, 1, 1, 1]}),
+    "wav2vec2": lambda: transformer(
+        "wav2vec2", ENCODER | {"conv_dim": [24] * 7}, input_values=torch.randn(1, 4000)
+    ),
+}
+
+
+def export(workload: Workload) -> None:
+    torch.manual_seed(0)
+    model, inputs = ARCHITECTURES[workload.name]()
+    save_arrays(workload.folder / "inputs", inputs)
+    save_arrays(workload.folder / "expected", {"output_0": model.eval()(*inputs.values())})
+    for exporter in EXPORTERS:
+        partial = workload.folder / "partial.onnx"
+        torch.onnx.export(
+            model,
+            tuple(inputs.values()),
+            partial,
+            input_names=list(inputs),
+            dynamo=exporter == "dynamo",
+            external_data=False,
+            verbose=False,
+        )
+        partial.rename(workload.model(exporter))
+
+
+if __name__ == "__main__":
+    torch.set_grad_enabled(False)
+    for name in ARCHITECTURES:
+        found = Workload(Path(sys.argv[1]) / name)
+        if not found.model(EXPORTERS[-1]).exists():
+            export(found)

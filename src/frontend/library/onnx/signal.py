@@ -1,0 +1,158 @@
+# Fourier transforms and their windows. A complex tensor has its two parts along the last axis.
+
+# Up to this length, one product with the transform's matrix is faster than factoring it.
+LONGEST_DIRECT_TRANSFORM = 64
+
+
+@helper
+def roots_of_unity(rows: int, columns: int, order: int, is_inverse: bool, dtype: int):
+    """The parts of exp(-2 pi i * row * column / order), or of its conjugate."""
+    turns = prim.rem(prim.iota([rows, 1], 0) * prim.iota([1, columns], 1), max(order, 1))
+    angle = prim.cast(turns, torch.float64) * (2 * math.pi if is_inverse else -2 * math.pi) / order
+    return prim.cast(prim.cos(angle), dtype), prim.cast(prim.sin(angle), dtype)
+
+
+@helper
+def direct_factor(length: int) -> int:
+    """The largest factor that is transformed directly; the whole length if there is none."""
+    if prim.is_constant(length):
+        for factor in range(min(LONGEST_DIRECT_TRANSFORM, length), 1, -1):
+            if length % factor == 0:
+                return factor
+    return length
+
+
+@helper
+def fourier(real: Tensor, imaginary: Optional[Tensor], is_inverse: bool):
+    """The unscaled transform along the last axis, by Cooley and Tukey's factoring."""
+    outer, length = real.shape[:-1], real.shape[-1]
+    factor = direct_factor(length)
+    if prim.provably(factor == length):
+        cosine, sine = roots_of_unity(length, length, length, is_inverse, real.dtype)
+        if imaginary is None:
+            return real @ cosine, real @ sine
+        return real @ cosine - imaginary @ sine, real @ sine + imaginary @ cosine
+    rest = length // factor
+    columns = [
+        None if part is None else reshape(part, outer + [factor, rest]).mT
+        for part in [real, imaginary]
+    ]
+    real, imaginary = fourier(*columns, is_inverse)
+    cosine, sine = roots_of_unity(rest, factor, length, is_inverse, real.dtype)
+    turned = [real * cosine - imaginary * sine, real * sine + imaginary * cosine]
+    real, imaginary = fourier(turned[0].mT, turned[1].mT, is_inverse)
+    return reshape(real.mT, outer + [length]), reshape(imaginary.mT, outer + [length])
+
+
+@helper
+def with_length(x: Tensor, length: int) -> Tensor:
+    return constant_pad_nd(x, [0, length - x.shape[-1]], 0.0)
+
+
+@helper
+def onnx_fourier(input: Tensor, dft_length, axis: int, inverse: int, onesided: int) -> Tensor:
+    along = wrap_dim(axis, input.dim())
+    assert along < input.dim() - 1, "the last axis holds the parts of a number, and not a signal"
+    assert input.size(-1) == 1 or input.size(-1) == 2, (
+        f"the last axis of {prim.describe(input)} must have size 1 or 2"
+    )
+    parts = [movedim(part, along, -1).double() for part in unbind(input, -1)]
+    gives_real = bool(inverse and onesided)
+    length = 2 * (input.size(along) - 1) if gives_real else input.size(along)
+    if dft_length is not None:
+        length = onnx_number(dft_length)
+    assert length > 0, f"a transform cannot have length {length}"
+    parts = [with_length(part, length) for part in parts]
+    if gives_real:
+        # Each frequency below the middle also stands for its conjugate above.
+        twice = 2 * prim.iota([length], 0)
+        counts = (twice <= length).double() + ((twice > 0) & (twice < length)).double()
+        parts = [part * counts for part in parts]
+    real, imaginary = fourier(parts[0], parts[1] if len(parts) == 2 else None, bool(inverse))
+    result = stack([real] if gives_real else [real, imaginary], -1)
+    if inverse:
+        result = result / length
+    elif onesided:
+        result = narrow(result, -2, 0, length // 2 + 1)
+    return cast_like(movedim(result, -2, along), input)
+
+
+@since(17)
+def DFT(
+    input: Tensor,
+    dft_length: Optional[Tensor] = None,
+    *,
+    axis: int = 1,
+    inverse: int = 0,
+    onesided: int = 0,
+) -> Tensor:
+    return onnx_fourier(input, dft_length, axis, inverse, onesided)
+
+
+@since(20)
+def DFT(
+    input: Tensor,
+    dft_length: Optional[Tensor] = None,
+    axis: Optional[Tensor] = None,
+    *,
+    inverse: int = 0,
+    onesided: int = 0,
+) -> Tensor:
+    return onnx_fourier(
+        input, dft_length, -2 if axis is None else onnx_number(axis), inverse, onesided
+    )
+
+
+def STFT(
+    signal: Tensor,
+    frame_step: Tensor,
+    window: Optional[Tensor] = None,
+    frame_length: Optional[Tensor] = None,
+    *,
+    onesided: int = 1,
+) -> Tensor:
+    assert window is not None or frame_length is not None, "a window or a frame length is needed"
+    # PyTorch's exporter leaves out the axis of the parts.
+    samples = unsqueeze(signal, 2) if signal.dim() == 2 else signal
+    length = prim.known(onnx_number(frame_length) if window is None else len(window))
+    frames = unfold(samples, 1, length, prim.known(onnx_number(frame_step))).double()
+    weighted = frames if window is None else frames * window
+    return cast_like(onnx_fourier(weighted.mT, None, 2, 0, onesided), signal)
+
+
+def HannWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
+    weights = [0.5, -0.5]
+    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+
+
+def HammingWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
+    weights = [25 / 46, -21 / 46]
+    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+
+
+def BlackmanWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
+    weights = [0.42, -0.5, 0.08]
+    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+
+
+def MelWeightMatrix(
+    num_mel_bins: Tensor,
+    dft_length: Tensor,
+    sample_rate: Tensor,
+    lower_edge_hertz: Tensor,
+    upper_edge_hertz: Tensor,
+    *,
+    output_datatype: int = 1,
+) -> Tensor:
+    bands, length = onnx_sizes([onnx_number(num_mel_bins), onnx_number(dft_length)])
+    # The mel scale is a multiple of log(1 + hertz / 700), and the multiple cancels.
+    low, high = [log1p(edge.double() / 700) for edge in [lower_edge_hertz, upper_edge_hertz]]
+    hertz = 700 * expm1(low + prim.iota([bands + 2], 0) * (high - low) / (bands + 2))
+    corners = floor(hertz * (length + 1) / sample_rate)
+    left, peak, right = corners[:-2], corners[1:-1], corners[2:]
+    position = prim.iota([length // 2 + 1, 1], 0)
+    slope = prim.select(
+        position < peak, (position - left) / (peak - left), (right - position) / (right - peak)
+    )
+    weights = prim.select(position == peak, 1.0, prim.max(slope, 0.0))
+    return prim.cast(weights, onnx_dtype(output_datatype))

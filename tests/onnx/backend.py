@@ -1,0 +1,160 @@
+"""Runs ONNX's own backend tests, from the onnx package, through `irc run`.
+
+A test that fails must be in known_failures.txt, and one that is listed there must fail.
+"""
+
+import argparse
+import fnmatch
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+KNOWN_FAILURES = Path(__file__).with_name("known_failures.txt")
+MESSAGES = {
+    "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+    "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+    "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+}
+# The tolerances of ONNX's own runner.
+RELATIVE, ABSOLUTE = 1e-3, 1e-7
+
+
+@dataclass
+class Outcome:
+    name: str
+    is_plain: bool
+    fault: str
+
+
+def read_value(path, port):
+    message, convert = MESSAGES[port.type.WhichOneof("value")]
+    return convert(message.FromString(path.read_bytes()))
+
+
+def flattened(value):
+    if isinstance(value, list):
+        return [array for item in value for array in flattened(item)]
+    return [] if value is None else [value]
+
+
+def is_plain(value):
+    return isinstance(value, np.ndarray) and value.dtype.isbuiltin == 1 and value.dtype != object
+
+
+def embed(graph, port, value):
+    """Turns an input into a constant. The command line has no other way to give a sequence."""
+    arrays = flattened(value)
+    names = [f"{port.name}/{index}" for index in range(len(arrays))]
+    graph.initializer.extend(map(numpy_helper.from_array, arrays, names))
+    op = "SequenceConstruct" if isinstance(value, list) else "Optional"
+    graph.node.insert(0, helper.make_node(op, names, [port.name]))
+    graph.input.remove(port)
+
+
+def compare(actual, expected):
+    if actual.shape != expected.shape:
+        return f"shape {actual.shape}, expected {expected.shape}"
+    if not is_plain(expected):
+        # A .npy file holds these in the next wider type that NumPy has.
+        expected = expected.astype(actual.dtype)
+    if actual.dtype != expected.dtype:
+        return f"dtype {actual.dtype}, expected {expected.dtype}"
+    if expected.dtype.kind == "f":
+        wrong = ~np.isclose(actual, expected, RELATIVE, ABSOLUTE, equal_nan=True)
+    else:
+        wrong = actual != expected
+    if not wrong.any():
+        return ""
+    return f"{wrong.sum()} of {wrong.size} differ: {actual[wrong][:4]}, not {expected[wrong][:4]}"
+
+
+def run(command, expected, scratch):
+    try:
+        process = subprocess.run(
+            [*command, "--output-dir", scratch / "out"],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            env=os.environ | {"IRJIT_CACHE_DIR": ""},
+        )
+    except subprocess.TimeoutExpired:
+        return "timed out"
+    if process.returncode:
+        return f"status {process.returncode}: {process.stderr.strip()}"
+    if len(list(scratch.glob("out/*.npy"))) != len(expected):
+        return f"expected {len(expected)} outputs"
+    for index, array in enumerate(expected):
+        if fault := compare(np.load(scratch / "out" / f"output_{index}.npy"), array):
+            return f"output {index}: {fault}"
+    return ""
+
+
+def check(options, folder):
+    path, data = folder / "model.onnx", folder / "test_data_set_0"
+    model = onnx.load(path)
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    ports = [port for port in graph.input if port.name not in weights]
+    inputs = [read_value(data / f"input_{i}.pb", port) for i, port in enumerate(ports)]
+    outputs = [read_value(data / f"output_{i}.pb", port) for i, port in enumerate(graph.output)]
+    arguments = ["--threads", "1", *(["--interpret"] if options.interpret else [])]
+    for index, (port, value) in enumerate(zip(ports, inputs)):
+        if not isinstance(value, np.ndarray) or (options.constants and index > 0):
+            embed(graph, port, value)
+        else:
+            arguments += ["--input", f"{port.name}={data}/input_{index}.pb"]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        if len(graph.initializer) > len(weights) or any(value is None for value in inputs):
+            path = scratch / "model.onnx"
+            onnx.save(model, path)
+        fault = run([options.irc, "run", path, *arguments], flattened(outputs), scratch)
+    return Outcome(folder.name.removeprefix("test_"), all(map(is_plain, inputs + outputs)), fault)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("irc", type=Path)
+    add("patterns", nargs="*", default=["*"], help="names of tests, such as 'resize_*'")
+    add("--suite", default="node", choices=["node", "simple"])
+    add("--interpret", action="store_true")
+    add("--constants", action="store_true", help="make weights of all inputs but the first")
+    add("--every", type=int, default=1, metavar="N", help="run only every Nth test")
+    add("--jobs", type=int, default=os.cpu_count())
+    return parser.parse_intermixed_args()
+
+
+def main():
+    options = parse_options()
+    folders = [
+        folder
+        for folder in sorted((DATA / options.suite).iterdir())
+        if any(fnmatch.fnmatch(folder.name, f"test_{pattern}") for pattern in options.patterns)
+    ]
+    lines = KNOWN_FAILURES.read_text().splitlines()
+    known = {line for line in lines if line and not line.startswith("#")}
+    outcomes = []
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for outcome in pool.map(lambda folder: check(options, folder), folders[:: options.every]):
+            outcomes.append(outcome)
+            if bool(outcome.fault) != (outcome.name in known):
+                verdict = outcome.fault or f"passes, so remove it from {KNOWN_FAILURES.name}"
+                print(f"{outcome.name}: {verdict}", flush=True)
+    for title, group in [("plain", [o for o in outcomes if o.is_plain]), ("all", outcomes)]:
+        print(f"{title}: {sum(not outcome.fault for outcome in group)} of {len(group)} pass")
+    as_listed = all(bool(outcome.fault) == (outcome.name in known) for outcome in outcomes)
+    return 0 if outcomes and as_listed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
