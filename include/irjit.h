@@ -410,12 +410,6 @@ IRJIT_API irjit_error *irjit_operator_override(irjit_engine *engine,
 
 /* ---- Looking inside, and compiling ahead of time ---- */
 
-/* A string with the function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm".
- * Arguments are as for irjit_compile. Any thread. */
-IRJIT_API irjit_error *irjit_function_dump(irjit_function *function, irjit_value *const *arguments,
-                                           size_t argument_count, const char *stage,
-                                           irjit_value **text);
-
 typedef struct {
     size_t size;
     const char *path;         /* ends in .o, .a or .so; the header goes beside it */
@@ -435,6 +429,13 @@ typedef struct {
  * else its declared type. Any thread. */
 IRJIT_API irjit_error *irjit_compile(irjit_function *function, irjit_value *const *arguments,
                                      size_t argument_count, const irjit_compile_options *options);
+
+/* A string with the function at one stage of irjit_compile: "graph", "dot", "primitives", "fused",
+ * "llvm" or "asm". The options may be NULL, and need no path. Any thread. */
+IRJIT_API irjit_error *irjit_function_dump(irjit_function *function, irjit_value *const *arguments,
+                                           size_t argument_count,
+                                           const irjit_compile_options *options, const char *stage,
+                                           irjit_value **text);
 
 #ifdef __cplusplus
 }

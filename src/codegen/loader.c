@@ -14,10 +14,10 @@
 #include "codegen/object.h"
 #include "support/memory.h"
 
-typedef struct {
+struct Loader {
     LLVMOrcLLJITRef jit;
     char problem[256]; /* the first error, which says more than the failed lookup that follows */
-} Loader;
+};
 
 /* Given by address, because a host that loaded us with RTLD_LOCAL hides libm from ORC's search. */
 #define IMPORT(name) {#name, (void (*)(void))(name)}
@@ -104,7 +104,7 @@ static void write_perf_map(const Loader *loader, Bytes loadable) {
     close(descriptor);
 }
 
-void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) {
+Loader *loader_create(Arena *arena) {
     initialize_llvm();
     Loader *loader = NEW(arena, Loader);
     arena_defer(arena, unload, loader);
@@ -112,13 +112,26 @@ void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) 
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(loader->jit),
                                             note_error, loader);
     define_imports(loader);
+    return loader;
+}
+
+void loader_add(Loader *loader, Bytes object) {
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(loader->jit);
-    for (Bytes rest = loadable; rest.size;)
-        check(loader,
-              LLVMOrcLLJITAddObjectFile(loader->jit, library, copy_object(next_object(&rest))));
+    check(loader, LLVMOrcLLJITAddObjectFile(loader->jit, library, copy_object(object)));
+}
+
+void *loader_find(Loader *loader, const char *name) {
     LLVMOrcExecutorAddress address;
-    check(loader, LLVMOrcLLJITLookup(loader->jit, &address, entry));
+    check(loader, LLVMOrcLLJITLookup(loader->jit, &address, name));
+    return (void *)(uintptr_t)address;
+}
+
+void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) {
+    Loader *loader = loader_create(arena);
+    for (Bytes rest = loadable; rest.size;)
+        loader_add(loader, next_object(&rest));
+    void *address = loader_find(loader, entry);
     if (perf_map)
         write_perf_map(loader, loadable);
-    return (void *)(uintptr_t)address;
+    return address;
 }

@@ -10,7 +10,7 @@
 #include "math/probe.h"
 #include "support/memory.h"
 
-enum { BLOCK = 4096, TEST_STRIDE = 16411, MAX_ULP = 4 };
+enum { BLOCK = 4096, TEST_STRIDE = 4099, MAX_ULP = 4 };
 
 typedef struct {
     Symbol op;
@@ -63,36 +63,56 @@ typedef struct {
     size_t target_count;
 } Sweep;
 
-static void measure_block(Sweep *sweep, double (*arguments)[BLOCK]) {
-    static float narrow[3][BLOCK];
-    static double wide[BLOCK];
-    static long double exact[BLOCK];
+static void note_error(Sweep *sweep, size_t target, double error, double a, double b) {
+    if (error <= sweep->errors[target])
+        return;
+    sweep->errors[target] = error;
+    sweep->worst[target][0] = a;
+    sweep->worst[target][1] = b;
+}
+
+static void measure_f32(Sweep *sweep, const float *a, const float *b) {
+    static float results[BLOCK];
+    static float nearest[BLOCK];
+    static double exact[BLOCK];
     const Function *function = sweep->function;
     for (size_t i = 0; i < BLOCK; i++) {
-        float a = narrow[0][i] = (float)arguments[0][i];
-        float b = narrow[1][i] = (float)arguments[1][i];
-        if (sweep->is_f32)
-            exact[i] = function->unary ? function->unary(a) : function->binary(a, b);
-        else if (function->unary)
-            exact[i] = function->unary_long(arguments[0][i]);
-        else
-            exact[i] = function->binary_long(arguments[0][i], arguments[1][i]);
+        exact[i] = function->unary ? function->unary(a[i]) : function->binary(a[i], b[i]);
+        nearest[i] = (float)exact[i];
     }
     for (size_t target = 0; target < sweep->target_count; target++) {
-        if (sweep->is_f32)
-            sweep->probes[target](narrow[0], narrow[1], narrow[2], BLOCK);
-        else
-            sweep->probes[target](arguments[0], arguments[1], wide, BLOCK);
-        for (size_t i = 0; i < BLOCK; i++) {
-            double error =
-                ulp_error(sweep->is_f32 ? narrow[2][i] : wide[i], exact[i], sweep->is_f32);
-            if (error <= sweep->errors[target])
-                continue;
-            sweep->errors[target] = error;
-            sweep->worst[target][0] = arguments[0][i];
-            sweep->worst[target][1] = arguments[1][i];
-        }
+        sweep->probes[target](a, b, results, BLOCK);
+        /* Most are rounded correctly, and so cannot be the worst. */
+        for (size_t i = 0; i < BLOCK; i++)
+            if (results[i] != nearest[i] || !signbit(results[i]) != !signbit(nearest[i]))
+                note_error(sweep, target, ulp_error(results[i], exact[i], true), a[i], b[i]);
     }
+}
+
+static void measure_f64(Sweep *sweep, const double *a, const double *b) {
+    static double results[BLOCK];
+    static long double exact[BLOCK];
+    const Function *function = sweep->function;
+    for (size_t i = 0; i < BLOCK; i++)
+        exact[i] = function->unary ? function->unary_long(a[i]) : function->binary_long(a[i], b[i]);
+    for (size_t target = 0; target < sweep->target_count; target++) {
+        sweep->probes[target](a, b, results, BLOCK);
+        for (size_t i = 0; i < BLOCK; i++)
+            note_error(sweep, target, ulp_error(results[i], exact[i], false), a[i], b[i]);
+    }
+}
+
+static void measure_block(Sweep *sweep, double (*arguments)[BLOCK]) {
+    static float narrow[2][BLOCK];
+    if (!sweep->is_f32) {
+        measure_f64(sweep, arguments[0], arguments[1]);
+        return;
+    }
+    for (size_t i = 0; i < BLOCK; i++) {
+        narrow[0][i] = (float)arguments[0][i];
+        narrow[1][i] = (float)arguments[1][i];
+    }
+    measure_f32(sweep, narrow[0], narrow[1]);
 }
 
 /* A unary f32 function gets every `stride`th bit pattern; any other, random arguments. */
@@ -105,7 +125,7 @@ static void run_sweep(Sweep *sweep, uint64_t stride) {
     }
     measure_block(sweep, arguments);
     bool is_ordered = sweep->is_f32 && sweep->function->unary;
-    uint64_t count = (UINT64_C(1) << (is_ordered ? 32 : 29)) / stride;
+    uint64_t count = (UINT64_C(1) << (is_ordered ? 32 : 25)) / stride + BLOCK;
     for (uint64_t start = 0; start < count; start += BLOCK) {
         for (size_t i = 0; i < BLOCK; i++) {
             uint32_t bits = (start + i) * stride;

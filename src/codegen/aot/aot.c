@@ -24,7 +24,6 @@ static Form find_form(const char *path) {
     fail_in_file(ERROR_INVALID, path, "the output's name must end in .o, .a or .so");
 }
 
-/* Fails now, and not after a long compilation, if the file plainly cannot be written. */
 static void check_destination(Arena *arena, const char *path) {
     struct stat status;
     if (!stat(path, &status) && !S_ISREG(status.st_mode))
@@ -32,6 +31,26 @@ static void check_destination(Arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
     if (access(slash ? arena_substring(arena, path, slash - path + 1) : ".", W_OK))
         fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
+}
+
+static const char *header_path(Arena *arena, const char *path) {
+    return arena_format(arena, "%.*s.h", (int)(strrchr(path, '.') - path), path);
+}
+
+void aot_check_options(const AotOptions *options) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    const char *weights = options->weights_path;
+    find_form(options->path);
+    choose_prefix(arena, options);
+    const char *header = header_path(arena, options->path);
+    check_destination(arena, options->path);
+    check_destination(arena, header);
+    if (weights && (!strcmp(weights, options->path) || !strcmp(weights, header)))
+        fail_in_file(ERROR_INVALID, weights, "the weights need a file of their own");
+    if (weights)
+        check_destination(arena, weights);
+    guard_release(&guard);
 }
 
 static void report(const AotOptions *options, const char *stage) {
@@ -142,17 +161,6 @@ static void publish(const char *staged, const char *path) {
 void aot_write(const AotModel *model, const AotOptions *options) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
-    const char *path = options->path;
-    const char *weights_path = options->weights_path;
-    find_form(path);
-    const char *header_path = arena_format(arena, "%.*s.h", (int)(strrchr(path, '.') - path), path);
-    check_destination(arena, path);
-    check_destination(arena, header_path);
-    if (weights_path && (!strcmp(weights_path, path) || !strcmp(weights_path, header_path)))
-        fail_in_file(ERROR_INVALID, weights_path, "the weights need a file of their own");
-    if (weights_path)
-        check_destination(arena, weights_path);
-
     CompileOptions compile = options->compile;
     compile.ahead_of_time = true;
     compile.profile = false;
@@ -165,10 +173,12 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     Text text = {.arena = arena};
     write_header(&text, interface);
     Bytes bytes = {(const uint8_t *)text.data, text.length};
-    const char *header = stage_file(arena, header_path, (Pieces){&bytes, 1, 1});
-    if (weights_path)
-        publish(stage_file(arena, weights_path, weights_pieces(interface)), weights_path);
-    publish(header, header_path);
-    publish(code, path);
+    const char *header = header_path(arena, options->path);
+    const char *staged_header = stage_file(arena, header, (Pieces){&bytes, 1, 1});
+    const char *weights = options->weights_path;
+    if (weights)
+        publish(stage_file(arena, weights, weights_pieces(interface)), weights);
+    publish(staged_header, header);
+    publish(code, options->path);
     guard_release(&guard);
 }

@@ -3,18 +3,25 @@
 
 #include "codegen/options.h"
 
-typedef struct {
-    const char *name; /* the user's: any text, or NULL */
-    bool by_value;    /* an input that is a script's int, float or bool */
-} Port;
+typedef enum {
+    INPUT_TENSOR,
+    INPUT_NUMBER,   /* a script's int, float or bool, which the graph takes as a 0-d tensor */
+    INPUT_VARIABLE, /* a script's int that sizes memory, and so is a parameter variable */
+} InputKind;
 
 typedef struct {
-    /* Its parameter variables, in order, are the symbolic sizes, and have no hints. Its parameters
-     * are the inputs. Its results, Updates apart, are the outputs. */
-    const Graph *graph;
-    const Port *inputs;  /* one for each parameter */
-    const Port *outputs; /* one for each result; that of an Update is unused */
-    const char *origin;  /* the model's path, for the header's first line; or NULL */
+    const char *name; /* the user's: any text */
+    InputKind kind;
+    size_t index; /* of the parameter or the variable */
+} AotInput;
+
+typedef struct {
+    /* Its parameter variables have no hints, and those that are no input are the symbolic sizes.
+     * Its results, Updates apart, are the outputs. */
+    Graph *graph;
+    VECTOR(AotInput) inputs;
+    VECTOR(const char *) output_names; /* any text, or NULL */
+    const char *origin;                /* the model's path, for the header's first line */
 } AotModel;
 
 typedef struct {
@@ -26,5 +33,7 @@ typedef struct {
     void *progress_context;
 } AotOptions;
 
+/* Fails now, and not after a long compilation, if the files plainly cannot be written. */
+void aot_check_options(const AotOptions *options);
 /* Writes all the files, or none. */
 void aot_write(const AotModel *model, const AotOptions *options);

@@ -231,14 +231,17 @@ static void store_tensors(Writer *writer, EntryKind kind) {
     const Interface *interface = writer->interface;
     ArgumentVector arguments = entry_arguments(interface, kind);
     for (size_t i = 0; i < interface->inputs.count; i++) {
-        const char *pointer = argument(writer, interface->inputs.items[i].name);
-        if (interface->inputs.items[i].by_value) {
+        const Field *input = &interface->inputs.items[i];
+        if (input->is_variable)
+            continue;
+        const char *pointer = argument(writer, input->name);
+        if (input->by_value) {
             const char *place = write_word(writer, "%the.scalars", i);
             write_line(writer, "store %s %s, ptr %s",
                        arguments.items[interface->sizes.count + i].llvm_type, pointer, place);
             pointer = place;
         }
-        store_pointer(writer, pointer, "%the.inputs", i);
+        store_pointer(writer, pointer, "%the.inputs", input->index);
     }
     for (size_t i = 0; i < interface->outputs.count; i++) {
         const Field *output = &interface->outputs.items[i];
@@ -280,14 +283,18 @@ static void write_weights_table(Text *text, const Interface *interface) {
                 count);
 }
 
+static void store_variables(Writer *writer, FieldVector fields, const char *variables) {
+    for (size_t i = 0; i < fields.count; i++)
+        if (fields.items[i].is_variable)
+            write_line(writer, "store i64 %%%s, ptr %s", fields.items[i].name,
+                       write_word(writer, variables, fields.items[i].index));
+}
+
 static void fill_frame(Writer *writer, EntryKind kind) {
     const Interface *interface = writer->interface;
     const char *variables = interface->has_late_outputs ? "%workspace" : "%the.variables";
-    for (size_t i = 0; i < interface->sizes.count; i++) {
-        size_t variable = interface->sizes.items[i].index;
-        write_line(writer, "store i64 %s, ptr %s", writer->variables[variable],
-                   write_word(writer, variables, variable));
-    }
+    store_variables(writer, interface->sizes, variables);
+    store_variables(writer, interface->inputs, variables);
     const char *workspace = write_value(writer, "getelementptr i8, ptr %%workspace, i64 %zu",
                                         variable_bytes(interface));
     const char *is_serial = write_value(writer, "icmp eq ptr %%parallel_for, null");

@@ -79,7 +79,7 @@ static void describe_fields(Text *text, const Interface *interface, const char *
 }
 
 static void write_overview(Text *text, const Interface *interface) {
-    const char *origin = interface->origin ? interface->origin : "A model";
+    const char *origin = interface->origin;
     const char *slash = strrchr(origin, '/');
     text_append(text, "/* ");
     put_in_comment(text, slash ? slash + 1 : origin);

@@ -69,7 +69,7 @@ static const char *unique_name(Namer *namer, const char *original, const char *r
     return name;
 }
 
-static const char *choose_prefix(Arena *arena, const AotOptions *options) {
+const char *choose_prefix(Arena *arena, const AotOptions *options) {
     const char *prefix = options->prefix;
     if (prefix) {
         bool is_valid = is_letter(*prefix) || *prefix == '_';
@@ -86,26 +86,49 @@ static const char *choose_prefix(Arena *arena, const AotOptions *options) {
 }
 
 static void describe_inputs(Interface *interface, const AotModel *model, Namer *namer) {
+    Arena *arena = interface->arena;
     const Graph *graph = model->graph;
-    for (size_t i = 0; i < graph->body->parameter_count; i++) {
-        const Port *port = &model->inputs[i];
-        PUSH(interface->arena, interface->inputs,
-             (Field){.name = unique_name(namer, port->name, "input", i),
-                     .original = port->name,
-                     .index = i,
-                     .type = graph->body->parameters[i]->type,
-                     .by_value = port->by_value});
+    bool *is_input = NEW_ARRAY(arena, bool, graph->variables.count);
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const AotInput *input = &model->inputs.items[i];
+        Field field = {unique_name(namer, input->name, "input", i), input->name, input->index,
+                       .by_value = input->kind != INPUT_TENSOR,
+                       .is_variable = input->kind == INPUT_VARIABLE};
+        field.type = field.is_variable ? type_tensor(arena, DTYPE_I64, 0, NULL)
+                                       : graph->body->parameters[input->index]->type;
+        for (size_t j = 0; !field.is_variable && j < graph->updates.count; j++)
+            field.is_written |= graph->updates.items[j].input == input->index;
+        if (field.is_variable)
+            is_input[input->index] = true;
+        PUSH(arena, interface->inputs, field);
     }
-    for (size_t i = 0; i < graph->updates.count; i++)
-        interface->inputs.items[graph->updates.items[i].input].is_written = true;
     for (size_t i = 0; i < graph->variables.count; i++) {
-        const Variable *variable = &graph->variables.items[i];
-        if (!variable->is_parameter)
+        if (!graph->variables.items[i].is_parameter || is_input[i])
             continue;
-        const Atom *atom = size_as_variable(variable->size);
-        const char *original = atom ? atom->name : NULL;
-        PUSH(interface->arena, interface->sizes,
-             (Field){unique_name(namer, original, "size", i), original, .index = i});
+        const char *original = size_as_variable(graph->variables.items[i].size)->name;
+        PUSH(arena, interface->sizes,
+             (Field){unique_name(namer, original, "size", i), original, i, .is_variable = true});
+    }
+}
+
+static bool sizes_memory(const Interface *interface, uint32_t variable) {
+    bool found = size_mentions(interface->schedule->workspace_bytes, variable) ||
+                 size_mentions(interface->schedule->scratch_bytes, variable);
+    for (size_t i = 0; i < interface->outputs.count; i++) {
+        const Field *output = &interface->outputs.items[i];
+        for (int axis = 0; axis < output->type->rank; axis++)
+            found |= size_mentions(output->capacity[axis], variable);
+    }
+    return found;
+}
+
+static void list_variables(Interface *interface) {
+    for (size_t i = 0; i < interface->sizes.count; i++)
+        PUSH(interface->arena, interface->variables, interface->sizes.items[i]);
+    for (size_t i = 0; i < interface->inputs.count; i++) {
+        const Field *input = &interface->inputs.items[i];
+        if (input->is_variable && sizes_memory(interface, input->index))
+            PUSH(interface->arena, interface->variables, *input);
     }
 }
 
@@ -116,7 +139,7 @@ static void describe_outputs(Interface *interface, const AotModel *model, Namer 
         ResultKind kind = classify_result(model->graph, i);
         if (kind == RESULT_UPDATE)
             continue;
-        const char *original = model->outputs[i].name;
+        const char *original = model->output_names.items[interface->outputs.count];
         const Type *type = end->inputs[i]->type;
         Size *capacity = NEW_ARRAY(arena, Size, type->rank);
         for (int axis = 0; axis < type->rank; axis++) {
@@ -179,6 +202,7 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
     Namer namer = {.arena = arena};
     describe_inputs(interface, model, &namer);
     describe_outputs(interface, model, &namer);
+    list_variables(interface);
     interface->has_dynamic_entry = interface->has_late_outputs || !interface->has_static_entry;
     lay_out_weights(interface);
     return interface;
@@ -212,17 +236,20 @@ static Argument input_argument(Arena *arena, const Field *input) {
     return (Argument){arena_format(arena, "%s ", type), llvm_type, input->name};
 }
 
-ArgumentVector size_arguments(const Interface *interface) {
+static ArgumentVector integer_arguments(Arena *arena, FieldVector fields) {
     ArgumentVector arguments = {0};
-    for (size_t i = 0; i < interface->sizes.count; i++)
-        PUSH(interface->arena, arguments,
-             (Argument){"int64_t ", "i64", interface->sizes.items[i].name});
+    for (size_t i = 0; i < fields.count; i++)
+        PUSH(arena, arguments, (Argument){"int64_t ", "i64", fields.items[i].name});
     return arguments;
+}
+
+ArgumentVector size_arguments(const Interface *interface) {
+    return integer_arguments(interface->arena, interface->variables);
 }
 
 ArgumentVector entry_arguments(const Interface *interface, EntryKind kind) {
     Arena *arena = interface->arena;
-    ArgumentVector arguments = size_arguments(interface);
+    ArgumentVector arguments = integer_arguments(arena, interface->sizes);
     for (size_t i = 0; i < interface->inputs.count; i++)
         PUSH(arena, arguments, input_argument(arena, &interface->inputs.items[i]));
     for (size_t i = 0; i < interface->outputs.count; i++) {

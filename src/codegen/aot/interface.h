@@ -16,6 +16,7 @@ typedef struct {
     size_t index;         /* of the variable, parameter or result */
     const Type *type;     /* NULL for a symbolic size */
     bool by_value;
+    bool is_variable;
     bool is_written; /* an input that is updated */
     bool is_late;    /* an output whose sizes depend on data */
     /* Of an output: its sizes, or bounds on them, in parameter variables; SIZE_UNKNOWN for none. */
@@ -33,6 +34,7 @@ typedef struct {
     const Schedule *schedule;
     const Graph *graph;
     FieldVector sizes;
+    FieldVector variables; /* what the memory depends on: the sizes, then some of the inputs */
     FieldVector inputs;
     FieldVector outputs;
     bool has_late_outputs;
@@ -45,6 +47,8 @@ typedef struct {
     uint64_t fingerprint; /* of the code and the layout that a weights file must go with */
 } Interface;
 
+/* Fails if the one that is given is no C identifier. */
+const char *choose_prefix(Arena *arena, const AotOptions *options);
 Interface *describe_interface(Arena *arena, const AotModel *model, const AotOptions *options,
                               const Schedule *schedule);
 
@@ -58,7 +62,7 @@ typedef struct {
 
 typedef VECTOR(Argument) ArgumentVector;
 
-/* Just the symbolic sizes. */
+/* Those of the functions that measure memory. */
 ArgumentVector size_arguments(const Interface *interface);
 ArgumentVector entry_arguments(const Interface *interface, EntryKind kind);
 

@@ -40,8 +40,8 @@ Writer begin_function(Text *text, const Interface *interface, const char *result
     bool is_x86 = interface->target->architecture == ARCHITECTURE_X86_64;
     text_format(text, ") noinline \"target-features\"=\"%s\" {\n", is_x86 ? "+sse2" : "+neon");
     const char **variables = NEW_ARRAY(arena, const char *, interface->graph->variables.count);
-    for (size_t i = 0; i < interface->sizes.count; i++) {
-        const Field *size = &interface->sizes.items[i];
+    for (size_t i = 0; i < interface->variables.count; i++) {
+        const Field *size = &interface->variables.items[i];
         variables[size->index] = arena_format(arena, "%%%s", size->name);
     }
     return (Writer){interface, arena, text, 0, variables, "false"};

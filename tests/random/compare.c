@@ -1,0 +1,321 @@
+/* One program by the reference loops, the JIT and an object file.
+ *
+ * Integers must be equal and floats close. But floor, argmax or a cancellation can turn a last
+ * place into any difference. So before one is reported, the reference runs again with random errors
+ * of a few last places in each step, and an element may then be as far off as those move it. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ir/dtype.h"
+#include "random/program.h"
+#include "support/file.h"
+#include "support/memory.h"
+
+enum { JITTERED_RUNS = 24, SPREAD_FACTOR = 4 };
+
+typedef struct {
+    Arena *arena;
+    const RandomProgram *program;
+    Tally *tally;
+    Outcome expected[2];
+    Outcome *jittered[2];
+} Check;
+
+static bool disagree(const Check *check, const char *way, int binding, const char *what) {
+    snprintf(check->tally->disagreement, sizeof check->tally->disagreement, "%s, binding %d: %s",
+             way, binding, what);
+    return false;
+}
+
+static const char *describe(Arena *arena, const irjit_value *tensor) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s[", irjit_dtype_name(irjit_tensor_dtype(tensor)));
+    for (int axis = 0; axis < irjit_tensor_rank(tensor); axis++)
+        text_format(&text, "%s%ld", axis ? "," : "", irjit_tensor_sizes(tensor)[axis]);
+    text_append(&text, "]");
+    return text.data;
+}
+
+static bool same_type(Arena *arena, const irjit_value *a, const irjit_value *b) {
+    return !strcmp(describe(arena, a), describe(arena, b));
+}
+
+static double distance(double a, double b) {
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static const Outcome *jittered_runs(Check *check, int binding) {
+    if (!check->jittered[binding]) {
+        check->jittered[binding] = NEW_ARRAY(check->arena, Outcome, JITTERED_RUNS);
+        for (size_t i = 0; i < JITTERED_RUNS; i++)
+            check->jittered[binding][i] =
+                run_reference(check->arena, check->program, binding, i + 1);
+    }
+    return check->jittered[binding];
+}
+
+/* Whether rounding can change what fails, or the shape of a result. */
+static bool is_chaotic(Check *check, int binding) {
+    const Outcome *expected = &check->expected[binding];
+    const Outcome *runs = jittered_runs(check, binding);
+    for (size_t run = 0; run < JITTERED_RUNS; run++) {
+        if (!runs[run].error != !expected->error)
+            return true;
+        for (size_t i = 0; i < expected->count; i++)
+            if (!same_type(check->arena, runs[run].tensors[i], expected->tensors[i]))
+                return true;
+    }
+    return false;
+}
+
+static double spread(const Outcome *runs, size_t index, size_t position, double expected) {
+    double widest = 0;
+    for (size_t run = 0; run < JITTERED_RUNS; run++)
+        widest = fmax(widest, distance(element_at(runs[run].tensors[index], position), expected));
+    return widest;
+}
+
+static double tolerance(const irjit_value *tensor) {
+    DType dtype = (DType)irjit_tensor_dtype(tensor);
+    double largest = 0;
+    for (size_t i = 0; dtype_is_float(dtype) && i < irjit_value_count(tensor); i++)
+        if (isfinite(element_at(tensor, i)))
+            largest = fmax(largest, fabs(element_at(tensor, i)));
+    return fmin(largest, 100) * (dtype == DTYPE_F64 ? 1e-14 : 2e-6);
+}
+
+/* Returns what differs, or NULL. `runs` may be NULL. */
+static const char *compare_tensors(Arena *arena, const irjit_value *actual,
+                                   const irjit_value *expected, const Outcome *runs, size_t index) {
+    if (!same_type(arena, actual, expected))
+        return arena_format(arena, "tensor %zu is %s, not %s", index, describe(arena, actual),
+                            describe(arena, expected));
+    double slack = tolerance(expected);
+    for (size_t i = 0; i < irjit_value_count(expected); i++) {
+        double got = element_at(actual, i);
+        double wanted = element_at(expected, i);
+        double apart = distance(got, wanted);
+        if (apart > slack &&
+            (!runs || apart > slack + SPREAD_FACTOR * spread(runs, index, i, wanted)))
+            return arena_format(arena, "tensor %zu, %s, has %.9g at %zu, not %.9g", index,
+                                describe(arena, actual), got, i, wanted);
+    }
+    return NULL;
+}
+
+static const char *find_difference(Arena *arena, const Outcome *actual, const Outcome *expected,
+                                   const Outcome *runs) {
+    if (!actual->error != !expected->error)
+        return actual->error ? arena_format(arena, "it failed with %s", actual->error)
+                             : arena_format(arena, "it did not fail with %s", expected->error);
+    const char *difference = NULL;
+    for (size_t i = 0; i < expected->count && !difference; i++)
+        difference = compare_tensors(arena, actual->tensors[i], expected->tensors[i], runs, i);
+    return difference;
+}
+
+static bool agrees(Check *check, const char *way, int binding, const Outcome *actual) {
+    const Outcome *expected = &check->expected[binding];
+    if (actual->error_kind == IRJIT_ERROR_INTERNAL)
+        return disagree(check, way, binding, actual->error);
+    check->tally->comparisons++;
+    if (!find_difference(check->arena, actual, expected, NULL))
+        return true;
+    const char *difference =
+        is_chaotic(check, binding)
+            ? NULL
+            : find_difference(check->arena, actual, expected, check->jittered[binding]);
+    check->tally->excused += !difference;
+    return !difference || disagree(check, way, binding, difference);
+}
+
+static const char *safetensors_dtype(Arena *arena, irjit_dtype dtype) {
+    char *name = arena_string(arena, irjit_dtype_name(dtype));
+    for (char *c = name; *c; c++)
+        *c = (char)(*c >= 'a' ? *c - 'a' + 'A' : *c);
+    return name;
+}
+
+/* Returns false if there are none. */
+static bool write_weights(const Check *check, const char *path) {
+    const RandomProgram *program = check->program;
+    irjit_value **arguments = program_arguments(check->arena, program, 0, 0);
+    Bytes parts[MAX_INPUTS + 2];
+    size_t count = 2;
+    size_t offset = 0;
+    Text header = {.arena = check->arena};
+    for (size_t i = 0; i < program->input_count; i++) {
+        irjit_dtype dtype = program->inputs[i].dtype;
+        if (!program->inputs[i].is_weight)
+            continue;
+        size_t bytes = irjit_value_count(arguments[i]) * irjit_dtype_size(dtype);
+        text_format(&header,
+                    "%s\"x%zu\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
+                    header.length ? "," : "{", i, safetensors_dtype(check->arena, dtype),
+                    strchr(describe(check->arena, arguments[i]), '['), offset, offset + bytes);
+        parts[count++] = (Bytes){irjit_tensor_data(arguments[i]), bytes};
+        offset += bytes;
+    }
+    text_append(&header, "}");
+    parts[0] = (Bytes){(const uint8_t *)&header.length, sizeof header.length};
+    parts[1] = (Bytes){(const uint8_t *)header.data, header.length};
+    if (count > 2)
+        file_write(path, parts, count);
+    return count > 2;
+}
+
+static const char *shape_text(Arena *arena, const RandomProgram *program, size_t index,
+                              bool is_symbolic) {
+    const RandomInput *input = &program->inputs[index];
+    Text text = {.arena = arena};
+    text_format(&text, "x%zu=%s[", index, irjit_dtype_name(input->dtype));
+    for (int axis = 0; axis < input->rank; axis++) {
+        int symbol = input->symbols[axis];
+        text_append(&text, axis ? "," : "");
+        if (symbol != NO_SYMBOL && is_symbolic)
+            text_format(&text, "n%d", symbol);
+        else
+            text_format(&text, "%ld",
+                        symbol == NO_SYMBOL ? input->sizes[axis] : program->symbols[0][symbol]);
+    }
+    text_append(&text, "]");
+    return text.data;
+}
+
+static void destroy_function(void *function) {
+    irjit_function_destroy(function);
+}
+
+/* Winograd convolution spreads a NaN over a whole tile, so extreme values get a strict engine. */
+static irjit_engine *engine_for(const RandomProgram *program) {
+    static irjit_engine *engines[2];
+    bool is_strict = false;
+    for (size_t i = 0; i < program->input_count; i++)
+        is_strict |= program->inputs[i].fill == FILL_EXTREMES;
+    irjit_engine_options options = {
+        .size = sizeof options, .threads = 2, .strict = is_strict, .cache_folder = ""};
+    if (!engines[is_strict])
+        must(irjit_engine_create(&options, &engines[is_strict]));
+    return engines[is_strict];
+}
+
+typedef enum { SHAPES_OPEN, SHAPES_FIXED, SHAPES_SYMBOLIC } Shapes;
+
+static irjit_function *create_function(const Check *check, Shapes kind) {
+    const RandomProgram *program = check->program;
+    const char *text = program_text(check->arena, program, false);
+    irjit_module *module;
+    must(irjit_module_parse(engine_for(program), "program.py", text, strlen(text), &module));
+    if (write_weights(check, "weights.safetensors"))
+        must(irjit_module_load_weights(module, "weights.safetensors"));
+    const char *shapes[MAX_INPUTS];
+    irjit_function_options options = {.size = sizeof options, .shapes = shapes};
+    for (size_t i = 0; kind != SHAPES_OPEN && i < program->input_count; i++)
+        if (!program->inputs[i].is_weight)
+            shapes[options.shape_count++] =
+                shape_text(check->arena, program, i, kind == SHAPES_SYMBOLIC);
+    irjit_function *function;
+    must(irjit_function_create(module, &options, &function));
+    irjit_module_destroy(module);
+    arena_defer(check->arena, destroy_function, function);
+    return function;
+}
+
+static Outcome run_jit(const Check *check, irjit_function *function, int binding) {
+    const RandomProgram *program = check->program;
+    const Outcome *expected = &check->expected[binding];
+    irjit_value **inputs = program_arguments(check->arena, program, binding, 0);
+    irjit_value *arguments[MAX_INPUTS + 2];
+    size_t count = 0;
+    for (size_t i = 0; i < program->input_count + 2; i++)
+        if (i >= program->input_count || !program->inputs[i].is_weight)
+            arguments[count++] = inputs[i];
+    irjit_value *outputs[MAX_OUTPUTS] = {0};
+    irjit_call_options options = {
+        .size = sizeof options, .outputs = outputs, .output_count = program->output_count};
+    for (size_t i = 0; i < program->output_count && !expected->error; i++) {
+        const irjit_value *model = expected->tensors[i];
+        outputs[i] = guarded_tensor(check->arena, program, irjit_tensor_dtype(model),
+                                    irjit_tensor_rank(model), irjit_tensor_sizes(model));
+    }
+    irjit_error *error = irjit_call(function, arguments, count, &options, NULL);
+    if (error)
+        return outcome_of_error(check->arena, error);
+    Outcome outcome = {0};
+    for (size_t i = 0; i < program->output_count + program->input_count; i++)
+        outcome.tensors[outcome.count++] =
+            i < program->output_count ? outputs[i] : inputs[i - program->output_count];
+    return outcome;
+}
+
+/* The second call has other sizes, and so gets a symbolic plan. */
+static bool check_jit(Check *check, int bindings) {
+    irjit_function *function = create_function(check, SHAPES_OPEN);
+    for (int binding = 0; binding < bindings; binding++) {
+        Outcome outcome = run_jit(check, function, binding);
+        if (!agrees(check, "the JIT", binding, &outcome))
+            return false;
+    }
+    return true;
+}
+
+static bool refuse(const Check *check, const char *reason) {
+    check->tally->refused++;
+    if (getenv("IRJIT_SHOW_REFUSALS"))
+        printf("seed %lu: %.*s\n", check->program->seed, (int)strcspn(reason, "\n"), reason);
+    return true;
+}
+
+static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
+    const char *way =
+        arena_format(check->arena, "a %s object for %s", is_symbolic ? "symbolic" : "fixed", cpu);
+    irjit_function *function = create_function(check, is_symbolic ? SHAPES_SYMBOLIC : SHAPES_FIXED);
+    irjit_compile_options options = {.size = sizeof options, .path = "net.o", .cpu = cpu};
+    irjit_error *error = irjit_compile(function, NULL, 0, &options);
+    if (error) {
+        Outcome outcome = outcome_of_error(check->arena, error);
+        return outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ? refuse(check, outcome.error)
+                                                             : agrees(check, way, 0, &outcome);
+    }
+    CompiledModel *model = load_compiled(check->arena, "net.o", "net.h");
+    for (int binding = 0; binding <= is_symbolic; binding++) {
+        const Outcome *expected = &check->expected[binding];
+        Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
+        /* An object assumes, and checks, that a symbolic size does not broadcast. */
+        if (is_symbolic && outcome.error_kind == IRJIT_ERROR_INVALID && !expected->error)
+            refuse(check, outcome.error);
+        else if (!agrees(check, way, binding, &outcome))
+            return false;
+    }
+    return true;
+}
+
+static bool check_ways(Check *check) {
+    uint64_t state = ~check->program->seed;
+    for (int binding = 0; binding < 2; binding++) {
+        check->expected[binding] = run_reference(check->arena, check->program, binding, 0);
+        if (check->expected[binding].error_kind == IRJIT_ERROR_INTERNAL)
+            return disagree(check, "the reference", binding, check->expected[binding].error);
+    }
+    if (check->expected[0].error)
+        return true;
+    int bindings = random_below(&state, 4) ? 1 : 2;
+    bool is_symbolic = random_below(&state, 3);
+    const char *cpu = random_below(&state, 3) ? "native" : "baseline";
+    return check_jit(check, bindings) && check_object(check, is_symbolic, cpu);
+}
+
+bool check_program(const RandomProgram *program, Tally *tally) {
+    Check check = {.arena = arena_create(), .program = program, .tally = tally};
+    bool is_right = check_ways(&check);
+    arena_destroy(check.arena);
+    unlink("net.o");
+    unlink("net.h");
+    unlink("weights.safetensors");
+    return is_right;
+}

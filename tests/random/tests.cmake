@@ -1,0 +1,5 @@
+file(GLOB random_sources CONFIGURE_DEPENDS random/*.c)
+add_executable(random_programs ${random_sources})
+target_include_directories(random_programs PRIVATE .)
+target_link_libraries(random_programs PRIVATE irjit_internal)
+add_test(NAME random/programs COMMAND random_programs 1 60)
