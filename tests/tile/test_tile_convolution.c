@@ -1,0 +1,149 @@
+#include "support/memory.h"
+#include "tile/trial.h"
+
+/* Geometry is the same along every axis. Zero strides, dilations and groups stand for 1. */
+typedef struct {
+    int64_t outputs;
+    int64_t taps;
+    int64_t low;
+    int64_t high;
+    int64_t stride;
+    int64_t dilation;
+    int64_t groups;
+    bool has_variable_weights;
+} Layer;
+
+static Attribute repeated(Symbol name, int64_t value, int count) {
+    Size *sizes = NEW_ARRAY(test_arena(), Size, count);
+    for (int i = 0; i < count; i++)
+        sizes[i] = size_constant(value);
+    return attribute_sizes(name, (SizeList){sizes, count});
+}
+
+static Value *convolved(Trial *trial, Value *x, Layer layer) {
+    int rank = x->type->rank;
+    int64_t groups = layer.groups ? layer.groups : 1;
+    Extents extents = {
+        rank,
+        {layer.outputs, x->type->sizes[1].constant / groups, layer.taps, layer.taps, layer.taps}};
+    Value *inputs[] = {x, (layer.has_variable_weights ? trial_input : trial_weight)(
+                              trial, x->type->dtype, extents)};
+    Attribute attributes[] = {
+        repeated(ATTR_strides, layer.stride ? layer.stride : 1, rank - 2),
+        repeated(ATTR_low, layer.low, rank - 2), repeated(ATTR_high, layer.high, rank - 2),
+        repeated(ATTR_dilations, layer.dilation ? layer.dilation : 1, rank - 2),
+        attribute_int(ATTR_groups, groups)};
+    return build_primitive(&trial->builder, PRIM_conv, inputs, 2, attributes, COUNT_OF(attributes));
+}
+
+static void check(DType dtype, Extents image, Layer layer, const char *anchor) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, dtype, image);
+    trial_check(trial, activated(trial, convolved(trial, x, layer), 1), anchor);
+}
+
+#define LAYER(...) ((Layer){.outputs = __VA_ARGS__})
+
+Test(convolution, direct) {
+    check(DTYPE_F32, EXTENTS(2, 3, 45, 39), LAYER(35, 7, 3, 3, 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 53, 17, 19), LAYER(41, 3, 1, 0, 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(-2, 10, -13, -11), LAYER(7, 3, 2, 2, 1, 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 24, 15, 15), LAYER(20, 1, 0, 0, 2), "direct_conv");
+    check(DTYPE_F64, EXTENTS(1, 1, 12, 12), LAYER(1, 5, 7, 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 9, 7, 6, 5), LAYER(10, 3, 1, 1), "direct_conv");
+}
+
+Test(convolution, grouped) {
+    check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 10, 9, 9), LAYER(38, 1, .groups = 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 4, 5, 6, 7), LAYER(4, 2, 1, 1, .groups = 4), "direct_conv");
+}
+
+Test(convolution, pointwise) {
+    check(DTYPE_F32, EXTENTS(1, 19, 11, 13), LAYER(27, 1), "packed_matmul");
+    check(DTYPE_F32, EXTENTS(3, 19, -5, 7), LAYER(27, 1), "packed_matmul");
+}
+
+Test(convolution, winograd) {
+    check(DTYPE_F32, EXTENTS(1, 32, 28, 28), LAYER(48, 3, 1, 1), "winograd");
+    check(DTYPE_F32, EXTENTS(2, 43, 23, 18), LAYER(37, 3, 0, 2), "winograd");
+    check(DTYPE_F32, EXTENTS(1, 64, 6, 6), LAYER(64, 3, 1, 1), "winograd");
+    check(DTYPE_F32, EXTENTS(-2, 32, -9, -1), LAYER(33, 3, 1, 1), "winograd");
+    check(DTYPE_F64, EXTENTS(1, 33, 21, 21), LAYER(31, 3, 1, 1), "winograd");
+}
+
+Test(convolution, strict_mode_convolves_directly) {
+    Trial *trial = trial_create();
+    trial->strict = true;
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(1, 32, 28, 28));
+    trial_check(trial, convolved(trial, x, LAYER(48, 3, 1, 1)), "direct_conv");
+}
+
+Test(convolution, depthwise) {
+    check(DTYPE_F32, EXTENTS(1, 48, 56, 30), LAYER(48, 3, 1, 1, .groups = 48), "depthwise");
+    check(DTYPE_F32, EXTENTS(2, 37, 19, 23), LAYER(37, 5, 1, 2, 2, .groups = 37), "depthwise");
+    check(DTYPE_F32, EXTENTS(-2, 20, -9, -11), LAYER(20, 3, 2, 2, 1, 2, 20), "depthwise");
+    check(DTYPE_F32, EXTENTS(1, 16, 14, 14), LAYER(16, 2, 3, 0, 3, .groups = 16), "depthwise");
+    check(DTYPE_F64, EXTENTS(1, 5, 10, 10), LAYER(15, 3, 1, 1, .groups = 5), "depthwise");
+    check(DTYPE_F32, EXTENTS(2, 33, 100), LAYER(33, 31, 15, 15, .groups = 33), "depthwise");
+}
+
+Test(convolution, inverted_residual) {
+    static const int64_t cases[][3] = {{48, 28, 1}, {43, 31, 2}, {32, -13, 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Trial *trial = trial_create();
+        int64_t wide = cases[i][0];
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 11, 27, cases[i][1]));
+        x = activated(trial, convolved(trial, x, LAYER(wide, 1)), 1);
+        x = convolved(trial, x, LAYER(wide, 3, 1, 1, cases[i][2], .groups = wide));
+        trial_check(trial, convolved(trial, activated(trial, x, 1), LAYER(11, 1)),
+                    "expand_depthwise");
+    }
+}
+
+Test(convolution, weights_that_change) {
+    Extents image = EXTENTS(2, 32, 30, 30);
+    check(DTYPE_F32, image, LAYER(35, 3, 1, 1, .has_variable_weights = true), "winograd");
+    check(DTYPE_F32, image, LAYER(9, 2, 1, 1, 2, .has_variable_weights = true), "direct_conv");
+    check(DTYPE_F32, image, LAYER(32, 3, .groups = 32, .has_variable_weights = true), "depthwise");
+    check(DTYPE_F32, image, LAYER(6, -28, 1, 1, .groups = 2, .has_variable_weights = true), NULL);
+}
+
+Test(convolution, integers) {
+    check(DTYPE_I32, EXTENTS(2, 6, 9, 8), LAYER(10, 3, 1, 0, 2, .groups = 2), "matmul");
+}
+
+static Value *pooled(Trial *trial, Value *x) {
+    for (int axis = 2; axis < 4; axis++) {
+        Attribute attributes[] = {
+            attribute_int(ATTR_axis, axis),
+            attribute_int(ATTR_count, (x->type->sizes[axis].constant - 1) / 2),
+            attribute_int(ATTR_size, 3), attribute_int(ATTR_step, 2),
+            attribute_int(ATTR_dilation, 1)};
+        x = build_primitive(&trial->builder, PRIM_window, &x, 1, attributes, COUNT_OF(attributes));
+    }
+    x = build_reduce(&trial->builder, x, 3U << 4, COMBINE_MAX);
+    return build_reshape(&trial->builder, x, (SizeList){x->type->sizes, 4});
+}
+
+static Value *reshaped(Trial *trial, Value *x, Extents extents) {
+    return build_reshape(&trial->builder, x, trial_shape(trial, extents));
+}
+
+Test(convolution, layout_passes_through_a_network) {
+    Trial *trial = trial_create();
+    Builder *builder = &trial->builder;
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 3, 19, 15));
+    x = pooled(trial, convolved(trial, x, LAYER(12, 3, 1, 1)));
+    x = combined(trial, PRIM_mul, x, build_reduce(builder, x, 3U << 2, COMBINE_MAX));
+    Value *halves[] = {build_narrow(builder, x, 1, size_constant(0), size_constant(6)),
+                       convolved(trial, x, LAYER(6, 1))};
+    x = reshaped(trial, build_concat(builder, halves, 2, 1), EXTENTS(2, 2, 6, 9, 7));
+    x = reshaped(trial, build_permute(builder, x, (int[]){0, 2, 1, 3, 4}), EXTENTS(2, 12, 9, 7));
+    x = reshaped(trial, convolved(trial, x, LAYER(8, 3, 1, 1)), EXTENTS(2, 2, 2, 2, 9, 7));
+    x = reshaped(trial, build_permute(builder, x, (int[]){0, 1, 4, 2, 5, 3}),
+                 EXTENTS(2, 2, 18, 14));
+    x = combined(trial, PRIM_add, x, trial_input(trial, DTYPE_F32, EXTENTS(2, 2, 18, 14)));
+    trial_check(trial, reshaped(trial, x, EXTENTS(2, 504)), NULL);
+}

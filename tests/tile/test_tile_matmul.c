@@ -1,0 +1,109 @@
+#include "support/memory.h"
+#include "tile/trial.h"
+
+typedef struct {
+    int64_t rows;
+    int64_t depth;
+    int64_t columns;
+} Sizes;
+
+Test(matmul, packed_weights) {
+    static const Sizes cases[] = {{1, 67, 131},    {2, 4500, 17}, {7, 33, 5},    {131, 401, 83},
+                                  {301, 1100, 35}, {-1, 130, 70}, {-77, 64, 48}, {0, 9, 9}};
+    for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(s->rows, s->depth));
+        Value *w = transposed(trial, trial_weight(trial, DTYPE_F32, EXTENTS(s->columns, s->depth)));
+        trial_check(trial, activated(trial, multiplied(trial, x, w), 1),
+                    s->rows ? "packed_matmul" : NULL);
+    }
+}
+
+static Value *matrix(Trial *trial, DType dtype, int64_t rows, int64_t columns, bool is_transposed) {
+    if (is_transposed)
+        return transposed(trial, trial_input(trial, dtype, EXTENTS(2, columns, rows)));
+    return trial_input(trial, dtype, EXTENTS(2, rows, columns));
+}
+
+static void check_operands(DType dtype, Sizes sizes, int transposes) {
+    Trial *trial = trial_create();
+    Value *a = matrix(trial, dtype, sizes.rows, sizes.depth, transposes & 1);
+    Value *b = matrix(trial, dtype, sizes.depth, sizes.columns, transposes & 2);
+    trial_check(trial, multiplied(trial, a, b), NULL);
+}
+
+Test(matmul, operands_in_any_order) {
+    static const Sizes cases[] = {{1, 255, 70}, {113, 421, 37}, {-9, -45, -19}, {50, 77, 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (int transposes = 0; transposes < 4; transposes++)
+            check_operands(DTYPE_F32, cases[i], transposes);
+    }
+}
+
+Test(matmul, degenerate_sizes) {
+    static const Sizes cases[] = {{5, 0, 7}, {5, 6, 0}, {3, 3, 3}, {1, 100, 1}, {9, -1, 9}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_operands(DTYPE_F32, cases[i], 0);
+}
+
+Test(matmul, other_dtypes) {
+    static const DType dtypes[] = {DTYPE_F64, DTYPE_I64, DTYPE_I32, DTYPE_U8, DTYPE_I16};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        check_operands(dtypes[i], (Sizes){i % 2 ? 3 : 23, 41, 29}, (int)i % 4);
+}
+
+Test(matmul, operands_with_no_dense_axis) {
+    Trial *trial = trial_create();
+    Value *a = trial_input(trial, DTYPE_F32, EXTENTS(19, 23, 3));
+    Value *b = trial_input(trial, DTYPE_F32, EXTENTS(23, 21, 3));
+    int axes[] = {2, 0, 1};
+    a = build_permute(&trial->builder, a, axes);
+    trial_check(trial, multiplied(trial, a, build_permute(&trial->builder, b, axes)), NULL);
+}
+
+Test(matmul, batches_of_weights) {
+    for (int64_t count = 1; count <= 3; count += 2) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F64, EXTENTS(2, 3, 11, 31));
+        Value *w = trial_weight(trial, DTYPE_F64, EXTENTS(1, count, 31, 13));
+        w = build_broadcast(&trial->builder, w, trial_shape(trial, EXTENTS(2, 3, 31, 13)));
+        trial_check(trial, transposed(trial, multiplied(trial, x, w)), "packed_matmul");
+    }
+}
+
+static Value *softmax(Trial *trial, Value *x) {
+    Builder *builder = &trial->builder;
+    uint32_t last = 1U << (x->type->rank - 1);
+    x = combined(trial, PRIM_sub, x, build_reduce(builder, x, last, COMBINE_MAX));
+    x = build_unary(builder, PRIM_exp, x);
+    return combined(trial, PRIM_div, x, build_reduce(builder, x, last, COMBINE_SUM));
+}
+
+static Value *heads(Trial *trial, int64_t tokens, int64_t width) {
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, tokens, 3, width));
+    return build_permute(&trial->builder, x, (int[]){0, 2, 1, 3});
+}
+
+Test(matmul, attention) {
+    static const Sizes cases[] = {{64, 32, 64}, {53, 21, 77}, {-37, 64, -5}};
+    for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
+        Trial *trial = trial_create();
+        Value *scale = build_real(&trial->builder, DTYPE_F32, 0.3);
+        Value *queries = combined(trial, PRIM_mul, heads(trial, s->rows, s->depth), scale);
+        Value *keys = transposed(trial, heads(trial, s->columns, s->depth));
+        Value *mask = trial_input(trial, DTYPE_F32, EXTENTS(2, 1, 1, s->columns));
+        Value *scores = combined(trial, PRIM_add, multiplied(trial, queries, keys), mask);
+        Value *mixed =
+            multiplied(trial, softmax(trial, scores), heads(trial, s->columns, s->depth));
+        trial_check(trial, build_permute(&trial->builder, mixed, (int[]){0, 2, 1, 3}), "attention");
+    }
+}
+
+Test(matmul, attention_whose_weights_are_wanted_too) {
+    Trial *trial = trial_create();
+    Value *scores =
+        multiplied(trial, heads(trial, 20, 20), transposed(trial, heads(trial, 20, 20)));
+    Value *weights = softmax(trial, scores);
+    Value *mixed = multiplied(trial, weights, heads(trial, 20, 20));
+    trial_check(trial, combined(trial, PRIM_add, mixed, weights), NULL);
+}

@@ -1,0 +1,82 @@
+#include "codegen/tile/encoding.h"
+#include "support/memory.h"
+#include "tile/trial.h"
+
+static const int64_t row_counts[] = {1, 29, -2};
+
+static const char *encoded_as(Encoding encoding) {
+    return arena_format(test_arena(), "encoding=%d", encoding);
+}
+
+static Value *as(Trial *trial, DType dtype, Value *x) {
+    return build_cast(&trial->builder, x, dtype);
+}
+
+static Value *low_bits(Trial *trial, Value *x, int count) {
+    Value *mask = build_integer(&trial->builder, x->type->dtype, (1 << count) - 1);
+    return combined(trial, PRIM_bit_and, x, mask);
+}
+
+Test(narrow, halves) {
+    for (size_t i = 0; i < 2 * COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i / 2], 435));
+        Value *w = trial_weight(trial, i % 2 ? DTYPE_BF16 : DTYPE_F16, EXTENTS(53, 435));
+        trial_check(trial, multiplied(trial, x, transposed(trial, as(trial, DTYPE_F32, w))),
+                    encoded_as(i % 2 ? ENCODING_BF16 : ENCODING_F16));
+    }
+}
+
+Test(narrow, bytes_with_a_scale_for_each_column) {
+    for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], 777));
+        Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(777, 43)));
+        w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(43)));
+        trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_BYTES));
+    }
+}
+
+Test(narrow, nibbles_in_blocks_of_which_the_last_is_short) {
+    for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        Builder *builder = &trial->builder;
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], 470));
+        Value *w = low_bits(trial, trial_weight(trial, DTYPE_U8, EXTENTS(37, 15, 32)), 4);
+        Value *zero = low_bits(trial, trial_weight(trial, DTYPE_U8, EXTENTS(37, 15, 1)), 4);
+        w = combined(trial, PRIM_sub, as(trial, DTYPE_F32, w), as(trial, DTYPE_F32, zero));
+        w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(37, 15, 1)));
+        w = build_reshape(builder, w, trial_shape(trial, EXTENTS(37, 480)));
+        w = build_narrow(builder, w, 1, size_constant(0), size_constant(470));
+        trial_check(trial, multiplied(trial, x, transposed(trial, w)),
+                    encoded_as(ENCODING_NIBBLES));
+    }
+}
+
+Test(narrow, a_scale_for_each_weight_is_not_kept_apart) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(3, 64));
+    Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(64, 20)));
+    w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(64, 20)));
+    trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_PLAIN));
+}
+
+static Value *centred(Trial *trial, Value *codes, Value *zero) {
+    return combined(trial, PRIM_sub, as(trial, DTYPE_I32, codes), as(trial, DTYPE_I32, zero));
+}
+
+Test(narrow, integer_products_with_zero_points_are_exact) {
+    for (size_t i = 0; i < 2 * COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        DType left = i % 3 == 1 ? DTYPE_I8 : DTYPE_U8;
+        DType right = i % 4 == 0 ? DTYPE_I8 : DTYPE_U8;
+        int64_t rows = row_counts[i / 2];
+        Value *x = trial_input(trial, left, EXTENTS(rows, 1723));
+        x = centred(trial, x, trial_input(trial, left, EXTENTS(rows, 1)));
+        Value *w = trial_weight(trial, right, EXTENTS(1723, 45));
+        w = centred(trial, i % 2 ? low_bits(trial, w, 7) : w,
+                    trial_weight(trial, right, EXTENTS(45)));
+        trial_check(trial, multiplied(trial, x, w),
+                    encoded_as(i % 2 ? ENCODING_QUADS : ENCODING_PAIRS));
+    }
+}

@@ -1,0 +1,187 @@
+#include "tile/trial.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "codegen/program.h"
+#include "support/memory.h"
+
+Trial *trial_create(void) {
+    Trial *trial = NEW(test_arena(), Trial);
+    trial->graph = graph_create(test_arena());
+    trial->builder = (Builder){.block = trial->graph->body};
+    trial->random = 1;
+    return trial;
+}
+
+static Size variable_for(Trial *trial, int64_t value) {
+    for (size_t i = 0; i < trial->variables.count; i++) {
+        if (trial->variables.items[i] == value)
+            return trial->graph->variables.items[i].size;
+    }
+    PUSH(test_arena(), trial->variables, value);
+    return graph_add_variable(trial->graph, NULL, (Range){1, INT32_MAX}, true);
+}
+
+SizeList trial_shape(Trial *trial, Extents extents) {
+    Size *sizes = NEW_ARRAY(test_arena(), Size, extents.rank);
+    for (int axis = 0; axis < extents.rank; axis++) {
+        int64_t size = extents.sizes[axis];
+        sizes[axis] = size < 0 ? variable_for(trial, -size) : size_constant(size);
+    }
+    return (SizeList){sizes, extents.rank};
+}
+
+static void *allocate_before_gap(size_t bytes) {
+    size_t page = sysconf(_SC_PAGESIZE);
+    size_t usable = (bytes + page) / page * page;
+    char *start = mmap(NULL, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert(start != MAP_FAILED && mprotect(start, usable, PROT_READ | PROT_WRITE) == 0);
+    return start + usable - bytes;
+}
+
+static Tensor *random_tensor(Trial *trial, DType dtype, Extents extents) {
+    for (int axis = 0; axis < extents.rank; axis++)
+        extents.sizes[axis] = llabs(extents.sizes[axis]);
+    char *data = allocate_before_gap(shape_bytes(dtype, extents.rank, extents.sizes));
+    Tensor *tensor = tensor_wrap(dtype, extents.rank, extents.sizes, NULL, data, NULL, NULL);
+    for (int64_t i = tensor_count(tensor); i-- > 0; data += dtype_size(dtype)) {
+        trial->random = trial->random * 6364136223846793005U + 1442695040888963407U;
+        int32_t bits = (int32_t)(trial->random >> 32);
+        if (dtype_is_float(dtype))
+            element_from_real(dtype, data, ldexp(bits, -31));
+        else
+            element_from_integer(dtype, data, bits);
+    }
+    return tensor_give(test_arena(), tensor);
+}
+
+Value *trial_input(Trial *trial, DType dtype, Extents extents) {
+    PUSH(test_arena(), trial->inputs, random_tensor(trial, dtype, extents));
+    SizeList shape = trial_shape(trial, extents);
+    return block_add_parameter(trial->graph->body,
+                               type_tensor(test_arena(), dtype, extents.rank, shape.items));
+}
+
+Value *trial_weight(Trial *trial, DType dtype, Extents extents) {
+    return build_constant(&trial->builder, random_tensor(trial, dtype, extents));
+}
+
+Value *transposed(Trial *trial, Value *x) {
+    int rank = x->type->rank;
+    int axes[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        axes[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return build_permute(&trial->builder, x, axes);
+}
+
+Value *combined(Trial *trial, Symbol op, Value *a, Value *b) {
+    Value *stretched = build_broadcast(&trial->builder, b, type_shape(a->type));
+    return build_binary(&trial->builder, op, a, stretched);
+}
+
+Value *multiplied(Trial *trial, Value *a, Value *b) {
+    return build_binary(&trial->builder, PRIM_matmul, a, b);
+}
+
+Value *activated(Trial *trial, Value *x, int axis) {
+    DType dtype = x->type->dtype;
+    Extents extents = {x->type->rank, {1, 1, 1, 1, 1, 1}};
+    if (size_is_constant(x->type->sizes[axis]))
+        extents.sizes[axis] = x->type->sizes[axis].constant;
+    Value *biased = combined(trial, PRIM_add, x, trial_weight(trial, dtype, extents));
+    return combined(trial, PRIM_max, biased, build_real(&trial->builder, dtype, -0.5));
+}
+
+static void run_backwards(void *pool, void (*task)(void *argument, int64_t index), void *argument,
+                          int64_t count) {
+    (void)pool;
+    while (count-- > 0)
+        task(argument, count);
+}
+
+/* With no program, the reference loops run. */
+static Tensor *evaluate(const Trial *trial, const Program *program, int64_t thread_count) {
+    Tensor *result = NULL;
+    Run run = {
+        .inputs = trial->inputs.items, .outputs = &result, .variables = trial->variables.items};
+    if (program)
+        program_run(program, &run,
+                    &(Resources){.parallel_for = run_backwards, .thread_count = thread_count});
+    else
+        reference_run(trial->graph, &run);
+    return tensor_give(test_arena(), tensor_contiguous(tensor_give(test_arena(), result)));
+}
+
+static void compare(const Tensor *found, const Tensor *expected, const char *title) {
+    DType dtype = expected->dtype;
+    if (!dtype_is_float(dtype)) {
+        cr_expect(tensor_equal(found, expected), "%s: the integers differ", title);
+        return;
+    }
+    double largest = 0;
+    double worst = 0;
+    for (size_t at = 0; at < tensor_bytes(expected); at += dtype_size(dtype)) {
+        double wanted = element_as_real(dtype, (char *)expected->data + at);
+        double error = fabs(element_as_real(dtype, (char *)found->data + at) - wanted);
+        largest = fmax(largest, fabs(wanted));
+        worst = isnan(error) ? INFINITY : fmax(worst, error);
+    }
+    cr_expect(worst <= largest * (dtype == DTYPE_F64 ? 1e-13 : 2e-5), "%s: off by %g of %g", title,
+              worst, largest);
+}
+
+static void check_on(const Trial *trial, const Target *target, const Tensor *expected,
+                     const char *name) {
+    ProgramOptions options = {.compile = {target, .strict = trial->strict, .verify = true}};
+    const Program *program = program_compile(test_arena(), trial->graph, &options);
+    const char *title = arena_format(test_arena(), "%s, %zu-byte vectors, %d registers", name,
+                                     (size_t)target->vector_bytes, target->vector_registers);
+    const Tensor *alone = evaluate(trial, program, 1);
+    compare(alone, expected, title);
+    cr_expect(tensor_equal(alone, evaluate(trial, program, 5)), "%s: threads matter", title);
+}
+
+static const char *dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
+    Text text = {.arena = test_arena()};
+    CompileOptions options = {target_find(test_arena(), triple, cpu), .strict = trial->strict};
+    program_dump(&text, trial->graph, &options, stage);
+    return text_string(&text);
+}
+
+/* The tiles of AVX-512 or NEON, which LLVM splits into this machine's instructions. */
+static const Target *with_registers(const Target *host, int vector_bytes) {
+    Target *target = COPY_ARRAY(test_arena(), Target, host, 1);
+    target->vector_bytes = vector_bytes;
+    target->vector_registers = 32;
+    return target;
+}
+
+void trial_check(Trial *trial, Value *result, const char *anchor) {
+    static unsigned turn;
+    block_add_result(trial->graph->body, result);
+    const char *name = type_string(test_arena(), result->type);
+    const Tensor *expected = evaluate(trial, NULL, 1);
+    const Target *host = target_find(test_arena(), NULL, NULL);
+    check_on(trial, host, expected, name);
+    if (anchor)
+        cr_expect(strstr(dump(trial, "x86_64", "avx2", DUMP_FUSED), anchor), "%s: no %s", name,
+                  anchor);
+
+    /* The other targets take turns, unless all are asked for. */
+    bool all = getenv("IRJIT_TEST_ALL_TARGETS") != NULL;
+    turn = (turn + 1) % 3;
+    if (all || turn == 0)
+        check_on(trial, target_find(test_arena(), NULL, "baseline"), expected, name);
+    if (all || turn == 1) {
+        if (dtype_is_float(result->type->dtype))
+            check_on(trial, with_registers(host, 64), expected, name);
+        cr_expect(*dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
+    }
+    if (all || turn == 2) {
+        check_on(trial, with_registers(host, 16), expected, name);
+        cr_expect(*dump(trial, "aarch64", "neoverse-n1", DUMP_ASSEMBLY));
+    }
+}
