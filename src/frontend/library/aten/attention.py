@@ -10,7 +10,7 @@ def masked_scores(scores: Tensor, mask: Tensor | None) -> Tensor:
 
 
 @helper
-def attention_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> Tensor:
+def scaled_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> Tensor:
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
     scores = working_product(query, transpose(key, -2, -1)) * factor
     return masked_scores(scores, diagonals_of(scores) <= 0 if is_causal else mask)
@@ -33,7 +33,7 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key = repeat_interleave(key, query.size(-3) // key.size(-3), -3)
         value = repeat_interleave(value, query.size(-3) // value.size(-3), -3)
-    scores = attention_scores(query, key, attn_mask, is_causal, scale)
+    scores = scaled_scores(query, key, attn_mask, is_causal, scale)
     weights = softmax_along(scores, [scores.dim() - 1], attn_mask is not None)
     return prim.cast(
         working_product(dropout(weights, dropout_p, True), unhalved(value)), query.dtype
@@ -54,7 +54,7 @@ def _scaled_dot_product_flash_attention_for_cpu(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=True
     )
     keys = repeat_interleave(key, query.size(-3) // key.size(-3), -3)
-    scores = attention_scores(query, keys, attn_mask, is_causal, scale)
+    scores = scaled_scores(query, keys, attn_mask, is_causal, scale)
     return output, logsumexp(scores, -1)
 
 
@@ -78,7 +78,7 @@ def attention_shares(
     query: Tensor, key: Tensor, masks: List[Tensor], may_be_masked: bool
 ) -> Tensor:
     """Here, as in torch.nn, a bool mask says where attention is forbidden."""
-    scores = attention_scores(query, key, None, False, None)
+    scores = scaled_scores(query, key, None, False, None)
     for mask in masks:
         scores = masked_scores(scores, ~mask if mask.dtype == torch.bool else mask)
     return prim.cast(softmax_along(scores, [3], may_be_masked and len(masks) > 0), query.dtype)

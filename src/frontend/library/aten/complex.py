@@ -1,6 +1,93 @@
-# A complex tensor is a pair of real ones.
+# A complex tensor is a pair of real ones. The operators here make and take apart such pairs; the
+# arithmetic on them is in the namespace `complex`.
 
 
 class Complex(NamedTuple):
     real: Tensor
     imag: Tensor
+
+
+@helper
+def as_complex(x) -> Complex:
+    if isinstance(x, Complex):
+        return x
+    part = x if isinstance(x, Tensor) else prim.tensor(x, torch.float64)
+    return Complex(working_real(part), zeros_like(working_real(part)))
+
+
+@helper
+def is_complex_dtype(dtype: int) -> bool:
+    return dtype == torch.complex64 or dtype == torch.complex128
+
+
+@helper
+def part_dtype(dtype: int) -> int:
+    return torch.float32 if dtype == torch.complex64 else torch.float64
+
+
+@helper
+def complex_of(first: Tensor, second: Tensor) -> Complex:
+    """Each part gets storage of its own, so that either can be written."""
+    a, b = promoted_reals(first, second)
+    return Complex(prim.copy(a), prim.copy(b))
+
+
+def complex(real: Tensor, imag: Tensor) -> Complex:
+    require_float(real, "complex")
+    require_same_dtype(real, imag, "complex")
+    return complex_of(real, imag)
+
+
+def polar(abs: Tensor, angle: Tensor) -> Complex:
+    return torch.complex(abs * cos(angle), abs * sin(angle))
+
+
+def view_as_complex(self: Tensor) -> Complex:
+    require_float(self, "view_as_complex")
+    assert self.size(-1) == 2, f"the last dimension of {prim.describe(self)} must have size 2"
+    return Complex(self[..., 0], self[..., 1])
+
+
+def view_as_real(self: Complex) -> Tensor:
+    return stack([self.real, self.imag], -1)
+
+
+def cfloat(self: Tensor) -> Complex:
+    return as_complex(self.float())
+
+
+def cdouble(self: Tensor) -> Complex:
+    return as_complex(self.double())
+
+
+def is_complex(self: Tensor | Complex) -> bool:
+    return isinstance(self, Complex)
+
+
+def real(self: Tensor | Complex) -> Tensor:
+    return self.real if isinstance(self, Complex) else self
+
+
+def imag(self: Complex) -> Tensor:
+    return self.imag
+
+
+def angle(self: Tensor) -> Tensor:
+    x = working_real(self)
+    return real_result(where(isnan(x), x, prim.cast(x < 0, x.dtype) * math.pi), self)
+
+
+def conj(self: Tensor) -> Tensor:
+    return self
+
+
+def conj_physical(self: Tensor) -> Tensor:
+    return self
+
+
+def resolve_conj(self: Tensor) -> Tensor:
+    return self
+
+
+def resolve_neg(self: Tensor) -> Tensor:
+    return self

@@ -357,3 +357,15 @@ def iinfo(type: int) -> IntegerLimits:
         return IntegerLimits(bits, (1 << bits) - 1, 0)
     quarter = 1 << (bits - 2)
     return IntegerLimits(bits, quarter - 1 + quarter, -quarter - quarter)
+
+
+def is_nonzero(self: Tensor) -> bool:
+    return Bool(self)
+
+
+def itemsize(self: Tensor) -> int:
+    return element_size(self)
+
+
+def nbytes(self: Tensor) -> int:
+    return numel(self) * element_size(self)

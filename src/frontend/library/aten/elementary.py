@@ -310,3 +310,28 @@ def rad2deg(self: Tensor) -> Tensor:
 
 def ldexp(self: Tensor, other: Tensor) -> Tensor:
     return self * exp2(prim.cast(other, real_dtype(prim.result_type(self, other))))
+
+
+class MantissaAndExponent(NamedTuple):
+    mantissa: Tensor
+    exponent: Tensor
+
+
+def frexp(self: Tensor) -> MantissaAndExponent:
+    require_float(self, "frexp")
+    x = self.double()
+    lift = where(abs(x) < 1e-300, 64, 0)
+    bits = prim.bitcast(prim.detach(x) * exp2(lift.double()), torch.int64)
+    exponent = where((x == 0) | ~isfinite(x), 0, ((bits >> 52) & 2047) - 1022 - lift)
+    half = exponent >> 1
+    mantissa = x * exp2(-half.double()) * exp2((half - exponent).double())
+    return MantissaAndExponent(prim.cast(mantissa, self.dtype), exponent.int())
+
+
+def nextafter(self: Tensor, other: Tensor) -> Tensor:
+    x, goal = promoted_reals(prim.detach(self), prim.detach(other))
+    kind = [torch.int16, torch.int32, torch.int64][x.element_size() // 4]
+    start = where(x == 0, copysign(x, goal), x)
+    step = prim.cast(where(((goal > x) == (x > 0)) | (x == 0), 1, -1), kind)
+    moved = prim.bitcast(prim.bitcast(start, kind) + step, x.dtype)
+    return where(isnan(x) | isnan(goal), math.nan, where(x == goal, goal, moved))

@@ -5,9 +5,9 @@ GOLDEN_STEP = -7046029254386353131
 
 
 @helper
-def random_bits(shape: List[int]) -> Tensor:
+def random_bits(key: Tensor, shape: List[int]) -> Tensor:
     """SplitMix64, as i64."""
-    state = prim.random_key() + flat_positions(checked_shape(shape)) * GOLDEN_STEP
+    state = key + (flat_positions(checked_shape(shape)) + 1) * GOLDEN_STEP
     for shift, factor in [(30, -4658895280553007687), (27, -7723592293110705685)]:
         state = (state ^ top_bits(state, 64 - shift)) * factor
     return state ^ top_bits(state, 33)
@@ -19,26 +19,38 @@ def top_bits(bits: Tensor, count: int) -> Tensor:
 
 
 @helper
-def unit_random(shape: List[int], dtype: int) -> Tensor:
+def uniform_from_key(key: Tensor, shape: List[int], dtype: int) -> Tensor:
     """In [0, 1), with no more bits than the dtype holds, so that nothing rounds up to 1."""
     assert prim.is_float(dtype), f"cannot draw real numbers of dtype {prim.dtype_name(dtype)}"
     step = finfo(dtype).eps / 2
-    whole = top_bits(random_bits(shape), int(0.5 - math.log2(step)))
+    whole = top_bits(random_bits(key, shape), int(0.5 - math.log2(step)))
     if dtype != torch.float64:
         whole = prim.cast(whole, torch.int32)
     return prim.cast(prim.cast(whole, working_dtype(dtype)) * step, dtype)
 
 
 @helper
+def normal_from_key(key: Tensor, shape: List[int], dtype: int) -> Tensor:
+    radius = sqrt(-2 * log(1 - uniform_from_key(key, shape, working_dtype(dtype))))
+    turn = uniform_from_key(random_bits(key, []), shape, radius.dtype)
+    return prim.cast(radius * cos(2 * math.pi * turn), dtype)
+
+
+@helper
+def unit_random(shape: List[int], dtype: int) -> Tensor:
+    return uniform_from_key(prim.random_key(), shape, dtype)
+
+
+@helper
 def normal_random(shape: List[int], dtype: int) -> Tensor:
-    radius = sqrt(-2 * log(1 - unit_random(shape, working_dtype(dtype))))
-    return prim.cast(radius * cos(2 * math.pi * unit_random(shape, radius.dtype)), dtype)
+    return normal_from_key(prim.random_key(), shape, dtype)
 
 
 @helper
 def integer_random(shape: List[int], low: int, high: int, dtype: int) -> Tensor:
     assert low < high, f"there is no integer from {low} up to {high}"
-    return prim.cast(prim.rem(top_bits(random_bits(shape), 62), high - low) + low, dtype)
+    bits = top_bits(random_bits(prim.random_key(), shape), 62)
+    return prim.cast(prim.rem(bits, high - low) + low, dtype)
 
 
 def manual_seed(seed: int):
@@ -149,7 +161,7 @@ def randperm(
     pin_memory: bool | None = None,
     generator: None = None,
 ) -> Tensor:
-    order = argsort(random_bits([n]))
+    order = argsort(random_bits(prim.random_key(), [n]))
     return created(prim.cast(order, dtype_or(dtype, torch.int64)), device, False)
 
 

@@ -326,3 +326,15 @@ def replication_pad2d(self: Tensor, padding: List[int]) -> Tensor:
 
 def replication_pad3d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 6, "padding"), "replicate")
+
+
+def combinations(self: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    require_rank(self, 1, "combinations")
+    if r == 0:
+        return filled([0], 0, self.dtype)
+    extent = [len(self)] * prim.known(r)
+    is_rising = filled(extent, True, torch.bool)
+    for axis in range(1, len(extent)):
+        step = prim.iota(extent, axis) - prim.iota(extent, axis - 1)
+        is_rising = is_rising & (step >= int(not with_replacement))
+    return prim.gather(self, [nonzero(is_rising)])

@@ -364,3 +364,31 @@ def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Scalar = 1, 
 def trace(self: Tensor) -> Tensor:
     require_rank(self, 2, "trace")
     return diagonal(self).sum()
+
+
+@helper
+def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int) -> Tensor:
+    """Central differences, and one-sided ones at the ends."""
+    extent = y.size(axis)
+    assert extent > edge_order, f"gradient needs more than {edge_order} elements in a dimension"
+    rises = diff(y, 1, axis)
+    if isinstance(spacing, Tensor) and spacing.dim() == 1:
+        gaps = along_axis(diff(prim.conform(spacing, [extent])), axis, y.dim())
+    else:
+        gaps = spacing * filled(with_entry([1] * y.dim(), axis, extent - 1), 1, real_dtype(y.dtype))
+    slopes = rises / gaps
+    before, after = sliced(gaps, axis, 0, extent - 2), sliced(gaps, axis, 1, extent - 2)
+    bends = diff(slopes, 1, axis) / (before + after)
+    first, last = sliced(slopes, axis, 0, 1), sliced(slopes, axis, extent - 2, 1)
+    if edge_order == 2:
+        first = first - sliced(bends * before, axis, 0, 1)
+        last = last + sliced(bends * after, axis, extent - 3, 1)
+    return cat([first, sliced(slopes, axis, 0, extent - 2) + bends * before, last], axis)
+
+
+def gradient(self: Tensor, *, spacing=1, dim: int | List[int] | None = None, edge_order: int = 1):
+    assert edge_order == 1 or edge_order == 2, "the edge_order of gradient is 1 or 2"
+    axes = list(range(self.dim())) if dim is None else wrap_dims(dim, self.dim())
+    steps = spacing if isinstance(spacing, (list, tuple)) else [spacing] * len(axes)
+    assert len(steps) == len(axes), "gradient needs one spacing for each dimension"
+    return [slopes_along(self, step, axis, edge_order) for step, axis in zip(steps, axes)]

@@ -90,7 +90,7 @@ def resize_plan(x: Tensor, rank: int, output_size, scales):
         factors = list(factors[0])
     factors += [None] * (rank - len(factors))
     if output_size is None:
-        counts = [scaled_size(n, factor) for n, factor in zip(x.shape[2:], factors)]
+        counts = [resized_extent(n, factor) for n, factor in zip(x.shape[2:], factors)]
     else:
         counts = per_axis(output_size, rank, "output_size")
     for extent, count in zip(x.shape[2:], counts):
@@ -99,7 +99,7 @@ def resize_plan(x: Tensor, rank: int, output_size, scales):
 
 
 @helper
-def scaled_size(extent: int, factor: float) -> int:
+def resized_extent(extent: int, factor: float) -> int:
     constant = prim.known(factor)
     for denominator in [1, 2, 4, 8]:
         if constant * denominator == int(constant * denominator):

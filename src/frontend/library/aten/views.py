@@ -468,3 +468,19 @@ def meshgrid(tensors: List[Tensor], *, indexing: str | None = None) -> List[Tens
 
 def meshgrid(*tensors: Tensor, indexing: str | None = None) -> List[Tensor]:
     return meshgrid(list(tensors), indexing=indexing)
+
+
+def resize_as_(self: Tensor, the_template: Tensor, *, memory_format: int | None = None) -> Tensor:
+    return resize_(self, the_template.shape)
+
+
+def as_strided_scatter(
+    self: Tensor, src: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
+) -> Tensor:
+    places = as_strided(flat_positions([numel(self)]), size, stride, storage_offset)
+    return put(self, places, prim.conform(src, size))
+
+
+def sym_storage_offset(self: Tensor) -> int:
+    """As in as_strided, a tensor's storage starts at its first element."""
+    return 0

@@ -149,7 +149,7 @@ def interpolate(
         is_list = isinstance(scale_factor, (list, tuple))
         factors = list(scale_factor) if is_list else [scale_factor] * rank
         assert len(factors) == rank, f"{prim.describe(input)} needs {rank} scale factors"
-        size = [scaled_size(extent, factor) for extent, factor in zip(input.shape[2:], factors)]
+        size = [resized_extent(extent, factor) for extent, factor in zip(input.shape[2:], factors)]
     if recompute_scale_factor:
         factors = []
     assert not antialias or mode in ["bilinear", "bicubic"], f"the mode '{mode}' has no antialias"

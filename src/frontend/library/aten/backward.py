@@ -1,0 +1,154 @@
+# The backward operators that PyTorch puts into traced training graphs. Most differentiate their
+# forward operator, whose unused value is then dropped.
+
+
+@helper
+def pulled_back(function, inputs: List[Tensor], grad: Tensor) -> List[Tensor]:
+    with prim.grad_mode(True):
+        leaves = [requires_grad_(prim.detach(x)) for x in inputs]
+        return prim.gradients([function(*leaves)], [grad], leaves, False)
+
+
+@helper
+def only_wanted(gradients: List[Tensor], output_mask: List[bool]):
+    return tuple([gradient if wanted else None for gradient, wanted in zip(gradients, output_mask)])
+
+
+def convolution_backward(
+    grad_output: Tensor,
+    input: Tensor,
+    weight: Tensor,
+    bias_sizes: List[int] | None,
+    stride: List[int],
+    padding: List[int],
+    dilation: List[int],
+    transposed: bool,
+    output_padding: List[int],
+    groups: int,
+    output_mask: List[bool],
+):
+    options = (stride, padding, dilation, transposed, output_padding, groups)
+    found = pulled_back(
+        lambda x, w: convolution(x, w, None, *options), [input, weight], grad_output
+    )
+    return only_wanted(found + [grad_output.sum(axes_but_channels(grad_output))], output_mask)
+
+
+def avg_pool2d_backward(grad_output: Tensor, self: Tensor, *options) -> Tensor:
+    return pulled_back(lambda x: avg_pool2d(x, *options), [self], grad_output)[0]
+
+
+def avg_pool3d_backward(grad_output: Tensor, self: Tensor, *options) -> Tensor:
+    return pulled_back(lambda x: avg_pool3d(x, *options), [self], grad_output)[0]
+
+
+def _adaptive_avg_pool2d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
+    sizes = grad_output.shape[-2:]
+    return pulled_back(lambda x: adaptive_means(x, 2, sizes), [self], grad_output)[0]
+
+
+def max_pool2d_with_indices_backward(
+    grad_output: Tensor,
+    self: Tensor,
+    kernel_size,
+    stride,
+    padding,
+    dilation,
+    ceil_mode: bool,
+    indices: Tensor,
+) -> Tensor:
+    return unpooled(grad_output, indices, self.shape, 2, "sum")
+
+
+def native_layer_norm_backward(
+    grad_out: Tensor,
+    input: Tensor,
+    normalized_shape: List[int],
+    mean: Tensor,
+    rstd: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    output_mask: List[bool],
+):
+    axes = normalized_axes(input, normalized_shape, [])
+    standard = (input - mean) * rstd
+    weighted = grad_out if weight is None else grad_out * weight
+    gradients = [
+        standardized_input_gradient(weighted, standard, rstd, axes),
+        sum_to_size(grad_out * standard, normalized_shape),
+        sum_to_size(prim.copy(grad_out), normalized_shape),
+    ]
+    return only_wanted(gradients, output_mask)
+
+
+def native_group_norm_backward(
+    grad_out: Tensor,
+    input: Tensor,
+    mean: Tensor,
+    rstd: Tensor,
+    weight: Tensor | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    output_mask: List[bool],
+):
+    grouped = [N, group, C // group, HxW]
+    scale = reshape(rstd, [N, group, 1, 1])
+    standard = (reshape(input, grouped) - reshape(mean, scale.shape)) * scale
+    grad = reshape(grad_out, grouped)
+    weighted = grad if weight is None else grad * reshape(weight, [group, C // group, 1])
+    gradients = [
+        reshape(standardized_input_gradient(weighted, standard, scale, [2, 3]), input.shape),
+        flatten((grad * standard).sum([0, 3])),
+        flatten(grad.sum([0, 3])),
+    ]
+    return only_wanted(gradients, output_mask)
+
+
+def native_batch_norm_backward(
+    grad_out: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    save_mean: Tensor | None,
+    save_invstd: Tensor | None,
+    train: bool,
+    eps: float,
+    output_mask: List[bool],
+):
+    axes = axes_but_channels(input)
+    scale = per_channel(save_invstd if train else rsqrt(running_var + eps), input)
+    standard = (input - per_channel(save_mean if train else running_mean, input)) * scale
+    gain = scale if weight is None else scale * per_channel(weight, input)
+    to_input = (
+        standardized_input_gradient(grad_out, standard, gain, axes) if train else grad_out * gain
+    )
+    return only_wanted([to_input, (grad_out * standard).sum(axes), grad_out.sum(axes)], output_mask)
+
+
+def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: int):
+    axes = reduced_axes(output, dim)
+    return prim.cast(softmax_along_gradient(grad_output, output, None, axes, False)[0], input_dtype)
+
+
+def _log_softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: int):
+    axes = reduced_axes(output, dim)
+    return prim.cast(log_softmax_along_gradient(grad_output, output, None, axes)[0], input_dtype)
+
+
+def native_dropout_backward(grad_output: Tensor, mask: Tensor, scale: float) -> Tensor:
+    return grad_output * mask * scale
+
+
+def threshold_backward(grad_output: Tensor, self: Tensor, threshold: Scalar) -> Tensor:
+    return where(self <= threshold, 0.0, grad_output)
+
+
+def sigmoid_backward(grad_output: Tensor, output: Tensor) -> Tensor:
+    return grad_output * (1 - output) * output
+
+
+def tanh_backward(grad_output: Tensor, output: Tensor) -> Tensor:
+    return grad_output * (1 - output * output)

@@ -1,0 +1,267 @@
+# Fourier transforms. Each of torch.fft's functions is a sequence of one-axis transforms.
+
+
+@helper
+def transform_scale(length: int, norm: str | None, is_inverse: bool) -> float:
+    assert norm in [None, "backward", "forward", "ortho"], f"unknown normalization '{norm}'"
+    if norm == "ortho":
+        return 1 / math.sqrt(length)
+    return 1 / length if is_inverse != (norm == "forward") else 1.0
+
+
+@helper
+def transformed_axis(x, length: int, axis: int, scale: float, is_inverse: bool) -> Complex:
+    assert length > 0, f"a transform cannot have length {length}"
+    parts = [x.real, x.imag] if isinstance(x, Complex) else [working_real(x)]
+    parts = [constant_pad_nd(movedim(p, axis, -1), [0, length - p.size(axis)]) for p in parts]
+    results = fourier(parts[0], parts[1] if len(parts) == 2 else None, is_inverse)
+    first, second = [movedim(times_factor(part, scale, part), -1, axis) for part in results]
+    return Complex(first, second)
+
+
+@helper
+def transform_plan(x, s, dim, gives_real: bool):
+    """The axes, and the length along each."""
+    shape = x.real.shape
+    dims = range(-len(shape if s is None else s), 0) if dim is None else dim
+    axes = wrap_dims(dims if isinstance(dims, int) else list(dims), len(shape))
+    wanted = [None] * len(axes) if s is None else list(s)
+    assert len(wanted) == len(axes), "a transform needs one length for each dimension"
+    whole = [shape[axis] for axis in axes]
+    if gives_real:
+        whole[-1] = 2 * (whole[-1] - 1)
+    return axes, [old if new is None or new == -1 else new for old, new in zip(whole, wanted)]
+
+
+@helper
+def transformed_axes(x, axes: List[int], lengths: List[int], norm, is_inverse: bool):
+    for axis, length in zip(axes, lengths):
+        x = transformed_axis(x, length, axis, transform_scale(length, norm, is_inverse), is_inverse)
+    return x
+
+
+@helper
+def full_transform(x, s, dim, norm, is_inverse: bool) -> Complex:
+    return transformed_axes(x, *transform_plan(x, s, dim, False), norm, is_inverse)
+
+
+@helper
+def transform_from_real(x: Tensor, s, dim, norm, is_inverse: bool) -> Complex:
+    axes, lengths = transform_plan(x, s, dim, False)
+    whole = transformed_axes(x, axes[-1:], lengths[-1:], norm, is_inverse)
+    kept = lengths[-1] // 2 + 1
+    half = Complex(sliced(whole.real, axes[-1], 0, kept), sliced(whole.imag, axes[-1], 0, kept))
+    return transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse)
+
+
+@helper
+def transform_to_real(x, s, dim, norm, is_inverse: bool) -> Tensor:
+    axes, lengths = transform_plan(x, s, dim, True)
+    half = as_complex(transformed_axes(x, axes[:-1], lengths[:-1], norm, is_inverse))
+    # Each frequency below the middle also stands for its conjugate above.
+    twice = 2 * along_axis(arange(half.real.size(axes[-1])), axes[-1], half.real.dim())
+    counts = (twice <= lengths[-1]).long() + ((twice > 0) & (twice < lengths[-1])).long()
+    doubled = Complex(half.real * counts, half.imag * counts)
+    return transformed_axes(doubled, axes[-1:], lengths[-1:], norm, is_inverse).real
+
+
+def fft_fft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return full_transform(self, [n], dim, norm, False)
+
+
+def fft_fft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
+    return full_transform(self, s, dim, norm, False)
+
+
+def fft_fftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
+    return full_transform(self, s, dim, norm, False)
+
+
+def fft_ifft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return full_transform(self, [n], dim, norm, True)
+
+
+def fft_ifft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
+    return full_transform(self, s, dim, norm, True)
+
+
+def fft_ifftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
+    return full_transform(self, s, dim, norm, True)
+
+
+def fft_rfft(self: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return transform_from_real(self, [n], dim, norm, False)
+
+
+def fft_rfft2(self: Tensor, s=None, dim=(-2, -1), norm: str | None = None):
+    return transform_from_real(self, s, dim, norm, False)
+
+
+def fft_rfftn(self: Tensor, s=None, dim=None, norm: str | None = None):
+    return transform_from_real(self, s, dim, norm, False)
+
+
+def fft_ihfft(self: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return transform_from_real(self, [n], dim, norm, True)
+
+
+def fft_ihfft2(self: Tensor, s=None, dim=(-2, -1), norm: str | None = None):
+    return transform_from_real(self, s, dim, norm, True)
+
+
+def fft_ihfftn(self: Tensor, s=None, dim=None, norm: str | None = None):
+    return transform_from_real(self, s, dim, norm, True)
+
+
+def fft_irfft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return transform_to_real(self, [n], dim, norm, True)
+
+
+def fft_irfft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
+    return transform_to_real(self, s, dim, norm, True)
+
+
+def fft_irfftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
+    return transform_to_real(self, s, dim, norm, True)
+
+
+def fft_hfft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
+    return transform_to_real(self, [n], dim, norm, False)
+
+
+def fft_hfft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
+    return transform_to_real(self, s, dim, norm, False)
+
+
+def fft_hfftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
+    return transform_to_real(self, s, dim, norm, False)
+
+
+@helper
+def norm_of_code(normalization: int, is_inverse: bool) -> str:
+    """ATen's code says what to divide by: nothing, the root of the length, or the length."""
+    return ["backward", "ortho", "forward"][2 - normalization if is_inverse else normalization]
+
+
+def _fft_r2c(self: Tensor, dim: List[int], normalization: int, onesided: bool):
+    transform = transform_from_real if onesided else full_transform
+    return transform(self, None, dim, norm_of_code(normalization, False), False)
+
+
+def _fft_c2c(self: Complex, dim: List[int], normalization: int, forward: bool):
+    return full_transform(self, None, dim, norm_of_code(normalization, not forward), not forward)
+
+
+def _fft_c2r(self: Complex, dim: List[int], normalization: int, last_dim_size: int):
+    lengths = [None] * (len(dim) - 1) + [last_dim_size]
+    return transform_to_real(self, lengths, dim, norm_of_code(normalization, True), True)
+
+
+def fft_fftfreq(
+    n: int,
+    d: float = 1.0,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    turns = (arange(n) + n // 2) % max(n, 1) - n // 2
+    return prim.cast(turns, dtype_or(dtype, torch.float32)) * (1 / (n * d))
+
+
+def fft_rfftfreq(
+    n: int,
+    d: float = 1.0,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return arange(n // 2 + 1, dtype=dtype_or(dtype, torch.float32)) * (1 / (n * d))
+
+
+def fft_fftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
+    axes = reduced_axes(self, dim)
+    return roll(self, [self.size(axis) // 2 for axis in axes], axes)
+
+
+def fft_ifftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
+    axes = reduced_axes(self, dim)
+    return roll(self, [(self.size(axis) + 1) // 2 for axis in axes], axes)
+
+
+@helper
+def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtype: int):
+    """The hop, and the window centred in a frame."""
+    width = n_fft if win_length is None else win_length
+    assert 0 < width <= n_fft, f"a window of {width} does not fit a frame of {n_fft}"
+    weights = filled([width], 1, dtype) if window is None else prim.conform(window, [width])
+    before = (n_fft - width) // 2
+    hop = n_fft // 4 if hop_length is None else hop_length
+    return hop, constant_pad_nd(weights, [before, n_fft - width - before])
+
+
+def stft(
+    self: Tensor,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Tensor | None = None,
+    center: bool = True,
+    pad_mode: str = "reflect",
+    normalized: bool = False,
+    onesided: bool | None = None,
+    return_complex: bool | None = None,
+    align_to_window: None = None,
+):
+    assert return_complex is not None, "stft needs return_complex"
+    hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.dtype)
+    x = pad(self, [n_fft // 2] * 2, pad_mode) if center else self
+    transform = transform_from_real if onesided is None or onesided else full_transform
+    frames = unfold(x, -1, n_fft, hop) * weights
+    spectrum = transform(frames, None, -1, "ortho" if normalized else None, False)
+    result = Complex(spectrum.real.mT, spectrum.imag.mT)
+    return result if return_complex else view_as_real(result)
+
+
+def stft(
+    self: Tensor,
+    n_fft: int,
+    hop_length: int | None,
+    win_length: int | None,
+    window: Tensor | None,
+    normalized: bool,
+    onesided: bool | None,
+    return_complex: bool | None,
+    align_to_window: None = None,
+):
+    framing = (n_fft, hop_length, win_length, window, False, "reflect")
+    return stft(self, *framing, normalized, onesided, return_complex)
+
+
+def istft(
+    self: Complex,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Tensor | None = None,
+    center: bool = True,
+    normalized: bool = False,
+    onesided: bool | None = None,
+    length: int | None = None,
+    return_complex: bool = False,
+) -> Tensor:
+    assert not return_complex, "istft gives only real signals"
+    hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.real.dtype)
+    frames = fft_irfft(self, n_fft, -2, "ortho" if normalized else None) * weights.unsqueeze(1)
+    total = n_fft + hop * (frames.size(-1) - 1)
+    start = n_fft // 2 if center else 0
+    count = total - 2 * start if length is None else length
+    signal, envelope = [
+        col2im(part, [1, total], [1, n_fft], 1, 0, [1, hop])[..., 0, 0, start : start + count]
+        for part in [frames, prim.expand(square(weights).unsqueeze(1), frames.shape[-2:])]
+    ]
+    assert torch.all(envelope > 1e-11), "the windows of istft leave gaps"
+    return constant_pad_nd(signal / envelope, [0, count - signal.size(-1)])
