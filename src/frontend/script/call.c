@@ -46,13 +46,6 @@ static Value *call_named(Lowering *lowering, const Syntax *call, Symbol op, cons
     return add_output(node);
 }
 
-static Value *call_operator(Lowering *lowering, const Syntax *call, Symbol op) {
-    if (op < BUILTIN_SYMBOL_COUNT && !lowering->module->space && !lowering->module->find_shared)
-        fail_at_syntax(lowering, call, ERROR_UNSUPPORTED, "a script cannot call %s",
-                       symbol_text(op));
-    return call_named(lowering, call, op, NULL, NULL);
-}
-
 /* Each of these gives NULL for a call that is an ordinary one after all. */
 
 static Value *call_print(Lowering *lowering, const Syntax *call) {
@@ -67,8 +60,7 @@ static Value *call_print(Lowering *lowering, const Syntax *call) {
     if (separator) {
         Value *items = call_named(lowering, &plain, PRIM_ListConstruct, NULL, NULL);
         Value *between = emit_string(lowering, call, separator);
-        Value *line = add_output(
-            emit_node(lowering, call, symbol_in("helper", "joined_text"), INPUTS(between, items)));
+        Value *line = emit_aten(lowering, call, "join", INPUTS(between, items));
         emit_node(lowering, call, PRIM_Print, &line, 1);
     } else {
         emit_with_arguments(lowering, &plain, 1, PRIM_Print, NULL);
@@ -200,7 +192,7 @@ static Value *call_path(Lowering *lowering, const Syntax *call, const char *path
         if (value)
             return value;
     }
-    return call_operator(lowering, call, operator_of_path(lowering, child(call, 0), path));
+    return call_named(lowering, call, operator_of_path(lowering, child(call, 0), path), NULL, NULL);
 }
 
 /* A base that is not in the script, such as torch.nn.Module, has nothing to set up. */

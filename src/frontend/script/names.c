@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "frontend/public_operators.h"
 #include "frontend/script/lower.h"
 #include "support/memory.h"
 
@@ -242,6 +243,10 @@ static Symbol qualified_operator(Arena *arena, const char *path) {
 }
 
 static Symbol find_operator(Lowering *lowering, const char *path) {
+    /* In an archive, these are Python's functions and not our primitives. */
+    if (!lowering->module->space &&
+        is_one_of(path, "torch.ops.prim.min torch.ops.prim.max torch.ops.prim.abs"))
+        path = arena_format(lowering->arena, "builtins%s", strrchr(path, '.'));
     const char *name = after(path, "torch.ops.");
     if (name)
         return qualified_operator(lowering->arena, name);
@@ -267,6 +272,8 @@ Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path) 
                        "'%s' is not available in scripts, which can use the functions of torch, "
                        "torch.nn.functional and math",
                        path);
+    if (!lowering->module->space && (op < BUILTIN_SYMBOL_COUNT || !operator_is_public(op)))
+        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "a script cannot call %s", symbol_text(op));
     return op;
 }
 

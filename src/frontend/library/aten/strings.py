@@ -3,16 +3,11 @@
 WHITE_SPACE = " \t\n\r\v\f"
 
 
-@helper
-def joined_text(separator: str, items) -> str:
-    text = ""
-    for position, item in enumerate(items):
-        text = text + (separator if position > 0 else "") + str(item)
-    return text
-
-
 def join(self: str, values) -> str:
-    return joined_text(self, values)
+    text = ""
+    for position, item in enumerate(values):
+        text = text + (self if position > 0 else "") + str(item)
+    return text
 
 
 def find(self: str, sub: str, start: int = 0) -> int:
