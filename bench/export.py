@@ -16,6 +16,16 @@ def save_arrays(folder: Path, tensors: dict[str, torch.Tensor]) -> None:
         np.save(folder / f"{name}.npy", tensor.contiguous().numpy())
 
 
+def quantize(path: Path) -> None:
+    """As the published int8 all-MiniLM-L6-v2 was: dynamically, by channel, to 7-bit weights."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    model = onnx.load(path)
+    model.graph.ClearField("value_info")
+    quantize_dynamic(model, path, per_channel=True, reduce_range=True)
+
+
 def export(workload: Workload, exporter: str) -> None:
     model, inputs = build(workload.name)
     result = model(*inputs.values())
@@ -37,6 +47,8 @@ def export(workload: Workload, exporter: str) -> None:
             external_data=False,
             verbose=False,
         )
+        if workload.is_quantized:
+            quantize(path)
         path.rename(workload.model(exporter))
 
 

@@ -1,9 +1,12 @@
-"""Times one peer on one workload: peer.py PEER FOLDER EXPORTER THREADS SECONDS.
+"""Times one peer on one workload: peer.py PEER FOLDER EXPORTER SECONDS THREADS..
 
-Prints a JSON object. Each peer gets a process to itself, because idle thread pools spin.
+Prints a line of JSON for each thread count. Each peer gets a process to itself, because idle thread
+pools spin.
 """
 
+import functools
 import json
+import re
 import statistics
 import sys
 import time
@@ -43,15 +46,28 @@ def openvino_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
     return lambda: request.infer(share_outputs=True).to_tuple()
 
 
-def torch_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
+@functools.cache
+def compiled_module(name: str) -> tuple[Callable[..., Any], list[str]]:
+    """Without guards and with dynamic threads, one compilation serves every thread count."""
     import torch
     from workloads import build
 
+    module, inputs = build(name)
+    options: dict[str, Any] = {
+        "freezing": True,
+        "cpp.dynamic_threads": True,
+        "guard_filter_fn": lambda guards: [False] * len(guards),
+    }
+    return torch.compile(module, options=options), list(inputs)
+
+
+def torch_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
+    import torch
+
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    module, order = build(model.parent.name)
+    compiled, order = compiled_module(model.parent.name)
     tensors = [torch.from_numpy(inputs[name]) for name in order]
-    compiled = torch.compile(module, options={"freezing": True})
     return lambda: compiled(*tensors)
 
 
@@ -69,20 +85,37 @@ def median_milliseconds(call: Call, seconds: float) -> float:
     return 1000 * statistics.median(times[len(times) // 3 :])
 
 
-def measure(peer: str, folder: str, exporter: str, threads: str, seconds: str) -> dict[str, float]:
-    workload = Workload(Path(folder))
+def resident_megabytes(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) / 1024
+
+
+def measure(
+    peer: str, workload: Workload, exporter: str, seconds: float, threads: int
+) -> dict[str, float]:
+    """The peer's import counts towards its time and memory; Python and NumPy do not."""
+    before = resident_megabytes("VmRSS")
     inputs = {name: np.load(path) for name, path in workload.inputs().items()}
     start = time.perf_counter()
-    call = PEERS[peer](workload.model(exporter), inputs, int(threads))
+    call = PEERS[peer](workload.model(exporter), inputs, threads)
     result = call()
     first = time.perf_counter() - start
+    peak = resident_megabytes("VmHWM") - before
     outputs = result if isinstance(result, list | tuple) else [result]
     return {
         "error": workload.error([np.asarray(output) for output in outputs]),
         "compile_ms": 1000 * first,
-        "median_ms": median_milliseconds(call, float(seconds)),
+        "median_ms": median_milliseconds(call, seconds),
+        "peak_megabytes": peak,
     }
 
 
+def main(peer: str, folder: str, exporter: str, seconds: str, *threads: str) -> None:
+    for count in threads:
+        found = measure(peer, Workload(Path(folder)), exporter, float(seconds), int(count))
+        print(json.dumps(found))
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(*sys.argv[1:])))
+    main(*sys.argv[1:])

@@ -11,11 +11,12 @@ from suite import GROUPS
 OURS = "irjit"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Measurement:
     median_ms: float
     compile_ms: float
     peak_megabytes: float
+    warm_compile_ms: float = 0
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Row:
 
     def cells(self, engines: list[str], quantity: str) -> list[str]:
         found = [self.engines.get(engine) for engine in engines]
-        return [number(getattr(entry, quantity)) if entry else "failed" for entry in found]
+        return [number(getattr(entry, quantity)) if entry else "–" for entry in found]
 
 
 def number(value: float) -> str:
@@ -75,13 +76,17 @@ def latency_table(rows: list[Row], engines: list[str]) -> str:
 
 
 def resource_table(rows: list[Row], engines: list[str]) -> str:
-    lines = [["workload", *(f"{engine}, {unit}" for unit in ("ms", "MB") for engine in engines)]]
-    lines += [
-        [row.name, *row.cells(engines, "compile_ms"), *row.cells(engines, "peak_megabytes")]
-        for row in rows
-        if row.name in GROUPS["whole models"]
+    models = [row for row in rows if row.name in GROUPS["whole models"]]
+    if not models:
+        return ""
+    starts = [["workload", f"{OURS}, cached", *engines]] + [
+        [row.name, *row.cells([OURS], "warm_compile_ms"), *row.cells(engines, "compile_ms")]
+        for row in models
     ]
-    return table("Time to the first result, and peak memory", lines) if lines[1:] else ""
+    memory = [["workload", *engines]]
+    memory += [[row.name, *row.cells(engines, "peak_megabytes")] for row in models]
+    tables = table("Milliseconds to the first result", starts), table("Peak megabytes", memory)
+    return "\n".join(tables)
 
 
 def hardware() -> str:

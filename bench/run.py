@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from peer import PEERS
 from report import OURS, Measurement, Row, markdown, update_page
-from suite import EXPORTERS, NAMES, TOLERANCE, Workload, load_outputs
+from suite import EXPORTERS, NAMES, Workload, load_outputs
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
@@ -34,8 +35,8 @@ def execute(command: list[object], **environment: str) -> tuple[str, float]:
         return output.read(), usage.ru_maxrss / 1024
 
 
-def require_accuracy(error: float) -> None:
-    if error > TOLERANCE:
+def require_accuracy(workload: Workload, error: float) -> None:
+    if error > workload.tolerance:
         raise Failure(f"differs from PyTorch by {error:.2g} of the largest value")
 
 
@@ -48,31 +49,40 @@ def check(irc: Path, workload: Workload, exporter: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         execute([irc, "run", *model_arguments(workload, exporter), "--output-dir", folder])
         error = workload.error(load_outputs(Path(folder)))
-    require_accuracy(error)
+    require_accuracy(workload, error)
     return error
 
 
-def measure(
-    options: argparse.Namespace, engine: str, workload: Workload, threads: int
-) -> Measurement:
-    exporter = options.exporters[0]
-    command: list[object]
-    if engine == OURS:
-        command = [options.irc, "bench", *model_arguments(workload, exporter), "--json"]
-        command += ["--threads", threads]
-    else:
-        command = [sys.executable, HERE / "peer.py", engine, workload.folder, exporter, threads]
-        command += [options.seconds]
-    environment = {"IRJIT_CACHE_DIR": ""}
+def measure_ours(options: argparse.Namespace, workload: Workload) -> list[Measurement]:
+    """The first process starts with an empty disk cache, and a short one after it with a full."""
+    command = [options.irc, "bench", *model_arguments(workload, options.exporters[0]), "--json"]
+    found = []
+    with tempfile.TemporaryDirectory() as cache:
+
+        def bench(threads: int, seconds: float) -> tuple[Any, float]:
+            words = [*command, "--threads", threads, "--seconds", seconds]
+            output, peak = execute(words, IRJIT_CACHE_DIR=cache)
+            return json.loads(output), peak
+
+        for threads in options.threads:
+            result, peak = bench(threads, options.seconds)
+            found.append(Measurement(result["median_ms"], result["compile_ms"], peak))
+        found[0].warm_compile_ms = bench(options.threads[0], 0.001)[0]["compile_ms"]
+    return found
+
+
+def measure_peer(options: argparse.Namespace, peer: str, workload: Workload) -> list[Measurement]:
+    command = [sys.executable, HERE / "peer.py", peer, workload.folder, options.exporters[0]]
+    environment = {"TORCHINDUCTOR_CACHE_DIR": str(options.models.resolve() / "inductor")}
     # Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code.
     sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
-    if engine == "torch.compile" and sleef.exists():
+    if peer == "torch.compile" and sleef.exists():
         environment["LD_PRELOAD"] = str(sleef)
-    output, peak = execute(command, **environment)
-    result = json.loads(output.splitlines()[-1])
-    if engine != OURS:
-        require_accuracy(result["error"])
-    return Measurement(result["median_ms"], result["compile_ms"], peak)
+    output, _ = execute([*command, options.seconds, *options.threads], **environment)
+    results = [json.loads(line) for line in output.splitlines()[-len(options.threads) :]]
+    for result in results:
+        require_accuracy(workload, result.pop("error"))
+    return [Measurement(**result) for result in results]
 
 
 def export_missing(workloads: list[Workload], exporters: list[str]) -> None:
@@ -97,16 +107,24 @@ def check_all(options: argparse.Namespace, workloads: list[Workload]) -> set[str
     return wrong
 
 
-def measure_row(
-    options: argparse.Namespace, engines: list[str], workload: Workload, threads: int
-) -> Row:
-    row = Row(workload.name, threads)
+def measure_rows(options: argparse.Namespace, engines: list[str], workload: Workload) -> list[Row]:
+    rows = [Row(workload.name, threads) for threads in options.threads]
     for engine in engines:
+        if engine == "torch.compile" and workload.is_quantized:
+            continue
         try:
-            row.engines[engine] = measure(options, engine, workload, threads)
+            if engine == OURS:
+                found = measure_ours(options, workload)
+            else:
+                found = measure_peer(options, engine, workload)
         except Failure as failure:
             print(f"{workload.name}, {engine}: FAILED: {failure}", file=sys.stderr)
-    return row
+            continue
+        for row, measurement in zip(rows, found):
+            row.engines[engine] = measurement
+        times = ", ".join(f"{measurement.median_ms:.4g}" for measurement in found)
+        print(f"{workload.name}, {engine}: {times} ms", file=sys.stderr)
+    return rows
 
 
 def parse_options() -> argparse.Namespace:
@@ -118,7 +136,7 @@ def parse_options() -> argparse.Namespace:
     add("--exporters", nargs="+", choices=EXPORTERS, default=EXPORTERS, help="the first is timed")
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--threads", nargs="+", type=int, default=[2, 1])
-    add("--seconds", type=float, default=0.7, help="how long each peer is timed")
+    add("--seconds", type=float, default=1.0, help="how long each engine is timed")
     add("--check-only", action="store_true", help="time nothing")
     add("--update-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
@@ -138,9 +156,9 @@ def main() -> int:
         return 1 if wrong else 0
     engines = [OURS, *options.peers]
     rows = [
-        measure_row(options, options.peers if found.name in wrong else engines, found, threads)
-        for threads in options.threads
+        row
         for found in workloads
+        for row in measure_rows(options, options.peers if found.name in wrong else engines, found)
     ]
     print(markdown(rows, engines))
     if options.update_docs:

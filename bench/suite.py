@@ -17,6 +17,7 @@ GROUPS = {
         *("matmul", "attention", "bias_gelu", "add_layer_norm", "softmax", "lstm_gates"),
         *("box_iou", "lennard_jones"),
     ),
+    "quantized": ("minilm_int8",),
     "call overhead": ("small_mlp",),
     "other models, odd sizes": (
         *("efficientnet_b0", "regnet_y_400mf", "squeezenet", "convnext_atto", "vit_tiny", "llama"),
@@ -25,8 +26,10 @@ GROUPS = {
 NAMES = [name for names in GROUPS.values() for name in names]
 EXPORTERS = ("torchscript", "dynamo")
 
-# The largest error allowed, as a share of the largest expected magnitude.
+# The largest error allowed, as a share of the largest expected magnitude. A quantized model is
+# held against the float model that it was made from.
 TOLERANCE = 1e-3
+QUANTIZED_TOLERANCE = 5e-2
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Workload:
     def name(self) -> str:
         return self.folder.name
 
+    @property
+    def is_quantized(self) -> bool:
+        return self.name in GROUPS["quantized"]
+
+    @property
+    def tolerance(self) -> float:
+        return QUANTIZED_TOLERANCE if self.is_quantized else TOLERANCE
+
     def model(self, exporter: str) -> Path:
         return self.folder / f"{exporter}.onnx"
 
@@ -46,7 +57,7 @@ class Workload:
         return {path.stem: path for path in sorted(self.folder.glob("inputs/*.npy"))}
 
     def error(self, outputs: list[Array]) -> float:
-        """How far the outputs are from PyTorch's, on the scale of TOLERANCE."""
+        """How far the outputs are from PyTorch's, on the scale of the tolerance."""
         expected = load_outputs(self.folder / "expected")
         if [array.shape for array in outputs] != [array.shape for array in expected]:
             return float("inf")

@@ -190,6 +190,7 @@ BUILDERS: dict[str, Callable[[], Built]] = {
     "regnet_y_400mf": lambda: torchvision_model("regnet_y_400mf", 211, 173),
     "squeezenet": lambda: torchvision_model("squeezenet1_1", 251, 199),
     "convnext_atto": lambda: timm_model("convnext_atto", 180, 236, ls_init_value=0.5),
+    "minilm_int8": minilm,
     "vit_tiny": lambda: timm_model("vit_tiny_patch16_224", 208, 176, img_size=(208, 176)),
 } | {
     builder.__name__: builder
