@@ -48,6 +48,7 @@ static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *size
                         const int64_t *strides) {
     Allocation *allocation = memory_allocate(sizeof(Allocation) + bytes);
     atomic_init(&allocation->buffer.references, 1);
+    atomic_init(&allocation->buffer.version, 0);
     allocation->buffer.release = NULL;
     allocation->buffer.owner = allocation;
     allocation->tensor.buffer = &allocation->buffer;
@@ -157,6 +158,12 @@ bool tensor_is_contiguous(const Tensor *tensor) {
         stride *= tensor->sizes[i];
     }
     return true;
+}
+
+bool tensor_is_exclusive(const Tensor *tensor) {
+    const Buffer *buffer = tensor->buffer;
+    return tensor->references == 1 && buffer->references == 1 && buffer->owner == buffer &&
+           tensor_is_contiguous(tensor);
 }
 
 void *tensor_element(const Tensor *tensor, int64_t position) {

@@ -11,6 +11,7 @@ typedef struct {
     atomic_size_t references;
     void (*release)(void *owner); /* NULL for memory that is only borrowed */
     void *owner;
+    atomic_size_t version; /* counts the calls that have written it, for the tape */
 } Buffer;
 
 typedef struct {
@@ -47,6 +48,8 @@ void tensor_guard(Guard *guard, Tensor *tensor);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);
+/* Whether it is contiguous, and the caller's reference is the only way to its memory. */
+bool tensor_is_exclusive(const Tensor *tensor);
 /* The address of the element at a position in row-major order. */
 void *tensor_element(const Tensor *tensor, int64_t position);
 /* The two have one dtype and shape, any strides, and no overlap. */

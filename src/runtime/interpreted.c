@@ -69,7 +69,7 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
                .variables = NEW_ARRAY(arena, int64_t, trace->variables.count),
                .seed = call->seed,
                .cancel = call->signature->cancel};
-    Region *region = region_create(arena, call->signature->function->module, trace);
+    Region *region = region_create_for_trace(arena, call->signature->function->module, trace);
     region_run(region, call->owner, &run, call->operands.items, results->trackings);
 }
 

@@ -18,20 +18,23 @@ typedef struct {
 typedef struct {
     Registry *registry;
     const Graph *original;
-    Graph
-        *forward; /* gives the original's results, and then the captures that are not among them */
-    /* Positions among the forward graph's results of the values that backward graphs read. */
-    VECTOR(size_t) captures;
-    VECTOR(uint32_t) capture_ids; /* which values of the original they are */
+    /* Gives the original's results, and then one for each entry of the three lists below. */
+    Graph *forward;
+    VECTOR(uint32_t) captures;  /* values that backward graphs read, by their ids in any clone */
+    VECTOR(size_t) overwritten; /* parameters that the graph updates, as they were before */
+    VECTOR(uint32_t) bound;     /* variables that its body binds, each as a 0-d i64 */
 } Split;
 
-/* Chooses what to capture and what to recompute, and builds the forward graph. */
+/* Chooses what to capture and what to recompute, and builds the forward graph. A missing derivative
+ * fails only the backward graphs that need it. */
 Split differentiate(Arena *arena, Registry *registry, const Graph *graph);
 
 typedef struct {
+    /* It has the original's variables first. Those that the original's body binds are parameters.
+     */
     Graph *graph;
-    /* Each parameter's position in this list: the original's parameters, a seed for each of its
-     * results, and the captures. The variables that the original's body binds are parameters. */
+    /* Each parameter's position in this list: the original's parameters, the captures, and a seed
+     * for each of the original's results. */
     VECTOR(size_t) operands;
     /* For each result, the original's parameter whose gradient it is. Zeros are left out. */
     VECTOR(size_t) targets;

@@ -45,12 +45,6 @@ static Tensor *create_integer(int64_t value) {
     return tensor;
 }
 
-/* Inputs and constants are never exclusive, since their owners hold a reference as well. */
-static bool is_exclusive(const Tensor *tensor) {
-    return tensor->references == 1 && tensor->buffer->references == 1 &&
-           tensor_is_contiguous(tensor);
-}
-
 static void note_use(void *context, Value *operand) {
     Machine *machine = context;
     if (value_block(operand) == machine->node->block)
@@ -177,7 +171,7 @@ static void run_operation(Machine *machine, const Node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         const Slot *slot = &machine->slots[node->inputs[i]->id];
         machine->operands[i] = slot->tensor;
-        if (!spare && slot->last_user == node && is_exclusive(slot->tensor))
+        if (!spare && slot->last_user == node && tensor_is_exclusive(slot->tensor))
             spare = slot->tensor;
     }
     replace(slot_of(machine, node->outputs[0]),
@@ -239,7 +233,7 @@ static Tensor *destination_of(const Machine *machine, size_t result) {
 
 static bool needs_own_memory(const Machine *machine, Tensor *const *destinations, size_t index) {
     const Tensor *result = machine->results[index];
-    if (result == destinations[index] || is_exclusive(result))
+    if (result == destinations[index] || tensor_is_exclusive(result))
         return false;
     if (!destinations[index] && !machine->run->may_alias)
         return true;

@@ -19,9 +19,13 @@ void tape_note_write(irjit_value *value);
  * lives as long as the arena, which it does not allocate from again; the graph, the module and what
  * they refer to must too. */
 Region *region_create(Arena *arena, irjit_module *module, const Graph *graph);
+/* The same for an interpreter's trace, which may never come again. It is compiled only once it has
+ * come often enough to repay that. */
+Region *region_create_for_trace(Arena *arena, irjit_module *module, const Graph *graph);
 
 /* As executable_run, from any thread. `owner` is the Shared that holds the region's arena, and
  * `inputs` has the value behind each parameter (or NULL). `results` gets a new reference, or NULL,
- * for each result of the graph; that of an Update replaces the tracking of the value written. */
+ * for each result of the graph but an Update. A value that is written gets its new tracking here.
+ */
 void region_run(Region *region, void *owner, const Run *run, irjit_value *const *inputs,
                 Tracking **results);

@@ -1,0 +1,275 @@
+/* A backward pass over the tape. It lists the records behind the outputs, keeps those that lead to
+ * something wanted, and visits them from the deepest down, by when each has all of its seeds.
+ * Gradients are delivered only at the end, so a pass that fails changes no leaf. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/reference/rows.h"
+#include "runtime/autograd/region.h"
+#include "runtime/module.h"
+
+typedef struct {
+    Record *record;
+    size_t arrival;
+    Flow *flows;     /* for each output */
+    bool *is_target; /* for each output: the caller gets its gradient */
+    bool has_work;   /* one of its sources leads to a target */
+} Visit;
+
+typedef struct {
+    irjit_value *const *outputs;
+    irjit_value *const *seeds;
+    size_t output_count;
+    irjit_value *const *inputs;
+    size_t input_count;
+    const irjit_backward_options *given_options;
+    irjit_value **gradients;
+    bool accumulates;
+
+    irjit_backward_options options;
+    Arena *arena;
+    Map visits_by_record;
+    VECTOR(Visit *) visits;
+} Pass;
+
+typedef struct {
+    Flow *items;
+    size_t count;
+} Flows;
+
+static void release_flows(void *resource) {
+    const Flows *flows = resource;
+    for (size_t i = 0; i < flows->count; i++)
+        flow_release(&flows->items[i]);
+}
+
+/* Zeros, whose later contents the arena releases. */
+static Flow *create_flows(Arena *arena, size_t count) {
+    Flows *flows = NEW(arena, Flows);
+    *flows = (Flows){NEW_ARRAY(arena, Flow, count), count};
+    arena_defer(arena, release_flows, flows);
+    return flows->items;
+}
+
+static Visit *visit_of(const Pass *pass, Link link) {
+    return link.record ? map_get(&pass->visits_by_record, link.record) : NULL;
+}
+
+static void discover(Pass *pass, Link link) {
+    if (!link.record || visit_of(pass, link))
+        return;
+    size_t count = link.record->output_count;
+    Visit *visit = NEW(pass->arena, Visit);
+    *visit = (Visit){link.record, pass->visits.count, create_flows(pass->arena, count),
+                     NEW_ARRAY(pass->arena, bool, count), false};
+    visit->is_target[0] = pass->accumulates && link.record->kind == RECORD_LEAF;
+    map_put(pass->arena, &pass->visits_by_record, link.record, visit);
+    PUSH(pass->arena, pass->visits, visit);
+}
+
+static int compare_depths(const void *first, const void *second) {
+    const Visit *a = *(Visit *const *)first;
+    const Visit *b = *(Visit *const *)second;
+    if (a->record->depth != b->record->depth)
+        return a->record->depth < b->record->depth ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static bool is_wanted(const Pass *pass, Link link) {
+    const Visit *visit = visit_of(pass, link);
+    return visit && (visit->has_work || visit->is_target[link.output]);
+}
+
+static void plan_visits(Pass *pass) {
+    for (size_t i = 0; i < pass->output_count; i++)
+        discover(pass, link_of(pass->outputs[i]));
+    for (size_t i = 0; i < pass->visits.count; i++) {
+        const Record *record = pass->visits.items[i]->record;
+        for (size_t j = 0; j < record->source_count; j++)
+            discover(pass, record->sources[j]);
+    }
+    for (size_t i = 0; i < pass->input_count; i++) {
+        Link link = link_of(pass->inputs[i]);
+        Visit *visit = visit_of(pass, link);
+        if (visit)
+            visit->is_target[link.output] = true;
+    }
+    if (pass->visits.count)
+        qsort((void *)pass->visits.items, pass->visits.count, sizeof(Visit *), compare_depths);
+    for (size_t i = 0; i < pass->visits.count; i++) {
+        Visit *visit = pass->visits.items[i];
+        for (size_t j = 0; j < visit->record->source_count; j++)
+            visit->has_work |= is_wanted(pass, visit->record->sources[j]);
+    }
+}
+
+static const char *describe(Arena *arena, const Tensor *tensor) {
+    Size sizes[MAX_RANK];
+    for (int axis = 0; axis < tensor->rank; axis++)
+        sizes[axis] = size_constant(tensor->sizes[axis]);
+    return type_string(arena, type_tensor(arena, tensor->dtype, tensor->rank, sizes));
+}
+
+static void check_arguments(const Pass *pass) {
+    for (size_t i = 0; i < pass->output_count; i++) {
+        const Tensor *output =
+            value_require_tensor(pass->outputs ? pass->outputs[i] : NULL, "outputs[i]");
+        if (!link_of(pass->outputs[i]).record)
+            fail(ERROR_INVALID,
+                 "output %zu does not require a gradient: no argument of its call did, the call "
+                 "had no_grad set, or it does not depend on them",
+                 i);
+        if (!pass->seeds || !pass->seeds[i])
+            continue;
+        const Tensor *seed = value_require_tensor(pass->seeds[i], "seeds[i]");
+        if (seed->dtype != output->dtype || seed->rank != output->rank ||
+            memcmp(seed->sizes, output->sizes, seed->rank * sizeof(int64_t)) != 0)
+            fail(ERROR_INVALID, "seed %zu is %s, but its output is %s", i,
+                 describe(pass->arena, seed), describe(pass->arena, output));
+    }
+    for (size_t i = 0; i < pass->input_count; i++) {
+        value_require_tensor(pass->inputs ? pass->inputs[i] : NULL, "inputs[i]");
+        require_pointer((const void *)pass->gradients, "gradients");
+        if (!link_of(pass->inputs[i]).record)
+            fail(ERROR_INVALID, "input %zu does not require a gradient", i);
+    }
+}
+
+static void send(const Pass *pass, Link link, Flow *flow) {
+    if (is_wanted(pass, link))
+        flow_add(&visit_of(pass, link)->flows[link.output], flow);
+}
+
+static void send_seeds(const Pass *pass) {
+    Flow *flows = create_flows(pass->arena, pass->output_count);
+    for (size_t i = 0; i < pass->output_count; i++) {
+        const Tensor *output = pass->outputs[i]->tensor;
+        if (pass->seeds && pass->seeds[i]) {
+            flows[i] = flow_of(pass->seeds[i], pass->options.create_graph);
+        } else {
+            uint64_t one = 0;
+            element_from_real(output->dtype, &one, 1);
+            flows[i].tensor = tensor_create(output->dtype, output->rank, output->sizes);
+            fill_elements(flows[i].tensor, &one);
+        }
+        send(pass, link_of(pass->outputs[i]), &flows[i]);
+    }
+}
+
+static void step_back(const Pass *pass, const Visit *visit) {
+    Record *record = visit->record;
+    Guard guards[2];
+    Arena *scratch = arena_create_guarded(&guards[0]);
+    Flow *gradients = create_flows(scratch, record->source_count);
+    bool *wanted = NEW_ARRAY(scratch, bool, record->source_count);
+    for (size_t i = 0; i < record->source_count; i++) {
+        wanted[i] = is_wanted(pass, record->sources[i]);
+        if (record->kind == RECORD_SUM)
+            gradients[i] = flow_share(visit->flows[0]);
+    }
+    if (record->kind == RECORD_REGION) {
+        BackwardStep step = {visit->flows,
+                             wanted,
+                             gradients,
+                             pass->options.retain_graph || pass->options.create_graph,
+                             pass->options.create_graph,
+                             (const atomic_int *)pass->options.cancel};
+        region_step_back(arena_create_guarded(&guards[1]), record, &step);
+        guard_release(&guards[1]);
+    }
+    for (size_t i = 0; i < record->output_count; i++)
+        if (!visit->is_target[i])
+            flow_release(&visit->flows[i]);
+    for (size_t i = 0; i < record->source_count; i++)
+        send(pass, record->sources[i], &gradients[i]);
+    guard_release(&guards[0]);
+}
+
+static bool has_seed(const Visit *visit) {
+    for (size_t i = 0; i < visit->record->output_count; i++)
+        if (visit->flows[i].tensor)
+            return true;
+    return false;
+}
+
+static void accumulate(const Pass *pass, Record *leaf, Flow *flow) {
+    Flow *earlier = create_flows(pass->arena, 1);
+    Guard lock;
+    mutex_lock_guarded(&lock, &leaf->lock);
+    if (!leaf->is_abandoned) {
+        if (leaf->gradient)
+            *earlier = flow_of(leaf->gradient, pass->options.create_graph);
+        flow_add(flow, earlier);
+        irjit_value *sum = flow_to_value(flow);
+        irjit_value_destroy(leaf->gradient);
+        leaf->gradient = sum;
+    }
+    guard_release(&lock);
+}
+
+static void deliver(const Pass *pass) {
+    for (size_t i = 0; pass->accumulates && i < pass->visits.count; i++) {
+        const Visit *visit = pass->visits.items[i];
+        if (visit->is_target[0] && visit->flows[0].tensor)
+            accumulate(pass, visit->record, &visit->flows[0]);
+    }
+    irjit_value **values = NEW_ARRAY(pass->arena, irjit_value *, pass->input_count);
+    for (size_t i = 0; i < pass->input_count; i++) {
+        Link link = link_of(pass->inputs[i]);
+        const Visit *visit = visit_of(pass, link);
+        if (visit && visit->flows[link.output].tensor)
+            values[i] = value_give(pass->arena, flow_to_value(&visit->flows[link.output]));
+    }
+    for (size_t i = 0; i < pass->input_count; i++)
+        pass->gradients[i] = irjit_value_share(values[i]);
+}
+
+static void run_pass(void *context) {
+    Pass *pass = context;
+    for (size_t i = 0; pass->gradients && i < pass->input_count; i++)
+        pass->gradients[i] = NULL;
+    options_read(&pass->options, sizeof pass->options, pass->given_options);
+    Guard guard;
+    pass->arena = arena_create_guarded(&guard);
+    check_arguments(pass);
+    plan_visits(pass);
+    send_seeds(pass);
+    for (size_t i = pass->visits.count; i-- > 0;) {
+        if (pass->options.cancel && *(const atomic_int *)pass->options.cancel)
+            fail(ERROR_CANCELLED, "the backward pass was cancelled");
+        if (pass->visits.items[i]->has_work && has_seed(pass->visits.items[i]))
+            step_back(pass, pass->visits.items[i]);
+    }
+    deliver(pass);
+    guard_release(&guard);
+}
+
+/* The engine of the latest call behind the first output supplies the allocator. */
+static irjit_error *enter_pass(Pass *pass) {
+    const Record *record =
+        pass->outputs && pass->output_count ? link_of(*pass->outputs).record : NULL;
+    while (record && record->kind == RECORD_SUM)
+        record = record->sources[record->sources[0].record ? 0 : 1].record;
+    return engine_enter(record && record->module ? record->module->engine : NULL, run_pass, pass);
+}
+
+irjit_error *irjit_gradients(irjit_value *const *outputs, irjit_value *const *seeds,
+                             size_t output_count, irjit_value *const *inputs, size_t input_count,
+                             const irjit_backward_options *options, irjit_value **gradients) {
+    return enter_pass(&(Pass){.outputs = outputs,
+                              .seeds = seeds,
+                              .output_count = output_count,
+                              .inputs = inputs,
+                              .input_count = input_count,
+                              .given_options = options,
+                              .gradients = gradients});
+}
+
+irjit_error *irjit_backward(irjit_value *const *outputs, irjit_value *const *seeds,
+                            size_t output_count, const irjit_backward_options *options) {
+    return enter_pass(&(Pass){.outputs = outputs,
+                              .seeds = seeds,
+                              .output_count = output_count,
+                              .given_options = options,
+                              .accumulates = true});
+}

@@ -1,0 +1,168 @@
+#include "runtime/autograd/record.h"
+
+#include <string.h>
+
+#include "runtime/engine.h"
+
+State *state_create(size_t count, const int64_t *variables, size_t variable_count, int64_t seed) {
+    State *state = memory_allocate_zeroed(sizeof(State) + count * sizeof(Saved) +
+                                          variable_count * sizeof(int64_t));
+    *state = (State){seed, variable_count, (int64_t *)(state->saved + count), count};
+    if (variable_count)
+        memcpy(state->variables, variables, variable_count * sizeof(int64_t));
+    return state;
+}
+
+void state_save(State *state, size_t index, Tensor *tensor) {
+    tensor_release(state->saved[index].tensor);
+    state->saved[index] = (Saved){tensor_retain(tensor), tensor->buffer->version};
+}
+
+State *state_copy(const State *state) {
+    State *copy = state_create(state->count, state->variables, state->variable_count, state->seed);
+    for (size_t i = 0; i < state->count; i++) {
+        copy->saved[i] = state->saved[i];
+        tensor_retain(copy->saved[i].tensor);
+    }
+    return copy;
+}
+
+void state_destroy(void *resource) {
+    State *state = resource;
+    for (size_t i = 0; state && i < state->count; i++)
+        tensor_release(state->saved[i].tensor);
+    memory_free(state);
+}
+
+Record *record_create(RecordKind kind, size_t source_count) {
+    Record *record = memory_allocate_zeroed(sizeof(Record) + source_count * sizeof(Link));
+    atomic_init(&record->references, 1);
+    pthread_mutex_init(&record->lock, NULL);
+    record->kind = kind;
+    record->output_count = 1;
+    record->source_count = source_count;
+    return record;
+}
+
+Link link_retain(Link link) {
+    if (link.record)
+        atomic_fetch_add_explicit(&link.record->references, 1, memory_order_relaxed);
+    return link;
+}
+
+void record_set_source(Record *record, size_t index, Link source) {
+    record->sources[index] = link_retain(source);
+    if (source.record && source.record->depth >= record->depth)
+        record->depth = source.record->depth + 1;
+}
+
+/* Returns the list of dead records, with this one in front if that was its last reference. */
+static Record *drop_reference(Record *record, Record *dead) {
+    if (!record || atomic_fetch_sub_explicit(&record->references, 1, memory_order_acq_rel) != 1)
+        return dead;
+    record->next_dead = dead;
+    return record;
+}
+
+/* No recursion: a simulation's history may be millions of records long. */
+void record_release(void *record) {
+    for (Record *dead = drop_reference(record, NULL), *next; dead; dead = next) {
+        next = dead->next_dead;
+        for (size_t i = 0; i < dead->source_count; i++)
+            next = drop_reference(dead->sources[i].record, next);
+        state_destroy(dead->state);
+        shared_release(dead->owner);
+        shared_release(dead->module);
+        pthread_mutex_destroy(&dead->lock);
+        memory_free(dead);
+    }
+}
+
+Tracking *tracking_create(Link link) {
+    Tracking *tracking = memory_allocate(sizeof *tracking);
+    tracking->link = link_retain(link);
+    return tracking;
+}
+
+Link link_of(const irjit_value *value) {
+    return value && value->tracking ? value->tracking->link : (Link){0};
+}
+
+bool tracking_requires_grad(const Tracking *tracking) {
+    return tracking != NULL;
+}
+
+static void drop_gradient(Record *leaf, bool abandons) {
+    pthread_mutex_lock(&leaf->lock);
+    irjit_value *gradient = leaf->gradient;
+    leaf->gradient = NULL;
+    leaf->is_abandoned |= abandons;
+    pthread_mutex_unlock(&leaf->lock);
+    irjit_value_destroy(gradient);
+}
+
+/* A leaf's gradient goes with its value. After create_graph it refers back to the leaf's record,
+ * and so would keep itself alive. */
+void tracking_release(Tracking *tracking) {
+    if (!tracking)
+        return;
+    Record *record = tracking->link.record;
+    if (record->kind == RECORD_LEAF)
+        drop_gradient(record, true);
+    record_release(record);
+    memory_free(tracking);
+}
+
+void tape_note_write(irjit_value *value) {
+    atomic_fetch_add_explicit(&value->tensor->buffer->version, 1, memory_order_relaxed);
+}
+
+typedef struct {
+    irjit_value *value;
+    bool requires_grad;
+} Flagging;
+
+static void set_requires_grad(void *context) {
+    const Flagging *flagging = context;
+    irjit_value *value = flagging->value;
+    const Tensor *tensor = value_require_tensor(value, "tensor");
+    if (!flagging->requires_grad) {
+        tracking_release(value->tracking);
+        value->tracking = NULL;
+        return;
+    }
+    if (!dtype_is_float(tensor->dtype))
+        fail(ERROR_INVALID, "only a float tensor can require a gradient, and this one is %s",
+             dtype_name(tensor->dtype));
+    if (value->tracking)
+        return;
+    Guard guard;
+    Record *leaf = record_create(RECORD_LEAF, 0);
+    guard_push(&guard, record_release, leaf);
+    value->tracking = tracking_create((Link){leaf, 0});
+    guard_release(&guard);
+}
+
+irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad) {
+    return engine_enter(NULL, set_requires_grad, &(Flagging){tensor, requires_grad});
+}
+
+bool irjit_tensor_requires_grad(const irjit_value *tensor) {
+    return link_of(tensor).record != NULL;
+}
+
+irjit_value *irjit_tensor_grad(const irjit_value *tensor) {
+    Record *record = link_of(tensor).record;
+    if (!record)
+        return NULL;
+    pthread_mutex_lock(&record->lock);
+    irjit_value *gradient = irjit_value_share(record->gradient);
+    pthread_mutex_unlock(&record->lock);
+    return gradient;
+}
+
+void irjit_tensor_clear_grad(irjit_value *tensor) {
+    Record *record = link_of(tensor).record;
+    if (record)
+        drop_gradient(record, false);
+}

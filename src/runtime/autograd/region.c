@@ -1,0 +1,287 @@
+/* A region is one forward graph and the backward graphs that passes have asked of it. Each is made
+ * for the results that have a seed and the inputs that want a gradient, so that nothing is computed
+ * in vain and no zero meets an infinity. One that is recorded is a region itself. */
+#include "runtime/autograd/region.h"
+
+#include <string.h>
+
+#include "ir/passes/passes.h"
+#include "runtime/executable.h"
+#include "runtime/module.h"
+#include "runtime/pieces.h"
+#include "transform/differentiate.h"
+
+typedef struct Variant {
+    struct Variant *next;
+    Arena *arena;
+    const bool *key; /* whether it is recorded, then `seeded`, then `wanted` */
+    Backward backward;
+    Executable *executable; /* NULL for a trace's */
+    Region *region;         /* if it is recorded */
+} Variant;
+
+struct Region {
+    irjit_module *module;
+    bool is_trace;
+    bool has_gradients; /* some result requires one */
+    Split split;
+    Executable *forward;
+    pthread_mutex_t lock; /* over the variants */
+    Variant *variants;
+};
+
+static void destroy_variants(void *resource) {
+    Region *region = resource;
+    for (Variant *variant = region->variants, *next; variant; variant = next) {
+        next = variant->next;
+        arena_destroy(variant->arena);
+    }
+    pthread_mutex_destroy(&region->lock);
+}
+
+static Executable *prepare(Arena *arena, const Region *region, const Graph *graph) {
+    return region->is_trace ? NULL : executable_create(arena, region->module, graph);
+}
+
+static void execute(const Region *region, const Executable *executable, const Graph *graph,
+                    const Run *run) {
+    if (executable)
+        executable_run(executable, run);
+    else if (region->module->engine->options.interpret)
+        reference_run(graph, run);
+    else
+        piece_execute(region->module, graph, run);
+}
+
+static Region *create(Arena *arena, irjit_module *module, const Graph *graph, bool is_trace) {
+    Region *region = NEW(arena, Region);
+    *region = (Region){.module = module, .is_trace = is_trace};
+    for (size_t i = 0; i < graph->body->end->input_count; i++)
+        region->has_gradients |= graph->body->end->inputs[i]->requires_grad;
+    region->split = region->has_gradients
+                        ? differentiate(arena, module->engine->registry, graph)
+                        : (Split){.original = graph, .forward = graph_clone(arena, graph)};
+    remove_markers(region->split.forward);
+    eliminate_dead_code(region->split.forward);
+    region->forward = prepare(arena, region, region->split.forward);
+    pthread_mutex_init(&region->lock, NULL);
+    arena_defer(arena, destroy_variants, region);
+    return region;
+}
+
+Region *region_create(Arena *arena, irjit_module *module, const Graph *graph) {
+    return create(arena, module, graph, false);
+}
+
+Region *region_create_for_trace(Arena *arena, irjit_module *module, const Graph *graph) {
+    return create(arena, module, graph, true);
+}
+
+/* The results of one run of a graph, which are released unless someone takes them. */
+typedef struct {
+    Tensor **items;
+    size_t count;
+} Outputs;
+
+static void release_outputs(void *resource) {
+    const Outputs *outputs = resource;
+    for (size_t i = 0; i < outputs->count; i++)
+        tensor_release(outputs->items[i]);
+}
+
+static Outputs *create_outputs(Arena *arena, const Graph *graph) {
+    Outputs *outputs = NEW(arena, Outputs);
+    outputs->count = graph->body->end->input_count;
+    outputs->items = NEW_ARRAY(arena, Tensor *, outputs->count);
+    arena_defer(arena, release_outputs, outputs);
+    return outputs;
+}
+
+/* `extras` are the forward graph's results after the original's. */
+static State *save_state(const Split *split, const Run *run, Tensor *const *extras) {
+    size_t input_count = split->original->body->parameter_count;
+    State *state = state_create(input_count + split->captures.count, run->variables,
+                                split->original->variables.count, run->seed);
+    for (size_t i = 0; i < input_count; i++)
+        state_save(state, i, run->inputs[i]);
+    for (size_t i = 0; i < split->captures.count; i++)
+        state_save(state, input_count + i, *extras++);
+    for (size_t i = 0; i < split->overwritten.count; i++)
+        state_save(state, split->overwritten.items[i], *extras++);
+    for (size_t i = 0; i < split->bound.count; i++)
+        state->variables[split->bound.items[i]] = *(const int64_t *)(*extras++)->data;
+    return state;
+}
+
+/* Runs the forward graph, whatever the run's own outputs. The arena holds what this gives. */
+static Record *run_forward(Arena *scratch, Region *region, void *owner, Run run,
+                           const Link *sources, Outputs **results) {
+    const Block *body = region->split.original->body;
+    *results = create_outputs(scratch, region->split.forward);
+    run.outputs = (*results)->items;
+    run.may_alias = false;
+    execute(region, region->forward, region->split.forward, &run);
+    if (!region->has_gradients)
+        return NULL;
+    Record *record = record_create(RECORD_REGION, body->parameter_count);
+    arena_defer(scratch, record_release, record);
+    record->output_count = body->end->input_count;
+    record->region = region;
+    record->owner = shared_retain(owner);
+    record->module = shared_retain(region->module);
+    for (size_t i = 0; i < body->parameter_count; i++)
+        if (body->parameters[i]->requires_grad)
+            record_set_source(record, i, sources[i]);
+    record->state = save_state(&region->split, &run, run.outputs + record->output_count);
+    return record;
+}
+
+static Link result_link(Record *record, size_t index) {
+    bool is_tracked =
+        record && record->region->split.original->body->end->inputs[index]->requires_grad;
+    return (Link){is_tracked ? record : NULL, index};
+}
+
+/* A leaf stays one: it can be written only where gradients are off. */
+static void retrack(irjit_value *value, Tracking **tracking) {
+    const Record *before = link_of(value).record;
+    if (before && before->kind == RECORD_LEAF) {
+        tracking_release(*tracking);
+    } else {
+        tracking_release(value->tracking);
+        value->tracking = *tracking;
+    }
+    *tracking = NULL;
+}
+
+void region_run(Region *region, void *owner, const Run *run, irjit_value *const *inputs,
+                Tracking **results) {
+    const Graph *graph = region->split.original;
+    Guard guard;
+    Arena *scratch = arena_create_guarded(&guard);
+    Link *sources = NEW_ARRAY(scratch, Link, graph->body->parameter_count);
+    for (size_t i = 0; i < graph->body->parameter_count; i++)
+        sources[i] = link_of(inputs[i]);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        tape_note_write(inputs[graph->updates.items[i].input]);
+    Outputs *outputs = NULL;
+    Record *record = run_forward(scratch, region, owner, *run, sources, &outputs);
+    for (size_t i = 0; i < graph->body->end->input_count; i++) {
+        Link link = result_link(record, i);
+        results[i] = link.record ? tracking_create(link) : NULL;
+        run->outputs[i] = outputs->items[i];
+        outputs->items[i] = NULL;
+    }
+    for (size_t i = 0; i < graph->updates.count; i++)
+        retrack(inputs[graph->updates.items[i].input], &results[graph->updates.items[i].output]);
+    guard_release(&guard);
+}
+
+static Variant *create_variant(const Region *region, const bool *key, size_t key_count) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Variant *variant = NEW(arena, Variant);
+    *variant = (Variant){.arena = arena, .key = COPY_ARRAY(arena, bool, key, key_count)};
+    GradientRequest request = {key + 1, key + 1 + region->split.original->body->end->input_count};
+    if (key[0]) {
+        variant->backward = backward_from_inputs(arena, &region->split, request);
+        variant->region = create(arena, region->module, variant->backward.graph, region->is_trace);
+    } else {
+        variant->backward = backward_from_captures(arena, &region->split, request);
+        variant->executable = prepare(arena, region, variant->backward.graph);
+    }
+    guard_dismiss(&guard);
+    return variant;
+}
+
+static const Variant *find_variant(Arena *scratch, const Record *record, const BackwardStep *step) {
+    Region *region = record->region;
+    size_t count = 1 + record->output_count + record->source_count;
+    bool *key = NEW_ARRAY(scratch, bool, count);
+    key[0] = step->records;
+    for (size_t i = 0; i < record->output_count; i++)
+        key[1 + i] = step->seeds[i].tensor != NULL;
+    for (size_t i = 0; i < record->source_count; i++)
+        key[1 + record->output_count + i] = step->wanted[i];
+    Guard lock;
+    mutex_lock_guarded(&lock, &region->lock);
+    Variant *variant = region->variants;
+    while (variant && memcmp(variant->key, key, count) != 0)
+        variant = variant->next;
+    if (!variant) {
+        variant = create_variant(region, key, count);
+        variant->next = region->variants;
+        region->variants = variant;
+    }
+    guard_release(&lock);
+    return variant;
+}
+
+static void require_unchanged(const Record *record, const Backward *backward) {
+    const Block *body = record->region->split.original->body;
+    for (size_t i = 0; i < backward->operands.count; i++) {
+        size_t operand = backward->operands.items[i];
+        if (operand >= body->parameter_count)
+            break;
+        const Saved *saved = &record->state->saved[operand];
+        if (saved->tensor->buffer->version == saved->version)
+            continue;
+        const char *name = body->parameters[operand]->name;
+        fail_in_file(ERROR_INVALID, record->module->path,
+                     "the gradient needs %s%s%s as it was in the call, but a later call has "
+                     "written that tensor",
+                     name ? "'" : "an argument", name ? name : "", name ? "'" : "");
+    }
+}
+
+/* The record's own state, or a copy. The arena holds it. */
+static State *acquire_state(Arena *scratch, Record *record, const Backward *backward,
+                            bool retains) {
+    Guard lock;
+    mutex_lock_guarded(&lock, &record->lock);
+    if (!record->state)
+        fail_in_file(ERROR_INVALID, record->module->path,
+                     "an earlier backward pass has used up what this call saved; set retain_graph "
+                     "in every pass but the last");
+    require_unchanged(record, backward);
+    State *state = retains ? state_copy(record->state) : record->state;
+    if (!retains)
+        record->state = NULL;
+    guard_release(&lock);
+    arena_defer(scratch, state_destroy, state);
+    return state;
+}
+
+void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) {
+    const Variant *variant = find_variant(scratch, record, step);
+    const Backward *backward = &variant->backward;
+    const State *state = acquire_state(scratch, record, backward, step->retains);
+    Tensor **inputs = NEW_ARRAY(scratch, Tensor *, backward->operands.count);
+    Link *sources = NEW_ARRAY(scratch, Link, backward->operands.count);
+    for (size_t i = 0; i < backward->operands.count; i++) {
+        size_t operand = backward->operands.items[i];
+        const Flow *seed = operand < state->count ? NULL : &step->seeds[operand - state->count];
+        inputs[i] = seed ? seed->tensor : state->saved[operand].tensor;
+        if (seed || operand < record->source_count)
+            sources[i] = seed ? seed->link : record->sources[operand];
+    }
+    Run run = {.inputs = inputs,
+               .variables = NEW_ARRAY(scratch, int64_t, backward->graph->variables.count),
+               .seed = state->seed,
+               .cancel = step->cancel};
+    for (size_t i = 0; i < state->variable_count; i++)
+        run.variables[i] = state->variables[i];
+
+    Outputs *outputs = NULL;
+    Record *recorded = NULL;
+    if (variant->region) {
+        recorded = run_forward(scratch, variant->region, record->owner, run, sources, &outputs);
+    } else {
+        outputs = create_outputs(scratch, backward->graph);
+        run.outputs = outputs->items;
+        execute(record->region, variant->executable, backward->graph, &run);
+    }
+    for (size_t i = 0; i < backward->targets.count; i++)
+        step->gradients[backward->targets.items[i]] =
+            flow_share((Flow){outputs->items[i], result_link(recorded, i)});
+}
