@@ -1,8 +1,11 @@
 #include <glob.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/testing.h"
@@ -88,6 +91,69 @@ Test(disk_cache, a_folder_that_cannot_be_made_costs_nothing) {
     const CodeCache *cache = disk_cache_open(test_arena(), inside("file/cache"), 0);
     store(cache, 1);
     cr_assert_not(has(cache, 1));
+}
+
+static int status_of_child(void (*body)(const CodeCache *), const CodeCache *cache) {
+    pid_t child = fork();
+    if (!child) {
+        body(cache);
+        _exit(0);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    return status;
+}
+
+/* The kernel kills a process that writes past this limit, unless it ignores the signal. */
+static void store_with_little_room(const CodeCache *cache) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, 100});
+    store(cache, 1);
+}
+
+Test(disk_cache, a_full_disk_leaves_no_file) {
+    const CodeCache *cache = disk_cache_open(test_arena(), folder, 0);
+    signal(SIGXFSZ, SIG_IGN);
+    cr_assert_eq(status_of_child(store_with_little_room, cache), 0);
+    cr_assert_eq(glob(inside("*"), 0, NULL, &(glob_t){0}), GLOB_NOMATCH);
+}
+
+Test(disk_cache, what_a_killed_writer_leaves_is_a_miss_and_is_evicted) {
+    const CodeCache *cache = disk_cache_open(test_arena(), folder, sizeof payload + 50);
+    cr_assert(WIFSIGNALED(status_of_child(store_with_little_room, cache)));
+    const char *remains = only_entry();
+    cr_assert_not(has(cache, 1));
+    usleep(15000);
+    store(cache, 1);
+    cr_assert(has(cache, 1));
+    cr_assert_str_neq(only_entry(), remains);
+}
+
+Test(disk_cache, a_read_only_folder_still_gives_hits) {
+    enum { NOBODY = 65534 };
+    const CodeCache *cache = disk_cache_open(test_arena(), folder, 0);
+    store(cache, 1);
+    uid_t user = geteuid();
+    cr_assert(!chmod(folder, 0555) && (user || !seteuid(NOBODY)));
+    store(cache, 2);
+    cr_expect(has(cache, 1) && !has(cache, 2));
+    cr_assert(!seteuid(user) && !chmod(folder, 0700));
+}
+
+/* `has` asserts that a hit is whole. */
+Test(disk_cache, processes_that_store_and_evict_never_show_half_an_entry) {
+    const CodeCache *cache = disk_cache_open(test_arena(), folder, 2500);
+    for (int writer = 0; writer < 2; writer++) {
+        if (fork())
+            continue;
+        for (uint64_t i = 0; i < 300; i++)
+            store(cache, i % 3);
+        _exit(0);
+    }
+    for (pid_t ended = 0; ended >= 0; ended = waitpid(-1, NULL, WNOHANG))
+        has(cache, 1);
+    store(cache, 1);
+    cr_assert(has(cache, 1));
 }
 
 Test(disk_cache, an_empty_name_turns_it_off) {

@@ -1,0 +1,27 @@
+import torch
+
+
+def append(cache, row, position: int, twice: bool):
+    assert position < cache.size(0), "the cache is full"
+    cache[position] = row * 2 if twice else row
+    return cache[: position + 1].sum(0), position + 1
+
+
+def positives(x):
+    return x[x > 0]
+
+
+def count_up(limit):
+    return torch.arange(int(limit)) * 2
+
+
+def ramp(steps: int, scale: float, offset: float = 10.0):
+    return torch.arange(steps) * scale + offset
+
+
+def cubes(x, w):
+    return (x * x * x * w).sum()
+
+
+def noise(x):
+    return x + torch.rand(x.shape)

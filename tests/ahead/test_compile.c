@@ -1,0 +1,146 @@
+/* irc compile, from the command line to a running host. The hosts are in data/. */
+#include <string.h>
+
+#include "ahead/workbench.h"
+#include "support/file.h"
+#include "support/memory.h"
+
+TestSuite(compile, .init = enter_workbench, .fini = leave_workbench);
+
+#define NETWORK                                                                                    \
+    "\"$IRC\" compile \"$DATA/network.py\" --name net --shape 'image=f32[batch,5,13,13]' "         \
+    "--shape 'filters=f32[35,5,3,3]' --shape 'readout=f32[35,19]' "
+#define SMALL "\"$IRC\" compile \"$DATA/features.py\" --function positives --shape 'x=f32[n]' "
+
+static void assert_self_contained(const char *object) {
+    cr_assert_str_empty(
+        shell("nm -uj %s | grep -vxE 'mem(cpy|move|set)|(sin|cos|pow|fmod)f?' || true", object));
+    cr_assert_str_empty(shell("readelf -SW %s | grep -E ' WAX? ' || true", object));
+}
+
+/* `runner` may have a CPU that is too old, and then `answer` says so. */
+static void check_target(const char *options, const char *compiler, const char *runner,
+                         const char *answer) {
+    shell(NETWORK "-o net.o %s", options);
+    assert_self_contained("net.o");
+    shell("%s -O1 -static -I. \"$DATA/network.c\" net.o -lm", compiler);
+    cr_assert_str_eq(shell("%s ./a.out 2> errors || cat errors", runner), answer);
+}
+
+Test(compile, this_machine) {
+    check_target("", "cc", "", "right\n");
+}
+
+Test(compile, aarch64) {
+    check_target("--target aarch64-linux-gnu", "aarch64-linux-gnu-gcc",
+                 "qemu-aarch64 -cpu cortex-a53", "right\n");
+}
+
+Test(compile, x86_64_baseline) {
+    check_target("--target x86_64-linux-gnu --cpu baseline", "x86_64-linux-gnu-gcc",
+                 "qemu-x86_64 -cpu qemu64", "right\n");
+}
+
+Test(compile, avx2) {
+    check_target("--target x86_64-linux-gnu --cpu avx2", "x86_64-linux-gnu-gcc",
+                 "qemu-x86_64 -cpu max", "right\n");
+    cr_assert_str_eq(shell("qemu-x86_64 -cpu Nehalem ./a.out"), "unsupported\n");
+}
+
+/* qemu has no AVX-512, so the code runs only where the machine has. */
+Test(compile, avx512) {
+    check_target("--target x86_64-linux-gnu --cpu avx512", "x86_64-linux-gnu-gcc",
+                 "qemu-x86_64 -cpu Haswell", "unsupported\n");
+    shell("x86_64-linux-gnu-objdump -d net.o | grep -q 'vfmadd.*zmm2[0-9]'");
+    shell("! grep -q avx512vl /proc/cpuinfo || test \"$(./a.out)\" = right");
+}
+
+Test(compile, archives_and_shared_libraries_link_and_repeat_their_bytes) {
+    shell("mkdir again; for form in a so; do " NETWORK "-o net.$form; " NETWORK
+          "-o again/net.$form; cmp net.$form again/net.$form || exit; done; cmp net.h again/net.h");
+    run_host("network", "net.a");
+    run_host("network", "./net.so");
+}
+
+Test(compile, state_checks_data_sizes_and_gradients) {
+    static const char *const functions[][2] = {
+        {"append", "--shape 'cache=f32[3,2]' --shape 'row=f32[2]'"},
+        {"positives", "--shape 'x=f32[n]'"},
+        {"count_up", "--shape 'limit=i64[]'"},
+        {"ramp", ""},
+        {"cubes", "--shape 'x=f64[n]' --shape 'w=f64[n]' --grad w,x"},
+        {"noise", "--shape 'x=f32[4]'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        shell("\"$IRC\" compile \"$DATA/features.py\" --function %s -o %s.o %s", functions[i][0],
+              functions[i][0], functions[i][1]);
+    run_host("features", "*.o");
+    shell("c++ -Wall -Wextra -Wpedantic -Werror -fsyntax-only -x c++ *.h");
+}
+
+Test(compile, weights_are_embedded_or_in_a_side_file) {
+    static const char header[] =
+        "{\"w\":{\"dtype\":\"F32\",\"shape\":[40,50],\"data_offsets\":[0,8000]}}";
+    static float w[40][50];
+    for (int i = 0; i < 40; i++)
+        for (int j = 0; j < 50; j++)
+            w[i][j] = (float)(i - j);
+    uint64_t length = strlen(header);
+    Bytes parts[] = {{(uint8_t *)&length, sizeof length},
+                     {(const uint8_t *)header, length},
+                     {(uint8_t *)w, sizeof w}};
+    file_write("w.safetensors", parts, COUNT_OF(parts));
+    write_text("model.py", "def main(x, w):\n    return x @ w\n"
+                           "def other(x, w):\n    return x @ w.flip(0).t().t() + 1\n");
+    const char *command = "\"$IRC\" compile model.py --weights w.safetensors --shape 'x=f32[1,40]'";
+    shell("%s -o whole.o --grad w", command);
+    shell("%s -o apart.o --weights-file apart.weights", command);
+    shell("%s -o other.o --weights-file other.weights --function other", command);
+    assert_self_contained("whole.o");
+    run_host("weights", "whole.o apart.o");
+}
+
+Test(compile, any_name_stays_text_in_the_header) {
+    write_text(
+        "model*.py",
+        "def main(int, workspace, größe, X, x, NULL, size_t):\n"
+        "    assert int[0] > 0, 'a */ b /* c ??/\\n\"d\" \\\\'\n"
+        "    y = int + workspace + größe + X + x + NULL + size_t\n"
+        "    return {'*/ #error': y, 'a\\n#error \\\\': y, '\"': y, '': y, '9': y, 'x': y}\n");
+    shell("\"$IRC\" compile 'model*.py' -o '2 nets.o' $(for name in int workspace größe X x NULL "
+          "size_t; do echo --shape $name=f32[float]; done)");
+    shell(
+        "for language in c c++; do cc -x $language -trigraphs -Wall -Wextra -Werror -fsyntax-only "
+        "'2 nets.h' || exit; done");
+    const char *header = shell("cat '2 nets.h'");
+    assert_contains(header, "\"*\\x2f #error\"");
+    assert_contains(header, "int model2_nets_run(int64_t float_, const float *int_, ");
+}
+
+Test(compile, a_failure_names_its_cause_and_leaves_the_old_files) {
+    write_text("rank.py",
+               "def main(x, axis: int):\n    y = x * 2\n    return y.unsqueeze(0).sum(axis)\n");
+    write_text("net.o", "old");
+    const char *command = "\"$IRC\" compile rank.py -o net.o --shape 'x=f32[2,3]'";
+    shell_fails(1, "rank.py:3:", command);
+    shell_fails(1, "without a value for 'axis'", command);
+    shell_fails(1, "x=f32[", "\"$IRC\" compile rank.py -o net.o");
+    shell_fails(2, "-o", SMALL);
+    shell_fails(1, ".o, .a or .so", SMALL "-o net.exe");
+    shell_fails(1, "missing/net.o", SMALL "-o missing/net.o");
+    shell_fails(1, "not a C identifier", SMALL "-o net.o --name 'a b'");
+    shell_fails(1, "unknown CPU", SMALL "-o net.o --cpu z80");
+    shell_fails(1, "unknown target", SMALL "-o net.o --target riscv64-linux-gnu");
+    shell_fails(1, "no input or weight 'y'", SMALL "-o net.o --grad y");
+    shell_fails(1, "could not link", "IRJIT_LINKER=false " SMALL "-o net.so");
+    shell_fails(1, "too large", "trap '' XFSZ; ulimit -f 1; " SMALL "-o net.o");
+    cr_assert_str_eq(shell("ls; cat net.o"), "net.o\nrank.py\nold");
+    shell("%s --input axis=1", command);
+}
+
+Test(compile, only_a_terminal_gets_progress) {
+    cr_assert_str_empty(shell(SMALL "-o net.o"));
+    write_text("command", SMALL "-o net.o");
+    const char *shown = shell("script -qec 'sh command' /dev/null < /dev/null");
+    assert_contains(shown, "net.o: generating code");
+}

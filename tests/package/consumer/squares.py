@@ -1,0 +1,5 @@
+from torch import Tensor
+
+
+def main(x: Tensor) -> Tensor:
+    return (x * x).sum()
