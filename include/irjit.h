@@ -357,6 +357,73 @@ IRJIT_API irjit_error *irjit_engine_profile(irjit_engine *engine,
                                                           const irjit_kernel_profile *kernel),
                                             void *context);
 
+/* ---- Graphs ----
+ *
+ * A GRAPH is the body of a function: NODES that call operators, joined by WIRES. All three are
+ * borrowed from their module. Functions that change a graph are exclusive on the module, and fail
+ * while any irjit_function of it exists. The others may be called from any thread. */
+
+typedef struct irjit_graph irjit_graph;
+typedef struct irjit_node irjit_node;
+typedef struct irjit_wire irjit_wire;
+
+/* A module with no functions. `name` stands for a file in messages. Any thread. */
+IRJIT_API irjit_error *irjit_module_create(irjit_engine *engine, const char *name,
+                                           irjit_module **module);
+/* A string of IR text with all functions and their constants, which loads as a .ir file. */
+IRJIT_API irjit_error *irjit_module_print(const irjit_module *module, irjit_value **text);
+/* The graph of a function, or of the entry for NULL. Exclusive. */
+IRJIT_API irjit_error *irjit_module_graph(irjit_module *module, const char *name,
+                                          irjit_graph **graph);
+/* Adds a function with an empty graph. A module's first function is its entry. */
+IRJIT_API irjit_error *irjit_graph_create(irjit_module *module, const char *name,
+                                          irjit_graph **graph);
+
+/* `type` is like "f32[batch,8]", "Tensor", "int", "float", "bool" or "str"; NULL takes anything. */
+IRJIT_API irjit_error *irjit_graph_add_input(irjit_graph *graph, const char *name, const char *type,
+                                             irjit_wire **wire);
+IRJIT_API irjit_error *irjit_graph_add_output(irjit_graph *graph, irjit_wire *wire);
+/* Puts a copy of the value at the start of the graph. `name` may be NULL; a tensor that has one is
+ * a weight of the module. */
+IRJIT_API irjit_error *irjit_graph_add_constant(irjit_graph *graph, const char *name,
+                                                const irjit_value *value, irjit_wire **wire);
+
+typedef struct {
+    size_t size;
+    const char *debug_text; /* shown in errors, dumps and profiles; it never changes a result */
+    const char *name;       /* of the first output */
+    const char *type;       /* of the first output, as for an input; NULL leaves it open */
+    size_t output_count;    /* 0 is 1. With more, a tuple or list result is unpacked */
+    const char *const *keywords; /* the parameters that the last inputs are for */
+    size_t keyword_count;
+} irjit_node_options;
+
+/* A call of an operator such as "aten::add". It is no part of the graph until it is inserted. */
+IRJIT_API irjit_error *irjit_node_create(irjit_graph *graph, const char *operator_name,
+                                         irjit_wire *const *inputs, size_t input_count,
+                                         const irjit_node_options *options, irjit_node **node);
+/* Puts a new node before another, or last for NULL. Its inputs must be defined by then. */
+IRJIT_API irjit_error *irjit_graph_insert(irjit_graph *graph, irjit_node *node, irjit_node *before);
+/* Inserts a new node that consumes `wire` just after the producer of its last input, and switches
+ * the uses of `wire` to its first output: those of `consumers`, or all others if that is NULL.
+ * `changed`, unless NULL, gets how many. It fails, and changes nothing, if the node does not
+ * consume the wire, if its type does not fit, or if a use would come before its definition. */
+IRJIT_API irjit_error *irjit_graph_reroute(irjit_graph *graph, irjit_wire *wire, irjit_node *node,
+                                           irjit_node *const *consumers, size_t consumer_count,
+                                           size_t *changed);
+
+/* The last wire of that name outside any branch or loop, or NULL. */
+IRJIT_API irjit_wire *irjit_graph_find(const irjit_graph *graph, const char *name);
+/* The node after `node`, going into branches and loops; the first for NULL; NULL after the last. */
+IRJIT_API irjit_node *irjit_graph_next(const irjit_graph *graph, const irjit_node *node);
+/* The node whose inputs are the graph's outputs. It can be a consumer for irjit_graph_reroute. */
+IRJIT_API irjit_node *irjit_graph_return(const irjit_graph *graph);
+IRJIT_API const char *irjit_node_operator(const irjit_node *node);
+IRJIT_API const char *irjit_node_debug_text(const irjit_node *node);           /* or NULL */
+IRJIT_API irjit_wire *irjit_node_input(const irjit_node *node, size_t index);  /* or NULL */
+IRJIT_API irjit_wire *irjit_node_output(const irjit_node *node, size_t index); /* or NULL */
+IRJIT_API const char *irjit_wire_name(const irjit_wire *wire);                 /* or NULL */
+
 /* ---- Operators ---- */
 
 /* One overload of an operator. Later versions may add fields. */

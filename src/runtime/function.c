@@ -1,11 +1,9 @@
 #include "runtime/function.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/plan.h"
+#include "runtime/type_text.h"
 #include "runtime/value.h"
 
 const char *size_name(Size size) {
@@ -134,67 +132,6 @@ static void add_named_weight(irjit_function *function, const char *name) {
     add_weight_input(function->shared.arena, function, weight);
 }
 
-typedef struct {
-    irjit_function *function;
-    const char *whole;
-    const char *at;
-} ShapeParser;
-
-_Noreturn static void fail_shape(const ShapeParser *parser, const char *problem) {
-    fail_in_file(ERROR_INVALID, parser->function->module->path,
-                 "cannot read the shape '%s': %s; write it like x=f32[batch,3,224,224]",
-                 parser->whole, problem);
-}
-
-/* The text up to the next bracket or comma, without its blanks. */
-static const char *parse_word(ShapeParser *parser) {
-    parser->at += strspn(parser->at, " ");
-    const char *word =
-        arena_substring(parser->function->shared.arena, parser->at, strcspn(parser->at, " [],"));
-    parser->at += strlen(word);
-    parser->at += strspn(parser->at, " ");
-    return word;
-}
-
-static Size parse_size(ShapeParser *parser) {
-    const char *word = parse_word(parser);
-    if (strcmp(word, "?") == 0)
-        return size_constant(SIZE_UNKNOWN);
-    /* Declarations tell variables apart by name alone. */
-    if (isalpha((unsigned char)*word) || *word == '_')
-        return size_variable(parser->function->shared.arena, 0, word, (Range){0, INT64_MAX});
-    char *end;
-    errno = 0;
-    int64_t size = strtoll(word, &end, 10);
-    if (!*word || *end || size < 0 || errno)
-        fail_shape(parser, "a size is a number or a name");
-    return size_constant(size);
-}
-
-static const Type *parse_type(ShapeParser *parser) {
-    const char *word = parse_word(parser);
-    static const TypeKind scalars[] = {TYPE_BOOL, TYPE_INT, TYPE_FLOAT};
-    for (size_t i = 0; !*parser->at && i < COUNT_OF(scalars); i++)
-        if (!strcmp(word, type_string(parser->function->shared.arena, type_of_kind(scalars[i]))))
-            return type_of_kind(scalars[i]);
-    DType dtype = dtype_from_name(word);
-    if (dtype == DTYPE_UNKNOWN)
-        fail_shape(parser, "the dtype is unknown");
-    if (*parser->at++ != '[')
-        fail_shape(parser, "the sizes are missing");
-    Size sizes[MAX_RANK];
-    int rank = 0;
-    while (*parser->at && *parser->at != ']') {
-        if (rank == MAX_RANK)
-            fail_shape(parser, "it has too many axes");
-        sizes[rank++] = parse_size(parser);
-        parser->at += *parser->at == ',';
-    }
-    if (strcmp(parser->at, "]") != 0)
-        fail_shape(parser, "it must end with its one ']'");
-    return type_tensor(parser->function->shared.arena, dtype, rank, sizes);
-}
-
 static const char *list_inputs(Arena *arena, const irjit_function *function) {
     Text names = {.arena = arena};
     for (size_t i = 0; i < function->inputs.count; i++)
@@ -206,16 +143,17 @@ static void apply_shape(irjit_function *function, const char *shape) {
     Arena *arena = function->shared.arena;
     require_pointer(shape, "shapes[i]");
     const char *equals = strrchr(shape, '=');
-    ShapeParser parser = {function, shape, equals ? equals + 1 : NULL};
     if (!equals)
-        fail_shape(&parser, "the input's name is missing");
+        fail_in_file(ERROR_INVALID, function->module->path,
+                     "the shape '%s' names no input; write it like x=f32[batch,8]", shape);
     Input *input = find_input(function, shape, equals - shape);
     if (!input)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "there is no input '%.*s'; the inputs are: %s", (int)(equals - shape), shape,
                      list_inputs(arena, function));
     const Type *declared = input->type;
-    set_input_type(arena, input, input->port.name, parse_type(&parser));
+    set_input_type(arena, input, input->port.name,
+                   parse_type(arena, function->module->path, equals + 1));
     input->is_stated = true;
     const irjit_port *port = &input->port;
     bool is_open =
@@ -254,6 +192,20 @@ static void count_out(void *module) {
     ((irjit_module *)module)->function_count--;
 }
 
+irjit_function *function_create(Guard *guard, irjit_module *module, const Function *source) {
+    irjit_function *function = shared_create(guard, sizeof *function);
+    Arena *arena = function->shared.arena;
+    function->module = module;
+    shared_hold(arena, module);
+    module->function_count++;
+    arena_defer(arena, count_out, module);
+    function->source = source;
+    add_parameters(function);
+    add_outputs(function);
+    function->plans = plan_cache_create(arena);
+    return function;
+}
+
 typedef struct {
     irjit_module *module;
     const irjit_function_options *options;
@@ -269,22 +221,14 @@ static void create_function(void *context) {
     options_read(&options, sizeof options, creation->options);
 
     Guard guard;
-    irjit_function *function = shared_create(&guard, sizeof *function);
-    Arena *arena = function->shared.arena;
-    function->module = creation->module;
-    shared_hold(arena, function->module);
-    function->module->function_count++;
-    arena_defer(arena, count_out, function->module);
-    function->source = module_find_function(function->module, options.name);
-    add_parameters(function);
+    irjit_function *function = function_create(
+        &guard, creation->module, module_find_function(creation->module, options.name));
     for (size_t i = 0; i < options.weight_count; i++)
         add_named_weight(function, options.weights[i]);
     for (size_t i = 0; i < options.shape_count; i++)
         apply_shape(function, options.shapes[i]);
     for (size_t i = 0; i < options.tap_count; i++)
         add_tap(function, options.taps[i]);
-    add_outputs(function);
-    function->plans = plan_cache_create(arena);
     guard_dismiss(&guard);
     *creation->out = function;
 }

@@ -27,6 +27,8 @@ struct irjit_function {
     size_t state_count;
 };
 
+/* With no options. Pushes a guard that releases it. */
+irjit_function *function_create(Guard *guard, irjit_module *module, const Function *source);
 /* A copy that also has an input for each of these weights. It lives in the arena, is not counted,
  * and must not outlive the original. */
 irjit_function *function_with_weights(Arena *arena, const irjit_function *function,

@@ -19,7 +19,7 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
     return module;
 }
 
-static void add_weight(irjit_module *module, Weight weight, Tensor *tensor) {
+void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor) {
     Arena *arena = module->shared.arena;
     if (map_get_string(&module->weights_by_name, weight.name))
         return;
@@ -38,15 +38,16 @@ static void add_constants(irjit_module *module, const Block *block) {
             continue;
         const Attribute *value = node_find(node, ATTR_value);
         if (value && value->kind == ATTRIBUTE_TENSOR)
-            add_weight(module, (Weight){node->outputs[0]->name, .constant = node->outputs[0]},
-                       value->tensor);
+            module_add_weight(module,
+                              (Weight){node->outputs[0]->name, .constant = node->outputs[0]},
+                              value->tensor);
     }
 }
 
 static void add_fields(irjit_module *module, const Datum *datum, const char *path) {
     Arena *arena = module->shared.arena;
     if (datum->kind == DATUM_TENSOR)
-        add_weight(module, (Weight){path, .field = datum}, datum->tensor);
+        module_add_weight(module, (Weight){path, .field = datum}, datum->tensor);
     const char *dot = *path ? "." : "";
     for (size_t i = 0; i < datum->count; i++)
         add_fields(module, &datum->items[i],
@@ -54,7 +55,7 @@ static void add_fields(irjit_module *module, const Datum *datum, const char *pat
                                  : arena_format(arena, "%s%s%zu", path, dot, i));
 }
 
-void module_list_weights(irjit_module *module) {
+static void list_weights(irjit_module *module) {
     if (module->model.self)
         add_fields(module, module->model.self, "");
     const Unit *unit = module->model.unit;
@@ -109,7 +110,7 @@ static void load_module(void *context) {
     module->model = loading->bytes
                         ? model_load_bytes(arena, registry, module->path, *loading->bytes)
                         : model_load_file(arena, registry, module->path);
-    module_list_weights(module);
+    list_weights(module);
     guard_dismiss(&guard);
     *loading->out = module;
 }
@@ -144,7 +145,7 @@ static void load_weights(void *context) {
             fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,
                          tensors.items[i].name);
     for (size_t i = 0; i < tensors.count; i++)
-        add_weight(module, (Weight){.name = tensors.items[i].name}, tensors.items[i].tensor);
+        module_add_weight(module, (Weight){.name = tensors.items[i].name}, tensors.items[i].tensor);
 }
 
 irjit_error *irjit_module_load_weights(irjit_module *module, const char *path) {

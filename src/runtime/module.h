@@ -35,8 +35,8 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
 /* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.
  */
 Function *module_find_function(const irjit_module *module, const char *name);
-/* Gives a name to each weight that the model holds, or has gained since the last time. */
-void module_list_weights(irjit_module *module);
+/* Adds a weight for the tensor, unless there is one of that name. */
+void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor);
 /* The weight that was loaded as this tensor, or NULL. */
 const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
 /* Its state, or else what was loaded. */
