@@ -9,8 +9,9 @@
 #include "frontend/library_index.h"
 #include "frontend/source_text.h"
 
-static const char library_spaces[] = "aten builtin derivative functional helper higher_order "
-                                     "kernel math microsoft onnx prim";
+static const char library_spaces[] =
+    "archive aten builtin derivative functional helper higher_order "
+    "kernel math microsoft onnx prim";
 
 struct Registry {
     Arena *arena;

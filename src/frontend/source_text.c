@@ -80,6 +80,10 @@ bool starts_with(const char *text, const char *prefix) {
     return !strncmp(text, prefix, strlen(prefix));
 }
 
+bool ends_with(const char *text, const char *suffix) {
+    return strlen(text) >= strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
 bool is_one_of(const char *word, const char *words) {
     size_t length = strlen(word);
     while (*words) {

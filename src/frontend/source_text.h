@@ -27,5 +27,6 @@ static inline bool is_name_character(char c) {
 /* The value of a digit in any base up to 16, or 16 for any other character. */
 int digit_value(char c);
 bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
 /* Whether `word` is one of the space-separated `words`. */
 bool is_one_of(const char *word, const char *words);

@@ -227,7 +227,13 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
 
 Value *lower_call(Lowering *lowering, const Syntax *call) {
     const Syntax *callee = child(call, 0);
-    const Definition *definition = resolve(lowering, callee, true);
+    bool allocates = callee->kind == SYNTAX_ATTRIBUTE && !strcmp(callee->text, "__new__");
+    const Definition *definition = resolve(lowering, allocates ? child(callee, 0) : callee, true);
+    if (allocates && (!definition || definition->kind != DEFINITION_CLASS))
+        fail_at_syntax(lowering, callee, ERROR_UNSUPPORTED,
+                       "only a class of the script has __new__");
+    if (allocates)
+        return lower_allocation(lowering, call, definition);
     if (!definition && callee->kind == SYNTAX_ATTRIBUTE)
         return call_method(lowering, call);
     if (definition && definition->kind == DEFINITION_PATH)

@@ -153,6 +153,15 @@ static void call_initializer(Lowering *lowering, const Syntax *call, Value *obje
     add_output(node);
 }
 
+Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition *definition) {
+    Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);
+    /* An archive spells out this class, but `with` knows a context by this field alone. */
+    if (!strcmp(definition->name, "__torch__.torch.autograd.grad_mode.no_grad"))
+        node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, lowering->truth[0])),
+                 attribute_string(ATTR_name, "grad_enabled"));
+    return object;
+}
+
 Value *lower_construction(Lowering *lowering, const Syntax *call, const Definition *definition) {
     declare_class(lowering, definition);
     SyntaxVector fields = {0};

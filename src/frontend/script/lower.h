@@ -161,10 +161,10 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
 Value *lower_call(Lowering *lowering, const Syntax *call);
 
 /* class.c */
-/* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
-const Syntax *class_member(const Definition *definition, const char *name);
 /* Makes the class known to the unit, and gives the type that its name declares. */
 const Type *declare_class(Lowering *lowering, const Definition *definition);
+/* `Class.__new__(Class)`, by which an archive makes an object before it calls `__init__`. */
+Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition *definition);
 Value *lower_construction(Lowering *lowering, const Syntax *call, const Definition *definition);
 
 /* statement.c and loop.c */

@@ -49,6 +49,9 @@ void module_compile(const Module *module, Unit *unit);
 Definition *define_global(const Module *module, const Syntax *statement, const char *name,
                           const char *function);
 
+/* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
+const Syntax *class_member(const Definition *definition, const char *name);
+
 /* `owner` is the class that a method is written in, or NULL. */
 Function *compile_function(const Module *module, Unit *unit, const char *name,
                            const Syntax *definition, const Definition *owner);

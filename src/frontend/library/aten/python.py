@@ -287,3 +287,8 @@ def _assert_tensor_metadata(
     assert dtype is None or a.dtype == dtype, (
         f"{prim.describe(a)} has another dtype than in the export"
     )
+
+
+def value(self: Scalar | str):
+    """A member of an enumeration is its value."""
+    return self

@@ -1,0 +1,261 @@
+/* The nodes of an exported graph. A subgraph becomes a function that gives a tuple. */
+#include <string.h>
+
+#include "frontend/public_operators.h"
+#include "frontend/source_text.h"
+#include "frontend/torch/export.h"
+#include "support/memory.h"
+
+enum { KEYWORD_ARGUMENT = 2, STRIDED_LAYOUT = 7, LONGEST_MISSING_LIST = 2000 };
+
+const char *argument_name(json_t *argument) {
+    json_t *content;
+    json_choice(argument, &content);
+    json_t *name = json_object_get(content, "name");
+    return json_string_value(name ? name : json_object_get(content, "as_name"));
+}
+
+void define_value(ExportReader *reader, const char *name, Value *value) {
+    value->name = arena_string(reader->loading->arena, name);
+    map_put_string(reader->loading->scratch, &reader->values, name, value);
+}
+
+Value *find_value(ExportReader *reader, const char *name) {
+    Value *value = map_get_string(&reader->values, name);
+    if (value)
+        return value;
+    const Weight *weight = map_get_string(&reader->weights, name);
+    if (!weight)
+        fail(ERROR_INVALID, "the value '%s' is used before it is defined", name);
+    value = map_get(&reader->constants, weight->tensor);
+    if (!value) {
+        value =
+            write_datum(&reader->writer, (Datum){.kind = DATUM_TENSOR, .tensor = weight->tensor});
+        value->name = arena_string(reader->loading->arena, weight->name);
+        map_put(reader->loading->scratch, &reader->constants, weight->tensor, value);
+    }
+    return value;
+}
+
+static Value *read_subgraph(ExportReader *outer, json_t *argument) {
+    Loading *loading = outer->loading;
+    if (outer->depth >= MAX_NESTING)
+        fail(ERROR_LIMIT, "subgraphs are nested more than %d deep", MAX_NESTING);
+    json_t *graph = json_field(argument, "graph", JSON_OBJECT);
+    Unit *unit = loading->model.unit;
+    Function *function = unit_add_function(
+        unit, arena_format(loading->scratch, "<subgraph %zu>", unit->functions.count));
+    function->debug = loading->place;
+    ExportReader reader = {.loading = loading,
+                           .writer = {function->graph, loading->place},
+                           .missing = outer->missing,
+                           .depth = outer->depth + 1};
+    json_t *inputs = json_field(graph, "inputs", JSON_ARRAY);
+    Parameter *parameters = NEW_ARRAY(loading->arena, Parameter, json_array_size(inputs));
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        Value *value = block_add_parameter(function->graph->body, type_of_kind(TYPE_ANY));
+        const char *name = argument_name(json_array_get(inputs, i));
+        define_value(&reader, name ? name : arena_format(loading->scratch, "<%zu>", i), value);
+        parameters[i] = (Parameter){.name = value->name, .type = value->type};
+    }
+    function->parameters = parameters;
+    function->parameter_count = json_array_size(inputs);
+    read_nodes(&reader, graph);
+    json_t *outputs = json_field(graph, "outputs", JSON_ARRAY);
+    ValueVector results = {0};
+    for (size_t i = 0; i < json_array_size(outputs); i++)
+        PUSH(loading->scratch, results, read_argument(&reader, json_array_get(outputs, i)));
+    block_add_result(function->graph->body, write_call(&reader.writer, "prim::TupleConstruct",
+                                                       results.items, results.count));
+    loading->place = function->debug;
+    return write_named(&outer->writer, PRIM_Function, function->name, NULL, 0);
+}
+
+static Value *read_real(ExportReader *reader, json_t *number) {
+    /* JSON has no numbers for "Infinity" and "NaN". */
+    double real = json_is_number(number) ? json_number_value(number)
+                                         : parse_real(string_of_json(number), NULL);
+    return write_datum(&reader->writer, (Datum){.kind = DATUM_FLOAT, .real = real});
+}
+
+/* PyTorch's own code for a memory format, from the program's. */
+static int64_t memory_format_of(int64_t code) {
+    static const int formats[] = {0, 0, 2, 3, 1};
+    return code >= 0 && code < (int64_t)COUNT_OF(formats) ? formats[code] : 0;
+}
+
+static Value *read_content(ExportReader *reader, const char *kind, json_t *content);
+
+static Value *read_list(ExportReader *reader, const char *kind, json_t *list) {
+    Arena *scratch = reader->loading->scratch;
+    const char *singular =
+        strcmp(kind, "as_int_lists") ? arena_substring(scratch, kind, strlen(kind) - 1) : "as_ints";
+    ValueVector items = {0};
+    for (size_t i = 0; i < json_array_size(list); i++)
+        PUSH(scratch, items, read_content(reader, singular, json_array_get(list, i)));
+    return write_call(&reader->writer, "prim::ListConstruct", items.items, items.count);
+}
+
+static Value *read_content(ExportReader *reader, const char *kind, json_t *content) {
+    Writer *writer = &reader->writer;
+    if (json_is_array(content) && ends_with(kind, "s"))
+        return read_list(reader, kind, content);
+    if (is_one_of(kind, "as_sym_int as_sym_bool as_sym_float as_optional_tensor"))
+        return read_argument(reader, content);
+    if (is_one_of(kind, "as_tensor as_name"))
+        return find_value(reader, json_is_string(content) ? string_of_json(content)
+                                                          : string_field(content, "name"));
+    if (!strcmp(kind, "as_none"))
+        return write_datum(writer, (Datum){.kind = DATUM_NONE});
+    if (!strcmp(kind, "as_bool"))
+        return write_datum(
+            writer, (Datum){.kind = DATUM_BOOL, .integer = size_constant(json_is_true(content))});
+    if (!strcmp(kind, "as_int"))
+        return write_int(writer, integer_of_json(content));
+    if (!strcmp(kind, "as_float"))
+        return read_real(reader, content);
+    if (!strcmp(kind, "as_string"))
+        return write_string(writer, string_of_json(content));
+    if (!strcmp(kind, "as_device"))
+        return write_string(writer, "cpu");
+    if (!strcmp(kind, "as_scalar_type"))
+        return write_int(writer, dtype_of_json(content));
+    if (!strcmp(kind, "as_memory_format"))
+        return write_int(writer, memory_format_of(integer_of_json(content)));
+    if (!strcmp(kind, "as_layout") && integer_of_json(content) == STRIDED_LAYOUT)
+        return write_int(writer, 0);
+    if (!strcmp(kind, "as_graph"))
+        return read_subgraph(reader, content);
+    fail(ERROR_UNSUPPORTED, "an argument of the kind '%s' is not supported", kind);
+}
+
+Value *read_argument(ExportReader *reader, json_t *argument) {
+    json_t *content;
+    const char *kind = json_choice(argument, &content);
+    return read_content(reader, kind, content);
+}
+
+/* The functions of Python that programs apply to sizes. */
+static Symbol python_operator(const char *target) {
+    static const char *const renamed[][2] = {
+        {"_operator.truediv", "aten::div"},       {"_operator.mod", "aten::remainder"},
+        {"_operator.and_", "aten::__and__"},      {"_operator.or_", "aten::__or__"},
+        {"_operator.xor", "aten::__xor__"},       {"_operator.lshift", "aten::__lshift__"},
+        {"_operator.rshift", "aten::__rshift__"}, {"_operator.getitem", "aten::__getitem__"},
+        {"_operator.pos", "aten::positive"},      {"_operator.not_", "aten::sym_not"},
+        {"torch._sym_sqrt", "math::sqrt"},        {"builtins.round", "builtin::round"},
+    };
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (!strcmp(target, renamed[i][0]))
+            return symbol_intern(renamed[i][1]);
+    const char *name = strrchr(target, '.') ? strrchr(target, '.') + 1 : target;
+    bool is_aten = starts_with(target, "_operator.") || starts_with(name, "sym_");
+    return symbol_in(is_aten ? "aten" : starts_with(target, "math.") ? "math" : "python", name);
+}
+
+static Symbol read_operator(ExportReader *reader, const char *target) {
+    Arena *scratch = reader->loading->scratch;
+    Symbol op;
+    if (starts_with(target, "torch.ops.")) {
+        char *space = arena_string(scratch, target + strlen("torch.ops."));
+        char *name = strchrnul(space, '.');
+        if (*name)
+            *name++ = 0;
+        *strchrnul(name, '.') = 0;
+        op = symbol_in(space, name);
+    } else {
+        op = python_operator(target);
+    }
+    const char *text = symbol_text(op);
+    Symbol plain =
+        ends_with(text, "_") ? symbol_intern(arena_substring(scratch, text, strlen(text) - 1)) : op;
+    bool exists = op >= BUILTIN_SYMBOL_COUNT && operator_is_public(op) &&
+                  (registry_has(reader->loading->registry, op) ||
+                   registry_has(reader->loading->registry, plain));
+    const char *line = arena_format(scratch, "\n    %s (%s)", text, target);
+    if (!exists && reader->missing->length < LONGEST_MISSING_LIST &&
+        !strstr(text_string(reader->missing), line))
+        text_append(reader->missing, line);
+    return op;
+}
+
+static void define_output(ExportReader *reader, json_t *output, Value *value) {
+    json_t *content;
+    json_choice(output, &content);
+    if (argument_name(output))
+        define_value(reader, argument_name(output), value);
+    if (!json_is_array(content))
+        return;
+    Node *unpack = write_node(&reader->writer, PRIM_ListUnpack, &value, 1);
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        json_t *item = json_array_get(content, i);
+        json_t *name = json_object_get(item, "name");
+        define_value(reader, name ? string_of_json(name) : string_field(item, "as_name"),
+                     node_add_output(unpack, type_of_kind(TYPE_ANY)));
+    }
+}
+
+/* The node's name is that of its first output. The lines of Python that made it follow. */
+static const DebugInfo *place_of(const Loading *loading, json_t *node, Symbol op) {
+    json_t *first = json_array_get(json_field(node, "outputs", JSON_ARRAY), 0);
+    const char *name = first ? argument_name(first) : NULL;
+    const char *trace =
+        json_string_value(json_object_get(json_object_get(node, "metadata"), "stack_trace"));
+    char *text =
+        arena_format(loading->arena, "%s\n%s", name ? name : symbol_name(op), trace ? trace : "");
+    for (size_t length = strlen(text); length && text[length - 1] == '\n';)
+        text[--length] = 0;
+    DebugInfo *debug = NEW(loading->arena, DebugInfo);
+    *debug = (DebugInfo){.source = loading->model.unit->source, .text = text, .operator_name = op};
+    return debug;
+}
+
+static Node *write_operation(ExportReader *reader, Symbol op, json_t *inputs) {
+    Arena *scratch = reader->loading->scratch;
+    ValueVector values = {0};
+    VECTOR(const char *) keywords = {0};
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        json_t *input = json_array_get(inputs, i);
+        const char *name = string_field(input, "name");
+        /* Before arguments had kinds, one that follows a gap was known only by its name. */
+        json_t *kind = json_object_get(input, "kind");
+        bool is_keyword = json_is_integer(kind) ? json_integer_value(kind) == KEYWORD_ARGUMENT
+                                                : i && *name && strcmp(name, "b") != 0;
+        if (is_keyword || keywords.count)
+            PUSH(scratch, keywords, name);
+        PUSH(scratch, values, read_argument(reader, json_field(input, "arg", JSON_OBJECT)));
+    }
+    Node *node = write_node(&reader->writer, op, values.items, values.count);
+    if (keywords.count)
+        node_set(node, (Attribute){.name = ATTR_keywords,
+                                   .kind = ATTRIBUTE_STRINGS,
+                                   .count = keywords.count,
+                                   .strings = keywords.items});
+    return node;
+}
+
+static void read_node(ExportReader *reader, json_t *json) {
+    Symbol op = read_operator(reader, string_field(json, "target"));
+    reader->writer.debug = reader->loading->place = place_of(reader->loading, json, op);
+    Node *node = write_operation(reader, op, json_field(json, "inputs", JSON_ARRAY));
+    json_t *outputs = json_field(json, "outputs", JSON_ARRAY);
+    size_t count = json_array_size(outputs);
+    for (size_t i = 0; i < count; i++)
+        node_add_output(node, type_of_kind(TYPE_ANY));
+    for (size_t i = 0; i < count; i++) {
+        json_t *output = json_array_get(outputs, i);
+        Value *value = node->outputs[i];
+        if (count == 1 && symbol_is_in(op, "higher_order") && argument_name(output))
+            value = write_call(&reader->writer, "aten::__getitem__",
+                               OPERANDS(value, write_int(&reader->writer, 0)));
+        define_output(reader, output, value);
+    }
+}
+
+void read_nodes(ExportReader *reader, json_t *graph) {
+    const DebugInfo *place = reader->loading->place;
+    json_t *nodes = json_field(graph, "nodes", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        read_node(reader, json_array_get(nodes, i));
+    reader->writer.debug = reader->loading->place = place;
+}

@@ -1,0 +1,71 @@
+#include "frontend/torch/export.h"
+#include "support/memory.h"
+
+static void release_json(void *json) {
+    json_decref(json);
+}
+
+json_t *parse_json(Arena *arena, Bytes text) {
+    json_error_t problem;
+    json_t *json = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, &problem);
+    if (!json)
+        fail(ERROR_INVALID, "the JSON in the archive is damaged: %s", problem.text);
+    arena_defer(arena, release_json, json);
+    return json;
+}
+
+static _Noreturn void fail_malformed(const char *what) {
+    fail(ERROR_INVALID, "the exported program is damaged, or of an unknown version: expected %s",
+         what);
+}
+
+json_t *json_field(json_t *object, const char *key, json_type type) {
+    json_t *value = json_object_get(object, key);
+    if (!value || json_typeof(value) != type)
+        fail_malformed(key);
+    return value;
+}
+
+const char *string_of_json(json_t *value) {
+    if (!json_is_string(value))
+        fail_malformed("a string");
+    return json_string_value(value);
+}
+
+int64_t integer_of_json(json_t *value) {
+    if (!json_is_integer(value))
+        fail_malformed("an integer");
+    return json_integer_value(value);
+}
+
+const char *string_field(json_t *object, const char *key) {
+    return json_string_value(json_field(object, key, JSON_STRING));
+}
+
+const char *json_choice(json_t *object, json_t **content) {
+    if (json_object_size(object) != 1)
+        fail_malformed("an object with one key");
+    void *entry = json_object_iter(object);
+    *content = json_object_iter_value(entry);
+    return json_object_iter_key(entry);
+}
+
+DType dtype_of_json(json_t *code) {
+    static const struct {
+        int code;
+        DType dtype;
+    } dtypes[] = {
+        {1, DTYPE_U8},      {2, DTYPE_I8},          {3, DTYPE_I16},         {4, DTYPE_I32},
+        {5, DTYPE_I64},     {6, DTYPE_F16},         {7, DTYPE_F32},         {8, DTYPE_F64},
+        {12, DTYPE_BOOL},   {13, DTYPE_BF16},       {28, DTYPE_U16},        {29, DTYPE_F8E4M3FN},
+        {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ}, {32, DTYPE_F8E5M2FNUZ},
+    };
+    int64_t wanted = integer_of_json(code);
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        if (dtypes[i].code == wanted)
+            return dtypes[i].dtype;
+    fail(ERROR_UNSUPPORTED, "%s",
+         wanted >= 9 && wanted <= 11
+             ? "complex inputs, weights and dtype arguments are not supported"
+             : "the program uses a dtype that is not supported");
+}

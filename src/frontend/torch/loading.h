@@ -1,0 +1,23 @@
+/* What the readers of the two kinds of archive share. */
+#pragma once
+
+#include "frontend/model.h"
+#include "frontend/registry.h"
+#include "frontend/torch/container.h"
+
+typedef struct {
+    Arena *arena; /* the model's */
+    Arena *scratch;
+    Registry *registry;
+    Bytes bytes;
+    Container *container;
+    const DebugInfo *place; /* what a failure points at */
+    Model model;
+} Loading;
+
+/* Each fills in `loading->model`, whose unit exists. `program` names the member with the graph. */
+void read_script_archive(Loading *loading);
+void read_export_archive(Loading *loading, const char *program);
+
+/* Makes the assignments of a scripted module's methods to its attributes last from call to call. */
+void keep_attributes(Loading *loading);

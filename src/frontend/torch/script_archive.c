@@ -1,0 +1,97 @@
+/* torch.jit.save. The member code/A/B.py holds the classes and functions named A.B.*, in the
+ * script language; data.pkl is the module, and constants.pkl what the code calls CONSTANTS.cN. */
+#include <string.h>
+
+#include "frontend/script/module.h"
+#include "frontend/source_text.h"
+#include "frontend/torch/loading.h"
+#include "frontend/torch/pickle.h"
+#include "frontend/torch/writer.h"
+
+static const Definition *find_definition(void *definitions, const char *name) {
+    return map_get_string(definitions, name);
+}
+
+static Datum read_pickle(Loading *loading, const char *name) {
+    return pickle_read(
+        loading->arena, loading->container, arena_format(loading->scratch, "%s/", name),
+        container_read(loading->container, arena_format(loading->scratch, "%s.pkl", name)));
+}
+
+static void declare_constants(Loading *loading, Map *definitions) {
+    Datum constants = read_pickle(loading, "constants");
+    for (size_t i = 0; i < constants.count; i++) {
+        const char *name = arena_format(loading->arena, "CONSTANTS.c%zu", i);
+        Function *function =
+            unit_add_function(loading->model.unit, arena_format(loading->scratch, "<%s>", name));
+        function->debug = loading->place;
+        Value *value = write_datum(&(Writer){function->graph, loading->place}, constants.items[i]);
+        value->name = name;
+        block_add_result(function->graph->body, value);
+        Definition *definition = NEW(loading->scratch, Definition);
+        *definition = (Definition){.kind = DEFINITION_GLOBAL, .name = function->name};
+        map_put_string(loading->scratch, definitions, name, definition);
+    }
+}
+
+static Module *declare_file(Loading *loading, const char *member, Map *definitions) {
+    Arena *scratch = loading->scratch;
+    const char *inner = member + strlen("code/");
+    char *prefix = arena_substring(scratch, inner, strlen(inner) - strlen("py"));
+    for (char *slash = prefix; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    const char *path = arena_format(scratch, "%s/%s", loading->model.unit->source->path, member);
+    Module *module = NEW(scratch, Module);
+    *module = (Module){
+        .arena = scratch,
+        .registry = loading->registry,
+        .source = source_create(loading->arena, path, container_read(loading->container, member)),
+        .prefix = prefix,
+        .find_shared = find_definition,
+        .context = definitions};
+    module_declare(module, loading->model.unit);
+    for (size_t i = 0; i < module->declared.count; i++)
+        map_put_string(scratch, definitions, module->declared.items[i]->name,
+                       module->declared.items[i]);
+    return module;
+}
+
+static Function *find_method(const Loading *loading, const Datum *object, const char *name) {
+    return unit_find_function(loading->model.unit,
+                              arena_format(loading->scratch, "%s.%s", object->class_name, name));
+}
+
+static void require_plain_objects(const Loading *loading, const Datum *datum) {
+    if (datum->kind == DATUM_OBJECT && find_method(loading, datum, "__setstate__"))
+        fail(ERROR_UNSUPPORTED,
+             "the class '%s' is saved through __getstate__, which is not supported",
+             datum->class_name);
+    for (size_t i = 0; i < datum->count; i++)
+        require_plain_objects(loading, &datum->items[i]);
+}
+
+void read_script_archive(Loading *loading) {
+    Datum self = read_pickle(loading, "data");
+    if (self.kind != DATUM_OBJECT)
+        fail(ERROR_INVALID, "the archive holds no module");
+    Map definitions = {0};
+    declare_constants(loading, &definitions);
+    VECTOR(Module *) modules = {0};
+    for (size_t i = 0; i < loading->container->names.count; i++) {
+        const char *member = loading->container->names.items[i];
+        if (starts_with(member, "code/") && ends_with(member, ".py"))
+            PUSH(loading->scratch, modules, declare_file(loading, member, &definitions));
+    }
+    for (size_t i = 0; i < modules.count; i++)
+        module_compile(modules.items[i], loading->model.unit);
+
+    const Definition *root = map_get_string(&definitions, self.class_name);
+    if (!root || root->kind != DEFINITION_CLASS)
+        fail(ERROR_INVALID, "the archive lacks the code of its class, '%s'", self.class_name);
+    if (class_member(root, "__forward_hooks__") || class_member(root, "__forward_pre_hooks__"))
+        fail(ERROR_UNSUPPORTED, "the outermost module has forward hooks; put it inside another");
+    require_plain_objects(loading, &self);
+    loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
+    keep_attributes(loading);
+    loading->model.entry = find_method(loading, loading->model.self, "forward");
+}
