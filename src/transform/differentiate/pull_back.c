@@ -26,7 +26,6 @@ typedef struct {
     Map accounts;      /* by value, for those reached */
     Map stops_by_node; /* for those reached inside the scope */
     StopVector stops;
-    ValueVector carried; /* the reached parameters of loops */
     Stop *current;
 } Search;
 
@@ -37,8 +36,6 @@ static Account *reach(Search *search, Value *value) {
     account = NEW(search->arena, Account);
     map_put(search->arena, &search->accounts, value, account);
     const Node *node = value->node;
-    if (!node && value->block->owner)
-        PUSH(search->arena, search->carried, value);
     if (node && (!search->scope || node->block == search->scope) &&
         !map_get(&search->stops_by_node, node)) {
         Stop *stop = NEW(search->arena, Stop);
@@ -198,20 +195,9 @@ static void pull_back_stop(const Differentiator *differentiator, const Search *s
         pull_back_primitive(differentiator, search, node, seeds);
 }
 
-/* From inside a loop's body, the earlier trips cannot be seen. */
-static void require_whole_path(const Search *search, PortVector inputs) {
-    for (size_t i = 0; i < search->carried.count; i++)
-        for (size_t j = 0; j < inputs.count; j++)
-            if (!block_contains(search->carried.items[i]->block,
-                                value_block(inputs.items[j].value)))
-                fail(ERROR_DYNAMIC, "the gradient passes through earlier trips of the loop");
-}
-
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs) {
     Search search = search_from(differentiator->scratch, scope, outputs);
-    if (!scope)
-        require_whole_path(&search, inputs);
     StopVector order = order_stops(&search);
     for (size_t i = 0; i < inputs.count; i++)
         activate(&search, inputs.items[i].value);

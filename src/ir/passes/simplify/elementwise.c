@@ -192,5 +192,7 @@ Value *simplify_elementwise(Builder *builder, Node *node) {
                     : node->input_count == 2
                         ? simplify_binary(builder, node->op, inputs[0], inputs[1])
                         : simplify_select(builder, inputs[0], inputs[1], inputs[2]);
+    if (!result)
+        result = simplify_by_bounds(builder, node);
     return result ? result : move_before_broadcast(builder, node);
 }

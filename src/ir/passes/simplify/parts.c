@@ -201,7 +201,8 @@ Value *simplify_concat(Builder *builder, Node *node) {
 static bool same_filling(const Value *a, const Value *b) {
     const void *first = match_filled(a);
     const void *second = match_filled(b);
-    return a == b || (first && second && memcmp(first, second, dtype_size(a->type->dtype)) == 0);
+    return (a == b && a->type->rank == 0) ||
+           (first && second && memcmp(first, second, dtype_size(a->type->dtype)) == 0);
 }
 
 Value *simplify_pad(Builder *builder, Node *node) {

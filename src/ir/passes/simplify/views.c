@@ -123,6 +123,30 @@ static Value *permute_before_reshape(Builder *builder, const Node *node, const i
                          type_shape(node->outputs[0]->type));
 }
 
+static bool swaps_last_axes(const Node *permute) {
+    SizeList axes = node_sizes(permute, ATTR_axes);
+    int64_t last = (int64_t)axes.count - 1;
+    for (int64_t i = 0; i <= last; i++) {
+        if (!size_is(axes.items[i], i < last - 1 ? i : 2 * last - 1 - i))
+            return false;
+    }
+    return true;
+}
+
+/* (a' b)' is b' a, which has one transpose fewer. This is the gradient of a linear layer's weight.
+ */
+static Value *transpose_product(Builder *builder, const Node *node, const int *axes) {
+    const Value *product = node->inputs[0];
+    if (!match_op(product, PRIM_matmul) || product->uses->next || !swaps_last_axes(node) ||
+        product->node->block != node->block)
+        return NULL;
+    const Node *left = match_op(product->node->inputs[0], PRIM_permute);
+    if (!left || !swaps_last_axes(left))
+        return NULL;
+    return build_binary(builder, PRIM_matmul,
+                        build_permute(builder, product->node->inputs[1], axes), left->inputs[0]);
+}
+
 Value *simplify_permute(Builder *builder, Node *node) {
     Value *x = node->inputs[0];
     SizeList shape = type_shape(node->outputs[0]->type);
@@ -139,6 +163,8 @@ Value *simplify_permute(Builder *builder, Node *node) {
         return build_reshape(builder, x, shape);
     if (match_op(x, PRIM_broadcast))
         return build_broadcast(builder, build_permute(builder, x->node->inputs[0], axes), shape);
+    if (match_op(x, PRIM_matmul))
+        return transpose_product(builder, node, axes);
     Value *iota = move_iota(builder, node, axes);
     return iota ? iota : permute_before_reshape(builder, node, axes);
 }
