@@ -46,7 +46,7 @@ class Inexpressible(Exception):
 def literal(value, tensors):
     if isinstance(value, torch.Tensor):
         is_plain = value.layout == torch.strided and value.is_cpu and not value.is_complex()
-        if not is_plain or value.dtype not in DTYPES:
+        if not is_plain or value.dtype not in DTYPES or value.dim() > 32:
             raise Inexpressible
         tensors.append(value.detach().clone(memory_format=torch.contiguous_format))
         return f"t{len(tensors) - 1}"

@@ -290,3 +290,27 @@ def gcd(self: Tensor, other: Tensor) -> Tensor:
 
 def lcm(self: Tensor, other: Tensor) -> Tensor:
     return abs(prim.div(self, gcd(self, other)) * other)
+
+
+@helper
+def quantized_and_restored(x: Tensor, scale, zero_point, lowest: int, highest: int) -> Tensor:
+    """The gradient passes straight through where nothing is clamped."""
+    step = prim.detach(tensor_of(scale, torch.float32))
+    level = torch.round(prim.detach(x) * (1 / step)) + zero_point
+    restored = prim.cast((clamp(level, lowest, highest) - zero_point) * step, x.dtype)
+    return where((level >= lowest) & (level <= highest), restored + (x - prim.detach(x)), restored)
+
+
+def fake_quantize_per_tensor_affine(
+    self: Tensor, scale: Tensor | float, zero_point: Tensor | int, quant_min: int, quant_max: int
+) -> Tensor:
+    return quantized_and_restored(self, scale, zero_point, quant_min, quant_max)
+
+
+def fake_quantize_per_channel_affine(
+    self: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int
+) -> Tensor:
+    steps, zeros = [
+        along_axis(v, wrap_dim(axis, self.dim()), self.dim()) for v in [scale, zero_point]
+    ]
+    return quantized_and_restored(self, steps, zeros, quant_min, quant_max)

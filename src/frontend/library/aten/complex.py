@@ -16,6 +16,14 @@ def as_complex(x) -> Complex:
 
 
 @helper
+def paired(first, second):
+    """The results of a linear operator on each part, as its result on the whole."""
+    if isinstance(first, Tensor):
+        return Complex(first, second)
+    return [Complex(a, b) for a, b in zip(first, second)]
+
+
+@helper
 def is_complex_dtype(dtype: int) -> bool:
     return dtype == torch.complex64 or dtype == torch.complex128
 

@@ -46,6 +46,8 @@ def converted(x: Tensor, dtype: int | None, copy: bool) -> Tensor:
     """`x` itself if nothing changes, so that a write to the result reaches it."""
     if dtype is None or dtype == prim.dtype(x):
         return prim.copy(x) if copy else x
+    if is_complex_dtype(dtype):
+        return as_complex(prim.cast(x, part_dtype(dtype)))
     return prim.cast(x, dtype)
 
 

@@ -322,3 +322,44 @@ def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
 
 def zero(self: Tensor) -> Tensor:
     return filled(self.shape, 0, self.dtype)
+
+
+def new_empty_strided(
+    self: Tensor,
+    size: List[int],
+    stride: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return new_empty(self, size, dtype=dtype, device=device)
+
+
+@helper
+def constructed(arguments, dtype: int) -> Tensor:
+    """The old constructors take either one list of elements, or sizes."""
+    if len(arguments) == 1 and not isinstance(arguments[0], int):
+        return tensor_from_data(arguments[0], dtype)
+    return uniform_tensor(arguments if len(arguments) > 0 else [0], 0, dtype)
+
+
+def FloatTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.float32)
+
+
+def DoubleTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.float64)
+
+
+def LongTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.int64)
+
+
+def IntTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.int32)
+
+
+def BoolTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.bool)

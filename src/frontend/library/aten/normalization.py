@@ -331,3 +331,31 @@ def instance_norm(
 
 def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
     return v * (g / norm_over(v, [axis for axis in range(v.dim()) if axis != dim], 2))
+
+
+def _batch_norm_with_update(
+    input: Tensor,
+    weight,
+    bias,
+    running_mean: Tensor,
+    running_var: Tensor,
+    momentum: float,
+    eps: float,
+):
+    results = native_batch_norm(input, weight, bias, running_mean, running_var, True, momentum, eps)
+    return results + (filled([0], 0, torch.uint8),)
+
+
+def _batch_norm_no_update(
+    input: Tensor,
+    weight,
+    bias,
+    running_mean: Tensor,
+    running_var: Tensor,
+    momentum: float,
+    eps: float,
+):
+    results = native_batch_norm(
+        input, weight, bias, running_mean, running_var, False, momentum, eps
+    )
+    return results + (filled([0], 0, torch.uint8),)

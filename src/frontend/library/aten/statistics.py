@@ -328,3 +328,7 @@ def histogram(
     amounts = ones_like(x) if weight is None else reshape(weight, x.shape)
     totals = bag_totals(amounts, slots, count, 0, "sum")
     return Histogram(totals / totals.sum() / diff(edges) if density else totals, prim.copy(edges))
+
+
+def nuclear_norm(self: Tensor, dim: List[int] = (-2, -1), keepdim: bool = False) -> Tensor:
+    return linalg_matrix_norm(self, "nuc", dim, keepdim)

@@ -135,6 +135,24 @@ def atleast_3d(self: Tensor) -> Tensor:
     return self if self.dim() >= 3 else with_rank(self, 2).unsqueeze(2)
 
 
+def atleast_1d(*tensors):
+    return tuple(
+        [atleast_1d(x) for x in listed_tensors(tensors[0] if len(tensors) == 1 else tensors)]
+    )
+
+
+def atleast_2d(*tensors):
+    return tuple(
+        [atleast_2d(x) for x in listed_tensors(tensors[0] if len(tensors) == 1 else tensors)]
+    )
+
+
+def atleast_3d(*tensors):
+    return tuple(
+        [atleast_3d(x) for x in listed_tensors(tensors[0] if len(tensors) == 1 else tensors)]
+    )
+
+
 def permute(self: Tensor, dims: List[int]) -> Tensor:
     assert len(dims) == self.dim(), f"{dims} is not an order of the axes of {prim.describe(self)}"
     return prim.permute(self, wrap_dims(dims, len(dims)))
