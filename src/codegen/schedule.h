@@ -21,6 +21,7 @@ typedef struct {
     Size workspace_bytes;
     Size scratch_bytes;
     size_t allocation_sites; /* how many buffers come from Frame.allocate */
+    const struct MemoryPlan *memory;
 } Schedule;
 
 /* Runs the passes on a copy of the graph. The result lives in `arena`. */

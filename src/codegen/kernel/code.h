@@ -14,7 +14,6 @@ struct Region {
     Region *parent;
     int depth;
     bool is_branch;
-    bool is_open;
     LLVMBasicBlockRef before; /* the parent's last block */
     LLVMBasicBlockRef body;
     LLVMBasicBlockRef otherwise; /* of a branch that has an else */
@@ -48,6 +47,8 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
 /* Counts from `start` while below `end`, both i64, and returns the index. It may run no times. */
 LLVMValueRef loop_begin(Code *code, LLVMValueRef start, LLVMValueRef end, int64_t step);
 void loop_end(Code *code);
+/* The loop also ends after a trip in which the condition is false. */
+void loop_end_while(Code *code, LLVMValueRef condition);
 void branch_begin(Code *code, LLVMValueRef condition);
 void branch_else(Code *code);
 void branch_end(Code *code);
@@ -67,13 +68,20 @@ LLVMValueRef code_local(Code *code, LLVMTypeRef type);
 LLVMValueRef code_int(const Code *code, int64_t value);            /* i64 */
 LLVMValueRef code_min(Code *code, LLVMValueRef a, LLVMValueRef b); /* signed */
 LLVMValueRef code_max(Code *code, LLVMValueRef a, LLVMValueRef b);
+/* 1 for a scalar. */
+int lane_count(LLVMValueRef value);
 /* A scalar in every lane. A vector, or any value if `lanes` is 1, stays as it is. */
 LLVMValueRef code_splat(Code *code, LLVMValueRef value, int lanes);
 /* The address `offset` elements after `pointer`. */
 LLVMValueRef code_element(Code *code, DType dtype, LLVMValueRef pointer, LLVMValueRef offset);
+/* An entry of an array of eight-byte words: its address, and its content. */
+LLVMValueRef code_word(Code *code, LLVMValueRef words, size_t index);
+LLVMValueRef code_load_word(Code *code, LLVMTypeRef type, LLVMValueRef words, size_t index);
 /* `overloads` are the types in the intrinsic's full name. */
 LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads,
                             size_t overload_count, LLVMValueRef *arguments, size_t argument_count);
+
+enum { LONGEST_SHUFFLED_STRIDE = 4 }; /* up to which load_strided takes whole vectors */
 
 /* Which lanes of a vector hold elements. One lane means a scalar, not a vector of one. */
 typedef struct {
@@ -101,3 +109,5 @@ void store_scattered(Code *code, DType dtype, LLVMValueRef pointers, Lanes lanes
 LLVMValueRef lanes_iota(const Code *code, int count);
 /* `count` lanes of a vector: `first`, `first + step`.. */
 LLVMValueRef lanes_select(Code *code, LLVMValueRef vector, int first, int step, int count);
+/* Lane 0 of each vector, then lane 1 of each, and so on. */
+LLVMValueRef lanes_interleave(Code *code, const LLVMValueRef *vectors, int count);

@@ -18,9 +18,8 @@ typedef struct Kernel {
     LLVMValueRef *outputs;
     LLVMValueRef task; /* i64, below task_count */
     LLVMValueRef task_count;
-    LLVMValueRef scratch; /* this task's own, 64-byte aligned */
-    LLVMValueRef seed;
-    LLVMValueRef *variables; /* by variable of the graph: those that the group mentions */
+    LLVMValueRef scratch;    /* this task's own, 64-byte aligned */
+    LLVMValueRef *variables; /* by variable of the graph: those read so far */
     struct Evaluator *evaluator;
 } Kernel;
 

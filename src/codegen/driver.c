@@ -1,0 +1,324 @@
+#include "codegen/driver.h"
+
+#include "codegen/emit.h"
+#include "codegen/kernel/evaluator.h"
+#include "support/memory.h"
+
+enum { PART_NODES = 32 };
+
+/* A bind may have changed any variable, so each size reads them afresh. */
+LLVMValueRef driver_size(const Driver *driver, Size size) {
+    if (size_is_constant(size))
+        return code_int(driver->code, size.constant);
+    return kernel_size(kernel_create(driver->code, driver->module->sizes, driver->frame), size);
+}
+
+static LLVMValueRef load_pointer(const Driver *driver, LLVMValueRef words, size_t index) {
+    return code_load_word(driver->code, driver->code->pointer, words, index);
+}
+
+void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMValueRef value) {
+    LLVMBuildStore(driver->code->builder, value, code_word(driver->code, words, index));
+}
+
+static void set_slot(const Driver *driver, const Storage *storage, LLVMValueRef address) {
+    driver_store(driver, driver->state, driver->module->first_slot + storage->slot, address);
+}
+
+static LLVMValueRef workspace_at(const Driver *driver, Size offset) {
+    return code_element(driver->code, DTYPE_U8,
+                        load_pointer(driver, driver->frame, FRAME_WORD(workspace)),
+                        driver_size(driver, offset));
+}
+
+static LLVMValueRef storage_address(const Driver *driver, Storage *storage) {
+    static const size_t tables[] = {[STORAGE_INPUT] = FRAME_WORD(inputs),
+                                    [STORAGE_OUTPUT] = FRAME_WORD(outputs),
+                                    [STORAGE_CONSTANT] = FRAME_WORD(constants)};
+    storage = storage_root(storage);
+    if (storage->kind < COUNT_OF(tables))
+        return load_pointer(driver, load_pointer(driver, driver->frame, tables[storage->kind]),
+                            storage->index);
+    if (storage->kind == STORAGE_WORKSPACE && size_is_constant(storage->offset))
+        return workspace_at(driver, storage->offset);
+    return load_pointer(driver, driver->state, driver->module->first_slot + storage->slot);
+}
+
+LLVMValueRef driver_address(const Driver *driver, Location location) {
+    LLVMValueRef base = storage_address(driver, location.storage);
+    return code_element(driver->code, DTYPE_U8, base, driver_size(driver, location.offset));
+}
+
+LLVMValueRef value_address(const Driver *driver, const Value *value) {
+    return driver_address(driver, driver->plan->locations[value->id]);
+}
+
+static LLVMValueRef read_scalar(const Driver *driver, const Value *value) {
+    DType dtype = value->type->dtype;
+    if (value->node && is_immediate(value->node) && !dtype_is_float(dtype))
+        return emit_bits(driver->code, dtype,
+                         element_as_integer(dtype, node_tensor(value->node, ATTR_value)->data), 1);
+    return load_lanes(driver->code, dtype, value_address(driver, value), (Lanes){1, NULL});
+}
+
+static LLVMValueRef status_of(const Driver *driver, int64_t status) {
+    return LLVMConstInt(driver->code->i32, (uint64_t)status, true);
+}
+
+static void end_failure(const Driver *driver, LLVMValueRef status) {
+    Code *code = driver->code;
+    LLVMBuildRet(code->builder, status);
+    LLVMPositionBuilderAtEnd(code->builder, code_block(code));
+    branch_end(code);
+}
+
+void driver_fail_if(const Driver *driver, LLVMValueRef condition, LLVMValueRef status) {
+    branch_begin(driver->code, condition);
+    end_failure(driver, status);
+}
+
+static LLVMValueRef byte_count(const Driver *driver, Size bytes) {
+    return driver_size(driver, size_max(driver->code->arena, bytes, size_constant(0)));
+}
+
+/* The size of a tensor whose sizes come from data, or far too much if that would wrap. */
+static LLVMValueRef allocation_bytes(const Driver *driver, const Storage *storage) {
+    Code *code = driver->code;
+    LLVMValueRef bytes = byte_count(driver, storage->bytes);
+    LLVMTypeRef real = LLVMDoubleTypeInContext(code->context);
+    LLVMValueRef total = LLVMConstNull(real);
+    for (size_t i = 0; storage->bytes.terms && i < storage->bytes.terms->count; i++) {
+        const Term *term = &storage->bytes.terms->items[i];
+        LLVMValueRef product = LLVMConstReal(real, (double)term->coefficient);
+        for (size_t j = 0; j < term->atom_count; j++) {
+            LLVMValueRef factor = driver_size(driver, size_of_atom(code->arena, term->atoms[j]));
+            product = LLVMBuildFMul(code->builder, product,
+                                    LLVMBuildSIToFP(code->builder, factor, real, ""), "");
+        }
+        total = LLVMBuildFAdd(code->builder, total, product, "");
+    }
+    LLVMValueRef wraps =
+        LLVMBuildFCmp(code->builder, LLVMRealOGT, total, LLVMConstReal(real, 0x1p50), "");
+    return LLVMBuildSelect(code->builder, wraps, code_int(code, INT64_C(1) << 50), bytes, "");
+}
+
+static void allocate(const Driver *driver, const Storage *storage, bool is_for_each_task) {
+    Code *code = driver->code;
+    LLVMValueRef bytes = allocation_bytes(driver, storage);
+    if (is_for_each_task)
+        bytes = LLVMBuildMul(
+            code->builder, bytes,
+            code_load_word(code, code->i64, driver->frame, FRAME_WORD(thread_count)), "");
+    LLVMTypeRef parameters[] = {code->pointer, code->i64, code->i64};
+    LLVMValueRef arguments[] = {load_pointer(driver, driver->frame, FRAME_WORD(allocator)),
+                                code_int(code, (int64_t)storage->index),
+                                code_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
+    LLVMValueRef memory =
+        LLVMBuildCall2(code->builder, LLVMFunctionType(code->pointer, parameters, 3, false),
+                       load_pointer(driver, driver->frame, FRAME_WORD(allocate)), arguments, 3, "");
+    driver_fail_if(driver, LLVMBuildIsNull(code->builder, memory, ""),
+                   status_of(driver, STATUS_NO_MEMORY));
+    set_slot(driver, storage, memory);
+}
+
+static void copy_bytes(const Driver *driver, LLVMValueRef to, LLVMValueRef from, Size bytes) {
+    LLVMBuildMemCpy(driver->code->builder, to, 1, from, 1, byte_count(driver, bytes));
+}
+
+static void emit_actions(const Driver *driver, const Node *node) {
+    const Actions *actions = &driver->plan->actions[node->id];
+    for (size_t i = 0; i < actions->born.count; i++)
+        if (!actions->born.items[i]->merged)
+            allocate(driver, actions->born.items[i], actions->born.items[i] == actions->scratch);
+    for (size_t i = 0; i < actions->copies.count; i++) {
+        const Copy *copy = &actions->copies.items[i];
+        LLVMValueRef to = driver_address(driver, copy->to);
+        copy_bytes(driver, to, driver_address(driver, copy->from), copy->bytes);
+    }
+}
+
+static void emit_check(const Driver *driver, const Node *node) {
+    Code *code = driver->code;
+    branch_begin(code, LLVMBuildNot(code->builder, read_scalar(driver, node->inputs[0]), ""));
+    for (size_t i = 1; i < node->input_count && i <= CHECK_DETAILS; i++)
+        driver_store(driver, driver->frame, FRAME_WORD(details) + i - 1,
+                     read_scalar(driver, node->inputs[i]));
+    end_failure(driver, status_of(driver, (int64_t)++driver->module->checks));
+}
+
+static void emit_bind(const Driver *driver, const Node *node) {
+    LLVMValueRef value = read_scalar(driver, node->inputs[0]);
+    driver_store(driver, load_pointer(driver, driver->frame, FRAME_WORD(variables)),
+                 size_as_variable(node_size(node, ATTR_value))->variable, value);
+}
+
+static void emit_nodes(const Driver *driver, const Block *block);
+
+static void emit_if(const Driver *driver, const Node *node) {
+    branch_begin(driver->code, read_scalar(driver, node->inputs[0]));
+    emit_nodes(driver, node->blocks[0]);
+    emit_actions(driver, node->blocks[0]->end);
+    branch_else(driver->code);
+    emit_nodes(driver, node->blocks[1]);
+    emit_actions(driver, node->blocks[1]->end);
+    branch_end(driver->code);
+}
+
+static void stop_if_cancelled(const Driver *driver) {
+    Code *code = driver->code;
+    if (driver->module->options->ahead_of_time)
+        return;
+    LLVMValueRef flag = load_pointer(driver, driver->frame, FRAME_WORD(cancel));
+    branch_begin(code, LLVMBuildIsNotNull(code->builder, flag, ""));
+    LLVMValueRef is_set = LLVMBuildLoad2(code->builder, code->i32, flag, "");
+    LLVMSetOrdering(is_set, LLVMAtomicOrderingMonotonic);
+    driver_fail_if(driver, LLVMBuildIsNotNull(code->builder, is_set, ""),
+                   status_of(driver, STATUS_CANCELLED));
+    branch_end(code);
+}
+
+static void emit_loop(const Driver *driver, const Node *node) {
+    Code *code = driver->code;
+    const Block *body = node->blocks[0];
+    const Actions *actions = &driver->plan->actions[node->id];
+    for (size_t i = 0; i < actions->swaps.count; i++) {
+        const Swap *swap = &actions->swaps.items[i];
+        set_slot(driver, swap->current, storage_address(driver, swap->home));
+        set_slot(driver, swap->next, storage_address(driver, swap->other));
+    }
+    LLVMValueRef goes_on = read_scalar(driver, node->inputs[1]);
+    LLVMValueRef trips = LLVMBuildSelect(
+        code->builder, goes_on, read_scalar(driver, node->inputs[0]), code_int(code, 0), "");
+    LLVMValueRef trip = loop_begin(code, code_int(code, 0), trips, 1);
+    stop_if_cancelled(driver);
+    LLVMBuildStore(code->builder, trip, value_address(driver, body->parameters[0]));
+    emit_nodes(driver, body);
+    goes_on = read_scalar(driver, body->end->inputs[0]);
+    emit_actions(driver, body->end);
+    for (size_t i = 0; i < actions->swaps.count; i++) {
+        const Swap *swap = &actions->swaps.items[i];
+        LLVMValueRef old = storage_address(driver, swap->current);
+        set_slot(driver, swap->current, storage_address(driver, swap->next));
+        set_slot(driver, swap->next, old);
+    }
+    loop_end_while(code, goes_on);
+    for (size_t i = 0; i < actions->swaps.count; i++) {
+        const Swap *swap = &actions->swaps.items[i];
+        LLVMValueRef home = storage_address(driver, swap->home);
+        LLVMValueRef current = storage_address(driver, swap->current);
+        branch_begin(code, LLVMBuildICmp(code->builder, LLVMIntNE, home, current, ""));
+        copy_bytes(driver, home, current, swap->current->bytes);
+        branch_end(code);
+    }
+}
+
+typedef void NodeEmitter(const Driver *driver, const Node *node);
+
+/* NULL for constants and views, which need no code. */
+static NodeEmitter *emitter_of(const Node *node) {
+    static NodeEmitter *const emitters[BUILTIN_SYMBOL_COUNT] = {
+        [KERNEL_group] = emit_kernel_call, [PRIM_check] = emit_check,
+        [PRIM_bind] = emit_bind,           [PRIM_If] = emit_if,
+        [PRIM_Loop] = emit_loop,           [PRIM_host_call] = emit_host_call,
+    };
+    return emitters[node->op];
+}
+
+/* Emits nodes until a part is full, and returns the next. */
+static const Node *emit_run(const Driver *driver, const Node *node) {
+    for (size_t count = 0; node && count < PART_NODES; node = node->next) {
+        emit_actions(driver, node);
+        if (emitter_of(node)) {
+            emitter_of(node)(driver, node);
+            count++;
+        }
+    }
+    return node;
+}
+
+static const Node *emit_part(const Driver *driver, const Node *node) {
+    Code *caller = driver->code;
+    LLVMTypeRef type =
+        LLVMFunctionType(caller->i32, (LLVMTypeRef[]){caller->pointer, caller->pointer}, 2, false);
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Driver part = *driver;
+    part.code = code_create(arena, caller->module, caller->target,
+                            arena_format(arena, "driver_%zu", ++driver->module->parts), type);
+    part.frame = LLVMGetParam(part.code->function, 0);
+    part.state = LLVMGetParam(part.code->function, 1);
+    node = emit_run(&part, node);
+    LLVMBuildRet(part.code->builder, status_of(driver, 0));
+    LLVMValueRef status = LLVMBuildCall2(caller->builder, type, part.code->function,
+                                         (LLVMValueRef[]){driver->frame, driver->state}, 2, "");
+    guard_release(&guard);
+    driver_fail_if(driver, LLVMBuildIsNotNull(caller->builder, status, ""), status);
+    return node;
+}
+
+static void emit_nodes(const Driver *driver, const Block *block) {
+    for (const Node *node = emit_run(driver, block->first); node;)
+        node = emit_part(driver, node);
+}
+
+static size_t most_operands(const Catalog *catalog) {
+    size_t most = 0;
+    for (size_t i = 0; i < catalog->kernels.count; i++) {
+        const Node *group = catalog->kernels.items[i]->group;
+        if (group->input_count + group->output_count > most)
+            most = group->input_count + group->output_count;
+    }
+    return most;
+}
+
+static void start_state(Driver *driver) {
+    const Schedule *schedule = driver->module->schedule;
+    const MemoryPlan *plan = driver->plan;
+    Code *code = driver->code;
+    driver->state =
+        code_local(code, LLVMArrayType2(code->i64, driver->module->first_slot + plan->slot_count));
+    driver_store(driver, driver->state, STATE_FRAME, driver->frame);
+    driver_store(driver, driver->state, STATE_SCRATCH,
+                 workspace_at(driver, schedule->workspace_bytes));
+    driver_store(driver, driver->state, STATE_SCRATCH_STRIDE,
+                 driver_size(driver, schedule->scratch_bytes));
+    for (size_t i = 0; i < plan->moving_bins.count; i++)
+        set_slot(driver, plan->moving_bins.items[i],
+                 workspace_at(driver, plan->moving_bins.items[i]->offset));
+}
+
+LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
+                           const CompileOptions *options) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    const MemoryPlan *plan = schedule->memory;
+    Module module = {schedule,
+                     options,
+                     llvm_module,
+                     .functions = NEW_ARRAY(arena, LLVMValueRef, plan->catalog.kernels.count),
+                     .sizes = steps_create(arena, schedule->graph, options->target),
+                     .first_slot = STATE_OPERANDS + most_operands(&plan->catalog)};
+    for (size_t i = 0; i < plan->catalog.kernels.count; i++)
+        if (!plan->catalog.kernels.items[i]->is_inlined)
+            module.functions[i] = emit_kernel_function(&module, plan->catalog.kernels.items[i]);
+
+    LLVMContextRef context = LLVMGetModuleContext(llvm_module);
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
+    Code *code = code_create(arena, llvm_module, options->target, "driver",
+                             LLVMFunctionType(LLVMInt32TypeInContext(context), &pointer, 1, false));
+    LLVMValueRef function = code->function;
+    Driver driver = {&module, plan, code, LLVMGetParam(function, 0), NULL};
+    start_state(&driver);
+    const Block *body = schedule->graph->body;
+    emit_nodes(&driver, body);
+    emit_actions(&driver, body->end);
+    for (size_t i = 0; i < body->end->input_count; i++)
+        if (plan->late_results[i].storage) {
+            LLVMValueRef address = driver_address(&driver, plan->late_results[i]);
+            driver_store(&driver, load_pointer(&driver, driver.frame, FRAME_WORD(outputs)), i,
+                         address);
+        }
+    LLVMBuildRet(code->builder, status_of(&driver, 0));
+    guard_release(&guard);
+    return function;
+}

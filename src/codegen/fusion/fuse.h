@@ -1,0 +1,36 @@
+/* Fusion: the passes that turn a graph of primitives into a graph of kernels. */
+#pragma once
+
+#include "codegen/fusion/counters.h"
+#include "codegen/target.h"
+
+/* The loops that fusion had in mind for a group without an anchor. */
+typedef struct {
+    Counters counters;
+    CounterSet loops;
+    CounterSet unrolled; /* short trailing axes, which are to be straight-line code */
+    /* Sets of loops, each inside the next, within which something is computed once. */
+    const CounterSet *levels;
+    size_t level_count;
+    /* For each output, the element that is computed; of an update_slice or a scatter, that of its
+     * updates. Each is visited once as the counters that it mentions run. */
+    const Index *indices;
+} Domain;
+
+/* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
+void sink_sources(Graph *graph);
+/* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
+void split_concats(Graph *graph);
+/* Gives a long reduction with few results a first stage whose rows threads can share. */
+void split_reductions(Graph *graph);
+/* Contracts each product that has one use, a sum, into a multiply-add. */
+void contract_products(Graph *graph);
+
+/* Leaves only groups, control nodes, constants, empty buffers and contiguous views. `domains`
+ * gains a Domain, in `arena`, for each group. */
+void fuse(Arena *arena, Graph *graph, const Target *target, Map *domains);
+
+/* True for a constant of one element, which becomes an operand of instructions. */
+bool is_immediate(const Node *node);
+/* True for an update_slice or a scatter, which writes into the buffer of its first input. */
+bool is_update(Symbol op);

@@ -1,0 +1,96 @@
+/* Moves the members of each group into the block of a kernel::group. */
+#include <stdlib.h>
+
+#include "codegen/fusion/group.h"
+
+typedef struct {
+    size_t position;
+    Node *node;
+} Member;
+
+static int compare_members(const void *a, const void *b) {
+    size_t left = ((const Member *)a)->position;
+    size_t right = ((const Member *)b)->position;
+    return (left > right) - (left < right);
+}
+
+static void copy_member(Fuser *fuser, Node *kernel, const Node *member, Map *values) {
+    Block *body = kernel->blocks[0];
+    for (size_t i = 0; i < member->input_count; i++) {
+        Value *input = member->inputs[i];
+        if (map_get(values, input))
+            continue;
+        node_add_input(kernel, input);
+        map_put(fuser->arena, values, input, block_add_parameter(body, input->type));
+    }
+    node_clone(member, body, NULL, fuser->arena, values);
+}
+
+static Node *outline_group(Fuser *fuser, const Group *group) {
+    size_t count = group->members.count;
+    Member *members = NEW_ARRAY(fuser->arena, Member, count);
+    for (size_t i = 0; i < count; i++)
+        members[i] =
+            (Member){fuser->positions[group->members.items[i]->id], group->members.items[i]};
+    qsort(members, count, sizeof(Member), compare_members);
+
+    Node *kernel = node_create(fuser->graph, KERNEL_group, group->root->debug);
+    Block *body = node_add_block(kernel);
+    node_insert(kernel, fuser->block, group->root);
+    Map values = {0};
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || members[i].node != members[i - 1].node)
+            copy_member(fuser, kernel, members[i].node, &values);
+    for (size_t i = 0; i < group->outputs.count; i++) {
+        const Value *value = group->outputs.items[i].value;
+        block_add_result(body, map_get(&values, value));
+        node_add_output(kernel, value->type)->name = value->name;
+    }
+    return kernel;
+}
+
+static Index copy_index(Arena *arena, Index index, int rank) {
+    Size *axes = NEW_ARRAY(arena, Size, rank);
+    for (int axis = 0; index.axes && axis < rank; axis++)
+        axes[axis] = size_copy(arena, index.axes[axis]);
+    return (Index){axes, size_copy(arena, index.flat)};
+}
+
+static Domain *copy_domain(Arena *arena, const Group *group) {
+    Domain *domain = NEW(arena, Domain);
+    Index *indices = NEW_ARRAY(arena, Index, group->outputs.count);
+    for (size_t i = 0; i < group->counters.count; i++)
+        counters_add(arena, &domain->counters, size_copy(arena, group->counters.items[i].extent));
+    for (size_t i = 0; i < group->outputs.count; i++) {
+        const Value *value = group->outputs.items[i].value;
+        const Value *spanned = is_update(value->node->op) ? value->node->inputs[1] : value;
+        indices[i] = copy_index(arena, group->outputs.items[i].index, spanned->type->rank);
+    }
+    domain->loops = group->loops;
+    domain->levels = COPY_ARRAY(arena, CounterSet, group->levels.items, group->levels.count);
+    domain->level_count = group->levels.count;
+    domain->unrolled = group->unrolled;
+    domain->indices = indices;
+    return domain;
+}
+
+void outline_groups(Fuser *fuser, Arena *arena, Map *domains) {
+    Node **kernels = NEW_ARRAY(fuser->arena, Node *, fuser->groups.count);
+    for (size_t i = fuser->groups.count; i-- > 0;) {
+        const Group *group = fuser->groups.items[i];
+        if (group->merged)
+            continue;
+        kernels[i] = outline_group(fuser, group);
+        map_put(arena, domains, kernels[i], copy_domain(arena, group));
+    }
+    for (size_t i = 0; i < fuser->groups.count; i++)
+        for (size_t j = 0; kernels[i] && j < kernels[i]->output_count; j++)
+            value_replace_uses(fuser->groups.items[i]->outputs.items[j].value,
+                               kernels[i]->outputs[j]);
+    /* A replaced member may have come to read a group that stands after it, so groups all stay. */
+    for (Node *node = fuser->block->last, *previous; node; node = previous) {
+        previous = node->previous;
+        if (node->op != KERNEL_group && !fuser->is_kept[node->id])
+            node_destroy(node);
+    }
+}

@@ -1,0 +1,42 @@
+/* The loops of a group that has no anchor.
+ *
+ * Loops within which something is computed once come first; the others keep the order of the axes.
+ * Neighbours that no position tells apart become one loop. The cost model gives the lanes to one
+ * loop or leaves them to the reductions, and tasks share out the first few loops. */
+#pragma once
+
+#include "codegen/fusion/fuse.h"
+#include "codegen/kernel/kernel.h"
+#include "codegen/kernel/survey.h"
+
+typedef struct {
+    StepVector stores; /* one for each position along the unrolled axes */
+    size_t depth;      /* how many of the nest's loops it lies in */
+    LoopVector loops;  /* its own, inside those */
+} NestOutput;
+
+typedef struct {
+    Steps *steps;
+    NestOutput *outputs;
+    size_t output_count;
+    StepVector stores;
+    LoopVector loops;
+    int lane_loop;
+    Width width;
+    size_t shared_loops;
+    const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
+    Keeps keeps;
+    Size scratch_bytes;
+    Size cycles; /* an estimate */
+    Size operations;
+} Nest;
+
+Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target);
+/* Whether the output may be written over the input as the loops run. */
+bool nest_can_overwrite(const Nest *nest, size_t input, size_t output);
+void emit_nest(Kernel *kernel, const Nest *nest);
+
+/* Bytes of scratch for each element of a row that is sorted. */
+enum { SORT_BYTES = 32 };
+/* Sorts the row of the store's operand along the loop, and stores the positions. */
+void emit_sort(Kernel *kernel, const Step *store, Loop loop, bool descending);

@@ -1,0 +1,259 @@
+#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/nest.h"
+
+enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4 };
+
+typedef struct {
+    Kernel *kernel;
+    Code *code;
+    const Nest *nest;
+    LLVMValueRef running; /* the local that holds a scan's total */
+} Emitter;
+
+static const Width scalar = {1, 1};
+
+/* As PyTorch does, a scan of f32 keeps its total in f64. */
+static DType scan_dtype(const Nest *nest) {
+    DType dtype = nest->sequential->outputs[0]->type->dtype;
+    return dtype == DTYPE_F32 && node_int(nest->sequential, ATTR_combine) <= COMBINE_PRODUCT
+               ? DTYPE_F64
+               : dtype;
+}
+
+static Symbol scan_operator(const Nest *nest) {
+    return combine_operator((Combine)node_int(nest->sequential, ATTR_combine));
+}
+
+static LLVMValueRef convert(Code *code, DType from, DType to, LLVMValueRef value) {
+    return from == to ? value : emit_elementwise(&code->math, PRIM_cast, from, to, &value);
+}
+
+static void start_scan(Emitter *emitter) {
+    const Nest *nest = emitter->nest;
+    CounterSet outer =
+        nest->stores.items[0]->counters & ~nest->loops.items[nest->loops.count - 1].counters;
+    DType dtype = scan_dtype(nest);
+    uint64_t bits = identity_bits(scan_operator(nest), dtype);
+    if (dtype == DTYPE_F64 && scan_operator(nest) == PRIM_add)
+        bits = UINT64_C(1) << 63; /* -0, which even a first -0 survives */
+    LLVMValueRef start =
+        emit_bits(emitter->code, dtype, bits, lanes_in(emitter->kernel, outer).count);
+    emitter->running = code_local(emitter->code, LLVMTypeOf(start));
+    LLVMBuildStore(emitter->code->builder, start, emitter->running);
+}
+
+static LLVMValueRef continue_scan(const Emitter *emitter, const Step *store, LLVMValueRef value) {
+    Code *code = emitter->code;
+    DType dtype = scan_dtype(emitter->nest);
+    LLVMValueRef total =
+        LLVMBuildLoad2(code->builder, LLVMGetAllocatedType(emitter->running), emitter->running, "");
+    total = emit_combine(code, scan_operator(emitter->nest), dtype, total,
+                         convert(code, store->dtype, dtype, value));
+    LLVMBuildStore(code->builder, total, emitter->running);
+    return convert(code, dtype, store->dtype, total);
+}
+
+static void store_one(const Emitter *emitter, const Step *store) {
+    Kernel *kernel = emitter->kernel;
+    LLVMValueRef base = kernel->outputs[store->number];
+    LLVMValueRef value = emit_step(kernel, store->operands[0]);
+    LLVMValueRef guard = store->guard ? emit_step(kernel, store->guard) : NULL;
+    if (emitter->nest->sequential)
+        value = continue_scan(emitter, store, value);
+    if (store->op)
+        value = emit_combine(
+            emitter->code, store->op, store->dtype,
+            emit_load(kernel, store->dtype, base, store->position, guard, store->counters), value);
+    emit_store(kernel, store->dtype, base, store->position, guard, store->counters, value);
+}
+
+/* Unrolled copies that fill consecutive elements between them are stored as one vector. */
+static bool try_store_interleaved(const Emitter *emitter, StepVector stores) {
+    Kernel *kernel = emitter->kernel;
+    Code *code = emitter->code;
+    const Step *first = stores.items[0];
+    int counter = lane_counter_in(kernel, first->counters);
+    int count = (int)stores.count;
+    Size slope;
+    if (count == 1 || count > MOST_COPIES || counter == NO_COUNTER ||
+        !lane_slope(emitter->nest->steps, first->position, counter, 1, &slope) ||
+        !size_is(slope, count))
+        return false;
+    for (int i = 0; i < count; i++)
+        if (!size_equal(stores.items[i]->position, size_offset(first->position, i)))
+            return false;
+    Lanes lanes = lanes_in(kernel, first->counters);
+    LLVMValueRef values[MOST_COPIES];
+    LLVMValueRef masks[MOST_COPIES];
+    for (int i = 0; i < count; i++) {
+        values[i] = emit_step_lanes(kernel, stores.items[i]->operands[0], lanes.count);
+        masks[i] = lanes.mask;
+    }
+    lanes = (Lanes){lanes.count * count, lanes.mask ? lanes_interleave(code, masks, count) : NULL};
+    LLVMValueRef address = code_element(code, first->dtype, kernel->outputs[first->number],
+                                        kernel_size(kernel, first->position));
+    store_lanes(code, first->dtype, address, lanes, lanes_interleave(code, values, count));
+    return true;
+}
+
+static void compute_output(const Emitter *emitter, const NestOutput *output) {
+    for (size_t i = 0; i < output->stores.count; i++)
+        emit_step(emitter->kernel, output->stores.items[i]->operands[0]);
+}
+
+static void store_output(const Emitter *emitter, const NestOutput *output) {
+    if (try_store_interleaved(emitter, output->stores))
+        return;
+    for (size_t i = 0; i < output->stores.count; i++)
+        store_one(emitter, output->stores.items[i]);
+}
+
+static Stride stride_whole(Kernel *kernel, Loop loop, Width width) {
+    return stride_over(kernel, loop, width, code_int(kernel->code, 0),
+                       kernel_size(kernel, loop.extent));
+}
+
+static void run_own_loops(const Emitter *emitter, const NestOutput *output, size_t depth) {
+    const Nest *nest = emitter->nest;
+    if (depth == output->loops.count) {
+        store_output(emitter, output);
+        return;
+    }
+    Loop loop = output->loops.items[depth];
+    bool has_lanes = depth + 1 == output->loops.count &&
+                     (nest->lane_loop == NO_LOOP || nest->lane_loop >= (int)output->depth);
+    Width width = has_lanes ? choose_width(nest->steps, output->stores, loop, false) : scalar;
+    for (Stride stride = stride_whole(emitter->kernel, loop, width); stride_next(&stride);)
+        run_own_loops(emitter, output, depth + 1);
+}
+
+/* What is done inside the first `depth` loops. Everything is read before anything is written, since
+ * an output may lie over an input. */
+static void emit_outputs_at(const Emitter *emitter, size_t depth) {
+    const Nest *nest = emitter->nest;
+    CounterSet unset = ~(CounterSet)0;
+    for (size_t i = 0; i < depth; i++)
+        unset &= ~nest->loops.items[i].counters;
+    emit_reductions_ahead(emitter->kernel, nest->stores, unset);
+    for (size_t i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].depth == depth && nest->outputs[i].loops.count)
+            run_own_loops(emitter, &nest->outputs[i], 0);
+    for (size_t i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].depth == depth && !nest->outputs[i].loops.count)
+            compute_output(emitter, &nest->outputs[i]);
+    for (size_t i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].depth == depth && !nest->outputs[i].loops.count)
+            store_output(emitter, &nest->outputs[i]);
+}
+
+static Width width_at(const Nest *nest, size_t depth) {
+    return (int)depth == nest->lane_loop ? nest->width : scalar;
+}
+
+static void emit_inside(Emitter *emitter, size_t depth) {
+    const Nest *nest = emitter->nest;
+    emit_outputs_at(emitter, depth);
+    if (depth == nest->loops.count)
+        return;
+    Loop loop = nest->loops.items[depth];
+    if (nest->sequential && depth + 1 == nest->loops.count) {
+        if (nest->sequential->op == PRIM_argsort) {
+            emit_sort(emitter->kernel, nest->stores.items[0], loop,
+                      node_int(nest->sequential, ATTR_descending));
+            return;
+        }
+        start_scan(emitter);
+    }
+    for (Stride stride = stride_whole(emitter->kernel, loop, width_at(nest, depth));
+         stride_next(&stride);)
+        emit_inside(emitter, depth + 1);
+}
+
+static LLVMValueRef extent_of(Kernel *kernel, Size extent) {
+    return kernel_size(kernel, size_max(kernel->arena, extent, size_constant(0)));
+}
+
+static LLVMValueRef divide(Code *code, LLVMValueRef a, LLVMValueRef b) {
+    return LLVMBuildUDiv(code->builder, a, code_max(code, b, code_int(code, 1)), "");
+}
+
+/* Opens one loop over the rows that a task's units lie in, a row being a trip of all the shared
+ * loops but the last. The units are then counted from the start of the row. */
+static void begin_shared_rows(const Emitter *emitter, LLVMValueRef row_units, LLVMValueRef *begin,
+                              LLVMValueRef *end) {
+    Kernel *kernel = emitter->kernel;
+    Code *code = emitter->code;
+    LLVMBuilderRef builder = code->builder;
+    const Nest *nest = emitter->nest;
+    LLVMValueRef units = row_units;
+    for (size_t i = 0; i + 1 < nest->shared_loops; i++)
+        units = LLVMBuildMul(builder, units, extent_of(kernel, nest->loops.items[i].extent), "");
+    kernel_share(kernel, units, begin, end);
+    LLVMValueRef beyond =
+        LLVMBuildAdd(builder, *end, LLVMBuildSub(builder, row_units, code_int(code, 1), ""), "");
+    LLVMValueRef row =
+        loop_begin(code, divide(code, *begin, row_units),
+                   divide(code, code_max(code, beyond, code_int(code, 0)), row_units), 1);
+    LLVMValueRef origin = LLVMBuildMul(builder, row, row_units, "");
+    *begin = code_max(code, LLVMBuildSub(builder, *begin, origin, ""), code_int(code, 0));
+    *end = code_min(code, LLVMBuildSub(builder, *end, origin, ""), row_units);
+    for (size_t i = nest->shared_loops - 1; i-- > 0;) {
+        LLVMValueRef extent = kernel_size(kernel, nest->loops.items[i].extent);
+        LLVMValueRef outer = i ? divide(code, row, extent) : code_int(code, 0);
+        LLVMValueRef index =
+            LLVMBuildSub(builder, row, LLVMBuildMul(builder, outer, extent, ""), "");
+        set_loop(kernel, nest->loops.items[i], index, (Lanes){1, NULL});
+        row = outer;
+    }
+}
+
+static void emit_shared_loops(Emitter *emitter) {
+    Kernel *kernel = emitter->kernel;
+    Code *code = emitter->code;
+    const Nest *nest = emitter->nest;
+    size_t depth = nest->shared_loops - 1;
+    Loop loop = nest->loops.items[depth];
+    Width width = width_at(nest, depth);
+    int unit = width.wide == 1 || width.wide > CACHE_LINE_LANES ? width.wide : CACHE_LINE_LANES;
+    LLVMValueRef units =
+        extent_of(kernel, size_ceildiv(kernel->arena, loop.extent, size_constant(unit)));
+    LLVMValueRef begin;
+    LLVMValueRef end;
+    if (depth)
+        begin_shared_rows(emitter, units, &begin, &end);
+    else
+        kernel_share(kernel, units, &begin, &end);
+    if (unit > 1) {
+        begin = LLVMBuildMul(code->builder, begin, code_int(code, unit), "");
+        end = code_min(code, LLVMBuildMul(code->builder, end, code_int(code, unit), ""),
+                       kernel_size(kernel, loop.extent));
+    }
+    for (Stride stride = stride_over(kernel, loop, width, begin, end); stride_next(&stride);)
+        emit_inside(emitter, depth + 1);
+    if (depth)
+        loop_end(code);
+}
+
+static void compute_invariant_rows(Kernel *kernel, const Nest *nest) {
+    bool has_any = false;
+    for (size_t i = 0; i < nest->keeps.rows.count; i++)
+        has_any |= !nest->keeps.rows.items[i].reduction;
+    if (!has_any)
+        return;
+    Width width = {nest->width.lanes, nest->width.lanes};
+    for (Stride stride = stride_whole(kernel, nest->loops.items[nest->lane_loop], width);
+         stride_next(&stride);)
+        store_kept_rows(kernel, NULL);
+    publish_kept_rows(kernel, NULL);
+}
+
+void emit_nest(Kernel *kernel, const Nest *nest) {
+    Emitter emitter = {kernel, kernel->code, nest, NULL};
+    kernel->evaluator->keeps = &nest->keeps;
+    kernel->evaluator->spare = kernel->scratch;
+    compute_invariant_rows(kernel, nest);
+    if (nest->shared_loops && !LLVMIsAConstantInt(kernel->task_count))
+        emit_shared_loops(&emitter);
+    else
+        emit_inside(&emitter, 0);
+}

@@ -1,0 +1,192 @@
+/* A pass: the loops of one or more reductions over the same elements.
+ *
+ * If the result varies over the lanes of an outer loop, the pass runs one element at a time and
+ * each lane has its own total. Otherwise one of its loops takes the lanes, which are combined at
+ * the end. Every loop has its own totals and a long loop runs in chunks, so sums are cascaded. The
+ * order depends on sizes alone, never on threads. */
+#include "codegen/kernel/evaluator.h"
+
+enum { CHUNK_TRIPS = 256, MOST_IN_PASS = 8 };
+
+typedef struct {
+    Kernel *kernel;
+    const Step *members[MOST_IN_PASS];
+    size_t count;
+    StepVector terms;
+    LoopVector loops;
+    int lane_loop;
+    Width width;
+    bool has_float_sum;
+} Pass;
+
+/* A running result for each member. */
+typedef struct {
+    LLVMValueRef locals[MOST_IN_PASS];
+    int lanes;
+} Totals;
+
+static LLVMValueRef identity(Code *code, const Step *member, int lanes) {
+    return emit_bits(code, member->dtype, identity_bits(member->op, member->dtype), lanes);
+}
+
+static Totals start_totals(const Pass *pass, int lanes) {
+    Code *code = pass->kernel->code;
+    Totals totals = {.lanes = lanes};
+    for (size_t i = 0; i < pass->count; i++) {
+        LLVMValueRef start = identity(code, pass->members[i], lanes);
+        totals.locals[i] = code_local(code, LLVMTypeOf(start));
+        LLVMBuildStore(code->builder, start, totals.locals[i]);
+    }
+    return totals;
+}
+
+static LLVMValueRef read_total(const Pass *pass, const Totals *totals, size_t i) {
+    Code *code = pass->kernel->code;
+    return LLVMBuildLoad2(code->builder, lanes_type(code, pass->members[i]->dtype, totals->lanes),
+                          totals->locals[i], "");
+}
+
+static LLVMValueRef fold_lanes(Code *code, const Step *member, LLVMValueRef vector, int lanes) {
+    for (int half = lane_count(vector) / 2; half >= lanes; half /= 2)
+        vector =
+            emit_combine(code, member->op, member->dtype, lanes_select(code, vector, 0, 1, half),
+                         lanes_select(code, vector, half, 1, half));
+    return vector;
+}
+
+static void add_totals(const Pass *pass, const Totals *totals, const Totals *part) {
+    Code *code = pass->kernel->code;
+    for (size_t i = 0; i < pass->count; i++) {
+        const Step *member = pass->members[i];
+        LLVMValueRef value = fold_lanes(code, member, read_total(pass, part, i), totals->lanes);
+        value = emit_combine(code, member->op, member->dtype, read_total(pass, totals, i), value);
+        LLVMBuildStore(code->builder, value, totals->locals[i]);
+    }
+}
+
+static void add_terms(const Pass *pass, const Totals *totals) {
+    Kernel *kernel = pass->kernel;
+    Code *code = kernel->code;
+    LLVMValueRef mask = lanes_in(kernel, pass->members[0]->bound).mask;
+    for (size_t i = 0; i < pass->count; i++) {
+        const Step *member = pass->members[i];
+        LLVMValueRef term = emit_step_lanes(kernel, member->operands[0], totals->lanes);
+        LLVMValueRef factor = member->operand_count > 1
+                                  ? emit_step_lanes(kernel, member->operands[1], totals->lanes)
+                                  : NULL;
+        LLVMValueRef old = read_total(pass, totals, i);
+        LLVMValueRef total = factor ? emit_multiply_add(&code->math, term, factor, old)
+                                    : emit_combine(code, member->op, member->dtype, old, term);
+        if (mask)
+            total = LLVMBuildSelect(code->builder, mask, total, old, "");
+        LLVMBuildStore(code->builder, total, totals->locals[i]);
+    }
+    for (size_t i = 0; i < pass->count; i++)
+        store_kept_rows(kernel, pass->members[i]);
+}
+
+static void run_loop(const Pass *pass, size_t depth, const Totals *totals);
+
+static void run_body(const Pass *pass, size_t depth, const Totals *totals) {
+    if (depth + 1 == pass->loops.count) {
+        add_terms(pass, totals);
+    } else if (!pass->has_float_sum) {
+        run_loop(pass, depth + 1, totals);
+    } else {
+        Totals part = start_totals(pass, totals->lanes);
+        run_loop(pass, depth + 1, &part);
+        add_totals(pass, totals, &part);
+    }
+}
+
+static void run_range(const Pass *pass, size_t depth, const Totals *totals, LLVMValueRef begin,
+                      LLVMValueRef end) {
+    Kernel *kernel = pass->kernel;
+    Loop loop = pass->loops.items[depth];
+    Width width = (int)depth == pass->lane_loop ? pass->width : (Width){1, 1};
+    Totals wide = width.wide > width.lanes ? start_totals(pass, width.wide) : *totals;
+    for (Stride stride = stride_over(kernel, loop, width, begin, end); stride_next(&stride);)
+        run_body(pass, depth, stride.lanes.count == width.wide ? &wide : totals);
+    if (width.wide > width.lanes)
+        add_totals(pass, totals, &wide);
+}
+
+static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
+    Code *code = pass->kernel->code;
+    Size extent = pass->loops.items[depth].extent;
+    LLVMValueRef end = kernel_size(pass->kernel, extent);
+    int64_t chunk = (int64_t)CHUNK_TRIPS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
+    if (!pass->has_float_sum || size_range(extent).max <= 2 * chunk) {
+        run_range(pass, depth, totals, code_int(code, 0), end);
+        return;
+    }
+    LLVMValueRef first = loop_begin(code, code_int(code, 0), end, chunk);
+    Totals part = start_totals(pass, totals->lanes);
+    run_range(pass, depth, &part, first,
+              code_min(code, LLVMBuildAdd(code->builder, first, code_int(code, chunk), ""), end));
+    add_totals(pass, totals, &part);
+    loop_end(code);
+}
+
+static void add_member(Pass *pass, const Step *member) {
+    pass->members[pass->count++] = member;
+    pass->has_float_sum |= member->op == PRIM_add && dtype_is_float(member->dtype);
+    for (size_t i = 0; i < member->operand_count; i++)
+        PUSH(pass->kernel->arena, pass->terms, member->operands[i]);
+}
+
+void emit_reduction(Kernel *kernel, const Step *reduction) {
+    Evaluator *evaluator = kernel->evaluator;
+    Steps *steps = evaluator->steps;
+    Pass pass = {.kernel = kernel, .loops = reduction->loops, .lane_loop = NO_LOOP};
+    add_member(&pass, reduction);
+    for (size_t i = 0; i < steps->reductions.count && pass.count < MOST_IN_PASS; i++) {
+        const Step *other = steps->reductions.items[i];
+        if (other != reduction && share_pass(reduction, other) && !is_computed(kernel, other))
+            add_member(&pass, other);
+    }
+    emit_reductions_ahead(kernel, pass.terms, reduction->bound);
+
+    int result_lanes = lanes_in(kernel, reduction->counters).count;
+    if (result_lanes == 1) {
+        pass.lane_loop = reduction->lane_loop;
+        pass.width = choose_width(steps, pass.terms, pass.loops.items[pass.lane_loop], true);
+    }
+    Setting *outer = COPY_ARRAY(kernel->arena, Setting, evaluator->settings, steps->counters.count);
+    Totals totals = start_totals(&pass, result_lanes == 1 ? pass.width.lanes : result_lanes);
+    run_loop(&pass, 0, &totals);
+    FOR_EACH_COUNTER (counter, reduction->bound) {
+        evaluator->settings[counter] = outer[counter];
+        evaluator->settings[counter].time = ++evaluator->clock;
+    }
+    for (size_t i = 0; i < pass.count; i++) {
+        const Step *member = pass.members[i];
+        LLVMValueRef result =
+            fold_lanes(kernel->code, member, read_total(&pass, &totals, i), result_lanes);
+        memo_of(kernel, member)->value = result;
+        memo_of(kernel, member)->computed = valid_from_now(kernel);
+        publish_kept_rows(kernel, member);
+    }
+}
+
+static void find_ready(Steps *steps, Step *step, CounterSet unset, StepVector *ready) {
+    if (!step->height || step->mark == steps->mark)
+        return;
+    step->mark = steps->mark;
+    if (step->kind != STEP_REDUCTION) {
+        for (size_t i = 0; i < step->operand_count; i++)
+            find_ready(steps, step->operands[i], unset, ready);
+    } else if (!(step->counters & unset)) {
+        PUSH(steps->arena, *ready, step);
+    }
+}
+
+void emit_reductions_ahead(Kernel *kernel, StepVector roots, CounterSet unset) {
+    Steps *steps = kernel->evaluator->steps;
+    StepVector ready = {0};
+    steps->mark++;
+    for (size_t i = 0; i < roots.count; i++)
+        find_ready(steps, roots.items[i], unset, &ready);
+    for (size_t i = 0; i < ready.count; i++)
+        emit_step(kernel, ready.items[i]);
+}
