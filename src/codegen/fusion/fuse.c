@@ -334,7 +334,7 @@ static bool try_extra_output(Fuser *fuser, Node *node) {
         return false;
     if (!is_full)
         PUSH(fuser->arena, group->levels, level);
-    add_output(fuser, group, value, access->index);
+    add_group_output(fuser, group, value, access->index);
     inline_node(fuser, node, *access);
     return true;
 }
@@ -376,7 +376,7 @@ static bool try_epilogue(Fuser *fuser, Node *anchor) {
         if (!map_get(&reached, group->outputs.items[i].value))
             return false;
     if (is_read_elsewhere(&fuser->demands[value->id]))
-        add_output(fuser, group, value, access->index);
+        add_group_output(fuser, group, value, access->index);
     inline_anchor(fuser, anchor, group);
     return true;
 }
@@ -407,7 +407,7 @@ static void place_evaluable(Fuser *fuser, Node *node) {
     Demand *demand = &fuser->demands[value->id];
     for (size_t i = 0; i < demand->viewers.count; i++)
         if (!takes_as_buffer(demand->viewers.items[i], value))
-            add_member(fuser, demand->viewers.items[i], node);
+            add_group_member(fuser, demand->viewers.items[i], node);
     bool is_free = !node_weight(node) && !demand->loads && !demand->operations;
     if ((!demand->needs_buffer || is_free) && try_inline(fuser, node)) {
         if (!demand->needs_buffer)

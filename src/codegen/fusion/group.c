@@ -60,12 +60,12 @@ static void demand_access(Fuser *fuser, Value *value, Access access) {
     PUSH(fuser->arena, demand->accesses, access);
 }
 
-void add_member(Fuser *fuser, Group *group, Node *node) {
+void add_group_member(Fuser *fuser, Group *group, Node *node) {
     if (!group->members.count || group->members.items[group->members.count - 1] != node)
         PUSH(fuser->arena, group->members, node);
 }
 
-void add_output(Fuser *fuser, Group *group, Value *value, Index index) {
+void add_group_output(Fuser *fuser, Group *group, Value *value, Index index) {
     const Demand *demand = &fuser->demands[value->id];
     PUSH(fuser->arena, group->outputs, (GroupOutput){value, index});
     if (demand->needs_buffer && demand->first_buffer_use < group->first_use)
@@ -171,7 +171,7 @@ static void inline_index_map(Fuser *fuser, Node *node, Access access) {
 
 void inline_node(Fuser *fuser, Node *node, Access access) {
     Group *group = access.group;
-    add_member(fuser, group, node);
+    add_group_member(fuser, group, node);
     group->weight += node_weight(node) * access.copies;
     if (node_weight(node) && is_hoistable(node, access))
         access.context &= access_counters(access, node->outputs[0]);
@@ -205,7 +205,7 @@ static void demand_view(Fuser *fuser, Group *group, Value *operand) {
 void inline_anchor(Fuser *fuser, Node *anchor, Group *group) {
     static const Size origin[MAX_RANK];
     group->kind = GROUP_FIXED;
-    add_member(fuser, group, anchor);
+    add_group_member(fuser, group, anchor);
     for (size_t i = 0; i < anchor->input_count; i++) {
         Value *operand = anchor->inputs[i];
         OperandForm form = anchor_operand_form(anchor, i);
@@ -244,7 +244,7 @@ void start_group(Fuser *fuser, Node *node) {
     PUSH(fuser->arena, fuser->groups, group);
     if (is_anchor(node)) {
         for (size_t i = 0; i < node->output_count; i++)
-            add_output(fuser, group, node->outputs[i], (Index){0});
+            add_group_output(fuser, group, node->outputs[i], (Index){0});
         inline_anchor(fuser, node, group);
         return;
     }
@@ -255,12 +255,12 @@ void start_group(Fuser *fuser, Node *node) {
         group->kind = GROUP_FIXED;
     const Value *spanned = updates ? node->inputs[1] : node->outputs[0];
     Access access = span_shape(fuser, group, type_shape(spanned->type));
-    add_output(fuser, group, node->outputs[0], access.index);
+    add_group_output(fuser, group, node->outputs[0], access.index);
     if (group->kind == GROUP_LOOPS) {
         inline_node(fuser, node, access);
         return;
     }
-    add_member(fuser, group, node);
+    add_group_member(fuser, group, node);
     for (size_t i = updates; i < node->input_count; i++)
         demand_access(fuser, node->inputs[i], access);
     if (updates) {

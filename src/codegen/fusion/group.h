@@ -83,8 +83,8 @@ void inline_node(Fuser *fuser, Node *node, Access access);
 void inline_anchor(Fuser *fuser, Node *anchor, Group *group);
 /* Starts a group that ends in the node. */
 void start_group(Fuser *fuser, Node *node);
-void add_output(Fuser *fuser, Group *group, Value *value, Index index);
-void add_member(Fuser *fuser, Group *group, Node *node);
+void add_group_output(Fuser *fuser, Group *group, Value *value, Index index);
+void add_group_member(Fuser *fuser, Group *group, Node *node);
 
 /* The counters that the value at the access depends on. */
 CounterSet access_counters(Access access, const Value *value);
