@@ -69,6 +69,10 @@ static bool is_in_scope(const Node *node, const Block *block) {
     return block != NULL;
 }
 
+bool builder_sees(const Builder *builder, const Value *value) {
+    return block_contains(value_block(value), builder->block);
+}
+
 static bool is_same_node(const Node *node, Symbol op, Value *const *inputs, size_t input_count,
                          const Attribute *attributes, size_t attribute_count) {
     bool same = node->op == op && node->input_count == input_count &&

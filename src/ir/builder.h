@@ -17,6 +17,8 @@ typedef struct {
 /* Emits just before the node, with its debug info. */
 Builder builder_before(Node *node);
 Arena *builder_arena(const Builder *builder);
+/* Whether a value that was emitted earlier is in scope at the builder's place. */
+bool builder_sees(const Builder *builder, const Value *value);
 
 /* Any node, with no outputs yet. */
 Node *build_node(Builder *builder, Symbol op, Value *const *inputs, size_t input_count);

@@ -24,6 +24,8 @@ typedef struct {
     const atomic_int *cancel; /* or NULL */
     /* Unless NULL: gets the weight that the function writes, which is an ERROR_UNSUPPORTED. */
     Tensor **written_weight;
+    /* No interpreter stands behind this specialization, so a run-time check is better than none. */
+    bool is_ahead_of_time;
 } Call;
 
 typedef struct {

@@ -3,6 +3,11 @@
 
 def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "cat needs at least one tensor"
+    rows = prim.stacked(tensors)
+    if rows is not None:
+        assert rows.dim() > 1, "cat cannot join tensors of rank 0"
+        along = wrap_dim(dim, rows.dim() - 1)
+        return prim.copy(flatten(movedim(rows, 0, along), along, along + 1))
     dtype = prim.dtype(tensors[0])
     rank = 0
     for x in tensors:
@@ -35,6 +40,9 @@ def concatenate(tensors: List[Tensor], dim: int = 0) -> Tensor:
 
 def stack(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "stack needs at least one tensor"
+    rows = prim.stacked(tensors)
+    if rows is not None:
+        return prim.copy(movedim(rows, 0, dim))
     common = prim.shape(tensors[0])
     axis = wrap_dim(dim, len(common) + 1)
     layer = common[:axis] + [1] + common[axis:]

@@ -1,0 +1,394 @@
+/* Calls: choosing among an operator's natives and overloads, and running functions and closures. */
+#include <string.h>
+
+#include "support/memory.h"
+#include "transform/evaluator/evaluator.h"
+
+enum { INLINE_PARAMETERS = 16 };
+
+typedef struct {
+    VECTOR(const Native *) natives;
+    const Overload *overloads;
+    bool is_looked_up;
+} Operator;
+
+static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
+    Operator *entry = map_get_number(&evaluator->operators, op);
+    if (!entry) {
+        entry = NEW(evaluator->arena, Operator);
+        map_put_number(evaluator->arena, &evaluator->operators, op, entry);
+    }
+    return entry;
+}
+
+static Operator *find_operator(Evaluator *evaluator, Symbol op) {
+    static const Native *const tables[] = {number_natives, container_natives, string_natives,
+                                           tensor_natives, gradient_natives};
+    if (!evaluator->operators.count)
+        for (size_t i = 0; i < COUNT_OF(tables); i++)
+            for (const Native *native = tables[i]; native->name; native++) {
+                Operator *entry = operator_entry(evaluator, symbol_intern(native->name));
+                PUSH(evaluator->arena, entry->natives, native);
+            }
+    return operator_entry(evaluator, op);
+}
+
+const Overload *find_overloads(Evaluator *evaluator, Symbol op) {
+    Operator *entry = find_operator(evaluator, op);
+    if (!entry->is_looked_up)
+        entry->overloads = registry_find(evaluator->registry, op);
+    entry->is_looked_up = true;
+    return entry->overloads;
+}
+
+static bool letter_takes(char letter, Object object) {
+    switch (letter) {
+    case 'T':
+        return object.kind == OBJECT_TENSOR;
+    case 'I':
+        return is_integral(object);
+    case 'N':
+        return is_number(object);
+    case 'O':
+        return is_number(object) || object.kind == OBJECT_TENSOR;
+    case 'L':
+        return object.kind == OBJECT_LIST;
+    case 'Q':
+        return is_list_or_tuple(object);
+    case 'W':
+        return is_list_or_tuple(object) || object.kind == OBJECT_RANGE ||
+               object.kind == OBJECT_ZIP || object.kind == OBJECT_STRING;
+    case 'D':
+        return object.kind == OBJECT_DICT;
+    case 'S':
+        return object.kind == OBJECT_STRING;
+    case 'P':
+        return object.kind != OBJECT_TENSOR && object.kind != OBJECT_UNDEFINED;
+    default:
+        return letter == 'A';
+    }
+}
+
+static bool native_takes(const Native *native, const Arguments *arguments) {
+    const char *letter = native->signature;
+    for (size_t i = 0; i < arguments->count && *letter != '*'; i++)
+        if (!letter_takes(*letter++, arguments->items[i]))
+            return false;
+    return !*letter || *letter == '*';
+}
+
+static Object block_value(Evaluator *evaluator, const Block *block) {
+    const Node *end = block->end;
+    if (end->input_count <= 1)
+        return end->input_count ? *slot_of(evaluator, end->inputs[0]) : object_none();
+    Object tuple = make_sequence(evaluator, OBJECT_TUPLE, NULL, end->input_count);
+    for (size_t i = 0; i < end->input_count; i++)
+        tuple.sequence->state.items[i] = *slot_of(evaluator, end->inputs[i]);
+    return tuple;
+}
+
+/* Activations are reused, and do not live in the heap, so that they never move. */
+static Activation *acquire_activation(Evaluator *evaluator, const Function *function,
+                                      const Graph *graph) {
+    Activation *activation = map_get(&evaluator->idle_activations, graph);
+    if (activation) {
+        map_put(evaluator->arena, &evaluator->idle_activations, graph, activation->caller);
+        memset(activation->slots, 0, graph->value_count * sizeof(Object));
+    } else {
+        activation = NEW(evaluator->arena, Activation);
+        activation->slots = NEW_ARRAY(evaluator->arena, Object, graph->value_count);
+        activation->slot_count = graph->value_count;
+    }
+    activation->function = function;
+    activation->node = graph->body->end;
+    return activation;
+}
+
+static Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block) {
+    if (++evaluator->call_depth > MAX_CALL_DEPTH)
+        fail(ERROR_LIMIT, "calls are nested more than %d deep", MAX_CALL_DEPTH);
+    poll_cancellation(evaluator);
+    const DebugInfo *site = evaluator->builder.debug;
+    activation->caller = evaluator->activation;
+    activation->call_site = activation->caller ? site : NULL;
+    evaluator->activation = activation;
+    evaluate_block(evaluator, block);
+    Object result = block_value(evaluator, block);
+    evaluator->activation = activation->caller;
+    evaluator->builder.debug = site;
+    evaluator->call_depth--;
+    if (!activation->is_captured) {
+        activation->caller = map_get(&evaluator->idle_activations, block->graph);
+        map_put(evaluator->arena, &evaluator->idle_activations, block->graph, activation);
+    }
+    return result;
+}
+
+static Object default_value(Evaluator *evaluator, const Function *function,
+                            const Parameter *parameter) {
+    const Graph *graph = parameter->default_value;
+    if (parameter->variadic)
+        return make_sequence(evaluator, OBJECT_TUPLE, NULL, 0);
+    if (!graph)
+        return (Object){0};
+    evaluator->pins++;
+    Object value =
+        run_activation(evaluator, acquire_activation(evaluator, function, graph), graph->body);
+    evaluator->pins--;
+    return value;
+}
+
+Object invoke(Evaluator *evaluator, const Function *function, const Object *parameters) {
+    const Block *body = function->graph->body;
+    Activation *activation = acquire_activation(evaluator, function, function->graph);
+    for (size_t i = 0; i < function->parameter_count; i++)
+        activation->slots[body->parameters[i]->id] =
+            parameters[i].kind ? parameters[i]
+                               : default_value(evaluator, function, &function->parameters[i]);
+    return run_activation(evaluator, activation, body);
+}
+
+static Object *parameter_buffer(Evaluator *evaluator, const Function *function, Object *buffer) {
+    return function->parameter_count <= INLINE_PARAMETERS
+               ? buffer
+               : NEW_ARRAY(evaluator->heap, Object, function->parameter_count);
+}
+
+Object call_function(Evaluator *evaluator, const Function *function, const Arguments *arguments) {
+    Object buffer[INLINE_PARAMETERS];
+    Object *parameters = parameter_buffer(evaluator, function, buffer);
+    Text reason = {.arena = evaluator->heap};
+    if (!bind_arguments(evaluator, function, arguments, false, parameters, &reason))
+        fail(ERROR_INVALID, "cannot call '%s': %s", function->name, text_string(&reason));
+    return invoke(evaluator, function, parameters);
+}
+
+static Object call_closure(Evaluator *evaluator, const Callable *callable,
+                           const Arguments *arguments) {
+    const Node *node = callable->closure;
+    const Block *body = node->blocks[0];
+    size_t count = body->parameter_count;
+    size_t variadic = node_find(node, ATTR_axis) ? (size_t)node_int(node, ATTR_axis) : SIZE_MAX;
+    Parameter *declared = NEW_ARRAY(evaluator->heap, Parameter, count);
+    for (size_t i = 0; i < count; i++)
+        declared[i] =
+            (Parameter){.name = body->parameters[i]->name ? body->parameters[i]->name : "",
+                        .type = type_of_kind(TYPE_ANY),
+                        .default_value = i + node->input_count >= count ? node->graph : NULL,
+                        .keyword_only = i > variadic,
+                        .variadic = i == variadic};
+    Object *parameters = NEW_ARRAY(evaluator->heap, Object, count);
+    Text reason = {.arena = evaluator->heap};
+    Function signature = {.parameters = declared, .parameter_count = count};
+    if (!bind_arguments(evaluator, &signature, arguments, false, parameters, &reason))
+        fail(ERROR_INVALID, "cannot call the function: %s", text_string(&reason));
+    Activation *activation = acquire_activation(evaluator, callable->scope->function, node->graph);
+    memcpy(activation->slots, callable->scope->slots, node->graph->value_count * sizeof(Object));
+    for (size_t i = 0; i < count; i++)
+        activation->slots[body->parameters[i]->id] =
+            parameters[i].kind || !declared[i].default_value
+                ? parameters[i]
+                : activation->slots[node->inputs[i + node->input_count - count]->id];
+    return run_activation(evaluator, activation, body);
+}
+
+Object call_object(Evaluator *evaluator, Object callee, const Arguments *arguments) {
+    if (callee.kind == OBJECT_INSTANCE && evaluator->call) {
+        const char *name = arena_format(evaluator->heap, "%s.forward", callee.sequence->class_name);
+        const Function *forward = unit_find_function(evaluator->call->function->unit, name);
+        if (forward) {
+            Object *items = NEW_ARRAY(evaluator->heap, Object, arguments->count + 1);
+            for (size_t i = 0; i <= arguments->count; i++)
+                items[i] = i ? arguments->items[i - 1] : callee;
+            Arguments with_self = *arguments;
+            with_self.items = items;
+            with_self.count++;
+            return call_function(evaluator, forward, &with_self);
+        }
+    }
+    if (callee.kind != OBJECT_FUNCTION)
+        fail(ERROR_INVALID, "%s cannot be called", object_describe(evaluator, callee));
+    const Callable *callable = callee.callable;
+    if (callable->closure)
+        return call_closure(evaluator, callable, arguments);
+    return callable->function ? call_function(evaluator, callable->function, arguments)
+                              : call_operator(evaluator, callable->op, arguments);
+}
+
+static Object invoke_overload(Evaluator *evaluator, const Overload *overload, Object *parameters) {
+    const Function *function = overload->function;
+    if (!overload->kernel && !function->derivative)
+        return invoke(evaluator, function, parameters);
+    for (size_t i = 0; i < function->parameter_count; i++)
+        if (!parameters[i].kind)
+            parameters[i] = default_value(evaluator, function, &function->parameters[i]);
+    evaluator->pins++;
+    Object result = invoke_wrapped(evaluator, overload, parameters);
+    evaluator->pins--;
+    return result;
+}
+
+/* An ONNX operator means what its newest definition at or before the model's opset says. */
+static int64_t version_in_force(const Overload *overload, int64_t version) {
+    while (version && overload->next && overload->function->since_version > version)
+        overload = overload->next;
+    return overload->function->since_version;
+}
+
+static bool try_overloads(Evaluator *evaluator, const Overload *overloads,
+                          const Arguments *arguments, bool by_position, Object *result) {
+    for (const Overload *overload = overloads; overload; overload = overload->next) {
+        const Function *function = overload->function;
+        if (function->since_version > version_in_force(overloads, arguments->version))
+            continue;
+        if (function->since_version < version_in_force(overloads, arguments->version))
+            break;
+        Object buffer[INLINE_PARAMETERS];
+        Object *parameters = parameter_buffer(evaluator, function, buffer);
+        if (bind_arguments(evaluator, function, arguments, by_position, parameters, NULL)) {
+            *result = invoke_overload(evaluator, overload, parameters);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                         Object *result);
+
+static bool call_pinned(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                        Object *result) {
+    evaluator->pins++;
+    bool called = try_operator(evaluator, op, arguments, result);
+    evaluator->pins--;
+    return called;
+}
+
+static void store_result(Evaluator *evaluator, Object target, Object result) {
+    if (result.kind != OBJECT_TENSOR)
+        fail(ERROR_INVALID, "the result, %s, cannot be stored in place",
+             object_describe(evaluator, result));
+    DType from = tensor_type(result)->dtype;
+    DType to = tensor_type(target)->dtype;
+    if ((dtype_is_float(from) && !dtype_is_float(to)) || (to == DTYPE_BOOL && from != DTYPE_BOOL))
+        fail(ERROR_INVALID, "a result of dtype %s cannot be stored in place in %s",
+             dtype_name(from), object_describe(evaluator, target));
+    assign_tensor(evaluator, target,
+                  conform_tensor(evaluator, result, type_shape(tensor_type(target))));
+}
+
+/* `name_` is `name`, with the result written to the first argument. */
+static bool try_in_place(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                         Object *result) {
+    const char *name = symbol_text(op);
+    size_t length = strlen(name);
+    if (arguments->count == arguments->keyword_count || arguments->items[0].kind != OBJECT_TENSOR ||
+        length < 4 || name[length - 1] != '_' ||
+        (name[length - 2] == '_' && name[length - 3] != '_'))
+        return false;
+    Symbol plain = symbol_intern(arena_substring(evaluator->heap, name, length - 1));
+    Object target = arguments->items[0];
+    Object value;
+    if (!call_pinned(evaluator, plain, arguments, &value))
+        return false;
+    if (value.kind == OBJECT_TENSOR && value.tensor->storage == target.tensor->storage)
+        change_handle(evaluator, target, value.tensor->storage, value.tensor->step);
+    else
+        store_result(evaluator, target, value);
+    *result = target;
+    return true;
+}
+
+static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                         Object *result) {
+    size_t first = arguments->count - arguments->keyword_count;
+    for (size_t i = 0; i < arguments->keyword_count; i++) {
+        Object target = arguments->items[first + i];
+        if (strcmp(arguments->keywords[i], "out") != 0 ||
+            (target.kind != OBJECT_TENSOR && target.kind != OBJECT_NONE))
+            continue;
+        Arguments rest = *arguments;
+        Object *items = COPY_ARRAY(evaluator->heap, Object, rest.items, rest.count);
+        const char **keywords =
+            COPY_ARRAY(evaluator->heap, const char *, rest.keywords, rest.keyword_count);
+        items[first + i] = items[--rest.count];
+        keywords[i] = keywords[--rest.keyword_count];
+        rest.items = items;
+        rest.keywords = keywords;
+        if (!call_pinned(evaluator, op, &rest, result))
+            return false;
+        if (target.kind == OBJECT_TENSOR) {
+            store_result(evaluator, target, *result);
+            *result = target;
+        }
+        return true;
+    }
+    return false;
+}
+
+static bool has_named_tuple(const Arguments *arguments) {
+    for (size_t i = 0; i < arguments->count; i++)
+        if (arguments->items[i].kind == OBJECT_TUPLE && arguments->items[i].sequence->fields)
+            return true;
+    return false;
+}
+
+static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                         Object *result) {
+    const Operator *entry = find_operator(evaluator, op);
+    /* The library may give its named tuples another meaning than that of a tuple. */
+    if (entry->natives.count && has_named_tuple(arguments) &&
+        try_overloads(evaluator, find_overloads(evaluator, op), arguments, false, result))
+        return true;
+    for (size_t i = 0; i < entry->natives.count && !arguments->keyword_count; i++)
+        if (native_takes(entry->natives.items[i], arguments)) {
+            evaluator->pins++;
+            *result = entry->natives.items[i]->run(evaluator, arguments->items, arguments->count);
+            evaluator->pins--;
+            return true;
+        }
+    if (primitive_find(op)) {
+        *result = call_primitive(evaluator, op, arguments);
+        return true;
+    }
+    const Overload *overloads = find_overloads(evaluator, op);
+    return try_overloads(evaluator, overloads, arguments, false, result) ||
+           try_overloads(evaluator, overloads, arguments, true, result) ||
+           try_in_place(evaluator, op, arguments, result) ||
+           try_with_out(evaluator, op, arguments, result) ||
+           (symbol_is_in(op, "functional") &&
+            try_operator(evaluator, symbol_in("aten", symbol_name(op)), arguments, result));
+}
+
+/* The operand whose order in memory an elementwise result takes over, if it may not be the usual.
+ */
+static const Object *strided_operand(const Evaluator *evaluator, const Arguments *arguments) {
+    if (!evaluator->activation || evaluator->activation->function->is_library || arguments->version)
+        return NULL;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const Object *operand = &arguments->items[i];
+        if (operand->kind == OBJECT_TENSOR && tensor_type(*operand)->rank > 1)
+            return operand->tensor->step || operand->tensor->storage->strides ? operand : NULL;
+    }
+    return NULL;
+}
+
+Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    const Object *strided = strided_operand(evaluator, arguments);
+    uint64_t reshaping_count = evaluator->reshaping_count;
+    Object result;
+    if (!(strided ? call_pinned : try_operator)(evaluator, op, arguments, &result))
+        fail_to_match(evaluator, op, find_overloads(evaluator, op), arguments);
+    if (strided && result.kind == OBJECT_TENSOR && reshaping_count == evaluator->reshaping_count &&
+        strcmp(symbol_name(op), "contiguous") != 0 && strcmp(symbol_name(op), "reshape") != 0)
+        inherit_strides(evaluator, result, *strided);
+    return result;
+}
+
+Object call_named(Evaluator *evaluator, const char *op, const Object *items, size_t count) {
+    evaluator->pins++;
+    Object result =
+        call_operator(evaluator, symbol_intern(op), &(Arguments){.items = items, .count = count});
+    evaluator->pins--;
+    return result;
+}

@@ -1,0 +1,86 @@
+#include "transform/evaluator/evaluator.h"
+
+void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
+    evaluator->graph = graph;
+    evaluator->heap = graph->arena;
+    evaluator->builder.block = graph->body;
+    evaluator->builder.shared = &evaluator->shared_nodes;
+    evaluator->shared_nodes = evaluator->elements = evaluator->bound_values = (Map){0};
+    evaluator->notes = (__typeof__(evaluator->notes)){0};
+    evaluator->facts = (__typeof__(evaluator->facts)){0};
+    evaluator->raised = (Object){0};
+    evaluator->held_bytes = 0;
+}
+
+Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph) {
+    Evaluator *evaluator = NEW(arena, Evaluator);
+    evaluator->arena = arena;
+    evaluator->registry = registry;
+    evaluator->builder.tracks_gradients = true;
+    evaluator_use_graph(evaluator, graph);
+    Object zero = object_int(0);
+    Object roots[ROOT_COUNT] = {
+        [ROOT_GLOBALS] = make_sequence(evaluator, OBJECT_DICT, NULL, 0),
+        [ROOT_WEIGHTS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
+        [ROOT_TAPS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
+        [ROOT_LEAVES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
+        [ROOT_RANDOM] = make_sequence(evaluator, OBJECT_LIST, &zero, 1),
+    };
+    evaluator->roots = make_sequence(evaluator, OBJECT_TUPLE, roots, ROOT_COUNT);
+    return evaluator;
+}
+
+Evaluator *evaluator_for_graph(Arena *arena, Registry *registry, Graph *graph) {
+    Evaluator *evaluator = evaluator_create(arena, registry, graph);
+    /* The caller edits the graph between rules, which sharing could not follow. */
+    evaluator->builder.shared = NULL;
+    return evaluator;
+}
+
+Builder *evaluator_builder(Evaluator *evaluator) {
+    return &evaluator->builder;
+}
+
+void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context) {
+    Error *error = attempt(body, context);
+    if (error)
+        fail_with(debug_locate(error, evaluator->builder.debug));
+}
+
+bool is_in_library(const Evaluator *evaluator) {
+    return !evaluator->activation || evaluator->activation->function->is_library;
+}
+
+bool has_fallback(const Evaluator *evaluator) {
+    return evaluator->interpreter ? evaluator->speculation != NULL
+                                  : evaluator->call && !evaluator->call->is_ahead_of_time;
+}
+
+void poll_cancellation(const Evaluator *evaluator) {
+    if (evaluator->call && evaluator->call->cancel && atomic_load(evaluator->call->cancel))
+        fail(ERROR_CANCELLED, "the call was cancelled");
+}
+
+Object evaluate_call(Evaluator *evaluator) {
+    const Call *call = evaluator->call;
+    const Function *function = call->function;
+    evaluator->builder.debug = function->debug;
+    Object *parameters = NEW_ARRAY(evaluator->heap, Object, function->parameter_count);
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        parameters[i] = argument_object(evaluator, &call->arguments[i]);
+        if (function->parameters[i].type->kind == TYPE_FLOAT && is_integral(parameters[i]))
+            parameters[i] = as_float(evaluator, parameters[i]);
+    }
+    for (size_t i = 0; i < call->weight_count; i++)
+        sequence_append(evaluator, evaluator_root(evaluator, ROOT_WEIGHTS),
+                        argument_object(evaluator, &call->weights[i].argument));
+    for (size_t i = 0; i <= call->tap_count; i++)
+        sequence_append(evaluator, evaluator_root(evaluator, ROOT_TAPS), object_none());
+    Object result = invoke(evaluator, function, parameters);
+    evaluator->builder.debug = function->debug;
+    if (!call->tap_count)
+        return result;
+    SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
+    taps->items[0] = result;
+    return make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
+}

@@ -1,0 +1,205 @@
+/* Autograd inside a script. The graph that has been emitted so far is the tape. */
+#include "transform/evaluator/evaluator.h"
+
+void register_leaf(Evaluator *evaluator, Object tensor) {
+    if (tensor.tensor->grad)
+        return;
+    Object none = object_none();
+    tensor.tensor->grad = make_sequence(evaluator, OBJECT_LIST, &none, 1).sequence;
+    /* Not a change that a speculation undoes: a leaf that is out of scope is passed over. */
+    PUSH(evaluator->heap, evaluator_root(evaluator, ROOT_LEAVES).sequence->state, tensor);
+}
+
+NATIVE(requires_grad) {
+    return object_bool(tensor_requires_grad(arguments[0]));
+}
+
+NATIVE(set_requires_grad) {
+    Object tensor = arguments[0];
+    bool wanted = known_size(evaluator, truth(evaluator, arguments[1]));
+    if (wanted == tensor_requires_grad(tensor))
+        return tensor;
+    const Handle *view =
+        make_view(evaluator, tensor, wanted ? STEP_LEAF : STEP_DETACH, NULL, 0).tensor;
+    change_handle(evaluator, tensor, view->storage, view->step);
+    if (wanted)
+        register_leaf(evaluator, tensor);
+    return tensor;
+}
+
+NATIVE(grad_enabled) {
+    return object_bool(evaluator->builder.tracks_gradients);
+}
+
+NATIVE(grad_mode) {
+    Object mode = make_instance(evaluator, "grad_mode");
+    set_entry(evaluator, mode, object_string("grad_enabled"), arguments[0]);
+    return mode;
+}
+
+NATIVE(get_grad) {
+    const Sequence *cell = arguments[0].tensor->grad;
+    return cell ? cell->state.items[0] : object_none();
+}
+
+static void store_grad(Evaluator *evaluator, Object tensor, Object grad) {
+    register_leaf(evaluator, tensor);
+    change_sequence(evaluator, (Object){.kind = OBJECT_LIST, .sequence = tensor.tensor->grad})
+        ->items[0] = grad;
+}
+
+NATIVE(set_grad) {
+    store_grad(evaluator, arguments[0], arguments[1]);
+    return object_none();
+}
+
+typedef struct {
+    Evaluator *evaluator;
+    ValueVector values;
+    Map seen;
+} Ancestry;
+
+static void add_ancestor(void *context, Value *value) {
+    Ancestry *ancestry = context;
+    if (!value->requires_grad || map_get(&ancestry->seen, value))
+        return;
+    map_put(ancestry->evaluator->heap, &ancestry->seen, value, value);
+    PUSH(ancestry->evaluator->heap, ancestry->values, value);
+}
+
+static Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs) {
+    Ancestry ancestry = {.evaluator = evaluator};
+    for (size_t i = 0; i < outputs.count; i++)
+        add_ancestor(&ancestry, outputs.items[i]);
+    for (size_t i = 0; i < ancestry.values.count; i++) {
+        const Node *node = ancestry.values.items[i]->node;
+        if (node && node->op != PRIM_leaf)
+            node_visit_operands(node, add_ancestor, &ancestry);
+    }
+    return ancestry;
+}
+
+/* The body of a native loop holds one trip, so a gradient cannot go back through earlier ones. */
+static void require_one_trip(Evaluator *evaluator, const Ancestry *ancestry, ValueVector inputs,
+                             ObjectVector sources) {
+    for (size_t i = 0; i < ancestry->values.count; i++) {
+        const Value *carried = ancestry->values.items[i];
+        if (carried->node || !carried->block->owner)
+            continue;
+        bool may_go_back = false;
+        for (size_t j = 0; j < sources.count; j++)
+            may_go_back |= sources.items[j].tensor->birth < note_of(evaluator, carried)->birth;
+        for (size_t j = 0; j < inputs.count && !note_of(evaluator, carried)->is_leaf; j++)
+            may_go_back |= inputs.items[j]->block == carried->block && inputs.items[j] != carried;
+        if (may_go_back)
+            fail(ERROR_DYNAMIC, "this gradient may go back through earlier trips of the loop");
+    }
+}
+
+static ValueVector values_of(Evaluator *evaluator, Object tensors) {
+    ObjectVector items = items_of(evaluator, tensors);
+    ValueVector values = {0};
+    for (size_t i = 0; i < items.count; i++)
+        PUSH(evaluator->heap, values, natural_value(evaluator, items.items[i]));
+    return values;
+}
+
+/* A leaf has had one value for each content of its storage, and its gradient is the sum of theirs.
+ */
+static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ancestry *ancestry,
+                                 ValueVector *values) {
+    const Step *step = tensor.tensor->step;
+    if (!step || step->kind != STEP_LEAF) {
+        PUSH(evaluator->heap, *values, read_tensor(evaluator, tensor));
+        return;
+    }
+    for (const Reading *reading = step->readings; reading; reading = reading->older)
+        if (map_get(&ancestry->seen, reading->value))
+            PUSH(evaluator->heap, *values, reading->value);
+}
+
+/* One gradient, or None, for each of the sources. `arguments` starts with outputs and seeds. */
+static Object find_gradients(Evaluator *evaluator, const Object *arguments, ObjectVector sources,
+                             Object create_graph) {
+    Builder *builder = &evaluator->builder;
+    ValueVector outputs = values_of(evaluator, arguments[0]);
+    ValueVector seeds = values_of(evaluator, arguments[1]);
+    for (size_t i = 0; i < outputs.count; i++)
+        if (seeds.count != outputs.count ||
+            !type_equal(seeds.items[i]->type, outputs.items[i]->type))
+            fail(ERROR_INVALID, "each output needs a gradient of its own type");
+    Ancestry ancestry = ancestry_of(evaluator, outputs);
+    ValueVector inputs = {0};
+    size_t *ends = NEW_ARRAY(evaluator->heap, size_t, sources.count);
+    for (size_t i = 0; i < sources.count; i++) {
+        if (sources.items[i].kind != OBJECT_TENSOR)
+            fail(ERROR_INVALID, "%s has no gradient", object_describe(evaluator, sources.items[i]));
+        add_values_of_source(evaluator, sources.items[i], &ancestry, &inputs);
+        ends[i] = inputs.count;
+    }
+    require_one_trip(evaluator, &ancestry, inputs, sources);
+
+    Builder saved = *builder;
+    builder->tracks_gradients = known_size(evaluator, truth(evaluator, create_graph));
+    builder->shared = NULL;
+    Value **found = NEW_ARRAY(evaluator->heap, Value *, inputs.count);
+    pull_back(evaluator, outputs.items, seeds.items, outputs.count, inputs.items, inputs.count,
+              found);
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, sources.count);
+    for (size_t i = 0, next = 0; i < sources.count; i++) {
+        Value *sum = NULL;
+        for (; next < ends[i]; next++)
+            sum = sum && found[next] ? build_binary(builder, PRIM_add, sum, found[next])
+                  : sum              ? sum
+                                     : found[next];
+        list.sequence->state.items[i] = sum ? make_copy(evaluator, sum) : object_none();
+    }
+    *builder = saved;
+    return list;
+}
+
+NATIVE(gradients) {
+    return find_gradients(evaluator, arguments, items_of(evaluator, arguments[2]), arguments[3]);
+}
+
+NATIVE(backward) {
+    Builder *builder = &evaluator->builder;
+    const SequenceState *all = &evaluator_root(evaluator, ROOT_LEAVES).sequence->state;
+    ObjectVector leaves = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const Handle *leaf = all->items[i].tensor;
+        if (tensor_requires_grad(all->items[i]) &&
+            builder_sees(builder, leaf->storage->state.content))
+            PUSH(evaluator->heap, leaves, all->items[i]);
+    }
+    const Object *found =
+        find_gradients(evaluator, arguments, leaves, arguments[2]).sequence->state.items;
+    bool tracks = builder->tracks_gradients;
+    builder->tracks_gradients = known_size(evaluator, truth(evaluator, arguments[2]));
+    for (size_t i = 0; i < leaves.count; i++) {
+        Object held = get_grad(evaluator, &leaves.items[i], 1);
+        if (found[i].kind == OBJECT_NONE)
+            continue;
+        Object sum = held.kind == OBJECT_NONE
+                         ? found[i]
+                         : apply_elementwise(evaluator, PRIM_add, (Object[]){held, found[i]}, 2);
+        if (held.kind == OBJECT_TENSOR && !builder->tracks_gradients)
+            assign_tensor(evaluator, held, sum);
+        else
+            store_grad(evaluator, leaves.items[i], sum);
+    }
+    builder->tracks_gradients = tracks;
+    return object_none();
+}
+
+const Native gradient_natives[] = {
+    {"prim::requires_grad", "T", requires_grad},
+    {"prim::set_requires_grad", "TI", set_requires_grad},
+    {"prim::grad_enabled", "", grad_enabled},
+    {"prim::grad_mode", "I", grad_mode},
+    {"prim::grad", "T", get_grad},
+    {"prim::set_grad", "TA", set_grad},
+    {"prim::gradients", "QQQI", gradients},
+    {"prim::backward", "QQI", backward},
+    {0},
+};

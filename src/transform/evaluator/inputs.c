@@ -1,0 +1,57 @@
+/* The tensors that a call is given, and whether it has written them. */
+#include "transform/evaluator/evaluator.h"
+
+static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
+    Tensor *data = datum->tensor;
+    if (datum->is_weight || !evaluator->interpreter)
+        return build_constant(&evaluator->builder, data);
+    Size sizes[MAX_RANK];
+    for (int i = 0; i < data->rank; i++)
+        sizes[i] = size_constant(data->sizes[i]);
+    Value *value = block_add_parameter(
+        evaluator->graph->body, type_tensor(evaluator->heap, data->dtype, data->rank, sizes));
+    value->requires_grad = datum->requires_grad;
+    note_data(evaluator, value, tensor_retain(data));
+    return value;
+}
+
+static Object input_object(Evaluator *evaluator, const Datum *datum, void *context) {
+    (void)context;
+    Value *value = datum->type ? evaluator->graph->body->parameters[datum->slot] : NULL;
+    if (value && datum->kind != DATUM_TENSOR)
+        return placeholder_object(evaluator, datum, value);
+    const void *key = value ? (const void *)value : datum->tensor;
+    const Object *known = map_get(&evaluator->inputs_by_source, key);
+    if (known)
+        return *known;
+    Input input = {.original = value ? value : value_of_data(evaluator, datum),
+                   .data = value ? NULL : datum->tensor,
+                   .is_weight = datum->is_weight && !value};
+    Object tensor = make_tensor(evaluator, input.original);
+    input.storage = tensor.tensor->storage;
+    if (input.original->requires_grad)
+        register_leaf(evaluator, tensor);
+    PUSH(evaluator->arena, evaluator->inputs, input);
+    map_put(evaluator->arena, &evaluator->inputs_by_source, key,
+            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
+    return tensor;
+}
+
+Object argument_object(Evaluator *evaluator, const Datum *datum) {
+    return object_from_datum(evaluator, datum, input_object, NULL);
+}
+
+bool input_is_written(Evaluator *evaluator, const Input *input) {
+    if (input->storage->state.is_stale)
+        fail(ERROR_DYNAMIC, "whether an argument is written in place depends on data");
+    if (!input->was_written && input->storage->state.content == input->original)
+        return false;
+    if (input->is_weight) {
+        if (evaluator->call->written_weight)
+            *evaluator->call->written_weight = input->data;
+        fail(ERROR_UNSUPPORTED, "the function writes one of the model's weights");
+    }
+    if (input->data && !evaluator->interpreter)
+        fail(ERROR_DYNAMIC, "the function writes an argument whose value decides a size");
+    return true;
+}

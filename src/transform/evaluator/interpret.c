@@ -1,0 +1,85 @@
+/* The evaluator as the interpreter: values in, values out. */
+#include "transform/evaluator/evaluator.h"
+
+typedef struct {
+    Evaluator *evaluator;
+    Interpretation *out;
+    Map borrowed_buffers;
+} Session;
+
+/* The data of a computed value, in memory that nothing else can change. */
+static Tensor *own_data(Session *session, Value *value) {
+    Evaluator *evaluator = session->evaluator;
+    Tensor *data = try_compute(evaluator, value);
+    bool is_shared = map_get(&session->borrowed_buffers, data->buffer) ||
+                     !tensor_is_contiguous(data) || atomic_load(&data->references) > 1 ||
+                     atomic_load(&data->buffer->references) > 1 || value_op(value) == PRIM_constant;
+    map_put(evaluator->arena, &session->borrowed_buffers, data->buffer, data);
+    return tensor_give(evaluator->arena, is_shared ? tensor_clone(data) : tensor_retain(data));
+}
+
+static void fill_result(Session *session, Datum *datum, Value *const *values) {
+    if (datum->type) {
+        datum->tensor = own_data(session, values[datum->slot]);
+        datum->type = NULL;
+    }
+    for (size_t i = 0; i < datum->count; i++)
+        fill_result(session, &datum->items[i], values);
+}
+
+static bool has_gradients(const Block *body) {
+    for (size_t i = 0; i < body->parameter_count; i++)
+        if (body->parameters[i]->requires_grad)
+            return true;
+    return false;
+}
+
+static void run_call(void *context) {
+    Session *session = context;
+    Evaluator *evaluator = session->evaluator;
+    Interpretation *out = session->out;
+    Arena *arena = evaluator->arena;
+    ValueVector values = {0};
+    out->result = datum_from_object(evaluator, arena, evaluate_call(evaluator), &values);
+    size_t result_count = values.count;
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        const Input *input = &evaluator->inputs.items[i];
+        map_put(arena, &session->borrowed_buffers, input->data->buffer, input->data);
+        if (!input_is_written(evaluator, input))
+            continue;
+        PUSH(arena, out->written, input->data);
+        PUSH(arena, values, input->storage->state.content);
+    }
+    compute_all(evaluator, values.items, values.count, NULL);
+    fill_result(session, &out->result, values.items);
+    /* A new content may be a view of another argument, so all are read before any is written. */
+    Tensor **contents = NEW_ARRAY(arena, Tensor *, out->written.count);
+    for (size_t i = 0; i < out->written.count; i++)
+        contents[i] = own_data(session, values.items[result_count + i]);
+    for (size_t i = 0; i < out->written.count; i++)
+        tensor_copy(out->written.items[i], contents[i]);
+    if (!has_gradients(evaluator->graph->body))
+        return;
+    out->trace = evaluator->graph;
+    for (size_t i = 0; i < result_count; i++)
+        block_add_result(out->trace->body, values.items[i]);
+}
+
+static void release_generation(void *generation) {
+    arena_destroy(*(Arena **)generation);
+}
+
+void interpret(Arena *arena, const Call *call, const Interpreter *interpreter,
+               Interpretation *out) {
+    *out = (Interpretation){0};
+    Arena **generation = NEW(arena, Arena *);
+    arena_defer(arena, release_generation, (void *)generation);
+    *generation = arena_create();
+    Session session = {.evaluator =
+                           evaluator_create(arena, call->registry, graph_create(*generation)),
+                       .out = out};
+    session.evaluator->call = call;
+    session.evaluator->interpreter = interpreter;
+    session.evaluator->generation = generation;
+    evaluate_located(session.evaluator, run_call, &session);
+}

@@ -1,0 +1,347 @@
+/* Finds the pattern that fits the objects of both paths. */
+#include <string.h>
+
+#include "transform/evaluator/joint.h"
+
+Joint joint_create(Evaluator *evaluator, size_t root_count) {
+    return (Joint){.evaluator = evaluator,
+                   .roots = NEW_ARRAY(evaluator->heap, Pattern, root_count),
+                   .root_count = root_count,
+                   .block = evaluator->builder.block,
+                   .serial = ++evaluator->clock,
+                   .variable_count = evaluator->graph->variables.count};
+}
+
+void joint_add_cells(Joint *joint, const Speculation *speculation) {
+    Arena *heap = joint->evaluator->heap;
+    for (size_t i = 0; i < speculation->changes.count; i++) {
+        Object object = speculation->changes.items[i].object;
+        bool is_storage = object.kind == OBJECT_STORAGE;
+        const void *target = is_storage ? (const void *)object.storage : object.sequence;
+        /* A write also marks what an abandoned attempt made. */
+        uint32_t birth = is_storage ? object.storage->birth : object.sequence->birth;
+        if (birth >= joint->serial || map_get(&joint->cells_by_target, target))
+            continue;
+        Cell *cell = NEW(heap, Cell);
+        cell->object = object;
+        PUSH(heap, joint->cells, cell);
+        map_put(heap, &joint->cells_by_target, target, cell);
+        joint->changed = true;
+    }
+}
+
+typedef struct {
+    size_t variable_count;
+    bool is_outer;
+} Scope;
+
+static void note_variable(void *context, const Atom *atom) {
+    Scope *scope = context;
+    scope->is_outer &= atom->variable < scope->variable_count;
+}
+
+static bool size_is_outer(const Joint *joint, Size size) {
+    Scope scope = {joint->variable_count, true};
+    size_visit_variables(size, note_variable, &scope);
+    return scope.is_outer;
+}
+
+static bool value_is_outer(const Joint *joint, const Value *value) {
+    return block_contains(value_block(value), joint->block);
+}
+
+static bool is_outer(const Joint *joint, Object object) {
+    switch (object.kind) {
+    case OBJECT_NONE:
+        return true;
+    case OBJECT_BOOL:
+    case OBJECT_INT:
+        return size_is_outer(joint, object.size);
+    case OBJECT_FLOAT:
+        return !object.value || value_is_outer(joint, object.value);
+    case OBJECT_STRING:
+        return !object.details || object.details->birth < joint->serial;
+    case OBJECT_TENSOR:
+        return object.tensor->birth < joint->serial;
+    case OBJECT_FUNCTION:
+        return object.callable->birth < joint->serial;
+    default:
+        return object.sequence->birth < joint->serial;
+    }
+}
+
+static bool is_first_path(const Joint *joint) {
+    return size_is(joint->trip, 0);
+}
+
+static _Noreturn void fail_to_join(const Joint *joint, const char *one, const char *other) {
+    fail(ERROR_DYNAMIC,
+         joint->is_loop ? "a variable is %s on one trip of this loop and %s on another"
+                        : "a value is %s on one side of this branch and %s on the other",
+         one, other);
+}
+
+static const char *describe_pattern(const Joint *joint, const Pattern *pattern) {
+    return pattern->kind == PATTERN_TENSOR ? type_string(joint->evaluator->heap, pattern->type)
+                                           : object_describe(joint->evaluator, pattern->object);
+}
+
+static void raise_flag(Joint *joint, bool *flag, bool value) {
+    joint->changed |= value && !*flag;
+    *flag |= value;
+}
+
+/* What the pattern knew of the other path is learnt again, since it has changed. */
+static void reopen(Joint *joint, Pattern *pattern, PatternKind kind, Object model) {
+    *pattern = (Pattern){.kind = kind,
+                         .object = model,
+                         .is_read_only = pattern->is_read_only,
+                         .is_stale = pattern->is_stale,
+                         .knows_length = pattern->knows_length,
+                         .length = pattern->length};
+    joint->changed = true;
+}
+
+static bool try_affine(Joint *joint, Pattern *pattern, Object number) {
+    Arena *heap = joint->evaluator->heap;
+    Object known = pattern->object;
+    if (!is_integral(number) || number.kind != known.kind)
+        return false;
+    if (pattern->kind == PATTERN_AFFINE)
+        return size_equal(number.size,
+                          size_add(heap, known.size, size_mul(heap, pattern->stride, joint->trip)));
+    if (pattern->kind != PATTERN_SAME || !is_outer(joint, number) ||
+        (joint->is_loop && number.kind == OBJECT_BOOL))
+        return false;
+    reopen(joint, pattern, PATTERN_AFFINE, is_first_path(joint) ? number : known);
+    pattern->stride =
+        size_sub(heap, is_first_path(joint) ? known.size : number.size, pattern->object.size);
+    return true;
+}
+
+static void widen_number(Joint *joint, Pattern *pattern, Object number) {
+    if (try_affine(joint, pattern, number))
+        return;
+    Range range = is_integral(number) ? size_range(number.size) : (Range){0, 0};
+    if (pattern->kind != PATTERN_NUMBER) {
+        reopen(joint, pattern, PATTERN_NUMBER, (Object){.kind = number.kind});
+        pattern->range = range;
+    }
+    Range *known = &pattern->range;
+    joint->changed |=
+        number.kind > pattern->object.kind || range.min < known->min || range.max > known->max;
+    pattern->object.kind = number.kind > pattern->object.kind ? number.kind : pattern->object.kind;
+    bool leaps = joint->is_loop && !is_first_path(joint) && pattern->object.kind != OBJECT_BOOL;
+    if (range.min < known->min)
+        known->min = !leaps ? range.min : range.min >= 0 ? 0 : INT64_MIN;
+    if (range.max > known->max)
+        known->max = leaps ? INT64_MAX : range.max;
+}
+
+static void widen_type(Joint *joint, Pattern *pattern, const Type *type) {
+    Arena *heap = joint->evaluator->heap;
+    for (int i = 0; i < type->rank; i++)
+        if (!size_is_outer(joint, type->sizes[i]))
+            fail(ERROR_DYNAMIC, "a tensor whose size is found inside this %s is used after it",
+                 joint->is_loop ? "loop" : "branch");
+    if (pattern->type && !type_equal(pattern->type, type))
+        fail_to_join(joint, type_string(heap, pattern->type), type_string(heap, type));
+    pattern->type = type;
+}
+
+static void add_source(Joint *joint, Pattern *pattern, Object source) {
+    bool is_storage = source.kind == OBJECT_STORAGE;
+    const void *target = is_storage ? (const void *)source.storage : source.sequence;
+    if ((is_storage ? source.storage->birth : source.sequence->birth) >= joint->serial)
+        return;
+    pattern->is_inherited |= !is_first_path(joint);
+    if (map_get(&pattern->is_source, target))
+        return;
+    map_put(joint->evaluator->heap, &pattern->is_source, target, target);
+    PUSH(joint->evaluator->heap, pattern->sources, source);
+    joint->changed = true;
+}
+
+static void add_storage_sources(Joint *joint, Pattern *pattern, Storage *storage) {
+    add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = storage});
+    for (size_t i = 0; i < storage->peers.count; i++)
+        add_source(joint, pattern,
+                   (Object){.kind = OBJECT_STORAGE, .storage = storage->peers.items[i]});
+}
+
+static bool may_share(const Storage *a, const Storage *b) {
+    for (size_t i = 0; i < a->peers.count; i++)
+        if (a->peers.items[i] == b)
+            return true;
+    return a == b;
+}
+
+static void add_twins(Joint *joint, Pattern *first, Pattern *second) {
+    for (size_t i = 0; i < joint->twins.count; i++)
+        if (joint->twins.items[i].first == first && joint->twins.items[i].second == second)
+            return;
+    PUSH(joint->evaluator->heap, joint->twins, (Twins){first, second});
+    joint->changed = true;
+}
+
+static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
+    if (pattern->kind != PATTERN_TENSOR)
+        reopen(joint, pattern, PATTERN_TENSOR, tensor);
+    Storage *storage = tensor.tensor->storage;
+    const Sequence *grad = tensor.tensor->grad;
+    if (storage->state.is_stale)
+        fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
+    if (grad && grad->state.items[0].kind != OBJECT_NONE)
+        fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
+    widen_type(joint, pattern, tensor_type(tensor));
+    raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(tensor));
+    raise_flag(joint, &pattern->is_read_only, storage->state.is_read_only);
+    raise_flag(joint, &pattern->was_leaf, grad);
+    raise_flag(joint, &pattern->was_interior, !grad && tensor_requires_grad(tensor));
+    add_storage_sources(joint, pattern, storage);
+    for (size_t i = 0; i < joint->sightings.count; i++)
+        if (may_share(storage, joint->sightings.items[i].storage))
+            add_twins(joint, joint->sightings.items[i].pattern, pattern);
+    PUSH(joint->evaluator->heap, joint->sightings, (Sighting){pattern, storage});
+}
+
+static void widen(Joint *joint, Pattern *pattern, Object object, int depth);
+
+static void widen_row_type(Joint *joint, Pattern *pattern, const SequenceState *list) {
+    Evaluator *evaluator = joint->evaluator;
+    ObjectKind kind = list->rows ? list->row_kind : list->items[0].kind;
+    if (pattern->row_kind && pattern->row_kind != kind)
+        fail_to_join(joint, "a list of one type", "a list of another");
+    pattern->row_kind = kind;
+    const Type *rows = list->rows ? list->rows->type : NULL;
+    widen_type(joint, pattern,
+               rows ? type_tensor(evaluator->heap, rows->dtype, rows->rank - 1, rows->sizes + 1)
+                    : row_type(evaluator, list->items, list->count));
+    raise_flag(joint, &pattern->requires_grad, rows && list->rows->requires_grad);
+    for (size_t i = 0; kind == OBJECT_TENSOR && i < list->count; i++) {
+        Storage *storage = list->items[i].tensor->storage;
+        raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(list->items[i]));
+        add_storage_sources(joint, pattern, storage);
+        if (storage->birth >= joint->serial)
+            raise_flag(joint, &storage->state.is_read_only, true);
+    }
+}
+
+static void widen_rows(Joint *joint, Pattern *pattern, const SequenceState *list) {
+    Arena *heap = joint->evaluator->heap;
+    if (list->rows || list->count)
+        widen_row_type(joint, pattern, list);
+    widen(joint, pattern->items, object_size(list_length(list)), 0);
+    if (joint->is_loop && !is_first_path(joint)) {
+        int64_t growth = pattern->knows_length
+                             ? size_range(size_sub(heap, list_length(list), pattern->length)).max
+                             : 1;
+        if (pattern->items->kind == PATTERN_NUMBER && growth > MAX_LIST_LENGTH)
+            fail(ERROR_DYNAMIC, "a list grows by an unknown number of items in this loop");
+        if (pattern->items->kind == PATTERN_NUMBER && growth > pattern->growth) {
+            pattern->growth = growth;
+            joint->changed = true;
+        }
+        return;
+    }
+    Size capacity = list->rows ? list->rows->type->sizes[0] : list_length(list);
+    if (!size_is_outer(joint, capacity))
+        fail(ERROR_DYNAMIC, "a list grows by an unknown number of items in this branch");
+    pattern->is_reserved |= list->is_reserved;
+    pattern->capacity = joint->is_loop || size_is(pattern->capacity, 0) || list->is_reserved
+                            ? capacity
+                            : size_max(heap, pattern->capacity, capacity);
+}
+
+static bool same_class(const Sequence *a, const Sequence *b) {
+    return a->class_name && b->class_name ? !strcmp(a->class_name, b->class_name)
+                                          : a->class_name == b->class_name;
+}
+
+static void widen_sequence(Joint *joint, Pattern *pattern, Object object, int depth) {
+    Arena *heap = joint->evaluator->heap;
+    const SequenceState *state = &object.sequence->state;
+    if (depth > MAX_NESTING)
+        fail(ERROR_DYNAMIC, "a list that depends on data is nested more than %d deep", MAX_NESTING);
+    if (pattern->kind != PATTERN_ITEMS && pattern->kind != PATTERN_ROWS) {
+        reopen(joint, pattern, PATTERN_ITEMS, object);
+        pattern->count = state->count;
+        pattern->items = NEW_ARRAY(heap, Pattern, state->count);
+    }
+    bool fits = pattern->kind == PATTERN_ROWS || (!state->rows && pattern->count == state->count);
+    if (!same_class(pattern->object.sequence, object.sequence) ||
+        (!fits && object.kind != OBJECT_LIST))
+        fail_to_join(joint, describe_pattern(joint, pattern),
+                     object_describe(joint->evaluator, object));
+    if (!fits) {
+        reopen(joint, pattern, PATTERN_ROWS, object);
+        pattern->items = NEW(heap, Pattern);
+        pattern->growth = 1;
+    }
+    if (pattern->kind == PATTERN_ROWS)
+        widen_rows(joint, pattern, state);
+    for (size_t i = 0; pattern->kind == PATTERN_ITEMS && i < state->count; i++) {
+        bool is_key = (object.kind == OBJECT_DICT || object.kind == OBJECT_INSTANCE) && i % 2 == 0;
+        widen(joint, &pattern->items[i], state->items[i], depth + 1);
+        if (is_key && pattern->items[i].kind != PATTERN_SAME)
+            fail(ERROR_DYNAMIC, "the keys of a dict depend on data");
+    }
+}
+
+static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
+    if (object.kind == OBJECT_UNDEFINED ||
+        (pattern->kind == PATTERN_SAME && object_same(pattern->object, object)))
+        return;
+    if (pattern->kind == PATTERN_EMPTY && is_outer(joint, object)) {
+        reopen(joint, pattern, PATTERN_SAME, object);
+        return;
+    }
+    bool is_alike = pattern->kind == PATTERN_EMPTY || pattern->object.kind == object.kind ||
+                    (is_number(pattern->object) && is_number(object));
+    if (is_alike && is_number(object)) {
+        widen_number(joint, pattern, object);
+    } else if (is_alike && object.kind == OBJECT_TENSOR) {
+        widen_tensor(joint, pattern, object);
+    } else if (is_alike && has_sequence(object)) {
+        widen_sequence(joint, pattern, object, depth);
+        if (object.kind != OBJECT_TUPLE && object.kind != OBJECT_RANGE)
+            add_source(joint, pattern, object);
+    } else {
+        fail_to_join(joint, describe_pattern(joint, pattern),
+                     arena_format(joint->evaluator->heap, "%s%s", is_alike ? "another " : "",
+                                  object_describe(joint->evaluator, object)));
+    }
+}
+
+static void widen_storage(Joint *joint, Pattern *pattern, const StorageState *state) {
+    raise_flag(joint, &pattern->is_stale, state->is_stale);
+    raise_flag(joint, &pattern->is_read_only, state->is_read_only);
+    if (pattern->kind == PATTERN_EMPTY || pattern->content == state->content) {
+        joint->changed |= pattern->kind == PATTERN_EMPTY;
+        pattern->kind = PATTERN_SAME;
+        pattern->content = state->content;
+        return;
+    }
+    if (pattern->kind != PATTERN_TENSOR) {
+        bool required = pattern->content->requires_grad;
+        reopen(joint, pattern, PATTERN_TENSOR, (Object){0});
+        pattern->requires_grad = required;
+    }
+    widen_type(joint, pattern, state->content->type);
+    raise_flag(joint, &pattern->requires_grad, state->content->requires_grad);
+}
+
+void joint_widen(Joint *joint, const Object *roots) {
+    joint->sightings.count = 0;
+    for (size_t i = 0; i < joint->root_count; i++)
+        widen(joint, &joint->roots[i], roots[i], 0);
+    for (size_t i = 0; i < joint->cells.count; i++) {
+        Cell *cell = joint->cells.items[i];
+        if (cell->object.kind == OBJECT_STORAGE) {
+            widen_storage(joint, &cell->pattern, &cell->object.storage->state);
+            continue;
+        }
+        widen_sequence(joint, &cell->pattern, cell->object, 0);
+        raise_flag(joint, &cell->pattern.is_read_only, cell->object.sequence->state.is_frozen);
+    }
+}

@@ -1,0 +1,186 @@
+/* Making, comparing and describing objects. */
+#include <string.h>
+
+#include "transform/evaluator/evaluator.h"
+
+enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
+
+Object make_sequence(Evaluator *evaluator, ObjectKind kind, const Object *items, size_t count) {
+    if (count > MAX_LIST_LENGTH)
+        fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
+    Sequence *sequence = NEW(evaluator->heap, Sequence);
+    sequence->birth = evaluator->clock;
+    sequence->state.items = items ? COPY_ARRAY(evaluator->heap, Object, items, count)
+                                  : NEW_ARRAY(evaluator->heap, Object, count);
+    sequence->state.count = sequence->state.capacity = count;
+    return (Object){.kind = kind, .sequence = sequence};
+}
+
+Object make_size_list(Evaluator *evaluator, SizeList sizes) {
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, sizes.count);
+    for (size_t i = 0; i < sizes.count; i++)
+        list.sequence->state.items[i] = object_size(sizes.items[i]);
+    return list;
+}
+
+Object make_instance(Evaluator *evaluator, const char *class_name) {
+    Object instance = make_sequence(evaluator, OBJECT_INSTANCE, NULL, 0);
+    instance.sequence->class_name = class_name;
+    return instance;
+}
+
+void sequence_append(Evaluator *evaluator, Object sequence, Object item) {
+    SequenceState *state = change_sequence(evaluator, sequence);
+    if (state->count >= MAX_LIST_LENGTH)
+        fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
+    if (state->rows)
+        append_row(evaluator, state, item);
+    else
+        PUSH(evaluator->heap, *state, item);
+}
+
+Object *find_entry(Evaluator *evaluator, Object container, Object key) {
+    SequenceState *state = &container.sequence->state;
+    for (size_t i = 0; i < state->count; i += 2) {
+        Object candidate = state->items[i];
+        if (key.kind == OBJECT_TENSOR
+                ? object_same(candidate, key)
+                : known_size(evaluator, objects_equal(evaluator, candidate, key)))
+            return &state->items[i + 1];
+    }
+    return NULL;
+}
+
+void set_entry(Evaluator *evaluator, Object container, Object key, Object value) {
+    change_sequence(evaluator, container);
+    Object *entry = find_entry(evaluator, container, key);
+    if (entry) {
+        *entry = value;
+        return;
+    }
+    sequence_append(evaluator, container, key);
+    sequence_append(evaluator, container, value);
+}
+
+static uint64_t bits_of(double real) {
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return bits;
+}
+
+bool object_same(Object a, Object b) {
+    if (a.kind != b.kind)
+        return false;
+    switch (a.kind) {
+    case OBJECT_UNDEFINED:
+    case OBJECT_NONE:
+        return true;
+    case OBJECT_BOOL:
+    case OBJECT_INT:
+        return size_equal(a.size, b.size);
+    case OBJECT_FLOAT:
+        return a.value == b.value && (a.value || bits_of(a.real) == bits_of(b.real));
+    case OBJECT_STRING:
+        return a.details == b.details && !strcmp(a.string, b.string);
+    case OBJECT_TENSOR:
+        return a.tensor == b.tensor;
+    case OBJECT_FUNCTION:
+        return a.callable->function == b.callable->function && a.callable->op == b.callable->op &&
+               a.callable->closure == b.callable->closure && a.callable->scope == b.callable->scope;
+    case OBJECT_STORAGE:
+        return a.storage == b.storage;
+    default:
+        return a.sequence == b.sequence;
+    }
+}
+
+static bool items_fit(Object object, const Type *type, bool is_strict) {
+    const SequenceState *state = &object.sequence->state;
+    if (!type->element_count)
+        return true;
+    if (state->rows)
+        return type->kind == TYPE_LIST &&
+               object_fits((Object){.kind = state->row_kind}, type->elements[0], is_strict);
+    if (type->kind == TYPE_TUPLE && state->count != type->element_count)
+        return false;
+    for (size_t i = 0; i < state->count; i++)
+        if (!object_fits(state->items[i], type->elements[i % type->element_count], is_strict))
+            return false;
+    return true;
+}
+
+bool object_fits(Object object, const Type *type, bool is_strict) {
+    switch (type->kind) {
+    case TYPE_ANY:
+        return true;
+    case TYPE_NONE:
+        return object.kind == OBJECT_NONE;
+    case TYPE_BOOL:
+        return object.kind == OBJECT_BOOL;
+    case TYPE_INT:
+        return is_integral(object);
+    case TYPE_FLOAT:
+        return object.kind == OBJECT_FLOAT || (!is_strict && is_number(object));
+    case TYPE_SCALAR:
+        return is_number(object);
+    case TYPE_STRING:
+        return object.kind == OBJECT_STRING;
+    case TYPE_TENSOR:
+        return object.kind == OBJECT_TENSOR;
+    case TYPE_FUNCTION:
+        return object.kind == OBJECT_FUNCTION;
+    case TYPE_LIST:
+    case TYPE_TUPLE:
+        if (is_strict ? object.kind != (type->kind == TYPE_LIST ? OBJECT_LIST : OBJECT_TUPLE)
+                      : !is_list_or_tuple(object))
+            return false;
+        return items_fit(object, type, is_strict);
+    case TYPE_DICT:
+        return object.kind == OBJECT_DICT && items_fit(object, type, is_strict);
+    case TYPE_CLASS:
+        return has_sequence(object) && object.sequence && object.sequence->class_name &&
+               (!type->name || !strcmp(object.sequence->class_name, type->name));
+    default:
+        for (size_t i = 0; i < type->element_count; i++)
+            if (object_fits(object, type->elements[i], is_strict))
+                return true;
+        return false;
+    }
+}
+
+static void describe(Text *text, Object object, int depth) {
+    static const char *const names[] = {[OBJECT_UNDEFINED] = "an unassigned variable",
+                                        [OBJECT_NONE] = "None",
+                                        [OBJECT_BOOL] = "bool",
+                                        [OBJECT_INT] = "int",
+                                        [OBJECT_FLOAT] = "float",
+                                        [OBJECT_STRING] = "str",
+                                        [OBJECT_FUNCTION] = "function",
+                                        [OBJECT_STORAGE] = "storage",
+                                        [OBJECT_LIST] = "list",
+                                        [OBJECT_TUPLE] = "tuple",
+                                        [OBJECT_DICT] = "dict",
+                                        [OBJECT_INSTANCE] = "object",
+                                        [OBJECT_RANGE] = "range",
+                                        [OBJECT_ZIP] = "zip"};
+    if (object.kind == OBJECT_TENSOR) {
+        type_print(text, tensor_type(object));
+        return;
+    }
+    const Sequence *sequence = has_sequence(object) ? object.sequence : NULL;
+    text_append(text, sequence && sequence->class_name ? sequence->class_name : names[object.kind]);
+    if (!sequence || !is_list_or_tuple(object) || sequence->class_name || depth == DESCRIBED_DEPTH)
+        return;
+    for (size_t i = 0; i < sequence->state.count && i < DESCRIBED_ITEMS; i++) {
+        text_append(text, i ? ", " : "[");
+        describe(text, sequence->state.items[i], depth + 1);
+    }
+    if (sequence->state.count)
+        text_append(text, sequence->state.count > DESCRIBED_ITEMS ? ", ...]" : "]");
+}
+
+const char *object_describe(Evaluator *evaluator, Object object) {
+    Text text = {.arena = evaluator->heap};
+    describe(&text, object, 0);
+    return text_string(&text);
+}

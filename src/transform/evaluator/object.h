@@ -1,0 +1,197 @@
+/* The values of a script while it is evaluated.
+ *
+ * The structure of a value (its kind, a list's length, a string) is always known. Numbers and
+ * tensors need not be: an int is a Size, and a float or a tensor may be a value of the primitive
+ * graph. A tensor is a storage seen through a chain of steps, so a write through one view gives the
+ * storage a new graph value, and every other view sees it. */
+#pragma once
+
+#include "ir/function.h"
+
+typedef enum {
+    OBJECT_UNDEFINED, /* on a path that never reads it */
+    OBJECT_NONE,
+    OBJECT_BOOL,
+    OBJECT_INT,
+    OBJECT_FLOAT,
+    OBJECT_STRING,
+    OBJECT_TENSOR,
+    OBJECT_FUNCTION,
+    OBJECT_STORAGE, /* never seen by a script */
+    /* The rest hold a Sequence. */
+    OBJECT_LIST,
+    OBJECT_TUPLE,
+    OBJECT_DICT,     /* key, value, key, value.. */
+    OBJECT_INSTANCE, /* the same, with field names for keys */
+    OBJECT_RANGE,    /* start, step, length */
+    OBJECT_ZIP,      /* the sequences that it walks together */
+} ObjectKind;
+
+typedef struct Activation Activation;
+typedef struct Handle Handle;
+typedef struct Sequence Sequence;
+typedef struct Storage Storage;
+
+/* One of: a script function, an operator, or a closure with the activation that it sees. */
+typedef struct {
+    const Function *function;
+    Symbol op;
+    const Node *closure;
+    Activation *scope;
+    uint32_t birth; /* of a closure */
+} Callable;
+
+typedef struct {
+    ObjectKind kind;
+    union {
+        Size size; /* of a bool or an int */
+        struct {
+            double real;
+            Value *value; /* a 0-d f64, if the float is not a constant */
+        };
+        struct {
+            const char *string;
+            Sequence *details; /* run-time numbers, one for each `{}` in the string; or NULL */
+        };
+        Handle *tensor;
+        const Callable *callable;
+        Storage *storage;
+        Sequence *sequence;
+    };
+} Object;
+
+typedef VECTOR(Object) ObjectVector;
+
+/* What a speculation saves and restores of a sequence. */
+typedef struct {
+    Object *items;
+    size_t count;
+    size_t capacity;
+    /* A list that a native loop fills has no items, but rows: the first `length` of this value. */
+    Value *rows;
+    Size length;
+    ObjectKind row_kind;
+    bool is_reserved; /* a native loop has made room for every append */
+    bool is_frozen;   /* which list this is depends on data, so it cannot be changed */
+    uint32_t saved_in;
+} SequenceState;
+
+struct Sequence {
+    SequenceState state;
+    const char *class_name;    /* of an instance or a named tuple */
+    const char *const *fields; /* of a named tuple */
+    uint32_t birth;
+};
+
+typedef enum {
+    STEP_RESHAPE,
+    STEP_PERMUTE,
+    STEP_BROADCAST,
+    STEP_SLICE,
+    STEP_WINDOW,
+    STEP_DETACH,
+    STEP_LEAF,
+} StepKind;
+
+/* The value that a step gave while its storage held `content`. */
+typedef struct Reading {
+    const struct Reading *older;
+    const Value *content;
+    Value *value;
+} Reading;
+
+typedef struct Step {
+    struct Step *parent; /* NULL for the storage itself */
+    StepKind kind;
+    const Type *type;
+    const Attribute *attributes;
+    size_t attribute_count;
+    const Size *strides;       /* those that eager PyTorch would give the view */
+    const struct Step *marker; /* the last detach or leaf of the chain, or NULL */
+    const Reading *readings;
+    bool is_speculative; /* it was made in a block that may not run */
+} Step;
+
+typedef struct {
+    Value *content;
+    bool is_stale;     /* it may be a storage that has since been written under another name */
+    bool is_read_only; /* a list holds a copy of it */
+    uint32_t saved_in;
+} StorageState;
+
+struct Storage {
+    StorageState state;
+    const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
+    VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
+    VECTOR(Step *) leaves;
+    uint32_t birth;
+};
+
+/* A tensor's identity. */
+struct Handle {
+    Storage *storage;
+    Step *step;
+    Sequence *grad; /* one item, `.grad`, if the tensor is a leaf */
+    uint32_t birth;
+};
+
+static inline Object object_none(void) {
+    return (Object){.kind = OBJECT_NONE};
+}
+
+static inline Object object_size(Size size) {
+    return (Object){.kind = OBJECT_INT, .size = size};
+}
+
+static inline Object object_int(int64_t value) {
+    return object_size(size_constant(value));
+}
+
+static inline Object object_condition(Size condition) {
+    return (Object){.kind = OBJECT_BOOL, .size = condition};
+}
+
+static inline Object object_bool(bool value) {
+    return object_condition(size_constant(value));
+}
+
+static inline Object object_real(double value) {
+    return (Object){.kind = OBJECT_FLOAT, .real = value};
+}
+
+static inline Object object_string(const char *string) {
+    return (Object){.kind = OBJECT_STRING, .string = string};
+}
+
+static inline bool is_integral(Object object) {
+    return object.kind == OBJECT_BOOL || object.kind == OBJECT_INT;
+}
+
+static inline bool is_number(Object object) {
+    return is_integral(object) || object.kind == OBJECT_FLOAT;
+}
+
+static inline bool is_constant_number(Object object) {
+    return is_integral(object) ? size_is_constant(object.size)
+                               : object.kind == OBJECT_FLOAT && !object.value;
+}
+
+static inline double constant_real(Object number) {
+    return number.kind == OBJECT_FLOAT ? number.real : (double)number.size.constant;
+}
+
+static inline bool is_list_or_tuple(Object object) {
+    return object.kind == OBJECT_LIST || object.kind == OBJECT_TUPLE;
+}
+
+static inline bool has_sequence(Object object) {
+    return object.kind >= OBJECT_LIST;
+}
+
+static inline const Type *step_type(const Storage *storage, const Step *step) {
+    return step ? step->type : storage->state.content->type;
+}
+
+static inline const Type *tensor_type(Object tensor) {
+    return step_type(tensor.tensor->storage, tensor.tensor->step);
+}

@@ -1,0 +1,60 @@
+/* The evaluator as the specializer: placeholders in, a whole primitive graph out. */
+#include "transform/evaluator/evaluator.h"
+
+typedef VECTOR(const Datum *) Placeholders;
+
+static void find_placeholders(Arena *arena, const Datum *datum, Placeholders *by_slot) {
+    while (datum->type && by_slot->count <= datum->slot)
+        PUSH(arena, *by_slot, NULL);
+    if (datum->type && !by_slot->items[datum->slot])
+        by_slot->items[datum->slot] = datum;
+    for (size_t i = 0; i < datum->count; i++)
+        find_placeholders(arena, &datum->items[i], by_slot);
+}
+
+static void add_parameters(Evaluator *evaluator) {
+    const Call *call = evaluator->call;
+    Placeholders by_slot = {0};
+    for (size_t i = 0; i < call->function->parameter_count; i++)
+        find_placeholders(evaluator->arena, &call->arguments[i], &by_slot);
+    for (size_t i = 0; i < call->weight_count; i++)
+        find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
+    for (size_t i = 0; i < by_slot.count; i++) {
+        if (!by_slot.items[i])
+            fail(ERROR_INTERNAL, "no argument has slot %zu", i);
+        block_add_parameter(evaluator->graph->body, by_slot.items[i]->type)->requires_grad =
+            by_slot.items[i]->requires_grad;
+    }
+    for (size_t i = 0; i < call->function->parameter_count; i++)
+        if (call->arguments[i].type)
+            evaluator->graph->body->parameters[call->arguments[i].slot]->name =
+                call->function->parameters[i].name;
+}
+
+static void build_graph(void *context) {
+    Evaluator *evaluator = context;
+    Graph *graph = evaluator->graph;
+    add_parameters(evaluator);
+    ValueVector results = {0};
+    evaluator->specialization->result =
+        datum_from_object(evaluator, graph->arena, evaluate_call(evaluator), &results);
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        const Input *input = &evaluator->inputs.items[i];
+        if (!input_is_written(evaluator, input))
+            continue;
+        PUSH(graph->arena, graph->updates, (Update){input->original->index, results.count});
+        PUSH(graph->arena, results, input->storage->state.content);
+    }
+    for (size_t i = 0; i < results.count; i++)
+        block_add_result(graph->body, results.items[i]);
+}
+
+void specialize(const Call *call, Specialization *out) {
+    Guard guard;
+    Evaluator *evaluator =
+        evaluator_create(arena_create_guarded(&guard), call->registry, out->graph);
+    evaluator->call = call;
+    evaluator->specialization = out;
+    evaluate_located(evaluator, build_graph, evaluator);
+    guard_release(&guard);
+}
