@@ -167,6 +167,7 @@ static void try_reading(void *context) {
     state->gradient_parameters = NEW_ARRAY(state->arena, size_t, state->request->gradient_count);
     Call call = function_bind(state->arena, state->function, make_inputs(state));
     call.written_weight = &state->written_weight;
+    call.is_ahead_of_time = true;
     specialize(&call, &state->specialization);
 }
 

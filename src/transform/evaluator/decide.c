@@ -55,7 +55,7 @@ bool size_hint(const Evaluator *evaluator, Size size, int64_t *hint) {
     return true;
 }
 
-bool size_depends_on_data(const Evaluator *evaluator, Size size) {
+bool size_comes_from_data(const Evaluator *evaluator, Size size) {
     return survey_size(evaluator, size).depends_on_data;
 }
 
@@ -141,7 +141,7 @@ int64_t known_size(Evaluator *evaluator, Size size) {
     }
     want_inputs_of(evaluator, size);
     Text text = {.arena = evaluator->heap};
-    if (size_depends_on_data(evaluator, size))
+    if (size_comes_from_data(evaluator, size))
         text_append(&text, "a number that depends on data");
     else
         size_print(&text, size);

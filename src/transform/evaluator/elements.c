@@ -233,7 +233,7 @@ static bool trace_fraction(Evaluator *evaluator, Element element, Fraction *resu
                                  result);
     if (!dtype_is_float(dtype)) {
         *result = (Fraction){trace_integer(evaluator, element), 1};
-        return !size_depends_on_data(evaluator, result->numerator);
+        return !size_comes_from_data(evaluator, result->numerator);
     }
     Symbol op = value_op(element.value);
     Fraction a;
@@ -375,7 +375,7 @@ static bool trace_node(Evaluator *evaluator, Element element, Size *result) {
     Range range = size_range(*result);
     Range room = dtype_range(element.value->type->dtype);
     return (range.min >= room.min && range.max <= room.max) ||
-           (room.max >= INT32_MAX && room.min < 0 && !size_depends_on_data(evaluator, *result));
+           (room.max >= INT32_MAX && room.min < 0 && !size_comes_from_data(evaluator, *result));
 }
 
 static Size trace_integer(Evaluator *evaluator, Element element) {
@@ -393,7 +393,7 @@ static Size trace_integer(Evaluator *evaluator, Element element) {
     memo = NEW(evaluator->heap, Memo);
     memo->scope = evaluator->builder.block;
     if (!trace_node(evaluator, element, &memo->size) ||
-        (element.bounds && size_depends_on_data(evaluator, memo->size) &&
+        (element.bounds && size_comes_from_data(evaluator, memo->size) &&
          !size_as_variable(memo->size)))
         memo->size = bind_element(evaluator, element);
     /* A builder that is not appending may later emit above this bind. */

@@ -170,7 +170,7 @@ Decision prove(Evaluator *evaluator, Size condition);
 /* By hints too, which adds a guard. */
 Decision decide(Evaluator *evaluator, Size condition);
 bool size_hint(const Evaluator *evaluator, Size size, int64_t *hint);
-bool size_depends_on_data(const Evaluator *evaluator, Size size);
+bool size_comes_from_data(const Evaluator *evaluator, Size size);
 int64_t known_size(Evaluator *evaluator, Size size);
 double known_real(Evaluator *evaluator, Object number);
 /* Fails now or at run time unless the condition holds. */

@@ -88,7 +88,7 @@ static Size is_one(Evaluator *evaluator, Size size) {
 
 /* Sizes of the caller's choosing are taken to be equal, and sizes that come from data may be 1. */
 static bool may_stretch(Evaluator *evaluator, Size size) {
-    return size_depends_on_data(evaluator, size) &&
+    return size_comes_from_data(evaluator, size) &&
            prove(evaluator, is_one(evaluator, size)) != DECIDED_FALSE;
 }
 

@@ -265,7 +265,7 @@ const char *string_text(Evaluator *evaluator, Object string) {
         Object detail = string.details->state.items[i];
         int64_t hint;
         text_append_bytes(&text, rest, (size_t)(gap - rest));
-        if (!is_integral(detail) || size_depends_on_data(evaluator, detail.size))
+        if (!is_integral(detail) || size_comes_from_data(evaluator, detail.size))
             text_append(&text, "?");
         else
             size_print(&text, size_hint(evaluator, detail.size, &hint) ? size_constant(hint)
