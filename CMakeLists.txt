@@ -56,3 +56,9 @@ if(IRJIT_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+# A wheel holds the library inside the Python package, and the command as a script.
+if(SKBUILD)
+    install(FILES $<TARGET_FILE:irjit> DESTINATION irjit RENAME libirjit.so)
+    install(TARGETS irc DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

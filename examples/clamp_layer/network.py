@@ -1,0 +1,6 @@
+import torch
+
+
+def main(x):
+    hidden = torch.exp(x)
+    return hidden.sum()

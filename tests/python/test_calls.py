@@ -1,0 +1,112 @@
+"""The package with NumPy alone."""
+
+import gc
+import math
+import tempfile
+import threading
+import unittest
+from pathlib import Path
+from typing import NamedTuple
+
+import irjit
+import ml_dtypes
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+LEVELS = (1.0, -math.inf)
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+
+
+def span_of(x):
+    return Span(float(x.min()), float(x.max()))
+
+
+@irjit.script
+def spread(x, scale: float = 1.0):
+    span = span_of(x)
+    return (x - span.low) / (span.high - span.low) * scale * math.pi + max(LEVELS)
+
+
+@irjit.script
+def product(a, b):
+    return a @ b
+
+
+@irjit.script
+def echo(value):
+    return value
+
+
+class Calls(unittest.TestCase):
+    def test_a_script_brings_what_it_mentions(self):
+        x = np.array([2.0, 4.0, 6.0])
+        assert_allclose(spread(x, scale=2), np.array([0, 1, 2]) * math.pi + 1)
+
+    def test_a_nested_script_sees_its_closure(self):
+        offset = 3
+
+        @irjit.script(engine=irjit.Engine(interpret=True))
+        def shifted(x):
+            return x + offset
+
+        assert_array_equal(shifted(np.arange(2)), [3, 4])
+
+    def test_errors_point_into_the_users_file(self):
+        line = product.__wrapped__.__code__.co_firstlineno + 2
+        with self.assertRaisesRegex(irjit.Error, f"test_calls.py:{line}:") as caught:
+            product(np.ones((2, 3)), np.ones((4, 2)))
+        self.assertEqual(caught.exception.kind, "invalid")
+        with self.assertRaisesRegex(TypeError, "no input 'c'"):
+            product(c=1)
+        with self.assertRaisesRegex(TypeError, "no dtype"):
+            echo(np.array(["text"]))
+
+    def test_values_come_back_as_they_went(self):
+        value = {"a": [1, 2.5, True], "b": (None, "é")}
+        self.assertEqual(repr(echo(value)), repr(value))
+
+    def test_arrays_of_every_layout_and_dtype(self):
+        x = np.arange(6).reshape(2, 3)
+        arrays = [x.T, x[::-1], x.astype(">f4"), np.broadcast_to(x, (2, 2, 3)), x[:0], x > 2]
+        arrays += [x.astype(t) for t in (np.float16, np.uint64, ml_dtypes.bfloat16, ml_dtypes.int4)]
+        for array in arrays:
+            result = echo(array)
+            self.assertEqual(result.dtype.name, array.dtype.name)
+            assert_array_equal(result, array)
+
+    def test_nothing_is_copied_and_results_outlive_their_module(self):
+        module = irjit.Engine().parse("def main(x):\n    x += 1\n    return x * 2\n")
+        x = np.zeros(4, np.float32)
+        result = module(x[::2])
+        del module
+        gc.collect()
+        assert_array_equal(x, [1, 0, 1, 0])
+        result += 1
+        assert_array_equal(result, [3, 3])
+
+    def test_files_weights_and_gradients(self):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            (folder / "net.py").write_text("def main(x, w, unused):\n    return (x * w) ** 2\n")
+            np.savez(folder / "w.npz", w=np.array([2.0, 3.0]))
+            module = irjit.load(folder / "net.py", weights=folder / "w.npz")
+        x = np.array([1.0, -1.0])
+        self.assertEqual([port.name for port in module.entry.parameters], ["x", "unused"])
+        differentiate = module.function(weights=["w"]).value_and_grad("x", "w", "unused")
+        result, gradients = differentiate(x, x.copy(), w=module.weight("w"))
+        assert_array_equal(result, [4, 9])
+        assert_array_equal(gradients["x"], [8, -18])
+        assert_array_equal(gradients["w"], [4, 6])
+        assert_array_equal(gradients["unused"], [0, 0])
+
+    def test_another_thread_runs_during_a_call_and_cancels_it(self):
+        module = irjit.Engine().parse("def main(x):\n  while x > 0:\n    x = x + 1\n  return x\n")
+        cancellation = irjit.Cancellation()
+        threading.Timer(0.2, cancellation.cancel).start()
+        with self.assertRaises(irjit.Error) as caught:
+            module.entry.call([np.array(1.0)], cancellation=cancellation)
+        self.assertEqual(caught.exception.kind, "cancelled")

@@ -1,0 +1,123 @@
+"""torch tensors, autograd and torch.compile, against eager PyTorch."""
+
+import copy
+import unittest
+import warnings
+
+import irjit
+import torch
+import torch.nn.functional as F
+from irjit.torch_backend import backend
+from torch import nn
+from torch.testing import assert_close
+
+
+def energy(x, w):
+    return F.softplus(torch.sin(x) @ w), x.argmax()
+
+
+class Tensors(unittest.TestCase):
+    def test_a_write_reaches_the_tensor(self):
+        x = torch.zeros(2, 3)
+        irjit.Engine().parse("def main(x):\n    x[0] = 1\n")(x.t())
+        assert_close(x, torch.tensor([[1.0, 0, 0], [1, 0, 0]]))
+
+    def test_gradients_of_first_and_second_order(self):
+        x = torch.randn(2, 3, dtype=torch.float64, requires_grad=True)
+        w = torch.randn(3, 2, dtype=torch.float64, requires_grad=True)
+        found = []
+        for function in (energy, irjit.script(energy)):
+            y, index = function(x * 2, w)
+            (slope,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
+            found.append((y, index, slope, torch.autograd.grad(slope.square().sum(), (x, w))))
+        assert_close(found[1], found[0])
+
+    def test_a_changed_input_is_noticed(self):
+        x = torch.ones(2, 2, requires_grad=True) * 1
+        y, _ = irjit.script(energy)(x, torch.ones(2, 2))
+        x.add_(1)
+        with self.assertRaisesRegex(RuntimeError, "modified by an inplace"):
+            y.sum().backward()
+
+
+@torch.library.custom_op("tests::twice", mutates_args=())
+def twice(x: torch.Tensor) -> torch.Tensor:
+    return x * 2
+
+
+twice.register_fake(torch.empty_like)
+
+
+class Compile(unittest.TestCase):
+    def setUp(self):
+        torch.manual_seed(0)
+        torch.compiler.reset()
+        self.engine = irjit.Engine()
+        self.enterContext(warnings.catch_warnings())
+        warnings.filterwarnings("error", "irjit")
+
+    def compile(self, function, **options):
+        return torch.compile(function, backend=backend, options={"engine": self.engine, **options})
+
+    def test_inference_follows_new_sizes_and_new_weights(self):
+        model = nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.LayerNorm(8), nn.Flatten()).eval()
+        compiled = self.compile(model)
+        with torch.no_grad():
+            for batch in (2, 3, 5):
+                x = torch.randn(batch, 2, 4)
+                assert_close(compiled(x), model(x))
+                model[0].weight.data.mul_(2)
+        self.assertGreater(self.engine.statistics.compilations, 0)
+
+    def test_frozen_parameters(self):
+        model = nn.Linear(4, 8)
+        x = torch.randn(2, 4)
+        with torch.no_grad():
+            assert_close(self.compile(model, freeze=True)(x), model(x))
+
+    def test_training_gives_the_same_gradients_and_buffers(self):
+        layers = nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.Flatten(), nn.Linear(12, 4)
+        model = nn.Sequential(*layers)
+        twin = copy.deepcopy(model)
+        x = torch.randn(5, 2, 4, 4)
+        labels = torch.tensor([0, 3, 1, 2, 0])
+        F.cross_entropy(self.compile(model)(x), labels).backward()
+        F.cross_entropy(twin(x), labels).backward()
+        assert_close(model.state_dict(), twin.state_dict())
+        assert_close([p.grad for p in model.parameters()], [p.grad for p in twin.parameters()])
+
+    def test_views_strides_and_writes_are_as_in_eager(self):
+        def function(x):
+            x.mul_(2)
+            y = x.t() + 1
+            return y, y[1], x[:, 1:]
+
+        x = torch.randn(2, 3)
+        expected = function(x.clone())
+        found = self.compile(function)(x)
+        assert_close(found, expected, check_stride=True)
+        self.assertEqual(found[1].data_ptr(), found[0][1].data_ptr())
+
+    def test_an_operator_that_we_lack_falls_back_with_one_warning(self):
+        x = torch.randn(3)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "irjit")
+            found = self.compile(lambda x: twice(twice(x.sin()).cos()) + 1)(x)
+        assert_close(found, (x.sin() * 2).cos() * 2 + 1)
+        self.assertEqual(sum("tests::twice" in str(each.message) for each in caught), 1)
+
+    def test_a_wrong_index_raises_and_leaves_no_fallback(self):
+        compiled = self.compile(lambda x, index: x.index_select(0, index) + 1)
+        x = torch.arange(3.0)
+        with self.assertRaises((IndexError, RuntimeError)):
+            compiled(x, torch.tensor([7]))
+        assert_close(compiled(x, torch.tensor([2])), torch.tensor([3.0]))
+
+    def test_random_numbers_follow_the_seed(self):
+        compiled = self.compile(lambda x: F.dropout(x, 0.5))
+        draws = []
+        for seed in (1, 1, 2):
+            torch.manual_seed(seed)
+            draws.append(compiled(torch.ones(64)))
+        assert_close(draws[0], draws[1])
+        self.assertFalse(torch.equal(draws[0], draws[2]))
