@@ -104,7 +104,7 @@ Test(compile, any_name_stays_text_in_the_header) {
     write_text(
         "model*.py",
         "def main(int, workspace, größe, X, x, NULL, size_t):\n"
-        "    assert int[0] > 0, 'a */ b /* c ??/\\n\"d\" \\\\'\n"
+        "    assert int[0] > 0, 'a */ b /* c ?\?/\\n\"d\" \\\\'\n"
         "    y = int + workspace + größe + X + x + NULL + size_t\n"
         "    return {'*/ #error': y, 'a\\n#error \\\\': y, '\"': y, '': y, '9': y, 'x': y}\n");
     shell("\"$IRC\" compile 'model*.py' -o '2 nets.o' $(for name in int workspace größe X x NULL "
