@@ -129,3 +129,13 @@ Test(size, clamping_to_the_largest_integer_does_nothing) {
     cr_assert(size_equal(size_min(arena, size_constant(INT64_MAX), length), length));
     cr_assert(size_is(size_le(arena, size_min(arena, length, size_constant(512)), length), 1));
 }
+
+Test(size, a_product_of_wide_ranges_is_not_taken_for_zero) {
+    Arena *arena = test_arena();
+    Range wide = {0, INT64_C(1) << 40};
+    Size area = size_mul(arena, size_variable(arena, 0, "rows", wide),
+                         size_variable(arena, 1, "columns", wide));
+    const int64_t values[] = {3, 5};
+    cr_assert_eq(size_evaluate(size_max(arena, area, size_constant(0)), values), 15);
+    cr_assert_eq(size_evaluate(size_le(arena, area, size_constant(14)), values), 0);
+}

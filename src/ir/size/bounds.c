@@ -2,6 +2,8 @@
  *
  * Intervals settle most questions. For the rest, atoms are replaced one at a time by their worst
  * case, which may itself be symbolic: a counter by its extent, a minimum by an operand. */
+#include <math.h>
+
 #include "ir/size/terms.h"
 
 enum { PROOF_STEPS = 48 };
@@ -70,9 +72,21 @@ static bool is_moderate(Size size) {
     return size.constant > -(INT64_C(1) << 48) && size.constant < INT64_C(1) << 48;
 }
 
+static double magnitude(Size size) {
+    double sum = fabs((double)size.constant);
+    for (size_t i = 0; i < term_count(size); i++)
+        sum += fabs((double)size.terms->items[i].coefficient);
+    return sum;
+}
+
+/* A coefficient that wrapped would prove anything. */
+static bool multiplies_exactly(Size a, Size b) {
+    return magnitude(a) * magnitude(b) < 0x1p56;
+}
+
 static bool prove_at(Proof *proof, const Split *split, Size value) {
     Arena *arena = proof->arena;
-    return is_moderate(value) &&
+    return is_moderate(value) && multiplies_exactly(split->slope, value) &&
            prove(proof, add_terms(arena, split->rest, size_mul(arena, split->slope, value)));
 }
 
@@ -86,8 +100,8 @@ static bool prove_quotient(Proof *proof, const Split *split) {
     Arena *arena = proof->arena;
     Size a = split->atom->left;
     Size b = split->atom->right;
-    if (size_range(b).min <= 0 || !is_moderate(a) || b.constant > INT32_MAX ||
-        split->rest.constant > INT32_MAX || split->rest.constant < INT32_MIN)
+    if (size_range(b).min <= 0 || !is_moderate(a) || !multiplies_exactly(split->rest, b) ||
+        !multiplies_exactly(split->slope, a) || !multiplies_exactly(split->slope, b))
         return false;
     Size bound = split->rises ? size_offset(add_terms(arena, a, size_scale(arena, b, -1)), 1) : a;
     Size scaled = add_terms(arena, size_mul(arena, split->slope, bound),
