@@ -5,6 +5,8 @@
 const Source *source_create(Arena *arena, const char *path, Bytes text) {
     if (text.size >= UINT32_MAX)
         fail_in_file(ERROR_LIMIT, path, "the text is larger than 4 GiB");
+    if (text.size >= 2 && (!memcmp(text.data, "\xff\xfe", 2) || !memcmp(text.data, "\xfe\xff", 2)))
+        fail_in_file(ERROR_INVALID, path, "this text is UTF-16; save it as UTF-8");
     if (text.size && memchr(text.data, 0, text.size))
         fail_in_file(ERROR_INVALID, path, "this is not UTF-8 text: it holds a zero byte");
     char *clean = NEW_ARRAY(arena, char, text.size + 1);
@@ -38,7 +40,7 @@ int digit_value(char c) {
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : 16;
 }
 
-static void append_code_point(Text *text, uint32_t code) {
+void append_code_point(Text *text, uint32_t code) {
     int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     uint8_t bytes[4] = {leads[continuations] | code >> 6 * continuations};

@@ -10,6 +10,7 @@ const Source *source_create(Arena *arena, const char *path, Bytes text);
 _Noreturn void fail_in_source(ErrorKind kind, const Source *source, size_t offset, size_t length,
                               const char *format, ...) PRINTF_LIKE(5);
 
+void append_code_point(Text *text, uint32_t code);
 /* Appends what the Python escape at `backslash` stands for, and returns the text after it. A
  * numeric escape is a byte if `as_bytes`, and otherwise a code point. */
 const char *append_escape(Text *text, const char *backslash, bool as_bytes);

@@ -106,7 +106,7 @@ static Value *call_dict(Lowering *lowering, const Syntax *call) {
         return NULL;
     for (size_t i = 1; i < call->children.count; i++) {
         const Syntax *keyword = child(call, i);
-        if (keyword->kind != SYNTAX_KEYWORD)
+        if (keyword->kind != SYNTAX_KEYWORD || *keyword->text == '*')
             fail_at_syntax(lowering, keyword, ERROR_UNSUPPORTED, "expected a keyword argument");
         PUSH(lowering->arena, items, emit_string(lowering, keyword, keyword->text));
         PUSH(lowering->arena, items, lower_expression(lowering, child(keyword, 0)));
@@ -123,6 +123,14 @@ static Value *call_float(Lowering *lowering, const Syntax *call) {
     if (*end || end == literal->text)
         fail_at_syntax(lowering, literal, ERROR_INVALID, "this string is not a number");
     return emit_float(lowering, call, value);
+}
+
+/* A future is its value. */
+static Value *call_at_once(Lowering *lowering, const Syntax *call) {
+    Syntax inner = *call;
+    inner.children.items++;
+    inner.children.count--;
+    return lower_call(lowering, &inner);
 }
 
 static Value *first_argument(Lowering *lowering, const Syntax *call) {
@@ -170,7 +178,9 @@ static const struct {
     {"builtins.dict", 0, SIZE_MAX, call_dict},
     {"builtins.float", 1, 1, call_float},
     {"torch.jit.annotate typing.cast annotate unchecked_cast", 2, 2, second_argument},
-    {"torch.nn.Parameter torch.jit._unwrap_optional", 1, 2, first_argument},
+    {"torch.nn.Parameter torch.jit._unwrap_optional torch.jit.wait torch.wait", 1, 2,
+     first_argument},
+    {"torch.jit.fork fork", 1, SIZE_MAX, call_at_once},
     {"torch.jit.is_scripting", 0, 0, always_true},
     {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,
      always_false},
@@ -215,6 +225,17 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
         !strcmp(resolve_path(lowering, child(receiver, 0)), "builtins.super"))
         return call_super(lowering, call);
     Value *object = lower_expression(lowering, receiver);
+    if (!strcmp(method, "_replace")) {
+        for (size_t i = 1; i < call->children.count; i++) {
+            const Syntax *field = child(call, i);
+            if (field->kind != SYNTAX_KEYWORD)
+                fail_at_syntax(lowering, field, ERROR_INVALID, "expected a keyword argument");
+            Value *name = emit_string(lowering, field, field->text);
+            Value *value = lower_expression(lowering, child(field, 0));
+            object = emit_aten(lowering, field, "_replace", INPUTS(object, name, value));
+        }
+        return object;
+    }
     if (!strcmp(method, "register_buffer") && child(call, 2) &&
         child(call, 1)->kind == SYNTAX_STRING) {
         Value *buffer = lower_expression(lowering, child(call, 2));

@@ -6,6 +6,8 @@
 
 typedef VECTOR(const Syntax *) SyntaxVector;
 
+static const char named_tuple_paths[] = "typing.NamedTuple collections.namedtuple";
+
 /* The name that a statement of a class's body defines, or NULL. */
 static const char *member_name(const Syntax *statement) {
     if (statement->kind == SYNTAX_DEF)
@@ -26,6 +28,59 @@ const Syntax *class_member(const Definition *definition, const char *name) {
     return NULL;
 }
 
+bool is_static_method(const Syntax *member) {
+    const Syntax *first =
+        member->kind == SYNTAX_DEF ? child(child(member, DEF_DECORATORS), 0) : NULL;
+    return first && first->kind == SYNTAX_NAME && !strcmp(first->text, "staticmethod");
+}
+
+static Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text) {
+    Syntax *syntax = NEW(arena, Syntax);
+    *syntax =
+        (Syntax){.kind = kind, .offset = place->offset, .length = place->length, .text = text};
+    return syntax;
+}
+
+/* Declares a field for each name in the string, which spaces or commas separate. */
+static void declare_fields(const Module *module, Syntax *body, const Syntax *names) {
+    if (!names || names->kind != SYNTAX_STRING)
+        fail_in_source(ERROR_UNSUPPORTED, module->source, body->offset, body->length,
+                       "the fields of a named tuple must be string literals");
+    for (const char *next = names->text; *(next += strspn(next, ", "));
+         next += strcspn(next, ", ")) {
+        const char *name = arena_substring(module->arena, next, strcspn(next, ", "));
+        Syntax *field = syntax_like(module->arena, names, SYNTAX_DECLARE, NULL);
+        PUSH(module->arena, field->children, NULL);
+        PUSH(module->arena, field->children, syntax_like(module->arena, names, SYNTAX_NAME, name));
+        PUSH(module->arena, body->children, field);
+    }
+}
+
+const Syntax *named_tuple_class(const Module *module, const Syntax *statement) {
+    Arena *arena = module->arena;
+    const Syntax *call = statement->kind == SYNTAX_ASSIGN ? child(statement, 0) : NULL;
+    if (!call || call->kind != SYNTAX_CALL || call->children.count != 3 ||
+        !member_name(statement) ||
+        !is_one_of(resolve_path(&(Lowering){.arena = arena, .module = module}, child(call, 0)),
+                   named_tuple_paths))
+        return NULL;
+    Syntax *body = syntax_like(arena, call, SYNTAX_SUITE, NULL);
+    const Syntax *fields = child(call, 2);
+    if (fields->kind != SYNTAX_LIST && fields->kind != SYNTAX_TUPLE)
+        declare_fields(module, body, fields);
+    for (size_t i = 0; i < fields->children.count; i++) {
+        const Syntax *field = child(fields, i);
+        declare_fields(module, body, field->kind == SYNTAX_TUPLE ? child(field, 0) : field);
+    }
+    Syntax *bases = syntax_like(arena, call, SYNTAX_TUPLE, NULL);
+    PUSH(arena, bases->children, child(call, 0));
+    Syntax *parts[] = {bases, NULL, body, syntax_like(arena, call, SYNTAX_TUPLE, NULL)};
+    Syntax *definition = syntax_like(arena, statement, SYNTAX_CLASS, member_name(statement));
+    for (size_t i = 0; i <= DEF_DECORATORS; i++)
+        PUSH(arena, definition->children, parts[i]);
+    return definition;
+}
+
 /* Whether one of the class's bases or decorators is among the paths. */
 static bool is_marked(const Lowering *lowering, const Definition *definition, size_t position,
                       const char *paths) {
@@ -41,7 +96,7 @@ static bool is_marked(const Lowering *lowering, const Definition *definition, si
 }
 
 static bool is_named_tuple(const Lowering *lowering, const Definition *definition) {
-    return is_marked(lowering, definition, DEF_PARAMETERS, "typing.NamedTuple");
+    return is_marked(lowering, definition, DEF_PARAMETERS, named_tuple_paths);
 }
 
 static void collect_fields(Arena *arena, const Definition *definition, SyntaxVector *fields) {

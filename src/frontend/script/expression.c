@@ -62,6 +62,22 @@ static Value *lower_display(Lowering *lowering, const Syntax *syntax, Symbol op)
     return add_output(emit_with_arguments(lowering, syntax, 0, op, NULL));
 }
 
+static Value *lower_dict(Lowering *lowering, const Syntax *syntax) {
+    Syntax head = *syntax;
+    for (head.children.count = 0; head.children.count < syntax->children.count &&
+                                  child(syntax, head.children.count)->kind != SYNTAX_KEYWORD;)
+        head.children.count += 2;
+    Value *dict = lower_display(lowering, &head, PRIM_DictConstruct);
+    for (size_t i = head.children.count; i < syntax->children.count; i += 2) {
+        const Syntax *key = child(syntax, i);
+        bool is_whole = key->kind == SYNTAX_KEYWORD;
+        Value *inputs[3] = {dict, lower_expression(lowering, is_whole ? child(key, 0) : key)};
+        inputs[2] = lower_expression(lowering, child(syntax, i + 1));
+        emit_aten(lowering, key, is_whole ? "update" : "_set_item", inputs, is_whole ? 2 : 3);
+    }
+    return dict;
+}
+
 /* The links of a chain of comparisons, from `index` on. */
 static Value *lower_comparisons(Lowering *lowering, const Syntax *chain, size_t index,
                                 Value *left) {
@@ -103,7 +119,7 @@ static Value *lower_reference(Lowering *lowering, const Syntax *syntax) {
     if (definition)
         return lower_definition(lowering, syntax, definition);
     if (syntax->kind == SYNTAX_NAME)
-        return read_binding(lowering, find_local(lowering, syntax->text)->binding);
+        return read_local(lowering, syntax);
     Value *object = lower_expression(lowering, child(syntax, 0));
     return emit_named(lowering, syntax, PRIM_GetAttr, syntax->text, &object, 1);
 }
@@ -151,7 +167,7 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
     case SYNTAX_TUPLE:
         return lower_display(lowering, syntax, PRIM_TupleConstruct);
     case SYNTAX_DICT:
-        return lower_display(lowering, syntax, PRIM_DictConstruct);
+        return lower_dict(lowering, syntax);
     case SYNTAX_SUBSCRIPT:
         return lower_display(lowering, syntax, symbol_in("aten", "__getitem__"));
     case SYNTAX_SLICE:

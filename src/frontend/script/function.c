@@ -6,6 +6,7 @@
 static const char harmless_decorators[] =
     "torch.jit.script torch.jit.export torch.jit.script_method torch.jit.script_if_tracing "
     "torch.jit.ignore torch.jit.unused torch.compile torch.fx.wrap builtins.staticmethod "
+    "builtins.property "
     "functools.lru_cache functools.cache";
 static const char context_decorators[] =
     "torch.no_grad torch.enable_grad torch.inference_mode torch.set_grad_enabled";
@@ -66,7 +67,7 @@ static Value *add_parameter(Lowering *lowering, const Syntax *parameter, const T
         fail_at_syntax(lowering, parameter, ERROR_INVALID, "there are two parameters named '%s'",
                        parameter->text);
     Value *value = block_add_parameter(lowering->block, type);
-    set_local(lowering, local, value);
+    assign_local(lowering, parameter->text, (Binding){.value = value});
     return value;
 }
 
@@ -194,8 +195,8 @@ Function *compile_global(const Module *module, Unit *unit, const char *name,
     for (size_t i = 0; i < results.count && !replaces; i++) {
         const Definition *old = map_get_string(&module->definitions, results.items[i]);
         if (old && (old->kind == DEFINITION_GLOBAL || old->kind == DEFINITION_INLINED))
-            set_local(&lowering, declare_local(&lowering, results.items[i]),
-                      lower_definition(&lowering, statement, old));
+            assign_local(&lowering, results.items[i],
+                         (Binding){.value = lower_definition(&lowering, statement, old)});
     }
     Syntax *only = (Syntax *)statement;
     lower_statements(&lowering, (Rest){.suite = &(Syntax){.children = {&only, 1, 1}}});

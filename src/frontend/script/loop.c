@@ -120,8 +120,11 @@ static Node *begin_loop(Lowering *lowering, const Syntax *loop, Value *trips, Va
     for (size_t i = 0; i < names.count; i++) {
         Local *local = declare_local(lowering, names.items[i]);
         PUSH(lowering->arena, *carried, local);
-        PUSH(lowering->arena, inputs, read_binding(lowering, local->binding));
+        if (local->is_assigned && local->is_assigned->binding.value != lowering->truth[1])
+            PUSH(lowering->arena, *carried, local->is_assigned);
     }
+    for (size_t i = 0; i < carried->count; i++)
+        PUSH(lowering->arena, inputs, read_binding(lowering, carried->items[i]->binding));
     Node *node = emit_node(lowering, loop, PRIM_Loop, inputs.items, inputs.count);
     enter_block(lowering, node_add_block(node));
     block_add_parameter(lowering->block, type_of_kind(TYPE_INT));

@@ -29,11 +29,12 @@ typedef struct {
     NestedFunction *function;
 } Binding;
 
-typedef struct {
+typedef struct Local {
     const char *name; /* NULL for a hidden one */
     Binding binding;
-    size_t stamp; /* of the last walk that saw it */
-    size_t slot;  /* its place in that walk's list */
+    struct Local *is_assigned; /* a flag that a read checks; NULL for the compiler's own */
+    size_t stamp;              /* of the last walk that saw it */
+    size_t slot;               /* its place in that walk's list */
 } Local;
 
 typedef struct {
@@ -119,6 +120,10 @@ Local *declare_local(Lowering *lowering, const char *name);
 Local *find_local(const Lowering *lowering, const char *name);
 void bind_local(Lowering *lowering, Local *local, Binding binding);
 void set_local(Lowering *lowering, Local *local, Value *value);
+/* What the script's own assignment, `def` or `del` does. */
+void assign_local(Lowering *lowering, const char *name, Binding binding);
+/* The value of a NAME that find_local knows, checked if some path has not assigned it. */
+Value *read_local(Lowering *lowering, const Syntax *name);
 /* prim::Uninitialized if there is no value. */
 Value *read_binding(Lowering *lowering, Binding binding);
 void undo_assignments(Lowering *lowering, size_t trail_mark);

@@ -160,8 +160,9 @@ void module_declare(Module *module, Unit *unit) {
         parse_statements(module->arena, module->source, 0, strlen(module->source->text));
     for (size_t i = 0; i < statements->children.count; i++) {
         const Syntax *statement = child(statements, i);
-        if (statement->kind == SYNTAX_DEF || statement->kind == SYNTAX_CLASS)
-            declare_definition(module, statement);
+        const Syntax *implied = named_tuple_class(module, statement);
+        if (implied || statement->kind == SYNTAX_DEF || statement->kind == SYNTAX_CLASS)
+            declare_definition(module, implied ? implied : statement);
         else if (statement->kind == SYNTAX_IMPORT && !strcmp(statement->text, "*"))
             PUSH(module->arena, module->star_imports, child(statement, 0)->text);
         else if (statement->kind == SYNTAX_IMPORT)
@@ -170,6 +171,20 @@ void module_declare(Module *module, Unit *unit) {
         else if (!is_main_guard(statement))
             declare_globals(module, unit, statement);
     }
+}
+
+static const Syntax *with_ignored_object(Arena *arena, const Syntax *method) {
+    Syntax *parameters = NEW(arena, Syntax);
+    Syntax *object = NEW(arena, Syntax);
+    *object = (Syntax){.kind = SYNTAX_PARAMETER, .offset = method->offset, .text = "<object>"};
+    PUSH(arena, parameters->children, object);
+    for (size_t i = 0; i < child(method, DEF_PARAMETERS)->children.count; i++)
+        PUSH(arena, parameters->children, child(child(method, DEF_PARAMETERS), i));
+    Syntax *copy = COPY_ARRAY(arena, Syntax, method, 1);
+    copy->children.items =
+        COPY_ARRAY(arena, Syntax *, method->children.items, method->children.count);
+    copy->children.items[DEF_PARAMETERS] = parameters;
+    return copy;
 }
 
 /* A class gets its own copy of each method that it inherits. */
@@ -185,6 +200,11 @@ static void compile_class(const Module *module, Unit *unit, const Definition *de
                 !strcmp(method->text, "__call__") && !class_member(definition, "forward");
             const char *name = arena_format(module->arena, "%s.%s", definition->name,
                                             is_call ? "forward" : method->text);
+            if (is_static_method(method)) {
+                const char *plain = arena_format(module->arena, "<%s>", name);
+                compile_or_defer_error((Job){owner->module, unit, plain, method, owner, {0}});
+                method = with_ignored_object(module->arena, method);
+            }
             compile_or_defer_error((Job){owner->module, unit, name, method, owner, {0}});
         }
     }
@@ -253,7 +273,8 @@ Function *choose_entry(const Unit *unit) {
     Guard guard;
     Mentions mentions = {.arena = arena_create_guarded(&guard), .unit = unit};
     for (size_t i = 0; i < unit->functions.count; i++) {
-        if (unit->functions.items[i]->name[0] != '<')
+        const char *name = unit->functions.items[i]->name;
+        if (name[0] != '<' || strchr(name, '.'))
             find_mentions(&mentions, unit->functions.items[i]->graph->body);
     }
     size_t count = 0;

@@ -51,6 +51,11 @@ Definition *define_global(const Module *module, const Syntax *statement, const c
 
 /* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
 const Syntax *class_member(const Definition *definition, const char *name);
+/* Such a method is the function "<Class.name>"; "Class.name" takes an object too, and ignores it.
+ */
+bool is_static_method(const Syntax *member);
+/* The CLASS that `P = namedtuple("P", ..)` or `P = NamedTuple("P", ..)` stands for, or NULL. */
+const Syntax *named_tuple_class(const Module *module, const Syntax *statement);
 
 /* `owner` is the class that a method is written in, or NULL. */
 Function *compile_function(const Module *module, Unit *unit, const char *name,

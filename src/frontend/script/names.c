@@ -24,9 +24,10 @@ static const char typing_names[] = "Any Callable Dict Final Iterable List Mappin
 static const char builtin_names[] =
     "abs bool chr dict enumerate float getattr int isinstance len list max min ord pow print range "
     "slice "
-    "staticmethod str super tuple zip object Ellipsis ellipsis __name__";
-static const char archive_names[] = "__torch__ CONSTANTS annotate unchecked_cast uninitialized "
-                                    "Module Device Function ModuleInterface NoneType number";
+    "property staticmethod str super tuple zip object Ellipsis ellipsis __name__";
+static const char archive_names[] =
+    "__torch__ CONSTANTS annotate fork unchecked_cast uninitialized "
+    "Module Device Function ModuleInterface NoneType number";
 
 /* The first entry that matches is taken. One that ends in a dot renames a whole module. */
 static const Renaming operator_paths[] = {
@@ -187,11 +188,12 @@ static const Definition *resolve_member(Lowering *lowering, const Syntax *at,
                        at->text);
     Definition *definition = NEW(lowering->arena, Definition);
     bool is_method = member->kind == SYNTAX_DEF;
-    *definition =
-        (Definition){.kind = is_method ? DEFINITION_FUNCTION : DEFINITION_INLINED,
-                     .name = arena_format(lowering->arena, "%s.%s", owner->name, at->text),
-                     .syntax = is_method ? member : child(member, 0),
-                     .module = owner->module};
+    *definition = (Definition){.kind = is_method ? DEFINITION_FUNCTION : DEFINITION_INLINED,
+                               .name = arena_format(lowering->arena,
+                                                    is_static_method(member) ? "<%s.%s>" : "%s.%s",
+                                                    owner->name, at->text),
+                               .syntax = is_method ? member : child(member, 0),
+                               .module = owner->module};
     return definition;
 }
 

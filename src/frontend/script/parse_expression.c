@@ -176,8 +176,9 @@ static Syntax *list(Parser *parser, uint32_t start) {
 
 static Syntax *double_starred(Parser *parser) {
     uint32_t start = parser_advance(parser)->offset;
-    parse_expression(parser);
-    return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "unpacking with '**'");
+    Syntax *keywords = syntax_wrap(parser, SYNTAX_KEYWORD, start, parse_expression(parser));
+    keywords->text = "**";
+    return keywords;
 }
 
 static Syntax *dict_or_set(Parser *parser, uint32_t start) {
@@ -192,8 +193,8 @@ static Syntax *dict_or_set(Parser *parser, uint32_t start) {
             return close_bracket(parser, whole, "}");
         }
         syntax_add(parser, syntax, key);
-        if (value || key->kind == SYNTAX_UNSUPPORTED)
-            syntax_add(parser, syntax, value ? value : key);
+        if (value || key->kind == SYNTAX_KEYWORD)
+            syntax_add(parser, syntax, value ? value : syntax_create(parser, SYNTAX_NONE, start));
         else
             syntax->kind = SYNTAX_SET;
         if (!parser_accept(parser, ","))

@@ -79,23 +79,53 @@ static const char *field_expression_end(const char *c, const char *end) {
     return c;
 }
 
+static const char *field(Parser *parser, Syntax *format, Text *template, const char *brace,
+                         const char *end);
+
+/* `{value:{width}}` is "{:WIDTH}".format(value). */
+static Syntax *computed_field(Parser *parser, Syntax *value, const char *start, const char *end) {
+    Syntax *inner = syntax_create(parser, SYNTAX_FORMAT, value->offset);
+    Text template = {.arena = parser->arena};
+    text_append(&template, "{{:");
+    parser_descend(parser);
+    for (const char *c = start; c < end;) {
+        if (*c == '{')
+            c = field(parser, inner, &template, c, end);
+        else
+            text_append_bytes(&template, c++, 1);
+    }
+    parser->depth--;
+    text_append(&template, "}}");
+    inner->text = text_string(&template);
+    Syntax *call = syntax_pair(parser, SYNTAX_OPERATOR, value->offset, inner, value);
+    call->text = "format";
+    return call;
+}
+
 /* Reads the field that opens at `brace`, and returns the text after it. */
 static const char *field(Parser *parser, Syntax *format, Text *template, const char *brace,
                          const char *end) {
     const char *text = parser->source->text;
     const char *c = field_expression_end(brace + 1, end);
-    const char *closer = c < end ? memchr(c, '}', end - c) : NULL;
-    if (!closer)
+    const char *closer = c;
+    for (int depth = 0; closer < end && (*closer != '}' || depth); closer++)
+        depth += (*closer == '{') - (*closer == '}');
+    if (closer >= end)
         fail_in_source(ERROR_INVALID, parser->source, brace - text, 1,
                        "this brace is never closed");
     Syntax *value = parse_inner_fragment(parser, brace + 1 - text, c - text);
     if (*c == '=')
         append_to_template(template, brace + 1, c + strspn(c, "= ") - brace - 1);
     const char *colon = memchr(c, ':', closer - c);
-    if (memchr(c, '{', closer - c))
-        value = syntax_named(parser, SYNTAX_UNSUPPORTED, brace - text, "a computed format");
+    const char *mark = memchr(c, '!', (colon ? colon : closer) - c);
+    bool is_quoted = mark ? mark[1] != 's' : *c == '=' && !colon;
+    if (colon && memchr(colon, '{', closer - colon)) {
+        value = computed_field(parser, value, colon + 1, closer);
+        colon = NULL;
+    }
     syntax_add(parser, format, value);
-    text_format(template, "{%.*s}", colon ? (int)(closer - colon) : 0, colon ? colon : "");
+    text_format(template, "{%s%.*s}", is_quoted ? "!r" : "", colon ? (int)(closer - colon) : 0,
+                colon ? colon : "");
     return closer + 1;
 }
 
@@ -149,8 +179,8 @@ Syntax *percent_format(Parser *parser, const Syntax *format, Syntax *values) {
             return syntax_named(parser, SYNTAX_UNSUPPORTED, format->offset, "this % format");
         bool is_text = strchr("sr", c[flags]);
         const char *alignment = is_left ? "<" : is_text && flags ? ">" : "";
-        text_format(&template, "{:%s%.*s%.*s}", alignment, flags, c, !is_text,
-                    c[flags] == 'i' ? "d" : c + flags);
+        text_format(&template, "{%s:%s%.*s%.*s}", c[flags] == 'r' ? "!r" : "", alignment, flags, c,
+                    !is_text, c[flags] == 'i' ? "d" : c + flags);
         c += flags;
     }
     Syntax *syntax = syntax_named(parser, SYNTAX_FORMAT, format->offset, text_string(&template));

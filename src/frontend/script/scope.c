@@ -10,6 +10,10 @@ Local *declare_local(Lowering *lowering, const char *name) {
     local = NEW(lowering->arena, Local);
     local->name = arena_string(lowering->graph->arena, name);
     map_put_string(lowering->arena, &lowering->scope->variables, local->name, local);
+    if (!lowering->module->space && name[0] != '<') {
+        local->is_assigned = NEW(lowering->arena, Local);
+        *local->is_assigned = (Local){.name = "<assigned>", .binding.value = lowering->truth[0]};
+    }
     return local;
 }
 
@@ -29,6 +33,27 @@ Local *find_local(const Lowering *lowering, const char *name) {
 void bind_local(Lowering *lowering, Local *local, Binding binding) {
     PUSH(lowering->arena, lowering->trail, (Change){local, local->binding});
     local->binding = binding;
+}
+
+void assign_local(Lowering *lowering, const char *name, Binding binding) {
+    Local *local = declare_local(lowering, name);
+    if (binding.value)
+        set_local(lowering, local, binding.value);
+    else
+        bind_local(lowering, local, binding);
+    if (local->is_assigned)
+        set_local(lowering, local->is_assigned, lowering->truth[is_bound(binding)]);
+}
+
+Value *read_local(Lowering *lowering, const Syntax *name) {
+    Local *local = find_local(lowering, name->text);
+    Value *flag = local->is_assigned ? local->is_assigned->binding.value : lowering->truth[1];
+    if (flag != lowering->truth[1]) {
+        const char *message =
+            arena_format(lowering->arena, "'%s' is read before it is assigned", name->text);
+        emit_aten(lowering, name, "_assert", INPUTS(flag, emit_string(lowering, name, message)));
+    }
+    return read_binding(lowering, local->binding);
 }
 
 void set_local(Lowering *lowering, Local *local, Value *value) {

@@ -72,7 +72,7 @@ static void store(Lowering *lowering, Place place, Value *value) {
         node_set(emit_node(lowering, place.target, PRIM_SetAttr, INPUTS(place.object, value)),
                  attribute_string(ATTR_name, place.target->text));
     else
-        set_local(lowering, declare_local(lowering, place.target->text), value);
+        assign_local(lowering, place.target->text, (Binding){.value = value});
 }
 
 void lower_assignment(Lowering *lowering, const Syntax *target, Value *value) {
@@ -98,8 +98,7 @@ static void lower_assign(Lowering *lowering, const Syntax *statement) {
         return;
     if (source->kind == SYNTAX_LAMBDA && first->kind == SYNTAX_NAME && end == 2 &&
         !find_local(lowering, first->text)) {
-        bind_local(lowering, declare_local(lowering, first->text),
-                   (Binding){.function = define_nested(lowering, source)});
+        assign_local(lowering, first->text, (Binding){.function = define_nested(lowering, source)});
         return;
     }
     Value *value = lower_expression(lowering, source);
@@ -125,7 +124,7 @@ static void lower_delete(Lowering *lowering, const Syntax *target) {
     if (place.index)
         emit_aten(lowering, target, "pop", INPUTS(place.object, place.index));
     else if (!place.object && find_local(lowering, target->text))
-        bind_local(lowering, declare_local(lowering, target->text), (Binding){0});
+        assign_local(lowering, target->text, (Binding){0});
     else
         fail_at_syntax(lowering, target, ERROR_INVALID, "this is no variable or item to delete");
 }
@@ -252,8 +251,8 @@ static void lower_simple(Lowering *lowering, const Syntax *statement) {
                        define_path(lowering->arena, child(statement, 0)->text));
         break;
     case SYNTAX_DEF:
-        bind_local(lowering, declare_local(lowering, statement->text),
-                   (Binding){.function = define_nested(lowering, statement)});
+        assign_local(lowering, statement->text,
+                     (Binding){.function = define_nested(lowering, statement)});
         break;
     case SYNTAX_PASS:
     case SYNTAX_ELLIPSIS:

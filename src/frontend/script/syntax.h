@@ -15,22 +15,22 @@ typedef enum {
     SYNTAX_FLOAT,
     SYNTAX_STRING,
     SYNTAX_ELLIPSIS,
-    SYNTAX_FORMAT,        /* text, as str.format takes it; values.. */
-    SYNTAX_LIST,          /* items.. */
-    SYNTAX_TUPLE,         /* items.. */
-    SYNTAX_SET,           /* items.. */
-    SYNTAX_DICT,          /* key, value, key, value.. */
-    SYNTAX_STARRED,       /* sequence */
-    SYNTAX_KEYWORD,       /* text; value */
-    SYNTAX_ATTRIBUTE,     /* text; object */
-    SYNTAX_SUBSCRIPT,     /* object, index */
-    SYNTAX_SLICE,         /* start?, stop?, step? */
-    SYNTAX_CALL,          /* callee, arguments.. */
-    SYNTAX_OPERATOR,      /* text: its name in aten; operands.. */
-    SYNTAX_COMPARE,       /* first operand, COMPARISON.. */
-    SYNTAX_COMPARISON,    /* text: its name in aten; integer: whether it is negated; operand */
-    SYNTAX_AND,           /* left, right */
-    SYNTAX_OR,            /* left, right */
+    SYNTAX_FORMAT,     /* text, as str.format takes it; values.. */
+    SYNTAX_LIST,       /* items.. */
+    SYNTAX_TUPLE,      /* items.. */
+    SYNTAX_SET,        /* items.. */
+    SYNTAX_DICT,       /* key, value, key, value.. */
+    SYNTAX_STARRED,    /* sequence */
+    SYNTAX_KEYWORD,    /* text, or "**" for a dict of them, which may also be a DICT's key; value */
+    SYNTAX_ATTRIBUTE,  /* text; object */
+    SYNTAX_SUBSCRIPT,  /* object, index */
+    SYNTAX_SLICE,      /* start?, stop?, step? */
+    SYNTAX_CALL,       /* callee, arguments.. */
+    SYNTAX_OPERATOR,   /* text: its name in aten; operands.. */
+    SYNTAX_COMPARE,    /* first operand, COMPARISON.. */
+    SYNTAX_COMPARISON, /* text: its name in aten; integer: whether it is negated; operand */
+    SYNTAX_AND,        /* left, right */
+    SYNTAX_OR,         /* left, right */
     SYNTAX_CONDITIONAL,   /* condition, if true, if false */
     SYNTAX_NAMED,         /* value, target: `target := value` */
     SYNTAX_LAMBDA,        /* as DEF */

@@ -422,7 +422,24 @@ NATIVE(entries) {
     return copy_as(evaluator, OBJECT_LIST, zip(evaluator, parts, 2));
 }
 
+NATIVE(with_field) {
+    const Sequence *tuple = arguments[0].sequence;
+    const char *name = known_string(evaluator, arguments[1]);
+    for (size_t i = 0; tuple->fields && i < tuple->state.count; i++) {
+        if (strcmp(tuple->fields[i], name) != 0)
+            continue;
+        Object copy =
+            make_sequence(evaluator, OBJECT_TUPLE, tuple->state.items, tuple->state.count);
+        copy.sequence->class_name = tuple->class_name;
+        copy.sequence->fields = tuple->fields;
+        copy.sequence->state.items[i] = arguments[2];
+        return copy;
+    }
+    fail(ERROR_INVALID, "%s has no field '%s'", object_describe(evaluator, arguments[0]), name);
+}
+
 const Native container_natives[] = {
+    {"aten::_replace", "QSA", with_field},
     {"aten::eq", "PP", equals},
     {"aten::ne", "PP", differs},
     {"aten::__is__", "AA", is},

@@ -93,6 +93,30 @@ static bool is_structural(Symbol op) {
     return op && op < BUILTIN_SYMBOL_COUNT && !primitive_find(op);
 }
 
+/* Replaces each keyword "**" with the entries of its dict. */
+static void spread_keywords(Evaluator *evaluator, Arguments *arguments, ObjectVector *values) {
+    size_t first = values->count - arguments->keyword_count;
+    const Object *named =
+        COPY_ARRAY(evaluator->heap, Object, values->items + first, arguments->keyword_count);
+    VECTOR(const char *) keywords = {0};
+    values->count = first;
+    for (size_t i = 0; i < arguments->keyword_count; i++) {
+        Object entry[] = {object_string(arguments->keywords[i]), named[i]};
+        bool is_dict = *arguments->keywords[i] == '*';
+        if (is_dict && named[i].kind != OBJECT_DICT)
+            fail(ERROR_INVALID, "'**' needs a dict, not %s", object_describe(evaluator, named[i]));
+        const Object *entries = is_dict ? named[i].sequence->state.items : entry;
+        for (size_t j = 0; j < (is_dict ? named[i].sequence->state.count : 2); j += 2) {
+            if (entries[j].kind != OBJECT_STRING)
+                fail(ERROR_INVALID, "a keyword must be a string");
+            PUSH(evaluator->heap, keywords, known_string(evaluator, entries[j]));
+            PUSH(evaluator->heap, *values, entries[j + 1]);
+        }
+    }
+    arguments->keywords = keywords.items;
+    arguments->keyword_count = keywords.count;
+}
+
 static Arguments gather_arguments(Evaluator *evaluator, const Node *node, Object *buffer) {
     ObjectVector values = {buffer, 0, INLINE_ARGUMENTS};
     gather_inputs(evaluator, node, &values);
@@ -103,6 +127,9 @@ static Arguments gather_arguments(Evaluator *evaluator, const Node *node, Object
             fail(ERROR_INVALID, "the keywords of %s do not fit its inputs", symbol_text(node->op));
         arguments.keywords = keywords->strings;
         arguments.keyword_count = keywords->count;
+        for (size_t i = 0; i < keywords->count && arguments.keywords == keywords->strings; i++)
+            if (*keywords->strings[i] == '*')
+                spread_keywords(evaluator, &arguments, &values);
     }
     const char **names = NULL;
     for (size_t i = 0; i < node->attribute_count && !is_structural(node->op); i++) {
@@ -216,6 +243,37 @@ static Object call_member(Evaluator *evaluator, const char *name, const Argument
     return call_operator(evaluator, symbol_in("aten", name), arguments);
 }
 
+/* An operator, unless an operand's class has a special method for it, such as __add__. */
+static Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    static const char *const renamed[][2] = {{"div", "truediv"},
+                                             {"remainder", "mod"},
+                                             {"_set_item", "setitem"},
+                                             {"Bool", "bool"},
+                                             {"bitwise_not", "invert"}};
+    for (size_t side = 0; side < 2 && side < arguments->count; side++) {
+        Object object = arguments->items[side];
+        if (!has_sequence(object) || !object.sequence->class_name ||
+            evaluator->activation->function->is_library || (side && arguments->count > 2))
+            continue;
+        const char *name = symbol_name(op);
+        for (size_t i = 0; i < COUNT_OF(renamed); i++)
+            name = strcmp(name, renamed[i][0]) ? name : renamed[i][1];
+        name += strspn(name, "_");
+        const Function *method =
+            find_method(evaluator, object,
+                        arena_format(evaluator->heap, "__%s%.*s__", side ? "r" : "",
+                                     (int)strcspn(name, "_"), name));
+        Arguments swapped = {.items = (Object[]){object, arguments->items[0]}, .count = 2};
+        if (method)
+            return call_function(evaluator, method, side ? &swapped : arguments);
+        if (!strcmp(name, "ne") && (method = find_method(evaluator, object, "__eq__"))) {
+            Object equal = call_function(evaluator, method, side ? &swapped : arguments);
+            return object_condition(size_not(evaluator->heap, truth(evaluator, equal)));
+        }
+    }
+    return call_operator(evaluator, op, arguments);
+}
+
 static Object make_callable(Evaluator *evaluator, Callable callable) {
     return (Object){.kind = OBJECT_FUNCTION,
                     .callable = COPY_ARRAY(evaluator->heap, Callable, &callable, 1)};
@@ -294,7 +352,7 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
         return target;
     }
     if (target.kind != OBJECT_TENSOR || !strcmp(name, "aten::matmul"))
-        return call_operator(evaluator, symbol_intern(name), arguments);
+        return apply_operator(evaluator, symbol_intern(name), arguments);
     return call_operator(evaluator, symbol_intern(arena_format(evaluator->heap, "%s_", name)),
                          arguments);
 }
@@ -367,7 +425,7 @@ static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {
     case PRIM_RaiseException:
         raise_exception(evaluator, &arguments);
     default:
-        return call_operator(evaluator, node->op, &arguments);
+        return apply_operator(evaluator, node->op, &arguments);
     }
 }
 

@@ -1,8 +1,10 @@
 /* Strings and formatting. A number that comes at run time stays a `{}` in the text, with the number
  * among the string's details, so that a run-time check can still show it in its message. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "frontend/source_text.h"
 #include "transform/evaluator/evaluator.h"
 
 enum { LONGEST_STRING = 1 << 26, WIDEST_FIELD = 1 << 16 };
@@ -331,7 +333,51 @@ NATIVE(precedes) {
         strcmp(known_string(evaluator, arguments[0]), known_string(evaluator, arguments[1])) < 0);
 }
 
+NATIVE(code_of) {
+    const uint8_t *text = (const uint8_t *)known_string(evaluator, arguments[0]);
+    if (string_characters(evaluator, arguments[0]).sequence->state.count != 1)
+        fail(ERROR_INVALID, "ord needs one character, not '%s'", text);
+    size_t length = strnlen((const char *)text, 4);
+    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (text[i] & 0x3f);
+    return object_int(code);
+}
+
+NATIVE(character_of) {
+    int64_t code = known_size(evaluator, arguments[0].size);
+    if (code < 1 || code > 0x10ffff)
+        fail(ERROR_INVALID, "there is no character %lld", (long long)code);
+    Text text = {.arena = evaluator->heap};
+    append_code_point(&text, (uint32_t)code);
+    return object_string(text_string(&text));
+}
+
+static void require_whole_number(const char *text, const char *end) {
+    if (end == text || end[strspn(end, " \t\n")])
+        fail(ERROR_INVALID, "'%s' is not such a number", text);
+}
+
+NATIVE(parsed_int) {
+    const char *text = known_string(evaluator, arguments[0]);
+    char *end;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    require_whole_number(text, errno ? text : end);
+    return object_int(value);
+}
+
+NATIVE(parsed_float) {
+    const char *text = known_string(evaluator, arguments[0]);
+    char *end;
+    double value = parse_real(text, &end);
+    require_whole_number(text, end);
+    return object_real(value);
+}
+
 const Native string_natives[] = {
+    {"builtin::ord", "S", code_of},   {"builtin::chr", "I", character_of},
+    {"aten::Int", "S", parsed_int},   {"aten::Float", "S", parsed_float},
     {"aten::str", "A", to_string},    {"aten::format", "S*", format},
     {"aten::add", "SS", concatenate}, {"aten::mul", "SI", repeat},
     {"aten::mul", "IS", repeat},      {"aten::__contains__", "SS", contains},

@@ -1,7 +1,7 @@
 # The methods and operators of lists, tuples and dicts that the evaluator does not answer.
 
 
-def __contains__(self: list | tuple, item) -> bool:
+def __contains__(self, item) -> bool:
     found = False
     for candidate in self:
         found = found | bool(candidate is item if item is None else candidate == item)
@@ -93,7 +93,7 @@ def precedes(a, b, or_equals: bool) -> bool:
     """Python's order of sequences: that of the first items that differ, or else of the lengths."""
     for left, right in zip(a, b):
         if left != right:
-            return ord(left) < ord(right) if isinstance(a, str) else bool(left < right)
+            return bool(left < right)
     return len(a) < len(b) + int(or_equals)
 
 
@@ -125,10 +125,6 @@ def setdefault(self: dict, key, default=None):
     if key not in self:
         self[key] = default
     return self[key]
-
-
-def pop(self: dict, key, default):
-    return self.pop(key) if key in self else default
 
 
 def popitem(self: dict):

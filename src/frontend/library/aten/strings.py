@@ -29,10 +29,6 @@ def index(self: str, sub: str, start: int = 0) -> int:
     return self.find(sub, start)
 
 
-def __contains__(self: str, sub: str) -> bool:
-    return self.find(sub) >= 0
-
-
 def count(self: str, sub: str) -> int:
     return len(self.split(sub)) - 1 if len(sub) > 0 else len(self) + 1
 

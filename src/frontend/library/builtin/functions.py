@@ -102,14 +102,6 @@ def reversed(sequence):
     return [item for item in reversed(sequence)]
 
 
-def list(iterable: Tensor | dict):
-    return [item for item in iterable]
-
-
-def tuple(iterable: Tensor | dict):
-    return tuple(list(iterable))
-
-
 def zip(*iterables, strict: bool = False):
     columns = [list(iterable) for iterable in iterables]
     lengths = [len(column) for column in columns]
