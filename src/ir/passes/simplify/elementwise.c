@@ -154,7 +154,7 @@ static Value *simplify_unary(Builder *builder, const Node *node, Value *x) {
         return inner->type->dtype == dtype ? inner : NULL;
     if (inner && (op == PRIM_abs || op == PRIM_floor || op == PRIM_trunc || op == PRIM_round))
         return x;
-    if (op == PRIM_abs && under(x, PRIM_neg))
+    if (op == PRIM_abs && under(x, PRIM_neg) && dtype_info(dtype)->category != CATEGORY_UNSIGNED)
         return build_unary(builder, op, under(x, PRIM_neg));
     return NULL;
 }

@@ -1,0 +1,154 @@
+"""PyTorch's side of gradients.py.
+
+gradient_peer.py export FOLDER..          writes each model, its inputs and eager's results
+gradient_peer.py eager|compile FOLDER     times forward plus backward, and prints a JSON object
+"""
+
+import json
+import runpy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from export import save_arrays
+from peer import median_milliseconds, resident_megabytes
+from torch import Tensor, nn
+from workloads import build
+
+HERE = Path(__file__).resolve().parent
+PROGRAMS = HERE.parent / "tests" / "cases" / "programs"
+THREADS = 2
+
+
+@dataclass
+class Problem:
+    """The gradient of the first result's sum is taken with respect to `variables`."""
+
+    function: Callable[..., Any]
+    inputs: dict[str, Any]
+    variables: dict[str, Tensor]
+    script: Path | None = None
+
+    def run(self, function: Callable[..., Any]) -> dict[str, Tensor]:
+        result = function(*self.inputs.values())
+        first = result[0] if isinstance(result, tuple) else result
+        found = {"output_0": first}
+        if self.variables:
+            gradients = torch.autograd.grad(first.sum(), list(self.variables.values()))
+            found |= {f"grad_{name}": value for name, value in zip(self.variables, gradients)}
+        else:
+            found["output_1"] = result[1]
+        return found
+
+
+class Weighted(nn.Module):
+    """A plain sum would hide errors: after a layer norm it is nearly constant."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, weighting: Tensor, *inputs: Tensor) -> Any:
+        return self.model(*inputs) * weighting
+
+
+def network(name: str) -> Problem:
+    model, inputs = build(name)
+    for weight in model.parameters():
+        weight += 0.001 * torch.randn_like(weight)  # the exporter merges equal weights
+    inputs = {"weighting": torch.randn_like(model(*inputs.values())), **inputs}
+    module = Weighted(model).eval().requires_grad_()
+    return Problem(module, inputs, dict(module.named_parameters()))
+
+
+def script(path: Path, inputs: dict[str, Any], *names: str) -> Problem:
+    variables = {name: inputs[name].requires_grad_() for name in names}
+    return Problem(runpy.run_path(str(path))["main"], inputs, variables, path)
+
+
+def lennard_jones() -> Problem:
+    lattice = torch.cartesian_prod(*[torch.arange(10.0)] * 3)
+    points = (1.1 * lattice + 0.1 * torch.rand(1000, 3)).double()
+    return script(HERE / "gradient_scripts" / "lennard_jones.py", {"points": points}, "points")
+
+
+def lennard_jones_cutoff() -> Problem:
+    points = lennard_jones().inputs["points"].detach()
+    inputs = {"positions": points, "box": torch.full([3], 11.0).double(), "cutoff": 2.5}
+    return script(PROGRAMS / "lennard_jones_energy.py", inputs, "positions")
+
+
+def burgers_residual() -> Problem:
+    inputs = {
+        "points": torch.rand(4096, 2),
+        "w1": torch.randn(8, 2),
+        "b1": torch.randn(8) * 0.3,
+        "w2": torch.randn(1, 8) * 0.4,
+        "viscosity": 0.05,
+    }
+    return script(PROGRAMS / "burgers_residual.py", inputs, "w1", "b1", "w2")
+
+
+def training_step() -> Problem:
+    inputs = {"x": torch.randn(32, 16), "target": torch.randn(32, 4)}
+    for layer, (before, after) in enumerate([(16, 64), (64, 64), (64, 4)], 1):
+        inputs[f"w{layer}"] = torch.randn(after, before) / before**0.5
+        inputs[f"b{layer}"] = torch.randn(after) * 0.1
+    return script(HERE / "gradient_scripts" / "training_step.py", inputs)
+
+
+def create(name: str) -> Problem:
+    torch.manual_seed(0)
+    scripts = lennard_jones, lennard_jones_cutoff, burgers_residual, training_step
+    return next((make() for make in scripts if make.__name__ == name), None) or network(name)
+
+
+def export(folder: Path) -> None:
+    problem = create(folder.name)
+    tensors = {name: x.detach() for name, x in problem.inputs.items() if torch.is_tensor(x)}
+    save_arrays(folder / "inputs", tensors)
+    model = problem.script or folder / "model.onnx"
+    if isinstance(problem.function, nn.Module):
+        torch.onnx.export(
+            problem.function,
+            tuple(tensors.values()),
+            model,
+            input_names=list(tensors),
+            opset_version=18,
+            dynamo=False,
+            do_constant_folding=False,
+        )
+    expected = problem.run(problem.function)
+    save_arrays(folder / "expected", {name: x.detach() for name, x in expected.items()})
+    arguments = [str(model)]
+    for name, value in problem.inputs.items():
+        given = folder / "inputs" / f"{name}.npy" if name in tensors else value
+        arguments += ["--input", f"{name}={given}"]
+    if problem.variables:
+        arguments += ["--grad", ",".join(problem.variables)]
+    (folder / "arguments.json").write_text(json.dumps(arguments))
+
+
+def measure(mode: str, folder: Path) -> dict[str, float]:
+    """Memory counts from after the imports, which is in the peer's favour."""
+    torch.set_num_threads(THREADS)
+    problem = create(folder.name)
+    held = sum(x.numel() * x.element_size() for x in problem.variables.values()) / 2**20
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_megabytes("VmRSS") - held
+    function = torch.compile(problem.function) if mode == "compile" else problem.function
+    problem.run(function)
+    median = median_milliseconds(lambda: problem.run(function), 2.0)
+    peak = resident_megabytes("VmHWM")
+    return {"median_ms": median, "peak": peak, "growth": peak - before}
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "export":
+        for argument in sys.argv[2:]:
+            export(Path(argument))
+    else:
+        print(json.dumps(measure(sys.argv[1], Path(sys.argv[2]))))
