@@ -16,25 +16,27 @@ from pathlib import Path
 import numpy as np
 from binding import Engine, Refusal
 
-# By the width of the float. The absolute part is relative to the result's largest element.
+# By the width of the float. The absolute part is relative to the result's largest element, and
+# twice the error that PyTorch's own float32 result has is added to it.
 TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}
 ABSENT = re.compile(r"there is no operator|is not available in scripts|has no (attribute|method)")
 SECONDS_FOR_A_SAMPLE = 60
 
 
-def difference(got, want, is_random):
+def difference(got, want, peer_error):
+    """`peer_error` is None if only the type can be compared."""
     if got is None or want is None:
         return None if got is want else f"{got} is not {want}"
     got, want = np.asarray(got), np.asarray(want)
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)} is not {want.dtype}{list(want.shape)}"
-    if is_random:
+    if peer_error is None:
         return None
     wrong = got != want
     if want.dtype.kind == "f":
         relative, absolute = TOLERANCES[want.itemsize]
         scale = np.abs(want[np.isfinite(want)]).max(initial=1)
-        wrong = ~np.isclose(got, want, relative, absolute * scale, equal_nan=True)
+        wrong = ~np.isclose(got, want, relative, absolute * scale + 2 * peer_error, equal_nan=True)
     if wrong.any():
         return f"{wrong.sum()} of {wrong.size} differ, first {got[wrong][0]} for {want[wrong][0]}"
     return None
@@ -54,8 +56,9 @@ def judge(engine, record):
         return "accepted", "PyTorch refuses this"
     if len(results) != len(record["outputs"]):
         return "wrong", f"{len(results)} results for {len(record['outputs'])}"
-    for number, (got, want) in enumerate(zip(results, record["outputs"])):
-        if problem := difference(got, want, record["is_random"]):
+    errors = record.get("errors", [None] * len(results))
+    for number, (got, want, peer_error) in enumerate(zip(results, record["outputs"], errors)):
+        if problem := difference(got, want, peer_error):
             return "wrong", f"result {number}: {problem}"
     return "matched", ""
 

@@ -1,9 +1,11 @@
 """Turns PyTorch's OpInfo samples into scripts. Eager PyTorch runs the same text for the answer."""
 
+import contextlib
 import math
 import random
 import warnings
 
+import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
@@ -19,14 +21,16 @@ SPELLINGS = {
     "__rand__": "{1} & {0}",
     "__ror__": "{1} | {0}",
     "__rxor__": "{1} ^ {0}",
-    "einsum": "torch.einsum({1}, {0})",
-    "polygamma": "torch.polygamma({1}, {0})",
-    "special.polygamma": "torch.special.polygamma({1}, {0})",
+    "linalg.pinv.singular": "torch.linalg.pinv({0} @ {1}.mT)",
     "T": "{0}.T",
     "H": "{0}.H",
     "mT": "{0}.mT",
     "mH": "{0}.mH",
 }
+# A sample of these gives the first two arguments in the other order.
+SWAPPED = ("einsum", "polygamma", "special.polygamma")
+SWAPPED += ("nn.functional.embedding", "nn.functional.embedding_bag")
+LARGEST_TENSOR = 100_000
 # PyTorch promises no sign for these vectors, and no choice among equal elements.
 SETTLED = {
     "linalg.eigh": "(r[0], r[1].abs())",
@@ -47,6 +51,8 @@ def literal(value, tensors):
     if isinstance(value, torch.Tensor):
         is_plain = value.layout == torch.strided and value.is_cpu and not value.is_complex()
         if not is_plain or value.dtype not in DTYPES or value.dim() > 32:
+            raise Inexpressible
+        if value.numel() > LARGEST_TENSOR:
             raise Inexpressible
         tensors.append(value.detach().clone(memory_format=torch.contiguous_format))
         return f"t{len(tensors) - 1}"
@@ -69,8 +75,10 @@ def spellings(op, sample, turn):
     tensors = []
     arguments = [literal(value, tensors) for value in (sample.input, *sample.args)]
     keywords = [f"{name}={literal(value, tensors)}" for name, value in sample.kwargs.items()]
-    if op.name in SPELLINGS:
-        return [SPELLINGS[op.name].format(*arguments)], tensors
+    if op.full_name in SPELLINGS:
+        return [SPELLINGS[op.full_name].format(*arguments)], tensors
+    if op.name in SWAPPED:
+        arguments[:2] = arguments[1::-1]
     whole, rest = ", ".join(arguments + keywords), ", ".join(arguments[1:] + keywords)
     calls = [f"{op.name.removesuffix('.default')}({whole})"]
     if not op.name.startswith("torch."):
@@ -105,7 +113,21 @@ def arrays(value):
     return [x.detach().numpy().copy() if torch.is_tensor(x) else x for x in flatten(value)]
 
 
+def rounding_errors(text, tensors, outputs):
+    """How far PyTorch's own float32 results lie from its float64 ones."""
+    errors = [0.0] * len(outputs)
+    if any(x.dtype == torch.float32 for x in tensors):
+        doubled = [x.double() if x.dtype == torch.float32 else x for x in tensors]
+        with contextlib.suppress(Exception):
+            for k, (rounded, exact) in enumerate(zip(outputs, arrays(run_eagerly(text, doubled)))):
+                gaps = np.abs(np.float64(rounded) - exact)
+                errors[k] = float(gaps[np.isfinite(gaps)].max(initial=0))
+    return errors
+
+
 def record(op, kind, text, tensors, expected):
+    if kind != "error" and not expected["is_random"]:
+        expected = expected | {"errors": rounding_errors(text, tensors, expected["outputs"])}
     return {"op": op.full_name, "kind": kind, "text": text, "inputs": arrays(tensors)} | expected
 
 
@@ -148,6 +170,8 @@ def records_of_sample(op, sample, dtype, turn):
         drew = not torch.equal(torch.get_rng_state(), torch.manual_seed(0).get_state())
         is_random = drew or "empty" in op.name or op.name.startswith("resize")
         found = [record(op, "value", text, tensors, {"outputs": outputs, "is_random": is_random})]
+        if sum(np.size(x) for x in outputs if x is not None) > LARGEST_TENSOR:
+            return []
         if dtype.is_floating_point and op.supports_autograd and not is_random:
             found += gradient_record(op, lines, tensors)
         return found

@@ -374,6 +374,12 @@ static const Object *strided_operand(const Evaluator *evaluator, const Arguments
 }
 
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    if (is_complex_call(op, arguments)) {
+        evaluator->pins++;
+        Object result = call_complex(evaluator, op, arguments);
+        evaluator->pins--;
+        return result;
+    }
     const Object *strided = strided_operand(evaluator, arguments);
     uint64_t reshaping_count = evaluator->reshaping_count;
     Object result;

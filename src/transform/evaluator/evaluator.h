@@ -163,6 +163,12 @@ bool bind_arguments(Evaluator *evaluator, const Function *function, const Argume
 _Noreturn void fail_to_match(Evaluator *evaluator, Symbol op, const Overload *overloads,
                              const Arguments *arguments);
 
+/* complex.c */
+bool is_complex(Object object);
+bool is_complex_call(Symbol op, const Arguments *arguments);
+/* The caller pins the arguments. */
+Object call_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments);
+
 /* decide.c */
 typedef enum { DECIDED_FALSE, DECIDED_TRUE, UNDECIDED } Decision;
 /* By constants and facts alone. */

@@ -351,7 +351,7 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
             sequence_append(evaluator, target, added.items[i]);
         return target;
     }
-    if (target.kind != OBJECT_TENSOR || !strcmp(name, "aten::matmul"))
+    if ((target.kind != OBJECT_TENSOR && !is_complex(target)) || !strcmp(name, "aten::matmul"))
         return apply_operator(evaluator, symbol_intern(name), arguments);
     return call_operator(evaluator, symbol_intern(arena_format(evaluator->heap, "%s_", name)),
                          arguments);

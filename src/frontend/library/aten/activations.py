@@ -141,6 +141,13 @@ def log_sigmoid(self: Tensor) -> Tensor:
     return prim.cast(prim.min(x, 0.0) - log1p(exp(-abs(x))), self.dtype)
 
 
+@helper
+def hardsigmoid_gradient(grad, result, self):
+    # PyTorch's slope is an f32 whatever the dtype.
+    return (where(abs(self) < 3, grad * prim.tensor(1 / 6, torch.float32), 0.0),)
+
+
+@derivative(hardsigmoid_gradient)
 def hardsigmoid(self: Tensor) -> Tensor:
     return hardtanh(self + 3, 0, 6) / 6
 

@@ -243,7 +243,7 @@ def round(self: Tensor, *, decimals: int = 0) -> Tensor:
 def sign(self: Tensor) -> Tensor:
     if self.dtype == torch.bool:
         return prim.copy(self)
-    return prim.cast(self > 0, self.dtype) - prim.cast(self < 0, self.dtype)
+    return flat_in(self, prim.cast(self > 0, self.dtype) - prim.cast(self < 0, self.dtype))
 
 
 def sgn(self: Tensor) -> Tensor:

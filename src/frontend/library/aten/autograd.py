@@ -126,3 +126,19 @@ def backward(
     create_graph: bool = False,
 ):
     backward(tensors, grad_tensors, retain_graph, create_graph)
+
+
+@helper
+def flat_in_gradient(grad, result, x, value):
+    return zeros_like(x), grad
+
+
+@helper
+@derivative(flat_in_gradient)
+def flat_in(x: Tensor, value: Tensor) -> Tensor:
+    """`value`, which requires a gradient if `x` does, although that gradient is zero."""
+    return prim.copy(value)
+
+
+def retain_grad(self: Tensor):
+    raise RuntimeError("only leaves keep a gradient; use torch.autograd.grad for other tensors")

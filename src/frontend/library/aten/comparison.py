@@ -147,6 +147,7 @@ def where(condition: Tensor) -> List[Tensor]:
 
 def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
+    assert not isinstance(value, Tensor) or value.dim() == 0, "masked_fill takes one value"
     return prim.select(mask, tensor_of(value, self.dtype), self)
 
 

@@ -60,11 +60,11 @@ def view_as_real(self: Complex) -> Tensor:
     return stack([self.real, self.imag], -1)
 
 
-def cfloat(self: Tensor) -> Complex:
+def cfloat(self: Tensor, *, memory_format: int | None = None) -> Complex:
     return as_complex(self.float())
 
 
-def cdouble(self: Tensor) -> Complex:
+def cdouble(self: Tensor, *, memory_format: int | None = None) -> Complex:
     return as_complex(self.double())
 
 

@@ -1,43 +1,43 @@
 # Facts about a tensor, and conversions between dtypes and to numbers. The only device is "cpu".
 
 
-def float(self: Tensor) -> Tensor:
+def float(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.float32, False)
 
 
-def double(self: Tensor) -> Tensor:
+def double(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.float64, False)
 
 
-def half(self: Tensor) -> Tensor:
+def half(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.float16, False)
 
 
-def bfloat16(self: Tensor) -> Tensor:
+def bfloat16(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.bfloat16, False)
 
 
-def long(self: Tensor) -> Tensor:
+def long(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.int64, False)
 
 
-def int(self: Tensor) -> Tensor:
+def int(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.int32, False)
 
 
-def short(self: Tensor) -> Tensor:
+def short(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.int16, False)
 
 
-def char(self: Tensor) -> Tensor:
+def char(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.int8, False)
 
 
-def byte(self: Tensor) -> Tensor:
+def byte(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.uint8, False)
 
 
-def bool(self: Tensor) -> Tensor:
+def bool(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return converted(self, torch.bool, False)
 
 

@@ -75,8 +75,9 @@ def scalar_tensor(
     layout: int | None = None,
     device: str | None = None,
     pin_memory: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return created(prim.tensor(s, dtype_or(dtype, torch.float32)), device, False)
+    return created(prim.tensor(s, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 
 @helper
@@ -300,8 +301,9 @@ def empty_strided(
     layout: int | None = None,
     device: str | None = None,
     pin_memory: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return empty(size, dtype=dtype, device=device)
+    return empty(size, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 def empty_permuted(
@@ -312,16 +314,17 @@ def empty_permuted(
     layout: int | None = None,
     device: str | None = None,
     pin_memory: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return empty(size, dtype=dtype, device=device)
+    return empty(size, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
-    return uniform_tensor(self.shape, value, self.dtype)
+    return flat_in(self, uniform_tensor(self.shape, value, self.dtype))
 
 
 def zero(self: Tensor) -> Tensor:
-    return filled(self.shape, 0, self.dtype)
+    return fill(self, 0)
 
 
 def new_empty_strided(

@@ -74,7 +74,7 @@ def reflections_applied(packed: Tensor, scales: Tensor, x: Tensor) -> Tensor:
 def linalg_householder_product(input: Tensor, tau: Tensor) -> Tensor:
     require_matrices(input, "householder_product")
     assert input.size(-2) >= input.size(-1) >= tau.size(-1), "there are too many reflections"
-    return reflections_applied(input, tau, identity_like(input))
+    return reflections_applied(input, tau, flat_in(input, identity_like(input)))
 
 
 @helper
@@ -366,7 +366,7 @@ def linalg_matrix_power(self: Tensor, n: int) -> Tensor:
     if power < 0:
         return linalg_matrix_power(linalg_inv(self), -power)
     if power < 2:
-        return prim.copy(self) if power == 1 else prim.copy(identity_like(self))
+        return prim.copy(self) if power == 1 else flat_in(self, identity_like(self))
     root = linalg_matrix_power(self, power // 2)
     return root @ root @ self if power % 2 == 1 else root @ root
 
@@ -416,3 +416,11 @@ def linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     require_rank(x, 1, "vander")
     return linalg_vander(x, N=N) if increasing else flip(linalg_vander(x, N=N), [1])
+
+
+def ormqr(self: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False):
+    side = self.size(-2)
+    start = prim.expand(eye(side, dtype=self.dtype), self.shape[:-1] + [side])
+    q = reflections_applied(self, input2, start)
+    q = q.mT if transpose else q
+    return q @ input3 if left else input3 @ q

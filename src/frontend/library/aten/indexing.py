@@ -78,7 +78,7 @@ def require_inside(index: Tensor, x: Tensor, free_axis: int):
 def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     axis = wrap_dim(dim, self.dim())
     if prim.provably(numel(index) == 0):
-        return filled(index.shape, 0, self.dtype)
+        return flat_in(self, filled(index.shape, 0, self.dtype))
     x = with_rank(self, 1)
     positions = checked_indices(with_rank(index, 1), x.size(axis))
     require_inside(positions, x, axis)

@@ -122,6 +122,11 @@ def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, al
     return added_to_product(self, bmm(batch1, batch2).sum(0, dtype=self.dtype), beta, alpha)
 
 
+def addbmm_(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
+    result = addbmm(self, batch1, batch2, beta=beta, alpha=alpha)
+    return prim.assign(self, result) if self.shape == result.shape else prim.rebind(self, result)
+
+
 def outer(self: Tensor, vec2: Tensor) -> Tensor:
     require_rank(self, 1, "outer")
     require_rank(vec2, 1, "outer")

@@ -147,9 +147,19 @@ def randint(
     return created(integer_random(size, low, high, dtype_or(dtype, torch.int64)), device, False)
 
 
-def randint_like(self: Tensor, low: int, high: int | None = None, *, dtype: int | None = None):
+def randint_like(
+    self: Tensor,
+    low: int,
+    high: int | None = None,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: int | None = None,
+) -> Tensor:
     first, end = (0, low) if high is None else (low, high)
-    return integer_random(self.shape, first, end, dtype_or(dtype, self.dtype))
+    return randint(first, end, self.shape, dtype=dtype_or(dtype, self.dtype), device=device)
 
 
 def randperm(
@@ -170,8 +180,17 @@ def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None 
     return low + (to - low) * unit_random(self.shape, self.dtype)
 
 
-def normal(mean: float, std: float, size: List[int], *, dtype: int | None = None) -> Tensor:
-    return mean + std * normal_random(size, dtype_or(dtype, torch.float32))
+def normal(
+    mean: float,
+    std: float,
+    size: List[int],
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    return normal_functional(empty(size, dtype=dtype, device=device), mean, std)
 
 
 def normal(mean: Tensor | float = 0.0, std: Tensor | float = 1.0, *, generator: None = None):
@@ -216,7 +235,7 @@ def random(self: Tensor, low: int, to: int | None = None, *, generator: None = N
 def bernoulli(self: Tensor, p: Tensor | float | None = None, *, generator: None = None) -> Tensor:
     chance = working_real(self if p is None else as_tensor(p))
     assert torch.all((chance >= 0) & (chance <= 1)), "a probability must lie between 0 and 1"
-    return prim.cast(unit_random(self.shape, chance.dtype) < chance, self.dtype)
+    return flat_in(self, prim.cast(unit_random(self.shape, chance.dtype) < chance, self.dtype))
 
 
 def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: None = None) -> Tensor:

@@ -8,6 +8,8 @@ def number_in(value: Tensor | Scalar) -> Scalar:
 
 @helper
 def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> Tensor:
+    if dtype == torch.int64:
+        start, end, step = int(start), int(end), int(step)
     assert step != 0, "the step of arange cannot be zero"
     is_real = isinstance(start, float) or isinstance(end, float) or isinstance(step, float)
     count = math.ceil((end - start) / step) if is_real else -((start - end) // step)
@@ -23,11 +25,13 @@ def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> 
 
 
 @helper
-def evenly_spaced(start: Tensor | Scalar, end: Tensor | Scalar, steps: int) -> Tensor:
+def evenly_spaced(
+    start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtype: int | None
+) -> Tensor:
     """In f64, with each half counted from its own end, so that both ends are exact."""
     assert steps >= 0, f"the number of steps cannot be negative, but is {steps}"
-    first = tensor_of(start, torch.float64)
-    last = tensor_of(end, torch.float64)
+    kind = torch.float64 if dtype is None or prim.is_float(dtype) else dtype
+    first, last = [prim.detach(tensor_of(bound, kind)).double() for bound in [start, end]]
     step = (last - first) / max(steps - 1, 1)
     position = prim.iota([steps], 0)
     from_first = first + step * position
@@ -85,7 +89,7 @@ def linspace(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    values = evenly_spaced(start, end, steps)
+    values = evenly_spaced(start, end, steps, dtype)
     return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 
@@ -101,7 +105,7 @@ def logspace(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    values = prim.pow(base, evenly_spaced(start, end, steps))
+    values = prim.pow(base, evenly_spaced(start, end, steps, dtype))
     return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 

@@ -17,7 +17,7 @@ def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     # An empty vector joins with anything.
     parts = [x for x in tensors if len(prim.shape(x)) != 1 or not prim.provably(len(x) == 0)]
     if len(parts) == 0:
-        return filled([0], 0, dtype)
+        return prim.cast(tensors[0], dtype)
     axis = wrap_dim(dim, rank)
     common = prim.shape(parts[0])
     conformed = []
@@ -281,6 +281,9 @@ def constant_pad_nd(self: Tensor, pad: List[int], value: Tensor | Scalar = 0) ->
 
 @helper
 def padded_axis(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
+    if mode == "circular":
+        x = narrow(x, axis, max(-low, 0), x.size(axis) + min(low, 0) + min(high, 0))
+        low, high = max(low, 0), max(high, 0)
     extent = x.size(axis)
     widest = max(low, high)
     assert extent > 0, "cannot pad an empty dimension from its own elements"

@@ -386,9 +386,13 @@ def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int
     return cat([first, sliced(slopes, axis, 0, extent - 2) + bends * before, last], axis)
 
 
-def gradient(self: Tensor, *, spacing=1, dim: int | List[int] | None = None, edge_order: int = 1):
+def gradient(
+    self: Tensor, *, spacing=None, dim: int | List[int] | None = None, edge_order: int = 1
+):
     assert edge_order == 1 or edge_order == 2, "the edge_order of gradient is 1 or 2"
     axes = list(range(self.dim())) if dim is None else wrap_dims(dim, self.dim())
-    steps = spacing if isinstance(spacing, (list, tuple)) else [spacing] * len(axes)
+    steps = spacing
+    if not isinstance(spacing, (list, tuple)):
+        steps = [1 if spacing is None else spacing] * len(axes)
     assert len(steps) == len(axes), "gradient needs one spacing for each dimension"
     return [slopes_along(self, step, axis, edge_order) for step, axis in zip(steps, axes)]

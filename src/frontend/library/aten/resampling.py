@@ -126,56 +126,88 @@ def resized_smoothly(x: Tensor, rank: int, output_size, corners: bool, scales, m
     return prim.cast(result, x.dtype)
 
 
-def upsample_nearest1d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 1, output_size, scales, 0.0)
+def upsample_nearest1d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 1, output_size, scales or [scale_factors], 0.0)
 
 
-def _upsample_nearest_exact1d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 1, output_size, scales, 0.5)
+def _upsample_nearest_exact1d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 1, output_size, scales or [scale_factors], 0.5)
 
 
-def upsample_nearest2d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 2, output_size, scales, 0.0)
+def upsample_nearest2d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 2, output_size, scales or [scale_factors], 0.0)
 
 
-def _upsample_nearest_exact2d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 2, output_size, scales, 0.5)
+def _upsample_nearest_exact2d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 2, output_size, scales or [scale_factors], 0.5)
 
 
-def upsample_nearest3d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 3, output_size, scales, 0.0)
+def upsample_nearest3d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 3, output_size, scales or [scale_factors], 0.0)
 
 
-def _upsample_nearest_exact3d(self: Tensor, output_size: List[int] | None, *scales) -> Tensor:
-    return resized_nearest(self, 3, output_size, scales, 0.5)
+def _upsample_nearest_exact3d(
+    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+) -> Tensor:
+    return resized_nearest(self, 3, output_size, scales or [scale_factors], 0.5)
 
 
-def upsample_linear1d(self: Tensor, output_size: List[int] | None, align_corners: bool, *scales):
-    return resized_smoothly(self, 1, output_size, align_corners, scales, interpolated_along, False)
+def upsample_linear1d(
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+):
+    return resized_smoothly(
+        self, 1, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+    )
 
 
-def upsample_bilinear2d(self: Tensor, output_size: List[int] | None, align_corners: bool, *scales):
-    return resized_smoothly(self, 2, output_size, align_corners, scales, interpolated_along, False)
+def upsample_bilinear2d(
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+):
+    return resized_smoothly(
+        self, 2, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+    )
 
 
-def upsample_trilinear3d(self: Tensor, output_size: List[int] | None, align_corners: bool, *scales):
-    return resized_smoothly(self, 3, output_size, align_corners, scales, interpolated_along, False)
+def upsample_trilinear3d(
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+):
+    return resized_smoothly(
+        self, 3, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+    )
 
 
-def upsample_bicubic2d(self: Tensor, output_size: List[int] | None, align_corners: bool, *scales):
-    return resized_smoothly(self, 2, output_size, align_corners, scales, interpolated_along, True)
+def upsample_bicubic2d(
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+):
+    return resized_smoothly(
+        self, 2, output_size, align_corners, scales or [scale_factors], interpolated_along, True
+    )
 
 
 def _upsample_bilinear2d_aa(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
 ):
-    return resized_smoothly(self, 2, output_size, align_corners, scales, filtered_along, False)
+    return resized_smoothly(
+        self, 2, output_size, align_corners, scales or [scale_factors], filtered_along, False
+    )
 
 
 def _upsample_bicubic2d_aa(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales
+    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
 ):
-    return resized_smoothly(self, 2, output_size, align_corners, scales, filtered_along, True)
+    return resized_smoothly(
+        self, 2, output_size, align_corners, scales or [scale_factors], filtered_along, True
+    )
 
 
 @helper

@@ -122,7 +122,7 @@ def power_norm(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
 @helper
 def norm_over(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
     if order == 0:
-        return reduced(prim.cast(x != 0, x.dtype), axes, "sum")
+        return flat_in(x, reduced(prim.cast(x != 0, x.dtype), axes, "sum"))
     if order == 1:
         return reduced(abs(x), axes, "sum")
     if abs(order) == math.inf:
@@ -165,7 +165,7 @@ def linalg_matrix_norm(
             f"{ord} is not the order of a matrix norm"
         )
         sizes = linalg_svdvals(x) if abs(ord) == 2 else abs(x).sum(-2 if abs(ord) == 1 else -1)
-        result = amax(sizes, -1) if ord > 0 else amin(sizes, -1)
+        result = reduce_last(sizes, 1, "max").clamp_min(0) if ord > 0 else amin(sizes, -1)
     kept = with_entry(with_entry(self.shape, rows, 1), columns, 1)
     return prim.reshape(result, kept) if keepdim else result
 
@@ -269,10 +269,12 @@ def cov(
 ) -> Tensor:
     assert self.dim() <= 2, f"cov needs at most two dimensions, not {prim.describe(self)}"
     x = working_real(with_rank(self, 2))
-    weights = filled([x.size(1)], 1, x.dtype)
+    weights = filled([x.size(1)], 1, torch.int64)
+    assert fweights is None or not prim.is_float(fweights.dtype), "fweights must be integers"
     for given in [fweights, aweights]:
         if given is not None:
-            weights = weights * prim.cast(given, x.dtype)
+            assert torch.all(given >= 0), "the weights of cov cannot be negative"
+            weights = weights * prim.conform(with_rank(given, 1), weights.shape)
     total = weights.sum()
     lost = correction if aweights is None else correction * (weights * aweights).sum() / total
     deviation = x - (x * weights).sum(1, True) / total

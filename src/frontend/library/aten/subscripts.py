@@ -185,3 +185,18 @@ def _unsafe_index_put(
     self: Tensor, indices: List[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
     return index_put(self, indices, values, accumulate)
+
+
+@helper
+def clamped_indices(x: Tensor, indices: List[Tensor | None]) -> List[Tensor | None]:
+    return [None if i is None else clamp(i, -n, n - 1) for i, n in zip(indices, x.shape)]
+
+
+def _unsafe_masked_index(self: Tensor, mask: Tensor, indices: List[Tensor | None], fill: Scalar):
+    return masked_fill(index(self, clamped_indices(self, indices)), ~mask, fill)
+
+
+def _unsafe_masked_index_put_accumulate(
+    self: Tensor, mask: Tensor, indices: List[Tensor | None], values: Tensor
+) -> Tensor:
+    return index_put(self, clamped_indices(self, indices), masked_fill(values, ~mask, 0), True)

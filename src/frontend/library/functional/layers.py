@@ -11,6 +11,8 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
+    if prim.provably(numel(input) == 0):
+        return prim.copy(input)
     if training:
         assert count_over(input, axes_but_channels(input)) != 1, (
             f"training needs more than one value for each channel of {prim.describe(input)}"
@@ -39,7 +41,7 @@ def local_response_norm(
     assert input.dim() >= 3, f"{prim.describe(input)} has no spatial axes"
     padding = [0, 0] * (input.dim() - 2) + [size // 2, (size - 1) // 2]
     windows = prim.window(constant_pad_nd(input * input, padding), 1, input.size(1), size, 1, 1)
-    return input / (windows.mean(-1) * alpha + k) ** beta
+    return input / (prim.div(windows.sum(-1), size) * alpha + k) ** beta
 
 
 def normalize(
