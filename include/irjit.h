@@ -343,7 +343,7 @@ IRJIT_API void irjit_tensor_clear_grad(irjit_value *tensor);
 typedef struct {
     const char *name;      /* as in dumps and in perf */
     const char *operators; /* the model's operators that it computes */
-    const char *source;    /* where the main one is, with its debug text */
+    const char *source;    /* where the main one is, and the debug texts of all */
     int64_t runs;          /* of the code that holds it */
     double seconds;        /* in all those runs */
     int64_t flops;         /* of one call */

@@ -216,6 +216,7 @@ void emit_host_call(const Driver *driver, const Node *node) {
                                       offsetof(HostKernel, context) / sizeof(void *));
     }
     LLVMValueRef status = call(code, code->i32, function, arguments, COUNT_OF(arguments));
+    driver_store(driver, driver->frame, FRAME_WORD(details), code_int(code, (int64_t)index));
     driver_fail_if(driver, LLVMBuildIsNotNull(code->builder, status, ""),
                    LLVMConstInt(code->i32, (uint64_t)STATUS_HOST_KERNEL, true));
 }

@@ -152,7 +152,8 @@ static _Noreturn void fail_status(const Program *program, int32_t status, const 
         fail_out_of_memory();
     if (status == STATUS_CANCELLED)
         fail(ERROR_CANCELLED, "the call was cancelled");
-    fail(ERROR_INVALID, "a host kernel reported a failure");
+    fail_at(ERROR_INVALID, program->schedule->host_calls.items[frame->details[0]]->debug,
+            "the host's kernel reported a failure");
 }
 
 size_t program_workspace_bytes(const Program *program, const int64_t *variables,

@@ -47,8 +47,10 @@ static void list_nodes(Schedule *schedule, Catalog *catalog, const Block *block,
         }
         if (node->op == PRIM_check)
             PUSH(arena, schedule->checks, node);
-        if (node->op == PRIM_host_call)
+        if (node->op == PRIM_host_call) {
             PUSH(arena, schedule->host_kernels, node_pointer(node, ATTR_kernel));
+            PUSH(arena, schedule->host_calls, node);
+        }
         for (size_t i = 0; i < node->block_count; i++)
             list_nodes(schedule, catalog, node->blocks[i], domains);
     }

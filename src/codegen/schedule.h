@@ -15,6 +15,8 @@ typedef struct {
     Graph *graph;
     VECTOR(Tensor *) constants; /* contiguous */
     VECTOR(const HostKernel *) host_kernels;
+    VECTOR(const Node *)
+    host_calls; /* the node of each; one that fails leaves its index in details[0] */
     VECTOR(const Node *) checks;
     VECTOR(KernelCall) kernel_calls;
     /* These mention parameter variables only, and evaluate to multiples of 64. */

@@ -87,7 +87,7 @@ static void print_profile(const json_t *kernels) {
     printf("\n%10s %6s %8s %7s  %-24s %s\n", "us", "share", "GFLOP/s", "GB/s", "kernel",
            "operators, and where");
     json_array_foreach (kernels, i, kernel) {
-        printf("%10.2f %5.1f%% %8.1f %7.1f  %-24s %s: %s\n", 1e3 * number_at(kernel, "ms"),
+        printf("%10.2f %5.1f%% %8.1f %7.1f  %-24s %.60s: %.80s\n", 1e3 * number_at(kernel, "ms"),
                total > 0 ? 100 * number_at(kernel, "ms") / total : 0, number_at(kernel, "gflops"),
                number_at(kernel, "gbytes_per_second"), text_at(kernel, "name"),
                text_at(kernel, "operators"), text_at(kernel, "source"));

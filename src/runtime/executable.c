@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include <string.h>
+
 #include "runtime/module.h"
 
 struct Executable {
@@ -56,31 +58,46 @@ void executable_run(const Executable *executable, const Run *run) {
         reference_run(executable->graph, run);
 }
 
-typedef VECTOR(Symbol) SymbolVector;
+/* What a kernel was fused from: each operator, and each debug text, once. */
+typedef struct {
+    Text operators;
+    Text source;
+    Map seen;
+} Origins;
 
-static void collect_operators(Arena *arena, const Node *node, SymbolVector *operators) {
-    Symbol name = node->debug ? node->debug->operator_name : SYMBOL_NONE;
-    size_t known = 0;
-    while (known < operators->count && operators->items[known] != name)
-        known++;
-    if (name != SYMBOL_NONE && known == operators->count)
-        PUSH(arena, *operators, name);
+static bool is_new(Origins *origins, const void *key) {
+    if (!key || map_get(&origins->seen, key))
+        return false;
+    map_put(origins->source.arena, &origins->seen, key, key);
+    return true;
+}
+
+static void collect_origins(Origins *origins, const Node *node) {
+    const DebugInfo *debug = node->debug;
+    if (debug && debug->operator_name && is_new(origins, symbol_text(debug->operator_name)))
+        text_format(&origins->operators, "%s%s", origins->operators.length ? " " : "",
+                    symbol_name(debug->operator_name));
+    if (debug && is_new(origins, debug->text))
+        text_format(&origins->source, " (%.*s)", (int)strcspn(debug->text, "\n"), debug->text);
     for (size_t i = 0; i < node->block_count; i++)
         for (const Node *inner = node->blocks[i]->first; inner; inner = inner->next)
-            collect_operators(arena, inner, operators);
+            collect_origins(origins, inner);
 }
 
 static irjit_kernel_profile describe_kernel(Arena *arena, const KernelProfile *kernel,
                                             int64_t runs) {
-    SymbolVector operators = {0};
-    collect_operators(arena, kernel->node, &operators);
-    Text names = {.arena = arena};
-    for (size_t i = 0; i < operators.count; i++)
-        text_format(&names, "%s%s", i ? " " : "", symbol_name(operators.items[i]));
-    Text source = {.arena = arena};
-    debug_print_brief(&source, kernel->node->debug);
-    return (irjit_kernel_profile){kernel->name,    text_string(&names), text_string(&source), runs,
-                                  kernel->seconds, kernel->flops,       kernel->bytes};
+    Origins origins = {.operators.arena = arena, .source.arena = arena};
+    const DebugInfo *debug = kernel->node->debug;
+    debug_print_brief(&origins.source, debug);
+    is_new(&origins, debug ? debug->text : NULL);
+    collect_origins(&origins, kernel->node);
+    return (irjit_kernel_profile){.name = kernel->name,
+                                  .operators = text_string(&origins.operators),
+                                  .source = text_string(&origins.source),
+                                  .runs = runs,
+                                  .seconds = kernel->seconds,
+                                  .flops = kernel->flops,
+                                  .bytes = kernel->bytes};
 }
 
 typedef struct {

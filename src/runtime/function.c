@@ -153,7 +153,7 @@ static void apply_shape(irjit_function *function, const char *shape) {
                      list_inputs(arena, function));
     const Type *declared = input->type;
     set_input_type(arena, input, input->port.name,
-                   parse_type(arena, function->module->path, equals + 1));
+                   parse_type(graph_create(arena), function->module->path, equals + 1));
     input->is_stated = true;
     const irjit_port *port = &input->port;
     bool is_open =

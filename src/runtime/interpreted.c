@@ -7,70 +7,84 @@
 
 typedef struct {
     Signature *signature;
-    Shared *owner;                  /* of everything below; the tape may keep it */
-    VECTOR(irjit_value *) operands; /* the tensor arguments, once each */
-    VECTOR(Tensor *) originals;     /* their contents before the call, if there will be a trace */
+    irjit_module *module;
+    Shared *owner; /* of everything below; the tape may keep it */
+    Map slots;     /* by tensor */
+    Map originals; /* what each written tensor held before, if there will be a trace */
     Interpretation interpretation;
     int64_t seed;
 } InterpretedCall;
 
-static void print_line(void *module, const char *line) {
-    const irjit_engine_options *options = &((irjit_module *)module)->engine->options;
+static void execute(void *call, const Graph *graph, const Run *run) {
+    piece_execute(((InterpretedCall *)call)->module, graph, run);
+}
+
+static void print_line(void *call, const char *line) {
+    const irjit_engine_options *options = &((InterpretedCall *)call)->module->engine->options;
     if (options->print)
         options->print(options->context, line);
 }
 
-static void list_operands(InterpretedCall *call) {
-    const Signature *signature = call->signature;
+static void before_write(void *context, Tensor *argument) {
+    InterpretedCall *call = context;
     Arena *arena = call->owner->arena;
-    for (size_t i = 0; i < signature->slots.count; i++) {
-        irjit_value *value = signature->slots.items[i].value;
-        if (value->kind != IRJIT_TENSOR)
-            continue;
-        PUSH(arena, call->operands, value);
-        if (signature->requires_grad)
-            PUSH(arena, call->originals, tensor_give(arena, tensor_clone(value->tensor)));
-    }
+    const Slot *slot = map_get(&call->slots, argument);
+    signature_check_written(call->signature, slot - call->signature->slots.items);
+    if (call->signature->requires_grad)
+        map_put(arena, &call->originals, argument, tensor_give(arena, tensor_clone(argument)));
+    else
+        tape_note_write(slot->value);
 }
 
-static void check_write(void *signature, const Tensor *tensor) {
-    const Signature *known = signature;
-    for (size_t i = 0; i < known->slots.count; i++)
-        if (known->slots.items[i].value->tensor == tensor)
-            signature_check_written(known, i);
-}
+typedef VECTOR(Datum *) DatumVector;
 
-static void note_writes(const InterpretedCall *call) {
-    for (size_t i = 0; i < call->interpretation.written.count; i++) {
-        check_write(call->signature, call->interpretation.written.items[i]);
-        for (size_t j = 0; j < call->operands.count; j++)
-            if (call->operands.items[j]->tensor == call->interpretation.written.items[i])
-                tape_note_write(call->operands.items[j]);
-    }
-}
-
-/* Returns how many tensors there are so far. Those of a trace become its placeholders. */
-static size_t number_tensors(Datum *datum, const Graph *trace, size_t count) {
-    if (datum->kind == DATUM_TENSOR && trace) {
-        datum->type = trace->body->end->inputs[count]->type;
-        datum->slot = count;
-    }
-    count += datum->kind == DATUM_TENSOR;
+static void list_tensors(Arena *arena, Datum *datum, DatumVector *tensors) {
+    if (datum->kind == DATUM_TENSOR)
+        PUSH(arena, *tensors, datum);
     for (size_t i = 0; i < datum->count; i++)
-        count = number_tensors(&datum->items[i], trace, count);
-    return count;
+        list_tensors(arena, &datum->items[i], tensors);
 }
 
 static void replay_trace(const InterpretedCall *call, Results *results) {
     Arena *arena = call->owner->arena;
     const Graph *trace = call->interpretation.trace;
-    Run run = {.inputs = call->originals.items,
+    size_t count = trace->body->parameter_count;
+    Tensor **inputs = NEW_ARRAY(arena, Tensor *, count);
+    irjit_value **values = NEW_ARRAY(arena, irjit_value *, count);
+    for (size_t i = 0; i < count; i++) {
+        Tensor *operand = call->interpretation.operands[i];
+        Tensor *original = map_get(&call->originals, operand);
+        inputs[i] = original ? original : operand;
+        values[i] = ((const Slot *)map_get(&call->slots, operand))->value;
+    }
+    Run run = {.inputs = inputs,
                .outputs = results->tensors,
                .variables = NEW_ARRAY(arena, int64_t, trace->variables.count),
                .seed = call->seed,
                .cancel = call->signature->cancel};
-    Region *region = region_create_for_trace(arena, call->signature->function->module, trace);
-    region_run(region, call->owner, &run, call->operands.items, results->trackings);
+    Region *region = region_create_for_trace(arena, call->module, trace);
+    region_run(region, call->owner, &run, values, results->trackings);
+}
+
+static irjit_value *deliver(InterpretedCall *call, const irjit_call_options *options) {
+    const Graph *trace = call->interpretation.trace;
+    DatumVector tensors = {0};
+    list_tensors(call->owner->arena, &call->interpretation.result, &tensors);
+    Results results;
+    Guard guard;
+    results_begin(&results, &guard, trace ? trace->body->end->input_count : tensors.count, options);
+    results_check_given(&results, tensors.count);
+    for (size_t i = 0; i < tensors.count; i++) {
+        Datum *datum = tensors.items[i];
+        datum->type = type_of_kind(TYPE_TENSOR);
+        if (!trace)
+            results.tensors[datum->slot = i] = tensor_retain(datum->tensor);
+    }
+    if (trace)
+        replay_trace(call, &results);
+    irjit_value *result = results_deliver(&results, &call->interpretation.result);
+    guard_release(&guard);
+    return result;
 }
 
 irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options,
@@ -78,30 +92,25 @@ irjit_value *call_interpreted(Signature *signature, const irjit_call_options *op
     irjit_module *module = signature->function->module;
     module->engine->interpreted_calls++;
     Guard ownership;
-    InterpretedCall call = {
-        .signature = signature, .owner = shared_create(&ownership, sizeof(Shared)), .seed = seed};
+    InterpretedCall call = {.signature = signature,
+                            .module = module,
+                            .owner = shared_create(&ownership, sizeof(Shared)),
+                            .seed = seed};
     Arena *arena = call.owner->arena;
     shared_hold(arena, module);
-    list_operands(&call);
+    for (size_t i = 0; i < signature->slots.count; i++)
+        map_put(arena, &call.slots, signature->slots.items[i].value->tensor,
+                &signature->slots.items[i]);
     Call source = function_bind(arena, signature->function, signature_data(arena, signature, NULL));
     source.cancel = signature->cancel;
     source.written_weight = signature->written_weight;
-    Interpreter interpreter = {.execute = module->engine->options.interpret ? NULL : piece_execute,
+    Interpreter interpreter = {.execute = module->engine->options.interpret ? NULL : execute,
                                .print = print_line,
-                               .context = module,
+                               .before_write = before_write,
+                               .context = &call,
                                .seed = seed};
     interpret(arena, &source, &interpreter, &call.interpretation);
-    note_writes(&call);
-
-    const Graph *trace = call.interpretation.trace;
-    Results results;
-    Guard guard;
-    results_begin(&results, &guard, trace ? trace->body->end->input_count : 0, options);
-    results_check_given(&results, number_tensors(&call.interpretation.result, trace, 0));
-    if (trace)
-        replay_trace(&call, &results);
-    irjit_value *result = results_deliver(&results, &call.interpretation.result);
-    guard_release(&guard);
+    irjit_value *result = deliver(&call, options);
     guard_release(&ownership);
     return result;
 }

@@ -210,8 +210,8 @@ static Piece *find_piece(irjit_module *module, const Graph *graph) {
     return piece;
 }
 
-void piece_execute(void *context, const Graph *graph, const Run *run) {
-    Piece *piece = find_piece(context, graph);
+void piece_execute(irjit_module *module, const Graph *graph, const Run *run) {
+    Piece *piece = find_piece(module, graph);
     if (!piece) {
         reference_run(graph, run);
         return;

@@ -9,8 +9,8 @@ typedef struct PieceCache PieceCache;
 /* Bounded, and safe to share between threads. It lives as long as the arena. */
 PieceCache *piece_cache_create(Arena *arena);
 
-/* The `execute` of an Interpreter whose context is a module. */
-void piece_execute(void *context, const Graph *graph, const Run *run);
+/* As reference_run, for a graph that lives only for this call. */
+void piece_execute(irjit_module *module, const Graph *graph, const Run *run);
 
 /* A copy that shares no types, sizes or debug info with the original, and so may outlive it. */
 Graph *graph_copy_deeply(Arena *arena, const Graph *graph);

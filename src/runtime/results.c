@@ -87,7 +87,7 @@ static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
 }
 
 static irjit_value *deliver_number(const Results *results, const Datum *datum) {
-    const Tensor *carrier = datum->type ? results->tensors[datum->slot] : NULL;
+    const Tensor *carrier = datum->type ? results->tensors[datum->slot] : datum->tensor;
     if (datum->kind == DATUM_FLOAT)
         return value_of_real(carrier ? element_as_real(carrier->dtype, carrier->data)
                                      : datum->real);

@@ -8,7 +8,7 @@
 #include "support/memory.h"
 
 typedef struct {
-    Arena *arena;
+    Graph *graph;
     const char *path;
     const char *whole;
     const char *at;
@@ -23,10 +23,20 @@ _Noreturn static void refuse(const TypeParser *parser, const char *problem) {
 /* The text up to the next bracket or comma, without its blanks. */
 static const char *parse_word(TypeParser *parser) {
     parser->at += strspn(parser->at, " ");
-    const char *word = arena_substring(parser->arena, parser->at, strcspn(parser->at, " [],"));
+    const char *word =
+        arena_substring(parser->graph->arena, parser->at, strcspn(parser->at, " [],"));
     parser->at += strlen(word);
     parser->at += strspn(parser->at, " ");
     return word;
+}
+
+static Size named_size(Graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->variables.count; i++) {
+        const char *known = size_as_variable(graph->variables.items[i].size)->name;
+        if (known && strcmp(known, name) == 0)
+            return graph->variables.items[i].size;
+    }
+    return graph_add_variable(graph, name, (Range){0, MAX_TENSOR_BYTES}, true);
 }
 
 static Size parse_size(TypeParser *parser) {
@@ -34,7 +44,7 @@ static Size parse_size(TypeParser *parser) {
     if (strcmp(word, "?") == 0)
         return size_constant(SIZE_UNKNOWN);
     if (!strchr("0123456789+-.", *word))
-        return size_variable(parser->arena, 0, word, (Range){0, INT64_MAX});
+        return named_size(parser->graph, word);
     char *end;
     errno = 0;
     int64_t size = strtoll(word, &end, 10);
@@ -43,9 +53,10 @@ static Size parse_size(TypeParser *parser) {
     return size_constant(size);
 }
 
-const Type *parse_type(Arena *arena, const char *path, const char *text) {
+const Type *parse_type(Graph *graph, const char *path, const char *text) {
     static const TypeKind plain[] = {TYPE_BOOL, TYPE_INT, TYPE_FLOAT, TYPE_STRING, TYPE_TENSOR};
-    TypeParser parser = {arena, path, text, text};
+    Arena *arena = graph->arena;
+    TypeParser parser = {graph, path, text, text};
     const char *word = parse_word(&parser);
     for (size_t i = 0; !*parser.at && i < COUNT_OF(plain); i++)
         if (strcmp(word, type_string(arena, type_of_kind(plain[i]))) == 0)

@@ -1,7 +1,8 @@
 /* Types as hosts and the command line write them: f32[batch,3,?], Tensor, int, float, bool, str. */
 #pragma once
 
-#include "ir/type.h"
+#include "ir/graph.h"
 
-/* A named size is a variable that only its name tells from others. Failures name `path`. */
-const Type *parse_type(Arena *arena, const char *path, const char *text);
+/* The type lives in the graph, and its named sizes are the graph's variables. Failures name `path`.
+ */
+const Type *parse_type(Graph *graph, const char *path, const char *text);

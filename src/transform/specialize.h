@@ -48,16 +48,18 @@ typedef struct {
      * large constants are the model's own, and it lives only for this call. */
     void (*execute)(void *context, const Graph *graph, const Run *run);
     void (*print)(void *context, const char *line); /* for a script's print; NULL drops it */
+    /* Unless NULL: gets each argument that the call writes, before any is written. It may fail. */
+    void (*before_write)(void *context, Tensor *argument);
     void *context;
     int64_t seed;
 } Interpreter;
 
 typedef struct {
     Datum result; /* values, whose tensors the arena holds */
-    /* If an argument requires a gradient: all that ran, as one graph. Its parameters are the tensor
-     * arguments in order, then the lifted weights; its results are the tensors in `result`. */
+    /* If an argument requires a gradient: all that ran, as one graph. Its results are the tensors
+     * in `result`, and then the Updates. */
     Graph *trace;
-    VECTOR(Tensor *) written; /* the arguments that it wrote */
+    Tensor **operands; /* the argument behind each parameter of the trace */
 } Interpretation;
 
 /* Runs a call whose arguments are all values, and writes those that the function writes. */

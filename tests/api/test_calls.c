@@ -1,5 +1,7 @@
 /* Arguments, results and plans. What does not count compilations runs interpreted too. */
 #include <dlpack/dlpack.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "api/host.h"
@@ -149,6 +151,37 @@ IN_BOTH_MODES(taps_give_named_values) {
     irjit_function *function;
     expect_error(irjit_function_create(module, &options, &function), IRJIT_ERROR_INVALID,
                  "no value named 'absent'");
+}
+
+static void load_weight(irjit_module *module, float number) {
+    static const char header[] =
+        "{\"total\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[0,4]}}";
+    char path[] = P_tmpdir "/weights-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    fwrite(&(uint64_t){strlen(header)}, sizeof(uint64_t), 1, file);
+    fputs(header, file);
+    fwrite(&number, sizeof number, 1, file);
+    fclose(file);
+    OK(irjit_module_load_weights(module, path));
+    remove(path);
+}
+
+IN_BOTH_MODES(a_weight_that_calls_write_is_state_of_the_module) {
+    irjit_module *module = parse_module(engine, "sum.py",
+                                        "def add(x, total):\n    total += x\n"
+                                        "def read(total):\n    return total * 2\n");
+    load_weight(module, 10);
+    irjit_function *add = new_function(module, (irjit_function_options){.name = "add"});
+    irjit_function *read = new_function(module, (irjit_function_options){.name = "read"});
+    expect_floats(call(read, NULL, 0), FLOATS(20));
+    irjit_value *loaded = (irjit_value *)irjit_module_weight(module, "total");
+    expect_error(
+        irjit_call(script_function(engine, "def main(x):\n    x += 1\n"), &loaded, 1, NULL, NULL),
+        IRJIT_ERROR_INVALID, "read-only weight");
+    call(add, VALUES(vector(FLOATS(1))));
+    call(add, VALUES(vector(FLOATS(2))));
+    expect_floats(call(read, NULL, 0), FLOATS(26));
+    expect_floats(irjit_module_weight(module, "total"), FLOATS(13));
 }
 
 static int deletions;

@@ -154,8 +154,9 @@ Test(concurrency, an_endless_interpreted_loop_can_be_cancelled) {
 
 Test(concurrency, an_endless_loop_without_tensors_can_be_cancelled) {
     check_cancellation(default_engine(), "def main(x):\n"
+                                         "    n = 0\n"
                                          "    if x.sum() > 0:\n"
-                                         "        while True:\n"
-                                         "            pass\n"
-                                         "    return x\n");
+                                         "        while n >= 0:\n"
+                                         "            n = (n + 1) % 7\n"
+                                         "    return x + n\n");
 }

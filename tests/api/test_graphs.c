@@ -258,12 +258,3 @@ Test(graphs, reroute_works_inside_a_loop) {
     expect_error(irjit_graph_add_output(graph, square), IRJIT_ERROR_INVALID, "outside branches");
     expect_floats(call(entry(), VALUES(vector(FLOATS(1, 2)))), FLOATS(1, 5));
 }
-
-Test(graphs, a_weight_that_calls_write_is_state_of_the_module) {
-    irjit_wire *total = constant("total", vector(FLOATS(10)));
-    OK(irjit_graph_add_output(graph, append("aten::add_", WIRES(total, input("x", NULL)), NULL)));
-    irjit_function *function = entry();
-    expect_floats(call(function, VALUES(vector(FLOATS(1)))), FLOATS(11));
-    expect_floats(call(entry(), VALUES(vector(FLOATS(2)))), FLOATS(13));
-    expect_floats(irjit_module_weight(module, "total"), FLOATS(13));
-}

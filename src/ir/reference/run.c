@@ -162,7 +162,7 @@ static void run_host_call(Machine *machine, const Node *node) {
     }
     const HostKernel *kernel = node_pointer(node, ATTR_kernel);
     if (kernel->run(kernel->context, inputs, node->input_count, outputs, node->output_count) != 0)
-        fail(ERROR_INVALID, "the host's kernel %s failed", kernel->symbol ? kernel->symbol : "");
+        fail(ERROR_INVALID, "the host's kernel reported a failure");
     guard_release(&guard);
 }
 

@@ -158,7 +158,7 @@ irjit_error *irjit_graph_create(irjit_module *module, const char *name, irjit_gr
 }
 
 static const Type *read_type(const irjit_graph *graph, const char *text) {
-    return text ? parse_type(graph->function->graph->arena, graph->module->path, text)
+    return text ? parse_type(graph->function->graph, graph->module->path, text)
                 : type_of_kind(TYPE_ANY);
 }
 

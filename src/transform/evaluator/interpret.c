@@ -42,27 +42,40 @@ static void run_call(void *context) {
     ValueVector values = {0};
     out->result = datum_from_object(evaluator, arena, evaluate_call(evaluator), &values);
     size_t result_count = values.count;
+    VECTOR(const Input *) written = {0};
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         const Input *input = &evaluator->inputs.items[i];
         map_put(arena, &session->borrowed_buffers, input->data->buffer, input->data);
         if (!input_is_written(evaluator, input))
             continue;
-        PUSH(arena, out->written, input->data);
+        PUSH(arena, written, input);
         PUSH(arena, values, input->storage->state.content);
     }
     compute_all(evaluator, values.items, values.count, NULL);
     fill_result(session, &out->result, values.items);
     /* A new content may be a view of another argument, so all are read before any is written. */
-    Tensor **contents = NEW_ARRAY(arena, Tensor *, out->written.count);
-    for (size_t i = 0; i < out->written.count; i++)
+    Tensor **contents = NEW_ARRAY(arena, Tensor *, written.count);
+    const Interpreter *interpreter = evaluator->interpreter;
+    for (size_t i = 0; i < written.count; i++) {
         contents[i] = own_data(session, values.items[result_count + i]);
-    for (size_t i = 0; i < out->written.count; i++)
-        tensor_copy(out->written.items[i], contents[i]);
+        if (interpreter->before_write)
+            interpreter->before_write(interpreter->context, written.items[i]->data);
+    }
+    for (size_t i = 0; i < written.count; i++)
+        tensor_copy(written.items[i]->data, contents[i]);
     if (!has_gradients(evaluator->graph->body))
         return;
-    out->trace = evaluator->graph;
-    for (size_t i = 0; i < result_count; i++)
-        block_add_result(out->trace->body, values.items[i]);
+    Graph *trace = out->trace = evaluator->graph;
+    for (size_t i = 0; i < values.count; i++)
+        block_add_result(trace->body, values.items[i]);
+    for (size_t i = 0; i < written.count; i++)
+        PUSH(trace->arena, trace->updates,
+             (Update){written.items[i]->original->index, result_count + i});
+    out->operands = NEW_ARRAY(arena, Tensor *, trace->body->parameter_count);
+    for (size_t i = 0; i < evaluator->inputs.count; i++)
+        if (!evaluator->inputs.items[i].is_weight)
+            out->operands[evaluator->inputs.items[i].original->index] =
+                evaluator->inputs.items[i].data;
 }
 
 static void release_generation(void *generation) {
