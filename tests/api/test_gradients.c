@@ -212,7 +212,7 @@ BOTH_WAYS(of_a_host_operator_are_its_own_or_its_decomposition) {
     expect_floats(y, FLOATS(0, 3));
     expect_floats(gradient(y, x, NULL), FLOATS(1, coshf(1)));
     y = apply(engine, "def f(x):\n    return torch.ops.host.bare(x) * x\n", x);
-    expect_error(irjit_backward(&y, NULL, 1, NULL), IRJIT_ERROR_UNSUPPORTED,
+    expect_error(irjit_backward(&y, NULL, 1, NULL), IRJIT_ERROR_INVALID,
                  "model.py:3:12: error: this operator has only a kernel");
 }
 

@@ -150,19 +150,33 @@ static void pull_back_control(const Differentiator *differentiator, const Search
                 operands.items[i].gradient);
 }
 
+typedef struct {
+    Evaluator *evaluator;
+    const Node *node;
+    Value **seeds;
+    Value **contributions;
+} Application;
+
+static void apply_rule(void *context) {
+    const Application *application = context;
+    if (application->node->op == PRIM_alias)
+        application->contributions[0] = application->seeds[0];
+    else
+        apply_derivative_rule(application->evaluator, application->node, application->seeds,
+                              application->contributions);
+}
+
 static void pull_back_primitive(const Differentiator *differentiator, const Search *search,
                                 const Node *node, const Gradient *seeds) {
-    if (node->op == PRIM_host_call)
-        fail_at(ERROR_UNSUPPORTED, node->debug, "the host's operator has no derivative");
     Value **values = NEW_ARRAY(search->arena, Value *, node->output_count);
     Value **contributions = NEW_ARRAY(search->arena, Value *, node->input_count);
     Value *guard = node->output_count == 1 ? seeds[0].guard : NULL;
     for (size_t i = 0; i < node->output_count; i++)
         values[i] = guard ? seeds[i].value : unguarded(differentiator->builder, seeds[i]);
-    if (node->op == PRIM_alias)
-        contributions[0] = values[0];
-    else
-        apply_derivative_rule(differentiator->evaluator, node, values, contributions);
+    Error *error =
+        attempt(apply_rule, &(Application){differentiator->evaluator, node, values, contributions});
+    if (error)
+        fail_with(debug_locate(error, node->debug));
     differentiator->builder->debug = node->debug;
     for (size_t i = first_operand(node); i < node->input_count; i++) {
         const Value *input = node->inputs[i];
