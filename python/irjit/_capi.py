@@ -19,6 +19,10 @@ from ctypes import (
 from pathlib import Path
 from typing import Any, TypeVar
 
+# The first libstdc++ to load serves the whole process. Under conda that must be the environment's,
+# which NumPy brings, and not the system's older one, which LLVM would.
+import numpy  # noqa: F401
+
 library = ctypes.CDLL(str(Path(__file__).with_name("libirjit.so")))
 
 NONE, BOOL, INT, FLOAT, STRING, TENSOR, LIST, TUPLE, DICT = range(1, 10)

@@ -1,5 +1,6 @@
 """The standard onnx.backend interface: `irjit.onnx_backend.prepare(model).run(inputs)`."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,19 +8,19 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from ._model import Engine, Function, default_engine
+from ._model import Engine, Module, default_engine
 
 
 class PreparedModel(base.BackendRep):
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, module: Module) -> None:
+        self._weights = frozenset(module.weight_names)
+        self._functions = functools.cache(lambda weights: module.function(weights=weights))
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
-        """Takes a dict by name, one array, or a list for the inputs that have no initializer."""
+        """Takes one array, a list, or a dict by name, which may replace initializers too."""
         if not isinstance(inputs, Mapping):
             inputs = [inputs] if isinstance(inputs, (np.ndarray, np.generic)) else inputs
-            ports = self.function.parameters
-            needed = ports if len(inputs) == len(ports) else [p for p in ports if not p.optional]
+            needed = self._functions(()).parameters
             if len(inputs) != len(needed):
                 raise ValueError(f"the model has {len(needed)} inputs, but got {len(inputs)}")
             inputs = {port.name: value for port, value in zip(needed, inputs)}
@@ -27,8 +28,9 @@ class PreparedModel(base.BackendRep):
             name: np.array(value) if isinstance(value, np.generic) else value
             for name, value in inputs.items()
         }
-        result = self.function.call(keywords=arrays)
-        names = [port.name or "" for port in self.function.outputs]
+        function = self._functions(tuple(sorted(self._weights & arrays.keys())))
+        result = function.call(keywords=arrays)
+        names = [port.name or "" for port in function.outputs]
         return base.namedtupledict("Outputs", names)(*(result if len(names) > 1 else [result]))
 
 
@@ -45,7 +47,7 @@ class Backend(base.Backend):
             raise ValueError(f"irjit runs on the CPU, not on {device}")
         name = f"{model.graph.name or 'model'}.onnx"
         module = (engine or default_engine()).parse(model.SerializeToString(), name)
-        return PreparedModel(module.entry)
+        return PreparedModel(module)
 
     @classmethod
     def run_node(

@@ -73,9 +73,8 @@ def _is_view(node: fx.Node) -> bool:
 class _Graph:
     """A callable for one graph. A node that irjit refuses at a call is left to PyTorch too."""
 
-    _boxed_call = True
-
     def __init__(self, module: fx.GraphModule, _: object, engine: Engine, frozen: Sequence[int]):
+        self._boxed_call = True  # On the instance, where PyTorch's wrappers copy it from.
         self.engine = engine
         nodes = list(module.graph.nodes)
         self.inputs = [node for node in nodes if node.op == "placeholder"]
