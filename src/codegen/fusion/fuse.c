@@ -53,6 +53,28 @@ static int saturate(int cost) {
     return cost < COSTLY ? cost : COSTLY;
 }
 
+static bool keeps_elements(const Node *node) {
+    return primitive_is(node->op, CLASS_ELEMENTWISE) || node->op == KERNEL_multiply_add ||
+           node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_update_slice;
+}
+
+/* Extends the epilogue of the latest anchor among the node's inputs. */
+static void extend_epilogue(Fuser *fuser, const Node *node) {
+    Demand *demand = &fuser->demands[node->outputs[0]->id];
+    for (size_t i = 0; i < node->input_count; i++) {
+        Epilogue *epilogue = known_cost(fuser, node->inputs[i]).epilogue;
+        if (epilogue && (!demand->epilogue || epilogue->position > demand->epilogue->position))
+            demand->epilogue = epilogue;
+    }
+    Epilogue *epilogue = demand->epilogue;
+    if (!epilogue)
+        return;
+    for (size_t i = 0; i < node->input_count; i++)
+        epilogue->open_uses -= known_cost(fuser, node->inputs[i]).epilogue == epilogue;
+    demand->ends_epilogue = !epilogue->open_uses;
+    epilogue->open_uses += value_use_count(node->outputs[0]);
+}
+
 static void estimate_evaluable(Fuser *fuser, const Node *node) {
     Demand *demand = &fuser->demands[node->outputs[0]->id];
     int most = 0;
@@ -62,6 +84,8 @@ static void estimate_evaluable(Fuser *fuser, const Node *node) {
         if (i && node->inputs[i] == node->inputs[i - 1])
             continue;
         Demand input = known_cost(fuser, node->inputs[i]);
+        if (input.ends_epilogue)
+            input = (Demand){.loads = 1};
         most = input.operations > most ? input.operations : most;
         sum = saturate(sum + input.operations);
         loads = saturate(loads + input.loads);
@@ -85,9 +109,14 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         Demand *demand = &fuser->demands[node->outputs[i]->id];
         demand->source = node->outputs[i];
         demand->loads = 1;
-        /* What follows an anchor is better off in its epilogue than repeated elsewhere. */
-        demand->operations = is_anchor(node) ? COSTLY : 0;
     }
+    if (is_anchor(node) && anchor_takes_epilogue(node)) {
+        Demand *demand = &fuser->demands[node->outputs[0]->id];
+        Epilogue epilogue = {fuser->positions[node->id], value_use_count(node->outputs[0])};
+        demand->epilogue = COPY_ARRAY(fuser->arena, Epilogue, &epilogue, 1);
+    }
+    if (is_evaluable(node) && keeps_elements(node))
+        extend_epilogue(fuser, node);
     if (is_evaluable(node))
         estimate_evaluable(fuser, node);
 }
@@ -339,11 +368,6 @@ static bool try_extra_output(Fuser *fuser, Node *node) {
     return true;
 }
 
-static bool keeps_elements(const Node *node) {
-    return primitive_is(node->op, CLASS_ELEMENTWISE) || node->op == KERNEL_multiply_add ||
-           node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_update_slice;
-}
-
 /* Marks what follows from `value` in the group. False if some of that is not one-to-one. */
 static bool follow_epilogue(Fuser *fuser, const Map *members, const Value *value, Map *reached) {
     if (map_get(reached, value))
@@ -402,6 +426,16 @@ static bool try_alias(Fuser *fuser, Node *node) {
     return true;
 }
 
+/* The anchor's result goes to memory anyway, unless a group takes the anchor in. So the work that
+ * follows it should go only into such a group, and otherwise into one of its own. */
+static bool would_leave_epilogue(const Fuser *fuser, const Node *node) {
+    const Value *value = node->outputs[0];
+    if (!fuser->demands[value->id].ends_epilogue || !node_weight(node))
+        return false;
+    const Access *access = first_whole_access(fuser, value);
+    return !access || access->group->kind == GROUP_FIXED || access->group->has_reduction;
+}
+
 static void place_evaluable(Fuser *fuser, Node *node) {
     Value *value = node->outputs[0];
     Demand *demand = &fuser->demands[value->id];
@@ -409,7 +443,13 @@ static void place_evaluable(Fuser *fuser, Node *node) {
         if (!takes_as_buffer(demand->viewers.items[i], value))
             add_group_member(fuser, demand->viewers.items[i], node);
     bool is_free = !node_weight(node) && !demand->loads && !demand->operations;
-    if ((!demand->needs_buffer || is_free) && try_inline(fuser, node)) {
+    if (would_leave_epilogue(fuser, node)) {
+        start_group(fuser, node);
+        return;
+    }
+    bool is_shared_epilogue =
+        demand->ends_epilogue && node_weight(node) && demand->accesses.count > 1;
+    if ((!demand->needs_buffer || is_free) && !is_shared_epilogue && try_inline(fuser, node)) {
         if (!demand->needs_buffer)
             return;
         demand->accesses.count = 0;

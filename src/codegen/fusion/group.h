@@ -47,6 +47,11 @@ typedef struct {
     int copies;         /* how often unrolling repeats its code */
 } Access;
 
+typedef struct Epilogue {
+    size_t position;  /* of the anchor */
+    size_t open_uses; /* of its values so far, by nodes that are not part of it */
+} Epilogue;
+
 typedef struct {
     VECTOR(Access) accesses;
     VECTOR(Group *) viewers; /* anchors that look through it, to the buffer behind */
@@ -56,8 +61,10 @@ typedef struct {
     /* What computing one element from the block's inputs would take. */
     int operations;
     int loads;
-    Value *source;     /* the value behind reshapes, permutes and broadcasts */
-    Group *overwriter; /* the next update of this value, or NULL */
+    Value *source;             /* the value behind reshapes, permutes and broadcasts */
+    Group *overwriter;         /* the next update of this value, or NULL */
+    struct Epilogue *epilogue; /* that of the anchor which it follows element by element */
+    bool ends_epilogue;        /* nothing else that follows from that anchor is wanted later */
 } Demand;
 
 typedef struct {

@@ -1,49 +1,40 @@
 /* Moves the members of each group into the block of a kernel::group. */
-#include <stdlib.h>
-
 #include "codegen/fusion/group.h"
 
 typedef struct {
-    size_t position;
-    Node *node;
-} Member;
+    Arena *arena;
+    Node *kernel;
+    Map members;
+    Map values;
+} Outliner;
 
-static int compare_members(const void *a, const void *b) {
-    size_t left = ((const Member *)a)->position;
-    size_t right = ((const Member *)b)->position;
-    return (left > right) - (left < right);
-}
-
-static void copy_member(Fuser *fuser, Node *kernel, const Node *member, Map *values) {
-    Block *body = kernel->blocks[0];
-    for (size_t i = 0; i < member->input_count; i++) {
-        Value *input = member->inputs[i];
-        if (map_get(values, input))
-            continue;
-        node_add_input(kernel, input);
-        map_put(fuser->arena, values, input, block_add_parameter(body, input->type));
+/* Operands are copied before their user. The order depends on the group's structure alone, and not
+ * on where its members stood, so that equal groups get equal blocks. */
+static Value *copy_value(Outliner *outliner, Value *value) {
+    Block *body = outliner->kernel->blocks[0];
+    if (map_get(&outliner->values, value))
+        return map_get(&outliner->values, value);
+    if (value->node && map_get(&outliner->members, value->node)) {
+        for (size_t i = 0; i < value->node->input_count; i++)
+            copy_value(outliner, value->node->inputs[i]);
+        node_clone(value->node, body, NULL, outliner->arena, &outliner->values);
+    } else {
+        node_add_input(outliner->kernel, value);
+        map_put(outliner->arena, &outliner->values, value, block_add_parameter(body, value->type));
     }
-    node_clone(member, body, NULL, fuser->arena, values);
+    return map_get(&outliner->values, value);
 }
 
 static Node *outline_group(Fuser *fuser, const Group *group) {
-    size_t count = group->members.count;
-    Member *members = NEW_ARRAY(fuser->arena, Member, count);
-    for (size_t i = 0; i < count; i++)
-        members[i] =
-            (Member){fuser->positions[group->members.items[i]->id], group->members.items[i]};
-    qsort(members, count, sizeof(Member), compare_members);
-
     Node *kernel = node_create(fuser->graph, KERNEL_group, group->root->debug);
     Block *body = node_add_block(kernel);
     node_insert(kernel, fuser->block, group->root);
-    Map values = {0};
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || members[i].node != members[i - 1].node)
-            copy_member(fuser, kernel, members[i].node, &values);
+    Outliner outliner = {.arena = fuser->arena, .kernel = kernel};
+    for (size_t i = 0; i < group->members.count; i++)
+        map_put(fuser->arena, &outliner.members, group->members.items[i], group);
     for (size_t i = 0; i < group->outputs.count; i++) {
-        const Value *value = group->outputs.items[i].value;
-        block_add_result(body, map_get(&values, value));
+        Value *value = group->outputs.items[i].value;
+        block_add_result(body, copy_value(&outliner, value));
         node_add_output(kernel, value->type)->name = value->name;
     }
     return kernel;

@@ -3,9 +3,8 @@
 #include "codegen/kernel/nest.h"
 
 enum {
-    ENOUGH_UNITS = 64,  /* for tasks to get even shares */
-    SHORT_LOOP = 64,    /* too short to be worth sharing out */
-    ENOUGH_REUSES = 16, /* of a row that is computed ahead */
+    ENOUGH_UNITS = 64, /* for tasks to get even shares */
+    SHORT_LOOP = 64,   /* too short to be worth sharing out */
     CYCLE_PARTS = 16,
     SORT_CYCLES = 60,
     SCAN_CYCLES = 4,

@@ -237,6 +237,7 @@ typedef struct Scope {
     CounterSet counters;
     double trips;
     int lane_counter;
+    bool keeps_invariants;
 } Scope;
 
 typedef struct {
@@ -247,6 +248,7 @@ typedef struct {
 
 static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, LoopVector loops,
                                 int lane_loop) {
+    bool is_top = !scope->outer;
     Scope *scopes = NEW_ARRAY(estimate->steps->arena, Scope, loops.count);
     for (size_t i = 0; i < loops.count; i++) {
         Loop loop = loops.items[i];
@@ -254,7 +256,9 @@ static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, Lo
         double trips = has_lanes ? vector_count(estimate->steps, loop.extent, estimate->lanes)
                                  : extent_estimate(estimate->steps, loop.extent);
         scopes[i] = (Scope){scope, loop.counters, scope->trips * trips,
-                            has_lanes ? loop.counter : scope->lane_counter};
+                            has_lanes ? loop.counter : scope->lane_counter,
+                            has_lanes && is_top && scope->trips >= ENOUGH_REUSES &&
+                                extent_estimate(estimate->steps, loop.extent) <= LONGEST_KEPT_ROW};
         scope = &scopes[i];
     }
     return scope;
@@ -268,6 +272,8 @@ static double estimate_step(const Estimate *estimate, Step *step, const Scope *s
         scope = scope->outer;
     double cycles =
         scope->trips * step_cycles(estimate->steps, step, scope->lane_counter, estimate->lanes);
+    if (scope->keeps_invariants && is_subset(step->counters, scope->counters) && !step->height)
+        return fmin(cycles, scope->trips);
     if (step->kind == STEP_REDUCTION) {
         bool varies = step->counters & counter_bit(scope->lane_counter);
         cycles += varies ? 0 : scope->trips * HORIZONTAL_CYCLES;

@@ -4,7 +4,10 @@
 
 #include "codegen/kernel/step.h"
 
-enum { NO_LOOP = -1 };
+enum {
+    NO_LOOP = -1,
+    ENOUGH_REUSES = 16, /* for a row to be computed before the loops around it */
+};
 
 /* The steps under `roots` that depend on any of the counters, operands first. It looks inside a
  * reduction only if `enters_reductions`. */
