@@ -96,7 +96,7 @@ def pow(self: Complex, exponent: Scalar) -> Complex:
 
 @helper
 def modulus_gradient(grad, result, a, b):
-    share = where(result == 0, 0.0, grad / where(result == 0, 1.0, result))
+    share = torch.where(result == 0, 0.0, grad / torch.where(result == 0, 1.0, result))
     return share * a, share * b
 
 
