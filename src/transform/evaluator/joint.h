@@ -23,7 +23,7 @@ typedef struct Pattern {
     Value *content; /* of a storage that is the same on both paths */
     Size stride;
     Range range;
-    const Type *type; /* of a tensor or a row */
+    const Type *type; /* of a tensor or a row; NULL while only empty lists have been met */
     struct Pattern *items;
     size_t count;
 

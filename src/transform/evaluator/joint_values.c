@@ -46,6 +46,8 @@ static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVe
                     values);
         break;
     case PATTERN_ROWS:
+        if (!pattern->type)
+            break;
         PUSH(evaluator->heap, *values,
              list_rows(evaluator, state, pattern->type, rows_capacity(joint, pattern)));
         flatten(joint, pattern->items, object_size(list_length(state)), values);
@@ -142,7 +144,7 @@ static SequenceState rebuild_state(Joint *joint, Pattern *pattern, Arrival *arri
                            .capacity = pattern->count};
     for (size_t i = 0; i < pattern->count; i++)
         state.items[i] = rebuild(joint, &pattern->items[i], arrival);
-    if (pattern->kind == PATTERN_ROWS)
+    if (pattern->kind == PATTERN_ROWS && pattern->type)
         state = rebuild_rows(joint, pattern, arrival);
     pattern->length = list_length(&state);
     pattern->knows_length = true;

@@ -76,6 +76,7 @@ static void find_fixed_point(NativeLoop *loop) {
             fail_with(error);
         }
         joint_add_cells(joint, &loop->speculation);
+        joint->changed = widen_with_entry(loop);
         Guard guard;
         enter_body(loop, &guard);
         joint_widen(joint, loop->results);
