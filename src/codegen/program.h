@@ -6,6 +6,7 @@
 #include "codegen/options.h"
 #include "ir/run.h"
 #include "support/file.h"
+#include "support/memory.h"
 
 typedef struct Program Program;
 
@@ -45,6 +46,7 @@ typedef struct {
     void *pool;
     int64_t thread_count;
     WorkspacePool *workspaces;
+    const Allocator *recycler; /* for large results, or NULL */
 } Resources;
 
 /* Does what reference_run does. Inputs must have the graph's dtypes and shapes, and one that is

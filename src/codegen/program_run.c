@@ -5,7 +5,7 @@
 
 #include "codegen/program_private.h"
 #include "codegen/workspace.h"
-#include "support/memory.h"
+#include "support/recycler.h"
 
 enum { STACK_WORDS = 128, STACK_WORKSPACE_BYTES = 8192 };
 
@@ -91,6 +91,21 @@ static const int64_t *result_sizes(const Result *result, const int64_t *variable
     return buffer;
 }
 
+static void restore_allocator(void *allocator) {
+    memory_use(allocator);
+}
+
+static Tensor *create_result(const Invocation *call, const Type *type, const int64_t *sizes) {
+    const Allocator *recycler = call->resources->recycler;
+    if (!recycler || shape_bytes(type->dtype, type->rank, sizes) < SMALLEST_RECYCLED_BYTES)
+        return tensor_create(type->dtype, type->rank, sizes);
+    Guard guard;
+    guard_push(&guard, restore_allocator, (void *)memory_use(recycler));
+    Tensor *result = tensor_create(type->dtype, type->rank, sizes);
+    guard_release(&guard);
+    return result;
+}
+
 static void bind_output(Invocation *call, size_t index) {
     const Result *result = &call->program->results[index];
     const Type *type = result->type;
@@ -105,7 +120,7 @@ static void bind_output(Invocation *call, size_t index) {
     if (output)
         check_given(output, index, type, sizes);
     if (!output || !can_write_directly(call, output))
-        output = call->temporaries[word] = tensor_create(type->dtype, type->rank, sizes);
+        output = call->temporaries[word] = create_result(call, type, sizes);
     call->pointers[word] = output->data;
 }
 
@@ -117,7 +132,7 @@ static void collect_late_output(Invocation *call, size_t index) {
     const int64_t *sizes = result_sizes(result, call->run->variables, buffer);
     if (call->run->outputs[index])
         check_given(call->run->outputs[index], index, result->type, sizes);
-    Tensor *output = tensor_create(result->type->dtype, result->type->rank, sizes);
+    Tensor *output = create_result(call, result->type, sizes);
     call->temporaries[word] = output;
     if (tensor_bytes(output))
         memcpy(output->data, call->pointers[word], tensor_bytes(output));

@@ -6,6 +6,7 @@
 
 #include "runtime/disk_cache.h"
 #include "runtime/threads.h"
+#include "support/recycler.h"
 
 enum { MAX_THREADS = 1024 };
 
@@ -89,7 +90,8 @@ static Resources create_resources(Arena *arena, const irjit_engine_options *opti
              options->threads);
     int count = options->threads ? options->threads : available_cpu_count();
     Resources resources = {options->parallel_for, options->context, count,
-                           workspace_pool_create(arena)};
+                           workspace_pool_create(arena),
+                           options->allocate ? NULL : recycler_create(arena)};
     if (!options->parallel_for) {
         resources.parallel_for = thread_pool_run;
         resources.pool = thread_pool_create(arena, count);
