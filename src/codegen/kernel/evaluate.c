@@ -57,6 +57,21 @@ static bool is_narrow_conversion(const Step *step) {
     return range.min >= INT32_MIN && range.max <= INT32_MAX;
 }
 
+static bool is_operation(const Step *step, Symbol op) {
+    return step->kind == STEP_OPERATION && step->op == op;
+}
+
+/* True for x - max(x), as in a softmax, and for -|x|. */
+static bool is_never_positive(const Step *step) {
+    if (is_operation(step, PRIM_neg))
+        return is_operation(step->operands[0], PRIM_abs);
+    if (!is_operation(step, PRIM_sub))
+        return false;
+    const Step *largest = step->operands[1];
+    return largest->kind == STEP_REDUCTION && largest->op == PRIM_max &&
+           largest->operands[0] == step->operands[0];
+}
+
 static LLVMValueRef emit_operation(Kernel *kernel, const Step *step) {
     Code *code = kernel->code;
     LLVMValueRef operands[3] = {0};
@@ -69,6 +84,8 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Step *step) {
         operands[i] = emit_step_lanes(kernel, step->operands[i], lanes);
     if (step->op == KERNEL_multiply_add)
         return emit_multiply_add(&code->math, operands[0], operands[1], operands[2]);
+    if (step->op == PRIM_exp && is_never_positive(step->operands[0]))
+        return emit_exp_nonpositive(&code->math, step->dtype, operands[0]);
     DType from = step->operands[step->operand_count - 1]->dtype;
     if (is_narrow_conversion(step)) {
         from = DTYPE_I32;

@@ -33,6 +33,7 @@ typedef struct Evaluator {
     Setting settings[MAX_COUNTERS];
     VECTOR(Memo) memos; /* by step */
     const Keeps *keeps; /* or NULL */
+    Prefetches prefetches;
     LLVMValueRef spare; /* where kept rows lie */
 } Evaluator;
 

@@ -26,6 +26,7 @@ typedef struct {
     size_t shared_loops;
     const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
     Keeps keeps;
+    Prefetches prefetches;
     Size scratch_bytes;
     Size cycles; /* an estimate */
     Size operations;

@@ -250,6 +250,7 @@ static void compute_invariant_rows(Kernel *kernel, const Nest *nest) {
 void emit_nest(Kernel *kernel, const Nest *nest) {
     Emitter emitter = {kernel, kernel->code, nest, NULL};
     kernel->evaluator->keeps = &nest->keeps;
+    kernel->evaluator->prefetches = nest->prefetches;
     kernel->evaluator->spare = kernel->scratch;
     compute_invariant_rows(kernel, nest);
     if (nest->shared_loops && !LLVMIsAConstantInt(kernel->task_count))

@@ -223,6 +223,9 @@ static void choose_keeps(const Planner *planner) {
     }
     CounterSet lanes = nest->lane_loop == NO_LOOP ? 0 : nest->loops.items[nest->lane_loop].counters;
     keep_between_passes(steps, &nest->keeps, nest->stores, lanes);
+    for (size_t i = nest->loops.count; i-- > 0 && !nest->prefetches.count;)
+        if (nest->lane_loop == NO_LOOP || (int)i < nest->lane_loop)
+            nest->prefetches = plan_prefetches(steps, nest->stores, nest->loops.items[i]);
     double reuses = 1;
     for (int i = 0; i < nest->lane_loop; i++)
         reuses *= size_estimate(steps->graph, nest->loops.items[i].extent);

@@ -5,8 +5,9 @@
  * the end. Every loop has its own totals and a long loop runs in chunks, so sums are cascaded. The
  * order depends on sizes alone, never on threads. */
 #include "codegen/kernel/evaluator.h"
+#include "support/memory.h"
 
-enum { CHUNK_TRIPS = 256, MOST_IN_PASS = 8 };
+enum { CHUNK_TRIPS = 256, MOST_IN_PASS = 8, CACHE_LINE = 64 };
 
 typedef struct {
     Kernel *kernel;
@@ -64,6 +65,30 @@ static void add_totals(const Pass *pass, const Totals *totals, const Totals *par
     }
 }
 
+static void emit_prefetches(Kernel *kernel, const Step *member, int lanes) {
+    Code *code = kernel->code;
+    Prefetches prefetches = kernel->evaluator->prefetches;
+    for (size_t i = 0; i < prefetches.count; i++) {
+        const Step *access = prefetches.items[i].access;
+        if (prefetches.items[i].pass != member)
+            continue;
+        LLVMValueRef base =
+            (access->kind == STEP_STORE ? kernel->outputs : kernel->inputs)[access->number];
+        int line = CACHE_LINE / (int)dtype_size(access->dtype);
+        for (int lane = 0; lane < lanes; lane += line) {
+            LLVMValueRef position =
+                kernel_size(kernel, size_offset(prefetches.items[i].position, lane));
+            /* For reading, into the nearest cache, as data. */
+            LLVMValueRef arguments[] = {code_element(code, access->dtype, base, position),
+                                        LLVMConstInt(code->i32, 0, false),
+                                        LLVMConstInt(code->i32, 3, false),
+                                        LLVMConstInt(code->i32, 1, false)};
+            code_intrinsic(code, "llvm.prefetch", &code->pointer, 1, arguments,
+                           COUNT_OF(arguments));
+        }
+    }
+}
+
 static void add_terms(const Pass *pass, const Totals *totals) {
     Kernel *kernel = pass->kernel;
     Code *code = kernel->code;
@@ -81,8 +106,11 @@ static void add_terms(const Pass *pass, const Totals *totals) {
             total = LLVMBuildSelect(code->builder, mask, total, old, "");
         LLVMBuildStore(code->builder, total, totals->locals[i]);
     }
-    for (size_t i = 0; i < pass->count; i++)
+    for (size_t i = 0; i < pass->count; i++) {
         store_kept_rows(kernel, pass->members[i]);
+        if (!mask)
+            emit_prefetches(kernel, pass->members[i], totals->lanes);
+    }
 }
 
 static void run_loop(const Pass *pass, size_t depth, const Totals *totals);

@@ -12,7 +12,9 @@ enum {
     HORIZONTAL_CYCLES = 16,
     LIGHT_BODY = 12,
     HEAVY_BODY = 64,
+    LONG_CHAIN = 16,
     WORTH_WIDENING = 4096, /* elements */
+    WORTH_UNROLLING = 1 << 15,
 };
 
 typedef struct {
@@ -200,12 +202,20 @@ Width choose_width(Steps *steps, StepVector roots, Loop loop, bool accumulates) 
     while (lanes > 1 && lanes / 2 >= most)
         lanes /= 2;
     Width width = {lanes, lanes};
-    if (!is_plain(steps, varying, loop.counter) || kernel_elements(steps, varying) < WORTH_WIDENING)
+    double elements = kernel_elements(steps, varying);
+    if (!is_plain(steps, varying, loop.counter) || elements < WORTH_WIDENING)
         return width;
-    for (size_t i = 0; i < varying.count; i++)
-        accumulates |= varying.items[i]->kind == STEP_REDUCTION;
+    bool has_long_chain = false;
+    for (size_t i = 0; i < varying.count; i++) {
+        const Step *step = varying.items[i];
+        accumulates |= step->kind == STEP_REDUCTION;
+        has_long_chain |=
+            step->kind == STEP_OPERATION && operation_cost(step->op, step->dtype) >= LONG_CHAIN;
+    }
     double cycles = body_cycles(steps, varying, loop.counter, lanes);
-    int factor = cycles > HEAVY_BODY ? 1 : cycles <= LIGHT_BODY && accumulates ? 4 : 2;
+    int factor = cycles <= HEAVY_BODY ? 2 : 1;
+    if (accumulates ? cycles <= LIGHT_BODY : has_long_chain && elements >= WORTH_UNROLLING)
+        factor = cycles <= 2 * HEAVY_BODY ? 4 : cycles <= 4 * HEAVY_BODY ? 2 : 1;
     while (factor > 1 && extent_estimate(steps, loop.extent) < 2.0 * lanes * factor)
         factor /= 2;
     width.wide *= factor;
@@ -399,4 +409,46 @@ void keep_invariant_rows(Steps *steps, Keeps *keeps, StepVector roots, Loop loop
                          loop.counter);
         }
     }
+}
+
+static const Step *costliest_pass(Steps *steps, Loop rows) {
+    const Step *costliest = NULL;
+    double most = LONG_CHAIN;
+    for (size_t i = 0; i < steps->reductions.count; i++) {
+        const Step *pass = steps->reductions.items[i];
+        StepVector body = steps_depending_on(steps, operands_of(pass), pass->bound, false);
+        double cycles = body_cycles(steps, body, pass->loops.items[pass->lane_loop].counter,
+                                    register_lanes(steps, body));
+        if (cycles > most && is_subset(rows.counters, pass->counters)) {
+            most = cycles;
+            costliest = pass;
+        }
+    }
+    return costliest;
+}
+
+Prefetches plan_prefetches(Steps *steps, StepVector stores, Loop rows) {
+    Prefetches prefetches = {0};
+    const Step *pass = costliest_pass(steps, rows);
+    if (!pass)
+        return prefetches;
+    StepVector all = steps_depending_on(steps, stores, rows.counters, true);
+    for (size_t i = 0; i < all.count; i++) {
+        const Step *step = all.items[i];
+        Size along;
+        Size across;
+        if (!step_touches_memory(step) || step->counters != (pass->counters | pass->bound) ||
+            !lane_slope(steps, step->position, pass->loops.items[pass->lane_loop].counter, 1,
+                        &along) ||
+            !lane_slope(steps, step->position, rows.counter, 1, &across) || !size_is(along, 1))
+            continue;
+        double bytes = (double)dtype_size(step->dtype) *
+                       size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters,
+                                                                  step->counters));
+        Size position = step->kind == STEP_STORE ? step->position
+                                                 : size_add(steps->arena, step->position, across);
+        if (bytes > (double)steps->target->l2_bytes)
+            PUSH(steps->arena, prefetches, (Prefetch){pass, step, position});
+    }
+    return prefetches;
 }

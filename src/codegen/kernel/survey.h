@@ -54,5 +54,18 @@ typedef struct {
 void keep_between_passes(Steps *steps, Keeps *keeps, StepVector roots, CounterSet lane_counters);
 /* Keeps costly steps that depend on this loop alone, though it lies inside others. */
 void keep_invariant_rows(Steps *steps, Keeps *keeps, StepVector roots, Loop loop);
+/* Memory that a pass asks for as it goes, because it has time to spare and other passes have not.
+ */
+typedef struct {
+    const Step *pass;
+    const Step *access; /* a load or a store */
+    Size position;
+} Prefetch;
+
+typedef VECTOR(Prefetch) Prefetches;
+
+/* In a kernel whose rows stream from memory, the costliest pass fetches the next row of each input
+ * and the present row of each output. `rows` is the loop around the passes. */
+Prefetches plan_prefetches(Steps *steps, StepVector stores, Loop rows);
 /* Whether two reductions run in the same pass. */
 bool share_pass(const Step *a, const Step *b);

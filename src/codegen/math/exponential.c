@@ -90,6 +90,22 @@ Lane lane_exp(const Lanes *lanes, Lane x) {
     return scale_by(lanes, exp_near_zero(lanes, r), power);
 }
 
+/* The polynomial carries a factor that keeps 2^n normal, so one multiplication scales it. */
+LLVMValueRef emit_exp_nonpositive(const MathEmitter *emitter, DType dtype, LLVMValueRef x) {
+    enum { HEADROOM = 64 };
+    const Format *format = dtype == DTYPE_F32 ? &format_f32 : &format_f64;
+    const Lanes lanes = lanes_like(emitter, format, x);
+    x = lane_at_least(&lanes, x, -(format->bias + format->fraction_bits + 2) * M_LN2);
+    Power power = nearest_power(&lanes, x, format->bias + HEADROOM);
+    Lane r = lane_reduce(&lanes, x, power.n, format->ln2);
+    Lane sum = NULL;
+    for (size_t i = format->expm1.count + 2; i-- > 0;) {
+        Lane term = lane_real(&lanes, ldexp(i < 2 ? 1 : format->expm1.items[i - 2], -HEADROOM));
+        sum = sum ? lane_fma(&lanes, sum, r, term) : term;
+    }
+    return lane_mul(&lanes, sum, from_exponent(&lanes, power.biased));
+}
+
 /* 2^n (1 + expm1(r)) - 1, for a power with the format's bias. */
 static Lane expm1_from_parts(const Lanes *lanes, Power power, Lane r) {
     Lane scale = from_exponent(lanes, power.biased);

@@ -28,6 +28,9 @@ LLVMValueRef emit_elementwise(const MathEmitter *emitter, Symbol op, DType from,
 LLVMValueRef emit_multiply_add(const MathEmitter *emitter, LLVMValueRef a, LLVMValueRef b,
                                LLVMValueRef c);
 
+/* What prim::exp gives, in fewer instructions, for an operand that is at most 0 or is NaN. */
+LLVMValueRef emit_exp_nonpositive(const MathEmitter *emitter, DType dtype, LLVMValueRef x);
+
 /* Calls an LLVM intrinsic, such as "llvm.fma", overloaded on `types`. */
 LLVMValueRef emit_intrinsic(const MathEmitter *emitter, const char *name, const LLVMTypeRef *types,
                             size_t type_count, const LLVMValueRef *arguments,
