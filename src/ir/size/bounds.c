@@ -204,6 +204,8 @@ static Size is_nonnegative(Arena *arena, Size size) {
 }
 
 Size size_le(Arena *arena, Size a, Size b) {
+    if (!a.terms && !b.terms)
+        return size_constant(a.constant <= b.constant);
     if (prove_le(arena, a, b))
         return size_constant(1);
     if (size_range(a).min > size_range(b).max ||

@@ -374,7 +374,9 @@ static const Object *strided_operand(const Evaluator *evaluator, const Arguments
 }
 
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    if (is_complex_call(op, arguments)) {
+    /* An operator on lists must not search their items, or a loop over one would be quadratic. */
+    bool is_plain = find_operator(evaluator, op)->natives.count && !has_named_tuple(arguments);
+    if (!is_plain && is_complex_call(op, arguments)) {
         evaluator->pins++;
         Object result = call_complex(evaluator, op, arguments);
         evaluator->pins--;

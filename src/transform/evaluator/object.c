@@ -39,15 +39,22 @@ void sequence_append(Evaluator *evaluator, Object sequence, Object item) {
         PUSH(evaluator->heap, *state, item);
 }
 
+static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *key) {
+    if (key->kind == OBJECT_STRING && candidate->kind == OBJECT_STRING && !key->details &&
+        !candidate->details)
+        return *candidate->string == *key->string && !strcmp(candidate->string, key->string);
+    if (is_integral(*key) && is_integral(*candidate) && !key->size.terms && !candidate->size.terms)
+        return candidate->size.constant == key->size.constant;
+    return key->kind == OBJECT_TENSOR || candidate->kind == OBJECT_TENSOR
+               ? object_same(*candidate, *key)
+               : known_size(evaluator, objects_equal(evaluator, *candidate, *key));
+}
+
 Object *find_entry(Evaluator *evaluator, Object container, Object key) {
     SequenceState *state = &container.sequence->state;
-    for (size_t i = 0; i < state->count; i += 2) {
-        Object candidate = state->items[i];
-        if (key.kind == OBJECT_TENSOR
-                ? object_same(candidate, key)
-                : known_size(evaluator, objects_equal(evaluator, candidate, key)))
+    for (size_t i = 0; i < state->count; i += 2)
+        if (is_key(evaluator, &state->items[i], &key))
             return &state->items[i + 1];
-    }
     return NULL;
 }
 

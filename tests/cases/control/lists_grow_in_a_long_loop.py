@@ -13,4 +13,10 @@ def main(x, w):
         h = x[t] if h is None else torch.tanh(x[t] + h @ w)
         states.append(h)
         norms.append(float(t) * 0.5)
-    return torch.stack(states, dim=1), torch.cat(states), states[-2], torch.tensor(norms), len(states)
+    return (
+        torch.stack(states, dim=1),
+        torch.cat(states),
+        states[-2],
+        torch.tensor(norms),
+        len(states),
+    )
