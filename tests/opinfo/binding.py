@@ -22,8 +22,18 @@ class EngineOptions(ctypes.Structure):
     _fields_ = [("size", c_size_t), ("threads", c_int32), ("interpret", c_bool)]
 
 
+class FunctionOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("shapes", ctypes.POINTER(c_char_p)),
+        ("shape_count", c_size_t),
+    ]
+
+
 class Engine:
-    def __init__(self, path, interpret):
+    def __init__(self, path, interpret, symbolic=False):
+        self.symbolic = symbolic
         self.library = ctypes.CDLL(path)
         options = EngineOptions(ctypes.sizeof(EngineOptions), 1, interpret)
         self.handle = self.create("engine_create", byref(options))
@@ -72,6 +82,16 @@ class Engine:
         items = [self.call("value_item", Handle, value, c_size_t(k)) for k in range(count)]
         return [leaf for item in items for leaf in self.leaves(item)]
 
+    def function_options(self, arrays):
+        """If sizes are to be symbolic, each above 1 gets a name, which equal ones share."""
+        shapes = []
+        for number, array in enumerate(arrays if self.symbolic else []):
+            dtype = self.call("dtype_name", c_char_p, CODES[array.dtype]).decode()
+            sizes = ",".join(f"n{size}" if size > 1 else str(size) for size in array.shape)
+            shapes.append(f"t{number}={dtype}[{sizes}]".encode())
+        size = ctypes.sizeof(FunctionOptions)
+        return FunctionOptions(size, None, (c_char_p * len(shapes))(*shapes), len(shapes))
+
     def run(self, text, arrays):
         """The leaves of what the script's only function returns."""
         source = text.encode()
@@ -80,7 +100,10 @@ class Engine:
         try:
             size = c_size_t(len(source))
             module = self.create("module_parse", self.handle, b"sample.py", source, size)
-            function = self.create("function_create", module, None)
+            function = self.create("function_create", module, byref(self.function_options(arrays)))
+            if self.symbolic == "ahead":
+                stage = self.create("function_dump", function, None, c_size_t(0), b"primitives")
+                self.call("value_destroy", None, stage)
             arguments = (Handle * len(tensors))(*tensors)
             result = self.create("call", function, arguments, c_size_t(len(tensors)), None)
             return self.leaves(result)

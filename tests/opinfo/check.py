@@ -20,6 +20,13 @@ from binding import Engine, Refusal
 # twice the error that PyTorch's own float32 result has is added to it.
 TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}
 ABSENT = re.compile(r"there is no operator|is not available in scripts|has no (attribute|method)")
+# Samples whose answer from PyTorch 2.10 is itself wrong.
+PEER_FAULTS = re.compile(
+    r"as_strided_scatter gradient"  # fails PyTorch's own gradcheck
+    r"|embedding_bag gradient.*scale_grad_by_freq=True"  # disagrees with its embedding
+    r"|special.bessel_j[01] value float64",  # has only seven digits above 5
+    re.DOTALL,
+)
 SECONDS_FOR_A_SAMPLE = 60
 
 
@@ -43,6 +50,9 @@ def difference(got, want, peer_error):
 
 
 def judge(engine, record):
+    dtype = record["inputs"][0].dtype if record["inputs"] else ""
+    if PEER_FAULTS.search(f"{record['op']} {record['kind']} {dtype} {record['text']}"):
+        return "left out", ""
     try:
         results = engine.run(record["text"], record["inputs"])
     except Refusal as refusal:
@@ -67,7 +77,7 @@ def verdicts(records, options):
     """From a child process, which is replaced if a sample ends it."""
 
     def work(start, pipe):
-        engine = Engine(options.library, options.interpret)
+        engine = Engine(options.library, options.interpret, options.symbolic)
         for record in records[start:]:
             pipe.send(judge(engine, record))
 
@@ -114,6 +124,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", help="the shared library")
     parser.add_argument("--interpret", action="store_true")
+    parser.add_argument(
+        "--symbolic", choices=["guarded", "ahead"], help="'ahead' also specializes without guards"
+    )
     parser.add_argument("--most", type=int, default=0, help="dtypes an operator, samples a dtype")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="keeps the samples and PyTorch's answers")
@@ -140,7 +153,7 @@ def main():
             if verdict == "absent":
                 verdict = "rightly refused" if is_error else "refused"
             totals[verdict] += 1
-            if verdict not in ("matched", "rightly refused"):
+            if verdict not in ("matched", "rightly refused", "left out"):
                 faults[record["kind"], verdict].append((record, message))
         report(name, faults, options.shown)
     print("absent:", *absent)

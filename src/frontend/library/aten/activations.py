@@ -40,6 +40,7 @@ def leaky_relu(self: Tensor, negative_slope: Scalar = 0.01) -> Tensor:
 
 
 def prelu(self: Tensor, weight: Tensor) -> Tensor:
+    assert weight.dim() <= 1, f"the weight of prelu must be a vector, not {prim.describe(weight)}"
     slope = (
         reshape(weight, []) if prim.assume(numel(weight) == 1, False) else per_channel(weight, self)
     )
@@ -53,6 +54,7 @@ def rrelu(
     training: bool = False,
     generator: None = None,
 ) -> Tensor:
+    assert lower <= upper, "the bounds of rrelu are crossed"
     if not training:
         return leaky_relu(self, (lower + upper) / 2)
     return where(self > 0, self, self * uniform(self, lower, upper))

@@ -215,6 +215,7 @@ def isclose(
     self: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     require_same_dtype(self, other, "isclose")
+    assert min(rtol, atol) >= 0, "a tolerance cannot be negative"
     a = working_real(self)
     b = working_real(other)
     error = abs(a - b)

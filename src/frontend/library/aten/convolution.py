@@ -5,6 +5,7 @@
 def with_channel_bias(x: Tensor, bias: Tensor | None) -> Tensor:
     if bias is None:
         return x
+    assert prim.is_float(bias.dtype) == prim.is_float(x.dtype), "the bias has another dtype"
     assert bias.shape == [x.size(1)], f"{prim.describe(bias)} is no bias for {x.size(1)} channels"
     return prim.add(x, along_axis(bias, 1, x.dim()))
 

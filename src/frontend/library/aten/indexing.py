@@ -271,7 +271,7 @@ def unravel_index(indices: Tensor, shape: List[int]) -> List[Tensor]:
     for axis in range(len(shape) - 1, 0, -1):
         coordinates.insert(0, prim.rem(remaining, shape[axis]))
         remaining = prim.div(remaining, shape[axis])
-    return [remaining] + coordinates
+    return [remaining] + coordinates if len(shape) > 0 else []
 
 
 @helper
@@ -283,7 +283,7 @@ def nonzero(self: Tensor, *, as_tuple: bool = False):
     mask = prim.cast(self, torch.bool)
     count = true_count(mask)
     if as_tuple:
-        return tuple(true_coordinates(mask, count))
+        return tuple(true_coordinates(with_rank(mask, 1), count))
     if self.dim() == 0:
         return filled([count, 0], 0, torch.int64)
     return stack(true_coordinates(mask, count), 1)
@@ -313,6 +313,7 @@ def masked_select(self: Tensor, mask: Tensor) -> Tensor:
 
 def masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     require_same_dtype(self, source, "masked_scatter")
+    assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
     x, chosen = broadcast_tensors([self, mask])
     assert chosen.sum() <= numel(source), "the mask asks for more elements than the source has"
     rank = prim.reshape(cumsum(flatten(chosen), 0) - 1, x.shape)

@@ -405,3 +405,8 @@ def linalg_lu_solve(
 
 def lu_solve(self: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     return linalg_lu_solve(LU_data, LU_pivots, self)
+
+
+def lu(A: Tensor, pivot: bool = True, get_infos: bool = False):
+    results = linalg_lu_factor_ex(A, pivot=pivot)
+    return results if get_infos else results[:2]

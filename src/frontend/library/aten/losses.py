@@ -222,6 +222,7 @@ def cosine_embedding_loss(
 
 @helper
 def triplet_losses(anchor, positive, negative, distance, margin: float, swap: bool) -> Tensor:
+    assert margin > 0, "the margin of a triplet loss must be positive"
     far = distance(anchor, negative)
     if swap:
         far = minimum(far, distance(positive, negative))

@@ -93,7 +93,9 @@ def normalized_axes(x: Tensor, normalized_shape: int | List[int], parameters) ->
     require_float(x, "normalization")
     sizes = [normalized_shape] if isinstance(normalized_shape, int) else list(normalized_shape)
     first = x.dim() - len(sizes)
-    assert first >= 0 and x.shape[first:] == sizes, f"{prim.describe(x)} does not end in {sizes}"
+    assert 0 <= first < x.dim() and x.shape[first:] == sizes, (
+        f"{prim.describe(x)} does not end in {sizes}"
+    )
     for parameter in parameters:
         assert parameter is None or parameter.shape == sizes, (
             f"the weight or bias {prim.describe(parameter)} does not have the shape {sizes}"

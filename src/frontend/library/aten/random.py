@@ -209,6 +209,7 @@ def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Non
 
 
 def log_normal(self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: None = None):
+    assert std > 0, "the std of log_normal_ must be positive"
     return exp(normal_functional(self, mean, std))
 
 
@@ -219,6 +220,7 @@ def exponential(self: Tensor, lambd: float = 1.0, *, generator: None = None) -> 
 
 
 def cauchy(self: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: None = None):
+    assert sigma > 0, "the sigma of cauchy_ must be positive"
     return median + sigma * tan(math.pi * (unit_random(self.shape, self.dtype) - 0.5))
 
 
@@ -246,6 +248,7 @@ def multinomial(
     self: Tensor, num_samples: int, replacement: bool = False, *, generator: None = None
 ) -> Tensor:
     require_float(self, "multinomial")
+    assert 1 <= self.dim() <= 2 and num_samples > 0, "multinomial draws from a vector or a matrix"
     weights = prim.cast(prim.detach(self), torch.float64)
     assert torch.all((weights >= 0) & isfinite(weights)) & torch.all(weights.sum(-1) > 0), (
         "the weights of multinomial must be finite, not negative, and not all zero"

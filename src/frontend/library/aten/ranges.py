@@ -13,7 +13,7 @@ def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> 
     assert step != 0, "the step of arange cannot be zero"
     is_real = isinstance(start, float) or isinstance(end, float) or isinstance(step, float)
     count = math.ceil((end - start) / step) if is_real else -((start - end) // step)
-    assert count >= 0, "the step of arange leads away from its end"
+    assert (end - start) * step >= 0, "the step of arange leads away from its end"
     values = prim.iota([count], 0)
     if is_real:
         values = prim.cast(values, torch.float64)
@@ -30,6 +30,7 @@ def evenly_spaced(
 ) -> Tensor:
     """In f64, with each half counted from its own end, so that both ends are exact."""
     assert steps >= 0, f"the number of steps cannot be negative, but is {steps}"
+    assert as_tensor(start).dim() + as_tensor(end).dim() == 0, "the ends must be single numbers"
     kind = torch.float64 if dtype is None or prim.is_float(dtype) else dtype
     first, last = [prim.detach(tensor_of(bound, kind)).double() for bound in [start, end]]
     step = (last - first) / max(steps - 1, 1)

@@ -139,15 +139,29 @@ def _upsample_nearest_exact1d(
 
 
 def upsample_nearest2d(
-    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ) -> Tensor:
-    return resized_nearest(self, 2, output_size, scales or [scale_factors], 0.0)
+    return resized_nearest(
+        self, 2, output_size, scales or [scale_factors or [scales_h, scales_w]], 0.0
+    )
 
 
 def _upsample_nearest_exact2d(
-    self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ) -> Tensor:
-    return resized_nearest(self, 2, output_size, scales or [scale_factors], 0.5)
+    return resized_nearest(
+        self, 2, output_size, scales or [scale_factors or [scales_h, scales_w]], 0.5
+    )
 
 
 def upsample_nearest3d(
@@ -171,10 +185,22 @@ def upsample_linear1d(
 
 
 def upsample_bilinear2d(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    align_corners: bool,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ):
     return resized_smoothly(
-        self, 2, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+        self,
+        2,
+        output_size,
+        align_corners,
+        scales or [scale_factors or [scales_h, scales_w]],
+        interpolated_along,
+        False,
     )
 
 
@@ -187,26 +213,62 @@ def upsample_trilinear3d(
 
 
 def upsample_bicubic2d(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    align_corners: bool,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ):
     return resized_smoothly(
-        self, 2, output_size, align_corners, scales or [scale_factors], interpolated_along, True
+        self,
+        2,
+        output_size,
+        align_corners,
+        scales or [scale_factors or [scales_h, scales_w]],
+        interpolated_along,
+        True,
     )
 
 
 def _upsample_bilinear2d_aa(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    align_corners: bool,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ):
     return resized_smoothly(
-        self, 2, output_size, align_corners, scales or [scale_factors], filtered_along, False
+        self,
+        2,
+        output_size,
+        align_corners,
+        scales or [scale_factors or [scales_h, scales_w]],
+        filtered_along,
+        False,
     )
 
 
 def _upsample_bicubic2d_aa(
-    self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
+    self: Tensor,
+    output_size: List[int] | None,
+    align_corners: bool,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
 ):
     return resized_smoothly(
-        self, 2, output_size, align_corners, scales or [scale_factors], filtered_along, True
+        self,
+        2,
+        output_size,
+        align_corners,
+        scales or [scale_factors or [scales_h, scales_w]],
+        filtered_along,
+        True,
     )
 
 

@@ -258,10 +258,10 @@ def broadcast_to(self: Tensor, size: List[int]) -> Tensor:
     return expand(self, size)
 
 
-def broadcast_shapes(*shapes: List[int]) -> List[int]:
+def broadcast_shapes(*shapes: int | List[int]) -> List[int]:
     common = []
     for sizes in shapes:
-        common = prim.broadcast_shapes(common, sizes)
+        common = prim.broadcast_shapes(common, [sizes] if isinstance(sizes, int) else sizes)
     return common
 
 

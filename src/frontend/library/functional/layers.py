@@ -39,6 +39,8 @@ def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
     assert input.dim() >= 3, f"{prim.describe(input)} has no spatial axes"
+    if prim.provably(numel(input) == 0):
+        return input
     padding = [0, 0] * (input.dim() - 2) + [size // 2, (size - 1) // 2]
     windows = prim.window(constant_pad_nd(input * input, padding), 1, input.size(1), size, 1, 1)
     return input / (prim.div(windows.sum(-1), size) * alpha + k) ** beta
