@@ -95,6 +95,11 @@ def type_text(array: Array, symbols: dict[int, str] | None = None) -> str:
     return f"{DTYPE_NAMES[array.dtype.name]}[{','.join(sizes)}]"
 
 
+def without_brackets(text: str) -> str:
+    shorter = re.sub(r"\([^()]*\)", "", text)
+    return text if shorter == text else without_brackets(shorter)
+
+
 @dataclass
 class Field:
     name: str
@@ -114,7 +119,7 @@ class CompiledModel:
         section = re.search(rf"^ \* {title}:\n((?: \*   .*\n)*)", self.header, re.M)
         pattern = r' \*   (\w+) +(\w+)\[(.*?)\][^"\n]*(?:"(.*)")?'
         return [
-            Field(name, original or name, dtype, sizes.split(", ") if sizes else [])
+            Field(name, original or name, dtype, re.findall(r"[^, ][^,]*", without_brackets(sizes)))
             for name, dtype, sizes, original in re.findall(pattern, section[1] if section else "")
         ]
 

@@ -1,2 +1,10 @@
 target_compile_definitions(ahead_helpers PRIVATE IRC_PATH="$<TARGET_FILE:irc>")
 add_dependencies(ahead_helpers irc)
+
+if(IRJIT_PYTHON)
+    # These two keep a dict or a shrinking tensor across the trips of a loop that data ends.
+    add_test(NAME ahead/programs COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_cases.py
+        $<TARGET_FILE:irc> ${CMAKE_CURRENT_SOURCE_DIR}/cases/programs
+        --refused greedy_decode non_max_suppression)
+    set_tests_properties(ahead/programs PROPERTIES LABELS peers)
+endif()

@@ -37,7 +37,7 @@ static void set_word(Caller *caller, const char *name, intptr_t word) {
 }
 
 static const char *find_declaration(const Caller *caller, const char *function) {
-    return strstr(caller->model->header, arena_format(caller->arena, " %s(", function));
+    return strstr(caller->model->header, arena_format(caller->arena, "%s(", function));
 }
 
 typedef struct {

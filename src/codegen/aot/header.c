@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codegen/aot/interface.h"
+#include "codegen/bounds.h"
 
 enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100 };
 
@@ -52,10 +53,25 @@ static void declare(Text *text, const Interface *interface, const char *opening,
     text_append(text, ");\n");
 }
 
+static void describe_type(Text *text, const Interface *interface, const Field *field) {
+    const Type *type = field->type;
+    Text sizes = {.arena = interface->arena};
+    for (int axis = 0; axis < type->rank; axis++) {
+        text_append(&sizes, axis ? ", " : "");
+        if (size_depends_on_data(interface->graph, type->sizes[axis]))
+            text_append(&sizes, "?");
+        else
+            size_print(&sizes, type->sizes[axis]);
+    }
+    text_format(text, "%s[", dtype_name(type->dtype));
+    put_in_comment(text, text_string(&sizes));
+    text_append(text, field->by_value ? "], by value" : "]");
+}
+
 static void describe_field(Text *text, const Interface *interface, const Field *field) {
     text_format(text, " *   %-20s ", field->name);
     if (field->type) {
-        put_in_comment(text, type_string(interface->arena, field->type));
+        describe_type(text, interface, field);
     } else {
         Range range = size_range(interface->graph->variables.items[field->index].size);
         text_format(text, "at least %ld", range.min);

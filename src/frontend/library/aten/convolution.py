@@ -11,11 +11,12 @@ def with_channel_bias(x: Tensor, bias: Tensor | None) -> Tensor:
 
 
 @helper
-def require_convolvable(x: Tensor, weight: Tensor, channels: int, groups: int):
+def convolvable(x: Tensor, weight: Tensor, channels: int, groups: int) -> Tensor:
     require_same_dtype(x, weight, "a convolution")
     assert x.dim() == weight.dim() and x.size(1) == channels and len(weight) % groups == 0, (
         f"cannot convolve {prim.describe(x)} with {prim.describe(weight)} in {groups} groups"
     )
+    return prim.conform(x, [x.size(0), channels] + x.shape[2:])
 
 
 @helper
@@ -31,7 +32,7 @@ def forward_convolution(x: Tensor, weight: Tensor, stride, padding, dilation, gr
     count = weight.dim() - 2
     strides = positive_per_axis(stride, count, "stride")
     dilations = positive_per_axis(dilation, count, "dilation")
-    require_convolvable(x, weight, weight.size(1) * groups, groups)
+    x = convolvable(x, weight, weight.size(1) * groups, groups)
     reach = [step * (extent - 1) for step, extent in zip(dilations, weight.shape[2:])]
     if padding == "same":
         assert strides == [1] * count, "padding 'same' needs a stride of 1"
@@ -119,7 +120,7 @@ def backward_convolution(x: Tensor, weight: Tensor, stride, padding, extra, dila
     strides = positive_per_axis(stride, count, "stride")
     dilations = positive_per_axis(dilation, count, "dilation")
     starts = checked_shape(per_axis(padding, count, "padding"))
-    require_convolvable(x, weight, len(weight), groups)
+    x = convolvable(x, weight, len(weight), groups)
     sizes = []
     for axis, added in enumerate(checked_shape(per_axis(extra, count, "output_padding"))):
         assert added < max(strides[axis], dilations[axis]), (

@@ -48,7 +48,7 @@ def plan_windows(sizes, kernel, auto_pad: str, pads, strides, dilations, ceil_mo
 @helper
 def onnx_convolve(X: Tensor, W: Tensor, auto_pad: str, pads, strides, dilations, group: int):
     assert 3 <= X.dim() <= 5 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
-    require_convolvable(X, W, W.size(1) * group, group)
+    X = convolvable(X, W, W.size(1) * group, group)
     plan, high = plan_windows(X.shape[2:], W.shape[2:], auto_pad, pads, strides, dilations)
     return prim.conv(
         unhalved(X), unhalved(W), plan.stride, plan.padding, high, plan.dilation, group
@@ -87,7 +87,7 @@ def ConvTranspose(
 ) -> Tensor:
     rank = X.dim() - 2
     assert 1 <= rank <= 3 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
-    require_convolvable(X, W, len(W), group)
+    X = convolvable(X, W, len(W), group)
     strides = per_spatial_axis("strides", strides, rank, 1)
     dilations = per_spatial_axis("dilations", dilations, rank, 1)
     extra = per_spatial_axis("output paddings", output_padding, rank, 0)
