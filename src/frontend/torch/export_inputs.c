@@ -167,32 +167,55 @@ static const Type *read_tensor_type(Inputs *inputs, json_t *meta, Value *tensor)
                        dtype_of_json(json_object_get(meta, "dtype")), rank, sizes);
 }
 
-/* Checks each derived dimension against its symbol, whose value a plain one gives if any does. */
-static void check_dimensions(Inputs *inputs) {
+static Value *size_at(Writer *writer, const Occurrence *place) {
+    return write_call(writer, "aten::size",
+                      OPERANDS(place->tensor, write_int(writer, place->axis)));
+}
+
+static Value *name_of(const Inputs *inputs, const Occurrence *place) {
+    return write_string(&inputs->reader->writer, arena_format(inputs->scratch, "size %d of '%s'",
+                                                              place->axis, place->tensor->name));
+}
+
+static void check_range(const Inputs *inputs, const Occurrence *place) {
     Writer *writer = &inputs->reader->writer;
+    Range range = range_of(inputs, place->dimension);
+    if (!range.min && range.max == MAX_TENSOR_BYTES)
+        return;
+    Value *operands[4] = {size_at(writer, place)};
+    operands[1] = write_int(writer, range.min);
+    operands[2] = write_int(writer, range.max);
+    operands[3] = name_of(inputs, place);
+    write_call(writer, "archive::require_range", operands, 4);
+}
+
+/* `root` is the occurrence that gives the symbol its value. */
+static void check_relation(const Inputs *inputs, const Occurrence *place, const Occurrence *root) {
+    Writer *writer = &inputs->reader->writer;
+    Value *operands[2][5];
+    for (int i = 0; i < 2; i++) {
+        const Occurrence *side = i ? place : root;
+        operands[i][0] = size_at(writer, side);
+        operands[i][1] = write_int(writer, side->dimension.slope);
+        operands[i][2] = write_int(writer, side->dimension.offset);
+    }
+    operands[1][3] = write_call(writer, "archive::root_of_size", operands[0], 3);
+    operands[1][4] = name_of(inputs, place);
+    write_call(writer, "archive::require_size", operands[1], 5);
+}
+
+static void check_dimensions(const Inputs *inputs) {
     Map roots = {0};
-    for (size_t i = 0; i < inputs->occurrences.count; i++)
-        if (is_plain(inputs->occurrences.items[i].dimension))
-            map_put_string(inputs->scratch, &roots, inputs->occurrences.items[i].dimension.symbol,
-                           &inputs->occurrences.items[i]);
     for (size_t i = 0; i < inputs->occurrences.count; i++) {
-        const Occurrence *derived = &inputs->occurrences.items[i];
-        if (is_plain(derived->dimension))
-            continue;
-        if (!map_get_string(&roots, derived->dimension.symbol))
-            map_put_string(inputs->scratch, &roots, derived->dimension.symbol, derived);
-        const Occurrence *both[] = {map_get_string(&roots, derived->dimension.symbol), derived};
-        Value *parts[2][5];
-        for (int j = 0; j < 2; j++) {
-            parts[j][0] = write_call(writer, "aten::size",
-                                     OPERANDS(both[j]->tensor, write_int(writer, both[j]->axis)));
-            parts[j][1] = write_int(writer, both[j]->dimension.slope);
-            parts[j][2] = write_int(writer, both[j]->dimension.offset);
-        }
-        parts[1][3] = write_call(writer, "archive::root_of_size", parts[0], 3);
-        parts[1][4] = write_string(writer, arena_format(inputs->scratch, "size %d of '%s'",
-                                                        derived->axis, derived->tensor->name));
-        write_call(writer, "archive::require_size", parts[1], 5);
+        const Occurrence *place = &inputs->occurrences.items[i];
+        if (is_plain(place->dimension) || !map_get_string(&roots, place->dimension.symbol))
+            map_put_string(inputs->scratch, &roots, place->dimension.symbol, place);
+    }
+    for (size_t i = 0; i < inputs->occurrences.count; i++) {
+        const Occurrence *place = &inputs->occurrences.items[i];
+        check_range(inputs, place);
+        if (!is_plain(place->dimension))
+            check_relation(inputs, place, map_get_string(&roots, place->dimension.symbol));
     }
 }
 

@@ -63,6 +63,13 @@ static Object evaluate_constant(Evaluator *evaluator, const Node *node) {
     for (size_t i = 0; attribute->kind == ATTRIBUTE_TENSOR && call && i < call->weight_count; i++)
         if (call->weights[i].weight == node->outputs[0])
             return evaluator_root(evaluator, ROOT_WEIGHTS).sequence->state.items[i];
+    /* A weight that is made once, as those of an exported program are, is watched for writes. */
+    if (attribute->kind == ATTRIBUTE_TENSOR && node->outputs[0]->name && call &&
+        !evaluator->activation->caller && !node->block->owner && !evaluator->speculation &&
+        !map_get(&evaluator->inputs_by_source, attribute->tensor))
+        return argument_object(
+            evaluator,
+            &(Datum){.kind = DATUM_TENSOR, .tensor = attribute->tensor, .is_weight = true});
     return as_declared(attribute_object(evaluator, attribute), node->outputs[0]->type);
 }
 

@@ -1,0 +1,7 @@
+if(IRJIT_PYTHON)
+    set(check ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check.py $<TARGET_FILE:irc>)
+    add_test(NAME torch/modules COMMAND ${check})
+    add_test(NAME torch/scripts
+        COMMAND ${check} ${CMAKE_CURRENT_SOURCE_DIR}/cases/programs --interpret)
+    set_tests_properties(torch/modules torch/scripts PROPERTIES LABELS peers)
+endif()
