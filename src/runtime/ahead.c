@@ -139,12 +139,35 @@ static Datum from_declaration(Attempt *state, const Input *input, const char *na
     return tuple;
 }
 
+/* A tensor for an input whose shape is stated shows only what sizes are typical. */
+static bool is_sample(const Attempt *state, size_t input) {
+    return state->given[input].kind == DATUM_TENSOR &&
+           state->function->inputs.items[input].is_stated;
+}
+
+/* Only once the graph is complete, or the specializer would guard on them. */
+static void set_hints(const Attempt *state) {
+    for (size_t i = 0; i < state->function->inputs.count; i++) {
+        const Type *type = state->function->inputs.items[i].type;
+        for (int axis = 0; is_sample(state, i) && axis < type->rank; axis++) {
+            const char *name = size_name(type->sizes[axis]);
+            if (!name)
+                continue;
+            const Size *size = map_get_string(&state->sizes_by_name, name);
+            Variable *variable =
+                &state->model.graph->variables.items[size_as_variable(*size)->variable];
+            variable->has_hint = true;
+            variable->hint = state->given[i].tensor->sizes[axis];
+        }
+    }
+}
+
 static Datum *make_inputs(Attempt *state) {
     const irjit_function *function = state->function;
     Datum *inputs = NEW_ARRAY(state->arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
-        if (state->given[i].kind != DATUM_MISSING)
+        if (state->given[i].kind != DATUM_MISSING && !is_sample(state, i))
             inputs[i] = from_argument(state, input->port.name, &state->given[i]);
         else if (!input->port.optional || input->is_stated)
             inputs[i] = from_declaration(state, input, input->port.name, input->type);
@@ -357,5 +380,6 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     if (request->gradient_count)
         add_gradients(&state);
     embed_weights(&state);
+    set_hints(&state);
     return state.model;
 }

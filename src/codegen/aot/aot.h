@@ -16,7 +16,7 @@ typedef struct {
 } AotInput;
 
 typedef struct {
-    /* Its parameter variables have no hints, and those that are no input are the symbolic sizes.
+    /* Those of its parameter variables that are no input are the symbolic sizes.
      * Its results, Updates apart, are the outputs. */
     Graph *graph;
     VECTOR(AotInput) inputs;

@@ -300,9 +300,10 @@ static bool is_worth_inlining(const Fuser *fuser, const Node *node) {
     if (is_in_one_group ? demand->operations + demand->loads <= CHEAP_TO_REPEAT
                         : demand->operations <= CHEAP_TO_DUPLICATE && demand->loads <= 1)
         return true;
+    double most = (double)size_range(type_count(fuser->arena, value->type)).max;
     return !demand->loads && demand->operations <= CHEAPER_THAN_MEMORY &&
            total <= ENOUGH_ROWS * count &&
-           count * (double)dtype_size(value->type->dtype) > (double)fuser->target->l2_bytes / 4;
+           most * (double)dtype_size(value->type->dtype) > (double)fuser->target->l2_bytes / 4;
 }
 
 static bool try_inline(Fuser *fuser, Node *node) {
