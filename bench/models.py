@@ -24,7 +24,7 @@ class Pair:
 
     def __init__(self, path: Path) -> None:
         self.engine = irjit.Engine(cache_folder="")
-        self.function = irjit.load(path, engine=self.engine)
+        self.function = self.engine.load(path)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -52,7 +52,7 @@ class Pair:
 
     @property
     def compilations(self) -> int:
-        return self.engine.statistics().compilations
+        return self.engine.statistics.compilations
 
     def report(self, name: str, is_right: bool | None = None) -> bool:
         is_right = self.error <= TOLERANCE if is_right is None else is_right

@@ -76,7 +76,8 @@ def check(text, path):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     peer = onnxruntime.InferenceSession(path, options)
-    function = irjit.load(path)
+    engine = irjit.Engine(cache_folder="")
+    function = engine.load(path)
     for sizes in SIZES:
         inputs = {port.name: random_value(generator, port, sizes) for port in model.graph.input}
         expected = peer.run(None, inputs)
@@ -84,6 +85,7 @@ def check(text, path):
         results = results if isinstance(results, tuple) else [results]
         for port, actual, wanted in zip(model.graph.output, results, expected, strict=True):
             assert_close(np.asarray(actual), wanted, f"{port.name} at {sizes}")
+    return engine.statistics
 
 
 def main():

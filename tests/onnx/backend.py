@@ -47,7 +47,7 @@ def flattened(value):
 
 
 def is_plain(value):
-    return isinstance(value, np.ndarray) and value.dtype.isbuiltin == 1 and value.dtype != object
+    return value.dtype.isbuiltin == 1 and value.dtype != object
 
 
 def embed(graph, port, value):
@@ -108,17 +108,19 @@ def check(options, folder):
     outputs = [read_value(data / f"output_{i}.pb", port) for i, port in enumerate(graph.output)]
     arguments = ["--threads", "1", *(["--interpret"] if options.interpret else [])]
     for index, (port, value) in enumerate(zip(ports, inputs)):
-        if not isinstance(value, np.ndarray) or (options.constants and index > 0):
+        if not port.type.HasField("tensor_type") or (options.constants and index > 0):
             embed(graph, port, value)
         else:
             arguments += ["--input", f"{port.name}={data}/input_{index}.pb"]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        if len(graph.initializer) > len(weights) or any(value is None for value in inputs):
+        if arguments.count("--input") < len(ports):
             path = scratch / "model.onnx"
             onnx.save(model, path)
         fault = run([options.irc, "run", path, *arguments], flattened(outputs), scratch)
-    return Outcome(folder.name.removeprefix("test_"), all(map(is_plain, inputs + outputs)), fault)
+    are_tensors = all(port.type.HasField("tensor_type") for port in [*ports, *graph.output])
+    name = folder.name.removeprefix("test_")
+    return Outcome(name, are_tensors and all(map(is_plain, inputs + outputs)), fault)
 
 
 def parse_options():
