@@ -24,6 +24,7 @@ _RENAMED: dict[Any, str] = {
     operator.mod: "remainder",
     operator.neg: "neg",
     operator.pow: "pow",
+    torch.sym_float: "Float",
     operator.getitem: "__getitem__",
     torch.ops.aten.sym_size.int: "size",
     torch.ops.aten.sym_numel.default: "numel",

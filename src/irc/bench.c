@@ -4,19 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "irc.h"
 
 enum { FEWEST_SAMPLES = 5, MOST_SAMPLES = 1 << 16, MOST_WARMING_CALLS = 1 << 20 };
 
 static const double SHORTEST_SAMPLE = 20e-6;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* The seconds that one call took, on average. */
 static double time_calls(const Session *session, irjit_value **gradients, size_t count) {
@@ -143,9 +136,8 @@ void bench_command(const Command *command) {
     double seconds = command->seconds ? read_seconds(command->seconds) : 1;
     irjit_value **gradients =
         (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
-    double start = now();
     Session session = session_open_for_calls(command);
-    double loading = now() - start;
+    double loading = session.load_seconds;
     double first = time_calls(&session, gradients, 1);
     Timing timing = measure(&session, gradients, seconds);
     irjit_statistics statistics = {.size = sizeof statistics};

@@ -49,6 +49,7 @@ typedef struct {
     irjit_value **arguments; /* one for each parameter; NULL where none is given */
     size_t argument_count;
     irjit_value **differentiated; /* the arguments that --grad names, in its order */
+    double load_seconds;          /* for the engine and the module */
 } Session;
 
 /* main.c */
@@ -57,6 +58,8 @@ _Noreturn void exit_with(int status, const char *format, ...) __attribute__((for
 void check(irjit_error *error);
 /* Zeroed. */
 void *allocate(size_t count, size_t size);
+/* In seconds. */
+double now(void);
 /* The caller frees the result. */
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Prints the document on one line, and releases it. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "irc.h"
 
@@ -46,6 +47,12 @@ void *allocate(size_t count, size_t size) {
     if (!memory)
         exit_with(EXIT_FAULT, "out of memory");
     return memory;
+}
+
+double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 char *format_text(const char *format, ...) {

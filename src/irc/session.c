@@ -21,10 +21,12 @@ Session session_load(const Command *command) {
         .print = print_line,
     };
     Session session = {.command = command};
+    double start = now();
     check(irjit_engine_create(&options, &session.engine));
     check(irjit_module_load(session.engine, command->model, &session.module));
     if (command->weights)
         check(irjit_module_load_weights(session.module, command->weights));
+    session.load_seconds = now() - start;
     return session;
 }
 

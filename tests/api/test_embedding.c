@@ -173,6 +173,21 @@ static bool gives_ones(irjit_function *function, int64_t size) {
     return ones == size;
 }
 
+Test(embedding, a_large_result_reuses_the_last_one_and_outlives_its_engine) {
+    irjit_function *function = script_function(default_engine(), "def main(x):\n    return -x\n");
+    irjit_value *x = counting(SIZES(1 << 16));
+    irjit_value *result;
+    OK(irjit_call(function, &x, 1, NULL, &result));
+    uintptr_t address = (uintptr_t)irjit_tensor_data(result);
+    irjit_value_destroy(result);
+    cr_assert_neq((uintptr_t)irjit_tensor_data(counting(SIZES(1 << 16))), address);
+    OK(irjit_call(function, &x, 1, NULL, &result));
+    cr_assert_eq((uintptr_t)irjit_tensor_data(result), address);
+    host_finish();
+    cr_assert_eq(((float *)irjit_tensor_data(result))[65535], -65535);
+    irjit_value_destroy(result);
+}
+
 static void run_backwards(void *tasks, irjit_task task, void *argument, int64_t count) {
     *(int64_t *)tasks += count;
     while (count--)

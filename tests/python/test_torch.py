@@ -86,6 +86,15 @@ class Compile(unittest.TestCase):
         assert_close(model.state_dict(), twin.state_dict())
         assert_close([p.grad for p in model.parameters()], [p.grad for p in twin.parameters()])
 
+    def test_grouped_attention_trains_without_a_fallback(self):
+        def attend(*inputs):
+            return F.scaled_dot_product_attention(*inputs, is_causal=True, enable_gqa=True)
+
+        inputs = [torch.randn(2, heads, 5, 8, requires_grad=True) for heads in (4, 2, 2)]
+        seed = torch.randn(2, 4, 5, 8)
+        found = torch.autograd.grad(self.compile(attend)(*inputs), inputs, seed)
+        assert_close(found, torch.autograd.grad(attend(*inputs), inputs, seed))
+
     def test_views_strides_and_writes_are_as_in_eager(self):
         def function(x):
             x.mul_(2)

@@ -58,6 +58,35 @@ def _scaled_dot_product_flash_attention_for_cpu(
     return output, logsumexp(scores, -1)
 
 
+def _scaled_dot_product_flash_attention_for_cpu_backward(
+    grad_out: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    out: Tensor,
+    logsumexp: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+):
+    assert dropout_p == 0, "attention's backward operator takes no dropout"
+    group = query.size(-3) // key.size(-3)
+    keys = repeat_interleave(key, group, -3)
+    values = repeat_interleave(value, group, -3)
+    scores = scaled_scores(query, keys, attn_mask, is_causal, scale)
+    weights = softmax_along(scores, [scores.dim() - 1], attn_mask is not None)
+    factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
+    seed = unhalved(grad_out)
+    pull = working_product(grad_out, transpose(values, -2, -1))
+    slopes = weights * (pull - (seed * unhalved(out)).sum(-1, True)) * factor
+    for_keys = unflatten(transpose(slopes, -2, -1) @ unhalved(query), -3, [-1, group]).sum(-3)
+    for_values = unflatten(transpose(weights, -2, -1) @ seed, -3, [-1, group]).sum(-3)
+    gradients = (slopes @ unhalved(keys), for_keys, for_values)
+    return tuple([prim.cast(gradient, query.dtype) for gradient in gradients])
+
+
 @helper
 def projected_heads(inputs: List[Tensor], weights, bias: Tensor | None, heads: int) -> List[Tensor]:
     """Query, key and value, from [batch, length, width] to [batch, heads, length, depth]."""
