@@ -145,19 +145,29 @@ static bool is_sample(const Attempt *state, size_t input) {
            state->function->inputs.items[input].is_stated;
 }
 
-/* Only once the graph is complete, or the specializer would guard on them. */
+static void set_hint(Graph *graph, Size size, int64_t hint) {
+    const Atom *atom = size_as_variable(size);
+    if (!atom)
+        return;
+    graph->variables.items[atom->variable].has_hint = true;
+    graph->variables.items[atom->variable].hint = hint;
+}
+
+/* Only once the graph is complete, or the specializer would guard on them. Without a sample, a
+ * batch of images is taken to hold one: code for that loses little on many, but not the reverse. */
 static void set_hints(const Attempt *state) {
+    enum { IMAGE_RANK = 4 };
+    Graph *graph = state->model.graph;
+    for (size_t i = 0; i < graph->body->parameter_count; i++)
+        if (graph->body->parameters[i]->type->rank >= IMAGE_RANK)
+            set_hint(graph, graph->body->parameters[i]->type->sizes[0], 1);
     for (size_t i = 0; i < state->function->inputs.count; i++) {
         const Type *type = state->function->inputs.items[i].type;
         for (int axis = 0; is_sample(state, i) && axis < type->rank; axis++) {
             const char *name = size_name(type->sizes[axis]);
-            if (!name)
-                continue;
-            const Size *size = map_get_string(&state->sizes_by_name, name);
-            Variable *variable =
-                &state->model.graph->variables.items[size_as_variable(*size)->variable];
-            variable->has_hint = true;
-            variable->hint = state->given[i].tensor->sizes[axis];
+            if (name)
+                set_hint(graph, *(const Size *)map_get_string(&state->sizes_by_name, name),
+                         state->given[i].tensor->sizes[axis]);
         }
     }
 }
