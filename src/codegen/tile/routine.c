@@ -29,7 +29,7 @@ void routine_call(Code *code, LLVMValueRef function, LLVMValueRef *arguments, si
 }
 
 Sweep sweep_over(Code *code, LLVMValueRef count, int lanes, bool is_ragged) {
-    return (Sweep){.lanes = {lanes}, .code = code, .count = count, .is_ragged = is_ragged};
+    return (Sweep){.lanes = {.count = lanes}, .code = code, .count = count, .is_ragged = is_ragged};
 }
 
 bool sweep_next(Sweep *sweep) {

@@ -1,7 +1,6 @@
 # Nested branches on data that give tensors, numbers and tuples, with a raise on one side.
 # input x = torch.randn(5)
 # grad x
-import torch
 
 
 def classify(x):

@@ -2,7 +2,6 @@
 # input x = torch.randn(4, 3)
 # input y = torch.randn(4, 3)
 # grad x, y
-import torch
 
 
 def main(x, y):

@@ -7,7 +7,10 @@ def main(x):
     state = {"x": x.clone(), "names": ["a"]}
     view = state["x"][1::2]
     history = []
-    shift = lambda v: v + x[0]
+
+    def shift(v):
+        return v + x[0]
+
     for i in range(1500):
         view.mul_(0.999)
         state["x"].add_(shift(x).sin() * 0.01)

@@ -1,7 +1,6 @@
 # An index that depends on data, into a list of numbers and a list of tensors.
 # input x = torch.randn(40, 3)
 # input codes = torch.randint(0, 3, (40,))
-import torch
 
 
 def main(x, codes):

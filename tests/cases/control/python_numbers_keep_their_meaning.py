@@ -1,7 +1,6 @@
 # Python's arithmetic on constants and on numbers that come at run time.
 # input x = torch.tensor([-7.5, 2.0, 3.0], dtype=torch.float64)
 # input n = -7
-import torch
 
 
 def arithmetic(a, b):

@@ -1,6 +1,5 @@
 # reshape and contiguous alias exactly where eager PyTorch's do.
 # input x = torch.randn(4, 6)
-import torch
 
 
 def main(x):
