@@ -39,6 +39,16 @@ static Kernel *start_kernel(Code *code, const Module *module, const KernelPlan *
     return kernel;
 }
 
+static void emit_body(Kernel *kernel, const KernelPlan *plan) {
+    for (const Node *node = plan->group->blocks[0]->first; node->op == PRIM_bind; node = node->next)
+        kernel->variables[size_as_variable(node_size(node, ATTR_value))->variable] = code_load_word(
+            kernel->code, kernel->code->i64, kernel->inputs[node->inputs[0]->index], 0);
+    if (plan->anchor)
+        emit_anchor(kernel, plan->anchor);
+    else
+        emit_nest(kernel, plan->nest);
+}
+
 LLVMValueRef emit_kernel_function(const Module *module, const KernelPlan *plan) {
     Guard guard;
     Code *code = code_create(arena_create_guarded(&guard), module->module, module->options->target,
@@ -57,10 +67,7 @@ LLVMValueRef emit_kernel_function(const Module *module, const KernelPlan *plan) 
         kernel->scratch = code_element(code, DTYPE_U8, kernel->scratch,
                                        LLVMBuildMul(code->builder, kernel->task, stride, ""));
     }
-    if (plan->anchor)
-        emit_anchor(kernel, plan->anchor);
-    else
-        emit_nest(kernel, plan->nest);
+    emit_body(kernel, plan);
     LLVMBuildRetVoid(code->builder);
     guard_release(&guard);
     return function;
@@ -145,7 +152,7 @@ void emit_kernel_call(const Driver *driver, const Node *group) {
         Kernel *kernel = start_kernel(code, driver->module, plan, driver->frame);
         for (size_t i = 0; i < group->input_count + group->output_count; i++)
             kernel->inputs[i] = operand_address(driver, group, i);
-        emit_nest(kernel, plan->nest);
+        emit_body(kernel, plan);
     } else if (scratch) {
         LLVMValueRef usual = code_load_word(code, code->pointer, driver->state, STATE_SCRATCH);
         LLVMValueRef stride = code_load_word(code, code->i64, driver->state, STATE_SCRATCH_STRIDE);

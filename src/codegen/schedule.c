@@ -28,8 +28,9 @@ static void optimize(Graph *graph, const CompileOptions *options) {
     run_pass(eliminate_dead_code, graph, options);
     run_pass(split_reductions, graph, options);
     run_pass(split_concats, graph, options);
-    run_pass(contract_products, graph, options);
+    run_pass(limit_sorts, graph, options);
     run_pass(sink_sources, graph, options);
+    run_pass(contract_products, graph, options);
     run_pass(eliminate_dead_code, graph, options);
 }
 
@@ -37,7 +38,7 @@ static void optimize(Graph *graph, const CompileOptions *options) {
 static void list_nodes(Schedule *schedule, Catalog *catalog, const Block *block,
                        const Map *domains) {
     Arena *arena = catalog->arena;
-    for (const Node *node = block->first; node; node = node->next) {
+    for (Node *node = block->first; node; node = node->next) {
         if (node->op == KERNEL_group) {
             const KernelPlan *plan = catalog_add(catalog, node, map_get(domains, node));
             if (!plan->is_inlined)
@@ -62,8 +63,7 @@ Schedule *schedule_graph(Arena *arena, const Graph *graph, const CompileOptions 
     optimize(schedule->graph, options);
     Map domains = {0};
     fuse(arena, schedule->graph, options->target, &domains);
-    if (options->verify)
-        verify_graph(schedule->graph, true);
+    run_pass(generalize_groups, schedule->graph, options);
     MemoryPlan *plan = NEW(arena, MemoryPlan);
     plan->catalog = (Catalog){.arena = arena, .target = options->target};
     list_nodes(schedule, &plan->catalog, schedule->graph->body, &domains);

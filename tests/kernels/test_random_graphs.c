@@ -477,7 +477,7 @@ static void check_case(void *context) {
     Case *item = context;
     Sketch *sketch = make_graph(item->arena, item->seed);
     Target target = *host_target();
-    target.vector_bytes = item->seed % 8 == 0 ? 64 : item->seed % 8 == 1 ? 16 : target.vector_bytes;
+    target.vector_bytes = item->seed % 4 == 3 ? target.vector_bytes : 16 << item->seed % 4;
     if (item->prints) {
         Text text = {.arena = item->arena};
         print_graph(&text, sketch->graph, (PrintOptions){0});

@@ -17,6 +17,15 @@ typedef struct {
     const Index *indices;
 } Domain;
 
+enum { MOST_UNROLLED = 4 }; /* copies of a body */
+
+/* The rank of the index that a domain has for a result of a group's block. */
+int spanned_rank(const Value *output);
+/* The same loops, with one split in two. `inner` divides its extent. */
+Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int counter, Size inner);
+
+/* Tells an argsort, in its `count`, if only that many leading positions are used. */
+void limit_sorts(Graph *graph);
 /* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
 void sink_sources(Graph *graph);
 /* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
@@ -29,6 +38,9 @@ void contract_products(Graph *graph);
 /* Leaves only groups, control nodes, constants, empty buffers and contiguous views. `domains`
  * gains a Domain, in `arena`, for each group. */
 void fuse(Arena *arena, Graph *graph, const Target *target, Map *domains);
+
+/* Makes one kernel of groups that differ only in their numbers. Domains stay valid. */
+void generalize_groups(Graph *graph);
 
 /* True for a constant of one element, which becomes an operand of instructions. */
 bool is_immediate(const Node *node);

@@ -4,7 +4,7 @@
 #include "codegen/fusion/anchor.h"
 #include "ir/primitive.h"
 
-enum { RECENT_ACCESSES = 16, MOST_UNROLLED = 4, REDUCTION_WEIGHT = 24, MOST_COPIES = 1 << 10 };
+enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, MOST_COPIES = 1 << 10 };
 
 Group *group_find(Group *group) {
     while (group->merged) {

@@ -53,9 +53,8 @@ static Domain *copy_domain(Arena *arena, const Group *group) {
     for (size_t i = 0; i < group->counters.count; i++)
         counters_add(arena, &domain->counters, size_copy(arena, group->counters.items[i].extent));
     for (size_t i = 0; i < group->outputs.count; i++) {
-        const Value *value = group->outputs.items[i].value;
-        const Value *spanned = is_update(value->node->op) ? value->node->inputs[1] : value;
-        indices[i] = copy_index(arena, group->outputs.items[i].index, spanned->type->rank);
+        GroupOutput output = group->outputs.items[i];
+        indices[i] = copy_index(arena, output.index, spanned_rank(output.value));
     }
     domain->loops = group->loops;
     domain->levels = COPY_ARRAY(arena, CounterSet, group->levels.items, group->levels.count);

@@ -10,6 +10,7 @@ enum {
     FEW_RESULTS = 8,
     MOST_STAGE_ROWS = 64,
     LONGEST_SUNK_CHAIN = 8,
+    MOST_SELECTED = 64,
 };
 
 /* Calls `rewrite` on every node; it may destroy that node and those before it. */
@@ -164,6 +165,27 @@ static void split_reduction(Node *node) {
 
 void split_reductions(Graph *graph) {
     rewrite_nodes(graph->body, split_reduction);
+}
+
+static void limit_sort(Node *node) {
+    if (node->op != PRIM_argsort)
+        return;
+    int64_t axis = node_int(node, ATTR_axis);
+    int64_t count = 1;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next) {
+        if (use->user->op != PRIM_slice ||
+            !size_is(node_sizes(use->user, ATTR_steps).items[axis], 1))
+            return;
+        Size end = size_add(node->graph->arena, node_sizes(use->user, ATTR_starts).items[axis],
+                            use->user->outputs[0]->type->sizes[axis]);
+        count = size_range(end).max > count ? size_range(end).max : count;
+    }
+    if (count <= MOST_SELECTED)
+        node_set(node, attribute_int(ATTR_count, count));
+}
+
+void limit_sorts(Graph *graph) {
+    rewrite_nodes(graph->body, limit_sort);
 }
 
 static bool is_lone_product(const Value *value, const Node *user) {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "codegen/fusion/anchor.h"
+#include "codegen/fusion/structure.h"
 #include "support/memory.h"
 
 enum { MOST_INLINED_STEPS = 16, BYTES_A_CYCLE = 16 };
@@ -14,67 +15,6 @@ Size tensor_size_in_bytes(Arena *arena, const Type *type) {
 Size aligned_bytes(Arena *arena, Size bytes) {
     Size lines = size_ceildiv(arena, bytes, size_constant(MEMORY_ALIGNMENT));
     return size_scale(arena, size_max(arena, lines, size_constant(0)), MEMORY_ALIGNMENT);
-}
-
-/* Compares blocks that see nothing outside them. `twins` maps values of the first to the second. */
-static bool blocks_equal(Arena *arena, const Block *a, const Block *b, Map *twins);
-
-static bool pair_values(Arena *arena, Value *const *a, Value *const *b, size_t count, Map *twins) {
-    for (size_t i = 0; i < count; i++) {
-        if (!type_equal(a[i]->type, b[i]->type))
-            return false;
-        map_put(arena, twins, a[i], b[i]);
-    }
-    return true;
-}
-
-static bool nodes_equal(Arena *arena, const Node *a, const Node *b, Map *twins) {
-    if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
-        a->attribute_count != b->attribute_count || a->block_count != b->block_count)
-        return false;
-    for (size_t i = 0; i < a->input_count; i++)
-        if (map_get(twins, a->inputs[i]) != b->inputs[i])
-            return false;
-    for (size_t i = 0; i < a->attribute_count; i++)
-        if (!attribute_equal(&a->attributes[i], &b->attributes[i]))
-            return false;
-    for (size_t i = 0; i < a->block_count; i++)
-        if (!blocks_equal(arena, a->blocks[i], b->blocks[i], twins))
-            return false;
-    return pair_values(arena, a->outputs, b->outputs, a->output_count, twins);
-}
-
-static bool blocks_equal(Arena *arena, const Block *a, const Block *b, Map *twins) {
-    if (a->parameter_count != b->parameter_count ||
-        !pair_values(arena, a->parameters, b->parameters, a->parameter_count, twins))
-        return false;
-    const Node *left = a->first;
-    const Node *right = b->first;
-    for (; left && right; left = left->next, right = right->next)
-        if (!nodes_equal(arena, left, right, twins))
-            return false;
-    return !left && !right && nodes_equal(arena, a->end, b->end, twins);
-}
-
-static uint64_t hash_block(const Block *block) {
-    uint64_t hash = block->parameter_count;
-    for (const Node *node = block->first; node; node = node->next) {
-        const Type *type = node->outputs[0]->type;
-        hash = hash_combine(hash, (uint64_t)node->op << 8 | (uint64_t)type->dtype);
-        for (int axis = 0; axis < type->rank; axis++)
-            hash = hash_combine(hash, size_hash(type->sizes[axis]));
-        for (size_t i = 0; i < node->attribute_count; i++)
-            hash = hash_combine(hash, attribute_hash(&node->attributes[i]));
-    }
-    return hash;
-}
-
-static bool groups_equal(const Node *a, const Node *b) {
-    Guard guard;
-    Map twins = {0};
-    bool are_equal = blocks_equal(arena_create_guarded(&guard), a->blocks[0], b->blocks[0], &twins);
-    guard_release(&guard);
-    return are_equal;
 }
 
 /* After the anchor, or else after the user's operator that the costliest member belongs to. */
@@ -164,16 +104,10 @@ static KernelPlan *plan_kernel(Catalog *catalog, const Node *group, const Domain
     return plan;
 }
 
-const KernelPlan *catalog_add(Catalog *catalog, const Node *group, const Domain *domain) {
-    uint64_t hash = hash_block(group->blocks[0]);
-    const KernelPlan *plan;
-    while ((plan = map_get_number(&catalog->by_structure, hash)) &&
-           !groups_equal(plan->group, group))
-        hash++;
-    if (!plan) {
-        plan = plan_kernel(catalog, group, domain);
-        map_put_number(catalog->arena, &catalog->by_structure, hash, plan);
-    }
+const KernelPlan *catalog_add(Catalog *catalog, Node *group, const Domain *domain) {
+    const Node *first = first_match(catalog->arena, &catalog->by_structure, group, MATCH_EXACTLY);
+    const KernelPlan *plan =
+        first == group ? plan_kernel(catalog, group, domain) : catalog_find(catalog, first);
     map_put(catalog->arena, &catalog->by_group, group, plan);
     return plan;
 }

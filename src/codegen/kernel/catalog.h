@@ -27,7 +27,7 @@ typedef struct {
 
 enum { TASK_CYCLES = 4096 }; /* the least work that repays handing a task to another thread */
 
-const KernelPlan *catalog_add(Catalog *catalog, const Node *group, const Domain *domain);
+const KernelPlan *catalog_add(Catalog *catalog, Node *group, const Domain *domain);
 const KernelPlan *catalog_find(const Catalog *catalog, const Node *group);
 
 /* The input whose content an output starts from, as that of an update does; or else SIZE_MAX. */

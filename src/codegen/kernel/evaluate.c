@@ -4,7 +4,7 @@
 #include "codegen/frame.h"
 #include "codegen/kernel/evaluator.h"
 
-Memo *memo_of(Kernel *kernel, const Step *step) {
+static Memo *memo_of(Kernel *kernel, const Step *step) {
     Evaluator *evaluator = kernel->evaluator;
     while (evaluator->memos.count <= step->id)
         PUSH(kernel->arena, evaluator->memos, (Memo){0});
@@ -19,6 +19,11 @@ static bool holds(const Kernel *kernel, Validity validity, CounterSet counters) 
         if (kernel->evaluator->settings[counter].time > validity.time)
             return false;
     return region != NULL;
+}
+
+void remember(Kernel *kernel, const Step *step, LLVMValueRef value) {
+    memo_of(kernel, step)->value = value;
+    memo_of(kernel, step)->computed = valid_from_now(kernel);
 }
 
 bool is_computed(Kernel *kernel, const Step *step) {
@@ -154,8 +159,7 @@ LLVMValueRef emit_step(Kernel *kernel, const Step *step) {
                                memo.keep->position, NULL, step->counters);
     else
         memo.value = compute(kernel, step);
-    memo_of(kernel, step)->value = memo.value;
-    memo_of(kernel, step)->computed = valid_from_now(kernel);
+    remember(kernel, step, memo.value);
     detour_end(kernel->code, detour);
     return memo.value;
 }

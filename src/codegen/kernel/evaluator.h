@@ -59,7 +59,8 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
 void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, LLVMValueRef guard,
                 CounterSet counters, LLVMValueRef value);
 
-Memo *memo_of(Kernel *kernel, const Step *step);
+/* Takes this as the step's value, for the present values of its counters. */
+void remember(Kernel *kernel, const Step *step, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Step *step);
 LLVMValueRef emit_step(Kernel *kernel, const Step *step);
 /* The step in `lanes` lanes, even if it is the same in all. */

@@ -25,6 +25,8 @@ typedef struct {
     Width width;
     size_t shared_loops;
     const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
+    StepVector staged; /* loads that are transposed in blocks, between row_loop and lane_loop */
+    int row_loop;
     Keeps keeps;
     Prefetches prefetches;
     Size scratch_bytes;
@@ -37,7 +39,14 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
 bool nest_can_overwrite(const Nest *nest, size_t input, size_t output);
 void emit_nest(Kernel *kernel, const Nest *nest);
 
+/* Computes and stores the outputs that lie inside all the loops. */
+void emit_innermost(Kernel *kernel, const Nest *nest);
+
+/* Makes a nest whose loops are all independent run in blocks, if it transposes. */
+bool plan_blocks(Nest *nest);
+void emit_blocks(Kernel *kernel, const Nest *nest);
+
 /* Bytes of scratch for each element of a row that is sorted. */
 enum { SORT_BYTES = 32 };
 /* Sorts the row of the store's operand along the loop, and stores the positions. */
-void emit_sort(Kernel *kernel, const Step *store, Loop loop, bool descending);
+void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop);

@@ -146,6 +146,10 @@ static void emit_outputs_at(const Emitter *emitter, size_t depth) {
             store_output(emitter, &nest->outputs[i]);
 }
 
+void emit_innermost(Kernel *kernel, const Nest *nest) {
+    emit_outputs_at(&(Emitter){kernel, kernel->code, nest, NULL}, nest->loops.count);
+}
+
 static Width width_at(const Nest *nest, size_t depth) {
     return (int)depth == nest->lane_loop ? nest->width : scalar;
 }
@@ -158,8 +162,7 @@ static void emit_inside(Emitter *emitter, size_t depth) {
     Loop loop = nest->loops.items[depth];
     if (nest->sequential && depth + 1 == nest->loops.count) {
         if (nest->sequential->op == PRIM_argsort) {
-            emit_sort(emitter->kernel, nest->stores.items[0], loop,
-                      node_int(nest->sequential, ATTR_descending));
+            emit_sort(emitter->kernel, nest->sequential, nest->stores.items[0], loop);
             return;
         }
         start_scan(emitter);
@@ -253,7 +256,9 @@ void emit_nest(Kernel *kernel, const Nest *nest) {
     kernel->evaluator->prefetches = nest->prefetches;
     kernel->evaluator->spare = kernel->scratch;
     compute_invariant_rows(kernel, nest);
-    if (nest->shared_loops && !LLVMIsAConstantInt(kernel->task_count))
+    if (nest->staged.count)
+        emit_blocks(kernel, nest);
+    else if (nest->shared_loops && !LLVMIsAConstantInt(kernel->task_count))
         emit_shared_loops(&emitter);
     else
         emit_inside(&emitter, 0);

@@ -5,6 +5,7 @@
 enum {
     ENOUGH_UNITS = 64, /* for tasks to get even shares */
     SHORT_LOOP = 64,   /* too short to be worth sharing out */
+    MOST_SPLITS = 3,
     CYCLE_PARTS = 16,
     SORT_CYCLES = 60,
     SCAN_CYCLES = 4,
@@ -16,6 +17,7 @@ typedef struct {
     Steps *steps;
     const Block *body;
     Domain domain;
+    double cycles;
     CounterSet independent; /* loops whose trips may run in any order */
 } Planner;
 
@@ -78,14 +80,9 @@ static Step *resolve_store(Planner *planner, size_t output, Index index) {
     return make_store(steps, output, steps_resolve(steps, value, index), index.flat, 0);
 }
 
-static int spanned_rank(const Planner *planner, size_t output) {
-    const Value *value = planner->body->end->inputs[output];
-    return (is_update(value->node->op) ? value->node->inputs[1] : value)->type->rank;
-}
-
 static void resolve_copies(Planner *planner, size_t output, Index index) {
     Arena *arena = planner->arena;
-    int rank = spanned_rank(planner, output);
+    int rank = spanned_rank(planner->body->end->inputs[output]);
     int counter =
         counter_after(planner->domain.unrolled & counters_in_index(index, rank), NO_COUNTER);
     if (counter == NO_COUNTER) {
@@ -136,9 +133,9 @@ static void order_loops(Planner *planner) {
 static void place_output(Planner *planner, size_t index) {
     Nest *nest = planner->nest;
     NestOutput *output = &nest->outputs[index];
-    CounterSet counters =
-        counters_in_index(planner->domain.indices[index], spanned_rank(planner, index)) &
-        ~planner->domain.unrolled;
+    CounterSet counters = counters_in_index(planner->domain.indices[index],
+                                            spanned_rank(planner->body->end->inputs[index])) &
+                          ~planner->domain.unrolled;
     while (output->depth < nest->loops.count &&
            is_subset(nest->loops.items[output->depth].counters, counters))
         counters &= ~nest->loops.items[output->depth++].counters;
@@ -167,21 +164,81 @@ static double choose_lanes(Planner *planner) {
     return least;
 }
 
-static double plan_loops(Planner *planner, const Node *group, const Target *target) {
-    Arena *arena = planner->arena;
-    Nest *nest = planner->nest = NEW(arena, Nest);
-    Steps *steps = planner->steps = nest->steps = steps_create(arena, group->graph, target);
-    for (size_t i = 0; i < planner->domain.counters.count; i++)
-        PUSH(arena, steps->counters, planner->domain.counters.items[i]);
-    planner->independent = planner->domain.loops;
+static Planner plan_loops(Arena *arena, const Node *group, Domain domain, const Target *target) {
+    Planner planner = {arena,
+                       NEW(arena, Nest),
+                       steps_create(arena, group->graph, target),
+                       group->blocks[0],
+                       domain,
+                       .independent = domain.loops};
+    Nest *nest = planner.nest;
+    nest->steps = planner.steps;
+    for (size_t i = 0; i < domain.counters.count; i++)
+        PUSH(arena, nest->steps->counters, domain.counters.items[i]);
     nest->output_count = group->output_count;
     nest->outputs = NEW_ARRAY(arena, NestOutput, nest->output_count);
     for (size_t i = 0; i < nest->output_count; i++)
-        resolve_copies(planner, i, planner->domain.indices[i]);
-    order_loops(planner);
+        resolve_copies(&planner, i, domain.indices[i]);
+    order_loops(&planner);
     for (size_t i = 0; i < nest->output_count; i++)
-        place_output(planner, i);
-    return choose_lanes(planner);
+        place_output(&planner, i);
+    planner.cycles = choose_lanes(&planner);
+    return planner;
+}
+
+/* Short axes that join the loop before them are better off in its vectors than unrolled. */
+static Planner plan_either_way(Arena *arena, const Node *group, Domain domain,
+                               const Target *target) {
+    Planner unrolled = plan_loops(arena, group, domain, target);
+    if (!domain.unrolled)
+        return unrolled;
+    domain.loops |= domain.unrolled;
+    domain.unrolled = 0;
+    Planner rolled = plan_loops(arena, group, domain, target);
+    return rolled.cycles < unrolled.cycles ? rolled : unrolled;
+}
+
+/* Looks for the last loop whose counter is divided by a factor of its extent. */
+static void find_split(const Planner *planner, Size size, int *counter, Size *inner) {
+    for (size_t i = 0; size.terms && i < size.terms->count; i++)
+        for (size_t j = 0; j < size.terms->items[i].atom_count; j++) {
+            const Atom *atom = size.terms->items[i].atoms[j];
+            if (atom->kind != ATOM_FLOORDIV && atom->kind != ATOM_MOD)
+                continue;
+            find_split(planner, atom->left, counter, inner);
+            int found = counter_after(counters_in(atom->left) & planner->domain.loops, *counter);
+            if (found == NO_COUNTER || !size_as_variable(atom->left))
+                continue;
+            Size extent = planner->domain.counters.items[found].extent;
+            if (size_is(size_mod(planner->arena, extent, atom->right), 0) &&
+                !size_equal(extent, atom->right)) {
+                *counter = found;
+                *inner = atom->right;
+            }
+        }
+}
+
+/* Of the plans that splitting loops leads to, the cheapest. */
+static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
+                                const Target *target) {
+    Planner best = plan_either_way(arena, group, domain, target);
+    Planner latest = best;
+    const Node *root = best.body->end->inputs[0]->node;
+    if (root->op == PRIM_scatter || primitive_is(root->op, CLASS_SEQUENTIAL))
+        return best;
+    for (int round = 0; round < MOST_SPLITS; round++) {
+        int counter = NO_COUNTER;
+        Size inner;
+        for (size_t i = 0; i < latest.steps->all.count; i++)
+            find_split(&latest, latest.steps->all.items[i]->position, &counter, &inner);
+        if (counter == NO_COUNTER)
+            break;
+        latest = plan_either_way(
+            arena, group, split_domain(arena, group, &latest.domain, counter, inner), target);
+        if (latest.cycles < best.cycles)
+            best = latest;
+    }
+    return best;
 }
 
 static size_t shareable_loops(const Planner *planner) {
@@ -270,22 +327,12 @@ static void count_work(const Planner *planner, double cycles) {
 }
 
 Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target) {
-    Planner planner = {.arena = arena, .body = group->blocks[0], .domain = *domain};
-    double cycles = plan_loops(&planner, group, target);
-    if (domain->unrolled) {
-        /* Short axes that join the loop before them are better off in its vectors. */
-        Planner rolled = planner;
-        rolled.domain.loops |= domain->unrolled;
-        rolled.domain.unrolled = 0;
-        double rolled_cycles = plan_loops(&rolled, group, target);
-        if (rolled_cycles < cycles) {
-            planner = rolled;
-            cycles = rolled_cycles;
-        }
+    Planner planner = plan_with_splits(arena, group, *domain, target);
+    if (planner.independent != planner.domain.loops || !plan_blocks(planner.nest)) {
+        choose_shared_loops(&planner);
+        choose_keeps(&planner);
     }
-    choose_shared_loops(&planner);
-    choose_keeps(&planner);
-    count_work(&planner, cycles);
+    count_work(&planner, planner.cycles);
     return planner.nest;
 }
 

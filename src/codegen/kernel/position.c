@@ -321,6 +321,14 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
                 CounterSet counters, LLVMValueRef value) {
     Code *code = kernel->code;
     Lanes lanes = lanes_in(kernel, counters);
+    if (guard && lanes.count == 1) {
+        /* A guard that comes from data would be mispredicted, so the store goes aside instead. */
+        LLVMValueRef address = code_element(code, dtype, base, kernel_size(kernel, position));
+        store_lanes(code, dtype,
+                    LLVMBuildSelect(code->builder, guard, address, code_local(code, code->i64), ""),
+                    lanes, value);
+        return;
+    }
     bool branches = guard && lane_count(guard) == 1;
     if (!branches)
         lanes = restrict_lanes(code, lanes, guard);

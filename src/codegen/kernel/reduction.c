@@ -191,8 +191,7 @@ void emit_reduction(Kernel *kernel, const Step *reduction) {
         const Step *member = pass.members[i];
         LLVMValueRef result =
             fold_lanes(kernel->code, member, read_total(&pass, &totals, i), result_lanes);
-        memo_of(kernel, member)->value = result;
-        memo_of(kernel, member)->computed = valid_from_now(kernel);
+        remember(kernel, member, result);
         publish_kept_rows(kernel, member);
     }
 }

@@ -101,25 +101,66 @@ static LLVMValueRef sort_key(Code *code, DType dtype, LLVMValueRef value) {
                            code_int(code, -1), LLVMBuildXor(builder, bits, flips, ""), "");
 }
 
-void emit_sort(Kernel *kernel, const Step *store, Loop loop, bool descending) {
+/* Puts an item among those before `last`, which are in order, and drops the one that was there. */
+static void insert_item(Code *code, LLVMValueRef items, LLVMValueRef last, LLVMValueRef key,
+                        LLVMValueRef index) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMValueRef place = LLVMBuildSub(
+        builder, last, loop_begin(code, code_int(code, 0), code_int(code, INT64_MAX), 1), "");
+    LLVMValueRef before = LLVMBuildSub(builder, place, code_int(code, 1), "");
+    LLVMValueRef other = item_at(code, items, code_max(code, before, code_int(code, 0)));
+    LLVMValueRef words[] = {code_load_word(code, code->i64, other, 0),
+                            code_load_word(code, code->i64, other, 1)};
+    LLVMValueRef moves = LLVMBuildAnd(builder, LLVMBuildIsNotNull(builder, place, ""),
+                                      LLVMBuildICmp(builder, LLVMIntUGT, words[0], key, ""), "");
+    for (size_t i = 0; i < 2; i++)
+        LLVMBuildStore(builder, LLVMBuildSelect(builder, moves, words[i], i ? index : key, ""),
+                       code_word(code, item_at(code, items, place), i));
+    loop_end_while(code, moves);
+}
+
+/* Keeps the first `limit` items in order. Most elements are turned away by one comparison. */
+static void offer_item(Code *code, LLVMValueRef items, int64_t limit, LLVMValueRef key,
+                       LLVMValueRef index) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMValueRef last = code_min(code, index, code_int(code, limit - 1));
+    LLVMValueRef worst = code_load_word(code, code->i64, item_at(code, items, last), 0);
+    LLVMValueRef has_room = LLVMBuildICmp(builder, LLVMIntEQ, last, index, "");
+    branch_begin(code, LLVMBuildOr(builder, has_room,
+                                   LLVMBuildICmp(builder, LLVMIntULT, key, worst, ""), ""));
+    insert_item(code, items, last, key, index);
+    branch_end(code);
+}
+
+void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop) {
     Code *code = kernel->code;
+    int64_t limit = node_find(sort, ATTR_count) ? node_int(sort, ATTR_count) : 0;
+    LLVMValueRef items = kernel->scratch;
     LLVMValueRef count = kernel_size(kernel, loop.extent);
     LLVMValueRef index = loop_begin(code, code_int(code, 0), count, 1);
     set_loop(kernel, loop, index, (Lanes){1, NULL});
     LLVMValueRef key = sort_key(code, store->dtype, emit_step(kernel, store->operands[0]));
-    LLVMValueRef item = item_at(code, kernel->scratch, index);
-    LLVMBuildStore(code->builder, descending ? LLVMBuildNot(code->builder, key, "") : key, item);
-    LLVMBuildStore(code->builder, index, code_word(code, item, 1));
+    if (node_int(sort, ATTR_descending))
+        key = LLVMBuildNot(code->builder, key, "");
+    if (limit) {
+        offer_item(code, items, limit, key, index);
+    } else {
+        LLVMBuildStore(code->builder, key, item_at(code, items, index));
+        LLVMBuildStore(code->builder, index, code_word(code, item_at(code, items, index), 1));
+    }
     loop_end(code);
 
     LLVMTypeRef type =
         LLVMFunctionType(code->pointer, (LLVMTypeRef[]){code->pointer, code->i64}, 2, false);
-    LLVMValueRef sorted = LLVMBuildCall2(code->builder, type, sort_function(code, type),
-                                         (LLVMValueRef[]){kernel->scratch, count}, 2, "");
+    if (limit)
+        count = code_min(code, count, code_int(code, limit));
+    else
+        items = LLVMBuildCall2(code->builder, type, sort_function(code, type),
+                               (LLVMValueRef[]){items, count}, 2, "");
 
     index = loop_begin(code, code_int(code, 0), count, 1);
     set_loop(kernel, loop, index, (Lanes){1, NULL});
     emit_store(kernel, DTYPE_I64, kernel->outputs[0], store->position, NULL, store->counters,
-               code_load_word(code, code->i64, item_at(code, sorted, index), 1));
+               code_load_word(code, code->i64, item_at(code, items, index), 1));
     loop_end(code);
 }

@@ -1,0 +1,149 @@
+/* A nest that reads along one loop and writes along another, as a transpose does.
+ *
+ * The two loops run in blocks that fit the first cache. For each block, the loads that lie across
+ * the lanes are transposed into scratch, a square of vectors at a time, so every cache line is used
+ * whole while it is there. */
+#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/nest.h"
+#include "codegen/tile/stage.h"
+
+enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 64, MOST_STAGED = 3, SHORTEST_SIDE = 8 };
+
+static bool lies_across(const Nest *nest, const Step *step, Loop rows) {
+    Size down;
+    Size along;
+    return step->kind == STEP_LOAD && !step->guard && dtype_size(step->dtype) >= sizeof(float) &&
+           lane_slope(nest->steps, step->position, rows.counter, 1, &down) && size_is(down, 1) &&
+           lane_slope(nest->steps, step->position, nest->loops.items[nest->lane_loop].counter, 1,
+                      &along) &&
+           !(size_is_constant(along) && along.constant >= -1 &&
+             along.constant <= LONGEST_SHUFFLED_STRIDE) &&
+           !(steps_counters_in(nest->steps, along) & rows.counters);
+}
+
+static bool is_long(const Nest *nest, Loop loop) {
+    return size_estimate(nest->steps->graph, loop.extent) >= SHORTEST_SIDE;
+}
+
+static Size block_offset(size_t index) {
+    return size_constant((int64_t)(index * BLOCK_ROWS * BLOCK_COLUMNS * sizeof(int64_t)));
+}
+
+bool plan_blocks(Nest *nest) {
+    if (nest->lane_loop == NO_LOOP || nest->steps->reductions.count ||
+        !is_long(nest, nest->loops.items[nest->lane_loop]))
+        return false;
+    for (size_t i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].depth < nest->loops.count || nest->outputs[i].loops.count)
+            return false;
+    StepVector body = steps_depending_on(nest->steps, nest->stores,
+                                         nest->loops.items[nest->lane_loop].counters, false);
+    for (size_t row_loop = nest->loops.count; row_loop-- > 0 && !nest->staged.count;) {
+        Loop rows = nest->loops.items[row_loop];
+        for (size_t i = 0; i < body.count && nest->staged.count < MOST_STAGED; i++)
+            if (is_long(nest, rows) && lies_across(nest, body.items[i], rows))
+                PUSH(nest->steps->arena, nest->staged, body.items[i]);
+        nest->row_loop = (int)row_loop;
+    }
+    if (!nest->staged.count)
+        return false;
+    nest->scratch_bytes = block_offset(nest->staged.count);
+    nest->shared_loops = nest->loops.count;
+    return true;
+}
+
+typedef struct {
+    LLVMValueRef begin;
+    LLVMValueRef end;
+} Extent;
+
+static int block_size(const Nest *nest, size_t loop) {
+    return (int)loop == nest->row_loop    ? BLOCK_ROWS
+           : (int)loop == nest->lane_loop ? BLOCK_COLUMNS
+                                          : 1;
+}
+
+static LLVMValueRef block_count(Kernel *kernel, const Nest *nest, size_t loop) {
+    Size count = size_ceildiv(kernel->arena, nest->loops.items[loop].extent,
+                              size_constant(block_size(nest, loop)));
+    return kernel_size(kernel, size_max(kernel->arena, count, size_constant(0)));
+}
+
+/* Opens a loop over the task's blocks, with every counter at the block's first element. */
+static void begin_blocks(Kernel *kernel, const Nest *nest, Extent *extents) {
+    Code *code = kernel->code;
+    LLVMBuilderRef builder = code->builder;
+    LLVMValueRef units = code_int(code, 1);
+    for (size_t i = 0; i < nest->loops.count; i++)
+        units = LLVMBuildMul(builder, units, block_count(kernel, nest, i), "");
+    Extent share;
+    kernel_share(kernel, units, &share.begin, &share.end);
+    LLVMValueRef unit = loop_begin(code, share.begin, share.end, 1);
+    for (size_t i = nest->loops.count; i-- > 0;) {
+        Loop loop = nest->loops.items[i];
+        LLVMValueRef count = block_count(kernel, nest, i);
+        LLVMValueRef size = code_int(code, block_size(nest, i));
+        LLVMValueRef first =
+            LLVMBuildMul(builder, LLVMBuildURem(builder, unit, count, ""), size, "");
+        extents[i] = (Extent){first, code_min(code, LLVMBuildAdd(builder, first, size, ""),
+                                              kernel_size(kernel, loop.extent))};
+        set_loop(kernel, loop, first, (Lanes){1, NULL});
+        unit = LLVMBuildUDiv(builder, unit, count, "");
+    }
+}
+
+static LLVMValueRef staged_block(Kernel *kernel, size_t index) {
+    return code_element(kernel->code, DTYPE_U8, kernel->scratch,
+                        kernel_size(kernel, block_offset(index)));
+}
+
+static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Extent rows,
+                        Extent columns) {
+    Code *code = kernel->code;
+    const Step *load = nest->staged.items[index];
+    Size stride;
+    lane_slope(nest->steps, load->position, nest->loops.items[nest->lane_loop].counter, 1, &stride);
+    Matrix source = {
+        .data = code_element(code, load->dtype, kernel->inputs[load->number],
+                             kernel_size(kernel, load->position)),
+        .rows = LLVMBuildSub(code->builder, rows.end, rows.begin, ""),
+        .columns = LLVMBuildSub(code->builder, columns.end, columns.begin, ""),
+        .row_stride = code_int(code, 1),
+        .column_stride = kernel_size(kernel, stride),
+    };
+    stage_matrix(code, load->dtype, code->target->vector_bytes / (int)dtype_size(load->dtype),
+                 DENSE_IN_COLUMNS, source, staged_block(kernel, index), BLOCK_COLUMNS);
+}
+
+void emit_blocks(Kernel *kernel, const Nest *nest) {
+    Code *code = kernel->code;
+    LLVMBuilderRef builder = code->builder;
+    Extent extents[MAX_COUNTERS];
+    begin_blocks(kernel, nest, extents);
+    Extent rows = extents[nest->row_loop];
+    Extent columns = extents[nest->lane_loop];
+    for (size_t i = 0; i < nest->staged.count; i++)
+        stage_block(kernel, nest, i, rows, columns);
+
+    LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
+    set_loop(kernel, nest->loops.items[nest->row_loop], row, (Lanes){1, NULL});
+    LLVMValueRef origin = LLVMBuildMul(builder, LLVMBuildSub(builder, row, rows.begin, ""),
+                                       code_int(code, BLOCK_COLUMNS), "");
+    origin = LLVMBuildSub(builder, origin, columns.begin, "");
+    Loop loop = nest->loops.items[nest->lane_loop];
+    for (Stride stride = stride_over(kernel, loop, nest->width, columns.begin, columns.end);
+         stride_next(&stride);) {
+        LLVMValueRef position =
+            LLVMBuildAdd(builder, origin, kernel->evaluator->settings[loop.counter].value, "");
+        for (size_t i = 0; i < nest->staged.count; i++) {
+            const Step *load = nest->staged.items[i];
+            LLVMValueRef address =
+                code_element(code, load->dtype, staged_block(kernel, i), position);
+            remember(kernel, load,
+                     load_lanes(code, load->dtype, address, (Lanes){stride.lanes.count, NULL}));
+        }
+        emit_innermost(kernel, nest);
+    }
+    loop_end(code);
+    loop_end(code);
+}
