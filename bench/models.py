@@ -28,6 +28,8 @@ class Pair:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # By default, its 8-bit products saturate on processors that have AVX2 but not VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self.peer = onnxruntime.InferenceSession(path, options)
         self.error = 0.0  # the largest so far, as a share of the largest expected magnitude
         self.distance = 0.0  # the same, unscaled

@@ -46,21 +46,21 @@ def plan_resize(X: Tensor, axes: List[int], scales, sizes, policy: str) -> List[
 @helper
 def source_coordinates(plan: ResizedAxis, extent: int, mode: str, crop, dtype: int) -> Tensor:
     position = prim.cast(prim.iota([plan.size], 0), dtype)
-    exact = prim.tensor(extent, dtype) * plan.after / plan.before
+    intervals = max(plan.size - 1, 1)
     if mode == "asymmetric":
         return position * plan.before / plan.after
     if mode == "tf_half_pixel_for_nn":
         return (position + 0.5) * plan.before / plan.after
     if mode == "align_corners":
-        return prim.select(exact == 1, 0.0, position * (extent - 1) / (exact - 1))
+        return position * (extent - 1) / intervals
     if mode == "tf_crop_and_resize":
         assert crop is not None, "tf_crop_and_resize needs a region of interest"
         start, end = prim.cast(crop[0], dtype), prim.cast(crop[1], dtype)
-        fraction = prim.select(exact == 1, 0.5, position / (exact - 1))
+        fraction = position / intervals + 0.5 * int(plan.size == 1)
         return (start + (end - start) * fraction) * (extent - 1)
     centred = (position + 0.5) * plan.before / plan.after - 0.5
     if mode == "half_pixel_symmetric":
-        return centred + (1 - plan.size / exact) * extent / 2
+        return centred + (extent - plan.size * plan.before / plan.after) / 2
     if mode == "pytorch_half_pixel":
         return centred * int(plan.size > 1)
     assert mode == "half_pixel", f"'{mode}' is not a valid coordinate_transformation_mode"
@@ -150,7 +150,18 @@ def Resize(
 
 @since(10)
 def Resize(X: Tensor, scales: Tensor, *, mode: str = "nearest") -> Tensor:
-    return Upsample(X, scales, mode=mode)
+    if mode != "nearest":
+        return Upsample(X, scales, mode=mode)
+    # An axis that shrinks rounds its coordinates up, and one that grows rounds them down.
+    factors = prim.known(onnx_list(scales))
+    shrunk = Resize(
+        X,
+        None,
+        [min(factor, 1.0) for factor in factors],
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="ceil",
+    )
+    return Upsample(shrunk, [max(factor, 1.0) for factor in factors])
 
 
 def Upsample(X: Tensor, scales, *, mode: str = "nearest") -> Tensor:

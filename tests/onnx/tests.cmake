@@ -1,0 +1,17 @@
+# Slices of ONNX's own tests. docs/onnx.md has the commands that run them all.
+if(IRJIT_PYTHON)
+    set(backend ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/backend.py $<TARGET_FILE:irc> --jobs 1)
+    add_test(NAME onnx/node_compiled COMMAND ${backend} --every 7)
+    add_test(NAME onnx/node_interpreted COMMAND ${backend} --interpret)
+    add_test(NAME onnx/operator_table COMMAND ${IRJIT_PYTHON} -B
+        ${PROJECT_SOURCE_DIR}/scripts/onnx_operators.py $<TARGET_FILE:irc> --check)
+    set_tests_properties(onnx/node_compiled onnx/node_interpreted onnx/operator_table
+        PROPERTIES LABELS peers)
+endif()
+# Python cannot load a sanitized library.
+if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
+    add_test(NAME onnx/against_runtime
+        COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/against_runtime.py)
+    set_tests_properties(onnx/against_runtime PROPERTIES
+        LABELS peers ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
