@@ -8,6 +8,7 @@ import json
 import runpy
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,10 +56,33 @@ class Weighted(nn.Module):
         return self.model(*inputs) * weighting
 
 
+def move_off_kinks(model: nn.Module, inputs: dict[str, Tensor]) -> None:
+    """Among millions of ReLU inputs a few are zero to within rounding, and which side those fall on
+    changes a gradient by a percent. So each channel's bias shifts to put zero into a wide gap."""
+    norms: list[nn.Module] = []
+
+    def shift(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
+        values = arguments[0][0].flatten(1).sort().values
+        middles = (values[:, 1:] + values[:, :-1]) / 2
+        best = (values.diff() - middles.abs() / 100).argmax(1, keepdim=True)
+        offsets = middles.gather(1, best) * (values[:, :1] < 0) * (values[:, -1:] > 0)
+        norms[-1].get_parameter("bias").sub_(offsets[:, 0])
+        return arguments[0] - offsets[:, :, None]
+
+    with ExitStack() as hooks:
+        for layer in model.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                hooks.enter_context(layer.register_forward_hook(lambda x, *_: norms.append(x)))
+            elif isinstance(layer, nn.ReLU):
+                hooks.enter_context(layer.register_forward_pre_hook(shift))
+        model(*inputs.values())
+
+
 def network(name: str) -> Problem:
     model, inputs = build(name)
     for weight in model.parameters():
         weight += 0.001 * torch.randn_like(weight)  # the exporter merges equal weights
+    move_off_kinks(model, inputs)
     inputs = {"weighting": torch.randn_like(model(*inputs.values())), **inputs}
     module = Weighted(model).eval().requires_grad_()
     return Problem(module, inputs, dict(module.named_parameters()))

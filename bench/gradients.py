@@ -16,7 +16,7 @@ NAMES = [
 PEER = [sys.executable, HERE / "gradient_peer.py"]
 
 # The largest error allowed, as a share of each tensor's largest magnitude.
-TOLERANCE = 2e-3
+TOLERANCE = 1e-4
 # A gradient that is zero in theory, as that of an attention key's bias, is only rounding noise. So
 # no magnitude counts as less than this share of the largest gradient's.
 NOISE = 1e-4
