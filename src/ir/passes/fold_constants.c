@@ -13,8 +13,9 @@
 #include "support/memory.h"
 
 enum {
-    SMALL_BYTES = 16384, /* worth storing to save arithmetic, whatever its sources */
-    SHARED_BYTES = 1024, /* worth an entry in the pool */
+    SMALL_BYTES = 16384,        /* worth storing to save arithmetic, whatever its sources */
+    MOST_TABLE_BYTES = 1 << 24, /* of the results of scans, sorts and scatters, in one graph */
+    SHARED_BYTES = 1024,        /* worth an entry in the pool */
     POOL_BUCKETS = 1024,
 };
 
@@ -51,6 +52,7 @@ typedef struct {
     ConstantPool *pool;
     ValueVector values; /* the constant ones, operands first */
     ValueVector stack;
+    double table_bytes;
 } Folder;
 
 static void entry_destroy(Entry *entry) {
@@ -167,10 +169,16 @@ static Fact *operand_fact(const Folder *folder, const Value *value, size_t index
     return fact_of(&folder->constancy, value->node->inputs[index]);
 }
 
-static double footprint_of(const Folder *folder, const Value *value, double bytes) {
+static double footprint_of(Folder *folder, const Value *value, double bytes) {
     Symbol op = value->node->op;
     if (op == PRIM_constant || op == KERNEL_precomputed || primitive_is(op, CLASS_CONTRACTION))
         return bytes;
+    /* These fuse into nothing, so a run would store them too. */
+    if ((primitive_is(op, CLASS_SEQUENTIAL) || op == PRIM_scatter) &&
+        folder->table_bytes + bytes <= MOST_TABLE_BYTES) {
+        folder->table_bytes += bytes;
+        return bytes;
+    }
     double sum = 0;
     for (size_t i = 0; i < value->node->input_count; i++)
         sum += operand_fact(folder, value, i)->footprint;

@@ -200,7 +200,7 @@ def extreme_along(x: Tensor, dim: int, keepdim: bool, combine: str) -> ValuesAnd
 
 
 def max(self: Tensor) -> Tensor:
-    return amax(self)
+    return shared_among_equals(self, amax(self))
 
 
 def max(self: Tensor, other: Tensor) -> Tensor:
@@ -212,7 +212,7 @@ def max(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:
 
 
 def min(self: Tensor) -> Tensor:
-    return amin(self)
+    return shared_among_equals(self, amin(self))
 
 
 def min(self: Tensor, other: Tensor) -> Tensor:
