@@ -98,6 +98,26 @@ static Value *convolve_by_windows(Rewriter *rewriter, const Convolution *conv, c
     return build_reshape(builder, build_move_axis(rewriter, product, 0, 1), type_shape(result));
 }
 
+/* Packing weights that change on every call costs more than laying out a few windows in the
+ * weights' own order. */
+static bool has_few_windows(Rewriter *rewriter, const Convolution *conv, const Type *result) {
+    Size rows = size_product(rewriter->arena, result->sizes, conv->rank + 1);
+    return conv->groups == 1 && !is_constant(rewriter, conv->weights) &&
+           2 * estimate(rewriter, rows) <= estimate(rewriter, extent_of(conv->weights, 0));
+}
+
+static Value *convolve_unpacked(Rewriter *rewriter, const Convolution *conv, const Type *result) {
+    Builder *builder = &rewriter->builder;
+    Size rows = size_product(rewriter->arena, result->sizes, conv->rank + 1);
+    Size depth = window_length(rewriter->arena, conv->weights);
+    Value *windows = build_windows(rewriter, conv);
+    windows = build_move_axis(rewriter, windows, windows->type->rank - 1, conv->rank + 2);
+    Value *filters =
+        build_reshape(builder, conv->weights, SHAPE(extent_of(conv->weights, 0), depth));
+    return build_binary(builder, PRIM_matmul, build_reshape(builder, windows, SHAPE(rows, depth)),
+                        build_move_axis(rewriter, filters, 0, 1));
+}
+
 static bool suits_kernels(Arena *arena, const Value *weights) {
     if (!dtype_is_float(weights->type->dtype) || !type_constant_sizes(weights->type, NULL))
         return false;
@@ -166,9 +186,13 @@ static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
 Value *lower_convolution(Rewriter *rewriter, Node *node) {
     Convolution conv = read_convolution(rewriter, node);
     const Type *type = result_type(rewriter->arena, &conv);
-    Value *result = suits_kernels(rewriter->arena, conv.weights)
-                        ? build_convolution(rewriter, conv)
-                        : convolve_by_windows(rewriter, &conv, type);
+    Value *result;
+    if (has_few_windows(rewriter, &conv, type))
+        result = convolve_unpacked(rewriter, &conv, type);
+    else if (suits_kernels(rewriter->arena, conv.weights))
+        result = build_convolution(rewriter, conv);
+    else
+        result = convolve_by_windows(rewriter, &conv, type);
     result = build_reshape(&rewriter->builder, result, type_shape(type));
     int axes[] = {0, conv.rank + 1, 1, 2, 3};
     return build_layout(rewriter, result, axes);
