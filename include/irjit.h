@@ -224,9 +224,9 @@ IRJIT_API const char *irjit_module_function_name(const irjit_module *module, siz
 IRJIT_API irjit_error *irjit_module_load_weights(irjit_module *module, const char *path);
 /* The name of a weight of the module, or NULL past the last. Any thread. */
 IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_t index);
-/* A read-only tensor; irjit_tensor_convert makes a copy to train. NULL if there is no weight of
- * that name. Of a weight that calls write, such as a running mean, this is the current state, and
- * those calls take turns. Any thread. */
+/* A read-only tensor, aligned only as its file holds it; irjit_tensor_convert makes a copy to
+ * train. NULL if there is no weight of that name. Of a weight that calls write, such as a running
+ * mean, this is the current state, and those calls take turns. Any thread. */
 IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
 
 /* ---- Functions ---- */

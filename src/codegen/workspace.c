@@ -35,6 +35,7 @@ Workspace *workspace_borrow(WorkspacePool *pool, size_t bytes) {
     size_t capacity = workspace ? bytes + bytes / 4 : bytes;
     memory_free(workspace);
     workspace = memory_allocate(sizeof(Workspace) + capacity);
+    memory_prefer_huge_pages(workspace, capacity);
     workspace->capacity = capacity;
     return workspace;
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "support/memory.h"
 
@@ -49,6 +51,7 @@ static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *size
     Allocation *allocation = memory_allocate(sizeof(Allocation) + bytes);
     atomic_init(&allocation->buffer.references, 1);
     atomic_init(&allocation->buffer.version, 0);
+    allocation->buffer.is_mapped = false;
     allocation->buffer.release = NULL;
     allocation->buffer.owner = allocation;
     allocation->tensor.buffer = &allocation->buffer;
@@ -158,6 +161,17 @@ bool tensor_is_contiguous(const Tensor *tensor) {
         stride *= tensor->sizes[i];
     }
     return true;
+}
+
+bool tensor_is_aligned(const Tensor *tensor) {
+    return (uintptr_t)tensor->data % dtype_size(tensor->dtype) == 0;
+}
+
+void tensor_forget(const Tensor *tensor) {
+    if (!tensor->buffer->is_mapped || !tensor_is_contiguous(tensor))
+        return;
+    size_t skew = (uintptr_t)tensor->data % sysconf(_SC_PAGESIZE);
+    madvise((char *)tensor->data - skew, skew + tensor_bytes(tensor), MADV_DONTNEED);
 }
 
 bool tensor_is_exclusive(const Tensor *tensor) {

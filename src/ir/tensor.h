@@ -12,6 +12,7 @@ typedef struct {
     void (*release)(void *owner); /* NULL for memory that is only borrowed */
     void *owner;
     atomic_size_t version; /* counts the calls that have written it, for the tape */
+    bool is_mapped;        /* a read-only file, whose pages can be read again */
 } Buffer;
 
 typedef struct {
@@ -48,6 +49,11 @@ void tensor_guard(Guard *guard, Tensor *tensor);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);
+/* False only for a large weight that a file holds at an odd place. Such a tensor may be viewed,
+ * copied, and read by generated code or reference_evaluate, but not through a typed pointer. */
+bool tensor_is_aligned(const Tensor *tensor);
+/* Says that a contiguous tensor will not be read soon: if it is mapped, it leaves memory. */
+void tensor_forget(const Tensor *tensor);
 /* Whether it is contiguous, and the caller's reference is the only way to its memory. */
 bool tensor_is_exclusive(const Tensor *tensor);
 /* The address of the element at a position in row-major order. */

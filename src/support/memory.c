@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "support/error.h"
 
@@ -47,6 +48,13 @@ void *memory_allocate(size_t size) {
 
 void *memory_allocate_zeroed(size_t size) {
     return memset(memory_allocate(size), 0, size);
+}
+
+void memory_prefer_huge_pages(void *memory, size_t size) {
+    const size_t page = 2 << 20;
+    size_t skipped = -(uintptr_t)memory % page;
+    if (size >= skipped + page)
+        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
 }
 
 void memory_free(void *memory) {

@@ -20,5 +20,8 @@ const Allocator *memory_use(const Allocator *allocator);
 void *memory_allocate(size_t size);
 void *memory_try_allocate(size_t size);
 void *memory_allocate_zeroed(size_t size);
+/* Asks for huge pages behind as much of a new block as they fit. Kernels that stream through it
+ * then miss fewer translations, and its first use takes fewer faults. */
+void memory_prefer_huge_pages(void *memory, size_t size);
 /* Works on any thread: a block remembers its allocator. Accepts NULL. */
 void memory_free(void *memory);

@@ -107,3 +107,15 @@ Test(matmul, attention_whose_weights_are_wanted_too) {
     Value *mixed = multiplied(trial, weights, heads(trial, 20, 20));
     trial_check(trial, combined(trial, PRIM_add, mixed, weights), NULL);
 }
+
+Test(matmul, misaligned_weights) {
+    Trial *trial = trial_create();
+    trial->misaligns_weights = true;
+    Value *weights = trial_weight(trial, DTYPE_F32, EXTENTS(70, 50));
+    Value *scaled =
+        combined(trial, PRIM_mul, weights, trial_weight(trial, DTYPE_F32, EXTENTS(1, 50)));
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(9, 70));
+    Value *sum =
+        combined(trial, PRIM_add, multiplied(trial, x, weights), multiplied(trial, x, scaled));
+    trial_check(trial, activated(trial, sum, 1), "packed_matmul");
+}

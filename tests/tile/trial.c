@@ -42,10 +42,10 @@ static void *allocate_before_gap(size_t bytes) {
     return start + usable - bytes;
 }
 
-static Tensor *random_tensor(Trial *trial, DType dtype, Extents extents) {
+static Tensor *random_tensor(Trial *trial, DType dtype, Extents extents, size_t slack) {
     for (int axis = 0; axis < extents.rank; axis++)
         extents.sizes[axis] = llabs(extents.sizes[axis]);
-    char *data = allocate_before_gap(shape_bytes(dtype, extents.rank, extents.sizes));
+    char *data = allocate_before_gap(shape_bytes(dtype, extents.rank, extents.sizes) + slack);
     Tensor *tensor = tensor_wrap(dtype, extents.rank, extents.sizes, NULL, data, NULL, NULL);
     for (int64_t i = tensor_count(tensor); i-- > 0; data += dtype_size(dtype)) {
         trial->random = trial->random * 6364136223846793005U + 1442695040888963407U;
@@ -59,14 +59,15 @@ static Tensor *random_tensor(Trial *trial, DType dtype, Extents extents) {
 }
 
 Value *trial_input(Trial *trial, DType dtype, Extents extents) {
-    PUSH(test_arena(), trial->inputs, random_tensor(trial, dtype, extents));
+    PUSH(test_arena(), trial->inputs, random_tensor(trial, dtype, extents, 0));
     SizeList shape = trial_shape(trial, extents);
     return block_add_parameter(trial->graph->body,
                                type_tensor(test_arena(), dtype, extents.rank, shape.items));
 }
 
 Value *trial_weight(Trial *trial, DType dtype, Extents extents) {
-    return build_constant(&trial->builder, random_tensor(trial, dtype, extents));
+    return build_constant(&trial->builder,
+                          random_tensor(trial, dtype, extents, trial->misaligns_weights));
 }
 
 Value *transposed(Trial *trial, Value *x) {
@@ -176,7 +177,9 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     if (all || turn == 0)
         check_on(trial, target_find(test_arena(), NULL, "baseline"), expected, name);
     if (all || turn == 1) {
-        if (dtype_is_float(result->type->dtype))
+        if (host->vector_bytes == 64)
+            check_on(trial, target_find(test_arena(), NULL, "avx2"), expected, name);
+        else if (dtype_is_float(result->type->dtype))
             check_on(trial, with_registers(host, 64), expected, name);
         cr_expect(*dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
     }

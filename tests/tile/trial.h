@@ -16,6 +16,7 @@ typedef struct {
     Graph *graph;
     Builder builder;
     bool strict;
+    bool misaligns_weights; /* as a file may */
     VECTOR(Tensor *) inputs;
     VECTOR(int64_t) variables;
     uint64_t random;

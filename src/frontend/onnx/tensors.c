@@ -186,7 +186,7 @@ static int64_t sparse_position(const Tensor *dense, const Tensor *indices, int64
     int64_t position = 0;
     for (int axis = 0; axis < width; axis++) {
         int64_t extent = indices->rank == 1 ? tensor_count(dense) : dense->sizes[axis];
-        int64_t index = ((const int64_t *)indices->data)[row * width + axis];
+        int64_t index = element_as_integer(DTYPE_I64, tensor_element(indices, row * width + axis));
         if (index < 0 || index >= extent)
             fail(ERROR_INVALID, "a sparse tensor's index is out of range");
         position = position * extent + index;

@@ -6,7 +6,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are used as they are stored");
 
-enum { COPY_BYTES = 4 << 20 };
+enum { COPY_BYTES = 4 << 20, LARGE_BYTES = 1 << 16 };
 
 static void destroy_arena(void *arena) {
     arena_destroy(arena);
@@ -41,9 +41,12 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
         fail(ERROR_INVALID, "the shape needs %zu bytes of data, but there are %zu%s", size,
              part.size, part.size < size ? "; is the file truncated?" : "");
     bool is_aligned = (uintptr_t)part.data % dtype_size(dtype) == 0;
-    if (mapping->keeper && is_aligned && dtype != DTYPE_BOOL)
-        return tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_keeper,
-                           tensor_retain(mapping->keeper));
+    if (mapping->keeper && (is_aligned || size >= LARGE_BYTES) && dtype != DTYPE_BOOL) {
+        Tensor *mapped = tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_keeper,
+                                     tensor_retain(mapping->keeper));
+        mapped->buffer->is_mapped = true;
+        return mapped;
+    }
     Tensor *tensor = tensor_create(dtype, rank, sizes);
     uint8_t *data = tensor->data;
     for (size_t done = 0; done < size; done += COPY_BYTES) {

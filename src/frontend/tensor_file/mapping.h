@@ -13,7 +13,8 @@ typedef struct {
 Mapping mapping_open(Arena *arena, const char *path);
 
 /* A new reference to the contiguous tensor that `part` of the mapping holds. It is a copy if the
- * part is misaligned or only borrowed. Fails unless the part has just the tensor's size. */
+ * part is small and misaligned, or only borrowed. Fails unless the part has just the tensor's size.
+ */
 Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank,
                        const int64_t *sizes);
 

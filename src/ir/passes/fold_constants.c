@@ -53,6 +53,8 @@ typedef struct {
     ValueVector values; /* the constant ones, operands first */
     ValueVector stack;
     double table_bytes;
+    Tensor *slab; /* bytes for all precomputed values, which kernels read one after another */
+    int64_t slab_used;
 } Folder;
 
 static void entry_destroy(Entry *entry) {
@@ -308,16 +310,47 @@ static void evaluate(Folder *folder, Value *root) {
     }
 }
 
+static int64_t bytes_in_slab(const Folder *folder, const Value *value) {
+    const Fact *fact = fact_of(&folder->constancy, value);
+    if (!fact->is_chosen || value->node->op != KERNEL_precomputed)
+        return 0;
+    return ((int64_t)fact->bytes + MEMORY_ALIGNMENT - 1) / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT;
+}
+
+static void create_slab(Folder *folder) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < folder->values.count; i++) {
+        if (fact_of(&folder->constancy, folder->values.items[i])->is_needed)
+            bytes += bytes_in_slab(folder, folder->values.items[i]);
+    }
+    folder->slab = tensor_give(folder->arena, tensor_create(DTYPE_U8, 1, &bytes));
+    memory_prefer_huge_pages(folder->slab->data, bytes);
+}
+
+static Tensor *copy_to_slab(Folder *folder, const Tensor *tensor, int64_t bytes) {
+    Tensor *copy = tensor_view(folder->slab, tensor->rank, tensor->sizes, NULL, folder->slab_used);
+    copy->dtype = tensor->dtype;
+    tensor_copy(copy, tensor);
+    folder->slab_used += bytes;
+    return copy;
+}
+
 static void compute(Folder *folder, Value *value) {
     Fact *fact = fact_of(&folder->constancy, value);
     if (!fact->is_chosen || !fact->is_needed)
         return;
     evaluate(folder, value);
     Tensor *view = fact->tensor;
-    fact->tensor = tensor_contiguous(view);
+    int64_t bytes = bytes_in_slab(folder, value);
+    fact->tensor = bytes ? copy_to_slab(folder, view, bytes) : tensor_contiguous(view);
     tensor_release(view);
-    if (is_shared(folder, fact))
-        pool_add(folder->pool, fact->hash, fact->tensor, sources_of(folder, value));
+    if (fact->bytes < SHARED_BYTES)
+        return;
+    ValueVector sources = sources_of(folder, value);
+    for (size_t i = 0; i < sources.count; i++)
+        tensor_forget(node_tensor(sources.items[i]->node, ATTR_value));
+    if (folder->pool)
+        pool_add(folder->pool, fact->hash, fact->tensor, sources);
 }
 
 static void replace(const Folder *folder, Value *value) {
@@ -348,6 +381,7 @@ void fold_constants(Graph *graph, ConstantPool *pool) {
     survey(&folder, graph->body);
     for (size_t i = folder.values.count; i-- > 0;)
         choose(&folder, folder.values.items[i]);
+    create_slab(&folder);
     for (size_t i = 0; i < folder.values.count; i++)
         compute(&folder, folder.values.items[i]);
     for (size_t i = folder.values.count; i-- > 0;)

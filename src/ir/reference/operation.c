@@ -105,6 +105,27 @@ static bool can_overwrite_spare(const Operation *operation, const Method *method
     return method->updates_first_input;
 }
 
+/* A gather moves bytes, and may want only a few of a large table's. */
+static bool reads_misaligned_input(const Operation *operation, size_t input) {
+    return !tensor_is_aligned(operation->inputs[input]) &&
+           (operation->node->op != PRIM_gather || input > 0);
+}
+
+static Tensor *evaluate_realigned(const Operation *operation) {
+    const Node *node = operation->node;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Tensor **inputs =
+        COPY_ARRAY(arena, Tensor *, (const void *)operation->inputs, node->input_count);
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (reads_misaligned_input(operation, i))
+            inputs[i] = tensor_give(arena, tensor_clone(inputs[i]));
+    }
+    Tensor *result = evaluate_operation(node, inputs, operation->variables, operation->spare);
+    guard_release(&guard);
+    return result;
+}
+
 Tensor *evaluate_operation(const Node *node, Tensor *const *inputs, const int64_t *variables,
                            Tensor *spare) {
     Method method = find_method(node->op);
@@ -115,6 +136,10 @@ Tensor *evaluate_operation(const Node *node, Tensor *const *inputs, const int64_
         return create_like(&operation.shape);
     if (method.view)
         return method.view(&operation);
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (reads_misaligned_input(&operation, i))
+            return evaluate_realigned(&operation);
+    }
 
     Tensor *result = can_overwrite_spare(&operation, &method) ? tensor_retain(spare)
                                                               : create_like(&operation.shape);

@@ -76,7 +76,7 @@ static int64_t find_offsets(const Row *row, int64_t start, int64_t *offsets) {
         for (int64_t start = 0; start < row->count; start += CHUNK) {                              \
             int64_t count = find_offsets(row, start, offsets);                                     \
             for (int64_t i = 0; i < count; i++)                                                    \
-                ROW_ELEMENT(T, row, 0, start + i) = *(const T *)(data + offsets[i]);               \
+                memcpy(&ROW_ELEMENT(T, row, 0, start + i), data + offsets[i], sizeof(T));          \
         }                                                                                          \
     }
 UNSIGNED_DTYPES(DEFINE_GATHER, gather)

@@ -73,7 +73,7 @@ Tensor *view_reshape(const Operation *operation) {
     if (find_reshaped_strides(x, &window))
         return view_of(x, &window, 0);
     window_place(&window, NULL);
-    return view_of_temporary(convert_tensor(x, x->dtype), &window);
+    return view_of_temporary(tensor_clone(x), &window);
 }
 
 Tensor *view_permute(const Operation *operation) {
