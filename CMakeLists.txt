@@ -22,6 +22,8 @@ endif()
 if(IRJIT_SANITIZE)
     add_compile_options(-fsanitize=${IRJIT_SANITIZE} -fno-sanitize-recover=all -g)
     add_link_options(-fsanitize=${IRJIT_SANITIZE})
+    # That check reads the bytes before a function, and generated code may start a page.
+    add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 include(cmake/Dependencies.cmake)

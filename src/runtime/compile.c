@@ -52,7 +52,7 @@ static const irjit_engine *engine_of(const irjit_function *function) {
 irjit_error *irjit_compile(irjit_function *function, irjit_value *const *arguments,
                            size_t argument_count, const irjit_compile_options *options) {
     Job job = {{function, arguments, argument_count, NULL, 0}, options, NULL, NULL};
-    return engine_enter(engine_of(function), compile, &job);
+    return engine_enter_deeply(engine_of(function), compile, &job);
 }
 
 static void print_stage(Text *text, const Job *job, const CompileOptions *options) {
@@ -94,5 +94,5 @@ irjit_error *irjit_function_dump(irjit_function *function, irjit_value *const *a
                                  size_t argument_count, const irjit_compile_options *options,
                                  const char *stage, irjit_value **text) {
     Job job = {{function, arguments, argument_count, NULL, 0}, options, stage, text};
-    return engine_enter(engine_of(function), dump, &job);
+    return engine_enter_deeply(engine_of(function), dump, &job);
 }

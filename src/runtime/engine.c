@@ -7,6 +7,7 @@
 #include "runtime/disk_cache.h"
 #include "runtime/threads.h"
 #include "support/recycler.h"
+#include "support/stack.h"
 
 enum { MAX_THREADS = 1024 };
 
@@ -45,6 +46,20 @@ static irjit_error *enter(const Allocator *allocator, void (*body)(void *context
 
 irjit_error *engine_enter(const irjit_engine *engine, void (*body)(void *context), void *context) {
     return enter(engine ? engine->allocator : NULL, body, context);
+}
+
+typedef struct {
+    void (*body)(void *context);
+    void *context;
+} Work;
+
+static void work_deeply(void *work) {
+    with_ample_stack(((Work *)work)->body, ((Work *)work)->context);
+}
+
+irjit_error *engine_enter_deeply(const irjit_engine *engine, void (*body)(void *context),
+                                 void *context) {
+    return engine_enter(engine, work_deeply, &(Work){body, context});
 }
 
 void options_read(void *options, size_t size, const void *given) {

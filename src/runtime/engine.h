@@ -29,6 +29,9 @@ struct irjit_engine {
 
 /* Runs the body of a public function, with the allocator of the engine, which may be NULL. */
 irjit_error *engine_enter(const irjit_engine *engine, void (*body)(void *context), void *context);
+/* The same for one that reads, walks or compiles a model, and so needs an ample stack. */
+irjit_error *engine_enter_deeply(const irjit_engine *engine, void (*body)(void *context),
+                                 void *context);
 
 /* Copies a host's options, which may be NULL or from another version, over a zeroed struct. */
 void options_read(void *options, size_t size, const void *given);

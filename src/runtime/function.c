@@ -235,8 +235,8 @@ static void create_function(void *context) {
 
 irjit_error *irjit_function_create(irjit_module *module, const irjit_function_options *options,
                                    irjit_function **function) {
-    return engine_enter(module ? module->engine : NULL, create_function,
-                        &(Creation){module, options, function});
+    return engine_enter_deeply(module ? module->engine : NULL, create_function,
+                               &(Creation){module, options, function});
 }
 
 void irjit_function_destroy(irjit_function *function) {

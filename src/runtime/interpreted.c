@@ -4,6 +4,7 @@
 
 #include "runtime/pieces.h"
 #include "runtime/results.h"
+#include "support/stack.h"
 
 typedef struct {
     Signature *signature;
@@ -13,6 +14,8 @@ typedef struct {
     Map originals; /* what each written tensor held before, if there will be a trace */
     Interpretation interpretation;
     int64_t seed;
+    const irjit_call_options *options;
+    irjit_value *result;
 } InterpretedCall;
 
 static void execute(void *call, const Graph *graph, const Run *run) {
@@ -66,13 +69,14 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
     region_run(region, call->owner, &run, values, results->trackings);
 }
 
-static irjit_value *deliver(InterpretedCall *call, const irjit_call_options *options) {
+static irjit_value *deliver(InterpretedCall *call) {
     const Graph *trace = call->interpretation.trace;
     DatumVector tensors = {0};
     list_tensors(call->owner->arena, &call->interpretation.result, &tensors);
     Results results;
     Guard guard;
-    results_begin(&results, &guard, trace ? trace->body->end->input_count : tensors.count, options);
+    results_begin(&results, &guard, trace ? trace->body->end->input_count : tensors.count,
+                  call->options);
     results_check_given(&results, tensors.count);
     for (size_t i = 0; i < tensors.count; i++) {
         Datum *datum = tensors.items[i];
@@ -87,30 +91,36 @@ static irjit_value *deliver(InterpretedCall *call, const irjit_call_options *opt
     return result;
 }
 
-irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options,
-                              int64_t seed) {
-    irjit_module *module = signature->function->module;
-    module->engine->interpreted_calls++;
+static void run_call(void *context) {
+    InterpretedCall *call = context;
+    Signature *signature = call->signature;
     Guard ownership;
-    InterpretedCall call = {.signature = signature,
-                            .module = module,
-                            .owner = shared_create(&ownership, sizeof(Shared)),
-                            .seed = seed};
-    Arena *arena = call.owner->arena;
-    shared_hold(arena, module);
+    call->owner = shared_create(&ownership, sizeof(Shared));
+    Arena *arena = call->owner->arena;
+    shared_hold(arena, call->module);
     for (size_t i = 0; i < signature->slots.count; i++)
-        map_put(arena, &call.slots, signature->slots.items[i].value->tensor,
+        map_put(arena, &call->slots, signature->slots.items[i].value->tensor,
                 &signature->slots.items[i]);
     Call source = function_bind(arena, signature->function, signature_data(arena, signature, NULL));
     source.cancel = signature->cancel;
     source.written_weight = signature->written_weight;
-    Interpreter interpreter = {.execute = module->engine->options.interpret ? NULL : execute,
+    Interpreter interpreter = {.execute = call->module->engine->options.interpret ? NULL : execute,
                                .print = print_line,
                                .before_write = before_write,
-                               .context = &call,
-                               .seed = seed};
-    interpret(arena, &source, &interpreter, &call.interpretation);
-    irjit_value *result = deliver(&call, options);
+                               .context = call,
+                               .seed = call->seed};
+    interpret(arena, &source, &interpreter, &call->interpretation);
+    call->result = deliver(call);
     guard_release(&ownership);
-    return result;
+}
+
+irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options,
+                              int64_t seed) {
+    InterpretedCall call = {.signature = signature,
+                            .module = signature->function->module,
+                            .seed = seed,
+                            .options = options};
+    call.module->engine->interpreted_calls++;
+    with_ample_stack(run_call, &call);
+    return call.result;
 }

@@ -116,13 +116,13 @@ static void load_module(void *context) {
 }
 
 irjit_error *irjit_module_load(irjit_engine *engine, const char *path, irjit_module **module) {
-    return engine_enter(engine, load_module, &(Loading){engine, path, NULL, module});
+    return engine_enter_deeply(engine, load_module, &(Loading){engine, path, NULL, module});
 }
 
 irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const void *data,
                                 size_t size, irjit_module **module) {
-    return engine_enter(engine, load_module,
-                        &(Loading){engine, name, &(Bytes){data, size}, module});
+    return engine_enter_deeply(engine, load_module,
+                               &(Loading){engine, name, &(Bytes){data, size}, module});
 }
 
 void irjit_module_destroy(irjit_module *module) {
@@ -149,8 +149,8 @@ static void load_weights(void *context) {
 }
 
 irjit_error *irjit_module_load_weights(irjit_module *module, const char *path) {
-    return engine_enter(module ? module->engine : NULL, load_weights,
-                        &(WeightLoading){module, path});
+    return engine_enter_deeply(module ? module->engine : NULL, load_weights,
+                               &(WeightLoading){module, path});
 }
 
 const char *irjit_module_weight_name(const irjit_module *module, size_t index) {

@@ -61,9 +61,9 @@ static void add_operator(void *context) {
 }
 
 irjit_error *irjit_operator_define(irjit_engine *engine, const irjit_operator_options *options) {
-    return engine_enter(engine, add_operator, &(Addition){engine, options, false});
+    return engine_enter_deeply(engine, add_operator, &(Addition){engine, options, false});
 }
 
 irjit_error *irjit_operator_override(irjit_engine *engine, const irjit_operator_options *options) {
-    return engine_enter(engine, add_operator, &(Addition){engine, options, true});
+    return engine_enter_deeply(engine, add_operator, &(Addition){engine, options, true});
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/executable.h"
 #include "runtime/module.h"
+#include "support/stack.h"
 
 enum { PIECE_SETS = 32, PIECE_WAYS = 8 };
 
@@ -186,13 +187,20 @@ static Entry *find_entry(PieceCache *cache, uint64_t hash) {
     return entry;
 }
 
-static Piece *compile_piece(irjit_module *module, const Graph *graph) {
+typedef struct {
+    irjit_module *module;
+    const Graph *graph;
+    Entry *entry;
+} Job;
+
+static void compile_piece(void *context) {
+    const Job *job = context;
     Guard guard;
     Piece *piece = shared_create(&guard, sizeof *piece);
     Arena *arena = piece->shared.arena;
-    piece->executable = executable_create(arena, module, graph_copy_deeply(arena, graph));
+    piece->executable = executable_create(arena, job->module, graph_copy_deeply(arena, job->graph));
     guard_dismiss(&guard);
-    return piece;
+    job->entry->piece = piece;
 }
 
 /* A new reference to the compiled piece, or NULL while that is not worth it. */
@@ -204,7 +212,7 @@ static Piece *find_piece(irjit_module *module, const Graph *graph) {
     entry->cost += summary.cost;
     double compilation = COMPILATION_COST + (double)summary.node_count * NODE_COMPILATION_COST;
     if (!entry->piece && entry->cost > compilation)
-        entry->piece = compile_piece(module, graph);
+        with_ample_stack(compile_piece, &(Job){module, graph, entry});
     Piece *piece = entry->piece ? shared_retain(entry->piece) : NULL;
     guard_release(&lock);
     return piece;

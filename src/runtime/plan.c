@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/value.h"
+#include "support/stack.h"
 
 enum {
     MAX_PLANS = 32,
@@ -341,18 +342,27 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
     return planner.plan;
 }
 
-Plan *plan_find(Signature *signature) {
-    PlanCache *cache = signature->function->plans;
-    Plan *plan = look_up(cache, signature);
-    if (plan)
-        return plan;
+typedef struct {
+    Signature *signature;
+    Plan *plan;
+} Search;
+
+static void look_up_or_create(void *context) {
+    Search *search = context;
+    PlanCache *cache = search->signature->function->plans;
     Guard lock;
     mutex_lock_guarded(&lock, &cache->compiling);
-    plan = look_up(cache, signature);
-    if (!plan) {
-        plan = create_plan(cache, signature);
-        add_plan(cache, plan);
+    search->plan = look_up(cache, search->signature);
+    if (!search->plan) {
+        search->plan = create_plan(cache, search->signature);
+        add_plan(cache, search->plan);
     }
     guard_release(&lock);
-    return plan;
+}
+
+Plan *plan_find(Signature *signature) {
+    Search search = {signature, look_up(signature->function->plans, signature)};
+    if (!search.plan)
+        with_ample_stack(look_up_or_create, &search);
+    return search.plan;
 }

@@ -142,6 +142,38 @@ static const char *const ENDLESS = "def main(x):\n"
                                    "        x = x + 1\n"
                                    "    return x\n";
 
+/* The result is x + 190, by a recursion near the limit and through a long chain of operators. */
+static void *work_deeply(void *is_interpreted) {
+    irjit_engine *engine = new_engine((irjit_engine_options){.interpret = is_interpreted});
+    irjit_function *function =
+        script_function(engine, "def add(x, n: int):\n"
+                                "    if n > 0:\n"
+                                "        x = add((x + 1).abs().relu(), n - 1)\n"
+                                "    return x\n"
+                                "def main(x):\n"
+                                "    return add(x, 190)\n");
+    irjit_value *x = vector(FLOATS(1, 2));
+    OK(irjit_tensor_set_requires_grad(x, true));
+    irjit_value *result = call(function, VALUES(x));
+    expect_floats(result, FLOATS(191, 192));
+    OK(irjit_backward(&result, NULL, 1, NULL));
+    expect_floats(keep(irjit_tensor_grad(x)), FLOATS(1, 1));
+    expect_error(irjit_call(function, VALUES(integer(1)), NULL, NULL), IRJIT_ERROR_INVALID, "int");
+    return NULL;
+}
+
+Test(concurrency, a_thread_with_a_small_stack_loads_compiles_and_interprets) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    cr_assert_eq(pthread_attr_setstacksize(&attributes, 128 << 10), 0);
+    for (uintptr_t is_interpreted = 0; is_interpreted < 2; is_interpreted++) {
+        pthread_t thread;
+        cr_assert_eq(pthread_create(&thread, &attributes, work_deeply, (void *)is_interpreted), 0);
+        pthread_join(thread, NULL);
+    }
+    pthread_attr_destroy(&attributes);
+}
+
 Test(concurrency, an_endless_native_loop_can_be_cancelled) {
     irjit_engine *engine = default_engine();
     check_cancellation(engine, ENDLESS);

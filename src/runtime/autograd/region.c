@@ -9,6 +9,7 @@
 #include "runtime/executable.h"
 #include "runtime/module.h"
 #include "runtime/pieces.h"
+#include "support/stack.h"
 #include "transform/differentiate.h"
 
 typedef struct Variant {
@@ -194,6 +195,19 @@ static Variant *create_variant(const Region *region, const bool *key, size_t key
     return variant;
 }
 
+typedef struct {
+    Region *region;
+    const bool *key;
+    size_t key_count;
+} Addition;
+
+static void add_variant(void *context) {
+    const Addition *addition = context;
+    Variant *variant = create_variant(addition->region, addition->key, addition->key_count);
+    variant->next = addition->region->variants;
+    addition->region->variants = variant;
+}
+
 static const Variant *find_variant(Arena *scratch, const Record *record, const BackwardStep *step) {
     Region *region = record->region;
     size_t count = 1 + record->output_count + record->source_count;
@@ -209,9 +223,8 @@ static const Variant *find_variant(Arena *scratch, const Record *record, const B
     while (variant && memcmp(variant->key, key, count) != 0)
         variant = variant->next;
     if (!variant) {
-        variant = create_variant(region, key, count);
-        variant->next = region->variants;
-        region->variants = variant;
+        with_ample_stack(add_variant, &(Addition){region, key, count});
+        variant = region->variants;
     }
     guard_release(&lock);
     return variant;

@@ -27,8 +27,8 @@ static void run_edit(void *context) {
 }
 
 irjit_error *graph_enter(irjit_graph *graph, void (*body)(void *context), void *context) {
-    return engine_enter(graph ? graph->module->engine : NULL, run_edit,
-                        &(Edit){graph, body, context});
+    return engine_enter_deeply(graph ? graph->module->engine : NULL, run_edit,
+                               &(Edit){graph, body, context});
 }
 
 Value *require_wire(const irjit_graph *graph, const irjit_wire *wire, const char *name) {
@@ -95,7 +95,7 @@ static void create_module(void *context) {
 }
 
 irjit_error *irjit_module_create(irjit_engine *engine, const char *name, irjit_module **module) {
-    return engine_enter(engine, create_module, &(ModuleRecipe){engine, name, module});
+    return engine_enter_deeply(engine, create_module, &(ModuleRecipe){engine, name, module});
 }
 
 static irjit_value *make_module_text(const void *recipe) {
@@ -148,13 +148,13 @@ static void open_graph(void *context) {
 }
 
 irjit_error *irjit_module_graph(irjit_module *module, const char *name, irjit_graph **graph) {
-    return engine_enter(module ? module->engine : NULL, open_graph,
-                        &(GraphRecipe){module, name, false, graph});
+    return engine_enter_deeply(module ? module->engine : NULL, open_graph,
+                               &(GraphRecipe){module, name, false, graph});
 }
 
 irjit_error *irjit_graph_create(irjit_module *module, const char *name, irjit_graph **graph) {
-    return engine_enter(module ? module->engine : NULL, open_graph,
-                        &(GraphRecipe){module, name, true, graph});
+    return engine_enter_deeply(module ? module->engine : NULL, open_graph,
+                               &(GraphRecipe){module, name, true, graph});
 }
 
 static const Type *read_type(const irjit_graph *graph, const char *text) {

@@ -1,0 +1,65 @@
+#include "support/stack.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+
+#include "support/error.h"
+#include "support/memory.h"
+
+enum { AMPLE_BYTES = 4 << 20, NEW_STACK_BYTES = 16 << 20 };
+
+/* 0 on a stack that is not the thread's own. */
+static size_t room_left(void) {
+    static _Thread_local void *lowest;
+    static _Thread_local size_t size;
+    pthread_attr_t attributes;
+    if (!size && !pthread_getattr_np(pthread_self(), &attributes)) {
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    size_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return room < size ? room : 0;
+}
+
+typedef struct {
+    void (*body)(void *context);
+    void *context;
+    const Allocator *allocator;
+} Errand;
+
+static void *run_errand(void *argument) {
+    const Errand *errand = argument;
+    memory_use(errand->allocator);
+    return attempt(errand->body, errand->context);
+}
+
+/* The thread takes none of the host's signals. */
+static bool start_errand(pthread_t *thread, Errand *errand) {
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    if (pthread_attr_init(&attributes))
+        return false;
+    bool has_started = !pthread_attr_setstacksize(&attributes, NEW_STACK_BYTES) &&
+                       !pthread_attr_setsigmask_np(&attributes, &all) &&
+                       !pthread_create(thread, &attributes, run_errand, errand);
+    pthread_attr_destroy(&attributes);
+    return has_started;
+}
+
+void with_ample_stack(void (*body)(void *context), void *context) {
+    if (room_left() >= AMPLE_BYTES) {
+        body(context);
+        return;
+    }
+    Errand errand = {body, context, memory_use(NULL)};
+    memory_use(errand.allocator);
+    pthread_t thread;
+    if (!start_errand(&thread, &errand))
+        fail(ERROR_MEMORY, "this thread's stack is small, and no other thread can be started");
+    void *error;
+    pthread_join(thread, &error);
+    if (error)
+        fail_with(error);
+}
