@@ -7,6 +7,7 @@ FOLDER keeps the exports.
 
 import argparse
 import json
+import shlex
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -112,13 +113,15 @@ def measure(name: str, options: argparse.Namespace, scratch: Path) -> None:
         check(fixed, timed), check(symbolic, Workload(folder / "other")), check(symbolic, timed)
     )
 
+    wrapper = shlex.split(options.wrapper)
     command = [irc, "bench", path, "--threads=1", "--json", f"--seconds={options.seconds}"]
     command += [f"--input={key}={file}" for key, file in timed.inputs().items()]
+    execute([*command, "--seconds=0.01"], scratch)  # fills the cache of compiled code
     rounds = [
         (
-            json.loads(execute(command, scratch))["median_ms"],
-            1e3 * fixed.median_seconds(options.seconds),
-            1e3 * symbolic.median_seconds(options.seconds),
+            json.loads(execute([*wrapper, *command], scratch))["median_ms"],
+            1e3 * fixed.median_seconds(options.seconds, wrapper),
+            1e3 * symbolic.median_seconds(options.seconds, wrapper),
         )
         for _ in range(options.rounds)
     ]
@@ -139,9 +142,11 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=list(CASES))
     parser.add_argument("--seconds", type=float, default=1.0, help="of each timing")
     parser.add_argument("--rounds", type=int, default=3, help="the lowest median counts")
+    parser.add_argument("--wrapper", default="", help="runs each timing, such as 'chrt -r 1'")
     options = parser.parse_args()
     print(
-        "| model | JIT ms | fixed ms | fixed / JIT | symbolic / fixed | fixed KB | symbolic KB | error | imports |"
+        "| model | JIT ms | fixed ms | fixed / JIT | symbolic / fixed | fixed KB | symbolic KB "
+        "| error | imports |"
     )
     print("| --- " * 9 + "|")
     for name in options.names:

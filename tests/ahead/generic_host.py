@@ -1,4 +1,4 @@
-"""Runs any compiled model: writes a C host from its header, and links it with `cc host.c net.o -lm`."""
+"""Runs any compiled model: writes a C host from its header, and links by `cc host.c net.o -lm`."""
 
 import re
 import subprocess
@@ -64,7 +64,8 @@ static double now(void) {
 
 # Prints the seconds of one call for each batch of calls, until argv[1] seconds have passed.
 TIMING = r"""
-    for (double end = now() + (argc > 1 ? atof(argv[1]) : 0), calls = 1, start; (start = now()) < end;) {
+    double end = now() + (argc > 1 ? atof(argv[1]) : 0);
+    for (double calls = 1, start; (start = now()) < end;) {
         for (int i = 0; i < calls; i++)
             CALL;
         double taken = now() - start;
@@ -157,7 +158,7 @@ class CompiledModel:
         is_static = "int net_run(" in self.header
         exact = "result_shape" if "int net_result_shape(" in self.header else "output_shape"
         for i, field in enumerate(self.fields("Outputs")):
-            values |= {field.name: f"out{i}", "output": str(i), "shape": f"shape{i}"}
+            values |= {field.name: f"out{i}", "output_index": str(i), "shape": f"shape{i}"}
             values.setdefault(f"{field.name}_shape", f"shape{i}")
             size, rank = np.dtype(DTYPES[field.dtype]).itemsize, len(field.sizes)
             before.append(f"int64_t shape{i}[16] = {{0}}; {self.call('output_shape', values)};")
@@ -191,9 +192,9 @@ class CompiledModel:
             outputs.append(np.fromfile(path, DTYPES[field.dtype], offset=128).reshape(shape))
         return outputs
 
-    def median_seconds(self, seconds: float) -> float:
+    def median_seconds(self, seconds: float, wrapper: list[str]) -> float:
         """Of a call with the inputs of the last run."""
-        printed = execute(["./a.out", str(seconds)], self.folder)
+        printed = execute([*wrapper, "./a.out", str(seconds)], self.folder)
         return float(np.median([float(line) for line in printed.split()]))
 
     def imports(self) -> list[str]:

@@ -191,19 +191,6 @@ static void destroy_function(void *function) {
     irjit_function_destroy(function);
 }
 
-/* Winograd convolution spreads a NaN over a whole tile, so extreme values get a strict engine. */
-static irjit_engine *engine_for(const RandomProgram *program) {
-    static irjit_engine *engines[2];
-    bool is_strict = false;
-    for (size_t i = 0; i < program->input_count; i++)
-        is_strict |= program->inputs[i].fill == FILL_EXTREMES;
-    irjit_engine_options options = {
-        .size = sizeof options, .threads = 2, .strict = is_strict, .cache_folder = ""};
-    if (!engines[is_strict])
-        must(irjit_engine_create(&options, &engines[is_strict]));
-    return engines[is_strict];
-}
-
 typedef enum { SHAPES_OPEN, SHAPES_FIXED, SHAPES_SYMBOLIC } Shapes;
 
 static irjit_function *create_function(const Check *check, Shapes kind) {
@@ -306,7 +293,7 @@ static bool check_ways(Check *check) {
         return true;
     int bindings = random_below(&state, 4) ? 1 : 2;
     bool is_symbolic = random_below(&state, 3);
-    const char *cpu = random_below(&state, 3) ? "native" : "baseline";
+    const char *cpu = random_cpu(check->arena, &state);
     return check_jit(check, bindings) && check_object(check, is_symbolic, cpu);
 }
 

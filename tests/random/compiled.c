@@ -90,7 +90,7 @@ static void *allocate(void *arena, int64_t slot, size_t bytes) {
 }
 
 static int query_shape(Caller *caller, const char *function, size_t output, int64_t *shape) {
-    set_word(caller, "output", (intptr_t)output);
+    set_word(caller, "output_index", (intptr_t)output);
     set_word(caller, "shape", (intptr_t)shape);
     return (int)call(caller, function);
 }

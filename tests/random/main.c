@@ -1,4 +1,4 @@
-/* random_programs FIRST_SEED COUNT
+/* random_programs FIRST_SEED COUNT [--quick]
  *
  * Checks the programs of those seeds in a child process, so that a crash or a hang is one more kind
  * of failure. Each failure is shrunk, printed, and left with its inputs in failure-SEED/. */
@@ -144,8 +144,9 @@ static void report(const RandomProgram *program, const char *disagreement, const
 }
 
 int main(int count, char **arguments) {
-    if (count != 3) {
-        fprintf(stderr, "usage: random_programs FIRST_SEED COUNT\n");
+    is_back_end_quick = count == 4 && !strcmp(arguments[3], "--quick");
+    if (count != 3 + is_back_end_quick) {
+        fprintf(stderr, "usage: random_programs FIRST_SEED COUNT [--quick]\n");
         return 2;
     }
     uint64_t seed = strtoull(arguments[1], NULL, 10);

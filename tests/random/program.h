@@ -73,6 +73,13 @@ Outcome run_reference(Arena *arena, const RandomProgram *program, int binding, u
 /* generate.c */
 void generate_program(RandomProgram *program, uint64_t seed);
 
+/* targets.c */
+/* LLVM's back end then does not optimize, which halves the time. Our own passes all still run. */
+extern bool is_back_end_quick;
+irjit_engine *engine_for(const RandomProgram *program);
+/* One whose code this machine runs. */
+const char *random_cpu(Arena *arena, uint64_t *state);
+
 /* compiled.c */
 typedef struct CompiledModel CompiledModel;
 CompiledModel *load_compiled(Arena *arena, const char *object_path, const char *header_path);

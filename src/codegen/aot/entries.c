@@ -97,7 +97,7 @@ static void write_shape_query(Text *text, const Interface *interface, bool is_ex
     ArgumentVector arguments = is_exact ? (ArgumentVector){0} : size_arguments(interface);
     if (is_exact)
         PUSH(arena, arguments, (Argument){.llvm_type = "ptr", "workspace"});
-    PUSH(arena, arguments, (Argument){.llvm_type = "i32", "output"});
+    PUSH(arena, arguments, (Argument){.llvm_type = "i32", "output_index"});
     PUSH(arena, arguments, (Argument){.llvm_type = "ptr", "shape"});
     const char *name = is_exact ? "result_shape" : "output_shape";
     Writer writer = begin_function(text, interface, "i32", name, arguments);
@@ -105,7 +105,7 @@ static void write_shape_query(Text *text, const Interface *interface, bool is_ex
         load_variables(&writer);
     else
         refuse_bad_sizes(&writer, "i32");
-    write_line(&writer, "switch i32 %%output, label %%no.output [");
+    write_line(&writer, "switch i32 %%output_index, label %%no.output [");
     for (size_t i = 0; i < interface->outputs.count; i++)
         write_line(&writer, "i32 %zu, label %%output.%zu", i, i);
     write_line(&writer, "]");

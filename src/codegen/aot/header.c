@@ -123,7 +123,8 @@ static void define_element_counts(Text *text, const Interface *interface, FieldV
             continue;
         put(text, interface, "#define @_");
         put_capitals(text, field->name);
-        text_format(text, "_ELEMENTS %ld\n", count.constant);
+        bool has_gap = text->data[text->length - 1] == '_';
+        text_format(text, "%sELEMENTS %ld\n", has_gap ? "" : "_", count.constant);
     }
 }
 
@@ -175,14 +176,14 @@ static void write_queries(Text *text, const Interface *interface) {
                             "that it can be,\n * or as -1 if it has no bound. */\n"
                           : " */\n");
     arguments = size_arguments(interface);
-    PUSH(arena, arguments, (Argument){"int ", .name = "output"});
+    PUSH(arena, arguments, (Argument){"int ", .name = "output_index"});
     PUSH(arena, arguments, (Argument){"int64_t *", .name = "shape"});
     declare(text, interface, "int $_output_shape", arguments);
     if (interface->has_late_outputs)
         put(text, interface,
             "\n/* The same, with the sizes that the last successful call on this workspace found. "
             "*/\n"
-            "int $_result_shape(const void *workspace, int output, int64_t *shape);\n");
+            "int $_result_shape(const void *workspace, int output_index, int64_t *shape);\n");
     if (!interface->has_weights_file)
         return;
     put(text, interface, "\n#define @_WEIGHTS_BYTES ");

@@ -18,7 +18,7 @@ static const char reserved[] =
     " sizeof static static_assert static_cast stderr stdin stdout struct switch template this"
     " thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned"
     " using virtual void volatile wchar_t while xor xor_eq"
-    " allocate allocator output parallel_for pool seed shape thread_count weights workspace ";
+    " allocate allocator output_index parallel_for pool shape thread_count workspace ";
 
 static bool is_letter(char c) {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
@@ -200,6 +200,10 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
         .has_weights_file = options->weights_path,
     };
     Namer namer = {.arena = arena};
+    if (interface->has_seed)
+        unique_name(&namer, "seed", "", 0);
+    if (interface->has_weights_file)
+        unique_name(&namer, "weights", "", 0);
     describe_inputs(interface, model, &namer);
     describe_outputs(interface, model, &namer);
     list_variables(interface);

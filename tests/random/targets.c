@@ -1,0 +1,69 @@
+/* What each program is compiled for, and how hard LLVM works on it. */
+#include <llvm-c/TargetMachine.h>
+
+#include "random/program.h"
+#include "runtime/engine.h"
+#include "support/memory.h"
+
+bool is_back_end_quick;
+
+/* The linker sends the library's calls here. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+__typeof__(LLVMCreateTargetMachine) __real_LLVMCreateTargetMachine;
+
+LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef back_end, const char *triple,
+                                                    const char *cpu, const char *features,
+                                                    LLVMCodeGenOptLevel level,
+                                                    LLVMRelocMode relocation, LLVMCodeModel model) {
+    return __real_LLVMCreateTargetMachine(back_end, triple, cpu, features,
+                                          is_back_end_quick ? LLVMCodeGenLevelNone : level,
+                                          relocation, model);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static const char *const layouts[][2] = {
+    {"x86_64", "avx512"}, {"x86_64", "avx2"}, {"aarch64", "neon"}};
+
+/* Gives the engine another target's vectors and tiles, which LLVM fits to this machine's. */
+static void imitate(irjit_engine *engine, const char *const *names) {
+    Arena *arena = engine->shared.arena;
+    const Target *other = target_find(arena, names[0], names[1]);
+    const Target *base = engine->program.compile.target;
+    if (base->level == 4 && other->level < 4) /* AVX-512's own instructions need its width */
+        base = target_find(arena, NULL, "avx2");
+    Target *target = COPY_ARRAY(arena, Target, base, 1);
+    target->vector_bytes = other->vector_bytes;
+    target->vector_registers = other->vector_registers;
+    target->has_fast_masks = other->has_fast_masks;
+    engine->program.compile.target = target;
+}
+
+/* Winograd convolution spreads a NaN over a whole tile, so extreme values get a strict engine. */
+irjit_engine *engine_for(const RandomProgram *program) {
+    enum { OWN_TARGET_SHARE = 3 };
+    static irjit_engine *engines[2][COUNT_OF(layouts) + 1];
+    uint64_t state = program->seed + 1;
+    size_t layout = random_below(&state, COUNT_OF(layouts) + OWN_TARGET_SHARE);
+    layout = layout < COUNT_OF(layouts) ? layout : COUNT_OF(layouts);
+    bool is_strict = false;
+    for (size_t i = 0; i < program->input_count; i++)
+        is_strict |= program->inputs[i].fill == FILL_EXTREMES;
+    irjit_engine_options options = {
+        .size = sizeof options, .threads = 2, .strict = is_strict, .cache_folder = ""};
+    irjit_engine **engine = &engines[is_strict][layout];
+    if (*engine)
+        return *engine;
+    must(irjit_engine_create(&options, engine));
+    if (layout < COUNT_OF(layouts))
+        imitate(*engine, layouts[layout]);
+    return *engine;
+}
+
+/* Haswell has masked stores, and plain AVX2 does without. */
+const char *random_cpu(Arena *arena, uint64_t *state) {
+    static const char *const names[] = {"native", "native", "baseline", "avx2", "haswell"};
+    static int level = -1;
+    if (level < 0)
+        level = target_find(arena, NULL, NULL)->level;
+    return names[random_below(state, COUNT_OF(names) - (level < 3 ? 2 : 0))];
+}
