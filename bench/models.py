@@ -6,10 +6,12 @@ import subprocess
 import sys
 import time
 import wave
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from suite import EXPORTERS, TOLERANCE, Array, Workload
 
@@ -19,18 +21,24 @@ HERE = Path(__file__).resolve().parent
 generator = np.random.default_rng(0)
 
 
+def open_peer(model: Path | bytes, optimizes: bool = True) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    if not optimizes:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # By default, its 8-bit products saturate on processors that have AVX2 but not VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(model, options)
+
+
 class Pair:
     """One model in irjit and in ONNX Runtime. Both get every call."""
 
     def __init__(self, path: Path) -> None:
         self.engine = irjit.Engine(cache_folder="")
         self.function = self.engine.load(path)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # By default, its 8-bit products saturate on processors that have AVX2 but not VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        self.peer = onnxruntime.InferenceSession(path, options)
+        self.peer = open_peer(path)
         self.error = 0.0  # the largest so far, as a share of the largest expected magnitude
         self.distance = 0.0  # the same, unscaled
         self.ratio = 0.0  # ONNX Runtime's time over ours, in the last call
@@ -58,6 +66,7 @@ class Pair:
 
     def report(self, name: str, is_right: bool | None = None) -> bool:
         is_right = self.error <= TOLERANCE if is_right is None else is_right
+        name += " (interpreted)" if self.engine.statistics.interpreted_calls else ""
         figures = f"{self.distance:.1e} | {self.error:.1e} | {self.compilations} | {self.ratio:.2f}"
         print(f"| {name} | {figures} | {'ok' if is_right else 'WRONG'} |", flush=True)
         return is_right
@@ -75,24 +84,55 @@ def tokens(batch: int, length: int) -> Array:
     return generator.integers(1000, 20000, (batch, length))
 
 
-def embed_sentences(model: Pair) -> None:
+def sentences() -> Iterator[dict[str, Array]]:
     for batch in (1, 4):
         for length in (7, 33, 128):
             mask = np.ones((batch, length), np.int64)
             mask[1:, length // 2 :] = 0
-            model(input_ids=tokens(batch, length), attention_mask=mask, token_type_ids=0 * mask)
+            ids = tokens(batch, length)
+            yield {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask}
 
 
 def minilm(folder: Path) -> bool:
     model = Pair(folder / "model.onnx")
-    embed_sentences(model)
+    for inputs in sentences():
+        model(**inputs)
     return model.report(folder.name, model.distance <= 1e-4 and model.compilations <= 3)
 
 
+def check_between_quantizers(folder: Path) -> bool:
+    """Gives each quantizer ONNX Runtime's own activation, and compares ours with that."""
+    model = onnx.load(folder / "model.onnx")
+    graph = model.graph
+    quantizers = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    graph.output.extend(onnx.ValueInfoProto(name=node.input[0]) for node in quantizers)
+    probe = open_peer(model.SerializeToString())
+    for index, node in enumerate(quantizers):
+        node.input[0] = f"given_{index}"
+        shape = [*(size.dim_param for size in graph.input[0].type.tensor_type.shape.dim), None]
+        port = onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, shape)
+        graph.input.append(port)
+    onnx.save(model, folder / "cut.onnx")
+    cut = Pair(folder / "cut.onnx")
+    for inputs in sentences():
+        activations = probe.run(None, inputs)[-len(quantizers) :]
+        cut(**inputs, **{f"given_{index}": array for index, array in enumerate(activations)})
+    return cut.report(f"{folder.name}, between quantizers")
+
+
 def minilm_int8(folder: Path) -> bool:
+    """A last bit that tips one rounding grows from layer to layer, until it is as large as the
+    error of quantizing. So the whole model is held to twice what ONNX Runtime differs from itself
+    when it does not optimize, and its parts to the usual tolerance."""
     model = Pair(folder / "model.onnx")
-    embed_sentences(model)
-    return model.report(folder.name)
+    plain = open_peer(folder / "model.onnx", optimizes=False)
+    spread = 0.0
+    for inputs in sentences():
+        model(**inputs)
+        difference = plain.run(None, inputs)[0] - model.peer.run(None, inputs)[0]
+        spread = max(spread, np.abs(difference).max())
+    name = f"{folder.name}, where ONNX Runtime differs from itself by {spread:.1e}"
+    return model.report(name, model.distance <= 2 * spread) & check_between_quantizers(folder)
 
 
 def resnet18(folder: Path) -> bool:
@@ -192,16 +232,24 @@ def check_pretrained(check: Callable[[Path], bool], folder: Path) -> bool:
         return False
 
 
+def resized(array: Array) -> Array:
+    """One more item in the batch, and a shorter text or sound."""
+    grown = np.concatenate([array, array[:1]])
+    return grown[:, :-2].copy() if array.ndim == 2 else grown
+
+
 def check_architecture(workload: Workload, exporter: str) -> bool:
+    """Against PyTorch at the sizes of the export, and against ONNX Runtime at others."""
     inputs = {name: np.load(path) for name, path in workload.inputs().items()}
     try:
-        error = workload.error(arrays_of(irjit.load(workload.model(exporter))(**inputs)))
+        model = Pair(workload.model(exporter))
+        error = workload.error(model(**inputs))
+        model(**{name: resized(array) for name, array in inputs.items()})
     except irjit.Error as failure:
         print(f"{workload.name}, {exporter}: {failure}", flush=True)
         return False
-    verdict = "ok" if error <= TOLERANCE else "WRONG"
-    print(f"| {workload.name} | {exporter} | {error:.1e} | {verdict} |", flush=True)
-    return error <= TOLERANCE
+    model.error = max(model.error, error)
+    return model.report(f"{workload.name}, {exporter}")
 
 
 def main() -> int:
@@ -211,9 +259,9 @@ def main() -> int:
     options = parser.parse_args()
     wanted = set(options.names or ["pretrained", "architectures"])
     verdicts = []
-    if checks := [check for check in PRETRAINED if wanted & {"pretrained", check.__name__}]:
-        print("| model | largest difference | as a share | compilations | speed ratio | |")
-        for check in checks:
+    print("| model | largest difference | as a share | compilations | speed ratio | |")
+    for check in PRETRAINED:
+        if wanted & {"pretrained", check.__name__}:
             verdicts.append(check_pretrained(check, options.models / "pretrained" / check.__name__))
     root = options.models / "architectures"
     if "architectures" in wanted:

@@ -1,4 +1,7 @@
-"""Exports the small architectures that FOLDER lacks: models_architectures.py FOLDER"""
+"""Exports the small architectures that FOLDER lacks: models_architectures.py FOLDER
+
+The batch is dynamic, and so is the length of a text or a sound.
+"""
 
 import sys
 from collections.abc import Callable
@@ -31,13 +34,18 @@ def vision(model: torch.nn.Module, side: int = 64, key: str | None = None) -> Ex
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = None
     model.train()(torch.randn(4, 3, side, side))
-    graph = model if key is None else Graph(model, lambda images: model(images)[key])
-    return graph, {"images": torch.randn(1, 3, side, side)}
+    graph = Graph(model, lambda images: model(images) if key is None else model(images)[key])
+    return graph, {"images": torch.randn(2, 3, side, side)}
 
 
 def transformer(kind: str, settings: dict[str, Any], **inputs: Tensor) -> Example:
+    """The initial weights would leave biases at zero and attention almost uniform."""
     config = transformers.AutoConfig.for_model(kind, **settings)
     model = transformers.AutoModel.from_config(config)
+    for weight in model.parameters():
+        weight += torch.randn_like(weight) * (
+            0.1 if weight.dim() == 1 else weight[0].numel() ** -0.5
+        )
     return Graph(model, lambda *values: model(**dict(zip(inputs, values)))[0]), inputs
 
 
@@ -49,7 +57,7 @@ def text(kind: str, settings: dict[str, Any], **more: Tensor) -> Example:
 
 
 def picture(kind: str, settings: dict[str, Any]) -> Example:
-    return transformer(kind, settings | {"image_size": 64}, pixel_values=torch.randn(1, 3, 64, 64))
+    return transformer(kind, settings | {"image_size": 64}, pixel_values=torch.randn(2, 3, 64, 64))
 
 
 ARCHITECTURES: dict[str, Callable[[], Example]] = {
@@ -85,9 +93,20 @@ ARCHITECTURES: dict[str, Callable[[], Example]] = {
     "clip_vision": lambda: picture("clip_vision_model", ENCODER | {"patch_size": 16}),
     "segformer": lambda: picture("segformer", {"depths": [1, 1, 1, 1]}),
     "wav2vec2": lambda: transformer(
-        "wav2vec2", ENCODER | {"conv_dim": [24] * 7}, input_values=torch.randn(1, 4000)
+        "wav2vec2", ENCODER | {"conv_dim": [24] * 7}, input_values=torch.randn(2, 4000)
     ),
 }
+
+
+def dynamic_sizes(inputs: dict[str, Tensor], exporter: str) -> dict[str, Any]:
+    axes = {
+        name: {0: "batch", 1: f"{name}_length"} if value.dim() == 2 else {0: "batch"}
+        for name, value in inputs.items()
+    }
+    if exporter != "dynamo":
+        return {"dynamic_axes": axes}
+    shapes = tuple(dict.fromkeys(chosen, torch.export.Dim.AUTO) for chosen in axes.values())
+    return {"dynamic_shapes": (shapes,)}
 
 
 def export(workload: Workload) -> None:
@@ -105,6 +124,7 @@ def export(workload: Workload) -> None:
             dynamo=exporter == "dynamo",
             external_data=False,
             verbose=False,
+            **dynamic_sizes(inputs, exporter),
         )
         partial.rename(workload.model(exporter))
 

@@ -2,7 +2,8 @@
 
 A case in cases/ is a paragraph of ONNX's text format. Its inputs get random values, and those named
 w* become weights. It is called with several sizes, so that it runs both a plan for exact sizes and
-one for any.
+one for any. Where ONNX Runtime has a com.microsoft operator only for GPUs, the case defines it as a
+function of the domain `defined`: ONNX Runtime runs that definition, and we run our operator.
 """
 
 import fnmatch
@@ -31,7 +32,7 @@ def read_cases():
             if text.startswith("opset "):
                 heading, text = text.split("\n", 1)
                 opset = int(heading.split()[1])
-            imports = f'"" : {opset}, "com.microsoft" : 1, "local" : 1'
+            imports = f'"" : {opset}, "com.microsoft" : 1, "local" : 1, "defined" : 1'
             yield text.split()[0], f"<ir_version: 10, opset_import: [{imports}]>\n{text}"
 
 
@@ -46,7 +47,7 @@ def random_value(generator, port, sizes):
         return np.asarray(generator.normal(size=shape), dtype)
     if dtype.itemsize > 1:
         return np.asarray(generator.integers(1, 4, shape), dtype)
-    return np.asarray(generator.integers(0, 2 if dtype == bool else 256, shape)).astype(dtype)
+    return np.asarray(generator.integers(0, 2 if dtype.kind == "b" else 256, shape)).astype(dtype)
 
 
 def build(text, generator):
@@ -70,12 +71,14 @@ def assert_close(actual, expected, name):
 def check(text, path):
     generator = np.random.default_rng(0)
     model = build(text, generator)
-    onnx.save(model, path)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    peer = onnxruntime.InferenceSession(path, options)
+    peer = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    for node in model.graph.node:
+        node.domain = node.domain.replace("defined", "com.microsoft")
+    onnx.save(model, path)
     engine = irjit.Engine(cache_folder="")
     function = engine.load(path)
     for sizes in SIZES:

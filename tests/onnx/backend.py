@@ -32,6 +32,7 @@ RELATIVE, ABSOLUTE = 1e-3, 1e-7
 class Outcome:
     name: str
     is_plain: bool
+    has_code: bool
     fault: str
 
 
@@ -84,7 +85,7 @@ def run(command, expected, scratch):
             capture_output=True,
             text=True,
             timeout=120,
-            env=os.environ | {"IRJIT_CACHE_DIR": ""},
+            env=os.environ | {"IRJIT_CACHE_DIR": str(scratch / "cache")},
         )
     except subprocess.TimeoutExpired:
         return "timed out"
@@ -118,9 +119,10 @@ def check(options, folder):
             path = scratch / "model.onnx"
             onnx.save(model, path)
         fault = run([options.irc, "run", path, *arguments], flattened(outputs), scratch)
+        has_code = any(file.is_file() for file in scratch.glob("cache/**/*"))
     are_tensors = all(port.type.HasField("tensor_type") for port in [*ports, *graph.output])
     name = folder.name.removeprefix("test_")
-    return Outcome(name, are_tensors and all(map(is_plain, inputs + outputs)), fault)
+    return Outcome(name, are_tensors and all(map(is_plain, inputs + outputs)), has_code, fault)
 
 
 def parse_options():
@@ -149,11 +151,15 @@ def main():
     with ThreadPoolExecutor(options.jobs) as pool:
         for outcome in pool.map(lambda folder: check(options, folder), folders[:: options.every]):
             outcomes.append(outcome)
+            if not (outcome.fault or outcome.has_code or options.interpret):
+                print(f"{outcome.name}: passes, but was interpreted", flush=True)
             if bool(outcome.fault) != (outcome.name in known):
                 verdict = outcome.fault or f"passes, so remove it from {KNOWN_FAILURES.name}"
                 print(f"{outcome.name}: {verdict}", flush=True)
     for title, group in [("plain", [o for o in outcomes if o.is_plain]), ("all", outcomes)]:
-        print(f"{title}: {sum(not outcome.fault for outcome in group)} of {len(group)} pass")
+        passed = [outcome for outcome in group if not outcome.fault]
+        native = sum(outcome.has_code for outcome in passed)
+        print(f"{title}: {len(passed)} of {len(group)} pass, {native} of them as native code")
     as_listed = all(bool(outcome.fault) == (outcome.name in known) for outcome in outcomes)
     return 0 if outcomes and as_listed else 1
 

@@ -5,7 +5,12 @@ if(IRJIT_PYTHON)
     add_test(NAME onnx/node_interpreted COMMAND ${backend} --interpret)
     add_test(NAME onnx/operator_table COMMAND ${IRJIT_PYTHON} -B
         ${PROJECT_SOURCE_DIR}/scripts/onnx_operators.py $<TARGET_FILE:irc> --check)
-    set_tests_properties(onnx/node_compiled onnx/node_interpreted onnx/operator_table
+    add_executable(text_generator ${PROJECT_SOURCE_DIR}/examples/text_generator/main.c
+        ${PROJECT_SOURCE_DIR}/examples/text_generator/tokenizer.c)
+    target_link_libraries(text_generator PRIVATE irjit jansson)
+    add_test(NAME onnx/programs COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/programs.py
+        $<TARGET_FILE:irc> $<TARGET_FILE:text_generator>)
+    set_tests_properties(onnx/node_compiled onnx/node_interpreted onnx/operator_table onnx/programs
         PROPERTIES LABELS peers)
 endif()
 # Python cannot load a sanitized library.

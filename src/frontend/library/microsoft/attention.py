@@ -26,14 +26,15 @@ def masked_attention(
     is_causal: int,
     scale,
     filter_value: float,
-) -> Tensor:
+):
+    """The output, and the scores that the softmax took."""
     scores = plus_optional(attention_scores(query, key, scale), bias)
     if mask is not None:
         scores = scores + prim.select(padding_mask_visible(mask, scores), 0.0, filter_value)
     if is_causal:
         is_earlier = key_distances(scores, key.size(2) - query.size(2)) >= 0
         scores = prim.select(is_earlier, scores, finfo(torch.float32).min)
-    return merge_heads(cast_like(grouped_matmul(softmax(scores, 3), value), query))
+    return merge_heads(cast_like(grouped_matmul(softmax(scores, 3), value), query)), scores
 
 
 @helper
@@ -53,8 +54,15 @@ def projected_attention(
     query, key, value = [split_heads(part, heads) for part in parts]
     if past is not None:
         key, value = after_past(past[0], key), after_past(past[1], value)
-    output = masked_attention(query, key, value, mask, bias, is_causal, scale, filter_value)
+    output, _ = masked_attention(query, key, value, mask, bias, is_causal, scale, filter_value)
     return output if output_count == 1 else (output, stack([key, value]))
+
+
+@helper
+def require_plain_cache(do_rotary: int, shares_buffer: int):
+    assert not do_rotary and not shares_buffer, (
+        "do_rotary and past_present_share_buffer are not supported"
+    )
 
 
 def Attention(
@@ -75,9 +83,7 @@ def Attention(
     unidirectional: int = 0,
     output_count: int,
 ):
-    assert not do_rotary and not past_present_share_buffer, (
-        "do_rotary and past_present_share_buffer are not supported"
-    )
+    require_plain_cache(do_rotary, past_present_share_buffer)
     projected = plus_optional(matmul(input, weights), bias)
     return projected_attention(
         projected,
@@ -105,11 +111,14 @@ def QAttention(
     past: Optional[Tensor] = None,
     *,
     num_heads: int,
+    do_rotary: int = 0,
     mask_filter_value: float = -10000.0,
+    past_present_share_buffer: int = 0,
     scale: Optional[float] = None,
     unidirectional: int = 0,
     output_count: int,
 ):
+    require_plain_cache(do_rotary, past_present_share_buffer)
     projected = MatMulIntegerToFloat(
         input, weight, input_scale, weight_scale, input_zero_point, weight_zero_point, bias
     )
@@ -155,7 +164,7 @@ def MultiHeadAttention(
     query = split_heads(query, num_heads)
     key = after_past(past_key, split_heads(key, num_heads))
     value = after_past(past_value, split_heads(value, num_heads))
-    output = masked_attention(
+    output, scores = masked_attention(
         query,
         key,
         value,
@@ -165,7 +174,7 @@ def MultiHeadAttention(
         scale,
         mask_filter_value,
     )
-    return output, key, value
+    return output, key, value, cast_like(scores, query)
 
 
 @helper
@@ -200,6 +209,7 @@ def GroupQueryAttention(
     kv_num_heads: int,
     do_rotary: int = 0,
     local_window_size: int = -1,
+    qk_output: int = 0,
     rotary_interleaved: int = 0,
     scale: Optional[float] = None,
     smooth_softmax: int = 0,
@@ -230,12 +240,16 @@ def GroupQueryAttention(
     visible = distances >= 0
     if local_window_size >= 0:
         visible = visible & (distances < local_window_size)
-    scores = prim.select(visible, plus_optional(scores, attention_bias), -math.inf)
+    if attention_bias is not None:
+        scores = scores + attention_bias[..., :total]
+    scores = prim.select(visible, scores, -math.inf)
     weights = softmax(scores, 3)
     if head_sink is not None or smooth_softmax == 1:
         sink = 0.0 if head_sink is None else along_axis(head_sink, 1, 4)
         weights = weights * sigmoid(logsumexp(scores, [3], True) - sink)
-    return merge_heads(cast_like(grouped_matmul(weights, value[:, :, :total]), query)), key, value
+    output = merge_heads(cast_like(grouped_matmul(weights, value[:, :, :total]), query))
+    shown = weights if qk_output == 2 else prim.select(visible, scores, 0.0)
+    return output, key, value, cast_like(shown, query)
 
 
 def RotaryEmbedding(

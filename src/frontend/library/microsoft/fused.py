@@ -58,12 +58,15 @@ def FusedGemm(
     activation: str,
     activation_alpha: float = 0.0,
     activation_beta: float = 0.0,
+    activation_gamma: float = 0.0,
     alpha: float = 1.0,
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
     result = torch.ops.onnx.Gemm(A, B, C, alpha=alpha, beta=beta, transA=transA, transB=transB)
+    if activation == "Selu":
+        return elu(result, activation_alpha, activation_gamma)
     return named_activation(activation, result, [activation_alpha, activation_beta])
 
 
@@ -85,6 +88,23 @@ def FusedConv(
     result = onnx_convolve(X, W, auto_pad, pads, strides, dilations, group)
     result = cast_like(plus_optional(with_channel_bias(result, B), Z), X)
     return result if activation is None else named_activation(activation, result, activation_params)
+
+
+def NhwcConv(
+    X: Tensor,
+    W: Tensor,
+    B: Optional[Tensor] = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations=None,
+    group: int = 1,
+    kernel_shape=None,
+    pads=None,
+    strides=None,
+) -> Tensor:
+    image, weight = movedim(X, -1, 1), movedim(W, -1, 1)
+    result = onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group)
+    return movedim(cast_like(with_channel_bias(result, B), X), 1, -1)
 
 
 def SkipLayerNormalization(
@@ -149,3 +169,21 @@ def GroupNorm(
     axis = -1 if channels_last else 1
     result = movedim(group_norm(movedim(X, axis, 1), groups, gamma, beta, epsilon), 1, axis)
     return silu(result) if activation else result
+
+
+def SkipGroupNorm(
+    X: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    skip: Tensor,
+    bias: Optional[Tensor] = None,
+    *,
+    activation: int,
+    groups: int,
+    channels_last: int = 1,
+    epsilon: float = 1e-5,
+):
+    assert channels_last, "a skip is only defined with the channels last"
+    total = plus_optional(X + (skip[:, None, None] if skip.dim() == 2 else skip), bias)
+    result = GroupNorm(total, gamma, beta, activation=activation, groups=groups, epsilon=epsilon)
+    return result, total

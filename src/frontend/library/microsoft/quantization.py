@@ -139,6 +139,64 @@ def DynamicQuantizeMatMul(
     return MatMulIntegerToFloat(stored, B, scale, b_scale, zero_point, b_zero_point, bias)
 
 
+@helper
+def quantized_product_with(weights: Tensor, scale: Tensor, zero_point: Tensor):
+    def product(side: int, x: Tensor) -> Tensor:
+        return DynamicQuantizeMatMul(x, weights[side], scale[side], zero_point[side])
+
+    return product
+
+
+def DynamicQuantizeLSTM(
+    X: Tensor,
+    W: Tensor,
+    R: Tensor,
+    B: Optional[Tensor],
+    sequence_lens: Optional[Tensor],
+    initial_h: Optional[Tensor],
+    initial_c: Optional[Tensor],
+    P: Optional[Tensor],
+    W_scale: Tensor,
+    W_zero_point: Tensor,
+    R_scale: Tensor,
+    R_zero_point: Tensor,
+    *,
+    activation_alpha=None,
+    activation_beta=None,
+    activations=None,
+    clip=None,
+    direction: str = "forward",
+    hidden_size=None,
+    input_forget: int = 0,
+):
+    gates = gate_activations(activations, LSTM_GATES, activation_alpha, activation_beta, clip)
+    cell = lstm_cell_of(gates, quantized_product_with(R, R_scale, R_zero_point), P, input_forget)
+    project = quantized_product_with(W, W_scale, W_zero_point)
+    bias, initial = summed_biases(B), [initial_h, initial_c]
+    return run_recurrent(cell, X, project, R.shape[1], bias, sequence_lens, initial, direction, 0)
+
+
+def QEmbedLayerNormalization(
+    input_ids: Tensor,
+    segment_ids: Optional[Tensor],
+    word_embedding: Tensor,
+    position_embedding: Tensor,
+    segment_embedding: Optional[Tensor],
+    gamma: Tensor,
+    beta: Tensor,
+    mask: Optional[Tensor],
+    *scales_and_zero_points,
+    epsilon: float = 1e-12,
+):
+    stored = [word_embedding, position_embedding, segment_embedding, gamma, beta]
+    assert len(scales_and_zero_points) == 10, "expected five scales and five zero points"
+    real = [
+        None if table is None else DequantizeLinear(table, *scales_and_zero_points[i::5])
+        for i, table in enumerate(stored)
+    ]
+    return EmbedLayerNormalization(input_ids, segment_ids, *real, mask, epsilon=epsilon)[:2]
+
+
 def QGemm(
     A: Tensor,
     a_scale: Tensor,

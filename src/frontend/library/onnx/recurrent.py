@@ -77,15 +77,25 @@ def step_through_time(cell, side: int, is_reversed: bool, projected: Tensor, sta
 
 
 @helper
+def product_with(weights: Tensor):
+    """A function of (direction, x) that multiplies by that direction's weights."""
+
+    def product(side: int, x: Tensor) -> Tensor:
+        return linear(x, weights[side])
+
+    return product
+
+
+@helper
 def run_recurrent(
-    cell, X: Tensor, W: Tensor, R: Tensor, bias, lengths, initial, direction: str, layout: int
+    cell, X: Tensor, project, width: int, bias, lengths, initial, direction: str, layout: int
 ):
     orders = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     inputs = transpose(X, 0, 1) if layout else X
-    empty = new_zeros(X, [inputs.shape[1], R.shape[2]])
+    empty = new_zeros(X, [inputs.shape[1], width])
     sides = []
     for side, is_reversed in enumerate(onnx_choice("direction", direction, orders)):
-        projected = linear(inputs, W[side], None if bias is None else bias[side])
+        projected = plus_optional(project(side, inputs), None if bias is None else bias[side])
         states = [empty if state is None else select(state, layout, side) for state in initial]
         sides.append(step_through_time(cell, side, is_reversed, projected, tuple(states), lengths))
     outputs = stack([results[0] for results in sides], 1)
@@ -119,8 +129,9 @@ def RNN(
     def cell(side: int, x: Tensor, states):
         return (activate_gate(gates[side][0], x + linear(states[0], R[side])),)
 
+    bias = summed_biases(B)
     return run_recurrent(
-        cell, X, W, R, summed_biases(B), sequence_lens, [initial_h], direction, layout
+        cell, X, product_with(W), R.shape[2], bias, sequence_lens, [initial_h], direction, layout
     )
 
 
@@ -160,9 +171,31 @@ def GRU(
         candidate = activate_gate(g, x[:, 2 * width :] + recalled)
         return ((1 - update) * candidate + update * hidden,)
 
+    bias = biases[:, : 3 * width]
     return run_recurrent(
-        cell, X, W, R, biases[:, : 3 * width], sequence_lens, [initial_h], direction, layout
+        cell, X, product_with(W), width, bias, sequence_lens, [initial_h], direction, layout
     )
+
+
+LSTM_GATES = ["Sigmoid", "Tanh", "Tanh"]
+
+
+@helper
+def lstm_cell_of(gates, recall, P: Optional[Tensor], input_forget: int):
+    def peep(side: int, gate: int, x: Tensor, memory: Tensor) -> Tensor:
+        return x if P is None else x + chunk(P[side], 3)[gate] * memory
+
+    def cell(side: int, x: Tensor, states):
+        f, g, h = gates[side]
+        hidden, memory = states
+        admit, emit, keep, candidate = chunk(x + recall(side, hidden), 4, 1)
+        admit = activate_gate(f, peep(side, 0, admit, memory))
+        keep = 1 - admit if input_forget else activate_gate(f, peep(side, 2, keep, memory))
+        memory = keep * memory + admit * activate_gate(g, candidate)
+        emit = activate_gate(f, peep(side, 1, emit, memory))
+        return emit * named_activation(h[0], memory, h[1]), memory
+
+    return cell
 
 
 def LSTM(
@@ -184,23 +217,9 @@ def LSTM(
     input_forget: int = 0,
     layout: int = 0,
 ):
-    gates = gate_activations(
-        activations, ["Sigmoid", "Tanh", "Tanh"], activation_alpha, activation_beta, clip
-    )
-
-    def peep(side: int, gate: int, x: Tensor, memory: Tensor) -> Tensor:
-        return x if P is None else x + chunk(P[side], 3)[gate] * memory
-
-    def cell(side: int, x: Tensor, states):
-        f, g, h = gates[side]
-        hidden, memory = states
-        admit, emit, keep, candidate = chunk(x + linear(hidden, R[side]), 4, 1)
-        admit = activate_gate(f, peep(side, 0, admit, memory))
-        keep = 1 - admit if input_forget else activate_gate(f, peep(side, 2, keep, memory))
-        memory = keep * memory + admit * activate_gate(g, candidate)
-        emit = activate_gate(f, peep(side, 1, emit, memory))
-        return emit * named_activation(h[0], memory, h[1]), memory
-
+    gates = gate_activations(activations, LSTM_GATES, activation_alpha, activation_beta, clip)
+    cell = lstm_cell_of(gates, product_with(R), P, input_forget)
+    bias, initial = summed_biases(B), [initial_h, initial_c]
     return run_recurrent(
-        cell, X, W, R, summed_biases(B), sequence_lens, [initial_h, initial_c], direction, layout
+        cell, X, product_with(W), R.shape[2], bias, sequence_lens, initial, direction, layout
     )

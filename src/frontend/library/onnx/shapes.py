@@ -29,6 +29,11 @@ def Constant(*, value_floats: List[float]) -> Tensor:
     return prim.tensor(value_floats, torch.float32)
 
 
+def Constant(*, value_string=None, value_strings=None) -> Tensor:
+    assert value_string is None and value_strings is None, "string tensors are out of scope"
+    raise ValueError("a constant needs a value")
+
+
 def ConstantOfShape(input: Tensor, *, value: Optional[Tensor] = None) -> Tensor:
     fill = prim.tensor(0.0, torch.float32) if value is None else reshape(value, [])
     return prim.expand(fill, onnx_sizes(input))

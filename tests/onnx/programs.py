@@ -1,0 +1,136 @@
+"""Runs whole programs on ONNX files, as a user does: programs.py IRC TEXT_GENERATOR"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+IRC, TEXT_GENERATOR = sys.argv[1:3]
+
+
+class ProgramTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.path = self.folder / "net.onnx"
+
+    def save(self, text, *weights):
+        header = '<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>\n'
+        model = onnx.parser.parse_model(header + text)
+        model.graph.initializer.extend(weights)
+        self.path.write_bytes(model.SerializeToString())
+
+    def call(self, *command):
+        environment = os.environ | {"IRJIT_CACHE_DIR": ""}
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+    def run_model(self, **inputs):
+        arguments = ["--output-dir", self.folder]
+        for name, array in inputs.items():
+            np.save(self.folder / f"{name}.npy", array)
+            arguments += ["--input", f"{name}={self.folder / name}.npy"]
+        return self.call(IRC, "run", self.path, *arguments)
+
+
+class Errors(ProgramTest):
+    def assert_refused(self, *fragments, **inputs):
+        process = self.run_model(**inputs)
+        self.assertEqual(process.returncode, 1, process.stderr)
+        for fragment in [f"{self.path}: error:", *fragments]:
+            self.assertIn(fragment, process.stderr)
+
+    def test_all_missing_operators_are_listed(self):
+        self.save("""g (float[2] x, bool c) => (y) {
+            [first] a = Frobnicate(x)
+            y = If (c) <then_branch = t () => (p) { [inner] p = com.microsoft.Twiddle(a) },
+                        else_branch = e () => (q) { q = Neg(a) }>
+        }""")
+        self.assert_refused("Frobnicate (opset 18), first at node 'first'", "Twiddle", "'inner'")
+
+    def test_inputs_are_checked(self):
+        self.save("g (float[N, 3] x) => (y) { y = Neg(x) }")
+        self.assert_refused("no input 'z'; the inputs are: x", z=np.zeros((2, 3), np.float32))
+        self.assert_refused("'x' must be f32[N, 3], not f64[2, 3]", x=np.zeros((2, 3)))
+        self.assert_refused("'x' must be f32[N, 3], not f32[2]", x=np.zeros(2, np.float32))
+
+    def test_shapes_that_clash_name_their_node(self):
+        self.save("g (float[N, M] x) => (y) { [square] y = MatMul(x, x) }")
+        self.assert_refused("node 'square'", "f32[2, 3]", x=np.zeros((2, 3), np.float32))
+
+    def test_compiled_code_names_the_node_of_a_bad_index(self):
+        self.save("g (float[4] x, int64[N] i) => (y) { [lookup] y = Gather(x, i) }")
+        self.assert_refused("node 'lookup'", "index 7 is out of range", i=np.array([1, 7]))
+
+    def test_bad_attributes_are_named(self):
+        self.save("g (float[2] x) => (y) { [act] y = Relu <slope = 2.0> (x) }")
+        self.assert_refused("node 'act'", "slope")
+        self.save("g (float[2] x) => (y) { [join] y = Concat(x, x) }")
+        self.assert_refused("node 'join'", "axis")
+
+    def test_strings_are_out_of_scope(self):
+        for graph in [
+            "g (string[2] x) => (y) { y = Identity(x) }",
+            'g () => (y) { y = Constant <value_string = "text"> () }',
+            "g (float[2] x) => (y) { y = Cast <to = 8> (x) }",
+        ]:
+            self.save(graph)
+            self.assert_refused("string tensors are out of scope")
+
+    def test_a_truncated_file_is_called_so(self):
+        self.save("g (float[2] x) => (y) { y = Neg(x) }")
+        os.truncate(self.path, self.path.stat().st_size // 2)
+        self.assert_refused("truncated")
+
+
+class LargeFiles(ProgramTest):
+    def test_five_gigabytes_are_mapped_and_not_read(self):
+        rows, width = 1_300_000, 1024
+        last = np.arange(width, dtype=np.float32)
+        with open(self.folder / "net.data", "wb") as sparse:
+            sparse.seek((rows - 1) * last.nbytes)
+            sparse.write(last.tobytes())
+        table = onnx.TensorProto(name="table", dims=[rows, width], data_type=onnx.TensorProto.FLOAT)
+        table.data_location = onnx.TensorProto.EXTERNAL
+        table.external_data.add(key="location", value="net.data")
+        self.save("g (int64[N] ids) => (y) { y = Gather(table, ids) }", table)
+        process = self.run_model(ids=np.array([rows - 1, 5]))
+        self.assertEqual(process.returncode, 0, process.stderr)
+        np.testing.assert_array_equal(np.load(self.folder / "output_0.npy"), [last, 0 * last])
+        self.assertLess(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, 1 << 20)  # KiB
+
+
+class TextGenerator(ProgramTest):
+    def test_a_growing_cache_stops_compiling(self):
+        """The model's next token is the sum of all before it, modulo 7."""
+        self.save("""g (int64[B, L] input_ids, int64[B, T] attention_mask, float[B, 1, P, 1] past)
+            => (logits, present)
+            <int64[2] around = {1, 3}, int64[2] inner = {1, 2}, int64 seven = {7},
+             float[2] hot = {0, 1}> {
+            spread = Unsqueeze(input_ids, around)
+            new = Cast <to = 1> (spread)
+            present = Concat <axis = 2> (past, new)
+            sum = ReduceSum <keepdims = 0> (present, inner)
+            whole = Cast <to = 7> (sum)
+            next = Mod(whole, seven)
+            logits = OneHot(next, seven, hot)
+        }""")
+        words = ["a", "b", "c", "d", "\u0120", "ab", "\u0120c"]  # U+0120 spells a space
+        vocabulary = self.folder / "vocab.json"
+        vocabulary.write_text(json.dumps({word: number for number, word in enumerate(words)}))
+        tokens = [5, 6]
+        for _ in range(20):
+            tokens.append(sum(tokens) % 7)
+        process = self.call(TEXT_GENERATOR, self.path, vocabulary, "ab c", "20")
+        text = "".join(words[token] for token in tokens).replace("\u0120", " ")
+        self.assertEqual(process.stdout, f"{text}\n", process.stderr)
+        self.assertRegex(process.stderr, "the last for token [123];")
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])
