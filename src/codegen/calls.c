@@ -68,6 +68,8 @@ LLVMValueRef emit_kernel_function(const Module *module, const KernelPlan *plan) 
                                        LLVMBuildMul(code->builder, kernel->task, stride, ""));
     }
     emit_body(kernel, plan);
+    if (plan->nest)
+        code_keep_selects(code);
     LLVMBuildRetVoid(code->builder);
     guard_release(&guard);
     return function;

@@ -26,7 +26,7 @@ static void optimize(Graph *graph, const CompileOptions *options) {
     run_pass(hoist_invariants, graph, options);
     fold_constants(graph, options->constants);
     run_pass(eliminate_dead_code, graph, options);
-    run_pass(split_reductions, graph, options);
+    split_reductions(graph, options->target);
     run_pass(split_concats, graph, options);
     run_pass(limit_sorts, graph, options);
     run_pass(sink_sources, graph, options);

@@ -478,6 +478,8 @@ static void check_case(void *context) {
     Sketch *sketch = make_graph(item->arena, item->seed);
     Target target = *host_target();
     target.vector_bytes = item->seed % 4 == 3 ? target.vector_bytes : 16 << item->seed % 4;
+    /* What is done for tensors that outgrow the cache then happens to these too. */
+    target.l2_bytes = item->seed % 3 ? target.l2_bytes : 4096;
     if (item->prints) {
         Text text = {.arena = item->arena};
         print_graph(&text, sketch->graph, (PrintOptions){0});

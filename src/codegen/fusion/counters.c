@@ -139,3 +139,12 @@ int operation_cost(Symbol op, DType dtype) {
         return 1;
     }
 }
+
+Symbol combine_operator(Combine combine) {
+    static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
+                                       [COMBINE_PRODUCT] = PRIM_mul,
+                                       [COMBINE_MAX] = PRIM_max,
+                                       [COMBINE_MIN] = PRIM_min,
+                                       [COMBINE_REPLACE] = SYMBOL_NONE};
+    return operators[combine];
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/fusion/index.h"
+#include "ir/primitive.h"
 
 enum {
     MAX_COUNTERS = 64,
@@ -54,6 +55,8 @@ Size counters_trips(Arena *arena, const Counters *counters, CounterSet set);
 /* Lists the set from the outermost loop to the innermost, and returns its size. */
 int counters_in_order(const Counters *counters, CounterSet set, int *order);
 
+/* The elementwise primitive that combines two elements. */
+Symbol combine_operator(Combine combine);
 /* True for a reduction over so few elements that it becomes straight-line code. */
 bool reduction_is_unrolled(const Node *reduce);
 /* Roughly the cycles that one vector of an elementwise operation takes. */

@@ -25,8 +25,11 @@ static Size split_variable(void *context, const Atom *variable) {
     return size_add(arena, size_mul(arena, renamed[-1].size, renamed->extent), renamed->size);
 }
 
-int spanned_rank(const Value *output) {
-    return (is_update(output->node->op) ? output->node->inputs[1] : output)->type->rank;
+const Value *spanned_value(const Value *output) {
+    const Node *node = output->node;
+    if (node->op == KERNEL_reduce_chunks)
+        return node->inputs[0];
+    return is_update(node->op) ? node->inputs[1] : output;
 }
 
 Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int counter,
@@ -48,7 +51,7 @@ Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int c
         levels[i] = split_set(domain->levels[i], counter);
     Split split = {arena, &result.counters, counter};
     for (size_t i = 0; i < group->output_count; i++) {
-        int rank = spanned_rank(group->blocks[0]->end->inputs[i]);
+        int rank = spanned_value(group->blocks[0]->end->inputs[i])->type->rank;
         Size *axes = NEW_ARRAY(arena, Size, rank);
         for (int axis = 0; axis < rank; axis++)
             axes[axis] = size_rewrite(arena, domain->indices[i].axes[axis], split_variable, &split);

@@ -479,7 +479,8 @@ static void place_node(Fuser *fuser, Node *node) {
     } else if (is_anchor(node)) {
         if (!try_epilogue(fuser, node))
             start_group(fuser, node);
-    } else if (is_update(node->op) || primitive_is(node->op, CLASS_SEQUENTIAL)) {
+    } else if (is_update(node->op) || primitive_is(node->op, CLASS_SEQUENTIAL) ||
+               node->op == KERNEL_reduce_chunks) {
         start_group(fuser, node);
     } else {
         fuser->is_kept[node->id] = true;

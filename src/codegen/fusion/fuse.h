@@ -12,15 +12,15 @@ typedef struct {
     /* Sets of loops, each inside the next, within which something is computed once. */
     const CounterSet *levels;
     size_t level_count;
-    /* For each output, the element that is computed; of an update_slice or a scatter, that of its
-     * updates. Each is visited once as the counters that it mentions run. */
+    /* For each output, the element that is computed; see spanned_value. Each is visited once as the
+     * counters that it mentions run. */
     const Index *indices;
 } Domain;
 
 enum { MOST_UNROLLED = 4 }; /* copies of a body */
 
-/* The rank of the index that a domain has for a result of a group's block. */
-int spanned_rank(const Value *output);
+/* The value whose elements a domain's index for this result of a group runs over. */
+const Value *spanned_value(const Value *output);
 /* The same loops, with one split in two. `inner` divides its extent. */
 Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int counter, Size inner);
 
@@ -30,8 +30,8 @@ void limit_sorts(Graph *graph);
 void sink_sources(Graph *graph);
 /* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
 void split_concats(Graph *graph);
-/* Gives a long reduction with few results a first stage whose rows threads can share. */
-void split_reductions(Graph *graph);
+/* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
+void split_reductions(Graph *graph, const Target *target);
 /* Contracts each product that has one use, a sum, into a multiply-add. */
 void contract_products(Graph *graph);
 

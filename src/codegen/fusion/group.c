@@ -4,7 +4,7 @@
 #include "codegen/fusion/anchor.h"
 #include "ir/primitive.h"
 
-enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, MOST_COPIES = 1 << 10 };
+enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, GATHER_WEIGHT = 16, MOST_COPIES = 1 << 10 };
 
 Group *group_find(Group *group) {
     while (group->merged) {
@@ -19,9 +19,25 @@ bool is_looped_reduction(const Node *node) {
     return node->op == PRIM_reduce && !reduction_is_unrolled(node);
 }
 
+/* Whether the last axis of a gather takes its positions from data, so that lanes load one by one.
+ */
+static bool varies_along_rows(const Node *gather) {
+    int rank = gather->outputs[0]->type->rank;
+    for (size_t i = 1; rank && i < gather->input_count; i++) {
+        const Value *index = gather->inputs[i];
+        while (value_op(index) == PRIM_broadcast)
+            index = index->node->inputs[0];
+        if (value_op(index) != PRIM_iota && !size_is(index->type->sizes[rank - 1], 1))
+            return true;
+    }
+    return false;
+}
+
 int node_weight(const Node *node) {
     if (node->op == PRIM_reduce)
         return is_looped_reduction(node) ? REDUCTION_WEIGHT : 3;
+    if (node->op == PRIM_gather && varies_along_rows(node))
+        return GATHER_WEIGHT;
     if (is_view_operator(node->op) || primitive_is(node->op, CLASS_SOURCE))
         return 0;
     return operation_cost(node->op, node->outputs[0]->type->dtype);
@@ -253,8 +269,8 @@ void start_group(Fuser *fuser, Node *node) {
         group->kind = GROUP_UPDATE;
     else if (updates || primitive_is(node->op, CLASS_SEQUENTIAL))
         group->kind = GROUP_FIXED;
-    const Value *spanned = updates ? node->inputs[1] : node->outputs[0];
-    Access access = span_shape(fuser, group, type_shape(spanned->type));
+    Access access = span_shape(fuser, group, type_shape(spanned_value(node->outputs[0])->type));
+    group->has_reduction = node->op == KERNEL_reduce_chunks;
     add_group_output(fuser, group, node->outputs[0], access.index);
     if (group->kind == GROUP_LOOPS) {
         inline_node(fuser, node, access);

@@ -54,7 +54,7 @@ static Domain *copy_domain(Arena *arena, const Group *group) {
         counters_add(arena, &domain->counters, size_copy(arena, group->counters.items[i].extent));
     for (size_t i = 0; i < group->outputs.count; i++) {
         GroupOutput output = group->outputs.items[i];
-        indices[i] = copy_index(arena, output.index, spanned_rank(output.value));
+        indices[i] = copy_index(arena, output.index, spanned_value(output.value)->type->rank);
     }
     domain->loops = group->loops;
     domain->levels = COPY_ARRAY(arena, CounterSet, group->levels.items, group->levels.count);

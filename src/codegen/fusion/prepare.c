@@ -6,9 +6,6 @@ enum {
     SHORT_TRAILING_AXES = 4,
     TINY_CONCAT = 64,
     FEW_PARTS = 3,
-    LONG_REDUCTION = 1 << 16,
-    FEW_RESULTS = 8,
-    MOST_STAGE_ROWS = 64,
     LONGEST_SUNK_CHAIN = 8,
     MOST_SELECTED = 64,
 };
@@ -106,65 +103,6 @@ static void split_concat(Node *node) {
 
 void split_concats(Graph *graph) {
     rewrite_nodes(graph->body, split_concat);
-}
-
-/* The input with `axis` split in two, or NULL if its size has no suitable factor. */
-static Value *split_axis(Builder *builder, Value *x, int axis) {
-    Size extent = x->type->sizes[axis];
-    if (!size_is_constant(extent) || x->type->rank == MAX_RANK)
-        return NULL;
-    int64_t rows = MOST_STAGE_ROWS;
-    while (rows > 1 && extent.constant % rows)
-        rows--;
-    if (rows == 1)
-        return NULL;
-    Size shape[MAX_RANK];
-    for (int i = 0; i < x->type->rank; i++)
-        shape[i + (i > axis)] = x->type->sizes[i];
-    shape[axis] = size_constant(rows);
-    shape[axis + 1] = size_constant(extent.constant / rows);
-    return build_reshape(builder, x, (SizeList){shape, (size_t)x->type->rank + 1});
-}
-
-static void split_reduction(Node *node) {
-    if (node->op != PRIM_reduce)
-        return;
-    const Graph *graph = node->graph;
-    Value *x = node->inputs[0];
-    const Type *type = node->outputs[0]->type;
-    double count = size_estimate(graph, type_count(graph->arena, x->type));
-    if (count < LONG_REDUCTION ||
-        size_estimate(graph, type_count(graph->arena, type)) >= FEW_RESULTS)
-        return;
-    SizeList axes = node_sizes(node, ATTR_axes);
-    uint32_t all = 0;
-    uint32_t rows = 0;
-    double row_count = 1;
-    for (size_t i = 0; i < axes.count; i++) {
-        Size extent = x->type->sizes[axes.items[i].constant];
-        uint32_t bit = size_is(extent, 1) ? 0 : 1U << axes.items[i].constant;
-        all |= bit;
-        if (row_count < FEW_RESULTS) {
-            rows |= bit;
-            row_count *= size_estimate(graph, extent);
-        }
-    }
-    Builder builder = builder_before(node);
-    if (all && count / row_count < MOST_STAGE_ROWS) {
-        int axis = 31 - __builtin_clz(rows);
-        x = split_axis(&builder, x, axis);
-        all = rows | (all >> axis << (axis + 1));
-    }
-    if (!x || all == rows)
-        return;
-    Combine combine = (Combine)node_int(node, ATTR_combine);
-    Value *stage = build_reduce(&builder, x, all & ~rows, combine);
-    Value *total = build_reduce(&builder, stage, rows, combine);
-    replace_node(node, build_reshape(&builder, total, type_shape(type)));
-}
-
-void split_reductions(Graph *graph) {
-    rewrite_nodes(graph->body, split_reduction);
 }
 
 static void limit_sort(Node *node) {

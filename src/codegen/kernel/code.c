@@ -183,3 +183,16 @@ LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads
                             size_t overload_count, LLVMValueRef *arguments, size_t argument_count) {
     return emit_intrinsic(&code->math, name, overloads, overload_count, arguments, argument_count);
 }
+
+void code_keep_selects(Code *code) {
+    static const char name[] = "unpredictable";
+    unsigned kind = LLVMGetMDKindIDInContext(code->context, name, sizeof name - 1);
+    LLVMValueRef empty =
+        LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, NULL, 0));
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(code->function); block;
+         block = LLVMGetNextBasicBlock(block))
+        for (LLVMValueRef item = LLVMGetFirstInstruction(block); item;
+             item = LLVMGetNextInstruction(item))
+            if (LLVMIsASelectInst(item))
+                LLVMSetMetadata(item, kind, empty);
+}

@@ -62,6 +62,9 @@ typedef struct {
 Detour detour_begin(Code *code, Region *region);
 void detour_end(Code *code, Detour detour);
 
+/* Stops LLVM from turning the selects so far into branches, which data would mispredict. */
+void code_keep_selects(Code *code);
+
 LLVMBasicBlockRef code_block(Code *code);
 /* Stack memory, allocated once at the function's entry. */
 LLVMValueRef code_local(Code *code, LLVMTypeRef type);
@@ -91,6 +94,8 @@ typedef struct {
 
 /* The first `active` (an i64, which may exceed `count`) lanes. */
 Lanes lanes_first(Code *code, int count, LLVMValueRef active);
+/* Whether any lane of a vector of i1 holds. */
+LLVMValueRef lanes_any(Code *code, LLVMValueRef mask);
 /* The register type of that many elements. */
 LLVMTypeRef lanes_type(const Code *code, DType dtype, int count);
 /* Consecutive elements, aligned only as one element is. Idle lanes load as zero. */

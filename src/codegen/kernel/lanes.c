@@ -63,6 +63,11 @@ Lanes lanes_first(Code *code, int count, LLVMValueRef active) {
                                         code_splat(code, active, count), "")};
 }
 
+LLVMValueRef lanes_any(Code *code, LLVMValueRef mask) {
+    LLVMTypeRef bits = LLVMIntTypeInContext(code->context, lane_count(mask));
+    return LLVMBuildIsNotNull(code->builder, LLVMBuildBitCast(code->builder, mask, bits, ""), "");
+}
+
 LLVMTypeRef lanes_type(const Code *code, DType dtype, int count) {
     LLVMTypeRef element = element_type(code->context, dtype);
     return count == 1 ? element : LLVMVectorType(element, count);

@@ -24,6 +24,7 @@ typedef struct {
     int lane_loop;
     Width width;
     size_t shared_loops;
+    int shared_chunk;       /* trips of the last shared loop that one task must do together; or 0 */
     const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
     StepVector staged; /* loads that are transposed in blocks, between row_loop and lane_loop */
     int row_loop;

@@ -218,6 +218,8 @@ static void emit_shared_loops(Emitter *emitter) {
     Loop loop = nest->loops.items[depth];
     Width width = width_at(nest, depth);
     int unit = width.wide == 1 || width.wide > CACHE_LINE_LANES ? width.wide : CACHE_LINE_LANES;
+    if (nest->shared_chunk)
+        unit = nest->shared_chunk;
     LLVMValueRef units =
         extent_of(kernel, size_ceildiv(kernel->arena, loop.extent, size_constant(unit)));
     LLVMValueRef begin;

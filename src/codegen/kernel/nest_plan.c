@@ -19,6 +19,8 @@ typedef struct {
     Domain domain;
     double cycles;
     CounterSet independent; /* loops whose trips may run in any order */
+    CounterSet chunked;     /* those of them whose trips must keep their order within a chunk */
+    int chunks[MAX_COUNTERS];
 } Planner;
 
 static Step *make_store(Steps *steps, size_t output, Step *value, Size position,
@@ -65,6 +67,32 @@ static Step *resolve_sequential(Planner *planner, const Node *node, Index index)
     return make_store(steps, 0, value, index.flat, 0);
 }
 
+/* The running result lies in the output, where each trip but a chunk's first reads it. */
+static Step *resolve_chunks(Planner *planner, size_t output, const Node *node, Index index) {
+    Steps *steps = planner->steps;
+    const Type *type = node->outputs[0]->type;
+    int64_t axis = node_int(node, ATTR_axis);
+    Size chunk = size_constant(node_int(node, ATTR_size));
+    Size *axes = COPY_ARRAY(planner->arena, Size, index.axes, type->rank);
+    int counter = counter_of(axes[axis]);
+    planner->chunked |= counter_bit(counter);
+    planner->chunks[counter] = (int)chunk.constant;
+    Step *place = step_size(steps, size_mod(planner->arena, axes[axis], chunk));
+    axes[axis] = size_floordiv(planner->arena, axes[axis], chunk);
+    Step load = {.kind = STEP_LOAD,
+                 .dtype = type->dtype,
+                 .number = planner->body->parameter_count + output,
+                 .position = index_at(planner->arena, type_shape(type), axes).flat};
+    Symbol op = combine_operator((Combine)node_int(node, ATTR_combine));
+    Step *choices[] = {step_within(steps, place, size_constant(1)),
+                       step_constant(steps, type->dtype, identity_bits(op, type->dtype)),
+                       steps_intern(steps, load, NULL, 0)};
+    Step *operands[] = {step_operation(steps, PRIM_select, type->dtype, choices, 3),
+                        steps_resolve(steps, node->inputs[0], index)};
+    return make_store(steps, output, step_operation(steps, op, type->dtype, operands, 2),
+                      load.position, 0);
+}
+
 static Step *resolve_store(Planner *planner, size_t output, Index index) {
     Steps *steps = planner->steps;
     const Value *value = planner->body->end->inputs[output];
@@ -73,6 +101,8 @@ static Step *resolve_store(Planner *planner, size_t output, Index index) {
         return resolve_scatter(planner, node, index);
     if (primitive_is(node->op, CLASS_SEQUENTIAL))
         return resolve_sequential(planner, node, index);
+    if (node->op == KERNEL_reduce_chunks)
+        return resolve_chunks(planner, output, node, index);
     if (node->op == PRIM_update_slice)
         return make_store(steps, output, steps_resolve(steps, node->inputs[1], index),
                           index_of_output(planner->arena, node, index).flat,
@@ -82,7 +112,7 @@ static Step *resolve_store(Planner *planner, size_t output, Index index) {
 
 static void resolve_copies(Planner *planner, size_t output, Index index) {
     Arena *arena = planner->arena;
-    int rank = spanned_rank(planner->body->end->inputs[output]);
+    int rank = spanned_value(planner->body->end->inputs[output])->type->rank;
     int counter =
         counter_after(planner->domain.unrolled & counters_in_index(index, rank), NO_COUNTER);
     if (counter == NO_COUNTER) {
@@ -133,9 +163,10 @@ static void order_loops(Planner *planner) {
 static void place_output(Planner *planner, size_t index) {
     Nest *nest = planner->nest;
     NestOutput *output = &nest->outputs[index];
-    CounterSet counters = counters_in_index(planner->domain.indices[index],
-                                            spanned_rank(planner->body->end->inputs[index])) &
-                          ~planner->domain.unrolled;
+    CounterSet counters =
+        counters_in_index(planner->domain.indices[index],
+                          spanned_value(planner->body->end->inputs[index])->type->rank) &
+        ~planner->domain.unrolled;
     while (output->depth < nest->loops.count &&
            is_subset(nest->loops.items[output->depth].counters, counters))
         counters &= ~nest->loops.items[output->depth++].counters;
@@ -149,7 +180,7 @@ static double choose_lanes(Planner *planner) {
     bool sorts = nest->sequential && nest->sequential->op == PRIM_argsort;
     nest->lane_loop = NO_LOOP;
     for (int i = (int)nest->loops.count - 1; i >= 0 && !sorts; i--) {
-        if (!is_subset(nest->loops.items[i].counters, planner->independent))
+        if (!is_subset(nest->loops.items[i].counters, planner->independent & ~planner->chunked))
             continue;
         double cycles = estimate_cycles(planner->steps, nest->stores, nest->loops, i);
         if (cycles < least) {
@@ -224,7 +255,7 @@ static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
     Planner best = plan_either_way(arena, group, domain, target);
     Planner latest = best;
     const Node *root = best.body->end->inputs[0]->node;
-    if (root->op == PRIM_scatter || primitive_is(root->op, CLASS_SEQUENTIAL))
+    if (root->op == PRIM_scatter || primitive_is(root->op, CLASS_SEQUENTIAL) || best.chunked)
         return best;
     for (int round = 0; round < MOST_SPLITS; round++) {
         int counter = NO_COUNTER;
@@ -264,7 +295,9 @@ static void choose_shared_loops(const Planner *planner) {
         bool has_lanes = (int)nest->shared_loops == nest->lane_loop;
         if (nest->shared_loops && has_lanes && size_range(extent).max < SHORT_LOOP)
             return;
-        nest->shared_loops++;
+        nest->shared_chunk = planner->chunks[nest->loops.items[nest->shared_loops++].counter];
+        if (nest->shared_chunk)
+            return;
         units *= has_lanes ? ENOUGH_UNITS : fmax(1, (double)size_range(extent).min);
     }
 }
@@ -328,7 +361,8 @@ static void count_work(const Planner *planner, double cycles) {
 
 Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target) {
     Planner planner = plan_with_splits(arena, group, *domain, target);
-    if (planner.independent != planner.domain.loops || !plan_blocks(planner.nest)) {
+    if (planner.independent != planner.domain.loops || planner.chunked ||
+        !plan_blocks(planner.nest)) {
         choose_shared_loops(&planner);
         choose_keeps(&planner);
     }

@@ -287,11 +287,6 @@ static Lanes restrict_lanes(Code *code, Lanes lanes, LLVMValueRef guard) {
     return lanes;
 }
 
-static LLVMValueRef any_lane(Code *code, LLVMValueRef mask) {
-    LLVMTypeRef bits = LLVMIntTypeInContext(code->context, lane_count(mask));
-    return LLVMBuildIsNotNull(code->builder, LLVMBuildBitCast(code->builder, mask, bits, ""), "");
-}
-
 LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size position,
                        LLVMValueRef guard, CounterSet counters) {
     Code *code = kernel->code;
@@ -305,7 +300,7 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
     LLVMValueRef address = code_element(code, dtype, base, kernel_size(kernel, position));
     if (size_is(slope, 0)) {
         if (guard && lane_count(guard) > 1)
-            guard = any_lane(code, restrict_lanes(code, lanes, guard).mask);
+            guard = lanes_any(code, restrict_lanes(code, lanes, guard).mask);
         lanes = (Lanes){1, NULL};
     }
     bool is_dense =

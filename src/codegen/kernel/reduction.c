@@ -4,6 +4,8 @@
  * each lane has its own total. Otherwise one of its loops takes the lanes, which are combined at
  * the end. Every loop has its own totals and a long loop runs in chunks, so sums are cascaded. The
  * order depends on sizes alone, never on threads. */
+#include <math.h>
+
 #include "codegen/kernel/evaluator.h"
 #include "support/memory.h"
 
@@ -47,7 +49,24 @@ static LLVMValueRef read_total(const Pass *pass, const Totals *totals, size_t i)
                           totals->locals[i], "");
 }
 
+/* One test for NaN runs beside the fold, which is then a third as long. */
+static LLVMValueRef fold_extremes(Code *code, Symbol op, LLVMValueRef vector) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMValueRef has_nan = lanes_any(code, LLVMBuildFCmp(builder, LLVMRealUNO, vector, vector, ""));
+    for (int half = lane_count(vector) / 2; half; half /= 2) {
+        LLVMValueRef low = lanes_select(code, vector, 0, 1, half);
+        LLVMValueRef high = lanes_select(code, vector, half, 1, half);
+        LLVMValueRef beats =
+            LLVMBuildFCmp(builder, op == PRIM_max ? LLVMRealOGT : LLVMRealOLT, high, low, "");
+        vector = LLVMBuildSelect(builder, beats, high, low, "");
+    }
+    return LLVMBuildSelect(builder, has_nan, LLVMConstReal(LLVMTypeOf(vector), NAN), vector, "");
+}
+
 static LLVMValueRef fold_lanes(Code *code, const Step *member, LLVMValueRef vector, int lanes) {
+    bool is_extreme = member->op == PRIM_max || member->op == PRIM_min;
+    if (lanes == 1 && lane_count(vector) > 1 && is_extreme && dtype_is_float(member->dtype))
+        return fold_extremes(code, member->op, vector);
     for (int half = lane_count(vector) / 2; half >= lanes; half /= 2)
         vector =
             emit_combine(code, member->op, member->dtype, lanes_select(code, vector, 0, 1, half),

@@ -80,6 +80,7 @@ static LLVMValueRef sort_function(const Code *caller, LLVMTypeRef type) {
     LLVMBuildStore(builder, from, halves[1]);
     loop_end(code);
     LLVMBuildRet(builder, read_local(code, halves[0]));
+    code_keep_selects(code);
     return code->function;
 }
 

@@ -223,15 +223,6 @@ Size step_as_index(Steps *steps, Step *step, Size extent) {
     return index->position;
 }
 
-Symbol combine_operator(Combine combine) {
-    static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
-                                       [COMBINE_PRODUCT] = PRIM_mul,
-                                       [COMBINE_MAX] = PRIM_max,
-                                       [COMBINE_MIN] = PRIM_min,
-                                       [COMBINE_REPLACE] = SYMBOL_NONE};
-    return operators[combine];
-}
-
 uint64_t identity_bits(Symbol op, DType dtype) {
     uint64_t bits = 0;
     if (op == PRIM_add || op == PRIM_mul) {

@@ -18,7 +18,7 @@ typedef enum {
     STEP_OPERATION, /* an elementwise `op` */
     STEP_INDEX,     /* its operand clamped below `extent`; `position` is the variable for that */
     STEP_GIVEN,     /* whatever the counter `number` is set to */
-    STEP_LOAD,      /* from the input `number` */
+    STEP_LOAD,      /* from the input `number`; outputs are numbered after the inputs */
     STEP_PLACED,    /* a load from the address that the counter `number` is set to */
     STEP_REDUCTION,
     STEP_STORE, /* of its first operand to the output `number`, combined by `op` if there is one */
@@ -99,7 +99,6 @@ Size step_as_index(Steps *steps, Step *step, Size extent);
 
 /* The counters that a size depends on, also through computed indices. */
 CounterSet steps_counters_in(const Steps *steps, Size size);
-Symbol combine_operator(Combine combine);
 /* The bits of the value that `op` leaves any other unchanged with. */
 uint64_t identity_bits(Symbol op, DType dtype);
 
