@@ -1,13 +1,25 @@
 /* irc compile: the model as an object file, a static library or a shared one, and its header. */
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "irc.h"
 
 #define CLEAR_LINE "\r\033[K"
 
-static void show_stage(void *path, const char *stage) {
-    fprintf(stderr, CLEAR_LINE "%s: %s", (const char *)path, stage);
+/* An interruption waits while files are written, or it would leave their temporary forms. */
+static void enter_stage(void *path, const char *stage) {
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, CLEAR_LINE "%s: %s", (const char *)path, stage);
+    if (strcmp(stage, "writing") != 0)
+        return;
+    sigset_t interruptions;
+    sigemptyset(&interruptions);
+    sigaddset(&interruptions, SIGINT);
+    sigaddset(&interruptions, SIGTERM);
+    sigaddset(&interruptions, SIGHUP);
+    sigprocmask(SIG_BLOCK, &interruptions, NULL);
 }
 
 void compile_command(const Command *command) {
@@ -23,13 +35,17 @@ void compile_command(const Command *command) {
         .weights_path = command->weights_path,
         .gradients = command->gradients.items,
         .gradient_count = command->gradients.count,
-        .progress = isatty(STDERR_FILENO) ? show_stage : NULL,
+        .progress = enter_stage,
         .context = (void *)command->output_path,
     };
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then an error like a full disk */
     irjit_error *error =
         irjit_compile(session.function, session.arguments, session.argument_count, &options);
-    if (options.progress)
+    if (isatty(STDERR_FILENO))
         fputs(CLEAR_LINE, stderr);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
     check(error);
     session_close(&session);
 }

@@ -133,9 +133,15 @@ Test(compile, a_failure_names_its_cause_and_leaves_the_old_files) {
     shell_fails(1, "unknown target", SMALL "-o net.o --target riscv64-linux-gnu");
     shell_fails(1, "no input or weight 'y'", SMALL "-o net.o --grad y");
     shell_fails(1, "could not link", "IRJIT_LINKER=false " SMALL "-o net.so");
-    shell_fails(1, "too large", "trap '' XFSZ; ulimit -f 1; " SMALL "-o net.o");
+    shell_fails(1, "too large", "ulimit -f 1; " SMALL "-o net.o");
     cr_assert_str_eq(shell("ls; cat net.o"), "net.o\nrank.py\nold");
     shell("%s --input axis=1", command);
+}
+
+Test(compile, an_interruption_leaves_no_temporary_file) {
+    write_text("linker", "#!/bin/sh\nkill -TERM $PPID\nexit 1\n");
+    shell("chmod +x linker; IRJIT_LINKER=./linker " SMALL "-o net.so; test $? = 143");
+    cr_assert_str_eq(shell("ls"), "linker\n");
 }
 
 Test(compile, only_a_terminal_gets_progress) {
