@@ -1,8 +1,11 @@
 #include "math/probe.h"
 
+#include <string.h>
+
 #include "codegen/loader.h"
 #include "codegen/object.h"
 #include "common/testing.h"
+#include "runtime/engine.h"
 
 static LLVMTypeRef lanes_of(LLVMTypeRef element, unsigned lanes) {
     return lanes > 1 ? LLVMVectorType(element, lanes) : element;
@@ -70,6 +73,44 @@ Probe compile_probe(const Target *target, Symbol op, DType from, DType to, unsig
     Probe probe = (Probe)load_code(test_arena(), code, "probe", false);
     guard_release(&guard);
     return probe;
+}
+
+static void must(irjit_error *error) {
+    if (error)
+        cr_assert_fail("%s", irjit_error_message(error));
+}
+
+static void destroy_function(void *function) {
+    irjit_function_destroy(function);
+}
+
+irjit_function *compile_script(const Target *target, const char *expression) {
+    irjit_engine_options options = {.size = sizeof options, .threads = 1, .cache_folder = ""};
+    irjit_engine *engine;
+    must(irjit_engine_create(&options, &engine));
+    engine->program.compile.target = target;
+    const char *text = arena_format(test_arena(), "def main(a, b):\n    return %s\n", expression);
+    irjit_module *module;
+    must(irjit_module_parse(engine, "probe.py", text, strlen(text), &module));
+    irjit_function *function;
+    must(irjit_function_create(module, NULL, &function));
+    irjit_module_destroy(module);
+    irjit_engine_destroy(engine);
+    arena_defer(test_arena(), destroy_function, function);
+    return function;
+}
+
+void call_script(irjit_function *function, irjit_dtype dtype, const void *a, const void *b,
+                 void *result, int64_t count) {
+    void *data[] = {(void *)a, (void *)b, result};
+    irjit_value *tensors[3];
+    for (size_t i = 0; i < 3; i++)
+        must(irjit_tensor_wrap(NULL, dtype, 1, &count, NULL, data[i], NULL, NULL, &tensors[i]));
+    irjit_call_options options = {
+        .size = sizeof options, .outputs = tensors + 2, .output_count = 1};
+    must(irjit_call(function, tensors, 2, &options, NULL));
+    for (size_t i = 0; i < 3; i++)
+        irjit_value_destroy(tensors[i]);
 }
 
 const Target *runnable_target(size_t index) {

@@ -13,15 +13,36 @@
 enum { BLOCK = 4096, TEST_STRIDE = 4099, MAX_ULP = 4 };
 
 typedef struct {
-    Symbol op;
+    const char *name;
+    Symbol op;    /* none for a function that the operator library composes */
+    bool flushes; /* like PyTorch, it may give 0 for a subnormal result */
     double (*unary)(double);
     long double (*unary_long)(long double);
     double (*binary)(double, double);
     long double (*binary_long)(long double, long double);
 } Function;
 
-#define UNARY(name) {PRIM_##name, .unary = (name), .unary_long = name##l}
-#define BINARY(name) {PRIM_##name, .binary = (name), .binary_long = name##l}
+#define UNARY(name) {#name, PRIM_##name, .unary = (name), .unary_long = name##l}
+#define BINARY(name) {#name, PRIM_##name, .binary = (name), .binary_long = name##l}
+#define COMPOSED(name) {#name, .unary = (name), .unary_long = name##l}
+#define FLUSHING(name) {#name, .flushes = true, .unary = (name), .unary_long = name##l}
+#define COMPOSED_BINARY(name) {#name, .binary = (name), .binary_long = name##l}
+
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
+
+static long double sigmoidl(long double x) {
+    return 1 / (1 + expl(-x));
+}
+
+static double inverse_root(double x) {
+    return 1 / sqrt(x);
+}
+
+static long double inverse_rootl(long double x) {
+    return 1 / sqrtl(x);
+}
 
 static const double specials[] = {0,        0.5,       1,        2,    3,       10,
                                   0x1p-149, FLT_MIN,   88.72283, 1e9,  FLT_MAX, DBL_MIN,
@@ -58,12 +79,25 @@ typedef struct {
     const Function *function;
     bool is_f32;
     Probe probes[3];
+    irjit_function *scripts[3]; /* in their place, for a composed function */
     double errors[3];
     double worst[3][2];
     size_t target_count;
 } Sweep;
 
-static void note_error(Sweep *sweep, size_t target, double error, double a, double b) {
+static void compute(const Sweep *sweep, size_t target, const void *a, const void *b, void *result) {
+    if (sweep->probes[target])
+        sweep->probes[target](a, b, result, BLOCK);
+    else
+        call_script(sweep->scripts[target], sweep->is_f32 ? IRJIT_F32 : IRJIT_F64, a, b, result,
+                    BLOCK);
+}
+
+static void note_error(Sweep *sweep, size_t target, double actual, long double exact, double a,
+                       double b) {
+    if (sweep->function->flushes && actual == 0 && exact < (sweep->is_f32 ? FLT_MIN : DBL_MIN))
+        return;
+    double error = ulp_error(actual, exact, sweep->is_f32);
     if (error <= sweep->errors[target])
         return;
     sweep->errors[target] = error;
@@ -81,11 +115,11 @@ static void measure_f32(Sweep *sweep, const float *a, const float *b) {
         nearest[i] = (float)exact[i];
     }
     for (size_t target = 0; target < sweep->target_count; target++) {
-        sweep->probes[target](a, b, results, BLOCK);
+        compute(sweep, target, a, b, results);
         /* Most are rounded correctly, and so cannot be the worst. */
         for (size_t i = 0; i < BLOCK; i++)
             if (results[i] != nearest[i] || !signbit(results[i]) != !signbit(nearest[i]))
-                note_error(sweep, target, ulp_error(results[i], exact[i], true), a[i], b[i]);
+                note_error(sweep, target, results[i], exact[i], a[i], b[i]);
     }
 }
 
@@ -96,9 +130,9 @@ static void measure_f64(Sweep *sweep, const double *a, const double *b) {
     for (size_t i = 0; i < BLOCK; i++)
         exact[i] = function->unary ? function->unary_long(a[i]) : function->binary_long(a[i], b[i]);
     for (size_t target = 0; target < sweep->target_count; target++) {
-        sweep->probes[target](a, b, results, BLOCK);
+        compute(sweep, target, a, b, results);
         for (size_t i = 0; i < BLOCK; i++)
-            note_error(sweep, target, ulp_error(results[i], exact[i], false), a[i], b[i]);
+            note_error(sweep, target, results[i], exact[i], a[i], b[i]);
     }
 }
 
@@ -142,15 +176,21 @@ static void check_accuracy(Function function) {
     const char *stride = getenv("IRJIT_ULP_STRIDE");
     for (DType dtype = DTYPE_F32; dtype <= DTYPE_F64; dtype++) {
         Sweep sweep = {.function = &function, .is_f32 = dtype == DTYPE_F32};
-        for (const Target *target; (target = runnable_target(sweep.target_count));)
-            sweep.probes[sweep.target_count++] =
-                compile_probe(target, function.op, dtype, dtype, 16);
+        const char *call = arena_format(test_arena(), "torch.%s(%s)", function.name,
+                                        function.binary ? "a, b" : "a");
+        for (const Target *target; (target = runnable_target(sweep.target_count));
+             sweep.target_count++) {
+            if (function.op)
+                sweep.probes[sweep.target_count] =
+                    compile_probe(target, function.op, dtype, dtype, 16);
+            else
+                sweep.scripts[sweep.target_count] = compile_script(target, call);
+        }
         run_sweep(&sweep, stride ? strtoull(stride, NULL, 10) : TEST_STRIDE);
         for (size_t i = 0; i < sweep.target_count; i++) {
-            const char *report =
-                arena_format(test_arena(), "%s %s %s: %.2f ULP at (%a, %a)",
-                             symbol_name(function.op), dtype_name(dtype), runnable_target(i)->cpu,
-                             sweep.errors[i], sweep.worst[i][0], sweep.worst[i][1]);
+            const char *report = arena_format(
+                test_arena(), "%s %s %s: %.2f ULP at (%a, %a)", function.name, dtype_name(dtype),
+                runnable_target(i)->cpu, sweep.errors[i], sweep.worst[i][0], sweep.worst[i][1]);
             cr_expect(sweep.errors[i] <= MAX_ULP, "%s", report);
             if (stride)
                 puts(report);
@@ -174,6 +214,24 @@ ACCURACY_TEST(UNARY, sin)
 ACCURACY_TEST(UNARY, cos)
 ACCURACY_TEST(BINARY, pow)
 ACCURACY_TEST(BINARY, atan2)
+ACCURACY_TEST(COMPOSED, exp2)
+ACCURACY_TEST(COMPOSED, log2)
+ACCURACY_TEST(COMPOSED, log10)
+ACCURACY_TEST(COMPOSED, tan)
+ACCURACY_TEST(COMPOSED, asin)
+ACCURACY_TEST(COMPOSED, acos)
+ACCURACY_TEST(COMPOSED, atan)
+ACCURACY_TEST(COMPOSED, sinh)
+ACCURACY_TEST(COMPOSED, cosh)
+ACCURACY_TEST(COMPOSED, asinh)
+ACCURACY_TEST(COMPOSED, acosh)
+ACCURACY_TEST(COMPOSED, atanh)
+ACCURACY_TEST(FLUSHING, sigmoid)
+ACCURACY_TEST(COMPOSED_BINARY, hypot)
+
+Test(accuracy, rsqrt) {
+    check_accuracy((Function){"rsqrt", .unary = inverse_root, .unary_long = inverse_rootl});
+}
 
 /* A last place of error in these would show: GELU multiplies 1 + erf(x) by a large x. */
 Test(accuracy, limits_and_simple_values_are_exact) {

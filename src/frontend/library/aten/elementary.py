@@ -3,6 +3,7 @@
 
 LOG_2 = 0.6931471805599453
 LOG_10 = 2.302585092994046
+HALF_E_SQUARED = 3.694528049465325
 
 
 def sqrt(self: Tensor) -> Tensor:
@@ -164,12 +165,12 @@ def sinh_gradient(grad, result, self):
 
 @derivative(sinh_gradient)
 def sinh(self: Tensor) -> Tensor:
-    # 2 sinh(x / 2) cosh(x / 2) neither cancels near zero nor overflows early.
+    # exp(x) overflows before exp(x) / 2 does, so a large x is lowered first, which is exact.
     x = working_real(self)
-    less_one = expm1(0.5 * abs(x))
-    inverse = 1 / (less_one + 1)
-    magnitude = (0.5 * less_one * (1 + inverse)) * (less_one + 1 + inverse)
-    return real_result(copysign(magnitude, x), self)
+    is_large = abs(x) > 64
+    less_one = expm1(where(is_large, abs(x) - 2, abs(x)))
+    moderate = 0.5 * (less_one + less_one / (less_one + 1))
+    return real_result(copysign(where(is_large, less_one * HALF_E_SQUARED, moderate), x), self)
 
 
 @helper
@@ -179,8 +180,9 @@ def cosh_gradient(grad, result, self):
 
 @derivative(cosh_gradient)
 def cosh(self: Tensor) -> Tensor:
-    root = exp(0.5 * abs(working_real(self)))
-    return real_result(0.5 * root * root + 0.5 / root / root, self)
+    size = abs(working_real(self))
+    grown = exp(where(size > 64, size - 2, size))
+    return real_result(where(size > 64, grown * HALF_E_SQUARED, 0.5 * grown + 0.5 / grown), self)
 
 
 @helper
