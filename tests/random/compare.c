@@ -52,9 +52,10 @@ static double distance(double a, double b) {
 static const Outcome *jittered_runs(Check *check, int binding) {
     if (!check->jittered[binding]) {
         check->jittered[binding] = NEW_ARRAY(check->arena, Outcome, JITTERED_RUNS);
+        jitter_state = 1;
         for (size_t i = 0; i < JITTERED_RUNS; i++)
-            check->jittered[binding][i] =
-                run_reference(check->arena, check->program, binding, i + 1);
+            check->jittered[binding][i] = run_reference(check->arena, check->program, binding);
+        jitter_state = 0;
     }
     return check->jittered[binding];
 }
@@ -80,13 +81,17 @@ static double spread(const Outcome *runs, size_t index, size_t position, double 
     return widest;
 }
 
-static double tolerance(const irjit_value *tensor) {
+static double relative_tolerance(const irjit_value *tensor) {
     DType dtype = (DType)irjit_tensor_dtype(tensor);
+    return !dtype_is_float(dtype) ? 0 : dtype == DTYPE_F64 ? 1e-14 : 2e-6;
+}
+
+static double largest_magnitude(const irjit_value *tensor) {
     double largest = 0;
-    for (size_t i = 0; dtype_is_float(dtype) && i < irjit_value_count(tensor); i++)
+    for (size_t i = 0; i < irjit_value_count(tensor); i++)
         if (isfinite(element_at(tensor, i)))
             largest = fmax(largest, fabs(element_at(tensor, i)));
-    return fmin(largest, 100) * (dtype == DTYPE_F64 ? 1e-14 : 2e-6);
+    return largest;
 }
 
 /* Returns what differs, or NULL. `runs` may be NULL. */
@@ -95,11 +100,13 @@ static const char *compare_tensors(Arena *arena, const irjit_value *actual,
     if (!same_type(arena, actual, expected))
         return arena_format(arena, "tensor %zu is %s, not %s", index, describe(arena, actual),
                             describe(arena, expected));
-    double slack = tolerance(expected);
+    double scale = fmin(largest_magnitude(expected), 100);
     for (size_t i = 0; i < irjit_value_count(expected); i++) {
         double got = element_at(actual, i);
         double wanted = element_at(expected, i);
         double apart = distance(got, wanted);
+        double slack =
+            relative_tolerance(expected) * fmax(scale, isfinite(wanted) ? fabs(wanted) : 0);
         if (apart > slack &&
             (!runs || apart > slack + SPREAD_FACTOR * spread(runs, index, i, wanted)))
             return arena_format(arena, "tensor %zu, %s, has %.9g at %zu, not %.9g", index,
@@ -144,7 +151,7 @@ static const char *safetensors_dtype(Arena *arena, irjit_dtype dtype) {
 /* Returns false if there are none. */
 static bool write_weights(const Check *check, const char *path) {
     const RandomProgram *program = check->program;
-    irjit_value **arguments = program_arguments(check->arena, program, 0, 0);
+    irjit_value **arguments = program_arguments(check->arena, program, 0);
     Bytes parts[MAX_INPUTS + 2];
     size_t count = 2;
     size_t offset = 0;
@@ -195,7 +202,7 @@ typedef enum { SHAPES_OPEN, SHAPES_FIXED, SHAPES_SYMBOLIC } Shapes;
 
 static irjit_function *create_function(const Check *check, Shapes kind) {
     const RandomProgram *program = check->program;
-    const char *text = program_text(check->arena, program, false);
+    const char *text = program_text(check->arena, program);
     irjit_module *module;
     must(irjit_module_parse(engine_for(program), "program.py", text, strlen(text), &module));
     if (write_weights(check, "weights.safetensors"))
@@ -216,7 +223,7 @@ static irjit_function *create_function(const Check *check, Shapes kind) {
 static Outcome run_jit(const Check *check, irjit_function *function, int binding) {
     const RandomProgram *program = check->program;
     const Outcome *expected = &check->expected[binding];
-    irjit_value **inputs = program_arguments(check->arena, program, binding, 0);
+    irjit_value **inputs = program_arguments(check->arena, program, binding);
     irjit_value *arguments[MAX_INPUTS + 2];
     size_t count = 0;
     for (size_t i = 0; i < program->input_count + 2; i++)
@@ -258,6 +265,15 @@ static bool refuse(const Check *check, const char *reason) {
     return true;
 }
 
+/* An object assumes, and checks, that a symbolic size does not broadcast. */
+static bool broadcasts_a_symbol(const Outcome *outcome, const Outcome *expected) {
+    static const char *const signs[] = {"broadcast", "expand"};
+    bool has_sign = false;
+    for (size_t i = 0; i < COUNT_OF(signs) && outcome->error_kind == IRJIT_ERROR_INVALID; i++)
+        has_sign |= outcome->error && strstr(outcome->error, signs[i]);
+    return has_sign && !expected->error;
+}
+
 static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     const char *way =
         arena_format(check->arena, "a %s object for %s", is_symbolic ? "symbolic" : "fixed", cpu);
@@ -266,15 +282,19 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     irjit_error *error = irjit_compile(function, NULL, 0, &options);
     if (error) {
         Outcome outcome = outcome_of_error(check->arena, error);
-        return outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ? refuse(check, outcome.error)
-                                                             : agrees(check, way, 0, &outcome);
+        if (outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ||
+            (is_symbolic && broadcasts_a_symbol(&outcome, &check->expected[0])))
+            return refuse(check, outcome.error);
+        return agrees(check, way, 0, &outcome);
     }
+    const char *import = foreign_import(check->arena, "net.o");
+    if (import)
+        return disagree(check, way, 0, arena_format(check->arena, "it imports %s", import));
     CompiledModel *model = load_compiled(check->arena, "net.o", "net.h");
     for (int binding = 0; binding <= is_symbolic; binding++) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
-        /* An object assumes, and checks, that a symbolic size does not broadcast. */
-        if (is_symbolic && outcome.error_kind == IRJIT_ERROR_INVALID && !expected->error)
+        if (is_symbolic && broadcasts_a_symbol(&outcome, expected))
             refuse(check, outcome.error);
         else if (!agrees(check, way, binding, &outcome))
             return false;
@@ -285,7 +305,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
 static bool check_ways(Check *check) {
     uint64_t state = ~check->program->seed;
     for (int binding = 0; binding < 2; binding++) {
-        check->expected[binding] = run_reference(check->arena, check->program, binding, 0);
+        check->expected[binding] = run_reference(check->arena, check->program, binding);
         if (check->expected[binding].error_kind == IRJIT_ERROR_INTERNAL)
             return disagree(check, "the reference", binding, check->expected[binding].error);
     }

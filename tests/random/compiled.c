@@ -1,5 +1,6 @@
 /* Calls what irjit_compile wrote, in this process. The header says which arguments a function
  * takes. All but `s` are words, and both ABIs let a caller pass more words than are used. */
+#include <elf.h>
 #include <string.h>
 
 #include "codegen/loader.h"
@@ -13,6 +14,24 @@ struct CompiledModel {
     Loader *loader;
     const char *header;
 };
+
+const char *foreign_import(Arena *arena, const char *object_path) {
+    static const char allowed[] = " memcpy memmove memset sin sinf cos cosf pow fmod fmodf ";
+    const uint8_t *object = file_map(arena, object_path).data;
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)object;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(object + header->e_shoff);
+    const Elf64_Shdr *table = sections;
+    while (table->sh_type != SHT_SYMTAB)
+        table++;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(object + table->sh_offset);
+    for (size_t i = 1; i < table->sh_size / sizeof *symbols; i++) {
+        const char *name =
+            (const char *)object + sections[table->sh_link].sh_offset + symbols[i].st_name;
+        if (symbols[i].st_shndx == SHN_UNDEF && !strstr(allowed, arena_format(arena, " %s ", name)))
+            return name;
+    }
+    return NULL;
+}
 
 CompiledModel *load_compiled(Arena *arena, const char *object_path, const char *header_path) {
     CompiledModel *model = NEW(arena, CompiledModel);
@@ -138,7 +157,7 @@ static void set_outputs(Caller *caller, const char *entry, const Outcome *expect
 Outcome run_compiled(Arena *arena, CompiledModel *model, const RandomProgram *program, int binding,
                      const Outcome *expected) {
     Caller caller = {.arena = arena, .model = model, .program = program};
-    irjit_value **arguments = program_arguments(arena, program, binding, 0);
+    irjit_value **arguments = program_arguments(arena, program, binding);
     set_inputs(&caller, arguments, binding);
     size_t bytes = call(&caller, "net_parallel_workspace_size");
     if (bytes == SIZE_MAX)

@@ -206,10 +206,8 @@ static void write_placeholder(Generator *generator, Text *text, const Operands *
         text_append(text, below(generator, 2) ? "True" : "False");
     else if (letter == 'p')
         write_permutation(generator, text, operands->tensors[0]->rank);
-    else if (letter == 'v')
-        text_format(text, "v%zu", generator->program->statement_count);
     else
-        text_format(text, "$%c", letter);
+        text_format(text, "v%zu", generator->program->statement_count);
 }
 
 static const char *write_statement(Generator *generator, Arena *arena, const char *pattern,
@@ -251,7 +249,7 @@ static bool try_statement(Generator *generator, const char *pattern) {
     const char *statement = write_statement(generator, arena, pattern, &operands);
     snprintf(program->statements[program->statement_count++], STATEMENT_BYTES, "%s", statement);
     memcpy(program->outputs[0], variable.name, sizeof variable.name);
-    Outcome outcome = run_reference(arena, program, 0, 0);
+    Outcome outcome = run_reference(arena, program, 0);
     /* An internal error is a finding, so its statement stays. */
     bool works = outcome.error ? outcome.error_kind == IRJIT_ERROR_INTERNAL
                                : describe_result(generator, outcome.tensors[0], &variable);
@@ -285,7 +283,7 @@ void generate_program(RandomProgram *program, uint64_t seed) {
     for (int tries = 0; tries < MAX_TRIES && program->statement_count < length; tries++)
         try_statement(&generator, random_pattern(&generator));
     if (program->differentiates)
-        try_statement(&generator, "$v = torch.autograd.grad([$($a * {$a|$b|1}).sum()], [x0])[0]");
+        try_statement(&generator, "$v = torch.autograd.grad([($a * {$a|$b|1}).sum()], [x0])[0]");
     program->output_count = 1 + below(&generator, MAX_OUTPUTS);
     for (size_t i = 0; i < program->output_count; i++) {
         size_t index =

@@ -116,13 +116,13 @@ static void shrink(Shared *trial, RandomProgram *program) {
 static void report(const RandomProgram *program, const char *disagreement, const char *parent) {
     Arena *arena = arena_create();
     const char *folder = arena_format(arena, "%s/failure-%lu", parent, program->seed);
-    const char *text = program_text(arena, program, false);
+    const char *text = program_text(arena, program);
     mkdir(folder, 0777);
     file_write(arena_format(arena, "%s/program.py", folder),
                &(Bytes){(const uint8_t *)text, strlen(text)}, 1);
     printf("seed %lu: %s\n%s", program->seed, disagreement, strstr(text, "def main"));
     for (int binding = 0; binding < 2; binding++) {
-        irjit_value **arguments = program_arguments(arena, program, binding, 0);
+        irjit_value **arguments = program_arguments(arena, program, binding);
         printf("  binding %d: k=%ld", binding, irjit_value_int(arguments[program->input_count]));
         for (size_t i = 0; i < program->input_count; i++) {
             const RandomInput *input = &program->inputs[i];

@@ -23,6 +23,10 @@ size_t random_below(uint64_t *state, size_t limit) {
     return limit ? random_next(state) % limit : 0;
 }
 
+double random_fraction(uint64_t *state) {
+    return (double)(int64_t)random_next(state) * 0x1p-63;
+}
+
 void must(irjit_error *error) {
     if (!error)
         return;
@@ -78,18 +82,9 @@ double element_at(const irjit_value *tensor, size_t position) {
     return element_as_real(dtype, (char *)irjit_tensor_data(tensor) + position * dtype_size(dtype));
 }
 
-static const char jitter_function[] =
-    "def jitter(x):\n"
-    "    if not x.is_floating_point():\n"
-    "        return x\n"
-    "    scale = 1e-14 if x.dtype == torch.float64 else 4e-6 if x.dtype == torch.float32 else "
-    "2e-2\n"
-    "    return x * (1 + scale * (torch.rand(x.shape, dtype=torch.float64) - 0.5)).to(x.dtype)\n\n";
-
-const char *program_text(Arena *arena, const RandomProgram *program, bool jitters) {
+const char *program_text(Arena *arena, const RandomProgram *program) {
     Text text = {.arena = arena};
-    text_append(&text, "import torch\nimport torch.nn.functional as F\n\n");
-    text_format(&text, "%sdef main(", jitters ? jitter_function : "");
+    text_append(&text, "import torch\nimport torch.nn.functional as F\n\ndef main(");
     for (size_t i = 0; i < program->input_count; i++)
         text_format(&text, "x%zu, ", i);
     text_append(&text, "k: int, s: float):\n");
@@ -99,10 +94,7 @@ const char *program_text(Arena *arena, const RandomProgram *program, bool jitter
         const char *statement = program->statements[i];
         for (const char *c = statement; *c; c++) {
             text_append(&text, c == statement || c[-1] == '\n' ? "    " : "");
-            if (*c == '$')
-                text_append(&text, jitters ? "jitter" : "");
-            else
-                text_append_bytes(&text, c, 1);
+            text_append_bytes(&text, c, 1);
         }
         text_append(&text, *statement ? "\n" : "");
     }
@@ -111,10 +103,6 @@ const char *program_text(Arena *arena, const RandomProgram *program, bool jitter
         text_format(&text, "%s.detach(), ", program->outputs[i]);
     text_append(&text, "\n");
     return text_string(&text);
-}
-
-static double random_fraction(uint64_t *state) {
-    return (double)(int64_t)random_next(state) * 0x1p-63;
 }
 
 static double random_real(uint64_t *state, Fill fill) {
@@ -127,7 +115,7 @@ static double random_real(uint64_t *state, Fill fill) {
 }
 
 static irjit_value *make_input(Arena *arena, const RandomProgram *program, size_t index,
-                               int binding, uint64_t jitter) {
+                               int binding) {
     const RandomInput *input = &program->inputs[index];
     int64_t sizes[MAX_AXES];
     for (int axis = 0; axis < input->rank; axis++)
@@ -136,13 +124,11 @@ static irjit_value *make_input(Arena *arena, const RandomProgram *program, size_
                           : program->symbols[binding][input->symbols[axis]];
     irjit_value *tensor = guarded_tensor(arena, program, input->dtype, input->rank, sizes);
     DType dtype = (DType)input->dtype;
-    double error = !jitter ? 0 : dtype == DTYPE_F64 ? 5e-15 : dtype == DTYPE_F32 ? 2e-6 : 1e-2;
     uint64_t state = program->seed * MAX_INPUTS + index;
     char *element = irjit_tensor_data(tensor);
     for (size_t i = irjit_value_count(tensor); i > 0; i--, element += dtype_size(dtype)) {
         if (dtype_is_float(dtype)) {
-            double factor = 1 + error * random_fraction(&jitter);
-            element_from_real(dtype, element, random_real(&state, input->fill) * factor);
+            element_from_real(dtype, element, jitter(dtype, random_real(&state, input->fill)));
         } else if (input->fill == FILL_EXTREMES && dtype_size(dtype) < sizeof(int64_t)) {
             element_from_integer(dtype, element, (int64_t)random_next(&state));
         } else {
@@ -154,12 +140,11 @@ static irjit_value *make_input(Arena *arena, const RandomProgram *program, size_
     return tensor;
 }
 
-irjit_value **program_arguments(Arena *arena, const RandomProgram *program, int binding,
-                                uint64_t jitter) {
+irjit_value **program_arguments(Arena *arena, const RandomProgram *program, int binding) {
     size_t count = program->input_count;
     irjit_value **arguments = NEW_ARRAY(arena, irjit_value *, count + 2);
     for (size_t i = 0; i < count; i++)
-        arguments[i] = make_input(arena, program, i, binding, jitter * (i + 1));
+        arguments[i] = make_input(arena, program, i, binding);
     must(irjit_int_create(NULL, (int64_t)((program->seed / 4 + binding) % 5), &arguments[count]));
     must(irjit_float_create(NULL, binding ? -1.5 : 0.75, &arguments[count + 1]));
     hold_value(arena, arguments[count]);
@@ -174,22 +159,21 @@ Outcome outcome_of_error(Arena *arena, irjit_error *error) {
     return outcome;
 }
 
-Outcome run_reference(Arena *arena, const RandomProgram *program, int binding, uint64_t jitter) {
+Outcome run_reference(Arena *arena, const RandomProgram *program, int binding) {
     static irjit_engine *engine;
     irjit_engine_options options = {.size = sizeof options, .interpret = true, .cache_folder = ""};
     if (!engine)
         must(irjit_engine_create(&options, &engine));
-    const char *text = program_text(arena, program, jitter);
-    irjit_value **arguments = program_arguments(arena, program, binding, jitter);
+    const char *text = program_text(arena, program);
+    irjit_value **arguments = program_arguments(arena, program, binding);
     irjit_module *module = NULL;
     irjit_function *function = NULL;
     irjit_value *result = NULL;
     irjit_error *error = irjit_module_parse(engine, "program.py", text, strlen(text), &module);
     if (!error)
         error = irjit_function_create(module, NULL, &function);
-    irjit_call_options call = {.size = sizeof call, .seed = jitter + 1};
     if (!error)
-        error = irjit_call(function, arguments, program->input_count + 2, &call, &result);
+        error = irjit_call(function, arguments, program->input_count + 2, NULL, &result);
     irjit_function_destroy(function);
     irjit_module_destroy(module);
     if (error)

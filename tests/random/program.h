@@ -2,6 +2,7 @@
  * that outlives a process that crashes on it. */
 #pragma once
 
+#include "ir/dtype.h"
 #include "irjit.h"
 #include "support/text.h"
 
@@ -32,7 +33,7 @@ typedef struct {
     int64_t symbols[2][SYMBOL_COUNT]; /* it runs with each of these two bindings */
     RandomInput inputs[MAX_INPUTS];
     size_t input_count;
-    /* One or more lines each, or none. `$(` opens an expression that may be rounded differently. */
+    /* One or more lines each, or none. */
     char statements[MAX_STATEMENTS][STATEMENT_BYTES];
     size_t statement_count;
     char outputs[MAX_OUTPUTS][8];
@@ -43,6 +44,8 @@ typedef struct {
 /* program.c */
 uint64_t random_next(uint64_t *state);
 size_t random_below(uint64_t *state, size_t limit);
+/* From -1 to 1. */
+double random_fraction(uint64_t *state);
 /* Exits on an error. */
 void must(irjit_error *error);
 irjit_value *hold_value(Arena *arena, irjit_value *value);
@@ -52,11 +55,9 @@ irjit_value *guarded_tensor(Arena *arena, const RandomProgram *program, irjit_dt
                             const int64_t *sizes);
 double element_at(const irjit_value *tensor, size_t position);
 
-/* With `jitters`, each rounded expression gets a random error of a few last places. */
-const char *program_text(Arena *arena, const RandomProgram *program, bool jitters);
-/* The tensors, then k and s. Unless `jitter` is 0, it seeds such an error in each float. */
-irjit_value **program_arguments(Arena *arena, const RandomProgram *program, int binding,
-                                uint64_t jitter);
+const char *program_text(Arena *arena, const RandomProgram *program);
+/* The tensors, then k and s. */
+irjit_value **program_arguments(Arena *arena, const RandomProgram *program, int binding);
 
 /* What a call gave: its outputs, and then each input tensor as the call left it. */
 typedef struct {
@@ -68,7 +69,12 @@ typedef struct {
 
 Outcome outcome_of_error(Arena *arena, irjit_error *error);
 /* Runs the program with the reference loops. */
-Outcome run_reference(Arena *arena, const RandomProgram *program, int binding, uint64_t jitter);
+Outcome run_reference(Arena *arena, const RandomProgram *program, int binding);
+
+/* jitter.c */
+/* Unless it is 0, this seeds errors in the inputs and in each primitive of the reference. */
+extern uint64_t jitter_state;
+double jitter(DType dtype, double value);
 
 /* generate.c */
 void generate_program(RandomProgram *program, uint64_t seed);
@@ -82,6 +88,8 @@ const char *random_cpu(Arena *arena, uint64_t *state);
 
 /* compiled.c */
 typedef struct CompiledModel CompiledModel;
+/* A name that the object needs beyond those that the manual lists, or NULL. */
+const char *foreign_import(Arena *arena, const char *object_path);
 CompiledModel *load_compiled(Arena *arena, const char *object_path, const char *header_path);
 /* `expected` gives the dtypes of the outputs. Where it has an error, any dtype fits. */
 Outcome run_compiled(Arena *arena, CompiledModel *model, const RandomProgram *program, int binding,

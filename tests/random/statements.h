@@ -1,6 +1,6 @@
 /* What random programs are made of. In a pattern:
  *
- *   $v          the new variable           $(      opens an expression that is rounded
+ *   $v          the new variable
  *   $a          a recent tensor            $b $c   others, that mostly broadcast with it
  *   $d $e       two of its axes            $p      a permutation of them all
  *   $i          an index along $d          $n $m   numbers from 1 to 4
@@ -17,16 +17,16 @@ static const struct {
     int weight;
     const char *pattern;
 } statements[] = {
-    {14, "$v = $($a {+|-|*|*|+|/} $b)"},
-    {5, "$v = $($a {+|-|*|/} {$f|$n|s|k|$a.size($d)})"},
-    {3, "$v = $($($a * $b) + $c)"},
-    {3, "$v = $($a {+|*} $w[{L|D|LU|AUL|U}])"},
-    {8, "$v = $(torch." UNARY_SMOOTH "($a))"},
-    {3, "$v = $(F.{gelu|silu|softplus|elu|leaky_relu|hardswish}($a))"},
+    {14, "$v = $a {+|-|*|*|+|/} $b"},
+    {5, "$v = $a {+|-|*|/} {$f|$n|s|k|$a.size($d)}"},
+    {3, "$v = ($a * $b) + $c"},
+    {3, "$v = $a {+|*} $w[{L|D|LU|AUL|U}]"},
+    {8, "$v = torch." UNARY_SMOOTH "($a)"},
+    {3, "$v = F.{gelu|silu|softplus|elu|leaky_relu|hardswish}($a)"},
     {4, "$v = torch.{abs|neg|relu|floor|ceil|round|trunc|sign|isnan|isfinite|logical_not}($a)"},
     {3, "$v = torch.{maximum|minimum|logical_and|logical_xor}($a, $b)"},
-    {2, "$v = $(torch.{atan2|fmod|remainder|floor_divide}($a, $b))"},
-    {1, "$v = $($a.abs() ** {$f|$n|$b})"},
+    {2, "$v = torch.{atan2|fmod|remainder|floor_divide}($a, $b)"},
+    {1, "$v = $a.abs() ** {$f|$n|$b}"},
     {2, "$v = $a {&|^|<<|>>|//|%} {$b|$n}"},
     {3, "$v = $a {<|<=|==|!=|>} {$b|$f|0}"},
     {3, "$v = torch.where($a {<|>} {$b|0}, {$a|$b}, {$c|$f})"},
@@ -45,38 +45,38 @@ static const struct {
     {3, "$v = torch.{cat|cat|stack}([$a, {$b|$a|$b, $c}], $d)"},
     {2,
      "$v = F.pad($a, [$n - 1, $m - 1{|, $m, 0}]{|, value=$f|, mode='reflect'|, mode='replicate'})"},
-    {1, "$v = $($a + torch.arange($a.size(-1)))"},
+    {1, "$v = $a + torch.arange($a.size(-1))"},
 
-    {7, "$v = $($a.{sum|sum|mean|amax|amin|any|all|logsumexp}($d, keepdim=$k))"},
-    {3, "$v = $($a.{sum|mean|amax}([$d, $e], keepdim=$k))"},
-    {2, "$v = $($a.{sum|mean|max|min}())"},
-    {2, "$v = $($a {-|/|*} $($a.{sum|mean|amax}($d, keepdim=True)))"},
+    {7, "$v = $a.{sum|sum|mean|amax|amin|any|all|logsumexp}($d, keepdim=$k)"},
+    {3, "$v = $a.{sum|mean|amax}([$d, $e], keepdim=$k)"},
+    {2, "$v = $a.{sum|mean|max|min}()"},
+    {2, "$v = $a {-|/|*} ($a.{sum|mean|amax}($d, keepdim=True))"},
     {2, "$v = $a.{argmax|argmin}($d, keepdim=$k)"},
-    {1, "$v = $($a.{var|std}($d, correction=0, keepdim=$k))"},
-    {1, "$v = $($a.clamp(-1, 1).prod($d))"},
-    {3, "$v = $($a.{softmax|log_softmax}({$d|-1}))"},
-    {2, "$v = $(F.layer_norm($a, [$a.size(-1)]{|, $w[L], $w[L]}))"},
-    {2, "$v = $($a.{cumsum($d)|cummax($d)[0]})"},
+    {1, "$v = $a.{var|std}($d, correction=0, keepdim=$k)"},
+    {1, "$v = $a.clamp(-1, 1).prod($d)"},
+    {3, "$v = $a.{softmax|log_softmax}({$d|-1})"},
+    {2, "$v = F.layer_norm($a, [$a.size(-1)]{|, $w[L], $w[L]})"},
+    {2, "$v = $a.{cumsum($d)|cummax($d)[0]}"},
     {1, "$v = $a.{sort($d)[0]|sort($d, $k)[1]|topk($n, $d)[0]|topk($n, $d)[1]}"},
 
     {2, "$v = $a.index_select($d, $w[A].long().abs() % $a.size($d))"},
     {1, "$v = $a.gather($d, $b.long().abs() % $a.size($d))"},
     {1, "$v = $a[$w[{A|AN}].long() % $a.size(0)]"},
-    {1, "$v = $($a.scatter_add($d, $b.long() % $a.size($d), $a))"},
-    {1, "$v = $($a.index_add($d, $w[D].long() % $a.size($d), $a))"},
+    {1, "$v = $a.scatter_add($d, $b.long() % $a.size($d), $a)"},
+    {1, "$v = $a.index_add($d, $w[D].long() % $a.size($d), $a)"},
     {1, "$v = {$a[$a > 0]|$a[$b > 0]|($a > 0).nonzero()}"},
 
-    {6, "$v = $($a @ $w[{LA|LA|L|0LA}])"},
-    {2, "$v = $(F.linear($a, $w[AL]{|, $w[A]}))"},
-    {2, "$v = $({$a @ $b.transpose(-1, -2)|$a.transpose(-1, -2) @ $b|$w[A0] @ $a})"},
-    {2, "$v = $(F.scaled_dot_product_attention($a, $b, $c, is_causal=$k))"},
-    {1, "$v = $($($($a @ $w[LA]).softmax(-1)) @ $w[AB])"},
-    {5, "$v = $(F.conv2d($a, $w[A1{TT|TT|UU|NM}], {None|$w[A]}, {1|1|2}, {0|1|1|2}, {1|1|2}))"},
-    {2, "$v = $(F.conv2d($a, $w[1U{TT|NM}], None, {1|2}, {0|1}, 1, $a.size(1)))"},
-    {2, "$v = $(F.conv1d($a, $w[A1N], None, {1|2}, {0|1|2}))"},
-    {1, "$v = $(F.conv_transpose2d($a, $w[1ANM], None, {1|2}))"},
-    {2, "$v = $(F.{max_pool2d|avg_pool2d}($a, {2|3}, {1|2}, {0|1}))"},
-    {1, "$v = $(F.interpolate($a, scale_factor=2.0, mode='{nearest|bilinear}'))"},
+    {6, "$v = $a @ $w[{LA|LA|L|0LA}]"},
+    {2, "$v = F.linear($a, $w[AL]{|, $w[A]})"},
+    {2, "$v = {$a @ $b.transpose(-1, -2)|$a.transpose(-1, -2) @ $b|$w[A0] @ $a}"},
+    {2, "$v = F.scaled_dot_product_attention($a, $b, $c, is_causal=$k)"},
+    {1, "$v = (($a @ $w[LA]).softmax(-1)) @ $w[AB]"},
+    {5, "$v = F.conv2d($a, $w[A1{TT|TT|UU|NM}], {None|$w[A]}, {1|1|2}, {0|1|1|2}, {1|1|2})"},
+    {2, "$v = F.conv2d($a, $w[1U{TT|NM}], None, {1|2}, {0|1}, 1, $a.size(1))"},
+    {2, "$v = F.conv1d($a, $w[A1N], None, {1|2}, {0|1|2})"},
+    {1, "$v = F.conv_transpose2d($a, $w[1ANM], None, {1|2})"},
+    {2, "$v = F.{max_pool2d|avg_pool2d}($a, {2|3}, {1|2}, {0|1})"},
+    {1, "$v = F.interpolate($a, scale_factor=2.0, mode='{nearest|bilinear}')"},
 
     {3, "$a.{add_|mul_|sub_|copy_}($b)"},
     {2, "$a.{neg_()|relu_()|zero_()|fill_($n)|mul_($n)|masked_fill_($b > 0, $n)}"},
@@ -84,15 +84,15 @@ static const struct {
     {2, "$a[{1:] = $a[:-1].clone()|..., :-1] += $b[..., 1:].clone()|::2] = $n|k] = $b[0].clone()}"},
     {1, "$a[{$b > 0|$w[N].long() % $a.size(0)}] = $n"},
 
-    {2, "if {$b.flatten()[0] > 0|k > 1|$a.size($d) > 4}:\n    $v = $($a * $b)\n"
-        "else:\n    $v = $($b - $a)"},
+    {2, "if {$b.flatten()[0] > 0|k > 1|$a.size($d) > 4}:\n    $v = $a * $b\n"
+        "else:\n    $v = $b - $a"},
     {1, "if {$b.flatten()[0] > 0|k > 1}:\n    $a.{neg_()|add_($c)}"},
-    {2, "$v = $($a * $b)\nfor i in range({k|$n|40}):\n"
-        "    $v = $($($v * 0.5) + {$a|$b|i|$v.flip(-1)|$v.mean()})"},
+    {2, "$v = $a * $b\nfor i in range({k|$n|40}):\n"
+        "    $v = ($v * 0.5) + {$a|$b|i|$v.flip(-1)|$v.mean()}"},
     {1, "$v = $a.clone()\nfor i in range(1, $v.size($d)):\n"
         "    $v.select($d, i).add_($v.select($d, i - 1))"},
-    {1, "$v = $($a.float() * 1)\nt = 0\nwhile t < 5 and $v.abs().sum() > $n:\n"
-        "    $v = $($v * 0.25)\n    t += 1"},
-    {1, "$v = torch.stack([$($a[i] * i) for i in range($a.size(0))])"},
-    {1, "$v = $a\nu = $b\nfor i in range(k + $n):\n    $v, u = u, $($v + u)"},
+    {1, "$v = $a.float() * 1\nt = 0\nwhile t < 5 and $v.abs().sum() > $n:\n"
+        "    $v = $v * 0.25\n    t += 1"},
+    {1, "$v = torch.stack([($a[i] * i) for i in range($a.size(0))])"},
+    {1, "$v = $a\nu = $b\nfor i in range(k + $n):\n    $v, u = u, ($v + u)"},
 };

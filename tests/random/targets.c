@@ -8,7 +8,7 @@
 bool is_back_end_quick;
 
 /* The linker sends the library's calls here. */
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(LLVMCreateTargetMachine) __real_LLVMCreateTargetMachine;
 
 LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef back_end, const char *triple,
@@ -19,7 +19,7 @@ LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef back_end, cons
                                           is_back_end_quick ? LLVMCodeGenLevelNone : level,
                                           relocation, model);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// NOLINTEND(bugprone-reserved-identifier)
 
 static const char *const layouts[][2] = {
     {"x86_64", "avx512"}, {"x86_64", "avx2"}, {"aarch64", "neon"}};

@@ -1,0 +1,83 @@
+/* Random errors of a few last places in the reference loops, to show how far rounding alone can
+ * move a result. A value with few digits is taken to be exact, so that ties stay ties. */
+#include <math.h>
+
+#include "ir/reference/operation.h"
+#include "ir/run.h"
+#include "random/program.h"
+
+uint64_t jitter_state;
+
+static double random_error(DType dtype) {
+    return (dtype == DTYPE_F64 ? 5e-15 : 2e-6) * random_fraction(&jitter_state);
+}
+
+double jitter(DType dtype, double value) {
+    int exponent;
+    double digits = ldexp(frexp(value, &exponent), dtype == DTYPE_F64 ? 30 : 12);
+    return !jitter_state || digits == floor(digits) ? value : value * (1 + random_error(dtype));
+}
+
+static bool may_round_differently(const Node *node) {
+    switch (node->op) {
+    case PRIM_add:
+    case PRIM_sub:
+    case PRIM_mul:
+    case PRIM_div:
+    case PRIM_exp:
+    case PRIM_expm1:
+    case PRIM_log:
+    case PRIM_log1p:
+    case PRIM_tanh:
+    case PRIM_erf:
+    case PRIM_erfc:
+    case PRIM_sin:
+    case PRIM_cos:
+    case PRIM_pow:
+    case PRIM_atan2:
+    case PRIM_reduce:
+    case PRIM_scan:
+    case PRIM_matmul:
+    case PRIM_conv:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void jitter_tensor(Tensor *tensor, bool is_convolution) {
+    DType dtype = tensor->dtype;
+    char *end = (char *)tensor->data + tensor_bytes(tensor);
+    /* Winograd's transforms round even whole numbers, on the scale of their neighbours. */
+    double scale = 0;
+    for (char *place = tensor->data; is_convolution && place < end; place += dtype_size(dtype))
+        if (isfinite(element_as_real(dtype, place)))
+            scale = fmax(scale, fabs(element_as_real(dtype, place)));
+    for (char *place = tensor->data; place < end; place += dtype_size(dtype)) {
+        double value = element_as_real(dtype, place);
+        element_from_real(dtype, place,
+                          scale ? value + scale * random_error(dtype) : jitter(dtype, value));
+    }
+}
+
+static Tensor *jitter_result(const Node *node, Tensor *result) {
+    if (jitter_state && dtype_is_float(result->dtype) && may_round_differently(node))
+        jitter_tensor(result, node->op == PRIM_conv);
+    return result;
+}
+
+/* The linker sends the interpreter's calls here. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+__typeof__(evaluate_operation) __real_evaluate_operation;
+__typeof__(reference_evaluate) __real_reference_evaluate;
+
+Tensor *__wrap_evaluate_operation(const Node *node, Tensor *const *inputs, const int64_t *variables,
+                                  Tensor *spare) {
+    return jitter_result(node, __real_evaluate_operation(node, inputs, variables, spare));
+}
+
+Tensor *__wrap_reference_evaluate(const Node *node, Tensor *const *inputs,
+                                  const int64_t *variables) {
+    return jitter_result(node, __real_reference_evaluate(node, inputs, variables));
+}
+// NOLINTEND(bugprone-reserved-identifier)
