@@ -71,21 +71,25 @@ static void add_kernel(void *context, const irjit_kernel_profile *kernel) {
                                     per_second * (double)kernel->bytes));
 }
 
-static void print_profile(const json_t *kernels) {
+static void print_profile(const json_t *kernels, Peak peak) {
     size_t i;
     const json_t *kernel;
     double total = 0;
     json_array_foreach (kernels, i, kernel)
         total += number_at(kernel, "ms");
-    printf("\n%10s %6s %8s %7s  %-24s %s\n", "us", "share", "GFLOP/s", "GB/s", "kernel",
-           "operators, and where");
+    printf("\n%10s %6s %8s %5s %7s %5s  %-24s %s\n", "us", "share", "GFLOP/s", "peak", "GB/s",
+           "peak", "kernel", "operators, and where");
     json_array_foreach (kernels, i, kernel) {
-        printf("%10.2f %5.1f%% %8.1f %7.1f  %-24s %.60s: %.80s\n", 1e3 * number_at(kernel, "ms"),
-               total > 0 ? 100 * number_at(kernel, "ms") / total : 0, number_at(kernel, "gflops"),
-               number_at(kernel, "gbytes_per_second"), text_at(kernel, "name"),
-               text_at(kernel, "operators"), text_at(kernel, "source"));
+        double gflops = number_at(kernel, "gflops");
+        double gbytes = number_at(kernel, "gbytes_per_second");
+        printf("%10.2f %5.1f%% %8.1f %4.0f%% %7.1f %4.0f%%  %-24s %.60s: %.80s\n",
+               1e3 * number_at(kernel, "ms"), total > 0 ? 100 * number_at(kernel, "ms") / total : 0,
+               gflops, 100 * gflops / peak.gflops, gbytes, 100 * gbytes / peak.gbytes_per_second,
+               text_at(kernel, "name"), text_at(kernel, "operators"), text_at(kernel, "source"));
     }
-    printf("%10.2f in %zu kernels\n", 1e3 * total, json_array_size(kernels));
+    printf(
+        "%10.2f in %zu kernels; the measured peaks are %.0f GFLOP/s, and %.0f GB/s from memory\n",
+        1e3 * total, json_array_size(kernels), peak.gflops, peak.gbytes_per_second);
 }
 
 /* The average call: its kernels end to end, each as long as its mean. */
@@ -155,6 +159,12 @@ void bench_command(const Command *command) {
         json_object_set_new(result, "kernels", profile.kernels);
         check(irjit_engine_profile(session.engine, add_kernel, &profile));
     }
+    Peak peak = {0};
+    if (command->profile) {
+        peak = measure_peak(irjit_engine_threads(session.engine));
+        json_object_set_new(result, "peak_gflops", json_real(peak.gflops));
+        json_object_set_new(result, "peak_gbytes_per_second", json_real(peak.gbytes_per_second));
+    }
     if (command->trace)
         write_trace(command->trace, profile.kernels);
     if (command->json)
@@ -162,7 +172,7 @@ void bench_command(const Command *command) {
     else
         print_summary(result);
     if (command->profile && !command->json)
-        print_profile(profile.kernels);
+        print_profile(profile.kernels, peak);
     json_decref(result);
     free((void *)gradients);
     session_close(&session);

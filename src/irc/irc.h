@@ -99,6 +99,14 @@ irjit_value *read_input(const Session *session, const irjit_port *port, const ch
 /* Gives seeded random values to the tensors that have a type and no argument. */
 void invent_inputs(Session *session);
 
+/* peak.c */
+typedef struct {
+    double gflops;            /* of f32 multiply-adds */
+    double gbytes_per_second; /* read from beyond the caches */
+} Peak;
+
+Peak measure_peak(int threads);
+
 /* show.c */
 void show_tensor_type(const irjit_value *tensor);
 /* Prints the type and, in short, the content of a tensor, a number or a string. */

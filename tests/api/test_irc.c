@@ -133,6 +133,7 @@ Test(irc, bench_gives_times_a_profile_and_a_trace) {
                               "--trace trace.json 2>/dev/null");
     cr_assert_gt(json_number_value(json_object_get(result, "median_ms")), 0);
     cr_assert_gt(json_number_value(json_object_get(result, "compile_ms")), 0);
+    cr_assert_gt(json_number_value(json_object_get(result, "peak_gflops")), 0);
     const json_t *kernel = json_array_get(json_object_get(result, "kernels"), 0);
     expect_text(json_string_value(json_object_get(kernel, "operators")), "mul");
     expect_text(json_string_value(json_object_get(kernel, "source")), "net.py:");
