@@ -116,6 +116,17 @@ static bool is_spread(const Value *value, int depth) {
     return false;
 }
 
+/* Whether the order of the value's elements may not be that of the memory which it comes from. */
+static bool is_permuted(const Value *value, int depth) {
+    Symbol op = value_op(value);
+    bool keeps_order =
+        op == PRIM_reshape || op == PRIM_slice || primitive_is(op, CLASS_ELEMENTWISE);
+    for (size_t i = 0; keeps_order && depth < LONGEST_SEARCH && i < value->node->input_count; i++)
+        if (is_permuted(value->node->inputs[i], depth + 1))
+            return true;
+    return op == PRIM_permute;
+}
+
 /* Walking down columns is slow once they leave the cache, and cannot share a kernel with work on
  * rows. It pays only if the columns are walked again while they are still there. */
 static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
@@ -127,7 +138,7 @@ static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
     double strip_bytes =
         bytes / count_estimate(reduction, reduction->result) * target->vector_bytes;
     if (column_estimate(reduction) < FEWEST_COLUMNS || rows < FEWEST_CHUNKS * SHORTEST_CHUNK ||
-        bytes < (double)target->l2_bytes / 4 ||
+        bytes < (double)target->l2_bytes / 2 || is_permuted(x, 0) ||
         (strip_bytes <= (double)target->l2_bytes && is_spread(reduction->result, 0)))
         return NULL;
     int64_t chunk = LONGEST_CHUNK;

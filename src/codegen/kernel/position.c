@@ -322,6 +322,8 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
         store_lanes(code, dtype,
                     LLVMBuildSelect(code->builder, guard, address, code_local(code, code->i64), ""),
                     lanes, value);
+        /* Or else LLVM makes a branch of it again. */
+        LLVMSetVolatile(LLVMGetLastInstruction(LLVMGetInsertBlock(code->builder)), true);
         return;
     }
     bool branches = guard && lane_count(guard) == 1;

@@ -2,7 +2,12 @@
 #include "codegen/tile/encoding.h"
 #include "codegen/tile/prepare/rewrite.h"
 
-enum { UNROLLED_DEPTH = 4, SPARE_AXES = 3 /* that packing adds */ };
+enum {
+    UNROLLED_DEPTH = 4,
+    FEW_COLUMNS = 2,
+    SMALL_SIDE = 8,
+    SPARE_AXES = 3 /* that packing adds */
+};
 
 static SizeList with_batch(Arena *arena, const Value *left, const Value *operand) {
     Size *sizes = COPY_ARRAY(arena, Size, operand->type->sizes, operand->type->rank);
@@ -24,11 +29,16 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
     return product;
 }
 
+static bool is_at_most(Size size, int64_t limit) {
+    return size_is_constant(size) && size.constant <= limit;
+}
+
 /* Such a product fills no tile, and as loops it fuses with its neighbours. */
 static bool is_better_as_loops(const Value *left, const Value *right) {
-    Range depth = size_range(extent_of(left, -1));
-    return (depth.min == depth.max && depth.max <= UNROLLED_DEPTH) ||
-           (size_is(extent_of(left, -2), 1) && size_is(extent_of(right, -1), 1));
+    Size depth = extent_of(left, -1);
+    Size columns = extent_of(right, -1);
+    return is_at_most(depth, UNROLLED_DEPTH) || is_at_most(columns, FEW_COLUMNS) ||
+           (is_at_most(depth, SMALL_SIDE) && is_at_most(columns, SMALL_SIDE));
 }
 
 static Value *multiply_by_loops(Rewriter *rewriter, const Node *node) {

@@ -1,0 +1,94 @@
+/* The ways of running loops that only large or repetitive graphs call for. */
+#include "kernels/sketch.h"
+
+static Sketch *new_sketch(void) {
+    return sketch_create(test_arena(), 1);
+}
+
+static void check_with_small_cache(Sketch *sketch) {
+    Target target = *host_target();
+    target.l2_bytes = 4096;
+    const char *difference = sketch_difference(sketch, &target);
+    cr_expect_null(difference, "%s", difference);
+}
+
+static void output_reductions(Sketch *sketch, Value *x, uint32_t axes) {
+    sketch_output(sketch, build_reduce(&sketch->builder, x, axes, COMBINE_SUM));
+    sketch_output(sketch, build_reduce(&sketch->builder, apply_number(sketch, PRIM_sub, x, 9), axes,
+                                       COMBINE_MAX));
+}
+
+Test(plans, columns_are_reduced_in_chunks_of_rows) {
+    Sketch *sketch = new_sketch();
+    Value *x = sketch_input(sketch, DTYPE_F32, SHAPE(2, 203, 131));
+    output_reductions(sketch, x, 2);
+    output_reductions(sketch, x, 3);
+    sketch_output(sketch,
+                  apply(sketch, PRIM_sub, x, build_reduce(&sketch->builder, x, 4, COMBINE_SUM)));
+    check_with_small_cache(sketch);
+}
+
+/* The sizes of a run need not be those that the plan was made for. */
+Test(plans, stages_serve_any_size) {
+    static const int64_t lengths[] = {0, 1, 63, 64, 517};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        Sketch *sketch = new_sketch();
+        Size shape[] = {sketch_variable(sketch, lengths[i]), size_constant(130)};
+        sketch->graph->variables.items[0].has_hint = true;
+        sketch->graph->variables.items[0].hint = 100000;
+        output_reductions(sketch, sketch_input(sketch, DTYPE_F32, (SizeList){shape, 2}), 1);
+        output_reductions(sketch, sketch_input(sketch, DTYPE_I32, (SizeList){shape, 1}), 1);
+        check_with_small_cache(sketch);
+    }
+}
+
+Test(plans, a_long_reduction_needs_no_factor) {
+    Sketch *sketch = new_sketch();
+    output_reductions(sketch, sketch_input(sketch, DTYPE_F32, SHAPE(70001)), 1);
+    output_reductions(sketch, sketch_input(sketch, DTYPE_F64, SHAPE(2003, 37)), 1);
+    sketch_check(sketch);
+}
+
+Test(plans, transposes_run_in_blocks) {
+    Sketch *sketch = new_sketch();
+    for (int i = 0; i < 2; i++) {
+        DType dtype = i ? DTYPE_I64 : DTYPE_F32;
+        Value *x = sketch_input(sketch, dtype, SHAPE(2, 131, 70));
+        Value *turned = build_permute(&sketch->builder, x, (int[]){0, 2, 1});
+        sketch_output(sketch,
+                      apply(sketch, PRIM_add, turned, sketch_input(sketch, dtype, SHAPE(70, 131))));
+    }
+    sketch_check(sketch);
+}
+
+Test(plans, a_sort_selects_the_positions_that_are_used) {
+    static const int64_t lengths[] = {5, 40, 1003};
+    Sketch *sketch = new_sketch();
+    for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) {
+        Value *x = sketch_input(sketch, i % 3 ? DTYPE_F32 : DTYPE_I32, SHAPE(3, lengths[i / 2]));
+        /* Quotients are many and varied, and some are infinite or NaN. */
+        if (i % 3)
+            x = apply(sketch, PRIM_div, x, sketch_input(sketch, DTYPE_F32, type_shape(x->type)));
+        Attribute attributes[] = {attribute_int(ATTR_axis, 1),
+                                  attribute_int(ATTR_descending, (int64_t)i % 2)};
+        Value *order = build_primitive(&sketch->builder, PRIM_argsort, &x, 1, attributes, 2);
+        sketch_output(sketch, build_narrow(&sketch->builder, order, 1, size_constant(0),
+                                           size_constant(i < 2 ? 5 : 30)));
+    }
+    sketch_check(sketch);
+}
+
+Test(plans, groups_that_differ_in_their_numbers_share_a_kernel) {
+    Sketch *sketch = new_sketch();
+    Value *x = sketch_input(sketch, DTYPE_F32, SHAPE(20, 40));
+    for (int row = 1; row < 20; row += 3) {
+        Value *part = build_narrow(&sketch->builder, x, 0, size_constant(row), size_constant(1));
+        sketch_output(sketch, apply_number(sketch, PRIM_mul, part, row + 1));
+    }
+    const Schedule *schedule = sketch_schedule(sketch);
+    cr_assert_eq(schedule->kernel_calls.count, 7);
+    for (size_t i = 1; i < schedule->kernel_calls.count; i++)
+        cr_assert_str_eq(schedule->kernel_calls.items[i].name,
+                         schedule->kernel_calls.items[0].name);
+    sketch_check(sketch);
+}
