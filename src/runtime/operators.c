@@ -1,5 +1,6 @@
 /* The registry, as hosts read and extend it. */
 #include "runtime/engine.h"
+#include "transform/specialize.h"
 
 _Static_assert(sizeof(irjit_operand) == sizeof(HostOperand) &&
                    offsetof(irjit_operand, sizes) == offsetof(HostOperand, sizes) &&
@@ -17,7 +18,9 @@ static void list_operators(void *context) {
     require_pointer(listing->engine, "engine");
     require_pointer((const void *)listing->visit, "visit");
     Guard guard;
-    OperatorList list = registry_list(listing->engine->registry, arena_create_guarded(&guard));
+    Arena *arena = arena_create_guarded(&guard);
+    OperatorList list = registry_list(listing->engine->registry, arena);
+    list_native_operators(listing->engine->registry, arena, &list);
     for (size_t i = 0; i < list.count; i++) {
         const OperatorInfo *info = &list.items[i];
         listing->visit(listing->context,

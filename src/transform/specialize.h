@@ -64,3 +64,6 @@ typedef struct {
 
 /* Runs a call whose arguments are all values, and writes those that the function writes. */
 void interpret(Arena *arena, const Call *call, const Interpreter *interpreter, Interpretation *out);
+
+/* Adds to a sorted list the operators of aten that only the evaluator has, such as aten::append. */
+void list_native_operators(Registry *registry, Arena *arena, OperatorList *list);

@@ -102,7 +102,9 @@ class Engine:
             module = self.create("module_parse", self.handle, b"sample.py", source, size)
             function = self.create("function_create", module, byref(self.function_options(arrays)))
             if self.symbolic == "ahead":
-                stage = self.create("function_dump", function, None, c_size_t(0), b"primitives")
+                stage = self.create(
+                    "function_dump", function, None, c_size_t(0), None, b"primitives"
+                )
                 self.call("value_destroy", None, stage)
             arguments = (Handle * len(tensors))(*tensors)
             result = self.create("call", function, arguments, c_size_t(len(tensors)), None)

@@ -1,10 +1,12 @@
 """Holds the operator library against PyTorch's OpInfo samples: values, gradients and errors.
 
 A sample matches, is refused with a message, or is wrong. An operator that is refused by name is not
-one of ours, and is not counted. The check fails on any wrong value, or if under 98% match.
+one of ours, and is not counted. The check fails on any wrong value, or if under 98% match. Core
+ATen's overloads and the lines of expressions.txt must all match.
 """
 
 import argparse
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -28,6 +30,13 @@ PEER_FAULTS = re.compile(
     re.DOTALL,
 )
 SECONDS_FOR_A_SAMPLE = 60
+# They are imported late, since a run from a cache needs no PyTorch.
+SUITES = {
+    "plain": ("samples", "plain_records"),
+    "edges": ("samples", "edge_records"),
+    "dispatched": ("dispatched", "records"),
+    "expressions": ("expressions", "records"),
+}
 
 
 def difference(got, want, peer_error):
@@ -53,17 +62,20 @@ def judge(engine, record):
     dtype = record["inputs"][0].dtype if record["inputs"] else ""
     if PEER_FAULTS.search(f"{record['op']} {record['kind']} {dtype} {record['text']}"):
         return "left out", ""
+    is_promised = record["kind"] == "core" or record["op"].startswith("expressions")
     try:
         results = engine.run(record["text"], record["inputs"])
     except Refusal as refusal:
         message = str(refusal)
+        if is_promised and record["kind"] != "error":
+            return "wrong", message
         if ABSENT.search(message):
             return "absent", message
         if "internal" in message:
             return "wrong", message
         return "rightly refused" if record["kind"] == "error" else "refused", message
     if record["kind"] == "error":
-        return "accepted", "PyTorch refuses this"
+        return "wrong" if is_promised else "accepted", "PyTorch refuses this"
     if len(results) != len(record["outputs"]):
         return "wrong", f"{len(results)} results for {len(record['outputs'])}"
     errors = record.get("errors", [None] * len(results))
@@ -103,9 +115,10 @@ def verdicts(records, options):
 def load(options):
     if options.cache and options.cache.exists():
         return pickle.loads(options.cache.read_bytes())
-    import samples
-
-    records = list(samples.records(options.most, options.seed))
+    records = []
+    for suite in options.suites:
+        module, function = SUITES[suite]
+        records += getattr(importlib.import_module(module), function)(options.most, options.seed)
     if options.cache:
         options.cache.write_bytes(pickle.dumps(records))
     return records
@@ -123,6 +136,7 @@ def report(name, faults, shown):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", help="the shared library")
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=["plain"])
     parser.add_argument("--interpret", action="store_true")
     parser.add_argument(
         "--symbolic", choices=["guarded", "ahead"], help="'ahead' also specializes without guards"

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
+IMPORTS = "import math\nimport torch\nimport torch.nn.functional as F\n"
 SPELLINGS = {
     "__getitem__": "{0}[{1}]",
     "__radd__": "{1} + {0}",
@@ -94,12 +95,12 @@ def flatten(value):
         return [leaf for item in value for leaf in flatten(item)]
     if isinstance(value, torch.Tensor) and value.is_complex():
         return [value.resolve_conj().real, value.resolve_conj().imag]
-    return [value]
+    return [value.real, value.imag] if isinstance(value, complex) else [value]
 
 
 def script(tensors, lines):
     parameters = ", ".join(f"t{k}" for k in range(len(tensors)))
-    return f"import torch\ndef main({parameters}):\n" + "".join(f"    {line}\n" for line in lines)
+    return f"{IMPORTS}def main({parameters}):\n" + "".join(f"    {line}\n" for line in lines)
 
 
 def run_eagerly(text, tensors, seed=0):
@@ -125,13 +126,13 @@ def rounding_errors(text, tensors, outputs):
     return errors
 
 
-def record(op, kind, text, tensors, expected):
+def record(name, kind, text, tensors, expected):
     if kind != "error" and not expected["is_random"]:
         expected = expected | {"errors": rounding_errors(text, tensors, expected["outputs"])}
-    return {"op": op.full_name, "kind": kind, "text": text, "inputs": arrays(tensors)} | expected
+    return {"op": name, "kind": kind, "text": text, "inputs": arrays(tensors)} | expected
 
 
-def gradient_record(op, lines, tensors):
+def gradient_record(operator, lines, tensors):
     """The gradients of the results, each weighted by random numbers."""
     wanted = [f"t{k}" for k, tensor in enumerate(tensors) if tensor.is_floating_point()]
     for sources in (wanted, wanted[:1]):
@@ -142,15 +143,15 @@ def gradient_record(op, lines, tensors):
             parts = {f"r[{k}]": x for k, x in enumerate(result)} if is_many else {"r": result}
             inputs, terms = list(tensors), []
             for name, part in parts.items():
-                for suffix in (".real", ".imag") if part.is_complex() else ("",):
-                    if part.requires_grad:
+                if torch.is_tensor(part) and part.requires_grad:
+                    for suffix in (".real", ".imag") if part.is_complex() else ("",):
                         terms.append(f"({name}{suffix} * t{len(inputs)}).sum()")
                         inputs.append(torch.randn(part.shape, dtype=part.real.dtype))
             loss, leaves = " + ".join(terms), ", ".join(sources)
             last = f"return torch.autograd.grad({loss}, [{leaves}], materialize_grads=True)"
             text = script(inputs, [*start, *lines, last])
             expected = {"outputs": arrays(run_eagerly(text, inputs)), "is_random": False}
-            return [record(op, "gradient", text, inputs, expected)]
+            return [record(operator, "gradient", text, inputs, expected)]
         except Exception:
             continue
     return []
@@ -169,11 +170,15 @@ def records_of_sample(op, sample, dtype, turn):
             continue
         drew = not torch.equal(torch.get_rng_state(), torch.manual_seed(0).get_state())
         is_random = drew or "empty" in op.name or op.name.startswith("resize")
-        found = [record(op, "value", text, tensors, {"outputs": outputs, "is_random": is_random})]
+        found = [
+            record(
+                op.full_name, "value", text, tensors, {"outputs": outputs, "is_random": is_random}
+            )
+        ]
         if sum(np.size(x) for x in outputs if x is not None) > LARGEST_TENSOR:
             return []
         if dtype.is_floating_point and op.supports_autograd and not is_random:
-            found += gradient_record(op, lines, tensors)
+            found += gradient_record(op.full_name, lines, tensors)
         return found
     return []
 
@@ -188,26 +193,49 @@ def error_records(op):
         try:
             run_eagerly(text, tensors)
         except Exception:
-            yield record(op, "error", text, tensors, {})
+            yield record(op.full_name, "error", text, tensors, {})
 
 
-def records(most, seed):
-    """For each operator and dtype, those of all its samples or of `most` chosen at random."""
+def chosen_samples(dtypes, draw, most, seed):
+    """For each operator and dtype, all that `draw` gives, or `most` of them chosen at random."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     chooser = random.Random(seed)
     for op in op_db:
         if op.name.startswith(SPARSE):
             continue
-        dtypes = [torch.float32, torch.float64, torch.int64]
-        dtypes = [dtype for dtype in dtypes if dtype in op.supported_dtypes("cpu")]
-        for dtype in chooser.sample(dtypes, min(len(dtypes), most or 3)):
+        supported = [dtype for dtype in dtypes if dtype in op.supported_dtypes("cpu")]
+        for dtype in chooser.sample(supported, min(len(supported), most or len(dtypes))):
             torch.manual_seed(seed)
-            samples = list(enumerate(op.sample_inputs("cpu", dtype, set_seed=False)))
+            samples = list(enumerate(draw(op, dtype)))
             for turn, sample in chooser.sample(samples, min(len(samples), most or len(samples))):
-                try:
-                    yield from records_of_sample(op, sample, dtype, turn)
-                except Inexpressible:
-                    continue
-        if not most:
-            yield from error_records(op)
+                yield op, sample, dtype, turn
+
+
+def plain_samples(op, dtype):
+    return op.sample_inputs("cpu", dtype, set_seed=False)
+
+
+def edge_samples(op, dtype):
+    """Those that OpInfo holds against NumPy: extremes, broadcasts and mixed dtypes."""
+    if dtype == torch.float32 and not op.reference_inputs_func:
+        return []
+    return op.reference_inputs("cpu", dtype, set_seed=False)
+
+
+def sample_records(dtypes, draw, most, seed):
+    for chosen in chosen_samples(dtypes, draw, most, seed):
+        with contextlib.suppress(Inexpressible):
+            yield from records_of_sample(*chosen)
+
+
+def plain_records(most, seed):
+    dtypes = [torch.float32, torch.float64, torch.int64]
+    yield from sample_records(dtypes, plain_samples, most, seed)
+    for op in [] if most else op_db:
+        yield from error_records(op)
+
+
+def edge_records(most, seed):
+    dtypes = [torch.float32, torch.bool, torch.uint8, torch.int32, torch.float16]
+    return sample_records(dtypes, edge_samples, most, seed)

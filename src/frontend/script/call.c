@@ -218,6 +218,12 @@ static Value *call_super(Lowering *lowering, const Syntax *call) {
     return emit_none(lowering, call);
 }
 
+/* A dtype is an int when the script runs, so only its spelling tells it from a size. */
+static bool spells_dtype(Lowering *lowering, const Syntax *syntax) {
+    return (syntax->kind == SYNTAX_ATTRIBUTE && !strcmp(syntax->text, "dtype")) ||
+           torch_code(resolve_path(lowering, syntax)) >= 0;
+}
+
 static Value *call_method(Lowering *lowering, const Syntax *call) {
     const char *method = child(call, 0)->text;
     const Syntax *receiver = child(child(call, 0), 0);
@@ -242,6 +248,14 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
         node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, buffer)),
                  attribute_string(ATTR_name, child(call, 1)->text));
         return emit_none(lowering, call);
+    }
+    if (!strcmp(method, "view") && call->children.count == 2 &&
+        spells_dtype(lowering, child(call, 1))) {
+        Syntax keyword = {
+            .kind = SYNTAX_KEYWORD, .text = "dtype", .children = {call->children.items + 1, 1, 1}};
+        Syntax named = *call;
+        named.children.items = (Syntax *[]){child(call, 0), &keyword};
+        return call_named(lowering, &named, PRIM_CallMethod, method, object);
     }
     return call_named(lowering, call, PRIM_CallMethod, method, object);
 }

@@ -48,7 +48,14 @@ static const Renaming operator_paths[] = {
     {"torch.linalg.", "aten::linalg_"},
     {"torch.fft.", "aten::fft_"},
     {"torch.special.", "aten::special_"},
+    {"torch.autograd.functional.", "autograd::"},
     {"torch.autograd.", "aten::"},
+    {"torch.func.", "func::"},
+    {"torch.vmap", "func::vmap"},
+    {"torch.nn.utils.rnn.", "utils::"},
+    {"torch.nn.utils.", "utils::"},
+    {"torch.Tensor.where", "method::where"},
+    {"torch.Tensor", "aten::FloatTensor"},
     {"torch.Tensor.", "aten::"},
     {"torch._C._nn.", "aten::"},
     {"torch._VF.", "aten::"},
@@ -78,7 +85,7 @@ static const char *after(const char *text, const char *prefix) {
     return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-static int torch_code(const char *path) {
+int torch_code(const char *path) {
     const char *name = after(path, "torch.");
     if (!name)
         return -1;

@@ -24,13 +24,15 @@ static Syntax *integer(Parser *parser, const Token *token, const char *digits, i
 static Syntax *real(Parser *parser, const Token *token, const char *digits) {
     char *end;
     double value = parse_real(digits, &end);
-    if (is_one_of(end, "j J"))
-        return syntax_named(parser, SYNTAX_UNSUPPORTED, token->offset, "an imaginary literal");
-    if (*end)
+    if (*end && !is_one_of(end, "j J"))
         return NULL;
     Syntax *syntax = syntax_create(parser, SYNTAX_FLOAT, token->offset);
     syntax->real = value;
-    return syntax;
+    if (!*end)
+        return syntax;
+    Syntax *pair = syntax_named(parser, SYNTAX_OPERATOR, token->offset, "complex");
+    syntax_add(parser, pair, syntax_create(parser, SYNTAX_FLOAT, token->offset));
+    return syntax_add(parser, pair, syntax);
 }
 
 Syntax *parse_number(Parser *parser) {

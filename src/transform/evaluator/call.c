@@ -4,7 +4,12 @@
 #include "support/memory.h"
 #include "transform/evaluator/evaluator.h"
 
-enum { INLINE_PARAMETERS = 16 };
+enum {
+    INLINE_PARAMETERS = 16,
+    /* Calls of a function from itself that data may or may not lead to. */
+    FEW_RECURSIONS = 64,
+    MOST_RECURSIONS = 1024,
+};
 
 typedef struct {
     VECTOR(const Native *) natives;
@@ -21,12 +26,49 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
     return entry;
 }
 
+static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
+                                              tensor_natives, gradient_natives};
+
+static const char *native_schema(Arena *arena, const Native *native) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s(", native->name);
+    for (int i = 0; native->signature[i]; i++) {
+        char letter = native->signature[i];
+        const char *type = letter == 'L'   ? "Any[]"
+                           : letter == 'D' ? "Dict(Any, Any)"
+                           : letter == 'S' ? "str"
+                           : letter == 'I' ? "int"
+                                           : "Any";
+        text_append(&text, i ? ", " : "");
+        if (letter == '*')
+            text_append(&text, "...");
+        else
+            text_format(&text, "%s %c", type, 'a' + i);
+    }
+    text_append(&text, ") -> Any");
+    return text_string(&text);
+}
+
+void list_native_operators(Registry *registry, Arena *arena, OperatorList *list) {
+    for (size_t i = 0; i < COUNT_OF(native_tables); i++)
+        for (const Native *native = native_tables[i]; native->name; native++) {
+            Symbol name = symbol_intern(native->name);
+            if (!symbol_is_in(name, "aten") || registry_has(registry, name))
+                continue;
+            OperatorInfo info = {.name = name, .schema = native_schema(arena, native)};
+            PUSH(arena, *list, info);
+            size_t place = list->count - 1;
+            for (; place && strcmp(symbol_text(list->items[place - 1].name), native->name) > 0;
+                 place--)
+                list->items[place] = list->items[place - 1];
+            list->items[place] = info;
+        }
+}
+
 static Operator *find_operator(Evaluator *evaluator, Symbol op) {
-    static const Native *const tables[] = {number_natives, container_natives, string_natives,
-                                           tensor_natives, gradient_natives};
     if (!evaluator->operators.count)
-        for (size_t i = 0; i < COUNT_OF(tables); i++)
-            for (const Native *native = tables[i]; native->name; native++) {
+        for (size_t i = 0; i < COUNT_OF(native_tables); i++)
+            for (const Native *native = native_tables[i]; native->name; native++) {
                 Operator *entry = operator_entry(evaluator, symbol_intern(native->name));
                 PUSH(evaluator->arena, entry->natives, native);
             }
@@ -100,6 +142,7 @@ static Activation *acquire_activation(Evaluator *evaluator, const Function *func
         activation->slot_count = graph->value_count;
     }
     activation->function = function;
+    activation->speculation = evaluator->speculation;
     activation->node = graph->body->end;
     return activation;
 }
@@ -138,7 +181,21 @@ static Object default_value(Evaluator *evaluator, const Function *function,
     return value;
 }
 
+/* Where only data ends a recursion, following both sides of each branch would never end. */
+static void limit_recursion(Evaluator *evaluator, const Function *function) {
+    const Activation *outer = evaluator->activation;
+    while (outer && outer->function != function)
+        outer = outer->caller;
+    if (!outer || outer->speculation == evaluator->speculation)
+        return;
+    if (++evaluator->undecided_recursions >
+        (has_fallback(evaluator) ? FEW_RECURSIONS : MOST_RECURSIONS))
+        fail(ERROR_DYNAMIC, "how often '%s' calls itself depends on data", function->name);
+}
+
 Object invoke(Evaluator *evaluator, const Function *function, const Object *parameters) {
+    if (evaluator->speculation && !function->is_library)
+        limit_recursion(evaluator, function);
     const Block *body = function->graph->body;
     Activation *activation = acquire_activation(evaluator, function, function->graph);
     for (size_t i = 0; i < function->parameter_count; i++)
@@ -299,13 +356,29 @@ static bool try_in_place(Evaluator *evaluator, Symbol op, const Arguments *argum
     return true;
 }
 
+/* As in PyTorch, an empty tensor takes the shape of the result. */
+static void store_out(Evaluator *evaluator, Object target, Object result) {
+    if (is_list_or_tuple(target) && is_list_or_tuple(result) &&
+        target.sequence->state.count == result.sequence->state.count) {
+        for (size_t i = 0; i < target.sequence->state.count; i++)
+            store_out(evaluator, target.sequence->state.items[i], result.sequence->state.items[i]);
+        return;
+    }
+    if (target.kind != OBJECT_TENSOR)
+        fail(ERROR_INVALID, "'out' is %s, but the result is %s", object_describe(evaluator, target),
+             object_describe(evaluator, result));
+    if (result.kind == OBJECT_TENSOR &&
+        size_is(type_count(evaluator->heap, tensor_type(target)), 0))
+        call_named(evaluator, "aten::resize_as_", (Object[]){target, result}, 2);
+    store_result(evaluator, target, result);
+}
+
 static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
     size_t first = arguments->count - arguments->keyword_count;
     for (size_t i = 0; i < arguments->keyword_count; i++) {
         Object target = arguments->items[first + i];
-        if (strcmp(arguments->keywords[i], "out") != 0 ||
-            (target.kind != OBJECT_TENSOR && target.kind != OBJECT_NONE))
+        if (strcmp(arguments->keywords[i], "out") != 0)
             continue;
         Arguments rest = *arguments;
         Object *items = COPY_ARRAY(evaluator->heap, Object, rest.items, rest.count);
@@ -317,8 +390,8 @@ static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *argum
         rest.keywords = keywords;
         if (!call_pinned(evaluator, op, &rest, result))
             return false;
-        if (target.kind == OBJECT_TENSOR) {
-            store_result(evaluator, target, *result);
+        if (target.kind != OBJECT_NONE) {
+            store_out(evaluator, target, *result);
             *result = target;
         }
         return true;

@@ -13,10 +13,12 @@ static const char linear_operators[] =
     "flatten unflatten ravel squeeze unsqueeze permute transpose t T numpy_T mT movedim swapaxes "
     "expand broadcast_to slice select narrow index index_select gather diagonal diag diag_embed "
     "unfold flip roll repeat tile repeat_interleave tril triu cat concat stack vstack hstack "
-    "split chunk unbind fft_fftshift fft_ifftshift zeros_like empty_like new_zeros zero_";
-static const char joining_operators[] = "cat concat stack vstack hstack einsum";
+    "dstack column_stack block_diag diagflat rot90 fliplr flipud expand_as view_as reshape_as "
+    "take resolve_conj split chunk unbind fft_fftshift fft_ifftshift zeros_like empty_like "
+    "new_zeros zero_";
+static const char joining_operators[] = "cat concat stack vstack hstack dstack column_stack einsum";
 static const char creating_operators[] =
-    "zeros ones empty full eye tensor as_tensor zeros_like ones_like empty_like new_zeros";
+    "zeros ones empty eye zeros_like ones_like empty_like new_zeros new_ones";
 
 bool is_complex(Object object) {
     return object.kind == OBJECT_TUPLE && object.sequence->class_name &&
@@ -50,14 +52,16 @@ bool is_complex_call(Symbol op, const Arguments *arguments) {
         is_given |= is_complex(arguments->items[i]);
         is_held |= i < 2 && holds_complex(arguments->items[i]);
     }
-    if ((!is_given && !is_held && !complex_dtype_position(arguments)) || !symbol_is_in(op, "aten"))
+    if ((!is_given && !is_held && !complex_dtype_position(arguments)) ||
+        !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional")))
         return false;
     const char *name = symbol_name(op);
     if (is_held && is_one_of(name, joining_operators))
         return true;
     if (!is_given)
-        return !is_held && is_one_of(name, creating_operators);
-    bool is_on_container = has_sequence(arguments->items[0]) && !is_complex(arguments->items[0]);
+        return !is_held && (is_one_of(name, creating_operators) || !strcmp(name, "full"));
+    bool is_on_container = has_sequence(arguments->items[0]) && !is_complex(arguments->items[0]) &&
+                           strcmp(name, "full") != 0;
     return !is_on_container && !is_one_of(name, "__is__ __isnot__ str format");
 }
 
@@ -122,7 +126,8 @@ Object call_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments)
         return create_complex(evaluator, op, arguments);
     if (is_one_of(name, linear_operators))
         return call_on_parts(evaluator, op, arguments);
-    if (is_complex(arguments->items[0]) && is_one_of(name, "add_ sub_ mul_ div_")) {
+    if (is_complex(arguments->items[0]) &&
+        is_one_of(name, "add_ sub_ mul_ div_ pow_ masked_fill_ index_add_")) {
         const char *plain = arena_substring(evaluator->heap, name, strlen(name) - 1);
         Object result = call_operator(evaluator, symbol_in("complex", plain), arguments);
         return call_named(evaluator, "complex::copy_", (Object[]){arguments->items[0], result}, 2);

@@ -15,9 +15,10 @@ struct Activation {
     Object *slots; /* by source value */
     size_t slot_count;
     Activation *caller;
-    const DebugInfo *call_site; /* the user's call that led here, or NULL */
-    const Node *node;           /* being evaluated */
-    bool is_captured;           /* by a closure, so it is not reused */
+    const DebugInfo *call_site;            /* the user's call that led here, or NULL */
+    const Node *node;                      /* being evaluated */
+    bool is_captured;                      /* by a closure, so it is not reused */
+    const struct Speculation *speculation; /* the one that it was called in */
 };
 
 typedef struct {
@@ -70,6 +71,7 @@ struct Evaluator {
     Activation *activation;
     int call_depth;
     int block_depth;
+    int undecided_recursions;
     Map idle_activations;
     Map operators;
     Map sites;
@@ -221,6 +223,7 @@ void make_read_only(Evaluator *evaluator, Storage *storage);
 
 /* strides.c */
 const Size *eager_strides(Evaluator *evaluator, Object tensor);
+Size eager_offset(Evaluator *evaluator, Object tensor);
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step);
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor);
 bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);

@@ -247,7 +247,9 @@ static Object call_member(Evaluator *evaluator, const char *name, const Argument
     }
     if (object.kind == OBJECT_INSTANCE)
         fail(ERROR_INVALID, "'%s' has no attribute '%s'", object.sequence->class_name, name);
-    return call_operator(evaluator, symbol_in("aten", name), arguments);
+    bool has_own = object.kind == OBJECT_TENSOR && !evaluator->activation->function->is_library &&
+                   find_overloads(evaluator, symbol_in("method", name));
+    return call_operator(evaluator, symbol_in(has_own ? "method" : "aten", name), arguments);
 }
 
 /* An operator, unless an operand's class has a special method for it, such as __add__. */

@@ -219,8 +219,13 @@ NATIVE(to_int) {
     Object number = arguments[0];
     if (is_integral(number))
         return object_size(number.size);
-    if (number.value)
-        return element_of(evaluator, build_cast(&evaluator->builder, number.value, DTYPE_I64), 0);
+    if (number.value) {
+        Builder *builder = &evaluator->builder;
+        Value *gap = build_binary(builder, PRIM_sub, number.value, number.value);
+        require(evaluator, element_of(evaluator, build_binary(builder, PRIM_eq, gap, gap), 0).size,
+                object_string("NaN or infinity cannot be converted to an int"));
+        return element_of(evaluator, build_cast(builder, number.value, DTYPE_I64), 0);
+    }
     if (!isfinite(number.real))
         fail(ERROR_INVALID, "%s cannot be converted to an int",
              isnan(number.real) ? "NaN" : "infinity");

@@ -19,6 +19,19 @@ const Size *eager_strides(Evaluator *evaluator, Object tensor) {
     return strides ? strides : contiguous_strides(evaluator->heap, type_shape(tensor_type(tensor)));
 }
 
+Size eager_offset(Evaluator *evaluator, Object tensor) {
+    Arena *heap = evaluator->heap;
+    Size offset = size_constant(0);
+    for (const Step *step = tensor.tensor->step; step; step = step->parent) {
+        Handle base = {.storage = tensor.tensor->storage, .step = step->parent};
+        const Size *strides =
+            eager_strides(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = &base});
+        for (int i = 0; step->kind == STEP_SLICE && i < step->type->rank; i++)
+            offset = size_add(heap, offset, size_mul(heap, step_sizes(step, 0)[i], strides[i]));
+    }
+    return offset;
+}
+
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor) {
     if (!tensor.tensor->step && !tensor.tensor->storage->strides)
         return true;

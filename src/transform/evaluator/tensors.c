@@ -267,6 +267,10 @@ NATIVE(strides) {
                                                 tensor_type(arguments[0])->rank});
 }
 
+NATIVE(storage_offset) {
+    return object_size(eager_offset(evaluator, arguments[0]));
+}
+
 NATIVE(is_contiguous) {
     return object_bool(eager_is_contiguous(evaluator, arguments[0]));
 }
@@ -320,6 +324,7 @@ const Native tensor_natives[] = {
     {"prim::assign", "TO", assign},
     {"prim::rebind", "TT", rebind},
     {"prim::strides", "T", strides},
+    {"prim::storage_offset", "T", storage_offset},
     {"prim::is_contiguous", "T", is_contiguous},
     {"prim::can_view", "TW", can_view},
     {"prim::stacked", "A", stacked},

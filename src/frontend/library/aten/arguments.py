@@ -97,6 +97,11 @@ def is_half_dtype(dtype: int) -> bool:
 
 
 @helper
+def integer_dtype(bits: int) -> int:
+    return {8: torch.int8, 16: torch.int16, 32: torch.int32, 64: torch.int64}[bits]
+
+
+@helper
 def real_dtype(dtype: int) -> int:
     """The result of a function that is defined on real numbers."""
     return dtype if prim.is_float(dtype) else torch.float32

@@ -130,11 +130,8 @@ def isreal(self: Tensor) -> Tensor:
 
 
 def where(condition: Tensor, self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
-    """Also the method `self.where(condition, other)`, told apart by which tensor is the mask."""
     if prim.dtype(condition) == torch.bool:
         return prim.select(condition, self, other)
-    if isinstance(self, Tensor) and prim.dtype(self) == torch.bool:
-        return prim.select(self, condition, other)
     assert prim.dtype(condition) == torch.uint8, (
         f"the condition of where must be a bool tensor, not {prim.describe(condition)}"
     )

@@ -1,5 +1,5 @@
-# A complex tensor is a pair of real ones. The operators here make and take apart such pairs; the
-# arithmetic on them is in the namespace `complex`.
+# A complex tensor is a pair of real ones, and a complex number a pair of floats. The operators here
+# make and take apart such pairs; the arithmetic on them is in the namespace `complex`.
 
 
 class Complex(NamedTuple):
@@ -11,16 +11,17 @@ class Complex(NamedTuple):
 def as_complex(x) -> Complex:
     if isinstance(x, Complex):
         return x
-    part = x if isinstance(x, Tensor) else prim.tensor(x, torch.float64)
-    return Complex(working_real(part), zeros_like(working_real(part)))
+    if isinstance(x, Tensor):
+        return Complex(working_real(x), zeros_like(working_real(x)))
+    return Complex(float(x), 0.0)
 
 
 @helper
 def paired(first, second):
     """The results of a linear operator on each part, as its result on the whole."""
-    if isinstance(first, Tensor):
-        return Complex(first, second)
-    return [Complex(a, b) for a, b in zip(first, second)]
+    if isinstance(first, (list, tuple)):
+        return [Complex(a, b) for a, b in zip(first, second)]
+    return Complex(first, second)
 
 
 @helper
@@ -34,8 +35,10 @@ def part_dtype(dtype: int) -> int:
 
 
 @helper
-def complex_of(first: Tensor, second: Tensor) -> Complex:
+def complex_of(first: Tensor | Scalar, second: Tensor | Scalar) -> Complex:
     """Each part gets storage of its own, so that either can be written."""
+    if isinstance(first, Scalar) and isinstance(second, Scalar):
+        return Complex(float(first), float(second))
     a, b = promoted_reals(first, second)
     return Complex(prim.copy(a), prim.copy(b))
 
@@ -44,6 +47,31 @@ def complex(real: Tensor, imag: Tensor) -> Complex:
     require_float(real, "complex")
     require_same_dtype(real, imag, "complex")
     return complex_of(real, imag)
+
+
+def complex(real: Scalar, imag: Scalar) -> Complex:
+    return complex_of(real, imag)
+
+
+@helper
+def holds_complex(data) -> bool:
+    if isinstance(data, (list, tuple)) and not isinstance(data, Complex):
+        return any([holds_complex(entry) for entry in data])
+    return isinstance(data, Complex)
+
+
+@helper
+def part_of_data(data, part: int):
+    if isinstance(data, (list, tuple)) and not isinstance(data, Complex):
+        return [part_of_data(entry, part) for entry in data]
+    return tuple(as_complex(data))[part]
+
+
+@helper
+def complex_from_data(data, dtype: int | None) -> Complex:
+    parts = [part_of_data(data, part) for part in [0, 1]]
+    kind = dtype_of_data(parts[0]) if dtype is None else part_dtype(dtype)
+    return Complex(tensor_from_data(parts[0], kind), tensor_from_data(parts[1], kind))
 
 
 def polar(abs: Tensor, angle: Tensor) -> Complex:

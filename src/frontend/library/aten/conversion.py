@@ -121,6 +121,11 @@ def type(self: Tensor, dtype: int, non_blocking: bool = False) -> Tensor:
     return converted(self, dtype, False)
 
 
+def type(self: str) -> str:
+    """Of a device."""
+    return self
+
+
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     return converted(self, other.dtype, False)
 
@@ -130,11 +135,15 @@ def cpu(self: Tensor) -> Tensor:
 
 
 def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
-    return prim.copy(self)
+    if memory_format is None or memory_format == torch.preserve_format:
+        return prim.copy(self)
+    if memory_format == torch.contiguous_format:
+        return alias(prim.copy(self))
+    return movedim(prim.copy(movedim(self, 1, -1)), -1, 1)
 
 
 def contiguous(self: Tensor, *, memory_format: int = 0) -> Tensor:
-    return self if prim.is_contiguous(self) else prim.copy(self)
+    return self if is_contiguous(self, memory_format) else clone(self, memory_format=memory_format)
 
 
 def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
@@ -206,6 +215,14 @@ def sym_stride(self: Tensor, dim: int | None = None):
     return stride(self, dim)
 
 
+def storage_offset(self: Tensor) -> int:
+    return prim.storage_offset(self)
+
+
+def sym_storage_offset(self: Tensor) -> int:
+    return prim.storage_offset(self)
+
+
 def sym_numel(self: Tensor) -> int:
     return numel(self)
 
@@ -244,6 +261,10 @@ def is_cuda(self: Tensor) -> bool:
     return False
 
 
+def is_sparse(self: Tensor) -> bool:
+    return False
+
+
 def is_cpu(self: Tensor) -> bool:
     return True
 
@@ -272,6 +293,10 @@ def promote_types(type1: int, type2: int) -> int:
     return prim.promote_types(type1, type2)
 
 
+def can_cast(from_: int, to: int) -> bool:
+    return prim.is_float(to) or not (prim.is_float(from_) or (to == torch.bool and from_ != to))
+
+
 def get_default_dtype() -> int:
     return torch.float32
 
@@ -294,6 +319,8 @@ def Bool(self: Tensor) -> bool:
 
 
 def Int(self: Tensor) -> int:
+    if prim.is_float(self.dtype):
+        return int(item(self))
     return item(prim.cast(self, torch.int64))
 
 
@@ -324,6 +351,7 @@ class FloatLimits(NamedTuple):
     min: float
     tiny: float
     smallest_normal: float
+    resolution: float
 
 
 class IntegerLimits(NamedTuple):
@@ -338,7 +366,7 @@ def float_limits(bits: int, fraction_bits: int) -> FloatLimits:
     bias = 2 ** (bits - fraction_bits - 2) - 1
     largest = (2 - eps) * 2.0**bias
     tiny = 2.0 ** (1 - bias)
-    return FloatLimits(bits, eps, largest, -largest, tiny, tiny)
+    return FloatLimits(bits, eps, largest, -largest, tiny, tiny, 10.0 ** -(fraction_bits * 3 // 10))
 
 
 def finfo(type: int = 6) -> FloatLimits:
@@ -365,8 +393,8 @@ def is_nonzero(self: Tensor) -> bool:
     return Bool(self)
 
 
-def itemsize(self: Tensor) -> int:
-    return element_size(self)
+def itemsize(self: Tensor | int) -> int:
+    return prim.element_size(self.dtype if isinstance(self, Tensor) else self)
 
 
 def nbytes(self: Tensor) -> int:

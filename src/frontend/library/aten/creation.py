@@ -23,11 +23,13 @@ def dtype_of_data(data) -> int:
         return dtype
     if isinstance(data, bool):
         return torch.bool
-    return torch.int64 if isinstance(data, int) else torch.float32
+    return torch.float32 if isinstance(data, float) else torch.int64
 
 
 @helper
 def holds_tensor(data) -> bool:
+    if isinstance(data, Complex):
+        return True
     if isinstance(data, (list, tuple)):
         for entry in data:
             if holds_tensor(entry):
@@ -37,6 +39,7 @@ def holds_tensor(data) -> bool:
 
 @helper
 def tensor_from_data(data, dtype: int) -> Tensor:
+    assert not isinstance(data, Complex), "a real tensor cannot hold a complex number"
     if isinstance(data, Tensor):
         return prim.cast(prim.detach(data), dtype)
     if holds_tensor(data):
@@ -47,6 +50,8 @@ def tensor_from_data(data, dtype: int) -> Tensor:
 def tensor(
     data, *, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
 ) -> Tensor:
+    if is_complex_dtype(dtype) if dtype is not None else holds_complex(data):
+        return complex_from_data(data, dtype)
     chosen = dtype_of_data(data) if dtype is None else dtype
     return created(tensor_from_data(data, chosen), device, requires_grad)
 
@@ -55,6 +60,10 @@ def as_tensor(data, dtype: int | None = None, device: str | None = None) -> Tens
     if isinstance(data, Tensor):
         return to(data, device, dtype)
     return tensor(data, dtype=dtype, device=device)
+
+
+def asarray(obj, *, dtype: int | None = None, device: str | None = None, copy: bool | None = None):
+    return converted(as_tensor(obj, dtype, device), None, bool(copy))
 
 
 def new_tensor(
@@ -366,3 +375,11 @@ def IntTensor(*arguments) -> Tensor:
 
 def BoolTensor(*arguments) -> Tensor:
     return constructed(arguments, torch.bool)
+
+
+def ByteTensor(*arguments) -> Tensor:
+    return constructed(arguments, torch.uint8)
+
+
+def new(self: Tensor, *arguments) -> Tensor:
+    return constructed(arguments, self.dtype)

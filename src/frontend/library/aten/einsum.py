@@ -141,3 +141,17 @@ def einsum(equation: str, tensors: List[Tensor], *, path: List[int] | None = Non
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     return einsum(equation, list(operands))
+
+
+@helper
+def sublist_term(labels) -> str:
+    return "".join([LETTERS[label] if isinstance(label, int) else "..." for label in labels])
+
+
+def einsum(first: Tensor, *rest) -> Tensor:
+    """Each operand is followed by a list of numbers for its axes, and the last by the output's."""
+    given = (first, *rest)
+    equation = ",".join([sublist_term(labels) for labels in given[1::2]])
+    if len(given) % 2 == 1:
+        equation += "->" + sublist_term(given[-1])
+    return einsum(equation, list(given[:-1:2]))

@@ -332,7 +332,7 @@ def frexp(self: Tensor) -> MantissaAndExponent:
 
 def nextafter(self: Tensor, other: Tensor) -> Tensor:
     x, goal = promoted_reals(prim.detach(self), prim.detach(other))
-    kind = [torch.int16, torch.int32, torch.int64][x.element_size() // 4]
+    kind = integer_dtype(8 * x.element_size())
     start = where(x == 0, copysign(x, goal), x)
     step = prim.cast(where(((goal > x) == (x > 0)) | (x == 0), 1, -1), kind)
     moved = prim.bitcast(prim.bitcast(start, kind) + step, x.dtype)

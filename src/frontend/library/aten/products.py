@@ -180,6 +180,10 @@ def linalg_multi_dot(tensors: List[Tensor]) -> Tensor:
     return result
 
 
+def chain_matmul(*matrices) -> Tensor:
+    return linalg_multi_dot(listed_tensors(matrices[0]) if len(matrices) == 1 else list(matrices))
+
+
 def tensordot(self: Tensor, other: Tensor, dims_self: List[int], dims_other: List[int]) -> Tensor:
     assert len(dims_self) == len(dims_other), "tensordot needs as many dimensions on each side"
     left = list(range(self.dim()))

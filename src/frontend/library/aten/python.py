@@ -158,6 +158,16 @@ def divmod(x: Scalar, y: Scalar):
     return x // y, x % y
 
 
+def pow(base: int, exp: int, mod: int) -> int:
+    assert exp >= 0 and 0 < abs(mod) < 1 << 31, "pow takes a modulus below 2 ** 31, and no inverse"
+    result, factor, rest = 1 % mod, base % mod, exp
+    while rest > 0:
+        result = result * (1 + (factor - 1) * (rest & 1)) % mod
+        factor = factor * factor % mod
+        rest >>= 1
+    return result
+
+
 def is_integer(self: Scalar) -> bool:
     return self % 1 == 0
 

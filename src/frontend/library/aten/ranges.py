@@ -25,15 +25,14 @@ def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> 
 
 
 @helper
-def evenly_spaced(
-    start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtype: int | None
-) -> Tensor:
-    """In f64, with each half counted from its own end, so that both ends are exact."""
+def evenly_spaced(start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtype: int) -> Tensor:
+    """In f64, with each half counted from its own end, so that both ends are exact. The ends and
+    the step are rounded to `dtype` first, so that the points fall where PyTorch's do."""
     assert steps >= 0, f"the number of steps cannot be negative, but is {steps}"
     assert as_tensor(start).dim() + as_tensor(end).dim() == 0, "the ends must be single numbers"
-    kind = torch.float64 if dtype is None or prim.is_float(dtype) else dtype
-    first, last = [prim.detach(tensor_of(bound, kind)).double() for bound in [start, end]]
-    step = (last - first) / max(steps - 1, 1)
+    first, last = [prim.detach(tensor_of(bound, dtype)).double() for bound in [start, end]]
+    span = (last - first).float() if dtype == torch.float32 else last - first
+    step = (span / max(steps - 1, 1)).double()
     position = prim.iota([steps], 0)
     from_first = first + step * position
     return where(position < max(steps // 2, 1), from_first, last - step * (steps - 1 - position))
@@ -90,7 +89,7 @@ def linspace(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    values = evenly_spaced(start, end, steps, dtype)
+    values = evenly_spaced(start, end, steps, dtype_or(dtype, torch.float32))
     return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 
@@ -106,7 +105,8 @@ def logspace(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    values = prim.pow(base, evenly_spaced(start, end, steps, dtype))
+    kind = torch.float64 if dtype is None or prim.is_float(dtype) else dtype
+    values = prim.pow(base, evenly_spaced(start, end, steps, kind))
     return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 

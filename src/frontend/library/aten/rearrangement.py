@@ -349,3 +349,18 @@ def combinations(self: Tensor, r: int = 2, with_replacement: bool = False) -> Te
         step = prim.iota(extent, axis) - prim.iota(extent, axis - 1)
         is_rising = is_rising & (step >= int(not with_replacement))
     return prim.gather(self, [nonzero(is_rising)])
+
+
+def pad_sequence(
+    sequences: List[Tensor],
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    padding_side: str = "right",
+) -> Tensor:
+    assert padding_side in ["left", "right"], f"unknown padding side '{padding_side}'"
+    longest = max([len(x) for x in sequences])
+    padded = []
+    for x in sequences:
+        amounts = [0, longest - len(x)] if padding_side == "right" else [longest - len(x), 0]
+        padded.append(constant_pad_nd(x, [0, 0] * (x.dim() - 1) + amounts, padding_value))
+    return stack(padded, 0 if batch_first else 1)

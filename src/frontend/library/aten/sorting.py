@@ -68,8 +68,15 @@ def shared_among_equals(x: Tensor, value: Tensor) -> Tensor:
     return prim.copy(value)
 
 
+@helper
+def whole_median(x: Tensor, median_along) -> Tensor:
+    if prim.is_float(x.dtype) and prim.assume(numel(x) == 0, False):
+        return x.sum() + math.nan
+    return shared_among_equals(x, median_along(flatten(prim.detach(x)), 0).values)
+
+
 def median(self: Tensor) -> Tensor:
-    return shared_among_equals(self, median(flatten(prim.detach(self)), 0).values)
+    return whole_median(self, median)
 
 
 def median(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:
@@ -79,7 +86,7 @@ def median(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:
 
 
 def nanmedian(self: Tensor) -> Tensor:
-    return shared_among_equals(self, nanmedian(flatten(prim.detach(self)), 0).values)
+    return whole_median(self, nanmedian)
 
 
 def nanmedian(self: Tensor, dim: int, keepdim: bool = False) -> ValuesAndIndices:

@@ -1,5 +1,5 @@
-# Special functions. They work in f64 and round once, from a series on one side of a threshold and an
-# asymptotic form on the other. Each carries its derivative, so no gradient passes through a series.
+# Special functions. They work in f64 and round once, from a series below a threshold and an
+# asymptotic form above it. Each carries its derivative, so no gradient passes through a series.
 
 ROOT_OF_PI = 1.772453850905516
 # B(2), B(4), and so on.
@@ -57,8 +57,9 @@ def digamma(self: Tensor) -> Tensor:
     far = positive + GAMMA_SHIFT
     terms = [b / (2 * k + 2) for k, b in enumerate(BERNOULLI_NUMBERS)]
     value = log(far) - 0.5 / far - polynomial(1 / (far * far), terms) / (far * far)
-    for step in range(GAMMA_SHIFT):
+    for step in range(1, GAMMA_SHIFT):
         value = value - 1 / (positive + step)
+    value = value - 1 / positive
     offset = x - torch.round(x)
     mirrored = where(offset == 0, math.nan, value - math.pi / tan(math.pi * offset))
     return real_result(where(x < 0, mirrored, value), self)

@@ -9,14 +9,14 @@ def is_mask(x) -> bool:
 
 @helper
 def subscript_entry(entry):
-    """Lists become tensors, and integer tensors of rank 0 become integers."""
-    if isinstance(entry, (list, tuple)):
-        return tensor(entry, dtype=torch.int64 if len(entry) == 0 else None)
+    """Lists and ranges become tensors, and integer tensors of rank 0 become integers."""
     if isinstance(entry, bool):
         return prim.tensor(entry, torch.bool)
     if isinstance(entry, Tensor) and entry.dim() == 0 and not is_mask(entry):
         return int(as_indices(entry))
-    return entry
+    if entry is None or isinstance(entry, (Tensor, Scalar, slice, ellipsis, str)):
+        return entry
+    return tensor(entry, dtype=torch.int64 if len(entry) == 0 else None)
 
 
 @helper

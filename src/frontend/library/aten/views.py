@@ -46,10 +46,25 @@ def view(self: Tensor, *size: int) -> Tensor:
 
 
 def view(self: Tensor, *, dtype: int) -> Tensor:
-    assert prim.element_size(dtype) == self.element_size(), (
-        f"cannot view {prim.describe(self)} as {prim.dtype_name(dtype)}, which has another width"
+    """A copy, unless the dtype stays. Narrow elements are pieces of a wide one, lowest first."""
+    if dtype == self.dtype:
+        return alias(self)
+    if dtype == torch.bool:
+        return view(self, dtype=torch.uint8) != 0
+    x = self.byte() if self.dtype == torch.bool else self
+    before, after = 8 * x.element_size(), 8 * prim.element_size(dtype)
+    if before == after:
+        return prim.bitcast(x, dtype)
+    assert x.dim() > 0 and x.size(-1) * before % after == 0, (
+        f"cannot view {prim.describe(self)} as {prim.dtype_name(dtype)}"
     )
-    return prim.bitcast(self, dtype)
+    bits = prim.bitcast(x, integer_dtype(before)).long()
+    if before > after:
+        words = flatten(bits.unsqueeze(-1) >> arange(0, before, after), -2)
+    else:
+        pieces = unflatten(bits, -1, [x.size(-1) * before // after, after // before])
+        words = ((pieces & ((1 << before) - 1)) << arange(0, after, before)).sum(-1)
+    return prim.bitcast(prim.cast(words, integer_dtype(after)), dtype)
 
 
 def view_as(self: Tensor, other: Tensor) -> Tensor:
@@ -355,7 +370,7 @@ def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -
 def as_strided(
     self: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
 ) -> Tensor:
-    """The storage is that of `self`, which must be dense; offsets count from its first element."""
+    """It sees only the elements of `self`, which must be dense."""
     assert len(size) == len(stride), "as_strided needs one stride for each size"
     strides = prim.known(prim.strides(self))
     order = []
@@ -365,7 +380,8 @@ def as_strided(
     assert prim.is_contiguous(dense), "as_strided needs a tensor without gaps or repeats"
     if prim.assume(count_of(checked_shape(size)) == 0, False):
         return filled(size, 0, self.dtype)
-    start = 0 if storage_offset is None else storage_offset
+    start = 0 if storage_offset is None else storage_offset - prim.storage_offset(self)
+    assert start >= 0, "as_strided cannot reach the elements before a view"
     span = 1
     for extent, step in zip(size, checked_shape(stride)):
         span += (extent - 1) * step
@@ -499,6 +515,5 @@ def as_strided_scatter(
     return put(self, places, prim.conform(src, size))
 
 
-def sym_storage_offset(self: Tensor) -> int:
-    """As in as_strided, a tensor's storage starts at its first element."""
-    return 0
+def set_(self: Tensor, source: Tensor) -> Tensor:
+    return prim.rebind(self, source)

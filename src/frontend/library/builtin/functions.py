@@ -170,3 +170,9 @@ def repr(value) -> str:
 
 def format(value, format_spec: str = "") -> str:
     return ("{:" + format_spec + "}").format(value)
+
+
+def complex(real=0.0, imag=0.0):
+    if isinstance(real, Complex):
+        return real
+    return complex_of(float(real), float(imag))

@@ -35,44 +35,6 @@ def mul(self, other) -> Complex:
     return bilinear_product(torch.mul, self, other)
 
 
-def matmul(self: Complex, other: Complex) -> Complex:
-    return bilinear_product(torch.matmul, self, other)
-
-
-def mm(self: Complex, mat2: Complex) -> Complex:
-    return bilinear_product(torch.mm, self, mat2)
-
-
-def bmm(self: Complex, mat2: Complex) -> Complex:
-    return bilinear_product(torch.bmm, self, mat2)
-
-
-def mv(self: Complex, vec: Complex) -> Complex:
-    return bilinear_product(torch.mv, self, vec)
-
-
-def dot(self: Complex, tensor: Complex) -> Complex:
-    return bilinear_product(torch.dot, self, tensor)
-
-
-def vdot(self: Complex, other: Complex) -> Complex:
-    return dot(conj(self), other)
-
-
-def outer(self, vec2) -> Complex:
-    return bilinear_product(torch.outer, self, vec2)
-
-
-def kron(self, other) -> Complex:
-    return bilinear_product(torch.kron, self, other)
-
-
-def einsum(equation: str, *operands) -> Complex:
-    pair = operands[0] if len(operands) == 1 else operands
-    assert len(pair) == 2, "a complex einsum takes two operands"
-    return bilinear_product(lambda a, b: torch.einsum(equation, a, b), pair[0], pair[1])
-
-
 def reciprocal(self: Complex) -> Complex:
     length = abs(self)
     return Complex(self.real / length / length, -self.imag / length / length)
@@ -88,12 +50,6 @@ def square(self: Complex) -> Complex:
     return mul(self, self)
 
 
-def pow(self: Complex, exponent: Scalar) -> Complex:
-    if prim.provably(exponent == 2):
-        return square(self)
-    return polar(abs(self) ** exponent, angle(self) * exponent)
-
-
 @helper
 def modulus_gradient(grad, result, a, b):
     share = torch.where(result == 0, 0.0, grad / torch.where(result == 0, 1.0, result))
@@ -106,16 +62,27 @@ def modulus(a: Tensor, b: Tensor) -> Tensor:
     return hypot(a, b)
 
 
-def abs(self: Complex) -> Tensor:
+def abs(self: Complex) -> Tensor | float:
+    if isinstance(self.real, Scalar):
+        return math.hypot(self.real, self.imag)
     return modulus(self.real, self.imag)
 
 
-def angle(self: Complex) -> Tensor:
+def sgn(self: Complex) -> Complex:
+    length = abs(self)
+    return div(self, torch.where(length == 0, 1.0, length))
+
+
+def angle(self: Complex) -> Tensor | float:
     return atan2(self.imag, self.real)
 
 
 def conj(self: Complex) -> Complex:
-    return Complex(prim.copy(self.real), -self.imag)
+    return complex_of(self.real, -self.imag)
+
+
+def conjugate(self: Complex) -> Complex:
+    return conj(self)
 
 
 def conj_physical(self: Complex) -> Complex:
@@ -124,18 +91,6 @@ def conj_physical(self: Complex) -> Complex:
 
 def mH(self: Complex) -> Complex:
     return Complex(self.real.mT, -self.imag.mT)
-
-
-def exp(self: Complex) -> Complex:
-    return polar(torch.exp(self.real), self.imag)
-
-
-def log(self: Complex) -> Complex:
-    return Complex(torch.log(abs(self)), angle(self))
-
-
-def sqrt(self: Complex) -> Complex:
-    return pow(self, 0.5)
 
 
 def eq(self, other) -> Tensor:
@@ -147,65 +102,38 @@ def ne(self, other) -> Tensor:
     return ~eq(self, other)
 
 
-def where(condition: Tensor, self, other) -> Complex:
-    p, q = parts_of(self)
-    r, s = parts_of(other)
-    second = torch.where(condition, 0.0 if q is None else q, 0.0 if s is None else s)
-    return complex_of(torch.where(condition, p, r), second)
+def H(self: Complex) -> Complex:
+    return mH(self)
 
 
-def __getitem__(self: Complex, subscript) -> Complex:
-    return Complex(self.real[subscript], self.imag[subscript])
+def adjoint(self: Complex) -> Complex:
+    return mH(self)
 
 
-def _set_item(self: Complex, subscript, value) -> Complex:
-    first, second = parts_of(value)
-    self.real[subscript] = first
-    self.imag[subscript] = 0 if second is None else second
-    return self
+def isnan(self: Complex) -> Tensor:
+    return self.real.isnan() | self.imag.isnan()
 
 
-def copy_(self: Complex, src) -> Complex:
-    return _set_item(self, ..., src)
+def isfinite(self: Complex) -> Tensor:
+    return self.real.isfinite() & self.imag.isfinite()
 
 
-def to(self: Complex, dtype: int) -> Tensor | Complex:
-    if not is_complex_dtype(dtype):
-        return self.real.to(dtype)
-    return Complex(self.real.to(part_dtype(dtype)), self.imag.to(part_dtype(dtype)))
+def allclose(self: Complex, other: Complex, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
+    return bool(torch.all(abs(sub(self, other)) <= atol + rtol * abs(other)))
 
 
-def dtype(self: Complex) -> int:
-    return torch.complex64 if self.real.dtype == torch.float32 else torch.complex128
+def prod(self: Complex, dim: int | None = None, keepdim: bool = False) -> Complex:
+    axes = reduced_axes(self.real, dim)
+    return polar(abs(self).prod(axes, keepdim), angle(self).sum(axes, keepdim))
 
 
-def shape(self: Complex) -> List[int]:
-    return self.real.shape
+def cumprod(self: Complex, dim: int) -> Complex:
+    return polar(abs(self).cumprod(dim), angle(self).cumsum(dim))
 
 
-def size(self: Complex, dim: int | None = None):
-    return self.real.size(dim)
+def var(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):
+    return sum([part.var(dim, correction=correction, keepdim=keepdim) for part in tuple(self)])
 
 
-def sym_size(self: Complex, dim: int | None = None):
-    return self.real.size(dim)
-
-
-def dim(self: Complex) -> int:
-    return self.real.dim()
-
-
-def ndim(self: Complex) -> int:
-    return self.real.dim()
-
-
-def numel(self: Complex) -> int:
-    return self.real.numel()
-
-
-def len(self: Complex) -> int:
-    return self.real.size(0)
-
-
-def device(self: Complex) -> str:
-    return "cpu"
+def std(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):
+    return root_flat_at_zero(var(self, dim, correction=correction, keepdim=keepdim))

@@ -1,0 +1,37 @@
+# The methods of a tensor that are not the function of that name with the tensor first.
+
+
+def where(self: Tensor, condition: Tensor, other: Tensor | Scalar) -> Tensor:
+    return torch.where(condition, self, other)
+
+
+def __neg__(self: Tensor) -> Tensor:
+    return -self
+
+
+def __invert__(self: Tensor) -> Tensor:
+    return ~self
+
+
+def __add__(self: Tensor, other) -> Tensor:
+    return self + other
+
+
+def __sub__(self: Tensor, other) -> Tensor:
+    return self - other
+
+
+def __mul__(self: Tensor, other) -> Tensor:
+    return self * other
+
+
+def __truediv__(self: Tensor, other) -> Tensor:
+    return self / other
+
+
+def __pow__(self: Tensor, other) -> Tensor:
+    return self**other
+
+
+def __matmul__(self: Tensor, other) -> Tensor:
+    return self @ other
