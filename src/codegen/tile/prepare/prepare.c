@@ -45,6 +45,8 @@ void prepare_anchors(Graph *graph, const CompileOptions *options) {
                          .strict = options->strict,
                          .constancy = {.arena = arena_create_guarded(&guard)}};
     Block *body = graph->body;
+    if (apply(&rewriter, body, SYMBOL_NONE, multiply_dequantized))
+        tidy(&rewriter);
     if (apply(&rewriter, body, PRIM_conv, lower_convolution)) {
         apply(&rewriter, body, SYMBOL_NONE, propagate_layout);
         tidy(&rewriter);

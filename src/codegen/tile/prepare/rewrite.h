@@ -23,6 +23,7 @@ typedef struct {
 /* A step gives a value to replace the node's, or NULL. What it builds in vain is dead code. */
 typedef Value *Step(Rewriter *rewriter, Node *node);
 
+Step multiply_dequantized;
 Step lower_convolution;
 Step propagate_layout;
 Step join_expansion;

@@ -1,0 +1,96 @@
+/* Float products of two operands that were both just widened from bytes, as in a QDQ model. Scales
+ * that do not change along the depth move outside the sum, which is then one of integers. */
+#include "codegen/tile/prepare/quantized.h"
+
+enum { FEWEST_CHANNELS = 8, LARGEST_ZERO = UINT8_MAX };
+
+/* The zero point as i32, if it is known to be whole and small; or else NULL. */
+static Value *whole_zero(Rewriter *rewriter, Value *zero) {
+    const Node *node = zero->node;
+    if (node && is_view_operator(node->op))
+        return build_same_view(rewriter, node, whole_zero(rewriter, node->inputs[0]));
+    if (node && node->op == PRIM_cast)
+        zero = node->inputs[0];
+    Range range = integer_range(zero);
+    bool is_small = range.min >= -LARGEST_ZERO && range.max <= LARGEST_ZERO;
+    if (match_op(zero, PRIM_constant) && zero->type->dtype == DTYPE_F32) {
+        const Tensor *tensor = node_tensor(zero->node, ATTR_value);
+        is_small = true;
+        for (int64_t i = 0; is_small && i < tensor_count(tensor); i++) {
+            float point = *(const float *)tensor_element(tensor, i);
+            is_small =
+                point >= -LARGEST_ZERO && point <= LARGEST_ZERO && point == (float)(int)point;
+        }
+    }
+    return is_small ? build_cast(&rewriter->builder, zero, DTYPE_I32) : NULL;
+}
+
+typedef struct {
+    Value *integers; /* NULL if the operand has no such form */
+    Value *scales;   /* 1-d: one, or one for each position along the axis */
+    double reach;    /* the largest magnitude of the integers */
+} Factors;
+
+/* The scale may vary along `axis` alone, or not at all if that is -1. */
+static Factors factor(Rewriter *rewriter, Value *operand, int axis) {
+    Builder *builder = &rewriter->builder;
+    Quantized found = match_quantized(rewriter, operand);
+    if (!found.codes || !found.scale)
+        return (Factors){0};
+    Value *scales = found.scale;
+    for (int i = 0; i < operand->type->rank; i++) {
+        if (i == axis || size_is(extent_of(operand, i), 1))
+            continue;
+        if (!size_is(view_of(rewriter->arena, found.scale).strides[i], 0))
+            return (Factors){0};
+        scales = build_narrow(builder, scales, i, size_constant(0), size_constant(1));
+    }
+    Value *integers = build_cast(builder, found.codes, DTYPE_I32);
+    if (found.zero) {
+        Value *zero = whole_zero(rewriter, found.zero);
+        if (!zero)
+            return (Factors){0};
+        integers = build_binary(builder, PRIM_sub, integers, zero);
+    }
+    Range range = integer_range(integers);
+    Size count = type_count(rewriter->arena, scales->type);
+    return (Factors){integers, build_reshape(builder, scales, SHAPE(count)),
+                     (double)(range.max > -range.min ? range.max : -range.min)};
+}
+
+static bool suits_integers(Rewriter *rewriter, const Node *node) {
+    Value *weights = node->inputs[1];
+    if (rewriter->strict || !rewriter->target->has_dot_product ||
+        weights->type->dtype != DTYPE_F32 || !type_constant_sizes(weights->type, NULL) ||
+        size_range(type_count(rewriter->arena, node->outputs[0]->type)).max == 0 ||
+        size_is(type_count(rewriter->arena, weights->type), 0) || !is_constant(rewriter, weights))
+        return false;
+    return node->op == PRIM_matmul ||
+           (node_int(node, ATTR_groups) == 1 && extent_of(weights, 1).constant >= FEWEST_CHANNELS);
+}
+
+Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
+    Builder *builder = &rewriter->builder;
+    bool is_conv = node->op == PRIM_conv;
+    if ((!is_conv && node->op != PRIM_matmul) || !suits_integers(rewriter, node))
+        return NULL;
+    const Type *type = node->outputs[0]->type;
+    const Size *sizes = node->inputs[1]->type->sizes;
+    Factors left = factor(rewriter, node->inputs[0], -1);
+    if (!left.integers)
+        return NULL;
+    Factors right = factor(rewriter, node->inputs[1], is_conv ? 0 : type->rank - 1);
+    Size depth =
+        is_conv ? size_product(rewriter->arena, sizes + 1, type->rank - 1) : sizes[type->rank - 2];
+    if (!right.integers || left.reach * right.reach * (double)depth.constant > INT32_MAX)
+        return NULL;
+    Value *sums = build_primitive(builder, node->op, (Value *[]){left.integers, right.integers}, 2,
+                                  node->attributes, node->attribute_count);
+    Value *scales =
+        build_binary(builder, PRIM_mul, right.scales,
+                     build_broadcast(builder, left.scales, type_shape(right.scales->type)));
+    for (int axis = 2; is_conv && axis < type->rank; axis++)
+        scales = build_regroup(rewriter, scales, 1, 0, SHAPE(size_constant(1)));
+    return build_binary(builder, PRIM_mul, build_cast(builder, sums, DTYPE_F32),
+                        build_broadcast(builder, scales, type_shape(type)));
+}
