@@ -68,6 +68,7 @@ Test(compile, state_checks_data_sizes_and_gradients) {
         {"positives", "--shape 'x=f32[n]'"},
         {"count_up", "--shape 'limit=i64[]'"},
         {"ramp", ""},
+        {"offsets", "--shape 'x=f32[3]'"},
         {"cubes", "--shape 'x=f64[n]' --shape 'w=f64[n]' --grad w,x"},
         {"noise", "--shape 'x=f32[4]'"},
     };

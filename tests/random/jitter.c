@@ -2,6 +2,7 @@
  * move a result. A value with few digits is taken to be exact, so that ties stay ties. */
 #include <math.h>
 
+#include "ir/primitive.h"
 #include "ir/reference/operation.h"
 #include "ir/run.h"
 #include "random/program.h"
@@ -35,11 +36,13 @@ static bool may_round_differently(const Node *node) {
     case PRIM_cos:
     case PRIM_pow:
     case PRIM_atan2:
-    case PRIM_reduce:
-    case PRIM_scan:
     case PRIM_matmul:
     case PRIM_conv:
         return true;
+    case PRIM_reduce:
+    case PRIM_scan:
+        return node_int(node, ATTR_combine) == COMBINE_SUM ||
+               node_int(node, ATTR_combine) == COMBINE_PRODUCT;
     default:
         return false;
     }
@@ -60,24 +63,44 @@ static void jitter_tensor(Tensor *tensor, bool is_convolution) {
     }
 }
 
-static Tensor *jitter_result(const Node *node, Tensor *result) {
-    if (jitter_state && dtype_is_float(result->dtype) && may_round_differently(node))
-        jitter_tensor(result, node->op == PRIM_conv);
-    return result;
-}
-
 /* The linker sends the interpreter's calls here. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(evaluate_operation) __real_evaluate_operation;
 __typeof__(reference_evaluate) __real_reference_evaluate;
 
+static bool is_jittered(const Node *node) {
+    return jitter_state && may_round_differently(node) &&
+           dtype_is_float(node->outputs[0]->type->dtype);
+}
+
+/* The error of a sum is on the scale of its terms, so those move too. */
+static Tensor *evaluate_jittered(const Node *node, Tensor *const *inputs,
+                                 const int64_t *variables) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Tensor *operands[2];
+    for (size_t i = 0; i < node->input_count; i++) {
+        operands[i] = inputs[i];
+        if (primitive_is(node->op, CLASS_ELEMENTWISE))
+            continue;
+        operands[i] = tensor_give(arena, convert_tensor(inputs[i], inputs[i]->dtype));
+        jitter_tensor(operands[i], false);
+    }
+    Tensor *result = __real_reference_evaluate(node, operands, variables);
+    jitter_tensor(result, node->op == PRIM_conv);
+    guard_release(&guard);
+    return result;
+}
+
 Tensor *__wrap_evaluate_operation(const Node *node, Tensor *const *inputs, const int64_t *variables,
                                   Tensor *spare) {
-    return jitter_result(node, __real_evaluate_operation(node, inputs, variables, spare));
+    return is_jittered(node) ? evaluate_jittered(node, inputs, variables)
+                             : __real_evaluate_operation(node, inputs, variables, spare);
 }
 
 Tensor *__wrap_reference_evaluate(const Node *node, Tensor *const *inputs,
                                   const int64_t *variables) {
-    return jitter_result(node, __real_reference_evaluate(node, inputs, variables));
+    return is_jittered(node) ? evaluate_jittered(node, inputs, variables)
+                             : __real_reference_evaluate(node, inputs, variables);
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -28,6 +28,7 @@ typedef struct {
     const Graph *graph;
     bool lacks_hint;
     bool depends_on_data;
+    bool depends_on_int;
 } Survey;
 
 static void survey_variable(void *context, const Atom *atom) {
@@ -35,6 +36,7 @@ static void survey_variable(void *context, const Atom *atom) {
     const Variable *variable = &survey->graph->variables.items[atom->variable];
     survey->lacks_hint |= !variable->has_hint;
     survey->depends_on_data |= !variable->is_parameter;
+    survey->depends_on_int |= variable->is_parameter && size_range(variable->size).min < 0;
 }
 
 static Survey survey_size(const Evaluator *evaluator, Size size) {
@@ -57,6 +59,10 @@ bool size_hint(const Evaluator *evaluator, Size size, int64_t *hint) {
 
 bool size_comes_from_data(const Evaluator *evaluator, Size size) {
     return survey_size(evaluator, size).depends_on_data;
+}
+
+bool size_comes_from_int(const Evaluator *evaluator, Size size) {
+    return survey_size(evaluator, size).depends_on_int;
 }
 
 Decision decide(Evaluator *evaluator, Size condition) {

@@ -179,6 +179,8 @@ Decision prove(Evaluator *evaluator, Size condition);
 Decision decide(Evaluator *evaluator, Size condition);
 bool size_hint(const Evaluator *evaluator, Size size, int64_t *hint);
 bool size_comes_from_data(const Evaluator *evaluator, Size size);
+/* From an int argument, which unlike a tensor's size may be negative. */
+bool size_comes_from_int(const Evaluator *evaluator, Size size);
 int64_t known_size(Evaluator *evaluator, Size size);
 double known_real(Evaluator *evaluator, Object number);
 /* Fails now or at run time unless the condition holds. */

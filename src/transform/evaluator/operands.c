@@ -86,9 +86,10 @@ static Size is_one(Evaluator *evaluator, Size size) {
     return size_eq(evaluator->heap, size, size_constant(1));
 }
 
-/* Sizes of the caller's choosing are taken to be equal, and sizes that come from data may be 1. */
+/* The sizes of the caller's tensors are taken to be equal. Those that data or an int gives may
+ * be 1. */
 static bool may_stretch(Evaluator *evaluator, Size size) {
-    return size_comes_from_data(evaluator, size) &&
+    return (size_comes_from_data(evaluator, size) || size_comes_from_int(evaluator, size)) &&
            prove(evaluator, is_one(evaluator, size)) != DECIDED_FALSE;
 }
 

@@ -178,8 +178,9 @@ NATIVE(assume) {
     bool guess = known_size(evaluator, truth(evaluator, arguments[1]));
     Text text = {.arena = evaluator->heap};
     Size assumed = guess ? condition : size_not(evaluator->heap, condition);
-    text_append(&text, "this was compiled for sizes with ");
-    size_print(&text, assumed);
+    text_append(&text, "this was compiled for sizes where ");
+    size_print(&text, condition);
+    text_append(&text, guess ? " is true" : " is false");
     require(evaluator, assumed, object_string(text_string(&text)));
     return object_bool(guess);
 }

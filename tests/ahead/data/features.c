@@ -4,6 +4,7 @@
 #include "cubes.h"
 #include "host.h"
 #include "noise.h"
+#include "offsets.h"
 #include "positives.h"
 #include "ramp.h"
 
@@ -59,6 +60,13 @@ static void an_int_can_size_the_output(void) {
     EXPECT(values[0] == 10 && values[2] == 11);
 }
 
+static void a_size_from_an_int_may_broadcast(void) {
+    float x[] = {1, 2, 4}, y[3];
+    EXPECT(!offsets_run(x, 1, y, dirty_memory(offsets_workspace_size())));
+    EXPECT(y[0] == 0 && y[1] == -1 && y[2] == -3);
+    EXPECT(offsets_run(x, 2, y, dirty_memory(offsets_workspace_size())) > 0);
+}
+
 static void gradients_follow_the_outputs(void) {
     double total, by_w[2], by_x[2];
     void *workspace = dirty_memory(cubes_workspace_size(2));
@@ -78,6 +86,7 @@ int main(void) {
     a_bounded_output_needs_no_allocator();
     an_unbounded_output_comes_from_the_allocator();
     an_int_can_size_the_output();
+    a_size_from_an_int_may_broadcast();
     gradients_follow_the_outputs();
     the_seed_decides_random_numbers();
     return 0;

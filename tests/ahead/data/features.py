@@ -19,6 +19,10 @@ def ramp(steps: int, scale: float, offset: float = 10.0):
     return torch.arange(steps) * scale + offset
 
 
+def offsets(x, rows: int):
+    return torch.zeros(rows) + x[:rows] - x
+
+
 def cubes(x, w):
     return (x * x * x * w).sum()
 
