@@ -6,5 +6,7 @@ if(IRJIT_PYTHON)
     add_test(NAME ahead/programs COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_cases.py
         $<TARGET_FILE:irc> ${CMAKE_CURRENT_SOURCE_DIR}/cases/programs
         --refused greedy_decode non_max_suppression)
-    set_tests_properties(ahead/programs PROPERTIES LABELS peers)
+    add_test(NAME ahead/targets COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_targets.py
+        $<TARGET_FILE:irc>)
+    set_tests_properties(ahead/programs ahead/targets PROPERTIES LABELS peers)
 endif()

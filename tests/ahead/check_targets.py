@@ -1,0 +1,82 @@
+"""Runs every kind of tile on each target, against ONNX Runtime: check_targets.py IRC
+
+The model is data/tiles.onnxtxt, whose inputs named w* become weights. Its sizes are symbolic.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from generic_host import Array, CompiledModel, execute
+
+SIZES = [{"N": 1, "L": 1}, {"N": 2, "L": 23}]
+AARCH64 = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu")
+X86_64 = ("qemu-x86_64", "-L", "/usr/x86_64-linux-gnu", "-cpu")
+# The architecture, --cpu, and the oldest CPU that has its instructions.
+TARGETS = [
+    ("aarch64", "baseline", (*AARCH64, "cortex-a53")),
+    ("aarch64", "cortex-a76", (*AARCH64, "cortex-a76")),
+    ("x86_64", "baseline", (*X86_64, "qemu64")),
+    ("x86_64", "avx2", (*X86_64, "max")),
+]
+
+
+def random_value(port: onnx.ValueInfoProto, sizes: dict[str, int]) -> Array:
+    generator = np.random.default_rng(list(port.name.encode()))
+    tensor = port.type.tensor_type
+    shape = [size.dim_value or sizes[size.dim_param] for size in tensor.shape.dim]
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    if dtype.kind == "f":
+        return (0.5 * generator.normal(size=shape)).astype(dtype)
+    return generator.integers(0, 256, shape).astype(dtype)
+
+
+def build_model() -> onnx.ModelProto:
+    model = onnx.parser.parse_model((Path(__file__).parent / "data/tiles.onnxtxt").read_text())
+    for port in [port for port in model.graph.input if port.name.startswith("w")]:
+        weight = onnx.numpy_helper.from_array(random_value(port, {}), port.name)
+        model.graph.initializer.append(weight)
+        model.graph.input.remove(port)
+    return model
+
+
+def expected_outputs(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[Array]:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    peer = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    outputs = dict(zip([port.name for port in model.graph.output], peer.run(None, inputs)))
+    # Without VNNI, ONNX Runtime's own sums of bytes saturate.
+    weight = next(tensor for tensor in model.graph.initializer if tensor.name == "w_bytes")
+    outputs["whole"] = (inputs["bytes"].astype(np.int32) - 3) @ onnx.numpy_helper.to_array(weight)
+    return list(outputs.values())
+
+
+def main() -> None:
+    irc = Path(sys.argv[1]).resolve()
+    model = build_model()
+    calls = [
+        {port.name: random_value(port, sizes) for port in model.graph.input} for sizes in SIZES
+    ]
+    expected = [expected_outputs(model, inputs) for inputs in calls]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        onnx.save(model, folder / "tiles.onnx")
+        for architecture, cpu, runner in TARGETS:
+            options = [f"--target={architecture}-linux-gnu", f"--cpu={cpu}"]
+            execute([irc, "compile", "tiles.onnx", "-o", "net.o", *options], folder)
+            compiled = CompiledModel(folder, f"{architecture}-linux-gnu-gcc", runner)
+            assert set(compiled.imports()) <= {"memcpy", "memmove", "memset"}, compiled.imports()
+            for inputs, outputs in zip(calls, expected):
+                for port, got, wanted in zip(model.graph.output, compiled.run(inputs), outputs):
+                    limit = 2e-5 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
+                    where = f"{port.name} on {architecture} {cpu}"
+                    np.testing.assert_allclose(got, wanted, 0, limit, err_msg=where, strict=True)
+            print(f"{architecture} {cpu}: right")
+
+
+if __name__ == "__main__":
+    main()
