@@ -1,28 +1,36 @@
 /* Float products of two operands that were both just widened from bytes, as in a QDQ model. Scales
  * that do not change along the depth move outside the sum, which is then one of integers. */
+#include <math.h>
+
 #include "codegen/tile/prepare/quantized.h"
 
-enum { FEWEST_CHANNELS = 8, LARGEST_ZERO = UINT8_MAX };
+enum { FEWEST_CHANNELS = 3, LARGEST_ZERO = UINT8_MAX };
 
-/* The zero point as i32, if it is known to be whole and small; or else NULL. */
+/* The evaluator folds the cast of a few zero points. This undoes that, or gives NULL. */
+static Value *whole_constant(Rewriter *rewriter, const Tensor *reals) {
+    Tensor *wholes =
+        tensor_give(rewriter->arena, tensor_create(DTYPE_I32, reals->rank, reals->sizes));
+    for (int64_t i = 0; i < tensor_count(reals); i++) {
+        double real = element_as_real(reals->dtype, tensor_element(reals, i));
+        if (!(fabs(real) <= LARGEST_ZERO) || real != floor(real))
+            return NULL;
+        ((int32_t *)wholes->data)[i] = (int32_t)real;
+    }
+    return build_constant(&rewriter->builder, wholes);
+}
+
+/* The zero point as i32, if it is known to be whole; or else NULL. */
 static Value *whole_zero(Rewriter *rewriter, Value *zero) {
     const Node *node = zero->node;
     if (node && is_view_operator(node->op))
         return build_same_view(rewriter, node, whole_zero(rewriter, node->inputs[0]));
-    if (node && node->op == PRIM_cast)
-        zero = node->inputs[0];
-    Range range = integer_range(zero);
+    if (match_op(zero, PRIM_constant))
+        return whole_constant(rewriter, node_tensor(node, ATTR_value));
+    if (!match_op(zero, PRIM_cast))
+        return NULL;
+    Range range = integer_range(node->inputs[0]);
     bool is_small = range.min >= -LARGEST_ZERO && range.max <= LARGEST_ZERO;
-    if (match_op(zero, PRIM_constant) && zero->type->dtype == DTYPE_F32) {
-        const Tensor *tensor = node_tensor(zero->node, ATTR_value);
-        is_small = true;
-        for (int64_t i = 0; is_small && i < tensor_count(tensor); i++) {
-            float point = *(const float *)tensor_element(tensor, i);
-            is_small =
-                point >= -LARGEST_ZERO && point <= LARGEST_ZERO && point == (float)(int)point;
-        }
-    }
-    return is_small ? build_cast(&rewriter->builder, zero, DTYPE_I32) : NULL;
+    return is_small ? build_cast(&rewriter->builder, node->inputs[0], DTYPE_I32) : NULL;
 }
 
 typedef struct {
