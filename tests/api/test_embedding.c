@@ -129,7 +129,7 @@ Test(embedding, a_call_into_given_outputs_allocates_nothing) {
 }
 
 /* Sanitizers hold freed memory back, and find leaks themselves. */
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef SANITIZED
 static long mapped_kilobytes(const char *field) {
     FILE *status = fopen("/proc/self/status", "r");
     char line[256];
