@@ -265,13 +265,19 @@ static bool refuse(const Check *check, const char *reason) {
     return true;
 }
 
-/* An object assumes, and checks, that a symbolic size does not broadcast. */
-static bool broadcasts_a_symbol(const Outcome *outcome, const Outcome *expected) {
-    static const char *const signs[] = {"broadcast", "expand"};
+/* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or
+ * the length of a list. */
+static bool breaks_an_assumption(const Outcome *outcome, const Outcome *expected) {
+    static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes"};
     bool has_sign = false;
     for (size_t i = 0; i < COUNT_OF(signs) && outcome->error_kind == IRJIT_ERROR_INVALID; i++)
         has_sign |= outcome->error && strstr(outcome->error, signs[i]);
     return has_sign && !expected->error;
+}
+
+static bool check_imports(const Check *check, const char *way) {
+    const char *name = foreign_import(check->arena, "net.o");
+    return !name || disagree(check, way, 0, arena_format(check->arena, "it imports %s", name));
 }
 
 static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
@@ -283,23 +289,34 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     if (error) {
         Outcome outcome = outcome_of_error(check->arena, error);
         if (outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ||
-            (is_symbolic && broadcasts_a_symbol(&outcome, &check->expected[0])))
+            (is_symbolic && breaks_an_assumption(&outcome, &check->expected[0])))
             return refuse(check, outcome.error);
         return agrees(check, way, 0, &outcome);
     }
-    const char *import = foreign_import(check->arena, "net.o");
-    if (import)
-        return disagree(check, way, 0, arena_format(check->arena, "it imports %s", import));
+    if (!check_imports(check, way))
+        return false;
     CompiledModel *model = load_compiled(check->arena, "net.o", "net.h");
     for (int binding = 0; binding <= is_symbolic; binding++) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
-        if (is_symbolic && broadcasts_a_symbol(&outcome, expected))
+        if (is_symbolic && breaks_an_assumption(&outcome, expected))
             refuse(check, outcome.error);
         else if (!agrees(check, way, binding, &outcome))
             return false;
     }
     return true;
+}
+
+/* This code cannot run here, but it must compile, and import nothing more. */
+static bool check_aarch64(Check *check) {
+    irjit_function *function = create_function(check, SHAPES_SYMBOLIC);
+    irjit_compile_options options = {.size = sizeof options, .path = "net.o", .target = "aarch64"};
+    irjit_error *error = irjit_compile(function, NULL, 0, &options);
+    if (!error)
+        return check_imports(check, "an object for AArch64");
+    Outcome outcome = outcome_of_error(check->arena, error);
+    return outcome.error_kind != IRJIT_ERROR_INTERNAL ||
+           disagree(check, "an object for AArch64", 0, outcome.error);
 }
 
 static bool check_ways(Check *check) {
@@ -314,7 +331,8 @@ static bool check_ways(Check *check) {
     int bindings = random_below(&state, 4) ? 1 : 2;
     bool is_symbolic = random_below(&state, 3);
     const char *cpu = random_cpu(check->arena, &state);
-    return check_jit(check, bindings) && check_object(check, is_symbolic, cpu);
+    return check_jit(check, bindings) && check_object(check, is_symbolic, cpu) &&
+           (random_below(&state, 16) || check_aarch64(check));
 }
 
 bool check_program(const RandomProgram *program, Tally *tally) {

@@ -152,7 +152,9 @@ static int64_t size_of_letter(const Operands *operands, char letter) {
         return operands->sizes[letter == 'B'];
     if (letter == 'T' || letter == 'U' || !a->rank)
         return letter == 'T' ? 3 : 1;
-    int axis = letter == 'L' ? a->rank - 1 : letter == 'D' ? operands->axes[0] : letter - '0';
+    int axis = letter == 'D' ? operands->axes[0] : letter - '0';
+    if (letter == 'L' || letter == 'P')
+        axis = 2 * a->rank - 1 - (letter == 'P');
     return a->sizes[axis % a->rank];
 }
 
@@ -282,6 +284,9 @@ void generate_program(RandomProgram *program, uint64_t seed) {
     size_t length = 1 + below(&generator, generator.most_elements == USUAL_ELEMENTS ? 10 : 4);
     for (int tries = 0; tries < MAX_TRIES && program->statement_count < length; tries++)
         try_statement(&generator, random_pattern(&generator));
+    if (program->differentiates && !below(&generator, 5))
+        try_statement(&generator, "$v = torch.autograd.grad([($a * $a).sum()], [x0], "
+                                  "create_graph=True)[0]");
     if (program->differentiates)
         try_statement(&generator, "$v = torch.autograd.grad([($a * {$a|$b|1}).sum()], [x0])[0]");
     program->output_count = 1 + below(&generator, MAX_OUTPUTS);

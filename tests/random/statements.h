@@ -6,8 +6,9 @@
  *   $i          an index along $d          $n $m   numbers from 1 to 4
  *   $f          a float                    $t      a dtype
  *   $k          True or False              {x|y}   one of the choices
- *   $w[..]      a new input, with one letter a size: a digit is that axis of $a, L its last, D its
- *               axis $d, N and M are $n and $m, T is 3, U is 1, and A and B are two random sizes */
+ *   $w[..]      a new input, with one letter a size: a digit is that axis of $a, L its last, P the
+ * one before, D its axis $d, N and M are $n and $m, T is 3, U is 1, and A and B are two random
+ * sizes */
 #pragma once
 
 #define UNARY_SMOOTH                                                                               \
@@ -46,6 +47,11 @@ static const struct {
     {2,
      "$v = F.pad($a, [$n - 1, $m - 1{|, $m, 0}]{|, value=$f|, mode='reflect'|, mode='replicate'})"},
     {1, "$v = $a + torch.arange($a.size(-1))"},
+    {2, "$v = torch.cat([-$a.chunk(2, $d)[-1], $a.chunk(2, $d)[0]], $d) {|* $b}"},
+    {1, "$v = $a.chunk(2, $d)[0] * $a.chunk(2, $d)[-1].sigmoid()"},
+    {1, "$v = $a.unflatten(-1, [$n, -1]).transpose({1|-3}, -2){|.flatten(-2)}"},
+    {1, "$v = {F.pixel_shuffle($a, 2)|F.pixel_unshuffle($a, 2)|F.unfold($a, 2)|$a.diag_embed()}"},
+    {1, "$v = $a.unsqueeze($d) {-|*} $b.unsqueeze($e)"},
 
     {7, "$v = $a.{sum|sum|mean|amax|amin|any|all|logsumexp}($d, keepdim=$k)"},
     {3, "$v = $a.{sum|mean|amax}([$d, $e], keepdim=$k)"},
@@ -56,6 +62,10 @@ static const struct {
     {1, "$v = $a.clamp(-1, 1).prod($d)"},
     {3, "$v = $a.{softmax|log_softmax}({$d|-1})"},
     {2, "$v = F.layer_norm($a, [$a.size(-1)]{|, $w[L], $w[L]})"},
+    {1, "$v = $a * torch.rsqrt(($a * $a).mean({-1|$d}, keepdim=True) + 0.5)"},
+    {1, "$v = F.{group_norm($a, {1|$n})|batch_norm($a, $w[1], $w[1].abs() + 1, $w[1], $w[1])}"},
+    {1, "$v = F.cross_entropy($a, $b.select(1, 0).long() % $a.size(1), reduction='{none|mean}')"},
+    {1, "$v = $a.{max|min}($d)[0] + $b.{sum|argmax}($d)"},
     {2, "$v = $a.{cumsum($d)|cummax($d)[0]}"},
     {1, "$v = $a.{sort($d)[0]|sort($d, $k)[1]|topk($n, $d)[0]|topk($n, $d)[1]}"},
 
@@ -64,15 +74,28 @@ static const struct {
     {1, "$v = $a[$w[{A|AN}].long() % $a.size(0)]"},
     {1, "$v = $a.scatter_add($d, $b.long() % $a.size($d), $a)"},
     {1, "$v = $a.index_add($d, $w[D].long() % $a.size($d), $a)"},
+    {1, "$v = {F.embedding($a.long() % $n, $w[NA])|F.one_hot($a.long() % $n, $n)}"},
+    {1, "$v = $a.scatter_reduce($d, $b.long() % $a.size($d), $a, '{amax|amin|mean}')"},
     {1, "$v = {$a[$a > 0]|$a[$b > 0]|($a > 0).nonzero()}"},
 
     {6, "$v = $a @ $w[{LA|LA|L|0LA}]"},
     {2, "$v = F.linear($a, $w[AL]{|, $w[A]})"},
     {2, "$v = {$a @ $b.transpose(-1, -2)|$a.transpose(-1, -2) @ $b|$w[A0] @ $a}"},
     {2, "$v = F.scaled_dot_product_attention($a, $b, $c, is_causal=$k)"},
+    {1, "$v = F.scaled_dot_product_attention($a, $b, $c, $w[PP]{| > -1})"},
+    {1, "$v = ($a @ $b.transpose(-1, -2) {* 0.25|/ 3|+ $w[P]}).softmax(-1) @ $c"},
+    {2, "$v = {F.gelu|torch.relu|torch.tanh}($a @ $w[LA] {* 0.5|+ $w[A]}) @ $w[AL] {|+ $a}"},
+    {1, "$v = $a @ $w[LA] {+|*} $a @ $w[LA]"},
+    {1, "$v = $a.float() @ $w[LA].{half()|bfloat16()|to(torch.int8)}.float()"},
     {1, "$v = (($a @ $w[LA]).softmax(-1)) @ $w[AB]"},
     {5, "$v = F.conv2d($a, $w[A1{TT|TT|UU|NM}], {None|$w[A]}, {1|1|2}, {0|1|1|2}, {1|1|2})"},
     {2, "$v = F.conv2d($a, $w[1U{TT|NM}], None, {1|2}, {0|1}, 1, $a.size(1))"},
+    {2,
+     "$v = F.conv2d(F.conv2d($a, $w[A1{TT|UU}], $w[A], 1, 'same').relu(), $w[1A{TT|UU}], None, 1, "
+     "'same') + $a"},
+    {1, "$v = F.conv2d($a.repeat(1, $n, 1, 1), $w[A1TT].repeat($n, 1, 1, 1), None, 1, 1, 1, $n)"},
+    {1, "$v = F.conv3d($a.unsqueeze(0), $w[A0TNM], None, {1|2}, {0|1})"},
+    {1, "$v = F.adaptive_{avg|max}_pool2d($a, {1|$n|[$n, $m]})"},
     {2, "$v = F.conv1d($a, $w[A1N], None, {1|2}, {0|1|2})"},
     {1, "$v = F.conv_transpose2d($a, $w[1ANM], None, {1|2})"},
     {2, "$v = F.{max_pool2d|avg_pool2d}($a, {2|3}, {1|2}, {0|1})"},
@@ -93,6 +116,10 @@ static const struct {
         "    $v.select($d, i).add_($v.select($d, i - 1))"},
     {1, "$v = $a.float() * 1\nt = 0\nwhile t < 5 and $v.abs().sum() > $n:\n"
         "    $v = $v * 0.25\n    t += 1"},
+    {1,
+     "$v = torch.zeros_like($a)\nfor i in range($a.size(0)):\n    $v[i] = $a[i] + $a[:i].sum(0)"},
+    {1, "$v = $a.float()\nfor i in range(k):\n    if i == $n{| and $v.sum() > 0}:\n"
+        "        {break|continue}\n    $v = torch.tanh($v @ $w[LL].float())"},
     {1, "$v = torch.stack([($a[i] * i) for i in range($a.size(0))])"},
     {1, "$v = $a\nu = $b\nfor i in range(k + $n):\n    $v, u = u, ($v + u)"},
 };
