@@ -1,11 +1,13 @@
-"""Times one peer on one workload: peer.py PEER FOLDER EXPORTER SECONDS THREADS..
+"""Times one peer: peer.py PEER EXPORTER SECONDS THREADS..
 
-Prints a line of JSON for each thread count. Each peer gets a process to itself, because idle thread
+For each workload's folder on standard input, it prints one line of JSON: a list with an entry for
+each thread count, or the text of a failure. Each peer gets a process to itself, because idle thread
 pools spin.
 """
 
 import functools
 import json
+import os
 import re
 import statistics
 import sys
@@ -46,12 +48,13 @@ def openvino_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
     return lambda: request.infer(share_outputs=True).to_tuple()
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1)
 def compiled_module(name: str) -> tuple[Callable[..., Any], list[str]]:
     """Without guards and with dynamic threads, one compilation serves every thread count."""
     import torch
     from workloads import build
 
+    torch.compiler.reset()
     module, inputs = build(name)
     options: dict[str, Any] = {
         "freezing": True,
@@ -111,10 +114,18 @@ def measure(
     }
 
 
-def main(peer: str, folder: str, exporter: str, seconds: str, *threads: str) -> None:
-    for count in threads:
-        found = measure(peer, Workload(Path(folder)), exporter, float(seconds), int(count))
-        print(json.dumps(found))
+def main(peer: str, exporter: str, seconds: str, *threads: str) -> None:
+    # Whatever the peer prints goes to standard error.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        workload = Workload(Path(line.rstrip("\n")))
+        found: object
+        try:
+            found = [measure(peer, workload, exporter, float(seconds), int(n)) for n in threads]
+        except Exception as error:
+            found = f"{type(error).__name__}: {error}"[:1000]
+        print(json.dumps(found), file=answers, flush=True)
 
 
 if __name__ == "__main__":

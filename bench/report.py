@@ -9,6 +9,7 @@ from pathlib import Path
 from suite import GROUPS
 
 OURS = "irjit"
+TORCH = "torch.compile"
 
 
 @dataclass
@@ -83,6 +84,8 @@ def resource_table(rows: list[Row], engines: list[str]) -> str:
         [row.name, *row.cells([OURS], "warm_compile_ms"), *row.cells(engines, "compile_ms")]
         for row in models
     ]
+    # One process runs all of torch.compile's workloads, so its peak says nothing of any one.
+    engines = [engine for engine in engines if engine != TORCH]
     memory = [["workload", *engines]]
     memory += [[row.name, *row.cells(engines, "peak_megabytes")] for row in models]
     tables = table("Milliseconds to the first result", starts), table("Peak megabytes", memory)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from peer import PEERS
-from report import OURS, Measurement, Row, markdown, update_page
+from report import OURS, TORCH, Measurement, Row, markdown, update_page
 from suite import EXPORTERS, NAMES, Workload, load_outputs
 
 HERE = Path(__file__).resolve().parent
@@ -71,18 +71,48 @@ def measure_ours(options: argparse.Namespace, workload: Workload) -> list[Measur
     return found
 
 
-def measure_peer(options: argparse.Namespace, peer: str, workload: Workload) -> list[Measurement]:
-    command = [sys.executable, HERE / "peer.py", peer, workload.folder, options.exporters[0]]
+def start_peer(options: argparse.Namespace, peer: str) -> subprocess.Popen[str]:
+    command = [sys.executable, HERE / "peer.py", peer, options.exporters[0], options.seconds]
     environment = {"TORCHINDUCTOR_CACHE_DIR": str(options.models.resolve() / "inductor")}
     # Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code.
     sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
-    if peer == "torch.compile" and sleef.exists():
+    if peer == TORCH and sleef.exists():
         environment["LD_PRELOAD"] = str(sleef)
-    output, _ = execute([*command, options.seconds, *options.threads], **environment)
-    results = [json.loads(line) for line in output.splitlines()[-len(options.threads) :]]
-    for result in results:
-        require_accuracy(workload, result.pop("error"))
-    return [Measurement(**result) for result in results]
+    return subprocess.Popen(
+        list(map(str, [*command, *options.threads])),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | environment,
+        text=True,
+    )
+
+
+class Peers:
+    """Each measurement gets a new process, except that torch.compile, slow to start, keeps one."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.processes: dict[str, subprocess.Popen[str]] = {}
+
+    def stop(self, peer: str) -> None:
+        if process := self.processes.pop(peer, None):
+            process.communicate()
+
+    def measure(self, peer: str, workload: Workload) -> list[Measurement]:
+        process = self.processes.get(peer) or start_peer(self.options, peer)
+        self.processes[peer] = process
+        assert process.stdin and process.stdout
+        print(workload.folder, file=process.stdin, flush=True)
+        line = process.stdout.readline()
+        if peer != TORCH or not line:
+            self.stop(peer)
+        results = json.loads(line) if line else f"exit status {process.returncode}"
+        if isinstance(results, str):
+            raise Failure(results)
+        for result in results:
+            require_accuracy(workload, result.pop("error"))
+        return [Measurement(**result) for result in results]
 
 
 def export_missing(workloads: list[Workload], exporters: list[str]) -> None:
@@ -107,16 +137,17 @@ def check_all(options: argparse.Namespace, workloads: list[Workload]) -> set[str
     return wrong
 
 
-def measure_rows(options: argparse.Namespace, engines: list[str], workload: Workload) -> list[Row]:
+def measure_rows(peers: Peers, engines: list[str], workload: Workload) -> list[Row]:
+    options = peers.options
     rows = [Row(workload.name, threads) for threads in options.threads]
     for engine in engines:
-        if engine == "torch.compile" and workload.is_quantized:
+        if engine == TORCH and workload.is_quantized:
             continue
         try:
             if engine == OURS:
                 found = measure_ours(options, workload)
             else:
-                found = measure_peer(options, engine, workload)
+                found = peers.measure(engine, workload)
         except Failure as failure:
             print(f"{workload.name}, {engine}: FAILED: {failure}", file=sys.stderr)
             continue
@@ -133,13 +164,14 @@ def parse_options() -> argparse.Namespace:
     add("names", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(NAMES)}")
     add("--irc", type=Path, default=ROOT / "build" / "irc")
     add("--models", type=Path, default=ROOT / "build" / "bench", help="where exports are kept")
-    add("--exporters", nargs="+", choices=EXPORTERS, default=EXPORTERS, help="the first is timed")
+    add("--exporters", nargs="+", choices=EXPORTERS, help="the first is timed")
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--threads", nargs="+", type=int, default=[2, 1])
     add("--seconds", type=float, default=1.0, help="how long each engine is timed")
-    add("--check-only", action="store_true", help="time nothing")
+    add("--check-only", action="store_true", help="time nothing, and check both exporters")
     add("--update-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
+    options.exporters = options.exporters or EXPORTERS[: 2 if options.check_only else 1]
     if unknown := [name for name in options.names if name not in NAMES]:
         parser.error(f"no such workload: {', '.join(unknown)}")
     if not options.irc.is_file():
@@ -155,11 +187,13 @@ def main() -> int:
     if options.check_only:
         return 1 if wrong else 0
     engines = [OURS, *options.peers]
+    peers = Peers(options)
     rows = [
         row
         for found in workloads
-        for row in measure_rows(options, options.peers if found.name in wrong else engines, found)
+        for row in measure_rows(peers, options.peers if found.name in wrong else engines, found)
     ]
+    peers.stop(TORCH)
     print(markdown(rows, engines))
     if options.update_docs:
         update_page(ROOT / "docs" / "performance.md", rows, engines)

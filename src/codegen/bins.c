@@ -7,7 +7,7 @@
 #include "codegen/storage.h"
 #include "ir/match.h"
 
-enum { MOST_WASTE = 16, RECENT_BINS = 256 };
+enum { MOST_WASTE = 16, RECENT_BINS = 256, SHARED_OUT_BYTES = 1 << 15 };
 
 typedef struct {
     VECTOR(Size) sizes; /* none of which is known to exceed another */
@@ -26,8 +26,13 @@ static int compare_starts(const void *a, const void *b) {
     return (left->index > right->index) - (left->index < right->index);
 }
 
-/* The free bin that is nearest in size; of equals, the one most likely to be in the cache. */
-static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double estimate) {
+/* The free bin that is nearest in size; of equals, the one most likely to be in the cache.
+ *
+ * Threads take even parts of a tensor. So in a bin that held one of another size, a thread writes
+ * lines that another core's cache owns, which is slow. While `allowance` lasts, such a storage gets
+ * a new bin instead. */
+static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double estimate,
+                       double *allowance) {
     Bin *best = NULL;
     double least = INFINITY;
     for (size_t i = bins->count > RECENT_BINS ? bins->count - RECENT_BINS : 0; i < bins->count;
@@ -41,7 +46,10 @@ static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double 
             least = misfit;
         }
     }
-    if (best)
+    bool is_misfit = best && least > 1.05 && fmax(estimate, best->estimate) >= SHARED_OUT_BYTES;
+    if (is_misfit && estimate <= *allowance)
+        *allowance -= estimate;
+    else if (best)
         return best;
     PUSH(arena, *bins, (Bin){0});
     return &bins->items[bins->count - 1];
@@ -79,7 +87,8 @@ static Size lay_out(MemoryPlan *plan, const Bins *bins, Size offset) {
     return offset;
 }
 
-Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages) {
+Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages,
+                    double allowance) {
     Arena *arena = plan->catalog.arena;
     for (size_t i = 0; i < storages.count; i++)
         storages.items[i]->index = i;
@@ -92,8 +101,8 @@ Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages
         Size bytes;
         size_upper_bound(arena, graph, storage->bytes, &bytes);
         double estimate = fmax(size_estimate(graph, bytes), 64);
-        Bin *bin =
-            choose_bin(arena, size_is_constant(bytes) ? &fixed : &symbolic, storage, estimate);
+        Bin *bin = choose_bin(arena, size_is_constant(bytes) ? &fixed : &symbolic, storage,
+                              estimate, &allowance);
         fit_size(arena, bin, bytes);
         PUSH(arena, bin->storages, storage);
         bin->estimate = fmax(bin->estimate, estimate);

@@ -3,6 +3,8 @@
 #include "codegen/bounds.h"
 #include "ir/match.h"
 
+enum { SPARE_WORKSPACE_BYTES = 12 << 20 };
+
 enum {
     WORTH_SWAPPING = 512,            /* bytes */
     LARGEST_PLANNED_BOUND = 1 << 26, /* beyond which the JIT waits to see the real size */
@@ -451,5 +453,6 @@ void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *opt
             storage->slot = plan->slot_count++;
         }
     }
-    schedule->workspace_bytes = pack_workspace(plan, graph, planned);
+    schedule->workspace_bytes =
+        pack_workspace(plan, graph, planned, options->ahead_of_time ? 0 : SPARE_WORKSPACE_BYTES);
 }

@@ -72,7 +72,8 @@ typedef struct MemoryPlan {
 
 /* Fills in the plan, whose catalog is complete, and the schedule's constants and sizes. */
 void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *options);
-/* Gives workspace storages their offsets, and returns the size of it all. */
-Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages);
+/* Gives workspace storages their offsets, and returns the size of it all. That may be
+ * `allowance` bytes larger than it need be, to keep threads out of each other's caches. */
+Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages, double allowance);
 
 Storage *storage_root(Storage *storage);

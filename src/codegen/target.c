@@ -162,9 +162,10 @@ const Target *target_find(Arena *arena, const char *triple, const char *cpu_name
         .architecture = architecture,
         .triple = architectures[architecture].triple,
         .cpu = cpu.name,
-        .features = cpu.has_dot_product
-                        ? arena_format(arena, "%s,%s", set->features, set->dot_product)
-                        : set->features,
+        /* prefetchw needs no check: the few CPUs with AVX2 that lack it do nothing. */
+        .features = arena_format(arena, "%s%s%s%s", set->features,
+                                 set->level >= 3 ? ",+prfchw" : "", cpu.has_dot_product ? "," : "",
+                                 cpu.has_dot_product ? set->dot_product : ""),
         .level = set->level,
         .vector_bytes = set->vector_bytes,
         .vector_registers = set->vector_registers,

@@ -56,6 +56,7 @@ Test(convolution, direct) {
 
 Test(convolution, grouped) {
     check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 100, 35, 31), LAYER(166, 3, 1, 1, 2, .groups = 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 10, 9, 9), LAYER(38, 1, .groups = 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 4, 5, 6, 7), LAYER(4, 2, 1, 1, .groups = 4), "direct_conv");
 }

@@ -119,3 +119,16 @@ Test(matmul, misaligned_weights) {
         combined(trial, PRIM_add, multiplied(trial, x, weights), multiplied(trial, x, scaled));
     trial_check(trial, activated(trial, sum, 1), "packed_matmul");
 }
+
+Test(matmul, costly_epilogues) {
+    static const int64_t heads[][2] = {{1, 119}, {1, 96}, {4, 32}, {5, 24}};
+    for (size_t i = 0; i < COUNT_OF(heads); i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(-230, 20));
+        x = multiplied(trial, x,
+                       trial_weight(trial, DTYPE_F32, EXTENTS(20, heads[i][0] * heads[i][1])));
+        x = build_reshape(&trial->builder, build_unary(&trial->builder, PRIM_tanh, x),
+                          trial_shape(trial, EXTENTS(-230, heads[i][0], heads[i][1])));
+        trial_check(trial, build_permute(&trial->builder, x, (int[]){1, 0, 2}), "packed_matmul");
+    }
+}

@@ -3,8 +3,8 @@
  * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
  * the first product, the block and the second product, so that the scores never leave the cache. */
 #include "codegen/tile/kernels.h"
+#include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
-#include "codegen/tile/walk.h"
 
 enum { BLOCK_TILES = 4 };
 
@@ -129,7 +129,7 @@ static void compute_scores(const Attention *attention) {
     const Operand *left = &attention->operands[0];
     const Size *strides = left->strides + plan->batch.count;
     Micro micro = micro_of(plan, stage);
-    micro.is_left_dense = size_is(strides[1], 1);
+    micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
     MicroCall call = {.left_row = kernel_size(kernel, strides[0]),
                       .left_step = kernel_size(kernel, strides[1]),
@@ -139,8 +139,9 @@ static void compute_scores(const Attention *attention) {
                           walk->rows.begin, call.left_row);
     call.sums = code_step(code, left->dtype, scratch_at(kernel, plan->scores_offset), panel,
                           code_int(code, stage->shape.width));
-    multiply_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
-                   walk->rows.begin, false, &call);
+    loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin), walk->rows.begin,
+               false, &call);
+    micro_call(code, &micro, call);
     loop_end(code);
     loop_end(code);
 }
@@ -182,8 +183,9 @@ static void compute_result(const Attention *attention) {
                       .sums = scratch_at(kernel, plan->sums_offset),
                       .sums_row = code_int(code, stage->shape.width)};
     LLVMValueRef first_row =
-        multiply_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
-                       walk->rows.begin, true, &call);
+        loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
+                   walk->rows.begin, true, &call);
+    micro_call(code, &micro, call);
     finish_tile(&attention->outlet, call.sums, first_row, call.rows, panel);
     loop_end(code);
     loop_end(code);

@@ -5,13 +5,14 @@
  * Lines enter the ring as copies, or straight from the pointwise product: the widened image, the
  * largest tensor in most mobile networks, is then never written. */
 #include "codegen/tile/kernels.h"
+#include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
-#include "codegen/tile/walk.h"
+#include "codegen/tile/window.h"
 #include "support/memory.h"
 
 enum {
-    MOST_PIXELS = 8,         /* the independent sums of a line's routine */
-    FEWEST_STRIP_LINES = 12, /* each strip fills the ring afresh */
+    MOST_PIXELS = 8,        /* the independent sums of a line's routine */
+    FEWEST_STRIP_LINES = 7, /* each strip fills the ring afresh */
 };
 
 typedef struct {
@@ -41,17 +42,17 @@ static void add_line_of_taps(Code *code, const Line *line, const Sum *sums, LLVM
     }
 }
 
-/* (a table of input lines, their count, weights, sums, output pixels, columns). It computes whole
- * groups of pixels and whole vectors. */
+/* (a table of input lines, their count, weights, sums, the first output pixel, columns). It
+ * computes one whole group of pixels, in whole vectors. */
 static void emit_line(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const Line *line = variant;
     TileShape shape = line->shape;
-    LLVMValueRef x = loop_begin(code, code_int(code, 0), parameters[4], line->pixels);
     LLVMValueRef column = loop_begin(code, code_int(code, 0), parameters[5], shape.lanes);
     Sum sums[MOST_PIXELS];
     for (int i = 0; i < line->pixels; i++)
         sums[i] = sum_create(code, shape.dtype, shape.lanes);
-    LLVMValueRef offset = int_add(code, int_scale(code, x, line->step * shape.width), column);
+    LLVMValueRef offset =
+        int_add(code, int_scale(code, parameters[4], line->step * shape.width), column);
     LLVMValueRef tap = loop_count(code, parameters[1]);
     LLVMValueRef pixels =
         code_element(code, shape.dtype, table_get(code, parameters[0], tap), offset);
@@ -59,12 +60,10 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
     add_line_of_taps(code, line, sums, pixels,
                      code_element(code, shape.dtype, parameters[2], weights));
     loop_end(code);
-    LLVMValueRef to = code_element(code, shape.dtype, parameters[3],
-                                   int_add(code, int_scale(code, x, shape.width), column));
+    LLVMValueRef to = code_element(code, shape.dtype, parameters[3], column);
     for (int i = 0; i < line->pixels; i++)
         store_lanes(code, shape.dtype, code_advance(code, shape.dtype, to, i * shape.width),
                     (Lanes){shape.lanes, NULL}, sum_get(code, sums[i]));
-    loop_end(code);
     loop_end(code);
 }
 
@@ -100,7 +99,7 @@ static Plan plan_depthwise(Arena *arena, const Node *anchor, const Target *targe
     plan.ring_stride = size_scale(arena, padded, line.shape.width);
     plan.ring_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype,
                                        size_scale(arena, plan.ring_stride, plan.ring_lines));
-    Size sums = size_scale(arena, size_offset(computed, MAX_TILE_ROWS), line.shape.width);
+    Size sums = size_constant((MOST_PIXELS + MAX_TILE_ROWS) * line.shape.width);
     plan.sums_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype, sums);
     return plan;
 }
@@ -141,6 +140,14 @@ static LLVMValueRef ring_line(const Depthwise *depthwise, LLVMValueRef line) {
                      slot, kernel_size(depthwise->kernel, plan->ring_stride));
 }
 
+static LLVMValueRef input_line(const Depthwise *depthwise, LLVMValueRef y) {
+    Kernel *kernel = depthwise->kernel;
+    const Image *image = &depthwise->image;
+    LLVMValueRef from = code_step(kernel->code, image->dtype, image->data, depthwise->walk.batch,
+                                  kernel_size(kernel, image->strides[0]));
+    return code_step(kernel->code, image->dtype, from, y, kernel_size(kernel, image->strides[1]));
+}
+
 static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRef to) {
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
@@ -170,17 +177,16 @@ static void activate_tile(const Depthwise *depthwise, const MicroCall *call, LLV
                       size_constant(1)};
     kernel_place(kernel, block->parameters[0],
                  code_step(code, shape.dtype, call->sums, skipped, code_int(code, -1)), strides);
-    bool has_tail = is_ragged(widened->columns, shape.lanes);
-    for (Sweep sweep = sweep_over(code, depthwise->columns, shape.lanes, has_tail);
-         sweep_next(&sweep);) {
+    for (Sweep sweep = sweep_panel(widened, depthwise->panel, block->first); sweep_next(&sweep);) {
+        Lanes all = {sweep.lanes.count, NULL};
         kernel_set_lanes(kernel, widened->column, int_add(code, first_column, sweep.first),
-                         sweep.lanes, true);
+                         sweep.lanes, shape.width % all.count == 0);
         LLVMValueRef x = loop_begin(code, first_row, int_add(code, first_row, call->rows), 1);
         kernel_set(kernel, widened->row, x);
         LLVMValueRef value = kernel_evaluate(kernel, block->end->inputs[0], widened->index);
         LLVMValueRef offset = int_add(code, int_scale(code, x, shape.width), sweep.first);
-        store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset),
-                    (Lanes){shape.lanes, NULL}, code_splat(code, value, shape.lanes));
+        store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset), all,
+                    code_splat(code, value, all.count));
         loop_end(code);
     }
 }
@@ -192,7 +198,7 @@ static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValue
     TileShape shape = depthwise->plan.line.shape;
     Micro micro = micro_for(shape, depthwise->outlet.columns);
     micro_fit_rows(&micro, image->sizes[2]);
-    micro.is_left_dense = size_is(image->strides[3], 1);
+    micro.left = size_is(image->strides[3], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef depth = kernel_size(kernel, image->sizes[3]);
     MicroCall call = {.left = from,
                       .left_row = kernel_size(kernel, image->strides[2]),
@@ -204,7 +210,8 @@ static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValue
                                 int_scale(code, depth, shape.width));
     Tiling tiling = tiling_of(code, kernel_size(kernel, image->sizes[2]), shape.rows);
     Span tiles = {code_int(code, 0), tiling.count};
-    LLVMValueRef first_row = multiply_tiles(code, &micro, &tiling, tiles, tiles.begin, true, &call);
+    LLVMValueRef first_row = loop_tiles(code, &micro, &tiling, tiles, tiles.begin, true, &call);
+    micro_call(code, &micro, call);
     activate_tile(depthwise, &call, first_row, to);
     loop_end(code);
 }
@@ -216,9 +223,7 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
     LLVMValueRef slot = ring_line(depthwise, line);
     LLVMValueRef y = int_sub(code, line, kernel_size(kernel, image->low[0]));
     branch_begin(code, int_within(code, y, kernel_size(kernel, image->sizes[1])));
-    LLVMValueRef from = code_step(code, image->dtype, image->data, depthwise->walk.batch,
-                                  kernel_size(kernel, image->strides[0]));
-    from = code_step(code, image->dtype, from, y, kernel_size(kernel, image->strides[1]));
+    LLVMValueRef from = input_line(depthwise, y);
     LLVMValueRef to = code_step(code, image->dtype, slot, kernel_size(kernel, image->low[1]),
                                 code_int(code, depthwise->plan.line.shape.width));
     if (depthwise->plan.expands) {
@@ -233,7 +238,32 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
     branch_end(code);
 }
 
-static void convolve_line(const Depthwise *depthwise, LLVMValueRef top, LLVMValueRef sums) {
+/* Prefetches what a group of pixels, from `x`, will need of the lines that next enter the ring. */
+static void expect_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMValueRef x) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    const Plan *plan = &depthwise->plan;
+    int64_t size = (int64_t)dtype_size(image->dtype);
+    int64_t channels = image->sizes[3].constant;
+    int64_t bytes =
+        size *
+        clamp(channels, 1, plan->expands ? 3 * CACHE_LINE_BYTES / size : plan->line.shape.width);
+    LLVMValueRef stride = int_scale(code, kernel_size(kernel, image->strides[2]), size);
+    LLVMValueRef next =
+        int_sub(code, int_offset(code, top, plan->ring_lines), kernel_size(kernel, image->low[0]));
+    LLVMValueRef y = loop_begin(code, next, int_offset(code, next, image->steps[0].constant), 1);
+    LLVMValueRef first = code_step(code, DTYPE_U8, input_line(depthwise, y),
+                                   int_scale(code, x, plan->line.step), stride);
+    if (!plan->expands)
+        first = code_step(code, image->dtype, first, depthwise->panel,
+                          code_int(code, plan->line.shape.width));
+    prefetch_rows(code, first, code_int(code, plan->line.pixels * plan->line.step), stride, bytes,
+                  READ_LATER);
+    loop_end(code);
+}
+
+static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
     const Line *line = &depthwise->plan.line;
@@ -245,18 +275,21 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top, LLVMValu
     loop_end(code);
     LLVMValueRef weights = code_step(code, image->dtype, depthwise->weights.data, depthwise->panel,
                                      code_int(code, taps * line->taps * line->shape.width));
-    LLVMValueRef arguments[] = {table,
-                                code_int(code, taps),
-                                weights,
-                                sums,
-                                kernel_size(depthwise->kernel, image->result_sizes[2]),
-                                depthwise->columns};
+    LLVMValueRef sums = scratch_at(depthwise->kernel, depthwise->plan.sums_offset);
+    LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
+    LLVMValueRef x = loop_begin(code, code_int(code, 0), end, line->pixels);
+    LLVMValueRef pixels = code_min(code, int_sub(code, end, x), code_int(code, line->pixels));
+    expect_tile(&depthwise->outlet, x, pixels, depthwise->panel);
+    expect_pixels(depthwise, top, x);
+    LLVMValueRef arguments[] = {table, code_int(code, taps), weights, sums, x, depthwise->columns};
     const char *name =
         arena_format(code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld",
                      line->pixels, line->shape.vectors, line->shape.lanes, dtype_name(image->dtype),
                      (long long)line->taps, (long long)line->step, (long long)line->dilation);
     LLVMValueRef function = routine(code, name, emit_line, line, arguments, COUNT_OF(arguments));
     routine_call(code, function, arguments, COUNT_OF(arguments));
+    finish_tile(&depthwise->outlet, sums, x, pixels, depthwise->panel);
+    loop_end(code);
 }
 
 static void convolve_strip(const Depthwise *depthwise, Span lines) {
@@ -271,11 +304,8 @@ static void convolve_strip(const Depthwise *depthwise, Span lines) {
     fill_line(depthwise, loop_begin(code, int_add(code, top, kept),
                                     int_offset(code, top, plan->ring_lines), 1));
     loop_end(code);
-    LLVMValueRef sums = scratch_at(kernel, plan->sums_offset);
-    convolve_line(depthwise, top, sums);
     kernel_set(kernel, depthwise->outlet.index.axes[1], y);
-    finish_tile(&depthwise->outlet, sums, code_int(code, 0),
-                kernel_size(kernel, depthwise->image.result_sizes[2]), depthwise->panel);
+    convolve_line(depthwise, top);
     loop_end(code);
 }
 

@@ -157,7 +157,7 @@ static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes)
     int64_t vector_bytes = format->lanes * column_bytes(format->encoding, format->dtype);
     LLVMValueRef start = code_step(code, DTYPE_U8, reader->panel->data, row, reader->row_bytes);
     for (int64_t i = 0; lead_bytes && i < format->vectors * vector_bytes; i += CACHE_LINE_BYTES)
-        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), CACHE_FIRST);
+        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), READ_NOW);
     LLVMValueRef stored[MAX_TILE_VECTORS];
     for (int i = 0; i < format->vectors; i++)
         stored[i] =

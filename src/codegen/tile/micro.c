@@ -16,7 +16,7 @@ typedef union {
 typedef struct {
     const PanelFormat *format;
     int rows;
-    bool is_left_dense;
+    RowForm left;
 } Variant;
 
 typedef struct {
@@ -39,8 +39,8 @@ static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *
     const PanelFormat *format = tile->variant->format;
     if (tile->variant->rows > STREAMING_ROWS)
         prefetch(code, code_step(code, DTYPE_U8, tile->call.ahead, step, tile->call.ahead_step),
-                 CACHE_SECOND);
-    if (!tile->variant->is_left_dense)
+                 READ_LATER);
+    if (tile->variant->left == ROWS_STRIDED)
         step = int_mul(code, step, tile->call.left_step);
     for (int row = 0; row < tile->variant->rows; row++) {
         LLVMValueRef address = code_element(code, format->dtype, tile->rows[row], step);
@@ -68,17 +68,46 @@ static void store_tile(const Tile *tile, bool accumulates) {
     }
 }
 
+static void multiply_rows(Tile *tile) {
+    Code *code = tile->code;
+    const PanelFormat *format = tile->variant->format;
+    for (int row = 0; row < tile->variant->rows; row++)
+        tile->rows[row] = code_step(code, format->dtype, tile->call.left, code_int(code, row),
+                                    tile->call.left_row);
+    PanelVisitor visitor = {multiply_step, tile, tile->variant->rows <= STREAMING_ROWS};
+    read_panel(code, format, &tile->call.right, visitor);
+}
+
+static void multiply_runs(Tile *tile) {
+    Code *code = tile->code;
+    const PanelFormat *format = tile->variant->format;
+    MicroCall *call = &tile->call;
+    LLVMValueRef run = loop_count(code, call->right.depth);
+    for (int row = 0; row < tile->variant->rows; row++) {
+        LLVMValueRef entry = int_add(code, int_scale(code, call->left_row, row), run);
+        tile->rows[row] =
+            code_element(code, format->dtype, table_get(code, call->left, entry), call->left_shift);
+    }
+    LLVMValueRef step = int_mul(code, run, call->left_step);
+    Panel part = {
+        code_step(code, format->dtype, call->right.data, step, code_int(code, format->width)),
+        .depth = call->left_step};
+    call->ahead = code_step(code, DTYPE_U8, call->ahead, step, call->ahead_step);
+    read_panel(code, format, &part, (PanelVisitor){multiply_step, tile, false});
+    loop_end(code);
+}
+
 static void emit_tile(Code *code, const void *variant, const LLVMValueRef *parameters) {
     Tile tile = {.code = code, .variant = variant, .call = received_call(parameters)};
     const PanelFormat *format = tile.variant->format;
     for (int row = 0; row < tile.variant->rows; row++) {
-        tile.rows[row] =
-            code_step(code, format->dtype, tile.call.left, code_int(code, row), tile.call.left_row);
         for (int i = 0; i < format->vectors; i++)
             tile.sums[row][i] = sum_create(code, format->dtype, format->lanes);
     }
-    PanelVisitor visitor = {multiply_step, &tile, tile.variant->rows <= STREAMING_ROWS};
-    read_panel(code, format, &tile.call.right, visitor);
+    if (tile.variant->left == ROWS_IN_RUNS)
+        multiply_runs(&tile);
+    else
+        multiply_rows(&tile);
     branch_begin(code, LLVMBuildIsNotNull(code->builder, tile.call.accumulates, ""));
     store_tile(&tile, true);
     branch_else(code);
@@ -162,7 +191,7 @@ Micro micro_for(TileShape shape, Size columns) {
                           .vectors = shape.vectors,
                           .width = shape.width,
                           .is_packed = true};
-    Micro micro = {format, format, 1, shape.rows, .is_left_dense = true};
+    Micro micro = {format, format, 1, shape.rows, .left = ROWS_DENSE};
     if (!size_is_constant(columns))
         micro.tail.vectors = (shape.vectors + 1) / 2;
     else if (columns.constant % shape.width != 0)
@@ -172,12 +201,14 @@ Micro micro_for(TileShape shape, Size columns) {
 
 static LLVMValueRef choose_by_rows(Code *code, const Micro *micro, const PanelFormat *format,
                                    const Arguments *arguments) {
+    static const char *const suffixes[] = {
+        [ROWS_DENSE] = "", [ROWS_STRIDED] = "_strided", [ROWS_IN_RUNS] = "_runs"};
     LLVMValueRef chosen = NULL;
     for (int rows = micro->fewest_rows; rows <= micro->most_rows; rows++) {
-        Variant variant = {format, rows, micro->is_left_dense};
+        Variant variant = {format, rows, micro->left};
         const char *name =
             arena_format(code->arena, "tile_%dx%s%s", rows, panel_format_name(code->arena, format),
-                         micro->is_left_dense ? "" : "_strided");
+                         suffixes[micro->left]);
         LLVMValueRef function =
             routine(code, name, emit_tile, &variant, arguments->values, ARGUMENT_COUNT);
         LLVMValueRef fits = int_equal(code, arguments->call.rows, code_int(code, rows));
@@ -207,6 +238,8 @@ void micro_call(Code *code, const Micro *micro, MicroCall call) {
         call.ahead = call.sums;
     if (!call.right.scales)
         call.right.scales = LLVMConstNull(code->pointer);
+    if (micro->left == ROWS_IN_RUNS) /* such a routine counts its depth in runs */
+        call.right.depth = int_div(code, call.right.depth, call.left_step);
     Arguments arguments = {call};
     for (int i = 0; i < ARGUMENT_COUNT; i++) {
         if (!arguments.values[i])

@@ -5,13 +5,21 @@
 
 #include "codegen/tile/encoding.h"
 
+typedef enum {
+    ROWS_DENSE, /* `left_step` is 1 */
+    ROWS_STRIDED,
+    /* `left` is a table with the address of each run of a row, and `left_row` counts its entries.
+     * A run starts `left_shift` elements after that address, and is `left_step` long. */
+    ROWS_IN_RUNS,
+} RowForm;
+
 /* The microkernels that one call may need. */
 typedef struct {
     PanelFormat format;
     PanelFormat tail; /* for a panel that lacks columns, if its vectors cover them */
     int fewest_rows;
     int most_rows;
-    bool is_left_dense; /* `left_step` is 1 */
+    RowForm left;
     /* Vectors run along the depth, in which both operands are dense. The panel's `row_bytes` then
      * separate its columns. */
     bool is_dot;
@@ -22,6 +30,7 @@ typedef struct {
     LLVMValueRef left;
     LLVMValueRef left_row;
     LLVMValueRef left_step;
+    LLVMValueRef left_shift;
     Panel right;
     LLVMValueRef sums;
     LLVMValueRef sums_row;

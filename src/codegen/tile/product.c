@@ -5,17 +5,20 @@
  * then serves every tile of the block from cache. Sums wait in scratch between chunks, which also
  * keeps the rounding error of a long sum small. */
 #include "codegen/tile/kernels.h"
+#include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
-#include "codegen/tile/walk.h"
+#include "codegen/tile/window.h"
 
 enum {
     FEWEST_BLOCK_ROWS = 96, /* enough arithmetic on a chunk to hide the fetching of the next */
     MOST_BLOCK_ROWS = 256,
-    DOT_ROWS = 4,      /* with more, transposing the right operand pays */
-    LONG_CHUNK = 4096, /* for operands that are read only once */
-    SHORT_CHUNK = 16,  /* as many distant rows as the hardware prefetches at once */
+    FEWEST_OWN_ROWS = 42, /* that repay a task for reading all the weights */
+    DOT_ROWS = 4,         /* with more, transposing the right operand pays */
+    LONG_CHUNK = 4096,    /* for operands that are read only once */
+    SHORT_CHUNK = 16,     /* as many distant rows as the hardware prefetches at once */
     WIDE_GROUP_COLUMNS = 2048,
     GROUP_COLUMNS = 256,
+    LEADING_BYTES = 3 * CACHE_LINE_BYTES,
 };
 
 typedef enum { LEFT_IN_PLACE, LEFT_TRANSPOSED, LEFT_WINDOWS } LeftAccess;
@@ -28,7 +31,8 @@ typedef struct {
     Size depth; /* in steps */
     TileShape shape;
     Encoding encoding;
-    int64_t run;
+    int64_t run;    /* of scales, or of a window */
+    int64_t groups; /* of a convolution, whose panels follow each other as if they were columns */
     LeftAccess left;
     RightAccess right;
     bool is_left_dense;
@@ -40,7 +44,8 @@ typedef struct {
     int64_t block_tiles;
     int64_t group;
     int64_t left_stride; /* in scratch */
-    Size left_offset;
+    Size left_offset;    /* for a convolution, the zeros that padding reads */
+    Size table_offset;
     Size right_offset;
     Size sums_offset;
     Size scratch_bytes;
@@ -49,7 +54,8 @@ typedef struct {
 static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
     const Type *result = anchor->outputs[0]->type;
     const Size *weights = anchor->inputs[1]->type->sizes;
-    plan->batch = (SizeList){weights, 1};
+    plan->groups = weights[0].constant;
+    plan->run = window_run(arena, anchor);
     plan->rows = size_product(arena, result->sizes, result->rank - 1);
     plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
     plan->depth = weights[2];
@@ -103,12 +109,16 @@ static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
 static void choose_chunk(const Target *target, Plan *plan) {
     int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
     int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
+    most = most;
     if (plan->right == RIGHT_DOTS ||
         (plan->right == RIGHT_PACKED && is_at_most(plan->rows, STREAMING_ROWS)))
         most = LONG_CHUNK;
     else if (plan->right == RIGHT_IN_PLACE && !plan->is_right_near)
         most = SHORT_CHUNK;
     plan->chunk = size_is_constant(plan->depth) ? even_part(plan->depth.constant, most) : most;
+    if (plan->left == LEFT_WINDOWS)
+        plan->chunk = plan->run *
+                      even_part(plan->depth.constant / plan->run, clamp(most / plan->run, 1, most));
     if (encoding_info(plan->encoding)->has_scales)
         plan->chunk = round_up(plan->chunk, size_is(plan->depth, plan->run) ? 2 : plan->run);
     plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
@@ -146,8 +156,10 @@ static void reserve_scratch(Arena *arena, Plan *plan) {
     TileShape shape = plan->shape;
     int64_t left = 0;
     if (plan->left == LEFT_WINDOWS) {
-        plan->left_stride = spread_stride(plan->depth.constant, shape.dtype);
-        left = (block_rows(plan) + 1) * plan->left_stride;
+        plan->left_stride = plan->depth.constant / plan->run;
+        left = plan->groups * plan->run;
+        plan->table_offset = scratch_reserve(arena, &plan->scratch_bytes, DTYPE_I64,
+                                             size_constant(block_rows(plan) * plan->left_stride));
     } else if (plan->left == LEFT_TRANSPOSED) {
         plan->left_stride = spread_stride(plan->chunk, shape.dtype);
         left = round_up(block_rows(plan), CACHE_LINE_BYTES) * plan->left_stride;
@@ -196,7 +208,8 @@ typedef struct {
     Batch batch;
     Walk walk;
     Outlet outlet;
-    Image image;
+    const Node *anchor;
+    Size group_counter; /* of a convolution */
     Operand left;
     Operand right;
     Operand scales;
@@ -214,7 +227,10 @@ typedef struct {
 static Micro choose_micro(const Plan *plan) {
     Micro micro = micro_for(plan->shape, plan->columns);
     micro_fit_rows(&micro, plan->rows);
-    micro.is_left_dense = plan->is_left_dense || plan->left == LEFT_TRANSPOSED;
+    if (plan->left == LEFT_WINDOWS)
+        micro.left = ROWS_IN_RUNS;
+    else if (plan->left == LEFT_IN_PLACE && !plan->is_left_dense)
+        micro.left = ROWS_STRIDED;
     micro.is_dot = plan->right == RIGHT_DOTS;
     if (plan->right == RIGHT_PACKED) {
         micro.format.encoding = micro.tail.encoding = plan->encoding;
@@ -239,8 +255,8 @@ static Outlet create_outlet(const Product *product, const Node *anchor) {
     Outlet outlet = {kernel, anchor, plan->shape, .columns = plan->columns};
     outlet.row = kernel_counter(kernel, plan->rows);
     outlet.column = kernel_counter(kernel, plan->columns);
-    Size sizes[] = {plan->rows, plan->batch.items[0], plan->columns};
-    Size axes[] = {outlet.row, product->batch.counters[0], outlet.column};
+    Size sizes[] = {plan->rows, size_constant(plan->groups), plan->columns};
+    Size axes[] = {outlet.row, product->group_counter, outlet.column};
     SizeList shape = {sizes, 3};
     outlet.index =
         index_reshape(kernel->arena, index_at(kernel->arena, shape, axes), shape, type_shape(type));
@@ -252,16 +268,12 @@ static LLVMValueRef stride_of(const Product *product, const Operand *operand, in
     return kernel_size(product->kernel, operand->strides[product->plan.batch.count + axis]);
 }
 
-static void stage_block(const Product *product) {
-    Code *code = product->code;
-    const Image *image = &product->image;
+static void list_block(const Product *product) {
+    Kernel *kernel = product->kernel;
     Span rows = product->walk.rows;
-    int64_t channels =
-        image->sizes[image->rank + 1].constant / product->plan.batch.items[0].constant;
-    stage_windows(product->kernel, image, int_scale(code, product->walk.batch, channels), channels,
-                  rows.begin, int_sub(code, rows.end, rows.begin),
-                  scratch_at(product->kernel, product->plan.left_offset),
-                  product->plan.left_stride);
+    list_windows(kernel, product->anchor, rows.begin, int_sub(product->code, rows.end, rows.begin),
+                 scratch_at(kernel, product->plan.table_offset),
+                 scratch_at(kernel, product->plan.left_offset));
 }
 
 /* A call whose left operand is the current chunk of the block's rows. */
@@ -273,7 +285,9 @@ static MicroCall prepare_left(const Product *product) {
     MicroCall call = {.left = scratch_at(product->kernel, plan->left_offset),
                       .left_row = code_int(code, plan->left_stride)};
     if (plan->left == LEFT_WINDOWS) {
-        call.left = code_element(code, dtype, call.left, product->step);
+        call.left_step = code_int(code, plan->run);
+        call.left = code_element(code, DTYPE_I64, scratch_at(product->kernel, plan->table_offset),
+                                 int_div(code, product->step, call.left_step));
         return call;
     }
     LLVMValueRef terms = code_int(code, encoding_info(plan->encoding)->terms);
@@ -368,12 +382,33 @@ static void prepare_strided_right(const Product *product, LLVMValueRef panel, Mi
     call->right.row_bytes = int_scale(code, stride, (int64_t)dtype_size(shape.dtype));
 }
 
+/* The first panel is the first to read a tile's rows, and the hardware follows a row only once
+ * some of its lines have been missed. */
+static void expect_next_rows(const Product *product, LLVMValueRef panel, const MicroCall *call) {
+    Code *code = product->code;
+    int64_t size = (int64_t)dtype_size(product->plan.shape.dtype);
+    LLVMValueRef row_bytes = int_scale(code, call->left_row, size);
+    branch_begin(code, int_equal(code, panel, product->group.begin));
+    prefetch_rows(code, code_step(code, DTYPE_U8, call->left, call->rows, row_bytes), call->rows,
+                  row_bytes, clamp(product->plan.chunk * size, 1, LEADING_BYTES), READ_LATER);
+    branch_end(code);
+}
+
 static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall call) {
     Code *code = product->code;
     const Plan *plan = &product->plan;
     const Walk *walk = &product->walk;
     call.right.depth = product->steps;
-    call.right.columns = panel_columns(product->kernel, plan->columns, plan->shape.width, panel);
+    LLVMValueRef own_panel = panel;
+    if (plan->groups > 1) {
+        LLVMValueRef group = panel;
+        own_panel = int_peel(code, &group,
+                             code_int(code, divide_up(plan->columns.constant, plan->shape.width)));
+        kernel_set(product->kernel, product->group_counter, group);
+        call.left_shift = int_scale(code, group, plan->run);
+    }
+    call.right.columns =
+        panel_columns(product->kernel, plan->columns, plan->shape.width, own_panel);
     if (plan->right == RIGHT_PACKED || plan->right == RIGHT_DECODED)
         prepare_packed_right(product, panel, &call);
     else
@@ -386,10 +421,19 @@ static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall
                               int_sub(code, panel, product->group.begin),
                               code_int(code, block_rows(plan) * plan->shape.width));
     LLVMValueRef first_row =
-        multiply_tiles(code, &product->micro, &walk->tiling, walk_tiles(walk, panel),
-                       walk->rows.begin, plan->has_one_chunk, &call);
+        loop_tiles(code, &product->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
+                   plan->has_one_chunk, &call);
+    if (plan->left == LEFT_IN_PLACE && plan->is_left_dense &&
+        !is_at_most(plan->rows, plan->shape.rows))
+        expect_next_rows(product, panel, &call);
+    if (!is_at_most(plan->rows, STREAMING_ROWS)) {
+        branch_begin(code, product->is_last_chunk);
+        expect_tile(&product->outlet, first_row, call.rows, own_panel);
+        branch_end(code);
+    }
+    micro_call(code, &product->micro, call);
     branch_begin(code, product->is_last_chunk);
-    finish_tile(&product->outlet, call.sums, first_row, call.rows, panel);
+    finish_tile(&product->outlet, call.sums, first_row, call.rows, own_panel);
     branch_end(code);
     loop_end(code);
 }
@@ -425,7 +469,7 @@ static void multiply_batch(Product *product) {
         product->left_data = operand_in_batch(kernel, &product->left, &product->batch);
     walk_blocks(walk);
     if (product->plan.left == LEFT_WINDOWS)
-        stage_block(product);
+        list_block(product);
     int64_t group = product->plan.group;
     product->group.begin = loop_begin(code, walk->panels.begin, walk->panels.end, group);
     product->group.end =
@@ -437,21 +481,30 @@ static void multiply_batch(Product *product) {
 
 void emit_product(Kernel *kernel, const Node *anchor) {
     Code *code = kernel->code;
-    Product product = {kernel, code, .plan = plan_product(kernel->arena, anchor, code->target)};
+    Product product = {kernel, code, .plan = plan_product(kernel->arena, anchor, code->target),
+                       .anchor = anchor};
     const Plan *plan = &product.plan;
     product.micro = choose_micro(plan);
     product.batch = batch_of(kernel, plan->batch);
+    if (plan->groups > 1)
+        product.group_counter = kernel_counter(kernel, size_constant(plan->groups));
     product.outlet = create_outlet(&product, anchor);
     product.depth = kernel_size(kernel, plan->depth);
     if (plan->left == LEFT_WINDOWS)
-        product.image = image_of(kernel, anchor);
+        clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->left_offset),
+                       code_int(code, plan->groups * plan->run));
     else
         product.left = operand_of(kernel, anchor->inputs[0]);
     product.right = operand_of(kernel, anchor->inputs[1]);
     if (anchor->input_count > 2)
         product.scales = operand_of(kernel, anchor->inputs[2]);
     product.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
+    if (plan->groups > 1)
+        product.walk.panel_count = int_scale(code, product.walk.panel_count, plan->groups);
     Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
+    if (size_is(batch_count, 1) && plan->right == RIGHT_PACKED)
+        walk_prefer_rows(&product.walk, kernel, plan->rows, plan->shape.rows, FEWEST_OWN_ROWS,
+                         &product.micro);
     walk_batches(&product.walk, kernel, kernel_size(kernel, batch_count));
     multiply_batch(&product);
     loop_end(code);

@@ -29,27 +29,43 @@ void routine_call(Code *code, LLVMValueRef function, LLVMValueRef *arguments, si
 }
 
 Sweep sweep_over(Code *code, LLVMValueRef count, int lanes, bool is_ragged) {
-    return (Sweep){.lanes = {.count = lanes}, .code = code, .count = count, .is_ragged = is_ragged};
+    return (Sweep){
+        .code = code, .count = count, .narrow = lanes, .wide = lanes, .is_ragged = is_ragged};
+}
+
+static LLVMValueRef round_down(Code *code, LLVMValueRef count, int power_of_two) {
+    return LLVMBuildAnd(code->builder, count, code_int(code, -power_of_two), "");
 }
 
 bool sweep_next(Sweep *sweep) {
+    enum { WIDE_PASS = 1, NARROW_PASS, MASKED_PASS };
     Code *code = sweep->code;
-    int lanes = sweep->lanes.count;
-    if (sweep->pass > 0)
+    bool has_wide = sweep->wide > sweep->narrow;
+    if (sweep->is_open)
         loop_end(code);
-    if (sweep->pass++ > (sweep->is_ragged ? 1 : 0))
+    sweep->pass += sweep->pass == 0 && !has_wide ? 2 : 1;
+    int last = sweep->is_ragged                 ? MASKED_PASS
+               : has_wide && sweep->is_all_wide ? WIDE_PASS
+                                                : NARROW_PASS;
+    sweep->is_open = sweep->pass <= last;
+    if (!sweep->is_open)
         return false;
-    LLVMValueRef whole = sweep->count;
-    if (sweep->is_ragged)
-        whole = LLVMBuildAnd(code->builder, whole, code_int(code, -lanes), "");
-    if (sweep->pass == 1) {
-        sweep->first = loop_begin(code, code_int(code, 0), whole, lanes);
-        return true;
+    LLVMValueRef zero = code_int(code, 0);
+    LLVMValueRef wide = has_wide ? round_down(code, sweep->count, sweep->wide) : zero;
+    LLVMValueRef whole =
+        sweep->is_ragged ? round_down(code, sweep->count, sweep->narrow) : sweep->count;
+    if (sweep->pass == WIDE_PASS) {
+        sweep->lanes = (Lanes){sweep->wide, NULL};
+        sweep->first = loop_begin(code, zero, wide, sweep->wide);
+    } else if (sweep->pass == NARROW_PASS) {
+        sweep->lanes = (Lanes){sweep->narrow, NULL};
+        sweep->first = loop_begin(code, wide, whole, sweep->narrow);
+    } else {
+        sweep->lanes = lanes_first(code, sweep->narrow, int_sub(code, sweep->count, whole));
+        sweep->first = whole;
+        loop_count(
+            code, LLVMBuildZExt(code->builder, int_less(code, whole, sweep->count), code->i64, ""));
     }
-    sweep->lanes = lanes_first(code, lanes, int_sub(code, sweep->count, whole));
-    loop_count(code,
-               LLVMBuildZExt(code->builder, int_less(code, whole, sweep->count), code->i64, ""));
-    sweep->first = whole;
     return true;
 }
 
@@ -95,11 +111,20 @@ LLVMValueRef shuffle_vectors(Code *code, LLVMValueRef a, LLVMValueRef b, const i
     return LLVMBuildShuffleVector(code->builder, a, b, LLVMConstVector(mask, count), "");
 }
 
-void prefetch(Code *code, LLVMValueRef address, CacheLevel level) {
-    LLVMValueRef is_write = LLVMConstInt(code->i32, 0, false);
+void prefetch(Code *code, LLVMValueRef address, Intent intent) {
+    LLVMValueRef is_write = LLVMConstInt(code->i32, intent == WRITE_NOW, false);
+    LLVMValueRef locality = LLVMConstInt(code->i32, intent == READ_LATER ? 2 : 3, false);
     LLVMValueRef is_data = LLVMConstInt(code->i32, 1, false);
-    LLVMValueRef arguments[] = {address, is_write, LLVMConstInt(code->i32, level, false), is_data};
+    LLVMValueRef arguments[] = {address, is_write, locality, is_data};
     code_intrinsic(code, "llvm.prefetch", &code->pointer, 1, arguments, COUNT_OF(arguments));
+}
+
+void prefetch_rows(Code *code, LLVMValueRef first, LLVMValueRef rows, LLVMValueRef row_bytes,
+                   int64_t bytes, Intent intent) {
+    LLVMValueRef row = code_step(code, DTYPE_U8, first, loop_count(code, rows), row_bytes);
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
+        prefetch(code, code_advance(code, DTYPE_U8, row, at), intent);
+    loop_end(code);
 }
 
 void clear_elements(Code *code, DType dtype, LLVMValueRef first, LLVMValueRef count) {

@@ -24,8 +24,12 @@ typedef struct {
 
     Code *code;
     LLVMValueRef count;
+    int narrow;
+    int wide; /* a first pass takes this many lanes at a time, if they are more */
+    bool is_all_wide;
     bool is_ragged;
     int pass;
+    bool is_open;
 } Sweep;
 
 /* Unless `is_ragged`, the count is a multiple of `lanes`. */
@@ -50,8 +54,12 @@ LLVMValueRef add_vectors(Code *code, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef shuffle_vectors(Code *code, LLVMValueRef a, LLVMValueRef b, const int *picks,
                              int count);
 
-typedef enum { CACHE_SECOND = 2, CACHE_FIRST = 3 } CacheLevel; /* LLVM's localities */
-void prefetch(Code *code, LLVMValueRef address, CacheLevel level);
+/* What is read later goes only as far as the second cache. */
+typedef enum { READ_NOW, READ_LATER, WRITE_NOW } Intent;
+void prefetch(Code *code, LLVMValueRef address, Intent intent);
+/* Prefetches the first `bytes` of each of `rows` rows, which lie `row_bytes` apart. */
+void prefetch_rows(Code *code, LLVMValueRef first, LLVMValueRef rows, LLVMValueRef row_bytes,
+                   int64_t bytes, Intent intent);
 
 void clear_elements(Code *code, DType dtype, LLVMValueRef first, LLVMValueRef count);
 

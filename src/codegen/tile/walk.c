@@ -1,13 +1,16 @@
 #include "codegen/tile/walk.h"
 
 Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows) {
-    Tiling tiling = {.count = int_ceildiv(code, rows, code_int(code, most_rows)), .height = rows};
+    Tiling tiling = {.origin = code_int(code, 0),
+                     .count = int_ceildiv(code, rows, code_int(code, most_rows)),
+                     .height = rows};
     tiling.taller = int_peel(code, &tiling.height, tiling.count);
     return tiling;
 }
 
 LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile) {
-    return int_add(code, int_mul(code, tile, tiling->height), code_min(code, tile, tiling->taller));
+    LLVMValueRef row = int_add(code, tiling->origin, int_mul(code, tile, tiling->height));
+    return int_add(code, row, code_min(code, tile, tiling->taller));
 }
 
 void micro_fit_rows(Micro *micro, Size rows) {
@@ -40,10 +43,35 @@ Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64
                   .block_tiles = code_int(code, block_tiles)};
 }
 
+void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int64_t fewest,
+                      Micro *micro) {
+    Code *code = kernel->code;
+    /* A streaming tile adds in another order, so its height must not depend on the tasks. */
+    if (LLVMIsAConstantInt(kernel->task_count) || most_rows <= STREAMING_ROWS + 1 ||
+        size_range(rows).max < 2 * fewest)
+        return;
+    LLVMValueRef all = kernel_size(kernel, rows);
+    Span own;
+    kernel_share(kernel, all, &own.begin, &own.end);
+    walk->is_own =
+        int_less(code, int_scale(code, kernel->task_count, fewest), int_offset(code, all, 1));
+    walk->tiling = tiling_of(
+        code, code_select(code, walk->is_own, int_sub(code, own.end, own.begin), all), most_rows);
+    walk->tiling.origin = code_select(code, walk->is_own, own.begin, code_int(code, 0));
+    walk->block_tiles = int_ceildiv(code, walk->tiling.count,
+                                    int_ceildiv(code, walk->tiling.count, walk->block_tiles));
+    micro->most_rows = most_rows;
+    for (int64_t count = fewest; count <= fewest + most_rows; count++)
+        micro->fewest_rows = (int)clamp(count / divide_up(count, most_rows), 1, micro->fewest_rows);
+}
+
 void walk_batches(Walk *walk, Kernel *kernel, LLVMValueRef batch_count) {
     Code *code = kernel->code;
     LLVMValueRef size = int_mul(code, walk->tiling.count, walk->panel_count);
     kernel_share(kernel, int_mul(code, batch_count, size), &walk->units.begin, &walk->units.end);
+    if (walk->is_own)
+        walk->units = (Span){code_select(code, walk->is_own, code_int(code, 0), walk->units.begin),
+                             code_select(code, walk->is_own, size, walk->units.end)};
     Span batches = span_groups(code, walk->units, size);
     walk->batch = loop_begin(code, batches.begin, batches.end, 1);
     walk->units = span_within(code, walk->units, int_mul(code, walk->batch, size), size);
@@ -89,8 +117,8 @@ static LLVMValueRef bytes_ahead_each_step(Code *code, LLVMValueRef bytes, LLVMVa
                     code_int(code, CACHE_LINE_BYTES));
 }
 
-LLVMValueRef multiply_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
-                            LLVMValueRef origin, bool reuses_sums, MicroCall *call) {
+LLVMValueRef loop_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
+                        LLVMValueRef origin, bool reuses_sums, MicroCall *call) {
     DType dtype = micro->format.dtype;
     if (call->ahead) {
         LLVMValueRef steps =
@@ -102,46 +130,14 @@ LLVMValueRef multiply_tiles(Code *code, const Micro *micro, const Tiling *tiling
     LLVMValueRef is_taller = int_less(code, tile, tiling->taller);
     call->rows = code_select(code, is_taller, int_offset(code, tiling->height, 1), tiling->height);
     LLVMValueRef row = int_sub(code, first_row, origin);
-    call->left = code_step(code, dtype, call->left, row, call->left_row);
+    call->left = code_step(code, micro->left == ROWS_IN_RUNS ? DTYPE_I64 : dtype, call->left, row,
+                           call->left_row);
     if (!reuses_sums)
         call->sums = code_step(code, dtype, call->sums, row, call->sums_row);
     if (call->ahead)
         call->ahead = code_step(code, DTYPE_U8, call->ahead, int_sub(code, tile, tiles.begin),
                                 int_mul(code, call->ahead_step, call->right.depth));
-    micro_call(code, micro, *call);
     return first_row;
-}
-
-LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel) {
-    Code *code = kernel->code;
-    if (!is_ragged(columns, width))
-        return code_int(code, width);
-    if (size_is_constant(columns) && columns.constant < width)
-        return code_int(code, columns.constant);
-    LLVMValueRef rest = int_sub(code, kernel_size(kernel, columns), int_scale(code, panel, width));
-    return code_min(code, rest, code_int(code, width));
-}
-
-void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel) {
-    Kernel *kernel = outlet->kernel;
-    Code *code = kernel->code;
-    TileShape shape = outlet->shape;
-    LLVMValueRef first_column = int_scale(code, panel, shape.width);
-    LLVMValueRef columns = panel_columns(kernel, outlet->columns, shape.width, panel);
-    bool has_tail = is_ragged(outlet->columns, shape.lanes);
-    for (Sweep sweep = sweep_over(code, columns, shape.lanes, has_tail); sweep_next(&sweep);) {
-        kernel_set_lanes(kernel, outlet->column, int_add(code, first_column, sweep.first),
-                         sweep.lanes, true);
-        LLVMValueRef start = code_element(code, shape.dtype, sums, sweep.first);
-        LLVMValueRef row = loop_count(code, rows);
-        kernel_set(kernel, outlet->row, int_add(code, first_row, row));
-        LLVMValueRef address =
-            code_step(code, shape.dtype, start, row, code_int(code, shape.width));
-        kernel_finish(kernel, outlet->anchor, outlet->index,
-                      load_lanes(code, shape.dtype, address, (Lanes){shape.lanes, NULL}));
-        loop_end(code);
-    }
 }
 
 Batch batch_of(Kernel *kernel, SizeList shape) {
@@ -200,28 +196,4 @@ LLVMValueRef scratch_at(Kernel *kernel, Size offset) {
 int64_t spread_stride(int64_t elements, DType dtype) {
     int64_t line = CACHE_LINE_BYTES / (int64_t)dtype_size(dtype);
     return (divide_up(elements, line) | 1) * line;
-}
-
-Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape) {
-    const Type *type = anchor->outputs[0]->type;
-    Outlet outlet = {kernel, anchor, shape, .columns = type->sizes[type->rank - 1]};
-    outlet.row = kernel_counter(kernel, type->sizes[type->rank - 2]);
-    outlet.column = kernel_counter(kernel, outlet.columns);
-    outlet.index = batch_index(kernel, batch, type, outlet.row, outlet.column);
-    return outlet;
-}
-
-Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape) {
-    Size axes[4];
-    for (int axis = 0; axis < 4; axis++)
-        axes[axis] = kernel_counter(kernel, image->sizes[axis]);
-    Index index = index_at(kernel->arena, type_shape(image), axes);
-    return (Outlet){kernel, anchor, shape, index, axes[2], axes[3], image->sizes[3]};
-}
-
-void forward_extras(Kernel *kernel, const Node *anchor) {
-    const Block *block = anchor->blocks[0];
-    Value *const *sources = anchor->inputs + anchor->input_count - block->parameter_count;
-    for (size_t i = 1; i < block->parameter_count; i++)
-        kernel_forward(kernel, block->parameters[i], sources[i]);
 }

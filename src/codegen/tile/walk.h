@@ -1,4 +1,4 @@
-/* The order in which a kernel meets the tiles of a product, and what it does with their sums.
+/* The order in which a kernel meets the tiles of a product.
  *
  * Rows are cut into tiles whose heights differ by at most one, so none is a sliver. The order is:
  * batch, block of tiles, panel of columns, tile in the block. A task takes one unbroken, even share
@@ -15,6 +15,7 @@ typedef struct {
 } Span;
 
 typedef struct {
+    LLVMValueRef origin; /* the first row */
     LLVMValueRef count;
     LLVMValueRef height;
     LLVMValueRef taller; /* the first so many tiles have one row more */
@@ -30,6 +31,7 @@ typedef struct {
     Tiling tiling;
     LLVMValueRef panel_count;
     LLVMValueRef block_tiles;
+    LLVMValueRef is_own; /* the tiling is of this task's rows alone; NULL if it never is */
 
     LLVMValueRef batch;
     Span units;  /* the task's share, counted from the start of the batch, and then of the block */
@@ -39,35 +41,23 @@ typedef struct {
 } Walk;
 
 Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64_t block_tiles);
+/* For a single batch: gives each task rows of its own, if each then has at least `fewest`. Kernels
+ * that follow each other then find their data in their own core's cache. Widens the range of the
+ * microkernels' heights to suit. */
+void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int64_t fewest,
+                      Micro *micro);
 /* Each opens a loop, for loop_end to close. */
 void walk_batches(Walk *walk, Kernel *kernel, LLVMValueRef batch_count);
 void walk_blocks(Walk *walk);
 /* The task's tiles in one panel of the block. */
 Span walk_tiles(const Walk *walk, LLVMValueRef panel);
 
-/* Opens a loop over the tiles, for loop_end to close, and multiplies each. In `call`, `left` and
+/* Opens a loop over the tiles, for loop_end to close. In `call`, `left` and
  * `sums` are those of row `origin`, and `ahead_step` is the whole of what to prefetch, in bytes;
  * the tiles share that out. If `reuses_sums`, all tiles go to the same place. `call` becomes that
  * of the current tile, whose first row is returned. */
-LLVMValueRef multiply_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
-                            LLVMValueRef origin, bool reuses_sums, MicroCall *call);
-
-/* Where sums belong in an anchor's result. */
-typedef struct {
-    Kernel *kernel;
-    const Node *anchor;
-    TileShape shape;
-    Index index;
-    Size row; /* the counters of `index` that a tile spans */
-    Size column;
-    Size columns;
-} Outlet;
-
-/* Runs the epilogue on some rows of one panel. */
-void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel);
-/* How many columns a panel has. */
-LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel);
+LLVMValueRef loop_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
+                        LLVMValueRef origin, bool reuses_sums, MicroCall *call);
 
 /* One counter for each of the leading axes of a shape, set from one position in them all. */
 typedef struct {
@@ -96,11 +86,3 @@ Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements
 LLVMValueRef scratch_at(Kernel *kernel, Size offset);
 /* A row's length rounded up so that consecutive rows fall in different sets of the cache. */
 int64_t spread_stride(int64_t elements, DType dtype);
-
-/* For a result that is a batch of matrices. */
-Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape);
-/* For a two-dimensional image, with a counter for each axis. A tile spans part of one line. */
-Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape);
-
-/* Makes the later parameters of the anchor's block stand for its last inputs. */
-void forward_extras(Kernel *kernel, const Node *anchor);

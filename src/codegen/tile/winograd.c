@@ -7,11 +7,11 @@
 #include "codegen/tile/winograd.h"
 
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/stage.h"
-#include "codegen/tile/walk.h"
+#include "codegen/tile/outlet.h"
+#include "codegen/tile/window.h"
 #include "support/memory.h"
 
-enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_BLOCK_TILES = 5 };
+enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_BLOCK_TILES = 5, FEWEST_OWN_PATCHES = 20 };
 
 /* Interpolation at 0, 1, -1 and infinity; and at 2 and -2 as well. */
 static const Filtering filterings[] = {
@@ -327,8 +327,9 @@ static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMVa
         .sums_row = code_int(code, plan->shape.width),
         .ahead = code_step(code, dtype, winograd->weights.data, next, code_int(code, chunk)),
         .ahead_step = code_int(code, chunk * (int64_t)dtype_size(dtype))};
-    multiply_tiles(code, &winograd->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
-                   false, &call);
+    loop_tiles(code, &winograd->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
+               false, &call);
+    micro_call(code, &winograd->micro, call);
     loop_end(code);
     loop_end(code);
 }
@@ -387,6 +388,8 @@ void emit_winograd(Kernel *kernel, const Node *anchor) {
                    code_int(code, plan->left_row));
 
     winograd.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
+    walk_prefer_rows(&winograd.walk, kernel, plan->rows, plan->shape.rows, FEWEST_OWN_PATCHES,
+                     &winograd.micro);
     walk_batches(&winograd.walk, kernel, code_int(code, 1));
     walk_blocks(&winograd.walk);
     transform_block(&winograd);

@@ -10,8 +10,8 @@
 /* Of one core. Transforms are counted for one vector at one point. */
 static const double input_transform_cycles = 3;
 static const double output_transform_cycles = 4;
-static const double window_copy_cycles = 1.5;
-static const double memory_bytes_each_cycle = 3.5;
+static const double window_cycles = 30; /* to list one */
+static const double memory_bytes_each_cycle = 5;
 static const double weight_transform_cycles = 16; /* if the weights change from call to call */
 
 typedef struct {
@@ -29,7 +29,7 @@ static double with_fetching(const Problem *problem, double cycles, int points) {
     double bytes =
         points * problem->inputs * (double)problem->outputs * (double)dtype_size(problem->dtype);
     double fetching = bytes / memory_bytes_each_cycle;
-    return fmax(cycles, fetching) + fmin(cycles, fetching) / 4;
+    return fmax(cycles, fetching) + fmin(cycles, fetching) / 8;
 }
 
 static double vectors_of(const Problem *problem, double elements) {
@@ -41,7 +41,7 @@ static double direct_cycles(const Problem *problem) {
     double rows = problem->images * problem->pixels[0] * problem->pixels[1];
     double depth = taps * problem->inputs;
     double cycles = product_cycles(problem->target, problem->dtype, rows, depth, problem->outputs) +
-                    rows * vectors_of(problem, depth) * window_copy_cycles;
+                    rows * window_cycles;
     return with_fetching(problem, cycles, taps);
 }
 

@@ -1,0 +1,34 @@
+/* What a kernel does with a tile of sums: its epilogue. */
+#pragma once
+
+#include "codegen/tile/walk.h"
+
+/* Where sums belong in an anchor's result. */
+typedef struct {
+    Kernel *kernel;
+    const Node *anchor;
+    TileShape shape;
+    Index index;
+    Size row; /* the counters of `index` that a tile spans */
+    Size column;
+    Size columns;
+} Outlet;
+
+/* Over the columns of a panel, several vectors at a time if that suits the nodes from `first`. */
+Sweep sweep_panel(const Outlet *outlet, LLVMValueRef panel, const Node *first);
+/* Runs the epilogue on some rows of one panel. */
+void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
+                 LLVMValueRef panel);
+/* Prefetches the memory that finish_tile will touch for the same tile. */
+void expect_tile(const Outlet *outlet, LLVMValueRef first_row, LLVMValueRef rows,
+                 LLVMValueRef panel);
+/* How many columns a panel has. */
+LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel);
+
+/* For a result that is a batch of matrices. */
+Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape);
+/* For a two-dimensional image, with a counter for each axis. A tile spans part of one line. */
+Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape);
+
+/* Makes the later parameters of the anchor's block stand for its last inputs. */
+void forward_extras(Kernel *kernel, const Node *anchor);

@@ -1,0 +1,121 @@
+#include "codegen/tile/window.h"
+
+#include "codegen/tile/routine.h"
+
+enum { UNROLLED_TAPS = 4 };
+
+Image image_of(Kernel *kernel, const Node *anchor) {
+    const Type *type = anchor->inputs[0]->type;
+    Image image = {.dtype = type->dtype,
+                   .rank = type->rank - 2,
+                   .sizes = type->sizes,
+                   .result_sizes = anchor->outputs[0]->type->sizes,
+                   .taps = node_sizes(anchor, ATTR_taps).items,
+                   .steps = node_sizes(anchor, ATTR_strides).items,
+                   .dilations = node_sizes(anchor, ATTR_dilations).items,
+                   .low = node_sizes(anchor, ATTR_low).items,
+                   .high = node_sizes(anchor, ATTR_high).items};
+    image.data = kernel_operand(kernel, anchor->inputs[0], image.strides);
+    return image;
+}
+
+static bool is_padded(const Node *anchor, int axis) {
+    return !size_is(node_sizes(anchor, ATTR_low).items[axis], 0) ||
+           !size_is(node_sizes(anchor, ATTR_high).items[axis], 0);
+}
+
+static int64_t group_channels(const Node *anchor) {
+    SizeList taps = node_sizes(anchor, ATTR_taps);
+    int64_t channels = anchor->inputs[1]->type->sizes[2].constant;
+    for (size_t axis = 0; axis < taps.count; axis++)
+        channels /= taps.items[axis].constant;
+    return channels;
+}
+
+static bool line_is_one_run(Arena *arena, const Node *anchor) {
+    int last = anchor->inputs[0]->type->rank - 3;
+    return node_int(anchor, ATTR_groups) == 1 && !is_padded(anchor, last) &&
+           size_is(node_sizes(anchor, ATTR_dilations).items[last], 1) &&
+           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1], group_channels(anchor));
+}
+
+int64_t window_run(Arena *arena, const Node *anchor) {
+    SizeList taps = node_sizes(anchor, ATTR_taps);
+    return group_channels(anchor) *
+           (line_is_one_run(arena, anchor) ? taps.items[taps.count - 1].constant : 1);
+}
+
+typedef struct {
+    Kernel *kernel;
+    const Node *anchor;
+    Image image;
+    bool joins_line;
+    LLVMValueRef table;
+    LLVMValueRef zeros;
+    LLVMValueRef corner[MAX_SPATIAL_RANK];
+} Window;
+
+/* How far the axes so far have led. */
+typedef struct {
+    LLVMValueRef address;
+    LLVMValueRef entry;
+    LLVMValueRef is_inside;
+} Place;
+
+static int64_t runs_along(const Window *window, int axis) {
+    bool is_joined = window->joins_line && axis == window->image.rank - 1;
+    return is_joined ? 1 : window->image.taps[axis].constant;
+}
+
+static Place move_to_tap(const Window *window, Place place, int axis, LLVMValueRef tap) {
+    Kernel *kernel = window->kernel;
+    Code *code = kernel->code;
+    const Image *image = &window->image;
+    LLVMValueRef position =
+        int_add(code, window->corner[axis], int_scale(code, tap, image->dilations[axis].constant));
+    if (is_padded(window->anchor, axis)) {
+        LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
+        place.is_inside = LLVMBuildAnd(code->builder, place.is_inside, here, "");
+    }
+    place.address = code_step(code, image->dtype, place.address, position,
+                              kernel_size(kernel, image->strides[axis + 1]));
+    place.entry = int_add(code, int_scale(code, place.entry, runs_along(window, axis)), tap);
+    return place;
+}
+
+static void list_runs(const Window *window, Place place, int axis) {
+    Code *code = window->kernel->code;
+    if (axis == window->image.rank) {
+        table_set(code, window->table, place.entry,
+                  code_select(code, place.is_inside, place.address, window->zeros));
+    } else if (axis == window->image.rank - 1 && runs_along(window, axis) <= UNROLLED_TAPS) {
+        for (int64_t tap = 0; tap < runs_along(window, axis); tap++)
+            list_runs(window, move_to_tap(window, place, axis, code_int(code, tap)), axis + 1);
+    } else {
+        LLVMValueRef tap = loop_count(code, code_int(code, runs_along(window, axis)));
+        list_runs(window, move_to_tap(window, place, axis, tap), axis + 1);
+        loop_end(code);
+    }
+}
+
+void list_windows(Kernel *kernel, const Node *anchor, LLVMValueRef first, LLVMValueRef count,
+                  LLVMValueRef table, LLVMValueRef zeros) {
+    Code *code = kernel->code;
+    Window window = {
+        kernel, anchor,        image_of(kernel, anchor), line_is_one_run(kernel->arena, anchor),
+        table,  .zeros = zeros};
+    const Image *image = &window.image;
+    LLVMValueRef row = loop_count(code, count);
+    LLVMValueRef pixel = int_add(code, first, row);
+    for (int axis = image->rank - 1; axis >= 0; axis--) {
+        LLVMValueRef position =
+            int_peel(code, &pixel, kernel_size(kernel, image->result_sizes[axis + 1]));
+        window.corner[axis] = int_sub(code, int_scale(code, position, image->steps[axis].constant),
+                                      kernel_size(kernel, image->low[axis]));
+    }
+    Place place = {
+        code_step(code, image->dtype, image->data, pixel, kernel_size(kernel, image->strides[0])),
+        row, LLVMConstAllOnes(LLVMInt1TypeInContext(code->context))};
+    list_runs(&window, place, 0);
+    loop_end(code);
+}
