@@ -97,7 +97,10 @@ static Value *transform_weights(Rewriter *rewriter, Value *weights, const int *p
     Value *transform = build_weight_transform(rewriter, weights->type->dtype, patch);
     transform = build_broadcast(builder, transform, SHAPE(panels, extent_of(transform, 0), taps));
     packed = build_reshape(builder, packed, SHAPE(panels, taps, rest));
-    return build_stored(rewriter, build_binary(builder, PRIM_matmul, transform, packed));
+    /* As loops, it writes one stream. A tile's rows would lie a large power of two apart. */
+    return build_stored(rewriter, is_constant(rewriter, weights)
+                                      ? build_binary(builder, PRIM_matmul, transform, packed)
+                                      : multiply_by_loops(rewriter, transform, packed));
 }
 
 Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {

@@ -41,12 +41,12 @@ static bool is_better_as_loops(const Value *left, const Value *right) {
            (is_at_most(depth, SMALL_SIDE) && is_at_most(columns, SMALL_SIDE));
 }
 
-static Value *multiply_by_loops(Rewriter *rewriter, const Node *node) {
+Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
     Builder *builder = &rewriter->builder;
-    const Type *type = node->outputs[0]->type;
+    const Type *type = product_type(rewriter->arena, left, right);
     SizeList unit = SHAPE(size_constant(1));
-    Value *left = build_regroup(rewriter, node->inputs[0], type->rank, 0, unit);
-    Value *right = build_regroup(rewriter, node->inputs[1], type->rank - 2, 0, unit);
+    left = build_regroup(rewriter, left, type->rank, 0, unit);
+    right = build_regroup(rewriter, right, type->rank - 2, 0, unit);
     Size *sizes = COPY_ARRAY(rewriter->arena, Size, left->type->sizes, type->rank + 1);
     sizes[type->rank] = extent_of(right, -1);
     SizeList shape = {sizes, type->rank + 1};
@@ -116,7 +116,7 @@ static bool stack_rows(Rewriter *rewriter, Value **left, Value **right) {
 Value *choose_matmul(Rewriter *rewriter, Node *node) {
     const Type *type = node->outputs[0]->type;
     if (type->rank < MAX_RANK && is_better_as_loops(node->inputs[0], node->inputs[1]))
-        return multiply_by_loops(rewriter, node);
+        return multiply_by_loops(rewriter, node->inputs[0], node->inputs[1]);
     if (dtype_size(type->dtype) < sizeof(int32_t))
         return multiply_widened(rewriter, node);
     Value *left = node->inputs[0];

@@ -57,6 +57,8 @@ Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
 /* kernel::packed_matmul over weights that stay narrow, or over integer instructions; or NULL. */
 Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right);
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
+/* The product as a sum of elementwise products, which fuses. */
+Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
 const Type *product_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
