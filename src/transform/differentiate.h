@@ -15,12 +15,20 @@ typedef struct {
     const bool *wanted;
 } GradientRequest;
 
+/* A value that backward graphs read. */
+typedef struct {
+    uint32_t id;   /* in any clone of the original */
+    bool is_image; /* it is saved channels-last, as convolutions write and read it */
+} Capture;
+
+typedef VECTOR(Capture) CaptureVector;
+
 typedef struct {
     Registry *registry;
     const Graph *original;
     /* Gives the original's results, and then one for each entry of the three lists below. */
     Graph *forward;
-    VECTOR(uint32_t) captures;  /* values that backward graphs read, by their ids in any clone */
+    CaptureVector captures;
     VECTOR(size_t) overwritten; /* parameters that the graph updates, as they were before */
     VECTOR(uint32_t) bound;     /* variables that its body binds, each as a 0-d i64 */
 } Split;

@@ -61,6 +61,23 @@ Test(matmul, operands_with_no_dense_axis) {
     trial_check(trial, multiplied(trial, a, build_permute(&trial->builder, b, axes)), NULL);
 }
 
+Test(matmul, a_depth_of_several_axes) {
+    static const int64_t cases[][4] = {{2, 9, 53, 83}, {-3, 5, -7, 21}, {1, 2, 700, 5}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const int64_t *sizes = cases[i];
+        Trial *trial = trial_create();
+        Builder *builder = &trial->builder;
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(sizes[0], sizes[1], 2, sizes[2], sizes[3]));
+        x = build_permute(builder, x, (int[]){2, 1, 0, 3, 4});
+        const Size *shape = x->type->sizes;
+        Size merged[] = {shape[0], size_product(test_arena(), shape + 1, 3), shape[4]};
+        x = build_reshape(builder, x, (SizeList){merged, 3});
+        Value *left = build_narrow(builder, x, 2, size_constant(1), size_constant(3));
+        left = transposed(trial, build_unary(builder, PRIM_abs, left));
+        trial_check(trial, multiplied(trial, left, x), "lined_matmul");
+    }
+}
+
 Test(matmul, batches_of_weights) {
     for (int64_t count = 1; count <= 3; count += 2) {
         Trial *trial = trial_create();

@@ -12,6 +12,7 @@ typedef struct {
 static const Anchor anchors[] = {
     {PRIM_matmul, 2, product_cost, emit_product},
     {KERNEL_packed_matmul, 3, product_cost, emit_product},
+    {KERNEL_lined_matmul, 2, product_cost, emit_product},
     {KERNEL_direct_conv, 2, product_cost, emit_product},
     {KERNEL_winograd, 2, winograd_cost, emit_winograd},
     {KERNEL_depthwise, 2, depthwise_cost, emit_depthwise},

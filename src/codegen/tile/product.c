@@ -38,6 +38,7 @@ typedef struct {
     bool is_left_dense;
     bool is_right_near; /* its rows follow each other closely */
     Density right_density;
+    const Type *lines; /* of a right operand whose depth is several axes; or NULL */
 
     int64_t chunk;
     bool has_one_chunk;
@@ -87,6 +88,12 @@ static bool is_at_most(Size size, int64_t limit) {
 }
 
 static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
+    if (anchor->op == KERNEL_lined_matmul) {
+        plan->right = RIGHT_STAGED;
+        plan->right_density = DENSE_IN_ROWS;
+        plan->lines = anchor->inputs[1]->type;
+        return;
+    }
     if (anchor->op != PRIM_matmul) {
         bool decodes =
             encoding_is_narrow(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
@@ -359,6 +366,40 @@ static void prepare_packed_right(const Product *product, LLVMValueRef panel, Mic
     call->right.data = decoded;
 }
 
+/* Copies the part of each line that lies in the chunk. */
+static void prepare_lined_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
+    Kernel *kernel = product->kernel;
+    Code *code = product->code;
+    const Plan *plan = &product->plan;
+    TileShape shape = plan->shape;
+    int along = plan->lines->rank - 2;
+    LLVMValueRef length = kernel_size(kernel, plan->lines->sizes[along]);
+    LLVMValueRef end = int_add(code, product->step, product->steps);
+    call->right.data = scratch_at(kernel, plan->right_offset);
+    LLVMValueRef line =
+        loop_begin(code, int_div(code, product->step, length), int_ceildiv(code, end, length), 1);
+    LLVMValueRef origin = int_mul(code, line, length);
+    LLVMValueRef first = code_max(code, origin, product->step);
+    Matrix source = {
+        .data = code_element(code, shape.dtype, product->right_data,
+                             int_scale(code, panel, shape.width)),
+        .rows = int_sub(code, code_min(code, int_add(code, origin, length), end), first),
+        .columns = call->right.columns,
+        .row_stride = kernel_size(kernel, product->right.strides[along]),
+        .column_stride = code_int(code, 1)};
+    source.data =
+        code_step(code, shape.dtype, source.data, int_sub(code, first, origin), source.row_stride);
+    for (int axis = along - 1; axis >= (int)plan->batch.count; axis--)
+        source.data = code_step(code, shape.dtype, source.data,
+                                int_peel(code, &line, kernel_size(kernel, plan->lines->sizes[axis])),
+                                kernel_size(kernel, product->right.strides[axis]));
+    stage_matrix(code, shape.dtype, shape.lanes, DENSE_IN_ROWS, source,
+                 code_step(code, shape.dtype, call->right.data, int_sub(code, first, product->step),
+                           code_int(code, shape.width)),
+                 shape.width);
+    loop_end(code);
+}
+
 static void prepare_strided_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
     Code *code = product->code;
     const Plan *plan = &product->plan;
@@ -411,6 +452,8 @@ static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall
         panel_columns(product->kernel, plan->columns, plan->shape.width, own_panel);
     if (plan->right == RIGHT_PACKED || plan->right == RIGHT_DECODED)
         prepare_packed_right(product, panel, &call);
+    else if (plan->lines)
+        prepare_lined_right(product, panel, &call);
     else
         prepare_strided_right(product, panel, &call);
     call.accumulates = product->step;

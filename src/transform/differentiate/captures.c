@@ -34,7 +34,7 @@ typedef struct {
     bool *is_stored; /* by value: a backward contraction reads it from memory in any case */
     Vertex *vertices;
     VECTOR(Edge) edges;
-    IdVector queue;
+    VECTOR(uint32_t) queue;
     uint32_t search;
 } Network;
 
@@ -174,7 +174,26 @@ static void saturate(Network *network, uint32_t root) {
         network->vertices[network->queue.items[i]].is_stranded = true;
 }
 
-IdVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward_node_count) {
+/* The results of convolutions, and what follows from them with the batch and channels in place. */
+static bool *find_images(Arena *arena, const Graph *graph, ValueVector values) {
+    bool *is_image = NEW_ARRAY(arena, bool, graph->value_count);
+    for (size_t i = 0; i < values.count; i++) {
+        const Value *value = values.items[i];
+        const Node *node = value->node;
+        is_image[value->id] = node->op == PRIM_conv;
+        if (value->type->rank < 3 || node->op == PRIM_matmul || node->op == PRIM_permute)
+            continue;
+        for (size_t j = 0; j < node->input_count; j++) {
+            const Value *input = node->inputs[j];
+            is_image[value->id] |=
+                is_image[input->id] && size_equal(input->type->sizes[0], value->type->sizes[0]) &&
+                (node->op == PRIM_concat || size_equal(input->type->sizes[1], value->type->sizes[1]));
+        }
+    }
+    return is_image;
+}
+
+CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward_node_count) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
     Network network = {
@@ -203,13 +222,14 @@ IdVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward_node
     for (size_t i = 0; i < values.count; i++)
         if (network.is_read[values.items[i]->id])
             saturate(&network, needed(values.items[i]));
-    IdVector captures = {0};
+    const bool *is_image = find_images(scratch, joint, values);
+    CaptureVector captures = {0};
     for (size_t i = 0; i < values.count; i++) {
         Value *value = values.items[i];
         if (network.vertices[needed(value)].is_stranded &&
             !network.vertices[recomputed(value)].is_stranded &&
             !is_constant_expression(&network.constancy, value))
-            PUSH(arena, captures, value->id);
+            PUSH(arena, captures, (Capture){value->id, is_image[value->id]});
     }
     guard_release(&guard);
     return captures;

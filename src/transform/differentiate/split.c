@@ -71,6 +71,21 @@ static uint32_t bound_variable(const Node *bind) {
     return size_as_variable(node_size(bind, ATTR_value))->variable;
 }
 
+/* Moves an image's channels to the end, or back. */
+static Value *move_channels(Builder *builder, Value *image, bool to_end) {
+    int last = image->type->rank - 1;
+    int axes[MAX_RANK] = {0};
+    for (int axis = 1; axis <= last; axis++)
+        axes[axis] = to_end ? axis % last + 1 : axis == 1 ? last : axis - 1;
+    return build_permute(builder, image, axes);
+}
+
+static Value *as_saved(Capture capture, Value *const *values) {
+    Value *value = values[capture.id];
+    Builder builder = {.block = value->node->block, .debug = value->node->debug};
+    return capture.is_image ? move_channels(&builder, value, true) : value;
+}
+
 typedef struct {
     Backward backward;
     uint32_t forward_node_count;
@@ -85,8 +100,8 @@ static Joint join(Arena *arena, const Split *split, GradientRequest request, boo
     size_t parameter_count = body->parameter_count;
     Value **values = index_values(arena, graph);
     for (size_t i = 0; i < split->captures.count; i++) {
-        PUSH(arena, joint.captured, values[split->captures.items[i]]);
-        block_add_parameter(body, joint.captured.items[i]->type);
+        PUSH(arena, joint.captured, values[split->captures.items[i].id]);
+        block_add_parameter(body, as_saved(split->captures.items[i], values)->type);
     }
     Value **seeds = NEW_ARRAY(arena, Value *, body->end->input_count);
     for (size_t i = 0; i < body->end->input_count; i++) {
@@ -145,9 +160,13 @@ Backward backward_from_captures(Arena *arena, const Split *split, GradientReques
     Joint joint = join(arena, split, request, false);
     merge_with_forward(&joint);
     Value **parameters = joint.backward.graph->body->parameters;
-    for (size_t i = 0; i < joint.captured.count; i++)
-        value_replace_uses(joint.captured.items[i],
-                           parameters[split->original->body->parameter_count + i]);
+    for (size_t i = 0; i < joint.captured.count; i++) {
+        Value *saved = parameters[split->original->body->parameter_count + i];
+        Builder builder = builder_before(joint.backward.graph->body->first);
+        if (split->captures.items[i].is_image)
+            saved = move_channels(&builder, saved, false);
+        value_replace_uses(joint.captured.items[i], saved);
+    }
     return finish(arena, &joint);
 }
 
@@ -174,9 +193,9 @@ static void find_captures(void *context) {
     Joint joint = join(scratch, split, everything, false);
     merge_with_forward(&joint);
     prune(&joint);
-    IdVector ids = choose_captures(scratch, joint.backward.graph, joint.forward_node_count);
-    for (size_t i = 0; i < ids.count; i++)
-        PUSH(split->forward->arena, split->captures, ids.items[i]);
+    CaptureVector chosen = choose_captures(scratch, joint.backward.graph, joint.forward_node_count);
+    for (size_t i = 0; i < chosen.count; i++)
+        PUSH(split->forward->arena, split->captures, chosen.items[i]);
     guard_release(&guard);
 }
 
@@ -190,7 +209,7 @@ Split differentiate(Arena *arena, Registry *registry, const Graph *graph) {
     Block *body = split.forward->body;
     Value **values = index_values(arena, split.forward);
     for (size_t i = 0; i < split.captures.count; i++)
-        block_add_result(body, values[split.captures.items[i]]);
+        block_add_result(body, as_saved(split.captures.items[i], values));
     for (size_t i = 0; i < graph->updates.count; i++) {
         size_t input = graph->updates.items[i].input;
         if (!body->parameters[input]->uses)

@@ -173,6 +173,19 @@ static bool works_in_any_order(const Node *node) {
            node->op == PRIM_reduce || node->op == PRIM_update_slice;
 }
 
+/* The graph itself has a channels-last image, as a backward graph does of what was saved. */
+static bool moves_channels_first(const Node *node) {
+    int rank = node->outputs[0]->type->rank;
+    if (node->op != PRIM_permute || rank < 4)
+        return false;
+    const Size *axes = node_sizes(node, ATTR_axes).items;
+    for (int axis = 2; axis < rank; axis++) {
+        if (!size_is(axes[axis], axis - 1))
+            return false;
+    }
+    return size_is(axes[0], 0) && !is_unit(node->outputs[0], 1);
+}
+
 Value *propagate_layout(Rewriter *rewriter, Node *node) {
     if (!works_in_any_order(node) || map_get(&rewriter->layouts, node->outputs[0]))
         return NULL;
@@ -182,6 +195,8 @@ Value *propagate_layout(Rewriter *rewriter, Node *node) {
     bool found = false;
     for (size_t i = 0; i < candidates && !found; i++)
         found = find_layout(rewriter, node->inputs[i], &layout);
+    if (!found && moves_channels_first(node))
+        map_put(rewriter->constancy.arena, &rewriter->layouts, node->outputs[0], node->outputs[0]);
     if (!found)
         return NULL;
     switch (node->op) {

@@ -113,6 +113,39 @@ static bool stack_rows(Rewriter *rewriter, Value **left, Value **right) {
     return true;
 }
 
+/* A reshaped operand, with its depth as the axes that it was merged from; or NULL. */
+static Value *unmerge_depth(Rewriter *rewriter, Value *right) {
+    Arena *arena = rewriter->arena;
+    int axis = right->type->rank - 2;
+    const Type *source = match_op(right, PRIM_reshape) ? right->node->inputs[0]->type : NULL;
+    Size batch = size_product(arena, right->type->sizes, axis);
+    for (int first = 0; source && first < source->rank; first++) {
+        if (!size_equal(size_product(arena, source->sizes, first), batch))
+            continue;
+        for (int count = 2; first + count <= source->rank && axis + count < MAX_RANK; count++) {
+            SizeList axes = {source->sizes + first, count};
+            if (size_equal(size_product(arena, axes.items, count), extent_of(right, axis)))
+                return build_regroup(rewriter, right, axis, 1, axes);
+        }
+    }
+    return NULL;
+}
+
+/* Reads in place what would be copied only to merge its depth, as the windows of an image are for
+ * the gradient of a convolution's weights. That result is reordered next, which is too scattered a
+ * store for an epilogue. */
+static Value *multiply_by_lines(Rewriter *rewriter, const Node *node) {
+    Value *inputs[] = {node->inputs[0], unmerge_depth(rewriter, node->inputs[1])};
+    if (!inputs[1])
+        return NULL;
+    View view = view_of(rewriter->arena, inputs[1]);
+    if (view.base == view_of(rewriter->arena, node->inputs[1]).base ||
+        !size_is(view.strides[inputs[1]->type->rank - 1], 1))
+        return NULL;
+    return build_stored(rewriter, build_kernel_node(rewriter, KERNEL_lined_matmul, inputs, 2,
+                                                    node->outputs[0]->type));
+}
+
 Value *choose_matmul(Rewriter *rewriter, Node *node) {
     const Type *type = node->outputs[0]->type;
     if (type->rank < MAX_RANK && is_better_as_loops(node->inputs[0], node->inputs[1]))
@@ -123,6 +156,8 @@ Value *choose_matmul(Rewriter *rewriter, Node *node) {
     Value *right = without_repeats(rewriter, node->inputs[1]);
     bool is_stacked = stack_rows(rewriter, &left, &right);
     Value *product = multiply_packed(rewriter, left, right);
+    if (!product)
+        product = multiply_by_lines(rewriter, node);
     if (!product && is_stacked)
         product = build_binary(&rewriter->builder, PRIM_matmul, left, right);
     return product ? build_reshape(&rewriter->builder, product, type_shape(type)) : NULL;

@@ -1,5 +1,6 @@
 # The derivatives of matmul and conv, which are products and convolutions again.
 
+FEW_CHANNELS = 8
 MANY_CHANNELS = 64
 
 
@@ -32,6 +33,42 @@ def kernel_gradient(grad, x, weight, strides, low, high, dilations, groups: int)
     rows = prim.permute(grad, [1, 0] + spatial)
     rows = prim.reshape(rows, [groups, kernel[0] // groups, positions])
     return prim.reshape(prim.matmul(rows, matrices_transposed(columns)), kernel)
+
+
+@helper
+def kernel_gradient_by_taps(grad, x, weight, strides, low, high, dilations, groups: int) -> Tensor:
+    """One product for each tap, or each line of taps. In a channels-last image its columns lie side
+    by side, so no window is copied."""
+    count = len(strides)
+    sizes = prim.shape(grad)
+    kernel = prim.shape(weight)
+    windows = prim.pad(
+        movedim(x, 1, -1), prim.tensor(0, prim.dtype(x)), [0] + low + [0], [0] + high + [0]
+    )
+    windows = prim.reshape(windows, prim.shape(windows)[:-1] + [groups, kernel[1]])
+    for axis in range(count):
+        windows = prim.window(
+            windows, 1 + axis, sizes[2 + axis], kernel[2 + axis], strides[axis], dilations[axis]
+        )
+    apart = count - 1 if groups == 1 and dilations[-1] == 1 else count
+    taps = list(range(count + 3, 2 * count + 3))
+    pixels = list(range(count + 1))
+    columns = prim.permute(windows, [count + 1] + taps[:apart] + pixels + taps[apart:] + [count + 2])
+    batch = [groups] + kernel[2 : 2 + apart]
+    matrix = [kernel[0] // groups, sizes[0] * count_of(sizes[2:])]
+    columns = prim.reshape(columns, batch + [matrix[1], count_of(kernel[2 + apart :]) * kernel[1]])
+    rows = prim.reshape(movedim(grad, 1, 0), [groups] + [1] * apart + matrix)
+    products = prim.matmul(prim.broadcast(rows, batch + matrix), columns)
+    products = prim.reshape(products, batch + matrix[:1] + kernel[2 + apart :] + [kernel[1]])
+    return prim.reshape(movedim(products, [apart + 1, -1], [1, 2]), kernel)
+
+
+@helper
+def suits_taps(grad, weight, groups: int) -> bool:
+    """Their result needs reordering, which must cost less than the copy of the windows."""
+    sizes = prim.shape(grad)
+    is_narrow = groups > 1 and prim.provably(prim.shape(weight)[1] < FEW_CHANNELS)
+    return not is_narrow and not prim.provably(sizes[0] * count_of(sizes[2:]) < 2 * sizes[1])
 
 
 @helper
@@ -71,7 +108,6 @@ def conv(grad, result, x, weight, strides, low, high, dilations, groups):
         spread = spread_by_windows(grad, weight, sizes, strides, low, high, dilations)
     else:
         spread = convolved_by_phases(grad, weight, strides, low, sizes[2:], dilations, groups)
-    return (
-        prim.conform(spread, sizes),
-        kernel_gradient(grad, x, weight, strides, low, high, dilations, groups),
-    )
+    rule = kernel_gradient_by_taps if suits_taps(grad, weight, groups) else kernel_gradient
+    kernel = rule(grad, x, weight, strides, low, high, dilations, groups)
+    return prim.conform(spread, sizes), kernel
