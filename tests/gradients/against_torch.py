@@ -38,7 +38,7 @@ T = A + B[B > 0.1].sin().sum() * 0.2
 T = A[(B[:, 1] > 0).long()].index_add(0, (C[:, 0] > 0).long(), B, alpha=0.3)
 T = A * B.detach().sin()
 T = F.conv1d(A.t()[None], w[:, :, None].expand(3, 3, 3), padding=1)[0].t().tanh()
-t = F.conv2d((A[:, None] * w)[:, :, None], B[:3, :, None, None] * w[0], padding=(0, 1)).tanh(); T = F.conv2d(t, C[:3, :, None, None])[:, :, 0, 1].sin()
+T = F.conv2d(A[..., None, None] * w, B[:3, :, None, None] * w[:2]).tanh().amax((2, 3))
 T = F.max_pool1d(A.t(), 3, 1, 1).t() + F.avg_pool1d(B, 3, 1, 1)
 t = A.clone(); t[1:, ::2] = B[:-1, 1:].sin(); T = t
 t = A.clone(); t.t()[1].add_(B[:, 0]); t[-1] *= 2; T = t
