@@ -26,7 +26,7 @@ ABSENT = re.compile(r"there is no operator|is not available in scripts|has no (a
 PEER_FAULTS = re.compile(
     r"as_strided_scatter gradient"  # fails PyTorch's own gradcheck
     r"|embedding_bag gradient.*scale_grad_by_freq=True"  # disagrees with its embedding
-    r"|special.bessel_j[01] value float64",  # has only seven digits above 5
+    r"|special.bessel_[jy][01](.default)? value float64",  # has only seven digits above 5
     re.DOTALL,
 )
 SECONDS_FOR_A_SAMPLE = 60

@@ -11,8 +11,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 CALLS_FOR_AN_OVERLOAD = 12
-# Their results are scratch memory, or are settled only up to a sign.
-UNSETTLED = ("empty", "resize", "_linalg_eigh", "_linalg_svd")
+# Their results are scratch memory, or are settled only up to a sign or an order.
+UNSETTLED = ("empty", "resize", "_linalg_eigh", "_linalg_svd", "linalg_eig")
 
 
 class Recorder(TorchDispatchMode):
@@ -47,7 +47,9 @@ def records(most, seed):
             name = str(func)
             if counts[name] >= CALLS_FOR_AN_OVERLOAD * (most or 10):
                 continue
-            text = samples.script(tensors, [f"return torch.ops.{name}({arguments})"])
+            # The other results of _embedding_bag are notes for its own backward operator.
+            kept = "[0]" if "_embedding_bag" in name else ""
+            text = samples.script(tensors, [f"return torch.ops.{name}({arguments}){kept}"])
             try:
                 outputs = samples.arrays(samples.run_eagerly(text, tensors))
             except Exception:

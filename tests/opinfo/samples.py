@@ -32,8 +32,10 @@ SPELLINGS = {
 SWAPPED = ("einsum", "polygamma", "special.polygamma")
 SWAPPED += ("nn.functional.embedding", "nn.functional.embedding_bag")
 LARGEST_TENSOR = 100_000
-# PyTorch promises no sign for these vectors, and no choice among equal elements.
+# PyTorch promises no sign for these vectors, no order of eigenvalues, and no choice among equals.
 SETTLED = {
+    "linalg.eigvals": "torch.stack([r.real.sort().values, r.imag.sort().values])",
+    "linalg.eig": "(r[1] * r[0][..., None, :]).abs().sum(-1)",
     "linalg.eigh": "(r[0], r[1].abs())",
     "linalg.svd": "(r[0][..., :r[1].size(-1)].abs(), r[1], r[2][..., :r[1].size(-1), :].abs())",
     "svd": "(r[0][..., :r[1].size(-1)].abs(), r[1], r[2][..., :r[1].size(-1)].abs())",

@@ -50,6 +50,7 @@ static const Renaming operator_paths[] = {
     {"torch.special.", "aten::special_"},
     {"torch.autograd.functional.", "autograd::"},
     {"torch.autograd.", "aten::"},
+    {"torch.signal.windows.", "windows::"},
     {"torch.func.", "func::"},
     {"torch.vmap", "func::vmap"},
     {"torch.nn.utils.rnn.", "utils::"},
@@ -256,6 +257,9 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
     if (!lowering->module->space &&
         is_one_of(path, "torch.ops.prim.min torch.ops.prim.max torch.ops.prim.abs"))
         path = arena_format(lowering->arena, "builtins%s", strrchr(path, '.'));
+    /* In an archive it is ATen's operator, which always has three results. */
+    if (!lowering->module->find_shared && !strcmp(path, "torch.unique_consecutive"))
+        return symbol_intern("method::unique_consecutive");
     const char *name = after(path, "torch.ops.");
     if (name)
         return qualified_operator(lowering->arena, name);

@@ -152,3 +152,108 @@ def sigmoid_backward(grad_output: Tensor, output: Tensor) -> Tensor:
 
 def tanh_backward(grad_output: Tensor, output: Tensor) -> Tensor:
     return grad_output * (1 - output * output)
+
+
+def _adaptive_avg_pool3d_backward(grad_output: Tensor, self: Tensor) -> Tensor:
+    sizes = grad_output.shape[-3:]
+    return pulled_back(lambda x: adaptive_means(x, 3, sizes), [self], grad_output)[0]
+
+
+def max_pool3d_with_indices_backward(grad_output: Tensor, self: Tensor, *options) -> Tensor:
+    return unpooled(grad_output, options[-1], self.shape, 3, "sum")
+
+
+def adaptive_max_pool2d_backward(grad_output: Tensor, self: Tensor, indices: Tensor) -> Tensor:
+    return unpooled(grad_output, indices, self.shape, 2, "sum")
+
+
+def adaptive_max_pool3d_backward(grad_output: Tensor, self: Tensor, indices: Tensor) -> Tensor:
+    return unpooled(grad_output, indices, self.shape, 3, "sum")
+
+
+def replication_pad1d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: replication_pad1d(x, padding), [self], grad_output)[0]
+
+
+def replication_pad2d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: replication_pad2d(x, padding), [self], grad_output)[0]
+
+
+def replication_pad3d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: replication_pad3d(x, padding), [self], grad_output)[0]
+
+
+@helper
+def resized_back(resize, grad: Tensor, output_size: List[int], input_size: List[int], *options):
+    source = filled(input_size, 0, grad.dtype)
+    return pulled_back(lambda x: resize(x, output_size, *options), [source], grad)[0]
+
+
+def upsample_nearest1d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_nearest1d, grad_output, *options)
+
+
+def upsample_nearest3d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_nearest3d, grad_output, *options)
+
+
+def _upsample_nearest_exact1d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_nearest_exact1d, grad_output, *options)
+
+
+def _upsample_nearest_exact2d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_nearest_exact2d, grad_output, *options)
+
+
+def _upsample_nearest_exact3d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_nearest_exact3d, grad_output, *options)
+
+
+def upsample_linear1d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_linear1d, grad_output, *options)
+
+
+def upsample_bilinear2d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_bilinear2d, grad_output, *options)
+
+
+def upsample_bicubic2d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_bicubic2d, grad_output, *options)
+
+
+def upsample_trilinear3d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_trilinear3d, grad_output, *options)
+
+
+def _upsample_bilinear2d_aa_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_bilinear2d_aa, grad_output, *options)
+
+
+def _upsample_bicubic2d_aa_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_bicubic2d_aa, grad_output, *options)
+
+
+def grid_sampler_2d_backward(grad_output: Tensor, input: Tensor, grid: Tensor, *options):
+    found = pulled_back(lambda x, g: grid_sampler(x, g, *options[:3]), [input, grid], grad_output)
+    return only_wanted(found, [options[3][0], True])
+
+
+def grid_sampler_3d_backward(grad_output: Tensor, input: Tensor, grid: Tensor, *options):
+    return grid_sampler_2d_backward(grad_output, input, grid, *options)
+
+
+def _cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, cdist: Tensor) -> Tensor:
+    whole = prim.expand(x1, grad.shape[:-2] + x1.shape[-2:])
+    return pulled_back(lambda x: torch.cdist(x, x2, p), [whole], grad)[0]
+
+
+def _pdist_backward(grad: Tensor, self: Tensor, p: float, pdist: Tensor) -> Tensor:
+    return pulled_back(lambda x: torch.pdist(x, p), [self], grad)[0]
+
+
+def softshrink_backward(grad_output: Tensor, self: Tensor, lambd: Scalar) -> Tensor:
+    return where(abs(self) <= lambd, 0.0, grad_output)
+
+
+def hardshrink_backward(grad_out: Tensor, self: Tensor, lambd: Scalar) -> Tensor:
+    return softshrink_backward(grad_out, self, lambd)

@@ -77,6 +77,10 @@ def linalg_householder_product(input: Tensor, tau: Tensor) -> Tensor:
     return reflections_applied(input, tau, flat_in(input, identity_like(input)))
 
 
+def orgqr(self: Tensor, input2: Tensor) -> Tensor:
+    return linalg_householder_product(self, input2)
+
+
 @helper
 def orthogonal_and_triangular(a: Tensor, width: int):
     packed, scales = geqrf(a)
@@ -192,6 +196,11 @@ def linalg_eigh(self: Tensor, UPLO: str = "L") -> Eigensystem:
     return Eigensystem(*eigensystem(a if UPLO in ["L", "l"] else a.mT))
 
 
+def _linalg_eigh(A: Tensor, UPLO: str = "L", compute_v: bool = True):
+    values, vectors = linalg_eigh(A, UPLO)
+    return values, vectors if compute_v else filled([0], 0, A.dtype)
+
+
 def linalg_eigvalsh(self: Tensor, UPLO: str = "L") -> Tensor:
     return linalg_eigh(self, UPLO).eigenvalues
 
@@ -262,6 +271,14 @@ def svd(self: Tensor, some: bool = True, compute_uv: bool = True) -> SingularCol
     if not compute_uv:
         return SingularColumns(zeros_like(u), values, zeros_like(vh))
     return SingularColumns(u, values, vh.mT)
+
+
+def _linalg_svd(
+    A: Tensor, full_matrices: bool = False, compute_uv: bool = True, *, driver: str | None = None
+):
+    u, values, vh = linalg_svd(A, full_matrices)
+    nothing = filled([0], 0, A.dtype)
+    return (u, values, vh) if compute_uv else (nothing, values, nothing)
 
 
 def linalg_svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:

@@ -410,3 +410,7 @@ def lu_solve(self: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False):
     results = linalg_lu_factor_ex(A, pivot=pivot)
     return results if get_infos else results[:2]
+
+
+def _linalg_check_errors(info: Tensor, api_name: str, *, is_matrix: bool):
+    assert not torch.any(info), f"{api_name} failed: the matrix is singular or indefinite"

@@ -154,7 +154,9 @@ def nll_loss_forward(
     self: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignore_index: int
 ):
     losses, shares, _ = label_losses(self, target, weight, ignore_index)
-    return weighted_loss(losses, shares, reduction), shares.sum()
+    total = shares.sum()
+    is_unused = reduction == 0 and self.dim() > 1
+    return weighted_loss(losses, shares, reduction), zeros_like(total) if is_unused else total
 
 
 def cross_entropy_loss(

@@ -244,6 +244,21 @@ def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: None = None)
     return prim.assign(self, bernoulli(self, p))
 
 
+def poisson(self: Tensor, generator: None = None) -> Tensor:
+    """Inverts the distribution function, by bisection."""
+    require_float(self, "poisson")
+    rate = prim.detach(self).double()
+    assert torch.all((rate >= 0) & (rate < 1e8)), "the rate of poisson must lie between 0 and 1e8"
+    drawn = unit_random(self.shape, torch.float64)
+    low = clamp_min(floor(rate - 10 * sqrt(rate)), 0)
+    high = ceil(rate + 10 * sqrt(rate)) + 20
+    while torch.any(low < high):
+        middle = floor((low + high) / 2)
+        is_enough = (igammac(middle + 1, rate) > drawn) | (low == high)
+        low, high = where(is_enough, low, middle + 1), where(is_enough, middle, high)
+    return flat_in(self, prim.cast(low, self.dtype))
+
+
 def multinomial(
     self: Tensor, num_samples: int, replacement: bool = False, *, generator: None = None
 ) -> Tensor:

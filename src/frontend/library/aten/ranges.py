@@ -273,3 +273,18 @@ def hann_window(
     pin_memory: bool | None = None,
 ) -> Tensor:
     return hann_window(window_length, True, dtype=dtype)
+
+
+def kaiser_window(
+    window_length: int,
+    periodic: bool = True,
+    beta: float = 12.0,
+    *,
+    dtype: int | None = None,
+    layout: int | None = None,
+    device: str | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    offset = 2 * window_phase(window_length, periodic) - 1
+    values = i0(beta * sqrt(1 - offset * offset)) / i0(prim.tensor(beta, torch.float64))
+    return prim.cast(values, dtype_or(dtype, torch.float32))

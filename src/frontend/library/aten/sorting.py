@@ -250,7 +250,11 @@ def unique(
 def unique_consecutive(
     self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ):
-    return asked_for(distinct_slices(self, dim, True), return_inverse, return_counts)
+    values, inverse, counts = distinct_slices(self, dim, True)
+    if dim is not None:
+        return values, inverse, counts
+    nothing = filled([0], 0, torch.int64)
+    return values, inverse if return_inverse else nothing, counts if return_counts else nothing
 
 
 def _unique2(

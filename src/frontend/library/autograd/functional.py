@@ -16,7 +16,7 @@ def tracked(x: Tensor, create_graph: bool) -> Tensor:
 
 
 @helper
-def pulled_back(outputs, seeds, sources, create_graph: bool) -> List[Tensor]:
+def seeded_gradients(outputs, seeds, sources, create_graph: bool) -> List[Tensor]:
     pairs = [(y, seed) for y, seed in zip(outputs, seeds) if prim.requires_grad(y)]
     if len(pairs) == 0:
         return [zeros_like(x) for x in sources]
@@ -44,7 +44,9 @@ def jacobians_of(output: Tensor, sources, create_graph: bool) -> List[Tensor]:
     blocks = [[] for _ in sources]
     for row in range(count):
         seed = prim.cast(flat_positions(output.shape) == row, output.dtype)
-        for block, gradient in zip(blocks, pulled_back([output], [seed], sources, create_graph)):
+        for block, gradient in zip(
+            blocks, seeded_gradients([output], [seed], sources, create_graph)
+        ):
             block.append(gradient)
     return [reshape(stack(block), output.shape + x.shape) for block, x in zip(blocks, sources)]
 
@@ -53,14 +55,14 @@ def jacobians_of(output: Tensor, sources, create_graph: bool) -> List[Tensor]:
 def gradient_function(func, inputs):
     def gradient(*arguments):
         output, sources = traced(func, arguments, True)
-        return nested_like(inputs, pulled_back([output], [None], sources, True))
+        return nested_like(inputs, seeded_gradients([output], [None], sources, True))
 
     return gradient
 
 
 def vjp(func, inputs, v=None, create_graph: bool = False):
     outputs, sources = traced(func, inputs, create_graph)
-    found = pulled_back(listed_tensors(outputs), listed_tensors(v), sources, create_graph)
+    found = seeded_gradients(listed_tensors(outputs), listed_tensors(v), sources, create_graph)
     return released(outputs, create_graph), nested_like(inputs, found)
 
 
@@ -68,8 +70,8 @@ def jvp(func, inputs, v=None, create_graph: bool = False):
     """The pull-back is linear in its seeds, so its own pull-back pushes `v` forward."""
     outputs, sources = traced(func, inputs, create_graph)
     seeds = [requires_grad_(zeros_like(y)) for y in listed_tensors(outputs)]
-    back = pulled_back(listed_tensors(outputs), seeds, sources, True)
-    found = pulled_back(back, listed_tensors(v), seeds, create_graph)
+    back = seeded_gradients(listed_tensors(outputs), seeds, sources, True)
+    found = seeded_gradients(back, listed_tensors(v), seeds, create_graph)
     return released(outputs, create_graph), nested_like(outputs, found)
 
 

@@ -40,7 +40,7 @@ def traced_by(func, arguments, argnums, has_aux: bool):
 def grad_and_value(func, argnums=0, has_aux: bool = False):
     def evaluated(*arguments):
         output, sources, rest = traced_by(func, arguments, argnums, has_aux)
-        found = pulled_back([output], [None], sources, is_grad_enabled())
+        found = seeded_gradients([output], [None], sources, is_grad_enabled())
         return nested_like(argnums, found), (output, *rest) if has_aux else output
 
     return evaluated
@@ -77,7 +77,7 @@ def vjp(func, *primals):
 
     def pull_back(cotangents):
         seeds = listed_tensors(cotangents)
-        return tuple(pulled_back(listed_tensors(outputs), seeds, sources, is_grad_enabled()))
+        return tuple(seeded_gradients(listed_tensors(outputs), seeds, sources, is_grad_enabled()))
 
     return outputs, pull_back
 

@@ -5,6 +5,12 @@ def where(self: Tensor, condition: Tensor, other: Tensor | Scalar) -> Tensor:
     return torch.where(condition, self, other)
 
 
+def unique_consecutive(
+    self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+):
+    return asked_for(distinct_slices(self, dim, True), return_inverse, return_counts)
+
+
 def __neg__(self: Tensor) -> Tensor:
     return -self
 
