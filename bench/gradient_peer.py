@@ -81,7 +81,7 @@ def move_off_kinks(model: nn.Module, inputs: dict[str, Tensor]) -> None:
 def network(name: str) -> Problem:
     model, inputs = build(name)
     for weight in model.parameters():
-        weight += 0.001 * torch.randn_like(weight)  # the exporter merges equal weights
+        weight.add_(0.001 * torch.randn_like(weight))  # the exporter merges equal weights
     move_off_kinks(model, inputs)
     inputs = {"weighting": torch.randn_like(model(*inputs.values())), **inputs}
     module = Weighted(model).eval().requires_grad_()

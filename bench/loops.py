@@ -14,7 +14,7 @@ from run import ROOT, Failure, execute
 
 STEPS = 10_000
 TOLERANCE = 1e-4  # of the result's largest magnitude
-SHAPES = {
+SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
     "pendulums": {"state": (2, 16)},
     "recurrent": {"signal": (STEPS, 16), "weight": (16, 16)},
     "biquad": {"signal": (STEPS, 2)},

@@ -11,7 +11,7 @@ foreach(program IN LISTS programs)
         add_library(${folder}_helpers STATIC ${helpers})
         target_include_directories(${folder}_helpers PUBLIC .)
         target_compile_definitions(${folder}_helpers
-            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" $<$<BOOL:${IRJIT_SANITIZE}>:SANITIZED>)
         target_link_libraries(${folder}_helpers PUBLIC irjit_internal PkgConfig::criterion)
         target_compile_options(${folder}_helpers PUBLIC -O0)
     endif()

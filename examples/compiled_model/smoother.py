@@ -1,4 +1,5 @@
-"""A one-pole low-pass filter over a block of any length. It keeps its state in the caller's buffer."""
+"""A one-pole low-pass filter over a block of any length. It keeps its state in the caller's
+buffer."""
 
 import torch
 from torch import Tensor

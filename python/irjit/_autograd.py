@@ -22,7 +22,7 @@ class _Recorded(torch.autograd.Function):
         # irjit's record shares memory with these, and PyTorch notices if they are written.
         context.save_for_backward(*tensors)
         context.set_materialize_grads(False)
-        results = tuple(output and to_torch(copy_tensor(output)) for output in outputs)
+        results = tuple(to_torch(copy_tensor(output)) if output else None for output in outputs)
         context.mark_non_differentiable(
             *(result for result, output in zip(results, outputs) if output and not _is_live(output))
         )
@@ -49,7 +49,7 @@ class _Recorded(torch.autograd.Function):
         if create_graph:
             operands = context.inputs + seed_handles
             return (None, None, *_Recorded.apply(operands, found, *tensors, *seed_tensors))
-        return (None, None, *(handle and to_torch(handle) for handle in found))
+        return (None, None, *(to_torch(handle) if handle else None for handle in found))
 
 
 def _is_live(handle: Handle | None) -> bool:

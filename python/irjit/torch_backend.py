@@ -122,8 +122,9 @@ class _Graph:
     def _plan(self, values: dict[fx.Node, Any], eager: set[fx.Node]) -> list[Segment | fx.Node]:
         constants = {node: values[node] for node in (*self.constants, *self.frozen)}
         steps: list[Segment | fx.Node] = []
-        for is_eager, run in itertools.groupby(self.calls, eager.__contains__):
-            steps += run if is_eager else self._compile(list(run), constants)
+        for is_eager, group in itertools.groupby(self.calls, eager.__contains__):
+            run = list(group)
+            steps += run if is_eager else self._compile(run, constants)
         return steps
 
     def _compile(

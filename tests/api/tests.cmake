@@ -2,8 +2,7 @@
 set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
 file(MAKE_DIRECTORY ${locales})
 execute_process(COMMAND localedef --quiet -c -i ${CMAKE_CURRENT_LIST_DIR}/comma.locale ${locales}/comma)
-target_compile_definitions(test_embedding
-    PRIVATE LOCALE_FOLDER="${locales}" $<$<BOOL:${IRJIT_SANITIZE}>:SANITIZED>)
+target_compile_definitions(test_embedding PRIVATE LOCALE_FOLDER="${locales}")
 
 target_compile_definitions(test_irc PRIVATE IRC_PATH="$<TARGET_FILE:irc>")
 add_dependencies(test_irc irc)

@@ -71,7 +71,7 @@ Test(threads, workers_wake_from_sleep) {
     }
 }
 
-#ifndef __SANITIZE_THREAD__ /* which cannot follow threads that start after a fork */
+#ifndef SANITIZED /* ThreadSanitizer cannot follow threads that start after a fork */
 Test(threads, a_forked_child_gets_workers_of_its_own) {
     Arena *arena = arena_create();
     ThreadPool *pool = thread_pool_create(arena, 2);

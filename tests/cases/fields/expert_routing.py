@@ -21,6 +21,8 @@ def main(tokens: Tensor, router: Tensor, experts: Tensor, capacity: int) -> Tupl
         if rows.numel() == 0:
             continue
         rows, slots = rows[:capacity], slots[:capacity]
-        out.index_add_(0, rows, F.gelu(tokens[rows] @ weight, approximate="tanh") * gates[rows, slots, None])
+        out.index_add_(
+            0, rows, F.gelu(tokens[rows] @ weight, approximate="tanh") * gates[rows, slots, None]
+        )
     load = F.one_hot(chosen, len(experts)).float().mean(dim=(0, 1))
     return out, len(experts) * (load * probabilities.mean(0)).sum()

@@ -15,13 +15,19 @@ def main(edges: Tensor, lengths: Tensor, n: int) -> Tuple[Tensor, Tensor, Tensor
     for _ in range(30):
         flow = torch.zeros(n).scatter_add_(0, target, (rank / degree.clamp(min=1))[source])
         rank = 0.15 / n + 0.85 * (flow + rank[degree == 0].sum() / n)
-    distance = torch.full((n * n,), float("inf")).scatter_reduce(0, source * n + target, lengths, "amin").view(n, n)
+    distance = (
+        torch.full((n * n,), float("inf"))
+        .scatter_reduce(0, source * n + target, lengths, "amin")
+        .view(n, n)
+    )
     distance.fill_diagonal_(0)
     for k in range(n):
         distance = torch.minimum(distance, distance[:, k, None] + distance[k])
     label = torch.arange(n)
     while True:
-        merged = label.scatter_reduce(0, source, label[target], "amin").scatter_reduce(0, target, label[source], "amin")
+        merged = label.scatter_reduce(0, source, label[target], "amin").scatter_reduce(
+            0, target, label[source], "amin"
+        )
         if torch.equal(merged, label):
             break
         label = merged

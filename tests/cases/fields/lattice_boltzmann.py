@@ -23,8 +23,13 @@ def main(noise: Tensor, obstacle: Tensor, steps: int) -> Tuple[Tensor, Tensor]:
         rho = f.sum(0)
         u = torch.einsum("qd,qyx->dyx", c, f) / rho
         cu = torch.tensordot(c, u, dims=1)
-        relaxed = f + 1.2 * (w * rho * (1 + 3 * cu + 4.5 * cu ** 2 - 1.5 * (u ** 2).sum(0)) - f)
+        relaxed = f + 1.2 * (w * rho * (1 + 3 * cu + 4.5 * cu**2 - 1.5 * (u**2).sum(0)) - f)
         relaxed[:, obstacle] = f[opposite][:, obstacle]
-        f = torch.stack([torch.roll(relaxed[q], shifts=(y, x), dims=(0, 1)) for q, (x, y) in enumerate(VELOCITIES)])
+        f = torch.stack(
+            [
+                torch.roll(relaxed[q], shifts=(y, x), dims=(0, 1))
+                for q, (x, y) in enumerate(VELOCITIES)
+            ]
+        )
     assert u is not None
     return u.square().sum(0) * 100, f

@@ -23,7 +23,9 @@ def solve(m: Tensor, e: Tensor, tolerance: float = 1e-13) -> Orbit:
         anomaly = anomaly - step
         if step.abs().max() < tolerance:
             break
-    true = 2 * torch.atan2((1 + e).sqrt() * (anomaly / 2).sin(), (1 - e).sqrt() * (anomaly / 2).cos())
+    true = 2 * torch.atan2(
+        (1 + e).sqrt() * (anomaly / 2).sin(), (1 - e).sqrt() * (anomaly / 2).cos()
+    )
     return Orbit(1 - e * anomaly.cos(), true)
 
 

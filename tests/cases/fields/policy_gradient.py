@@ -13,7 +13,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def main(logits: Tensor, values: Tensor, actions: Tensor, rewards: Tensor, done: Tensor, old: Tensor) -> Tuple[Tensor, Tensor]:
+def main(
+    logits: Tensor, values: Tensor, actions: Tensor, rewards: Tensor, done: Tensor, old: Tensor
+) -> Tuple[Tensor, Tensor]:
     with torch.no_grad():
         advantage = torch.zeros_like(rewards)
         running = 0.0

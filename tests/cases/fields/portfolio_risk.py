@@ -18,4 +18,10 @@ def main(prices: Tensor, level: float) -> List[Tensor]:
     wealth = (1 + daily).cumprod(0)
     drawdown = (1 - wealth / wealth.cummax(0).values).max()
     rolling = daily.unfold(0, 5, 1).std(-1)
-    return [at_risk + drawdown, weights, rolling, torch.linalg.eigvalsh(covariance), daily[daily < -at_risk].mean()]
+    return [
+        at_risk + drawdown,
+        weights,
+        rolling,
+        torch.linalg.eigvalsh(covariance),
+        daily[daily < -at_risk].mean(),
+    ]

@@ -7,7 +7,9 @@ from torch import Tensor
 
 def rotate(state: Tensor, qubit: int, angle: Tensor) -> Tensor:
     c, s, zero = torch.cos(angle / 2), torch.sin(angle / 2), torch.zeros_like(angle)
-    gate = torch.complex(torch.stack([c, zero, zero, c]), torch.stack([zero, -s, -s, zero])).view(2, 2)
+    gate = torch.complex(torch.stack([c, zero, zero, c]), torch.stack([zero, -s, -s, zero])).view(
+        2, 2
+    )
     return (state.movedim(qubit, -1) @ gate).movedim(-1, qubit)
 
 

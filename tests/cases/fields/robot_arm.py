@@ -18,7 +18,11 @@ def main(angles: Tensor, links: Tensor, goal: Tensor) -> Tuple[Tensor, Tensor]:
     for _ in range(6):
         q = q.detach().requires_grad_(True)
         position = tip(q, links)
-        jacobian = torch.stack([torch.autograd.grad(position[k], q, retain_graph=True)[0] for k in range(2)])
+        jacobian = torch.stack(
+            [torch.autograd.grad(position[k], q, retain_graph=True)[0] for k in range(2)]
+        )
         with torch.no_grad():
-            q = q + jacobian.t() @ torch.linalg.solve(jacobian @ jacobian.t() + 0.05 * torch.eye(2), goal - position)
+            q = q + jacobian.t() @ torch.linalg.solve(
+                jacobian @ jacobian.t() + 0.05 * torch.eye(2), goal - position
+            )
     return q, tip(q, links)

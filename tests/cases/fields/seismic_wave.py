@@ -23,9 +23,11 @@ def main(velocity: Tensor, receivers: Tensor, steps: int) -> Tuple[Tensor, Tenso
     previous = current = torch.zeros_like(velocity)
     traces = torch.empty(steps, len(receivers))
     for n in range(steps):
-        laplacian = F.conv2d(F.pad(current[None, None], (1, 1, 1, 1), mode="replicate"), stencil).squeeze()
+        laplacian = F.conv2d(
+            F.pad(current[None, None], (1, 1, 1, 1), mode="replicate"), stencil
+        ).squeeze()
         following = 2 * current - previous + (velocity * dt) ** 2 * laplacian
-        following[4, 6] += ricker(n * dt) * dt ** 2
+        following[4, 6] += ricker(n * dt) * dt**2
         previous, current = current * damping, following * damping
         traces[n] = current[1, receivers]
     return traces.pow(2).sum(), traces

@@ -14,7 +14,13 @@ def main(a: Tensor, b: Tensor, gap: int) -> Tuple[Tensor, int, int]:
     table = torch.zeros(n + 1, m + 1, dtype=torch.long)
     for i in range(1, n + 1):
         for j in range(1, m + 1):
-            options = torch.stack([table[i - 1, j - 1] + match[i - 1, j - 1], table[i - 1, j] - gap, table[i, j - 1] - gap])
+            options = torch.stack(
+                [
+                    table[i - 1, j - 1] + match[i - 1, j - 1],
+                    table[i - 1, j] - gap,
+                    table[i, j - 1] - gap,
+                ]
+            )
             table[i, j] = options.max().clamp(min=0)
     i, j = divmod(int(table.argmax()), m + 1)
     length = 0

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 
-def main(features: Tensor, beta: Tensor, times: Tensor, observed: Tensor) -> Tuple[Tensor, float, Tensor]:
+def main(
+    features: Tensor, beta: Tensor, times: Tensor, observed: Tensor
+) -> Tuple[Tensor, float, Tensor]:
     risk = features.mv(beta)
     order = times.sort(descending=True).indices
     ranked = risk[order]

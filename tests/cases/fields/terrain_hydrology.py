@@ -22,4 +22,9 @@ def main(elevation: Tensor, cell: float) -> List[Tensor]:
         if not is_pit[index]:
             area[downstream[index]] += area[index]
     classes = torch.bucketize(slope, torch.tensor([15.0, 30.0, 45.0]))
-    return [slope, area.view_as(elevation), is_pit.nonzero().flatten(), classes.flatten().bincount(minlength=4)]
+    return [
+        slope,
+        area.view_as(elevation),
+        is_pit.nonzero().flatten(),
+        classes.flatten().bincount(minlength=4),
+    ]

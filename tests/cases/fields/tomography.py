@@ -13,7 +13,9 @@ from torch import Tensor
 def rotated(images: Tensor, angles: Tensor) -> Tensor:
     c, s = angles.cos(), angles.sin()
     theta = torch.stack([c, -s, torch.zeros_like(c), s, c, torch.zeros_like(c)], 1).view(-1, 2, 3)
-    return F.grid_sample(images, F.affine_grid(theta, list(images.shape), align_corners=False), align_corners=False)
+    return F.grid_sample(
+        images, F.affine_grid(theta, list(images.shape), align_corners=False), align_corners=False
+    )
 
 
 def main(phantom: Tensor, views: int) -> Tuple[Tensor, Tensor]:

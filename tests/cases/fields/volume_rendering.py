@@ -20,5 +20,7 @@ def main(density: Tensor, colour: Tensor, depths: Tensor) -> Tuple[Tensor, Tenso
     u = torch.linspace(0.05, 0.95, 5).expand(len(cdf), -1).contiguous()
     above = torch.searchsorted(cdf, u, right=True).clamp(1, cdf.size(-1) - 1)
     low, high = cdf.gather(-1, above - 1), cdf.gather(-1, above)
-    fine = torch.lerp(depths.gather(-1, above - 1), depths.gather(-1, above), (u - low) / (high - low))
+    fine = torch.lerp(
+        depths.gather(-1, above - 1), depths.gather(-1, above), (u - low) / (high - low)
+    )
     return torch.einsum("rs,rsc->rc", weights, colour), fine

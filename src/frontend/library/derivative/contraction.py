@@ -53,7 +53,9 @@ def kernel_gradient_by_taps(grad, x, weight, strides, low, high, dilations, grou
     apart = count - 1 if groups == 1 and dilations[-1] == 1 else count
     taps = list(range(count + 3, 2 * count + 3))
     pixels = list(range(count + 1))
-    columns = prim.permute(windows, [count + 1] + taps[:apart] + pixels + taps[apart:] + [count + 2])
+    columns = prim.permute(
+        windows, [count + 1] + taps[:apart] + pixels + taps[apart:] + [count + 2]
+    )
     batch = [groups] + kernel[2 : 2 + apart]
     matrix = [kernel[0] // groups, sizes[0] * count_of(sizes[2:])]
     columns = prim.reshape(columns, batch + [matrix[1], count_of(kernel[2 + apart :]) * kernel[1]])
