@@ -110,6 +110,19 @@ def floordiv(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 def div(self: Tensor | Scalar, other: Tensor | Scalar, *, rounding_mode: str | None = None):
     if rounding_mode is None:
         return true_divide(self, other)
+    return rounded_quotient(self, other, rounding_mode)
+
+
+@helper
+def rounded_quotient_gradient(grad, result, self, other, rounding_mode):
+    return tuple([zeros_like(x) if isinstance(x, Tensor) else None for x in [self, other]])
+
+
+@helper
+@derivative(rounded_quotient_gradient)
+def rounded_quotient(self: Tensor | Scalar, other: Tensor | Scalar, rounding_mode: str) -> Tensor:
+    if isinstance(self, Scalar) and isinstance(other, Scalar):
+        return rounded_quotient(tensor(self), other, rounding_mode)
     if rounding_mode == "floor":
         return floor_divide(self, other)
     assert rounding_mode == "trunc", f"unknown rounding mode '{rounding_mode}'"

@@ -186,15 +186,23 @@ def lowered_to(x: Tensor, bound: Scalar) -> Tensor:
     return prim.min(x, bound)
 
 
+@helper
+def bound_or_self(is_outside: Tensor, bound: Tensor, is_inside: Tensor, x: Tensor) -> Tensor:
+    """Where neither holds there is a NaN, and no gradient."""
+    if not prim.is_float(prim.result_type(x, bound)):
+        return prim.select(is_outside, bound, x)
+    return where(is_outside | is_inside, prim.select(is_outside, bound, x), math.nan)
+
+
 def clamp_min(self: Tensor, min: Tensor | Scalar) -> Tensor:
     if isinstance(min, Tensor):
-        return prim.select((self < min) | isnan(min), min, self)
+        return bound_or_self(self < min, min, self >= min, self)
     return raised_to(self, min)
 
 
 def clamp_max(self: Tensor, max: Tensor | Scalar) -> Tensor:
     if isinstance(max, Tensor):
-        return prim.select((self > max) | isnan(max), max, self)
+        return bound_or_self(self > max, max, self <= max, self)
     return lowered_to(self, max)
 
 

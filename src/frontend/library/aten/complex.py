@@ -110,7 +110,7 @@ def imag(self: Complex) -> Tensor:
 
 def angle(self: Tensor) -> Tensor:
     x = working_real(self)
-    return real_result(where(isnan(x), x, prim.cast(x < 0, x.dtype) * math.pi), self)
+    return real_result(flat_in(x, where(isnan(x), math.nan, (x < 0).to(x.dtype) * math.pi)), self)
 
 
 def conj(self: Tensor) -> Tensor:

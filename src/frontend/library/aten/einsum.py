@@ -71,6 +71,8 @@ def contracted_pair(a: Tensor, left, b: Tensor, right, needed):
 @helper
 def contraction(operands: List[Tensor], operand_labels, output) -> Tensor:
     result, labels = with_distinct_labels(operands[0], operand_labels[0])
+    if len(operands) == 1 and len(labels) > len(output):
+        result = accumulator_for(result, None)
     for position in range(1, len(operands)):
         needed = list(output)
         for later in operand_labels[position + 1 :]:

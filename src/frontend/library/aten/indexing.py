@@ -267,7 +267,7 @@ def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
 
 def unravel_index(indices: Tensor, shape: List[int]) -> List[Tensor]:
     coordinates = []
-    remaining = indices
+    remaining = as_indices(indices)
     for axis in range(len(shape) - 1, 0, -1):
         coordinates.insert(0, prim.rem(remaining, shape[axis]))
         remaining = prim.div(remaining, shape[axis])

@@ -115,6 +115,12 @@ def layer_norm(
     return scaled_and_shifted(standardized(unhalved(input), axes, eps), weight, bias, input.dtype)
 
 
+@helper
+def saved_statistics(centre: Tensor, variance: Tensor, eps: float, x: Tensor, weight):
+    dtype = x.dtype if weight is None else weight.dtype
+    return prim.cast(centre, dtype), prim.cast(rsqrt(variance + eps), dtype)
+
+
 def native_layer_norm(
     input: Tensor,
     normalized_shape: List[int],
@@ -124,7 +130,8 @@ def native_layer_norm(
 ):
     axes = normalized_axes(input, normalized_shape, [])
     centre, variance = centre_and_variance(unhalved(input), axes)
-    return layer_norm(input, normalized_shape, weight, bias, eps), centre, rsqrt(variance + eps)
+    result = layer_norm(input, normalized_shape, weight, bias, eps)
+    return result, *saved_statistics(centre, variance, eps, input, weight)
 
 
 def rms_norm(
@@ -253,7 +260,7 @@ def native_batch_norm(
     if not training:
         return result, filled([0], 0, input.dtype), filled([0], 0, input.dtype)
     centre, variance = centre_and_variance(unhalved(input), axes_but_channels(input))
-    return result, flatten(centre), flatten(rsqrt(variance + eps))
+    return result, *saved_statistics(flatten(centre), flatten(variance), eps, input, weight)
 
 
 def _native_batch_norm_legit(

@@ -6,7 +6,7 @@ def by_recurrence(x: Tensor | Scalar, n: Tensor | Scalar, first, following) -> T
     """The polynomial of degree n, from that of degree 1 and the rule for the next."""
     place, degree = promoted_reals(x, n)
     place = prim.detach(place)
-    degree = degree.long()
+    degree = where(degree < 2.0**63, degree, -1.0).long()
     earlier, latest = ones_like(place), prim.copy(first(place))
     for k in range(1, int(whole_reduction(prim.max(degree, 0), "max").clamp_min(0))):
         earlier, latest = latest, where(degree > k, following(place, k, latest, earlier), latest)

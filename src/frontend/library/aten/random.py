@@ -248,7 +248,7 @@ def poisson(self: Tensor, generator: None = None) -> Tensor:
     """Inverts the distribution function, by bisection."""
     require_float(self, "poisson")
     rate = prim.detach(self).double()
-    assert torch.all((rate >= 0) & (rate < 1e8)), "the rate of poisson must lie between 0 and 1e8"
+    assert torch.all((rate >= 0) & (rate < 1e15)), "poisson needs rates from 0 to 1e15"
     drawn = unit_random(self.shape, torch.float64)
     low = clamp_min(floor(rate - 10 * sqrt(rate)), 0)
     high = ceil(rate + 10 * sqrt(rate)) + 20

@@ -6,6 +6,7 @@ ROOT_OF_PI = 1.772453850905516
 BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 # Asymptotic series in 1 / x are used this many steps above the argument.
 GAMMA_SHIFT = 10
+LARGE_ORDER = 100000
 
 
 @helper
@@ -125,6 +126,17 @@ def gamma_share_gradient(grad, result, a, x, is_upper):
 
 
 @helper
+def share_of_large_order(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
+    """The first term of Temme's uniform expansion."""
+    excess = (x - a) / a
+    eta = copysign(sqrt(2 * abs(excess - log1p(excess))), excess)
+    first = where(abs(eta) < 1e-3, eta / 12 - 1 / 3, 1 / excess - 1 / eta)
+    rest = first * exp(-a * eta * eta / 2) / sqrt(2 * math.pi * a)
+    side = 1 if is_upper else -1
+    return erfc(side * eta * sqrt(a / 2)) / 2 + side * rest
+
+
+@helper
 @derivative(gamma_share_gradient)
 def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
     """A series gives the lower share below a + 1, and a continued fraction the upper one above."""
@@ -138,7 +150,7 @@ def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
     fraction = prim.copy(below)
     change = ones_like(term)
     step = 0
-    while step < 100000 and torch.any(is_regular & (change > 4e-16)):
+    while step < LARGE_ORDER and torch.any(is_regular & (order < LARGE_ORDER) & (change > 4e-16)):
         step += 1
         term = term * place / (order + step)
         series = series + term
@@ -151,6 +163,7 @@ def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
     is_full = prim.cast((order == 0) | (place == math.inf), torch.float64)
     edge = where((order >= 0) & (place >= 0) & (order != place), is_full, math.nan)
     regular = where(is_low == is_upper, 1 - share, share)
+    regular = where(order < LARGE_ORDER, regular, share_of_large_order(order, place, is_upper))
     return real_result(where(is_regular, regular, 1 - edge if is_upper else edge), x)
 
 
