@@ -92,3 +92,18 @@ Test(plans, groups_that_differ_in_their_numbers_share_a_kernel) {
                          schedule->kernel_calls.items[0].name);
     sketch_check(sketch);
 }
+
+Test(plans, distances_between_all_pairs_read_a_transposed_copy) {
+    Sketch *sketch = new_sketch();
+    SizeList shape = SHAPE(70, 53, 21);
+    Value *points =
+        build_broadcast(&sketch->builder, sketch_input(sketch, DTYPE_F32, SHAPE(70, 1, 21)), shape);
+    Value *offsets =
+        apply(sketch, PRIM_sub, points, sketch_input(sketch, DTYPE_F32, SHAPE(53, 21)));
+    Value *squares = apply(sketch, PRIM_mul, offsets, offsets);
+    Value *sums = build_reduce(&sketch->builder, squares, 4, COMBINE_SUM);
+    sketch_output(sketch, apply(sketch, PRIM_sub, sums,
+                                build_reduce(&sketch->builder, sums, 2, COMBINE_MIN)));
+    sketch_output(sketch, build_reduce(&sketch->builder, squares, 4, COMBINE_MAX));
+    sketch_check(sketch);
+}

@@ -5,7 +5,8 @@
 #include "ir/builder.h"
 
 enum {
-    LONG_REDUCTION = 1 << 16,
+    LONG_REDUCTION = 1 << 15, /* or half as long, if it is wide */
+    SHORTEST_RUN = 4,
     FEW_RESULTS = 8,
     STAGE_ROWS = 64,
     VECTOR_COLUMNS = 16,
@@ -42,6 +43,13 @@ static double column_estimate(const Reduction *reduction) {
                          size_product(reduction->arena, type->sizes + first, type->rank - first));
 }
 
+/* It goes to memory, or fusion would join the stages again. */
+static Value *build_stage(Reduction *reduction, Value *x, uint32_t axes) {
+    Value *stage = build_reduce(&reduction->builder, x, axes, reduction->combine);
+    return node_add_output(build_node(&reduction->builder, KERNEL_materialize, &stage, 1),
+                           stage->type);
+}
+
 static Value *finish(Reduction *reduction, Value *x, uint32_t axes) {
     return build_reshape(&reduction->builder,
                          build_reduce(&reduction->builder, x, axes, reduction->combine),
@@ -72,8 +80,7 @@ static Value *reduce_folded(Reduction *reduction, uint32_t leading) {
     Value *folded = build_reshape(builder, build_narrow(builder, x, axis, size_constant(0), whole),
                                   (SizeList){shape, (size_t)x->type->rank + 1});
     uint32_t trailing = reduction->axes >> axis << (axis + 1);
-    Value *total =
-        finish(reduction, build_reduce(builder, folded, trailing, reduction->combine), leading);
+    Value *total = finish(reduction, build_stage(reduction, folded, trailing), leading);
     if (size_equal(whole, extent))
         return total;
     Value *rest = build_narrow(builder, x, axis, whole, size_mod(arena, extent, shape[axis]));
@@ -81,28 +88,32 @@ static Value *reduce_folded(Reduction *reduction, uint32_t leading) {
                         finish(reduction, rest, reduction->axes));
 }
 
-/* Few results leave threads nothing to share, so the first stage keeps some of the reduced axes. */
+/* Few results leave threads nothing to share. Results that lie side by side leave them only
+ * columns, though each has in its cache the rows that it wrote. So the first stage keeps the outer
+ * axes. */
 static Value *share_long_reduction(Reduction *reduction) {
     Value *x = reduction->input;
     double count = count_estimate(reduction, x);
     double results = count_estimate(reduction, reduction->result);
-    if (count < LONG_REDUCTION ||
-        results / fmin(column_estimate(reduction), VECTOR_COLUMNS) >= FEW_RESULTS)
+    double columns = column_estimate(reduction);
+    bool is_wide = columns >= VECTOR_COLUMNS;
+    if ((is_wide ? 2 * count : count) < LONG_REDUCTION || results / columns >= FEW_RESULTS)
         return NULL;
     uint32_t leading = 0;
     double rows = 1;
     for (int axis = 0; axis < x->type->rank && rows < FEW_RESULTS; axis++)
-        if (reduction->axes >> axis & 1) {
+        if (reduction->axes >> axis & 1 &&
+            !(is_wide && rows >= SHORTEST_RUN && axis == last_axis(reduction->axes))) {
             leading |= 1U << axis;
             rows *= size_estimate(reduction->graph, x->type->sizes[axis]);
         }
-    if (count / results / rows < STAGE_ROWS)
-        return x->type->rank < MAX_RANK ? reduce_folded(reduction, leading) : NULL;
-    if (leading == reduction->axes)
-        return NULL;
-    Value *stage =
-        build_reduce(&reduction->builder, x, reduction->axes & ~leading, reduction->combine);
-    return finish(reduction, stage, leading);
+    if (count / results / rows >= (is_wide ? SHORTEST_RUN : STAGE_ROWS))
+        return leading == reduction->axes
+                   ? NULL
+                   : finish(reduction, build_stage(reduction, x, reduction->axes & ~leading),
+                            leading);
+    bool has_few_vectors = results / fmin(columns, VECTOR_COLUMNS) < FEW_RESULTS;
+    return has_few_vectors && x->type->rank < MAX_RANK ? reduce_folded(reduction, leading) : NULL;
 }
 
 /* Whether the value soon comes to be broadcast, as a mean does that is subtracted again. */

@@ -71,9 +71,7 @@ static void plan_anchor(const Catalog *catalog, KernelPlan *plan) {
     plan->flops = cost.flops;
     plan->scratch_bytes = cost.scratch_bytes;
     plan->is_serial = cost.is_serial;
-    plan->cycles = size_add(
-        arena, size_floordiv(arena, cost.flops, size_constant(catalog->target->vector_bytes)),
-        size_floordiv(arena, plan->bytes, size_constant(BYTES_A_CYCLE)));
+    plan->cycles = size_floordiv(arena, cost.flops, size_constant(catalog->target->vector_bytes));
 }
 
 static void plan_loops(const Catalog *catalog, KernelPlan *plan, const Domain *domain) {
@@ -97,6 +95,8 @@ static KernelPlan *plan_kernel(Catalog *catalog, const Node *group, const Domain
         plan_anchor(catalog, plan);
     else
         plan_loops(catalog, plan, domain);
+    plan->cycles = size_add(arena, plan->cycles,
+                            size_floordiv(arena, plan->bytes, size_constant(BYTES_A_CYCLE)));
     plan->is_serial |= size_range(plan->cycles).max < 2 * (int64_t)TASK_CYCLES;
     plan->scratch_bytes = aligned_bytes(arena, plan->scratch_bytes);
     plan->name = name_kernel(arena, plan);

@@ -86,6 +86,8 @@ LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads
 
 enum { LONGEST_SHUFFLED_STRIDE = 4 }; /* up to which load_strided takes whole vectors */
 
+bool has_masked_loads(const Target *target, DType dtype);
+
 /* Which lanes of a vector hold elements. One lane means a scalar, not a vector of one. */
 typedef struct {
     int count;

@@ -143,25 +143,58 @@ static LLVMValueRef kept_row(Kernel *kernel, const Keep *keep) {
                         kernel_size(kernel, keep->offset));
 }
 
+/* The address of a whole vector of the row, or NULL. A load waits long for a masked store. */
+static LLVMValueRef kept_vector(Kernel *kernel, const Keep *keep) {
+    Lanes lanes = lanes_in(kernel, keep->counters);
+    if (!keep->is_padded || !lanes.mask || lanes.count > PADDED_LANES)
+        return NULL;
+    return code_element(kernel->code, keep->step->dtype, kept_row(kernel, keep),
+                        kernel_size(kernel, keep->position));
+}
+
+static LLVMValueRef load_kept(Kernel *kernel, const Keep *keep) {
+    const Step *step = keep->step;
+    LLVMValueRef address = kept_vector(kernel, keep);
+    if (!address)
+        return emit_load(kernel, step->dtype, kept_row(kernel, keep), keep->position, NULL,
+                         step->counters);
+    return load_lanes(kernel->code, step->dtype, address,
+                      (Lanes){lanes_in(kernel, keep->counters).count, NULL});
+}
+
+void store_kept(Kernel *kernel, const Keep *keep) {
+    DType dtype = keep->step->dtype;
+    LLVMValueRef value = emit_step(kernel, keep->step);
+    LLVMValueRef address = kept_vector(kernel, keep);
+    if (address)
+        store_lanes(kernel->code, dtype, address,
+                    (Lanes){lanes_in(kernel, keep->counters).count, NULL}, value);
+    else
+        emit_store(kernel, dtype, kept_row(kernel, keep), keep->position, NULL, keep->counters,
+                   value);
+}
+
 /* The counters whose values a kept row was computed for. */
 static CounterSet row_identity(const Keep *keep) {
     return keep->reduction ? keep->reduction->counters : 0;
+}
+
+bool is_in_kept_row(Kernel *kernel, const Step *step) {
+    const Memo *memo = memo_of(kernel, step);
+    return memo->keep && holds(kernel, memo->kept, row_identity(memo->keep)) &&
+           lane_counter_in(kernel, row_identity(memo->keep)) == NO_COUNTER;
 }
 
 LLVMValueRef emit_step(Kernel *kernel, const Step *step) {
     if (is_computed(kernel, step))
         return memo_of(kernel, step)->value;
     Detour detour = detour_for(kernel, step->counters);
-    Memo memo = *memo_of(kernel, step);
-    if (memo.keep && holds(kernel, memo.kept, row_identity(memo.keep)) &&
-        lane_counter_in(kernel, row_identity(memo.keep)) == NO_COUNTER)
-        memo.value = emit_load(kernel, step->dtype, kept_row(kernel, memo.keep),
-                               memo.keep->position, NULL, step->counters);
-    else
-        memo.value = compute(kernel, step);
-    remember(kernel, step, memo.value);
+    LLVMValueRef value = is_in_kept_row(kernel, step)
+                             ? load_kept(kernel, memo_of(kernel, step)->keep)
+                             : compute(kernel, step);
+    remember(kernel, step, value);
     detour_end(kernel->code, detour);
-    return memo.value;
+    return value;
 }
 
 static bool is_stored_by(const Kernel *kernel, const Keep *keep, const Step *pass) {
@@ -173,8 +206,7 @@ void store_kept_rows(Kernel *kernel, const Step *pass) {
     for (size_t i = 0; keeps && i < keeps->rows.count; i++) {
         const Keep *keep = &keeps->rows.items[i];
         if (is_stored_by(kernel, keep, pass))
-            emit_store(kernel, keep->step->dtype, kept_row(kernel, keep), keep->position, NULL,
-                       keep->counters, emit_step(kernel, keep->step));
+            store_kept(kernel, keep);
     }
 }
 

@@ -62,6 +62,7 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
 /* Takes this as the step's value, for the present values of its counters. */
 void remember(Kernel *kernel, const Step *step, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Step *step);
+bool is_in_kept_row(Kernel *kernel, const Step *step);
 LLVMValueRef emit_step(Kernel *kernel, const Step *step);
 /* The step in `lanes` lanes, even if it is the same in all. */
 LLVMValueRef emit_step_lanes(Kernel *kernel, const Step *step, int lanes);
@@ -72,6 +73,7 @@ LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LL
 void emit_reduction(Kernel *kernel, const Step *reduction);
 /* Emits the reductions under `roots` that depend on none of the `unset` counters. */
 void emit_reductions_ahead(Kernel *kernel, StepVector roots, CounterSet unset);
+void store_kept(Kernel *kernel, const Keep *keep);
 /* Stores the rows that the pass keeps, at the present values of its counters; then, once its loops
  * have ended, lets later steps read them. */
 void store_kept_rows(Kernel *kernel, const Step *pass);

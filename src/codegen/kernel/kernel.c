@@ -142,6 +142,7 @@ static void fit_spare(Keeps *keeps, int counter, Arena *arena, Size extent) {
         if (keep.counters != counter_bit(counter) || used % size || used + size > sizeof(int64_t))
             continue;
         keep.offset = size_scale(arena, extent, (int64_t)used);
+        keep.is_padded = false;
         keeps->rows.items[count++] = keep;
         used += size;
     }

@@ -171,6 +171,29 @@ static LLVMValueRef load_shuffled(Code *code, DType dtype, LLVMValueRef pointer,
         shuffle(code, join_vectors(code, parts, stride), LLVMConstVector(picks, count)));
 }
 
+/* The same under a mask, which is spread out so that no other element is read. */
+static LLVMValueRef load_spread(Code *code, DType dtype, LLVMValueRef pointer, int stride,
+                                Lanes lanes) {
+    int count = lanes.count;
+    LLVMValueRef parts[LONGEST_SHUFFLED_STRIDE];
+    LLVMValueRef *picks = NEW_ARRAY(code->arena, LLVMValueRef, count);
+    for (int i = 0; i < stride; i++) {
+        for (int lane = 0, place = i * count; lane < count; lane++, place++)
+            picks[lane] = LLVMConstInt(code->i32, place % stride ? count : place / stride, false);
+        LLVMValueRef mask =
+            LLVMBuildShuffleVector(code->builder, lanes.mask, LLVMConstNull(LLVMTypeOf(lanes.mask)),
+                                   LLVMConstVector(picks, count), "");
+        LLVMValueRef address =
+            code_element(code, dtype, pointer, code_int(code, (int64_t)i * count));
+        parts[i] = load_lanes(code, dtype, address, (Lanes){count, mask});
+    }
+    return lanes_select(code, join_vectors(code, parts, stride), 0, stride, count);
+}
+
+bool has_masked_loads(const Target *target, DType dtype) {
+    return target->level >= (dtype_size(dtype) >= sizeof(float) ? 3 : 4);
+}
+
 static int64_t known_stride(LLVMValueRef stride) {
     return LLVMIsAConstantInt(stride) ? LLVMConstIntGetSExtValue(stride) : INT64_MAX;
 }
@@ -185,10 +208,13 @@ LLVMValueRef load_strided(Code *code, DType dtype, LLVMValueRef pointer, LLVMVal
         lanes.mask = reversed(code, lanes.mask);
         return reversed(code, load_lanes(code, dtype, pointer, lanes));
     }
+    bool is_short = known > 1 && known <= LONGEST_SHUFFLED_STRIDE && known <= lanes.count;
+    if (lanes.mask && is_short && has_masked_loads(code->target, dtype))
+        return load_spread(code, dtype, pointer, (int)known, lanes);
     if (lanes.mask)
         return load_scattered(code, dtype,
                               strided_pointers(code, dtype, pointer, stride, lanes.count), lanes);
-    if (known > 1 && known <= LONGEST_SHUFFLED_STRIDE && known <= lanes.count)
+    if (is_short)
         return load_shuffled(code, dtype, pointer, (int)known, lanes.count);
     LLVMValueRef vector = LLVMGetPoison(memory_type(code, dtype, lanes.count));
     for (int i = 0; i < lanes.count; i++) {

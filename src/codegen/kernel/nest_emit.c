@@ -239,16 +239,34 @@ static void emit_shared_loops(Emitter *emitter) {
         loop_end(code);
 }
 
-static void compute_invariant_rows(Kernel *kernel, const Nest *nest) {
-    bool has_any = false;
-    for (size_t i = 0; i < nest->keeps.rows.count; i++)
-        has_any |= !nest->keeps.rows.items[i].reduction;
-    if (!has_any)
-        return;
+static void store_table(Kernel *kernel, const Keep *keep) {
+    Steps *steps = kernel->evaluator->steps;
+    Step *step = keep->step;
+    LoopVector loops = {0};
+    append_loop(steps, &loops, (StepVector){0}, counter_after(keep->across, NO_COUNTER), false);
+    append_loop(steps, &loops, (StepVector){0},
+                counter_after(keep->counters & ~keep->across, NO_COUNTER), false);
+    Width width = choose_width(steps, (StepVector){&step, 1, 1}, loops.items[1], false);
+    for (Stride rows = stride_whole(kernel, loops.items[0], scalar); stride_next(&rows);)
+        for (Stride stride = stride_whole(kernel, loops.items[1], width); stride_next(&stride);)
+            store_kept(kernel, keep);
+}
+
+static void compute_invariants(Kernel *kernel, const Nest *nest) {
+    VECTOR(const Keep *) rows = {0};
+    for (size_t i = 0; i < nest->keeps.rows.count; i++) {
+        const Keep *keep = &nest->keeps.rows.items[i];
+        if (keep->across)
+            store_table(kernel, keep);
+        else if (!keep->reduction)
+            PUSH(kernel->arena, rows, keep);
+    }
     Width width = {nest->width.lanes, nest->width.lanes};
-    for (Stride stride = stride_whole(kernel, nest->loops.items[nest->lane_loop], width);
-         stride_next(&stride);)
-        store_kept_rows(kernel, NULL);
+    if (rows.count)
+        for (Stride stride = stride_whole(kernel, nest->loops.items[nest->lane_loop], width);
+             stride_next(&stride);)
+            for (size_t i = 0; i < rows.count; i++)
+                store_kept(kernel, rows.items[i]);
     publish_kept_rows(kernel, NULL);
 }
 
@@ -257,7 +275,7 @@ void emit_nest(Kernel *kernel, const Nest *nest) {
     kernel->evaluator->keeps = &nest->keeps;
     kernel->evaluator->prefetches = nest->prefetches;
     kernel->evaluator->spare = kernel->scratch;
-    compute_invariant_rows(kernel, nest);
+    compute_invariants(kernel, nest);
     if (nest->staged.count)
         emit_blocks(kernel, nest);
     else if (nest->shared_loops && !LLVMIsAConstantInt(kernel->task_count))

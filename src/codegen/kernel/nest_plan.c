@@ -316,11 +316,7 @@ static void choose_keeps(const Planner *planner) {
     for (size_t i = nest->loops.count; i-- > 0 && !nest->prefetches.count;)
         if (nest->lane_loop == NO_LOOP || (int)i < nest->lane_loop)
             nest->prefetches = plan_prefetches(steps, nest->stores, nest->loops.items[i]);
-    double reuses = 1;
-    for (int i = 0; i < nest->lane_loop; i++)
-        reuses *= size_estimate(steps->graph, nest->loops.items[i].extent);
-    if (reuses >= ENOUGH_REUSES)
-        keep_invariant_rows(steps, &nest->keeps, nest->stores, nest->loops.items[nest->lane_loop]);
+    keep_invariants(steps, &nest->keeps, nest->stores, nest->loops, nest->lane_loop);
     nest->scratch_bytes = nest->keeps.bytes;
 }
 

@@ -189,7 +189,8 @@ void emit_reduction(Kernel *kernel, const Step *reduction) {
     add_member(&pass, reduction);
     for (size_t i = 0; i < steps->reductions.count && pass.count < MOST_IN_PASS; i++) {
         const Step *other = steps->reductions.items[i];
-        if (other != reduction && share_pass(reduction, other) && !is_computed(kernel, other))
+        if (other != reduction && share_pass(reduction, other) && !is_computed(kernel, other) &&
+            !is_in_kept_row(kernel, other))
             add_member(&pass, other);
     }
     emit_reductions_ahead(kernel, pass.terms, reduction->bound);
@@ -215,13 +216,14 @@ void emit_reduction(Kernel *kernel, const Step *reduction) {
     }
 }
 
-static void find_ready(Steps *steps, Step *step, CounterSet unset, StepVector *ready) {
-    if (!step->height || step->mark == steps->mark)
+static void find_ready(Kernel *kernel, Step *step, CounterSet unset, StepVector *ready) {
+    Steps *steps = kernel->evaluator->steps;
+    if (!step->height || step->mark == steps->mark || is_in_kept_row(kernel, step))
         return;
     step->mark = steps->mark;
     if (step->kind != STEP_REDUCTION) {
         for (size_t i = 0; i < step->operand_count; i++)
-            find_ready(steps, step->operands[i], unset, ready);
+            find_ready(kernel, step->operands[i], unset, ready);
     } else if (!(step->counters & unset)) {
         PUSH(steps->arena, *ready, step);
     }
@@ -232,7 +234,7 @@ void emit_reductions_ahead(Kernel *kernel, StepVector roots, CounterSet unset) {
     StepVector ready = {0};
     steps->mark++;
     for (size_t i = 0; i < roots.count; i++)
-        find_ready(steps, roots.items[i], unset, &ready);
+        find_ready(kernel, roots.items[i], unset, &ready);
     for (size_t i = 0; i < ready.count; i++)
         emit_step(kernel, ready.items[i]);
 }

@@ -4,9 +4,11 @@
 
 #include "codegen/bounds.h"
 #include "codegen/kernel/code.h"
+#include "support/memory.h"
 
 enum {
-    WORTH_KEEPING = 3, /* cycles a vector */
+    ENOUGH_REUSES = 16, /* for a row to be computed before the loops around it */
+    WORTH_KEEPING = 3,  /* cycles a vector */
     LONGEST_KEPT_ROW = 1 << 15,
     MOST_KEPT_ROWS = 8,
     HORIZONTAL_CYCLES = 16,
@@ -144,6 +146,8 @@ static double access_cycles(const Steps *steps, const Step *step, int counter, i
                     slope.constant <= LONGEST_SHUFFLED_STRIDE;
     if (is_short && !step->guard)
         return 2.0 + fabs((double)slope.constant);
+    if (is_short && step->kind != STEP_STORE && has_masked_loads(steps->target, step->dtype))
+        return 2.0 + 2 * fabs((double)slope.constant);
     return (step->kind == STEP_STORE || step->guard ? 2.0 : 1.25) * lanes;
 }
 
@@ -254,7 +258,33 @@ typedef struct {
     Steps *steps;
     uint32_t mark;
     int lanes;
+    LoopVector loops;
 } Estimate;
+
+/* Whether enough trips of the loops come before the first that runs over one of these counters. */
+static bool is_reused(const Steps *steps, LoopVector loops, CounterSet counters) {
+    double reuses = 1;
+    for (size_t i = 0; i < loops.count && !(loops.items[i].counters & counters); i++)
+        reuses *= size_estimate(steps->graph, loops.items[i].extent);
+    return reuses >= ENOUGH_REUSES;
+}
+
+/* A load from a small matrix, along the lanes and a reduction, that the outer loops repeat. */
+static bool is_table(const Steps *steps, const Step *step, LoopVector loops, int lane_counter) {
+    CounterSet across = step->counters & ~counter_bit(lane_counter);
+    if (step->kind != STEP_LOAD || step->operand_count || across == step->counters ||
+        __builtin_popcountll(across) != 1 || !is_reused(steps, loops, step->counters))
+        return false;
+    for (size_t i = 0; i < loops.count; i++)
+        if (loops.items[i].counters & across)
+            return false;
+    /* A pass over the whole matrix may join its two loops, which would lose its way in the copy. */
+    for (size_t i = 0; i < steps->reductions.count; i++)
+        if (is_subset(step->counters, steps->reductions.items[i]->bound))
+            return false;
+    return size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters,
+                                                      step->counters)) <= LONGEST_KEPT_ROW;
+}
 
 static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, LoopVector loops,
                                 int lane_loop) {
@@ -282,22 +312,26 @@ static double estimate_step(const Estimate *estimate, Step *step, const Scope *s
         scope = scope->outer;
     double cycles =
         scope->trips * step_cycles(estimate->steps, step, scope->lane_counter, estimate->lanes);
-    if (scope->keeps_invariants && is_subset(step->counters, scope->counters) && !step->height)
+    if ((scope->keeps_invariants && is_subset(step->counters, scope->counters) && !step->height) ||
+        is_table(estimate->steps, step, estimate->loops, scope->lane_counter))
         return fmin(cycles, scope->trips);
+    bool varies = step->counters & counter_bit(scope->lane_counter);
     if (step->kind == STEP_REDUCTION) {
-        bool varies = step->counters & counter_bit(scope->lane_counter);
         cycles += varies ? 0 : scope->trips * HORIZONTAL_CYCLES;
         scope = enter_loops(estimate, scope, step->loops, varies ? NO_LOOP : step->lane_loop);
         cycles += scope->trips;
     }
     for (size_t i = 0; i < step->operand_count; i++)
         cycles += estimate_step(estimate, step->operands[i], scope);
+    /* Such a pass keeps nothing. The search takes its steps' marks, so later passes pay again. */
+    if (step->kind == STEP_REDUCTION && varies)
+        steps_depending_on(estimate->steps, operands_of(step), step->bound, false);
     return cycles;
 }
 
 double estimate_cycles(Steps *steps, StepVector stores, LoopVector loops, int lane_loop) {
     int lanes = register_lanes(steps, steps_depending_on(steps, stores, ~(CounterSet)0, true));
-    Estimate estimate = {steps, ++steps->mark, lanes};
+    Estimate estimate = {steps, ++steps->mark, lanes, loops};
     Scope top = {.trips = 1, .lane_counter = NO_COUNTER};
     const Scope *scope = enter_loops(&estimate, &top, loops, lane_loop);
     double cycles = scope->trips;
@@ -333,17 +367,22 @@ static bool try_keep(Steps *steps, Keeps *keeps, Keep keep, int lane_counter) {
         return false;
     StepVector body =
         steps_depending_on(steps, (StepVector){&keep.step, 1, 1}, keep.counters, false);
-    if (body_cycles(steps, body, lane_counter, register_lanes(steps, body)) < WORTH_KEEPING)
+    if (keep.step->kind != STEP_REDUCTION &&
+        body_cycles(steps, body, lane_counter, register_lanes(steps, body)) < WORTH_KEEPING)
         return false;
-    FOR_EACH_COUNTER (counter, keep.counters) {
-        const Counter *axis = &steps->counters.items[counter];
-        keep.position = size_add(arena, size_mul(arena, keep.position, axis->extent), axis->size);
-    }
+    CounterSet parts[] = {keep.across, keep.counters & ~keep.across};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        FOR_EACH_COUNTER (counter, parts[i]) {
+            const Counter *axis = &steps->counters.items[counter];
+            keep.position =
+                size_add(arena, size_mul(arena, keep.position, axis->extent), axis->size);
+        }
     keep.offset = keeps->bytes;
-    Size words =
-        size_ceildiv(arena, size_scale(arena, count, (int64_t)dtype_size(keep.step->dtype)),
-                     size_constant(sizeof(int64_t)));
-    keeps->bytes = size_add(arena, keeps->bytes, size_scale(arena, words, sizeof(int64_t)));
+    keep.is_padded = keep.counters == counter_bit(lane_counter);
+    Size vectors = size_ceildiv(arena, count, size_constant(PADDED_LANES));
+    keeps->bytes =
+        size_add(arena, keeps->bytes,
+                 size_scale(arena, vectors, PADDED_LANES * (int64_t)dtype_size(keep.step->dtype)));
     PUSH(arena, keeps->rows, keep);
     return true;
 }
@@ -360,8 +399,7 @@ typedef struct {
 static void visit_in_pass(Keeper *keeper, Step *step) {
     const Step *pass = keeper->pass;
     bool is_reduction = pass->kind == STEP_REDUCTION;
-    if (step->kind == STEP_REDUCTION || keeper->seen_by[step->id] == pass ||
-        (is_reduction && !(step->counters & pass->bound)))
+    if (keeper->seen_by[step->id] == pass || (is_reduction && !(step->counters & pass->bound)))
         return;
     keeper->seen_by[step->id] = pass;
     const Step *earlier = keeper->computed_by[step->id];
@@ -373,7 +411,7 @@ static void visit_in_pass(Keeper *keeper, Step *step) {
         return;
     if (!earlier && keeper->can_keep)
         keeper->computed_by[step->id] = pass;
-    for (size_t i = 0; i < step->operand_count; i++)
+    for (size_t i = 0; i < step->operand_count && step->kind != STEP_REDUCTION; i++)
         visit_in_pass(keeper, step->operands[i]);
 }
 
@@ -396,7 +434,31 @@ void keep_between_passes(Steps *steps, Keeps *keeps, StepVector roots, CounterSe
         visit_in_pass(&keeper, roots.items[i]);
 }
 
-void keep_invariant_rows(Steps *steps, Keeps *keeps, StepVector roots, Loop loop) {
+static void keep_tables(Steps *steps, Keeps *keeps, StepVector roots, LoopVector loops,
+                        int lane_counter) {
+    StepVector body = steps_depending_on(steps, roots, counter_bit(lane_counter), true);
+    for (size_t i = 0; i < body.count; i++) {
+        Step *step = body.items[i];
+        CounterSet across = step->counters & ~counter_bit(lane_counter);
+        if (is_table(steps, step, loops, lane_counter))
+            try_keep(steps, keeps,
+                     (Keep){.step = step, .counters = step->counters, .across = across},
+                     lane_counter);
+    }
+}
+
+void keep_invariants(Steps *steps, Keeps *keeps, StepVector roots, LoopVector loops,
+                     int lane_loop) {
+    Loop loop = lane_loop == NO_LOOP ? (Loop){.counter = NO_COUNTER} : loops.items[lane_loop];
+    keep_tables(steps, keeps, roots, loops, loop.counter);
+    for (size_t i = 0; i < steps->reductions.count; i++) {
+        const Step *pass = steps->reductions.items[i];
+        if (pass->height > 1 && !(pass->counters & loop.counters))
+            keep_tables(steps, keeps, operands_of(pass), loops,
+                        pass->loops.items[pass->lane_loop].counter);
+    }
+    if (!is_reused(steps, loops, loop.counters))
+        return;
     StepVector body = steps_depending_on(steps, roots, loop.counters, false);
     for (size_t i = 0; i < body.count; i++) {
         const Step *user = body.items[i];

@@ -6,7 +6,7 @@
 
 enum {
     NO_LOOP = -1,
-    ENOUGH_REUSES = 16, /* for a row to be computed before the loops around it */
+    PADDED_LANES = 16,
 };
 
 /* The steps under `roots` that depend on any of the counters, operands first. It looks inside a
@@ -40,8 +40,10 @@ typedef struct {
     Step *step;
     const Step *reduction; /* the pass that stores it; NULL for a pass before all loops */
     CounterSet counters;
+    CounterSet across; /* the one of them that counts the rows of a matrix; or none */
     Size position;
-    Size offset; /* in bytes */
+    Size offset;    /* in bytes */
+    bool is_padded; /* to a multiple of PADDED_LANES, so that its last vector needs no mask */
 } Keep;
 
 typedef struct {
@@ -52,8 +54,10 @@ typedef struct {
 /* Keeps costly steps that a reduction computes and a later pass needs. Reductions that depend on
  * `lane_counters` keep nothing. */
 void keep_between_passes(Steps *steps, Keeps *keeps, StepVector roots, CounterSet lane_counters);
-/* Keeps costly steps that depend on this loop alone, though it lies inside others. */
-void keep_invariant_rows(Steps *steps, Keeps *keeps, StepVector roots, Loop loop);
+/* Keeps costly steps that depend on no loop but the one with the lanes, though it lies inside
+ * others; and, transposed, small matrices that a reduction reads across those lanes. */
+void keep_invariants(Steps *steps, Keeps *keeps, StepVector roots, LoopVector loops, int lane_loop);
+
 /* Memory that a pass asks for as it goes, because it has time to spare and other passes have not.
  */
 typedef struct {
