@@ -3,7 +3,9 @@
 #include "ir/size.h"
 #include "support/map.h"
 
-enum { BATCH, LENGTH, OFFSET, ROW, COLUMN, VARIABLE_COUNT };
+enum { BATCH, LENGTH, OFFSET, ROW, COLUMN, ANY, VARIABLE_COUNT };
+
+static const int64_t ends[] = {INT64_MIN, INT64_MIN + 1, INT64_MAX, INT64_MAX - 1};
 
 typedef struct {
     Size size;
@@ -29,6 +31,8 @@ static World make_world(Arena *arena, uint64_t seed) {
     world.variables[OFFSET] = size_variable(arena, OFFSET, "offset", (Range){-9, 9});
     world.variables[ROW] = size_counter(arena, ROW, world.variables[LENGTH]);
     world.variables[COLUMN] = size_counter(arena, COLUMN, size_constant(12));
+    world.variables[ANY] = size_variable(arena, ANY, "any", (Range){INT64_MIN, INT64_MAX});
+    world.values[ANY] = ends[below(&world, 4)];
     world.values[BATCH] = 1 + below(&world, 5);
     world.values[LENGTH] = 1 + below(&world, 9);
     world.values[OFFSET] = below(&world, 19) - 9;
@@ -40,8 +44,8 @@ static World make_world(Arena *arena, uint64_t seed) {
 static Sample random_sample(World *world, int depth) {
     Arena *arena = world->arena;
     if (depth == 0 || below(world, 6) == 0) {
-        int64_t choice = below(world, VARIABLE_COUNT + 4);
-        if (choice < VARIABLE_COUNT)
+        int64_t choice = below(world, ANY + 4);
+        if (choice < ANY)
             return (Sample){world->variables[choice], world->values[choice]};
         int64_t constant = below(world, 16) - 3;
         return (Sample){size_constant(constant), constant};
@@ -74,24 +78,62 @@ static Sample random_sample(World *world, int depth) {
     }
 }
 
+/* Choices and comparisons among small numbers and the ends of int64. No value overflows, but a
+ * choice is held as a difference, which does. */
+static Sample sentinel_sample(World *world, int depth) {
+    Arena *arena = world->arena;
+    if (depth == 0) {
+        int64_t end = ends[below(world, 4)];
+        if (below(world, 4) == 0)
+            return (Sample){world->variables[ANY], world->values[ANY]};
+        return below(world, 2) ? (Sample){size_constant(end), end} : random_sample(world, 1);
+    }
+    Sample a = sentinel_sample(world, depth - 1);
+    Sample b = sentinel_sample(world, (int)below(world, depth));
+    Size is_low = size_le(arena, world->variables[COLUMN], world->variables[LENGTH]);
+    switch (below(world, 8)) {
+    case 0:
+        return (Sample){size_min(arena, a.size, b.size), a.value < b.value ? a.value : b.value};
+    case 1:
+        return (Sample){size_max(arena, a.size, b.size), a.value > b.value ? a.value : b.value};
+    case 2:
+        return (Sample){size_eq(arena, a.size, b.size), a.value == b.value};
+    case 3:
+        return (Sample){size_le(arena, a.size, b.size), a.value <= b.value};
+    case 4:
+        return (Sample){size_select(arena, size_lt(arena, a.size, b.size), a.size, b.size),
+                        a.value < b.value ? a.value : b.value};
+    default:
+        return (Sample){size_select(arena, is_low, a.size, b.size),
+                        world->values[COLUMN] <= world->values[LENGTH] ? a.value : b.value};
+    }
+}
+
 static const char *printed(Size size) {
     Text text = {.arena = test_arena()};
     size_print(&text, size);
     return text_string(&text);
 }
 
-Test(size, simplification_keeps_values_and_ranges_hold_them) {
-    uint64_t seed = 0;
-    for (; seed < 100000; seed++) {
+static void check_samples(Sample (*draw)(World *world, int depth), int depth) {
+    for (uint64_t seed = 0; seed < 100000; seed++) {
         Arena *arena = arena_create();
         World world = make_world(arena, seed);
-        Sample sample = random_sample(&world, 5);
+        Sample sample = draw(&world, depth);
         Range range = size_range(sample.size);
         if (size_evaluate(sample.size, world.values) != sample.value || sample.value < range.min ||
             sample.value > range.max)
             cr_assert_fail("seed %lu: %s should be %ld", seed, printed(sample.size), sample.value);
         arena_destroy(arena);
     }
+}
+
+Test(size, simplification_keeps_values_and_ranges_hold_them) {
+    check_samples(random_sample, 5);
+}
+
+Test(size, the_ends_of_int64_compare_as_numbers) {
+    check_samples(sentinel_sample, 3);
 }
 
 Test(size, division_rounds_down) {

@@ -37,6 +37,18 @@ static WideRange multiply_range(WideRange a, Range b) {
     return range;
 }
 
+static double magnitude(Size size) {
+    double sum = fabs((double)size.constant);
+    for (size_t i = 0; i < term_count(size); i++)
+        sum += fabs((double)size.terms->items[i].coefficient);
+    return sum;
+}
+
+/* Numbers near the ends of int64 come from sentinels, and may be what is left of a wrap. */
+static bool may_have_wrapped(Size size) {
+    return magnitude(size) >= 0x1p62;
+}
+
 Range size_range(Size size) {
     WideRange sum = {size.constant, size.constant};
     for (size_t i = 0; i < term_count(size); i++) {
@@ -47,7 +59,8 @@ Range size_range(Size size) {
         sum.min += range.min;
         sum.max += range.max;
     }
-    if (sum.min > INT64_MAX || sum.max < INT64_MIN)
+    bool spills = sum.min < INT64_MIN || sum.max > INT64_MAX;
+    if (sum.min > INT64_MAX || sum.max < INT64_MIN || (spills && may_have_wrapped(size)))
         return (Range){INT64_MIN, INT64_MAX};
     return (Range){sum.min < INT64_MIN ? INT64_MIN : (int64_t)sum.min,
                    sum.max > INT64_MAX ? INT64_MAX : (int64_t)sum.max};
@@ -69,14 +82,8 @@ typedef struct {
 static bool prove(Proof *proof, Size size);
 
 static bool is_moderate(Size size) {
-    return size.constant > -(INT64_C(1) << 48) && size.constant < INT64_C(1) << 48;
-}
-
-static double magnitude(Size size) {
-    double sum = fabs((double)size.constant);
-    for (size_t i = 0; i < term_count(size); i++)
-        sum += fabs((double)size.terms->items[i].coefficient);
-    return sum;
+    return size.constant > -(INT64_C(1) << 48) && size.constant < INT64_C(1) << 48 &&
+           !may_have_wrapped(size);
 }
 
 /* A coefficient that wrapped would prove anything. */
@@ -161,6 +168,28 @@ bool prove_nonnegative(Arena *arena, Size size) {
     return prove(&(Proof){arena, PROOF_STEPS}, size);
 }
 
+/* Whether it is made of sizes, which stay far from the ends of int64 whatever their ranges say. An
+ * int from the caller or from data does not: it may well be a sentinel. */
+static bool is_tame(Size size) {
+    for (size_t i = 0; i < term_count(size); i++)
+        for (size_t j = 0; j < size.terms->items[i].atom_count; j++) {
+            const Atom *atom = size.terms->items[i].atoms[j];
+            bool is_small = atom->range.min >= INT32_MIN && atom->range.max <= INT32_MAX;
+            if (!is_small &&
+                (atom->kind == ATOM_VARIABLE ? atom->range.min == INT64_MIN
+                                             : !is_tame(atom->left) || !is_tame(atom->right)))
+                return false;
+        }
+    return is_moderate(size);
+}
+
+static bool difference_may_wrap(Size a, Size b) {
+    Range x = size_range(a);
+    Range y = size_range(b);
+    return ((Wide)x.max - y.min > INT64_MAX || (Wide)x.min - y.max < INT64_MIN) &&
+           !(is_tame(a) && is_tame(b));
+}
+
 static bool prove_le(Arena *arena, Size a, Size b) {
     if (size_range(a).max <= size_range(b).min)
         return true;
@@ -209,10 +238,10 @@ Size size_le(Arena *arena, Size a, Size b) {
     if (prove_le(arena, a, b))
         return size_constant(1);
     if (size_range(a).min > size_range(b).max ||
-        (is_moderate(b) && prove_le(arena, size_offset(b, 1), a)))
+        (is_moderate(a) && is_moderate(b) && prove_le(arena, size_offset(b, 1), a)))
         return size_constant(0);
-    /* Against a huge constant a difference could wrap, but a distance from a minimum cannot. */
-    if (!is_moderate(a) || !is_moderate(b)) {
+    /* Near the ends of int64 a difference could wrap, but not so as to be zero. */
+    if (!is_moderate(a) || !is_moderate(b) || difference_may_wrap(b, a)) {
         Size moderate = is_moderate(a) ? a : b;
         Size nearest = is_moderate(a) ? size_min(arena, a, b) : size_max(arena, a, b);
         return condition_atom(arena, ATOM_IS_ZERO, size_sub(arena, moderate, nearest));
@@ -228,6 +257,11 @@ Size size_eq(Arena *arena, Size a, Size b) {
     Size difference = size_sub(arena, a, b);
     if (!difference.terms)
         return size_constant(difference.constant == 0);
+    if (may_have_wrapped(difference) || difference_may_wrap(a, b)) {
+        Range range = size_range(difference);
+        return range.min > 0 || range.max < 0 ? size_constant(0)
+                                              : condition_atom(arena, ATOM_IS_ZERO, difference);
+    }
     int64_t factor;
     Size terms = normalized_terms(arena, difference, &factor);
     if (floor_modulo(difference.constant, factor))
