@@ -15,6 +15,14 @@ static LLVMTypeRef stored_type(LLVMContextRef context, DType dtype) {
     return element_type(context, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype);
 }
 
+static LLVMValueRef emit_function(const MathEmitter *emitter, Symbol op, DType from, DType to,
+                                  const LLVMValueRef *operands) {
+    if (op != DECAY)
+        return emit_elementwise(emitter, op, from, to, operands);
+    LLVMValueRef magnitude = emit_elementwise(emitter, PRIM_abs, from, to, operands);
+    return emit_exp_nonpositive(emitter, from, LLVMBuildFNeg(emitter->builder, magnitude, ""));
+}
+
 static void emit_step(const MathEmitter *emitter, Symbol op, const DType *dtypes, unsigned lanes,
                       LLVMValueRef index) {
     LLVMBuilderRef builder = emitter->builder;
@@ -32,7 +40,7 @@ static void emit_step(const MathEmitter *emitter, Symbol op, const DType *dtypes
             LLVMTypeRef type = lanes_of(element_type(context, dtypes[i]), lanes);
             operands[i] = LLVMBuildTruncOrBitCast(builder, operands[i], type, "");
         } else {
-            LLVMValueRef result = emit_elementwise(emitter, op, dtypes[0], dtypes[2], operands);
+            LLVMValueRef result = emit_function(emitter, op, dtypes[0], dtypes[2], operands);
             result = LLVMBuildZExtOrBitCast(builder, result, stored, "");
             LLVMSetAlignment(LLVMBuildStore(builder, result, address), 1);
         }

@@ -4,6 +4,9 @@
 #include "codegen/math/math.h"
 #include "irjit.h"
 
+/* In place of a primitive: exp(-|x|), by the shorter form that softmax uses. */
+#define DECAY PRIM_alias
+
 /* `count` is a positive multiple of the probe's lanes. A bool is a byte. */
 typedef void (*Probe)(const void *a, const void *b, void *result, int64_t count);
 

@@ -36,6 +36,14 @@ static long double sigmoidl(long double x) {
     return 1 / (1 + expl(-x));
 }
 
+static double decay(double x) {
+    return exp(-fabs(x));
+}
+
+static long double decayl(long double x) {
+    return expl(-fabsl(x));
+}
+
 static double inverse_root(double x) {
     return 1 / sqrt(x);
 }
@@ -172,8 +180,12 @@ static void run_sweep(Sweep *sweep, uint64_t stride) {
     }
 }
 
-static void check_accuracy(Function function) {
+static uint64_t chosen_stride(void) {
     const char *stride = getenv("IRJIT_ULP_STRIDE");
+    return stride ? strtoull(stride, NULL, 10) : TEST_STRIDE;
+}
+
+static void check_accuracy(Function function) {
     for (DType dtype = DTYPE_F32; dtype <= DTYPE_F64; dtype++) {
         Sweep sweep = {.function = &function, .is_f32 = dtype == DTYPE_F32};
         const char *call = arena_format(test_arena(), "torch.%s(%s)", function.name,
@@ -186,13 +198,13 @@ static void check_accuracy(Function function) {
             else
                 sweep.scripts[sweep.target_count] = compile_script(target, call);
         }
-        run_sweep(&sweep, stride ? strtoull(stride, NULL, 10) : TEST_STRIDE);
+        run_sweep(&sweep, chosen_stride());
         for (size_t i = 0; i < sweep.target_count; i++) {
             const char *report = arena_format(
                 test_arena(), "%s %s %s: %.2f ULP at (%a, %a)", function.name, dtype_name(dtype),
                 runnable_target(i)->cpu, sweep.errors[i], sweep.worst[i][0], sweep.worst[i][1]);
             cr_expect(sweep.errors[i] <= MAX_ULP, "%s", report);
-            if (stride)
+            if (chosen_stride() != TEST_STRIDE)
                 puts(report);
         }
     }
@@ -228,6 +240,10 @@ ACCURACY_TEST(COMPOSED, acosh)
 ACCURACY_TEST(COMPOSED, atanh)
 ACCURACY_TEST(FLUSHING, sigmoid)
 ACCURACY_TEST(COMPOSED_BINARY, hypot)
+
+Test(accuracy, exp_in_softmax) {
+    check_accuracy((Function){"exp_in_softmax", DECAY, .unary = decay, .unary_long = decayl});
+}
 
 Test(accuracy, rsqrt) {
     check_accuracy((Function){"rsqrt", .unary = inverse_root, .unary_long = inverse_rootl});
@@ -275,5 +291,29 @@ Test(accuracy, scalars_and_vectors_give_the_same_bits) {
         for (size_t i = 0; i < BLOCK; i++)
             cr_assert(data[2][i] == data[3][i] || (isnan(data[2][i]) && isnan(data[3][i])),
                       "%s(%a)", symbol_name(ops[op]), data[0][i]);
+    }
+}
+
+/* These two scale by an instruction of AVX-512's own. All others are one code for both. */
+Test(accuracy, avx512_and_avx2_give_the_same_bits) {
+    static const Symbol ops[] = {PRIM_exp, PRIM_erfc};
+    static uint32_t arguments[BLOCK];
+    static float results[2][BLOCK];
+    if (runnable_target(0)->level < 4)
+        cr_skip_test("this CPU has no AVX-512");
+    uint64_t stride = chosen_stride();
+    for (size_t op = 0; op < COUNT_OF(ops); op++) {
+        Probe wide = compile_probe(runnable_target(0), ops[op], DTYPE_F32, DTYPE_F32, 16);
+        Probe narrow = compile_probe(runnable_target(2), ops[op], DTYPE_F32, DTYPE_F32, 16);
+        for (uint64_t start = 0; start * stride < UINT64_C(1) << 32; start += BLOCK) {
+            for (size_t i = 0; i < BLOCK; i++)
+                arguments[i] = (start + i) * stride;
+            wide(arguments, arguments, results[0], BLOCK);
+            narrow(arguments, arguments, results[1], BLOCK);
+            for (size_t i = 0; i < BLOCK; i++)
+                if (results[0][i] != results[1][i] &&
+                    !(isnan(results[0][i]) && isnan(results[1][i])))
+                    cr_assert_fail("%s of the bits %#x", symbol_name(ops[op]), arguments[i]);
+        }
     }
 }
