@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/irjit)
 install(TARGETS irc irjit irjit_static EXPORT irjit)
 install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(EXPORT irjit NAMESPACE irjit:: FILE irjit-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(irjit-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/irjit-config.cmake cmake/IrjitAddModel.cmake

@@ -118,6 +118,15 @@ Test(compile, any_name_stays_text_in_the_header) {
     assert_contains(header, "int model2_nets_run(int64_t float_, const float *int_, ");
 }
 
+Test(compile, inputs_sizes_and_prefixes_may_have_any_name) {
+    write_text("odd.ir", "graph(%\"a\\\"*/\\n#error\" : Float($\"*/ n\\n\"), "
+                         "%llvm_parallel_for : Float(1)):\n"
+                         "  %y = aten::add(%\"a\\\"*/\\n#error\", %llvm_parallel_for)\n"
+                         "  return (%y)\n");
+    shell("\"$IRC\" compile odd.ir -o llvm.o && cc -Wall -Wextra -Werror -fsyntax-only llvm.h");
+    assert_contains(shell("cat llvm.h"), "named \"a\"*\\x2f\\x0a#error\"");
+}
+
 Test(compile, a_failure_names_its_cause_and_leaves_the_old_files) {
     write_text("rank.py",
                "def main(x, axis: int):\n    y = x * 2\n    return y.unsqueeze(0).sum(axis)\n");

@@ -265,14 +265,24 @@ static bool refuse(const Check *check, const char *reason) {
     return true;
 }
 
-/* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or
- * the length of a list. */
-static bool breaks_an_assumption(const Outcome *outcome, const Outcome *expected) {
+/* Some operators do not look at their other operands when one is empty. */
+static bool is_valid_only_if_empty(const Check *check, int binding) {
+    RandomProgram filled = *check->program;
+    for (int i = 0; i < SYMBOL_COUNT; i++)
+        filled.symbols[binding][i] += filled.symbols[binding][i] ? 0 : 7;
+    return run_reference(check->arena, &filled, binding).error;
+}
+
+/* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or the
+ * length of a list. */
+static bool breaks_an_assumption(const Check *check, int binding, const Outcome *outcome) {
     static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes"};
-    bool has_sign = false;
-    for (size_t i = 0; i < COUNT_OF(signs) && outcome->error_kind == IRJIT_ERROR_INVALID; i++)
-        has_sign |= outcome->error && strstr(outcome->error, signs[i]);
-    return has_sign && !expected->error;
+    if (outcome->error_kind != IRJIT_ERROR_INVALID || check->expected[binding].error)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(outcome->error, signs[i]))
+            return true;
+    return is_valid_only_if_empty(check, binding);
 }
 
 static bool check_imports(const Check *check, const char *way) {
@@ -289,7 +299,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     if (error) {
         Outcome outcome = outcome_of_error(check->arena, error);
         if (outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ||
-            (is_symbolic && breaks_an_assumption(&outcome, &check->expected[0])))
+            (is_symbolic && breaks_an_assumption(check, 0, &outcome)))
             return refuse(check, outcome.error);
         return agrees(check, way, 0, &outcome);
     }
@@ -299,7 +309,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     for (int binding = 0; binding <= is_symbolic; binding++) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
-        if (is_symbolic && breaks_an_assumption(&outcome, expected))
+        if (is_symbolic && breaks_an_assumption(check, binding, &outcome))
             refuse(check, outcome.error);
         else if (!agrees(check, way, binding, &outcome))
             return false;

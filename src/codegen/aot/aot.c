@@ -75,7 +75,8 @@ static void link_entries(Compilation *compilation, const Interface *interface) {
         fail(ERROR_INTERNAL, "LLVM: %s", compilation->problem);
 }
 
-/* Kernels get names that no entry point can have, and that tell two models apart in a profile. */
+/* Kernels get names that no entry point or LLVM intrinsic can have, and that tell two models apart
+ * in a profile. */
 static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
          function = LLVMGetNextFunction(function)) {
@@ -83,7 +84,7 @@ static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
             continue;
         size_t length;
         const char *old = LLVMGetValueName2(function, &length);
-        const char *name = arena_format(interface->arena, "%s.%s", interface->prefix, old);
+        const char *name = arena_format(interface->arena, "%s_.%s", interface->prefix, old);
         LLVMSetValueName2(function, name, strlen(name));
     }
 }

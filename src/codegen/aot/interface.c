@@ -200,6 +200,11 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
         .has_weights_file = options->weights_path,
     };
     Namer namer = {.arena = arena};
+    static const char *const types[] = {"parallel_for", "allocate"};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        const char *type = arena_format(arena, "%s_%s", interface->prefix, types[i]);
+        map_put_string(arena, &namer.taken, type, type);
+    }
     if (interface->has_seed)
         unique_name(&namer, "seed", "", 0);
     if (interface->has_weights_file)
