@@ -1,5 +1,8 @@
-/* How many kernels familiar programs become. */
+/* The kernels that familiar programs become. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/host.h"
 
@@ -74,4 +77,19 @@ Test(fusion, a_column_sum_joins_the_work_on_rows) {
                    "    product = x * y\n"
                    "    return product.sum(0), product - product.mean(1, keepdim=True)\n",
                    VALUES(counting(SIZES(2000, 1000)), counting(SIZES(2000, 1000))));
+}
+
+Test(fusion, perf_can_name_the_kernels) {
+    char path[64];
+    char text[4096] = "";
+    setenv("IRJIT_PERF_MAP", "1", true);
+    call(script_function(default_engine(), "def main(x):\n    return x.softmax(0)\n"),
+         VALUES(counting(SIZES(100))));
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "r");
+    cr_assert_not_null(map);
+    cr_expect_gt(fread(text, 1, sizeof text - 1, map), 0);
+    fclose(map);
+    unlink(path);
+    expect_text(text, " softmax_0\n");
 }

@@ -73,7 +73,9 @@ Test(plans, a_sort_selects_the_positions_that_are_used) {
                                   attribute_int(ATTR_descending, (int64_t)i % 2)};
         Value *order = build_primitive(&sketch->builder, PRIM_argsort, &x, 1, attributes, 2);
         sketch_output(sketch, build_narrow(&sketch->builder, order, 1, size_constant(0),
-                                           size_constant(i < 2 ? 5 : 30)));
+                                           size_constant(i < 2   ? 4
+                                                         : i < 4 ? 7
+                                                                 : 50)));
     }
     sketch_check(sketch);
 }
@@ -105,5 +107,23 @@ Test(plans, distances_between_all_pairs_read_a_transposed_copy) {
     sketch_output(sketch, apply(sketch, PRIM_sub, sums,
                                 build_reduce(&sketch->builder, sums, 2, COMBINE_MIN)));
     sketch_output(sketch, build_reduce(&sketch->builder, squares, 4, COMBINE_MAX));
+    sketch_check(sketch);
+}
+
+Test(plans, long_rows_are_sorted_by_digits) {
+    static const DType dtypes[] = {DTYPE_F32, DTYPE_F64, DTYPE_I64, DTYPE_U64,
+                                   DTYPE_I8,  DTYPE_U8,  DTYPE_BOOL};
+    Sketch *sketch = new_sketch();
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
+        Value *x = sketch_input(sketch, dtypes[i], SHAPE(301, 2));
+        if (dtype_is_float(dtypes[i]))
+            x = apply(sketch, PRIM_div, x, sketch_input(sketch, dtypes[i], type_shape(x->type)));
+        if (dtypes[i] == DTYPE_I64)
+            x = apply_number(sketch, PRIM_mul, x, 0x1p61);
+        Attribute attributes[] = {attribute_int(ATTR_axis, 0),
+                                  attribute_int(ATTR_descending, (int64_t)i % 2)};
+        sketch_output(sketch,
+                      build_primitive(&sketch->builder, PRIM_argsort, &x, 1, attributes, 2));
+    }
     sketch_check(sketch);
 }

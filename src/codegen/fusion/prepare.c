@@ -7,7 +7,6 @@ enum {
     TINY_CONCAT = 64,
     FEW_PARTS = 3,
     LONGEST_SUNK_CHAIN = 8,
-    MOST_SELECTED = 64,
 };
 
 /* Calls `rewrite` on every node; it may destroy that node and those before it. */
@@ -118,7 +117,7 @@ static void limit_sort(Node *node) {
                             use->user->outputs[0]->type->sizes[axis]);
         count = size_range(end).max > count ? size_range(end).max : count;
     }
-    if (count <= MOST_SELECTED)
+    if (count < size_range(node->outputs[0]->type->sizes[axis]).max)
         node_set(node, attribute_int(ATTR_count, count));
 }
 

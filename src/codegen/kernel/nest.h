@@ -47,7 +47,6 @@ void emit_innermost(Kernel *kernel, const Nest *nest);
 bool plan_blocks(Nest *nest);
 void emit_blocks(Kernel *kernel, const Nest *nest);
 
-/* Bytes of scratch for each element of a row that is sorted. */
-enum { SORT_BYTES = 32 };
+Size sort_scratch_bytes(Arena *arena, Size count);
 /* Sorts the row of the store's operand along the loop, and stores the positions. */
 void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop);

@@ -7,7 +7,7 @@ enum {
     SHORT_LOOP = 64,   /* too short to be worth sharing out */
     MOST_SPLITS = 3,
     CYCLE_PARTS = 16,
-    SORT_CYCLES = 60,
+    SORT_CYCLES = 30,
     SCAN_CYCLES = 4,
 };
 
@@ -308,7 +308,7 @@ static void choose_keeps(const Planner *planner) {
     if (nest->sequential) {
         Size extent = nest->loops.items[nest->loops.count - 1].extent;
         if (nest->sequential->op == PRIM_argsort)
-            nest->scratch_bytes = size_scale(planner->arena, extent, SORT_BYTES);
+            nest->scratch_bytes = sort_scratch_bytes(planner->arena, extent);
         return;
     }
     CounterSet lanes = nest->lane_loop == NO_LOOP ? 0 : nest->loops.items[nest->lane_loop].counters;
