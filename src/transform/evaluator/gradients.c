@@ -49,6 +49,8 @@ static void store_grad(Evaluator *evaluator, Object tensor, Object grad) {
 }
 
 NATIVE(set_grad) {
+    if (evaluator->speculation && !arguments[0].tensor->grad && tensor_requires_grad(arguments[0]))
+        fail(ERROR_DYNAMIC, "only a leaf can keep a gradient in a native loop or a branch on data");
     store_grad(evaluator, arguments[0], arguments[1]);
     return object_none();
 }
@@ -162,13 +164,23 @@ NATIVE(gradients) {
     return find_gradients(evaluator, arguments, items_of(evaluator, arguments[2]), arguments[3]);
 }
 
+/* None stands for every tensor. */
+static bool is_among(Evaluator *evaluator, const Handle *tensor, Object tensors) {
+    ObjectVector items =
+        tensors.kind == OBJECT_NONE ? (ObjectVector){0} : items_of(evaluator, tensors);
+    for (size_t i = 0; i < items.count; i++)
+        if (items.items[i].kind == OBJECT_TENSOR && items.items[i].tensor == tensor)
+            return true;
+    return tensors.kind == OBJECT_NONE;
+}
+
 NATIVE(backward) {
     Builder *builder = &evaluator->builder;
     const SequenceState *all = &evaluator_root(evaluator, ROOT_LEAVES).sequence->state;
     ObjectVector leaves = {0};
     for (size_t i = 0; i < all->count; i++) {
         const Handle *leaf = all->items[i].tensor;
-        if (tensor_requires_grad(all->items[i]) &&
+        if (tensor_requires_grad(all->items[i]) && is_among(evaluator, leaf, arguments[3]) &&
             builder_sees(builder, leaf->storage->state.content))
             PUSH(evaluator->heap, leaves, all->items[i]);
     }
@@ -200,6 +212,6 @@ const Native gradient_natives[] = {
     {"prim::grad", "T", get_grad},
     {"prim::set_grad", "TA", set_grad},
     {"prim::gradients", "QQQI", gradients},
-    {"prim::backward", "QQI", backward},
+    {"prim::backward", "QQIA", backward},
     {0},
 };

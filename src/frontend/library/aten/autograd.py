@@ -114,9 +114,15 @@ def backward(
     gradient: Tensor | List[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Tensor | List[Tensor] | None = None,
 ):
     results = listed_tensors(self)
-    prim.backward(results, seeds_for(results, gradient), create_graph)
+    sources = None if inputs is None else listed_tensors(inputs)
+    if sources is not None:
+        assert len(sources) > 0, "the list of inputs is empty"
+        for source in sources:
+            retain_grad(source)
+    prim.backward(results, seeds_for(results, gradient), create_graph, sources)
 
 
 def backward(
@@ -124,8 +130,10 @@ def backward(
     grad_tensors: Tensor | List[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    *,
+    inputs: Tensor | List[Tensor] | None = None,
 ):
-    backward(tensors, grad_tensors, retain_graph, create_graph)
+    backward(tensors, grad_tensors, retain_graph, create_graph, inputs)
 
 
 @helper
@@ -141,4 +149,5 @@ def flat_in(x: Tensor, value: Tensor) -> Tensor:
 
 
 def retain_grad(self: Tensor):
-    raise RuntimeError("only leaves keep a gradient; use torch.autograd.grad for other tensors")
+    assert prim.requires_grad(self), "the tensor does not require a gradient"
+    prim.set_grad(self, prim.grad(self))
