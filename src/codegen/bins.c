@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "codegen/bounds.h"
 #include "codegen/storage.h"
+#include "ir/data_bounds.h"
 #include "ir/match.h"
 
 enum { MOST_WASTE = 16, RECENT_BINS = 256, SHARED_OUT_BYTES = 1 << 15 };

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "codegen/bounds.h"
 #include "codegen/emit.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
 #include "codegen/program_private.h"
+#include "ir/data_bounds.h"
 #include "ir/print.h"
 
 static const char entry_name[] = "irjit_region";

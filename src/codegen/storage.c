@@ -1,6 +1,6 @@
 #include "codegen/storage.h"
 
-#include "codegen/bounds.h"
+#include "ir/data_bounds.h"
 #include "ir/match.h"
 
 enum { SPARE_WORKSPACE_BYTES = 12 << 20 };

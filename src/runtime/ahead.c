@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "codegen/bounds.h"
 #include "ir/builder.h"
+#include "ir/data_bounds.h"
 #include "runtime/signature.h"
 #include "runtime/value.h"
 #include "transform/differentiate.h"
@@ -24,6 +24,7 @@ typedef struct {
     const irjit_function *function; /* with an input for each weight that is to have a gradient */
     const Datum *given;             /* for each input */
     Reading reading;
+    bool pads_joins;
     Map sizes_by_name;
     size_t parameter_count;
     size_t *gradient_parameters;
@@ -201,6 +202,7 @@ static void try_reading(void *context) {
     Call call = function_bind(state->arena, state->function, make_inputs(state));
     call.written_weight = &state->written_weight;
     call.is_ahead_of_time = true;
+    call.pads_joins = state->pads_joins;
     specialize(&call, &state->specialization);
 }
 
@@ -272,9 +274,13 @@ static Attempt choose_reading(const Attempt *start) {
             return *state;
         first_error = first_error ? first_error : error;
     }
-    if (!unbounded)
+    if (unbounded)
+        return *unbounded;
+    if (start->pads_joins || !tried[0].specialization.wants_padding)
         fail_attempt(&tried[0], first_error);
-    return *unbounded;
+    Attempt padded = *start;
+    padded.pads_joins = true;
+    return choose_reading(&padded);
 }
 
 typedef struct {

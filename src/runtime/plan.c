@@ -115,6 +115,7 @@ typedef struct {
     const Declaration *declarations;
     const History *history;
     bool is_general; /* numbers that vary are left open */
+    bool pads_joins;
     bool may_pin;
     bool *pinned; /* for each slot */
     Plan *plan;
@@ -245,6 +246,7 @@ static void specialize_plan(void *context) {
     Call call = function_bind(arena, function, inputs);
     call.cancel = signature->cancel;
     call.written_weight = signature->written_weight;
+    call.pads_joins = planner->pads_joins;
     specialize(&call, &plan->specialization);
 }
 
@@ -276,15 +278,20 @@ static bool try_specializing(Planner *planner) {
             return true;
         ErrorKind kind = error->kind;
         bool is_final = kind == ERROR_MEMORY || kind == ERROR_CANCELLED ||
-                        (kind != ERROR_DYNAMIC && !planner->is_general);
+                        (kind != ERROR_DYNAMIC && !planner->is_general && !planner->pads_joins);
         if (is_final)
             fail_with(error);
         error_destroy(error);
         if (kind == ERROR_DYNAMIC && pin_wanted_slots(planner))
             continue;
-        if (!planner->is_general)
+        if (planner->is_general) {
+            planner->is_general = false;
+        } else if (planner->plan->specialization.wants_padding && !planner->pads_joins) {
+            planner->pads_joins = true;
+            planner->is_general = any_varies(planner);
+        } else {
             return false;
-        planner->is_general = false;
+        }
     }
 }
 

@@ -26,6 +26,9 @@ typedef struct {
     Tensor **written_weight;
     /* No interpreter stands behind this specialization, so a run-time check is better than none. */
     bool is_ahead_of_time;
+    /* A tensor whose sizes differ between the paths of a branch or a loop crosses it padded to a
+     * bound. All that follows then has symbolic sizes, so this is the last thing to try. */
+    bool pads_joins;
 } Call;
 
 typedef struct {
@@ -35,6 +38,7 @@ typedef struct {
     /* After ERROR_DYNAMIC: slots of small integer or bool arguments (or floats that decide a size)
      * whose values would have let it go on. Pass those as values, and key the plan by them. */
     VECTOR(size_t) wanted_slots;
+    bool wants_padding; /* `pads_joins` might have let it go on */
 } Specialization;
 
 /* Fills `out->graph`, which the caller has created with the variables that the placeholders use and

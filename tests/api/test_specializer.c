@@ -60,14 +60,24 @@ Test(specializer, a_message_shows_numbers_from_the_trip_that_failed) {
                  "x[700] is 700.0");
 }
 
-Test(specializer, a_loop_whose_shapes_change_is_interpreted) {
+Test(specializer, a_loop_whose_rank_changes_is_interpreted) {
+    irjit_engine *engine = default_engine();
+    irjit_function *deepen = script_function(engine, "def main(x):\n"
+                                                     "    while x.max() > 2:\n"
+                                                     "        x = x[None] - 2\n"
+                                                     "    return x.flatten()\n");
+    expect_floats(call(deepen, VALUES(vector(FLOATS(1, 5)))), FLOATS(-3, 1));
+    cr_assert_eq(statistics_of(engine).interpreted_calls, 1);
+}
+
+Test(specializer, a_loop_whose_tensor_shrinks_is_compiled) {
     irjit_engine *engine = default_engine();
     irjit_function *halve = script_function(engine, "def main(x):\n"
                                                     "    while x.max() > 2:\n"
                                                     "        x = x[x < x.max()]\n"
                                                     "    return x\n");
     expect_floats(call(halve, VALUES(counting(SIZES(7)))), FLOATS(0, 1, 2));
-    cr_assert_eq(statistics_of(engine).interpreted_calls, 1);
+    cr_assert_eq(statistics_of(engine).interpreted_calls, 0);
 }
 
 Test(specializer, a_write_through_an_uncertain_alias_reaches_the_argument) {

@@ -23,6 +23,8 @@ SIZES = [
     {"N": 1, "M": 6, "L": 19},
     {"N": 5, "M": 17, "L": 6},
 ]
+# It collects outputs, and has no trip count to bound them.
+INTERPRETED = {"loop_until_small"}
 
 
 def read_cases():
@@ -88,7 +90,8 @@ def check(text, path):
         results = results if isinstance(results, tuple) else [results]
         for port, actual, wanted in zip(model.graph.output, results, expected, strict=True):
             assert_close(np.asarray(actual), wanted, f"{port.name} at {sizes}")
-    return engine.statistics
+    is_interpreted = engine.statistics.interpreted_calls > 0
+    assert is_interpreted == (model.graph.name in INTERPRETED), f"interpreted: {is_interpreted}"
 
 
 def main():

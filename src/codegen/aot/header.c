@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "codegen/aot/interface.h"
-#include "codegen/bounds.h"
+#include "ir/data_bounds.h"
 
 enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100 };
 

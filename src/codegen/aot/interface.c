@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "codegen/bounds.h"
+#include "ir/data_bounds.h"
 #include "support/memory.h"
 
 enum { WEIGHTS_VERSION = 1, MAX_NAME_LENGTH = 48 };

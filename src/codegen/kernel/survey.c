@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "codegen/bounds.h"
 #include "codegen/kernel/code.h"
+#include "ir/data_bounds.h"
 #include "support/memory.h"
 
 enum {

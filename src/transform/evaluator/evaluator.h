@@ -267,6 +267,8 @@ Size objects_equal(Evaluator *evaluator, Object a, Object b);
 /* rows.c: lists whose items are rows of one graph value. */
 /* The type that all the items have as graph values. Fails with ERROR_DYNAMIC if there is none. */
 const Type *row_type(Evaluator *evaluator, const Object *items, size_t count);
+/* For moving a value about, which keeps its gradient whatever the mode. */
+Builder tracking_builder(const Evaluator *evaluator);
 Size list_length(const SequenceState *list);
 /* A list in either form as `capacity` rows of type `row`. */
 Value *list_rows(Evaluator *evaluator, const SequenceState *list, const Type *row, Size capacity);

@@ -12,9 +12,9 @@ typedef enum {
     PATTERN_SAME,   /* `object` itself */
     PATTERN_AFFINE, /* the int `object`, plus `stride` for each trip */
     PATTERN_NUMBER,
-    PATTERN_TENSOR,
-    PATTERN_ITEMS, /* a sequence like `object`, with a pattern for each item */
-    PATTERN_ROWS,  /* a list whose length varies; its one item is the pattern of that length */
+    PATTERN_TENSOR, /* if it is padded to `type`, it has an item for the size of each axis */
+    PATTERN_ITEMS,  /* a sequence like `object`, with a pattern for each item */
+    PATTERN_ROWS,   /* a list whose length varies; its one item is the pattern of that length */
 } PatternKind;
 
 typedef struct Pattern {
@@ -36,6 +36,8 @@ typedef struct Pattern {
     ObjectVector sources; /* older storages or sequences that it may be */
     Map is_source;
     Storage *rebuilt;
+
+    VECTOR(Size) covered; /* of a padded axis: the sizes that its room was made for */
 
     ObjectKind row_kind;
     bool is_reserved;
@@ -82,6 +84,7 @@ typedef struct {
     bool changed;
     bool leaves_marks; /* it makes something stale, read-only or frozen, or carries a gradient */
     double reserved_bytes; /* the most that rows may take */
+    bool has_growing_tensor;
     VECTOR(Sighting) sightings;
 } Joint;
 

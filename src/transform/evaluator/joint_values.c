@@ -18,6 +18,18 @@ Size rows_capacity(const Joint *joint, const Pattern *pattern) {
     return size_add(heap, pattern->capacity, size_mul(heap, growth, joint->most_trips));
 }
 
+static Value *pad_to(Evaluator *evaluator, Value *value, const Type *type) {
+    if (type_equal(value->type, type))
+        return value;
+    Size low[MAX_RANK] = {0};
+    Size high[MAX_RANK];
+    for (int i = 0; i < type->rank; i++)
+        high[i] = size_sub(evaluator->heap, type->sizes[i], value->type->sizes[i]);
+    Builder builder = tracking_builder(evaluator);
+    return build_pad(&builder, value, operand_value(evaluator, object_int(0), type->dtype), low,
+                     high);
+}
+
 /* An undefined object is never read, so zeros stand for it. */
 static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVector *values) {
     Evaluator *evaluator = joint->evaluator;
@@ -35,10 +47,13 @@ static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVe
         PUSH(evaluator->heap, *values,
              object.kind == OBJECT_STORAGE ? object.storage->state.content
              : object.kind
-                 ? read_tensor(evaluator, object)
+                 ? pad_to(evaluator, read_tensor(evaluator, object), pattern->type)
                  : expand_value(evaluator,
                                 operand_value(evaluator, object_int(0), pattern->type->dtype),
                                 type_shape(pattern->type)));
+        for (size_t i = 0; i < pattern->count; i++)
+            flatten(joint, &pattern->items[i],
+                    object.kind ? object_size(tensor_type(object)->sizes[i]) : object, values);
         break;
     case PATTERN_ITEMS:
         for (size_t i = 0; i < pattern->count; i++)
@@ -96,9 +111,32 @@ static Object rebuild_affine(const Joint *joint, const Pattern *pattern) {
     return number;
 }
 
+static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival);
+
+/* How much of `room` is in use. */
+static Size rebuild_length(Joint *joint, Pattern *length, Size room, Arrival *arrival) {
+    Evaluator *evaluator = joint->evaluator;
+    if (length->kind != PATTERN_NUMBER)
+        return rebuild(joint, length, arrival).size;
+    const Type *type = type_tensor(evaluator->heap, DTYPE_I64, 0, NULL);
+    return bounded_element(evaluator, take_value(joint, arrival, type, false), size_constant(0),
+                           room);
+}
+
+static Value *without_padding(Joint *joint, Pattern *pattern, Value *value, Arrival *arrival) {
+    Size starts[MAX_RANK] = {0};
+    Size sizes[MAX_RANK];
+    for (size_t i = 0; i < pattern->count; i++)
+        sizes[i] = rebuild_length(joint, &pattern->items[i], value->type->sizes[i], arrival);
+    Builder builder = tracking_builder(joint->evaluator);
+    return build_slice(&builder, value, starts, NULL, sizes);
+}
+
 static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
     Value *value = take_value(joint, arrival, pattern->type, pattern->requires_grad);
+    if (pattern->count)
+        value = without_padding(joint, pattern, value, arrival);
     Object tensor = make_tensor(evaluator, value);
     pattern->rebuilt = tensor.tensor->storage;
     pattern->rebuilt->state.is_read_only = pattern->is_read_only;
@@ -111,8 +149,6 @@ static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
     note_of(evaluator, value)->is_leaf = pattern->was_leaf && !pattern->was_interior;
     return tensor;
 }
-
-static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival);
 
 static SequenceState rebuild_rows(Joint *joint, Pattern *pattern, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
@@ -127,13 +163,7 @@ static SequenceState rebuild_rows(Joint *joint, Pattern *pattern, Arrival *arriv
     SequenceState state = {.rows = take_value(joint, arrival, type, pattern->requires_grad),
                            .row_kind = pattern->row_kind,
                            .is_reserved = pattern->is_reserved || !arrival->values};
-    if (pattern->items->kind == PATTERN_NUMBER) {
-        Value *length =
-            take_value(joint, arrival, type_tensor(evaluator->heap, DTYPE_I64, 0, NULL), false);
-        state.length = bounded_element(evaluator, length, size_constant(0), sizes[0]);
-    } else {
-        state.length = rebuild(joint, pattern->items, arrival).size;
-    }
+    state.length = rebuild_length(joint, pattern->items, sizes[0], arrival);
     return state;
 }
 

@@ -1,6 +1,7 @@
 /* Finds the pattern that fits the objects of both paths. */
 #include <string.h>
 
+#include "ir/data_bounds.h"
 #include "transform/evaluator/joint.h"
 
 Joint joint_create(Evaluator *evaluator, size_t root_count) {
@@ -149,6 +150,71 @@ static void widen_type(Joint *joint, Pattern *pattern, const Type *type) {
     pattern->type = type;
 }
 
+static void widen(Joint *joint, Pattern *pattern, Object object, int depth);
+
+static bool needs_padding(const Joint *joint, const Pattern *pattern, const Type *type) {
+    if (pattern->type && (pattern->type->dtype != type->dtype || pattern->type->rank != type->rank))
+        return false;
+    for (int i = 0; i < type->rank; i++)
+        if (!size_is_outer(joint, type->sizes[i]))
+            return true;
+    return pattern->count || (pattern->type && !type_equal(pattern->type, type));
+}
+
+/* The room that an axis needs for the sizes that it has had so far, and for this one. */
+static Size widen_room(Joint *joint, Pattern *axis, Size room, Size size) {
+    Evaluator *evaluator = joint->evaluator;
+    Arena *heap = evaluator->heap;
+    if (axis->kind == PATTERN_SAME)
+        return size;
+    if (axis->kind == PATTERN_AFFINE && joint->is_loop) {
+        Size growth = size_max(heap, axis->stride, size_constant(0));
+        if (!size_is(growth, 0) && size_range(joint->most_trips).min > MAX_LIST_LENGTH)
+            fail(ERROR_DYNAMIC, "a tensor grows in a loop whose length has no bound");
+        joint->has_growing_tensor |= !size_is(growth, 0);
+        return size_add(heap, axis->object.size, size_mul(heap, growth, joint->most_trips));
+    }
+    if (!size_is_outer(joint, size) && !size_upper_bound(heap, evaluator->graph, size, &size))
+        fail(ERROR_DYNAMIC, "a tensor whose size has no bound leaves this %s",
+             joint->is_loop ? "loop" : "branch");
+    /* No proof is sure to see that a maximum covers its own operand, so each is noted. */
+    for (size_t i = 0; i < axis->covered.count; i++)
+        if (size_equal(axis->covered.items[i], size))
+            return room;
+    PUSH(heap, axis->covered, size);
+    return size_max(heap, room, size);
+}
+
+static void widen_shape(Joint *joint, Pattern *pattern, const Type *type) {
+    Evaluator *evaluator = joint->evaluator;
+    bool differs = evaluator->specialization && needs_padding(joint, pattern, type);
+    if (differs)
+        evaluator->specialization->wants_padding = true;
+    if (!differs || !evaluator->call->pads_joins) {
+        widen_type(joint, pattern, type);
+        return;
+    }
+    Size rooms[MAX_RANK] = {0};
+    if (!pattern->count) {
+        pattern->count = type->rank;
+        pattern->items = NEW_ARRAY(evaluator->heap, Pattern, type->rank);
+        pattern->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
+        joint->changed = true;
+    }
+    for (int i = 0; i < type->rank; i++) {
+        Pattern *axis = &pattern->items[i];
+        bool was_affine = joint->is_loop && axis->kind == PATTERN_AFFINE;
+        widen(joint, axis, object_size(type->sizes[i]), 0);
+        /* This size came from a guess that it has just refuted. The next round gives a true one. */
+        if (was_affine && axis->kind != PATTERN_AFFINE)
+            continue;
+        Size room = axis->covered.count ? pattern->type->sizes[i] : size_constant(0);
+        rooms[i] = widen_room(joint, axis, room, type->sizes[i]);
+        joint->changed |= !size_equal(rooms[i], pattern->type->sizes[i]);
+    }
+    pattern->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
+}
+
 static void add_source(Joint *joint, Pattern *pattern, Object source) {
     bool is_storage = source.kind == OBJECT_STORAGE;
     const void *target = is_storage ? (const void *)source.storage : source.sequence;
@@ -193,7 +259,7 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
         fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
     if (grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
-    widen_type(joint, pattern, tensor_type(tensor));
+    widen_shape(joint, pattern, tensor_type(tensor));
     raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(tensor));
     raise_flag(joint, &pattern->is_read_only, storage->state.is_read_only);
     raise_flag(joint, &pattern->was_leaf, grad);
@@ -204,8 +270,6 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
             add_twins(joint, joint->sightings.items[i].pattern, pattern);
     PUSH(joint->evaluator->heap, joint->sightings, (Sighting){pattern, storage});
 }
-
-static void widen(Joint *joint, Pattern *pattern, Object object, int depth);
 
 static void widen_row_type(Joint *joint, Pattern *pattern, const SequenceState *list) {
     Evaluator *evaluator = joint->evaluator;

@@ -128,6 +128,9 @@ static void build_loop(void *context) {
     if (!loop->is_counted && loop->joint.reserved_bytes > MOST_IDLE_BYTES &&
         has_fallback(evaluator))
         fail(ERROR_DYNAMIC, "a list grows in a loop that may end long before its bound");
+    /* Every trip would write all the padding. */
+    if (!loop->is_counted && loop->joint.has_growing_tensor && has_fallback(evaluator))
+        fail(ERROR_DYNAMIC, "a tensor grows in a loop that may end long before its bound");
     connect_node(loop);
 }
 

@@ -42,8 +42,7 @@ static const Type *rows_type(Evaluator *evaluator, const Type *row, Size count) 
     return type_tensor(evaluator->heap, row->dtype, row->rank + 1, sizes);
 }
 
-/* What is in a list keeps its gradient whatever the mode. */
-static Builder tracking_builder(const Evaluator *evaluator) {
+Builder tracking_builder(const Evaluator *evaluator) {
     Builder builder = evaluator->builder;
     builder.tracks_gradients = true;
     return builder;

@@ -49,6 +49,13 @@ def slice(grad, result, x, starts, steps, shape):
         firsts[axis] = starts[axis] + (shape[axis] - 1) * steps[axis]
         strides[axis] = -steps[axis]
     part = reversed_along(summed_along(grad, repeated), backwards)
+    # A size that may turn out to be 1 is broadcast by a step that is then 0.
+    for axis in range(rank):
+        if not prim.provably(strides[axis] != 0):
+            repeats = int(steps[axis] == 0)
+            part = prim.select(steps[axis] == 0, summed_along(part, [axis]), part)
+            part = part_along(part, axis, 0, shape[axis] - repeats * max(shape[axis] - 1, 0))
+            strides[axis] = steps[axis] + repeats
     return (prim.update_slice(zeros_for(x), part, firsts, strides),)
 
 
