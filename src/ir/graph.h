@@ -125,6 +125,8 @@ Graph *graph_create(Arena *parent);
 /* A graph with the variables of `model`, and nothing else. */
 Graph *graph_create_like(Arena *parent, const Graph *model);
 Graph *graph_clone(Arena *parent, const Graph *graph);
+/* Copies its types, sizes and debug info, so that it may outlive what they were cloned from. */
+void graph_own(Graph *graph);
 Size graph_add_variable(Graph *graph, const char *name, Range range, bool is_parameter);
 
 Value *block_add_parameter(Block *block, const Type *type);

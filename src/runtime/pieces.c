@@ -130,46 +130,6 @@ static Summary summarize(const Graph *graph) {
     return summary;
 }
 
-static void own_values(Arena *arena, Value *const *values, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        values[i]->type = type_copy(arena, values[i]->type);
-        values[i]->name = NULL;
-    }
-}
-
-static void own_attribute(Arena *arena, Attribute *attribute) {
-    if (attribute->kind == ATTRIBUTE_INT) {
-        attribute->size = size_copy(arena, attribute->size);
-    } else if (attribute->kind == ATTRIBUTE_INTS) {
-        Size *sizes = NEW_ARRAY(arena, Size, attribute->count);
-        for (size_t i = 0; i < attribute->count; i++)
-            sizes[i] = size_copy(arena, attribute->sizes[i]);
-        attribute->sizes = sizes;
-    } else if (attribute->kind == ATTRIBUTE_STRING) {
-        attribute->string = arena_string(arena, attribute->string);
-    }
-}
-
-static void own_block(Arena *arena, Block *block) {
-    own_values(arena, block->parameters, block->parameter_count);
-    for (Node *node = block->first; node; node = node->next) {
-        node->debug = node->debug ? debug_copy(arena, node->debug) : NULL;
-        own_values(arena, node->outputs, node->output_count);
-        for (size_t i = 0; i < node->attribute_count; i++)
-            own_attribute(arena, &node->attributes[i]);
-        for (size_t i = 0; i < node->block_count; i++)
-            own_block(arena, node->blocks[i]);
-    }
-}
-
-Graph *graph_copy_deeply(Arena *arena, const Graph *graph) {
-    Graph *copy = graph_clone(arena, graph);
-    own_block(copy->arena, copy->body);
-    for (size_t i = 0; i < copy->variables.count; i++)
-        copy->variables.items[i].size = size_copy(copy->arena, copy->variables.items[i].size);
-    return copy;
-}
-
 /* The entry for a hash, which takes the place of the oldest of its set if it is new. */
 static Entry *find_entry(PieceCache *cache, uint64_t hash) {
     if (!cache->sets)
@@ -198,7 +158,9 @@ static void compile_piece(void *context) {
     Guard guard;
     Piece *piece = shared_create(&guard, sizeof *piece);
     Arena *arena = piece->shared.arena;
-    piece->executable = executable_create(arena, job->module, graph_copy_deeply(arena, job->graph));
+    Graph *graph = graph_clone(arena, job->graph);
+    graph_own(graph);
+    piece->executable = executable_create(arena, job->module, graph);
     guard_dismiss(&guard);
     job->entry->piece = piece;
 }

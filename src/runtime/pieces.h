@@ -11,6 +11,3 @@ PieceCache *piece_cache_create(Arena *arena);
 
 /* As reference_run, for a graph that lives only for this call. */
 void piece_execute(irjit_module *module, const Graph *graph, const Run *run);
-
-/* A copy that shares no types, sizes or debug info with the original, and so may outlive it. */
-Graph *graph_copy_deeply(Arena *arena, const Graph *graph);

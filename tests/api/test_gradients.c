@@ -347,6 +347,24 @@ Test(gradients, hold_no_more_memory_after_ten_thousand_retained_passes) {
     cr_expect_eq(bytes_held, before);
 }
 
+Test(gradients, leave_memory_flat_in_an_interpreted_training_loop) {
+    irjit_engine *engine = new_engine((irjit_engine_options){
+        .interpret = true, .allocate = counted_allocate, .release = counted_release});
+    irjit_function *train = script_function(engine, "def f(x, steps):\n"
+                                                    "    w = x.clone().requires_grad_()\n"
+                                                    "    for _ in range(int(steps)):\n"
+                                                    "        loss = ((w - 3) ** 2).sum()\n"
+                                                    "        loss.backward()\n"
+                                                    "        w = (w - 0.25 * w.grad).detach()\n"
+                                                    "        w.requires_grad_()\n"
+                                                    "    return w.detach(), loss\n");
+    call(train, VALUES(vector(FLOATS(1, 2)), vector(FLOATS(1000))));
+    size_t most_in_short_run = most_bytes_held;
+    irjit_value *result = call(train, VALUES(vector(FLOATS(1, 2)), vector(FLOATS(4000))));
+    expect_floats(irjit_value_item(result, 0), FLOATS(3, 3));
+    cr_expect_lt(most_bytes_held, most_in_short_run * 5 / 4);
+}
+
 Test(gradients, share_what_is_saved_until_a_pass_uses_it_up) {
     enum { MATRIX_BYTES = sizeof(float) * WIDTH * WIDTH };
     Record record = record_layers(counting_engine());

@@ -11,6 +11,7 @@ typedef struct {
     Map moved;
     VECTOR(ObjectVector) pending; /* arrays whose objects are still the old ones */
     VECTOR(Storage *) storages;
+    VECTOR(Handle) views; /* each step with its storage */
     size_t object_count;
 } Collector;
 
@@ -35,12 +36,12 @@ static void move_storage(Collector *collector, Storage **place) {
         storage->strides =
             COPY_ARRAY(collector->heap, Size, storage->strides, storage->state.content->type->rank);
     storage->peers = (__typeof__(storage->peers)){0};
+    storage->leaves = (__typeof__(storage->leaves)){0};
     PUSH(collector->scratch, collector->storages, storage);
 }
 
-static void move_steps(Collector *collector, Step **place) {
+static void move_steps(Collector *collector, Storage *storage, Step **place) {
     Arena *heap = collector->heap;
-    const Step *marker = NULL;
     for (Step *step; *place && (step = move(collector, (void *)place, sizeof(Step)));
          place = &step->parent) {
         Attribute *attributes =
@@ -52,13 +53,18 @@ static void move_steps(Collector *collector, Step **place) {
         step->attributes = attributes;
         step->strides = COPY_ARRAY(heap, Size, step->strides, step->type->rank);
         step->type = type_copy(heap, step->type);
-        step->readings = NULL;
-        /* There are no leaves, so any detach will do for a marker. */
-        if (step->marker && !marker)
-            marker = COPY_ARRAY(heap, Step, &(Step){.kind = STEP_DETACH}, 1);
-        step->marker = step->kind == STEP_DETACH ? step : step->marker ? marker : NULL;
+        PUSH(collector->scratch, collector->views, (Handle){.storage = storage, .step = step});
         collector->object_count++;
     }
+}
+
+static void move_sequence(Collector *collector, Sequence **place) {
+    if (!move(collector, (void *)place, sizeof(Sequence)))
+        return;
+    SequenceState *state = &(*place)->state;
+    state->items = COPY_ARRAY(collector->heap, Object, state->items, state->count);
+    state->capacity = state->count;
+    PUSH(collector->scratch, collector->pending, (ObjectVector){state->items, state->count, 0});
 }
 
 static void queue_activation(Collector *collector, Activation *activation) {
@@ -89,18 +95,16 @@ static void move_object(Collector *collector, Object *object) {
         Handle *handle = move(collector, (void *)&object->tensor, sizeof(Handle));
         if (handle) {
             move_storage(collector, &handle->storage);
-            move_steps(collector, &handle->step);
+            move_steps(collector, handle->storage, &handle->step);
+            if (handle->grad)
+                move_sequence(collector, &handle->grad);
         }
     } else if (object->kind == OBJECT_FUNCTION) {
         object->callable = COPY_ARRAY(collector->heap, Callable, object->callable, 1);
         if (object->callable->scope)
             queue_activation(collector, object->callable->scope);
-    } else if (has_sequence(*object) &&
-               move(collector, (void *)&object->sequence, sizeof(Sequence))) {
-        SequenceState *state = &object->sequence->state;
-        state->items = COPY_ARRAY(collector->heap, Object, state->items, state->count);
-        state->capacity = state->count;
-        PUSH(collector->scratch, collector->pending, (ObjectVector){state->items, state->count, 0});
+    } else if (has_sequence(*object)) {
+        move_sequence(collector, &object->sequence);
     }
 }
 
@@ -122,41 +126,76 @@ static void move_roots(Collector *collector) {
     }
 }
 
+/* A leaf that nothing else reaches has a `.grad` that nobody can read. */
+static void keep_reached_leaves(Collector *collector, ObjectVector leaves) {
+    SequenceState *kept = &evaluator_root(collector->evaluator, ROOT_LEAVES).sequence->state;
+    kept->items = NEW_ARRAY(collector->heap, Object, leaves.count);
+    kept->capacity = leaves.count;
+    for (size_t i = 0; i < leaves.count; i++) {
+        Handle *handle = map_get(&collector->moved, leaves.items[i].tensor);
+        if (handle)
+            kept->items[kept->count++] = (Object){.kind = OBJECT_TENSOR, .tensor = handle};
+    }
+}
+
+/* A reading is how a gradient finds a view in the history, and a leaf's earlier values too. */
+static void move_readings(Collector *collector, Step *step, const Value *content,
+                          const Map *copies) {
+    const Reading **end = &step->readings;
+    for (const Reading *old = step->readings; old; old = old->older) {
+        Value *value = old->value->requires_grad ? map_get(copies, old->value) : NULL;
+        bool is_current = old->content == content;
+        if (!value || (!is_current && step->kind != STEP_LEAF))
+            continue;
+        Reading *reading = NEW(collector->heap, Reading);
+        *reading = (Reading){NULL, is_current ? map_get(copies, content) : value, value};
+        *end = reading;
+        end = &reading->older;
+    }
+    *end = NULL;
+}
+
 static void move_contents(Collector *collector, Graph *graph) {
     Evaluator *evaluator = collector->evaluator;
-    size_t count = collector->storages.count;
-    Value **contents = NEW_ARRAY(collector->scratch, Value *, count);
-    Tensor **data = NEW_ARRAY(collector->scratch, Tensor *, count);
-    for (size_t i = 0; i < count; i++)
-        contents[i] = collector->storages.items[i]->state.content;
-    compute_all(evaluator, contents, count, NULL);
-    for (size_t i = 0; i < count; i++)
-        data[i] = try_compute(evaluator, contents[i]);
-    evaluator_use_graph(evaluator, graph);
-    for (size_t i = 0; i < count; i++) {
-        Value **content = &collector->storages.items[i]->state.content;
-        if (value_op(*content) == PRIM_constant) {
-            *content = build_constant(&evaluator->builder, data[i]);
-            continue;
-        }
-        *content = block_add_parameter(graph->body, type_copy(graph->arena, (*content)->type));
-        note_data(evaluator, *content, tensor_retain(data[i]));
+    ValueVector contents = {0};
+    for (size_t i = 0; i < collector->storages.count; i++)
+        PUSH(collector->scratch, contents, collector->storages.items[i]->state.content);
+    Map copies = move_values(evaluator, collector->scratch, contents, graph);
+    collector->object_count += graph->node_count;
+    for (size_t i = 0; i < collector->views.count; i++) {
+        Handle view = collector->views.items[i];
+        view.step->marker =
+            view.step->marker ? map_get(&collector->moved, view.step->marker) : NULL;
+        move_readings(collector, view.step, view.storage->state.content, &copies);
+        if (view.step->kind == STEP_LEAF)
+            PUSH(collector->heap, view.storage->leaves, view.step);
     }
+    for (size_t i = 0; i < collector->storages.count; i++)
+        set_content(evaluator, collector->storages.items[i], map_get(&copies, contents.items[i]));
     for (size_t i = 0; i < evaluator->inputs.count; i++)
         evaluator->inputs.items[i].original = evaluator->inputs.items[i].storage->state.content;
 }
 
+/* The tape then needs all that has been emitted. */
+static bool is_recorded(const Evaluator *evaluator) {
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        const Value *original = evaluator->inputs.items[i].original;
+        if (original->requires_grad && !original->node)
+            return true;
+    }
+    return false;
+}
+
 static bool is_due(const Evaluator *evaluator) {
     size_t survivors = evaluator->surviving_objects;
-    /* A leaf's gradient may need all that has been emitted. */
-    return !evaluator->pins && !evaluator_root(evaluator, ROOT_LEAVES).sequence->state.count &&
+    return !evaluator->pins &&
            (evaluator->graph->node_count > FEWEST_NODES + 2 * survivors ||
             arena_bytes(evaluator->heap) > FEWEST_BYTES + BYTES_PER_OBJECT * survivors ||
             evaluator->held_bytes > FEWEST_BYTES + 2 * evaluator->surviving_bytes);
 }
 
 void collect_garbage(Evaluator *evaluator) {
-    if (!is_due(evaluator))
+    if (!is_due(evaluator) || is_recorded(evaluator))
         return;
     Guard scratch_guard;
     Guard generation_guard;
@@ -164,7 +203,11 @@ void collect_garbage(Evaluator *evaluator) {
     Arena *generation = arena_create_guarded(&generation_guard);
     Graph *graph = graph_create(generation);
     collector.heap = graph->arena;
+    SequenceState *registered = &evaluator_root(evaluator, ROOT_LEAVES).sequence->state;
+    ObjectVector leaves = {registered->items, registered->count, 0};
+    registered->count = 0;
     move_roots(&collector);
+    keep_reached_leaves(&collector, leaves);
     move_contents(&collector, graph);
     evaluator->surviving_objects = collector.object_count;
     evaluator->surviving_bytes = evaluator->held_bytes;

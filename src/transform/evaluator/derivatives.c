@@ -29,6 +29,32 @@ Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source) {
         ->outputs[0];
 }
 
+static void own_datum(Arena *arena, Datum *datum) {
+    datum->string = datum->string ? arena_string(arena, datum->string) : NULL;
+    datum->type = datum->type ? type_copy(arena, datum->type) : NULL;
+    datum->items = COPY_ARRAY(arena, Datum, datum->items, datum->count);
+    const char **fields = datum->fields ? NEW_ARRAY(arena, const char *, datum->count) : NULL;
+    for (size_t i = 0; i < datum->count; i++) {
+        own_datum(arena, &datum->items[i]);
+        if (fields)
+            fields[i] = arena_string(arena, datum->fields[i]);
+    }
+    datum->fields = fields;
+}
+
+void own_rules(Block *block) {
+    Arena *arena = block->graph->arena;
+    for (Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->block_count; i++)
+            own_rules(node->blocks[i]);
+        if (node->op != PRIM_custom_gradient)
+            continue;
+        Rule *rule = COPY_ARRAY(arena, Rule, node_pointer(node, ATTR_rule), 1);
+        own_datum(arena, &rule->arguments);
+        node_set(node, attribute_pointer(ATTR_rule, rule));
+    }
+}
+
 static bool any_requires_grad(Object object, int depth) {
     if (object.kind == OBJECT_TENSOR)
         return tensor_requires_grad(object);

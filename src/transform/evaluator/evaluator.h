@@ -326,6 +326,8 @@ void evaluate_loop(Evaluator *evaluator, const Node *node);
 Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Object *parameters);
 /* `value`, with all of its gradient going to `source`. */
 Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source);
+/* Copies the rules of the block's custom gradients to its graph, which graph_own cannot. */
+void own_rules(Block *block);
 /* Gives the tensor a `.grad`, in which backward() accumulates. */
 void register_leaf(Evaluator *evaluator, Object tensor);
 
@@ -342,6 +344,8 @@ Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value 
 /* collect.c */
 /* For the interpreter, between the trips of a loop: frees what the script can no longer reach. */
 void collect_garbage(Evaluator *evaluator);
+/* Makes `graph` the evaluator's, with a copy of each root. Gives the copies by their originals. */
+Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *graph);
 
 /* An operator that is written in C. Each letter of `signature` takes one argument: T tensor,
  * I int or bool, N number, O number or tensor, L list, Q list or tuple, W anything else that can be
