@@ -274,9 +274,10 @@ static bool is_valid_only_if_empty(const Check *check, int binding) {
 }
 
 /* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or the
- * length of a list. */
+ * length of a list, and that an index fits its tensor even if it is empty. */
 static bool breaks_an_assumption(const Check *check, int binding, const Outcome *outcome) {
-    static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes"};
+    static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes",
+                                        "is larger than"};
     if (outcome->error_kind != IRJIT_ERROR_INVALID || check->expected[binding].error)
         return false;
     for (size_t i = 0; i < COUNT_OF(signs); i++)

@@ -14,6 +14,10 @@
 #define UNARY_SMOOTH                                                                               \
     "{exp|tanh|sigmoid|sin|cos|erf|erfc|expm1|atan|sqrt|rsqrt|log|log1p|reciprocal|square}"
 
+#define AN_INTEGER                                                                                 \
+    "{int(($b > 0).sum())|int($b.long().flatten()[0])|int($b.long().min())|int($b.argmax())|"      \
+    "(k - $n)|(k * $n - $a.size($d))|($a.size($d) // $n)|($a.numel() % 5)}"
+
 static const struct {
     int weight;
     const char *pattern;
@@ -100,6 +104,19 @@ static const struct {
     {1, "$v = F.conv_transpose2d($a, $w[1ANM], None, {1|2})"},
     {2, "$v = F.{max_pool2d|avg_pool2d}($a, {2|3}, {1|2}, {0|1})"},
     {1, "$v = F.interpolate($a, scale_factor=2.0, mode='{nearest|bilinear}')"},
+
+    {2, "$v = $a.{flatten()[0]|flatten()[-1]|flatten()[:$n]|long().sum()|long().max()}"},
+    {1, "$v = $a.long() * {6364136223846793005|-7046029254386353131|2147483647} + $n"},
+    {1, "$v = torch.where($b > 0, $a.long(), {9223372036854775807|-9223372036854775807 - 1})"},
+    {2, "t = " AN_INTEGER "\n$v = $a[{t:|:t|..., t:|..., :t|t:t + $n|-t::$n|t % $a.size(0)}]"},
+    {2, "t = " AN_INTEGER "\n$v = $a + (t {//|%|<|>=|==|&} {$n|-$n|k - $n|$a.size($d)})"},
+    {1,
+     "t = " AN_INTEGER "\n$v = $a * {min(t, $n)|max(t, -k)|abs(t % 9 - 4)|($n if t > k else 0)}"},
+    {1, "t = " AN_INTEGER " % $n\n$v = {$a.roll(t, $d)|F.pad($a, [t, 1 - t])|$a.triu(t - 1)|"
+        "$a.repeat_interleave(t, $d)|$a.topk(t, $d)[0]|$a.unsqueeze(-1) * torch.arange(t)}"},
+    {1, "$v = $a + (torch.tensor($a.shape) - $n).{prod|sum|max|min}() {//|%|*|<} {$m|-$m|k}"},
+    {1, "if " AN_INTEGER " {<|>|==} {$n|-$n|k|int($c.long().min())}:\n    $v = $a + 1\n"
+        "else:\n    $v = $a * 2"},
 
     {3, "$a.{add_|mul_|sub_|copy_}($b)"},
     {2, "$a.{neg_()|relu_()|zero_()|fill_($n)|mul_($n)|masked_fill_($b > 0, $n)}"},

@@ -303,6 +303,16 @@ static bool is_traceable(DType dtype) {
     return dtype_info(dtype)->computes && !dtype_is_float(dtype) && dtype != DTYPE_U64;
 }
 
+/* Sizes are simplified as if they were exact, but a product of data may be a hash that wraps. */
+static bool product_may_wrap(const Evaluator *evaluator, const Size *factors, Size product) {
+    for (int i = 0; i < 2; i++)
+        if (size_range(factors[i]).min >= -1 && size_range(factors[i]).max <= 1)
+            return false;
+    Range range = size_range(product);
+    return (range.min == INT64_MIN || range.max == INT64_MAX) &&
+           size_comes_from_data(evaluator, product);
+}
+
 static bool trace_elementwise(Evaluator *evaluator, Element element, Size *result) {
     const Node *node = element.value->node;
     DType dtype = element.value->type->dtype;
@@ -323,7 +333,8 @@ static bool trace_elementwise(Evaluator *evaluator, Element element, Size *resul
         source.bounds = node->op == PRIM_cast && dtype == DTYPE_I64 ? element.bounds : NULL;
         operands[i] = trace_integer(evaluator, source);
     }
-    return combine_sizes(evaluator, node->op, dtype, operands, result);
+    return combine_sizes(evaluator, node->op, dtype, operands, result) &&
+           !(node->op == PRIM_mul && product_may_wrap(evaluator, operands, *result));
 }
 
 /* Whether a few steps back there are only sizes and constants. */
