@@ -55,7 +55,10 @@ Test(convolution, direct) {
 }
 
 Test(convolution, grouped) {
-    check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "direct_conv");
+    check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "depthwise");
+    check(DTYPE_F32, EXTENTS(1, 76, 15, -9), LAYER(76, 3, 1, 1, 2, .groups = 19), "depthwise");
+    check(DTYPE_F64, EXTENTS(1, 6, 40), LAYER(6, 5, 2, 2, .groups = 3), "depthwise");
+    check(DTYPE_F32, EXTENTS(2, 18, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 100, 35, 31), LAYER(166, 3, 1, 1, 2, .groups = 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 10, 9, 9), LAYER(38, 1, .groups = 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 4, 5, 6, 7), LAYER(4, 2, 1, 1, .groups = 4), "direct_conv");
@@ -147,4 +150,17 @@ Test(convolution, layout_passes_through_a_network) {
                  EXTENTS(2, 2, 18, 14));
     x = combined(trial, PRIM_add, x, trial_input(trial, DTYPE_F32, EXTENTS(2, 2, 18, 14)));
     trial_check(trial, reshaped(trial, x, EXTENTS(2, 504)), NULL);
+}
+
+Test(convolution, group_normalization_keeps_the_layout) {
+    Trial *trial = trial_create();
+    Builder *builder = &trial->builder;
+    Value *image =
+        convolved(trial, trial_input(trial, DTYPE_F32, EXTENTS(-2, 5, 23, 19)), LAYER(24, 1));
+    Value *x = build_reshape(builder, image, trial_shape(trial, EXTENTS(-2, 4, 6 * 23 * 19)));
+    x = combined(trial, PRIM_sub, x, build_reduce(builder, x, 1U << 2, COMBINE_MAX));
+    Value *squares = build_reduce(builder, combined(trial, PRIM_mul, x, x), 1U << 2, COMBINE_SUM);
+    x = combined(trial, PRIM_div, x, build_unary(builder, PRIM_sqrt, squares));
+    x = build_reshape(builder, activated(trial, x, 1), type_shape(image->type));
+    trial_check(trial, convolved(trial, x, LAYER(7, 1)), "23, 1, 24) = prim::reduce");
 }

@@ -149,3 +149,25 @@ Test(matmul, costly_epilogues) {
         trial_check(trial, build_permute(&trial->builder, x, (int[]){1, 0, 2}), "packed_matmul");
     }
 }
+
+/* [2, 6, tokens, width], of which each three heads are one. */
+static Value *shared_heads(Trial *trial, int64_t tokens, int64_t width) {
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 2, 1, tokens, width));
+    x = build_broadcast(&trial->builder, x, trial_shape(trial, EXTENTS(2, 2, 3, tokens, width)));
+    return build_reshape(&trial->builder, x, trial_shape(trial, EXTENTS(2, 6, tokens, width)));
+}
+
+Test(matmul, grouped_queries) {
+    static const Sizes cases[] = {{1, 24, 50}, {13, 32, 29}, {-7, 16, -19}};
+    for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
+        Trial *trial = trial_create();
+        Value *queries = trial_input(trial, DTYPE_F32, EXTENTS(2, 6, s->rows, s->depth));
+        Value *keys = transposed(trial, shared_heads(trial, s->columns, s->depth));
+        keys = combined(trial, PRIM_mul, keys, build_real(&trial->builder, DTYPE_F32, 0.3));
+        Value *mask = trial_input(trial, DTYPE_F32, EXTENTS(2, 1, s->rows, s->columns));
+        Value *scores = combined(trial, PRIM_add, multiplied(trial, queries, keys), mask);
+        Value *mixed =
+            multiplied(trial, softmax(trial, scores), shared_heads(trial, s->columns, s->depth));
+        trial_check(trial, mixed, s->rows == 1 ? "Float(2, 2, 3, 50) = prim::matmul" : "attention");
+    }
+}

@@ -6,7 +6,7 @@
 #include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
 
-enum { BLOCK_TILES = 4 };
+enum { BLOCK_TILES = 4, MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
 
 /* One of the two products. */
 typedef struct {
@@ -81,6 +81,7 @@ typedef struct {
     Walk walk;
     Outlet outlet;
     Size score_counter;
+    LLVMValueRef next_batch[3]; /* of each operand */
 } Attention;
 
 static LLVMValueRef staged_panel(Kernel *kernel, const Stage *stage, LLVMValueRef panel) {
@@ -146,6 +147,26 @@ static void compute_scores(const Attention *attention) {
     loop_end(code);
 }
 
+/* Prefetches one row's share of an operand's next batch, if it is made of short dense lines. */
+static void expect_next_batch(const Attention *attention, int which, LLVMValueRef row) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const Operand *operand = &attention->operands[which];
+    const Size *strides = operand->strides + attention->plan.batch.count;
+    const Size *sizes = attention->anchor->inputs[which]->type->sizes + attention->plan.batch.count;
+    int dense = size_is(strides[1], 1);
+    if (!size_is(strides[dense], 1) || size_range(sizes[dense]).max > LONGEST_LINE_AHEAD)
+        return;
+    int64_t size = (int64_t)dtype_size(operand->dtype);
+    Size share = size_ceildiv(kernel->arena, sizes[!dense], attention->plan.rows);
+    LLVMValueRef lines =
+        code_min(code, kernel_size(kernel, share), code_int(code, MOST_LINES_AHEAD));
+    LLVMValueRef stride = int_scale(code, kernel_size(kernel, strides[!dense]), size);
+    LLVMValueRef first =
+        code_step(code, DTYPE_U8, attention->next_batch[which], int_mul(code, row, lines), stride);
+    prefetch_rows(code, first, lines, stride, size_range(sizes[dense]).max * size, READ_LATER);
+}
+
 static void run_block_on_rows(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
@@ -155,6 +176,8 @@ static void run_block_on_rows(const Attention *attention) {
     const Value *result = block->end->inputs[0];
     Span rows = attention->walk.rows;
     LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
+    for (int i = 0; i < 3; i++)
+        expect_next_batch(attention, i, row);
     kernel_set(kernel, attention->outlet.row, row);
     LLVMValueRef data =
         code_step(code, scores->type->dtype, scratch_at(kernel, plan->scores_offset),
@@ -185,6 +208,7 @@ static void compute_result(const Attention *attention) {
     LLVMValueRef first_row =
         loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
                    walk->rows.begin, true, &call);
+    expect_tile(&attention->outlet, first_row, call.rows, panel);
     micro_call(code, &micro, call);
     finish_tile(&attention->outlet, call.sums, first_row, call.rows, panel);
     loop_end(code);
@@ -208,6 +232,10 @@ void emit_attention(Kernel *kernel, const Node *anchor) {
     attention.walk = walk_create(kernel, plan->rows, size_constant(1), last->shape, BLOCK_TILES);
     Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
     walk_batches(&attention.walk, kernel, kernel_size(kernel, batch_count));
+    batch_set(kernel, &attention.batch, int_offset(code, attention.walk.batch, 1));
+    for (int i = 0; i < 3; i++)
+        attention.next_batch[i] =
+            operand_in_batch(kernel, &attention.operands[i], &attention.batch);
     batch_set(kernel, &attention.batch, attention.walk.batch);
     stage_right(&attention, 0);
     stage_right(&attention, 1);

@@ -1,4 +1,5 @@
-/* Depthwise convolution, alone or behind the pointwise one that widens its input.
+/* Depthwise convolution, alone or behind the pointwise one that widens its input. Groups of a few
+ * channels go the same way, with a shuffle for each member.
  *
  * A task goes down a strip of the image for one panel of channels. The input lines that an output
  * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
@@ -21,22 +22,38 @@ typedef struct {
     int64_t taps; /* across */
     int64_t step;
     int64_t dilation;
+    int members; /* the channels of a group, which lies within one vector */
 } Line;
 
+/* Gives every lane of a group the value of one of its members. */
+static LLVMValueRef spread_member(Code *code, const Line *line, LLVMValueRef vector, int member) {
+    if (line->members == 1)
+        return vector;
+    int *picks = NEW_ARRAY(code->arena, int, line->shape.lanes);
+    for (int lane = 0; lane < line->shape.lanes; lane++)
+        picks[lane] = lane / line->members * line->members + member;
+    return shuffle_vectors(code, vector, vector, picks, line->shape.lanes);
+}
+
 static void add_line_of_taps(Code *code, const Line *line, const Sum *sums, LLVMValueRef pixels,
-                             LLVMValueRef weights) {
+                             LLVMValueRef weights, int member) {
     DType dtype = line->shape.dtype;
     Lanes lanes = {line->shape.lanes, NULL};
     int64_t reach = (line->pixels - 1) * line->step + (line->taps - 1) * line->dilation + 1;
     LLVMValueRef *loaded = NEW_ARRAY(code->arena, LLVMValueRef, reach);
     for (int64_t tap = 0; tap < line->taps; tap++) {
         LLVMValueRef weight = load_lanes(
-            code, dtype, code_advance(code, dtype, weights, tap * line->shape.width), lanes);
+            code, dtype,
+            code_advance(code, dtype, weights, (tap * line->members + member) * line->shape.width),
+            lanes);
         for (int i = 0; i < line->pixels; i++) {
             int64_t x = i * line->step + tap * line->dilation;
             if (!loaded[x])
-                loaded[x] = load_lanes(
-                    code, dtype, code_advance(code, dtype, pixels, x * line->shape.width), lanes);
+                loaded[x] = spread_member(
+                    code, line,
+                    load_lanes(code, dtype,
+                               code_advance(code, dtype, pixels, x * line->shape.width), lanes),
+                    member);
             sum_add_product(code, sums[i], loaded[x], weight);
         }
     }
@@ -56,9 +73,11 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
     LLVMValueRef tap = loop_count(code, parameters[1]);
     LLVMValueRef pixels =
         code_element(code, shape.dtype, table_get(code, parameters[0], tap), offset);
-    LLVMValueRef weights = int_add(code, int_scale(code, tap, line->taps * shape.width), column);
-    add_line_of_taps(code, line, sums, pixels,
-                     code_element(code, shape.dtype, parameters[2], weights));
+    LLVMValueRef weights =
+        int_add(code, int_scale(code, tap, line->taps * line->members * shape.width), column);
+    for (int member = 0; member < line->members; member++)
+        add_line_of_taps(code, line, sums, pixels,
+                         code_element(code, shape.dtype, parameters[2], weights), member);
     loop_end(code);
     LLVMValueRef to = code_element(code, shape.dtype, parameters[3], column);
     for (int i = 0; i < line->pixels; i++)
@@ -87,8 +106,10 @@ static Plan plan_depthwise(Arena *arena, const Node *anchor, const Target *targe
     Line line = {tile_shape(target, result->dtype, result->sizes[3]),
                  size_is_constant(width) ? (int)even_part(width.constant, MOST_PIXELS)
                                          : MOST_PIXELS,
-                 geometry(anchor, ATTR_taps, 1), geometry(anchor, ATTR_strides, 1),
-                 geometry(anchor, ATTR_dilations, 1)};
+                 geometry(anchor, ATTR_taps, 1),
+                 geometry(anchor, ATTR_strides, 1),
+                 geometry(anchor, ATTR_dilations, 1),
+                 (int)(result->sizes[3].constant / node_int(anchor, ATTR_groups))};
     Plan plan = {.line = line, .expands = anchor->op == KERNEL_expand_depthwise};
     plan.ring_lines =
         (geometry(anchor, ATTR_taps, 0) - 1) * geometry(anchor, ATTR_dilations, 0) + 1;
@@ -108,7 +129,7 @@ AnchorCost depthwise_cost(Arena *arena, const Node *anchor, const Target *target
     Plan plan = plan_depthwise(arena, anchor, target);
     const Type *result = anchor->outputs[0]->type;
     Size steps = size_scale(arena, type_count(arena, result),
-                            geometry(anchor, ATTR_taps, 0) * plan.line.taps);
+                            geometry(anchor, ATTR_taps, 0) * plan.line.taps * plan.line.members);
     if (plan.expands)
         steps =
             size_add(arena, steps,
@@ -273,8 +294,9 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     LLVMValueRef source = int_add(code, top, int_scale(code, tap, image->dilations[0].constant));
     table_set(code, table, tap, ring_line(depthwise, source));
     loop_end(code);
-    LLVMValueRef weights = code_step(code, image->dtype, depthwise->weights.data, depthwise->panel,
-                                     code_int(code, taps * line->taps * line->shape.width));
+    LLVMValueRef weights =
+        code_step(code, image->dtype, depthwise->weights.data, depthwise->panel,
+                  code_int(code, taps * line->taps * line->members * line->shape.width));
     LLVMValueRef sums = scratch_at(depthwise->kernel, depthwise->plan.sums_offset);
     LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
     LLVMValueRef x = loop_begin(code, code_int(code, 0), end, line->pixels);
@@ -282,10 +304,10 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     expect_tile(&depthwise->outlet, x, pixels, depthwise->panel);
     expect_pixels(depthwise, top, x);
     LLVMValueRef arguments[] = {table, code_int(code, taps), weights, sums, x, depthwise->columns};
-    const char *name =
-        arena_format(code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld",
-                     line->pixels, line->shape.vectors, line->shape.lanes, dtype_name(image->dtype),
-                     (long long)line->taps, (long long)line->step, (long long)line->dilation);
+    const char *name = arena_format(
+        code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
+        line->shape.vectors, line->shape.lanes, dtype_name(image->dtype), (long long)line->taps,
+        (long long)line->step, (long long)line->dilation, line->members);
     LLVMValueRef function = routine(code, name, emit_line, line, arguments, COUNT_OF(arguments));
     routine_call(code, function, arguments, COUNT_OF(arguments));
     finish_tile(&depthwise->outlet, sums, x, pixels, depthwise->panel);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { STREAMS = 4, STREAM_LEAD_BYTES = 1024, LEAD_BYTES = 4096 };
+enum { LEAD_BYTES = 4096 };
 
 static const EncodingInfo encodings[] = {
     [ENCODING_PLAIN] = {"plain", DTYPE_UNKNOWN, 1, 1, false},
@@ -157,7 +157,7 @@ static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes)
     int64_t vector_bytes = format->lanes * column_bytes(format->encoding, format->dtype);
     LLVMValueRef start = code_step(code, DTYPE_U8, reader->panel->data, row, reader->row_bytes);
     for (int64_t i = 0; lead_bytes && i < format->vectors * vector_bytes; i += CACHE_LINE_BYTES)
-        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), READ_NOW);
+        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), READ_LATER);
     LLVMValueRef stored[MAX_TILE_VECTORS];
     for (int i = 0; i < format->vectors; i++)
         stored[i] =
@@ -176,16 +176,6 @@ static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end
     bool leads = reader->visitor.is_streaming && reader->format->is_packed;
     read_row(reader, loop_begin(reader->code, begin, end, 1), leads ? LEAD_BYTES : 0);
     loop_end(reader->code);
-}
-
-static void read_streams(const Reader *reader) {
-    Code *code = reader->code;
-    LLVMValueRef part = int_div(code, reader->panel->depth, code_int(code, STREAMS));
-    LLVMValueRef row = loop_count(code, part);
-    for (int i = 0; i < STREAMS; i++)
-        read_row(reader, int_add(code, row, int_scale(code, part, i)), STREAM_LEAD_BYTES);
-    loop_end(code);
-    read_rows(reader, int_scale(code, part, STREAMS), reader->panel->depth);
 }
 
 static void read_runs(Reader *reader) {
@@ -222,8 +212,6 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
     }
     if (info->has_scales)
         read_runs(&reader);
-    else if (visitor.is_streaming && format->is_packed)
-        read_streams(&reader);
     else
         read_rows(&reader, code_int(code, 0), panel->depth);
 }

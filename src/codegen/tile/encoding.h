@@ -60,9 +60,7 @@ typedef struct {
 typedef struct {
     void (*visit)(void *context, LLVMValueRef step, const LLVMValueRef *vectors);
     void *context;
-    /* Memory is the limit: read several distant parts at once, and prefetch each. Steps then come
-     * out of order. */
-    bool is_streaming;
+    bool is_streaming; /* memory is the limit, so the panel itself is prefetched */
 } PanelVisitor;
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format);

@@ -46,9 +46,7 @@ Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64
 void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int64_t fewest,
                       Micro *micro) {
     Code *code = kernel->code;
-    /* A streaming tile adds in another order, so its height must not depend on the tasks. */
-    if (LLVMIsAConstantInt(kernel->task_count) || most_rows <= STREAMING_ROWS + 1 ||
-        size_range(rows).max < 2 * fewest)
+    if (LLVMIsAConstantInt(kernel->task_count) || size_range(rows).max < 2 * fewest)
         return;
     LLVMValueRef all = kernel_size(kernel, rows);
     Span own;

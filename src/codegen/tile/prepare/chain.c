@@ -152,29 +152,6 @@ static void outline_chain(Chain *chain, Node *anchor, Value *factor) {
     block_add_result(block, copy_into_block(chain, end));
 }
 
-/* Takes a factor that is one number out of an operand, which can then be read where it lies. */
-static Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor) {
-    Builder *builder = &rewriter->builder;
-    const Node *node = operand->node;
-    if (rewriter->strict || !node || operand->uses->next)
-        return operand;
-    if (is_view_operator(node->op)) {
-        Value *inner = without_factor(rewriter, node->inputs[0], factor);
-        return inner == node->inputs[0] ? operand
-                                        : build_primitive(builder, node->op, &inner, 1,
-                                                          node->attributes, node->attribute_count);
-    }
-    for (size_t side = 0; node->op == PRIM_mul && side < 2; side++) {
-        Value *number = unstretched(node->inputs[side]);
-        if (!size_is(type_count(rewriter->arena, number->type), 1))
-            continue;
-        number = build_reshape(builder, number, (SizeList){0});
-        *factor = *factor ? build_binary(builder, PRIM_mul, *factor, number) : number;
-        return node->inputs[1 - side];
-    }
-    return operand;
-}
-
 static bool is_worth_attending(Rewriter *rewriter, const Node *first, const Node *second) {
     const Value *scores = first->outputs[0];
     const Value *weights = second->inputs[0];
@@ -217,7 +194,7 @@ static bool is_worth_expanding(Rewriter *rewriter, const Node *pointwise) {
 
 Value *join_expansion(Rewriter *rewriter, Node *node) {
     Chain chain = {.rewriter = rewriter, .sink = node};
-    if (!is_depthwise(node) || !find_chain(&chain, KERNEL_conv))
+    if (!is_depthwise(rewriter, node) || !find_chain(&chain, KERNEL_conv))
         return NULL;
     const Node *pointwise = chain.source->node;
     if (!type_equal(chain.source->type, node->inputs[0]->type) || !is_pointwise(pointwise) ||

@@ -220,11 +220,16 @@ bool is_pointwise(const Node *conv) {
            is_everywhere(conv, ATTR_strides, 1) && is_unpadded(conv);
 }
 
-bool is_depthwise(const Node *conv) {
+bool is_depthwise(const Rewriter *rewriter, const Node *conv) {
     int64_t groups = node_int(conv, ATTR_groups);
     const Value *weights = conv->inputs[1];
-    if (groups == 1 || weights->type->rank != 4 || !size_is(extent_of(weights, 0), groups) ||
-        !size_is(extent_of(weights, 1), 1))
+    int64_t members = extent_of(weights, 1).constant;
+    if (groups == 1 || weights->type->rank != 4 ||
+        !size_is(extent_of(weights, 0), groups * members))
+        return false;
+    int lanes = tile_shape(rewriter->target, weights->type->dtype, extent_of(weights, 0)).lanes;
+    if (members > FEW_CHANNELS || lanes % members != 0 ||
+        members * extent_of(weights, 3).constant > MOST_DEPTHWISE_TAPS)
         return false;
     for (int axis = 0; axis < 2; axis++) {
         int64_t taps = geometry_of(conv, ATTR_taps, axis).constant;
@@ -306,7 +311,7 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
 Value *choose_convolution(Rewriter *rewriter, Node *node) {
     if (is_pointwise(node))
         return convolve_pointwise(rewriter, node);
-    if (is_depthwise(node)) {
+    if (is_depthwise(rewriter, node)) {
         Value *inputs[] = {build_dense_image(rewriter, node->inputs[0]),
                            pack_depthwise(rewriter, node->inputs[1])};
         return build_convolution_anchor(rewriter, KERNEL_depthwise, node, inputs, 2);

@@ -82,14 +82,24 @@ static Value *move_through_node(Rewriter *rewriter, Layout *layout, const Node *
     return build_layout(rewriter, result, layout->axes);
 }
 
+/* Threads have the lines of an image in their caches, and would share out its channels. */
+static Value *reduce_lines_first(Rewriter *rewriter, Value *x, uint32_t mask, Combine combine) {
+    enum { LARGE_IMAGE = 1 << 14, LONG_LINE = 10, LINE_AXIS = 2, PIXEL_AXES = 6 };
+    if (x->type->rank != 4 || (mask & ~1U) != PIXEL_AXES || is_unit(x, 1) ||
+        estimate(rewriter, extent_of(x, LINE_AXIS)) < LONG_LINE ||
+        estimate(rewriter, type_count(rewriter->arena, x->type)) < LARGE_IMAGE)
+        return x;
+    return build_stored(rewriter, build_reduce(&rewriter->builder, x, 1U << LINE_AXIS, combine));
+}
+
 static Value *move_through_reduce(Rewriter *rewriter, const Layout *layout, const Node *node) {
     SizeList axes = node_sizes(node, ATTR_axes);
     uint32_t mask = 0;
     for (size_t i = 0; i < axes.count; i++)
         mask |= 1U << layout->axes[axes.items[i].constant];
     Combine combine = (Combine)node_int(node, ATTR_combine);
-    return build_layout(rewriter, build_reduce(&rewriter->builder, layout->inner, mask, combine),
-                        layout->axes);
+    Value *x = reduce_lines_first(rewriter, layout->inner, mask, combine);
+    return build_layout(rewriter, build_reduce(&rewriter->builder, x, mask, combine), layout->axes);
 }
 
 static Value *move_through_permute(Rewriter *rewriter, const Layout *layout, const Node *node) {

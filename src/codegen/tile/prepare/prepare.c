@@ -48,6 +48,8 @@ void prepare_anchors(Graph *graph, const CompileOptions *options) {
     if (apply(&rewriter, body, SYMBOL_NONE, multiply_dequantized))
         tidy(&rewriter);
     if (apply(&rewriter, body, PRIM_conv, lower_convolution)) {
+        if (apply(&rewriter, body, SYMBOL_NONE, keep_pixels_apart))
+            eliminate_dead_code(graph);
         apply(&rewriter, body, SYMBOL_NONE, propagate_layout);
         tidy(&rewriter);
         if (apply(&rewriter, body, KERNEL_conv, join_expansion))
@@ -55,6 +57,8 @@ void prepare_anchors(Graph *graph, const CompileOptions *options) {
         apply(&rewriter, body, KERNEL_conv, choose_convolution);
         tidy(&rewriter);
     }
+    if (apply(&rewriter, body, PRIM_matmul, share_right_operand))
+        tidy(&rewriter);
     if (apply(&rewriter, body, PRIM_matmul, join_attention))
         eliminate_dead_code(graph);
     apply(&rewriter, body, PRIM_matmul, choose_matmul);

@@ -16,7 +16,8 @@ typedef struct {
     const Target *target;
     bool strict;
     Constancy constancy;
-    Map layouts;     /* the permutes that propagate_layout may move */
+    Map layouts;  /* the permutes that propagate_layout may move */
+    Map unmerged; /* for keep_pixels_apart: values in the shape of the image that they came from */
     Builder builder; /* just before the node that is being rewritten */
 } Rewriter;
 
@@ -25,9 +26,11 @@ typedef Value *Step(Rewriter *rewriter, Node *node);
 
 Step multiply_dequantized;
 Step lower_convolution;
+Step keep_pixels_apart;
 Step propagate_layout;
 Step join_expansion;
 Step choose_convolution;
+Step share_right_operand;
 Step join_attention;
 Step choose_matmul;
 
@@ -37,6 +40,9 @@ double estimate(const Rewriter *rewriter, Size size);
 Size extent_of(const Value *value, int axis);
 /* The operand of the value's broadcast, or else the value. */
 Value *unstretched(Value *value);
+/* Takes a factor that is one number out of an operand, which can then be read where it lies.
+ * `*factor`, which may start as NULL, is multiplied by it. */
+Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor);
 
 /* A node with one result, of the given type. */
 Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,
@@ -67,7 +73,8 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
 /* The geometry of a kernel::conv. */
 Size geometry_of(const Node *conv, Symbol name, int axis);
 bool is_pointwise(const Node *conv);
-bool is_depthwise(const Node *conv);
+/* True also if its groups have a few channels each, and keep their number. */
+bool is_depthwise(const Rewriter *rewriter, const Node *conv);
 /* Gives a new anchor the geometry of the kernel::conv. */
 Value *build_convolution_anchor(Rewriter *rewriter, Symbol op, const Node *conv,
                                 Value *const *inputs, size_t input_count);
