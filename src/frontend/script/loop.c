@@ -85,8 +85,10 @@ static Value *walk_item(Lowering *lowering, const Walk *walk, Value *index) {
 static Value *next_condition(Lowering *lowering, const Syntax *loop, Value *first_condition) {
     Value *proceeds = lowering->flow->proceeds.binding.value;
     const Syntax *condition = child(loop, LOOP_HEADER);
-    if (first_condition == lowering->truth[1] || proceeds == lowering->truth[0] ||
-        lowering->flow->raised)
+    /* A variable that starts as True may not stay so. */
+    bool always_holds = first_condition == lowering->truth[1] &&
+                        (loop->kind == SYNTAX_FOR || condition->kind == SYNTAX_BOOL);
+    if (always_holds || proceeds == lowering->truth[0] || lowering->flow->raised)
         return proceeds;
     if (proceeds == lowering->truth[1])
         return lower_condition(lowering, condition, true);

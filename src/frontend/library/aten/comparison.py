@@ -247,7 +247,15 @@ def isin(
 ) -> Tensor:
     dtype = prim.result_type(elements, test_elements)
     candidates = tensor_of(test_elements, dtype).flatten()
-    found = (tensor_of(elements, dtype).unsqueeze(-1) == candidates).any(-1)
+    values = tensor_of(elements, dtype)
+    if prim.provably(min(len(candidates), numel(values)) <= 256):
+        found = (values.unsqueeze(-1) == candidates).any(-1)
+    else:
+        # A search needs an order, so NaN goes to the end as infinity, which is looked for apart.
+        top = highest_of(dtype)
+        table = sort(masked_fill(candidates, isnan(candidates), top)).values
+        found = searchsorted(table, values, right=True) > searchsorted(table, values)
+        found = where(values == top, torch.any(candidates == top), found)
     return ~found if invert else found
 
 
