@@ -4,7 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
-import time
+import timeit
 import wave
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -41,15 +41,12 @@ class Pair:
         self.peer = open_peer(path)
         self.error = 0.0  # the largest so far, as a share of the largest expected magnitude
         self.distance = 0.0  # the same, unscaled
-        self.ratio = 0.0  # ONNX Runtime's time over ours, in the last call
+        self.inputs: dict[str, Array] = {}  # of the last call
 
     def __call__(self, **inputs: Array) -> list[Array]:
-        start = time.perf_counter()
-        results = self.function(**inputs)
-        middle = time.perf_counter()
+        self.inputs = inputs
+        outputs = arrays_of(self.function(**inputs))
         expected = self.peer.run(None, inputs)
-        self.ratio = (time.perf_counter() - middle) / (middle - start)
-        outputs = arrays_of(results)
         for ours, theirs in zip(outputs, expected, strict=True):
             self.compare(ours, theirs)
         return outputs
@@ -60,6 +57,12 @@ class Pair:
         self.distance = max(self.distance, distance)
         self.error = max(self.error, distance / np.abs(theirs).max())
 
+    def times(self) -> list[float]:
+        """Milliseconds for the last call, here and in ONNX Runtime: the best of a few turns."""
+        calls = [lambda: self.function(**self.inputs), lambda: self.peer.run(None, self.inputs)]
+        turns = [[min(timeit.repeat(call, number=1, repeat=2)) for call in calls] for _ in range(2)]
+        return [1e3 * min(column) for column in zip(*turns)]
+
     @property
     def compilations(self) -> int:
         return self.engine.statistics.compilations
@@ -67,7 +70,9 @@ class Pair:
     def report(self, name: str, is_right: bool | None = None) -> bool:
         is_right = self.error <= TOLERANCE if is_right is None else is_right
         name += " (interpreted)" if self.engine.statistics.interpreted_calls else ""
-        figures = f"{self.distance:.1e} | {self.error:.1e} | {self.compilations} | {self.ratio:.2f}"
+        ours, theirs = self.times()
+        figures = f"{self.distance:.1e} | {self.error:.1e} | {self.compilations}"
+        figures += f" | {ours:.1f} | {theirs:.1f}"
         print(f"| {name} | {figures} | {'ok' if is_right else 'WRONG'} |", flush=True)
         return is_right
 
@@ -259,7 +264,7 @@ def main() -> int:
     options = parser.parse_args()
     wanted = set(options.names or ["pretrained", "architectures"])
     verdicts = []
-    print("| model | largest difference | as a share | compilations | speed ratio | |")
+    print("| model | largest difference | as a share | compilations | ms | ONNX Runtime's | |")
     for check in PRETRAINED:
         if wanted & {"pretrained", check.__name__}:
             verdicts.append(check_pretrained(check, options.models / "pretrained" / check.__name__))
@@ -268,7 +273,9 @@ def main() -> int:
         export("models_architectures.py", root)
     for folder in sorted(root.glob("*")):
         if wanted & {"architectures", folder.name}:
-            verdicts += [check_architecture(Workload(folder), exporter) for exporter in EXPORTERS]
+            workload = Workload(folder)
+            exporters = [exporter for exporter in EXPORTERS if workload.model(exporter).exists()]
+            verdicts += [check_architecture(workload, exporter) for exporter in exporters]
     print(f"{sum(verdicts)} of {len(verdicts)} match")
     return 0 if verdicts and all(verdicts) else 1
 

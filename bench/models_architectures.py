@@ -15,6 +15,8 @@ from models_pretrained import Graph
 from suite import EXPORTERS, Workload
 from torch import Tensor
 from torchvision import models
+from torchvision.models import detection
+from torchvision.models.detection.anchor_utils import AnchorGenerator, DefaultBoxGenerator
 
 Example = tuple[torch.nn.Module, dict[str, Tensor]]
 
@@ -60,6 +62,15 @@ def picture(kind: str, settings: dict[str, Any]) -> Example:
     return transformer(kind, settings | {"image_size": 64}, pixel_values=torch.randn(2, 3, 64, 64))
 
 
+def detector(kind: Any, **settings: Any) -> Example:
+    """On a backbone of two layers. The number of boxes depends on data."""
+    backbone: Any = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 8, 8), torch.nn.ReLU())
+    backbone.out_channels = [16] if kind is detection.ssd.SSD else 16
+    model = kind(backbone, num_classes=3, **settings)
+    graph = Graph(model, lambda images: tuple(model([images[-1]])[0].values()))
+    return graph, {"images": torch.rand(2, 3, 80, 100)}
+
+
 ARCHITECTURES: dict[str, Callable[[], Example]] = {
     "alexnet": lambda: vision(models.alexnet().features, 95),
     "densenet": lambda: vision(models.DenseNet(8, (2, 2, 2, 2), 16)),
@@ -97,6 +108,27 @@ ARCHITECTURES: dict[str, Callable[[], Example]] = {
     ),
 }
 
+# The dynamo exporter cannot trace these.
+DETECTORS: dict[str, Callable[[], Example]] = {
+    "mask_rcnn": lambda: detector(
+        detection.MaskRCNN,
+        min_size=96,
+        rpn_anchor_generator=AnchorGenerator(((16, 48),)),
+        rpn_post_nms_top_n_test=30,
+        box_detections_per_img=8,
+    ),
+    "ssd": lambda: detector(
+        detection.ssd.SSD,
+        anchor_generator=DefaultBoxGenerator([[2]]),
+        size=(96, 96),
+        detections_per_img=10,
+    ),
+}
+
+
+def exporters_of(name: str) -> tuple[str, ...]:
+    return ("torchscript",) if name in DETECTORS else EXPORTERS
+
 
 def dynamic_sizes(inputs: dict[str, Tensor], exporter: str) -> dict[str, Any]:
     axes = {
@@ -111,10 +143,12 @@ def dynamic_sizes(inputs: dict[str, Tensor], exporter: str) -> dict[str, Any]:
 
 def export(workload: Workload) -> None:
     torch.manual_seed(0)
-    model, inputs = ARCHITECTURES[workload.name]()
+    model, inputs = (ARCHITECTURES | DETECTORS)[workload.name]()
     save_arrays(workload.folder / "inputs", inputs)
-    save_arrays(workload.folder / "expected", {"output_0": model.eval()(*inputs.values())})
-    for exporter in EXPORTERS:
+    results = model.eval()(*inputs.values())
+    outputs = enumerate(results if isinstance(results, tuple) else [results])
+    save_arrays(workload.folder / "expected", {f"output_{i}": output for i, output in outputs})
+    for exporter in exporters_of(workload.name):
         partial = workload.folder / "partial.onnx"
         torch.onnx.export(
             model,
@@ -131,7 +165,7 @@ def export(workload: Workload) -> None:
 
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
-    for name in ARCHITECTURES:
+    for name in ARCHITECTURES | DETECTORS:
         found = Workload(Path(sys.argv[1]) / name)
-        if not found.model(EXPORTERS[-1]).exists():
+        if not found.model(exporters_of(name)[-1]).exists():
             export(found)
