@@ -53,7 +53,7 @@ Tokenizer *tokenizer_load(const char *path) {
     tokenizer->count = count;
     const char *spelling;
     json_t *number;
-    json_object_foreach(file, spelling, number) {
+    json_object_foreach (file, spelling, number) {
         size_t index = (size_t)json_integer_value(number);
         if (index >= count || tokenizer->tokens[index].bytes)
             continue;

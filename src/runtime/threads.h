@@ -16,5 +16,5 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count);
 
 /* The ParallelFor of codegen/frame.h, for any count. It never fails, and may be called from many
  * threads at once, and from a task: a caller does itself whatever no idle thread takes. */
-void thread_pool_run(void *pool, void (*task)(void *argument, int64_t index), void *argument,
+void thread_pool_run(void *context, void (*task)(void *argument, int64_t index), void *argument,
                      int64_t count);

@@ -67,7 +67,8 @@ Test(matmul, a_depth_of_several_axes) {
         const int64_t *sizes = cases[i];
         Trial *trial = trial_create();
         Builder *builder = &trial->builder;
-        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(sizes[0], sizes[1], 2, sizes[2], sizes[3]));
+        Value *x =
+            trial_input(trial, DTYPE_F32, EXTENTS(sizes[0], sizes[1], 2, sizes[2], sizes[3]));
         x = build_permute(builder, x, (int[]){2, 1, 0, 3, 4});
         const Size *shape = x->type->sizes;
         Size merged[] = {shape[0], size_product(test_arena(), shape + 1, 3), shape[4]};

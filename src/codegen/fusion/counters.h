@@ -22,9 +22,11 @@ typedef struct {
 
 typedef VECTOR(Counter) Counters;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `counter` is declared here. */
 #define FOR_EACH_COUNTER(counter, set)                                                             \
     for (int counter = counter_after(set, NO_COUNTER); (counter) != NO_COUNTER;                    \
          (counter) = counter_after(set, counter))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline CounterSet counter_bit(int counter) {
     return counter == NO_COUNTER ? 0 : (CounterSet)1 << counter;

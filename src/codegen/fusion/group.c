@@ -64,8 +64,8 @@ static void demand_access(Fuser *fuser, Value *value, Access access) {
         return;
     Demand *demand = &fuser->demands[value->id];
     size_t count = demand->accesses.count;
-    for (size_t i = count; i-- > 0 && i + RECENT_ACCESSES >= count;) {
-        Access *other = &demand->accesses.items[i];
+    for (size_t age = 1; age <= count && age <= RECENT_ACCESSES; age++) {
+        Access *other = &demand->accesses.items[count - age];
         if (group_find(other->group) != access.group || other->hidden != access.hidden ||
             other->repeats != access.repeats || !size_equal(other->index.flat, access.index.flat))
             continue;

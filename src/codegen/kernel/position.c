@@ -365,7 +365,8 @@ bool stride_next(Stride *stride) {
     bool has_rest = !is_multiple(extent, width.wide);
     if (stride->stage == 0 && has_rest && size_range(extent).max < width.wide)
         stride->stage++;
-    stride->is_open = ++stride->stage == 1 || (stride->stage == 2 && has_rest);
+    stride->stage++;
+    stride->is_open = stride->stage == 1 || (stride->stage == 2 && has_rest);
     if (!stride->is_open)
         return false;
     LLVMValueRef whole =

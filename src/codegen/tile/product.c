@@ -116,7 +116,6 @@ static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
 static void choose_chunk(const Target *target, Plan *plan) {
     int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
     int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
-    most = most;
     if (plan->right == RIGHT_DOTS ||
         (plan->right == RIGHT_PACKED && is_at_most(plan->rows, STREAMING_ROWS)))
         most = LONG_CHUNK;
@@ -380,19 +379,20 @@ static void prepare_lined_right(const Product *product, LLVMValueRef panel, Micr
         loop_begin(code, int_div(code, product->step, length), int_ceildiv(code, end, length), 1);
     LLVMValueRef origin = int_mul(code, line, length);
     LLVMValueRef first = code_max(code, origin, product->step);
-    Matrix source = {
-        .data = code_element(code, shape.dtype, product->right_data,
-                             int_scale(code, panel, shape.width)),
-        .rows = int_sub(code, code_min(code, int_add(code, origin, length), end), first),
-        .columns = call->right.columns,
-        .row_stride = kernel_size(kernel, product->right.strides[along]),
-        .column_stride = code_int(code, 1)};
+    Matrix source = {.data = code_element(code, shape.dtype, product->right_data,
+                                          int_scale(code, panel, shape.width)),
+                     .rows =
+                         int_sub(code, code_min(code, int_add(code, origin, length), end), first),
+                     .columns = call->right.columns,
+                     .row_stride = kernel_size(kernel, product->right.strides[along]),
+                     .column_stride = code_int(code, 1)};
     source.data =
         code_step(code, shape.dtype, source.data, int_sub(code, first, origin), source.row_stride);
     for (int axis = along - 1; axis >= (int)plan->batch.count; axis--)
-        source.data = code_step(code, shape.dtype, source.data,
-                                int_peel(code, &line, kernel_size(kernel, plan->lines->sizes[axis])),
-                                kernel_size(kernel, product->right.strides[axis]));
+        source.data =
+            code_step(code, shape.dtype, source.data,
+                      int_peel(code, &line, kernel_size(kernel, plan->lines->sizes[axis])),
+                      kernel_size(kernel, product->right.strides[axis]));
     stage_matrix(code, shape.dtype, shape.lanes, DENSE_IN_ROWS, source,
                  code_step(code, shape.dtype, call->right.data, int_sub(code, first, product->step),
                            code_int(code, shape.width)),

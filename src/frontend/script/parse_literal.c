@@ -170,7 +170,9 @@ Syntax *parse_strings(Parser *parser) {
 Syntax *percent_format(Parser *parser, const Syntax *format, Syntax *values) {
     Text template = {.arena = parser->arena};
     for (const char *c = format->text; *c; c++) {
-        if (*c != '%' || !c[1] || *++c == '%') {
+        bool starts_field = *c == '%' && c[1];
+        c += starts_field;
+        if (!starts_field || *c == '%') {
             append_to_template(&template, c, 1);
             continue;
         }

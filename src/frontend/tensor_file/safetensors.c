@@ -77,7 +77,7 @@ NamedTensors safetensors_parse(Arena *arena, const Mapping *file, const char **c
     NamedTensors tensors = {NEW_ARRAY(arena, NamedTensor, json_object_size(header)), 0};
     const char *name;
     json_t *entry;
-    json_object_foreach(header, name, entry) {
+    json_object_foreach (header, name, entry) {
         if (!strcmp(name, "__metadata__"))
             continue;
         *current = arena_string(arena, name);

@@ -15,9 +15,9 @@ typedef struct {
     Model model;
 } Loading;
 
-/* Each fills in `loading->model`, whose unit exists. `program` names the member with the graph. */
+/* Each fills in `loading->model`, whose unit exists. `member` is the one with the graph. */
 void read_script_archive(Loading *loading);
-void read_export_archive(Loading *loading, const char *program);
+void read_export_archive(Loading *loading, const char *member);
 
 /* Makes the assignments of a scripted module's methods to its attributes last from call to call. */
 void keep_attributes(Loading *loading);

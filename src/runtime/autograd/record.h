@@ -75,4 +75,4 @@ void state_save(State *state, size_t index, Tensor *tensor);
 /* It shares the tensors. */
 State *state_copy(const State *state);
 /* Accepts NULL. */
-void state_destroy(void *state);
+void state_destroy(void *resource);

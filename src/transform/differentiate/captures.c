@@ -185,9 +185,10 @@ static bool *find_images(Arena *arena, const Graph *graph, ValueVector values) {
             continue;
         for (size_t j = 0; j < node->input_count; j++) {
             const Value *input = node->inputs[j];
-            is_image[value->id] |=
-                is_image[input->id] && size_equal(input->type->sizes[0], value->type->sizes[0]) &&
-                (node->op == PRIM_concat || size_equal(input->type->sizes[1], value->type->sizes[1]));
+            is_image[value->id] |= is_image[input->id] &&
+                                   size_equal(input->type->sizes[0], value->type->sizes[0]) &&
+                                   (node->op == PRIM_concat ||
+                                    size_equal(input->type->sizes[1], value->type->sizes[1]));
         }
     }
     return is_image;

@@ -316,7 +316,7 @@ void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void
 Size run_trip(Evaluator *evaluator, const Node *loop, Size trip, Object *carried);
 /* Emits the trips from `first` on as a prim::Loop. If it cannot, it changes nothing and returns
  * why. */
-Error *emit_native_loop(Evaluator *evaluator, const Node *loop, int64_t first, Size trips,
+Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
                         Size proceeds, Object *carried);
 void evaluate_if(Evaluator *evaluator, const Node *node);
 void evaluate_loop(Evaluator *evaluator, const Node *node);

@@ -275,7 +275,8 @@ static Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *a
         Arguments swapped = {.items = (Object[]){object, arguments->items[0]}, .count = 2};
         if (method)
             return call_function(evaluator, method, side ? &swapped : arguments);
-        if (!strcmp(name, "ne") && (method = find_method(evaluator, object, "__eq__"))) {
+        method = strcmp(name, "ne") ? NULL : find_method(evaluator, object, "__eq__");
+        if (method) {
             Object equal = call_function(evaluator, method, side ? &swapped : arguments);
             return object_condition(size_not(evaluator->heap, truth(evaluator, equal)));
         }

@@ -81,7 +81,9 @@ static Value *divide_by_power_of_two(Builder *builder, Value *x, const Value *di
 
 static Value *simplify_binary(Builder *builder, Symbol op, Value *a, Value *b) {
     Value *result = apply_identity(builder, op, a, b, false);
-    if (result || (result = apply_identity(builder, op, b, a, true)))
+    if (!result)
+        result = apply_identity(builder, op, b, a, true);
+    if (result)
         return result;
     bool is_exact = !dtype_is_float(a->type->dtype);
     if (a == b && (op == PRIM_max || op == PRIM_min || op == PRIM_bit_and || op == PRIM_bit_or))
