@@ -174,13 +174,24 @@ static void place_output(Planner *planner, size_t index) {
         append_loop(planner->steps, &output->loops, output->stores, counter, true);
 }
 
+/* A scatter that combines reads what it has just written, and a masked store cannot pass its value
+ * on to that load. */
+static bool stalls_scatter(const Planner *planner, Loop loop) {
+    enum { FEW_COLUMNS = 8 };
+    int64_t extent = loop.extent.constant;
+    return planner->body->end->inputs[0]->node->op == PRIM_scatter &&
+           planner->nest->stores.items[0]->op && size_is_constant(loop.extent) &&
+           extent < FEW_COLUMNS && (extent & (extent - 1));
+}
+
 static double choose_lanes(Planner *planner) {
     Nest *nest = planner->nest;
     double least = estimate_cycles(planner->steps, nest->stores, nest->loops, NO_LOOP);
     bool sorts = nest->sequential && nest->sequential->op == PRIM_argsort;
     nest->lane_loop = NO_LOOP;
     for (int i = (int)nest->loops.count - 1; i >= 0 && !sorts; i--) {
-        if (!is_subset(nest->loops.items[i].counters, planner->independent & ~planner->chunked))
+        if (!is_subset(nest->loops.items[i].counters, planner->independent & ~planner->chunked) ||
+            stalls_scatter(planner, nest->loops.items[i]))
             continue;
         double cycles = estimate_cycles(planner->steps, nest->stores, nest->loops, i);
         if (cycles < least) {
