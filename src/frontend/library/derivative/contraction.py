@@ -36,20 +36,41 @@ def kernel_gradient(grad, x, weight, strides, low, high, dilations, groups: int)
 
 
 @helper
-def kernel_gradient_by_taps(grad, x, weight, strides, low, high, dilations, groups: int) -> Tensor:
-    """One product for each tap, or each line of taps. In a channels-last image its columns lie side
-    by side, so no window is copied."""
-    count = len(strides)
+def channels_last_windows(grad, x, weight, strides, low, high, dilations, groups: int) -> Tensor:
+    """[batch, positions.., groups, channels of a group, taps..]"""
     sizes = prim.shape(grad)
     kernel = prim.shape(weight)
     windows = prim.pad(
         movedim(x, 1, -1), prim.tensor(0, prim.dtype(x)), [0] + low + [0], [0] + high + [0]
     )
     windows = prim.reshape(windows, prim.shape(windows)[:-1] + [groups, kernel[1]])
-    for axis in range(count):
+    for axis in range(len(strides)):
         windows = prim.window(
             windows, 1 + axis, sizes[2 + axis], kernel[2 + axis], strides[axis], dilations[axis]
         )
+    return windows
+
+
+@helper
+def depthwise_gradient(grad, x, weight, strides, low, high, dilations, groups: int) -> Tensor:
+    """No product would fill a tile. As a sum over positions, it has the channels for its lanes."""
+    count = len(strides)
+    windows = channels_last_windows(grad, x, weight, strides, low, high, dilations, groups)
+    windows = movedim(windows, count + 1, -1)
+    factors = movedim(grad, 1, -1)
+    factors = prim.reshape(factors, prim.shape(factors)[:-1] + [1] * (count + 1) + [groups])
+    sums = prim.reduce(prim.mul(windows, factors), list(range(count + 1)), "sum")
+    return prim.reshape(movedim(sums, -1, 0), prim.shape(weight))
+
+
+@helper
+def kernel_gradient_by_taps(grad, x, weight, strides, low, high, dilations, groups: int) -> Tensor:
+    """One product for each tap, or each line of taps. In a channels-last image its columns lie side
+    by side, so no window is copied."""
+    count = len(strides)
+    sizes = prim.shape(grad)
+    kernel = prim.shape(weight)
+    windows = channels_last_windows(grad, x, weight, strides, low, high, dilations, groups)
     apart = count - 1 if groups == 1 and dilations[-1] == 1 else count
     taps = list(range(count + 3, 2 * count + 3))
     pixels = list(range(count + 1))
@@ -66,11 +87,15 @@ def kernel_gradient_by_taps(grad, x, weight, strides, low, high, dilations, grou
 
 
 @helper
-def suits_taps(grad, weight, groups: int) -> bool:
-    """Their result needs reordering, which must cost less than the copy of the windows."""
+def choose_kernel_gradient(grad, weight, groups: int):
     sizes = prim.shape(grad)
-    is_narrow = groups > 1 and prim.provably(prim.shape(weight)[1] < FEW_CHANNELS)
-    return not is_narrow and not prim.provably(sizes[0] * count_of(sizes[2:]) < 2 * sizes[1])
+    kernel = prim.shape(weight)
+    if groups > 1 and prim.provably(kernel[1] < FEW_CHANNELS):
+        is_depthwise = prim.provably(kernel[0] * kernel[1] == groups) and groups >= FEW_CHANNELS
+        return depthwise_gradient if is_depthwise else kernel_gradient
+    # With few positions, copying the windows costs less than reordering the taps' products.
+    is_small = prim.provably(sizes[0] * count_of(sizes[2:]) < 2 * sizes[1])
+    return kernel_gradient if is_small else kernel_gradient_by_taps
 
 
 @helper
@@ -110,6 +135,6 @@ def conv(grad, result, x, weight, strides, low, high, dilations, groups):
         spread = spread_by_windows(grad, weight, sizes, strides, low, high, dilations)
     else:
         spread = convolved_by_phases(grad, weight, strides, low, sizes[2:], dilations, groups)
-    rule = kernel_gradient_by_taps if suits_taps(grad, weight, groups) else kernel_gradient
+    rule = choose_kernel_gradient(grad, weight, groups)
     kernel = rule(grad, x, weight, strides, low, high, dilations, groups)
     return prim.conform(spread, sizes), kernel
