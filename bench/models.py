@@ -26,7 +26,8 @@ def open_peer(model: Path | bytes, optimizes: bool = True) -> Any:
     options.log_severity_level = 3
     if not optimizes:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Its threads spin during its calls, as usual, but not during ours.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     # By default, its 8-bit products saturate on processors that have AVX2 but not VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model, options)
@@ -131,13 +132,17 @@ def minilm_int8(folder: Path) -> bool:
     when it does not optimize, and its parts to the usual tolerance."""
     model = Pair(folder / "model.onnx")
     plain = open_peer(folder / "model.onnx", optimizes=False)
-    spread = 0.0
+    ours, theirs = [], []
     for inputs in sentences():
-        model(**inputs)
-        difference = plain.run(None, inputs)[0] - model.peer.run(None, inputs)[0]
-        spread = max(spread, np.abs(difference).max())
-    name = f"{folder.name}, where ONNX Runtime differs from itself by {spread:.1e}"
-    return model.report(name, model.distance <= 2 * spread) & check_between_quantizers(folder)
+        expected = model.peer.run(None, inputs)[0]
+        ours.append(np.linalg.norm(model(**inputs)[0] - expected) / np.linalg.norm(expected))
+        theirs.append(
+            np.linalg.norm(plain.run(None, inputs)[0] - expected) / np.linalg.norm(expected)
+        )
+    name = (
+        f"{folder.name}, off by {max(ours):.1%}, and ONNX Runtime from itself by {max(theirs):.1%}"
+    )
+    return model.report(name, max(ours) <= 2 * max(theirs)) & check_between_quantizers(folder)
 
 
 def resnet18(folder: Path) -> bool:

@@ -340,6 +340,32 @@ static LLVMValueRef next_packed_chunk(const Product *product, LLVMValueRef panel
                        packed_chunk(product, after, product->step), next_chunk);
 }
 
+/* Whether the rows turn out too few to repay decoding into a cache; NULL if they cannot. */
+static LLVMValueRef is_streaming(const Product *product) {
+    const Plan *plan = &product->plan;
+    if (plan->right != RIGHT_DECODED || size_range(plan->rows).min > STREAMING_ROWS)
+        return NULL;
+    return int_less(product->code, kernel_size(product->kernel, plan->rows),
+                    code_int(product->code, STREAMING_ROWS + 1));
+}
+
+static void multiply_tile(const Product *product, MicroCall call) {
+    Code *code = product->code;
+    LLVMValueRef streams = is_streaming(product);
+    if (streams) {
+        Micro narrow = product->micro;
+        narrow.most_rows = STREAMING_ROWS;
+        narrow.format.encoding = narrow.tail.encoding = product->plan.encoding;
+        narrow.format.run = narrow.tail.run = product->plan.run;
+        branch_begin(code, streams);
+        micro_call(code, &narrow, call);
+        branch_else(code);
+    }
+    micro_call(code, &product->micro, call);
+    if (streams)
+        branch_end(code);
+}
+
 static void prepare_packed_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
     Code *code = product->code;
     const Plan *plan = &product->plan;
@@ -361,8 +387,13 @@ static void prepare_packed_right(const Product *product, LLVMValueRef panel, Mic
     format.encoding = plan->encoding;
     format.run = plan->run;
     LLVMValueRef decoded = scratch_at(product->kernel, plan->right_offset);
+    LLVMValueRef streams = is_streaming(product);
+    if (streams)
+        branch_begin(code, LLVMBuildNot(code->builder, streams, ""));
     stage_decoded(code, &format, call->right, decoded);
-    call->right.data = decoded;
+    if (streams)
+        branch_end(code);
+    call->right.data = streams ? code_select(code, streams, call->right.data, decoded) : decoded;
 }
 
 /* Copies the part of each line that lies in the chunk. */
@@ -474,7 +505,7 @@ static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall
         expect_tile(&product->outlet, first_row, call.rows, own_panel);
         branch_end(code);
     }
-    micro_call(code, &product->micro, call);
+    multiply_tile(product, call);
     branch_begin(code, product->is_last_chunk);
     finish_tile(&product->outlet, call.sums, first_row, call.rows, own_panel);
     branch_end(code);
