@@ -120,8 +120,11 @@ static void check_convertible(DType dtype) {
 static irjit_value *make_converted(const void *context) {
     const Conversion *conversion = context;
     const Tensor *source = value_require_tensor(conversion->source, "tensor");
-    if (source->dtype == conversion->dtype)
-        return value_of_tensor(tensor_clone(source));
+    if (source->dtype == conversion->dtype) {
+        Tensor *copy = tensor_clone(source);
+        tensor_forget(source); /* a weight that is copied to be trained is not read again */
+        return value_of_tensor(copy);
+    }
     check_dtype(conversion->dtype);
     check_convertible(source->dtype);
     check_convertible(conversion->dtype);
