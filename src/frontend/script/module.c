@@ -155,11 +155,25 @@ static bool is_main_guard(const Syntax *statement) {
     return name->kind == SYNTAX_NAME && !strcmp(name->text, "__name__");
 }
 
+/* Leaving this call out, as other statements are, would silently change dtypes. */
+static void refuse_default_dtype(const Module *module, const Syntax *statement) {
+    if (statement->kind != SYNTAX_CALL || statement->children.count != 2)
+        return;
+    Lowering lowering = {.arena = module->arena, .module = module};
+    if (is_one_of(resolve_path(&lowering, child(statement, 0)),
+                  "torch.set_default_dtype torch.set_default_tensor_type") &&
+        !is_one_of(resolve_path(&lowering, child(statement, 1)),
+                   "torch.float32 torch.float torch.FloatTensor"))
+        fail_in_source(ERROR_UNSUPPORTED, module->source, statement->offset, statement->length,
+                       "the default dtype is always float32: pass dtype= where tensors are made");
+}
+
 void module_declare(Module *module, Unit *unit) {
     const Syntax *statements =
         parse_statements(module->arena, module->source, 0, strlen(module->source->text));
     for (size_t i = 0; i < statements->children.count; i++) {
         const Syntax *statement = child(statements, i);
+        refuse_default_dtype(module, statement);
         const Syntax *implied = named_tuple_class(module, statement);
         if (implied || statement->kind == SYNTAX_DEF || statement->kind == SYNTAX_CLASS)
             declare_definition(module, implied ? implied : statement);

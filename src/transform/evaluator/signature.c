@@ -123,7 +123,7 @@ static bool bind_positions(const Binding *binding, const Object *items, size_t c
 static size_t parameter_named(const Function *function, const char *name) {
     /* PyTorch also knows these parameters by NumPy's names, or by those of its Python functions. */
     static const char *const synonyms[][2] = {
-        {"input", "self"}, {"axis", "dim"}, {"keepdims", "keepdim"}};
+        {"input", "self"}, {"x", "self"}, {"A", "self"}, {"axis", "dim"}, {"keepdims", "keepdim"}};
     for (size_t i = 0; i < function->parameter_count; i++)
         if (!function->parameters[i].variadic && !strcmp(function->parameters[i].name, name))
             return i;

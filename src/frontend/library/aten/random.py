@@ -58,6 +58,15 @@ def manual_seed(seed: int):
     pass
 
 
+def Generator(device: str = "cpu"):
+    """There is one stream of numbers, so a generator is None."""
+    require_cpu(device)
+
+
+def manual_seed(self: None, seed: int):
+    pass
+
+
 def rand(
     size: List[int],
     *,
@@ -72,7 +81,11 @@ def rand(
 
 
 def rand(
-    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    *size: int,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+    generator: None = None,
 ) -> Tensor:
     return rand(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
 
@@ -86,6 +99,7 @@ def rand_like(
     pin_memory: bool | None = None,
     memory_format: int | None = None,
     requires_grad: bool = False,
+    generator: None = None,
 ) -> Tensor:
     return created(unit_random(self.shape, dtype_or(dtype, self.dtype)), device, requires_grad)
 
@@ -104,7 +118,11 @@ def randn(
 
 
 def randn(
-    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    *size: int,
+    dtype: int | None = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+    generator: None = None,
 ) -> Tensor:
     return randn(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
 
@@ -118,6 +136,7 @@ def randn_like(
     pin_memory: bool | None = None,
     memory_format: int | None = None,
     requires_grad: bool = False,
+    generator: None = None,
 ) -> Tensor:
     return created(normal_random(self.shape, dtype_or(dtype, self.dtype)), device, requires_grad)
 
@@ -130,6 +149,7 @@ def randint(
     layout: int | None = None,
     device: str | None = None,
     pin_memory: bool | None = None,
+    generator: None = None,
 ) -> Tensor:
     return randint(0, high, size, dtype=dtype, device=device)
 
@@ -143,6 +163,7 @@ def randint(
     layout: int | None = None,
     device: str | None = None,
     pin_memory: bool | None = None,
+    generator: None = None,
 ) -> Tensor:
     return created(integer_random(size, low, high, dtype_or(dtype, torch.int64)), device, False)
 
@@ -157,6 +178,7 @@ def randint_like(
     device: str | None = None,
     pin_memory: bool | None = None,
     memory_format: int | None = None,
+    generator: None = None,
 ) -> Tensor:
     first, end = (0, low) if high is None else (low, high)
     return randint(first, end, self.shape, dtype=dtype_or(dtype, self.dtype), device=device)
