@@ -62,13 +62,14 @@ static void transpose_vectors(Code *code, LLVMValueRef *vectors, int count) {
     }
 }
 
-/* Columns past the end repeat the last one. */
+/* Columns past the end repeat the last one, if there is one. */
 static void copy_squares(Code *code, const Copy *copy, Matrix source, LLVMValueRef destination,
                          LLVMValueRef width) {
     DType dtype = copy->dtype;
     int lanes = copy->lanes;
     LLVMValueRef last = int_offset(code, source.columns, -1);
-    LLVMValueRef first = loop_begin(code, code_int(code, 0), width, lanes);
+    LLVMValueRef end = code_select(code, int_less(code, last, code_int(code, 0)), last, width);
+    LLVMValueRef first = loop_begin(code, code_int(code, 0), end, lanes);
     for (Sweep sweep = sweep_over(code, source.rows, lanes, true); sweep_next(&sweep);) {
         LLVMValueRef from = code_element(code, dtype, source.data, sweep.first);
         LLVMValueRef vectors[MAX_LANES];
