@@ -15,15 +15,15 @@
 #include "random/program.h"
 #include "support/file.h"
 
-enum { CPU_SECONDS = 30, MOST_FAILURES = 12 };
+enum { CPU_SECONDS = 30, SHRINKING_CPU_SECONDS = 5, MOST_FAILURES = 12 };
 
 typedef struct {
     RandomProgram program;
     Tally tally;
 } Shared;
 
-static void limit_time(void) {
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = CPU_SECONDS}, NULL);
+static void limit_time(int seconds) {
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
 }
 
 static bool child_succeeds(pid_t child, Tally *tally) {
@@ -42,7 +42,7 @@ static bool check_seeds(Shared *shared, uint64_t first, uint64_t end) {
     if (child)
         return child_succeeds(child, &shared->tally);
     for (uint64_t seed = first; seed < end; seed++) {
-        limit_time();
+        limit_time(CPU_SECONDS);
         shared->tally.programs++;
         generate_program(&shared->program, seed);
         if (!check_program(&shared->program, &shared->tally))
@@ -57,7 +57,7 @@ static bool adopt(Shared *trial, RandomProgram *program, const RandomProgram *ca
     fflush(stdout);
     pid_t child = fork();
     if (!child) {
-        limit_time();
+        limit_time(SHRINKING_CPU_SECONDS);
         exit(!check_program(candidate, &trial->tally));
     }
     if (child_succeeds(child, &trial->tally)) {

@@ -115,9 +115,12 @@ static Size broadcast_sizes(Evaluator *evaluator, Size a, Size b, Size *fits) {
     *fits = size_or(heap, equal, size_or(heap, stretches_a, stretches_b));
     if (size_is_constant(a) || size_is_constant(b))
         return size_is_constant(a) ? a : b;
-    return size_is(stretches_a, 0) && size_is(stretches_b, 0) && size_weight(b) < size_weight(a)
-               ? b
-               : size_select(heap, stretches_a, b, a);
+    if (size_is(stretches_a, 0))
+        return size_is(stretches_b, 0) && size_weight(b) < size_weight(a) ? b : a;
+    /* A choice mentions its operands several times, so a chain of them needs names. */
+    Value *chosen = build_size(&evaluator->builder, size_select(heap, stretches_a, b, a));
+    return limit_weight(evaluator,
+                        bounded_element(evaluator, chosen, size_constant(0), size_max(heap, a, b)));
 }
 
 SizeList broadcast_shapes(Evaluator *evaluator, const Type *a, const Type *b) {

@@ -105,6 +105,14 @@ const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     return after;
 }
 
+/* A size is taken to be large, and an int, which may be an offset into one, to be small. */
+static Size generic_value(void *context, const Atom *variable) {
+    (void)context;
+    Range range = variable->range;
+    int64_t value = range.min < 0 ? 2 : 1021;
+    return size_constant(value < range.min ? range.min : value > range.max ? range.max : value);
+}
+
 void inherit_strides(Evaluator *evaluator, Object result, Object operand) {
     const Type *type = tensor_type(result);
     Storage *storage = result.tensor->storage;
@@ -114,13 +122,14 @@ void inherit_strides(Evaluator *evaluator, Object result, Object operand) {
         return;
     const Size *model = eager_strides(evaluator, operand);
     int order[MAX_RANK]; /* innermost first */
+    int64_t lengths[MAX_RANK];
     for (int i = 0; i < type->rank; i++) {
         int axis = type->rank - 1 - i;
         if (size_is(model[axis], 0))
             return;
         int place = i;
-        for (; place && size_range(model[order[place - 1]]).min > size_range(model[axis]).min;
-             place--)
+        lengths[axis] = size_rewrite(evaluator->heap, model[axis], generic_value, NULL).constant;
+        for (; place && lengths[order[place - 1]] > lengths[axis]; place--)
             order[place] = order[place - 1];
         order[place] = axis;
     }

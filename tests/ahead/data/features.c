@@ -1,12 +1,15 @@
 /* Each function of features.py, all linked into one program. */
+#include "aliased.h"
 #include "append.h"
 #include "count_up.h"
 #include "cubes.h"
+#include "gram.h"
 #include "host.h"
 #include "noise.h"
 #include "offsets.h"
 #include "positives.h"
 #include "ramp.h"
+#include "windows.h"
 
 static void state_is_updated_in_place(void) {
     void *workspace = dirty_memory(append_workspace_size());
@@ -34,7 +37,7 @@ static void a_bounded_output_needs_no_allocator(void) {
 }
 
 static void *allocate(void *limit, int64_t slot, size_t bytes) {
-    EXPECT(slot < COUNT_UP_SLOT_COUNT);
+    EXPECT(slot < COUNT_UP_SLOT_COUNT || slot < WINDOWS_SLOT_COUNT);
     return bytes < *(size_t *)limit ? dirty_memory(bytes) : NULL;
 }
 
@@ -67,6 +70,30 @@ static void a_size_from_an_int_may_broadcast(void) {
     EXPECT(offsets_run(x, 2, y, dirty_memory(offsets_workspace_size())) > 0);
 }
 
+/* The expressions of such sizes must not double with each operator. */
+static void sizes_from_data_broadcast_again_and_again(void) {
+    size_t limit = 1000;
+    const float *y;
+    int64_t length;
+    EXPECT(!windows_run_dynamic(3, (float[]){0, 20, 3}, 1, &y, &length,
+                                dirty_memory(windows_workspace_size(3)), allocate, &limit, NULL,
+                                NULL, 1));
+    EXPECT(length == 2 && y[0] == 20 && y[1] == 4);
+}
+
+static void an_empty_operand_is_not_read(void) {
+    float *products = dirty_memory(9 * sizeof(float));
+    EXPECT(!gram_run(0, 3, NULL, products, dirty_memory(gram_workspace_size(0, 3))));
+    EXPECT(products[0] == 0 && products[8] == 0);
+}
+
+static void a_reshape_of_symbolic_sizes_is_a_view_as_in_pytorch(void) {
+    float y[4];
+    EXPECT(!aliased_run(2, 3, (float[]){1, 2, 3, 4, 5, 6}, y,
+                        dirty_memory(aliased_workspace_size(2, 3))));
+    EXPECT(y[0] == 0 && y[1] == 0 && y[2] == 10 && y[3] == 12);
+}
+
 static void gradients_follow_the_outputs(void) {
     double total, by_w[2], by_x[2];
     void *workspace = dirty_memory(cubes_workspace_size(2));
@@ -87,6 +114,9 @@ int main(void) {
     an_unbounded_output_comes_from_the_allocator();
     an_int_can_size_the_output();
     a_size_from_an_int_may_broadcast();
+    sizes_from_data_broadcast_again_and_again();
+    an_empty_operand_is_not_read();
+    a_reshape_of_symbolic_sizes_is_a_view_as_in_pytorch();
     gradients_follow_the_outputs();
     the_seed_decides_random_numbers();
     return 0;

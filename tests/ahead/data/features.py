@@ -23,6 +23,23 @@ def offsets(x, rows: int):
     return torch.zeros(rows) + x[:rows] - x
 
 
+def windows(x, start: int):
+    outer = x[start : start + 4]
+    inner = outer[start : start + 4]
+    return torch.floor_divide(outer, inner).remainder(inner).relu() + outer
+
+
+def gram(x):
+    return x.t() @ x
+
+
+def aliased(x):
+    doubled = x[:, 1:] * 2
+    flat = doubled.reshape(-1)
+    doubled[0] = 0
+    return flat
+
+
 def cubes(x, w):
     return (x * x * x * w).sum()
 
