@@ -13,7 +13,7 @@
 
 enum {
     MOST_PIXELS = 8,        /* the independent sums of a line's routine */
-    FEWEST_STRIP_LINES = 7, /* each strip fills the ring afresh */
+    FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
 };
 
 typedef struct {

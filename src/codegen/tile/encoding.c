@@ -173,9 +173,21 @@ static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes)
 }
 
 static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end) {
+    Code *code = reader->code;
     bool leads = reader->visitor.is_streaming && reader->format->is_packed;
-    read_row(reader, loop_begin(reader->code, begin, end, 1), leads ? LEAD_BYTES : 0);
-    loop_end(reader->code);
+    int unrolled = reader->visitor.unrolled;
+    if (unrolled > 1) {
+        LLVMValueRef rest = LLVMBuildAnd(code->builder, int_sub(code, end, begin),
+                                         code_int(code, unrolled - 1), "");
+        LLVMValueRef whole = int_sub(code, end, rest);
+        LLVMValueRef row = loop_begin(code, begin, whole, unrolled);
+        for (int i = 0; i < unrolled; i++)
+            read_row(reader, int_offset(code, row, i), 0);
+        loop_end(code);
+        begin = whole;
+    }
+    read_row(reader, loop_begin(code, begin, end, 1), leads ? LEAD_BYTES : 0);
+    loop_end(code);
 }
 
 static void read_runs(Reader *reader) {

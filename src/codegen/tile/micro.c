@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { DOT_COLUMNS = 8, MAX_LANES = 16 };
+enum { DOT_COLUMNS = 8, MAX_LANES = 16, SHORT_STEP_VECTORS = 2, UNROLLED_STEPS = 4 };
 
 /* A MicroCall is passed as the values that it is made of. */
 enum { ARGUMENT_COUNT = sizeof(MicroCall) / sizeof(LLVMValueRef) };
@@ -23,6 +23,7 @@ typedef struct {
     Code *code;
     const Variant *variant;
     MicroCall call;
+    int steps_emitted; /* an unrolled loop prefetches in every other one */
     LLVMValueRef rows[MAX_TILE_ROWS];
     Sum sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
@@ -34,10 +35,10 @@ static MicroCall received_call(const LLVMValueRef *parameters) {
 }
 
 static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
-    const Tile *tile = context;
+    Tile *tile = context;
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
-    if (tile->variant->rows > STREAMING_ROWS)
+    if (tile->variant->rows > STREAMING_ROWS && tile->steps_emitted++ % 2 == 0)
         prefetch(code, code_step(code, DTYPE_U8, tile->call.ahead, step, tile->call.ahead_step),
                  READ_LATER);
     if (tile->variant->left == ROWS_STRIDED)
@@ -68,14 +69,23 @@ static void store_tile(const Tile *tile, bool accumulates) {
     }
 }
 
+/* A short step would spend too many of its instructions on addresses and the loop. */
+static PanelVisitor visitor_of(Tile *tile) {
+    const Variant *variant = tile->variant;
+    PanelVisitor visitor = {multiply_step, tile, .is_streaming = variant->rows <= STREAMING_ROWS};
+    if (!visitor.is_streaming && variant->format->vectors <= SHORT_STEP_VECTORS &&
+        variant->left != ROWS_STRIDED)
+        visitor.unrolled = UNROLLED_STEPS;
+    return visitor;
+}
+
 static void multiply_rows(Tile *tile) {
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
     for (int row = 0; row < tile->variant->rows; row++)
         tile->rows[row] = code_step(code, format->dtype, tile->call.left, code_int(code, row),
                                     tile->call.left_row);
-    PanelVisitor visitor = {multiply_step, tile, tile->variant->rows <= STREAMING_ROWS};
-    read_panel(code, format, &tile->call.right, visitor);
+    read_panel(code, format, &tile->call.right, visitor_of(tile));
 }
 
 static void multiply_runs(Tile *tile) {
@@ -93,7 +103,7 @@ static void multiply_runs(Tile *tile) {
         code_step(code, format->dtype, call->right.data, step, code_int(code, format->width)),
         .depth = call->left_step};
     call->ahead = code_step(code, DTYPE_U8, call->ahead, step, call->ahead_step);
-    read_panel(code, format, &part, (PanelVisitor){multiply_step, tile, false});
+    read_panel(code, format, &part, visitor_of(tile));
     loop_end(code);
 }
 

@@ -132,7 +132,7 @@ static void store_step(void *context, LLVMValueRef step, const LLVMValueRef *vec
 static void emit_decoder(Code *code, const void *variant, const LLVMValueRef *parameters) {
     Panel source = {.data = parameters[0], .scales = parameters[1], .depth = parameters[2]};
     Decoder decoder = {code, variant, parameters[3]};
-    read_panel(code, variant, &source, (PanelVisitor){store_step, &decoder, false});
+    read_panel(code, variant, &source, (PanelVisitor){store_step, .context = &decoder});
 }
 
 void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination) {
