@@ -1,6 +1,8 @@
 # Each test_*.c is one Criterion program, linked with the helpers of its own folder and of common/.
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
+# A generator expression would split the list of sanitizers at its commas.
+string(LENGTH "${IRJIT_SANITIZE}" is_sanitized)
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(program IN LISTS programs)
     cmake_path(GET program PARENT_PATH folder)
@@ -11,7 +13,7 @@ foreach(program IN LISTS programs)
         add_library(${folder}_helpers STATIC ${helpers})
         target_include_directories(${folder}_helpers PUBLIC .)
         target_compile_definitions(${folder}_helpers
-            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" $<$<BOOL:${IRJIT_SANITIZE}>:SANITIZED>)
+            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" $<$<BOOL:${is_sanitized}>:SANITIZED>)
         target_link_libraries(${folder}_helpers PUBLIC irjit_internal PkgConfig::criterion)
         target_compile_options(${folder}_helpers PUBLIC -O0)
     endif()

@@ -51,7 +51,8 @@ void debug_print_brief(Text *text, const DebugInfo *debug) {
 }
 
 static void print_caret(Text *text, const DebugInfo *debug) {
-    if (!debug->source || !debug->source->text || debug->offset > strlen(debug->source->text))
+    if (!debug->source || !debug->source->text ||
+        strnlen(debug->source->text, debug->offset) < debug->offset)
         return;
     const char *span = debug->source->text + debug->offset;
     const char *line = span;

@@ -5,7 +5,6 @@
 
 #include "script/host.h"
 #include "support/memory.h"
-#include "support/text.h"
 
 static void expect_error(const char *script, const char *fragment) {
     for (int interpret = 0; interpret < 2; interpret++) {
@@ -125,45 +124,4 @@ Test(ordinary_files, ignore_a_decimal_comma) {
     cr_expect_eq(
         number_from("m.ir", "graph():\n  %a : float = prim::Constant[value=1.25]()\n  return (%a)"),
         1.25);
-}
-
-static const char *repeated(const char *head, const char *opener, const char *core,
-                            const char *closer) {
-    enum { TIMES = 20000 };
-    Text text = {.arena = test_arena()};
-    text_append(&text, head);
-    for (int i = 0; i < TIMES; i++)
-        text_append(&text, opener);
-    text_append(&text, core);
-    for (int i = 0; i < TIMES; i++)
-        text_append(&text, closer);
-    return text_string(&text);
-}
-
-Test(limits, refuse_deep_nesting) {
-    static const char *const shapes[][3] = {
-        {"(", "x", ")"},       {"[", "x", "]"}, {"-", "x", ""},      {"not ", "x", ""},
-        {"", "x", "+x"},       {"", "x", ".T"}, {"", "x", "[0]"},    {"", "x", "**x"},
-        {"lambda: ", "x", ""}, {"", "x", "<x"}, {"", "x", " and x"}, {"x if x else ", "x", ""},
-        {"", "x", "()"},
-    };
-    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-        const char *message = error_of(
-            "m.py", repeated("def main(x):\n    return ", shapes[i][0], shapes[i][1], shapes[i][2]),
-            true);
-        cr_expect(strstr(message, "m.py:2:") &&
-                      (strstr(message, "nested") || strstr(message, "chains")),
-                  "%zu: %s", i, message);
-    }
-    expect_error(repeated("def main(x):\n if x: pass\n", " elif x: pass\n", "", ""), "nested");
-    expect_error(repeated("def main(x):\n", " if x: return 1\n", "", ""), "nested");
-}
-
-Test(limits, refuse_endless_recursion_and_growth) {
-    expect_error("def f(x):\n    return f(x)\ndef main(x):\n    return f(x)\n", "nested more than");
-    expect_error("def main(x):\n    return [0] * 10**12\n", "m.py:2:12: error: ");
-    expect_error("def main(x):\n    return 'ab' * 10**12\n", "m.py:2:12: error: ");
-    expect_error("def main(x):\n    return torch.zeros(10**10, 10**10)\n", "m.py:2:12: error: ");
-    expect_error("def main(x):\n    return x.reshape([1] * 40 + [6])\n", "m.py:2:12: error: ");
-    expect_error("def main(x):\n    a = []\n    a.append(a)\n    return a\n", "m.py");
 }

@@ -33,6 +33,10 @@ static char peek(const Lexer *lexer, size_t ahead) {
 }
 
 static void add_token(Lexer *lexer, TokenKind kind, size_t start) {
+    enum { MAX_TOKENS = 3000000 };
+    if (lexer->tokens.count == MAX_TOKENS)
+        fail_in_source(ERROR_LIMIT, lexer->source, start, 1, "the script has more than %d tokens",
+                       MAX_TOKENS);
     PUSH(lexer->arena, lexer->tokens, (Token){kind, start, lexer->position - start});
 }
 

@@ -81,20 +81,57 @@ static Value *walk_item(Lowering *lowering, const Walk *walk, Value *index) {
     return add_output(emit_node(lowering, walk->at, PRIM_TupleConstruct, items.items, items.count));
 }
 
+static bool is_spelled_alike(const Lowering *lowering, const Syntax *a, const Syntax *b) {
+    const char *text = lowering->module->source->text;
+    return a->length == b->length && !memcmp(text + a->offset, text + b->offset, a->length);
+}
+
+static bool resizes(const Lowering *lowering, const Syntax *syntax, const Syntax *list) {
+    if (!syntax)
+        return false;
+    if (syntax->kind == SYNTAX_ATTRIBUTE && is_spelled_alike(lowering, child(syntax, 0), list) &&
+        is_one_of(syntax->text, "append extend insert pop remove clear"))
+        return true;
+    for (size_t i = 0; i < syntax->children.count; i++)
+        if (resizes(lowering, child(syntax, i), list))
+            return true;
+    return false;
+}
+
+/* The list that a `for` walks, if its body changes that list's length, as with a queue. */
+static Value *changing_list(const Lowering *lowering, const Syntax *loop, const Walk *walk) {
+    while (walk->kind == WALK_ENUMERATE)
+        walk = walk->parts.items[0];
+    return walk->kind == WALK_SEQUENCE && resizes(lowering, child(loop, LOOP_BODY), walk->at)
+               ? walk->operand
+               : NULL;
+}
+
+/* Whether the list has an item at a position. Without one, the condition of a `while`. */
+static Value *loop_condition(Lowering *lowering, const Syntax *loop, Value *list, Value *position) {
+    if (!list)
+        return lower_condition(lowering, child(loop, LOOP_HEADER), true);
+    Value *length = emit_aten(lowering, loop, "len", &list, 1);
+    return emit_aten(lowering, loop, "lt", INPUTS(position, length));
+}
+
 /* Whether to go round again, at the end of the body. */
-static Value *next_condition(Lowering *lowering, const Syntax *loop, Value *first_condition) {
+static Value *next_condition(Lowering *lowering, const Syntax *loop, Value *first_condition,
+                             Value *list) {
     Value *proceeds = lowering->flow->proceeds.binding.value;
-    const Syntax *condition = child(loop, LOOP_HEADER);
     /* A variable that starts as True may not stay so. */
     bool always_holds = first_condition == lowering->truth[1] &&
-                        (loop->kind == SYNTAX_FOR || condition->kind == SYNTAX_BOOL);
+                        (loop->kind == SYNTAX_FOR || child(loop, LOOP_HEADER)->kind == SYNTAX_BOOL);
     if (always_holds || proceeds == lowering->truth[0] || lowering->flow->raised)
         return proceeds;
+    Value *trip = lowering->block->parameters[0];
+    Value *next =
+        list ? emit_aten(lowering, loop, "add", INPUTS(trip, emit_int(lowering, loop, 1))) : NULL;
     if (proceeds == lowering->truth[1])
-        return lower_condition(lowering, condition, true);
+        return loop_condition(lowering, loop, list, next);
     Fork fork = fork_begin(lowering, loop, proceeds);
     fork_enter(lowering, &fork, 0);
-    Value *holds = lower_condition(lowering, condition, true);
+    Value *holds = loop_condition(lowering, loop, list, next);
     fork_leave(lowering, &fork, 0);
     fork_join(lowering, &fork);
     return fork_choose(&fork, holds, lowering->truth[0]);
@@ -182,8 +219,12 @@ static LoopExit end_loop(Lowering *lowering, Node *node, LocalVector carried, si
 bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest) {
     const Syntax *header = child(loop, LOOP_HEADER);
     const Walk *walk = loop->kind == SYNTAX_FOR ? begin_walk(lowering, header) : NULL;
-    Value *trips = walk ? walk->length : emit_int(lowering, loop, INT64_MAX);
-    Value *condition = walk ? lowering->truth[1] : lower_condition(lowering, header, true);
+    Value *list = walk ? changing_list(lowering, loop, walk) : NULL;
+    bool is_counted = walk && !list;
+    Value *trips = is_counted ? walk->length : emit_int(lowering, loop, INT64_MAX);
+    Value *condition = is_counted ? lowering->truth[1]
+                                  : loop_condition(lowering, loop, list,
+                                                   list ? emit_int(lowering, loop, 0) : NULL);
     size_t trail_mark = lowering->trail.count;
     LocalVector carried = {0};
     Node *node = begin_loop(lowering, loop, trips, condition, &carried);
@@ -193,7 +234,7 @@ bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest) {
         lower_assignment(lowering, child(loop, LOOP_TARGET),
                          walk_item(lowering, walk, lowering->block->parameters[0]));
     lower_statements(lowering, (Rest){.suite = child(loop, LOOP_BODY)});
-    block_add_result(lowering->block, next_condition(lowering, loop, condition));
+    block_add_result(lowering->block, next_condition(lowering, loop, condition, list));
     lowering->flow->loop_depth--;
     LoopExit exit = end_loop(lowering, node, carried, trail_mark);
 

@@ -150,6 +150,8 @@ static Activation *acquire_activation(Evaluator *evaluator, const Function *func
 static Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block) {
     if (++evaluator->call_depth > MAX_CALL_DEPTH)
         fail(ERROR_LIMIT, "calls are nested more than %d deep", MAX_CALL_DEPTH);
+    if (evaluator->specialization && evaluator->graph->node_count > MAX_INLINED_NODES)
+        fail(ERROR_LIMIT, "inlining gives more than %d nodes", MAX_INLINED_NODES);
     poll_cancellation(evaluator);
     const DebugInfo *site = evaluator->builder.debug;
     activation->caller = evaluator->activation;

@@ -4,7 +4,7 @@
 #include "support/memory.h"
 #include "transform/evaluator/evaluator.h"
 
-enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH };
+enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };
 
 Object *slot_of(const Evaluator *evaluator, const Value *value) {
     return &evaluator->activation->slots[value->id];
@@ -342,6 +342,23 @@ static Object call_function_node(Evaluator *evaluator, const Node *node, Argumen
     return call_object(evaluator, callee, &arguments);
 }
 
+/* A field, a method as a value, or else a property, which is a method of its object alone. */
+static Object get_attribute(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
+    const char *name = node_string(node, ATTR_name);
+    Object object = input(evaluator, node, 0);
+    const Object *field = find_field(evaluator, object, name);
+    if (field)
+        return *field;
+    const Function *method = find_method(evaluator, object, name);
+    bool has_no_properties =
+        object.kind == OBJECT_LIST || object.kind == OBJECT_DICT || object.kind == OBJECT_STRING;
+    if (method ? method->parameter_count < 2 : !has_no_properties)
+        return call_member(evaluator, name, arguments);
+    Callable callable = {.function = method, .op = method ? SYMBOL_NONE : symbol_in("aten", name)};
+    return call_named(evaluator, "helper::bound_method",
+                      (Object[]){make_callable(evaluator, callable), object}, 2);
+}
+
 static void set_attribute(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
     const char *name = node_string(node, ATTR_name);
     Object object = input(evaluator, node, 0);
@@ -412,11 +429,8 @@ static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {
     case PRIM_TupleConstruct:
     case PRIM_DictConstruct:
         return construct(evaluator, node, &arguments);
-    case PRIM_GetAttr: {
-        const char *name = node_string(node, ATTR_name);
-        const Object *field = find_field(evaluator, input(evaluator, node, 0), name);
-        return field ? *field : call_member(evaluator, name, &arguments);
-    }
+    case PRIM_GetAttr:
+        return get_attribute(evaluator, node, &arguments);
     case PRIM_SetAttr:
         set_attribute(evaluator, node, &arguments);
         return object_none();
@@ -498,9 +512,11 @@ static void set_outputs(Evaluator *evaluator, const Node *node, Object result) {
         *slot_of(evaluator, node->outputs[i]) = values.items[i];
 }
 
-/* The debug info for what a user's node emits: its own, with its operator and its callers. */
+/* The debug info for what a user's node emits: its own, with its operator and its callers.
+ * Recursion makes ever more chains of callers, so past a budget they are left out. */
 static const DebugInfo *site_of(Evaluator *evaluator, const Node *node) {
-    const DebugInfo *caller = evaluator->activation->call_site;
+    const DebugInfo *caller =
+        evaluator->sites.count < MOST_SITES ? evaluator->activation->call_site : NULL;
     uint64_t key = hash_combine((uintptr_t)node, (uintptr_t)caller);
     DebugInfo *site = map_get_number(&evaluator->sites, key);
     if (site)

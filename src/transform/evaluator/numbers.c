@@ -36,8 +36,15 @@ static Object on_floats(Evaluator *evaluator, Symbol op, const Object *pair) {
     return apply_elementwise(evaluator, op, reals, 2);
 }
 
+/* A script's ints wrap, as TorchScript's do. The library's must not, or they could pass its checks
+ * of bounds. */
 #define ARITHMETIC(name, operator)                                                                 \
     NATIVE(name) {                                                                                 \
+        int64_t exact;                                                                             \
+        if (are_integral(arguments) && are_constant(arguments) && is_in_library(evaluator) &&      \
+            __builtin_##name##_overflow(arguments[0].size.constant, arguments[1].size.constant,    \
+                                        &exact))                                                   \
+            fail(ERROR_LIMIT, "a size or an index passes the limit of 64 bits");                   \
         if (are_integral(arguments))                                                               \
             return int_result(evaluator,                                                           \
                               size_##name(evaluator->heap, arguments[0].size, arguments[1].size)); \

@@ -7,7 +7,7 @@
 #include "frontend/source_text.h"
 #include "transform/evaluator/evaluator.h"
 
-enum { LONGEST_STRING = 1 << 26, WIDEST_FIELD = 1 << 16 };
+enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
 
 typedef struct {
     Evaluator *evaluator;
@@ -76,8 +76,8 @@ static void write_items(Writer *writer, Object object, int depth) {
     const char *brackets = object.kind == OBJECT_LIST   ? "[]"
                            : object.kind == OBJECT_DICT ? "{}"
                                                         : "()";
-    text_format(&writer->text, "%s%c", sequence->class_name ? sequence->class_name : "",
-                brackets[0]);
+    text_append(&writer->text, sequence->class_name ? sequence->class_name : "");
+    text_append_bytes(&writer->text, brackets, 1);
     for (size_t i = 0; i < sequence->state.count; i++) {
         write_string(writer, object_string(!i                                    ? ""
                                            : object.kind == OBJECT_DICT && i % 2 ? ": "
@@ -87,7 +87,7 @@ static void write_items(Writer *writer, Object object, int depth) {
         write_object(writer, sequence->state.items[i], true, depth + 1);
     }
     bool is_single = object.kind == OBJECT_TUPLE && sequence->state.count == 1 && !sequence->fields;
-    text_format(&writer->text, "%s%c", is_single ? "," : "", brackets[1]);
+    text_append(&writer->text, is_single ? ",)" : brackets + 1);
 }
 
 static void write_object(Writer *writer, Object object, bool is_quoted, int depth) {

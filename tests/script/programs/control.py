@@ -133,6 +133,24 @@ def check_list_grows_on_data(x: Tensor):
     assert len(kept) == 4 and torch.stack(kept).sum() == 26
 
 
+def check_loop_sees_its_list_change(x: Tensor, n: int):
+    queue = [1]
+    for node in queue:
+        if node < 2 * n:
+            queue.extend([2 * node, 2 * node + 1])
+    assert queue == list(range(1, 12))
+    halves = [x.sum()]
+    for i, value in enumerate(halves):
+        if value < 1:
+            break
+        halves.append(value / 2)
+    assert i == 3 and halves[-1] == 0.625
+    items = [1, 2, 3, 4]
+    for item in items:
+        items.remove(item)
+    assert items == [2, 4]
+
+
 def check_long_loop_fills_list(x: Tensor):
     states = []
     h = x[0]

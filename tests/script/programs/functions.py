@@ -142,6 +142,16 @@ def check_special_methods():
     assert v != Vector([3, 7]) and not v != Vector([3, 6])
 
 
+def check_methods_as_values():
+    counts = {"a": 1, "b": 3, "c": 2}
+    assert max(counts, key=counts.get) == "b"
+    assert list(map(Vector([5, 6]).__getitem__, [1, 0])) == [6, 5]
+    found = []
+    note = found.append
+    note(4)
+    assert found == [4]
+
+
 def check_fork(x: Tensor):
     assert torch.jit.wait(torch.jit.fork(affine, x, shift=1.0))[0, 0] == 3
 

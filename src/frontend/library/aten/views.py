@@ -384,6 +384,9 @@ def as_strided(
     assert start >= 0, "as_strided cannot reach the elements before a view"
     span = 1
     for extent, step in zip(size, checked_shape(stride)):
+        assert (extent - 1 <= numel(self) // max(step, 1)) | (step == 0), (
+            f"as_strided reaches past the end of {prim.describe(self)}"
+        )
         span += (extent - 1) * step
     result = narrow(prim.reshape(dense, [numel(self)]), 0, start, span)
     for extent, step in zip(size, stride):
@@ -402,7 +405,9 @@ def resize_(self: Tensor, size: List[int], *, memory_format: int | None = None) 
 
 def unbind(self: Tensor, dim: int = 0) -> List[Tensor]:
     axis = wrap_dim(dim, self.dim())
-    return [selected(self, axis, position) for position in range(prim.known(size(self, axis)))]
+    count = prim.known(size(self, axis))
+    # Making the list first refuses one that would be too long before any view is made.
+    return [selected(self, axis, position) for position in range(len([None] * count))]
 
 
 def split_with_sizes(self: Tensor, split_sizes: List[int], dim: int = 0) -> List[Tensor]:

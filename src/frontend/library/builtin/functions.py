@@ -127,6 +127,11 @@ def dict(entries):
     return {key: value for key, value in pairs}
 
 
+@helper
+def bound_method(method, receiver):
+    return lambda *arguments: method(receiver, *arguments)
+
+
 def divmod(a, b):
     return a // b, a % b
 

@@ -1,0 +1,10 @@
+# scripts/fuzz builds and runs this.
+if(IRJIT_SANITIZE MATCHES "fuzzer-no-link")
+    file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
+    list(FILTER fuzz_sources EXCLUDE REGEX "/test_[^/]*$")
+    add_executable(fuzz_readers ${fuzz_sources})
+    target_include_directories(fuzz_readers PRIVATE .)
+    target_compile_definitions(fuzz_readers PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+    target_link_libraries(fuzz_readers PRIVATE irjit_internal)
+    target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+endif()
