@@ -4,7 +4,7 @@
 #include "codegen/kernel/evaluator.h"
 #include "support/memory.h"
 
-enum { PART_NODES = 32 };
+enum { PART_NODES = 32, OPERANDS_A_NODE = 8 };
 
 /* A bind may have changed any variable, so each size reads them afresh. */
 LLVMValueRef driver_size(const Driver *driver, Size size) {
@@ -17,6 +17,13 @@ static LLVMValueRef load_pointer(const Driver *driver, LLVMValueRef words, size_
     return code_load_word(driver->code, driver->code->pointer, words, index);
 }
 
+/* For a word that stays the same throughout a run, so that LLVM need not order it among stores. */
+static LLVMValueRef load_fixed(const Driver *driver, LLVMValueRef words, size_t index) {
+    LLVMValueRef load = load_pointer(driver, words, index);
+    code_mark(driver->code, load, "invariant.load");
+    return load;
+}
+
 void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMValueRef value) {
     LLVMBuildStore(driver->code->builder, value, code_word(driver->code, words, index));
 }
@@ -27,7 +34,7 @@ static void set_slot(const Driver *driver, const Storage *storage, LLVMValueRef 
 
 static LLVMValueRef workspace_at(const Driver *driver, Size offset) {
     return code_element(driver->code, DTYPE_U8,
-                        load_pointer(driver, driver->frame, FRAME_WORD(workspace)),
+                        load_fixed(driver, driver->frame, FRAME_WORD(workspace)),
                         driver_size(driver, offset));
 }
 
@@ -37,8 +44,8 @@ static LLVMValueRef storage_address(const Driver *driver, Storage *storage) {
                                     [STORAGE_CONSTANT] = FRAME_WORD(constants)};
     storage = storage_root(storage);
     if (storage->kind < COUNT_OF(tables))
-        return load_pointer(driver, load_pointer(driver, driver->frame, tables[storage->kind]),
-                            storage->index);
+        return load_fixed(driver, load_fixed(driver, driver->frame, tables[storage->kind]),
+                          storage->index);
     if (storage->kind == STORAGE_WORKSPACE && size_is_constant(storage->offset))
         return workspace_at(driver, storage->offset);
     return load_pointer(driver, driver->state, driver->module->first_slot + storage->slot);
@@ -230,7 +237,7 @@ static const Node *emit_run(const Driver *driver, const Node *node) {
         emit_actions(driver, node);
         if (emitter_of(node)) {
             emitter_of(node)(driver, node);
-            count++;
+            count += 1 + node->input_count / OPERANDS_A_NODE;
         }
     }
     return node;

@@ -1,5 +1,7 @@
 #include "codegen/kernel/code.h"
 
+#include <string.h>
+
 static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
 }
@@ -184,15 +186,17 @@ LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads
     return emit_intrinsic(&code->math, name, overloads, overload_count, arguments, argument_count);
 }
 
+void code_mark(const Code *code, LLVMValueRef instruction, const char *name) {
+    LLVMSetMetadata(
+        instruction, LLVMGetMDKindIDInContext(code->context, name, strlen(name)),
+        LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, NULL, 0)));
+}
+
 void code_keep_selects(Code *code) {
-    static const char name[] = "unpredictable";
-    unsigned kind = LLVMGetMDKindIDInContext(code->context, name, sizeof name - 1);
-    LLVMValueRef empty =
-        LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, NULL, 0));
     for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(code->function); block;
          block = LLVMGetNextBasicBlock(block))
         for (LLVMValueRef item = LLVMGetFirstInstruction(block); item;
              item = LLVMGetNextInstruction(item))
             if (LLVMIsASelectInst(item))
-                LLVMSetMetadata(item, kind, empty);
+                code_mark(code, item, "unpredictable");
 }

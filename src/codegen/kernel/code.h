@@ -62,6 +62,8 @@ typedef struct {
 Detour detour_begin(Code *code, Region *region);
 void detour_end(Code *code, Detour detour);
 
+/* Attaches metadata that has no content, such as "invariant.load". */
+void code_mark(const Code *code, LLVMValueRef instruction, const char *name);
 /* Stops LLVM from turning the selects so far into branches, which data would mispredict. */
 void code_keep_selects(Code *code);
 

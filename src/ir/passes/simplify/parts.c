@@ -168,6 +168,9 @@ static Value *join_slices(Builder *builder, const Value *a, const Value *b, int 
     return build_part(builder, a->node->inputs[0], &first);
 }
 
+/* A tensor that grows a part at a time would otherwise take quadratic work. */
+enum { MOST_MERGED_PARTS = 128 };
+
 Value *simplify_concat(Builder *builder, Node *node) {
     Arena *arena = builder_arena(builder);
     int axis = (int)node_int(node, ATTR_axis);
@@ -183,7 +186,7 @@ Value *simplify_concat(Builder *builder, Node *node) {
         if (joined) {
             parts.items[parts.count - 1] = joined;
         } else if (inner && node_int(inner, ATTR_axis) == axis && has_one_use(part) &&
-                   inner->block == node->block) {
+                   inner->block == node->block && inner->input_count < MOST_MERGED_PARTS) {
             for (size_t k = 0; k < inner->input_count; k++)
                 PUSH(arena, parts, inner->inputs[k]);
         } else if (!size_is(part->type->sizes[axis], 0) ||
