@@ -15,6 +15,7 @@ enum {
     LIGHT_BODY = 12,
     HEAVY_BODY = 64,
     LONG_CHAIN = 16,
+    CACHED_ROWS = 8,
     WORTH_WIDENING = 4096, /* elements */
     WORTH_UNROLLING = 1 << 15,
 };
@@ -357,6 +358,20 @@ static bool is_kept(const Keeps *keeps, const Step *step) {
     return false;
 }
 
+/* Whether computing the step again would use up the budget. What is already kept costs a load. */
+static bool exceeds(const Steps *steps, const Keeps *keeps, const Step *step, CounterSet counters,
+                    int lane_counter, double *budget) {
+    if (!(step->counters & counters))
+        return false;
+    if (is_kept(keeps, step))
+        return --*budget <= 0;
+    *budget -= step_cycles(steps, step, lane_counter, steps->target->vector_bytes / 4);
+    bool is_over = *budget <= 0 || step->kind == STEP_REDUCTION;
+    for (size_t i = 0; i < step->operand_count && !is_over; i++)
+        is_over = exceeds(steps, keeps, step->operands[i], counters, lane_counter, budget);
+    return is_over;
+}
+
 static bool try_keep(Steps *steps, Keeps *keeps, Keep keep, int lane_counter) {
     Arena *arena = steps->arena;
     Size count = counters_trips(arena, &steps->counters, keep.counters);
@@ -365,10 +380,7 @@ static bool try_keep(Steps *steps, Keeps *keeps, Keep keep, int lane_counter) {
     if (keeps->rows.count == MOST_KEPT_ROWS || size_depends_on_data(steps->graph, count) ||
         size_estimate(steps->graph, count) > LONGEST_KEPT_ROW)
         return false;
-    StepVector body =
-        steps_depending_on(steps, (StepVector){&keep.step, 1, 1}, keep.counters, false);
-    if (keep.step->kind != STEP_REDUCTION &&
-        body_cycles(steps, body, lane_counter, register_lanes(steps, body)) < WORTH_KEEPING)
+    if (!exceeds(steps, keeps, keep.step, keep.counters, lane_counter, &(double){WORTH_KEEPING}))
         return false;
     CounterSet parts[] = {keep.across, keep.counters & ~keep.across};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -473,25 +485,31 @@ void keep_invariants(Steps *steps, Keeps *keeps, StepVector roots, LoopVector lo
     }
 }
 
-static const Step *costliest_pass(Steps *steps, Loop rows) {
-    const Step *costliest = NULL;
+/* The pass that waits least for memory: a costly one, or else a second one over a short row. */
+static const Step *idlest_pass(Steps *steps, Loop rows) {
+    const Step *idlest = NULL;
     double most = LONG_CHAIN;
     for (size_t i = 0; i < steps->reductions.count; i++) {
         const Step *pass = steps->reductions.items[i];
         StepVector body = steps_depending_on(steps, operands_of(pass), pass->bound, false);
         double cycles = body_cycles(steps, body, pass->loops.items[pass->lane_loop].counter,
                                     register_lanes(steps, body));
-        if (cycles > most && is_subset(rows.counters, pass->counters)) {
-            most = cycles;
-            costliest = pass;
+        double length = size_estimate(steps->graph,
+                                      counters_trips(steps->arena, &steps->counters, pass->bound));
+        bool is_short = length * (double)dtype_size(pass->dtype) * CACHED_ROWS <=
+                        (double)steps->target->l1_bytes;
+        if (is_subset(rows.counters, pass->counters) &&
+            (cycles > most || (!idlest && pass->height > 1 && is_short))) {
+            most = fmax(most, cycles);
+            idlest = pass;
         }
     }
-    return costliest;
+    return idlest;
 }
 
 Prefetches plan_prefetches(Steps *steps, StepVector stores, Loop rows) {
     Prefetches prefetches = {0};
-    const Step *pass = costliest_pass(steps, rows);
+    const Step *pass = idlest_pass(steps, rows);
     if (!pass)
         return prefetches;
     StepVector all = steps_depending_on(steps, stores, rows.counters, true);

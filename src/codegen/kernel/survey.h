@@ -68,8 +68,8 @@ typedef struct {
 
 typedef VECTOR(Prefetch) Prefetches;
 
-/* In a kernel whose rows stream from memory, the costliest pass fetches the next row of each input
- * and the present row of each output. `rows` is the loop around the passes. */
+/* In a kernel whose rows stream from memory, a pass with time to spare fetches the next row of each
+ * input and the present row of each output. `rows` is the loop around the passes. */
 Prefetches plan_prefetches(Steps *steps, StepVector stores, Loop rows);
 /* Whether two reductions run in the same pass. */
 bool share_pass(const Step *a, const Step *b);
