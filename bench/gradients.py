@@ -13,6 +13,8 @@ NAMES = [
     *("resnet18", "minilm", "lennard_jones", "lennard_jones_cutoff"),
     *("burgers_residual", "training_step"),
 ]
+# torch.compile has no double backward, and takes long to say so.
+EAGER_ONLY = {"burgers_residual"}
 PEER = [sys.executable, HERE / "gradient_peer.py"]
 
 # The largest error allowed, as a share of each tensor's largest magnitude.
@@ -56,9 +58,9 @@ def measure_row(options: argparse.Namespace, folder: Path) -> list[str]:
     command = [options.irc, "bench", *arguments_of(folder), "--json", "--threads", 2]
     output, peak = execute([*command, "--seconds", 2], IRJIT_CACHE_DIR="")
     ours = json.loads(output)["median_ms"]
-    eager, compiled = (
-        time_peer(mode, folder) if mode in options.peers else None for mode in ("eager", "compile")
-    )
+    eager = time_peer("eager", folder) if "eager" in options.peers else None
+    compiles = "compile" in options.peers and folder.name not in EAGER_ONLY
+    compiled = time_peer("compile", folder) if compiles else None
     times = [peer["median_ms"] for peer in (eager, compiled) if peer]
     return [
         f"{ours:.3g}",
