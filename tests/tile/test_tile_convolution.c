@@ -49,7 +49,7 @@ Test(convolution, direct) {
     check(DTYPE_F32, EXTENTS(1, 53, 17, 19), LAYER(41, 3, 1, 0, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(-2, 10, -13, -11), LAYER(7, 3, 2, 2, 1, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 24, 15, 15), LAYER(20, 1, 0, 0, 2), "direct_conv");
-    check(DTYPE_F64, EXTENTS(1, 1, 12, 12), LAYER(1, 5, 7, 2), "direct_conv");
+    check(DTYPE_F64, EXTENTS(1, 1, 12, 12), LAYER(3, 5, 7, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 9, 7, 6, 5), LAYER(10, 3, 1, 1), "direct_conv");
 }
@@ -163,4 +163,11 @@ Test(convolution, group_normalization_keeps_the_layout) {
     x = combined(trial, PRIM_div, x, build_unary(builder, PRIM_sqrt, squares));
     x = build_reshape(builder, activated(trial, x, 1), type_shape(image->type));
     trial_check(trial, convolved(trial, x, LAYER(7, 1)), "23, 1, 24) = prim::reduce");
+}
+
+Test(convolution, filters_of_few_channels_are_loops) {
+    check(DTYPE_F32, EXTENTS(1, 1, 9, 70), LAYER(1, 5, 2, 1), "prim::window");
+    check(DTYPE_F32, EXTENTS(2, 3, 15, -67), LAYER(3, 7, 3, 3, .groups = 3), "prim::window");
+    check(DTYPE_F64, EXTENTS(2, 3, 99), LAYER(2, 9, 0, 4, 1, 2), "prim::window");
+    check(DTYPE_F32, EXTENTS(1, 2, 6, 41), LAYER(4, 3, .groups = 2), "prim::window");
 }

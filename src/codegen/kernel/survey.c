@@ -195,8 +195,12 @@ static bool is_plain(const Steps *steps, StepVector varying, int counter) {
 
 static double kernel_elements(const Steps *steps, StepVector varying) {
     CounterSet all = 0;
-    for (size_t i = 0; i < varying.count; i++)
+    for (size_t i = 0; i < varying.count; i++) {
+        /* An anchor places row after row, in loops that no step mentions. */
+        if (varying.items[i]->kind == STEP_PLACED)
+            return INFINITY;
         all |= varying.items[i]->counters;
+    }
     return size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters, all));
 }
 

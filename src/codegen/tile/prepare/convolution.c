@@ -8,6 +8,7 @@ enum {
     MOST_DEPTHWISE_TAPS = 64, /* across a line, whose code is unrolled */
     MOST_DEPTHWISE_REACH = 512,
     FEW_CHANNELS = 8,
+    THIN_CHANNELS = 4,
 };
 
 typedef struct {
@@ -55,13 +56,10 @@ static Value *pad_image(Rewriter *rewriter, Value *image, const Size *low, const
     return build_pad(builder, image, build_real(builder, image->type->dtype, 0), low, high);
 }
 
-/* [batch, pixels.., groups, taps.., channels of a group] */
-static Value *build_windows(Rewriter *rewriter, const Convolution *conv) {
-    Value *x = pad_image(rewriter, conv->image, conv->low, conv->high);
-    x = build_regroup(rewriter, x, conv->rank + 1, 1,
-                      SHAPE(size_constant(conv->groups), extent_of(conv->weights, 1)));
+/* Appends an axis of taps for each spatial axis, the first of which is `first`. */
+static Value *slide_taps(Rewriter *rewriter, const Convolution *conv, Value *x, int first) {
     for (int i = 0; i < conv->rank; i++) {
-        Attribute attributes[] = {attribute_int(ATTR_axis, i + 1),
+        Attribute attributes[] = {attribute_int(ATTR_axis, first + i),
                                   attribute_size(ATTR_count, conv->counts[i]),
                                   attribute_size(ATTR_size, extent_of(conv->weights, i + 2)),
                                   attribute_size(ATTR_step, conv->strides[i]),
@@ -69,6 +67,15 @@ static Value *build_windows(Rewriter *rewriter, const Convolution *conv) {
         x = build_primitive(&rewriter->builder, PRIM_window, &x, 1, attributes,
                             COUNT_OF(attributes));
     }
+    return x;
+}
+
+/* [batch, pixels.., groups, taps.., channels of a group] */
+static Value *build_windows(Rewriter *rewriter, const Convolution *conv) {
+    Value *x = pad_image(rewriter, conv->image, conv->low, conv->high);
+    x = build_regroup(rewriter, x, conv->rank + 1, 1,
+                      SHAPE(size_constant(conv->groups), extent_of(conv->weights, 1)));
+    x = slide_taps(rewriter, conv, x, 1);
     return build_move_axis(rewriter, x, conv->rank + 2, x->type->rank - 1);
 }
 
@@ -183,8 +190,49 @@ static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
     return result;
 }
 
+/* The channels of a filter or a stencil would leave most of a vector idle, and its lines would not.
+ */
+static bool is_better_along_lines(Rewriter *rewriter, const Node *node) {
+    const Value *weights = node->inputs[1];
+    const Value *result = node->outputs[0];
+    int rank = result->type->rank - 2;
+    if (!suits_kernels(rewriter->arena, weights) || 2 * rank + 4 > MAX_RANK)
+        return false;
+    int64_t lanes = rewriter->target->vector_bytes / (int64_t)dtype_size(result->type->dtype);
+    return extent_of(weights, 0).constant <= clamp(lanes / 2, 1, THIN_CHANNELS) &&
+           extent_of(weights, 1).constant <= THIN_CHANNELS &&
+           size_is(geometry_of(node, ATTR_strides, rank - 1), 1) &&
+           estimate(rewriter, extent_of(result, -1)) >= 2 * (double)lanes;
+}
+
+/* A sum over [batch, groups, outputs of a group, inputs of a group, pixels.., taps..]. */
+static Value *convolve_along_lines(Rewriter *rewriter, const Convolution *conv,
+                                   const Type *result) {
+    Builder *builder = &rewriter->builder;
+    Size one = size_constant(1);
+    Size groups = size_constant(conv->groups);
+    Size outputs = size_floordiv(rewriter->arena, extent_of(conv->weights, 0), groups);
+    Value *padded = pad_image(rewriter, conv->image, conv->low, conv->high);
+    Value *x = build_stored(rewriter, build_move_axis(rewriter, padded, conv->rank + 1, 1));
+    x = build_regroup(rewriter, x, 1, 1, SHAPE(groups, one, extent_of(conv->weights, 1)));
+    x = slide_taps(rewriter, conv, x, 4);
+    Value *weights = build_regroup(rewriter, conv->weights, 2, 0,
+                                   (SizeList){(Size[]){one, one, one}, conv->rank});
+    weights = build_regroup(rewriter, weights, 0, 1, SHAPE(one, groups, outputs));
+    Size *sizes = COPY_ARRAY(rewriter->arena, Size, x->type->sizes, x->type->rank);
+    sizes[2] = outputs;
+    SizeList shape = {sizes, x->type->rank};
+    Value *terms = build_binary(builder, PRIM_mul, build_broadcast(builder, x, shape),
+                                build_broadcast(builder, weights, shape));
+    uint32_t taps = ((1U << conv->rank) - 1) << (conv->rank + 4);
+    return build_reshape(builder, build_reduce(builder, terms, taps | 1U << 3, COMBINE_SUM),
+                         type_shape(result));
+}
+
 Value *lower_convolution(Rewriter *rewriter, Node *node) {
     Convolution conv = read_convolution(rewriter, node);
+    if (is_better_along_lines(rewriter, node))
+        return convolve_along_lines(rewriter, &conv, node->outputs[0]->type);
     const Type *type = result_type(rewriter->arena, &conv);
     Value *result;
     if (has_few_windows(rewriter, &conv, type))

@@ -61,7 +61,9 @@ static double winograd_cycles(const Problem *problem, const int *patch) {
 }
 
 static bool is_eligible(const Node *conv) {
-    if (node_int(conv, ATTR_groups) != 1 || conv->inputs[0]->type->rank != 4)
+    enum { FEWEST_CHANNELS = 8 }; /* with fewer, the transforms are all the work */
+    if (node_int(conv, ATTR_groups) != 1 || conv->inputs[0]->type->rank != 4 ||
+        extent_of(conv->inputs[1], 1).constant < FEWEST_CHANNELS)
         return false;
     for (int axis = 0; axis < 2; axis++) {
         if (!size_is(geometry_of(conv, ATTR_taps, axis), WINOGRAD_TAPS) ||

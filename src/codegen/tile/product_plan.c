@@ -1,0 +1,166 @@
+#include "codegen/tile/product_plan.h"
+
+#include "codegen/tile/kernels.h"
+#include "codegen/tile/walk.h"
+#include "codegen/tile/window.h"
+
+enum {
+    FEWEST_BLOCK_ROWS = 96, /* enough arithmetic on a chunk to hide the fetching of the next */
+    MOST_BLOCK_ROWS = 256,
+    DOT_ROWS = 4,            /* with more, transposing the right operand pays */
+    IN_PLACE_TILES = 8,      /* with more, staging the right operand pays */
+    STAGED_BLOCK_ROWS = 384, /* each block stages the right operand afresh */
+    LONG_CHUNK = 4096,       /* for operands that are read only once */
+    SHORT_CHUNK = 16,        /* as many distant rows as the hardware prefetches at once */
+    WIDE_GROUP_COLUMNS = 2048,
+    GROUP_COLUMNS = 256,
+};
+
+static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
+    const Type *result = anchor->outputs[0]->type;
+    const Size *weights = anchor->inputs[1]->type->sizes;
+    plan->groups = weights[0].constant;
+    plan->run = window_run(arena, anchor);
+    plan->rows = size_product(arena, result->sizes, result->rank - 1);
+    plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
+    plan->depth = weights[2];
+    plan->left = LEFT_WINDOWS;
+    plan->is_left_dense = true;
+}
+
+static void describe_matmul(Arena *arena, const Node *anchor, Plan *plan) {
+    const Type *result = anchor->outputs[0]->type;
+    int axis = result->rank - 2;
+    plan->batch = (SizeList){result->sizes, axis};
+    plan->rows = result->sizes[axis];
+    plan->columns = result->sizes[axis + 1];
+    plan->depth = anchor->inputs[0]->type->sizes[axis + 1];
+    if (anchor->op == KERNEL_packed_matmul) {
+        plan->encoding = (Encoding)node_int(anchor, ATTR_encoding);
+        plan->run = node_int(anchor, ATTR_run);
+        plan->depth =
+            size_floordiv(arena, plan->depth, size_constant(encoding_info(plan->encoding)->terms));
+    }
+    View left = view_of(arena, anchor->inputs[0]);
+    plan->is_left_dense = size_is(left.strides[axis + 1], 1) || size_is(plan->depth, 1);
+    if (!plan->is_left_dense && size_is(left.strides[axis], 1))
+        plan->left = LEFT_TRANSPOSED;
+}
+
+static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
+    if (anchor->op == KERNEL_lined_matmul) {
+        plan->right = RIGHT_STAGED;
+        plan->right_density = DENSE_IN_ROWS;
+        plan->lines = anchor->inputs[1]->type;
+        return;
+    }
+    if (anchor->op != PRIM_matmul) {
+        bool decodes =
+            encoding_is_narrow(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
+        plan->right = decodes ? RIGHT_DECODED : RIGHT_PACKED;
+        return;
+    }
+    size_t axis = plan->batch.count;
+    View right = view_of(arena, anchor->inputs[1]);
+    plan->right_density = density_of(anchor->inputs[1]->type->sizes + axis, right.strides + axis);
+    plan->is_right_near = is_at_most(right.strides[axis], 2 * plan->shape.width);
+    bool has_dots = plan->is_left_dense && size_is(right.strides[axis], 1);
+    if (has_dots && (is_at_most(plan->rows, DOT_ROWS) || size_is(plan->columns, 1)))
+        plan->right = RIGHT_DOTS;
+    else if (plan->right_density == DENSE_IN_ROWS &&
+             is_at_most(plan->rows, IN_PLACE_TILES * plan->shape.rows))
+        plan->right = RIGHT_IN_PLACE;
+    else
+        plan->right = RIGHT_STAGED;
+}
+
+static void choose_chunk(const Target *target, Plan *plan) {
+    int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
+    int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
+    if (plan->right == RIGHT_DOTS ||
+        (plan->right == RIGHT_PACKED && is_at_most(plan->rows, STREAMING_ROWS)))
+        most = LONG_CHUNK;
+    else if (plan->right == RIGHT_IN_PLACE && !plan->is_right_near)
+        most = SHORT_CHUNK;
+    plan->chunk = size_is_constant(plan->depth) ? even_part(plan->depth.constant, most) : most;
+    if (plan->left == LEFT_WINDOWS)
+        plan->chunk = plan->run *
+                      even_part(plan->depth.constant / plan->run, clamp(most / plan->run, 1, most));
+    if (encoding_info(plan->encoding)->has_scales)
+        plan->chunk = round_up(plan->chunk, size_is(plan->depth, plan->run) ? 2 : plan->run);
+    plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
+}
+
+/* A right operand that stays in the second cache needs no tall block to pay for its fetching, and
+ * a low one keeps the left rows in the first. */
+static void choose_block(const Graph *graph, const Target *target, Plan *plan) {
+    double row_bytes =
+        size_estimate(graph, plan->depth) * (double)dtype_size(plan->shape.dtype) + 1;
+    double right_bytes = row_bytes * size_estimate(graph, plan->columns);
+    double l2_bytes = (double)target->l2_bytes;
+    int64_t rows = clamp((int64_t)(l2_bytes / 2 / row_bytes), FEWEST_BLOCK_ROWS, MOST_BLOCK_ROWS);
+    if (plan->right == RIGHT_PACKED && right_bytes <= l2_bytes / 4)
+        rows = clamp((int64_t)((double)target->l1_bytes / 2 / row_bytes), 4 * plan->shape.rows, 96);
+    else if (plan->right == RIGHT_STAGED && row_bytes * MOST_BLOCK_ROWS > l2_bytes / 2)
+        rows = STAGED_BLOCK_ROWS;
+    plan->block_tiles = divide_up(rows, plan->shape.rows);
+    if (size_is_constant(plan->rows))
+        plan->block_tiles =
+            even_part(divide_up(plan->rows.constant, plan->shape.rows), plan->block_tiles);
+
+    bool left_spills = (double)(plan->block_tiles * plan->shape.rows) * row_bytes > l2_bytes / 2;
+    int64_t columns = 1;
+    if (plan->right == RIGHT_IN_PLACE && !plan->is_right_near)
+        columns = WIDE_GROUP_COLUMNS;
+    else if (plan->left == LEFT_TRANSPOSED || (left_spills && !plan->has_one_chunk))
+        columns = plan->has_one_chunk ? INT32_MAX : GROUP_COLUMNS;
+    plan->group = divide_up(clamp(size_range(plan->columns).max, 1, columns), plan->shape.width);
+}
+
+static void reserve_scratch(Arena *arena, Plan *plan) {
+    TileShape shape = plan->shape;
+    int64_t left = 0;
+    if (plan->left == LEFT_WINDOWS) {
+        plan->left_stride = plan->depth.constant / plan->run;
+        left = plan->groups * plan->run;
+        plan->table_offset = scratch_reserve(arena, &plan->scratch_bytes, DTYPE_I64,
+                                             size_constant(block_rows(plan) * plan->left_stride));
+    } else if (plan->left == LEFT_TRANSPOSED) {
+        plan->left_stride = spread_stride(plan->chunk, shape.dtype);
+        left = round_up(block_rows(plan), CACHE_LINE_BYTES) * plan->left_stride;
+    }
+    bool stages = plan->right == RIGHT_STAGED || plan->right == RIGHT_DECODED;
+    int64_t right = stages ? round_up(plan->chunk, shape.lanes) * shape.width : 0;
+    int64_t sums =
+        shape.width * (plan->has_one_chunk ? shape.rows : block_rows(plan) * plan->group);
+    Size *total = &plan->scratch_bytes;
+    plan->sums_offset = scratch_reserve(arena, total, shape.dtype, size_constant(sums));
+    plan->left_offset = scratch_reserve(arena, total, shape.dtype, size_constant(left));
+    plan->right_offset = scratch_reserve(arena, total, shape.dtype, size_constant(right));
+}
+
+Plan plan_product(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = {0};
+    if (anchor->op == KERNEL_direct_conv)
+        describe_convolution(arena, anchor, &plan);
+    else
+        describe_matmul(arena, anchor, &plan);
+    plan.shape = tile_shape(target, anchor->outputs[0]->type->dtype, plan.columns);
+    if (encoding_info(plan.encoding)->terms > 1 && !target->has_dot_product) {
+        /* Partial products and a vector of ones take two more registers. */
+        int free_registers = target->vector_registers - plan.shape.vectors - 3;
+        plan.shape.rows = (int)clamp(free_registers / plan.shape.vectors, 1, plan.shape.rows);
+    }
+    choose_right_access(arena, anchor, &plan);
+    choose_chunk(target, &plan);
+    choose_block(anchor->graph, target, &plan);
+    reserve_scratch(arena, &plan);
+    return plan;
+}
+
+AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target) {
+    Plan plan = plan_product(arena, anchor, target);
+    Size steps = size_mul(arena, type_count(arena, anchor->outputs[0]->type), plan.depth);
+    return (AnchorCost){.flops = size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
+                        .scratch_bytes = plan.scratch_bytes};
+}

@@ -1,0 +1,46 @@
+/* How a product reads its operands, and how it is cut into blocks, chunks and groups. */
+#pragma once
+
+#include "codegen/tile/stage.h"
+#include "ir/graph.h"
+
+typedef enum { LEFT_IN_PLACE, LEFT_TRANSPOSED, LEFT_WINDOWS } LeftAccess;
+typedef enum { RIGHT_PACKED, RIGHT_DECODED, RIGHT_STAGED, RIGHT_IN_PLACE, RIGHT_DOTS } RightAccess;
+
+typedef struct {
+    SizeList batch;
+    Size rows;
+    Size columns;
+    Size depth; /* in steps */
+    TileShape shape;
+    Encoding encoding;
+    int64_t run;    /* of scales, or of a window */
+    int64_t groups; /* of a convolution, whose panels follow each other as if they were columns */
+    LeftAccess left;
+    RightAccess right;
+    bool is_left_dense;
+    bool is_right_near; /* its rows follow each other closely */
+    Density right_density;
+    const Type *lines; /* of a right operand whose depth is several axes; or NULL */
+
+    int64_t chunk;
+    bool has_one_chunk;
+    int64_t block_tiles;
+    int64_t group;
+    int64_t left_stride; /* in scratch */
+    Size left_offset;    /* for a convolution, the zeros that padding reads */
+    Size table_offset;
+    Size right_offset;
+    Size sums_offset;
+    Size scratch_bytes;
+} Plan;
+
+Plan plan_product(Arena *arena, const Node *anchor, const Target *target);
+
+static inline bool is_at_most(Size size, int64_t limit) {
+    return size_range(size).max <= limit;
+}
+
+static inline int64_t block_rows(const Plan *plan) {
+    return plan->block_tiles * plan->shape.rows;
+}
