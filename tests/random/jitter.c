@@ -15,8 +15,10 @@ static double random_error(DType dtype) {
 
 double jitter(DType dtype, double value) {
     int exponent;
-    double digits = ldexp(frexp(value, &exponent), dtype == DTYPE_F64 ? 30 : 12);
-    return !jitter_state || digits == floor(digits) ? value : value * (1 + random_error(dtype));
+    int few = dtype == DTYPE_F64 ? 30 : 12;
+    double digits = ldexp(frexp(value, &exponent), few);
+    bool is_exact = digits == floor(digits) && exponent <= few; /* a huge term swallows others */
+    return !jitter_state || is_exact ? value : value * (1 + random_error(dtype));
 }
 
 static bool may_round_differently(const Node *node) {
