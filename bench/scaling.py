@@ -13,6 +13,7 @@ LAYERS = {
     "distinct layers": "x = x + torch.tanh(F.layer_norm(x, [64]) @ w * {index}.5) @ w.t()",
     "one elementwise chain": "x = torch.tanh(x * 0.{index}1 + 1) - x",
     "unrolled recurrence": "x = torch.tanh(x @ w + rows[{index}])",
+    "sum of many branches": "x = x + (w * rows[{index}]).sum(1)",
 }
 
 

@@ -70,11 +70,15 @@ static Lane scale_registers(const Lanes *lanes, Lane x, Lane n) {
     return emit_intrinsic(lanes->emitter, name, NULL, 0, arguments, 5);
 }
 
-/* x 2^n in one rounding, for a power with twice the format's bias, which may be out of range. */
-static Lane scale_by(const Lanes *lanes, Lane x, Power power) {
+static bool can_scale_registers(const Lanes *lanes, Lane x) {
     unsigned count = lane_count(x);
     bool fills_registers = count * lanes->format->bits >= 512 && !(count & (count - 1));
-    if (lanes->emitter->target->level == 4 && fills_registers && count <= MAX_SCALED_LANES)
+    return lanes->emitter->target->level == 4 && fills_registers && count <= MAX_SCALED_LANES;
+}
+
+/* x 2^n in one rounding, for a power with twice the format's bias, which may be out of range. */
+static Lane scale_by(const Lanes *lanes, Lane x, Power power) {
+    if (can_scale_registers(lanes, x))
         return scale_registers(lanes, x, power.n);
     Lane half = LLVMBuildLShr(lanes->builder, power.biased, lane_integer(lanes, 1), "");
     Lane rest = LLVMBuildSub(lanes->builder, power.biased, half, "");
@@ -98,6 +102,8 @@ LLVMValueRef emit_exp_nonpositive(const MathEmitter *emitter, DType dtype, LLVMV
     x = lane_at_least(&lanes, x, -(format->bias + format->fraction_bits + 2) * M_LN2);
     Power power = nearest_power(&lanes, x, format->bias + HEADROOM);
     Lane r = lane_reduce(&lanes, x, power.n, format->ln2);
+    if (can_scale_registers(&lanes, x))
+        return scale_registers(&lanes, exp_near_zero(&lanes, r), power.n);
     Lane sum = NULL;
     for (size_t i = format->expm1.count + 2; i-- > 0;) {
         Lane term = lane_real(&lanes, ldexp(i < 2 ? 1 : format->expm1.items[i - 2], -HEADROOM));
