@@ -121,7 +121,7 @@ def decaying_bessel(self: Tensor, order: int, is_scaled: bool) -> Tensor:
     t = step * (arange(128) + 0.5).double()
     terms = exp(-2 * x.unsqueeze(-1) * square(sinh(t / 2))) * cosh(order * t) * step
     value = terms.sum(-1) if is_scaled else terms.sum(-1) * exp(-x)
-    return real_result(where(x == 0, math.inf, value), self)
+    return real_result(where(x == 0, math.inf, where(x == math.inf, 0.0, value)), self)
 
 
 def special_modified_bessel_k0(self: Tensor) -> Tensor:

@@ -30,19 +30,19 @@ def special_chebyshev_polynomial_w(x: Tensor | Scalar, n: Tensor | Scalar) -> Te
 
 
 def special_shifted_chebyshev_polynomial_t(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
-    return special_chebyshev_polynomial_t(2 * x - 1, n)
+    return special_chebyshev_polynomial_t(2 * promoted_reals(x, n)[0] - 1, n)
 
 
 def special_shifted_chebyshev_polynomial_u(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
-    return special_chebyshev_polynomial_u(2 * x - 1, n)
+    return special_chebyshev_polynomial_u(2 * promoted_reals(x, n)[0] - 1, n)
 
 
 def special_shifted_chebyshev_polynomial_v(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
-    return special_chebyshev_polynomial_v(2 * x - 1, n)
+    return special_chebyshev_polynomial_v(2 * promoted_reals(x, n)[0] - 1, n)
 
 
 def special_shifted_chebyshev_polynomial_w(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
-    return special_chebyshev_polynomial_w(2 * x - 1, n)
+    return special_chebyshev_polynomial_w(2 * promoted_reals(x, n)[0] - 1, n)
 
 
 def special_hermite_polynomial_h(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
