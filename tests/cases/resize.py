@@ -27,6 +27,10 @@ def resized(value, old, new):
         for axis, size in enumerate(value.shape):
             if size == old:
                 value = value.index_select(axis, torch.arange(new) % old)
+                if value.is_floating_point() and new > old:
+                    # Equal rows would make a matrix singular, and its results mere rounding.
+                    added = value.narrow(axis, old, new - old)
+                    added *= 0.5 + torch.rand_like(added) / 2
     return value
 
 

@@ -1,4 +1,4 @@
-option(IRJIT_TEST_FETCH "Test FetchContent, which builds the committed sources once more" OFF)
+option(IRJIT_TEST_FETCH "Test FetchContent and pip, which build the committed sources once more" OFF)
 
 # A sanitized library is not one that anybody installs.
 if(IRJIT_INSTALL AND NOT IRJIT_SANITIZE)
@@ -12,6 +12,9 @@ if(IRJIT_INSTALL AND NOT IRJIT_SANITIZE)
         set_tests_properties(package/${step} PROPERTIES FIXTURES_REQUIRED package)
     endforeach()
     if(IRJIT_TEST_FETCH)
-        add_test(NAME package/fetch COMMAND ${check} fetch ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+        foreach(step fetch wheel)
+            add_test(NAME package/${step}
+                COMMAND ${check} ${step} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+        endforeach()
     endif()
 endif()
