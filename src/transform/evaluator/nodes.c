@@ -1,6 +1,7 @@
 /* Evaluates the nodes of a source graph, as ir/symbols/source.def describes them. */
 #include <string.h>
 
+#include "frontend/source_text.h"
 #include "support/memory.h"
 #include "transform/evaluator/evaluator.h"
 
@@ -349,6 +350,9 @@ static Object get_attribute(Evaluator *evaluator, const Node *node, const Argume
     const Object *field = find_field(evaluator, object, name);
     if (field)
         return *field;
+    bool is_device = object.kind == OBJECT_STRING && !strcmp(object.string, "cpu");
+    if (is_device && is_one_of(name, "type index"))
+        return strcmp(name, "type") ? object_none() : object;
     const Function *method = find_method(evaluator, object, name);
     bool has_no_properties =
         object.kind == OBJECT_LIST || object.kind == OBJECT_DICT || object.kind == OBJECT_STRING;

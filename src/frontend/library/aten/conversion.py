@@ -121,11 +121,6 @@ def type(self: Tensor, dtype: int, non_blocking: bool = False) -> Tensor:
     return converted(self, dtype, False)
 
 
-def type(self: str) -> str:
-    """Of a device."""
-    return self
-
-
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     return converted(self, other.dtype, False)
 
