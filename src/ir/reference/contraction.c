@@ -213,9 +213,11 @@ static Tensor describe_windows(const Operation *operation, const Tensor *padded)
     windows.strides[0] = padded->strides[1];
     for (int i = 0; i < spatial; i++) {
         windows.sizes[1 + i] = weight->sizes[2 + i];
-        windows.strides[1 + i] = padded->strides[2 + i] * dilations[i];
+        windows.strides[1 + i] =
+            stepped_stride(padded->strides[2 + i], dilations[i], weight->sizes[2 + i]);
         windows.sizes[1 + spatial + i] = operation->shape.sizes[2 + i];
-        windows.strides[1 + spatial + i] = padded->strides[2 + i] * strides[i];
+        windows.strides[1 + spatial + i] =
+            stepped_stride(padded->strides[2 + i], strides[i], operation->shape.sizes[2 + i]);
     }
     return windows;
 }

@@ -55,3 +55,8 @@ Tensor window_on(const Tensor *tensor);
 void window_narrow(Tensor *window, int axis, int64_t start, int64_t length);
 /* Lays a description out in row-major order over `data`. */
 void window_place(Tensor *window, void *data);
+
+/* A step that is never taken may be of any size, and so must not be multiplied out. */
+static inline int64_t stepped_stride(int64_t stride, int64_t step, int64_t count) {
+    return count > 1 ? stride * step : stride;
+}

@@ -112,7 +112,7 @@ int64_t window_slice(Tensor *window, const Operation *operation, const int64_t *
         require_inside(operation, starts[axis] + (sizes[axis] - 1) * step, window->sizes[axis]);
         offset += starts[axis] * window->strides[axis];
         window->sizes[axis] = sizes[axis];
-        window->strides[axis] *= step;
+        window->strides[axis] = stepped_stride(window->strides[axis], step, sizes[axis]);
     }
     window->data = (char *)window->data + offset * (int64_t)dtype_size(window->dtype);
     return offset;
@@ -135,8 +135,8 @@ Tensor *view_window(const Operation *operation) {
 
     Tensor window = window_on(x);
     window.sizes[axis] = count;
-    window.strides[axis] *= step;
+    window.strides[axis] = stepped_stride(x->strides[axis], step, count);
     window.sizes[window.rank] = size;
-    window.strides[window.rank++] = x->strides[axis] * dilation;
+    window.strides[window.rank++] = stepped_stride(x->strides[axis], dilation, size);
     return view_of(x, &window, 0);
 }
