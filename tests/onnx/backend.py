@@ -1,10 +1,12 @@
 """Runs ONNX's own backend tests, from the onnx package, through `irc run`.
 
-A test that fails must be in known_failures.txt, and one that is listed there must fail.
+A test that fails must be in known_failures.txt, and one that is listed there must fail. Starting irc takes
+most of the time, so --in-process calls the Python package instead.
 """
 
 import argparse
 import fnmatch
+import functools
 import os
 import subprocess
 import sys
@@ -42,7 +44,7 @@ def read_value(path, port):
 
 
 def flattened(value):
-    if isinstance(value, list):
+    if isinstance(value, (list, tuple)):
         return [array for item in value for array in flattened(item)]
     return [] if value is None else [value]
 
@@ -65,8 +67,11 @@ def compare(actual, expected):
     if actual.shape != expected.shape:
         return f"shape {actual.shape}, expected {expected.shape}"
     if not is_plain(expected):
-        # A .npy file holds these in the next wider type that NumPy has.
-        expected = expected.astype(actual.dtype)
+        # NumPy cannot compare these, and a .npy file holds them in a wider type.
+        wide = (
+            np.float32 if not is_plain(actual) and actual.dtype == expected.dtype else actual.dtype
+        )
+        actual, expected = actual.astype(wide), expected.astype(wide)
     if actual.dtype != expected.dtype:
         return f"dtype {actual.dtype}, expected {expected.dtype}"
     if expected.dtype.kind == "f":
@@ -78,51 +83,88 @@ def compare(actual, expected):
     return f"{wrong.sum()} of {wrong.size} differ: {actual[wrong][:4]}, not {expected[wrong][:4]}"
 
 
-def run(command, expected, scratch):
+class Failure(Exception):
+    pass
+
+
+def run_irc(options, model, files):
+    """The outputs, and whether code was generated. `files` has a path for each input."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        onnx.save(model, scratch / "model.onnx")
+        command = [options.irc, "run", scratch / "model.onnx", "--output-dir", scratch / "out"]
+        command += ["--threads", "1", *(["--interpret"] if options.interpret else [])]
+        for port, path in files.items():
+            command += ["--input", f"{port}={path}"]
+        environment = os.environ | {"IRJIT_CACHE_DIR": str(scratch / "cache")}
+        try:
+            process = subprocess.run(
+                command, capture_output=True, text=True, timeout=120, env=environment
+            )
+        except subprocess.TimeoutExpired as timeout:
+            raise Failure("timed out") from timeout
+        if process.returncode:
+            raise Failure(f"status {process.returncode}: {process.stderr.strip()}")
+        count = len(list(scratch.glob("out/*.npy")))
+        outputs = [np.load(scratch / "out" / f"output_{index}.npy") for index in range(count)]
+        return outputs, any(file.is_file() for file in scratch.glob("cache/**/*"))
+
+
+@functools.cache
+def shared_engine(interpret):
+    import irjit
+
+    return irjit.Engine(threads=1, interpret=interpret, cache_folder="")
+
+
+def run_in_process(options, model, files):
+    import irjit
+
+    engine = shared_engine(options.interpret)
+    before = engine.statistics.compilations
     try:
-        process = subprocess.run(
-            [*command, "--output-dir", scratch / "out"],
-            capture_output=True,
-            text=True,
-            timeout=120,
-            env=os.environ | {"IRJIT_CACHE_DIR": str(scratch / "cache")},
-        )
-    except subprocess.TimeoutExpired:
-        return "timed out"
-    if process.returncode:
-        return f"status {process.returncode}: {process.stderr.strip()}"
-    if len(list(scratch.glob("out/*.npy"))) != len(expected):
+        function = engine.parse(model.SerializeToString(), "model.onnx")
+        inputs = {
+            port: numpy_helper.to_array(onnx.load_tensor(path)) for port, path in files.items()
+        }
+        outputs = flattened(function(**inputs))
+    except irjit.Error as error:
+        raise Failure(str(error)) from error
+    return outputs, engine.statistics.compilations > before
+
+
+def find_fault(outputs, expected):
+    if len(outputs) != len(expected):
         return f"expected {len(expected)} outputs"
-    for index, array in enumerate(expected):
-        if fault := compare(np.load(scratch / "out" / f"output_{index}.npy"), array):
+    for index, pair in enumerate(zip(outputs, expected)):
+        if fault := compare(*pair):
             return f"output {index}: {fault}"
     return ""
 
 
 def check(options, folder):
-    path, data = folder / "model.onnx", folder / "test_data_set_0"
-    model = onnx.load(path)
+    model, data = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
     graph = model.graph
     weights = {tensor.name for tensor in graph.initializer}
     ports = [port for port in graph.input if port.name not in weights]
     inputs = [read_value(data / f"input_{i}.pb", port) for i, port in enumerate(ports)]
-    outputs = [read_value(data / f"output_{i}.pb", port) for i, port in enumerate(graph.output)]
-    arguments = ["--threads", "1", *(["--interpret"] if options.interpret else [])]
+    expected = [read_value(data / f"output_{i}.pb", port) for i, port in enumerate(graph.output)]
+    files = {}
     for index, (port, value) in enumerate(zip(ports, inputs)):
         if not port.type.HasField("tensor_type") or (options.constants and index > 0):
             embed(graph, port, value)
         else:
-            arguments += ["--input", f"{port.name}={data}/input_{index}.pb"]
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        if arguments.count("--input") < len(ports):
-            path = scratch / "model.onnx"
-            onnx.save(model, path)
-        fault = run([options.irc, "run", path, *arguments], flattened(outputs), scratch)
-        has_code = any(file.is_file() for file in scratch.glob("cache/**/*"))
+            files[port.name] = data / f"input_{index}.pb"
+    try:
+        outputs, has_code = (run_in_process if options.in_process else run_irc)(
+            options, model, files
+        )
+        fault = find_fault(outputs, flattened(expected))
+    except Failure as failure:
+        fault, has_code = str(failure), False
     are_tensors = all(port.type.HasField("tensor_type") for port in [*ports, *graph.output])
     name = folder.name.removeprefix("test_")
-    return Outcome(name, are_tensors and all(map(is_plain, inputs + outputs)), has_code, fault)
+    return Outcome(name, are_tensors and all(map(is_plain, inputs + expected)), has_code, fault)
 
 
 def parse_options():
@@ -132,6 +174,7 @@ def parse_options():
     add("patterns", nargs="*", default=["*"], help="names of tests, such as 'resize_*'")
     add("--suite", default="node", choices=["node", "simple"])
     add("--interpret", action="store_true")
+    add("--in-process", action="store_true")
     add("--constants", action="store_true", help="make weights of all inputs but the first")
     add("--every", type=int, default=1, metavar="N", help="run only every Nth test")
     add("--jobs", type=int, default=os.cpu_count())
@@ -148,7 +191,7 @@ def main():
     lines = KNOWN_FAILURES.read_text().splitlines()
     known = {line for line in lines if line and not line.startswith("#")}
     outcomes = []
-    with ThreadPoolExecutor(options.jobs) as pool:
+    with ThreadPoolExecutor(1 if options.in_process else options.jobs) as pool:
         for outcome in pool.map(lambda folder: check(options, folder), folders[:: options.every]):
             outcomes.append(outcome)
             if not (outcome.fault or outcome.has_code or options.interpret):

@@ -1,8 +1,7 @@
-# Slices of ONNX's own tests. docs/onnx.md has the commands that run them all.
+# ONNX's own tests: all of them interpreted, and slices compiled. docs/onnx.md has the whole runs.
 if(IRJIT_PYTHON)
-    set(backend ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/backend.py $<TARGET_FILE:irc> --jobs 1)
-    add_test(NAME onnx/node_compiled COMMAND ${backend} --every 7)
-    add_test(NAME onnx/node_interpreted COMMAND ${backend} --interpret)
+    set(backend ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/backend.py $<TARGET_FILE:irc>)
+    add_test(NAME onnx/node_irc COMMAND ${backend} --jobs 1 --every 23)
     add_test(NAME onnx/operator_table COMMAND ${IRJIT_PYTHON} -B
         ${PROJECT_SOURCE_DIR}/scripts/onnx_operators.py $<TARGET_FILE:irc> --check)
     add_executable(text_generator ${PROJECT_SOURCE_DIR}/examples/text_generator/main.c
@@ -10,13 +9,14 @@ if(IRJIT_PYTHON)
     target_link_libraries(text_generator PRIVATE irjit jansson)
     add_test(NAME onnx/programs COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/programs.py
         $<TARGET_FILE:irc> $<TARGET_FILE:text_generator>)
-    set_tests_properties(onnx/node_compiled onnx/node_interpreted onnx/operator_table onnx/programs
-        PROPERTIES LABELS peers)
+    set_tests_properties(onnx/node_irc onnx/operator_table onnx/programs PROPERTIES LABELS peers)
 endif()
 # Python cannot load a sanitized library.
 if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
+    add_test(NAME onnx/node_interpreted COMMAND ${backend} --in-process --interpret)
+    add_test(NAME onnx/node_compiled COMMAND ${backend} --in-process --every 3)
     add_test(NAME onnx/against_runtime
         COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/against_runtime.py)
-    set_tests_properties(onnx/against_runtime PROPERTIES
+    set_tests_properties(onnx/node_interpreted onnx/node_compiled onnx/against_runtime PROPERTIES
         LABELS peers ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()
