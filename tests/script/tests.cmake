@@ -8,5 +8,7 @@ target_compile_definitions(script_helpers PUBLIC LOCALES_FOLDER="${locales}")
 
 if(IRJIT_PYTHON)
     add_test(NAME script/in_python COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/in_python.py)
-    set_tests_properties(script/in_python PROPERTIES LABELS peers)
+    add_test(NAME script/against_python
+        COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/against_python.py $<TARGET_FILE:irc>)
+    set_tests_properties(script/in_python script/against_python PROPERTIES LABELS peers)
 endif()
