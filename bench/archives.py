@@ -1,6 +1,7 @@
 """Times models from PyTorch's archives against their ONNX form: archives.py IRC FOLDER [NAME..]
 
-The forms of a model take turns, and each figure is the least of its medians.
+The forms of a model take turns, and each figure is the least of its medians. With the name
+`architectures`, it only checks the results of the models that archive_architectures.py has saved.
 """
 
 import json
@@ -15,6 +16,7 @@ from suite import Workload, load_outputs
 NAMES = ("resnet18", "minilm", "lstm", "controlled")
 FORMS = ("model.onnx", "model.pt", "model.pt2")
 ROUNDS = 5
+TIMING = ("--threads=1", "--seconds=0.25", "--json")
 
 
 def export(folder: Path) -> None:
@@ -49,18 +51,32 @@ def arguments_for(irc: Path, workload: Workload, form: str) -> list[object]:
     return [model, *(f"--input={n}={path}" for n, path in zip(names, workload.inputs().values()))]
 
 
+def error_of(irc: Path, workload: Workload, form: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        output_of(irc, "run", *arguments_for(irc, workload, form), "--output-dir", folder)
+        return workload.error(load_outputs(Path(folder)))
+
+
+def check_architectures(irc: Path, folder: Path) -> bool:
+    paths = sorted(folder.glob("*/*ed.pt*"))
+    matches = 0
+    for path in paths:
+        workload = Workload(path.parent)
+        error = error_of(irc, workload, path.name)
+        matches += error <= workload.tolerance
+        print(f"{workload.name}/{path.name}: {error:.0e}", flush=True)
+    print(f"{matches} of {len(paths)} match")
+    return 0 < matches == len(paths)
+
+
 def measure(irc: Path, workload: Workload) -> str:
     arguments = {form: arguments_for(irc, workload, form) for form in FORMS}
-    errors = []
-    for form in FORMS:
-        with tempfile.TemporaryDirectory() as folder:
-            output_of(irc, "run", *arguments[form], "--output-dir", folder)
-            errors.append(workload.error(load_outputs(Path(folder))))
+    errors = [error_of(irc, workload, form) for form in FORMS]
     if max(errors) > workload.tolerance:
         sys.exit(f"{workload.name} differs from PyTorch by {errors}")
     times = dict.fromkeys(FORMS, float("inf"))
     for form in FORMS * ROUNDS:
-        report = json.loads(output_of(irc, "bench", *arguments[form], "--threads=1", "--json"))
+        report = json.loads(output_of(irc, "bench", *arguments[form], *TIMING))
         times[form] = min(times[form], report["median_ms"])
     onnx, script, exported = times.values()
     cells = [f"{onnx:.3g}", f"{script / onnx:.2f}", f"{exported / onnx:.2f}", f"{max(errors):.0e}"]
@@ -68,6 +84,8 @@ def measure(irc: Path, workload: Workload) -> str:
 
 
 def main() -> None:
+    if sys.argv[3:] == ["architectures"]:
+        sys.exit(not check_architectures(Path(sys.argv[1]), Path(sys.argv[2])))
     print("| model | .onnx, ms | .pt / .onnx | .pt2 / .onnx | largest error |")
     print("| --- | --- | --- | --- | --- |")
     for name in sys.argv[3:] or NAMES:

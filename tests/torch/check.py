@@ -6,6 +6,7 @@ A script case (see tests/cases) is checked as the IR text and the archive that T
 import argparse
 import math
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -136,14 +137,14 @@ def main():
     parser.add_argument(
         "folders", nargs="*", type=Path, help="of script cases, in place of modules"
     )
-    parser.add_argument("--only", default="", help="a part of the case's name")
+    parser.add_argument("--only", default="", help="a pattern for a part of the case's name")
     parser.add_argument("--interpret", action="store_true")
     options = parser.parse_args()
     os.environ["IRJIT_CACHE_DIR"] = ""
     warnings.simplefilter("ignore")
     paths = [path for folder in options.folders for path in sorted(folder.glob("*.py"))]
     scripts = [script_case(path) for path in paths if "\n# error " not in path.read_text()]
-    builders = [build for build in scripts or CASES if options.only in build.__name__]
+    builders = [build for build in scripts or CASES if re.search(options.only, build.__name__)]
     passed = failed = 0
     for build in filter(is_scriptable, builders) if scripts else builders:
         for form in build().forms.split():

@@ -6,6 +6,7 @@ from typing import Dict, Final, List, NamedTuple, Optional, Tuple
 
 import torch
 import torch.nn.functional as F
+import torchvision
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -56,6 +57,41 @@ class Transformer(nn.Module):
 
     def forward(self, tokens):
         return self.head(self.layer(self.embedding(tokens), src_key_padding_mask=tokens == 0))
+
+
+class PaddedEncoder(nn.Module):
+    """Without gradients, PyTorch takes a path through nested tensors."""
+
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2).requires_grad_(False)
+
+    def forward(self, x, padding):
+        return self.encoder(x, src_key_padding_mask=padding)
+
+
+class Detector(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.offsets = nn.Conv2d(2, 18, 3, padding=1)
+        self.deformed = torchvision.ops.DeformConv2d(2, 3, 3, padding=1)
+
+    def forward(self, image, boxes, scores):
+        kept = torchvision.ops.nms(boxes, scores, 0.2)
+        features = self.deformed(image, self.offsets(image))
+        regions = F.pad(boxes[kept], [1, 0])
+        pooled = torch.ops.torchvision.roi_align(features, regions, 0.5, 2, 3, -1, True)
+        return pooled, kept, torch._shape_as_tensor(image)
+
+
+class Experts(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weights = nn.Parameter(torch.randn(3, 4, 8))
+
+    def forward(self, x, ends):
+        return torch._grouped_mm(x, self.weights, ends)
 
 
 class Pair(NamedTuple):
@@ -175,6 +211,23 @@ def transformer():
     return Case(Transformer(), inputs, "trace script export", ("head.weight",), dynamic, others)
 
 
+def padded_encoder():
+    inputs = {"x": torch.randn(2, 4, 8), "padding": torch.arange(4) >= torch.tensor([[4], [2]])}
+    return Case(PaddedEncoder(), inputs, "trace script")
+
+
+def detector():
+    corners = torch.rand(12, 2) * 8
+    boxes = torch.cat([corners, corners + 2 + torch.rand(12, 2) * 5], 1)
+    inputs = {"image": torch.randn(1, 2, 7, 8), "boxes": boxes, "scores": torch.rand(12)}
+    return Case(Detector(), inputs, "script", ("image",))
+
+
+def experts():
+    inputs = {"x": torch.randn(7, 4), "ends": torch.tensor([3, 3, 7], dtype=torch.int32)}
+    return Case(Experts(), inputs, "trace")
+
+
 def controlled():
     return Case(
         Controlled(), {"x": torch.randn(2, 3), "steps": 5}, "script", ("x", "layers.1.bias")
@@ -198,3 +251,4 @@ def functional():
 
 
 CASES = [convolutional, recurrent, transformer, controlled, containers, functional]
+CASES += [padded_encoder, detector, experts]

@@ -22,3 +22,31 @@ def _grouped_mm(
         result[start:end] = mm(self[start:end], mat2[group])
         start = end
     return result
+
+
+# nn.TransformerEncoder makes a nested tensor of a padded batch, only to pass it through its layers.
+# Here that is the padded batch with one more feature: -inf for padding, and inf for the rest.
+
+
+def _nested_tensor_from_mask_left_aligned(t: Tensor, mask: Tensor) -> bool:
+    return not (mask[:, 1:] & ~mask[:, :-1]).any()
+
+
+def _nested_tensor_from_mask(t: Tensor, mask: Tensor, mask_check: bool = True) -> Tensor:
+    if mask_check:
+        assert _nested_tensor_from_mask_left_aligned(t, mask), "padding must follow the tokens"
+    is_token = arange(size(t, 1)) < prim.conform(mask, t.shape[:2]).sum(1, keepdim=True)
+    marks = prim.cast(prim.select(is_token, math.inf, -math.inf), t.dtype)
+    return cat([t, marks[:, :, None]], 2)
+
+
+@helper
+def ragged_parts(nested: Tensor):
+    marks = nested[:, :, -1]
+    assert isinf(marks).all(), f"{prim.describe(nested)} is not a nested tensor of the right width"
+    return nested[:, :, :-1], marks < 0
+
+
+def to_padded_tensor(self: Tensor, padding: float, output_size: List[int]) -> Tensor:
+    data, is_padding = ragged_parts(self)
+    return prim.conform(masked_fill(data, is_padding[:, :, None], padding), output_size)

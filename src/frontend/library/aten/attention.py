@@ -157,6 +157,15 @@ def _transformer_encoder_layer_fwd(
     mask: Tensor | None = None,
     mask_type: int | None = None,
 ) -> Tensor:
+    if size(src, -1) == embed_dim + 1 and mask is None:
+        data, is_padding = ragged_parts(src)
+        attention = (embed_dim, num_heads, qkv_weight, qkv_bias, proj_weight, proj_bias)
+        norms = (norm_weight_1, norm_bias_1, norm_weight_2, norm_bias_2)
+        feed_forward = (ffn_weight_1, ffn_bias_1, ffn_weight_2, ffn_bias_2)
+        result = _transformer_encoder_layer_fwd(
+            data, *attention, use_gelu, norm_first, eps, *norms, *feed_forward, is_padding, 1
+        )
+        return _nested_tensor_from_mask(result, ~is_padding, False)
     projections = (qkv_weight, qkv_bias, proj_weight, proj_bias)
     x = layer_norm(src, embed_dim, norm_weight_1, norm_bias_1, eps) if norm_first else src
     attended, _ = _native_multi_head_attention(
