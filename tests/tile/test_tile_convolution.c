@@ -11,6 +11,7 @@ typedef struct {
     int64_t dilation;
     int64_t groups;
     bool has_variable_weights;
+    bool has_byte_weights;
 } Layer;
 
 static Attribute repeated(Symbol name, int64_t value, int count) {
@@ -26,8 +27,9 @@ static Value *convolved(Trial *trial, Value *x, Layer layer) {
     Extents extents = {
         rank,
         {layer.outputs, x->type->sizes[1].constant / groups, layer.taps, layer.taps, layer.taps}};
-    Value *inputs[] = {x, (layer.has_variable_weights ? trial_input : trial_weight)(
-                              trial, x->type->dtype, extents)};
+    Value *weights = (layer.has_variable_weights ? trial_input : trial_weight)(
+        trial, layer.has_byte_weights ? DTYPE_I8 : x->type->dtype, extents);
+    Value *inputs[] = {x, build_cast(&trial->builder, weights, x->type->dtype)};
     Attribute attributes[] = {
         repeated(ATTR_strides, layer.stride ? layer.stride : 1, rank - 2),
         repeated(ATTR_low, layer.low, rank - 2), repeated(ATTR_high, layer.high, rank - 2),
@@ -170,4 +172,24 @@ Test(convolution, filters_of_few_channels_are_loops) {
     check(DTYPE_F32, EXTENTS(2, 3, 15, -67), LAYER(3, 7, 3, 3, .groups = 3), "prim::window");
     check(DTYPE_F64, EXTENTS(2, 3, 99), LAYER(2, 9, 0, 4, 1, 2), "prim::window");
     check(DTYPE_F32, EXTENTS(1, 2, 6, 41), LAYER(4, 3, .groups = 2), "prim::window");
+}
+
+static Value *widened(Trial *trial, Value *codes) {
+    return build_cast(&trial->builder, codes, DTYPE_I32);
+}
+
+static void check_bytes(DType dtype, Extents image, Layer layer) {
+    Trial *trial = trial_create();
+    Value *x = widened(trial, trial_input(trial, dtype, image));
+    x = combined(trial, PRIM_sub, x, widened(trial, trial_input(trial, dtype, EXTENTS(1))));
+    layer.has_byte_weights = true;
+    trial_check(trial, convolved(trial, x, layer), "direct_conv");
+}
+
+Test(convolution, bytes_with_a_zero_point_are_exact) {
+    check_bytes(DTYPE_U8, EXTENTS(2, 3, 21, 19), LAYER(35, 7, 3, 3, 2));
+    check_bytes(DTYPE_I8, EXTENTS(1, 53, 9, 11), LAYER(41, 3, 1, 0));
+    check_bytes(DTYPE_U8, EXTENTS(-2, 16, -13, -11), LAYER(7, 3, 2, 2, 1, 2));
+    check_bytes(DTYPE_U8, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3));
+    check_bytes(DTYPE_I8, EXTENTS(1, 6, 7, 6, 5), LAYER(10, 3, 1, 1));
 }

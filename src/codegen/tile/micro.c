@@ -92,6 +92,8 @@ static void multiply_runs(Tile *tile) {
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
     MicroCall *call = &tile->call;
+    int64_t row_bytes =
+        encoded_row_bytes(format->encoding, (TileShape){format->dtype, .width = format->width});
     LLVMValueRef run = loop_count(code, call->right.depth);
     for (int row = 0; row < tile->variant->rows; row++) {
         LLVMValueRef entry = int_add(code, int_scale(code, call->left_row, row), run);
@@ -99,9 +101,8 @@ static void multiply_runs(Tile *tile) {
             code_element(code, format->dtype, table_get(code, call->left, entry), call->left_shift);
     }
     LLVMValueRef step = int_mul(code, run, call->left_step);
-    Panel part = {
-        code_step(code, format->dtype, call->right.data, step, code_int(code, format->width)),
-        .depth = call->left_step};
+    Panel part = {code_step(code, DTYPE_U8, call->right.data, step, code_int(code, row_bytes)),
+                  .depth = call->left_step};
     call->ahead = code_step(code, DTYPE_U8, call->ahead, step, call->ahead_step);
     read_panel(code, format, &part, visitor_of(tile));
     loop_end(code);

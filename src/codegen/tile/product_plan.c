@@ -20,6 +20,7 @@ static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
     const Type *result = anchor->outputs[0]->type;
     const Size *weights = anchor->inputs[1]->type->sizes;
     plan->groups = weights[0].constant;
+    plan->encoding = (Encoding)node_int(anchor, ATTR_encoding);
     plan->run = window_run(arena, anchor);
     plan->rows = size_product(arena, result->sizes, result->rank - 1);
     plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);

@@ -1,6 +1,6 @@
 #include "codegen/tile/window.h"
 
-#include "codegen/tile/routine.h"
+#include "codegen/tile/encoding.h"
 
 enum { UNROLLED_TAPS = 4 };
 
@@ -24,6 +24,7 @@ static bool is_padded(const Node *anchor, int axis) {
            !size_is(node_sizes(anchor, ATTR_high).items[axis], 0);
 }
 
+/* In steps of depth. */
 static int64_t group_channels(const Node *anchor) {
     SizeList taps = node_sizes(anchor, ATTR_taps);
     int64_t channels = anchor->inputs[1]->type->sizes[2].constant;
@@ -34,9 +35,11 @@ static int64_t group_channels(const Node *anchor) {
 
 static bool line_is_one_run(Arena *arena, const Node *anchor) {
     int last = anchor->inputs[0]->type->rank - 3;
+    int terms = encoding_info((Encoding)node_int(anchor, ATTR_encoding))->terms;
     return node_int(anchor, ATTR_groups) == 1 && !is_padded(anchor, last) &&
            size_is(node_sizes(anchor, ATTR_dilations).items[last], 1) &&
-           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1], group_channels(anchor));
+           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1],
+                   group_channels(anchor) * terms);
 }
 
 int64_t window_run(Arena *arena, const Node *anchor) {

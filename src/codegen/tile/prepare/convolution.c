@@ -1,5 +1,6 @@
 /* From prim::conv to kernel::conv, which works on channels-last images, and from that to the kernel
  * that suits it. What no kernel suits becomes a matrix product over explicit windows. */
+#include "codegen/tile/encoding.h"
 #include "codegen/tile/prepare/rewrite.h"
 #include "support/memory.h"
 
@@ -125,11 +126,15 @@ static Value *convolve_unpacked(Rewriter *rewriter, const Convolution *conv, con
                         build_move_axis(rewriter, filters, 0, 1));
 }
 
-static bool suits_kernels(Arena *arena, const Value *weights) {
-    if (!dtype_is_float(weights->type->dtype) || !type_constant_sizes(weights->type, NULL))
+static bool has_usual_size(Arena *arena, const Value *weights) {
+    if (!type_constant_sizes(weights->type, NULL))
         return false;
     return type_count(arena, weights->type).constant > 0 &&
            window_length(arena, weights).constant <= LONGEST_WINDOW;
+}
+
+static bool suits_kernels(Arena *arena, const Value *weights) {
+    return dtype_is_float(weights->type->dtype) && has_usual_size(arena, weights);
 }
 
 /* Gives each output channel an input channel of its own. */
@@ -168,15 +173,7 @@ static const Type *result_type(Arena *arena, const Convolution *conv) {
     return type_tensor(arena, conv->image->type->dtype, conv->rank + 2, sizes);
 }
 
-static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
-    if (conv.rank == 1)
-        add_line_axis(rewriter, &conv);
-    if (conv.rank == 2 && conv.groups > 1 && size_is(extent_of(conv.weights, 1), 1) &&
-        extent_of(conv.weights, 0).constant < FEW_CHANNELS * conv.groups)
-        repeat_channels(rewriter, &conv);
-    Value *inputs[] = {conv.image, conv.weights};
-    Value *result =
-        build_kernel_node(rewriter, KERNEL_conv, inputs, 2, result_type(rewriter->arena, &conv));
+static void set_geometry(Node *node, Convolution conv) {
     size_t rank = conv.rank;
     Attribute attributes[] = {
         attribute_sizes(ATTR_taps, (SizeList){conv.weights->type->sizes + 2, rank}),
@@ -186,7 +183,38 @@ static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
         attribute_sizes(ATTR_high, (SizeList){conv.high + 1, rank}),
         attribute_int(ATTR_groups, conv.groups)};
     for (size_t i = 0; i < COUNT_OF(attributes); i++)
-        node_set(result->node, attributes[i]);
+        node_set(node, attributes[i]);
+}
+
+/* By integer dot products; or NULL. */
+static Value *convolve_bytes(Rewriter *rewriter, Convolution conv, const Type *result) {
+    const Value *weights = conv.weights;
+    if (result->dtype != DTYPE_I32 || conv.groups != 1 ||
+        !has_usual_size(rewriter->arena, weights) ||
+        size_is(window_length(rewriter->arena, weights), extent_of(weights, 1).constant) ||
+        !size_is_constant(extent_of(conv.image, -1)) || !is_constant(rewriter, conv.weights))
+        return NULL;
+    Value *anchor = NULL;
+    Value *sums = convolve_integers(rewriter, pad_image(rewriter, conv.image, conv.low, conv.high),
+                                    build_filters(rewriter, conv.weights, 1), result, &anchor);
+    if (!sums)
+        return NULL;
+    for (int axis = 1; axis <= conv.rank; axis++)
+        conv.low[axis] = conv.high[axis] = size_constant(0);
+    set_geometry(anchor->node, conv);
+    return sums;
+}
+
+static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
+    if (conv.rank == 1)
+        add_line_axis(rewriter, &conv);
+    if (conv.rank == 2 && conv.groups > 1 && size_is(extent_of(conv.weights, 1), 1) &&
+        extent_of(conv.weights, 0).constant < FEW_CHANNELS * conv.groups)
+        repeat_channels(rewriter, &conv);
+    Value *inputs[] = {conv.image, conv.weights};
+    Value *result =
+        build_kernel_node(rewriter, KERNEL_conv, inputs, 2, result_type(rewriter->arena, &conv));
+    set_geometry(result->node, conv);
     return result;
 }
 
@@ -240,6 +268,8 @@ Value *lower_convolution(Rewriter *rewriter, Node *node) {
     else if (suits_kernels(rewriter->arena, conv.weights))
         result = build_convolution(rewriter, conv);
     else
+        result = convolve_bytes(rewriter, conv, type);
+    if (!result)
         result = convolve_by_windows(rewriter, &conv, type);
     result = build_reshape(&rewriter->builder, result, type_shape(type));
     int axes[] = {0, conv.rank + 1, 1, 2, 3};
@@ -348,6 +378,7 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
     }
     Value *inputs[] = {image, pack_filters(rewriter, conv->inputs[1], node_int(conv, ATTR_groups))};
     Value *result = build_convolution_anchor(rewriter, KERNEL_direct_conv, conv, inputs, 2);
+    node_set(result->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
     if (copies) {
         Size none[MAX_RANK] = {0};
         node_set(result->node, attribute_sizes(ATTR_low, (SizeList){none, rank}));

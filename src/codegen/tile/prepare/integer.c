@@ -73,28 +73,67 @@ static Value *pad_to_words(Rewriter *rewriter, Value *codes, int terms) {
     return build_stored(rewriter, build_regroup(rewriter, words, last, 2, SHAPE(depth)));
 }
 
-Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
+typedef struct {
+    Split rows;
+    Split weights;
+    Encoding encoding; /* ENCODING_PLAIN if the operands suit no instruction */
+} Operands;
+
+static Operands split_operands(Rewriter *rewriter, Value *left, Value *right) {
     const Target *target = rewriter->target;
-    int last = left->type->rank - 1;
-    Split weights = split_operand(rewriter, right, last - 1, DTYPE_I8, -SMALL_WEIGHT, SMALL_WEIGHT);
+    int axis = right->type->rank - 2;
+    Split weights = split_operand(rewriter, right, axis, DTYPE_I8, -SMALL_WEIGHT, SMALL_WEIGHT);
     bool is_small = weights.codes != NULL;
     if (!is_small)
-        weights = split_operand(rewriter, right, last - 1, DTYPE_I8, INT8_MIN, INT8_MAX);
+        weights = split_operand(rewriter, right, axis, DTYPE_I8, INT8_MIN, INT8_MAX);
     Encoding encoding = integer_encoding(target, is_small);
     if (!weights.codes || encoding == ENCODING_PLAIN)
-        return NULL;
+        return (Operands){0};
     Split rows = split_left(rewriter, left, encoding);
     if (!rows.codes && encoding == ENCODING_QUADS && target->architecture == ARCHITECTURE_X86_64) {
         encoding = ENCODING_PAIRS;
         rows = split_left(rewriter, left, encoding);
     }
-    if (!rows.codes)
+    return rows.codes ? (Operands){rows, weights, encoding} : (Operands){0};
+}
+
+Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
+    Operands found = split_operands(rewriter, left, right);
+    if (found.encoding == ENCODING_PLAIN)
         return NULL;
-    int terms = encoding_info(encoding)->terms;
-    Value *words = pad_to_words(rewriter, rows.codes, terms);
+    int last = left->type->rank - 1;
+    int terms = encoding_info(found.encoding)->terms;
+    Value *words = pad_to_words(rewriter, found.rows.codes, terms);
     Value *product =
-        build_packed_matmul(rewriter, words, pack_words(rewriter, weights.codes, terms), NULL,
-                            product_type(rewriter->arena, left, right), encoding, 0);
-    product = add_correction(rewriter, product, rows.offset, right, last - 1);
-    return add_correction(rewriter, product, weights.offset, words, last);
+        build_packed_matmul(rewriter, words, pack_words(rewriter, found.weights.codes, terms), NULL,
+                            product_type(rewriter->arena, left, right), found.encoding, 0);
+    product = add_correction(rewriter, product, found.rows.offset, right, last - 1);
+    return add_correction(rewriter, product, found.weights.offset, words, last);
+}
+
+Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
+                         Value **anchor) {
+    Builder *builder = &rewriter->builder;
+    Operands found = split_operands(rewriter, image, filters);
+    if (found.encoding == ENCODING_PLAIN || found.weights.offset)
+        return NULL;
+    Value *offset = found.rows.offset ? unstretched(found.rows.offset) : NULL;
+    if (offset && !size_is(type_count(rewriter->arena, offset->type), 1))
+        return NULL;
+    int terms = encoding_info(found.encoding)->terms;
+    Size channels = extent_of(image, -1);
+    Size taps = size_floordiv(rewriter->arena, extent_of(filters, 1), channels);
+    Value *codes = build_regroup(rewriter, found.weights.codes, 1, 1, SHAPE(taps, channels));
+    codes = build_split_axis(rewriter, codes, 2, terms);
+    codes = build_regroup(rewriter, codes, 1, 3,
+                          SHAPE(size_product(rewriter->arena, codes->type->sizes + 1, 3)));
+    Value *inputs[] = {pad_to_words(rewriter, found.rows.codes, terms),
+                       build_stored(rewriter, pack_words(rewriter, codes, terms))};
+    *anchor = build_kernel_node(rewriter, KERNEL_direct_conv, inputs, 2, result);
+    node_set((*anchor)->node, attribute_int(ATTR_encoding, found.encoding));
+    if (!offset)
+        return *anchor;
+    Value *columns =
+        build_reshape(builder, filters, SHAPE(extent_of(filters, 1), extent_of(filters, 2)));
+    return add_correction(rewriter, *anchor, offset, columns, 0);
 }

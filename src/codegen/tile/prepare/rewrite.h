@@ -65,6 +65,10 @@ Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right);
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
 /* The product as a sum of elementwise products, which fuses. */
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
+/* As multiply_integers, for a padded image and [1, taps * channels, outputs]. The caller gives
+ * `*anchor`, a kernel::direct_conv, its geometry. */
+Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
+                         Value **anchor);
 const Type *product_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
