@@ -3,7 +3,10 @@
  * A Size is a polynomial over atoms in canonical form, so equal polynomials compare equal. It is an
  * immutable value that refers to no graph: a variable is a number with its range. A condition is a
  * Size that is 0 or 1. Arithmetic wraps like int64; ranges saturate, with INT64_MIN and INT64_MAX
- * standing for no bound. Results may share memory with their operands. */
+ * standing for no bound. Results may share memory with their operands.
+ *
+ * A product that would have very many terms keeps a factor in brackets, as max(factor, INT64_MIN).
+ * It has the right value, but may compare unequal to the same product in another order. */
 #pragma once
 
 #include <stdint.h>

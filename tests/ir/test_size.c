@@ -181,3 +181,29 @@ Test(size, a_product_of_wide_ranges_is_not_taken_for_zero) {
     cr_assert_eq(size_evaluate(size_max(arena, area, size_constant(0)), values), 15);
     cr_assert_eq(size_evaluate(size_le(arena, area, size_constant(14)), values), 0);
 }
+
+Test(size, long_products_and_conditions_stay_small) {
+    enum { COUNT = 24 };
+    Arena *arena = test_arena();
+    int64_t values[COUNT];
+    Size product = size_constant(1);
+    Size any = size_constant(0);
+    Size last = size_constant(-1);
+    int64_t expected = 1;
+    for (uint32_t i = 0; i < COUNT; i++) {
+        Size x = size_variable(arena, i, NULL, (Range){-9, 9});
+        values[i] = i % 5;
+        expected *= values[i] + 1;
+        product = size_mul(arena, product, size_offset(x, 1));
+        Size is_four = size_eq(arena, x, size_constant(4));
+        any = size_or(arena, any, is_four);
+        last = size_select(arena, is_four, size_constant(i), last);
+    }
+    cr_assert_lt(size_weight(product) + size_weight(any) + size_weight(last), 30000);
+    cr_assert_eq(size_evaluate(product, values), expected);
+    cr_assert_eq(size_evaluate(any, values), 1);
+    cr_assert_eq(size_evaluate(last, values), 19);
+    const int64_t zeros[COUNT] = {0};
+    cr_assert_eq(size_evaluate(any, zeros), 0);
+    cr_assert_eq(size_evaluate(last, zeros), -1);
+}

@@ -1,4 +1,4 @@
-# ONNX's own tests: all of them interpreted, and slices compiled. docs/onnx.md has the whole runs.
+# ONNX's own tests: all of them in one process, and a slice through irc.
 if(IRJIT_PYTHON)
     set(backend ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/backend.py $<TARGET_FILE:irc>)
     add_test(NAME onnx/node_irc COMMAND ${backend} --jobs 1 --every 23)
@@ -14,7 +14,7 @@ endif()
 # Python cannot load a sanitized library.
 if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
     add_test(NAME onnx/node_interpreted COMMAND ${backend} --in-process --interpret)
-    add_test(NAME onnx/node_compiled COMMAND ${backend} --in-process --every 3)
+    add_test(NAME onnx/node_compiled COMMAND ${backend} --in-process)
     add_test(NAME onnx/against_runtime
         COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/against_runtime.py)
     set_tests_properties(onnx/node_interpreted onnx/node_compiled onnx/against_runtime PROPERTIES

@@ -6,7 +6,7 @@
 
 #include "ir/size/terms.h"
 
-enum { PROOF_STEPS = 48 };
+enum { PROOF_STEPS = 48, PROOF_TERMS = 48 };
 
 __extension__ typedef __int128 Wide;
 
@@ -147,7 +147,8 @@ static bool prove(Proof *proof, Size size) {
     Range range = size_range(size);
     if (range.min >= 0)
         return true;
-    if (range.max < 0 || !is_moderate(size) || proof->steps_left-- <= 0)
+    if (range.max < 0 || term_count(size) > PROOF_TERMS || !is_moderate(size) ||
+        proof->steps_left-- <= 0)
         return false;
     Split best = {0};
     for (size_t i = 0; i < term_count(size); i++)
@@ -280,13 +281,14 @@ Size size_not(Arena *arena, Size condition) {
 }
 
 Size size_or(Arena *arena, Size a, Size b) {
-    return size_sub(arena, size_add(arena, a, b), size_mul(arena, a, b));
+    return size_not(arena, size_mul(arena, size_not(arena, a), size_not(arena, b)));
 }
 
 Size size_select(Arena *arena, Size condition, Size a, Size b) {
     if (size_is_constant(condition))
         return condition.constant ? a : b;
-    return size_add(arena, b, size_mul(arena, condition, size_sub(arena, a, b)));
+    return size_add(arena, size_mul(arena, condition, a),
+                    size_mul(arena, size_not(arena, condition), b));
 }
 
 static Size extreme(Arena *arena, AtomKind kind, Size a, Size b) {

@@ -43,12 +43,8 @@ static bool lies_below(Arena *arena, Size size, Size limit) {
 
 /* Takes out of `a` the plain multiples of `b`. */
 static Division take_multiples(Arena *arena, Size a, Size b) {
-    Size quotient = size_constant(0);
-    for (size_t i = 0; i < term_count(a); i++) {
-        Term part;
-        if (divide_term(arena, a.terms->items[i], leading_term(b), &part))
-            quotient = add_terms(arena, quotient, size_of_term(arena, part));
-    }
+    Size others;
+    Size quotient = divide_terms(arena, a, leading_term(b), &others);
     Size remainder = add_terms(arena, a, size_scale(arena, size_mul(arena, quotient, b), -1));
     if (!size_is_constant(b))
         return (Division){quotient, remainder};

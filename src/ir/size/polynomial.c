@@ -1,6 +1,10 @@
 /* The canonical form: atoms are sorted within a term, and terms by their atoms. */
+#include <stdlib.h>
+
 #include "ir/size/terms.h"
 #include "support/map.h"
+
+enum { MOST_PRODUCT_TERMS = 96 };
 
 static int64_t wrapping_add(int64_t a, int64_t b) {
     return (int64_t)((uint64_t)a + (uint64_t)b);
@@ -205,17 +209,63 @@ static Term multiply_terms(Arena *arena, const Term *a, const Term *b) {
     return (Term){wrapping_mul(a->coefficient, b->coefficient), count, atoms};
 }
 
+static int order_terms(const void *a, const void *b) {
+    return compare_products(a, b);
+}
+
+/* The sum of terms in any order. It takes them over. */
+static Size collect(int64_t constant, Terms *terms) {
+    qsort(terms->items, terms->count, sizeof(Term), order_terms);
+    size_t kept = 0;
+    for (size_t i = 0; i < terms->count;) {
+        Term term = terms->items[i++];
+        while (i < terms->count && compare_products(&term, &terms->items[i]) == 0)
+            term.coefficient = wrapping_add(term.coefficient, terms->items[i++].coefficient);
+        if (term.coefficient)
+            terms->items[kept++] = term;
+    }
+    terms->count = kept;
+    return finish(constant, terms);
+}
+
+Size add_all(Arena *arena, const Size *parts, size_t count) {
+    size_t capacity = 0;
+    for (size_t i = 0; i < count; i++)
+        capacity += term_count(parts[i]);
+    Terms *terms = allocate_terms(arena, capacity);
+    int64_t constant = 0;
+    for (size_t i = 0; i < count; i++) {
+        constant = wrapping_add(constant, parts[i].constant);
+        for (size_t j = 0; j < term_count(parts[i]); j++)
+            terms->items[terms->count++] = parts[i].terms->items[j];
+    }
+    return collect(constant, terms);
+}
+
+static size_t summand_count(Size size) {
+    return term_count(size) + (size.constant != 0);
+}
+
+/* The same value as one atom. */
+static Size bracketed(Arena *arena, Size size) {
+    return make_atom(arena, ATOM_MAX, size, size_constant(INT64_MIN), size_range(size));
+}
+
 Size size_mul(Arena *arena, Size a, Size b) {
     if (!a.terms || !b.terms)
         return a.terms ? size_scale(arena, a, b.constant) : size_scale(arena, b, a.constant);
-    Size product = add_terms(arena, size_scale(arena, a, b.constant),
-                             size_scale(arena, (Size){0, b.terms}, a.constant));
+    if (summand_count(a) > 1 && summand_count(b) > 1 &&
+        summand_count(a) * summand_count(b) > MOST_PRODUCT_TERMS)
+        return summand_count(a) < summand_count(b) ? size_mul(arena, bracketed(arena, a), b)
+                                                   : size_mul(arena, a, bracketed(arena, b));
+    Size by_constants = add_terms(arena, size_scale(arena, a, b.constant),
+                                  size_scale(arena, (Size){0, b.terms}, a.constant));
+    Terms *products = allocate_terms(arena, a.terms->count * b.terms->count);
     for (size_t i = 0; i < a.terms->count; i++)
-        for (size_t j = 0; j < b.terms->count; j++) {
-            Term term = multiply_terms(arena, &a.terms->items[i], &b.terms->items[j]);
-            product = add_terms(arena, product, size_of_term(arena, term));
-        }
-    return product;
+        for (size_t j = 0; j < b.terms->count; j++)
+            products->items[products->count++] =
+                multiply_terms(arena, &a.terms->items[i], &b.terms->items[j]);
+    return add_terms(arena, by_constants, collect(0, products));
 }
 
 Size size_product(Arena *arena, const Size *sizes, size_t count) {
@@ -225,16 +275,22 @@ Size size_product(Arena *arena, const Size *sizes, size_t count) {
     return product;
 }
 
+static bool has_atoms(Term term, Term divisor) {
+    size_t matched = 0;
+    for (size_t i = 0; i < term.atom_count && matched < divisor.atom_count; i++)
+        matched += atom_equal(term.atoms[i], divisor.atoms[matched]);
+    return matched == divisor.atom_count;
+}
+
 bool divide_term(Arena *arena, Term term, Term divisor, Term *quotient) {
-    if (term.atom_count < divisor.atom_count ||
-        floor_modulo(term.coefficient, divisor.coefficient) != 0)
+    if (floor_modulo(term.coefficient, divisor.coefficient) != 0 || !has_atoms(term, divisor))
         return false;
     int64_t coefficient = floor_divide(term.coefficient, divisor.coefficient);
     if (!divisor.atom_count) {
         *quotient = (Term){coefficient, term.atom_count, term.atoms};
         return true;
     }
-    const Atom **atoms = NEW_ARRAY(arena, const Atom *, term.atom_count);
+    const Atom **atoms = NEW_ARRAY(arena, const Atom *, term.atom_count - divisor.atom_count);
     size_t kept = 0;
     size_t matched = 0;
     for (size_t i = 0; i < term.atom_count; i++) {
@@ -244,24 +300,33 @@ bool divide_term(Arena *arena, Term term, Term divisor, Term *quotient) {
             atoms[kept++] = term.atoms[i];
     }
     *quotient = (Term){coefficient, kept, atoms};
-    return matched == divisor.atom_count;
+    return true;
+}
+
+Size divide_terms(Arena *arena, Size size, Term divisor, Size *rest) {
+    Terms *quotients = allocate_terms(arena, term_count(size));
+    Terms *others = allocate_terms(arena, term_count(size));
+    int64_t constant = 0;
+    /* Dividing terms by the same atoms keeps their order. */
+    for (size_t i = 0; i < term_count(size); i++) {
+        Term quotient;
+        if (!divide_term(arena, size.terms->items[i], divisor, &quotient))
+            others->items[others->count++] = size.terms->items[i];
+        else if (quotient.atom_count)
+            quotients->items[quotients->count++] = quotient;
+        else
+            constant = quotient.coefficient;
+    }
+    *rest = finish(size.constant, others);
+    return finish(constant, quotients);
 }
 
 bool split_on_atom(Arena *arena, Size size, const Atom *atom, Size *slope, Size *rest) {
-    Term divisor = {1, 1, &atom};
-    Terms *others = allocate_terms(arena, term_count(size));
-    *slope = size_constant(0);
-    for (size_t i = 0; i < term_count(size); i++) {
-        Term quotient;
-        Term again;
-        if (!divide_term(arena, size.terms->items[i], divisor, &quotient))
-            others->items[others->count++] = size.terms->items[i];
-        else if (divide_term(arena, quotient, divisor, &again))
+    const Atom *square[] = {atom, atom};
+    for (size_t i = 0; i < term_count(size); i++)
+        if (has_atoms(size.terms->items[i], (Term){1, 2, square}))
             return false;
-        else
-            *slope = add_terms(arena, *slope, size_of_term(arena, quotient));
-    }
-    *rest = finish(size.constant, others);
+    *slope = divide_terms(arena, size, (Term){1, 1, square}, rest);
     return true;
 }
 

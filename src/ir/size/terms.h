@@ -16,10 +16,13 @@ const Atom *size_as_atom(Size size);
 Size size_of_term(Arena *arena, Term term);
 /* A sum that does not try to join quotients with their remainders. */
 Size add_terms(Arena *arena, Size a, Size b);
+Size add_all(Arena *arena, const Size *parts, size_t count);
 /* Joins k * b * (x / b) + k * (x % b) into k * x. */
 Size join_remainders(Arena *arena, Size size);
 /* True, with `*quotient` set, if `divisor` divides `term` exactly. */
 bool divide_term(Arena *arena, Term term, Term divisor, Term *quotient);
+/* The quotient of the terms that `divisor` divides. `*rest` gets the others and the constant. */
+Size divide_terms(Arena *arena, Size size, Term divisor, Size *rest);
 /* Splits `size` into `*slope * atom + *rest`. False if the atom is squared. */
 bool split_on_atom(Arena *arena, Size size, const Atom *atom, Size *slope, Size *rest);
 

@@ -92,16 +92,19 @@ static Size rewrite_atom(Arena *arena, const Atom *atom,
 
 Size size_rewrite(Arena *arena, Size size, Size (*replace)(void *context, const Atom *variable),
                   void *context) {
-    Size sum = size_constant(size.constant);
+    if (!size.terms)
+        return size;
+    Size *products = NEW_ARRAY(arena, Size, term_count(size));
     for (size_t i = 0; i < term_count(size); i++) {
         const Term *term = &size.terms->items[i];
         Size product = size_constant(term->coefficient);
         for (size_t j = 0; j < term->atom_count; j++)
             product =
                 size_mul(arena, product, rewrite_atom(arena, term->atoms[j], replace, context));
-        sum = add_terms(arena, sum, product);
+        products[i] = product;
     }
-    return join_remainders(arena, sum);
+    Size sum = term_count(size) == 1 ? products[0] : add_all(arena, products, term_count(size));
+    return join_remainders(arena, size_offset(sum, size.constant));
 }
 
 static Size replace_one(void *context, const Atom *variable) {
