@@ -44,7 +44,7 @@ class Packed(nn.Module):
 def small_backbone() -> nn.Module:
     backbone: Any = nn.Sequential(nn.Conv2d(3, 8, 4, 4), nn.ReLU(), nn.Conv2d(8, 8, 2, 2))
     backbone.out_channels = 8
-    return backbone  # type: ignore[no-any-return]
+    return backbone
 
 
 def region_detector(kind: Callable[..., nn.Module], **settings: Any) -> Example:

@@ -1,6 +1,9 @@
 # Each test_*.c is one Criterion program, linked with the helpers of its own folder and of common/.
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
 
+add_library(plain_runner OBJECT plain_runner.c)
+target_link_libraries(plain_runner PRIVATE PkgConfig::criterion)
+
 # A generator expression would split the list of sanitizers at its commas.
 string(LENGTH "${IRJIT_SANITIZE}" is_sanitized)
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
@@ -19,6 +22,9 @@ foreach(program IN LISTS programs)
     endif()
     add_executable(${name} ${program})
     target_link_libraries(${name} PRIVATE ${folder}_helpers)
+    if(IRJIT_SANITIZE STREQUAL thread)
+        target_link_libraries(${name} PRIVATE plain_runner)
+    endif()
     add_test(NAME ${folder}/${name} COMMAND ${name})
 endforeach()
 

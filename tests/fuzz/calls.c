@@ -30,7 +30,7 @@ static void release(void *context, void *memory) {
 
 static void cancel(int signal_number) {
     (void)signal_number;
-    irjit_cancel(&cancelled);
+    irjit_cancel(&cancelled); // NOLINT(bugprone-signal-handler): its contract allows this.
 }
 
 static bool succeeded(irjit_error *error) {

@@ -1,7 +1,7 @@
 """Runs ONNX's own backend tests, from the onnx package, through `irc run`.
 
-A test that fails must be in known_failures.txt, and one that is listed there must fail. Starting irc takes
-most of the time, so --in-process calls the Python package instead.
+A test that fails must be in known_failures.txt, and one that is listed there must fail. Starting
+irc takes most of the time, so --in-process calls the Python package instead.
 """
 
 import argparse
