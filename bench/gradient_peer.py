@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 from export import save_arrays
-from peer import median_milliseconds, resident_megabytes
+from peer import median_milliseconds, require_vectorizing_inductor, resident_megabytes
 from torch import Tensor, nn
 from workloads import build
 
@@ -163,6 +163,8 @@ def measure(mode: str, folder: Path) -> dict[str, float]:
     held = sum(x.numel() * x.element_size() for x in problem.variables.values()) / 2**20
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident_megabytes("VmRSS") - held
+    if mode == "compile":
+        require_vectorizing_inductor()
     function = torch.compile(problem.function) if mode == "compile" else problem.function
     problem.run(function)
     median = median_milliseconds(lambda: problem.run(function), 2.0)

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from peer import inductor_environment
 from run import HERE, ROOT, Failure, execute
 
 NAMES = [
@@ -44,9 +45,7 @@ def largest_error(irc: Path, folder: Path) -> float:
 
 
 def time_peer(mode: str, folder: Path) -> dict[str, float] | None:
-    # Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code.
-    sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
-    environment = {"LD_PRELOAD": str(sleef)} if mode == "compile" and sleef.exists() else {}
+    environment = inductor_environment() if mode == "compile" else {}
     try:
         return dict(json.loads(execute([*PEER, mode, folder], **environment)[0].splitlines()[-1]))
     except Failure as failure:

@@ -1,8 +1,8 @@
-"""Times one peer: peer.py PEER EXPORTER SECONDS THREADS..
+"""Times one peer: peer.py PEER EXPORTER THREADS..
 
-For each workload's folder on standard input, it prints one line of JSON: a list with an entry for
-each thread count, or the text of a failure. Each peer gets a process to itself, because idle thread
-pools spin.
+It answers each line of JSON on standard input with one: a list with an entry for each thread count,
+or the text of a failure. A workload's folder loads that workload, and a number times it for that
+many seconds. Each peer gets a process to itself, because idle thread pools spin.
 """
 
 import functools
@@ -44,8 +44,21 @@ def openvino_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
     compiled = openvino.Core().compile_model(model, "CPU", settings)
     request = compiled.create_infer_request()
     for name, array in inputs.items():
-        request.set_tensor(name, openvino.Tensor(array, shared_memory=True))
+        request.set_tensor(name, openvino.Tensor(array))
     return lambda: request.infer(share_outputs=True).to_tuple()
+
+
+def inductor_environment() -> dict[str, str]:
+    """Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code."""
+    sleef = Path(sys.base_prefix) / "lib" / "libsleef.so.3"
+    return {"LD_PRELOAD": str(sleef)} if sleef.exists() else {}
+
+
+def require_vectorizing_inductor() -> None:
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    if not pick_vec_isa():
+        raise RuntimeError("torch.compile cannot emit vector code here, so it is no fair peer")
 
 
 @functools.lru_cache(maxsize=1)
@@ -54,6 +67,7 @@ def compiled_module(name: str) -> tuple[Callable[..., Any], list[str]]:
     import torch
     from workloads import build
 
+    require_vectorizing_inductor()
     torch.compiler.reset()
     module, inputs = build(name)
     options: dict[str, Any] = {
@@ -67,11 +81,16 @@ def compiled_module(name: str) -> tuple[Callable[..., Any], list[str]]:
 def torch_call(model: Path, inputs: dict[str, Array], threads: int) -> Call:
     import torch
 
-    torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     compiled, order = compiled_module(model.parent.name)
     tensors = [torch.from_numpy(inputs[name]) for name in order]
-    return lambda: compiled(*tensors)
+
+    def call() -> Any:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        return compiled(*tensors)
+
+    return call
 
 
 PEERS = {"onnxruntime": onnxruntime_call, "openvino": openvino_call, "torch.compile": torch_call}
@@ -94,9 +113,9 @@ def resident_megabytes(field: str) -> float:
     return int(found[1]) / 1024
 
 
-def measure(
-    peer: str, workload: Workload, exporter: str, seconds: float, threads: int
-) -> dict[str, float]:
+def load(
+    peer: str, workload: Workload, exporter: str, threads: int
+) -> tuple[Call, dict[str, float]]:
     """The peer's import counts towards its time and memory; Python and NumPy do not."""
     before = resident_megabytes("VmRSS")
     inputs = {name: np.load(path) for name, path in workload.inputs().items()}
@@ -106,23 +125,23 @@ def measure(
     first = time.perf_counter() - start
     peak = resident_megabytes("VmHWM") - before
     outputs = result if isinstance(result, list | tuple) else [result]
-    return {
-        "error": workload.error([np.asarray(output) for output in outputs]),
-        "compile_ms": 1000 * first,
-        "median_ms": median_milliseconds(call, seconds),
-        "peak_megabytes": peak,
-    }
+    error = workload.error([np.asarray(output) for output in outputs])
+    return call, {"error": error, "compile_ms": 1000 * first, "peak_megabytes": peak}
 
 
-def main(peer: str, exporter: str, seconds: str, *threads: str) -> None:
+def main(peer: str, exporter: str, *threads: str) -> None:
     # Whatever the peer prints goes to standard error.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    for line in sys.stdin:
-        workload = Workload(Path(line.rstrip("\n")))
+    loaded: list[tuple[Call, dict[str, float]]] = []
+    for request in map(json.loads, sys.stdin):
         found: object
         try:
-            found = [measure(peer, workload, exporter, float(seconds), int(n)) for n in threads]
+            if isinstance(request, str):
+                loaded = [load(peer, Workload(Path(request)), exporter, int(n)) for n in threads]
+                found = [facts for _, facts in loaded]
+            else:
+                found = [median_milliseconds(call, request) for call, _ in loaded]
         except Exception as error:
             found = f"{type(error).__name__}: {error}"[:1000]
         print(json.dumps(found), file=answers, flush=True)

@@ -2,14 +2,16 @@
 
 import argparse
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from peer import PEERS
+from peer import PEERS, inductor_environment
 from report import OURS, TORCH, Measurement, Row, markdown, update_page
 from suite import EXPORTERS, NAMES, Workload, load_outputs
 
@@ -53,66 +55,92 @@ def check(irc: Path, workload: Workload, exporter: str) -> float:
     return error
 
 
-def measure_ours(options: argparse.Namespace, workload: Workload) -> list[Measurement]:
-    """The first process starts with an empty disk cache, and a short one after it with a full."""
-    command = [options.irc, "bench", *model_arguments(workload, options.exporters[0]), "--json"]
-    found = []
-    with tempfile.TemporaryDirectory() as cache:
-
-        def bench(threads: int, seconds: float) -> tuple[Any, float]:
-            words = [*command, "--threads", threads, "--seconds", seconds]
-            output, peak = execute(words, IRJIT_CACHE_DIR=cache)
-            return json.loads(output), peak
-
-        for threads in options.threads:
-            result, peak = bench(threads, options.seconds)
-            found.append(Measurement(result["median_ms"], result["compile_ms"], peak))
-        found[0].warm_compile_ms = bench(options.threads[0], 0.001)[0]["compile_ms"]
-    return found
-
-
-def start_peer(options: argparse.Namespace, peer: str) -> subprocess.Popen[str]:
-    command = [sys.executable, HERE / "peer.py", peer, options.exporters[0], options.seconds]
-    environment = {"TORCHINDUCTOR_CACHE_DIR": str(options.models.resolve() / "inductor")}
-    # Unless conda's SLEEF is loaded first, torch.compile silently emits scalar code.
-    sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
-    if peer == TORCH and sleef.exists():
-        environment["LD_PRELOAD"] = str(sleef)
-    return subprocess.Popen(
-        list(map(str, [*command, *options.threads])),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | environment,
-        text=True,
-    )
-
-
-class Peers:
-    """Each measurement gets a new process, except that torch.compile, slow to start, keeps one."""
+class Ours:
+    """Each timing is a new process of irc, and all but the first find the disk cache full."""
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.processes: dict[str, subprocess.Popen[str]] = {}
+        self.cache = tempfile.TemporaryDirectory()
+        self.command: list[object] = []
 
-    def stop(self, peer: str) -> None:
-        if process := self.processes.pop(peer, None):
-            process.communicate()
+    def bench(self, threads: int, seconds: float) -> tuple[Any, float]:
+        words = [*self.command, "--threads", threads, "--seconds", seconds]
+        output, peak = execute(words, IRJIT_CACHE_DIR=self.cache.name)
+        return json.loads(output), peak
 
-    def measure(self, peer: str, workload: Workload) -> list[Measurement]:
-        process = self.processes.get(peer) or start_peer(self.options, peer)
-        self.processes[peer] = process
+    def load(self, workload: Workload) -> list[Measurement]:
+        options = self.options
+        arguments = model_arguments(workload, options.exporters[0])
+        self.command = [options.irc, "bench", *arguments, "--json"]
+        self.cache.cleanup()
+        self.cache = tempfile.TemporaryDirectory()
+        cold, peak = self.bench(options.threads[0], 0.001)
+        warm, _ = self.bench(options.threads[0], 0.001)
+        return [
+            Measurement(math.inf, cold["compile_ms"], peak, warm["compile_ms"])
+            for _ in options.threads
+        ]
+
+    def time(self, seconds: float) -> list[float]:
+        return [self.bench(threads, seconds)[0]["median_ms"] for threads in self.options.threads]
+
+    def close(self) -> None:
+        self.cache.cleanup()
+
+
+class Peer:
+    """A process of peer.py. It is stopped between requests, so that its threads cannot spin."""
+
+    def __init__(self, options: argparse.Namespace, name: str) -> None:
+        self.options = options
+        self.name = name
+        self.process: subprocess.Popen[str] | None = None
+
+    def start(self) -> subprocess.Popen[str]:
+        options = self.options
+        command = [sys.executable, HERE / "peer.py", self.name, options.exporters[0]]
+        environment = {"TORCHINDUCTOR_CACHE_DIR": str(options.models.resolve() / "inductor")}
+        environment |= inductor_environment() if self.name == TORCH else {}
+        return subprocess.Popen(
+            list(map(str, [*command, *options.threads])),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | environment,
+            text=True,
+        )
+
+    def ask(self, request: str | float) -> Any:
+        process = self.process = self.process or self.start()
         assert process.stdin and process.stdout
-        print(workload.folder, file=process.stdin, flush=True)
+        process.send_signal(signal.SIGCONT)
+        print(json.dumps(request), file=process.stdin, flush=True)
         line = process.stdout.readline()
-        if peer != TORCH or not line:
-            self.stop(peer)
-        results = json.loads(line) if line else f"exit status {process.returncode}"
-        if isinstance(results, str):
-            raise Failure(results)
+        if not line:
+            self.close()
+            raise Failure(f"exit status {process.returncode}")
+        process.send_signal(signal.SIGSTOP)
+        if isinstance(answer := json.loads(line), str):
+            raise Failure(answer)
+        return answer
+
+    def load(self, workload: Workload) -> list[Measurement]:
+        """In a new process, except that torch.compile, slow to start, keeps one."""
+        if self.name != TORCH:
+            self.close()
+        results = self.ask(str(workload.folder))
         for result in results:
             require_accuracy(workload, result.pop("error"))
-        return [Measurement(**result) for result in results]
+        return [Measurement(math.inf, **result) for result in results]
+
+    def time(self, seconds: float) -> list[float]:
+        return list(self.ask(seconds))
+
+    def close(self) -> None:
+        if self.process:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.communicate()
+        self.process = None
 
 
 def export_missing(workloads: list[Workload], exporters: list[str]) -> None:
@@ -137,25 +165,29 @@ def check_all(options: argparse.Namespace, workloads: list[Workload]) -> set[str
     return wrong
 
 
-def measure_rows(peers: Peers, engines: list[str], workload: Workload) -> list[Row]:
-    options = peers.options
-    rows = [Row(workload.name, threads) for threads in options.threads]
-    for engine in engines:
-        if engine == TORCH and workload.is_quantized:
-            continue
-        try:
-            if engine == OURS:
-                found = measure_ours(options, workload)
-            else:
-                found = peers.measure(engine, workload)
-        except Failure as failure:
-            print(f"{workload.name}, {engine}: FAILED: {failure}", file=sys.stderr)
-            continue
-        for row, measurement in zip(rows, found):
-            row.engines[engine] = measurement
-        times = ", ".join(f"{measurement.median_ms:.4g}" for measurement in found)
-        print(f"{workload.name}, {engine}: {times} ms", file=sys.stderr)
-    return rows
+def measure_rows(
+    options: argparse.Namespace, engines: dict[str, Ours | Peer], workload: Workload
+) -> list[Row]:
+    """The engines take turns, so that a slow spell of the machine cannot single one out."""
+    found: dict[str, list[Measurement]] = {}
+    for turn in range(options.rounds + 1):
+        for name, engine in engines.items():
+            try:
+                if turn == 0 and not (name == TORCH and workload.is_quantized):
+                    found[name] = engine.load(workload)
+                elif name in found:
+                    for measurement, median in zip(found[name], engine.time(options.seconds)):
+                        measurement.median_ms = min(measurement.median_ms, median)
+            except Failure as failure:
+                print(f"{workload.name}, {name}: FAILED: {failure}", file=sys.stderr)
+                found.pop(name, None)
+    for name, measurements in found.items():
+        times = ", ".join(f"{measurement.median_ms:.4g}" for measurement in measurements)
+        print(f"{workload.name}, {name}: {times} ms", file=sys.stderr)
+    return [
+        Row(workload.name, threads, {name: each[index] for name, each in found.items()})
+        for index, threads in enumerate(options.threads)
+    ]
 
 
 def parse_options() -> argparse.Namespace:
@@ -167,7 +199,8 @@ def parse_options() -> argparse.Namespace:
     add("--exporters", nargs="+", choices=EXPORTERS, help="the first is timed")
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--threads", nargs="+", type=int, default=[2, 1])
-    add("--seconds", type=float, default=1.0, help="how long each engine is timed")
+    add("--seconds", type=float, default=0.3, help="how long each engine is timed in a round")
+    add("--rounds", type=int, default=5)
     add("--check-only", action="store_true", help="time nothing, and check both exporters")
     add("--update-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
@@ -186,17 +219,18 @@ def main() -> int:
     wrong = check_all(options, workloads)
     if options.check_only:
         return 1 if wrong else 0
-    engines = [OURS, *options.peers]
-    peers = Peers(options)
-    rows = [
-        row
-        for found in workloads
-        for row in measure_rows(peers, options.peers if found.name in wrong else engines, found)
-    ]
-    peers.stop(TORCH)
-    print(markdown(rows, engines))
+    peers: dict[str, Ours | Peer] = {name: Peer(options, name) for name in options.peers}
+    engines = {OURS: Ours(options), **peers}
+    rows = []
+    try:
+        for workload in workloads:
+            rows += measure_rows(options, peers if workload.name in wrong else engines, workload)
+    finally:
+        for engine in engines.values():
+            engine.close()
+    print(markdown(rows, list(engines)))
     if options.update_docs:
-        update_page(ROOT / "docs" / "performance.md", rows, engines)
+        update_page(ROOT / "docs" / "performance.md", rows, list(engines))
     return 0 if all(OURS in row.engines for row in rows) else 1
 
 

@@ -10,12 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
-from peer import median_milliseconds
+from peer import inductor_environment, median_milliseconds, require_vectorizing_inductor
 
-BACKENDS = ["inductor", "irjit", "irjit, frozen"]
+BACKENDS = ["inductor", "inductor, frozen", "irjit", "irjit, frozen"]
 
 
 def measure(backend: str, workload: str) -> dict[str, float]:
@@ -27,8 +26,10 @@ def measure(backend: str, workload: str) -> dict[str, float]:
     torch.set_grad_enabled(False)
     expected = module(*inputs)
     start = time.perf_counter()
-    settings: dict[str, Any] = {}
-    if backend != "inductor":
+    settings: dict[str, Any] = {"options": {"freezing": "frozen" in backend}}
+    if backend.startswith("inductor"):
+        require_vectorizing_inductor()
+    else:
         from irjit import torch_backend
 
         settings = {"backend": torch_backend.backend, "options": {"freeze": "frozen" in backend}}
@@ -42,10 +43,7 @@ def measure(backend: str, workload: str) -> dict[str, float]:
 def measure_apart(backend: str, workload: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": cache, "IRJIT_CACHE_DIR": ""}
-        # Unless conda's SLEEF is loaded first, the default back end silently emits scalar code.
-        sleef = Path(sys.prefix) / "lib" / "libsleef.so.3"
-        if sleef.exists():
-            environment["LD_PRELOAD"] = str(sleef)
+        environment |= inductor_environment()
         command = [sys.executable, __file__, "--only", backend, workload]
         output = subprocess.check_output(command, env=environment, text=True)
     return dict(json.loads(output.splitlines()[-1]))
