@@ -15,7 +15,7 @@ from suite import Workload, load_outputs
 
 NAMES = ("resnet18", "minilm", "lstm", "controlled")
 FORMS = ("model.onnx", "model.pt", "model.pt2")
-ROUNDS = 5
+ROUNDS = 20
 TIMING = ("--threads=1", "--seconds=0.25", "--json")
 
 

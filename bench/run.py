@@ -25,6 +25,7 @@ class Failure(Exception):
 
 def execute(command: list[object], **environment: str) -> tuple[str, float]:
     """The command's output, and its peak resident memory in megabytes."""
+    Path("/proc/self/clear_refs").write_text("5")  # or the child would start from this one's peak
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(
             list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
