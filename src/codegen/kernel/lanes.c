@@ -110,7 +110,32 @@ static void store_masked(Code *code, const char *intrinsic, DType dtype, LLVMVal
     code_intrinsic(code, intrinsic, types, 2, arguments, COUNT_OF(arguments));
 }
 
+/* By AVX2's own instruction. LLVM 19 may turn its generic masked load into a plain one, which reads
+ * out of bounds, when it finds late that the mask is all false. */
+static LLVMValueRef load_masked_avx2(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes) {
+    enum { VECTOR_BYTES = 32 };
+    static const char *const names[2][2] = {
+        {"llvm.x86.avx.maskload.ps", "llvm.x86.avx.maskload.ps.256"},
+        {"llvm.x86.avx.maskload.pd", "llvm.x86.avx.maskload.pd.256"}};
+    int size = (int)dtype_size(dtype);
+    int count = lanes.count * size < VECTOR_BYTES ? lanes.count : VECTOR_BYTES / size;
+    LLVMTypeRef words = lanes_type(code, size == 4 ? DTYPE_I32 : DTYPE_I64, count);
+    LLVMValueRef *parts = NEW_ARRAY(code->arena, LLVMValueRef, lanes.count / count);
+    for (int first = 0; first < lanes.count; first += count) {
+        LLVMValueRef mask = lanes_select(code, lanes.mask, first, 1, count);
+        LLVMValueRef arguments[] = {code_element(code, dtype, pointer, code_int(code, first)),
+                                    LLVMBuildSExt(code->builder, mask, words, "")};
+        parts[first / count] = code_intrinsic(code, names[size == 8][count * size == VECTOR_BYTES],
+                                              NULL, 0, arguments, COUNT_OF(arguments));
+    }
+    return LLVMBuildBitCast(code->builder, join_vectors(code, parts, lanes.count / count),
+                            memory_type(code, dtype, lanes.count), "");
+}
+
 LLVMValueRef load_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes) {
+    if (lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level == 3 &&
+        has_masked_loads(code->target, dtype) && lanes.count * dtype_size(dtype) >= 16)
+        return load_masked_avx2(code, dtype, pointer, lanes);
     if (lanes.mask)
         return load_masked(code, "llvm.masked.load", dtype, pointer, lanes);
     LLVMValueRef load =
