@@ -133,3 +133,16 @@ Test(specializer, recursion_that_data_ends_is_interpreted) {
                                           "    return x if x.sum() < 1 else main(x / 2)\n");
     expect_floats(call(shrink, VALUES(vector(FLOATS(12)))), FLOATS(0.75F));
 }
+
+Test(specializer, a_slice_reshapes_to_a_view_only_when_it_is_whole) {
+    irjit_function *bump = script_function(default_engine(), "def main(x, n: int):\n"
+                                                             "    x = torch.zeros_like(x)\n"
+                                                             "    x[:, :n].reshape(-1).add_(1)\n"
+                                                             "    return x.sum().reshape(1)\n");
+    /* Columns, n, and the ones that reach x. */
+    static const int cases[][3] = {{3, 2, 0},  {4, 3, 0}, {5, 2, 0},
+                                   {6, 6, 12}, {7, 1, 2}, {8, 5, 0}};
+    for (size_t i = 0; i < COUNT(cases); i++)
+        expect_floats(call(bump, VALUES(counting(SIZES(2, cases[i][0])), integer(cases[i][1]))),
+                      FLOATS((float)cases[i][2]));
+}

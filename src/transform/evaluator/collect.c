@@ -36,6 +36,7 @@ static void move_storage(Collector *collector, Storage **place) {
         storage->strides =
             COPY_ARRAY(collector->heap, Size, storage->strides, storage->state.content->type->rank);
     storage->peers = (__typeof__(storage->peers)){0};
+    storage->doubts = (__typeof__(storage->doubts)){0};
     storage->leaves = (__typeof__(storage->leaves)){0};
     PUSH(collector->scratch, collector->storages, storage);
 }

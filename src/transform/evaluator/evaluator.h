@@ -229,6 +229,9 @@ Size eager_offset(Evaluator *evaluator, Object tensor);
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step);
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor);
 bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);
+/* Notes that `copy` was made only because `source` is not dense at all sizes. */
+void doubt_copy(Evaluator *evaluator, Object copy, Object source);
+bool may_be_view(Evaluator *evaluator, const Doubt *doubt);
 void inherit_strides(Evaluator *evaluator, Object result, Object operand);
 
 /* operands.c: PyTorch's promotion and broadcasting. */

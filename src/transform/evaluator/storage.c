@@ -200,11 +200,17 @@ static void check_writable(Evaluator *evaluator, Object tensor) {
     if (step && step->marker && step->marker->kind == STEP_LEAF &&
         evaluator->builder.tracks_gradients)
         fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");
-    for (int i = 0; step && i < step->type->rank; i++)
-        if (size_is(step->strides[i], 0) && size_range(step->type->sizes[i]).min > 1 &&
-            size_range(type_count(evaluator->heap, step->type)).min > 0)
-            fail(ERROR_INVALID, "cannot write to %s, whose elements share memory; clone it first",
-                 object_describe(evaluator, tensor));
+    Arena *heap = evaluator->heap;
+    for (int i = 0; step && i < step->type->rank; i++) {
+        if (!size_is(step->strides[i], 0) || size_is(step->type->sizes[i], 1))
+            continue;
+        Size is_single = size_le(heap, step->type->sizes[i], size_constant(1));
+        Size is_empty = size_eq(heap, type_count(heap, step->type), size_constant(0));
+        require(evaluator, size_or(heap, is_single, is_empty),
+                object_string(arena_format(
+                    heap, "cannot write to %s, whose elements share memory; clone it first",
+                    object_describe(evaluator, tensor))));
+    }
 }
 
 static Value *content_after_write(Evaluator *evaluator, const Handle *handle, Value *value) {
@@ -244,6 +250,11 @@ void write_tensor(Evaluator *evaluator, Object tensor, Value *value) {
     for (size_t i = 0; i < storage->peers.count; i++)
         if (!storage->peers.items[i]->state.is_stale)
             change_storage(evaluator, storage->peers.items[i])->is_stale = true;
+    for (size_t i = 0; i < storage->doubts.count; i++) {
+        const Doubt *doubt = &storage->doubts.items[i];
+        if (!doubt->other->state.is_stale && may_be_view(evaluator, doubt))
+            change_storage(evaluator, doubt->other)->is_stale = true;
+    }
     if (starts_history) {
         Storage *own = make_tensor(evaluator, value).tensor->storage;
         link_storages(evaluator, own, storage);

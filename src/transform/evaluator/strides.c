@@ -80,6 +80,43 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape) {
     return eager_is_contiguous(evaluator, tensor) || strides_of_reshape(evaluator, tensor, shape);
 }
 
+void doubt_copy(Evaluator *evaluator, Object copy, Object source) {
+    Doubt doubt = {source.tensor->storage, tensor_type(source), eager_strides(evaluator, source)};
+    bool is_symbolic = !type_constant_sizes(doubt.type, NULL);
+    for (int i = 0; i < doubt.type->rank; i++)
+        is_symbolic |= !size_is_constant(doubt.strides[i]);
+    if (!is_symbolic)
+        return;
+    PUSH(evaluator->heap, copy.tensor->storage->doubts, doubt);
+    doubt.other = copy.tensor->storage;
+    PUSH(evaluator->heap, source.tensor->storage->doubts, doubt);
+}
+
+/* An object file has no guards, and takes it that its sizes do not coincide. */
+static bool may_coincide(Evaluator *evaluator, Size a, Size b) {
+    Size condition = size_eq(evaluator->heap, a, b);
+    if (size_is_constant(condition))
+        return false;
+    Decision decision = decide(evaluator, condition);
+    return decision == UNDECIDED ? size_comes_from_data(evaluator, condition)
+                                 : decision == DECIDED_TRUE;
+}
+
+/* Whether, at this call's sizes, an axis vanishes or continues the next one. */
+bool may_be_view(Evaluator *evaluator, const Doubt *doubt) {
+    Size dense = size_constant(1);
+    for (int i = doubt->type->rank - 1; i >= 0; i--) {
+        Size size = doubt->type->sizes[i];
+        if (size_is(size, 1))
+            continue;
+        if (may_coincide(evaluator, size, size_constant(1)) ||
+            may_coincide(evaluator, doubt->strides[i], dense))
+            return true;
+        dense = size_mul(evaluator->heap, doubt->strides[i], size);
+    }
+    return false;
+}
+
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     Arena *heap = evaluator->heap;
     if (step->kind == STEP_RESHAPE) {

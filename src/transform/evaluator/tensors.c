@@ -281,6 +281,11 @@ NATIVE(can_view) {
         eager_can_view(evaluator, arguments[0], size_list_of(evaluator, arguments[1])));
 }
 
+NATIVE(instead_of_view) {
+    doubt_copy(evaluator, arguments[0], arguments[1]);
+    return arguments[0];
+}
+
 NATIVE(stacked) {
     return stacked_rows(evaluator, arguments[0]);
 }
@@ -328,6 +333,7 @@ const Native tensor_natives[] = {
     {"prim::storage_offset", "T", storage_offset},
     {"prim::is_contiguous", "T", is_contiguous},
     {"prim::can_view", "TW", can_view},
+    {"prim::instead_of_view", "TT", instead_of_view},
     {"prim::stacked", "A", stacked},
     {"prim::random_key", "", random_key},
     {0},

@@ -138,7 +138,9 @@ def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
 
 
 def contiguous(self: Tensor, *, memory_format: int = 0) -> Tensor:
-    return self if is_contiguous(self, memory_format) else clone(self, memory_format=memory_format)
+    if is_contiguous(self, memory_format):
+        return self
+    return prim.instead_of_view(clone(self, memory_format=memory_format), self)
 
 
 def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:

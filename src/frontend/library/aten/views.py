@@ -22,7 +22,9 @@ def inferred_shape(x: Tensor, wanted: List[int]) -> List[int]:
 
 @helper
 def view_or_copy(x: Tensor, sizes: List[int]) -> Tensor:
-    return prim.reshape(x if prim.can_view(x, sizes) else prim.copy(x), sizes)
+    if prim.can_view(x, sizes):
+        return prim.reshape(x, sizes)
+    return prim.reshape(prim.instead_of_view(prim.copy(x), x), sizes)
 
 
 def reshape(self: Tensor, shape: List[int]) -> Tensor:
