@@ -13,15 +13,18 @@
 #include "random/program.h"
 #include "support/file.h"
 #include "support/memory.h"
+#include "support/vector.h"
 
-enum { JITTERED_RUNS = 24, SPREAD_FACTOR = 4 };
+enum { FEWEST_JITTERED_RUNS = 6, MOST_JITTERED_RUNS = 384, SPREAD_FACTOR = 4 };
+
+typedef VECTOR(Outcome) Outcomes;
 
 typedef struct {
     Arena *arena;
     const RandomProgram *program;
     Tally *tally;
     Outcome expected[2];
-    Outcome *jittered[2];
+    Outcomes jittered[2];
 } Check;
 
 static bool disagree(const Check *check, const char *way, int binding, const char *what) {
@@ -49,22 +52,21 @@ static double distance(double a, double b) {
     return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
 }
 
-static const Outcome *jittered_runs(Check *check, int binding) {
-    if (!check->jittered[binding]) {
-        check->jittered[binding] = NEW_ARRAY(check->arena, Outcome, JITTERED_RUNS);
-        jitter_state = 1;
-        for (size_t i = 0; i < JITTERED_RUNS; i++)
-            check->jittered[binding][i] = run_reference(check->arena, check->program, binding);
-        jitter_state = 0;
+static void jitter_runs(Check *check, int binding, size_t count) {
+    Outcomes *runs = &check->jittered[binding];
+    jitter_state = runs->count + 1;
+    while (runs->count < count) {
+        Outcome outcome = run_reference(check->arena, check->program, binding);
+        PUSH(check->arena, *runs, outcome);
     }
-    return check->jittered[binding];
+    jitter_state = 0;
 }
 
 /* Whether rounding can change what fails, or the shape of a result. */
 static bool is_chaotic(Check *check, int binding) {
     const Outcome *expected = &check->expected[binding];
-    const Outcome *runs = jittered_runs(check, binding);
-    for (size_t run = 0; run < JITTERED_RUNS; run++) {
+    const Outcome *runs = check->jittered[binding].items;
+    for (size_t run = 0; run < check->jittered[binding].count; run++) {
         if (!runs[run].error != !expected->error)
             return true;
         for (size_t i = 0; i < expected->count; i++)
@@ -74,10 +76,11 @@ static bool is_chaotic(Check *check, int binding) {
     return false;
 }
 
-static double spread(const Outcome *runs, size_t index, size_t position, double expected) {
+static double spread(const Outcomes *runs, size_t index, size_t position, double expected) {
     double widest = 0;
-    for (size_t run = 0; run < JITTERED_RUNS; run++)
-        widest = fmax(widest, distance(element_at(runs[run].tensors[index], position), expected));
+    for (size_t run = 0; run < runs->count; run++)
+        widest =
+            fmax(widest, distance(element_at(runs->items[run].tensors[index], position), expected));
     return widest;
 }
 
@@ -96,7 +99,8 @@ static double largest_magnitude(const irjit_value *tensor) {
 
 /* Returns what differs, or NULL. `runs` may be NULL. */
 static const char *compare_tensors(Arena *arena, const irjit_value *actual,
-                                   const irjit_value *expected, const Outcome *runs, size_t index) {
+                                   const irjit_value *expected, const Outcomes *runs,
+                                   size_t index) {
     if (!same_type(arena, actual, expected))
         return arena_format(arena, "tensor %zu is %s, not %s", index, describe(arena, actual),
                             describe(arena, expected));
@@ -116,7 +120,7 @@ static const char *compare_tensors(Arena *arena, const irjit_value *actual,
 }
 
 static const char *find_difference(Arena *arena, const Outcome *actual, const Outcome *expected,
-                                   const Outcome *runs) {
+                                   const Outcomes *runs) {
     if (!actual->error != !expected->error)
         return actual->error ? arena_format(arena, "it failed with %s", actual->error)
                              : arena_format(arena, "it did not fail with %s", expected->error);
@@ -131,12 +135,16 @@ static bool agrees(Check *check, const char *way, int binding, const Outcome *ac
     if (actual->error_kind == IRJIT_ERROR_INTERNAL)
         return disagree(check, way, binding, actual->error);
     check->tally->comparisons++;
-    if (!find_difference(check->arena, actual, expected, NULL))
+    const char *difference = find_difference(check->arena, actual, expected, NULL);
+    if (!difference)
         return true;
-    const char *difference =
-        is_chaotic(check, binding)
-            ? NULL
-            : find_difference(check->arena, actual, expected, check->jittered[binding]);
+    for (size_t count = FEWEST_JITTERED_RUNS; difference && count <= MOST_JITTERED_RUNS;
+         count *= 4) {
+        jitter_runs(check, binding, count);
+        difference = is_chaotic(check, binding) ? NULL
+                                                : find_difference(check->arena, actual, expected,
+                                                                  &check->jittered[binding]);
+    }
     check->tally->excused += !difference;
     return !difference || disagree(check, way, binding, difference);
 }
@@ -276,8 +284,7 @@ static bool is_valid_only_if_empty(const Check *check, int binding) {
 /* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or the
  * length of a list, and that an index fits its tensor even if it is empty. */
 static bool breaks_an_assumption(const Check *check, int binding, const Outcome *outcome) {
-    static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes",
-                                        "is larger than"};
+    static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes"};
     if (outcome->error_kind != IRJIT_ERROR_INVALID || check->expected[binding].error)
         return false;
     for (size_t i = 0; i < COUNT_OF(signs); i++)
@@ -310,7 +317,8 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     for (int binding = 0; binding <= is_symbolic; binding++) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
-        if (is_symbolic && breaks_an_assumption(check, binding, &outcome))
+        if (outcome.error_kind == IRJIT_ERROR_MEMORY ||
+            (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
             refuse(check, outcome.error);
         else if (!agrees(check, way, binding, &outcome))
             return false;

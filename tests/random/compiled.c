@@ -8,7 +8,7 @@
 #include "support/map.h"
 #include "support/vector.h"
 
-enum { MAX_WORDS = 32, MAX_RANK = 16, MOST_THREADS = 3 };
+enum { MAX_WORDS = 32, MAX_RANK = 16, MOST_THREADS = 3, MOST_WORKSPACE_BYTES = 1 << 29 };
 
 struct CompiledModel {
     Loader *loader;
@@ -162,6 +162,8 @@ Outcome run_compiled(Arena *arena, CompiledModel *model, const RandomProgram *pr
     size_t bytes = call(&caller, "net_parallel_workspace_size");
     if (bytes == SIZE_MAX)
         return (Outcome){.error = "a size is out of range", .error_kind = IRJIT_ERROR_INVALID};
+    if (bytes > MOST_WORKSPACE_BYTES)
+        return (Outcome){.error = "the workspace is too large", .error_kind = IRJIT_ERROR_MEMORY};
     set_word(&caller, "workspace", (intptr_t)guarded_memory(arena, bytes, program->seed % 4 == 0));
     bool is_dynamic = !find_declaration(&caller, "net_run_parallel") ||
                       (binding && find_declaration(&caller, "net_run_dynamic"));

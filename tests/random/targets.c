@@ -1,6 +1,7 @@
 /* What each program is compiled for, and how hard LLVM works on it. */
 #include <llvm-c/TargetMachine.h>
 
+#include "codegen/tile/encoding.h"
 #include "random/program.h"
 #include "runtime/engine.h"
 #include "support/memory.h"
@@ -18,6 +19,15 @@ LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef back_end, cons
     return __real_LLVMCreateTargetMachine(back_end, triple, cpu, features,
                                           is_back_end_quick ? LLVMCodeGenLevelNone : level,
                                           relocation, model);
+}
+
+__typeof__(integer_encoding) __real_integer_encoding;
+
+/* LLVM cannot fit AVX-512's integer products to a machine that only imitates its vectors. */
+Encoding __wrap_integer_encoding(const Target *target, bool is_small) {
+    return target->vector_bytes == 64 && target->level < 4
+               ? ENCODING_PLAIN
+               : __real_integer_encoding(target, is_small);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
