@@ -6,6 +6,7 @@ target_link_options(random_programs PRIVATE
     LINKER:--wrap=LLVMCreateTargetMachine,--wrap=evaluate_operation,--wrap=reference_evaluate
     LINKER:--wrap=integer_encoding)
 add_test(NAME random/programs COMMAND random_programs 1 60)
-# A masked load at a tensor's end, and a write to an expanded tensor of symbolic size.
-add_test(NAME random/masked_load COMMAND random_programs 200306 1 --quick)
-add_test(NAME random/shared_write COMMAND random_programs 1923 1)
+# Seeds that once failed.
+add_test(NAME random/masked_load_at_a_tensors_end COMMAND random_programs 200306 1 --quick)
+add_test(NAME random/write_to_an_expanded_tensor COMMAND random_programs 1923 1)
+add_test(NAME random/result_shape_from_the_least_int COMMAND random_programs 51388 1)

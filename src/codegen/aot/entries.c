@@ -115,7 +115,9 @@ static void write_shape_query(Text *text, const Interface *interface, bool is_ex
         writer.overflowed = "false";
         store_sizes(&writer, is_exact ? output->type->sizes : output->capacity, output->type->rank,
                     "%shape");
-        return_if(&writer, writer.overflowed, "i32", "-1");
+        /* An int from data wraps here as it did in the call. */
+        if (!is_exact)
+            return_if(&writer, writer.overflowed, "i32", "-1");
         write_line(&writer, "ret i32 %d", output->type->rank);
     }
     write_line(&writer, "no.output:");
