@@ -192,6 +192,18 @@ static Step *resolve_elementwise(Steps *steps, const Node *node, Index index, St
                           node->input_count);
 }
 
+/* Two shapes of no elements need not agree on any axis, and a load that was moved out of the empty
+ * loop would still run. Shapes whose counts are one polynomial do agree. */
+static Step *resolve_reshape(Steps *steps, const Node *node, Index index, Step *guard) {
+    Size count = type_count(steps->arena, node->outputs[0]->type);
+    if (size_is(count, 0))
+        return step_constant(steps, node->outputs[0]->type->dtype, 0);
+    if (!size_equal(count, type_count(steps->arena, node->inputs[0]->type)))
+        guard =
+            step_both(steps, guard, step_within(steps, step_size(steps, size_constant(0)), count));
+    return resolve(steps, node->inputs[0], index_of_input(steps->arena, node, index), guard);
+}
+
 static Step *resolve_node(Steps *steps, const Node *node, Index index, Step *guard) {
     switch (node->op) {
     case PRIM_constant:
@@ -202,6 +214,8 @@ static Step *resolve_node(Steps *steps, const Node *node, Index index, Step *gua
         return step_size(steps, node_size(node, ATTR_value));
     case PRIM_seed:
         return steps_intern(steps, (Step){.kind = STEP_SEED, .dtype = DTYPE_I64}, NULL, 0);
+    case PRIM_reshape:
+        return resolve_reshape(steps, node, index, guard);
     case PRIM_pad:
         return resolve_pad(steps, node, index, guard);
     case PRIM_concat:
