@@ -184,6 +184,12 @@ Test(concurrency, an_endless_interpreted_loop_can_be_cancelled) {
     check_cancellation(new_engine((irjit_engine_options){.interpret = true}), ENDLESS);
 }
 
+Test(concurrency, one_long_interpreted_operator_can_be_cancelled) {
+    check_cancellation(new_engine((irjit_engine_options){.interpret = true}),
+                       "def main(x):\n"
+                       "    return x.expand(2**37 if x.sum() > 0 else 1).sum(0, keepdim=True)\n");
+}
+
 Test(concurrency, an_endless_loop_without_tensors_can_be_cancelled) {
     check_cancellation(default_engine(), "def main(x):\n"
                                          "    n = 0\n"

@@ -117,6 +117,7 @@ static void multiply_block(const Multiplier *multiplier, Matrix result, Matrix l
                            Extents extents) {
     memset(multiplier->sums.data, 0, whole_tiles(extents.rows) * multiplier->sums.row_stride);
     for (int64_t start = 0; start < extents.depth; start += multiplier->block.depth) {
+        stop_if_cancelled();
         int64_t depth = smaller(extents.depth - start, multiplier->block.depth);
         convert_matrix(multiplier->widen, multiplier->left, matrix_from(left, 0, start),
                        extents.rows, depth);

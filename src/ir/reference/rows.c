@@ -4,7 +4,18 @@
 
 #include <string.h>
 
-enum { SHORT_ROW = 8, CACHE_LINE = 64, STRIP_LENGTH = 64 };
+enum { SHORT_ROW = 8, CACHE_LINE = 64, STRIP_LENGTH = 64, LONGEST_ROW = 1 << 20 };
+
+static _Thread_local const atomic_int *cancel_flag;
+
+void watch_cancel_flag(const atomic_int *flag) {
+    cancel_flag = flag;
+}
+
+void stop_if_cancelled(void) {
+    if (cancel_flag && atomic_load_explicit(cancel_flag, memory_order_relaxed))
+        fail(ERROR_CANCELLED, "the call was cancelled");
+}
 
 typedef struct {
     int64_t size;
@@ -77,10 +88,19 @@ static void advance(Walk *walk, int axis, int64_t steps) {
 static void visit_rows(Walk *walk, int64_t length, RowFunction *function) {
     int last = walk->rank - 1;
     memcpy(walk->row.strides, walk->axes[last].strides, walk->operand_count * sizeof(int64_t));
-    walk->row.count = length;
     int64_t position[MAX_RANK] = {0};
     for (;;) {
+        int64_t done = 0;
+        for (walk->row.count = LONGEST_ROW; length - done > LONGEST_ROW; done += LONGEST_ROW) {
+            stop_if_cancelled();
+            function(&walk->row);
+            advance(walk, last, LONGEST_ROW);
+        }
+        stop_if_cancelled();
+        walk->row.count = length - done;
         function(&walk->row);
+        if (done)
+            advance(walk, last, -done);
         int axis = last - 1;
         for (; axis >= 0 && position[axis] + 1 == walk->axes[axis].size; axis--) {
             advance(walk, axis, -position[axis]);

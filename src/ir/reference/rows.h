@@ -1,6 +1,8 @@
 /* Walks tensors of one shape a row at a time, so that typed loops do the work on elements. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "ir/primitive.h"
 
 enum { MAX_ROW_OPERANDS = MAX_RANK + 1 };
@@ -37,6 +39,10 @@ void walk_rows(const Tensor *const *operands, size_t count, RowFunction *functio
 /* The same in row-major order. */
 void walk_rows_in_order(const Tensor *const *operands, size_t count, RowFunction *function,
                         const void *context);
+
+/* This thread's walks fail with ERROR_CANCELLED once the flag is set. NULL ends that. */
+void watch_cancel_flag(const atomic_int *flag);
+void stop_if_cancelled(void);
 
 /* The loop of an elementwise primitive whose last operand has this dtype. */
 RowFunction *elementwise_row(Symbol op, DType dtype);

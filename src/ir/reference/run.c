@@ -174,8 +174,10 @@ static void run_operation(Machine *machine, const Node *node) {
         if (!spare && slot->last_user == node && tensor_is_exclusive(slot->tensor))
             spare = slot->tensor;
     }
-    replace(slot_of(machine, node->outputs[0]),
-            evaluate_operation(node, machine->operands, machine->run->variables, spare));
+    watch_cancel_flag(machine->run->cancel);
+    Tensor *result = evaluate_operation(node, machine->operands, machine->run->variables, spare);
+    watch_cancel_flag(NULL);
+    replace(slot_of(machine, node->outputs[0]), result);
 }
 
 static void run_block(Machine *machine, const Block *block) {
@@ -285,6 +287,7 @@ static void run_machine(void *context) {
 void reference_run(const Graph *graph, const Run *run) {
     Machine machine = {.graph = graph, .run = run};
     Error *error = attempt(run_machine, &machine);
+    watch_cancel_flag(NULL);
     for (size_t i = 0; machine.slots && i < graph->value_count; i++)
         replace(&machine.slots[i].tensor, NULL);
     for (size_t i = 0; machine.results && i < graph->body->end->input_count; i++)
