@@ -152,7 +152,8 @@ static Step *resolve_unrolled(Steps *steps, const Node *node, Index index, Step 
         }
         Step *term =
             resolve(steps, node->inputs[0], index_at(steps->arena, type_shape(type), axes), guard);
-        if (place == 0)
+        /* A sum of negative zeros is positive only if it starts from its identity. */
+        if (place == 0 && !(op == PRIM_add && dtype_is_float(type->dtype)))
             total = term;
         else if (contracts(node, term))
             total = step_operation(steps, KERNEL_multiply_add, type->dtype,
