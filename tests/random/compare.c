@@ -317,7 +317,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     for (int binding = 0; binding <= is_symbolic; binding++) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
-        if (outcome.error_kind == IRJIT_ERROR_MEMORY ||
+        if (outcome.error_kind == IRJIT_ERROR_LIMIT ||
             (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
             refuse(check, outcome.error);
         else if (!agrees(check, way, binding, &outcome))

@@ -160,10 +160,14 @@ Outcome run_compiled(Arena *arena, CompiledModel *model, const RandomProgram *pr
     irjit_value **arguments = program_arguments(arena, program, binding);
     set_inputs(&caller, arguments, binding);
     size_t bytes = call(&caller, "net_parallel_workspace_size");
+    for (int i = 0; bytes == SIZE_MAX && i < SYMBOL_COUNT; i++)
+        if (!program->symbols[binding][i] && strstr(model->header, "    at least 1\n"))
+            return (Outcome){.error = "the header rules out sizes of 0",
+                             .error_kind = IRJIT_ERROR_LIMIT};
     if (bytes == SIZE_MAX)
         return (Outcome){.error = "a size is out of range", .error_kind = IRJIT_ERROR_INVALID};
     if (bytes > MOST_WORKSPACE_BYTES)
-        return (Outcome){.error = "the workspace is too large", .error_kind = IRJIT_ERROR_MEMORY};
+        return (Outcome){.error = "the workspace is too large", .error_kind = IRJIT_ERROR_LIMIT};
     set_word(&caller, "workspace", (intptr_t)guarded_memory(arena, bytes, program->seed % 4 == 0));
     bool is_dynamic = !find_declaration(&caller, "net_run_parallel") ||
                       (binding && find_declaration(&caller, "net_run_dynamic"));

@@ -145,8 +145,9 @@ static void report(const RandomProgram *program, const char *disagreement, const
 }
 
 int main(int count, char **arguments) {
-    is_back_end_quick = count == 4 && !strcmp(arguments[3], "--quick");
-    if (count != 3 + is_back_end_quick) {
+    if (count == 4 && !strcmp(arguments[3], "--quick")) {
+        make_back_end_quick();
+    } else if (count != 3) {
         fprintf(stderr, "usage: random_programs FIRST_SEED COUNT [--quick]\n");
         return 2;
     }

@@ -81,7 +81,7 @@ void generate_program(RandomProgram *program, uint64_t seed);
 
 /* targets.c */
 /* LLVM's back end then does not optimize, which halves the time. Our own passes all still run. */
-extern bool is_back_end_quick;
+void make_back_end_quick(void);
 irjit_engine *engine_for(const RandomProgram *program);
 /* One whose code this machine runs. */
 const char *random_cpu(Arena *arena, uint64_t *state);

@@ -1,4 +1,5 @@
 /* What each program is compiled for, and how hard LLVM works on it. */
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 
 #include "codegen/tile/encoding.h"
@@ -6,7 +7,13 @@
 #include "runtime/engine.h"
 #include "support/memory.h"
 
-bool is_back_end_quick;
+static bool is_back_end_quick;
+
+/* Not by LLVM's fast selector, which irjit never uses: it can widen a load past a tensor's end. */
+void make_back_end_quick(void) {
+    LLVMParseCommandLineOptions(2, (const char *[]){"random_programs", "-fast-isel=false"}, NULL);
+    is_back_end_quick = true;
+}
 
 /* The linker sends the library's calls here. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
