@@ -303,6 +303,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
         arena_format(check->arena, "a %s object for %s", is_symbolic ? "symbolic" : "fixed", cpu);
     irjit_function *function = create_function(check, is_symbolic ? SHAPES_SYMBOLIC : SHAPES_FIXED);
     irjit_compile_options options = {.size = sizeof options, .path = "net.o", .cpu = cpu};
+    has_doubtful_write = false;
     irjit_error *error = irjit_compile(function, NULL, 0, &options);
     if (error) {
         Outcome outcome = outcome_of_error(check->arena, error);
@@ -318,8 +319,12 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
         const Outcome *expected = &check->expected[binding];
         Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
         if (outcome.error_kind == IRJIT_ERROR_LIMIT ||
+            (outcome.error && strstr(outcome.error, "was compiled for sizes")) ||
             (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
             refuse(check, outcome.error);
+        else if (is_symbolic && has_doubtful_write &&
+                 find_difference(check->arena, &outcome, expected, NULL))
+            refuse(check, "a copy was written, where PyTorch may have had a view");
         else if (!agrees(check, way, binding, &outcome))
             return false;
     }

@@ -79,6 +79,9 @@ double jitter(DType dtype, double value);
 /* generate.c */
 void generate_program(RandomProgram *program, uint64_t seed);
 
+/* doubts.c */
+extern bool has_doubtful_write;
+
 /* targets.c */
 /* LLVM's back end then does not optimize, which halves the time. Our own passes all still run. */
 void make_back_end_quick(void);

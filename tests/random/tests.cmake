@@ -4,7 +4,7 @@ target_include_directories(random_programs PRIVATE .)
 target_link_libraries(random_programs PRIVATE irjit_internal)
 target_link_options(random_programs PRIVATE
     LINKER:--wrap=LLVMCreateTargetMachine,--wrap=evaluate_operation,--wrap=reference_evaluate
-    LINKER:--wrap=integer_encoding)
+    LINKER:--wrap=integer_encoding,--wrap=may_be_view)
 add_test(NAME random/programs COMMAND random_programs 1 60)
 # Seeds that once failed.
 add_test(NAME random/masked_load_at_a_tensors_end COMMAND random_programs 200306 1 --quick)
