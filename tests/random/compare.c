@@ -15,7 +15,12 @@
 #include "support/memory.h"
 #include "support/vector.h"
 
-enum { FEWEST_JITTERED_RUNS = 6, MOST_JITTERED_RUNS = 384, SPREAD_FACTOR = 4 };
+enum {
+    FEWEST_JITTERED_RUNS = 6,
+    MOST_JITTERED_RUNS = 384,
+    SPREAD_FACTOR = 4,
+    HUGE_QUOTIENT = 100000
+};
 
 typedef VECTOR(Outcome) Outcomes;
 
@@ -108,7 +113,9 @@ static const char *compare_tensors(Arena *arena, const irjit_value *actual,
     for (size_t i = 0; i < irjit_value_count(expected); i++) {
         double got = element_at(actual, i);
         double wanted = element_at(expected, i);
-        double apart = distance(got, wanted);
+        /* A divisor that cancels to nothing gives infinity for a huge value with no sure digit. */
+        bool is_pole = runs && isinf(got) && isfinite(wanted) && fabs(wanted) > HUGE_QUOTIENT;
+        double apart = is_pole ? fabs(wanted) : distance(got, wanted);
         double slack =
             relative_tolerance(expected) * fmax(scale, isfinite(wanted) ? fabs(wanted) : 0);
         if (apart > slack &&
