@@ -15,7 +15,12 @@ def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
         dtype = prim.promote_types(dtype, prim.dtype(x))
         rank = max(rank, len(prim.shape(x)))
     # An empty vector joins with anything.
-    parts = [x for x in tensors if len(prim.shape(x)) != 1 or not prim.provably(len(x) == 0)]
+    parts = []
+    for x in tensors:
+        if len(prim.shape(x)) == 1 and rank > 1:
+            assert len(x) == 0, f"cannot join {prim.describe(x)} and a tensor of rank {rank}"
+        elif len(prim.shape(x)) > 1 or not prim.provably(len(x) == 0):
+            parts.append(x)
     if len(parts) == 0:
         return prim.cast(tensors[0], dtype)
     axis = wrap_dim(dim, rank)
