@@ -50,18 +50,25 @@ static bool may_round_differently(const Node *node) {
     }
 }
 
-static void jitter_tensor(Tensor *tensor, bool is_convolution) {
+/* `op` made the tensor; 0 for an operand. */
+static void jitter_tensor(Tensor *tensor, Symbol op) {
     DType dtype = tensor->dtype;
     char *end = (char *)tensor->data + tensor_bytes(tensor);
-    /* Winograd's transforms round even whole numbers, on the scale of their neighbours. */
+    /* Winograd's transforms round even whole numbers, on the scale of their neighbours. A product
+     * of exact operands rounds its partial sums on that scale too, though by less. */
     double scale = 0;
-    for (char *place = tensor->data; is_convolution && place < end; place += dtype_size(dtype))
+    for (char *place = tensor->data; (op == PRIM_conv || op == PRIM_matmul) && place < end;
+         place += dtype_size(dtype))
         if (isfinite(element_as_real(dtype, place)))
             scale = fmax(scale, fabs(element_as_real(dtype, place)));
     for (char *place = tensor->data; place < end; place += dtype_size(dtype)) {
         double value = element_as_real(dtype, place);
-        element_from_real(dtype, place,
-                          scale ? value + scale * random_error(dtype) : jitter(dtype, value));
+        double moved = jitter(dtype, value);
+        if (op == PRIM_conv)
+            moved = value + scale * random_error(dtype);
+        else if (op == PRIM_matmul && moved != value)
+            moved += scale * random_error(dtype) / 32;
+        element_from_real(dtype, place, moved);
     }
 }
 
@@ -86,10 +93,10 @@ static Tensor *evaluate_jittered(const Node *node, Tensor *const *inputs,
         if (primitive_is(node->op, CLASS_ELEMENTWISE))
             continue;
         operands[i] = tensor_give(arena, convert_tensor(inputs[i], inputs[i]->dtype));
-        jitter_tensor(operands[i], false);
+        jitter_tensor(operands[i], 0);
     }
     Tensor *result = __real_reference_evaluate(node, operands, variables);
-    jitter_tensor(result, node->op == PRIM_conv);
+    jitter_tensor(result, node->op);
     guard_release(&guard);
     return result;
 }
