@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "ir/dtype.h"
@@ -59,12 +60,15 @@ static double distance(double a, double b) {
 
 static void jitter_runs(Check *check, int binding, size_t count) {
     Outcomes *runs = &check->jittered[binding];
+    struct itimerval time_left; /* these runs are no sign of a hang */
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, &time_left);
     jitter_state = runs->count + 1;
     while (runs->count < count) {
         Outcome outcome = run_reference(check->arena, check->program, binding);
         PUSH(check->arena, *runs, outcome);
     }
     jitter_state = 0;
+    setitimer(ITIMER_VIRTUAL, &time_left, NULL);
 }
 
 /* Whether rounding can change what fails, or the shape of a result. */
@@ -329,8 +333,7 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
             (outcome.error && strstr(outcome.error, "was compiled for sizes")) ||
             (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
             refuse(check, outcome.error);
-        else if (is_symbolic && has_doubtful_write &&
-                 find_difference(check->arena, &outcome, expected, NULL))
+        else if (has_doubtful_write && find_difference(check->arena, &outcome, expected, NULL))
             refuse(check, "a copy was written, where PyTorch may have had a view");
         else if (!agrees(check, way, binding, &outcome))
             return false;
