@@ -15,7 +15,7 @@ static double random_error(DType dtype) {
 
 double jitter(DType dtype, double value) {
     int exponent;
-    int few = dtype == DTYPE_F64 ? 30 : 12;
+    int few = dtype == DTYPE_F64 ? 30 : 11; /* with 12 it may be a rounded tie of f16 */
     double digits = ldexp(frexp(value, &exponent), few);
     bool is_exact = digits == floor(digits) && exponent <= few; /* a huge term swallows others */
     return !jitter_state || is_exact ? value : value * (1 + random_error(dtype));
