@@ -141,10 +141,18 @@ static const char *find_difference(Arena *arena, const Outcome *actual, const Ou
     return difference;
 }
 
+/* Compiled code may give zeros instead: see docs/language.md. */
+static bool has_no_gradient(const char *error) {
+    return strstr(error, "the output does not require a gradient") ||
+           strstr(error, "the outputs do not depend on");
+}
+
 static bool agrees(Check *check, const char *way, int binding, const Outcome *actual) {
     const Outcome *expected = &check->expected[binding];
     if (actual->error_kind == IRJIT_ERROR_INTERNAL)
         return disagree(check, way, binding, actual->error);
+    if (expected->error && !actual->error && has_no_gradient(expected->error))
+        return true;
     check->tally->comparisons++;
     const char *difference = find_difference(check->arena, actual, expected, NULL);
     if (!difference)
