@@ -368,7 +368,8 @@ static bool check_ways(Check *check) {
         if (check->expected[binding].error_kind == IRJIT_ERROR_INTERNAL)
             return disagree(check, "the reference", binding, check->expected[binding].error);
     }
-    if (check->expected[0].error)
+    if (check->expected[0].error ||
+        (check->expected[1].error && check->expected[1].error_kind == IRJIT_ERROR_MEMORY))
         return true;
     int bindings = random_below(&state, 4) ? 1 : 2;
     bool is_symbolic = random_below(&state, 3);

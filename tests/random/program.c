@@ -181,9 +181,25 @@ Outcome outcome_of_error(Arena *arena, irjit_error *error) {
     return outcome;
 }
 
+/* Sizes other than the generator's can make a broadcast too large to wait for. */
+static void *allocate_modestly(void *context, size_t size, size_t alignment) {
+    enum { LARGEST_ALLOCATION = 1 << 27 };
+    (void)context;
+    return size > LARGEST_ALLOCATION ? NULL : aligned_alloc(alignment, size + -size % alignment);
+}
+
+static void release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
 Outcome run_reference(Arena *arena, const RandomProgram *program, int binding) {
     static irjit_engine *engine;
-    irjit_engine_options options = {.size = sizeof options, .interpret = true, .cache_folder = ""};
+    irjit_engine_options options = {.size = sizeof options,
+                                    .interpret = true,
+                                    .cache_folder = "",
+                                    .allocate = allocate_modestly,
+                                    .release = release};
     if (!engine)
         must(irjit_engine_create(&options, &engine));
     const char *text = program_text(arena, program);
