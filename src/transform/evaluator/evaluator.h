@@ -217,6 +217,7 @@ Object make_copy(Evaluator *evaluator, Value *value);
 Value *read_tensor(Evaluator *evaluator, Object tensor);
 bool tensor_requires_grad(Object tensor);
 /* `value` has the tensor's type. */
+void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor);
 void write_tensor(Evaluator *evaluator, Object tensor, Value *value);
 void set_content(Evaluator *evaluator, Storage *storage, Value *content);
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step);

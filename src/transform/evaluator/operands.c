@@ -269,6 +269,7 @@ void assign_tensor(Evaluator *evaluator, Object tensor, Object value) {
     const Type *type = tensor_type(tensor);
     Value *given =
         expand_value(evaluator, operand_value(evaluator, value, type->dtype), type_shape(type));
+    refuse_write_to_leaf(evaluator, tensor);
     /* `x[i] += y` ends by assigning a view to itself. */
     if (given != read_tensor(evaluator, tensor))
         write_tensor(evaluator, tensor, given);

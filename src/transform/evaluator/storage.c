@@ -189,6 +189,13 @@ static Value *invert_step(Evaluator *evaluator, const Storage *storage, const St
     }
 }
 
+void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor) {
+    const Step *step = tensor.tensor->step;
+    if (step && step->marker && step->marker->kind == STEP_LEAF &&
+        evaluator->builder.tracks_gradients)
+        fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");
+}
+
 static void check_writable(Evaluator *evaluator, Object tensor) {
     const Storage *storage = tensor.tensor->storage;
     const Step *step = tensor.tensor->step;
@@ -197,9 +204,7 @@ static void check_writable(Evaluator *evaluator, Object tensor) {
         is_read_only |= storage->peers.items[i]->state.is_read_only;
     if (is_read_only || storage->state.is_stale)
         fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
-    if (step && step->marker && step->marker->kind == STEP_LEAF &&
-        evaluator->builder.tracks_gradients)
-        fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");
+    refuse_write_to_leaf(evaluator, tensor);
     Arena *heap = evaluator->heap;
     for (int i = 0; step && i < step->type->rank; i++) {
         if (!size_is(step->strides[i], 0) || size_is(step->type->sizes[i], 1))
