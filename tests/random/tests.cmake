@@ -11,3 +11,4 @@ add_test(NAME random/masked_load_at_a_tensors_end COMMAND random_programs 200306
 add_test(NAME random/write_to_an_expanded_tensor COMMAND random_programs 1923 1)
 add_test(NAME random/result_shape_from_the_least_int COMMAND random_programs 51388 1)
 add_test(NAME random/reshape_of_no_elements COMMAND random_programs 53461 1)
+add_test(NAME random/first_of_no_elements COMMAND random_programs 36088 1 --quick)

@@ -23,6 +23,10 @@ Binding *steps_binding(Steps *steps, const Value *value) {
     return binding;
 }
 
+static Step *step_is_filled(Steps *steps, Size extent) {
+    return step_within(steps, step_size(steps, size_constant(0)), extent);
+}
+
 static Step *resolve_load(Steps *steps, const Value *value, Index index, Step *guard) {
     Size count = type_count(steps->arena, value->type);
     if (size_is(count, 0))
@@ -30,6 +34,12 @@ static Step *resolve_load(Steps *steps, const Value *value, Index index, Step *g
     if (guard && size_range(count).min > 0 &&
         !step_within(steps, step_size(steps, index.flat), count))
         guard = NULL;
+    /* An index that no counter moves is read before the loops, even if they and its axis are empty.
+     */
+    for (int axis = 0; axis < value->type->rank; axis++)
+        if (size_range(value->type->sizes[axis]).min < 1 &&
+            !steps_counters_in(steps, index.axes[axis]))
+            guard = step_both(steps, guard, step_is_filled(steps, value->type->sizes[axis]));
     Step load = {.kind = STEP_LOAD,
                  .dtype = value->type->dtype,
                  .number = value->index,
@@ -116,9 +126,7 @@ static Step *resolve_gather(Steps *steps, const Node *node, Index index, Step *g
     for (int axis = 0; axis < type->rank; axis++) {
         Step *position = resolve(steps, node->inputs[axis + 1], index, guard);
         axes[axis] = step_as_index(steps, position, type->sizes[axis]);
-        exists =
-            step_both(steps, exists,
-                      step_within(steps, step_size(steps, size_constant(0)), type->sizes[axis]));
+        exists = step_both(steps, exists, step_is_filled(steps, type->sizes[axis]));
     }
     if (never_holds(exists))
         return zero;
@@ -200,8 +208,7 @@ static Step *resolve_reshape(Steps *steps, const Node *node, Index index, Step *
     if (size_is(count, 0))
         return step_constant(steps, node->outputs[0]->type->dtype, 0);
     if (!size_equal(count, type_count(steps->arena, node->inputs[0]->type)))
-        guard =
-            step_both(steps, guard, step_within(steps, step_size(steps, size_constant(0)), count));
+        guard = step_both(steps, guard, step_is_filled(steps, count));
     return resolve(steps, node->inputs[0], index_of_input(steps->arena, node, index), guard);
 }
 
