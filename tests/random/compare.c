@@ -3,6 +3,7 @@
  * Integers must be equal and floats close. But floor, argmax or a cancellation can turn a last
  * place into any difference. So before one is reported, the reference runs again with random errors
  * of a few last places in each step, and an element may then be as far off as those move it. */
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,7 +114,9 @@ static const char *compare_tensors(Arena *arena, const irjit_value *actual,
     if (!same_type(arena, actual, expected))
         return arena_format(arena, "tensor %zu is %s, not %s", index, describe(arena, actual),
                             describe(arena, expected));
-    double scale = fmin(largest_magnitude(expected), 100);
+    /* Below the least normal number, a last place no longer shrinks. */
+    double least = irjit_tensor_dtype(expected) == IRJIT_F64 ? DBL_MIN : FLT_MIN;
+    double scale = fmax(fmin(largest_magnitude(expected), 100), least);
     for (size_t i = 0; i < irjit_value_count(expected); i++) {
         double got = element_at(actual, i);
         double wanted = element_at(expected, i);
