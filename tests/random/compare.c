@@ -64,6 +64,7 @@ static void jitter_runs(Check *check, int binding, size_t count) {
     struct itimerval time_left; /* these runs are no sign of a hang */
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, &time_left);
     jitter_state = runs->count + 1;
+    jitter_spreads_nan = !is_strict(check->program);
     while (runs->count < count) {
         Outcome outcome = run_reference(check->arena, check->program, binding);
         PUSH(check->arena, *runs, outcome);

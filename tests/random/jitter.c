@@ -8,6 +8,7 @@
 #include "random/program.h"
 
 uint64_t jitter_state;
+bool jitter_spreads_nan;
 
 static double random_error(DType dtype) {
     return (dtype == DTYPE_F64 ? 5e-15 : 2e-6) * random_fraction(&jitter_state);
@@ -57,15 +58,18 @@ static void jitter_tensor(Tensor *tensor, Symbol op) {
     /* Winograd's transforms round even whole numbers, on the scale of their neighbours. A product
      * of exact operands rounds its partial sums on that scale too, though by less. */
     double scale = 0;
+    bool is_tainted = false;
     for (char *place = tensor->data; (op == PRIM_conv || op == PRIM_matmul) && place < end;
          place += dtype_size(dtype))
         if (isfinite(element_as_real(dtype, place)))
             scale = fmax(scale, fabs(element_as_real(dtype, place)));
+        else
+            is_tainted = jitter_spreads_nan;
     for (char *place = tensor->data; place < end; place += dtype_size(dtype)) {
         double value = element_as_real(dtype, place);
         double moved = jitter(dtype, value);
         if (op == PRIM_conv)
-            moved = value + scale * random_error(dtype);
+            moved = is_tainted ? NAN : value + scale * random_error(dtype);
         else if (op == PRIM_matmul && moved != value)
             moved += scale * random_error(dtype) / 32;
         element_from_real(dtype, place, moved);

@@ -74,6 +74,8 @@ Outcome run_reference(Arena *arena, const RandomProgram *program, int binding);
 /* jitter.c */
 /* Unless it is 0, this seeds errors in the inputs and in each primitive of the reference. */
 extern uint64_t jitter_state;
+/* Whether a convolution may spread a NaN, as Winograd's does unless the engine is strict. */
+extern bool jitter_spreads_nan;
 double jitter(DType dtype, double value);
 
 /* generate.c */
@@ -85,6 +87,7 @@ extern bool has_doubtful_write;
 /* targets.c */
 /* LLVM's back end then does not optimize, which halves the time. Our own passes all still run. */
 void make_back_end_quick(void);
+bool is_strict(const RandomProgram *program);
 irjit_engine *engine_for(const RandomProgram *program);
 /* One whose code this machine runs. */
 const char *random_cpu(Arena *arena, uint64_t *state);

@@ -56,18 +56,22 @@ static void imitate(irjit_engine *engine, const char *const *names) {
 }
 
 /* Winograd convolution spreads a NaN over a whole tile, so extreme values get a strict engine. */
+bool is_strict(const RandomProgram *program) {
+    for (size_t i = 0; i < program->input_count; i++)
+        if (program->inputs[i].fill == FILL_EXTREMES)
+            return true;
+    return false;
+}
+
 irjit_engine *engine_for(const RandomProgram *program) {
     enum { OWN_TARGET_SHARE = 3 };
     static irjit_engine *engines[2][COUNT_OF(layouts) + 1];
     uint64_t state = program->seed + 1;
     size_t layout = random_below(&state, COUNT_OF(layouts) + OWN_TARGET_SHARE);
     layout = layout < COUNT_OF(layouts) ? layout : COUNT_OF(layouts);
-    bool is_strict = false;
-    for (size_t i = 0; i < program->input_count; i++)
-        is_strict |= program->inputs[i].fill == FILL_EXTREMES;
     irjit_engine_options options = {
-        .size = sizeof options, .threads = 2, .strict = is_strict, .cache_folder = ""};
-    irjit_engine **engine = &engines[is_strict][layout];
+        .size = sizeof options, .threads = 2, .strict = is_strict(program), .cache_folder = ""};
+    irjit_engine **engine = &engines[is_strict(program)][layout];
     if (*engine)
         return *engine;
     must(irjit_engine_create(&options, engine));
