@@ -121,6 +121,10 @@ static const char *compare_tensors(Arena *arena, const irjit_value *actual,
     for (size_t i = 0; i < irjit_value_count(expected); i++) {
         double got = element_at(actual, i);
         double wanted = element_at(expected, i);
+        /* The reference sums f32 in f64, so its partial sums do not overflow. */
+        if (runs && isinf(got) && irjit_tensor_dtype(expected) == IRJIT_F32 && isfinite(wanted) &&
+            fabs(wanted) > FLT_MAX / 8 && got * wanted > 0)
+            continue;
         /* A divisor that cancels to nothing gives infinity for a huge value with no sure digit. */
         bool is_pole = runs && isinf(got) && isfinite(wanted) && fabs(wanted) > HUGE_QUOTIENT;
         double apart = is_pole ? fabs(wanted) : distance(got, wanted);
