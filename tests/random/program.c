@@ -73,7 +73,8 @@ static Mapping *take_mapping(size_t pages) {
     }
     size_t page = getpagesize();
     char *start = mmap(NULL, (pages + 2) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED || !(mapping = malloc(sizeof *mapping)))
+    mapping = malloc(sizeof *mapping);
+    if (start == MAP_FAILED || !mapping)
         fail_out_of_memory();
     mprotect(start + page, pages * page, PROT_READ | PROT_WRITE);
     *mapping = (Mapping){.data = start + page, .pages = pages};
