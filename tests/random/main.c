@@ -2,7 +2,6 @@
  *
  * Checks the programs of those seeds in a child process, so that a crash or a hang is one more kind
  * of failure. Each failure is shrunk, printed, and left with its inputs in failure-SEED/. */
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +15,7 @@
 #include "random/program.h"
 #include "support/file.h"
 
-enum { CPU_SECONDS = 30, SHRINKING_CPU_SECONDS = 5, MOST_FAILURES = 50, HEAP_RESERVE = 64 << 20 };
+enum { CPU_SECONDS = 30, SHRINKING_CPU_SECONDS = 5, MOST_FAILURES = 50 };
 
 typedef struct {
     RandomProgram program;
@@ -161,9 +160,6 @@ int main(int count, char **arguments) {
         return EXIT_FAILURE;
     }
     setenv("IRJIT_VERIFY", "1", 0);
-    mallopt(M_TOP_PAD, HEAP_RESERVE);
-    mallopt(M_TRIM_THRESHOLD, 8 * HEAP_RESERVE);
-    mallopt(M_MMAP_THRESHOLD, HEAP_RESERVE / 2);
     setvbuf(stdout, NULL, _IOLBF, 0);
     int failures = 0;
     for (; failures < MOST_FAILURES && !check_seeds(shared, seed, end); failures++) {

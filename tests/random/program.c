@@ -43,50 +43,27 @@ irjit_value *hold_value(Arena *arena, irjit_value *value) {
     return value;
 }
 
-typedef struct Mapping {
-    char *data; /* between two guard pages */
-    size_t pages;
-    struct Mapping *next;
+typedef struct {
+    char *start;
+    size_t bytes;
 } Mapping;
 
-/* Fresh pages would take half of a run's time, so the smaller mappings are used again. */
-enum { MOST_KEPT_PAGES = 256 };
-static Mapping *spare_mappings[MOST_KEPT_PAGES + 1];
-
-static void release_mapping(void *resource) {
-    Mapping *mapping = resource;
-    if (mapping->pages <= MOST_KEPT_PAGES) {
-        mapping->next = spare_mappings[mapping->pages];
-        spare_mappings[mapping->pages] = mapping;
-        return;
-    }
-    size_t page = getpagesize();
-    munmap(mapping->data - page, (mapping->pages + 2) * page);
-    free(mapping);
-}
-
-static Mapping *take_mapping(size_t pages) {
-    Mapping *mapping = pages <= MOST_KEPT_PAGES ? spare_mappings[pages] : NULL;
-    if (mapping) {
-        spare_mappings[pages] = mapping->next;
-        return mapping;
-    }
-    size_t page = getpagesize();
-    char *start = mmap(NULL, (pages + 2) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mapping = malloc(sizeof *mapping);
-    if (start == MAP_FAILED || !mapping)
-        fail_out_of_memory();
-    mprotect(start + page, pages * page, PROT_READ | PROT_WRITE);
-    *mapping = (Mapping){.data = start + page, .pages = pages};
-    return mapping;
+static void unmap(void *resource) {
+    const Mapping *mapping = resource;
+    munmap(mapping->start, mapping->bytes);
 }
 
 void *guarded_memory(Arena *arena, size_t bytes, bool guards_start) {
     size_t page = getpagesize();
     size_t usable = bytes + -bytes % page;
-    Mapping *mapping = take_mapping(usable / page);
-    arena_defer(arena, release_mapping, mapping);
-    return memset(mapping->data + (guards_start ? 0 : usable - bytes), 0xff, bytes);
+    Mapping *mapping = NEW(arena, Mapping);
+    mapping->bytes = usable + 2 * page;
+    mapping->start = mmap(NULL, mapping->bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping->start == MAP_FAILED)
+        fail_out_of_memory();
+    arena_defer(arena, unmap, mapping);
+    mprotect(mapping->start + page, usable, PROT_READ | PROT_WRITE);
+    return memset(mapping->start + page + (guards_start ? 0 : usable - bytes), 0xff, bytes);
 }
 
 irjit_value *guarded_tensor(Arena *arena, const RandomProgram *program, irjit_dtype dtype, int rank,
