@@ -34,8 +34,7 @@ static Step *resolve_load(Steps *steps, const Value *value, Index index, Step *g
     if (guard && size_range(count).min > 0 &&
         !step_within(steps, step_size(steps, index.flat), count))
         guard = NULL;
-    /* An index that no counter moves is read before the loops, even if they and its axis are empty.
-     */
+    /* An index that no counter moves is read before the loops, even if its axis is empty. */
     for (int axis = 0; axis < value->type->rank; axis++)
         if (size_range(value->type->sizes[axis]).min < 1 &&
             !steps_counters_in(steps, index.axes[axis]))

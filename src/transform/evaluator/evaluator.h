@@ -216,8 +216,8 @@ Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribu
 Object make_copy(Evaluator *evaluator, Value *value);
 Value *read_tensor(Evaluator *evaluator, Object tensor);
 bool tensor_requires_grad(Object tensor);
-/* `value` has the tensor's type. */
 void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor);
+/* `value` has the tensor's type. */
 void write_tensor(Evaluator *evaluator, Object tensor, Value *value);
 void set_content(Evaluator *evaluator, Storage *storage, Value *content);
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step);
