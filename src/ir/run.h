@@ -22,6 +22,9 @@ void reference_run(const Graph *graph, const Run *run);
 /* The result of one node that has one output and no blocks, as a new reference. It may be a view of
  * an input. `variables` may be NULL if the node mentions none. */
 Tensor *reference_evaluate(const Node *node, Tensor *const *inputs, const int64_t *variables);
+/* The same for constant sizes. A result that needs memory of its own is computed in `place`, which
+ * is contiguous and has its type, or is NULL. */
+Tensor *reference_evaluate_at(const Node *node, Tensor *const *inputs, Tensor *place);
 
 /* Fails as the prim::check does, given the 64 bits of each detail. */
 _Noreturn void fail_check(const Node *check, const uint64_t *details);

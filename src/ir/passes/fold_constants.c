@@ -44,6 +44,7 @@ typedef struct {
     size_t readers; /* evaluations that have yet to read it */
     const Value *visitor;
     Tensor *tensor;
+    Tensor *place; /* the part of the slab that it is bound for, or NULL */
 } Fact;
 
 typedef struct {
@@ -285,8 +286,9 @@ static void evaluate_node(Folder *folder, Value *value) {
     Tensor **inputs = NEW_ARRAY(folder->arena, Tensor *, node->input_count);
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = operand_fact(folder, value, i)->tensor;
-    fact->tensor = node->op == KERNEL_precomputed ? tensor_retain(inputs[0])
-                                                  : reference_evaluate(node, inputs, NULL);
+    fact->tensor = node->op == KERNEL_precomputed
+                       ? tensor_retain(inputs[0])
+                       : reference_evaluate_at(node, inputs, fact->place);
     fact->is_needed = false;
     for (size_t i = 0; i < node->input_count; i++)
         finish_reading(operand_fact(folder, value, i));
@@ -327,22 +329,28 @@ static void create_slab(Folder *folder) {
     memory_prefer_huge_pages(folder->slab->data, bytes);
 }
 
-static Tensor *copy_to_slab(Folder *folder, const Tensor *tensor, int64_t bytes) {
-    Tensor *copy = tensor_view(folder->slab, tensor->rank, tensor->sizes, NULL, folder->slab_used);
-    copy->dtype = tensor->dtype;
-    tensor_copy(copy, tensor);
+static Tensor *place_in_slab(Folder *folder, const Value *value) {
+    int64_t bytes = bytes_in_slab(folder, value);
+    if (!bytes)
+        return NULL;
+    int64_t sizes[MAX_RANK];
+    type_constant_sizes(value->type, sizes);
+    Tensor *place = tensor_view(folder->slab, value->type->rank, sizes, NULL, folder->slab_used);
+    place->dtype = value->type->dtype;
     folder->slab_used += bytes;
-    return copy;
+    return operand_fact(folder, value, 0)->place = tensor_give(folder->arena, place);
 }
 
 static void compute(Folder *folder, Value *value) {
     Fact *fact = fact_of(&folder->constancy, value);
     if (!fact->is_chosen || !fact->is_needed)
         return;
+    Tensor *place = place_in_slab(folder, value);
     evaluate(folder, value);
     Tensor *view = fact->tensor;
-    int64_t bytes = bytes_in_slab(folder, value);
-    fact->tensor = bytes ? copy_to_slab(folder, view, bytes) : tensor_contiguous(view);
+    if (place && view != place)
+        tensor_copy(place, view);
+    fact->tensor = place ? tensor_retain(place) : tensor_contiguous(view);
     tensor_release(view);
     if (fact->bytes < SHARED_BYTES)
         return;

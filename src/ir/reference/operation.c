@@ -111,47 +111,58 @@ static bool reads_misaligned_input(const Operation *operation, size_t input) {
            (operation->node->op != PRIM_gather || input > 0);
 }
 
-static Tensor *evaluate_realigned(const Operation *operation) {
-    const Node *node = operation->node;
+static Tensor *perform(const Operation *operation);
+
+static Tensor *perform_realigned(Operation operation) {
+    size_t count = operation.node->input_count;
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
-    Tensor **inputs =
-        COPY_ARRAY(arena, Tensor *, (const void *)operation->inputs, node->input_count);
-    for (size_t i = 0; i < node->input_count; i++) {
-        if (reads_misaligned_input(operation, i))
+    Tensor **inputs = COPY_ARRAY(arena, Tensor *, (const void *)operation.inputs, count);
+    for (size_t i = 0; i < count; i++) {
+        if (reads_misaligned_input(&operation, i))
             inputs[i] = tensor_give(arena, tensor_clone(inputs[i]));
     }
-    Tensor *result = evaluate_operation(node, inputs, operation->variables, operation->spare);
+    operation.inputs = inputs;
+    Tensor *result = perform(&operation);
     guard_release(&guard);
+    return result;
+}
+
+static Tensor *perform(const Operation *operation) {
+    Method method = find_method(operation->node->op);
+    const Tensor *shape = &operation->shape;
+    /* An empty result reads nothing, so where its elements would have come from does not matter. */
+    if (shape_bytes(shape->dtype, shape->rank, shape->sizes) == 0)
+        return create_like(shape);
+    if (method.view)
+        return method.view(operation);
+    for (size_t i = 0; i < operation->node->input_count; i++) {
+        if (reads_misaligned_input(operation, i))
+            return perform_realigned(*operation);
+    }
+
+    Tensor *place = can_overwrite_spare(operation, &method) ? operation->spare : operation->place;
+    Tensor *result = place ? tensor_retain(place) : create_like(shape);
+    Guard guard;
+    tensor_guard(&guard, result);
+    if (method.updates_first_input && result != operation->inputs[0])
+        convert_elements(result, operation->inputs[0]);
+    method.compute(operation, result);
+    guard_dismiss(&guard);
     return result;
 }
 
 Tensor *evaluate_operation(const Node *node, Tensor *const *inputs, const int64_t *variables,
                            Tensor *spare) {
-    Method method = find_method(node->op);
-    Operation operation = {node, inputs, variables,
-                           evaluate_type(node->outputs[0]->type, variables), spare};
-    /* An empty result reads nothing, so where its elements would have come from does not matter. */
-    if (shape_bytes(operation.shape.dtype, operation.shape.rank, operation.shape.sizes) == 0)
-        return create_like(&operation.shape);
-    if (method.view)
-        return method.view(&operation);
-    for (size_t i = 0; i < node->input_count; i++) {
-        if (reads_misaligned_input(&operation, i))
-            return evaluate_realigned(&operation);
-    }
-
-    Tensor *result = can_overwrite_spare(&operation, &method) ? tensor_retain(spare)
-                                                              : create_like(&operation.shape);
-    Guard guard;
-    tensor_guard(&guard, result);
-    if (method.updates_first_input && result != inputs[0])
-        convert_elements(result, inputs[0]);
-    method.compute(&operation, result);
-    guard_dismiss(&guard);
-    return result;
+    return perform(&(Operation){node, inputs, variables,
+                                evaluate_type(node->outputs[0]->type, variables), .spare = spare});
 }
 
 Tensor *reference_evaluate(const Node *node, Tensor *const *inputs, const int64_t *variables) {
     return evaluate_operation(node, inputs, variables, NULL);
+}
+
+Tensor *reference_evaluate_at(const Node *node, Tensor *const *inputs, Tensor *place) {
+    return perform(&(Operation){node, inputs, NULL, evaluate_type(node->outputs[0]->type, NULL),
+                                .place = place});
 }

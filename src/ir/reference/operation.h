@@ -10,6 +10,7 @@ typedef struct {
     const int64_t *variables;
     Tensor shape;  /* the result's dtype, rank and sizes */
     Tensor *spare; /* a contiguous input that nothing else will read, or NULL */
+    Tensor *place; /* a contiguous tensor of that shape, for a result that is no view; or NULL */
 } Operation;
 
 /* As reference_evaluate. The result may be `spare`, overwritten. */
