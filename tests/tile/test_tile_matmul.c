@@ -19,6 +19,21 @@ Test(matmul, packed_weights) {
     }
 }
 
+/* A costly epilogue takes rows in pairs, and here writes over the residual that it reads. */
+Test(matmul, a_costly_epilogue_on_tiles_of_any_height) {
+    static const int64_t row_counts[] = {1, 3, 11, 126, -7};
+    for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], 40));
+        Value *residual = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(40, 53)));
+        Value *y = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(40, 53)));
+        y = build_unary(&trial->builder, PRIM_tanh, y);
+        y = combined(trial, PRIM_add, y, residual);
+        trial_check(trial, multiplied(trial, y, trial_weight(trial, DTYPE_F32, EXTENTS(53, 9))),
+                    "packed_matmul");
+    }
+}
+
 static Value *matrix(Trial *trial, DType dtype, int64_t rows, int64_t columns, bool is_transposed) {
     if (is_transposed)
         return transposed(trial, trial_input(trial, dtype, EXTENTS(2, columns, rows)));

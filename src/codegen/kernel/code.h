@@ -47,6 +47,9 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
 /* Counts from `start` while below `end`, both i64, and returns the index. It may run no times. */
 LLVMValueRef loop_begin(Code *code, LLVMValueRef start, LLVMValueRef end, int64_t step);
 void loop_end(Code *code);
+/* Just before the end of a loop of step 1: runs two trips at once, if the body is straight-line
+ * code. Trips must be independent. An odd last one is paired with itself. */
+void loop_pair_trips(Code *code);
 /* The loop also ends after a trip in which the condition is false. */
 void loop_end_while(Code *code, LLVMValueRef condition);
 void branch_begin(Code *code, LLVMValueRef condition);

@@ -33,14 +33,18 @@ static bool keeps_columns_together(const Node *anchor, int count) {
 }
 
 /* One vector's work is mostly one chain, too long for a processor to overlap with the next. */
-static int epilogue_lanes(const Outlet *outlet, const Node *first) {
+static bool is_heavy(const Node *first) {
     int weight = 0;
     for (const Node *node = first; node; node = node->next) {
         if (primitive_is(node->op, CLASS_ELEMENTWISE))
             weight += operation_cost(node->op, node->outputs[0]->type->dtype);
     }
+    return weight >= HEAVY_EPILOGUE;
+}
+
+static int epilogue_lanes(const Outlet *outlet, const Node *first) {
     int lanes = outlet->shape.lanes;
-    while (weight >= HEAVY_EPILOGUE && 2 * lanes <= outlet->shape.width &&
+    while (is_heavy(first) && 2 * lanes <= outlet->shape.width &&
            2 * lanes <= size_range(outlet->columns).max &&
            keeps_columns_together(outlet->anchor, 2 * lanes))
         lanes *= 2;
@@ -73,6 +77,9 @@ void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row
             code_step(code, shape.dtype, start, row, code_int(code, shape.width));
         kernel_finish(kernel, outlet->anchor, outlet->index,
                       load_lanes(code, shape.dtype, address, (Lanes){sweep.lanes.count, NULL}));
+        if (sweep.lanes.count == sweep.wide && sweep.wide <= 2 * shape.lanes &&
+            is_heavy(outlet->anchor->next))
+            loop_pair_trips(code);
         loop_end(code);
     }
 }

@@ -1,0 +1,47 @@
+/* Interleaves two trips of a loop, instruction by instruction. A processor looks only a few dozen
+ * instructions ahead, so it cannot overlap long chains that follow each other. */
+#include "codegen/kernel/code.h"
+#include "support/map.h"
+
+/* The trips would share a local. */
+static bool uses_locals(LLVMBasicBlockRef block) {
+    for (LLVMValueRef item = LLVMGetFirstInstruction(block); item;
+         item = LLVMGetNextInstruction(item))
+        for (int i = 0; i < LLVMGetNumOperands(item); i++)
+            if (LLVMIsAAllocaInst(LLVMGetOperand(item, i)))
+                return true;
+    return false;
+}
+
+/* `copies` leads from each value to that of the other trip. */
+static void insert_copy(Code *code, Map *copies, LLVMValueRef item) {
+    LLVMValueRef copy = LLVMInstructionClone(item);
+    LLVMInsertIntoBuilder(code->builder, copy);
+    for (int i = 0; i < LLVMGetNumOperands(item); i++) {
+        LLVMValueRef operand = map_get(copies, LLVMGetOperand(item, i));
+        if (operand)
+            LLVMSetOperand(copy, i, operand);
+    }
+    map_put(code->arena, copies, item, copy);
+}
+
+/* Each copy stands just after its original, so a trip that is paired with itself reads its inputs
+ * twice before it overwrites them. */
+void loop_pair_trips(Code *code) {
+    Region *loop = code->region;
+    if (LLVMGetInsertBlock(code->builder) != loop->body || uses_locals(loop->body))
+        return;
+    LLVMValueRef first = LLVMGetNextInstruction(loop->index);
+    LLVMPositionBuilder(code->builder, loop->body, first);
+    LLVMValueRef last = LLVMBuildSub(code->builder, loop->end, code_int(code, 1), "");
+    LLVMValueRef second = LLVMBuildAdd(code->builder, loop->index, code_int(code, 1), "");
+    Map copies = {0};
+    map_put(code->arena, &copies, loop->index, code_min(code, second, last));
+    for (LLVMValueRef item = first, next; item; item = next) {
+        next = LLVMGetNextInstruction(item);
+        LLVMPositionBuilder(code->builder, loop->body, next);
+        insert_copy(code, &copies, item);
+    }
+    LLVMPositionBuilderAtEnd(code->builder, loop->body);
+    loop->step = 2;
+}
