@@ -4,10 +4,13 @@ find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libprotobuf-c jansson libzip libxxhash)
 
 find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
-execute_process(COMMAND ${LLVM_CONFIG} --includedir
-    OUTPUT_VARIABLE llvm_include_dir OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-execute_process(COMMAND ${LLVM_CONFIG} --link-shared --libfiles
-    OUTPUT_VARIABLE llvm_library OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+function(ask_llvm variable)
+    execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer COMMAND_ERROR_IS_FATAL ANY)
+    separate_arguments(answer UNIX_COMMAND "${answer}")
+    set(${variable} ${answer} PARENT_SCOPE)
+endfunction()
+ask_llvm(llvm_include_dir --includedir)
+ask_llvm(llvm_library --link-shared --libfiles)
 
 add_library(irjit_dependencies INTERFACE)
 target_include_directories(irjit_dependencies SYSTEM INTERFACE ${llvm_include_dir})
@@ -16,3 +19,14 @@ target_link_libraries(irjit_dependencies
 
 # The same without targets, for an installed package to name.
 set(irjit_link_libraries ${libraries_LINK_LIBRARIES} ${llvm_library} pthread m)
+
+# What the shared library and the command link. LLVM's own shared library holds every target, and
+# loads Z3 and ICU.
+if(IRJIT_STATIC_LLVM)
+    ask_llvm(llvm_parts --link-static --libfiles --system-libs
+        bitreader bitwriter passes orcjit x86codegen x86asmparser aarch64codegen aarch64asmparser)
+    set(irjit_binary_libraries -Wl,--gc-sections,--as-needed
+        ${libraries_LINK_LIBRARIES} ${llvm_parts} -l:libstdc++.so.6 pthread m)
+else()
+    set(irjit_binary_libraries ${irjit_link_libraries})
+endif()
