@@ -28,9 +28,9 @@ static int compare_starts(const void *a, const void *b) {
 
 /* The free bin that is nearest in size; of equals, the one most likely to be in the cache.
  *
- * Threads take even parts of a tensor. So in a bin that held one of another size, a thread writes
- * lines that another core's cache owns, which is slow. While `allowance` lasts, such a storage gets
- * a new bin instead. */
+ * Threads take about even parts of a tensor. So in a bin that held one of another size, a thread
+ * writes lines that another core's cache owns, which is slow. While `allowance` lasts, such a
+ * storage gets a new bin instead. */
 static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double estimate,
                        double *allowance) {
     Bin *best = NULL;

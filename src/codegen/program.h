@@ -47,6 +47,8 @@ typedef struct {
     int64_t thread_count;
     WorkspacePool *workspaces;
     const Allocator *recycler; /* for large results, or NULL */
+    /* Fills in a Frame's `edges`; or NULL, as it must be beyond MOST_WEIGHED_TASKS threads. */
+    void (*weigh)(void *pool, int64_t *edges);
 } Resources;
 
 /* Does what reference_run does. Inputs must have the graph's dtypes and shapes, and one that is

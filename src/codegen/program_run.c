@@ -207,6 +207,11 @@ static void invoke(Invocation *call) {
         .cancel = run->cancel,
         .seed = run->seed,
     };
+    int64_t edges[MOST_WEIGHED_TASKS + 1];
+    if (has_threads && resources->weigh) {
+        resources->weigh(resources->pool, edges);
+        frame.edges = edges;
+    }
     int32_t status =
         program->timings ? program_call_profiled(program, &frame) : program->entry(&frame);
     if (status)

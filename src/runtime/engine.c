@@ -106,10 +106,11 @@ static Resources create_resources(Arena *arena, const irjit_engine_options *opti
     int count = options->threads ? options->threads : available_cpu_count();
     Resources resources = {options->parallel_for, options->context, count,
                            workspace_pool_create(arena),
-                           options->allocate ? NULL : recycler_create(arena)};
+                           .recycler = options->allocate ? NULL : recycler_create(arena)};
     if (!options->parallel_for) {
         resources.parallel_for = thread_pool_run;
         resources.pool = thread_pool_create(arena, count);
+        resources.weigh = count <= MOST_WEIGHED_TASKS ? thread_pool_weigh : NULL;
     }
     return resources;
 }

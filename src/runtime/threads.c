@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/pace.h"
 #include "support/memory.h"
 
 enum {
@@ -43,13 +44,15 @@ struct ThreadPool {
     Task task;
     void *argument;
     int64_t count;
-    int share_count;
+    int16_t share_count;
+    atomic_short latest; /* the share that was finished last */
     atomic_int unfinished;
 
     _Alignas(MEMORY_ALIGNMENT) atomic_uint owner; /* 0 while there is no job */
     int thread_count;
     int started;         /* workers */
     unsigned fork_count; /* as it was when they started */
+    Pace pace;           /* of no threads, if there are too many */
 
     _Alignas(MEMORY_ALIGNMENT) atomic_int sleepers;
     atomic_uint wake_count; /* the futex */
@@ -115,13 +118,17 @@ static void try_share(ThreadPool *pool, int share) {
     if (!(atomic_fetch_and(&pool->unclaimed[share / WORD_BITS], ~bit) & bit))
         return;
     run_share(pool, share);
+    atomic_store_explicit(&pool->latest, (short)share, memory_order_relaxed);
     atomic_fetch_sub_explicit(&pool->unfinished, 1, memory_order_release);
 }
 
-static void try_other_shares(ThreadPool *pool) {
+/* Returns whether any was left. */
+static bool try_other_shares(ThreadPool *pool) {
+    bool found = false;
     for (int i = 0; i < CLAIM_WORDS; i++)
-        for (uint64_t bits; (bits = atomic_load(&pool->unclaimed[i]));)
+        for (uint64_t bits; (bits = atomic_load(&pool->unclaimed[i])); found = true)
             try_share(pool, i * WORD_BITS + WORD_BITS - 1 - __builtin_clzll(bits));
+    return found;
 }
 
 static bool has_share(ThreadPool *pool, int share) {
@@ -196,6 +203,7 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count) {
     thread_count = thread_count < 1 ? 1 : thread_count > MAX_THREADS ? MAX_THREADS : thread_count;
     ThreadPool *pool = memory_allocate_zeroed(sizeof(ThreadPool) + thread_count * sizeof(Worker));
     pool->thread_count = thread_count;
+    pace_start(&pool->pace, thread_count <= MOST_WEIGHED_TASKS ? thread_count : 0);
     arena_defer(arena, destroy_pool, pool);
     return pool;
 }
@@ -215,17 +223,37 @@ static bool acquire(ThreadPool *pool) {
     return true;
 }
 
-/* Offers every share but the first, which is the caller's. */
-static void publish(ThreadPool *pool, int share_count) {
-    pool->share_count = share_count;
+static void release(ThreadPool *pool) {
+    atomic_store_explicit(&pool->owner, 0, memory_order_release);
+}
+
+/* Offers every share but the first, which is the caller's. Returns whether all workers are awake.
+ */
+static bool publish(ThreadPool *pool, int share_count) {
+    pool->share_count = (int16_t)share_count;
     atomic_store_explicit(&pool->unfinished, share_count - 1, memory_order_relaxed);
     for (int first = 0; first < share_count; first += WORD_BITS) {
         int rest = share_count - first;
         uint64_t bits = rest >= WORD_BITS ? UINT64_MAX : (UINT64_C(1) << rest) - 1;
         pool->unclaimed[first / WORD_BITS] = first ? bits : bits - 1;
     }
-    if (pool->sleepers)
+    bool are_awake = !pool->sleepers;
+    if (!are_awake)
         wake_workers(pool);
+    return are_awake;
+}
+
+/* Returns the share that was finished last. */
+static int wait_for_workers(ThreadPool *pool) {
+    int spins = 0;
+    while (atomic_load_explicit(&pool->unfinished, memory_order_acquire)) {
+        spins = spins % SPINS_BETWEEN_YIELDS + 1;
+        if (spins < SPINS_BETWEEN_YIELDS)
+            relax();
+        else
+            sched_yield();
+    }
+    return spins ? atomic_load_explicit(&pool->latest, memory_order_relaxed) : 0;
 }
 
 void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
@@ -239,15 +267,24 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
     pool->task = task;
     pool->argument = argument;
     pool->count = count;
-    publish(pool, share_count);
+    bool is_fair_race = publish(pool, share_count) && count == pool->pace.thread_count;
+    int64_t start = now();
     for (int64_t i = 0; i < count; i += share_count)
         task(argument, i);
-    try_other_shares(pool);
-    for (int spins = 1; atomic_load_explicit(&pool->unfinished, memory_order_acquire); spins++) {
-        if (spins % SPINS_BETWEEN_YIELDS)
-            relax();
-        else
-            sched_yield();
+    int64_t length = now() - start;
+    is_fair_race &= !try_other_shares(pool);
+    int last = wait_for_workers(pool);
+    if (is_fair_race)
+        pace_note(&pool->pace, last, length);
+    release(pool);
+}
+
+/* Weights change only between runs, so that each change is judged by jobs that have it. */
+void thread_pool_weigh(void *context, int64_t *edges) {
+    ThreadPool *pool = context;
+    if (pace_is_due(&pool->pace) && acquire(pool)) {
+        pace_adjust(&pool->pace);
+        release(pool);
     }
-    atomic_store_explicit(&pool->owner, 0, memory_order_release);
+    pace_edges(&pool->pace, edges);
 }

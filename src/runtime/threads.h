@@ -18,3 +18,6 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count);
  * threads at once, and from a task: a caller does itself whatever no idle thread takes. */
 void thread_pool_run(void *context, void (*task)(void *argument, int64_t index), void *argument,
                      int64_t count);
+
+/* Fills in a Frame's `edges`, for a pool of at most MOST_WEIGHED_TASKS threads. */
+void thread_pool_weigh(void *context, int64_t *edges);

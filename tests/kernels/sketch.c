@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "common/tasks.h"
+
 enum { PAGE = 4096 };
 
 SizeList constant_shape(const int64_t *sizes, size_t count) {
@@ -121,15 +123,8 @@ Schedule *sketch_schedule(Sketch *sketch) {
                           &(CompileOptions){host_target(), .verify = true});
 }
 
-static void run_backwards(void *pool, void (*task)(void *argument, int64_t index), void *argument,
-                          int64_t count) {
-    (void)pool;
-    while (count--)
-        task(argument, count);
-}
-
 /* The results and then the inputs, after a run on copies. No program means the reference. */
-static Tensor **run_once(Sketch *sketch, const Program *program, int64_t tasks) {
+static Tensor **run_once(Sketch *sketch, const Program *program, Resources resources) {
     Arena *arena = sketch->arena;
     size_t result_count = sketch->graph->body->end->input_count;
     Tensor **tensors = NEW_ARRAY(arena, Tensor *, result_count + sketch->inputs.count);
@@ -142,7 +137,7 @@ static Tensor **run_once(Sketch *sketch, const Program *program, int64_t tasks) 
     Run run = {inputs, tensors,
                .variables = COPY_ARRAY(arena, int64_t, sketch->variables, MOST_VARIABLES)};
     if (program)
-        program_run(program, &run, &(Resources){run_backwards, .thread_count = tasks});
+        program_run(program, &run, &resources);
     else
         reference_run(sketch->graph, &run);
     for (size_t i = 0; i < result_count; i++)
@@ -168,11 +163,11 @@ static const char *compare(const Sketch *sketch, const Tensor *actual, const Ten
 
 const char *sketch_difference(Sketch *sketch, const Target *target) {
     verify_graph(sketch->graph, true);
-    Tensor **expected = run_once(sketch, NULL, 1);
+    Tensor **expected = run_once(sketch, NULL, even_tasks(1));
     const Program *program = program_compile(
         sketch->arena, sketch->graph, &(ProgramOptions){.compile = {target, .verify = true}});
-    Tensor **alone = run_once(sketch, program, 1);
-    Tensor **shared = run_once(sketch, program, 3);
+    Tensor **alone = run_once(sketch, program, even_tasks(1));
+    Tensor **shared = run_once(sketch, program, uneven_tasks(3));
     for (size_t i = 0; i < sketch->graph->body->end->input_count + sketch->inputs.count; i++) {
         const char *difference = expected[i] ? compare(sketch, alone[i], expected[i]) : NULL;
         if (!difference && expected[i] && !tensor_equal(alone[i], shared[i]))

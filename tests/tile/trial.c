@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "codegen/program.h"
+#include "common/tasks.h"
 #include "support/memory.h"
 
 Trial *trial_create(void) {
@@ -96,21 +97,13 @@ Value *activated(Trial *trial, Value *x, int axis) {
     return combined(trial, PRIM_max, biased, build_real(&trial->builder, dtype, -0.5));
 }
 
-static void run_backwards(void *pool, void (*task)(void *argument, int64_t index), void *argument,
-                          int64_t count) {
-    (void)pool;
-    while (count-- > 0)
-        task(argument, count);
-}
-
 /* With no program, the reference loops run. */
-static Tensor *evaluate(const Trial *trial, const Program *program, int64_t thread_count) {
+static Tensor *evaluate(const Trial *trial, const Program *program, Resources resources) {
     Tensor *result = NULL;
     Run run = {
         .inputs = trial->inputs.items, .outputs = &result, .variables = trial->variables.items};
     if (program)
-        program_run(program, &run,
-                    &(Resources){.parallel_for = run_backwards, .thread_count = thread_count});
+        program_run(program, &run, &resources);
     else
         reference_run(trial->graph, &run);
     return tensor_give(test_arena(), tensor_contiguous(tensor_give(test_arena(), result)));
@@ -140,9 +133,12 @@ static void check_on(const Trial *trial, const Target *target, const Tensor *exp
     const Program *program = program_compile(test_arena(), trial->graph, &options);
     const char *title = arena_format(test_arena(), "%s, %zu-byte vectors, %d registers", name,
                                      (size_t)target->vector_bytes, target->vector_registers);
-    const Tensor *alone = evaluate(trial, program, 1);
+    const Tensor *alone = evaluate(trial, program, even_tasks(1));
     compare(alone, expected, title);
-    cr_expect(tensor_equal(alone, evaluate(trial, program, 5)), "%s: threads matter", title);
+    cr_expect(tensor_equal(alone, evaluate(trial, program, even_tasks(5))), "%s: threads matter",
+              title);
+    cr_expect(tensor_equal(alone, evaluate(trial, program, uneven_tasks(3))), "%s: shares matter",
+              title);
 }
 
 static const char *dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
@@ -164,7 +160,7 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     static unsigned turn;
     block_add_result(trial->graph->body, result);
     const char *name = type_string(test_arena(), result->type);
-    const Tensor *expected = evaluate(trial, NULL, 1);
+    const Tensor *expected = evaluate(trial, NULL, even_tasks(1));
     const Target *host = target_find(test_arena(), NULL, NULL);
     check_on(trial, host, expected, name);
     if (anchor)

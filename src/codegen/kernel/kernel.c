@@ -18,20 +18,6 @@ Kernel *kernel_create(Code *code, Steps *steps, LLVMValueRef frame) {
     return kernel;
 }
 
-void kernel_share(Kernel *kernel, LLVMValueRef units, LLVMValueRef *begin, LLVMValueRef *end) {
-    Code *code = kernel->code;
-    LLVMBuilderRef builder = code->builder;
-    units = code_max(code, units, code_int(code, 0));
-    if (LLVMIsAConstantInt(kernel->task_count)) {
-        *begin = code_int(code, 0);
-        *end = units;
-        return;
-    }
-    LLVMValueRef before = LLVMBuildMul(builder, units, kernel->task, "");
-    *begin = LLVMBuildUDiv(builder, before, kernel->task_count, "");
-    *end = LLVMBuildUDiv(builder, LLVMBuildAdd(builder, before, units, ""), kernel->task_count, "");
-}
-
 static int add_counter(Kernel *kernel, Size extent) {
     Steps *steps = kernel->evaluator->steps;
     return counters_add(steps->arena, &steps->counters, extent);

@@ -23,7 +23,7 @@ typedef struct Kernel {
     struct Evaluator *evaluator;
 } Kernel;
 
-/* This task's even share [*begin, *end) of `units`, an i64. */
+/* This task's share [*begin, *end) of `units`, an i64. */
 void kernel_share(Kernel *kernel, LLVMValueRef units, LLVMValueRef *begin, LLVMValueRef *end);
 
 /* A new counter, always within [0, extent) in lanes that are not idle. A kernel has at most 64. */

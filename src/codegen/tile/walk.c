@@ -1,5 +1,7 @@
 #include "codegen/tile/walk.h"
 
+#include "codegen/frame.h"
+
 Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows) {
     Tiling tiling = {.origin = code_int(code, 0),
                      .count = int_ceildiv(code, rows, code_int(code, most_rows)),
@@ -59,7 +61,8 @@ void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int6
     walk->block_tiles = int_ceildiv(code, walk->tiling.count,
                                     int_ceildiv(code, walk->tiling.count, walk->block_tiles));
     micro->most_rows = most_rows;
-    for (int64_t count = fewest; count <= fewest + most_rows; count++)
+    int64_t lightest = fewest / WEIGHT_SPREAD;
+    for (int64_t count = lightest; count <= lightest + most_rows; count++)
         micro->fewest_rows = (int)clamp(count / divide_up(count, most_rows), 1, micro->fewest_rows);
 }
 

@@ -1,7 +1,7 @@
 /* The order in which a kernel meets the tiles of a product.
  *
  * Rows are cut into tiles whose heights differ by at most one, so none is a sliver. The order is:
- * batch, block of tiles, panel of columns, tile in the block. A task takes one unbroken, even share
+ * batch, block of tiles, panel of columns, tile in the block. A task takes one unbroken share
  * of that order. So tasks split the rows of a tall product and the columns of a flat one, and the
  * results never depend on how many tasks there are. */
 #pragma once

@@ -1,0 +1,8 @@
+/* Stand-ins for a pool, which run tasks one after another from the last. */
+#pragma once
+
+#include "codegen/program.h"
+
+Resources even_tasks(int64_t count);
+/* The first task is as light as a task can be. */
+Resources uneven_tasks(int64_t count);
