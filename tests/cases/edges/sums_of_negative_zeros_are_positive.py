@@ -4,4 +4,5 @@ import torch
 
 def main(x):
     w = -torch.ones(3, 32)
-    return 1 / (x @ w), 1 / (x @ (w + x.sum())), 1 / (-x).sum(1), 1 / (-x).mean(0)
+    sums = [x @ w, x @ (w + x.sum()), (-x).sum(1), (-x).mean(0), (-x).cumsum(1)]
+    return [1 / total for total in sums]

@@ -266,7 +266,9 @@ def scanned(x: Tensor, dim: int, combine: str) -> Tensor:
 
 
 def cumsum(self: Tensor, dim: int, *, dtype: int | None = None) -> Tensor:
-    return scanned(accumulator_for(self, dtype), dim, "sum")
+    x = accumulator_for(self, dtype)
+    # PyTorch starts from +0, so no total is -0.
+    return scanned(x + 0.0 if x.is_floating_point() and x.dim() > 0 else x, dim, "sum")
 
 
 def cumprod(self: Tensor, dim: int, *, dtype: int | None = None) -> Tensor:
