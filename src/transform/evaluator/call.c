@@ -442,8 +442,11 @@ static const Object *strided_operand(const Evaluator *evaluator, const Arguments
         return NULL;
     for (size_t i = 0; i < arguments->count; i++) {
         const Object *operand = &arguments->items[i];
-        if (operand->kind == OBJECT_TENSOR && tensor_type(*operand)->rank > 1)
-            return operand->tensor->step || operand->tensor->storage->strides ? operand : NULL;
+        if (operand->kind != OBJECT_TENSOR || tensor_type(*operand)->rank < 2)
+            continue;
+        const Storage *storage = operand->tensor->storage;
+        return operand->tensor->step || storage->strides || storage->has_unsure_strides ? operand
+                                                                                        : NULL;
     }
     return NULL;
 }

@@ -26,7 +26,9 @@ typedef struct Pattern {
     const Type *type; /* of a tensor or a row; NULL while only empty lists have been met */
     struct Pattern *items;
     size_t count;
+    const Size *strides; /* of a tensor that is not contiguous */
 
+    bool has_unsure_strides;
     bool requires_grad;
     bool is_stale;
     bool is_read_only; /* or frozen */

@@ -140,7 +140,10 @@ static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
     Object tensor = make_tensor(evaluator, value);
     pattern->rebuilt = tensor.tensor->storage;
     pattern->rebuilt->state.is_read_only = pattern->is_read_only;
-    joint->leaves_marks |= pattern->is_read_only || pattern->is_inherited;
+    pattern->rebuilt->has_unsure_strides = pattern->has_unsure_strides;
+    pattern->rebuilt->strides = pattern->has_unsure_strides ? NULL : pattern->strides;
+    joint->leaves_marks |=
+        pattern->is_read_only || pattern->is_inherited || pattern->has_unsure_strides;
     for (size_t i = 0;
          i < pattern->sources.count && (pattern->is_inherited || !arrival->took_second_path); i++)
         link_storages(evaluator, pattern->rebuilt, pattern->sources.items[i].storage);

@@ -233,6 +233,11 @@ static void add_storage_sources(Joint *joint, Pattern *pattern, Storage *storage
     for (size_t i = 0; i < storage->peers.count; i++)
         add_source(joint, pattern,
                    (Object){.kind = OBJECT_STORAGE, .storage = storage->peers.items[i]});
+    for (size_t i = 0; i < storage->doubts.count; i++) {
+        const Doubt *doubt = &storage->doubts.items[i];
+        if (may_be_view(joint->evaluator, doubt))
+            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = doubt->other});
+    }
 }
 
 static bool may_share(const Storage *a, const Storage *b) {
@@ -250,8 +255,22 @@ static void add_twins(Joint *joint, Pattern *first, Pattern *second) {
     joint->changed = true;
 }
 
+/* Comes after the shape, which has made sure of the rank. */
+static void widen_strides(Joint *joint, Pattern *pattern, Object tensor, bool is_first) {
+    Evaluator *evaluator = joint->evaluator;
+    const Size *strides =
+        eager_is_contiguous(evaluator, tensor) ? NULL : eager_strides(evaluator, tensor);
+    if (is_first)
+        pattern->strides = strides;
+    bool agree = !strides == !pattern->strides && !tensor.tensor->storage->has_unsure_strides;
+    for (int i = 0; agree && strides && i < pattern->type->rank; i++)
+        agree = size_is_outer(joint, strides[i]) && size_equal(strides[i], pattern->strides[i]);
+    raise_flag(joint, &pattern->has_unsure_strides, !agree);
+}
+
 static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
-    if (pattern->kind != PATTERN_TENSOR)
+    bool is_first = pattern->kind != PATTERN_TENSOR;
+    if (is_first)
         reopen(joint, pattern, PATTERN_TENSOR, tensor);
     Storage *storage = tensor.tensor->storage;
     const Sequence *grad = tensor.tensor->grad;
@@ -260,6 +279,7 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
     if (grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
     widen_shape(joint, pattern, tensor_type(tensor));
+    widen_strides(joint, pattern, tensor, is_first);
     raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(tensor));
     raise_flag(joint, &pattern->is_read_only, storage->state.is_read_only);
     raise_flag(joint, &pattern->was_leaf, grad);

@@ -119,16 +119,18 @@ typedef struct {
     uint32_t saved_in;
 } StorageState;
 
-/* One storage was copied from the other, but at some sizes eager PyTorch would have made a view. */
+/* One storage was copied from the other, but for some sizes or data eager PyTorch would have made a
+ * view. */
 typedef struct {
     Storage *other;
-    const Type *type; /* of what was copied */
-    const Size *strides;
+    const Type *type;    /* of what was copied */
+    const Size *strides; /* or NULL, if they depend on data */
 } Doubt;
 
 struct Storage {
     StorageState state;
     const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
+    bool has_unsure_strides; /* they differ between the paths of a branch or a loop on data */
     VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(Doubt) doubts;
     VECTOR(Step *) leaves;

@@ -80,16 +80,26 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape) {
     return eager_is_contiguous(evaluator, tensor) || strides_of_reshape(evaluator, tensor, shape);
 }
 
+static void add_doubt(Evaluator *evaluator, Storage *copy, Storage *source, Doubt doubt) {
+    doubt.other = source;
+    PUSH(evaluator->heap, copy->doubts, doubt);
+    doubt.other = copy;
+    PUSH(evaluator->heap, source->doubts, doubt);
+}
+
 void doubt_copy(Evaluator *evaluator, Object copy, Object source) {
-    Doubt doubt = {source.tensor->storage, tensor_type(source), eager_strides(evaluator, source)};
-    bool is_symbolic = !type_constant_sizes(doubt.type, NULL);
-    for (int i = 0; i < doubt.type->rank; i++)
-        is_symbolic |= !size_is_constant(doubt.strides[i]);
-    if (!is_symbolic)
+    Storage *storage = source.tensor->storage;
+    Doubt doubt = {.type = tensor_type(source)};
+    if (!storage->has_unsure_strides)
+        doubt.strides = eager_strides(evaluator, source);
+    bool is_sure = doubt.strides && type_constant_sizes(doubt.type, NULL);
+    for (int i = 0; is_sure && i < doubt.type->rank; i++)
+        is_sure = size_is_constant(doubt.strides[i]);
+    if (is_sure)
         return;
-    PUSH(evaluator->heap, copy.tensor->storage->doubts, doubt);
-    doubt.other = copy.tensor->storage;
-    PUSH(evaluator->heap, source.tensor->storage->doubts, doubt);
+    add_doubt(evaluator, copy.tensor->storage, storage, doubt);
+    for (size_t i = 0; i < storage->peers.count; i++)
+        add_doubt(evaluator, copy.tensor->storage, storage->peers.items[i], doubt);
 }
 
 /* An object file has no guards, and takes it that its sizes do not coincide. */
@@ -104,6 +114,8 @@ static bool may_coincide(Evaluator *evaluator, Size a, Size b) {
 
 /* Whether, at this call's sizes, an axis vanishes or continues the next one. */
 bool may_be_view(Evaluator *evaluator, const Doubt *doubt) {
+    if (!doubt->strides)
+        return true;
     Size dense = size_constant(1);
     for (int i = doubt->type->rank - 1; i >= 0; i--) {
         Size size = doubt->type->sizes[i];
@@ -154,8 +166,10 @@ void inherit_strides(Evaluator *evaluator, Object result, Object operand) {
     const Type *type = tensor_type(result);
     Storage *storage = result.tensor->storage;
     if (result.tensor->step || storage == operand.tensor->storage ||
-        !sizes_equal(type_shape(type), type_shape(tensor_type(operand))) ||
-        eager_is_contiguous(evaluator, operand))
+        !sizes_equal(type_shape(type), type_shape(tensor_type(operand))))
+        return;
+    storage->has_unsure_strides |= operand.tensor->storage->has_unsure_strides;
+    if (eager_is_contiguous(evaluator, operand))
         return;
     const Size *model = eager_strides(evaluator, operand);
     int order[MAX_RANK]; /* innermost first */

@@ -263,7 +263,14 @@ NATIVE(rebind) {
     return arguments[0];
 }
 
+NATIVE(knows_strides) {
+    (void)evaluator;
+    return object_bool(!arguments[0].tensor->storage->has_unsure_strides);
+}
+
 NATIVE(strides) {
+    if (arguments[0].tensor->storage->has_unsure_strides)
+        fail(ERROR_DYNAMIC, "this tensor's strides depend on data");
     return make_size_list(evaluator, (SizeList){eager_strides(evaluator, arguments[0]),
                                                 tensor_type(arguments[0])->rank});
 }
@@ -332,6 +339,7 @@ const Native tensor_natives[] = {
     {"prim::strides", "T", strides},
     {"prim::storage_offset", "T", storage_offset},
     {"prim::is_contiguous", "T", is_contiguous},
+    {"prim::knows_strides", "T", knows_strides},
     {"prim::can_view", "TW", can_view},
     {"prim::instead_of_view", "TT", instead_of_view},
     {"prim::stacked", "A", stacked},

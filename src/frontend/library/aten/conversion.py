@@ -138,7 +138,7 @@ def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
 
 
 def contiguous(self: Tensor, *, memory_format: int = 0) -> Tensor:
-    if is_contiguous(self, memory_format):
+    if prim.knows_strides(self) and is_contiguous(self, memory_format):
         return self
     return prim.instead_of_view(clone(self, memory_format=memory_format), self)
 

@@ -22,7 +22,7 @@ def inferred_shape(x: Tensor, wanted: List[int]) -> List[int]:
 
 @helper
 def view_or_copy(x: Tensor, sizes: List[int]) -> Tensor:
-    if prim.can_view(x, sizes):
+    if prim.knows_strides(x) and prim.can_view(x, sizes):
         return prim.reshape(x, sizes)
     return prim.reshape(prim.instead_of_view(prim.copy(x), x), sizes)
 
