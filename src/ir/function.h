@@ -30,7 +30,7 @@ typedef struct Function {
 
 typedef struct {
     const char *name;
-    const char *const *fields; /* of a named tuple; an object gains fields as they are set */
+    const char *const *fields; /* of a named tuple or a dataclass; other objects declare none */
     size_t field_count;
 } Class;
 

@@ -9,7 +9,7 @@ bool has_doubtful_write;
 __typeof__(may_be_view) __real_may_be_view;
 
 bool __wrap_may_be_view(Evaluator *evaluator, const Doubt *doubt) {
-    has_doubtful_write = true;
+    has_doubtful_write |= doubt->strides != NULL;
     return __real_may_be_view(evaluator, doubt);
 }
 // NOLINTEND(bugprone-reserved-identifier)

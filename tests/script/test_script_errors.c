@@ -42,6 +42,10 @@ Test(errors, name_their_cause) {
         {"def main(x):\n    break\n", "m.py:2:5: error: this is outside a loop"},
         {"def main(x):\n    try:\n        pass\n    except E:\n        pass\n",
          "m.py:2:5: error: 'try' is not supported"},
+        {"class C:\n    @property\n    def v(self): return 1\n    @v.setter\n    def v(self, n): "
+         "pass\n"
+         "def main(x):\n    C().v = 2\n",
+         "m.py:7:5: error: 'C.v' is a setter"},
         {"import os\ndef main(x):\n    os.system('ls')\n", "'os.system' is not available"},
         {"def main(x):\n    return torch.ops.prim.slice(x, [9], [1], [9])\n",
          "cannot call prim::slice"},

@@ -99,6 +99,10 @@ static bool is_named_tuple(const Lowering *lowering, const Definition *definitio
     return is_marked(lowering, definition, DEF_PARAMETERS, named_tuple_paths);
 }
 
+static bool is_dataclass(const Lowering *lowering, const Definition *definition) {
+    return is_marked(lowering, definition, DEF_DECORATORS, "dataclasses.dataclass");
+}
+
 static void collect_fields(Arena *arena, const Definition *definition, SyntaxVector *fields) {
     if (definition->base)
         collect_fields(arena, definition->base, fields);
@@ -112,7 +116,7 @@ static void collect_fields(Arena *arena, const Definition *definition, SyntaxVec
 static void add_to_unit(Lowering *lowering, const Definition *definition) {
     Arena *arena = lowering->unit->arena;
     SyntaxVector fields = {0};
-    if (is_named_tuple(lowering, definition))
+    if (is_named_tuple(lowering, definition) || is_dataclass(lowering, definition))
         collect_fields(lowering->arena, definition, &fields);
     const char **names = NEW_ARRAY(arena, const char *, fields.count);
     for (size_t i = 0; i < fields.count; i++)
@@ -217,7 +221,27 @@ Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition
     return object;
 }
 
+/* An assignment to an attribute would silently pass these by. */
+static void refuse_setters(Lowering *lowering, const Syntax *call, const Definition *definition) {
+    const Syntax *body = child(definition->syntax, DEF_BODY);
+    for (size_t i = 0; i < body->children.count; i++) {
+        const Syntax *member = child(body, i);
+        if (member->kind != SYNTAX_DEF)
+            continue;
+        const Syntax *decorator = child(child(member, DEF_DECORATORS), 0);
+        if (!strcmp(member->text, "__setattr__") ||
+            (decorator && decorator->kind == SYNTAX_ATTRIBUTE &&
+             !strcmp(decorator->text, "setter")))
+            fail_at_syntax(lowering, call, ERROR_UNSUPPORTED,
+                           "'%s.%s' is a setter, which is not supported", definition->name,
+                           member->text);
+    }
+    if (definition->base)
+        refuse_setters(lowering, call, definition->base);
+}
+
 Value *lower_construction(Lowering *lowering, const Syntax *call, const Definition *definition) {
+    refuse_setters(lowering, call, definition);
     declare_class(lowering, definition);
     SyntaxVector fields = {0};
     collect_fields(lowering->arena, definition, &fields);
@@ -226,7 +250,7 @@ Value *lower_construction(Lowering *lowering, const Syntax *call, const Definiti
                           field_values(lowering, call, definition, fields), fields.count);
     Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);
     set_class_attributes(lowering, call, object, definition);
-    if (!is_marked(lowering, definition, DEF_DECORATORS, "dataclasses.dataclass")) {
+    if (!is_dataclass(lowering, definition)) {
         call_initializer(lowering, call, object, definition, "__init__");
         return object;
     }

@@ -114,6 +114,15 @@ static void lower_augment(Lowering *lowering, const Syntax *statement) {
     store(lowering, place, emit_named(lowering, statement, PRIM_Augment, op, INPUTS(old, operand)));
 }
 
+/* Alone on a line, set_grad_enabled is a context that is entered and never left. */
+static void lower_for_effect(Lowering *lowering, const Syntax *expression) {
+    Value *value = lower_expression(lowering, expression);
+    const char *path =
+        expression->kind == SYNTAX_CALL ? resolve_path(lowering, child(expression, 0)) : "";
+    if (is_one_of(path, "torch.set_grad_enabled torch.autograd.set_grad_enabled"))
+        add_output(emit_node(lowering, expression, PRIM_Enter, &value, 1));
+}
+
 static void lower_delete(Lowering *lowering, const Syntax *target) {
     if (target->kind == SYNTAX_TUPLE) {
         for (size_t i = 0; i < target->children.count; i++)
@@ -258,7 +267,7 @@ static void lower_simple(Lowering *lowering, const Syntax *statement) {
     case SYNTAX_ELLIPSIS:
         break;
     default:
-        lower_expression(lowering, statement);
+        lower_for_effect(lowering, statement);
     }
 }
 

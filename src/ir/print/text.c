@@ -209,10 +209,12 @@ static void print_classes(Text *text, const Unit *unit, const Block *block, Aren
     for (const Node *node = block->first; node; node = node->next) {
         for (size_t i = 0; i < node->block_count; i++)
             print_classes(text, unit, node->blocks[i], arena, printed);
-        const Attribute *name = node->op == PRIM_TupleConstruct ? node_find(node, ATTR_name) : NULL;
+        bool is_object = node->op == PRIM_CreateObject;
+        const Attribute *name =
+            is_object || node->op == PRIM_TupleConstruct ? node_find(node, ATTR_name) : NULL;
         const Class *definition =
             name && name->kind == ATTRIBUTE_STRING ? unit_find_class(unit, name->string) : NULL;
-        if (!definition || map_get(printed, definition))
+        if (!definition || (is_object && !definition->field_count) || map_get(printed, definition))
             continue;
         map_put(arena, printed, definition, definition);
         text_append(text, "class ");

@@ -247,7 +247,7 @@ static Object call_closure(Evaluator *evaluator, const Callable *callable,
         activation->slots[body->parameters[i]->id] =
             parameters[i].kind || !declared[i].default_value
                 ? parameters[i]
-                : activation->slots[node->inputs[i + node->input_count - count]->id];
+                : callable->defaults->state.items[i + node->input_count - count];
     return run_activation(evaluator, activation, body);
 }
 
@@ -435,20 +435,14 @@ static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *argum
             try_operator(evaluator, symbol_in("aten", symbol_name(op)), arguments, result));
 }
 
-/* The operand whose order in memory an elementwise result takes over, if it may not be the usual.
- */
-static const Object *strided_operand(const Evaluator *evaluator, const Arguments *arguments) {
+/* Whether an elementwise result may take over an unusual order in memory. */
+static bool has_permuted_operand(const Evaluator *evaluator, const Arguments *arguments) {
     if (!evaluator->activation || evaluator->activation->function->is_library || arguments->version)
-        return NULL;
-    for (size_t i = 0; i < arguments->count; i++) {
-        const Object *operand = &arguments->items[i];
-        if (operand->kind != OBJECT_TENSOR || tensor_type(*operand)->rank < 2)
-            continue;
-        const Storage *storage = operand->tensor->storage;
-        return operand->tensor->step || storage->strides || storage->has_unsure_strides ? operand
-                                                                                        : NULL;
-    }
-    return NULL;
+        return false;
+    for (size_t i = 0; i < arguments->count; i++)
+        if (may_be_permuted(arguments->items[i]))
+            return true;
+    return false;
 }
 
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
@@ -460,14 +454,14 @@ Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments
         evaluator->pins--;
         return result;
     }
-    const Object *strided = strided_operand(evaluator, arguments);
+    bool strided = has_permuted_operand(evaluator, arguments);
     uint64_t reshaping_count = evaluator->reshaping_count;
     Object result;
     if (!(strided ? call_pinned : try_operator)(evaluator, op, arguments, &result))
         fail_to_match(evaluator, op, find_overloads(evaluator, op), arguments);
     if (strided && result.kind == OBJECT_TENSOR && reshaping_count == evaluator->reshaping_count &&
         strcmp(symbol_name(op), "contiguous") != 0 && strcmp(symbol_name(op), "reshape") != 0)
-        inherit_strides(evaluator, result, *strided);
+        inherit_strides(evaluator, result, arguments->items, arguments->count);
     return result;
 }
 

@@ -101,9 +101,12 @@ static void move_object(Collector *collector, Object *object) {
                 move_sequence(collector, &handle->grad);
         }
     } else if (object->kind == OBJECT_FUNCTION) {
-        object->callable = COPY_ARRAY(collector->heap, Callable, object->callable, 1);
-        if (object->callable->scope)
-            queue_activation(collector, object->callable->scope);
+        Callable *callable = COPY_ARRAY(collector->heap, Callable, object->callable, 1);
+        object->callable = callable;
+        if (callable->scope)
+            queue_activation(collector, callable->scope);
+        if (callable->defaults)
+            move_sequence(collector, &callable->defaults);
     } else if (has_sequence(*object)) {
         move_sequence(collector, &object->sequence);
     }

@@ -85,12 +85,18 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
         return size_constant(1);
     if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
         return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
+    Size equal;
+    if (try_own_equality(evaluator, a, b, &equal))
+        return equal;
+    /* An object's items are those of a dict of its fields. */
+    if (are_of_one_dataclass(evaluator, a, b))
+        a.kind = b.kind = OBJECT_DICT;
     bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b);
     if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
         return size_constant(0);
     ObjectVector left = items_of(evaluator, a);
     ObjectVector right = items_of(evaluator, b);
-    Size equal = size_constant(left.count == right.count);
+    equal = size_constant(left.count == right.count);
     for (size_t i = 0; i < left.count && !size_is(equal, 0); i++) {
         const Object *one =
             a.kind == OBJECT_DICT ? &a.sequence->state.items[2 * i + 1] : &left.items[i];
@@ -118,7 +124,7 @@ NATIVE(differs) {
 NATIVE(is) {
     if (is_integral(arguments[0]) && arguments[0].kind == arguments[1].kind)
         return equals(evaluator, arguments, count);
-    return object_bool(object_same(arguments[0], arguments[1]));
+    return object_bool(object_is(evaluator, arguments[0], arguments[1]));
 }
 
 NATIVE(is_not) {

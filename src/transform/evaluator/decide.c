@@ -227,8 +227,9 @@ Size truth(Evaluator *evaluator, Object object) {
     case OBJECT_TENSOR:
         return truth(evaluator, call_named(evaluator, "prim::item", &object, 1));
     case OBJECT_FUNCTION:
-    case OBJECT_INSTANCE:
         return size_constant(1);
+    case OBJECT_INSTANCE:
+        return instance_truth(evaluator, object);
     default:
         return size_lt(heap, zero, length_of(evaluator, object));
     }

@@ -139,6 +139,8 @@ Object *find_entry(Evaluator *evaluator, Object container, Object key);
 void set_entry(Evaluator *evaluator, Object container, Object key, Object value);
 /* The same object, or numbers or strings that are sure to be equal and of one kind. */
 bool object_same(Object a, Object b);
+/* Python's `is`. It fails as dynamic if data decides. */
+bool object_is(const Evaluator *evaluator, Object a, Object b);
 /* Unless it is strict, an int fits float, and lists and tuples fit each other. */
 bool object_fits(Object object, const Type *type, bool is_strict);
 const char *object_describe(Evaluator *evaluator, Object object);
@@ -146,6 +148,19 @@ const char *object_describe(Evaluator *evaluator, Object object);
 /* nodes.c */
 void evaluate_block(Evaluator *evaluator, const Block *block);
 Object *slot_of(const Evaluator *evaluator, const Value *value);
+
+/* members.c. What is not found is NULL. */
+const Function *find_method(Evaluator *evaluator, Object object, const char *name);
+const Object *find_field(Evaluator *evaluator, Object object, const char *name);
+Object call_member(Evaluator *evaluator, const char *name, const Arguments *arguments);
+/* The object's method for an operator: __add__, or with a prefix __radd__ or __iadd__. */
+const Function *special_method(Evaluator *evaluator, Object object, const char *prefix, Symbol op);
+/* An operator, unless an operand's class has a special method for it. */
+Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments);
+Size instance_truth(Evaluator *evaluator, Object instance);
+/* Returns false if neither has an __eq__. */
+bool try_own_equality(Evaluator *evaluator, Object a, Object b, Size *equal);
+bool are_of_one_dataclass(const Evaluator *evaluator, Object a, Object b);
 
 /* call.c */
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments);
@@ -222,6 +237,7 @@ void write_tensor(Evaluator *evaluator, Object tensor, Value *value);
 void set_content(Evaluator *evaluator, Storage *storage, Value *content);
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step);
 void link_storages(Evaluator *evaluator, Storage *storage, Storage *source);
+bool may_share(const Storage *a, const Storage *b);
 void make_read_only(Evaluator *evaluator, Storage *storage);
 
 /* strides.c */
@@ -233,7 +249,12 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);
 /* Notes that `copy` was made only because `source` is not dense at all sizes. */
 void doubt_copy(Evaluator *evaluator, Object copy, Object source);
 bool may_be_view(Evaluator *evaluator, const Doubt *doubt);
-void inherit_strides(Evaluator *evaluator, Object result, Object operand);
+/* The other storage if it may be a view, or else NULL. */
+Storage *possible_alias(Evaluator *evaluator, const Doubt *doubt);
+/* Whether a tensor's axes may lie in memory in another order than the usual. */
+bool may_be_permuted(Object object);
+/* Gives an elementwise result the order of the first operand that is not broadcast. */
+void inherit_strides(Evaluator *evaluator, Object result, const Object *operands, size_t count);
 
 /* operands.c: PyTorch's promotion and broadcasting. */
 DType result_dtype(const Object *operands, size_t count);

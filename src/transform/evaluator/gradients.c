@@ -14,14 +14,28 @@ NATIVE(requires_grad) {
     return object_bool(tensor_requires_grad(arguments[0]));
 }
 
+/* A leaf that is switched on again still gets the gradients of its earlier uses. */
+static bool try_resume(Evaluator *evaluator, Object tensor) {
+    const Handle *handle = tensor.tensor;
+    if (!handle->is_paused || !handle->step || handle->step->kind != STEP_DETACH)
+        return false;
+    Handle before = {.storage = handle->storage, .step = handle->step->parent};
+    if (!tensor_requires_grad((Object){.kind = OBJECT_TENSOR, .tensor = &before}))
+        return false;
+    change_handle(evaluator, tensor, before.storage, before.step);
+    tensor.tensor->is_paused = false;
+    return true;
+}
+
 NATIVE(set_requires_grad) {
     Object tensor = arguments[0];
     bool wanted = known_size(evaluator, truth(evaluator, arguments[1]));
-    if (wanted == tensor_requires_grad(tensor))
+    if (wanted == tensor_requires_grad(tensor) || (wanted && try_resume(evaluator, tensor)))
         return tensor;
     const Handle *view =
         make_view(evaluator, tensor, wanted ? STEP_LEAF : STEP_DETACH, NULL, 0).tensor;
     change_handle(evaluator, tensor, view->storage, view->step);
+    tensor.tensor->is_paused = !wanted && tensor.tensor->grad;
     if (wanted)
         register_leaf(evaluator, tensor);
     return tensor;

@@ -234,17 +234,10 @@ static void add_storage_sources(Joint *joint, Pattern *pattern, Storage *storage
         add_source(joint, pattern,
                    (Object){.kind = OBJECT_STORAGE, .storage = storage->peers.items[i]});
     for (size_t i = 0; i < storage->doubts.count; i++) {
-        const Doubt *doubt = &storage->doubts.items[i];
-        if (may_be_view(joint->evaluator, doubt))
-            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = doubt->other});
+        Storage *other = possible_alias(joint->evaluator, &storage->doubts.items[i]);
+        if (other)
+            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = other});
     }
-}
-
-static bool may_share(const Storage *a, const Storage *b) {
-    for (size_t i = 0; i < a->peers.count; i++)
-        if (a->peers.items[i] == b)
-            return true;
-    return a == b;
 }
 
 static void add_twins(Joint *joint, Pattern *first, Pattern *second) {

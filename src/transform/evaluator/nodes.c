@@ -215,76 +215,6 @@ static void unpack(Evaluator *evaluator, const Node *node) {
                 : values.items[i < star ? i : i + values.count - wanted];
 }
 
-static const Function *find_method(Evaluator *evaluator, Object object, const char *name) {
-    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
-        return NULL;
-    const char *full = arena_format(evaluator->heap, "%s.%s", object.sequence->class_name, name);
-    return unit_find_function(evaluator->call->function->unit, full);
-}
-
-static const Object *find_field(Evaluator *evaluator, Object object, const char *name) {
-    if (object.kind == OBJECT_INSTANCE)
-        return find_entry(evaluator, object, object_string(name));
-    const Sequence *tuple = object.kind == OBJECT_TUPLE ? object.sequence : NULL;
-    for (size_t i = 0; tuple && tuple->fields && i < tuple->state.count; i++)
-        if (!strcmp(tuple->fields[i], name))
-            return &tuple->state.items[i];
-    return NULL;
-}
-
-static Object call_member(Evaluator *evaluator, const char *name, const Arguments *arguments) {
-    if (arguments->count == arguments->keyword_count)
-        fail(ERROR_INVALID, "the method '%s' has no object", name);
-    Object object = arguments->items[0];
-    const Function *method = find_method(evaluator, object, name);
-    if (method)
-        return call_function(evaluator, method, arguments);
-    const Object *field = find_field(evaluator, object, name);
-    if (field) {
-        Arguments rest = *arguments;
-        rest.items++;
-        rest.count--;
-        return call_object(evaluator, *field, &rest);
-    }
-    if (object.kind == OBJECT_INSTANCE)
-        fail(ERROR_INVALID, "'%s' has no attribute '%s'", object.sequence->class_name, name);
-    bool has_own = object.kind == OBJECT_TENSOR && !evaluator->activation->function->is_library &&
-                   find_overloads(evaluator, symbol_in("method", name));
-    return call_operator(evaluator, symbol_in(has_own ? "method" : "aten", name), arguments);
-}
-
-/* An operator, unless an operand's class has a special method for it, such as __add__. */
-static Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    static const char *const renamed[][2] = {{"div", "truediv"},
-                                             {"remainder", "mod"},
-                                             {"_set_item", "setitem"},
-                                             {"Bool", "bool"},
-                                             {"bitwise_not", "invert"}};
-    for (size_t side = 0; side < 2 && side < arguments->count; side++) {
-        Object object = arguments->items[side];
-        if (!has_sequence(object) || !object.sequence->class_name ||
-            evaluator->activation->function->is_library || (side && arguments->count > 2))
-            continue;
-        const char *name = symbol_name(op);
-        for (size_t i = 0; i < COUNT_OF(renamed); i++)
-            name = strcmp(name, renamed[i][0]) ? name : renamed[i][1];
-        name += strspn(name, "_");
-        const Function *method =
-            find_method(evaluator, object,
-                        arena_format(evaluator->heap, "__%s%.*s__", side ? "r" : "",
-                                     (int)strcspn(name, "_"), name));
-        Arguments swapped = {.items = (Object[]){object, arguments->items[0]}, .count = 2};
-        if (method)
-            return call_function(evaluator, method, side ? &swapped : arguments);
-        method = strcmp(name, "ne") ? NULL : find_method(evaluator, object, "__eq__");
-        if (method) {
-            Object equal = call_function(evaluator, method, side ? &swapped : arguments);
-            return object_condition(size_not(evaluator->heap, truth(evaluator, equal)));
-        }
-    }
-    return call_operator(evaluator, op, arguments);
-}
-
 static Object make_callable(Evaluator *evaluator, Callable callable) {
     return (Object){.kind = OBJECT_FUNCTION,
                     .callable = COPY_ARRAY(evaluator->heap, Callable, &callable, 1)};
@@ -382,8 +312,18 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
             sequence_append(evaluator, target, added.items[i]);
         return target;
     }
-    if ((target.kind != OBJECT_TENSOR && !is_complex(target)) || !strcmp(name, "aten::matmul"))
-        return apply_operator(evaluator, symbol_intern(name), arguments);
+    Symbol op = symbol_intern(name);
+    const Function *method = special_method(evaluator, target, "i", op);
+    if (method)
+        return call_function(evaluator, method, arguments);
+    if (target.kind == OBJECT_LIST || target.kind == OBJECT_DICT) {
+        Object result = apply_operator(evaluator, op, arguments);
+        if (result.kind != target.kind)
+            return result;
+        return call_named(evaluator, "helper::refilled", (Object[]){target, result}, 2);
+    }
+    if ((target.kind != OBJECT_TENSOR && !is_complex(target)) || op == symbol_in("aten", "matmul"))
+        return apply_operator(evaluator, op, arguments);
     return call_operator(evaluator, symbol_intern(arena_format(evaluator->heap, "%s_", name)),
                          arguments);
 }
@@ -412,6 +352,21 @@ static _Noreturn void raise_exception(Evaluator *evaluator, const Arguments *arg
                                       message.string);
     }
     raise_error(evaluator, *message.string ? message : object_string("an assertion failed"));
+}
+
+static Object make_closure(Evaluator *evaluator, const Node *node) {
+    if (node->block_count != 1)
+        fail(ERROR_INVALID, "prim::Closure needs one block");
+    evaluator->activation->is_captured = true;
+    Callable callable = {
+        .closure = node, .scope = evaluator->activation, .birth = evaluator->clock};
+    Object *defaults = NEW_ARRAY(evaluator->heap, Object, node->input_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        defaults[i] = input(evaluator, node, i);
+    if (node->input_count)
+        callable.defaults =
+            make_sequence(evaluator, OBJECT_TUPLE, defaults, node->input_count).sequence;
+    return make_callable(evaluator, callable);
 }
 
 static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
@@ -472,12 +427,7 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
     case PRIM_Function:
         return make_callable(evaluator, find_callable(evaluator, node_string(node, ATTR_name)));
     case PRIM_Closure:
-        if (node->block_count != 1)
-            fail(ERROR_INVALID, "prim::Closure needs one block");
-        evaluator->activation->is_captured = true;
-        return make_callable(
-            evaluator,
-            (Callable){.closure = node, .scope = evaluator->activation, .birth = evaluator->clock});
+        return make_closure(evaluator, node);
     case PRIM_Global:
         return evaluate_global(evaluator, node);
     case PRIM_Iterate: {

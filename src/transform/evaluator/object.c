@@ -46,7 +46,7 @@ static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *
     if (is_integral(*key) && is_integral(*candidate) && !key->size.terms && !candidate->size.terms)
         return candidate->size.constant == key->size.constant;
     return key->kind == OBJECT_TENSOR || candidate->kind == OBJECT_TENSOR
-               ? object_same(*candidate, *key)
+               ? object_is(evaluator, *candidate, *key)
                : known_size(evaluator, objects_equal(evaluator, *candidate, *key));
 }
 
@@ -75,6 +75,27 @@ static uint64_t bits_of(double real) {
     return bits;
 }
 
+/* A branch, a loop or an index on data gives a new object, which stands for one of several. */
+static bool may_stand_for(Object a, Object b) {
+    if (a.kind != b.kind)
+        return false;
+    if (a.kind != OBJECT_TENSOR)
+        return has_sequence(a) && a.kind != OBJECT_TUPLE && a.sequence->state.is_frozen &&
+               b.sequence->state.is_frozen;
+    const Storage *first = a.tensor->storage;
+    const Storage *second = b.tensor->storage;
+    return first != second && !(a.tensor->step && b.tensor->step) &&
+           (may_share(first, second) || (first->state.is_read_only && second->state.is_read_only));
+}
+
+bool object_is(const Evaluator *evaluator, Object a, Object b) {
+    if (object_same(a, b))
+        return true;
+    if ((evaluator->specialization || evaluator->speculation) && may_stand_for(a, b))
+        fail(ERROR_DYNAMIC, "whether these are one object depends on data");
+    return false;
+}
+
 bool object_same(Object a, Object b) {
     if (a.kind != b.kind)
         return false;
@@ -93,7 +114,9 @@ bool object_same(Object a, Object b) {
         return a.tensor == b.tensor;
     case OBJECT_FUNCTION:
         return a.callable->function == b.callable->function && a.callable->op == b.callable->op &&
-               a.callable->closure == b.callable->closure && a.callable->scope == b.callable->scope;
+               a.callable->closure == b.callable->closure &&
+               a.callable->scope == b.callable->scope &&
+               a.callable->defaults == b.callable->defaults;
     case OBJECT_STORAGE:
         return a.storage == b.storage;
     default:

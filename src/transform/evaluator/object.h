@@ -38,7 +38,8 @@ typedef struct {
     Symbol op;
     const Node *closure;
     Activation *scope;
-    uint32_t birth; /* of a closure */
+    Sequence *defaults; /* as they were when the closure was made; or NULL */
+    uint32_t birth;     /* of a closure */
 } Callable;
 
 typedef struct {
@@ -142,6 +143,7 @@ struct Handle {
     Storage *storage;
     Step *step;
     Sequence *grad; /* one item, `.grad`, if the tensor is a leaf */
+    bool is_paused; /* a leaf whose `requires_grad` has been turned off */
     uint32_t birth;
 };
 

@@ -51,6 +51,20 @@ void toggle_changes(Speculation *speculation) {
     }
 }
 
+typedef struct {
+    const Evaluator *evaluator;
+    void (*body)(void *context);
+    void *context;
+} Path;
+
+static void follow_path(void *context) {
+    const Path *path = context;
+    bool tracked = path->evaluator->builder.tracks_gradients;
+    path->body(path->context);
+    if (path->evaluator->builder.tracks_gradients != tracked)
+        fail(ERROR_DYNAMIC, "whether gradients are enabled depends on data");
+}
+
 Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
                  void (*body)(void *context), void *context) {
     const Builder builder = evaluator->builder;
@@ -66,7 +80,7 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     evaluator->builder.block = block;
     evaluator->builder.before = NULL;
     evaluator->raised = (Object){0};
-    Error *error = attempt(body, context);
+    Error *error = attempt(follow_path, &(Path){evaluator, body, context});
     speculation->failed_at = evaluator->builder.debug;
     speculation->raised = evaluator->raised;
     toggle_changes(speculation);

@@ -140,6 +140,13 @@ void link_storages(Evaluator *evaluator, Storage *storage, Storage *source) {
     PUSH(evaluator->heap, source->peers, storage);
 }
 
+bool may_share(const Storage *a, const Storage *b) {
+    for (size_t i = 0; i < a->peers.count; i++)
+        if (a->peers.items[i] == b)
+            return true;
+    return a == b;
+}
+
 void make_read_only(Evaluator *evaluator, Storage *storage) {
     if (!storage->state.is_read_only)
         change_storage(evaluator, storage)->is_read_only = true;

@@ -129,6 +129,10 @@ bool may_be_view(Evaluator *evaluator, const Doubt *doubt) {
     return false;
 }
 
+Storage *possible_alias(Evaluator *evaluator, const Doubt *doubt) {
+    return may_be_view(evaluator, doubt) ? doubt->other : NULL;
+}
+
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     Arena *heap = evaluator->heap;
     if (step->kind == STEP_RESHAPE) {
@@ -162,12 +166,36 @@ static Size generic_value(void *context, const Atom *variable) {
     return size_constant(value < range.min ? range.min : value > range.max ? range.max : value);
 }
 
-void inherit_strides(Evaluator *evaluator, Object result, Object operand) {
+bool may_be_permuted(Object object) {
+    if (object.kind != OBJECT_TENSOR || tensor_type(object)->rank < 2)
+        return false;
+    const Storage *storage = object.tensor->storage;
+    return object.tensor->step || storage->strides || storage->has_unsure_strides;
+}
+
+static bool sets_order(Evaluator *evaluator, Object operand, const Type *result) {
+    if (operand.kind != OBJECT_TENSOR ||
+        !sizes_equal(type_shape(result), type_shape(tensor_type(operand))))
+        return false;
+    const Size *strides = eager_strides(evaluator, operand);
+    for (int i = 0; i < result->rank; i++)
+        if (size_is(strides[i], 0) && !size_is(result->sizes[i], 1))
+            return false;
+    return true;
+}
+
+void inherit_strides(Evaluator *evaluator, Object result, const Object *operands, size_t count) {
     const Type *type = tensor_type(result);
     Storage *storage = result.tensor->storage;
-    if (result.tensor->step || storage == operand.tensor->storage ||
-        !sizes_equal(type_shape(type), type_shape(tensor_type(operand))))
+    const Object *first = NULL;
+    for (size_t i = count; i-- > 0;) {
+        if (operands[i].kind == OBJECT_TENSOR && operands[i].tensor->storage == storage)
+            return;
+        first = sets_order(evaluator, operands[i], type) ? &operands[i] : first;
+    }
+    if (result.tensor->step || !first)
         return;
+    Object operand = *first;
     storage->has_unsure_strides |= operand.tensor->storage->has_unsure_strides;
     if (eager_is_contiguous(evaluator, operand))
         return;
@@ -176,8 +204,6 @@ void inherit_strides(Evaluator *evaluator, Object result, Object operand) {
     int64_t lengths[MAX_RANK];
     for (int i = 0; i < type->rank; i++) {
         int axis = type->rank - 1 - i;
-        if (size_is(model[axis], 0))
-            return;
         int place = i;
         lengths[axis] = size_rewrite(evaluator->heap, model[axis], generic_value, NULL).constant;
         for (; place && lengths[order[place - 1]] > lengths[axis]; place--)

@@ -268,9 +268,13 @@ NATIVE(knows_strides) {
     return object_bool(!arguments[0].tensor->storage->has_unsure_strides);
 }
 
-NATIVE(strides) {
-    if (arguments[0].tensor->storage->has_unsure_strides)
+static void require_strides(Object tensor) {
+    if (tensor.tensor->storage->has_unsure_strides)
         fail(ERROR_DYNAMIC, "this tensor's strides depend on data");
+}
+
+NATIVE(strides) {
+    require_strides(arguments[0]);
     return make_size_list(evaluator, (SizeList){eager_strides(evaluator, arguments[0]),
                                                 tensor_type(arguments[0])->rank});
 }
@@ -280,6 +284,7 @@ NATIVE(storage_offset) {
 }
 
 NATIVE(is_contiguous) {
+    require_strides(arguments[0]);
     return object_bool(eager_is_contiguous(evaluator, arguments[0]));
 }
 

@@ -15,4 +15,8 @@ def main(x):
     c.diagonal().fill_(5)
     c.unfold(1, 2, 3).sub_(1)
     c.unsqueeze_(0)
-    return a, b, c
+    d = x[:, 0] * x[:1, :4].t() + x[:, :4]
+    d.contiguous().neg_()
+    e = x[:, :1] * x[:, :4].t()
+    e.contiguous().neg_()
+    return a, b, c, d, e

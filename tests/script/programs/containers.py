@@ -39,6 +39,11 @@ def check_lists_are_shared():
     grid = [[0] * 2 for _ in range(2)]
     grid[0][1] = 5
     assert first == [1, 2] and first is second and grid == [[0, 5], [0, 0]]
+    second *= 2
+    table = {"a": 1}
+    alias = table
+    alias |= {"b": 2}
+    assert first == [1, 2, 1, 2] and table == {"a": 1, "b": 2}
 
 
 def check_comprehensions(x: Tensor):

@@ -57,6 +57,17 @@ def check_functions_as_values(x: Tensor, n: int):
     assert [f(x)[0, 1].item() for f in (torch.abs, torch.sign)] == [2, -1]
 
 
+def check_defaults_are_kept_by_each_closure(x: Tensor, n: int):
+    scalers = [lambda v, k=k: v * k for k in range(3)]
+    for k in range(2):
+
+        def shifted(v, by=k * n):
+            return v + by
+
+        scalers.append(shifted)
+    assert [f(5) for f in scalers] == [0, 5, 10, 5, 5 + n]
+
+
 def check_nested_functions(x: Tensor):
     offset = 1
 
@@ -128,6 +139,10 @@ class Vector:
     def __add__(self, other):
         return Vector([a + b for a, b in zip(self.items, other.items)])
 
+    def __imul__(self, factor):
+        self.items = [factor * a for a in self.items]
+        return self
+
     def __rmul__(self, factor):
         return Vector([factor * a for a in self.items])
 
@@ -140,6 +155,10 @@ def check_special_methods():
     v += 2 * v
     assert len(v) == 2 and v[1] == 6 and v == Vector([3, 6]) and [a for a in v] == [3, 6]
     assert v != Vector([3, 7]) and not v != Vector([3, 6])
+    alias = v
+    alias *= 2
+    assert v == Vector([6, 12]) and v in [Vector([6, 12])] and [v] != [Vector([6])]
+    assert not Vector([]) and not any([Vector([])]) and all([v])
 
 
 def check_methods_as_values():
@@ -193,6 +212,7 @@ class Mode(Enum):
 
 
 def check_classes(x: Tensor, n: int):
+    assert Settings(0.5) == Settings(0.5, 2) != Settings(0.5, 3) and Counter(n) != Counter(n)
     assert Counter(n).advance().advance().count == 7 and Faster(0).advance().doubled == 8
     assert Counter.zero().count == 0 and Counter(1).zero().count == 0
     assert Settings(0.5).depth == 2 and Settings(depth=n, rate=1.0).depth == 3

@@ -142,6 +142,17 @@ def copy(self: dict) -> dict:
     return dict(self)
 
 
+@helper
+def refilled(container, source):
+    """What `*=` and `|=` leave in a list or a dict."""
+    container.clear()
+    if isinstance(container, dict):
+        container.update(source)
+    else:
+        container.extend(source)
+    return container
+
+
 def __or__(self: dict, other: dict) -> dict:
     merged = dict(self)
     merged.update(other)
