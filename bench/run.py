@@ -201,7 +201,7 @@ def parse_options() -> argparse.Namespace:
     add("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     add("--threads", nargs="+", type=int, default=[2, 1])
     add("--seconds", type=float, default=0.3, help="how long each engine is timed in a round")
-    add("--rounds", type=int, default=5)
+    add("--rounds", type=int, default=8)
     add("--check-only", action="store_true", help="time nothing, and check both exporters")
     add("--update-docs", action="store_true", help="rewrite the results in docs/performance.md")
     options = parser.parse_args()
