@@ -68,6 +68,13 @@ Test(limits, recursion) {
     expect_refusal("def main(x):\n return main(x) + 1", "m.py:2:9: error: calls are nested");
 }
 
+Test(limits, recursion_through_the_comparison_of_nested_lists) {
+    expect_refusal("class C:\n def __eq__(self, other):\n  a, b = C(), C()\n"
+                   "  for _ in range(190): a, b = [a], [b]\n  return a == b\n"
+                   "def main(x):\n return C() == C()",
+                   "error: calls are nested");
+}
+
 Test(limits, inlining) {
     expect_refusal("def twice(x, depth):\n"
                    " return x.sin() if depth == 0 else twice(twice(x, depth - 1), depth - 1)\n"

@@ -86,7 +86,11 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
     if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
         return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
     Size equal;
-    if (try_own_equality(evaluator, a, b, &equal))
+    /* The levels so far use the stack too, while an __eq__ starts on further ones. */
+    evaluator->call_depth += depth;
+    bool has_own = try_own_equality(evaluator, a, b, &equal);
+    evaluator->call_depth -= depth;
+    if (has_own)
         return equal;
     /* An object's items are those of a dict of its fields. */
     if (are_of_one_dataclass(evaluator, a, b))
