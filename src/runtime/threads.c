@@ -267,12 +267,14 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
     pool->task = task;
     pool->argument = argument;
     pool->count = count;
-    bool is_fair_race = publish(pool, share_count) && count == pool->pace.thread_count;
+    bool were_awake = publish(pool, share_count);
     int64_t start = now();
     for (int64_t i = 0; i < count; i += share_count)
         task(argument, i);
     int64_t length = now() - start;
-    is_fair_race &= !try_other_shares(pool);
+    /* A fast worker falls asleep while it waits for a long job, beside which waking is short. */
+    bool is_fair_race = !try_other_shares(pool) && count == pool->pace.thread_count &&
+                        (were_awake || length > SPIN_NANOSECONDS);
     int last = wait_for_workers(pool);
     if (is_fair_race)
         pace_note(&pool->pace, last, length);
