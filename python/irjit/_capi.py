@@ -65,6 +65,11 @@ class Error(RuntimeError):
         super().__init__(message)
         self.kind = kind
 
+    @property
+    def is_recoverable(self) -> bool:
+        """Whether it is about the program, so that another way to run that may do better."""
+        return self.kind in ("invalid", "unsupported", "limit")
+
 
 Strings = POINTER(c_char_p)
 PrintHook = CFUNCTYPE(None, c_void_p, c_char_p)

@@ -91,6 +91,8 @@ class _Builder:
                 operator_name(node.target), arguments, [*keywords], node.name
             )
         except (TypeError, OverflowError, _capi.Error) as error:
+            if isinstance(error, _capi.Error) and not error.is_recoverable:
+                raise
             raise _capi.Error(f"node '{node.name}': {error}", "unsupported") from None
 
 

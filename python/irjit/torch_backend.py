@@ -108,7 +108,7 @@ class _Graph:
             except Error as error:
                 named = re.search(r"node '(\w+)'[^:]*(?:::[^:]*)?: (.*)", str(error))
                 node = next((at for at in self.calls if named and at.name == named[1]), None)
-                if not named or node is None or node in refused or error.kind == "memory":
+                if not named or node is None or node in refused or not error.is_recoverable:
                     raise
                 refused[node] = named[2]
                 steps = None

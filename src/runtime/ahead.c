@@ -266,7 +266,7 @@ static Attempt choose_reading(const Attempt *start) {
             unbounded = unbounded ? unbounded : state;
             continue;
         }
-        if (error->kind == ERROR_MEMORY)
+        if (!is_recoverable(error))
             fail_with(error);
         arena_defer(start->arena, destroy_error, error);
         if (state->written_weight &&

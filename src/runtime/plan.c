@@ -277,7 +277,7 @@ static bool try_specializing(Planner *planner) {
         if (!error)
             return true;
         ErrorKind kind = error->kind;
-        bool is_final = kind == ERROR_MEMORY || kind == ERROR_CANCELLED ||
+        bool is_final = !is_recoverable(error) ||
                         (kind != ERROR_DYNAMIC && !planner->is_general && !planner->pads_joins);
         if (is_final)
             fail_with(error);

@@ -45,6 +45,11 @@ void error_destroy(Error *error) {
         memory_free(error);
 }
 
+bool is_recoverable(const Error *error) {
+    return error->kind == ERROR_INVALID || error->kind == ERROR_UNSUPPORTED ||
+           error->kind == ERROR_LIMIT || error->kind == ERROR_DYNAMIC;
+}
+
 void fail_with(Error *error) {
     Attempt *current = innermost_attempt;
     /* Every public entry point makes an attempt, so only a test can be without one. */

@@ -120,7 +120,7 @@ void require_same_type(const irjit_graph *graph, const Value *value, const Value
         comparison.types[i] = declared_type(&comparison, comparison.values[i], 0);
     if (!differ(comparison.types[0], comparison.types[1]) && !value_block(replacement)->owner) {
         Error *error = attempt(find_exact_types, &comparison);
-        if (error && error->kind == ERROR_MEMORY)
+        if (error && !is_recoverable(error))
             fail_with(error);
         error_destroy(error);
     }

@@ -202,10 +202,9 @@ static void find_captures(void *context) {
 Split differentiate(Arena *arena, Registry *registry, const Graph *graph) {
     Split split = {.registry = registry, .original = graph, .forward = graph_clone(arena, graph)};
     Error *error = attempt(find_captures, &split);
-    if (error && error->kind == ERROR_MEMORY)
+    if (error && !is_recoverable(error))
         fail_with(error);
-    if (error)
-        error_destroy(error);
+    error_destroy(error);
     Block *body = split.forward->body;
     Value **values = index_values(arena, split.forward);
     for (size_t i = 0; i < split.captures.count; i++)

@@ -319,8 +319,6 @@ void print_tensor(Text *text, const Tensor *tensor);
 /* Runs `body` with the builder in `block`, and then undoes its changes. Returns its failure. */
 Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
                  void (*body)(void *context), void *context);
-/* Whether the error is about the program, so that another way to evaluate it may do better. */
-bool is_recoverable(const Error *error);
 /* Takes over a recoverable error, and fails with it as an ERROR_DYNAMIC. */
 _Noreturn void fail_as_dynamic(Error *error, const DebugInfo *debug);
 /* Redoes the changes, or undoes them again. */

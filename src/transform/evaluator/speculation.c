@@ -97,11 +97,6 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     return error;
 }
 
-bool is_recoverable(const Error *error) {
-    return error->kind == ERROR_INVALID || error->kind == ERROR_UNSUPPORTED ||
-           error->kind == ERROR_LIMIT || error->kind == ERROR_DYNAMIC;
-}
-
 void fail_as_dynamic(Error *error, const DebugInfo *debug) {
     error = debug_locate(error, debug);
     if (is_recoverable(error))
