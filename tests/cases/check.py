@@ -6,6 +6,7 @@ A case is a Python file with a function `main` and these header comments:
   # input NAME = EXPRESSION   one for each parameter, in order
   # grad NAME, NAME           also compare the gradients of the first output's sum
   # error LINE                irc must exit 1 and point to this line
+  # precision f32             its f64 results, such as Python floats, were computed in f32
 --no-grad leaves out gradients and the cases that use autograd.
 """
 
@@ -21,6 +22,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+
+TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}
 
 
 def header(text, key):
@@ -50,11 +53,12 @@ def expected_results(case, inputs, grads):
     return results
 
 
-def difference(got, want):
+def difference(got, want, widest=8):
+    """`widest` is the size in bytes of the widest float that the case computes in."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if want.dtype.kind == "f":
-        rtol, atol = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}[want.itemsize]
+        rtol, atol = TOLERANCES[min(want.itemsize, widest)]
         wrong = ~np.isclose(got, want, rtol, atol, equal_nan=True)
     else:
         wrong = got != want
@@ -92,9 +96,10 @@ def check(case, options, folder):
         return None if pointed else f"wanted an error at line {line}, got {said}"
     if run.returncode:
         return said
+    widest = 4 if header(text, "precision") == ["f32"] else 8
     for name, want in expected_results(case, inputs, grads).items():
         path = folder / f"{name}.npy"
-        if problem := difference(np.load(path), want) if path.exists() else "is missing":
+        if problem := difference(np.load(path), want, widest) if path.exists() else "is missing":
             return f"{name} {problem}"
     return None
 

@@ -330,10 +330,20 @@ def frexp(self: Tensor) -> MantissaAndExponent:
     return MantissaAndExponent(prim.cast(mantissa, self.dtype), exponent.int())
 
 
-def nextafter(self: Tensor, other: Tensor) -> Tensor:
-    x, goal = promoted_reals(prim.detach(self), prim.detach(other))
+@helper
+def neighbour_gradient(grad, result, x, goal):
+    return where(x != goal, grad, 0.0), zeros_like(goal)
+
+
+@helper
+@derivative(neighbour_gradient)
+def neighbour(x: Tensor, goal: Tensor) -> Tensor:
     kind = integer_dtype(8 * x.element_size())
     start = where(x == 0, copysign(x, goal), x)
     step = prim.cast(where(((goal > x) == (x > 0)) | (x == 0), 1, -1), kind)
     moved = prim.bitcast(prim.bitcast(start, kind) + step, x.dtype)
     return where(isnan(x) | isnan(goal), math.nan, where(x == goal, goal, moved))
+
+
+def nextafter(self: Tensor, other: Tensor) -> Tensor:
+    return neighbour(*promoted_reals(self, other))
