@@ -4,6 +4,7 @@
 
 #include "frontend/script/module.h"
 #include "frontend/script/script.h"
+#include "ir/option.h"
 
 /* The script's function of that name, or else its entry. */
 static Function *load_function(Arena *arena, Registry *registry, const char *path,
@@ -56,6 +57,7 @@ static Function *with_signature(Arena *arena, Registry *registry, const Schema *
     }
     Function *function = COPY_ARRAY(arena, Function, body, 1);
     function->parameters = parameters;
+    function->has_host_schema = true;
     function->result_type =
         schema->results.count == 1
             ? schema->results.items[0]
@@ -92,6 +94,11 @@ Overload *host_definition(Arena *arena, Registry *registry, const Schema *schema
     return make_overload(arena, function, definition->kernel);
 }
 
+/* A schema may declare an option as the int or the string that stands for it. */
+static TypeKind kind_at_host(TypeKind kind) {
+    return kind == TYPE_DEVICE ? TYPE_STRING : is_option_kind(kind) ? TYPE_INT : kind;
+}
+
 static bool is_number_kind(TypeKind kind) {
     return kind == TYPE_BOOL || kind == TYPE_INT || kind == TYPE_FLOAT || kind == TYPE_SCALAR;
 }
@@ -107,7 +114,7 @@ static bool types_meet(const Type *a, const Type *b) {
         return true;
     if (a->kind == TYPE_UNION || a->kind == TYPE_NONE)
         return false;
-    if (a->kind != b->kind)
+    if (kind_at_host(a->kind) != kind_at_host(b->kind))
         return is_number_kind(a->kind) && is_number_kind(b->kind);
     return a->kind != TYPE_LIST || !a->element_count || !b->element_count ||
            types_meet(a->elements[0], b->elements[0]);

@@ -15,14 +15,12 @@ static const struct {
     const char *names; /* the first is the one that is printed */
     TypeKind kind;
 } type_names[] = {
-    {"Tensor", TYPE_TENSOR},
-    {"int SymInt ScalarType Layout MemoryFormat DeviceIndex", TYPE_INT},
-    {"float SymFloat", TYPE_FLOAT},
-    {"bool SymBool", TYPE_BOOL},
-    {"Scalar", TYPE_SCALAR},
-    {"str Device", TYPE_STRING},
-    {"NoneType", TYPE_NONE},
-    {"Any Generator", TYPE_ANY},
+    {"Tensor", TYPE_TENSOR},        {"int SymInt DeviceIndex", TYPE_INT},
+    {"float SymFloat", TYPE_FLOAT}, {"bool SymBool", TYPE_BOOL},
+    {"Scalar", TYPE_SCALAR},        {"str", TYPE_STRING},
+    {"ScalarType", TYPE_DTYPE},     {"Device", TYPE_DEVICE},
+    {"Layout", TYPE_LAYOUT},        {"MemoryFormat", TYPE_MEMORY_FORMAT},
+    {"NoneType", TYPE_NONE},        {"Any Generator", TYPE_ANY},
 };
 
 static _Noreturn void fail_expected(const Reader *reader, const char *what) {

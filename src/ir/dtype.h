@@ -1,4 +1,4 @@
-/* Element types. The numbers are PyTorch's ScalarType codes, which scripts and IR text hold.
+/* Element types. The numbers are PyTorch's ScalarType codes, which IR text and hosts use.
  *
  * Storage types only move (index maps, select, gather, scatter without combining, bitcast).
  * f16 and bf16 also cast to and from f32. The other storage types hold one element a byte, in

@@ -24,6 +24,10 @@ typedef struct Function {
     const Type *result_type;
     const DebugInfo *debug;
     bool is_library;
+    /* It is Python, where dtypes and devices are kinds of their own. In other functions, as in
+     * TorchScript, operators give a dtype as an int and a device as a string. */
+    bool is_eager;
+    bool has_host_schema;  /* its parameters are as a host declared them */
     int64_t since_version; /* of an ONNX operator; otherwise 0 */
     Symbol derivative;     /* the operator that is this function's own derivative, if any */
 } Function;

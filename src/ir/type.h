@@ -21,6 +21,10 @@ typedef enum {
     TYPE_DICT,  /* elements: the key and the value, or none */
     TYPE_UNION, /* elements: the choices. Optional[T] is the union of T and None */
     TYPE_CLASS, /* name: a named tuple, a class, "slice" or "ellipsis" */
+    TYPE_DTYPE, /* this and the next three are described in ir/option.h */
+    TYPE_DEVICE,
+    TYPE_LAYOUT,
+    TYPE_MEMORY_FORMAT,
     TYPE_FUNCTION,
 } TypeKind;
 

@@ -35,9 +35,13 @@ const Type *tensor_type(Arena *arena, const Tensor *tensor) {
 
 static irjit_port describe_port(Arena *arena, const char *name, const Type *type) {
     static const irjit_kind kinds[TYPE_FUNCTION + 1] = {
-        [TYPE_NONE] = IRJIT_NONE,   [TYPE_BOOL] = IRJIT_BOOL,     [TYPE_INT] = IRJIT_INT,
-        [TYPE_FLOAT] = IRJIT_FLOAT, [TYPE_STRING] = IRJIT_STRING, [TYPE_TENSOR] = IRJIT_TENSOR,
-        [TYPE_LIST] = IRJIT_LIST,   [TYPE_TUPLE] = IRJIT_TUPLE,   [TYPE_DICT] = IRJIT_DICT,
+        [TYPE_NONE] = IRJIT_NONE,         [TYPE_BOOL] = IRJIT_BOOL,
+        [TYPE_INT] = IRJIT_INT,           [TYPE_FLOAT] = IRJIT_FLOAT,
+        [TYPE_STRING] = IRJIT_STRING,     [TYPE_TENSOR] = IRJIT_TENSOR,
+        [TYPE_LIST] = IRJIT_LIST,         [TYPE_TUPLE] = IRJIT_TUPLE,
+        [TYPE_DICT] = IRJIT_DICT,         [TYPE_DTYPE] = IRJIT_INT,
+        [TYPE_DEVICE] = IRJIT_STRING,     [TYPE_LAYOUT] = IRJIT_INT,
+        [TYPE_MEMORY_FORMAT] = IRJIT_INT,
     };
     irjit_port port = {.name = name,
                        .type = type_string(arena, type),

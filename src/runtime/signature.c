@@ -211,6 +211,11 @@ static bool fits(Reader *reader, Datum *datum, const Type *type) {
     case TYPE_FLOAT:
     case TYPE_SCALAR:
         return kind == DATUM_BOOL || kind == DATUM_INT || kind == DATUM_FLOAT;
+    case TYPE_DTYPE:
+    case TYPE_LAYOUT:
+    case TYPE_MEMORY_FORMAT:
+        return kind == DATUM_INT;
+    case TYPE_DEVICE:
     case TYPE_STRING:
         return kind == DATUM_STRING;
     case TYPE_TENSOR:

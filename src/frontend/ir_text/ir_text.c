@@ -284,6 +284,7 @@ static void read_graph(Reader *reader) {
     read_parameters(reader, function);
     if (reader_accept(reader, "->"))
         function->result_type = read_type(reader, NULL);
+    function->is_eager = reader_accept(reader, "[eager]");
     reader_expect(reader, ":");
     read_body(reader, reader->graph->body, "return");
     while (reader_accept(reader, "update"))

@@ -11,7 +11,7 @@ static const struct {
     {"torch.Tensor torch.FloatTensor torch.DoubleTensor torch.LongTensor torch.IntTensor "
      "torch.BoolTensor torch.nn.Parameter",
      TYPE_TENSOR},
-    {"builtins.int torch.dtype", TYPE_INT},
+    {"builtins.int", TYPE_INT},
     {"builtins.float", TYPE_FLOAT},
     {"builtins.bool", TYPE_BOOL},
     {"builtins.str", TYPE_STRING},
@@ -20,6 +20,10 @@ static const struct {
     {"builtins.tuple typing.Tuple", TYPE_TUPLE},
     {"builtins.dict typing.Dict typing.Mapping", TYPE_DICT},
     {"NoneType", TYPE_NONE},
+    {"torch.dtype", TYPE_DTYPE},
+    {"torch.device", TYPE_DEVICE},
+    {"torch.layout", TYPE_LAYOUT},
+    {"torch.memory_format", TYPE_MEMORY_FORMAT},
 };
 
 static const Type *annotation_at_depth(Lowering *lowering, const Syntax *annotation, int depth);

@@ -156,8 +156,10 @@ static Value *never_read(Lowering *lowering, const Syntax *call) {
     return lowering->uninitialized;
 }
 
-static Value *the_cpu(Lowering *lowering, const Syntax *call) {
-    return emit_string(lowering, call, "cpu");
+/* An archive runs on the CPU, wherever it was saved. */
+static Value *device_in_archive(Lowering *lowering, const Syntax *call) {
+    const Module *module = lowering->module;
+    return module->find_shared && !module->space ? emit_string(lowering, call, "cpu") : NULL;
 }
 
 static Value *call_raise(Lowering *lowering, const Syntax *call) {
@@ -185,7 +187,7 @@ static const struct {
     {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,
      always_false},
     {"uninitialized", 1, 1, never_read},
-    {"torch.device", 1, 2, the_cpu},
+    {"torch.device", 0, 2, device_in_archive},
     {"warnings.warn torch.warn", 1, SIZE_MAX, emit_none},
     {"torch.ops.prim.RaiseException", 1, 2, call_raise},
 };
@@ -218,12 +220,6 @@ static Value *call_super(Lowering *lowering, const Syntax *call) {
     return emit_none(lowering, call);
 }
 
-/* A dtype is an int when the script runs, so only its spelling tells it from a size. */
-static bool spells_dtype(Lowering *lowering, const Syntax *syntax) {
-    return (syntax->kind == SYNTAX_ATTRIBUTE && !strcmp(syntax->text, "dtype")) ||
-           torch_code(resolve_path(lowering, syntax)) >= 0;
-}
-
 static Value *call_method(Lowering *lowering, const Syntax *call) {
     const char *method = child(call, 0)->text;
     const Syntax *receiver = child(child(call, 0), 0);
@@ -248,14 +244,6 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
         node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, buffer)),
                  attribute_string(ATTR_name, child(call, 1)->text));
         return emit_none(lowering, call);
-    }
-    if (!strcmp(method, "view") && call->children.count == 2 &&
-        spells_dtype(lowering, child(call, 1))) {
-        Syntax keyword = {
-            .kind = SYNTAX_KEYWORD, .text = "dtype", .children = {call->children.items + 1, 1, 1}};
-        Syntax named = *call;
-        named.children.items = (Syntax *[]){child(call, 0), &keyword};
-        return call_named(lowering, &named, PRIM_CallMethod, method, object);
     }
     return call_named(lowering, call, PRIM_CallMethod, method, object);
 }

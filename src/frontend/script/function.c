@@ -157,6 +157,7 @@ static Function *begin_function(Lowering *lowering, const char *name, const Synt
     lowering->function_name = function->name;
     function->debug = debug_of(lowering, at);
     function->is_library = lowering->module->source->is_library;
+    function->is_eager = function->is_library || !lowering->module->find_shared;
     function->result_type = type_of_kind(TYPE_ANY);
     lowering_begin(lowering, at);
     return function;

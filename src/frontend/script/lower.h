@@ -145,8 +145,6 @@ void collect_assigned(Arena *arena, const Syntax *syntax, bool or_mutates, NameV
 const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_exist);
 /* The dotted path that the expression names, or "". */
 const char *resolve_path(Lowering *lowering, const Syntax *syntax);
-/* PyTorch's number for a path that is a dtype, a layout or a memory format; or else -1. */
-int torch_code(const char *path);
 Definition *define_path(Arena *arena, const char *path);
 Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path);
 Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *definition);

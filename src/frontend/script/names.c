@@ -5,6 +5,7 @@
 
 #include "frontend/public_operators.h"
 #include "frontend/script/lower.h"
+#include "ir/option.h"
 #include "support/memory.h"
 
 typedef struct {
@@ -63,18 +64,6 @@ static const Renaming operator_paths[] = {
     {"torch.", "aten::"},
 };
 
-/* Layouts and memory formats have PyTorch's codes, and so have dtypes under their other names. */
-static const struct {
-    const char *name;
-    int value;
-} torch_codes[] = {
-    {"float", DTYPE_F32},   {"double", DTYPE_F64}, {"half", DTYPE_F16},
-    {"long", DTYPE_I64},    {"int", DTYPE_I32},    {"short", DTYPE_I16},
-    {"complex64", 9},       {"cfloat", 9},         {"complex128", 10},
-    {"cdouble", 10},        {"strided", 0},        {"contiguous_format", 0},
-    {"preserve_format", 1}, {"channels_last", 2},  {"channels_last_3d", 3},
-};
-
 static const struct {
     const char *name;
     double value;
@@ -84,18 +73,6 @@ static const struct {
 
 static const char *after(const char *text, const char *prefix) {
     return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
-}
-
-int torch_code(const char *path) {
-    const char *name = after(path, "torch.");
-    if (!name)
-        return -1;
-    for (size_t i = 0; i < COUNT_OF(torch_codes); i++) {
-        if (!strcmp(name, torch_codes[i].name))
-            return torch_codes[i].value;
-    }
-    DType dtype = dtype_from_name(name);
-    return dtype != DTYPE_UNKNOWN && !strcmp(name, dtype_info(dtype)->torch_name) ? dtype : -1;
 }
 
 static const double *real_constant(const char *path) {
@@ -209,7 +186,7 @@ static const Definition *resolve_attribute(Lowering *lowering, const Syntax *syn
     const Definition *owner = resolve(lowering, child(syntax, 0), false);
     if (owner && owner->kind == DEFINITION_CLASS)
         return resolve_member(lowering, syntax, owner);
-    if (!owner || owner->kind != DEFINITION_PATH || torch_code(owner->name) >= 0)
+    if (!owner || owner->kind != DEFINITION_PATH || option_from_path(owner->name, &(Option){0}))
         return NULL;
     const Definition *path = path_in(lowering, owner->name, syntax->text);
     const Definition *shared = lowering->module->space ? NULL : find_shared(lowering, path->name);
@@ -291,9 +268,12 @@ Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path) 
 }
 
 static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path) {
-    int code = torch_code(path);
-    if (code >= 0)
-        return emit_int(lowering, at, code);
+    Option option;
+    if (option_from_path(path, &option)) {
+        Value *constant = emit_int(lowering, at, option.code);
+        constant->type = type_of_kind(option.kind);
+        return constant;
+    }
     const double *real = real_constant(path);
     if (real)
         return emit_float(lowering, at, *real);

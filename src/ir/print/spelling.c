@@ -127,11 +127,22 @@ static void print_elements(const Printer *printer, const char *name, const Type 
 }
 
 void print_type(const Printer *printer, const Type *type, bool requires_grad) {
-    static const char *const plain[] = {
-        [TYPE_ANY] = "Any",    [TYPE_NONE] = "NoneType", [TYPE_BOOL] = "bool",
-        [TYPE_INT] = "int",    [TYPE_FLOAT] = "float",   [TYPE_SCALAR] = "Scalar",
-        [TYPE_STRING] = "str", [TYPE_LIST] = "List",     [TYPE_TUPLE] = "Tuple",
-        [TYPE_DICT] = "Dict",  [TYPE_UNION] = "Union",   [TYPE_FUNCTION] = "Function"};
+    static const char *const plain[] = {[TYPE_ANY] = "Any",
+                                        [TYPE_NONE] = "NoneType",
+                                        [TYPE_BOOL] = "bool",
+                                        [TYPE_INT] = "int",
+                                        [TYPE_FLOAT] = "float",
+                                        [TYPE_SCALAR] = "Scalar",
+                                        [TYPE_STRING] = "str",
+                                        [TYPE_LIST] = "List",
+                                        [TYPE_TUPLE] = "Tuple",
+                                        [TYPE_DICT] = "Dict",
+                                        [TYPE_UNION] = "Union",
+                                        [TYPE_DTYPE] = "torch.dtype",
+                                        [TYPE_DEVICE] = "torch.device",
+                                        [TYPE_LAYOUT] = "torch.layout",
+                                        [TYPE_MEMORY_FORMAT] = "torch.memory_format",
+                                        [TYPE_FUNCTION] = "Function"};
     bool is_optional = type->kind == TYPE_UNION && type->element_count == 2 &&
                        type->elements[1]->kind == TYPE_NONE;
     if (type->kind == TYPE_TENSOR) {

@@ -177,7 +177,7 @@ static void print_header(Printer *printer, const Function *function) {
         text_append(text, " -> ");
         print_type(printer, function->result_type, false);
     }
-    text_append(text, ":");
+    text_append(text, function && function->is_eager ? " [eager]:" : ":");
 }
 
 static void print_whole(Text *text, const Graph *graph, const Function *function,

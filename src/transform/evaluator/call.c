@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum {
     INLINE_PARAMETERS = 16,
@@ -27,7 +27,7 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
 }
 
 static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
-                                              tensor_natives, gradient_natives};
+                                              tensor_natives, gradient_natives,  option_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};

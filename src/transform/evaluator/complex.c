@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "transform/evaluator/evaluator.h"
-
-enum { CODE_COMPLEX64 = 9, CODE_COMPLEX128 = 10 };
+#include "transform/evaluator/options.h"
 
 static const char linear_operators[] =
     "neg sum mean cumsum diff trace clone contiguous detach alias cpu reshape view _unsafe_view "
@@ -37,6 +35,7 @@ static size_t complex_dtype_position(const Arguments *arguments) {
     for (size_t i = 0; i < arguments->keyword_count; i++) {
         size_t position = arguments->count - arguments->keyword_count + i;
         Object value = arguments->items[position];
+        value = is_dtype(value) ? object_int(value.option.code) : value;
         if (value.kind == OBJECT_INT && size_is_constant(value.size) &&
             (value.size.constant == CODE_COMPLEX64 || value.size.constant == CODE_COMPLEX128) &&
             !strcmp(arguments->keywords[i], "dtype"))
@@ -96,7 +95,8 @@ static Object call_on_parts(Evaluator *evaluator, Symbol op, const Arguments *ar
 static Object create_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
     Object *items = COPY_ARRAY(evaluator->heap, Object, arguments->items, arguments->count);
     Object *dtype = &items[complex_dtype_position(arguments)];
-    *dtype = object_int(dtype->size.constant == CODE_COMPLEX64 ? DTYPE_F32 : DTYPE_F64);
+    int64_t code = option_as_code(evaluator, *dtype).size.constant;
+    *dtype = object_dtype(code == CODE_COMPLEX64 ? DTYPE_F32 : DTYPE_F64);
     if (is_complex(items[0]))
         items[0] = part_of(evaluator, items[0], 0, false);
     Arguments real = *arguments;

@@ -1,7 +1,7 @@
 /* Lists, tuples, ranges and dicts, and the operators that take any object. */
 #include <string.h>
 
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
 
@@ -81,7 +81,7 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
         return numbers_equal(evaluator, a, b);
     if (a.kind == OBJECT_STRING && b.kind == OBJECT_STRING)
         return size_constant(!strcmp(known_string(evaluator, a), known_string(evaluator, b)));
-    if (object_same(a, b))
+    if (object_same(a, b) || is_code_from_host(evaluator, a, b))
         return size_constant(1);
     if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
         return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
@@ -128,7 +128,8 @@ NATIVE(differs) {
 NATIVE(is) {
     if (is_integral(arguments[0]) && arguments[0].kind == arguments[1].kind)
         return equals(evaluator, arguments, count);
-    return object_bool(object_is(evaluator, arguments[0], arguments[1]));
+    return object_bool(object_is(evaluator, arguments[0], arguments[1]) ||
+                       is_code_from_host(evaluator, arguments[0], arguments[1]));
 }
 
 NATIVE(is_not) {

@@ -1,5 +1,5 @@
 /* Objects to and from the trees that callers pass. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value *value) {
     return placeholder->kind == DATUM_TENSOR ? make_tensor(evaluator, value)
@@ -85,6 +85,7 @@ static Datum export_object(Export *export, Object object, int depth) {
     if (depth > MAX_NESTING || ++export->count > MAX_LIST_LENGTH)
         fail(ERROR_LIMIT, "the result is nested more than %d deep, or has more than %d items",
              MAX_NESTING, MAX_LIST_LENGTH);
+    object = option_as_code(evaluator, object);
     if (has_sequence(object))
         return export_sequence(export, object, depth);
     if (object.kind == OBJECT_UNDEFINED || object.kind > OBJECT_TENSOR)

@@ -226,6 +226,7 @@ Size truth(Evaluator *evaluator, Object object) {
         return size_not(heap, objects_equal(evaluator, object, object_int(0)));
     case OBJECT_TENSOR:
         return truth(evaluator, call_named(evaluator, "prim::item", &object, 1));
+    case OBJECT_OPTION:
     case OBJECT_FUNCTION:
         return size_constant(1);
     case OBJECT_INSTANCE:

@@ -1,5 +1,5 @@
 /* Derivative rules, which are library functions, and the operators that bring their own. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 /* The `rule` of a prim::custom_gradient. The placeholders of `arguments` count the node's inputs
  * after the results. */
@@ -70,6 +70,7 @@ static bool any_requires_grad(Object object, int depth) {
 /* The tensors of a result, which is one or a sequence of them; or else its numbers too. */
 static void collect_values(Evaluator *evaluator, Object object, bool takes_numbers,
                            ValueVector *values) {
+    object = option_as_code(evaluator, object);
     if (object.kind == OBJECT_TENSOR || (takes_numbers && is_number(object)))
         PUSH(evaluator->heap, *values, natural_value(evaluator, object));
     ObjectVector items = is_list_or_tuple(object) ? items_of(evaluator, object) : (ObjectVector){0};

@@ -1,4 +1,4 @@
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->graph = graph;
@@ -68,6 +68,7 @@ Object evaluate_call(Evaluator *evaluator) {
     Object *parameters = NEW_ARRAY(evaluator->heap, Object, function->parameter_count);
     for (size_t i = 0; i < function->parameter_count; i++) {
         parameters[i] = argument_object(evaluator, &call->arguments[i]);
+        parameters[i] = option_as_declared(evaluator, parameters[i], function->parameters[i].type);
         if (function->parameters[i].type->kind == TYPE_FLOAT && is_integral(parameters[i]))
             parameters[i] = as_float(evaluator, parameters[i]);
     }

@@ -54,6 +54,7 @@ static bool value_is_outer(const Joint *joint, const Value *value) {
 static bool is_outer(const Joint *joint, Object object) {
     switch (object.kind) {
     case OBJECT_NONE:
+    case OBJECT_OPTION:
         return true;
     case OBJECT_BOOL:
     case OBJECT_INT:

@@ -3,7 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };
 
@@ -71,7 +71,9 @@ static Object evaluate_constant(Evaluator *evaluator, const Node *node) {
         return argument_object(
             evaluator,
             &(Datum){.kind = DATUM_TENSOR, .tensor = attribute->tensor, .is_weight = true});
-    return as_declared(attribute_object(evaluator, attribute), node->outputs[0]->type);
+    const Type *type = node->outputs[0]->type;
+    Object constant = attribute_object(evaluator, attribute);
+    return option_as_declared(evaluator, as_declared(constant, type), type);
 }
 
 static bool is_spread(const Node *node, size_t index) {
@@ -452,6 +454,8 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
 static void set_outputs(Evaluator *evaluator, const Node *node, Object result) {
     bool unpacks =
         node->output_count > 1 || (result.kind == OBJECT_TUPLE && node_find(node, ATTR_version));
+    if (!evaluator->activation->function->is_eager && node->op != PRIM_Constant)
+        result = option_as_code(evaluator, result);
     if (!unpacks) {
         if (node->output_count)
             *slot_of(evaluator, node->outputs[0]) = result;

@@ -1,7 +1,7 @@
 /* Making, comparing and describing objects. */
 #include <string.h>
 
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
 
@@ -112,6 +112,8 @@ bool object_same(Object a, Object b) {
         return a.details == b.details && !strcmp(a.string, b.string);
     case OBJECT_TENSOR:
         return a.tensor == b.tensor;
+    case OBJECT_OPTION:
+        return a.option.kind == b.option.kind && a.option.code == b.option.code;
     case OBJECT_FUNCTION:
         return a.callable->function == b.callable->function && a.callable->op == b.callable->op &&
                a.callable->closure == b.callable->closure &&
@@ -157,6 +159,13 @@ bool object_fits(Object object, const Type *type, bool is_strict) {
         return object.kind == OBJECT_STRING;
     case TYPE_TENSOR:
         return object.kind == OBJECT_TENSOR;
+    case TYPE_DTYPE:
+    case TYPE_DEVICE:
+    case TYPE_LAYOUT:
+    case TYPE_MEMORY_FORMAT:
+        return object.kind == OBJECT_OPTION
+                   ? object.option.kind == type->kind
+                   : !is_strict && type->kind == TYPE_DEVICE && object.kind == OBJECT_STRING;
     case TYPE_FUNCTION:
         return object.kind == OBJECT_FUNCTION;
     case TYPE_LIST:
@@ -195,6 +204,10 @@ static void describe(Text *text, Object object, int depth) {
                                         [OBJECT_ZIP] = "zip"};
     if (object.kind == OBJECT_TENSOR) {
         type_print(text, tensor_type(object));
+        return;
+    }
+    if (object.kind == OBJECT_OPTION) {
+        text_append(text, option_string(text->arena, object.option));
         return;
     }
     const Sequence *sequence = has_sequence(object) ? object.sequence : NULL;

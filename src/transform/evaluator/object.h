@@ -7,6 +7,7 @@
 #pragma once
 
 #include "ir/function.h"
+#include "ir/option.h"
 
 typedef enum {
     OBJECT_UNDEFINED, /* on a path that never reads it */
@@ -16,6 +17,7 @@ typedef enum {
     OBJECT_FLOAT,
     OBJECT_STRING,
     OBJECT_TENSOR,
+    OBJECT_OPTION, /* a dtype, a device, a layout or a memory format */
     OBJECT_FUNCTION,
     OBJECT_STORAGE, /* never seen by a script */
     /* The rest hold a Sequence. */
@@ -55,6 +57,7 @@ typedef struct {
             Sequence *details; /* run-time numbers, one for each `{}` in the string; or NULL */
         };
         Handle *tensor;
+        Option option;
         const Callable *callable;
         Storage *storage;
         Sequence *sequence;

@@ -1,6 +1,6 @@
 /* PyTorch's type promotion and broadcasting, which primitives do not have. */
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 static DType promote(DType a, DType b) {
     return a == DTYPE_UNKNOWN ? b : b == DTYPE_UNKNOWN ? a : dtype_promote(a, b);
@@ -48,7 +48,7 @@ Value *convert(Evaluator *evaluator, Value *value, DType dtype) {
     }
     if (!is_narrow(dtype))
         return build_cast(&evaluator->builder, value, dtype);
-    Object arguments[] = {make_tensor(evaluator, value), object_int(dtype)};
+    Object arguments[] = {make_tensor(evaluator, value), object_dtype(dtype)};
     return read_tensor(evaluator, call_named(evaluator, "helper::encode_narrow", arguments, 2));
 }
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { MOST_ATTRIBUTES = 5 };
 
@@ -47,13 +47,15 @@ static int64_t combine_named(Evaluator *evaluator, Object name) {
 /* Only the library is trusted to check symbolic bounds; constant ones are checked by type rules. */
 static bool must_be_known(const Evaluator *evaluator, Symbol name) {
     return !is_in_library(evaluator) || name == ATTR_axes || name == ATTR_axis ||
-           name == ATTR_dtype || name == ATTR_strides || name == ATTR_dilations ||
-           name == ATTR_groups || name == ATTR_descending || name == ATTR_combine;
+           name == ATTR_strides || name == ATTR_dilations || name == ATTR_groups ||
+           name == ATTR_descending || name == ATTR_combine;
 }
 
 static Attribute make_attribute(Evaluator *evaluator, Field field, Object object) {
     if (field.name == ATTR_combine && object.kind == OBJECT_STRING)
         return attribute_int(field.name, combine_named(evaluator, object));
+    if (field.name == ATTR_dtype)
+        return attribute_int(field.name, dtype_of(evaluator, object));
     bool is_known = must_be_known(evaluator, field.name);
     if (!field.is_list) {
         Size size = index_of(evaluator, object);
@@ -164,8 +166,6 @@ static Object apply(Evaluator *evaluator, const Application *application) {
 }
 
 static Object cast(Evaluator *evaluator, Object operand, int64_t code) {
-    if (!dtype_info(code))
-        fail(ERROR_UNSUPPORTED, "there is no dtype with the code %lld", (long long)code);
     bool changes = operand.kind != OBJECT_TENSOR || tensor_type(operand)->dtype != code;
     return (changes ? make_tensor : make_copy)(evaluator,
                                                operand_value(evaluator, operand, (DType)code));
@@ -212,6 +212,7 @@ void primitive_arguments(Evaluator *evaluator, const Node *node, ObjectVector *a
         PUSH(heap, *arguments,
              fields[i].is_list         ? make_size_list(evaluator, node_sizes(node, name))
              : name == ATTR_combine    ? object_string(combine_name((Combine)node_int(node, name)))
+             : name == ATTR_dtype      ? object_dtype((int)node_int(node, name))
              : name == ATTR_descending ? object_bool(node_int(node, name))
                                        : object_size(node_size(node, name)));
     }

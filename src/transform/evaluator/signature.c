@@ -3,7 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { LISTED_OVERLOADS = 8 };
 
@@ -52,30 +52,20 @@ static Object loosen(Evaluator *evaluator, Object object, const Type *type) {
     return list;
 }
 
-/* PyTorch takes Python's number types for dtypes, and its own old tensor types. */
-static Object dtype_of_constructor(Object object) {
-    static const struct {
-        const char *names;
-        DType dtype;
-    } constructors[] = {
-        {"FloatTensor", DTYPE_F32},    {"Float DoubleTensor", DTYPE_F64}, {"IntTensor", DTYPE_I32},
-        {"Int LongTensor", DTYPE_I64}, {"Bool BoolTensor", DTYPE_BOOL},   {"ByteTensor", DTYPE_U8},
-    };
-    for (size_t i = 0; object.callable->op && i < COUNT_OF(constructors); i++)
-        if (is_one_of(symbol_name(object.callable->op), constructors[i].names))
-            return object_int(constructors[i].dtype);
-    return object;
-}
-
 /* As in Python, the annotations of a user's own function bind nothing. */
 static bool accept(const Binding *binding, const Parameter *parameter, Object *object) {
     const Function *function = binding->function;
     if (!function->is_library && function->unit && function->unit->source &&
         binding->evaluator->call && function->unit == binding->evaluator->call->function->unit)
         return true;
-    if (object->kind == OBJECT_FUNCTION && !strcmp(parameter->name, "dtype"))
-        *object = dtype_of_constructor(*object);
     if (object_fits(*object, parameter->type, false))
+        return true;
+    *object = option_as_declared(binding->evaluator, *object, parameter->type);
+    if (object_fits(*object, parameter->type, false))
+        return true;
+    /* The schema of a host's operator may declare an option as its code. */
+    if (function->has_host_schema &&
+        object_fits(option_as_code(binding->evaluator, *object), parameter->type, false))
         return true;
     if (binding->is_lenient) {
         Object loosened = loosen(binding->evaluator, *object, parameter->type);

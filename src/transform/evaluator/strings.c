@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
 
@@ -99,6 +99,8 @@ static void write_object(Writer *writer, Object object, bool is_quoted, int dept
         text_append(&writer->text, is_quoted ? "'" : "");
         write_string(writer, object);
         text_append(&writer->text, is_quoted ? "'" : "");
+    } else if (object.kind == OBJECT_OPTION && is_quoted) {
+        text_append(&writer->text, option_repr(writer->evaluator, object.option));
     } else if (object.kind == OBJECT_TENSOR) {
         write_tensor_text(writer, object);
     } else if (!is_list_or_tuple(object) && object.kind != OBJECT_DICT) {

@@ -1,21 +1,10 @@
 /* The functions of `prim` that are not primitives. docs/library.md says what each gives. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/options.h"
 
 enum { LARGEST_SMALL_TENSOR = 4096 };
 
-static DType dtype_of(Evaluator *evaluator, Object code) {
-    int64_t value = known_size(evaluator, code.size);
-    if (!dtype_info(value))
-        fail(ERROR_UNSUPPORTED, "there is no dtype with the code %lld", (long long)value);
-    return (DType)value;
-}
-
 NATIVE(shape) {
     return make_size_list(evaluator, type_shape(tensor_type(arguments[0])));
-}
-
-NATIVE(dtype) {
-    return object_int(tensor_type(arguments[0])->dtype);
 }
 
 typedef struct {
@@ -216,37 +205,8 @@ NATIVE(expand) {
                                            : view;
 }
 
-NATIVE(result_type) {
-    for (size_t i = 0; i < count; i++)
-        if (!is_number(arguments[i]) && arguments[i].kind != OBJECT_TENSOR)
-            natural_value(evaluator, arguments[i]);
-    return object_int(result_dtype(arguments, count));
-}
-
-NATIVE(promote_types) {
-    DType first = dtype_of(evaluator, arguments[0]);
-    return object_int(dtype_promote(first, dtype_of(evaluator, arguments[1])));
-}
-
-NATIVE(is_float) {
-    return object_bool(dtype_is_float(dtype_of(evaluator, arguments[0])));
-}
-
-NATIVE(is_signed) {
-    DType code = dtype_of(evaluator, arguments[0]);
-    return object_bool(dtype_is_float(code) || dtype_is_signed(code));
-}
-
-NATIVE(element_size) {
-    return object_int((int64_t)dtype_size(dtype_of(evaluator, arguments[0])));
-}
-
 NATIVE(describe) {
     return object_string(object_describe(evaluator, arguments[0]));
-}
-
-NATIVE(name_of_dtype) {
-    return object_string(dtype_name(dtype_of(evaluator, arguments[0])));
 }
 
 NATIVE(copy) {
@@ -319,8 +279,7 @@ NATIVE(random_key) {
 
 const Native tensor_natives[] = {
     {"prim::shape", "T", shape},
-    {"prim::dtype", "T", dtype},
-    {"prim::tensor", "AI", tensor},
+    {"prim::tensor", "AA", tensor},
     {"prim::item", "O", item},
     {"prim::bounded", "TII", bounded},
     {"prim::items", "T", items},
@@ -331,13 +290,7 @@ const Native tensor_natives[] = {
     {"prim::conform", "TW", conform},
     {"prim::broadcast_shapes", "WW", common_shape},
     {"prim::expand", "TW", expand},
-    {"prim::result_type", "O*", result_type},
-    {"prim::promote_types", "II", promote_types},
-    {"prim::is_float", "I", is_float},
-    {"prim::is_signed", "I", is_signed},
-    {"prim::element_size", "I", element_size},
     {"prim::describe", "A", describe},
-    {"prim::dtype_name", "I", name_of_dtype},
     {"prim::copy", "T", copy},
     {"prim::assign", "TO", assign},
     {"prim::rebind", "TT", rebind},

@@ -90,11 +90,11 @@ def special_logsumexp(self: Tensor, dim: int | List[int], keepdim: bool = False)
     return logsumexp(self, dim, keepdim)
 
 
-def special_softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+def special_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     return softmax(self, dim, dtype)
 
 
-def special_log_softmax(self: Tensor, dim: int, *, dtype: int | None = None) -> Tensor:
+def special_log_softmax(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     return log_softmax(self, dim, dtype)
 
 

@@ -80,35 +80,35 @@ def positions_along(x: Tensor, axis: int) -> Tensor:
 
 
 @helper
-def tensor_of(value: Tensor | Scalar, dtype: int) -> Tensor:
+def tensor_of(value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
     if isinstance(value, Tensor):
         return prim.cast(value, dtype)
     return prim.tensor(value, dtype)
 
 
 @helper
-def filled(shape: List[int], value: Scalar, dtype: int) -> Tensor:
+def filled(shape: List[int], value: Scalar, dtype: torch.dtype) -> Tensor:
     return prim.copy(prim.expand(prim.tensor(value, dtype), shape))
 
 
 @helper
-def is_half_dtype(dtype: int) -> bool:
+def is_half_dtype(dtype: torch.dtype) -> bool:
     return dtype == torch.float16 or dtype == torch.bfloat16
 
 
 @helper
-def integer_dtype(bits: int) -> int:
+def integer_dtype(bits: int) -> torch.dtype:
     return {8: torch.int8, 16: torch.int16, 32: torch.int32, 64: torch.int64}[bits]
 
 
 @helper
-def real_dtype(dtype: int) -> int:
+def real_dtype(dtype: torch.dtype) -> torch.dtype:
     """The result of a function that is defined on real numbers."""
     return dtype if prim.is_float(dtype) else torch.float32
 
 
 @helper
-def working_dtype(dtype: int) -> int:
+def working_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if is_half_dtype(dtype) else dtype
 
 
@@ -151,14 +151,14 @@ def require_same_dtype(a: Tensor, b: Tensor, name: str):
 
 
 @helper
-def lowest_of(dtype: int) -> Scalar:
+def lowest_of(dtype: torch.dtype) -> Scalar:
     if prim.is_float(dtype):
         return -math.inf
     return False if dtype == torch.bool else iinfo(dtype).min
 
 
 @helper
-def highest_of(dtype: int) -> Scalar:
+def highest_of(dtype: torch.dtype) -> Scalar:
     if prim.is_float(dtype):
         return math.inf
     return True if dtype == torch.bool else iinfo(dtype).max

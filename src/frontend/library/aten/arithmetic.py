@@ -75,7 +75,7 @@ def true_divide(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 
 
 @helper
-def require_divisor(divisor: Tensor | Scalar, dtype: int):
+def require_divisor(divisor: Tensor | Scalar, dtype: torch.dtype):
     if prim.is_float(dtype):
         return
     if isinstance(divisor, Tensor):

@@ -128,12 +128,14 @@ def native_batch_norm_backward(
     return only_wanted([to_input, (grad_out * standard).sum(axes), grad_out.sum(axes)], output_mask)
 
 
-def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: int):
+def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: torch.dtype):
     axes = reduced_axes(output, dim)
     return prim.cast(softmax_along_gradient(grad_output, output, None, axes, False)[0], input_dtype)
 
 
-def _log_softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: int):
+def _log_softmax_backward_data(
+    grad_output: Tensor, output: Tensor, dim: int, input_dtype: torch.dtype
+):
     axes = reduced_axes(output, dim)
     return prim.cast(log_softmax_along_gradient(grad_output, output, None, axes)[0], input_dtype)
 

@@ -25,12 +25,12 @@ def paired(first, second):
 
 
 @helper
-def is_complex_dtype(dtype: int) -> bool:
+def is_complex_dtype(dtype: torch.dtype) -> bool:
     return dtype == torch.complex64 or dtype == torch.complex128
 
 
 @helper
-def part_dtype(dtype: int) -> int:
+def part_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if dtype == torch.complex64 else torch.float64
 
 
@@ -68,7 +68,7 @@ def part_of_data(data, part: int):
 
 
 @helper
-def complex_from_data(data, dtype: int | None) -> Complex:
+def complex_from_data(data, dtype: torch.dtype | None) -> Complex:
     parts = [part_of_data(data, part) for part in [0, 1]]
     kind = dtype_of_data(parts[0]) if dtype is None else part_dtype(dtype)
     return Complex(tensor_from_data(parts[0], kind), tensor_from_data(parts[1], kind))
@@ -88,16 +88,16 @@ def view_as_real(self: Complex) -> Tensor:
     return stack([self.real, self.imag], -1)
 
 
-def cfloat(self: Tensor, *, memory_format: int | None = None) -> Complex:
+def cfloat(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Complex:
     return as_complex(self.float())
 
 
-def cdouble(self: Tensor, *, memory_format: int | None = None) -> Complex:
+def cdouble(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Complex:
     return as_complex(self.double())
 
 
-def is_complex(self: Tensor | Complex) -> bool:
-    return isinstance(self, Complex)
+def is_complex(self: Tensor | Complex | torch.dtype) -> bool:
+    return is_complex_dtype(self if isinstance(self, torch.dtype) else self.dtype)
 
 
 def real(self: Tensor | Complex) -> Tensor:

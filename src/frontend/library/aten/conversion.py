@@ -1,48 +1,48 @@
 # Facts about a tensor, and conversions between dtypes and to numbers. The only device is "cpu".
 
 
-def float(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def float(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.float32, False)
 
 
-def double(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def double(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.float64, False)
 
 
-def half(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def half(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.float16, False)
 
 
-def bfloat16(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def bfloat16(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.bfloat16, False)
 
 
-def long(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def long(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.int64, False)
 
 
-def int(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def int(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.int32, False)
 
 
-def short(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def short(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.int16, False)
 
 
-def char(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def char(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.int8, False)
 
 
-def byte(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def byte(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.uint8, False)
 
 
-def bool(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def bool(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return converted(self, torch.bool, False)
 
 
 @helper
-def converted(x: Tensor, dtype: int | None, copy: bool) -> Tensor:
+def converted(x: Tensor, dtype: torch.dtype | None, copy: bool) -> Tensor:
     """`x` itself if nothing changes, so that a write to the result reaches it."""
     if dtype is None or dtype == prim.dtype(x):
         return prim.copy(x) if copy else x
@@ -52,16 +52,18 @@ def converted(x: Tensor, dtype: int | None, copy: bool) -> Tensor:
 
 
 @helper
-def require_cpu(device: str | None):
-    assert device is None or device == "cpu", f"the only device is 'cpu', not '{device}'"
+def require_cpu(device: torch.device | None):
+    """A file that names a GPU as a torch.device runs here, as if it had been loaded to the CPU."""
+    is_here = device == "cpu" if isinstance(device, str) else str(device) != "meta"
+    assert is_here, f"the only device is 'cpu', not '{device}'"
 
 
 def to(
     self: Tensor,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     return converted(self, dtype, copy)
 
@@ -71,18 +73,18 @@ def to(
     other: Tensor,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     return converted(self, other.dtype, copy)
 
 
 def to(
     self: Tensor,
-    device: str | None,
-    dtype: int | None = None,
+    device: torch.device | None,
+    dtype: torch.dtype | None = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     require_cpu(device)
     return converted(self, dtype, copy)
@@ -91,13 +93,13 @@ def to(
 def to(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     require_cpu(device)
     return converted(self, dtype, copy)
@@ -106,18 +108,18 @@ def to(
 def _to_copy(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     non_blocking: bool = False,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     require_cpu(device)
     return converted(self, dtype, True)
 
 
-def type(self: Tensor, dtype: int, non_blocking: bool = False) -> Tensor:
+def type(self: Tensor, dtype: torch.dtype, non_blocking: bool = False) -> Tensor:
     return converted(self, dtype, False)
 
 
@@ -129,7 +131,7 @@ def cpu(self: Tensor) -> Tensor:
     return self
 
 
-def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
+def clone(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     if memory_format is None or memory_format == torch.preserve_format:
         return prim.copy(self)
     if memory_format == torch.contiguous_format:
@@ -137,7 +139,9 @@ def clone(self: Tensor, *, memory_format: int | None = None) -> Tensor:
     return movedim(prim.copy(movedim(self, 1, -1)), -1, 1)
 
 
-def contiguous(self: Tensor, *, memory_format: int = 0) -> Tensor:
+def contiguous(
+    self: Tensor, *, memory_format: torch.memory_format = torch.contiguous_format
+) -> Tensor:
     if prim.knows_strides(self) and is_contiguous(self, memory_format):
         return self
     return prim.instead_of_view(clone(self, memory_format=memory_format), self)
@@ -224,13 +228,17 @@ def sym_numel(self: Tensor) -> int:
     return numel(self)
 
 
-def is_contiguous(self: Tensor, memory_format: int = 0) -> bool:
-    if memory_format == 0:
+def is_contiguous(
+    self: Tensor, memory_format: torch.memory_format = torch.contiguous_format
+) -> bool:
+    if memory_format == torch.contiguous_format:
         return prim.is_contiguous(self)
     return self.dim() > 3 and prim.is_contiguous(movedim(self, 1, -1))
 
 
-def sym_is_contiguous(self: Tensor, memory_format: int = 0) -> bool:
+def sym_is_contiguous(
+    self: Tensor, memory_format: torch.memory_format = torch.contiguous_format
+) -> bool:
     return is_contiguous(self, memory_format)
 
 
@@ -242,16 +250,34 @@ def _infer_size(a: List[int], b: List[int]) -> List[int]:
     return prim.broadcast_shapes(a, b)
 
 
-def dtype(self: Tensor) -> int:
+def dtype(self: Tensor) -> torch.dtype:
     return prim.dtype(self)
 
 
-def device(self: Tensor | str) -> str:
-    return "cpu" if isinstance(self, Tensor) else self
+def device(self: Tensor) -> torch.device:
+    return prim.named_device("cpu")
 
 
-def layout(self: Tensor) -> int:
-    return 0
+def device(type: torch.device | int, index: int | None = None) -> torch.device:
+    name = f"cuda:{prim.known(type)}" if isinstance(type, int) else str(type)
+    return prim.named_device(name if index is None else f"{name}:{prim.known(index)}")
+
+
+def type(self: torch.device) -> str:
+    return str(self).split(":")[0]
+
+
+def index(self: torch.device) -> int | None:
+    parts = str(self).split(":")
+    return int(parts[1]) if len(parts) > 1 else None
+
+
+def get_default_device() -> torch.device:
+    return prim.named_device("cpu")
+
+
+def layout(self: Tensor) -> torch.layout:
+    return torch.strided
 
 
 def is_cuda(self: Tensor) -> bool:
@@ -270,31 +296,33 @@ def is_tensor(obj) -> bool:
     return isinstance(obj, (Tensor, Complex))
 
 
-def is_floating_point(self: Tensor | int) -> bool:
-    return prim.is_float(self.dtype if isinstance(self, Tensor) else self)
+def is_floating_point(self: Tensor | torch.dtype) -> bool:
+    dtype = self.dtype if isinstance(self, Tensor) else self
+    return not is_complex_dtype(dtype) and prim.is_float(dtype)
 
 
-def is_signed(self: Tensor) -> bool:
-    return prim.is_signed(self.dtype)
+def is_signed(self: Tensor | torch.dtype) -> bool:
+    dtype = self.dtype if isinstance(self, Tensor) else self
+    return is_complex_dtype(dtype) or prim.is_signed(dtype)
 
 
 def element_size(self: Tensor) -> int:
     return prim.element_size(self.dtype)
 
 
-def result_type(tensor: Tensor | Scalar, other: Tensor | Scalar) -> int:
+def result_type(tensor: Tensor | Scalar, other: Tensor | Scalar) -> torch.dtype:
     return prim.result_type(tensor, other)
 
 
-def promote_types(type1: int, type2: int) -> int:
+def promote_types(type1: torch.dtype, type2: torch.dtype) -> torch.dtype:
     return prim.promote_types(type1, type2)
 
 
-def can_cast(from_: int, to: int) -> bool:
+def can_cast(from_: torch.dtype, to: torch.dtype) -> bool:
     return prim.is_float(to) or not (prim.is_float(from_) or (to == torch.bool and from_ != to))
 
 
-def get_default_dtype() -> int:
+def get_default_dtype() -> torch.dtype:
     return torch.float32
 
 
@@ -366,7 +394,7 @@ def float_limits(bits: int, fraction_bits: int) -> FloatLimits:
     return FloatLimits(bits, eps, largest, -largest, tiny, tiny, 10.0 ** -(fraction_bits * 3 // 10))
 
 
-def finfo(type: int = 6) -> FloatLimits:
+def finfo(type: torch.dtype = torch.float32) -> FloatLimits:
     if type == torch.float32:
         return float_limits(32, 23)
     if type == torch.float64:
@@ -375,7 +403,7 @@ def finfo(type: int = 6) -> FloatLimits:
     return float_limits(16, 10 if type == torch.float16 else 7)
 
 
-def iinfo(type: int) -> IntegerLimits:
+def iinfo(type: torch.dtype) -> IntegerLimits:
     assert not prim.is_float(type) and type != torch.bool and type != torch.uint64, (
         f"iinfo does not describe {prim.dtype_name(type)}"
     )
@@ -390,8 +418,11 @@ def is_nonzero(self: Tensor) -> bool:
     return Bool(self)
 
 
-def itemsize(self: Tensor | int) -> int:
-    return prim.element_size(self.dtype if isinstance(self, Tensor) else self)
+def itemsize(self: Tensor | torch.dtype) -> int:
+    dtype = self.dtype if isinstance(self, Tensor) else self
+    if is_complex_dtype(dtype):
+        return 2 * prim.element_size(part_dtype(dtype))
+    return prim.element_size(dtype)
 
 
 def nbytes(self: Tensor) -> int:

@@ -2,18 +2,18 @@
 
 
 @helper
-def created(x: Tensor, device: str | None, requires_grad: bool) -> Tensor:
+def created(x: Tensor, device: torch.device | None, requires_grad: bool) -> Tensor:
     require_cpu(device)
     return requires_grad_(x) if requires_grad else x
 
 
 @helper
-def dtype_or(dtype: int | None, default: int) -> int:
+def dtype_or(dtype: torch.dtype | None, default: torch.dtype) -> torch.dtype:
     return default if dtype is None else dtype
 
 
 @helper
-def dtype_of_data(data) -> int:
+def dtype_of_data(data) -> torch.dtype:
     if isinstance(data, Tensor):
         return prim.dtype(data)
     if isinstance(data, (list, tuple)):
@@ -38,7 +38,7 @@ def holds_tensor(data) -> bool:
 
 
 @helper
-def tensor_from_data(data, dtype: int) -> Tensor:
+def tensor_from_data(data, dtype: torch.dtype) -> Tensor:
     assert not isinstance(data, Complex), "a real tensor cannot hold a complex number"
     if isinstance(data, Tensor):
         return prim.cast(prim.detach(data), dtype)
@@ -48,7 +48,11 @@ def tensor_from_data(data, dtype: int) -> Tensor:
 
 
 def tensor(
-    data, *, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    data,
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     if is_complex_dtype(dtype) if dtype is not None else holds_complex(data):
         return complex_from_data(data, dtype)
@@ -56,13 +60,19 @@ def tensor(
     return created(tensor_from_data(data, chosen), device, requires_grad)
 
 
-def as_tensor(data, dtype: int | None = None, device: str | None = None) -> Tensor:
+def as_tensor(data, dtype: torch.dtype | None = None, device: torch.device | None = None) -> Tensor:
     if isinstance(data, Tensor):
         return to(data, device, dtype)
     return tensor(data, dtype=dtype, device=device)
 
 
-def asarray(obj, *, dtype: int | None = None, device: str | None = None, copy: bool | None = None):
+def asarray(
+    obj,
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    copy: bool | None = None,
+):
     return converted(as_tensor(obj, dtype, device), None, bool(copy))
 
 
@@ -70,8 +80,8 @@ def new_tensor(
     self: Tensor,
     data,
     *,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(tensor_from_data(data, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -80,9 +90,9 @@ def new_tensor(
 def scalar_tensor(
     s: Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -90,7 +100,7 @@ def scalar_tensor(
 
 
 @helper
-def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: int) -> Tensor:
+def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
     return prim.copy(prim.expand(tensor_of(value, dtype), checked_shape(size)))
 
 
@@ -98,9 +108,9 @@ def full(
     size: List[int],
     fill_value: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -112,11 +122,11 @@ def full_like(
     self: Tensor,
     fill_value: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     chosen = dtype_or(dtype, self.dtype)
@@ -128,9 +138,9 @@ def new_full(
     size: List[int],
     fill_value: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -142,9 +152,9 @@ def new_full(
 def zeros(
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -152,7 +162,10 @@ def zeros(
 
 
 def zeros(
-    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    *size: int,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
 
@@ -160,11 +173,11 @@ def zeros(
 def zeros_like(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -174,9 +187,9 @@ def new_zeros(
     self: Tensor,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -186,8 +199,8 @@ def new_zeros(
 def new_zeros(
     self: Tensor,
     *size: int,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -196,9 +209,9 @@ def new_zeros(
 def ones(
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -206,7 +219,10 @@ def ones(
 
 
 def ones(
-    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    *size: int,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 1, dtype_or(dtype, torch.float32)), device, requires_grad)
 
@@ -214,11 +230,11 @@ def ones(
 def ones_like(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(filled(self.shape, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -228,9 +244,9 @@ def new_ones(
     self: Tensor,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -240,8 +256,8 @@ def new_ones(
 def new_ones(
     self: Tensor,
     *size: int,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -250,18 +266,21 @@ def new_ones(
 def empty(
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
 
 
 def empty(
-    *size: int, dtype: int | None = None, device: str | None = None, requires_grad: bool = False
+    *size: int,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
 
@@ -269,11 +288,11 @@ def empty(
 def empty_like(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -283,9 +302,9 @@ def new_empty(
     self: Tensor,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -295,8 +314,8 @@ def new_empty(
 def new_empty(
     self: Tensor,
     *size: int,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
@@ -306,9 +325,9 @@ def empty_strided(
     size: List[int],
     stride: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -319,9 +338,9 @@ def empty_permuted(
     size: List[int],
     physical_layout: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -341,16 +360,16 @@ def new_empty_strided(
     size: List[int],
     stride: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return new_empty(self, size, dtype=dtype, device=device)
 
 
 @helper
-def constructed(arguments, dtype: int) -> Tensor:
+def constructed(arguments, dtype: torch.dtype) -> Tensor:
     """The old constructors take either one list of elements, or sizes."""
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         return tensor_from_data(arguments[0], dtype)

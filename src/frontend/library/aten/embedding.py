@@ -13,7 +13,7 @@ def with_scaled_gradient(x: Tensor, factor: Tensor) -> Tensor:
 
 
 @helper
-def gradient_shares(rows: Tensor, count: int, padding: int, by_frequency: bool, dtype: int):
+def gradient_shares(rows: Tensor, count: int, padding: int, by_frequency: bool, dtype: torch.dtype):
     shares = prim.cast(rows != padding, dtype)
     if by_frequency:
         uses = prim.scatter(filled([count], 0, torch.int64), ones_like(rows), [rows], "sum")

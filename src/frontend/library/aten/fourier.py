@@ -161,9 +161,9 @@ def fft_fftfreq(
     n: int,
     d: float = 1.0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     turns = (arange(n) + n // 2) % max(n, 1) - n // 2
@@ -174,9 +174,9 @@ def fft_rfftfreq(
     n: int,
     d: float = 1.0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return arange(n // 2 + 1, dtype=dtype_or(dtype, torch.float32)) * (1 / (n * d))
@@ -193,7 +193,7 @@ def fft_ifftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
 
 
 @helper
-def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtype: int):
+def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtype: torch.dtype):
     """The hop, and the window centred in a frame."""
     width = n_fft if win_length is None else win_length
     assert 0 < width <= n_fft, f"a window of {width} does not fit a frame of {n_fft}"

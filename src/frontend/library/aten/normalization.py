@@ -31,19 +31,19 @@ def log_softmax_along(x: Tensor, axes: List[int]) -> Tensor:
     return prim.sub(shifted, prim.log(reduced(prim.exp(shifted), axes, "sum")))
 
 
-def softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+def softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
     return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), False), x.dtype)
 
 
-def _safe_softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+def _safe_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
     return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), True), x.dtype)
 
 
-def log_softmax(self: Tensor, dim: int, dtype: int | None = None) -> Tensor:
+def log_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "log_softmax")
     return prim.cast(log_softmax_along(unhalved(x), reduced_axes(x, dim)), x.dtype)
@@ -83,7 +83,9 @@ def standardized(x: Tensor, axes: List[int], eps: float) -> Tensor:
 
 
 @helper
-def scaled_and_shifted(x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: int) -> Tensor:
+def scaled_and_shifted(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: torch.dtype
+) -> Tensor:
     result = x if weight is None else prim.mul(x, weight)
     return prim.cast(result if bias is None else prim.add(result, bias), dtype)
 

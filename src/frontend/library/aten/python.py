@@ -286,10 +286,10 @@ def _assert_tensor_metadata(
     a: Tensor,
     size: List[int] | None = None,
     stride: List[int] | None = None,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
     *,
-    device: str | None = None,
-    layout: int | None = None,
+    device: torch.device | None = None,
+    layout: torch.layout | None = None,
 ):
     assert size is None or a.shape == size, (
         f"{prim.describe(a)} has another shape than in the export"

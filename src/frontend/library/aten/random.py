@@ -19,7 +19,7 @@ def top_bits(bits: Tensor, count: int) -> Tensor:
 
 
 @helper
-def uniform_from_key(key: Tensor, shape: List[int], dtype: int) -> Tensor:
+def uniform_from_key(key: Tensor, shape: List[int], dtype: torch.dtype) -> Tensor:
     """In [0, 1), with no more bits than the dtype holds, so that nothing rounds up to 1."""
     assert prim.is_float(dtype), f"cannot draw real numbers of dtype {prim.dtype_name(dtype)}"
     step = finfo(dtype).eps / 2
@@ -30,24 +30,24 @@ def uniform_from_key(key: Tensor, shape: List[int], dtype: int) -> Tensor:
 
 
 @helper
-def normal_from_key(key: Tensor, shape: List[int], dtype: int) -> Tensor:
+def normal_from_key(key: Tensor, shape: List[int], dtype: torch.dtype) -> Tensor:
     radius = sqrt(-2 * log(1 - uniform_from_key(key, shape, working_dtype(dtype))))
     turn = uniform_from_key(random_bits(key, []), shape, radius.dtype)
     return prim.cast(radius * cos(2 * math.pi * turn), dtype)
 
 
 @helper
-def unit_random(shape: List[int], dtype: int) -> Tensor:
+def unit_random(shape: List[int], dtype: torch.dtype) -> Tensor:
     return uniform_from_key(prim.random_key(), shape, dtype)
 
 
 @helper
-def normal_random(shape: List[int], dtype: int) -> Tensor:
+def normal_random(shape: List[int], dtype: torch.dtype) -> Tensor:
     return normal_from_key(prim.random_key(), shape, dtype)
 
 
 @helper
-def integer_random(shape: List[int], low: int, high: int, dtype: int) -> Tensor:
+def integer_random(shape: List[int], low: int, high: int, dtype: torch.dtype) -> Tensor:
     assert low < high, f"there is no integer from {low} up to {high}"
     bits = top_bits(random_bits(prim.random_key(), shape), 62)
     return prim.cast(prim.rem(bits, high - low) + low, dtype)
@@ -58,7 +58,7 @@ def manual_seed(seed: int):
     pass
 
 
-def Generator(device: str = "cpu"):
+def Generator(device: torch.device = "cpu"):
     """There is one stream of numbers, so a generator is None."""
     require_cpu(device)
 
@@ -70,9 +70,9 @@ def manual_seed(self: None, seed: int):
 def rand(
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
     requires_grad: bool = False,
@@ -82,8 +82,8 @@ def rand(
 
 def rand(
     *size: int,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
     generator: None = None,
 ) -> Tensor:
@@ -93,11 +93,11 @@ def rand(
 def rand_like(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
     generator: None = None,
 ) -> Tensor:
@@ -107,9 +107,9 @@ def rand_like(
 def randn(
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
     requires_grad: bool = False,
@@ -119,8 +119,8 @@ def randn(
 
 def randn(
     *size: int,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
     generator: None = None,
 ) -> Tensor:
@@ -130,11 +130,11 @@ def randn(
 def randn_like(
     self: Tensor,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
     generator: None = None,
 ) -> Tensor:
@@ -145,9 +145,9 @@ def randint(
     high: int,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
 ) -> Tensor:
@@ -159,9 +159,9 @@ def randint(
     high: int,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
 ) -> Tensor:
@@ -173,11 +173,11 @@ def randint_like(
     low: int,
     high: int | None = None,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
-    memory_format: int | None = None,
+    memory_format: torch.memory_format | None = None,
     generator: None = None,
 ) -> Tensor:
     first, end = (0, low) if high is None else (low, high)
@@ -187,9 +187,9 @@ def randint_like(
 def randperm(
     n: int,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
 ) -> Tensor:
@@ -207,9 +207,9 @@ def normal(
     std: float,
     size: List[int],
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return normal_functional(empty(size, dtype=dtype, device=device), mean, std)

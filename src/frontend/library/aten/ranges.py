@@ -7,7 +7,7 @@ def number_in(value: Tensor | Scalar) -> Scalar:
 
 
 @helper
-def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> Tensor:
+def progression(start: Scalar, end: Scalar, step: Scalar, dtype: torch.dtype | None) -> Tensor:
     if dtype == torch.int64:
         start, end, step = int(start), int(end), int(step)
     assert step != 0, "the step of arange cannot be zero"
@@ -25,7 +25,9 @@ def progression(start: Scalar, end: Scalar, step: Scalar, dtype: int | None) -> 
 
 
 @helper
-def evenly_spaced(start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtype: int) -> Tensor:
+def evenly_spaced(
+    start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtype: torch.dtype
+) -> Tensor:
     """In f64, with each half counted from its own end, so that both ends are exact. The ends and
     the step are rounded to `dtype` first, so that the points fall where PyTorch's do."""
     assert steps >= 0, f"the number of steps cannot be negative, but is {steps}"
@@ -41,9 +43,9 @@ def evenly_spaced(start: Tensor | Scalar, end: Tensor | Scalar, steps: int, dtyp
 def arange(
     end: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -54,9 +56,9 @@ def arange(
     start: Tensor | Scalar,
     end: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -68,9 +70,9 @@ def arange(
     end: Tensor | Scalar,
     step: Tensor | Scalar,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -83,9 +85,9 @@ def linspace(
     end: Tensor | Scalar,
     steps: int,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -99,9 +101,9 @@ def logspace(
     steps: int,
     base: float = 10.0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -120,9 +122,9 @@ def diagonal_numbers(rows: int, columns: int) -> Tensor:
 def eye(
     n: int,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -133,9 +135,9 @@ def eye(
     n: int,
     m: int,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
@@ -172,9 +174,9 @@ def tril_indices(
     col: int,
     offset: int = 0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     inside = diagonal_numbers(row, col) <= offset
@@ -187,9 +189,9 @@ def triu_indices(
     col: int,
     offset: int = 0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     inside = diagonal_numbers(row, col) >= offset
@@ -205,7 +207,9 @@ def window_phase(length: int, periodic: bool) -> Tensor:
 
 
 @helper
-def cosine_window(length: int, periodic: bool, weights: List[float], dtype: int | None) -> Tensor:
+def cosine_window(
+    length: int, periodic: bool, weights: List[float], dtype: torch.dtype | None
+) -> Tensor:
     angle = 2 * math.pi * window_phase(length, periodic)
     total = weights[0]
     for order in range(1, len(weights)):
@@ -217,9 +221,9 @@ def hann_window(
     window_length: int,
     periodic: bool = True,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return cosine_window(window_length, periodic, [0.5, -0.5], dtype)
@@ -231,9 +235,9 @@ def hamming_window(
     alpha: float = 0.54,
     beta: float = 0.46,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return cosine_window(window_length, periodic, [alpha, -beta], dtype)
@@ -243,9 +247,9 @@ def blackman_window(
     window_length: int,
     periodic: bool = True,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return cosine_window(window_length, periodic, [0.42, -0.5, 0.08], dtype)
@@ -255,9 +259,9 @@ def bartlett_window(
     window_length: int,
     periodic: bool = True,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     triangle = 1 - abs(2 * window_phase(window_length, periodic) - 1)
@@ -267,9 +271,9 @@ def bartlett_window(
 def hann_window(
     window_length: int,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     return hann_window(window_length, True, dtype=dtype)
@@ -280,9 +284,9 @@ def kaiser_window(
     periodic: bool = True,
     beta: float = 12.0,
     *,
-    dtype: int | None = None,
-    layout: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
     offset = 2 * window_phase(window_length, periodic) - 1

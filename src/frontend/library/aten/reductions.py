@@ -42,21 +42,21 @@ def averaged(x: Tensor, axes: List[int]) -> Tensor:
 
 
 @helper
-def accumulator_for(x: Tensor, dtype: int | None) -> Tensor:
+def accumulator_for(x: Tensor, dtype: torch.dtype | None) -> Tensor:
     if dtype is None:
         return x if prim.is_float(prim.dtype(x)) else prim.cast(x, torch.int64)
     return prim.cast(x, dtype)
 
 
 @helper
-def accumulated(x: Tensor, dim, keepdim: bool, dtype: int | None, combine: str) -> Tensor:
+def accumulated(x: Tensor, dim, keepdim: bool, dtype: torch.dtype | None, combine: str) -> Tensor:
     axes = reduced_axes(x, dim)
     terms = accumulator_for(x, dtype)
     wide = prim.cast(terms, torch.int64) if terms.dtype == torch.bool else unhalved(terms)
     return prim.cast(finished(reduced(wide, axes, combine), axes, keepdim), terms.dtype)
 
 
-def sum(self: Tensor, *, dtype: int | None = None) -> Tensor:
+def sum(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return accumulated(self, None, False, dtype, "sum")
 
 
@@ -65,7 +65,7 @@ def sum(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     return accumulated(self, dim, keepdim, dtype, "sum")
 
@@ -75,20 +75,22 @@ def nansum(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     return accumulated(masked_fill(self, isnan(self), 0), dim, keepdim, dtype, "sum")
 
 
-def prod(self: Tensor, *, dtype: int | None = None) -> Tensor:
+def prod(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return accumulated(self, None, False, dtype, "product")
 
 
-def prod(self: Tensor, dim: int | List[int], keepdim: bool = False, *, dtype: int | None = None):
+def prod(
+    self: Tensor, dim: int | List[int], keepdim: bool = False, *, dtype: torch.dtype | None = None
+):
     return accumulated(self, dim, keepdim, dtype, "product")
 
 
-def mean(self: Tensor, *, dtype: int | None = None) -> Tensor:
+def mean(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return mean(self, None, False, dtype=dtype)
 
 
@@ -97,7 +99,7 @@ def mean(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "mean")
@@ -110,7 +112,7 @@ def nanmean(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     require_float(self, "nanmean")
     return nansum(self, dim, keepdim, dtype=dtype) / (self == self).sum(dim, keepdim)
@@ -265,13 +267,13 @@ def scanned(x: Tensor, dim: int, combine: str) -> Tensor:
     return prim.cast(prim.scan(unhalved(x), axis, combine), x.dtype)
 
 
-def cumsum(self: Tensor, dim: int, *, dtype: int | None = None) -> Tensor:
+def cumsum(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     x = accumulator_for(self, dtype)
     # PyTorch starts from +0, so no total is -0.
     return scanned(x + 0.0 if x.is_floating_point() and x.dim() > 0 else x, dim, "sum")
 
 
-def cumprod(self: Tensor, dim: int, *, dtype: int | None = None) -> Tensor:
+def cumprod(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     return scanned(accumulator_for(self, dtype), dim, "product")
 
 

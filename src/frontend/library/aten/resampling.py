@@ -3,7 +3,9 @@
 
 
 @helper
-def source_step(extent: int, count: int, factor: float | None, corners: bool, dtype: int) -> Tensor:
+def source_step(
+    extent: int, count: int, factor: float | None, corners: bool, dtype: torch.dtype
+) -> Tensor:
     if corners:
         return prim.tensor((extent - 1) * int(count > 1), dtype) / max(count - 1, 1)
     return prim.tensor(extent, dtype) / count if factor is None else prim.tensor(1 / factor, dtype)

@@ -136,7 +136,7 @@ def linalg_vector_norm(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "a norm")
@@ -150,7 +150,7 @@ def linalg_matrix_norm(
     dim: List[int] = (-2, -1),
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     assert len(dim) == 2, "a matrix norm needs two dimensions"
     rows, columns = wrap_dims(dim, self.dim())
@@ -176,7 +176,7 @@ def linalg_norm(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     if ord is None:
         return linalg_vector_norm(self, 2, dim, keepdim, dtype=dtype)
@@ -192,7 +192,7 @@ def norm(
     dim: int | List[int] | None = None,
     keepdim: bool = False,
     *,
-    dtype: int | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     if p == "nuc":
         return linalg_norm(self, p, dim, keepdim, dtype=dtype)

@@ -47,7 +47,7 @@ def view(self: Tensor, *size: int) -> Tensor:
     return prim.reshape(self, inferred_shape(self, size))
 
 
-def view(self: Tensor, *, dtype: int) -> Tensor:
+def view(self: Tensor, dtype: torch.dtype) -> Tensor:
     """A copy, unless the dtype stays. Narrow elements are pieces of a wide one, lowest first."""
     if dtype == self.dtype:
         return alias(self)
@@ -397,7 +397,9 @@ def as_strided(
     return selected(result, 0, 0)
 
 
-def resize_(self: Tensor, size: List[int], *, memory_format: int | None = None) -> Tensor:
+def resize_(
+    self: Tensor, size: List[int], *, memory_format: torch.memory_format | None = None
+) -> Tensor:
     count = count_of(checked_shape(size))
     flat = flatten(self)
     if count > numel(self):
@@ -511,7 +513,9 @@ def meshgrid(*tensors: Tensor, indexing: str | None = None) -> List[Tensor]:
     return meshgrid(list(tensors), indexing=indexing)
 
 
-def resize_as_(self: Tensor, the_template: Tensor, *, memory_format: int | None = None) -> Tensor:
+def resize_as_(
+    self: Tensor, the_template: Tensor, *, memory_format: torch.memory_format | None = None
+) -> Tensor:
     return resize_(self, the_template.shape)
 
 

@@ -27,13 +27,13 @@ def to(self, other: Complex) -> Complex:
     return to(as_complex(self), other.dtype)
 
 
-def to(self: Complex, dtype: int) -> Tensor | Complex:
+def to(self: Complex, dtype: torch.dtype) -> Tensor | Complex:
     if not is_complex_dtype(dtype):
         return self.real.to(dtype)
     return Complex(self.real.to(part_dtype(dtype)), self.imag.to(part_dtype(dtype)))
 
 
-def dtype(self: Complex) -> int:
+def dtype(self: Complex) -> torch.dtype:
     return torch.complex64 if self.real.dtype == torch.float32 else torch.complex128
 
 
@@ -65,8 +65,8 @@ def len(self: Complex) -> int:
     return self.real.size(0)
 
 
-def device(self: Complex) -> str:
-    return "cpu"
+def device(self: Complex) -> torch.device:
+    return self.real.device
 
 
 def item(self: Complex) -> Complex:
@@ -81,11 +81,17 @@ def cdouble(self: Complex) -> Complex:
     return to(self, torch.complex128)
 
 
-def type(self: Complex, dtype: int) -> Tensor | Complex:
+def type(self: Complex, dtype: torch.dtype) -> Tensor | Complex:
     return to(self, dtype)
 
 
-def full(size: List[int], fill_value, *, dtype: int | None = None, device: str | None = None):
+def full(
+    size: List[int],
+    fill_value,
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+):
     value = complex_from_data(fill_value, dtype)
     return Complex(*[uniform_tensor(size, part, part.dtype) for part in tuple(value)])
 

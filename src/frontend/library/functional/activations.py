@@ -115,16 +115,20 @@ def softmax_dim(x: Tensor, dim: int | None) -> int:
     return int(x.dim() not in [0, 1, 3]) if dim is None else dim
 
 
-def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: int | None = None):
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None
+):
     return torch.softmax(input, softmax_dim(input, dim), dtype)
 
 
-def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: int | None = None):
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None
+):
     return torch.softmax(-input, softmax_dim(input, dim), dtype)
 
 
 def log_softmax(
-    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: int | None = None
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None
 ):
     return torch.log_softmax(input, softmax_dim(input, dim), dtype)
 

@@ -31,7 +31,7 @@ ONNX_DTYPES = {
 
 
 @helper
-def onnx_dtype(code: Optional[int], otherwise: Optional[int] = None) -> int:
+def onnx_dtype(code: Optional[int], otherwise: Optional[torch.dtype] = None) -> torch.dtype:
     if otherwise is not None and (code is None or code == 0):
         return otherwise
     assert code != 8, "string tensors are out of scope"

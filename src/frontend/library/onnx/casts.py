@@ -14,7 +14,7 @@ NARROW_INTEGER_BITS = {torch.uint4: 4, torch.int4: 4, torch.uint2: 2, torch.int2
 
 
 @helper
-def decode_narrow_float(code: Tensor, dtype: int) -> Tensor:
+def decode_narrow_float(code: Tensor, dtype: torch.dtype) -> Tensor:
     bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
     sign = 1 << (bits - 1)
     magnitude = code & (sign - 1)
@@ -45,7 +45,7 @@ def decode_narrow(x: Tensor) -> Tensor:
 
 
 @helper
-def encode_narrow_float(x: Tensor, dtype: int) -> Tensor:
+def encode_narrow_float(x: Tensor, dtype: torch.dtype) -> Tensor:
     bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
     dropped = 23 - mantissa
     size = prim.abs(x)
@@ -72,7 +72,7 @@ def encode_power_of_two(x: Tensor, round_mode: str, saturate: int) -> Tensor:
 
 
 @helper
-def encode_narrow(x: Tensor, dtype: int) -> Tensor:
+def encode_narrow(x: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype == torch.float8_e8m0fnu:
         return encode_power_of_two(prim.cast(x, torch.float32), "nearest", 0)
     if dtype in NARROW_INTEGER_BITS:
@@ -83,7 +83,7 @@ def encode_narrow(x: Tensor, dtype: int) -> Tensor:
 
 
 @helper
-def onnx_cast(x: Tensor, dtype: int, saturate: int, round_mode: str = "up") -> Tensor:
+def onnx_cast(x: Tensor, dtype: torch.dtype, saturate: int, round_mode: str = "up") -> Tensor:
     if prim.dtype(x) == dtype:
         return x
     if dtype == torch.float8_e8m0fnu:

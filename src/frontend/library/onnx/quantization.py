@@ -32,7 +32,7 @@ def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) 
 
 @helper
 def round_to_quantized(
-    x: Tensor, zero_point: Optional[Tensor], dtype: int, saturate: int = 1
+    x: Tensor, zero_point: Optional[Tensor], dtype: torch.dtype, saturate: int = 1
 ) -> Tensor:
     offset = None if zero_point is None else prim.cast(zero_point, torch.float32)
     if prim.is_float(dtype):

@@ -44,7 +44,9 @@ def plan_resize(X: Tensor, axes: List[int], scales, sizes, policy: str) -> List[
 
 
 @helper
-def source_coordinates(plan: ResizedAxis, extent: int, mode: str, crop, dtype: int) -> Tensor:
+def source_coordinates(
+    plan: ResizedAxis, extent: int, mode: str, crop, dtype: torch.dtype
+) -> Tensor:
     position = prim.cast(prim.iota([plan.size], 0), dtype)
     intervals = max(plan.size - 1, 1)
     if mode == "asymmetric":

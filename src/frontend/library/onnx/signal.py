@@ -5,7 +5,7 @@ LONGEST_DIRECT_TRANSFORM = 64
 
 
 @helper
-def roots_of_unity(rows: int, columns: int, order: int, is_inverse: bool, dtype: int):
+def roots_of_unity(rows: int, columns: int, order: int, is_inverse: bool, dtype: torch.dtype):
     """The parts of exp(-2 pi i * row * column / order), or of its conjugate."""
     turns = prim.rem(prim.iota([rows, 1], 0) * prim.iota([1, columns], 1), max(order, 1))
     angle = prim.cast(turns, torch.float64) * (2 * math.pi if is_inverse else -2 * math.pi) / order

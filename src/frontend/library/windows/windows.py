@@ -2,7 +2,9 @@
 
 
 @helper
-def window_of(values: Tensor, dtype: int | None, device: str | None, requires_grad: bool) -> Tensor:
+def window_of(
+    values: Tensor, dtype: torch.dtype | None, device: torch.device | None, requires_grad: bool
+) -> Tensor:
     assert dtype in [None, torch.float32, torch.float64], "a window is of f32 or f64"
     return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
 
@@ -25,8 +27,8 @@ def general_cosine(
     *,
     a,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(cosine_sum(M, sym, a), dtype, device, requires_grad)
@@ -37,8 +39,8 @@ def general_hamming(
     *,
     alpha: float = 0.54,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(cosine_sum(M, sym, [alpha, 1 - alpha]), dtype, device, requires_grad)
@@ -48,8 +50,8 @@ def hamming(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(cosine_sum(M, sym, [0.54, 0.46]), dtype, device, requires_grad)
@@ -59,8 +61,8 @@ def hann(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(cosine_sum(M, sym, [0.5, 0.5]), dtype, device, requires_grad)
@@ -70,8 +72,8 @@ def blackman(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(cosine_sum(M, sym, [0.42, 0.5, 0.08]), dtype, device, requires_grad)
@@ -81,8 +83,8 @@ def nuttall(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(
@@ -97,8 +99,8 @@ def bartlett(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(bartlett_window(M, not sym, dtype=torch.float64), dtype, device, requires_grad)
@@ -109,8 +111,8 @@ def kaiser(
     *,
     beta: float = 12.0,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     assert beta >= 0, "the beta of a Kaiser window cannot be negative"
@@ -123,8 +125,8 @@ def cosine(
     M: int,
     *,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     return window_of(
@@ -137,8 +139,8 @@ def gaussian(
     *,
     std: float = 1.0,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     assert std > 0, "the std of a Gaussian window must be positive"
@@ -151,8 +153,8 @@ def exponential(
     center: float | None = None,
     tau: float = 1.0,
     sym: bool = True,
-    dtype: int | None = None,
-    device: str | None = None,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
     requires_grad: bool = False,
 ):
     assert tau > 0, "the tau of an exponential window must be positive"
