@@ -30,12 +30,6 @@ def BiasAdd(X: Tensor, bias: Tensor, skip: Tensor) -> Tensor:
     return X + bias + skip
 
 
-@helper
-def matmul_operand(x: Tensor, transposes: int, batch_is_inner: int) -> Tensor:
-    matrices = movedim(x, 0, -2) if batch_is_inner else x
-    return transpose(matrices, -2, -1) if transposes and x.dim() > 1 else matrices
-
-
 def FusedMatMul(
     A: Tensor,
     B: Tensor,

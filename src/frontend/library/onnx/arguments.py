@@ -64,9 +64,15 @@ def onnx_sizes(values) -> List[int]:
 
 
 @helper
-def onnx_choice(name: str, value: str, choices):
+def onnx_choice(name: str, value: str | int, choices):
     assert value in choices, f"'{value}' is not a valid {name}"
     return choices[value] if isinstance(choices, dict) else value
+
+
+@helper
+def onnx_flag(name: str, value: int) -> bool:
+    assert value == 0 or value == 1, f"{name} must be 0 or 1, not {value}"
+    return value == 1
 
 
 @helper
@@ -95,3 +101,11 @@ def cast_like(x: Tensor, model: Tensor) -> Tensor:
 @helper
 def plus_optional(x: Tensor, addend: Optional[Tensor]) -> Tensor:
     return x if addend is None else prim.add(x, addend)
+
+
+@helper
+def checked_lengths(lengths: Tensor, longest: int) -> Tensor:
+    assert prim.item(((lengths >= 0) & (lengths <= longest)).all()), (
+        f"the lengths of the sequences must be from 0 to {longest}"
+    )
+    return lengths

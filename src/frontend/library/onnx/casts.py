@@ -88,6 +88,11 @@ def onnx_cast(x: Tensor, dtype: torch.dtype, saturate: int, round_mode: str = "u
         return x
     if dtype == torch.float8_e8m0fnu:
         return encode_power_of_two(prim.cast(x, torch.float32), round_mode, saturate)
+    if dtype in NARROW_INTEGER_BITS and prim.is_float(x.dtype):
+        # The specification leaves a float out of range open, and ONNX's tests expect 0.
+        least, most = QUANTIZED_RANGES[dtype]
+        wide = at_least_f32(x)
+        return prim.cast(prim.select((wide > least - 1) & (wide < most + 1), wide, 0.0), dtype)
     if saturate and dtype in NARROW_FLOATS:
         largest = NARROW_FLOATS[dtype][3]
         return prim.cast(Clip(prim.cast(x, torch.float32), -largest, largest), dtype)

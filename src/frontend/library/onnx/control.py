@@ -14,26 +14,45 @@ def Loop(
     *initial,
     body,
     empty_stacks,
+    control_ranks: List[int] = (0, 0),
     output_count: int,
 ):
     assert M is not None or cond is not None, "a loop needs a trip count or a condition"
+
+    def run_body(trip: int, carried):
+        counter = prim.reshape(prim.tensor(trip, torch.int64), [1] * control_ranks[0])
+        going = prim.reshape(prim.tensor(True, torch.bool), [1] * control_ranks[1])
+        return body(counter, going, *carried)
+
     state = initial
     scans = [[] for _ in range(output_count - len(initial))]
     go_on = True if cond is None else onnx_number(cond)
     for trip in range(0x7FFFFFFFFFFFFFFF if M is None else onnx_number(M)):
         if not go_on:
             break
-        results = body(prim.tensor(trip, torch.int64), prim.tensor(True, torch.bool), *state)
+        results = run_body(trip, state)
         if cond is not None:
             go_on = onnx_number(results[0])
+        else:
+            # The specification ignores the body's condition here, and ONNX Runtime obeys it.
+            assert onnx_number(results[0]) or trip + 1 == onnx_number(M), (
+                "the body asks to stop, but the loop has no condition input"
+            )
         state = results[1 : 1 + len(initial)]
         for scan, item in zip(scans, results[1 + len(initial) :]):
             scan.append(item)
-    stacks = [
-        empty if prim.provably(len(scan) == 0) else stack(scan)
-        for scan, empty in zip(scans, empty_stacks[1 + len(initial) :])
-    ]
-    return tuple(list(state) + stacks)
+    outputs = list(state)
+    for position, scan in enumerate(scans, 1 + len(initial)):
+        rows = prim.stacked(scan)
+        if rows is None and len(scan) > 0:
+            rows = stack(scan)
+        elif rows is None and empty_stacks[position] is not None:
+            rows = empty_stacks[position]
+        elif rows is None:
+            item = run_body(0, initial)[position]
+            rows = new_zeros(item, [0] + prim.shape(item))
+        outputs.append(prim.copy(rows))
+    return tuple(outputs)
 
 
 @helper

@@ -60,10 +60,10 @@ def bilinear_terms(X: Tensor, leading: List[Tensor], y: Tensor, x: Tensor) -> Li
 
 
 @helper
-def region_samples(start: Tensor, end: Tensor, bins: int, ratio: int, extent: int, axis: int):
+def region_samples(start: Tensor, size: Tensor, bins: int, ratio: int, extent: int, axis: int):
     """Along one side, over [region, channel, row, column, row sample, column sample]: coordinates,
     whether each is near enough to the image, whether its region takes it, and how many it takes."""
-    width = along_axis((end - start) / bins, 0, 6)
+    width = along_axis(size / bins, 0, 6)
     taken = full_like(width, ratio) if ratio > 0 else ceil(width)
     most = ratio if ratio > 0 else max(prim.item(whole_reduction(taken.long(), "max")), 1)
     sample = axis_positions(most, axis + 2, 6)
@@ -89,13 +89,14 @@ def RoiAlign(
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     shift = onnx_choice("coordinate_transformation_mode", coordinate_transformation_mode, shifts)
     left, top, right, bottom = unbind(unhalved(rois) * spatial_scale - shift, 1)
+    width, height = right - left, bottom - top
     if shift == 0.0:
-        right, bottom = prim.max(right, left + 1), prim.max(bottom, top + 1)
+        width, height = prim.max(width, 1.0), prim.max(height, 1.0)
     y, y_near, y_taken, rows = region_samples(
-        top, bottom, output_height, sampling_ratio, X.size(2), 2
+        top, height, output_height, sampling_ratio, X.size(2), 2
     )
     x, x_near, x_taken, columns = region_samples(
-        left, right, output_width, sampling_ratio, X.size(3), 3
+        left, width, output_width, sampling_ratio, X.size(3), 3
     )
     leading = [
         along_axis(checked_indices(batch_indices, len(X)), 0, 6),

@@ -49,6 +49,11 @@ def Exp(X: Tensor) -> Tensor:
     return prim.exp(X)
 
 
+@since(29)
+def Expm1(X: Tensor) -> Tensor:
+    return expm1(X)
+
+
 def Floor(X: Tensor) -> Tensor:
     return floor(X)
 
@@ -59,6 +64,11 @@ def HardSwish(X: Tensor) -> Tensor:
 
 def Log(X: Tensor) -> Tensor:
     return prim.log(X)
+
+
+@since(29)
+def Log1p(X: Tensor) -> Tensor:
+    return log1p(X)
 
 
 def Mish(X: Tensor) -> Tensor:
@@ -176,7 +186,9 @@ def Div(A: Tensor, B: Tensor) -> Tensor:
 
 
 def Mod(A: Tensor, B: Tensor, *, fmod: int = 0) -> Tensor:
-    return torch.fmod(A, B) if fmod else remainder(A, B)
+    if onnx_flag("fmod", fmod):
+        return torch.fmod(A, B)
+    return copysign(remainder(A, B), B) if prim.is_float(A.dtype) else remainder(A, B)
 
 
 def Pow(X: Tensor, Y: Tensor) -> Tensor:
@@ -219,6 +231,10 @@ def Where(condition: Tensor, X: Tensor, Y: Tensor) -> Tensor:
 def Clip(
     input: Tensor, min: Optional[Tensor | float] = None, max: Optional[Tensor | float] = None
 ) -> Tensor:
+    # An absent bound is the last finite number, so it still clips an infinity.
+    if prim.is_float(input.dtype):
+        min = finfo(input.dtype).min if min is None else min
+        max = finfo(input.dtype).max if max is None else max
     raised = input if min is None else prim.max(input, min)
     return raised if max is None else prim.min(raised, max)
 
@@ -290,3 +306,13 @@ def Softsign(input: Tensor) -> Tensor:
 
 def Swish(X: Tensor, *, alpha: float = 1.0) -> Tensor:
     return X * sigmoid(X * alpha)
+
+
+@since(28)
+def SwiGLU(A: Tensor, B: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return cast_like(Swish(unhalved(A), alpha=alpha) * prim.conform(B, A.shape), A)
+
+
+@since(29)
+def GeGLU(A: Tensor, B: Tensor, *, approximate: str = "none") -> Tensor:
+    return cast_like(Gelu(unhalved(A), approximate=approximate) * prim.conform(B, A.shape), A)

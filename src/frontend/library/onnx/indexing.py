@@ -4,6 +4,27 @@ SCATTER_COMBINES = {"none": "replace", "add": "sum", "mul": "product", "max": "m
 
 
 @helper
+def onnx_scatter(data: Tensor, updates: Tensor, places: List[Tensor], reduction: str) -> Tensor:
+    if reduction != "mean":
+        combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
+        return scattered(data, updates, places, combine)
+    assert data.dtype != torch.bool, "booleans have no mean"
+    counts = prim.scatter(
+        ones_like(data, dtype=torch.int64), ones_like(updates, dtype=torch.int64), places, "sum"
+    )
+    if prim.is_float(data.dtype):
+        totals = prim.scatter(data.double(), updates.double(), places, "sum")
+        return cast_like(totals / counts, data)
+    # Quotients and remainders are summed apart, since the integers' own sum could overflow.
+    wide = torch.uint64 if data.dtype == torch.uint64 else torch.int64
+    old, new, counts = prim.cast(data, wide), prim.cast(updates, wide), prim.cast(counts, wide)
+    shares = prim.gather(counts, places)
+    quotients = prim.scatter(old // counts, new // shares, places, "sum")
+    remainders = prim.scatter(old % counts, new % shares, places, "sum")
+    return cast_like(quotients + remainders // counts, data)
+
+
+@helper
 def gathered_at(x: Tensor, axis: int, index: Tensor) -> Tensor:
     """Replaces the axis with those of `index`, unchecked."""
     shape = prim.shape(x)
@@ -39,8 +60,8 @@ def GatherElements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
 def ScatterElements(
     data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
 ) -> Tensor:
-    combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
-    return scattered(data, updates, element_places(data, indices, axis), combine)
+    places = element_places(data, indices, axis)
+    return onnx_scatter(data, prim.conform(updates, indices.shape), places, reduction)
 
 
 def Scatter(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0) -> Tensor:
@@ -68,8 +89,7 @@ def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 
 def ScatterND(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
-    combine = onnx_choice("reduction", reduction, SCATTER_COMBINES)
-    return scattered(data, updates, tuple_places(data, indices, 0), combine)
+    return onnx_scatter(data, updates, tuple_places(data, indices, 0), reduction)
 
 
 def TensorScatter(

@@ -1,4 +1,4 @@
-# Products of matrices, and attention.
+# Products of matrices.
 
 
 def MatMul(A: Tensor, B: Tensor) -> Tensor:
@@ -8,6 +8,12 @@ def MatMul(A: Tensor, B: Tensor) -> Tensor:
 @helper
 def gemm_scaled(x: Tensor, factor: float) -> Tensor:
     return x if factor == 1.0 else cast_like(x * factor, x)
+
+
+@helper
+def matmul_operand(x: Tensor, transposes: int, batch_is_inner: int) -> Tensor:
+    matrices = movedim(x, 0, -2) if batch_is_inner else x
+    return transpose(matrices, -2, -1) if transposes and x.dim() > 1 else matrices
 
 
 def Gemm(
@@ -20,10 +26,27 @@ def Gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Tensor:
-    product = gemm_scaled(mm(A.t() if transA else A, B.t() if transB else B), alpha)
+    require_rank(B, 2, "Gemm")
+    product = gemm_scaled(matmul(matmul_operand(A, transA, 0), matmul_operand(B, transB, 0)), alpha)
     if C is None or beta == 0.0:
         return product
     return product + prim.expand(gemm_scaled(C, beta), product.shape)
+
+
+@since(29)
+def GroupedMatMul(
+    input: Tensor,
+    weights: Tensor,
+    group_indices: Tensor,
+    bias: Optional[Tensor] = None,
+    *,
+    transB: int = 0,
+) -> Tensor:
+    groups = checked_indices(group_indices, len(weights))
+    chosen = gathered_at(matmul_operand(weights, transB, 0), 0, groups)
+    product = (unhalved(input)[:, None, :, None] * unhalved(chosen)).sum(2)
+    addend = None if bias is None else gathered_at(bias, 0, groups)
+    return cast_like(plus_optional(product, addend), input)
 
 
 def Einsum(*Inputs: Tensor, equation: str) -> Tensor:
@@ -32,132 +55,3 @@ def Einsum(*Inputs: Tensor, equation: str) -> Tensor:
 
 def Det(X: Tensor) -> Tensor:
     return cast_like(linalg_det(at_least_f32(X)), X)
-
-
-@helper
-def split_heads(x: Tensor, heads: Optional[int]) -> Tensor:
-    """From [batch, length, heads * width] to [batch, heads, length, width], unless it is so."""
-    if x.dim() == 4:
-        return x
-    assert heads is not None and heads > 0, f"{prim.describe(x)} needs a number of heads"
-    batch, length, hidden = x.shape
-    return prim.permute(reshape(x, [batch, length, heads, hidden // heads]), [0, 2, 1, 3])
-
-
-@helper
-def merge_heads(x: Tensor) -> Tensor:
-    batch, heads, length, width = x.shape
-    return prim.reshape(prim.permute(x, [0, 2, 1, 3]), [batch, length, heads * width])
-
-
-@helper
-def after_past(past: Optional[Tensor], x: Tensor) -> Tensor:
-    return x if past is None else cat([past, x], 2)
-
-
-@helper
-def grouped_matmul(a: Tensor, b: Tensor) -> Tensor:
-    """The heads of `a` that share a head of `b` become more rows, so `b` is never repeated."""
-    batch, heads, length, width = a.shape
-    groups = b.shape[1]
-    if prim.provably(heads == groups):
-        return matmul(at_least_f32(a), at_least_f32(b))
-    assert heads % groups == 0, f"{heads} query heads cannot share {groups} key heads"
-    rows = reshape(a, [batch, groups, heads // groups * length, width])
-    return reshape(matmul(at_least_f32(rows), at_least_f32(b)), [batch, heads, length, b.shape[3]])
-
-
-@helper
-def attention_scores(query: Tensor, key: Tensor, scale: Optional[float]) -> Tensor:
-    factor = 1.0 / math.sqrt(query.shape[3]) if scale is None or scale == 0.0 else scale
-    return grouped_matmul(query, prim.permute(key, [0, 1, 3, 2])) * factor
-
-
-@helper
-def soft_capped(scores: Tensor, cap: float) -> Tensor:
-    return prim.tanh(scores / cap) * cap if cap > 0.0 else scores
-
-
-@helper
-def key_distances(scores: Tensor, past) -> Tensor:
-    """How far each key lies before each query, when the first query is at position `past`."""
-    return axis_positions(scores.shape[2], 2, 4) + past - axis_positions(scores.shape[3], 3, 4)
-
-
-@helper
-def with_attention_mask(scores: Tensor, mask: Tensor) -> Tensor:
-    """A mask that is too short excludes the keys that it does not reach."""
-    none = [0] * mask.dim()
-    missing = with_entry(none, -1, max(scores.shape[3] - mask.shape[-1], 0))
-    if prim.dtype(mask) == torch.bool:
-        return prim.select(prim.pad(mask, False, none, missing), scores, -math.inf)
-    return scores + prim.pad(cast_like(mask, scores), -math.inf, none, missing)
-
-
-def Attention(
-    Q: Tensor,
-    K: Tensor,
-    V: Tensor,
-    attn_mask: Optional[Tensor] = None,
-    past_key: Optional[Tensor] = None,
-    past_value: Optional[Tensor] = None,
-    nonpad_kv_seqlen: Optional[Tensor] = None,
-    *,
-    is_causal: int = 0,
-    kv_num_heads: Optional[int] = None,
-    q_num_heads: Optional[int] = None,
-    qk_matmul_output_mode: int = 0,
-    scale: Optional[float] = None,
-    softcap: float = 0.0,
-    softmax_precision: Optional[int] = None,
-):
-    key = after_past(past_key, split_heads(K, kv_num_heads))
-    value = after_past(past_value, split_heads(V, kv_num_heads))
-    scores = attention_scores(split_heads(Q, q_num_heads), key, scale)
-    masked = scores if attn_mask is None else with_attention_mask(scores, attn_mask)
-    if is_causal:
-        past = 0 if past_key is None else past_key.shape[2]
-        masked = prim.select(key_distances(scores, past) >= 0, masked, -math.inf)
-    if nonpad_kv_seqlen is not None:
-        is_real = axis_positions(key.shape[2], 3, 4) < along_axis(nonpad_kv_seqlen, 0, 4)
-        masked = prim.select(is_real, masked, -math.inf)
-    capped = soft_capped(masked, softcap)
-    precision = prim.promote_types(onnx_dtype(softmax_precision, torch.float32), prim.dtype(capped))
-    weights = cast_like(softmax(prim.cast(capped, precision), 3), scores)
-    output = cast_like(grouped_matmul(weights, value), Q)
-    stage = cast_like([scores, masked, capped, weights][qk_matmul_output_mode], Q)
-    return merge_heads(output) if Q.dim() == 3 else output, key, value, stage
-
-
-@helper
-def rotate_pairs(x: Tensor, cosine: Tensor, sine: Tensor, interleaved: int) -> Tensor:
-    """Turns the first elements of each head, by tables of the shape [batch, length, pairs]."""
-    pairs = cosine.shape[-1]
-    outer = prim.shape(x)[:-1]
-    cosine, sine = unsqueeze(cosine, 1), unsqueeze(sine, 1)
-    axis = 4 if interleaved else 3
-    paired = reshape(
-        narrow(x, 3, 0, 2 * pairs), outer + ([pairs, 2] if interleaved else [2, pairs])
-    )
-    first, second = select(paired, axis, 0), select(paired, axis, 1)
-    turned = stack([first * cosine - second * sine, first * sine + second * cosine], axis)
-    return cat([reshape(turned, outer + [2 * pairs]), x[..., 2 * pairs :]], 3)
-
-
-def RotaryEmbedding(
-    X: Tensor,
-    cos_cache: Tensor,
-    sin_cache: Tensor,
-    position_ids: Optional[Tensor] = None,
-    *,
-    interleaved: int = 0,
-    num_heads: Optional[int] = None,
-    rotary_embedding_dim: int = 0,
-) -> Tensor:
-    heads = split_heads(X, num_heads)
-    pairs = (rotary_embedding_dim if rotary_embedding_dim else heads.shape[3]) // 2
-    cosine, sine = narrow(cos_cache, -1, 0, pairs), narrow(sin_cache, -1, 0, pairs)
-    if position_ids is not None:
-        cosine, sine = Gather(cosine, position_ids), Gather(sine, position_ids)
-    turned = rotate_pairs(heads, cosine, sine, interleaved)
-    return merge_heads(turned) if X.dim() == 3 else turned

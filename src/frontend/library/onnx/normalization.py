@@ -88,9 +88,11 @@ def SimplifiedLayerNormalization(
     return cast_like(wide * factor * scale, scale), factor
 
 
-def MeanVarianceNormalization(X: Tensor, *, axes: List[int] = (0, 2, 3)) -> Tensor:
+def MeanVarianceNormalization(
+    X: Tensor, *, axes: List[int] = (0, 2, 3), epsilon: float = 1e-9
+) -> Tensor:
     centre, variance = centre_and_variance(unhalved(X), reduced_axes(X, axes))
-    return cast_like((X - centre) / (prim.sqrt(variance) + 1e-9), X)
+    return cast_like((X - centre) / (prim.sqrt(variance) + epsilon), X)
 
 
 def LpNormalization(input: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
@@ -138,7 +140,7 @@ def SoftmaxCrossEntropyLoss(
     ignore_index: Optional[int] = None,
     reduction: str = "mean",
 ):
-    log_prob = log_softmax(scores, 1)
+    log_prob = LogSoftmax(scores, axis=1)
     loss = NegativeLogLikelihoodLoss(
         log_prob, labels, weights, ignore_index=ignore_index, reduction=reduction
     )

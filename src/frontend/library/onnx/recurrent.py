@@ -73,6 +73,9 @@ def step_through_time(cell, side: int, is_reversed: bool, projected: Tensor, sta
             is_running = unsqueeze(lengths > time, 1)
             outputs[time] = prim.select(is_running, updated[0], 0.0)
             states = tuple([prim.select(is_running, new, old) for new, old in zip(updated, states)])
+    if lengths is not None:
+        # The specification is silent on a row of no steps. ONNX Runtime gives it zeros.
+        states = [prim.select(unsqueeze(lengths > 0, 1), state, 0.0) for state in states]
     return [outputs] + list(states)
 
 
@@ -93,6 +96,8 @@ def run_recurrent(
     orders = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     inputs = transpose(X, 0, 1) if layout else X
     empty = new_zeros(X, [inputs.shape[1], width])
+    if lengths is not None:
+        lengths = checked_lengths(lengths, inputs.shape[0])
     sides = []
     for side, is_reversed in enumerate(onnx_choice("direction", direction, orders)):
         projected = plus_optional(project(side, inputs), None if bias is None else bias[side])

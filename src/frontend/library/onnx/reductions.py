@@ -114,6 +114,21 @@ def CumProd(x: Tensor, axis: Tensor, *, exclusive: int = 0, reverse: int = 0) ->
     return onnx_scan(x, "product", 1, axis, exclusive, reverse)
 
 
+@since(29)
+def LogCumSumExp(X: Tensor, *, axis: int = 0) -> Tensor:
+    return logcumsumexp(X, axis)
+
+
+@helper
+@derivative(log_softmax_along_gradient)
+def log_probabilities_along(x: Tensor, axes: List[int]) -> Tensor:
+    """The peak's 1 is kept out of the sum, where it would round a tiny logarithm to 0."""
+    shifted = prim.sub(x, reduced(x, axes, "max"))
+    is_peak = shifted == 0
+    ties = reduced(cast_like(is_peak, x), axes, "sum") - 1
+    return shifted - log1p(reduced(prim.select(is_peak, 0.0, exp(shifted)), axes, "sum") + ties)
+
+
 # Before opset 13 these three work on all the axes from `axis` on, taken as one.
 def Softmax(input: Tensor, *, axis: int = 1) -> Tensor:
     return prim.reshape(softmax(Flatten(input, axis=axis), 1), input.shape)
@@ -125,12 +140,13 @@ def Softmax(input: Tensor, *, axis: int = -1) -> Tensor:
 
 
 def LogSoftmax(input: Tensor, *, axis: int = 1) -> Tensor:
-    return prim.reshape(log_softmax(Flatten(input, axis=axis), 1), input.shape)
+    return prim.reshape(LogSoftmax(Flatten(input, axis=axis)), input.shape)
 
 
 @since(13)
 def LogSoftmax(input: Tensor, *, axis: int = -1) -> Tensor:
-    return log_softmax(input, axis)
+    require_float(input, "LogSoftmax")
+    return cast_like(log_probabilities_along(unhalved(input), reduced_axes(input, axis)), input)
 
 
 def Hardmax(input: Tensor, *, axis: int = 1) -> Tensor:

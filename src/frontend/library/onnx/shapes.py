@@ -45,7 +45,10 @@ def EyeLike(input: Tensor, *, dtype: Optional[int] = None, k: int = 0) -> Tensor
     return prim.cast(diagonal, onnx_dtype(dtype, prim.dtype(input)))
 
 
-def Range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+def Range(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
+    if prim.is_float(start.dtype) and prim.element_size(start.dtype) == 2:
+        wide = onnx_choice("stash_type", stash_type, {1: torch.float32, 11: torch.float64})
+        return cast_like(Range(*[prim.cast(x, wide) for x in [start, limit, delta]]), start)
     first, end, step = onnx_number(start), onnx_number(limit), onnx_number(delta)
     assert step != 0, "the step of a range cannot be zero"
     if prim.is_float(prim.dtype(start)):
@@ -63,14 +66,22 @@ def Size(data: Tensor) -> Tensor:
     return prim.tensor(data.numel(), torch.int64)
 
 
+@helper
+def copies_axis(size: int, own: int) -> bool:
+    """Whether a 0 must be replaced by the axis's own size. That is rare for a computed size."""
+    if prim.is_constant(size) or prim.provably(size == own):
+        return prim.provably(size == 0)
+    return prim.assume(max(size, 1 - own) == 0, False)
+
+
 def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> Tensor:
     sizes = []
     for axis, size in enumerate(onnx_list(shape)):
-        # A size that was computed from others means itself, and only a written 0 copies.
         if not prim.provably(size >= 0) and prim.known(size <= 0):
             size = prim.known(size)
-        if not allowzero and prim.provably(size == 0):
-            assert axis < data.dim(), f"{prim.describe(data)} has no axis {axis} to copy"
+        if not allowzero and axis >= data.dim():
+            assert not prim.provably(size == 0), f"{prim.describe(data)} has no axis {axis} to copy"
+        elif not allowzero and copies_axis(size, data.shape[axis]):
             size = data.shape[axis]
         sizes.append(size)
     return reshape(data, sizes)
@@ -164,21 +175,31 @@ def Slice(data: Tensor, starts, ends, axes=None, steps: Optional[Tensor] = None)
 def pad_or_crop(x: Tensor, fill, low: List[int], high: List[int]) -> Tensor:
     """Negative amounts remove elements."""
     pairs = []
-    for before, after in zip(low, high):
+    for size, before, after in zip(x.shape, low, high):
+        # A crop that passes the far end takes the rest from the padding there.
+        before, after = (
+            max(before, -size) + min(after + size, 0),
+            max(after, -size) + min(before + size, 0),
+        )
         pairs = [before, after] + pairs
     return constant_pad_nd(x, pairs, fill)
 
 
 @helper
 def pad_from_inside(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
-    size = x.shape[axis]
-    assert size > 0 or low + high <= 0, f"cannot pad an empty axis in mode '{mode}'"
-    source = prim.iota(onnx_sizes([size + low + high]), 0) - low
+    """Negative amounts crop first, and the padding repeats only what is left."""
+    first = max(-low, 0)
+    size = x.shape[axis] - first - max(-high, 0)
+    length = size + max(low, 0) + max(high, 0)
+    assert size > 0 or (size == 0 and length == 0), f"cannot pad an empty axis in mode '{mode}'"
+    source = prim.iota([max(length, 0)], 0) - max(low, 0)
     if mode == "wrap":
-        source = prim.rem(prim.rem(source, size) + size, size)
+        source = prim.rem(prim.rem(source, max(size, 1)) + size, max(size, 1))
     elif mode == "reflect":
         source = size - 1 - prim.abs(prim.rem(prim.abs(source), max(2 * size - 2, 1)) - (size - 1))
-    return taken_along(x, axis, source)
+    else:
+        source = prim.min(prim.max(source, 0), size - 1)
+    return taken_along(x, axis, source + first)
 
 
 def Pad(
@@ -225,7 +246,9 @@ def DepthToSpace(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     return prim.reshape(moved, [batch, depth, height * blocksize, width * blocksize])
 
 
-def SpaceToDepth(input: Tensor, *, blocksize: int) -> Tensor:
+def SpaceToDepth(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    if onnx_choice("mode", mode, ["DCR", "CRD"]) == "CRD":
+        return pixel_unshuffle(input, blocksize)
     batch, channels, height, width = input.shape
     rows, columns = height // blocksize, width // blocksize
     blocks = reshape(input, [batch, channels, rows, blocksize, columns, blocksize])

@@ -130,6 +130,19 @@ def HammingWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) 
     return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
 
 
+@since(29)
+def HammingWindow(
+    size: Tensor,
+    *,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    output_datatype: int = 1,
+    periodic: int = 1,
+) -> Tensor:
+    weights = [alpha, -beta]
+    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+
+
 def BlackmanWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
     weights = [0.42, -0.5, 0.08]
     return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))

@@ -156,6 +156,11 @@ def AveragePool(
         if first == -low and prim.provably(last_tap < end):
             divisor = divisor * kernel_shape[axis]
             continue
+        # ONNX's tests count what hangs over the padding, and ONNX Runtime does not. Without
+        # dilations the operator is PyTorch's, which settles it.
+        assert dilation == 1 or not count_include_pad or last_tap < end, (
+            "count_include_pad is ambiguous for a dilated window that ceil_mode takes past the end"
+        )
         starts = prim.iota([plan.counts[axis], 1], 0) * stride - low
         taps = starts + prim.iota([kernel_shape[axis]], 0) * dilation
         divisor = along_axis(((taps >= first) & (taps < end)).sum(1), 2 + axis, X.dim()) * divisor
@@ -214,13 +219,9 @@ def MaxUnpool(
         shape.append(
             (size - 1) * strides[axis] + kernel_shape[axis] - pads[axis] - pads[rank + axis]
         )
-    empty = new_zeros(X, [count_of(onnx_sizes(shape))])
-    result = reshape(ScatterElements(empty, flatten(I), flatten(X)), shape)
-    if output_shape is None:
-        return result
-    # The indices are positions in the shape above, even if a larger one is asked for.
-    growth = [wanted - size for wanted, size in zip(prim.items(output_shape), shape)]
-    return pad_or_crop(result, 0, [0] * len(shape), growth)
+    shape = onnx_sizes(shape if output_shape is None else output_shape)
+    empty = new_zeros(X, [count_of(shape)])
+    return reshape(ScatterElements(empty, flatten(I), flatten(X)), shape)
 
 
 def Col2Im(

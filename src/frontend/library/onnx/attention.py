@@ -1,0 +1,149 @@
+# Attention and rotary embeddings. Heads are [batch, head, position, width] throughout.
+
+
+@helper
+def split_heads(x: Tensor, heads: Optional[int]) -> Tensor:
+    """From [batch, length, heads * width] to [batch, heads, length, width], unless it is so."""
+    if x.dim() == 4:
+        return x
+    assert heads is not None and heads > 0, f"{prim.describe(x)} needs a number of heads"
+    batch, length, hidden = x.shape
+    return prim.permute(reshape(x, [batch, length, heads, hidden // heads]), [0, 2, 1, 3])
+
+
+@helper
+def merge_heads(x: Tensor) -> Tensor:
+    batch, heads, length, width = x.shape
+    return prim.reshape(prim.permute(x, [0, 2, 1, 3]), [batch, length, heads * width])
+
+
+@helper
+def after_past(past: Optional[Tensor], x: Tensor) -> Tensor:
+    return x if past is None else cat([past, x], 2)
+
+
+@helper
+def grouped_matmul(a: Tensor, b: Tensor) -> Tensor:
+    """The heads of `a` that share a head of `b` become more rows, so `b` is never repeated."""
+    batch, heads, length, width = a.shape
+    groups = b.shape[1]
+    if prim.provably(heads == groups):
+        return matmul(at_least_f32(a), at_least_f32(b))
+    assert heads % groups == 0, f"{heads} query heads cannot share {groups} key heads"
+    rows = reshape(a, [batch, groups, heads // groups * length, width])
+    return reshape(matmul(at_least_f32(rows), at_least_f32(b)), [batch, heads, length, b.shape[3]])
+
+
+@helper
+def attention_scores(query: Tensor, key: Tensor, scale: Optional[float]) -> Tensor:
+    factor = 1.0 / math.sqrt(query.shape[3]) if scale is None or scale == 0.0 else scale
+    return grouped_matmul(query, prim.permute(key, [0, 1, 3, 2])) * factor
+
+
+@helper
+def soft_capped(scores: Tensor, cap: float) -> Tensor:
+    return prim.tanh(scores / cap) * cap if cap > 0.0 else scores
+
+
+@helper
+def key_distances(scores: Tensor, past) -> Tensor:
+    """How far each key lies before each query, when the first query is at position `past`."""
+    return axis_positions(scores.shape[2], 2, 4) + past - axis_positions(scores.shape[3], 3, 4)
+
+
+@helper
+def with_attention_mask(scores: Tensor, mask: Tensor) -> Tensor:
+    """A mask that is too short excludes the keys that it does not reach."""
+    none = [0] * mask.dim()
+    missing = with_entry(none, -1, max(scores.shape[3] - mask.shape[-1], 0))
+    if prim.dtype(mask) == torch.bool:
+        return prim.select(prim.pad(mask, False, none, missing), scores, -math.inf)
+    return scores + prim.pad(cast_like(mask, scores), -math.inf, none, missing)
+
+
+@helper
+def within_window(scores: Tensor, past, before: int, after: int) -> Tensor:
+    """Excludes the keys that lie too far from their query. A reach of -1 has no limit."""
+    assert before >= -1 and after >= -1, "a window's size must be -1 or more"
+    if before >= 0:
+        scores = prim.select(key_distances(scores, past) <= before, scores, -math.inf)
+    if after >= 0:
+        scores = prim.select(key_distances(scores, past) >= -after, scores, -math.inf)
+    return scores
+
+
+def Attention(
+    Q: Tensor,
+    K: Tensor,
+    V: Tensor,
+    attn_mask: Optional[Tensor] = None,
+    past_key: Optional[Tensor] = None,
+    past_value: Optional[Tensor] = None,
+    nonpad_kv_seqlen: Optional[Tensor] = None,
+    *,
+    is_causal: int = 0,
+    kv_num_heads: Optional[int] = None,
+    left_window_size: int = -1,
+    q_num_heads: Optional[int] = None,
+    qk_matmul_output_mode: int = 0,
+    right_window_size: int = -1,
+    scale: Optional[float] = None,
+    softcap: float = 0.0,
+    softmax_precision: Optional[int] = None,
+):
+    assert scale is None or scale > 0.0, f"the scale must be positive, not {scale}"
+    assert past_key is None or nonpad_kv_seqlen is None, "nonpad_kv_seqlen cannot go with a past"
+    key = after_past(past_key, split_heads(K, kv_num_heads))
+    value = after_past(past_value, split_heads(V, kv_num_heads))
+    scores = attention_scores(split_heads(Q, q_num_heads), key, scale)
+    capped = soft_capped(scores, softcap)
+    masked = capped if attn_mask is None else with_attention_mask(capped, attn_mask)
+    past = 0 if past_key is None else past_key.shape[2]
+    if nonpad_kv_seqlen is not None:
+        lengths = along_axis(nonpad_kv_seqlen, 0, 4)
+        masked = prim.select(axis_positions(key.shape[2], 3, 4) < lengths, masked, -math.inf)
+        past = lengths - scores.shape[2]
+    ahead = 0 if onnx_flag("is_causal", is_causal) else right_window_size
+    masked = within_window(masked, past, left_window_size, ahead)
+    # A query that sees no key gives zeros.
+    may_see_none = attn_mask is not None or nonpad_kv_seqlen is not None or left_window_size >= 0
+    precision = prim.promote_types(onnx_dtype(softmax_precision, torch.float32), scores.dtype)
+    weights = cast_like(softmax_along(prim.cast(masked, precision), [3], may_see_none), scores)
+    output = cast_like(grouped_matmul(weights, value), Q)
+    stages = {0: scores, 1: capped, 2: masked, 3: weights}
+    stage = cast_like(onnx_choice("qk_matmul_output_mode", qk_matmul_output_mode, stages), Q)
+    return merge_heads(output) if Q.dim() == 3 else output, key, value, stage
+
+
+@helper
+def rotate_pairs(x: Tensor, cosine: Tensor, sine: Tensor, interleaved: int) -> Tensor:
+    """Turns the first elements of each head, by tables of the shape [batch, length, pairs]."""
+    pairs = cosine.shape[-1]
+    outer = prim.shape(x)[:-1]
+    cosine, sine = unsqueeze(cosine, 1), unsqueeze(sine, 1)
+    axis = 4 if interleaved else 3
+    paired = reshape(
+        narrow(x, 3, 0, 2 * pairs), outer + ([pairs, 2] if interleaved else [2, pairs])
+    )
+    first, second = select(paired, axis, 0), select(paired, axis, 1)
+    turned = stack([first * cosine - second * sine, first * sine + second * cosine], axis)
+    return cat([reshape(turned, outer + [2 * pairs]), x[..., 2 * pairs :]], 3)
+
+
+def RotaryEmbedding(
+    X: Tensor,
+    cos_cache: Tensor,
+    sin_cache: Tensor,
+    position_ids: Optional[Tensor] = None,
+    *,
+    interleaved: int = 0,
+    num_heads: Optional[int] = None,
+    rotary_embedding_dim: int = 0,
+) -> Tensor:
+    heads = split_heads(X, num_heads)
+    pairs = (rotary_embedding_dim if rotary_embedding_dim else heads.shape[3]) // 2
+    cosine, sine = narrow(cos_cache, -1, 0, pairs), narrow(sin_cache, -1, 0, pairs)
+    if position_ids is not None:
+        cosine, sine = Gather(cosine, position_ids), Gather(sine, position_ids)
+    turned = rotate_pairs(heads, cosine, sine, interleaved)
+    return merge_heads(turned) if X.dim() == 3 else turned
