@@ -15,6 +15,10 @@
  * Threads. "Any thread" marks a function that many threads may call at once on the same handles.
  * "Exclusive" marks one during which no other thread may use the handle that it changes.
  *
+ * Floating point. The library rounds to nearest, keeps subnormal numbers and never traps, whatever
+ * the state of the calling thread. It leaves that state, flags included, as it found it, and the
+ * host's hooks and kernels run in it.
+ *
  * Options. Zero an options struct, set its `size` to its sizeof, and then the fields that you need.
  * Zero is the default of every field, and a NULL pointer the default of all. */
 #ifndef IRJIT_H
@@ -86,6 +90,11 @@ typedef struct {
     void (*parallel_for)(void *context, irjit_task task, void *argument, int64_t count);
     /* Gets each line that a script prints. Without it they are dropped. */
     void (*print)(void *context, const char *line);
+
+    /* Map the files of models and weights, in place of a private copy. Loading is then faster and
+     * processes share the pages, but a file must not be rewritten in place while its module lives.
+     */
+    bool map_files;
 } irjit_engine_options;
 
 /* Engines share nothing. Any thread. */
@@ -206,8 +215,8 @@ IRJIT_API irjit_error *irjit_value_save(const irjit_value *value, const char *pa
 
 /* ---- Modules ---- */
 
-/* Loads .onnx, .py (a script), .ir (IR text), .pt or .pt2. The file may stay mapped, and must not
- * be rewritten in place while the module lives. Any thread. */
+/* Loads .onnx, .py (a script), .ir (IR text), .pt or .pt2. Unless the engine has `map_files`, the
+ * module does not depend on its files once this returns. Any thread. */
 IRJIT_API irjit_error *irjit_module_load(irjit_engine *engine, const char *path,
                                          irjit_module **module);
 /* The same from memory. `name` stands for the file in messages, and its extension, or else the

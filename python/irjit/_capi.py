@@ -90,6 +90,7 @@ class EngineOptions(Structure):
         ("release", c_void_p),
         ("parallel_for", c_void_p),
         ("print", PrintHook),
+        ("map_files", c_bool),
     ]
 
 

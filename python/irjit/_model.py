@@ -61,7 +61,8 @@ def _all_of(read: Callable[[Handle, int], Any], handle: Handle) -> list[Any]:
 
 class Engine:
     """Threads, caches and operators. 0 threads is one for each CPU, and an empty `cache_folder`
-    turns the disk cache off."""
+    turns the disk cache off. With `map_files`, models read their weights straight from their files,
+    which must then not be rewritten."""
 
     def __init__(
         self,
@@ -71,6 +72,7 @@ class Engine:
         strict: bool = False,
         cache_folder: Path | None = None,
         seed: int = 0,
+        map_files: bool = False,
     ) -> None:
         options = _capi.options(
             _capi.EngineOptions,
@@ -80,6 +82,7 @@ class Engine:
             cache_folder=None if cache_folder is None else os.fsencode(cache_folder),
             seed=seed,
             print=_print_hook,
+            map_files=map_files,
         )
         address = make(library.irjit_engine_create, ctypes.byref(options))
         self._handle = Handle(address, library.irjit_engine_destroy)

@@ -207,23 +207,22 @@ static LLVMValueRef import_host_kernel(Code *code, const Node *node) {
 void emit_host_call(const Driver *driver, const Node *node) {
     Code *code = driver->code;
     size_t index = driver->module->host_calls++;
-    LLVMValueRef arguments[] = {LLVMConstNull(code->pointer),
-                                describe_operands(driver, node->inputs, node->input_count),
-                                code_int(code, (int64_t)node->input_count),
-                                describe_operands(driver, node->outputs, node->output_count),
-                                code_int(code, (int64_t)node->output_count)};
-    LLVMValueRef function;
+    LLVMValueRef kernel;
     if (driver->module->options->ahead_of_time) {
-        function = import_host_kernel(code, node);
+        kernel = import_host_kernel(code, node);
     } else {
         LLVMValueRef kernels =
             code_load_word(code, code->pointer, driver->frame, FRAME_WORD(host_kernels));
-        LLVMValueRef kernel = code_load_word(code, code->pointer, kernels, index);
-        function =
-            code_load_word(code, code->pointer, kernel, offsetof(HostKernel, run) / sizeof(void *));
-        arguments[0] = code_load_word(code, code->pointer, kernel,
-                                      offsetof(HostKernel, context) / sizeof(void *));
+        kernel = code_load_word(code, code->pointer, kernels, index);
     }
+    LLVMValueRef arguments[] = {kernel,
+                                describe_operands(driver, node->inputs, node->input_count),
+                                code_int(code, (int64_t)node->input_count),
+                                describe_operands(driver, node->outputs, node->output_count),
+                                code_int(code, (int64_t)node->output_count),
+                                driver->frame};
+    LLVMValueRef function =
+        code_load_word(code, code->pointer, driver->frame, FRAME_WORD(call_host_kernel));
     LLVMValueRef status = call(code, code->i32, function, arguments, COUNT_OF(arguments));
     driver_store(driver, driver->frame, FRAME_WORD(details), code_int(code, (int64_t)index));
     driver_fail_if(driver, LLVMBuildIsNotNull(code->builder, status, ""),

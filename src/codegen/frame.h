@@ -1,5 +1,6 @@
 /* How compiled code is called: `int32_t entry(Frame *)`. It returns 0, a negative STATUS, or one
- * more than the index of the check that failed. It imports only mem* and libm. */
+ * more than the index of the check that failed. It imports only mem* and libm, and expects
+ * IEEE 754's default floating-point state. */
 #pragma once
 
 #include "ir/primitive.h"
@@ -14,7 +15,7 @@ typedef void (*ParallelFor)(void *pool, void (*task)(void *argument, int64_t ind
                             int64_t count);
 
 /* Every field is eight bytes wide. Tensors are contiguous, and aligned only to their elements. */
-typedef struct {
+typedef struct Frame {
     void *const *inputs;
     /* Where results go. For one whose size depends on data, the code stores a pointer here, into
      * memory from `allocate` or into the workspace. The entry of an Update is unused. */
@@ -37,4 +38,9 @@ typedef struct {
     int64_t seed;
     uint64_t *kernel_ticks;          /* when profiling: each kernel call's cycles are added here */
     uint64_t details[CHECK_DETAILS]; /* of the check that failed */
+    /* Runs a host's kernel in the host's floating-point state. In an object, `kernel` is the
+     * imported function, and elsewhere an item of `host_kernels`. */
+    int (*call_host_kernel)(const void *kernel, const HostOperand *inputs, size_t input_count,
+                            const HostOperand *outputs, size_t output_count,
+                            const struct Frame *frame);
 } Frame;

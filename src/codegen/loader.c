@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "codegen/object.h"
+#include "support/float_state.h"
 #include "support/memory.h"
 
 struct Loader {
@@ -46,9 +47,12 @@ static void check(Loader *loader, LLVMErrorRef error) {
 
 static void unload(void *resource) {
     const Loader *loader = resource;
+    FloatScope scope; /* the functions that destroy handles have none of their own */
+    float_scope_enter(&scope);
     LLVMErrorRef error = loader->jit ? LLVMOrcDisposeLLJIT(loader->jit) : NULL;
     if (error)
         LLVMConsumeError(error);
+    float_scope_leave(&scope);
 }
 
 static void define_imports(Loader *loader) {
@@ -72,6 +76,11 @@ static LLVMMemoryBufferRef copy_object(Bytes object) {
                                                      "irjit");
 }
 
+static bool has_room_for_line(int descriptor, const char *name) {
+    enum { NUMBERS_BYTES = 40 };
+    return file_size_is_allowed(lseek(descriptor, 0, SEEK_END) + NUMBERS_BYTES + strlen(name));
+}
+
 static void list_functions(const Loader *loader, Bytes object, int descriptor) {
     LLVMMemoryBufferRef buffer = copy_object(object);
     char *message = NULL;
@@ -84,7 +93,7 @@ static void list_functions(const Loader *loader, Bytes object, int descriptor) {
         LLVMErrorRef error = LLVMOrcLLJITLookup(loader->jit, &address, name);
         if (error)
             LLVMConsumeError(error);
-        else if (LLVMGetSymbolSize(symbol))
+        else if (LLVMGetSymbolSize(symbol) && has_room_for_line(descriptor, name))
             dprintf(descriptor, "%lx %lx %s\n", address, LLVMGetSymbolSize(symbol), name);
     }
     LLVMDisposeSymbolIterator(symbol);

@@ -41,6 +41,12 @@ static void *allocate_block(void *allocator, int64_t site, size_t bytes) {
     return *block;
 }
 
+static int call_host_kernel(const void *kernel, const HostOperand *inputs, size_t input_count,
+                            const HostOperand *outputs, size_t output_count, const Frame *frame) {
+    (void)frame;
+    return host_kernel_run(kernel, inputs, input_count, outputs, output_count);
+}
+
 static void bind_inputs(Invocation *call) {
     for (size_t i = 0; i < call->program->input_count; i++) {
         Tensor *input = call->run->inputs[i];
@@ -206,6 +212,7 @@ static void invoke(Invocation *call) {
         .allocator = call,
         .cancel = run->cancel,
         .seed = run->seed,
+        .call_host_kernel = call_host_kernel,
     };
     int64_t edges[MOST_WEIGHED_TASKS + 1];
     if (has_threads && resources->weigh) {

@@ -27,6 +27,8 @@ static const struct {
      "a file of weights, which can be bound to a script's parameters"},
 };
 
+enum { SIGNATURE_BYTES = 64 }; /* no signature reaches further into a file */
+
 #define SIGNATURE(offset, magic, what) {offset, magic, sizeof(magic) - 1, what}
 
 static const struct {
@@ -74,12 +76,16 @@ static Format format_by_extension(const char *name) {
     return FORMAT_UNKNOWN;
 }
 
-static Format find_format(const char *name, Bytes bytes) {
+static void reject_near_misses(const char *name, Bytes bytes) {
     if (!bytes.size)
         fail_in_file(ERROR_INVALID, name, "the file is empty");
     for (size_t i = 0; i < COUNT_OF(near_misses); i++)
         if (has_at(bytes, near_misses[i].offset, near_misses[i].magic, near_misses[i].length))
             fail_in_file(ERROR_INVALID, name, "this is not a model: it is %s", near_misses[i].what);
+}
+
+static Format find_format(const char *name, Bytes bytes) {
+    reject_near_misses(name, bytes);
     Format format = format_by_extension(name);
     if (has_at(bytes, 0, "PK\3\4", 4))
         return FORMAT_ARCHIVE;
@@ -110,17 +116,19 @@ static Model read_model(Arena *arena, Registry *registry, const char *name, Byte
     }
 }
 
-Model model_load_file(Arena *arena, Registry *registry, const char *path) {
-    Bytes bytes = file_map(arena, path);
-    Format format = find_format(path, bytes);
-    if (format == FORMAT_ONNX)
-        return onnx_read_file(arena, registry, path);
-    return read_model(arena, registry, path, bytes, format);
+Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode) {
+    Guard guard;
+    Arena *scratch = arena_create_guarded(&guard);
+    /* Before gigabytes are copied in vain. */
+    reject_near_misses(path, file_read(scratch, path, SIGNATURE_BYTES));
+    Mapping file = mapping_open(scratch, path, mode);
+    Format format = find_format(path, file.bytes);
+    Model model = format == FORMAT_ONNX ? onnx_read_file(arena, registry, path, &file)
+                                        : read_model(arena, registry, path, file.bytes, format);
+    guard_release(&guard);
+    return model;
 }
 
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
-    Format format = find_format(name, bytes);
-    if (format == FORMAT_ARCHIVE)
-        bytes.data = arena_copy(arena, bytes.data, bytes.size, 1);
-    return read_model(arena, registry, name, bytes, format);
+    return read_model(arena, registry, name, bytes, find_format(name, bytes));
 }

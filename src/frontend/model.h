@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frontend/registry.h"
+#include "frontend/tensor_file/mapping.h"
 #include "ir/datum.h"
-#include "support/file.h"
 
 typedef struct {
     Unit *unit;
@@ -17,6 +17,6 @@ typedef struct {
 
 /* These choose a reader by the file's content and extension. A file that is no model is named for
  * what it is. The model lives in `arena`. */
-Model model_load_file(Arena *arena, Registry *registry, const char *path);
+Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode);
 /* Keeps no pointer into `bytes`. */
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);

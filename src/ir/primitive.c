@@ -1,5 +1,6 @@
 #include "ir/primitive.h"
 
+#include "support/float_state.h"
 #include "support/memory.h"
 
 static const Primitive table[] = {
@@ -38,4 +39,12 @@ bool node_has_effects(const Node *node) {
             if (node_has_effects(inner))
                 return true;
     return node->op == PRIM_check;
+}
+
+int host_kernel_run(const HostKernel *kernel, const HostOperand *inputs, size_t input_count,
+                    const HostOperand *outputs, size_t output_count) {
+    FloatScope *scope = float_scope_suspend();
+    int status = kernel->run(kernel->context, inputs, input_count, outputs, output_count);
+    float_scope_resume(scope);
+    return status;
 }

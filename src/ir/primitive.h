@@ -52,6 +52,10 @@ typedef struct {
     void *context;
 } HostKernel;
 
+/* Runs it in the host's floating-point state. */
+int host_kernel_run(const HostKernel *kernel, const HostOperand *inputs, size_t input_count,
+                    const HostOperand *outputs, size_t output_count);
+
 /* NULL if `op` is not a primitive. */
 const Primitive *primitive_find(Symbol op);
 bool primitive_is(Symbol op, PrimitiveClass group);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "support/float_state.h"
 #include "support/memory.h"
 
 /* A tensor, its buffer and, if it is small, its data share one allocation, which the buffer owns.
@@ -70,10 +71,17 @@ Tensor *tensor_create(DType dtype, int rank, const int64_t *sizes) {
     return tensor;
 }
 
+static void release_owner(void *resource) {
+    const Buffer *buffer = resource;
+    if (buffer->release && buffer->release != keep)
+        release_in_host_state(buffer->release, buffer->owner);
+}
+
 Tensor *tensor_wrap(DType dtype, int rank, const int64_t *sizes, const int64_t *strides, void *data,
                     void (*release)(void *owner), void *owner) {
     Guard guard;
-    guard_push(&guard, release ? release : keep, owner);
+    Buffer intended = {.release = release, .owner = owner};
+    guard_push(&guard, release_owner, &intended);
     shape_bytes(dtype, rank, sizes);
     Tensor *tensor = allocate(0, dtype, rank, sizes, strides);
     guard_dismiss(&guard);
@@ -124,8 +132,7 @@ void tensor_release(Tensor *tensor) {
         memory_free(tensor);
     if (!drop_reference(&buffer->references))
         return;
-    if (buffer->release)
-        buffer->release(buffer->owner);
+    release_owner(buffer);
     memory_free(buffer);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     const char *seed;
     bool interpret;
     bool strict;
+    bool map_files;
 
     const char *output_folder;
     const char *seconds;

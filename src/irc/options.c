@@ -31,6 +31,7 @@ static const Option options[] = {
     {"shape", "NAME=TYPE", REPEATED, AT(shapes), MODELS, "an input's type: x=f32[batch,3,224,224]"},
     {"weights", "FILE", TEXT, AT(weights), MODELS,
      "a .safetensors or .npz file for a script's parameters"},
+    {"map-files", NULL, FLAG, AT(map_files), MODELS, "map the model's files, and do not copy them"},
     {"grad", "NAME,...", COMMA_LIST, AT(gradients), STAGES,
      "inputs or weights for gradients of the first output's sum"},
     {"output", "NAME", REPEATED, AT(taps), CALLS " dump", "give this named value as well"},

@@ -19,6 +19,7 @@ Session session_load(const Command *command) {
         .profile = command->profile || command->trace,
         .seed = option_integer("--seed", command->seed, 0, INT64_MAX),
         .print = print_line,
+        .map_files = command->map_files,
     };
     Session session = {.command = command};
     double start = now();

@@ -38,8 +38,7 @@ static void compile(void *context) {
     AotOptions options = read_options(arena, job);
     require_pointer(options.path, "path");
     aot_check_options(&options);
-    if (options.progress)
-        options.progress(options.progress_context, "specializing");
+    aot_report(&options, "specializing");
     AotModel model = specialize_ahead(arena, &job->request);
     aot_write(&model, &options);
     guard_release(&guard);

@@ -6,6 +6,7 @@
 
 #include "runtime/disk_cache.h"
 #include "runtime/threads.h"
+#include "support/float_state.h"
 #include "support/recycler.h"
 #include "support/stack.h"
 
@@ -33,6 +34,8 @@ void irjit_error_destroy(irjit_error *error) {
 }
 
 static irjit_error *enter(const Allocator *allocator, void (*body)(void *context), void *context) {
+    FloatScope scope;
+    float_scope_enter(&scope);
     const Allocator *previous = memory_use(allocator);
     Error *error = attempt(body, context);
     if (error && !error->located) {
@@ -41,6 +44,7 @@ static irjit_error *enter(const Allocator *allocator, void (*body)(void *context
         error_destroy(cause);
     }
     memory_use(previous);
+    float_scope_leave(&scope);
     return (irjit_error *)error;
 }
 
@@ -99,13 +103,33 @@ int64_t engine_next_seed(irjit_engine *engine) {
     return (int64_t)hash_combine(hash_combine(1, engine->options.seed), drawn);
 }
 
-static Resources create_resources(Arena *arena, const irjit_engine_options *options) {
+typedef struct {
+    irjit_task task;
+    void *argument;
+} HostedTask;
+
+static void run_hosted_task(void *argument, int64_t index) {
+    const HostedTask *hosted = argument;
+    FloatScope scope;
+    float_scope_enter(&scope);
+    hosted->task(hosted->argument, index);
+    float_scope_leave(&scope);
+}
+
+/* Any thread that the host starts here inherits the host's floating-point state, and not ours. */
+static void run_on_host_threads(void *context, irjit_task task, void *argument, int64_t count) {
+    const irjit_engine_options *options = context;
+    FloatScope *scope = float_scope_suspend();
+    options->parallel_for(options->context, run_hosted_task, &(HostedTask){task, argument}, count);
+    float_scope_resume(scope);
+}
+
+static Resources create_resources(Arena *arena, irjit_engine_options *options) {
     if (options->threads < 0 || options->threads > MAX_THREADS)
         fail(ERROR_INVALID, "the number of threads must be from 0 to %d, not %d", MAX_THREADS,
              options->threads);
     int count = options->threads ? options->threads : available_cpu_count();
-    Resources resources = {options->parallel_for, options->context, count,
-                           workspace_pool_create(arena),
+    Resources resources = {run_on_host_threads, options, count, workspace_pool_create(arena),
                            .recycler = options->allocate ? NULL : recycler_create(arena)};
     if (!options->parallel_for) {
         resources.parallel_for = thread_pool_run;
@@ -146,7 +170,7 @@ static void create_engine(void *context) {
     engine->allocator = options->allocate ? &engine->hooks : NULL;
     pthread_mutex_init(&engine->profiled_lock, NULL);
     engine->registry = registry_create(arena);
-    engine->resources = create_resources(arena, options);
+    engine->resources = create_resources(arena, &engine->options);
     engine->program = (ProgramOptions){
         .compile = {.target = target_find(arena, NULL, getenv("IRJIT_CPU")),
                     .strict = options->strict,
@@ -178,6 +202,8 @@ int32_t irjit_engine_threads(const irjit_engine *engine) {
 }
 
 void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *statistics) {
+    FloatScope scope;
+    float_scope_enter(&scope);
     irjit_statistics all = {
         .size = statistics->size < sizeof all ? statistics->size : sizeof all,
         .compilations = engine->compilations,
@@ -186,4 +212,5 @@ void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *stati
         .interpreted_calls = engine->interpreted_calls,
     };
     memcpy(statistics, &all, all.size);
+    float_scope_leave(&scope);
 }

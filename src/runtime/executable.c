@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/module.h"
+#include "support/float_state.h"
 
 struct Executable {
     irjit_engine *engine;
@@ -121,7 +122,9 @@ static void report_profile(void *context) {
         for (size_t i = 0; report->visit && profile.run_count && i < profile.kernel_count; i++) {
             irjit_kernel_profile kernel =
                 describe_kernel(arena, &profile.kernels[i], profile.run_count);
+            FloatScope *scope = float_scope_suspend();
             report->visit(report->context, &kernel);
+            float_scope_resume(scope);
         }
     }
     guard_release(&lock);

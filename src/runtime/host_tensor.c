@@ -5,6 +5,7 @@
 #include "frontend/tensor_file/tensor_file.h"
 #include "runtime/engine.h"
 #include "runtime/value.h"
+#include "support/float_state.h"
 
 _Static_assert((int)IRJIT_BOOL8 == DTYPE_BOOL && (int)IRJIT_F4E2M1 == DTYPE_END - 1,
                "the public dtypes are the internal ones");
@@ -76,7 +77,7 @@ irjit_error *irjit_tensor_create(irjit_engine *engine, irjit_dtype dtype, int32_
 static void release_layout(void *resource) {
     const Layout *layout = resource;
     if (layout->release)
-        layout->release(layout->owner);
+        release_in_host_state(layout->release, layout->owner);
 }
 
 static irjit_value *make_wrapper(const void *context) {
@@ -197,8 +198,10 @@ static DLDataType dtype_to_dlpack(DType dtype) {
 
 static void delete_managed(void *owner) {
     DLManagedTensor *managed = owner;
+    FloatScope *scope = float_scope_suspend();
     if (managed->deleter)
         managed->deleter(managed);
+    float_scope_resume(scope);
 }
 
 static irjit_value *make_from_dlpack(const void *context) {

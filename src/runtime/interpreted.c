@@ -4,6 +4,7 @@
 
 #include "runtime/pieces.h"
 #include "runtime/results.h"
+#include "support/float_state.h"
 #include "support/stack.h"
 
 typedef struct {
@@ -24,8 +25,10 @@ static void execute(void *call, const Graph *graph, const Run *run) {
 
 static void print_line(void *call, const char *line) {
     const irjit_engine_options *options = &((InterpretedCall *)call)->module->engine->options;
+    FloatScope *scope = float_scope_suspend();
     if (options->print)
         options->print(options->context, line);
+    float_scope_resume(scope);
 }
 
 static void before_write(void *context, Tensor *argument) {

@@ -88,6 +88,10 @@ void module_make_writable(irjit_module *module, const Weight *weight) {
     guard_release(&lock);
 }
 
+static MappingMode mapping_mode(const irjit_module *module) {
+    return module->engine->options.map_files ? MAPPING_ORIGINAL : MAPPING_SNAPSHOT;
+}
+
 typedef struct {
     irjit_engine *engine;
     const char *name;
@@ -109,7 +113,7 @@ static void load_module(void *context) {
     Registry *registry = loading->engine->registry;
     module->model = loading->bytes
                         ? model_load_bytes(arena, registry, module->path, *loading->bytes)
-                        : model_load_file(arena, registry, module->path);
+                        : model_load_file(arena, registry, module->path, mapping_mode(module));
     list_weights(module);
     guard_dismiss(&guard);
     *loading->out = module;
@@ -139,7 +143,8 @@ static void load_weights(void *context) {
     irjit_module *module = loading->module;
     require_pointer(module, "module");
     require_pointer(loading->path, "path");
-    NamedTensors tensors = tensor_file_read_named(module->shared.arena, loading->path);
+    NamedTensors tensors =
+        tensor_file_read_named(module->shared.arena, loading->path, mapping_mode(module));
     for (size_t i = 0; i < tensors.count; i++)
         if (irjit_module_weight(module, tensors.items[i].name))
             fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,

@@ -1,5 +1,6 @@
 /* The registry, as hosts read and extend it. */
 #include "runtime/engine.h"
+#include "support/float_state.h"
 #include "transform/specialize.h"
 
 _Static_assert(sizeof(irjit_operand) == sizeof(HostOperand) &&
@@ -23,10 +24,12 @@ static void list_operators(void *context) {
     list_native_operators(listing->engine->registry, arena, &list);
     for (size_t i = 0; i < list.count; i++) {
         const OperatorInfo *info = &list.items[i];
+        FloatScope *scope = float_scope_suspend();
         listing->visit(listing->context,
                        &(irjit_operator_info){symbol_text(info->name), info->schema,
                                               info->is_compound, info->is_overridden,
                                               info->since_version});
+        float_scope_resume(scope);
     }
     guard_release(&guard);
 }

@@ -172,7 +172,8 @@ static void wake_workers(ThreadPool *pool) {
     syscall(SYS_futex, &pool->wake_count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-/* Workers take none of the host's signals. If some cannot start, the caller does their shares. */
+/* Workers take none of the host's signals, and inherit the library's floating-point state. If some
+ * cannot start, the caller does their shares. */
 static void start_workers(ThreadPool *pool) {
     sigset_t all;
     sigset_t previous;

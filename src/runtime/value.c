@@ -5,6 +5,7 @@
 #include "frontend/tensor_file/tensor_file.h"
 #include "runtime/autograd/tape.h"
 #include "runtime/engine.h"
+#include "support/float_state.h"
 
 /* Items and text follow the value in its block. */
 static irjit_value *allocate_value(irjit_kind kind, size_t extra_bytes) {
@@ -199,7 +200,13 @@ int64_t irjit_value_int(const irjit_value *value) {
 }
 
 double irjit_value_float(const irjit_value *value) {
-    return value->kind == IRJIT_FLOAT ? *(double *)value->tensor->data : (double)value->integer;
+    if (value->kind == IRJIT_FLOAT)
+        return *(double *)value->tensor->data;
+    FloatScope scope;
+    float_scope_enter(&scope);
+    volatile double rounded = (double)value->integer; /* so that it is not moved out of the scope */
+    float_scope_leave(&scope);
+    return rounded;
 }
 
 const char *irjit_value_string(const irjit_value *value) {

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "support/error.h"
+#include "support/float_state.h"
 
 /* Stands just before each block. It copies the allocator, which the block may outlive. */
 typedef struct {
@@ -22,13 +23,19 @@ const Allocator *memory_use(const Allocator *allocator) {
     return previous;
 }
 
+static void *ask_allocator(const Allocator *allocator, size_t size) {
+    FloatScope *scope = float_scope_suspend();
+    void *start = allocator->allocate(allocator->context, size, MEMORY_ALIGNMENT);
+    float_scope_resume(scope);
+    return start;
+}
+
 void *memory_try_allocate(size_t size) {
     if (size > PTRDIFF_MAX)
         return NULL;
     const Allocator *allocator = current_allocator;
     /* Aligning by hand lets malloc use its per-thread caches, which aligned_alloc bypasses. */
-    char *start = allocator ? allocator->allocate(allocator->context, size + MEMORY_ALIGNMENT,
-                                                  MEMORY_ALIGNMENT)
+    char *start = allocator ? ask_allocator(allocator, size + MEMORY_ALIGNMENT)
                             : malloc(size + sizeof(Header) + MEMORY_ALIGNMENT);
     if (!start)
         return NULL;
@@ -61,8 +68,11 @@ void memory_free(void *memory) {
     if (!memory)
         return;
     Header header = ((Header *)memory)[-1];
-    if (header.release)
-        header.release(header.context, header.start);
-    else
+    if (!header.release) {
         free(header.start);
+        return;
+    }
+    FloatScope *scope = float_scope_suspend();
+    header.release(header.context, header.start);
+    float_scope_resume(scope);
 }

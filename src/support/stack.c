@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "support/error.h"
+#include "support/float_state.h"
 #include "support/memory.h"
 
 enum { AMPLE_BYTES = 4 << 20, NEW_STACK_BYTES = 16 << 20 };
@@ -26,11 +27,13 @@ typedef struct {
     void (*body)(void *context);
     void *context;
     const Allocator *allocator;
+    FloatScope *scope;
 } Errand;
 
 static void *run_errand(void *argument) {
     const Errand *errand = argument;
     memory_use(errand->allocator);
+    float_scope_resume(errand->scope);
     return attempt(errand->body, errand->context);
 }
 
@@ -53,13 +56,18 @@ void with_ample_stack(void (*body)(void *context), void *context) {
         body(context);
         return;
     }
-    Errand errand = {body, context, memory_use(NULL)};
+    Errand errand = {body, context, memory_use(NULL), NULL};
     memory_use(errand.allocator);
     pthread_t thread;
-    if (!start_errand(&thread, &errand))
+    /* The new thread inherits the host's floating-point state, and takes over the scope. */
+    errand.scope = float_scope_suspend();
+    bool has_started = start_errand(&thread, &errand);
+    void *error = NULL;
+    if (has_started)
+        pthread_join(thread, &error);
+    float_scope_resume(errand.scope);
+    if (!has_started)
         fail(ERROR_MEMORY, "this thread's stack is small, and no other thread can be started");
-    void *error;
-    pthread_join(thread, &error);
     if (error)
         fail_with(error);
 }

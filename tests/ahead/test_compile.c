@@ -15,7 +15,9 @@ TestSuite(compile, .init = enter_workbench, .fini = leave_workbench);
 static void assert_self_contained(const char *object) {
     cr_assert_str_empty(
         shell("nm -uj %s | grep -vxE 'mem(cpy|move|set)|(sin|cos|pow|fmod)f?' || true", object));
-    cr_assert_str_empty(shell("readelf -SW %s | grep -E ' WAX? ' || true", object));
+    /* All that it may write is the word that remembers whether the CPU is supported. */
+    cr_assert_str_empty(
+        shell("readelf -SW %s | grep -E ' WAX? ' | grep -vE ' 000004 00 ' || true", object));
 }
 
 /* `runner` may have a CPU that is too old, and then `answer` says so. */
@@ -53,6 +55,26 @@ Test(compile, avx512) {
                  "qemu-x86_64 -cpu Haswell", "unsupported\n");
     shell("x86_64-linux-gnu-objdump -d net.o | grep -q 'vfmadd.*zmm2[0-9]'");
     shell("! grep -q avx512vl /proc/cpuinfo || test \"$(./a.out)\" = right");
+}
+
+static void build_float_host(const char *architecture, const char *cpu) {
+    shell(NETWORK "-o net.o --target %s-linux-gnu --cpu %s", architecture, cpu);
+    shell("%s-linux-gnu-gcc -O1 -static -I. \"$DATA/float_state.c\" net.o -lm", architecture);
+}
+
+#define UNSUPPORTED "this CPU lacks instructions that the model was compiled for\n"
+
+Test(compile, x86_64_code_needs_nothing_of_the_floating_point_state_and_checks_its_cpu) {
+    build_float_host("x86_64", "sse4");
+    cr_assert_str_eq(shell("if [ $(uname -m) = x86_64 ]; then ./a.out; else qemu-x86_64 a.out; fi"),
+                     "right\n");
+    cr_assert_str_eq(shell("qemu-x86_64 -cpu qemu64 a.out"), UNSUPPORTED);
+}
+
+Test(compile, aarch64_code_needs_nothing_of_the_floating_point_state_and_checks_its_cpu) {
+    build_float_host("aarch64", "cortex-a76");
+    cr_assert_str_eq(shell("qemu-aarch64 -cpu cortex-a76 a.out"), "right\n");
+    cr_assert_str_eq(shell("qemu-aarch64 -cpu cortex-a53 a.out"), UNSUPPORTED);
 }
 
 Test(compile, archives_and_shared_libraries_link_and_repeat_their_bytes) {

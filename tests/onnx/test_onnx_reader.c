@@ -43,7 +43,8 @@ static Function *load(const char *path) {
     static Registry *registry;
     if (!registry)
         registry = registry_create(test_arena());
-    return onnx_read_file(test_arena(), registry, path).entry;
+    Mapping file = mapping_open(test_arena(), path, MAPPING_SNAPSHOT);
+    return onnx_read_file(test_arena(), registry, path, &file).entry;
 }
 
 static void try_loading(void *path) {

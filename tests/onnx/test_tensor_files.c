@@ -33,7 +33,7 @@ static void read_one(void *path) {
 }
 
 static void read_named(void *path) {
-    tensor_file_read_named(test_arena(), path);
+    tensor_file_read_named(test_arena(), path, MAPPING_SNAPSHOT);
 }
 
 static void assert_refused(void (*reader)(void *path), Bytes content, const char *fragment) {
@@ -133,7 +133,7 @@ Test(safetensors, reads_aligned_and_misaligned_tensors) {
                          "\"a\":{\"dtype\":\"F32\",\"shape\":[1,2],\"data_offsets\":[1,9]}}";
     Bytes floats = ARRAY_BYTES(float, 3, 4);
     const char *path = scratch_file("w", safetensors(header, JOIN(LITERAL("\7"), floats)));
-    NamedTensors tensors = tensor_file_read_named(test_arena(), path);
+    NamedTensors tensors = tensor_file_read_named(test_arena(), path, MAPPING_SNAPSHOT);
     cr_assert_eq(tensors.count, 2);
     cr_assert_str_eq(tensors.items[1].name, "a");
     assert_holds(tensors.items[0].tensor, DTYPE_U8, LITERAL("\7"));
@@ -152,7 +152,7 @@ Test(npz, reads_compressed_members) {
     zip_file_add(archive, "layer.bias.npy", zip_source_buffer(archive, member.data, member.size, 0),
                  0);
     cr_assert_eq(zip_close(archive), 0);
-    NamedTensors tensors = tensor_file_read_named(test_arena(), path);
+    NamedTensors tensors = tensor_file_read_named(test_arena(), path, MAPPING_SNAPSHOT);
     cr_assert_eq(tensors.count, 1);
     cr_assert_str_eq(tensors.items[0].name, "layer.bias");
     assert_holds(tensors.items[0].tensor, DTYPE_I64, data);

@@ -12,6 +12,7 @@
 #include "codegen/aot/files.h"
 #include "codegen/emit.h"
 #include "codegen/object.h"
+#include "support/float_state.h"
 
 typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
 
@@ -53,9 +54,11 @@ void aot_check_options(const AotOptions *options) {
     guard_release(&guard);
 }
 
-static void report(const AotOptions *options, const char *stage) {
+void aot_report(const AotOptions *options, const char *stage) {
+    FloatScope *scope = float_scope_suspend();
     if (options->progress)
         options->progress(options->progress_context, stage);
+    float_scope_resume(scope);
 }
 
 static void link_entries(Compilation *compilation, const Interface *interface) {
@@ -143,7 +146,7 @@ static const char *stage_code(const Interface *interface, const AotOptions *opti
     Form form = find_form(options->path);
     Bytes symbols = public_symbols(arena, compilation->module);
     Pieces pieces = object_pieces(interface, compilation_emit(compilation, LLVMObjectFile));
-    report(options, "writing");
+    aot_report(options, "writing");
     if (form == FORM_ARCHIVE)
         pieces = archive_pieces(interface, pieces, symbols);
     const char *staged = stage_file(arena, options->path, pieces);
@@ -165,10 +168,10 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     CompileOptions compile = options->compile;
     compile.ahead_of_time = true;
     compile.profile = false;
-    report(options, "fusing kernels and packing weights");
+    aot_report(options, "fusing kernels and packing weights");
     const Schedule *schedule = schedule_graph(arena, model->graph, &compile);
     Interface *interface = describe_interface(arena, model, options, schedule);
-    report(options, "generating code");
+    aot_report(options, "generating code");
     const char *code = stage_code(interface, options, emit_model(interface, &compile));
 
     Text text = {.arena = arena};

@@ -37,3 +37,5 @@ typedef struct {
 void aot_check_options(const AotOptions *options);
 /* Writes all the files, or none. */
 void aot_write(const AotModel *model, const AotOptions *options);
+/* Tells the host, if it listens, which stage begins. */
+void aot_report(const AotOptions *options, const char *stage);

@@ -1,9 +1,10 @@
 /* The public functions of a compiled model. A run checks its arguments, builds a Frame on the stack
- * and calls the driver. Tables hold offsets and not addresses, so the object has no data that even
- * a loader would write. If an output is sized by data, the workspace begins with the variables. */
+ * and calls the driver. Tables hold offsets and not addresses, so a loader has no data to
+ * relocate. If an output is sized by data, the workspace begins with the variables. */
 #include <stddef.h>
 #include <string.h>
 
+#include "codegen/aot/float_state.h"
 #include "codegen/aot/writer.h"
 #include "support/memory.h"
 
@@ -135,13 +136,13 @@ static void write_error(Text *text, const Interface *interface) {
     Arena *arena = interface->arena;
     FailureVector failures = list_failures(interface);
     PUSH(arena, failures, (Failure){0, NULL, "success"});
-    size_t count = interface->schedule->checks.count + 1 - STATUS_BAD_WEIGHTS;
+    size_t count = interface->schedule->checks.count + 1 - LOWEST_STATUS;
     size_t *offsets = NEW_ARRAY(arena, size_t, count);
     Text strings = {.arena = arena};
     write_string(&strings, unknown);
     size_t length = sizeof unknown;
     for (size_t i = 0; i < failures.count; i++) {
-        offsets[failures.items[i].status - STATUS_BAD_WEIGHTS] = length;
+        offsets[failures.items[i].status - LOWEST_STATUS] = length;
         write_string(&strings, failures.items[i].message);
         length += strlen(failures.items[i].message) + 1;
     }
@@ -152,7 +153,7 @@ static void write_error(Text *text, const Interface *interface) {
 
     ArgumentVector arguments = {&(Argument){.llvm_type = "i32", "status"}, 1, 1};
     Writer writer = begin_function(text, interface, "ptr", "error", arguments);
-    const char *index = write_value(&writer, "sub i32 %%status, %d", STATUS_BAD_WEIGHTS);
+    const char *index = write_value(&writer, "sub i32 %%status, %d", LOWEST_STATUS);
     return_if(&writer, write_value(&writer, "icmp uge i32 %s, %zu", index, count), "ptr",
               "@error.text");
     const char *entry =
@@ -193,6 +194,12 @@ static void return_failure(Writer *writer, const char *status) {
     return_if(writer, write_value(writer, "icmp ne i32 %s, 0", status), "i32", status);
 }
 
+static void check_cpu(Writer *writer) {
+    const char *answer = write_value(writer, "call i32 @%s_supported()", writer->interface->prefix);
+    return_if(writer, write_value(writer, "icmp eq i32 %s, 0", answer), "i32",
+              write_constant(writer, STATUS_UNSUPPORTED_CPU));
+}
+
 static void check_arguments(Writer *writer) {
     const Interface *interface = writer->interface;
     const char *bytes =
@@ -216,6 +223,7 @@ static void reserve_stack(Writer *writer) {
     const Interface *interface = writer->interface;
     const Schedule *schedule = interface->schedule;
     write_line(writer, "%%the.frame = alloca [%zu x i64]", sizeof(Frame) / sizeof(int64_t));
+    write_line(writer, "%%the.host = alloca %%host");
     write_line(writer, "%%the.inputs = alloca [%zu x i64]", interface->inputs.count + 1);
     write_line(writer, "%%the.scalars = alloca [%zu x i64]", interface->inputs.count + 1);
     write_line(writer, "%%the.outputs = alloca [%zu x i64]",
@@ -302,6 +310,10 @@ static void fill_frame(Writer *writer, EntryKind kind) {
     const char *is_serial = write_value(writer, "icmp eq ptr %%parallel_for, null");
     const char *threads = write_value(writer, "select i1 %s, i64 1, i64 %%thread_count", is_serial);
     bool allocates = kind == ENTRY_DYNAMIC;
+    bool calls_kernels = interface->schedule->host_calls.count;
+    write_line(writer,
+               "call void @host.describe(ptr %%the.host, ptr %%parallel_for, ptr %%pool, %s)",
+               allocates ? "ptr %allocate, ptr %allocator" : "ptr null, ptr null");
     const struct {
         size_t offset;
         const char *type;
@@ -313,10 +325,11 @@ static void fill_frame(Writer *writer, EntryKind kind) {
         {offsetof(Frame, variables), "ptr", variables},
         {offsetof(Frame, workspace), "ptr", workspace},
         {offsetof(Frame, thread_count), "i64", threads},
-        {offsetof(Frame, parallel_for), "ptr", "%parallel_for"},
-        {offsetof(Frame, pool), "ptr", "%pool"},
-        {offsetof(Frame, allocate), "ptr", allocates ? "%allocate" : "null"},
-        {offsetof(Frame, allocator), "ptr", allocates ? "%allocator" : "null"},
+        {offsetof(Frame, parallel_for), "ptr", "@host.parallel_for"},
+        {offsetof(Frame, pool), "ptr", "%the.host"},
+        {offsetof(Frame, allocate), "ptr", allocates ? "@host.allocate" : "null"},
+        {offsetof(Frame, allocator), "ptr", allocates ? "%the.host" : "null"},
+        {offsetof(Frame, call_host_kernel), "ptr", calls_kernels ? "@host.kernel" : "null"},
         {offsetof(Frame, seed), "i64", interface->has_seed ? "%seed" : "0"},
     };
     write_line(writer, "store [%zu x i64] zeroinitializer, ptr %%the.frame",
@@ -350,11 +363,15 @@ static void deliver_late_outputs(Writer *writer, EntryKind kind) {
 static void write_run(Text *text, const Interface *interface, EntryKind kind, const char *name) {
     Writer writer = begin_function(text, interface, "i32", name, entry_arguments(interface, kind));
     reserve_stack(&writer);
+    check_cpu(&writer);
     check_arguments(&writer);
     store_tensors(&writer, kind);
     store_constants(&writer);
     fill_frame(&writer, kind);
-    return_failure(&writer, write_value(&writer, "call i32 @" AOT_DRIVER "(ptr %%the.frame)"));
+    write_line(&writer, "call void @float.enter(ptr %%the.host)");
+    const char *status = write_value(&writer, "call i32 @" AOT_DRIVER "(ptr %%the.frame)");
+    write_line(&writer, "call void @float.leave(ptr %%the.host)");
+    return_failure(&writer, status);
     if (interface->has_late_outputs)
         deliver_late_outputs(&writer, kind);
     end_function(&writer, "i32", "0");
@@ -371,6 +388,7 @@ static void write_serial_run(Text *text, const Interface *interface) {
 void write_entries(Text *text, const Interface *interface) {
     write_prelude(text);
     text_append(text, "declare i32 @" AOT_DRIVER "(ptr)\n");
+    write_float_state(text, interface->target);
     write_weights_table(text, interface);
     write_supported(text, interface);
     write_error(text, interface);

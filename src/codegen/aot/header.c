@@ -108,7 +108,12 @@ static void write_overview(Text *text, const Interface *interface) {
         "number\n"
         " * of threads may call it at once, each with its own workspace. Tensors are contiguous, "
         "in\n"
-        " * row-major order. Memory that a call writes must not overlap its other arguments.\n");
+        " * row-major order. Memory that a call writes must not overlap its other arguments.\n"
+        " *\n"
+        " * A run rounds to nearest, keeps subnormal numbers and never traps, whatever the "
+        "caller's\n"
+        " * floating-point state. It leaves that state as it was, and calls the host back in "
+        "it.\n");
     describe_fields(text, interface, "Sizes", interface->sizes);
     describe_fields(text, interface, "Inputs", interface->inputs);
     describe_fields(text, interface, "Outputs", interface->outputs);
@@ -158,7 +163,7 @@ static void write_statuses(Text *text, const Interface *interface) {
 static void write_queries(Text *text, const Interface *interface) {
     Arena *arena = interface->arena;
     put(text, interface,
-        "\n/* 1 if this CPU can run the model, or else 0. It is slow: ask once, at start-up. */\n"
+        "\n/* 1 if this CPU can run the model, or else 0. A run checks that itself. */\n"
         "int $_supported(void);\n"
         "\n/* The bytes of workspace that a call needs, as a multiple of 64; SIZE_MAX if a size is "
         "out of\n"

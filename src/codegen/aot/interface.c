@@ -311,6 +311,8 @@ FailureVector list_failures(const Interface *interface) {
         {STATUS_BAD_WORKSPACE, "BAD_WORKSPACE", "the workspace is NULL or not 64-byte aligned"},
         {STATUS_BAD_WEIGHTS, "BAD_WEIGHTS",
          "the weights are not this model's, or are not 64-byte aligned"},
+        {STATUS_UNSUPPORTED_CPU, "UNSUPPORTED_CPU",
+         "this CPU lacks instructions that the model was compiled for"},
     };
     Arena *arena = interface->arena;
     FailureVector failures = {0};

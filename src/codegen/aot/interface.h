@@ -6,7 +6,13 @@
 #include "codegen/program_private.h"
 
 /* The entry points' own failures, after those of frame.h. */
-enum { STATUS_BAD_SIZE = -4, STATUS_BAD_WORKSPACE = -5, STATUS_BAD_WEIGHTS = -6 };
+enum {
+    STATUS_BAD_SIZE = -4,
+    STATUS_BAD_WORKSPACE = -5,
+    STATUS_BAD_WEIGHTS = -6,
+    STATUS_UNSUPPORTED_CPU = -7,
+    LOWEST_STATUS = STATUS_UNSUPPORTED_CPU,
+};
 
 enum { WEIGHTS_HEADER_BYTES = 64, AOT_MAX_THREADS = 4096 };
 

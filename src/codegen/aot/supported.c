@@ -1,4 +1,6 @@
-/* PREFIX_supported asks the CPU itself, since the object may import nothing that would know. */
+/* PREFIX_supported asks the CPU itself, since the object may import nothing that would know. That
+ * takes microseconds in a virtual machine, so one word remembers a yes: an object's only variable.
+ */
 #include "codegen/aot/writer.h"
 #include "support/memory.h"
 
@@ -53,21 +55,32 @@ static void check_x86(Writer *writer, const Target *target) {
     }
 }
 
-/* Linux lets a program read this register. */
-static void check_aarch64(Writer *writer, const Target *target) {
-    if (!target->has_dot_product)
-        return;
+/* On AArch64. Linux lets a program read this register. */
+static void check_dot_product(Writer *writer) {
     const char *features =
         write_value(writer, "call i64 asm sideeffect \"mrs $0, ID_AA64ISAR0_EL1\", \"=r\"()");
     const char *field = write_value(writer, "and i64 %s, %ld", features, INT64_C(15) << 44);
     return_if(writer, write_value(writer, "icmp eq i64 %s, 0", field), "i32", "0");
 }
 
+static bool is_baseline(const Target *target) {
+    return target->level <= 1 && !target->has_dot_product;
+}
+
 void write_supported(Text *text, const Interface *interface) {
+    const Target *target = interface->target;
+    if (!is_baseline(target))
+        text_append(text, "@cpu.is_supported = internal global i32 0\n");
     Writer writer = begin_function(text, interface, "i32", "supported", (ArgumentVector){0});
-    if (interface->target->architecture == ARCHITECTURE_X86_64)
-        check_x86(&writer, interface->target);
-    else
-        check_aarch64(&writer, interface->target);
+    if (!is_baseline(target)) {
+        const char *known =
+            write_value(&writer, "load atomic i32, ptr @cpu.is_supported monotonic, align 4");
+        return_if(&writer, write_value(&writer, "icmp ne i32 %s, 0", known), "i32", "1");
+        if (target->architecture == ARCHITECTURE_X86_64)
+            check_x86(&writer, target);
+        else
+            check_dot_product(&writer);
+        write_line(&writer, "store atomic i32 1, ptr @cpu.is_supported monotonic, align 4");
+    }
     end_function(&writer, "i32", "1");
 }

@@ -401,10 +401,9 @@ static Model read_stored(Arena *arena, Registry *registry, const char *name, Onn
     return reader.model;
 }
 
-Model onnx_read_file(Arena *arena, Registry *registry, const char *path) {
+Model onnx_read_file(Arena *arena, Registry *registry, const char *path, const Mapping *file) {
     Guard guard;
-    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .path = path};
-    storage.file = mapping_open(storage.arena, path);
+    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .file = *file, .path = path};
     Model model = read_stored(arena, registry, path, storage);
     guard_release(&guard);
     return model;

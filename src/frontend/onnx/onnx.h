@@ -8,8 +8,9 @@
 #include "frontend/registry.h"
 #include "support/file.h"
 
-/* Weights stay mapped from the file, and from the external data beside it. */
-Model onnx_read_file(Arena *arena, Registry *registry, const char *path);
+/* `file` is the content of `path`. Weights point into it, and into the external data beside it,
+ * which is opened in the same mode. */
+Model onnx_read_file(Arena *arena, Registry *registry, const char *path, const Mapping *file);
 
 /* Keeps no pointer into `bytes`. `name` stands for the file in messages. With no folder to look
  * in, a model that has external data is refused. */

@@ -109,7 +109,8 @@ static Bytes external_data(OnnxStorage *storage, const OnnxTensor *message, size
     Mapping *mapping = map_get_string(&storage->external, location);
     if (!mapping) {
         mapping = NEW(storage->arena, Mapping);
-        *mapping = mapping_open(storage->arena, resolve_location(storage, location));
+        *mapping =
+            mapping_open(storage->arena, resolve_location(storage, location), storage->file.mode);
         map_put_string(storage->arena, &storage->external, location, mapping);
     }
     size_t offset = external_number(message, "offset", 0);

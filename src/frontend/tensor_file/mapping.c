@@ -16,21 +16,24 @@ static void release_keeper(void *keeper) {
     tensor_release(keeper);
 }
 
-Mapping mapping_open(Arena *arena, const char *path) {
+Mapping mapping_open(Arena *arena, const char *path, MappingMode mode) {
     Guard guard;
     Arena *own = arena_create_guarded(&guard);
-    Bytes bytes = file_map(own, path);
+    bool is_mapped = true;
+    Bytes bytes =
+        mode == MAPPING_ORIGINAL ? file_map(own, path) : file_snapshot(own, path, &is_mapped);
     guard_dismiss(&guard);
     Tensor *keeper = tensor_wrap(DTYPE_U8, 1, &(int64_t){(int64_t)bytes.size}, NULL,
                                  (void *)bytes.data, destroy_arena, own);
-    return (Mapping){bytes, tensor_give(arena, keeper)};
+    keeper->buffer->is_mapped = is_mapped;
+    return (Mapping){bytes, tensor_give(arena, keeper), mode};
 }
 
 void mapping_forget(const Mapping *mapping, Bytes part) {
     uintptr_t page = sysconf(_SC_PAGESIZE);
     uintptr_t start = (uintptr_t)part.data / page * page;
     uintptr_t end = ((uintptr_t)part.data + part.size) / page * page;
-    if (mapping->keeper && start < end)
+    if (mapping->keeper && mapping->keeper->buffer->is_mapped && start < end)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
@@ -44,7 +47,7 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
     if (mapping->keeper && (is_aligned || size >= LARGE_BYTES) && dtype != DTYPE_BOOL) {
         Tensor *mapped = tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_keeper,
                                      tensor_retain(mapping->keeper));
-        mapped->buffer->is_mapped = true;
+        mapped->buffer->is_mapped = mapping->keeper->buffer->is_mapped;
         return mapped;
     }
     Tensor *tensor = tensor_create(dtype, rank, sizes);

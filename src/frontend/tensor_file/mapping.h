@@ -1,16 +1,22 @@
-/* Mapped files that stay open for as long as a tensor points into them. */
+/* The content of a file, which stays in place for as long as a tensor points into it. */
 #pragma once
 
 #include "ir/tensor.h"
 #include "support/file.h"
 
+typedef enum {
+    MAPPING_SNAPSHOT, /* a private copy, so that the file may change or go */
+    MAPPING_ORIGINAL,
+} MappingMode;
+
 typedef struct {
     Bytes bytes;
     Tensor *keeper; /* holds the mapping; NULL for bytes that are only borrowed */
+    MappingMode mode;
 } Mapping;
 
 /* The arena holds one reference. */
-Mapping mapping_open(Arena *arena, const char *path);
+Mapping mapping_open(Arena *arena, const char *path, MappingMode mode);
 
 /* A new reference to the contiguous tensor that `part` of the mapping holds. It is a copy if the
  * part is small and misaligned, or only borrowed. Fails unless the part has just the tensor's size.

@@ -11,6 +11,7 @@
 
 typedef struct {
     const char *path;
+    MappingMode mode;
     Arena *scratch;
     Arena *arena;        /* for named tensors */
     const char *current; /* the name of the one being read */
@@ -39,7 +40,7 @@ static void run(void (*body)(void *context), Job *job) {
 
 static void read_one(void *context) {
     Job *job = context;
-    Bytes bytes = file_map(job->scratch, job->path);
+    Bytes bytes = file_read(job->scratch, job->path, SIZE_MAX);
     if (zip_archive_has_magic(bytes))
         fail(ERROR_INVALID, "this is an archive, such as .npz, and not one .npy or .pb tensor");
     if (npy_has_magic(bytes)) {
@@ -92,15 +93,15 @@ static void read_npz(Job *job, Bytes bytes) {
 
 static void read_named(void *context) {
     Job *job = context;
-    Mapping file = mapping_open(job->scratch, job->path);
+    Mapping file = mapping_open(job->scratch, job->path, job->mode);
     if (zip_archive_has_magic(file.bytes))
         read_npz(job, file.bytes);
     else
         job->named = safetensors_parse(job->arena, &file, &job->current);
 }
 
-NamedTensors tensor_file_read_named(Arena *arena, const char *path) {
-    Job job = {.path = path, .arena = arena};
+NamedTensors tensor_file_read_named(Arena *arena, const char *path, MappingMode mode) {
+    Job job = {.path = path, .mode = mode, .arena = arena};
     run(read_named, &job);
     return job.named;
 }

@@ -2,8 +2,7 @@
  * format, and failures name the file. */
 #pragma once
 
-#include "ir/tensor.h"
-#include "support/file.h"
+#include "frontend/tensor_file/mapping.h"
 
 typedef struct {
     const char *name;
@@ -23,5 +22,5 @@ Tensor *tensor_file_read(const char *path);
 void tensor_file_write(const char *path, Tensor *tensor);
 
 /* Reads .safetensors or .npz. The arena holds the names and one reference to each tensor. Tensors
- * are contiguous and read-only: they may be mapped from the file, which they keep open. */
-NamedTensors tensor_file_read_named(Arena *arena, const char *path);
+ * are contiguous and read-only: they may point into the mapping, which they keep alive. */
+NamedTensors tensor_file_read_named(Arena *arena, const char *path, MappingMode mode);

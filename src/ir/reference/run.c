@@ -161,7 +161,7 @@ static void run_host_call(Machine *machine, const Node *node) {
         outputs[i] = host_operand(*slot_of(machine, node->outputs[i]));
     }
     const HostKernel *kernel = node_pointer(node, ATTR_kernel);
-    if (kernel->run(kernel->context, inputs, node->input_count, outputs, node->output_count) != 0)
+    if (host_kernel_run(kernel, inputs, node->input_count, outputs, node->output_count) != 0)
         fail(ERROR_INVALID, "the host's kernel reported a failure");
     guard_release(&guard);
 }

@@ -1,0 +1,37 @@
+/* The floating-point state of a thread: its traps, rounding, flushing and sticky flags.
+ *
+ * The library computes in IEEE 754's default state, whatever the host's is. It enters that state at
+ * each public function and each task on a host's thread, and gives the host's back when it returns
+ * and around each of the host's callbacks. codegen/aot/float_state.c does the same for objects. */
+#pragma once
+
+#include <stdint.h>
+
+typedef struct {
+#if defined(__aarch64__)
+    uint64_t control;
+    uint64_t status;
+#else
+    uint32_t sse;
+    /* The C library rounds printed numbers by the x87 unit's mode, and raises some flags there. */
+    uint16_t x87_control;
+    uint16_t x87_status;
+#endif
+} FloatState;
+
+/* A stay in the library. It lives on the stack, and no failure may unwind past it. */
+typedef struct FloatScope {
+    struct FloatScope *outer;
+    FloatState host;
+} FloatScope;
+
+void float_scope_enter(FloatScope *scope);
+void float_scope_leave(const FloatScope *scope);
+
+/* These go around a call of the host's code, and do nothing outside a scope. What that code does to
+ * the state is the host's doing, and lasts. */
+FloatScope *float_scope_suspend(void);
+void float_scope_resume(FloatScope *scope);
+
+/* Calls a host's function that releases something. */
+void release_in_host_state(void (*release)(void *resource), void *resource);
