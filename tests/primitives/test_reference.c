@@ -158,6 +158,16 @@ static double at(const Tensor *tensor, int64_t position) {
     return element_as_real(tensor->dtype, tensor_element(tensor, position));
 }
 
+/* The double nearest 0.1 is 5.6e-18 too large, so 10,000 of them round to 1000. */
+Test(reference, long_sums_of_doubles_keep_their_last_place) {
+    Tensor *tall = tensor_from("f64[10000,9] from 0.1 to 0.1");
+    Tensor *wide = tensor_from("f64[2,10000] from 0.1 to 0.1");
+    cr_expect_eq(at(apply(PRIM_reduce, "axes=0 combine=sum", &tall, 1), 8), 1000);
+    cr_expect_eq(at(apply(PRIM_reduce, "axes=1 combine=sum", &wide, 1), 1), 1000);
+    Tensor *huge = tensor_from("f64[3] 1 inf 1");
+    cr_expect_eq(at(apply(PRIM_reduce, "axes=0 combine=sum", &huge, 1), 0), INFINITY);
+}
+
 Test(reference, multiplies_across_blocks) {
     enum { ROWS = 261, DEPTH = 141, COLUMNS = 139 };
     Tensor *inputs[] = {tensor_from("f32[261,141]"), scrambled(tensor_from("f32[141,139]"))};

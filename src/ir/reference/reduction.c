@@ -1,4 +1,5 @@
-/* reduce, scan and argsort. Sums and products of floats accumulate in double. */
+/* reduce, scan and argsort. Sums and products of floats accumulate in double, and a sum of
+ * doubles carries its rounding errors beside it. */
 #include <math.h>
 
 #include "ir/reference/operation.h"
@@ -35,12 +36,12 @@ static void store_identity(DType dtype, Combine combine, void *element) {
             total operation ROW_ELEMENT(T, row, 2, i);                                             \
         ROW_ELEMENT(double, row, 0, 0) = total;                                                    \
     }
-FLOAT_DTYPES(DEFINE_ACCUMULATION, sum, +=)
+DEFINE_ACCUMULATION(F32, float, sum, +=)
 FLOAT_DTYPES(DEFINE_ACCUMULATION, product, *=)
 
 static RowFunction *accumulation_row(DType dtype, Combine combine) {
-    if (dtype_is_float(dtype) && combine == COMBINE_SUM)
-        return dtype == DTYPE_F32 ? sum_F32 : sum_F64;
+    if (dtype == DTYPE_F32 && combine == COMBINE_SUM)
+        return sum_F32;
     if (dtype_is_float(dtype) && combine == COMBINE_PRODUCT)
         return dtype == DTYPE_F32 ? product_F32 : product_F64;
     return combine_row(combine, dtype);
@@ -61,6 +62,49 @@ static void end_totals(Guard *guard, Tensor *result, const Tensor *totals) {
     guard_release(guard);
 }
 
+/* Knuth's two-sum, which finds exactly what an addition rounds away. Takes (total, error, x). */
+static void add_with_errors(const Row *row) {
+    for (int64_t i = 0; i < row->count; i++) {
+        double before = ROW_ELEMENT(double, row, 0, i);
+        double term = ROW_ELEMENT(double, row, 2, i);
+        double total = before + term;
+        double taken = total - before;
+        ROW_ELEMENT(double, row, 0, i) = total;
+        ROW_ELEMENT(double, row, 1, i) += (before - (total - taken)) + (term - taken);
+    }
+}
+
+/* The error of an infinite total is NaN. */
+static void correct_totals(const Row *row) {
+    for (int64_t i = 0; i < row->count; i++)
+        if (isfinite(ROW_ELEMENT(double, row, 1, i)))
+            ROW_ELEMENT(double, row, 0, i) += ROW_ELEMENT(double, row, 1, i);
+}
+
+/* The totals, repeated along the reduced axes. */
+static Tensor stretch_totals(const Operation *operation, const Tensor *totals) {
+    Tensor stretched = window_on(totals);
+    SizeList axes = node_sizes(operation->node, ATTR_axes);
+    for (size_t i = 0; i < axes.count; i++) {
+        int64_t axis = axes.items[i].constant;
+        stretched.sizes[axis] = operation->inputs[0]->sizes[axis];
+        stretched.strides[axis] = 0;
+    }
+    return stretched;
+}
+
+static void sum_doubles(const Operation *operation, Tensor *totals) {
+    Tensor *errors = tensor_create(DTYPE_F64, totals->rank, totals->sizes);
+    Guard guard;
+    tensor_guard(&guard, errors);
+    fill_elements(errors, &(double){0});
+    Tensor stretched[] = {stretch_totals(operation, totals), stretch_totals(operation, errors)};
+    walk_rows((const Tensor *[]){&stretched[0], &stretched[1], operation->inputs[0]}, 3,
+              add_with_errors, NULL);
+    walk_rows((const Tensor *[]){totals, errors}, 2, correct_totals, NULL);
+    guard_release(&guard);
+}
+
 void compute_reduce(const Operation *operation, Tensor *result) {
     const Tensor *x = operation->inputs[0];
     Combine combine = (Combine)node_int(operation->node, ATTR_combine);
@@ -70,15 +114,12 @@ void compute_reduce(const Operation *operation, Tensor *result) {
     store_identity(totals->dtype, combine, &identity);
     fill_elements(totals, &identity);
 
-    Tensor stretched = window_on(totals);
-    SizeList axes = node_sizes(operation->node, ATTR_axes);
-    for (size_t i = 0; i < axes.count; i++) {
-        int64_t axis = axes.items[i].constant;
-        stretched.sizes[axis] = x->sizes[axis];
-        stretched.strides[axis] = 0;
-    }
-    walk_rows((const Tensor *[]){&stretched, &stretched, x}, 3, accumulation_row(x->dtype, combine),
-              NULL);
+    Tensor stretched = stretch_totals(operation, totals);
+    if (x->dtype == DTYPE_F64 && combine == COMBINE_SUM)
+        sum_doubles(operation, totals);
+    else
+        walk_rows((const Tensor *[]){&stretched, &stretched, x}, 3,
+                  accumulation_row(x->dtype, combine), NULL);
     end_totals(&guard, result, totals);
 }
 
