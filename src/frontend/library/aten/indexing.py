@@ -64,24 +64,43 @@ def scattered(x: Tensor, updates: Tensor, coordinates: List[Tensor], combine: st
 
 
 @helper
-def require_inside(index: Tensor, x: Tensor, free_axis: int):
-    assert index.dim() == x.dim(), (
-        f"the index {prim.describe(index)} must have the rank of {prim.describe(x)}"
-    )
+def fits_inside(index: Tensor, x: Tensor, free_axis: int) -> bool:
+    fits = True
     for axis in range(x.dim()):
         if axis != free_axis:
-            assert index.size(axis) <= x.size(axis), (
-                f"the index {prim.describe(index)} is larger than {prim.describe(x)}"
-            )
+            fits &= index.size(axis) <= x.size(axis)
+    return fits
+
+
+@helper
+def require_inside(index: Tensor, x: Tensor, free_axis: int, is_excused: bool = False):
+    assert (index.dim() == x.dim()) | is_excused, (
+        f"the index {prim.describe(index)} must have the rank of {prim.describe(x)}"
+    )
+    if index.dim() == x.dim():
+        assert fits_inside(index, x, free_axis) | is_excused, (
+            f"the index {prim.describe(index)} is larger than {prim.describe(x)}"
+        )
+
+
+@helper
+def is_unused_index(index: Tensor, x: Tensor, free_axis: int) -> bool:
+    """Checks an index against x. An empty one may have any shape, and is unused where that is
+    known, or where nothing else would be valid."""
+    is_empty = numel(index) == 0
+    if prim.provably(is_empty):
+        return True
+    positions = with_rank(index, 1)
+    require_inside(positions, x, free_axis, is_empty)
+    return positions.dim() != x.dim() or prim.provably(not fits_inside(positions, x, free_axis))
 
 
 def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     axis = wrap_dim(dim, self.dim())
-    if prim.provably(numel(index) == 0):
-        return flat_in(self, filled(index.shape, 0, self.dtype))
     x = with_rank(self, 1)
+    if is_unused_index(index, x, axis):
+        return flat_in(self, filled(index.shape, 0, self.dtype))
     positions = checked_indices(with_rank(index, 1), x.size(axis))
-    require_inside(positions, x, axis)
     return prim.reshape(gathered(x, axis, positions), index.shape)
 
 
@@ -116,19 +135,28 @@ def take_along_dim(self: Tensor, indices: Tensor, dim: int | None = None) -> Ten
 
 
 @helper
+def leading_part(src: Tensor, index: Tensor) -> Tensor:
+    if prim.provably(numel(index) > 0) or prim.provably(fits_inside(index, src, -1)):
+        return prim.slice(src, [0] * src.dim(), [1] * src.dim(), index.shape)
+    # An index that turns out to be empty may be larger than src, which a slice must not be.
+    return prim.gather(src, [positions_along(index, axis) for axis in range(src.dim())])
+
+
+@helper
 def scattered_along(
     self: Tensor, dim: int, index: Tensor, src: Tensor | Scalar, combine: str
 ) -> Tensor:
     axis = wrap_dim(dim, self.dim())
-    if prim.provably(numel(index) == 0):
-        return prim.copy(self)
     x = with_rank(self, 1)
-    positions = checked_indices(with_rank(index, 1), x.size(axis))
-    require_inside(positions, x, axis)
     if isinstance(src, Tensor):
         require_same_dtype(self, src, "scatter")
-        require_inside(positions, with_rank(src, 1), -1)
-        updates = prim.slice(with_rank(src, 1), [0] * x.dim(), [1] * x.dim(), positions.shape)
+        if is_unused_index(index, x, axis) or is_unused_index(index, with_rank(src, 1), -1):
+            return flat_in(src, self)
+    elif is_unused_index(index, x, axis):
+        return prim.copy(self)
+    positions = checked_indices(with_rank(index, 1), x.size(axis))
+    if isinstance(src, Tensor):
+        updates = leading_part(with_rank(src, 1), positions)
     else:
         updates = filled(positions.shape, src, self.dtype)
     result = scattered(x, updates, coordinates_along(positions, axis), combine)
