@@ -127,14 +127,48 @@ static void compare(const Tensor *found, const Tensor *expected, const char *tit
               worst, largest);
 }
 
-static void check_on(const Trial *trial, const Target *target, const Tensor *expected,
+typedef struct {
+    const Tensor *values;
+    const Tensor *tolerances; /* or NULL */
+} Expectation;
+
+static void compare_each(const Tensor *found, Expectation expected, const char *title) {
+    int wrong = 0;
+    for (int64_t i = 0; i < tensor_count(found); i++) {
+        double value = element_as_real(found->dtype, tensor_element(found, i));
+        double wanted = element_as_real(found->dtype, tensor_element(expected.values, i));
+        double tolerance = element_as_real(found->dtype, tensor_element(expected.tolerances, i));
+        bool is_close = isfinite(wanted) && isfinite(value) && fabs(value - wanted) <= tolerance;
+        wrong += !is_close && value != wanted && !(isnan(value) && isnan(wanted));
+    }
+    cr_expect(wrong == 0, "%s: %d elements are wrong", title, wrong);
+}
+
+/* Leaves `result` as the graph's one result. */
+static Expectation expectation_of(Trial *trial, Value *result) {
+    Block *body = trial->graph->body;
+    Expectation expected = {0};
+    if (trial->tolerances) {
+        block_add_result(body, trial->tolerances);
+        expected.tolerances = evaluate(trial, NULL, even_tasks(1));
+        node_remove_input(body->end, 0);
+    }
+    block_add_result(body, result);
+    expected.values = evaluate(trial, NULL, even_tasks(1));
+    return expected;
+}
+
+static void check_on(const Trial *trial, const Target *target, Expectation expected,
                      const char *name) {
     ProgramOptions options = {.compile = {target, .strict = trial->strict, .verify = true}};
     const Program *program = program_compile(test_arena(), trial->graph, &options);
     const char *title = arena_format(test_arena(), "%s, %zu-byte vectors, %d registers", name,
                                      (size_t)target->vector_bytes, target->vector_registers);
     const Tensor *alone = evaluate(trial, program, even_tasks(1));
-    compare(alone, expected, title);
+    if (expected.tolerances)
+        compare_each(alone, expected, title);
+    else
+        compare(alone, expected.values, title);
     cr_expect(tensor_equal(alone, evaluate(trial, program, even_tasks(5))), "%s: threads matter",
               title);
     cr_expect(tensor_equal(alone, evaluate(trial, program, uneven_tasks(3))), "%s: shares matter",
@@ -158,9 +192,8 @@ static const Target *with_registers(const Target *host, int vector_bytes) {
 
 void trial_check(Trial *trial, Value *result, const char *anchor) {
     static unsigned turn;
-    block_add_result(trial->graph->body, result);
     const char *name = type_string(test_arena(), result->type);
-    const Tensor *expected = evaluate(trial, NULL, even_tasks(1));
+    Expectation expected = expectation_of(trial, result);
     const Target *host = target_find(test_arena(), NULL, NULL);
     check_on(trial, host, expected, name);
     if (anchor)

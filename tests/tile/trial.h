@@ -17,6 +17,9 @@ typedef struct {
     Builder builder;
     bool strict;
     bool misaligns_weights; /* as a file may */
+    /* If set, the error allowed in each element of the result, whose infinities and NaNs must then
+     * be the reference's. Otherwise errors count against the largest element. */
+    Value *tolerances;
     VECTOR(Tensor *) inputs;
     VECTOR(int64_t) variables;
     uint64_t random;

@@ -14,7 +14,7 @@ static const Anchor anchors[] = {
     {KERNEL_packed_matmul, 3, product_cost, emit_product},
     {KERNEL_lined_matmul, 2, product_cost, emit_product},
     {KERNEL_direct_conv, 2, product_cost, emit_product},
-    {KERNEL_winograd, 2, winograd_cost, emit_winograd},
+    {KERNEL_winograd, 4, winograd_cost, emit_winograd},
     {KERNEL_depthwise, 2, depthwise_cost, emit_depthwise},
     {KERNEL_expand_depthwise, 3, depthwise_cost, emit_depthwise},
     {KERNEL_attention, 3, attention_cost, emit_attention},

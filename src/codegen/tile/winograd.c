@@ -3,11 +3,12 @@
  * The image is cut into patches, which are the rows of one product for each point of the transform.
  * A task transforms a block of patches into scratch, multiplies every point by one panel of the
  * transformed weights, and transforms the sums back just before the epilogue. Neither transformed
- * tensor ever exists whole. */
+ * tensor ever exists whole. A patch that fails its check (see patch.h) is convolved directly. */
 #include "codegen/tile/winograd.h"
 
 #include "codegen/tile/kernels.h"
 #include "codegen/tile/outlet.h"
+#include "codegen/tile/patch.h"
 #include "codegen/tile/window.h"
 #include "support/memory.h"
 
@@ -37,18 +38,6 @@ static const Filtering filterings[] = {
 
 const Filtering *winograd_filtering(int outputs) {
     return &filterings[outputs / 2 - 1];
-}
-
-/* A two-dimensional transform, vertical first. */
-typedef struct {
-    const Filtering *axes[2];
-    DType dtype;
-    int lanes;
-    bool is_ragged;
-} Transform;
-
-static int point_count(const Transform *transform) {
-    return transform->axes[0]->points * transform->axes[1]->points;
 }
 
 /* Starts from a term that needs no multiplication, if there is one. */
@@ -139,10 +128,7 @@ static void emit_output_transform(Code *code, const void *variant, const LLVMVal
 
 static void call_transform(Code *code, const char *kind, RoutineBody *body,
                            const Transform *transform, LLVMValueRef *arguments, size_t count) {
-    const char *name =
-        arena_format(code->arena, "winograd_%s_%dx%d_%d%s%s", kind, transform->axes[0]->outputs,
-                     transform->axes[1]->outputs, transform->lanes, dtype_name(transform->dtype),
-                     transform->is_ragged ? "_ragged" : "");
+    const char *name = transform_name(code->arena, kind, transform);
     routine_call(code, routine(code, name, body, transform, arguments, count), arguments, count);
 }
 
@@ -159,6 +145,8 @@ typedef struct {
     int64_t left_point;
     int64_t sums_point;
     Size zeros_offset;
+    Size tables_offset; /* for each patch of the block, the addresses of its pixels */
+    Size passed_offset; /* and how many before it passed their check */
     Size left_offset;
     Size sums_offset;
     Size patch_offset;
@@ -189,6 +177,8 @@ static void reserve_scratch(Arena *arena, Plan *plan) {
     plan->sums_point = spread_stride(rows * plan->shape.width, dtype);
     Size *total = &plan->scratch_bytes;
     plan->zeros_offset = scratch_reserve(arena, total, dtype, size_constant(plan->left_row));
+    plan->tables_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows * points));
+    plan->passed_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows + 1));
     plan->left_offset =
         scratch_reserve(arena, total, dtype, size_constant(points * plan->left_point));
     plan->sums_offset =
@@ -231,6 +221,8 @@ typedef struct {
     Plan plan;
     Image image;
     Operand weights;
+    Operand filters;
+    Operand gains;
     Micro micro;
     Walk walk;
     Outlet outlet;
@@ -238,30 +230,60 @@ typedef struct {
     Size line_counter;
 } Winograd;
 
-/* A patch's image, and its first output pixel. */
+/* A patch's image, its first output pixel, and how many of its outputs lie in the result. */
 typedef struct {
     LLVMValueRef image;
     LLVMValueRef corner[2];
+    LLVMValueRef extents[2];
 } Patch;
 
 static Patch locate_patch(const Winograd *winograd, LLVMValueRef row) {
+    Kernel *kernel = winograd->kernel;
+    Code *code = winograd->code;
     Patch patch = {.image = row};
     for (int axis = 1; axis >= 0; axis--) {
-        LLVMValueRef count = kernel_size(winograd->kernel, winograd->plan.patches[axis]);
-        patch.corner[axis] =
-            int_scale(winograd->code, int_peel(winograd->code, &patch.image, count),
-                      winograd->plan.input.axes[axis]->outputs);
+        int outputs = winograd->plan.input.axes[axis]->outputs;
+        LLVMValueRef count = kernel_size(kernel, winograd->plan.patches[axis]);
+        LLVMValueRef size = kernel_size(kernel, winograd->image.result_sizes[axis + 1]);
+        patch.corner[axis] = int_scale(code, int_peel(code, &patch.image, count), outputs);
+        patch.extents[axis] =
+            code_min(code, int_sub(code, size, patch.corner[axis]), code_int(code, outputs));
     }
     return patch;
 }
 
+/* The row's part of a buffer that has so many words for each row of the block. */
+static LLVMValueRef words_of_row(const Winograd *winograd, Size offset, LLVMValueRef row,
+                                 int words) {
+    Code *code = winograd->code;
+    return code_step(code, DTYPE_I64, scratch_at(winograd->kernel, offset),
+                     int_sub(code, row, winograd->walk.rows.begin), code_int(code, words));
+}
+
+static PatchInput patch_input(const Winograd *winograd, LLVMValueRef row) {
+    const Plan *plan = &winograd->plan;
+    return (PatchInput){words_of_row(winograd, plan->tables_offset, row, point_count(&plan->input)),
+                        code_int(winograd->code, plan->channels)};
+}
+
+static LLVMValueRef passed_before(const Winograd *winograd, LLVMValueRef row) {
+    return words_of_row(winograd, winograd->plan.passed_offset, row, 1);
+}
+
+/* Whether any of `count` patches from `row` passed its check. */
+static LLVMValueRef any_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
+    Code *code = winograd->code;
+    LLVMValueRef end = int_add(code, row, count);
+    LLVMValueRef before = code_load_word(code, code->i64, passed_before(winograd, row), 0);
+    return int_less(code, before, code_load_word(code, code->i64, passed_before(winograd, end), 0));
+}
+
 /* Padding is a pixel of zeros. */
-static LLVMValueRef list_pixels(const Winograd *winograd, Patch patch) {
+static void list_pixels(const Winograd *winograd, Patch patch, LLVMValueRef table) {
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
     const Image *image = &winograd->image;
     const Transform *transform = &winograd->plan.input;
-    LLVMValueRef table = table_create(code, point_count(transform));
     LLVMValueRef address = code_step(code, image->dtype, image->data, patch.image,
                                      kernel_size(kernel, image->strides[0]));
     LLVMValueRef entry = code_int(code, 0);
@@ -283,19 +305,23 @@ static LLVMValueRef list_pixels(const Winograd *winograd, Patch patch) {
     table_set(code, table, entry, code_select(code, inside, address, zeros));
     loop_end(code);
     loop_end(code);
-    return table;
 }
 
 static void transform_block(const Winograd *winograd) {
     Code *code = winograd->code;
     const Plan *plan = &winograd->plan;
     Span rows = winograd->walk.rows;
+    LLVMBuildStore(code->builder, code_int(code, 0), passed_before(winograd, rows.begin));
     LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
+    Patch patch = locate_patch(winograd, row);
+    PatchInput input = patch_input(winograd, row);
+    list_pixels(winograd, patch, input.pixels);
+    check_patch(code, &plan->input, input, winograd->gains.data, patch.extents,
+                passed_before(winograd, row));
     LLVMValueRef to =
         code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->left_offset),
                   int_sub(code, row, rows.begin), code_int(code, plan->left_row));
-    LLVMValueRef arguments[] = {list_pixels(winograd, locate_patch(winograd, row)), to,
-                                code_int(code, plan->left_point), code_int(code, plan->channels)};
+    LLVMValueRef arguments[] = {input.pixels, to, code_int(code, plan->left_point), input.channels};
     call_transform(code, "input", emit_input_transform, &plan->input, arguments,
                    COUNT_OF(arguments));
     loop_end(code);
@@ -327,9 +353,11 @@ static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMVa
         .sums_row = code_int(code, plan->shape.width),
         .ahead = code_step(code, dtype, winograd->weights.data, next, code_int(code, chunk)),
         .ahead_step = code_int(code, chunk * (int64_t)dtype_size(dtype))};
-    loop_tiles(code, &winograd->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
-               false, &call);
+    LLVMValueRef first_row = loop_tiles(code, &winograd->micro, &walk->tiling,
+                                        walk_tiles(walk, panel), walk->rows.begin, false, &call);
+    branch_begin(code, any_passed(winograd, first_row, call.rows));
     micro_call(code, &winograd->micro, call);
+    branch_end(code);
     loop_end(code);
     loop_end(code);
 }
@@ -339,18 +367,12 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
     const Plan *plan = &winograd->plan;
-    LLVMValueRef extents[2];
-    for (int axis = 0; axis < 2; axis++) {
-        LLVMValueRef size = kernel_size(kernel, winograd->image.result_sizes[axis + 1]);
-        extents[axis] = code_min(code, int_sub(code, size, patch.corner[axis]),
-                                 code_int(code, plan->output.axes[axis]->outputs));
-    }
     kernel_set(kernel, winograd->image_counter, patch.image);
-    LLVMValueRef line = loop_count(code, extents[0]);
+    LLVMValueRef line = loop_count(code, patch.extents[0]);
     kernel_set(kernel, winograd->line_counter, int_add(code, patch.corner[0], line));
     LLVMValueRef stride = code_int(code, plan->output.axes[1]->outputs * plan->shape.width);
     finish_tile(&winograd->outlet, code_step(code, plan->shape.dtype, pixels, line, stride),
-                patch.corner[1], extents[1], panel);
+                patch.corner[1], patch.extents[1], panel);
     loop_end(code);
 }
 
@@ -367,17 +389,28 @@ static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValue
                   int_sub(code, row, walk->rows.begin), width);
     LLVMValueRef pixels = scratch_at(winograd->kernel, plan->patch_offset);
     LLVMValueRef arguments[] = {sums, code_int(code, plan->sums_point), pixels, width, columns};
+    branch_begin(code, any_passed(winograd, row, code_int(code, 1)));
     call_transform(code, "output", emit_output_transform, &plan->output, arguments,
                    COUNT_OF(arguments));
+    branch_else(code);
+    int64_t panel_size = WINOGRAD_TAPS * WINOGRAD_TAPS * plan->channels * plan->shape.width;
+    LLVMValueRef filters = code_step(code, plan->shape.dtype, winograd->filters.data, panel,
+                                     code_int(code, panel_size));
+    convolve_patch(code, &plan->output, plan->shape, patch_input(winograd, row), filters, pixels);
+    branch_end(code);
     finish_patch(winograd, locate_patch(winograd, row), pixels, panel);
     loop_end(code);
 }
 
 void emit_winograd(Kernel *kernel, const Node *anchor) {
     Code *code = kernel->code;
-    Winograd winograd = {kernel, code, .plan = plan_winograd(kernel->arena, anchor, code->target),
+    Winograd winograd = {kernel,
+                         code,
+                         .plan = plan_winograd(kernel->arena, anchor, code->target),
                          .image = image_of(kernel, anchor),
-                         .weights = operand_of(kernel, anchor->inputs[1])};
+                         .weights = operand_of(kernel, anchor->inputs[1]),
+                         .filters = operand_of(kernel, anchor->inputs[2]),
+                         .gains = operand_of(kernel, anchor->inputs[3])};
     const Plan *plan = &winograd.plan;
     winograd.micro = micro_for(plan->shape, plan->columns);
     micro_fit_rows(&winograd.micro, plan->rows);

@@ -6,6 +6,7 @@
 
 #include "codegen/tile/prepare/rewrite.h"
 #include "codegen/tile/winograd.h"
+#include "support/memory.h"
 
 /* Of one core. Transforms are counted for one vector at one point. */
 static const double input_transform_cycles = 3;
@@ -90,17 +91,17 @@ static Value *build_weight_transform(Rewriter *rewriter, DType dtype, const int 
     return build_constant(&rewriter->builder, matrix);
 }
 
-static Value *transform_weights(Rewriter *rewriter, Value *weights, const int *patch) {
+static Value *transform_weights(Rewriter *rewriter, Value *packed, const int *patch) {
     Builder *builder = &rewriter->builder;
-    Value *packed = pack_filters(rewriter, weights, 1);
     Size panels = extent_of(packed, 1);
     Size taps = size_constant(WINOGRAD_TAPS * WINOGRAD_TAPS);
-    Size rest = size_mul(rewriter->arena, extent_of(weights, 1), extent_of(packed, -1));
-    Value *transform = build_weight_transform(rewriter, weights->type->dtype, patch);
+    Size rest = size_constant(extent_of(packed, 2).constant / taps.constant *
+                              extent_of(packed, 3).constant);
+    Value *transform = build_weight_transform(rewriter, packed->type->dtype, patch);
     transform = build_broadcast(builder, transform, SHAPE(panels, extent_of(transform, 0), taps));
     packed = build_reshape(builder, packed, SHAPE(panels, taps, rest));
     /* As loops, it writes one stream. A tile's rows would lie a large power of two apart. */
-    return build_stored(rewriter, is_constant(rewriter, weights)
+    return build_stored(rewriter, is_constant(rewriter, packed)
                                       ? build_binary(builder, PRIM_matmul, transform, packed)
                                       : multiply_by_loops(rewriter, transform, packed));
 }
@@ -131,9 +132,12 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
     }
     if (!best)
         return NULL;
+    Value *packed = pack_filters(rewriter, weights, 1);
     Value *inputs[] = {build_dense_image(rewriter, conv->inputs[0]),
-                       transform_weights(rewriter, weights, best)};
-    Value *anchor = build_convolution_anchor(rewriter, KERNEL_winograd, conv, inputs, 2);
+                       transform_weights(rewriter, packed, best), packed,
+                       build_channel_gains(rewriter, packed)};
+    Value *anchor =
+        build_convolution_anchor(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
     node_set(anchor->node,
              attribute_sizes(ATTR_shape, SHAPE(size_constant(best[0]), size_constant(best[1]))));
     return anchor;

@@ -87,5 +87,7 @@ Value *pack_depthwise(Rewriter *rewriter, Value *weights);
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
 /* The image of a kernel::conv, with its channels next to each other. */
 Value *build_dense_image(Rewriter *rewriter, Value *image);
+/* [channels], from the result of pack_filters for 3 x 3 taps: see gains.c. */
+Value *build_channel_gains(Rewriter *rewriter, Value *packed);
 /* kernel::winograd for the kernel::conv, if that is possible and quicker; or else NULL. */
 Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv);

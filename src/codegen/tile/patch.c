@@ -1,0 +1,202 @@
+#include "codegen/tile/patch.h"
+
+#include "support/memory.h"
+
+enum {
+    WINDOW_TAPS = WINOGRAD_TAPS * WINOGRAD_TAPS,
+    /* The windows of a patch may differ by this many powers of two. Those of a trained ResNet
+     * differ by up to a factor of 10. */
+    WIDEST_SPREAD = 4,
+};
+
+int point_count(const Transform *transform) {
+    return transform->axes[0]->points * transform->axes[1]->points;
+}
+
+const char *transform_name(Arena *arena, const char *kind, const Transform *transform) {
+    return arena_format(arena, "winograd_%s_%dx%d_%d%s%s", kind, transform->axes[0]->outputs,
+                        transform->axes[1]->outputs, transform->lanes, dtype_name(transform->dtype),
+                        transform->is_ragged ? "_ragged" : "");
+}
+
+/* A level is the leading 32 bits of a magnitude. As integers, levels grow like logarithms, and
+ * those of infinity and NaN are the highest. */
+static int level_lanes(const Transform *transform) {
+    return transform->lanes * (int)(dtype_size(transform->dtype) / sizeof(int32_t));
+}
+
+static LLVMValueRef levels_of(Code *code, const Transform *transform, LLVMValueRef reals) {
+    bool is_wide = transform->dtype == DTYPE_F64;
+    LLVMValueRef mask = is_wide ? code_int(code, (int64_t)INT32_MAX << 32)
+                                : LLVMConstInt(code->i32, INT32_MAX, false);
+    mask = code_splat(code, mask, transform->lanes);
+    LLVMValueRef bits = LLVMBuildBitCast(code->builder, reals, LLVMTypeOf(mask), "");
+    return LLVMBuildBitCast(code->builder, LLVMBuildAnd(code->builder, bits, mask, ""),
+                            lanes_type(code, DTYPE_I32, level_lanes(transform)), "");
+}
+
+static LLVMValueRef higher(Code *code, LLVMValueRef a, LLVMValueRef b) {
+    LLVMTypeRef type = LLVMTypeOf(a);
+    return code_intrinsic(code, "llvm.smax", &type, 1, (LLVMValueRef[]){a, b}, 2);
+}
+
+/* `tops` has a vector of levels for each line of pixels and each window across it. */
+static LLVMValueRef top_at(Code *code, const Transform *transform, LLVMValueRef tops,
+                           LLVMValueRef line, LLVMValueRef window) {
+    LLVMValueRef entry = int_add(code, int_scale(code, line, transform->axes[1]->outputs), window);
+    return code_step(code, DTYPE_I32, tops, entry, code_int(code, level_lanes(transform)));
+}
+
+static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchInput patch,
+                                  LLVMValueRef gains) {
+    const Filtering *across = transform->axes[1];
+    DType dtype = transform->dtype;
+    Lanes lanes = {level_lanes(transform), NULL};
+    LLVMValueRef tops = code_local(code, LLVMArrayType2(lanes_type(code, DTYPE_I32, lanes.count),
+                                                        MAX_WINOGRAD_POINTS * across->outputs));
+    LLVMValueRef line = loop_count(code, code_int(code, transform->axes[0]->points));
+    LLVMValueRef pixels[MAX_WINOGRAD_POINTS];
+    Sum levels[MAX_WINOGRAD_POINTS] = {0};
+    for (int x = 0; x < across->points; x++) {
+        pixels[x] = table_get(code, patch.pixels,
+                              int_offset(code, int_scale(code, line, across->points), x));
+        levels[x] = sum_create(code, DTYPE_I32, lanes.count);
+    }
+    for (Sweep sweep = sweep_over(code, patch.channels, transform->lanes, transform->is_ragged);
+         sweep_next(&sweep);) {
+        LLVMValueRef gain =
+            load_lanes(code, dtype, code_element(code, dtype, gains, sweep.first), sweep.lanes);
+        for (int x = 0; x < across->points; x++) {
+            LLVMValueRef address = code_element(code, dtype, pixels[x], sweep.first);
+            LLVMValueRef elements = load_lanes(code, dtype, address, sweep.lanes);
+            LLVMValueRef level =
+                levels_of(code, transform, LLVMBuildFMul(code->builder, elements, gain, ""));
+            sum_set(code, levels[x], higher(code, sum_get(code, levels[x]), level));
+        }
+    }
+    for (int x = 0; x < across->outputs; x++) {
+        LLVMValueRef top = sum_get(code, levels[x]);
+        for (int tap = 1; tap < WINOGRAD_TAPS; tap++)
+            top = higher(code, top, sum_get(code, levels[x + tap]));
+        store_lanes(code, DTYPE_I32, top_at(code, transform, tops, line, code_int(code, x)), lanes,
+                    top);
+    }
+    loop_end(code);
+    return tops;
+}
+
+/* As an i64. */
+static LLVMValueRef window_level(Code *code, const Transform *transform, LLVMValueRef tops,
+                                 LLVMValueRef line, LLVMValueRef window) {
+    LLVMValueRef top = NULL;
+    for (int tap = 0; tap < WINOGRAD_TAPS; tap++) {
+        LLVMValueRef address = top_at(code, transform, tops, int_offset(code, line, tap), window);
+        LLVMValueRef part =
+            load_lanes(code, DTYPE_I32, address, (Lanes){level_lanes(transform), NULL});
+        top = top ? higher(code, top, part) : part;
+    }
+    LLVMTypeRef type = LLVMTypeOf(top);
+    top = code_intrinsic(code, "llvm.vector.reduce.smax", &type, 1, &top, 1);
+    return LLVMBuildZExt(code->builder, top, code->i64, "");
+}
+
+/* A patch of zeros gives zeros, but a window of zeros suits no other patch. */
+static LLVMValueRef are_even(Code *code, DType dtype, LLVMValueRef lowest, LLVMValueRef highest) {
+    LLVMBuilderRef builder = code->builder;
+    int64_t doubling = INT64_C(1) << (dtype == DTYPE_F64 ? 20 : 23);
+    LLVMValueRef infinity = code_int(code, (INT64_C(1) << 31) - doubling);
+    LLVMValueRef limit =
+        code_min(code, int_offset(code, lowest, WIDEST_SPREAD * doubling), infinity);
+    limit = code_select(code, LLVMBuildIsNull(builder, lowest, ""), code_int(code, 1), limit);
+    return int_less(code, highest, limit);
+}
+
+/* (pixels, channels, gains, windows down, windows across, passed) */
+static void emit_check(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const Transform *transform = variant;
+    LLVMValueRef tops =
+        measure_lines(code, transform, (PatchInput){parameters[0], parameters[1]}, parameters[2]);
+    Sum lowest = sum_create(code, DTYPE_I64, 1);
+    Sum highest = sum_create(code, DTYPE_I64, 1);
+    sum_set(code, lowest, code_int(code, INT32_MAX));
+    LLVMValueRef line = loop_count(code, parameters[3]);
+    LLVMValueRef level = window_level(code, transform, tops, line, loop_count(code, parameters[4]));
+    sum_set(code, lowest, code_min(code, sum_get(code, lowest), level));
+    sum_set(code, highest, code_max(code, sum_get(code, highest), level));
+    loop_end(code);
+    loop_end(code);
+    LLVMValueRef passes =
+        are_even(code, transform->dtype, sum_get(code, lowest), sum_get(code, highest));
+    LLVMValueRef count = int_add(code, code_load_word(code, code->i64, parameters[5], 0),
+                                 LLVMBuildZExt(code->builder, passes, code->i64, ""));
+    LLVMBuildStore(code->builder, count, code_word(code, parameters[5], 1));
+}
+
+void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMValueRef gains,
+                 const LLVMValueRef *extents, LLVMValueRef passed) {
+    LLVMValueRef arguments[] = {patch.pixels, patch.channels, gains,
+                                extents[0],   extents[1],     passed};
+    LLVMValueRef function = routine(code, transform_name(code->arena, "check", transform),
+                                    emit_check, transform, arguments, COUNT_OF(arguments));
+    routine_call(code, function, arguments, COUNT_OF(arguments));
+}
+
+typedef struct {
+    const Transform *transform;
+    TileShape shape;
+} Direct;
+
+/* A table with the address of each tap of each window. */
+static LLVMValueRef list_taps(Code *code, const Transform *transform, LLVMValueRef pixels) {
+    const Filtering *across = transform->axes[1];
+    int windows = transform->axes[0]->outputs * across->outputs;
+    LLVMValueRef table = table_create(code, windows * WINDOW_TAPS);
+    LLVMValueRef window = loop_count(code, code_int(code, windows));
+    LLVMValueRef line = window;
+    LLVMValueRef column = int_peel(code, &line, code_int(code, across->outputs));
+    LLVMValueRef corner = int_add(code, int_scale(code, line, across->points), column);
+    for (int tap = 0; tap < WINDOW_TAPS; tap++) {
+        int offset = tap / WINOGRAD_TAPS * across->points + tap % WINOGRAD_TAPS;
+        table_set(code, table, int_offset(code, int_scale(code, window, WINDOW_TAPS), tap),
+                  table_get(code, pixels, int_offset(code, corner, offset)));
+    }
+    loop_end(code);
+    return table;
+}
+
+/* (pixels, channels, filters, outputs). The depth goes in chunks of one line of taps. */
+static void emit_direct(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const Direct *direct = variant;
+    TileShape shape = direct->shape;
+    int windows = direct->transform->axes[0]->outputs * direct->transform->axes[1]->outputs;
+    Micro micro = micro_for(shape, size_constant(shape.width));
+    micro.left = ROWS_IN_RUNS;
+    micro_fit_rows(&micro, size_constant(windows));
+    Tiling tiling = tiling_of(code, code_int(code, windows), shape.rows);
+    LLVMValueRef taps = list_taps(code, direct->transform, parameters[0]);
+    LLVMValueRef depth = int_scale(code, parameters[1], WINOGRAD_TAPS);
+    LLVMValueRef line = loop_count(code, code_int(code, WINOGRAD_TAPS));
+    MicroCall call = {.left = code_step(code, DTYPE_I64, taps, line, code_int(code, WINOGRAD_TAPS)),
+                      .left_row = code_int(code, WINDOW_TAPS),
+                      .left_step = parameters[1],
+                      .right = {.data = code_step(code, shape.dtype, parameters[2], line,
+                                                  int_scale(code, depth, shape.width)),
+                                .depth = depth},
+                      .sums = parameters[3],
+                      .sums_row = code_int(code, shape.width),
+                      .accumulates = line};
+    loop_tiles(code, &micro, &tiling, (Span){code_int(code, 0), tiling.count}, tiling.origin, false,
+               &call);
+    micro_call(code, &micro, call);
+    loop_end(code);
+    loop_end(code);
+}
+
+void convolve_patch(Code *code, const Transform *transform, TileShape shape, PatchInput patch,
+                    LLVMValueRef filters, LLVMValueRef outputs) {
+    const char *kind = arena_format(code->arena, "direct%d", shape.vectors);
+    LLVMValueRef arguments[] = {patch.pixels, patch.channels, filters, outputs};
+    LLVMValueRef function = routine(code, transform_name(code->arena, kind, transform), emit_direct,
+                                    &(Direct){transform, shape}, arguments, COUNT_OF(arguments));
+    routine_call(code, function, arguments, COUNT_OF(arguments));
+}

@@ -1,0 +1,35 @@
+/* What keeps Winograd's method from mixing windows. Its transforms round each output on the scale
+ * of the whole patch, and spread a NaN over it. So each patch is checked first, and one that fails
+ * is convolved directly. */
+#pragma once
+
+#include "codegen/tile/walk.h"
+#include "codegen/tile/winograd.h"
+
+/* A two-dimensional transform, vertical first. */
+typedef struct {
+    const Filtering *axes[2];
+    DType dtype;
+    int lanes;
+    bool is_ragged;
+} Transform;
+
+int point_count(const Transform *transform);
+/* The name of the routine of that kind for the transform. */
+const char *transform_name(Arena *arena, const char *kind, const Transform *transform);
+
+/* A patch of the input. */
+typedef struct {
+    LLVMValueRef pixels; /* a table with the address of each */
+    LLVMValueRef channels;
+} PatchInput;
+
+/* Sets `passed[1]`, an i64, to `passed[0]`, plus 1 if the patch suits the method: its elements,
+ * times the gains of their channels, are finite, and each window has one near the largest. Only the
+ * first `extents` windows along each axis count. */
+void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMValueRef gains,
+                 const LLVMValueRef *extents, LLVMValueRef passed);
+
+/* Writes the patch's outputs for one panel of packed filters, as the output transform does. */
+void convolve_patch(Code *code, const Transform *transform, TileShape shape, PatchInput patch,
+                    LLVMValueRef filters, LLVMValueRef outputs);
