@@ -252,6 +252,10 @@ typedef struct {
     /* Named values to give as well. The result is then a tuple: the function's own, then these. */
     const char *const *taps;
     size_t tap_count;
+    /* For a binding whose lists can change, or whose tensors have a history and a `.grad`. A last
+     * parameter, `caller`, describes those, and the result is a tuple of the function's own and of
+     * what it has changed. docs/c-api.md has their forms. */
+    bool reports_changes;
 } irjit_function_options;
 
 /* Compiles nothing yet. Any thread. */
@@ -317,13 +321,18 @@ IRJIT_API void irjit_engine_statistics(const irjit_engine *engine, irjit_statist
  *
  * A call records itself if an argument requires a gradient and `no_grad` is not set. Its float
  * results then require one too. The record shares the tensors that it needs: a backward pass fails
- * if a later call has written one, but it cannot see the host's own writes to their memory. */
+ * if a later call has written one, or the host says that it has. */
 
 /* True makes a float tensor a leaf, unless it requires a gradient already. False cuts it off from
  * the calls that it came from, and drops its gradient. Exclusive. */
 IRJIT_API irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad);
 /* Any thread. */
 IRJIT_API bool irjit_tensor_requires_grad(const irjit_value *tensor);
+/* Says that the host has written the tensor's memory since a call recorded it. Any thread. */
+IRJIT_API void irjit_tensor_note_write(irjit_value *tensor);
+/* From now on a record keeps a copy of the tensor, so that the host may reuse its memory after each
+ * call. Exclusive. */
+IRJIT_API void irjit_tensor_set_transient(irjit_value *tensor);
 
 typedef struct {
     size_t size;

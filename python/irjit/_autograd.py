@@ -1,73 +1,289 @@
 """Joins irjit's tape to PyTorch's. A backward pass is recorded in the same way as a call, so
 gradients of any order work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
-from ._capi import Handle, check, library
-from ._values import copy_tensor, from_torch, gradients, tensors_in, to_python, to_torch
+from . import _capi
+from ._arguments import Arguments, Change, Detail, describe_caller
+from ._capi import Error, Handle, library
+from ._values import (
+    from_scalar,
+    from_torch,
+    gradients,
+    is_live,
+    make_container,
+    mark,
+    tensors_in,
+    to_python,
+    to_torch,
+)
+
+_PLAIN, _MARKED, _LEAF, _INTERIOR = "pmli"
+
+# Whether the backward pass that is running has retain_graph. Early versions cannot say.
+_retains_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
+_is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
 
-class _Recorded(torch.autograd.Function):
-    """Gives `outputs`, which irjit has computed from `inputs`, the handles on `tensors`."""
+def role_of(tensor: torch.Tensor) -> str:
+    """Fails on a tensor that is more than its memory and its place in the backward graph."""
+    is_subclass = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    if is_subclass or _is_wrapped(tensor) or torch._is_functional_tensor(tensor):
+        raise Error(
+            "irjit cannot take a tensor that torch.func or a subclass has wrapped; "
+            "use torch.func inside the script, or torch.compile",
+            "unsupported",
+        )
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise Error(
+            "irjit cannot take a tensor with a tangent; use torch.func.jvp inside the script",
+            "unsupported",
+        )
+    if not tensor.requires_grad:
+        return _PLAIN
+    base = tensor._base
+    is_leaf = tensor.is_leaf or (base is not None and base.is_leaf and base.requires_grad)
+    return _LEAF if is_leaf else _INTERIOR
+
+
+def _refuse_tracing() -> None:
+    has_modes = torch._C._len_torch_dispatch_stack() > 0
+    proxy = has_modes and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    if proxy or torch._C._is_tracing():
+        raise Error("a trace would record the result of an irjit call as a constant", "unsupported")
+
+
+def _pass_grads(given: Arguments) -> Handle:
+    parts = []
+    for number in list(given.tensors):
+        tensor = given.objects[number]
+        if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None:
+            parts += [from_scalar(number), given.convert(tensor.grad)]
+    return make_container(_capi.DICT, parts)
+
+
+def prepare(given: Arguments, detail: Detail, sources: list[Handle] | None) -> Handle:
+    """Puts tensors on irjit's tape, and describes them. The `sources` are there already."""
+    _refuse_tracing()
+    grads = _pass_grads(given) if detail else None
+    grad_enabled = torch.is_grad_enabled() or sources is not None
+    marks_all = detail == Detail.HISTORY
+    records = grad_enabled and sources is None
+    for number, handle in given.tensors.items():
+        role = given.roles[number]
+        if role == _PLAIN and sources and handle in sources:
+            given.roles[number] = _INTERIOR
+        elif role == _PLAIN and marks_all and given.objects[number].is_floating_point():
+            given.roles[number] = _MARKED
+            mark(handle)
+            given.joins_autograd = sources is None
+        elif role != _PLAIN and (records or marks_all):
+            mark(handle)
+            given.joins_autograd = sources is None
+    if given.joins_autograd:
+        # No version counter would show that these have changed before the backward pass.
+        for handle in given.arrays.values():
+            library.irjit_tensor_set_transient(handle)
+        for number, handle in given.tensors.items():
+            if given.objects[number].is_inference():
+                library.irjit_tensor_set_transient(handle)
+    roles = "".join(given.roles)
+    return describe_caller(roles, grad_enabled, torch.is_autocast_enabled("cpu"), grads)
+
+
+class _Record:
+    """The inputs of one record of irjit's tape: handles, and the tensors that they stand for."""
+
+    def __init__(self, handles: list[Handle], tensors: list[torch.Tensor]) -> None:
+        self.handles = handles
+        self.tensors = tensors
+        self.node_count = 0
+        self.note_versions()
+
+    def note_versions(self) -> None:
+        self._versions = [
+            (handle, tensor, tensor._version)
+            for handle, tensor in zip(self.handles, self.tensors)
+            if not tensor.is_inference()
+        ]
+
+    def attach(
+        self, outputs: Sequence[Handle | None], unused: Iterable[torch.Tensor] = ()
+    ) -> Sequence[torch.Tensor | None]:
+        if not any(map(is_live, outputs)):
+            return [to_torch(output) if output else None for output in outputs]
+        self.node_count += 1
+        left_out = set(map(id, unused))
+        edges = [None if id(tensor) in left_out else tensor for tensor in self.tensors]
+        with torch.enable_grad():
+            return _Node.apply(self, outputs, *edges)
+
+    def pull_back(
+        self, outputs: list[Handle], seeds: list[torch.Tensor], is_wanted: Sequence[bool]
+    ) -> Sequence[torch.Tensor | None]:
+        changed = [handle for handle, at, version in self._versions if at._version != version]
+        for handle in changed:
+            library.irjit_tensor_note_write(handle)
+        create_graph = torch.is_grad_enabled()
+        seed_handles = []
+        for seed in seeds:
+            role = role_of(seed)
+            seed_handles.append(from_torch(seed))
+            if create_graph and role != _PLAIN:
+                mark(seed_handles[-1])
+        wanted = [wants and is_live(handle) for handle, wants in zip(self.handles, is_wanted)]
+        inputs = [handle for handle, wants in zip(self.handles, wanted) if wants]
+        retains = self.node_count > 1 or _retains_graph()
+        try:
+            results = gradients(
+                outputs, seed_handles, inputs, retain_graph=retains, create_graph=create_graph
+            )
+        except Error as error:
+            if not changed or "has written that tensor" not in str(error):
+                raise
+            needs = str(error).partition(", but ")[0]
+            raise Error(f"{needs}, but it has been modified by an inplace operation") from None
+        each = iter(results)
+        found = [next(each) if wants else None for wants in wanted]
+        if create_graph:
+            return _Record(self.handles + seed_handles, self.tensors + seeds).attach(found)
+        return [to_torch(handle) if handle else None for handle in found]
+
+
+class _Node(torch.autograd.Function):
+    """Gives `outputs`, which irjit has computed, a place in PyTorch's graph."""
 
     @staticmethod
     def forward(
-        context: Any, inputs: list[Handle], outputs: list[Handle | None], *tensors: torch.Tensor
+        context: Any, record: _Record, outputs: Sequence[Handle | None], *_: torch.Tensor | None
     ) -> tuple[torch.Tensor | None, ...]:
-        context.inputs = inputs
-        context.outputs = outputs
-        # irjit's record shares memory with these, and PyTorch notices if they are written.
-        context.save_for_backward(*tensors)
+        context.record = record
+        context.outputs = [output if is_live(output) else None for output in outputs]
         context.set_materialize_grads(False)
-        results = tuple(to_torch(copy_tensor(output)) if output else None for output in outputs)
+        results = tuple(to_torch(output) if output else None for output in outputs)
         context.mark_non_differentiable(
-            *(result for result, output in zip(results, outputs) if output and not _is_live(output))
+            *(at for at, live in zip(results, context.outputs) if at is not None and not live)
         )
         return results
 
     @staticmethod
     def backward(context: Any, *seeds: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        tensors = context.saved_tensors
-        seeded = [
-            (output, seed)
-            for output, seed in zip(context.outputs, seeds)
-            if seed is not None and _is_live(output)
-        ]
-        if not seeded:
-            return (None,) * (2 + len(tensors))
-        outputs, seed_tensors = map(list, zip(*seeded))
-        seed_handles = [from_torch(seed) for seed in seed_tensors]
-        create_graph = torch.is_grad_enabled()
-        if create_graph:
-            _mark(seed_handles, seed_tensors)
-        wanted = [handle for handle in context.inputs if _is_live(handle)]
-        given = iter(gradients(outputs, seed_handles, wanted, create_graph))
-        found = [next(given) if _is_live(handle) else None for handle in context.inputs]
-        if create_graph:
-            operands = context.inputs + seed_handles
-            return (None, None, *_Recorded.apply(operands, found, *tensors, *seed_tensors))
-        return (None, None, *(to_torch(handle) if handle else None for handle in found))
+        if all(seed is None for seed in seeds):
+            return (None,) * len(context.needs_input_grad)
+        if context.record is None:
+            raise Error(
+                "Trying to backward through the graph a second time, but an earlier pass has "
+                "freed what the call saved; give retain_graph=True to every pass but the last"
+            )
+        seeded = [pair for pair in zip(context.outputs, seeds) if pair[0] and pair[1] is not None]
+        outputs, tensors = map(list, zip(*seeded))
+        found = context.record.pull_back(outputs, tensors, context.needs_input_grad[2:])
+        if not _retains_graph():
+            context.record = context.outputs = None
+        return (None, None, *found)
 
 
-def _is_live(handle: Handle | None) -> bool:
-    return bool(handle and library.irjit_tensor_requires_grad(handle))
+def finish(given: Arguments, result: int, report: int | None) -> Any:
+    if not given.joins_autograd:
+        value = to_python(result, to_torch)
+        if report:
+            _apply(given, to_python(report, to_torch), None)
+        return value
+    unused = []
+    for kind, number, detail in to_python(report, lambda _: None) if report else ():
+        if kind == "unused":
+            unused.append(given.objects[number])
+        elif kind == "requires_grad" and detail:
+            given.objects[number].requires_grad_()
+    record = _Record([*given.tensors.values()], [given.objects[at] for at in given.tensors])
+    outputs = iter(record.attach(tensors_in(result), unused))
+    value = to_python(result, lambda _: next(outputs))
+    if report:
+        # A node of their own keeps the result from seeming to depend on all that these do.
+        details = iter(record.attach(tensors_in(report)))
+        _apply(given, to_python(report, lambda _: next(details)), record)
+        record.note_versions()
+    return value
 
 
-def _mark(handles: Sequence[Handle], tensors: Sequence[torch.Tensor]) -> None:
-    for handle, tensor in zip(handles, tensors):
-        if tensor.requires_grad:
-            check(library.irjit_tensor_set_requires_grad(handle, True))
+def _apply(given: Arguments, changes: list[Change], record: _Record | None) -> None:
+    given.apply(changes)
+    _pass_gradients_on(given, changes)
+    for kind, number, detail in changes:
+        tensor = given.objects[number]
+        if number not in given.tensors:
+            continue
+        has_history = given.roles[number] == _INTERIOR and not tensor.is_leaf
+        if record and has_history and kind in ("write", "reshape", "permute", "requires_grad"):
+            # A gradient of a gradient has to find the history that the tensor is about to lose.
+            record.tensors = [at.clone() if at is tensor else at for at in record.tensors]
+        if kind == "write":
+            _note_write(tensor, detail, record is not None)
+        elif kind in ("reshape", "permute"):
+            view = tensor.detach().view(detail) if kind == "reshape" else tensor.permute(detail)
+            with torch.set_grad_enabled(has_history and torch.is_grad_enabled()):
+                tensor.as_strided_(view.shape, view.stride(), view.storage_offset())
+        elif kind == "data":
+            tensor.data = detail.detach()
+        elif kind == "requires_grad" and detail != tensor.requires_grad:
+            tensor.requires_grad_(detail) if tensor.is_leaf else tensor.detach_()
+        elif kind == "grad" and (tensor.is_leaf or given.resolve(detail) is None):
+            tensor.grad = given.resolve(detail)
 
 
-def call_with_torch(
-    call: Callable[[], Handle], handles: list[Handle], tensors: list[torch.Tensor]
-) -> Any:
-    if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)):
-        return to_python(call(), to_torch)
-    _mark(handles, tensors)
-    result = call()
-    outputs = iter(_Recorded.apply(handles, tensors_in(result), *tensors))
-    return to_python(result, lambda _: next(outputs))
+def _note_write(tensor: torch.Tensor, content: torch.Tensor | None, is_recorded: bool) -> None:
+    """The elements are in place already. `content` is the same, with their history."""
+    if content is not None and is_recorded:
+        with torch.enable_grad():
+            tensor.copy_(content)
+    elif tensor.grad_fn is not None and content is not None and torch.is_grad_enabled():
+        raise Error("value_and_grad cannot write a tensor that has a history", "unsupported")
+    elif not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
+
+
+def _ancestors(tensor: torch.Tensor) -> set[Any]:
+    found: set[Any] = set()
+    pending: list[Any] = [tensor.grad_fn]
+    while pending:
+        for node, _ in pending.pop().next_functions:
+            if node is not None and node not in found:
+                found.add(node)
+                pending.append(node)
+    return found
+
+
+def _pass_gradients_on(given: Arguments, changes: list[Change]) -> None:
+    """A backward pass inside the script stops at its arguments, where PyTorch's would go on."""
+
+    def reported(wanted: str) -> dict[int, Any]:
+        return {number: detail for kind, number, detail in changes if kind == wanted}
+
+    grads = {number: given.resolve(detail) for number, detail in reported("grad").items()}
+    for number, grad in grads.items():
+        tensor = given.objects[number]
+        if grad is not None and (tensor._backward_hooks or tensor._post_accumulate_grad_hooks):
+            raise Error("a script's backward() cannot run a tensor's hooks", "unsupported")
+    crossed = [at for at in reported("crossed") if not given.objects[at].is_leaf]
+    for number in crossed:
+        others = [given.objects[at] for at in reported("source") if at != number]
+        edges = {
+            torch.autograd.graph.get_gradient_edge(at).node for at in others if at.requires_grad
+        }
+        is_rewritten = grads.get(number) is not None and number in reported("write")
+        if is_rewritten or (edges and edges & _ancestors(given.objects[number])):
+            raise Error(
+                "the script takes a gradient through the history of an argument, which it cannot "
+                "see; compute that argument in the script",
+                "unsupported",
+            )
+    onward = {at: grad for at, grad in grads.items() if grad is not None}
+    onward = {at: grad for at, grad in onward.items() if not given.objects[at].is_leaf}
+    if onward:
+        tensors = [given.objects[at] for at in onward]
+        create_graph = any(grad.requires_grad for grad in onward.values())
+        torch.autograd.backward(tensors, [*onward.values()], True, create_graph)

@@ -104,6 +104,7 @@ class FunctionOptions(Structure):
         ("weight_count", c_size_t),
         ("taps", Strings),
         ("tap_count", c_size_t),
+        ("reports_changes", c_bool),
     ]
 
 
@@ -189,6 +190,7 @@ _SIGNATURES = {
     "float_create": "ppdp",
     "string_create": "ppsp",
     "container_create": "ppipzp",
+    "dtype_name": "si",
     "tensor_wrap": "ppiipppppp",
     "tensor_from_dlpack": "pppp",
     "tensor_to_dlpack": "ppp",
@@ -208,6 +210,8 @@ _SIGNATURES = {
     "tensor_data": "pp",
     "tensor_set_requires_grad": "ppb",
     "tensor_requires_grad": "bp",
+    "tensor_note_write": "vp",
+    "tensor_set_transient": "vp",
     "gradients": "pppzpzpp",
     "module_load": "ppsp",
     "module_parse": "ppsszp",

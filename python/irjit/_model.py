@@ -4,18 +4,20 @@ import ctypes
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from . import _capi
+from ._arguments import Arguments, Detail
 from ._capi import Handle, check, decode, encode, library, make
 from ._values import (
-    Converter,
     copy_tensor,
     gradients,
+    is_live,
     own,
     tensors_in,
     to_numpy,
@@ -24,6 +26,11 @@ from ._values import (
 )
 
 Path = str | os.PathLike[str]
+
+_Callable = TypeVar("_Callable", bound=Callable[..., Any])
+
+_MISSING = object()
+_ASKS_FOR_MORE = "needs more of the caller's autograd state"
 
 _print_hook = _capi.PrintHook(lambda _, line: print(decode(line)))
 
@@ -53,6 +60,20 @@ class Cancellation:
 
     def cancel(self) -> None:
         library.irjit_cancel(self._flag)
+
+
+def untraced(function: _Callable) -> _Callable:
+    """Keeps torch.compile out of a function, so that a call of it is a break in the graph."""
+    disabled = None
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        nonlocal disabled
+        if disabled is None and "torch._dynamo" in sys.modules:
+            disabled = sys.modules["torch"].compiler.disable(function)
+        return (disabled or function)(*arguments, **keywords)
+
+    return cast(_Callable, wrapper)
 
 
 def _all_of(read: Callable[[Handle, int], Any], handle: Handle) -> list[Any]:
@@ -169,7 +190,7 @@ class Module:
             taps=_capi.strings(taps),
             tap_count=len(taps),
         )
-        return Function(make(library.irjit_function_create, self._handle, ctypes.byref(options)))
+        return Function(self._handle, options)
 
     @functools.cached_property
     def entry(self) -> "Function":
@@ -187,19 +208,28 @@ class Function:
     """Compiled for the arguments that it meets. Results are torch tensors if an argument is one,
     and NumPy arrays otherwise. Any number of threads may call it at once."""
 
-    def __init__(self, address: int) -> None:
-        self._handle = Handle(address, library.irjit_function_destroy)
-        self.name = decode(library.irjit_function_name(address))
+    def __init__(self, module: Handle, options: _capi.FunctionOptions) -> None:
+        def create() -> Handle:
+            address = make(library.irjit_function_create, module, ctypes.byref(options))
+            return Handle(address, library.irjit_function_destroy)
+
+        self._handle = create()
+        options.reports_changes = True
+        self._reporter = create()
+        self._detail = Detail.VALUES
+        self.name = decode(library.irjit_function_name(self._handle))
         ports = [port.contents for port in _all_of(library.irjit_function_parameter, self._handle)]
         outputs = _all_of(library.irjit_function_output, self._handle)
         self.parameters = tuple(map(_describe, ports))
         self.outputs = tuple(_describe(port.contents) for port in outputs)
         self._positions = {port.name: index for index, port in enumerate(self.parameters)}
         self._takes_tensor = [port.kind == _capi.TENSOR for port in ports]
+        self._first_weight = len(ports) - options.weight_count
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.call(arguments, keywords)
 
+    @untraced
     def call(
         self,
         arguments: Sequence[Any] = (),
@@ -209,45 +239,34 @@ class Function:
         cancellation: Cancellation | None = None,
     ) -> Any:
         """A call with options. A `seed` other than 0 fixes its random numbers."""
-        converter = Converter()
-        handles = self._bind(converter, arguments, keywords or {})
-        if not converter.tensors:
-            return to_python(self._invoke(handles, seed, cancellation), to_numpy)
-        from ._autograd import call_with_torch
-
-        invoke = functools.partial(self._invoke, handles, seed, cancellation)
-        return call_with_torch(invoke, converter.handles, converter.tensors)
+        given, report = self._run(arguments, keywords or {}, seed, cancellation)
+        return given.finish(report)
 
     def value_and_grad(self, *names: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
         """A function that gives the result, and the gradient of its first tensor's sum with
         respect to each of these parameters."""
         positions = [self._position(name) for name in names]
 
+        @untraced
         def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, dict[str, Any]]:
-            converter = Converter()
-            handles = self._bind(converter, arguments, keywords)
-            inputs = [handle for handle in (handles[at] for at in positions) if handle]
-            if len(inputs) < len(names):
-                raise TypeError(f"{self.name}() needs a value for each of {', '.join(names)}")
-            for handle in inputs:
-                check(library.irjit_tensor_set_requires_grad(handle, True))
-            result = self._invoke(handles)
-            outputs = list(filter(library.irjit_tensor_requires_grad, tensors_in(result)[:1]))
+            given, report = self._run(arguments, keywords, sources=positions)
+            inputs = [handle for at in positions if (handle := given.inputs[at])]
+            outputs = list(filter(is_live, tensors_in(library.irjit_value_item(report, 0))[:1]))
             found = gradients(outputs, None, inputs) if outputs else [None] * len(inputs)
-            convert = to_torch if converter.tensors else to_numpy
+            convert = to_torch if given.tensors else to_numpy
             arrays = [convert(gradient or copy_tensor(at)) for gradient, at in zip(found, inputs)]
             for array, gradient in zip(arrays, found):
                 if gradient is None:
                     array[...] = 0
-            return to_python(result, convert), dict(zip(names, arrays))
+            return given.finish(report), dict(zip(names, arrays))
 
         return differentiated
 
     def dump(self, stage: str, /, *arguments: Any, **keywords: Any) -> str:
         """The function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm". A
         parameter that declares its type needs no argument."""
-        handles = self._bind(Converter(), arguments, keywords)
-        array = _capi.addresses(handles)
+        given = self._bind(arguments, keywords)
+        array = _capi.addresses(given.inputs)
         text = make(
             library.irjit_function_dump, self._handle, array, len(array), None, encode(stage)
         )
@@ -259,31 +278,59 @@ class Function:
             raise TypeError(f"{self.name}() has no input '{name}'; the inputs are: {known}")
         return self._positions[name]
 
-    def _bind(
-        self, converter: Converter, arguments: Sequence[Any], keywords: Mapping[str, Any]
-    ) -> list[Handle | None]:
+    def _bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Arguments:
         count = len(self.parameters)
         if len(arguments) > count:
             raise TypeError(f"{self.name}() has {count} inputs, but got {len(arguments)}")
-        handles: list[Handle | None] = [None] * count
-        named = ((self._position(name), value) for name, value in keywords.items())
-        for position, value in itertools.chain(enumerate(arguments), named):
-            if handles[position]:
-                raise TypeError(f"{self.name}() got '{self.parameters[position].name}' twice")
-            if isinstance(value, np.generic) and self._takes_tensor[position]:
-                value = np.array(value)
-            handles[position] = converter.convert(value)
-        return handles
+        values = [*arguments, *[_MISSING] * (count - len(arguments))]
+        for name, value in keywords.items():
+            position = self._position(name)
+            if values[position] is not _MISSING:
+                raise TypeError(f"{self.name}() got '{name}' twice")
+            values[position] = value
+        given = Arguments()
+        for position, value in enumerate(values):
+            if value is _MISSING:
+                given.leave_out(is_weight=position >= self._first_weight)
+            elif isinstance(value, np.generic) and self._takes_tensor[position]:
+                given.add(np.array(value))
+            else:
+                given.add(value)
+        return given
 
-    def _invoke(
+    def _run(
         self,
-        handles: Sequence[Handle | None],
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
         seed: int = 0,
         cancellation: Cancellation | None = None,
-    ) -> Handle:
-        options = None
-        if seed or cancellation:
-            flag = cancellation and cancellation._flag
-            options = ctypes.byref(_capi.options(_capi.CallOptions, seed=seed, cancel=flag))
-        array = _capi.addresses(handles)
-        return own(make(library.irjit_call, self._handle, array, len(array), options))
+        sources: Sequence[int] | None = None,
+    ) -> tuple[Arguments, Handle]:
+        """Most functions never look at autograd's state, so each is told of it once it asks."""
+        while True:
+            detail = self._detail
+            given = self._bind(arguments, keywords)
+            if sources and not all(given.inputs[at] for at in sources):
+                names = ", ".join(str(self.parameters[at].name) for at in sources)
+                raise TypeError(f"{self.name}() needs a value for each of {names}")
+            handles = [*given.inputs, given.describe(detail, sources)]
+            try:
+                return given, invoke(self._reporter, handles, seed, cancellation)
+            except _capi.Error as error:
+                if detail == Detail.HISTORY or _ASKS_FOR_MORE not in str(error):
+                    raise
+                self._detail = Detail(detail + 1)
+
+
+def invoke(
+    function: Handle,
+    handles: Sequence[Handle | None],
+    seed: int = 0,
+    cancellation: Cancellation | None = None,
+) -> Handle:
+    options = None
+    if seed or cancellation:
+        flag = cancellation and cancellation._flag
+        options = ctypes.byref(_capi.options(_capi.CallOptions, seed=seed, cancel=flag))
+    array = _capi.addresses(handles)
+    return own(make(library.irjit_call, function, array, len(array), options))

@@ -10,9 +10,10 @@ import torch
 from torch import fx
 
 from . import _capi
+from ._arguments import FOREIGN, Arguments, describe_caller
 from ._capi import Handle, check, encode, library, make
-from ._model import Engine, Module
-from ._values import Converter, from_torch, own, to_python, to_torch
+from ._model import Engine, Module, invoke
+from ._values import from_torch, own, to_python, to_torch
 
 # Arithmetic on sizes, and operators whose difference from another is only about strides.
 _RENAMED: dict[Any, str] = {
@@ -58,7 +59,7 @@ class _Builder:
         self.wires[node] = make(library.irjit_graph_add_input, self.graph, encode(node.name), None)
 
     def constant(self, value: Any) -> int:
-        handle = Converter().convert(dtype_code(value) if isinstance(value, torch.dtype) else value)
+        handle = Arguments().convert(dtype_code(value) if isinstance(value, torch.dtype) else value)
         return make(library.irjit_graph_add_constant, self.graph, None, handle)
 
     def wire(self, value: Any) -> int:
@@ -84,16 +85,30 @@ class _Builder:
         return int(library.irjit_node_output(node, 0))
 
     def add_node(self, node: fx.Node) -> None:
+        positional = node.args
         keywords = {key: value for key, value in node.kwargs.items() if key not in _PLACEMENT}
-        arguments = [*node.args, *keywords.values()]
+        if node.target is torch.ops.aten.view.dtype and not keywords:
+            # By position, the code of a dtype would be taken for a size.
+            positional, keywords = node.args[:1], {"dtype": node.args[1]}
+        arguments = [*positional, *keywords.values()]
         try:
             self.wires[node] = self.call(
                 operator_name(node.target), arguments, [*keywords], node.name
             )
+            self._check_dtype(node)
         except (TypeError, OverflowError, _capi.Error) as error:
             if isinstance(error, _capi.Error) and not error.is_recoverable:
                 raise
             raise _capi.Error(f"node '{node.name}': {error}", "unsupported") from None
+
+    def _check_dtype(self, node: fx.Node) -> None:
+        """An operator that would give another dtype than the graph states is left to PyTorch."""
+        example = node.meta.get("val")
+        if isinstance(example, torch.Tensor):
+            source = node.all_input_nodes[0] if node.target is operator.getitem else node
+            self.call(
+                "aten::_assert_tensor_metadata", [node, example.dtype], ["dtype"], source.name
+            )
 
 
 def _hint(size: Any) -> int:
@@ -145,6 +160,7 @@ class Segment:
                 builder.wires[node] = builder.call("aten::permute", [node, order])
         check(library.irjit_graph_add_output(builder.graph, builder.wire(outputs)))
         self._function = builder.module.entry
+        self._caller: Handle | None = None
         self._is_random = any(
             torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in nodes
         )
@@ -154,9 +170,9 @@ class Segment:
     def _convert(self, index: int, value: Any) -> Handle:
         """Most inputs are weights that stay where they are, so their handles are kept. Such a
         handle owns nothing, and is used only while a tensor of its layout has its address."""
-        if not self._is_static[index]:
+        if not self._is_static[index] or value.is_neg():
             is_tensor = isinstance(value, torch.Tensor)
-            return from_torch(value) if is_tensor else Converter().convert(value)
+            return from_torch(value) if is_tensor else Arguments().convert(value)
         layout = (value.data_ptr(), value.stride())
         kept = self._wrappers[index]
         if kept is None or kept[0] != layout:
@@ -174,7 +190,13 @@ class Segment:
     def run(self, values: dict[fx.Node, Any]) -> None:
         handles = [self._convert(index, values[node]) for index, node in enumerate(self.inputs)]
         seed = int(torch.randint(1, 2**62, ())) if self._is_random else 0
-        results = to_python(self._function._invoke(handles, seed), to_torch)
+        if self._caller is None:
+            given = Arguments()
+            for node in self.inputs:
+                given.add(values[node])
+            self._caller = describe_caller(FOREIGN * len(given.objects))
+        report = invoke(self._function._reporter, [*handles, self._caller], seed)
+        results = to_python(library.irjit_value_item(report, 0), to_torch)
         for node, order, result in zip(self.outputs, self._orders, results):
             if order:
                 result = result.permute([order.index(axis) for axis in range(len(order))]).detach()

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,12 +32,7 @@ def own(address: int, keeps: object = None) -> Handle:
     return Handle(address, library.irjit_value_destroy, keeps)
 
 
-def is_torch_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def _from_capsule(capsule: object) -> Handle:
+def from_capsule(capsule: object) -> Handle:
     managed = _open_capsule(capsule, _UNUSED)
     _rename_capsule(capsule, _USED)
     return own(make(library.irjit_tensor_from_dlpack, None, managed))
@@ -54,21 +49,19 @@ def copy_tensor(tensor: Handle | int) -> Handle:
 
 
 def from_numpy(array: np.ndarray[Any, Any]) -> Handle:
-    """An array that is read-only, unaligned or byte-swapped is copied."""
+    """The array is writable, aligned and in this machine's byte order."""
     dtype = array.dtype
-    if not (array.flags.behaved and dtype.isnative):
-        array = array.astype(dtype.newbyteorder("="))
     if dtype.isbuiltin == 1 and dtype.kind in "biuf":
-        return _from_capsule(array.__dlpack__())
+        return from_capsule(array.__dlpack__())
     if dtype.name not in _capi.DTYPES:
         raise TypeError(f"irjit has no dtype for arrays of {dtype}")
-    bits = _from_capsule(array.view(f"u{dtype.itemsize}").__dlpack__())
+    bits = from_capsule(array.view(f"u{dtype.itemsize}").__dlpack__())
     return _reinterpret(bits, _capi.DTYPES[dtype.name])
 
 
 def from_torch(tensor: Any) -> Handle:
     plain = tensor.detach().resolve_neg()
-    return _from_capsule(sys.modules["torch"].utils.dlpack.to_dlpack(plain))
+    return from_capsule(sys.modules["torch"].utils.dlpack.to_dlpack(plain))
 
 
 class _Memory:
@@ -99,35 +92,13 @@ def to_torch(tensor: Handle | int) -> Any:
     return sys.modules["torch"].from_dlpack(capsule)
 
 
-class Converter:
-    """Converts the arguments of one call, and notes the torch tensors among them."""
+def make_container(kind: int, items: Sequence[Handle]) -> Handle:
+    array = _capi.addresses(items)
+    return own(make(library.irjit_container_create, None, kind, array, len(array)), items)
 
-    def __init__(self) -> None:
-        self.tensors: list[Any] = []
-        self.handles: list[Handle] = []
-        self._seen: dict[int, Handle] = {}
 
-    def convert(self, value: Any) -> Handle:
-        if isinstance(value, np.ndarray):
-            return from_numpy(value)
-        if is_torch_tensor(value):
-            if id(value) not in self._seen:
-                self._seen[id(value)] = from_torch(value)
-                self.tensors.append(value)
-                self.handles.append(self._seen[id(value)])
-            return self._seen[id(value)]
-        if isinstance(value, (list, tuple)):
-            return self._container(_capi.LIST if isinstance(value, list) else _capi.TUPLE, value)
-        if isinstance(value, dict):
-            return self._container(_capi.DICT, [part for entry in value.items() for part in entry])
-        if hasattr(value, "__dlpack__"):
-            return _from_capsule(value.__dlpack__())
-        return own(_make_scalar(value.item() if isinstance(value, np.generic) else value))
-
-    def _container(self, kind: int, items: Any) -> Handle:
-        handles = [self.convert(item) for item in items]
-        array = _capi.addresses(handles)
-        return own(make(library.irjit_container_create, None, kind, array, len(array)), handles)
+def from_scalar(value: object) -> Handle:
+    return own(_make_scalar(value.item() if isinstance(value, np.generic) else value))
 
 
 def _make_scalar(value: object) -> int:
@@ -168,22 +139,31 @@ def to_python(value: Handle | int, convert_tensor: Callable[[Handle | int], Any]
     return bool(number) if kind == _capi.BOOL else number
 
 
-def tensors_in(value: Handle) -> list[Handle]:
+def tensors_in(value: Handle | int) -> list[Handle]:
     """In order, with containers flattened."""
     found: list[Handle] = []
     to_python(value, lambda tensor: found.append(own(library.irjit_value_share(tensor))))
     return found
 
 
+def is_live(handle: Handle | None) -> bool:
+    return bool(handle and library.irjit_tensor_requires_grad(handle))
+
+
+def mark(handle: Handle) -> None:
+    _capi.check(library.irjit_tensor_set_requires_grad(handle, True))
+
+
 def gradients(
     outputs: list[Handle],
     seeds: list[Handle] | None,
     inputs: list[Handle],
+    *,
+    retain_graph: bool = False,
     create_graph: bool = False,
 ) -> list[Handle | None]:
-    """The records stay, since only the caller knows whether another pass will follow."""
     found = _capi.pointers([None] * len(inputs))
-    how = _capi.options(_capi.BackwardOptions, retain_graph=True, create_graph=create_graph)
+    how = _capi.options(_capi.BackwardOptions, retain_graph=retain_graph, create_graph=create_graph)
     _capi.check(
         library.irjit_gradients(
             _capi.addresses(outputs),

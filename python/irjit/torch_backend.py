@@ -8,7 +8,8 @@ import itertools
 import operator
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +26,9 @@ from ._segment import Segment, dtype_code, operator_name
 _ABOUT_MEMORY = re.compile(
     r"aten::(as_strided.*|.*_strided|sym_stride|sym_storage_offset|resize.*)"
 )
+
+# How many sets of parameters one graph is frozen for. Later ones are ordinary inputs.
+_MOST_FROZEN = 128
 
 _warned: set[str] = set()
 
@@ -70,10 +74,28 @@ def _is_view(node: fx.Node) -> bool:
     return bool(getattr(source.target, "is_view", False))
 
 
+class _Plan:
+    """The steps that run a graph, in which the `frozen` parameters are constants."""
+
+    def __init__(self, frozen: Mapping[fx.Node, torch.Tensor]) -> None:
+        self.frozen = [*frozen]
+        self.states = _states_of(frozen.values())
+        self.steps: list[Segment | fx.Node] | None = None
+
+
+def _states_of(parameters: Iterable[torch.Tensor]) -> list[tuple[int, int]]:
+    return [(parameter._version, parameter.data_ptr()) for parameter in parameters]
+
+
+def _forget(graph: "weakref.ref[_Graph]", key: tuple[int, ...]) -> None:
+    if alive := graph():
+        alive.frozen_plans.pop(key, None)
+
+
 class _Graph:
     """A callable for one graph. A node that irjit refuses at a call is left to PyTorch too."""
 
-    def __init__(self, module: fx.GraphModule, _: object, engine: Engine, frozen: Sequence[int]):
+    def __init__(self, module: fx.GraphModule, _: object, engine: Engine, freezes: bool):
         self._boxed_call = True  # On the instance, where PyTorch's wrappers copy it from.
         self.engine = engine
         nodes = list(module.graph.nodes)
@@ -85,9 +107,11 @@ class _Graph:
             for node in nodes
             if node.op == "get_attr"
         }
-        self.frozen = [self.inputs[index] for index in frozen]
+        self.freezes = freezes
         self.eager: set[fx.Node] = set()
-        self.steps: list[Segment | fx.Node] | None = None
+        self.plan = _Plan({})
+        self.frozen_plans: dict[tuple[int, ...], _Plan] = {}
+        self.frozen_count = 0
         for node in self.calls:
             if node.target is operator.getitem and node.args[0] in self.eager:
                 self.eager.add(node)
@@ -98,11 +122,12 @@ class _Graph:
     def __call__(self, arguments: list[Any]) -> Any:
         values = {**self.constants, **dict(zip(self.inputs, arguments))}
         arguments.clear()
-        steps = self.steps
+        plan = self._frozen_plan(values) if self.freezes else self.plan
+        steps = plan.steps
         refused: dict[fx.Node, str] = {}
         while True:
             try:
-                steps = steps or self._plan(values, self.eager | refused.keys())
+                steps = steps or self._steps(values, plan.frozen, self.eager | refused.keys())
                 result = self._run(steps, dict(values))
                 break
             except Error as error:
@@ -116,11 +141,32 @@ class _Graph:
         for node, cause in refused.items():
             _warn(node, cause)
         self.eager |= refused.keys()
-        self.steps = steps
+        plan.steps = steps
         return result
 
-    def _plan(self, values: dict[fx.Node, Any], eager: set[fx.Node]) -> list[Segment | fx.Node]:
-        constants = {node: values[node] for node in (*self.constants, *self.frozen)}
+    def _frozen_plan(self, values: dict[fx.Node, Any]) -> _Plan:
+        """Dynamo gives one graph to all instances of a class. Parameters that are seen to change
+        are ordinary inputs from then on."""
+        parameters = {
+            node: value
+            for node in self.inputs
+            if isinstance(value := values[node], torch.nn.Parameter) and not value.is_inference()
+        }
+        key = tuple(map(id, parameters.values()))
+        plan = self.frozen_plans.get(key)
+        if plan is None and self.frozen_count < _MOST_FROZEN:
+            self.frozen_count += 1
+            plan = self.frozen_plans[key] = _Plan(parameters)
+            for parameter in parameters.values():
+                weakref.finalize(parameter, _forget, weakref.ref(self), key)
+        elif plan and plan.frozen and plan.states != _states_of(parameters.values()):
+            plan = self.frozen_plans[key] = self.plan
+        return plan or self.plan
+
+    def _steps(
+        self, values: dict[fx.Node, Any], frozen: list[fx.Node], eager: set[fx.Node]
+    ) -> list[Segment | fx.Node]:
+        constants = {node: values[node] for node in (*self.constants, *frozen)}
         steps: list[Segment | fx.Node] = []
         for is_eager, group in itertools.groupby(self.calls, eager.__contains__):
             run = list(group)
@@ -156,20 +202,24 @@ class _Graph:
 
 
 def backend(
-    module: fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any] | None = None
+    module: fx.GraphModule,
+    inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    *,
+    mode: str | None = None,
+    name: str | None = None,
 ) -> Callable[..., Any]:
     """`options` may hold an "engine", and "freeze": True, which lets inference take parameters as
-    constants. They are then packed once, and later changes to them are not seen."""
+    constants. They are then packed once. torch.compile's `mode` and `name` change nothing."""
     settings = dict(options or {})
     engine = settings.pop("engine", None) or _engine_for(torch.get_num_threads())
     freezes = settings.pop("freeze", False)
     if settings:
         raise ValueError(f"the irjit backend has no option {', '.join(map(repr, settings))}")
-    frozen = [i for i, at in enumerate(inputs) if freezes and isinstance(at, torch.nn.Parameter)]
-    training = functools.partial(_Graph, engine=engine, frozen=[])
+    training = functools.partial(_Graph, engine=engine, freezes=False)
     return aot_autograd(
         fw_compiler=training,
         bw_compiler=training,
-        inference_compiler=functools.partial(_Graph, engine=engine, frozen=frozen),
+        inference_compiler=functools.partial(_Graph, engine=engine, freezes=freezes),
         decompositions=_decompositions(),
     )(module, inputs)

@@ -13,6 +13,7 @@ typedef struct {
     void *owner;
     atomic_size_t version; /* counts the calls that have written it, for the tape */
     bool is_mapped;        /* a read-only file, whose pages can be read again */
+    bool is_transient;     /* the host may reuse it after a call, so the tape must copy it */
 } Buffer;
 
 typedef struct {

@@ -136,6 +136,12 @@ static void add_named_weight(irjit_function *function, const char *name) {
     add_weight_input(function->shared.arena, function, weight);
 }
 
+static void add_caller(irjit_function *function) {
+    Input input = {.is_caller = true};
+    set_input_type(function->shared.arena, &input, "caller", type_of_kind(TYPE_TUPLE));
+    PUSH(function->shared.arena, function->inputs, input);
+}
+
 static const char *list_inputs(Arena *arena, const irjit_function *function) {
     Text names = {.arena = arena};
     for (size_t i = 0; i < function->inputs.count; i++)
@@ -233,6 +239,8 @@ static void create_function(void *context) {
         apply_shape(function, options.shapes[i]);
     for (size_t i = 0; i < options.tap_count; i++)
         add_tap(function, options.taps[i]);
+    if (options.reports_changes)
+        add_caller(function);
     guard_dismiss(&guard);
     *creation->out = function;
 }
@@ -310,14 +318,28 @@ static Datum bind_fields(Arena *arena, const Datum *datum, const Map *passed) {
     return copy;
 }
 
+static const Caller *bind_caller(Arena *arena, const irjit_function *function, const Datum *inputs,
+                                 size_t count) {
+    size_t *positions = NEW_ARRAY(arena, size_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const Input *input = &function->inputs.items[i];
+        positions[i] = input->weight ? SIZE_MAX : input->position;
+    }
+    Caller caller = {inputs[count], inputs, positions, count};
+    return COPY_ARRAY(arena, Caller, &caller, 1);
+}
+
 Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs) {
     const Function *source = function->source;
     Datum *arguments = NEW_ARRAY(arena, Datum, source->parameter_count);
     VECTOR(LiftedWeight) lifted = {0};
     Map passed = {0};
+    const Caller *caller = NULL;
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
-        if (!input->weight)
+        if (input->is_caller)
+            caller = bind_caller(arena, function, inputs, i);
+        else if (!input->weight)
             arguments[input->position] = inputs[i];
         else if (input->weight->constant)
             PUSH(arena, lifted, (LiftedWeight){input->weight->constant, inputs[i]});
@@ -335,6 +357,7 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
     return (Call){.registry = function->module->engine->registry,
                   .function = source,
                   .arguments = arguments,
+                  .caller = caller,
                   .weights = lifted.items,
                   .weight_count = lifted.count,
                   .taps = function->taps.items,

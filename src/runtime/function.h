@@ -10,6 +10,7 @@ typedef struct {
     const Type *type;
     size_t position;      /* among the source function's parameters, unless it is a weight */
     const Weight *weight; /* or NULL */
+    bool is_caller;       /* it describes the inputs before it, and is no parameter */
     bool is_stated;       /* the host gave its type */
 } Input;
 

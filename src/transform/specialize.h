@@ -12,6 +12,14 @@ typedef struct {
     Datum argument;      /* its slot follows those of the call's arguments */
 } LiftedWeight;
 
+/* A host that describes the state of its arguments, and is told how the call has changed it. */
+typedef struct {
+    Datum description;
+    const Datum *inputs;     /* those that the host passes, in its order */
+    const size_t *positions; /* of each among the parameters, or SIZE_MAX for a weight */
+    size_t count;
+} Caller;
+
 typedef struct {
     Registry *registry;
     const Function *function;
@@ -21,6 +29,7 @@ typedef struct {
     /* Source values to give as well: the result is then a tuple of the function's and of these. */
     const Value *const *taps;
     size_t tap_count;
+    const Caller *caller;     /* or NULL */
     const atomic_int *cancel; /* or NULL */
     /* Unless NULL: gets the weight that the function writes, which is an ERROR_UNSUPPORTED. */
     Tensor **written_weight;

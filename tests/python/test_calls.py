@@ -1,5 +1,7 @@
 """The package with NumPy alone."""
 
+import dataclasses
+import functools
 import gc
 import math
 import tempfile
@@ -7,6 +9,7 @@ import threading
 import unittest
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import irjit
 import ml_dtypes
@@ -14,6 +17,8 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 LEVELS = (1.0, -math.inf)
+RATE = 0.25
+STEPS = {"sizes": [1]}
 
 
 class Span(NamedTuple):
@@ -23,6 +28,10 @@ class Span(NamedTuple):
 
 def span_of(x):
     return Span(float(x.min()), float(x.max()))
+
+
+def span_width(x):
+    return x.max() - x.min()
 
 
 @irjit.script
@@ -39,6 +48,110 @@ def product(a, b):
 @irjit.script
 def echo(value):
     return value
+
+
+@dataclasses.dataclass
+class Gain:
+    factor: float = RATE * 4
+    bias = 0
+
+
+def doubled(function):
+    @functools.wraps(function)
+    def wrapper(x):
+        return function(x) * 2
+
+    return wrapper
+
+
+@doubled
+def incremented(x):
+    return x + 1
+
+
+@irjit.script
+def advance(x, rate=RATE):
+    return x * RATE + sum(STEPS["sizes"]) + rate * Gain().factor + Gain.bias + incremented(x)
+
+
+class Mentions(unittest.TestCase):
+    def test_a_script_follows_what_it_mentions(self):
+        x = np.ones(2)
+        changes = [
+            mock.patch.dict(globals()),
+            mock.patch.dict(globals(), RATE=0.5),
+            mock.patch.dict(STEPS, sizes=[2, 3]),
+            mock.patch.dict(globals(), incremented=span_width),
+            mock.patch.object(Gain, "bias", 7),
+        ]
+        for change in changes:
+            with change:
+                assert_allclose(advance(x), advance.__wrapped__(x))
+
+    def test_a_script_follows_its_closure(self):
+        @irjit.script
+        def shifted(x):
+            return x + offset
+
+        for offset in (1, 2):
+            assert_array_equal(shifted(np.zeros(1)), [offset])
+
+    def test_a_change_to_what_it_mentions_is_refused(self):
+        @irjit.script
+        def logged(x):
+            STEPS["sizes"].append(len(x))
+
+        with self.assertRaisesRegex(irjit.Error, "cannot change 'STEPS'"):
+            logged(np.ones(2))
+
+    def test_a_name_that_hides_a_built_in_is_not_taken_for_it(self):
+        max = np.min
+
+        @irjit.script
+        def extreme(x):
+            return max(x)
+
+        with self.assertRaises(irjit.Error):
+            extreme(np.arange(3))
+
+
+class Writes(unittest.TestCase):
+    def setUp(self):
+        self.add = irjit.Engine().parse("def main(x, y):\n    x += 10\n    return y * 1\n")
+
+    def test_a_write_reaches_an_array_that_had_to_be_copied(self):
+        packed = np.ones(2, [("tag", "u1"), ("value", "f4")])
+        for array in (np.ones(2, ">f4"), packed["value"]):
+            assert_array_equal(self.add(array, array), [11, 11])
+            assert_array_equal(array, [11, 11])
+
+    def test_a_write_that_cannot_be_kept_is_refused(self):
+        with self.assertRaisesRegex(irjit.Error, "read-only"):
+            self.add(np.frombuffer(bytes(16)), 0)
+        x = np.ones(2)
+        with self.assertRaisesRegex(irjit.Error, "overlaps another"):
+            self.add(x, np.broadcast_to(x, (2, 2)))
+
+    def test_lists_and_dicts_change(self):
+        def record(state, x):
+            state["count"] += 1
+            state["seen"].append(x)
+            state["seen"].reverse()
+            state["mean"] = state.pop("mean") + x
+
+        for interpret in (False, True):
+            scripted = irjit.script(engine=irjit.Engine(interpret=interpret))(record)
+            seen, inputs = [], [np.ones(2), np.full(2, 2.0)]
+            state = {"mean": np.zeros(2), "count": 0, "seen": seen}
+            for x in inputs:
+                scripted(state, x)
+            self.assertEqual([*state], ["count", "seen", "mean"])
+            self.assertEqual(state["count"], 2)
+            self.assertIs(state["seen"], seen)
+            self.assertEqual([*map(id, seen)], [*map(id, reversed(inputs))])
+            assert_array_equal(state["mean"], [3, 3])
+            with self.assertRaisesRegex(irjit.Error, "passed twice"):
+                scripted({**state, "again": seen}, inputs[0])
 
 
 class Calls(unittest.TestCase):

@@ -69,11 +69,43 @@ class Compile(unittest.TestCase):
                 model[0].weight.data.mul_(2)
         self.assertGreater(self.engine.statistics.compilations, 0)
 
-    def test_frozen_parameters(self):
-        model = nn.Linear(4, 8)
+    @torch.no_grad()
+    def test_frozen_parameters_are_each_instances_own_and_current(self):
+        models = [nn.Linear(4, 8) for _ in range(3)]
+        compiled = [self.compile(model, freeze=True) for model in models]
         x = torch.randn(2, 4)
-        with torch.no_grad():
-            assert_close(self.compile(model, freeze=True)(x), model(x))
+        for _ in range(2):
+            for model, frozen in zip(models, compiled):
+                assert_close(frozen(x), model(x))
+            models[0].load_state_dict(nn.Linear(4, 8).state_dict())
+            models[1].bias.data = torch.randn(8)
+
+    def test_a_mode_is_accepted(self):
+        x = torch.randn(3)
+        assert_close(torch.compile(torch.sin, backend=backend, mode="max-autotune")(x), x.sin())
+
+    def test_a_view_as_another_dtype(self):
+        def bits(x):
+            return (x * 2).view(torch.int32) + 1
+
+        x = torch.randn(3)
+        assert_close(self.compile(bits)(x), bits(x))
+
+    def test_an_input_with_the_negative_bit(self):
+        x = torch.tensor([1 + 2j, 3 - 4j]).conj().imag
+        assert_close(self.compile(lambda x: x * 2)(x), x * 2)
+
+    def test_the_default_dtype_and_autocast(self):
+        def thirds(n):
+            return n / 3 + torch.full((5,), 0.1)
+
+        model, x = nn.Linear(4, 8), torch.randn(2, 4)
+        with torch.autocast("cpu"):
+            assert_close(self.compile(model)(x), model(x))
+        self.addCleanup(torch.set_default_dtype, torch.float32)
+        torch.set_default_dtype(torch.float64)
+        n = torch.arange(5)
+        assert_close(self.compile(thirds)(n), thirds(n), rtol=1e-15, atol=0)
 
     def test_training_gives_the_same_gradients_and_buffers(self):
         layers = nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.Flatten(), nn.Linear(12, 4)

@@ -14,8 +14,9 @@ State *state_create(size_t count, const int64_t *variables, size_t variable_coun
 }
 
 void state_save(State *state, size_t index, Tensor *tensor) {
+    Tensor *kept = tensor->buffer->is_transient ? tensor_clone(tensor) : tensor_retain(tensor);
     tensor_release(state->saved[index].tensor);
-    state->saved[index] = (Saved){tensor_retain(tensor), tensor->buffer->version};
+    state->saved[index] = (Saved){kept, kept->buffer->version};
 }
 
 State *state_copy(const State *state) {
@@ -115,6 +116,16 @@ void tracking_release(Tracking *tracking) {
 
 void tape_note_write(irjit_value *value) {
     atomic_fetch_add_explicit(&value->tensor->buffer->version, 1, memory_order_relaxed);
+}
+
+void irjit_tensor_note_write(irjit_value *tensor) {
+    if (tensor && tensor->kind == IRJIT_TENSOR)
+        tape_note_write(tensor);
+}
+
+void irjit_tensor_set_transient(irjit_value *tensor) {
+    if (tensor && tensor->kind == IRJIT_TENSOR && !tensor->read_only)
+        tensor->tensor->buffer->is_transient = true;
 }
 
 typedef struct {

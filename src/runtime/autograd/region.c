@@ -99,10 +99,11 @@ static Outputs *create_outputs(Arena *arena, const Graph *graph) {
 }
 
 /* `extras` are the forward graph's results after the original's. */
-static State *save_state(const Split *split, const Run *run, Tensor *const *extras) {
+static void save_state(Record *record, const Run *run, Tensor *const *extras) {
+    const Split *split = &record->region->split;
     size_t input_count = split->original->body->parameter_count;
-    State *state = state_create(input_count + split->captures.count, run->variables,
-                                split->original->variables.count, run->seed);
+    State *state = record->state = state_create(input_count + split->captures.count, run->variables,
+                                                split->original->variables.count, run->seed);
     for (size_t i = 0; i < input_count; i++)
         state_save(state, i, run->inputs[i]);
     for (size_t i = 0; i < split->captures.count; i++)
@@ -111,7 +112,6 @@ static State *save_state(const Split *split, const Run *run, Tensor *const *extr
         state_save(state, split->overwritten.items[i], *extras++);
     for (size_t i = 0; i < split->bound.count; i++)
         state->variables[split->bound.items[i]] = *(const int64_t *)(*extras++)->data;
-    return state;
 }
 
 /* Runs the forward graph, whatever the run's own outputs. The arena holds what this gives. */
@@ -133,7 +133,7 @@ static Record *run_forward(Arena *scratch, Region *region, void *owner, Run run,
     for (size_t i = 0; i < body->parameter_count; i++)
         if (body->parameters[i]->requires_grad)
             record_set_source(record, i, sources[i]);
-    record->state = save_state(&region->split, &run, run.outputs + record->output_count);
+    save_state(record, &run, run.outputs + record->output_count);
     return record;
 }
 

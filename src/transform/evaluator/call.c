@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "support/memory.h"
+#include "transform/evaluator/caller.h"
 #include "transform/evaluator/options.h"
 
 enum {
@@ -27,7 +28,8 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
 }
 
 static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
-                                              tensor_natives, gradient_natives,  option_natives};
+                                              tensor_natives, gradient_natives,  option_natives,
+                                              caller_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};

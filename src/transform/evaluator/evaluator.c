@@ -1,3 +1,4 @@
+#include "transform/evaluator/caller.h"
 #include "transform/evaluator/options.h"
 
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
@@ -25,6 +26,7 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph) {
         [ROOT_TAPS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_LEAVES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_RANDOM] = make_sequence(evaluator, OBJECT_LIST, &zero, 1),
+        [ROOT_CALLER] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
     };
     evaluator->roots = make_sequence(evaluator, OBJECT_TUPLE, roots, ROOT_COUNT);
     return evaluator;
@@ -77,11 +79,14 @@ Object evaluate_call(Evaluator *evaluator) {
                         argument_object(evaluator, &call->weights[i].argument));
     for (size_t i = 0; i <= call->tap_count; i++)
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_TAPS), object_none());
+    if (call->caller)
+        meet_caller(evaluator, parameters);
     Object result = invoke(evaluator, function, parameters);
     evaluator->builder.debug = function->debug;
-    if (!call->tap_count)
-        return result;
-    SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
-    taps->items[0] = result;
-    return make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
+    if (call->tap_count) {
+        SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
+        taps->items[0] = result;
+        result = make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
+    }
+    return call->caller ? report_to_caller(evaluator, result) : result;
 }

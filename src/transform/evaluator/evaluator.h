@@ -55,6 +55,8 @@ typedef struct {
     Tensor *data; /* NULL for a placeholder */
     bool is_weight;
     bool was_written; /* before `original` */
+    bool is_crossed;  /* a gradient has gone back as far as it */
+    bool is_source;   /* a gradient by it was asked for */
 } Input;
 
 struct Evaluator {
@@ -98,7 +100,7 @@ struct Evaluator {
 };
 
 /* Positions in Evaluator.roots. */
-enum { ROOT_GLOBALS, ROOT_WEIGHTS, ROOT_TAPS, ROOT_LEAVES, ROOT_RANDOM, ROOT_COUNT };
+enum { ROOT_GLOBALS, ROOT_WEIGHTS, ROOT_TAPS, ROOT_LEAVES, ROOT_RANDOM, ROOT_CALLER, ROOT_COUNT };
 
 static inline Object evaluator_root(const Evaluator *evaluator, int root) {
     return evaluator->roots.sequence->state.items[root];
@@ -257,7 +259,7 @@ bool may_be_permuted(Object object);
 void inherit_strides(Evaluator *evaluator, Object result, const Object *operands, size_t count);
 
 /* operands.c: PyTorch's promotion and broadcasting. */
-DType result_dtype(const Object *operands, size_t count);
+DType result_dtype(const Evaluator *evaluator, const Object *operands, size_t count);
 Value *convert(Evaluator *evaluator, Value *value, DType dtype);
 /* A number or a tensor as a graph value. */
 Value *operand_value(Evaluator *evaluator, Object operand, DType dtype);
@@ -351,6 +353,8 @@ Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Obje
 Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source);
 /* Copies the rules of the block's custom gradients to its graph, which graph_own cannot. */
 void own_rules(Block *block);
+/* The set of values that a gradient of these would reach. */
+Map ancestors_of(Evaluator *evaluator, ValueVector outputs);
 /* Gives the tensor a `.grad`, in which backward() accumulates. */
 void register_leaf(Evaluator *evaluator, Object tensor);
 

@@ -1,5 +1,5 @@
 /* Autograd inside a script. The graph that has been emitted so far is the tape. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/caller.h"
 
 void register_leaf(Evaluator *evaluator, Object tensor) {
     if (tensor.tensor->grad)
@@ -29,6 +29,7 @@ static bool try_resume(Evaluator *evaluator, Object tensor) {
 
 NATIVE(set_requires_grad) {
     Object tensor = arguments[0];
+    require_grad_state(tensor);
     bool wanted = known_size(evaluator, truth(evaluator, arguments[1]));
     if (wanted == tensor_requires_grad(tensor) || (wanted && try_resume(evaluator, tensor)))
         return tensor;
@@ -52,11 +53,13 @@ NATIVE(grad_mode) {
 }
 
 NATIVE(get_grad) {
+    require_grad_state(arguments[0]);
     const Sequence *cell = arguments[0].tensor->grad;
     return cell ? cell->state.items[0] : object_none();
 }
 
 static void store_grad(Evaluator *evaluator, Object tensor, Object grad) {
+    require_grad_state(tensor);
     register_leaf(evaluator, tensor);
     change_sequence(evaluator, (Object){.kind = OBJECT_LIST, .sequence = tensor.tensor->grad})
         ->items[0] = grad;
@@ -93,6 +96,10 @@ static Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs) {
             node_visit_operands(node, add_ancestor, &ancestry);
     }
     return ancestry;
+}
+
+Map ancestors_of(Evaluator *evaluator, ValueVector outputs) {
+    return ancestry_of(evaluator, outputs).seen;
 }
 
 /* The body of a native loop holds one trip, so a gradient cannot go back through earlier ones. */
@@ -134,6 +141,16 @@ static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ance
             PUSH(evaluator->heap, *values, reading->value);
 }
 
+/* The history of an argument is the caller's, who must know that a gradient has stopped there. */
+static void note_inputs(Evaluator *evaluator, const Ancestry *ancestry, ObjectVector sources) {
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        Input *input = &evaluator->inputs.items[i];
+        input->is_crossed |= map_get(&ancestry->seen, input->original) != NULL;
+        for (size_t j = 0; j < sources.count; j++)
+            input->is_source |= sources.items[j].tensor->storage == input->storage;
+    }
+}
+
 /* One gradient, or None, for each of the sources. `arguments` starts with outputs and seeds. */
 static Object find_gradients(Evaluator *evaluator, const Object *arguments, ObjectVector sources,
                              Object create_graph) {
@@ -154,6 +171,7 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
         ends[i] = inputs.count;
     }
     require_one_trip(evaluator, &ancestry, inputs, sources);
+    note_inputs(evaluator, &ancestry, sources);
 
     Builder saved = *builder;
     builder->tracks_gradients = known_size(evaluator, truth(evaluator, create_graph));

@@ -135,6 +135,7 @@ struct Storage {
     StorageState state;
     const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
     bool has_unsure_strides; /* they differ between the paths of a branch or a loop on data */
+    bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
     VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(Doubt) doubts;
     VECTOR(Step *) leaves;

@@ -1,5 +1,6 @@
 /* PyTorch's type promotion and broadcasting, which primitives do not have. */
 #include "support/memory.h"
+#include "transform/evaluator/caller.h"
 #include "transform/evaluator/options.h"
 
 static DType promote(DType a, DType b) {
@@ -19,7 +20,7 @@ static DType number_dtype(Object number, DType real) {
     return number.kind == OBJECT_FLOAT ? real : number.kind == OBJECT_INT ? DTYPE_I64 : DTYPE_BOOL;
 }
 
-DType result_dtype(const Object *operands, size_t count) {
+DType result_dtype(const Evaluator *evaluator, const Object *operands, size_t count) {
     DType tensors = DTYPE_UNKNOWN;
     DType scalars = DTYPE_UNKNOWN;
     DType numbers = DTYPE_UNKNOWN;
@@ -32,6 +33,9 @@ DType result_dtype(const Object *operands, size_t count) {
         DType *class = type->rank ? &tensors : &scalars;
         *class = promote(*class, type->dtype);
     }
+    DType of_tensors = combine_classes(tensors, scalars);
+    if (numbers == DTYPE_F32 && of_tensors != DTYPE_UNKNOWN && !dtype_is_float(of_tensors))
+        return default_dtype(evaluator);
     return combine_classes(tensors, combine_classes(scalars, numbers));
 }
 
@@ -237,9 +241,10 @@ Object apply_elementwise(Evaluator *evaluator, Symbol op, const Object *operands
         common = common ? common : type;
     }
     size_t first = op == PRIM_select;
-    DType dtype = result_dtype(operands + first, count - first);
+    DType dtype = result_dtype(evaluator, operands + first, count - first);
     if (primitive_find(op)->dtypes == TAKES_FLOATS && !dtype_is_float(dtype))
-        dtype = DTYPE_F32;
+        dtype = common ? default_dtype(evaluator) : DTYPE_F64;
+    refuse_autocast(evaluator, op, dtype);
     if (!common && dtype != DTYPE_I64 &&
         (dtype != DTYPE_BOOL || primitive_find(op)->dtypes == TAKES_NUMBERS))
         dtype = dtype_is_float(dtype) ? DTYPE_F64 : DTYPE_I64;

@@ -87,7 +87,7 @@ NATIVE(result_type) {
     for (size_t i = 0; i < count; i++)
         if (!is_number(arguments[i]) && arguments[i].kind != OBJECT_TENSOR)
             natural_value(evaluator, arguments[i]);
-    return object_dtype(result_dtype(arguments, count));
+    return object_dtype(result_dtype(evaluator, arguments, count));
 }
 
 NATIVE(promote_types) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "support/memory.h"
+#include "transform/evaluator/caller.h"
 #include "transform/evaluator/options.h"
 
 enum { MOST_ATTRIBUTES = 5 };
@@ -149,6 +150,7 @@ static Object apply(Evaluator *evaluator, const Application *application) {
     Value **values = NEW_ARRAY(evaluator->heap, Value *, count + 1);
     DType dtype =
         count ? natural_value(evaluator, application->inputs.items[0])->type->dtype : DTYPE_I64;
+    refuse_autocast(evaluator, op, dtype);
     DType working = dtype_info(dtype)->computes || only_moves(application) ? dtype
                     : dtype_is_float(dtype)                                ? DTYPE_F32
                                                                            : DTYPE_I32;
@@ -166,6 +168,8 @@ static Object apply(Evaluator *evaluator, const Application *application) {
 }
 
 static Object cast(Evaluator *evaluator, Object operand, int64_t code) {
+    if (operand.kind == OBJECT_TENSOR)
+        refuse_autocast(evaluator, PRIM_cast, tensor_type(operand)->dtype);
     bool changes = operand.kind != OBJECT_TENSOR || tensor_type(operand)->dtype != code;
     return (changes ? make_tensor : make_copy)(evaluator,
                                                operand_value(evaluator, operand, (DType)code));

@@ -19,6 +19,8 @@ static void add_parameters(Evaluator *evaluator) {
         find_placeholders(evaluator->arena, &call->arguments[i], &by_slot);
     for (size_t i = 0; i < call->weight_count; i++)
         find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
+    if (call->caller)
+        find_placeholders(evaluator->arena, &call->caller->description, &by_slot);
     for (size_t i = 0; i < by_slot.count; i++) {
         if (!by_slot.items[i])
             fail(ERROR_INTERNAL, "no argument has slot %zu", i);

@@ -198,8 +198,9 @@ static Value *invert_step(Evaluator *evaluator, const Storage *storage, const St
 
 void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor) {
     const Step *step = tensor.tensor->step;
-    if (step && step->marker && step->marker->kind == STEP_LEAF &&
-        evaluator->builder.tracks_gradients)
+    bool is_leaf = step && step->marker ? step->marker->kind == STEP_LEAF
+                                        : tensor.tensor->storage->is_callers_leaf;
+    if (is_leaf && evaluator->builder.tracks_gradients)
         fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");
 }
 

@@ -104,7 +104,12 @@ def integer_dtype(bits: int) -> torch.dtype:
 @helper
 def real_dtype(dtype: torch.dtype) -> torch.dtype:
     """The result of a function that is defined on real numbers."""
-    return dtype if prim.is_float(dtype) else torch.float32
+    return dtype if prim.is_float(dtype) else prim.default_dtype()
+
+
+@helper
+def float_dtype_or(dtype: torch.dtype | None) -> torch.dtype:
+    return prim.default_dtype() if dtype is None else dtype
 
 
 @helper

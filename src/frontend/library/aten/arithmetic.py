@@ -71,7 +71,8 @@ def absolute(self: Tensor) -> Tensor:
 def true_divide(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     if prim.is_float(prim.result_type(self, other)):
         return prim.div(self, other)
-    return prim.div(tensor_of(self, torch.float32), tensor_of(other, torch.float32))
+    dtype = prim.default_dtype()
+    return prim.div(tensor_of(self, dtype), tensor_of(other, dtype))
 
 
 @helper

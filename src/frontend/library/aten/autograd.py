@@ -18,6 +18,7 @@ def _set_data(self: Tensor, value: Tensor):
 
 
 def requires_grad(self: Tensor) -> bool:
+    prim.observe_grad_mode()
     return prim.requires_grad(self)
 
 
@@ -37,6 +38,7 @@ def no_grad():
 
 
 def enable_grad():
+    prim.observe_grad_mode()
     return prim.grad_mode(True)
 
 
@@ -45,10 +47,12 @@ def inference_mode(mode: bool = True):
 
 
 def set_grad_enabled(mode: bool):
+    prim.observe_grad_mode()
     return prim.grad_mode(mode)
 
 
 def is_grad_enabled() -> bool:
+    prim.observe_grad_mode()
     return prim.grad_enabled()
 
 

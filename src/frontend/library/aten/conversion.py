@@ -323,7 +323,7 @@ def can_cast(from_: torch.dtype, to: torch.dtype) -> bool:
 
 
 def get_default_dtype() -> torch.dtype:
-    return torch.float32
+    return prim.default_dtype()
 
 
 def item(self: Tensor) -> Scalar:

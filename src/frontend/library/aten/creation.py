@@ -17,13 +17,13 @@ def dtype_of_data(data) -> torch.dtype:
     if isinstance(data, Tensor):
         return prim.dtype(data)
     if isinstance(data, (list, tuple)):
-        dtype = torch.float32 if len(data) == 0 else torch.bool
+        dtype = prim.default_dtype() if len(data) == 0 else torch.bool
         for entry in data:
             dtype = prim.promote_types(dtype, dtype_of_data(entry))
         return dtype
     if isinstance(data, bool):
         return torch.bool
-    return torch.float32 if isinstance(data, float) else torch.int64
+    return prim.default_dtype() if isinstance(data, float) else torch.int64
 
 
 @helper
@@ -96,7 +96,7 @@ def scalar_tensor(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(prim.tensor(s, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(prim.tensor(s, float_dtype_or(dtype)), device, requires_grad)
 
 
 @helper
@@ -158,7 +158,7 @@ def zeros(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
 def zeros(
@@ -167,7 +167,7 @@ def zeros(
     device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
 def zeros_like(
@@ -215,7 +215,7 @@ def ones(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 1, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 1, float_dtype_or(dtype)), device, requires_grad)
 
 
 def ones(
@@ -224,7 +224,7 @@ def ones(
     device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 1, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 1, float_dtype_or(dtype)), device, requires_grad)
 
 
 def ones_like(
@@ -273,7 +273,7 @@ def empty(
     memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
 def empty(
@@ -282,7 +282,7 @@ def empty(
     device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(uniform_tensor(size, 0, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
 def empty_like(

@@ -167,7 +167,7 @@ def fft_fftfreq(
     pin_memory: bool | None = None,
 ) -> Tensor:
     turns = (arange(n) + n // 2) % max(n, 1) - n // 2
-    return prim.cast(turns, dtype_or(dtype, torch.float32)) * (1 / (n * d))
+    return prim.cast(turns, float_dtype_or(dtype)) * (1 / (n * d))
 
 
 def fft_rfftfreq(
@@ -179,7 +179,7 @@ def fft_rfftfreq(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
-    return arange(n // 2 + 1, dtype=dtype_or(dtype, torch.float32)) * (1 / (n * d))
+    return arange(n // 2 + 1, dtype=float_dtype_or(dtype)) * (1 / (n * d))
 
 
 def fft_fftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:

@@ -218,11 +218,11 @@ def has_torch_function(*arguments) -> bool:
 
 
 def is_autocast_enabled(device_type: str = "cpu") -> bool:
-    return False
+    return device_type == "cpu" and prim.autocasts()
 
 
 def is_autocast_cpu_enabled() -> bool:
-    return False
+    return prim.autocasts()
 
 
 def is_nested(self: Tensor) -> bool:

@@ -77,7 +77,7 @@ def rand(
     generator: None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(unit_random(size, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(unit_random(size, float_dtype_or(dtype)), device, requires_grad)
 
 
 def rand(
@@ -114,7 +114,7 @@ def randn(
     generator: None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(normal_random(size, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(normal_random(size, float_dtype_or(dtype)), device, requires_grad)
 
 
 def randn(

@@ -21,7 +21,7 @@ def progression(start: Scalar, end: Scalar, step: Scalar, dtype: torch.dtype | N
         values = values * step
     if not prim.provably(start == 0):
         values = values + start
-    return prim.cast(values, dtype_or(dtype, torch.float32 if is_real else torch.int64))
+    return prim.cast(values, float_dtype_or(dtype) if is_real else dtype_or(dtype, torch.int64))
 
 
 @helper
@@ -91,8 +91,8 @@ def linspace(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    values = evenly_spaced(start, end, steps, dtype_or(dtype, torch.float32))
-    return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
+    values = evenly_spaced(start, end, steps, float_dtype_or(dtype))
+    return created(prim.cast(values, float_dtype_or(dtype)), device, requires_grad)
 
 
 def logspace(
@@ -109,7 +109,7 @@ def logspace(
 ) -> Tensor:
     kind = torch.float64 if dtype is None or prim.is_float(dtype) else dtype
     values = prim.pow(base, evenly_spaced(start, end, steps, kind))
-    return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(prim.cast(values, float_dtype_or(dtype)), device, requires_grad)
 
 
 @helper
@@ -141,7 +141,7 @@ def eye(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    identity = prim.cast(diagonal_numbers(n, m) == 0, dtype_or(dtype, torch.float32))
+    identity = prim.cast(diagonal_numbers(n, m) == 0, float_dtype_or(dtype))
     return created(identity, device, requires_grad)
 
 
@@ -214,7 +214,7 @@ def cosine_window(
     total = weights[0]
     for order in range(1, len(weights)):
         total = total + weights[order] * cos(order * angle)
-    return prim.cast(total, dtype_or(dtype, torch.float32))
+    return prim.cast(total, float_dtype_or(dtype))
 
 
 def hann_window(
@@ -265,7 +265,7 @@ def bartlett_window(
     pin_memory: bool | None = None,
 ) -> Tensor:
     triangle = 1 - abs(2 * window_phase(window_length, periodic) - 1)
-    return prim.cast(triangle, dtype_or(dtype, torch.float32))
+    return prim.cast(triangle, float_dtype_or(dtype))
 
 
 def hann_window(
@@ -291,4 +291,4 @@ def kaiser_window(
 ) -> Tensor:
     offset = 2 * window_phase(window_length, periodic) - 1
     values = i0(beta * sqrt(1 - offset * offset)) / i0(prim.tensor(beta, torch.float64))
-    return prim.cast(values, dtype_or(dtype, torch.float32))
+    return prim.cast(values, float_dtype_or(dtype))

@@ -6,7 +6,7 @@ def window_of(
     values: Tensor, dtype: torch.dtype | None, device: torch.device | None, requires_grad: bool
 ) -> Tensor:
     assert dtype in [None, torch.float32, torch.float64], "a window is of f32 or f64"
-    return created(prim.cast(values, dtype_or(dtype, torch.float32)), device, requires_grad)
+    return created(prim.cast(values, float_dtype_or(dtype)), device, requires_grad)
 
 
 @helper
