@@ -66,6 +66,8 @@ Value *sketch_input(Sketch *sketch, DType dtype, SizeList shape) {
         int64_t number = dtype == DTYPE_BOOL
                              ? sketch_draw(sketch, 2)
                              : sketch_draw(sketch, 2 * LARGEST_INPUT + 1) - LARGEST_INPUT;
+        if (dtype == DTYPE_I64 && sketch->has_wide_integers && sketch_draw(sketch, 2))
+            number += (sketch_draw(sketch, 1 << 20) - (1 << 19)) * (INT64_C(1) << 43);
         element_from_integer(dtype, (char *)tensor->data + i * dtype_size(dtype), number);
     }
     PUSH(sketch->arena, sketch->inputs, tensor);
@@ -146,17 +148,35 @@ static Tensor **run_once(Sketch *sketch, const Program *program, Resources resou
     return tensors;
 }
 
-static const char *compare(const Sketch *sketch, const Tensor *actual, const Tensor *expected) {
-    if (memcmp(actual->sizes, expected->sizes, actual->rank * sizeof(int64_t)) != 0)
-        return "has the wrong shape";
+static bool same_element(const Sketch *sketch, DType dtype, const void *a, const void *b) {
+    if (!dtype_is_float(dtype))
+        return element_as_integer(dtype, a) == element_as_integer(dtype, b);
+    double got = element_as_real(dtype, a);
+    double wanted = element_as_real(dtype, b);
+    if (!isfinite(wanted))
+        return got == wanted || (isnan(got) && isnan(wanted));
+    return fabs(got - wanted) <= sketch->tolerance * fmax(1, fabs(wanted));
+}
+
+static const char *element_text(Arena *arena, DType dtype, const void *element) {
+    return dtype_is_float(dtype) ? arena_format(arena, "%.17g", element_as_real(dtype, element))
+                                 : arena_format(arena, "%ld", element_as_integer(dtype, element));
+}
+
+const char *sketch_compare(const Sketch *sketch, const Tensor *actual, const Tensor *expected) {
+    DType dtype = expected->dtype;
+    if (actual->dtype != dtype || actual->rank != expected->rank ||
+        memcmp(actual->sizes, expected->sizes, actual->rank * sizeof(int64_t)) != 0)
+        return "has the wrong type";
     if (tensor_equal(actual, expected))
         return NULL;
     for (int64_t i = 0; i < tensor_count(expected); i++) {
-        double got = element_as_real(actual->dtype, tensor_element(actual, i));
-        double wanted = element_as_real(actual->dtype, tensor_element(expected, i));
-        if (got != wanted && !(isnan(got) && isnan(wanted)) &&
-            !(fabs(got - wanted) <= sketch->tolerance * fmax(1, fabs(wanted))))
-            return arena_format(sketch->arena, "has %.9g at %ld, not %.9g", got, i, wanted);
+        const void *got = tensor_element(actual, i);
+        const void *wanted = tensor_element(expected, i);
+        if (!same_element(sketch, dtype, got, wanted))
+            return arena_format(sketch->arena, "has %s at %ld, not %s",
+                                element_text(sketch->arena, dtype, got), i,
+                                element_text(sketch->arena, dtype, wanted));
     }
     return NULL;
 }
@@ -169,7 +189,7 @@ const char *sketch_difference(Sketch *sketch, const Target *target) {
     Tensor **alone = run_once(sketch, program, even_tasks(1));
     Tensor **shared = run_once(sketch, program, uneven_tasks(3));
     for (size_t i = 0; i < sketch->graph->body->end->input_count + sketch->inputs.count; i++) {
-        const char *difference = expected[i] ? compare(sketch, alone[i], expected[i]) : NULL;
+        const char *difference = expected[i] ? sketch_compare(sketch, alone[i], expected[i]) : NULL;
         if (!difference && expected[i] && !tensor_equal(alone[i], shared[i]))
             difference = "depends on the number of tasks";
         if (difference)

@@ -16,7 +16,8 @@ typedef struct {
     VECTOR(Tensor *) inputs;
     int64_t variables[MOST_VARIABLES];
     uint64_t random;
-    double tolerance; /* relative to the larger of 1 and the expected value */
+    double tolerance;       /* relative to the larger of 1 and the expected value */
+    bool has_wide_integers; /* half of an i64 input's elements have more digits than a double */
 } Sketch;
 
 #define SHAPE(...)                                                                                 \
@@ -42,6 +43,8 @@ void end_loop(Sketch *sketch, Node *loop, Value *goes_on, Value *const *carried)
 
 const Target *host_target(void);
 Schedule *sketch_schedule(Sketch *sketch);
-/* What differs, or NULL. Results must also be the same bits for any number of tasks. */
+/* What differs, or NULL. */
+const char *sketch_compare(const Sketch *sketch, const Tensor *actual, const Tensor *expected);
+/* The same for a whole run. Results must also be the same bits for any number of tasks. */
 const char *sketch_difference(Sketch *sketch, const Target *target);
 void sketch_check(Sketch *sketch);

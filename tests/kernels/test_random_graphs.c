@@ -1,8 +1,10 @@
 /* Random primitive graphs, compiled and compared with the reference loops. Every operation is exact
- * on whole numbers, and a value is clamped before it can outgrow a float.
+ * on whole numbers, and a value is clamped before it can outgrow a float. Integers wrap alike in
+ * any order, so those of 64 bits may be of any size.
  *
  * GRAPH_SEEDS=FIRST,COUNT picks other graphs. With a count of 1, the fused graph is printed,
  * or the LLVM IR if GRAPH_LLVM is set. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -446,6 +448,7 @@ static Sketch *make_graph(Arena *arena, uint64_t seed) {
     Sketch *sketch = sketch_create(arena, seed);
     Maker maker = {sketch, &sketch->builder, arena,
                    .dtype = dtypes[sketch_draw(sketch, COUNT_OF(dtypes))]};
+    sketch->has_wide_integers = seed % 2;
     maker.is_symbolic = draw(&maker, 2);
     for (size_t i = 0; i < COUNT_OF(maker.symbols); i++)
         maker.symbols[i] = sketch_variable(sketch, lengths[draw(&maker, COUNT_OF(lengths))]);
@@ -491,6 +494,22 @@ static void check_case(void *context) {
         fputs(text.data, stderr);
     }
     item->difference = sketch_difference(sketch, &target);
+}
+
+Test(random_graphs, a_last_bit_or_a_lost_infinity_is_a_difference) {
+    Sketch *sketch = sketch_create(test_arena(), 1);
+    sketch->tolerance = 1e-5;
+    Tensor *pair[2];
+    for (int i = 0; i < 2; i++) {
+        pair[i] = tensor_give(test_arena(), tensor_create(DTYPE_I64, 0, NULL));
+        element_from_integer(DTYPE_I64, pair[i]->data, INT64_MAX - i);
+    }
+    cr_expect_not_null(sketch_compare(sketch, pair[0], pair[1]));
+    for (int i = 0; i < 2; i++) {
+        pair[i] = tensor_give(test_arena(), tensor_create(DTYPE_F32, 0, NULL));
+        element_from_real(DTYPE_F32, pair[i]->data, i ? INFINITY : 1);
+    }
+    cr_expect_not_null(sketch_compare(sketch, pair[0], pair[1]));
 }
 
 Test(random_graphs, match_the_reference) {

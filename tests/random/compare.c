@@ -1,37 +1,20 @@
-/* One program by the reference loops, the JIT and an object file.
- *
- * Integers must be equal and floats close. But floor, argmax or a cancellation can turn a last
- * place into any difference. So before one is reported, the reference runs again with random errors
- * of a few last places in each step, and an element may then be as far off as those move it. */
-#include <float.h>
-#include <math.h>
+/* One program by the reference loops, the JIT and an object file. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 #include <unistd.h>
 
-#include "ir/dtype.h"
 #include "random/program.h"
 #include "support/file.h"
 #include "support/memory.h"
-#include "support/vector.h"
-
-enum {
-    FEWEST_JITTERED_RUNS = 6,
-    MOST_JITTERED_RUNS = 384,
-    SPREAD_FACTOR = 4,
-    HUGE_QUOTIENT = 100000
-};
-
-typedef VECTOR(Outcome) Outcomes;
 
 typedef struct {
     Arena *arena;
     const RandomProgram *program;
     Tally *tally;
-    Outcome expected[2];
-    Outcomes jittered[2];
+    irjit_engine *engine;
+    Reference references[2];
+    bool allowances[ALLOWANCE_COUNT];
 } Check;
 
 static bool disagree(const Check *check, const char *way, int binding, const char *what) {
@@ -40,113 +23,11 @@ static bool disagree(const Check *check, const char *way, int binding, const cha
     return false;
 }
 
-static const char *describe(Arena *arena, const irjit_value *tensor) {
-    Text text = {.arena = arena};
-    text_format(&text, "%s[", irjit_dtype_name(irjit_tensor_dtype(tensor)));
-    for (int axis = 0; axis < irjit_tensor_rank(tensor); axis++)
-        text_format(&text, "%s%ld", axis ? "," : "", irjit_tensor_sizes(tensor)[axis]);
-    text_append(&text, "]");
-    return text.data;
-}
-
-static bool same_type(Arena *arena, const irjit_value *a, const irjit_value *b) {
-    return !strcmp(describe(arena, a), describe(arena, b));
-}
-
-static double distance(double a, double b) {
-    if (a == b || (isnan(a) && isnan(b)))
-        return 0;
-    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
-}
-
-static void jitter_runs(Check *check, int binding, size_t count) {
-    Outcomes *runs = &check->jittered[binding];
-    struct itimerval time_left; /* these runs are no sign of a hang */
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, &time_left);
-    jitter_state = runs->count + 1;
-    jitter_spreads_nan = !is_strict(check->program);
-    while (runs->count < count) {
-        Outcome outcome = run_reference(check->arena, check->program, binding);
-        PUSH(check->arena, *runs, outcome);
-    }
-    jitter_state = 0;
-    setitimer(ITIMER_VIRTUAL, &time_left, NULL);
-}
-
-/* Whether rounding can change what fails, or the shape of a result. */
-static bool is_chaotic(Check *check, int binding) {
-    const Outcome *expected = &check->expected[binding];
-    const Outcome *runs = check->jittered[binding].items;
-    for (size_t run = 0; run < check->jittered[binding].count; run++) {
-        if (!runs[run].error != !expected->error)
-            return true;
-        for (size_t i = 0; i < expected->count; i++)
-            if (!same_type(check->arena, runs[run].tensors[i], expected->tensors[i]))
-                return true;
-    }
-    return false;
-}
-
-static double spread(const Outcomes *runs, size_t index, size_t position, double expected) {
-    double widest = 0;
-    for (size_t run = 0; run < runs->count; run++)
-        widest =
-            fmax(widest, distance(element_at(runs->items[run].tensors[index], position), expected));
-    return widest;
-}
-
-static double relative_tolerance(const irjit_value *tensor) {
-    DType dtype = (DType)irjit_tensor_dtype(tensor);
-    return !dtype_is_float(dtype) ? 0 : dtype == DTYPE_F64 ? 1e-14 : 2e-6;
-}
-
-static double largest_magnitude(const irjit_value *tensor) {
-    double largest = 0;
-    for (size_t i = 0; i < irjit_value_count(tensor); i++)
-        if (isfinite(element_at(tensor, i)))
-            largest = fmax(largest, fabs(element_at(tensor, i)));
-    return largest;
-}
-
-/* Returns what differs, or NULL. `runs` may be NULL. */
-static const char *compare_tensors(Arena *arena, const irjit_value *actual,
-                                   const irjit_value *expected, const Outcomes *runs,
-                                   size_t index) {
-    if (!same_type(arena, actual, expected))
-        return arena_format(arena, "tensor %zu is %s, not %s", index, describe(arena, actual),
-                            describe(arena, expected));
-    /* Below the least normal number, a last place no longer shrinks. */
-    double least = irjit_tensor_dtype(expected) == IRJIT_F64 ? DBL_MIN : FLT_MIN;
-    double scale = fmax(fmin(largest_magnitude(expected), 100), least);
-    for (size_t i = 0; i < irjit_value_count(expected); i++) {
-        double got = element_at(actual, i);
-        double wanted = element_at(expected, i);
-        /* The reference sums f32 in f64, so its partial sums do not overflow. */
-        if (runs && isinf(got) && irjit_tensor_dtype(expected) == IRJIT_F32 && isfinite(wanted) &&
-            fabs(wanted) > FLT_MAX / 8 && got * wanted > 0)
-            continue;
-        /* A divisor that cancels to nothing gives infinity for a huge value with no sure digit. */
-        bool is_pole = runs && isinf(got) && isfinite(wanted) && fabs(wanted) > HUGE_QUOTIENT;
-        double apart = is_pole ? fabs(wanted) : distance(got, wanted);
-        double slack =
-            relative_tolerance(expected) * fmax(scale, isfinite(wanted) ? fabs(wanted) : 0);
-        if (apart > slack &&
-            (!runs || apart > slack + SPREAD_FACTOR * spread(runs, index, i, wanted)))
-            return arena_format(arena, "tensor %zu, %s, has %.9g at %zu, not %.9g", index,
-                                describe(arena, actual), got, i, wanted);
-    }
-    return NULL;
-}
-
-static const char *find_difference(Arena *arena, const Outcome *actual, const Outcome *expected,
-                                   const Outcomes *runs) {
-    if (!actual->error != !expected->error)
-        return actual->error ? arena_format(arena, "it failed with %s", actual->error)
-                             : arena_format(arena, "it did not fail with %s", expected->error);
-    const char *difference = NULL;
-    for (size_t i = 0; i < expected->count && !difference; i++)
-        difference = compare_tensors(arena, actual->tensors[i], expected->tensors[i], runs, i);
-    return difference;
+static bool allow(Check *check, Allowance allowance, const char *reason) {
+    check->allowances[allowance] = true;
+    if (getenv("IRJIT_SHOW_ALLOWANCES"))
+        printf("seed %lu: %.*s\n", check->program->seed, (int)strcspn(reason, "\n"), reason);
+    return true;
 }
 
 /* Compiled code may give zeros instead: see docs/language.md. */
@@ -156,24 +37,23 @@ static bool has_no_gradient(const char *error) {
 }
 
 static bool agrees(Check *check, const char *way, int binding, const Outcome *actual) {
-    const Outcome *expected = &check->expected[binding];
+    Reference *reference = &check->references[binding];
     if (actual->error_kind == IRJIT_ERROR_INTERNAL)
         return disagree(check, way, binding, actual->error);
-    if (expected->error && !actual->error && has_no_gradient(expected->error))
+    if (reference->expected.error && !actual->error && has_no_gradient(reference->expected.error))
         return true;
     check->tally->comparisons++;
-    const char *difference = find_difference(check->arena, actual, expected, NULL);
-    if (!difference)
+    const char *difference = NULL;
+    switch (judge(reference, actual, &difference)) {
+    case VERDICT_AGREES:
         return true;
-    for (size_t count = FEWEST_JITTERED_RUNS; difference && count <= MOST_JITTERED_RUNS;
-         count *= 4) {
-        jitter_runs(check, binding, count);
-        difference = is_chaotic(check, binding) ? NULL
-                                                : find_difference(check->arena, actual, expected,
-                                                                  &check->jittered[binding]);
+    case VERDICT_WITHIN_ROUNDING:
+        return allow(check, ALLOWANCE_ROUNDING, difference);
+    case VERDICT_UNSTABLE:
+        return allow(check, ALLOWANCE_UNSTABLE, difference);
+    default:
+        return disagree(check, way, binding, difference);
     }
-    check->tally->excused += !difference;
-    return !difference || disagree(check, way, binding, difference);
 }
 
 static const char *safetensors_dtype(Arena *arena, irjit_dtype dtype) {
@@ -199,7 +79,7 @@ static bool write_weights(const Check *check, const char *path) {
         text_format(&header,
                     "%s\"x%zu\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%zu,%zu]}",
                     header.length ? "," : "{", i, safetensors_dtype(check->arena, dtype),
-                    strchr(describe(check->arena, arguments[i]), '['), offset, offset + bytes);
+                    strchr(type_text(check->arena, arguments[i]), '['), offset, offset + bytes);
         parts[count++] = (Bytes){irjit_tensor_data(arguments[i]), bytes};
         offset += bytes;
     }
@@ -209,24 +89,6 @@ static bool write_weights(const Check *check, const char *path) {
     if (count > 2)
         file_write(path, parts, count);
     return count > 2;
-}
-
-static const char *shape_text(Arena *arena, const RandomProgram *program, size_t index,
-                              bool is_symbolic) {
-    const RandomInput *input = &program->inputs[index];
-    Text text = {.arena = arena};
-    text_format(&text, "x%zu=%s[", index, irjit_dtype_name(input->dtype));
-    for (int axis = 0; axis < input->rank; axis++) {
-        int symbol = input->symbols[axis];
-        text_append(&text, axis ? "," : "");
-        if (symbol != NO_SYMBOL && is_symbolic)
-            text_format(&text, "n%d", symbol);
-        else
-            text_format(&text, "%ld",
-                        symbol == NO_SYMBOL ? input->sizes[axis] : program->symbols[0][symbol]);
-    }
-    text_append(&text, "]");
-    return text.data;
 }
 
 static void destroy_function(void *function) {
@@ -239,7 +101,7 @@ static irjit_function *create_function(const Check *check, Shapes kind) {
     const RandomProgram *program = check->program;
     const char *text = program_text(check->arena, program);
     irjit_module *module;
-    must(irjit_module_parse(engine_for(program), "program.py", text, strlen(text), &module));
+    must(irjit_module_parse(check->engine, "program.py", text, strlen(text), &module));
     if (write_weights(check, "weights.safetensors"))
         must(irjit_module_load_weights(module, "weights.safetensors"));
     const char *shapes[MAX_INPUTS];
@@ -247,7 +109,8 @@ static irjit_function *create_function(const Check *check, Shapes kind) {
     for (size_t i = 0; kind != SHAPES_OPEN && i < program->input_count; i++)
         if (!program->inputs[i].is_weight)
             shapes[options.shape_count++] =
-                shape_text(check->arena, program, i, kind == SHAPES_SYMBOLIC);
+                arena_format(check->arena, "x%zu=%s", i,
+                             input_type_text(check->arena, program, i, kind == SHAPES_SYMBOLIC));
     irjit_function *function;
     must(irjit_function_create(module, &options, &function));
     irjit_module_destroy(module);
@@ -255,9 +118,10 @@ static irjit_function *create_function(const Check *check, Shapes kind) {
     return function;
 }
 
-static Outcome run_jit(const Check *check, irjit_function *function, int binding) {
+/* The outputs have the types of `model`'s, unless that failed. */
+static Outcome run_jit(const Check *check, irjit_function *function, int binding,
+                       const Outcome *model) {
     const RandomProgram *program = check->program;
-    const Outcome *expected = &check->expected[binding];
     irjit_value **inputs = program_arguments(check->arena, program, binding);
     irjit_value *arguments[MAX_INPUTS + 2];
     size_t count = 0;
@@ -267,36 +131,47 @@ static Outcome run_jit(const Check *check, irjit_function *function, int binding
     irjit_value *outputs[MAX_OUTPUTS] = {0};
     irjit_call_options options = {
         .size = sizeof options, .outputs = outputs, .output_count = program->output_count};
-    for (size_t i = 0; i < program->output_count && !expected->error; i++) {
-        const irjit_value *model = expected->tensors[i];
-        outputs[i] = guarded_tensor(check->arena, program, irjit_tensor_dtype(model),
-                                    irjit_tensor_rank(model), irjit_tensor_sizes(model));
+    for (size_t i = 0; i < model->count && i < program->output_count; i++) {
+        const irjit_value *tensor = model->tensors[i];
+        outputs[i] = guarded_tensor(check->arena, program, irjit_tensor_dtype(tensor),
+                                    irjit_tensor_rank(tensor), irjit_tensor_sizes(tensor));
     }
-    irjit_error *error = irjit_call(function, arguments, count, &options, NULL);
+    irjit_value *result;
+    irjit_error *error = irjit_call(function, arguments, count, &options, &result);
     if (error)
         return outcome_of_error(check->arena, error);
+    hold_value(check->arena, result);
     Outcome outcome = {0};
-    for (size_t i = 0; i < program->output_count + program->input_count; i++)
-        outcome.tensors[outcome.count++] =
-            i < program->output_count ? outputs[i] : inputs[i - program->output_count];
+    for (size_t i = 0; i < program->output_count; i++)
+        outcome.tensors[outcome.count++] = outputs[i] ? outputs[i] : irjit_value_item(result, i);
+    for (size_t i = 0; i < program->input_count; i++)
+        outcome.tensors[outcome.count++] = inputs[i];
     return outcome;
+}
+
+static irjit_statistics statistics_of(const Check *check) {
+    irjit_statistics statistics = {.size = sizeof statistics};
+    irjit_engine_statistics(check->engine, &statistics);
+    return statistics;
 }
 
 /* The second call has other sizes, and so gets a symbolic plan. */
 static bool check_jit(Check *check, int bindings) {
     irjit_function *function = create_function(check, SHAPES_OPEN);
+    irjit_statistics before = statistics_of(check);
     for (int binding = 0; binding < bindings; binding++) {
-        Outcome outcome = run_jit(check, function, binding);
+        int64_t interpreted = statistics_of(check).interpreted_calls;
+        Outcome outcome = run_jit(check, function, binding, &check->references[binding].expected);
+        /* Rounding may have decided on another shape. */
+        if (outcome.error && strstr(outcome.error, "the tensor given for"))
+            outcome = run_jit(check, function, binding, &(Outcome){0});
         if (!agrees(check, "the JIT", binding, &outcome))
             return false;
+        irjit_statistics after = statistics_of(check);
+        if (!outcome.error &&
+            (after.interpreted_calls > interpreted || after.compilations == before.compilations))
+            allow(check, ALLOWANCE_INTERPRETED, "the JIT interpreted it");
     }
-    return true;
-}
-
-static bool refuse(const Check *check, const char *reason) {
-    check->tally->refused++;
-    if (getenv("IRJIT_SHOW_REFUSALS"))
-        printf("seed %lu: %.*s\n", check->program->seed, (int)strcspn(reason, "\n"), reason);
     return true;
 }
 
@@ -309,10 +184,10 @@ static bool is_valid_only_if_empty(const Check *check, int binding) {
 }
 
 /* An object assumes, and checks, that a symbolic size neither broadcasts nor changes a rank or the
- * length of a list, and that an index fits its tensor even if it is empty. */
+ * length of a list. */
 static bool breaks_an_assumption(const Check *check, int binding, const Outcome *outcome) {
     static const char *const signs[] = {"broadcast", "expand", "was compiled for sizes"};
-    if (outcome->error_kind != IRJIT_ERROR_INVALID || check->expected[binding].error)
+    if (outcome->error_kind != IRJIT_ERROR_INVALID || check->references[binding].expected.error)
         return false;
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (strstr(outcome->error, signs[i]))
@@ -336,21 +211,24 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
         Outcome outcome = outcome_of_error(check->arena, error);
         if (outcome.error_kind == IRJIT_ERROR_UNSUPPORTED ||
             (is_symbolic && breaks_an_assumption(check, 0, &outcome)))
-            return refuse(check, outcome.error);
+            return allow(check, ALLOWANCE_REFUSED, outcome.error);
         return agrees(check, way, 0, &outcome);
     }
     if (!check_imports(check, way))
         return false;
     CompiledModel *model = load_compiled(check->arena, "net.o", "net.h");
     for (int binding = 0; binding <= is_symbolic; binding++) {
-        const Outcome *expected = &check->expected[binding];
-        Outcome outcome = run_compiled(check->arena, model, check->program, binding, expected);
+        Outcome outcome = run_compiled(check->arena, model, check->program, binding,
+                                       &check->references[0].expected);
+        const char *difference;
         if (outcome.error_kind == IRJIT_ERROR_LIMIT ||
             (outcome.error && strstr(outcome.error, "was compiled for sizes")) ||
             (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
-            refuse(check, outcome.error);
-        else if (has_doubtful_write && find_difference(check->arena, &outcome, expected, NULL))
-            refuse(check, "a copy was written, where PyTorch may have had a view");
+            allow(check, ALLOWANCE_REFUSED, outcome.error);
+        else if (has_doubtful_write &&
+                 judge(&check->references[binding], &outcome, &difference) == VERDICT_DIFFERS)
+            allow(check, ALLOWANCE_REFUSED,
+                  "a copy was written, where PyTorch may have had a view");
         else if (!agrees(check, way, binding, &outcome))
             return false;
     }
@@ -369,29 +247,62 @@ static bool check_aarch64(Check *check) {
            disagree(check, "an object for AArch64", 0, outcome.error);
 }
 
-static bool check_ways(Check *check) {
-    uint64_t state = ~check->program->seed;
-    for (int binding = 0; binding < 2; binding++) {
-        check->expected[binding] = run_reference(check->arena, check->program, binding);
-        if (check->expected[binding].error_kind == IRJIT_ERROR_INTERNAL)
-            return disagree(check, "the reference", binding, check->expected[binding].error);
+static bool check_every_way(Check *check, const char *const *cpus, size_t cpu_count) {
+    for (size_t layout = 0; layout < LAYOUT_COUNT; layout++) {
+        check->engine = engine_for(layout, false);
+        if (!check_jit(check, 2))
+            return false;
     }
-    if (check->expected[0].error ||
-        (check->expected[1].error && check->expected[1].error_kind == IRJIT_ERROR_MEMORY))
-        return true;
+    for (size_t i = 0; i < cpu_count; i++)
+        if (!check_object(check, false, cpus[i]) || !check_object(check, true, cpus[i]))
+            return false;
+    return true;
+}
+
+/* This machine's own layout and CPU get the most turns. */
+static bool check_some_ways(Check *check, const char *const *cpus, size_t cpu_count) {
+    uint64_t state = ~check->program->seed;
+    size_t layout = random_below(&state, LAYOUT_COUNT + 2);
+    bool is_strict = random_below(&state, 8) == 0;
+    check->engine = engine_for(layout < LAYOUT_COUNT ? layout : LAYOUT_COUNT - 1, is_strict);
     int bindings = random_below(&state, 4) ? 1 : 2;
     bool is_symbolic = random_below(&state, 3);
-    const char *cpu = random_cpu(check->arena, &state);
+    const char *cpu = cpus[random_below(&state, cpu_count + 1) % cpu_count];
     return check_jit(check, bindings) && check_object(check, is_symbolic, cpu) &&
            (random_below(&state, 16) || check_aarch64(check));
 }
 
-bool check_program(const RandomProgram *program, Tally *tally) {
-    Check check = {.arena = arena_create(), .program = program, .tally = tally};
-    bool is_right = check_ways(&check);
-    arena_destroy(check.arena);
+static bool check_ways(Check *check) {
+    for (int binding = 0; binding < 2; binding++) {
+        Outcome expected = run_reference(check->arena, check->program, binding);
+        check->references[binding] = (Reference){.arena = check->arena,
+                                                 .program = check->program,
+                                                 .binding = binding,
+                                                 .expected = expected};
+        if (expected.error_kind == IRJIT_ERROR_INTERNAL)
+            return disagree(check, "the reference", binding, expected.error);
+        if (expected.error && (!binding || expected.error_kind == IRJIT_ERROR_MEMORY))
+            return allow(check, ALLOWANCE_SKIPPED, expected.error);
+    }
+    const char *const *cpus;
+    size_t cpu_count = runnable_cpus(check->arena, &cpus);
+    return (check->program->tries_every_way ? check_every_way : check_some_ways)(check, cpus,
+                                                                                 cpu_count);
+}
+
+void remove_program_files(void) {
     unlink("net.o");
     unlink("net.h");
     unlink("weights.safetensors");
+}
+
+bool check_program(const RandomProgram *program, Tally *tally) {
+    Check check = {.arena = arena_create(), .program = program, .tally = tally};
+    tally->programs++;
+    bool is_right = check_ways(&check);
+    for (int i = 0; i < ALLOWANCE_COUNT; i++)
+        tally->allowances[i] += check.allowances[i];
+    arena_destroy(check.arena);
+    remove_program_files();
     return is_right;
 }

@@ -131,7 +131,7 @@ static void set_inputs(Caller *caller, irjit_value *const *arguments, int bindin
 }
 
 static irjit_dtype output_dtype(const Outcome *expected, size_t output) {
-    return expected->error ? IRJIT_I64 : irjit_tensor_dtype(expected->tensors[output]);
+    return irjit_tensor_dtype(expected->tensors[output]);
 }
 
 /* Outputs follow `s`. `data` gets the address of each, now or from the call. */

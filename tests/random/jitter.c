@@ -7,11 +7,22 @@
 #include "ir/run.h"
 #include "random/program.h"
 
-uint64_t jitter_state;
-bool jitter_spreads_nan;
+static uint64_t jitter_state; /* 0 while it is off */
+static double amplitude;
+
+/* Now and then the errors are of a last place or two, which lets terms still cancel exactly. */
+void start_jitter(size_t run) {
+    enum { FIRST_GENTLE_RUN = 6 };
+    jitter_state = run + 1;
+    amplitude = run >= FIRST_GENTLE_RUN && run % 3 == 0 ? 1.0 / 16 : 1;
+}
+
+void stop_jitter(void) {
+    jitter_state = 0;
+}
 
 static double random_error(DType dtype) {
-    return (dtype == DTYPE_F64 ? 5e-15 : 2e-6) * random_fraction(&jitter_state);
+    return amplitude * (dtype == DTYPE_F64 ? 5e-15 : 2e-6) * random_fraction(&jitter_state);
 }
 
 double jitter(DType dtype, double value) {
@@ -51,28 +62,34 @@ static bool may_round_differently(const Node *node) {
     }
 }
 
-/* `op` made the tensor; 0 for an operand. */
+static double real_at(const Tensor *tensor, int64_t position) {
+    return element_as_real(tensor->dtype,
+                           (char *)tensor->data + position * dtype_size(tensor->dtype));
+}
+
+static void set_real(Tensor *tensor, int64_t position, double value) {
+    element_from_real(tensor->dtype, (char *)tensor->data + position * dtype_size(tensor->dtype),
+                      value);
+}
+
+static double largest_finite(const Tensor *tensor) {
+    double largest = 0;
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        if (isfinite(real_at(tensor, i)))
+            largest = fmax(largest, fabs(real_at(tensor, i)));
+    return largest;
+}
+
+/* `op` made the tensor; 0 for an operand. A product of exact operands rounds its partial sums on
+ * the scale of the other results. */
 static void jitter_tensor(Tensor *tensor, Symbol op) {
-    DType dtype = tensor->dtype;
-    char *end = (char *)tensor->data + tensor_bytes(tensor);
-    /* Winograd's transforms round even whole numbers, on the scale of their neighbours. A product
-     * of exact operands rounds its partial sums on that scale too, though by less. */
-    double scale = 0;
-    bool is_tainted = false;
-    for (char *place = tensor->data; (op == PRIM_conv || op == PRIM_matmul) && place < end;
-         place += dtype_size(dtype))
-        if (isfinite(element_as_real(dtype, place)))
-            scale = fmax(scale, fabs(element_as_real(dtype, place)));
-        else
-            is_tainted = jitter_spreads_nan;
-    for (char *place = tensor->data; place < end; place += dtype_size(dtype)) {
-        double value = element_as_real(dtype, place);
-        double moved = jitter(dtype, value);
-        if (op == PRIM_conv)
-            moved = is_tainted ? NAN : value + scale * random_error(dtype);
-        else if (op == PRIM_matmul && moved != value)
-            moved += scale * random_error(dtype) / 32;
-        element_from_real(dtype, place, moved);
+    double scale = op == PRIM_matmul ? largest_finite(tensor) / 32 : 0;
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        double value = real_at(tensor, i);
+        double moved = jitter(tensor->dtype, value);
+        if (scale && moved != value)
+            moved += scale * random_error(tensor->dtype);
+        set_real(tensor, i, moved);
     }
 }
 
@@ -84,6 +101,21 @@ __typeof__(reference_evaluate) __real_reference_evaluate;
 static bool is_jittered(const Node *node) {
     return jitter_state && may_round_differently(node) &&
            dtype_is_float(node->outputs[0]->type->dtype);
+}
+
+/* Winograd's transforms may round even an exact sum, on the scale of the terms in its own window.
+ * This overwrites the operands. */
+static void jitter_convolution(Arena *arena, const Node *node, Tensor *result, Tensor **operands,
+                               const int64_t *variables) {
+    for (size_t i = 0; i < node->input_count; i++)
+        for (int64_t j = 0, count = tensor_count(operands[i]); j < count; j++)
+            set_real(operands[i], j, fabs(real_at(operands[i], j)));
+    const Tensor *terms = tensor_give(arena, __real_reference_evaluate(node, operands, variables));
+    double largest = largest_finite(result);
+    for (int64_t i = 0, count = tensor_count(result); i < count; i++) {
+        double scale = fmin(largest, 4 * real_at(terms, i));
+        set_real(result, i, real_at(result, i) + scale * random_error(result->dtype));
+    }
 }
 
 /* The error of a sum is on the scale of its terms, so those move too. */
@@ -100,7 +132,10 @@ static Tensor *evaluate_jittered(const Node *node, Tensor *const *inputs,
         jitter_tensor(operands[i], 0);
     }
     Tensor *result = __real_reference_evaluate(node, operands, variables);
-    jitter_tensor(result, node->op);
+    if (node->op == PRIM_conv)
+        jitter_convolution(arena, node, result, operands, variables);
+    else
+        jitter_tensor(result, node->op);
     guard_release(&guard);
     return result;
 }

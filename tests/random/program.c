@@ -77,9 +77,29 @@ irjit_value *guarded_tensor(Arena *arena, const RandomProgram *program, irjit_dt
     return hold_value(arena, tensor);
 }
 
-double element_at(const irjit_value *tensor, size_t position) {
+Element element_at(const irjit_value *tensor, size_t position) {
     DType dtype = (DType)irjit_tensor_dtype(tensor);
-    return element_as_real(dtype, (char *)irjit_tensor_data(tensor) + position * dtype_size(dtype));
+    const char *place = (char *)irjit_tensor_data(tensor) + position * dtype_size(dtype);
+    return dtype_is_float(dtype) ? (Element)element_as_real(dtype, place)
+                                 : (Element)element_as_integer(dtype, place);
+}
+
+const char *input_type_text(Arena *arena, const RandomProgram *program, size_t index,
+                            bool is_symbolic) {
+    const RandomInput *input = &program->inputs[index];
+    Text text = {.arena = arena};
+    text_format(&text, "%s[", irjit_dtype_name(input->dtype));
+    for (int axis = 0; axis < input->rank; axis++) {
+        int symbol = input->symbols[axis];
+        text_append(&text, axis ? "," : "");
+        if (symbol != NO_SYMBOL && is_symbolic)
+            text_format(&text, "n%d", symbol);
+        else
+            text_format(&text, "%ld",
+                        symbol == NO_SYMBOL ? input->sizes[axis] : program->symbols[0][symbol]);
+    }
+    text_append(&text, "]");
+    return text.data;
 }
 
 const char *program_text(Arena *arena, const RandomProgram *program) {
@@ -100,7 +120,7 @@ const char *program_text(Arena *arena, const RandomProgram *program) {
     }
     text_append(&text, "    return ");
     for (size_t i = 0; i < program->output_count; i++)
-        text_format(&text, "%s.detach(), ", program->outputs[i]);
+        text_format(&text, "%s%s.detach(),", i ? " " : "", program->outputs[i]);
     text_append(&text, "\n");
     return text_string(&text);
 }

@@ -18,10 +18,6 @@
     "{int(($b > 0).sum())|int($b.long().flatten()[0])|int($b.long().min())|int($b.argmax())|"      \
     "(k - $n)|(k * $n - $a.size($d))|($a.size($d) // $n)|($a.numel() % 5)}"
 
-/* Eager PyTorch lets an empty index have any shape, but compiled code may not know that it is. */
-#define B_FITS_A                                                                                   \
-    "assert $b.dim() == $a.dim() and all([p <= q for p, q in zip($b.shape, $a.shape)])\n"
-
 static const struct {
     int weight;
     const char *pattern;
@@ -78,12 +74,12 @@ static const struct {
     {1, "$v = $a.{sort($d)[0]|sort($d, $k)[1]|topk($n, $d)[0]|topk($n, $d)[1]}"},
 
     {2, "$v = $a.index_select($d, $w[A].long().abs() % $a.size($d))"},
-    {1, B_FITS_A "$v = $a.gather($d, $b.long().abs() % $a.size($d))"},
+    {1, "$v = $a.gather($d, $b.long().abs() % $a.size($d))"},
     {1, "$v = $a[$w[{A|AN}].long() % $a.size(0)]"},
-    {1, B_FITS_A "$v = $a.scatter_add($d, $b.long() % $a.size($d), $a)"},
+    {1, "$v = $a.scatter_add($d, $b.long() % $a.size($d), $a)"},
     {1, "$v = $a.index_add($d, $w[D].long() % $a.size($d), $a)"},
     {1, "$v = {F.embedding($a.long() % $n, $w[NA])|F.one_hot($a.long() % $n, $n)}"},
-    {1, B_FITS_A "$v = $a.scatter_reduce($d, $b.long() % $a.size($d), $a, '{amax|amin|mean}')"},
+    {1, "$v = $a.scatter_reduce($d, $b.long() % $a.size($d), $a, '{amax|amin|mean}')"},
     {1, "$v = {$a[$a > 0]|$a[$b > 0]|($a > 0).nonzero()}"},
 
     {6, "$v = $a @ $w[{LA|LA|L|0LA}]"},

@@ -38,7 +38,7 @@ Encoding __wrap_integer_encoding(const Target *target, bool is_small) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-static const char *const layouts[][2] = {
+static const char *const layouts[LAYOUT_COUNT - 1][2] = {
     {"x86_64", "avx512"}, {"x86_64", "avx2"}, {"aarch64", "neon"}};
 
 /* Gives the engine another target's vectors and tiles, which LLVM fits to this machine's. */
@@ -55,23 +55,11 @@ static void imitate(irjit_engine *engine, const char *const *names) {
     engine->program.compile.target = target;
 }
 
-/* Winograd convolution spreads a NaN over a whole tile, so extreme values get a strict engine. */
-bool is_strict(const RandomProgram *program) {
-    for (size_t i = 0; i < program->input_count; i++)
-        if (program->inputs[i].fill == FILL_EXTREMES)
-            return true;
-    return false;
-}
-
-irjit_engine *engine_for(const RandomProgram *program) {
-    enum { OWN_TARGET_SHARE = 3 };
-    static irjit_engine *engines[2][COUNT_OF(layouts) + 1];
-    uint64_t state = program->seed + 1;
-    size_t layout = random_below(&state, COUNT_OF(layouts) + OWN_TARGET_SHARE);
-    layout = layout < COUNT_OF(layouts) ? layout : COUNT_OF(layouts);
+irjit_engine *engine_for(size_t layout, bool is_strict) {
+    static irjit_engine *engines[2][LAYOUT_COUNT];
     irjit_engine_options options = {
-        .size = sizeof options, .threads = 2, .strict = is_strict(program), .cache_folder = ""};
-    irjit_engine **engine = &engines[is_strict(program)][layout];
+        .size = sizeof options, .threads = 2, .strict = is_strict, .cache_folder = ""};
+    irjit_engine **engine = &engines[is_strict][layout];
     if (*engine)
         return *engine;
     must(irjit_engine_create(&options, engine));
@@ -81,10 +69,11 @@ irjit_engine *engine_for(const RandomProgram *program) {
 }
 
 /* Haswell has masked stores, and plain AVX2 does without. */
-const char *random_cpu(Arena *arena, uint64_t *state) {
-    static const char *const names[] = {"native", "native", "baseline", "avx2", "haswell"};
+size_t runnable_cpus(Arena *arena, const char *const **names) {
+    static const char *const all[] = {"native", "baseline", "avx2", "haswell"};
     static int level = -1;
     if (level < 0)
         level = target_find(arena, NULL, NULL)->level;
-    return names[random_below(state, COUNT_OF(names) - (level < 3 ? 2 : 0))];
+    *names = all;
+    return COUNT_OF(all) - (level < 3 ? 2 : 0);
 }

@@ -1,14 +1,29 @@
 file(GLOB random_sources CONFIGURE_DEPENDS random/*.c)
-add_executable(random_programs ${random_sources})
-target_include_directories(random_programs PRIVATE .)
-target_link_libraries(random_programs PRIVATE irjit_internal)
-target_link_options(random_programs PRIVATE
+list(FILTER random_sources EXCLUDE REGEX "/main\\.c$")
+add_library(random_checker OBJECT ${random_sources})
+target_include_directories(random_checker PUBLIC .)
+target_link_libraries(random_checker PUBLIC irjit_internal)
+target_link_options(random_checker PUBLIC
     LINKER:--wrap=LLVMCreateTargetMachine,--wrap=evaluate_operation,--wrap=reference_evaluate
     LINKER:--wrap=integer_encoding,--wrap=may_be_view)
+
+add_executable(random_programs random/main.c)
+target_link_libraries(random_programs PRIVATE random_checker)
 add_test(NAME random/programs COMMAND random_programs 1 60)
-# Seeds that once failed.
-add_test(NAME random/masked_load_at_a_tensors_end COMMAND random_programs 200306 1 --quick)
-add_test(NAME random/write_to_an_expanded_tensor COMMAND random_programs 1923 1)
-add_test(NAME random/result_shape_from_the_least_int COMMAND random_programs 51388 1)
-add_test(NAME random/reshape_of_no_elements COMMAND random_programs 53461 1)
-add_test(NAME random/first_of_no_elements COMMAND random_programs 36088 1 --quick)
+
+# Programs that once failed.
+file(GLOB regressions CONFIGURE_DEPENDS random/regressions/*.txt)
+foreach(regression IN LISTS regressions)
+    cmake_path(GET regression STEM name)
+    add_test(NAME random/${name} COMMAND random_programs ${regression} --quick)
+endforeach()
+
+add_executable(planted_faults random/planted/main.c)
+target_link_libraries(planted_faults PRIVATE random_checker)
+target_compile_definitions(planted_faults
+    PRIVATE PLANTED_FOLDER="${CMAKE_CURRENT_LIST_DIR}/planted")
+target_link_options(planted_faults PRIVATE
+    LINKER:--wrap=specialize,--wrap=specialize_ahead,--wrap=build_check
+    LINKER:--wrap=apply_derivative_rule,--wrap=simplify_permute,--wrap=emit_elementwise
+    LINKER:--wrap=executable_run)
+add_test(NAME random/planted_faults COMMAND planted_faults)
