@@ -25,12 +25,16 @@ typedef struct Datum {
     const char *string;
     Tensor *tensor;
     bool requires_grad;
-    bool is_weight; /* the tensor is a constant of the model, and no parameter of any graph */
+    bool is_weight;    /* the tensor is a constant of the model, and no parameter of any graph */
+    bool holds_number; /* a weight that stands for the number in it */
+    /* Unless NULL, the tensor is a view of this contiguous one, from the element `integer` on. */
+    const struct Datum *base;
 
     struct Datum *items;
     size_t count;
     const char *class_name;    /* of an object or a named tuple */
     const char *const *fields; /* its names for the items */
+    const void *identity;      /* unless NULL: containers that have the same are one */
 
     /* Set for a placeholder: the tensor that carries it (0-d f64, i64 or bool for a scalar), and
      * its position among the graph's parameters or results. Arguments that share a slot are one
@@ -38,3 +42,6 @@ typedef struct Datum {
     const Type *type;
     size_t slot;
 } Datum;
+
+/* A weight for a number that calls will change. The arena holds its tensor. */
+Datum hold_number(Arena *arena, Datum number);

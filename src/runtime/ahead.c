@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 #include "ir/data_bounds.h"
 #include "runtime/signature.h"
+#include "runtime/state.h"
 #include "runtime/value.h"
 #include "transform/differentiate.h"
 
@@ -387,7 +388,8 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     guard_release(&guard);
     if (state.written_weight) {
         /* An object has no mutable data, so the host keeps such state and passes it in. */
-        const Weight *weight = module_weight_of(function->module, state.written_weight);
+        const Weight *weight = module_storage_of(
+            function->module, module_weight_of(function->module, state.written_weight));
         AheadRequest wider = *request;
         wider.function = function_with_weights(arena, request->function, &weight, 1);
         return specialize_ahead(arena, &wider);

@@ -6,6 +6,7 @@
 #include "runtime/interpreted.h"
 #include "runtime/plan.h"
 #include "runtime/results.h"
+#include "runtime/state.h"
 
 typedef struct {
     irjit_function *function;
@@ -94,6 +95,23 @@ static irjit_value *call_function(irjit_function *function, Request *request,
     return result;
 }
 
+static size_t count_tensors(const irjit_value *value) {
+    size_t count = value->kind == IRJIT_TENSOR;
+    for (size_t i = 0; i < value->count; i++)
+        count += count_tensors(value->items[i]);
+    return count;
+}
+
+/* A surplus output of the host's would have become a part of the module. */
+static irjit_value *without_changes(irjit_module *module, irjit_value *pair,
+                                    const irjit_call_options *options) {
+    Guard guard;
+    value_guard(&guard, pair);
+    results_check_count(options->output_count, count_tensors(pair->items[0]));
+    guard_dismiss(&guard);
+    return module_keep_changes(module, pair);
+}
+
 static irjit_value *call_with_state(Request *request, const irjit_call_options *options) {
     irjit_function *function = request->function;
     irjit_module *module = function->module;
@@ -106,6 +124,8 @@ static irjit_value *call_with_state(Request *request, const irjit_call_options *
         function->state_count = module->written.count;
     }
     irjit_value *result = call_function(function->with_state, request, options);
+    if (module->changes.state)
+        result = without_changes(module, result, options);
     guard_release(&lock);
     return result;
 }

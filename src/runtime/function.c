@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/plan.h"
+#include "runtime/state.h"
 #include "runtime/type_text.h"
 #include "runtime/value.h"
 
@@ -101,8 +102,14 @@ static Input *find_input(const irjit_function *function, const char *name, size_
 
 static void add_weight_input(Arena *arena, irjit_function *function, const Weight *weight) {
     Input input = {.weight = weight, .port.optional = true};
-    set_input_type(arena, &input, weight->name, tensor_type(arena, weight->value->tensor));
+    const Tensor *tensor = weight->value->tensor;
+    set_input_type(arena, &input, weight->name, tensor ? tensor_type(arena, tensor) : NULL);
     PUSH(arena, function->inputs, input);
+}
+
+static bool is_view(const Weight *weight) {
+    const Weight *base = weight->base;
+    return base && base->value->tensor != weight->value->tensor;
 }
 
 irjit_function *function_with_weights(Arena *arena, const irjit_function *function,
@@ -116,13 +123,25 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
                              .plans = plan_cache_create(arena)};
     Map passed = {0};
     for (size_t i = 0; i < function->inputs.count; i++) {
-        PUSH(arena, copy->inputs, function->inputs.items[i]);
-        if (function->inputs.items[i].weight)
-            map_put(arena, &passed, function->inputs.items[i].weight, copy);
+        const Input *input = &function->inputs.items[i];
+        PUSH(arena, copy->inputs, *input);
+        if (input->weight)
+            map_put(arena, &passed, input->weight->value->tensor, copy);
+        if (input->weight && is_view(input->weight))
+            map_put(arena, &passed, input->weight->base, input->weight);
     }
-    for (size_t i = 0; i < count; i++)
-        if (!map_get(&passed, weights[i]))
+    for (size_t i = 0; i < count; i++) {
+        const Weight *view = map_get(&passed, weights[i]);
+        if (is_view(weights[i]) && map_get(&passed, weights[i]->base->value->tensor))
+            view = weights[i];
+        if (view)
+            fail_in_file(ERROR_UNSUPPORTED, function->module->path,
+                         "'%s' cannot be an input, since it shares its memory with a weight that "
+                         "is written in place",
+                         view->name);
+        if (!weights[i]->value->tensor || !map_get(&passed, weights[i]->value->tensor))
             add_weight_input(arena, copy, weights[i]);
+    }
     return copy;
 }
 
@@ -200,6 +219,7 @@ static void add_tap(irjit_function *function, const char *name) {
 
 static void count_out(void *module) {
     ((irjit_module *)module)->function_count--;
+    module_release_user(module);
 }
 
 irjit_function *function_create(Guard *guard, irjit_module *module, const Function *source) {
@@ -208,6 +228,7 @@ irjit_function *function_create(Guard *guard, irjit_module *module, const Functi
     function->module = module;
     shared_hold(arena, module);
     module->function_count++;
+    module->user_count++;
     arena_defer(arena, count_out, module);
     function->source = source;
     add_parameters(function);
@@ -307,15 +328,57 @@ static Datum weight_datum(Tensor *tensor) {
 
 /* A copy of a part of `self`, in which the fields that `passed` maps are replaced. */
 static Datum bind_fields(Arena *arena, const Datum *datum, const Map *passed) {
+    Datum copy = *datum;
     if (datum->kind == DATUM_TENSOR) {
         const Datum *replacement = map_get(passed, datum->tensor);
-        return replacement ? *replacement : weight_datum(datum->tensor);
+        copy = replacement ? *replacement : weight_datum(datum->tensor);
+        copy.holds_number = datum->holds_number;
+        return copy;
     }
-    Datum copy = *datum;
     copy.items = NEW_ARRAY(arena, Datum, datum->count);
     for (size_t i = 0; i < datum->count; i++)
         copy.items[i] = bind_fields(arena, &datum->items[i], passed);
     return copy;
+}
+
+static Datum bind_weight(Arena *arena, const Weight *weight, const Map *passed) {
+    Datum loaded = weight_datum(weight->value->tensor);
+    return bind_fields(arena, &loaded, passed);
+}
+
+/* What stands for each weight that is an input, or a view of one; by its loaded tensor. */
+static Map find_passed(Arena *arena, const irjit_function *function, const Datum *inputs) {
+    const irjit_module *module = function->module;
+    Map passed = {0};
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        const Weight *weight = function->inputs.items[i].weight;
+        if (weight && weight != &module->changes)
+            map_put(arena, &passed, weight->value->tensor, &inputs[i]);
+    }
+    for (size_t i = 0; passed.count && i < module->weights.count; i++) {
+        const Weight *weight = module->weights.items[i];
+        Datum view = {.kind = DATUM_TENSOR, .tensor = weight->value->tensor};
+        if (!is_view(weight) || map_get(&passed, view.tensor))
+            continue;
+        view.base = map_get(&passed, weight->base->value->tensor);
+        view.integer = size_constant(weight_offset(weight));
+        if (view.base)
+            map_put(arena, &passed, view.tensor, COPY_ARRAY(arena, Datum, &view, 1));
+    }
+    return passed;
+}
+
+static void bind_state(Arena *arena, const irjit_function *function, const Datum *inputs,
+                       const Map *passed, Call *call) {
+    const irjit_module *module = function->module;
+    Datum *self = NEW(arena, Datum);
+    *self = bind_fields(arena, module->model.self, passed);
+    self->identity = module->model.self;
+    call->self = self;
+    call->lost = bind_weight(arena, &module->lost, passed);
+    for (size_t i = 0; i < function->inputs.count; i++)
+        if (function->inputs.items[i].weight == &module->changes)
+            call->changes = &inputs[i];
 }
 
 static const Caller *bind_caller(Arena *arena, const irjit_function *function, const Datum *inputs,
@@ -330,10 +393,10 @@ static const Caller *bind_caller(Arena *arena, const irjit_function *function, c
 }
 
 Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs) {
+    const irjit_module *module = function->module;
     const Function *source = function->source;
+    Map passed = find_passed(arena, function, inputs);
     Datum *arguments = NEW_ARRAY(arena, Datum, source->parameter_count);
-    VECTOR(LiftedWeight) lifted = {0};
-    Map passed = {0};
     const Caller *caller = NULL;
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
@@ -341,25 +404,29 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
             caller = bind_caller(arena, function, inputs, i);
         else if (!input->weight)
             arguments[input->position] = inputs[i];
-        else if (input->weight->constant)
-            PUSH(arena, lifted, (LiftedWeight){input->weight->constant, inputs[i]});
-        else
-            map_put(arena, &passed, input->weight->value->tensor, &inputs[i]);
     }
-    for (size_t i = 0; i < source->parameter_count; i++) {
-        if (!function->bound[i])
-            continue;
-        Datum bound = weight_datum(function->bound[i]->value->tensor);
-        arguments[i] = bind_fields(arena, &bound, &passed);
+    for (size_t i = 0; i < source->parameter_count; i++)
+        if (function->bound[i])
+            arguments[i] = bind_weight(arena, function->bound[i], &passed);
+    /* The constants of a module's code are a part of its state, wherever they are used. */
+    VECTOR(LiftedWeight) lifted = {0};
+    for (size_t i = 0; i < module->weights.count; i++) {
+        const Weight *weight = module->weights.items[i];
+        if (weight->constant && (module->model.self || map_get(&passed, weight->value->tensor)))
+            PUSH(arena, lifted,
+                 (LiftedWeight){weight->constant, bind_weight(arena, weight, &passed)});
     }
-    if (module_has_method(function->module, source))
-        arguments[0] = bind_fields(arena, function->module->model.self, &passed);
-    return (Call){.registry = function->module->engine->registry,
-                  .function = source,
-                  .arguments = arguments,
-                  .caller = caller,
-                  .weights = lifted.items,
-                  .weight_count = lifted.count,
-                  .taps = function->taps.items,
-                  .tap_count = function->taps.count};
+    Call call = {.registry = function->module->engine->registry,
+                 .function = source,
+                 .arguments = arguments,
+                 .caller = caller,
+                 .weights = lifted.items,
+                 .weight_count = lifted.count,
+                 .taps = function->taps.items,
+                 .tap_count = function->taps.count};
+    if (module->model.self)
+        bind_state(arena, function, inputs, &passed, &call);
+    if (module_has_method(module, source))
+        arguments[0] = *call.self;
+    return call;
 }

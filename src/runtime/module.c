@@ -5,6 +5,7 @@
 #include "frontend/script/script.h"
 #include "frontend/tensor_file/tensor_file.h"
 #include "runtime/pieces.h"
+#include "runtime/state.h"
 #include "runtime/value.h"
 
 irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
@@ -15,6 +16,7 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
     module->path = arena_string(arena, path);
     module->constants = constant_pool_create(arena);
     pthread_mutex_init(&module->state_lock, NULL);
+    module->user_count = 1;
     module->pieces = piece_cache_create(arena);
     return module;
 }
@@ -56,8 +58,10 @@ static void add_fields(irjit_module *module, const Datum *datum, const char *pat
 }
 
 static void list_weights(irjit_module *module) {
-    if (module->model.self)
+    if (module->model.self) {
         add_fields(module, module->model.self, "");
+        module_add_state(module);
+    }
     const Unit *unit = module->model.unit;
     for (size_t i = 0; i < unit->functions.count; i++)
         add_constants(module, unit->functions.items[i]->graph->body);
@@ -67,25 +71,12 @@ const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor)
     for (size_t i = 0; i < module->weights.count; i++)
         if (module->weights.items[i]->value->tensor == tensor)
             return module->weights.items[i];
-    return NULL;
+    return module->lost.value && module->lost.value->tensor == tensor ? &module->lost : NULL;
 }
 
 irjit_value *weight_value(const Weight *weight) {
     irjit_value *state = weight->state;
     return state ? state : weight->value;
-}
-
-void module_make_writable(irjit_module *module, const Weight *weight) {
-    Arena *arena = module->shared.arena;
-    Guard lock;
-    mutex_lock_guarded(&lock, &module->state_lock);
-    if (!weight->state) {
-        irjit_value *copy = value_give(arena, value_of_tensor(tensor_clone(weight->value->tensor)));
-        PUSH(arena, module->written, weight);
-        ((Weight *)weight)->state = copy;
-        module->has_state = true;
-    }
-    guard_release(&lock);
 }
 
 static MappingMode mapping_mode(const irjit_module *module) {
@@ -130,6 +121,8 @@ irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const vo
 }
 
 void irjit_module_destroy(irjit_module *module) {
+    if (module)
+        module_release_user(module);
     shared_release(module);
 }
 

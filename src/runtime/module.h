@@ -6,12 +6,15 @@
 
 /* A weight is a graph's constant, a field under the model's `self`, or else from a file of weights,
  * and then bound to the parameters of its name. */
-typedef struct {
+typedef struct Weight {
     const char *name;
     irjit_value *value; /* as it was loaded */
     const Value *constant;
     const Datum *field;
     irjit_value *_Atomic state; /* its writable copy, once a call has written it */
+    /* Once weights that overlap are written: the one that covers them all, and holds their state.
+     */
+    const struct Weight *_Atomic base;
 } Weight;
 
 struct irjit_module {
@@ -25,9 +28,14 @@ struct irjit_module {
     struct PieceCache *pieces;
     /* The weights that have a state. Calls take turns at the lock once there is one. */
     VECTOR(const Weight *) written;
+    /* For a model that has a `self`, as in a Call. Each gets a state when `lost` is first written.
+     */
+    Weight lost;
+    Weight changes;
     atomic_bool has_state;
     pthread_mutex_t state_lock;
     atomic_int function_count; /* of those that live; their graphs cannot be edited */
+    atomic_int user_count;     /* those functions, and the host */
 };
 
 /* A module whose model is still to be set. Pushes a guard that releases it. */
@@ -41,8 +49,6 @@ void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor);
 const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
 /* Its state, or else what was loaded. */
 irjit_value *weight_value(const Weight *weight);
-/* Gives the weight a state, unless it has one. Any thread. */
-void module_make_writable(irjit_module *module, const Weight *weight);
 /* Whether the function takes the model's `self` first. */
 bool module_has_method(const irjit_module *module, const Function *function);
 /* The last value of that name outside any nested block, or NULL. */

@@ -33,10 +33,14 @@ void results_begin(Results *results, Guard *guard, size_t count,
     guard_push(guard, release_results, results);
 }
 
+void results_check_count(size_t given_count, size_t tensor_count) {
+    if (given_count > tensor_count)
+        fail(ERROR_INVALID, "%zu outputs are given, but the result has %zu tensors", given_count,
+             tensor_count);
+}
+
 void results_check_given(const Results *results, size_t tensor_count) {
-    if (results->given_count > tensor_count)
-        fail(ERROR_INVALID, "%zu outputs are given, but the result has %zu tensors",
-             results->given_count, tensor_count);
+    results_check_count(results->given_count, tensor_count);
     for (size_t i = 0; i < results->given_count; i++) {
         require_pointer((const void *)results->given, "outputs");
         const irjit_value *given = results->given[i];

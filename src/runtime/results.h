@@ -26,3 +26,5 @@ void results_check_given(const Results *results, size_t tensor_count);
 /* A new reference to the value that the datum describes. Its tensors go into the given outputs,
  * where they are not there already. */
 irjit_value *results_deliver(Results *results, const Datum *datum);
+/* Fails if the host gives more outputs than the result has tensors. */
+void results_check_count(size_t given_count, size_t tensor_count);

@@ -26,6 +26,12 @@ typedef struct {
     const Datum *arguments; /* one for each parameter */
     const LiftedWeight *weights;
     size_t weight_count;
+    /* Unless NULL: the module's objects, with an identity. What the call changes in them lasts. */
+    const Datum *self;
+    Datum lost; /* with `self`: a bool weight, which is set if a change could not be kept */
+    /* Unless NULL: the changes to `self` that no weight holds, at first an empty tuple. The result
+     * is then a pair of the call's own and the changes for the next call. */
+    const Datum *changes;
     /* Source values to give as well: the result is then a tuple of the function's and of these. */
     const Value *const *taps;
     size_t tap_count;

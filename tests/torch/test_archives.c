@@ -92,14 +92,15 @@ Test(archives, a_scripted_module_keeps_its_attributes) {
     }
 }
 
-Test(archives, a_change_that_cannot_be_kept_fails_the_next_call) {
+Test(archives, a_list_grows_from_call_to_call) {
     for (int interpret = 0; interpret < 2; interpret++) {
         succeeds(load(SAMPLE("stateful.pt"), interpret));
         irjit_value *x = vector_of(2, 1);
         irjit_value *result;
-        succeeds(call("grow", &x, 1, &result));
-        cr_expect_eq(irjit_value_int(result), 2);
-        fails(call("grow", &x, 1, NULL), "cannot be kept");
+        for (int length = 2; length < 5; length++) {
+            succeeds(call("grow", &x, 1, &result));
+            cr_expect_eq(irjit_value_int(result), length);
+        }
     }
 }
 

@@ -5,3 +5,10 @@ if(IRJIT_PYTHON)
         COMMAND ${check} ${CMAKE_CURRENT_SOURCE_DIR}/cases/programs --interpret)
     set_tests_properties(torch/modules torch/scripts PROPERTIES LABELS peers)
 endif()
+# Python cannot load a sanitized library.
+if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
+    add_test(NAME torch/archives
+        COMMAND ${IRJIT_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_LIST_DIR})
+    set_tests_properties(torch/archives PROPERTIES
+        LABELS peers ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;IRJIT_CACHE_DIR=")
+endif()

@@ -19,5 +19,5 @@ typedef struct {
 void read_script_archive(Loading *loading);
 void read_export_archive(Loading *loading, const char *member);
 
-/* Makes the assignments of a scripted module's methods to its attributes last from call to call. */
-void keep_attributes(Loading *loading);
+/* Puts a weight in the place of each number of the module that its methods assign to. */
+void hold_assigned_numbers(Loading *loading);

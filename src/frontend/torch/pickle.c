@@ -408,6 +408,8 @@ static Datum copy_tree(Copier *copier, Item *item, int depth) {
     copier->count += item->items.count;
     if (copier->count > MAX_TREE_NODES)
         fail(ERROR_LIMIT, "a pickle in the archive holds more than %d values", MAX_TREE_NODES);
+    if (item->datum.kind >= DATUM_LIST && !item->datum.identity)
+        item->datum.identity = NEW(copier->arena, char);
     Datum datum = item->datum;
     datum.string = copy_string(copier, datum.string);
     datum.class_name = copy_string(copier, datum.class_name);

@@ -18,6 +18,14 @@ static Datum read_pickle(Loading *loading, const char *name) {
         container_read(loading->container, arena_format(loading->scratch, "%s.pkl", name)));
 }
 
+/* A tensor that has a name is a weight, and so a write to it lasts. */
+static void name_tensors(const Loading *loading, const Value *whole, const char *name) {
+    size_t count = 0;
+    for (const Node *node = whole->node->block->first; node; node = node->next)
+        if (node->output_count && node->outputs[0]->type->kind == TYPE_TENSOR)
+            node->outputs[0]->name = arena_format(loading->arena, "%s.%zu", name, count++);
+}
+
 static void declare_constants(Loading *loading, Map *definitions) {
     Datum constants = read_pickle(loading, "constants");
     for (size_t i = 0; i < constants.count; i++) {
@@ -26,6 +34,7 @@ static void declare_constants(Loading *loading, Map *definitions) {
             unit_add_function(loading->model.unit, arena_format(loading->scratch, "<%s>", name));
         function->debug = loading->place;
         Value *value = write_datum(&(Writer){function->graph, loading->place}, constants.items[i]);
+        name_tensors(loading, value, name);
         value->name = name;
         block_add_result(function->graph->body, value);
         Definition *definition = NEW(loading->scratch, Definition);
@@ -92,6 +101,6 @@ void read_script_archive(Loading *loading) {
         fail(ERROR_UNSUPPORTED, "the outermost module has forward hooks; put it inside another");
     require_plain_objects(loading, &self);
     loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
-    keep_attributes(loading);
+    hold_assigned_numbers(loading);
     loading->model.entry = find_method(loading, loading->model.self, "forward");
 }

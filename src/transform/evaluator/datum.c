@@ -31,7 +31,14 @@ Object object_from_datum(Evaluator *evaluator, const Datum *datum,
                                        [DATUM_TUPLE] = OBJECT_TUPLE,
                                        [DATUM_DICT] = OBJECT_DICT,
                                        [DATUM_OBJECT] = OBJECT_INSTANCE};
+    const Object *known =
+        datum->identity ? map_get(&evaluator->inputs_by_source, datum->identity) : NULL;
+    if (known)
+        return *known;
     Object object = make_sequence(evaluator, kinds[datum->kind], NULL, 0);
+    if (datum->identity)
+        map_put(evaluator->arena, &evaluator->inputs_by_source, datum->identity,
+                COPY_ARRAY(evaluator->arena, Object, &object, 1));
     object.sequence->class_name = datum->class_name;
     object.sequence->fields = datum->kind == DATUM_TUPLE ? datum->fields : NULL;
     for (size_t i = 0; i < datum->count; i++) {

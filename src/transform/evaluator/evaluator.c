@@ -26,6 +26,7 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph) {
         [ROOT_TAPS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_LEAVES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_RANDOM] = make_sequence(evaluator, OBJECT_LIST, &zero, 1),
+        [ROOT_LOADED] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_CALLER] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
     };
     evaluator->roots = make_sequence(evaluator, OBJECT_TUPLE, roots, ROOT_COUNT);
@@ -63,7 +64,7 @@ void poll_cancellation(const Evaluator *evaluator) {
         fail(ERROR_CANCELLED, "the call was cancelled");
 }
 
-Object evaluate_call(Evaluator *evaluator) {
+static Object result_with_taps(Evaluator *evaluator) {
     const Call *call = evaluator->call;
     const Function *function = call->function;
     evaluator->builder.debug = function->debug;
@@ -77,6 +78,8 @@ Object evaluate_call(Evaluator *evaluator) {
     for (size_t i = 0; i < call->weight_count; i++)
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_WEIGHTS),
                         argument_object(evaluator, &call->weights[i].argument));
+    if (call->self)
+        load_state(evaluator);
     for (size_t i = 0; i <= call->tap_count; i++)
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_TAPS), object_none());
     if (call->caller)
@@ -89,4 +92,15 @@ Object evaluate_call(Evaluator *evaluator) {
         result = make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
     }
     return call->caller ? report_to_caller(evaluator, result) : result;
+}
+
+Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
+    Datum pair[2] = {datum_from_object(evaluator, arena, result_with_taps(evaluator), values)};
+    if (!evaluator->call->self)
+        return pair[0];
+    Object changes = keep_state(evaluator);
+    if (!evaluator->call->changes)
+        return pair[0];
+    pair[1] = datum_from_object(evaluator, arena, changes, values);
+    return (Datum){.kind = DATUM_TUPLE, .items = COPY_ARRAY(arena, Datum, pair, 2), .count = 2};
 }

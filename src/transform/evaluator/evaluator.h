@@ -100,7 +100,16 @@ struct Evaluator {
 };
 
 /* Positions in Evaluator.roots. */
-enum { ROOT_GLOBALS, ROOT_WEIGHTS, ROOT_TAPS, ROOT_LEAVES, ROOT_RANDOM, ROOT_CALLER, ROOT_COUNT };
+enum {
+    ROOT_GLOBALS,
+    ROOT_WEIGHTS,
+    ROOT_TAPS,
+    ROOT_LEAVES,
+    ROOT_RANDOM,
+    ROOT_CALLER,
+    ROOT_LOADED,
+    ROOT_COUNT
+};
 
 static inline Object evaluator_root(const Evaluator *evaluator, int root) {
     return evaluator->roots.sequence->state.items[root];
@@ -120,7 +129,8 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph);
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph);
 /* Runs `body`, and points a failure at the user's code that was being evaluated. */
 void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context);
-Object evaluate_call(Evaluator *evaluator);
+/* The call's result, as datum_from_object gives it. */
+Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values);
 bool is_in_library(const Evaluator *evaluator);
 /* Whether ERROR_DYNAMIC would lead to another way of running the call. */
 bool has_fallback(const Evaluator *evaluator);
@@ -130,6 +140,12 @@ void poll_cancellation(const Evaluator *evaluator);
 Object argument_object(Evaluator *evaluator, const Datum *datum);
 /* Fails if it was, but may not be. */
 bool input_is_written(Evaluator *evaluator, const Input *input);
+
+/* state.c: for a call that has a `self`. */
+void load_state(Evaluator *evaluator);
+Object module_object(const Evaluator *evaluator);
+/* Writes the weights that can hold what the call has changed, and gives the other changes. */
+Object keep_state(Evaluator *evaluator);
 
 /* object.c */
 Object make_sequence(Evaluator *evaluator, ObjectKind kind, const Object *items, size_t count);

@@ -1,4 +1,5 @@
 /* The tensors that a call is given, and whether it has written them. */
+#include "support/memory.h"
 #include "transform/evaluator/evaluator.h"
 
 static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
@@ -15,6 +16,29 @@ static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
     return value;
 }
 
+static Object remember_input(Evaluator *evaluator, const void *key, Object tensor) {
+    map_put(evaluator->arena, &evaluator->inputs_by_source, key,
+            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
+    return tensor;
+}
+
+static Object list_of_integers(Evaluator *evaluator, const int64_t *integers, int count) {
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, 0);
+    for (int i = 0; i < count; i++)
+        sequence_append(evaluator, list, object_int(integers[i]));
+    return list;
+}
+
+/* Weights that share memory do not share gradients. */
+static Object view_of_base(Evaluator *evaluator, const Datum *datum) {
+    const Tensor *window = datum->tensor;
+    Object operands[] = {argument_object(evaluator, datum->base),
+                         list_of_integers(evaluator, window->sizes, window->rank),
+                         list_of_integers(evaluator, window->strides, window->rank),
+                         object_size(datum->integer), object_bool(true)};
+    return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
+}
+
 static Object input_object(Evaluator *evaluator, const Datum *datum, void *context) {
     (void)context;
     Value *value = datum->type ? evaluator->graph->body->parameters[datum->slot] : NULL;
@@ -24,6 +48,8 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
     const Object *known = map_get(&evaluator->inputs_by_source, key);
     if (known)
         return *known;
+    if (datum->base)
+        return remember_input(evaluator, key, view_of_base(evaluator, datum));
     Input input = {.original = value ? value : value_of_data(evaluator, datum),
                    .data = value ? NULL : datum->tensor,
                    .is_weight = datum->is_weight && !value};
@@ -32,9 +58,7 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
     if (input.original->requires_grad)
         register_leaf(evaluator, tensor);
     PUSH(evaluator->arena, evaluator->inputs, input);
-    map_put(evaluator->arena, &evaluator->inputs_by_source, key,
-            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
-    return tensor;
+    return remember_input(evaluator, key, tensor);
 }
 
 Object argument_object(Evaluator *evaluator, const Datum *datum) {

@@ -40,7 +40,7 @@ static void run_call(void *context) {
     Interpretation *out = session->out;
     Arena *arena = evaluator->arena;
     ValueVector values = {0};
-    out->result = datum_from_object(evaluator, arena, evaluate_call(evaluator), &values);
+    out->result = evaluate_call(evaluator, arena, &values);
     size_t result_count = values.count;
     VECTOR(const Input *) written = {0};
     for (size_t i = 0; i < evaluator->inputs.count; i++) {

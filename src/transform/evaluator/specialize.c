@@ -1,4 +1,5 @@
 /* The evaluator as the specializer: placeholders in, a whole primitive graph out. */
+#include "support/memory.h"
 #include "transform/evaluator/evaluator.h"
 
 typedef VECTOR(const Datum *) Placeholders;
@@ -8,6 +9,8 @@ static void find_placeholders(Arena *arena, const Datum *datum, Placeholders *by
         PUSH(arena, *by_slot, NULL);
     if (datum->type && !by_slot->items[datum->slot])
         by_slot->items[datum->slot] = datum;
+    if (datum->base)
+        find_placeholders(arena, datum->base, by_slot);
     for (size_t i = 0; i < datum->count; i++)
         find_placeholders(arena, &datum->items[i], by_slot);
 }
@@ -21,6 +24,10 @@ static void add_parameters(Evaluator *evaluator) {
         find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
     if (call->caller)
         find_placeholders(evaluator->arena, &call->caller->description, &by_slot);
+    const Datum *state[] = {call->self, &call->lost, call->changes};
+    for (size_t i = 0; i < COUNT_OF(state); i++)
+        if (state[i])
+            find_placeholders(evaluator->arena, state[i], &by_slot);
     for (size_t i = 0; i < by_slot.count; i++) {
         if (!by_slot.items[i])
             fail(ERROR_INTERNAL, "no argument has slot %zu", i);
@@ -38,8 +45,7 @@ static void build_graph(void *context) {
     Graph *graph = evaluator->graph;
     add_parameters(evaluator);
     ValueVector results = {0};
-    evaluator->specialization->result =
-        datum_from_object(evaluator, graph->arena, evaluate_call(evaluator), &results);
+    evaluator->specialization->result = evaluate_call(evaluator, graph->arena, &results);
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         const Input *input = &evaluator->inputs.items[i];
         if (!input_is_written(evaluator, input))
