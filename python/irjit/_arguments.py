@@ -3,7 +3,6 @@
 The library numbers the tensors and containers among them in the order of a depth-first walk. It
 gets one letter for each, its role, and reports changes by those numbers. See docs/c-api.md."""
 
-import collections
 import enum
 import functools
 import sys
@@ -77,6 +76,7 @@ class Arguments:
         self.roles: list[str] = []
         self.tensors: dict[int, Handle] = {}  # torch's, each by the first of its numbers
         self.arrays: dict[int, Handle] = {}  # all others
+        self.may_join = False  # PyTorch's autograd, which value_and_grad stays out of
         self.joins_autograd = False
         self._known: dict[int, Handle] = {}
         self._copies: dict[int, Any] = {}  # by the id of an object that could not be shared
@@ -179,7 +179,7 @@ class Arguments:
         (written if is_array else written.data)[...] = self._copies[id(written)]
 
     def _refill(self, container: Any, items: list[Any]) -> None:
-        if collections.Counter(map(id, self.objects))[id(container)] > 1:
+        if sum(other is container for other in self.objects) > 1:
             name = type(container).__name__
             raise Error(f"a {name} that is changed is passed twice; pass a copy", "unsupported")
         if isinstance(container, list):

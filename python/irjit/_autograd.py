@@ -72,7 +72,8 @@ def prepare(given: Arguments, detail: Detail, sources: list[Handle] | None) -> H
     grads = _pass_grads(given) if detail else None
     grad_enabled = torch.is_grad_enabled() or sources is not None
     marks_all = detail == Detail.HISTORY
-    records = grad_enabled and sources is None
+    given.may_join = sources is None
+    records = grad_enabled and given.may_join
     for number, handle in given.tensors.items():
         role = given.roles[number]
         if role == _PLAIN and sources and handle in sources:
@@ -80,10 +81,10 @@ def prepare(given: Arguments, detail: Detail, sources: list[Handle] | None) -> H
         elif role == _PLAIN and marks_all and given.objects[number].is_floating_point():
             given.roles[number] = _MARKED
             mark(handle)
-            given.joins_autograd = sources is None
+            given.joins_autograd = given.may_join
         elif role != _PLAIN and (records or marks_all):
             mark(handle)
-            given.joins_autograd = sources is None
+            given.joins_autograd = given.may_join
     if given.joins_autograd:
         # No version counter would show that these have changed before the backward pass.
         for handle in given.arrays.values():
@@ -102,7 +103,13 @@ class _Record:
         self.handles = handles
         self.tensors = tensors
         self.node_count = 0
+        self._follows_state = False
         self.note_versions()
+
+    def follow_state(self) -> None:
+        """The outputs then require a gradient whatever the arguments do, but cannot give one."""
+        self._follows_state = True
+        self.tensors.append(torch.zeros((), requires_grad=True))
 
     def note_versions(self) -> None:
         self._versions = [
@@ -125,6 +132,12 @@ class _Record:
     def pull_back(
         self, outputs: list[Handle], seeds: list[torch.Tensor], is_wanted: Sequence[bool]
     ) -> Sequence[torch.Tensor | None]:
+        if self._follows_state:
+            raise Error(
+                "the gradient goes back into an earlier call, through a global or the module's "
+                "state; detach that, or pass it as an argument",
+                "unsupported",
+            )
         changed = [handle for handle, at, version in self._versions if at._version != version]
         for handle in changed:
             library.irjit_tensor_note_write(handle)
@@ -188,18 +201,22 @@ class _Node(torch.autograd.Function):
 
 
 def finish(given: Arguments, result: int, report: int | None) -> Any:
-    if not given.joins_autograd:
+    outline = to_python(report, lambda _: None) if report else ()
+    follows_state = given.may_join and any(change[0] == "state" for change in outline)
+    if not (given.joins_autograd or follows_state):
         value = to_python(result, to_torch)
         if report:
             _apply(given, to_python(report, to_torch), None)
         return value
     unused = []
-    for kind, number, detail in to_python(report, lambda _: None) if report else ():
+    for kind, number, detail in outline:
         if kind == "unused":
             unused.append(given.objects[number])
         elif kind == "requires_grad" and detail:
             given.objects[number].requires_grad_()
     record = _Record([*given.tensors.values()], [given.objects[at] for at in given.tensors])
+    if follows_state:
+        record.follow_state()
     outputs = iter(record.attach(tensors_in(result), unused))
     value = to_python(result, lambda _: next(outputs))
     if report:

@@ -60,7 +60,7 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Handle:
 
 
 def from_torch(tensor: Any) -> Handle:
-    plain = tensor.detach().resolve_neg()
+    plain = tensor.detach().resolve_neg() if tensor.is_neg() else tensor.detach()
     return from_capsule(sys.modules["torch"].utils.dlpack.to_dlpack(plain))
 
 

@@ -153,6 +153,64 @@ IN_BOTH_MODES(taps_give_named_values) {
                  "no value named 'absent'");
 }
 
+static irjit_value *container_of(irjit_kind kind, irjit_value *const *items, size_t count) {
+    irjit_value *container;
+    OK(irjit_container_create(NULL, kind, items, count, &container));
+    return keep(container);
+}
+
+/* With gradients on, and no `.grad` unless `grads` is a dict. */
+static irjit_value *describe_caller(const char *roles, irjit_value *grads) {
+    irjit_value *items[] = {NULL, NULL, NULL, NULL, grads};
+    OK(irjit_bool_create(NULL, true, &items[0]));
+    OK(irjit_string_create(NULL, "f32", &items[1]));
+    OK(irjit_bool_create(NULL, false, &items[2]));
+    OK(irjit_string_create(NULL, roles, &items[3]));
+    if (!grads)
+        OK(irjit_none_create(NULL, &items[4]));
+    for (size_t i = 0; i < COUNT(items) - (grads != NULL); i++)
+        keep(items[i]);
+    return container_of(IRJIT_TUPLE, items, COUNT(items));
+}
+
+IN_BOTH_MODES(a_caller_is_told_what_has_changed) {
+    irjit_module *module = parse_module(
+        engine, "step.py", "def main(w, seen):\n    w -= w.grad\n    seen.append(w)\n");
+    irjit_function *step = new_function(module, (irjit_function_options){.reports_changes = true});
+    irjit_value *w = vector(FLOATS(1, 2));
+    irjit_value *seen = container_of(IRJIT_LIST, NULL, 0);
+    expect_error(irjit_call(step, VALUES(w, seen, describe_caller("p-", NULL)), NULL, NULL),
+                 IRJIT_ERROR_UNSUPPORTED, "needs more of the caller's autograd state");
+
+    irjit_value *grads = container_of(IRJIT_DICT, VALUES(integer(0), vector(FLOATS(1, 1))));
+    irjit_value *changes =
+        irjit_value_item(call(step, VALUES(w, seen, describe_caller("p-p", grads))), 1);
+    expect_floats(w, FLOATS(0, 1));
+    cr_assert_eq(irjit_value_count(changes), 2);
+    cr_expect_str_eq(irjit_value_string(irjit_value_item(irjit_value_item(changes, 0), 0)),
+                     "write");
+    irjit_value *refill = irjit_value_item(changes, 1);
+    cr_expect_str_eq(irjit_value_string(irjit_value_item(refill, 0)), "items");
+    cr_expect_eq(irjit_value_int(irjit_value_item(refill, 1)), 1);
+    cr_expect_eq(irjit_value_kind(irjit_value_item(irjit_value_item(refill, 2), 0)), IRJIT_INT);
+}
+
+IN_BOTH_MODES(a_wrong_description_of_the_caller_is_refused) {
+    irjit_module *module = parse_module(engine, "echo.py", "def main(x):\n    return x\n");
+    irjit_function *echo = new_function(module, (irjit_function_options){.reports_changes = true});
+    irjit_value *x = vector(FLOATS(1, 2));
+    irjit_value *wrong[] = {
+        container_of(IRJIT_TUPLE, VALUES(x)),
+        describe_caller("pp", NULL),
+        describe_caller("?", NULL),
+        describe_caller("pp", container_of(IRJIT_DICT, VALUES(integer(7), x))),
+        describe_caller("p", container_of(IRJIT_DICT, VALUES(integer(0), integer(1)))),
+    };
+    for (size_t i = 0; i < COUNT(wrong); i++)
+        expect_error(irjit_call(echo, VALUES(x, wrong[i]), NULL, NULL), IRJIT_ERROR_INVALID,
+                     "`caller`");
+}
+
 static void load_weight(irjit_module *module, float number) {
     static const char header[] =
         "{\"total\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[0,4]}}";

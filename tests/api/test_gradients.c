@@ -181,6 +181,23 @@ BOTH_WAYS(do_not_depend_on_the_memory_of_a_result) {
     expect_floats(gradient(y, x, NULL), FLOATS(1, expf(1)));
 }
 
+BOTH_WAYS(fail_if_the_host_has_written_what_they_need) {
+    irjit_value *x = leaf(FLOATS(1, 2));
+    irjit_value *y = apply(engine, CUBE, x);
+    irjit_tensor_note_write(x);
+    irjit_value *found;
+    expect_error(irjit_gradients(&y, NULL, 1, &x, 1, NULL, &found), IRJIT_ERROR_INVALID,
+                 "the gradient needs 'x'");
+}
+
+BOTH_WAYS(do_not_depend_on_the_memory_of_a_transient_argument) {
+    irjit_value *x = leaf(FLOATS(1, 2));
+    irjit_tensor_set_transient(x);
+    irjit_value *y = apply(engine, CUBE, x);
+    memset(irjit_tensor_data(x), 0, 2 * sizeof(float));
+    expect_floats(gradient(y, x, NULL), FLOATS(3, 12));
+}
+
 BOTH_WAYS(use_the_random_numbers_of_their_call) {
     irjit_value *x = leaf(FLOATS(1, 1, 1, 1, 1, 1, 1, 1));
     irjit_value *y = apply(engine, "def f(x):\n    return x * torch.rand_like(x)\n", x);

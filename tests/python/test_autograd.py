@@ -3,6 +3,7 @@ and then with its script, compiled and interpreted."""
 
 import contextlib
 import gc
+import tempfile
 import unittest
 import weakref
 
@@ -207,6 +208,22 @@ class Gradients(Scenarios):
         x = leaf(1, 2)
         self.refuse(function, lambda f: f(x * x, x), "history of an argument")
         self.agree(function, lambda f: f(leaf(3, 4) * 2, x))
+
+    def test_a_gradient_into_an_earlier_call_is_refused(self):
+        text = "def main(x, total):\n    total += x\n    return total * 2\n"
+        for engine in ENGINES:
+            with tempfile.NamedTemporaryFile(suffix=".npz") as weights:
+                np.savez(weights.name, total=np.zeros(2))
+                with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
+                    print(text, file=script, flush=True)
+                    module = engine.load(script.name, weights=weights.name)
+            x = leaf(1, 2)
+            assert_close(torch.autograd.grad(module(x).sum(), x)[0].tolist(), [2.0, 2.0])
+            for later in (x, x.detach()):
+                with self.assertRaisesRegex(irjit.Error, "an earlier call"):
+                    module(later).sum().backward()
+            with torch.no_grad():
+                self.assertFalse(module(x).requires_grad)
 
     def test_an_argument_comes_to_require_a_gradient(self):
         def function(x, w):

@@ -80,6 +80,11 @@ static _Noreturn void ask_for_more(void) {
     fail(ERROR_UNSUPPORTED, "the function needs more of the caller's autograd state");
 }
 
+static void require_grad_mode(const Evaluator *evaluator) {
+    if (has_caller(evaluator) && !has_grads(evaluator) && !is_grad_enabled(evaluator))
+        ask_for_more();
+}
+
 void require_grad_state(Object tensor) {
     if (tensor.tensor->grad && !tensor.tensor->grad->state.items[0].kind)
         ask_for_more();
@@ -154,6 +159,8 @@ void meet_caller(Evaluator *evaluator, const Object *parameters) {
     for (size_t i = 1; has_grads(evaluator) && i < grads.sequence->state.count; i += 2)
         add_entries(evaluator, grads.sequence->state.items[i]);
     const char *roles = described(evaluator, ROLES)->string;
+    if (roles[strspn(roles, "-pmli")])
+        fail(ERROR_INVALID, "`caller` has a role that is none of -, p, m, l and i");
     if (strlen(roles) != entries_of(evaluator)->count)
         fail(ERROR_INVALID, "`caller` has %zu roles for %zu tensors and containers", strlen(roles),
              entries_of(evaluator)->count);
@@ -298,16 +305,27 @@ static void find_histories(Report *report, Object object, int depth) {
 /* Which parts of the caller's own graph a gradient needs, now or in a later backward pass. */
 static void report_dependences(const Report *report, const char *roles) {
     Map ancestors = ancestors_of(report->evaluator, report->histories);
+    Map arguments = {0};
     for (size_t i = 0; roles[i]; i++) {
         Object before = entry_at(report->evaluator, i)[ENTRY_BEFORE];
         if (before.kind != OBJECT_TENSOR)
             continue;
         const Input *input = map_get(&report->inputs, before.tensor->storage);
+        map_put(report->evaluator->heap, &arguments, input, (void *)input);
         if (report->crosses_interior && input->is_source)
             add_change(report, "source", i, object_none());
         if (roles[i] == ROLE_INTERIOR && input->original->requires_grad &&
             !map_get(&ancestors, input->original))
             add_change(report, "unused", i, object_none());
+    }
+    /* Any other input is the module's state, whose history comes from earlier calls. */
+    for (size_t i = 0; i < report->evaluator->inputs.count; i++) {
+        const Input *input = &report->evaluator->inputs.items[i];
+        if (!input->original->requires_grad || map_get(&arguments, input))
+            continue;
+        require_grad_mode(report->evaluator);
+        if (map_get(&ancestors, input->original))
+            add_change(report, "state", 0, object_none());
     }
 }
 
@@ -345,8 +363,7 @@ NATIVE(autocasts) {
 }
 
 NATIVE(observe_grad_mode) {
-    if (has_caller(evaluator) && !has_grads(evaluator) && !is_grad_enabled(evaluator))
-        ask_for_more();
+    require_grad_mode(evaluator);
     return object_none();
 }
 
