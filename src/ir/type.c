@@ -81,6 +81,12 @@ const Type *type_copy(Arena *arena, const Type *type) {
     return copy;
 }
 
+DType type_element_dtype(const Type *type) {
+    while ((type->kind == TYPE_LIST || type->kind == TYPE_UNION) && type->element_count)
+        type = type->elements[0];
+    return type->kind == TYPE_TENSOR ? type->dtype : DTYPE_UNKNOWN;
+}
+
 bool type_equal(const Type *a, const Type *b) {
     if (a == b)
         return true;

@@ -50,6 +50,8 @@ const Type *type_class(Arena *arena, const char *name);
 /* A copy that shares no memory with the original. */
 const Type *type_copy(Arena *arena, const Type *type);
 
+/* The dtype of a tensor, or of the tensors in a list or an optional; else DTYPE_UNKNOWN. */
+DType type_element_dtype(const Type *type);
 bool type_equal(const Type *a, const Type *b);
 SizeList type_shape(const Type *type);
 Size type_count(Arena *arena, const Type *type);

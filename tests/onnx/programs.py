@@ -73,6 +73,50 @@ class Errors(ProgramTest):
         self.save("g (float[2] x) => (y) { [join] y = Concat(x, x) }")
         self.assert_refused("node 'join'", "axis")
 
+    def test_an_input_is_not_taken_for_an_attribute(self):
+        self.save("g (float[2] x, float slope) => (y) { y = LeakyRelu(x, slope) }")
+        self.assert_refused("it has 2 inputs, and at most 1 are supported")
+
+    def test_a_flag_is_zero_or_one(self):
+        self.save("g (float[2] x) => (y) { y = ReduceSum <keepdims = 2> (x) }")
+        self.assert_refused("'keepdims' must be 0 or 1")
+
+    def test_stated_element_types_hold(self):
+        loop = """g (float[2] x) => (y) <int64 n = {2}> {
+            y = Loop (n, "", x) <body = b (int64 i, bool c, %s old) => (bool d, %s a) {
+                d = Identity(c)
+                a = Neg(old)
+            }>
+        }"""
+        for graph in [
+            "g (float[2] x) => (double[2] y) { y = Neg(x) }",
+            "g (float[2] x) => (y) <double[2] a> { a = Neg(x) y = Neg(a) }",
+            "g (float[2] x) => (seq(double[2]) y) { y = SequenceConstruct(x) }",
+            "g (float[2] x) => (double[2] x) {}",
+            loop % ("double[2]", ""),
+            loop % ("float[2]", "double[2]"),
+        ]:
+            self.save(graph)
+            self.assert_refused("is stated to hold f64, but it holds f32")
+
+    def test_stale_shapes_are_no_error(self):
+        self.save("g (float[2] x) => (float[3, 1] y) <float[7] a> { a = Neg(x) y = Abs(a) }")
+        self.assertEqual(self.run_model(x=np.float32([1, -2])).returncode, 0)
+        np.testing.assert_array_equal(np.load(self.folder / "output_0.npy"), [1, 2])
+
+    def test_a_body_cannot_stop_a_loop_without_a_condition(self):
+        self.save("""g (float[2] x) => (y) <int64 n = {3}> {
+            y = Loop (n, "", x) <body = b (int64 i, bool c, old) => (bool d, new) {
+                d = Not(c)
+                new = Neg(old)
+            }>
+        }""")
+        self.assert_refused("the loop has no condition input")
+
+    def test_a_length_must_fit_its_sequence(self):
+        self.save("g (float[3, 2] x, int64[2] n) => (y) { y = ReverseSequence(x, n) }")
+        self.assert_refused("must be from 0 to 3", n=np.array([-1, 2]))
+
     def test_strings_are_out_of_scope(self):
         for graph in [
             "g (string[2] x) => (y) { y = Identity(x) }",

@@ -93,6 +93,47 @@ Test(reader, refuses_broken_graphs) {
     assert_refused(model_of(JOIN(node("Neg", "x", "y"), node("Abs", "x", "y"))), "defined already");
 }
 
+Test(reader, refuses_versions_that_it_does_not_know) {
+    Bytes model = model_of(node("Neg", "x", "y"));
+    load(scratch_file("m", JOIN(number_field(1, 14), model, MESSAGE(8, number_field(2, 29)))));
+    assert_refused(JOIN(number_field(1, 15), model), "IR version 15 is not supported");
+    assert_refused(JOIN(model, MESSAGE(8, number_field(2, 30))), "opset 30 of ai.onnx");
+    Bytes contributed = model_of(node_in(1, "Gelu", "x", "y", text_field(7, "com.microsoft")));
+    Bytes second = MESSAGE(8, text_field(1, "com.microsoft"), number_field(2, 2));
+    assert_refused(JOIN(contributed, second), "opset 2 of com.microsoft");
+    Bytes body = JOIN(node_in(7, "Neg", "x", "y", nothing), MESSAGE(9, number_field(2, 30)));
+    assert_refused(JOIN(model_of(node("f", "x", "y")), function("f", body)), "opset 30");
+}
+
+Test(reader, refuses_fields_that_it_cannot_honour) {
+    Bytes negation = node("Neg", "x", "y");
+    assert_refused(JOIN(model_of(negation), number_field(99, 1)), "field 99 of the Model");
+    assert_refused(model_of(node_in(1, "Neg", "x", "y", text_field(11, "?"))), "11 of the Node");
+    assert_refused(model_of(node_in(1, "Neg", "x", "y", text_field(8, "v2"))), "overload 'v2'");
+    assert_refused(model_of(node_in(1, "Neg", "x", "y", bytes_field(3, LITERAL("a\0b")))), "zero");
+    Bytes weight = JOIN(number_field(2, 1), text_field(8, "w"));
+    assert_refused(model_of(JOIN(negation, MESSAGE(5, weight, bytes_field(3, nothing)))),
+                   "segments");
+    assert_refused(model_of(JOIN(negation, MESSAGE(5, weight, number_field(14, 2)))),
+                   "2 is not a known location");
+    Bytes key = MESSAGE(13, text_field(1, "compression"), text_field(2, "zstd"));
+    assert_refused(model_of(JOIN(negation, MESSAGE(5, weight, key, number_field(14, 1)))),
+                   "unknown key 'compression'");
+    Bytes map = MESSAGE(11, text_field(1, "m"), MESSAGE(2, bytes_field(5, nothing)));
+    assert_refused(model_of(JOIN(negation, map)), "a map");
+}
+
+Test(reader, refuses_what_is_defined_twice) {
+    Bytes body = node_in(7, "Neg", "x", "y", nothing);
+    assert_refused(JOIN(model_of(node("f", "x", "y")), function("f", body), function("f", body)),
+                   "function 'f' is defined twice");
+    Bytes axis = MESSAGE(5, text_field(1, "axis"), number_field(3, 0), number_field(20, 2));
+    assert_refused(model_of(node_in(1, "Softmax", "x", "y", JOIN(axis, axis))), "given twice");
+    assert_refused(
+        model_of(JOIN(input("t", nothing), node("Neg", "x", "t"), node("Abs", "t", "y"))),
+        "'t', which is defined already");
+}
+
 Test(reader, refuses_every_truncation) {
     Bytes model = model_of(node("Neg", "x", "y"));
     for (size_t size = 1; size < model.size; size++)

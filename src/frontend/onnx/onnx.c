@@ -9,6 +9,7 @@
 
 #include "frontend/onnx/operators.h"
 #include "frontend/onnx/order.h"
+#include "frontend/onnx/schemas.h"
 #include "frontend/onnx/tensors.h"
 #include "frontend/onnx/types.h"
 
@@ -16,9 +17,12 @@ enum {
     KIND_FLOAT = 1,
     KIND_INT = 2,
     KIND_STRING = 3,
+    KIND_TENSOR = 4,
+    KIND_GRAPH = 5,
     KIND_FLOATS = 6,
     KIND_INTS = 7,
     KIND_STRINGS = 8,
+    KIND_SPARSE_TENSOR = 11,
     KIND_TYPE = 13,
 };
 
@@ -131,6 +135,47 @@ static void read_initializers(Reader *reader, Scope *scope, const OnnxGraph *gra
     }
 }
 
+static Value *emit_identity(const Reader *reader, const Scope *scope, Value *value) {
+    Node *identity = emit(reader, scope, symbol_in("onnx", "Identity"));
+    node_set(identity, attribute_int(ATTR_version, 1));
+    node_add_input(identity, value);
+    return node_add_output(identity, value->type);
+}
+
+/* Holds a value to the element type that the file states: now if its own is known, and otherwise
+ * when its node is evaluated. Stated shapes are often stale, so they bind nothing. */
+static void state_type(const Reader *reader, Value *value, const OnnxValue *statement) {
+    const Type *stated = onnx_element_type(reader->arena, statement->type);
+    if (!stated)
+        return;
+    DType own = type_element_dtype(value->type);
+    if (own != DTYPE_UNKNOWN && own != type_element_dtype(stated))
+        fail(ERROR_INVALID, "'%s' is stated to hold %s, but it holds %s", statement->name,
+             dtype_name(type_element_dtype(stated)), dtype_name(own));
+    if (own == DTYPE_UNKNOWN && value->node && node_find(value->node, ATTR_version))
+        value->type = stated;
+}
+
+/* Converters leave outdated statements behind. As in ONNX Runtime, only a value's first counts,
+ * and those of inputs, weights and outputs come before these. */
+static void state_intermediate_types(const Reader *reader, const Scope *scope,
+                                     const OnnxGraph *graph) {
+    for (size_t i = 0; i < graph->n_intermediates; i++) {
+        Value *value = map_get_string(&scope->values, graph->intermediates[i]->name);
+        if (value && value->type->kind == TYPE_ANY)
+            state_type(reader, value, graph->intermediates[i]);
+    }
+}
+
+static void read_subgraph_input(const Reader *reader, Scope *scope, const OnnxValue *input) {
+    Value *value = block_add_parameter(scope->block, type_of_kind(TYPE_ANY));
+    if (onnx_element_type(reader->scratch, input->type)) {
+        value = emit_identity(reader, scope, value);
+        state_type(reader, value, input);
+    }
+    define(reader, scope, input->name, value);
+}
+
 /* Emits the closure in `scope`. It sees the names of `written`, which differs for a subgraph that
  * was passed to a function. */
 static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *written,
@@ -139,38 +184,56 @@ static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *wri
     Node *closure = emit(reader, scope, PRIM_Closure);
     Scope inner = {written, written->expansion, node_add_block(closure), {0}};
     read_initializers(reader, &inner, graph);
+    reader->place = place;
     for (size_t i = 0; i < graph->n_inputs; i++)
         if (!map_get_string(&inner.values, graph->inputs[i]->name))
-            define(reader, &inner, graph->inputs[i]->name,
-                   block_add_parameter(inner.block, type_of_kind(TYPE_ANY)));
-    reader->place = place;
+            read_subgraph_input(reader, &inner, graph->inputs[i]);
     read_nodes(reader, &inner, graph->nodes, graph->n_nodes);
     Node *results = node_create(reader->graph, PRIM_TupleConstruct, place);
-    for (size_t i = 0; i < graph->n_outputs; i++)
-        node_add_input(results, look_up(reader, &inner, graph->outputs[i]->name));
+    for (size_t i = 0; i < graph->n_outputs; i++) {
+        Value *result = look_up(reader, &inner, graph->outputs[i]->name);
+        state_type(reader, result, graph->outputs[i]);
+        node_add_input(results, result);
+    }
+    state_intermediate_types(reader, &inner, graph);
     node_insert(results, inner.block, NULL);
     block_add_result(inner.block, node_add_output(results, type_of_kind(TYPE_TUPLE)));
     return node_add_output(closure, type_of_kind(TYPE_FUNCTION));
 }
 
-/* A tuple with a stack of no items for each output of a loop's body. Only the declared types can
- * tell what a loop gives that never runs. */
+/* What a loop gives that never runs: a tuple with a stack of no items for each output of its body,
+ * or None where the type is not declared in full. */
 static Value *read_empty_stacks(Reader *reader, const Scope *scope, const OnnxGraph *body) {
     OnnxDimensions unnamed = {.graph = reader->graph, .is_closed = true};
     Node *stacks = node_create(reader->graph, PRIM_TupleConstruct, reader->place);
     for (size_t i = 0; i < body->n_outputs; i++) {
         const Type *type = onnx_type(&unnamed, body->outputs[i]->type);
-        bool is_typed = type->kind == TYPE_TENSOR && type->dtype != DTYPE_UNKNOWN;
-        int rank = is_typed && type->rank > 0 && type->rank < MAX_RANK ? type->rank : 0;
+        int rank = type->rank;
+        if (type->kind != TYPE_TENSOR || type->dtype == DTYPE_UNKNOWN || rank < 0 ||
+            rank == MAX_RANK) {
+            node_add_input(stacks, emit_none(reader, scope));
+            continue;
+        }
         int64_t sizes[MAX_RANK] = {0};
         for (int axis = 0; axis < rank; axis++)
             sizes[axis + 1] =
                 size_is(type->sizes[axis], SIZE_UNKNOWN) ? 0 : type->sizes[axis].constant;
-        Tensor *empty = tensor_create(is_typed ? type->dtype : DTYPE_F32, rank + 1, sizes);
+        Tensor *empty = tensor_create(type->dtype, rank + 1, sizes);
         node_add_input(stacks, emit_tensor(reader, scope, tensor_give(reader->scratch, empty)));
     }
     node_insert(stacks, scope->block, NULL);
     return node_add_output(stacks, type_of_kind(TYPE_TUPLE));
+}
+
+/* The counter and the condition are scalars, unless the body declares them with a shape. */
+static Attribute read_control_ranks(const Reader *reader, const OnnxGraph *body) {
+    Size *ranks = NEW_ARRAY(reader->scratch, Size, 2);
+    for (size_t i = 0; i < 2; i++) {
+        const OnnxType *type = i < body->n_inputs ? body->inputs[i]->type : NULL;
+        const OnnxShape *shape = type && type->tensor ? type->tensor->shape : NULL;
+        ranks[i] = size_constant(shape && shape->n_dimensions);
+    }
+    return attribute_sizes(symbol_in("attr", "control_ranks"), (SizeList){ranks, 2});
 }
 
 static const OnnxAttribute *find_attribute(OnnxAttribute *const *attributes, size_t count,
@@ -202,10 +265,15 @@ static const OnnxAttribute *resolve(const OnnxAttribute *attribute, const Scope 
     return find_attribute(function->defaults, function->n_defaults, attribute->reference);
 }
 
+/* Only the oldest files leave the kind out. */
+static bool is_of_kind(const OnnxAttribute *attribute, int kind) {
+    return attribute->kind == kind || !attribute->kind;
+}
+
 static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute *message) {
-    if (message->tensor)
+    if (message->tensor && is_of_kind(message, KIND_TENSOR))
         return attribute_tensor(name, onnx_tensor(&reader->storage, message->tensor));
-    if (message->sparse_tensor)
+    if (message->sparse_tensor && is_of_kind(message, KIND_SPARSE_TENSOR))
         return attribute_tensor(name, onnx_sparse_tensor(&reader->storage, message->sparse_tensor));
     switch (message->kind) {
     case KIND_FLOAT:
@@ -235,23 +303,26 @@ static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute
 }
 
 static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *message,
-                            Node *node) {
+                            const OnnxSchema *schema, Node *node) {
     VECTOR(const char *) keywords = {0};
     for (size_t i = 0; i < message->n_attributes; i++) {
         const char *name = message->attributes[i]->name;
         const Scope *written = scope;
         const OnnxAttribute *attribute = resolve(message->attributes[i], &written);
-        /* Values need no declared types here, and names with two underscores are tools' notes. */
-        if (!attribute || attribute->kind == KIND_TYPE || !strncmp(name, "__", 2))
+        /* Names with two underscores are tools' notes, and an empty optional needs no type. */
+        if (!attribute || !strncmp(name, "__", 2) ||
+            (attribute->kind == KIND_TYPE && node->op == symbol_in("onnx", "Optional")))
             continue;
-        if (!strcmp(name, "keywords") || !strcmp(name, "spread") || !strcmp(name, "version"))
-            fail(ERROR_UNSUPPORTED, "an attribute cannot be named '%s'", name);
-        if (attribute->graph) {
+        onnx_check_attribute(schema, name, attribute);
+        if (node_find(node, symbol_in("attr", name)))
+            fail(ERROR_INVALID, "the attribute '%s' is given twice", name);
+        if (attribute->graph && is_of_kind(attribute, KIND_GRAPH)) {
             node_add_input(node, read_subgraph(reader, scope, written, attribute->graph));
             PUSH(reader->scratch, keywords, name);
             if (node->op == symbol_in("onnx", "Loop")) {
                 node_add_input(node, read_empty_stacks(reader, scope, attribute->graph));
                 PUSH(reader->scratch, keywords, "empty_stacks");
+                node_set(node, read_control_ranks(reader, attribute->graph));
             }
         } else {
             node_set(node, read_attribute(reader, symbol_in("attr", name), attribute));
@@ -272,12 +343,14 @@ static size_t count_present(char *const *names, size_t count) {
 static void read_operator(Reader *reader, Scope *scope, const OnnxNode *message) {
     Node *node = node_create(reader->graph, reader->place->operator_name, reader->place);
     size_t input_count = count_present(message->inputs, message->n_inputs);
+    const OnnxFunction *within = scope->expansion ? scope->expansion->function : NULL;
+    OnnxSchema schema = onnx_schema(reader->registry, node->op,
+                                    onnx_operator_version(&reader->operators, within, message));
+    onnx_check_input_count(&schema, input_count);
     for (size_t i = 0; i < input_count; i++)
         node_add_input(node, look_up(reader, scope, message->inputs[i]));
-    read_attributes(reader, scope, message, node);
-    const OnnxFunction *within = scope->expansion ? scope->expansion->function : NULL;
-    node_set(node, attribute_int(ATTR_version,
-                                 onnx_operator_version(&reader->operators, within, message)));
+    read_attributes(reader, scope, message, &schema, node);
+    node_set(node, attribute_int(ATTR_version, schema.opset));
     node_insert(node, scope->block, NULL);
     for (size_t i = 0; i < message->n_outputs; i++)
         define(reader, scope, message->outputs[i], node_add_output(node, type_of_kind(TYPE_ANY)));
@@ -301,6 +374,12 @@ static void read_call(Reader *reader, Scope *scope, const OnnxNode *call,
                        look_up(reader, &inner, function->outputs[i]));
 }
 
+static void require_new_names(const Scope *scope, const OnnxNode *node) {
+    for (size_t i = 0; i < node->n_outputs; i++)
+        if (*node->outputs[i] && map_get_string(&scope->values, node->outputs[i]))
+            fail(ERROR_INVALID, "it gives '%s', which is defined already", node->outputs[i]);
+}
+
 static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t count) {
     /* The survey cannot see how often a function uses a subgraph that it is given. */
     if (++reader->depth > MAX_NESTING || reader->graph->node_count > MAX_GRAPH_NODES)
@@ -310,6 +389,7 @@ static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t co
     onnx_sort_nodes(&reader->sorter, nodes, count);
     for (size_t i = 0; i < count; i++) {
         move_to_node(reader, scope, nodes[i]);
+        require_new_names(scope, nodes[i]);
         const OnnxFunction *function = onnx_find_function(&reader->operators, nodes[i]);
         if (function)
             read_call(reader, scope, nodes[i], function);
@@ -329,18 +409,19 @@ static void read_inputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
     for (size_t i = 0; i < graph->n_inputs; i++) {
         const OnnxValue *input = graph->inputs[i];
         const char *name = move_to(reader, arena_string(reader->arena, input->name))->text;
-        const Value *known = map_get_string(&scope->values, name);
+        Value *known = map_get_string(&scope->values, name);
         if (!*name || (known && !known->node))
             fail(ERROR_INVALID, "input %zu needs a name of its own", i);
-        if (known)
+        if (known) {
+            state_type(reader, known, input);
             continue;
+        }
         const Type *type = onnx_type(dimensions, input->type);
         define(reader, scope, input->name, block_add_parameter(scope->block, type));
         parameters[function->parameter_count++] = (Parameter){.name = name, .type = type};
     }
 }
 
-/* Declared output types are often stale, so they describe the results and bind nothing. */
 static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
                          OnnxDimensions *dimensions) {
     for (size_t i = 0; i < graph->n_outputs; i++) {
@@ -348,12 +429,11 @@ static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
         const char *name = move_to(reader, arena_string(reader->arena, output->name))->text;
         Value *value = look_up(reader, scope, name);
         if (!value->name || strcmp(value->name, name) != 0) {
-            Node *identity = emit(reader, scope, symbol_in("onnx", "Identity"));
-            node_add_input(identity, value);
-            value = node_add_output(identity, value->type);
+            value = emit_identity(reader, scope, value);
             value->name = name;
         }
         const Type *type = onnx_type(dimensions, output->type);
+        state_type(reader, value, output);
         if (value->node && value->node->op != PRIM_Constant)
             value->type = type;
         block_add_result(scope->block, value);
@@ -384,6 +464,8 @@ static void read_model(void *context) {
     read_nodes(reader, &scope, graph->nodes, graph->n_nodes);
     dimensions.is_closed = true;
     read_outputs(reader, &scope, graph, &dimensions);
+    reader->place = function->debug;
+    state_intermediate_types(reader, &scope, graph);
 }
 
 static Model read_stored(Arena *arena, Registry *registry, const char *name, OnnxStorage storage) {

@@ -37,11 +37,33 @@ Symbol onnx_operator_name(const OnnxNode *node) {
     return symbol_in(space ? space : node->domain, node->op);
 }
 
+/* Of several imports of one domain, the highest counts. */
 static const OnnxOpset *find_opset(OnnxOpset *const *opsets, size_t count, const char *domain) {
+    const OnnxOpset *found = NULL;
     for (size_t i = 0; i < count; i++)
-        if (!strcmp(canonical_domain(opsets[i]->domain), canonical_domain(domain)))
-            return opsets[i];
-    return NULL;
+        if (!strcmp(canonical_domain(opsets[i]->domain), canonical_domain(domain)) &&
+            (!found || opsets[i]->version > found->version))
+            found = opsets[i];
+    return found;
+}
+
+/* A later opset may give any operator another meaning. The host answers for its own domains. */
+static void require_known_opset(const char *domain, int64_t version) {
+    static const struct {
+        const char *domain;
+        int64_t newest;
+    } known[] = {{"", 29},
+                 {"com.microsoft", 1},
+                 {"ai.onnx.ml", 5},
+                 {"ai.onnx.preview", 1},
+                 {"ai.onnx.preview.training", 1},
+                 {"ai.onnx.training", 1}};
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (!strcmp(canonical_domain(domain), known[i].domain) &&
+            (version < 1 || version > known[i].newest))
+            fail(ERROR_UNSUPPORTED,
+                 "opset %" PRId64 " of %s is not supported; the newest is %" PRId64, version,
+                 *domain ? domain : "ai.onnx", known[i].newest);
 }
 
 int64_t onnx_operator_version(const OnnxOperators *operators, const OnnxFunction *within,
@@ -53,6 +75,8 @@ int64_t onnx_operator_version(const OnnxOperators *operators, const OnnxFunction
     /* The opsets come last in a file, so this is what a cut between two fields looks like. */
     if (!opset && !*canonical_domain(node->domain))
         fail(ERROR_INVALID, "the model does not state its opset; is the file truncated?");
+    if (opset)
+        require_known_opset(node->domain, opset->version);
     return opset ? opset->version : 1;
 }
 
@@ -97,6 +121,9 @@ static bool is_out_of_scope(const char *op) {
 static void survey_operator(Survey *survey, const OnnxFunction *within, const OnnxNode *node) {
     const OnnxOperators *operators = survey->operators;
     int64_t version = onnx_operator_version(operators, within, node);
+    if (*node->overload)
+        fail(ERROR_INVALID, "node '%s' calls the overload '%s' of %s, which the model lacks",
+             onnx_node_name(node), node->overload, node->op);
     const char *domain = canonical_domain(node->domain);
     const char *label = arena_format(operators->arena, "%s%s%s (opset %" PRId64 ")", domain,
                                      *domain ? "." : "", node->op, version);
@@ -163,10 +190,14 @@ OnnxOperators onnx_operators(Arena *arena, Registry *registry, const OnnxModel *
         const OnnxFunction *function = model->functions[i];
         LocalFunction *local = NEW(arena, LocalFunction);
         local->function = function;
-        map_put_string(arena, &operators.functions,
-                       function_key(arena, function->domain, function->name, function->overload),
-                       local);
+        const char *key = function_key(arena, function->domain, function->name, function->overload);
+        if (map_get_string(&operators.functions, key))
+            fail(ERROR_INVALID, "function '%s' is defined twice", function->name);
+        map_put_string(arena, &operators.functions, key, local);
     }
+    const OnnxOpset *standard = find_opset(model->opsets, model->n_opsets, "");
+    if (standard)
+        require_known_opset("", standard->version);
     Survey survey = {.operators = &operators, .missing.arena = arena};
     survey_nodes(&survey, NULL, model->graph->nodes, model->graph->n_nodes, 0);
     if (survey.missing_count)

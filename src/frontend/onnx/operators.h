@@ -11,8 +11,9 @@ typedef struct {
     Map functions;
 } OnnxOperators;
 
-/* Fails if the model uses operators that the registry lacks, and lists them all. Also fails if its
- * functions are recursive, or would expand past the limits. */
+/* Fails if the model uses operators that the registry lacks, and lists them all. Also fails if they
+ * are of an opset that we do not know, or if its functions are recursive or expand past the limits.
+ */
 OnnxOperators onnx_operators(Arena *arena, Registry *registry, const OnnxModel *model);
 
 /* NULL unless the node calls a function of the model. */

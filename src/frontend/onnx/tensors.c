@@ -8,9 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "frontend/source_text.h"
 #include "support/memory.h"
 
-enum { ELEMENT_STRING = 8, ELEMENT_COMPLEX64 = 14, ELEMENT_COMPLEX128 = 15 };
+enum {
+    ELEMENT_STRING = 8,
+    ELEMENT_COMPLEX64 = 14,
+    ELEMENT_COMPLEX128 = 15,
+    ELEMENT_FLOAT6E2M3 = 27,
+    ELEMENT_FLOAT6E3M2 = 28,
+};
+
+enum { LOCATION_INSIDE, LOCATION_EXTERNAL };
 
 typedef struct {
     DType dtype;
@@ -33,6 +42,8 @@ DType onnx_dtype(int element_type) {
         fail(ERROR_UNSUPPORTED, "string tensors are out of scope");
     if (element_type == ELEMENT_COMPLEX64 || element_type == ELEMENT_COMPLEX128)
         fail(ERROR_UNSUPPORTED, "ONNX's complex tensors are not supported");
+    if (element_type == ELEMENT_FLOAT6E2M3 || element_type == ELEMENT_FLOAT6E3M2)
+        fail(ERROR_UNSUPPORTED, "float6 tensors are not supported");
     if ((size_t)element_type >= COUNT_OF(element_types) || !element_types[element_type].bits)
         fail(ERROR_INVALID, "%d is not an ONNX element type", element_type);
     return element_types[element_type].dtype;
@@ -85,11 +96,23 @@ static const char *resolve_location(const OnnxStorage *storage, const char *loca
     return data;
 }
 
+/* A later entry replaces an earlier one, as in ONNX's own readers. */
 static const char *external_entry(const OnnxTensor *message, const char *key) {
-    for (size_t i = 0; i < message->n_external_data; i++)
+    for (size_t i = message->n_external_data; i--;)
         if (!strcmp(message->external_data[i]->key, key))
             return message->external_data[i]->value;
     return NULL;
+}
+
+/* Neither ONNX nor ONNX Runtime reads a checksum or a base path. ONNX Runtime may add where it
+ * keeps packed copies of the same data. */
+static void require_known_entries(const OnnxTensor *message) {
+    for (size_t i = 0; i < message->n_external_data; i++) {
+        const char *key = message->external_data[i]->key;
+        if (!is_one_of(key, "location offset length checksum basepath") &&
+            strncmp(key, "prepacked_", strlen("prepacked_")) != 0)
+            fail(ERROR_UNSUPPORTED, "its external data has the unknown key '%s'", key);
+    }
 }
 
 static size_t external_number(const OnnxTensor *message, const char *key, size_t otherwise) {
@@ -103,6 +126,9 @@ static size_t external_number(const OnnxTensor *message, const char *key, size_t
 
 static Bytes external_data(OnnxStorage *storage, const OnnxTensor *message, size_t needed,
                            const Mapping **from) {
+    if (message->location != LOCATION_EXTERNAL)
+        fail(ERROR_UNSUPPORTED, "%d is not a known location of data", message->location);
+    require_known_entries(message);
     const char *location = external_entry(message, "location");
     if (!location || !*location)
         fail(ERROR_INVALID, "its external data has no location");
@@ -167,7 +193,8 @@ Tensor *onnx_tensor(OnnxStorage *storage, const OnnxTensor *message) {
     int rank = checked_rank(message->n_sizes);
     size_t needed = (shape_bytes(dtype, rank, message->sizes) / dtype_size(dtype) * bits + 7) / 8;
     const Mapping *mapping = message->has_raw_data ? &storage->file : &borrowed;
-    Bytes data = message->is_external    ? external_data(storage, message, needed, &mapping)
+    bool is_external = message->location != LOCATION_INSIDE;
+    Bytes data = is_external             ? external_data(storage, message, needed, &mapping)
                  : message->has_raw_data ? onnx_raw_data(message)
                                          : listed_data(storage->arena, message, dtype);
     if (data.size != needed)

@@ -48,6 +48,11 @@ const Type *onnx_type(OnnxDimensions *dimensions, const OnnxType *message) {
     Arena *arena = dimensions->graph->arena;
     if (message && message->tensor)
         return read_tensor_type(dimensions, message->tensor);
+    if (message && (message->has_map || message->has_opaque || message->has_sparse_tensor))
+        fail(ERROR_UNSUPPORTED, "its type, %s, is not supported",
+             message->has_map      ? "a map"
+             : message->has_opaque ? "an opaque one"
+                                   : "a sparse tensor");
     if (message && message->maybe)
         return type_optional(arena, onnx_type(dimensions, message->maybe->element));
     if (!message || !message->sequence)
@@ -56,4 +61,17 @@ const Type *onnx_type(OnnxDimensions *dimensions, const OnnxType *message) {
     OnnxDimensions unnamed = {.graph = dimensions->graph, .is_closed = true};
     const Type *element = onnx_type(&unnamed, message->sequence->element);
     return type_compound(arena, TYPE_LIST, &element, 1);
+}
+
+const Type *onnx_element_type(Arena *arena, const OnnxType *message) {
+    if (message && message->tensor && message->tensor->element_type)
+        return type_tensor(arena, onnx_dtype(message->tensor->element_type), RANK_UNKNOWN, NULL);
+    const OnnxContainerType *container = !message         ? NULL
+                                         : message->maybe ? message->maybe
+                                                          : message->sequence;
+    const Type *element = container ? onnx_element_type(arena, container->element) : NULL;
+    if (!element)
+        return NULL;
+    return message->maybe ? type_optional(arena, element)
+                          : type_compound(arena, TYPE_LIST, &element, 1);
 }

@@ -3,13 +3,18 @@
  * tensor's raw data is replaced by its address. */
 #include "frontend/onnx/wire.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "support/limits.h"
+#include "support/memory.h"
 #include "support/text.h"
 
 enum {
+    NEWEST_IR_VERSION = 14,
     LENGTH_BYTES = 5,
+    IR_VERSION_FIELD = 1,
+    SEGMENT_FIELD = 3,
     RAW_DATA_FIELD = 9,
     MAX_MESSAGES = 2 * MAX_GRAPH_NODES, /* two bytes in a file are a whole struct in memory */
 };
@@ -25,6 +30,44 @@ typedef struct {
     const uint8_t *next;
     const uint8_t *end;
 } Cursor;
+
+/* The fields of IR version 14 that our onnx.proto leaves out. Each list ends with 0. */
+static const struct {
+    const ProtobufCMessageDescriptor *message;
+    uint8_t numbers[9];
+} harmless_fields[] = {
+    /* Producer, domain, version, documentation and metadata; how to train the weights, which
+     * inference ignores; and how to spread the work over devices. */
+    {&onnx_model__descriptor, {2, 3, 4, 5, 6, 14, 20, 26}},
+    /* Name, documentation, metadata, and notes on which tensors hold quantization parameters. */
+    {&onnx_graph__descriptor, {2, 10, 14, 16}},
+    /* Two retired fields, the names of attributes, documentation and metadata; and the types of
+     * values, which describe only one of a function's uses. */
+    {&onnx_function__descriptor, {2, 3, 6, 8, 12, 14}},
+    {&onnx_node__descriptor, {6, 10}}, /* documentation and devices */
+    /* Documentation, and the values of kinds that the reader refuses or has no use for. */
+    {&onnx_attribute__descriptor, {10, 11, 13, 14, 15, 23}},
+    /* Documentation, metadata, and the data of strings, which are refused by their type. */
+    {&onnx_tensor__descriptor, {6, 12, 16}},
+    {&onnx_value__descriptor, {3, 4}},  /* documentation and metadata */
+    {&onnx_type__descriptor, {6}},      /* what the value denotes */
+    {&onnx_dimension__descriptor, {3}}, /* what the axis denotes */
+};
+
+static void require_harmless(const Scanner *scanner, const ProtobufCMessageDescriptor *message,
+                             unsigned number, const uint8_t *start) {
+    for (size_t i = 0; i < COUNT_OF(harmless_fields); i++)
+        for (const uint8_t *each = harmless_fields[i].numbers; *each; each++)
+            if (harmless_fields[i].message == message && *each == number)
+                return;
+    ptrdiff_t offset = start - scanner->file.data;
+    if (message == &onnx_tensor__descriptor && number == SEGMENT_FIELD)
+        fail(ERROR_UNSUPPORTED, "tensors that are stored in segments are not supported (byte %td)",
+             offset);
+    fail(ERROR_UNSUPPORTED,
+         "this is not %s of IR version %d or older: field %u of the %s at byte %td is unknown",
+         scanner->what, NEWEST_IR_VERSION, number, message->name + strlen("Onnx"), offset);
+}
 
 static _Noreturn void fail_damaged(const Scanner *scanner, const Cursor *cursor) {
     fail(ERROR_INVALID, "this is not %s, or it is damaged near byte %td", scanner->what,
@@ -87,6 +130,23 @@ static void end_payload(Text *outline, size_t start) {
         place[i] = (char)((length & 0x7f) | (i + 1 < LENGTH_BYTES ? 0x80 : 0));
 }
 
+/* Writers put the IR version first, so it is seen before the fields that it brings. */
+static void check_field(const Scanner *scanner, const ProtobufCMessageDescriptor *descriptor,
+                        const ProtobufCFieldDescriptor *field, unsigned wire_type, Bytes payload) {
+    Cursor cursor = {payload.data, payload.data + payload.size};
+    /* A C string would end at the zero, and two names could become one. */
+    if (field->type == PROTOBUF_C_TYPE_STRING && memchr(payload.data, 0, payload.size))
+        fail(ERROR_INVALID, "this is not %s, or it is damaged: the text at byte %td holds a zero",
+             scanner->what, payload.data - scanner->file.data);
+    if (descriptor != &onnx_model__descriptor || field->id != IR_VERSION_FIELD ||
+        wire_type != PROTOBUF_C_WIRE_TYPE_VARINT)
+        return;
+    uint64_t version = take_varint(scanner, &cursor);
+    if (version > NEWEST_IR_VERSION)
+        fail(ERROR_UNSUPPORTED, "IR version %" PRIu64 " is not supported; the newest is %d",
+             version, NEWEST_IR_VERSION);
+}
+
 static void outline_message(Scanner *scanner, const ProtobufCMessageDescriptor *descriptor,
                             Bytes bytes, int depth) {
     if (depth > MAX_NESTING)
@@ -104,8 +164,11 @@ static void outline_message(Scanner *scanner, const ProtobufCMessageDescriptor *
         Bytes payload = take_payload(scanner, &cursor, key & 7);
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(descriptor, key >> 3);
-        if (!field)
+        if (!field) {
+            require_harmless(scanner, descriptor, key >> 3, start);
             continue;
+        }
+        check_field(scanner, descriptor, field, key & 7, payload);
         bool is_raw_data = descriptor == &onnx_tensor__descriptor && field->id == RAW_DATA_FIELD;
         if (field->type != PROTOBUF_C_TYPE_MESSAGE && !is_raw_data) {
             text_append_bytes(outline, start, cursor.next - start);

@@ -451,6 +451,28 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
     }
 }
 
+static DType element_dtype(Object object) {
+    if (object.kind == OBJECT_LIST && object.sequence->state.rows)
+        return object.sequence->state.rows->type->dtype;
+    if (object.kind == OBJECT_LIST && object.sequence->state.count)
+        object = object.sequence->state.items[0];
+    return object.kind == OBJECT_TENSOR ? tensor_type(object)->dtype : DTYPE_UNKNOWN;
+}
+
+/* An ONNX operator must give the element types that its file states. */
+static void check_stated_dtypes(const Evaluator *evaluator, const Node *node) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        const Value *output = node->outputs[i];
+        DType stated = type_element_dtype(output->type);
+        if (stated == DTYPE_UNKNOWN || !node_find(node, ATTR_version))
+            continue;
+        DType own = element_dtype(*slot_of(evaluator, output));
+        if (own != DTYPE_UNKNOWN && own != stated)
+            fail(ERROR_INVALID, "'%s' is stated to hold %s, but it holds %s",
+                 output->name ? output->name : "the result", dtype_name(stated), dtype_name(own));
+    }
+}
+
 static void set_outputs(Evaluator *evaluator, const Node *node, Object result) {
     bool unpacks =
         node->output_count > 1 || (result.kind == OBJECT_TUPLE && node_find(node, ATTR_version));
@@ -524,8 +546,10 @@ void evaluate_block(Evaluator *evaluator, const Block *block) {
             unpack(evaluator, node);
         else
             set_outputs(evaluator, node, evaluate_value(evaluator, node));
-        if (!is_library)
+        if (!is_library) {
+            check_stated_dtypes(evaluator, node);
             record_taps(evaluator, node->outputs, node->output_count);
+        }
     }
     evaluator->block_depth--;
 }

@@ -24,15 +24,19 @@ def masked_attention(
     mask,
     bias,
     is_causal: int,
+    past: int,
     scale,
     filter_value: float,
 ):
-    """The output, and the scores that the softmax took."""
+    """The output, and the scores that the softmax took. `past` keys precede the first query."""
     scores = plus_optional(attention_scores(query, key, scale), bias)
     if mask is not None:
         scores = scores + prim.select(padding_mask_visible(mask, scores), 0.0, filter_value)
     if is_causal:
-        is_earlier = key_distances(scores, key.size(2) - query.size(2)) >= 0
+        is_earlier = key_distances(scores, past) >= 0
+        if not prim.provably(past + query.size(2) >= key.size(2)):
+            # Where keys outnumber queries, ONNX Runtime lets the last query see them all.
+            is_earlier = is_earlier | (axis_positions(query.size(2), 2, 4) == query.size(2) - 1)
         scores = prim.select(is_earlier, scores, finfo(torch.float32).min)
     return merge_heads(cast_like(grouped_matmul(softmax(scores, 3), value), query)), scores
 
@@ -54,8 +58,17 @@ def projected_attention(
     query, key, value = [split_heads(part, heads) for part in parts]
     if past is not None:
         key, value = after_past(past[0], key), after_past(past[1], value)
-    output, _ = masked_attention(query, key, value, mask, bias, is_causal, scale, filter_value)
+    before = key.size(2) - query.size(2)
+    output, _ = masked_attention(
+        query, key, value, mask, bias, is_causal, before, scale, filter_value
+    )
     return output if output_count == 1 else (output, stack([key, value]))
+
+
+@helper
+def require_absent(inputs):
+    for name, value in inputs.items():
+        assert value is None, f"the input {name} is not supported"
 
 
 @helper
@@ -72,6 +85,7 @@ def Attention(
     mask_index: Optional[Tensor] = None,
     past: Optional[Tensor] = None,
     attention_bias: Optional[Tensor] = None,
+    past_sequence_length: Optional[Tensor] = None,
     *,
     num_heads: int,
     do_rotary: int = 0,
@@ -145,12 +159,17 @@ def MultiHeadAttention(
     attention_bias: Optional[Tensor] = None,
     past_key: Optional[Tensor] = None,
     past_value: Optional[Tensor] = None,
+    past_sequence_length: Optional[Tensor] = None,
+    cache_indirection: Optional[Tensor] = None,
     *,
     num_heads: int,
     mask_filter_value: float = -10000.0,
     scale: Optional[float] = None,
     unidirectional: int = 0,
 ):
+    require_absent(
+        {"past_sequence_length": past_sequence_length, "cache_indirection": cache_indirection}
+    )
     # Packed inputs are [batch, position, head, which, width].
     if key is None:
         query, key, value = [flatten(part, 2) for part in unbind(query, 3)]
@@ -171,6 +190,7 @@ def MultiHeadAttention(
         key_padding_mask,
         attention_bias,
         unidirectional,
+        0 if past_key is None else past_key.size(2),
         scale,
         mask_filter_value,
     )
@@ -204,51 +224,84 @@ def GroupQueryAttention(
     position_ids: Optional[Tensor] = None,
     attention_bias: Optional[Tensor] = None,
     head_sink: Optional[Tensor] = None,
+    k_scale: Optional[Tensor] = None,
+    v_scale: Optional[Tensor] = None,
+    q_norm_weight: Optional[Tensor] = None,
+    k_norm_weight: Optional[Tensor] = None,
+    query_seqlens: Optional[Tensor] = None,
     *,
     num_heads: int,
     kv_num_heads: int,
+    causal: int = 1,
     do_rotary: int = 0,
+    k_norm_epsilon: Optional[float] = None,
+    k_quant_type: str = "NONE",
+    kv_cache_bit_width: int = 0,
     local_window_size: int = -1,
+    q_norm_epsilon: Optional[float] = None,
+    qk_norm_epsilon: float = 1e-6,
     qk_output: int = 0,
     rotary_interleaved: int = 0,
     scale: Optional[float] = None,
-    smooth_softmax: int = 0,
+    sliding_window_cache: int = 0,
+    smooth_softmax: int = -1,
     softcap: float = 0.0,
+    v_quant_type: str = "NONE",
 ):
+    require_absent({"k_scale": k_scale, "v_scale": v_scale, "query_seqlens": query_seqlens})
+    require_absent({"q_norm_weight": q_norm_weight, "k_norm_weight": k_norm_weight})
+    assert k_quant_type == "NONE" and v_quant_type == "NONE" and kv_cache_bit_width == 0, (
+        "k_quant_type, v_quant_type and kv_cache_bit_width are not supported"
+    )
+    assert not sliding_window_cache, "sliding_window_cache is not supported"
+    assert causal or local_window_size == -1, "a local window must be causal"
     if key is None:
         counts = [num_heads, kv_num_heads, kv_num_heads]
         query, key, value = split_with_sizes(split_heads(query, sum(counts)), counts, 1)
     query = split_heads(query, num_heads)
     key, value = split_heads(key, kv_num_heads), split_heads(value, kv_num_heads)
+    total = onnx_number(total_sequence_length)
+    cached = 0 if past_key is None else past_key.size(2)
+    assert total <= cached + key.size(2), f"there are fewer keys than the total of {total}"
+    assert key.size(2) == query.size(2) or key.size(2) == 0, "each query needs a new key, or none"
+    lengths = along_axis(checked_lengths(flatten(seqlens_k).long() + 1, total), 0, 4)
     # A first prompt is padded on the right, so it starts at 0 however short it is.
-    lengths = along_axis(flatten(seqlens_k).long() + 1, 0, 4)
     starts = prim.max(lengths - query.size(2), 0)
     if do_rotary:
-        positions = starts[:, 0, 0] + prim.iota([query.size(2)], 0)
+        steps = prim.iota([query.size(2)], 0)
+        positions = starts[:, 0, 0] + steps
         if position_ids is not None:
-            positions = position_ids
-        cosine, sine = cos_cache[positions], sin_cache[positions]
+            is_first_prompt = prim.tensor(total == query.size(2), torch.bool)
+            positions = prim.select(is_first_prompt, flatten(position_ids)[0] + steps, position_ids)
+        positions = checked_indices(positions, len(cos_cache))
+        cosine, sine = gathered_at(cos_cache, 0, positions), gathered_at(sin_cache, 0, positions)
         query = rotate_pairs(query, cosine, sine, rotary_interleaved)
-        key = rotate_pairs(key, cosine, sine, rotary_interleaved)
-    total = onnx_number(total_sequence_length)
-    key, value = (
-        written_cache(past_key, key, starts, total),
-        written_cache(past_value, value, starts, total),
-    )
+        # A layer that shares another's cache brings no keys.
+        new = key.size(2)
+        key = rotate_pairs(key, cosine[:, :new], sine[:, :new], rotary_interleaved)
+    ends = prim.max(lengths - key.size(2), 0)
+    key = written_cache(past_key, key, ends, total)
+    value = written_cache(past_value, value, ends, total)
     scores = soft_capped(attention_scores(query, key[:, :, :total], scale), softcap)
     distances = key_distances(scores, starts)
-    visible = distances >= 0
+    visible = axis_positions(scores.size(3), 3, 4) < lengths
+    if causal:
+        visible = visible & (distances >= 0)
     if local_window_size >= 0:
         visible = visible & (distances < local_window_size)
     if attention_bias is not None:
         scores = scores + attention_bias[..., :total]
     scores = prim.select(visible, scores, -math.inf)
-    weights = softmax(scores, 3)
+    weights = softmax_along(scores, [3], local_window_size >= 0)
     if head_sink is not None or smooth_softmax == 1:
         sink = 0.0 if head_sink is None else along_axis(head_sink, 1, 4)
         weights = weights * sigmoid(logsumexp(scores, [3], True) - sink)
     output = merge_heads(cast_like(grouped_matmul(weights, value[:, :, :total]), query))
-    shown = weights if qk_output == 2 else prim.select(visible, scores, 0.0)
+    shown = (
+        weights
+        if onnx_choice("qk_output", qk_output, [0, 1, 2]) == 2
+        else prim.select(visible, scores, 0.0)
+    )
     return output, key, value, cast_like(shown, query)
 
 

@@ -50,9 +50,9 @@ def FusedGemm(
     C: Optional[Tensor] = None,
     *,
     activation: str,
-    activation_alpha: float = 0.0,
-    activation_beta: float = 0.0,
-    activation_gamma: float = 0.0,
+    activation_alpha: Optional[float] = None,
+    activation_beta: Optional[float] = None,
+    activation_gamma: Optional[float] = None,
     alpha: float = 1.0,
     beta: float = 1.0,
     transA: int = 0,
@@ -60,7 +60,7 @@ def FusedGemm(
 ) -> Tensor:
     result = torch.ops.onnx.Gemm(A, B, C, alpha=alpha, beta=beta, transA=transA, transB=transB)
     if activation == "Selu":
-        return elu(result, activation_alpha, activation_gamma)
+        return torch.ops.onnx.Selu(result, alpha=activation_alpha, gamma=activation_gamma)
     return named_activation(activation, result, [activation_alpha, activation_beta])
 
 
@@ -111,8 +111,9 @@ def SkipLayerNormalization(
     epsilon: float = 1e-12,
 ):
     total = plus_optional(unhalved(input) + skip, bias)
-    result, centre, factor = native_layer_norm(total, gamma.shape, gamma, beta, epsilon)
-    return cast_like(result, input), centre, factor, cast_like(total, input)
+    weight, shift = unhalved(gamma), None if beta is None else unhalved(beta)
+    result, centre, factor = native_layer_norm(total, gamma.shape, weight, shift, epsilon)
+    return cast_like(result, input), centre.float(), factor.float(), cast_like(total, input)
 
 
 def SkipSimplifiedLayerNormalization(
@@ -125,7 +126,12 @@ def SkipSimplifiedLayerNormalization(
 ):
     total = plus_optional(unhalved(input) + skip, bias)
     result, factor = torch.ops.onnx.SimplifiedLayerNormalization(total, gamma, epsilon=epsilon)
-    return result, zeros_like(factor), factor, cast_like(total, input)
+    return (
+        cast_like(result, input),
+        zeros_like(factor.float()),
+        factor.float(),
+        cast_like(total, input),
+    )
 
 
 def EmbedLayerNormalization(
@@ -143,9 +149,9 @@ def EmbedLayerNormalization(
     mask_index_type: int = 1,
 ):
     positions = prim.iota([input_ids.size(1)], 0) if position_ids is None else position_ids
-    total = word_embedding[input_ids] + position_embedding[positions]
+    total = embedding(word_embedding, input_ids) + embedding(position_embedding, positions)
     if segment_ids is not None:
-        total = total + segment_embedding[segment_ids]
+        total = total + embedding(segment_embedding, segment_ids)
     lengths = zeros([len(input_ids)]) if mask is None else (mask == 1).sum(1)
     return layer_norm(total, gamma.shape, gamma, beta, epsilon), lengths.int(), total
 

@@ -36,7 +36,9 @@ def MatMulNBits(
     block_size: int,
     accuracy_level: int = 0,
     bits: int = 4,
+    weight_prepacked: int = 0,
 ) -> Tensor:
+    assert not weight_prepacked, "weight_prepacked is not supported: such weights are for a GPU"
     blocks = (K + block_size - 1) // block_size
     stored = unpacked_bits(reshape(B, [N, blocks, block_size * bits // 8]), bits).float()
     scale = reshape(scales, [N, blocks, 1]).float()
@@ -72,7 +74,7 @@ def MatMulBnb4(
     training_mode: int = 0,
     transB: int = 1,
 ) -> Tensor:
-    if quant_type:
+    if onnx_choice("quant_type", quant_type, [0, 1]):
         table = cat([-tensor(NF4_NEGATIVE), tensor(NF4_POSITIVE)])
     else:
         table = cat([tensor(FP4_TWELFTHS), -tensor(FP4_TWELFTHS)]) / 12
@@ -173,7 +175,8 @@ def DynamicQuantizeLSTM(
     cell = lstm_cell_of(gates, quantized_product_with(R, R_scale, R_zero_point), P, input_forget)
     project = quantized_product_with(W, W_scale, W_zero_point)
     bias, initial = summed_biases(B), [initial_h, initial_c]
-    return run_recurrent(cell, X, project, R.shape[1], bias, sequence_lens, initial, direction, 0)
+    width = hidden_width(R, 1, hidden_size, direction)
+    return run_recurrent(cell, X, project, width, bias, sequence_lens, initial, direction, 0)
 
 
 def QEmbedLayerNormalization(
@@ -185,15 +188,27 @@ def QEmbedLayerNormalization(
     gamma: Tensor,
     beta: Tensor,
     mask: Optional[Tensor],
-    *scales_and_zero_points,
+    word_scale: Tensor,
+    position_scale: Tensor,
+    segment_scale: Optional[Tensor],
+    gamma_scale: Tensor,
+    beta_scale: Tensor,
+    word_zero_point: Tensor,
+    position_zero_point: Tensor,
+    segment_zero_point: Optional[Tensor],
+    gamma_zero_point: Tensor,
+    beta_zero_point: Tensor,
+    *,
     epsilon: float = 1e-12,
 ):
-    stored = [word_embedding, position_embedding, segment_embedding, gamma, beta]
-    assert len(scales_and_zero_points) == 10, "expected five scales and five zero points"
-    real = [
-        None if table is None else DequantizeLinear(table, *scales_and_zero_points[i::5])
-        for i, table in enumerate(stored)
+    stored = [
+        (word_embedding, word_scale, word_zero_point),
+        (position_embedding, position_scale, position_zero_point),
+        (segment_embedding, segment_scale, segment_zero_point),
+        (gamma, gamma_scale, gamma_zero_point),
+        (beta, beta_scale, beta_zero_point),
     ]
+    real = [None if parts[0] is None else DequantizeLinear(*parts) for parts in stored]
     return EmbedLayerNormalization(input_ids, segment_ids, *real, mask, epsilon=epsilon)[:2]
 
 
@@ -314,15 +329,24 @@ def QLinearAveragePool(
     strides=None,
 ) -> Tensor:
     axis = -1 if channels_last else 1
-    means = torch.ops.onnx.AveragePool(
-        movedim(DequantizeLinear(X, x_scale, x_zero_point), axis, 1),
-        kernel_shape=kernel_shape,
-        auto_pad=auto_pad,
-        ceil_mode=ceil_mode,
-        count_include_pad=count_include_pad,
-        pads=pads,
-        strides=strides,
-    )
+    real = movedim(DequantizeLinear(X, x_scale, x_zero_point), axis, 1)
+    if count_include_pad:
+        # Unlike AveragePool, this also counts what ceil_mode takes past the padding.
+        real = pooled_part(real, kernel_shape, auto_pad, strides, None)
+        plan, _ = plan_windows(
+            real.shape[2:], kernel_shape, auto_pad, pads, strides, None, ceil_mode
+        )
+        totals = reduce_last(windows_of(real, plan, 0), len(kernel_shape), "sum")
+        means = totals / count_of(kernel_shape)
+    else:
+        means = torch.ops.onnx.AveragePool(
+            real,
+            kernel_shape=kernel_shape,
+            auto_pad=auto_pad,
+            ceil_mode=ceil_mode,
+            pads=pads,
+            strides=strides,
+        )
     return quantized_like(movedim(means, 1, axis), y_scale, y_zero_point, X)
 
 
@@ -338,7 +362,8 @@ def QLinearSoftmax(
 ) -> Tensor:
     real = DequantizeLinear(X, X_scale, x_zero_point)
     weights = softmax(real if opset >= 13 else flatten(real, axis), axis if opset >= 13 else -1)
-    return quantized_like(reshape(weights, X.shape), y_scale, y_zero_point, X)
+    # ONNX Runtime multiplies by a whole number of steps.
+    return round_to_quantized(reshape(weights, X.shape) * floor(1 / y_scale), y_zero_point, X.dtype)
 
 
 def QLinearWhere(

@@ -70,12 +70,6 @@ def onnx_choice(name: str, value: str | int, choices):
 
 
 @helper
-def onnx_flag(name: str, value: int) -> bool:
-    assert value == 0 or value == 1, f"{name} must be 0 or 1, not {value}"
-    return value == 1
-
-
-@helper
 def is_given(x) -> bool:
     """Before opset 13, an empty tensor stood for an absent input."""
     return x is not None and not (isinstance(x, Tensor) and prim.provably(x.numel() == 0))
@@ -91,6 +85,12 @@ def at_least_f32(x: Tensor) -> Tensor:
     dtype = prim.dtype(x)
     is_narrow = prim.is_float(dtype) and prim.element_size(dtype) < 4
     return prim.cast(x, torch.float32) if is_narrow else x
+
+
+@helper
+def as_real(x: Tensor) -> Tensor:
+    """Floats in f32 or wider, and integers in f64, since f32 would round them."""
+    return at_least_f32(x) if prim.is_float(x.dtype) else x.double()
 
 
 @helper

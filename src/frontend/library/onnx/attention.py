@@ -103,7 +103,7 @@ def Attention(
         lengths = along_axis(nonpad_kv_seqlen, 0, 4)
         masked = prim.select(axis_positions(key.shape[2], 3, 4) < lengths, masked, -math.inf)
         past = lengths - scores.shape[2]
-    ahead = 0 if onnx_flag("is_causal", is_causal) else right_window_size
+    ahead = 0 if is_causal else right_window_size
     masked = within_window(masked, past, left_window_size, ahead)
     # A query that sees no key gives zeros.
     may_see_none = attn_mask is not None or nonpad_kv_seqlen is not None or left_window_size >= 0

@@ -186,6 +186,8 @@ def SequenceMap(input_sequence: List[Tensor], *additional_inputs, body, output_c
 def SplitToSequence(
     input: Tensor, split: Optional[Tensor] = None, *, axis: int = 0, keepdims: int = 1
 ) -> List[Tensor]:
+    if (split is None or split.dim() == 0) and input.size(axis) == 0:
+        return []
     if split is None:
         return list(torch.split(input, 1, axis) if keepdims else unbind(input, axis))
     if split.dim() == 0:

@@ -67,8 +67,8 @@ def region_samples(start: Tensor, size: Tensor, bins: int, ratio: int, extent: i
     taken = full_like(width, ratio) if ratio > 0 else ceil(width)
     most = ratio if ratio > 0 else max(prim.item(whole_reduction(taken.long(), "max")), 1)
     sample = axis_positions(most, axis + 2, 6)
-    offset = axis_positions(bins, axis, 6) * width + (sample + 0.5) * width / prim.max(taken, 1.0)
-    coordinate = along_axis(start, 0, 6) + offset
+    corner = along_axis(start, 0, 6) + axis_positions(bins, axis, 6) * width
+    coordinate = corner + (sample + 0.5) * width / prim.max(taken, 1.0)
     is_near = (coordinate >= -1) & (coordinate <= extent)
     return Clip(coordinate, 0, extent - 1), is_near, sample < taken, taken
 

@@ -59,7 +59,7 @@ def Floor(X: Tensor) -> Tensor:
 
 
 def HardSwish(X: Tensor) -> Tensor:
-    return hardswish(X)
+    return cast_like(unhalved(X) * HardSigmoid(unhalved(X), alpha=1 / 6), X)
 
 
 def Log(X: Tensor) -> Tensor:
@@ -186,16 +186,25 @@ def Div(A: Tensor, B: Tensor) -> Tensor:
 
 
 def Mod(A: Tensor, B: Tensor, *, fmod: int = 0) -> Tensor:
-    if onnx_flag("fmod", fmod):
+    if fmod:
         return torch.fmod(A, B)
     return copysign(remainder(A, B), B) if prim.is_float(A.dtype) else remainder(A, B)
 
 
 def Pow(X: Tensor, Y: Tensor) -> Tensor:
-    if prim.is_float(prim.dtype(Y)) and not prim.is_float(prim.dtype(X)):
+    is_real = prim.is_float(X.dtype)
+    if is_real and prim.provably(Y.numel() == 1) and Y.dim() <= X.dim() and prim.is_constant(Y):
+        exponent = prim.item(Y)
+        if abs(exponent) == 0.5:
+            # PyTorch takes a square root, which differs from the power at -inf and at -0.
+            return prim.abs(torch.pow(prim.select(X == -math.inf, math.inf, X), exponent))
+        if Y.dtype == X.dtype or abs(exponent) <= 256:
+            return torch.pow(X, exponent)
+    if Y.dtype != X.dtype and (is_real or prim.is_float(Y.dtype)):
         return cast_like(prim.pow(X.double(), Y.double()), X)
     if prim.provably(Y.numel() == 1) and Y.dim() <= X.dim() and prim.is_constant(Y):
-        return torch.pow(X, prim.item(Y))
+        if prim.item(Y) >= 0:
+            return torch.pow(X, prim.item(Y))
     return torch.pow(X, cast_like(Y, X))
 
 
@@ -252,13 +261,14 @@ def Min(first: Tensor, *others: Tensor) -> Tensor:
 
 
 def Sum(first: Tensor, *others: Tensor) -> Tensor:
+    total = unhalved(first)
     for other in others:
-        first = prim.add(first, other)
-    return first
+        total = prim.add(total, unhalved(other))
+    return cast_like(total, first)
 
 
 def Mean(*data: Tensor) -> Tensor:
-    return Sum(*data) / len(data)
+    return cast_like(Sum(*[unhalved(x) for x in data]) / len(data), data[0])
 
 
 def Celu(X: Tensor, *, alpha: float = 1.0) -> Tensor:
@@ -287,6 +297,12 @@ def LeakyRelu(X: Tensor, *, alpha: float = 0.01) -> Tensor:
     return leaky_relu(X, alpha)
 
 
+# Before opset 7 nothing broadcasts, and a list of slopes has one for each channel.
+def PRelu(X: Tensor, slope: Tensor) -> Tensor:
+    return PRelu(X, along_axis(slope, 1, X.dim()) if slope.dim() == 1 and X.dim() > 1 else slope)
+
+
+@since(7)
 def PRelu(X: Tensor, slope: Tensor) -> Tensor:
     return prim.select(X < 0, X * slope, X)
 
@@ -296,8 +312,10 @@ def ThresholdedRelu(X: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 def Shrink(input: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
-    above = prim.select(input > lambd, input - bias, 0.0)
-    return cast_like(prim.select(input < -lambd, input + bias, above), input)
+    x = as_real(input)
+    return cast_like(
+        prim.select(x < -lambd, x + bias, prim.select(x > lambd, x - bias, 0.0)), input
+    )
 
 
 def Softsign(input: Tensor) -> Tensor:

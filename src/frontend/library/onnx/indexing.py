@@ -81,7 +81,10 @@ def tuple_places(data: Tensor, indices: Tensor, batch_dims: int) -> List[Tensor]
     for i in range(depth):
         index = wrapped_indices(select(indices, -1, i), shape[batch_dims + i])
         places.append(prim.reshape(index, outer + [1] * trailing))
-    return places + [axis_positions(shape[i - rank], i, rank) for i in range(len(outer), rank)]
+    places = places + [axis_positions(shape[i - rank], i, rank) for i in range(len(outer), rank)]
+    if depth > 0:
+        return places
+    return [prim.expand(place, outer + shape[batch_dims:]) for place in places]
 
 
 def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
@@ -89,7 +92,9 @@ def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 
 def ScatterND(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
-    return onnx_scatter(data, updates, tuple_places(data, indices, 0), reduction)
+    places = tuple_places(data, indices, 0)
+    shape = prim.shape(indices)[:-1] + prim.shape(data)[prim.known(indices.size(-1)) :]
+    return onnx_scatter(data, prim.conform(updates, shape), places, reduction)
 
 
 def TensorScatter(
@@ -130,7 +135,9 @@ def OneHot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) ->
 def ReverseSequence(
     input: Tensor, sequence_lens: Tensor, *, batch_axis: int = 1, time_axis: int = 0
 ) -> Tensor:
-    lengths = along_axis(sequence_lens, batch_axis, input.dim())
+    assert [batch_axis, time_axis] in [[0, 1], [1, 0]], "batch_axis and time_axis must be 0 and 1"
+    lengths = checked_lengths(sequence_lens, input.size(time_axis))
+    lengths = along_axis(lengths, batch_axis, input.dim())
     time = prim.iota(input.shape, time_axis)
     return GatherElements(
         input, prim.select(time < lengths, lengths - 1 - time, time), axis=time_axis
@@ -155,9 +162,11 @@ def TfIdfVectorizer(
     mode: str,
     ngram_counts: List[int],
     ngram_indexes: List[int],
-    pool_int64s: List[int],
+    pool_int64s: Optional[List[int]] = None,
+    pool_strings=None,
     weights: Optional[List[float]] = None,
 ) -> Tensor:
+    assert pool_int64s is not None and pool_strings is None, "string tensors are out of scope"
     rows = atleast_2d(X.long())
     bounds = ngram_counts + [len(pool_int64s)]
     parts = []
@@ -169,10 +178,11 @@ def TfIdfVectorizer(
             for skip in range(max_skip_count + 1 if length > 1 else 1):
                 counts = counts + count_ngrams(rows, grams, skip + 1)
         parts.append(counts)
-    places = prim.tensor(ngram_indexes, torch.int64)
-    result = index_add(zeros([rows.shape[0], max(ngram_indexes) + 1]), 1, places, cat(parts, 1))
+    scores = cat(parts, 1)
     if onnx_choice("mode", mode, ["TF", "IDF", "TFIDF"]) == "IDF":
-        result = prim.min(result, 1.0)
+        scores = prim.min(scores, 1.0)
     if mode != "TF" and weights is not None:
-        result = result * prim.tensor(weights, torch.float32)
+        scores = scores * prim.tensor(weights, torch.float32)
+    places = prim.tensor(ngram_indexes, torch.int64)
+    result = index_add(zeros([rows.shape[0], max(ngram_indexes) + 1]), 1, places, scores)
     return result if X.dim() == 2 else result[0]

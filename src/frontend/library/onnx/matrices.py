@@ -7,7 +7,7 @@ def MatMul(A: Tensor, B: Tensor) -> Tensor:
 
 @helper
 def gemm_scaled(x: Tensor, factor: float) -> Tensor:
-    return x if factor == 1.0 else cast_like(x * factor, x)
+    return x if factor == 1.0 else cast_like(as_real(x) * factor, x)
 
 
 @helper
@@ -50,7 +50,7 @@ def GroupedMatMul(
 
 
 def Einsum(*Inputs: Tensor, equation: str) -> Tensor:
-    return einsum(equation, list(Inputs))
+    return cast_like(einsum(equation, list(Inputs)), Inputs[0])
 
 
 def Det(X: Tensor) -> Tensor:

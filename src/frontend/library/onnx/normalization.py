@@ -18,6 +18,10 @@ def BatchNormalization(
     spatial: int = 1,
     training_mode: int = 0,
 ):
+    if X.dim() == 1:
+        inputs = [unsqueeze(X, 1), scale, B, input_mean, input_var]
+        assert not training_mode, "training needs an axis of channels"
+        return flatten(BatchNormalization(*inputs, epsilon=epsilon))
     if not spatial:
         parameters = [flatten(values) for values in [scale, B, input_mean, input_var]]
         return reshape(BatchNormalization(flatten(X, 1), *parameters, epsilon=epsilon), X.shape)
@@ -85,7 +89,7 @@ def SimplifiedLayerNormalization(
 ):
     wide = at_least_f32(X)
     factor = rsqrt(averaged(wide * wide, trailing_axes(X, axis)) + epsilon)
-    return cast_like(wide * factor * scale, scale), factor
+    return cast_like(wide * factor * scale, scale), prim.cast(factor, onnx_dtype(stash_type))
 
 
 def MeanVarianceNormalization(

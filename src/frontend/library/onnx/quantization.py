@@ -59,6 +59,9 @@ def QuantizeLinear(
     ratio = prim.cast(prim.div(prim.cast(x, working), scale), torch.float32)
     if y_zero_point is None:
         return round_to_quantized(ratio, None, onnx_dtype(output_dtype, torch.uint8), saturate)
+    assert onnx_dtype(output_dtype, y_zero_point.dtype) == y_zero_point.dtype, (
+        "output_dtype must be the type of the zero point"
+    )
     zero_point = spread_parameter(y_zero_point, x, axis, block_size)
     return round_to_quantized(ratio, zero_point, prim.dtype(y_zero_point), saturate)
 

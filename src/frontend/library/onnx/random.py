@@ -49,8 +49,14 @@ def Multinomial(input: Tensor, *, dtype: int = 6, sample_size: int = 1, seed=Non
     return prim.cast(searchsorted(totals, draws * totals[:, -1:], right=True), onnx_dtype(dtype))
 
 
-# Before opset 12 the node cannot ask for training.
-def Dropout(data: Tensor, *, ratio: float = 0.5, is_test: int = 1):
+def Dropout(data: Tensor, *, ratio: float = 0.5, is_test: int = 0):
+    assert is_test, "before opset 7, only is_test = 1 is supported"
+    return data, ones_like(data)
+
+
+# From opset 7 to 11 the node cannot ask for training.
+@since(7)
+def Dropout(data: Tensor, *, ratio: float = 0.5):
     return data, ones_like(data)
 
 

@@ -12,13 +12,13 @@ GATE_ACTIVATIONS = {
     "ThresholdedRelu": [1.0],
     "Elu": [1.0],
     "Affine": [1.0, 0.0],
-    "ScaledTanh": [1.0, 1.0],
+    "ScaledTanh": [None, None],
     "HardSigmoid": [0.2, 0.5],
 }
 
 
 @helper
-def named_activation(name: str, x: Tensor, parameters: List[float]) -> Tensor:
+def named_activation(name: str, x: Tensor, parameters) -> Tensor:
     if name == "Affine":
         return x * parameters[0] + parameters[1]
     if name == "ScaledTanh":
@@ -48,6 +48,7 @@ def gate_activations(names, defaults: List[str], alphas, betas, clip: Optional[f
     for name in defaults * 2 if names is None else names:
         parameters = []
         for supply, default in zip(supplies, onnx_choice("activation", name, GATE_ACTIVATIONS)):
+            assert len(supply) > 0 or default is not None, f"{name} needs an alpha and a beta"
             parameters.append(supply.pop(0) if len(supply) > 0 else default)
         gates.append((name, parameters, clip))
     return [gates[: len(defaults)], gates[len(defaults) :]]
@@ -73,9 +74,9 @@ def step_through_time(cell, side: int, is_reversed: bool, projected: Tensor, sta
             is_running = unsqueeze(lengths > time, 1)
             outputs[time] = prim.select(is_running, updated[0], 0.0)
             states = tuple([prim.select(is_running, new, old) for new, old in zip(updated, states)])
-    if lengths is not None:
-        # The specification is silent on a row of no steps. ONNX Runtime gives it zeros.
-        states = [prim.select(unsqueeze(lengths > 0, 1), state, 0.0) for state in states]
+    # The specification is silent on a row of no steps. ONNX Runtime gives it zeros.
+    has_run = prim.tensor(steps > 0, torch.bool) if lengths is None else unsqueeze(lengths > 0, 1)
+    states = [prim.select(has_run, state, 0.0) for state in states]
     return [outputs] + list(states)
 
 
@@ -109,6 +110,17 @@ def run_recurrent(
 
 
 @helper
+def hidden_width(R: Tensor, axis: int, hidden_size: Optional[int], direction: str) -> int:
+    assert len(R) == (2 if direction == "bidirectional" else 1), (
+        f"the direction '{direction}' does not suit the weight {prim.describe(R)}"
+    )
+    assert hidden_size is None or hidden_size == R.size(axis), (
+        f"hidden_size does not match the weight {prim.describe(R)}"
+    )
+    return R.size(axis)
+
+
+@helper
 def summed_biases(B: Optional[Tensor]) -> Optional[Tensor]:
     return None if B is None else unflatten(B, 1, [2, -1]).sum(1)
 
@@ -135,8 +147,9 @@ def RNN(
         return (activate_gate(gates[side][0], x + linear(states[0], R[side])),)
 
     bias = summed_biases(B)
+    width = hidden_width(R, 2, hidden_size, direction)
     return run_recurrent(
-        cell, X, product_with(W), R.shape[2], bias, sequence_lens, [initial_h], direction, layout
+        cell, X, product_with(W), width, bias, sequence_lens, [initial_h], direction, layout
     )
 
 
@@ -160,7 +173,7 @@ def GRU(
     gates = gate_activations(
         activations, ["Sigmoid", "Tanh"], activation_alpha, activation_beta, clip
     )
-    width = R.shape[2]
+    width = hidden_width(R, 2, hidden_size, direction)
     biases = new_zeros(R, [R.shape[0], 6 * width]) if B is None else B
 
     def cell(side: int, x: Tensor, states):
@@ -225,6 +238,7 @@ def LSTM(
     gates = gate_activations(activations, LSTM_GATES, activation_alpha, activation_beta, clip)
     cell = lstm_cell_of(gates, product_with(R), P, input_forget)
     bias, initial = summed_biases(B), [initial_h, initial_c]
+    width = hidden_width(R, 2, hidden_size, direction)
     return run_recurrent(
-        cell, X, product_with(W), R.shape[2], bias, sequence_lens, initial, direction, layout
+        cell, X, product_with(W), width, bias, sequence_lens, initial, direction, layout
     )

@@ -54,7 +54,7 @@ def ReduceSumSquare(
 def ReduceL2(
     data: Tensor, axes=None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    wide = at_least_f32(data)
+    wide = as_real(data)
     total = onnx_reduce(wide * wide, "sum", axes, keepdims, noop_with_empty_axes)
     return cast_like(prim.sqrt(total), data)
 
@@ -62,7 +62,7 @@ def ReduceL2(
 def ReduceLogSum(
     data: Tensor, axes=None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
-    total = onnx_reduce(at_least_f32(data), "sum", axes, keepdims, noop_with_empty_axes)
+    total = onnx_reduce(as_real(data), "sum", axes, keepdims, noop_with_empty_axes)
     return cast_like(prim.log(total), data)
 
 
@@ -70,13 +70,21 @@ def ReduceLogSumExp(
     data: Tensor, axes=None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
     chosen = axes_to_reduce(data, axes, noop_with_empty_axes)
-    return cast_like(logsumexp(data, chosen, bool(keepdims)), data) if len(chosen) > 0 else data
+    return (
+        cast_like(logsumexp(as_real(data), chosen, bool(keepdims)), data)
+        if len(chosen) > 0
+        else data
+    )
 
 
 def ReduceMean(
     data: Tensor, axes=None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
 ) -> Tensor:
     chosen = axes_to_reduce(data, axes, noop_with_empty_axes)
+    if not prim.is_float(data.dtype):
+        wide = data if data.dtype == torch.uint64 else data.long()
+        total = onnx_reduce(wide, "sum", chosen, keepdims, 1)
+        return cast_like(div(total, max(count_over(data, chosen), 1), rounding_mode="trunc"), data)
     total = onnx_reduce(at_least_f32(data), "sum", chosen, keepdims, 1)
     return cast_like(prim.div(total, count_over(data, chosen)), data)
 

@@ -1,6 +1,17 @@
 # Resizing works on one axis at a time. Each output position maps to a real coordinate of the input,
 # and takes either the nearest element or a weighted sum of those around it.
 
+COORDINATE_MODES = [
+    "align_corners",
+    "asymmetric",
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "tf_crop_and_resize",
+    "tf_half_pixel_for_nn",
+]
+NEAREST_SHIFTS = {"floor": 0.0, "ceil": 0.0, "round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}
+
 
 class ResizedAxis(NamedTuple):
     """The scale is the ratio `after / before`. Keeping both makes ties between elements exact."""
@@ -65,14 +76,12 @@ def source_coordinates(
         return centred + (extent - plan.size * plan.before / plan.after) / 2
     if mode == "pytorch_half_pixel":
         return centred * int(plan.size > 1)
-    assert mode == "half_pixel", f"'{mode}' is not a valid coordinate_transformation_mode"
     return centred
 
 
 @helper
 def nearest_positions(coordinates: Tensor, mode: str) -> Tensor:
-    shifts = {"floor": 0.0, "ceil": 0.0, "round_prefer_floor": -0.5, "round_prefer_ceil": 0.5}
-    shifted = coordinates + onnx_choice("nearest_mode", mode, shifts)
+    shifted = coordinates + NEAREST_SHIFTS[mode]
     return (ceil(shifted) if mode in ["ceil", "round_prefer_floor"] else floor(shifted)).long()
 
 
@@ -123,6 +132,8 @@ def Resize(
 ) -> Tensor:
     chosen = onnx_axes(axes, X.dim())
     transform = coordinate_transformation_mode
+    onnx_choice("coordinate_transformation_mode", transform, COORDINATE_MODES)
+    onnx_choice("nearest_mode", nearest_mode, NEAREST_SHIFTS)
     crops = transform == "tf_crop_and_resize"
     cubic = onnx_choice("mode", mode, {"nearest": None, "linear": None, "cubic": cubic_coeff_a})
     dtype = torch.float64 if X.dtype == torch.float64 else torch.float32
@@ -191,9 +202,14 @@ def GridSample(
     )
     padding = onnx_choice("padding_mode", padding_mode, {"zeros": 0, "border": 1, "reflection": 2})
     wide = working_real(X)
-    return cast_like(
-        grid_sampler(wide, cast_like(grid, wide), method, padding, bool(align_corners)), X
-    )
+    points = cast_like(grid, wide)
+    if mode == "nearest" and padding_mode == "reflection":
+        # ONNX rounds a tie before it reflects, and PyTorch after.
+        sizes = prim.tensor(X.shape[2:][::-1], wide.dtype)
+        span = sizes - align_corners
+        nearest = prim.round(((points + 1) * span - (1 - align_corners)) / 2)
+        points = (2 * nearest + (1 - align_corners)) / prim.max(span, 1.0) - 1
+    return cast_like(grid_sampler(wide, points, method, padding, bool(align_corners)), X)
 
 
 def AffineGrid(theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:

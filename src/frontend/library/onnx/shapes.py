@@ -229,7 +229,9 @@ def Pad(
 
 def CenterCropPad(input_data: Tensor, shape: Tensor, *, axes: Optional[List[int]] = None) -> Tensor:
     low, high = [0] * input_data.dim(), [0] * input_data.dim()
-    for axis, size in zip(onnx_axes(axes, input_data.dim()), onnx_sizes(shape)):
+    chosen, sizes = onnx_axes(axes, input_data.dim()), onnx_sizes(shape)
+    assert len(sizes) == len(chosen), f"expected {len(chosen)} sizes, not {len(sizes)}"
+    for axis, size in zip(chosen, sizes):
         growth = size - input_data.shape[axis]
         low[axis] = max(growth, 0) // 2 - max(-growth, 0) // 2
         high[axis] = growth - low[axis]

@@ -112,6 +112,8 @@ def STFT(
     onesided: int = 1,
 ) -> Tensor:
     assert window is not None or frame_length is not None, "a window or a frame length is needed"
+    if window is not None and frame_length is not None:
+        assert len(window) == onnx_number(frame_length), "the window must be as long as a frame"
     # PyTorch's exporter leaves out the axis of the parts.
     samples = unsqueeze(signal, 2) if signal.dim() == 2 else signal
     length = prim.known(onnx_number(frame_length) if window is None else len(window))
@@ -120,14 +122,27 @@ def STFT(
     return cast_like(onnx_fourier(weighted.mT, None, 2, 0, onesided), signal)
 
 
+@helper
+def sum_of_cosines(size: Tensor, periodic: int, weights: List[float], element_type: int) -> Tensor:
+    """Unlike PyTorch's windows, these make no exception for a single sample."""
+    length = onnx_sizes([onnx_number(size)])[0]
+    angle = 2 * math.pi * prim.iota([length], 0).double() / (length - 1 + periodic)
+    total = weights[0]
+    for order in range(1, len(weights)):
+        total = total + weights[order] * cos(order * angle)
+    dtype = onnx_dtype(element_type)
+    # An integer must not lose a peak that is 1 but for the last bit.
+    return prim.cast(total if prim.is_float(dtype) else total.float(), dtype)
+
+
 def HannWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
     weights = [0.5, -0.5]
-    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+    return sum_of_cosines(size, periodic, weights, output_datatype)
 
 
 def HammingWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
     weights = [25 / 46, -21 / 46]
-    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+    return sum_of_cosines(size, periodic, weights, output_datatype)
 
 
 @since(29)
@@ -140,12 +155,12 @@ def HammingWindow(
     periodic: int = 1,
 ) -> Tensor:
     weights = [alpha, -beta]
-    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+    return sum_of_cosines(size, periodic, weights, output_datatype)
 
 
 def BlackmanWindow(size: Tensor, *, output_datatype: int = 1, periodic: int = 1) -> Tensor:
     weights = [0.42, -0.5, 0.08]
-    return cosine_window(onnx_number(size), bool(periodic), weights, onnx_dtype(output_datatype))
+    return sum_of_cosines(size, periodic, weights, output_datatype)
 
 
 def MelWeightMatrix(

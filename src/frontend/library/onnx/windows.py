@@ -1,6 +1,6 @@
 # Convolution and pooling: operators that slide a window over the axes after the first two.
 
-AUTO_PADS = ["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
+AUTO_PADS = ["NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"]
 
 
 @helper
@@ -26,7 +26,7 @@ def plan_windows(sizes, kernel, auto_pad: str, pads, strides, dilations, ceil_mo
     kernel = per_spatial_axis("kernel sizes", kernel, rank, 1)
     strides = per_spatial_axis("strides", strides, rank, 1)
     dilations = per_spatial_axis("dilations", dilations, rank, 1)
-    is_explicit = onnx_choice("auto_pad", auto_pad, AUTO_PADS) == "NOTSET"
+    is_explicit = onnx_choice("auto_pad", auto_pad, AUTO_PADS) in ["NOTSET", ""]
     pads = per_spatial_axis("pads", pads if is_explicit else None, 2 * rank, 0)
     low, high, counts = pads[:rank], pads[rank:], []
     for axis, size in enumerate(sizes):
@@ -43,6 +43,29 @@ def plan_windows(sizes, kernel, auto_pad: str, pads, strides, dilations, ceil_mo
         assert last >= 0, f"a window of {span} does not fit in a padded size of {room + span}"
         counts.append(last + 1)
     return Sliding(kernel, strides, low, dilations, counts), high
+
+
+@helper
+def pooled_part(x: Tensor, kernel, auto_pad: str, strides, dilations) -> Tensor:
+    """Where a stride skips elements, SAME pads a pool by a negative amount, and so crops it."""
+    if auto_pad not in ["SAME_UPPER", "SAME_LOWER"]:
+        return x
+    first = x.dim() - len(kernel)
+    plan, _ = plan_windows(x.shape[first:], kernel, auto_pad, None, strides, dilations)
+    for axis, size in enumerate(x.shape[first:]):
+        span = (plan.kernel[axis] - 1) * plan.dilation[axis] + 1
+        if plan.stride[axis] > span + 1:
+            spare = size - (plan.counts[axis] - 1) * plan.stride[axis] - span
+            skipped = max(spare - int(auto_pad == "SAME_LOWER"), 0) // 2
+            x = sliced(x, first + axis, skipped, size - skipped)
+    return x
+
+
+@helper
+def require_kernel_shape(W: Tensor, kernel_shape: Optional[List[int]]):
+    assert not kernel_shape or W.shape[2:] == kernel_shape, (
+        f"kernel_shape does not match the weight {prim.describe(W)}"
+    )
 
 
 @helper
@@ -67,6 +90,7 @@ def Conv(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
+    require_kernel_shape(W, kernel_shape)
     result = onnx_convolve(X, W, auto_pad, pads, strides, dilations, group)
     return cast_like(with_channel_bias(result, B), X)
 
@@ -88,11 +112,14 @@ def ConvTranspose(
     rank = X.dim() - 2
     assert 1 <= rank <= 3 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
     X = convolvable(X, W, len(W), group)
+    require_kernel_shape(W, kernel_shape)
     strides = per_spatial_axis("strides", strides, rank, 1)
     dilations = per_spatial_axis("dilations", dilations, rank, 1)
     extra = per_spatial_axis("output paddings", output_padding, rank, 0)
     pads = per_spatial_axis("pads", pads, 2 * rank, 0)
-    if output_shape is None and onnx_choice("auto_pad", auto_pad, AUTO_PADS) in AUTO_PADS[2:]:
+    is_same = onnx_choice("auto_pad", auto_pad, AUTO_PADS) in ["SAME_UPPER", "SAME_LOWER"]
+    is_implied = is_same and output_shape is None
+    if is_implied:
         output_shape = [size * stride for size, stride in zip(X.shape[2:], strides)]
     starts, sizes = pads[:rank], []
     for axis, size in enumerate(X.shape[2:]):
@@ -103,6 +130,10 @@ def ConvTranspose(
             sizes.append(whole - pads[axis] - pads[rank + axis])
         else:
             sizes.append(output_shape[axis - rank])
+            # The specification then shifts the result, and ONNX Runtime shortens it.
+            assert not is_implied or split_padding(whole - sizes[axis], auto_pad)[0] >= 0, (
+                f"{auto_pad} is ambiguous for a stride that exceeds the kernel"
+            )
             starts[axis] = split_padding(max(whole - sizes[axis], 0), auto_pad)[0]
     result = convolved_by_phases(
         unhalved(X), unhalved(W), strides, starts, checked_shape(sizes), dilations, group
@@ -122,14 +153,16 @@ def MaxPool(
     strides: Optional[List[int]] = None,
     output_count: int = 1,
 ):
+    sizes = X.shape[2:]
+    X = pooled_part(X, kernel_shape, auto_pad, strides, dilations)
     plan, _ = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
     if output_count == 1:
         return window_peaks(X, plan)
     peaks, positions = peaks_with_indices(X, plan)
-    sizes = X.shape[2:]
-    if storage_order:
-        by_columns = flat_positions(sizes[::-1])
-        positions = flatten(Transpose(by_columns))[positions]
+    if storage_order or not prim.provably(X.shape[2:] == sizes):
+        places = Transpose(flat_positions(sizes[::-1])) if storage_order else flat_positions(sizes)
+        places = pooled_part(places, kernel_shape, auto_pad, strides, dilations)
+        positions = flatten(places)[positions]
     planes = prim.reshape(flat_positions(X.shape[:2]), X.shape[:2] + [1] * len(sizes))
     return peaks, planes * count_of(sizes) + positions
 
@@ -145,6 +178,7 @@ def AveragePool(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
+    X = pooled_part(X, kernel_shape, auto_pad, strides, dilations)
     plan, high = plan_windows(
         X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode
     )
@@ -184,6 +218,7 @@ def LpPool(
     pads: Optional[List[int]] = None,
     strides: Optional[List[int]] = None,
 ) -> Tensor:
+    X = pooled_part(X, kernel_shape, auto_pad, strides, dilations)
     plan, _ = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
     windows = windows_of(prim.abs(unhalved(X)) ** p, plan, 0)
     return cast_like(root_of_order(reduce_last(windows, len(kernel_shape), "sum"), p), X)
