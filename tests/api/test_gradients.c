@@ -187,7 +187,7 @@ BOTH_WAYS(fail_if_the_host_has_written_what_they_need) {
     irjit_tensor_note_write(x);
     irjit_value *found;
     expect_error(irjit_gradients(&y, NULL, 1, &x, 1, NULL, &found), IRJIT_ERROR_INVALID,
-                 "the gradient needs 'x'");
+                 "has written that tensor");
 }
 
 BOTH_WAYS(do_not_depend_on_the_memory_of_a_transient_argument) {
