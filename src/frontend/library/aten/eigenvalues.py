@@ -2,6 +2,7 @@
 # falling order of their real parts, which is not LAPACK's order.
 
 MOST_QR_STEPS = 200
+MOST_BALANCING_STEPS = 200
 
 
 @helper
@@ -38,6 +39,24 @@ def wilkinson_shift(t: Complex, last: int) -> Complex:
     root = sqrt(half * half + corner[..., :1, 1:] * corner[..., 1:, :1])
     offset = where(abs(half + root) < abs(half - root), half + root, half - root)
     return corner[..., 1:, 1:] + offset
+
+
+@helper
+def balancing_units(magnitudes: Tensor) -> Tensor:
+    """A column of powers of two `d`, such that each row of `a / d * d.mT` is about as large as its
+    column. That matrix has the same eigenvalues, and large entries no longer drown them."""
+    units = ones_like(magnitudes[..., :1])
+    step = 0
+    is_moving = prim.tensor(True, torch.bool)
+    while step < MOST_BALANCING_STEPS and is_moving:
+        balanced = magnitudes * (units.mT / units)
+        excess = log2(balanced.sum(-1, True)) - log2(balanced.sum(-2, True).mT)
+        # All rows move at once, so each goes half of its way.
+        moves = where(isfinite(excess), trunc(excess / 4), 0.0)
+        units = clamp(units * exp2(moves), 2.0**-500, 2.0**500)
+        is_moving = torch.any(moves != 0)
+        step += 1
+    return units
 
 
 @helper
@@ -93,9 +112,12 @@ def general_eigensystem_gradient(grad, result, real, imag):
 def general_eigensystem(real: Tensor, imag: Tensor):
     """The parts of the values and of the vectors, each of which has a real largest component."""
     a = Complex(real.double(), imag.double())
-    scale = prim.max(reduced(abs(a), [real.dim() - 2, real.dim() - 1], "max"), 1e-300)
+    units = balancing_units(abs(a))
+    a = a * (units.mT / units)
+    scale = matrix_unit(abs(a))
     t, basis = schur_form(a / scale)
-    vectors = basis @ triangle_eigenvectors(t)
+    vectors = basis @ triangle_eigenvectors(t) * units
+    vectors = vectors / binary_unit(reduced(abs(vectors), [real.dim() - 2], "max"))
     largest = gather(vectors, -2, argmax(abs(vectors), -2, True))
     vectors = vectors / (unit_phase(largest) * sqrt(squared_modulus(vectors).sum(-2, True)))
     values = diagonal(t, 0, -2, -1)

@@ -34,6 +34,27 @@ class LeastSquares(NamedTuple):
     singular_values: Tensor
 
 
+@helper
+def binary_unit(magnitude: Tensor) -> Tensor:
+    """A power of two near the magnitude, by which to divide numbers before they are squared. That
+    changes no digit, and their squares then neither overflow nor vanish."""
+    normal = where(isfinite(magnitude), prim.max(magnitude, finfo(magnitude.dtype).tiny), 1.0)
+    is_wide = magnitude.dtype == torch.float64
+    bits = prim.bitcast(prim.detach(normal), torch.int64 if is_wide else torch.int32)
+    return prim.bitcast(bits & -(2 ** (52 if is_wide else 23)), magnitude.dtype)
+
+
+@helper
+def matrix_unit(x: Tensor) -> Tensor:
+    return binary_unit(reduced(abs(x), [x.dim() - 2, x.dim() - 1], "max"))
+
+
+@helper
+def column_lengths(x: Tensor) -> Tensor:
+    units = binary_unit(reduced(abs(x), [x.dim() - 2], "max"))
+    return (sqrt(square(x / units).sum(-2, True)) * units)[..., 0, :]
+
+
 def geqrf(self: Tensor):
     require_matrices(self, "qr")
     height, width = self.shape[-2:]
@@ -43,16 +64,18 @@ def geqrf(self: Tensor):
     scales = filled(self.shape[:-2] + [1, min(height, width)], 0, self.dtype)
     for step in range(min(height, width)):
         column = column_at(packed, step)
-        head = row_at(column, step)
-        tail = where(rows > step, column, 0.0)
-        rest = (tail * tail).sum(-2, True)
-        is_done = rest == 0
-        length = -copysign(sqrt(where(is_done, 1.0, head * head + rest)), prim.detach(head))
+        entry = row_at(column, step)
+        below = where(rows > step, column, 0.0)
+        largest = reduced(abs(prim.detach(below)), [self.dim() - 2], "max")
+        is_done = largest == 0
+        unit = binary_unit(prim.max(largest, abs(entry)))
+        head, tail = entry / unit, below / unit
+        squares = head * head + (tail * tail).sum(-2, True)
+        length = -copysign(sqrt(where(is_done, 1.0, squares)), prim.detach(head))
         scale = where(is_done, 0.0, (length - head) / length)
         mirror = where(rows == step, 1.0, tail / (head - length))
-        stored = where(
-            rows < step, column, where(rows > step, mirror, where(is_done, head, length))
-        )
+        corner = where(is_done, entry, length * unit)
+        stored = where(rows < step, column, where(rows > step, mirror, corner))
         reflected = packed - (scale * mirror) * (mirror.mT @ packed)
         packed = where(columns > step, reflected, where(columns == step, stored, packed))
         prim.assign(column_at(scales, step), scale)
@@ -171,6 +194,8 @@ def eigensystem(a: Tensor):
     side = a.size(-1)
     rounds = side - 1 + side % 2
     work = prim.cast(where(diagonals_of(a) > 0, a.mT, a), torch.float64)
+    unit = matrix_unit(work)
+    work = work / unit
     vectors = prim.copy(identity_like(work))
     negligible = 1e-18 * reduced(abs(work), [a.dim() - 2, a.dim() - 1], "max")
     step = 0
@@ -185,7 +210,7 @@ def eigensystem(a: Tensor):
         work = where(is_pair & (diagonals_of(a) != 0), 0.0, work)
         vectors = rotated_columns(vectors, rotation, partner)
         step += 1
-    values, order = sort(linalg_diagonal(work))
+    values, order = sort(linalg_diagonal(work * unit))
     return prim.cast(values, a.dtype), prim.cast(columns_in_order(vectors, order), a.dtype)
 
 
@@ -236,8 +261,10 @@ def singular_system_gradient(grad, result, a, width):
     u, values, v = result[0][..., :side], result[1], result[2]
     across, down = values.unsqueeze(-2), values.unsqueeze(-1)
     left, right = u.mT @ to_u, v.mT @ to_v
-    twist = (left - left.mT) * across + down * (right - right.mT)
-    gaps = across * across - down * down
+    # The difference of two squared values is taken as two factors, since a square may overflow.
+    totals = where(across + down == 0, 1.0, across + down)
+    twist = (left - left.mT) * (across / totals) + (down / totals) * (right - right.mT)
+    gaps = across - down
     middle = twist / where((gaps == 0) & (twist == 0), 1.0, gaps) + diag_embed(to_values)
     outside = (to_u - u @ left) / where(across == 0, 1.0, across)
     return ((u @ middle + outside if a.size(-2) > side else u @ middle) @ v.mT,)
@@ -247,12 +274,14 @@ def singular_system_gradient(grad, result, a, width):
 @derivative(singular_system_gradient)
 def singular_system(a: Tensor, width: int):
     """Of a matrix that is not wide, with `width` left vectors."""
-    work, vectors = with_orthogonal_columns(prim.cast(a, torch.float64))
-    values, order = sort(sqrt((work * work).sum(-2)), -1, True)
+    wide = prim.cast(a, torch.float64)
+    unit = matrix_unit(wide)
+    work, vectors = with_orthogonal_columns(wide / unit)
+    values, order = sort(column_lengths(work), -1, True)
     # QR normalizes the columns, and completes those of singular value zero.
     q, r = orthogonal_and_triangular(columns_in_order(work, order), width)
     is_flipped = constant_pad_nd(linalg_diagonal(r) < 0, [0, width - a.size(-1)]).unsqueeze(-2)
-    parts = (where(is_flipped, -q, q), values, columns_in_order(vectors, order))
+    parts = (where(is_flipped, -q, q), values * unit[..., 0], columns_in_order(vectors, order))
     return tuple([prim.cast(part, a.dtype) for part in parts])
 
 
@@ -302,6 +331,11 @@ def symmetric_if(a: Tensor, hermitian: bool) -> Tensor:
     return where(diagonals_of(a) > 0, a.mT, a) if hermitian else a
 
 
+def linalg_matrix_rank(self: Tensor, absolute, relative, hermitian: bool) -> Tensor:
+    """IR text passes the keyword-only form by position."""
+    return linalg_matrix_rank(self, hermitian=hermitian, atol=absolute, rtol=relative)
+
+
 def linalg_matrix_rank(
     self: Tensor,
     tol: Tensor | float | None = None,
@@ -319,8 +353,8 @@ def linalg_matrix_rank(
 @helper
 def pseudo_inverse_gradient(grad, result, a, atol, rtol, hermitian):
     to_a = -result.mT @ grad @ result.mT
-    to_a = to_a + (grad.mT - a @ (result @ grad.mT)) @ (result @ result.mT)
-    return (to_a + (result.mT @ result) @ (grad.mT - (grad.mT @ result) @ a),)
+    to_a = to_a + (grad.mT - a @ (result @ grad.mT)) @ result @ result.mT
+    return (to_a + result.mT @ (result @ (grad.mT - (grad.mT @ result) @ a)),)
 
 
 @helper
@@ -329,6 +363,11 @@ def pseudo_inverse(a: Tensor, atol, rtol, hermitian: bool) -> Tensor:
     u, values, vh = linalg_svd(symmetric_if(a, hermitian), False)
     inverted = where(significant(a, values, atol, rtol), 1 / values, 0.0)
     return (vh.mT * inverted.unsqueeze(-2)) @ u.mT
+
+
+def linalg_pinv(self: Tensor, absolute, relative, hermitian: bool) -> Tensor:
+    """IR text passes the keyword-only form by position."""
+    return linalg_pinv(self, hermitian=hermitian, atol=absolute, rtol=relative)
 
 
 def linalg_pinv(
@@ -395,8 +434,10 @@ def matrix_power(self: Tensor, n: int) -> Tensor:
 @helper
 def matrix_exponential_gradient(grad, result, a):
     # The corner of the exponential of [[a, g], [0, a]] is the derivative at a in the direction g.
-    blocks = cat([cat([a.mT, grad], -1), cat([zeros_like(a), a.mT], -1)], -2)
-    return (matrix_exponential(blocks)[..., : a.size(-1), a.size(-1) :],)
+    # It is linear in g, whose size must not add to the halvings.
+    unit = matrix_unit(grad)
+    blocks = cat([cat([a.mT, grad / unit], -1), cat([zeros_like(a), a.mT], -1)], -2)
+    return (matrix_exponential(blocks)[..., : a.size(-1), a.size(-1) :] * unit,)
 
 
 @helper
@@ -417,7 +458,7 @@ def matrix_exponential(a: Tensor) -> Tensor:
 
 
 def linalg_matrix_exp(self: Tensor) -> Tensor:
-    return matrix_exponential(square_matrices(self, "matrix_exp"))
+    return prim.cast(matrix_exponential(square_matrices(unhalved(self), "matrix_exp")), self.dtype)
 
 
 def matrix_exp(self: Tensor) -> Tensor:
