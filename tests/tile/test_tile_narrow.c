@@ -53,6 +53,22 @@ Test(narrow, nibbles_in_blocks_of_which_the_last_is_short) {
     }
 }
 
+Test(narrow, a_code_at_the_zero_point_weighs_nothing) {
+    enum { DEPTH = 64, COLUMNS = 20 };
+    for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], DEPTH));
+        Value *codes = trial_weight(trial, DTYPE_I8, EXTENTS(DEPTH, COLUMNS));
+        int8_t *bytes = node_tensor(codes->node, ATTR_value)->data;
+        for (int at = 0; at < DEPTH * COLUMNS; at++)
+            bytes[at] = (int8_t)(at < COLUMNS ? 0 : bytes[at] % 100);
+        *(float *)trial->inputs.items[0]->data = 1e20F;
+        Value *w = combined(trial, PRIM_mul, as(trial, DTYPE_F32, codes),
+                            trial_weight(trial, DTYPE_F32, EXTENTS(COLUMNS)));
+        trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_BYTES));
+    }
+}
+
 Test(narrow, a_scale_for_each_weight_is_not_kept_apart) {
     Trial *trial = trial_create();
     Value *x = trial_input(trial, DTYPE_F32, EXTENTS(3, 64));

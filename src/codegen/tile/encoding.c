@@ -133,8 +133,11 @@ static LLVMValueRef decode_codes(const Reader *reader, LLVMValueRef stored, int 
         codes = LLVMBuildBinOp(code->builder, step ? LLVMLShr : LLVMAnd, codes, operand, "");
     }
     LLVMTypeRef type = LLVMTypeOf(reader->scales[vector]);
-    return emit_multiply_add(&code->math, LLVMBuildSIToFP(code->builder, codes, type, ""),
-                             reader->scales[vector], reader->offsets[vector]);
+    /* One multiply-add would leave a rounding error in a weight of zero. */
+    LLVMValueRef whole =
+        LLVMBuildFAdd(code->builder, LLVMBuildSIToFP(code->builder, codes, type, ""),
+                      reader->offsets[vector], "");
+    return LLVMBuildFMul(code->builder, whole, reader->scales[vector], "");
 }
 
 static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector, int step) {

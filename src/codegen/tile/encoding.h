@@ -7,7 +7,7 @@ typedef enum {
     ENCODING_PLAIN, /* the dtype of the sums */
     ENCODING_F16,
     ENCODING_BF16,
-    /* Unsigned codes. A weight is `code * scale + offset`, from [.., panels, runs, 2, width]. */
+    /* Unsigned codes. A weight is `(code + offset) * scale`, from [.., panels, runs, 2, width]. */
     ENCODING_BYTES,
     ENCODING_NIBBLES, /* a byte holds two steps of depth, the first in its low half */
     /* For i32 sums. A step of depth is a 32-bit word of the left operand, which holds two i16 or

@@ -134,20 +134,14 @@ static Value *copy_into_block(Chain *chain, Value *value) {
     return copy;
 }
 
-/* Gives the anchor its block. `factor`, unless NULL, multiplies the first product. */
-static void outline_chain(Chain *chain, Node *anchor, Value *factor) {
+/* Gives the anchor its block. */
+static void outline_chain(Chain *chain, Node *anchor) {
     Value *end = chain->sink->inputs[0];
     chain->anchor = anchor;
     Block *block = node_add_block(anchor);
     SizeList shape = type_shape(end->type);
     Value *sums = block_add_parameter(
         block, type_tensor(chain->rewriter->arena, end->type->dtype, end->type->rank, shape.items));
-    if (factor) {
-        Builder outside = builder_before(anchor);
-        Builder inside = {.block = block, .debug = anchor->debug};
-        Value *stretched = build_broadcast(&outside, factor, shape);
-        sums = build_binary(&inside, PRIM_mul, sums, copy_into_block(chain, stretched));
-    }
     map_put(chain->rewriter->constancy.arena, &chain->copies, chain->source, sums);
     block_add_result(block, copy_into_block(chain, end));
 }
@@ -171,15 +165,14 @@ Value *join_attention(Rewriter *rewriter, Node *node) {
         !is_worth_attending(rewriter, chain.source->node, node))
         return NULL;
     const Type *type = node->outputs[0]->type;
-    Value *factor = NULL;
     Value *inputs[] = {NULL, NULL, node->inputs[1]};
     for (size_t i = 0; i < 2; i++) {
-        Value *operand = without_factor(rewriter, chain.source->node->inputs[i], &factor);
+        Value *operand = chain.source->node->inputs[i];
         inputs[i] = build_regroup(rewriter, operand, 0, operand->type->rank - 2,
                                   (SizeList){type->sizes, type->rank - 2});
     }
     Value *result = build_kernel_node(rewriter, KERNEL_attention, inputs, 3, type);
-    outline_chain(&chain, result->node, factor);
+    outline_chain(&chain, result->node);
     return result;
 }
 
@@ -204,6 +197,6 @@ Value *join_expansion(Rewriter *rewriter, Node *node) {
                        pack_depthwise(rewriter, node->inputs[1]),
                        pack_filters(rewriter, pointwise->inputs[1], 1)};
     Value *result = build_convolution_anchor(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
-    outline_chain(&chain, result->node, NULL);
+    outline_chain(&chain, result->node);
     return result;
 }

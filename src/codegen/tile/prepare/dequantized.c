@@ -33,6 +33,20 @@ static Value *whole_zero(Rewriter *rewriter, Value *zero) {
     return is_small ? build_cast(&rewriter->builder, node->inputs[0], DTYPE_I32) : NULL;
 }
 
+/* Whether the value is made of a constant's elements, none larger than 1. */
+static bool is_within_one(const Value *value) {
+    while (is_view_operator(value_op(value)) || value_op(value) == PRIM_cast)
+        value = value->node->inputs[0];
+    if (!match_op(value, PRIM_constant) || !dtype_is_float(value->type->dtype))
+        return false;
+    const Tensor *reals = node_tensor(value->node, ATTR_value);
+    for (int64_t i = 0; i < tensor_count(reals); i++) {
+        if (!(fabs(element_as_real(reals->dtype, tensor_element(reals, i))) <= 1))
+            return false;
+    }
+    return true;
+}
+
 typedef struct {
     Value *integers; /* NULL if the operand has no such form */
     Value *scales;   /* 1-d: one, or one for each position along the axis */
@@ -91,6 +105,9 @@ Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
     Size depth =
         is_conv ? size_product(rewriter->arena, sizes + 1, type->rank - 1) : sizes[type->rank - 2];
     if (!right.integers || left.reach * right.reach * (double)depth.constant > INT32_MAX)
+        return NULL;
+    /* Otherwise the product of the scales could be infinite, and meet a sum of zero. */
+    if (!is_within_one(right.scales))
         return NULL;
     Value *sums = build_primitive(builder, node->op, (Value *[]){left.integers, right.integers}, 2,
                                   node->attributes, node->attribute_count);

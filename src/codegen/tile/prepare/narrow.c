@@ -52,7 +52,7 @@ static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
                       DTYPE_F32);
 }
 
-/* [panels, runs, 2, width]: the scale, and the weight that a stored 0 stands for. Or else NULL. */
+/* [panels, runs, 2, width]: the scale, and the number that a stored 0 stands for. Or else NULL. */
 static Value *pack_scales(Rewriter *rewriter, const Quantized *weights, int64_t run, int width) {
     Builder *builder = &rewriter->builder;
     Value *tables[] = {weights->scale, weights->zero};
@@ -65,8 +65,7 @@ static Value *pack_scales(Rewriter *rewriter, const Quantized *weights, int64_t 
             return NULL;
     }
     Value *origin = build_filled(builder, tables[1]->type, (double)weights->range.min);
-    tables[1] = build_binary(builder, PRIM_mul, build_binary(builder, PRIM_sub, origin, tables[1]),
-                             tables[0]);
+    tables[1] = build_binary(builder, PRIM_sub, origin, tables[1]);
     for (int i = 0; i < 2; i++)
         tables[i] = build_regroup(rewriter, build_panels(rewriter, tables[i], width), 2, 0,
                                   SHAPE(size_constant(1)));

@@ -63,25 +63,3 @@ Value *build_stored(Rewriter *rewriter, Value *x) {
     Symbol op = is_constant(rewriter, x) ? KERNEL_precomputed : KERNEL_materialize;
     return build_kernel_node(rewriter, op, &x, 1, x->type);
 }
-
-Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor) {
-    Builder *builder = &rewriter->builder;
-    const Node *node = operand->node;
-    if (rewriter->strict || !node || operand->uses->next)
-        return operand;
-    if (is_view_operator(node->op)) {
-        Value *inner = without_factor(rewriter, node->inputs[0], factor);
-        return inner == node->inputs[0] ? operand
-                                        : build_primitive(builder, node->op, &inner, 1,
-                                                          node->attributes, node->attribute_count);
-    }
-    for (size_t side = 0; node->op == PRIM_mul && side < 2; side++) {
-        Value *number = unstretched(node->inputs[side]);
-        if (!size_is(type_count(rewriter->arena, number->type), 1))
-            continue;
-        number = build_reshape(builder, number, (SizeList){0});
-        *factor = *factor ? build_binary(builder, PRIM_mul, *factor, number) : number;
-        return node->inputs[1 - side];
-    }
-    return operand;
-}

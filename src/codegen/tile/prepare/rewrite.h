@@ -40,9 +40,6 @@ double estimate(const Rewriter *rewriter, Size size);
 Size extent_of(const Value *value, int axis);
 /* The operand of the value's broadcast, or else the value. */
 Value *unstretched(Value *value);
-/* Takes a factor that is one number out of an operand, which can then be read where it lies.
- * `*factor`, which may start as NULL, is multiplied by it. */
-Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor);
 
 /* A node with one result, of the given type. */
 Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,

@@ -1,8 +1,40 @@
 /* Keeps the right operand of a product from being copied only to be scaled or repeated, as the keys
  * and values of attention are. With a long cache and few rows, that costs more than the product. */
+#include <math.h>
+
 #include "codegen/tile/prepare/rewrite.h"
 
 enum { MOST_HEADS = 256 };
+
+/* Such a factor may move from one operand to the other: it makes nothing overflow, and only what is
+ * all but subnormal underflow. It may not move to the result, since the sums could overflow. */
+static bool is_mild_factor(const Value *value) {
+    const void *element = match_filled(value);
+    double magnitude = element ? fabs(element_as_real(value->type->dtype, element)) : 0;
+    return magnitude >= 0x1p-8 && magnitude <= 1;
+}
+
+/* Takes a mild factor out of an operand, which can then be read where it lies. */
+static Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor) {
+    Builder *builder = &rewriter->builder;
+    const Node *node = operand->node;
+    if (rewriter->strict || !node || operand->uses->next)
+        return operand;
+    if (is_view_operator(node->op)) {
+        Value *inner = without_factor(rewriter, node->inputs[0], factor);
+        return inner == node->inputs[0] ? operand
+                                        : build_primitive(builder, node->op, &inner, 1,
+                                                          node->attributes, node->attribute_count);
+    }
+    for (size_t side = 0; node->op == PRIM_mul && side < 2; side++) {
+        Value *number = unstretched(node->inputs[side]);
+        if (!is_mild_factor(number) || !size_is(type_count(rewriter->arena, number->type), 1))
+            continue;
+        *factor = build_reshape(builder, number, (SizeList){0});
+        return node->inputs[1 - side];
+    }
+    return operand;
+}
 
 /* The operand with one of each `repeats` matrices along its last batch axis, if they are the same
  * memory; or else NULL. */
@@ -51,13 +83,14 @@ Value *share_right_operand(Rewriter *rewriter, Node *node) {
         return NULL;
     Value *left = node->inputs[0];
     Value *factor = NULL;
-    Value *right = without_factor(rewriter, node->inputs[1], &factor);
+    Value *right = node->inputs[1];
+    if (estimate(rewriter, extent_of(left, -2)) <= estimate(rewriter, extent_of(right, -1)))
+        right = without_factor(rewriter, right, &factor);
+    if (factor)
+        left = build_binary(builder, PRIM_mul, left,
+                            build_broadcast(builder, factor, type_shape(left->type)));
     if (!stack_heads(rewriter, &left, &right) && !factor)
         return NULL;
-    Value *product = build_binary(builder, PRIM_matmul, left, right);
-    product = build_reshape(builder, product, type_shape(type));
-    if (!factor)
-        return product;
-    return build_binary(builder, PRIM_mul, product,
-                        build_broadcast(builder, factor, type_shape(type)));
+    return build_reshape(builder, build_binary(builder, PRIM_matmul, left, right),
+                         type_shape(type));
 }
