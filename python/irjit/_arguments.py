@@ -23,6 +23,7 @@ from ._values import (
     to_numpy,
     to_python,
 )
+from ._views import with_view
 
 FOREIGN = "-"
 
@@ -150,20 +151,26 @@ class Arguments:
         has_changes = library.irjit_value_count(changes) > 0
         if self.tensors:
             return _autograd().finish(self, result, changes if has_changes else None)
-        if has_changes:
-            self.apply(to_python(changes, to_numpy))
-        return to_python(result, to_numpy)
+        value = to_python(result, to_numpy)
+        return self.apply(to_python(changes, to_numpy), value) if has_changes else value
 
     def resolve(self, reference: int | tuple[Any]) -> Any:
         return self.objects[reference] if isinstance(reference, int) else reference[0]
 
-    def apply(self, changes: list[Change]) -> None:
-        """All that does not concern autograd."""
+    def apply(self, changes: list[Change], result: Any) -> Any:
+        """Does all that does not concern autograd. Returns the result, with its views."""
         for kind, number, detail in changes:
             if kind == "write" and self._copies:
                 self._write_back(self.objects[number])
             elif kind == "items":
                 self._refill(self.objects[number], [self.resolve(item) for item in detail])
+            elif kind == "view" and (number in self.tensors or not self.tensors):
+                path, steps = detail
+                base = self.objects[number]
+                can_share = number in self.tensors or isinstance(base, np.ndarray)
+                if can_share and id(base) not in self._copies:
+                    result = with_view(result, path, base, steps)
+        return result
 
     def _write_back(self, written: Any) -> None:
         for number in (*self.tensors, *self.arrays):

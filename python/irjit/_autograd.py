@@ -205,9 +205,7 @@ def finish(given: Arguments, result: int, report: int | None) -> Any:
     follows_state = given.may_join and any(change[0] == "state" for change in outline)
     if not (given.joins_autograd or follows_state):
         value = to_python(result, to_torch)
-        if report:
-            _apply(given, to_python(report, to_torch), None)
-        return value
+        return _apply(given, to_python(report, to_torch), value, None) if report else value
     unused = []
     for kind, number, detail in outline:
         if kind == "unused":
@@ -222,14 +220,15 @@ def finish(given: Arguments, result: int, report: int | None) -> Any:
     if report:
         # A node of their own keeps the result from seeming to depend on all that these do.
         details = iter(record.attach(tensors_in(report)))
-        _apply(given, to_python(report, lambda _: next(details)), record)
+        value = _apply(given, to_python(report, lambda _: next(details)), value, record)
         record.note_versions()
     return value
 
 
-def _apply(given: Arguments, changes: list[Change], record: _Record | None) -> None:
-    given.apply(changes)
-    _pass_gradients_on(given, changes)
+def _apply(given: Arguments, changes: list[Change], result: Any, record: _Record | None) -> Any:
+    result = given.apply(changes, result)
+    if any(kind == "source" for kind, _, _ in changes):
+        _pass_gradients_on(given, changes)
     for kind, number, detail in changes:
         tensor = given.objects[number]
         if number not in given.tensors:
@@ -250,6 +249,7 @@ def _apply(given: Arguments, changes: list[Change], record: _Record | None) -> N
             tensor.requires_grad_(detail) if tensor.is_leaf else tensor.detach_()
         elif kind == "grad" and (tensor.is_leaf or given.resolve(detail) is None):
             tensor.grad = given.resolve(detail)
+    return result
 
 
 def _note_write(tensor: torch.Tensor, content: torch.Tensor | None, is_recorded: bool) -> None:
@@ -281,10 +281,10 @@ def _pass_gradients_on(given: Arguments, changes: list[Change]) -> None:
         return {number: detail for kind, number, detail in changes if kind == wanted}
 
     grads = {number: given.resolve(detail) for number, detail in reported("grad").items()}
-    for number, grad in grads.items():
+    for number in reported("source"):
         tensor = given.objects[number]
-        if grad is not None and (tensor._backward_hooks or tensor._post_accumulate_grad_hooks):
-            raise Error("a script's backward() cannot run a tensor's hooks", "unsupported")
+        if tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
+            raise Error("a gradient in a script cannot run a tensor's hooks", "unsupported")
     crossed = [at for at in reported("crossed") if not given.objects[at].is_leaf]
     for number in crossed:
         others = [given.objects[at] for at in reported("source") if at != number]

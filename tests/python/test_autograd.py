@@ -145,6 +145,23 @@ class Writes(Scenarios):
 
         self.agree(scale, scenario)
 
+    def test_a_result_is_the_view_of_an_argument_that_it_was_in_the_script(self):
+        def function(h, k):
+            return h.mul_(2), {"parts": (h[k, 1:], h.t()[::2], h.diagonal(), h.detach())}, h + 0
+
+        def scenario(f):
+            found = []
+            for k in (0, 1, -1):
+                x = leaf(*range(9))
+                h = x.view(3, 3) * 1
+                same, views, other = f(h, k)
+                for view in (*views["parts"], other):
+                    view += 1
+                found += [same is h, h, views, torch.autograd.grad(views["parts"][0].sum(), x)]
+            return found
+
+        self.agree(function, scenario)
+
     def test_the_negative_bit(self):
         def scenario(f):
             z = torch.tensor([1 + 2j, 3 - 4j])
@@ -208,6 +225,14 @@ class Gradients(Scenarios):
         x = leaf(1, 2)
         self.refuse(function, lambda f: f(x * x, x), "history of an argument")
         self.agree(function, lambda f: f(leaf(3, 4) * 2, x))
+
+    def test_a_gradient_that_would_pass_a_hook_is_refused(self):
+        def function(w):
+            return torch.autograd.grad((w * w).sum(), w)[0]
+
+        w = leaf(1, 2)
+        w.register_hook(square)
+        self.refuse(function, lambda f: f(w), "hooks")
 
     def test_a_gradient_into_an_earlier_call_is_refused(self):
         text = "def main(x, total):\n    total += x\n    return total * 2\n"

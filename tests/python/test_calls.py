@@ -132,6 +132,11 @@ class Writes(unittest.TestCase):
         with self.assertRaisesRegex(irjit.Error, "overlaps another"):
             self.add(x, np.broadcast_to(x, (2, 2)))
 
+    def test_a_view_of_an_argument_comes_back_as_one(self):
+        x = np.zeros((2, 3))
+        irjit.Engine().parse("def main(x):\n    return x.T[1:, 0]\n")(x)[:] = 1
+        assert_array_equal(x, [[0, 1, 1], [0, 0, 0]])
+
     def test_lists_and_dicts_change(self):
         def record(state, x):
             state["count"] += 1
