@@ -1,8 +1,8 @@
 """Holds the operator library against PyTorch's OpInfo samples: values, gradients and errors.
 
 A sample matches, is refused with a message, or is wrong. An operator that is refused by name is not
-one of ours, and is not counted. The check fails on any wrong value, or if under 98% match. Core
-ATen's overloads and the lines of expressions.txt must all match.
+one of ours, and is not counted. The check fails on any other sample that does not match, unless
+differences.txt lists it, and on a listed one that does.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import importlib
 import multiprocessing
 import os
 import pickle
+import platform
 import re
 import sys
 from collections import Counter, defaultdict
@@ -22,19 +23,19 @@ from binding import Engine, Refusal
 # twice the error that PyTorch's own float32 result has is added to it.
 TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}
 ABSENT = re.compile(r"there is no operator|is not available in scripts|has no (attribute|method)")
-# Samples whose answer from PyTorch 2.10 is itself wrong.
-PEER_FAULTS = re.compile(
-    r"as_strided_scatter gradient"  # fails PyTorch's own gradcheck
-    r"|embedding_bag gradient.*scale_grad_by_freq=True"  # disagrees with its embedding
-    r"|special.bessel_[jy][01](.default)? value float64",  # has only seven digits above 5
-    re.DOTALL,
-)
+# PyTorch's answers must not depend on whether the CPU has AVX-512.
+PEER_SETTINGS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 SECONDS_FOR_A_SAMPLE = 60
 # They are imported late, since a run from a cache needs no PyTorch.
 SUITES = {
     "plain": ("samples", "plain_records"),
     "edges": ("samples", "edge_records"),
     "dispatched": ("dispatched", "records"),
+    "positional": ("positional", "records"),
     "expressions": ("expressions", "records"),
 }
 
@@ -59,9 +60,6 @@ def difference(got, want, peer_error):
 
 
 def judge(engine, record):
-    dtype = record["inputs"][0].dtype if record["inputs"] else ""
-    if PEER_FAULTS.search(f"{record['op']} {record['kind']} {dtype} {record['text']}"):
-        return "left out", ""
     is_promised = record["kind"] == "core" or record["op"].startswith("expressions")
     try:
         results = engine.run(record["text"], record["inputs"])
@@ -85,13 +83,46 @@ def judge(engine, record):
     return "matched", ""
 
 
-def verdicts(records, options):
+def listed_differences():
+    """The heading that each sample of differences.txt stands under."""
+    headings = {}
+    for line in Path(__file__).with_name("differences.txt").read_text().splitlines():
+        if line.startswith("["):
+            heading = line.strip("[]")
+        elif line and not line.startswith("#"):
+            suite, operator, kind, *numbers = line.split()
+            headings |= {f"{suite} {operator} {kind} {number}": heading for number in numbers}
+    return headings
+
+
+def label(record):
+    return f"{record['suite']} {record['op']} {record['kind']} {record.get('sample', '')}"
+
+
+def judge_listed(engine, record, heading):
+    verdict, message = judge(engine, record)
+    if verdict == "matched":
+        return "wrong", "this matches now, so take it out of differences.txt"
+    if heading == "rounding":
+        precise = importlib.import_module("samples").precise_outputs(
+            record["text"], record["inputs"]
+        )
+        with np.errstate(over="ignore"):
+            outputs = [x.astype(like.dtype) for x, like in zip(precise, record["outputs"])]
+        verdict, message = judge(engine, record | {"outputs": outputs})
+        return ("listed", "") if verdict == "matched" else ("wrong", f"in float64 too: {message}")
+    is_as_listed = verdict == ("refused" if heading == "refused" else "wrong")
+    return ("listed", "") if is_as_listed else ("wrong", message)
+
+
+def verdicts(records, listed, options):
     """From a child process, which is replaced if a sample ends it."""
 
     def work(start, pipe):
         engine = Engine(options.library, options.interpret, options.symbolic)
         for record in records[start:]:
-            pipe.send(judge(engine, record))
+            heading = listed.get(label(record))
+            pipe.send(judge_listed(engine, record, heading) if heading else judge(engine, record))
 
     done = 0
     while done < len(records):
@@ -118,18 +149,19 @@ def load(options):
     records = []
     for suite in options.suites:
         module, function = SUITES[suite]
-        records += getattr(importlib.import_module(module), function)(options.most, options.seed)
+        found = getattr(importlib.import_module(module), function)(options.most, options.seed)
+        records += [record | {"suite": suite} for record in found]
     if options.cache:
         options.cache.write_bytes(pickle.dumps(records))
     return records
 
 
-def report(name, faults, shown):
-    for (kind, verdict), found in faults.items():
+def report(faults, shown):
+    for (_, verdict), found in faults.items():
         for record, message in found[:shown]:
             call = re.search(r"(r = |return )(.*)", record["text"])[2]
             types = " ".join(f"{x.dtype}{list(x.shape)}" for x in record["inputs"][:4])
-            print(f"{name} {kind} {verdict} x{len(found)}: {call[:160]} | {types}")
+            print(f"{label(record)} {verdict} x{len(found)}: {call[:160]} | {types}")
             print("    " + message.splitlines()[0][:300], flush=True)
 
 
@@ -147,12 +179,18 @@ def main():
     parser.add_argument("--only", default="", help="a pattern for 'operator kind'")
     parser.add_argument("--every", type=int, default=1, help="run each n-th sample")
     parser.add_argument("--shown", type=int, default=1, help="faults to show of each kind")
+    parser.add_argument(
+        "--all-listed", action="store_true", help="each listed sample of the suites must be drawn"
+    )
     options = parser.parse_args()
-    os.environ["IRJIT_CACHE_DIR"] = ""
+    if platform.machine() == "x86_64":
+        os.environ.update(PEER_SETTINGS)
+    os.environ.update(IRJIT_CACHE_DIR="", TORCH_CPP_LOG_LEVEL="ERROR")
     records = [r for r in load(options) if re.search(options.only, f"{r['op']} {r['kind']}")]
     records = records[:: options.every]
+    listed = listed_differences() if options.seed == 0 else {}
     by_operator = defaultdict(list)
-    for record, (verdict, message) in zip(records, verdicts(records, options)):
+    for record, (verdict, message) in zip(records, verdicts(records, listed, options)):
         by_operator[record["op"]].append((record, verdict, message))
 
     totals = Counter()
@@ -167,13 +205,16 @@ def main():
             if verdict == "absent":
                 verdict = "rightly refused" if is_error else "refused"
             totals[verdict] += 1
-            if verdict not in ("matched", "rightly refused", "left out"):
+            if verdict not in ("matched", "rightly refused", "listed"):
                 faults[record["kind"], verdict].append((record, message))
-        report(name, faults, options.shown)
+        report(faults, options.shown)
     print("absent:", *absent)
-    counted = totals["matched"] + totals["refused"] + totals["wrong"]
+    expected = {name for name in listed if options.all_listed and name.split()[0] in options.suites}
+    missing = expected - {label(record) for record in records}
+    for name in sorted(missing):
+        print(f"{name} is listed, but there is no such sample")
     print(f"{len(by_operator) - len(absent)} of {len(by_operator)} operators; {dict(totals)}")
-    return totals["wrong"] > 0 or not counted or totals["matched"] < 0.98 * counted
+    return bool(totals["wrong"] or totals["refused"] or missing or not totals["matched"])
 
 
 if __name__ == "__main__":

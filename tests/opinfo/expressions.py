@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from pathlib import Path
 
 import samples
@@ -42,6 +43,7 @@ def named_tensors():
 
 
 def records(most, seed):
+    warnings.simplefilter("ignore")
     known = named_tensors()
     text = Path(__file__).with_suffix(".txt").read_text()
     for number, line in enumerate(text.splitlines(), 1):
@@ -49,11 +51,15 @@ def records(most, seed):
             continue
         names = [name for name in known if re.search(rf"(?<![\w.]){name}\b", line)]
         tensors = [known[name] for name in names]
-        *statements, result = line.removeprefix("error: ").split("; ")
+        *statements, result = re.sub("^(error|unsettled): ", "", line).split("; ")
         lines = [f"{name} = t{k}.clone()" for k, name in enumerate(names)]
         lines += [*statements, f"r = {result}"]
         script = samples.script(tensors, [*lines, "return r"])
         label = f"expressions.txt:{number}"
+        if line.startswith("unsettled: "):
+            samples.run_eagerly(script, tensors)
+            yield samples.record(label, "error", script, tensors, {})
+            continue
         try:
             outputs = samples.arrays(samples.run_eagerly(script, tensors))
         except Exception:

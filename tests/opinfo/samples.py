@@ -40,8 +40,8 @@ SETTLED = {
     "linalg.svd": "(r[0][..., :r[1].size(-1)].abs(), r[1], r[2][..., :r[1].size(-1), :].abs())",
     "svd": "(r[0][..., :r[1].size(-1)].abs(), r[1], r[2][..., :r[1].size(-1)].abs())",
 }
-SETTLED_FOR_INTEGERS = {"topk": "r[0]", "kthvalue": "r[0]", "mode": "r[0]"}
-SPARSE = ("sparse.", "to_sparse")
+SETTLED_FOR_INTEGERS = {"topk": "r[0]", "mode": "r[0]"}
+NOT_OURS = ("sparse.", "to_sparse", "masked.")
 DTYPES = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 DTYPES += (torch.float16, torch.float32, torch.float64)
 
@@ -114,6 +114,12 @@ def run_eagerly(text, tensors, seed=0):
 
 def arrays(value):
     return [x.detach().numpy().copy() if torch.is_tensor(x) else x for x in flatten(value)]
+
+
+def precise_outputs(text, inputs):
+    """What PyTorch gives when it works in float64."""
+    tensors = [torch.from_numpy(x) for x in inputs]
+    return arrays(run_eagerly(text, [x.double() if x.is_floating_point() else x for x in tensors]))
 
 
 def rounding_errors(text, tensors, outputs):
@@ -204,7 +210,7 @@ def chosen_samples(dtypes, draw, most, seed):
     torch.set_num_threads(1)
     chooser = random.Random(seed)
     for op in op_db:
-        if op.name.startswith(SPARSE):
+        if op.name.startswith(NOT_OURS):
             continue
         supported = [dtype for dtype in dtypes if dtype in op.supported_dtypes("cpu")]
         for dtype in chooser.sample(supported, min(len(supported), most or len(dtypes))):
@@ -227,8 +233,10 @@ def edge_samples(op, dtype):
 
 def sample_records(dtypes, draw, most, seed):
     for chosen in chosen_samples(dtypes, draw, most, seed):
+        _, _, dtype, turn = chosen
         with contextlib.suppress(Inexpressible):
-            yield from records_of_sample(*chosen)
+            for found in records_of_sample(*chosen):
+                yield found | {"sample": f"{str(dtype).removeprefix('torch.')}:{turn}"}
 
 
 def plain_records(most, seed):

@@ -237,6 +237,10 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
     /* In an archive it is ATen's operator, which always has three results. */
     if (!lowering->module->find_shared && !strcmp(path, "torch.unique_consecutive"))
         return symbol_intern("method::unique_consecutive");
+    /* Of two numbers, Python's functions make a tensor and ATen's a number. */
+    if (!lowering->module->find_shared && !lowering->module->space &&
+        is_one_of(path, "torch.add torch.sub torch.mul torch.div"))
+        return symbol_in("functional", after(path, "torch."));
     const char *name = after(path, "torch.ops.");
     if (name)
         return qualified_operator(lowering->arena, name);

@@ -352,11 +352,14 @@ static bool try_in_place(Evaluator *evaluator, Symbol op, const Arguments *argum
     Object value;
     if (!call_pinned(evaluator, plain, arguments, &value))
         return false;
-    if (value.kind == OBJECT_TENSOR && value.tensor->storage == target.tensor->storage)
-        change_handle(evaluator, target, value.tensor->storage, value.tensor->step);
-    else
-        store_result(evaluator, target, value);
     *result = target;
+    if (value.kind == OBJECT_TENSOR && value.tensor->storage == target.tensor->storage) {
+        change_handle(evaluator, target, value.tensor->storage, value.tensor->step);
+        return true;
+    }
+    for (size_t i = 1; i < arguments->count; i++)
+        refuse_overlap(evaluator, symbol_name(plain), target, arguments->items[i], false);
+    store_result(evaluator, target, value);
     return true;
 }
 
@@ -377,6 +380,23 @@ static void store_out(Evaluator *evaluator, Object target, Object result) {
     store_result(evaluator, target, result);
 }
 
+/* An operator that takes a `dtype` works in that of `out`, as a sum or a range does. */
+static bool try_in_dtype_of(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                            size_t keyword, Object *result) {
+    Arguments typed = *arguments;
+    Object *items = COPY_ARRAY(evaluator->heap, Object, typed.items, typed.count);
+    Object *target = &items[typed.count - typed.keyword_count + keyword];
+    if (target->kind != OBJECT_TENSOR)
+        return false;
+    const char **keywords =
+        COPY_ARRAY(evaluator->heap, const char *, typed.keywords, typed.keyword_count);
+    *target = object_dtype(tensor_type(*target)->dtype);
+    keywords[keyword] = "dtype";
+    typed.items = items;
+    typed.keywords = keywords;
+    return call_pinned(evaluator, op, &typed, result);
+}
+
 static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
     size_t first = arguments->count - arguments->keyword_count;
@@ -392,9 +412,12 @@ static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *argum
         keywords[i] = keywords[--rest.keyword_count];
         rest.items = items;
         rest.keywords = keywords;
-        if (!call_pinned(evaluator, op, &rest, result))
+        if (!try_in_dtype_of(evaluator, op, arguments, i, result) &&
+            !call_pinned(evaluator, op, &rest, result))
             return false;
         if (target.kind != OBJECT_NONE) {
+            for (size_t j = 0; j < rest.count; j++)
+                refuse_overlap(evaluator, symbol_name(op), target, items[j], j == 0);
             store_out(evaluator, target, *result);
             *result = target;
         }

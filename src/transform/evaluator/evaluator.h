@@ -258,6 +258,12 @@ void link_storages(Evaluator *evaluator, Storage *storage, Storage *source);
 bool may_share(const Storage *a, const Storage *b);
 void make_read_only(Evaluator *evaluator, Storage *storage);
 
+/* overlap.c */
+/* Fails if the operator `name` cannot write `target` while it reads `source`, which is any operand.
+ * `is_first` is for the first operand. */
+void refuse_overlap(Evaluator *evaluator, const char *name, Object target, Object source,
+                    bool is_first);
+
 /* strides.c */
 const Size *eager_strides(Evaluator *evaluator, Object tensor);
 Size eager_offset(Evaluator *evaluator, Object tensor);

@@ -226,6 +226,15 @@ static bool is_comparison(Symbol op) {
     return op == PRIM_eq || op == PRIM_ne || op == PRIM_lt || op == PRIM_le;
 }
 
+/* Whether an operand enters arithmetic on narrow elements without being rounded to their dtype. A
+ * number mostly does, and so does a tensor of rank 0 that scales them. */
+static bool keeps_precision(Symbol op, Object operand, size_t position, DType dtype) {
+    if (is_number(operand))
+        return !is_comparison(op) && op != PRIM_add && op != PRIM_sub;
+    return dtype_is_half(dtype) && (op == PRIM_mul || op == PRIM_div) && position == 1 &&
+           !tensor_type(operand)->rank;
+}
+
 Object apply_elementwise(Evaluator *evaluator, Symbol op, const Object *operands, size_t count) {
     const Type *common = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -255,8 +264,7 @@ Object apply_elementwise(Evaluator *evaluator, Symbol op, const Object *operands
                                                                      : DTYPE_I32;
     Value *values[3];
     for (size_t i = 0; i < count; i++) {
-        /* A number keeps its precision in arithmetic on halves, but not in a comparison. */
-        bool rounds_first = !is_number(operands[i]) || is_comparison(op);
+        bool rounds_first = !keeps_precision(op, operands[i], i, dtype);
         Value *value = operand_value(evaluator, operands[i],
                                      i < first      ? DTYPE_BOOL
                                      : rounds_first ? dtype

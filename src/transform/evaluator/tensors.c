@@ -218,6 +218,11 @@ NATIVE(assign) {
     return arguments[0];
 }
 
+NATIVE(require_apart) {
+    refuse_overlap(evaluator, arguments[0].string, arguments[1], arguments[2], false);
+    return object_none();
+}
+
 NATIVE(rebind) {
     change_handle(evaluator, arguments[0], arguments[1].tensor->storage, arguments[1].tensor->step);
     return arguments[0];
@@ -293,6 +298,7 @@ const Native tensor_natives[] = {
     {"prim::describe", "A", describe},
     {"prim::copy", "T", copy},
     {"prim::assign", "TO", assign},
+    {"prim::require_apart", "SAA", require_apart},
     {"prim::rebind", "TT", rebind},
     {"prim::strides", "T", strides},
     {"prim::storage_offset", "T", storage_offset},

@@ -17,7 +17,7 @@ def relu(self: Tensor) -> Tensor:
 
 
 def threshold(self: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
-    return masked_fill(self, self <= tensor_of(threshold, self.dtype), value)
+    return masked_fill(self, self <= fitted(threshold, self.dtype), value)
 
 
 @helper
@@ -27,7 +27,10 @@ def hardtanh_gradient(grad, result, self, min_val, max_val):
 
 @derivative(hardtanh_gradient)
 def hardtanh(self: Tensor, min_val: Scalar = -1, max_val: Scalar = 1) -> Tensor:
-    return prim.min(prim.max(self, tensor_of(min_val, self.dtype)), tensor_of(max_val, self.dtype))
+    assert prim.is_signed(self.dtype) or min(min_val, max_val) > -1, (
+        f"the bounds of hardtanh cannot be negative for {prim.describe(self)}"
+    )
+    return prim.min(prim.max(self, fitted(min_val, self.dtype)), fitted(max_val, self.dtype))
 
 
 def relu6(self: Tensor) -> Tensor:
@@ -63,7 +66,7 @@ def rrelu(
 def elu(self: Tensor, alpha: Scalar = 1, scale: Scalar = 1, input_scale: Scalar = 1) -> Tensor:
     require_float(self, "elu")
     x = unhalved(self)
-    below = expm1(times_factor(clamp_max(x, 0), input_scale, x))
+    below = expm1(times_factor(where(x > 0, 0.0, x), input_scale, x))
     result = where(x > 0, times_factor(x, scale, x), times_factor(below, alpha * scale, x))
     return prim.cast(result, self.dtype)
 
@@ -155,7 +158,9 @@ def hardsigmoid(self: Tensor) -> Tensor:
 
 
 def hardswish(self: Tensor) -> Tensor:
-    return self * hardtanh(self + 3, 0, 6) / 6
+    require_float(self, "hardswish")
+    x = unhalved(self)
+    return prim.cast(x * hardtanh(x + 3, 0, 6) / 6, self.dtype)
 
 
 def hardshrink(self: Tensor, lambd: Scalar = 0.5) -> Tensor:

@@ -152,7 +152,7 @@ def unfold_copy(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return prim.copy(unfold(self, dimension, size, step))
 
 
-def expand_copy(self: Tensor, size: List[int]) -> Tensor:
+def expand_copy(self: Tensor, size: List[int], *, implicit: bool = False) -> Tensor:
     return prim.copy(expand(self, size))
 
 

@@ -11,6 +11,7 @@ class ValuesAndIndices(NamedTuple):
 @helper
 def wrap_dim(dim: int, rank: int) -> int:
     """A constant axis. A tensor of rank 0 counts as having one dimension."""
+    assert not isinstance(dim, bool), "a dimension is an int, not a bool"
     limit = max(rank, 1)
     axis = prim.known(dim)
     assert -limit <= axis < limit, f"dimension {axis} is out of range for a tensor of rank {rank}"
@@ -84,6 +85,41 @@ def tensor_of(value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
     if isinstance(value, Tensor):
         return prim.cast(value, dtype)
     return prim.tensor(value, dtype)
+
+
+@helper
+def is_integer_dtype(dtype: torch.dtype) -> bool:
+    return not prim.is_float(dtype) and dtype != torch.bool
+
+
+@helper
+def require_fit(value: Tensor | Scalar, dtype: torch.dtype):
+    """PyTorch wraps an integer operand, but refuses a fill value, bound or factor that the dtype
+    cannot hold. For an unsigned dtype, it lets a negative int count down from the top."""
+    if isinstance(value, (Tensor, bool)) or not is_integer_dtype(dtype):
+        return
+    bits = 8 * prim.element_size(dtype)
+    if isinstance(value, float):
+        fits = holds_real(value, dtype)
+    elif bits < 64:
+        top = (1 << (bits - int(prim.is_signed(dtype)))) - 1
+        fits = (value <= top) & (value >= -top - int(prim.is_signed(dtype)))
+    else:
+        fits = True
+    assert fits, f"{value} cannot be converted to {prim.dtype_name(dtype)} without overflow"
+
+
+@helper
+def holds_real(value: Tensor | float, dtype: torch.dtype):
+    span = 2.0 ** (8 * prim.element_size(dtype))
+    lowest = -span / 2 if prim.is_signed(dtype) else 0.0
+    return (value >= lowest) & (value <= lowest + span - 1)
+
+
+@helper
+def fitted(value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
+    require_fit(value, dtype)
+    return tensor_of(value, dtype)
 
 
 @helper

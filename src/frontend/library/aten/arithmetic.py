@@ -13,7 +13,16 @@ def times_factor(value: Tensor | Scalar, factor: Scalar, other: Tensor | Scalar)
     assert prim.is_float(dtype) or not isinstance(factor, float), (
         "the factor of integer tensors cannot be a float"
     )
-    return prim.mul(tensor_of(value, dtype), tensor_of(factor, dtype))
+    return prim.mul(tensor_of(value, dtype), fitted(factor, dtype))
+
+
+@helper
+def in_working_dtype(function, operands) -> Tensor:
+    """Halves work in f32, where what lies between the operands and the result cannot overflow."""
+    dtype = prim.result_type(*operands)
+    if not is_half_dtype(dtype):
+        return function(*operands)
+    return prim.cast(function(*[tensor_of(x, torch.float32) for x in operands]), dtype)
 
 
 def add(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
@@ -21,7 +30,9 @@ def add(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 
 
 def add(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
-    return prim.add(self, times_factor(other, alpha, self))
+    if prim.provably(alpha == 1):
+        return prim.add(self, other)
+    return in_working_dtype(lambda a, b: prim.add(a, times_factor(b, alpha, a)), [self, other])
 
 
 def sub(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
@@ -29,7 +40,9 @@ def sub(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 
 
 def sub(self: Tensor | Scalar, other: Tensor | Scalar, alpha: Scalar) -> Tensor:
-    return prim.sub(self, times_factor(other, alpha, self))
+    if prim.provably(alpha == 1):
+        return prim.sub(self, other)
+    return in_working_dtype(lambda a, b: prim.sub(a, times_factor(b, alpha, a)), [self, other])
 
 
 def subtract(self: Tensor, other: Tensor | Scalar, alpha: Scalar = 1) -> Tensor:
@@ -69,6 +82,7 @@ def absolute(self: Tensor) -> Tensor:
 
 
 def true_divide(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    self = first_operand(self, other)
     if prim.is_float(prim.result_type(self, other)):
         return prim.div(self, other)
     dtype = prim.default_dtype()
@@ -76,13 +90,17 @@ def true_divide(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 
 
 @helper
-def require_divisor(divisor: Tensor | Scalar, dtype: torch.dtype):
+def checked_divisor(divisor: Tensor | Scalar, dtype: torch.dtype) -> Tensor | Scalar:
+    """An integer wraps to the dtype first, which may change its sign or make it zero."""
     if prim.is_float(dtype):
-        return
-    if isinstance(divisor, Tensor):
-        assert torch.all(divisor), "integer division by zero"
-    else:
-        assert divisor != 0, "integer division by zero"
+        return divisor
+    if not isinstance(divisor, Tensor):
+        if dtype == torch.int64 or prim.provably((divisor > 0) & (divisor <= highest_of(dtype))):
+            assert divisor != 0, "integer division by zero"
+            return divisor
+    wrapped = tensor_of(divisor, dtype)
+    assert torch.all(wrapped), "integer division by zero"
+    return wrapped
 
 
 @helper
@@ -94,11 +112,13 @@ def signs_differ(rest: Tensor, divisor: Tensor | Scalar) -> Tensor:
 
 
 def floor_divide(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    self = first_operand(self, other)
     dtype = prim.result_type(self, other)
-    rest = fmod(self, other)
-    excess = prim.cast(signs_differ(rest, other), dtype)
+    divisor = checked_divisor(other, dtype)
+    rest = prim.rem(self, divisor)
+    excess = prim.cast(signs_differ(rest, divisor), dtype)
     if not prim.is_float(dtype):
-        return prim.div(self, other) - excess
+        return prim.div(self, divisor) - excess
     # The floor of the rounded quotient can be one too large, as for 1 // 0.1.
     whole = prim.round((self - rest) / other - excess)
     return where((whole == 0) | (other == 0), prim.trunc(prim.div(self, other)), whole)
@@ -128,8 +148,7 @@ def rounded_quotient(self: Tensor | Scalar, other: Tensor | Scalar, rounding_mod
         return floor_divide(self, other)
     assert rounding_mode == "trunc", f"unknown rounding mode '{rounding_mode}'"
     dtype = prim.result_type(self, other)
-    require_divisor(other, dtype)
-    quotient = prim.div(self, other)
+    quotient = prim.div(self, checked_divisor(other, dtype))
     return prim.trunc(quotient) if prim.is_float(dtype) else quotient
 
 
@@ -138,13 +157,13 @@ def divide(self: Tensor, other: Tensor | Scalar, *, rounding_mode: str | None = 
 
 
 def fmod(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
-    require_divisor(other, prim.result_type(self, other))
-    return prim.rem(self, other)
+    return prim.rem(self, checked_divisor(other, prim.result_type(self, other)))
 
 
 def remainder(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
-    rest = fmod(self, other)
-    return where(signs_differ(rest, other), rest + other, rest)
+    divisor = checked_divisor(other, prim.result_type(self, other))
+    rest = prim.rem(self, divisor)
+    return where(signs_differ(rest, divisor), rest + divisor, rest)
 
 
 def reciprocal(self: Tensor) -> Tensor:
@@ -197,6 +216,7 @@ def pow(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
     if not isinstance(exponent, Tensor):
         if not prim.is_float(dtype):
             assert exponent >= 0, "an integer cannot be raised to a negative power"
+            require_fit(exponent, dtype)
         if prim.is_constant(exponent):
             return prim.cast(constant_power(tensor_of(self, working_dtype(dtype)), exponent), dtype)
     if prim.is_float(dtype):
@@ -208,20 +228,29 @@ def float_power(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
     return prim.pow(tensor_of(self, torch.float64), tensor_of(exponent, torch.float64))
 
 
+def float_power_(self: Tensor, exponent: Tensor | Scalar) -> Tensor:
+    assert self.dtype == torch.float64, f"float_power_ needs f64, not {prim.describe(self)}"
+    return self.pow_(exponent)
+
+
 def addcmul(self: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
-    return self + times_factor(tensor1, value, tensor2) * tensor2
+    operands = [self, tensor1, tensor2]
+    return in_working_dtype(lambda a, b, c: a + times_factor(b, value, c) * c, operands)
 
 
 def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1) -> Tensor:
     assert prim.is_float(prim.result_type(tensor1, tensor2)), "addcdiv cannot divide integers"
-    return self + times_factor(tensor1, value, tensor2) / tensor2
+    operands = [self, tensor1, tensor2]
+    return in_working_dtype(lambda a, b, c: a + times_factor(b, value, c) / c, operands)
 
 
 def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     require_float(self, "lerp")
-    share = tensor_of(weight, self.dtype)
-    span = end - self
-    return where(abs(share) < 0.5, self + share * span, end - span * (1 - share))
+    first, last = unhalved(self), unhalved(end)
+    share = tensor_of(weight, first.dtype)
+    span = last - first
+    result = where(abs(share) < 0.5, first + share * span, last - span * (1 - share))
+    return prim.cast(result, prim.result_type(self, end))
 
 
 def floor(self: Tensor) -> Tensor:

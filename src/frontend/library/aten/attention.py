@@ -3,17 +3,20 @@
 
 @helper
 def masked_scores(scores: Tensor, mask: Tensor | None) -> Tensor:
-    """A bool mask says where attention is allowed, and any other is added."""
+    """A bool mask says where attention is allowed. As in PyTorch, any mask is added, so it does not
+    hide a NaN."""
     if mask is None:
         return scores
-    return where(mask, scores, -math.inf) if mask.dtype == torch.bool else scores + mask
+    assert not is_integer_dtype(mask.dtype), f"a mask of {prim.dtype_name(mask.dtype)} is ambiguous"
+    return scores + (where(mask, 0.0, -math.inf) if mask.dtype == torch.bool else mask)
 
 
 @helper
 def scaled_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> Tensor:
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
     scores = working_product(query, transpose(key, -2, -1)) * factor
-    return masked_scores(scores, diagonals_of(scores) <= 0 if is_causal else mask)
+    scores = masked_scores(scores, mask)
+    return where(diagonals_of(scores) <= 0, scores, -math.inf) if is_causal else scores
 
 
 def scaled_dot_product_attention(

@@ -26,7 +26,9 @@ def scaled_bessel_gradient(grad, result, x, order):
     other = scaled_bessel(x, 1 - order)
     if order == 0:
         return (grad * (other - sign(x) * result),)
-    return (grad * where(x == 0, 0.5, other - result * (sign(x) + 1 / where(x == 0, 1.0, x))),)
+    is_apart = abs(x) > 0
+    slope = other - result * (sign(x) + 1 / where(is_apart, x, 1.0))
+    return (grad * where(is_apart, slope, 0.5),)
 
 
 @helper
@@ -47,10 +49,24 @@ def special_i1e(self: Tensor) -> Tensor:
     return real_result(scaled_bessel(self.double(), 1), self)
 
 
+@helper
+def i0_gradient(grad, result, self):
+    return (grad * special_i1(self),)
+
+
+@derivative(i0_gradient)
 def i0(self: Tensor) -> Tensor:
     return real_result(scaled_bessel(self.double(), 0) * exp(abs(self.double())), self)
 
 
+@helper
+def i1_gradient(grad, result, self):
+    is_apart = abs(self) > 0
+    x = where(is_apart, self, 1.0)
+    return (grad * where(is_apart, i0(x) - result / x, 0.5),)
+
+
+@derivative(i1_gradient)
 def special_i1(self: Tensor) -> Tensor:
     return real_result(scaled_bessel(self.double(), 1) * exp(abs(self.double())), self)
 

@@ -130,6 +130,10 @@ def isreal(self: Tensor) -> Tensor:
 
 
 def where(condition: Tensor, self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
+    if not isinstance(self, Tensor):
+        require_fit(self, prim.result_type(self, other))
+    if not isinstance(other, Tensor):
+        require_fit(other, prim.result_type(self, other))
     if prim.dtype(condition) == torch.bool:
         return prim.select(condition, self, other)
     assert prim.dtype(condition) == torch.uint8, (
@@ -145,7 +149,9 @@ def where(condition: Tensor) -> List[Tensor]:
 def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
     assert not isinstance(value, Tensor) or value.dim() == 0, "masked_fill takes one value"
-    return prim.select(mask, tensor_of(value, self.dtype), self)
+    if isinstance(value, Tensor) and value.dtype != self.dtype and is_integer_dtype(self.dtype):
+        require_fit(prim.item(value), self.dtype)
+    return prim.select(mask, fitted(value, self.dtype), self)
 
 
 def maximum(self: Tensor, other: Tensor) -> Tensor:
@@ -197,17 +203,22 @@ def bound_or_self(is_outside: Tensor, bound: Tensor, is_inside: Tensor, x: Tenso
 def clamp_min(self: Tensor, min: Tensor | Scalar) -> Tensor:
     if isinstance(min, Tensor):
         return bound_or_self(self < min, min, self >= min, self)
+    require_fit(min, prim.result_type(self, min))
     return raised_to(self, min)
 
 
 def clamp_max(self: Tensor, max: Tensor | Scalar) -> Tensor:
     if isinstance(max, Tensor):
         return bound_or_self(self > max, max, self <= max, self)
+    require_fit(max, prim.result_type(self, max))
     return lowered_to(self, max)
 
 
 def clamp(self: Tensor, min: Tensor | Scalar | None = None, max: Tensor | Scalar | None = None):
     assert min is not None or max is not None, "clamp needs min or max"
+    if min is not None and max is not None:
+        dtype = prim.result_type(self, min, max)
+        self = self if dtype == self.dtype else prim.cast(self, dtype)
     raised = self if min is None else clamp_min(self, min)
     return raised if max is None else clamp_max(raised, max)
 
@@ -224,7 +235,9 @@ def isclose(
     a = working_real(self)
     b = working_real(other)
     error = abs(a - b)
-    close = (self == other) | (isfinite(error) & (error <= atol + abs(rtol * b)))
+    is_near = isfinite(error) & (error <= atol + abs(rtol * b))
+    # Unequal integers may be equal as floats.
+    close = (self == other) | (is_near & ((rtol != 0) | (atol != 0)))
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 
 

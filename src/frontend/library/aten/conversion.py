@@ -152,6 +152,7 @@ def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tens
 
 
 def copy_(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
+    prim.require_apart("copy", self, src)
     return prim.assign(self, src)
 
 

@@ -48,70 +48,108 @@ def forward_convolution(x: Tensor, weight: Tensor, stride, padding, dilation, gr
     return prim.conv(unhalved(x), unhalved(weight), strides, low, high, dilations, groups)
 
 
-@helper
-def spaced_out(x: Tensor, axis: int, step: int) -> Tensor:
-    """Puts `step - 1` zeros between neighbours."""
-    extent = x.size(axis)
-    none = [0] * (x.dim() + 1)
-    zero = prim.tensor(0, x.dtype)
-    spaced = prim.pad(unsqueeze(x, axis + 1), zero, none, with_entry(none, axis + 1, step - 1))
-    merged = prim.reshape(spaced, with_entry(x.shape, axis, extent * step))
-    return sliced(merged, axis, 0, (extent - 1) * step + 1)
+class Phases(NamedTuple):
+    """A phase is an output position of a transposed convolution, modulo the stride. These are
+    neighbouring phases along one axis that each see `taps` weights."""
+
+    count: int
+    first_tap: int
+    taps: int
+    tap_step: int
+    delay: int  # in inputs, before the first tap
+    gap: int  # in inputs, between taps
 
 
 @helper
-def phase_kernels(weight: Tensor, strides: List[int], groups: int) -> Tensor:
-    """From [C, O / groups, kernel..] to [O * phases, C / groups, taps..], flipped. A phase is an
-    output position modulo the stride, and sees only every stride-th weight."""
+def phases_along(width: int, step: int, gap: int) -> List[Phases]:
+    if step == 1:
+        return [Phases(1, 0, width, 1, 0, gap)]
+    width = prim.known(width)
+    if gap == 1:
+        taps, longer = width // step, width % step
+        found = [
+            Phases(longer, 0, taps + 1, step, 0, 1),
+            Phases(step - longer, longer, taps, step, 0, 1),
+        ]
+        return [phases for phases in found if phases.count > 0]
+    shared = math.gcd(step, gap)
+    found = []
+    for phase in range(step):
+        taps = [tap for tap in range(width) if tap * gap % step == phase]
+        first = taps[0] if len(taps) > 0 else 0
+        found.append(
+            Phases(1, first, len(taps), step // shared, first * gap // step, gap // shared)
+        )
+    return found
+
+
+@helper
+def phase_kernels(weight: Tensor, chosen: List[Phases], groups: int) -> Tensor:
+    """From [C, O / groups, kernel..] to [O * phases, C / groups, taps..], flipped."""
     inputs, outputs = weight.shape[:2]
-    count = len(strides)
-    taps = [(extent + step - 1) // step for extent, step in zip(weight.shape[2:], strides)]
-    extra = [tap * step - extent for tap, step, extent in zip(taps, strides, weight.shape[2:])]
-    padded = prim.pad(weight, prim.tensor(0, weight.dtype), [0] * (count + 2), [0, 0] + extra)
-    parts = [groups, inputs // groups, outputs]
-    for tap, step in zip(taps, strides):
-        parts += [tap, step]
-    tap_axes = [3 + 2 * axis for axis in range(count)]
-    order = [0, 2] + [axis + 1 for axis in tap_axes] + [1] + tap_axes
-    kernels = prim.permute(flip(prim.reshape(padded, parts), tap_axes), order)
-    return prim.reshape(kernels, [groups * outputs * count_of(strides), inputs // groups] + taps)
+    rank = len(chosen)
+    for axis, phases in enumerate(chosen):
+        weight = torch.slice(weight, 2 + axis, phases.first_tap)
+        if phases.tap_step == 1 and phases.count == 1:
+            weight = transpose(weight.unsqueeze(-1), 2 + axis, -1)
+        else:
+            weight = prim.window(weight, 2 + axis, phases.count, phases.taps, 1, phases.tap_step)
+    parts = prim.reshape(weight, [groups, inputs // groups] + weight.shape[1:])
+    kernels = flip(movedim(parts, 1, 2 + rank), list(range(-rank, 0)))
+    channels = groups * outputs * count_of([phases.count for phases in chosen])
+    return prim.reshape(kernels, [channels, inputs // groups] + weight.shape[-rank:])
 
 
 @helper
-def interleaved_phases(x: Tensor, strides: List[int]) -> Tensor:
-    count = len(strides)
-    leading = [len(x), x.size(1) // count_of(strides)]
-    order = [0, 1]
-    for axis in range(count):
-        order += [2 + count + axis, 2 + axis]
-    phases = prim.permute(prim.reshape(x, leading + strides + x.shape[2:]), order)
-    return prim.reshape(phases, leading + [n * step for n, step in zip(x.shape[2:], strides)])
+def convolved_phases(x: Tensor, weight: Tensor, chosen: List[Phases], starts, counts, groups: int):
+    """[batch, O, phases.., positions..], with `counts` positions from `starts` in each phase."""
+    extent = [len(x), weight.size(1) * groups] + [phases.count for phases in chosen] + counts
+    if any([prim.provably(phases.taps == 0) for phases in chosen]):
+        return filled(extent, 0, x.dtype)
+    low = []
+    high = []
+    skipped = []
+    for phases, start, count, length in zip(chosen, starts, counts, x.shape[2:]):
+        before = phases.delay + (phases.taps - 1) * phases.gap - start
+        low.append(max(before, 0))
+        skipped.append(max(-before, 0))
+        high.append(max(start + count - phases.delay - length, 0))
+    units = [1] * len(chosen)
+    gaps = [phases.gap for phases in chosen]
+    result = prim.conv(x, phase_kernels(weight, chosen, groups), units, low, high, gaps, groups)
+    result = prim.slice(result, [0, 0] + skipped, [1, 1] + units, result.shape[:2] + counts)
+    return prim.reshape(result, extent)
+
+
+@helper
+def joined_phases(convolve, choices, chosen: List[Phases]) -> Tensor:
+    axis = len(chosen)
+    if axis == len(choices):
+        return convolve(chosen)
+    parts = [joined_phases(convolve, choices, chosen + [phases]) for phases in choices[axis]]
+    return cat(parts, 2 + axis)
 
 
 @helper
 def convolved_by_phases(x: Tensor, weight: Tensor, strides, starts, sizes, dilations, groups: int):
     """`sizes` elements from `starts` of the full transposed convolution, which is zero past its
-    end. One ordinary convolution computes all phases, so no zeros go between the inputs."""
-    gaps = list(dilations)
-    for axis, step in enumerate(strides):
-        if step > 1 and gaps[axis] > 1:
-            weight = spaced_out(weight, 2 + axis, gaps[axis])
-            gaps[axis] = 1
-    kernels = phase_kernels(weight, strides, groups)
-    low = []
-    high = []
-    offsets = []
-    for axis, step in enumerate(strides):
-        reach = gaps[axis] * (kernels.size(2 + axis) - 1)
-        skipped = min(starts[axis] // step, reach)
-        needed = (starts[axis] + sizes[axis] + step - 1) // step
-        low.append(reach - skipped)
-        high.append(max(needed - x.size(2 + axis), 0))
-        offsets.append(starts[axis] - skipped * step)
-    units = [1] * len(strides)
-    full_result = interleaved_phases(prim.conv(x, kernels, units, low, high, gaps, groups), strides)
-    extent = full_result.shape[:2] + list(sizes)
-    return prim.copy(prim.slice(full_result, [0, 0] + offsets, [1, 1] + units, extent))
+    end. Phases with equally many taps share an ordinary convolution. No zeros go between the inputs
+    or into the kernels, where they would cost time and carry a NaN beyond its own outputs."""
+    rank = len(strides)
+    choices = [phases_along(*layout) for layout in zip(weight.shape[2:], strides, dilations)]
+    firsts = [start // step for start, step in zip(starts, strides)]
+    offsets = [start % step for start, step in zip(starts, strides)]
+    counts = [(start + n + step - 1) // step for start, n, step in zip(offsets, sizes, strides)]
+    phases = joined_phases(
+        lambda chosen: convolved_phases(x, weight, chosen, firsts, counts, groups), choices, []
+    )
+    order = [0, 1]
+    for axis in range(rank):
+        order += [2 + rank + axis, 2 + axis]
+    whole = [count * step for count, step in zip(counts, strides)]
+    result = prim.reshape(prim.permute(phases, order), phases.shape[:2] + whole)
+    extent = phases.shape[:2] + list(sizes)
+    return prim.copy(prim.slice(result, [0, 0] + offsets, [1] * (rank + 2), extent))
 
 
 @helper

@@ -47,6 +47,21 @@ def tensor_from_data(data, dtype: torch.dtype) -> Tensor:
     return prim.tensor(data, dtype)
 
 
+@helper
+def converted_data(data, dtype: torch.dtype) -> Tensor:
+    if isinstance(data, Scalar):
+        return fitted(data, dtype)
+    if is_integer_dtype(dtype) and not holds_tensor(data):
+        if prim.is_float(dtype_of_data(data)):
+            fits = holds_real(prim.tensor(data, torch.float64), dtype)
+            assert torch.all(fits), f"a number overflows {prim.dtype_name(dtype)}"
+        elif prim.element_size(dtype) < 8:
+            numbers = prim.tensor(data, torch.int64)
+            for combine in ["min", "max"]:
+                require_fit(prim.item(whole_reduction(numbers, combine)), dtype)
+    return tensor_from_data(data, dtype)
+
+
 def tensor(
     data,
     *,
@@ -56,8 +71,9 @@ def tensor(
 ) -> Tensor:
     if is_complex_dtype(dtype) if dtype is not None else holds_complex(data):
         return complex_from_data(data, dtype)
-    chosen = dtype_of_data(data) if dtype is None else dtype
-    return created(tensor_from_data(data, chosen), device, requires_grad)
+    if dtype is None:
+        return created(tensor_from_data(data, dtype_of_data(data)), device, requires_grad)
+    return created(converted_data(data, dtype), device, requires_grad)
 
 
 def as_tensor(data, dtype: torch.dtype | None = None, device: torch.device | None = None) -> Tensor:
@@ -73,7 +89,9 @@ def asarray(
     device: torch.device | None = None,
     copy: bool | None = None,
 ):
-    return converted(as_tensor(obj, dtype, device), None, bool(copy))
+    result = as_tensor(obj, dtype, device)
+    assert copy is None or copy or result is obj, "asarray cannot give this without a copy"
+    return converted(result, None, bool(copy))
 
 
 def new_tensor(
@@ -84,7 +102,7 @@ def new_tensor(
     device: torch.device | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(tensor_from_data(data, dtype_or(dtype, self.dtype)), device, requires_grad)
+    return created(converted_data(data, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
 def scalar_tensor(
@@ -96,12 +114,15 @@ def scalar_tensor(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return created(prim.tensor(s, float_dtype_or(dtype)), device, requires_grad)
+    return created(fitted(s, float_dtype_or(dtype)), device, requires_grad)
 
 
 @helper
 def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
-    return prim.copy(prim.expand(tensor_of(value, dtype), checked_shape(size)))
+    assert not isinstance(value, Tensor) or value.dim() == 0, (
+        f"a fill value is one number, not {prim.describe(value)}"
+    )
+    return prim.copy(prim.expand(fitted(value, dtype), checked_shape(size)))
 
 
 def full(
@@ -371,8 +392,13 @@ def new_empty_strided(
 @helper
 def constructed(arguments, dtype: torch.dtype) -> Tensor:
     """The old constructors take either one list of elements, or sizes."""
+    if len(arguments) == 1 and isinstance(arguments[0], Tensor):
+        assert arguments[0].dtype == dtype, (
+            f"{prim.describe(arguments[0])} is not a tensor of {prim.dtype_name(dtype)}"
+        )
+        return alias(arguments[0])
     if len(arguments) == 1 and not isinstance(arguments[0], int):
-        return tensor_from_data(arguments[0], dtype)
+        return converted_data(arguments[0], dtype)
     return uniform_tensor(arguments if len(arguments) > 0 else [0], 0, dtype)
 
 

@@ -34,7 +34,7 @@ def with_distinct_labels(x: Tensor, labels):
 @helper
 def summed_to_labels(x: Tensor, labels, needed):
     axes = [axis for axis, label in enumerate(labels) if label not in needed]
-    total = x if len(axes) == 0 else x.sum(axes, dtype=x.dtype)
+    total = x if len(axes) == 0 else x.sum(axes)
     return total, [label for label in labels if label in needed]
 
 
@@ -71,8 +71,6 @@ def contracted_pair(a: Tensor, left, b: Tensor, right, needed):
 @helper
 def contraction(operands: List[Tensor], operand_labels, output) -> Tensor:
     result, labels = with_distinct_labels(operands[0], operand_labels[0])
-    if len(operands) == 1 and len(labels) > len(output):
-        result = accumulator_for(result, None)
     for position in range(1, len(operands)):
         needed = list(output)
         for later in operand_labels[position + 1 :]:

@@ -290,6 +290,16 @@ def special_xlog1py(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return weighted_log(x, y, True)
 
 
+@helper
+def logit_gradient(grad, result, self, eps):
+    x = unhalved(self)
+    bound = -1.0 if eps is None else eps
+    slope = where((x < 0) | (x > 1), math.nan, grad / (x * (1 - x)))
+    slope = where(((x < bound) | (x > 1 - bound)) & (bound >= 0), 0.0, slope)
+    return (prim.cast(slope, self.dtype),)
+
+
+@derivative(logit_gradient)
 def logit(self: Tensor, eps: float | None = None) -> Tensor:
     x = working_real(self)
     if eps is not None:
@@ -311,7 +321,14 @@ def rad2deg(self: Tensor) -> Tensor:
 
 
 def ldexp(self: Tensor, other: Tensor) -> Tensor:
-    return self * exp2(prim.cast(other, real_dtype(prim.result_type(self, other))))
+    dtype = real_dtype(prim.result_type(self, other))
+    if prim.is_float(other.dtype) or not prim.is_float(self.dtype):
+        return self * exp2(prim.cast(other, dtype))
+    # In thirds, since the power alone may overflow where the product does not.
+    exponent = clamp(other.long(), -2200, 2200)
+    third = prim.div(exponent, 3)
+    factor = exp2(third.double())
+    return prim.cast(self.double() * factor * factor * exp2((exponent - 2 * third).double()), dtype)
 
 
 class MantissaAndExponent(NamedTuple):

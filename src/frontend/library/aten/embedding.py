@@ -71,6 +71,18 @@ def first_peak_rows(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     return bag_totals(candidates, bags, count, len(rows), "min")
 
 
+@helper
+def require_settled_frequencies(rows: Tensor, count: int, mode: int):
+    """On the CPU, PyTorch divides the gradient of the n-th distinct row by the frequency of the
+    n-th index in sorted order. Where that is not the row's own, neither answer would be safe."""
+    assert mode != 2, "scale_grad_by_freq does not apply to the mode 'max'"
+    uses = prim.scatter(filled([count], 0, torch.int64), ones_like(rows), [rows], "sum")
+    taken = prim.gather(sort(rows).values, [cumsum(uses > 0, 0) - 1])
+    assert torch.all((uses == 0) | (prim.gather(uses, [taken]) == uses)), (
+        "for these indices, PyTorch's scale_grad_by_freq is not what it documents; use embedding"
+    )
+
+
 def embedding_bag(
     weight: Tensor,
     indices: Tensor,
@@ -87,6 +99,7 @@ def embedding_bag(
     require_rank(offsets, 1, "the offsets of embedding_bag")
     starts = checked_indices(offsets, len(indices) + 1)
     assert torch.all(starts[:1] == 0), "the first offset of embedding_bag must be 0"
+    assert torch.all(starts[:-1] <= starts[1:]), "the offsets of embedding_bag cannot fall"
     count = len(starts) - int(include_last_offset)
     opened = prim.scatter(filled(indices.shape, 0, torch.int64), ones_like(starts), [starts], "sum")
     owners = cumsum(opened, 0) - 1
@@ -94,6 +107,8 @@ def embedding_bag(
     if padding_idx is not None:
         bags = where(indices == wrap_position(padding_idx, len(weight)), -1, owners)
     rows = embedding(weight, indices, -1, scale_grad_by_freq)
+    if scale_grad_by_freq and prim.requires_grad(weight):
+        require_settled_frequencies(as_indices(indices), len(weight), mode)
     if per_sample_weights is not None:
         assert mode == 0, "per_sample_weights needs the mode 'sum'"
         rows = rows * prim.conform(per_sample_weights, indices.shape).unsqueeze(1)

@@ -158,7 +158,7 @@ def scattered_along(
     if isinstance(src, Tensor):
         updates = leading_part(with_rank(src, 1), positions)
     else:
-        updates = filled(positions.shape, src, self.dtype)
+        updates = uniform_tensor(positions.shape, src, self.dtype)
     result = scattered(x, updates, coordinates_along(positions, axis), combine)
     return prim.reshape(result, self.shape)
 
@@ -293,18 +293,24 @@ def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
     )
 
 
-def unravel_index(indices: Tensor, shape: List[int]) -> List[Tensor]:
+@helper
+def unraveled(positions: Tensor, shape: List[int]) -> List[Tensor]:
+    """For flat positions that lie inside the shape."""
     coordinates = []
-    remaining = as_indices(indices)
     for axis in range(len(shape) - 1, 0, -1):
-        coordinates.insert(0, prim.rem(remaining, shape[axis]))
-        remaining = prim.div(remaining, shape[axis])
-    return [remaining] + coordinates if len(shape) > 0 else []
+        coordinates.insert(0, prim.rem(positions, shape[axis]))
+        positions = prim.div(positions, shape[axis])
+    return [positions] + coordinates if len(shape) > 0 else []
+
+
+def unravel_index(indices: Tensor, shape: int | List[int]):
+    sizes = checked_shape([shape] if isinstance(shape, int) else shape)
+    return tuple(unraveled(as_indices(indices) % count_of(sizes), sizes))
 
 
 @helper
 def true_coordinates(mask: Tensor, count: int) -> List[Tensor]:
-    return unravel_index(true_positions(mask, count), mask.shape)
+    return unraveled(true_positions(mask, count), mask.shape)
 
 
 def nonzero(self: Tensor, *, as_tuple: bool = False):
@@ -329,7 +335,7 @@ def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     if self.dim() == 0:
         return uniform_tensor([size, 0], 0, torch.int64)
     positions = true_positions(prim.cast(self, torch.bool), checked_shape([size])[0], -1)
-    found = stack(unravel_index(positions, self.shape), 1)
+    found = stack(unraveled(positions, self.shape), 1)
     return where(positions.unsqueeze(1) < 0, fill_value, found)
 
 

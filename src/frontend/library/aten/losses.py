@@ -20,18 +20,24 @@ def l1_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
     return reduced_loss(abs(self - target), reduction)
 
 
+@helper
+def rounded_distance(error: Tensor, width: float) -> Tensor:
+    """A parabola within `width` of zero. It never sees a far error, whose square may overflow."""
+    is_far = abs(error) >= width
+    near = masked_fill(error, is_far, 0)
+    return where(is_far, abs(error) - 0.5 * width, 0.5 * near * near / (width + float(width == 0)))
+
+
 def smooth_l1_loss(self: Tensor, target: Tensor, reduction: int = 1, beta: float = 1.0) -> Tensor:
     assert beta >= 0, "the beta of smooth_l1_loss cannot be negative"
-    error = self - target
-    near = 0.5 * error * error / (beta + float(beta == 0))
-    return reduced_loss(where(abs(error) < beta, near, abs(error) - 0.5 * beta), reduction)
+    losses = rounded_distance(unhalved(self) - unhalved(target), beta)
+    return reduced_loss(prim.cast(losses, real_dtype(prim.result_type(self, target))), reduction)
 
 
 def huber_loss(self: Tensor, target: Tensor, reduction: int = 1, delta: float = 1.0) -> Tensor:
     assert delta > 0, "the delta of huber_loss must be positive"
-    error = self - target
-    far = delta * (abs(error) - 0.5 * delta)
-    return reduced_loss(where(abs(error) < delta, 0.5 * error * error, far), reduction)
+    losses = delta * rounded_distance(unhalved(self) - unhalved(target), delta)
+    return reduced_loss(prim.cast(losses, real_dtype(self.dtype)), reduction)
 
 
 @helper
@@ -61,7 +67,8 @@ def binary_cross_entropy(
         "the input and target of binary_cross_entropy must lie between 0 and 1"
     )
     losses = binary_entropy(self, prim.conform(target, self.shape))
-    return reduced_loss(losses if weight is None else losses * weight, reduction)
+    weighted = losses if weight is None else prim.cast(losses * weight, self.dtype)
+    return reduced_loss(weighted, reduction)
 
 
 def binary_cross_entropy_with_logits(
@@ -173,6 +180,7 @@ def cross_entropy_loss(
     even_share = label_smoothing / max(self.size(axis), 1)
     if prim.is_float(target.dtype):
         require_same_shape(self, target)
+        assert ignore_index < 0, "ignore_index does not apply to a target of probabilities"
         chances = target * (1 - label_smoothing) + even_share
         return reduced_loss(-class_weighted(log_chances * chances, weight).sum(axis), reduction)
     losses, shares, counts = label_losses(log_chances, target, weight, ignore_index)
@@ -198,8 +206,21 @@ def poisson_nll_loss(
     return reduced_loss(losses, reduction)
 
 
+@helper
+def soft_margins_gradient(grad, result, x, target):
+    odds = exp(-x * target)
+    share = odds / (1 + odds) * grad
+    return -target * share, -x * share
+
+
+@helper
+@derivative(soft_margins_gradient)
+def soft_margins(x: Tensor, target: Tensor) -> Tensor:
+    return log1p(exp(-x * target))
+
+
 def soft_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
-    return reduced_loss(-log_sigmoid(self * target), reduction)
+    return reduced_loss(soft_margins(*promoted_reals(self, target)), reduction)
 
 
 def hinge_embedding_loss(self: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 1):

@@ -194,7 +194,8 @@ def native_group_norm(
     axes = list(range(2, groups.dim()))
     centre, variance = centre_and_variance(groups, axes)
     result = group_norm(input, group, weight, bias, eps)
-    return result, without_axes(centre, axes), without_axes(rsqrt(variance + eps), axes)
+    statistics = [without_axes(x, axes) for x in [centre, variance]]
+    return result, *saved_statistics(*statistics, eps, input, weight)
 
 
 @helper
@@ -341,7 +342,10 @@ def instance_norm(
 
 
 def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
-    return v * (g / norm_over(v, [axis for axis in range(v.dim()) if axis != dim], 2))
+    kept = None if dim == -1 else wrap_dim(dim, v.dim())
+    x = unhalved(v)
+    length = norm_over(x, [axis for axis in range(v.dim()) if axis != kept], 2)
+    return prim.cast(x * (g / length), prim.result_type(v, g))
 
 
 def _batch_norm_with_update(

@@ -8,8 +8,10 @@ def by_recurrence(x: Tensor | Scalar, n: Tensor | Scalar, first, following) -> T
     place = prim.detach(place)
     degree = where(degree < 2.0**63, degree, -1.0).long()
     earlier, latest = ones_like(place), prim.copy(first(place))
-    for k in range(1, int(whole_reduction(prim.max(degree, 0), "max").clamp_min(0))):
+    k = 1
+    while torch.any((degree > k) & ~isnan(latest)):
         earlier, latest = latest, where(degree > k, following(place, k, latest, earlier), latest)
+        k += 1
     return where(degree > 0, latest, prim.cast(degree == 0, place.dtype))
 
 

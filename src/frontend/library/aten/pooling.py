@@ -148,7 +148,7 @@ def window_sizes(extents: List[int], sliding: Sliding, include_padding: bool) ->
 def window_means(x: Tensor, sliding: Sliding, include_padding: bool, divisor: int | None) -> Tensor:
     rank = len(sliding.kernel)
     assert divisor is None or divisor != 0, "the divisor cannot be zero"
-    total = reduce_last(windows_of(unhalved(x), sliding, 0), rank, "sum")
+    total = reduce_last(windows_of(accumulator_for(unhalved(x), None), sliding, 0), rank, "sum")
     count = window_sizes(x.shape[-rank:], sliding, include_padding) if divisor is None else divisor
     return prim.cast(prim.div(total, count), x.dtype)
 

@@ -54,24 +54,24 @@ def product_of_ranks(a: Tensor, b: Tensor, left: int, right: int, name: str) -> 
     assert len(prim.shape(a)) == left and len(prim.shape(b)) == right, (
         f"{name} needs ranks {left} and {right}, not {prim.describe(a)} and {prim.describe(b)}"
     )
-    return matmul(a, b)
+    assert left < 3 or len(a) == len(b), f"{name} needs equal batches, not {len(a)} and {len(b)}"
+    return working_product(a, b)
 
 
 def mm(self: Tensor, mat2: Tensor) -> Tensor:
-    return product_of_ranks(self, mat2, 2, 2, "mm")
+    return prim.cast(product_of_ranks(self, mat2, 2, 2, "mm"), self.dtype)
 
 
 def bmm(self: Tensor, mat2: Tensor) -> Tensor:
-    assert len(self) == len(mat2), f"bmm needs equal batches, not {len(self)} and {len(mat2)}"
-    return product_of_ranks(self, mat2, 3, 3, "bmm")
+    return prim.cast(product_of_ranks(self, mat2, 3, 3, "bmm"), self.dtype)
 
 
 def mv(self: Tensor, vec: Tensor) -> Tensor:
-    return product_of_ranks(self, vec, 2, 1, "mv")
+    return prim.cast(product_of_ranks(self, vec, 2, 1, "mv"), self.dtype)
 
 
 def dot(self: Tensor, tensor: Tensor) -> Tensor:
-    return product_of_ranks(self, tensor, 1, 1, "dot")
+    return prim.cast(product_of_ranks(self, tensor, 1, 1, "dot"), self.dtype)
 
 
 def vdot(self: Tensor, other: Tensor) -> Tensor:
@@ -93,33 +93,46 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
 
 
 @helper
-def added_to_product(addend: Tensor, product: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
-    require_same_dtype(addend, product, "adding to a product")
-    result = product if prim.provably(alpha == 1) else product * tensor_of(alpha, product.dtype)
-    if prim.provably(beta == 0):
-        return result
-    term = addend if prim.provably(beta == 1) else addend * tensor_of(beta, product.dtype)
-    return result + prim.expand(term, product.shape)
+def weighted_term(x: Tensor, factor: Scalar) -> Tensor:
+    """As in BLAS, a factor of zero also drops NaN and infinity."""
+    if prim.provably(factor == 1):
+        return x
+    return masked_fill(x, tensor(factor == 0), 0) * fitted(factor, x.dtype)
+
+
+@helper
+def added_to_product(addend: Tensor, factor: Tensor, product: Tensor, beta: Scalar, alpha: Scalar):
+    """`product` is in the working dtype of its `factor`, so that halves round once."""
+    require_same_dtype(addend, factor, "adding to a product")
+    result = weighted_term(product, alpha)
+    if not prim.provably(beta == 0):
+        result = result + prim.expand(weighted_term(unhalved(addend), beta), product.shape)
+    return prim.cast(result, addend.dtype)
 
 
 def addmm(self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
-    return added_to_product(self, mm(mat1, mat2), beta, alpha)
+    return added_to_product(self, mat1, product_of_ranks(mat1, mat2, 2, 2, "addmm"), beta, alpha)
 
 
 def addmv(self: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
-    return added_to_product(self, mv(mat, vec), beta, alpha)
+    return added_to_product(self, mat, product_of_ranks(mat, vec, 2, 1, "addmv"), beta, alpha)
 
 
 def addr(self: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
-    return added_to_product(self, outer(vec1, vec2), beta, alpha)
+    dtype = prim.result_type(with_rank(self, 1), vec1, vec2)
+    addend, column, row = [prim.cast(x, dtype) for x in [self, vec1, vec2]]
+    product = outer(unhalved(column) * fitted(alpha, working_dtype(dtype)), unhalved(row))
+    return added_to_product(addend, column, product, beta, 1)
 
 
 def baddbmm(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
-    return added_to_product(self, bmm(batch1, batch2), beta, alpha)
+    products = product_of_ranks(batch1, batch2, 3, 3, "baddbmm")
+    return added_to_product(self, batch1, products, beta, alpha)
 
 
 def addbmm(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
-    return added_to_product(self, bmm(batch1, batch2).sum(0, dtype=self.dtype), beta, alpha)
+    products = product_of_ranks(batch1, batch2, 3, 3, "addbmm")
+    return added_to_product(self, batch1, products.sum(0, dtype=products.dtype), beta, alpha)
 
 
 def addbmm_(self: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
@@ -196,5 +209,6 @@ def tensordot(self: Tensor, other: Tensor, dims_self: List[int], dims_other: Lis
 
 def tensordot(a: Tensor, b: Tensor, dims: int | List[List[int]] = 2) -> Tensor:
     if isinstance(dims, int):
+        assert dims >= 0, "tensordot cannot contract a negative number of dimensions"
         return tensordot(a, b, list(range(-dims, 0)), list(range(dims)))
     return tensordot(a, b, dims[0], dims[1])

@@ -1,4 +1,4 @@
-# Tensors whose elements follow from their positions: ranges, identities and windows.
+# Tensors whose elements follow from their positions: ranges, identities and triangles.
 
 
 @helper
@@ -7,21 +7,31 @@ def number_in(value: Tensor | Scalar) -> Scalar:
 
 
 @helper
+def steps_between(start: Scalar, end: Scalar, step: Scalar) -> int:
+    assert step != 0, "the step of arange cannot be zero"
+    assert (end - start) * step >= 0, "the step of arange leads away from its end"
+    if isinstance(start, float) or isinstance(end, float) or isinstance(step, float):
+        return math.ceil((end - start) / step)
+    return -((start - end) // step)
+
+
+@helper
 def progression(start: Scalar, end: Scalar, step: Scalar, dtype: torch.dtype | None) -> Tensor:
+    """For an integer dtype the bounds are cut to ints, but only i64 counts the steps after that."""
     if dtype == torch.int64:
         start, end, step = int(start), int(end), int(step)
-    assert step != 0, "the step of arange cannot be zero"
     is_real = isinstance(start, float) or isinstance(end, float) or isinstance(step, float)
-    count = math.ceil((end - start) / step) if is_real else -((start - end) // step)
-    assert (end - start) * step >= 0, "the step of arange leads away from its end"
-    values = prim.iota([count], 0)
-    if is_real:
+    chosen = float_dtype_or(dtype) if is_real else dtype_or(dtype, torch.int64)
+    values = prim.iota([steps_between(start, end, step)], 0)
+    if not prim.is_float(chosen):
+        start, step = int(start), int(step)
+    elif is_real:
         values = prim.cast(values, torch.float64)
     if not prim.provably(step == 1):
         values = values * step
     if not prim.provably(start == 0):
         values = values + start
-    return prim.cast(values, float_dtype_or(dtype) if is_real else dtype_or(dtype, torch.int64))
+    return prim.cast(values, chosen)
 
 
 @helper
@@ -32,7 +42,7 @@ def evenly_spaced(
     the step are rounded to `dtype` first, so that the points fall where PyTorch's do."""
     assert steps >= 0, f"the number of steps cannot be negative, but is {steps}"
     assert as_tensor(start).dim() + as_tensor(end).dim() == 0, "the ends must be single numbers"
-    first, last = [prim.detach(tensor_of(bound, dtype)).double() for bound in [start, end]]
+    first, last = [prim.detach(fitted(bound, dtype)).double() for bound in [start, end]]
     span = (last - first).float() if dtype == torch.float32 else last - first
     step = (span / max(steps - 1, 1)).double()
     position = prim.iota([steps], 0)
@@ -197,98 +207,3 @@ def triu_indices(
     inside = diagonal_numbers(row, col) >= offset
     found = stack(true_coordinates(inside, count_below(col, row, -offset)))
     return created(prim.cast(found, dtype_or(dtype, torch.int64)), device, False)
-
-
-@helper
-def window_phase(length: int, periodic: bool) -> Tensor:
-    """From 0 to 1 over a period. A window of one sample is its own middle."""
-    position = prim.cast(prim.iota(checked_shape([length]), 0), torch.float64)
-    return (position + 0.5 * int(length == 1)) / max(length - int(not periodic), 1)
-
-
-@helper
-def cosine_window(
-    length: int, periodic: bool, weights: List[float], dtype: torch.dtype | None
-) -> Tensor:
-    angle = 2 * math.pi * window_phase(length, periodic)
-    total = weights[0]
-    for order in range(1, len(weights)):
-        total = total + weights[order] * cos(order * angle)
-    return prim.cast(total, float_dtype_or(dtype))
-
-
-def hann_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    return cosine_window(window_length, periodic, [0.5, -0.5], dtype)
-
-
-def hamming_window(
-    window_length: int,
-    periodic: bool = True,
-    alpha: float = 0.54,
-    beta: float = 0.46,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    return cosine_window(window_length, periodic, [alpha, -beta], dtype)
-
-
-def blackman_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    return cosine_window(window_length, periodic, [0.42, -0.5, 0.08], dtype)
-
-
-def bartlett_window(
-    window_length: int,
-    periodic: bool = True,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    triangle = 1 - abs(2 * window_phase(window_length, periodic) - 1)
-    return prim.cast(triangle, float_dtype_or(dtype))
-
-
-def hann_window(
-    window_length: int,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    return hann_window(window_length, True, dtype=dtype)
-
-
-def kaiser_window(
-    window_length: int,
-    periodic: bool = True,
-    beta: float = 12.0,
-    *,
-    dtype: torch.dtype | None = None,
-    layout: torch.layout | None = None,
-    device: torch.device | None = None,
-    pin_memory: bool | None = None,
-) -> Tensor:
-    offset = 2 * window_phase(window_length, periodic) - 1
-    values = i0(beta * sqrt(1 - offset * offset)) / i0(prim.tensor(beta, torch.float64))
-    return prim.cast(values, float_dtype_or(dtype))

@@ -136,6 +136,7 @@ def tile(self: Tensor, *dims: int) -> Tensor:
 
 def repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
     require_rank(repeats, 1, "repeat_interleave")
+    assert is_integer_dtype(repeats.dtype), f"repeats are integers, not {prim.describe(repeats)}"
     assert torch.all(repeats >= 0), "repeats cannot be negative"
     total = int(repeats.sum())
     if output_size is not None:
@@ -155,6 +156,9 @@ def repeat_interleave(
         sources = repeat_interleave(prim.expand(repeats, [x.size(axis)]), output_size=output_size)
         return taken_along(x, axis, prim.cast(sources, torch.int64))
     assert repeats >= 0, "repeats cannot be negative"
+    assert output_size is None or output_size == x.size(axis) * repeats, (
+        f"the repeats add up to {x.size(axis) * repeats}, not to {output_size}"
+    )
     spaced = unsqueeze(x, axis + 1)
     stretched = prim.broadcast(spaced, with_entry(spaced.shape, axis + 1, repeats))
     return prim.copy(prim.reshape(stretched, with_entry(x.shape, axis, x.size(axis) * repeats)))
@@ -281,7 +285,7 @@ def constant_pad_nd(self: Tensor, pad: List[int], value: Tensor | Scalar = 0) ->
     cropped = prim.slice(self, starts, [1] * len(low), checked_shape(kept))
     before = [max(amount, 0) for amount in low]
     after = [max(amount, 0) for amount in high]
-    return prim.pad(cropped, tensor_of(value, self.dtype), before, after)
+    return prim.pad(cropped, fitted(value, self.dtype), before, after)
 
 
 @helper
@@ -312,6 +316,7 @@ def padded_axis(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
 def pad(self: Tensor, pad: List[int], mode: str = "constant", value: float | None = None) -> Tensor:
     if mode == "constant":
         return constant_pad_nd(self, pad, 0 if value is None else value)
+    assert value is None or value == 0, f"the padding mode '{mode}' takes no value"
     low, high = padding_amounts(self, pad)
     result = prim.copy(self)
     for axis in range(self.dim()):
@@ -367,5 +372,6 @@ def pad_sequence(
     padded = []
     for x in sequences:
         amounts = [0, longest - len(x)] if padding_side == "right" else [longest - len(x), 0]
-        padded.append(constant_pad_nd(x, [0, 0] * (x.dim() - 1) + amounts, padding_value))
+        row = prim.cast(x, sequences[0].dtype)
+        padded.append(constant_pad_nd(row, [0, 0] * (x.dim() - 1) + amounts, padding_value))
     return stack(padded, 0 if batch_first else 1)

@@ -176,20 +176,6 @@ def _pad_packed_sequence(
     return transpose(padded, 0, 1) if batch_first else padded, lengths
 
 
-def pad_sequence(
-    sequences: List[Tensor],
-    batch_first: bool = False,
-    padding_value: float = 0.0,
-    padding_side: str = "right",
-) -> Tensor:
-    longest = max([len(x) for x in sequences])
-    rows = []
-    for x in sequences:
-        amounts = [0, longest - len(x)] if padding_side == "right" else [longest - len(x), 0]
-        rows.append(constant_pad_nd(x, [0, 0] * (x.dim() - 1) + amounts, padding_value))
-    return stack(rows, 0 if batch_first else 1)
-
-
 @helper
 def packed_layers(step, data: Tensor, batch_sizes: Tensor, starts: List[Tensor], params, options):
     places = packed_places(batch_sizes, len(data))

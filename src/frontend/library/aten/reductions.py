@@ -127,6 +127,8 @@ def sum_to_size(self: Tensor, size: List[int]) -> Tensor:
     assert added >= 0, f"{size} does not broadcast to {prim.describe(self)}"
     wanted = [1] * added + list(size)
     axes = [axis for axis in range(self.dim()) if prim.assume(wanted[axis] == 1, False)]
+    if len(size) == 0:
+        return self.sum()
     if prim.provably(self.shape == list(size)):
         return self
     total = self.sum(axes, True) if len(axes) > 0 else self
@@ -348,21 +350,34 @@ def trapezoid_areas(y: Tensor, x: Tensor | None, dx: Scalar, dim: int):
     if x is None:
         return heights * dx / 2, axis
     places = along_axis(x, y.dim() + axis, y.dim()) if x.dim() == 1 else with_rank(x, y.dim())
+    assert x.dim() != 1 or len(x) == y.size(axis), "trapezoid needs one x for each sample"
     return heights * diff(places, 1, axis) / 2, axis
 
 
-def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
-    areas, axis = trapezoid_areas(y, x, dx, dim)
+def trapezoid(y: Tensor, x: Tensor, *, dim: int = -1) -> Tensor:
+    areas, axis = trapezoid_areas(y, x, 1, dim)
     return areas.sum(axis)
 
 
-def trapz(y: Tensor, x: Tensor | None = None, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
-    return trapezoid(y, x, dx=dx, dim=dim)
+def trapezoid(y: Tensor, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
+    ends = torch.slice(y, dim, None, 1) + torch.slice(y, dim, -1, None)
+    return (y.sum(dim) - ends.sum(dim) * 0.5) * dx
 
 
-def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Scalar = 1, dim: int = -1):
-    areas, axis = trapezoid_areas(y, x, dx, dim)
-    return cumsum(areas, axis)
+def trapz(y: Tensor, x: Tensor, *, dim: int = -1) -> Tensor:
+    return trapezoid(y, x, dim=dim)
+
+
+def trapz(y: Tensor, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
+    return trapezoid(y, dx=dx, dim=dim)
+
+
+def cumulative_trapezoid(y: Tensor, x: Tensor, *, dim: int = -1) -> Tensor:
+    return cumsum(*trapezoid_areas(y, x, 1, dim))
+
+
+def cumulative_trapezoid(y: Tensor, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
+    return cumsum(*trapezoid_areas(y, None, dx, dim))
 
 
 def trace(self: Tensor) -> Tensor:
@@ -390,10 +405,16 @@ def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int
     return cat([first, sliced(slopes, axis, 0, extent - 2) + bends * before, last], axis)
 
 
+def gradient(self: Tensor, dim: List[int], edge_order: int):
+    """As IR text gives it without a spacing."""
+    return gradient(self, spacing=None, dim=dim, edge_order=edge_order)
+
+
 def gradient(
     self: Tensor, *, spacing=None, dim: int | List[int] | None = None, edge_order: int = 1
 ):
     assert edge_order == 1 or edge_order == 2, "the edge_order of gradient is 1 or 2"
+    assert self.dtype != torch.uint8, "gradient cannot take differences of u8"
     axes = list(range(self.dim())) if dim is None else wrap_dims(dim, self.dim())
     steps = spacing
     if not isinstance(spacing, (list, tuple)):

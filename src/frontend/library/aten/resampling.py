@@ -19,13 +19,18 @@ def source_positions(x: Tensor, axis: int, count: int, factor: float | None, cor
 
 
 @helper
-def nearest_along(x: Tensor, axis: int, count: int, factor: float | None, shift: float) -> Tensor:
+def nearest_along(x: Tensor, axis: int, count: int, factor, shift: float, has_shortcuts: bool):
+    """With shortcuts, a size that stays or doubles does so whatever the factor."""
     extent = x.size(axis)
     for times in [1, 2, 4, 8]:
-        is_plain = factor is None or (times < 4 and shift == 0) or prim.provably(factor == times)
+        is_plain = factor is None or prim.provably(factor == times)
+        is_plain = is_plain or (times < 4 and prim.provably(has_shortcuts))
         if is_plain and prim.provably(count == times * extent):
             return repeat_interleave(x, times, axis)
     step = source_step(extent, count, factor, False, torch.float32)
+    if factor is not None and not prim.provably(not has_shortcuts):
+        is_short = has_shortcuts & ((count == extent) | (count == 2 * extent))
+        step = where(tensor(is_short), source_step(extent, count, None, False, step.dtype), step)
     position = prim.cast(prim.iota([count], 0), torch.float32)
     return taken_along(x, axis, prim.min(((position + shift) * step).long(), extent - 1))
 
@@ -69,17 +74,64 @@ def interpolated_along(x: Tensor, axis: int, count: int, factor, corners: bool, 
 
 
 @helper
-def filtered_along(x: Tensor, axis: int, count: int, factor, corners: bool, cubic: bool) -> Tensor:
-    """Antialiased: the kernel widens with the step."""
-    if prim.provably(count == x.size(axis)):
-        return x
-    step = source_step(x.size(axis), count, factor, corners, x.dtype)
-    centres = step * (arange(count, dtype=x.dtype) + 0.5)
-    offsets = arange(x.size(axis), dtype=x.dtype).unsqueeze(1) - centres + 0.5
-    distance = abs(offsets) / prim.max(step, 1.0)
-    weights = cubic_kernel(distance, -0.5) if cubic else prim.max(1 - distance, 0.0)
-    total = weights.sum(0)
-    return movedim(movedim(x, axis, -1) @ (weights / where(total == 0, 1.0, total)), -1, axis)
+def filter_weights(distance: Tensor, radius: int) -> Tensor:
+    """A triangle, a cubic or Lanczos's window, by how far it reaches."""
+    if radius == 3:
+        return where(distance < 3, sinc(distance) * sinc(distance / 3), 0.0)
+    return cubic_kernel(distance, -0.5) if radius == 2 else prim.max(1 - distance, 0.0)
+
+
+@helper
+def filter_taps(extent: int, count: int, factor, corners: bool, radius: int, dtype: torch.dtype):
+    """Antialiased: the kernel widens with the step. For each result, a row of source positions,
+    which are -1 past its window, and a row of weights."""
+    step = source_step(extent, count, factor, corners, dtype)
+    stretch = prim.max(step, 1.0)
+    widest = (extent - 1) // max(count - 1, 1) + 1
+    if factor is not None:
+        widest = max(widest, math.ceil(1 / prim.known(factor)))
+    centres = (step * (arange(count, dtype=dtype) + 0.5)).unsqueeze(1)
+    first = prim.max((centres - radius * stretch + 0.5).long(), 0)
+    end = prim.min((centres + radius * stretch + 0.5).long(), extent)
+    places = first + arange(min(2 * radius * widest + 1, extent))
+    weights = filter_weights(abs(places - centres + 0.5) / stretch, radius)
+    weights = where(places < end, weights, 0.0)
+    total = weights.sum(1, True)
+    return where(places < end, places, -1), weights / where(total == 0, 1.0, total)
+
+
+@helper
+def tap_sums(x: Tensor, axis: int, places: Tensor, weights: Tensor) -> Tensor:
+    """Elements outside a window are left out, not weighted by zero, since they may be NaN."""
+    taps = unflatten(taken_along(x, axis, flatten(prim.max(places, 0))), axis, places.shape)
+    layout = places.shape + [1] * (x.dim() - 1 - axis)
+    return where(reshape(places >= 0, layout), taps * reshape(weights, layout), 0).sum(axis + 1)
+
+
+@helper
+def plain_taps(extent: int, count: int, factor, corners: bool, radius: int):
+    """As filter_taps, in f64, for a kernel that does not widen. Taps past an edge add to it."""
+    step = source_step(extent, count, factor, corners, torch.float64)
+    index = arange(count, dtype=torch.float64).unsqueeze(1)
+    position = step * index if corners else step * (index + 0.5) - 0.5
+    position = position if radius == 2 else prim.max(position, 0.0)
+    share = position - floor(position)
+    first = floor(position).long() - (radius - 1)
+    places = prim.max(first, 0) + arange(2 * radius)
+    weights = [
+        where(clamp(first + tap, 0, extent - 1) == places, weight, 0.0)
+        for tap, weight in enumerate(cubic_taps(share) if radius == 2 else [1 - share, share])
+    ]
+    return prim.min(places, extent - 1), sum(weights)
+
+
+@helper
+def resized_bytes(x: Tensor, axis: int, places: Tensor, weights: Tensor) -> Tensor:
+    """As in PyTorch, the weights are fixed-point numbers with as many bits as fit an i16."""
+    bits = (floor(weights.max() * exp2(arange(1, 23).double()) + 0.5) < 32768).sum()
+    fixed = (weights * exp2(bits.double()) + copysign(tensor(0.5).double(), weights)).long()
+    total = tap_sums(x.long(), axis, places, fixed) + (1 << (bits - 1))
+    return clamp(total >> bits, 0, 255).byte()
 
 
 @helper
@@ -111,20 +163,40 @@ def resized_extent(extent: int, factor: float) -> int:
 
 @helper
 def resized_nearest(x: Tensor, rank: int, output_size, scales, shift: float) -> Tensor:
-    for axis, count, factor in resize_plan(x, rank, output_size, scales):
-        x = nearest_along(x, axis, count, factor, shift)
+    plan = resize_plan(x, rank, output_size, scales)
+    # PyTorch's kernel for small or channels-last images has shortcuts, and its other one has none.
+    has_shortcuts = False
+    if rank > 1 and shift == 0:
+        has_shortcuts = rank == 2 and plan[0][1] + plan[1][1] <= 128
+        if prim.knows_strides(x) and prim.is_contiguous(movedim(x, 1, -1)):
+            has_shortcuts = has_shortcuts | (x.size(1) > 3)
+    for axis, count, factor in plan:
+        x = nearest_along(x, axis, count, factor, shift, has_shortcuts)
     return x
 
 
 @helper
-def resized_smoothly(x: Tensor, rank: int, output_size, corners: bool, scales, method, cubic: bool):
-    if x.dtype != torch.uint8:
+def resized_smoothly(
+    x: Tensor, rank: int, output_size, corners: bool, scales, antialias: bool, radius: int
+):
+    """`radius` is 1 for linear, 2 for cubic and 3 for Lanczos's interpolation."""
+    is_bytes = x.dtype == torch.uint8
+    if not is_bytes:
         require_float(x, "interpolation")
-    result = working_real(x)
+    result = prim.copy(x) if is_bytes else working_real(x)
     for axis, count, factor in resize_plan(x, rank, output_size, scales):
-        result = method(result, axis, count, factor, corners, cubic)
-        if x.dtype == torch.uint8:
-            result = clamp(floor(result + 0.5), 0, 255)
+        extent = x.size(axis)
+        if not is_bytes and not antialias:
+            result = interpolated_along(result, axis, count, factor, corners, radius == 2)
+        elif not prim.provably(count == extent):
+            if factor is not None and prim.assume(count == extent, False):
+                continue
+            layout = (extent, count, factor, corners, radius)
+            if not is_bytes:
+                result = tap_sums(result, axis, *filter_taps(*layout, result.dtype))
+            else:
+                taps = filter_taps(*layout, torch.float64) if antialias else plain_taps(*layout)
+                result = resized_bytes(result, axis, *taps)
     return prim.cast(result, x.dtype)
 
 
@@ -182,7 +254,7 @@ def upsample_linear1d(
     self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
 ):
     return resized_smoothly(
-        self, 1, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+        self, 1, output_size, align_corners, scales or [scale_factors], False, 1
     )
 
 
@@ -201,8 +273,8 @@ def upsample_bilinear2d(
         output_size,
         align_corners,
         scales or [scale_factors or [scales_h, scales_w]],
-        interpolated_along,
         False,
+        1,
     )
 
 
@@ -210,7 +282,7 @@ def upsample_trilinear3d(
     self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
 ):
     return resized_smoothly(
-        self, 3, output_size, align_corners, scales or [scale_factors], interpolated_along, False
+        self, 3, output_size, align_corners, scales or [scale_factors], False, 1
     )
 
 
@@ -229,8 +301,8 @@ def upsample_bicubic2d(
         output_size,
         align_corners,
         scales or [scale_factors or [scales_h, scales_w]],
-        interpolated_along,
-        True,
+        False,
+        2,
     )
 
 
@@ -249,8 +321,8 @@ def _upsample_bilinear2d_aa(
         output_size,
         align_corners,
         scales or [scale_factors or [scales_h, scales_w]],
-        filtered_along,
-        False,
+        True,
+        1,
     )
 
 
@@ -269,8 +341,28 @@ def _upsample_bicubic2d_aa(
         output_size,
         align_corners,
         scales or [scale_factors or [scales_h, scales_w]],
-        filtered_along,
         True,
+        2,
+    )
+
+
+def _upsample_lanczos2d_aa(
+    self: Tensor,
+    output_size: List[int] | None,
+    align_corners: bool,
+    *scales,
+    scale_factors=None,
+    scales_h=None,
+    scales_w=None,
+):
+    return resized_smoothly(
+        self,
+        2,
+        output_size,
+        align_corners,
+        scales or [scale_factors or [scales_h, scales_w]],
+        True,
+        3,
     )
 
 
@@ -285,7 +377,7 @@ def padded_position(position: Tensor, extent: int, padding_mode: int, corners: b
         distance = abs(position - low)
         rest = fmod(distance, span)
         position = low + where(fmod(floor(distance / span), 2) == 0, rest, span - rest)
-    return hardtanh(position, 0, extent - 1)
+    return hardtanh(masked_fill(position, isnan(position), 0), 0, extent - 1)
 
 
 @helper
@@ -300,7 +392,8 @@ def grid_taps(unit: Tensor, extent: int, mode: int, padding_mode: int, corners: 
         ]
     position = padded_position(position, extent, padding_mode, corners)
     if mode == 1:
-        return [(torch.round(position).long(), ones_like(position))]
+        nearest = where(abs(position) <= extent, torch.round(position), -1.0)
+        return [(nearest.long(), ones_like(position))]
     first = floor(position)
     return [(first.long(), 1 - (position - first)), (first.long() + 1, position - first)]
 
@@ -333,7 +426,8 @@ def grid_sampler(
     assert grid.dim() == input.dim() and len(grid) == len(input) and grid.size(-1) == rank, (
         f"the grid {prim.describe(grid)} does not fit {prim.describe(input)}"
     )
-    units = unhalved(prim.conform(grid, [len(input)] + grid.shape[1:-1] + [rank])).unsqueeze(1)
+    # Positions keep the grid's dtype, because their rounding decides which elements are read.
+    units = prim.conform(grid, [len(input)] + grid.shape[1:-1] + [rank]).unsqueeze(1)
     taps = [
         grid_taps(units[..., rank - 1 - axis], n, interpolation_mode, padding_mode, align_corners)
         for axis, n in enumerate(input.shape[2:])

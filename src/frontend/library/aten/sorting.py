@@ -12,12 +12,17 @@ def sorted_prefix(self: Tensor, dim: int, descending: bool, count: int | None) -
     return ValuesAndIndices(gathered(self, axis, order), order)
 
 
+def sort(self: Tensor, stable: bool | None, dim: int, descending: bool):
+    """In the order of IR text. It comes first, since a bool also passes for a `dim`."""
+    return sorted_prefix(self, dim, descending, None)
+
+
 def sort(self: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False):
     return sorted_prefix(self, dim, descending, None)
 
 
-def sort(self: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False):
-    return sorted_prefix(self, dim, descending, None)
+def argsort(self: Tensor, stable: bool, dim: int, descending: bool) -> Tensor:
+    return sorted_prefix(self, dim, descending, None).indices
 
 
 def argsort(self: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
@@ -52,7 +57,16 @@ def order_statistic(self: Tensor, dim: int, keepdim: bool, rank: Tensor | int) -
 def kthvalue(self: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
     extent = with_rank(self, 1).size(dim)
     assert (k >= 1) & (k <= extent), f"there is no element number {k} among {extent}"
-    return order_statistic(self, dim, keepdim, k - 1)
+    if self.dim() == 0:
+        return sort(self, dim)
+    axis = wrap_dim(dim, self.dim())
+    rows = movedim(prim.detach(unhalved(self)), axis, -1)
+    value, position = order_statistic(rows, -1, True, k - 1)
+    is_tied = ((rows == value) | (isnan(rows) & isnan(value))).sum(-1, True) > 1
+    position = where(is_tied, selected_position(rows, k - 1, is_tied), position)
+    indices = movedim(position, -1, axis)
+    values = gathered(self, axis, indices)
+    return ValuesAndIndices(finished(values, [axis], keepdim), finished(indices, [axis], keepdim))
 
 
 @helper
@@ -176,6 +190,7 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     assert side is None or side in ["left", "right"], f"unknown side '{side}'"
+    assert not (right and side == "left"), "the side of searchsorted is both left and right"
     dtype = prim.result_type(sorted_sequence, self)
     values = tensor_of(self, dtype)
     table = sorted_sequence if sorter is None else gather(sorted_sequence, -1, sorter)
@@ -237,6 +252,13 @@ def asked_for(results, return_inverse: bool, return_counts: bool):
     return (values, counts) if return_counts else values
 
 
+@helper
+def emptied_unless_asked(results, return_inverse: bool, return_counts: bool):
+    values, inverse, counts = results
+    nothing = filled([0], 0, torch.int64)
+    return values, inverse if return_inverse else nothing, counts if return_counts else nothing
+
+
 def unique(
     self: Tensor,
     sorted: bool = True,
@@ -250,17 +272,14 @@ def unique(
 def unique_consecutive(
     self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ):
-    values, inverse, counts = distinct_slices(self, dim, True)
-    if dim is not None:
-        return values, inverse, counts
-    nothing = filled([0], 0, torch.int64)
-    return values, inverse if return_inverse else nothing, counts if return_counts else nothing
+    results = distinct_slices(self, dim, True)
+    return emptied_unless_asked(results, return_inverse, return_counts) if dim is None else results
 
 
 def _unique2(
     self: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ):
-    return distinct_slices(self, None, False)
+    return emptied_unless_asked(distinct_slices(self, None, False), return_inverse, return_counts)
 
 
 def unique_dim(

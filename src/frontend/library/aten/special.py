@@ -95,7 +95,11 @@ def polygamma(n: int, self: Tensor) -> Tensor:
     if order == 0:
         return digamma(self)
     factor = float(math.factorial(order)) * (1 if order % 2 == 1 else -1)
-    return real_result(factor * hurwitz_sum(order + 1, self.double()), self)
+    x = self.double()
+    value = where((x <= 0) & (x == floor(x)), math.inf, hurwitz_sum(order + 1, x))
+    # PyTorch's first order has a limit only at +inf, and its others only at -inf.
+    value = where(x == (-math.inf if order == 1 else math.inf), math.nan, value)
+    return real_result(factor * value, self)
 
 
 def polygamma(self: Tensor, n: int) -> Tensor:
@@ -161,7 +165,9 @@ def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
         change = where(is_low, term / series, abs(below * above - 1))
     share = exp(order * log(place) - place - lgamma(order)) * where(is_low, series, fraction)
     is_full = prim.cast((order == 0) | (place == math.inf), torch.float64)
-    edge = where((order >= 0) & (place >= 0) & (order != place), is_full, math.nan)
+    is_settled = (order == 0) & (place > 0) | (order != 0) & (place == 0)
+    is_settled = is_settled | (isinf(order) != isinf(place)) & (order != 0)
+    edge = where(is_settled & ~((order < 0) | (place < 0)), is_full, math.nan)
     regular = where(is_low == is_upper, 1 - share, share)
     regular = where(order < LARGE_ORDER, regular, share_of_large_order(order, place, is_upper))
     return real_result(where(is_regular, regular, 1 - edge if is_upper else edge), x)

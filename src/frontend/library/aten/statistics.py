@@ -19,7 +19,8 @@ def spread_and_mean(self: Tensor, dim, correction: Scalar | None, keepdim: bool,
     axes = reduced_axes(self, dim)
     x = unhalved(self)
     centre = averaged(x, axes)
-    deviation = x - centre
+    # As in PyTorch, the squares are f64, so that they neither overflow nor vanish.
+    deviation = (x - centre).double()
     freedom = max(count_over(x, axes) - (1 if correction is None else correction), 0)
     spread = reduced(deviation * deviation, axes, "sum") / freedom
     if root:
@@ -30,11 +31,12 @@ def spread_and_mean(self: Tensor, dim, correction: Scalar | None, keepdim: bool,
     )
 
 
+# IR text gives `correction` in the place of `unbiased`, which is a correction of 0 or 1.
 def var(self: Tensor, unbiased: bool):
     return spread_and_mean(self, None, int(unbiased), False, False)[0]
 
 
-def var(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+def var(self: Tensor, dim: int | List[int] | None, unbiased: bool | int, keepdim: bool = False):
     return spread_and_mean(self, dim, int(unbiased), keepdim, False)[0]
 
 
@@ -52,7 +54,7 @@ def std(self: Tensor, unbiased: bool):
     return spread_and_mean(self, None, int(unbiased), False, True)[0]
 
 
-def std(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+def std(self: Tensor, dim: int | List[int] | None, unbiased: bool | int, keepdim: bool = False):
     return spread_and_mean(self, dim, int(unbiased), keepdim, True)[0]
 
 
@@ -70,7 +72,9 @@ def var_mean(self: Tensor, unbiased: bool):
     return spread_and_mean(self, None, int(unbiased), False, False)
 
 
-def var_mean(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+def var_mean(
+    self: Tensor, dim: int | List[int] | None, unbiased: bool | int, keepdim: bool = False
+):
     return spread_and_mean(self, dim, int(unbiased), keepdim, False)
 
 
@@ -88,7 +92,9 @@ def std_mean(self: Tensor, unbiased: bool):
     return spread_and_mean(self, None, int(unbiased), False, True)
 
 
-def std_mean(self: Tensor, dim: int | List[int] | None, unbiased: bool, keepdim: bool = False):
+def std_mean(
+    self: Tensor, dim: int | List[int] | None, unbiased: bool | int, keepdim: bool = False
+):
     return spread_and_mean(self, dim, int(unbiased), keepdim, True)
 
 
@@ -205,8 +211,10 @@ def frobenius_norm(self: Tensor, dim: int | List[int], keepdim: bool = False) ->
 
 def renorm(self: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
     kept = wrap_dim(dim, self.dim())
-    length = norm_over(self, [axis for axis in range(self.dim()) if axis != kept], p)
-    return self * where(length > maxnorm, maxnorm / (length + 1e-7), 1.0)
+    assert p > 0 and maxnorm >= 0, "renorm needs a positive p, and a maxnorm that is not negative"
+    x = unhalved(self)
+    length = norm_over(x, [axis for axis in range(self.dim()) if axis != kept], p)
+    return prim.cast(x * where(length > maxnorm, maxnorm / (length + 1e-7), 1.0), self.dtype)
 
 
 def dist(self: Tensor, other: Tensor, p: Scalar = 2) -> Tensor:
@@ -276,10 +284,12 @@ def cov(
             assert torch.all(given >= 0), "the weights of cov cannot be negative"
             weights = weights * prim.conform(with_rank(given, 1), weights.shape)
     total = weights.sum()
+    assert (fweights is None and aweights is None) or total != 0, "the weights of cov sum to zero"
     lost = correction if aweights is None else correction * (weights * aweights).sum() / total
     deviation = x - (x * weights).sum(1, True) / total
     products = deviation @ (deviation * weights).t()
-    return real_result(squeeze(products / clamp_min(total - lost, 0)), self)
+    dtype = real_dtype(prim.result_type(with_rank(self, 2), weights))
+    return prim.cast(squeeze(products / clamp_min(total - lost, 0)), dtype)
 
 
 def corrcoef(self: Tensor) -> Tensor:
@@ -296,6 +306,7 @@ def histc(self: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Te
     x = flatten(prim.detach(self))
     low = where(tensor(min == max), whole_reduction(x, "min"), min)
     high = where(tensor(min == max), whole_reduction(x, "max"), max)
+    assert len(x) == 0 or isfinite(low) & isfinite(high), "the range of histc is not finite"
     low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
     slot = prim.min(prim.cast((x - low) * bins / (high - low), torch.int64), bins - 1)
     places = [where((x >= low) & (x <= high), slot, -1)]
@@ -317,12 +328,16 @@ def histogram(
 ) -> Histogram:
     require_float(self, "histogram")
     x = flatten(prim.detach(self))
+    assert range is None or not isinstance(bins, Tensor), "histogram takes edges or a range"
     edges = bins
     if not isinstance(bins, Tensor):
         if range is None:
             low, high = aminmax(x) if len(x) > 0 else (tensor(0.0), tensor(1.0))
         else:
             low, high = [prim.tensor(end, torch.float64) for end in range]
+        assert isfinite(low) & isfinite(high) & (low <= high), (
+            "the range of histogram must be finite and rising"
+        )
         margin = 0.5 * (low == high)
         edges = linspace(low - margin, high + margin, bins + 1, dtype=x.dtype)
     count = len(edges) - 1
@@ -330,6 +345,14 @@ def histogram(
     amounts = ones_like(x) if weight is None else reshape(weight, x.shape)
     totals = bag_totals(amounts, slots, count, 0, "sum")
     return Histogram(totals / totals.sum() / diff(edges) if density else totals, prim.copy(edges))
+
+
+def histogram(self: Tensor, bins: Tensor, weight: Tensor | None, density: bool) -> Histogram:
+    return histogram(self, bins, weight=weight, density=density)
+
+
+def nuclear_norm(self: Tensor, keepdim: bool) -> Tensor:
+    return linalg_matrix_norm(self, "nuc", (-2, -1), keepdim)
 
 
 def nuclear_norm(self: Tensor, dim: List[int] = (-2, -1), keepdim: bool = False) -> Tensor:

@@ -27,10 +27,19 @@ def axes_consumed(entry) -> int:
 
 
 @helper
+def subscript_entries(subscript):
+    """PyTorch reads a short list as a tuple if it holds anything but numbers."""
+    if isinstance(subscript, list) and len(subscript) < 32:
+        for entry in subscript:
+            if not isinstance(entry, Scalar):
+                return subscript
+    return subscript if isinstance(subscript, tuple) else (subscript,)
+
+
+@helper
 def subscript_view(x: Tensor, subscript):
     """The view, and the index tensors that remain for it, as aten::index takes them."""
-    given = subscript if isinstance(subscript, tuple) else (subscript,)
-    entries = [subscript_entry(entry) for entry in given]
+    entries = [subscript_entry(entry) for entry in subscript_entries(subscript)]
     spare = x.dim() - sum([axes_consumed(entry) for entry in entries])
     assert spare >= 0, f"too many indices for {prim.describe(x)}"
     result = x
@@ -87,8 +96,12 @@ def without_leading_ones(x: Tensor, rank: int) -> Tensor:
 
 def _set_item(self: Tensor, subscript, value: Tensor | Scalar) -> Tensor:
     base, indices = subscript_view(self, subscript)
-    values = tensor_of(value, self.dtype)
-    if len(present_axes(indices)) > 0:
+    values = fitted(value, self.dtype)
+    is_indexed = len(present_axes(indices)) > 0
+    if values.dim() > 0:
+        source = value if is_indexed else without_leading_ones(value, base.dim())
+        prim.require_apart("index_put" if is_indexed else "copy", base, source)
+    if is_indexed:
         prim.assign(base, index_put(base, indices, values))
     else:
         prim.assign(base, without_leading_ones(values, base.dim()))

@@ -64,8 +64,30 @@ def jacrev(func, argnums=0, *, has_aux: bool = False):
     return jacobian
 
 
+@helper
+def with_first_axes_last(x: Tensor, count: int) -> Tensor:
+    return permute(x, list(range(count, x.dim())) + list(range(count)))
+
+
 def jacfwd(func, argnums=0, has_aux: bool = False):
-    return jacrev(func, argnums, has_aux=has_aux)
+    """The pull-back is linear in its seeds, and its Jacobian is the transpose of the one wanted.
+    Unlike jacrev, this takes no NaN from a branch of `where` that was not chosen."""
+
+    def jacobian(*arguments):
+        outputs, sources, rest = traced_by(func, arguments, argnums, has_aux)
+        keeps_graph = is_grad_enabled()
+        with enable_grad():
+            seeds = [requires_grad_(zeros_like(y)) for y in listed_tensors(outputs)]
+            back = seeded_gradients(listed_tensors(outputs), seeds, sources, True)
+        columns = [jacobians_of(x, seeds, keeps_graph) for x in back]
+        rows = [
+            [with_first_axes_last(blocks[k], x.dim()) for blocks, x in zip(columns, sources)]
+            for k in range(len(seeds))
+        ]
+        found = nested_like(outputs, [nested_like(argnums, row) for row in rows])
+        return (found, *rest) if has_aux else found
+
+    return jacobian
 
 
 def hessian(func, argnums=0):

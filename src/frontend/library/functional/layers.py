@@ -30,6 +30,9 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
+    assert not use_input_stats or count_of(input.shape[2:]) != 1, (
+        f"instance_norm needs more than one value for each channel of {prim.describe(input)}"
+    )
     return torch.instance_norm(
         input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps
     )
@@ -49,7 +52,10 @@ def local_response_norm(
 def normalize(
     input: Tensor, p: float = 2.0, dim: int | List[int] = 1, eps: float = 1e-12
 ) -> Tensor:
-    return input / clamp_min(linalg_vector_norm(input, p, dim, True), eps)
+    x = unhalved(input)
+    # In f16, the default eps is zero.
+    least = tensor_of(eps, input.dtype) if is_half_dtype(input.dtype) else eps
+    return prim.cast(x / clamp_min(linalg_vector_norm(x, p, dim, True), least), input.dtype)
 
 
 @helper
@@ -156,17 +162,20 @@ def interpolate(
         size = [resized_extent(extent, factor) for extent, factor in zip(input.shape[2:], factors)]
     if recompute_scale_factor:
         factors = []
-    assert not antialias or mode in ["bilinear", "bicubic"], f"the mode '{mode}' has no antialias"
+    assert not antialias or mode in ["bilinear", "bicubic", "lanczos"], (
+        f"the mode '{mode}' has no antialias"
+    )
     if mode in ["nearest", "nearest-exact", "area"]:
         assert align_corners is None, f"the mode '{mode}' has no align_corners"
         if mode == "area":
             return adaptive_means(input, rank, size)
         return resized_nearest(input, rank, size, factors, 0.0 if mode == "nearest" else 0.5)
-    wanted = [1, 2, 2, 3][mode_code(["linear", "bilinear", "bicubic", "trilinear"], mode)]
-    method = filtered_along if antialias else interpolated_along
-    return resized_smoothly(
-        input, wanted, size, bool(align_corners), factors, method, mode == "bicubic"
+    assert mode != "lanczos" or (antialias and not align_corners), (
+        "the mode 'lanczos' needs antialias, and has no align_corners"
     )
+    code = mode_code(["linear", "bilinear", "trilinear", "bicubic", "lanczos"], mode)
+    wanted, radius = [(1, 1), (2, 1), (3, 1), (2, 2), (2, 3)][code]
+    return resized_smoothly(input, wanted, size, bool(align_corners), factors, antialias, radius)
 
 
 def upsample(
@@ -204,6 +213,9 @@ def power_pooled(
     x: Tensor, rank: int, order: float, kernel_size, stride, ceil_mode: bool
 ) -> Tensor:
     sliding = pool_sliding(x, rank, kernel_size, stride, 0, 1, ceil_mode)
+    assert order != 0, "the norm_type of lp_pool cannot be zero"
+    if abs(order) == math.inf:
+        return window_peaks(abs(x), sliding) if order > 0 else -window_peaks(-abs(x), sliding)
     means = window_means(x**order, sliding, True, None)
     return (sign(means) * relu(abs(means)) * count_of(sliding.kernel)) ** (1 / order)
 

@@ -18,8 +18,7 @@ def from_middle(length: int, sym: bool) -> Tensor:
 def cosine_sum(length: int, sym: bool, weights: List[float]) -> Tensor:
     assert len(weights) > 0, "a cosine window needs at least one weight"
     signed = [weight * (-1) ** order for order, weight in enumerate(weights)]
-    values = cosine_window(length, not sym, signed + [0.0], torch.float64)
-    return where(tensor(length == 1), 1.0, values)
+    return torch_cosine_window(length, not sym, signed + [0.0])
 
 
 def general_cosine(
