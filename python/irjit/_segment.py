@@ -95,20 +95,20 @@ class _Builder:
             self.wires[node] = self.call(
                 operator_name(node.target), arguments, [*keywords], node.name
             )
-            self._check_dtype(node)
         except (TypeError, OverflowError, _capi.Error) as error:
             if isinstance(error, _capi.Error) and not error.is_recoverable:
                 raise
             raise _capi.Error(f"node '{node.name}': {error}", "unsupported") from None
 
-    def _check_dtype(self, node: fx.Node) -> None:
+    def check_dtype(self, node: fx.Node) -> None:
         """An operator that would give another dtype than the graph states is left to PyTorch."""
         example = node.meta.get("val")
-        if isinstance(example, torch.Tensor):
-            source = node.all_input_nodes[0] if node.target is operator.getitem else node
-            self.call(
-                "aten::_assert_tensor_metadata", [node, example.dtype], ["dtype"], source.name
-            )
+        if isinstance(example, torch.Tensor) and node.target is not operator.getitem:
+            self.call("aten::_assert_tensor_metadata", [node, example.dtype], ["dtype"], node.name)
+
+
+def _is_half(node: fx.Node) -> bool:
+    return getattr(node.meta.get("val"), "dtype", None) in (torch.float16, torch.bfloat16)
 
 
 def _hint(size: Any) -> int:
@@ -152,8 +152,12 @@ class Segment:
                 builder.wires[node] = builder.constant(constants[node])
             else:
                 builder.add_input(node)
+        # For the statistics of a norm of halves, a graph states other dtypes than kernels give.
+        trusts_dtypes = not any(map(_is_half, nodes[0].graph.nodes))
         for node in nodes:
             builder.add_node(node)
+            if trusts_dtypes:
+                builder.check_dtype(node)
         self._orders = [_memory_order(node.meta.get("val")) for node in outputs]
         for node, order in zip(outputs, self._orders):
             if order:

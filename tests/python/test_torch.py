@@ -99,9 +99,10 @@ class Compile(unittest.TestCase):
         def thirds(n):
             return n / 3 + torch.full((5,), 0.1)
 
-        model, x = nn.Linear(4, 8), torch.randn(2, 4)
+        linear, norm, x = nn.Linear(4, 8), nn.GroupNorm(2, 8), torch.randn(2, 4)
         with torch.autocast("cpu"):
-            assert_close(self.compile(model)(x), model(x))
+            assert_close(self.compile(linear)(x), linear(x))
+            assert_close(self.compile(norm)(linear(x)), norm(linear(x)))
         self.addCleanup(torch.set_default_dtype, torch.float32)
         torch.set_default_dtype(torch.float64)
         n = torch.arange(5)
