@@ -5,6 +5,7 @@
  * and around each of the host's callbacks. codegen/aot/float_state.c does the same for objects. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -13,7 +14,6 @@ typedef struct {
     uint64_t status;
 #else
     uint32_t sse;
-    /* The C library rounds printed numbers by the x87 unit's mode, and raises some flags there. */
     uint16_t x87_control;
     uint16_t x87_status;
 #endif
@@ -23,10 +23,16 @@ typedef struct {
 typedef struct FloatScope {
     struct FloatScope *outer;
     FloatState host;
+    bool is_wide;
 } FloatScope;
 
 void float_scope_enter(FloatScope *scope);
 void float_scope_leave(const FloatScope *scope);
+
+/* On x86-64 a scope covers only the vector unit, which is all that a compiled call uses. This makes
+ * the current one cover the x87 unit too: the C library reads and prints numbers by its rounding
+ * mode, and LLVM clears its flags. */
+void float_scope_widen(void);
 
 /* These go around a call of the host's code, and do nothing outside a scope. What that code does to
  * the state is the host's doing, and lasts. */

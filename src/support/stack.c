@@ -52,6 +52,7 @@ static bool start_errand(pthread_t *thread, Errand *errand) {
 }
 
 void with_ample_stack(void (*body)(void *context), void *context) {
+    float_scope_widen();
     if (room_left() >= AMPLE_BYTES) {
         body(context);
         return;
