@@ -25,7 +25,9 @@ set(irjit_link_libraries ${libraries_LINK_LIBRARIES} ${llvm_library} pthread m)
 if(IRJIT_STATIC_LLVM)
     ask_llvm(llvm_parts --link-static --libfiles --system-libs
         bitreader bitwriter passes orcjit x86codegen x86asmparser aarch64codegen aarch64asmparser)
+    # Its static objects are never destroyed, so a thread may be compiling while another exits.
     set(irjit_binary_libraries -Wl,--gc-sections,--as-needed
+        -Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit_impl
         ${libraries_LINK_LIBRARIES} ${llvm_parts} -l:libstdc++.so.6 pthread m)
 else()
     set(irjit_binary_libraries ${irjit_link_libraries})

@@ -3,9 +3,9 @@ include(GNUInstallDirs)
 
 add_library(irjit SHARED $<TARGET_OBJECTS:irjit_objects>)
 target_link_libraries(irjit PRIVATE ${irjit_binary_libraries})
-# LLVM cannot be unloaded, so neither can a library that holds it.
+# It is never unloaded: LLVM cannot be, and workers and exported tensors may still need its code.
 target_link_options(irjit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
-    $<$<BOOL:${IRJIT_STATIC_LLVM}>:LINKER:-z,nodelete>)
+    LINKER:-z,nodelete)
 set_target_properties(irjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # An archive cannot hide what its members share, so the members become one first.

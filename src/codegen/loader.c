@@ -11,9 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "codegen/llvm_session.h"
 #include "codegen/object.h"
 #include "support/float_state.h"
 #include "support/memory.h"
+
+/* Bounds on the memory that linking takes. */
+enum { LINKER_BYTES = 4 << 20, LINKED_BYTES_A_BYTE = 16 };
 
 struct Loader {
     LLVMOrcLLJITRef jit;
@@ -47,12 +51,16 @@ static void check(Loader *loader, LLVMErrorRef error) {
 
 static void unload(void *resource) {
     const Loader *loader = resource;
+    Guard session;
+    if (!loader->jit || !llvm_session_try(&session))
+        return;
     FloatScope scope; /* the functions that destroy handles have none of their own */
     float_scope_enter(&scope);
-    LLVMErrorRef error = loader->jit ? LLVMOrcDisposeLLJIT(loader->jit) : NULL;
+    LLVMErrorRef error = LLVMOrcDisposeLLJIT(loader->jit);
     if (error)
         LLVMConsumeError(error);
     float_scope_leave(&scope);
+    guard_release(&session);
 }
 
 static void define_imports(Loader *loader) {
@@ -114,7 +122,7 @@ static void write_perf_map(const Loader *loader, Bytes loadable) {
 }
 
 Loader *loader_create(Arena *arena) {
-    initialize_llvm();
+    llvm_require_room(LINKER_BYTES);
     Loader *loader = NEW(arena, Loader);
     arena_defer(arena, unload, loader);
     check(loader, LLVMOrcCreateLLJIT(&loader->jit, NULL));
@@ -137,6 +145,7 @@ void *loader_find(Loader *loader, const char *name) {
 
 void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) {
     Loader *loader = loader_create(arena);
+    llvm_require_room(LINKER_BYTES + loadable.size * LINKED_BYTES_A_BYTE);
     for (Bytes rest = loadable; rest.size;)
         loader_add(loader, next_object(&rest));
     void *address = loader_find(loader, entry);

@@ -1,4 +1,4 @@
-/* Links object code into this process, with ORC. */
+/* Links object code into this process, with ORC. The caller holds a session of LLVM. */
 #pragma once
 
 #include "support/file.h"

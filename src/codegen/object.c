@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "codegen/llvm_session.h"
 #include "codegen/math/math.h"
 #include "support/memory.h"
 
@@ -25,26 +26,16 @@ enum {
     OBJECT_ALIGNMENT = 16,
 };
 
+/* Bounds on the memory that LLVM takes, each a few times the most that was measured. */
+enum {
+    CONTEXT_BYTES = 4 << 20,
+    BACK_END_BYTES = 6 << 20,
+    BYTES_AN_INSTRUCTION = 1024,        /* of the module */
+    BYTES_A_LONGEST_INSTRUCTION = 8192, /* of its longest function */
+};
+
 const char *compiler_identity(void) {
     return "1 " LLVM_VERSION_STRING " " PASSES;
-}
-
-static void register_targets(void) {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-    LLVMInitializeAArch64AsmParser();
-}
-
-void initialize_llvm(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_targets);
 }
 
 static void note_problem(Compilation *compilation, const char *message) {
@@ -82,7 +73,8 @@ static const char *base_cpu(const Target *target) {
 }
 
 static Compilation *create_without_module(Arena *arena, const Target *target) {
-    initialize_llvm();
+    llvm_session_hold(arena);
+    llvm_require_room(CONTEXT_BYTES);
     Compilation *compilation = NEW(arena, Compilation);
     *compilation = (Compilation){.arena = arena, .target = target};
     arena_defer(arena, dispose_compilation, compilation);
@@ -122,7 +114,30 @@ static void set_target_attributes(LLVMValueRef function, const Target *target) {
     LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", width);
 }
 
+static size_t count_instructions(LLVMValueRef function) {
+    size_t count = 0;
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block))
+        for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
+             instruction = LLVMGetNextInstruction(instruction))
+            count++;
+    return count;
+}
+
+static size_t bytes_to_compile(LLVMModuleRef module) {
+    size_t total = 0;
+    size_t longest = 0;
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+         function = LLVMGetNextFunction(function)) {
+        size_t count = count_instructions(function);
+        total += count;
+        longest = count > longest ? count : longest;
+    }
+    return BACK_END_BYTES + total * BYTES_AN_INSTRUCTION + longest * BYTES_A_LONGEST_INSTRUCTION;
+}
+
 void compilation_seal(Compilation *compilation) {
+    llvm_require_room(bytes_to_compile(compilation->module));
     for (LLVMValueRef function = LLVMGetFirstFunction(compilation->module); function;
          function = LLVMGetNextFunction(function))
         if (!LLVMIsDeclaration(function))
@@ -143,6 +158,7 @@ static void dispose_buffer(void *buffer) {
 }
 
 Bytes compilation_bitcode(Compilation *compilation) {
+    llvm_require_room(bytes_to_compile(compilation->module));
     LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(compilation->module);
     arena_defer(compilation->arena, dispose_buffer, buffer);
     return buffer_bytes(buffer);
@@ -180,16 +196,6 @@ void compilation_print(Compilation *compilation, Text *text) {
     char *printed = LLVMPrintModuleToString(compilation->module);
     arena_defer(compilation->arena, dispose_llvm_message, printed);
     text_append(text, printed);
-}
-
-static size_t count_instructions(LLVMValueRef function) {
-    size_t count = 0;
-    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
-         block = LLVMGetNextBasicBlock(block))
-        for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;
-             instruction = LLVMGetNextInstruction(instruction))
-            count++;
-    return count;
 }
 
 typedef struct {
@@ -293,6 +299,7 @@ Bytes compilation_emit_loadable(Compilation *compilation, Bytes bitcode, int thr
         parts[i].compilation =
             i ? create_without_module(compilation->arena, compilation->target) : compilation;
     }
+    llvm_require_room(count * bytes_to_compile(compilation->module));
     for (size_t i = 1; i < count; i++)
         parts[i].has_thread = !pthread_create(&parts[i].thread, NULL, compile_part, &parts[i]);
     for (size_t i = 0; i < count; i++)

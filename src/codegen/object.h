@@ -7,7 +7,8 @@
 #include "support/file.h"
 #include "support/text.h"
 
-/* A module with a context and a target machine of its own. It belongs to one thread at a time. */
+/* A module with a context and a target machine of its own. It holds a session of LLVM for the
+ * thread that made it. */
 typedef struct {
     Arena *arena;
     const Target *target;
@@ -37,7 +38,5 @@ Bytes next_object(Bytes *loadable);
 /* Changes with whatever changes the code that a module gives: LLVM's version and our passes. */
 const char *compiler_identity(void);
 
-/* Registers LLVM's back ends, once. */
-void initialize_llvm(void);
 /* LLVMDisposeMessage, with the type that arena_defer takes. */
 void dispose_llvm_message(void *message);

@@ -51,6 +51,9 @@ typedef struct {
     void (*weigh)(void *pool, int64_t *edges);
 } Resources;
 
+/* Frees what is kept for later runs, until each of the two pools has at most `bytes`. */
+void resources_trim(const Resources *resources, size_t bytes);
+
 /* Does what reference_run does. Inputs must have the graph's dtypes and shapes, and one that is
  * updated must overlap no other. A given output may have any strides and overlap any input; the
  * run fails if its dtype or shape is wrong. */

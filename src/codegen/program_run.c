@@ -247,4 +247,8 @@ void program_run(const Program *program, const Run *run, const Resources *resour
     guard_push(&guard, release_invocation, &call);
     invoke(&call);
     guard_release(&guard);
+    if (resources->workspaces)
+        workspace_pool_age(resources->workspaces);
+    if (resources->recycler)
+        recycler_age(resources->recycler);
 }

@@ -14,6 +14,8 @@
 #define V3_FEATURES V2_FEATURES ",+avx,+avx2,+fma,+f16c,+bmi,+bmi2"
 #define V4_FEATURES V3_FEATURES ",+avx512f,+avx512cd,+avx512bw,+avx512dq,+avx512vl"
 
+enum { DETECTION_BYTES = 2 << 20 }; /* so that malloc can grow its heap for LLVM's strings */
+
 typedef enum { SET_V1, SET_V2, SET_V3, SET_V4, SET_NEON } SetName;
 
 typedef struct {
@@ -132,6 +134,7 @@ static size_t cache_kilobytes(int name, size_t otherwise) {
 }
 
 static Cpu detect_host(Arena *arena) {
+    memory_require_room(DETECTION_BYTES);
     char *name = LLVMGetHostCPUName();
     arena_defer(arena, dispose_llvm_message, name);
     char *features = LLVMGetHostCPUFeatures();

@@ -8,6 +8,7 @@
 #include "frontend/host_operator.h"
 #include "frontend/library_index.h"
 #include "frontend/source_text.h"
+#include "support/fork.h"
 
 static const char library_spaces[] =
     "archive aten builtin derivative functional helper higher_order "
@@ -26,15 +27,6 @@ static void destroy_lock(void *lock) {
     pthread_mutex_destroy(lock);
 }
 
-static void unlock(void *lock) {
-    pthread_mutex_unlock(lock);
-}
-
-static void lock_guarded(Registry *registry, Guard *guard) {
-    pthread_mutex_lock(&registry->lock);
-    guard_push(guard, unlock, &registry->lock);
-}
-
 Registry *registry_create(Arena *arena) {
     Registry *registry = NEW(arena, Registry);
     registry->arena = arena_create_child(arena);
@@ -46,7 +38,7 @@ Registry *registry_create(Arena *arena) {
 
 const Overload *registry_find(Registry *registry, Symbol name) {
     Guard guard;
-    lock_guarded(registry, &guard);
+    mutex_lock_guarded(&guard, &registry->lock);
     const Overload *first = map_get_number(&registry->overloads, name);
     if (!first) {
         first = library_compile(registry->library, name);
@@ -97,7 +89,7 @@ OperatorList registry_list(Registry *registry, Arena *arena) {
             PUSH(arena, found,
                  (Listed){{.name = name, .schema = schema_of_primitive(arena, name)}, found.count});
     Guard guard;
-    lock_guarded(registry, &guard);
+    mutex_lock_guarded(&guard, &registry->lock);
     SymbolVector names[] = {library_names(registry->library), registry->host_names};
     for (size_t i = 0; i < 2; i++)
         for (size_t j = 0; j < names[i].count; j++)
@@ -140,7 +132,7 @@ static void add_overload(Registry *registry, Symbol name, Overload *added) {
 
 void registry_define(Registry *registry, const HostOperator *definition) {
     Guard guard;
-    lock_guarded(registry, &guard);
+    mutex_lock_guarded(&guard, &registry->lock);
     Schema schema = schema_parse(registry->arena, definition->schema);
     const char *name = symbol_text(schema.name);
     const char *space = arena_substring(registry->arena, name, strcspn(name, ":"));
@@ -156,7 +148,7 @@ void registry_define(Registry *registry, const HostOperator *definition) {
 
 void registry_override(Registry *registry, const HostOperator *definition) {
     Guard guard;
-    lock_guarded(registry, &guard);
+    mutex_lock_guarded(&guard, &registry->lock);
     Schema schema = schema_parse(registry->arena, definition->schema);
     Overload *overload = host_override(registry->arena, registry, &schema, definition);
     attach_derivative(registry, &schema, overload, definition->derivative);

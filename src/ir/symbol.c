@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/fork.h"
 #include "support/map.h"
 
 enum { BUCKET_COUNT = 4096, PAGE_LENGTH = 1024, PAGE_COUNT = 1024, LONGEST_NAME = 1024 };
@@ -29,7 +30,6 @@ static _Atomic(const Entry *) buckets[BUCKET_COUNT];
 static Entry **pages[PAGE_COUNT];
 static Symbol added_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static _Atomic(const Entry *) *bucket_of(const char *text) {
     return &buckets[hash_bytes(text, strlen(text)) % BUCKET_COUNT];
@@ -40,18 +40,10 @@ static void link_entry(Entry *entry) {
     atomic_store(bucket_of(entry->text), entry);
 }
 
-static void take_lock(void) {
-    pthread_mutex_lock(&lock);
-}
-
-static void give_lock(void) {
-    pthread_mutex_unlock(&lock);
-}
-
 static void link_builtins(void) {
-    for (Symbol symbol = 1; symbol < BUILTIN_SYMBOL_COUNT; symbol++)
-        link_entry(&builtins[symbol]);
-    pthread_atfork(take_lock, give_lock, give_lock);
+    static Symbol unlinked = 1;
+    while (unlinked < BUILTIN_SYMBOL_COUNT)
+        link_entry(&builtins[unlinked++]);
 }
 
 static Symbol find(const char *text) {
@@ -78,14 +70,14 @@ static Symbol add(const char *text) {
 }
 
 Symbol symbol_intern(const char *qualified_name) {
-    pthread_once(&once, link_builtins);
     Symbol symbol = find(qualified_name);
     if (symbol)
         return symbol;
-    take_lock();
+    mutex_lock(&lock);
+    link_builtins();
     symbol = find(qualified_name);
     symbol = symbol ? symbol : add(qualified_name);
-    give_lock();
+    mutex_unlock(&lock);
     if (!symbol)
         fail_out_of_memory();
     return symbol;

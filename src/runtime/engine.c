@@ -6,6 +6,7 @@
 
 #include "runtime/disk_cache.h"
 #include "runtime/threads.h"
+#include "support/allowance.h"
 #include "support/float_state.h"
 #include "support/recycler.h"
 #include "support/stack.h"
@@ -83,19 +84,22 @@ void require_pointer(const void *pointer, const char *name) {
         fail(ERROR_INVALID, "`%s` is NULL", name);
 }
 
-static void mutex_unlock(void *mutex) {
-    pthread_mutex_unlock(mutex);
-}
-
-void mutex_lock_guarded(Guard *guard, pthread_mutex_t *mutex) {
-    pthread_mutex_lock(mutex);
-    guard_push(guard, mutex_unlock, mutex);
-}
-
 int64_t clock_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void release_for_module(void *resource) {
+    irjit_engine *engine = resource;
+    resources_trim(&engine->resources, --engine->module_count ? BASE_ALLOWANCE : 0);
+    shared_release(engine);
+    memory_give_back();
+}
+
+void engine_hold_for_module(irjit_engine *engine, Arena *arena) {
+    engine->module_count++;
+    arena_defer(arena, release_for_module, shared_retain(engine));
 }
 
 int64_t engine_next_seed(irjit_engine *engine) {

@@ -7,6 +7,7 @@
 #include "frontend/registry.h"
 #include "irjit.h"
 #include "runtime/shared.h"
+#include "support/fork.h"
 #include "support/memory.h"
 
 struct irjit_engine {
@@ -20,6 +21,7 @@ struct irjit_engine {
     struct Executable *profiled; /* a list of those that live, if the engine profiles */
     pthread_mutex_t profiled_lock;
 
+    atomic_size_t module_count;
     atomic_uint_fast64_t seeds_drawn;
     atomic_int_fast64_t compilations;
     atomic_int_fast64_t cache_hits;
@@ -39,9 +41,10 @@ void options_read(void *options, size_t size, const void *given);
 /* Fails, naming the parameter, if the host passed NULL. */
 void require_pointer(const void *pointer, const char *name);
 
-int64_t engine_next_seed(irjit_engine *engine);
+/* Keeps the engine alive as long as a module's arena, and then frees what was kept for its calls.
+ */
+void engine_hold_for_module(irjit_engine *engine, Arena *arena);
 
-/* guard_release unlocks it. */
-void mutex_lock_guarded(Guard *guard, pthread_mutex_t *mutex);
+int64_t engine_next_seed(irjit_engine *engine);
 
 int64_t clock_nanoseconds(void);

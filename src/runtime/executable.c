@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "codegen/llvm_session.h"
 #include "runtime/module.h"
+#include "runtime/value.h"
 #include "support/float_state.h"
+
+enum { LOADER_BYTES = 64 << 10 }; /* about what ORC keeps for each program */
 
 struct Executable {
     irjit_engine *engine;
@@ -22,15 +26,15 @@ static Executable **find_link(irjit_engine *engine, const Executable *executable
 
 static void stop_profiling(void *resource) {
     Executable *executable = resource;
-    pthread_mutex_lock(&executable->engine->profiled_lock);
+    mutex_lock(&executable->engine->profiled_lock);
     *find_link(executable->engine, executable) = executable->next;
-    pthread_mutex_unlock(&executable->engine->profiled_lock);
+    mutex_unlock(&executable->engine->profiled_lock);
 }
 
 static void start_profiling(Arena *arena, Executable *executable) {
-    pthread_mutex_lock(&executable->engine->profiled_lock);
+    mutex_lock(&executable->engine->profiled_lock);
     *find_link(executable->engine, NULL) = executable;
-    pthread_mutex_unlock(&executable->engine->profiled_lock);
+    mutex_unlock(&executable->engine->profiled_lock);
     arena_defer(arena, stop_profiling, executable);
 }
 
@@ -38,18 +42,32 @@ Executable *executable_create(Arena *arena, irjit_module *module, const Graph *g
     irjit_engine *engine = module->engine;
     Executable *executable = NEW(arena, Executable);
     *executable = (Executable){.engine = engine, .graph = graph};
-    if (engine->options.interpret)
+    Guard session;
+    /* While the process exits, a thread that goes on still gets its results. */
+    if (engine->options.interpret || !llvm_session_try(&session))
         return executable;
     int64_t start = clock_nanoseconds();
     ProgramOptions *options = COPY_ARRAY(arena, ProgramOptions, &engine->program, 1);
     options->compile.constants = module->constants;
+    size_t folded_before = constant_pool_added_bytes(module->constants);
     executable->program = program_compile(arena, graph, options);
+    guard_release(&session);
+    arena_charge(arena, LOADER_BYTES + program_code_bytes(executable->program) +
+                            constant_pool_added_bytes(module->constants) - folded_before);
     engine->compilations++;
     engine->cache_hits += program_was_cached(executable->program);
     engine->compile_nanoseconds += clock_nanoseconds() - start;
     if (engine->options.profile)
         start_profiling(arena, executable);
     return executable;
+}
+
+/* A weight may be packed in more than one way, and Winograd's form is four times as large. */
+size_t room_for_packed_weights(const irjit_module *module) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < module->weights.count; i++)
+        bytes += tensor_bytes(module->weights.items[i]->value->tensor);
+    return 8 * bytes;
 }
 
 void executable_run(const Executable *executable, const Run *run) {

@@ -11,7 +11,7 @@
 irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
     irjit_module *module = shared_create(guard, sizeof *module);
     Arena *arena = module->shared.arena;
-    shared_hold(arena, engine);
+    engine_hold_for_module(engine, arena);
     module->engine = engine;
     module->path = arena_string(arena, path);
     module->constants = constant_pool_create(arena);

@@ -6,7 +6,7 @@
 #include "runtime/module.h"
 #include "support/stack.h"
 
-enum { PIECE_SETS = 32, PIECE_WAYS = 8 };
+enum { PIECE_SETS = 32, PIECE_WAYS = 8, MOST_PIECE_BYTES = 64 << 20 };
 
 /* Costs, in steps of a reference loop, which take a few nanoseconds each. */
 enum {
@@ -165,6 +165,25 @@ static void compile_piece(void *context) {
     job->entry->piece = piece;
 }
 
+/* Drops the least recently used pieces, but never the newest, until the rest fit. */
+static void evict_pieces(PieceCache *cache, const Entry *newest, size_t room) {
+    for (;;) {
+        size_t bytes = 0;
+        Entry *oldest = NULL;
+        for (size_t i = 0; i < (size_t)PIECE_SETS * PIECE_WAYS; i++) {
+            Entry *entry = &cache->sets[i / PIECE_WAYS][i % PIECE_WAYS];
+            if (!entry->piece || entry == newest)
+                continue;
+            bytes += arena_bytes(entry->piece->shared.arena);
+            oldest = oldest && oldest->last_use < entry->last_use ? oldest : entry;
+        }
+        if (!oldest || bytes <= room)
+            return;
+        shared_release(oldest->piece);
+        *oldest = (Entry){0};
+    }
+}
+
 /* A new reference to the compiled piece, or NULL while that is not worth it. */
 static Piece *find_piece(irjit_module *module, const Graph *graph) {
     Summary summary = summarize(graph);
@@ -173,8 +192,10 @@ static Piece *find_piece(irjit_module *module, const Graph *graph) {
     Entry *entry = find_entry(module->pieces, summary.hash);
     entry->cost += summary.cost;
     double compilation = COMPILATION_COST + (double)summary.node_count * NODE_COMPILATION_COST;
-    if (!entry->piece && entry->cost > compilation)
+    if (!entry->piece && entry->cost > compilation) {
         with_ample_stack(compile_piece, &(Job){module, graph, entry});
+        evict_pieces(module->pieces, entry, MOST_PIECE_BYTES + room_for_packed_weights(module));
+    }
     Piece *piece = entry->piece ? shared_retain(entry->piece) : NULL;
     guard_release(&lock);
     return piece;

@@ -7,15 +7,18 @@
 
 enum {
     MAX_PLANS = 32,
+    MAX_PLAN_BYTES = 128 << 20,
+    FEWEST_PLANS = 4, /* stay whatever their bytes, so that calls which alternate do not thrash */
     MAX_PINNED_PLANS = 16, /* for one key; a value that changes more often is interpreted */
     MAX_VARIABLES = 256,   /* that are parameters; further numbers stay fixed */
 };
 
 struct PlanCache {
     pthread_mutex_t compiling; /* so that threads do not compile one plan side by side */
-    pthread_rwlock_t lock;     /* over the rest */
+    pthread_rwlock_t *lock;    /* over the rest */
     Plan *plans[MAX_PLANS];    /* oldest first, so that an exact plan wins over a general one */
     size_t count;
+    size_t bytes;
     size_t age; /* how many were ever added */
 };
 
@@ -28,7 +31,7 @@ static void release_plans(void *resource) {
 PlanCache *plan_cache_create(Arena *arena) {
     PlanCache *cache = NEW(arena, PlanCache);
     pthread_mutex_init(&cache->compiling, NULL);
-    pthread_rwlock_init(&cache->lock, NULL);
+    cache->lock = rwlock_create(arena);
     arena_defer(arena, release_plans, cache);
     return cache;
 }
@@ -80,33 +83,41 @@ static bool plan_fits(const Plan *plan, const Signature *signature) {
 
 static Plan *look_up(PlanCache *cache, const Signature *signature) {
     Plan *found = NULL;
-    pthread_rwlock_rdlock(&cache->lock);
+    pthread_rwlock_rdlock(cache->lock);
     for (size_t i = 0; i < cache->count && !found; i++)
         if (plan_fits(cache->plans[i], signature))
             found = shared_retain(cache->plans[i]);
     if (found)
         atomic_store_explicit(&found->last_use, cache->age, memory_order_relaxed);
-    pthread_rwlock_unlock(&cache->lock);
+    pthread_rwlock_unlock(cache->lock);
     return found;
 }
 
-static void add_plan(PlanCache *cache, Plan *plan) {
-    Plan *evicted = NULL;
-    pthread_rwlock_wrlock(&cache->lock);
-    if (cache->count == MAX_PLANS) {
-        size_t oldest = 0;
-        for (size_t i = 1; i < cache->count; i++)
-            if (cache->plans[i]->last_use < cache->plans[oldest]->last_use)
-                oldest = i;
-        evicted = cache->plans[oldest];
-        cache->count--;
-        for (size_t i = oldest; i < cache->count; i++)
-            cache->plans[i] = cache->plans[i + 1];
-    }
+static void evict_plan(PlanCache *cache) {
+    pthread_rwlock_wrlock(cache->lock);
+    size_t oldest = 0;
+    for (size_t i = 1; i < cache->count; i++)
+        if (cache->plans[i]->last_use < cache->plans[oldest]->last_use)
+            oldest = i;
+    Plan *evicted = cache->plans[oldest];
+    cache->count--;
+    for (size_t i = oldest; i < cache->count; i++)
+        cache->plans[i] = cache->plans[i + 1];
+    pthread_rwlock_unlock(cache->lock);
+    cache->bytes -= arena_bytes(evicted->shared.arena);
+    shared_release(evicted);
+}
+
+/* The caller holds `compiling`. */
+static void add_plan(PlanCache *cache, Plan *plan, const irjit_module *module) {
+    size_t room = MAX_PLAN_BYTES + room_for_packed_weights(module);
+    cache->bytes += arena_bytes(plan->shared.arena);
+    while (cache->count == MAX_PLANS || (cache->count >= FEWEST_PLANS && cache->bytes > room))
+        evict_plan(cache);
+    pthread_rwlock_wrlock(cache->lock);
     plan->last_use = ++cache->age;
     cache->plans[cache->count++] = shared_retain(plan);
-    pthread_rwlock_unlock(&cache->lock);
-    shared_release(evicted);
+    pthread_rwlock_unlock(cache->lock);
 }
 
 typedef struct {
@@ -362,7 +373,7 @@ static void look_up_or_create(void *context) {
     search->plan = look_up(cache, search->signature);
     if (!search->plan) {
         search->plan = create_plan(cache, search->signature);
-        add_plan(cache, search->plan);
+        add_plan(cache, search->plan, search->signature->function->module);
     }
     guard_release(&lock);
 }

@@ -12,13 +12,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/cgroup.h"
 #include "runtime/pace.h"
+#include "support/fork.h"
 #include "support/memory.h"
 
 enum {
@@ -51,7 +51,7 @@ struct ThreadPool {
     _Alignas(MEMORY_ALIGNMENT) atomic_uint owner; /* 0 while there is no job */
     int thread_count;
     int started;         /* workers */
-    unsigned fork_count; /* as it was when they started */
+    unsigned generation; /* of the process in which they started */
     Pace pace;           /* of no threads, if there are too many */
 
     _Alignas(MEMORY_ALIGNMENT) atomic_int sleepers;
@@ -60,33 +60,11 @@ struct ThreadPool {
     Worker workers[];
 };
 
-static atomic_uint fork_count = 1;
-
-static void count_fork(void) {
-    fork_count++;
-}
-
-static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, count_fork);
-}
-
-static int quota_cpu_count(void) {
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return INT_MAX;
-    char line[64];
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    long quota = rest ? strtol(line, &rest, 10) : 0;
-    long period = rest ? strtol(rest, NULL, 10) : 0;
-    return quota > 0 && period > 0 ? (int)((quota + period - 1) / period) : INT_MAX;
-}
-
 int available_cpu_count(void) {
     cpu_set_t set;
     int count = sched_getaffinity(0, sizeof set, &set) ? (int)sysconf(_SC_NPROCESSORS_ONLN)
                                                        : CPU_COUNT(&set);
-    int quota = quota_cpu_count();
+    int quota = cgroup_cpu_quota("");
     count = quota < count ? quota : count;
     return count > 1 ? count : 1;
 }
@@ -193,14 +171,12 @@ static void destroy_pool(void *resource) {
     ThreadPool *pool = resource;
     pool->is_stopping = true;
     wake_workers(pool);
-    for (int i = 0; pool->fork_count == fork_count && i < pool->started; i++)
+    for (int i = 0; pool->generation == fork_generation() && i < pool->started; i++)
         pthread_join(pool->workers[i].thread, NULL);
     memory_free(pool);
 }
 
 ThreadPool *thread_pool_create(Arena *arena, int thread_count) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     thread_count = thread_count < 1 ? 1 : thread_count > MAX_THREADS ? MAX_THREADS : thread_count;
     ThreadPool *pool = memory_allocate_zeroed(sizeof(ThreadPool) + thread_count * sizeof(Worker));
     pool->thread_count = thread_count;
@@ -209,14 +185,14 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count) {
     return pool;
 }
 
-/* `owner` is the fork count of the process whose thread has the pool, so a child is not locked out
+/* `owner` is the generation of the process whose thread has the pool, so a child is not locked out
  * by a thread that it did not inherit. */
 static bool acquire(ThreadPool *pool) {
-    unsigned process = fork_count;
+    unsigned process = fork_generation();
     if (atomic_exchange_explicit(&pool->owner, process, memory_order_acquire) == process)
         return false;
-    if (pool->fork_count != process) {
-        pool->fork_count = process;
+    if (pool->generation != process) {
+        pool->generation = process;
         for (size_t i = 0; i < CLAIM_WORDS; i++)
             pool->unclaimed[i] = 0;
         start_workers(pool);

@@ -125,6 +125,10 @@ char *arena_format(Arena *arena, const char *format, ...) {
     return text;
 }
 
+void arena_charge(Arena *arena, size_t bytes) {
+    arena->bytes += bytes;
+}
+
 size_t arena_bytes(const Arena *arena) {
     return arena->bytes;
 }

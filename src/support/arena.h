@@ -20,6 +20,8 @@ void *arena_copy(Arena *arena, const void *data, size_t count, size_t size);
 char *arena_string(Arena *arena, const char *text);
 char *arena_substring(Arena *arena, const char *text, size_t length);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+/* Counts memory that the arena keeps alive elsewhere among its bytes. */
+void arena_charge(Arena *arena, size_t bytes);
 size_t arena_bytes(const Arena *arena);
 
 /* Calls `release` when the arena is destroyed, last deferred first; or at once, if this fails. */

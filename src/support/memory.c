@@ -1,5 +1,7 @@
 #include "support/memory.h"
 
+#include <malloc.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,14 +10,18 @@
 #include "support/error.h"
 #include "support/float_state.h"
 
+enum { COUNTED_BYTES = 1 << 16, WORTH_TRIMMING_BYTES = 16 << 20 };
+
 /* Stands just before each block. It copies the allocator, which the block may outlive. */
 typedef struct {
     void (*release)(void *context, void *memory);
     void *context;
     void *start;
+    size_t size;
 } Header;
 
 static _Thread_local const Allocator *current_allocator;
+static atomic_size_t freed_bytes; /* in large blocks, since the last trim */
 
 const Allocator *memory_use(const Allocator *allocator) {
     const Allocator *previous = current_allocator;
@@ -41,8 +47,9 @@ void *memory_try_allocate(size_t size) {
         return NULL;
     char *memory = start + sizeof(Header);
     memory += -(uintptr_t)memory % MEMORY_ALIGNMENT;
-    ((Header *)memory)[-1] = allocator ? (Header){allocator->release, allocator->context, start}
-                                       : (Header){.start = start};
+    ((Header *)memory)[-1] = allocator
+                                 ? (Header){allocator->release, allocator->context, start, size}
+                                 : (Header){.start = start, .size = size};
     return memory;
 }
 
@@ -68,6 +75,8 @@ void memory_free(void *memory) {
     if (!memory)
         return;
     Header header = ((Header *)memory)[-1];
+    if (header.size >= COUNTED_BYTES)
+        atomic_fetch_add_explicit(&freed_bytes, header.size, memory_order_relaxed);
     if (!header.release) {
         free(header.start);
         return;
@@ -75,4 +84,21 @@ void memory_free(void *memory) {
     FloatScope *scope = float_scope_suspend();
     header.release(header.context, header.start);
     float_scope_resume(scope);
+}
+
+/* A mapping that is never touched meets each limit that malloc would, and costs no memory. */
+void memory_require_room(size_t bytes) {
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        fail(ERROR_MEMORY, "out of memory: there is no room for %zu MiB more", (bytes >> 20) + 1);
+    munmap(room, bytes);
+}
+
+/* Trimming walks the host's whole heap, so it is not done for little. */
+void memory_give_back(void) {
+    if (freed_bytes < WORTH_TRIMMING_BYTES)
+        return;
+    freed_bytes = 0;
+    malloc_trim(0);
 }

@@ -25,3 +25,9 @@ void *memory_allocate_zeroed(size_t size);
 void memory_prefer_huge_pages(void *memory, size_t size);
 /* Works on any thread: a block remembers its allocator. Accepts NULL. */
 void memory_free(void *memory);
+
+/* For code that aborts without memory: fails unless the C library could get this much more. */
+void memory_require_room(size_t bytes);
+/* Has the C library return its free pages to the system, if we have freed much since the last time.
+ */
+void memory_give_back(void);

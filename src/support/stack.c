@@ -3,12 +3,17 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "support/error.h"
 #include "support/float_state.h"
+#include "support/fork.h"
 #include "support/memory.h"
 
-enum { AMPLE_BYTES = 4 << 20, NEW_STACK_BYTES = 16 << 20 };
+enum { AMPLE_BYTES = 4 << 20, SLACK_BYTES = 1 << 16, NEW_STACK_BYTES = 16 << 20 };
 
 /* 0 on a stack that is not the thread's own. */
 static size_t room_left(void) {
@@ -23,16 +28,29 @@ static size_t room_left(void) {
     return room < size ? room : 0;
 }
 
+/* The first thread's stack is mapped as it grows, and under a limit on address space that may fail
+ * with SIGSEGV. If the kernel is the first to write to the far end, the failure is an error. */
+static void reserve_stack(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
+        return;
+    uintptr_t far_end = (uintptr_t)__builtin_frame_address(0) - AMPLE_BYTES + SLACK_BYTES;
+    if (syscall(SYS_clock_gettime, CLOCK_MONOTONIC, far_end))
+        fail_out_of_memory();
+}
+
 typedef struct {
     void (*body)(void *context);
     void *context;
     const Allocator *allocator;
+    int fork_delay_depth;
     FloatScope *scope;
 } Errand;
 
 static void *run_errand(void *argument) {
     const Errand *errand = argument;
     memory_use(errand->allocator);
+    fork_delay_inherit(errand->fork_delay_depth);
     float_scope_resume(errand->scope);
     return attempt(errand->body, errand->context);
 }
@@ -51,13 +69,8 @@ static bool start_errand(pthread_t *thread, Errand *errand) {
     return has_started;
 }
 
-void with_ample_stack(void (*body)(void *context), void *context) {
-    float_scope_widen();
-    if (room_left() >= AMPLE_BYTES) {
-        body(context);
-        return;
-    }
-    Errand errand = {body, context, memory_use(NULL), NULL};
+static void run_on_new_thread(void (*body)(void *context), void *context) {
+    Errand errand = {body, context, memory_use(NULL), fork_delay_depth(), NULL};
     memory_use(errand.allocator);
     pthread_t thread;
     /* The new thread inherits the host's floating-point state, and takes over the scope. */
@@ -71,4 +84,23 @@ void with_ample_stack(void (*body)(void *context), void *context) {
         fail(ERROR_MEMORY, "this thread's stack is small, and no other thread can be started");
     if (error)
         fail_with(error);
+}
+
+static void restore_cancellation(void *state) {
+    pthread_setcancelstate(*(int *)state, NULL);
+}
+
+void with_ample_stack(void (*body)(void *context), void *context) {
+    float_scope_widen();
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    Guard guard;
+    guard_push(&guard, restore_cancellation, &state);
+    if (room_left() >= AMPLE_BYTES) {
+        reserve_stack();
+        body(context);
+    } else {
+        run_on_new_thread(body, context);
+    }
+    guard_release(&guard);
 }

@@ -1,5 +1,4 @@
 #include <glob.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,24 +103,24 @@ static int status_of_child(void (*body)(const CodeCache *), const CodeCache *cac
     return status;
 }
 
-/* The kernel kills a process that writes past this limit, unless it ignores the signal. */
+/* The kernel kills a process that writes past this limit. */
 static void store_with_little_room(const CodeCache *cache) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, 100});
     store(cache, 1);
 }
 
-Test(disk_cache, a_full_disk_leaves_no_file) {
+Test(disk_cache, an_entry_that_does_not_fit_leaves_no_file) {
     const CodeCache *cache = disk_cache_open(test_arena(), folder, 0);
-    signal(SIGXFSZ, SIG_IGN);
     cr_assert_eq(status_of_child(store_with_little_room, cache), 0);
     cr_assert_eq(glob(inside("*"), 0, NULL, &(glob_t){0}), GLOB_NOMATCH);
 }
 
 Test(disk_cache, what_a_killed_writer_leaves_is_a_miss_and_is_evicted) {
     const CodeCache *cache = disk_cache_open(test_arena(), folder, sizeof payload + 50);
-    cr_assert(WIFSIGNALED(status_of_child(store_with_little_room, cache)));
-    const char *remains = only_entry();
+    store(cache, 1);
+    const char *remains = arena_format(test_arena(), "%s.123-0.tmp", only_entry());
+    cr_assert(!rename(only_entry(), remains) && !truncate(remains, 100));
     cr_assert_not(has(cache, 1));
     usleep(15000);
     store(cache, 1);

@@ -11,8 +11,11 @@
 
 #include "codegen/aot/files.h"
 #include "codegen/emit.h"
+#include "codegen/llvm_session.h"
 #include "codegen/object.h"
 #include "support/float_state.h"
+
+enum { PARSED_BYTES_A_BYTE = 64 }; /* a bound on what LLVM makes of assembly */
 
 typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
 
@@ -66,6 +69,7 @@ static void link_entries(Compilation *compilation, const Interface *interface) {
     text_format(&text, "target triple = \"%s\"\ntarget datalayout = \"%s\"\n",
                 interface->target->triple, LLVMGetDataLayoutStr(compilation->module));
     write_entries(&text, interface);
+    llvm_require_room(text.length * PARSED_BYTES_A_BYTE);
     LLVMMemoryBufferRef buffer =
         LLVMCreateMemoryBufferWithMemoryRangeCopy(text.data, text.length, "entries");
     LLVMModuleRef entries;

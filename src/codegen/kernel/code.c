@@ -2,12 +2,17 @@
 
 #include <string.h>
 
+#include "codegen/llvm_session.h"
+
+enum { FUNCTION_BYTES = 4 << 20 }; /* several times the IR of the longest kernel */
+
 static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
 }
 
 Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, const char *name,
                   LLVMTypeRef type) {
+    llvm_require_room(FUNCTION_BYTES);
     LLVMContextRef context = LLVMGetModuleContext(module);
     Code *code = NEW(arena, Code);
     *code = (Code){

@@ -10,6 +10,7 @@
 
 #include "ir/builder.h"
 #include "ir/run.h"
+#include "support/fork.h"
 #include "support/memory.h"
 
 enum {
@@ -31,6 +32,7 @@ typedef struct Entry {
 struct ConstantPool {
     pthread_mutex_t lock;
     Entry *buckets[POOL_BUCKETS];
+    atomic_size_t added_bytes;
 };
 
 typedef struct {
@@ -67,7 +69,7 @@ static void entry_destroy(Entry *entry) {
 
 /* Drops the entries that no plan holds any more, or all of them. */
 static void pool_purge(ConstantPool *pool, bool everything) {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (size_t i = 0; i < POOL_BUCKETS; i++) {
         for (Entry **link = &pool->buckets[i]; *link;) {
             Entry *entry = *link;
@@ -79,7 +81,7 @@ static void pool_purge(ConstantPool *pool, bool everything) {
             entry_destroy(entry);
         }
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 static void pool_destroy(void *resource) {
@@ -96,14 +98,18 @@ ConstantPool *constant_pool_create(Arena *arena) {
     return pool;
 }
 
+size_t constant_pool_added_bytes(const ConstantPool *pool) {
+    return pool->added_bytes;
+}
+
 /* A new reference, or NULL. */
 static Tensor *pool_find(ConstantPool *pool, uint64_t hash) {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     const Entry *entry = pool->buckets[hash % POOL_BUCKETS];
     while (entry && entry->hash != hash)
         entry = entry->next;
     Tensor *result = entry ? tensor_retain(entry->result) : NULL;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return result;
 }
 
@@ -112,10 +118,11 @@ static void pool_add(ConstantPool *pool, uint64_t hash, Tensor *result, ValueVec
     *entry = (Entry){.hash = hash, .result = tensor_retain(result), .source_count = sources.count};
     for (size_t i = 0; i < sources.count; i++)
         entry->sources[i] = tensor_retain(node_tensor(sources.items[i]->node, ATTR_value));
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     entry->next = pool->buckets[hash % POOL_BUCKETS];
     pool->buckets[hash % POOL_BUCKETS] = entry;
-    pthread_mutex_unlock(&pool->lock);
+    pool->added_bytes += tensor_bytes(result);
+    mutex_unlock(&pool->lock);
 }
 
 static void note_symbolic(void *context, Size size) {

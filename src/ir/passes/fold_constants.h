@@ -8,6 +8,8 @@ typedef struct ConstantPool ConstantPool;
 
 /* The pool lives as long as the arena, which it does not allocate from again. */
 ConstantPool *constant_pool_create(Arena *arena);
+/* Of all the results that it has ever taken in. */
+size_t constant_pool_added_bytes(const ConstantPool *pool);
 
 /* Replaces constant subgraphs by contiguous constants. A result much larger than its sources (a
  * broadcast, a mask, the widening of narrow weights) stays an expression. `pool` may be NULL. */

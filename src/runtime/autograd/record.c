@@ -94,11 +94,11 @@ bool tracking_requires_grad(const Tracking *tracking) {
 }
 
 static void drop_gradient(Record *leaf, bool abandons) {
-    pthread_mutex_lock(&leaf->lock);
+    mutex_lock(&leaf->lock);
     irjit_value *gradient = leaf->gradient;
     leaf->gradient = NULL;
     leaf->is_abandoned |= abandons;
-    pthread_mutex_unlock(&leaf->lock);
+    mutex_unlock(&leaf->lock);
     irjit_value_destroy(gradient);
 }
 
@@ -166,9 +166,9 @@ irjit_value *irjit_tensor_grad(const irjit_value *tensor) {
     Record *record = link_of(tensor).record;
     if (!record)
         return NULL;
-    pthread_mutex_lock(&record->lock);
+    mutex_lock(&record->lock);
     irjit_value *gradient = irjit_value_share(record->gradient);
-    pthread_mutex_unlock(&record->lock);
+    mutex_unlock(&record->lock);
     return gradient;
 }
 
