@@ -22,6 +22,8 @@ sys.path.append(str(Path(__file__).parents[1] / "ahead"))
 from generic_host import CompiledModel, Failure, type_text  # noqa: E402
 
 compare = runpy.run_path(str(Path(__file__).parents[1] / "cases" / "check.py"))
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
+SKIPPED = 77
 
 
 def flatten(value):
@@ -142,12 +144,18 @@ def main():
     options = parser.parse_args()
     os.environ["IRJIT_CACHE_DIR"] = ""
     warnings.simplefilter("ignore")
+    if options.folders and not HAS_TORCHSCRIPT:
+        print("skipped: this PyTorch has no torch.jit.script")
+        return SKIPPED
     paths = [path for folder in options.folders for path in sorted(folder.glob("*.py"))]
     scripts = [script_case(path) for path in paths if "\n# error " not in path.read_text()]
     builders = [build for build in scripts or CASES if re.search(options.only, build.__name__)]
     passed = failed = 0
     for build in filter(is_scriptable, builders) if scripts else builders:
         for form in build().forms.split():
+            if form not in ("export", "core") and not HAS_TORCHSCRIPT:
+                print(f"{build.__name__} as {form}: skipped, for lack of TorchScript")
+                continue
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     check(options, build, form, Path(folder))

@@ -104,7 +104,6 @@ class Mode(enum.Enum):
     MULTIPLY = 2
 
 
-@torch.jit.script
 class Scaler:
     def __init__(self, factor: int):
         self.factor = factor

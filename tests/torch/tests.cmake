@@ -3,7 +3,7 @@ if(IRJIT_PYTHON)
     add_test(NAME torch/modules COMMAND ${check})
     add_test(NAME torch/scripts
         COMMAND ${check} ${CMAKE_CURRENT_SOURCE_DIR}/cases/programs --interpret)
-    set_tests_properties(torch/modules torch/scripts PROPERTIES LABELS peers)
+    set_tests_properties(torch/modules torch/scripts PROPERTIES LABELS peers SKIP_RETURN_CODE 77)
 endif()
 # Python cannot load a sanitized library.
 if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
