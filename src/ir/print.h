@@ -13,6 +13,8 @@ void print_graph(Text *text, const Graph *graph, PrintOptions options);
 void print_function(Text *text, const Function *function, PrintOptions options);
 /* Every class and function. */
 void print_unit(Text *text, const Unit *unit, PrintOptions options);
+/* The line that makes a function the entry of the file. */
+void print_entry(Text *text, const Function *entry);
 
 void print_graph_dot(Text *text, const Graph *graph, const char *title);
 

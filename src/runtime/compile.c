@@ -54,20 +54,31 @@ irjit_error *irjit_compile(irjit_function *function, irjit_value *const *argumen
     return engine_enter_deeply(engine_of(function), compile, &job);
 }
 
+/* A dump is for reading, so it leaves out weights that would fill it. */
+static bool has_few_weights(const irjit_module *module) {
+    enum { MOST_DUMPED_BYTES = 1 << 16 };
+    size_t bytes = 0;
+    for (size_t i = 0; i < module->weights.count; i++)
+        bytes += tensor_bytes(module->weights.items[i]->value->tensor);
+    return bytes <= MOST_DUMPED_BYTES;
+}
+
 static void print_stage(Text *text, const Job *job, const CompileOptions *options) {
     static const char *const compiled[] = {
         [DUMP_FUSED] = "fused", [DUMP_LLVM] = "llvm", [DUMP_ASSEMBLY] = "asm"};
     const Function *source = job->request.function->source;
-    PrintOptions print = {.positions = true};
+    PrintOptions print = {.positions = true,
+                          .all_weights = has_few_weights(job->request.function->module)};
     size_t stage = 0;
     while (stage < COUNT_OF(compiled) && strcmp(job->stage, compiled[stage]) != 0)
         stage++;
     if (stage < COUNT_OF(compiled))
         program_dump(text, specialize_ahead(text->arena, &job->request).graph, options, stage);
     else if (!strcmp(job->stage, "primitives"))
-        print_graph(text, specialize_ahead(text->arena, &job->request).graph, print);
+        print_graph(text, specialize_ahead(text->arena, &job->request).graph,
+                    (PrintOptions){.positions = true});
     else if (!strcmp(job->stage, "graph"))
-        print_function(text, source, print);
+        module_print(text, job->request.function->module, source, print);
     else if (!strcmp(job->stage, "dot"))
         print_graph_dot(text, source->graph, source->name);
     else

@@ -214,6 +214,13 @@ Function *module_find_function(const irjit_module *module, const char *name) {
     return found;
 }
 
+void module_print(Text *text, const irjit_module *module, const Function *entry,
+                  PrintOptions options) {
+    if (entry && entry != choose_entry(module->model.unit))
+        print_entry(text, entry);
+    print_unit(text, module->model.unit, options);
+}
+
 static Value *find_among(Value *const *values, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++)
         if (values[i]->name && strcmp(values[i]->name, name) == 0)

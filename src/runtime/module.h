@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/model.h"
+#include "ir/print.h"
 #include "runtime/engine.h"
 
 /* A weight is a graph's constant, a field under the model's `self`, or else from a file of weights,
@@ -51,5 +52,9 @@ const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor)
 irjit_value *weight_value(const Weight *weight);
 /* Whether the function takes the model's `self` first. */
 bool module_has_method(const irjit_module *module, const Function *function);
+/* The whole module as IR text, which has `entry` for its entry when it is read, unless that is
+ * NULL. */
+void module_print(Text *text, const irjit_module *module, const Function *entry,
+                  PrintOptions options);
 /* The last value of that name outside any nested block, or NULL. */
 Value *graph_find_value(const Graph *graph, const char *name);

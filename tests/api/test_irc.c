@@ -144,6 +144,18 @@ Test(irc, bench_gives_times_a_profile_and_a_trace) {
     json_decref(result);
 }
 
+Test(irc, a_dumped_graph_runs_with_the_same_entry) {
+    write_file("calls.py", "def twice(x):\n    return x * 2\n"
+                           "def less(x: Tensor):\n    return twice(x) - 1\n"
+                           "def main(x: Tensor):\n    return less(x) + 10\n");
+    write_file("main.ir", irc(0, "dump calls.py --emit graph"));
+    expect_text(irc(0, "run main.ir --input x=[1.0,2.0]"), "11, 13");
+    write_file("less.ir", irc(0, "dump calls.py --function less --emit graph"));
+    expect_text(irc(0, "run less.ir --input x=[1.0,2.0]"), "[1, 3]");
+    write_file("lost.ir", "entry other graph(): return ()");
+    expect_text(irc(1, "run lost.ir"), "there is no graph 'other'");
+}
+
 Test(irc, dump_shows_each_stage) {
     expect_text(irc(0, "dump net.py --emit graph"), "aten::mul");
     expect_text(irc(0, "dump net.py --emit dot"), "digraph");

@@ -51,6 +51,7 @@ for path in [*TESTS.glob("script/programs/*.py"), *TESTS.glob("cases/*/*.py")]:
     for script in small_scripts(path):
         command = [irc, "dump", add("script", script, ".py"), "--emit", "graph"]
         add("ir_text", subprocess.run(command, capture_output=True).stdout)
+add("ir_text", b"entry f\ngraph f(%x): return (%x)\ngraph(): return ()\n")
 for path in TESTS.glob("script/data/*.ir"):
     add("ir_text", path.read_bytes())
 

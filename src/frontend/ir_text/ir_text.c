@@ -305,11 +305,16 @@ static void read_class(Reader *reader) {
 
 static void read_file(void *context) {
     Reader *reader = context;
+    const char *start = reader_position(reader);
+    const char *entry = reader_accept(reader, "entry") ? read_word(reader, "a graph's name") : NULL;
     do {
         while (reader_accept(reader, "class"))
             read_class(reader);
         read_graph(reader);
     } while (*reader_position(reader));
+    reader->entry = entry ? unit_find_function(reader->unit, entry) : choose_entry(reader->unit);
+    if (entry && !reader->entry)
+        reader_fail(reader, start, ERROR_INVALID, "there is no graph '%s'", entry);
 }
 
 Model ir_text_parse(Arena *arena, const char *path, Bytes text) {
@@ -322,7 +327,7 @@ Model ir_text_parse(Arena *arena, const char *path, Bytes text) {
         fail_with(debug_locate(error, &(DebugInfo){.source = unit->source,
                                                    .offset = reader.next - unit->source->text}));
     guard_release(&guard);
-    return (Model){.unit = unit, .entry = choose_entry(unit)};
+    return (Model){.unit = unit, .entry = reader.entry};
 }
 
 Model ir_text_load(Arena *arena, const char *path, Bytes text) {

@@ -8,6 +8,7 @@
 typedef struct {
     Arena *scratch;
     Unit *unit;
+    Function *entry;
     const char *next;
     const char *consumed_end; /* where the last token ended */
     int depth;

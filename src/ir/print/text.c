@@ -244,3 +244,9 @@ void print_unit(Text *text, const Unit *unit, PrintOptions options) {
     }
     guard_release(&guard);
 }
+
+void print_entry(Text *text, const Function *entry) {
+    text_append(text, "entry ");
+    print_word(text, entry->name);
+    text_append(text, "\n\n");
+}

@@ -103,7 +103,7 @@ static irjit_value *make_module_text(const void *recipe) {
     require_pointer(module, "module");
     Guard guard;
     Text text = {.arena = arena_create_guarded(&guard)};
-    print_unit(&text, module->model.unit, (PrintOptions){.all_weights = true});
+    module_print(&text, module, module->model.entry, (PrintOptions){.all_weights = true});
     irjit_value *value = value_of_string(text_string(&text));
     guard_release(&guard);
     return value;
