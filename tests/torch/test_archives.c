@@ -111,9 +111,9 @@ Test(archives, an_exported_program_takes_dynamic_sizes_and_writes_buffers) {
         for (int calls = 1; calls <= 4; calls++) {
             float x = calls % 2 ? 1 : -1;
             irjit_value *result;
-            succeeds(call(NULL, (irjit_value *[]){vector_of(calls, x), vector_of(calls + 1, 3)}, 2,
-                          &result));
-            cr_expect_eq(irjit_value_count(result), (size_t)calls);
+            succeeds(call(NULL, (irjit_value *[]){vector_of(calls + 1, x), vector_of(calls + 2, 3)},
+                          2, &result));
+            cr_expect_eq(irjit_value_count(result), (size_t)calls + 1);
             cr_expect_eq(element_of(result, 0), 2 * x * 2 * (float)calls + 30);
         }
     }
@@ -129,6 +129,8 @@ Test(archives, an_exported_program_checks_what_the_exporter_assumed) {
           "size 0 of 'longer' is 2");
     fails(call(NULL, (irjit_value *[]){vector_of(9, 1), vector_of(10, 1)}, 2, NULL),
           "exported for 0 to 8");
+    fails(call(NULL, (irjit_value *[]){vector_of(1, 1), vector_of(2, 1)}, 2, NULL),
+          "L['longer'].size()[0] >= 2");
 }
 
 Test(archives, near_misses_are_named) {

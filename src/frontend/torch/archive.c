@@ -25,13 +25,11 @@ static void read_archive(void *context) {
         fail(ERROR_INVALID, "this is not one of PyTorch's archives, which are ZIP files");
     Container *container = container_open(loading->scratch, loading->bytes);
     loading->container = container;
-    const char *program = container_has(container, "models/model.json")
-                              ? "models/model.json"
-                              : find_member(container, "models/", ".json");
-    if (!program)
-        program = find_member(container, "serialized_exported_program", ".json");
-    if (program)
-        read_export_archive(loading, program);
+    bool has_program = false;
+    for (size_t i = 0; i < container->names.count; i++)
+        has_program |= is_export_member(container->names.items[i]);
+    if (has_program)
+        read_export_archive(loading);
     else if (container_has(container, "constants.pkl"))
         read_script_archive(loading);
     else if (container_has(container, "data.pkl"))

@@ -15,10 +15,10 @@ Container *container_open(Arena *arena, Bytes bytes) {
     for (size_t i = 0; i < container->names.count; i++)
         map_put_string(arena, &container->members, container->names.items[i],
                        &container->names.items[i]);
-    Bytes order =
-        container_has(container, "byteorder") ? container_read(container, "byteorder") : (Bytes){0};
-    if (order.size && order.data[0] == 'b')
-        fail(ERROR_UNSUPPORTED, "the archive was saved on a big-endian machine");
+    const char *order = container_text(container, "byteorder");
+    if (order && strcmp(order, "little") != 0)
+        fail(ERROR_UNSUPPORTED, "the archive's byteorder is '%.20s', and only 'little' can be read",
+             order);
     return container;
 }
 
@@ -37,29 +37,108 @@ Bytes container_read(Container *container, const char *name) {
     return read_into(container->arena, container, name);
 }
 
+const char *container_text(Container *container, const char *name) {
+    if (!container_has(container, name))
+        return NULL;
+    Bytes bytes = container_read(container, name);
+    char *text = arena_substring(container->arena, (const char *)bytes.data, bytes.size);
+    text[strcspn(text, "\r\n")] = 0;
+    return text;
+}
+
 static void destroy_arena(void *arena) {
     arena_destroy(arena);
 }
 
-/* All of a storage, as a vector. It owns its memory, and so may outlive the model. */
-static Tensor *read_storage(Container *container, const char *name, DType dtype) {
-    const char *key = arena_format(container->arena, "%d:%s", dtype, name);
+/* The bytes of a storage. They own their memory, and so may outlive the model. */
+static Tensor *read_bytes(Container *container, const char *name) {
+    const char *key = arena_format(container->arena, ":%s", name);
     Tensor *storage = map_get_string(&container->tensors, key);
     if (storage)
         return storage;
     Guard guard;
     Arena *owner = arena_create_guarded(&guard);
     Bytes bytes = read_into(owner, container, name);
-    uint8_t *data = (uint8_t *)bytes.data;
-    /* Generated code relies on a bool being 0 or 1. */
-    for (size_t i = 0; dtype == DTYPE_BOOL && i < bytes.size; i++)
-        data[i] = data[i] != 0;
     guard_dismiss(&guard);
-    int64_t count = (int64_t)(bytes.size / dtype_size(dtype));
-    storage = tensor_give(container->arena,
-                          tensor_wrap(dtype, 1, &count, NULL, data, destroy_arena, owner));
+    int64_t count = (int64_t)bytes.size;
+    storage = tensor_give(container->arena, tensor_wrap(DTYPE_U8, 1, &count, NULL,
+                                                        (void *)bytes.data, destroy_arena, owner));
     map_put_string(container->arena, &container->tensors, key, storage);
     return storage;
+}
+
+/* Generated code relies on a bool being 0 or 1, so other bytes need a copy. */
+static Tensor *as_bools(Arena *arena, Tensor *bytes) {
+    Tensor *bools = bytes;
+    for (int64_t i = 0; i < bytes->sizes[0]; i++) {
+        if (((const uint8_t *)bytes->data)[i] <= 1)
+            continue;
+        bools = bools == bytes ? tensor_give(arena, tensor_clone(bytes)) : bools;
+        ((uint8_t *)bools->data)[i] = 1;
+    }
+    return bools;
+}
+
+/* All of a storage, as a vector. */
+static Tensor *read_storage(Container *container, const char *name, DType dtype) {
+    const char *key = arena_format(container->arena, "%d:%s", dtype, name);
+    Tensor *storage = map_get_string(&container->tensors, key);
+    if (storage)
+        return storage;
+    Tensor *bytes = read_bytes(container, name);
+    bytes = dtype == DTYPE_BOOL ? as_bools(container->arena, bytes) : bytes;
+    int64_t count = bytes->sizes[0] / (int64_t)dtype_size(dtype);
+    storage = tensor_give(container->arena, tensor_view(bytes, 1, &count, &(int64_t){1}, 0));
+    storage->dtype = dtype;
+    map_put_string(container->arena, &container->tensors, key, storage);
+    return storage;
+}
+
+static Tensor *negated_copy(Arena *arena, const Tensor *tensor) {
+    if (tensor->dtype != DTYPE_F32 && tensor->dtype != DTYPE_F64 && !dtype_is_half(tensor->dtype))
+        fail(ERROR_UNSUPPORTED, "a tensor of %s has the negative bit", dtype_name(tensor->dtype));
+    Tensor *copy = tensor_give(arena, tensor_clone(tensor));
+    size_t size = dtype_size(copy->dtype);
+    for (size_t last = size - 1, end = tensor_bytes(copy); last < end; last += size)
+        ((uint8_t *)copy->data)[last] ^= 0x80;
+    return copy;
+}
+
+/* False for the real and the imaginary parts of one complex tensor. */
+static bool may_overlap(const Window *a, const Window *b) {
+    bool has_odd_step = false;
+    for (int i = 0; i < a->rank; i++)
+        has_odd_step |= a->sizes[i] > 1 && a->strides[i] % 2;
+    for (int i = 0; i < b->rank; i++)
+        has_odd_step |= b->sizes[i] > 1 && b->strides[i] % 2;
+    return has_odd_step || a->dtype != b->dtype || a->offset % 2 == b->offset % 2;
+}
+
+typedef struct Sibling {
+    Window window;
+    const struct Sibling *next;
+} Sibling;
+
+/* A negated window becomes a copy, which a write to another would not reach. The negated ones come
+ * first in the list, so that an archive without any is read in linear time. */
+static void add_window(Container *container, const char *storage, const Window *window) {
+    Sibling *first = map_get_string(&container->windows, storage);
+    if (first && (first->window.is_negated || window->is_negated))
+        for (const Sibling *other = first; other; other = other->next)
+            if ((window->is_negated || other->window.is_negated) &&
+                may_overlap(window, &other->window))
+                fail(ERROR_UNSUPPORTED,
+                     "a tensor with the negative bit shares its storage, '%s', with another; call "
+                     "resolve_neg() on it",
+                     storage);
+    Sibling *added = COPY_ARRAY(container->arena, Sibling, (&(Sibling){*window, first}), 1);
+    if (first && !window->is_negated) {
+        added->next = first->next;
+        first->next = added;
+    } else {
+        map_put_string(container->arena, &container->windows,
+                       arena_string(container->arena, storage), added);
+    }
 }
 
 static bool lies_within(const Window *window, int64_t count) {
@@ -79,7 +158,8 @@ Tensor *container_tensor(Container *container, const char *storage, const Window
         return tensor_give(container->arena,
                            tensor_create(window->dtype, window->rank, window->sizes));
     Text key = {.arena = container->arena};
-    text_format(&key, "%d+%" PRId64, window->dtype, window->offset);
+    text_format(&key, "%d%c%" PRId64, window->dtype, window->is_negated ? '-' : '+',
+                window->offset);
     for (int i = 0; i < window->rank; i++)
         text_format(&key, ",%" PRId64 "*%" PRId64, window->sizes[i], window->strides[i]);
     text_format(&key, ":%s", storage);
@@ -91,6 +171,9 @@ Tensor *container_tensor(Container *container, const char *storage, const Window
         fail(ERROR_INVALID, "a tensor reaches outside its storage, '%s'", storage);
     tensor = tensor_give(container->arena, tensor_view(whole, window->rank, window->sizes,
                                                        window->strides, window->offset));
+    add_window(container, storage, window);
+    if (window->is_negated)
+        tensor = negated_copy(container->arena, tensor);
     map_put_string(container->arena, &container->tensors, key.data, tensor);
     return tensor;
 }

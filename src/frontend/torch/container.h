@@ -13,6 +13,7 @@ typedef struct {
     VECTOR(const char *) names; /* by index in the ZIP file */
     Map members;                /* from a name to its place in `names` */
     Map tensors;                /* the storages and windows made so far */
+    Map windows;                /* for each storage, a list of those on it */
 } Container;
 
 typedef struct {
@@ -21,10 +22,14 @@ typedef struct {
     int64_t sizes[MAX_RANK];
     int64_t strides[MAX_RANK];
     int64_t offset;
+    bool is_negated; /* its elements are the negatives of those that are stored */
 } Window;
 
 Container *container_open(Arena *arena, Bytes bytes);
 bool container_has(const Container *container, const char *name);
 Bytes container_read(Container *container, const char *name);
-/* Fails unless the window lies within the storage. Equal windows give one tensor. */
+/* A member of one line, without its end; or NULL if there is none. */
+const char *container_text(Container *container, const char *name);
+/* Fails unless the window lies within the storage. Equal windows give one tensor, and
+ * those on one storage share its buffer. */
 Tensor *container_tensor(Container *container, const char *storage, const Window *window);

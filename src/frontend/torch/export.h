@@ -7,13 +7,30 @@
 #include "frontend/torch/loading.h"
 #include "frontend/torch/writer.h"
 
+enum { STRIDED_LAYOUT = 7, SCHEMA_COMPLEX64 = 10, SCHEMA_COMPLEX128 = 11 };
+
+/* One program of a package. */
+typedef struct {
+    json_t *json;
+    const char *name;
+    const char *prefix; /* of its weights' names */
+    Text missing;       /* the operators that the registry lacks */
+    /* Whether some operator got each of these dtypes from PyTorch's default. */
+    bool defaults_to_f32;
+    bool defaults_to_f64;
+} Program;
+
+typedef struct Sizes Sizes;
+
+/* Reads one graph. */
 typedef struct {
     Loading *loading;
+    Program *program;
     Writer writer;
     Map values;    /* by name */
     Map weights;   /* from the name of an input, or "self.NAME", to its Weight */
     Map constants; /* from a tensor to its value, so that tied weights are one */
-    Text *missing; /* the operators that the registry lacks */
+    Sizes *sizes;  /* NULL for a subgraph */
     int depth;
 } ExportReader;
 
@@ -24,6 +41,7 @@ typedef struct {
 
 /* export_json.c. Each of these fails if what it asks for is missing or of another kind. */
 json_t *parse_json(Arena *arena, Bytes text);
+json_t *parse_json_text(Arena *arena, const char *text);
 json_t *json_field(json_t *object, const char *key, json_type type);
 const char *string_of_json(json_t *value);
 int64_t integer_of_json(json_t *value);
@@ -31,6 +49,16 @@ const char *string_field(json_t *object, const char *key);
 /* The one key of an object, with its value in `*content`. */
 const char *json_choice(json_t *object, json_t **content);
 DType dtype_of_json(json_t *code);
+/* DTYPE_UNKNOWN if no tensor has that dtype here. */
+DType find_dtype(int64_t code);
+void require_strided(json_t *meta);
+/* How the whole module is called, and the tree under its key "in_spec" or "out_spec". */
+json_t *call_signature(json_t *module);
+json_t *read_structure(Arena *arena, json_t *module, const char *key);
+
+/* export_schema.c. `type` is "Program" or "Payloads". */
+void require_known_fields(json_t *json, const char *type);
+bool is_known_overload(const char *name);
 
 /* export_graph.c */
 /* The name of the value that an argument refers to, or NULL. */
@@ -38,7 +66,28 @@ const char *argument_name(json_t *argument);
 void define_value(ExportReader *reader, const char *name, Value *value);
 Value *find_value(ExportReader *reader, const char *name);
 Value *read_argument(ExportReader *reader, json_t *argument);
+/* The operator for a function of Python's, such as "math.ceil". It may not exist. */
+Symbol python_operator(const char *target);
 void read_nodes(ExportReader *reader, json_t *graph);
 
-/* export_inputs.c: the function's parameters, the checks on them, and the weights. */
-void read_inputs(ExportReader *reader, Function *function, json_t *program, const char *model_name);
+/* export_dtypes.c */
+/* Notes what a node shows of the default dtype under which it was recorded. */
+void note_default_dtype(Program *program, json_t *graph, json_t *node);
+/* Checks each used result of a node against its stated dtype. The graph is complete. */
+void check_stated_dtypes(const ExportReader *reader, json_t *graph);
+
+/* export_inputs.c: the function's parameters, and the checks on them. */
+void read_inputs(ExportReader *reader, Function *function);
+
+/* export_weights.c: from each name in the module to its tensor. */
+Map read_weights(const Loading *loading, const char *model_name);
+
+/* export_sizes.c. The inputs are read first, then checked, and the results last. */
+Sizes *sizes_create(ExportReader *reader, json_t *program);
+const Type *read_tensor_type(Sizes *sizes, json_t *meta, Value *tensor);
+void read_dynamic_int(Sizes *sizes, json_t *json, Value *input);
+void check_dimensions(Sizes *sizes);
+void check_stated_shape(const Sizes *sizes, json_t *meta, Value *result);
+
+/* export_guards.c. `inputs` are the leaves of the user's arguments. */
+void check_guards(ExportReader *reader, json_t *program, ValueVector inputs);

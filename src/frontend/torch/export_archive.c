@@ -1,11 +1,11 @@
-/* torch.export.save. The program becomes the function `forward`, whose weights are constants and
- * whose result has the structure that the Python function's had. */
+/* torch.export.save. Each program becomes a function, whose weights are constants and whose result
+ * has the structure that the Python function's had. */
 #include <string.h>
 
 #include "frontend/source_text.h"
 #include "frontend/torch/export.h"
 
-enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8 };
+enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, NEWEST_OPSET = 10 };
 
 typedef struct {
     ExportReader *reader;
@@ -13,14 +13,12 @@ typedef struct {
     size_t used;
 } Results;
 
-static json_t *parse_inner_json(const ExportReader *reader, const char *text) {
-    return parse_json(reader->loading->scratch, (Bytes){(const uint8_t *)text, strlen(text)});
-}
-
 /* The keys of a dict, or of a class that flattens like one; or else NULL. */
 static json_t *keys_of(const Results *results, json_t *tree) {
     const char *context = json_string_value(json_object_get(tree, "context"));
-    json_t *keys = context && *context == '[' ? parse_inner_json(results->reader, context) : NULL;
+    json_t *keys = context && *context == '['
+                       ? parse_json_text(results->reader->loading->scratch, context)
+                       : NULL;
     if (!keys || json_array_size(keys) != json_array_size(json_object_get(tree, "children_spec")))
         return NULL;
     for (size_t i = 0; i < json_array_size(keys); i++)
@@ -57,11 +55,9 @@ static Value *rebuild(Results *results, json_t *tree, int depth) {
 }
 
 /* The type of a tensor output, for those who ask before a call. Dynamic sizes are left open. */
-static void describe_output(const ExportReader *reader, json_t *graph, Value *value) {
-    json_t *meta =
-        json_object_get(json_object_get(graph, "tensor_values"), value->name ? value->name : "");
+static void describe_output(const ExportReader *reader, json_t *meta, Value *value) {
     json_t *list = json_object_get(meta, "sizes");
-    if (!meta || value->type->kind != TYPE_ANY || json_array_size(list) > MAX_RANK)
+    if (value->type->kind != TYPE_ANY || json_array_size(list) > MAX_RANK)
         return;
     Size sizes[MAX_RANK];
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -102,13 +98,18 @@ static void read_outputs(ExportReader *reader, json_t *module) {
             fail(ERROR_UNSUPPORTED,
                  "the program has an output of the kind '%s', which is not supported", kind);
         Value *value = read_argument(reader, json_object_get(specification, "arg"));
-        describe_output(reader, json_object_get(module, "graph"), value);
+        json_t *metas = json_object_get(json_object_get(module, "graph"), "tensor_values");
+        json_t *meta = json_object_get(metas, value->name ? value->name : "");
+        if (meta && value_op(value) != PRIM_Constant) {
+            describe_output(reader, meta, value);
+            check_stated_shape(reader->sizes, meta, value);
+        }
         PUSH(reader->loading->scratch, results.leaves, value);
     }
-    json_t *call = json_array_get(json_object_get(module, "module_call_graph"), 0);
-    json_t *tree =
-        parse_inner_json(reader, string_field(json_object_get(call, "signature"), "out_spec"));
-    Value *result = rebuild(&results, json_array_get(tree, 1), 0);
+    Value *result =
+        rebuild(&results, read_structure(reader->loading->scratch, module, "out_spec"), 0);
+    if (results.used != results.leaves.count)
+        fail(ERROR_INVALID, "the program has more outputs than its signature");
     Block *body = reader->writer.graph->body;
     if (value_op(result) != PRIM_TupleConstruct || result->node->input_count < 2) {
         block_add_result(body, result);
@@ -120,27 +121,111 @@ static void read_outputs(ExportReader *reader, json_t *module) {
         node_destroy(result->node);
 }
 
-void read_export_archive(Loading *loading, const char *member) {
-    json_t *program = parse_json(loading->scratch, container_read(loading->container, member));
+static void check_versions(json_t *program) {
     int64_t version =
         integer_of_json(json_object_get(json_object_get(program, "schema_version"), "major"));
     if (version < OLDEST_SCHEMA || version > NEWEST_SCHEMA)
         fail(ERROR_UNSUPPORTED,
              "the program has schema version %lld, and versions %d to %d can be read",
              (long long)version, OLDEST_SCHEMA, NEWEST_SCHEMA);
-    Function *function = unit_add_function(loading->model.unit, "forward");
+    version =
+        json_integer_value(json_object_get(json_object_get(program, "opset_version"), "aten"));
+    if (version > NEWEST_OPSET)
+        fail(ERROR_UNSUPPORTED,
+             "the program has opset_version %lld of aten, and the newest that can be read is %d",
+             (long long)version, NEWEST_OPSET);
+}
+
+typedef struct {
+    Loading *loading;
+    const char *member;
+    const char *function;
+    Program program;
+} Job;
+
+static void read_program(void *context) {
+    Job *job = context;
+    Loading *loading = job->loading;
+    Program *program = &job->program;
+    program->json = parse_json(loading->scratch, container_read(loading->container, job->member));
+    check_versions(program->json);
+    require_known_fields(program->json, "Program");
+    Function *function = unit_add_function(loading->model.unit, job->function);
     function->debug = loading->place;
-    Text missing = {.arena = loading->scratch};
     ExportReader reader = {
-        .loading = loading, .writer = {function->graph, loading->place}, .missing = &missing};
-    const char *file = strrchr(member, '/') ? strrchr(member, '/') + 1 : member;
-    read_inputs(&reader, function, program,
-                arena_substring(loading->scratch, file, strlen(file) - strlen(".json")));
-    json_t *module = json_field(program, "graph_module", JSON_OBJECT);
-    read_nodes(&reader, json_field(module, "graph", JSON_OBJECT));
-    if (missing.length)
+        .loading = loading, .program = program, .writer = {function->graph, loading->place, NULL}};
+    read_inputs(&reader, function);
+    json_t *module = json_field(program->json, "graph_module", JSON_OBJECT);
+    json_t *graph = json_field(module, "graph", JSON_OBJECT);
+    read_nodes(&reader, graph);
+    if (program->missing.length)
         fail(ERROR_UNSUPPORTED, "the program uses operators that are not supported:%s",
-             missing.data);
+             program->missing.data);
     read_outputs(&reader, module);
-    loading->model.entry = function;
+    check_stated_dtypes(&reader, graph);
+}
+
+static void release_error(void *error) {
+    error_destroy(error);
+}
+
+/* A program that cannot be read becomes a function that says why, so that the others can run. */
+static void read_one_of_several(Job *job) {
+    Loading *loading = job->loading;
+    const DebugInfo *place = loading->place;
+    Error *error = attempt(read_program, job);
+    if (!error)
+        return;
+    if (error->kind != ERROR_UNSUPPORTED)
+        fail_with(error);
+    error = debug_locate(error, loading->place);
+    Guard guard;
+    guard_push(&guard, release_error, error);
+    Function *function = unit_add_function(loading->model.unit, job->function);
+    function->debug = loading->place = place;
+    Writer writer = {function->graph, place, NULL};
+    Value *message = write_string(&writer, error->message);
+    /* By this attribute, script_check_function reports it as soon as the function is asked for. */
+    node_set(write_node(&writer, PRIM_RaiseException, &message, 1),
+             attribute_int(symbol_intern("attr::kind"), error->kind));
+    guard_release(&guard);
+}
+
+bool is_export_member(const char *name) {
+    return ends_with(name, ".json") &&
+           (starts_with(name, "models/") || starts_with(name, "serialized_exported_program"));
+}
+
+void read_export_archive(Loading *loading) {
+    Arena *scratch = loading->scratch;
+    Container *container = loading->container;
+    const char *version = container_text(container, "archive_version");
+    if (version && strcmp(version, "0") != 0)
+        fail(ERROR_UNSUPPORTED, "the package has archive_version %.20s, and only 0 can be read",
+             version);
+    const char *format = container_text(container, "archive_format");
+    if (format && strcmp(format, "pt2") != 0)
+        fail(ERROR_UNSUPPORTED, "the package has the archive_format '%.20s', not 'pt2'", format);
+    VECTOR(const char *) members = {0};
+    for (size_t i = 0; i < container->names.count; i++)
+        if (is_export_member(container->names.items[i]))
+            PUSH(scratch, members, container->names.items[i]);
+    for (size_t i = 0; i < members.count; i++) {
+        const char *file = members.items[i];
+        file += starts_with(file, "models/") ? strlen("models/") : 0;
+        const char *name = arena_substring(loading->arena, file, strlen(file) - strlen(".json"));
+        Job job = {loading,
+                   members.items[i],
+                   "forward",
+                   {.name = name, .prefix = "", .missing.arena = scratch}};
+        if (members.count == 1) {
+            read_program(&job);
+            continue;
+        }
+        job.function = name;
+        job.program.prefix = arena_format(scratch, "%s.", name);
+        read_one_of_several(&job);
+    }
+    Function *entry = unit_find_function(loading->model.unit, "model");
+    loading->model.entry = entry ? entry : unit_find_function(loading->model.unit, "forward");
 }

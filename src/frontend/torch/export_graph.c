@@ -4,9 +4,10 @@
 #include "frontend/public_operators.h"
 #include "frontend/source_text.h"
 #include "frontend/torch/export.h"
+#include "ir/option.h"
 #include "support/memory.h"
 
-enum { KEYWORD_ARGUMENT = 2, STRIDED_LAYOUT = 7, LONGEST_MISSING_LIST = 2000 };
+enum { UNKNOWN_ARGUMENT = 0, KEYWORD_ARGUMENT = 2, LONGEST_MISSING_LIST = 2000 };
 
 const char *argument_name(json_t *argument) {
     json_t *content;
@@ -47,8 +48,8 @@ static Value *read_subgraph(ExportReader *outer, json_t *argument) {
         unit, arena_format(loading->scratch, "<subgraph %zu>", unit->functions.count));
     function->debug = loading->place;
     ExportReader reader = {.loading = loading,
-                           .writer = {function->graph, loading->place},
-                           .missing = outer->missing,
+                           .writer = {function->graph, loading->place, NULL},
+                           .program = outer->program,
                            .depth = outer->depth + 1};
     json_t *inputs = json_field(graph, "inputs", JSON_ARRAY);
     Parameter *parameters = NEW_ARRAY(loading->arena, Parameter, json_array_size(inputs));
@@ -67,6 +68,7 @@ static Value *read_subgraph(ExportReader *outer, json_t *argument) {
         PUSH(loading->scratch, results, read_argument(&reader, json_array_get(outputs, i)));
     block_add_result(function->graph->body, write_call(&reader.writer, "prim::TupleConstruct",
                                                        results.items, results.count));
+    check_stated_dtypes(&reader, graph);
     loading->place = function->debug;
     return write_named(&outer->writer, PRIM_Function, function->name, NULL, 0);
 }
@@ -81,15 +83,28 @@ static Value *read_real(ExportReader *reader, json_t *number) {
 /* PyTorch's own code for a memory format, from the program's. */
 static int64_t memory_format_of(int64_t code) {
     static const int formats[] = {0, 0, 2, 3, 1};
-    return code >= 0 && code < (int64_t)COUNT_OF(formats) ? formats[code] : 0;
+    if (code < 1 || code >= (int64_t)COUNT_OF(formats))
+        fail(ERROR_UNSUPPORTED, "the memory format %lld is not supported", (long long)code);
+    return formats[code];
+}
+
+static Value *read_dtype(Writer *writer, json_t *json) {
+    int64_t code = integer_of_json(json);
+    return write_option(writer, TYPE_DTYPE,
+                        code == SCHEMA_COMPLEX64    ? CODE_COMPLEX64
+                        : code == SCHEMA_COMPLEX128 ? CODE_COMPLEX128
+                                                    : (int)dtype_of_json(json));
 }
 
 static Value *read_content(ExportReader *reader, const char *kind, json_t *content);
 
 static Value *read_list(ExportReader *reader, const char *kind, json_t *list) {
     Arena *scratch = reader->loading->scratch;
-    const char *singular =
-        strcmp(kind, "as_int_lists") ? arena_substring(scratch, kind, strlen(kind) - 1) : "as_ints";
+    const char *singular = !strcmp(kind, "as_int_lists")     ? "as_ints"
+                           : !strcmp(kind, "as_float_lists") ? "as_floats"
+                           : !strcmp(kind, "as_nested_tensors")
+                               ? "as_tensors"
+                               : arena_substring(scratch, kind, strlen(kind) - 1);
     ValueVector items = {0};
     for (size_t i = 0; i < json_array_size(list); i++)
         PUSH(scratch, items, read_content(reader, singular, json_array_get(list, i)));
@@ -119,11 +134,16 @@ static Value *read_content(ExportReader *reader, const char *kind, json_t *conte
     if (!strcmp(kind, "as_device"))
         return write_string(writer, "cpu");
     if (!strcmp(kind, "as_scalar_type"))
-        return write_int(writer, dtype_of_json(content));
+        return read_dtype(writer, content);
     if (!strcmp(kind, "as_memory_format"))
-        return write_int(writer, memory_format_of(integer_of_json(content)));
+        return write_option(writer, TYPE_MEMORY_FORMAT, memory_format_of(integer_of_json(content)));
     if (!strcmp(kind, "as_layout") && integer_of_json(content) == STRIDED_LAYOUT)
-        return write_int(writer, 0);
+        return write_option(writer, TYPE_LAYOUT, 0);
+    if (!strcmp(kind, "as_complex")) {
+        Value *parts[2] = {read_real(reader, json_object_get(content, "real"))};
+        parts[1] = read_real(reader, json_object_get(content, "imag"));
+        return write_call(writer, "builtin::complex", parts, 2);
+    }
     if (!strcmp(kind, "as_graph"))
         return read_subgraph(reader, content);
     fail(ERROR_UNSUPPORTED, "an argument of the kind '%s' is not supported", kind);
@@ -135,47 +155,62 @@ Value *read_argument(ExportReader *reader, json_t *argument) {
     return read_content(reader, kind, content);
 }
 
-/* The functions of Python that programs apply to sizes. */
-static Symbol python_operator(const char *target) {
+Symbol python_operator(const char *target) {
     static const char *const renamed[][2] = {
-        {"_operator.truediv", "aten::div"},       {"_operator.mod", "aten::remainder"},
-        {"_operator.and_", "aten::__and__"},      {"_operator.or_", "aten::__or__"},
-        {"_operator.xor", "aten::__xor__"},       {"_operator.lshift", "aten::__lshift__"},
-        {"_operator.rshift", "aten::__rshift__"}, {"_operator.getitem", "aten::__getitem__"},
-        {"_operator.pos", "aten::positive"},      {"_operator.not_", "aten::sym_not"},
-        {"torch._sym_sqrt", "math::sqrt"},        {"builtins.round", "builtin::round"},
+        {"_operator.truediv", "aten::div"},
+        {"_operator.mod", "aten::remainder"},
+        {"_operator.and_", "aten::__and__"},
+        {"_operator.or_", "aten::__or__"},
+        {"_operator.xor", "aten::__xor__"},
+        {"_operator.lshift", "aten::__lshift__"},
+        {"_operator.rshift", "aten::__rshift__"},
+        {"_operator.getitem", "aten::__getitem__"},
+        {"_operator.pos", "aten::positive"},
+        {"_operator.not_", "aten::sym_not"},
+        {"builtins.abs", "aten::abs"},
+        {"builtins.int", "aten::Int"},
+        {"builtins.float", "aten::Float"},
+        {"builtins.round", "builtin::round"},
+        {"builtins.min", "builtin::min"},
+        {"builtins.max", "builtin::max"},
     };
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (!strcmp(target, renamed[i][0]))
             return symbol_intern(renamed[i][1]);
     const char *name = strrchr(target, '.') ? strrchr(target, '.') + 1 : target;
+    if (starts_with(name, "_sym_"))
+        return symbol_in("math", name + strlen("_sym_"));
     bool is_aten = starts_with(target, "_operator.") || starts_with(name, "sym_");
     return symbol_in(is_aten ? "aten" : starts_with(target, "math.") ? "math" : "python", name);
 }
 
 static Symbol read_operator(ExportReader *reader, const char *target) {
     Arena *scratch = reader->loading->scratch;
+    Text *missing = &reader->program->missing;
     Symbol op;
+    bool is_known = true;
     if (starts_with(target, "torch.ops.")) {
         char *space = arena_string(scratch, target + strlen("torch.ops."));
         char *name = strchrnul(space, '.');
         if (*name)
             *name++ = 0;
-        *strchrnul(name, '.') = 0;
+        char *overload = strchrnul(name, '.');
+        if (*overload)
+            *overload++ = 0;
         op = symbol_in(space, name);
+        is_known = strcmp(space, "aten") != 0 || !*overload || is_known_overload(overload);
     } else {
         op = python_operator(target);
     }
     const char *text = symbol_text(op);
     Symbol plain =
         ends_with(text, "_") ? symbol_intern(arena_substring(scratch, text, strlen(text) - 1)) : op;
-    bool exists = op >= BUILTIN_SYMBOL_COUNT && operator_is_public(op) &&
+    bool exists = is_known && op >= BUILTIN_SYMBOL_COUNT && operator_is_public(op) &&
                   (registry_has(reader->loading->registry, op) ||
                    registry_has(reader->loading->registry, plain));
     const char *line = arena_format(scratch, "\n    %s (%s)", text, target);
-    if (!exists && reader->missing->length < LONGEST_MISSING_LIST &&
-        !strstr(text_string(reader->missing), line))
-        text_append(reader->missing, line);
+    if (!exists && missing->length < LONGEST_MISSING_LIST && !strstr(text_string(missing), line))
+        text_append(missing, line);
     return op;
 }
 
@@ -210,19 +245,72 @@ static const DebugInfo *place_of(const Loading *loading, json_t *node, Symbol op
     return debug;
 }
 
+/* How many of the inputs come by position. */
+static size_t count_positional(json_t *inputs) {
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        json_t *input = json_array_get(inputs, i);
+        const char *name = string_field(input, "name");
+        int64_t kind = json_integer_value(json_object_get(input, "kind"));
+        if (kind < UNKNOWN_ARGUMENT || kind > KEYWORD_ARGUMENT)
+            fail(ERROR_UNSUPPORTED, "the argument '%s' is of the unknown kind %lld", name,
+                 (long long)kind);
+        /* Before arguments had kinds, one that follows a gap was known only by its name. */
+        if (kind == UNKNOWN_ARGUMENT ? i && *name && strcmp(name, "b") != 0
+                                     : kind == KEYWORD_ARGUMENT)
+            return i;
+    }
+    return json_array_size(inputs);
+}
+
+static size_t position_of(const Function *function, json_t *input) {
+    for (size_t i = 0; i < function->parameter_count; i++)
+        if (!function->parameters[i].variadic &&
+            !strcmp(function->parameters[i].name, string_field(input, "name")))
+            return i;
+    return SIZE_MAX;
+}
+
+static bool gets_required(const Function *function, json_t *inputs) {
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        bool has_value = function->parameters[i].default_value || function->parameters[i].variadic;
+        for (size_t j = 0; !has_value && j < json_array_size(inputs); j++)
+            has_value = position_of(function, json_array_get(inputs, j)) == i;
+        if (!has_value)
+            return false;
+    }
+    return true;
+}
+
+/* PyTorch's overloads differ in the names of their arguments, which the library's parameters have
+ * too. Where a position could mean another parameter, as in `random_(to)` and `random_(from, to)`,
+ * the names decide. */
+static bool binds_by_name(Registry *registry, Symbol op, json_t *inputs, size_t positional) {
+    const Overload *first = symbol_is_in(op, "aten") ? registry_find(registry, op) : NULL;
+    for (const Overload *overload = first; overload; overload = overload->next) {
+        bool has_all = true;
+        bool is_in_place = true;
+        for (size_t i = 0; i < positional; i++) {
+            size_t position = position_of(overload->function, json_array_get(inputs, i));
+            has_all &= position != SIZE_MAX;
+            is_in_place &= position == i;
+        }
+        if (has_all && gets_required(overload->function, inputs))
+            return !is_in_place || overload != first;
+    }
+    return false;
+}
+
 static Node *write_operation(ExportReader *reader, Symbol op, json_t *inputs) {
     Arena *scratch = reader->loading->scratch;
     ValueVector values = {0};
     VECTOR(const char *) keywords = {0};
+    size_t positional = count_positional(inputs);
+    if (positional > 1 && binds_by_name(reader->loading->registry, op, inputs, positional))
+        positional = 0;
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         json_t *input = json_array_get(inputs, i);
-        const char *name = string_field(input, "name");
-        /* Before arguments had kinds, one that follows a gap was known only by its name. */
-        json_t *kind = json_object_get(input, "kind");
-        bool is_keyword = json_is_integer(kind) ? json_integer_value(kind) == KEYWORD_ARGUMENT
-                                                : i && *name && strcmp(name, "b") != 0;
-        if (is_keyword || keywords.count)
-            PUSH(scratch, keywords, name);
+        if (i >= positional)
+            PUSH(scratch, keywords, string_field(input, "name"));
         PUSH(scratch, values, read_argument(reader, json_field(input, "arg", JSON_OBJECT)));
     }
     Node *node = write_node(&reader->writer, op, values.items, values.count);
@@ -255,7 +343,9 @@ static void read_node(ExportReader *reader, json_t *json) {
 void read_nodes(ExportReader *reader, json_t *graph) {
     const DebugInfo *place = reader->loading->place;
     json_t *nodes = json_field(graph, "nodes", JSON_ARRAY);
-    for (size_t i = 0; i < json_array_size(nodes); i++)
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
         read_node(reader, json_array_get(nodes, i));
+        note_default_dtype(reader->program, graph, json_array_get(nodes, i));
+    }
     reader->writer.debug = reader->loading->place = place;
 }

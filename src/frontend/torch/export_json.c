@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "frontend/torch/export.h"
 #include "support/memory.h"
 
@@ -12,6 +14,10 @@ json_t *parse_json(Arena *arena, Bytes text) {
         fail(ERROR_INVALID, "the JSON in the archive is damaged: %s", problem.text);
     arena_defer(arena, release_json, json);
     return json;
+}
+
+json_t *parse_json_text(Arena *arena, const char *text) {
+    return parse_json(arena, (Bytes){(const uint8_t *)text, strlen(text)});
 }
 
 static _Noreturn void fail_malformed(const char *what) {
@@ -50,7 +56,7 @@ const char *json_choice(json_t *object, json_t **content) {
     return json_object_iter_key(entry);
 }
 
-DType dtype_of_json(json_t *code) {
+DType find_dtype(int64_t code) {
     static const struct {
         int code;
         DType dtype;
@@ -60,12 +66,37 @@ DType dtype_of_json(json_t *code) {
         {12, DTYPE_BOOL},   {13, DTYPE_BF16},       {28, DTYPE_U16},        {29, DTYPE_F8E4M3FN},
         {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ}, {32, DTYPE_F8E5M2FNUZ},
     };
-    int64_t wanted = integer_of_json(code);
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
-        if (dtypes[i].code == wanted)
+        if (dtypes[i].code == code)
             return dtypes[i].dtype;
-    fail(ERROR_UNSUPPORTED, "%s",
-         wanted >= 9 && wanted <= 11
-             ? "complex inputs, weights and dtype arguments are not supported"
-             : "the program uses a dtype that is not supported");
+    return DTYPE_UNKNOWN;
+}
+
+DType dtype_of_json(json_t *code) {
+    int64_t wanted = integer_of_json(code);
+    if (wanted >= SCHEMA_COMPLEX64 - 1 && wanted <= SCHEMA_COMPLEX128)
+        fail(ERROR_UNSUPPORTED, "complex inputs and weights are not supported");
+    if (find_dtype(wanted) == DTYPE_UNKNOWN)
+        fail(ERROR_UNSUPPORTED, "the program uses the scalar type %lld, which is not supported",
+             (long long)wanted);
+    return find_dtype(wanted);
+}
+
+void require_strided(json_t *meta) {
+    if (integer_of_json(json_object_get(meta, "layout")) != STRIDED_LAYOUT)
+        fail(ERROR_UNSUPPORTED, "a tensor's layout is not strided: sparse ones are not supported");
+}
+
+json_t *call_signature(json_t *module) {
+    json_t *call = json_array_get(json_object_get(module, "module_call_graph"), 0);
+    return json_field(call, "signature", JSON_OBJECT);
+}
+
+json_t *read_structure(Arena *arena, json_t *module, const char *key) {
+    json_t *pair = parse_json_text(arena, string_field(call_signature(module), key));
+    int64_t version = integer_of_json(json_array_get(pair, 0));
+    if (version != 1)
+        fail(ERROR_UNSUPPORTED, "the program's %s has version %lld, and only 1 can be read", key,
+             (long long)version);
+    return json_array_get(pair, 1);
 }

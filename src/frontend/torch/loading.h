@@ -15,9 +15,11 @@ typedef struct {
     Model model;
 } Loading;
 
-/* Each fills in `loading->model`, whose unit exists. `member` is the one with the graph. */
+/* Each fills in `loading->model`, whose unit exists. */
 void read_script_archive(Loading *loading);
-void read_export_archive(Loading *loading, const char *member);
+void read_export_archive(Loading *loading);
+/* Whether the member of that name is an exported program. */
+bool is_export_member(const char *name);
 
 /* Puts a weight in the place of each number of the module that its methods assign to. */
 void hold_assigned_numbers(Loading *loading);

@@ -57,6 +57,18 @@ static const char *take_string(Machine *machine, uint64_t size) {
     return arena_substring(machine->scratch, (const char *)take(machine, size), size);
 }
 
+/* A NUL would end the string, so it is written in two bytes, as Java does. */
+static const char *take_unicode(Machine *machine, uint64_t size) {
+    const char *bytes = (const char *)take(machine, size);
+    Text text = {.arena = machine->scratch};
+    for (const char *zero; (zero = memchr(bytes, 0, size)); bytes = zero + 1) {
+        text_format(&text, "%s\xc0\x80", bytes);
+        size -= (size_t)(zero + 1 - bytes);
+    }
+    text_append(&text, arena_substring(machine->scratch, bytes, size));
+    return text_string(&text);
+}
+
 static const char *take_line(Machine *machine) {
     const uint8_t *end = memchr(machine->rest.data, '\n', machine->rest.size);
     const char *line = take_string(machine, end ? (size_t)(end - machine->rest.data) : SIZE_MAX);
@@ -168,7 +180,22 @@ static void push_storage(Machine *machine, Item *identity) {
     storage->dtype = dtype_of_global(machine, global_name(item_at(identity, 1)));
 }
 
-/* (storage, offset, sizes, strides, requires_grad, hooks, and in version 3 the dtype) */
+/* Of a tensor's metadata, `conj` means nothing for a real one, and `neg` negates what is stored. */
+static bool is_negated(Item *metadata) {
+    bool negated = false;
+    if (metadata->datum.kind == DATUM_NONE)
+        return false;
+    for (size_t i = 0; i < expect_kind(metadata, DATUM_DICT)->items.count; i += 2) {
+        const char *key = expect_kind(metadata->items.items[i], DATUM_STRING)->datum.string;
+        if (!is_one_of(key, "neg conj"))
+            fail(ERROR_UNSUPPORTED, "a tensor has the metadata '%s', which is not supported", key);
+        negated |= !strcmp(key, "neg");
+    }
+    return negated;
+}
+
+/* (storage, offset, sizes, strides, requires_grad, hooks, in version 3 the dtype, and perhaps
+ * metadata) */
 static Item *rebuild_tensor(Machine *machine, Item *arguments, bool has_dtype) {
     const Item *storage = item_at(arguments, 0);
     Item *sizes = expect_kind(item_at(arguments, 2), DATUM_TUPLE);
@@ -183,6 +210,10 @@ static Item *rebuild_tensor(Machine *machine, Item *arguments, bool has_dtype) {
         window.sizes[window.rank] = integer_at(sizes, window.rank);
         window.strides[window.rank] = integer_at(item_at(arguments, 3), window.rank);
     }
+    size_t count = arguments->items.count;
+    if (count > 7U + has_dtype)
+        fail(ERROR_UNSUPPORTED, "a tensor is rebuilt from %zu arguments, which is too many", count);
+    window.is_negated = count == 7U + has_dtype && is_negated(item_at(arguments, count - 1));
     Tensor *tensor = container_tensor(machine->container, storage->datum.string, &window);
     return make_item(machine, (Datum){.kind = DATUM_TENSOR, .tensor = tensor, .is_weight = true});
 }
@@ -202,7 +233,7 @@ static Item *reduce(Machine *machine, const char *name, Item *arguments) {
         return item_at(arguments, 0);
     if (is_script_class(name)) /* an enumeration, called on its value */
         return arguments->datum.kind == DATUM_TUPLE ? item_at(arguments, 0) : arguments;
-    if (!strcmp(name, "collections.OrderedDict"))
+    if (!strcmp(name, "collections.OrderedDict") && !arguments->items.count)
         return make_item(machine, (Datum){.kind = DATUM_DICT});
     if (!strcmp(name, "torch.device"))
         return make_item(machine, (Datum){.kind = DATUM_STRING, .string = "cpu"});
@@ -311,7 +342,7 @@ static bool run_literal(Machine *machine, uint8_t opcode) {
         return true;
     case OPCODE_BINUNICODE:
         push_datum(machine, (Datum){.kind = DATUM_STRING,
-                                    .string = take_string(machine, take_unsigned(machine, 4))});
+                                    .string = take_unicode(machine, take_unsigned(machine, 4))});
         return true;
     case OPCODE_EMPTY_LIST:
     case OPCODE_EMPTY_DICT:

@@ -6,7 +6,7 @@
 #include "frontend/source_text.h"
 #include "frontend/torch/loading.h"
 #include "frontend/torch/pickle.h"
-#include "frontend/torch/writer.h"
+#include "frontend/torch/script_code.h"
 
 static const Definition *find_definition(void *definitions, const char *name) {
     return map_get_string(definitions, name);
@@ -26,14 +26,14 @@ static void name_tensors(const Loading *loading, const Value *whole, const char 
             node->outputs[0]->name = arena_format(loading->arena, "%s.%zu", name, count++);
 }
 
-static void declare_constants(Loading *loading, Map *definitions) {
-    Datum constants = read_pickle(loading, "constants");
+static void declare_constants(Loading *loading, Datum constants, Map *definitions) {
     for (size_t i = 0; i < constants.count; i++) {
         const char *name = arena_format(loading->arena, "CONSTANTS.c%zu", i);
         Function *function =
             unit_add_function(loading->model.unit, arena_format(loading->scratch, "<%s>", name));
         function->debug = loading->place;
-        Value *value = write_datum(&(Writer){function->graph, loading->place}, constants.items[i]);
+        Value *value =
+            write_datum(&(Writer){function->graph, loading->place, NULL}, constants.items[i]);
         name_tensors(loading, value, name);
         value->name = name;
         block_add_result(function->graph->body, value);
@@ -80,11 +80,13 @@ static void require_plain_objects(const Loading *loading, const Datum *datum) {
 }
 
 void read_script_archive(Loading *loading) {
+    int version = read_operator_version(loading->container);
     Datum self = read_pickle(loading, "data");
     if (self.kind != DATUM_OBJECT)
         fail(ERROR_INVALID, "the archive holds no module");
     Map definitions = {0};
-    declare_constants(loading, &definitions);
+    Datum constants = read_pickle(loading, "constants");
+    declare_constants(loading, constants, &definitions);
     VECTOR(Module *) modules = {0};
     for (size_t i = 0; i < loading->container->names.count; i++) {
         const char *member = loading->container->names.items[i];
@@ -94,12 +96,20 @@ void read_script_archive(Loading *loading) {
     for (size_t i = 0; i < modules.count; i++)
         module_compile(modules.items[i], loading->model.unit);
 
+    Enumerations enumerations = {.arena = loading->scratch};
+    for (size_t i = 0; i < modules.count; i++)
+        for (size_t j = 0; j < modules.items[i]->declared.count; j++)
+            if (modules.items[i]->declared.items[j]->kind == DEFINITION_CLASS)
+                note_class(&enumerations, modules.items[i]->declared.items[j]);
+    adapt_code(loading, &enumerations, version);
+
     const Definition *root = map_get_string(&definitions, self.class_name);
     if (!root || root->kind != DEFINITION_CLASS)
         fail(ERROR_INVALID, "the archive lacks the code of its class, '%s'", self.class_name);
     if (class_member(root, "__forward_hooks__") || class_member(root, "__forward_pre_hooks__"))
         fail(ERROR_UNSUPPORTED, "the outermost module has forward hooks; put it inside another");
     require_plain_objects(loading, &self);
+    require_plain_objects(loading, &constants);
     loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
     hold_assigned_numbers(loading);
     loading->model.entry = find_method(loading, loading->model.self, "forward");

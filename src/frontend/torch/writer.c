@@ -6,7 +6,7 @@ Node *write_node(Writer *writer, Symbol op, Value *const *inputs, size_t count) 
     Node *node = node_create(writer->graph, op, writer->debug);
     for (size_t i = 0; i < count; i++)
         node_add_input(node, inputs[i]);
-    node_insert(node, writer->graph->body, NULL);
+    node_insert(node, writer->before ? writer->before->block : writer->graph->body, writer->before);
     return node;
 }
 
@@ -36,6 +36,10 @@ static Value *write_constant(Writer *writer, TypeKind kind, Attribute value) {
 
 Value *write_int(Writer *writer, int64_t value) {
     return write_constant(writer, TYPE_INT, attribute_int(ATTR_value, value));
+}
+
+Value *write_option(Writer *writer, TypeKind kind, int64_t code) {
+    return write_constant(writer, kind, attribute_int(ATTR_value, code));
 }
 
 Value *write_string(Writer *writer, const char *string) {

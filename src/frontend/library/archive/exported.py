@@ -1,21 +1,43 @@
-# What an exported program assumes of its inputs.
+# What an exported program assumes of its inputs, and states of its values.
 
 
 def require_constant(given, exported, name: str):
-    assert given == exported, f"the program was exported with {name}={exported}, not {given}"
-
-
-def root_of_size(size: int, slope: int, offset: int) -> int:
-    return (size - offset) // slope
-
-
-def require_size(size: int, slope: int, offset: int, root: int, name: str):
-    assert size == slope * root + offset, (
-        f"{name} is {size}, but the program was exported for {slope} * {root} + {offset}"
+    is_nan = isinstance(exported, float) and exported != exported
+    assert given != given if is_nan else given == exported, (
+        f"the program was exported with {name}={exported}, not {given}"
     )
+
+
+def related_size(root: int, root_slope: int, root_offset: int, slope: int, offset: int) -> int:
+    return (root - root_offset) // root_slope * slope + offset
+
+
+def require_size(size: int, wanted: int, name: str, root: str):
+    assert size == wanted, f"{name} is {size}, but the program needs {wanted} for this {root}"
 
 
 def require_range(size: int, low: int, high: int, name: str):
     assert (size >= low) & (size <= high), (
         f"{name} is {size}, but the program was exported for {low} to {high}"
     )
+
+
+def require_guard(holds, text: str):
+    assert holds, f"the program was exported for inputs where {text}"
+
+
+def require_dtype(value, stated: torch.dtype):
+    if isinstance(value, Tensor):
+        assert value.dtype == stated, (
+            f"this gives {prim.describe(value)}, but the program states {prim.dtype_name(stated)}"
+        )
+
+
+def require_shape(value: Tensor, stated: list, dynamic: List[int], name: str):
+    """The exporter takes each dynamic size to be at least 2. This adds no work to a call."""
+    if not all([prim.provably(size >= 2) for size in dynamic]):
+        return
+    differs = len(stated) != value.dim() or any(
+        [size is not None and prim.provably(size != own) for size, own in zip(stated, value.shape)]
+    )
+    assert not differs, f"'{name}' is {prim.describe(value)}, but the program states {stated}"

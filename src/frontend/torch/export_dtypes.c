@@ -1,0 +1,53 @@
+/* The dtypes that an exported graph states for its values. */
+#include <string.h>
+
+#include "frontend/source_text.h"
+#include "frontend/torch/export.h"
+
+static json_t *stated_code(json_t *graph, const char *name) {
+    json_t *metas = json_object_get(graph, "tensor_values");
+    return name ? json_object_get(json_object_get(metas, name), "dtype") : NULL;
+}
+
+/* Whether an argument is a dtype, or holds a tensor from which a result may take a float dtype. */
+static bool decides_dtype(json_t *graph, json_t *json) {
+    json_t *code = stated_code(graph, json_string_value(json_object_get(json, "name")));
+    DType dtype = find_dtype(json_integer_value(code));
+    bool decides = json_object_get(json, "as_scalar_type") || json_object_get(json, "as_graph") ||
+                   (code && (dtype == DTYPE_UNKNOWN || dtype_is_float(dtype)));
+    for (size_t i = 0; !decides && i < json_array_size(json); i++)
+        decides = decides_dtype(graph, json_array_get(json, i));
+    for (void *entry = json_object_iter(json); !decides && entry;
+         entry = json_object_iter_next(json, entry))
+        decides = decides_dtype(graph, json_object_iter_value(entry));
+    return decides;
+}
+
+void note_default_dtype(Program *program, json_t *graph, json_t *node) {
+    json_t *inputs = json_object_get(node, "inputs");
+    json_t *output = json_array_get(json_object_get(node, "outputs"), 0);
+    if (!output || strstr(string_field(node, "target"), "float_power"))
+        return;
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        if (decides_dtype(graph, json_object_get(json_array_get(inputs, i), "arg")))
+            return;
+    DType dtype = find_dtype(json_integer_value(stated_code(graph, argument_name(output))));
+    program->defaults_to_f32 |= dtype == DTYPE_F32;
+    program->defaults_to_f64 |= dtype == DTYPE_F64;
+}
+
+/* An unused one is left alone, since the exporter often states those as another device has them. */
+void check_stated_dtypes(const ExportReader *reader, json_t *graph) {
+    Writer writer = reader->writer;
+    for (Node *node = writer.graph->body->first; node; node = writer.before) {
+        writer.before = node->next;
+        writer.debug = node->debug;
+        for (size_t i = 0; node->op != PRIM_Constant && i < node->output_count; i++) {
+            Value *value = node->outputs[i];
+            DType dtype = find_dtype(json_integer_value(stated_code(graph, value->name)));
+            if (value->uses && dtype != DTYPE_UNKNOWN)
+                write_call(&writer, "archive::require_dtype",
+                           OPERANDS(value, write_option(&writer, TYPE_DTYPE, dtype)));
+        }
+    }
+}

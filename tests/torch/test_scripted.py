@@ -1,0 +1,114 @@
+"""The records of a .pt, and what its code means."""
+
+import enum
+from typing import List
+
+import torch
+from saving import ArchiveTest, edited, load, needs_torchscript, scripted, traced
+from torch import nn
+
+
+class Pool(enum.Enum):
+    SUM = "sum"
+    MEAN = "mean"
+
+
+class Side(enum.Enum):
+    LEFT = 1
+    RIGHT = 2
+
+
+class Level(enum.Enum):
+    LOW = 1
+    HIGH = 3
+
+
+class Labelled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.name, self.value = "inner", 0.5
+
+
+class Enumerated(nn.Module):
+    sides: List[Side]
+
+    def __init__(self):
+        super().__init__()
+        self.pool, self.side, self.level = Pool.SUM, Side.LEFT, Level.LOW
+        self.sides = [Side.RIGHT, Side.LEFT]
+        self.inner = Labelled()
+
+    def forward(self, x):
+        names = self.pool.name, self.side.name, self.level.name, self.sides[0].name, self.inner.name
+        values = self.pool.value, self.side.value, self.inner.value
+        self.side = Side.RIGHT if self.side == Side.LEFT else Side.LEFT
+        return x.sum() if self.pool.value == "sum" else x.mean(), names, values, str(self.level)
+
+    @torch.jit.export
+    def ambiguous(self):
+        return self.sides[1].name
+
+
+class Divides(nn.Module):
+    def forward(self, x, n: int):
+        halved = x / 2, x / x.flip(0), x / 2.0, n / 2, torch.div(x, 2, rounding_mode="floor")
+        return halved, x.float().div_(2), torch.full([2], n), torch.full([2], n, dtype=torch.int32)
+
+
+class Holds(nn.Module):
+    def __init__(self, first, second):
+        super().__init__()
+        self.first, self.second = first, second
+
+    def forward(self, x):
+        return x + self.first, x * self.second
+
+
+def of_version(archive, version):
+    return edited(archive, {"/version": lambda _: f"{version}\n"})
+
+
+@needs_torchscript
+class Records(ArchiveTest):
+    def test_members_of_enumerations(self):
+        archive = scripted(Enumerated())
+        self.assert_as_loaded(archive, [(torch.arange(3.0),)] * 2)
+        with self.refuses("several enumerations have that value"):
+            load(archive).function("ambiguous")()
+
+    def test_operators_mean_what_they_did_in_the_archives_version(self):
+        for version in (3, 4, 5, 10):
+            self.assert_as_loaded(
+                of_version(scripted(Divides()), version), [(torch.tensor([3, -5]), 3)]
+            )
+
+    def test_a_newer_version_is_refused(self):
+        with self.refuses("version 11"):
+            load(of_version(scripted(Divides()), 11))
+
+    def test_the_negative_bit(self):
+        z = torch.randn(2, dtype=torch.complex64)
+        module = Holds(z.conj().imag, z.real)
+        self.assert_calls(scripted(module), module, [(torch.ones(2),)])
+        self.assert_calls(traced(module, torch.ones(2)), module, [(torch.ones(2),)])
+        with self.refuses("negative bit shares its storage"):
+            load(scripted(Holds(z.conj().imag, z.imag)))
+
+    def test_unknown_metadata_is_refused(self):
+        archive = scripted(Holds(torch.randn(2, dtype=torch.complex64).conj().imag, 1))
+        with self.refuses("the metadata 'new'"):
+            load(edited(archive, {"data.pkl": lambda pickle: pickle.replace(b"neg", b"new")}))
+
+    def test_a_string_goes_on_after_a_nul(self):
+        class Compares(Holds):
+            def forward(self):
+                return self.first == self.second, len(self.first)
+
+        self.assert_scripted(Compares("a\0b", "a\0c"), [()])
+
+    def test_an_int_after_view_is_a_dtype(self):
+        class Bits(nn.Module):
+            def forward(self, x):
+                return x.view(torch.int32), x.view(3, 1)
+
+        self.assert_as_loaded(scripted(Bits()), [(torch.randn(3),)])
