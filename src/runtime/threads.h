@@ -7,7 +7,7 @@
 
 typedef struct ThreadPool ThreadPool;
 
-/* How many CPUs this process may use: its affinity mask, cut down to its cgroup's quota. */
+/* How many CPUs this process may use: its affinity mask, cut down to its cgroups' quota. */
 int available_cpu_count(void);
 
 /* A pool for `thread_count` threads, the caller among them. The others start on first use, start

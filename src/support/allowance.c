@@ -19,10 +19,6 @@ void allowance_note_miss(Allowance *allowance, size_t bytes) {
     allowance->extra += repeated;
 }
 
-bool allowance_is_sweep_due(Allowance *allowance) {
-    return (allowance->extra || allowance->refused) && ++allowance->runs % RUNS_BETWEEN_SWEEPS == 0;
-}
-
 void allowance_shrink(Allowance *allowance, size_t bytes) {
     allowance->refused = 0;
     allowance->extra = smaller(allowance->extra, bytes - smaller(bytes, BASE_ALLOWANCE));

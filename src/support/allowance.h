@@ -25,6 +25,8 @@ void allowance_note_refusal(Allowance *allowance, size_t bytes);
 void allowance_note_miss(Allowance *allowance, size_t bytes);
 /* Counts a run of a program. True when the pool should free what it has not used since the last
  * time. */
-bool allowance_is_sweep_due(Allowance *allowance);
+static inline bool allowance_is_sweep_due(Allowance *allowance) {
+    return (allowance->extra || allowance->refused) && ++allowance->runs % RUNS_BETWEEN_SWEEPS == 0;
+}
 /* After a sweep: lowers the allowance to the bytes that the pool still has, idle or lent. */
 void allowance_shrink(Allowance *allowance, size_t bytes);

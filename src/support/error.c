@@ -100,12 +100,12 @@ Error *attempt(void (*body)(void *context), void *context) {
 }
 
 void guard_push(Guard *guard, void (*release)(void *resource), void *resource) {
-    *guard = (Guard){innermost_guard, release, resource};
+    *guard = (Guard){innermost_guard, release, resource, &innermost_guard};
     innermost_guard = guard;
 }
 
 void guard_dismiss(Guard *guard) {
-    innermost_guard = guard->outer;
+    *guard->innermost = guard->outer;
 }
 
 void guard_release(Guard *guard) {

@@ -51,6 +51,7 @@ typedef struct Guard {
     struct Guard *outer;
     void (*release)(void *resource);
     void *resource;
+    struct Guard **innermost; /* its thread's, which costs a call to look up in a shared library */
 } Guard;
 
 /* Calls `release`, which must not fail, if a failure unwinds past this point. */

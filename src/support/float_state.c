@@ -78,6 +78,7 @@ static void restore(const FloatScope *scope) {
 
 void float_scope_enter(FloatScope *scope) {
     scope->outer = current_scope;
+    scope->current = &current_scope;
     scope->is_wide = false;
     current_scope = scope;
     save_and_reset(scope);
@@ -85,7 +86,7 @@ void float_scope_enter(FloatScope *scope) {
 
 void float_scope_leave(const FloatScope *scope) {
     restore(scope);
-    current_scope = scope->outer;
+    *scope->current = scope->outer;
 }
 
 void float_scope_widen(void) {

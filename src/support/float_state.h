@@ -22,6 +22,7 @@ typedef struct {
 /* A stay in the library. It lives on the stack, and no failure may unwind past it. */
 typedef struct FloatScope {
     struct FloatScope *outer;
+    struct FloatScope **current; /* its thread's, as in a Guard */
     FloatState host;
     bool is_wide;
 } FloatScope;

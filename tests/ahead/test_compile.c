@@ -168,6 +168,8 @@ Test(compile, a_failure_names_its_cause_and_leaves_the_old_files) {
     shell_fails(1, "unknown target", SMALL "-o net.o --target riscv64-linux-gnu");
     shell_fails(1, "no input or weight 'y'", SMALL "-o net.o --grad y");
     shell_fails(1, "could not link", "IRJIT_LINKER=false " SMALL "-o net.so");
+    shell_fails(1, "could not link",
+                "IRJIT_LINKER=false env --ignore-signal=CHLD " SMALL "-o net.so");
     shell_fails(1, "too large", "ulimit -f 1; " SMALL "-o net.o");
     cr_assert_str_eq(shell("ls; cat net.o"), "net.o\nrank.py\nold");
     shell("%s --input axis=1", command);

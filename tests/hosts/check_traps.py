@@ -8,6 +8,7 @@ import argparse
 import math
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -28,8 +29,18 @@ class ThreadedModel(CompiledModel):
         prelude = Path(__file__).resolve().parent / "programs/upset_object.h"
         return f'#include "{prelude}"\n{super().host(inputs)}'
 
-    def output_bytes(self):
-        return [path.read_bytes() for path in sorted(self.folder.glob("out*"))]
+    def build(self, inputs):
+        (self.folder / "host.c").write_text(self.host(inputs))
+        execute([self.compiler, "host.c", "net.o", "-lm"], self.folder)
+
+    def outcome(self, **variables):
+        """The bytes of each output, and the message of a check that failed."""
+        done = subprocess.run(
+            ["./a.out"], cwd=self.folder, env=os.environ | variables, capture_output=True
+        )
+        if done.returncode not in (0, 1):
+            raise Failure(f"the object's host exits {done.returncode} with {variables}")
+        return [path.read_bytes() for path in sorted(self.folder.glob("out*"))], done.stderr
 
 
 def read_inputs(case):
@@ -65,11 +76,10 @@ def check_object(case, inputs, gradients, options, folder):
             return False
         raise
     model = ThreadedModel(folder)
-    model.run(inputs)
-    expected = model.output_bytes()
+    model.build(inputs)
+    expected = model.outcome()
     for threads in (1, 2):
-        execute(["env", f"THREADS={threads}", "./a.out"], folder)
-        if model.output_bytes() != expected:
+        if model.outcome(THREADS=str(threads)) != expected:
             raise Failure(f"with {threads} threads, the object's results differ")
     return True
 

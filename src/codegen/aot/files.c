@@ -157,6 +157,7 @@ void link_shared_library(const Interface *interface, const char *object_path, co
                              "-lm",
                              NULL};
     char output[1024];
-    if (run_command(command, output, sizeof output))
+    /* The status is lost if the host ignores SIGCHLD or reaps every child itself. */
+    if (run_command(command, output, sizeof output) || access(path, F_OK))
         fail(ERROR_IO, "'%s' could not link the shared library\n%s", linker, output);
 }
