@@ -4,15 +4,43 @@
 
 # These read elements other than the one they write: of every operand, or of all but the first.
 READING_ALL_AT_LARGE = (
-    "mm bmm mv matmul linalg_matmul outer kron cross linalg_cross cat concat concatenate stack "
-    "gather index_select take take_along_dim masked_select"
+    "mm",
+    "bmm",
+    "mv",
+    "matmul",
+    "linalg_matmul",
+    "outer",
+    "kron",
+    "cross",
+    "linalg_cross",
+    "cat",
+    "concat",
+    "concatenate",
+    "stack",
+    "gather",
+    "index_select",
+    "take",
+    "take_along_dim",
+    "masked_select",
 )
 READING_REST_AT_LARGE = (
-    "addmm addmv addr baddbmm addbmm scatter scatter_add scatter_reduce masked_scatter put "
-    "index_add index_copy index_put index_reduce"
+    "addmm",
+    "addmv",
+    "addr",
+    "baddbmm",
+    "addbmm",
+    "scatter",
+    "scatter_add",
+    "scatter_reduce",
+    "masked_scatter",
+    "put",
+    "index_add",
+    "index_copy",
+    "index_put",
+    "index_reduce",
 )
 # These take the number out of a tensor of rank 0 before they write.
-FILLING = "fill masked_fill index_fill"
+FILLING = ("fill", "masked_fill", "index_fill")
 
 
 class Footprint(NamedTuple):
@@ -92,13 +120,13 @@ def require_no_overlap(name: str, is_first: bool, target: Footprint, source: Foo
     spans = [span_within(x, None) for x in [target, source]]
     distance = source.offset - target.offset
     is_apart = max(distance - spans[0], -distance - spans[1], -min(counts)) >= 0
-    if prim.provably(is_apart) or (len(source.shape) == 0 and name in FILLING.split()):
+    if prim.provably(is_apart) or (len(source.shape) == 0 and name in FILLING):
         return
     is_dense = (spans[0] == counts[0]) & (spans[1] == counts[1])
     message = "this write overlaps a tensor that it reads; clone that tensor first"
     spread = broadcast_footprint(source, target.shape)
-    is_at_large = name in READING_ALL_AT_LARGE.split()
-    if spread is None or is_at_large or (not is_first and name in READING_REST_AT_LARGE.split()):
+    is_at_large = name in READING_ALL_AT_LARGE
+    if spread is None or is_at_large or (not is_first and name in READING_REST_AT_LARGE):
         assert is_apart | (not is_dense), message
         return
     is_parallel = True
@@ -107,5 +135,10 @@ def require_no_overlap(name: str, is_first: bool, target: Footprint, source: Foo
     assert is_apart | (not is_dense) | (is_parallel & (distance == 0)), message
     if prim.provably(is_dense) or prim.provably(is_parallel & (distance >= 0)):
         return
-    if not (is_apart | (is_parallel & (distance >= 0)) | lie_interleaved(target, source)):
+    is_safe = is_apart | (is_parallel & (distance >= 0)) | lie_interleaved(target, source)
+    long_axes = [extent for extent in target.shape if not prim.provably(extent == 1)]
+    if len(long_axes) <= 1 and prim.provably(is_parallel):
+        # For parallel lines nothing else is safe, so no code need look at each element.
+        assert is_safe, message
+    elif not is_safe:
         assert not reads_what_was_written(target, spread), message
