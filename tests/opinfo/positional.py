@@ -6,11 +6,13 @@ own.
 """
 
 import contextlib
+import itertools
 from collections import Counter
 
 import samples
 import torch
 from dispatched import UNSETTLED
+from torch.testing._internal.opinfo.core import SampleInput
 
 CALLS_FOR_AN_OVERLOAD = 4
 
@@ -20,10 +22,7 @@ def is_on_tensors(overload):
     return torch._C._dispatch_has_kernel(overload.name())
 
 
-def overloads(op):
-    if op.full_name in samples.SPELLINGS:
-        return []
-    name = op.aten_name or op.name.removeprefix("nn.functional.").replace(".", "_")
+def overloads(name):
     packet = getattr(torch.ops.aten, name, None)
     found = [getattr(packet, overload) for overload in packet.overloads()] if packet else []
     return [f for f in found if is_on_tensors(f) and not any(a.is_out for a in f._schema.arguments)]
@@ -50,11 +49,31 @@ def record_of(overload, sample):
     return samples.record(str(overload), "value", text, tensors, expected)
 
 
+def own_samples():
+    """For overloads that OpInfo does not reach."""
+    windows = ["hann", "hamming", "blackman", "bartlett", "kaiser"]
+    for name, count in itertools.product(windows, range(4)):
+        parameters = (False, 0.6, 0.3)[:count]
+        yield f"{name}_window", SampleInput(5, *parameters, dtype=torch.float64), count
+    yield "gradient", SampleInput(torch.arange(12.0).view(3, 4) ** 2, dim=[1], edge_order=2), 0
+
+
+def named_samples(most, seed):
+    chosen = samples.chosen_samples([torch.float64], samples.plain_samples, most and 8 * most, seed)
+    yield from own_samples()
+    for op, sample, _, turn in chosen:
+        if op.full_name not in samples.SPELLINGS:
+            yield (
+                op.aten_name or op.name.removeprefix("nn.functional.").replace(".", "_"),
+                sample,
+                turn,
+            )
+
+
 def records(most, seed):
     counts = Counter()
-    chosen = samples.chosen_samples([torch.float64], samples.plain_samples, most and 8 * most, seed)
-    for op, sample, _, turn in chosen:
-        for overload in overloads(op):
+    for name, sample, turn in named_samples(most, seed):
+        for overload in overloads(name):
             if most and counts[overload] >= CALLS_FOR_AN_OVERLOAD * most:
                 continue
             # Most overloads do not take the sample.

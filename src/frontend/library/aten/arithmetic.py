@@ -20,9 +20,7 @@ def times_factor(value: Tensor | Scalar, factor: Scalar, other: Tensor | Scalar)
 def in_working_dtype(function, operands) -> Tensor:
     """Halves work in f32, where what lies between the operands and the result cannot overflow."""
     dtype = prim.result_type(*operands)
-    if not is_half_dtype(dtype):
-        return function(*operands)
-    return prim.cast(function(*[tensor_of(x, torch.float32) for x in operands]), dtype)
+    return prim.cast(function(*[tensor_of(x, working_dtype(dtype)) for x in operands]), dtype)
 
 
 def add(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:

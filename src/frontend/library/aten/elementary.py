@@ -264,7 +264,8 @@ def logaddexp(self: Tensor, other: Tensor) -> Tensor:
 
 
 def logaddexp2(self: Tensor, other: Tensor) -> Tensor:
-    return logaddexp(self * LOG_2, other * LOG_2) / LOG_2
+    a, b = promoted_reals(self, other)
+    return real_result(log_of_sum(unhalved(a) * LOG_2, unhalved(b) * LOG_2) / LOG_2, a)
 
 
 @helper
@@ -294,7 +295,7 @@ def special_xlog1py(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 def logit_gradient(grad, result, self, eps):
     x = unhalved(self)
     bound = -1.0 if eps is None else eps
-    slope = where((x < 0) | (x > 1), math.nan, grad / (x * (1 - x)))
+    slope = where((x < 0) | (x > 1), math.nan, grad / abs(x * (1 - x)))
     slope = where(((x < bound) | (x > 1 - bound)) & (bound >= 0), 0.0, slope)
     return (prim.cast(slope, self.dtype),)
 

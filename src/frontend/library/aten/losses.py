@@ -122,7 +122,10 @@ def label_losses(x: Tensor, target: Tensor, weight: Tensor | None, ignore_index:
 
 @helper
 def weighted_loss(losses: Tensor, shares: Tensor, reduction: int) -> Tensor:
-    return losses.sum() / shares.sum() if reduction == 1 else reduced_loss(losses, reduction)
+    if reduction != 1:
+        return reduced_loss(losses, reduction)
+    mean_loss = unhalved(losses).sum() / unhalved(shares).sum()
+    return prim.cast(mean_loss, real_dtype(prim.promote_types(losses.dtype, shares.dtype)))
 
 
 def nll_loss(
@@ -220,7 +223,9 @@ def soft_margins(x: Tensor, target: Tensor) -> Tensor:
 
 
 def soft_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
-    return reduced_loss(soft_margins(*promoted_reals(self, target)), reduction)
+    return reduced_loss(
+        soft_margins(*promoted_reals(self, prim.cast(target, self.dtype))), reduction
+    )
 
 
 def hinge_embedding_loss(self: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 1):

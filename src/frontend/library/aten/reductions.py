@@ -391,7 +391,8 @@ def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int
     extent = y.size(axis)
     assert extent > edge_order, f"gradient needs more than {edge_order} elements in a dimension"
     rises = diff(y, 1, axis)
-    if isinstance(spacing, Tensor) and spacing.dim() == 1:
+    is_uneven = isinstance(spacing, Tensor) and spacing.dim() == 1
+    if is_uneven:
         gaps = along_axis(diff(prim.conform(spacing, [extent])), axis, y.dim())
     else:
         gaps = spacing * filled(with_entry([1] * y.dim(), axis, extent - 1), 1, real_dtype(y.dtype))
@@ -402,7 +403,11 @@ def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int
     if edge_order == 2:
         first = first - sliced(bends * before, axis, 0, 1)
         last = last + sliced(bends * after, axis, extent - 3, 1)
-    return cat([first, sliced(slopes, axis, 0, extent - 2) + bends * before, last], axis)
+    if is_uneven:
+        return cat([first, sliced(slopes, axis, 0, extent - 2) + bends * before, last], axis)
+    # The middle element has no weight, so it must not be read: it may be NaN.
+    spans = sliced(y, axis, 2, extent - 2) - sliced(y, axis, 0, extent - 2)
+    return cat([first, spans / (before + after), last], axis)
 
 
 def gradient(self: Tensor, dim: List[int], edge_order: int):
@@ -420,4 +425,7 @@ def gradient(
     if not isinstance(spacing, (list, tuple)):
         steps = [1 if spacing is None else spacing] * len(axes)
     assert len(steps) == len(axes), "gradient needs one spacing for each dimension"
-    return [slopes_along(self, step, axis, edge_order) for step, axis in zip(steps, axes)]
+    found = [
+        slopes_along(unhalved(self), step, axis, edge_order) for step, axis in zip(steps, axes)
+    ]
+    return [prim.cast(x, self.dtype) for x in found] if is_half_dtype(self.dtype) else found

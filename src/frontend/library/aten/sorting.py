@@ -200,12 +200,13 @@ def searchsorted(
     )
     rows = [positions_along(values, axis) for axis in range(table.dim() - 1)]
     found = filled(values.shape, 0, torch.int64)
-    levels = bits_to_count(extent)
-    for level in range(levels):
-        further = found + prim.shift_left(prim.tensor(1, torch.int64), levels - 1 - level)
-        probe = prim.cast(prim.gather(table, rows + [further - 1]), dtype)
+    end = filled(values.shape, extent, torch.int64)
+    # A NaN in the table breaks its order, so the probes must be the ones that PyTorch makes.
+    for _ in range(bits_to_count(extent)):
+        middle = (found + end) >> 1
+        probe = prim.cast(prim.gather(table, rows + [middle]), dtype)
         too_far = probe > values if right or side == "right" else probe >= values
-        found = where(too_far | (further > extent), found, further)
+        found, end = where(too_far, found, prim.min(middle + 1, end)), where(too_far, middle, end)
     return prim.cast(found, torch.int32) if out_int32 else found
 
 

@@ -254,7 +254,7 @@ def gaussian_nll_loss(
     eps: float = 1e-6,
     reduction: str = "mean",
 ) -> Tensor:
-    spread = tensor_of(var, input.dtype)
+    spread = var if isinstance(var, Tensor) else prim.tensor(var, input.dtype)
     assert not torch.any(spread < 0), "a variance cannot be negative"
     if spread.dim() == input.dim() - 1:
         spread = spread.unsqueeze(-1)
