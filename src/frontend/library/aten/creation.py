@@ -135,7 +135,11 @@ def full(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    chosen = dtype_or(dtype, dtype_of_data(fill_value))
+    # A tensor counts as the Python number that it holds.
+    number = (
+        prim.item(filled([], 0, fill_value.dtype)) if isinstance(fill_value, Tensor) else fill_value
+    )
+    chosen = dtype_or(dtype, dtype_of_data(number))
     return created(uniform_tensor(size, fill_value, chosen), device, requires_grad)
 
 
