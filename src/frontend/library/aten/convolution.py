@@ -64,8 +64,7 @@ class Phases(NamedTuple):
 def phases_along(width: int, step: int, gap: int) -> List[Phases]:
     if step == 1:
         return [Phases(1, 0, width, 1, 0, gap)]
-    width = prim.known(width)
-    if gap == 1:
+    if gap == 1 and prim.is_constant(width):
         taps, longer = width // step, width % step
         found = [
             Phases(longer, 0, taps + 1, step, 0, 1),
@@ -73,13 +72,13 @@ def phases_along(width: int, step: int, gap: int) -> List[Phases]:
         ]
         return [phases for phases in found if phases.count > 0]
     shared = math.gcd(step, gap)
-    found = []
-    for phase in range(step):
-        taps = [tap for tap in range(width) if tap * gap % step == phase]
-        first = taps[0] if len(taps) > 0 else 0
-        found.append(
-            Phases(1, first, len(taps), step // shared, first * gap // step, gap // shared)
-        )
+    period = step // shared
+    found = [Phases(1, 0, 0, period, 0, 1)] * step
+    for first in range(period):
+        if prim.assume(first < width, True):
+            taps = (width - first - 1) // period + 1
+            delay, phase = divmod(first * gap, step)
+            found[phase] = Phases(1, first, taps, period, delay, gap // shared)
     return found
 
 
