@@ -139,15 +139,18 @@ bool library_has(const Library *library, Symbol name) {
 }
 
 /* Each function has a unit of its own, so that none changes while another thread reads it. */
-static const Function *compile_entry(Library *library, const Entry *entry, const char *name) {
+static const Function *compile_entry(Library *library, const Entry *entry, Symbol symbol) {
+    const char *name = symbol_name(symbol);
     Guard guard;
     const Syntax *syntax = parse_entry(arena_create_guarded(&guard), entry);
     Unit *unit = unit_create(library->arena, entry->module->source);
-    const Function *function =
+    Function *function =
         entry->kind == DEFINITION_FUNCTION
             ? compile_function(entry->module, unit, name, syntax, NULL)
             : compile_global(entry->module, unit, name, syntax, (NameVector){&name, 1, 1});
     guard_release(&guard);
+    if (symbol_is_in(symbol, "helper"))
+        function->stride_rule = STRIDES_AS_MADE;
     return function;
 }
 
@@ -161,7 +164,7 @@ Overload *library_compile(Library *library, Symbol name) {
         if (entry->kind == DEFINITION_CLASS)
             continue;
         Overload *overload = NEW(library->arena, Overload);
-        overload->function = compile_entry(library, entry, symbol_name(name));
+        overload->function = compile_entry(library, entry, name);
         const Overload **link = &first;
         while (*link && (*link)->function->since_version >= overload->function->since_version)
             link = &((Overload *)*link)->next;

@@ -24,6 +24,7 @@ typedef struct Datum {
     double real;
     const char *string;
     Tensor *tensor;
+    uint64_t axis_order; /* of an argument, as tensor_axis_order gives it */
     bool requires_grad;
     bool is_weight;    /* the tensor is a constant of the model, and no parameter of any graph */
     bool holds_number; /* a weight that stands for the number in it */
@@ -33,6 +34,7 @@ typedef struct Datum {
     struct Datum *items;
     size_t count;
     const char *class_name;    /* of an object or a named tuple */
+    bool is_complex;           /* a tuple of the real and the imaginary part */
     const char *const *fields; /* its names for the items */
     const void *identity;      /* unless NULL: containers that have the same are one */
 

@@ -13,6 +13,25 @@ typedef struct {
     bool variadic; /* `*name`: gets a tuple of the remaining arguments, each of `type` */
 } Parameter;
 
+/* What a library operator does with complex tensors. docs/library.md describes the decorators that
+ * set this and the next. */
+typedef enum { COMPLEX_REFUSED, COMPLEX_LINEAR, COMPLEX_REAL_VALUED } ComplexRule;
+
+/* How eager PyTorch lays out the new tensors that a library operator returns. */
+typedef enum {
+    STRIDES_AS_MADE,
+    STRIDES_INFERRED,
+    STRIDES_CONTIGUOUS,
+    STRIDES_ELEMENTWISE,
+    STRIDES_PRESERVED,
+    STRIDES_FORMAT_OF_FIRST,
+    STRIDES_FORMAT_OF_ALL,
+    STRIDES_COLUMN_MAJOR,
+    STRIDES_UNKNOWN_IF_CHANNELS_LAST,
+    STRIDES_UNKNOWN_IF_STRIDED,
+    STRIDES_UNKNOWN,
+} StrideRule;
+
 typedef struct Function {
     const char *name;
     const Unit *unit;
@@ -30,6 +49,9 @@ typedef struct Function {
     bool has_host_schema;  /* its parameters are as a host declared them */
     int64_t since_version; /* of an ONNX operator; otherwise 0 */
     Symbol derivative;     /* the operator that is this function's own derivative, if any */
+    ComplexRule on_complex;
+    StrideRule stride_rule;
+    bool saves_result; /* for its backward pass in PyTorch */
 } Function;
 
 typedef struct {

@@ -208,3 +208,34 @@ bool tensor_equal(const Tensor *a, const Tensor *b) {
             return false;
     return true;
 }
+
+enum { BITS_PER_AXIS = 4 };
+_Static_assert(MAX_RANK <= 1 << BITS_PER_AXIS && MAX_RANK * BITS_PER_AXIS <= 64,
+               "an order of axes must fit one word");
+
+uint64_t tensor_axis_order(const Tensor *tensor) {
+    if (tensor_is_contiguous(tensor))
+        return 0;
+    int axes[MAX_RANK];
+    for (int i = 0; i < tensor->rank; i++) {
+        int axis = tensor->rank - 1 - i;
+        int place = i;
+        for (; place && tensor->strides[axes[place - 1]] > tensor->strides[axis]; place--)
+            axes[place] = axes[place - 1];
+        axes[place] = axis;
+    }
+    uint64_t order = 0;
+    int64_t stride = 1;
+    for (int place = 0; place < tensor->rank; place++) {
+        int axis = axes[place];
+        if (tensor->sizes[axis] != 1 && tensor->strides[axis] != stride)
+            return AXIS_ORDER_NONE;
+        stride *= tensor->sizes[axis];
+        order |= (uint64_t)axis << place * BITS_PER_AXIS;
+    }
+    return order;
+}
+
+int axis_in_order(uint64_t order, int place) {
+    return (int)(order >> place * BITS_PER_AXIS) & ((1 << BITS_PER_AXIS) - 1);
+}

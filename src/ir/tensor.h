@@ -50,6 +50,12 @@ void tensor_guard(Guard *guard, Tensor *tensor);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);
+/* The order of the axes in memory: 0 if it is the usual one, and AXIS_ORDER_NONE if the elements
+ * have gaps or repeats. */
+uint64_t tensor_axis_order(const Tensor *tensor);
+#define AXIS_ORDER_NONE UINT64_MAX
+/* Place 0 is the innermost. */
+int axis_in_order(uint64_t order, int place);
 /* False only for a large weight that a file holds at an odd place. Such a tensor may be viewed,
  * copied, and read by generated code or reference_evaluate, but not through a typed pointer. */
 bool tensor_is_aligned(const Tensor *tensor);

@@ -21,17 +21,18 @@ static const char *const kind_names[] = {[TYPE_ANY] = "Any",
                                          [TYPE_DEVICE] = "torch.device",
                                          [TYPE_LAYOUT] = "torch.layout",
                                          [TYPE_MEMORY_FORMAT] = "torch.memory_format",
+                                         [TYPE_COMPLEX] = "complex",
                                          [TYPE_FUNCTION] = "Callable"};
 
 const Type *type_of_kind(TypeKind kind) {
 #define PLAIN(constant)                                                                            \
     [constant] = {.kind = (constant), .dtype = DTYPE_UNKNOWN, .rank = RANK_UNKNOWN}
     static const Type plain[] = {
-        PLAIN(TYPE_ANY),           PLAIN(TYPE_NONE),    PLAIN(TYPE_BOOL),   PLAIN(TYPE_INT),
-        PLAIN(TYPE_FLOAT),         PLAIN(TYPE_SCALAR),  PLAIN(TYPE_STRING), PLAIN(TYPE_TENSOR),
-        PLAIN(TYPE_LIST),          PLAIN(TYPE_TUPLE),   PLAIN(TYPE_DICT),   PLAIN(TYPE_UNION),
-        PLAIN(TYPE_CLASS),         PLAIN(TYPE_DTYPE),   PLAIN(TYPE_DEVICE), PLAIN(TYPE_LAYOUT),
-        PLAIN(TYPE_MEMORY_FORMAT), PLAIN(TYPE_FUNCTION)};
+        PLAIN(TYPE_ANY),           PLAIN(TYPE_NONE),    PLAIN(TYPE_BOOL),    PLAIN(TYPE_INT),
+        PLAIN(TYPE_FLOAT),         PLAIN(TYPE_SCALAR),  PLAIN(TYPE_STRING),  PLAIN(TYPE_TENSOR),
+        PLAIN(TYPE_LIST),          PLAIN(TYPE_TUPLE),   PLAIN(TYPE_DICT),    PLAIN(TYPE_UNION),
+        PLAIN(TYPE_CLASS),         PLAIN(TYPE_DTYPE),   PLAIN(TYPE_DEVICE),  PLAIN(TYPE_LAYOUT),
+        PLAIN(TYPE_MEMORY_FORMAT), PLAIN(TYPE_COMPLEX), PLAIN(TYPE_FUNCTION)};
 #undef PLAIN
     return &plain[kind];
 }

@@ -25,6 +25,7 @@ typedef enum {
     TYPE_DEVICE,
     TYPE_LAYOUT,
     TYPE_MEMORY_FORMAT,
+    TYPE_COMPLEX, /* a complex number; in the library, a complex tensor too */
     TYPE_FUNCTION,
 } TypeKind;
 

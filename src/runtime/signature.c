@@ -48,10 +48,13 @@ static void read_tensor(Signature *signature, irjit_value *value) {
         value->tracking && !signature->no_grad && tracking_requires_grad(value->tracking);
     size_t slot = value->kind == IRJIT_TENSOR ? find_slot(signature, value, requires_grad)
                                               : signature->slots.count;
+    uint64_t order = tensor_axis_order(tensor);
     ADD(signature, leaves, slot);
     ADD(signature, key,
-        (int64_t)slot << 32 | requires_grad << 24 | tensor->rank << 16 | tensor->dtype << 8 |
-            value->kind);
+        (int64_t)slot << 32 | (order != 0) << 25 | requires_grad << 24 | tensor->rank << 16 |
+            tensor->dtype << 8 | value->kind);
+    if (order)
+        ADD(signature, key, (int64_t)order);
     if (slot < signature->slots.count)
         return;
     signature->requires_grad |= requires_grad;
@@ -155,6 +158,7 @@ static Datum read_datum(Reader *reader, const irjit_value *value, bool is_key) {
         const Slot *slot = &reader->signature->slots.items[datum.slot];
         datum.tensor = slot->value->tensor;
         datum.requires_grad = slot->requires_grad;
+        datum.axis_order = tensor_axis_order(datum.tensor);
     }
     datum.count = value->count;
     datum.items = NEW_ARRAY(reader->arena, Datum, value->count);
@@ -210,6 +214,7 @@ static bool fits(Reader *reader, Datum *datum, const Type *type) {
         return kind == DATUM_BOOL || kind == DATUM_INT;
     case TYPE_FLOAT:
     case TYPE_SCALAR:
+    case TYPE_COMPLEX:
         return kind == DATUM_BOOL || kind == DATUM_INT || kind == DATUM_FLOAT;
     case TYPE_DTYPE:
     case TYPE_LAYOUT:

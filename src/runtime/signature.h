@@ -1,7 +1,8 @@
 /* The arguments of one call, flattened so that a plan can be found without allocating.
  *
- * The key is all that a plan always depends on: structure, dtypes, ranks, bools and strings. The
- * numbers are the sizes and ints, which a plan may leave open. A slot is a tensor or a float. */
+ * The key is all that a plan always depends on: structure, dtypes, ranks, orders of axes, bools and
+ * strings. The numbers are the sizes and ints, which a plan may leave open. A slot is a tensor or a
+ * float. */
 #pragma once
 
 #include "runtime/function.h"

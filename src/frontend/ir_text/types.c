@@ -176,6 +176,7 @@ static const Type *read_plain_type(Reader *reader, bool *requires_grad) {
         {"torch.device", TYPE_DEVICE},
         {"torch.layout", TYPE_LAYOUT},
         {"torch.memory_format", TYPE_MEMORY_FORMAT},
+        {"complex", TYPE_COMPLEX},
         {"Function", TYPE_FUNCTION},
         {"List", TYPE_LIST},
         {"Tuple NamedTuple", TYPE_TUPLE},

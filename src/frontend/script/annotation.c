@@ -20,6 +20,7 @@ static const struct {
     {"builtins.tuple typing.Tuple", TYPE_TUPLE},
     {"builtins.dict typing.Dict typing.Mapping", TYPE_DICT},
     {"NoneType", TYPE_NONE},
+    {"builtins.complex torch.ops.helper.Complex", TYPE_COMPLEX},
     {"torch.dtype", TYPE_DTYPE},
     {"torch.device", TYPE_DEVICE},
     {"torch.layout", TYPE_LAYOUT},

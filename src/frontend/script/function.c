@@ -11,9 +11,43 @@ static const char harmless_decorators[] =
 static const char context_decorators[] =
     "torch.no_grad torch.enable_grad torch.inference_mode torch.set_grad_enabled";
 
+static bool read_stride_rule(const char *name, Function *function) {
+    static const char *const names[] = {
+        [STRIDES_AS_MADE] = "as made",
+        [STRIDES_INFERRED] = "inferred",
+        [STRIDES_CONTIGUOUS] = "contiguous",
+        [STRIDES_ELEMENTWISE] = "elementwise",
+        [STRIDES_PRESERVED] = "preserved",
+        [STRIDES_FORMAT_OF_FIRST] = "format of first",
+        [STRIDES_FORMAT_OF_ALL] = "format of all",
+        [STRIDES_COLUMN_MAJOR] = "column major",
+        [STRIDES_UNKNOWN_IF_CHANNELS_LAST] = "unknown if channels last",
+        [STRIDES_UNKNOWN_IF_STRIDED] = "unknown if strided",
+        [STRIDES_UNKNOWN] = "unknown",
+    };
+    for (StrideRule rule = STRIDES_AS_MADE; rule <= STRIDES_UNKNOWN; rule++)
+        if (!strcmp(name, names[rule])) {
+            function->stride_rule = rule;
+            return true;
+        }
+    return false;
+}
+
+static bool read_plain_decorator(const char *name, Function *function) {
+    if (!strcmp(name, "linear_in_first"))
+        function->on_complex = COMPLEX_LINEAR;
+    else if (!strcmp(name, "real_valued"))
+        function->on_complex = COMPLEX_REAL_VALUED;
+    else if (!strcmp(name, "saves_result"))
+        function->saves_result = true;
+    else
+        return !strcmp(name, "helper");
+    return true;
+}
+
 static bool read_library_decorator(const Syntax *decorator, Function *function) {
     if (decorator->kind == SYNTAX_NAME)
-        return !strcmp(decorator->text, "helper");
+        return read_plain_decorator(decorator->text, function);
     const Syntax *argument = child(decorator, 1);
     if (decorator->kind != SYNTAX_CALL || child(decorator, 0)->kind != SYNTAX_NAME || !argument)
         return false;
@@ -22,6 +56,8 @@ static bool read_library_decorator(const Syntax *decorator, Function *function) 
         function->since_version = argument->integer;
     else if (!strcmp(name, "derivative") && argument->kind == SYNTAX_NAME)
         function->derivative = symbol_in("helper", argument->text);
+    else if (!strcmp(name, "strides") && argument->kind == SYNTAX_STRING)
+        return read_stride_rule(argument->text, function);
     else
         return false;
     return true;
@@ -157,6 +193,9 @@ static Function *begin_function(Lowering *lowering, const char *name, const Synt
     lowering->function_name = function->name;
     function->debug = debug_of(lowering, at);
     function->is_library = lowering->module->source->is_library;
+    if (function->is_library &&
+        is_one_of(lowering->module->space, "aten complex functional method"))
+        function->stride_rule = STRIDES_INFERRED;
     function->is_eager = function->is_library || !lowering->module->find_shared;
     function->result_type = type_of_kind(TYPE_ANY);
     lowering_begin(lowering, at);

@@ -142,6 +142,7 @@ void print_type(const Printer *printer, const Type *type, bool requires_grad) {
                                         [TYPE_DEVICE] = "torch.device",
                                         [TYPE_LAYOUT] = "torch.layout",
                                         [TYPE_MEMORY_FORMAT] = "torch.memory_format",
+                                        [TYPE_COMPLEX] = "complex",
                                         [TYPE_FUNCTION] = "Function"};
     bool is_optional = type->kind == TYPE_UNION && type->element_count == 2 &&
                        type->elements[1]->kind == TYPE_NONE;

@@ -2,8 +2,11 @@
 #include <string.h>
 
 #include "support/memory.h"
+#include "transform/evaluator/aliases.h"
 #include "transform/evaluator/caller.h"
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/result_strides.h"
 
 enum {
     INLINE_PARAMETERS = 16,
@@ -29,7 +32,7 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
 
 static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
                                               tensor_natives, gradient_natives,  option_natives,
-                                              caller_natives};
+                                              caller_natives, complex_natives,   view_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};
@@ -276,7 +279,7 @@ Object call_object(Evaluator *evaluator, Object callee, const Arguments *argumen
                               : call_operator(evaluator, callable->op, arguments);
 }
 
-static Object invoke_overload(Evaluator *evaluator, const Overload *overload, Object *parameters) {
+static Object invoke_plainly(Evaluator *evaluator, const Overload *overload, Object *parameters) {
     const Function *function = overload->function;
     if (!overload->kernel && !function->derivative)
         return invoke(evaluator, function, parameters);
@@ -289,6 +292,12 @@ static Object invoke_overload(Evaluator *evaluator, const Overload *overload, Ob
     return result;
 }
 
+Object invoke_overload(Evaluator *evaluator, const Overload *overload, Object *parameters) {
+    return overload->function->stride_rule == STRIDES_AS_MADE || is_in_library(evaluator)
+               ? invoke_plainly(evaluator, overload, parameters)
+               : invoke_with_strides(evaluator, overload, parameters, invoke_plainly);
+}
+
 /* An ONNX operator means what its newest definition at or before the model's opset says. */
 static int64_t version_in_force(const Overload *overload, int64_t version) {
     while (version && overload->next && overload->function->since_version > version)
@@ -296,8 +305,8 @@ static int64_t version_in_force(const Overload *overload, int64_t version) {
     return overload->function->since_version;
 }
 
-static bool try_overloads(Evaluator *evaluator, const Overload *overloads,
-                          const Arguments *arguments, bool by_position, Object *result) {
+bool try_overloads(Evaluator *evaluator, const Overload *overloads, const Arguments *arguments,
+                   bool by_position, Object *result) {
     for (const Overload *overload = overloads; overload; overload = overload->next) {
         const Function *function = overload->function;
         if (function->since_version > version_in_force(overloads, arguments->version))
@@ -326,6 +335,12 @@ static bool call_pinned(Evaluator *evaluator, Symbol op, const Arguments *argume
 }
 
 static void store_result(Evaluator *evaluator, Object target, Object result) {
+    if (is_complex_tensor(target) && is_any_tensor(result)) {
+        result = call_named(evaluator, "helper::as_complex", &result, 1);
+        for (size_t part = 0; part < PART_COUNT; part++)
+            store_result(evaluator, complex_part(target, part), complex_part(result, part));
+        return;
+    }
     if (result.kind != OBJECT_TENSOR)
         fail(ERROR_INVALID, "the result, %s, cannot be stored in place",
              object_describe(evaluator, result));
@@ -338,12 +353,26 @@ static void store_result(Evaluator *evaluator, Object target, Object result) {
                   conform_tensor(evaluator, result, type_shape(tensor_type(target))));
 }
 
+/* Makes the target the result, if that is a view of it. */
+static bool try_rebind(Evaluator *evaluator, Object target, Object result) {
+    if (is_complex_tensor(target) && is_complex_tensor(result))
+        return try_rebind(evaluator, complex_part(target, PART_REAL),
+                          complex_part(result, PART_REAL)) &&
+               try_rebind(evaluator, complex_part(target, PART_IMAGINARY),
+                          complex_part(result, PART_IMAGINARY));
+    if (target.kind != OBJECT_TENSOR || result.kind != OBJECT_TENSOR ||
+        result.tensor->storage != target.tensor->storage)
+        return false;
+    change_handle(evaluator, target, result.tensor->storage, result.tensor->step);
+    return true;
+}
+
 /* `name_` is `name`, with the result written to the first argument. */
 static bool try_in_place(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
     const char *name = symbol_text(op);
     size_t length = strlen(name);
-    if (arguments->count == arguments->keyword_count || arguments->items[0].kind != OBJECT_TENSOR ||
+    if (arguments->count == arguments->keyword_count || !is_any_tensor(arguments->items[0]) ||
         length < 4 || name[length - 1] != '_' ||
         (name[length - 2] == '_' && name[length - 3] != '_'))
         return false;
@@ -353,10 +382,8 @@ static bool try_in_place(Evaluator *evaluator, Symbol op, const Arguments *argum
     if (!call_pinned(evaluator, plain, arguments, &value))
         return false;
     *result = target;
-    if (value.kind == OBJECT_TENSOR && value.tensor->storage == target.tensor->storage) {
-        change_handle(evaluator, target, value.tensor->storage, value.tensor->step);
+    if (try_rebind(evaluator, target, value))
         return true;
-    }
     for (size_t i = 1; i < arguments->count; i++)
         refuse_overlap(evaluator, symbol_name(plain), target, arguments->items[i], false);
     store_result(evaluator, target, value);
@@ -371,12 +398,12 @@ static void store_out(Evaluator *evaluator, Object target, Object result) {
             store_out(evaluator, target.sequence->state.items[i], result.sequence->state.items[i]);
         return;
     }
-    if (target.kind != OBJECT_TENSOR)
+    if (!is_any_tensor(target))
         fail(ERROR_INVALID, "'out' is %s, but the result is %s", object_describe(evaluator, target),
              object_describe(evaluator, result));
-    if (result.kind == OBJECT_TENSOR &&
+    if (target.kind == OBJECT_TENSOR && result.kind == OBJECT_TENSOR &&
         size_is(type_count(evaluator->heap, tensor_type(target)), 0))
-        call_named(evaluator, "aten::resize_as_", (Object[]){target, result}, 2);
+        call_named(evaluator, "helper::resized_for", (Object[]){target, result}, 2);
     store_result(evaluator, target, result);
 }
 
@@ -426,19 +453,11 @@ static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *argum
     return false;
 }
 
-static bool has_named_tuple(const Arguments *arguments) {
-    for (size_t i = 0; i < arguments->count; i++)
-        if (arguments->items[i].kind == OBJECT_TUPLE && arguments->items[i].sequence->fields)
-            return true;
-    return false;
-}
-
 static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
     const Operator *entry = find_operator(evaluator, op);
-    /* The library may give its named tuples another meaning than that of a tuple. */
-    if (entry->natives.count && has_named_tuple(arguments) &&
-        try_overloads(evaluator, find_overloads(evaluator, op), arguments, false, result))
+    /* An operator on lists must not search their items, or a loop over one would be quadratic. */
+    if (try_complex(evaluator, op, arguments, !entry->natives.count, result))
         return true;
     for (size_t i = 0; i < entry->natives.count && !arguments->keyword_count; i++)
         if (native_takes(entry->natives.items[i], arguments)) {
@@ -460,33 +479,10 @@ static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *argum
             try_operator(evaluator, symbol_in("aten", symbol_name(op)), arguments, result));
 }
 
-/* Whether an elementwise result may take over an unusual order in memory. */
-static bool has_permuted_operand(const Evaluator *evaluator, const Arguments *arguments) {
-    if (!evaluator->activation || evaluator->activation->function->is_library || arguments->version)
-        return false;
-    for (size_t i = 0; i < arguments->count; i++)
-        if (may_be_permuted(arguments->items[i]))
-            return true;
-    return false;
-}
-
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    /* An operator on lists must not search their items, or a loop over one would be quadratic. */
-    bool is_plain = find_operator(evaluator, op)->natives.count && !has_named_tuple(arguments);
-    if (!is_plain && is_complex_call(op, arguments)) {
-        evaluator->pins++;
-        Object result = call_complex(evaluator, op, arguments);
-        evaluator->pins--;
-        return result;
-    }
-    bool strided = has_permuted_operand(evaluator, arguments);
-    uint64_t reshaping_count = evaluator->reshaping_count;
     Object result;
-    if (!(strided ? call_pinned : try_operator)(evaluator, op, arguments, &result))
+    if (!try_operator(evaluator, op, arguments, &result))
         fail_to_match(evaluator, op, find_overloads(evaluator, op), arguments);
-    if (strided && result.kind == OBJECT_TENSOR && reshaping_count == evaluator->reshaping_count &&
-        strcmp(symbol_name(op), "contiguous") != 0 && strcmp(symbol_name(op), "reshape") != 0)
-        inherit_strides(evaluator, result, arguments->items, arguments->count);
     return result;
 }
 

@@ -100,6 +100,7 @@ static void add_entries(Evaluator *evaluator, Object object) {
 static void give_role(Evaluator *evaluator, Object *entry, char role) {
     Object tensor = entry[ENTRY_OBJECT];
     if (role != ROLE_FOREIGN) {
+        tensor.tensor->is_buffer = false;
         register_leaf(evaluator, tensor);
         bool requires_grad = role == ROLE_LEAF || role == ROLE_INTERIOR;
         if (has_grads(evaluator))

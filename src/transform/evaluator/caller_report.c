@@ -65,7 +65,7 @@ static void report_steps(const Report *report, size_t number, const Step *step) 
 
 static bool only_rearranges(const Step *step) {
     for (; step; step = step->parent)
-        if (step->kind == STEP_BROADCAST || step->kind == STEP_SLICE || step->kind == STEP_WINDOW)
+        if (step->kind != STEP_RESHAPE && step->kind != STEP_PERMUTE && step->marker != step)
             return false;
     return true;
 }
@@ -214,6 +214,11 @@ Object report_to_caller(Evaluator *evaluator, Object result) {
         if (entry[ENTRY_BEFORE].kind == OBJECT_TENSOR) {
             map_put(evaluator->heap, &report.numbers, entry[ENTRY_BEFORE].tensor->storage,
                     (void *)(i + 1));
+            /* An input follows a foreign tensor that is given other data. */
+            const Storage *storage = entry[ENTRY_BEFORE].tensor->storage;
+            if (!map_get(&report.inputs, storage))
+                map_put(evaluator->heap, &report.inputs, storage,
+                        map_get(&report.inputs, entry[ENTRY_OBJECT].tensor->storage));
             report_tensor(&report, i, roles[i]);
         } else if (has_sequence(entry[ENTRY_OBJECT])) {
             report_items(&report, i);

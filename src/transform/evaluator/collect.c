@@ -1,6 +1,6 @@
 /* The interpreter's garbage collector. It computes what the script can still reach, copies that to
  * a new graph, and frees the old one, so that a long loop runs in bounded memory. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/aliases.h"
 
 enum { FEWEST_NODES = 4096, FEWEST_BYTES = 32 << 20, BYTES_PER_OBJECT = 1024 };
 
@@ -11,7 +11,8 @@ typedef struct {
     Map moved;
     VECTOR(ObjectVector) pending; /* arrays whose objects are still the old ones */
     VECTOR(Storage *) storages;
-    VECTOR(Handle) views; /* each step with its storage */
+    VECTOR(Storage *) doubtful; /* old ones */
+    VECTOR(Handle) views;       /* each step with its storage */
     size_t object_count;
 } Collector;
 
@@ -29,9 +30,14 @@ static void *move(Collector *collector, void *pointer, size_t size) {
 }
 
 static void move_storage(Collector *collector, Storage **place) {
+    Storage *old = *place;
     Storage *storage = move(collector, (void *)place, sizeof(Storage));
     if (!storage)
         return;
+    if (old->doubts.count)
+        PUSH(collector->scratch, collector->doubtful, old);
+    storage->original = NULL;
+    storage->suspicions = (__typeof__(storage->suspicions)){0};
     if (storage->strides)
         storage->strides =
             COPY_ARRAY(collector->heap, Size, storage->strides, storage->state.content->type->rank);
@@ -130,6 +136,28 @@ static void move_roots(Collector *collector) {
     }
 }
 
+/* Links the survivors that may share memory, also by way of storages that are gone. */
+static void keep_doubts(Collector *collector) {
+    Map seen = {0};
+    for (size_t i = 0; i < collector->doubtful.count; i++) {
+        Storage *first = map_get(&collector->moved, collector->doubtful.items[i]);
+        VECTOR(Storage *) group = {0};
+        PUSH(collector->scratch, group, collector->doubtful.items[i]);
+        while (group.count) {
+            Storage *old = group.items[--group.count];
+            if (map_get(&seen, old))
+                continue;
+            map_put(collector->scratch, &seen, old, old);
+            Storage *survivor = map_get(&collector->moved, old);
+            if (survivor)
+                link_as_shared(collector->evaluator, first, survivor);
+            for (size_t j = 0; j < old->doubts.count; j++)
+                if (!old->doubts.items[j].strides && !old->doubts.items[j].other->state.is_stale)
+                    PUSH(collector->scratch, group, old->doubts.items[j].other);
+        }
+    }
+}
+
 /* A leaf that nothing else reaches has a `.grad` that nobody can read. */
 static void keep_reached_leaves(Collector *collector, ObjectVector leaves) {
     SequenceState *kept = &evaluator_root(collector->evaluator, ROOT_LEAVES).sequence->state;
@@ -213,6 +241,7 @@ void collect_garbage(Evaluator *evaluator) {
     move_roots(&collector);
     keep_reached_leaves(&collector, leaves);
     move_contents(&collector, graph);
+    keep_doubts(&collector);
     evaluator->surviving_objects = collector.object_count;
     evaluator->surviving_bytes = evaluator->held_bytes;
     guard_dismiss(&generation_guard);

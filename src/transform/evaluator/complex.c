@@ -1,140 +1,208 @@
-/* Complex tensors. One is the library's named tuple of two real tensors, so no primitive sees it.
- * An operator that meets one is either written for it in the namespace `complex`, or is linear and
- * runs on each part, or takes it by its own signature. */
-#include <string.h>
+/* An operator that meets something complex is written for it in the namespace `complex`, or has a
+ * decorator that says how it acts on the parts, or takes it by its own signature. */
+#include "transform/evaluator/complex.h"
 
-#include "frontend/source_text.h"
 #include "transform/evaluator/options.h"
 
-static const char linear_operators[] =
-    "neg sum mean cumsum diff trace clone contiguous detach alias cpu reshape view _unsafe_view "
-    "flatten unflatten ravel squeeze unsqueeze permute transpose t T numpy_T mT movedim swapaxes "
-    "expand broadcast_to slice select narrow index index_select gather diagonal diag diag_embed "
-    "unfold flip roll repeat tile repeat_interleave tril triu cat concat stack vstack hstack "
-    "dstack column_stack block_diag diagflat rot90 fliplr flipud expand_as view_as reshape_as "
-    "take resolve_conj split chunk unbind fft_fftshift fft_ifftshift zeros_like empty_like "
-    "new_zeros zero_";
-static const char joining_operators[] = "cat concat stack vstack hstack dstack column_stack einsum";
-static const char creating_operators[] =
-    "zeros ones empty eye zeros_like ones_like empty_like new_zeros new_ones";
-
-bool is_complex(Object object) {
-    return object.kind == OBJECT_TUPLE && object.sequence->class_name &&
-           !strcmp(object.sequence->class_name, "Complex");
+bool script_isinstance(Object object, const Type *type) {
+    for (size_t i = 0; type->kind == TYPE_UNION && i < type->element_count; i++)
+        if (script_isinstance(object, type->elements[i]))
+            return true;
+    if (type->kind == TYPE_UNION)
+        return false;
+    if (is_complex_tensor(object))
+        object = complex_part(object, PART_REAL);
+    return (object.kind == OBJECT_COMPLEX && type->kind == TYPE_SCALAR) ||
+           object_fits(object, type, true);
 }
 
 static bool holds_complex(Object object) {
     for (size_t i = 0; is_list_or_tuple(object) && i < object.sequence->state.count; i++)
-        if (is_complex(object.sequence->state.items[i]))
+        if (object.sequence->state.items[i].kind == OBJECT_COMPLEX)
             return true;
     return false;
 }
 
-/* Where the call has the keyword `dtype` with a complex value, or else 0. */
-static size_t complex_dtype_position(const Arguments *arguments) {
-    for (size_t i = 0; i < arguments->keyword_count; i++) {
-        size_t position = arguments->count - arguments->keyword_count + i;
-        Object value = arguments->items[position];
-        value = is_dtype(value) ? object_int(value.option.code) : value;
-        if (value.kind == OBJECT_INT && size_is_constant(value.size) &&
-            (value.size.constant == CODE_COMPLEX64 || value.size.constant == CODE_COMPLEX128) &&
-            !strcmp(arguments->keywords[i], "dtype"))
-            return position;
-    }
-    return 0;
+static bool is_complex_dtype(Object object) {
+    return is_dtype(object) &&
+           (object.option.code == CODE_COMPLEX64 || object.option.code == CODE_COMPLEX128);
 }
 
-bool is_complex_call(Symbol op, const Arguments *arguments) {
-    bool is_given = false;
-    bool is_held = false;
-    for (size_t i = 0; i < arguments->count; i++) {
-        is_given |= is_complex(arguments->items[i]);
-        is_held |= i < 2 && holds_complex(arguments->items[i]);
-    }
-    if ((!is_given && !is_held && !complex_dtype_position(arguments)) ||
-        !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional")))
-        return false;
-    const char *name = symbol_name(op);
-    if (is_held && is_one_of(name, joining_operators))
-        return true;
-    if (!is_given)
-        return !is_held && (is_one_of(name, creating_operators) || !strcmp(name, "full"));
-    bool is_on_container = has_sequence(arguments->items[0]) && !is_complex(arguments->items[0]) &&
-                           strcmp(name, "full") != 0;
-    return !is_on_container && !is_one_of(name, "__is__ __isnot__ str format");
+/* In TorchScript a dtype is an int, which only a signature tells from any other. */
+static bool may_be_complex_code(const Evaluator *evaluator, Object object) {
+    return object.kind == OBJECT_INT && !is_in_library(evaluator) &&
+           (size_is(object.size, CODE_COMPLEX64) || size_is(object.size, CODE_COMPLEX128));
 }
 
-static Object part_of(Evaluator *evaluator, Object object, size_t part, bool is_joined) {
-    if (is_complex(object))
-        return object.sequence->state.items[part];
-    if (is_joined)
-        return part_of(evaluator, call_named(evaluator, "helper::as_complex", &object, 1), part,
-                       false);
-    if (!holds_complex(object))
+static Object promoted(Evaluator *evaluator, Object object) {
+    return call_named(evaluator, "helper::as_complex", &object, 1);
+}
+
+/* What a tensor, or a list of tensors, has of one part. */
+static Object part_of(Evaluator *evaluator, Object object, size_t part) {
+    if (is_any_tensor(object))
+        return complex_part(promoted(evaluator, object), part);
+    if (!is_list_or_tuple(object))
         return object;
-    const SequenceState *joined = &object.sequence->state;
-    Object list = make_sequence(evaluator, OBJECT_LIST, joined->items, joined->count);
-    for (size_t i = 0; i < joined->count; i++)
-        list.sequence->state.items[i] = part_of(evaluator, joined->items[i], part, true);
+    ObjectVector items = items_of(evaluator, object);
+    Object list = make_sequence(evaluator, OBJECT_LIST, items.items, items.count);
+    for (size_t i = 0; i < items.count; i++)
+        if (is_any_tensor(items.items[i]))
+            list.sequence->state.items[i] = part_of(evaluator, items.items[i], part);
     return list;
 }
 
-static Object call_on_parts(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    Object parts[2];
-    for (size_t part = 0; part < 2; part++) {
-        Object *items = NEW_ARRAY(evaluator->heap, Object, arguments->count);
-        for (size_t i = 0; i < arguments->count; i++)
-            items[i] = part_of(evaluator, arguments->items[i], part, false);
-        Arguments real = *arguments;
-        real.items = items;
-        parts[part] = call_operator(evaluator, op, &real);
-    }
-    return call_named(evaluator, "helper::paired", parts, 2);
+static Object real_stand_in(Evaluator *evaluator, Object object) {
+    if (is_complex_tensor(object))
+        return complex_part(object, PART_REAL);
+    if (!holds_complex(object))
+        return object;
+    const SequenceState *state = &object.sequence->state;
+    Object list = make_sequence(evaluator, OBJECT_LIST, state->items, state->count);
+    for (size_t i = 0; i < state->count; i++)
+        if (is_complex_tensor(state->items[i]))
+            list.sequence->state.items[i] = complex_part(state->items[i], PART_REAL);
+    return list;
 }
 
-static Object create_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    Object *items = COPY_ARRAY(evaluator->heap, Object, arguments->items, arguments->count);
-    Object *dtype = &items[complex_dtype_position(arguments)];
-    int64_t code = option_as_code(evaluator, *dtype).size.constant;
-    *dtype = object_dtype(code == CODE_COMPLEX64 ? DTYPE_F32 : DTYPE_F64);
-    if (is_complex(items[0]))
-        items[0] = part_of(evaluator, items[0], 0, false);
+/* A call of a decorated overload, as its real counterpart takes it. */
+typedef struct {
+    const Overload *overload;
+    Object *parameters;
+    Object subject; /* the first parameter as it was given */
+    bool gives_complex;
+} RealCall;
+
+/* The argument that has become the first parameter. */
+static Object subject_of(Evaluator *evaluator, const Function *function, const Arguments *arguments,
+                         const Object *stand_ins, Object first) {
+    if (function->parameters[0].variadic)
+        return make_sequence(evaluator, OBJECT_TUPLE, arguments->items,
+                             arguments->count - arguments->keyword_count);
+    for (size_t i = 0; i < arguments->count; i++)
+        if (object_same(stand_ins[i], first))
+            return arguments->items[i];
+    return first;
+}
+
+static bool bind_real_call(Evaluator *evaluator, const Overload *overload,
+                           const Arguments *arguments, bool by_position, RealCall *call) {
+    const Function *function = overload->function;
+    Object *items = NEW_ARRAY(evaluator->heap, Object, arguments->count);
+    for (size_t i = 0; i < arguments->count; i++)
+        items[i] = real_stand_in(evaluator, arguments->items[i]);
     Arguments real = *arguments;
     real.items = items;
-    Object part = call_operator(evaluator, op, &real);
-    return call_named(evaluator, "helper::as_complex", &part, 1);
-}
-
-static bool takes_complex(Evaluator *evaluator, const Overload *overload,
-                          const Arguments *arguments) {
-    const Function *function = overload->function;
     Object *parameters = NEW_ARRAY(evaluator->heap, Object, function->parameter_count);
-    if (!bind_arguments(evaluator, function, arguments, false, parameters, NULL))
+    if (!bind_arguments(evaluator, function, &real, by_position, parameters, NULL))
         return false;
-    for (size_t i = 0; i < function->parameter_count; i++)
-        if (is_complex(parameters[i]) && function->parameters[i].type->kind == TYPE_LIST)
-            return false;
+    *call = (RealCall){.overload = overload, .parameters = parameters};
+    if (!function->on_complex)
+        return true;
+    call->subject = subject_of(evaluator, function, arguments, items, parameters[0]);
+    call->gives_complex = is_complex_tensor(call->subject) || holds_complex(call->subject);
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        if (!is_dtype(parameters[i]))
+            continue;
+        call->gives_complex = is_complex_dtype(parameters[i]);
+        if (call->gives_complex)
+            parameters[i] = call_named(evaluator, "helper::part_dtype", &parameters[i], 1);
+        else if (parameters[i].option.code == DTYPE_BOOL && function->on_complex == COMPLEX_LINEAR)
+            call->overload = NULL; /* the real part alone does not give the truth of the whole */
+    }
     return true;
 }
 
-Object call_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    const char *name = symbol_name(op);
-    Symbol own = symbol_in("complex", name);
-    if (find_overloads(evaluator, own))
-        return call_operator(evaluator, own, arguments);
-    if (complex_dtype_position(arguments) && is_one_of(name, creating_operators))
-        return create_complex(evaluator, op, arguments);
-    if (is_one_of(name, linear_operators))
-        return call_on_parts(evaluator, op, arguments);
-    if (is_complex(arguments->items[0]) &&
-        is_one_of(name, "add_ sub_ mul_ div_ pow_ masked_fill_ index_add_")) {
-        const char *plain = arena_substring(evaluator->heap, name, strlen(name) - 1);
-        Object result = call_operator(evaluator, symbol_in("complex", plain), arguments);
-        return call_named(evaluator, "complex::copy_", (Object[]){arguments->items[0], result}, 2);
-    }
-    for (const Overload *overload = find_overloads(evaluator, op); overload;
-         overload = overload->next)
-        if (takes_complex(evaluator, overload, arguments))
-            return call_function(evaluator, overload->function, arguments);
-    fail(ERROR_UNSUPPORTED, "%s does not take complex tensors in this form", symbol_text(op));
+static Object paired(Evaluator *evaluator, const Object *parts) {
+    if (!is_list_or_tuple(parts[PART_REAL]))
+        return make_sequence(evaluator, OBJECT_COMPLEX, parts, PART_COUNT);
+    ObjectVector real = items_of(evaluator, parts[PART_REAL]);
+    ObjectVector imaginary = items_of(evaluator, parts[PART_IMAGINARY]);
+    Object list = make_sequence(evaluator, parts[PART_REAL].kind, NULL, real.count);
+    for (size_t i = 0; i < real.count; i++)
+        list.sequence->state.items[i] =
+            paired(evaluator, (Object[]){real.items[i], imaginary.items[i]});
+    return list;
 }
+
+static Object call_on_parts(Evaluator *evaluator, const RealCall *call) {
+    size_t count = call->overload->function->parameter_count;
+    Object parts[PART_COUNT];
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        Object *parameters = COPY_ARRAY(evaluator->heap, Object, call->parameters, count);
+        parameters[0] = part_of(evaluator, call->subject, part);
+        parts[part] = invoke_overload(evaluator, call->overload, parameters);
+    }
+    bool is_itself = is_complex_tensor(call->subject) &&
+                     object_same(parts[PART_REAL], complex_part(call->subject, PART_REAL));
+    return is_itself ? call->subject : paired(evaluator, parts);
+}
+
+static bool try_decorated(Evaluator *evaluator, const Overload *overloads,
+                          const Arguments *arguments, Object *result) {
+    RealCall call = {0};
+    bool is_bound = false;
+    for (int by_position = 0; by_position < 2 && !is_bound; by_position++)
+        for (const Overload *overload = overloads; overload && !is_bound; overload = overload->next)
+            is_bound = bind_real_call(evaluator, overload, arguments, by_position, &call);
+    ComplexRule rule = call.overload ? call.overload->function->on_complex : COMPLEX_REFUSED;
+    if (rule == COMPLEX_REFUSED)
+        return false;
+    if (rule == COMPLEX_LINEAR && call.gives_complex) {
+        *result = call_on_parts(evaluator, &call);
+        return true;
+    }
+    *result = invoke_overload(evaluator, call.overload, call.parameters);
+    if (rule == COMPLEX_REAL_VALUED && call.gives_complex)
+        *result = call_named(evaluator, "helper::with_imaginary_zeros", result, 1);
+    return true;
+}
+
+static bool has_decorator(const Overload *overload) {
+    while (overload && !overload->function->on_complex)
+        overload = overload->next;
+    return overload;
+}
+
+static bool try_special_forms(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                              Object *result) {
+    const Overload *own = find_overloads(evaluator, symbol_in("complex", symbol_name(op)));
+    const Overload *usual = find_overloads(evaluator, op);
+    return try_overloads(evaluator, own, arguments, false, result) ||
+           try_overloads(evaluator, own, arguments, true, result) ||
+           (has_decorator(usual) && try_decorated(evaluator, usual, arguments, result));
+}
+
+bool try_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments, bool searches_lists,
+                 Object *result) {
+    bool is_given = false;
+    bool is_asked_for = false;
+    for (size_t i = 0; i < arguments->count; i++) {
+        Object given = arguments->items[i];
+        is_given |=
+            given.kind == OBJECT_COMPLEX || (searches_lists && i < 2 && holds_complex(given));
+        is_asked_for |= is_complex_dtype(given) || may_be_complex_code(evaluator, given);
+    }
+    if ((!is_given && !is_asked_for) ||
+        !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional")))
+        return false;
+    evaluator->pins++;
+    const Overload *usual = find_overloads(evaluator, op);
+    bool is_called =
+        is_given ? try_special_forms(evaluator, op, arguments, result)
+                 : has_decorator(usual) && try_decorated(evaluator, usual, arguments, result);
+    evaluator->pins--;
+    return is_called;
+}
+
+NATIVE(from_parts) {
+    if ((arguments[0].kind == OBJECT_TENSOR) != (arguments[1].kind == OBJECT_TENSOR))
+        fail(ERROR_INVALID, "the parts of a complex value cannot be %s and %s",
+             object_describe(evaluator, arguments[0]), object_describe(evaluator, arguments[1]));
+    return make_sequence(evaluator, OBJECT_COMPLEX, arguments, PART_COUNT);
+}
+
+const Native complex_natives[] = {
+    {"prim::complex", "OO", from_parts},
+    {0},
+};

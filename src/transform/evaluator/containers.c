@@ -1,6 +1,7 @@
 /* Lists, tuples, ranges and dicts, and the operators that take any object. */
 #include <string.h>
 
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
@@ -19,7 +20,8 @@ static Object walkable(Evaluator *evaluator, Object object) {
         return string_characters(evaluator, object);
     if (object.kind == OBJECT_DICT)
         return dict_part(evaluator, object, 0);
-    if (object.kind == OBJECT_INSTANCE || !(has_sequence(object) || object.kind == OBJECT_TENSOR))
+    if (!is_any_tensor(object) &&
+        (!has_sequence(object) || object.kind == OBJECT_INSTANCE || object.kind == OBJECT_COMPLEX))
         fail(ERROR_INVALID, "%s is not a sequence", object_describe(evaluator, object));
     return object;
 }
@@ -28,7 +30,7 @@ Size length_of(Evaluator *evaluator, Object sequence) {
     if (sequence.kind == OBJECT_DICT)
         return size_constant((int64_t)sequence.sequence->state.count / 2);
     sequence = walkable(evaluator, sequence);
-    if (sequence.kind == OBJECT_TENSOR)
+    if (is_any_tensor(sequence))
         return call_named(evaluator, "aten::len", &sequence, 1).size;
     const SequenceState *state = &sequence.sequence->state;
     if (sequence.kind != OBJECT_ZIP)
@@ -43,7 +45,7 @@ Size length_of(Evaluator *evaluator, Object sequence) {
 
 /* The index is in range. */
 static Object item_at(Evaluator *evaluator, Object sequence, Size index) {
-    if (sequence.kind == OBJECT_TENSOR)
+    if (is_any_tensor(sequence))
         return call_named(evaluator, "aten::__getitem__", (Object[]){sequence, object_size(index)},
                           2);
     const SequenceState *state = &sequence.sequence->state;
@@ -74,6 +76,10 @@ ObjectVector items_of(Evaluator *evaluator, Object sequence) {
     return (ObjectVector){state->items, state->count, state->count};
 }
 
+static bool is_numeric(Object object) {
+    return is_number(object) || object.kind == OBJECT_TENSOR || object.kind == OBJECT_COMPLEX;
+}
+
 static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
@@ -85,6 +91,8 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
         return size_constant(1);
     if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
         return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
+    if (is_numeric(a) && is_numeric(b))
+        return truth(evaluator, call_named(evaluator, "aten::eq", (Object[]){a, b}, 2));
     Size equal;
     /* The levels so far use the stack too, while an __eq__ starts on further ones. */
     evaluator->call_depth += depth;

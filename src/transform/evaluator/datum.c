@@ -1,4 +1,5 @@
 /* Objects to and from the trees that callers pass. */
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value *value) {
@@ -35,12 +36,13 @@ Object object_from_datum(Evaluator *evaluator, const Datum *datum,
         datum->identity ? map_get(&evaluator->inputs_by_source, datum->identity) : NULL;
     if (known)
         return *known;
-    Object object = make_sequence(evaluator, kinds[datum->kind], NULL, 0);
+    Object object =
+        make_sequence(evaluator, datum->is_complex ? OBJECT_COMPLEX : kinds[datum->kind], NULL, 0);
     if (datum->identity)
         map_put(evaluator->arena, &evaluator->inputs_by_source, datum->identity,
                 COPY_ARRAY(evaluator->arena, Object, &object, 1));
-    object.sequence->class_name = datum->class_name;
-    object.sequence->fields = datum->kind == DATUM_TUPLE ? datum->fields : NULL;
+    object.sequence->class_name = datum->is_complex ? NULL : datum->class_name;
+    object.sequence->fields = object.kind == OBJECT_TUPLE ? datum->fields : NULL;
     for (size_t i = 0; i < datum->count; i++) {
         if (datum->kind == DATUM_OBJECT)
             sequence_append(evaluator, object, object_string(datum->fields[i]));
@@ -83,6 +85,16 @@ static Datum export_sequence(Export *export, Object object, int depth) {
     return datum;
 }
 
+static Datum export_complex(Export *export, Object object, int depth) {
+    static const char *const fields[] = {"real", "imag"};
+    object.kind = OBJECT_TUPLE;
+    Datum pair = export_sequence(export, object, depth);
+    pair.is_complex = true;
+    pair.class_name = "Complex";
+    pair.fields = fields;
+    return pair;
+}
+
 static Datum export_object(Export *export, Object object, int depth) {
     static const DatumKind kinds[] = {
         [OBJECT_NONE] = DATUM_NONE,     [OBJECT_BOOL] = DATUM_BOOL,
@@ -93,6 +105,8 @@ static Datum export_object(Export *export, Object object, int depth) {
         fail(ERROR_LIMIT, "the result is nested more than %d deep, or has more than %d items",
              MAX_NESTING, MAX_LIST_LENGTH);
     object = option_as_code(evaluator, object);
+    if (object.kind == OBJECT_COMPLEX)
+        return export_complex(export, object, depth);
     if (has_sequence(object))
         return export_sequence(export, object, depth);
     if (object.kind == OBJECT_UNDEFINED || object.kind > OBJECT_TENSOR)

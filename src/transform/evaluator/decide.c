@@ -1,5 +1,5 @@
 /* Conditions on sizes: what is known of them, and the guards and checks that make more known. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/complex.h"
 
 enum { LARGEST_WANTED_INPUT = 64, LONGEST_SEARCH = 4096, RECENT_FACTS = 512 };
 
@@ -226,6 +226,9 @@ Size truth(Evaluator *evaluator, Object object) {
         return size_not(heap, objects_equal(evaluator, object, object_int(0)));
     case OBJECT_TENSOR:
         return truth(evaluator, call_named(evaluator, "prim::item", &object, 1));
+    case OBJECT_COMPLEX:
+        return size_or(heap, truth(evaluator, complex_part(object, PART_REAL)),
+                       truth(evaluator, complex_part(object, PART_IMAGINARY)));
     case OBJECT_OPTION:
     case OBJECT_FUNCTION:
         return size_constant(1);

@@ -1,4 +1,5 @@
 /* Derivative rules, which are library functions, and the operators that bring their own. */
+#include "transform/evaluator/aliases.h"
 #include "transform/evaluator/options.h"
 
 /* The `rule` of a prim::custom_gradient. The placeholders of `arguments` count the node's inputs
@@ -27,6 +28,12 @@ Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source) {
     return emit_custom_gradient(evaluator, &identity, (ValueVector){&value, 1, 1},
                                 (ValueVector){&source, 1, 1})
         ->outputs[0];
+}
+
+Value *gradient_source(const Value *value) {
+    bool passes = value_op(value) == PRIM_custom_gradient &&
+                  !((const Rule *)node_pointer(value->node, ATTR_rule))->op;
+    return passes ? value->node->inputs[1] : NULL;
 }
 
 static void own_datum(Arena *arena, Datum *datum) {
@@ -203,8 +210,8 @@ static void apply_custom_rule(Evaluator *evaluator, const Node *node, Value *con
                      node->inputs + count, contributions + count);
 }
 
-void apply_derivative_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
-                           Value **contributions) {
+static void apply_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
+                       Value **contributions) {
     for (size_t i = 0; i < node->input_count; i++)
         contributions[i] = NULL;
     if (node->op == PRIM_custom_gradient) {
@@ -229,4 +236,12 @@ void apply_derivative_rule(Evaluator *evaluator, const Node *node, Value *const 
         for (size_t j = 0; j < items.count && index < node->input_count; j++, index++)
             contributions[index] = as_gradient(evaluator, items.items[j], node->inputs[index]);
     }
+}
+
+void apply_derivative_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
+                           Value **contributions) {
+    size_t first_id = evaluator->graph->value_count;
+    apply_rule(evaluator, node, seeds, contributions);
+    if (evaluator->has_hidden_writes)
+        check_saved_values(evaluator, node, seeds, contributions, first_id);
 }

@@ -47,6 +47,8 @@ typedef struct {
     bool is_leaf;   /* a loop's parameter that is a leaf on every trip */
     uint32_t birth; /* of a loop's parameter */
     uint32_t visit;
+    size_t overwritten_at; /* the count of values when `.data` changed it; or 0 */
+    bool is_replaced;      /* by an assignment to `.data`, and not by a write */
 } Note;
 
 typedef struct {
@@ -80,6 +82,7 @@ struct Evaluator {
 
     Speculation *speculation;
     uint32_t clock;
+    uint64_t serial;    /* counts storages and handles */
     VECTOR(Size) facts; /* conditions that hold here */
     Object raised;      /* the message of the failure that is unwinding, if a script gave one */
 
@@ -89,6 +92,8 @@ struct Evaluator {
     Map elements;
     Map bound_values;         /* by variable */
     uint64_t reshaping_count; /* of primitives called that are not elementwise */
+    bool has_hidden_writes;
+    bool has_strided_rows; /* a list of rows has been given a tensor that is not contiguous */
 
     VECTOR(Input) inputs;
     Map inputs_by_source;
@@ -189,6 +194,10 @@ Object call_object(Evaluator *evaluator, Object callee, const Arguments *argumen
 /* Runs a function on one object for each parameter. An undefined one takes its default. */
 Object invoke(Evaluator *evaluator, const Function *function, const Object *parameters);
 const Overload *find_overloads(Evaluator *evaluator, Symbol op);
+Object invoke_overload(Evaluator *evaluator, const Overload *overload, Object *parameters);
+/* Calls the first that takes the arguments. Returns false if there is none. */
+bool try_overloads(Evaluator *evaluator, const Overload *overloads, const Arguments *arguments,
+                   bool by_position, Object *result);
 
 /* signature.c */
 /* Fills one object for each parameter. If it cannot, it returns false, and says why in `reason`
@@ -197,12 +206,6 @@ bool bind_arguments(Evaluator *evaluator, const Function *function, const Argume
                     bool by_position, Object *parameters, Text *reason);
 _Noreturn void fail_to_match(Evaluator *evaluator, Symbol op, const Overload *overloads,
                              const Arguments *arguments);
-
-/* complex.c */
-bool is_complex(Object object);
-bool is_complex_call(Symbol op, const Arguments *arguments);
-/* The caller pins the arguments. */
-Object call_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments);
 
 /* decide.c */
 typedef enum { DECIDED_FALSE, DECIDED_TRUE, UNDECIDED } Decision;
@@ -242,6 +245,7 @@ Size bind_variable(Evaluator *evaluator, Value *value, Range range);
 Size limit_weight(Evaluator *evaluator, Size size);
 
 /* storage.c */
+Object make_handle(Evaluator *evaluator, Storage *storage, Step *step);
 Object make_tensor(Evaluator *evaluator, Value *content);
 Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribute *attributes,
                  size_t attribute_count);
@@ -252,7 +256,11 @@ bool tensor_requires_grad(Object tensor);
 void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor);
 /* `value` has the tensor's type. */
 void write_tensor(Evaluator *evaluator, Object tensor, Value *value);
+/* The same, without the checks, and without a word to the storage's possible aliases. */
+void store_value(Evaluator *evaluator, Object tensor, Value *value);
 void set_content(Evaluator *evaluator, Storage *storage, Value *content);
+/* Whether it was made before the block that is being speculated on. */
+bool is_older_than_block(const Evaluator *evaluator, const Handle *handle);
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step);
 void link_storages(Evaluator *evaluator, Storage *storage, Storage *source);
 bool may_share(const Storage *a, const Storage *b);
@@ -270,15 +278,6 @@ Size eager_offset(Evaluator *evaluator, Object tensor);
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step);
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor);
 bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);
-/* Notes that `copy` was made only because `source` is not dense at all sizes. */
-void doubt_copy(Evaluator *evaluator, Object copy, Object source);
-bool may_be_view(Evaluator *evaluator, const Doubt *doubt);
-/* The other storage if it may be a view, or else NULL. */
-Storage *possible_alias(Evaluator *evaluator, const Doubt *doubt);
-/* Whether a tensor's axes may lie in memory in another order than the usual. */
-bool may_be_permuted(Object object);
-/* Gives an elementwise result the order of the first operand that is not broadcast. */
-void inherit_strides(Evaluator *evaluator, Object result, const Object *operands, size_t count);
 
 /* operands.c: PyTorch's promotion and broadcasting. */
 DType result_dtype(const Evaluator *evaluator, const Object *operands, size_t count);
@@ -373,6 +372,8 @@ void evaluate_loop(Evaluator *evaluator, const Node *node);
 Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Object *parameters);
 /* `value`, with all of its gradient going to `source`. */
 Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source);
+/* The `source` of a value that pass_gradient gave, or else NULL. */
+Value *gradient_source(const Value *value);
 /* Copies the rules of the block's custom gradients to its graph, which graph_own cannot. */
 void own_rules(Block *block);
 /* The set of values that a gradient of these would reach. */

@@ -1,5 +1,7 @@
 /* Autograd inside a script. The graph that has been emitted so far is the tape. */
+#include "transform/evaluator/aliases.h"
 #include "transform/evaluator/caller.h"
+#include "transform/evaluator/result_strides.h"
 
 void register_leaf(Evaluator *evaluator, Object tensor) {
     if (tensor.tensor->grad)
@@ -72,9 +74,19 @@ NATIVE(set_grad) {
     return object_none();
 }
 
+NATIVE(retain_grad) {
+    require_grad_state(arguments[0]);
+    if (arguments[0].tensor->grad)
+        return object_none();
+    set_grad(evaluator, (Object[]){arguments[0], object_none()}, 2);
+    arguments[0].tensor->retains_grad = true;
+    return object_none();
+}
+
 typedef struct {
     Evaluator *evaluator;
     ValueVector values;
+    size_t output_count; /* they come first */
     Map seen;
 } Ancestry;
 
@@ -90,6 +102,7 @@ static Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs) {
     Ancestry ancestry = {.evaluator = evaluator};
     for (size_t i = 0; i < outputs.count; i++)
         add_ancestor(&ancestry, outputs.items[i]);
+    ancestry.output_count = ancestry.values.count;
     for (size_t i = 0; i < ancestry.values.count; i++) {
         const Node *node = ancestry.values.items[i]->node;
         if (node && node->op != PRIM_leaf)
@@ -127,13 +140,38 @@ static ValueVector values_of(Evaluator *evaluator, Object tensors) {
     return values;
 }
 
+static bool is_used_by(const Value *value, const Node *except, const Ancestry *ancestry) {
+    for (size_t i = 0; i < ancestry->output_count; i++)
+        if (ancestry->values.items[i] == value)
+            return true;
+    for (const Use *use = value->uses; use; use = use->next) {
+        const Node *user = use->user;
+        bool is_used = user->block != value_block(value);
+        for (size_t i = 0; i < user->output_count; i++)
+            is_used |= map_get(&ancestry->seen, user->outputs[i]) != NULL;
+        if (is_used && user != except)
+            return true;
+    }
+    return false;
+}
+
+/* A write that autograd does not see gives a tensor a new value, which passes its gradient on to
+ * the one before. So the earliest one that was used has the whole gradient. */
+static Value *earliest_used(Value *current, const Ancestry *ancestry) {
+    Value *earliest = current;
+    for (Value *later = current, *value; (value = gradient_source(later)); later = value)
+        if (map_get(&ancestry->seen, value) && is_used_by(value, later->node, ancestry))
+            earliest = value;
+    return earliest;
+}
+
 /* A leaf has had one value for each content of its storage, and its gradient is the sum of theirs.
  */
 static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ancestry *ancestry,
                                  ValueVector *values) {
     const Step *step = tensor.tensor->step;
     if (!step || step->kind != STEP_LEAF) {
-        PUSH(evaluator->heap, *values, read_tensor(evaluator, tensor));
+        PUSH(evaluator->heap, *values, earliest_used(read_tensor(evaluator, tensor), ancestry));
         return;
     }
     for (const Reading *reading = step->readings; reading; reading = reading->older)
@@ -192,47 +230,127 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
     return list;
 }
 
-NATIVE(gradients) {
-    return find_gradients(evaluator, arguments, items_of(evaluator, arguments[2]), arguments[3]);
-}
-
-/* None stands for every tensor. */
-static bool is_among(Evaluator *evaluator, const Handle *tensor, Object tensors) {
-    ObjectVector items =
-        tensors.kind == OBJECT_NONE ? (ObjectVector){0} : items_of(evaluator, tensors);
-    for (size_t i = 0; i < items.count; i++)
-        if (items.items[i].kind == OBJECT_TENSOR && items.items[i].tensor == tensor)
-            return true;
-    return tensors.kind == OBJECT_NONE;
-}
-
-NATIVE(backward) {
-    Builder *builder = &evaluator->builder;
+/* The tensors that have a `.grad`, and that a gradient could reach from here. */
+static ObjectVector grad_holders(Evaluator *evaluator) {
     const SequenceState *all = &evaluator_root(evaluator, ROOT_LEAVES).sequence->state;
-    ObjectVector leaves = {0};
-    for (size_t i = 0; i < all->count; i++) {
-        const Handle *leaf = all->items[i].tensor;
-        if (tensor_requires_grad(all->items[i]) && is_among(evaluator, leaf, arguments[3]) &&
-            builder_sees(builder, leaf->storage->state.content))
-            PUSH(evaluator->heap, leaves, all->items[i]);
-    }
-    const Object *found =
-        find_gradients(evaluator, arguments, leaves, arguments[2]).sequence->state.items;
+    ObjectVector holders = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (tensor_requires_grad(all->items[i]) &&
+            builder_sees(&evaluator->builder, all->items[i].tensor->storage->state.content))
+            PUSH(evaluator->heap, holders, all->items[i]);
+    return holders;
+}
+
+/* Whether a backward pass to these sources goes through a tensor that retains its gradient. */
+static bool is_on_the_way(Evaluator *evaluator, Object tensor, ObjectVector sources) {
+    if (!tensor.tensor->retains_grad)
+        return false;
+    Value *value = read_tensor(evaluator, tensor);
+    Ancestry ancestry = ancestry_of(evaluator, (ValueVector){&value, 1, 1});
+    ValueVector values = {0};
+    for (size_t i = 0; i < sources.count; i++)
+        if (sources.items[i].kind == OBJECT_TENSOR)
+            add_values_of_source(evaluator, sources.items[i], &ancestry, &values);
+    for (size_t i = 0; i < values.count; i++)
+        if (map_get(&ancestry.seen, values.items[i]))
+            return true;
+    return false;
+}
+
+/* A leaf's `.grad` grows in place, unless the sum is to have a history. */
+static void accumulate(Evaluator *evaluator, ObjectVector holders, const Object *found,
+                       Object create_graph) {
+    Builder *builder = &evaluator->builder;
     bool tracks = builder->tracks_gradients;
-    builder->tracks_gradients = known_size(evaluator, truth(evaluator, arguments[2]));
-    for (size_t i = 0; i < leaves.count; i++) {
-        Object held = get_grad(evaluator, &leaves.items[i], 1);
+    builder->tracks_gradients = known_size(evaluator, truth(evaluator, create_graph));
+    for (size_t i = 0; i < holders.count; i++) {
+        Object held = get_grad(evaluator, &holders.items[i], 1);
         if (found[i].kind == OBJECT_NONE)
             continue;
         Object sum = held.kind == OBJECT_NONE
                          ? found[i]
                          : apply_elementwise(evaluator, PRIM_add, (Object[]){held, found[i]}, 2);
-        if (held.kind == OBJECT_TENSOR && !builder->tracks_gradients)
+        preserve_strides(evaluator, sum.tensor->storage, holders.items[i]);
+        if (held.kind == OBJECT_TENSOR && !builder->tracks_gradients &&
+            !holders.items[i].tensor->retains_grad)
             assign_tensor(evaluator, held, sum);
         else
-            store_grad(evaluator, leaves.items[i], sum);
+            store_grad(evaluator, holders.items[i], sum);
     }
     builder->tracks_gradients = tracks;
+}
+
+/* The value that a gradient is, but for the order of its elements. */
+static const Value *passed_value(Evaluator *evaluator, Object gradient) {
+    const Value *value = read_tensor(evaluator, gradient);
+    while (value_op(value) == PRIM_reshape || value_op(value) == PRIM_permute ||
+           value_op(value) == PRIM_alias || value_op(value) == PRIM_detach)
+        value = value->node->inputs[0];
+    return value;
+}
+
+/* PyTorch passes a gradient through a sum or a view without a copy, so results may share memory
+ * with each other and with the seeds. */
+static void share_gradients(Evaluator *evaluator, Object seeds, Object *found, size_t count) {
+    ObjectVector given = items_of(evaluator, seeds);
+    Map owners = {0};
+    for (size_t i = 0; i < given.count + count; i++) {
+        Object *gradient = i < given.count ? &given.items[i] : &found[i - given.count];
+        if (gradient->kind != OBJECT_TENSOR)
+            continue;
+        const Value *value = passed_value(evaluator, *gradient);
+        const Object *owner = map_get(&owners, value);
+        if (!owner && (i < given.count || value_op(value) != PRIM_broadcast))
+            map_put(evaluator->heap, &owners, value, gradient);
+        if (!owner || i < given.count)
+            continue;
+        if (read_tensor(evaluator, *owner) == read_tensor(evaluator, *gradient))
+            *gradient = *owner;
+        else
+            link_as_shared(evaluator, gradient->tensor->storage, owner->tensor->storage);
+    }
+}
+
+NATIVE(gradients) {
+    ObjectVector sources = items_of(evaluator, arguments[2]);
+    ObjectVector holders = grad_holders(evaluator);
+    ObjectVector wanted = {0};
+    for (size_t i = 0; i < sources.count; i++)
+        PUSH(evaluator->heap, wanted, sources.items[i]);
+    for (size_t i = 0; i < holders.count; i++)
+        if (is_on_the_way(evaluator, holders.items[i], sources))
+            PUSH(evaluator->heap, wanted, holders.items[i]);
+    Object *found =
+        find_gradients(evaluator, arguments, wanted, arguments[3]).sequence->state.items;
+    if (wanted.count > sources.count)
+        accumulate(evaluator,
+                   (ObjectVector){wanted.items + sources.count, wanted.count - sources.count, 0},
+                   found + sources.count, arguments[3]);
+    share_gradients(evaluator, arguments[1], found, sources.count);
+    return make_sequence(evaluator, OBJECT_LIST, found, sources.count);
+}
+
+static bool is_among(Object tensor, ObjectVector tensors) {
+    for (size_t i = 0; i < tensors.count; i++)
+        if (object_same(tensors.items[i], tensor))
+            return true;
+    return false;
+}
+
+/* The last argument lists the tensors that get a gradient, or is None for all. */
+NATIVE(backward) {
+    ObjectVector holders = grad_holders(evaluator);
+    if (arguments[3].kind != OBJECT_NONE) {
+        ObjectVector chosen = items_of(evaluator, arguments[3]);
+        size_t kept = 0;
+        for (size_t i = 0; i < holders.count; i++)
+            if (is_among(holders.items[i], chosen) ||
+                is_on_the_way(evaluator, holders.items[i], chosen))
+                holders.items[kept++] = holders.items[i];
+        holders.count = kept;
+    }
+    Object found = find_gradients(evaluator, arguments, holders, arguments[2]);
+    accumulate(evaluator, holders, found.sequence->state.items, arguments[2]);
     return object_none();
 }
 
@@ -243,6 +361,7 @@ const Native gradient_natives[] = {
     {"prim::grad_mode", "I", grad_mode},
     {"prim::grad", "T", get_grad},
     {"prim::set_grad", "TA", set_grad},
+    {"prim::retain_grad", "T", retain_grad},
     {"prim::gradients", "QQQI", gradients},
     {"prim::backward", "QQIA", backward},
     {0},

@@ -44,6 +44,10 @@ Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *
     for (size_t i = 0; i < computed.count; i++)
         data[i] = try_compute(evaluator, computed.items[i]);
 
+    Note *notes = NEW_ARRAY(scratch, Note, computed.count);
+    for (size_t i = 0; i < computed.count; i++)
+        notes[i] = *note_of(evaluator, computed.items[i]);
+
     evaluator_use_graph(evaluator, graph);
     for (size_t i = 0; history.has_blocks && i < old->variables.count; i++)
         PUSH(graph->arena, graph->variables, old->variables.items[i]);
@@ -63,5 +67,10 @@ Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *
     for (size_t i = 0; i < computed.count; i++)
         if (value_op(computed.items[i]) != PRIM_constant)
             note_data(evaluator, map_get(&copies, computed.items[i]), tensor_retain(data[i]));
+    for (size_t i = 0; i < computed.count; i++) {
+        Note *note = note_of(evaluator, map_get(&copies, computed.items[i]));
+        note->overwritten_at = notes[i].overwritten_at ? graph->value_count : 0;
+        note->is_replaced = notes[i].is_replaced;
+    }
     return copies;
 }

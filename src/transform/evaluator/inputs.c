@@ -1,6 +1,7 @@
 /* The tensors that a call is given, and whether it has written them. */
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/aliases.h"
+#include "transform/evaluator/result_strides.h"
 
 static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
     Tensor *data = datum->tensor;
@@ -55,6 +56,9 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
                    .is_weight = datum->is_weight && !value};
     Object tensor = make_tensor(evaluator, input.original);
     input.storage = tensor.tensor->storage;
+    tensor.tensor->is_input = true;
+    tensor.tensor->is_buffer = !datum->is_weight;
+    take_argument_strides(evaluator, input.storage, datum);
     if (input.original->requires_grad)
         register_leaf(evaluator, tensor);
     PUSH(evaluator->arena, evaluator->inputs, input);
@@ -66,8 +70,9 @@ Object argument_object(Evaluator *evaluator, const Datum *datum) {
 }
 
 bool input_is_written(Evaluator *evaluator, const Input *input) {
-    if (input->storage->state.is_stale)
+    if (input->storage->state.is_stale && !input->storage->missed_write)
         fail(ERROR_DYNAMIC, "whether an argument is written in place depends on data");
+    current_content(evaluator, input->storage);
     if (!input->was_written && input->storage->state.content == input->original)
         return false;
     if (input->is_weight) {

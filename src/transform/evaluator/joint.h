@@ -5,7 +5,7 @@
  * and the object after the meeting is rebuilt from the native node's values. */
 #pragma once
 
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/aliases.h"
 
 typedef enum {
     PATTERN_EMPTY,
@@ -31,11 +31,15 @@ typedef struct Pattern {
     bool has_unsure_strides;
     bool requires_grad;
     bool is_stale;
+    bool is_suspect;
+    bool is_behind;
+    bool has_moved;
     bool is_read_only; /* or frozen */
     bool was_leaf;
     bool was_interior;
     bool is_inherited;    /* on the second path, too, it may be something older */
     ObjectVector sources; /* older storages or sequences that it may be */
+    VECTOR(Doubt) doubts; /* with older storages, which the sizes of a call decide */
     Map is_source;
     Storage *rebuilt;
 

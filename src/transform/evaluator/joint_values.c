@@ -147,6 +147,8 @@ static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
     for (size_t i = 0;
          i < pattern->sources.count && (pattern->is_inherited || !arrival->took_second_path); i++)
         link_storages(evaluator, pattern->rebuilt, pattern->sources.items[i].storage);
+    for (size_t i = 0; i < pattern->doubts.count; i++)
+        add_doubt(evaluator, pattern->rebuilt, pattern->doubts.items[i]);
     if (pattern->was_leaf)
         register_leaf(evaluator, tensor);
     note_of(evaluator, value)->is_leaf = pattern->was_leaf && !pattern->was_interior;
@@ -214,7 +216,7 @@ static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival) {
     copy.sequence->fields = pattern->object.sequence->fields;
     copy.sequence->state = rebuild_state(joint, pattern, arrival);
     copy.sequence->state.is_frozen = true;
-    joint->leaves_marks |= copy.kind != OBJECT_TUPLE;
+    joint->leaves_marks |= !is_immutable_sequence(copy);
     protect_sources(joint, pattern);
     return copy;
 }
@@ -222,10 +224,13 @@ static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival) {
 static void rebuild_cell(Joint *joint, Cell *cell, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
     Pattern *pattern = &cell->pattern;
-    joint->leaves_marks |= pattern->is_stale || pattern->is_read_only;
+    joint->leaves_marks |= pattern->is_stale || pattern->is_read_only || pattern->has_moved;
     if (cell->object.kind == OBJECT_STORAGE) {
         StorageState *state = change_storage(evaluator, cell->object.storage);
         state->is_stale |= pattern->is_stale;
+        state->is_suspect |= pattern->is_suspect;
+        state->is_behind |= pattern->is_behind;
+        state->has_moved |= pattern->has_moved;
         state->is_read_only |= pattern->is_read_only;
         if (pattern->kind == PATTERN_TENSOR)
             set_content(evaluator, cell->object.storage,

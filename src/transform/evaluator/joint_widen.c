@@ -99,6 +99,9 @@ static void reopen(Joint *joint, Pattern *pattern, PatternKind kind, Object mode
                          .object = model,
                          .is_read_only = pattern->is_read_only,
                          .is_stale = pattern->is_stale,
+                         .is_suspect = pattern->is_suspect,
+                         .is_behind = pattern->is_behind,
+                         .has_moved = pattern->has_moved,
                          .knows_length = pattern->knows_length,
                          .length = pattern->length};
     joint->changed = true;
@@ -229,15 +232,32 @@ static void add_source(Joint *joint, Pattern *pattern, Object source) {
     joint->changed = true;
 }
 
+static void keep_doubt(Joint *joint, Pattern *pattern, const Doubt *doubt) {
+    for (size_t i = 0; i < pattern->doubts.count; i++) {
+        const Doubt *kept = &pattern->doubts.items[i];
+        if (kept->other == doubt->other && type_equal(kept->type, doubt->type) &&
+            sizes_equal((SizeList){kept->strides, kept->type->rank},
+                        (SizeList){doubt->strides, doubt->type->rank}))
+            return;
+    }
+    if (doubt->other->birth >= joint->serial)
+        return;
+    PUSH(joint->evaluator->heap, pattern->doubts, *doubt);
+    joint->changed = true;
+}
+
 static void add_storage_sources(Joint *joint, Pattern *pattern, Storage *storage) {
     add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = storage});
     for (size_t i = 0; i < storage->peers.count; i++)
         add_source(joint, pattern,
                    (Object){.kind = OBJECT_STORAGE, .storage = storage->peers.items[i]});
     for (size_t i = 0; i < storage->doubts.count; i++) {
-        Storage *other = possible_alias(joint->evaluator, &storage->doubts.items[i]);
-        if (other)
-            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = other});
+        const Doubt *doubt = &storage->doubts.items[i];
+        Decision decision = decide_doubt(joint->evaluator, doubt);
+        if (decision == DECIDED_TRUE)
+            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = doubt->other});
+        else if (decision == UNDECIDED && storage->birth >= joint->serial)
+            keep_doubt(joint, pattern, doubt);
     }
 }
 
@@ -269,7 +289,7 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
     Storage *storage = tensor.tensor->storage;
     const Sequence *grad = tensor.tensor->grad;
     if (storage->state.is_stale)
-        fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
+        current_content(joint->evaluator, storage);
     if (grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
     widen_shape(joint, pattern, tensor_type(tensor));
@@ -382,7 +402,7 @@ static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
         widen_tensor(joint, pattern, object);
     } else if (is_alike && has_sequence(object)) {
         widen_sequence(joint, pattern, object, depth);
-        if (object.kind != OBJECT_TUPLE && object.kind != OBJECT_RANGE)
+        if (!is_immutable_sequence(object) && object.kind != OBJECT_RANGE)
             add_source(joint, pattern, object);
     } else {
         fail_to_join(joint, describe_pattern(joint, pattern),
@@ -393,6 +413,9 @@ static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
 
 static void widen_storage(Joint *joint, Pattern *pattern, const StorageState *state) {
     raise_flag(joint, &pattern->is_stale, state->is_stale);
+    raise_flag(joint, &pattern->is_suspect, state->is_suspect);
+    raise_flag(joint, &pattern->is_behind, state->is_behind);
+    raise_flag(joint, &pattern->has_moved, state->has_moved);
     raise_flag(joint, &pattern->is_read_only, state->is_read_only);
     if (pattern->kind == PATTERN_EMPTY || pattern->content == state->content) {
         joint->changed |= pattern->kind == PATTERN_EMPTY;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/complex.h"
 
 const Function *find_method(Evaluator *evaluator, Object object, const char *name) {
     if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
@@ -14,6 +14,9 @@ const Function *find_method(Evaluator *evaluator, Object object, const char *nam
 const Object *find_field(Evaluator *evaluator, Object object, const char *name) {
     if (object.kind == OBJECT_INSTANCE)
         return find_entry(evaluator, object, object_string(name));
+    bool is_part = !strcmp(name, "real") || !strcmp(name, "imag");
+    if (object.kind == OBJECT_COMPLEX && is_part && is_in_library(evaluator))
+        return &object.sequence->state.items[*name == 'r' ? PART_REAL : PART_IMAGINARY];
     const Sequence *tuple = object.kind == OBJECT_TUPLE ? object.sequence : NULL;
     for (size_t i = 0; tuple && tuple->fields && i < tuple->state.count; i++)
         if (!strcmp(tuple->fields[i], name))

@@ -3,6 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };
@@ -324,7 +325,7 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
             return result;
         return call_named(evaluator, "helper::refilled", (Object[]){target, result}, 2);
     }
-    if ((target.kind != OBJECT_TENSOR && !is_complex(target)) || op == symbol_in("aten", "matmul"))
+    if (!is_any_tensor(target) || op == symbol_in("aten", "matmul"))
         return apply_operator(evaluator, op, arguments);
     return call_operator(evaluator, symbol_intern(arena_format(evaluator->heap, "%s_", name)),
                          arguments);
@@ -441,7 +442,9 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
         const Attribute *type = node_find(node, ATTR_type);
         if (!type || type->kind != ATTRIBUTE_TYPE)
             fail(ERROR_INVALID, "prim::isinstance needs a type");
-        return object_bool(object_fits(input(evaluator, node, 0), type->type, true));
+        Object object = input(evaluator, node, 0);
+        return object_bool(is_in_library(evaluator) ? object_fits(object, type->type, true)
+                                                    : script_isinstance(object, type->type));
     }
     case PRIM_Enter:
     case PRIM_Exit:

@@ -1,6 +1,7 @@
 /* Making, comparing and describing objects. */
 #include <string.h>
 
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
@@ -45,7 +46,7 @@ static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *
         return *candidate->string == *key->string && !strcmp(candidate->string, key->string);
     if (is_integral(*key) && is_integral(*candidate) && !key->size.terms && !candidate->size.terms)
         return candidate->size.constant == key->size.constant;
-    return key->kind == OBJECT_TENSOR || candidate->kind == OBJECT_TENSOR
+    return is_any_tensor(*key) || is_any_tensor(*candidate)
                ? object_is(evaluator, *candidate, *key)
                : known_size(evaluator, objects_equal(evaluator, *candidate, *key));
 }
@@ -79,6 +80,8 @@ static uint64_t bits_of(double real) {
 static bool may_stand_for(Object a, Object b) {
     if (a.kind != b.kind)
         return false;
+    if (a.kind == OBJECT_COMPLEX)
+        return a.sequence->state.is_frozen || b.sequence->state.is_frozen;
     if (a.kind != OBJECT_TENSOR)
         return has_sequence(a) && a.kind != OBJECT_TUPLE && a.sequence->state.is_frozen &&
                b.sequence->state.is_frozen;
@@ -166,6 +169,8 @@ bool object_fits(Object object, const Type *type, bool is_strict) {
         return object.kind == OBJECT_OPTION
                    ? object.option.kind == type->kind
                    : !is_strict && type->kind == TYPE_DEVICE && object.kind == OBJECT_STRING;
+    case TYPE_COMPLEX:
+        return object.kind == OBJECT_COMPLEX;
     case TYPE_FUNCTION:
         return object.kind == OBJECT_FUNCTION;
     case TYPE_LIST:
@@ -198,10 +203,15 @@ static void describe(Text *text, Object object, int depth) {
                                         [OBJECT_STORAGE] = "storage",
                                         [OBJECT_LIST] = "list",
                                         [OBJECT_TUPLE] = "tuple",
+                                        [OBJECT_COMPLEX] = "complex",
                                         [OBJECT_DICT] = "dict",
                                         [OBJECT_INSTANCE] = "object",
                                         [OBJECT_RANGE] = "range",
                                         [OBJECT_ZIP] = "zip"};
+    if (is_complex_tensor(object)) {
+        text_append(text, "complex ");
+        object = complex_part(object, PART_REAL);
+    }
     if (object.kind == OBJECT_TENSOR) {
         type_print(text, tensor_type(object));
         return;

@@ -23,6 +23,7 @@ typedef enum {
     /* The rest hold a Sequence. */
     OBJECT_LIST,
     OBJECT_TUPLE,
+    OBJECT_COMPLEX,  /* the real and the imaginary part: two tensors, or two floats */
     OBJECT_DICT,     /* key, value, key, value.. */
     OBJECT_INSTANCE, /* the same, with field names for keys */
     OBJECT_RANGE,    /* start, step, length */
@@ -95,6 +96,9 @@ typedef enum {
     STEP_WINDOW,
     STEP_DETACH,
     STEP_LEAF,
+    STEP_NEGATE,
+    STEP_BITCAST,
+    STEP_RESTRIDE, /* the same elements, which eager PyTorch would place elsewhere */
 } StepKind;
 
 /* The value that a step gave while its storage held `content`. */
@@ -111,6 +115,8 @@ typedef struct Step {
     const Attribute *attributes;
     size_t attribute_count;
     const Size *strides;       /* those that eager PyTorch would give the view */
+    Size offset;               /* of a restride */
+    bool hides_writes;         /* it comes from `.data` */
     const struct Step *marker; /* the last detach or leaf of the chain, or NULL */
     const Reading *readings;
     bool is_speculative; /* it was made in a block that may not run */
@@ -119,6 +125,9 @@ typedef struct Step {
 typedef struct {
     Value *content;
     bool is_stale;     /* it may be a storage that has since been written under another name */
+    bool is_suspect;   /* it is stale if one of its suspicions holds */
+    bool is_behind;    /* its original has been written */
+    bool has_moved;    /* `.data` was assigned, which leaves views up to `moved_at` out of date */
     bool is_read_only; /* a list holds a copy of it */
     uint32_t saved_in;
 } StorageState;
@@ -128,17 +137,23 @@ typedef struct {
 typedef struct {
     Storage *other;
     const Type *type;    /* of what was copied */
-    const Size *strides; /* or NULL, if they depend on data */
+    const Size *strides; /* or NULL, if they are not known or do not matter */
+    const Type *shape;   /* that it was reshaped to; NULL if it was made contiguous */
 } Doubt;
 
 struct Storage {
     StorageState state;
     const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
-    bool has_unsure_strides; /* they differ between the paths of a branch or a loop on data */
+    bool has_unsure_strides; /* data decides them, or PyTorch's choice of a kernel */
     bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
     VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(Doubt) doubts;
+    Handle *original; /* what it is a copy of, if only sizes decide the first doubt */
+    VECTOR(Size) suspicions;
+    const DebugInfo *missed_write;
     VECTOR(Step *) leaves;
+    uint64_t serial;
+    uint64_t moved_at;
     uint32_t birth;
 };
 
@@ -146,8 +161,12 @@ struct Storage {
 struct Handle {
     Storage *storage;
     Step *step;
-    Sequence *grad; /* one item, `.grad`, if the tensor is a leaf */
-    bool is_paused; /* a leaf whose `requires_grad` has been turned off */
+    Sequence *grad;    /* one item, `.grad`, if the tensor is a leaf */
+    bool is_paused;    /* a leaf whose `requires_grad` has been turned off */
+    bool is_input;     /* an argument or a weight, and no view of one */
+    bool is_buffer;    /* an argument whose host can learn of a change only from its memory */
+    bool retains_grad; /* it has a `.grad`, though it is no leaf */
+    uint64_t serial;
     uint32_t birth;
 };
 
@@ -198,6 +217,11 @@ static inline double constant_real(Object number) {
 
 static inline bool is_list_or_tuple(Object object) {
     return object.kind == OBJECT_LIST || object.kind == OBJECT_TUPLE;
+}
+
+/* Whether a copy of it serves as well as the object itself. */
+static inline bool is_immutable_sequence(Object object) {
+    return object.kind == OBJECT_TUPLE || object.kind == OBJECT_COMPLEX;
 }
 
 static inline bool has_sequence(Object object) {

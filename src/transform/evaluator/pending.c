@@ -88,7 +88,7 @@ static bool collect_nodes(Piece *piece) {
 static void want_object(Evaluator *evaluator, Object object, int *budget) {
     if (object.kind == OBJECT_TENSOR)
         note_of(evaluator, object.tensor->storage->state.content)->visit = evaluator->visit;
-    if (!is_list_or_tuple(object))
+    if (!is_list_or_tuple(object) && object.kind != OBJECT_COMPLEX)
         return;
     const SequenceState *state = &object.sequence->state;
     for (size_t i = state->count; i > 0 && (*budget)-- > 0; i--)

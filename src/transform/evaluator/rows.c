@@ -51,6 +51,9 @@ Builder tracking_builder(const Evaluator *evaluator) {
 static Value *as_row(Evaluator *evaluator, Object item) {
     Builder builder = tracking_builder(evaluator);
     Value *value = natural_value(evaluator, item);
+    evaluator->has_strided_rows |=
+        item.kind == OBJECT_TENSOR &&
+        (item.tensor->storage->has_unsure_strides || !eager_is_contiguous(evaluator, item));
     return build_reshape(&builder, value,
                          type_shape(rows_type(evaluator, value->type, size_constant(1))));
 }
@@ -89,6 +92,7 @@ Object row_at(Evaluator *evaluator, Value *rows, ObjectKind kind, Size index) {
         return element_of(evaluator, row, 0);
     Object tensor = make_tensor(evaluator, row);
     tensor.tensor->storage->state.is_read_only = true;
+    tensor.tensor->storage->has_unsure_strides = evaluator->has_strided_rows;
     return tensor;
 }
 

@@ -3,6 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 enum { LISTED_OVERLOADS = 8 };
@@ -166,6 +167,10 @@ void fail_to_match(Evaluator *evaluator, Symbol op, const Overload *overloads,
                    const Arguments *arguments) {
     const char *name = symbol_name(op);
     size_t length = strlen(name);
+    for (size_t i = 0; i < arguments->count; i++)
+        if (is_complex_tensor(arguments->items[i]))
+            fail(ERROR_UNSUPPORTED, "%s does not take complex tensors in this form",
+                 symbol_text(op));
     if (!overloads && symbol_is_in(op, "functional"))
         overloads = find_overloads(evaluator, symbol_in("aten", name));
     if (!overloads && length && name[length - 1] == '_')

@@ -8,6 +8,7 @@
  *    of records, each of which starts with its Record and the number of an object.
  * 3. Not at all. That sets a flag, which fails the next call. */
 #include "support/memory.h"
+#include "transform/evaluator/aliases.h"
 #include "transform/evaluator/options.h"
 
 typedef enum {
@@ -40,12 +41,6 @@ static const void *identity_of(Object object) {
                                         : NULL;
 }
 
-static Object handle_on(Evaluator *evaluator, Storage *storage, Step *step) {
-    Handle handle = {.storage = storage, .step = step, .birth = evaluator->clock};
-    return (Object){.kind = OBJECT_TENSOR,
-                    .tensor = COPY_ARRAY(evaluator->heap, Handle, &handle, 1)};
-}
-
 #define NOT_FOUND SIZE_MAX
 
 static size_t number_in(const Map *numbers, const void *key) {
@@ -66,7 +61,7 @@ static void add_loaded(Evaluator *evaluator, Map *numbers, Object object) {
     Object row[COLUMN_COUNT] = {
         object,
         has_sequence(object) ? make_sequence(evaluator, OBJECT_TUPLE, items.items, items.count)
-                             : handle_on(evaluator, object.tensor->storage, object.tensor->step),
+                             : make_handle(evaluator, object.tensor->storage, object.tensor->step),
         object_none()};
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_LOADED), row[i]);
@@ -97,7 +92,7 @@ static Object create_recorded(Evaluator *evaluator, const Object *objects, const
         return fields[2];
     if (record == RECORD_VIEW) {
         Storage *storage = objects[number_at(evaluator, fields, 2)].tensor->storage;
-        Object operands[] = {handle_on(evaluator, storage, NULL), fields[3], fields[4], fields[5],
+        Object operands[] = {make_handle(evaluator, storage, NULL), fields[3], fields[4], fields[5],
                              fields[6]};
         return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
     }
@@ -363,7 +358,7 @@ static size_t record_tensor(Ending *ending, Object tensor) {
     Reached *reached = reached_storage(ending, tensor);
     if (!reached || !reached->is_shared)
         return record_value(ending, tensor);
-    Object whole = handle_on(evaluator, storage, NULL);
+    Object whole = make_handle(evaluator, storage, NULL);
     if (reached->number == NOT_FOUND)
         reached->number = number_in(&ending->storages, storage);
     if (reached->number == NOT_FOUND)
@@ -383,10 +378,10 @@ static size_t record_tensor(Ending *ending, Object tensor) {
 /* Whether a new sequence can be made again from its record. */
 static bool can_record(Evaluator *evaluator, Object object) {
     const Sequence *sequence = object.sequence;
-    if (sequence->state.is_frozen && object.kind != OBJECT_TUPLE && has_fallback(evaluator))
+    if (sequence->state.is_frozen && !is_immutable_sequence(object) && has_fallback(evaluator))
         fail(ERROR_DYNAMIC, "which %s the module keeps depends on data",
              object_describe(evaluator, object));
-    if (object.kind != OBJECT_TUPLE)
+    if (!is_immutable_sequence(object))
         return !sequence->state.is_frozen;
     return !sequence->class_name ||
            unit_find_class(evaluator->call->function->unit, sequence->class_name);
@@ -472,7 +467,8 @@ static bool may_be_one(Evaluator *evaluator, const Storage *a, const Storage *b)
     for (size_t i = 0; i < a->peers.count; i++)
         is_related |= may_share(b, a->peers.items[i]);
     for (size_t i = 0; i < a->doubts.count; i++)
-        if (a->doubts.items[i].other == b && may_be_view(evaluator, &a->doubts.items[i]))
+        if (a->doubts.items[i].other == b &&
+            decide_doubt(evaluator, &a->doubts.items[i]) != DECIDED_FALSE)
             return true;
     return may_share(a, b) || (is_related && !(is_input(evaluator, a) && is_input(evaluator, b)));
 }

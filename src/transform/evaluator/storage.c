@@ -1,12 +1,13 @@
 /* Tensors as views of storages. A read applies a view's steps to the storage's content, and a write
  * applies their inverses to give the storage a new content. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/aliases.h"
 
 typedef VECTOR(Step *) StepVector;
 
-static Object make_handle(Evaluator *evaluator, Storage *storage, Step *step) {
+Object make_handle(Evaluator *evaluator, Storage *storage, Step *step) {
     Handle *handle = NEW(evaluator->heap, Handle);
-    *handle = (Handle){.storage = storage, .step = step, .birth = evaluator->clock};
+    *handle = (Handle){
+        .storage = storage, .step = step, .serial = ++evaluator->serial, .birth = evaluator->clock};
     return (Object){.kind = OBJECT_TENSOR, .tensor = handle};
 }
 
@@ -14,6 +15,7 @@ Object make_tensor(Evaluator *evaluator, Value *content) {
     Storage *storage = NEW(evaluator->heap, Storage);
     storage->state.content = content;
     storage->birth = evaluator->clock;
+    storage->serial = ++evaluator->serial;
     return make_handle(evaluator, storage, NULL);
 }
 
@@ -26,14 +28,13 @@ Object make_copy(Evaluator *evaluator, Value *value) {
 
 /* A view follows the gradient of its base whatever the mode in which it is read. */
 static Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
-    static const Symbol operators[] = {[STEP_RESHAPE] = PRIM_reshape,
-                                       [STEP_PERMUTE] = PRIM_permute,
-                                       [STEP_BROADCAST] = PRIM_broadcast,
-                                       [STEP_SLICE] = PRIM_slice,
-                                       [STEP_WINDOW] = PRIM_window,
-                                       [STEP_DETACH] = PRIM_detach,
-                                       [STEP_LEAF] = PRIM_leaf};
-    if (step->kind == STEP_DETACH && !base->requires_grad)
+    static const Symbol operators[] = {
+        [STEP_RESHAPE] = PRIM_reshape,     [STEP_PERMUTE] = PRIM_permute,
+        [STEP_BROADCAST] = PRIM_broadcast, [STEP_SLICE] = PRIM_slice,
+        [STEP_WINDOW] = PRIM_window,       [STEP_DETACH] = PRIM_detach,
+        [STEP_LEAF] = PRIM_leaf,           [STEP_NEGATE] = PRIM_neg,
+        [STEP_BITCAST] = PRIM_bitcast};
+    if (step->kind == STEP_RESTRIDE || (step->kind == STEP_DETACH && !base->requires_grad))
         return base;
     Builder builder = evaluator->builder;
     builder.tracks_gradients = true;
@@ -60,9 +61,7 @@ static Value *recall(const Evaluator *evaluator, const Step *step, const Value *
 }
 
 static Value *read_step(Evaluator *evaluator, const Storage *storage, Step *last) {
-    if (storage->state.is_stale)
-        fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
-    Value *content = storage->state.content;
+    Value *content = current_content(evaluator, storage);
     Value *value = NULL;
     Step *buffer[8];
     StepVector unread = {buffer, 0, 8};
@@ -80,7 +79,10 @@ static Value *read_step(Evaluator *evaluator, const Storage *storage, Step *last
 }
 
 Value *read_tensor(Evaluator *evaluator, Object tensor) {
-    return read_step(evaluator, tensor.tensor->storage, tensor.tensor->step);
+    const Handle *handle = tensor.tensor;
+    if (handle->storage->state.has_moved && handle->serial < handle->storage->moved_at)
+        fail(ERROR_DYNAMIC, "whether this is still a view of a tensor's `.data` depends on data");
+    return read_step(evaluator, handle->storage, handle->step);
 }
 
 bool tensor_requires_grad(Object tensor) {
@@ -103,13 +105,14 @@ Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribu
                    .attribute_count = attribute_count};
     Value *source = read_tensor(evaluator, base);
     Value *value = apply_step(evaluator, step, source);
-    if (value == source && !is_marker)
+    if (value == source && !is_marker && kind != STEP_RESTRIDE)
         return make_handle(evaluator, storage, parent);
     /* The node has its own copy of the attributes. */
-    step->attributes = is_marker ? NULL : value->node->attributes;
+    step->attributes = attribute_count ? value->node->attributes : NULL;
     step->type = value->type;
     step->is_speculative = evaluator->speculation != NULL;
     step->marker = is_marker ? step : parent ? parent->marker : NULL;
+    step->hides_writes = parent && parent->hides_writes && kind != STEP_LEAF;
     step->strides = strides_after(evaluator, base, step);
     remember(evaluator, step, storage->state.content, value);
     if (kind == STEP_LEAF)
@@ -125,14 +128,19 @@ void set_content(Evaluator *evaluator, Storage *storage, Value *content) {
             read_step(evaluator, storage, storage->leaves.items[i]);
 }
 
+bool is_older_than_block(const Evaluator *evaluator, const Handle *handle) {
+    return evaluator->speculation && handle->birth < evaluator->speculation->serial;
+}
+
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step) {
     Handle *handle = tensor.tensor;
     if (handle->storage == storage && handle->step == step)
         return;
-    if (evaluator->speculation && handle->birth < evaluator->speculation->serial)
+    if (is_older_than_block(evaluator, handle))
         fail(ERROR_DYNAMIC, "whether this changes the tensor's shape or flags depends on data");
     handle->storage = storage;
     handle->step = step;
+    handle->serial = ++evaluator->serial;
 }
 
 void link_storages(Evaluator *evaluator, Storage *storage, Storage *source) {
@@ -161,22 +169,6 @@ static bool may_overlap(const Step *step) {
     return step->kind == STEP_BROADCAST || step->kind == STEP_WINDOW;
 }
 
-/* Writes each element to its position in the base, for views that have no simple inverse. */
-static Value *scatter_through(Evaluator *evaluator, Value *base, const StepVector *steps,
-                              Value *value) {
-    Builder *builder = &evaluator->builder;
-    Size count = type_count(evaluator->heap, base->type);
-    SizeList flat = {&count, 1};
-    Value *positions = build_reshape(builder, build_iota(builder, flat, 0), type_shape(base->type));
-    for (size_t i = steps->count; i > 0; i--)
-        if (steps->items[i - 1]->kind != STEP_LEAF)
-            positions = apply_step(evaluator, steps->items[i - 1], positions);
-    Attribute combine = attribute_int(ATTR_combine, COMBINE_REPLACE);
-    Value *inputs[] = {build_reshape(builder, base, flat), value, positions};
-    return build_reshape(builder, build_primitive(builder, PRIM_scatter, inputs, 3, &combine, 1),
-                         type_shape(base->type));
-}
-
 static Value *invert_step(Evaluator *evaluator, const Storage *storage, const Step *step,
                           Value *value) {
     Builder *builder = &evaluator->builder;
@@ -191,9 +183,39 @@ static Value *invert_step(Evaluator *evaluator, const Storage *storage, const St
     case STEP_SLICE:
         return build_update_slice(builder, read_step(evaluator, storage, step->parent), value,
                                   step_sizes(step, 0), step_sizes(step, 1));
+    case STEP_NEGATE:
+        return build_unary(builder, PRIM_neg, value);
+    case STEP_BITCAST: {
+        Attribute dtype = attribute_int(ATTR_dtype, step_type(storage, step->parent)->dtype);
+        return build_primitive(builder, PRIM_bitcast, &value, 1, &dtype, 1);
+    }
     default:
         return value;
     }
+}
+
+static bool changes_numbers(const Step *step) {
+    return step->kind == STEP_NEGATE || step->kind == STEP_BITCAST;
+}
+
+/* Writes each element to its position in the base, for views that have no simple inverse. */
+static Value *scatter_through(Evaluator *evaluator, const Storage *storage, const StepVector *steps,
+                              Value *value) {
+    Builder *builder = &evaluator->builder;
+    Value *base = storage->state.content;
+    for (size_t i = 0; i < steps->count; i++)
+        if (changes_numbers(steps->items[i]))
+            value = invert_step(evaluator, storage, steps->items[i], value);
+    Size count = type_count(evaluator->heap, base->type);
+    SizeList flat = {&count, 1};
+    Value *positions = build_reshape(builder, build_iota(builder, flat, 0), type_shape(base->type));
+    for (size_t i = steps->count; i > 0; i--)
+        if (steps->items[i - 1]->kind != STEP_LEAF && !changes_numbers(steps->items[i - 1]))
+            positions = apply_step(evaluator, steps->items[i - 1], positions);
+    Attribute combine = attribute_int(ATTR_combine, COMBINE_REPLACE);
+    Value *inputs[] = {build_reshape(builder, base, flat), value, positions};
+    return build_reshape(builder, build_primitive(builder, PRIM_scatter, inputs, 3, &combine, 1),
+                         type_shape(base->type));
 }
 
 void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor) {
@@ -210,7 +232,8 @@ static void check_writable(Evaluator *evaluator, Object tensor) {
     bool is_read_only = storage->state.is_read_only;
     for (size_t i = 0; i < storage->peers.count; i++)
         is_read_only |= storage->peers.items[i]->state.is_read_only;
-    if (is_read_only || storage->state.is_stale)
+    read_tensor(evaluator, tensor);
+    if (is_read_only)
         fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
     refuse_write_to_leaf(evaluator, tensor);
     Arena *heap = evaluator->heap;
@@ -234,40 +257,53 @@ static Value *content_after_write(Evaluator *evaluator, const Handle *handle, Va
         overlaps |= may_overlap(step);
     }
     if (overlaps)
-        return scatter_through(evaluator, handle->storage->state.content, &steps, value);
+        return scatter_through(evaluator, handle->storage, &steps, value);
     for (size_t i = 0; i < steps.count; i++)
         value = invert_step(evaluator, handle->storage, steps.items[i], value);
     return value;
 }
 
-void write_tensor(Evaluator *evaluator, Object tensor, Value *value) {
+/* Autograd does not see a write with gradients off, or through a detached view. */
+static bool is_unseen(const Evaluator *evaluator, const Step *step) {
+    return !evaluator->builder.tracks_gradients || (step && step->marker);
+}
+
+void store_value(Evaluator *evaluator, Object tensor, Value *value) {
     Builder *builder = &evaluator->builder;
+    Storage *storage = tensor.tensor->storage;
+    if (storage->state.is_read_only)
+        fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
+    if (storage->state.is_behind) {
+        Value *current = current_content(evaluator, storage);
+        change_storage(evaluator, storage)->is_behind = false;
+        set_content(evaluator, storage, current);
+    }
+    bool tracks = builder->tracks_gradients;
+    bool is_seen = !is_unseen(evaluator, tensor.tensor->step);
+    Value *before = storage->state.content;
+    builder->tracks_gradients = is_seen;
+    Value *content = content_after_write(
+        evaluator, tensor.tensor,
+        !is_seen && value->requires_grad ? build_unary(builder, PRIM_detach, value) : value);
+    builder->tracks_gradients = tracks;
+    if (!is_seen && before->requires_grad)
+        content = pass_gradient(evaluator, content, before);
+    set_content(evaluator, storage, content);
+}
+
+void write_tensor(Evaluator *evaluator, Object tensor, Value *value) {
     Storage *storage = tensor.tensor->storage;
     const Step *step = tensor.tensor->step;
     check_writable(evaluator, tensor);
-    bool tracks = builder->tracks_gradients;
-    bool is_unseen = !tracks || (step && step->marker);
-    bool starts_history = tracks && is_unseen && value->requires_grad;
+    bool starts_history =
+        evaluator->builder.tracks_gradients && is_unseen(evaluator, step) && value->requires_grad;
     if (starts_history && step->marker != step)
         fail(ERROR_UNSUPPORTED, "a value that requires a gradient is written into a part of a "
                                 "detached tensor; clone that tensor first");
-    Value *before = storage->state.content;
-    builder->tracks_gradients = !is_unseen;
-    Value *content = content_after_write(
-        evaluator, tensor.tensor,
-        is_unseen && value->requires_grad ? build_unary(builder, PRIM_detach, value) : value);
-    builder->tracks_gradients = tracks;
-    if (is_unseen && before->requires_grad)
-        content = pass_gradient(evaluator, content, before);
-    set_content(evaluator, storage, content);
-    for (size_t i = 0; i < storage->peers.count; i++)
-        if (!storage->peers.items[i]->state.is_stale)
-            change_storage(evaluator, storage->peers.items[i])->is_stale = true;
-    for (size_t i = 0; i < storage->doubts.count; i++) {
-        const Doubt *doubt = &storage->doubts.items[i];
-        if (!doubt->other->state.is_stale && may_be_view(evaluator, doubt))
-            change_storage(evaluator, doubt->other)->is_stale = true;
-    }
+    if (step && step->hides_writes)
+        note_hidden_write(evaluator, tensor);
+    store_value(evaluator, tensor, value);
+    outdate_aliases(evaluator, storage);
     if (starts_history) {
         Storage *own = make_tensor(evaluator, value).tensor->storage;
         link_storages(evaluator, own, storage);

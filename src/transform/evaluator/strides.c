@@ -23,6 +23,8 @@ Size eager_offset(Evaluator *evaluator, Object tensor) {
     Arena *heap = evaluator->heap;
     Size offset = size_constant(0);
     for (const Step *step = tensor.tensor->step; step; step = step->parent) {
+        if (step->kind == STEP_RESTRIDE)
+            return size_add(heap, offset, step->offset);
         Handle base = {.storage = tensor.tensor->storage, .step = step->parent};
         const Size *strides =
             eager_strides(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = &base});
@@ -80,59 +82,6 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape) {
     return eager_is_contiguous(evaluator, tensor) || strides_of_reshape(evaluator, tensor, shape);
 }
 
-static void add_doubt(Evaluator *evaluator, Storage *copy, Storage *source, Doubt doubt) {
-    doubt.other = source;
-    PUSH(evaluator->heap, copy->doubts, doubt);
-    doubt.other = copy;
-    PUSH(evaluator->heap, source->doubts, doubt);
-}
-
-void doubt_copy(Evaluator *evaluator, Object copy, Object source) {
-    Storage *storage = source.tensor->storage;
-    Doubt doubt = {.type = tensor_type(source)};
-    if (!storage->has_unsure_strides)
-        doubt.strides = eager_strides(evaluator, source);
-    bool is_sure = doubt.strides && type_constant_sizes(doubt.type, NULL);
-    for (int i = 0; is_sure && i < doubt.type->rank; i++)
-        is_sure = size_is_constant(doubt.strides[i]);
-    if (is_sure)
-        return;
-    add_doubt(evaluator, copy.tensor->storage, storage, doubt);
-    for (size_t i = 0; i < storage->peers.count; i++)
-        add_doubt(evaluator, copy.tensor->storage, storage->peers.items[i], doubt);
-}
-
-/* An object file has no guards, and takes it that its sizes do not coincide. */
-static bool may_coincide(Evaluator *evaluator, Size a, Size b) {
-    Size condition = size_eq(evaluator->heap, a, b);
-    if (size_is_constant(condition))
-        return false;
-    Decision decision = decide(evaluator, condition);
-    return decision == UNDECIDED ? size_comes_from_data(evaluator, condition)
-                                 : decision == DECIDED_TRUE;
-}
-
-/* Whether, at this call's sizes, an axis vanishes or continues the next one. */
-bool may_be_view(Evaluator *evaluator, const Doubt *doubt) {
-    if (!doubt->strides)
-        return true;
-    Size dense = size_constant(1);
-    for (int i = doubt->type->rank - 1; i >= 0; i--) {
-        Size size = doubt->type->sizes[i];
-        if (size_is(size, 1))
-            continue;
-        if (may_coincide(evaluator, size, size_constant(1)) ||
-            may_coincide(evaluator, doubt->strides[i], dense))
-            return true;
-        dense = size_mul(evaluator->heap, doubt->strides[i], size);
-    }
-    return false;
-}
-
-Storage *possible_alias(Evaluator *evaluator, const Doubt *doubt) {
-    return may_be_view(evaluator, doubt) ? doubt->other : NULL;
-}
-
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     Arena *heap = evaluator->heap;
     if (step->kind == STEP_RESHAPE) {
@@ -156,65 +105,4 @@ const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
         after[type->rank] = size_mul(heap, before[axis], step->attributes[DILATION].size);
     }
     return after;
-}
-
-/* A size is taken to be large, and an int, which may be an offset into one, to be small. */
-static Size generic_value(void *context, const Atom *variable) {
-    (void)context;
-    Range range = variable->range;
-    int64_t value = range.min < 0 ? 2 : 1021;
-    return size_constant(value < range.min ? range.min : value > range.max ? range.max : value);
-}
-
-bool may_be_permuted(Object object) {
-    if (object.kind != OBJECT_TENSOR || tensor_type(object)->rank < 2)
-        return false;
-    const Storage *storage = object.tensor->storage;
-    return object.tensor->step || storage->strides || storage->has_unsure_strides;
-}
-
-static bool sets_order(Evaluator *evaluator, Object operand, const Type *result) {
-    if (operand.kind != OBJECT_TENSOR ||
-        !sizes_equal(type_shape(result), type_shape(tensor_type(operand))))
-        return false;
-    const Size *strides = eager_strides(evaluator, operand);
-    for (int i = 0; i < result->rank; i++)
-        if (size_is(strides[i], 0) && !size_is(result->sizes[i], 1))
-            return false;
-    return true;
-}
-
-void inherit_strides(Evaluator *evaluator, Object result, const Object *operands, size_t count) {
-    const Type *type = tensor_type(result);
-    Storage *storage = result.tensor->storage;
-    const Object *first = NULL;
-    for (size_t i = count; i-- > 0;) {
-        if (operands[i].kind == OBJECT_TENSOR && operands[i].tensor->storage == storage)
-            return;
-        first = sets_order(evaluator, operands[i], type) ? &operands[i] : first;
-    }
-    if (result.tensor->step || !first)
-        return;
-    Object operand = *first;
-    storage->has_unsure_strides |= operand.tensor->storage->has_unsure_strides;
-    if (eager_is_contiguous(evaluator, operand))
-        return;
-    const Size *model = eager_strides(evaluator, operand);
-    int order[MAX_RANK]; /* innermost first */
-    int64_t lengths[MAX_RANK];
-    for (int i = 0; i < type->rank; i++) {
-        int axis = type->rank - 1 - i;
-        int place = i;
-        lengths[axis] = size_rewrite(evaluator->heap, model[axis], generic_value, NULL).constant;
-        for (; place && lengths[order[place - 1]] > lengths[axis]; place--)
-            order[place] = order[place - 1];
-        order[place] = axis;
-    }
-    Size *strides = NEW_ARRAY(evaluator->heap, Size, type->rank);
-    Size stride = size_constant(1);
-    for (int i = 0; i < type->rank; i++) {
-        strides[order[i]] = stride;
-        stride = size_mul(evaluator->heap, stride, type->sizes[order[i]]);
-    }
-    storage->strides = strides;
 }

@@ -1,10 +1,12 @@
 /* Strings and formatting. A number that comes at run time stays a `{}` in the text, with the number
  * among the string's details, so that a run-time check can still show it in its message. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "frontend/source_text.h"
+#include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
 enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
@@ -69,6 +71,41 @@ static void write_tensor_text(Writer *writer, Object tensor) {
     print_tensor(&writer->text, try_compute(evaluator, value));
 }
 
+/* Python leaves the ".0" off the parts of a complex number. */
+static void write_part(Text *text, double part) {
+    Text digits = {.arena = text->arena};
+    text_append_real(&digits, part);
+    text_append_bytes(text, digits.data,
+                      digits.length - (ends_with(text_string(&digits), ".0") ? 2 : 0));
+}
+
+static void write_complex(Writer *writer, Object object) {
+    Object real = complex_part(object, PART_REAL);
+    Object imaginary = complex_part(object, PART_IMAGINARY);
+    Text *text = &writer->text;
+    if (real.kind == OBJECT_TENSOR) {
+        text_append(text, "complex(");
+        write_tensor_text(writer, real);
+        text_append(text, ", ");
+        write_tensor_text(writer, imaginary);
+        text_append(text, ")");
+        return;
+    }
+    if (!is_constant_number(real) || !is_constant_number(imaginary)) {
+        write_opaque(writer, object);
+        return;
+    }
+    double second = constant_real(imaginary);
+    bool has_real = constant_real(real) != 0 || signbit(constant_real(real));
+    if (has_real) {
+        text_append(text, "(");
+        write_part(text, constant_real(real));
+        text_append(text, signbit(second) && !isnan(second) ? "" : "+");
+    }
+    write_part(text, second);
+    text_append(text, has_real ? "j)" : "j");
+}
+
 static void write_object(Writer *writer, Object object, bool is_quoted, int depth);
 
 static void write_items(Writer *writer, Object object, int depth) {
@@ -101,6 +138,8 @@ static void write_object(Writer *writer, Object object, bool is_quoted, int dept
         text_append(&writer->text, is_quoted ? "'" : "");
     } else if (object.kind == OBJECT_OPTION && is_quoted) {
         text_append(&writer->text, option_repr(writer->evaluator, object.option));
+    } else if (object.kind == OBJECT_COMPLEX) {
+        write_complex(writer, object);
     } else if (object.kind == OBJECT_TENSOR) {
         write_tensor_text(writer, object);
     } else if (!is_list_or_tuple(object) && object.kind != OBJECT_DICT) {
@@ -201,6 +240,8 @@ static void write_padded(Text *text, const char *sign, const char *body, Spec sp
 
 static void write_formatted(Writer *writer, Object object, Spec spec) {
     Arena *heap = writer->evaluator->heap;
+    if (object.kind == OBJECT_COMPLEX)
+        fail(ERROR_UNSUPPORTED, "a complex value takes no format");
     if (!is_constant_number(object)) {
         Object string = string_of(writer->evaluator, object);
         spec.align = (char)(spec.align ? spec.align : '<');
@@ -228,6 +269,9 @@ static void write_field(Writer *writer, const char *field, const Object *items, 
         fail(ERROR_INVALID, "the format has more fields than arguments");
     Object object = items[index];
     bool is_quoted = take_one_of(&field, "!") && take_one_of(&field, "rsa") != 's';
+    if (is_complex_tensor(object) && !tensor_type(complex_part(object, PART_REAL))->rank &&
+        !is_quoted)
+        object = call_named(writer->evaluator, "aten::item", &object, 1);
     if (object.kind == OBJECT_TENSOR && !tensor_type(object)->rank && !is_quoted)
         object = element_of(writer->evaluator, read_tensor(writer->evaluator, object), 0);
     if (*field && !take_one_of(&field, ":"))

@@ -223,46 +223,6 @@ NATIVE(require_apart) {
     return object_none();
 }
 
-NATIVE(rebind) {
-    change_handle(evaluator, arguments[0], arguments[1].tensor->storage, arguments[1].tensor->step);
-    return arguments[0];
-}
-
-NATIVE(knows_strides) {
-    (void)evaluator;
-    return object_bool(!arguments[0].tensor->storage->has_unsure_strides);
-}
-
-static void require_strides(Object tensor) {
-    if (tensor.tensor->storage->has_unsure_strides)
-        fail(ERROR_DYNAMIC, "this tensor's strides depend on data");
-}
-
-NATIVE(strides) {
-    require_strides(arguments[0]);
-    return make_size_list(evaluator, (SizeList){eager_strides(evaluator, arguments[0]),
-                                                tensor_type(arguments[0])->rank});
-}
-
-NATIVE(storage_offset) {
-    return object_size(eager_offset(evaluator, arguments[0]));
-}
-
-NATIVE(is_contiguous) {
-    require_strides(arguments[0]);
-    return object_bool(eager_is_contiguous(evaluator, arguments[0]));
-}
-
-NATIVE(can_view) {
-    return object_bool(
-        eager_can_view(evaluator, arguments[0], size_list_of(evaluator, arguments[1])));
-}
-
-NATIVE(instead_of_view) {
-    doubt_copy(evaluator, arguments[0], arguments[1]);
-    return arguments[0];
-}
-
 NATIVE(stacked) {
     return stacked_rows(evaluator, arguments[0]);
 }
@@ -299,13 +259,6 @@ const Native tensor_natives[] = {
     {"prim::copy", "T", copy},
     {"prim::assign", "TO", assign},
     {"prim::require_apart", "SAA", require_apart},
-    {"prim::rebind", "TT", rebind},
-    {"prim::strides", "T", strides},
-    {"prim::storage_offset", "T", storage_offset},
-    {"prim::is_contiguous", "T", is_contiguous},
-    {"prim::knows_strides", "T", knows_strides},
-    {"prim::can_view", "TW", can_view},
-    {"prim::instead_of_view", "TT", instead_of_view},
     {"prim::stacked", "A", stacked},
     {"prim::random_key", "", random_key},
     {0},

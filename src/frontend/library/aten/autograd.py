@@ -1,6 +1,7 @@
 # torch.autograd, and the attributes of a tensor that belong to it. Graphs are always retained.
 
 
+@linear_in_first
 def detach(self: Tensor) -> Tensor:
     return prim.detach(self)
 
@@ -9,12 +10,13 @@ def detach_(self: Tensor) -> Tensor:
     return prim.rebind(self, prim.detach(self))
 
 
+@linear_in_first
 def data(self: Tensor) -> Tensor:
-    return prim.detach(self)
+    return prim.data(self)
 
 
 def _set_data(self: Tensor, value: Tensor):
-    prim.assign(prim.detach(self), value)
+    prim.set_data(self, value)
 
 
 def requires_grad(self: Tensor) -> bool:
@@ -74,7 +76,7 @@ def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
             )
             seeds.append(ones_like(output))
         else:
-            seeds.append(prim.cast(prim.conform(seed, output.shape), output.dtype))
+            seeds.append(converted(prim.conform(seed, output.shape), output.dtype, False))
     return seeds
 
 
@@ -154,4 +156,4 @@ def flat_in(x: Tensor, value: Tensor) -> Tensor:
 
 def retain_grad(self: Tensor):
     assert prim.requires_grad(self), "the tensor does not require a gradient"
-    prim.set_grad(self, prim.grad(self))
+    prim.retain_grad(self)

@@ -2,9 +2,30 @@
 # make and take apart such pairs; the arithmetic on them is in the namespace `complex`.
 
 
-class Complex(NamedTuple):
-    real: Tensor
-    imag: Tensor
+@helper
+def Complex(real: Tensor | Scalar, imag: Tensor | Scalar) -> Complex:
+    """As an annotation, this name is the kind. Here `.real` and `.imag` are the parts themselves,
+    whose strides count complex elements."""
+    return prim.complex(real, imag)
+
+
+@helper
+def parts_of(x):
+    """The second part of what is real is None."""
+    return (x.real, x.imag) if isinstance(x, Complex) else (x, None)
+
+
+@helper
+def with_imaginary_zeros(x: Tensor) -> Complex:
+    second = zeros_like(x, requires_grad=x.requires_grad)
+    return Complex(x, laid_out_like(second, x))
+
+
+@helper
+def laid_out_like(x: Tensor, model: Tensor) -> Tensor:
+    if x.requires_grad or not prim.knows_strides(model) or prim.is_surely_contiguous(model):
+        return x
+    return prim.restrided(x, prim.strides(model), 0)
 
 
 @helper
@@ -12,16 +33,8 @@ def as_complex(x) -> Complex:
     if isinstance(x, Complex):
         return x
     if isinstance(x, Tensor):
-        return Complex(working_real(x), zeros_like(working_real(x)))
+        return Complex(prim.copy(working_real(x)), zeros_like(working_real(x)))
     return Complex(float(x), 0.0)
-
-
-@helper
-def paired(first, second):
-    """The results of a linear operator on each part, as its result on the whole."""
-    if isinstance(first, (list, tuple)):
-        return [Complex(a, b) for a, b in zip(first, second)]
-    return Complex(first, second)
 
 
 @helper
@@ -55,57 +68,93 @@ def complex(real: Scalar, imag: Scalar) -> Complex:
 
 @helper
 def holds_complex(data) -> bool:
-    if isinstance(data, (list, tuple)) and not isinstance(data, Complex):
-        return any([holds_complex(entry) for entry in data])
+    if isinstance(data, (list, tuple)):
+        for entry in data:
+            if holds_complex(entry):
+                return True
     return isinstance(data, Complex)
 
 
 @helper
 def part_of_data(data, part: int):
-    if isinstance(data, (list, tuple)) and not isinstance(data, Complex):
+    if isinstance(data, (list, tuple)):
         return [part_of_data(entry, part) for entry in data]
-    return tuple(as_complex(data))[part]
+    return parts_of(as_complex(data))[part]
 
 
 @helper
-def complex_from_data(data, dtype: torch.dtype | None) -> Complex:
+def complex_from_data(data, dtype: torch.dtype | None, requires_grad: bool = False) -> Complex:
     parts = [part_of_data(data, part) for part in [0, 1]]
     kind = dtype_of_data(parts[0]) if dtype is None else part_dtype(dtype)
-    return Complex(tensor_from_data(parts[0], kind), tensor_from_data(parts[1], kind))
+    return Complex(*[created(tensor_from_data(part, kind), None, requires_grad) for part in parts])
 
 
 def polar(abs: Tensor, angle: Tensor) -> Complex:
     return torch.complex(abs * cos(angle), abs * sin(angle))
 
 
+@helper
+def in_complex_elements(pairs: Tensor, part: int) -> Tensor:
+    numbers = selected(pairs, pairs.dim() - 1, part)
+    if not prim.knows_strides(pairs):
+        return numbers
+    strides = [stride // 2 for stride in prim.strides(numbers)]
+    return prim.restrided(numbers, strides, prim.storage_offset(pairs) // 2)
+
+
+@helper
+def in_real_elements(numbers: Tensor, model: Tensor, part: int) -> Tensor:
+    """A view with the strides of a part, as they are where its numbers alternate with the other's.
+    It may have a last axis for the two."""
+    if not prim.knows_strides(model):
+        return alias(numbers)
+    strides = [2 * stride for stride in prim.strides(model)] + [1] * (numbers.dim() - model.dim())
+    return prim.restrided(numbers, strides, 2 * prim.storage_offset(model) + part)
+
+
 def view_as_complex(self: Tensor) -> Complex:
     require_float(self, "view_as_complex")
     assert self.size(-1) == 2, f"the last dimension of {prim.describe(self)} must have size 2"
-    return Complex(self[..., 0], self[..., 1])
+    pairs = prim.conform(alias(self), self.shape[:-1] + [2])
+    return Complex(in_complex_elements(pairs, 0), in_complex_elements(pairs, 1))
 
 
+@strides("as made")
 def view_as_real(self: Complex) -> Tensor:
-    return stack([self.real, self.imag], -1)
+    """Where it can, it moves the parts into the result, so that a write to either shows in both."""
+    known = prim.pairs(self.real, self.imag)
+    if known is not None:
+        return alias(known)
+    stacked = prim.shared(prim.shared(stack([self.real, self.imag], -1), self.real), self.imag)
+    pairs = in_real_elements(stacked, self.real, 0)
+    if not prim.knows_strides(self.real):
+        return prim.without_strides(pairs)
+    has_history = self.real.requires_grad or self.imag.requires_grad
+    if prim.can_rebind(self.real) and prim.can_rebind(self.imag):
+        if is_grad_enabled() or not has_history:
+            prim.rebind(self.real, in_complex_elements(pairs, 0))
+            prim.rebind(self.imag, in_complex_elements(pairs, 1))
+    return pairs
 
 
 def cfloat(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Complex:
-    return as_complex(self.float())
+    return converted(self, torch.complex64, False)
 
 
 def cdouble(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Complex:
-    return as_complex(self.double())
+    return converted(self, torch.complex128, False)
 
 
 def is_complex(self: Tensor | Complex | torch.dtype) -> bool:
     return is_complex_dtype(self if isinstance(self, torch.dtype) else self.dtype)
 
 
-def real(self: Tensor | Complex) -> Tensor:
-    return self.real if isinstance(self, Complex) else self
+def real(self: Tensor | Scalar) -> Tensor | Scalar:
+    return self + 0 if isinstance(self, bool) else self
 
 
-def imag(self: Complex) -> Tensor:
-    return self.imag
+def imag(self: Scalar) -> Scalar:
+    return 0.0 if isinstance(self, float) else 0
 
 
 def angle(self: Tensor) -> Tensor:
@@ -117,6 +166,14 @@ def conj(self: Tensor) -> Tensor:
     return self
 
 
+def is_conj(self: Tensor) -> bool:
+    return False
+
+
+def is_neg(self: Tensor) -> bool:
+    return prim.is_negated(self)
+
+
 def conj_physical(self: Tensor) -> Tensor:
     return self
 
@@ -126,4 +183,4 @@ def resolve_conj(self: Tensor) -> Tensor:
 
 
 def resolve_neg(self: Tensor) -> Tensor:
-    return self
+    return prim.copy(self) if prim.is_negated(self) else self

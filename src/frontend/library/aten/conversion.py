@@ -2,53 +2,65 @@
 
 
 def float(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.float32, False)
+    return converted(self, torch.float32, False, memory_format)
 
 
 def double(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.float64, False)
+    return converted(self, torch.float64, False, memory_format)
 
 
 def half(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.float16, False)
+    return converted(self, torch.float16, False, memory_format)
 
 
 def bfloat16(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.bfloat16, False)
+    return converted(self, torch.bfloat16, False, memory_format)
 
 
 def long(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.int64, False)
+    return converted(self, torch.int64, False, memory_format)
 
 
 def int(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.int32, False)
+    return converted(self, torch.int32, False, memory_format)
 
 
 def short(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.int16, False)
+    return converted(self, torch.int16, False, memory_format)
 
 
 def char(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.int8, False)
+    return converted(self, torch.int8, False, memory_format)
 
 
 def byte(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.uint8, False)
+    return converted(self, torch.uint8, False, memory_format)
 
 
 def bool(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
-    return converted(self, torch.bool, False)
+    return converted(self, torch.bool, False, memory_format)
 
 
 @helper
-def converted(x: Tensor, dtype: torch.dtype | None, copy: bool) -> Tensor:
+def converted(
+    x: Tensor,
+    dtype: torch.dtype | None,
+    copy: bool,
+    memory_format: torch.memory_format | None = None,
+) -> Tensor:
     """`x` itself if nothing changes, so that a write to the result reaches it."""
-    if dtype is None or dtype == prim.dtype(x):
-        return prim.copy(x) if copy else x
-    if is_complex_dtype(dtype):
-        return as_complex(prim.cast(x, part_dtype(dtype)))
-    return prim.cast(x, dtype)
+    if dtype is not None and dtype != prim.dtype(x):
+        if is_complex_dtype(dtype):
+            return as_complex(prim.cast(x, part_dtype(dtype)))
+        return prim.cast(x, dtype)
+    if copy:
+        return prim.copy(x)
+    if memory_format is None or memory_format == torch.preserve_format or x.dim() not in [4, 5]:
+        return x
+    if not prim.knows_strides(x):
+        return prim.instead_of_view(x, x.shape)
+    is_kept = prim.is_channels_last(x) == (memory_format != torch.contiguous_format)
+    return x if is_kept else prim.copy(x)
 
 
 @helper
@@ -65,7 +77,7 @@ def to(
     copy: bool = False,
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
-    return converted(self, dtype, copy)
+    return converted(self, dtype, copy, memory_format)
 
 
 def to(
@@ -75,7 +87,7 @@ def to(
     copy: bool = False,
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
-    return converted(self, other.dtype, copy)
+    return converted(self, other.dtype, copy, memory_format)
 
 
 def to(
@@ -87,7 +99,7 @@ def to(
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     require_cpu(device)
-    return converted(self, dtype, copy)
+    return converted(self, dtype, copy, memory_format)
 
 
 def to(
@@ -102,7 +114,7 @@ def to(
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     require_cpu(device)
-    return converted(self, dtype, copy)
+    return converted(self, dtype, copy, memory_format)
 
 
 def _to_copy(
@@ -127,10 +139,12 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
     return converted(self, other.dtype, False)
 
 
+@linear_in_first
 def cpu(self: Tensor) -> Tensor:
     return self
 
 
+@linear_in_first
 def clone(self: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     if memory_format is None or memory_format == torch.preserve_format:
         return prim.copy(self)
@@ -139,12 +153,15 @@ def clone(self: Tensor, *, memory_format: torch.memory_format | None = None) -> 
     return movedim(prim.copy(movedim(self, 1, -1)), -1, 1)
 
 
+@strides("as made")
+@linear_in_first
 def contiguous(
     self: Tensor, *, memory_format: torch.memory_format = torch.contiguous_format
 ) -> Tensor:
-    if prim.knows_strides(self) and is_contiguous(self, memory_format):
-        return self
-    return prim.instead_of_view(clone(self, memory_format=memory_format), self)
+    if memory_format == torch.contiguous_format or memory_format == torch.preserve_format:
+        return self if prim.is_surely_contiguous(self) else prim.instead_of_view(self)
+    moved = movedim(self, 1, -1)
+    return self if prim.is_surely_contiguous(moved) else movedim(prim.instead_of_view(moved), -1, 1)
 
 
 def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
@@ -234,7 +251,8 @@ def is_contiguous(
 ) -> bool:
     if memory_format == torch.contiguous_format:
         return prim.is_contiguous(self)
-    return self.dim() > 3 and prim.is_contiguous(movedim(self, 1, -1))
+    rank = 4 if memory_format == torch.channels_last else 5
+    return self.dim() == rank and prim.is_contiguous(movedim(self, 1, -1))
 
 
 def sym_is_contiguous(
@@ -294,7 +312,7 @@ def is_cpu(self: Tensor) -> bool:
 
 
 def is_tensor(obj) -> bool:
-    return isinstance(obj, (Tensor, Complex))
+    return isinstance(obj.real if isinstance(obj, Complex) else obj, Tensor)
 
 
 def is_floating_point(self: Tensor | torch.dtype) -> bool:

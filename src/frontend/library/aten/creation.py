@@ -70,7 +70,7 @@ def tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     if is_complex_dtype(dtype) if dtype is not None else holds_complex(data):
-        return complex_from_data(data, dtype)
+        return complex_from_data(data, dtype, requires_grad)
     if dtype is None:
         return created(tensor_from_data(data, dtype_of_data(data)), device, requires_grad)
     return created(converted_data(data, dtype), device, requires_grad)
@@ -125,6 +125,7 @@ def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: torch.dtype) 
     return prim.copy(prim.expand(fitted(value, dtype), checked_shape(size)))
 
 
+@real_valued
 def full(
     size: List[int],
     fill_value: Tensor | Scalar,
@@ -174,6 +175,7 @@ def new_full(
     )
 
 
+@real_valued
 def zeros(
     size: List[int],
     *,
@@ -186,6 +188,7 @@ def zeros(
     return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def zeros(
     *size: int,
     dtype: torch.dtype | None = None,
@@ -195,6 +198,7 @@ def zeros(
     return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def zeros_like(
     self: Tensor,
     *,
@@ -208,6 +212,7 @@ def zeros_like(
     return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_zeros(
     self: Tensor,
     size: List[int],
@@ -221,6 +226,7 @@ def new_zeros(
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_zeros(
     self: Tensor,
     *size: int,
@@ -231,6 +237,7 @@ def new_zeros(
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def ones(
     size: List[int],
     *,
@@ -243,6 +250,7 @@ def ones(
     return created(uniform_tensor(size, 1, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def ones(
     *size: int,
     dtype: torch.dtype | None = None,
@@ -252,6 +260,7 @@ def ones(
     return created(uniform_tensor(size, 1, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def ones_like(
     self: Tensor,
     *,
@@ -265,6 +274,7 @@ def ones_like(
     return created(filled(self.shape, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_ones(
     self: Tensor,
     size: List[int],
@@ -278,6 +288,7 @@ def new_ones(
     return created(uniform_tensor(size, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_ones(
     self: Tensor,
     *size: int,
@@ -288,6 +299,7 @@ def new_ones(
     return created(uniform_tensor(size, 1, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def empty(
     size: List[int],
     *,
@@ -301,15 +313,18 @@ def empty(
     return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def empty(
     *size: int,
     dtype: torch.dtype | None = None,
     device: torch.device | None = None,
+    memory_format: torch.memory_format | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
     return created(uniform_tensor(size, 0, float_dtype_or(dtype)), device, requires_grad)
 
 
+@real_valued
 def empty_like(
     self: Tensor,
     *,
@@ -323,6 +338,7 @@ def empty_like(
     return created(filled(self.shape, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_empty(
     self: Tensor,
     size: List[int],
@@ -336,6 +352,7 @@ def new_empty(
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def new_empty(
     self: Tensor,
     *size: int,
@@ -346,6 +363,17 @@ def new_empty(
     return created(uniform_tensor(size, 0, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@helper
+def with_strides(x: Tensor, strides: List[int]) -> Tensor:
+    """Elements that overlap are one, which takes a view of a flat tensor."""
+    assert len(strides) == x.dim(), "there must be one stride for each size"
+    span = 1 + sum([(extent - 1) * stride for extent, stride in zip(x.shape, strides)])
+    if prim.assume((span < numel(x)) & (numel(x) > 0), False):
+        return as_strided(new_empty(x, [span]), x.shape, strides)
+    return prim.restrided(x, checked_shape(strides), 0)
+
+
+@strides("as made")
 def empty_strided(
     size: List[int],
     stride: List[int],
@@ -356,9 +384,10 @@ def empty_strided(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return empty(size, dtype=dtype, device=device, requires_grad=requires_grad)
+    return created(with_strides(empty(size, dtype=dtype), stride), device, requires_grad)
 
 
+@strides("as made")
 def empty_permuted(
     size: List[int],
     physical_layout: List[int],
@@ -369,17 +398,21 @@ def empty_permuted(
     pin_memory: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    return empty(size, dtype=dtype, device=device, requires_grad=requires_grad)
+    stored = empty([size[axis] for axis in physical_layout], dtype=dtype)
+    order = [physical_layout.index(axis) for axis in range(len(size))]
+    return created(permute(stored, order), device, requires_grad)
 
 
 def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
     return flat_in(self, uniform_tensor(self.shape, value, self.dtype))
 
 
+@linear_in_first
 def zero(self: Tensor) -> Tensor:
     return fill(self, 0)
 
 
+@strides("as made")
 def new_empty_strided(
     self: Tensor,
     size: List[int],
@@ -390,7 +423,7 @@ def new_empty_strided(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
-    return new_empty(self, size, dtype=dtype, device=device)
+    return with_strides(new_empty(self, size, dtype=dtype, device=device), stride)
 
 
 @helper

@@ -104,7 +104,7 @@ def general_eigensystem_gradient(grad, result, real, imag):
     overlap = overlap - vectors.mH @ (vectors * linalg_diagonal(overlap.real).unsqueeze(-2))
     gaps = conj(values.unsqueeze(-2) - values.unsqueeze(-1))
     middle = where(gaps == 0, 0.0, overlap / where(gaps == 0, 1.0, gaps)) + diag_embed(to_values)
-    return tuple(linalg_solve(vectors.mH, middle @ vectors.mH))
+    return parts_of(linalg_solve(vectors.mH, middle @ vectors.mH))
 
 
 @helper
@@ -124,14 +124,14 @@ def general_eigensystem(real: Tensor, imag: Tensor):
     # What is left of rounding must neither part a conjugate pair nor make a real value complex.
     values = Complex(values.real, where(abs(values.imag) < 1e-14, 0.0, values.imag))
     order = argsort(values.real + 1e-9 * values.imag, -1, True)
-    parts = [gather(part * scale[..., 0], -1, order) for part in tuple(values)]
-    parts += [columns_in_order(part, order) for part in tuple(vectors)]
+    parts = [gather(part * scale[..., 0], -1, order) for part in parts_of(values)]
+    parts += [columns_in_order(part, order) for part in parts_of(vectors)]
     return tuple([prim.cast(part, real.dtype) for part in parts])
 
 
 def linalg_eig(self: Tensor | Complex) -> Eigensystem:
-    given = self if isinstance(self, Complex) else (self, zeros_like(self))
-    real, imag = [square_matrices(part, "eig") for part in tuple(given)]
+    given = parts_of(self) if isinstance(self, Complex) else (self, zeros_like(self))
+    real, imag = [square_matrices(part, "eig") for part in given]
     assert torch.all(isfinite(real) & isfinite(imag)), "eig needs finite numbers"
     if prim.assume(numel(real) == 0, False):
         return Eigensystem(as_complex(linalg_diagonal(real)), as_complex(real))

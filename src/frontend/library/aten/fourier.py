@@ -12,7 +12,11 @@ def transform_scale(length: int, norm: str | None, is_inverse: bool) -> float:
 @helper
 def transformed_axis(x, length: int, axis: int, scale: float, is_inverse: bool) -> Complex:
     assert length > 0, f"a transform cannot have length {length}"
-    parts = [x.real, x.imag] if isinstance(x, Complex) else [working_real(x)]
+    parts = (
+        [x.real, x.imag]
+        if isinstance(x, Complex)
+        else [working_real(converted(x, real_dtype(x.dtype), False))]
+    )
     parts = [constant_pad_nd(movedim(p, axis, -1), [0, length - p.size(axis)]) for p in parts]
     results = fourier(parts[0], parts[1] if len(parts) == 2 else None, is_inverse)
     first, second = [movedim(times_factor(part, scale, part), -1, axis) for part in results]
@@ -182,11 +186,13 @@ def fft_rfftfreq(
     return arange(n // 2 + 1, dtype=float_dtype_or(dtype)) * (1 / (n * d))
 
 
+@linear_in_first
 def fft_fftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     axes = reduced_axes(self, dim)
     return roll(self, [self.size(axis) // 2 for axis in axes], axes)
 
 
+@linear_in_first
 def fft_ifftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     axes = reduced_axes(self, dim)
     return roll(self, [(self.size(axis) + 1) // 2 for axis in axes], axes)

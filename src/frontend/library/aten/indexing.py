@@ -95,6 +95,7 @@ def is_unused_index(index: Tensor, x: Tensor, free_axis: int) -> bool:
     return positions.dim() != x.dim() or prim.provably(not fits_inside(positions, x, free_axis))
 
 
+@linear_in_first
 def gather(self: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     axis = wrap_dim(dim, self.dim())
     x = with_rank(self, 1)
@@ -110,6 +111,7 @@ def index_vector(index: Tensor) -> Tensor:
     return with_rank(index, 1)
 
 
+@linear_in_first
 def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
     axis = wrap_dim(dim, self.dim())
     x = with_rank(self, 1)
@@ -117,6 +119,7 @@ def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
     return reshape(result, []) if self.dim() == 0 else result
 
 
+@linear_in_first
 def take(self: Tensor, index: Tensor) -> Tensor:
     return prim.gather(flatten(self), [wrapped_indices(index, numel(self))])
 

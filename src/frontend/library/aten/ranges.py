@@ -129,6 +129,7 @@ def diagonal_numbers(rows: int, columns: int) -> Tensor:
     return prim.iota(extent, 1) - prim.iota(extent, 0)
 
 
+@real_valued
 def eye(
     n: int,
     *,
@@ -141,6 +142,7 @@ def eye(
     return eye(n, n, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
+@real_valued
 def eye(
     n: int,
     m: int,
@@ -161,10 +163,12 @@ def diagonals_of(x: Tensor) -> Tensor:
     return diagonal_numbers(x.size(-2), x.size(-1))
 
 
+@linear_in_first
 def tril(self: Tensor, diagonal: int = 0) -> Tensor:
     return masked_fill(self, diagonals_of(self) > diagonal, 0)
 
 
+@linear_in_first
 def triu(self: Tensor, diagonal: int = 0) -> Tensor:
     return masked_fill(self, diagonals_of(self) < diagonal, 0)
 

@@ -1,6 +1,7 @@
 # Operators that copy elements to other places: joining, repeating, flipping and padding.
 
 
+@linear_in_first
 def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "cat needs at least one tensor"
     rows = prim.stacked(tensors)
@@ -35,14 +36,17 @@ def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return conformed[0] if len(conformed) == 1 else prim.concat(conformed, axis)
 
 
+@linear_in_first
 def concat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return cat(tensors, dim)
 
 
+@linear_in_first
 def concatenate(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return cat(tensors, dim)
 
 
+@linear_in_first
 def stack(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "stack needs at least one tensor"
     rows = prim.stacked(tensors)
@@ -60,6 +64,7 @@ def stack(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return prim.concat([prim.cast(prim.reshape(x, layer), dtype) for x in tensors], axis)
 
 
+@linear_in_first
 def vstack(tensors: List[Tensor]) -> Tensor:
     return cat([with_rank(x, 2) for x in tensors], 0)
 
@@ -68,19 +73,23 @@ def row_stack(tensors: List[Tensor]) -> Tensor:
     return vstack(tensors)
 
 
+@linear_in_first
 def hstack(tensors: List[Tensor]) -> Tensor:
     parts = [with_rank(x, 1) for x in tensors]
     return cat(parts, 0 if len(parts) == 0 or parts[0].dim() == 1 else 1)
 
 
+@linear_in_first
 def dstack(tensors: List[Tensor]) -> Tensor:
     return cat([atleast_3d(x) for x in tensors], 2)
 
 
+@linear_in_first
 def column_stack(tensors: List[Tensor]) -> Tensor:
     return cat([x if x.dim() > 1 else reshape(x, [numel(x), 1]) for x in tensors], 1)
 
 
+@linear_in_first
 def block_diag(tensors: List[Tensor]) -> Tensor:
     blocks = [with_rank(x, 2) for x in tensors]
     width = sum([block.size(1) for block in blocks])
@@ -93,6 +102,7 @@ def block_diag(tensors: List[Tensor]) -> Tensor:
     return cat(rows, 0)
 
 
+@linear_in_first
 def block_diag(*tensors: Tensor) -> Tensor:
     return block_diag(list(tensors))
 
@@ -107,6 +117,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     return cartesian_prod(list(tensors))
 
 
+@linear_in_first
 def repeat(self: Tensor, repeats: List[int]) -> Tensor:
     assert len(repeats) >= self.dim(), f"{repeats} are too few repeats for {prim.describe(self)}"
     spaced = []
@@ -122,14 +133,17 @@ def repeat(self: Tensor, repeats: List[int]) -> Tensor:
     return prim.copy(prim.reshape(prim.broadcast(prim.reshape(self, spaced), stretched), merged))
 
 
+@linear_in_first
 def repeat(self: Tensor, *repeats: int) -> Tensor:
     return repeat(self, list(repeats))
 
 
+@linear_in_first
 def tile(self: Tensor, dims: List[int]) -> Tensor:
     return repeat(self, [1] * max(self.dim() - len(dims), 0) + list(dims))
 
 
+@linear_in_first
 def tile(self: Tensor, *dims: int) -> Tensor:
     return tile(self, list(dims))
 
@@ -147,6 +161,7 @@ def repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> Ten
     return prim.cast(prim.scan(steps, 0, "sum"), repeats.dtype)
 
 
+@linear_in_first
 def repeat_interleave(
     self: Tensor, repeats: Tensor | int, dim: int | None = None, *, output_size: int | None = None
 ) -> Tensor:
@@ -164,6 +179,7 @@ def repeat_interleave(
     return prim.copy(prim.reshape(stretched, with_entry(x.shape, axis, x.size(axis) * repeats)))
 
 
+@linear_in_first
 def flip(self: Tensor, dims: List[int]) -> Tensor:
     sizes = self.shape
     axes = wrap_dims(dims, len(sizes))
@@ -172,18 +188,22 @@ def flip(self: Tensor, dims: List[int]) -> Tensor:
     return prim.copy(prim.slice(self, starts, steps, sizes))
 
 
+@linear_in_first
 def flip(self: Tensor, *dims: int) -> Tensor:
     return flip(self, list(dims))
 
 
+@linear_in_first
 def fliplr(self: Tensor) -> Tensor:
     return flip(self, [1])
 
 
+@linear_in_first
 def flipud(self: Tensor) -> Tensor:
     return flip(self, [0])
 
 
+@linear_in_first
 def rot90(self: Tensor, k: int = 1, dims: List[int] = (0, 1)) -> Tensor:
     first, second = wrap_dims(dims, self.dim())
     turns = prim.known(k % 4)
@@ -192,6 +212,7 @@ def rot90(self: Tensor, k: int = 1, dims: List[int] = (0, 1)) -> Tensor:
     return transpose(flip(self, [second if turns == 1 else first]), first, second)
 
 
+@linear_in_first
 def roll(self: Tensor, shifts: int | List[int], dims: int | List[int] = ()) -> Tensor:
     amounts = [shifts] if isinstance(shifts, int) else shifts
     axes = [dims] if isinstance(dims, int) else dims
@@ -211,6 +232,7 @@ def roll(self: Tensor, shifts: int | List[int], dims: int | List[int] = ()) -> T
     return result
 
 
+@linear_in_first
 def diag_embed(self: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     side = self.size(-1) + abs(offset)
     row = constant_pad_nd(self, [max(offset, 0), max(-offset, 0)]).unsqueeze(-2)
@@ -218,6 +240,7 @@ def diag_embed(self: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) ->
     return movedim(matrices, [-2, -1], [dim1, dim2])
 
 
+@linear_in_first
 def diag(self: Tensor, diagonal: int = 0) -> Tensor:
     if self.dim() == 1:
         return diag_embed(self, diagonal)
@@ -225,6 +248,7 @@ def diag(self: Tensor, diagonal: int = 0) -> Tensor:
     return prim.copy(torch.diagonal(self, diagonal))
 
 
+@linear_in_first
 def diagflat(self: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(flatten(self), offset)
 

@@ -56,10 +56,12 @@ def accumulated(x: Tensor, dim, keepdim: bool, dtype: torch.dtype | None, combin
     return prim.cast(finished(reduced(wide, axes, combine), axes, keepdim), terms.dtype)
 
 
+@linear_in_first
 def sum(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return accumulated(self, None, False, dtype, "sum")
 
 
+@linear_in_first
 def sum(
     self: Tensor,
     dim: int | List[int] | None = None,
@@ -90,10 +92,12 @@ def prod(
     return accumulated(self, dim, keepdim, dtype, "product")
 
 
+@linear_in_first
 def mean(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return mean(self, None, False, dtype=dtype)
 
 
+@linear_in_first
 def mean(
     self: Tensor,
     dim: int | List[int] | None = None,
@@ -269,6 +273,7 @@ def scanned(x: Tensor, dim: int, combine: str) -> Tensor:
     return prim.cast(prim.scan(unhalved(x), axis, combine), x.dtype)
 
 
+@linear_in_first
 def cumsum(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     x = accumulator_for(self, dtype)
     # PyTorch starts from +0, so no total is -0.
@@ -380,6 +385,7 @@ def cumulative_trapezoid(y: Tensor, *, dx: Scalar = 1, dim: int = -1) -> Tensor:
     return cumsum(*trapezoid_areas(y, None, dx, dim))
 
 
+@linear_in_first
 def trace(self: Tensor) -> Tensor:
     require_rank(self, 2, "trace")
     return diagonal(self).sum()

@@ -152,6 +152,7 @@ def index_coordinates(x: Tensor, positions) -> List[Tensor]:
     return coordinates
 
 
+@linear_in_first
 def index(self: Tensor, indices: List[Tensor | None]) -> Tensor:
     x, positions = positional_indices(self, indices)
     return prim.gather(x, index_coordinates(x, positions))

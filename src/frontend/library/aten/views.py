@@ -24,41 +24,56 @@ def inferred_shape(x: Tensor, wanted: List[int]) -> List[int]:
 def view_or_copy(x: Tensor, sizes: List[int]) -> Tensor:
     if prim.knows_strides(x) and prim.can_view(x, sizes):
         return prim.reshape(x, sizes)
-    return prim.reshape(prim.instead_of_view(prim.copy(x), x), sizes)
+    return prim.reshape(prim.instead_of_view(x, sizes), sizes)
 
 
+@linear_in_first
 def reshape(self: Tensor, shape: List[int]) -> Tensor:
     return view_or_copy(self, inferred_shape(self, shape))
 
 
+@linear_in_first
 def reshape(self: Tensor, *shape: int) -> Tensor:
     return view_or_copy(self, inferred_shape(self, shape))
 
 
+@linear_in_first
 def reshape_as(self: Tensor, other: Tensor) -> Tensor:
     return reshape(self, other.shape)
 
 
+@linear_in_first
 def view(self: Tensor, size: List[int]) -> Tensor:
     return prim.reshape(self, inferred_shape(self, size))
 
 
+@linear_in_first
 def view(self: Tensor, *size: int) -> Tensor:
     return prim.reshape(self, inferred_shape(self, size))
 
 
 def view(self: Tensor, dtype: torch.dtype) -> Tensor:
-    """A copy, unless the dtype stays. Narrow elements are pieces of a wide one, lowest first."""
     if dtype == self.dtype:
-        return alias(self)
+        return prim.detach(self)
+    if is_complex_dtype(dtype):
+        parts = view(self, part_dtype(dtype))
+        return view_as_complex(unflatten(parts, -1, [parts.size(-1) // 2, 2]))
+    if torch.bool not in [dtype, self.dtype] and self.element_size() == prim.element_size(dtype):
+        return prim.reinterpreted(self, dtype)
+    return prim.shared(prim.copy(regrouped_bits(self, dtype)), self)
+
+
+@helper
+def regrouped_bits(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Narrow elements are pieces of a wide one, lowest first."""
     if dtype == torch.bool:
-        return view(self, dtype=torch.uint8) != 0
-    x = self.byte() if self.dtype == torch.bool else self
+        return regrouped_bits(tensor, torch.uint8) != 0
+    x = tensor.byte() if tensor.dtype == torch.bool else tensor
     before, after = 8 * x.element_size(), 8 * prim.element_size(dtype)
     if before == after:
         return prim.bitcast(x, dtype)
     assert x.dim() > 0 and x.size(-1) * before % after == 0, (
-        f"cannot view {prim.describe(self)} as {prim.dtype_name(dtype)}"
+        f"cannot view {prim.describe(tensor)} as {prim.dtype_name(dtype)}"
     )
     bits = prim.bitcast(x, integer_dtype(before)).long()
     if before > after:
@@ -69,31 +84,39 @@ def view(self: Tensor, dtype: torch.dtype) -> Tensor:
     return prim.bitcast(prim.cast(words, integer_dtype(after)), dtype)
 
 
+@linear_in_first
 def view_as(self: Tensor, other: Tensor) -> Tensor:
     return view(self, other.shape)
 
 
+@linear_in_first
 def _unsafe_view(self: Tensor, size: List[int]) -> Tensor:
     return view(self, size)
 
 
+@linear_in_first
 def alias(self: Tensor) -> Tensor:
     return prim.reshape(self, self.shape)
 
 
+@linear_in_first
 def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     sizes = prim.shape(self)
     first = wrap_dim(start_dim, len(sizes))
     last = wrap_dim(end_dim, len(sizes))
     assert first <= last, "start_dim cannot come after end_dim"
+    if first == last and len(sizes) > 0:
+        return self
     merged = count_of(sizes[first : last + 1])
     return view_or_copy(self, sizes[:first] + [merged] + sizes[last + 1 :])
 
 
+@linear_in_first
 def ravel(self: Tensor) -> Tensor:
     return flatten(contiguous(self))
 
 
+@linear_in_first
 def unflatten(self: Tensor, dim: int, sizes: List[int]) -> Tensor:
     axis = wrap_dim(dim, self.dim())
     parts = inferred_shape(prim.iota([self.size(axis)], 0), sizes)
@@ -106,6 +129,7 @@ def without_axes(x: Tensor, axes: List[int]) -> Tensor:
     return prim.reshape(x, [size for axis, size in enumerate(prim.shape(x)) if axis not in axes])
 
 
+@linear_in_first
 def squeeze(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     sizes = prim.shape(self)
     named = dim is not None
@@ -115,6 +139,7 @@ def squeeze(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     return without_axes(self, [axis for axis in axes if prim.assume(sizes[axis] == 1, named)])
 
 
+@linear_in_first
 def squeeze(self: Tensor, *dim: int) -> Tensor:
     return squeeze(self, list(dim))
 
@@ -123,6 +148,7 @@ def squeeze_(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     return prim.rebind(self, squeeze(self, dim))
 
 
+@linear_in_first
 def unsqueeze(self: Tensor, dim: int) -> Tensor:
     sizes = prim.shape(self)
     axis = wrap_dim(dim, len(sizes) + 1)
@@ -170,15 +196,18 @@ def atleast_3d(*tensors):
     )
 
 
+@linear_in_first
 def permute(self: Tensor, dims: List[int]) -> Tensor:
     assert len(dims) == self.dim(), f"{dims} is not an order of the axes of {prim.describe(self)}"
     return prim.permute(self, wrap_dims(dims, len(dims)))
 
 
+@linear_in_first
 def permute(self: Tensor, *dims: int) -> Tensor:
     return permute(self, list(dims))
 
 
+@linear_in_first
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     rank = len(prim.shape(self))
     first = wrap_dim(dim0, rank)
@@ -194,14 +223,17 @@ def transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return prim.rebind(self, transpose(self, dim0, dim1))
 
 
+@linear_in_first
 def swapaxes(self: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(self, axis0, axis1)
 
 
+@linear_in_first
 def swapdims(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return transpose(self, dim0, dim1)
 
 
+@linear_in_first
 def t(self: Tensor) -> Tensor:
     assert self.dim() <= 2, f"t needs at most two dimensions, not {prim.describe(self)}"
     return T(self)
@@ -211,10 +243,12 @@ def t_(self: Tensor) -> Tensor:
     return prim.rebind(self, t(self))
 
 
+@linear_in_first
 def T(self: Tensor) -> Tensor:
     return prim.permute(self, list(range(self.dim() - 1, -1, -1)))
 
 
+@linear_in_first
 def numpy_T(self: Tensor) -> Tensor:
     return T(self)
 
@@ -223,6 +257,7 @@ def H(self: Tensor) -> Tensor:
     return t(self)
 
 
+@linear_in_first
 def mT(self: Tensor) -> Tensor:
     return self if self.dim() == 0 else transpose(self, -2, -1)
 
@@ -235,6 +270,7 @@ def adjoint(self: Tensor) -> Tensor:
     return mT(self)
 
 
+@linear_in_first
 def movedim(self: Tensor, source: int | List[int], destination: int | List[int]) -> Tensor:
     rank = self.dim()
     sources = wrap_dims(source, rank)
@@ -248,10 +284,12 @@ def movedim(self: Tensor, source: int | List[int], destination: int | List[int])
     return prim.permute(self, order)
 
 
+@linear_in_first
 def moveaxis(self: Tensor, source: int | List[int], destination: int | List[int]) -> Tensor:
     return movedim(self, source, destination)
 
 
+@linear_in_first
 def expand(self: Tensor, size: List[int], *, implicit: bool = False) -> Tensor:
     sizes = prim.shape(self)
     added = len(size) - len(sizes)
@@ -263,14 +301,17 @@ def expand(self: Tensor, size: List[int], *, implicit: bool = False) -> Tensor:
     return prim.expand(self, checked_shape(wanted))
 
 
+@linear_in_first
 def expand(self: Tensor, *size: int) -> Tensor:
     return expand(self, list(size))
 
 
+@linear_in_first
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
     return prim.expand(self, other.shape)
 
 
+@linear_in_first
 def broadcast_to(self: Tensor, size: List[int]) -> Tensor:
     return expand(self, size)
 
@@ -307,6 +348,7 @@ def slice_bound(bound: Tensor | int, size: int) -> int:
     return min(max(wrap_position(int(bound), size), 0), size)
 
 
+@linear_in_first
 def slice(
     self: Tensor,
     dim: int = 0,
@@ -322,6 +364,7 @@ def slice(
     return sliced(self, wrap_dim(dim, self.dim()), first, (span - 1) // step + 1, step)
 
 
+@linear_in_first
 def narrow(self: Tensor, dim: int, start: Tensor | int, length: int) -> Tensor:
     extent = size(self, dim)
     first = wrap_position(int(start), extent)
@@ -338,6 +381,7 @@ def selected(x: Tensor, axis: int, position: int) -> Tensor:
     return prim.reshape(sliced(x, axis, position, 1), sizes[:axis] + sizes[axis + 1 :])
 
 
+@linear_in_first
 def select(self: Tensor, dim: int, index: int) -> Tensor:
     extent = size(self, dim)
     assert (index >= -extent) & (index < extent), (
@@ -346,6 +390,7 @@ def select(self: Tensor, dim: int, index: int) -> Tensor:
     return selected(self, wrap_dim(dim, self.dim()), wrap_position(index, extent))
 
 
+@linear_in_first
 def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     axis = wrap_dim(dimension, self.dim())
     extent = with_rank(self, 1).size(axis)
@@ -356,17 +401,38 @@ def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return prim.window(self, axis, (extent - size) // step + 1, size, step, 1)
 
 
+@linear_in_first
 def diagonal(self: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     matrices = movedim(self, [dim1, dim2], [-2, -1])
     rows, columns = matrices.shape[-2:]
     count = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
     start = (max(offset, 0) - min(offset, 0) * columns) * min(count, 1)
     flat = prim.reshape(matrices, matrices.shape[:-2] + [rows * columns])
-    return sliced(flat, flat.dim() - 1, start, count, columns + 1)
+    entries = sliced(flat, flat.dim() - 1, start, count, columns + 1)
+    if not prim.knows_strides(self) or prim.is_surely_contiguous(matrices):
+        return entries
+    *outer, down, across = prim.strides(matrices)
+    skipped = (max(offset, 0) * across - min(offset, 0) * down) * min(count, 1)
+    return prim.restrided(entries, outer + [down + across], prim.storage_offset(self) + skipped)
 
 
+@linear_in_first
 def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     return diagonal(A, offset, dim1, dim2)
+
+
+@helper
+def in_memory_order(x: Tensor, name: str) -> Tensor:
+    """A view with the outermost axis in memory first."""
+    if prim.is_surely_contiguous(x):
+        return x
+    strides = prim.known(prim.strides(x))
+    order = []
+    for axis in range(len(strides)):
+        order.insert(len([other for other in order if strides[other] >= strides[axis]]), axis)
+    dense = prim.permute(x, order)
+    assert prim.is_contiguous(dense), f"{name} needs a tensor without gaps or repeats"
+    return dense
 
 
 def as_strided(
@@ -374,12 +440,7 @@ def as_strided(
 ) -> Tensor:
     """It sees only the elements of `self`, which must be dense."""
     assert len(size) == len(stride), "as_strided needs one stride for each size"
-    strides = prim.known(prim.strides(self))
-    order = []
-    for axis in range(len(strides)):
-        order.insert(len([other for other in order if strides[other] >= strides[axis]]), axis)
-    dense = prim.permute(self, order)
-    assert prim.is_contiguous(dense), "as_strided needs a tensor without gaps or repeats"
+    dense = in_memory_order(self, "as_strided")
     if prim.assume(count_of(checked_shape(size)) == 0, False):
         return filled(size, 0, self.dtype)
     start = 0 if storage_offset is None else storage_offset - prim.storage_offset(self)
@@ -401,12 +462,27 @@ def resize_(
     self: Tensor, size: List[int], *, memory_format: torch.memory_format | None = None
 ) -> Tensor:
     count = count_of(checked_shape(size))
-    flat = flatten(self)
+    if memory_format is None and prim.provably(self.shape == list(size)):
+        return self
+    flat = flatten(in_memory_order(self, "resize_"))
     if count > numel(self):
-        flat = constant_pad_nd(flat, [0, count - numel(self)])
-    return prim.rebind(self, prim.reshape(sliced(flat, 0, 0, count), size))
+        assert numel(self) == prim.storage_count(self) or numel(self) == 0, (
+            "resize_ cannot reach the elements behind a view"
+        )
+        grown = constant_pad_nd(flat, [0, count - numel(self)])
+        flat = grown if prim.storage_count(self) == 0 else prim.shared(grown, self)
+    kept = sliced(flat, 0, 0, count)
+    if memory_format is None or memory_format == torch.contiguous_format:
+        return prim.rebind(self, prim.reshape(kept, size))
+    moved = list(size[:1]) + list(size[2:]) + list(size[1:2])
+    return prim.rebind(self, movedim(prim.reshape(kept, moved), -1, 1))
 
 
+def resize_(self: Tensor, *size: int) -> Tensor:
+    return resize_(self, list(size))
+
+
+@linear_in_first
 def unbind(self: Tensor, dim: int = 0) -> List[Tensor]:
     axis = wrap_dim(dim, self.dim())
     count = prim.known(size(self, axis))
@@ -414,6 +490,7 @@ def unbind(self: Tensor, dim: int = 0) -> List[Tensor]:
     return [selected(self, axis, position) for position in range(len([None] * count))]
 
 
+@linear_in_first
 def split_with_sizes(self: Tensor, split_sizes: List[int], dim: int = 0) -> List[Tensor]:
     axis = wrap_dim(dim, self.dim())
     assert sum(checked_shape(split_sizes)) == size(self, axis), (
@@ -427,6 +504,7 @@ def split_with_sizes(self: Tensor, split_sizes: List[int], dim: int = 0) -> List
     return parts
 
 
+@linear_in_first
 def split(self: Tensor, split_size: int | List[int], dim: int = 0) -> List[Tensor]:
     if not isinstance(split_size, int):
         return split_with_sizes(self, split_size, dim)
@@ -436,6 +514,7 @@ def split(self: Tensor, split_size: int | List[int], dim: int = 0) -> List[Tenso
     return split_with_sizes(self, [split_size] * whole + [extent - whole * split_size], dim)
 
 
+@linear_in_first
 def split(tensor: Tensor, split_size_or_sections: int | List[int], dim: int = 0) -> List[Tensor]:
     return split(tensor, split_size_or_sections, dim)
 
@@ -444,6 +523,7 @@ def unsafe_split(self: Tensor, split_size: int, dim: int = 0) -> List[Tensor]:
     return split(self, split_size, dim)
 
 
+@linear_in_first
 def chunk(self: Tensor, chunks: int, dim: int = 0) -> List[Tensor]:
     count = prim.known(chunks)
     assert count > 0, f"cannot make {count} chunks"
@@ -516,7 +596,15 @@ def meshgrid(*tensors: Tensor, indexing: str | None = None) -> List[Tensor]:
 def resize_as_(
     self: Tensor, the_template: Tensor, *, memory_format: torch.memory_format | None = None
 ) -> Tensor:
-    return resize_(self, the_template.shape)
+    return resize_(self, the_template.shape, memory_format=memory_format)
+
+
+@helper
+def resized_for(out: Tensor, result: Tensor) -> Tensor:
+    resize_as_(out, result)
+    if prim.knows_strides(result) and not prim.is_surely_contiguous(result):
+        prim.rebind(out, prim.restrided(out, prim.strides(result), 0))
+    return out
 
 
 def as_strided_scatter(
@@ -527,4 +615,6 @@ def as_strided_scatter(
 
 
 def set_(self: Tensor, source: Tensor) -> Tensor:
-    return prim.rebind(self, source)
+    if source.requires_grad and is_grad_enabled():
+        return prim.rebind(self, source)
+    return prim.set_data(self, source)

@@ -177,7 +177,11 @@ def format(value, format_spec: str = "") -> str:
     return ("{:" + format_spec + "}").format(value)
 
 
-def complex(real=0.0, imag=0.0):
-    if isinstance(real, Complex):
-        return real
-    return complex_of(float(real), float(imag))
+def complex(real=0.0, imag=None):
+    first = real.item() if is_tensor(real) else real
+    if imag is None:
+        return as_complex(first)
+    second = imag.item() if is_tensor(imag) else imag
+    if isinstance(first, Complex) or isinstance(second, Complex):
+        return first + second * complex_of(0.0, 1.0)
+    return complex_of(float(first), float(second))

@@ -1,11 +1,7 @@
 # What an operator means when one of its arguments is complex. Operators that only move or add up
-# elements are not here: the evaluator applies them to each part.
+# elements are not here: they are marked @linear_in_first.
 
-
-@helper
-def parts_of(x):
-    """The second part of what is real is None."""
-    return (x.real, x.imag) if isinstance(x, Complex) else (x, None)
+Operand = Tensor | Scalar | Complex
 
 
 @helper
@@ -19,19 +15,26 @@ def bilinear_product(product, a, b) -> Complex:
     return Complex(product(p, r) - product(q, s), product(p, s) + product(q, r))
 
 
-def add(self, other, alpha: Scalar = 1) -> Complex:
+def add(self: Operand, other: Operand, alpha: Scalar = 1) -> Complex:
     p, q = parts_of(self)
     r, s = parts_of(other)
-    return complex_of(
-        torch.add(p, r, alpha), q if s is None else (0 if q is None else q) + s * alpha
-    )
+    first = torch.add(p, r, alpha) if is_tensor(p) or is_tensor(r) else p + r * alpha
+    return complex_of(first, q if s is None else (0 if q is None else q) + s * alpha)
 
 
-def sub(self, other, alpha: Scalar = 1) -> Complex:
+def sub(self: Operand, other: Operand, alpha: Scalar = 1) -> Complex:
     return add(self, other, -alpha)
 
 
-def mul(self, other) -> Complex:
+def neg(self: Complex) -> Complex:
+    return Complex(-self.real, -self.imag)
+
+
+def positive(self: Complex) -> Complex:
+    return self
+
+
+def mul(self: Operand, other: Operand) -> Complex:
     return bilinear_product(torch.mul, self, other)
 
 
@@ -40,7 +43,7 @@ def reciprocal(self: Complex) -> Complex:
     return Complex(self.real / length / length, -self.imag / length / length)
 
 
-def div(self, other) -> Complex:
+def div(self: Operand, other: Operand) -> Complex:
     if isinstance(other, Complex):
         return mul(self, reciprocal(other))
     return Complex(self.real / other, self.imag / other)
@@ -78,7 +81,17 @@ def angle(self: Complex) -> Tensor | float:
 
 
 def conj(self: Complex) -> Complex:
-    return complex_of(self.real, -self.imag)
+    if isinstance(self.real, Scalar):
+        return Complex(self.real, -self.imag)
+    return Complex(alias(self.real), prim.negated(self.imag))
+
+
+def is_conj(self: Complex) -> bool:
+    return prim.is_negated(self.imag) != prim.is_negated(self.real)
+
+
+def resolve_conj(self: Complex) -> Complex:
+    return complex_of(self.real, self.imag) if is_conj(self) else self
 
 
 def conjugate(self: Complex) -> Complex:
@@ -86,24 +99,25 @@ def conjugate(self: Complex) -> Complex:
 
 
 def conj_physical(self: Complex) -> Complex:
-    return conj(self)
+    return complex_of(self.real, -self.imag)
 
 
 def mH(self: Complex) -> Complex:
-    return Complex(self.real.mT, -self.imag.mT)
+    return conj(self.mT)
 
 
-def eq(self, other) -> Tensor:
+def eq(self: Operand, other: Operand) -> Tensor:
     a, b = as_complex(self), as_complex(other)
     return (a.real == b.real) & (a.imag == b.imag)
 
 
-def ne(self, other) -> Tensor:
-    return ~eq(self, other)
+def ne(self: Operand, other: Operand) -> Tensor:
+    a, b = as_complex(self), as_complex(other)
+    return (a.real != b.real) | (a.imag != b.imag)
 
 
 def H(self: Complex) -> Complex:
-    return mH(self)
+    return conj(self.t())
 
 
 def adjoint(self: Complex) -> Complex:
@@ -116,6 +130,10 @@ def isnan(self: Complex) -> Tensor:
 
 def isfinite(self: Complex) -> Tensor:
     return self.real.isfinite() & self.imag.isfinite()
+
+
+def equal(self: Complex, other: Complex) -> bool:
+    return torch.equal(self.real, other.real) and torch.equal(self.imag, other.imag)
 
 
 def allclose(self: Complex, other: Complex, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
@@ -131,8 +149,13 @@ def cumprod(self: Complex, dim: int) -> Complex:
     return polar(abs(self).cumprod(dim), angle(self).cumsum(dim))
 
 
+def diff(self: Complex, n: int = 1, dim: int = -1, prepend=None, append=None) -> Complex:
+    whole = cat([piece for piece in [prepend, self, append] if piece is not None], dim)
+    return Complex(torch.diff(whole.real, n, dim), torch.diff(whole.imag, n, dim))
+
+
 def var(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):
-    return sum([part.var(dim, correction=correction, keepdim=keepdim) for part in tuple(self)])
+    return sum([part.var(dim, correction=correction, keepdim=keepdim) for part in parts_of(self)])
 
 
 def std(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):

@@ -49,7 +49,7 @@ def multilinear_product(product, operands: list) -> Tensor | Complex:
         if isinstance(operand, Complex):
             first, second = [
                 multilinear_product(product, operands[:place] + [part] + operands[place + 1 :])
-                for part in tuple(operand)
+                for part in parts_of(operand)
             ]
             if isinstance(first, Complex):
                 return Complex(first.real - second.imag, first.imag + second.real)

@@ -13,7 +13,7 @@ def __getitem__(self: Complex, subscript) -> Complex:
 
 
 def _set_item(self: Complex, subscript, value) -> Complex:
-    first, second = parts_of(value)
+    first, second = [prim.copy(x) if isinstance(x, Tensor) else x for x in parts_of(value)]
     self.real[subscript] = first
     self.imag[subscript] = 0 if second is None else second
     return self
@@ -23,18 +23,104 @@ def copy_(self: Complex, src) -> Complex:
     return _set_item(self, ..., src)
 
 
-def to(self, other: Complex) -> Complex:
-    return to(as_complex(self), other.dtype)
+def fill(self: Complex, value: Operand) -> Complex:
+    return Complex(*[torch.fill(x, v) for x, v in zip(parts_of(self), parts_of(as_complex(value)))])
 
 
-def to(self: Complex, dtype: torch.dtype) -> Tensor | Complex:
+def real(self: Complex) -> Tensor | float:
+    return self.real if isinstance(self.real, Scalar) else in_real_elements(self.real, self.real, 0)
+
+
+def imag(self: Complex) -> Tensor | float:
+    return self.imag if isinstance(self.real, Scalar) else in_real_elements(self.imag, self.real, 1)
+
+
+def _set_real(self: Complex, value: Tensor | Scalar):
+    real(self)[...] = value
+
+
+def _set_imag(self: Complex, value: Tensor | Scalar):
+    imag(self)[...] = value
+
+
+def view(self: Complex, *, dtype: torch.dtype) -> Tensor | Complex:
+    if dtype == self.dtype:
+        return self.detach()
+    pairs = view_as_real(self)
+    return pairs.view(pairs.shape[:-2] + [2 * pairs.size(-2)]).view(dtype)
+
+
+def view(self: Complex, dtype) -> Tensor | Complex:
+    if isinstance(dtype, torch.dtype):
+        return view(self, dtype=dtype)
+    return Complex(self.real.view(dtype), self.imag.view(dtype))
+
+
+@helper
+def converted_complex(z: Complex, dtype: torch.dtype | None, copy: bool) -> Tensor | Complex:
+    if dtype is None or dtype == z.dtype:
+        return z.clone() if copy else z
+    if dtype == torch.bool:
+        return z != 0
     if not is_complex_dtype(dtype):
-        return self.real.to(dtype)
-    return Complex(self.real.to(part_dtype(dtype)), self.imag.to(part_dtype(dtype)))
+        return prim.cast(z.real, dtype)
+    return Complex(prim.cast(z.real, part_dtype(dtype)), prim.cast(z.imag, part_dtype(dtype)))
+
+
+def to(self: Tensor | Complex, other: Tensor | Complex) -> Tensor | Complex:
+    return self.to(other.dtype)
+
+
+def to(
+    self: Complex, dtype: torch.dtype | None = None, non_blocking: bool = False, copy: bool = False
+):
+    return converted_complex(self, dtype, copy)
+
+
+def to(
+    self: Complex,
+    device: torch.device | None,
+    dtype: torch.dtype | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+):
+    require_cpu(device)
+    return converted_complex(self, dtype, copy)
+
+
+def type_as(self: Tensor | Complex, other: Tensor | Complex) -> Tensor | Complex:
+    return self.to(other.dtype)
+
+
+def float(self: Complex) -> Tensor:
+    return converted_complex(self, torch.float32, False)
+
+
+def double(self: Complex) -> Tensor:
+    return converted_complex(self, torch.float64, False)
 
 
 def dtype(self: Complex) -> torch.dtype:
+    assert not is_half_dtype(self.real.dtype), "there is no complex dtype of halves"
     return torch.complex64 if self.real.dtype == torch.float32 else torch.complex128
+
+
+def is_floating_point(self: Complex) -> bool:
+    return False
+
+
+def element_size(self: Complex) -> int:
+    return 2 * self.real.element_size()
+
+
+def stride(self: Complex, dim: int | None = None):
+    return self.real.stride(dim)
+
+
+def is_contiguous(
+    self: Complex, memory_format: torch.memory_format = torch.contiguous_format
+) -> bool:
+    return self.real.is_contiguous(memory_format)
 
 
 def shape(self: Complex) -> List[int]:
@@ -73,6 +159,10 @@ def item(self: Complex) -> Complex:
     return Complex(self.real.item(), self.imag.item())
 
 
+def tolist(self: Complex):
+    return self.item() if self.dim() == 0 else [tolist(row) for row in self.unbind()]
+
+
 def cfloat(self: Complex) -> Complex:
     return to(self, torch.complex64)
 
@@ -87,22 +177,42 @@ def type(self: Complex, dtype: torch.dtype) -> Tensor | Complex:
 
 def full(
     size: List[int],
-    fill_value,
+    fill_value: Complex,
     *,
     dtype: torch.dtype | None = None,
     device: torch.device | None = None,
 ):
     value = complex_from_data(fill_value, dtype)
-    return Complex(*[uniform_tensor(size, part, part.dtype) for part in tuple(value)])
+    return Complex(*[uniform_tensor(size, part, part.dtype) for part in parts_of(value)])
 
 
 def masked_fill(self: Complex, mask: Tensor, value) -> Complex:
-    return Complex(*[x.masked_fill(mask, v) for x, v in zip(tuple(self), tuple(as_complex(value)))])
+    return Complex(
+        *[x.masked_fill(mask, v) for x, v in zip(parts_of(self), parts_of(as_complex(value)))]
+    )
 
 
 def index_add(self: Complex, dim: int, index: Tensor, source: Complex) -> Complex:
-    return Complex(*[x.index_add(dim, index, v) for x, v in zip(tuple(self), tuple(source))])
+    return Complex(*[x.index_add(dim, index, v) for x, v in zip(parts_of(self), parts_of(source))])
 
 
 def pad(input: Complex, pad: List[int], mode: str = "constant", value: float | None = None):
     return Complex(F.pad(input.real, pad, mode, value), F.pad(input.imag, pad, mode))
+
+
+def as_tensor(data: Complex, dtype: torch.dtype | None = None, device: torch.device | None = None):
+    return to(data, device, dtype) if is_tensor(data) else tensor(data, dtype=dtype, device=device)
+
+
+def asarray(
+    obj: Complex,
+    *,
+    dtype: torch.dtype | None = None,
+    device: torch.device | None = None,
+    copy: bool | None = None,
+):
+    return as_tensor(obj, dtype, device).to(copy=bool(copy))
+
+
+def __contains__(self: Complex, element: Operand) -> bool:
+    return bool(torch.any(self == element))

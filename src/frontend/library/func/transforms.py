@@ -4,7 +4,7 @@
 @helper
 def stacked_results(results, out_dims):
     first = results[0]
-    if isinstance(first, Tensor):
+    if isinstance(first, (Tensor, Complex)):
         return stack(results, out_dims)
     dims = [out_dims] * len(first) if isinstance(out_dims, int) else out_dims
     return tuple([stacked_results([r[k] for r in results], dim) for k, dim in enumerate(dims)])

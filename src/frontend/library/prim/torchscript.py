@@ -36,10 +36,6 @@ def tolist(a: Tensor, rank: int, element_type: int):
     return a.tolist()
 
 
-def data(a: Tensor) -> Tensor:
-    return prim.detach(a)
-
-
 def device(a: Tensor) -> str:
     return "cpu"
 
