@@ -57,7 +57,7 @@ def save_models(folder: Path) -> list[Path]:
         torch.onnx.export(
             model, inputs, paths[0], input_names=["x"], dynamic_axes=axes, dynamo=False
         )
-        torch.jit.save(torch.jit.trace(model, inputs), paths[1])  # type: ignore[no-untyped-call]
+        torch.jit.save(torch.jit.trace(model, inputs), paths[1])
         shapes = ({0: torch.export.Dim("rows")},)
         torch.export.save(torch.export.export(model, inputs, dynamic_shapes=shapes), paths[2])
     return paths

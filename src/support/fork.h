@@ -12,7 +12,7 @@ void fork_delay_begin(void);
 void fork_delay_end(void);
 /* For a thread that works while another waits for it: it takes that thread's depth of nesting. */
 int fork_delay_depth(void);
-void fork_delay_inherit(int depth);
+void fork_delay_inherit(int inherited);
 
 /* Every mutex of the library is taken through these, which delay forks. */
 void mutex_lock(pthread_mutex_t *mutex);
