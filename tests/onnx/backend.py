@@ -166,7 +166,7 @@ def find_fault(outputs, expected, case):
 
 def recomputed(name, model, inputs):
     """Other expected values, for a test whose own differ from its graph's by rounding."""
-    if matches(name, ["logsoftmax_small_log_probability_*_expanded*"]):
+    if matches(name, ["logsoftmax_small_*_expanded", "logsoftmax_small_*_expanded_ver18"]):
         # It expects the operator's tiny logarithms, but the expansion takes log(1 + tiny).
         return ReferenceEvaluator(model).run(None, inputs)
     if matches(name, ["dft_inverse", "dft_inverse_opset19"]):

@@ -113,6 +113,16 @@ class Errors(ProgramTest):
         }""")
         self.assert_refused("the loop has no condition input")
 
+    def test_the_steps_of_a_scan_have_one_shape(self):
+        self.save("""g (float[2, 3] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}> {
+            start = Add(one, one)
+            end, y = Scan (start, x) <num_scan_inputs = 1, body = b (old, row) => (new, item) {
+                new = Sub(old, one)
+                item = Slice(row, zero, old)
+            }>
+        }""")
+        self.assert_refused("node 'end'", "shape [1] is given where [2] is needed")
+
     def test_a_length_must_fit_its_sequence(self):
         self.save("g (float[3, 2] x, int64[2] n) => (y) { y = ReverseSequence(x, n) }")
         self.assert_refused("must be from 0 to 3", n=np.array([-1, 2]))

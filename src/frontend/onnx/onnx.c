@@ -55,6 +55,7 @@ typedef struct {
     Graph *graph;
     const DebugInfo *place; /* what a failure points at */
     int depth;
+    VECTOR(Value *) iterations; /* the counter of each enclosing loop, or NULL if it has none */
 } Reader;
 
 static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t count);
@@ -178,7 +179,7 @@ static void read_subgraph_input(const Reader *reader, Scope *scope, const OnnxVa
 
 /* Emits the closure in `scope`. It sees the names of `written`, which differs for a subgraph that
  * was passed to a function. */
-static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *written,
+static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *written, Symbol op,
                             const OnnxGraph *graph) {
     const DebugInfo *place = reader->place;
     Node *closure = emit(reader, scope, PRIM_Closure);
@@ -188,7 +189,12 @@ static Value *read_subgraph(Reader *reader, const Scope *scope, const Scope *wri
     for (size_t i = 0; i < graph->n_inputs; i++)
         if (!map_get_string(&inner.values, graph->inputs[i]->name))
             read_subgraph_input(reader, &inner, graph->inputs[i]);
+    size_t outer_loops = reader->iterations.count;
+    bool has_counter = op == symbol_in("onnx", "Loop") && inner.block->parameter_count;
+    if (op != symbol_in("onnx", "If"))
+        PUSH(reader->scratch, reader->iterations, has_counter ? inner.block->parameters[0] : NULL);
     read_nodes(reader, &inner, graph->nodes, graph->n_nodes);
+    reader->iterations.count = outer_loops;
     Node *results = node_create(reader->graph, PRIM_TupleConstruct, place);
     for (size_t i = 0; i < graph->n_outputs; i++) {
         Value *result = look_up(reader, &inner, graph->outputs[i]->name);
@@ -302,6 +308,20 @@ static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute
     }
 }
 
+/* A seed alone would give the same numbers in each iteration, so the counters go with it. */
+static Value *emit_repeated_seed(const Reader *reader, const Scope *scope, Attribute seed) {
+    Node *constant = emit(reader, scope, PRIM_Constant);
+    node_set(constant, seed);
+    Node *parts = node_create(reader->graph, PRIM_TupleConstruct, reader->place);
+    node_add_input(parts, node_add_output(constant, type_of_kind(TYPE_ANY)));
+    for (size_t i = 0; i < reader->iterations.count; i++) {
+        Value *counter = reader->iterations.items[i];
+        node_add_input(parts, counter ? counter : emit_none(reader, scope));
+    }
+    node_insert(parts, scope->block, NULL);
+    return node_add_output(parts, type_of_kind(TYPE_TUPLE));
+}
+
 static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *message,
                             const OnnxSchema *schema, Node *node) {
     VECTOR(const char *) keywords = {0};
@@ -317,13 +337,17 @@ static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *
         if (node_find(node, symbol_in("attr", name)))
             fail(ERROR_INVALID, "the attribute '%s' is given twice", name);
         if (attribute->graph && is_of_kind(attribute, KIND_GRAPH)) {
-            node_add_input(node, read_subgraph(reader, scope, written, attribute->graph));
+            node_add_input(node, read_subgraph(reader, scope, written, node->op, attribute->graph));
             PUSH(reader->scratch, keywords, name);
             if (node->op == symbol_in("onnx", "Loop")) {
                 node_add_input(node, read_empty_stacks(reader, scope, attribute->graph));
                 PUSH(reader->scratch, keywords, "empty_stacks");
                 node_set(node, read_control_ranks(reader, attribute->graph));
             }
+        } else if (schema->overloads && reader->iterations.count && !strcmp(name, "seed")) {
+            Attribute seed = read_attribute(reader, ATTR_value, attribute);
+            node_add_input(node, emit_repeated_seed(reader, scope, seed));
+            PUSH(reader->scratch, keywords, name);
         } else {
             node_set(node, read_attribute(reader, symbol_in("attr", name), attribute));
         }

@@ -27,7 +27,6 @@ static const Change changes[] = {
     {"Cast CastLike QuantizeLinear", 19, .added = "saturate"},
     {"Cast CastLike", 24, .added = "round_mode"},
     {"CausalConvWithState", 29, .added = "dilation"},
-    {"Clip", 11, .removed = "min max", .earlier_inputs = 1},
     {"Constant", 11, .added = "sparse_value"},
     {"Constant", 12,
      .added = "value_float value_floats value_int value_ints value_string value_strings"},

@@ -279,6 +279,10 @@ NATIVE(greatest) {
     return extreme(evaluator, arguments, true);
 }
 
+NATIVE(guardedly) {
+    return object_bool(decide(evaluator, truth(evaluator, arguments[0])) == DECIDED_TRUE);
+}
+
 const Native number_natives[] = {
     {"aten::add", "NN", add},
     {"aten::sub", "NN", sub},
@@ -303,5 +307,6 @@ const Native number_natives[] = {
     {"aten::Float", "N", to_float},
     {"builtin::min", "NN", least},
     {"builtin::max", "NN", greatest},
+    {"prim::guardedly", "I", guardedly},
     {0},
 };

@@ -87,7 +87,10 @@ def onnx_cast(x: Tensor, dtype: torch.dtype, saturate: int, round_mode: str = "u
     if prim.dtype(x) == dtype:
         return x
     if dtype == torch.float8_e8m0fnu:
-        return encode_power_of_two(prim.cast(x, torch.float32), round_mode, saturate)
+        wide = prim.cast(x, torch.float32)
+        if not saturate:
+            wide = prim.select(prim.abs(wide) < 2.0**-127, math.nan, wide)
+        return encode_power_of_two(wide, round_mode, saturate)
     if dtype in NARROW_INTEGER_BITS and prim.is_float(x.dtype):
         # The specification leaves a float out of range open, and ONNX's tests expect 0.
         least, most = QUANTIZED_RANGES[dtype]

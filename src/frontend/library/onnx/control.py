@@ -70,7 +70,7 @@ def scan_steps(body, state, sequences: List[Tensor]):
     for step in range(1, length):
         results = body(*state, *[sequence[step] for sequence in sequences])
         for output, item in zip(outputs, results[carried:]):
-            output[step] = item
+            output[step] = prim.conform(item, output.shape[1:])
         state = results[:carried]
     return list(state), outputs
 
@@ -82,7 +82,7 @@ def entry_or_zero(values: Optional[List[int]], position: int) -> int:
 
 @helper
 def reversed_if(is_reversed: int, x: Tensor) -> Tensor:
-    return flip(x, [0]) if is_reversed else x
+    return flip(x, [0]) if onnx_choice("direction", is_reversed, [0, 1]) else x
 
 
 @since(9)
@@ -175,6 +175,10 @@ def SequenceErase(input_sequence: List[Tensor], position: Optional[Tensor] = Non
 
 
 def SequenceMap(input_sequence: List[Tensor], *additional_inputs, body, output_count: int):
+    for other in additional_inputs:
+        assert isinstance(other, Tensor) or len(other) == len(input_sequence), (
+            "the sequences must have one length"
+        )
     outputs = [[] for _ in range(output_count)]
     for i, item in enumerate(input_sequence):
         others = [other if isinstance(other, Tensor) else other[i] for other in additional_inputs]

@@ -238,6 +238,13 @@ def Where(condition: Tensor, X: Tensor, Y: Tensor) -> Tensor:
 
 
 def Clip(
+    input: Tensor, *, max: float = 3.4028234663852886e38, min: float = -3.4028234663852886e38
+) -> Tensor:
+    return Clip(input, prim.tensor(min, input.dtype), prim.tensor(max, input.dtype))
+
+
+@since(11)
+def Clip(
     input: Tensor, min: Optional[Tensor | float] = None, max: Optional[Tensor | float] = None
 ) -> Tensor:
     # An absent bound is the last finite number, so it still clips an infinity.
@@ -279,6 +286,11 @@ def Elu(X: Tensor, *, alpha: float = 1.0) -> Tensor:
     return elu(X, alpha)
 
 
+def Selu(X: Tensor, *, alpha: float = 1.6732, gamma: float = 1.0507) -> Tensor:
+    return elu(X, alpha, gamma)
+
+
+@since(6)
 def Selu(
     X: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805
 ) -> Tensor:
@@ -299,7 +311,8 @@ def LeakyRelu(X: Tensor, *, alpha: float = 0.01) -> Tensor:
 
 # Before opset 7 nothing broadcasts, and a list of slopes has one for each channel.
 def PRelu(X: Tensor, slope: Tensor) -> Tensor:
-    return PRelu(X, along_axis(slope, 1, X.dim()) if slope.dim() == 1 and X.dim() > 1 else slope)
+    is_per_channel = slope.dim() == 1 and X.dim() > 1 and len(slope) == X.size(1)
+    return PRelu(X, along_axis(slope, 1, X.dim()) if is_per_channel else slope)
 
 
 @since(7)

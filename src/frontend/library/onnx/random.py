@@ -3,10 +3,17 @@
 
 
 @helper
-def onnx_key(seed: Optional[Scalar]) -> Tensor:
+def onnx_key(seed) -> Tensor:
+    """In a loop, the seed comes as a tuple with the counters of the loops around it."""
     if seed is None:
         return prim.random_key()
-    return prim.bitcast(prim.tensor(seed, torch.float64), torch.int64)
+    if not isinstance(seed, tuple):
+        return prim.bitcast(prim.tensor(seed, torch.float64), torch.int64)
+    key = onnx_key(seed[0])
+    for counter in seed[1:]:
+        assert counter is not None, "a seed is not supported in the body of a Scan or a SequenceMap"
+        key = random_bits(key, []) + reshape(counter, [])
+    return key
 
 
 def RandomUniform(

@@ -68,10 +68,14 @@ def Size(data: Tensor) -> Tensor:
 
 @helper
 def copies_axis(size: int, own: int) -> bool:
-    """Whether a 0 must be replaced by the axis's own size. That is rare for a computed size."""
+    """Whether the size is a 0 that stands for the axis's own size."""
     if prim.is_constant(size) or prim.provably(size == own):
         return prim.provably(size == 0)
-    return prim.assume(max(size, 1 - own) == 0, False)
+    differs = max(size, 1 - own) == 0
+    if prim.guardedly(differs):
+        return True
+    assert not differs, "a computed size is 0, which would copy the axis; allowzero keeps it 0"
+    return False
 
 
 def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> Tensor:
