@@ -252,6 +252,10 @@ class Generator:
             lines += self.class_definitions()
         for _ in range(self.random.randint(0, 2)):
             lines += [self.fill("<function>", None, 1), *self.statements(0, 2)]
+        if self.random.random() < 0.1:
+            cached = self.variable("fn:int")
+            lines += ["@functools.lru_cache", self.function(cached.text, "int")]
+            self.variables.append(cached)
         if "yield" in self.features:
             item = self.random.choice(ITEMS)
             generator = self.variable(f"generator:{item}", False)
@@ -325,7 +329,11 @@ class Program:
 
 def generate(seed):
     generator = Generator(seed)
-    parts = ["import math\nimport torch", *generator.top_level(), generator.main()]
+    parts = [
+        "import functools\nimport math\nimport torch",
+        *generator.top_level(),
+        generator.main(),
+    ]
     draw = generator.random
     dtype = draw.choice([torch.float32] * 3 + [torch.float64])
     is_transposed = draw.random() < 0.1
