@@ -61,7 +61,11 @@ def _pass_grads(given: Arguments) -> Handle:
     parts = []
     for number in list(given.tensors):
         tensor = given.objects[number]
-        if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None:
+        if tensor.retains_grad and tensor.grad is not None:
+            raise Error(
+                "a script cannot share the .grad of a tensor that is no leaf", "unsupported"
+            )
+        if tensor.is_leaf and tensor.grad is not None:
             parts += [from_scalar(number), given.convert(tensor.grad)]
     return make_container(_capi.DICT, parts)
 

@@ -10,6 +10,8 @@ import numpy as np
 def _repeat(tensor: Any, name: str, *lists: list[int]) -> Any:
     """None for a step that has no counterpart here."""
     is_array = isinstance(tensor, np.ndarray)
+    if name == "alias":
+        return tensor[...]
     if name == "reshape":
         return tensor.reshape(lists[0])
     if name == "permute":
@@ -34,9 +36,6 @@ def _with_item(tree: Any, path: Sequence[Any], item: Any) -> Any:
 
 def with_view(result: Any, path: Sequence[Any], base: Any, steps: Sequence[tuple[Any, ...]]) -> Any:
     view = np.asarray(base) if isinstance(base, np.ndarray) else base
-    # The script has chosen between views and copies as for a contiguous argument.
-    if not (view.flags.c_contiguous if isinstance(view, np.ndarray) else view.is_contiguous()):
-        return result
     for step in steps:
         view = _repeat(view, *step)
         if view is None:

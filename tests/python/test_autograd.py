@@ -162,6 +162,18 @@ class Writes(Scenarios):
 
         self.agree(function, scenario)
 
+    def test_new_data_leaves_earlier_views_alone(self):
+        def function(x):
+            whole = x[...]
+            x.data = x + 1
+            return whole
+
+        def scenario(f):
+            x = torch.ones(2)
+            return x[:], f(x), x
+
+        self.agree(function, scenario)
+
     def test_the_negative_bit(self):
         def scenario(f):
             z = torch.tensor([1 + 2j, 3 - 4j])

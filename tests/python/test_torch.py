@@ -119,6 +119,13 @@ class Compile(unittest.TestCase):
         assert_close(model.state_dict(), twin.state_dict())
         assert_close([p.grad for p in model.parameters()], [p.grad for p in twin.parameters()])
 
+    def test_norms_of_halves_pass_on_gradients_of_their_dtype(self):
+        model = nn.Sequential(nn.Conv1d(2, 4, 1), nn.GroupNorm(2, 4), nn.BatchNorm1d(4)).bfloat16()
+        x = torch.randn(3, 2, 5, dtype=torch.bfloat16, requires_grad=True)
+        seed = torch.randn(3, 4, 5, dtype=torch.bfloat16)
+        found, expected = (torch.autograd.grad(f(x), x, seed) for f in (self.compile(model), model))
+        assert_close(found, expected, rtol=0.05, atol=0.1)
+
     def test_grouped_attention_trains_without_a_fallback(self):
         def attend(*inputs):
             return F.scaled_dot_product_attention(*inputs, is_causal=True, enable_gqa=True)

@@ -145,6 +145,9 @@ static void report_views(Report *report, Object object, Object path) {
         const Handle *base = entry_at(evaluator, known - 1)[ENTRY_BEFORE].tensor;
         Object view[] = {tuple_of(report, indices->items, indices->count),
                          make_sequence(evaluator, OBJECT_LIST, NULL, 0)};
+        if (!object_same(object, entry_at(evaluator, known - 1)[ENTRY_OBJECT]))
+            sequence_append(evaluator, view[1],
+                            tuple_of(report, (Object[]){object_string("alias")}, 1));
         if (list_steps(report, base->step, object.tensor->step, view[1]))
             add_change(report, "view", known - 1, tuple_of(report, view, COUNT_OF(view)));
     }

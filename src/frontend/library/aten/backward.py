@@ -60,6 +60,14 @@ def max_pool2d_with_indices_backward(
     return unpooled(grad_output, indices, self.shape, 2, "sum")
 
 
+@helper
+def norm_gradients(gradients: List[Tensor], input: Tensor, weight: Tensor | None, mask: List[bool]):
+    """Each has the dtype of its operand, also where the statistics are wider."""
+    of_parameters = input.dtype if weight is None else weight.dtype
+    dtypes = [input.dtype, of_parameters, of_parameters]
+    return only_wanted([prim.cast(x, dtype) for x, dtype in zip(gradients, dtypes)], mask)
+
+
 def native_layer_norm_backward(
     grad_out: Tensor,
     input: Tensor,
@@ -78,7 +86,7 @@ def native_layer_norm_backward(
         sum_to_size(grad_out * standard, normalized_shape),
         sum_to_size(prim.copy(grad_out), normalized_shape),
     ]
-    return only_wanted(gradients, output_mask)
+    return norm_gradients(gradients, input, weight, output_mask)
 
 
 def native_group_norm_backward(
@@ -103,7 +111,7 @@ def native_group_norm_backward(
         flatten((grad * standard).sum([0, 3])),
         flatten(grad.sum([0, 3])),
     ]
-    return only_wanted(gradients, output_mask)
+    return norm_gradients(gradients, input, weight, output_mask)
 
 
 def native_batch_norm_backward(
@@ -125,7 +133,8 @@ def native_batch_norm_backward(
     to_input = (
         standardized_input_gradient(grad_out, standard, gain, axes) if train else grad_out * gain
     )
-    return only_wanted([to_input, (grad_out * standard).sum(axes), grad_out.sum(axes)], output_mask)
+    gradients = [to_input, (grad_out * standard).sum(axes), grad_out.sum(axes)]
+    return norm_gradients(gradients, input, weight, output_mask)
 
 
 def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: torch.dtype):
