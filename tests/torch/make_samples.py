@@ -1,5 +1,6 @@
 """Writes the archives under data/, which test_archives.c reads and the fuzzers start from."""
 
+import enum
 import io
 import json
 import zipfile
@@ -8,6 +9,7 @@ from typing import List
 
 import torch
 from torch import Tensor, nn
+from torch.export.pt2_archive._package import package_pt2
 
 
 class Stateful(nn.Module):
@@ -51,6 +53,34 @@ class Exported(nn.Module):
         return y * self.weight * self.calls + longer[1:] * scale
 
 
+class Pool(enum.Enum):
+    SUM = "sum"
+    MEAN = "mean"
+
+
+class Shared(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pool = Pool.SUM
+        self.register_buffer("negated", torch.tensor([1 + 2j, 3 + 4j]).conj().imag)
+        self.register_buffer("rows", torch.zeros(2, 2))
+        self.register_buffer("row", self.rows[1])
+        self.last = torch.zeros(2)
+
+    def forward(self, x: Tensor):
+        self.rows.add_(x)
+        previous = self.last
+        self.last = self.rows[0] if self.pool.name == "SUM" else x
+        return previous + self.row + self.negated
+
+
+class Guarded(nn.Module):
+    def forward(self, pair, count: int):
+        return (
+            pair[0] * count if max(count, 2) > pair[1].shape[0] % 3 else pair[0].view(torch.int32)
+        )
+
+
 def saved(save, value):
     buffer = io.BytesIO()
     save(value, buffer)
@@ -72,17 +102,35 @@ def without_metadata(entry):
     return entry | {"metadata": {}} if "metadata" in entry else entry
 
 
+def trimmed(members):
+    for name in list(members):
+        if name.startswith("data/sample_inputs/"):
+            del members[name]
+        elif name.startswith("models/"):
+            members[name] = json.dumps(json.loads(members[name], object_hook=without_metadata))
+    return members
+
+
 def exported_members():
     size = torch.export.Dim("size", max=8)
     example = (torch.ones(2), torch.ones(3), 10)
     shapes = {"x": {0: size}, "longer": {0: size + 1}, "scale": None}
     program = torch.export.export(Exported(), example, dynamic_shapes=shapes).run_decompositions()
-    members = saved(torch.export.save, program)
-    del members["data/sample_inputs/model.pt"]
-    graph = json.loads(members["models/model.json"], object_hook=without_metadata)
-    return members | {"models/model.json": json.dumps(graph)}
+    return trimmed(saved(torch.export.save, program))
 
 
+def package_members():
+    dynamic = torch.export.Dim.DYNAMIC
+    example = ([torch.ones(2), torch.ones(4)], 5)
+    shapes = ([None, {0: dynamic}], dynamic)
+    programs = {
+        "model": torch.export.export(Guarded(), example, dynamic_shapes=shapes),
+        "linear": torch.export.export(nn.Linear(2, 1), (torch.ones(2),)),
+    }
+    return trimmed(saved(lambda them, file: package_pt2(file, exported_programs=them), programs))
+
+
+torch.manual_seed(0)
 folder = Path(__file__).with_name("data")
 members = exported_members()
 pickled_weights = packed(saved(torch.save, Exported().state_dict()))
@@ -94,3 +142,5 @@ older = {
 (folder / "exported.pt2").write_bytes(packed(members))
 (folder / "pickled_weights.pt2").write_bytes(packed(older))
 (folder / "checkpoint.pt").write_bytes(pickled_weights)
+(folder / "shared.pt").write_bytes(packed(saved(torch.jit.save, torch.jit.script(Shared()))))
+(folder / "package.pt2").write_bytes(packed(package_members()))

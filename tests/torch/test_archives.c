@@ -104,6 +104,32 @@ Test(archives, a_list_grows_from_call_to_call) {
     }
 }
 
+Test(archives, an_attribute_stays_a_view_of_a_buffer) {
+    for (int interpret = 0; interpret < 2; interpret++) {
+        succeeds(load(SAMPLE("shared.pt"), interpret));
+        irjit_value *x = vector_of(2, 1);
+        irjit_value *result;
+        for (int step = 1; step <= 3; step++) {
+            succeeds(call(NULL, &x, 1, &result));
+            cr_expect_eq(element_of(result, 1), (step > 1 ? step : 0) + step - 4);
+        }
+        cr_expect_eq(element_of(irjit_module_weight(module, "row"), 0), 3);
+    }
+}
+
+Test(archives, a_gradient_reaches_the_call_that_set_an_attribute) {
+    succeeds(load(SAMPLE("stateful.pt"), false));
+    irjit_value *first = vector_of(2, 1);
+    succeeds(irjit_tensor_set_requires_grad(first, true));
+    succeeds(call(NULL, &first, 1, NULL));
+    irjit_value *result;
+    succeeds(call(NULL, (irjit_value *[]){vector_of(2, 1)}, 1, &result));
+    irjit_value *previous = irjit_value_item(result, 0);
+    irjit_value *gradient;
+    succeeds(irjit_gradients(&previous, NULL, 1, &first, 1, NULL, &gradient));
+    cr_expect_eq(element_of(kept(gradient), 1), 3);
+}
+
 Test(archives, an_exported_program_takes_dynamic_sizes_and_writes_buffers) {
     const char *paths[] = {SAMPLE("exported.pt2"), SAMPLE("pickled_weights.pt2")};
     for (int interpret = 0; interpret < 2; interpret++) {

@@ -150,6 +150,7 @@ class Overloads(ArchiveTest):
             lambda x: torch.ops.aten.upsample_nearest2d.default(
                 x[None, None, None], [2, 7], 2.0, 2.4
             ),
+            lambda x: torch.stft(x.repeat(5), 4, normalized=True, return_complex=True).abs(),
             lambda x: x.clone().random_(1),
             lambda x: torch.randint_like(x, 1),
         ]

@@ -1,6 +1,7 @@
 """The records of a .pt, and what its code means."""
 
 import enum
+import math
 from typing import List
 
 import torch
@@ -105,6 +106,14 @@ class Records(ArchiveTest):
                 return self.first == self.second, len(self.first)
 
         self.assert_scripted(Compares("a\0b", "a\0c"), [()])
+
+    def test_some_functions_of_ints_give_floats(self):
+        class Numbers(nn.Module):
+            def forward(self, x, n: int):
+                numbers = n**2, math.fmod(-7, n), max(n, 0.5), min(n, 9.5), max([n, 1]), int(n**2)
+                return x * numbers[0], x * numbers[1], x * numbers[2], x * numbers[3], numbers[4:]
+
+        self.assert_as_loaded(scripted(Numbers()), [(torch.arange(3), 3), (torch.arange(3), 4)])
 
     def test_an_int_after_view_is_a_dtype(self):
         class Bits(nn.Module):

@@ -172,6 +172,9 @@ Tensor *container_tensor(Container *container, const char *storage, const Window
     tensor = tensor_give(container->arena, tensor_view(whole, window->rank, window->sizes,
                                                        window->strides, window->offset));
     add_window(container, storage, window);
+    if (window->is_negated && tensor_count(tensor) > whole->sizes[0])
+        fail(ERROR_UNSUPPORTED,
+             "an expanded tensor has the negative bit; call resolve_neg() on it");
     if (window->is_negated)
         tensor = negated_copy(container->arena, tensor);
     map_put_string(container->arena, &container->tensors, key.data, tensor);

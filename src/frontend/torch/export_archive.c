@@ -99,7 +99,7 @@ static void read_outputs(ExportReader *reader, json_t *module) {
                  "the program has an output of the kind '%s', which is not supported", kind);
         Value *value = read_argument(reader, json_object_get(specification, "arg"));
         json_t *metas = json_object_get(json_object_get(module, "graph"), "tensor_values");
-        json_t *meta = json_object_get(metas, value->name ? value->name : "");
+        json_t *meta = value->name ? json_object_get(metas, value->name) : NULL;
         if (meta && value_op(value) != PRIM_Constant) {
             describe_output(reader, meta, value);
             check_stated_shape(reader->sizes, meta, value);

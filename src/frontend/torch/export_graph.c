@@ -286,18 +286,21 @@ static bool gets_required(const Function *function, json_t *inputs) {
  * the names decide. */
 static bool binds_by_name(Registry *registry, Symbol op, json_t *inputs, size_t positional) {
     const Overload *first = symbol_is_in(op, "aten") ? registry_find(registry, op) : NULL;
+    bool names_fit = false;
     for (const Overload *overload = first; overload; overload = overload->next) {
-        bool has_all = true;
-        bool is_in_place = true;
+        bool has_all = gets_required(overload->function, inputs);
+        bool is_in_place = has_all;
         for (size_t i = 0; i < positional; i++) {
             size_t position = position_of(overload->function, json_array_get(inputs, i));
             has_all &= position != SIZE_MAX;
             is_in_place &= position == i;
         }
-        if (has_all && gets_required(overload->function, inputs))
-            return !is_in_place || overload != first;
+        /* This is the one, and names would lead to it unless an earlier one has them too. */
+        if (is_in_place)
+            return overload != first && !names_fit;
+        names_fit |= has_all;
     }
-    return false;
+    return names_fit;
 }
 
 static Node *write_operation(ExportReader *reader, Symbol op, json_t *inputs) {

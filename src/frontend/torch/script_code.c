@@ -5,11 +5,12 @@
 
 #include "support/memory.h"
 
-enum { OLDEST_VERSION = 1, NEWEST_VERSION = 10 };
+enum { OLDEST_VERSION = 1, NEWEST_VERSION = 10, EVERY_VERSION };
 
-/* Each operator that had another meaning before some version, with the function that has that
- * meaning. PyTorch writes the oldest version that its code allows, so new files have old versions
- * too. The other changes made arguments required (`steps`, in 8 and 9) or added them (10). */
+/* Each operator that has another meaning in TorchScript, or had one before some version, with the
+ * function that has that meaning. PyTorch writes the oldest version that its code allows, so new
+ * files have old versions too. The other changes made arguments required (`steps`, in 8 and 9) or
+ * added them (10). */
 static const struct {
     const char *op;
     int before;
@@ -18,7 +19,11 @@ static const struct {
     {"aten::div", 4, "archive::truncating_div"},
     {"aten::div_", 4, "archive::truncating_div_"},
     {"aten::full", 5, "archive::floating_full"},
-    {"aten::view", NEWEST_VERSION + 1, "archive::view_by_code"},
+    {"aten::view", EVERY_VERSION, "archive::view_by_code"},
+    {"aten::pow", EVERY_VERSION, "archive::real_pow"},
+    {"aten::fmod", EVERY_VERSION, "archive::real_fmod"},
+    {"builtin::min", EVERY_VERSION, "archive::promoting_min"},
+    {"builtin::max", EVERY_VERSION, "archive::promoting_max"},
 };
 
 int read_operator_version(Container *container) {
@@ -42,10 +47,20 @@ static bool has_keyword(const Node *node, const char *name) {
     return false;
 }
 
+/* `int(n ** 2)` stays a formula in sizes if it never passes through a float. */
+static bool is_power_of_size(const Node *node) {
+    if (node->op != symbol_in("aten", "pow") || node->output_count != 1)
+        return false;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next)
+        if (use->user->op != symbol_in("aten", "Int"))
+            return false;
+    return true;
+}
+
 static void replace_operator(Node *node, int version) {
     for (size_t i = 0; i < COUNT_OF(replacements); i++) {
         if (version >= replacements[i].before || has_keyword(node, "rounding_mode") ||
-            strcmp(symbol_text(node->op), replacements[i].op) != 0)
+            strcmp(symbol_text(node->op), replacements[i].op) != 0 || is_power_of_size(node))
             continue;
         DebugInfo *debug = NEW(node->graph->arena, DebugInfo);
         *debug = node->debug ? *node->debug : (DebugInfo){0};

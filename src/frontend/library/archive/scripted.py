@@ -40,6 +40,32 @@ def view_by_code(self, shape_or_dtype):
     return view(self, shape_or_dtype)
 
 
+def real_pow(base, exponent):
+    return pow(float(base) if are_ints(base, exponent) else base, exponent)
+
+
+def real_fmod(self, other):
+    return math.fmod(self, other) if are_ints(self, other) else fmod(self, other)
+
+
+@helper
+def are_ints(a, b) -> bool:
+    return isinstance(a, int) and isinstance(b, int)
+
+
+@helper
+def promoted_like(result, operands):
+    return float(result) if any([isinstance(x, float) for x in operands]) else result
+
+
+def promoting_min(*operands):
+    return promoted_like(torch.ops.builtin.min(*operands), operands)
+
+
+def promoting_max(*operands):
+    return promoted_like(torch.ops.builtin.max(*operands), operands)
+
+
 def enum_value(member):
     return member if isinstance(member, (Scalar, str)) else member.value
 
