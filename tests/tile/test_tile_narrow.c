@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "codegen/tile/encoding.h"
 #include "support/memory.h"
 #include "tile/trial.h"
@@ -75,6 +77,22 @@ Test(narrow, a_scale_for_each_weight_is_not_kept_apart) {
     Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(64, 20)));
     w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(64, 20)));
     trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_PLAIN));
+}
+
+static bool multiplies_codes_as_integers(double weight_scale) {
+    Trial *trial = trial_create();
+    Value *x = as(trial, DTYPE_F32, trial_input(trial, DTYPE_U8, EXTENTS(9, 64)));
+    x = combined(trial, PRIM_mul, x, trial_input(trial, DTYPE_F32, EXTENTS(1)));
+    Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(64, 20)));
+    w = combined(trial, PRIM_mul, w, build_real(&trial->builder, DTYPE_F32, weight_scale));
+    block_add_result(trial->graph->body, multiplied(trial, x, w));
+    return strstr(trial_dump(trial, "x86_64", "icelake-server", DUMP_FUSED),
+                  encoded_as(ENCODING_QUADS));
+}
+
+Test(narrow, two_scales_are_joined_only_if_that_cannot_overflow) {
+    cr_expect(multiplies_codes_as_integers(0.01));
+    cr_expect(!multiplies_codes_as_integers(1e20));
 }
 
 static Value *centred(Trial *trial, Value *codes, Value *zero) {

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "codegen/program.h"
 #include "common/tasks.h"
 #include "support/memory.h"
 
@@ -175,7 +174,7 @@ static void check_on(const Trial *trial, const Target *target, Expectation expec
               title);
 }
 
-static const char *dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
+const char *trial_dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
     Text text = {.arena = test_arena()};
     CompileOptions options = {target_find(test_arena(), triple, cpu), .strict = trial->strict};
     program_dump(&text, trial->graph, &options, stage);
@@ -197,8 +196,8 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     const Target *host = target_find(test_arena(), NULL, NULL);
     check_on(trial, host, expected, name);
     if (anchor)
-        cr_expect(strstr(dump(trial, "x86_64", "avx2", DUMP_FUSED), anchor), "%s: no %s", name,
-                  anchor);
+        cr_expect(strstr(trial_dump(trial, "x86_64", "avx2", DUMP_FUSED), anchor), "%s: no %s",
+                  name, anchor);
 
     /* The other targets take turns, unless all are asked for. */
     bool all = getenv("IRJIT_TEST_ALL_TARGETS") != NULL;
@@ -210,10 +209,10 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
             check_on(trial, target_find(test_arena(), NULL, "avx2"), expected, name);
         else if (dtype_is_float(result->type->dtype))
             check_on(trial, with_registers(host, 64), expected, name);
-        cr_expect(*dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
+        cr_expect(*trial_dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
     }
     if (all || turn == 2) {
         check_on(trial, with_registers(host, 16), expected, name);
-        cr_expect(*dump(trial, "aarch64", "neoverse-n1", DUMP_ASSEMBLY));
+        cr_expect(*trial_dump(trial, "aarch64", "neoverse-n1", DUMP_ASSEMBLY));
     }
 }

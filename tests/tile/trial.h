@@ -1,6 +1,7 @@
 /* Builds a primitive graph over random tensors, and compares compiled code with the reference. */
 #pragma once
 
+#include "codegen/program.h"
 #include "common/testing.h"
 #include "ir/builder.h"
 
@@ -39,6 +40,8 @@ Value *multiplied(Trial *trial, Value *a, Value *b);
 /* max(x + a constant bias along the axis, -0.5) */
 Value *activated(Trial *trial, Value *x, int axis);
 
+/* The graph after a stage of compilation for that CPU. */
+const char *trial_dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage);
 /* Asserts that the value is right for several shapes of target, that it does not depend on the
  * number of threads, and that it compiles for the instruction sets that cannot run here. Unless
  * `anchor` is NULL, it must occur in the fused graph for AVX2. */
