@@ -32,6 +32,22 @@ class Tensors(unittest.TestCase):
             found.append((y, index, slope, torch.autograd.grad(slope.square().sum(), (x, w))))
         assert_close(found[1], found[0])
 
+    def test_gradients_of_solvers_take_any_batch(self):
+        def solutions(a, b):
+            lower = a.tril() + 3 * torch.eye(2, dtype=a.dtype)
+            return (
+                torch.linalg.solve(lower, b)
+                + torch.linalg.solve_triangular(lower, b, upper=False)
+                + torch.cholesky_solve(b, lower)
+                + torch.linalg.inv(lower)
+            )
+
+        compiled = irjit.script(solutions)
+        for batches in (3, 3), (4, 4), (1, 1), (1, 5), (5, 1):
+            inputs = [torch.rand(n, 2, 2, dtype=torch.float64, requires_grad=True) for n in batches]
+            found = [torch.autograd.grad(f(*inputs).sum(), inputs) for f in (compiled, solutions)]
+            assert_close(*found)
+
     def test_a_changed_input_is_noticed(self):
         x = torch.ones(2, 2, requires_grad=True) * 1
         y, _ = irjit.script(energy)(x, torch.ones(2, 2))

@@ -90,9 +90,26 @@ def triangle_of(x: Tensor, upper: bool, strict: bool) -> Tensor:
 
 
 @helper
+def aligned_with(a: Tensor, b: Tensor) -> Tensor:
+    """`a` with each size of its batch either the constant 1 or that of `b`, which has the whole
+    batch. A derivative rule has no guards, and could not tell which of the two a symbol is."""
+    pairs = zip(a.shape[:-2], b.shape[b.dim() - a.dim() : -2])
+    batch = [1 if prim.provably(own == 1) else whole for own, whole in pairs]
+    return prim.expand(a, batch + a.shape[-2:])
+
+
+@helper
+def batch_summed(grad: Tensor, a: Tensor) -> Tensor:
+    """The gradient of an aligned `a`, from that of `a` repeated over the whole batch."""
+    sizes = [1] * (grad.dim() - a.dim()) + a.shape
+    axes = [axis for axis in range(grad.dim() - 2) if prim.provably(sizes[axis] == 1)]
+    return prim.reshape(summed_along(grad, axes), a.shape)
+
+
+@helper
 def substituted_gradient(grad, result, a, b, upper, unit):
     to_b = substituted(a.mT, grad, not upper, unit)
-    return sum_to_size(-triangle_of(to_b @ result.mT, upper, unit), a.shape), to_b
+    return batch_summed(-triangle_of(to_b @ result.mT, upper, unit), a), to_b
 
 
 @helper
@@ -118,7 +135,8 @@ def linalg_solve_triangular(
             self.mT, B.mT, upper=not upper, unitriangular=unitriangular
         ).mT
     a = square_matrices(self, "solve_triangular")
-    return substituted(a, right_hand_sides(a, B, "solve_triangular"), upper, unitriangular)
+    b = right_hand_sides(a, B, "solve_triangular")
+    return substituted(aligned_with(a, b), b, upper, unitriangular)
 
 
 def triangular_solve(
@@ -184,7 +202,7 @@ def factor_solved_gradient(grad, result, factor, b):
     # As in PyTorch, the whole of the factor gets a gradient, not only its triangle.
     to_b = factor_solved(factor, grad)
     product = to_b @ result.mT
-    return sum_to_size(-(product + product.mT) @ factor, factor.shape), to_b
+    return batch_summed(-(product + product.mT) @ factor, factor), to_b
 
 
 @helper
@@ -195,7 +213,8 @@ def factor_solved(factor: Tensor, b: Tensor) -> Tensor:
 
 def cholesky_solve(self: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     factor = square_matrices(input2.mT if upper else input2, "cholesky_solve")
-    return factor_solved(factor, right_hand_sides(factor, self, "cholesky_solve"))
+    b = right_hand_sides(factor, self, "cholesky_solve")
+    return factor_solved(aligned_with(factor, b), b)
 
 
 def cholesky_inverse(self: Tensor, upper: bool = False) -> Tensor:
@@ -238,7 +257,7 @@ def packed_solution(packed: Tensor, order: Tensor, b: Tensor, transposed: bool) 
 def solved_gradient(grad, result, a, b, packed, order, transposed):
     to_b = solved(a, grad, packed, order, not transposed)
     to_a = result @ to_b.mT if transposed else to_b @ result.mT
-    return sum_to_size(-to_a, a.shape), to_b
+    return batch_summed(-to_a, a), to_b
 
 
 @helper
@@ -257,7 +276,8 @@ def linalg_solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bo
     is_faulty = linalg_diagonal(packed) == 0
     if check_errors:
         assert not torch.any(is_faulty), "the matrix is singular"
-    x = solved(a, right_hand_sides(a, b if left else b.mT, "solve"), packed, order, not left)
+    b = right_hand_sides(a, b if left else b.mT, "solve")
+    x = solved(aligned_with(a, b), b, aligned_with(packed, b), aligned_with(order, b), not left)
     if is_vector:
         x = selected(x, x.dim() - 1, 0)
     return ResultAndInfo(x if left else x.mT, first_fault(is_faulty))
@@ -400,7 +420,8 @@ def linalg_lu_solve(
         return linalg_lu_solve(LU, pivots, B.mT, adjoint=not adjoint).mT
     packed = square_matrices(LU, "lu_solve")
     order = order_after_swaps(pivots, packed.size(-1))
-    return packed_solution(packed, order, right_hand_sides(packed, B, "lu_solve"), adjoint)
+    b = right_hand_sides(packed, B, "lu_solve")
+    return packed_solution(aligned_with(packed, b), order, b, adjoint)
 
 
 def lu_solve(self: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
