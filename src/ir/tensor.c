@@ -53,6 +53,7 @@ static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *size
     atomic_init(&allocation->buffer.references, 1);
     atomic_init(&allocation->buffer.version, 0);
     allocation->buffer.is_mapped = false;
+    allocation->buffer.is_transient = false;
     allocation->buffer.release = NULL;
     allocation->buffer.owner = allocation;
     allocation->tensor.buffer = &allocation->buffer;
