@@ -40,6 +40,14 @@ static int64_t elements_between(const Tensor *first, const Tensor *second) {
     return ((char *)second->data - (char *)first->data) / (int64_t)dtype_size(first->dtype);
 }
 
+/* No weight has a negative stride. */
+static int64_t elements_spanned(const Tensor *tensor) {
+    int64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        count += (tensor->sizes[axis] - 1) * tensor->strides[axis];
+    return count;
+}
+
 /* A contiguous weight that covers the group: one of it, if there is such a one. */
 static const Weight *cover(irjit_module *module, WeightVector group) {
     const Tensor *first = group.items[0]->value->tensor;
@@ -51,11 +59,10 @@ static const Weight *cover(irjit_module *module, WeightVector group) {
             fail_in_file(ERROR_UNSUPPORTED, module->path,
                          "'%s' is written, but shares its memory with '%s', of another dtype",
                          group.items[0]->name, group.items[i]->name);
-        int64_t last = elements_between(first, member);
-        start = last < start ? last : start;
-        for (int axis = 0; axis < member->rank; axis++)
-            last += (member->sizes[axis] - 1) * member->strides[axis];
-        end = last < end ? end : last + 1;
+        int64_t from = elements_between(first, member);
+        int64_t to = from + elements_spanned(member);
+        start = from < start ? from : start;
+        end = to > end ? to : end;
     }
     int64_t count = end - start;
     for (size_t i = 0; i < group.count; i++) {
@@ -116,6 +123,20 @@ static void show_state(irjit_module *module, const Weight *storage, irjit_value 
     }
 }
 
+/* The strides decide whether a `reshape` of the weight is a view. */
+static Tensor *clone_with_strides(const Tensor *tensor) {
+    if (tensor_is_contiguous(tensor) || !tensor_count(tensor))
+        return tensor_clone(tensor);
+    int64_t count = elements_spanned(tensor);
+    Guard guard;
+    Tensor *memory = tensor_create(tensor->dtype, 1, &count);
+    tensor_guard(&guard, memory);
+    Tensor *clone = tensor_view(memory, tensor->rank, tensor->sizes, tensor->strides, 0);
+    guard_release(&guard);
+    tensor_copy(clone, tensor);
+    return clone;
+}
+
 static void pass_state(irjit_module *module, const Weight *weight, irjit_value *state) {
     PUSH(module->shared.arena, module->written, weight);
     ((Weight *)weight)->state = state;
@@ -131,8 +152,8 @@ void module_make_writable(irjit_module *module, const Weight *weight) {
         irjit_value_share(module->changes.value);
     }
     if (!storage->state) {
-        irjit_value *copy =
-            value_give(module->shared.arena, value_of_tensor(tensor_clone(storage->value->tensor)));
+        irjit_value *copy = value_give(module->shared.arena,
+                                       value_of_tensor(clone_with_strides(storage->value->tensor)));
         pass_state(module, storage, copy);
         show_state(module, storage, copy);
     }

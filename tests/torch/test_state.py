@@ -50,6 +50,17 @@ class Total(nn.Module):
         return self.total.clone()
 
 
+class Transposed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("grid", torch.arange(6.0).reshape(3, 2).t())
+
+    def forward(self, x):
+        self.grid.t().reshape(-1).add_(1)
+        self.grid.contiguous().zero_()
+        return self.grid * x
+
+
 class SharedStorage(ArchiveTest):
     @needs_torchscript
     def test_in_scripted_and_traced_modules(self):
@@ -59,6 +70,14 @@ class SharedStorage(ArchiveTest):
 
     def test_in_an_exported_program(self):
         self.assert_calls(exported(RowOfBuffer(), torch.ones(3)), RowOfBuffer(), steps())
+
+    def test_a_written_buffer_keeps_its_strides(self):
+        self.assert_calls(exported(Transposed(), torch.ones(3)), Transposed(), steps())
+
+    def test_a_gradient_passes_from_a_buffer_to_its_view(self):
+        x = torch.ones(3, requires_grad=True)
+        _, column, _ = load(exported(RowOfBuffer(), torch.ones(3)))(x)
+        self.assert_same(torch.autograd.grad(column.sum(), x), [torch.tensor([0.0, 0.0, 1 + 2])])
 
     def test_each_name_shows_the_state(self):
         module, ours = RowOfBuffer(), load(exported(RowOfBuffer(), torch.ones(3)))

@@ -30,13 +30,12 @@ static Object list_of_integers(Evaluator *evaluator, const int64_t *integers, in
     return list;
 }
 
-/* Weights that share memory do not share gradients. */
 static Object view_of_base(Evaluator *evaluator, const Datum *datum) {
     const Tensor *window = datum->tensor;
     Object operands[] = {argument_object(evaluator, datum->base),
                          list_of_integers(evaluator, window->sizes, window->rank),
                          list_of_integers(evaluator, window->strides, window->rank),
-                         object_size(datum->integer), object_bool(true)};
+                         object_size(datum->integer), object_bool(false)};
     return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
 }
 

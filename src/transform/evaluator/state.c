@@ -56,7 +56,9 @@ static void add_loaded(Evaluator *evaluator, Map *numbers, Object object) {
         return;
     set_number(evaluator, numbers, identity_of(object), loaded_count(evaluator));
     ObjectVector items = {0};
-    if (has_sequence(object))
+    if (object.kind == OBJECT_TENSOR)
+        object.tensor->is_buffer = false;
+    else
         items = (ObjectVector){object.sequence->state.items, object.sequence->state.count, 0};
     Object row[COLUMN_COUNT] = {
         object,
