@@ -71,6 +71,14 @@ def of_version(archive, version):
 
 @needs_torchscript
 class Records(ArchiveTest):
+    def assert_as_torchscript(self, module, calls):
+        """As an archive, and as IR text."""
+        module = torch.jit.script(module)
+        self.assert_calls(scripted(module), module, calls)
+        text = load(str(module.inlined_graph).encode())
+        for call in calls:
+            self.assert_same(text(*call), module(*call))
+
     def test_members_of_enumerations(self):
         archive = scripted(Enumerated())
         self.assert_as_loaded(archive, [(torch.arange(3.0),)] * 2)
@@ -113,11 +121,11 @@ class Records(ArchiveTest):
                 numbers = n**2, math.fmod(-7, n), max(n, 0.5), min(n, 9.5), max([n, 1]), int(n**2)
                 return x * numbers[0], x * numbers[1], x * numbers[2], x * numbers[3], numbers[4:]
 
-        self.assert_as_loaded(scripted(Numbers()), [(torch.arange(3), 3), (torch.arange(3), 4)])
+        self.assert_as_torchscript(Numbers(), [(torch.arange(3), 3), (torch.arange(3), 4)])
 
     def test_an_int_after_view_is_a_dtype(self):
         class Bits(nn.Module):
             def forward(self, x):
                 return x.view(torch.int32), x.view(3, 1)
 
-        self.assert_as_loaded(scripted(Bits()), [(torch.randn(3),)])
+        self.assert_as_torchscript(Bits(), [(torch.randn(3),)])

@@ -74,6 +74,19 @@ class SharedStorage(ArchiveTest):
     def test_a_written_buffer_keeps_its_strides(self):
         self.assert_calls(exported(Transposed(), torch.ones(3)), Transposed(), steps())
 
+    def test_an_exported_buffer_may_be_resized(self):
+        class Latest(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("latest", torch.zeros(0))
+
+            def forward(self, x):
+                before = self.latest.sum()
+                self.latest.resize_(3).copy_(x)
+                return before
+
+        self.assert_calls(exported(Latest(), torch.ones(3)), Latest(), steps())
+
     def test_a_gradient_passes_from_a_buffer_to_its_view(self):
         x = torch.ones(3, requires_grad=True)
         _, column, _ = load(exported(RowOfBuffer(), torch.ones(3)))(x)

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "frontend/ir_text/reader.h"
+#include "support/memory.h"
 
 static bool is_number_type(const Type *type) {
     return type->kind >= TYPE_BOOL && type->kind <= TYPE_SCALAR;
@@ -24,7 +25,23 @@ static void adapt_exit(Node *node) {
     }
 }
 
+/* Where TorchScript's overload is not the one that a script's call would choose. */
+static void choose_overload(Node *node) {
+    static const char *const floating[][2] = {{"aten::pow", "archive::real_pow"},
+                                              {"aten::fmod", "archive::real_fmod"},
+                                              {"prim::min", "archive::promoting_min"},
+                                              {"prim::max", "archive::promoting_max"}};
+    if (node->output_count != 1 || node->input_count != 2 || node->attribute_count)
+        return;
+    if (node->op == symbol_in("aten", "view") && node->inputs[1]->type->kind == TYPE_INT)
+        node->op = symbol_in("archive", "view_by_code");
+    for (size_t i = 0; node->outputs[0]->type->kind == TYPE_FLOAT && i < COUNT_OF(floating); i++)
+        if (node->op == symbol_intern(floating[i][0]))
+            node->op = symbol_intern(floating[i][1]);
+}
+
 void adapt_pytorch_node(Node *node) {
+    choose_overload(node);
     const Value *output = node->output_count == 1 ? node->outputs[0] : NULL;
     bool is_on_numbers = output && is_number_type(output->type);
     if (is_on_numbers && (node->op == PRIM_min || node->op == PRIM_max))

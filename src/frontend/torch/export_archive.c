@@ -121,6 +121,24 @@ static void read_outputs(ExportReader *reader, json_t *module) {
         node_destroy(result->node);
 }
 
+/* Whether an operator changes the shape or the storage of a weight itself, and not its elements. */
+static bool reshapes_a_weight(const Block *body) {
+    for (const Node *node = body->first; node; node = node->next) {
+        if (!node->input_count ||
+            !is_one_of(symbol_name(node->op), "resize_ resize_as_ set_ set_data as_strided_ t_ "
+                                              "transpose_ swapaxes_ swapdims_ squeeze_ unsqueeze_"))
+            continue;
+        const Node *source = node->inputs[0]->node;
+        while (source && source->input_count &&
+               (ends_with(symbol_name(source->op), "_") ||
+                is_one_of(symbol_name(source->op), "to contiguous type_as")))
+            source = source->inputs[0]->node;
+        if (source && source->op == PRIM_Constant)
+            return true;
+    }
+    return false;
+}
+
 static void check_versions(json_t *program) {
     int64_t version =
         integer_of_json(json_object_get(json_object_get(program, "schema_version"), "major"));
@@ -163,6 +181,14 @@ static void read_program(void *context) {
              program->missing.data);
     read_outputs(&reader, module);
     check_stated_dtypes(&reader, graph);
+    if (!reshapes_a_weight(function->graph->body))
+        return;
+    if (*program->prefix)
+        fail(ERROR_UNSUPPORTED, "a buffer's shape is changed in place, which is supported only "
+                                "for a package of one program");
+    /* Only a model that has a `self` keeps such changes. */
+    Datum self = {.kind = DATUM_OBJECT, .class_name = "<program>"};
+    loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
 }
 
 static void release_error(void *error) {
