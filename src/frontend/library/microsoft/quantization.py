@@ -52,6 +52,9 @@ def MatMulNBits(
         weight = flatten((stored - zero) * scale, 1)[:, :K]
     else:
         block = g_idx[:K]
+        assert bits != 2 or prim.item((block == prim.iota([K], 0) // block_size).all()), (
+            "g_idx cannot reorder weights of 2 bits"
+        )
         weight = (flatten(stored, 1)[:, :K] - zero[:, block, 0]) * scale[:, block, 0]
     return cast_like(plus_optional(matmul(A.float(), weight.t()), bias), A)
 
@@ -74,6 +77,7 @@ def MatMulBnb4(
     training_mode: int = 0,
     transB: int = 1,
 ) -> Tensor:
+    assert transB, "transB = 0 is not supported: ONNX Runtime ignores it on a CPU"
     if onnx_choice("quant_type", quant_type, [0, 1]):
         table = cat([-tensor(NF4_NEGATIVE), tensor(NF4_POSITIVE)])
     else:
@@ -81,7 +85,7 @@ def MatMulBnb4(
     codes = flatten(stack([B >> 4, B & 15], -1))[: N * K]
     values = prim.gather(table, [codes.long()])
     weight = reshape(values * spread_parameter(absmax.float(), values, 0, block_size), [N, K])
-    return cast_like(matmul(A.float(), weight.t() if transB else weight), A)
+    return cast_like(matmul(A.float(), weight.t()), A)
 
 
 def GatherBlockQuantized(
