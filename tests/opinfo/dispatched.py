@@ -40,7 +40,7 @@ def calls_of(op, sample):
 
 def records(most, seed):
     counts = Counter()
-    for op, sample, _, _ in samples.chosen_samples(
+    for op, sample, _, turn in samples.chosen_samples(
         [torch.float64], samples.plain_samples, most, seed
     ):
         for func, arguments, tensors in calls_of(op, sample):
@@ -59,4 +59,5 @@ def records(most, seed):
             is_random |= any(word in name for word in UNSETTLED)
             expected = {"outputs": outputs, "is_random": is_random}
             kind = "core" if torch.Tag.core in func.tags else "value"
-            yield samples.record(name, kind, text, tensors, expected)
+            found = samples.record(name, kind, text, tensors, expected)
+            yield found | {"sample": f"float64:{turn}"}

@@ -393,7 +393,7 @@ def grid_taps(unit: Tensor, extent: int, mode: int, padding_mode: int, corners: 
     position = padded_position(position, extent, padding_mode, corners)
     if mode == 1:
         nearest = where(abs(position) <= extent, torch.round(position), -1.0)
-        return [(nearest.long(), ones_like(position))]
+        return [(nearest.long(), flat_in(position, ones_like(position)))]
     first = floor(position)
     return [(first.long(), 1 - (position - first)), (first.long() + 1, position - first)]
 
