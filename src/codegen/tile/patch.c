@@ -1,5 +1,6 @@
 #include "codegen/tile/patch.h"
 
+#include "codegen/tile/stage.h"
 #include "support/memory.h"
 
 enum {
@@ -139,6 +140,51 @@ void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMV
     LLVMValueRef function = routine(code, transform_name(code->arena, "check", transform),
                                     emit_check, transform, arguments, COUNT_OF(arguments));
     routine_call(code, function, arguments, COUNT_OF(arguments));
+}
+
+int64_t staged_filters_size(TileShape shape, int64_t channels) {
+    return WINDOW_TAPS * (channels + shape.lanes) * shape.width;
+}
+
+/* (filters, channels, columns, destination). A vector's worth of channels at a time is transposed
+ * into the room after the panel, and its rows then go to their taps. */
+static void emit_staging(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const TileShape *shape = variant;
+    DType dtype = shape->dtype;
+    LLVMValueRef channels = parameters[1];
+    LLVMValueRef width = code_int(code, shape->width);
+    LLVMValueRef depth = int_scale(code, channels, WINDOW_TAPS);
+    LLVMValueRef spare = code_step(code, dtype, parameters[3], depth, width);
+    LLVMValueRef first = loop_begin(code, code_int(code, 0), channels, shape->lanes);
+    LLVMValueRef count =
+        code_min(code, int_sub(code, channels, first), code_int(code, shape->lanes));
+    Matrix source = {.data =
+                         code_step(code, dtype, parameters[0], first, code_int(code, WINDOW_TAPS)),
+                     .rows = int_scale(code, count, WINDOW_TAPS),
+                     .columns = parameters[2],
+                     .row_stride = code_int(code, 1),
+                     .column_stride = depth};
+    stage_matrix(code, dtype, shape->lanes, DENSE_IN_COLUMNS, source, spare, shape->width);
+    LLVMValueRef tap = loop_count(code, code_int(code, WINDOW_TAPS));
+    Matrix rows = {.data = code_step(code, dtype, spare, tap, width),
+                   .rows = count,
+                   .columns = width,
+                   .row_stride = int_scale(code, width, WINDOW_TAPS),
+                   .column_stride = code_int(code, 1)};
+    LLVMValueRef row = int_add(code, int_mul(code, tap, channels), first);
+    stage_matrix(code, dtype, shape->lanes, DENSE_IN_ROWS, rows,
+                 code_step(code, dtype, parameters[3], row, width), shape->width);
+    loop_end(code);
+    loop_end(code);
+}
+
+void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueRef channels,
+                   LLVMValueRef columns, LLVMValueRef destination) {
+    const char *name = arena_format(code->arena, "winograd_filters_%dx%d%s", shape.vectors,
+                                    shape.lanes, dtype_name(shape.dtype));
+    LLVMValueRef arguments[] = {filters, channels, columns, destination};
+    routine_call(code, routine(code, name, emit_staging, &shape, arguments, COUNT_OF(arguments)),
+                 arguments, COUNT_OF(arguments));
 }
 
 typedef struct {

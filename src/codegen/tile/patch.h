@@ -30,6 +30,12 @@ typedef struct {
 void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMValueRef gains,
                  const LLVMValueRef *extents, LLVMValueRef passed);
 
+/* The elements that stage_filters needs at its destination. */
+int64_t staged_filters_size(TileShape shape, int64_t channels);
+/* Packs one panel: `columns` filters, which lie as [filters, channels, taps]. */
+void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueRef channels,
+                   LLVMValueRef columns, LLVMValueRef destination);
+
 /* Writes the patch's outputs for one panel of packed filters, as the output transform does. */
 void convolve_patch(Code *code, const Transform *transform, TileShape shape, PatchInput patch,
                     LLVMValueRef filters, LLVMValueRef outputs);

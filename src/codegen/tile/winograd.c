@@ -140,6 +140,7 @@ typedef struct {
     Size rows;
     Size columns;
     int64_t channels;
+    bool stages_filters; /* they are not packed */
     int64_t block_tiles;
     int64_t left_row; /* strides in scratch */
     int64_t left_point;
@@ -150,6 +151,7 @@ typedef struct {
     Size left_offset;
     Size sums_offset;
     Size patch_offset;
+    Size filters_offset;
     Size scratch_bytes;
 } Plan;
 
@@ -185,6 +187,8 @@ static void reserve_scratch(Arena *arena, Plan *plan) {
         scratch_reserve(arena, total, dtype, size_constant(points * plan->sums_point));
     plan->patch_offset =
         scratch_reserve(arena, total, dtype, size_constant(points * plan->shape.width));
+    int64_t staged = plan->stages_filters ? staged_filters_size(plan->shape, plan->channels) : 0;
+    plan->filters_offset = scratch_reserve(arena, total, dtype, size_constant(staged));
 }
 
 static Plan plan_winograd(Arena *arena, const Node *anchor, const Target *target) {
@@ -192,6 +196,7 @@ static Plan plan_winograd(Arena *arena, const Node *anchor, const Target *target
     Plan plan = {.rows = result->sizes[0],
                  .columns = result->sizes[3],
                  .channels = anchor->inputs[0]->type->sizes[3].constant,
+                 .stages_filters = !node_find(anchor, ATTR_encoding),
                  .shape = tile_shape(target, result->dtype, result->sizes[3])};
     plan.output = (Transform){.dtype = result->dtype, .lanes = plan.shape.lanes};
     for (int axis = 0; axis < 2; axis++) {
@@ -270,12 +275,16 @@ static LLVMValueRef passed_before(const Winograd *winograd, LLVMValueRef row) {
     return words_of_row(winograd, winograd->plan.passed_offset, row, 1);
 }
 
-/* Whether any of `count` patches from `row` passed its check. */
-static LLVMValueRef any_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
+/* How many of `count` patches from `row` passed their check. */
+static LLVMValueRef count_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
     Code *code = winograd->code;
     LLVMValueRef end = int_add(code, row, count);
     LLVMValueRef before = code_load_word(code, code->i64, passed_before(winograd, row), 0);
-    return int_less(code, before, code_load_word(code, code->i64, passed_before(winograd, end), 0));
+    return int_sub(code, code_load_word(code, code->i64, passed_before(winograd, end), 0), before);
+}
+
+static LLVMValueRef any_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
+    return LLVMBuildIsNotNull(winograd->code->builder, count_passed(winograd, row, count), "");
 }
 
 /* Padding is a pixel of zeros. */
@@ -376,14 +385,34 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     loop_end(code);
 }
 
+/* The panel's packed filters. They are there only if one of the rows needs them. */
+static LLVMValueRef panel_filters(const Winograd *winograd, LLVMValueRef panel,
+                                  LLVMValueRef columns, Span rows) {
+    Code *code = winograd->code;
+    const Plan *plan = &winograd->plan;
+    int64_t size = WINOGRAD_TAPS * WINOGRAD_TAPS * plan->channels * plan->shape.width;
+    LLVMValueRef filters =
+        code_step(code, plan->shape.dtype, winograd->filters.data, panel, code_int(code, size));
+    if (!plan->stages_filters)
+        return filters;
+    LLVMValueRef staged = scratch_at(winograd->kernel, plan->filters_offset);
+    LLVMValueRef count = int_sub(code, rows.end, rows.begin);
+    branch_begin(code, int_less(code, count_passed(winograd, rows.begin, count), count));
+    stage_filters(code, plan->shape, filters, code_int(code, plan->channels), columns, staged);
+    branch_end(code);
+    return staged;
+}
+
 static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef columns) {
     Code *code = winograd->code;
     const Plan *plan = &winograd->plan;
     const Walk *walk = &winograd->walk;
     Span tiles = walk_tiles(walk, panel);
     LLVMValueRef width = code_int(code, plan->shape.width);
-    LLVMValueRef row = loop_begin(code, tile_first_row(code, &walk->tiling, tiles.begin),
-                                  tile_first_row(code, &walk->tiling, tiles.end), 1);
+    Span rows = {tile_first_row(code, &walk->tiling, tiles.begin),
+                 tile_first_row(code, &walk->tiling, tiles.end)};
+    LLVMValueRef filters = panel_filters(winograd, panel, columns, rows);
+    LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
     LLVMValueRef sums =
         code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->sums_offset),
                   int_sub(code, row, walk->rows.begin), width);
@@ -393,9 +422,6 @@ static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValue
     call_transform(code, "output", emit_output_transform, &plan->output, arguments,
                    COUNT_OF(arguments));
     branch_else(code);
-    int64_t panel_size = WINOGRAD_TAPS * WINOGRAD_TAPS * plan->channels * plan->shape.width;
-    LLVMValueRef filters = code_step(code, plan->shape.dtype, winograd->filters.data, panel,
-                                     code_int(code, panel_size));
     convolve_patch(code, &plan->output, plan->shape, patch_input(winograd, row), filters, pixels);
     branch_end(code);
     finish_patch(winograd, locate_patch(winograd, row), pixels, panel);

@@ -4,6 +4,7 @@
  * larger: four times, for 4 x 4. With few pixels the weights' way from memory sets the pace. */
 #include <math.h>
 
+#include "codegen/tile/encoding.h"
 #include "codegen/tile/prepare/rewrite.h"
 #include "codegen/tile/winograd.h"
 #include "support/memory.h"
@@ -133,12 +134,17 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
     if (!best)
         return NULL;
     Value *packed = pack_filters(rewriter, weights, 1);
+    /* Few patches need the plain filters. Read from the model's own constant, they take no memory
+     * until then, if that is mapped from a file. */
+    Value *filters = match_op(weights, PRIM_constant) ? weights : packed;
     Value *inputs[] = {build_dense_image(rewriter, conv->inputs[0]),
-                       transform_weights(rewriter, packed, best), packed,
+                       transform_weights(rewriter, packed, best), filters,
                        build_channel_gains(rewriter, packed)};
     Value *anchor =
         build_convolution_anchor(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
     node_set(anchor->node,
              attribute_sizes(ATTR_shape, SHAPE(size_constant(best[0]), size_constant(best[1]))));
+    if (filters == packed)
+        node_set(anchor->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
     return anchor;
 }
