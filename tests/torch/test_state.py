@@ -233,6 +233,16 @@ class Attributes(ArchiveTest):
     def test_attributes_that_start_as_one_tensor_come_apart(self):
         self.assert_scripted(Tied(), steps())
 
+    def test_a_view_keeps_the_tensor_that_was_replaced(self):
+        class Replaced(RowOfBuffer):
+            def forward(self, x):
+                self.history = torch.stack([x, x])
+                return self.newest + 1
+
+        module = Replaced()
+        del module.column
+        self.assert_calls(scripted(module), module, steps(2))
+
     def test_containers_shapes_and_kinds_may_change(self):
         self.assert_scripted(Containers(), steps())
 

@@ -280,7 +280,10 @@ static bool can_inherit(const Ending *ending, size_t number) {
     if (original.tensor->step || reached_storage(ending, ending->heirs[number])->is_shared)
         return false;
     const Reached *own = reached_storage(ending, original);
-    return !own || (!own->is_shared && map_get(&ending->numbers, own->first.tensor));
+    if (!own)
+        return true;
+    size_t next_holder = number_in(&ending->numbers, own->first.tensor);
+    return !own->is_shared && next_holder != NOT_FOUND && !is_own_heir(ending, next_holder);
 }
 
 static void choose_heirs(Ending *ending) {
