@@ -9,6 +9,35 @@ def _get_tracing_state() -> bool:
     return False
 
 
+def matrix_H(self):
+    return self.H
+
+
+def _lu_with_info(self: Tensor, pivot: bool = True, check_errors: bool = True):
+    """PyTorch ignores `check_errors` here."""
+    return linalg_lu_factor_ex(self, pivot=pivot)
+
+
+def __iand__(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return self.bitwise_and_(other)
+
+
+def __ior__(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return self.bitwise_or_(other)
+
+
+def __ixor__(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return self.bitwise_xor_(other)
+
+
+def __ilshift__(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return self.bitwise_left_shift_(other)
+
+
+def __irshift__(self: Tensor, other: Tensor | Scalar) -> Tensor:
+    return self.bitwise_right_shift_(other)
+
+
 def _grouped_mm(
     self: Tensor, mat2: Tensor, offs: Tensor, bias: None = None, out_dtype: None = None
 ) -> Tensor:
