@@ -28,9 +28,13 @@ typedef enum {
     STRIDES_FORMAT_OF_ALL,
     STRIDES_COLUMN_MAJOR,
     STRIDES_UNKNOWN_IF_CHANNELS_LAST,
+    STRIDES_UNKNOWN_IF_PERMUTED,
     STRIDES_UNKNOWN_IF_STRIDED,
     STRIDES_UNKNOWN,
 } StrideRule;
+
+/* What PyTorch's backward pass of a library operator reads. */
+typedef enum { SAVES_OPERANDS, SAVES_RESULT, SAVES_OPERANDS_AND_RESULT } SavedForBackward;
 
 typedef struct Function {
     const char *name;
@@ -51,7 +55,7 @@ typedef struct Function {
     Symbol derivative;     /* the operator that is this function's own derivative, if any */
     ComplexRule on_complex;
     StrideRule stride_rule;
-    bool saves_result; /* for its backward pass in PyTorch */
+    SavedForBackward saved;
 } Function;
 
 typedef struct {

@@ -10,5 +10,7 @@ if(IRJIT_PYTHON)
         --refused greedy_decode non_max_suppression)
     add_test(NAME ahead/targets COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_targets.py
         $<TARGET_FILE:irc>)
-    set_tests_properties(ahead/programs ahead/targets PROPERTIES LABELS peers)
+    add_test(NAME ahead/views COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_views.py
+        $<TARGET_FILE:irc>)
+    set_tests_properties(ahead/views ahead/programs ahead/targets PROPERTIES LABELS peers)
 endif()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import samples
 import torch
+from torch.testing._internal.opinfo.core import SampleInput
 
 import irjit
 
@@ -37,6 +38,7 @@ LAYOUTS = {
     "contiguous": lambda rank: list(range(rank)),
     "reversed": lambda rank: list(range(rank))[::-1],
     "transposed": lambda rank: [*range(rank - 2), rank - 1, rank - 2],
+    "heads": lambda rank: [0, 2, 1, *range(3, rank)] if rank > 2 else [0, 1],
     "channels last": lambda rank: [0, *range(2, rank), 1],
     "gaps": None,
 }
@@ -77,7 +79,13 @@ def record(operator, call, tensors, layouts):
     }
 
 
-def records(most, seed):
+def image_samples(dtype):
+    """Many operators have only small samples, but also take these."""
+    x, y = [torch.rand(2, 3, 4, 4).mul(3).add(0.1).to(dtype) for _ in range(2)]
+    return [SampleInput(x), SampleInput(x, y), SampleInput(x, 1), SampleInput([x, y], 1)]
+
+
+def records(most, seed, is_brief):
     chooser = random.Random(seed)
     for op in samples.op_db:
         dtype = next((d for d in (torch.float32, torch.int64) if op.supports_dtype(d, "cpu")), None)
@@ -88,7 +96,8 @@ def records(most, seed):
         chooser.shuffle(drawn)
         # Only axes longer than 1 show an order.
         drawn.sort(key=lambda s: -min(sum(n > 1 for n in getattr(s.input, "shape", (2, 2))), 2))
-        for sample in drawn[:most]:
+        images = image_samples(dtype)
+        for sample in drawn[:most] + ([chooser.choice(images)] if is_brief else images):
             try:
                 calls, tensors = samples.spellings(op, sample, 0)
             except samples.Inexpressible:
@@ -96,19 +105,14 @@ def records(most, seed):
             choices = [[layout] * len(tensors) for layout in LAYOUTS]
             if len(tensors) > 1:
                 choices.append([chooser.choice(list(LAYOUTS)) for _ in tensors])
+            if is_brief:
+                choices = [chooser.choice(choices[1:])]
             for layouts in choices if tensors else choices[:1]:
                 for call in calls:
                     try:
                         yield record(op.full_name, call, tensors, layouts)
                         break
-                    except (
-                        AttributeError,
-                        IndexError,
-                        RuntimeError,
-                        TypeError,
-                        ValueError,
-                        AssertionError,
-                    ):
+                    except Exception:  # PyTorch does not take this spelling, or these tensors
                         continue
 
 
@@ -125,6 +129,7 @@ def verdict(module, name, record):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--most", type=int, default=1, help="samples of each operator")
+    parser.add_argument("--brief", action="store_true", help="one layout for each sample")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="keeps PyTorch's answers")
     parser.add_argument("--only", nargs="*", default=[], help="operators")
@@ -133,7 +138,7 @@ def main():
     if options.cache and options.cache.exists():
         cases = pickle.loads(options.cache.read_bytes())
     else:
-        cases = list(records(options.most, options.seed))
+        cases = list(records(options.most, options.seed, options.brief))
         if options.cache:
             options.cache.write_bytes(pickle.dumps(cases))
     engine = irjit.Engine(threads=1, interpret=True)

@@ -24,6 +24,19 @@ Test(ir_text, stored_files_print_as_they_are) {
     cr_expect_eq(number_from("m.ir", file_text(paths[0])), 38);
 }
 
+Test(ir_text, a_dtype_is_an_int_unless_the_graph_is_eager) {
+    const char *body = "\n  %size : int[] = prim::Constant[value=[2]]()"
+                       "\n  %code : int = prim::Constant[value=7]()"
+                       "\n  %x = aten::zeros[keywords=[\"dtype\"]](%size, %code)"
+                       "\n  %dtype = prim::GetAttr[name=\"dtype\"](%x)"
+                       "\n  %same = aten::eq(%dtype, %code)"
+                       "\n  %number = aten::Int(%same)"
+                       "\n  return (%number)\n";
+    cr_expect_eq(number_from("m.ir", arena_format(test_arena(), "graph():%s", body)), 1);
+    const char *eager = reprinted(arena_format(test_arena(), "graph() [eager]:%s", body));
+    cr_expect_eq(number_from("m.ir", eager), 0);
+}
+
 Test(ir_text, reads_what_pytorch_prints) {
     const char *text =
         "graph(%x.1 : Float(2, 3, strides=[3, 1], requires_grad=0, device=cpu),\n"

@@ -22,6 +22,7 @@ static bool read_stride_rule(const char *name, Function *function) {
         [STRIDES_FORMAT_OF_ALL] = "format of all",
         [STRIDES_COLUMN_MAJOR] = "column major",
         [STRIDES_UNKNOWN_IF_CHANNELS_LAST] = "unknown if channels last",
+        [STRIDES_UNKNOWN_IF_PERMUTED] = "unknown if permuted",
         [STRIDES_UNKNOWN_IF_STRIDED] = "unknown if strided",
         [STRIDES_UNKNOWN] = "unknown",
     };
@@ -39,7 +40,9 @@ static bool read_plain_decorator(const char *name, Function *function) {
     else if (!strcmp(name, "real_valued"))
         function->on_complex = COMPLEX_REAL_VALUED;
     else if (!strcmp(name, "saves_result"))
-        function->saves_result = true;
+        function->saved = SAVES_RESULT;
+    else if (!strcmp(name, "saves_operands_and_result"))
+        function->saved = SAVES_OPERANDS_AND_RESULT;
     else
         return !strcmp(name, "helper");
     return true;

@@ -16,6 +16,13 @@ NATIVE(requires_grad) {
     return object_bool(tensor_requires_grad(arguments[0]));
 }
 
+/* A view that was made under no_grad passes no gradient on, but shows the flag of its base. */
+NATIVE(shows_requires_grad) {
+    const Step *step = arguments[0].tensor->step;
+    return object_bool(tensor_requires_grad(arguments[0]) ||
+                       (step && step->marker && step->marker->is_implied));
+}
+
 /* A leaf that is switched on again still gets the gradients of its earlier uses. */
 static bool try_resume(Evaluator *evaluator, Object tensor) {
     const Handle *handle = tensor.tensor;
@@ -356,6 +363,7 @@ NATIVE(backward) {
 
 const Native gradient_natives[] = {
     {"prim::requires_grad", "T", requires_grad},
+    {"prim::shows_requires_grad", "T", shows_requires_grad},
     {"prim::set_requires_grad", "TI", set_requires_grad},
     {"prim::grad_enabled", "", grad_enabled},
     {"prim::grad_mode", "I", grad_mode},

@@ -116,6 +116,7 @@ typedef struct Step {
     size_t attribute_count;
     const Size *strides;       /* those that eager PyTorch would give the view */
     Size offset;               /* of a restride */
+    bool is_implied;           /* a detach that only no_grad has put before a view */
     bool hides_writes;         /* it comes from `.data` */
     const struct Step *marker; /* the last detach or leaf of the chain, or NULL */
     const Reading *readings;

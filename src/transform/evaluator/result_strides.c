@@ -21,7 +21,9 @@ typedef struct {
     size_t count;
     bool is_first_unsure;
     bool has_unsure;
-    bool has_strided; /* one that is not contiguous */
+    bool has_strided;        /* one that is not contiguous */
+    bool has_permuted;       /* one whose axes are not in the usual order */
+    bool has_permuted_image; /* of rank 3, which an operator may take as a batch of one */
     bool has_channels_last;
     bool has_other_than_channels_last;
 } Operands;
@@ -88,6 +90,18 @@ static bool suggests_channels_last(const Layout *layout) {
     return true;
 }
 
+static bool is_permuted(const Layout *layout) {
+    int64_t inner = 0;
+    for (int i = layout->rank - 1; i >= 0; i--) {
+        if (layout->sizes[i] == 1 || !layout->strides[i])
+            continue;
+        if (layout->strides[i] < inner)
+            return true;
+        inner = layout->strides[i];
+    }
+    return false;
+}
+
 static void add_operand(Evaluator *evaluator, Operands *operands, Object object) {
     if (is_complex_tensor(object))
         object = complex_part(object, PART_REAL);
@@ -99,6 +113,8 @@ static void add_operand(Evaluator *evaluator, Operands *operands, Object object)
     operands->is_first_unsure |= is_unsure && !operands->count;
     operands->has_unsure |= is_unsure;
     operands->has_strided |= !eager_is_contiguous(evaluator, object);
+    operands->has_permuted |= is_permuted(&layout);
+    operands->has_permuted_image |= layout.rank == 3 && (is_unsure || is_permuted(&layout));
     operands->has_channels_last |= suggests_channels_last(&layout);
     operands->has_other_than_channels_last |= !suggests_channels_last(&layout);
     if (operands->count < MOST_OPERANDS)
@@ -208,7 +224,8 @@ typedef struct {
     Evaluator *evaluator;
     uint64_t serial;
     StrideRule rule;
-    int format; /* the memory format that the call names, or else PRESERVE_FORMAT */
+    int format;     /* the memory format that the call names, or else PRESERVE_FORMAT */
+    int first_rank; /* of the first operand that is at least a matrix */
     bool has_unusual_operand;
     Operands operands;
 } Settling;
@@ -222,7 +239,7 @@ static bool find_order(const Settling *settling, Object result, Order *order) {
                  : row_major(rank);
     if (rank < 2 || settling->format != PRESERVE_FORMAT)
         return true;
-    if (settling->rule == STRIDES_COLUMN_MAJOR)
+    if (settling->rule == STRIDES_COLUMN_MAJOR && rank >= settling->first_rank)
         *order = column_major(rank);
     if (!settling->has_unusual_operand || settling->rule == STRIDES_UNKNOWN)
         return settling->rule != STRIDES_UNKNOWN;
@@ -237,12 +254,15 @@ static bool find_order(const Settling *settling, Object result, Order *order) {
         return !operands->is_first_unsure;
     case STRIDES_FORMAT_OF_FIRST:
         *order = suggests_channels_last(&operands->layouts[0]) ? channels_last(rank) : *order;
-        return !operands->is_first_unsure || rank < 4;
+        return !operands->has_permuted_image && (!operands->is_first_unsure || rank < 4);
     case STRIDES_FORMAT_OF_ALL:
         *order = operands->has_other_than_channels_last ? *order : channels_last(rank);
         return !operands->has_unsure || rank < 4;
     case STRIDES_UNKNOWN_IF_CHANNELS_LAST:
-        return !operands->has_channels_last && (!operands->has_unsure || rank < 4);
+        return !operands->has_channels_last && !operands->has_permuted_image &&
+               (!operands->has_unsure || rank < 4);
+    case STRIDES_UNKNOWN_IF_PERMUTED:
+        return !operands->has_permuted && !operands->has_unsure;
     case STRIDES_UNKNOWN_IF_STRIDED:
         return !operands->has_strided && !operands->has_unsure;
     default:
@@ -256,6 +276,7 @@ static Object settle_tensor(const Settling *settling, Object tensor, bool is_alo
     Storage *storage = tensor.tensor->storage;
     if (storage->serial <= settling->serial || storage->doubts.count || storage->peers.count)
         return tensor;
+    bool is_unsure = storage->has_unsure_strides;
     bool is_leaf = step && step->kind == STEP_LEAF;
     if (is_leaf && step->parent)
         return tensor;
@@ -266,7 +287,8 @@ static Object settle_tensor(const Settling *settling, Object tensor, bool is_alo
         storage->state.is_read_only = is_read_only;
     }
     Order order;
-    storage->has_unsure_strides = !find_order(settling, tensor, &order);
+    storage->has_unsure_strides =
+        !find_order(settling, tensor, &order) || (is_unsure && tensor_type(tensor)->rank > 1);
     storage->strides = dense_strides(evaluator->heap, tensor_type(tensor), order);
     if (is_leaf && storage->strides)
         step->strides = storage->strides;
@@ -296,6 +318,7 @@ static void survey_operand(void *context, Object operand) {
     if (operand.kind != OBJECT_TENSOR || tensor_type(operand)->rank < 2)
         return;
     const Storage *storage = operand.tensor->storage;
+    settling->first_rank = settling->first_rank ? settling->first_rank : tensor_type(operand)->rank;
     settling->has_unusual_operand |=
         operand.tensor->step || storage->strides || storage->has_unsure_strides;
 }

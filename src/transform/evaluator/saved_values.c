@@ -1,6 +1,9 @@
 /* A write through `.data` is hidden from PyTorch's autograd. Its backward pass then reads the new
  * numbers from the tensors that it has saved, while ours would read the old ones. So a gradient
  * that needs such a tensor is refused. */
+#include <string.h>
+
+#include "frontend/source_text.h"
 #include "transform/evaluator/aliases.h"
 
 static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_replaced) {
@@ -34,7 +37,6 @@ typedef struct {
 typedef struct {
     Evaluator *evaluator;
     const Node *node;
-    size_t first_id;
     bool is_view;
     Map seen;
     VECTOR(Saved) pending;
@@ -66,14 +68,17 @@ static _Noreturn void refuse(const Node *node) {
             "PyTorch would use the new values; change it after the backward pass, or use a clone");
 }
 
-static bool saves_result(Evaluator *evaluator, const Node *node) {
-    Symbol op = node->debug ? node->debug->operator_name : SYMBOL_NONE;
-    const Overload *overload = op ? find_overloads(evaluator, op) : NULL;
-    if (!overload && op && symbol_is_in(op, "functional"))
-        overload = find_overloads(evaluator, symbol_in("aten", symbol_name(op)));
-    while (overload && !overload->function->saves_result)
+/* The functional and in-place forms of an operator save what it does. */
+static SavedForBackward saved_by(Evaluator *evaluator, const Node *node) {
+    if (!node->debug || !node->debug->operator_name)
+        return SAVES_OPERANDS;
+    const char *name = symbol_name(node->debug->operator_name);
+    name = arena_substring(evaluator->heap, name, strlen(name) - ends_with(name, "_"));
+    const Overload *overload = find_overloads(evaluator, symbol_in("aten", name));
+    overload = overload ? overload : find_overloads(evaluator, node->debug->operator_name);
+    while (overload && overload->function->saved == SAVES_OPERANDS)
         overload = overload->next;
-    return overload;
+    return overload ? overload->function->saved : SAVES_OPERANDS;
 }
 
 /* An operator's nodes follow each other, and have its place in the source. */
@@ -86,9 +91,12 @@ static void check_result(const Search *search) {
 
 void check_saved_values(Evaluator *evaluator, const Node *node, Value *const *seeds,
                         Value *const *gradients, size_t first_id) {
-    Search search = {.evaluator = evaluator, .node = node, .first_id = first_id};
-    if (saves_result(evaluator, node))
+    Search search = {.evaluator = evaluator, .node = node};
+    SavedForBackward kept = saved_by(evaluator, node);
+    if (kept != SAVES_OPERANDS)
         check_result(&search);
+    if (kept == SAVES_RESULT)
+        return;
     for (size_t i = 0; i < node->output_count; i++)
         if (seeds[i])
             map_put(evaluator->heap, &search.seen, seeds[i], seeds[i]);
@@ -101,7 +109,7 @@ void check_saved_values(Evaluator *evaluator, const Node *node, Value *const *se
         bool is_forward = saved.value->id < first_id;
         if (is_forward && is_overwritten(&search, saved))
             refuse(node);
-        if (!maker || maker == node)
+        if (!maker)
             continue;
         /* Where we keep an operator's intermediate values, PyTorch keeps its operands. */
         bool is_inside = is_forward && maker->debug == node->debug;

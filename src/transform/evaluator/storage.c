@@ -94,8 +94,10 @@ bool tensor_requires_grad(Object tensor) {
 Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribute *attributes,
                  size_t attribute_count) {
     bool is_marker = kind == STEP_DETACH || kind == STEP_LEAF;
-    if (!is_marker && !evaluator->builder.tracks_gradients && tensor_requires_grad(base))
+    if (!is_marker && !evaluator->builder.tracks_gradients && tensor_requires_grad(base)) {
         base = make_view(evaluator, base, STEP_DETACH, NULL, 0);
+        base.tensor->step->is_implied = true;
+    }
     Storage *storage = base.tensor->storage;
     Step *parent = base.tensor->step;
     Step *step = NEW(evaluator->heap, Step);

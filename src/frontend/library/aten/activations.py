@@ -12,6 +12,7 @@ def relu_gradient(grad, result, self):
 
 
 @derivative(relu_gradient)
+@saves_result
 def relu(self: Tensor) -> Tensor:
     return prim.max(self, 0)
 
@@ -37,11 +38,13 @@ def relu6(self: Tensor) -> Tensor:
     return hardtanh(self, 0, 6)
 
 
+@saves_operands_and_result
 def leaky_relu(self: Tensor, negative_slope: Scalar = 0.01) -> Tensor:
     require_float(self, "leaky_relu")
     return prim.select(self > 0, self, self * negative_slope)
 
 
+@strides("elementwise")
 def prelu(self: Tensor, weight: Tensor) -> Tensor:
     assert weight.dim() <= 1, f"the weight of prelu must be a vector, not {prim.describe(weight)}"
     slope = (
@@ -63,6 +66,7 @@ def rrelu(
     return where(self > 0, self, self * uniform(self, lower, upper))
 
 
+@saves_operands_and_result
 def elu(self: Tensor, alpha: Scalar = 1, scale: Scalar = 1, input_scale: Scalar = 1) -> Tensor:
     require_float(self, "elu")
     x = unhalved(self)
@@ -71,10 +75,12 @@ def elu(self: Tensor, alpha: Scalar = 1, scale: Scalar = 1, input_scale: Scalar 
     return prim.cast(result, self.dtype)
 
 
+@saves_operands_and_result
 def selu(self: Tensor) -> Tensor:
     return elu(self, SELU_ALPHA, SELU_SCALE)
 
 
+@saves_operands_and_result
 def celu(self: Tensor, alpha: Scalar = 1.0) -> Tensor:
     assert alpha != 0, "the alpha of celu cannot be zero"
     return elu(self, alpha, 1, 1 / alpha)
@@ -86,6 +92,7 @@ def sigmoid_gradient(grad, result, self):
 
 
 @derivative(sigmoid_gradient)
+@saves_result
 def sigmoid(self: Tensor) -> Tensor:
     return real_result(prim.div(1.0, prim.add(prim.exp(prim.neg(working_real(self))), 1.0)), self)
 
@@ -172,6 +179,7 @@ def softshrink(self: Tensor, lambd: Scalar = 0.5) -> Tensor:
     return masked_fill(self - sign(self) * lambd, abs(self) <= lambd, 0)
 
 
+@strides("elementwise")
 def glu(self: Tensor, dim: int = -1) -> Tensor:
     half = self.size(dim) // 2
     value, gate = split_with_sizes(self, [half, half], dim)

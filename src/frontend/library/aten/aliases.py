@@ -70,6 +70,7 @@ def special_xlogy(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return xlogy(self, other)
 
 
+@strides("elementwise")
 def special_polygamma(n: int, self: Tensor) -> Tensor:
     return polygamma(n, self)
 
@@ -78,10 +79,12 @@ def special_multigammaln(self: Tensor, p: int) -> Tensor:
     return mvlgamma(self, p)
 
 
+@strides("elementwise")
 def special_gammainc(self: Tensor, other: Tensor) -> Tensor:
     return igamma(self, other)
 
 
+@strides("elementwise")
 def special_gammaincc(self: Tensor, other: Tensor) -> Tensor:
     return igammac(self, other)
 
@@ -98,10 +101,12 @@ def special_log_softmax(self: Tensor, dim: int, *, dtype: torch.dtype | None = N
     return log_softmax(self, dim, dtype)
 
 
+@strides("contiguous")
 def alias_copy(self: Tensor) -> Tensor:
     return prim.copy(alias(self))
 
 
+@strides("contiguous")
 def detach_copy(self: Tensor) -> Tensor:
     return prim.copy(detach(self))
 
@@ -152,6 +157,7 @@ def unfold_copy(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return prim.copy(unfold(self, dimension, size, step))
 
 
+@strides("contiguous")
 def expand_copy(self: Tensor, size: List[int], *, implicit: bool = False) -> Tensor:
     return prim.copy(expand(self, size))
 

@@ -164,6 +164,7 @@ def remainder(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return where(signs_differ(rest, divisor), rest + divisor, rest)
 
 
+@saves_result
 def reciprocal(self: Tensor) -> Tensor:
     return prim.div(1.0, self)
 
@@ -209,6 +210,7 @@ def constant_power(base: Tensor, exponent: Scalar) -> Tensor:
     return power_by_squaring(base, int(exponent))
 
 
+@strides("elementwise")
 def pow(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
     dtype = prim.result_type(self, exponent)
     if not isinstance(exponent, Tensor):
@@ -222,6 +224,7 @@ def pow(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
     return integer_power(tensor_of(self, dtype), tensor_of(exponent, dtype))
 
 
+@strides("elementwise")
 def float_power(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
     return prim.pow(tensor_of(self, torch.float64), tensor_of(exponent, torch.float64))
 
@@ -320,6 +323,7 @@ def nan_to_num(
     return where(self == -math.inf, -largest if neginf is None else neginf, result)
 
 
+@strides("elementwise")
 def gcd(self: Tensor, other: Tensor) -> Tensor:
     dtype = prim.result_type(self, other)
     assert not prim.is_float(dtype), "gcd needs integers"
@@ -329,6 +333,7 @@ def gcd(self: Tensor, other: Tensor) -> Tensor:
     return prim.copy(a)
 
 
+@strides("elementwise")
 def lcm(self: Tensor, other: Tensor) -> Tensor:
     return abs(prim.div(self, gcd(self, other)) * other)
 

@@ -19,6 +19,8 @@ def scaled_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> T
     return where(diagonals_of(scores) <= 0, scores, -math.inf) if is_causal else scores
 
 
+@strides("unknown if permuted")
+@saves_operands_and_result
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -43,6 +45,7 @@ def scaled_dot_product_attention(
     )
 
 
+@strides("unknown if permuted")
 def _scaled_dot_product_flash_attention_for_cpu(
     query: Tensor,
     key: Tensor,

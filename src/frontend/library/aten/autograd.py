@@ -21,7 +21,7 @@ def _set_data(self: Tensor, value: Tensor):
 
 def requires_grad(self: Tensor) -> bool:
     prim.observe_grad_mode()
-    return prim.requires_grad(self)
+    return prim.shows_requires_grad(self)
 
 
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
@@ -88,6 +88,7 @@ def _set_grad(self: Tensor, value: Tensor | None):
     prim.set_grad(self, value)
 
 
+@strides("as made")
 def grad(
     outputs: Tensor | List[Tensor],
     inputs: Tensor | List[Tensor],

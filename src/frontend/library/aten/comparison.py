@@ -146,6 +146,7 @@ def where(condition: Tensor) -> List[Tensor]:
     return nonzero(condition, as_tuple=True)
 
 
+@strides("contiguous")
 def masked_fill(self: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
     assert not isinstance(value, Tensor) or value.dim() == 0, "masked_fill takes one value"

@@ -17,13 +17,13 @@ def parts_of(x):
 
 @helper
 def with_imaginary_zeros(x: Tensor) -> Complex:
-    second = zeros_like(x, requires_grad=x.requires_grad)
+    second = zeros_like(x, requires_grad=prim.requires_grad(x))
     return Complex(x, laid_out_like(second, x))
 
 
 @helper
 def laid_out_like(x: Tensor, model: Tensor) -> Tensor:
-    if x.requires_grad or not prim.knows_strides(model) or prim.is_surely_contiguous(model):
+    if prim.requires_grad(x) or not prim.knows_strides(model) or prim.is_surely_contiguous(model):
         return x
     return prim.restrided(x, prim.strides(model), 0)
 
@@ -128,8 +128,8 @@ def view_as_real(self: Complex) -> Tensor:
     stacked = prim.shared(prim.shared(stack([self.real, self.imag], -1), self.real), self.imag)
     pairs = in_real_elements(stacked, self.real, 0)
     if not prim.knows_strides(self.real):
-        return prim.without_strides(pairs)
-    has_history = self.real.requires_grad or self.imag.requires_grad
+        prim.without_strides(pairs)
+    has_history = prim.requires_grad(self.real) or prim.requires_grad(self.imag)
     if prim.can_rebind(self.real) and prim.can_rebind(self.imag):
         if is_grad_enabled() or not has_history:
             prim.rebind(self.real, in_complex_elements(pairs, 0))

@@ -70,6 +70,7 @@ def require_cpu(device: torch.device | None):
     assert is_here, f"the only device is 'cpu', not '{device}'"
 
 
+@strides("preserved")
 def to(
     self: Tensor,
     dtype: torch.dtype | None = None,
@@ -80,6 +81,7 @@ def to(
     return converted(self, dtype, copy, memory_format)
 
 
+@strides("preserved")
 def to(
     self: Tensor,
     other: Tensor,
@@ -90,6 +92,7 @@ def to(
     return converted(self, other.dtype, copy, memory_format)
 
 
+@strides("preserved")
 def to(
     self: Tensor,
     device: torch.device | None,
@@ -102,6 +105,7 @@ def to(
     return converted(self, dtype, copy, memory_format)
 
 
+@strides("preserved")
 def to(
     self: Tensor,
     *,
@@ -117,6 +121,7 @@ def to(
     return converted(self, dtype, copy, memory_format)
 
 
+@strides("preserved")
 def _to_copy(
     self: Tensor,
     *,
@@ -135,6 +140,7 @@ def type(self: Tensor, dtype: torch.dtype, non_blocking: bool = False) -> Tensor
     return converted(self, dtype, False)
 
 
+@strides("preserved")
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     return converted(self, other.dtype, False)
 
@@ -164,6 +170,7 @@ def contiguous(
     return self if prim.is_surely_contiguous(moved) else movedim(prim.instead_of_view(moved), -1, 1)
 
 
+@strides("preserved")
 def copy(self: Tensor, src: Tensor | Scalar, non_blocking: bool = False) -> Tensor:
     return prim.copy(prim.expand(tensor_of(src, self.dtype), self.shape))
 

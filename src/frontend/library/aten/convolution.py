@@ -171,6 +171,7 @@ def backward_convolution(x: Tensor, weight: Tensor, stride, padding, extra, dila
     )
 
 
+@strides("unknown if channels last")
 def convolution(
     input: Tensor,
     weight: Tensor,
@@ -195,6 +196,7 @@ def convolution(
     return without_axes(result, [0]) if is_single else result
 
 
+@strides("unknown if channels last")
 def _convolution(
     input: Tensor,
     weight: Tensor,
@@ -215,6 +217,7 @@ def _convolution(
     )
 
 
+@strides("unknown if channels last")
 def _convolution_mode(
     input: Tensor,
     weight: Tensor,
@@ -227,6 +230,7 @@ def _convolution_mode(
     return convolution(input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
+@strides("unknown if permuted")
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -240,6 +244,7 @@ def conv1d(
     return convolution(input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
+@strides("unknown if permuted")
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -254,6 +259,7 @@ def conv_transpose1d(
     return convolution(input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 
+@strides("unknown if channels last")
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -267,6 +273,7 @@ def conv2d(
     return convolution(input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
+@strides("unknown if channels last")
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -281,6 +288,7 @@ def conv_transpose2d(
     return convolution(input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 
+@strides("unknown if permuted")
 def conv3d(
     input: Tensor,
     weight: Tensor,
@@ -294,6 +302,7 @@ def conv3d(
     return convolution(input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
+@strides("unknown if permuted")
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,

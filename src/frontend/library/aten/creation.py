@@ -94,6 +94,7 @@ def asarray(
     return converted(result, None, bool(copy))
 
 
+@strides("contiguous")
 def new_tensor(
     self: Tensor,
     data,
@@ -144,6 +145,7 @@ def full(
     return created(uniform_tensor(size, fill_value, chosen), device, requires_grad)
 
 
+@strides("preserved")
 def full_like(
     self: Tensor,
     fill_value: Tensor | Scalar,
@@ -159,6 +161,7 @@ def full_like(
     return created(uniform_tensor(self.shape, fill_value, chosen), device, requires_grad)
 
 
+@strides("contiguous")
 def new_full(
     self: Tensor,
     size: List[int],
@@ -199,6 +202,7 @@ def zeros(
 
 
 @real_valued
+@strides("preserved")
 def zeros_like(
     self: Tensor,
     *,
@@ -213,6 +217,7 @@ def zeros_like(
 
 
 @real_valued
+@strides("contiguous")
 def new_zeros(
     self: Tensor,
     size: List[int],
@@ -227,6 +232,7 @@ def new_zeros(
 
 
 @real_valued
+@strides("contiguous")
 def new_zeros(
     self: Tensor,
     *size: int,
@@ -261,6 +267,7 @@ def ones(
 
 
 @real_valued
+@strides("preserved")
 def ones_like(
     self: Tensor,
     *,
@@ -275,6 +282,7 @@ def ones_like(
 
 
 @real_valued
+@strides("contiguous")
 def new_ones(
     self: Tensor,
     size: List[int],
@@ -289,6 +297,7 @@ def new_ones(
 
 
 @real_valued
+@strides("contiguous")
 def new_ones(
     self: Tensor,
     *size: int,
@@ -325,6 +334,7 @@ def empty(
 
 
 @real_valued
+@strides("preserved")
 def empty_like(
     self: Tensor,
     *,
@@ -339,6 +349,7 @@ def empty_like(
 
 
 @real_valued
+@strides("contiguous")
 def new_empty(
     self: Tensor,
     size: List[int],
@@ -353,6 +364,7 @@ def new_empty(
 
 
 @real_valued
+@strides("contiguous")
 def new_empty(
     self: Tensor,
     *size: int,
@@ -403,11 +415,13 @@ def empty_permuted(
     return created(permute(stored, order), device, requires_grad)
 
 
+@strides("preserved")
 def fill(self: Tensor, value: Tensor | Scalar) -> Tensor:
     return flat_in(self, uniform_tensor(self.shape, value, self.dtype))
 
 
 @linear_in_first
+@strides("preserved")
 def zero(self: Tensor) -> Tensor:
     return fill(self, 0)
 
@@ -463,5 +477,6 @@ def ByteTensor(*arguments) -> Tensor:
     return constructed(arguments, torch.uint8)
 
 
+@strides("contiguous")
 def new(self: Tensor, *arguments) -> Tensor:
     return constructed(arguments, self.dtype)

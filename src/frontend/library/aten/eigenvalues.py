@@ -129,6 +129,7 @@ def general_eigensystem(real: Tensor, imag: Tensor):
     return tuple([prim.cast(part, real.dtype) for part in parts])
 
 
+@strides("column major")
 def linalg_eig(self: Tensor | Complex) -> Eigensystem:
     given = parts_of(self) if isinstance(self, Complex) else (self, zeros_like(self))
     real, imag = [square_matrices(part, "eig") for part in given]

@@ -113,6 +113,24 @@ def term_labels(term, hidden: int):
     return term[:start] + list(range(-hidden, 0)) + term[start + 3 :]
 
 
+@helper
+def is_laid_out_in_order(tensors: List[Tensor], operand_labels, output) -> bool:
+    """PyTorch contracts two operands by one batched product. That has the axes that they share
+    outermost, and then those of each one alone."""
+    if len(tensors) != 2:
+        return False
+    left, right = [
+        [label for label, extent in zip(labels, x.shape) if not prim.provably(extent == 1)]
+        for x, labels in zip(tensors, operand_labels)
+    ]
+    owners = [(label in left, label in right) for label in output if label in left + right]
+    runs = [owner for k, owner in enumerate(owners) if k == 0 or owner != owners[k - 1]]
+    if not any([label in right and label not in output for label in left]):
+        return len(owners) < 2
+    alone = runs[1:] if runs[:1] == [(True, True)] else runs
+    return len(alone) <= 2 and (True, True) not in alone
+
+
 def einsum(equation: str, tensors: List[Tensor], *, path: List[int] | None = None) -> Tensor:
     terms, has_output = equation_terms(equation)
     assert len(terms) == len(tensors) + int(has_output), (
@@ -136,7 +154,10 @@ def einsum(equation: str, tensors: List[Tensor], *, path: List[int] | None = Non
         assert label in seen and label_axis(output, label) == axis, (
             f"the output of '{equation}' repeats {label}, or no operand has it"
         )
-    return contraction(tensors, operand_labels, output)
+    result = contraction(tensors, operand_labels, output)
+    if len(tensors) == 1 or is_laid_out_in_order(tensors, operand_labels, output):
+        return result
+    return prim.without_strides(prim.copy(result))
 
 
 def einsum(equation: str, *operands: Tensor) -> Tensor:

@@ -6,14 +6,17 @@ LOG_10 = 2.302585092994046
 HALF_E_SQUARED = 3.694528049465325
 
 
+@saves_result
 def sqrt(self: Tensor) -> Tensor:
     return prim.sqrt(self)
 
 
+@saves_result
 def exp(self: Tensor) -> Tensor:
     return prim.exp(self)
 
 
+@saves_result
 def expm1(self: Tensor) -> Tensor:
     return prim.expm1(self)
 
@@ -26,6 +29,7 @@ def log1p(self: Tensor) -> Tensor:
     return prim.log1p(self)
 
 
+@saves_result
 def tanh(self: Tensor) -> Tensor:
     return prim.tanh(self)
 
@@ -84,10 +88,12 @@ def rsqrt_gradient(grad, result, self):
 
 
 @derivative(rsqrt_gradient)
+@saves_result
 def rsqrt(self: Tensor) -> Tensor:
     return real_result(prim.div(1.0, prim.sqrt(working_real(self))), self)
 
 
+@saves_result
 def exp2(self: Tensor) -> Tensor:
     return prim.pow(2.0, self)
 
@@ -127,6 +133,7 @@ def tan_gradient(grad, result, self):
 
 
 @derivative(tan_gradient)
+@saves_result
 def tan(self: Tensor) -> Tensor:
     x = working_real(self)
     return real_result(sin(x) / cos(x), self)
@@ -241,6 +248,7 @@ def hypotenuse(a: Tensor, b: Tensor) -> Tensor:
     return real_result(where(isinf(a) | isinf(b), math.inf, larger * sqrt(1 + ratio * ratio)), a)
 
 
+@saves_operands_and_result
 def hypot(self: Tensor, other: Tensor) -> Tensor:
     a, b = promoted_reals(self, other)
     return hypotenuse(a, b)
@@ -321,6 +329,7 @@ def rad2deg(self: Tensor) -> Tensor:
     return self * (180 / math.pi)
 
 
+@strides("unknown if permuted")
 def ldexp(self: Tensor, other: Tensor) -> Tensor:
     dtype = real_dtype(prim.result_type(self, other))
     if prim.is_float(other.dtype) or not prim.is_float(self.dtype):

@@ -55,6 +55,7 @@ def column_lengths(x: Tensor) -> Tensor:
     return (sqrt(square(x / units).sum(-2, True)) * units)[..., 0, :]
 
 
+@strides("column major")
 def geqrf(self: Tensor):
     require_matrices(self, "qr")
     height, width = self.shape[-2:]
@@ -94,12 +95,14 @@ def reflections_applied(packed: Tensor, scales: Tensor, x: Tensor) -> Tensor:
     return result
 
 
+@strides("column major")
 def linalg_householder_product(input: Tensor, tau: Tensor) -> Tensor:
     require_matrices(input, "householder_product")
     assert input.size(-2) >= input.size(-1) >= tau.size(-1), "there are too many reflections"
     return reflections_applied(input, tau, flat_in(input, identity_like(input)))
 
 
+@strides("column major")
 def orgqr(self: Tensor, input2: Tensor) -> Tensor:
     return linalg_householder_product(self, input2)
 
@@ -127,6 +130,7 @@ def reduced_qr(a: Tensor):
     return orthogonal_and_triangular(a, a.size(-1))
 
 
+@strides("column major")
 def linalg_qr(A: Tensor, mode: str = "reduced") -> QR:
     require_matrices(A, "qr")
     assert mode in ["reduced", "complete", "r"], f"unknown mode '{mode}'"
@@ -141,6 +145,7 @@ def linalg_qr(A: Tensor, mode: str = "reduced") -> QR:
     return QR(filled([0], 0, A.dtype) if mode == "r" else q, r)
 
 
+@strides("column major")
 def qr(self: Tensor, some: bool = True) -> QR:
     return linalg_qr(self, "reduced" if some else "complete")
 
@@ -214,6 +219,7 @@ def eigensystem(a: Tensor):
     return prim.cast(values, a.dtype), prim.cast(columns_in_order(vectors, order), a.dtype)
 
 
+@strides("column major")
 def linalg_eigh(self: Tensor, UPLO: str = "L") -> Eigensystem:
     assert UPLO in ["L", "U", "l", "u"], f"unknown triangle '{UPLO}'"
     a = square_matrices(self, "eigh")
@@ -285,6 +291,7 @@ def singular_system(a: Tensor, width: int):
     return tuple([prim.cast(part, a.dtype) for part in parts])
 
 
+@strides("unknown")
 def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None):
     require_matrices(A, "svd")
     assert torch.all(isfinite(A)), "svd needs finite numbers"
@@ -295,6 +302,7 @@ def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = No
     return SingularSystem(u, values, v.mT)
 
 
+@strides("unknown")
 def svd(self: Tensor, some: bool = True, compute_uv: bool = True) -> SingularColumns:
     u, values, vh = linalg_svd(self, not (some and compute_uv))
     if not compute_uv:
@@ -386,6 +394,7 @@ def pinverse(self: Tensor, rcond: float = 1e-15) -> Tensor:
     return linalg_pinv(self, rcond)
 
 
+@strides("unknown")
 def linalg_lstsq(self: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None):
     is_vector = b.dim() == 1 or (b.dim() == self.dim() - 1 and b.shape == self.shape[:-1])
     sides = right_hand_sides(self, b.unsqueeze(-1) if is_vector else b, "lstsq")
@@ -476,6 +485,7 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     return linalg_vander(x, N=N) if increasing else flip(linalg_vander(x, N=N), [1])
 
 
+@strides("column major")
 def ormqr(self: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False):
     side = self.size(-2)
     start = prim.expand(eye(side, dtype=self.dtype), self.shape[:-1] + [side])

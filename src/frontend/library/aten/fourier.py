@@ -45,8 +45,22 @@ def transformed_axes(x, axes: List[int], lengths: List[int], norm, is_inverse: b
 
 
 @helper
+def with_unknown_strides(z: Complex) -> Complex:
+    return Complex(*[prim.without_strides(prim.copy(part)) for part in parts_of(z)])
+
+
+@helper
+def laid_out_for(axes: List[int], z: Complex) -> Complex:
+    """PyTorch moves the axes that it transforms innermost, in an order that is up to its FFT library."""
+    if axes == list(range(z.dim() - len(axes), z.dim())):
+        return z
+    return with_unknown_strides(z)
+
+
+@helper
 def full_transform(x, s, dim, norm, is_inverse: bool) -> Complex:
-    return transformed_axes(x, *transform_plan(x, s, dim, False), norm, is_inverse)
+    axes, lengths = transform_plan(x, s, dim, False)
+    return laid_out_for(axes, transformed_axes(x, axes, lengths, norm, is_inverse))
 
 
 @helper
@@ -55,7 +69,7 @@ def transform_from_real(x: Tensor, s, dim, norm, is_inverse: bool) -> Complex:
     whole = transformed_axes(x, axes[-1:], lengths[-1:], norm, is_inverse)
     kept = lengths[-1] // 2 + 1
     half = Complex(sliced(whole.real, axes[-1], 0, kept), sliced(whole.imag, axes[-1], 0, kept))
-    return transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse)
+    return laid_out_for(axes, transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse))
 
 
 @helper
@@ -66,77 +80,96 @@ def transform_to_real(x, s, dim, norm, is_inverse: bool) -> Tensor:
     twice = 2 * along_axis(arange(half.real.size(axes[-1])), axes[-1], half.real.dim())
     counts = (twice <= lengths[-1]).long() + ((twice > 0) & (twice < lengths[-1])).long()
     doubled = Complex(half.real * counts, half.imag * counts)
-    return transformed_axes(doubled, axes[-1:], lengths[-1:], norm, is_inverse).real
+    whole = transformed_axes(doubled, axes[-1:], lengths[-1:], norm, is_inverse)
+    return laid_out_for(axes, whole).real
 
 
+@strides("unknown if permuted")
 def fft_fft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
     return full_transform(self, [n], dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_fft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
     return full_transform(self, s, dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_fftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
     return full_transform(self, s, dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_ifft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
     return full_transform(self, [n], dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_ifft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
     return full_transform(self, s, dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_ifftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
     return full_transform(self, s, dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_rfft(self: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None):
     return transform_from_real(self, [n], dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_rfft2(self: Tensor, s=None, dim=(-2, -1), norm: str | None = None):
     return transform_from_real(self, s, dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_rfftn(self: Tensor, s=None, dim=None, norm: str | None = None):
     return transform_from_real(self, s, dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_ihfft(self: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None):
     return transform_from_real(self, [n], dim, norm, True)
 
 
+@strides("unknown")
 def fft_ihfft2(self: Tensor, s=None, dim=(-2, -1), norm: str | None = None):
     return transform_from_real(self, s, dim, norm, True)
 
 
+@strides("unknown")
 def fft_ihfftn(self: Tensor, s=None, dim=None, norm: str | None = None):
     return transform_from_real(self, s, dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_irfft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
     return transform_to_real(self, [n], dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_irfft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
     return transform_to_real(self, s, dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_irfftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
     return transform_to_real(self, s, dim, norm, True)
 
 
+@strides("unknown if permuted")
 def fft_hfft(self: Tensor | Complex, n: int | None = None, dim: int = -1, norm: str | None = None):
     return transform_to_real(self, [n], dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_hfft2(self: Tensor | Complex, s=None, dim=(-2, -1), norm: str | None = None):
     return transform_to_real(self, s, dim, norm, False)
 
 
+@strides("unknown if permuted")
 def fft_hfftn(self: Tensor | Complex, s=None, dim=None, norm: str | None = None):
     return transform_to_real(self, s, dim, norm, False)
 
@@ -147,15 +180,18 @@ def norm_of_code(normalization: int, is_inverse: bool) -> str:
     return ["backward", "ortho", "forward"][2 - normalization if is_inverse else normalization]
 
 
+@strides("unknown if permuted")
 def _fft_r2c(self: Tensor, dim: List[int], normalization: int, onesided: bool):
     transform = transform_from_real if onesided else full_transform
     return transform(self, None, dim, norm_of_code(normalization, False), False)
 
 
+@strides("unknown if permuted")
 def _fft_c2c(self: Complex, dim: List[int], normalization: int, forward: bool):
     return full_transform(self, None, dim, norm_of_code(normalization, not forward), not forward)
 
 
+@strides("unknown if permuted")
 def _fft_c2r(self: Complex, dim: List[int], normalization: int, last_dim_size: int):
     lengths = [None] * (len(dim) - 1) + [last_dim_size]
     return transform_to_real(self, lengths, dim, norm_of_code(normalization, True), True)
@@ -209,6 +245,7 @@ def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtyp
     return hop, constant_pad_nd(weights, [before, n_fft - width - before])
 
 
+@strides("column major")
 def stft(
     self: Tensor,
     n_fft: int,
@@ -229,9 +266,12 @@ def stft(
     frames = unfold(x, -1, n_fft, hop) * weights
     spectrum = transform(frames, None, -1, "ortho" if normalized else None, False)
     result = Complex(spectrum.real.mT, spectrum.imag.mT)
-    return result if return_complex else view_as_real(result)
+    if not prim.is_surely_contiguous(self):
+        result = with_unknown_strides(result)
+    return result if return_complex else prim.without_strides(prim.copy(view_as_real(result)))
 
 
+@strides("column major")
 def stft(
     self: Tensor,
     n_fft: int,

@@ -242,6 +242,7 @@ def index_reduce(
     return scatter_reduce(self, dim, spread, source, reduce, include_self=include_self)
 
 
+@strides("preserved")
 def index_fill(self: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) -> Tensor:
     axis = wrap_dim(dim, self.dim())
     x = with_rank(self, 1)
@@ -250,17 +251,20 @@ def index_fill(self: Tensor, dim: int, index: Tensor, value: Tensor | Scalar) ->
     return prim.reshape(masked_fill(x, along_axis(chosen, axis, x.dim()), value), self.shape)
 
 
+@strides("preserved")
 def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     result = index_put(flatten(self), [flatten(index)], flatten(source), accumulate)
     return prim.reshape(result, self.shape)
 
 
+@strides("unknown if strided")
 def select_scatter(self: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     result = prim.copy(self)
     prim.assign(select(result, dim, index), src)
     return result
 
 
+@strides("unknown if strided")
 def slice_scatter(
     self: Tensor,
     src: Tensor,
@@ -274,6 +278,7 @@ def slice_scatter(
     return result
 
 
+@strides("unknown if strided")
 def diagonal_scatter(self: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1):
     result = prim.copy(self)
     prim.assign(diagonal(result, offset, dim1, dim2), src)
@@ -306,6 +311,7 @@ def unraveled(positions: Tensor, shape: List[int]) -> List[Tensor]:
     return [positions] + coordinates if len(shape) > 0 else []
 
 
+@strides("unknown")
 def unravel_index(indices: Tensor, shape: int | List[int]):
     sizes = checked_shape([shape] if isinstance(shape, int) else shape)
     return tuple(unraveled(as_indices(indices) % count_of(sizes), sizes))
@@ -316,6 +322,7 @@ def true_coordinates(mask: Tensor, count: int) -> List[Tensor]:
     return unraveled(true_positions(mask, count), mask.shape)
 
 
+@strides("unknown")
 def nonzero(self: Tensor, *, as_tuple: bool = False):
     mask = prim.cast(self, torch.bool)
     count = true_count(mask)
@@ -330,6 +337,7 @@ def nonzero_numpy(self: Tensor) -> List[Tensor]:
     return list(nonzero(self, as_tuple=True))
 
 
+@strides("unknown")
 def argwhere(self: Tensor) -> Tensor:
     return nonzero(self)
 

@@ -127,6 +127,7 @@ def substituted(a: Tensor, b: Tensor, upper: bool, unit: bool) -> Tensor:
     return x
 
 
+@strides("column major")
 def linalg_solve_triangular(
     self: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
@@ -139,6 +140,7 @@ def linalg_solve_triangular(
     return substituted(aligned_with(a, b), b, upper, unitriangular)
 
 
+@strides("column major")
 def triangular_solve(
     self: Tensor,
     A: Tensor,
@@ -180,6 +182,7 @@ def first_fault(is_faulty: Tensor) -> Tensor:
     return prim.cast(where(first > side, 0, first), torch.int32)
 
 
+@strides("column major")
 def linalg_cholesky_ex(self: Tensor, *, upper: bool = False, check_errors: bool = False):
     a = square_matrices(self, "cholesky")
     factor = lower_factor(a.mT if upper else a)
@@ -189,10 +192,14 @@ def linalg_cholesky_ex(self: Tensor, *, upper: bool = False, check_errors: bool 
     return FactorAndInfo(factor.mT if upper else factor, first_fault(is_faulty))
 
 
+@strides("column major")
+@saves_result
 def linalg_cholesky(self: Tensor, *, upper: bool = False) -> Tensor:
     return linalg_cholesky_ex(self, upper=upper, check_errors=True).L
 
 
+@strides("column major")
+@saves_result
 def cholesky(self: Tensor, upper: bool = False) -> Tensor:
     return linalg_cholesky(self, upper=upper)
 
@@ -211,12 +218,14 @@ def factor_solved(factor: Tensor, b: Tensor) -> Tensor:
     return substituted(factor.mT, substituted(factor, b, False, False), True, False)
 
 
+@strides("column major")
 def cholesky_solve(self: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     factor = square_matrices(input2.mT if upper else input2, "cholesky_solve")
     b = right_hand_sides(factor, self, "cholesky_solve")
     return factor_solved(aligned_with(factor, b), b)
 
 
+@strides("column major")
 def cholesky_inverse(self: Tensor, upper: bool = False) -> Tensor:
     return cholesky_solve(identity_like(self), self, upper)
 
@@ -267,6 +276,7 @@ def solved(a: Tensor, b: Tensor, packed: Tensor, order: Tensor, transposed: bool
     return packed_solution(packed, order, b, transposed)
 
 
+@strides("unknown")
 def linalg_solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False):
     a = square_matrices(A, "solve")
     is_vector = B.dim() == 1 or (B.dim() == a.dim() - 1 and B.shape == a.shape[:-1])
@@ -283,23 +293,31 @@ def linalg_solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bo
     return ResultAndInfo(x if left else x.mT, first_fault(is_faulty))
 
 
+@saves_operands_and_result
+@strides("unknown")
 def linalg_solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return linalg_solve_ex(A, B, left=left, check_errors=True).result
 
 
+@strides("column major")
 def linalg_inv_ex(A: Tensor, *, check_errors: bool = False) -> InverseAndInfo:
     a = square_matrices(A, "inv")
     return InverseAndInfo(*linalg_solve_ex(a, identity_like(a), check_errors=check_errors))
 
 
+@strides("column major")
+@saves_result
 def linalg_inv(A: Tensor) -> Tensor:
     return linalg_inv_ex(A, check_errors=True).inverse
 
 
+@strides("column major")
+@saves_result
 def inverse(self: Tensor) -> Tensor:
     return linalg_inv(self)
 
 
+@strides("unknown")
 def linalg_tensorinv(self: Tensor, ind: int = 2) -> Tensor:
     matrix = reshape(self, [count_of(self.shape[:ind]), count_of(self.shape[ind:])])
     return reshape(linalg_inv(matrix), self.shape[ind:] + self.shape[:ind])
@@ -345,10 +363,12 @@ def log_determinant(a: Tensor, pivots: Tensor) -> Tensor:
     return log(abs(pivots)).sum(-1)
 
 
+@saves_operands_and_result
 def linalg_det(A: Tensor) -> Tensor:
     return determinant(square_matrices(A, "det"))
 
 
+@saves_operands_and_result
 def det(self: Tensor) -> Tensor:
     return linalg_det(self)
 
@@ -368,6 +388,7 @@ def logdet(self: Tensor) -> Tensor:
     return where(signs < 0, math.nan, logarithm)
 
 
+@strides("column major")
 def linalg_lu_factor(A: Tensor, *, pivot: bool = True) -> PackedLU:
     require_matrices(A, "lu_factor")
     assert pivot, "LU without pivoting is not supported"
@@ -375,6 +396,7 @@ def linalg_lu_factor(A: Tensor, *, pivot: bool = True) -> PackedLU:
     return PackedLU(packed, prim.cast(swaps[..., 0] + 1, torch.int32))
 
 
+@strides("column major")
 def linalg_lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False):
     packed, pivots = linalg_lu_factor(A, pivot=pivot)
     is_faulty = linalg_diagonal(packed) == 0
@@ -424,10 +446,12 @@ def linalg_lu_solve(
     return packed_solution(aligned_with(packed, b), order, b, adjoint)
 
 
+@strides("column major")
 def lu_solve(self: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     return linalg_lu_solve(LU_data, LU_pivots, self)
 
 
+@strides("column major")
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False):
     results = linalg_lu_factor_ex(A, pivot=pivot)
     return results if get_infos else results[:2]

@@ -58,6 +58,7 @@ def require_same_shape(x: Tensor, target: Tensor):
     )
 
 
+@strides("elementwise")
 def binary_cross_entropy(
     self: Tensor, target: Tensor, weight: Tensor | None = None, reduction: int = 1
 ) -> Tensor:
@@ -228,6 +229,7 @@ def soft_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor
     )
 
 
+@strides("unknown if permuted")
 def hinge_embedding_loss(self: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 1):
     apart = where(target != 1, clamp_min(margin - self, 0), 0)
     return reduced_loss(apart + where(target != -1, self, 0), reduction)

@@ -31,28 +31,33 @@ def log_softmax_along(x: Tensor, axes: List[int]) -> Tensor:
     return prim.sub(shifted, prim.log(reduced(prim.exp(shifted), axes, "sum")))
 
 
+@saves_result
 def softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
     return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), False), x.dtype)
 
 
+@saves_result
 def _safe_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
     return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), True), x.dtype)
 
 
+@saves_result
 def log_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "log_softmax")
     return prim.cast(log_softmax_along(unhalved(x), reduced_axes(x, dim)), x.dtype)
 
 
+@saves_result
 def _softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     return softmax(self, dim, torch.float32 if half_to_float else None)
 
 
+@saves_result
 def _log_softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     return log_softmax(self, dim, torch.float32 if half_to_float else None)
 
@@ -167,6 +172,7 @@ def channel_groups(x: Tensor, groups: int) -> Tensor:
     return prim.reshape(unhalved(x), [len(x), groups, x.size(1) // groups] + x.shape[2:])
 
 
+@strides("format of first")
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -180,6 +186,7 @@ def group_norm(
     return scaled_and_shifted(x, per_channel(weight, x), per_channel(bias, x), input.dtype)
 
 
+@strides("format of first")
 def native_group_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -221,6 +228,7 @@ def axes_but_channels(x: Tensor) -> List[int]:
     return [0] + list(range(2, x.dim()))
 
 
+@strides("format of first")
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -249,6 +257,7 @@ def batch_norm(
     return scaled_and_shifted(x, scale, shift, input.dtype)
 
 
+@strides("format of first")
 def native_batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -266,6 +275,7 @@ def native_batch_norm(
     return result, *saved_statistics(flatten(centre), flatten(variance), eps, input, weight)
 
 
+@strides("format of first")
 def _native_batch_norm_legit(
     input: Tensor,
     weight: Tensor | None,
@@ -281,6 +291,7 @@ def _native_batch_norm_legit(
     )
 
 
+@strides("format of first")
 def _native_batch_norm_legit(
     input: Tensor,
     weight: Tensor | None,
@@ -292,6 +303,7 @@ def _native_batch_norm_legit(
     return native_batch_norm(input, weight, bias, None, None, training, momentum, eps)
 
 
+@strides("format of first")
 def _native_batch_norm_legit_no_training(
     input: Tensor,
     weight: Tensor | None,
@@ -348,6 +360,7 @@ def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
     return prim.cast(x * (g / length), prim.result_type(v, g))
 
 
+@strides("format of first")
 def _batch_norm_with_update(
     input: Tensor,
     weight,

@@ -15,52 +15,64 @@ def by_recurrence(x: Tensor | Scalar, n: Tensor | Scalar, first, following) -> T
     return where(degree > 0, latest, prim.cast(degree == 0, place.dtype))
 
 
+@strides("elementwise")
 def special_chebyshev_polynomial_t(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: t, lambda t, k, p, q: 2 * t * p - q)
 
 
+@strides("elementwise")
 def special_chebyshev_polynomial_u(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: 2 * t, lambda t, k, p, q: 2 * t * p - q)
 
 
+@strides("elementwise")
 def special_chebyshev_polynomial_v(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: 2 * t - 1, lambda t, k, p, q: 2 * t * p - q)
 
 
+@strides("elementwise")
 def special_chebyshev_polynomial_w(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: 2 * t + 1, lambda t, k, p, q: 2 * t * p - q)
 
 
+@strides("elementwise")
 def special_shifted_chebyshev_polynomial_t(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return special_chebyshev_polynomial_t(2 * promoted_reals(x, n)[0] - 1, n)
 
 
+@strides("elementwise")
 def special_shifted_chebyshev_polynomial_u(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return special_chebyshev_polynomial_u(2 * promoted_reals(x, n)[0] - 1, n)
 
 
+@strides("elementwise")
 def special_shifted_chebyshev_polynomial_v(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return special_chebyshev_polynomial_v(2 * promoted_reals(x, n)[0] - 1, n)
 
 
+@strides("elementwise")
 def special_shifted_chebyshev_polynomial_w(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return special_chebyshev_polynomial_w(2 * promoted_reals(x, n)[0] - 1, n)
 
 
+@strides("elementwise")
 def special_hermite_polynomial_h(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: 2 * t, lambda t, k, p, q: 2 * t * p - 2 * k * q)
 
 
+@strides("elementwise")
 def special_hermite_polynomial_he(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(x, n, lambda t: t, lambda t, k, p, q: t * p - k * q)
 
 
+@strides("elementwise")
 def special_laguerre_polynomial_l(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(
         x, n, lambda t: 1 - t, lambda t, k, p, q: ((2 * k + (1 - t)) * p - k * q) / (k + 1)
     )
 
 
+@strides("elementwise")
 def special_legendre_polynomial_p(x: Tensor | Scalar, n: Tensor | Scalar) -> Tensor:
     return by_recurrence(
         x, n, lambda t: t, lambda t, k, p, q: ((2 * k + 1) * t * p - k * q) / (k + 1)

@@ -233,6 +233,7 @@ def max_pool1d_with_indices(
     return peaks_with_indices(self, sliding)
 
 
+@strides("unknown if channels last")
 def avg_pool1d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -246,6 +247,7 @@ def avg_pool1d(
     return window_means(self, sliding, count_include_pad, divisor_override)
 
 
+@strides("unknown if channels last")
 def adaptive_avg_pool1d(self: Tensor, output_size: int | List[int | None]) -> Tensor:
     return adaptive_means(self, 1, output_size)
 
@@ -254,6 +256,7 @@ def adaptive_max_pool1d(self: Tensor, output_size: int | List[int | None]):
     return adaptive_peaks(self, 1, output_size)
 
 
+@strides("format of first")
 def max_pool2d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -267,6 +270,7 @@ def max_pool2d(
     )
 
 
+@strides("format of first")
 def max_pool2d_with_indices(
     self: Tensor,
     kernel_size: int | List[int],
@@ -279,6 +283,7 @@ def max_pool2d_with_indices(
     return peaks_with_indices(self, sliding)
 
 
+@strides("format of first")
 def avg_pool2d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -292,22 +297,27 @@ def avg_pool2d(
     return window_means(self, sliding, count_include_pad, divisor_override)
 
 
+@strides("format of first")
 def adaptive_avg_pool2d(self: Tensor, output_size: int | List[int | None]) -> Tensor:
     return adaptive_means(self, 2, output_size)
 
 
+@strides("format of first")
 def adaptive_max_pool2d(self: Tensor, output_size: int | List[int | None]):
     return adaptive_peaks(self, 2, output_size)
 
 
+@strides("format of first")
 def _adaptive_avg_pool2d(self: Tensor, output_size: List[int]) -> Tensor:
     return adaptive_means(self, 2, output_size)
 
 
+@strides("format of first")
 def max_unpool2d(self: Tensor, indices: Tensor, output_size: List[int]) -> Tensor:
     return unpooled_checked(self, indices, output_size)
 
 
+@strides("unknown if permuted")
 def max_pool3d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -321,6 +331,7 @@ def max_pool3d(
     )
 
 
+@strides("unknown if permuted")
 def max_pool3d_with_indices(
     self: Tensor,
     kernel_size: int | List[int],
@@ -333,6 +344,7 @@ def max_pool3d_with_indices(
     return peaks_with_indices(self, sliding)
 
 
+@strides("unknown if permuted")
 def avg_pool3d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -346,18 +358,22 @@ def avg_pool3d(
     return window_means(self, sliding, count_include_pad, divisor_override)
 
 
+@strides("unknown if permuted")
 def adaptive_avg_pool3d(self: Tensor, output_size: int | List[int | None]) -> Tensor:
     return adaptive_means(self, 3, output_size)
 
 
+@strides("unknown if permuted")
 def adaptive_max_pool3d(self: Tensor, output_size: int | List[int | None]):
     return adaptive_peaks(self, 3, output_size)
 
 
+@strides("unknown if permuted")
 def _adaptive_avg_pool3d(self: Tensor, output_size: List[int]) -> Tensor:
     return adaptive_means(self, 3, output_size)
 
 
+@strides("unknown if permuted")
 def max_unpool3d(
     self: Tensor, indices: Tensor, output_size: List[int], stride=None, padding=None
 ) -> Tensor:

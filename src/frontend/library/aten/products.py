@@ -118,6 +118,7 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Sc
     return added_to_product(self, mat, product_of_ranks(mat, vec, 2, 1, "addmv"), beta, alpha)
 
 
+@strides("unknown if permuted")
 def addr(self: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
     dtype = prim.result_type(with_rank(self, 1), vec1, vec2)
     addend, column, row = [prim.cast(x, dtype) for x in [self, vec1, vec2]]
@@ -150,12 +151,14 @@ def ger(self: Tensor, vec2: Tensor) -> Tensor:
     return outer(self, vec2)
 
 
+@strides("unknown if permuted")
 def inner(self: Tensor, other: Tensor) -> Tensor:
     return (
         self * other if self.dim() == 0 or other.dim() == 0 else tensordot(self, other, [-1], [-1])
     )
 
 
+@strides("unknown if permuted")
 def kron(self: Tensor, other: Tensor) -> Tensor:
     rank = max(self.dim(), other.dim())
     coarse = []

@@ -90,6 +90,7 @@ def rand(
     return rand(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
+@strides("preserved")
 def rand_like(
     self: Tensor,
     *,
@@ -127,6 +128,7 @@ def randn(
     return randn(list(size), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
+@strides("preserved")
 def randn_like(
     self: Tensor,
     *,
@@ -168,6 +170,7 @@ def randint(
     return created(integer_random(size, low, high, dtype_or(dtype, torch.int64)), device, False)
 
 
+@strides("preserved")
 def randint_like(
     self: Tensor,
     low: int,
@@ -197,6 +200,7 @@ def randperm(
     return created(prim.cast(order, dtype_or(dtype, torch.int64)), device, False)
 
 
+@strides("preserved")
 def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None = None) -> Tensor:
     assert low <= to, "the bounds of uniform_ are crossed"
     return low + (to - low) * unit_random(self.shape, self.dtype)
@@ -221,6 +225,7 @@ def normal(mean: Tensor | float = 0.0, std: Tensor | float = 1.0, *, generator: 
     return prim.detach(centre + spread * normal_random(centre.shape, centre.dtype))
 
 
+@strides("preserved")
 def normal_functional(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: None = None):
     assert std >= 0, "a standard deviation cannot be negative"
     return mean + std * normal_random(self.shape, self.dtype)
@@ -230,22 +235,26 @@ def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Non
     return prim.assign(self, normal_functional(self, mean, std))
 
 
+@strides("preserved")
 def log_normal(self: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: None = None):
     assert std > 0, "the std of log_normal_ must be positive"
     return exp(normal_functional(self, mean, std))
 
 
+@strides("preserved")
 def exponential(self: Tensor, lambd: float = 1.0, *, generator: None = None) -> Tensor:
     assert lambd > 0, "the rate of exponential_ must be positive"
     positive = prim.max(unit_random(self.shape, torch.float64), 1e-17)
     return prim.cast(-log(positive) / lambd, self.dtype)
 
 
+@strides("preserved")
 def cauchy(self: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: None = None):
     assert sigma > 0, "the sigma of cauchy_ must be positive"
     return median + sigma * tan(math.pi * (unit_random(self.shape, self.dtype) - 0.5))
 
 
+@strides("preserved")
 def geometric(self: Tensor, p: float, *, generator: None = None) -> Tensor:
     assert 0 < p < 1, "the p of geometric_ must lie between 0 and 1"
     waiting = exponential(filled(self.shape, 0, torch.float64), -math.log1p(-p))
@@ -319,12 +328,14 @@ def whole_channels(x: Tensor) -> List[int]:
     return x.shape[:2] + [1] * (x.dim() - 2)
 
 
+@strides("preserved")
 def dropout(input: Tensor, p: float, train: bool) -> Tensor:
     if drops_nothing(p, train):
         return input
     return kept_scaled(input, kept_at_random(input.shape, p), p)
 
 
+@strides("preserved")
 def native_dropout(input: Tensor, p: float, train: bool | None):
     if drops_nothing(p, train is None or train):
         return prim.copy(input), filled(input.shape, True, torch.bool)
@@ -332,6 +343,7 @@ def native_dropout(input: Tensor, p: float, train: bool | None):
     return kept_scaled(input, kept, p), kept
 
 
+@strides("preserved")
 def feature_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     if drops_nothing(p, train):
         return input
@@ -346,10 +358,12 @@ def saturated_at_random(x: Tensor, shape: List[int], p: float) -> Tensor:
     return (where(kept_at_random(shape, p), x, lowest) - lowest * p) * gain
 
 
+@strides("preserved")
 def alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     return input if drops_nothing(p, train) else saturated_at_random(input, input.shape, p)
 
 
+@strides("preserved")
 def feature_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     if drops_nothing(p, train):
         return input

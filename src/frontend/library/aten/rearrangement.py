@@ -2,6 +2,7 @@
 
 
 @linear_in_first
+@strides("format of all")
 def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "cat needs at least one tensor"
     rows = prim.stacked(tensors)
@@ -37,16 +38,19 @@ def cat(tensors: List[Tensor], dim: int = 0) -> Tensor:
 
 
 @linear_in_first
+@strides("format of all")
 def concat(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return cat(tensors, dim)
 
 
 @linear_in_first
+@strides("format of all")
 def concatenate(tensors: List[Tensor], dim: int = 0) -> Tensor:
     return cat(tensors, dim)
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def stack(tensors: List[Tensor], dim: int = 0) -> Tensor:
     assert len(tensors) > 0, "stack needs at least one tensor"
     rows = prim.stacked(tensors)
@@ -65,26 +69,31 @@ def stack(tensors: List[Tensor], dim: int = 0) -> Tensor:
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def vstack(tensors: List[Tensor]) -> Tensor:
     return cat([with_rank(x, 2) for x in tensors], 0)
 
 
+@strides("unknown if channels last")
 def row_stack(tensors: List[Tensor]) -> Tensor:
     return vstack(tensors)
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def hstack(tensors: List[Tensor]) -> Tensor:
     parts = [with_rank(x, 1) for x in tensors]
     return cat(parts, 0 if len(parts) == 0 or parts[0].dim() == 1 else 1)
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def dstack(tensors: List[Tensor]) -> Tensor:
     return cat([atleast_3d(x) for x in tensors], 2)
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def column_stack(tensors: List[Tensor]) -> Tensor:
     return cat([x if x.dim() > 1 else reshape(x, [numel(x), 1]) for x in tensors], 1)
 
@@ -180,6 +189,7 @@ def repeat_interleave(
 
 
 @linear_in_first
+@strides("preserved")
 def flip(self: Tensor, dims: List[int]) -> Tensor:
     sizes = self.shape
     axes = wrap_dims(dims, len(sizes))
@@ -189,21 +199,25 @@ def flip(self: Tensor, dims: List[int]) -> Tensor:
 
 
 @linear_in_first
+@strides("preserved")
 def flip(self: Tensor, *dims: int) -> Tensor:
     return flip(self, list(dims))
 
 
 @linear_in_first
+@strides("preserved")
 def fliplr(self: Tensor) -> Tensor:
     return flip(self, [1])
 
 
 @linear_in_first
+@strides("preserved")
 def flipud(self: Tensor) -> Tensor:
     return flip(self, [0])
 
 
 @linear_in_first
+@strides("unknown")
 def rot90(self: Tensor, k: int = 1, dims: List[int] = (0, 1)) -> Tensor:
     first, second = wrap_dims(dims, self.dim())
     turns = prim.known(k % 4)
@@ -213,6 +227,7 @@ def rot90(self: Tensor, k: int = 1, dims: List[int] = (0, 1)) -> Tensor:
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def roll(self: Tensor, shifts: int | List[int], dims: int | List[int] = ()) -> Tensor:
     amounts = [shifts] if isinstance(shifts, int) else shifts
     axes = [dims] if isinstance(dims, int) else dims
@@ -264,6 +279,7 @@ def fill_diagonal_(self: Tensor, fill_value: Scalar, wrap: bool = False) -> Tens
     return prim.assign(self, masked_fill(self, on_diagonal, fill_value))
 
 
+@strides("format of first")
 def pixel_shuffle(self: Tensor, upscale_factor: int) -> Tensor:
     factor = upscale_factor
     channels, height, width = self.shape[-3:]
@@ -273,6 +289,7 @@ def pixel_shuffle(self: Tensor, upscale_factor: int) -> Tensor:
     return prim.reshape(shuffled, self.shape[:-3] + [kept, height * factor, width * factor])
 
 
+@strides("format of first")
 def pixel_unshuffle(self: Tensor, downscale_factor: int) -> Tensor:
     factor = downscale_factor
     channels, height, width = self.shape[-3:]
@@ -283,6 +300,7 @@ def pixel_unshuffle(self: Tensor, downscale_factor: int) -> Tensor:
     return prim.reshape(shuffled, self.shape[:-3] + [channels * factor * factor, rows, columns])
 
 
+@strides("format of first")
 def channel_shuffle(self: Tensor, groups: int) -> Tensor:
     grouped = unflatten(self, 1, [groups, self.size(1) // groups])
     return prim.reshape(prim.copy(transpose(grouped, 1, 2)), self.shape)
@@ -302,6 +320,7 @@ def padding_amounts(x: Tensor, pad: List[int]):
     return low, high
 
 
+@strides("format of first")
 def constant_pad_nd(self: Tensor, pad: List[int], value: Tensor | Scalar = 0) -> Tensor:
     low, high = padding_amounts(self, pad)
     starts = [max(-amount, 0) for amount in low]
@@ -337,6 +356,7 @@ def padded_axis(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
     return narrow(prim.concat(parts, axis), axis, max(-low, 0), extent + low + high)
 
 
+@strides("unknown if channels last")
 def pad(self: Tensor, pad: List[int], mode: str = "constant", value: float | None = None) -> Tensor:
     if mode == "constant":
         return constant_pad_nd(self, pad, 0 if value is None else value)
@@ -353,10 +373,12 @@ def reflection_pad1d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 2, "padding"), "reflect")
 
 
+@strides("unknown if channels last")
 def reflection_pad2d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 4, "padding"), "reflect")
 
 
+@strides("unknown if permuted")
 def reflection_pad3d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 6, "padding"), "reflect")
 
@@ -365,10 +387,12 @@ def replication_pad1d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 2, "padding"), "replicate")
 
 
+@strides("unknown if channels last")
 def replication_pad2d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 4, "padding"), "replicate")
 
 
+@strides("unknown if permuted")
 def replication_pad3d(self: Tensor, padding: List[int]) -> Tensor:
     return pad(self, per_axis(padding, 6, "padding"), "replicate")
 

@@ -76,6 +76,7 @@ def lstm_cell(input: Tensor, hx: List[Tensor], w_ih: Tensor, w_hh: Tensor, b_ih=
     return tuple(lstm_step(linear(input, w_ih, b_ih), hx, w_hh, b_hh))
 
 
+@strides("unknown")
 def lstm(
     input: Tensor,
     hx: List[Tensor],
@@ -95,6 +96,7 @@ def gru_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih=None, b
     return gru_step(linear(input, w_ih, b_ih), [hx], w_hh, b_hh)[0]
 
 
+@strides("unknown")
 def gru(
     input: Tensor,
     hx: Tensor,
@@ -114,6 +116,7 @@ def rnn_tanh_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih=No
     return tanh_step(linear(input, w_ih, b_ih), [hx], w_hh, b_hh)[0]
 
 
+@strides("unknown")
 def rnn_tanh(
     input: Tensor,
     hx: Tensor,
@@ -133,6 +136,7 @@ def rnn_relu_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih=No
     return relu_step(linear(input, w_ih, b_ih), [hx], w_hh, b_hh)[0]
 
 
+@strides("unknown")
 def rnn_relu(
     input: Tensor,
     hx: Tensor,
@@ -186,17 +190,21 @@ def packed_layers(step, data: Tensor, batch_sizes: Tensor, starts: List[Tensor],
     return (index(results[0], places),) + results[1:]
 
 
+@strides("unknown")
 def lstm(data: Tensor, batch_sizes: Tensor, hx: List[Tensor], params: List[Tensor], *options):
     return packed_layers(lstm_step, data, batch_sizes, hx, params, options)
 
 
+@strides("unknown")
 def gru(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: List[Tensor], *options):
     return packed_layers(gru_step, data, batch_sizes, [hx], params, options)
 
 
+@strides("unknown")
 def rnn_tanh(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: List[Tensor], *options):
     return packed_layers(tanh_step, data, batch_sizes, [hx], params, options)
 
 
+@strides("unknown")
 def rnn_relu(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: List[Tensor], *options):
     return packed_layers(relu_step, data, batch_sizes, [hx], params, options)

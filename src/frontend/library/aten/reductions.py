@@ -82,10 +82,12 @@ def nansum(
     return accumulated(masked_fill(self, isnan(self), 0), dim, keepdim, dtype, "sum")
 
 
+@saves_operands_and_result
 def prod(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     return accumulated(self, None, False, dtype, "product")
 
 
+@saves_operands_and_result
 def prod(
     self: Tensor, dim: int | List[int], keepdim: bool = False, *, dtype: torch.dtype | None = None
 ):
@@ -165,11 +167,13 @@ def extreme_over(x: Tensor, axes: List[int], combine: str) -> Tensor:
     return prim.cast(reduced(unhalved(x), axes, combine), x.dtype)
 
 
+@saves_operands_and_result
 def amax(self: Tensor, dim: int | List[int] | None = None, keepdim: bool = False) -> Tensor:
     axes = reduced_axes(self, dim)
     return finished(extreme_over(self, axes, "max"), axes, keepdim)
 
 
+@saves_operands_and_result
 def amin(self: Tensor, dim: int | List[int] | None = None, keepdim: bool = False) -> Tensor:
     axes = reduced_axes(self, dim)
     return finished(extreme_over(self, axes, "min"), axes, keepdim)
@@ -260,6 +264,7 @@ def log_sum_exp(x: Tensor, axes: List[int]) -> Tensor:
     return log(reduced(exp(x - shift), axes, "sum")) + shift
 
 
+@saves_operands_and_result
 def logsumexp(self: Tensor, dim: int | List[int], keepdim: bool = False) -> Tensor:
     axes = reduced_axes(self, dim)
     return real_result(finished(log_sum_exp(working_real(self), axes), axes, keepdim), self)
@@ -280,6 +285,7 @@ def cumsum(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tenso
     return scanned(x + 0.0 if x.is_floating_point() and x.dim() > 0 else x, dim, "sum")
 
 
+@saves_operands_and_result
 def cumprod(self: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     return scanned(accumulator_for(self, dtype), dim, "product")
 
@@ -324,11 +330,13 @@ def running_log_sum(x: Tensor, axis: int) -> Tensor:
     return result
 
 
+@saves_operands_and_result
 def logcumsumexp(self: Tensor, dim: int) -> Tensor:
     result = running_log_sum(with_rank(working_real(self), 1), wrap_dim(dim, self.dim()))
     return real_result(prim.reshape(result, self.shape), self)
 
 
+@strides("unknown if permuted")
 def diff(
     self: Tensor,
     n: int = 1,

@@ -212,6 +212,7 @@ def _upsample_nearest_exact1d(
     return resized_nearest(self, 1, output_size, scales or [scale_factors], 0.5)
 
 
+@strides("format of first")
 def upsample_nearest2d(
     self: Tensor,
     output_size: List[int] | None,
@@ -225,6 +226,7 @@ def upsample_nearest2d(
     )
 
 
+@strides("format of first")
 def _upsample_nearest_exact2d(
     self: Tensor,
     output_size: List[int] | None,
@@ -238,12 +240,14 @@ def _upsample_nearest_exact2d(
     )
 
 
+@strides("format of first")
 def upsample_nearest3d(
     self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
 ) -> Tensor:
     return resized_nearest(self, 3, output_size, scales or [scale_factors], 0.0)
 
 
+@strides("format of first")
 def _upsample_nearest_exact3d(
     self: Tensor, output_size: List[int] | None, *scales, scale_factors=None
 ) -> Tensor:
@@ -258,6 +262,7 @@ def upsample_linear1d(
     )
 
 
+@strides("format of first")
 def upsample_bilinear2d(
     self: Tensor,
     output_size: List[int] | None,
@@ -278,6 +283,7 @@ def upsample_bilinear2d(
     )
 
 
+@strides("format of first")
 def upsample_trilinear3d(
     self: Tensor, output_size: List[int] | None, align_corners: bool, *scales, scale_factors=None
 ):
@@ -286,6 +292,7 @@ def upsample_trilinear3d(
     )
 
 
+@strides("format of first")
 def upsample_bicubic2d(
     self: Tensor,
     output_size: List[int] | None,
@@ -306,6 +313,7 @@ def upsample_bicubic2d(
     )
 
 
+@strides("format of first")
 def _upsample_bilinear2d_aa(
     self: Tensor,
     output_size: List[int] | None,
@@ -326,6 +334,7 @@ def _upsample_bilinear2d_aa(
     )
 
 
+@strides("format of first")
 def _upsample_bicubic2d_aa(
     self: Tensor,
     output_size: List[int] | None,

@@ -12,23 +12,28 @@ def sorted_prefix(self: Tensor, dim: int, descending: bool, count: int | None) -
     return ValuesAndIndices(gathered(self, axis, order), order)
 
 
+@strides("preserved")
 def sort(self: Tensor, stable: bool | None, dim: int, descending: bool):
     """In the order of IR text. It comes first, since a bool also passes for a `dim`."""
     return sorted_prefix(self, dim, descending, None)
 
 
+@strides("preserved")
 def sort(self: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False):
     return sorted_prefix(self, dim, descending, None)
 
 
+@strides("preserved")
 def argsort(self: Tensor, stable: bool, dim: int, descending: bool) -> Tensor:
     return sorted_prefix(self, dim, descending, None).indices
 
 
+@strides("preserved")
 def argsort(self: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
     return sorted_prefix(self, dim, descending, None).indices
 
 
+@strides("preserved")
 def msort(self: Tensor) -> Tensor:
     return sort(self, 0).values
 
@@ -152,6 +157,7 @@ def quantiles(self: Tensor, q, dim: int | None, keepdim: bool, interpolation: st
     )
 
 
+@strides("unknown")
 def quantile(
     self: Tensor,
     q: Tensor | float,
@@ -163,6 +169,7 @@ def quantile(
     return quantiles(self, q, dim, keepdim, interpolation, False)
 
 
+@strides("unknown")
 def nanquantile(
     self: Tensor,
     q: Tensor | float,
@@ -283,6 +290,7 @@ def _unique2(
     return emptied_unless_asked(distinct_slices(self, None, False), return_inverse, return_counts)
 
 
+@strides("unknown")
 def unique_dim(
     self: Tensor,
     dim: int,

@@ -89,6 +89,7 @@ def polygamma_gradient(grad, result, n, self):
 
 
 @derivative(polygamma_gradient)
+@strides("elementwise")
 def polygamma(n: int, self: Tensor) -> Tensor:
     order = prim.known(n)
     assert order >= 0, "the order of polygamma cannot be negative"
@@ -102,6 +103,7 @@ def polygamma(n: int, self: Tensor) -> Tensor:
     return real_result(factor * value, self)
 
 
+@strides("elementwise")
 def polygamma(self: Tensor, n: int) -> Tensor:
     return polygamma(n, self)
 
@@ -119,6 +121,7 @@ def hurwitz_zeta(s: Tensor, q: Tensor) -> Tensor:
     return real_result(value, s)
 
 
+@strides("elementwise")
 def special_zeta(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
     return hurwitz_zeta(*promoted_reals(self, other))
 
@@ -173,10 +176,12 @@ def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
     return real_result(where(is_regular, regular, 1 - edge if is_upper else edge), x)
 
 
+@strides("elementwise")
 def igamma(self: Tensor, other: Tensor) -> Tensor:
     return gamma_share(*promoted_reals(self, other), False)
 
 
+@strides("elementwise")
 def igammac(self: Tensor, other: Tensor) -> Tensor:
     return gamma_share(*promoted_reals(self, other), True)
 

@@ -50,14 +50,17 @@ def var(
     return spread_and_mean(self, dim, correction, keepdim, False)[0]
 
 
+@saves_operands_and_result
 def std(self: Tensor, unbiased: bool):
     return spread_and_mean(self, None, int(unbiased), False, True)[0]
 
 
+@saves_operands_and_result
 def std(self: Tensor, dim: int | List[int] | None, unbiased: bool | int, keepdim: bool = False):
     return spread_and_mean(self, dim, int(unbiased), keepdim, True)[0]
 
 
+@saves_operands_and_result
 def std(
     self: Tensor,
     dim: int | List[int] | None = None,
@@ -136,6 +139,7 @@ def norm_over(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
     return power_norm(x, axes, order)
 
 
+@saves_operands_and_result
 def linalg_vector_norm(
     self: Tensor,
     ord: Scalar = 2,
@@ -150,6 +154,7 @@ def linalg_vector_norm(
     return prim.cast(finished(norm_over(unhalved(x), axes, ord), axes, keepdim), x.dtype)
 
 
+@saves_operands_and_result
 def linalg_matrix_norm(
     self: Tensor,
     ord: Scalar | str = "fro",
@@ -176,6 +181,7 @@ def linalg_matrix_norm(
     return prim.reshape(result, kept) if keepdim else result
 
 
+@saves_operands_and_result
 def linalg_norm(
     self: Tensor,
     ord: Scalar | str | None = None,
@@ -192,6 +198,7 @@ def linalg_norm(
     return linalg_matrix_norm(self, ord, axes, keepdim, dtype=dtype)
 
 
+@saves_operands_and_result
 def norm(
     self: Tensor,
     p: Scalar | str | None = 2,
@@ -217,6 +224,7 @@ def renorm(self: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
     return prim.cast(x * where(length > maxnorm, maxnorm / (length + 1e-7), 1.0), self.dtype)
 
 
+@saves_operands_and_result
 def dist(self: Tensor, other: Tensor, p: Scalar = 2) -> Tensor:
     return linalg_vector_norm(self - other, p)
 
@@ -227,6 +235,7 @@ def pairwise_distance(
     return linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
+@saves_operands_and_result
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: int | str | None = None) -> Tensor:
     assert x1.dim() >= 2 and x2.dim() >= 2 and x1.size(-1) == x2.size(-1), (
         f"cannot measure distances between {prim.describe(x1)} and {prim.describe(x2)}"
@@ -239,6 +248,7 @@ def _cdist_forward(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -
     return cdist(x1, x2, p)
 
 
+@saves_operands_and_result
 def pdist(self: Tensor, p: float = 2.0) -> Tensor:
     require_rank(self, 2, "pdist")
     first, second = unbind(triu_indices(len(self), len(self), 1))

@@ -77,6 +77,7 @@ def present_axes(indices) -> List[int]:
     return [axis for axis, entry in enumerate(indices) if entry is not None]
 
 
+@strides("unknown if permuted")
 def __getitem__(self: Tensor, subscript):
     if isinstance(subscript, int) and not isinstance(subscript, bool):
         return select(self, 0, subscript)
@@ -153,15 +154,18 @@ def index_coordinates(x: Tensor, positions) -> List[Tensor]:
 
 
 @linear_in_first
+@strides("unknown if permuted")
 def index(self: Tensor, indices: List[Tensor | None]) -> Tensor:
     x, positions = positional_indices(self, indices)
     return prim.gather(x, index_coordinates(x, positions))
 
 
+@strides("unknown if permuted")
 def _unsafe_index(self: Tensor, indices: List[Tensor | None]) -> Tensor:
     return index(self, indices)
 
 
+@strides("preserved")
 def index_put(
     self: Tensor, indices: List[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -195,6 +199,7 @@ def _index_put_impl_(
     return prim.assign(self, index_put(self, indices, values, accumulate))
 
 
+@strides("preserved")
 def _unsafe_index_put(
     self: Tensor, indices: List[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -210,6 +215,7 @@ def _unsafe_masked_index(self: Tensor, mask: Tensor, indices: List[Tensor | None
     return masked_fill(index(self, clamped_indices(self, indices)), ~mask, fill)
 
 
+@strides("preserved")
 def _unsafe_masked_index_put_accumulate(
     self: Tensor, mask: Tensor, indices: List[Tensor | None], values: Tensor
 ) -> Tensor:

@@ -607,6 +607,7 @@ def resized_for(out: Tensor, result: Tensor) -> Tensor:
     return out
 
 
+@strides("unknown if strided")
 def as_strided_scatter(
     self: Tensor, src: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
 ) -> Tensor:
@@ -615,6 +616,6 @@ def as_strided_scatter(
 
 
 def set_(self: Tensor, source: Tensor) -> Tensor:
-    if source.requires_grad and is_grad_enabled():
+    if prim.requires_grad(source) and is_grad_enabled():
         return prim.rebind(self, source)
     return prim.set_data(self, source)

@@ -60,16 +60,19 @@ def rrelu(
     return stored_if(inplace, input, torch.rrelu(input, lower, upper, training))
 
 
+@strides("preserved")
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     return stored_if(inplace, input, torch.dropout(input, p, training))
 
 
+@strides("preserved")
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
     return stored_if(inplace, input, torch.alpha_dropout(input, p, training))
 
 
+@strides("preserved")
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
@@ -78,17 +81,21 @@ def feature_alpha_dropout(
 
 @helper
 def channels_dropped(x: Tensor, rank: int, p: float, training: bool) -> Tensor:
-    return reshape(feature_dropout(with_rank(x, rank), p, training), x.shape)
+    dropped = feature_dropout(with_rank(x, rank), p, training)
+    return dropped if x.dim() >= rank else prim.reshape(dropped, x.shape)
 
 
+@strides("preserved")
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False):
     return stored_if(inplace, input, channels_dropped(input, 3, p, training))
 
 
+@strides("preserved")
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False):
     return stored_if(inplace, input, channels_dropped(input, 2, p, training))
 
 
+@strides("preserved")
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False):
     return stored_if(inplace, input, channels_dropped(input, 5, p, training))
 
@@ -121,6 +128,7 @@ def softmax(
     return torch.softmax(input, softmax_dim(input, dim), dtype)
 
 
+@saves_result
 def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: torch.dtype | None = None
 ):

@@ -1,6 +1,7 @@
 # The layers of torch.nn.functional whose parameters differ from those of ATen's operator.
 
 
+@strides("format of first")
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -38,6 +39,7 @@ def instance_norm(
     )
 
 
+@strides("unknown if permuted")
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
@@ -49,6 +51,7 @@ def local_response_norm(
     return input / (prim.div(windows.sum(-1), size) * alpha + k) ** beta
 
 
+@strides("preserved")
 def normalize(
     input: Tensor, p: float = 2.0, dim: int | List[int] = 1, eps: float = 1e-12
 ) -> Tensor:
@@ -143,6 +146,7 @@ def fold(
     return col2im(input, output_size, kernel_size, dilation, padding, stride)
 
 
+@strides("unknown if channels last")
 def interpolate(
     input: Tensor,
     size: int | List[int] | None = None,
@@ -178,16 +182,19 @@ def interpolate(
     return resized_smoothly(input, wanted, size, bool(align_corners), factors, antialias, radius)
 
 
+@strides("unknown if channels last")
 def upsample(
     input: Tensor, size=None, scale_factor=None, mode: str = "nearest", align_corners=None
 ):
     return interpolate(input, size, scale_factor, mode, align_corners)
 
 
+@strides("unknown if channels last")
 def upsample_nearest(input: Tensor, size=None, scale_factor=None) -> Tensor:
     return interpolate(input, size, scale_factor)
 
 
+@strides("unknown if channels last")
 def upsample_bilinear(input: Tensor, size=None, scale_factor=None) -> Tensor:
     return interpolate(input, size, scale_factor, "bilinear", True)
 
@@ -257,10 +264,12 @@ def max_unpool1d(
     return unpooled_by_kernel(input, indices, 1, kernel_size, stride, padding, output_size)
 
 
+@strides("unknown if channels last")
 def lp_pool1d(input: Tensor, norm_type: float, kernel_size, stride=None, ceil_mode: bool = False):
     return power_pooled(input, 1, norm_type, kernel_size, stride, ceil_mode)
 
 
+@strides("format of first")
 def max_pool2d(
     input: Tensor,
     kernel_size: int | List[int],
@@ -274,21 +283,25 @@ def max_pool2d(
     return peaks_with_indices(input, sliding) if return_indices else window_peaks(input, sliding)
 
 
+@strides("format of first")
 def adaptive_max_pool2d(input: Tensor, output_size, return_indices: bool = False):
     results = adaptive_peaks(input, 2, output_size)
     return results if return_indices else results[0]
 
 
+@strides("format of first")
 def max_unpool2d(
     input: Tensor, indices: Tensor, kernel_size, stride=None, padding=0, output_size=None
 ):
     return unpooled_by_kernel(input, indices, 2, kernel_size, stride, padding, output_size)
 
 
+@strides("unknown if channels last")
 def lp_pool2d(input: Tensor, norm_type: float, kernel_size, stride=None, ceil_mode: bool = False):
     return power_pooled(input, 2, norm_type, kernel_size, stride, ceil_mode)
 
 
+@strides("unknown if permuted")
 def max_pool3d(
     input: Tensor,
     kernel_size: int | List[int],
@@ -302,16 +315,19 @@ def max_pool3d(
     return peaks_with_indices(input, sliding) if return_indices else window_peaks(input, sliding)
 
 
+@strides("unknown if permuted")
 def adaptive_max_pool3d(input: Tensor, output_size, return_indices: bool = False):
     results = adaptive_peaks(input, 3, output_size)
     return results if return_indices else results[0]
 
 
+@strides("unknown if permuted")
 def max_unpool3d(
     input: Tensor, indices: Tensor, kernel_size, stride=None, padding=0, output_size=None
 ):
     return unpooled_by_kernel(input, indices, 3, kernel_size, stride, padding, output_size)
 
 
+@strides("unknown if permuted")
 def lp_pool3d(input: Tensor, norm_type: float, kernel_size, stride=None, ceil_mode: bool = False):
     return power_pooled(input, 3, norm_type, kernel_size, stride, ceil_mode)

@@ -51,6 +51,7 @@ def smooth_l1_loss(
     return torch.smooth_l1_loss(input, target, code, beta)
 
 
+@strides("elementwise")
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -128,6 +129,7 @@ def soft_margin_loss(
     return torch.soft_margin_loss(input, target, code)
 
 
+@strides("unknown if permuted")
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -246,6 +248,7 @@ def kl_div(
     return torch.kl_div(input, target, code, log_target=log_target)
 
 
+@strides("unknown if permuted")
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -5,6 +5,7 @@ def where(self: Tensor, condition: Tensor, other: Tensor | Scalar) -> Tensor:
     return torch.where(condition, self, other)
 
 
+@strides("unknown")
 def unique_consecutive(
     self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ):

@@ -1,0 +1,69 @@
+"""The strides of arguments, and dtypes as hosts pass them, against eager PyTorch."""
+
+import unittest
+
+import irjit
+import torch
+from torch.testing import assert_close
+
+
+def writes_where_it_can(x):
+    x.contiguous().add_(1)
+    x.reshape(-1).mul_(2)
+    doubled = x * 2
+    doubled.flatten().zero_()
+    return doubled, x.is_contiguous()
+
+
+def writes_a_square(x):
+    x.t().reshape(len(x), 3)[2] -= 1
+
+
+def replaces_data(x):
+    x.data = x.data + 1
+
+
+class Strides(unittest.TestCase):
+    def check(self, function, views):
+        """Calls one function with each view in turn, and compares their bases too."""
+        for engine in (irjit.Engine(), irjit.Engine(interpret=True)):
+            scripted = irjit.script(function, engine=engine)
+            for view in views:
+                bases = [torch.arange(60.0) for _ in range(2)]
+                given = [view(base) for base in bases]
+                found = [scripted(given[0]), function(given[1])]
+                assert_close([found[0], given[0], bases[0]], [found[1], given[1], bases[1]])
+
+    def test_an_argument_keeps_its_strides(self):
+        self.check(
+            writes_where_it_can,
+            [
+                lambda base: base.view(6, 10),
+                lambda base: base.view(10, 6).t(),
+                lambda base: base.view(6, 10)[:, ::2],
+                lambda base: base.view(6, 10)[:, :3],
+                lambda base: base.view(3, 4, 5).permute(1, 2, 0),
+                lambda base: base.view(4, 15).t(),
+            ],
+        )
+
+    def test_a_reshape_is_a_view_at_some_sizes(self):
+        self.check(
+            writes_a_square,
+            [lambda base, rows=rows: base[: 3 * rows].view(rows, 3) for rows in (5, 4, 3)],
+        )
+
+    def test_assigned_data_leaves_the_base_alone(self):
+        self.check(replaces_data, [lambda base: base[:4]])
+
+
+class Codes(unittest.TestCase):
+    def test_a_dtype_crosses_as_its_code(self):
+        module = irjit.Engine().parse(
+            "def declared(x, dtype: torch.dtype):\n"
+            "    return bool(dtype), x.view(dtype).dtype\n"
+            "def plain(x, dtype):\n"
+            "    return dtype == torch.uint8, x.to(dtype).dtype\n"
+        )
+        for name in ("declared", "plain"):
+            self.assertEqual(module.function(name)(torch.ones(2), 0), (True, 0))
