@@ -89,7 +89,7 @@ def records(most, seed, is_brief):
     chooser = random.Random(seed)
     for op in samples.op_db:
         dtype = next((d for d in (torch.float32, torch.int64) if op.supports_dtype(d, "cpu")), None)
-        if dtype is None or op.name.startswith(samples.SPARSE):
+        if dtype is None or op.name.startswith(("sparse.", "to_sparse")):
             continue
         torch.manual_seed(seed)
         drawn = list(op.sample_inputs("cpu", dtype))

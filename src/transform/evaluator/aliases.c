@@ -3,7 +3,10 @@
 void add_doubt(Evaluator *evaluator, Storage *storage, Doubt doubt) {
     PUSH(evaluator->heap, storage->doubts, doubt);
     Storage *other = doubt.other;
+    bool is_other_part = doubt.is_other_part;
     doubt.other = storage;
+    doubt.is_other_part = doubt.is_other_whole;
+    doubt.is_other_whole = is_other_part;
     PUSH(evaluator->heap, other->doubts, doubt);
 }
 
@@ -90,6 +93,7 @@ Decision decide_doubt(Evaluator *evaluator, const Doubt *doubt) {
 typedef struct {
     Storage *storage;
     Size condition;
+    bool is_from_part; /* so the other part is not affected */
 } Reached;
 
 typedef struct {
@@ -121,14 +125,16 @@ static bool outdate(Spread *spread, Storage *storage, Size condition) {
     return true;
 }
 
-static void reach(Spread *spread, Storage *storage, Size condition) {
+static void reach(Spread *spread, const Doubt *doubt, Size condition) {
+    Storage *storage = doubt->other;
     if (!outdate(spread, storage, condition))
         return;
-    PUSH(spread->evaluator->heap, spread->pending, (Reached){storage, condition});
+    PUSH(spread->evaluator->heap, spread->pending,
+         (Reached){storage, condition, doubt->is_other_whole});
     for (size_t i = 0; i < storage->peers.count; i++)
         if (outdate(spread, storage->peers.items[i], condition))
             PUSH(spread->evaluator->heap, spread->pending,
-                 (Reached){storage->peers.items[i], condition});
+                 (Reached){storage->peers.items[i], condition, doubt->is_other_whole});
 }
 
 /* A copy can take a write to its original in later, unless something else stands for it. */
@@ -142,15 +148,16 @@ static void cross_doubts(Spread *spread, Reached from) {
     for (size_t i = 0; i < from.storage->doubts.count; i++) {
         const Doubt *doubt = &from.storage->doubts.items[i];
         Storage *other = doubt->other;
-        if (other == spread->written || other->state.is_stale)
+        if (other == spread->written || other->state.is_stale ||
+            (from.is_from_part && doubt->is_other_part))
             continue;
         Decision decision = decide_doubt(evaluator, doubt);
         if (decision == UNDECIDED && can_catch_up(other, spread->written))
             change_storage(evaluator, other)->is_behind = true;
         else if (decision == UNDECIDED && size_is(from.condition, 1))
-            reach(spread, other, view_condition(evaluator->heap, doubt));
+            reach(spread, doubt, view_condition(evaluator->heap, doubt));
         else if (decision != DECIDED_FALSE)
-            reach(spread, other, from.condition);
+            reach(spread, doubt, from.condition);
     }
 }
 
@@ -162,10 +169,10 @@ static void spread_write(Evaluator *evaluator, Storage *storage, bool crosses_ow
         if (!outdate(&spread, peer, always))
             continue;
         peer->missed_write = NULL;
-        PUSH(evaluator->heap, spread.pending, (Reached){peer, always});
+        PUSH(evaluator->heap, spread.pending, (Reached){peer, always, false});
     }
     if (crosses_own_doubts)
-        cross_doubts(&spread, (Reached){storage, always});
+        cross_doubts(&spread, (Reached){storage, always, false});
     while (spread.pending.count)
         cross_doubts(&spread, spread.pending.items[--spread.pending.count]);
 }

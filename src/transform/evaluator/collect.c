@@ -37,6 +37,7 @@ static void move_storage(Collector *collector, Storage **place) {
     if (old->doubts.count)
         PUSH(collector->scratch, collector->doubtful, old);
     storage->original = NULL;
+    storage->views = (__typeof__(storage->views)){0};
     storage->suspicions = (__typeof__(storage->suspicions)){0};
     if (storage->strides)
         storage->strides =
@@ -151,9 +152,18 @@ static void keep_doubts(Collector *collector) {
             Storage *survivor = map_get(&collector->moved, old);
             if (survivor)
                 link_as_shared(collector->evaluator, first, survivor);
-            for (size_t j = 0; j < old->doubts.count; j++)
-                if (!old->doubts.items[j].strides && !old->doubts.items[j].other->state.is_stale)
-                    PUSH(collector->scratch, group, old->doubts.items[j].other);
+            for (size_t j = 0; j < old->doubts.count; j++) {
+                Doubt doubt = old->doubts.items[j];
+                Storage *other = map_get(&collector->moved, doubt.other);
+                /* The parts of a complex tensor share nothing with each other. */
+                bool keeps_part =
+                    doubt.is_other_part ? other != NULL : doubt.is_other_whole && survivor;
+                if (keeps_part && doubt.is_other_part && survivor)
+                    add_doubt(collector->evaluator, survivor,
+                              (Doubt){.other = other, .is_other_part = true});
+                if (!keeps_part && !doubt.strides && !doubt.other->state.is_stale)
+                    PUSH(collector->scratch, group, doubt.other);
+            }
         }
     }
 }

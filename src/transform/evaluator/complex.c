@@ -113,9 +113,17 @@ static bool bind_real_call(Evaluator *evaluator, const Overload *overload,
     return true;
 }
 
+void note_view_of_part(Evaluator *evaluator, Object tensor) {
+    if (tensor.kind == OBJECT_TENSOR)
+        PUSH(evaluator->heap, tensor.tensor->storage->views, tensor.tensor);
+}
+
 static Object paired(Evaluator *evaluator, const Object *parts) {
-    if (!is_list_or_tuple(parts[PART_REAL]))
+    if (!is_list_or_tuple(parts[PART_REAL])) {
+        for (size_t part = 0; part < PART_COUNT && !is_in_library(evaluator); part++)
+            note_view_of_part(evaluator, parts[part]);
         return make_sequence(evaluator, OBJECT_COMPLEX, parts, PART_COUNT);
+    }
     ObjectVector real = items_of(evaluator, parts[PART_REAL]);
     ObjectVector imaginary = items_of(evaluator, parts[PART_IMAGINARY]);
     Object list = make_sequence(evaluator, parts[PART_REAL].kind, NULL, real.count);

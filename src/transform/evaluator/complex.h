@@ -20,6 +20,8 @@ static inline bool is_any_tensor(Object object) {
 
 /* The library tells Complex from Tensor. To a script, a complex tensor is a tensor. */
 bool script_isinstance(Object object, const Type *type);
+/* Lets view_as_real take the tensor along when it moves the parts, if it is a view of one. */
+void note_view_of_part(Evaluator *evaluator, Object tensor);
 /* Returns false if nothing complex is given, or if the operator has no special way to take it.
  * Lists are searched only if `searches_lists`. */
 bool try_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments, bool searches_lists,

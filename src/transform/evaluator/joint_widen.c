@@ -380,7 +380,15 @@ static void widen_sequence(Joint *joint, Pattern *pattern, Object object, int de
         widen_rows(joint, pattern, state);
     for (size_t i = 0; pattern->kind == PATTERN_ITEMS && i < state->count; i++) {
         bool is_key = (object.kind == OBJECT_DICT || object.kind == OBJECT_INSTANCE) && i % 2 == 0;
+        /* The parts of a complex tensor may share a storage, but never an element. */
+        size_t seen = joint->sightings.count;
+        bool hides_last = object.kind == OBJECT_COMPLEX && i && seen &&
+                          joint->sightings.items[seen - 1].pattern == &pattern->items[0];
+        Sighting hidden =
+            hides_last ? joint->sightings.items[--joint->sightings.count] : (Sighting){0};
         widen(joint, &pattern->items[i], state->items[i], depth + 1);
+        if (hides_last)
+            PUSH(heap, joint->sightings, hidden);
         if (is_key && pattern->items[i].kind != PATTERN_SAME)
             fail(ERROR_DYNAMIC, "the keys of a dict depend on data");
     }

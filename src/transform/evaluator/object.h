@@ -140,6 +140,8 @@ typedef struct {
     const Type *type;    /* of what was copied */
     const Size *strides; /* or NULL, if they are not known or do not matter */
     const Type *shape;   /* that it was reshaped to; NULL if it was made contiguous */
+    bool is_other_part;  /* the other holds one part of the complex numbers in this one */
+    bool is_other_whole; /* the reverse */
 } Doubt;
 
 struct Storage {
@@ -149,7 +151,8 @@ struct Storage {
     bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
     VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(Doubt) doubts;
-    Handle *original; /* what it is a copy of, if only sizes decide the first doubt */
+    Handle *original;       /* what it is a copy of, if only sizes decide the first doubt */
+    VECTOR(Handle *) views; /* that a script has made, if it holds a part of a complex tensor */
     VECTOR(Size) suspicions;
     const DebugInfo *missed_write;
     VECTOR(Step *) leaves;

@@ -227,6 +227,7 @@ typedef struct {
     int format;     /* the memory format that the call names, or else PRESERVE_FORMAT */
     int first_rank; /* of the first operand that is at least a matrix */
     bool has_unusual_operand;
+    bool has_complex_operand;
     Operands operands;
 } Settling;
 
@@ -274,6 +275,8 @@ static Object settle_tensor(const Settling *settling, Object tensor, bool is_alo
     Evaluator *evaluator = settling->evaluator;
     Step *step = tensor.tensor->step;
     Storage *storage = tensor.tensor->storage;
+    if (settling->has_complex_operand || storage->views.count)
+        note_view_of_part(evaluator, tensor);
     if (storage->serial <= settling->serial || storage->doubts.count || storage->peers.count)
         return tensor;
     bool is_unsure = storage->has_unsure_strides;
@@ -313,6 +316,7 @@ static void survey_operand(void *context, Object operand) {
     Settling *settling = context;
     if (operand.kind == OBJECT_OPTION && operand.option.kind == TYPE_MEMORY_FORMAT)
         settling->format = operand.option.code;
+    settling->has_complex_operand |= is_complex_tensor(operand);
     if (is_complex_tensor(operand))
         operand = complex_part(operand, PART_REAL);
     if (operand.kind != OBJECT_TENSOR || tensor_type(operand)->rank < 2)

@@ -13,9 +13,27 @@ NATIVE(rebind) {
     return arguments[0];
 }
 
-NATIVE(can_rebind) {
+NATIVE(can_relocate) {
     const Handle *handle = arguments[0].tensor;
-    return object_bool(!handle->step && !handle->grad && !is_older_than_block(evaluator, handle));
+    return object_bool(!handle->step && !handle->grad && !handle->is_input &&
+                       !handle->storage->leaves.count && !is_older_than_block(evaluator, handle));
+}
+
+/* Makes a whole tensor, and the views of it that are known, views of an equal tensor. */
+NATIVE(relocate) {
+    const Storage *old = arguments[0].tensor->storage;
+    const Handle *place = arguments[1].tensor;
+    for (size_t i = 0; i < old->views.count; i++) {
+        Handle *view = old->views.items[i];
+        if (view->storage != old || is_older_than_block(evaluator, view))
+            continue;
+        Step **root = &view->step;
+        while (*root && *root != place->step)
+            root = &(*root)->parent;
+        *root = place->step;
+        view->storage = place->storage;
+    }
+    return rebind(evaluator, arguments, count);
 }
 
 NATIVE(knows_strides) {
@@ -78,6 +96,13 @@ NATIVE(without_strides) {
 
 NATIVE(shared) {
     link_as_shared(evaluator, arguments[0].tensor->storage, arguments[1].tensor->storage);
+    return arguments[0];
+}
+
+NATIVE(shared_with_parts) {
+    for (size_t i = 1; i < count; i++)
+        add_doubt(evaluator, arguments[0].tensor->storage,
+                  (Doubt){.other = arguments[i].tensor->storage, .is_other_part = true});
     return arguments[0];
 }
 
@@ -247,7 +272,8 @@ NATIVE(set_data) {
 
 const Native view_natives[] = {
     {"prim::rebind", "TT", rebind},
-    {"prim::can_rebind", "T", can_rebind},
+    {"prim::can_relocate", "T", can_relocate},
+    {"prim::relocate", "TT", relocate},
     {"prim::knows_strides", "T", knows_strides},
     {"prim::strides", "T", strides},
     {"prim::storage_offset", "T", storage_offset},
@@ -260,6 +286,7 @@ const Native view_natives[] = {
     {"prim::instead_of_view", "TW", instead_of_view},
     {"prim::without_strides", "T", without_strides},
     {"prim::shared", "TT", shared},
+    {"prim::shared", "TTT", shared_with_parts},
     {"prim::restrided", "TWI", restrided},
     {"prim::negated", "T", negated},
     {"prim::is_negated", "T", is_negated},

@@ -5,6 +5,7 @@ import torch
 
 def main(x):
     z = torch.complex(x, x * 2)
+    row = z[-1]
     pairs = torch.view_as_real(z)
     pairs[0] = 1
     z *= 2j
@@ -18,9 +19,10 @@ def main(x):
 
     w = torch.complex(x, x + 1)
     mirrored, resolved = w.conj(), w.conj().resolve_conj()
+    power = torch.view_as_real(w[1:]).square().sum()
     mirrored[0] = 1 + 2j
     w[-1] *= 1j
 
     wide = x.double()
     wide.to(torch.complex128).add_(1)
-    return pairs, stacked, w.imag, mirrored.imag.clone(), resolved.imag, wide
+    return power, row.real, pairs, stacked, w.imag, mirrored.imag.clone(), resolved.imag, wide

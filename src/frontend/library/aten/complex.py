@@ -125,15 +125,15 @@ def view_as_real(self: Complex) -> Tensor:
     known = prim.pairs(self.real, self.imag)
     if known is not None:
         return alias(known)
-    stacked = prim.shared(prim.shared(stack([self.real, self.imag], -1), self.real), self.imag)
+    stacked = prim.shared(stack([self.real, self.imag], -1), self.real, self.imag)
     pairs = in_real_elements(stacked, self.real, 0)
     if not prim.knows_strides(self.real):
         prim.without_strides(pairs)
     has_history = prim.requires_grad(self.real) or prim.requires_grad(self.imag)
-    if prim.can_rebind(self.real) and prim.can_rebind(self.imag):
+    if prim.can_relocate(self.real) and prim.can_relocate(self.imag):
         if is_grad_enabled() or not has_history:
-            prim.rebind(self.real, in_complex_elements(pairs, 0))
-            prim.rebind(self.imag, in_complex_elements(pairs, 1))
+            prim.relocate(self.real, in_complex_elements(pairs, 0))
+            prim.relocate(self.imag, in_complex_elements(pairs, 1))
     return pairs
 
 

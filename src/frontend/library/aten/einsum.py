@@ -126,7 +126,13 @@ def is_laid_out_in_order(tensors: List[Tensor], operand_labels, output) -> bool:
     owners = [(label in left, label in right) for label in output if label in left + right]
     runs = [owner for k, owner in enumerate(owners) if k == 0 or owner != owners[k - 1]]
     if not any([label in right and label not in output for label in left]):
-        return len(owners) < 2
+        # That is an elementwise product, which keeps the order that its operands have.
+        return len(owners) < 2 or all(
+            [
+                prim.is_surely_contiguous(x) and own == [label for label in output if label in own]
+                for x, own in zip(tensors, [left, right])
+            ]
+        )
     alone = runs[1:] if runs[:1] == [(True, True)] else runs
     return len(alone) <= 2 and (True, True) not in alone
 

@@ -51,7 +51,7 @@ def with_unknown_strides(z: Complex) -> Complex:
 
 @helper
 def laid_out_for(axes: List[int], z: Complex) -> Complex:
-    """PyTorch moves the axes that it transforms innermost, in an order that is up to its FFT library."""
+    """PyTorch moves the axes that it transforms innermost, in an order that varies."""
     if axes == list(range(z.dim() - len(axes), z.dim())):
         return z
     return with_unknown_strides(z)
