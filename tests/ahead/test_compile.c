@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ahead/workbench.h"
+#include "irjit.h"
 #include "support/file.h"
 #include "support/memory.h"
 
@@ -75,6 +76,37 @@ Test(compile, aarch64_code_needs_nothing_of_the_floating_point_state_and_checks_
     build_float_host("aarch64", "cortex-a76");
     cr_assert_str_eq(shell("qemu-aarch64 -cpu cortex-a76 a.out"), "right\n");
     cr_assert_str_eq(shell("qemu-aarch64 -cpu cortex-a53 a.out"), UNSUPPORTED);
+}
+
+static int refuse(void *context, const irjit_operand *inputs, size_t input_count,
+                  const irjit_operand *outputs, size_t output_count) {
+    return context || inputs || input_count || outputs || output_count;
+}
+
+Test(compile, kernels_and_allocators_run_in_the_hosts_floating_point_state) {
+    static const char script[] =
+        "def main(count):\n"
+        "    return 1 / torch.ops.mine.copy(torch.arange(int(count)) / 25)\n";
+    irjit_operator_options copy = {.size = sizeof copy,
+                                   .schema = "mine::copy(Tensor x) -> Tensor",
+                                   .kernel = refuse,
+                                   .symbol = "copy"};
+    irjit_function_options entry = {
+        .size = sizeof entry, .shapes = (const char *[]){"count=i64[]"}, .shape_count = 1};
+    irjit_compile_options object = {.size = sizeof object, .path = "net.o"};
+    irjit_engine *engine = NULL;
+    irjit_module *module = NULL;
+    irjit_function *function = NULL;
+    irjit_error *error = irjit_engine_create(NULL, &engine);
+    error = error ? error : irjit_operator_define(engine, &copy);
+    error = error ? error : irjit_module_parse(engine, "a.py", script, strlen(script), &module);
+    error = error ? error : irjit_function_create(module, &entry, &function);
+    error = error ? error : irjit_compile(function, NULL, 0, &object);
+    irjit_function_destroy(function);
+    irjit_module_destroy(module);
+    irjit_engine_destroy(engine);
+    cr_assert_null(error, "%s", irjit_error_message(error));
+    run_host("callbacks", "net.o");
 }
 
 Test(compile, archives_and_shared_libraries_link_and_repeat_their_bytes) {
