@@ -6,6 +6,7 @@ in several ways. Strides that irjit says it does not know are counted, and are n
 
 import argparse
 import collections
+import itertools
 import pickle
 import random
 import sys
@@ -34,6 +35,8 @@ def aliases(result, given):
         r[(0,) * r.dim()] = {MARK}
     return found, [bool((x == {MARK}).any()) for x in given]
 """
+PROBE_SCOPE = {}
+exec(samples.IMPORTS + PROBE, PROBE_SCOPE)
 LAYOUTS = {
     "contiguous": lambda rank: list(range(rank)),
     "reversed": lambda rank: list(range(rank))[::-1],
@@ -59,21 +62,21 @@ def laid_out(name, tensor, layout):
 def record(operator, call, tensors, layouts):
     names = [f"t{k}" for k in range(len(tensors))]
     lines = [f"{t} = {laid_out(t, x, how)}" for t, x, how in zip(names, tensors, layouts)]
-    text = samples.IMPORTS + PROBE
+    text = ""
     for function, probe in (
         ("layout", "strides(r)"),
         ("sharing", f"aliases(r, [{', '.join(names)}])"),
     ):
         body = "".join(f"    {line}\n" for line in [*lines, f"r = {call}", f"return {probe}"])
         text += f"def {function}({', '.join(names)}):\n{body}"
-    scope = {}
+    scope = dict(PROBE_SCOPE)
     exec(text, scope)
     expected = {name: scope[name](*tensors) for name in ("layout", "sharing")}
     return {
         "op": operator,
         "call": call,
         "layouts": layouts,
-        "text": text,
+        "text": samples.IMPORTS + PROBE + text,
         "inputs": tensors,
         "expected": expected,
     }
@@ -89,10 +92,10 @@ def records(most, seed, is_brief):
     chooser = random.Random(seed)
     for op in samples.op_db:
         dtype = next((d for d in (torch.float32, torch.int64) if op.supports_dtype(d, "cpu")), None)
-        if dtype is None or op.name.startswith(("sparse.", "to_sparse")):
+        if dtype is None or op.name.startswith(samples.NOT_OURS):
             continue
         torch.manual_seed(seed)
-        drawn = list(op.sample_inputs("cpu", dtype))
+        drawn = list(itertools.islice(op.sample_inputs("cpu", dtype), 4 if is_brief else None))
         chooser.shuffle(drawn)
         # Only axes longer than 1 show an order.
         drawn.sort(key=lambda s: -min(sum(n > 1 for n in getattr(s.input, "shape", (2, 2))), 2))
@@ -100,7 +103,7 @@ def records(most, seed, is_brief):
         for sample in drawn[:most] + ([chooser.choice(images)] if is_brief else images):
             try:
                 calls, tensors = samples.spellings(op, sample, 0)
-            except samples.Inexpressible:
+            except (samples.Inexpressible, IndexError):
                 continue
             choices = [[layout] * len(tensors) for layout in LAYOUTS]
             if len(tensors) > 1:

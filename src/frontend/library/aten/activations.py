@@ -53,6 +53,7 @@ def prelu(self: Tensor, weight: Tensor) -> Tensor:
     return prim.select(self > 0, self, prim.cast(self * slope, self.dtype))
 
 
+@strides("contiguous")
 def rrelu(
     self: Tensor,
     lower: Scalar = 0.125,
@@ -147,6 +148,7 @@ def log_sigmoid_gradient(grad, result, self):
 
 
 @derivative(log_sigmoid_gradient)
+@strides("contiguous")
 def log_sigmoid(self: Tensor) -> Tensor:
     require_float(self, "log_sigmoid")
     x = unhalved(self)

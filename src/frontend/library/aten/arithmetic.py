@@ -47,6 +47,7 @@ def subtract(self: Tensor, other: Tensor | Scalar, alpha: Scalar = 1) -> Tensor:
     return sub(self, other, alpha)
 
 
+@strides("unknown if permuted")
 def rsub(self: Tensor, other: Tensor | Scalar, alpha: Scalar = 1) -> Tensor:
     return sub(other, self, alpha)
 
@@ -220,8 +221,13 @@ def pow(self: Tensor | Scalar, exponent: Tensor | Scalar) -> Tensor:
         if prim.is_constant(exponent):
             return prim.cast(constant_power(tensor_of(self, working_dtype(dtype)), exponent), dtype)
     if prim.is_float(dtype):
-        return prim.pow(self, exponent)
-    return integer_power(tensor_of(self, dtype), tensor_of(exponent, dtype))
+        result = prim.pow(self, exponent)
+    else:
+        result = integer_power(tensor_of(self, dtype), tensor_of(exponent, dtype))
+    # The powers of a number do not take the order of their exponents in PyTorch.
+    if isinstance(self, Scalar) and isinstance(exponent, Tensor):
+        return result if prim.is_surely_contiguous(exponent) else prim.without_strides(result)
+    return result
 
 
 @strides("elementwise")

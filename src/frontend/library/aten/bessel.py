@@ -91,14 +91,17 @@ def oscillating_bessel(x: Tensor, order: int) -> Tensor:
     return where(x < 0, -value, value) if order == 1 else value
 
 
+@strides("elementwise")
 def special_bessel_j0(self: Tensor) -> Tensor:
     return real_result(oscillating_bessel(prim.detach(self).double(), 0), self)
 
 
+@strides("elementwise")
 def special_bessel_j1(self: Tensor) -> Tensor:
     return real_result(oscillating_bessel(prim.detach(self).double(), 1), self)
 
 
+@strides("elementwise")
 def special_spherical_bessel_j0(x: Tensor) -> Tensor:
     return prim.detach(where(isinf(x), 0.0, where(x == 0, 1.0, sin(x) / x)))
 
@@ -121,10 +124,12 @@ def second_kind_bessel(self: Tensor, order: int) -> Tensor:
     return real_result(where(x == 0, -math.inf, value), self)
 
 
+@strides("elementwise")
 def special_bessel_y0(self: Tensor) -> Tensor:
     return second_kind_bessel(self, 0)
 
 
+@strides("elementwise")
 def special_bessel_y1(self: Tensor) -> Tensor:
     return second_kind_bessel(self, 1)
 
@@ -140,17 +145,21 @@ def decaying_bessel(self: Tensor, order: int, is_scaled: bool) -> Tensor:
     return real_result(where(x == 0, math.inf, where(x == math.inf, 0.0, value)), self)
 
 
+@strides("elementwise")
 def special_modified_bessel_k0(self: Tensor) -> Tensor:
     return decaying_bessel(self, 0, False)
 
 
+@strides("elementwise")
 def special_modified_bessel_k1(self: Tensor) -> Tensor:
     return decaying_bessel(self, 1, False)
 
 
+@strides("elementwise")
 def special_scaled_modified_bessel_k0(x: Tensor) -> Tensor:
     return decaying_bessel(x, 0, True)
 
 
+@strides("elementwise")
 def special_scaled_modified_bessel_k1(x: Tensor) -> Tensor:
     return decaying_bessel(x, 1, True)

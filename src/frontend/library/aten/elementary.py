@@ -346,6 +346,7 @@ class MantissaAndExponent(NamedTuple):
     exponent: Tensor
 
 
+@strides("elementwise")
 def frexp(self: Tensor) -> MantissaAndExponent:
     require_float(self, "frexp")
     x = self.double()

@@ -423,6 +423,7 @@ def linalg_cond(self: Tensor, p: Scalar | str | None = None) -> Tensor:
     return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
 
 
+@strides("contiguous")
 def linalg_matrix_power(self: Tensor, n: int) -> Tensor:
     assert self.dim() >= 2 and self.size(-1) == self.size(-2), (
         f"matrix_power needs square matrices, not {prim.describe(self)}"
@@ -436,6 +437,7 @@ def linalg_matrix_power(self: Tensor, n: int) -> Tensor:
     return root @ root @ self if power % 2 == 1 else root @ root
 
 
+@strides("contiguous")
 def matrix_power(self: Tensor, n: int) -> Tensor:
     return linalg_matrix_power(self, n)
 

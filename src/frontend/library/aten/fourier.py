@@ -223,12 +223,14 @@ def fft_rfftfreq(
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def fft_fftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     axes = reduced_axes(self, dim)
     return roll(self, [self.size(axis) // 2 for axis in axes], axes)
 
 
 @linear_in_first
+@strides("unknown if channels last")
 def fft_ifftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     axes = reduced_axes(self, dim)
     return roll(self, [(self.size(axis) + 1) // 2 for axis in axes], axes)

@@ -208,6 +208,7 @@ def adaptive_peaks(x: Tensor, rank: int, output_size):
     return prim.reshape(peaks, indices.shape), indices
 
 
+@strides("unknown if permuted")
 def max_pool1d(
     self: Tensor,
     kernel_size: int | List[int],
@@ -221,6 +222,7 @@ def max_pool1d(
     )
 
 
+@strides("unknown if permuted")
 def max_pool1d_with_indices(
     self: Tensor,
     kernel_size: int | List[int],
@@ -252,6 +254,7 @@ def adaptive_avg_pool1d(self: Tensor, output_size: int | List[int | None]) -> Te
     return adaptive_means(self, 1, output_size)
 
 
+@strides("unknown if permuted")
 def adaptive_max_pool1d(self: Tensor, output_size: int | List[int | None]):
     return adaptive_peaks(self, 1, output_size)
 

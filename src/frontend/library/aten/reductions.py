@@ -424,11 +424,13 @@ def slopes_along(y: Tensor, spacing: Tensor | Scalar, axis: int, edge_order: int
     return cat([first, spans / (before + after), last], axis)
 
 
+@strides("unknown if channels last")
 def gradient(self: Tensor, dim: List[int], edge_order: int):
     """As IR text gives it without a spacing."""
     return gradient(self, spacing=None, dim=dim, edge_order=edge_order)
 
 
+@strides("unknown if channels last")
 def gradient(
     self: Tensor, *, spacing=None, dim: int | List[int] | None = None, edge_order: int = 1
 ):

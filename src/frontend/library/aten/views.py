@@ -325,7 +325,7 @@ def broadcast_shapes(*shapes: int | List[int]) -> List[int]:
 
 def broadcast_tensors(tensors: List[Tensor]) -> List[Tensor]:
     common = broadcast_shapes(*[prim.shape(x) for x in tensors])
-    return [prim.expand(x, common) for x in tensors]
+    return [x if prim.provably(x.shape == common) else prim.expand(x, common) for x in tensors]
 
 
 def broadcast_tensors(*tensors: Tensor) -> List[Tensor]:

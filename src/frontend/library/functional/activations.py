@@ -50,6 +50,7 @@ def threshold(input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = F
     return stored_if(inplace, input, torch.threshold(input, threshold, value))
 
 
+@strides("contiguous")
 def rrelu(
     input: Tensor,
     lower: float = 0.125,
@@ -105,6 +106,7 @@ def hardtanh(input: Tensor, min_val: Scalar = -1.0, max_val: Scalar = 1.0, inpla
     return stored_if(inplace, input, torch.hardtanh(input, min_val, max_val))
 
 
+@strides("contiguous")
 def logsigmoid(input: Tensor) -> Tensor:
     return log_sigmoid(input)
 

@@ -240,6 +240,7 @@ def unpooled_by_kernel(
     return unpooled_checked(x, indices, sizes)
 
 
+@strides("unknown if permuted")
 def max_pool1d(
     input: Tensor,
     kernel_size: int | List[int],
@@ -253,6 +254,7 @@ def max_pool1d(
     return peaks_with_indices(input, sliding) if return_indices else window_peaks(input, sliding)
 
 
+@strides("unknown if permuted")
 def adaptive_max_pool1d(input: Tensor, output_size, return_indices: bool = False):
     results = adaptive_peaks(input, 1, output_size)
     return results if return_indices else results[0]

@@ -1,6 +1,7 @@
 # The methods of a tensor that are not the function of that name with the tensor first.
 
 
+@strides("unknown if permuted")
 def where(self: Tensor, condition: Tensor, other: Tensor | Scalar) -> Tensor:
     return torch.where(condition, self, other)
 
