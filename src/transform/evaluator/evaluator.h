@@ -276,6 +276,9 @@ void refuse_overlap(Evaluator *evaluator, const char *name, Object target, Objec
 const Size *eager_strides(Evaluator *evaluator, Object tensor);
 Size eager_offset(Evaluator *evaluator, Object tensor);
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step);
+/* Whether its strides and offset say all about how it is made from its storage. They do not for
+ * the parts of a complex view, or for a view with another sign or dtype. */
+bool is_told_by_strides(Object tensor);
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor);
 bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);
 

@@ -369,8 +369,13 @@ static size_t record_tensor(Ending *ending, Object tensor) {
     if (reached->number == NOT_FOUND)
         reached->number =
             record_value(ending, call_named(evaluator, "archive::in_memory_order", &whole, 1));
+    if (!is_told_by_strides(tensor)) {
+        size_t number = record_value(ending, tensor);
+        Object other = object_int((int64_t)reached->number);
+        add_record(ending, RECORD_PEER, number, &other, 1);
+        return number;
+    }
     const Type *type = tensor_type(tensor);
-    ending->is_lost |= type->dtype != tensor_type(whole)->dtype;
     Object fields[] = {object_int((int64_t)reached->number),
                        make_size_list(evaluator, type_shape(type)),
                        call_named(evaluator, "prim::strides", &tensor, 1),

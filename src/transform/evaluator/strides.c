@@ -34,6 +34,13 @@ Size eager_offset(Evaluator *evaluator, Object tensor) {
     return offset;
 }
 
+bool is_told_by_strides(Object tensor) {
+    for (const Step *step = tensor.tensor->step; step; step = step->parent)
+        if (step->kind == STEP_NEGATE || step->kind == STEP_BITCAST || step->kind == STEP_RESTRIDE)
+            return false;
+    return true;
+}
+
 bool eager_is_contiguous(Evaluator *evaluator, Object tensor) {
     if (!tensor.tensor->step && !tensor.tensor->storage->strides)
         return true;
