@@ -1,8 +1,6 @@
 # What an operator means when one of its arguments is complex. Operators that only move or add up
 # elements are not here: they are marked @linear_in_first.
 
-Operand = Tensor | Scalar | Complex
-
 
 @helper
 def bilinear_product(product, a, b) -> Complex:
@@ -15,14 +13,18 @@ def bilinear_product(product, a, b) -> Complex:
     return Complex(product(p, r) - product(q, s), product(p, s) + product(q, r))
 
 
-def add(self: Operand, other: Operand, alpha: Scalar = 1) -> Complex:
+def add(
+    self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex, alpha: Scalar = 1
+) -> Complex:
     p, q = parts_of(self)
     r, s = parts_of(other)
     first = torch.add(p, r, alpha) if is_tensor(p) or is_tensor(r) else p + r * alpha
     return complex_of(first, q if s is None else (0 if q is None else q) + s * alpha)
 
 
-def sub(self: Operand, other: Operand, alpha: Scalar = 1) -> Complex:
+def sub(
+    self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex, alpha: Scalar = 1
+) -> Complex:
     return add(self, other, -alpha)
 
 
@@ -34,7 +36,7 @@ def positive(self: Complex) -> Complex:
     return self
 
 
-def mul(self: Operand, other: Operand) -> Complex:
+def mul(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Complex:
     return bilinear_product(torch.mul, self, other)
 
 
@@ -43,7 +45,7 @@ def reciprocal(self: Complex) -> Complex:
     return Complex(self.real / length / length, -self.imag / length / length)
 
 
-def div(self: Operand, other: Operand) -> Complex:
+def div(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Complex:
     if isinstance(other, Complex):
         return mul(self, reciprocal(other))
     return Complex(self.real / other, self.imag / other)
@@ -106,12 +108,12 @@ def mH(self: Complex) -> Complex:
     return conj(self.mT)
 
 
-def eq(self: Operand, other: Operand) -> Tensor:
+def eq(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Tensor:
     a, b = as_complex(self), as_complex(other)
     return (a.real == b.real) & (a.imag == b.imag)
 
 
-def ne(self: Operand, other: Operand) -> Tensor:
+def ne(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Tensor:
     a, b = as_complex(self), as_complex(other)
     return (a.real != b.real) | (a.imag != b.imag)
 

@@ -23,7 +23,7 @@ def copy_(self: Complex, src) -> Complex:
     return _set_item(self, ..., src)
 
 
-def fill(self: Complex, value: Operand) -> Complex:
+def fill(self: Complex, value: Tensor | Scalar | Complex) -> Complex:
     return Complex(*[torch.fill(x, v) for x, v in zip(parts_of(self), parts_of(as_complex(value)))])
 
 
@@ -214,5 +214,5 @@ def asarray(
     return as_tensor(obj, dtype, device).to(copy=bool(copy))
 
 
-def __contains__(self: Complex, element: Operand) -> bool:
+def __contains__(self: Complex, element: Tensor | Scalar | Complex) -> bool:
     return bool(torch.any(self == element))
