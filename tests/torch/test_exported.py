@@ -125,10 +125,18 @@ class Guards(ArchiveTest):
             with self.refuses("exported for inputs where"):
                 ours(**dict(zip(names, ones(*sizes))))
 
-    def test_the_layout_of_the_example_is_no_limit(self):
+    def test_the_tensor_that_the_example_was_cut_from_is_no_limit(self):
         example = torch.ones(8, 9)[:, 1:5]
         archive = export(lambda x: x.reshape(-1), example, dynamic_shapes=[AUTO | {1: Dim.AUTO}])
         self.assert_same(load(archive)(torch.ones(3, 2)), torch.ones(6))
+
+    def test_a_stride(self):
+        archive = export(torch.neg, *ones((2, 3)))
+        guards = {"guards_code": ["L['x'].stride()[0] > 1 and L['x'].storage_offset() == 0"]}
+        ours = load(with_json(archive, json_in(archive) | guards))
+        ours(torch.ones(2, 3))
+        with self.refuses("exported for inputs where"):
+            ours(torch.ones(3, 2).t())
 
     def test_a_guard_that_cannot_be_read_is_refused(self):
         archive = export(torch.neg, *ones(2))

@@ -154,9 +154,11 @@ static Value *apply(const GuardReader *guard, Symbol op, const Syntax *syntax, s
 static Value *read_call(const GuardReader *guard, const Syntax *call) {
     const Syntax *callee = child(call, 0);
     const Syntax *owner = callee->kind == SYNTAX_ATTRIBUTE ? child(callee, 0) : NULL;
-    if (owner && !strcmp(callee->text, "size") && call->children.count == 1) {
+    if (owner && is_one_of(callee->text, "size stride storage_offset") &&
+        call->children.count == 1) {
         Value *tensor = read_input(guard, owner);
-        return write_call(&guard->reader->writer, "aten::size", &tensor, 1);
+        return write_call(&guard->reader->writer, symbol_text(symbol_in("aten", callee->text)),
+                          &tensor, 1);
     }
     if (owner ? owner->kind != SYNTAX_NAME : callee->kind != SYNTAX_NAME)
         fail_unreadable(guard);
@@ -208,12 +210,12 @@ static Value *read_expression(const GuardReader *guard, const Syntax *syntax) {
     }
 }
 
-/* Such a guard is about how the example lay in memory. A program takes any layout here. */
-static bool is_about_layout(const Syntax *syntax) {
-    if (syntax->kind == SYNTAX_ATTRIBUTE && is_one_of(syntax->text, "_base stride storage_offset"))
+/* Such a guard is about the tensor that the example was cut from, which no later input has. */
+static bool is_about_base(const Syntax *syntax) {
+    if (syntax->kind == SYNTAX_ATTRIBUTE && !strcmp(syntax->text, "_base"))
         return true;
     for (size_t i = 0; i < syntax->children.count; i++)
-        if (child(syntax, i) && is_about_layout(child(syntax, i)))
+        if (child(syntax, i) && is_about_base(child(syntax, i)))
             return true;
     return false;
 }
@@ -233,7 +235,7 @@ void check_guards(ExportReader *reader, json_t *program, ValueVector inputs) {
         const Source *source = source_create(
             guard.scratch, path, (Bytes){(const uint8_t *)guard.text, strlen(guard.text)});
         const Syntax *syntax = parse_fragment(guard.scratch, source, 0, strlen(source->text));
-        if (is_about_layout(syntax))
+        if (is_about_base(syntax))
             continue;
         Value *holds = read_expression(&guard, syntax);
         write_call(&reader->writer, "archive::require_guard",
