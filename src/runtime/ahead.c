@@ -183,6 +183,8 @@ static Datum *make_inputs(Attempt *state) {
             inputs[i] = from_argument(state, input->port.name, &state->given[i]);
         else if (!input->port.optional || input->is_stated)
             inputs[i] = from_declaration(state, input, input->port.name, input->type);
+        if (input->weight)
+            inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
     }
     for (size_t i = 0; i < state->request->gradient_count; i++) {
         size_t position = input_position(function, state->request->gradients[i]);
