@@ -50,9 +50,10 @@ typedef struct Function {
     /* It is Python, where dtypes and devices are kinds of their own. In other functions, as in
      * TorchScript, operators give a dtype as an int and a device as a string. */
     bool is_eager;
-    bool has_host_schema;  /* its parameters are as a host declared them */
-    int64_t since_version; /* of an ONNX operator; otherwise 0 */
-    Symbol derivative;     /* the operator that is this function's own derivative, if any */
+    bool has_host_schema;           /* its parameters are as a host declared them */
+    const DTypeInfo *default_dtype; /* that it was recorded under, or NULL for its caller's */
+    int64_t since_version;          /* of an ONNX operator; otherwise 0 */
+    Symbol derivative; /* the operator that is this function's own derivative, if any */
     ComplexRule on_complex;
     StrideRule stride_rule;
     SavedForBackward saved;

@@ -175,6 +175,19 @@ class Overloads(ArchiveTest):
 
 
 class StatedTypes(ArchiveTest):
+    def test_the_default_dtype_is_that_of_the_export(self):
+        def function(i):
+            return i / 3 + torch.full((5,), 0.1), torch.where(i > 2, 0.1, 0.7), i.sin()
+
+        i = torch.arange(5)
+        self.addCleanup(torch.set_default_dtype, torch.float32)
+        for recorded, current in (torch.float64, torch.float32), (torch.float32, torch.float64):
+            torch.set_default_dtype(recorded)
+            archive, wanted = export(function, i), function(i)
+            torch.set_default_dtype(current)
+            for engine in ENGINES:
+                self.assert_same(load(archive, engine)(i), wanted)
+
     def test_another_dtype_than_the_stated_one_is_refused(self):
         archive = export(lambda x: x.sin().cos(), *ones(2))
         program = json_in(archive)

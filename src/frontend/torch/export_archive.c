@@ -181,6 +181,8 @@ static void read_program(void *context) {
              program->missing.data);
     read_outputs(&reader, module);
     check_stated_dtypes(&reader, graph);
+    function->default_dtype =
+        dtype_info(program->defaults_to_f64 && !program->defaults_to_f32 ? DTYPE_F64 : DTYPE_F32);
     if (!reshapes_a_weight(function->graph->body))
         return;
     if (*program->prefix)

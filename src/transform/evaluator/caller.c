@@ -34,6 +34,8 @@ static bool follows_settings(const Evaluator *evaluator) {
 }
 
 DType default_dtype(const Evaluator *evaluator) {
+    if (evaluator->call && evaluator->call->function->default_dtype)
+        return dtype_from_name(evaluator->call->function->default_dtype->name);
     const char *name = has_caller(evaluator) ? described(evaluator, DEFAULT_DTYPE)->string : "f32";
     if (!strcmp(name, "f32") || !follows_settings(evaluator))
         return DTYPE_F32;

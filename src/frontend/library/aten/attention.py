@@ -8,7 +8,7 @@ def masked_scores(scores: Tensor, mask: Tensor | None) -> Tensor:
     if mask is None:
         return scores
     assert not is_integer_dtype(mask.dtype), f"a mask of {prim.dtype_name(mask.dtype)} is ambiguous"
-    return scores + (where(mask, 0.0, -math.inf) if mask.dtype == torch.bool else mask)
+    return scores + (prim.select(mask, 0.0, -math.inf) if mask.dtype == torch.bool else mask)
 
 
 @helper

@@ -134,6 +134,9 @@ def where(condition: Tensor, self: Tensor | Scalar, other: Tensor | Scalar) -> T
         require_fit(self, prim.result_type(self, other))
     if not isinstance(other, Tensor):
         require_fit(other, prim.result_type(self, other))
+    are_numbers = isinstance(self, Scalar) and isinstance(other, Scalar)
+    if are_numbers and (isinstance(self, float) or isinstance(other, float)):
+        self = prim.tensor(self, prim.default_dtype())
     if prim.dtype(condition) == torch.bool:
         return prim.select(condition, self, other)
     assert prim.dtype(condition) == torch.uint8, (
