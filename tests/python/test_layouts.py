@@ -23,6 +23,32 @@ def replaces_data(x):
     x.data = x.data + 1
 
 
+def overwrites_what_it_saved(x):
+    squares = x * x
+    x.data.mul_(2)
+    return squares, x + 1
+
+
+def overwrites_what_data_saved(x):
+    factor = torch.ones(3)
+    product = x * factor.data
+    factor += 1
+    return product, x + 1
+
+
+class HiddenWrites(unittest.TestCase):
+    def test_only_a_backward_pass_that_would_read_one_fails(self):
+        for function in (overwrites_what_it_saved, overwrites_what_data_saved):
+            for engine in (irjit.Engine(), irjit.Engine(interpret=True)):
+                x = torch.ones(3, requires_grad=True)
+                spoilt, sound = irjit.script(function, engine=engine)(x)
+                assert_close(spoilt, torch.ones(3))
+                sound.sum().backward(retain_graph=True)
+                assert_close(x.grad, torch.ones(3))
+                with self.assertRaisesRegex(irjit.Error, r"through \.data"):
+                    spoilt.sum().backward()
+
+
 class Strides(unittest.TestCase):
     def check(self, function, views):
         """Calls one function with each view in turn, and compares their bases too."""

@@ -26,14 +26,18 @@ void outdate_peers(Evaluator *evaluator, Storage *storage);
 Value *current_content(Evaluator *evaluator, const Storage *storage);
 
 /* saved_values.c: what PyTorch's backward pass would see of writes through `.data`. */
-/* The present values of the tensor and its aliases are about to change without autograd's
- * knowledge. */
-void note_hidden_write(Evaluator *evaluator, Object tensor);
+/* A write to the base is hidden from a `.data` view, just as the reverse. */
+void note_data_view(Evaluator *evaluator, Object view);
+/* Comes before each write. */
+void note_write(Evaluator *evaluator, Object tensor);
 /* The tensor alone is about to get other data. */
 void note_hidden_replacement(Evaluator *evaluator, Object tensor);
 /* Fails if the node's gradients, whose own values start at `first_id`, read such a value. */
 void check_saved_values(Evaluator *evaluator, const Node *node, Value *const *seeds,
                         Value *const *gradients, size_t first_id);
+/* A result of the call. If the host's backward pass through it would read such a value, that fails.
+ */
+Value *guard_history(Evaluator *evaluator, Value *result);
 
 /* views.c */
 extern const Native view_natives[];

@@ -1,4 +1,5 @@
 /* Objects to and from the trees that callers pass. */
+#include "transform/evaluator/aliases.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/options.h"
 
@@ -119,6 +120,9 @@ static Datum export_object(Export *export, Object object, int depth) {
         datum.real = constant_real(object);
     } else if (object.kind != OBJECT_NONE) {
         Value *value = natural_value(evaluator, object);
+        /* Operators with a rule of their own export their operands, which they pin. */
+        if (value->requires_grad && !evaluator->activation && !evaluator->pins)
+            value = guard_history(evaluator, value);
         datum.type = value->type;
         datum.slot = export->values->count;
         datum.requires_grad = value->requires_grad;

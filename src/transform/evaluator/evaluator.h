@@ -47,8 +47,9 @@ typedef struct {
     bool is_leaf;   /* a loop's parameter that is a leaf on every trip */
     uint32_t birth; /* of a loop's parameter */
     uint32_t visit;
-    size_t overwritten_at; /* the count of values when `.data` changed it; or 0 */
-    bool is_replaced;      /* by an assignment to `.data`, and not by a write */
+    const Value *data_view; /* the last `.data` that was taken of it */
+    size_t overwritten_at;  /* the count of values when `.data` changed it; or 0 */
+    bool is_replaced;       /* by an assignment to `.data`, and not by a write */
 } Note;
 
 typedef struct {

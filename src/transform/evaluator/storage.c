@@ -302,8 +302,7 @@ void write_tensor(Evaluator *evaluator, Object tensor, Value *value) {
     if (starts_history && step->marker != step)
         fail(ERROR_UNSUPPORTED, "a value that requires a gradient is written into a part of a "
                                 "detached tensor; clone that tensor first");
-    if (step && step->hides_writes)
-        note_hidden_write(evaluator, tensor);
+    note_write(evaluator, tensor);
     store_value(evaluator, tensor, value);
     outdate_aliases(evaluator, storage);
     if (starts_history) {

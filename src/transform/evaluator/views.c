@@ -164,6 +164,7 @@ NATIVE(pairs) {
 NATIVE(data) {
     Object view = make_view(evaluator, arguments[0], STEP_DETACH, NULL, 0);
     view.tensor->step->hides_writes = true;
+    note_data_view(evaluator, view);
     return view;
 }
 

@@ -155,6 +155,21 @@ def flat_in(x: Tensor, value: Tensor) -> Tensor:
     return prim.copy(value)
 
 
+@helper
+def lost_gradient(grad, result, x):
+    """The check reads the gradient, so that it fails only once a backward pass runs."""
+    assert not torch.any(isnan(grad) | (grad >= 0) | (grad < 0)), (
+        "the gradient of this needs a tensor that was changed through .data afterwards"
+    )
+    return (grad,)
+
+
+@helper
+@derivative(lost_gradient)
+def with_lost_history(x: Tensor) -> Tensor:
+    return prim.copy(x)
+
+
 def retain_grad(self: Tensor):
     assert prim.requires_grad(self), "the tensor does not require a gradient"
     prim.retain_grad(self)
