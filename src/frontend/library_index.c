@@ -91,7 +91,7 @@ static const Syntax *parse_entry(Arena *arena, const Entry *entry) {
 
 static const Definition *define(Library *library, const Entry *entry, const char *name) {
     if (entry->kind == DEFINITION_GLOBAL)
-        return define_global(entry->module, parse_entry(library->arena, entry), name, name);
+        return define_constant(entry->module, parse_entry(library->arena, entry), name);
     Definition *definition = NEW(library->arena, Definition);
     if (entry->kind == DEFINITION_CLASS)
         *definition = (Definition){.kind = DEFINITION_CLASS,
@@ -144,10 +144,9 @@ static const Function *compile_entry(Library *library, const Entry *entry, Symbo
     Guard guard;
     const Syntax *syntax = parse_entry(arena_create_guarded(&guard), entry);
     Unit *unit = unit_create(library->arena, entry->module->source);
-    Function *function =
-        entry->kind == DEFINITION_FUNCTION
-            ? compile_function(entry->module, unit, name, syntax, NULL)
-            : compile_global(entry->module, unit, name, syntax, (NameVector){&name, 1, 1});
+    Function *function = entry->kind == DEFINITION_FUNCTION
+                             ? compile_function(entry->module, unit, name, syntax, NULL)
+                             : compile_constant(entry->module, unit, name, syntax);
     guard_release(&guard);
     if (symbol_is_in(symbol, "helper"))
         function->stride_rule = STRIDES_AS_MADE;

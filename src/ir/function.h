@@ -50,7 +50,9 @@ typedef struct Function {
     /* It is Python, where dtypes and devices are kinds of their own. In other functions, as in
      * TorchScript, operators give a dtype as an int and a device as a string. */
     bool is_eager;
-    bool has_host_schema;           /* its parameters are as a host declared them */
+    bool is_python_builtin; /* a library function that keeps Python's rules for ints and lists */
+    bool is_property;       /* a library function that a tensor has as an attribute, not a method */
+    bool has_host_schema;   /* its parameters are as a host declared them */
     const DTypeInfo *default_dtype; /* that it was recorded under, or NULL for its caller's */
     int64_t since_version;          /* of an ONNX operator; otherwise 0 */
     Symbol derivative; /* the operator that is this function's own derivative, if any */

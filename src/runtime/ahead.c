@@ -7,6 +7,7 @@
 
 #include "ir/builder.h"
 #include "ir/data_bounds.h"
+#include "runtime/globals.h"
 #include "runtime/signature.h"
 #include "runtime/state.h"
 #include "runtime/value.h"
@@ -377,6 +378,7 @@ static void embed_weights(Attempt *state) {
 
 AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     function_check_count(request->function, request->arguments, request->argument_count);
+    prepare_shared_globals(request->function, &(irjit_call_options){0});
     irjit_function *function = lift_weights(arena, request);
     Guard guard;
     Signature signature;

@@ -3,6 +3,7 @@
  *
  * Weights are constants until a call is found to write one. That weight then gets a state in the
  * module, which every later call takes as one more argument. */
+#include "runtime/globals.h"
 #include "runtime/interpreted.h"
 #include "runtime/plan.h"
 #include "runtime/results.h"
@@ -15,6 +16,7 @@ typedef struct {
     const irjit_call_options *given_options;
     irjit_value **out;
     Tensor *written_weight;
+    bool needs_state;
 } Request;
 
 /* `count` items: in `room` if they fit, or else in memory that lasts for the call. */
@@ -67,29 +69,68 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
             tape_note_write(values[graph->updates.items[i].input]);
         executable_run(plan->executable, &run);
     }
+    module_note_draws(signature->function->module, seed, &plan->specialization.random, variables);
     irjit_value *result = results_deliver(&results, &plan->specialization.result);
     guard_release(&guard);
     return result;
 }
 
+typedef struct {
+    Plan *plan;
+    Signature *signature;
+    const irjit_call_options *options;
+    int64_t seed;
+    irjit_value *result;
+} Trial;
+
+static void try_planned(void *context) {
+    Trial *trial = context;
+    trial->result = call_planned(trial->plan, trial->signature, trial->options, trial->seed);
+}
+
+/* Compiled code that fails may have made any of its writes. The interpreter makes those that Python
+ * would have, so it repeats the call from the old state. */
+static irjit_value *call_or_repeat(Trial trial) {
+    const Graph *graph = trial.plan->specialization.graph;
+    Arena *arena = signature_arena(trial.signature);
+    Tensor **states = NEW_ARRAY(arena, Tensor *, 2 * graph->updates.count);
+    for (size_t i = 0; i < graph->updates.count; i++) {
+        size_t slot = trial.plan->parameter_slots.items[graph->updates.items[i].input];
+        states[2 * i] = trial.signature->slots.items[slot].value->tensor;
+        states[2 * i + 1] = tensor_give(arena, tensor_clone(states[2 * i]));
+    }
+    Error *error = attempt(try_planned, &trial);
+    if (!error)
+        return trial.result;
+    for (size_t i = 0; i < graph->updates.count; i++)
+        tensor_copy(states[2 * i], states[2 * i + 1]);
+    if (error->kind != ERROR_INVALID)
+        fail_with(error);
+    error_destroy(error);
+    return call_interpreted(trial.signature, trial.options, trial.seed);
+}
+
 static irjit_value *call_function(irjit_function *function, Request *request,
                                   const irjit_call_options *options) {
     irjit_engine *engine = function->module->engine;
-    int64_t seed = options->seed ? (int64_t)options->seed : engine_next_seed(engine);
+    int64_t seed = options->seed ? (int64_t)options->seed : module_next_seed(function->module);
     Signature signature;
     Guard guard;
     signature_read(&signature, &guard, function, request->arguments, request->argument_count,
                    options->no_grad);
     signature.cancel = (const atomic_int *)options->cancel;
     signature.written_weight = &request->written_weight;
+    signature.needs_state = &request->needs_state;
     if (signature.cancel && *signature.cancel)
         fail(ERROR_CANCELLED, "the call was cancelled");
     Plan *plan = engine->options.interpret ? NULL : plan_find(&signature);
     Guard planned;
     guard_push(&planned, shared_release, plan);
-    irjit_value *result = plan && plan->specialization.graph
-                              ? call_planned(plan, &signature, options, seed)
-                              : call_interpreted(&signature, options, seed);
+    irjit_value *result = !plan || !plan->specialization.graph
+                              ? call_interpreted(&signature, options, seed)
+                          : plan->specialization.may_fail_amid_writes
+                              ? call_or_repeat((Trial){plan, &signature, options, seed, NULL})
+                              : call_planned(plan, &signature, options, seed);
     guard_release(&planned);
     guard_release(&guard);
     return result;
@@ -118,9 +159,13 @@ static irjit_value *call_with_state(Request *request, const irjit_call_options *
     function_check_count(function, request->arguments, request->argument_count);
     Guard lock;
     mutex_lock_guarded(&lock, &module->state_lock);
-    if (function->state_count != module->written.count) {
-        function->with_state = function_with_weights(function->shared.arena, function,
-                                                     module->written.items, module->written.count);
+    prepare_current_globals(function, options);
+    if (!function->with_state || function->state_count != module->written.count) {
+        Arena *arena = function->shared.arena;
+        irjit_function *wider =
+            function_with_weights(arena, function, module->written.items, module->written.count);
+        const Weight *globals = function->globals ? &function->globals->argument : NULL;
+        function->with_state = globals ? function_with_weights(arena, wider, &globals, 1) : wider;
         function->state_count = module->written.count;
     }
     irjit_value *result = call_function(function->with_state, request, options);
@@ -143,8 +188,15 @@ static void serve(void *context) {
     }
     irjit_call_options options = {0};
     options_read(&options, sizeof options, request->given_options);
-    irjit_value *result = module->has_state ? call_with_state(request, &options)
-                                            : call_function(request->function, request, &options);
+    const GlobalsUse *globals = request->function->globals;
+    if (globals && (request->needs_state || may_change_globals(globals->needs)))
+        module->has_changing_globals = true;
+    request->needs_state = false;
+    bool has_state = module->has_state || (globals && module->has_changing_globals);
+    if (!has_state)
+        prepare_shared_globals(request->function, &options);
+    irjit_value *result = has_state ? call_with_state(request, &options)
+                                    : call_function(request->function, request, &options);
     if (request->out)
         *request->out = result;
     else
@@ -154,12 +206,14 @@ static void serve(void *context) {
 irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,
                         size_t argument_count, const irjit_call_options *options,
                         irjit_value **result) {
-    Request request = {function, arguments, argument_count, options, result, NULL};
+    Request request = {function, arguments, argument_count, options, result, NULL, false};
     for (const Tensor *tried = NULL;; tried = request.written_weight) {
         irjit_error *error =
             engine_enter(function ? function->module->engine : NULL, serve, &request);
-        if (!error || !request.written_weight || request.written_weight == tried ||
-            !module_weight_of(function->module, request.written_weight))
+        bool may_retry =
+            request.needs_state || (request.written_weight && request.written_weight != tried &&
+                                    module_weight_of(function->module, request.written_weight));
+        if (!error || !may_retry)
             return error;
         irjit_error_destroy(error);
     }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/globals.h"
 #include "runtime/plan.h"
 #include "runtime/state.h"
 #include "runtime/type_text.h"
@@ -120,6 +121,7 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
                              .bound = function->bound,
                              .outputs = function->outputs,
                              .taps = function->taps,
+                             .globals = function->globals,
                              .plans = plan_cache_create(arena)};
     Map passed = {0};
     for (size_t i = 0; i < function->inputs.count; i++) {
@@ -233,6 +235,7 @@ irjit_function *function_create(Guard *guard, irjit_module *module, const Functi
     function->source = source;
     add_parameters(function);
     add_outputs(function);
+    function->globals = globals_use_create(arena, module, source);
     function->plans = plan_cache_create(arena);
     return function;
 }
@@ -352,7 +355,7 @@ static Map find_passed(Arena *arena, const irjit_function *function, const Datum
     Map passed = {0};
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Weight *weight = function->inputs.items[i].weight;
-        if (weight && weight != &module->changes)
+        if (weight && weight->value->tensor)
             map_put(arena, &passed, weight->value->tensor, &inputs[i]);
     }
     for (size_t i = 0; passed.count && i < module->weights.count; i++) {
@@ -424,6 +427,12 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
                  .weight_count = lifted.count,
                  .taps = function->taps.items,
                  .tap_count = function->taps.count};
+    const Datum *globals = NULL;
+    for (size_t i = 0; function->globals && i < function->inputs.count; i++)
+        if (function->inputs.items[i].weight == &function->globals->argument)
+            globals = &inputs[i];
+    if (function->globals)
+        bind_globals(arena, function, globals, &call);
     if (module->model.self)
         bind_state(arena, function, inputs, &passed, &call);
     if (module_has_method(module, source))

@@ -22,6 +22,7 @@ struct irjit_function {
     VECTOR(Input) inputs;
     VECTOR(irjit_port) outputs;
     VECTOR(const Value *) taps;
+    struct GlobalsUse *globals; /* or NULL */
     struct PlanCache *plans;
     /* A copy that takes the module's first `state_count` states too. Under the module's lock. */
     irjit_function *with_state;

@@ -2,6 +2,7 @@
  * ran, which then runs again as a region, since only regions leave entries on the tape. */
 #include "runtime/interpreted.h"
 
+#include "runtime/globals.h"
 #include "runtime/pieces.h"
 #include "runtime/results.h"
 #include "support/float_state.h"
@@ -15,6 +16,7 @@ typedef struct {
     Map originals; /* what each written tensor held before, if there will be a trace */
     Interpretation interpretation;
     int64_t seed;
+    bool has_state;
     const irjit_call_options *options;
     irjit_value *result;
 } InterpretedCall;
@@ -40,6 +42,17 @@ static void before_write(void *context, Tensor *argument) {
         map_put(arena, &call->originals, argument, tensor_give(arena, tensor_clone(argument)));
     else
         tape_note_write(slot->value);
+}
+
+static void keep_changed_globals(void *context, Snapshot *globals) {
+    InterpretedCall *call = context;
+    if (call->has_state) {
+        keep_globals(call->module, globals);
+        return;
+    }
+    snapshot_destroy(globals);
+    *call->signature->needs_state = true;
+    fail(ERROR_UNSUPPORTED, "the function changes a global");
 }
 
 typedef VECTOR(Datum *) DatumVector;
@@ -110,9 +123,12 @@ static void run_call(void *context) {
     Interpreter interpreter = {.execute = call->module->engine->options.interpret ? NULL : execute,
                                .print = print_line,
                                .before_write = before_write,
+                               .keep_globals = keep_changed_globals,
                                .context = call,
                                .seed = call->seed};
+    call->has_state = source.state_tensors;
     interpret(arena, &source, &interpreter, &call->interpretation);
+    module_note_draws(call->module, call->seed, &call->interpretation.random, NULL);
     call->result = deliver(call);
     guard_release(&ownership);
 }

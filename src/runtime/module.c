@@ -4,6 +4,7 @@
 
 #include "frontend/script/script.h"
 #include "frontend/tensor_file/tensor_file.h"
+#include "runtime/globals.h"
 #include "runtime/pieces.h"
 #include "runtime/state.h"
 #include "runtime/value.h"
@@ -106,6 +107,7 @@ static void load_module(void *context) {
                         ? model_load_bytes(arena, registry, module->path, *loading->bytes)
                         : model_load_file(arena, registry, module->path, mapping_mode(module));
     list_weights(module);
+    module->globals = globals_create(module);
     guard_dismiss(&guard);
     *loading->out = module;
 }

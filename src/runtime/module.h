@@ -34,6 +34,12 @@ struct irjit_module {
     Weight lost;
     Weight changes;
     atomic_bool has_state;
+    struct Globals *globals;          /* of a script, or NULL */
+    atomic_bool has_changing_globals; /* calls that use any then take turns at the lock too */
+    /* Once a script has set a seed, the module's calls draw from this stream, and not the engine's.
+     */
+    atomic_bool is_seeded;
+    _Atomic int64_t stream;
     pthread_mutex_t state_lock;
     atomic_int function_count; /* of those that live; their graphs cannot be edited */
     atomic_int user_count;     /* those functions, and the host */

@@ -25,6 +25,7 @@ typedef struct {
     bool requires_grad;   /* of any slot */
     const atomic_int *cancel;
     Tensor **written_weight; /* as in a Call */
+    bool *needs_state;       /* set if the call changes a global, but was made without the state */
     VECTOR(int64_t) key;
     VECTOR(int64_t) numbers;
     VECTOR(Slot) slots;

@@ -20,6 +20,18 @@ typedef struct {
     size_t count;
 } Caller;
 
+typedef struct Snapshot Snapshot; /* of a script's globals; see globals.h */
+
+/* What a call does to the random stream. */
+typedef struct {
+    Size draws; /* since it began, or since it set the seed */
+    bool sets_seed;
+    Size seed;
+} RandomUse;
+
+/* Where the stream stands after a call that began at `stream`. */
+int64_t advance_stream(int64_t stream, const RandomUse *use, const int64_t *variables);
+
 typedef struct {
     Registry *registry;
     const Function *function;
@@ -32,6 +44,11 @@ typedef struct {
     /* Unless NULL: the changes to `self` that no weight holds, at first an empty tuple. The result
      * is then a pair of the call's own and the changes for the next call. */
     const Datum *changes;
+    /* Unless NULL: a script's globals, and which of them the function needs. Its state tensors are
+     * constants too, unless this tuple has an argument for each. */
+    const Snapshot *globals;
+    const struct Needs *needs;
+    const Datum *state_tensors;
     /* Source values to give as well: the result is then a tuple of the function's and of these. */
     const Value *const *taps;
     size_t tap_count;
@@ -54,6 +71,10 @@ typedef struct {
      * whose values would have let it go on. Pass those as values, and key the plan by them. */
     VECTOR(size_t) wanted_slots;
     bool wants_padding; /* `pads_joins` might have let it go on */
+    RandomUse random;
+    /* It writes state tensors, and a check may fail. Only the interpreter then leaves them right.
+     */
+    bool may_fail_amid_writes;
 } Specialization;
 
 /* Fills `out->graph`, which the caller has created with the variables that the placeholders use and
@@ -69,6 +90,9 @@ typedef struct {
     void (*print)(void *context, const char *line); /* for a script's print; NULL drops it */
     /* Unless NULL: gets each argument that the call writes, before any is written. It may fail. */
     void (*before_write)(void *context, Tensor *argument);
+    /* Takes over the globals that the call leaves, also by raising, if it has changed any. It may
+     * fail. */
+    void (*keep_globals)(void *context, Snapshot *globals);
     void *context;
     int64_t seed;
 } Interpreter;
@@ -79,6 +103,7 @@ typedef struct {
      * in `result`, and then the Updates. */
     Graph *trace;
     Tensor **operands; /* the argument behind each parameter of the trace */
+    RandomUse random;
 } Interpretation;
 
 /* Runs a call whose arguments are all values, and writes those that the function writes. */

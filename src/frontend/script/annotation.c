@@ -79,6 +79,9 @@ static const Type *named(Lowering *lowering, const Syntax *annotation, int depth
         lowering->module = module;
         return type;
     }
+    /* Any list of ints may be passed for a torch.Size, but is not one. */
+    if (lowering->is_testing_type && !strcmp(definition->name, "torch.Size"))
+        return type_class(lowering->unit->arena, "torch.Size");
     if (is_one_of(definition->name, "builtins.slice builtins.ellipsis"))
         return type_class(lowering->unit->arena, strchr(definition->name, '.') + 1);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

@@ -70,7 +70,9 @@ static Value *call_print(Lowering *lowering, const Syntax *call) {
 
 static Value *call_isinstance(Lowering *lowering, const Syntax *call) {
     Value *value = lower_expression(lowering, child(call, 1));
+    lowering->is_testing_type = true;
     const Type *type = lower_annotation(lowering, child(call, 2));
+    lowering->is_testing_type = false;
     if (type->kind == TYPE_ANY)
         fail_at_syntax(lowering, child(call, 2), ERROR_UNSUPPORTED,
                        "scripts cannot test this type");
@@ -167,6 +169,18 @@ static Value *call_raise(Lowering *lowering, const Syntax *call) {
     return emit_none(lowering, call);
 }
 
+static Value *set_default_dtype(Lowering *lowering, const Syntax *call) {
+    if (!is_one_of(resolve_path(lowering, child(call, 1)),
+                   "torch.float32 torch.float torch.FloatTensor"))
+        emit_raise(
+            lowering, call,
+            emit_string(
+                lowering, call,
+                "a script cannot change the default dtype: pass dtype= where tensors are made"),
+            NULL);
+    return emit_none(lowering, call);
+}
+
 static const struct {
     const char *paths;
     size_t fewest;
@@ -180,8 +194,9 @@ static const struct {
     {"builtins.dict", 0, SIZE_MAX, call_dict},
     {"builtins.float", 1, 1, call_float},
     {"torch.jit.annotate typing.cast annotate unchecked_cast", 2, 2, second_argument},
-    {"torch.nn.Parameter torch.jit._unwrap_optional torch.jit.wait torch.wait", 1, 2,
-     first_argument},
+    {"torch.set_default_dtype torch.set_default_tensor_type", 1, 1, set_default_dtype},
+    {"torch.jit.script torch.compile", 1, SIZE_MAX, first_argument},
+    {"torch.jit._unwrap_optional torch.jit.wait torch.wait", 1, 2, first_argument},
     {"torch.jit.fork fork", 1, SIZE_MAX, call_at_once},
     {"torch.jit.is_scripting", 0, 0, always_true},
     {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,

@@ -3,13 +3,11 @@
 #include <string.h>
 
 #include "frontend/script/lower.h"
-
-typedef VECTOR(const Syntax *) SyntaxVector;
+#include "support/memory.h"
 
 static const char named_tuple_paths[] = "typing.NamedTuple collections.namedtuple";
 
-/* The name that a statement of a class's body defines, or NULL. */
-static const char *member_name(const Syntax *statement) {
+const char *member_name(const Syntax *statement) {
     if (statement->kind == SYNTAX_DEF)
         return statement->text;
     bool assigns = statement->kind == SYNTAX_ASSIGN || statement->kind == SYNTAX_DECLARE;
@@ -28,17 +26,23 @@ const Syntax *class_member(const Definition *definition, const char *name) {
     return NULL;
 }
 
-bool is_static_method(const Syntax *member) {
+static const Syntax *first_decorator(const Syntax *member, SyntaxKind kind) {
     const Syntax *first =
         member->kind == SYNTAX_DEF ? child(child(member, DEF_DECORATORS), 0) : NULL;
-    return first && first->kind == SYNTAX_NAME && !strcmp(first->text, "staticmethod");
+    return first && first->kind == kind ? first : NULL;
 }
 
-static Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text) {
-    Syntax *syntax = NEW(arena, Syntax);
-    *syntax =
-        (Syntax){.kind = kind, .offset = place->offset, .length = place->length, .text = text};
-    return syntax;
+bool is_static_method(const Syntax *member) {
+    const Syntax *first = first_decorator(member, SYNTAX_NAME);
+    return first && !strcmp(first->text, "staticmethod");
+}
+
+const char *accessor_kind(const Syntax *member) {
+    const Syntax *name = first_decorator(member, SYNTAX_NAME);
+    const Syntax *attribute = first_decorator(member, SYNTAX_ATTRIBUTE);
+    if (name && !strcmp(name->text, "property"))
+        return "getter";
+    return attribute && !strcmp(attribute->text, "setter") ? attribute->text : NULL;
 }
 
 /* Declares a field for each name in the string, which spaces or commas separate. */
@@ -187,14 +191,16 @@ static void set_field(Lowering *lowering, const Syntax *at, Value *object, const
 }
 
 static void set_class_attributes(Lowering *lowering, const Syntax *at, Value *object,
-                                 const Definition *definition) {
+                                 const Definition *definition, const Definition *made) {
     if (definition->base)
-        set_class_attributes(lowering, at, object, definition->base);
+        set_class_attributes(lowering, at, object, definition->base, made);
     const Syntax *body = child(definition->syntax, DEF_BODY);
     for (size_t i = 0; i < body->children.count; i++) {
         const Syntax *member = child(body, i);
         const char *name = member_name(member);
-        if (name && member->kind != SYNTAX_DEF && child(member, 0) && !starts_with(name, "__"))
+        bool is_field = member->kind == SYNTAX_DECLARE && is_dataclass(lowering, definition);
+        if (name && member->kind != SYNTAX_DEF && child(member, 0) && !starts_with(name, "__") &&
+            !is_field && !member->integer && class_member(made, name) == member)
             set_field(lowering, at, object, member,
                       lower_detached(lowering, definition->module, child(member, 0)));
     }
@@ -221,27 +227,19 @@ Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition
     return object;
 }
 
-/* An assignment to an attribute would silently pass these by. */
-static void refuse_setters(Lowering *lowering, const Syntax *call, const Definition *definition) {
-    const Syntax *body = child(definition->syntax, DEF_BODY);
-    for (size_t i = 0; i < body->children.count; i++) {
-        const Syntax *member = child(body, i);
-        if (member->kind != SYNTAX_DEF)
-            continue;
-        const Syntax *decorator = child(child(member, DEF_DECORATORS), 0);
-        if (!strcmp(member->text, "__setattr__") ||
-            (decorator && decorator->kind == SYNTAX_ATTRIBUTE &&
-             !strcmp(decorator->text, "setter")))
-            fail_at_syntax(lowering, call, ERROR_UNSUPPORTED,
-                           "'%s.%s' is a setter, which is not supported", definition->name,
-                           member->text);
-    }
-    if (definition->base)
-        refuse_setters(lowering, call, definition->base);
+/* Making or using an object would silently pass these by. */
+static void refuse_hooks(Lowering *lowering, const Syntax *call, const Definition *definition) {
+    static const char *const hooks[] = {"__setattr__", "__getattribute__",  "__new__",
+                                        "__del__",     "__init_subclass__", "__set__",
+                                        "__get__"};
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        if (class_member(definition, hooks[i]))
+            fail_at_syntax(lowering, call, ERROR_UNSUPPORTED, "'%s.%s' is not supported",
+                           definition->name, hooks[i]);
 }
 
 Value *lower_construction(Lowering *lowering, const Syntax *call, const Definition *definition) {
-    refuse_setters(lowering, call, definition);
+    refuse_hooks(lowering, call, definition);
     declare_class(lowering, definition);
     SyntaxVector fields = {0};
     collect_fields(lowering->arena, definition, &fields);
@@ -249,7 +247,7 @@ Value *lower_construction(Lowering *lowering, const Syntax *call, const Definiti
         return emit_named(lowering, call, PRIM_TupleConstruct, definition->name,
                           field_values(lowering, call, definition, fields), fields.count);
     Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);
-    set_class_attributes(lowering, call, object, definition);
+    set_class_attributes(lowering, call, object, definition, definition);
     if (!is_dataclass(lowering, definition)) {
         call_initializer(lowering, call, object, definition, "__init__");
         return object;

@@ -105,8 +105,7 @@ static Value *lower_comprehension(Lowering *lowering, const Syntax *syntax) {
     Value *result = lower_expression(lowering, child(syntax, 0));
     Scope *outer = lowering->scope;
     size_t trail_mark = lowering->trail.count;
-    lowering->scope = NEW(lowering->arena, Scope);
-    lowering->scope->outer = outer;
+    open_scope(lowering, syntax);
     set_local(lowering, declare_local(lowering, COMPREHENSION_RESULT), result);
     lower_loop(lowering, child(syntax, 1), (Rest){0});
     undo_assignments(lowering, trail_mark);
@@ -188,7 +187,7 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
         lower_assignment(lowering, child(syntax, 1), value);
         return value;
     case SYNTAX_LAMBDA:
-        return lower_closure(lowering, define_nested(lowering, syntax));
+        return lower_closure(lowering, syntax);
     case SYNTAX_COMPREHENSION:
         return lower_comprehension(lowering, syntax);
     case SYNTAX_SET:

@@ -6,8 +6,8 @@
 static const char harmless_decorators[] =
     "torch.jit.script torch.jit.export torch.jit.script_method torch.jit.script_if_tracing "
     "torch.jit.ignore torch.jit.unused torch.compile torch.fx.wrap builtins.staticmethod "
-    "builtins.property "
-    "functools.lru_cache functools.cache";
+    "builtins.property functools.wraps";
+static const char cache_decorators[] = "functools.lru_cache functools.cache";
 static const char context_decorators[] =
     "torch.no_grad torch.enable_grad torch.inference_mode torch.set_grad_enabled";
 
@@ -66,86 +66,127 @@ static bool read_library_decorator(const Syntax *decorator, Function *function) 
     return true;
 }
 
+static const char *decorator_path(Lowering *lowering, const Syntax *decorator) {
+    return resolve_path(lowering, decorator->kind == SYNTAX_CALL ? child(decorator, 0) : decorator);
+}
+
+const Syntax *find_cache_decorator(Lowering *lowering, const Syntax *definition) {
+    const Syntax *decorators = child(definition, DEF_DECORATORS);
+    for (size_t i = 0; i < decorators->children.count; i++)
+        if (is_one_of(decorator_path(lowering, child(decorators, i)), cache_decorators))
+            return child(decorators, i);
+    return NULL;
+}
+
+static Value *call_builtin(Lowering *lowering, const Syntax *at, const char *name,
+                           Value *const *inputs, size_t count) {
+    return add_output(emit_node(lowering, at, symbol_in("builtin", name), inputs, count));
+}
+
 /* Enters the context that a decorator stands for, if any. */
-static Value *apply_decorator(Lowering *lowering, const Syntax *decorator) {
-    bool is_call = decorator->kind == SYNTAX_CALL;
-    const char *path = resolve_path(lowering, is_call ? child(decorator, 0) : decorator);
-    if (is_one_of(path, harmless_decorators))
-        return NULL;
+static Value *enter_decorator(Lowering *lowering, const Syntax *decorator) {
+    const char *path = decorator_path(lowering, decorator);
     if (!is_one_of(path, context_decorators))
-        fail_at_syntax(lowering, decorator, ERROR_UNSUPPORTED, "this decorator is not supported");
-    Value *context = is_call ? lower_expression(lowering, decorator)
-                             : emit_aten(lowering, decorator, strchr(path, '.') + 1, NULL, 0);
+        return NULL;
+    Value *context = decorator->kind == SYNTAX_CALL
+                         ? lower_expression(lowering, decorator)
+                         : emit_aten(lowering, decorator, strchr(path, '.') + 1, NULL, 0);
     return add_output(emit_node(lowering, decorator, PRIM_Enter, &context, 1));
+}
+
+/* Whether a function with this decorator is compiled as if it had none, or in a context. */
+static bool is_built_in(Lowering *lowering, const Syntax *decorator) {
+    const char *path = decorator_path(lowering, decorator);
+    return is_one_of(path, harmless_decorators) || is_one_of(path, context_decorators);
 }
 
 /* `function` is NULL for a closure. */
 static Value *lower_body(Lowering *lowering, const Syntax *definition, Function *function) {
     const Syntax *decorators = child(definition, DEF_DECORATORS);
+    const Syntax *cache = function ? find_cache_decorator(lowering, definition) : NULL;
     ValueVector contexts = {0};
     for (size_t i = 0; i < decorators->children.count; i++) {
         const Syntax *decorator = child(decorators, i);
         if (function && function->is_library && read_library_decorator(decorator, function))
             continue;
-        Value *entered = apply_decorator(lowering, decorator);
+        if (function && decorator != cache && !(!i && accessor_kind(definition)) &&
+            !is_built_in(lowering, decorator))
+            fail_at_syntax(lowering, decorator, ERROR_UNSUPPORTED,
+                           "this decorator is not supported");
+        Value *entered = enter_decorator(lowering, decorator);
         if (entered)
             PUSH(lowering->arena, contexts, entered);
     }
     lower_statements(lowering, (Rest){.suite = child(definition, DEF_BODY)});
     while (contexts.count)
         emit_node(lowering, definition, PRIM_Exit, &contexts.items[--contexts.count], 1);
-    return read_binding(lowering, lowering->flow->result.binding);
+    Value *result = local_value(lowering, &lowering->flow->result);
+    /* The top level has made sure that no cache is needed, as long as these do not change. */
+    for (size_t i = 0; cache && i <= lowering->block->parameter_count; i++)
+        call_builtin(lowering, cache, "_cached", i ? &lowering->block->parameters[i - 1] : &result,
+                     1);
+    return result;
 }
 
-static Value *add_parameter(Lowering *lowering, const Syntax *parameter, const Type *type) {
+static Value *decorate(Lowering *lowering, const Syntax *definition, Value *closure) {
+    const Syntax *decorators = child(definition, DEF_DECORATORS);
+    for (size_t i = decorators->children.count; i--;) {
+        const Syntax *decorator = child(decorators, i);
+        const char *path = decorator_path(lowering, decorator);
+        if (!strcmp(path, "functools.cache"))
+            closure = call_builtin(lowering, decorator, "_memoizing",
+                                   INPUTS(closure, emit_none(lowering, decorator)));
+        else if (is_one_of(path, cache_decorators))
+            closure = add_output(emit_with_arguments(lowering, decorator,
+                                                     decorator->kind == SYNTAX_CALL ? 1 : SIZE_MAX,
+                                                     symbol_in("builtin", "_memoizing"), closure));
+        else if (!is_built_in(lowering, decorator))
+            closure = add_output(emit_node(lowering, decorator, PRIM_CallFunction,
+                                           INPUTS(lower_expression(lowering, decorator), closure)));
+    }
+    return closure;
+}
+
+static void add_parameter(Lowering *lowering, const Syntax *parameter, const Type *type) {
     if (parameter->integer == PARAMETER_KEYWORDS)
         fail_at_syntax(lowering, parameter, ERROR_UNSUPPORTED, "'**%s' is not supported",
                        parameter->text);
     Local *local = declare_local(lowering, parameter->text);
-    if (local->binding.value)
+    if (local->value)
         fail_at_syntax(lowering, parameter, ERROR_INVALID, "there are two parameters named '%s'",
                        parameter->text);
     Value *value = block_add_parameter(lowering->block, type);
-    assign_local(lowering, parameter->text, (Binding){.value = value});
-    return value;
+    set_local(lowering, local, value);
+    assign_name(lowering, parameter, parameter->text, value);
 }
 
-NestedFunction *define_nested(Lowering *lowering, const Syntax *definition) {
-    NestedFunction *function = NEW(lowering->arena, NestedFunction);
-    *function = (NestedFunction){.syntax = definition, .scope = lowering->scope};
-    const Syntax *parameters = child(definition, DEF_PARAMETERS);
+static ValueVector lower_defaults(Lowering *lowering, const Syntax *parameters) {
+    ValueVector defaults = {0};
     for (size_t i = 0; i < parameters->children.count; i++) {
         const Syntax *parameter = child(parameters, i);
         if (child(parameter, 1))
-            PUSH(lowering->arena, function->defaults,
-                 lower_expression(lowering, child(parameter, 1)));
-        else if (function->defaults.count)
+            PUSH(lowering->arena, defaults, lower_expression(lowering, child(parameter, 1)));
+        else if (defaults.count)
             fail_at_syntax(lowering, parameter, ERROR_UNSUPPORTED,
                            "in a nested function, a parameter after a default needs one too");
     }
-    return function;
+    return defaults;
 }
 
-Value *lower_closure(Lowering *lowering, NestedFunction *function) {
-    const Syntax *definition = function->syntax;
-    if (function->is_open)
-        fail_at_syntax(lowering, definition, ERROR_UNSUPPORTED,
-                       "a function that calls itself must be at the top level");
-    Node *node = emit_node(lowering, definition, PRIM_Closure, function->defaults.items,
-                           function->defaults.count);
+Value *lower_closure(Lowering *lowering, const Syntax *definition) {
+    const Syntax *parameters = child(definition, DEF_PARAMETERS);
+    ValueVector defaults = lower_defaults(lowering, parameters);
+    Node *node = emit_node(lowering, definition, PRIM_Closure, defaults.items, defaults.count);
     Scope *outer_scope = lowering->scope;
     Flow *outer_flow = lowering->flow;
     const char *outer_name = lowering->function_name;
     size_t trail_mark = lowering->trail.count;
-    function->is_open = true;
-    lowering->scope = NEW(lowering->arena, Scope);
-    lowering->scope->outer = function->scope;
     lowering->flow = NEW(lowering->arena, Flow);
     lowering->function_name = arena_string(lowering->graph->arena, definition->text);
     enter_block(lowering, node_add_block(node));
+    open_scope(lowering, definition);
     reset_flow(lowering);
 
-    const Syntax *parameters = child(definition, DEF_PARAMETERS);
     for (size_t i = 0; i < parameters->children.count; i++) {
         add_parameter(lowering, child(parameters, i), type_of_kind(TYPE_ANY));
         if (child(parameters, i)->integer == PARAMETER_VARIADIC)
@@ -158,8 +199,7 @@ Value *lower_closure(Lowering *lowering, NestedFunction *function) {
     lowering->scope = outer_scope;
     lowering->flow = outer_flow;
     lowering->function_name = outer_name;
-    function->is_open = false;
-    return add_output(node);
+    return decorate(lowering, definition, add_output(node));
 }
 
 Graph *compile_default(const Module *module, Unit *unit, const Syntax *expression) {
@@ -200,6 +240,8 @@ static Function *begin_function(Lowering *lowering, const char *name, const Synt
         is_one_of(lowering->module->space, "aten complex functional method"))
         function->stride_rule = STRIDES_INFERRED;
     function->is_eager = function->is_library || !lowering->module->find_shared;
+    function->is_python_builtin =
+        function->is_library && is_one_of(lowering->module->space, "builtin lazy math");
     function->result_type = type_of_kind(TYPE_ANY);
     lowering_begin(lowering, at);
     return function;
@@ -218,6 +260,8 @@ Function *compile_function(const Module *module, Unit *unit, const char *name,
     function->parameters = parameters;
     function->parameter_count = list->children.count;
     function->result_type = lower_annotation(&lowering, child(definition, DEF_RESULT));
+    function->is_property = function->is_library && accessor_kind(definition);
+    open_scope(&lowering, definition);
     for (size_t i = 0; i < list->children.count; i++)
         add_parameter(&lowering, child(list, i),
                       parameters[i].variadic
@@ -228,29 +272,33 @@ Function *compile_function(const Module *module, Unit *unit, const char *name,
     return function;
 }
 
-Function *compile_global(const Module *module, Unit *unit, const char *name,
-                         const Syntax *statement, NameVector results) {
+static void lower_one(Lowering *lowering, const Syntax *statement) {
+    Syntax *only = (Syntax *)statement;
+    lower_statements(lowering, (Rest){.suite = &(Syntax){.children = {&only, 1, 1}}});
+}
+
+Function *compile_constant(const Module *module, Unit *unit, const char *name,
+                           const Syntax *statement) {
     Guard guard;
     Lowering lowering = {.module = module, .unit = unit};
     lowering.arena = arena_create_guarded(&guard);
     Function *function = begin_function(&lowering, name, statement);
-    bool replaces = statement->kind == SYNTAX_ASSIGN && child(statement, 1)->kind == SYNTAX_NAME;
-    for (size_t i = 0; i < results.count && !replaces; i++) {
-        const Definition *old = map_get_string(&module->definitions, results.items[i]);
-        if (old && (old->kind == DEFINITION_GLOBAL || old->kind == DEFINITION_INLINED))
-            assign_local(&lowering, results.items[i],
-                         (Binding){.value = lower_definition(&lowering, statement, old)});
-    }
-    Syntax *only = (Syntax *)statement;
-    lower_statements(&lowering, (Rest){.suite = &(Syntax){.children = {&only, 1, 1}}});
-    ValueVector values = {0};
-    for (size_t i = 0; i < results.count; i++)
-        PUSH(lowering.arena, values,
-             read_binding(&lowering, declare_local(&lowering, results.items[i])->binding));
-    lowering_finish(&lowering, values.count == 1
-                                   ? values.items[0]
-                                   : add_output(emit_node(&lowering, statement, PRIM_TupleConstruct,
-                                                          values.items, values.count)));
+    lower_one(&lowering, statement);
+    lowering_finish(&lowering, local_value(&lowering, declare_local(&lowering, name)));
+    guard_release(&guard);
+    return function;
+}
+
+Function *compile_statement(const Module *module, Unit *unit, const char *name,
+                            const Syntax *statement) {
+    Guard guard;
+    Lowering lowering = {.module = module, .unit = unit};
+    lowering.arena = arena_create_guarded(&guard);
+    Function *function = begin_function(&lowering, name, statement);
+    lowering.function_name = NULL;
+    lowering.scope->is_top_level = true;
+    lower_one(&lowering, statement);
+    lowering_finish(&lowering, emit_none(&lowering, statement));
     guard_release(&guard);
     return function;
 }

@@ -1,137 +1,54 @@
-/* `for` and `while` as prim::Loop. A `for` counts trips and indexes its sequence. zip, enumerate
- * and reversed only change the index, so a loop over a tensor never lists its rows. */
+/* `for` and `while` as prim::Loop. A `for` counts trips and indexes its sequence. In its header,
+ * zip, enumerate and reversed only change the index, so a loop over a tensor never lists its rows.
+ */
 #include <string.h>
 
 #include "frontend/script/lower.h"
 
 enum { LOOP_HEADER, LOOP_TARGET, LOOP_BODY, LOOP_ELSE };
 
-typedef enum { WALK_COUNT, WALK_SEQUENCE, WALK_ENUMERATE, WALK_ZIP, WALK_REVERSED } WalkKind;
-
-typedef struct Walk {
-    WalkKind kind;
-    const Syntax *at;
-    Value *length;
-    Value *operand; /* the sequence, or where enumerate starts (NULL for 0) */
-    VECTOR(struct Walk *) parts;
-} Walk;
-
-static WalkKind walk_kind(Lowering *lowering, const Syntax *syntax) {
+/* The name of the built-in that this calls with plain arguments, or "". */
+static const char *plain_builtin(Lowering *lowering, const Syntax *syntax) {
     if (syntax->kind != SYNTAX_CALL)
-        return WALK_SEQUENCE;
-    size_t count = syntax->children.count - 1;
-    for (size_t i = 1; i <= count; i++) {
+        return "";
+    for (size_t i = 1; i < syntax->children.count; i++) {
         if (child(syntax, i)->kind == SYNTAX_STARRED || child(syntax, i)->kind == SYNTAX_KEYWORD)
-            return WALK_SEQUENCE;
+            return "";
     }
     const char *path = resolve_path(lowering, child(syntax, 0));
-    if (!strcmp(path, "builtins.enumerate") && (count == 1 || count == 2))
-        return WALK_ENUMERATE;
-    if (!strcmp(path, "builtins.zip") && count)
-        return WALK_ZIP;
-    if (!strcmp(path, "builtins.reversed") && count == 1)
-        return WALK_REVERSED;
-    return !strcmp(path, "builtins.range") && count == 1 ? WALK_COUNT : WALK_SEQUENCE;
+    return starts_with(path, "builtins.") ? strchr(path, '.') + 1 : "";
 }
 
-static Walk *begin_walk(Lowering *lowering, const Syntax *syntax) {
-    Walk *walk = NEW(lowering->arena, Walk);
-    *walk = (Walk){.kind = walk_kind(lowering, syntax), .at = syntax};
-    if (walk->kind == WALK_COUNT) {
-        walk->length = lower_expression(lowering, child(syntax, 1));
-        return walk;
-    }
-    if (walk->kind == WALK_SEQUENCE) {
+static Value *lower_walk(Lowering *lowering, const Syntax *syntax) {
+    const char *name = plain_builtin(lowering, syntax);
+    size_t count = syntax->children.count - 1;
+    bool is_zip = !strcmp(name, "zip") && count;
+    if (!is_zip && !(!strcmp(name, "enumerate") && (count == 1 || count == 2)) &&
+        !(!strcmp(name, "reversed") && count == 1)) {
         Value *iterable = lower_expression(lowering, syntax);
-        walk->operand = add_output(emit_node(lowering, syntax, PRIM_Iterate, &iterable, 1));
-        walk->length = emit_aten(lowering, syntax, "len", &walk->operand, 1);
-        return walk;
+        return add_output(emit_node(lowering, syntax, PRIM_Iterate, &iterable, 1));
     }
-    for (size_t i = 1; i < (walk->kind == WALK_ZIP ? syntax->children.count : 2); i++) {
-        Walk *part = begin_walk(lowering, child(syntax, i));
-        PUSH(lowering->arena, walk->parts, part);
-        walk->length = i == 1 ? part->length
-                              : add_output(emit_node(lowering, syntax, symbol_in("builtin", "min"),
-                                                     INPUTS(walk->length, part->length)));
-    }
-    if (walk->kind == WALK_ENUMERATE && child(syntax, 2))
-        walk->operand = lower_expression(lowering, child(syntax, 2));
-    if (walk->kind == WALK_REVERSED) {
-        Value *one = emit_int(lowering, syntax, 1);
-        walk->operand = emit_aten(lowering, syntax, "sub", INPUTS(walk->length, one));
-    }
-    return walk;
-}
-
-static Value *walk_item(Lowering *lowering, const Walk *walk, Value *index) {
-    if (walk->kind == WALK_COUNT)
-        return index;
-    if (walk->kind == WALK_SEQUENCE)
-        return emit_aten(lowering, walk->at, "__getitem__", INPUTS(walk->operand, index));
-    if (walk->kind == WALK_REVERSED)
-        return walk_item(lowering, walk->parts.items[0],
-                         emit_aten(lowering, walk->at, "sub", INPUTS(walk->operand, index)));
-    ValueVector items = {0};
-    if (walk->kind == WALK_ENUMERATE)
-        PUSH(lowering->arena, items,
-             walk->operand ? emit_aten(lowering, walk->at, "add", INPUTS(index, walk->operand))
-                           : index);
-    for (size_t i = 0; i < walk->parts.count; i++)
-        PUSH(lowering->arena, items, walk_item(lowering, walk->parts.items[i], index));
-    return add_output(emit_node(lowering, walk->at, PRIM_TupleConstruct, items.items, items.count));
-}
-
-static bool is_spelled_alike(const Lowering *lowering, const Syntax *a, const Syntax *b) {
-    const char *text = lowering->module->source->text;
-    return a->length == b->length && !memcmp(text + a->offset, text + b->offset, a->length);
-}
-
-static bool resizes(const Lowering *lowering, const Syntax *syntax, const Syntax *list) {
-    if (!syntax)
-        return false;
-    if (syntax->kind == SYNTAX_ATTRIBUTE && is_spelled_alike(lowering, child(syntax, 0), list) &&
-        is_one_of(syntax->text, "append extend insert pop remove clear"))
-        return true;
-    for (size_t i = 0; i < syntax->children.count; i++)
-        if (resizes(lowering, child(syntax, i), list))
-            return true;
-    return false;
-}
-
-/* The list that a `for` walks, if its body changes that list's length, as with a queue. */
-static Value *changing_list(const Lowering *lowering, const Syntax *loop, const Walk *walk) {
-    while (walk->kind == WALK_ENUMERATE)
-        walk = walk->parts.items[0];
-    return walk->kind == WALK_SEQUENCE && resizes(lowering, child(loop, LOOP_BODY), walk->at)
-               ? walk->operand
-               : NULL;
-}
-
-/* Whether the list has an item at a position. Without one, the condition of a `while`. */
-static Value *loop_condition(Lowering *lowering, const Syntax *loop, Value *list, Value *position) {
-    if (!list)
-        return lower_condition(lowering, child(loop, LOOP_HEADER), true);
-    Value *length = emit_aten(lowering, loop, "len", &list, 1);
-    return emit_aten(lowering, loop, "lt", INPUTS(position, length));
+    ValueVector parts = {0};
+    for (size_t i = 1; i <= count; i++)
+        PUSH(lowering->arena, parts,
+             (is_zip || (i == 1 && *name == 'e') ? lower_walk
+                                                 : lower_expression)(lowering, child(syntax, i)));
+    return emit_named(lowering, syntax, PRIM_Iterate, name, parts.items, parts.count);
 }
 
 /* Whether to go round again, at the end of the body. */
-static Value *next_condition(Lowering *lowering, const Syntax *loop, Value *first_condition,
-                             Value *list) {
-    Value *proceeds = lowering->flow->proceeds.binding.value;
-    /* A variable that starts as True may not stay so. */
-    bool always_holds = first_condition == lowering->truth[1] &&
-                        (loop->kind == SYNTAX_FOR || child(loop, LOOP_HEADER)->kind == SYNTAX_BOOL);
+static Value *next_condition(Lowering *lowering, const Syntax *loop) {
+    Value *proceeds = lowering->flow->proceeds.value;
+    const Syntax *header = child(loop, LOOP_HEADER);
+    bool always_holds =
+        loop->kind == SYNTAX_FOR || (header->kind == SYNTAX_BOOL && header->integer);
     if (always_holds || proceeds == lowering->truth[0] || lowering->flow->raised)
         return proceeds;
-    Value *trip = lowering->block->parameters[0];
-    Value *next =
-        list ? emit_aten(lowering, loop, "add", INPUTS(trip, emit_int(lowering, loop, 1))) : NULL;
     if (proceeds == lowering->truth[1])
-        return loop_condition(lowering, loop, list, next);
+        return lower_condition(lowering, header, true);
     Fork fork = fork_begin(lowering, loop, proceeds);
     fork_enter(lowering, &fork, 0);
-    Value *holds = loop_condition(lowering, loop, list, next);
+    Value *holds = lower_condition(lowering, header, true);
     fork_leave(lowering, &fork, 0);
     fork_join(lowering, &fork);
     return fork_choose(&fork, holds, lowering->truth[0]);
@@ -151,19 +68,21 @@ typedef VECTOR(Local *) LocalVector;
 
 static Node *begin_loop(Lowering *lowering, const Syntax *loop, Value *trips, Value *condition,
                         LocalVector *carried) {
-    NameVector names = {0};
-    collect_assigned(lowering->arena, loop, false, &names);
+    NameSet names = {0};
+    collect_assigned(lowering->arena, loop, &names);
     ValueVector inputs = {0};
     PUSH(lowering->arena, inputs, trips);
     PUSH(lowering->arena, inputs, condition);
-    for (size_t i = 0; i < names.count; i++) {
-        Local *local = declare_local(lowering, names.items[i]);
+    for (size_t i = 0; i < names.list.count; i++) {
+        Local *local = assigned_local(lowering, names.list.items[i]);
+        if (!local || local->cell)
+            continue;
         PUSH(lowering->arena, *carried, local);
-        if (local->is_assigned && local->is_assigned->binding.value != lowering->truth[1])
+        if (local->is_assigned && local->is_assigned->value != lowering->truth[1])
             PUSH(lowering->arena, *carried, local->is_assigned);
     }
     for (size_t i = 0; i < carried->count; i++)
-        PUSH(lowering->arena, inputs, read_binding(lowering, carried->items[i]->binding));
+        PUSH(lowering->arena, inputs, local_value(lowering, carried->items[i]));
     Node *node = emit_node(lowering, loop, PRIM_Loop, inputs.items, inputs.count);
     enter_block(lowering, node_add_block(node));
     block_add_parameter(lowering->block, type_of_kind(TYPE_INT));
@@ -199,13 +118,12 @@ typedef struct {
 static LoopExit end_loop(Lowering *lowering, Node *node, LocalVector carried, size_t trail_mark) {
     Flow *flow = lowering->flow;
     for (size_t i = 0; i < carried.count; i++) {
-        block_add_result(lowering->block, read_binding(lowering, carried.items[i]->binding));
+        block_add_result(lowering->block, local_value(lowering, carried.items[i]));
         add_output(node);
     }
-    LoopExit exit = {carry_out(node, lowering->truth[1], flow->proceeds.binding.value),
-                     carry_out(node, lowering->truth[0], flow->returned.binding.value)};
-    Value *result =
-        carry_out(node, lowering->uninitialized, read_binding(lowering, flow->result.binding));
+    LoopExit exit = {carry_out(node, lowering->truth[1], flow->proceeds.value),
+                     carry_out(node, lowering->truth[0], flow->returned.value)};
+    Value *result = carry_out(node, lowering->uninitialized, local_value(lowering, &flow->result));
     flow->raised = false;
     undo_assignments(lowering, trail_mark);
     leave_block(lowering);
@@ -218,23 +136,27 @@ static LoopExit end_loop(Lowering *lowering, Node *node, LocalVector carried, si
 
 bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest) {
     const Syntax *header = child(loop, LOOP_HEADER);
-    const Walk *walk = loop->kind == SYNTAX_FOR ? begin_walk(lowering, header) : NULL;
-    Value *list = walk ? changing_list(lowering, loop, walk) : NULL;
-    bool is_counted = walk && !list;
-    Value *trips = is_counted ? walk->length : emit_int(lowering, loop, INT64_MAX);
-    Value *condition = is_counted ? lowering->truth[1]
-                                  : loop_condition(lowering, loop, list,
-                                                   list ? emit_int(lowering, loop, 0) : NULL);
+    bool is_for = loop->kind == SYNTAX_FOR;
+    bool counts =
+        is_for && header->children.count == 2 && !strcmp(plain_builtin(lowering, header), "range");
+    Value *trips = counts   ? lower_expression(lowering, child(header, 1))
+                   : is_for ? lower_walk(lowering, header)
+                            : emit_int(lowering, loop, INT64_MAX);
+    Value *condition = is_for ? lowering->truth[1] : lower_condition(lowering, header, true);
     size_t trail_mark = lowering->trail.count;
     LocalVector carried = {0};
     Node *node = begin_loop(lowering, loop, trips, condition, &carried);
 
     lowering->flow->loop_depth++;
-    if (walk)
-        lower_assignment(lowering, child(loop, LOOP_TARGET),
-                         walk_item(lowering, walk, lowering->block->parameters[0]));
+    Value *item = lowering->block->parameters[0];
+    if (is_for && !counts) {
+        node_set(node, attribute_int(ATTR_walks, true));
+        item = add_output(emit_node(lowering, header, PRIM_Item, INPUTS(trips, item)));
+    }
+    if (is_for)
+        lower_assignment(lowering, child(loop, LOOP_TARGET), item);
     lower_statements(lowering, (Rest){.suite = child(loop, LOOP_BODY)});
-    block_add_result(lowering->block, next_condition(lowering, loop, condition, list));
+    block_add_result(lowering->block, next_condition(lowering, loop));
     lowering->flow->loop_depth--;
     LoopExit exit = end_loop(lowering, node, carried, trail_mark);
 

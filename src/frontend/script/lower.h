@@ -10,28 +10,18 @@
 #include "frontend/source_text.h"
 
 typedef struct Scope {
-    const struct Scope *outer;
+    struct Scope *outer;
     Map variables;
     Map imports;
+    NameSet nonlocals;
+    NameSet globals;
+    bool is_top_level; /* what it assigns is a global */
 } Scope;
 
-/* A nested function. Its closure is made where it is used, so that it sees the latest values. */
-typedef struct {
-    const Syntax *syntax;
-    const Scope *scope;
-    ValueVector defaults;
-    bool is_open; /* its body is being compiled */
-} NestedFunction;
-
-/* Both are NULL for a variable without a value. */
-typedef struct {
-    Value *value;
-    NestedFunction *function;
-} Binding;
-
 typedef struct Local {
-    const char *name; /* NULL for a hidden one */
-    Binding binding;
+    const char *name;          /* NULL for a hidden one */
+    Value *value;              /* NULL while it has none */
+    Value *cell;               /* holds the value instead, if closures share the variable */
     struct Local *is_assigned; /* a flag that a read checks; NULL for the compiler's own */
     size_t stamp;              /* of the last walk that saw it */
     size_t slot;               /* its place in that walk's list */
@@ -39,7 +29,7 @@ typedef struct Local {
 
 typedef struct {
     Local *local;
-    Binding binding;
+    Value *value;
 } Change;
 
 typedef VECTOR(Change) ChangeVector;
@@ -68,7 +58,8 @@ typedef struct {
     size_t stamp;
     int block_depth;
     int expression_depth;
-    int type_parts; /* in the current annotation, whose aliases might expand without end */
+    bool is_testing_type; /* the current annotation is that of an isinstance */
+    int type_parts;       /* in the current annotation, whose aliases might expand without end */
     /* One of each serves the graph, so that a flag is known by its address. */
     Value *truth[2];
     Value *uninitialized;
@@ -114,18 +105,22 @@ void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char
 #define INPUTS(...) (Value *[]){__VA_ARGS__}, sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *)
 
 /* scope.c */
+/* Starts the scope of a function, a closure or a comprehension. The caller restores the outer one.
+ */
+void open_scope(Lowering *lowering, const Syntax *syntax);
 /* The variable of the innermost scope, which is created if need be. */
 Local *declare_local(Lowering *lowering, const char *name);
-/* The nearest variable that has a value, or NULL. */
+/* The nearest variable that has a value or a cell, or NULL. */
 Local *find_local(const Lowering *lowering, const char *name);
-void bind_local(Lowering *lowering, Local *local, Binding binding);
+/* The variable that an assignment to the name changes, or NULL if that is a global. */
+Local *assigned_local(Lowering *lowering, const char *name);
 void set_local(Lowering *lowering, Local *local, Value *value);
-/* What the script's own assignment, `def` or `del` does. */
-void assign_local(Lowering *lowering, const char *name, Binding binding);
+/* What the script's own assignment or `def` does; or `del`, if the value is NULL. */
+void assign_name(Lowering *lowering, const Syntax *at, const char *name, Value *value);
 /* The value of a NAME that find_local knows, checked if some path has not assigned it. */
 Value *read_local(Lowering *lowering, const Syntax *name);
 /* prim::Uninitialized if there is no value. */
-Value *read_binding(Lowering *lowering, Binding binding);
+Value *local_value(const Lowering *lowering, const Local *local);
 void undo_assignments(Lowering *lowering, size_t trail_mark);
 void enter_block(Lowering *lowering, Block *block);
 void leave_block(Lowering *lowering);
@@ -136,8 +131,6 @@ void fork_leave(Lowering *lowering, Fork *fork, int side);
 /* An output that is one of two values. */
 Value *fork_choose(Fork *fork, Value *if_true, Value *if_false);
 void fork_join(Lowering *lowering, Fork *fork);
-/* Adds the names that a statement assigns to, and with `or_mutates` those that it may mutate. */
-void collect_assigned(Arena *arena, const Syntax *syntax, bool or_mutates, NameVector *names);
 
 /* names.c */
 /* What an expression stands for at compile time, or NULL if it is a value at run time. With
@@ -146,6 +139,10 @@ const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_ex
 /* The dotted path that the expression names, or "". */
 const char *resolve_path(Lowering *lowering, const Syntax *syntax);
 Definition *define_path(Arena *arena, const char *path);
+/* Whether this passes its first argument to one of PyTorch's compilers, which changes no result. */
+bool is_compiling_call(Lowering *lowering, const Syntax *call);
+/* The cell of one of the script's variables. */
+Value *global_cell(Lowering *lowering, const Syntax *at, const char *name);
 Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path);
 Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *definition);
 
@@ -183,8 +180,9 @@ bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest);
 void reset_flow(Lowering *lowering);
 
 /* function.c */
-NestedFunction *define_nested(Lowering *lowering, const Syntax *definition);
-Value *lower_closure(Lowering *lowering, NestedFunction *function);
+/* The `lru_cache` or `cache` of a DEF, or NULL. */
+const Syntax *find_cache_decorator(Lowering *lowering, const Syntax *definition);
+Value *lower_closure(Lowering *lowering, const Syntax *definition);
 
 /* prune.c: removes merged and carried values, and constants, that nothing reads. */
 void prune_unread(Arena *scratch, Graph *graph);

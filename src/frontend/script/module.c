@@ -1,9 +1,9 @@
-/* The top level of a file. Nothing there runs when it is loaded: a statement that makes globals
- * becomes a function, which runs only if one of them is read, and any other is left out. */
+/* The definitions of a file, and their compilation into a unit. */
 #include <string.h>
 
 #include "frontend/script/lower.h"
 #include "frontend/script/script.h"
+#include "frontend/script/top_level.h"
 
 typedef struct {
     const Module *module;
@@ -11,7 +11,7 @@ typedef struct {
     const char *name;
     const Syntax *syntax;
     const Definition *owner;
-    NameVector globals;
+    bool is_statement;
 } Job;
 
 static Symbol kind_attribute(void) {
@@ -38,8 +38,8 @@ static void make_failing(const Job *job, const Error *error) {
 
 static void run_job(void *context) {
     const Job *job = context;
-    if (job->globals.count)
-        compile_global(job->module, job->unit, job->name, job->syntax, job->globals);
+    if (job->is_statement)
+        compile_statement(job->module, job->unit, job->name, job->syntax);
     else
         compile_function(job->module, job->unit, job->name, job->syntax, job->owner);
 }
@@ -48,7 +48,9 @@ static void release_error(void *error) {
     error_destroy(error);
 }
 
-static void compile_or_defer_error(Job job) {
+void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
+                            const Syntax *syntax, const Definition *owner, bool is_statement) {
+    Job job = {module, unit, name, syntax, owner, is_statement};
     Error *error = attempt(run_job, &job);
     if (!error)
         return;
@@ -70,62 +72,54 @@ static const Syntax *assigned_expression(const Syntax *statement, const char *na
                : NULL;
 }
 
-Definition *define_global(const Module *module, const Syntax *statement, const char *name,
-                          const char *function) {
+static bool is_integer_literal(const Syntax *syntax) {
+    bool is_arithmetic = syntax->kind == SYNTAX_OPERATOR &&
+                         is_one_of(syntax->text, "add sub mul pow neg __lshift__");
+    for (size_t i = 0; is_arithmetic && i < syntax->children.count; i++)
+        is_arithmetic = is_integer_literal(child(syntax, i));
+    return is_arithmetic || syntax->kind == SYNTAX_INT;
+}
+
+bool is_literal(const Syntax *syntax) {
+    return (syntax->kind >= SYNTAX_NONE && syntax->kind <= SYNTAX_STRING) ||
+           is_integer_literal(syntax);
+}
+
+Definition *define_constant(const Module *module, const Syntax *statement, const char *name) {
     const Syntax *value = assigned_expression(statement, name);
-    bool is_literal = value && value->kind >= SYNTAX_NONE && value->kind <= SYNTAX_STRING;
     Definition *definition = NEW(module->arena, Definition);
-    *definition = (Definition){.kind = is_literal ? DEFINITION_INLINED : DEFINITION_GLOBAL,
-                               .name = function,
-                               .syntax = value,
-                               .module = module};
+    *definition =
+        (Definition){.kind = value && is_literal(value) ? DEFINITION_INLINED : DEFINITION_GLOBAL,
+                     .name = name,
+                     .syntax = value,
+                     .module = module};
     return definition;
 }
 
-static void bind_name(Module *module, const char *name, const Definition *definition) {
+void bind_name(Module *module, const char *name, const Definition *definition) {
     map_put_string(module->arena, &module->definitions, name, definition);
 }
 
-static const Definition *resolve_at_top(const Module *module, const Syntax *syntax) {
+void define_variable(Module *module, const char *name, const Syntax *value) {
+    Definition *definition = NEW(module->arena, Definition);
+    *definition = (Definition){.kind = DEFINITION_VARIABLE,
+                               .name = name,
+                               .syntax = is_variable(module, name) ? NULL : value,
+                               .module = module};
+    bind_name(module, name, definition);
+    module->has_variables = true;
+}
+
+bool is_variable(const Module *module, const char *name) {
+    const Definition *definition = map_get_string(&module->definitions, name);
+    return definition && definition->kind == DEFINITION_VARIABLE;
+}
+
+const Definition *resolve_at_top(const Module *module, const Syntax *syntax) {
     return resolve(&(Lowering){.arena = module->arena, .module = module}, syntax, false);
 }
 
-static NameVector names_changed_by(const Module *module, const Syntax *statement) {
-    NameVector names = {0};
-    collect_assigned(module->arena, statement, false, &names);
-    size_t assigned = names.count;
-    collect_assigned(module->arena, statement, true, &names);
-    size_t count = assigned;
-    for (size_t i = assigned; i < names.count; i++) {
-        const Definition *old = map_get_string(&module->definitions, names.items[i]);
-        if (old && old->kind == DEFINITION_GLOBAL)
-            names.items[count++] = names.items[i];
-    }
-    names.count = count;
-    return names;
-}
-
-static void declare_globals(Module *module, Unit *unit, const Syntax *statement) {
-    NameVector names = names_changed_by(module, statement);
-    if (!names.count || (statement->kind == SYNTAX_DECLARE && !child(statement, 0)))
-        return;
-    const char *function = arena_format(module->arena, "<%s%s %zu>", module->prefix, names.items[0],
-                                        unit->functions.count);
-    Definition *whole = define_global(module, statement, names.items[0], function);
-    const Definition *alias = whole->syntax ? resolve_at_top(module, whole->syntax) : NULL;
-    if (alias || whole->kind == DEFINITION_INLINED) {
-        bind_name(module, names.items[0], alias ? alias : whole);
-        return;
-    }
-    compile_or_defer_error((Job){module, unit, function, statement, NULL, names});
-    for (size_t i = 0; i < names.count; i++) {
-        Definition *item = NEW(module->arena, Definition);
-        *item = (Definition){.kind = DEFINITION_GLOBAL, .whole = whole, .index = i};
-        bind_name(module, names.items[i], names.count == 1 ? whole : item);
-    }
-}
-
-static void declare_definition(Module *module, const Syntax *statement) {
+const Definition *declare_definition(Module *module, const Syntax *statement) {
     Definition *definition = NEW(module->arena, Definition);
     bool is_class = statement->kind == SYNTAX_CLASS;
     *definition =
@@ -143,47 +137,16 @@ static void declare_definition(Module *module, const Syntax *statement) {
         fail_in_source(ERROR_LIMIT, module->source, statement->offset, statement->length,
                        "this class has more than %d ancestors", MAX_NESTING);
     PUSH(module->arena, module->declared, definition);
-    bind_name(module, statement->text, definition);
+    return definition;
 }
 
-static bool is_main_guard(const Syntax *statement) {
-    const Syntax *condition = child(statement, 0);
-    if (statement->kind != SYNTAX_IF || condition->kind != SYNTAX_COMPARE)
-        return false;
-    const Syntax *left = child(condition, 0);
-    const Syntax *name = left->kind == SYNTAX_NAME ? left : child(child(condition, 1), 0);
-    return name->kind == SYNTAX_NAME && !strcmp(name->text, "__name__");
-}
-
-/* Leaving this call out, as other statements are, would silently change dtypes. */
-static void refuse_default_dtype(const Module *module, const Syntax *statement) {
-    if (statement->kind != SYNTAX_CALL || statement->children.count != 2)
-        return;
-    Lowering lowering = {.arena = module->arena, .module = module};
-    if (is_one_of(resolve_path(&lowering, child(statement, 0)),
-                  "torch.set_default_dtype torch.set_default_tensor_type") &&
-        !is_one_of(resolve_path(&lowering, child(statement, 1)),
-                   "torch.float32 torch.float torch.FloatTensor"))
-        fail_in_source(ERROR_UNSUPPORTED, module->source, statement->offset, statement->length,
-                       "the default dtype is always float32: pass dtype= where tensors are made");
-}
-
-void module_declare(Module *module, Unit *unit) {
+void module_declare(Module *module) {
     const Syntax *statements =
         parse_statements(module->arena, module->source, 0, strlen(module->source->text));
     for (size_t i = 0; i < statements->children.count; i++) {
         const Syntax *statement = child(statements, i);
-        refuse_default_dtype(module, statement);
-        const Syntax *implied = named_tuple_class(module, statement);
-        if (implied || statement->kind == SYNTAX_DEF || statement->kind == SYNTAX_CLASS)
-            declare_definition(module, implied ? implied : statement);
-        else if (statement->kind == SYNTAX_IMPORT && !strcmp(statement->text, "*"))
-            PUSH(module->arena, module->star_imports, child(statement, 0)->text);
-        else if (statement->kind == SYNTAX_IMPORT)
-            bind_name(module, statement->text,
-                      define_path(module->arena, child(statement, 0)->text));
-        else if (!is_main_guard(statement))
-            declare_globals(module, unit, statement);
+        if (statement->kind == SYNTAX_DEF || statement->kind == SYNTAX_CLASS)
+            bind_name(module, statement->text, declare_definition(module, statement));
     }
 }
 
@@ -201,25 +164,46 @@ static const Syntax *with_ignored_object(Arena *arena, const Syntax *method) {
     return copy;
 }
 
+/* An object reads an attribute of its class that may change as it would a property. */
+static const Syntax *attribute_getter(Arena *arena, const Syntax *member) {
+    Syntax *result = syntax_with(arena, member, SYNTAX_RETURN, NULL, CHILDREN(child(member, 0)));
+    Syntax *empty = syntax_like(arena, member, SYNTAX_TUPLE, NULL);
+    Syntax *body = syntax_with(arena, member, SYNTAX_SUITE, NULL, CHILDREN(result));
+    return with_ignored_object(arena, syntax_with(arena, member, SYNTAX_DEF, member_name(member),
+                                                  CHILDREN(empty, NULL, body, empty)));
+}
+
+static void compile_member(const Module *module, Unit *unit, const Definition *definition,
+                           const Definition *owner, const Syntax *member) {
+    const char *accessor = member->kind == SYNTAX_DEF ? accessor_kind(member) : "getter";
+    bool is_call = !strcmp(member_name(member), "__call__") && !class_member(definition, "forward");
+    const char *name = arena_format(module->arena, "%s.%s", definition->name,
+                                    is_call ? "forward" : member_name(member));
+    if (accessor)
+        name = arena_format(module->arena, "<%s %s>", name, accessor);
+    if (member->kind != SYNTAX_DEF)
+        member = attribute_getter(module->arena, member);
+    if (is_static_method(member)) {
+        compile_or_defer_error(owner->module, unit, arena_format(module->arena, "<%s>", name),
+                               member, owner, false);
+        member = with_ignored_object(module->arena, member);
+    }
+    compile_or_defer_error(owner->module, unit, name, member, owner, false);
+}
+
 /* A class gets its own copy of each method that it inherits. */
 static void compile_class(const Module *module, Unit *unit, const Definition *definition) {
     declare_class(&(Lowering){.arena = module->arena, .module = module, .unit = unit}, definition);
     for (const Definition *owner = definition; owner; owner = owner->base) {
         const Syntax *body = child(owner->syntax, DEF_BODY);
         for (size_t i = 0; i < body->children.count; i++) {
-            const Syntax *method = child(body, i);
-            if (method->kind != SYNTAX_DEF || class_member(definition, method->text) != method)
+            const Syntax *member = child(body, i);
+            if (!member_name(member) || (member->kind != SYNTAX_DEF && !member->integer))
                 continue;
-            bool is_call =
-                !strcmp(method->text, "__call__") && !class_member(definition, "forward");
-            const char *name = arena_format(module->arena, "%s.%s", definition->name,
-                                            is_call ? "forward" : method->text);
-            if (is_static_method(method)) {
-                const char *plain = arena_format(module->arena, "<%s>", name);
-                compile_or_defer_error((Job){owner->module, unit, plain, method, owner, {0}});
-                method = with_ignored_object(module->arena, method);
-            }
-            compile_or_defer_error((Job){owner->module, unit, name, method, owner, {0}});
+            const Syntax *last = class_member(definition, member_name(member));
+            if (last == member ||
+                (accessor_kind(member) && last == class_member(owner, member->text)))
+                compile_member(module, unit, definition, owner, member);
         }
     }
 }
@@ -230,8 +214,7 @@ void module_compile(const Module *module, Unit *unit) {
         if (definition->kind == DEFINITION_CLASS)
             compile_class(module, unit, definition);
         else
-            compile_or_defer_error(
-                (Job){module, unit, definition->name, definition->syntax, NULL, {0}});
+            compile_or_defer_error(module, unit, definition->name, definition->syntax, NULL, false);
     }
 }
 
@@ -239,7 +222,7 @@ typedef struct {
     Arena *arena;
     const Unit *unit;
     Map seen;
-    VECTOR(const Function *) found;
+    FunctionVector found;
 } Mentions;
 
 /* Adds the unit's functions that a block names. */
@@ -247,7 +230,8 @@ static void find_mentions(Mentions *mentions, const Block *block) {
     for (const Node *node = block->first; node; node = node->next) {
         for (size_t i = 0; i < node->block_count; i++)
             find_mentions(mentions, node->blocks[i]);
-        if (node->op != PRIM_CallFunction && node->op != PRIM_Function && node->op != PRIM_Global)
+        if (node->op != PRIM_CallFunction && node->op != PRIM_Function && node->op != PRIM_Global &&
+            node->op != PRIM_Variable)
             continue;
         const Attribute *name = node_find(node, ATTR_name);
         const Function *function = name && name->kind == ATTRIBUTE_STRING
@@ -260,21 +244,29 @@ static void find_mentions(Mentions *mentions, const Block *block) {
     }
 }
 
+FunctionVector mentioned_functions(Arena *arena, const Function *function) {
+    Mentions mentions = {.arena = arena, .unit = function->unit};
+    PUSH(arena, mentions.found, function);
+    for (size_t i = 0; i < mentions.found.count; i++)
+        find_mentions(&mentions, mentions.found.items[i]->graph->body);
+    return mentions.found;
+}
+
+void script_check_compiled(const Function *function) {
+    const Node *last = function->graph->body->last;
+    if (last && last->op == PRIM_RaiseException && node_find(last, kind_attribute()) &&
+        last->input_count && value_op(last->inputs[0]) == PRIM_Constant)
+        fail_with(error_create(node_int(last, kind_attribute()) == ERROR_UNSUPPORTED
+                                   ? ERROR_UNSUPPORTED
+                                   : ERROR_INVALID,
+                               true, "%s", node_string(last->inputs[0]->node, ATTR_value)));
+}
+
 void script_check_function(const Function *function) {
     Guard guard;
-    Mentions mentions = {.arena = arena_create_guarded(&guard), .unit = function->unit};
-    PUSH(mentions.arena, mentions.found, function);
-    for (size_t i = 0; i < mentions.found.count; i++) {
-        const Block *body = mentions.found.items[i]->graph->body;
-        const Node *last = body->last;
-        if (last && last->op == PRIM_RaiseException && node_find(last, kind_attribute()) &&
-            last->input_count && value_op(last->inputs[0]) == PRIM_Constant)
-            fail_with(error_create(node_int(last, kind_attribute()) == ERROR_UNSUPPORTED
-                                       ? ERROR_UNSUPPORTED
-                                       : ERROR_INVALID,
-                                   true, "%s", node_string(last->inputs[0]->node, ATTR_value)));
-        find_mentions(&mentions, body);
-    }
+    FunctionVector functions = mentioned_functions(arena_create_guarded(&guard), function);
+    for (size_t i = 0; i < functions.count; i++)
+        script_check_compiled(functions.items[i]);
     guard_release(&guard);
 }
 
@@ -308,8 +300,9 @@ Model script_load(Arena *arena, Registry *registry, const char *path, Bytes text
     Guard guard;
     Module module = {.registry = registry, .source = unit->source, .prefix = ""};
     module.arena = arena_create_guarded(&guard);
-    module_declare(&module, unit);
+    TopLevel top = read_top_level(&module);
     module_compile(&module, unit);
+    schedule_top_level(&top, unit);
     guard_release(&guard);
     return (Model){.unit = unit, .entry = choose_entry(unit)};
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "frontend/registry.h"
-#include "frontend/script/syntax.h"
+#include "frontend/script/variables.h"
 
 typedef struct Module Module;
 
@@ -11,8 +11,9 @@ typedef enum {
     DEFINITION_PATH, /* something imported or built in: "torch.nn.functional.relu" */
     DEFINITION_FUNCTION,
     DEFINITION_CLASS,
-    DEFINITION_GLOBAL,  /* the result of the function `name` */
-    DEFINITION_INLINED, /* `syntax`, compiled at each use */
+    DEFINITION_GLOBAL,   /* the result of the function `name`, in the library or an archive */
+    DEFINITION_VARIABLE, /* a script's global `name`, which statements assign */
+    DEFINITION_INLINED,  /* `syntax`, compiled at each use */
 } DefinitionKind;
 
 typedef struct Definition {
@@ -20,9 +21,8 @@ typedef struct Definition {
     const char *name;     /* the path, or the name in the unit */
     const Syntax *syntax; /* the DEF, the CLASS, or a global's expression if it has one */
     const Module *module;
-    const struct Definition *base;  /* of a class, if it is another class of the script */
-    const struct Definition *whole; /* of a global that is item `index` of another */
-    size_t index;                   /* of a class: how many ancestors it has */
+    const struct Definition *base; /* of a class, if it is another class of the script */
+    size_t index;                  /* of a class: how many ancestors it has */
 } Definition;
 
 struct Module {
@@ -34,21 +34,39 @@ struct Module {
     Map definitions;
     VECTOR(const Definition *) declared; /* its functions and classes, in order */
     VECTOR(const char *) star_imports;
+    bool has_variables;
     /* Finds a library-wide name, or a qualified name in an archive. May be NULL. */
     const Definition *(*find_shared)(void *context, const char *name);
     void *context;
 };
 
-typedef VECTOR(const char *) NameVector;
-
-/* Reads the file's top level, and compiles the statements there that make globals. */
-void module_declare(Module *module, Unit *unit);
+/* Reads the functions and classes of a file in an archive. */
+void module_declare(Module *module);
 /* Compiles its functions and methods. One that fails becomes a function that raises the error. */
 void module_compile(const Module *module, Unit *unit);
-/* What a top-level statement that assigns to `name` defines. `function` will compute it. */
-Definition *define_global(const Module *module, const Syntax *statement, const char *name,
-                          const char *function);
+/* Compiles a DEF, or a statement of the top level. If that fails, the function raises the error. */
+void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
+                            const Syntax *syntax, const Definition *owner, bool is_statement);
 
+void bind_name(Module *module, const char *name, const Definition *definition);
+/* Adds a DEF or a CLASS to those that the module compiles, without binding its name. */
+const Definition *declare_definition(Module *module, const Syntax *statement);
+/* What a statement that is the only one to assign to `name` defines. Unless that is a literal, the
+ * function `name` computes it. */
+Definition *define_constant(const Module *module, const Syntax *statement, const char *name);
+/* `value` may be NULL. An annotation that names the variable reads it as a type. */
+void define_variable(Module *module, const char *name, const Syntax *value);
+bool is_variable(const Module *module, const char *name);
+/* A number, a string, None, or arithmetic on ints. */
+bool is_literal(const Syntax *syntax);
+const Definition *resolve_at_top(const Module *module, const Syntax *syntax);
+/* Whether the dotted path is an operator or a constant that scripts have. */
+bool path_is_available(const Module *module, const char *path);
+
+/* The name that a statement of a class's body defines, or NULL. */
+const char *member_name(const Syntax *statement);
+/* "getter" or "setter" for a part of a property, which is the function "<Class.name getter>". */
+const char *accessor_kind(const Syntax *member);
 /* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
 const Syntax *class_member(const Definition *definition, const char *name);
 /* Such a method is the function "<Class.name>"; "Class.name" takes an object too, and ignores it.
@@ -60,8 +78,12 @@ const Syntax *named_tuple_class(const Module *module, const Syntax *statement);
 /* `owner` is the class that a method is written in, or NULL. */
 Function *compile_function(const Module *module, Unit *unit, const char *name,
                            const Syntax *definition, const Definition *owner);
-/* A function that runs a top-level statement, and gives one name's value or a tuple of several. */
-Function *compile_global(const Module *module, Unit *unit, const char *name,
-                         const Syntax *statement, NameVector results);
+/* A function that runs a statement of the library, and gives the value that it assigns to `name`.
+ */
+Function *compile_constant(const Module *module, Unit *unit, const char *name,
+                           const Syntax *statement);
+/* A function that runs a statement of a script's top level. */
+Function *compile_statement(const Module *module, Unit *unit, const char *name,
+                            const Syntax *statement);
 /* A graph that gives the value of a default. */
 Graph *compile_default(const Module *module, Unit *unit, const Syntax *expression);

@@ -24,7 +24,7 @@ static const char typing_names[] = "Any Callable Dict Final Iterable List Mappin
                                    "Optional Scalar Sequence Tuple Union";
 static const char builtin_names[] =
     "abs bool chr dict enumerate float getattr int isinstance len list max min ord pow print range "
-    "slice "
+    "slice iter next "
     "property staticmethod str super tuple zip object Ellipsis ellipsis __name__";
 static const char archive_names[] =
     "__torch__ CONSTANTS annotate fork unchecked_cast uninitialized "
@@ -43,6 +43,7 @@ static const Renaming operator_paths[] = {
     {"math.", "math::"},
     {"torch.cond", "higher_order::cond"},
     {"torch.while_loop", "higher_order::while_loop"},
+    {"torch.nn.Parameter", "init::Parameter"},
     {"torch.nn.ModuleList", "builtin::list"},
     {"torch.nn.ParameterList", "builtin::list"},
     {"torch.nn.functional.", "aten::"},
@@ -54,6 +55,7 @@ static const Renaming operator_paths[] = {
     {"torch.signal.windows.", "windows::"},
     {"torch.func.", "func::"},
     {"torch.vmap", "func::vmap"},
+    {"torch.nn.init.", "init::"},
     {"torch.nn.utils.rnn.", "utils::"},
     {"torch.nn.utils.", "utils::"},
     {"torch.Tensor.where", "method::where"},
@@ -152,6 +154,10 @@ static const Definition *resolve_name(Lowering *lowering, const char *name) {
         found = resolve_star_import(lowering, name);
     if (found)
         return found;
+    /* The compiler's own syntax names a built-in so that no variable can hide it. */
+    if (name[0] == '<')
+        return path_in(lowering, "builtins",
+                       arena_substring(lowering->arena, name + 1, strlen(name) - 2));
     if (is_one_of(name, builtin_names) || has_operator(lowering, "builtin", name))
         return path_in(lowering, "builtins", name);
     if (is_one_of(name, typing_names))
@@ -168,6 +174,8 @@ static const Definition *resolve_name(Lowering *lowering, const char *name) {
 static const Definition *resolve_member(Lowering *lowering, const Syntax *at,
                                         const Definition *owner) {
     const Syntax *member = class_member(owner, at->text);
+    if (!member && !lowering->graph)
+        return NULL;
     if (!member)
         fail_at_syntax(lowering, at, ERROR_INVALID, "class '%s' has no attribute '%s'", owner->name,
                        at->text);
@@ -193,20 +201,19 @@ static const Definition *resolve_attribute(Lowering *lowering, const Syntax *syn
     return shared ? shared : path;
 }
 
-/* Compiling a function with PyTorch gives the same function. */
-static const Definition *resolve_wrapper(Lowering *lowering, const Syntax *call) {
+bool is_compiling_call(Lowering *lowering, const Syntax *call) {
+    if (call->kind != SYNTAX_CALL || call->children.count < 2)
+        return false;
     SyntaxKind callee = child(call, 0)->kind;
-    if (call->children.count < 2 || (callee != SYNTAX_NAME && callee != SYNTAX_ATTRIBUTE) ||
-        !is_one_of(resolve_path(lowering, child(call, 0)), "torch.jit.script torch.compile"))
-        return NULL;
-    return resolve(lowering, child(call, 1), false);
+    return (callee == SYNTAX_NAME || callee == SYNTAX_ATTRIBUTE) &&
+           is_one_of(resolve_path(lowering, child(call, 0)), "torch.jit.script torch.compile");
 }
 
 const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_exist) {
     if (syntax->kind == SYNTAX_ATTRIBUTE)
         return resolve_attribute(lowering, syntax);
-    if (syntax->kind == SYNTAX_CALL && !lowering->graph)
-        return resolve_wrapper(lowering, syntax);
+    if (!lowering->graph && is_compiling_call(lowering, syntax))
+        return resolve(lowering, child(syntax, 1), false);
     if (syntax->kind != SYNTAX_NAME || find_local(lowering, syntax->text))
         return NULL;
     const Definition *definition = resolve_name(lowering, syntax->text);
@@ -244,6 +251,9 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
     const char *name = after(path, "torch.ops.");
     if (name)
         return qualified_operator(lowering->arena, name);
+    name = lowering->module->find_shared ? NULL : after(path, "builtins.");
+    if (name && has_operator(lowering, "lazy", name))
+        return symbol_in("lazy", name);
     name = after(path, "torch.nn.functional.");
     if (name && has_operator(lowering, "functional", name))
         return symbol_in("functional", name);
@@ -257,6 +267,11 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
                    : symbol_intern(arena_format(lowering->arena, "%s%s", entry->to, name));
     }
     return SYMBOL_NONE;
+}
+
+bool path_is_available(const Module *module, const char *path) {
+    Symbol op = find_operator(&(Lowering){.arena = module->arena, .module = module}, path);
+    return real_constant(path) || (op && registry_has(module->registry, op));
 }
 
 Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path) {
@@ -293,6 +308,12 @@ static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path)
     return emit_named(lowering, at, PRIM_Function, symbol_text(op), NULL, 0);
 }
 
+Value *global_cell(Lowering *lowering, const Syntax *at, const char *name) {
+    if (lowering->module->find_shared)
+        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "only a script can assign to a global");
+    return emit_named(lowering, at, PRIM_Variable, name, NULL, 0);
+}
+
 Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *definition) {
     switch (definition->kind) {
     case DEFINITION_PATH:
@@ -304,11 +325,10 @@ Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *
     case DEFINITION_CLASS:
         fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "a class cannot be used as a value");
     case DEFINITION_GLOBAL:
+        return emit_named(lowering, at, PRIM_Global, definition->name, NULL, 0);
+    case DEFINITION_VARIABLE:
         break;
     }
-    if (!definition->whole)
-        return emit_named(lowering, at, PRIM_Global, definition->name, NULL, 0);
-    Value *whole = lower_definition(lowering, at, definition->whole);
-    Value *index = emit_int(lowering, at, (int64_t)definition->index);
-    return emit_aten(lowering, at, "__getitem__", INPUTS(whole, index));
+    Value *cell = global_cell(lowering, at, definition->name);
+    return emit_named(lowering, at, PRIM_Load, definition->name, &cell, 1);
 }

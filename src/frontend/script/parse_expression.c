@@ -1,5 +1,9 @@
-/* Expressions, by precedence climbing. A comprehension is rewritten as the loops that it means. */
+/* Expressions, by precedence climbing. A comprehension is rewritten as the loops that it means, and
+ * a generator as calls of `map`. */
+#include <string.h>
+
 #include "frontend/script/parser.h"
+#include "frontend/source_text.h"
 #include "support/memory.h"
 
 enum { LEVEL_OR = 1, LEVEL_AND, LEVEL_NOT, LEVEL_COMPARE, LEVEL_BITS, LEVEL_UNARY = 11 };
@@ -104,9 +108,10 @@ Syntax *parse_expressions(Parser *parser) {
     if (!parser_accept(parser, "yield"))
         return tuple_from(parser, start, starred_or(parser, parse_expression), parse_expression);
     parser_accept(parser, "from");
-    if (sees_expression(parser))
-        parse_expressions(parser);
-    return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "'yield'");
+    parser_descend(parser);
+    Syntax *operand = sees_expression(parser) ? parse_expressions(parser) : NULL;
+    parser->depth--;
+    return syntax_add(parser, syntax_named(parser, SYNTAX_UNSUPPORTED, start, "'yield'"), operand);
 }
 
 /* The remaining `for` and `if` clauses, as statements around `innermost`. */
@@ -142,6 +147,101 @@ static Syntax *comprehension(Parser *parser, uint32_t start, Syntax *key, Syntax
     return syntax_pair(parser, SYNTAX_COMPREHENSION, start, empty, clauses(parser, add));
 }
 
+static Syntax *suite_of(Parser *parser, Syntax *first, Syntax *second) {
+    return syntax_with(parser->arena, first, SYNTAX_SUITE, NULL, (Syntax *[]){first, second},
+                       second ? 2 : 1);
+}
+
+static Syntax *call_of(Parser *parser, const Syntax *at, const char *name, Syntax *first,
+                       Syntax *second) {
+    Syntax *parts[] = {syntax_like(parser->arena, at, SYNTAX_NAME, name), first, second};
+    return syntax_with(parser->arena, at, SYNTAX_CALL, NULL, parts, second ? 3 : 2);
+}
+
+static Syntax *lazy_clauses(Parser *parser, const Syntax *loop);
+
+/* A statement that returns the items of the clauses, if their conditions hold. */
+static Syntax *clause_items(Parser *parser, const Syntax *clause) {
+    Arena *arena = parser->arena;
+    if (clause->kind == SYNTAX_IF)
+        return syntax_with(
+            arena, clause, SYNTAX_IF, NULL,
+            CHILDREN(child(clause, 0),
+                     suite_of(parser, clause_items(parser, child(child(clause, 1), 0)), NULL),
+                     child(clause, 2)));
+    Syntax *items = clause->kind == SYNTAX_FOR ? lazy_clauses(parser, clause)
+                                               : syntax_with(arena, clause, SYNTAX_TUPLE, NULL,
+                                                             CHILDREN(child(clause, 1)));
+    return syntax_with(arena, clause, SYNTAX_RETURN, NULL, CHILDREN(items));
+}
+
+/* `map` of a function that takes one item of the loop's sequence. */
+static Syntax *lazy_clauses(Parser *parser, const Syntax *loop) {
+    Arena *arena = parser->arena;
+    const Syntax *inner = child(child(loop, 2), 0);
+    bool is_last = inner->kind == SYNTAX_OPERATOR;
+    Syntax *empty = syntax_like(arena, loop, SYNTAX_TUPLE, NULL);
+    Syntax *unpack =
+        syntax_with(arena, loop, SYNTAX_ASSIGN, NULL,
+                    CHILDREN(syntax_like(arena, loop, SYNTAX_NAME, "<item>"), child(loop, 1)));
+    Syntax *body = suite_of(parser, unpack, is_last ? NULL : clause_items(parser, inner));
+    PUSH(arena, body->children,
+         syntax_with(arena, inner, SYNTAX_RETURN, NULL,
+                     CHILDREN(is_last ? child(inner, 1) : empty)));
+    body->height += inner->height;
+    Syntax *parameter = syntax_like(arena, loop, SYNTAX_PARAMETER, "<item>");
+    Syntax *function =
+        syntax_with(arena, loop, SYNTAX_LAMBDA, "<genexpr>",
+                    CHILDREN(syntax_with(arena, loop, SYNTAX_TUPLE, NULL, CHILDREN(parameter)),
+                             NULL, body, empty));
+    function->integer = true;
+    Syntax *mapped = call_of(parser, loop, "<map>", function, child(loop, 0));
+    return is_last ? mapped : call_of(parser, loop, "<_flattened>", mapped, NULL);
+}
+
+static bool mentions_any(const Syntax *syntax, bool (*matches)(const Syntax *syntax)) {
+    for (size_t i = 0; syntax && i < syntax->children.count; i++)
+        if (mentions_any(child(syntax, i), matches))
+            return true;
+    return syntax && matches(syntax);
+}
+
+static bool may_have_effect(const Syntax *syntax) {
+    const Syntax *callee = syntax->kind == SYNTAX_CALL ? child(syntax, 0) : NULL;
+    if (!callee)
+        return syntax->kind == SYNTAX_NAMED;
+    if (callee->kind == SYNTAX_NAME)
+        return !is_one_of(callee->text,
+                          "abs all any bool float int isinstance len max min range sum zip");
+    return callee->kind != SYNTAX_ATTRIBUTE || ends_with(callee->text, "_") ||
+           is_one_of(callee->text,
+                     "append extend insert pop remove clear update setdefault backward");
+}
+
+static bool is_lambda(const Syntax *syntax) {
+    return syntax->kind == SYNTAX_LAMBDA && !syntax->integer;
+}
+
+/* `consumer` is the function whose first argument it is, or NULL. A list does as well if nothing
+ * can happen between one item and the next. */
+static Syntax *generator(Parser *parser, uint32_t start, Syntax *value, const Syntax *consumer) {
+    Syntax *list = comprehension(parser, start, NULL, value);
+    const Syntax *loop = child(list, 1);
+    const char *name = consumer && consumer->text ? consumer->text : "";
+    if (parser->source->is_library || is_one_of(name, "list tuple sorted dict join") ||
+        (is_one_of(name, "sum min max any all prod fsum") &&
+         !mentions_any(child(loop, 2), may_have_effect)))
+        return list;
+    Syntax *lazy = lazy_clauses(parser, loop);
+    lazy->offset = start;
+    if (!mentions_any(child(loop, 2), is_lambda))
+        return lazy;
+    return syntax_add(parser,
+                      syntax_named(parser, SYNTAX_UNSUPPORTED, start,
+                                   "a lambda in a generator that is used lazily"),
+                      lazy);
+}
+
 static Syntax *close_bracket(Parser *parser, Syntax *syntax, const char *closer) {
     parser_expect(parser, closer);
     syntax->length = parser->consumed_end - syntax->offset;
@@ -153,7 +253,7 @@ static Syntax *parenthesized(Parser *parser, uint32_t start) {
         return syntax_create(parser, SYNTAX_TUPLE, start);
     Syntax *first = parser_sees(parser, "yield") ? parse_expressions(parser) : item(parser);
     Syntax *whole = parser_sees(parser, "for")
-                        ? comprehension(parser, start, NULL, first)
+                        ? generator(parser, start, first, NULL)
                         : tuple_from(parser, start, first, parse_named_expression);
     if (whole != first)
         return close_bracket(parser, whole, ")");
@@ -187,9 +287,10 @@ static Syntax *dict_or_set(Parser *parser, uint32_t start) {
         Syntax *key = parser_sees(parser, "**") ? double_starred(parser) : item(parser);
         Syntax *value = parser_accept(parser, ":") ? parse_expression(parser) : NULL;
         if (parser_sees(parser, "for")) {
-            Syntax *whole = comprehension(parser, start, key, value);
+            Syntax *whole = comprehension(parser, start, value ? key : NULL, value ? value : key);
             if (!value)
-                whole = syntax_named(parser, SYNTAX_UNSUPPORTED, start, "a set");
+                whole = syntax_add(parser, syntax_named(parser, SYNTAX_UNSUPPORTED, start, "a set"),
+                                   whole);
             return close_bracket(parser, whole, "}");
         }
         syntax_add(parser, syntax, key);
@@ -229,7 +330,7 @@ static Syntax *atom(Parser *parser) {
     return syntax;
 }
 
-static Syntax *argument(Parser *parser) {
+static Syntax *argument(Parser *parser, const Syntax *consumer) {
     uint32_t start = parser->token->offset;
     if (parser_sees(parser, "**"))
         return double_starred(parser);
@@ -241,13 +342,13 @@ static Syntax *argument(Parser *parser) {
     if (parser_accept(parser, "*"))
         return syntax_wrap(parser, SYNTAX_STARRED, start, parse_expression(parser));
     Syntax *value = parse_named_expression(parser);
-    return parser_sees(parser, "for") ? comprehension(parser, start, NULL, value) : value;
+    return parser_sees(parser, "for") ? generator(parser, start, value, consumer) : value;
 }
 
 Syntax *parse_arguments(Parser *parser, Syntax *call) {
     bool has_keyword = false;
     while (!parser_sees(parser, ")")) {
-        Syntax *next = argument(parser);
+        Syntax *next = argument(parser, call->children.count == 1 ? child(call, 0) : NULL);
         has_keyword |= next->kind == SYNTAX_KEYWORD;
         if (has_keyword && next->kind != SYNTAX_KEYWORD && next->kind != SYNTAX_STARRED &&
             next->kind != SYNTAX_UNSUPPORTED)
@@ -307,6 +408,10 @@ static Syntax *operation(Parser *parser, uint32_t start, const char *name, Synta
 
 static Syntax *negation(Parser *parser, uint32_t start) {
     Syntax *operand = binary(parser, LEVEL_UNARY);
+    /* The lowest int has no positive form, and TorchScript has no wider ints. */
+    if (operand->kind == SYNTAX_OPERATOR && operand->length == strlen("9223372036854775808") &&
+        starts_with(parser->source->text + operand->offset, "9223372036854775808"))
+        *operand = (Syntax){.kind = SYNTAX_INT, .integer = INT64_MIN};
     if (operand->kind != SYNTAX_INT && operand->kind != SYNTAX_FLOAT)
         return operation(parser, start, "neg", operand);
     Syntax *number = syntax_create(parser, operand->kind, start);

@@ -3,8 +3,27 @@
 
 #include "frontend/script/parser.h"
 
+__extension__ typedef unsigned __int128 Wide;
+
+/* One that 64 bits do not hold is spelled as arithmetic on some that they do. */
+static Syntax *integer_of(Parser *parser, uint32_t start, Wide value) {
+    enum { LIMB_BITS = 62 };
+    Syntax *syntax = syntax_create(parser, SYNTAX_INT, start);
+    syntax->integer = (int64_t)value;
+    if (value <= INT64_MAX)
+        return syntax;
+    Syntax *high =
+        syntax_pair(parser, SYNTAX_OPERATOR, start, integer_of(parser, start, value >> LIMB_BITS),
+                    integer_of(parser, start, LIMB_BITS));
+    high->text = "__lshift__";
+    syntax = syntax_pair(parser, SYNTAX_OPERATOR, start, high,
+                         integer_of(parser, start, value & (((Wide)1 << LIMB_BITS) - 1)));
+    syntax->text = "add";
+    return syntax;
+}
+
 static Syntax *integer(Parser *parser, const Token *token, const char *digits, int base) {
-    uint64_t value = 0;
+    Wide value = 0;
     bool overflows = false;
     for (; *digits; digits++) {
         if (digit_value(*digits) >= base)
@@ -12,13 +31,9 @@ static Syntax *integer(Parser *parser, const Token *token, const char *digits, i
         overflows |= __builtin_mul_overflow(value, base, &value);
         overflows |= __builtin_add_overflow(value, digit_value(*digits), &value);
     }
-    /* A bit pattern may use the sign bit, and so may the lowest int. */
-    bool is_negated = token->offset && parser->source->text[token->offset - 1] == '-';
-    if (overflows || (base == 10 && value > (uint64_t)INT64_MAX + is_negated))
-        return syntax_named(parser, SYNTAX_UNSUPPORTED, token->offset, "an int beyond 64 bits");
-    Syntax *syntax = syntax_create(parser, SYNTAX_INT, token->offset);
-    syntax->integer = (int64_t)value;
-    return syntax;
+    if (overflows || value >> 127)
+        return syntax_named(parser, SYNTAX_UNSUPPORTED, token->offset, "an int beyond 128 bits");
+    return integer_of(parser, token->offset, value);
 }
 
 static Syntax *real(Parser *parser, const Token *token, const char *digits) {

@@ -1,4 +1,5 @@
-/* Statements. Those that the language lacks are skipped whole, and fail only if they are compiled.
+/* Statements. Those that the language lacks fail only if they are compiled, but keep what is needed
+ * to tell what they might change.
  */
 #include <string.h>
 
@@ -134,10 +135,10 @@ static Syntax *simple_statement(Parser *parser, uint32_t start) {
         return add_body(parser, syntax,
                         parser_accept(parser, ",") ? parse_expression(parser) : NULL);
     }
-    if (parser_accept(parser, "global") || parser_accept(parser, "nonlocal")) {
-        parse_targets(parser);
-        return syntax_named(parser, SYNTAX_UNSUPPORTED, start, "rebinding an outer variable");
-    }
+    if (parser_accept(parser, "global"))
+        return syntax_wrap(parser, SYNTAX_GLOBAL, start, parse_targets(parser));
+    if (parser_accept(parser, "nonlocal"))
+        return syntax_wrap(parser, SYNTAX_NONLOCAL, start, parse_targets(parser));
     return assignment_or_expression(parser, start);
 }
 
@@ -239,28 +240,58 @@ static Syntax *class_definition(Parser *parser, uint32_t start) {
     return add_body(parser, syntax, suite(parser));
 }
 
-/* Skips a line and the block under it. */
-static void skip_clause(Parser *parser) {
-    while (parser->token->kind >= TOKEN_NAME)
+/* Any name in code that is not parsed may be assigned, and what it holds may be changed. */
+static void skip_token(Parser *parser, Syntax *into) {
+    uint32_t start = parser->token->offset;
+    if (parser->token->kind != TOKEN_NAME) {
         parser_advance(parser);
-    parser_advance(parser);
-    if (!accept_kind(parser, TOKEN_INDENT))
         return;
-    for (int depth = 1; depth;) {
-        TokenKind kind = parser_advance(parser)->kind;
-        depth += (kind == TOKEN_INDENT) - (kind == TOKEN_DEDENT);
     }
+    bool is_attribute = token_is(parser, parser->token - 1, ".");
+    Syntax *name = syntax_named(parser, SYNTAX_NAME, start, parser_expect_name(parser));
+    if (is_attribute)
+        return;
+    Syntax *call = syntax_pair(parser, SYNTAX_CALL, start,
+                               syntax_named(parser, SYNTAX_NAME, start, "?"), name);
+    bool is_read = parser_sees(parser, "(") || parser_sees(parser, ".") || parser_sees(parser, "[");
+    bool is_assigned = !is_read && (parser_sees(parser, "=") || parser_sees(parser, ",") ||
+                                    parse_augmented_operator(parser));
+    add_body(parser, into,
+             is_assigned ? syntax_pair(parser, SYNTAX_ASSIGN, start, call, name) : call);
 }
 
-static Syntax *unsupported_block(Parser *parser) {
+static Syntax *unsupported_word(Parser *parser) {
     const Token *word = parser_advance(parser);
-    Syntax *syntax = syntax_named(parser, SYNTAX_UNSUPPORTED, word->offset,
-                                  arena_format(parser->arena, "'%.*s'", (int)word->length,
-                                               parser->source->text + word->offset));
-    do {
-        skip_clause(parser);
-    } while (parser_sees(parser, "except") || parser_sees(parser, "else") ||
-             parser_sees(parser, "finally"));
+    return syntax_named(parser, SYNTAX_UNSUPPORTED, word->offset,
+                        arena_format(parser->arena, "'%.*s'", (int)word->length,
+                                     parser->source->text + word->offset));
+}
+
+/* Skips a line and the block under it. */
+static Syntax *skipped_block(Parser *parser) {
+    Syntax *syntax = unsupported_word(parser);
+    while (parser->token->kind >= TOKEN_NAME)
+        skip_token(parser, syntax);
+    parser_advance(parser);
+    for (int depth = accept_kind(parser, TOKEN_INDENT); depth;) {
+        depth += (parser->token->kind == TOKEN_INDENT) - (parser->token->kind == TOKEN_DEDENT);
+        skip_token(parser, syntax);
+    }
+    return syntax;
+}
+
+static Syntax *try_statement(Parser *parser) {
+    Syntax *syntax = unsupported_word(parser);
+    add_body(parser, syntax, suite(parser));
+    while (parser_accept(parser, "except") || parser_accept(parser, "else") ||
+           parser_accept(parser, "finally")) {
+        parser_accept(parser, "*");
+        if (!parser_sees(parser, ":"))
+            parse_expressions(parser);
+        if (parser_accept(parser, "as"))
+            parser_expect_name(parser);
+        add_body(parser, syntax, suite(parser));
+    }
     return syntax;
 }
 
@@ -284,7 +315,7 @@ static Syntax *definition(Parser *parser) {
     }
     uint32_t start = parser->token->offset;
     if (parser_sees(parser, "async"))
-        return unsupported_block(parser);
+        return skipped_block(parser);
     if (parser_accept(parser, "class"))
         return add_body(parser, class_definition(parser, start), decorators);
     parser_expect(parser, "def");
@@ -310,8 +341,10 @@ static void statement(Parser *parser, Syntax *into) {
     }
     if (parser_sees(parser, "def") || parser_sees(parser, "class") || parser_sees(parser, "@"))
         syntax_add(parser, into, definition(parser));
-    else if (parser_sees(parser, "try") || parser_sees(parser, "async") || sees_match(parser))
-        syntax_add(parser, into, unsupported_block(parser));
+    else if (parser_sees(parser, "try"))
+        syntax_add(parser, into, try_statement(parser));
+    else if (parser_sees(parser, "async") || sees_match(parser))
+        syntax_add(parser, into, skipped_block(parser));
     else
         simple_statements(parser, into);
 }

@@ -72,6 +72,24 @@ static void extend(const Parser *parser, Syntax *syntax) {
         syntax->length = parser->consumed_end - syntax->offset;
 }
 
+Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text) {
+    Syntax *syntax = NEW(arena, Syntax);
+    *syntax =
+        (Syntax){.kind = kind, .offset = place->offset, .length = place->length, .text = text};
+    return syntax;
+}
+
+Syntax *syntax_with(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text,
+                    Syntax *const *children, size_t count) {
+    Syntax *syntax = syntax_like(arena, place, kind, text);
+    for (size_t i = 0; i < count; i++) {
+        PUSH(arena, syntax->children, children[i]);
+        if (children[i] && children[i]->height >= syntax->height)
+            syntax->height = children[i]->height + 1;
+    }
+    return syntax;
+}
+
 Syntax *syntax_named(Parser *parser, SyntaxKind kind, uint32_t start, const char *text) {
     Syntax *syntax = NEW(parser->arena, Syntax);
     *syntax = (Syntax){.kind = kind, .offset = start, .text = text};

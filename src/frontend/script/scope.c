@@ -12,48 +12,85 @@ Local *declare_local(Lowering *lowering, const char *name) {
     map_put_string(lowering->arena, &lowering->scope->variables, local->name, local);
     if (!lowering->module->space && name[0] != '<') {
         local->is_assigned = NEW(lowering->arena, Local);
-        *local->is_assigned = (Local){.name = "<assigned>", .binding.value = lowering->truth[0]};
+        *local->is_assigned = (Local){.name = "<assigned>", .value = lowering->truth[0]};
     }
     return local;
 }
 
-static bool is_bound(Binding binding) {
-    return binding.value || binding.function;
+void open_scope(Lowering *lowering, const Syntax *syntax) {
+    Arena *arena = lowering->arena;
+    Scope *scope = NEW(arena, Scope);
+    scope->outer = lowering->scope;
+    lowering->scope = scope;
+    bool is_function = syntax->kind != SYNTAX_COMPREHENSION;
+    const Syntax *body = child(syntax, is_function ? DEF_BODY : 1);
+    collect_declared(arena, body, SYNTAX_GLOBAL, &scope->globals);
+    collect_declared(arena, body, SYNTAX_NONLOCAL, &scope->nonlocals);
+    if (is_comprehension(syntax))
+        collect_named(arena, body, &scope->nonlocals);
+    NameVector cells = find_cells(arena, body).list;
+    NameSet own = is_function && cells.count ? own_variables(arena, syntax) : (NameSet){0};
+    if (!is_function && cells.count)
+        collect_assigned(arena, body, &own);
+    for (size_t i = 0; i < cells.count; i++)
+        if (name_set_has(&own, cells.items[i]) && !name_set_has(&scope->nonlocals, cells.items[i]))
+            declare_local(lowering, cells.items[i])->cell =
+                add_output(emit_node(lowering, syntax, PRIM_Cell, NULL, 0));
 }
 
-Local *find_local(const Lowering *lowering, const char *name) {
-    for (const Scope *scope = lowering->scope; scope; scope = scope->outer) {
+static Local *find_from(const Scope *scope, const char *name) {
+    for (; scope && !name_set_has(&scope->globals, name); scope = scope->outer) {
         Local *local = map_get_string(&scope->variables, name);
-        if (local && is_bound(local->binding))
+        if (local && (local->value || local->cell))
             return local;
     }
     return NULL;
 }
 
-void bind_local(Lowering *lowering, Local *local, Binding binding) {
-    PUSH(lowering->arena, lowering->trail, (Change){local, local->binding});
-    local->binding = binding;
+Local *find_local(const Lowering *lowering, const char *name) {
+    return find_from(lowering->scope, name);
 }
 
-void assign_local(Lowering *lowering, const char *name, Binding binding) {
-    Local *local = declare_local(lowering, name);
-    if (binding.value)
-        set_local(lowering, local, binding.value);
+Local *assigned_local(Lowering *lowering, const char *name) {
+    const Scope *scope = lowering->scope;
+    if (name_set_has(&scope->nonlocals, name))
+        return find_from(scope->outer, name);
+    bool is_global =
+        scope->is_top_level || name_set_has(&scope->globals, name) || strchr(name, '.');
+    return is_global ? NULL : declare_local(lowering, name);
+}
+
+static void bind_local(Lowering *lowering, Local *local, Value *value) {
+    PUSH(lowering->arena, lowering->trail, (Change){local, local->value});
+    local->value = value;
+}
+
+void assign_name(Lowering *lowering, const Syntax *at, const char *name, Value *value) {
+    Local *local = assigned_local(lowering, name);
+    if (!local || local->cell) {
+        Value *cell = local ? local->cell : global_cell(lowering, at, name);
+        emit_node(lowering, at, PRIM_Store, (Value *[]){cell, value}, value ? 2 : 1);
+        return;
+    }
+    if (value)
+        set_local(lowering, local, value);
     else
-        bind_local(lowering, local, binding);
+        bind_local(lowering, local, NULL);
     if (local->is_assigned)
-        set_local(lowering, local->is_assigned, lowering->truth[is_bound(binding)]);
+        set_local(lowering, local->is_assigned, lowering->truth[value != NULL]);
 }
 
 Value *read_local(Lowering *lowering, const Syntax *name) {
     Local *local = find_local(lowering, name->text);
-    Value *flag = local->is_assigned ? local->is_assigned->binding.value : lowering->truth[1];
+    if (local->cell)
+        return emit_named(lowering, name, PRIM_Load, local->name, &local->cell, 1);
+    Value *flag = local->is_assigned ? local->is_assigned->value : lowering->truth[1];
     if (flag != lowering->truth[1]) {
         const char *message =
             arena_format(lowering->arena, "'%s' is read before it is assigned", name->text);
         emit_aten(lowering, name, "_assert", INPUTS(flag, emit_string(lowering, name, message)));
     }
-    return read_binding(lowering, local->binding);
+    return local->value;
 }
 
 void set_local(Lowering *lowering, Local *local, Value *value) {
@@ -61,19 +98,17 @@ void set_local(Lowering *lowering, Local *local, Value *value) {
                      value == lowering->uninitialized;
     if (!value->name && !is_shared && local->name && local->name[0] != '<')
         value->name = local->name;
-    bind_local(lowering, local, (Binding){.value = value});
+    bind_local(lowering, local, value);
 }
 
-Value *read_binding(Lowering *lowering, Binding binding) {
-    if (binding.function)
-        return lower_closure(lowering, binding.function);
-    return binding.value ? binding.value : lowering->uninitialized;
+Value *local_value(const Lowering *lowering, const Local *local) {
+    return local->value ? local->value : lowering->uninitialized;
 }
 
 void undo_assignments(Lowering *lowering, size_t trail_mark) {
     while (lowering->trail.count > trail_mark) {
         Change change = lowering->trail.items[--lowering->trail.count];
-        change.local->binding = change.binding;
+        change.local->value = change.value;
     }
 }
 
@@ -101,7 +136,7 @@ void fork_enter(Lowering *lowering, Fork *fork, int side) {
     lowering->flow->raised = fork->raised[side];
     for (size_t i = 0; i < fork->changes[side].count; i++)
         bind_local(lowering, fork->changes[side].items[i].local,
-                   fork->changes[side].items[i].binding);
+                   fork->changes[side].items[i].value);
 }
 
 void fork_leave(Lowering *lowering, Fork *fork, int side) {
@@ -110,18 +145,13 @@ void fork_leave(Lowering *lowering, Fork *fork, int side) {
     for (size_t i = fork->trail_mark; i < lowering->trail.count; i++) {
         Local *local = lowering->trail.items[i].local;
         if (local->stamp != stamp)
-            PUSH(lowering->arena, changes, (Change){local, local->binding});
+            PUSH(lowering->arena, changes, (Change){local, local->value});
         local->stamp = stamp;
-    }
-    for (size_t i = 0; i < changes.count; i++) {
-        Binding *binding = &changes.items[i].binding;
-        if (binding->function)
-            *binding = (Binding){.value = read_binding(lowering, *binding)};
     }
     Flow *flow = lowering->flow;
     fork->changes[side] = changes;
     fork->raised[side] = flow->raised;
-    fork->returned[side] = !flow->loop_depth && flow->returned.binding.value == lowering->truth[1];
+    fork->returned[side] = !flow->loop_depth && flow->returned.value == lowering->truth[1];
     flow->raised = false;
     undo_assignments(lowering, fork->trail_mark);
     leave_block(lowering);
@@ -135,7 +165,7 @@ Value *fork_choose(Fork *fork, Value *if_true, Value *if_false) {
 
 typedef struct {
     Local *local;
-    Binding sides[2];
+    Value *sides[2];
 } Merge;
 
 /* NULL if neither side has a value that can be read. */
@@ -143,11 +173,7 @@ static Value *merge(Lowering *lowering, Fork *fork, const Merge *pending) {
     Value *values[2] = {NULL, NULL}; /* NULL where any value will do */
     for (int side = 0; side < 2; side++) {
         bool is_dead = fork->raised[side] || (fork->returned[side] && pending->local->name);
-        if (is_dead || !is_bound(pending->sides[side]))
-            continue;
-        enter_block(lowering, fork->node->blocks[side]);
-        values[side] = read_binding(lowering, pending->sides[side]);
-        leave_block(lowering);
+        values[side] = is_dead ? NULL : pending->sides[side];
     }
     if (!values[0] && !values[1])
         return NULL;
@@ -172,80 +198,15 @@ void fork_join(Lowering *lowering, Fork *fork) {
             if (local->stamp != stamp) {
                 local->stamp = stamp;
                 local->slot = merges.count;
-                PUSH(lowering->arena, merges, (Merge){local, {local->binding, local->binding}});
+                PUSH(lowering->arena, merges, (Merge){local, {local->value, local->value}});
             }
-            merges.items[local->slot].sides[side] = change.binding;
+            merges.items[local->slot].sides[side] = change.value;
         }
     }
-    /* Nothing is bound until all is merged: a closure made on one side must not see an output. */
-    Value **values = NEW_ARRAY(lowering->arena, Value *, merges.count);
-    for (size_t i = 0; i < merges.count; i++)
-        values[i] = merge(lowering, fork, &merges.items[i]);
     for (size_t i = 0; i < merges.count; i++) {
-        if (values[i])
-            set_local(lowering, merges.items[i].local, values[i]);
+        Value *value = merge(lowering, fork, &merges.items[i]);
+        if (value)
+            set_local(lowering, merges.items[i].local, value);
     }
     lowering->flow->raised = fork->raised[0] && fork->raised[1];
-}
-
-static void add_name(Arena *arena, const char *name, NameVector *names) {
-    for (size_t i = 0; i < names->count; i++) {
-        if (!strcmp(names->items[i], name))
-            return;
-    }
-    PUSH(arena, *names, name);
-}
-
-static void collect_target(Arena *arena, const Syntax *target, bool or_mutates, NameVector *names) {
-    if (!target)
-        return;
-    SyntaxKind kind = target->kind;
-    if (kind == SYNTAX_NAME)
-        add_name(arena, target->text, names);
-    if (or_mutates && (kind == SYNTAX_SUBSCRIPT || kind == SYNTAX_ATTRIBUTE))
-        collect_target(arena, child(target, 0), true, names);
-    if (kind != SYNTAX_TUPLE && kind != SYNTAX_LIST && kind != SYNTAX_STARRED)
-        return;
-    for (size_t i = 0; i < target->children.count; i++)
-        collect_target(arena, child(target, i), or_mutates, names);
-}
-
-static bool is_mutating_method(const Syntax *callee) {
-    return callee->kind == SYNTAX_ATTRIBUTE &&
-           (callee->text[strlen(callee->text) - 1] == '_' ||
-            is_one_of(callee->text, "append extend insert pop remove clear sort reverse update "
-                                    "setdefault popitem"));
-}
-
-void collect_assigned(Arena *arena, const Syntax *syntax, bool or_mutates, NameVector *names) {
-    if (!syntax)
-        return;
-    switch (syntax->kind) {
-    case SYNTAX_DEF:
-        add_name(arena, syntax->text, names);
-        return;
-    case SYNTAX_LAMBDA:
-    case SYNTAX_COMPREHENSION:
-    case SYNTAX_CLASS:
-        return;
-    case SYNTAX_ASSIGN:
-        for (size_t i = 1; i < syntax->children.count; i++)
-            collect_target(arena, child(syntax, i), or_mutates, names);
-        break;
-    case SYNTAX_DECLARE:
-    case SYNTAX_AUGMENT:
-    case SYNTAX_NAMED:
-    case SYNTAX_FOR:
-    case SYNTAX_WITH:
-        collect_target(arena, child(syntax, 1), or_mutates, names);
-        break;
-    case SYNTAX_CALL:
-        if (or_mutates && is_mutating_method(child(syntax, 0)))
-            collect_target(arena, child(syntax, 0), true, names);
-        break;
-    default:
-        break;
-    }
-    for (size_t i = 0; i < syntax->children.count; i++)
-        collect_assigned(arena, child(syntax, i), or_mutates, names);
 }

@@ -11,6 +11,13 @@
  * whose names start with '<' are the compiler's own. */
 Model script_load(Arena *arena, Registry *registry, const char *path, Bytes text);
 
+typedef VECTOR(const Function *) FunctionVector;
+
+/* The function, and those of its unit that it names, however indirectly. */
+FunctionVector mentioned_functions(Arena *arena, const Function *function);
+
+/* Fails with the fault of the function, if it did not compile. */
+void script_check_compiled(const Function *function);
 /* Fails with the fault of the function, or of one that it mentions, that did not compile. Accepts
  * a function of any frontend. */
 void script_check_function(const Function *function);

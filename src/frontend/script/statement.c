@@ -16,7 +16,7 @@ static void mark_exit(Lowering *lowering, SyntaxKind kind) {
 }
 
 static bool has_left(const Lowering *lowering) {
-    return lowering->flow->skips.binding.value == lowering->truth[1];
+    return lowering->flow->skips.value == lowering->truth[1];
 }
 
 static Value *const *unpack(Lowering *lowering, const Syntax *targets, Value *value) {
@@ -72,7 +72,7 @@ static void store(Lowering *lowering, Place place, Value *value) {
         node_set(emit_node(lowering, place.target, PRIM_SetAttr, INPUTS(place.object, value)),
                  attribute_string(ATTR_name, place.target->text));
     else
-        assign_local(lowering, place.target->text, (Binding){.value = value});
+        assign_name(lowering, place.target, place.target->text, value);
 }
 
 void lower_assignment(Lowering *lowering, const Syntax *target, Value *value) {
@@ -92,15 +92,9 @@ void lower_assignment(Lowering *lowering, const Syntax *target, Value *value) {
 
 static void lower_assign(Lowering *lowering, const Syntax *statement) {
     const Syntax *source = child(statement, 0);
-    const Syntax *first = child(statement, 1);
     size_t end = statement->kind == SYNTAX_DECLARE ? 2 : statement->children.count;
     if (!source)
         return;
-    if (source->kind == SYNTAX_LAMBDA && first->kind == SYNTAX_NAME && end == 2 &&
-        !find_local(lowering, first->text)) {
-        assign_local(lowering, first->text, (Binding){.function = define_nested(lowering, source)});
-        return;
-    }
     Value *value = lower_expression(lowering, source);
     for (size_t i = 1; i < end; i++)
         lower_assignment(lowering, child(statement, i), value);
@@ -132,8 +126,9 @@ static void lower_delete(Lowering *lowering, const Syntax *target) {
     Place place = lower_place(lowering, target);
     if (place.index)
         emit_aten(lowering, target, "pop", INPUTS(place.object, place.index));
-    else if (!place.object && find_local(lowering, target->text))
-        assign_local(lowering, target->text, (Binding){0});
+    else if (!place.object &&
+             (find_local(lowering, target->text) || !assigned_local(lowering, target->text)))
+        assign_name(lowering, target, target->text, NULL);
     else
         fail_at_syntax(lowering, target, ERROR_INVALID, "this is no variable or item to delete");
 }
@@ -256,13 +251,18 @@ static void lower_simple(Lowering *lowering, const Syntax *statement) {
         lower_delete(lowering, child(statement, 0));
         break;
     case SYNTAX_IMPORT:
+        if (lowering->scope->is_top_level && is_variable(lowering->module, statement->text))
+            fail_at_syntax(lowering, statement, ERROR_UNSUPPORTED,
+                           "'%s' is both imported and assigned, which is not supported",
+                           statement->text);
         map_put_string(lowering->arena, &lowering->scope->imports, statement->text,
                        define_path(lowering->arena, child(statement, 0)->text));
         break;
     case SYNTAX_DEF:
-        assign_local(lowering, statement->text,
-                     (Binding){.function = define_nested(lowering, statement)});
+        assign_name(lowering, statement, statement->text, lower_closure(lowering, statement));
         break;
+    case SYNTAX_GLOBAL:
+    case SYNTAX_NONLOCAL:
     case SYNTAX_PASS:
     case SYNTAX_ELLIPSIS:
         break;
@@ -280,7 +280,7 @@ void lower_statements(Lowering *lowering, Rest rest) {
             rest = *rest.outer;
             continue;
         }
-        Value *skips = lowering->flow->skips.binding.value;
+        Value *skips = lowering->flow->skips.value;
         if (skips != lowering->truth[0]) {
             lower_unless(lowering, statement, skips, !lowering->flow->loop_depth, rest);
             return;

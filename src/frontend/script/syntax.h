@@ -6,7 +6,7 @@
 #include "support/vector.h"
 
 typedef enum {
-    SYNTAX_UNSUPPORTED, /* text: what it is. It is an error only if it is compiled */
+    SYNTAX_UNSUPPORTED, /* text: what it is; its parts.. It is an error only if it is compiled */
 
     SYNTAX_NAME,
     SYNTAX_NONE,
@@ -33,11 +33,11 @@ typedef enum {
     SYNTAX_OR,         /* left, right */
     SYNTAX_CONDITIONAL,   /* condition, if true, if false */
     SYNTAX_NAMED,         /* value, target: `target := value` */
-    SYNTAX_LAMBDA,        /* as DEF */
+    SYNTAX_LAMBDA,        /* as DEF; integer: whether it gives the items of a generator */
     SYNTAX_COMPREHENSION, /* an empty LIST or DICT, and the FOR that fills COMPREHENSION_RESULT */
 
     SYNTAX_SUITE,   /* statements.., of which any may be an expression */
-    SYNTAX_ASSIGN,  /* value, targets.. */
+    SYNTAX_ASSIGN,  /* value, targets..; integer, in a class: whether code assigns to it later */
     SYNTAX_DECLARE, /* value?, target, annotation */
     SYNTAX_AUGMENT, /* text: the operator's name in aten; value, target */
     SYNTAX_IF,      /* condition, suite, suite */
@@ -51,6 +51,8 @@ typedef enum {
     SYNTAX_ASSERT,    /* condition, message? */
     SYNTAX_RAISE,     /* exception? */
     SYNTAX_DELETE,    /* target */
+    SYNTAX_GLOBAL,    /* names */
+    SYNTAX_NONLOCAL,  /* names */
     SYNTAX_IMPORT,    /* text: the name that it binds, or "*"; a STRING with the dotted path */
     SYNTAX_DEF,       /* text; see the DEF_ positions */
     SYNTAX_PARAMETER, /* text; integer: a ParameterKind; annotation?, default? */
@@ -70,7 +72,10 @@ typedef enum {
 /* No script can spell this name. */
 #define COMPREHENSION_RESULT "<result>"
 
-typedef struct Syntax {
+typedef struct Syntax Syntax;
+typedef VECTOR(Syntax *) SyntaxVector;
+
+struct Syntax {
     SyntaxKind kind;
     uint32_t offset;
     uint32_t length;
@@ -78,12 +83,20 @@ typedef struct Syntax {
     const char *text;
     int64_t integer;
     double real;
-    VECTOR(struct Syntax *) children;
-} Syntax;
+    SyntaxVector children;
+};
 
 static inline Syntax *child(const Syntax *syntax, size_t index) {
     return index < syntax->children.count ? syntax->children.items[index] : NULL;
 }
+
+/* A node that no text spells, with the span of `place`. */
+Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text);
+Syntax *syntax_with(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text,
+                    Syntax *const *children, size_t count);
+/* Expands to the last two arguments of syntax_with. */
+#define CHILDREN(...)                                                                              \
+    (Syntax *[]){__VA_ARGS__}, sizeof((Syntax *[]){__VA_ARGS__}) / sizeof(Syntax *)
 
 /* The statements in a span of the source, as a SUITE. */
 Syntax *parse_statements(Arena *arena, const Source *source, size_t start, size_t end);

@@ -58,7 +58,7 @@ static Module *declare_file(Loading *loading, const char *member, Map *definitio
         .prefix = prefix,
         .find_shared = find_definition,
         .context = definitions};
-    module_declare(module, loading->model.unit);
+    module_declare(module);
     for (size_t i = 0; i < module->declared.count; i++)
         map_put_string(scratch, definitions, module->declared.items[i]->name,
                        module->declared.items[i]);

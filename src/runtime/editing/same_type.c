@@ -3,6 +3,7 @@
  * declarations, and the schemas of operators. */
 #include "runtime/editing/editing.h"
 #include "runtime/function.h"
+#include "runtime/globals.h"
 
 typedef struct {
     const irjit_graph *graph;
@@ -103,6 +104,7 @@ static void find_exact_types(void *context) {
     for (size_t i = 0, slot = 0; i < function->inputs.count; i++)
         if (!function->inputs.items[i].port.optional)
             inputs[i] = sample_input(arena, function->inputs.items[i].type, slot++);
+    prepare_shared_globals(function, &(irjit_call_options){0});
     Call call = function_bind(arena, function, inputs);
     call.taps = comparison->values;
     call.tap_count = 2;

@@ -5,7 +5,9 @@
 #include "transform/evaluator/aliases.h"
 #include "transform/evaluator/caller.h"
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/random.h"
 #include "transform/evaluator/result_strides.h"
 
 enum {
@@ -30,9 +32,10 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
     return entry;
 }
 
-static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
-                                              tensor_natives, gradient_natives,  option_natives,
-                                              caller_natives, complex_natives,   view_natives};
+static const Native *const native_tables[] = {number_natives,  container_natives, string_natives,
+                                              tensor_natives,  gradient_natives,  option_natives,
+                                              caller_natives,  iteration_natives, random_natives,
+                                              complex_natives, view_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};
@@ -99,7 +102,8 @@ static bool letter_takes(char letter, Object object) {
     case 'O':
         return is_number(object) || object.kind == OBJECT_TENSOR;
     case 'L':
-        return object.kind == OBJECT_LIST;
+        return object.kind == OBJECT_LIST ||
+               (object.kind == OBJECT_TUPLE && object.sequence->is_from_torch);
     case 'Q':
         return is_list_or_tuple(object);
     case 'W':
@@ -135,8 +139,7 @@ static Object block_value(Evaluator *evaluator, const Block *block) {
 }
 
 /* Activations are reused, and do not live in the heap, so that they never move. */
-static Activation *acquire_activation(Evaluator *evaluator, const Function *function,
-                                      const Graph *graph) {
+Activation *acquire_activation(Evaluator *evaluator, const Function *function, const Graph *graph) {
     Activation *activation = map_get(&evaluator->idle_activations, graph);
     if (activation) {
         map_put(evaluator->arena, &evaluator->idle_activations, graph, activation->caller);
@@ -152,7 +155,7 @@ static Activation *acquire_activation(Evaluator *evaluator, const Function *func
     return activation;
 }
 
-static Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block) {
+Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block) {
     if (++evaluator->call_depth > MAX_CALL_DEPTH)
         fail(ERROR_LIMIT, "calls are nested more than %d deep", MAX_CALL_DEPTH);
     if (evaluator->specialization && evaluator->graph->node_count > MAX_INLINED_NODES)
@@ -167,10 +170,8 @@ static Object run_activation(Evaluator *evaluator, Activation *activation, const
     evaluator->activation = activation->caller;
     evaluator->builder.debug = site;
     evaluator->call_depth--;
-    if (!activation->is_captured) {
-        activation->caller = map_get(&evaluator->idle_activations, block->graph);
-        map_put(evaluator->arena, &evaluator->idle_activations, block->graph, activation);
-    }
+    activation->caller = map_get(&evaluator->idle_activations, block->graph);
+    map_put(evaluator->arena, &evaluator->idle_activations, block->graph, activation);
     return result;
 }
 
@@ -227,56 +228,35 @@ Object call_function(Evaluator *evaluator, const Function *function, const Argum
     return invoke(evaluator, function, parameters);
 }
 
-static Object call_closure(Evaluator *evaluator, const Callable *callable,
-                           const Arguments *arguments) {
-    const Node *node = callable->closure;
-    const Block *body = node->blocks[0];
-    size_t count = body->parameter_count;
-    size_t variadic = node_find(node, ATTR_axis) ? (size_t)node_int(node, ATTR_axis) : SIZE_MAX;
-    Parameter *declared = NEW_ARRAY(evaluator->heap, Parameter, count);
-    for (size_t i = 0; i < count; i++)
-        declared[i] =
-            (Parameter){.name = body->parameters[i]->name ? body->parameters[i]->name : "",
-                        .type = type_of_kind(TYPE_ANY),
-                        .default_value = i + node->input_count >= count ? node->graph : NULL,
-                        .keyword_only = i > variadic,
-                        .variadic = i == variadic};
-    Object *parameters = NEW_ARRAY(evaluator->heap, Object, count);
-    Text reason = {.arena = evaluator->heap};
-    Function signature = {.parameters = declared, .parameter_count = count};
-    if (!bind_arguments(evaluator, &signature, arguments, false, parameters, &reason))
-        fail(ERROR_INVALID, "cannot call the function: %s", text_string(&reason));
-    Activation *activation = acquire_activation(evaluator, callable->scope->function, node->graph);
-    memcpy(activation->slots, callable->scope->slots, node->graph->value_count * sizeof(Object));
-    for (size_t i = 0; i < count; i++)
-        activation->slots[body->parameters[i]->id] =
-            parameters[i].kind || !declared[i].default_value
-                ? parameters[i]
-                : callable->defaults->state.items[i + node->input_count - count];
-    return run_activation(evaluator, activation, body);
+static Arguments with_receiver(Evaluator *evaluator, Object receiver, const Arguments *arguments) {
+    Object *items = NEW_ARRAY(evaluator->heap, Object, arguments->count + 1);
+    for (size_t i = 0; i <= arguments->count; i++)
+        items[i] = i ? arguments->items[i - 1] : receiver;
+    Arguments longer = *arguments;
+    longer.items = items;
+    longer.count++;
+    return longer;
 }
 
 Object call_object(Evaluator *evaluator, Object callee, const Arguments *arguments) {
-    if (callee.kind == OBJECT_INSTANCE && evaluator->call) {
-        const char *name = arena_format(evaluator->heap, "%s.forward", callee.sequence->class_name);
-        const Function *forward = unit_find_function(evaluator->call->function->unit, name);
-        if (forward) {
-            Object *items = NEW_ARRAY(evaluator->heap, Object, arguments->count + 1);
-            for (size_t i = 0; i <= arguments->count; i++)
-                items[i] = i ? arguments->items[i - 1] : callee;
-            Arguments with_self = *arguments;
-            with_self.items = items;
-            with_self.count++;
-            return call_function(evaluator, forward, &with_self);
-        }
+    const Function *own = find_method(evaluator, callee, "__call__");
+    own = own ? own : find_method(evaluator, callee, "forward");
+    Arguments bound;
+    if (own) {
+        bound = with_receiver(evaluator, callee, arguments);
+        return call_function(evaluator, own, &bound);
     }
     if (callee.kind != OBJECT_FUNCTION)
         fail(ERROR_INVALID, "%s cannot be called", object_describe(evaluator, callee));
     const Callable *callable = callee.callable;
     if (callable->closure)
         return call_closure(evaluator, callable, arguments);
-    return callable->function ? call_function(evaluator, callable->function, arguments)
-                              : call_operator(evaluator, callable->op, arguments);
+    bound = callable->held ? with_receiver(evaluator, callable->held->state.items[0], arguments)
+                           : *arguments;
+    if (callable->function)
+        return call_function(evaluator, callable->function, &bound);
+    return callable->held ? call_member(evaluator, symbol_name(callable->op), &bound)
+                          : apply_operator(evaluator, callable->op, &bound);
 }
 
 static Object invoke_plainly(Evaluator *evaluator, const Overload *overload, Object *parameters) {
@@ -305,6 +285,24 @@ static int64_t version_in_force(const Overload *overload, int64_t version) {
     return overload->function->since_version;
 }
 
+/* What an operator of PyTorch gives as a list in TorchScript is a tuple in Python. One that gives a
+ * real list, such as `tolist`, declares plain `list`. */
+static Object as_python_result(Evaluator *evaluator, const Function *function, bool takes_tensor,
+                               Object result) {
+    if (result.kind != OBJECT_LIST || result.sequence->state.rows || !follows_python(evaluator) ||
+        !function->is_library || function->is_python_builtin)
+        return result;
+    const Type *type = function->result_type;
+    bool is_typed =
+        type->kind == TYPE_LIST && type->element_count && type->elements[0]->kind != TYPE_STRING;
+    if (!is_typed && !(takes_tensor && type->kind == TYPE_ANY))
+        return result;
+    Object tuple = make_sequence(evaluator, OBJECT_TUPLE, result.sequence->state.items,
+                                 result.sequence->state.count);
+    tuple.sequence->is_from_torch = true;
+    return tuple;
+}
+
 bool try_overloads(Evaluator *evaluator, const Overload *overloads, const Arguments *arguments,
                    bool by_position, Object *result) {
     for (const Overload *overload = overloads; overload; overload = overload->next) {
@@ -316,7 +314,9 @@ bool try_overloads(Evaluator *evaluator, const Overload *overloads, const Argume
         Object buffer[INLINE_PARAMETERS];
         Object *parameters = parameter_buffer(evaluator, function, buffer);
         if (bind_arguments(evaluator, function, arguments, by_position, parameters, NULL)) {
-            *result = invoke_overload(evaluator, overload, parameters);
+            bool takes_tensor = arguments->count && is_any_tensor(arguments->items[0]);
+            *result = as_python_result(evaluator, function, takes_tensor,
+                                       invoke_overload(evaluator, overload, parameters));
             return true;
         }
     }
@@ -481,7 +481,8 @@ static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *argum
 
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
     Object result;
-    if (!try_operator(evaluator, op, arguments, &result))
+    if (!try_with_generator(evaluator, op, arguments, &result) &&
+        !try_operator(evaluator, op, arguments, &result))
         fail_to_match(evaluator, op, find_overloads(evaluator, op), arguments);
     return result;
 }

@@ -1,11 +1,13 @@
 /* The interpreter's garbage collector. It computes what the script can still reach, copies that to
- * a new graph, and frees the old one, so that a long loop runs in bounded memory. */
+ * a new graph, and frees the old one, so that a long loop runs in bounded memory. The same copying
+ * takes a script's globals from one evaluator to another. */
 #include "transform/evaluator/aliases.h"
 
 enum { FEWEST_NODES = 4096, FEWEST_BYTES = 32 << 20, BYTES_PER_OBJECT = 1024 };
 
 typedef struct {
-    Evaluator *evaluator;
+    Transfer transfer;
+    Evaluator *evaluator; /* the one that gets the copies */
     Arena *scratch;
     Arena *heap; /* the new one */
     Map moved;
@@ -13,6 +15,7 @@ typedef struct {
     VECTOR(Storage *) storages;
     VECTOR(Storage *) doubtful; /* old ones */
     VECTOR(Handle) views;       /* each step with its storage */
+    VECTOR(Handle *) leaves;
     size_t object_count;
 } Collector;
 
@@ -42,6 +45,7 @@ static void move_storage(Collector *collector, Storage **place) {
     if (storage->strides)
         storage->strides =
             COPY_ARRAY(collector->heap, Size, storage->strides, storage->state.content->type->rank);
+    storage->birth = storage->state.saved_in = 0;
     storage->peers = (__typeof__(storage->peers)){0};
     storage->doubts = (__typeof__(storage->doubts)){0};
     storage->leaves = (__typeof__(storage->leaves)){0};
@@ -72,15 +76,8 @@ static void move_sequence(Collector *collector, Sequence **place) {
     SequenceState *state = &(*place)->state;
     state->items = COPY_ARRAY(collector->heap, Object, state->items, state->count);
     state->capacity = state->count;
+    (*place)->birth = state->saved_in = 0;
     PUSH(collector->scratch, collector->pending, (ObjectVector){state->items, state->count, 0});
-}
-
-static void queue_activation(Collector *collector, Activation *activation) {
-    if (map_get(&collector->moved, activation))
-        return;
-    map_put(collector->scratch, &collector->moved, activation, activation);
-    PUSH(collector->scratch, collector->pending,
-         (ObjectVector){activation->slots, activation->slot_count, 0});
 }
 
 /* A slot may still hold what the body of a native loop left there. */
@@ -90,7 +87,8 @@ static bool is_real(const Collector *collector, Object object) {
                : has_sequence(object)       ? !object.sequence->state.rows
                                             : !is_number(object) || is_constant_number(object);
     return !(object.tensor->step && object.tensor->step->is_speculative) &&
-           value_block(object.tensor->storage->state.content) == collector->evaluator->graph->body;
+           value_block(object.tensor->storage->state.content) ==
+               collector->transfer.from->graph->body;
 }
 
 static void move_object(Collector *collector, Object *object) {
@@ -104,18 +102,30 @@ static void move_object(Collector *collector, Object *object) {
         if (handle) {
             move_storage(collector, &handle->storage);
             move_steps(collector, handle->storage, &handle->step);
-            if (handle->grad)
+            handle->birth = 0;
+            if (collector->transfer.from != collector->evaluator)
+                handle->is_input = handle->is_buffer = false;
+            if (handle->grad) {
                 move_sequence(collector, &handle->grad);
+                PUSH(collector->scratch, collector->leaves, handle);
+            }
         }
     } else if (object->kind == OBJECT_FUNCTION) {
         Callable *callable = COPY_ARRAY(collector->heap, Callable, object->callable, 1);
         object->callable = callable;
-        if (callable->scope)
-            queue_activation(collector, callable->scope);
-        if (callable->defaults)
-            move_sequence(collector, &callable->defaults);
+        callable->birth = 0;
+        if (callable->held)
+            move_sequence(collector, &callable->held);
     } else if (has_sequence(*object)) {
         move_sequence(collector, &object->sequence);
+    }
+}
+
+static void move_pending(Collector *collector) {
+    while (collector->pending.count) {
+        ObjectVector objects = collector->pending.items[--collector->pending.count];
+        for (size_t i = 0; i < objects.count; i++)
+            move_object(collector, &objects.items[i]);
     }
 }
 
@@ -129,12 +139,9 @@ static void move_roots(Collector *collector) {
     }
     for (Activation *activation = evaluator->activation; activation;
          activation = activation->caller)
-        queue_activation(collector, activation);
-    while (collector->pending.count) {
-        ObjectVector objects = collector->pending.items[--collector->pending.count];
-        for (size_t i = 0; i < objects.count; i++)
-            move_object(collector, &objects.items[i]);
-    }
+        PUSH(collector->scratch, collector->pending,
+             (ObjectVector){activation->slots, activation->slot_count, 0});
+    move_pending(collector);
 }
 
 /* Links the survivors that may share memory, also by way of storages that are gone. */
@@ -202,7 +209,7 @@ static void move_contents(Collector *collector, Graph *graph) {
     ValueVector contents = {0};
     for (size_t i = 0; i < collector->storages.count; i++)
         PUSH(collector->scratch, contents, collector->storages.items[i]->state.content);
-    Map copies = move_values(evaluator, collector->scratch, contents, graph);
+    Map copies = move_values(&collector->transfer, collector->scratch, contents, graph);
     collector->object_count += graph->node_count;
     for (size_t i = 0; i < collector->views.count; i++) {
         Handle view = collector->views.items[i];
@@ -214,12 +221,9 @@ static void move_contents(Collector *collector, Graph *graph) {
     }
     for (size_t i = 0; i < collector->storages.count; i++)
         set_content(evaluator, collector->storages.items[i], map_get(&copies, contents.items[i]));
-    for (size_t i = 0; i < evaluator->inputs.count; i++)
-        evaluator->inputs.items[i].original = evaluator->inputs.items[i].storage->state.content;
 }
 
-/* The tape then needs all that has been emitted. */
-static bool is_recorded(const Evaluator *evaluator) {
+bool is_recorded(const Evaluator *evaluator) {
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         const Value *original = evaluator->inputs.items[i].original;
         if (original->requires_grad && !original->node)
@@ -241,7 +245,9 @@ void collect_garbage(Evaluator *evaluator) {
         return;
     Guard scratch_guard;
     Guard generation_guard;
-    Collector collector = {.evaluator = evaluator, .scratch = arena_create_guarded(&scratch_guard)};
+    Collector collector = {.transfer = {evaluator, evaluator, NULL, NULL},
+                           .evaluator = evaluator,
+                           .scratch = arena_create_guarded(&scratch_guard)};
     Arena *generation = arena_create_guarded(&generation_guard);
     Graph *graph = graph_create(generation);
     collector.heap = graph->arena;
@@ -251,6 +257,8 @@ void collect_garbage(Evaluator *evaluator) {
     move_roots(&collector);
     keep_reached_leaves(&collector, leaves);
     move_contents(&collector, graph);
+    for (size_t i = 0; i < evaluator->inputs.count; i++)
+        evaluator->inputs.items[i].original = evaluator->inputs.items[i].storage->state.content;
     keep_doubts(&collector);
     evaluator->surviving_objects = collector.object_count;
     evaluator->surviving_bytes = evaluator->held_bytes;
@@ -258,4 +266,45 @@ void collect_garbage(Evaluator *evaluator) {
     arena_destroy(*evaluator->generation);
     *evaluator->generation = generation;
     guard_release(&scratch_guard);
+}
+
+static bool depends_on_argument(Evaluator *evaluator, Value *value) {
+    Map ancestors = ancestors_of(evaluator, (ValueVector){&value, 1, 1});
+    for (size_t i = 0; i < evaluator->inputs.count; i++)
+        if (map_get(&ancestors, evaluator->inputs.items[i].original))
+            return true;
+    return false;
+}
+
+/* Drops what ties a copy to the call that it comes from. */
+static void release_storage(Evaluator *from, Storage *storage) {
+    storage->is_callers_leaf = storage->global.is_passed = false;
+    Value *content = storage->state.content;
+    if (!content->requires_grad || !is_recorded(from) || !depends_on_argument(from, content))
+        return;
+    storage->state.content = build_unary(&from->builder, PRIM_detach, content);
+    storage->global.lacks_history = true;
+}
+
+void copy_objects(const Transfer *transfer, Object *objects, size_t count) {
+    Guard guard;
+    Evaluator *to = transfer->to;
+    to->serial = to->serial > transfer->from->serial ? to->serial : transfer->from->serial;
+    Collector collector = {.transfer = *transfer,
+                           .evaluator = to,
+                           .scratch = arena_create_guarded(&guard),
+                           .heap = to->heap};
+    PUSH(collector.scratch, collector.pending, (ObjectVector){objects, count, 0});
+    move_pending(&collector);
+    for (size_t i = 0; i < collector.storages.count; i++)
+        release_storage(transfer->from, collector.storages.items[i]);
+    move_contents(&collector, to->graph);
+    keep_doubts(&collector);
+    for (size_t i = 0; i < collector.leaves.count; i++) {
+        Object leaf = {.kind = OBJECT_TENSOR, .tensor = collector.leaves.items[i]};
+        Object *grad = &leaf.tensor->grad->state.items[0];
+        *grad = grad->kind ? *grad : object_none();
+        sequence_append(to, evaluator_root(to, ROOT_LEAVES), leaf);
+    }
+    guard_release(&guard);
 }

@@ -2,7 +2,10 @@
 #include <string.h>
 
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/integers.h"
+#include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/variables.h"
 
 enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
 
@@ -29,13 +32,15 @@ static Object walkable(Evaluator *evaluator, Object object) {
 Size length_of(Evaluator *evaluator, Object sequence) {
     if (sequence.kind == OBJECT_DICT)
         return size_constant((int64_t)sequence.sequence->state.count / 2);
+    Size length = size_constant(0);
+    if (try_view_length(evaluator, sequence, &length))
+        return length;
     sequence = walkable(evaluator, sequence);
     if (is_any_tensor(sequence))
         return call_named(evaluator, "aten::len", &sequence, 1).size;
     const SequenceState *state = &sequence.sequence->state;
     if (sequence.kind != OBJECT_ZIP)
         return sequence.kind == OBJECT_RANGE ? state->items[RANGE_LENGTH].size : list_length(state);
-    Size length = size_constant(0);
     for (size_t i = 0; i < state->count; i++) {
         Size part = length_of(evaluator, state->items[i]);
         length = i ? size_min(evaluator->heap, length, part) : part;
@@ -48,6 +53,9 @@ static Object item_at(Evaluator *evaluator, Object sequence, Size index) {
     if (is_any_tensor(sequence))
         return call_named(evaluator, "aten::__getitem__", (Object[]){sequence, object_size(index)},
                           2);
+    Object item;
+    if (try_view_item(evaluator, sequence, index, &item))
+        return item;
     const SequenceState *state = &sequence.sequence->state;
     if (sequence.kind == OBJECT_RANGE)
         return object_size(
@@ -64,6 +72,8 @@ static Object item_at(Evaluator *evaluator, Object sequence, Size index) {
 }
 
 ObjectVector items_of(Evaluator *evaluator, Object sequence) {
+    if (sequence.kind == OBJECT_INSTANCE)
+        sequence = call_named(evaluator, "helper::drained", &sequence, 1);
     sequence = walkable(evaluator, sequence);
     if (!is_list_or_tuple(sequence) || sequence.sequence->state.rows) {
         size_t length = (size_t)known_size(evaluator, length_of(evaluator, sequence));
@@ -80,7 +90,8 @@ static bool is_numeric(Object object) {
     return is_number(object) || object.kind == OBJECT_TENSOR || object.kind == OBJECT_COMPLEX;
 }
 
-static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) {
+/* Unless it is strict, a list may equal a tuple, as the library's shapes do. */
+static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_strict, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
     if (is_number(a) && is_number(b))
@@ -101,9 +112,11 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
     if (has_own)
         return equal;
     /* An object's items are those of a dict of its fields. */
-    if (are_of_one_dataclass(evaluator, a, b))
+    if (is_set_view(a) && is_set_view(b))
+        return call_named(evaluator, "helper::are_equal_sets", (Object[]){a, b}, 2).size;
+    if (are_of_one_dataclass(evaluator, a, b) || (is_wide_int(a) && is_wide_int(b)))
         a.kind = b.kind = OBJECT_DICT;
-    bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b);
+    bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b) && (a.kind == b.kind || !is_strict);
     if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
         return size_constant(0);
     ObjectVector left = items_of(evaluator, a);
@@ -114,7 +127,8 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
             a.kind == OBJECT_DICT ? &a.sequence->state.items[2 * i + 1] : &left.items[i];
         const Object *other =
             a.kind == OBJECT_DICT ? find_entry(evaluator, b, left.items[i]) : &right.items[i];
-        Size same = other ? equal_at_depth(evaluator, *one, *other, depth + 1) : size_constant(0);
+        Size same = other ? equal_at_depth(evaluator, *one, *other, is_strict, depth + 1)
+                          : size_constant(0);
         if (prove(evaluator, same) != DECIDED_TRUE)
             equal = limit_weight(evaluator, size_mul(evaluator->heap, equal, same));
     }
@@ -122,11 +136,19 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, int depth) 
 }
 
 Size objects_equal(Evaluator *evaluator, Object a, Object b) {
-    return equal_at_depth(evaluator, a, b, 0);
+    return equal_at_depth(evaluator, a, b, follows_python(evaluator), 0);
 }
 
 NATIVE(equals) {
     return object_condition(objects_equal(evaluator, arguments[0], arguments[1]));
+}
+
+/* How Python finds an item in a container. */
+NATIVE(same_or_equal) {
+    bool is_same = arguments[0].kind == OBJECT_TENSOR && object_same(arguments[0], arguments[1]);
+    return object_condition(is_same
+                                ? size_constant(1)
+                                : equal_at_depth(evaluator, arguments[0], arguments[1], true, 0));
 }
 
 NATIVE(differs) {
@@ -213,6 +235,8 @@ static Object take_slice(Evaluator *evaluator, Object sequence, Object slice) {
     Span span = span_of(evaluator, slice, items.count);
     Object part = make_sequence(
         evaluator, sequence.kind == OBJECT_TUPLE ? OBJECT_TUPLE : OBJECT_LIST, NULL, span.count);
+    part.sequence->is_from_torch =
+        sequence.kind == OBJECT_TUPLE && sequence.sequence->is_from_torch;
     Text text = {.arena = evaluator->heap};
     for (size_t i = 0; i < span.count; i++) {
         part.sequence->state.items[i] = items.items[span.start + (int64_t)i * span.step];
@@ -320,6 +344,8 @@ NATIVE(clear) {
 
 static Object copy_as(Evaluator *evaluator, ObjectKind kind, Object source) {
     Object copy = make_sequence(evaluator, kind, NULL, 0);
+    if (is_iterator(source))
+        source = call_named(evaluator, "helper::drained", &source, 1);
     if (kind == OBJECT_LIST && source.kind == OBJECT_LIST && source.sequence->state.rows) {
         const SequenceState *state = &source.sequence->state;
         copy.sequence->state = (SequenceState){
@@ -345,6 +371,7 @@ NATIVE(concatenate) {
     ObjectVector added = items_of(evaluator, arguments[1]);
     for (size_t i = 0; i < added.count; i++)
         sequence_append(evaluator, joined, added.items[i]);
+    joined.sequence->is_from_torch = arguments[0].sequence->is_from_torch;
     return joined;
 }
 
@@ -360,7 +387,7 @@ NATIVE(repeat) {
     return result;
 }
 
-static Object make_range(Evaluator *evaluator, Size start, Size step, Size length) {
+Object make_range(Evaluator *evaluator, Size start, Size step, Size length) {
     return make_sequence(evaluator, OBJECT_RANGE,
                          (Object[]){object_size(start), object_size(step), object_size(length)}, 3);
 }
@@ -384,7 +411,9 @@ NATIVE(range) {
 NATIVE(zip) {
     Object zipped = make_sequence(evaluator, OBJECT_ZIP, NULL, count);
     for (size_t i = 0; i < count; i++) {
-        Object part = walkable(evaluator, arguments[i]);
+        Object part = walkable(evaluator, arguments[i].kind == OBJECT_INSTANCE
+                                              ? copy_as(evaluator, OBJECT_LIST, arguments[i])
+                                              : arguments[i]);
         /* So that a zip of zips is no deeper than one. */
         zipped.sequence->state.items[i] =
             part.kind == OBJECT_ZIP ? copy_as(evaluator, OBJECT_LIST, part) : part;
@@ -457,9 +486,24 @@ NATIVE(with_field) {
     fail(ERROR_INVALID, "%s has no field '%s'", object_describe(evaluator, arguments[0]), name);
 }
 
+static void freeze_object(void *evaluator, Object object, bool is_first) {
+    if (is_first && object.kind == OBJECT_STORAGE)
+        make_read_only(evaluator, object.storage);
+    else if (is_first && has_sequence(object) && object.kind != OBJECT_TUPLE &&
+             !object.sequence->state.is_frozen)
+        save_sequence(evaluator, object)->is_frozen = true;
+}
+
+NATIVE(freeze) {
+    visit_objects(evaluator->heap, &(Map){0}, arguments[0], freeze_object, evaluator);
+    return object_none();
+}
+
 const Native container_natives[] = {
     {"aten::_replace", "QSA", with_field},
     {"aten::eq", "PP", equals},
+    {"prim::same_or_equal", "AA", same_or_equal},
+    {"prim::freeze", "A", freeze},
     {"aten::ne", "PP", differs},
     {"aten::__is__", "AA", is},
     {"aten::__isnot__", "AA", is_not},

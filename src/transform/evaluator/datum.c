@@ -1,6 +1,8 @@
 /* Objects to and from the trees that callers pass. */
 #include "transform/evaluator/aliases.h"
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/integers.h"
+#include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
 
 Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value *value) {
@@ -105,7 +107,11 @@ static Datum export_object(Export *export, Object object, int depth) {
     if (depth > MAX_NESTING || ++export->count > MAX_LIST_LENGTH)
         fail(ERROR_LIMIT, "the result is nested more than %d deep, or has more than %d items",
              MAX_NESTING, MAX_LIST_LENGTH);
-    object = option_as_code(evaluator, object);
+    object = option_as_code(evaluator, enum_value(object) ? *enum_value(object) : object);
+    if (is_wide_int(object))
+        fail(ERROR_LIMIT, "a result is an int that needs more than 64 bits");
+    if (is_iterator(object))
+        object = call_named(evaluator, "helper::drained", &object, 1);
     if (object.kind == OBJECT_COMPLEX)
         return export_complex(export, object, depth);
     if (has_sequence(object))

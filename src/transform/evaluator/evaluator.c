@@ -1,5 +1,7 @@
 #include "transform/evaluator/caller.h"
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/random.h"
+#include "transform/evaluator/variables.h"
 
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->graph = graph;
@@ -19,13 +21,13 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph) {
     evaluator->registry = registry;
     evaluator->builder.tracks_gradients = true;
     evaluator_use_graph(evaluator, graph);
-    Object zero = object_int(0);
     Object roots[ROOT_COUNT] = {
         [ROOT_GLOBALS] = make_sequence(evaluator, OBJECT_DICT, NULL, 0),
         [ROOT_WEIGHTS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_TAPS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_LEAVES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_RANDOM] = make_sequence(evaluator, OBJECT_LIST, &zero, 1),
+        [ROOT_RANDOM] = make_stream(evaluator),
+        [ROOT_VARIABLES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_LOADED] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
         [ROOT_CALLER] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
     };
@@ -48,6 +50,18 @@ void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *c
     Error *error = attempt(body, context);
     if (error)
         fail_with(debug_locate(error, evaluator->builder.debug));
+}
+
+void evaluator_unwind(Evaluator *evaluator) {
+    evaluator->activation = NULL;
+    evaluator->call_depth = evaluator->block_depth = evaluator->pins = 0;
+    evaluator->builder.block = evaluator->graph->body;
+    evaluator->builder.before = NULL;
+}
+
+bool follows_python(const Evaluator *evaluator) {
+    const Function *function = evaluator->activation ? evaluator->activation->function : NULL;
+    return function && function->is_eager && (!function->is_library || function->is_python_builtin);
 }
 
 bool is_in_library(const Evaluator *evaluator) {
@@ -84,6 +98,8 @@ static Object result_with_taps(Evaluator *evaluator) {
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_TAPS), object_none());
     if (call->caller)
         meet_caller(evaluator, parameters);
+    if (call->globals && !evaluator->globals_fingerprint)
+        load_globals(evaluator);
     Object result = invoke(evaluator, function, parameters);
     evaluator->builder.debug = function->debug;
     if (call->tap_count) {
@@ -95,7 +111,10 @@ static Object result_with_taps(Evaluator *evaluator) {
 }
 
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
-    Datum pair[2] = {datum_from_object(evaluator, arena, result_with_taps(evaluator), values)};
+    Object result = result_with_taps(evaluator);
+    Datum pair[2] = {datum_from_object(evaluator, arena, result, values)};
+    if (evaluator->specialization && has_changed_globals(evaluator, false))
+        refuse_changed_globals(evaluator, result_with_taps, result);
     if (!evaluator->call->self)
         return pair[0];
     Object changes = keep_state(evaluator);

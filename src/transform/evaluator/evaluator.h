@@ -17,7 +17,6 @@ struct Activation {
     Activation *caller;
     const DebugInfo *call_site;            /* the user's call that led here, or NULL */
     const Node *node;                      /* being evaluated */
-    bool is_captured;                      /* by a closure, so it is not reused */
     const struct Speculation *speculation; /* the one that it was called in */
 };
 
@@ -78,6 +77,7 @@ struct Evaluator {
     int block_depth;
     int undecided_recursions;
     Map idle_activations;
+    Map captures; /* for each closure: the values that it uses from outside */
     Map operators;
     Map sites;
 
@@ -98,9 +98,10 @@ struct Evaluator {
 
     VECTOR(Input) inputs;
     Map inputs_by_source;
-    Object roots;       /* a tuple of the containers below */
-    int pins;           /* while nonzero, C code holds objects, so none may move */
-    Arena **generation; /* owns the interpreter's graph */
+    uint64_t globals_fingerprint; /* when the call began; or 0 */
+    Object roots;                 /* a tuple of the containers below */
+    int pins;                     /* while nonzero, C code holds objects, so none may move */
+    Arena **generation;           /* owns the interpreter's graph */
     size_t surviving_objects;
     size_t surviving_bytes;
 };
@@ -111,6 +112,7 @@ enum {
     ROOT_WEIGHTS,
     ROOT_TAPS,
     ROOT_LEAVES,
+    ROOT_VARIABLES, /* a cell for each of a script's globals; None if it was not needed */
     ROOT_RANDOM,
     ROOT_CALLER,
     ROOT_LOADED,
@@ -137,6 +139,10 @@ void evaluator_use_graph(Evaluator *evaluator, Graph *graph);
 void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context);
 /* The call's result, as datum_from_object gives it. */
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values);
+/* After a failure, so that evaluation can go on. */
+void evaluator_unwind(Evaluator *evaluator);
+/* Whether the running function has Python's ints, and tells lists from tuples. */
+bool follows_python(const Evaluator *evaluator);
 bool is_in_library(const Evaluator *evaluator);
 /* Whether ERROR_DYNAMIC would lead to another way of running the call. */
 bool has_fallback(const Evaluator *evaluator);
@@ -161,6 +167,9 @@ void sequence_append(Evaluator *evaluator, Object sequence, Object item);
 /* The value under a key of a dict or an instance, or NULL. */
 Object *find_entry(Evaluator *evaluator, Object container, Object key);
 void set_entry(Evaluator *evaluator, Object container, Object key, Object value);
+/* The value of a member of an enumeration; NULL for any other object. */
+const Object *enum_value(Object object);
+bool is_torch_size(Object object);
 /* The same object, or numbers or strings that are sure to be equal and of one kind. */
 bool object_same(Object a, Object b);
 /* Python's `is`. It fails as dynamic if data decides. */
@@ -176,6 +185,8 @@ Object *slot_of(const Evaluator *evaluator, const Value *value);
 /* members.c. What is not found is NULL. */
 const Function *find_method(Evaluator *evaluator, Object object, const char *name);
 const Object *find_field(Evaluator *evaluator, Object object, const char *name);
+Object get_attribute(Evaluator *evaluator, const char *name, Object object);
+void set_attribute(Evaluator *evaluator, const char *name, Object object, Object value);
 Object call_member(Evaluator *evaluator, const char *name, const Arguments *arguments);
 /* The object's method for an operator: __add__, or with a prefix __radd__ or __iadd__. */
 const Function *special_method(Evaluator *evaluator, Object object, const char *prefix, Symbol op);
@@ -194,11 +205,19 @@ Object call_function(Evaluator *evaluator, const Function *function, const Argum
 Object call_object(Evaluator *evaluator, Object callee, const Arguments *arguments);
 /* Runs a function on one object for each parameter. An undefined one takes its default. */
 Object invoke(Evaluator *evaluator, const Function *function, const Object *parameters);
+/* Its slots are undefined. */
+Activation *acquire_activation(Evaluator *evaluator, const Function *function, const Graph *graph);
+Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block);
 const Overload *find_overloads(Evaluator *evaluator, Symbol op);
 Object invoke_overload(Evaluator *evaluator, const Overload *overload, Object *parameters);
 /* Calls the first that takes the arguments. Returns false if there is none. */
 bool try_overloads(Evaluator *evaluator, const Overload *overloads, const Arguments *arguments,
                    bool by_position, Object *result);
+
+/* closures.c */
+Object make_callable(Evaluator *evaluator, Callable callable);
+Object make_closure(Evaluator *evaluator, const Node *node);
+Object call_closure(Evaluator *evaluator, const Callable *callable, const Arguments *arguments);
 
 /* signature.c */
 /* Fills one object for each parameter. If it cannot, it returns false, and says why in `reason`
@@ -314,6 +333,7 @@ Size numbers_equal(Evaluator *evaluator, Object a, Object b);
 Size length_of(Evaluator *evaluator, Object sequence);
 /* The items of anything that can be walked. A symbolic length becomes known. */
 ObjectVector items_of(Evaluator *evaluator, Object sequence);
+Object make_range(Evaluator *evaluator, Size start, Size step, Size length);
 Size objects_equal(Evaluator *evaluator, Object a, Object b);
 
 /* rows.c: lists whose items are rows of one graph value. */
@@ -364,6 +384,9 @@ void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void
 /* Runs the body once on `carried` (NULL for the slots of the outputs), updates that, and returns
  * the condition for another trip. */
 Size run_trip(Evaluator *evaluator, const Node *loop, Size trip, Object *carried);
+/* How many trips the loop makes in all, if nothing changes after the first `done`. */
+Size current_trips(Evaluator *evaluator, const Node *loop, Size done);
+bool has_live_length(const Evaluator *evaluator, const Node *loop);
 /* Emits the trips from `first` on as a prim::Loop. If it cannot, it changes nothing and returns
  * why. */
 Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
@@ -398,8 +421,23 @@ Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value 
 /* collect.c */
 /* For the interpreter, between the trips of a loop: frees what the script can no longer reach. */
 void collect_garbage(Evaluator *evaluator);
-/* Makes `graph` the evaluator's, with a copy of each root. Gives the copies by their originals. */
-Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *graph);
+/* Whether an argument requires a gradient, so that the tape will need all that is emitted. */
+bool is_recorded(const Evaluator *evaluator);
+
+/* A copy from one evaluator to another, in which data becomes constants. */
+typedef struct {
+    Evaluator *from;
+    Evaluator *to;
+    Tensor *(*adopt)(void *context, const Value *value,
+                     Tensor *data); /* gives a constant's tensor */
+    void *context;
+} Transfer;
+
+/* Replaces each object by a copy of it and of all that it reaches. */
+void copy_objects(const Transfer *transfer, Object *objects, size_t count);
+/* Gives `graph` a copy of each root, and returns the copies by their originals. The graph is that
+ * of `to`; or a new one, if that is `from` too. */
+Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Graph *graph);
 
 /* An operator that is written in C. Each letter of `signature` takes one argument: T tensor,
  * I int or bool, N number, O number or tensor, L list, Q list or tuple, W anything else that can be

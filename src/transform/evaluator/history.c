@@ -35,11 +35,13 @@ static History find_history(Arena *arena, ValueVector roots) {
     return history;
 }
 
-Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *graph) {
+Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Graph *graph) {
+    Evaluator *evaluator = transfer->from;
     const Graph *old = evaluator->graph;
     History history = find_history(scratch, roots);
     ValueVector computed = history.computed;
-    compute_all(evaluator, computed.items, computed.count, NULL);
+    if (evaluator->interpreter)
+        compute_all(evaluator, computed.items, computed.count, NULL);
     Tensor **data = NEW_ARRAY(scratch, Tensor *, computed.count);
     for (size_t i = 0; i < computed.count; i++)
         data[i] = try_compute(evaluator, computed.items[i]);
@@ -48,14 +50,24 @@ Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *
     for (size_t i = 0; i < computed.count; i++)
         notes[i] = *note_of(evaluator, computed.items[i]);
 
-    evaluator_use_graph(evaluator, graph);
+    bool is_copy = transfer->to != evaluator;
+    evaluator = transfer->to;
+    if (!is_copy)
+        evaluator_use_graph(evaluator, graph);
+    if (history.has_blocks && graph->variables.count)
+        fail(ERROR_DYNAMIC, "the history of a global has a loop, which needs sizes that are known");
+    for (size_t i = 0; is_copy && i < computed.count; i++)
+        data[i] = transfer->adopt(transfer->context, computed.items[i], data[i]);
     for (size_t i = 0; history.has_blocks && i < old->variables.count; i++)
         PUSH(graph->arena, graph->variables, old->variables.items[i]);
+    /* A global is known by the address of its data, so equal constants must not become one. */
+    Builder builder = evaluator->builder;
+    builder.shared = NULL;
     Map copies = {0};
     for (size_t i = 0; i < computed.count; i++) {
         const Value *value = computed.items[i];
-        if (value_op(value) == PRIM_constant)
-            map_put(scratch, &copies, value, build_constant(&evaluator->builder, data[i]));
+        if (value_op(value) == PRIM_constant || (is_copy && !value->requires_grad))
+            map_put(scratch, &copies, value, build_constant(&builder, data[i]));
         else if (!value->requires_grad)
             map_put(scratch, &copies, value, block_add_parameter(graph->body, value->type));
     }
@@ -65,7 +77,7 @@ Map move_values(Evaluator *evaluator, Arena *scratch, ValueVector roots, Graph *
     graph_own(graph);
     own_rules(graph->body);
     for (size_t i = 0; i < computed.count; i++)
-        if (value_op(computed.items[i]) != PRIM_constant)
+        if (value_op(map_get(&copies, computed.items[i])) != PRIM_constant)
             note_data(evaluator, map_get(&copies, computed.items[i]), tensor_retain(data[i]));
     for (size_t i = 0; i < computed.count; i++) {
         Note *note = note_of(evaluator, map_get(&copies, computed.items[i]));

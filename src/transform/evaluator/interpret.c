@@ -1,9 +1,11 @@
 /* The evaluator as the interpreter: values in, values out. */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/random.h"
+#include "transform/evaluator/variables.h"
 
 typedef struct {
     Evaluator *evaluator;
     Interpretation *out;
+    ValueVector values; /* of the result */
     Map borrowed_buffers;
 } Session;
 
@@ -34,13 +36,47 @@ static bool has_gradients(const Block *body) {
     return false;
 }
 
+static void keep_globals(Evaluator *evaluator, bool or_elements) {
+    const Interpreter *interpreter = evaluator->interpreter;
+    if (has_changed_globals(evaluator, or_elements))
+        interpreter->keep_globals(interpreter->context,
+                                  take_snapshot(evaluator, evaluator->call->globals, true));
+}
+
+static void evaluate_result(void *context) {
+    Session *session = context;
+    session->out->result =
+        evaluate_call(session->evaluator, session->evaluator->arena, &session->values);
+}
+
+static void release_error(void *error) {
+    error_destroy(error);
+}
+
+/* What a call changed before it raised lasts. */
+static void evaluate_or_keep(Session *session) {
+    Evaluator *evaluator = session->evaluator;
+    Error *error = attempt(evaluate_result, session);
+    if (!error)
+        return;
+    Guard guard;
+    guard_push(&guard, release_error, error);
+    if (error->kind == ERROR_INVALID) {
+        evaluator_unwind(evaluator);
+        keep_globals(evaluator, true);
+    }
+    guard_dismiss(&guard);
+    fail_with(error);
+}
+
 static void run_call(void *context) {
     Session *session = context;
     Evaluator *evaluator = session->evaluator;
     Interpretation *out = session->out;
     Arena *arena = evaluator->arena;
-    ValueVector values = {0};
-    out->result = evaluate_call(evaluator, arena, &values);
+    evaluate_or_keep(session);
+    ValueVector values = session->values;
+    out->random = random_use(evaluator);
     size_t result_count = values.count;
     VECTOR(const Input *) written = {0};
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
@@ -61,6 +97,7 @@ static void run_call(void *context) {
         if (interpreter->before_write)
             interpreter->before_write(interpreter->context, written.items[i]->data);
     }
+    keep_globals(evaluator, false);
     for (size_t i = 0; i < written.count; i++)
         tensor_copy(written.items[i]->data, contents[i]);
     if (!has_gradients(evaluator->graph->body))

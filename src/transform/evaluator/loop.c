@@ -1,7 +1,7 @@
 /* Loops. Trips are unrolled while that is cheap and their number is known; the rest become a native
  * loop. If they cannot, a trip or two more may settle the types, as when a None becomes a tensor.
  */
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/iteration.h"
 
 enum {
     MOST_ATTEMPTS = 3,
@@ -17,6 +17,7 @@ enum {
 typedef struct {
     const Node *node;
     Size trips;
+    Size length; /* of what it walks, when that was last read */
     int64_t trip;
     Size proceeds;
     size_t emitted; /* nodes, by the trips so far */
@@ -123,8 +124,36 @@ static bool is_too_long(const Evaluator *evaluator, const Loop *loop) {
              loop->emitted > LARGE_BUDGET));
 }
 
+Size current_trips(Evaluator *evaluator, const Node *loop, Size done) {
+    Object limit = *slot_of(evaluator, loop->inputs[0]);
+    return node_find(loop, ATTR_walks) ? walk_length(evaluator, limit, done)
+                                       : index_of(evaluator, limit);
+}
+
+bool has_live_length(const Evaluator *evaluator, const Node *loop) {
+    return node_find(loop, ATTR_walks) && is_live(*slot_of(evaluator, loop->inputs[0]));
+}
+
+/* An iterator may do work to find its next item, which it must not do after a `break`. */
+static void follow_length(Evaluator *evaluator, Loop *loop) {
+    Decision proceeds = decide(evaluator, loop->proceeds);
+    bool is_lazy = is_iterator(*slot_of(evaluator, loop->node->inputs[0]));
+    if (proceeds == DECIDED_FALSE)
+        return;
+    if (is_lazy && proceeds == UNDECIDED)
+        fail(ERROR_DYNAMIC, "how many items this loop takes from its iterator depends on data");
+    if (is_lazy && loop->emitted > LARGE_BUDGET && has_fallback(evaluator))
+        fail(ERROR_DYNAMIC, "this loop takes too many items from an iterator to be unrolled");
+    Size length = current_trips(evaluator, loop->node, size_constant(loop->trip));
+    if (!size_is_constant(length) && size_equal(length, loop->length))
+        return;
+    loop->trips = loop->length = length;
+}
+
 static void run_loop(Evaluator *evaluator, Loop *loop) {
-    for (;; loop->trip++) {
+    for (bool is_live = has_live_length(evaluator, loop->node);; loop->trip++) {
+        if (is_live && loop->trip)
+            follow_length(evaluator, loop);
         Size runs = size_mul(evaluator->heap, loop->proceeds,
                              size_lt(evaluator->heap, size_constant(loop->trip), loop->trips));
         Decision decision = prove(evaluator, runs);
@@ -165,7 +194,8 @@ void evaluate_loop(Evaluator *evaluator, const Node *node) {
         node->blocks[0]->parameter_count != count + 1 ||
         node->blocks[0]->end->input_count != count + 1)
         fail(ERROR_INVALID, "the inputs, block and results of prim::Loop do not agree");
-    Loop loop = {.node = node, .trips = index_of(evaluator, *slot_of(evaluator, node->inputs[0]))};
+    Loop loop = {.node = node, .trips = current_trips(evaluator, node, size_constant(0))};
+    loop.length = loop.trips;
     loop.proceeds = truth(evaluator, *slot_of(evaluator, node->inputs[1]));
     for (size_t i = 0; i < count; i++)
         *slot_of(evaluator, node->outputs[i]) =

@@ -16,6 +16,8 @@ typedef struct {
     Size goes_on;
     Speculation speculation;
     const DebugInfo *failed_at;
+    Size length; /* of a live sequence that it walks, before the loop */
+    bool changes_length;
     bool is_counted; /* it makes all its trips */
 } NativeLoop;
 
@@ -36,6 +38,10 @@ static void run_round(void *context) {
         run_trip(evaluator, loop->source, size_offset(loop->counter, loop->first), loop->results);
     Decision decision = decide(evaluator, loop->goes_on);
     loop->goes_on = decision == UNDECIDED ? loop->goes_on : size_constant(decision);
+    loop->changes_length =
+        has_live_length(evaluator, loop->source) &&
+        !size_equal(loop->length, current_trips(evaluator, loop->source,
+                                                size_offset(loop->counter, loop->first + 1)));
 }
 
 static void toggle_body(void *loop) {
@@ -120,7 +126,11 @@ static void connect_node(NativeLoop *loop) {
 static void build_loop(void *context) {
     NativeLoop *loop = context;
     Evaluator *evaluator = loop->joint.evaluator;
+    if (has_live_length(evaluator, loop->source))
+        loop->length = current_trips(evaluator, loop->source, size_constant(loop->first));
     find_fixed_point(loop);
+    if (loop->changes_length)
+        fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
     loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1);
     /* The interpreter has nothing to fall back on, should one of the marks be in the way later. */
     if (evaluator->interpreter && loop->joint.leaves_marks)

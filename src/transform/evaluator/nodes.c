@@ -4,7 +4,9 @@
 #include "frontend/source_text.h"
 #include "support/memory.h"
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/variables.h"
 
 enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };
 
@@ -218,11 +220,6 @@ static void unpack(Evaluator *evaluator, const Node *node) {
                 : values.items[i < star ? i : i + values.count - wanted];
 }
 
-static Object make_callable(Evaluator *evaluator, Callable callable) {
-    return (Object){.kind = OBJECT_FUNCTION,
-                    .callable = COPY_ARRAY(evaluator->heap, Callable, &callable, 1)};
-}
-
 static Callable find_callable(const Evaluator *evaluator, const char *name) {
     const Function *current = evaluator->activation->function;
     if (strstr(name, "::"))
@@ -267,50 +264,20 @@ static Object call_function_node(Evaluator *evaluator, const Node *node, Argumen
     if (arguments.count == arguments.keyword_count)
         fail(ERROR_INVALID, "the call has no function");
     Object callee = *arguments.items;
-    if (callee.kind == OBJECT_INSTANCE)
-        return call_member(evaluator,
-                           find_method(evaluator, callee, "__call__") ? "__call__" : "forward",
-                           &arguments);
     arguments.items++;
     arguments.count--;
     return call_object(evaluator, callee, &arguments);
-}
-
-/* A field, a method as a value, or else a property, which is a method of its object alone. */
-static Object get_attribute(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
-    const char *name = node_string(node, ATTR_name);
-    Object object = input(evaluator, node, 0);
-    const Object *field = find_field(evaluator, object, name);
-    if (field)
-        return *field;
-    bool is_device = object.kind == OBJECT_STRING && !strcmp(object.string, "cpu");
-    if (is_device && is_one_of(name, "type index"))
-        return strcmp(name, "type") ? object_none() : object;
-    const Function *method = find_method(evaluator, object, name);
-    bool has_no_properties =
-        object.kind == OBJECT_LIST || object.kind == OBJECT_DICT || object.kind == OBJECT_STRING;
-    if (method ? method->parameter_count < 2 : !has_no_properties)
-        return call_member(evaluator, name, arguments);
-    Callable callable = {.function = method, .op = method ? SYMBOL_NONE : symbol_in("aten", name)};
-    return call_named(evaluator, "helper::bound_method",
-                      (Object[]){make_callable(evaluator, callable), object}, 2);
-}
-
-static void set_attribute(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
-    const char *name = node_string(node, ATTR_name);
-    Object object = input(evaluator, node, 0);
-    if (object.kind == OBJECT_INSTANCE)
-        set_entry(evaluator, object, object_string(name), input(evaluator, node, 1));
-    else
-        call_operator(evaluator, symbol_in("aten", arena_format(evaluator->heap, "_set_%s", name)),
-                      arguments);
 }
 
 static Object augment(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
     const char *name = node_string(node, ATTR_name);
     Object target = input(evaluator, node, 0);
     if (target.kind == OBJECT_LIST && !strcmp(name, "aten::add")) {
-        ObjectVector added = items_of(evaluator, input(evaluator, node, 1));
+        bool is_lazy = is_iterator(input(evaluator, node, 1));
+        if (is_lazy)
+            call_named(evaluator, "aten::extend", arguments->items, 2);
+        ObjectVector added =
+            is_lazy ? (ObjectVector){0} : items_of(evaluator, input(evaluator, node, 1));
         for (size_t i = 0; i < added.count; i++)
             sequence_append(evaluator, target, added.items[i]);
         return target;
@@ -357,21 +324,6 @@ static _Noreturn void raise_exception(Evaluator *evaluator, const Arguments *arg
     raise_error(evaluator, *message.string ? message : object_string("an assertion failed"));
 }
 
-static Object make_closure(Evaluator *evaluator, const Node *node) {
-    if (node->block_count != 1)
-        fail(ERROR_INVALID, "prim::Closure needs one block");
-    evaluator->activation->is_captured = true;
-    Callable callable = {
-        .closure = node, .scope = evaluator->activation, .birth = evaluator->clock};
-    Object *defaults = NEW_ARRAY(evaluator->heap, Object, node->input_count);
-    for (size_t i = 0; i < node->input_count; i++)
-        defaults[i] = input(evaluator, node, i);
-    if (node->input_count)
-        callable.defaults =
-            make_sequence(evaluator, OBJECT_TUPLE, defaults, node->input_count).sequence;
-    return make_callable(evaluator, callable);
-}
-
 static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
     Object previous = object_bool(evaluator->builder.tracks_gradients);
     const Object *enabled = is_integral(mode) ? &mode : find_field(evaluator, mode, "grad_enabled");
@@ -392,9 +344,10 @@ static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {
     case PRIM_DictConstruct:
         return construct(evaluator, node, &arguments);
     case PRIM_GetAttr:
-        return get_attribute(evaluator, node, &arguments);
+        return get_attribute(evaluator, node_string(node, ATTR_name), input(evaluator, node, 0));
     case PRIM_SetAttr:
-        set_attribute(evaluator, node, &arguments);
+        set_attribute(evaluator, node_string(node, ATTR_name), input(evaluator, node, 0),
+                      input(evaluator, node, 1));
         return object_none();
     case PRIM_CallFunction:
         return call_function_node(evaluator, node, arguments);
@@ -402,6 +355,10 @@ static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {
         return call_member(evaluator, node_string(node, ATTR_name), &arguments);
     case PRIM_Augment:
         return augment(evaluator, node, &arguments);
+    case PRIM_Iterate:
+        return node_find(node, ATTR_name)
+                   ? iterate_with(evaluator, node_string(node, ATTR_name), &arguments)
+                   : iterate(evaluator, input(evaluator, node, 0));
     case PRIM_Format:
         return format_string(evaluator, node_string(node, ATTR_message), arguments.items,
                              arguments.count);
@@ -433,11 +390,13 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
         return make_closure(evaluator, node);
     case PRIM_Global:
         return evaluate_global(evaluator, node);
-    case PRIM_Iterate: {
-        Object object = input(evaluator, node, 0);
-        return object.kind == OBJECT_DICT ? call_named(evaluator, "aten::keys", &object, 1)
-                                          : object;
-    }
+    case PRIM_Cell:
+    case PRIM_Variable:
+    case PRIM_Load:
+    case PRIM_Store:
+        return evaluate_variable(evaluator, node);
+    case PRIM_Item:
+        return next_item(evaluator, input(evaluator, node, 0), input(evaluator, node, 1));
     case PRIM_isinstance: {
         const Attribute *type = node_find(node, ATTR_type);
         if (!type || type->kind != ATTRIBUTE_TYPE)

@@ -36,8 +36,8 @@ static Object on_floats(Evaluator *evaluator, Symbol op, const Object *pair) {
     return apply_elementwise(evaluator, op, reals, 2);
 }
 
-/* A script's ints wrap, as TorchScript's do. The library's must not, or they could pass its checks
- * of bounds. */
+/* TorchScript's ints wrap, and integers.c has checked a script's. The library's must not wrap, or
+ * they could pass its checks of bounds. */
 #define ARITHMETIC(name, operator)                                                                 \
     NATIVE(name) {                                                                                 \
         int64_t exact;                                                                             \
@@ -56,13 +56,19 @@ ARITHMETIC(add, +)
 ARITHMETIC(sub, -)
 ARITHMETIC(mul, *)
 
+/* A double does not hold every int. */
+static long double exact_value(Object number) {
+    return number.kind == OBJECT_FLOAT ? (long double)number.real
+                                       : (long double)number.size.constant;
+}
+
 #define COMPARISON(name, operator)                                                                 \
     static Size compare_##name(Evaluator *evaluator, Object a, Object b) {                         \
         Object pair[] = {a, b};                                                                    \
         if (are_integral(pair))                                                                    \
             return size_##name(evaluator->heap, a.size, b.size);                                   \
         if (are_constant(pair))                                                                    \
-            return size_constant(constant_real(a) operator constant_real(b));                      \
+            return size_constant(exact_value(a) operator exact_value(b));                          \
         return on_floats(evaluator, PRIM_##name, pair).size;                                       \
     }
 COMPARISON(eq, ==)

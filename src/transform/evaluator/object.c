@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/integers.h"
 #include "transform/evaluator/options.h"
 
 enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
@@ -70,6 +71,32 @@ void set_entry(Evaluator *evaluator, Object container, Object key, Object value)
     sequence_append(evaluator, container, value);
 }
 
+const Object *enum_value(Object object) {
+    for (size_t i = 0; object.kind == OBJECT_INSTANCE && i < object.sequence->state.count; i += 2)
+        if (!strcmp(object.sequence->state.items[i].string, "_value_"))
+            return &object.sequence->state.items[i + 1];
+    return NULL;
+}
+
+bool is_torch_size(Object object) {
+    return object.kind == OBJECT_TUPLE && object.sequence && object.sequence->is_from_torch &&
+           (!object.sequence->state.count || object.sequence->state.items[0].kind == OBJECT_INT);
+}
+
+/* Closures that hold the same do the same. */
+static bool same_callable(const Callable *a, const Callable *b) {
+    bool is_same = a->function == b->function && a->op == b->op && a->closure == b->closure &&
+                   !a->held == !b->held;
+    for (size_t i = 0; is_same && a->held != b->held && i < a->held->state.count; i++) {
+        Object one = a->held->state.items[i];
+        Object other = b->held->state.items[i];
+        is_same = one.kind == OBJECT_FUNCTION
+                      ? other.kind == one.kind && one.callable == other.callable
+                      : object_same(one, other);
+    }
+    return is_same;
+}
+
 static uint64_t bits_of(double real) {
     uint64_t bits;
     memcpy(&bits, &real, sizeof bits);
@@ -118,10 +145,7 @@ bool object_same(Object a, Object b) {
     case OBJECT_OPTION:
         return a.option.kind == b.option.kind && a.option.code == b.option.code;
     case OBJECT_FUNCTION:
-        return a.callable->function == b.callable->function && a.callable->op == b.callable->op &&
-               a.callable->closure == b.callable->closure &&
-               a.callable->scope == b.callable->scope &&
-               a.callable->defaults == b.callable->defaults;
+        return same_callable(a.callable, b.callable);
     case OBJECT_STORAGE:
         return a.storage == b.storage;
     default:
@@ -153,7 +177,7 @@ bool object_fits(Object object, const Type *type, bool is_strict) {
     case TYPE_BOOL:
         return object.kind == OBJECT_BOOL;
     case TYPE_INT:
-        return is_integral(object);
+        return is_integral(object) || (is_strict && object.sequence && is_wide_int(object));
     case TYPE_FLOAT:
         return object.kind == OBJECT_FLOAT || (!is_strict && is_number(object));
     case TYPE_SCALAR:
@@ -182,6 +206,8 @@ bool object_fits(Object object, const Type *type, bool is_strict) {
     case TYPE_DICT:
         return object.kind == OBJECT_DICT && items_fit(object, type, is_strict);
     case TYPE_CLASS:
+        if (is_torch_size(object))
+            return type->name && !strcmp(type->name, "torch.Size");
         return has_sequence(object) && object.sequence && object.sequence->class_name &&
                (!type->name || !strcmp(object.sequence->class_name, type->name));
     default:

@@ -35,14 +35,15 @@ typedef struct Handle Handle;
 typedef struct Sequence Sequence;
 typedef struct Storage Storage;
 
-/* One of: a script function, an operator, or a closure with the activation that it sees. */
+/* An operator, a script function, or a closure with the function that it stands in. */
 typedef struct {
     const Function *function;
     Symbol op;
     const Node *closure;
-    Activation *scope;
-    Sequence *defaults; /* as they were when the closure was made; or NULL */
-    uint32_t birth;     /* of a closure */
+    /* Of a closure: its defaults, and then the values that it captured. Of a bound method: its
+     * object. Otherwise NULL. */
+    Sequence *held;
+    uint32_t birth;
 } Callable;
 
 typedef struct {
@@ -85,6 +86,9 @@ struct Sequence {
     SequenceState state;
     const char *class_name;    /* of an instance or a named tuple */
     const char *const *fields; /* of a named tuple */
+    /* A tuple from PyTorch, such as a torch.Size. It may be changed, since TorchScript has a list.
+     */
+    bool is_from_torch;
     uint32_t birth;
 };
 
@@ -144,6 +148,14 @@ typedef struct {
     bool is_other_whole; /* the reverse */
 } Doubt;
 
+/* What a storage is to a script's globals; see transform/globals.h. */
+typedef struct {
+    Tensor *data;       /* what it held in the snapshot, or NULL if it is new */
+    bool is_state;      /* a call has made or written it */
+    bool is_passed;     /* to this call as an argument */
+    bool lacks_history; /* its gradient would have gone to the arguments of an earlier call */
+} GlobalStorage;
+
 struct Storage {
     StorageState state;
     const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
@@ -155,6 +167,7 @@ struct Storage {
     VECTOR(Handle *) views; /* that a script has made, if it holds a part of a complex tensor */
     VECTOR(Size) suspicions;
     const DebugInfo *missed_write;
+    GlobalStorage global;
     VECTOR(Step *) leaves;
     uint64_t serial;
     uint64_t moved_at;

@@ -4,6 +4,7 @@
 #include "frontend/source_text.h"
 #include "support/memory.h"
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
 
 enum { LISTED_OVERLOADS = 8 };
@@ -44,7 +45,8 @@ static Object loosen(Evaluator *evaluator, Object object, const Type *type) {
     if (type->kind == TYPE_UNION && type->element_count == 2 &&
         type->elements[1]->kind == TYPE_NONE)
         type = type->elements[0];
-    if (type->kind != TYPE_LIST || (object.kind != OBJECT_RANGE && !is_list_or_tuple(object)))
+    if (type->kind != TYPE_LIST || (object.kind != OBJECT_RANGE && object.kind != OBJECT_ZIP &&
+                                    !is_iterator(object) && !is_list_or_tuple(object)))
         return object;
     ObjectVector items = items_of(evaluator, object);
     Object list = make_sequence(evaluator, OBJECT_LIST, items.items, items.count);

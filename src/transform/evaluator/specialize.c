@@ -1,6 +1,7 @@
 /* The evaluator as the specializer: placeholders in, a whole primitive graph out. */
 #include "support/memory.h"
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/random.h"
+#include "transform/evaluator/variables.h"
 
 typedef VECTOR(const Datum *) Placeholders;
 
@@ -24,7 +25,7 @@ static void add_parameters(Evaluator *evaluator) {
         find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
     if (call->caller)
         find_placeholders(evaluator->arena, &call->caller->description, &by_slot);
-    const Datum *state[] = {call->self, &call->lost, call->changes};
+    const Datum *state[] = {call->self, &call->lost, call->changes, call->state_tensors};
     for (size_t i = 0; i < COUNT_OF(state); i++)
         if (state[i])
             find_placeholders(evaluator->arena, state[i], &by_slot);
@@ -40,21 +41,49 @@ static void add_parameters(Evaluator *evaluator) {
                 call->function->parameters[i].name;
 }
 
+static bool has_check(const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->block_count; i++)
+            if (has_check(node->blocks[i]))
+                return true;
+        if (node->op == PRIM_check)
+            return true;
+    }
+    return false;
+}
+
 static void build_graph(void *context) {
     Evaluator *evaluator = context;
     Graph *graph = evaluator->graph;
     add_parameters(evaluator);
     ValueVector results = {0};
     evaluator->specialization->result = evaluate_call(evaluator, graph->arena, &results);
+    evaluator->specialization->random = random_use(evaluator);
+    size_t written_states = 0;
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         const Input *input = &evaluator->inputs.items[i];
         if (!input_is_written(evaluator, input))
             continue;
+        written_states += input->storage->global.is_passed;
         PUSH(graph->arena, graph->updates, (Update){input->original->index, results.count});
         PUSH(graph->arena, results, input->storage->state.content);
     }
     for (size_t i = 0; i < results.count; i++)
         block_add_result(graph->body, results.items[i]);
+    evaluator->specialization->may_fail_amid_writes = written_states && has_check(graph->body);
+    if (evaluator->specialization->may_fail_amid_writes && written_states < graph->updates.count)
+        fail(ERROR_DYNAMIC, "this function may fail after it has written globals and arguments");
+}
+
+/* What a call changed before it raised must last. */
+static void build_or_defer(void *context) {
+    Evaluator *evaluator = context;
+    Error *error = attempt(build_graph, evaluator);
+    if (error && error->kind == ERROR_INVALID && has_fallback(evaluator) &&
+        has_changed_globals(evaluator, true))
+        error->kind = ERROR_DYNAMIC;
+    if (error)
+        fail_with(error);
 }
 
 void specialize(const Call *call, Specialization *out) {
@@ -63,6 +92,6 @@ void specialize(const Call *call, Specialization *out) {
         evaluator_create(arena_create_guarded(&guard), call->registry, out->graph);
     evaluator->call = call;
     evaluator->specialization = out;
-    evaluate_located(evaluator, build_graph, evaluator);
+    evaluate_located(evaluator, build_or_defer, evaluator);
     guard_release(&guard);
 }

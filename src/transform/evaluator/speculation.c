@@ -31,6 +31,9 @@ SequenceState *save_sequence(Evaluator *evaluator, Object sequence) {
 }
 
 SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
+    if (sequence.sequence->state.is_frozen && evaluator->interpreter && !evaluator->speculation)
+        fail(ERROR_UNSUPPORTED,
+             "changing an argument or a result of a cached function is not supported");
     if (sequence.sequence->state.is_frozen)
         fail(ERROR_DYNAMIC, "which %s this changes depends on data",
              object_describe(evaluator, sequence));
@@ -69,7 +72,7 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
                  void (*body)(void *context), void *context) {
     const Builder builder = evaluator->builder;
     Activation *activation = evaluator->activation;
-    const Node *node = activation->node;
+    const Node *node = activation ? activation->node : NULL;
     int call_depth = evaluator->call_depth;
     int block_depth = evaluator->block_depth;
     int pins = evaluator->pins;
@@ -89,7 +92,8 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     evaluator->speculation = speculation->outer;
     evaluator->builder = builder;
     evaluator->activation = activation;
-    activation->node = node;
+    if (activation)
+        activation->node = node;
     evaluator->call_depth = call_depth;
     evaluator->block_depth = block_depth;
     evaluator->pins = pins;

@@ -79,6 +79,11 @@ static Value *read_step(Evaluator *evaluator, const Storage *storage, Step *last
 }
 
 Value *read_tensor(Evaluator *evaluator, Object tensor) {
+    if (tensor.tensor->storage->global.lacks_history && evaluator->builder.tracks_gradients &&
+        !(tensor.tensor->step && tensor.tensor->step->marker) && is_recorded(evaluator))
+        fail(ERROR_UNSUPPORTED,
+             "a gradient cannot go through a global into an earlier call; detach the "
+             "tensor before it is stored");
     const Handle *handle = tensor.tensor;
     if (handle->storage->state.has_moved && handle->serial < handle->storage->moved_at)
         fail(ERROR_DYNAMIC, "whether this is still a view of a tensor's `.data` depends on data");
@@ -235,6 +240,9 @@ static void check_writable(Evaluator *evaluator, Object tensor) {
     for (size_t i = 0; i < storage->peers.count; i++)
         is_read_only |= storage->peers.items[i]->state.is_read_only;
     read_tensor(evaluator, tensor);
+    if (is_read_only && evaluator->interpreter && !evaluator->speculation)
+        fail(ERROR_UNSUPPORTED,
+             "changing an argument or a result of a cached function is not supported");
     if (is_read_only)
         fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
     refuse_write_to_leaf(evaluator, tensor);

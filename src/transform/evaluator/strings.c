@@ -7,6 +7,7 @@
 
 #include "frontend/source_text.h"
 #include "transform/evaluator/complex.h"
+#include "transform/evaluator/integers.h"
 #include "transform/evaluator/options.h"
 
 enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
@@ -127,11 +128,38 @@ static void write_items(Writer *writer, Object object, int depth) {
     text_append(&writer->text, is_single ? ",)" : brackets + 1);
 }
 
+static const Function *text_method(Evaluator *evaluator, Object object, bool is_quoted) {
+    const Function *method = is_quoted ? NULL : find_method(evaluator, object, "__str__");
+    return method ? method : find_method(evaluator, object, "__repr__");
+}
+
+static void write_own_text(Writer *writer, Object object, bool is_quoted) {
+    Evaluator *evaluator = writer->evaluator;
+    const Function *method = text_method(evaluator, object, is_quoted);
+    evaluator->pins++;
+    Object text = call_function(evaluator, method, &(Arguments){.items = &object, .count = 1});
+    evaluator->pins--;
+    if (text.kind != OBJECT_STRING)
+        fail(ERROR_INVALID, "%s must give a string", method->name);
+    write_string(writer, text);
+}
+
 static void write_object(Writer *writer, Object object, bool is_quoted, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
     if (is_number(object)) {
         write_number(writer, object);
+    } else if (is_wide_int(object)) {
+        text_append(&writer->text, wide_int_text(writer->evaluator, object));
+    } else if (text_method(writer->evaluator, object, is_quoted)) {
+        write_own_text(writer, object, is_quoted);
+    } else if (enum_value(object) && !is_quoted) {
+        text_format(&writer->text, "%s.", object.sequence->class_name);
+        write_object(writer, get_attribute(writer->evaluator, "name", object), false, depth + 1);
+    } else if (is_torch_size(object)) {
+        text_append(&writer->text, "torch.Size(");
+        write_items(writer, (Object){.kind = OBJECT_LIST, .sequence = object.sequence}, depth);
+        text_append(&writer->text, ")");
     } else if (object.kind == OBJECT_STRING) {
         text_append(&writer->text, is_quoted ? "'" : "");
         write_string(writer, object);

@@ -227,21 +227,6 @@ NATIVE(stacked) {
     return stacked_rows(evaluator, arguments[0]);
 }
 
-/* The call's seed and a count of the keys so far, mixed so that near keys share no stream. */
-NATIVE(random_key) {
-    Builder *builder = &evaluator->builder;
-    Object *drawn = change_sequence(evaluator, evaluator_root(evaluator, ROOT_RANDOM))->items;
-    drawn->size = limit_weight(evaluator, size_offset(drawn->size, 1));
-    Value *odd = build_integer(builder, DTYPE_I64, INT64_C(0x5851F42D4C957F2D));
-    Value *key =
-        build_binary(builder, PRIM_add, build_primitive(builder, PRIM_seed, NULL, 0, NULL, 0),
-                     build_binary(builder, PRIM_mul, build_size(builder, drawn->size), odd));
-    Value *high =
-        build_binary(builder, PRIM_shift_right, key, build_integer(builder, DTYPE_I64, 29));
-    key = build_binary(builder, PRIM_mul, build_binary(builder, PRIM_bit_xor, key, high), odd);
-    return make_tensor(evaluator, key);
-}
-
 const Native tensor_natives[] = {
     {"prim::shape", "T", shape},
     {"prim::tensor", "AA", tensor},
@@ -260,6 +245,5 @@ const Native tensor_natives[] = {
     {"prim::assign", "TO", assign},
     {"prim::require_apart", "SAA", require_apart},
     {"prim::stacked", "A", stacked},
-    {"prim::random_key", "", random_key},
     {0},
 };

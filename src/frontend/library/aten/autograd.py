@@ -10,6 +10,7 @@ def detach_(self: Tensor) -> Tensor:
     return prim.rebind(self, prim.detach(self))
 
 
+@property
 @linear_in_first
 def data(self: Tensor) -> Tensor:
     return prim.data(self)
@@ -19,6 +20,7 @@ def _set_data(self: Tensor, value: Tensor):
     prim.set_data(self, value)
 
 
+@property
 def requires_grad(self: Tensor) -> bool:
     prim.observe_grad_mode()
     return prim.shows_requires_grad(self)
@@ -80,6 +82,7 @@ def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
     return seeds
 
 
+@property
 def grad(self: Tensor) -> Tensor | None:
     return prim.grad(self)
 

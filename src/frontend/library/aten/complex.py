@@ -149,10 +149,12 @@ def is_complex(self: Tensor | Complex | torch.dtype) -> bool:
     return is_complex_dtype(self if isinstance(self, torch.dtype) else self.dtype)
 
 
+@property
 def real(self: Tensor | Scalar) -> Tensor | Scalar:
     return self + 0 if isinstance(self, bool) else self
 
 
+@property
 def imag(self: Scalar) -> Scalar:
     return 0.0 if isinstance(self, float) else 0
 

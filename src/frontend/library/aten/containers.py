@@ -4,23 +4,25 @@
 def __contains__(self, item) -> bool:
     found = False
     for candidate in self:
-        found = found | bool(candidate is item if item is None else candidate == item)
+        found = found | prim.same_or_equal(candidate, item)
+        if prim.is_iterator(self) and found:
+            break
     return found
 
 
 def count(self: list | tuple, item) -> int:
-    return sum([int(candidate == item) for candidate in self])
+    return sum([int(prim.same_or_equal(candidate, item)) for candidate in self])
 
 
-def index(self: list | tuple, item, start: int = 0) -> int:
-    for position in range(len(self))[start:]:
-        if self[position] == item:
+def index(self: list | tuple, item, start: int = 0, stop: int | None = None) -> int:
+    for position in range(len(self))[start:stop]:
+        if prim.same_or_equal(self[position], item):
             return position
     raise ValueError(f"{item} is not in the list")
 
 
 def extend(self: list, other):
-    for item in list(other):
+    for item in other if prim.is_iterator(other) else list(other):
         self.append(item)
 
 
@@ -39,7 +41,11 @@ def reverse(self: list):
 
 
 def sort(self: list, reverse: bool = False, *, key=None):
-    replace_items(self, sorted(self, key=key, reverse=reverse))
+    items = list(self)
+    self.clear()  # as the key sees it in Python
+    ordered = sorted(items, key=key, reverse=reverse)
+    assert len(self) == 0, "the list was changed while it was sorted"
+    self.extend(ordered)
 
 
 def sorted(input: list) -> list:
@@ -115,6 +121,11 @@ def ge(self: list | str, other: list | str) -> bool:
 
 def dict(entries=()) -> dict:
     return dict(entries)
+
+
+@helper
+def are_equal_sets(a, b) -> bool:
+    return (len(a) == len(b)) & all([item in b for item in a])
 
 
 def get(self: dict, key, default=None):

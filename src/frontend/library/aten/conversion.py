@@ -188,6 +188,7 @@ def lift_fresh_copy(self: Tensor) -> Tensor:
     return prim.copy(self)
 
 
+@property
 def shape(self: Tensor) -> List[int]:
     return prim.shape(self)
 
@@ -209,6 +210,7 @@ def dim(self: Tensor) -> int:
     return len(prim.shape(self))
 
 
+@property
 def ndim(self: Tensor) -> int:
     return len(prim.shape(self))
 
@@ -276,10 +278,12 @@ def _infer_size(a: List[int], b: List[int]) -> List[int]:
     return prim.broadcast_shapes(a, b)
 
 
+@property
 def dtype(self: Tensor) -> torch.dtype:
     return prim.dtype(self)
 
 
+@property
 def device(self: Tensor) -> torch.device:
     return prim.named_device("cpu")
 
@@ -302,18 +306,22 @@ def get_default_device() -> torch.device:
     return prim.named_device("cpu")
 
 
+@property
 def layout(self: Tensor) -> torch.layout:
     return torch.strided
 
 
+@property
 def is_cuda(self: Tensor) -> bool:
     return False
 
 
+@property
 def is_sparse(self: Tensor) -> bool:
     return False
 
 
+@property
 def is_cpu(self: Tensor) -> bool:
     return True
 
@@ -387,7 +395,7 @@ def FloatImplicit(self: Tensor) -> float:
     return Float(self)
 
 
-def tolist(self: Tensor):
+def tolist(self: Tensor) -> list | Scalar:
     if self.dim() == 0:
         return prim.item(self)
     if self.dim() == 1:
@@ -444,6 +452,7 @@ def is_nonzero(self: Tensor) -> bool:
     return Bool(self)
 
 
+@property
 def itemsize(self: Tensor | torch.dtype) -> int:
     dtype = self.dtype if isinstance(self, Tensor) else self
     if is_complex_dtype(dtype):
@@ -451,5 +460,6 @@ def itemsize(self: Tensor | torch.dtype) -> int:
     return prim.element_size(dtype)
 
 
+@property
 def nbytes(self: Tensor) -> int:
     return numel(self) * element_size(self)

@@ -448,6 +448,8 @@ def constructed(arguments, dtype: torch.dtype) -> Tensor:
             f"{prim.describe(arguments[0])} is not a tensor of {prim.dtype_name(dtype)}"
         )
         return alias(arguments[0])
+    if len(arguments) == 1 and isinstance(arguments[0], torch.Size):
+        return uniform_tensor(arguments[0], 0, dtype)
     if len(arguments) == 1 and not isinstance(arguments[0], int):
         return converted_data(arguments[0], dtype)
     return uniform_tensor(arguments if len(arguments) > 0 else [0], 0, dtype)

@@ -225,6 +225,7 @@ def is_autocast_cpu_enabled() -> bool:
     return prim.autocasts()
 
 
+@property
 def is_nested(self: Tensor) -> bool:
     return False
 

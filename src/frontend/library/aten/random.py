@@ -2,6 +2,7 @@
 # any other elementwise value. The distributions are PyTorch's; the numbers drawn are not.
 
 GOLDEN_STEP = -7046029254386353131
+GENERATOR_SEED = 67280421310721  # that of a new torch.Generator
 
 
 @helper
@@ -54,17 +55,26 @@ def integer_random(shape: List[int], low: int, high: int, dtype: torch.dtype) ->
 
 
 def manual_seed(seed: int):
-    """The seed belongs to the engine or to the call."""
-    pass
+    prim.set_seed(None, seed)
+    return prim.generator(None)
 
 
 def Generator(device: torch.device = "cpu"):
-    """There is one stream of numbers, so a generator is None."""
     require_cpu(device)
+    generator = prim.generator()
+    prim.set_seed(generator, GENERATOR_SEED)
+    return generator
 
 
-def manual_seed(self: None, seed: int):
-    pass
+def initial_seed(self=None) -> int:
+    seed = prim.get_seed(self)
+    assert seed is not None, "the script has set no seed"
+    return seed
+
+
+def manual_seed(self, seed: int):
+    prim.set_seed(self, seed)
+    return self
 
 
 def rand(

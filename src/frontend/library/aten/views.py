@@ -243,6 +243,7 @@ def t_(self: Tensor) -> Tensor:
     return prim.rebind(self, t(self))
 
 
+@property
 @linear_in_first
 def T(self: Tensor) -> Tensor:
     return prim.permute(self, list(range(self.dim() - 1, -1, -1)))
@@ -253,15 +254,18 @@ def numpy_T(self: Tensor) -> Tensor:
     return T(self)
 
 
+@property
 def H(self: Tensor) -> Tensor:
     return t(self)
 
 
+@property
 @linear_in_first
 def mT(self: Tensor) -> Tensor:
     return self if self.dim() == 0 else transpose(self, -2, -1)
 
 
+@property
 def mH(self: Tensor) -> Tensor:
     return mT(self)
 

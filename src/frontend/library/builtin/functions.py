@@ -1,5 +1,5 @@
-# Python's built-in functions, where the evaluator does not answer them. What Python makes lazily
-# is a list here.
+# Python's built-in functions, where the evaluator does not answer them. For the library, what
+# Python makes lazily is a list; scripts get those of lazy/.
 
 
 @helper
@@ -63,6 +63,8 @@ def any(iterable) -> bool:
     found = False
     for item in iterable:
         found = found | bool(item)
+        if prim.is_iterator(iterable) and found:
+            break
     return found
 
 
@@ -70,6 +72,8 @@ def all(iterable) -> bool:
     holds = True
     for item in iterable:
         holds = holds & bool(item)
+        if prim.is_iterator(iterable) and not holds:
+            break
     return holds
 
 
@@ -125,11 +129,6 @@ def filter(function, iterable):
 def dict(entries):
     pairs = entries.items() if isinstance(entries, dict) else entries
     return {key: value for key, value in pairs}
-
-
-@helper
-def bound_method(method, receiver):
-    return lambda *arguments: method(receiver, *arguments)
 
 
 def divmod(a, b):

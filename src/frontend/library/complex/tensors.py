@@ -159,7 +159,7 @@ def item(self: Complex) -> Complex:
     return Complex(self.real.item(), self.imag.item())
 
 
-def tolist(self: Complex):
+def tolist(self: Complex) -> list | Complex:
     return self.item() if self.dim() == 0 else [tolist(row) for row in self.unbind()]
 
 

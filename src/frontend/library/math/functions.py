@@ -223,7 +223,7 @@ def prod(iterable, *, start=1):
 
 
 def factorial(n: int) -> int:
-    assert 0 <= n <= 20, f"the factorial of {n} is not a 64-bit integer"
+    assert n >= 0, "factorial takes no negative number"
     return prod(range(2, n + 1))
 
 

@@ -1,0 +1,253 @@
+#include "frontend/script/hoist.h"
+
+#include <string.h>
+
+#include "frontend/script/lower.h"
+
+typedef struct Shadows {
+    const struct Shadows *outer;
+    NameSet names;
+} Shadows;
+
+typedef struct {
+    Arena *arena;
+    const NameSet *owners;
+    NameSet assigned;
+} Attributes;
+
+/* "Owner.name", or NULL if the syntax is no attribute of one of the owners. */
+static const char *attribute_name(const Attributes *attributes, const Shadows *shadows,
+                                  const Syntax *syntax) {
+    const Syntax *owner = syntax && syntax->kind == SYNTAX_ATTRIBUTE ? child(syntax, 0) : NULL;
+    if (!owner || owner->kind != SYNTAX_NAME || !name_set_has(attributes->owners, owner->text))
+        return NULL;
+    for (; shadows; shadows = shadows->outer)
+        if (name_set_has(&shadows->names, owner->text))
+            return NULL;
+    return arena_format(attributes->arena, "%s.%s", owner->text, syntax->text);
+}
+
+static void visit_attributes(Attributes *attributes, const Shadows *shadows, Syntax *syntax,
+                             bool is_target, bool rewrites) {
+    if (!syntax)
+        return;
+    const char *name = attribute_name(attributes, shadows, syntax);
+    if (name && is_target)
+        name_set_add(attributes->arena, &attributes->assigned, name);
+    if (name && rewrites && name_set_has(&attributes->assigned, name))
+        *syntax = *syntax_like(attributes->arena, syntax, SYNTAX_NAME, name);
+    Shadows inner = {.outer = shadows};
+    if (syntax->kind == SYNTAX_DEF || syntax->kind == SYNTAX_LAMBDA)
+        inner.names = own_variables(attributes->arena, syntax);
+    bool assigns = syntax->kind == SYNTAX_ASSIGN || syntax->kind == SYNTAX_AUGMENT ||
+                   syntax->kind == SYNTAX_DECLARE;
+    bool unpacks = is_target && (syntax->kind == SYNTAX_TUPLE || syntax->kind == SYNTAX_LIST);
+    for (size_t i = 0; i < syntax->children.count; i++)
+        visit_attributes(attributes, inner.names.list.count ? &inner : shadows, child(syntax, i),
+                         unpacks || (assigns && i), rewrites);
+}
+
+NameSet hoist_assigned_attributes(Arena *arena, Syntax *statements, const NameSet *owners) {
+    Attributes attributes = {.arena = arena, .owners = owners};
+    visit_attributes(&attributes, NULL, statements, false, false);
+    if (attributes.assigned.list.count)
+        visit_attributes(&attributes, NULL, statements, false, true);
+    return attributes.assigned;
+}
+
+static bool is_constant(const Module *module, const Syntax *syntax) {
+    for (size_t i = 0; syntax->kind == SYNTAX_TUPLE && i < syntax->children.count; i++)
+        if (!is_constant(module, child(syntax, i)))
+            return false;
+    const Definition *definition = resolve_at_top(module, syntax);
+    return syntax->kind == SYNTAX_TUPLE || is_literal(syntax) ||
+           (definition && definition->kind != DEFINITION_VARIABLE &&
+            (definition->kind != DEFINITION_INLINED || is_literal(definition->syntax)));
+}
+
+static void add_assignment(Module *module, Syntax *target, Syntax *value,
+                           SyntaxVector *statements) {
+    PUSH(module->arena, *statements,
+         syntax_with(module->arena, value, SYNTAX_ASSIGN, NULL, CHILDREN(value, target)));
+}
+
+static void hoist(Module *module, Syntax **expression, const char *name, SyntaxVector *statements) {
+    Syntax *variable = syntax_like(module->arena, *expression, SYNTAX_NAME, name);
+    define_variable(module, name, *expression);
+    add_assignment(module, variable, *expression, statements);
+    *expression = variable;
+}
+
+static bool is_enumeration(const Module *module, const Syntax *class) {
+    const Syntax *bases = child(class, DEF_PARAMETERS);
+    const Definition *base =
+        bases->children.count == 1 ? resolve_at_top(module, child(bases, 0)) : NULL;
+    return base && base->kind == DEFINITION_PATH && !strcmp(base->name, "enum.Enum");
+}
+
+static bool is_attribute(const Syntax *member) {
+    return member->kind != SYNTAX_DEF && member_name(member) && child(member, 0) &&
+           !starts_with(member_name(member), "__");
+}
+
+/* A host has only a member's value to pass. */
+static void accept_values(Module *module, Syntax *function, const Syntax *parameter) {
+    Arena *arena = module->arena;
+    const Definition *class =
+        child(parameter, 0) ? resolve_at_top(module, child(parameter, 0)) : NULL;
+    if (!class || class->kind != DEFINITION_CLASS || !is_enumeration(module, class->syntax))
+        return;
+    Syntax *name = syntax_like(arena, parameter, SYNTAX_NAME, parameter->text);
+    Syntax *call =
+        syntax_with(arena, parameter, SYNTAX_CALL, NULL,
+                    CHILDREN(syntax_like(arena, name, SYNTAX_NAME, "<_as_member>"), name));
+    const Syntax *members = child(class->syntax, DEF_BODY);
+    for (size_t i = 0; i < members->children.count; i++)
+        if (is_attribute(child(members, i)))
+            PUSH(arena, call->children, child(child(members, i), 0));
+    Syntax *body = syntax_like(arena, function, SYNTAX_SUITE, NULL);
+    add_assignment(module, name, call, &body->children);
+    for (size_t i = 0; i < child(function, DEF_BODY)->children.count; i++)
+        PUSH(arena, body->children, child(child(function, DEF_BODY), i));
+    function->children.items[DEF_BODY] = body;
+}
+
+void hoist_function(Module *module, Syntax *function, const char *name, SyntaxVector *statements) {
+    const Syntax *parameters = child(function, DEF_PARAMETERS);
+    for (size_t i = 0; i < parameters->children.count; i++) {
+        Syntax *parameter = child(parameters, i);
+        if (child(parameter, 1) && !is_constant(module, child(parameter, 1)))
+            hoist(module, &parameter->children.items[1],
+                  arena_format(module->arena, "%s(%s)", name, parameter->text), statements);
+        if (!strchr(name, '.'))
+            accept_values(module, function, parameter);
+    }
+}
+
+/* The body of a class sees the attributes that it has assigned so far. */
+static void substitute_attributes(const Map *attributes, Syntax **syntax) {
+    if (!*syntax || (*syntax)->kind == SYNTAX_LAMBDA)
+        return;
+    Syntax *value =
+        (*syntax)->kind == SYNTAX_NAME ? map_get_string(attributes, (*syntax)->text) : NULL;
+    if (value) {
+        *syntax = value;
+        return;
+    }
+    size_t count = (*syntax)->kind == SYNTAX_COMPREHENSION ? 0 : (*syntax)->children.count;
+    for (size_t i = 0; i < count; i++)
+        substitute_attributes(attributes, &(*syntax)->children.items[i]);
+    if ((*syntax)->kind == SYNTAX_COMPREHENSION)
+        substitute_attributes(attributes, &child(*syntax, 1)->children.items[0]);
+}
+
+static bool calls(const Module *module, const Syntax *syntax, const char *path) {
+    const Definition *callee =
+        syntax->kind == SYNTAX_CALL ? resolve_at_top(module, child(syntax, 0)) : NULL;
+    return callee && callee->kind == DEFINITION_PATH && !strcmp(callee->name, path);
+}
+
+static void hoist_attribute(Module *module, Syntax *member, const char *name,
+                            const NameSet *assigned, SyntaxVector *statements) {
+    Syntax **value = &member->children.items[0];
+    const Syntax *option = child(*value, 1);
+    if (calls(module, *value, "dataclasses.field")) {
+        if ((*value)->children.count != 2 || option->kind != SYNTAX_KEYWORD)
+            return;
+        if (!strcmp(option->text, "default_factory"))
+            *value =
+                syntax_with(module->arena, *value, SYNTAX_CALL, NULL, CHILDREN(child(option, 0)));
+        if (strcmp(option->text, "default") != 0)
+            return;
+        *value = child(option, 0);
+    }
+    member->integer = name_set_has(assigned, name);
+    if (member->integer || !is_constant(module, *value))
+        hoist(module, value, name, statements);
+}
+
+typedef struct {
+    Map members; /* by the spelling of a value */
+    int64_t last;
+} Enumeration;
+
+static void hoist_member(Module *module, const Syntax *class, Syntax *member,
+                         Enumeration *enumeration, SyntaxVector *statements) {
+    Arena *arena = module->arena;
+    Syntax *value = child(member, 0);
+    if (calls(module, value, "enum.auto")) {
+        value = syntax_like(arena, value, SYNTAX_INT, NULL);
+        value->integer = (int64_t)((uint64_t)enumeration->last + 1);
+    }
+    enumeration->last = value->kind == SYNTAX_INT ? value->integer : enumeration->last;
+    const char *spelling =
+        value->kind == SYNTAX_INT ? arena_format(arena, "%lld", (long long)value->integer)
+        : value->kind == SYNTAX_STRING
+            ? arena_format(arena, "'%s'", value->text)
+            : arena_substring(arena, module->source->text + value->offset, value->length);
+    Syntax *same = value->kind == SYNTAX_NAME && strchr(value->text, '.')
+                       ? value
+                       : map_get_string(&enumeration->members, spelling);
+    if (same) {
+        member->children.items[0] = same;
+        return;
+    }
+    Syntax *owner = syntax_like(arena, member, SYNTAX_NAME, class->text);
+    Syntax *allocation = syntax_with(
+        arena, member, SYNTAX_CALL, NULL,
+        CHILDREN(syntax_with(arena, member, SYNTAX_ATTRIBUTE, "__new__", CHILDREN(owner))));
+    member->children.items[0] = syntax_with(
+        arena, member, SYNTAX_CALL, NULL,
+        CHILDREN(syntax_like(arena, member, SYNTAX_NAME, "<_enum_member>"), allocation,
+                 syntax_like(arena, member, SYNTAX_STRING, member_name(member)), value));
+    hoist(module, &member->children.items[0],
+          arena_format(arena, "%s.%s", class->text, member_name(member)), statements);
+    map_put_string(arena, &enumeration->members, spelling, child(member, 0));
+}
+
+/* Objects also see an attribute that their class gets only later. */
+static void add_late_attributes(Module *module, Syntax *class, const NameSet *assigned) {
+    Arena *arena = module->arena;
+    const char *prefix = arena_format(arena, "%s.", class->text);
+    for (size_t i = 0; i < assigned->list.count; i++) {
+        const char *name = assigned->list.items[i];
+        if (!starts_with(name, prefix) ||
+            class_member(&(Definition){.syntax = class}, name + strlen(prefix)))
+            continue;
+        Syntax *member =
+            syntax_with(arena, class, SYNTAX_ASSIGN, NULL,
+                        CHILDREN(syntax_like(arena, class, SYNTAX_NAME, name),
+                                 syntax_like(arena, class, SYNTAX_NAME, name + strlen(prefix))));
+        member->integer = true;
+        PUSH(arena, child(class, DEF_BODY)->children, member);
+    }
+}
+
+void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxVector *statements) {
+    const Syntax *body = child(class, DEF_BODY);
+    Map attributes = {0};
+    Enumeration enumeration = {0};
+    for (size_t i = 0; i < body->children.count; i++) {
+        Syntax *member = child(body, i);
+        if (!member_name(member))
+            continue;
+        const char *name = arena_format(module->arena, "%s.%s", class->text, member_name(member));
+        if (member->kind == SYNTAX_DEF) {
+            if (name_set_has(assigned, name))
+                fail_in_source(ERROR_UNSUPPORTED, module->source, member->offset, member->length,
+                               "the method '%s' is assigned to, which is not supported", name);
+            const Syntax *parameters = child(member, DEF_PARAMETERS);
+            for (size_t j = 0; j < parameters->children.count; j++)
+                substitute_attributes(&attributes, &child(parameters, j)->children.items[1]);
+            hoist_function(module, member, name, statements);
+        } else if (is_attribute(member)) {
+            substitute_attributes(&attributes, &member->children.items[0]);
+            if (is_enumeration(module, class))
+                hoist_member(module, class, member, &enumeration, statements);
+            else
+                hoist_attribute(module, member, name, assigned, statements);
+            map_put_string(module->arena, &attributes, member_name(member), child(member, 0));
+        }
+    }
+    add_late_attributes(module, class, assigned);
+}
