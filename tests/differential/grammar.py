@@ -384,7 +384,7 @@ STATEMENTS = {
         "if len(<@list:T>) > 1:\n    del <list:T=>[-1]",
         "<@list:T>[1:] = [<T>]",
         "<@list:T>.reverse()",
-        "<@list:T>.sort(key=lambda <$T>: <int'>)",
+        "<@list:T>[:] = sorted(<list:T=>, key=lambda <$T>: <int'>)",
         "<@list:int>.sort()",
         "for <$T> in <list:T>:\n    <loop'>",
         "<=T>, *_ = <list:T>",
