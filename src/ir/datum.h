@@ -31,6 +31,7 @@ typedef struct Datum {
     /* Unless NULL, the tensor is a view of this contiguous one, from the element `integer` on. */
     const struct Datum *base;
 
+    /* A number whose kind depends on data has two: a bool, and what it is if that is false. */
     struct Datum *items;
     size_t count;
     const char *class_name;    /* of an object or a named tuple */

@@ -208,6 +208,7 @@ static void try_reading(void *context) {
     call.is_ahead_of_time = true;
     call.pads_joins = state->pads_joins;
     specialize(&call, &state->specialization);
+    state->model.graph = state->specialization.graph;
 }
 
 static bool is_bounded(const Block *block) {

@@ -64,7 +64,8 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
     if (plan->region) {
         region_run(plan->region, plan, &run, values, results.trackings);
     } else {
-        aim_at_given(plan, &results);
+        if (!plan->specialization.has_assumptions) /* an output may be an input that is needed */
+            aim_at_given(plan, &results);
         for (size_t i = 0; i < graph->updates.count; i++)
             tape_note_write(values[graph->updates.items[i].input]);
         executable_run(plan->executable, &run);
@@ -89,13 +90,15 @@ static void try_planned(void *context) {
 }
 
 /* Compiled code that fails may have made any of its writes. The interpreter makes those that Python
- * would have, so it repeats the call from the old state. */
+ * would have, so it repeats the call from the old state. It also needs none of the plan's
+ * assumptions. */
 static irjit_value *call_or_repeat(Trial trial) {
     const Graph *graph = trial.plan->specialization.graph;
     Arena *arena = signature_arena(trial.signature);
     Tensor **states = NEW_ARRAY(arena, Tensor *, 2 * graph->updates.count);
     for (size_t i = 0; i < graph->updates.count; i++) {
         size_t slot = trial.plan->parameter_slots.items[graph->updates.items[i].input];
+        signature_check_written(trial.signature, slot);
         states[2 * i] = trial.signature->slots.items[slot].value->tensor;
         states[2 * i + 1] = tensor_give(arena, tensor_clone(states[2 * i]));
     }
@@ -126,11 +129,11 @@ static irjit_value *call_function(irjit_function *function, Request *request,
     Plan *plan = engine->options.interpret ? NULL : plan_find(&signature);
     Guard planned;
     guard_push(&planned, shared_release, plan);
-    irjit_value *result = !plan || !plan->specialization.graph
-                              ? call_interpreted(&signature, options, seed)
-                          : plan->specialization.may_fail_amid_writes
-                              ? call_or_repeat((Trial){plan, &signature, options, seed, NULL})
-                              : call_planned(plan, &signature, options, seed);
+    irjit_value *result =
+        !plan || !plan->specialization.graph ? call_interpreted(&signature, options, seed)
+        : plan->specialization.may_fail_amid_writes || plan->specialization.has_assumptions
+            ? call_or_repeat((Trial){plan, &signature, options, seed, NULL})
+            : call_planned(plan, &signature, options, seed);
     guard_release(&planned);
     guard_release(&guard);
     return result;

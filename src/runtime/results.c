@@ -90,14 +90,20 @@ static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
     return results->values[slot] = value;
 }
 
+static int64_t integer_of(const Results *results, const Datum *datum) {
+    const Tensor *carrier = datum->type ? results->tensors[datum->slot] : datum->tensor;
+    return carrier ? element_as_integer(carrier->dtype, carrier->data)
+                   : size_evaluate(datum->integer, results->variables);
+}
+
 static irjit_value *deliver_number(const Results *results, const Datum *datum) {
+    while (datum->count && !integer_of(results, &datum->items[0]))
+        datum = &datum->items[1];
     const Tensor *carrier = datum->type ? results->tensors[datum->slot] : datum->tensor;
     if (datum->kind == DATUM_FLOAT)
         return value_of_real(carrier ? element_as_real(carrier->dtype, carrier->data)
                                      : datum->real);
-    return value_of_integer((irjit_kind)datum->kind,
-                            carrier ? element_as_integer(carrier->dtype, carrier->data)
-                                    : size_evaluate(datum->integer, results->variables));
+    return value_of_integer((irjit_kind)datum->kind, integer_of(results, datum));
 }
 
 /* An object becomes a dict of its fields. */

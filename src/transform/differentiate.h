@@ -26,12 +26,20 @@ typedef VECTOR(Capture) CaptureVector;
 typedef struct {
     Registry *registry;
     const Graph *original;
-    /* Gives the original's results, and then one for each entry of the three lists below. */
+    /* Gives the original's results, and then one for each entry of the three lists below,
+     * and then the flags. */
     Graph *forward;
     CaptureVector captures;
     VECTOR(size_t) overwritten; /* parameters that the graph updates, as they were before */
     VECTOR(uint32_t) bound;     /* variables that its body binds, each as a 0-d i64 */
+    /* 0-d bools, which say whether the path that ran links a result to a parameter. */
+    size_t flag_count;
+    const struct PathLink *links; /* NULL if no link depends on the path */
 } Split;
+
+#define ANY_PARAMETER SIZE_MAX
+/* Whether a run that gave these flags has linked the result to the parameter. */
+bool split_links(const Split *split, const int64_t *flags, size_t result, size_t parameter);
 
 /* Chooses what to capture and what to recompute, and builds the forward graph. A missing derivative
  * fails only the backward graphs that need it. */

@@ -75,11 +75,15 @@ typedef struct {
     /* It writes state tensors, and a check may fail. Only the interpreter then leaves them right.
      */
     bool may_fail_amid_writes;
+    /* The graph assumes the kind of a value that data decides, and fails a check if it has another.
+     * The interpreter can then still run the call. */
+    bool has_assumptions;
 } Specialization;
 
 /* Fills `out->graph`, which the caller has created with the variables that the placeholders use and
  * nothing else. A decision on variables that have hints becomes a guard; on others, an If or a
  * check. Each argument that the function writes becomes an Update, after the other results.
+ * It may replace the graph by one that lives as long, with the same parameter variables.
  * Fails with ERROR_DYNAMIC, located, at a construct that only the interpreter can run. */
 void specialize(const Call *call, Specialization *out);
 

@@ -30,18 +30,10 @@ static bool allow(Check *check, Allowance allowance, const char *reason) {
     return true;
 }
 
-/* Compiled code may give zeros instead: see docs/language.md. */
-static bool has_no_gradient(const char *error) {
-    return strstr(error, "the output does not require a gradient") ||
-           strstr(error, "the outputs do not depend on");
-}
-
 static bool agrees(Check *check, const char *way, int binding, const Outcome *actual) {
     Reference *reference = &check->references[binding];
     if (actual->error_kind == IRJIT_ERROR_INTERNAL)
         return disagree(check, way, binding, actual->error);
-    if (reference->expected.error && !actual->error && has_no_gradient(reference->expected.error))
-        return true;
     check->tally->comparisons++;
     const char *difference = NULL;
     switch (judge(reference, actual, &difference)) {
@@ -195,6 +187,12 @@ static bool breaks_an_assumption(const Check *check, int binding, const Outcome 
     return is_valid_only_if_empty(check, binding);
 }
 
+/* The checks by which an object says that it cannot give PyTorch's answer to this call. */
+static bool is_declined(const Outcome *outcome) {
+    return outcome->error && (strstr(outcome->error, "was compiled for") ||
+                              strstr(outcome->error, "at these sizes would be a view"));
+}
+
 static bool check_imports(const Check *check, const char *way) {
     const char *name = foreign_import(check->arena, "net.o");
     return !name || disagree(check, way, 0, arena_format(check->arena, "it imports %s", name));
@@ -205,7 +203,6 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
         arena_format(check->arena, "a %s object for %s", is_symbolic ? "symbolic" : "fixed", cpu);
     irjit_function *function = create_function(check, is_symbolic ? SHAPES_SYMBOLIC : SHAPES_FIXED);
     irjit_compile_options options = {.size = sizeof options, .path = "net.o", .cpu = cpu};
-    has_doubtful_write = false;
     irjit_error *error = irjit_compile(function, NULL, 0, &options);
     if (error) {
         Outcome outcome = outcome_of_error(check->arena, error);
@@ -220,15 +217,9 @@ static bool check_object(Check *check, bool is_symbolic, const char *cpu) {
     for (int binding = 0; binding <= is_symbolic; binding++) {
         Outcome outcome = run_compiled(check->arena, model, check->program, binding,
                                        &check->references[0].expected);
-        const char *difference;
-        if (outcome.error_kind == IRJIT_ERROR_LIMIT ||
-            (outcome.error && strstr(outcome.error, "was compiled for sizes")) ||
+        if (outcome.error_kind == IRJIT_ERROR_LIMIT || is_declined(&outcome) ||
             (is_symbolic && breaks_an_assumption(check, binding, &outcome)))
             allow(check, ALLOWANCE_REFUSED, outcome.error);
-        else if (has_doubtful_write &&
-                 judge(&check->references[binding], &outcome, &difference) == VERDICT_DIFFERS)
-            allow(check, ALLOWANCE_REFUSED,
-                  "a copy was written, where PyTorch may have had a view");
         else if (!agrees(check, way, binding, &outcome))
             return false;
     }

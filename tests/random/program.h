@@ -95,9 +95,6 @@ void generate_program(RandomProgram *program, uint64_t seed);
 const char *saved_text(Arena *arena, const RandomProgram *program);
 void load_program(RandomProgram *program, const char *path);
 
-/* doubts.c */
-extern bool has_doubtful_write;
-
 /* targets.c */
 /* LLVM's back end then does not optimize, which halves the time. Our own passes all still run. */
 void make_back_end_quick(void);

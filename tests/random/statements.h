@@ -137,6 +137,12 @@ static const struct {
      "$v = torch.zeros_like($a)\nfor i in range($a.size(0)):\n    $v[i] = $a[i] + $a[:i].sum(0)"},
     {1, "$v = $a.float()\nfor i in range(k):\n    if i == $n{| and $v.sum() > 0}:\n"
         "        {break|continue}\n    $v = torch.tanh($v @ $w[LL].float())"},
+    {1, "t = {$n|True|6364136223846793005} if $b.flatten()[0] > 0 else {$f|s|$m}\n"
+        "$v = {($a * t).float()|$a > t|$a.float() - t|$a.long() + int(t % 7)}"},
+    {1, "t = 0\nfor i in range({k|$a.size($d)|int(($b > 0).sum()) % 5}):\n"
+        "    t = {t + s|max(t, s * i)|t + (i if i % 2 else 0.5)}\n$v = $a.float() {+|*} t"},
+    {1, "$v = $a * $b if {$b.flatten()[0] > 0|k > 1} else ($a * $b).detach()\n"
+        "$v = $v + $v.requires_grad"},
     {1, "$v = torch.stack([($a[i] * i) for i in range($a.size(0))])"},
     {1, "$v = $a\nu = $b\nfor i in range(k + $n):\n    $v, u = u, ($v + u)"},
 };

@@ -98,12 +98,17 @@ static Outputs *create_outputs(Arena *arena, const Graph *graph) {
     return outputs;
 }
 
-/* `extras` are the forward graph's results after the original's. */
-static void save_state(Record *record, const Run *run, Tensor *const *extras) {
+/* `extras` are the forward graph's results after the original's. The flags of its links are
+ * kept after the variables. */
+static void save_state(Arena *scratch, Record *record, const Run *run, Tensor *const *extras) {
     const Split *split = &record->region->split;
     size_t input_count = split->original->body->parameter_count;
-    State *state = record->state = state_create(input_count + split->captures.count, run->variables,
-                                                split->original->variables.count, run->seed);
+    size_t variable_count = split->original->variables.count;
+    int64_t *numbers = NEW_ARRAY(scratch, int64_t, variable_count + split->flag_count);
+    for (size_t i = 0; i < variable_count; i++)
+        numbers[i] = run->variables[i];
+    State *state = record->state = state_create(input_count + split->captures.count, numbers,
+                                                variable_count + split->flag_count, run->seed);
     for (size_t i = 0; i < input_count; i++)
         state_save(state, i, run->inputs[i]);
     for (size_t i = 0; i < split->captures.count; i++)
@@ -112,6 +117,13 @@ static void save_state(Record *record, const Run *run, Tensor *const *extras) {
         state_save(state, split->overwritten.items[i], *extras++);
     for (size_t i = 0; i < split->bound.count; i++)
         state->variables[split->bound.items[i]] = *(const int64_t *)(*extras++)->data;
+    for (size_t i = 0; i < split->flag_count; i++)
+        state->variables[variable_count + i] = *(const bool *)(*extras++)->data;
+}
+
+static bool was_linked(const Split *split, const State *state, size_t result, size_t parameter) {
+    return split_links(split, state->variables + split->original->variables.count, result,
+                       parameter);
 }
 
 /* Runs the forward graph, whatever the run's own outputs. The arena holds what this gives. */
@@ -133,13 +145,14 @@ static Record *run_forward(Arena *scratch, Region *region, void *owner, Run run,
     for (size_t i = 0; i < body->parameter_count; i++)
         if (body->parameters[i]->requires_grad)
             record_set_source(record, i, sources[i]);
-    save_state(record, &run, run.outputs + record->output_count);
+    save_state(scratch, record, &run, run.outputs + record->output_count);
     return record;
 }
 
 static Link result_link(Record *record, size_t index) {
-    bool is_tracked =
-        record && record->region->split.original->body->end->inputs[index]->requires_grad;
+    bool is_tracked = record &&
+                      record->region->split.original->body->end->inputs[index]->requires_grad &&
+                      was_linked(&record->region->split, record->state, index, ANY_PARAMETER);
     return (Link){is_tracked ? record : NULL, index};
 }
 
@@ -268,6 +281,7 @@ static State *acquire_state(Arena *scratch, Record *record, const Backward *back
 void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) {
     const Variant *variant = find_variant(scratch, record, step);
     const Backward *backward = &variant->backward;
+    const Split *split = &record->region->split;
     const State *state = acquire_state(scratch, record, backward, step->retains);
     Tensor **inputs = NEW_ARRAY(scratch, Tensor *, backward->operands.count);
     Link *sources = NEW_ARRAY(scratch, Link, backward->operands.count);
@@ -282,7 +296,7 @@ void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) 
                .variables = NEW_ARRAY(scratch, int64_t, backward->graph->variables.count),
                .seed = state->seed,
                .cancel = step->cancel};
-    for (size_t i = 0; i < state->variable_count; i++)
+    for (size_t i = 0; i < split->original->variables.count; i++)
         run.variables[i] = state->variables[i];
 
     Outputs *outputs = NULL;
@@ -294,7 +308,13 @@ void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) 
         run.outputs = outputs->items;
         execute(record->region, variant->executable, backward->graph, &run);
     }
-    for (size_t i = 0; i < backward->targets.count; i++)
-        step->gradients[backward->targets.items[i]] =
-            flow_share((Flow){outputs->items[i], result_link(recorded, i)});
+    for (size_t i = 0; i < backward->targets.count; i++) {
+        size_t target = backward->targets.items[i];
+        bool is_reached = false;
+        for (size_t j = 0; j < record->output_count && !is_reached; j++)
+            is_reached = step->seeds[j].tensor && was_linked(split, state, j, target);
+        if (is_reached)
+            step->gradients[target] =
+                flow_share((Flow){outputs->items[i], result_link(recorded, i)});
+    }
 }

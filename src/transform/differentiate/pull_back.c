@@ -56,8 +56,7 @@ static void list_operand(void *context, Value *operand) {
     account->listed_for = search->current->node;
 }
 
-/* The position of the first input that may get a gradient. */
-static size_t first_operand(const Node *node) {
+size_t first_operand(const Node *node) {
     if (node->op == PRIM_detach || node->op == PRIM_leaf || node->op == PRIM_bitcast)
         return node->input_count;
     return node->op == PRIM_custom_gradient ? node->output_count : 0;

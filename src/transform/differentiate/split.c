@@ -6,6 +6,7 @@
 #include "transform/derivative.h"
 #include "transform/differentiate.h"
 #include "transform/differentiate/captures.h"
+#include "transform/links.h"
 
 /* Gives the gradient of each parameter, or NULL. */
 static Value **sweep_graph(Evaluator *evaluator, Arena *arena, Value *const *seeds,
@@ -199,6 +200,51 @@ static void find_captures(void *context) {
     guard_release(&guard);
 }
 
+/* There is a row for each result, with an entry for each parameter and one for any. */
+typedef struct PathLink {
+    Linkage linkage;
+    size_t flag;
+} PathLink;
+
+static void add_path_links(Arena *arena, Split *split) {
+    Block *body = split->forward->body;
+    size_t result_count = split->original->body->end->input_count;
+    size_t width = body->parameter_count + 1;
+    PathLink *table = NEW_ARRAY(arena, PathLink, result_count * width);
+    ValueLink *found = NEW_ARRAY(arena, ValueLink, result_count);
+    Map by_flag = {0};
+    for (size_t i = 0; i < width; i++) {
+        bool is_any = i == body->parameter_count;
+        if (!is_any && !body->parameters[i]->requires_grad)
+            continue;
+        LinkQuery query = {.sources = is_any ? NULL : &body->parameters[i],
+                           .source_count = !is_any};
+        find_links(split->forward, query, body->end->inputs, result_count, found);
+        for (size_t j = 0; j < result_count; j++) {
+            PathLink *link = &table[j * width + i];
+            link->linkage = found[j].linkage;
+            if (link->linkage != LINKED_SOMETIMES)
+                continue;
+            const PathLink *same = map_get(&by_flag, found[j].flag);
+            link->flag = same ? same->flag : split->flag_count++;
+            if (same)
+                continue;
+            map_put(arena, &by_flag, found[j].flag, link);
+            block_add_result(body, found[j].flag);
+        }
+    }
+    split->links = table;
+}
+
+bool split_links(const Split *split, const int64_t *flags, size_t result, size_t parameter) {
+    if (!split->links)
+        return true;
+    size_t count = split->original->body->parameter_count;
+    PathLink link =
+        split->links[result * (count + 1) + (parameter == ANY_PARAMETER ? count : parameter)];
+    return link.linkage == LINKED_SOMETIMES ? flags[link.flag] : link.linkage != LINKED_NEVER;
+}
+
 Split differentiate(Arena *arena, Registry *registry, const Graph *graph) {
     Split split = {.registry = registry, .original = graph, .forward = graph_clone(arena, graph)};
     Error *error = attempt(find_captures, &split);
@@ -222,5 +268,7 @@ Split differentiate(Arena *arena, Registry *registry, const Graph *graph) {
         PUSH(arena, split.bound, bound_variable(node));
         block_add_result(body, node->inputs[0]);
     }
+    if (may_lose_links(body))
+        add_path_links(arena, &split);
     return split;
 }

@@ -40,6 +40,8 @@ Value *unguarded(Builder *builder, Gradient gradient);
 /* pull_back.c. A sweep stays among the nodes of `scope`, unless that is NULL. */
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs);
+/* The position of the first input that may get a gradient. */
+size_t first_operand(const Node *node);
 /* Has an entry for each value that a gradient of the outputs can reach. */
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs);
 

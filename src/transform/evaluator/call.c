@@ -4,6 +4,7 @@
 #include "support/memory.h"
 #include "transform/evaluator/aliases.h"
 #include "transform/evaluator/caller.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
@@ -32,10 +33,10 @@ static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
     return entry;
 }
 
-static const Native *const native_tables[] = {number_natives,  container_natives, string_natives,
-                                              tensor_natives,  gradient_natives,  option_natives,
-                                              caller_natives,  iteration_natives, random_natives,
-                                              complex_natives, view_natives};
+static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
+                                              tensor_natives, gradient_natives,  link_natives,
+                                              option_natives, caller_natives,    iteration_natives,
+                                              random_natives, complex_natives,   view_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};
@@ -456,6 +457,9 @@ static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *argum
 static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
     const Operator *entry = find_operator(evaluator, op);
+    if (entry->natives.count && strchr("NI", *entry->natives.items[0]->signature) &&
+        try_arithmetic_on_choices(evaluator, op, arguments, result))
+        return true;
     /* An operator on lists must not search their items, or a loop over one would be quadratic. */
     if (try_complex(evaluator, op, arguments, !entry->natives.count, result))
         return true;

@@ -1,5 +1,6 @@
 /* Objects to and from the trees that callers pass. */
 #include "transform/evaluator/aliases.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/integers.h"
 #include "transform/evaluator/iteration.h"
@@ -13,6 +14,14 @@ Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value 
 Object object_from_datum(Evaluator *evaluator, const Datum *datum,
                          Object (*leaf)(Evaluator *evaluator, const Datum *datum, void *context),
                          void *context) {
+    if (datum->count && datum->kind <= DATUM_FLOAT) {
+        Datum wide = *datum;
+        wide.count = 0;
+        Object parts[] = {object_from_datum(evaluator, &wide, leaf, context), {0}, {0}};
+        for (size_t i = 0; i < datum->count; i++)
+            parts[i + 1] = object_from_datum(evaluator, &datum->items[i], leaf, context);
+        return make_choice(evaluator, parts[1].size, parts[0], parts[2]);
+    }
     if (datum->type || datum->kind == DATUM_TENSOR)
         return leaf(evaluator, datum, context);
     switch (datum->kind) {
@@ -98,6 +107,20 @@ static Datum export_complex(Export *export, Object object, int depth) {
     return pair;
 }
 
+/* An object's result has one type, which is the wider. */
+static Datum export_choice(Export *export, Object number, int depth) {
+    Evaluator *evaluator = export->evaluator;
+    if (evaluator->call->is_ahead_of_time)
+        return export_object(export, widen_exactly(evaluator, number), depth);
+    Choice choice = choice_of(evaluator, number);
+    Datum datum = export_object(export, choice.wide, depth);
+    datum.count = 2;
+    datum.items = NEW_ARRAY(export->arena, Datum, datum.count);
+    datum.items[0] = export_object(export, object_condition(choice.condition), depth);
+    datum.items[1] = export_object(export, choice.narrow, depth);
+    return datum;
+}
+
 static Datum export_object(Export *export, Object object, int depth) {
     static const DatumKind kinds[] = {
         [OBJECT_NONE] = DATUM_NONE,     [OBJECT_BOOL] = DATUM_BOOL,
@@ -114,6 +137,9 @@ static Datum export_object(Export *export, Object object, int depth) {
         object = call_named(evaluator, "helper::drained", &object, 1);
     if (object.kind == OBJECT_COMPLEX)
         return export_complex(export, object, depth);
+    object = resolve_choice(evaluator, object);
+    if (object.choice && is_number(object))
+        return export_choice(export, object, depth);
     if (has_sequence(object))
         return export_sequence(export, object, depth);
     if (object.kind == OBJECT_UNDEFINED || object.kind > OBJECT_TENSOR)

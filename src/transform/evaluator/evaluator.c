@@ -11,6 +11,8 @@ void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->shared_nodes = evaluator->elements = evaluator->bound_values = (Map){0};
     evaluator->notes = (__typeof__(evaluator->notes)){0};
     evaluator->facts = (__typeof__(evaluator->facts)){0};
+    evaluator->choices = (__typeof__(evaluator->choices)){0};
+    evaluator->given_links = (__typeof__(evaluator->given_links)){0};
     evaluator->raised = (Object){0};
     evaluator->held_bytes = 0;
 }

@@ -7,6 +7,7 @@
 
 #include "transform/derivative.h"
 #include "transform/evaluator/object.h"
+#include "transform/links.h"
 #include "transform/specialize.h"
 
 /* One running function. */
@@ -86,6 +87,11 @@ struct Evaluator {
     uint64_t serial;    /* counts storages and handles */
     VECTOR(Size) facts; /* conditions that hold here */
     Object raised;      /* the message of the failure that is unwinding, if a script gave one */
+
+    VECTOR(struct Choice) choices;
+    struct KindUses *kind_uses; /* NULL unless it is the specializer */
+    VECTOR(GivenLink) given_links;
+    bool joins_gradients; /* one has crossed a native branch or loop, or a list index from data */
 
     VECTOR(Note) notes;
     uint32_t visit;
@@ -173,13 +179,15 @@ bool is_torch_size(Object object);
 /* The same object, or numbers or strings that are sure to be equal and of one kind. */
 bool object_same(Object a, Object b);
 /* Python's `is`. It fails as dynamic if data decides. */
-bool object_is(const Evaluator *evaluator, Object a, Object b);
+bool object_is(Evaluator *evaluator, Object a, Object b);
 /* Unless it is strict, an int fits float, and lists and tuples fit each other. */
 bool object_fits(Object object, const Type *type, bool is_strict);
 const char *object_describe(Evaluator *evaluator, Object object);
 
 /* nodes.c */
 void evaluate_block(Evaluator *evaluator, const Block *block);
+/* The rest of a block, from this node on. */
+void evaluate_from(Evaluator *evaluator, const Node *first);
 Object *slot_of(const Evaluator *evaluator, const Value *value);
 
 /* members.c. What is not found is NULL. */
@@ -460,4 +468,4 @@ static inline const Size *step_sizes(const Step *step, size_t attribute) {
 
 /* Each ends with an empty row. */
 extern const Native number_natives[], container_natives[], string_natives[], tensor_natives[],
-    gradient_natives[];
+    link_natives[], gradient_natives[];

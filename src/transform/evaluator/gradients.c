@@ -1,6 +1,7 @@
 /* Autograd inside a script. The graph that has been emitted so far is the tape. */
 #include "transform/evaluator/aliases.h"
 #include "transform/evaluator/caller.h"
+#include "transform/evaluator/links.h"
 #include "transform/evaluator/result_strides.h"
 
 void register_leaf(Evaluator *evaluator, Object tensor) {
@@ -40,6 +41,8 @@ NATIVE(set_requires_grad) {
     Object tensor = arguments[0];
     require_grad_state(tensor);
     bool wanted = known_size(evaluator, truth(evaluator, arguments[1]));
+    if (wanted && tensor_requires_grad(tensor))
+        link_on_every_path(evaluator, tensor);
     if (wanted == tensor_requires_grad(tensor) || (wanted && try_resume(evaluator, tensor)))
         return tensor;
     const Handle *view =
@@ -196,9 +199,10 @@ static void note_inputs(Evaluator *evaluator, const Ancestry *ancestry, ObjectVe
     }
 }
 
-/* One gradient, or None, for each of the sources. `arguments` starts with outputs and seeds. */
+/* One gradient, or None, for each of the sources. `arguments` starts with outputs and seeds. On a
+ * path that does not reach a source, its gradient is zeros, or else None if `follows_paths`. */
 static Object find_gradients(Evaluator *evaluator, const Object *arguments, ObjectVector sources,
-                             Object create_graph) {
+                             Object create_graph, bool follows_paths) {
     Builder *builder = &evaluator->builder;
     ValueVector outputs = values_of(evaluator, arguments[0]);
     ValueVector seeds = values_of(evaluator, arguments[1]);
@@ -234,6 +238,13 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
         list.sequence->state.items[i] = sum ? make_copy(evaluator, sum) : object_none();
     }
     *builder = saved;
+    for (size_t i = 0; follows_paths && i < sources.count; i++) {
+        size_t start = i ? ends[i - 1] : 0;
+        Object *gradient = &list.sequence->state.items[i];
+        if (gradient->kind == OBJECT_TENSOR)
+            *gradient = none_unless_linked(evaluator, *gradient, outputs, inputs.items + start,
+                                           ends[i] - start);
+    }
     return list;
 }
 
@@ -274,14 +285,12 @@ static void accumulate(Evaluator *evaluator, ObjectVector holders, const Object 
         Object held = get_grad(evaluator, &holders.items[i], 1);
         if (found[i].kind == OBJECT_NONE)
             continue;
-        Object sum = held.kind == OBJECT_NONE
-                         ? found[i]
-                         : apply_elementwise(evaluator, PRIM_add, (Object[]){held, found[i]}, 2);
-        preserve_strides(evaluator, sum.tensor->storage, holders.items[i]);
-        if (held.kind == OBJECT_TENSOR && !builder->tracks_gradients &&
-            !holders.items[i].tensor->retains_grad)
-            assign_tensor(evaluator, held, sum);
-        else
+        bool is_in_place = held.kind == OBJECT_TENSOR && !builder->tracks_gradients &&
+                           !holders.items[i].tensor->retains_grad;
+        Object sum = add_gradients(evaluator, held, found[i], is_in_place);
+        if (sum.tensor != held.tensor)
+            preserve_strides(evaluator, sum.tensor->storage, holders.items[i]);
+        if (!object_same(sum, held))
             store_grad(evaluator, holders.items[i], sum);
     }
     builder->tracks_gradients = tracks;
@@ -318,7 +327,7 @@ static void share_gradients(Evaluator *evaluator, Object seeds, Object *found, s
     }
 }
 
-NATIVE(gradients) {
+static Object give_gradients(Evaluator *evaluator, const Object *arguments, bool follows_paths) {
     ObjectVector sources = items_of(evaluator, arguments[2]);
     ObjectVector holders = grad_holders(evaluator);
     ObjectVector wanted = {0};
@@ -327,14 +336,25 @@ NATIVE(gradients) {
     for (size_t i = 0; i < holders.count; i++)
         if (is_on_the_way(evaluator, holders.items[i], sources))
             PUSH(evaluator->heap, wanted, holders.items[i]);
-    Object *found =
-        find_gradients(evaluator, arguments, wanted, arguments[3]).sequence->state.items;
+    Object *found = find_gradients(evaluator, arguments, wanted, arguments[3],
+                                   follows_paths || wanted.count > sources.count)
+                        .sequence->state.items;
     if (wanted.count > sources.count)
         accumulate(evaluator,
                    (ObjectVector){wanted.items + sources.count, wanted.count - sources.count, 0},
                    found + sources.count, arguments[3]);
     share_gradients(evaluator, arguments[1], found, sources.count);
+    for (size_t i = 0; !follows_paths && i < sources.count; i++)
+        found[i].choice = 0;
     return make_sequence(evaluator, OBJECT_LIST, found, sources.count);
+}
+
+NATIVE(gradients) {
+    return give_gradients(evaluator, arguments, false);
+}
+
+NATIVE(linked_gradients) {
+    return give_gradients(evaluator, arguments, true);
 }
 
 static bool is_among(Object tensor, ObjectVector tensors) {
@@ -356,7 +376,7 @@ NATIVE(backward) {
                 holders.items[kept++] = holders.items[i];
         holders.count = kept;
     }
-    Object found = find_gradients(evaluator, arguments, holders, arguments[2]);
+    Object found = find_gradients(evaluator, arguments, holders, arguments[2], true);
     accumulate(evaluator, holders, found.sequence->state.items, arguments[2]);
     return object_none();
 }
@@ -371,6 +391,7 @@ const Native gradient_natives[] = {
     {"prim::set_grad", "TA", set_grad},
     {"prim::retain_grad", "T", retain_grad},
     {"prim::gradients", "QQQI", gradients},
+    {"prim::linked_gradients", "QQQI", linked_gradients},
     {"prim::backward", "QQIA", backward},
     {0},
 };

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "transform/evaluator/aliases.h"
+#include "transform/evaluator/choice.h"
 
 typedef enum {
     PATTERN_EMPTY,
@@ -15,7 +16,10 @@ typedef enum {
     PATTERN_TENSOR, /* if it is padded to `type`, it has an item for the size of each axis */
     PATTERN_ITEMS,  /* a sequence like `object`, with a pattern for each item */
     PATTERN_ROWS,   /* a list whose length varies; its one item is the pattern of that length */
+    PATTERN_CHOICE, /* of `object`'s kind or a narrower one, with an item for each ChoicePart */
 } PatternKind;
+
+typedef enum { PART_CONDITION, PART_WIDE, PART_NARROW, PART_COUNT } ChoicePart;
 
 typedef struct Pattern {
     PatternKind kind;
@@ -30,6 +34,7 @@ typedef struct Pattern {
 
     bool has_unsure_strides;
     bool requires_grad;
+    bool lacks_grad; /* on some path */
     bool is_stale;
     bool is_suspect;
     bool is_behind;
@@ -37,11 +42,14 @@ typedef struct Pattern {
     bool is_read_only; /* or frozen */
     bool was_leaf;
     bool was_interior;
+    bool has_unread_grad; /* the caller gives its `.grad` only if that is asked for */
     bool is_inherited;    /* on the second path, too, it may be something older */
     ObjectVector sources; /* older storages or sequences that it may be */
     VECTOR(Doubt) doubts; /* with older storages, which the sizes of a call decide */
     Map is_source;
     Storage *rebuilt;
+
+    bool is_met_later[PART_COUNT]; /* of a choice: which kinds the second path has */
 
     VECTOR(Size) covered; /* of a padded axis: the sizes that its room was made for */
 
@@ -81,6 +89,7 @@ typedef struct {
     const Block *block;
     uint32_t serial;
     size_t variable_count;
+    size_t choice_count;
 
     bool is_loop;
     Size most_trips;
@@ -98,6 +107,8 @@ Joint joint_create(Evaluator *evaluator, size_t root_count);
 void joint_add_cells(Joint *joint, const Speculation *speculation);
 /* Takes in one path, whose changes are in force. Fails with ERROR_DYNAMIC if it does not fit. */
 void joint_widen(Joint *joint, const Object *roots);
+/* The parts of an object under a PATTERN_CHOICE. Those that it lacks are undefined. */
+void split_into_parts(const Joint *joint, const Pattern *pattern, Object object, Object *parts);
 /* Emits, on one path, the values that the patterns leave open. */
 ValueVector joint_flatten(Joint *joint, const Object *roots);
 

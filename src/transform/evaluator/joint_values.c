@@ -60,6 +60,13 @@ static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVe
             flatten(joint, &pattern->items[i], i < state->count ? state->items[i] : (Object){0},
                     values);
         break;
+    case PATTERN_CHOICE: {
+        Object parts[PART_COUNT];
+        split_into_parts(joint, pattern, object, parts);
+        for (int i = 0; i < PART_COUNT; i++)
+            flatten(joint, &pattern->items[i], parts[i], values);
+        break;
+    }
     case PATTERN_ROWS:
         if (!pattern->type)
             break;
@@ -87,6 +94,15 @@ static Value *take_value(Joint *joint, Arrival *arrival, const Type *type, bool 
     value->requires_grad = requires_grad;
     note_of(joint->evaluator, value)->birth = joint->serial;
     joint->leaves_marks |= requires_grad;
+    joint->evaluator->joins_gradients |= requires_grad;
+    return value;
+}
+
+static Value *take_tensor(Joint *joint, const Pattern *pattern, Arrival *arrival) {
+    Evaluator *evaluator = joint->evaluator;
+    Value *value = take_value(joint, arrival, pattern->type, pattern->requires_grad);
+    if (!arrival->values && pattern->requires_grad && pattern->lacks_grad)
+        PUSH(evaluator->heap, evaluator->given_links, (GivenLink){value, LINKED_UNKNOWN});
     return value;
 }
 
@@ -113,6 +129,18 @@ static Object rebuild_affine(const Joint *joint, const Pattern *pattern) {
 
 static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival);
 
+static Object rebuild_choice(Joint *joint, Pattern *pattern, Arrival *arrival) {
+    Object parts[PART_COUNT];
+    for (int i = 0; i < PART_COUNT; i++)
+        parts[i] = rebuild(joint, &pattern->items[i], arrival);
+    for (int i = PART_WIDE; i < PART_COUNT; i++)
+        if (!parts[i].kind || (arrival->took_second_path && !pattern->is_met_later[i] &&
+                               pattern->is_met_later[PART_CONDITION]))
+            return parts[PART_WIDE + PART_NARROW - i];
+    return make_choice(joint->evaluator, parts[PART_CONDITION].size, parts[PART_WIDE],
+                       parts[PART_NARROW]);
+}
+
 /* How much of `room` is in use. */
 static Size rebuild_length(Joint *joint, Pattern *length, Size room, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
@@ -134,7 +162,7 @@ static Value *without_padding(Joint *joint, Pattern *pattern, Value *value, Arri
 
 static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
-    Value *value = take_value(joint, arrival, pattern->type, pattern->requires_grad);
+    Value *value = take_tensor(joint, pattern, arrival);
     if (pattern->count)
         value = without_padding(joint, pattern, value, arrival);
     Object tensor = make_tensor(evaluator, value);
@@ -151,6 +179,8 @@ static Object rebuild_tensor(Joint *joint, Pattern *pattern, Arrival *arrival) {
         add_doubt(evaluator, pattern->rebuilt, pattern->doubts.items[i]);
     if (pattern->was_leaf)
         register_leaf(evaluator, tensor);
+    if (pattern->has_unread_grad)
+        tensor.tensor->grad->state.items[0] = (Object){0};
     note_of(evaluator, value)->is_leaf = pattern->was_leaf && !pattern->was_interior;
     return tensor;
 }
@@ -208,6 +238,8 @@ static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival) {
         return rebuild_number(joint, pattern, arrival);
     case PATTERN_TENSOR:
         return rebuild_tensor(joint, pattern, arrival);
+    case PATTERN_CHOICE:
+        return rebuild_choice(joint, pattern, arrival);
     default:
         break;
     }
@@ -233,8 +265,7 @@ static void rebuild_cell(Joint *joint, Cell *cell, Arrival *arrival) {
         state->has_moved |= pattern->has_moved;
         state->is_read_only |= pattern->is_read_only;
         if (pattern->kind == PATTERN_TENSOR)
-            set_content(evaluator, cell->object.storage,
-                        take_value(joint, arrival, pattern->type, pattern->requires_grad));
+            set_content(evaluator, cell->object.storage, take_tensor(joint, pattern, arrival));
         return;
     }
     SequenceState rebuilt = rebuild_state(joint, pattern, arrival);

@@ -3,6 +3,7 @@
 
 #include "ir/data_bounds.h"
 #include "transform/evaluator/joint.h"
+#include "transform/evaluator/rows.h"
 
 Joint joint_create(Evaluator *evaluator, size_t root_count) {
     return (Joint){.evaluator = evaluator,
@@ -10,7 +11,8 @@ Joint joint_create(Evaluator *evaluator, size_t root_count) {
                    .root_count = root_count,
                    .block = evaluator->builder.block,
                    .serial = ++evaluator->clock,
-                   .variable_count = evaluator->graph->variables.count};
+                   .variable_count = evaluator->graph->variables.count,
+                   .choice_count = evaluator->choices.count};
 }
 
 void joint_add_cells(Joint *joint, const Speculation *speculation) {
@@ -52,6 +54,8 @@ static bool value_is_outer(const Joint *joint, const Value *value) {
 }
 
 static bool is_outer(const Joint *joint, Object object) {
+    if (object.choice)
+        return object.choice <= joint->choice_count;
     switch (object.kind) {
     case OBJECT_NONE:
     case OBJECT_OPTION:
@@ -133,9 +137,7 @@ static void widen_number(Joint *joint, Pattern *pattern, Object number) {
         pattern->range = range;
     }
     Range *known = &pattern->range;
-    joint->changed |=
-        number.kind > pattern->object.kind || range.min < known->min || range.max > known->max;
-    pattern->object.kind = number.kind > pattern->object.kind ? number.kind : pattern->object.kind;
+    joint->changed |= range.min < known->min || range.max > known->max;
     bool leaps = joint->is_loop && !is_first_path(joint) && pattern->object.kind != OBJECT_BOOL;
     if (range.min < known->min)
         known->min = !leaps ? range.min : range.min >= 0 ? 0 : INT64_MIN;
@@ -290,11 +292,14 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
     const Sequence *grad = tensor.tensor->grad;
     if (storage->state.is_stale)
         current_content(joint->evaluator, storage);
-    if (grad && grad->state.items[0].kind != OBJECT_NONE)
+    bool has_unread_grad = grad && !grad->state.items[0].kind;
+    raise_flag(joint, &pattern->has_unread_grad, has_unread_grad);
+    if (grad && !has_unread_grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
     widen_shape(joint, pattern, tensor_type(tensor));
     widen_strides(joint, pattern, tensor, is_first);
     raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(tensor));
+    raise_flag(joint, &pattern->lacks_grad, !tensor_requires_grad(tensor));
     raise_flag(joint, &pattern->is_read_only, storage->state.is_read_only);
     raise_flag(joint, &pattern->was_leaf, grad);
     raise_flag(joint, &pattern->was_interior, !grad && tensor_requires_grad(tensor));
@@ -307,14 +312,22 @@ static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
 
 static void widen_row_type(Joint *joint, Pattern *pattern, const SequenceState *list) {
     Evaluator *evaluator = joint->evaluator;
-    ObjectKind kind = list->rows ? list->row_kind : list->items[0].kind;
+    ObjectKind kind = list->rows ? list->row_kind : row_kind(evaluator, list->items, list->count);
+    const Type *rows = list->rows ? list->rows->type : NULL;
+    const Type *type =
+        rows ? type_tensor(evaluator->heap, rows->dtype, rows->rank - 1, rows->sizes + 1)
+             : row_type(evaluator, list->items, list->count);
+    bool may_mix = (kind == OBJECT_INT || kind == OBJECT_FLOAT) &&
+                   (pattern->row_kind == OBJECT_INT || pattern->row_kind == OBJECT_FLOAT);
+    if (may_mix && !type_equal(pattern->type, type)) {
+        joint->changed |= !pattern->type->rank;
+        pattern->row_kind = kind = OBJECT_FLOAT;
+        pattern->type = type = mixed_row_type(evaluator);
+    }
     if (pattern->row_kind && pattern->row_kind != kind)
         fail_to_join(joint, "a list of one type", "a list of another");
     pattern->row_kind = kind;
-    const Type *rows = list->rows ? list->rows->type : NULL;
-    widen_type(joint, pattern,
-               rows ? type_tensor(evaluator->heap, rows->dtype, rows->rank - 1, rows->sizes + 1)
-                    : row_type(evaluator, list->items, list->count));
+    widen_type(joint, pattern, type);
     raise_flag(joint, &pattern->requires_grad, rows && list->rows->requires_grad);
     for (size_t i = 0; kind == OBJECT_TENSOR && i < list->count; i++) {
         Storage *storage = list->items[i].tensor->storage;
@@ -394,6 +407,48 @@ static void widen_sequence(Joint *joint, Pattern *pattern, Object object, int de
     }
 }
 
+void split_into_parts(const Joint *joint, const Pattern *pattern, Object object, Object *parts) {
+    parts[PART_CONDITION] = parts[PART_WIDE] = parts[PART_NARROW] = (Object){0};
+    bool is_wide = object.kind == pattern->object.kind;
+    if (is_wide && object.choice) {
+        Choice choice = choice_of(joint->evaluator, object);
+        parts[PART_CONDITION] = object_condition(choice.condition);
+        parts[PART_WIDE] = choice.wide;
+        parts[PART_NARROW] = choice.narrow;
+    } else if (object.kind) {
+        parts[PART_CONDITION] = object_bool(is_wide);
+        parts[is_wide ? PART_WIDE : PART_NARROW] = object;
+    }
+}
+
+static bool is_tensor_or_none(Object object) {
+    return object.kind == OBJECT_TENSOR || object.kind == OBJECT_NONE;
+}
+
+/* A plain None and a plain tensor make no choice: a loop does better to unroll its first trip. */
+static bool needs_choice(const Pattern *pattern, Object object) {
+    Object known = pattern->kind == PATTERN_EMPTY ? object : pattern->object;
+    bool has_choice = pattern->kind == PATTERN_CHOICE || known.choice || object.choice;
+    if (is_number(known) && is_number(object))
+        return has_choice || known.kind != object.kind;
+    return has_choice && is_tensor_or_none(known) && is_tensor_or_none(object);
+}
+
+static void widen_choice(Joint *joint, Pattern *pattern, Object object, int depth) {
+    if (pattern->kind != PATTERN_CHOICE || object.kind > pattern->object.kind) {
+        reopen(joint, pattern, PATTERN_CHOICE,
+               object.kind > pattern->object.kind ? object : pattern->object);
+        pattern->count = PART_COUNT;
+        pattern->items = NEW_ARRAY(joint->evaluator->heap, Pattern, PART_COUNT);
+    }
+    Object parts[PART_COUNT];
+    split_into_parts(joint, pattern, object, parts);
+    for (int i = 0; i < PART_COUNT; i++) {
+        widen(joint, &pattern->items[i], parts[i], depth);
+        pattern->is_met_later[i] |= parts[i].kind && !is_first_path(joint);
+    }
+}
+
 static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
     if (object.kind == OBJECT_UNDEFINED ||
         (pattern->kind == PATTERN_SAME && object_same(pattern->object, object)))
@@ -402,9 +457,10 @@ static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
         reopen(joint, pattern, PATTERN_SAME, object);
         return;
     }
-    bool is_alike = pattern->kind == PATTERN_EMPTY || pattern->object.kind == object.kind ||
-                    (is_number(pattern->object) && is_number(object));
-    if (is_alike && is_number(object)) {
+    bool is_alike = pattern->kind == PATTERN_EMPTY || pattern->object.kind == object.kind;
+    if (needs_choice(pattern, object)) {
+        widen_choice(joint, pattern, object, depth);
+    } else if (is_alike && is_number(object)) {
         widen_number(joint, pattern, object);
     } else if (is_alike && object.kind == OBJECT_TENSOR) {
         widen_tensor(joint, pattern, object);
@@ -435,9 +491,11 @@ static void widen_storage(Joint *joint, Pattern *pattern, const StorageState *st
         bool required = pattern->content->requires_grad;
         reopen(joint, pattern, PATTERN_TENSOR, (Object){0});
         pattern->requires_grad = required;
+        pattern->lacks_grad = !required;
     }
     widen_type(joint, pattern, state->content->type);
     raise_flag(joint, &pattern->requires_grad, state->content->requires_grad);
+    raise_flag(joint, &pattern->lacks_grad, !state->content->requires_grad);
 }
 
 void joint_widen(Joint *joint, const Object *roots) {

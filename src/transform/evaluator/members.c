@@ -3,6 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/integers.h"
 #include "transform/evaluator/iteration.h"
@@ -160,6 +161,13 @@ Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *argument
         arguments->keyword_count)
         return call_operator(evaluator, op, arguments);
     Object operands[] = {arguments->items[0], arguments->items[arguments->count - 1]};
+    /* A choice comes back here once for each of its kinds. */
+    if (is_number(operands[0]) && is_number(operands[1]) &&
+        (operands[0].choice || operands[1].choice))
+        return call_operator(evaluator, op, arguments);
+    for (int i = 0; i < 2; i++)
+        if (is_wide_int(operands[!i]))
+            operands[i] = settle_choice(evaluator, operands[i]);
     Arguments exact = *arguments;
     exact.items = operands;
     Object result;

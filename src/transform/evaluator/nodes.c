@@ -3,6 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
@@ -14,10 +15,11 @@ Object *slot_of(const Evaluator *evaluator, const Value *value) {
     return &evaluator->activation->slots[value->id];
 }
 
-static Object input(const Evaluator *evaluator, const Node *node, size_t index) {
+static Object input(Evaluator *evaluator, const Node *node, size_t index) {
     if (index >= node->input_count)
         fail(ERROR_INVALID, "%s needs at least %zu inputs", symbol_text(node->op), index + 1);
-    return *slot_of(evaluator, node->inputs[index]);
+    Object object = *slot_of(evaluator, node->inputs[index]);
+    return object.choice ? read_choice(evaluator, object) : object;
 }
 
 static Object attribute_object(Evaluator *evaluator, const Attribute *attribute) {
@@ -401,7 +403,7 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
         const Attribute *type = node_find(node, ATTR_type);
         if (!type || type->kind != ATTRIBUTE_TYPE)
             fail(ERROR_INVALID, "prim::isinstance needs a type");
-        Object object = input(evaluator, node, 0);
+        Object object = settle_for_type(evaluator, input(evaluator, node, 0), type->type, true);
         return object_bool(is_in_library(evaluator) ? object_fits(object, type->type, true)
                                                     : script_isinstance(object, type->type));
     }
@@ -489,17 +491,15 @@ static void record_taps(Evaluator *evaluator, Value *const *values, size_t count
         }
 }
 
-void evaluate_block(Evaluator *evaluator, const Block *block) {
-    if (++evaluator->block_depth > MAX_BLOCK_DEPTH)
-        fail(ERROR_LIMIT, "calls and blocks are nested more than %d deep", MAX_BLOCK_DEPTH);
+void evaluate_from(Evaluator *evaluator, const Node *first) {
     Activation *activation = evaluator->activation;
     bool is_library = activation->function->is_library;
-    if (!is_library)
-        record_taps(evaluator, block->parameters, block->parameter_count);
-    for (const Node *node = block->first; node; node = node->next) {
+    for (const Node *node = first; node; node = node->next) {
         activation->node = node;
         if (!is_library)
             evaluator->builder.debug = site_of(evaluator, node);
+        if (!is_library && evaluator->choices.count && try_split_by_kind(evaluator, node))
+            return;
         if (node->op == PRIM_If)
             evaluate_if(evaluator, node);
         else if (node->op == PRIM_Loop)
@@ -513,5 +513,13 @@ void evaluate_block(Evaluator *evaluator, const Block *block) {
             record_taps(evaluator, node->outputs, node->output_count);
         }
     }
+}
+
+void evaluate_block(Evaluator *evaluator, const Block *block) {
+    if (++evaluator->block_depth > MAX_BLOCK_DEPTH)
+        fail(ERROR_LIMIT, "calls and blocks are nested more than %d deep", MAX_BLOCK_DEPTH);
+    if (!evaluator->activation->function->is_library)
+        record_taps(evaluator, block->parameters, block->parameter_count);
+    evaluate_from(evaluator, block->first);
     evaluator->block_depth--;
 }

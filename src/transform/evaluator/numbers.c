@@ -1,13 +1,15 @@
 /* Python's arithmetic on bools, ints and floats. Ints are sizes, and so stay symbolic. */
 #include <math.h>
 
-#include "transform/evaluator/evaluator.h"
+#include "transform/evaluator/choice.h"
 
 enum { LARGEST_SYMBOLIC_POWER = 8 };
 
 Size index_of(Evaluator *evaluator, Object object) {
     if (object.kind == OBJECT_TENSOR && !dtype_is_float(tensor_type(object)->dtype))
         object = call_named(evaluator, "prim::item", &object, 1);
+    if (object.kind == OBJECT_FLOAT && object.choice)
+        object = require_narrow(evaluator, object, "an int is needed, not float");
     if (!is_integral(object))
         fail(ERROR_INVALID, "an int is needed, not %s", object_describe(evaluator, object));
     return object.size;
@@ -75,8 +77,13 @@ COMPARISON(eq, ==)
 COMPARISON(lt, <)
 COMPARISON(le, <=)
 
+static Object equal(Evaluator *evaluator, const void *context, const Object *pair) {
+    (void)context;
+    return object_condition(compare_eq(evaluator, pair[0], pair[1]));
+}
+
 Size numbers_equal(Evaluator *evaluator, Object a, Object b) {
-    return compare_eq(evaluator, a, b);
+    return apply_by_kind(evaluator, equal, NULL, (Object[]){a, b}, 2).size;
 }
 
 NATIVE(less) {
@@ -265,6 +272,9 @@ static Size extreme_size(Evaluator *evaluator, Size a, Size b, bool is_max) {
 }
 
 static Object extreme(Evaluator *evaluator, const Object *pair, bool is_max) {
+    if (pair[0].kind != pair[1].kind)
+        return choose_number(evaluator, compare_lt(evaluator, pair[!is_max], pair[is_max]), pair[1],
+                             pair[0]);
     if (are_integral(pair) && !are_constant(pair))
         return (Object){.kind = are_bools(pair) ? OBJECT_BOOL : OBJECT_INT,
                         .size = extreme_size(evaluator, pair[0].size, pair[1].size, is_max)};

@@ -1,6 +1,7 @@
 /* Making, comparing and describing objects. */
 #include <string.h>
 
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/integers.h"
 #include "transform/evaluator/options.h"
@@ -118,7 +119,11 @@ static bool may_stand_for(Object a, Object b) {
            (may_share(first, second) || (first->state.is_read_only && second->state.is_read_only));
 }
 
-bool object_is(const Evaluator *evaluator, Object a, Object b) {
+bool object_is(Evaluator *evaluator, Object a, Object b) {
+    if (is_number(a) && is_number(b)) {
+        a = settle_choice(evaluator, a);
+        b = settle_choice(evaluator, b);
+    }
     if (object_same(a, b))
         return true;
     if ((evaluator->specialization || evaluator->speculation) && may_stand_for(a, b))
@@ -127,7 +132,7 @@ bool object_is(const Evaluator *evaluator, Object a, Object b) {
 }
 
 bool object_same(Object a, Object b) {
-    if (a.kind != b.kind)
+    if (a.kind != b.kind || a.choice != b.choice)
         return false;
     switch (a.kind) {
     case OBJECT_UNDEFINED:

@@ -48,6 +48,7 @@ typedef struct {
 
 typedef struct {
     ObjectKind kind;
+    uint32_t choice; /* unless 0, the kind depends on data, and this is its widest: see choice.h */
     union {
         Size size; /* of a bool or an int */
         struct {

@@ -1,6 +1,7 @@
 /* PyTorch's type promotion and broadcasting, which primitives do not have. */
 #include "support/memory.h"
 #include "transform/evaluator/caller.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/options.h"
 
 static DType promote(DType a, DType b) {
@@ -58,6 +59,7 @@ Value *convert(Evaluator *evaluator, Value *value, DType dtype) {
 
 Value *natural_value(Evaluator *evaluator, Object operand) {
     Builder *builder = &evaluator->builder;
+    operand = settle_choice(evaluator, operand);
     switch (operand.kind) {
     case OBJECT_TENSOR:
         return read_tensor(evaluator, operand);
@@ -74,6 +76,8 @@ Value *natural_value(Evaluator *evaluator, Object operand) {
 }
 
 Value *operand_value(Evaluator *evaluator, Object operand, DType dtype) {
+    if (operand.choice && is_number(operand))
+        return choice_value(evaluator, operand, dtype);
     if (!is_constant_number(operand) || is_narrow(dtype))
         return convert(evaluator, natural_value(evaluator, operand), dtype);
     return operand.kind == OBJECT_FLOAT
@@ -250,7 +254,7 @@ Object apply_elementwise(Evaluator *evaluator, Symbol op, const Object *operands
         common = common ? common : type;
     }
     size_t first = op == PRIM_select;
-    DType dtype = result_dtype(evaluator, operands + first, count - first);
+    DType dtype = settled_result_dtype(evaluator, operands + first, count - first);
     if (primitive_find(op)->dtypes == TAKES_FLOATS && !dtype_is_float(dtype))
         dtype = common ? default_dtype(evaluator) : DTYPE_F64;
     refuse_autocast(evaluator, op, dtype);

@@ -2,6 +2,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/choice.h"
 
 Object option_as_code(Evaluator *evaluator, Object object) {
     if (object.kind != OBJECT_OPTION)
@@ -87,7 +88,7 @@ NATIVE(result_type) {
     for (size_t i = 0; i < count; i++)
         if (!is_number(arguments[i]) && arguments[i].kind != OBJECT_TENSOR)
             natural_value(evaluator, arguments[i]);
-    return object_dtype(result_dtype(evaluator, arguments, count));
+    return object_dtype(settled_result_dtype(evaluator, arguments, count));
 }
 
 NATIVE(promote_types) {

@@ -3,6 +3,7 @@
 
 #include "frontend/source_text.h"
 #include "support/memory.h"
+#include "transform/evaluator/choice.h"
 #include "transform/evaluator/complex.h"
 #include "transform/evaluator/iteration.h"
 #include "transform/evaluator/options.h"
@@ -61,6 +62,7 @@ static bool accept(const Binding *binding, const Parameter *parameter, Object *o
     if (!function->is_library && function->unit && function->unit->source &&
         binding->evaluator->call && function->unit == binding->evaluator->call->function->unit)
         return true;
+    *object = settle_for_type(binding->evaluator, *object, parameter->type, false);
     if (object_fits(*object, parameter->type, false))
         return true;
     *object = option_as_declared(binding->evaluator, *object, parameter->type);
@@ -167,6 +169,8 @@ static void print_call(Evaluator *evaluator, Text *text, Symbol op, const Argume
 
 void fail_to_match(Evaluator *evaluator, Symbol op, const Overload *overloads,
                    const Arguments *arguments) {
+    for (size_t i = 0; i < arguments->count; i++)
+        settle_choice(evaluator, arguments->items[i]); /* another kind may have matched */
     const char *name = symbol_name(op);
     size_t length = strlen(name);
     for (size_t i = 0; i < arguments->count; i++)

@@ -1,5 +1,6 @@
 /* The functions of `prim` that are not primitives. docs/library.md says what each gives. */
 #include "transform/evaluator/options.h"
+#include "transform/evaluator/rows.h"
 
 enum { LARGEST_SMALL_TENSOR = 4096 };
 
@@ -77,6 +78,9 @@ static Value *value_of_nest(Evaluator *evaluator, const Nest *nest, DType wanted
 
 NATIVE(tensor) {
     DType wanted = dtype_of(evaluator, arguments[1]);
+    Value *numbers = rows_of_numbers(evaluator, arguments[0], wanted);
+    if (numbers)
+        return make_copy(evaluator, numbers);
     Object stacked = stacked_rows(evaluator, arguments[0]);
     if (stacked.kind == OBJECT_TENSOR && tensor_type(stacked)->rank == 1) {
         stacked = make_view(evaluator, stacked, STEP_DETACH, NULL, 0);
@@ -86,6 +90,11 @@ NATIVE(tensor) {
     flatten_nest(evaluator, &nest, arguments[0], 0);
     return make_tensor(evaluator, (nest.has_variables ? value_of_nest : constant_of_nest)(
                                       evaluator, &nest, wanted));
+}
+
+NATIVE(numbers_dtype) {
+    DType dtype = dtype_of_numbers(evaluator, arguments[0]);
+    return dtype == DTYPE_UNKNOWN ? object_none() : object_dtype(dtype);
 }
 
 static Value *only_element(Evaluator *evaluator, Object tensor) {
@@ -230,6 +239,7 @@ NATIVE(stacked) {
 const Native tensor_natives[] = {
     {"prim::shape", "T", shape},
     {"prim::tensor", "AA", tensor},
+    {"prim::dtype_of_numbers", "Q", numbers_dtype},
     {"prim::item", "O", item},
     {"prim::bounded", "TII", bounded},
     {"prim::items", "T", items},

@@ -23,6 +23,8 @@ def _set_data(self: Tensor, value: Tensor):
 @property
 def requires_grad(self: Tensor) -> bool:
     prim.observe_grad_mode()
+    if prim.requires_grad(self):
+        return prim.is_linked(self)
     return prim.shows_requires_grad(self)
 
 
@@ -66,20 +68,30 @@ def listed_tensors(given):
 
 
 @helper
+def seed_for(output: Tensor, seed: Tensor | None) -> Tensor:
+    if seed is not None:
+        return converted(prim.conform(seed, output.shape), output.dtype, False)
+    assert numel(output) == 1, (
+        f"the output {prim.describe(output)} is not one number, so it needs a gradient"
+    )
+    return ones_like(output)
+
+
+@helper
 def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
     offered = [None] * len(outputs) if given is None else listed_tensors(given)
     assert len(offered) == len(outputs), f"{len(outputs)} outputs need as many gradients"
     seeds = []
     for output, seed in zip(outputs, offered):
-        assert prim.requires_grad(output), "the output does not require a gradient"
-        if seed is None:
-            assert numel(output) == 1, (
-                f"the output {prim.describe(output)} is not one number, so it needs a gradient"
-            )
-            seeds.append(ones_like(output))
-        else:
-            seeds.append(converted(prim.conform(seed, output.shape), output.dtype, False))
+        assert prim.is_linked(output), "the output does not require a gradient"
+        seeds.append(seed_for(output, seed))
     return seeds
+
+
+@helper
+def gradients_or_zeros(outputs, seeds, sources, create_graph: bool) -> List[Tensor]:
+    found = prim.gradients(outputs, seeds, sources, create_graph)
+    return [zeros_like(x) if gradient is None else gradient for x, gradient in zip(sources, found)]
 
 
 @property
@@ -106,17 +118,13 @@ def grad(
     results = listed_tensors(outputs)
     sources = listed_tensors(inputs)
     for source in sources:
-        assert prim.requires_grad(source), "one of the inputs does not require a gradient"
-    found = prim.gradients(results, seeds_for(results, grad_outputs), sources, create_graph)
+        assert prim.is_linked(source), "one of the inputs does not require a gradient"
+    seeds = seeds_for(results, grad_outputs)
     if materialize_grads:
-        return [
-            zeros_like(x) if gradient is None else gradient for x, gradient in zip(sources, found)
-        ]
-    for gradient in found:
-        assert gradient is not None or allow_unused, (
-            "the outputs do not depend on one of the inputs; pass allow_unused=True to get None"
-        )
-    return found
+        return gradients_or_zeros(results, seeds, sources, create_graph)
+    found = prim.linked_gradients(results, seeds, sources, create_graph)
+    message = "the outputs do not depend on one of the inputs; pass allow_unused=True to get None"
+    return found if allow_unused else prim.require_tensors(found, message)
 
 
 def backward(
@@ -174,5 +182,5 @@ def with_lost_history(x: Tensor) -> Tensor:
 
 
 def retain_grad(self: Tensor):
-    assert prim.requires_grad(self), "the tensor does not require a gradient"
+    assert prim.is_linked(self), "the tensor does not require a gradient"
     prim.retain_grad(self)

@@ -17,6 +17,9 @@ def dtype_of_data(data) -> torch.dtype:
     if isinstance(data, Tensor):
         return prim.dtype(data)
     if isinstance(data, (list, tuple)):
+        dtype = prim.dtype_of_numbers(data)
+        if dtype is not None:
+            return dtype
         dtype = prim.default_dtype() if len(data) == 0 else torch.bool
         for entry in data:
             dtype = prim.promote_types(dtype, dtype_of_data(entry))

@@ -20,8 +20,8 @@ def seeded_gradients(outputs, seeds, sources, create_graph: bool) -> List[Tensor
     pairs = [(y, seed) for y, seed in zip(outputs, seeds) if prim.requires_grad(y)]
     if len(pairs) == 0:
         return [zeros_like(x) for x in sources]
-    results, weights = [y for y, _ in pairs], [seed for _, seed in pairs]
-    return torch.grad(results, sources, weights, create_graph=create_graph, materialize_grads=True)
+    weights = [seed_for(y, seed) for y, seed in pairs]
+    return gradients_or_zeros([y for y, _ in pairs], weights, sources, create_graph)
 
 
 @helper
