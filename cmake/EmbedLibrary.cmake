@@ -1,4 +1,4 @@
-# Writes each script under FOLDER into OUTPUT, as the table of frontend/library_files.h.
+# Writes each script under FOLDER into OUTPUT, as the table of library/files.h.
 file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.py)
 set(table "")
 foreach(name IN LISTS files)
@@ -8,5 +8,5 @@ foreach(name IN LISTS files)
     string(REPLACE "\n" "\\n\"\n\"" text "${text}")
     string(APPEND table "{\"${name}\", \"${text}\", true},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"frontend/library_files.h\"\n"
+file(WRITE ${OUTPUT} "#include \"library/files.h\"\n"
     "const Source library_files[] = {\n${table}{NULL, NULL, false}};\n")

@@ -14,7 +14,7 @@ foreach(schema IN LISTS schemas)
     list(APPEND generated_sources ${generated}/${name}.pb-c.c)
 endforeach()
 
-set(library_folder ${PROJECT_SOURCE_DIR}/src/frontend/library)
+set(library_folder ${PROJECT_SOURCE_DIR}/src/library)
 file(GLOB_RECURSE library_files CONFIGURE_DEPENDS ${library_folder}/*.py)
 add_custom_command(OUTPUT ${generated}/library_files.c
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${library_folder} -DOUTPUT=${generated}/library_files.c

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "codegen/driver.h"
-#include "codegen/fusion/anchor.h"
 #include "codegen/kernel/evaluator.h"
+#include "optimize/fusion/anchor.h"
 #include "support/memory.h"
 
 static LLVMTypeRef procedure_type(LLVMContextRef context, LLVMTypeRef *parameters, size_t count) {

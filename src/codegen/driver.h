@@ -6,7 +6,7 @@
 #pragma once
 
 #include "codegen/frame.h"
-#include "codegen/storage.h"
+#include "optimize/memory/storage.h"
 
 /* The words of the state. The slots of the memory plan follow the operands. */
 enum { STATE_FRAME, STATE_TASK_COUNT, STATE_SCRATCH, STATE_SCRATCH_STRIDE, STATE_OPERANDS };

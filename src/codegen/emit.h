@@ -3,7 +3,7 @@
 
 #include <llvm-c/Core.h>
 
-#include "codegen/schedule.h"
+#include "optimize/schedule.h"
 
 /* Adds the kernels and the driver, all with internal linkage, and returns the driver, whose type
  * is that of frame.h. The module has its triple and data layout; the caller gives every function

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "frontend/library_files.h"
 #include "frontend/script/module.h"
 #include "frontend/source_text.h"
+#include "library/files.h"
 
 /* One top-level statement, decorators included. */
 typedef struct Entry {

@@ -2,10 +2,10 @@
  * Inputs hold small whole numbers, so that sums are exact in any order. */
 #pragma once
 
-#include "codegen/program.h"
-#include "codegen/schedule.h"
 #include "common/testing.h"
 #include "ir/builder.h"
+#include "optimize/schedule.h"
+#include "runtime/program/program.h"
 
 enum { MOST_VARIABLES = 32, LARGEST_INPUT = 4 };
 

@@ -5,7 +5,7 @@
 #include "codegen/loader.h"
 #include "codegen/object.h"
 #include "common/testing.h"
-#include "runtime/engine.h"
+#include "runtime/api/engine.h"
 
 static LLVMTypeRef lanes_of(LLVMTypeRef element, unsigned lanes) {
     return lanes > 1 ? LLVMVectorType(element, lanes) : element;

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/testing.h"
-#include "runtime/cgroup.h"
+#include "runtime/threads/cgroup.h"
 #include "support/file.h"
 
 static char root[] = "cgroups XXXXXX";

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "common/testing.h"
-#include "runtime/pace.h"
+#include "runtime/threads/load_balance.h"
 
 enum { MILLISECOND = 1000000 };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/testing.h"
-#include "runtime/threads.h"
+#include "runtime/threads/pool.h"
 
 TestSuite(threads, .timeout = 60);
 

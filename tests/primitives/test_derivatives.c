@@ -5,12 +5,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "evaluator/specialize.h"
 #include "ir/passes/passes.h"
 #include "primitives/notation.h"
-#include "runtime/executable.h"
-#include "runtime/module.h"
-#include "transform/derivative.h"
-#include "transform/specialize.h"
+#include "runtime/api/module.h"
+#include "runtime/program/executable.h"
+#include "transform/autodiff/derivative.h"
 
 enum { ORDERS = 2 };
 

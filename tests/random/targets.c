@@ -4,7 +4,7 @@
 
 #include "codegen/tile/encoding.h"
 #include "random/program.h"
-#include "runtime/engine.h"
+#include "runtime/api/engine.h"
 #include "support/memory.h"
 
 static bool is_back_end_quick;

@@ -1,9 +1,9 @@
 /* Builds a primitive graph over random tensors, and compares compiled code with the reference. */
 #pragma once
 
-#include "codegen/program.h"
 #include "common/testing.h"
 #include "ir/builder.h"
+#include "runtime/program/program.h"
 
 /* A size below zero is a variable whose value is the magnitude. */
 typedef struct {

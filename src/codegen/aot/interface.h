@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/aot/aot.h"
-#include "codegen/program_private.h"
+#include "runtime/program/private.h"
 
 /* The entry points' own failures, after those of frame.h. */
 enum {

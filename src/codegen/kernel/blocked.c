@@ -4,8 +4,8 @@
  * the lanes are transposed into scratch, a square of vectors at a time, so every cache line is used
  * whole while it is there. */
 #include "codegen/kernel/evaluator.h"
-#include "codegen/kernel/nest.h"
 #include "codegen/tile/stage.h"
+#include "optimize/loops/nest.h"
 
 enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 64, MOST_STAGED = 3, SHORTEST_SIDE = 8 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/kernel/kernel.h"
-#include "codegen/kernel/survey.h"
+#include "optimize/loops/cost_model.h"
 
 typedef struct {
     LLVMValueRef value; /* in the first lane */

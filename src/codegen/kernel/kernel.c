@@ -1,6 +1,6 @@
 /* What an anchor's kernel asks of the evaluator. */
-#include "codegen/fusion/fuse.h"
 #include "codegen/kernel/evaluator.h"
+#include "optimize/fusion/fuse.h"
 
 Kernel *kernel_create(Code *code, Steps *steps, LLVMValueRef frame) {
     Kernel *kernel = NEW(code->arena, Kernel);

@@ -7,8 +7,8 @@
  * inside may be built by hand. Nothing is moved out of a branch. */
 #pragma once
 
-#include "codegen/fusion/index.h"
 #include "codegen/kernel/code.h"
+#include "optimize/fusion/index.h"
 
 typedef struct Kernel {
     Code *code;

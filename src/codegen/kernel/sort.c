@@ -1,7 +1,7 @@
 /* Sorting a row. Each element becomes an integer key that orders as the element does. */
 #include "codegen/kernel/evaluator.h"
-#include "codegen/kernel/nest.h"
 #include "codegen/kernel/ordering.h"
+#include "optimize/loops/nest.h"
 
 /* Negative floats order against their bits, -0 equals 0, and NaN comes last. */
 static LLVMValueRef float_key(Code *code, DType dtype, LLVMValueRef value) {

@@ -2,8 +2,8 @@
  *
  * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
  * the first product, the block and the second product, so that the scores never leave the cache. */
+#include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
 
 enum { BLOCK_TILES = 4, MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };

@@ -5,8 +5,8 @@
  * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
  * Lines enter the ring as copies, or straight from the pointwise product: the widened image, the
  * largest tensor in most mobile networks, is then never written. */
+#include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/outlet.h"
 #include "codegen/tile/stage.h"
 #include "codegen/tile/window.h"
 #include "support/memory.h"

@@ -1,7 +1,7 @@
 /* The kernels of the anchors in symbols/tiles.def. */
 #pragma once
 
-#include "codegen/fusion/anchor.h"
+#include "optimize/fusion/anchor.h"
 
 /* prim::matmul, kernel::packed_matmul and kernel::direct_conv */
 AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target);

@@ -4,8 +4,8 @@
  * A chunk of one panel is read from memory once, while the chunk before it is being multiplied, and
  * then serves every tile of the block from cache. Sums wait in scratch between chunks, which also
  * keeps the rounding error of a long sum small. */
+#include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/outlet.h"
 #include "codegen/tile/product_plan.h"
 #include "codegen/tile/window.h"
 

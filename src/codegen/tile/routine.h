@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/tile/integers.h"
-#include "codegen/tile/shape.h"
+#include "optimize/selection/tile_shape.h"
 
 enum { CACHE_LINE_BYTES = 64, MAX_ROUTINE_ARGUMENTS = 16 };
 

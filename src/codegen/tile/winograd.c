@@ -6,8 +6,8 @@
  * tensor ever exists whole. A patch that fails its check (see patch.h) is convolved directly. */
 #include "codegen/tile/winograd.h"
 
+#include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/outlet.h"
 #include "codegen/tile/patch.h"
 #include "codegen/tile/window.h"
 #include "support/memory.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "ir/reference/rows.h"
+#include "runtime/api/module.h"
 #include "runtime/autograd/region.h"
-#include "runtime/module.h"
 
 typedef struct {
     Record *record;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/engine.h"
+#include "runtime/api/engine.h"
 
 State *state_create(size_t count, const int64_t *variables, size_t variable_count, int64_t seed) {
     State *state = memory_allocate_zeroed(sizeof(State) + count * sizeof(Saved) +

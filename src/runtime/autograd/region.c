@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "ir/passes/passes.h"
-#include "runtime/executable.h"
-#include "runtime/module.h"
-#include "runtime/pieces.h"
+#include "runtime/api/module.h"
+#include "runtime/plans/pieces.h"
+#include "runtime/program/executable.h"
 #include "support/stack.h"
-#include "transform/differentiate.h"
+#include "transform/autodiff/differentiate.h"
 
 typedef struct Variant {
     struct Variant *next;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/run.h"
-#include "runtime/value.h"
+#include "runtime/api/value.h"
 
 typedef struct Tracking Tracking;
 typedef struct Region Region;

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "ir/print.h"
+#include "runtime/api/function.h"
+#include "runtime/api/type_text.h"
+#include "runtime/api/value.h"
 #include "runtime/editing/editing.h"
-#include "runtime/function.h"
-#include "runtime/type_text.h"
-#include "runtime/value.h"
 
 static void require_editable(const irjit_module *module) {
     if (module->function_count)

@@ -2,7 +2,7 @@
  * A new node is in no block until it is inserted, and nothing runs or prints it till then. */
 #pragma once
 
-#include "runtime/module.h"
+#include "runtime/api/module.h"
 
 struct irjit_graph {
     irjit_module *module;

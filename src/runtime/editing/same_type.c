@@ -1,9 +1,9 @@
 /* Source graphs are dynamically typed, so two values are compared by what can be found out. If the
  * function declares its inputs in full, specializing it gives exact types. Otherwise there are only
  * declarations, and the schemas of operators. */
+#include "runtime/api/function.h"
 #include "runtime/editing/editing.h"
-#include "runtime/function.h"
-#include "runtime/globals.h"
+#include "runtime/plans/globals.h"
 
 typedef struct {
     const irjit_graph *graph;

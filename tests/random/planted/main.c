@@ -7,13 +7,13 @@
 #include <string.h>
 
 #include "codegen/math/math.h"
+#include "evaluator/specialize.h"
 #include "ir/passes/simplify/rules.h"
 #include "random/program.h"
-#include "runtime/ahead.h"
-#include "runtime/executable.h"
+#include "runtime/plans/ahead.h"
+#include "runtime/program/executable.h"
 #include "support/memory.h"
-#include "transform/derivative.h"
-#include "transform/specialize.h"
+#include "transform/autodiff/derivative.h"
 
 typedef enum {
     FAULT_NONE,

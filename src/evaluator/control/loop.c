@@ -1,0 +1,207 @@
+/* Loops. Trips are unrolled while that is cheap and their number is known; the rest become a native
+ * loop. If they cannot, a trip or two more may settle the types, as when a None becomes a tensor.
+ */
+#include "evaluator/python/iteration.h"
+
+enum {
+    MOST_ATTEMPTS = 3,
+    MANY_TRIPS = 16, /* more than these are not unrolled past the small budget */
+    SMALL_BUDGET = 400,
+    LARGE_BUDGET = 20000,
+    MOST_FOLDED_TRIPS = 1000, /* that emit nothing */
+    MOST_UNROLLED_TRIPS = 1000000,
+    MOST_BRANCHED_TRIPS = 32,
+    INTERPRETED_TRIPS = 256,
+};
+
+typedef struct {
+    const Node *node;
+    Size trips;
+    Size length; /* of what it walks, when that was last read */
+    int64_t trip;
+    Size proceeds;
+    size_t emitted; /* nodes, by the trips so far */
+    int attempts;
+    Error *refusal; /* why the last attempt failed */
+} Loop;
+
+static bool is_carried(const Node *loop, size_t index) {
+    return loop->outputs[index]->uses || loop->blocks[0]->parameters[index + 1]->uses;
+}
+
+/* Between trips, the carried objects are in the slots of the node's outputs. */
+static Object *carried_objects(Evaluator *evaluator, const Node *loop) {
+    Object *carried = NEW_ARRAY(evaluator->heap, Object, loop->output_count + 1);
+    for (size_t i = 0; i < loop->output_count; i++)
+        carried[i] = *slot_of(evaluator, loop->outputs[i]);
+    return carried;
+}
+
+static void keep_carried(Evaluator *evaluator, const Node *loop, const Object *carried) {
+    for (size_t i = 0; i < loop->output_count; i++)
+        *slot_of(evaluator, loop->outputs[i]) = carried[i];
+}
+
+Size run_trip(Evaluator *evaluator, const Node *loop, Size trip, Object *carried) {
+    const Block *body = loop->blocks[0];
+    const DebugInfo *site = evaluator->builder.debug;
+    poll_cancellation(evaluator);
+    *slot_of(evaluator, body->parameters[0]) = object_size(trip);
+    for (size_t i = 0; i < loop->output_count; i++)
+        *slot_of(evaluator, body->parameters[i + 1]) =
+            carried ? carried[i] : *slot_of(evaluator, loop->outputs[i]);
+    evaluate_block(evaluator, body);
+    evaluator->builder.debug = site;
+    for (size_t i = 0; i < loop->output_count; i++)
+        *(carried ? &carried[i] : slot_of(evaluator, loop->outputs[i])) =
+            is_carried(loop, i) ? *slot_of(evaluator, body->end->inputs[i + 1]) : (Object){0};
+    Size proceeds = truth(evaluator, *slot_of(evaluator, body->end->inputs[0]));
+    evaluator->activation->node = loop;
+    return proceeds;
+}
+
+static bool is_long(const Evaluator *evaluator, const Loop *loop) {
+    /* A while loop is guessed to go on for as long again. */
+    int64_t left = size_is(loop->trips, INT64_MAX) ? loop->trip : loop->trips.constant - loop->trip;
+    if (!loop->trip)
+        return false;
+    if (evaluator->interpreter && !evaluator->speculation)
+        return evaluator->interpreter->execute && left > INTERPRETED_TRIPS;
+    double projected = (double)loop->emitted / (double)loop->trip * (double)left;
+    return (left > MANY_TRIPS && (projected > SMALL_BUDGET || loop->trip > MOST_FOLDED_TRIPS)) ||
+           (left > 2 && projected > LARGE_BUDGET);
+}
+
+static bool try_native(Evaluator *evaluator, Loop *loop) {
+    Object *carried = carried_objects(evaluator, loop->node);
+    loop->attempts++;
+    error_destroy(loop->refusal);
+    loop->refusal = NULL;
+    Error *error =
+        emit_native_loop(evaluator, loop->node, loop->trip, loop->trips, loop->proceeds, carried);
+    if (error && !is_recoverable(error))
+        fail_with(error);
+    loop->refusal = error;
+    if (!error)
+        keep_carried(evaluator, loop->node, carried);
+    return !error;
+}
+
+static _Noreturn void give_up(Evaluator *evaluator, Loop *loop, Size cause) {
+    if (evaluator->specialization && !evaluator->specialization->wanted_slots.count)
+        want_inputs_of(evaluator, cause);
+    Error *error = loop->refusal;
+    loop->refusal = NULL;
+    fail_as_dynamic(error, NULL);
+}
+
+static void run_optional_trip(Evaluator *evaluator, void *context, int side, Object *results) {
+    const Loop *loop = context;
+    size_t count = loop->node->output_count;
+    for (size_t i = 0; i < count; i++)
+        results[i] = *slot_of(evaluator, loop->node->outputs[i]);
+    results[count] = object_condition(
+        side ? size_constant(0)
+             : run_trip(evaluator, loop->node, size_constant(loop->trip), results));
+}
+
+/* Each trip of a short loop can be a branch of its own. */
+static void branch_on_trip(Evaluator *evaluator, Loop *loop, Size runs) {
+    size_t count = loop->node->output_count;
+    if (size_range(loop->trips).max - loop->trip > MOST_BRANCHED_TRIPS)
+        give_up(evaluator, loop, runs);
+    Object *results = NEW_ARRAY(evaluator->heap, Object, count + 1);
+    branch(evaluator, runs, 0, run_optional_trip, loop, results, count + 1);
+    keep_carried(evaluator, loop->node, results);
+    loop->proceeds = results[count].size;
+}
+
+static bool is_too_long(const Evaluator *evaluator, const Loop *loop) {
+    bool is_interpreted = evaluator->interpreter && !evaluator->speculation;
+    return loop->refusal && !is_interpreted &&
+           (loop->trip > MOST_UNROLLED_TRIPS ||
+            (has_fallback(evaluator) && loop->trip > 4 * (int64_t)MANY_TRIPS &&
+             loop->emitted > LARGE_BUDGET));
+}
+
+Size current_trips(Evaluator *evaluator, const Node *loop, Size done) {
+    Object limit = *slot_of(evaluator, loop->inputs[0]);
+    return node_find(loop, ATTR_walks) ? walk_length(evaluator, limit, done)
+                                       : index_of(evaluator, limit);
+}
+
+bool has_live_length(const Evaluator *evaluator, const Node *loop) {
+    return node_find(loop, ATTR_walks) && is_live(*slot_of(evaluator, loop->inputs[0]));
+}
+
+/* An iterator may do work to find its next item, which it must not do after a `break`. */
+static void follow_length(Evaluator *evaluator, Loop *loop) {
+    Decision proceeds = decide(evaluator, loop->proceeds);
+    bool is_lazy = is_iterator(*slot_of(evaluator, loop->node->inputs[0]));
+    if (proceeds == DECIDED_FALSE)
+        return;
+    if (is_lazy && proceeds == UNDECIDED)
+        fail(ERROR_DYNAMIC, "how many items this loop takes from its iterator depends on data");
+    if (is_lazy && loop->emitted > LARGE_BUDGET && has_fallback(evaluator))
+        fail(ERROR_DYNAMIC, "this loop takes too many items from an iterator to be unrolled");
+    Size length = current_trips(evaluator, loop->node, size_constant(loop->trip));
+    if (!size_is_constant(length) && size_equal(length, loop->length))
+        return;
+    loop->trips = loop->length = length;
+}
+
+static void run_loop(Evaluator *evaluator, Loop *loop) {
+    for (bool is_live = has_live_length(evaluator, loop->node);; loop->trip++) {
+        if (is_live && loop->trip)
+            follow_length(evaluator, loop);
+        Size runs = size_mul(evaluator->heap, loop->proceeds,
+                             size_lt(evaluator->heap, size_constant(loop->trip), loop->trips));
+        Decision decision = prove(evaluator, runs);
+        if (decision == DECIDED_FALSE)
+            return;
+        bool is_open = decision == UNDECIDED || !size_is_constant(loop->trips);
+        if (loop->attempts < MOST_ATTEMPTS && (is_open || is_long(evaluator, loop)) &&
+            try_native(evaluator, loop))
+            return;
+        int64_t hint;
+        if (loop->attempts == MOST_ATTEMPTS && size_hint(evaluator, loop->trips, &hint))
+            loop->trips = size_constant(known_size(evaluator, loop->trips));
+        decision = decide(evaluator, runs);
+        if (decision == DECIDED_FALSE)
+            return;
+        if (is_too_long(evaluator, loop))
+            give_up(evaluator, loop, runs);
+        if (decision == UNDECIDED) {
+            branch_on_trip(evaluator, loop, runs);
+            continue;
+        }
+        size_t node_count = evaluator->graph->node_count;
+        loop->proceeds = run_trip(evaluator, loop->node, size_constant(loop->trip), NULL);
+        if (evaluator->interpreter && !evaluator->speculation)
+            collect_garbage(evaluator);
+        else
+            loop->emitted += evaluator->graph->node_count - node_count;
+    }
+}
+
+static void release_refusal(void *loop) {
+    error_destroy(((Loop *)loop)->refusal);
+}
+
+void evaluate_loop(Evaluator *evaluator, const Node *node) {
+    size_t count = node->output_count;
+    if (node->block_count != 1 || node->input_count != count + 2 ||
+        node->blocks[0]->parameter_count != count + 1 ||
+        node->blocks[0]->end->input_count != count + 1)
+        fail(ERROR_INVALID, "the inputs, block and results of prim::Loop do not agree");
+    Loop loop = {.node = node, .trips = current_trips(evaluator, node, size_constant(0))};
+    loop.length = loop.trips;
+    loop.proceeds = truth(evaluator, *slot_of(evaluator, node->inputs[1]));
+    for (size_t i = 0; i < count; i++)
+        *slot_of(evaluator, node->outputs[i]) =
+            is_carried(node, i) ? *slot_of(evaluator, node->inputs[i + 2]) : (Object){0};
+    Guard guard;
+    guard_push(&guard, release_refusal, &loop);
+    run_loop(evaluator, &loop);
+    guard_release(&guard);
+}

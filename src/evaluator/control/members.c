@@ -1,0 +1,214 @@
+/* The fields and methods of a script's objects, and the operators that their methods define. */
+#include <string.h>
+
+#include "evaluator/control/choice.h"
+#include "evaluator/python/complex.h"
+#include "evaluator/python/integers.h"
+#include "evaluator/python/iteration.h"
+#include "evaluator/python/random.h"
+#include "frontend/source_text.h"
+#include "support/memory.h"
+
+const Function *find_method(Evaluator *evaluator, Object object, const char *name) {
+    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
+        return NULL;
+    const char *full = arena_format(evaluator->heap, "%s.%s", object.sequence->class_name, name);
+    return unit_find_function(evaluator->call->function->unit, full);
+}
+
+const Object *find_field(Evaluator *evaluator, Object object, const char *name) {
+    if (object.kind == OBJECT_INSTANCE)
+        return find_entry(evaluator, object, object_string(name));
+    bool is_part = !strcmp(name, "real") || !strcmp(name, "imag");
+    if (object.kind == OBJECT_COMPLEX && is_part && is_in_library(evaluator))
+        return &object.sequence->state.items[*name == 'r' ? PART_REAL : PART_IMAGINARY];
+    const Sequence *tuple = object.kind == OBJECT_TUPLE ? object.sequence : NULL;
+    for (size_t i = 0; tuple && tuple->fields && i < tuple->state.count; i++)
+        if (!strcmp(tuple->fields[i], name))
+            return &tuple->state.items[i];
+    return NULL;
+}
+
+/* `part` is "getter" or "setter". */
+static const Function *find_accessor(Evaluator *evaluator, Object object, const char *name,
+                                     const char *part) {
+    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
+        return NULL;
+    return unit_find_function(
+        evaluator->call->function->unit,
+        arena_format(evaluator->heap, "<%s.%s %s>", object.sequence->class_name, name, part));
+}
+
+/* In TorchScript, and so in IR text, an attribute is never a method that takes only its object. */
+static bool is_property(Evaluator *evaluator, Object object, const char *name,
+                        const Function *method) {
+    const Function *reader = evaluator->activation->function;
+    if (method)
+        return !reader->is_eager && method->parameter_count < 2;
+    if (object.kind == OBJECT_INSTANCE || !is_any_tensor(object))
+        return object.kind != OBJECT_LIST && object.kind != OBJECT_DICT &&
+               object.kind != OBJECT_STRING;
+    bool is_marked = !reader->is_eager || reader->is_library;
+    for (const Overload *overload = find_overloads(evaluator, symbol_in("aten", name)); overload;
+         overload = overload->next)
+        is_marked |= overload->function->is_property;
+    return is_marked;
+}
+
+static bool has_method(Evaluator *evaluator, Object object, const char *name) {
+    const char *plain = arena_substring(evaluator->heap, name, strlen(name) - ends_with(name, "_"));
+    return is_one_of(name, "append insert pop clear keys values items format") ||
+           find_overloads(evaluator, symbol_in("aten", name)) ||
+           (is_any_tensor(object) && (find_overloads(evaluator, symbol_in("aten", plain)) ||
+                                      find_overloads(evaluator, symbol_in("method", name))));
+}
+
+Object get_attribute(Evaluator *evaluator, const char *name, Object object) {
+    const Object *field = find_field(evaluator, object, name);
+    if (field)
+        return *field;
+    bool is_device = object.kind == OBJECT_STRING && !strcmp(object.string, "cpu");
+    if (is_device && is_one_of(name, "type index"))
+        return strcmp(name, "type") ? object_none() : object;
+    Arguments alone = {.items = &object, .count = 1};
+    const Function *getter = find_accessor(evaluator, object, name, "getter");
+    if (getter)
+        return call_function(evaluator, getter, &alone);
+    const Function *method = find_method(evaluator, object, name);
+    if (is_property(evaluator, object, name, method))
+        return call_member(evaluator, name, &alone);
+    if (!method && (!has_method(evaluator, object, name) || !strcmp(name, "value")))
+        return call_member(evaluator, name, &alone);
+    return make_callable(
+        evaluator, (Callable){.function = method,
+                              .op = method ? SYMBOL_NONE : symbol_in("aten", name),
+                              .held = make_sequence(evaluator, OBJECT_TUPLE, &object, 1).sequence});
+}
+
+void set_attribute(Evaluator *evaluator, const char *name, Object object, Object value) {
+    Arguments pair = {.items = (Object[]){object, value}, .count = 2};
+    const Function *setter = find_accessor(evaluator, object, name, "setter");
+    if (setter)
+        call_function(evaluator, setter, &pair);
+    else if (object.kind == OBJECT_INSTANCE && !is_wide_int(object))
+        set_entry(evaluator, object, object_string(name), value);
+    else
+        call_operator(evaluator, symbol_in("aten", arena_format(evaluator->heap, "_set_%s", name)),
+                      &pair);
+}
+
+Object call_member(Evaluator *evaluator, const char *name, const Arguments *arguments) {
+    if (arguments->count == arguments->keyword_count)
+        fail(ERROR_INVALID, "the method '%s' has no object", name);
+    Object object = arguments->items[0];
+    const Object *field = find_field(evaluator, object, name);
+    const Function *method = find_method(evaluator, object, name);
+    if (method && !(field && evaluator->activation->function->is_eager))
+        return call_function(evaluator, method, arguments);
+    if (field || find_accessor(evaluator, object, name, "getter")) {
+        Arguments rest = *arguments;
+        rest.items++;
+        rest.count--;
+        evaluator->pins++;
+        Object callee = field ? *field : get_attribute(evaluator, name, object);
+        evaluator->pins--;
+        return call_object(evaluator, callee, &rest);
+    }
+    if (object.kind == OBJECT_INSTANCE && !is_generator(object))
+        fail(ERROR_INVALID, "'%s' has no attribute '%s'", object.sequence->class_name, name);
+    if (object.kind == OBJECT_DICT && arguments->count == 1 && follows_python(evaluator) &&
+        !is_in_library(evaluator) && is_one_of(name, "keys values items"))
+        return make_dict_view(evaluator, object, name);
+    bool has_own = object.kind == OBJECT_TENSOR && !evaluator->activation->function->is_library &&
+                   find_overloads(evaluator, symbol_in("method", name));
+    return call_operator(evaluator, symbol_in(has_own ? "method" : "aten", name), arguments);
+}
+
+const Function *special_method(Evaluator *evaluator, Object object, const char *prefix, Symbol op) {
+    static const char *const renamed[][2] = {{"div", "truediv"},
+                                             {"remainder", "mod"},
+                                             {"_set_item", "setitem"},
+                                             {"Bool", "bool"},
+                                             {"bitwise_not", "invert"}};
+    if (!has_sequence(object) || !object.sequence->class_name)
+        return NULL;
+    const char *name = symbol_name(op);
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        name = strcmp(name, renamed[i][0]) ? name : renamed[i][1];
+    name += strspn(name, "_");
+    return find_method(
+        evaluator, object,
+        arena_format(evaluator->heap, "__%s%.*s__", prefix, (int)strcspn(name, "_"), name));
+}
+
+Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    for (size_t side = 0; side < 2 && side < arguments->count; side++) {
+        Object object = arguments->items[side];
+        if (!has_sequence(object) || !object.sequence->class_name ||
+            evaluator->activation->function->is_library || (side && arguments->count > 2))
+            continue;
+        const Function *method = special_method(evaluator, object, side ? "r" : "", op);
+        Arguments swapped = {.items = (Object[]){object, arguments->items[0]}, .count = 2};
+        if (method)
+            return call_function(evaluator, method, side ? &swapped : arguments);
+        method = strcmp(symbol_name(op), "ne") ? NULL : find_method(evaluator, object, "__eq__");
+        if (method) {
+            Object equal = call_function(evaluator, method, side ? &swapped : arguments);
+            return object_condition(size_not(evaluator->heap, truth(evaluator, equal)));
+        }
+    }
+    if (!follows_python(evaluator) || !arguments->count || arguments->count > 2 ||
+        arguments->keyword_count)
+        return call_operator(evaluator, op, arguments);
+    Object operands[] = {arguments->items[0], arguments->items[arguments->count - 1]};
+    /* A choice comes back here once for each of its kinds. */
+    if (is_number(operands[0]) && is_number(operands[1]) &&
+        (operands[0].choice || operands[1].choice))
+        return call_operator(evaluator, op, arguments);
+    for (int i = 0; i < 2; i++)
+        if (is_wide_int(operands[!i]))
+            operands[i] = settle_choice(evaluator, operands[i]);
+    Arguments exact = *arguments;
+    exact.items = operands;
+    Object result;
+    return try_exact_arithmetic(evaluator, op, operands, exact.count, &result)
+               ? result
+               : call_operator(evaluator, op, &exact);
+}
+
+/* For C code that holds objects across the call. */
+static Size truth_of_call(Evaluator *evaluator, const Function *method, const Object *items,
+                          size_t count) {
+    evaluator->pins++;
+    Object result = call_function(evaluator, method, &(Arguments){.items = items, .count = count});
+    evaluator->pins--;
+    if (result.kind == OBJECT_INSTANCE)
+        fail(ERROR_INVALID, "%s must give a bool or a number", method->name);
+    return truth(evaluator, result);
+}
+
+Size instance_truth(Evaluator *evaluator, Object instance) {
+    const Function *method = find_method(evaluator, instance, "__bool__");
+    method = method ? method : find_method(evaluator, instance, "__len__");
+    return method ? truth_of_call(evaluator, method, &instance, 1) : size_constant(1);
+}
+
+bool try_own_equality(Evaluator *evaluator, Object a, Object b, Size *equal) {
+    Object pair[] = {a, b, a};
+    for (size_t side = 0; side < 2; side++) {
+        const Function *method = find_method(evaluator, pair[side], "__eq__");
+        if (method) {
+            *equal = truth_of_call(evaluator, method, pair + side, 2);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool are_of_one_dataclass(const Evaluator *evaluator, Object a, Object b) {
+    if (a.kind != OBJECT_INSTANCE || b.kind != OBJECT_INSTANCE || !evaluator->call ||
+        strcmp(a.sequence->class_name, b.sequence->class_name) != 0)
+        return false;
+    const Class *found = unit_find_class(evaluator->call->function->unit, a.sequence->class_name);
+    return found && found->field_count;
+}

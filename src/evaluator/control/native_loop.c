@@ -1,0 +1,184 @@
+/* Turns the remaining trips of a loop into a prim::Loop. The body is evaluated again and again,
+ * each time with more of its variables left open, until what it gives fits what it was given. */
+#include "evaluator/control/join.h"
+
+enum { MOST_ROUNDS = 16, MOST_IDLE_BYTES = 256 << 20 };
+
+typedef struct {
+    Joint joint;
+    const Node *source;
+    int64_t first;
+    Size proceeds;
+    const Object *initial;
+    Object *results;
+    Node *node;
+    Size counter;
+    Size goes_on;
+    Speculation speculation;
+    const DebugInfo *failed_at;
+    Size length; /* of a live sequence that it walks, before the loop */
+    bool changes_length;
+    bool is_counted; /* it makes all its trips */
+} NativeLoop;
+
+static const Type *index_type(Evaluator *evaluator) {
+    return type_tensor(evaluator->heap, DTYPE_I64, 0, NULL);
+}
+
+static void run_round(void *context) {
+    NativeLoop *loop = context;
+    Joint *joint = &loop->joint;
+    Evaluator *evaluator = joint->evaluator;
+    Value *trip = block_add_parameter(evaluator->builder.block, index_type(evaluator));
+    loop->counter =
+        bounded_element(evaluator, trip, size_constant(0), size_offset(joint->most_trips, -1));
+    joint->trip = loop->counter;
+    joint_rebuild(joint, (Arrival){0}, loop->results);
+    loop->goes_on =
+        run_trip(evaluator, loop->source, size_offset(loop->counter, loop->first), loop->results);
+    Decision decision = decide(evaluator, loop->goes_on);
+    loop->goes_on = decision == UNDECIDED ? loop->goes_on : size_constant(decision);
+    loop->changes_length =
+        has_live_length(evaluator, loop->source) &&
+        !size_equal(loop->length, current_trips(evaluator, loop->source,
+                                                size_offset(loop->counter, loop->first + 1)));
+}
+
+static void toggle_body(void *loop) {
+    toggle_changes(&((NativeLoop *)loop)->speculation);
+}
+
+static void enter_body(NativeLoop *loop, Guard *guard) {
+    toggle_body(loop);
+    guard_push(guard, toggle_body, loop);
+    loop->joint.trip = size_offset(loop->counter, 1);
+}
+
+/* Returns whether a pattern changed. */
+static bool widen_with_entry(NativeLoop *loop) {
+    Joint *joint = &loop->joint;
+    bool changed = joint->changed;
+    joint->trip = size_constant(0);
+    do {
+        joint->changed = false;
+        joint_widen(joint, loop->initial);
+        changed |= joint->changed;
+    } while (joint->changed);
+    return changed;
+}
+
+static void find_fixed_point(NativeLoop *loop) {
+    Joint *joint = &loop->joint;
+    Evaluator *evaluator = joint->evaluator;
+    widen_with_entry(loop);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        if (loop->node)
+            node_destroy(loop->node);
+        loop->node = build_node(&evaluator->builder, PRIM_Loop, NULL, 0);
+        Error *error =
+            speculate(evaluator, &loop->speculation, node_add_block(loop->node), run_round, loop);
+        if (error) {
+            loop->failed_at = loop->speculation.failed_at;
+            fail_with(error);
+        }
+        joint_add_cells(joint, &loop->speculation);
+        joint->changed = widen_with_entry(loop);
+        Guard guard;
+        enter_body(loop, &guard);
+        joint_widen(joint, loop->results);
+        guard_release(&guard);
+        if (!widen_with_entry(loop))
+            return;
+    }
+    fail(ERROR_DYNAMIC, "the types of this loop's variables do not settle");
+}
+
+static void connect_node(NativeLoop *loop) {
+    Joint *joint = &loop->joint;
+    Evaluator *evaluator = joint->evaluator;
+    Builder *builder = &evaluator->builder;
+    Node *node = loop->node;
+    Block *body = node->blocks[0];
+    builder->before = node;
+    node_add_input(node, build_size(builder, joint->most_trips));
+    node_add_input(node, condition_value(evaluator, loop->proceeds));
+    ValueVector inputs = joint_flatten(joint, loop->initial);
+    if (!loop->is_counted) {
+        PUSH(evaluator->heap, inputs, build_size(builder, size_constant(0)));
+        block_add_parameter(body, index_type(evaluator));
+    }
+    builder->block = body;
+    builder->before = NULL;
+    Guard guard;
+    enter_body(loop, &guard);
+    block_add_result(body, condition_value(evaluator, loop->goes_on));
+    ValueVector results = joint_flatten(joint, loop->results);
+    guard_release(&guard);
+    if (!loop->is_counted)
+        PUSH(evaluator->heap, results, build_size(builder, size_offset(loop->counter, 1)));
+    for (size_t i = 0; i < inputs.count; i++) {
+        node_add_input(node, inputs.items[i]);
+        block_add_result(body, results.items[i]);
+        node_add_output(node, inputs.items[i]->type);
+    }
+}
+
+static void build_loop(void *context) {
+    NativeLoop *loop = context;
+    Evaluator *evaluator = loop->joint.evaluator;
+    if (has_live_length(evaluator, loop->source))
+        loop->length = current_trips(evaluator, loop->source, size_constant(loop->first));
+    find_fixed_point(loop);
+    if (loop->changes_length)
+        fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
+    loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1);
+    /* The interpreter has nothing to fall back on, should one of the marks be in the way later. */
+    if (evaluator->interpreter && loop->joint.leaves_marks)
+        fail(ERROR_DYNAMIC, "this loop shares tensors between its trips");
+    if (!loop->is_counted && loop->joint.reserved_bytes > MOST_IDLE_BYTES &&
+        has_fallback(evaluator))
+        fail(ERROR_DYNAMIC, "a list grows in a loop that may end long before its bound");
+    /* Every trip would write all the padding. */
+    if (!loop->is_counted && loop->joint.has_growing_tensor && has_fallback(evaluator))
+        fail(ERROR_DYNAMIC, "a tensor grows in a loop that may end long before its bound");
+    connect_node(loop);
+}
+
+Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
+                        Size proceeds, Object *carried) {
+    Arena *heap = evaluator->heap;
+    size_t count = source->output_count;
+    NativeLoop loop = {.joint = joint_create(evaluator, count),
+                       .source = source,
+                       .first = first,
+                       .proceeds = proceeds,
+                       .initial = carried,
+                       .results = NEW_ARRAY(heap, Object, count),
+                       .failed_at = evaluator->builder.debug};
+    Joint *joint = &loop.joint;
+    joint->is_loop = true;
+    joint->most_trips = size_offset(trips, -first);
+    if (prove(evaluator, size_lt(heap, size_constant(first), trips)) != DECIDED_TRUE)
+        joint->most_trips = size_max(heap, joint->most_trips, size_constant(0));
+    Builder builder = evaluator->builder;
+    Error *error = attempt(build_loop, &loop);
+    evaluator->builder = builder;
+    Node *node = loop.node;
+    if (error) {
+        if (node)
+            node_destroy(node);
+        return debug_locate(error, loop.failed_at);
+    }
+    if (evaluator->interpreter && !evaluator->speculation)
+        compute_all(evaluator, NULL, 0, node);
+    joint->trip = loop.is_counted
+                      ? joint->most_trips
+                      : bounded_element(evaluator, node->outputs[node->output_count - 1],
+                                        size_constant(0), joint->most_trips);
+    Value *none = NULL;
+    Arrival arrival = {node->output_count ? node->outputs : &none,
+                       size_is(proceeds, 1) && prove(evaluator, size_lt(heap, size_constant(first),
+                                                                        trips)) == DECIDED_TRUE};
+    joint_rebuild(joint, arrival, carried);
+    return NULL;
+}

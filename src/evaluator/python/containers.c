@@ -1,0 +1,544 @@
+/* Lists, tuples, ranges and dicts, and the operators that take any object. */
+#include <string.h>
+
+#include "evaluator/python/complex.h"
+#include "evaluator/python/integers.h"
+#include "evaluator/python/iteration.h"
+#include "evaluator/python/variables.h"
+#include "evaluator/value/options.h"
+
+enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
+
+static Object dict_part(Evaluator *evaluator, Object dict, size_t offset) {
+    const SequenceState *state = &dict.sequence->state;
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, state->count / 2);
+    for (size_t i = 0; i < state->count / 2; i++)
+        list.sequence->state.items[i] = state->items[2 * i + offset];
+    return list;
+}
+
+/* The object in a form that can be measured and indexed. */
+static Object walkable(Evaluator *evaluator, Object object) {
+    if (object.kind == OBJECT_STRING)
+        return string_characters(evaluator, object);
+    if (object.kind == OBJECT_DICT)
+        return dict_part(evaluator, object, 0);
+    if (!is_any_tensor(object) &&
+        (!has_sequence(object) || object.kind == OBJECT_INSTANCE || object.kind == OBJECT_COMPLEX))
+        fail(ERROR_INVALID, "%s is not a sequence", object_describe(evaluator, object));
+    return object;
+}
+
+Size length_of(Evaluator *evaluator, Object sequence) {
+    if (sequence.kind == OBJECT_DICT)
+        return size_constant((int64_t)sequence.sequence->state.count / 2);
+    Size length = size_constant(0);
+    if (try_view_length(evaluator, sequence, &length))
+        return length;
+    sequence = walkable(evaluator, sequence);
+    if (is_any_tensor(sequence))
+        return call_named(evaluator, "aten::len", &sequence, 1).size;
+    const SequenceState *state = &sequence.sequence->state;
+    if (sequence.kind != OBJECT_ZIP)
+        return sequence.kind == OBJECT_RANGE ? state->items[RANGE_LENGTH].size : list_length(state);
+    for (size_t i = 0; i < state->count; i++) {
+        Size part = length_of(evaluator, state->items[i]);
+        length = i ? size_min(evaluator->heap, length, part) : part;
+    }
+    return length;
+}
+
+/* The index is in range. */
+static Object item_at(Evaluator *evaluator, Object sequence, Size index) {
+    if (is_any_tensor(sequence))
+        return call_named(evaluator, "aten::__getitem__", (Object[]){sequence, object_size(index)},
+                          2);
+    Object item;
+    if (try_view_item(evaluator, sequence, index, &item))
+        return item;
+    const SequenceState *state = &sequence.sequence->state;
+    if (sequence.kind == OBJECT_RANGE)
+        return object_size(
+            size_add(evaluator->heap, state->items[RANGE_START].size,
+                     size_mul(evaluator->heap, state->items[RANGE_STEP].size, index)));
+    if (sequence.kind != OBJECT_ZIP)
+        return state->rows               ? row_at(evaluator, state->rows, state->row_kind, index)
+               : size_is_constant(index) ? state->items[index.constant]
+                                         : item_at_symbol(evaluator, state, index);
+    Object tuple = make_sequence(evaluator, OBJECT_TUPLE, NULL, state->count);
+    for (size_t i = 0; i < state->count; i++)
+        tuple.sequence->state.items[i] = item_at(evaluator, state->items[i], index);
+    return tuple;
+}
+
+ObjectVector items_of(Evaluator *evaluator, Object sequence) {
+    if (sequence.kind == OBJECT_INSTANCE)
+        sequence = call_named(evaluator, "helper::drained", &sequence, 1);
+    sequence = walkable(evaluator, sequence);
+    if (!is_list_or_tuple(sequence) || sequence.sequence->state.rows) {
+        size_t length = (size_t)known_size(evaluator, length_of(evaluator, sequence));
+        Object list = make_sequence(evaluator, OBJECT_LIST, NULL, length);
+        for (size_t i = 0; i < length; i++)
+            list.sequence->state.items[i] = item_at(evaluator, sequence, size_constant((int64_t)i));
+        sequence = list;
+    }
+    const SequenceState *state = &sequence.sequence->state;
+    return (ObjectVector){state->items, state->count, state->count};
+}
+
+static bool is_numeric(Object object) {
+    return is_number(object) || object.kind == OBJECT_TENSOR || object.kind == OBJECT_COMPLEX;
+}
+
+/* Unless it is strict, a list may equal a tuple, as the library's shapes do. */
+static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_strict, int depth) {
+    if (depth > MAX_NESTING)
+        fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
+    if (is_number(a) && is_number(b))
+        return numbers_equal(evaluator, a, b);
+    if (a.kind == OBJECT_STRING && b.kind == OBJECT_STRING)
+        return size_constant(!strcmp(known_string(evaluator, a), known_string(evaluator, b)));
+    if (object_same(a, b) || is_code_from_host(evaluator, a, b))
+        return size_constant(1);
+    if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
+        return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
+    if (is_numeric(a) && is_numeric(b))
+        return truth(evaluator, call_named(evaluator, "aten::eq", (Object[]){a, b}, 2));
+    Size equal;
+    /* The levels so far use the stack too, while an __eq__ starts on further ones. */
+    evaluator->call_depth += depth;
+    bool has_own = try_own_equality(evaluator, a, b, &equal);
+    evaluator->call_depth -= depth;
+    if (has_own)
+        return equal;
+    /* An object's items are those of a dict of its fields. */
+    if (is_set_view(a) && is_set_view(b))
+        return call_named(evaluator, "helper::are_equal_sets", (Object[]){a, b}, 2).size;
+    if (are_of_one_dataclass(evaluator, a, b) || (is_wide_int(a) && is_wide_int(b)))
+        a.kind = b.kind = OBJECT_DICT;
+    bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b) && (a.kind == b.kind || !is_strict);
+    if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
+        return size_constant(0);
+    ObjectVector left = items_of(evaluator, a);
+    ObjectVector right = items_of(evaluator, b);
+    equal = size_constant(left.count == right.count);
+    for (size_t i = 0; i < left.count && !size_is(equal, 0); i++) {
+        const Object *one =
+            a.kind == OBJECT_DICT ? &a.sequence->state.items[2 * i + 1] : &left.items[i];
+        const Object *other =
+            a.kind == OBJECT_DICT ? find_entry(evaluator, b, left.items[i]) : &right.items[i];
+        Size same = other ? equal_at_depth(evaluator, *one, *other, is_strict, depth + 1)
+                          : size_constant(0);
+        if (prove(evaluator, same) != DECIDED_TRUE)
+            equal = limit_weight(evaluator, size_mul(evaluator->heap, equal, same));
+    }
+    return equal;
+}
+
+Size objects_equal(Evaluator *evaluator, Object a, Object b) {
+    return equal_at_depth(evaluator, a, b, follows_python(evaluator), 0);
+}
+
+NATIVE(equals) {
+    return object_condition(objects_equal(evaluator, arguments[0], arguments[1]));
+}
+
+/* How Python finds an item in a container. */
+NATIVE(same_or_equal) {
+    bool is_same = arguments[0].kind == OBJECT_TENSOR && object_same(arguments[0], arguments[1]);
+    return object_condition(is_same
+                                ? size_constant(1)
+                                : equal_at_depth(evaluator, arguments[0], arguments[1], true, 0));
+}
+
+NATIVE(differs) {
+    return object_condition(size_not(evaluator->heap, equals(evaluator, arguments, count).size));
+}
+
+NATIVE(is) {
+    if (is_integral(arguments[0]) && arguments[0].kind == arguments[1].kind)
+        return equals(evaluator, arguments, count);
+    return object_bool(object_is(evaluator, arguments[0], arguments[1]) ||
+                       is_code_from_host(evaluator, arguments[0], arguments[1]));
+}
+
+NATIVE(is_not) {
+    return object_condition(size_not(evaluator->heap, is(evaluator, arguments, count).size));
+}
+
+NATIVE(to_bool) {
+    return object_condition(truth(evaluator, arguments[0]));
+}
+
+NATIVE(negation) {
+    return object_condition(size_not(evaluator->heap, truth(evaluator, arguments[0])));
+}
+
+NATIVE(length) {
+    return object_size(length_of(evaluator, arguments[0]));
+}
+
+static Size wrapped_index(Evaluator *evaluator, Object given, Size length) {
+    Arena *heap = evaluator->heap;
+    Size zero = size_constant(0);
+    Size index = index_of(evaluator, given);
+    Size is_negative = size_lt(heap, index, zero);
+    Decision decision = decide(evaluator, is_negative);
+    is_negative = decision == UNDECIDED ? is_negative : size_constant(decision);
+    Size position = size_add(heap, index, size_mul(heap, is_negative, length));
+    Size is_inside = size_mul(heap, size_le(heap, zero, position), size_lt(heap, position, length));
+    if (prove(evaluator, is_inside) != DECIDED_TRUE)
+        require(evaluator, is_inside,
+                format_string(evaluator, "index {} is out of range for {} items",
+                              (Object[]){object_size(index), object_size(length)}, 2));
+    return position;
+}
+
+static bool is_slice(Object object) {
+    return object.kind == OBJECT_INSTANCE && !strcmp(object.sequence->class_name, "slice");
+}
+
+typedef struct {
+    int64_t start;
+    int64_t step;
+    size_t count;
+} Span;
+
+static int64_t slice_field(Evaluator *evaluator, Object slice, const char *name, int64_t absent) {
+    const Object *field = find_entry(evaluator, slice, object_string(name));
+    return !field || field->kind == OBJECT_NONE
+               ? absent
+               : known_size(evaluator, index_of(evaluator, *field));
+}
+
+static int64_t clamp_end(int64_t end, int64_t length, bool is_backward) {
+    end = end < 0 ? end + length : end;
+    return end < 0 ? -is_backward : end >= length ? length - is_backward : end;
+}
+
+static Span span_of(Evaluator *evaluator, Object slice, size_t length) {
+    int64_t step = slice_field(evaluator, slice, "step", 1);
+    if (!step)
+        fail(ERROR_INVALID, "the step of a slice is zero");
+    bool is_backward = step < 0;
+    int64_t start = clamp_end(slice_field(evaluator, slice, "start", is_backward ? INT64_MAX : 0),
+                              (int64_t)length, is_backward);
+    int64_t stop =
+        clamp_end(slice_field(evaluator, slice, "stop", is_backward ? INT64_MIN : INT64_MAX),
+                  (int64_t)length, is_backward);
+    int64_t taken = -floor_divide(start - stop, step);
+    return (Span){start, step, taken > 0 ? (size_t)taken : 0};
+}
+
+static Object take_slice(Evaluator *evaluator, Object sequence, Object slice) {
+    ObjectVector items = items_of(evaluator, sequence);
+    Span span = span_of(evaluator, slice, items.count);
+    Object part = make_sequence(
+        evaluator, sequence.kind == OBJECT_TUPLE ? OBJECT_TUPLE : OBJECT_LIST, NULL, span.count);
+    part.sequence->is_from_torch =
+        sequence.kind == OBJECT_TUPLE && sequence.sequence->is_from_torch;
+    Text text = {.arena = evaluator->heap};
+    for (size_t i = 0; i < span.count; i++) {
+        part.sequence->state.items[i] = items.items[span.start + (int64_t)i * span.step];
+        if (sequence.kind == OBJECT_STRING)
+            text_append(&text, part.sequence->state.items[i].string);
+    }
+    return sequence.kind == OBJECT_STRING ? object_string(text_string(&text)) : part;
+}
+
+NATIVE(get_item) {
+    if (is_slice(arguments[1]))
+        return take_slice(evaluator, arguments[0], arguments[1]);
+    Object sequence = walkable(evaluator, arguments[0]);
+    return item_at(evaluator, sequence,
+                   wrapped_index(evaluator, arguments[1], length_of(evaluator, sequence)));
+}
+
+/* The list's state, with items and ready to be changed. */
+static SequenceState *edit_list(Evaluator *evaluator, Object list) {
+    SequenceState *state = change_sequence(evaluator, list);
+    if (state->rows) {
+        ObjectVector items = items_of(evaluator, list);
+        *state = (SequenceState){.items = items.items,
+                                 .count = items.count,
+                                 .capacity = items.count,
+                                 .saved_in = state->saved_in};
+    }
+    return state;
+}
+
+static void splice(Evaluator *evaluator, Object sequence, size_t start, size_t removed,
+                   ObjectVector added) {
+    SequenceState *state = &sequence.sequence->state;
+    size_t tail = state->count - start - removed;
+    const Object *fresh = COPY_ARRAY(evaluator->heap, Object, added.items, added.count);
+    for (size_t i = removed; i < added.count; i++)
+        sequence_append(evaluator, sequence, object_none());
+    memmove(state->items + start + added.count, state->items + start + removed,
+            tail * sizeof(Object));
+    memcpy(state->items + start, fresh, added.count * sizeof(Object));
+    state->count = start + added.count + tail;
+}
+
+static size_t known_position(Evaluator *evaluator, Object index, size_t length) {
+    return (size_t)known_size(evaluator,
+                              wrapped_index(evaluator, index, size_constant((int64_t)length)));
+}
+
+NATIVE(set_item) {
+    SequenceState *state = edit_list(evaluator, arguments[0]);
+    if (!is_slice(arguments[1])) {
+        state->items[known_position(evaluator, arguments[1], state->count)] = arguments[2];
+        return arguments[0];
+    }
+    Span span = span_of(evaluator, arguments[1], state->count);
+    ObjectVector added = items_of(evaluator, arguments[2]);
+    if (span.step == 1) {
+        splice(evaluator, arguments[0], (size_t)span.start, span.count, added);
+        return arguments[0];
+    }
+    if (added.count != span.count)
+        fail(ERROR_INVALID, "cannot assign %zu items to a slice of %zu", added.count, span.count);
+    const Object *fresh = COPY_ARRAY(evaluator->heap, Object, added.items, added.count);
+    for (size_t i = 0; i < span.count; i++)
+        state->items[span.start + (int64_t)i * span.step] = fresh[i];
+    return arguments[0];
+}
+
+NATIVE(append) {
+    sequence_append(evaluator, arguments[0], arguments[1]);
+    return object_none();
+}
+
+NATIVE(insert) {
+    const SequenceState *state = edit_list(evaluator, arguments[0]);
+    int64_t place =
+        clamp_end(known_size(evaluator, arguments[1].size), (int64_t)state->count, false);
+    splice(evaluator, arguments[0], (size_t)place, 0,
+           (ObjectVector){(Object[]){arguments[2]}, 1, 1});
+    return object_none();
+}
+
+NATIVE(pop) {
+    const SequenceState *state = edit_list(evaluator, arguments[0]);
+    if (count == 2 && is_slice(arguments[1])) {
+        Span span = span_of(evaluator, arguments[1], state->count);
+        for (size_t i = 0; i < span.count; i++) {
+            size_t last = span.step > 0 ? span.count - 1 - i : i;
+            splice(evaluator, arguments[0], (size_t)(span.start + (int64_t)last * span.step), 1,
+                   (ObjectVector){0});
+        }
+        return object_none();
+    }
+    size_t position =
+        known_position(evaluator, count == 2 ? arguments[1] : object_int(-1), state->count);
+    Object item = state->items[position];
+    splice(evaluator, arguments[0], position, 1, (ObjectVector){0});
+    return item;
+}
+
+NATIVE(clear) {
+    edit_list(evaluator, arguments[0])->count = 0;
+    return object_none();
+}
+
+static Object copy_as(Evaluator *evaluator, ObjectKind kind, Object source) {
+    Object copy = make_sequence(evaluator, kind, NULL, 0);
+    if (is_iterator(source))
+        source = call_named(evaluator, "helper::drained", &source, 1);
+    if (kind == OBJECT_LIST && source.kind == OBJECT_LIST && source.sequence->state.rows) {
+        const SequenceState *state = &source.sequence->state;
+        copy.sequence->state = (SequenceState){
+            .rows = state->rows, .length = state->length, .row_kind = state->row_kind};
+        return copy;
+    }
+    ObjectVector items = items_of(evaluator, source);
+    return items.count ? make_sequence(evaluator, kind, items.items, items.count) : copy;
+}
+
+NATIVE(to_list) {
+    return count ? copy_as(evaluator, OBJECT_LIST, arguments[0])
+                 : make_sequence(evaluator, OBJECT_LIST, NULL, 0);
+}
+
+NATIVE(to_tuple) {
+    return count ? copy_as(evaluator, OBJECT_TUPLE, arguments[0])
+                 : make_sequence(evaluator, OBJECT_TUPLE, NULL, 0);
+}
+
+NATIVE(concatenate) {
+    Object joined = copy_as(evaluator, arguments[0].kind, arguments[0]);
+    ObjectVector added = items_of(evaluator, arguments[1]);
+    for (size_t i = 0; i < added.count; i++)
+        sequence_append(evaluator, joined, added.items[i]);
+    joined.sequence->is_from_torch = arguments[0].sequence->is_from_torch;
+    return joined;
+}
+
+NATIVE(repeat) {
+    size_t which = is_integral(arguments[0]);
+    ObjectVector items = items_of(evaluator, arguments[which]);
+    int64_t times = known_size(evaluator, arguments[1 - which].size);
+    times = times < 0 ? 0 : times > MAX_LIST_LENGTH ? MAX_LIST_LENGTH + 1 : times;
+    Object result =
+        make_sequence(evaluator, arguments[which].kind, NULL, items.count * (size_t)times);
+    for (size_t i = 0; items.count && i < result.sequence->state.count; i++)
+        result.sequence->state.items[i] = items.items[i % items.count];
+    return result;
+}
+
+Object make_range(Evaluator *evaluator, Size start, Size step, Size length) {
+    return make_sequence(evaluator, OBJECT_RANGE,
+                         (Object[]){object_size(start), object_size(step), object_size(length)}, 3);
+}
+
+NATIVE(range) {
+    Arena *heap = evaluator->heap;
+    Size zero = size_constant(0);
+    Size start = count > 1 ? index_of(evaluator, arguments[0]) : zero;
+    Size distance = size_sub(heap, index_of(evaluator, arguments[count > 1]), start);
+    Size step = count > 2 ? index_of(evaluator, arguments[2]) : size_constant(1);
+    require(evaluator, truth(evaluator, object_size(step)),
+            object_string("the step of a range is zero"));
+    int64_t sign = known_size(evaluator, size_lt(heap, zero, step)) ? 1 : -1;
+    Object trips = object_size(
+        size_ceildiv(heap, size_scale(heap, distance, sign), size_scale(heap, step, sign)));
+    if (!is_constant_number(trips))
+        trips = call_named(evaluator, "builtin::max", (Object[]){trips, object_int(0)}, 2);
+    return make_range(evaluator, start, step, size_max(heap, trips.size, zero));
+}
+
+NATIVE(zip) {
+    Object zipped = make_sequence(evaluator, OBJECT_ZIP, NULL, count);
+    for (size_t i = 0; i < count; i++) {
+        Object part = walkable(evaluator, arguments[i].kind == OBJECT_INSTANCE
+                                              ? copy_as(evaluator, OBJECT_LIST, arguments[i])
+                                              : arguments[i]);
+        /* So that a zip of zips is no deeper than one. */
+        zipped.sequence->state.items[i] =
+            part.kind == OBJECT_ZIP ? copy_as(evaluator, OBJECT_LIST, part) : part;
+    }
+    return zipped;
+}
+
+NATIVE(enumerate) {
+    Object numbers = make_range(evaluator, count > 1 ? arguments[1].size : size_constant(0),
+                                size_constant(1), length_of(evaluator, arguments[0]));
+    return zip(evaluator, (Object[]){numbers, arguments[0]}, 2);
+}
+
+static Object *required_entry(Evaluator *evaluator, Object dict, Object key) {
+    Object *entry = find_entry(evaluator, dict, key);
+    if (!entry)
+        raise_error(evaluator, format_string(evaluator, "the dict has no key {!r}", &key, 1));
+    return entry;
+}
+
+NATIVE(get_entry) {
+    return *required_entry(evaluator, arguments[0], arguments[1]);
+}
+
+NATIVE(put_entry) {
+    set_entry(evaluator, arguments[0], arguments[1], arguments[2]);
+    return arguments[0];
+}
+
+NATIVE(has_entry) {
+    return object_bool(find_entry(evaluator, arguments[0], arguments[1]));
+}
+
+NATIVE(pop_entry) {
+    if (count == 3 && !find_entry(evaluator, arguments[0], arguments[1]))
+        return arguments[2];
+    const SequenceState *state = change_sequence(evaluator, arguments[0]);
+    const Object *entry = required_entry(evaluator, arguments[0], arguments[1]);
+    Object value = *entry;
+    splice(evaluator, arguments[0], (size_t)(entry - 1 - state->items), 2, (ObjectVector){0});
+    return value;
+}
+
+NATIVE(keys) {
+    return dict_part(evaluator, arguments[0], 0);
+}
+
+NATIVE(values) {
+    return dict_part(evaluator, arguments[0], 1);
+}
+
+NATIVE(entries) {
+    Object parts[] = {dict_part(evaluator, arguments[0], 0), dict_part(evaluator, arguments[0], 1)};
+    return copy_as(evaluator, OBJECT_LIST, zip(evaluator, parts, 2));
+}
+
+NATIVE(with_field) {
+    const Sequence *tuple = arguments[0].sequence;
+    const char *name = known_string(evaluator, arguments[1]);
+    for (size_t i = 0; tuple->fields && i < tuple->state.count; i++) {
+        if (strcmp(tuple->fields[i], name) != 0)
+            continue;
+        Object copy =
+            make_sequence(evaluator, OBJECT_TUPLE, tuple->state.items, tuple->state.count);
+        copy.sequence->class_name = tuple->class_name;
+        copy.sequence->fields = tuple->fields;
+        copy.sequence->state.items[i] = arguments[2];
+        return copy;
+    }
+    fail(ERROR_INVALID, "%s has no field '%s'", object_describe(evaluator, arguments[0]), name);
+}
+
+static void freeze_object(void *evaluator, Object object, bool is_first) {
+    if (is_first && object.kind == OBJECT_STORAGE)
+        make_read_only(evaluator, object.storage);
+    else if (is_first && has_sequence(object) && object.kind != OBJECT_TUPLE &&
+             !object.sequence->state.is_frozen)
+        save_sequence(evaluator, object)->is_frozen = true;
+}
+
+NATIVE(freeze) {
+    visit_objects(evaluator->heap, &(Map){0}, arguments[0], freeze_object, evaluator);
+    return object_none();
+}
+
+const Native container_natives[] = {
+    {"aten::_replace", "QSA", with_field},
+    {"aten::eq", "PP", equals},
+    {"prim::same_or_equal", "AA", same_or_equal},
+    {"prim::freeze", "A", freeze},
+    {"aten::ne", "PP", differs},
+    {"aten::__is__", "AA", is},
+    {"aten::__isnot__", "AA", is_not},
+    {"aten::Bool", "A", to_bool},
+    {"aten::__not__", "A", negation},
+    {"aten::len", "W", length},
+    {"aten::len", "D", length},
+    {"aten::__getitem__", "WA", get_item},
+    {"aten::__getitem__", "DA", get_entry},
+    {"aten::_set_item", "LAA", set_item},
+    {"aten::_set_item", "DAA", put_entry},
+    {"aten::__contains__", "DA", has_entry},
+    {"aten::append", "LA", append},
+    {"aten::insert", "LIA", insert},
+    {"aten::pop", "L", pop},
+    {"aten::pop", "LA", pop},
+    {"aten::pop", "DA", pop_entry},
+    {"aten::pop", "DAA", pop_entry},
+    {"aten::clear", "L", clear},
+    {"aten::clear", "D", clear},
+    {"aten::add", "QQ", concatenate},
+    {"aten::mul", "QI", repeat},
+    {"aten::mul", "IQ", repeat},
+    {"aten::keys", "D", keys},
+    {"aten::values", "D", values},
+    {"aten::items", "D", entries},
+    {"builtin::list", "", to_list},
+    {"builtin::list", "A", to_list},
+    {"builtin::tuple", "", to_tuple},
+    {"builtin::tuple", "A", to_tuple},
+    {"builtin::range", "O", range},
+    {"builtin::range", "OO", range},
+    {"builtin::range", "OOO", range},
+    {"builtin::zip", "*", zip},
+    {"builtin::enumerate", "A", enumerate},
+    {"builtin::enumerate", "AI", enumerate},
+    {0},
+};

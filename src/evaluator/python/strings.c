@@ -1,0 +1,459 @@
+/* Strings and formatting. A number that comes at run time stays a `{}` in the text, with the number
+ * among the string's details, so that a run-time check can still show it in its message. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "evaluator/python/complex.h"
+#include "evaluator/python/integers.h"
+#include "evaluator/value/options.h"
+#include "frontend/source_text.h"
+
+enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
+
+typedef struct {
+    Evaluator *evaluator;
+    Text text;
+    Sequence *details;
+} Writer;
+
+/* Marks the text as incomplete, and adds a detail unless it is undefined. */
+static void add_detail(Writer *writer, Object detail) {
+    if (!writer->details)
+        writer->details = make_sequence(writer->evaluator, OBJECT_LIST, NULL, 0).sequence;
+    if (detail.kind)
+        PUSH(writer->evaluator->heap, writer->details->state, detail);
+}
+
+static Object finish(const Writer *writer) {
+    return (Object){
+        .kind = OBJECT_STRING, .string = text_string(&writer->text), .details = writer->details};
+}
+
+static void write_string(Writer *writer, Object string) {
+    if (writer->text.length > LONGEST_STRING)
+        fail(ERROR_LIMIT, "a string passes the limit of %d bytes", LONGEST_STRING);
+    text_append(&writer->text, string.string);
+    if (string.details)
+        add_detail(writer, (Object){0});
+    for (size_t i = 0; string.details && i < string.details->state.count; i++)
+        add_detail(writer, string.details->state.items[i]);
+}
+
+static void write_number(Writer *writer, Object number) {
+    if (!is_constant_number(number)) {
+        text_append(&writer->text, "{}");
+        add_detail(writer, number);
+    } else if (number.kind == OBJECT_FLOAT) {
+        text_append_real(&writer->text, number.real);
+    } else if (number.kind == OBJECT_BOOL) {
+        text_append(&writer->text, number.size.constant ? "True" : "False");
+    } else {
+        text_format(&writer->text, "%lld", (long long)number.size.constant);
+    }
+}
+
+static void write_opaque(Writer *writer, Object object) {
+    text_append(&writer->text, object_describe(writer->evaluator, object));
+    add_detail(writer, (Object){0});
+}
+
+static void write_tensor_text(Writer *writer, Object tensor) {
+    Evaluator *evaluator = writer->evaluator;
+    DType dtype = tensor_type(tensor)->dtype;
+    if (!evaluator->interpreter || evaluator->speculation) {
+        write_opaque(writer, tensor);
+        return;
+    }
+    Value *value =
+        operand_value(evaluator, tensor, dtype_info(dtype)->computes ? dtype : DTYPE_F32);
+    compute_all(evaluator, &value, 1, NULL);
+    print_tensor(&writer->text, try_compute(evaluator, value));
+}
+
+/* Python leaves the ".0" off the parts of a complex number. */
+static void write_part(Text *text, double part) {
+    Text digits = {.arena = text->arena};
+    text_append_real(&digits, part);
+    text_append_bytes(text, digits.data,
+                      digits.length - (ends_with(text_string(&digits), ".0") ? 2 : 0));
+}
+
+static void write_complex(Writer *writer, Object object) {
+    Object real = complex_part(object, PART_REAL);
+    Object imaginary = complex_part(object, PART_IMAGINARY);
+    Text *text = &writer->text;
+    if (real.kind == OBJECT_TENSOR) {
+        text_append(text, "complex(");
+        write_tensor_text(writer, real);
+        text_append(text, ", ");
+        write_tensor_text(writer, imaginary);
+        text_append(text, ")");
+        return;
+    }
+    if (!is_constant_number(real) || !is_constant_number(imaginary)) {
+        write_opaque(writer, object);
+        return;
+    }
+    double second = constant_real(imaginary);
+    bool has_real = constant_real(real) != 0 || signbit(constant_real(real));
+    if (has_real) {
+        text_append(text, "(");
+        write_part(text, constant_real(real));
+        text_append(text, signbit(second) && !isnan(second) ? "" : "+");
+    }
+    write_part(text, second);
+    text_append(text, has_real ? "j)" : "j");
+}
+
+static void write_object(Writer *writer, Object object, bool is_quoted, int depth);
+
+static void write_items(Writer *writer, Object object, int depth) {
+    const Sequence *sequence = object.sequence;
+    const char *brackets = object.kind == OBJECT_LIST   ? "[]"
+                           : object.kind == OBJECT_DICT ? "{}"
+                                                        : "()";
+    text_append(&writer->text, sequence->class_name ? sequence->class_name : "");
+    text_append_bytes(&writer->text, brackets, 1);
+    for (size_t i = 0; i < sequence->state.count; i++) {
+        write_string(writer, object_string(!i                                    ? ""
+                                           : object.kind == OBJECT_DICT && i % 2 ? ": "
+                                                                                 : ", "));
+        if (sequence->fields)
+            text_format(&writer->text, "%s=", sequence->fields[i]);
+        write_object(writer, sequence->state.items[i], true, depth + 1);
+    }
+    bool is_single = object.kind == OBJECT_TUPLE && sequence->state.count == 1 && !sequence->fields;
+    text_append(&writer->text, is_single ? ",)" : brackets + 1);
+}
+
+static const Function *text_method(Evaluator *evaluator, Object object, bool is_quoted) {
+    const Function *method = is_quoted ? NULL : find_method(evaluator, object, "__str__");
+    return method ? method : find_method(evaluator, object, "__repr__");
+}
+
+static void write_own_text(Writer *writer, Object object, bool is_quoted) {
+    Evaluator *evaluator = writer->evaluator;
+    const Function *method = text_method(evaluator, object, is_quoted);
+    evaluator->pins++;
+    Object text = call_function(evaluator, method, &(Arguments){.items = &object, .count = 1});
+    evaluator->pins--;
+    if (text.kind != OBJECT_STRING)
+        fail(ERROR_INVALID, "%s must give a string", method->name);
+    write_string(writer, text);
+}
+
+static void write_object(Writer *writer, Object object, bool is_quoted, int depth) {
+    if (depth > MAX_NESTING)
+        fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
+    if (is_number(object)) {
+        write_number(writer, object);
+    } else if (is_wide_int(object)) {
+        text_append(&writer->text, wide_int_text(writer->evaluator, object));
+    } else if (text_method(writer->evaluator, object, is_quoted)) {
+        write_own_text(writer, object, is_quoted);
+    } else if (enum_value(object) && !is_quoted) {
+        text_format(&writer->text, "%s.", object.sequence->class_name);
+        write_object(writer, get_attribute(writer->evaluator, "name", object), false, depth + 1);
+    } else if (is_torch_size(object)) {
+        text_append(&writer->text, "torch.Size(");
+        write_items(writer, (Object){.kind = OBJECT_LIST, .sequence = object.sequence}, depth);
+        text_append(&writer->text, ")");
+    } else if (object.kind == OBJECT_STRING) {
+        text_append(&writer->text, is_quoted ? "'" : "");
+        write_string(writer, object);
+        text_append(&writer->text, is_quoted ? "'" : "");
+    } else if (object.kind == OBJECT_OPTION && is_quoted) {
+        text_append(&writer->text, option_repr(writer->evaluator, object.option));
+    } else if (object.kind == OBJECT_COMPLEX) {
+        write_complex(writer, object);
+    } else if (object.kind == OBJECT_TENSOR) {
+        write_tensor_text(writer, object);
+    } else if (!is_list_or_tuple(object) && object.kind != OBJECT_DICT) {
+        text_append(&writer->text, object_describe(writer->evaluator, object));
+    } else if (object.sequence->state.rows) {
+        write_opaque(writer, object);
+    } else {
+        write_items(writer, object, depth);
+    }
+}
+
+Object string_of(Evaluator *evaluator, Object object) {
+    Writer writer = {evaluator, {.arena = evaluator->heap}, NULL};
+    write_object(&writer, object, false, 0);
+    return finish(&writer);
+}
+
+/* [[fill]align][sign][0][width][,][.precision][type] */
+typedef struct {
+    char fill;
+    char align;
+    char sign;
+    char type;
+    bool groups;
+    long width;
+    long precision;
+} Spec;
+
+static char take_one_of(const char **cursor, const char *choices) {
+    return (char)(**cursor && strchr(choices, **cursor) ? *(*cursor)++ : 0);
+}
+
+static long take_count(const char **cursor) {
+    long value = 0;
+    for (char digit; value <= WIDEST_FIELD && (digit = take_one_of(cursor, "0123456789"));)
+        value = value * 10 + (digit - '0');
+    return value;
+}
+
+static Spec parse_spec(const char *text) {
+    const char *cursor = text;
+    Spec spec = {.fill = ' ', .precision = -1};
+    if (*cursor && cursor[1] && strchr("<>^=", cursor[1]))
+        spec.fill = *cursor++;
+    spec.align = take_one_of(&cursor, "<>^=");
+    spec.sign = take_one_of(&cursor, "+- ");
+    if (take_one_of(&cursor, "0") && !spec.align) {
+        spec.fill = '0';
+        spec.align = '=';
+    }
+    spec.width = take_count(&cursor);
+    spec.groups = take_one_of(&cursor, ",");
+    if (take_one_of(&cursor, "."))
+        spec.precision = take_count(&cursor);
+    spec.type = take_one_of(&cursor, "dfFeEgG%xXos");
+    if (*cursor || spec.width > WIDEST_FIELD || spec.precision > WIDEST_FIELD)
+        fail(ERROR_INVALID, "'%s' is not a valid format", text);
+    return spec;
+}
+
+static const char *digits_of(Arena *heap, Object number, Spec spec) {
+    Text text = {.arena = heap};
+    if (is_integral(number) && (!spec.type || strchr("dxXo", spec.type))) {
+        int64_t value = number.size.constant;
+        text_append(&text, value < 0 ? "-" : "");
+        text_format(&text,
+                    spec.type == 'x'   ? "%llx"
+                    : spec.type == 'X' ? "%llX"
+                    : spec.type == 'o' ? "%llo"
+                                       : "%llu",
+                    value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
+    } else if (spec.type && strchr("dxXos", spec.type)) {
+        fail(ERROR_INVALID, "the format '%c' does not take this number", spec.type);
+    } else if (!spec.type && spec.precision < 0) {
+        text_append_real(&text, number.real);
+    } else {
+        bool is_percent = spec.type == '%';
+        const char *format = arena_format(heap, "%%.%ld%c", spec.precision < 0 ? 6 : spec.precision,
+                                          is_percent  ? 'f'
+                                          : spec.type ? spec.type
+                                                      : 'g');
+        text_append_real_as(&text, format, constant_real(number) * (is_percent ? 100 : 1));
+        text_append(&text, is_percent ? "%" : "");
+    }
+    return text_string(&text);
+}
+
+static void write_padded(Text *text, const char *sign, const char *body, Spec spec) {
+    long gap = spec.width - (long)(strlen(sign) + strlen(body));
+    long before = spec.align == '<' ? 0 : spec.align == '^' ? gap / 2 : gap;
+    text_append(text, spec.align == '=' ? sign : "");
+    for (long i = 0; i < before; i++)
+        text_append_bytes(text, &spec.fill, 1);
+    text_format(text, "%s%s", spec.align == '=' ? "" : sign, body);
+    for (long i = before; i < gap; i++)
+        text_append_bytes(text, &spec.fill, 1);
+}
+
+static void write_formatted(Writer *writer, Object object, Spec spec) {
+    Arena *heap = writer->evaluator->heap;
+    if (object.kind == OBJECT_COMPLEX)
+        fail(ERROR_UNSUPPORTED, "a complex value takes no format");
+    if (!is_constant_number(object)) {
+        Object string = string_of(writer->evaluator, object);
+        spec.align = (char)(spec.align ? spec.align : '<');
+        if (string.details)
+            write_string(writer, string);
+        else
+            write_padded(&writer->text, "", string.string, spec);
+        return;
+    }
+    const char *digits = digits_of(heap, object, spec);
+    const char *sign = *digits == '-' ? "-" : spec.sign == '+' ? "+" : spec.sign == ' ' ? " " : "";
+    digits += *digits == '-';
+    Text body = {.arena = heap};
+    for (size_t whole = spec.groups ? strspn(digits, "0123456789") : 0; whole; whole--)
+        text_format(&body, "%c%s", *digits++, whole > 1 && whole % 3 == 1 ? "," : "");
+    text_append(&body, digits);
+    write_padded(&writer->text, sign, text_string(&body), spec);
+}
+
+/* `field` is what stands between the braces. */
+static void write_field(Writer *writer, const char *field, const Object *items, size_t count,
+                        size_t *next) {
+    size_t index = strspn(field, "0123456789") ? (size_t)take_count(&field) : (*next)++;
+    if (index >= count)
+        fail(ERROR_INVALID, "the format has more fields than arguments");
+    Object object = items[index];
+    bool is_quoted = take_one_of(&field, "!") && take_one_of(&field, "rsa") != 's';
+    if (is_complex_tensor(object) && !tensor_type(complex_part(object, PART_REAL))->rank &&
+        !is_quoted)
+        object = call_named(writer->evaluator, "aten::item", &object, 1);
+    if (object.kind == OBJECT_TENSOR && !tensor_type(object)->rank && !is_quoted)
+        object = element_of(writer->evaluator, read_tensor(writer->evaluator, object), 0);
+    if (*field && !take_one_of(&field, ":"))
+        fail(ERROR_UNSUPPORTED, "a format cannot name its field '%s'", field);
+    if (*field)
+        write_formatted(writer, object, parse_spec(field));
+    else
+        write_object(writer, object, is_quoted, 0);
+}
+
+Object format_string(Evaluator *evaluator, const char *format, const Object *items, size_t count) {
+    Writer writer = {evaluator, {.arena = evaluator->heap}, NULL};
+    size_t next = 0;
+    while (*format) {
+        size_t plain = strcspn(format, "{}");
+        if (plain || format[1] == format[0]) {
+            text_append_bytes(&writer.text, format, plain ? plain : 1);
+            format += plain ? plain : 2;
+            continue;
+        }
+        const char *end = *format == '{' ? strchr(format, '}') : NULL;
+        if (!end)
+            fail(ERROR_INVALID, "a brace in the format has no partner");
+        write_field(&writer,
+                    arena_substring(evaluator->heap, format + 1, (size_t)(end - format - 1)), items,
+                    count, &next);
+        format = end + 1;
+    }
+    return finish(&writer);
+}
+
+const char *string_text(Evaluator *evaluator, Object string) {
+    if (!string.details)
+        return string.string;
+    Text text = {.arena = evaluator->heap};
+    const char *rest = string.string;
+    const char *gap;
+    for (size_t i = 0; i < string.details->state.count && (gap = strstr(rest, "{}")); i++) {
+        Object detail = string.details->state.items[i];
+        int64_t hint;
+        text_append_bytes(&text, rest, (size_t)(gap - rest));
+        if (!is_integral(detail) || size_comes_from_data(evaluator, detail.size))
+            text_append(&text, "?");
+        else
+            size_print(&text, size_hint(evaluator, detail.size, &hint) ? size_constant(hint)
+                                                                       : detail.size);
+        rest = gap + 2;
+    }
+    text_append(&text, rest);
+    return text_string(&text);
+}
+
+const char *known_string(Evaluator *evaluator, Object string) {
+    if (string.details)
+        fail(ERROR_DYNAMIC, "the string \"%s\" is not known when this is compiled",
+             string_text(evaluator, string));
+    return string.string;
+}
+
+Object string_characters(Evaluator *evaluator, Object string) {
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, 0);
+    for (const char *start = known_string(evaluator, string); *start;) {
+        size_t length = 1;
+        while ((start[length] & 0xC0) == 0x80)
+            length++;
+        sequence_append(evaluator, list,
+                        object_string(arena_substring(evaluator->heap, start, length)));
+        start += length;
+    }
+    return list;
+}
+
+NATIVE(to_string) {
+    return string_of(evaluator, arguments[0]);
+}
+
+NATIVE(format) {
+    return format_string(evaluator, known_string(evaluator, arguments[0]), arguments + 1,
+                         count - 1);
+}
+
+NATIVE(concatenate) {
+    Writer writer = {evaluator, {.arena = evaluator->heap}, NULL};
+    write_string(&writer, arguments[0]);
+    write_string(&writer, arguments[1]);
+    return finish(&writer);
+}
+
+NATIVE(repeat) {
+    Writer writer = {evaluator, {.arena = evaluator->heap}, NULL};
+    size_t which = is_integral(arguments[0]);
+    for (int64_t left = known_size(evaluator, arguments[1 - which].size);
+         left > 0 && *arguments[which].string; left--)
+        write_string(&writer, arguments[which]);
+    return finish(&writer);
+}
+
+NATIVE(contains) {
+    return object_bool(
+        strstr(known_string(evaluator, arguments[0]), known_string(evaluator, arguments[1])));
+}
+
+NATIVE(precedes) {
+    return object_bool(
+        strcmp(known_string(evaluator, arguments[0]), known_string(evaluator, arguments[1])) < 0);
+}
+
+NATIVE(code_of) {
+    const uint8_t *text = (const uint8_t *)known_string(evaluator, arguments[0]);
+    if (string_characters(evaluator, arguments[0]).sequence->state.count != 1)
+        fail(ERROR_INVALID, "ord needs one character, not '%s'", text);
+    size_t length = strnlen((const char *)text, 4);
+    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (text[i] & 0x3f);
+    return object_int(code);
+}
+
+NATIVE(character_of) {
+    int64_t code = known_size(evaluator, arguments[0].size);
+    if (code < 1 || code > 0x10ffff)
+        fail(ERROR_INVALID, "there is no character %lld", (long long)code);
+    Text text = {.arena = evaluator->heap};
+    append_code_point(&text, (uint32_t)code);
+    return object_string(text_string(&text));
+}
+
+static void require_whole_number(const char *text, const char *end) {
+    if (end == text || end[strspn(end, " \t\n")])
+        fail(ERROR_INVALID, "'%s' is not such a number", text);
+}
+
+NATIVE(parsed_int) {
+    const char *text = known_string(evaluator, arguments[0]);
+    char *end;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    require_whole_number(text, errno ? text : end);
+    return object_int(value);
+}
+
+NATIVE(parsed_float) {
+    const char *text = known_string(evaluator, arguments[0]);
+    char *end;
+    double value = parse_real(text, &end);
+    require_whole_number(text, end);
+    return object_real(value);
+}
+
+const Native string_natives[] = {
+    {"builtin::ord", "S", code_of},   {"builtin::chr", "I", character_of},
+    {"aten::Int", "S", parsed_int},   {"aten::Float", "S", parsed_float},
+    {"aten::str", "A", to_string},    {"aten::format", "S*", format},
+    {"aten::add", "SS", concatenate}, {"aten::mul", "SI", repeat},
+    {"aten::mul", "IS", repeat},      {"aten::__contains__", "SS", contains},
+    {"aten::lt", "SS", precedes},     {0},
+};

@@ -1,0 +1,153 @@
+/* The evaluator as the specializer: placeholders in, a whole primitive graph out. */
+#include "evaluator/control/choice.h"
+#include "evaluator/python/random.h"
+#include "evaluator/python/variables.h"
+#include "support/memory.h"
+
+typedef VECTOR(const Datum *) Placeholders;
+
+static void find_placeholders(Arena *arena, const Datum *datum, Placeholders *by_slot) {
+    while (datum->type && by_slot->count <= datum->slot)
+        PUSH(arena, *by_slot, NULL);
+    if (datum->type && !by_slot->items[datum->slot])
+        by_slot->items[datum->slot] = datum;
+    if (datum->base)
+        find_placeholders(arena, datum->base, by_slot);
+    for (size_t i = 0; i < datum->count; i++)
+        find_placeholders(arena, &datum->items[i], by_slot);
+}
+
+static void add_parameters(Evaluator *evaluator) {
+    const Call *call = evaluator->call;
+    Placeholders by_slot = {0};
+    for (size_t i = 0; i < call->function->parameter_count; i++)
+        find_placeholders(evaluator->arena, &call->arguments[i], &by_slot);
+    for (size_t i = 0; i < call->weight_count; i++)
+        find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
+    if (call->caller)
+        find_placeholders(evaluator->arena, &call->caller->description, &by_slot);
+    const Datum *state[] = {call->self, &call->lost, call->changes, call->state_tensors};
+    for (size_t i = 0; i < COUNT_OF(state); i++)
+        if (state[i])
+            find_placeholders(evaluator->arena, state[i], &by_slot);
+    for (size_t i = 0; i < by_slot.count; i++) {
+        if (!by_slot.items[i])
+            fail(ERROR_INTERNAL, "no argument has slot %zu", i);
+        block_add_parameter(evaluator->graph->body, by_slot.items[i]->type)->requires_grad =
+            by_slot.items[i]->requires_grad;
+    }
+    for (size_t i = 0; i < call->function->parameter_count; i++)
+        if (call->arguments[i].type)
+            evaluator->graph->body->parameters[call->arguments[i].slot]->name =
+                call->function->parameters[i].name;
+}
+
+static bool has_check(const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->block_count; i++)
+            if (has_check(node->blocks[i]))
+                return true;
+        if (node->op == PRIM_check)
+            return true;
+    }
+    return false;
+}
+
+static void build_graph(void *context) {
+    Evaluator *evaluator = context;
+    Graph *graph = evaluator->graph;
+    add_parameters(evaluator);
+    ValueVector results = {0};
+    evaluator->specialization->result = evaluate_call(evaluator, graph->arena, &results);
+    evaluator->specialization->random = random_use(evaluator);
+    size_t written_states = 0;
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        const Input *input = &evaluator->inputs.items[i];
+        if (!input_is_written(evaluator, input))
+            continue;
+        written_states += input->storage->global.is_passed;
+        PUSH(graph->arena, graph->updates, (Update){input->original->index, results.count});
+        PUSH(graph->arena, results, input->storage->state.content);
+    }
+    for (size_t i = 0; i < results.count; i++)
+        block_add_result(graph->body, results.items[i]);
+    evaluator->specialization->may_fail_amid_writes = written_states && has_check(graph->body);
+    if (evaluator->specialization->may_fail_amid_writes && written_states < graph->updates.count)
+        fail(ERROR_DYNAMIC, "this function may fail after it has written globals and arguments");
+}
+
+/* What a call changed before it raised must last. */
+static void build_or_defer(void *context) {
+    Evaluator *evaluator = context;
+    Error *error = attempt(build_graph, evaluator);
+    if (error && error->kind == ERROR_INVALID && has_fallback(evaluator) &&
+        has_changed_globals(evaluator, true))
+        error->kind = ERROR_DYNAMIC;
+    if (error)
+        fail_with(error);
+}
+
+typedef struct {
+    const Call *call;
+    Specialization *out;
+    KindUses *uses;
+} Pass;
+
+static void run_pass(void *context) {
+    const Pass *pass = context;
+    Guard guard;
+    Evaluator *evaluator =
+        evaluator_create(arena_create_guarded(&guard), pass->call->registry, pass->out->graph);
+    evaluator->call = pass->call;
+    evaluator->specialization = pass->out;
+    evaluator->kind_uses = pass->uses;
+    evaluate_located(evaluator, build_or_defer, evaluator);
+    guard_release(&guard);
+}
+
+static void release_error(void *error) {
+    error_destroy(error);
+}
+
+/* Replaces `out` if it does better. `blank` is what `out` was at first. */
+static bool try_with_splits(Pass pass, Specialization blank, size_t variable_count,
+                            bool has_failed) {
+    Specialization *out = pass.out;
+    blank.graph = graph_create_like(out->graph->arena, out->graph);
+    blank.graph->variables.count = variable_count;
+    pass.out = &blank;
+    pass.uses->splits = true;
+    Error *error = attempt(run_pass, &pass);
+    if (error && !is_recoverable(error))
+        fail_with(error);
+    /* Where the interpreter stands behind it, more code must at least spare the checks. */
+    bool is_better =
+        !error && (has_failed || !blank.has_assumptions || pass.call->is_ahead_of_time);
+    error_destroy(error);
+    if (is_better)
+        *out = blank;
+    return is_better;
+}
+
+void specialize(const Call *call, Specialization *out) {
+    Guard scratch;
+    KindUses uses = {.arena = arena_create_guarded(&scratch)};
+    Specialization blank = *out;
+    size_t variable_count = out->graph->variables.count;
+    Pass pass = {call, out, &uses};
+    Error *error = attempt(run_pass, &pass);
+    Guard failure;
+    guard_push(&failure, release_error, error);
+    bool is_mended = out->has_assumptions && (!error || is_recoverable(error)) &&
+                     try_with_splits(pass, blank, variable_count, error != NULL);
+    guard_dismiss(&failure);
+    guard_release(&scratch);
+    if (!error || is_mended) {
+        error_destroy(error);
+        return;
+    }
+    /* The error may hold only for the kind that was assumed. */
+    if (error->kind == ERROR_INVALID && out->has_assumptions && !call->is_ahead_of_time)
+        error->kind = ERROR_DYNAMIC;
+    fail_with(error);
+}

@@ -1,0 +1,43 @@
+/* Storages that are apart here, though eager PyTorch may have one.
+ *
+ * A write to one of them leaves the others out of date. That is an error only once they are read:
+ * a stale one fails as dynamic, and where the sizes of a call to an object file decide, a suspect
+ * one is checked at run time. */
+#pragma once
+
+#include "evaluator/evaluator.h"
+
+/* Notes that `copy` was made only because `source` may not be dense enough for a view of `shape`,
+ * or, if that is NULL, may not be contiguous. */
+void doubt_copy(Evaluator *evaluator, Object copy, Object source, const Type *shape);
+/* Notes that eager PyTorch has one storage for both. */
+void link_as_shared(Evaluator *evaluator, Storage *a, Storage *b);
+void add_doubt(Evaluator *evaluator, Storage *storage, Doubt doubt);
+/* Whether the storages are one, which only an object file leaves undecided. */
+Decision decide_doubt(Evaluator *evaluator, const Doubt *doubt);
+
+/* Whether the tensor is contiguous at the sizes of a call. Its strides are known. */
+Size contiguity(Evaluator *evaluator, Object tensor);
+
+/* After a write to `storage`. */
+void outdate_aliases(Evaluator *evaluator, Storage *storage);
+void outdate_peers(Evaluator *evaluator, Storage *storage);
+/* What the storage holds. Fails now or at run time if a write has passed it by. */
+Value *current_content(Evaluator *evaluator, const Storage *storage);
+
+/* saved_values.c: what PyTorch's backward pass would see of writes through `.data`. */
+/* A write to the base is hidden from a `.data` view, just as the reverse. */
+void note_data_view(Evaluator *evaluator, Object view);
+/* Comes before each write. */
+void note_write(Evaluator *evaluator, Object tensor);
+/* The tensor alone is about to get other data. */
+void note_hidden_replacement(Evaluator *evaluator, Object tensor);
+/* Fails if the node's gradients, whose own values start at `first_id`, read such a value. */
+void check_saved_values(Evaluator *evaluator, const Node *node, Value *const *seeds,
+                        Value *const *gradients, size_t first_id);
+/* A result of the call. If the host's backward pass through it would read such a value, that fails.
+ */
+Value *guard_history(Evaluator *evaluator, Value *result);
+
+/* views.c */
+extern const Native view_natives[];

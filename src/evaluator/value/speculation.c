@@ -1,0 +1,109 @@
+/* Evaluating a block that may not run. The first change to an older storage or sequence saves its
+ * state in a journal, and swapping the two states undoes or redoes the block's changes. */
+#include "evaluator/evaluator.h"
+
+static bool must_save(const Speculation *speculation, uint32_t birth, uint32_t saved_in) {
+    return speculation && birth < speculation->serial && saved_in != speculation->serial;
+}
+
+StorageState *change_storage(Evaluator *evaluator, Storage *storage) {
+    Speculation *speculation = evaluator->speculation;
+    if (must_save(speculation, storage->birth, storage->state.saved_in)) {
+        PUSH(evaluator->heap, speculation->changes,
+             (Change){.object = {.kind = OBJECT_STORAGE, .storage = storage},
+                      .storage = storage->state});
+        storage->state.saved_in = speculation->serial;
+    }
+    return &storage->state;
+}
+
+SequenceState *save_sequence(Evaluator *evaluator, Object sequence) {
+    Speculation *speculation = evaluator->speculation;
+    SequenceState *state = &sequence.sequence->state;
+    if (must_save(speculation, sequence.sequence->birth, state->saved_in)) {
+        PUSH(evaluator->heap, speculation->changes,
+             (Change){.object = sequence, .sequence = *state});
+        state->items = COPY_ARRAY(evaluator->heap, Object, state->items, state->count);
+        state->capacity = state->count;
+        state->saved_in = speculation->serial;
+    }
+    return state;
+}
+
+SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
+    if (sequence.sequence->state.is_frozen && evaluator->interpreter && !evaluator->speculation)
+        fail(ERROR_UNSUPPORTED,
+             "changing an argument or a result of a cached function is not supported");
+    if (sequence.sequence->state.is_frozen)
+        fail(ERROR_DYNAMIC, "which %s this changes depends on data",
+             object_describe(evaluator, sequence));
+    return save_sequence(evaluator, sequence);
+}
+
+void toggle_changes(Speculation *speculation) {
+    for (size_t i = 0; i < speculation->changes.count; i++) {
+        Change *change = &speculation->changes.items[i];
+        Change saved = *change;
+        if (saved.object.kind == OBJECT_STORAGE) {
+            change->storage = saved.object.storage->state;
+            saved.object.storage->state = saved.storage;
+        } else {
+            change->sequence = saved.object.sequence->state;
+            saved.object.sequence->state = saved.sequence;
+        }
+    }
+}
+
+typedef struct {
+    const Evaluator *evaluator;
+    void (*body)(void *context);
+    void *context;
+} Path;
+
+static void follow_path(void *context) {
+    const Path *path = context;
+    bool tracked = path->evaluator->builder.tracks_gradients;
+    path->body(path->context);
+    if (path->evaluator->builder.tracks_gradients != tracked)
+        fail(ERROR_DYNAMIC, "whether gradients are enabled depends on data");
+}
+
+Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
+                 void (*body)(void *context), void *context) {
+    const Builder builder = evaluator->builder;
+    Activation *activation = evaluator->activation;
+    const Node *node = activation ? activation->node : NULL;
+    int call_depth = evaluator->call_depth;
+    int block_depth = evaluator->block_depth;
+    int pins = evaluator->pins;
+    size_t fact_count = evaluator->facts.count;
+
+    *speculation = (Speculation){.outer = evaluator->speculation, .serial = ++evaluator->clock};
+    evaluator->speculation = speculation;
+    evaluator->builder.block = block;
+    evaluator->builder.before = NULL;
+    evaluator->raised = (Object){0};
+    Error *error = attempt(follow_path, &(Path){evaluator, body, context});
+    speculation->failed_at = evaluator->builder.debug;
+    speculation->raised = evaluator->raised;
+    toggle_changes(speculation);
+
+    evaluator->raised = (Object){0};
+    evaluator->speculation = speculation->outer;
+    evaluator->builder = builder;
+    evaluator->activation = activation;
+    if (activation)
+        activation->node = node;
+    evaluator->call_depth = call_depth;
+    evaluator->block_depth = block_depth;
+    evaluator->pins = pins;
+    evaluator->facts.count = fact_count;
+    return error;
+}
+
+void fail_as_dynamic(Error *error, const DebugInfo *debug) {
+    error = debug_locate(error, debug);
+    if (is_recoverable(error))
+        error->kind = ERROR_DYNAMIC;
+    fail_with(error);
+}

@@ -1,0 +1,20 @@
+# Steps of evaluator/state.c, which keeps a module's objects from call to call.
+
+
+def require_state(lost: Tensor):
+    assert not lost, (
+        "an earlier call changed the module in a way that cannot be kept; load the module again, "
+        "or pass that state as an argument"
+    )
+
+
+def in_memory_order(whole: Tensor) -> Tensor:
+    return whole if prim.is_contiguous(whole) else as_strided(whole, [numel(whole)], [1], 0)
+
+
+def view_of(whole: Tensor, size: List[int], stride: List[int], offset: int, is_detached: bool):
+    if size == list(whole.shape) and stride == prim.strides(whole) and offset == 0:
+        view = alias(whole)
+    else:
+        view = as_strided(whole, size, stride, offset)
+    return detach(view) if is_detached else view

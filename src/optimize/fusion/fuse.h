@@ -1,0 +1,48 @@
+/* Fusion: the passes that turn a graph of primitives into a graph of kernels. */
+#pragma once
+
+#include "codegen/target.h"
+#include "optimize/fusion/induction_variables.h"
+
+/* The loops that fusion had in mind for a group without an anchor. */
+typedef struct {
+    Counters counters;
+    CounterSet loops;
+    CounterSet unrolled; /* short trailing axes, which are to be straight-line code */
+    /* Sets of loops, each inside the next, within which something is computed once. */
+    const CounterSet *levels;
+    size_t level_count;
+    /* For each output, the element that is computed; see spanned_value. Each is visited once as the
+     * counters that it mentions run. */
+    const Index *indices;
+} Domain;
+
+enum { MOST_UNROLLED = 4 }; /* copies of a body */
+
+/* The value whose elements a domain's index for this result of a group runs over. */
+const Value *spanned_value(const Value *output);
+/* The same loops, with one split in two. `inner` divides its extent. */
+Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int counter, Size inner);
+
+/* Tells an argsort, in its `count`, if only that many leading positions are used. */
+void limit_sorts(Graph *graph);
+/* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
+void sink_sources(Graph *graph);
+/* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
+void split_concats(Graph *graph);
+/* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
+void split_reductions(Graph *graph, const Target *target);
+/* Contracts each product that has one use, a sum, into a multiply-add. */
+void contract_products(Graph *graph);
+
+/* Leaves only groups, control nodes, constants, empty buffers and contiguous views. `domains`
+ * gains a Domain, in `arena`, for each group. */
+void fuse(Arena *arena, Graph *graph, const Target *target, Map *domains);
+
+/* Makes one kernel of groups that differ only in their numbers. Domains stay valid. */
+void generalize_groups(Graph *graph);
+
+/* True for a constant of one element, which becomes an operand of instructions. */
+bool is_immediate(const Node *node);
+/* True for an update_slice or a scatter, which writes into the buffer of its first input. */
+bool is_update(Symbol op);

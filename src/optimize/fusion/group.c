@@ -1,0 +1,287 @@
+/* Growing a group: taking a node in, and working out where it reads its inputs. */
+#include "optimize/fusion/group.h"
+
+#include "ir/primitive.h"
+#include "optimize/fusion/anchor.h"
+
+enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, GATHER_WEIGHT = 16, MOST_COPIES = 1 << 10 };
+
+Group *group_find(Group *group) {
+    while (group->merged) {
+        if (group->merged->merged)
+            group->merged = group->merged->merged;
+        group = group->merged;
+    }
+    return group;
+}
+
+bool is_looped_reduction(const Node *node) {
+    return node->op == PRIM_reduce && !reduction_is_unrolled(node);
+}
+
+/* Whether the last axis of a gather takes its positions from data, so that lanes load one by one.
+ */
+static bool varies_along_rows(const Node *gather) {
+    int rank = gather->outputs[0]->type->rank;
+    for (size_t i = 1; rank && i < gather->input_count; i++) {
+        const Value *index = gather->inputs[i];
+        while (value_op(index) == PRIM_broadcast)
+            index = index->node->inputs[0];
+        if (value_op(index) != PRIM_iota && !size_is(index->type->sizes[rank - 1], 1))
+            return true;
+    }
+    return false;
+}
+
+int node_weight(const Node *node) {
+    if (node->op == PRIM_reduce)
+        return is_looped_reduction(node) ? REDUCTION_WEIGHT : 3;
+    if (node->op == PRIM_gather && varies_along_rows(node))
+        return GATHER_WEIGHT;
+    if (is_view_operator(node->op) || primitive_is(node->op, CLASS_SOURCE))
+        return 0;
+    return operation_cost(node->op, node->outputs[0]->type->dtype);
+}
+
+void demand_buffer(Fuser *fuser, Value *value, size_t position) {
+    if (value_block(value) != fuser->block)
+        return;
+    Demand *demand = &fuser->demands[value->id];
+    if (!demand->needs_buffer || position < demand->first_buffer_use)
+        demand->first_buffer_use = position;
+    if (position > demand->last_buffer_use)
+        demand->last_buffer_use = position;
+    demand->needs_buffer = true;
+}
+
+static void demand_group_buffer(Fuser *fuser, Group *group, Value *value) {
+    PUSH(fuser->arena, group->buffers, value);
+    demand_buffer(fuser, value, group->position);
+}
+
+static void demand_access(Fuser *fuser, Value *value, Access access) {
+    if (value_block(value) != fuser->block)
+        return;
+    Demand *demand = &fuser->demands[value->id];
+    size_t count = demand->accesses.count;
+    for (size_t age = 1; age <= count && age <= RECENT_ACCESSES; age++) {
+        Access *other = &demand->accesses.items[count - age];
+        if (group_find(other->group) != access.group || other->hidden != access.hidden ||
+            other->repeats != access.repeats || !size_equal(other->index.flat, access.index.flat))
+            continue;
+        other->context |= access.context;
+        other->covers |= access.covers;
+        return;
+    }
+    PUSH(fuser->arena, demand->accesses, access);
+}
+
+void add_group_member(Fuser *fuser, Group *group, Node *node) {
+    if (!group->members.count || group->members.items[group->members.count - 1] != node)
+        PUSH(fuser->arena, group->members, node);
+}
+
+void add_group_output(Fuser *fuser, Group *group, Value *value, Index index) {
+    const Demand *demand = &fuser->demands[value->id];
+    PUSH(fuser->arena, group->outputs, (GroupOutput){value, index});
+    if (demand->needs_buffer && demand->first_buffer_use < group->first_use)
+        group->first_use = demand->first_buffer_use;
+    for (size_t i = 0; i < demand->accesses.count; i++) {
+        const Group *reader = group_find(demand->accesses.items[i].group);
+        if (reader != group && reader->position < group->first_use)
+            group->first_use = reader->position;
+    }
+}
+
+CounterSet access_counters(Access access, const Value *value) {
+    return counters_in_index(access.index, value->type->rank) | access.hidden;
+}
+
+bool fits_levels(const Group *group, CounterSet set) {
+    for (size_t i = 0; i < group->levels.count; i++)
+        if (!is_subset(set, group->levels.items[i]) && !is_subset(group->levels.items[i], set))
+            return false;
+    return true;
+}
+
+static bool has_level(const Group *group, CounterSet set) {
+    for (size_t i = 0; i < group->levels.count; i++)
+        if (group->levels.items[i] == set)
+            return true;
+    return false;
+}
+
+bool is_hoistable(const Node *node, Access access) {
+    const Group *group = access.group;
+    CounterSet set = access_counters(access, node->outputs[0]) & ~group->straight;
+    if (access.repeats)
+        return false;
+    if (is_subset(access.context, set) || !set)
+        return true;
+    if (group->kind == GROUP_FIXED || !is_subset(set, group->loops) || !fits_levels(group, set))
+        return false;
+    /* Only a reduction is worth taking loops out of their natural order. */
+    CounterSet rest = group->loops & ~set;
+    bool is_leading = !rest || set < (rest & -rest);
+    return is_leading || has_level(group, set) || is_looped_reduction(node);
+}
+
+static void inline_reduction(Fuser *fuser, Node *node, Access access) {
+    Group *group = access.group;
+    CounterSet bound;
+    CounterSet level = access.context;
+    access.index = counters_reduce(fuser->arena, &group->counters, node, access.index,
+                                   access.hidden, NO_COUNTER, &bound);
+    if (is_looped_reduction(node)) {
+        group->has_reduction = true;
+        access.context |= bound;
+        if (is_subset(level, group->loops) && !has_level(group, level))
+            PUSH(fuser->arena, group->levels, level);
+    } else {
+        group->straight |= bound & ~group->loops;
+        if (access.copies < MOST_COPIES)
+            access.copies *= (int)counters_trips(fuser->arena, &group->counters, bound).constant;
+        access.covers = false;
+    }
+    demand_access(fuser, node->inputs[0], access);
+}
+
+static void inline_gather(Fuser *fuser, Node *node, Access access) {
+    for (size_t i = 1; i < node->input_count; i++)
+        demand_access(fuser, node->inputs[i], access);
+    Size unknown = size_variable(fuser->arena, FIRST_COMPUTED_VARIABLE + node->id, NULL,
+                                 (Range){0, INT64_MAX});
+    Size axes[MAX_RANK];
+    for (size_t axis = 0; axis < MAX_RANK; axis++)
+        axes[axis] = unknown;
+    access.hidden = access_counters(access, node->outputs[0]);
+    access.index = index_at(fuser->arena, type_shape(node->inputs[0]->type), axes);
+    access.covers = false;
+    demand_access(fuser, node->inputs[0], access);
+}
+
+static void inline_concat(Fuser *fuser, Node *node, Access access) {
+    int64_t axis = node_int(node, ATTR_axis);
+    Size start = size_constant(0);
+    for (size_t i = 0; i < node->input_count; i++) {
+        Access part = access;
+        part.index = index_of_part(fuser->arena, node, i, start, access.index);
+        part.hidden |= counters_in(access.index.axes[axis]) & ~access.group->straight;
+        part.covers = false;
+        demand_access(fuser, node->inputs[i], part);
+        start = size_add(fuser->arena, start, node->inputs[i]->type->sizes[axis]);
+    }
+}
+
+static void inline_index_map(Fuser *fuser, Node *node, Access access) {
+    if (node->op == PRIM_pad) {
+        Access fill = {.group = access.group, .context = access.context, .copies = 1};
+        demand_access(fuser, node->inputs[1], fill);
+        access.hidden = access_counters(access, node->outputs[0]);
+    }
+    access.covers &=
+        node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_broadcast;
+    access.index = index_of_input(fuser->arena, node, access.index);
+    demand_access(fuser, node->inputs[0], access);
+}
+
+void inline_node(Fuser *fuser, Node *node, Access access) {
+    Group *group = access.group;
+    add_group_member(fuser, group, node);
+    group->weight += node_weight(node) * access.copies;
+    if (node_weight(node) && is_hoistable(node, access))
+        access.context &= access_counters(access, node->outputs[0]);
+    if (node->op == PRIM_reduce) {
+        inline_reduction(fuser, node, access);
+    } else if (node->op == PRIM_gather) {
+        inline_gather(fuser, node, access);
+    } else if (node->op == PRIM_concat) {
+        inline_concat(fuser, node, access);
+    } else if (primitive_is(node->op, CLASS_INDEX_MAP)) {
+        inline_index_map(fuser, node, access);
+    } else {
+        for (size_t i = 0; i < node->input_count; i++)
+            demand_access(fuser, node->inputs[i], access);
+    }
+}
+
+static void demand_view(Fuser *fuser, Group *group, Value *operand) {
+    Value *base = view_of(fuser->arena, operand).base;
+    for (Value *value = operand; value != base; value = value->node->inputs[0])
+        if (value_block(value) != fuser->block) {
+            /* The rest of the chain lies in an outer block, and cannot come along. */
+            base = operand;
+            break;
+        }
+    for (Value *value = operand; value != base; value = value->node->inputs[0])
+        PUSH(fuser->arena, fuser->demands[value->id].viewers, group);
+    demand_group_buffer(fuser, group, base);
+}
+
+void inline_anchor(Fuser *fuser, Node *anchor, Group *group) {
+    static const Size origin[MAX_RANK];
+    group->kind = GROUP_FIXED;
+    add_group_member(fuser, group, anchor);
+    for (size_t i = 0; i < anchor->input_count; i++) {
+        Value *operand = anchor->inputs[i];
+        OperandForm form = anchor_operand_form(anchor, i);
+        Access anywhere = {.group = group, .index.axes = origin, .repeats = true, .copies = 1};
+        if (form == OPERAND_BUFFER)
+            demand_group_buffer(fuser, group, operand);
+        else if (form == OPERAND_STRIDED)
+            demand_view(fuser, group, operand);
+        else
+            demand_access(fuser, operand, anywhere);
+    }
+}
+
+/* Declares the group's loops over a shape, and returns the access that they make. */
+static Access span_shape(Fuser *fuser, Group *group, SizeList shape) {
+    Access access = {.group = group, .covers = true, .copies = 1};
+    access.index = counters_span(fuser->arena, &group->counters, shape);
+    group->loops = counters_in_index(access.index, (int)shape.count);
+    for (int counter = (int)group->counters.count - 1; counter > 0; counter--) {
+        Size extent = group->counters.items[counter].extent;
+        if (group->kind == GROUP_FIXED || !size_is_constant(extent) || extent.constant < 1 ||
+            extent.constant > MOST_UNROLLED / access.copies)
+            break;
+        access.copies *= (int)extent.constant;
+        group->unrolled |= counter_bit(counter);
+    }
+    group->loops &= ~group->unrolled;
+    group->straight = group->unrolled;
+    access.context = group->loops;
+    return access;
+}
+
+void start_group(Fuser *fuser, Node *node) {
+    Group *group = NEW(fuser->arena, Group);
+    *group = (Group){.root = node, .position = fuser->positions[node->id], .first_use = SIZE_MAX};
+    PUSH(fuser->arena, fuser->groups, group);
+    if (is_anchor(node)) {
+        for (size_t i = 0; i < node->output_count; i++)
+            add_group_output(fuser, group, node->outputs[i], (Index){0});
+        inline_anchor(fuser, node, group);
+        return;
+    }
+    bool updates = is_update(node->op);
+    if (node->op == PRIM_update_slice)
+        group->kind = GROUP_UPDATE;
+    else if (updates || primitive_is(node->op, CLASS_SEQUENTIAL))
+        group->kind = GROUP_FIXED;
+    Access access = span_shape(fuser, group, type_shape(spanned_value(node->outputs[0])->type));
+    group->has_reduction = node->op == KERNEL_reduce_chunks;
+    add_group_output(fuser, group, node->outputs[0], access.index);
+    if (group->kind == GROUP_LOOPS) {
+        inline_node(fuser, node, access);
+        return;
+    }
+    add_group_member(fuser, group, node);
+    for (size_t i = updates; i < node->input_count; i++)
+        demand_access(fuser, node->inputs[i], access);
+    if (updates) {
+        Value *source = fuser->demands[node->inputs[0]->id].source;
+        fuser->demands[(source ? source : node->inputs[0])->id].overwriter = group;
+        demand_group_buffer(fuser, group, node->inputs[0]);
+    }
+}

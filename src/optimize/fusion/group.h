@@ -1,0 +1,103 @@
+/* Fusion's working state for one block: the groups so far, and what they ask of each value. */
+#pragma once
+
+#include "optimize/fusion/fuse.h"
+
+typedef struct Group Group;
+
+typedef enum {
+    GROUP_LOOPS,
+    GROUP_UPDATE, /* loops whose one output is an update_slice */
+    GROUP_FIXED,  /* around an anchor, a scatter, a scan or a sort, which dictates the loops */
+} GroupKind;
+
+typedef struct {
+    Value *value;
+    Index index;
+} GroupOutput;
+
+struct Group {
+    Group *merged; /* the group that took this one in, or NULL */
+    GroupKind kind;
+    Node *root; /* the group runs where this node stood */
+    size_t position;
+    size_t first_use; /* the position of the first reader of any output */
+    NodeVector members;
+    VECTOR(GroupOutput) outputs;
+    ValueVector buffers; /* values that it must get as buffers, and so never computes */
+    Counters counters;
+    CounterSet loops;    /* the counters of the root's index, but for the unrolled */
+    CounterSet unrolled; /* those of the root's index that are straight-line code */
+    CounterSet straight; /* those, and the counters of unrolled reductions */
+    /* Sets of loops, each inside the next, within which something is computed once. They must be
+     * the outermost loops. */
+    VECTOR(CounterSet) levels;
+    bool has_reduction;
+    int weight; /* a measure of its code */
+};
+
+/* One place where a group wants a value. */
+typedef struct {
+    Group *group;
+    Index index;
+    CounterSet context; /* the loops around that place */
+    CounterSet hidden;  /* counters that it depends on through a guard or a gather */
+    bool covers;        /* it reaches every element */
+    bool repeats;       /* an anchor may read each element any number of times */
+    int copies;         /* how often unrolling repeats its code */
+} Access;
+
+typedef struct Epilogue {
+    size_t position;  /* of the anchor */
+    size_t open_uses; /* of its values so far, by nodes that are not part of it */
+} Epilogue;
+
+typedef struct {
+    VECTOR(Access) accesses;
+    VECTOR(Group *) viewers; /* anchors that look through it, to the buffer behind */
+    bool needs_buffer;
+    size_t first_buffer_use;
+    size_t last_buffer_use;
+    /* What computing one element from the block's inputs would take. */
+    int operations;
+    int loads;
+    Value *source;             /* the value behind reshapes, permutes and broadcasts */
+    Group *overwriter;         /* the next update of this value, or NULL */
+    struct Epilogue *epilogue; /* that of the anchor which it follows element by element */
+    bool ends_epilogue;        /* nothing else that follows from that anchor is wanted later */
+} Demand;
+
+typedef struct {
+    Arena *arena;
+    Graph *graph;
+    const Target *target;
+    Block *block;
+    Demand *demands;   /* by value id */
+    size_t *positions; /* by node id */
+    bool *is_kept;     /* by node id: it stays in the block, outside any group */
+    VECTOR(Group *) groups;
+} Fuser;
+
+Group *group_find(Group *group);
+/* Replaces the block's nodes by its groups. Domains are made in `arena`. */
+void outline_groups(Fuser *fuser, Arena *arena, Map *domains);
+
+/* Asks for `value` to be in memory by `position`. */
+void demand_buffer(Fuser *fuser, Value *value, size_t position);
+/* Makes the node a member of the access's group, and passes the access on to its inputs. */
+void inline_node(Fuser *fuser, Node *node, Access access);
+/* Makes the anchor a member of the group, and asks for its operands. */
+void inline_anchor(Fuser *fuser, Node *anchor, Group *group);
+/* Starts a group that ends in the node. */
+void start_group(Fuser *fuser, Node *node);
+void add_group_output(Fuser *fuser, Group *group, Value *value, Index index);
+void add_group_member(Fuser *fuser, Group *group, Node *node);
+
+/* The counters that the value at the access depends on. */
+CounterSet access_counters(Access access, const Value *value);
+/* True if the node, at this access, can be computed outside the loops that it does not depend on.
+ */
+bool is_hoistable(const Node *node, Access access);
+bool fits_levels(const Group *group, CounterSet set);
+bool is_looped_reduction(const Node *node);
+int node_weight(const Node *node);

@@ -1,0 +1,156 @@
+/* Rewrites that give fusion the forms it handles best. */
+#include "ir/builder.h"
+#include "optimize/fusion/fuse.h"
+
+enum {
+    SHORT_TRAILING_AXES = 4,
+    TINY_CONCAT = 64,
+    FEW_PARTS = 3,
+    LONGEST_SUNK_CHAIN = 8,
+};
+
+/* Calls `rewrite` on every node; it may destroy that node and those before it. */
+static void rewrite_nodes(Block *block, void (*rewrite)(Node *node)) {
+    for (Node *node = block->first, *next; node; node = next) {
+        next = node->next;
+        for (size_t i = 0; i < node->block_count; i++)
+            rewrite_nodes(node->blocks[i], rewrite);
+        rewrite(node);
+    }
+}
+
+static void replace_node(Node *node, Value *replacement) {
+    replacement->name = node->outputs[0]->name;
+    value_replace_uses(node->outputs[0], replacement);
+    node_destroy(node);
+}
+
+bool is_immediate(const Node *node) {
+    return node->op == PRIM_constant && tensor_count(node_tensor(node, ATTR_value)) == 1;
+}
+
+bool is_update(Symbol op) {
+    return op == PRIM_update_slice || op == PRIM_scatter;
+}
+
+static bool is_worth_sinking(const Value *value, int depth) {
+    Symbol op = value_op(value);
+    if (depth == LONGEST_SUNK_CHAIN || op == SYMBOL_NONE)
+        return false;
+    if (op == PRIM_reshape)
+        return is_worth_sinking(value->node->inputs[0], depth + 1);
+    return op == PRIM_broadcast || op == PRIM_iota || op == PRIM_size_value ||
+           is_immediate(value->node);
+}
+
+static void sink_inputs(Node *node, int depth) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        Value *input = node->inputs[i];
+        if (value_block(input) == node->block || !is_worth_sinking(input, depth))
+            continue;
+        Map values = {0};
+        Node *copy = node_clone(input->node, node->block, node, node->graph->arena, &values);
+        node_set_input(node, i, copy->outputs[0]);
+        sink_inputs(copy, depth + 1);
+    }
+}
+
+static void sink_into(Node *node) {
+    if (node->block->owner && primitive_is(node->block->owner->op, CLASS_CONTROL) &&
+        primitive_find(node->op))
+        sink_inputs(node, 0);
+}
+
+void sink_sources(Graph *graph) {
+    rewrite_nodes(graph->body, sink_into);
+}
+
+static bool is_at_most(Size size, int64_t limit) {
+    return size_is_constant(size) && size.constant <= limit;
+}
+
+/* Evaluating a concat means evaluating every part under a guard. */
+static bool concat_is_evaluated(const Node *node) {
+    Arena *arena = node->graph->arena;
+    const Type *type = node->outputs[0]->type;
+    int64_t axis = node_int(node, ATTR_axis);
+    if (is_at_most(size_product(arena, type->sizes + axis, type->rank - axis), SHORT_TRAILING_AXES))
+        return node->input_count <= SHORT_TRAILING_AXES;
+    if (is_at_most(type_count(arena, type), TINY_CONCAT))
+        return node->input_count <= SHORT_TRAILING_AXES;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next)
+        if (!primitive_is(use->user->op, CLASS_ELEMENTWISE))
+            return false;
+    return node->input_count <= FEW_PARTS;
+}
+
+static void split_concat(Node *node) {
+    if (node->op != PRIM_concat || concat_is_evaluated(node))
+        return;
+    Builder builder = builder_before(node);
+    int64_t axis = node_int(node, ATTR_axis);
+    Node *empty = build_node(&builder, KERNEL_empty, NULL, 0);
+    Value *whole = node_add_output(empty, node->outputs[0]->type);
+    Size starts[MAX_RANK] = {0};
+    for (size_t i = 0; i < node->input_count; i++) {
+        Value *part = node->inputs[i];
+        whole = build_update_slice(&builder, whole, part, starts, NULL);
+        starts[axis] = size_add(node->graph->arena, starts[axis], part->type->sizes[axis]);
+    }
+    replace_node(node, whole);
+}
+
+void split_concats(Graph *graph) {
+    rewrite_nodes(graph->body, split_concat);
+}
+
+static void limit_sort(Node *node) {
+    if (node->op != PRIM_argsort)
+        return;
+    int64_t axis = node_int(node, ATTR_axis);
+    int64_t count = 1;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next) {
+        if (use->user->op != PRIM_slice ||
+            !size_is(node_sizes(use->user, ATTR_steps).items[axis], 1))
+            return;
+        Size end = size_add(node->graph->arena, node_sizes(use->user, ATTR_starts).items[axis],
+                            use->user->outputs[0]->type->sizes[axis]);
+        count = size_range(end).max > count ? size_range(end).max : count;
+    }
+    if (count < size_range(node->outputs[0]->type->sizes[axis]).max)
+        node_set(node, attribute_int(ATTR_count, count));
+}
+
+void limit_sorts(Graph *graph) {
+    rewrite_nodes(graph->body, limit_sort);
+}
+
+static bool is_lone_product(const Value *value, const Node *user) {
+    return value_op(value) == PRIM_mul && dtype_is_float(value->type->dtype) &&
+           !value->uses->next && value->node->block == user->block;
+}
+
+static void contract_product(Node *node) {
+    if (node->op == PRIM_reduce && node_int(node, ATTR_combine) == COMBINE_SUM &&
+        is_lone_product(node->inputs[0], node))
+        node_set(node, attribute_int(ATTR_contracts, 1));
+    if (node->op != PRIM_add && node->op != PRIM_sub)
+        return;
+    size_t side = is_lone_product(node->inputs[0], node) ? 0 : 1;
+    if (!is_lone_product(node->inputs[side], node))
+        return;
+    Node *product = node->inputs[side]->node;
+    Value *operands[] = {product->inputs[0], product->inputs[1], node->inputs[1 - side]};
+    Builder builder = builder_before(node);
+    if (node->op == PRIM_sub) {
+        size_t negated = side == 0 ? 2 : 1;
+        operands[negated] = build_unary(&builder, PRIM_neg, operands[negated]);
+    }
+    Node *fused = build_node(&builder, KERNEL_multiply_add, operands, 3);
+    replace_node(node, node_add_output(fused, node->outputs[0]->type));
+    node_destroy(product);
+}
+
+void contract_products(Graph *graph) {
+    rewrite_nodes(graph->body, contract_product);
+}

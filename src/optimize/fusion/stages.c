@@ -1,0 +1,218 @@
+/* Reductions that run better in two stages. How one is cut depends on its sizes alone. */
+#include <math.h>
+
+#include "ir/builder.h"
+#include "optimize/fusion/fuse.h"
+
+enum {
+    LONG_REDUCTION = 1 << 15, /* or half as long, if it is wide */
+    SHORTEST_RUN = 4,
+    FEW_RESULTS = 8,
+    STAGE_ROWS = 64,
+    VECTOR_COLUMNS = 16,
+    FEWEST_COLUMNS = 128,
+    SHORTEST_CHUNK = 8,
+    LONGEST_CHUNK = 64,
+    FEWEST_CHUNKS = 8,
+    LONGEST_SEARCH = 6,
+};
+
+typedef struct {
+    Builder builder;
+    const Graph *graph;
+    Arena *arena;
+    Value *input;
+    const Value *result;
+    uint32_t axes; /* without those of size 1 */
+    Combine combine;
+} Reduction;
+
+static double count_estimate(const Reduction *reduction, const Value *value) {
+    return size_estimate(reduction->graph, type_count(reduction->arena, value->type));
+}
+
+static int last_axis(uint32_t axes) {
+    return 31 - __builtin_clz(axes);
+}
+
+/* How many results lie side by side in the input. */
+static double column_estimate(const Reduction *reduction) {
+    const Type *type = reduction->input->type;
+    int first = last_axis(reduction->axes) + 1;
+    return size_estimate(reduction->graph,
+                         size_product(reduction->arena, type->sizes + first, type->rank - first));
+}
+
+/* It goes to memory, or fusion would join the stages again. */
+static Value *build_stage(Reduction *reduction, Value *x, uint32_t axes) {
+    Value *stage = build_reduce(&reduction->builder, x, axes, reduction->combine);
+    return node_add_output(build_node(&reduction->builder, KERNEL_materialize, &stage, 1),
+                           stage->type);
+}
+
+static Value *finish(Reduction *reduction, Value *x, uint32_t axes) {
+    return build_reshape(&reduction->builder,
+                         build_reduce(&reduction->builder, x, axes, reduction->combine),
+                         type_shape(reduction->result->type));
+}
+
+/* A factor of the extent if it has a good one, so that no elements are left over. */
+static int64_t choose_rows(Size extent) {
+    for (int64_t rows = STAGE_ROWS; size_is_constant(extent) && rows >= FEW_RESULTS; rows--)
+        if (extent.constant % rows == 0)
+            return rows;
+    return STAGE_ROWS;
+}
+
+/* `leading` are the reduced axes up to the one that is folded into rows. */
+static Value *reduce_folded(Reduction *reduction, uint32_t leading) {
+    Builder *builder = &reduction->builder;
+    Arena *arena = reduction->arena;
+    Value *x = reduction->input;
+    int axis = last_axis(leading);
+    Size extent = x->type->sizes[axis];
+    Size shape[MAX_RANK];
+    for (int i = 0; i < x->type->rank; i++)
+        shape[i + (i > axis)] = x->type->sizes[i];
+    shape[axis] = size_constant(choose_rows(extent));
+    shape[axis + 1] = size_floordiv(arena, extent, shape[axis]);
+    Size whole = size_mul(arena, shape[axis], shape[axis + 1]);
+    Value *folded = build_reshape(builder, build_narrow(builder, x, axis, size_constant(0), whole),
+                                  (SizeList){shape, (size_t)x->type->rank + 1});
+    uint32_t trailing = reduction->axes >> axis << (axis + 1);
+    Value *total = finish(reduction, build_stage(reduction, folded, trailing), leading);
+    if (size_equal(whole, extent))
+        return total;
+    Value *rest = build_narrow(builder, x, axis, whole, size_mod(arena, extent, shape[axis]));
+    return build_binary(builder, combine_operator(reduction->combine), total,
+                        finish(reduction, rest, reduction->axes));
+}
+
+/* Few results leave threads nothing to share. Results that lie side by side leave them only
+ * columns, though each has in its cache the rows that it wrote. So the first stage keeps the outer
+ * axes. */
+static Value *share_long_reduction(Reduction *reduction) {
+    Value *x = reduction->input;
+    double count = count_estimate(reduction, x);
+    double results = count_estimate(reduction, reduction->result);
+    double columns = column_estimate(reduction);
+    bool is_wide = columns >= VECTOR_COLUMNS;
+    if ((is_wide ? 2 * count : count) < LONG_REDUCTION || results / columns >= FEW_RESULTS)
+        return NULL;
+    uint32_t leading = 0;
+    double rows = 1;
+    for (int axis = 0; axis < x->type->rank && rows < FEW_RESULTS; axis++)
+        if (reduction->axes >> axis & 1 &&
+            !(is_wide && rows >= SHORTEST_RUN && axis == last_axis(reduction->axes))) {
+            leading |= 1U << axis;
+            rows *= size_estimate(reduction->graph, x->type->sizes[axis]);
+        }
+    if (count / results / rows >= (is_wide ? SHORTEST_RUN : STAGE_ROWS))
+        return leading == reduction->axes
+                   ? NULL
+                   : finish(reduction, build_stage(reduction, x, reduction->axes & ~leading),
+                            leading);
+    bool has_few_vectors = results / fmin(columns, VECTOR_COLUMNS) < FEW_RESULTS;
+    return has_few_vectors && x->type->rank < MAX_RANK ? reduce_folded(reduction, leading) : NULL;
+}
+
+/* Whether the value soon comes to be broadcast, as a mean does that is subtracted again. */
+static bool is_spread(const Value *value, int depth) {
+    for (const Use *use = value->uses; use && depth < LONGEST_SEARCH; use = use->next) {
+        Symbol op = use->user->op;
+        bool keeps_size = op == PRIM_reshape || primitive_is(op, CLASS_ELEMENTWISE);
+        if (op == PRIM_broadcast || (keeps_size && is_spread(use->user->outputs[0], depth + 1)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the order of the value's elements may not be that of the memory which it comes from. */
+static bool is_permuted(const Value *value, int depth) {
+    Symbol op = value_op(value);
+    bool keeps_order =
+        op == PRIM_reshape || op == PRIM_slice || primitive_is(op, CLASS_ELEMENTWISE);
+    for (size_t i = 0; keeps_order && depth < LONGEST_SEARCH && i < value->node->input_count; i++)
+        if (is_permuted(value->node->inputs[i], depth + 1))
+            return true;
+    return op == PRIM_permute;
+}
+
+/* Walking down columns is slow once they leave the cache, and cannot share a kernel with work on
+ * rows. It pays only if the columns are walked again while they are still there. */
+static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
+    Value *x = reduction->input;
+    const Type *type = x->type;
+    int axis = last_axis(reduction->axes);
+    double rows = size_estimate(reduction->graph, type->sizes[axis]);
+    double bytes = count_estimate(reduction, x) * (double)dtype_size(type->dtype);
+    double strip_bytes =
+        bytes / count_estimate(reduction, reduction->result) * target->vector_bytes;
+    if (column_estimate(reduction) < FEWEST_COLUMNS || rows < FEWEST_CHUNKS * SHORTEST_CHUNK ||
+        bytes < (double)target->l2_bytes / 2 || is_permuted(x, 0) ||
+        (strip_bytes <= (double)target->l2_bytes && is_spread(reduction->result, 0)))
+        return NULL;
+    int64_t chunk = LONGEST_CHUNK;
+    while (rows < (double)(chunk * FEWEST_CHUNKS))
+        chunk /= 2;
+    Size *sizes = COPY_ARRAY(reduction->arena, Size, type->sizes, type->rank);
+    sizes[axis] = size_ceildiv(reduction->arena, sizes[axis], size_constant(chunk));
+    Node *stage = build_node(&reduction->builder, KERNEL_reduce_chunks, &x, 1);
+    node_set(stage, attribute_int(ATTR_axis, axis));
+    node_set(stage, attribute_int(ATTR_size, chunk));
+    node_set(stage, attribute_int(ATTR_combine, reduction->combine));
+    const Type *staged = type_tensor(reduction->arena, type->dtype, type->rank, sizes);
+    return finish(reduction, node_add_output(stage, staged), reduction->axes);
+}
+
+static void split_reduction(Node *node, const Target *target) {
+    Reduction reduction = {.builder = builder_before(node),
+                           .graph = node->graph,
+                           .arena = node->graph->arena,
+                           .input = node->inputs[0],
+                           .result = node->outputs[0],
+                           .combine = (Combine)node_int(node, ATTR_combine)};
+    SizeList axes = node_sizes(node, ATTR_axes);
+    for (size_t i = 0; i < axes.count; i++)
+        if (!size_is(reduction.input->type->sizes[axes.items[i].constant], 1))
+            reduction.axes |= 1U << axes.items[i].constant;
+    if (!reduction.axes)
+        return;
+    Value *total = share_long_reduction(&reduction);
+    if (!total)
+        total = reduce_by_rows(&reduction, target);
+    if (!total)
+        return;
+    total->name = node->outputs[0]->name;
+    value_replace_uses(node->outputs[0], total);
+    node_destroy(node);
+}
+
+/* Moves a node, and the views of it, down to their one user. The first stage can then join a group
+ * that stands later. */
+static void postpone(Node *node) {
+    const Use *use = node->outputs[0]->uses;
+    if (!use || use->next || use->user->block != node->block)
+        return;
+    Node *user = use->user;
+    if (user->op == PRIM_reshape)
+        postpone(user);
+    node_insert(node, node->block, user == node->block->end ? NULL : user);
+}
+
+static void split_in_block(Block *block, const Target *target) {
+    for (Node *node = block->first, *next; node; node = next) {
+        next = node->next;
+        for (size_t i = 0; i < node->block_count && primitive_find(node->op); i++)
+            split_in_block(node->blocks[i], target);
+        if (node->op == PRIM_reduce)
+            split_reduction(node, target);
+    }
+    for (Node *node = block->first; node; node = node->next)
+        if (node->op == KERNEL_reduce_chunks)
+            postpone(node->outputs[0]->uses->user);
+}
+
+void split_reductions(Graph *graph, const Target *target) {
+    split_in_block(graph->body, target);
+}

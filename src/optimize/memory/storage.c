@@ -1,0 +1,458 @@
+#include "optimize/memory/storage.h"
+
+#include "ir/data_bounds.h"
+#include "ir/match.h"
+
+enum { SPARE_WORKSPACE_BYTES = 12 << 20 };
+
+enum {
+    WORTH_SWAPPING = 512,            /* bytes */
+    LARGEST_PLANNED_BOUND = 1 << 26, /* beyond which the JIT waits to see the real size */
+};
+
+typedef struct {
+    Arena *arena;
+    MemoryPlan *plan;
+    Schedule *schedule;
+    const Graph *graph;
+    const CompileOptions *options;
+    size_t *starts;    /* by node id */
+    size_t *ends;      /* the same, but after the node's blocks */
+    size_t *last_uses; /* by value id */
+    StorageVector storages;
+    Map constants;
+} Planner;
+
+Storage *storage_root(Storage *storage) {
+    while (storage->merged)
+        storage = storage->merged;
+    return storage;
+}
+
+static bool has_control_blocks(const Node *node) {
+    return node->op == PRIM_If || node->op == PRIM_Loop;
+}
+
+static size_t number_nodes(Planner *planner, const Block *block, size_t position) {
+    for (const Node *node = block->first; node; node = node->next) {
+        planner->starts[node->id] = ++position;
+        for (size_t i = 0; has_control_blocks(node) && i < node->block_count; i++)
+            position = number_nodes(planner, node->blocks[i], position);
+        planner->ends[node->id] = position += has_control_blocks(node);
+    }
+    planner->starts[block->end->id] = planner->ends[block->end->id] = ++position;
+    return position;
+}
+
+static Storage *storage_of(const Planner *planner, const Value *value) {
+    Storage *storage = planner->plan->locations[value->id].storage;
+    return storage ? storage_root(storage) : NULL;
+}
+
+static void keep_until(Storage *storage, size_t position) {
+    storage->busy = position > storage->busy ? position : storage->busy;
+    storage->last = position > storage->last ? position : storage->last;
+}
+
+static void note_inputs(const Planner *planner, const Node *node, size_t position) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        Storage *storage = storage_of(planner, node->inputs[i]);
+        if (storage)
+            keep_until(storage, position);
+        else
+            planner->last_uses[node->inputs[i]->id] = position;
+    }
+}
+
+static void note_nested_uses(const Planner *planner, const Node *owner, size_t position) {
+    for (size_t i = 0; has_control_blocks(owner) && i < owner->block_count; i++) {
+        for (const Node *node = owner->blocks[i]->first; node; node = node->next) {
+            note_inputs(planner, node, position);
+            note_nested_uses(planner, node, position);
+        }
+        note_inputs(planner, owner->blocks[i]->end, position);
+    }
+}
+
+/* A use inside a nested block counts as one at the end of its owner, until that block is planned.
+ */
+static void note_uses(const Planner *planner, const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        note_inputs(planner, node, planner->starts[node->id]);
+        note_nested_uses(planner, node, planner->ends[node->id]);
+    }
+    note_inputs(planner, block->end, planner->starts[block->end->id]);
+}
+
+static void locate(const Planner *planner, const Value *value, Location location) {
+    planner->plan->locations[value->id] = location;
+    keep_until(storage_root(location.storage), planner->last_uses[value->id]);
+}
+
+static Storage *new_storage(const Planner *planner, StorageKind kind, size_t index, Size bytes) {
+    Storage *storage = NEW(planner->arena, Storage);
+    *storage = (Storage){.kind = kind, .index = index, .bytes = bytes};
+    return storage;
+}
+
+static Size bytes_of(const Planner *planner, const Value *value) {
+    return tensor_size_in_bytes(planner->arena, value->type);
+}
+
+static bool can_be_planned(const Planner *planner, Size bytes, Size *bound) {
+    return size_upper_bound(planner->arena, planner->graph, bytes, bound) &&
+           (planner->options->ahead_of_time || size_equal(bytes, *bound) ||
+            size_estimate(planner->graph, *bound) <= LARGEST_PLANNED_BOUND);
+}
+
+/* A storage that starts just before the node. */
+static Storage *create_storage(Planner *planner, const Node *node, Size bytes) {
+    Size bound;
+    bool is_planned = can_be_planned(planner, bytes, &bound);
+    Storage *storage =
+        new_storage(planner, is_planned ? STORAGE_WORKSPACE : STORAGE_ALLOCATED, 0, bytes);
+    storage->is_writable = true;
+    storage->first = storage->busy = planner->starts[node->id];
+    storage->last = planner->ends[node->id];
+    PUSH(planner->arena, planner->storages, storage);
+    if (!is_planned)
+        PUSH(planner->arena, planner->plan->actions[node->id].born, storage);
+    return storage;
+}
+
+static void add_copy(const Planner *planner, const Node *node, Location from, Storage *to) {
+    PUSH(planner->arena, planner->plan->actions[node->id].copies,
+         (Copy){from, {to, {0}}, to->bytes});
+}
+
+static bool fills_storage(const Planner *planner, const Value *value) {
+    return size_is(planner->plan->locations[value->id].offset, 0) &&
+           size_equal(storage_of(planner, value)->bytes, bytes_of(planner, value));
+}
+
+/* Whether the value's memory is free to take a new content at this position. */
+static bool dies_at(const Planner *planner, const Value *value, size_t position) {
+    const Storage *storage = storage_of(planner, value);
+    return storage->is_writable && storage->busy == position && fills_storage(planner, value);
+}
+
+static void plan_constant(Planner *planner, const Node *node) {
+    Tensor *tensor = node_tensor(node, ATTR_value);
+    Storage *storage = map_get(&planner->constants, tensor);
+    if (!storage) {
+        storage = new_storage(planner, STORAGE_CONSTANT, planner->schedule->constants.count,
+                              bytes_of(planner, node->outputs[0]));
+        map_put(planner->arena, &planner->constants, tensor, storage);
+        PUSH(planner->arena, planner->schedule->constants,
+             tensor_give(planner->arena, tensor_contiguous(tensor)));
+    }
+    locate(planner, node->outputs[0], (Location){storage, {0}});
+}
+
+static bool is_new_content(const Planner *planner, const Storage *input, const Value *value) {
+    for (size_t i = 0; i < planner->graph->updates.count; i++) {
+        Update update = planner->graph->updates.items[i];
+        if (update.input == input->index &&
+            planner->graph->body->end->inputs[update.output] == value)
+            return true;
+    }
+    return false;
+}
+
+static bool can_reuse(const Planner *planner, const Node *node, size_t input, size_t output) {
+    Storage *storage = storage_of(planner, node->inputs[input]);
+    if (!dies_at(planner, node->inputs[input], planner->starts[node->id]) ||
+        !size_equal(storage->bytes, bytes_of(planner, node->outputs[output])))
+        return false;
+    /* A run that fails should leave no stray values in the caller's tensor. */
+    if (storage->kind == STORAGE_INPUT && updated_input(node, output) != input &&
+        !is_new_content(planner, storage, node->outputs[output]))
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (i != input && storage_of(planner, node->inputs[i]) == storage)
+            return false;
+    for (size_t i = 0; i < output; i++)
+        if (storage_of(planner, node->outputs[i]) == storage)
+            return false;
+    return kernel_can_overwrite(catalog_find(&planner->plan->catalog, node), input, output);
+}
+
+static Storage *place_output(Planner *planner, const Node *node, size_t output) {
+    size_t updated = updated_input(node, output);
+    for (size_t i = 0; i < node->input_count; i++)
+        if ((updated == SIZE_MAX || updated == i) && can_reuse(planner, node, i, output))
+            return storage_of(planner, node->inputs[i]);
+    Storage *storage = create_storage(planner, node, bytes_of(planner, node->outputs[output]));
+    if (updated != SIZE_MAX)
+        add_copy(planner, node, planner->plan->locations[node->inputs[updated]->id], storage);
+    return storage;
+}
+
+static void plan_group(Planner *planner, const Node *node) {
+    Arena *arena = planner->arena;
+    Schedule *schedule = planner->schedule;
+    for (size_t i = 0; i < node->output_count; i++)
+        locate(planner, node->outputs[i], (Location){place_output(planner, node, i), {0}});
+    Size bytes = catalog_find(&planner->plan->catalog, node)->scratch_bytes;
+    Size bound;
+    if (!can_be_planned(planner, bytes, &bound))
+        planner->plan->actions[node->id].scratch = create_storage(planner, node, bytes);
+    else if (!provably_at_most(arena, bound, schedule->scratch_bytes))
+        schedule->scratch_bytes = size_max(arena, schedule->scratch_bytes, bound);
+}
+
+static bool is_temporary(const Storage *storage) {
+    return storage->kind == STORAGE_WORKSPACE || storage->kind == STORAGE_ALLOCATED;
+}
+
+/* Lets the value be computed where it is wanted, if that place is free by then. */
+static bool try_merge(const Planner *planner, const Value *value, Storage *place,
+                      size_t free_after) {
+    Storage *storage = storage_of(planner, value);
+    if (!is_temporary(storage) || storage->first <= free_after || !fills_storage(planner, value))
+        return false;
+    storage->merged = place;
+    keep_until(place, storage->last);
+    return true;
+}
+
+/* Brings each value to its place, all at once. A NULL place wants nothing. */
+static void move_results(Planner *planner, const Node *end, Value *const *values, Storage **places,
+                         size_t count) {
+    Map overwritten = {0};
+    Location *sources = NEW_ARRAY(planner->arena, Location, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!places[i] ||
+            (storage_of(planner, values[i]) == places[i] && fills_storage(planner, values[i])) ||
+            try_merge(planner, values[i], places[i], places[i]->busy))
+            continue;
+        sources[i] = planner->plan->locations[values[i]->id];
+        map_put(planner->arena, &overwritten, places[i], places[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!sources[i].storage || !map_get(&overwritten, storage_root(sources[i].storage)))
+            continue;
+        Storage *aside = create_storage(planner, end, places[i]->bytes);
+        add_copy(planner, end, sources[i], aside);
+        sources[i] = (Location){aside, {0}};
+    }
+    for (size_t i = 0; i < count; i++)
+        if (sources[i].storage)
+            add_copy(planner, end, sources[i], places[i]);
+}
+
+static void plan_nodes(Planner *planner, const Block *block);
+
+typedef struct {
+    Planner *planner;
+    size_t position;
+    StorageVector storages;
+} Dying;
+
+static void note_if_dying(void *context, Value *operand) {
+    Dying *dying = context;
+    Storage *storage = storage_of(dying->planner, operand);
+    if (storage->busy == dying->position)
+        PUSH(dying->planner->arena, dying->storages, storage);
+}
+
+/* A result may stay in a buffer that dies in the If, as one that a branch updates does. */
+static Storage *place_if_result(Planner *planner, const Node *node, size_t index,
+                                Storage *const *taken) {
+    for (size_t i = 0; i < node->block_count; i++) {
+        const Value *result = node->blocks[i]->end->inputs[index];
+        Storage *storage = storage_of(planner, result);
+        bool is_free = storage->first < planner->starts[node->id] &&
+                       dies_at(planner, result, planner->ends[node->id]);
+        for (size_t j = 0; j < index; j++)
+            is_free &= taken[j] != storage;
+        if (is_free)
+            return storage;
+    }
+    return create_storage(planner, node, bytes_of(planner, node->outputs[index]));
+}
+
+static void plan_if(Planner *planner, const Node *node) {
+    Dying dying = {.planner = planner, .position = planner->ends[node->id]};
+    node_visit_operands(node, note_if_dying, &dying);
+    for (size_t i = 0; i < node->block_count; i++) {
+        for (size_t j = 0; j < dying.storages.count; j++)
+            dying.storages.items[j]->busy = planner->starts[node->id];
+        note_uses(planner, node->blocks[i]);
+        plan_nodes(planner, node->blocks[i]);
+    }
+    for (size_t j = 0; j < dying.storages.count; j++)
+        keep_until(dying.storages.items[j], dying.position);
+    Storage **places = NEW_ARRAY(planner->arena, Storage *, node->output_count);
+    for (size_t i = 0; i < node->output_count; i++)
+        places[i] = place_if_result(planner, node, i, places);
+    for (size_t i = 0; i < node->block_count; i++) {
+        const Node *end = node->blocks[i]->end;
+        move_results(planner, end, end->inputs, places, node->output_count);
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        keep_until(places[i], dying.position);
+        locate(planner, node->outputs[i], (Location){places[i], {0}});
+    }
+}
+
+static Storage *place_carried(Planner *planner, const Node *loop, const Value *first) {
+    Storage *home = storage_of(planner, first);
+    if (!dies_at(planner, first, planner->starts[loop->id])) {
+        home = create_storage(planner, loop, bytes_of(planner, first));
+        add_copy(planner, loop, planner->plan->locations[first->id], home);
+    }
+    keep_until(home, planner->ends[loop->id]);
+    return home;
+}
+
+static Storage *create_pointer(const Planner *planner, const Node *loop, Size bytes) {
+    Storage *pointer = new_storage(planner, STORAGE_POINTER, 0, bytes);
+    pointer->is_writable = true;
+    pointer->first = pointer->busy = planner->starts[loop->id];
+    return pointer;
+}
+
+/* A large value that is computed while the old one is still read gets a second buffer. */
+static bool try_swap(Planner *planner, const Node *loop, const Value *result, Storage *current,
+                     Storage *home) {
+    if (storage_of(planner, result)->first > current->busy ||
+        size_estimate(planner->graph, current->bytes) < WORTH_SWAPPING)
+        return false;
+    Storage *next = create_pointer(planner, loop, current->bytes);
+    if (!try_merge(planner, result, next, planner->starts[loop->id]))
+        return false;
+    current->slot = planner->plan->slot_count++;
+    next->slot = planner->plan->slot_count++;
+    Swap swap = {current, next, home, create_storage(planner, loop, current->bytes)};
+    PUSH(planner->arena, planner->plan->actions[loop->id].swaps, swap);
+    return true;
+}
+
+static void plan_loop(Planner *planner, const Node *node) {
+    const Block *body = node->blocks[0];
+    size_t count = node->output_count;
+    Storage **homes = NEW_ARRAY(planner->arena, Storage *, count);
+    Storage **places = NEW_ARRAY(planner->arena, Storage *, count);
+    for (size_t i = 0; i < count; i++)
+        homes[i] = place_carried(planner, node, node->inputs[i + 2]);
+    note_uses(planner, body);
+    Storage *trip = create_storage(planner, node, size_constant(sizeof(int64_t)));
+    locate(planner, body->parameters[0], (Location){trip, {0}});
+    for (size_t i = 0; i < count; i++) {
+        places[i] = create_pointer(planner, node, homes[i]->bytes);
+        locate(planner, body->parameters[i + 1], (Location){places[i], {0}});
+    }
+    plan_nodes(planner, body);
+    for (size_t i = 0; i < count; i++)
+        if (try_swap(planner, node, body->end->inputs[i + 1], places[i], homes[i]))
+            places[i] = NULL;
+    move_results(planner, body->end, body->end->inputs + 1, places, count);
+    for (size_t i = 0; i < count; i++) {
+        if (places[i])
+            places[i]->merged = homes[i];
+        locate(planner, node->outputs[i], (Location){homes[i], {0}});
+    }
+}
+
+static void plan_node(Planner *planner, const Node *node) {
+    Size offset;
+    if (node->op == KERNEL_group) {
+        plan_group(planner, node);
+    } else if (node->op == PRIM_constant) {
+        plan_constant(planner, node);
+    } else if (node->op == PRIM_If) {
+        plan_if(planner, node);
+    } else if (node->op == PRIM_Loop) {
+        plan_loop(planner, node);
+    } else if (is_contiguous_view(planner->arena, node, &offset)) {
+        Location location = planner->plan->locations[node->inputs[0]->id];
+        offset =
+            size_scale(planner->arena, offset, (int64_t)dtype_size(node->inputs[0]->type->dtype));
+        location.offset = size_add(planner->arena, location.offset, offset);
+        locate(planner, node->outputs[0], location);
+    } else if (node->op == KERNEL_empty || primitive_is(node->op, CLASS_CONTROL)) {
+        for (size_t i = 0; i < node->output_count; i++)
+            locate(planner, node->outputs[i],
+                   (Location){create_storage(planner, node, bytes_of(planner, node->outputs[i])),
+                              {0}});
+    } else {
+        fail_at(ERROR_INTERNAL, node->debug, "%s has no kernel", symbol_text(node->op));
+    }
+}
+
+static void plan_nodes(Planner *planner, const Block *block) {
+    for (const Node *node = block->first; node; node = node->next)
+        plan_node(planner, node);
+}
+
+static bool is_late(const Graph *graph, const Type *type) {
+    for (int axis = 0; axis < type->rank; axis++)
+        if (size_depends_on_data(graph, type->sizes[axis]))
+            return true;
+    return false;
+}
+
+static void plan_results(Planner *planner, Storage *const *inputs) {
+    const Graph *graph = planner->graph;
+    const Node *end = graph->body->end;
+    Storage **places = NEW_ARRAY(planner->arena, Storage *, end->input_count);
+    planner->plan->late_results = NEW_ARRAY(planner->arena, Location, end->input_count);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        places[graph->updates.items[i].output] = inputs[graph->updates.items[i].input];
+    for (size_t i = 0; i < end->input_count; i++) {
+        const Value *result = end->inputs[i];
+        Location *late = &planner->plan->late_results[i];
+        if (places[i])
+            continue;
+        if (!is_late(graph, result->type)) {
+            places[i] = new_storage(planner, STORAGE_OUTPUT, i, bytes_of(planner, result));
+        } else if (storage_of(planner, result)->kind == STORAGE_INPUT) {
+            places[i] = late->storage = create_storage(planner, end, bytes_of(planner, result));
+        } else {
+            *late = planner->plan->locations[result->id];
+        }
+    }
+    move_results(planner, end, end->inputs, places, end->input_count);
+}
+
+void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *options) {
+    Arena *arena = plan->catalog.arena;
+    const Graph *graph = schedule->graph;
+    const Block *body = graph->body;
+    Planner planner = {arena,
+                       plan,
+                       schedule,
+                       graph,
+                       options,
+                       .starts = NEW_ARRAY(arena, size_t, graph->node_count),
+                       .ends = NEW_ARRAY(arena, size_t, graph->node_count),
+                       .last_uses = NEW_ARRAY(arena, size_t, graph->value_count)};
+    plan->locations = NEW_ARRAY(arena, Location, graph->value_count);
+    plan->actions = NEW_ARRAY(arena, Actions, graph->node_count);
+    number_nodes(&planner, body, 0);
+    note_uses(&planner, body);
+    Storage **inputs = NEW_ARRAY(arena, Storage *, body->parameter_count);
+    for (size_t i = 0; i < body->parameter_count; i++) {
+        inputs[i] =
+            new_storage(&planner, STORAGE_INPUT, i, bytes_of(&planner, body->parameters[i]));
+        locate(&planner, body->parameters[i], (Location){inputs[i], {0}});
+    }
+    for (size_t i = 0; i < graph->updates.count; i++)
+        inputs[graph->updates.items[i].input]->is_writable = true;
+    plan_nodes(&planner, body);
+    plan_results(&planner, inputs);
+
+    StorageVector planned = {0};
+    for (size_t i = 0; i < planner.storages.count; i++) {
+        Storage *storage = planner.storages.items[i];
+        if (!storage->merged && storage->kind == STORAGE_WORKSPACE) {
+            PUSH(arena, planned, storage);
+        } else if (!storage->merged) {
+            storage->index = schedule->allocation_sites++;
+            storage->slot = plan->slot_count++;
+        }
+    }
+    schedule->workspace_bytes =
+        pack_workspace(plan, graph, planned, options->ahead_of_time ? 0 : SPARE_WORKSPACE_BYTES);
+}

@@ -1,0 +1,121 @@
+/* Float products whose weights were widened from something narrow. They are packed narrow, and
+ * widened in registers or in a cache. */
+#include "codegen/tile/encoding.h"
+#include "optimize/selection/quantized.h"
+
+enum { LONGEST_VIEW = 12, LONGEST_RUN = 512, SHORTEST_RUN = 16 };
+
+static Value *match_halves(Rewriter *rewriter, Value *value, int depth) {
+    const Node *node = value->node;
+    if (node && node->op == PRIM_cast && dtype_is_half(node->inputs[0]->type->dtype))
+        return node->inputs[0];
+    if (!node || !is_view_operator(node->op) || depth == LONGEST_VIEW)
+        return NULL;
+    return build_same_view(rewriter, node, match_halves(rewriter, node->inputs[0], depth + 1));
+}
+
+static Value *build_progression(Builder *builder, SizeList shape, int axis, Size step) {
+    return build_binary(builder, PRIM_mul, build_iota(builder, shape, axis),
+                        build_broadcast(builder, build_size(builder, step), shape));
+}
+
+/* [runs, columns] for a matrix whose rows repeat throughout each run; or else NULL. It is read from
+ * the small tensor behind the matrix, which is thus never formed. */
+static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
+    Arena *arena = rewriter->arena;
+    Builder *builder = &rewriter->builder;
+    SizeList shape =
+        SHAPE(size_constant(divide_up(extent_of(matrix, 0).constant, run)), extent_of(matrix, 1));
+    Size extents[] = {shape.items[0], shape.items[1], size_constant(run)};
+    Size counters[3];
+    for (uint32_t i = 0; i < 3; i++)
+        counters[i] = size_counter(arena, i, extents[i]);
+    Size row = size_add(arena, size_scale(arena, counters[0], run), counters[2]);
+    Index index = index_at(arena, type_shape(matrix->type), (Size[]){row, counters[1]});
+    for (; is_view_operator(value_op(matrix)); matrix = matrix->node->inputs[0])
+        index = index_of_input(arena, matrix->node, index);
+    Size steps[2];
+    Size start = index.flat;
+    for (uint32_t i = 0; i < 2; i++) {
+        if (!size_split_linear(arena, start, i, &steps[i], &start) || !size_is_constant(steps[i]))
+            return NULL;
+    }
+    if (!size_is_constant(start))
+        return NULL;
+    Value *positions = build_broadcast(builder, build_size(builder, start), shape);
+    for (int axis = 0; axis < 2; axis++)
+        positions = build_binary(builder, PRIM_add, positions,
+                                 build_progression(builder, shape, axis, steps[axis]));
+    Value *inputs[] = {build_reshape(builder, matrix, SHAPE(type_count(arena, matrix->type))),
+                       positions};
+    return build_cast(builder, build_primitive(builder, PRIM_gather, inputs, 2, NULL, 0),
+                      DTYPE_F32);
+}
+
+/* [panels, runs, 2, width]: the scale, and the number that a stored 0 stands for. Or else NULL. */
+static Value *pack_scales(Rewriter *rewriter, const Quantized *weights, int64_t run, int width) {
+    Builder *builder = &rewriter->builder;
+    Value *tables[] = {weights->scale, weights->zero};
+    for (int i = 0; i < 2; i++) {
+        if (!tables[i])
+            tables[i] = build_broadcast(builder, build_real(builder, DTYPE_F32, i == 0),
+                                        type_shape(weights->codes->type));
+        tables[i] = sample_runs(rewriter, tables[i], run);
+        if (!tables[i])
+            return NULL;
+    }
+    Value *origin = build_filled(builder, tables[1]->type, (double)weights->range.min);
+    tables[1] = build_binary(builder, PRIM_sub, origin, tables[1]);
+    for (int i = 0; i < 2; i++)
+        tables[i] = build_regroup(rewriter, build_panels(rewriter, tables[i], width), 2, 0,
+                                  SHAPE(size_constant(1)));
+    return build_concat(builder, tables, 2, 2);
+}
+
+static Value *join_nibbles(Rewriter *rewriter, Value *codes) {
+    Builder *builder = &rewriter->builder;
+    SizeList shape = SHAPE(size_constant(extent_of(codes, 0).constant / 2), extent_of(codes, 1));
+    Size steps[] = {size_constant(2), size_constant(1)};
+    Value *halves[2];
+    for (int i = 0; i < 2; i++)
+        halves[i] = build_slice(builder, codes, (Size[]){size_constant(i), size_constant(0)}, steps,
+                                shape.items);
+    Value *high =
+        build_binary(builder, PRIM_mul, halves[1], build_filled(builder, halves[1]->type, 16));
+    return build_binary(builder, PRIM_add, halves[0], high);
+}
+
+static Value *multiply_by_codes(Rewriter *rewriter, Value *left, Value *right, int width) {
+    Quantized weights = match_quantized(rewriter, right);
+    if (!weights.codes)
+        return NULL;
+    int64_t depth = extent_of(right, 0).constant;
+    int64_t run = depth;
+    Value *scales = pack_scales(rewriter, &weights, run, width);
+    for (int64_t shorter = LONGEST_RUN; !scales && shorter >= SHORTEST_RUN; shorter /= 2) {
+        run = shorter;
+        scales = run < depth ? pack_scales(rewriter, &weights, run, width) : NULL;
+    }
+    if (!scales)
+        return NULL;
+    Value *codes = build_shifted_codes(rewriter, weights.codes, weights.range.min, DTYPE_U8);
+    bool has_nibbles = weights.range.max - weights.range.min < 16 && depth % 2 == 0;
+    if (has_nibbles)
+        codes = join_nibbles(rewriter, codes);
+    return build_packed_matmul(rewriter, left, build_panels(rewriter, codes, width), scales,
+                               product_type(rewriter->arena, left, right),
+                               has_nibbles ? ENCODING_NIBBLES : ENCODING_BYTES, run);
+}
+
+Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right) {
+    int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
+    Value *halves = match_halves(rewriter, right, 0);
+    if (halves)
+        return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
+                                   product_type(rewriter->arena, left, right),
+                                   halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16,
+                                   0);
+    if (rewriter->strict || right->type->rank != 2)
+        return NULL;
+    return multiply_by_codes(rewriter, left, right, width);
+}

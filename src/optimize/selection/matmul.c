@@ -1,0 +1,164 @@
+/* The choice of a kernel for a matrix product. */
+#include "codegen/tile/encoding.h"
+#include "optimize/selection/rewrite.h"
+
+enum {
+    UNROLLED_DEPTH = 4,
+    FEW_COLUMNS = 2,
+    SMALL_SIDE = 8,
+    SPARE_AXES = 3 /* that packing adds */
+};
+
+static SizeList with_batch(Arena *arena, const Value *left, const Value *operand) {
+    Size *sizes = COPY_ARRAY(arena, Size, operand->type->sizes, operand->type->rank);
+    for (int axis = 0; axis < left->type->rank - 2; axis++)
+        sizes[axis] = extent_of(left, axis);
+    return (SizeList){sizes, operand->type->rank};
+}
+
+Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
+                           const Type *result, int encoding, int64_t run) {
+    Value *inputs[] = {left, packed, scales};
+    size_t count = scales ? 3 : 2;
+    for (size_t i = 1; i < count; i++)
+        inputs[i] = build_broadcast(&rewriter->builder, build_stored(rewriter, inputs[i]),
+                                    with_batch(rewriter->arena, left, inputs[i]));
+    Value *product = build_kernel_node(rewriter, KERNEL_packed_matmul, inputs, count, result);
+    node_set(product->node, attribute_int(ATTR_encoding, encoding));
+    node_set(product->node, attribute_int(ATTR_run, run));
+    return product;
+}
+
+static bool is_at_most(Size size, int64_t limit) {
+    return size_is_constant(size) && size.constant <= limit;
+}
+
+/* Such a product fills no tile, and as loops it fuses with its neighbours. */
+static bool is_better_as_loops(const Value *left, const Value *right) {
+    Size depth = extent_of(left, -1);
+    Size columns = extent_of(right, -1);
+    return is_at_most(depth, UNROLLED_DEPTH) || is_at_most(columns, FEW_COLUMNS) ||
+           (is_at_most(depth, SMALL_SIDE) && is_at_most(columns, SMALL_SIDE));
+}
+
+Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
+    Builder *builder = &rewriter->builder;
+    const Type *type = product_type(rewriter->arena, left, right);
+    SizeList unit = SHAPE(size_constant(1));
+    left = build_regroup(rewriter, left, type->rank, 0, unit);
+    right = build_regroup(rewriter, right, type->rank - 2, 0, unit);
+    Size *sizes = COPY_ARRAY(rewriter->arena, Size, left->type->sizes, type->rank + 1);
+    sizes[type->rank] = extent_of(right, -1);
+    SizeList shape = {sizes, type->rank + 1};
+    Value *terms = build_binary(builder, PRIM_mul, build_broadcast(builder, left, shape),
+                                build_broadcast(builder, right, shape));
+    Value *sums = build_reduce(builder, terms, 1U << (type->rank - 1), COMBINE_SUM);
+    return build_reshape(builder, sums, type_shape(type));
+}
+
+/* The right operand, with size 1 along the batch axes over which it repeats. */
+static Value *without_repeats(Rewriter *rewriter, Value *right) {
+    Value *matrices = unstretched(right);
+    Size *sizes = COPY_ARRAY(rewriter->arena, Size, matrices->type->sizes, right->type->rank);
+    for (int axis = right->type->rank - 2; axis < right->type->rank; axis++)
+        sizes[axis] = extent_of(right, axis);
+    return build_broadcast(&rewriter->builder, matrices, (SizeList){sizes, right->type->rank});
+}
+
+static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
+    if (right->type->rank > MAX_RANK - SPARE_AXES || !type_constant_sizes(right->type, NULL) ||
+        size_is(type_count(rewriter->arena, right->type), 0) || !is_constant(rewriter, right))
+        return NULL;
+    DType dtype = right->type->dtype;
+    Value *product = dtype == DTYPE_I32   ? multiply_integers(rewriter, left, right)
+                     : dtype == DTYPE_F32 ? multiply_narrow(rewriter, left, right)
+                                          : NULL;
+    /* One column is as dense along the depth as it can be. */
+    if (product || size_is(extent_of(right, -1), 1))
+        return product;
+    TileShape shape = tile_shape(rewriter->target, dtype, extent_of(right, -1));
+    return build_packed_matmul(rewriter, left, build_panels(rewriter, right, shape.width), NULL,
+                               product_type(rewriter->arena, left, right), ENCODING_PLAIN, 0);
+}
+
+/* Tiles have sums of 32 or 64 bits. Narrower integers wrap to the same low bits. */
+static Value *multiply_widened(Rewriter *rewriter, const Node *node) {
+    Builder *builder = &rewriter->builder;
+    Value *left = build_cast(builder, node->inputs[0], DTYPE_I32);
+    Value *right = build_cast(builder, node->inputs[1], DTYPE_I32);
+    Value *product = multiply_packed(rewriter, left, without_repeats(rewriter, right));
+    if (!product)
+        product = build_binary(builder, PRIM_matmul, left, right);
+    return build_cast(builder, product, node->outputs[0]->type->dtype);
+}
+
+const Type *product_type(Arena *arena, const Value *left, const Value *right) {
+    Size *sizes = COPY_ARRAY(arena, Size, left->type->sizes, left->type->rank);
+    sizes[left->type->rank - 1] = extent_of(right, -1);
+    return type_tensor(arena, right->type->dtype, left->type->rank, sizes);
+}
+
+/* One tall matrix makes better tiles than a batch of short ones. */
+static bool stack_rows(Rewriter *rewriter, Value **left, Value **right) {
+    Arena *arena = rewriter->arena;
+    int batch_rank = (*left)->type->rank - 2;
+    if (batch_rank == 0 || !size_is(size_product(arena, (*right)->type->sizes, batch_rank), 1))
+        return false;
+    Size rows = size_product(arena, (*left)->type->sizes, batch_rank + 1);
+    Value *tall = build_regroup(rewriter, *left, 0, batch_rank + 1, SHAPE(rows));
+    if (view_of(arena, tall).base != view_of(arena, *left).base)
+        return false;
+    *left = tall;
+    *right = build_regroup(rewriter, *right, 0, batch_rank, (SizeList){0});
+    return true;
+}
+
+/* A reshaped operand, with its depth as the axes that it was merged from; or NULL. */
+static Value *unmerge_depth(Rewriter *rewriter, Value *right) {
+    Arena *arena = rewriter->arena;
+    int axis = right->type->rank - 2;
+    const Type *source = match_op(right, PRIM_reshape) ? right->node->inputs[0]->type : NULL;
+    Size batch = size_product(arena, right->type->sizes, axis);
+    for (int first = 0; source && first < source->rank; first++) {
+        if (!size_equal(size_product(arena, source->sizes, first), batch))
+            continue;
+        for (int count = 2; first + count <= source->rank && axis + count < MAX_RANK; count++) {
+            SizeList axes = {source->sizes + first, count};
+            if (size_equal(size_product(arena, axes.items, count), extent_of(right, axis)))
+                return build_regroup(rewriter, right, axis, 1, axes);
+        }
+    }
+    return NULL;
+}
+
+/* Reads in place what would be copied only to merge its depth, as the windows of an image are for
+ * the gradient of a convolution's weights. That result is reordered next, which is too scattered a
+ * store for an epilogue. */
+static Value *multiply_by_lines(Rewriter *rewriter, const Node *node) {
+    Value *inputs[] = {node->inputs[0], unmerge_depth(rewriter, node->inputs[1])};
+    if (!inputs[1])
+        return NULL;
+    View view = view_of(rewriter->arena, inputs[1]);
+    if (view.base == view_of(rewriter->arena, node->inputs[1]).base ||
+        !size_is(view.strides[inputs[1]->type->rank - 1], 1))
+        return NULL;
+    return build_stored(rewriter, build_kernel_node(rewriter, KERNEL_lined_matmul, inputs, 2,
+                                                    node->outputs[0]->type));
+}
+
+Value *choose_matmul(Rewriter *rewriter, Node *node) {
+    const Type *type = node->outputs[0]->type;
+    if (type->rank < MAX_RANK && is_better_as_loops(node->inputs[0], node->inputs[1]))
+        return multiply_by_loops(rewriter, node->inputs[0], node->inputs[1]);
+    if (dtype_size(type->dtype) < sizeof(int32_t))
+        return multiply_widened(rewriter, node);
+    Value *left = node->inputs[0];
+    Value *right = without_repeats(rewriter, node->inputs[1]);
+    bool is_stacked = stack_rows(rewriter, &left, &right);
+    Value *product = multiply_packed(rewriter, left, right);
+    if (!product)
+        product = multiply_by_lines(rewriter, node);
+    if (!product && is_stacked)
+        product = build_binary(&rewriter->builder, PRIM_matmul, left, right);
+    return product ? build_reshape(&rewriter->builder, product, type_shape(type)) : NULL;
+}

@@ -1,0 +1,90 @@
+/* The steps of prepare_anchors, and what they share. */
+#pragma once
+
+#include "codegen/options.h"
+#include "ir/builder.h"
+#include "ir/match.h"
+#include "optimize/fusion/index.h"
+#include "optimize/selection/tile_shape.h"
+
+/* A list of sizes, written in place. */
+#define SHAPE(...) ((SizeList){(Size[]){__VA_ARGS__}, sizeof((Size[]){__VA_ARGS__}) / sizeof(Size)})
+
+typedef struct {
+    Arena *arena; /* the graph's */
+    Graph *graph;
+    const Target *target;
+    bool strict;
+    Constancy constancy;
+    Map layouts;  /* the permutes that propagate_layout may move */
+    Map unmerged; /* for keep_pixels_apart: values in the shape of the image that they came from */
+    Builder builder; /* just before the node that is being rewritten */
+} Rewriter;
+
+/* A step gives a value to replace the node's, or NULL. What it builds in vain is dead code. */
+typedef Value *Step(Rewriter *rewriter, Node *node);
+
+Step multiply_dequantized;
+Step lower_convolution;
+Step keep_pixels_apart;
+Step propagate_layout;
+Step join_expansion;
+Step choose_convolution;
+Step share_right_operand;
+Step join_attention;
+Step choose_matmul;
+
+bool is_constant(Rewriter *rewriter, Value *value);
+double estimate(const Rewriter *rewriter, Size size);
+/* An axis counted from the end if it is negative. */
+Size extent_of(const Value *value, int axis);
+/* The operand of the value's broadcast, or else the value. */
+Value *unstretched(Value *value);
+
+/* A node with one result, of the given type. */
+Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,
+                         const Type *type);
+/* Reshapes `count` axes from `first` into others. */
+Value *build_regroup(Rewriter *rewriter, Value *x, int first, int count, SizeList sizes);
+/* Moves one axis to another place. */
+Value *build_move_axis(Rewriter *rewriter, Value *x, int from, int to);
+/* Pads an axis with zeros, and splits it into [parts, length]. */
+Value *build_split_axis(Rewriter *rewriter, Value *x, int axis, int64_t length);
+/* From [.., depth, columns] to [.., panels, depth, width]. */
+Value *build_panels(Rewriter *rewriter, Value *matrix, int width);
+/* The value as a contiguous buffer: computed at compile time if it can be. */
+Value *build_stored(Rewriter *rewriter, Value *x);
+/* Marks the permute as one that propagate_layout may move, unless it changes no order. */
+Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
+
+/* kernel::packed_matmul over weights that stay narrow, or over integer instructions; or NULL. */
+Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right);
+Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
+/* The product as a sum of elementwise products, which fuses. */
+Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
+/* As multiply_integers, for a padded image and [1, taps * channels, outputs]. The caller gives
+ * `*anchor`, a kernel::direct_conv, its geometry. */
+Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
+                         Value **anchor);
+const Type *product_type(Arena *arena, const Value *left, const Value *right);
+/* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
+Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
+                           const Type *result, int encoding, int64_t run);
+
+/* The geometry of a kernel::conv. */
+Size geometry_of(const Node *conv, Symbol name, int axis);
+bool is_pointwise(const Node *conv);
+/* True also if its groups have a few channels each, and keep their number. */
+bool is_depthwise(const Rewriter *rewriter, const Node *conv);
+/* Gives a new anchor the geometry of the kernel::conv. */
+Value *build_convolution_anchor(Rewriter *rewriter, Symbol op, const Node *conv,
+                                Value *const *inputs, size_t input_count);
+/* The weights of a kernel::conv, packed for kernel::depthwise and for kernel::direct_conv. */
+Value *pack_depthwise(Rewriter *rewriter, Value *weights);
+Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
+/* The image of a kernel::conv, with its channels next to each other. */
+Value *build_dense_image(Rewriter *rewriter, Value *image);
+/* [channels], from the result of pack_filters for 3 x 3 taps: see gains.c. */
+Value *build_channel_gains(Rewriter *rewriter, Value *packed);
+/* kernel::winograd for the kernel::conv, if that is possible and quicker; or else NULL. */
+Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv);

@@ -1,0 +1,227 @@
+/* A call: find the plan for the arguments, run it, and hand over the result. With a plan at hand
+ * and the host's own outputs, nothing here allocates.
+ *
+ * Weights are constants until a call is found to write one. That weight then gets a state in the
+ * module, which every later call takes as one more argument. */
+#include "runtime/plans/globals.h"
+#include "runtime/plans/interpreted.h"
+#include "runtime/plans/plan.h"
+#include "runtime/plans/results.h"
+#include "runtime/plans/state.h"
+
+typedef struct {
+    irjit_function *function;
+    irjit_value *const *arguments;
+    size_t argument_count;
+    const irjit_call_options *given_options;
+    irjit_value **out;
+    Tensor *written_weight;
+    bool needs_state;
+} Request;
+
+/* `count` items: in `room` if they fit, or else in memory that lasts for the call. */
+#define ROOM_FOR(signature, room, count)                                                           \
+    ((count) <= COUNT_OF(room)                                                                     \
+         ? (room)                                                                                  \
+         : NEW_ARRAY(signature_arena(signature), __typeof__(*(room)), count))
+
+/* Lets compiled code write straight into the host's outputs. */
+static void aim_at_given(const Plan *plan, Results *results) {
+    for (size_t i = 0; i < results->given_count; i++) {
+        const Datum *datum = plan->result_tensors.items[i];
+        if (results->given[i] && datum->type && !plan->repeats_a_result)
+            results->tensors[datum->slot] = tensor_retain(results->given[i]->tensor);
+    }
+}
+
+static irjit_value *call_planned(Plan *plan, Signature *signature,
+                                 const irjit_call_options *options, int64_t seed) {
+    const Graph *graph = plan->specialization.graph;
+    Tensor *input_room[SIGNATURE_ROOM];
+    irjit_value *value_room[SIGNATURE_ROOM];
+    int64_t variable_room[SIGNATURE_ROOM];
+    Tensor **inputs = ROOM_FOR(signature, input_room, plan->parameter_slots.count);
+    irjit_value **values = ROOM_FOR(signature, value_room, plan->parameter_slots.count);
+    int64_t *variables = ROOM_FOR(signature, variable_room, graph->variables.count);
+    for (size_t i = 0; i < plan->parameter_slots.count; i++) {
+        values[i] = signature->slots.items[plan->parameter_slots.items[i]].value;
+        inputs[i] = values[i]->tensor;
+    }
+    for (size_t i = 0; i < graph->variables.count; i++)
+        variables[i] = 0;
+    if (graph->variables.count)
+        plan_bind_variables(plan, signature, variables);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        signature_check_written(signature,
+                                plan->parameter_slots.items[graph->updates.items[i].input]);
+
+    Results results;
+    Guard guard;
+    results_begin(&results, &guard, graph->body->end->input_count, options);
+    results_check_given(&results, plan->result_tensors.count);
+    results.variables = variables;
+    Run run = {inputs, results.tensors, variables, seed, signature->cancel, false};
+    if (plan->region) {
+        region_run(plan->region, plan, &run, values, results.trackings);
+    } else {
+        if (!plan->specialization.has_assumptions) /* an output may be an input that is needed */
+            aim_at_given(plan, &results);
+        for (size_t i = 0; i < graph->updates.count; i++)
+            tape_note_write(values[graph->updates.items[i].input]);
+        executable_run(plan->executable, &run);
+    }
+    module_note_draws(signature->function->module, seed, &plan->specialization.random, variables);
+    irjit_value *result = results_deliver(&results, &plan->specialization.result);
+    guard_release(&guard);
+    return result;
+}
+
+typedef struct {
+    Plan *plan;
+    Signature *signature;
+    const irjit_call_options *options;
+    int64_t seed;
+    irjit_value *result;
+} Trial;
+
+static void try_planned(void *context) {
+    Trial *trial = context;
+    trial->result = call_planned(trial->plan, trial->signature, trial->options, trial->seed);
+}
+
+/* Compiled code that fails may have made any of its writes. The interpreter makes those that Python
+ * would have, so it repeats the call from the old state. It also needs none of the plan's
+ * assumptions. */
+static irjit_value *call_or_repeat(Trial trial) {
+    const Graph *graph = trial.plan->specialization.graph;
+    Arena *arena = signature_arena(trial.signature);
+    Tensor **states = NEW_ARRAY(arena, Tensor *, 2 * graph->updates.count);
+    for (size_t i = 0; i < graph->updates.count; i++) {
+        size_t slot = trial.plan->parameter_slots.items[graph->updates.items[i].input];
+        signature_check_written(trial.signature, slot);
+        states[2 * i] = trial.signature->slots.items[slot].value->tensor;
+        states[2 * i + 1] = tensor_give(arena, tensor_clone(states[2 * i]));
+    }
+    Error *error = attempt(try_planned, &trial);
+    if (!error)
+        return trial.result;
+    for (size_t i = 0; i < graph->updates.count; i++)
+        tensor_copy(states[2 * i], states[2 * i + 1]);
+    if (error->kind != ERROR_INVALID)
+        fail_with(error);
+    error_destroy(error);
+    return call_interpreted(trial.signature, trial.options, trial.seed);
+}
+
+static irjit_value *call_function(irjit_function *function, Request *request,
+                                  const irjit_call_options *options) {
+    irjit_engine *engine = function->module->engine;
+    int64_t seed = options->seed ? (int64_t)options->seed : module_next_seed(function->module);
+    Signature signature;
+    Guard guard;
+    signature_read(&signature, &guard, function, request->arguments, request->argument_count,
+                   options->no_grad);
+    signature.cancel = (const atomic_int *)options->cancel;
+    signature.written_weight = &request->written_weight;
+    signature.needs_state = &request->needs_state;
+    if (signature.cancel && *signature.cancel)
+        fail(ERROR_CANCELLED, "the call was cancelled");
+    Plan *plan = engine->options.interpret ? NULL : plan_find(&signature);
+    Guard planned;
+    guard_push(&planned, shared_release, plan);
+    irjit_value *result =
+        !plan || !plan->specialization.graph ? call_interpreted(&signature, options, seed)
+        : plan->specialization.may_fail_amid_writes || plan->specialization.has_assumptions
+            ? call_or_repeat((Trial){plan, &signature, options, seed, NULL})
+            : call_planned(plan, &signature, options, seed);
+    guard_release(&planned);
+    guard_release(&guard);
+    return result;
+}
+
+static size_t count_tensors(const irjit_value *value) {
+    size_t count = value->kind == IRJIT_TENSOR;
+    for (size_t i = 0; i < value->count; i++)
+        count += count_tensors(value->items[i]);
+    return count;
+}
+
+/* A surplus output of the host's would have become a part of the module. */
+static irjit_value *without_changes(irjit_module *module, irjit_value *pair,
+                                    const irjit_call_options *options) {
+    Guard guard;
+    value_guard(&guard, pair);
+    results_check_count(options->output_count, count_tensors(pair->items[0]));
+    guard_dismiss(&guard);
+    return module_keep_changes(module, pair);
+}
+
+static irjit_value *call_with_state(Request *request, const irjit_call_options *options) {
+    irjit_function *function = request->function;
+    irjit_module *module = function->module;
+    function_check_count(function, request->arguments, request->argument_count);
+    Guard lock;
+    mutex_lock_guarded(&lock, &module->state_lock);
+    prepare_current_globals(function, options);
+    if (!function->with_state || function->state_count != module->written.count) {
+        Arena *arena = function->shared.arena;
+        irjit_function *wider =
+            function_with_weights(arena, function, module->written.items, module->written.count);
+        const Weight *globals = function->globals ? &function->globals->argument : NULL;
+        function->with_state = globals ? function_with_weights(arena, wider, &globals, 1) : wider;
+        function->state_count = module->written.count;
+    }
+    irjit_value *result = call_function(function->with_state, request, options);
+    if (module->changes.state)
+        result = without_changes(module, result, options);
+    guard_release(&lock);
+    return result;
+}
+
+static void serve(void *context) {
+    Request *request = context;
+    if (request->out)
+        *request->out = NULL;
+    require_pointer(request->function, "function");
+    irjit_module *module = request->function->module;
+    if (request->written_weight) {
+        const Weight *weight = module_weight_of(module, request->written_weight);
+        request->written_weight = NULL;
+        module_make_writable(module, weight);
+    }
+    irjit_call_options options = {0};
+    options_read(&options, sizeof options, request->given_options);
+    const GlobalsUse *globals = request->function->globals;
+    if (globals && (request->needs_state || may_change_globals(globals->needs)))
+        module->has_changing_globals = true;
+    request->needs_state = false;
+    bool has_state = module->has_state || (globals && module->has_changing_globals);
+    if (!has_state)
+        prepare_shared_globals(request->function, &options);
+    irjit_value *result = has_state ? call_with_state(request, &options)
+                                    : call_function(request->function, request, &options);
+    if (request->out)
+        *request->out = result;
+    else
+        irjit_value_destroy(result);
+}
+
+irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,
+                        size_t argument_count, const irjit_call_options *options,
+                        irjit_value **result) {
+    Request request = {function, arguments, argument_count, options, result, NULL, false};
+    for (const Tensor *tried = NULL;; tried = request.written_weight) {
+        irjit_error *error =
+            engine_enter(function ? function->module->engine : NULL, serve, &request);
+        bool may_retry =
+            request.needs_state || (request.written_weight && request.written_weight != tried &&
+                                    module_weight_of(function->module, request.written_weight));
+        if (!error || !may_retry)
+            return error;
+        irjit_error_destroy(error);
+    }
+}
+
+void irjit_cancel(int32_t *flag) {
+    atomic_store((atomic_int *)flag, 1);
+}

@@ -1,0 +1,50 @@
+/* The engine, and the doorway through which every public function enters the library. */
+#pragma once
+
+#include <pthread.h>
+
+#include "frontend/registry.h"
+#include "irjit.h"
+#include "runtime/program/program.h"
+#include "runtime/shared.h"
+#include "support/fork.h"
+#include "support/memory.h"
+
+struct irjit_engine {
+    Shared shared;
+    irjit_engine_options options;
+    Allocator hooks;
+    const Allocator *allocator; /* the hooks, or NULL */
+    Registry *registry;
+    ProgramOptions program; /* without a constant pool, which is a module's */
+    Resources resources;
+    struct Executable *profiled; /* a list of those that live, if the engine profiles */
+    pthread_mutex_t profiled_lock;
+
+    atomic_size_t module_count;
+    atomic_uint_fast64_t seeds_drawn;
+    atomic_int_fast64_t compilations;
+    atomic_int_fast64_t cache_hits;
+    atomic_int_fast64_t compile_nanoseconds;
+    atomic_int_fast64_t interpreted_calls;
+};
+
+/* Runs the body of a public function, with the allocator of the engine, which may be NULL. */
+irjit_error *engine_enter(const irjit_engine *engine, void (*body)(void *context), void *context);
+/* The same for one that reads, walks or compiles a model, and so needs an ample stack. */
+irjit_error *engine_enter_deeply(const irjit_engine *engine, void (*body)(void *context),
+                                 void *context);
+
+/* Copies a host's options, which may be NULL or from another version, over a zeroed struct. */
+void options_read(void *options, size_t size, const void *given);
+
+/* Fails, naming the parameter, if the host passed NULL. */
+void require_pointer(const void *pointer, const char *name);
+
+/* Keeps the engine alive as long as a module's arena, and then frees what was kept for its calls.
+ */
+void engine_hold_for_module(irjit_engine *engine, Arena *arena);
+
+int64_t engine_next_seed(irjit_engine *engine);
+
+int64_t clock_nanoseconds(void);

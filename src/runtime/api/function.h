@@ -1,0 +1,53 @@
+/* An entry point of a module, as the host sees it. Its inputs are the source function's parameters,
+ * less `self` and those bound to weights, and then the weights that the host wants to pass. */
+#pragma once
+
+#include "evaluator/specialize.h"
+#include "runtime/api/module.h"
+
+typedef struct {
+    irjit_port port;
+    const Type *type;
+    size_t position;      /* among the source function's parameters, unless it is a weight */
+    const Weight *weight; /* or NULL */
+    bool is_caller;       /* it describes the inputs before it, and is no parameter */
+    bool is_stated;       /* the host gave its type */
+} Input;
+
+struct irjit_function {
+    Shared shared;
+    irjit_module *module;
+    const Function *source;
+    const Weight **bound; /* for each of the source's parameters: its weight, or NULL */
+    VECTOR(Input) inputs;
+    VECTOR(irjit_port) outputs;
+    VECTOR(const Value *) taps;
+    struct GlobalsUse *globals; /* or NULL */
+    struct PlanCache *plans;
+    /* A copy that takes the module's first `state_count` states too. Under the module's lock. */
+    irjit_function *with_state;
+    size_t state_count;
+};
+
+/* With no options. Pushes a guard that releases it. */
+irjit_function *function_create(Guard *guard, irjit_module *module, const Function *source);
+/* A copy that also has an input for each of these weights. It lives in the arena, is not counted,
+ * and must not outlive the original. */
+irjit_function *function_with_weights(Arena *arena, const irjit_function *function,
+                                      const Weight *const *weights, size_t count);
+
+/* The call with one datum for each input. */
+Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs);
+
+/* Fails with a message that names the file and the input. The format continues "input 'x' ". */
+_Noreturn void fail_input(const irjit_function *function, const Input *input, const char *format,
+                          ...) PRINTF_LIKE(3);
+/* Fails if there are more arguments than inputs. */
+void function_check_count(const irjit_function *function, irjit_value *const *arguments,
+                          size_t count);
+
+/* What each variable of a declared tensor type is called, or NULL. */
+const char *size_name(Size size);
+/* Whether a tensor of this dtype and shape may have the declared type. A negative size is free. */
+bool tensor_type_admits(const Type *declared, DType dtype, int rank, const int64_t *sizes);
+const Type *tensor_type(Arena *arena, const Tensor *tensor);

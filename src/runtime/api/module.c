@@ -1,0 +1,240 @@
+#include "runtime/api/module.h"
+
+#include <string.h>
+
+#include "frontend/script/script.h"
+#include "frontend/tensor_file/tensor_file.h"
+#include "runtime/api/value.h"
+#include "runtime/plans/globals.h"
+#include "runtime/plans/pieces.h"
+#include "runtime/plans/state.h"
+
+irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
+    irjit_module *module = shared_create(guard, sizeof *module);
+    Arena *arena = module->shared.arena;
+    engine_hold_for_module(engine, arena);
+    module->engine = engine;
+    module->path = arena_string(arena, path);
+    module->constants = constant_pool_create(arena);
+    pthread_mutex_init(&module->state_lock, NULL);
+    module->user_count = 1;
+    module->pieces = piece_cache_create(arena);
+    return module;
+}
+
+void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor) {
+    Arena *arena = module->shared.arena;
+    if (map_get_string(&module->weights_by_name, weight.name))
+        return;
+    weight.value = value_give(arena, value_of_tensor(tensor_retain(tensor)));
+    weight.value->read_only = true;
+    const Weight *added = COPY_ARRAY(arena, Weight, &weight, 1);
+    PUSH(arena, module->weights, added);
+    map_put_string(arena, &module->weights_by_name, added->name, added);
+}
+
+static void add_constants(irjit_module *module, const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->block_count; i++)
+            add_constants(module, node->blocks[i]);
+        if (node->op != PRIM_Constant || !node->output_count || !node->outputs[0]->name)
+            continue;
+        const Attribute *value = node_find(node, ATTR_value);
+        if (value && value->kind == ATTRIBUTE_TENSOR)
+            module_add_weight(module,
+                              (Weight){node->outputs[0]->name, .constant = node->outputs[0]},
+                              value->tensor);
+    }
+}
+
+static void add_fields(irjit_module *module, const Datum *datum, const char *path) {
+    Arena *arena = module->shared.arena;
+    if (datum->kind == DATUM_TENSOR)
+        module_add_weight(module, (Weight){path, .field = datum}, datum->tensor);
+    const char *dot = *path ? "." : "";
+    for (size_t i = 0; i < datum->count; i++)
+        add_fields(module, &datum->items[i],
+                   datum->fields ? arena_format(arena, "%s%s%s", path, dot, datum->fields[i])
+                                 : arena_format(arena, "%s%s%zu", path, dot, i));
+}
+
+static void list_weights(irjit_module *module) {
+    if (module->model.self) {
+        add_fields(module, module->model.self, "");
+        module_add_state(module);
+    }
+    const Unit *unit = module->model.unit;
+    for (size_t i = 0; i < unit->functions.count; i++)
+        add_constants(module, unit->functions.items[i]->graph->body);
+}
+
+const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor) {
+    for (size_t i = 0; i < module->weights.count; i++)
+        if (module->weights.items[i]->value->tensor == tensor)
+            return module->weights.items[i];
+    return module->lost.value && module->lost.value->tensor == tensor ? &module->lost : NULL;
+}
+
+irjit_value *weight_value(const Weight *weight) {
+    irjit_value *state = weight->state;
+    return state ? state : weight->value;
+}
+
+static MappingMode mapping_mode(const irjit_module *module) {
+    return module->engine->options.map_files ? MAPPING_ORIGINAL : MAPPING_SNAPSHOT;
+}
+
+typedef struct {
+    irjit_engine *engine;
+    const char *name;
+    const Bytes *bytes; /* or NULL, for a file */
+    irjit_module **out;
+} Loading;
+
+static void load_module(void *context) {
+    const Loading *loading = context;
+    require_pointer(loading->out, "module");
+    *loading->out = NULL;
+    require_pointer(loading->engine, "engine");
+    require_pointer(loading->name, loading->bytes ? "name" : "path");
+    if (loading->bytes && loading->bytes->size)
+        require_pointer(loading->bytes->data, "data");
+    Guard guard;
+    irjit_module *module = module_create(&guard, loading->engine, loading->name);
+    Arena *arena = module->shared.arena;
+    Registry *registry = loading->engine->registry;
+    module->model = loading->bytes
+                        ? model_load_bytes(arena, registry, module->path, *loading->bytes)
+                        : model_load_file(arena, registry, module->path, mapping_mode(module));
+    list_weights(module);
+    module->globals = globals_create(module);
+    guard_dismiss(&guard);
+    *loading->out = module;
+}
+
+irjit_error *irjit_module_load(irjit_engine *engine, const char *path, irjit_module **module) {
+    return engine_enter_deeply(engine, load_module, &(Loading){engine, path, NULL, module});
+}
+
+irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const void *data,
+                                size_t size, irjit_module **module) {
+    return engine_enter_deeply(engine, load_module,
+                               &(Loading){engine, name, &(Bytes){data, size}, module});
+}
+
+void irjit_module_destroy(irjit_module *module) {
+    if (module)
+        module_release_user(module);
+    shared_release(module);
+}
+
+typedef struct {
+    irjit_module *module;
+    const char *path;
+} WeightLoading;
+
+static void load_weights(void *context) {
+    const WeightLoading *loading = context;
+    irjit_module *module = loading->module;
+    require_pointer(module, "module");
+    require_pointer(loading->path, "path");
+    NamedTensors tensors =
+        tensor_file_read_named(module->shared.arena, loading->path, mapping_mode(module));
+    for (size_t i = 0; i < tensors.count; i++)
+        if (irjit_module_weight(module, tensors.items[i].name))
+            fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,
+                         tensors.items[i].name);
+    for (size_t i = 0; i < tensors.count; i++)
+        module_add_weight(module, (Weight){.name = tensors.items[i].name}, tensors.items[i].tensor);
+}
+
+irjit_error *irjit_module_load_weights(irjit_module *module, const char *path) {
+    return engine_enter_deeply(module ? module->engine : NULL, load_weights,
+                               &(WeightLoading){module, path});
+}
+
+const char *irjit_module_weight_name(const irjit_module *module, size_t index) {
+    return index < module->weights.count ? module->weights.items[index]->name : NULL;
+}
+
+const irjit_value *irjit_module_weight(const irjit_module *module, const char *name) {
+    const Weight *weight = map_get_string(&module->weights_by_name, name);
+    return weight ? weight_value(weight) : NULL;
+}
+
+bool module_has_method(const irjit_module *module, const Function *function) {
+    const Datum *self = module->model.self;
+    size_t length = self ? strlen(self->class_name) : 0;
+    return self && strncmp(function->name, self->class_name, length) == 0 &&
+           function->name[length] == '.' && !strchr(function->name + length + 1, '.');
+}
+
+/* The name by which users call the function, or NULL if they cannot. */
+static const char *public_name(const irjit_module *module, const Function *function) {
+    if (module_has_method(module, function))
+        return strrchr(function->name, '.') + 1;
+    bool is_inner = module->model.self && function != module->model.entry;
+    return is_inner || function->name[0] == '<' ? NULL : function->name;
+}
+
+const char *irjit_module_function_name(const irjit_module *module, size_t index) {
+    const Unit *unit = module->model.unit;
+    for (size_t i = 0; i < unit->functions.count; i++) {
+        const char *name = public_name(module, unit->functions.items[i]);
+        if (name && index-- == 0)
+            return name;
+    }
+    return NULL;
+}
+
+_Noreturn static void fail_no_function(const irjit_module *module, const char *name) {
+    enum { MOST_LISTED = 40 };
+    Guard guard;
+    Text names = {.arena = arena_create_guarded(&guard)};
+    for (size_t i = 0; i < MOST_LISTED && irjit_module_function_name(module, i); i++)
+        text_format(&names, "%s%s", i ? ", " : "", irjit_module_function_name(module, i));
+    if (!names.length)
+        fail_in_file(ERROR_INVALID, module->path, "the file defines no function");
+    if (name)
+        fail_in_file(ERROR_INVALID, module->path,
+                     "there is no function '%s'; the functions are: %s", name, names.data);
+    fail_in_file(ERROR_INVALID, module->path, "name the function to call; the functions are: %s",
+                 names.data);
+}
+
+Function *module_find_function(const irjit_module *module, const char *name) {
+    Function *found = name ? NULL : module->model.entry;
+    const Unit *unit = module->model.unit;
+    for (size_t i = 0; name && i < unit->functions.count; i++) {
+        const char *known = public_name(module, unit->functions.items[i]);
+        if (known && strcmp(known, name) == 0)
+            found = unit->functions.items[i];
+    }
+    if (!found)
+        fail_no_function(module, name);
+    script_check_function(found);
+    return found;
+}
+
+void module_print(Text *text, const irjit_module *module, const Function *entry,
+                  PrintOptions options) {
+    if (entry && entry != choose_entry(module->model.unit))
+        print_entry(text, entry);
+    print_unit(text, module->model.unit, options);
+}
+
+static Value *find_among(Value *const *values, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (values[i]->name && strcmp(values[i]->name, name) == 0)
+            return values[i];
+    return NULL;
+}
+
+Value *graph_find_value(const Graph *graph, const char *name) {
+    for (const Node *node = graph->body->last; node; node = node->previous) {
+        Value *found = find_among(node->outputs, node->output_count, name);
+        if (found)
+            return found;
+    }
+    return find_among(graph->body->parameters, graph->body->parameter_count, name);
+}

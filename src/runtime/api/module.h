@@ -1,0 +1,66 @@
+/* A loaded model, with its weights by name and the caches that its functions share. */
+#pragma once
+
+#include "frontend/model.h"
+#include "ir/print.h"
+#include "runtime/api/engine.h"
+
+/* A weight is a graph's constant, a field under the model's `self`, or else from a file of weights,
+ * and then bound to the parameters of its name. */
+typedef struct Weight {
+    const char *name;
+    irjit_value *value; /* as it was loaded */
+    const Value *constant;
+    const Datum *field;
+    irjit_value *_Atomic state; /* its writable copy, once a call has written it */
+    /* Once weights that overlap are written: the one that covers them all, and holds their state.
+     */
+    const struct Weight *_Atomic base;
+} Weight;
+
+struct irjit_module {
+    Shared shared;
+    irjit_engine *engine;
+    const char *path;
+    Model model;
+    VECTOR(const Weight *) weights;
+    Map weights_by_name;
+    ConstantPool *constants;
+    struct PieceCache *pieces;
+    /* The weights that have a state. Calls take turns at the lock once there is one. */
+    VECTOR(const Weight *) written;
+    /* For a model that has a `self`, as in a Call. Each gets a state when `lost` is first written.
+     */
+    Weight lost;
+    Weight changes;
+    atomic_bool has_state;
+    struct Globals *globals;          /* of a script, or NULL */
+    atomic_bool has_changing_globals; /* calls that use any then take turns at the lock too */
+    /* Once a script has set a seed, the module's calls draw from this stream, and not the engine's.
+     */
+    atomic_bool is_seeded;
+    _Atomic int64_t stream;
+    pthread_mutex_t state_lock;
+    atomic_int function_count; /* of those that live; their graphs cannot be edited */
+    atomic_int user_count;     /* those functions, and the host */
+};
+
+/* A module whose model is still to be set. Pushes a guard that releases it. */
+irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path);
+/* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.
+ */
+Function *module_find_function(const irjit_module *module, const char *name);
+/* Adds a weight for the tensor, unless there is one of that name. */
+void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor);
+/* The weight that was loaded as this tensor, or NULL. */
+const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
+/* Its state, or else what was loaded. */
+irjit_value *weight_value(const Weight *weight);
+/* Whether the function takes the model's `self` first. */
+bool module_has_method(const irjit_module *module, const Function *function);
+/* The whole module as IR text, which has `entry` for its entry when it is read, unless that is
+ * NULL. */
+void module_print(Text *text, const irjit_module *module, const Function *entry,
+                  PrintOptions options);
+/* The last value of that name outside any nested block, or NULL. */
+Value *graph_find_value(const Graph *graph, const char *name);

@@ -1,0 +1,197 @@
+#include "runtime/plans/globals.h"
+
+#include "runtime/api/value.h"
+#include "runtime/plans/pieces.h"
+#include "support/stack.h"
+
+typedef struct Globals {
+    const TopLevelPlan *plan;
+    Snapshot
+        *_Atomic shared; /* what the top level alone has made. Older ones live on with the module */
+    Snapshot *current;   /* NULL until calls have a state */
+    Arena *values_arena;
+    Map values; /* of the current state tensors, so that the tape knows each as one value */
+    uint64_t version;
+} Globals;
+
+static void release_snapshot(void *snapshot) {
+    snapshot_destroy(snapshot);
+}
+
+static void release_globals(void *resource) {
+    Globals *globals = resource;
+    snapshot_destroy(globals->current);
+    arena_destroy(globals->values_arena);
+}
+
+Globals *globals_create(irjit_module *module) {
+    Arena *arena = module->shared.arena;
+    const TopLevelPlan *plan = read_top_level_plan(arena, module->model.unit);
+    if (!plan)
+        return NULL;
+    Globals *globals = NEW(arena, Globals);
+    globals->plan = plan;
+    globals->version = 1;
+    arena_defer(arena, release_globals, globals);
+    return globals;
+}
+
+static void release_argument(void *use) {
+    irjit_value_destroy(((GlobalsUse *)use)->argument.state);
+}
+
+GlobalsUse *globals_use_create(Arena *arena, irjit_module *module, const Function *function) {
+    const Needs *needs =
+        module->globals ? find_needs(arena, module->globals->plan, function) : NULL;
+    if (!needs)
+        return NULL;
+    GlobalsUse *use = NEW(arena, GlobalsUse);
+    use->needs = needs;
+    use->argument.name = "<globals>";
+    use->argument.value = value_give(arena, value_of_container(IRJIT_TUPLE, 0));
+    arena_defer(arena, release_argument, use);
+    return use;
+}
+
+typedef struct {
+    const irjit_function *function;
+    const irjit_call_options *options;
+    const Snapshot *before;
+    Snapshot *after;
+} Preparation;
+
+static void execute(void *module, const Graph *graph, const Run *run) {
+    piece_execute(module, graph, run);
+}
+
+static void run_statements(void *context) {
+    Preparation *preparation = context;
+    irjit_module *module = preparation->function->module;
+    const irjit_call_options *options = preparation->options;
+    Call call = {.registry = module->engine->registry,
+                 .cancel = (const atomic_int *)options->cancel};
+    Interpreter interpreter = {
+        .execute = module->engine->options.interpret ? NULL : execute,
+        .context = module,
+        .seed = (int64_t)hash_combine(
+            options->seed ? options->seed : (uint64_t)engine_next_seed(module->engine), 0)};
+    preparation->after = run_top_level(preparation->function->globals->needs, preparation->before,
+                                       &call, &interpreter);
+    int64_t stream;
+    if (preparation->after && !module->is_seeded && snapshot_stream(preparation->after, &stream)) {
+        module->stream = stream;
+        module->is_seeded = true;
+    }
+}
+
+static Snapshot *extend(const irjit_function *function, const irjit_call_options *options,
+                        const Snapshot *before) {
+    Preparation preparation = {function, options, before, NULL};
+    with_ample_stack(run_statements, &preparation);
+    return preparation.after;
+}
+
+static void extend_shared(const irjit_function *function, const irjit_call_options *options) {
+    irjit_module *module = function->module;
+    Snapshot *snapshot = extend(function, options, module->globals->shared);
+    if (snapshot) {
+        arena_defer(module->shared.arena, release_snapshot, snapshot);
+        module->globals->shared = snapshot;
+        module->globals->version++;
+    }
+    function->globals->is_prepared = true;
+}
+
+void prepare_shared_globals(const irjit_function *function, const irjit_call_options *options) {
+    if (!function->globals || function->globals->is_prepared)
+        return;
+    Guard lock;
+    mutex_lock_guarded(&lock, &function->module->state_lock);
+    extend_shared(function, options);
+    guard_release(&lock);
+}
+
+static const Snapshot *current_snapshot(const Globals *globals) {
+    return globals->current ? globals->current : globals->shared;
+}
+
+void keep_globals(irjit_module *module, Snapshot *snapshot) {
+    Globals *globals = module->globals;
+    Guard guards[2];
+    guard_push(&guards[0], release_snapshot, snapshot);
+    Arena *arena = arena_create_guarded(&guards[1]);
+    StateSummary summary = summarize_snapshot(arena, snapshot, NULL);
+    Map values = {0};
+    for (size_t i = 0; i < summary.tensors.count; i++) {
+        Tensor *tensor = summary.tensors.items[i];
+        irjit_value *known = map_get(&globals->values, tensor);
+        map_put(arena, &values, tensor,
+                value_give(arena, known ? irjit_value_share(known)
+                                        : value_of_tensor(tensor_retain(tensor))));
+    }
+    guard_dismiss(&guards[1]);
+    guard_dismiss(&guards[0]);
+    release_globals(globals);
+    globals->current = snapshot;
+    globals->values_arena = arena;
+    globals->values = values;
+    globals->version++;
+}
+
+static irjit_value *make_argument(const Globals *globals, const Needs *needs) {
+    Guard scratch;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&scratch);
+    StateSummary summary = summarize_snapshot(arena, current_snapshot(globals), needs);
+    irjit_value *argument = value_of_container(IRJIT_TUPLE, summary.tensors.count + 1);
+    value_guard(&guard, argument);
+    value_set_item(
+        argument, 0,
+        value_of_string(arena_format(arena, "%llx", (unsigned long long)summary.fingerprint)));
+    for (size_t i = 0; i < summary.tensors.count; i++)
+        value_set_item(argument, i + 1,
+                       irjit_value_share(map_get(&globals->values, summary.tensors.items[i])));
+    guard_dismiss(&guard);
+    guard_release(&scratch);
+    return argument;
+}
+
+void prepare_current_globals(const irjit_function *function, const irjit_call_options *options) {
+    GlobalsUse *use = function->globals;
+    Globals *globals = function->module->globals;
+    if (!use || use->version == globals->version)
+        return;
+    if (!use->version && !globals->current)
+        extend_shared(function, options);
+    Snapshot *extended =
+        !use->version && globals->current ? extend(function, options, globals->current) : NULL;
+    if (extended)
+        keep_globals(function->module, extended);
+    irjit_value_destroy(atomic_exchange(&use->argument.state, make_argument(globals, use->needs)));
+    use->version = globals->version;
+}
+
+void bind_globals(Arena *arena, const irjit_function *function, const Datum *argument, Call *call) {
+    const Globals *globals = function->module->globals;
+    call->needs = function->globals->needs;
+    call->globals = argument ? current_snapshot(globals) : globals->shared;
+    if (!argument)
+        return;
+    Datum tensors = {
+        .kind = DATUM_TUPLE, .items = argument->items + 1, .count = argument->count - 1};
+    call->state_tensors = COPY_ARRAY(arena, Datum, &tensors, 1);
+}
+
+int64_t module_next_seed(irjit_module *module) {
+    return module->is_seeded ? module->stream : engine_next_seed(module->engine);
+}
+
+void module_note_draws(irjit_module *module, int64_t seed, const RandomUse *use,
+                       const int64_t *variables) {
+    if (use->sets_seed) {
+        module->stream = advance_stream(seed, use, variables);
+        module->is_seeded = true;
+    } else if (module->is_seeded && !size_is(use->draws, 0)) {
+        module->stream += advance_stream(0, use, variables);
+    }
+}

@@ -1,0 +1,214 @@
+#include "runtime/plans/pieces.h"
+
+#include <string.h>
+
+#include "runtime/api/module.h"
+#include "runtime/program/executable.h"
+#include "support/stack.h"
+
+enum { PIECE_SETS = 32, PIECE_WAYS = 8, MOST_PIECE_BYTES = 64 << 20 };
+
+/* Costs, in steps of a reference loop, which take a few nanoseconds each. */
+enum {
+    NODE_COST = 150,
+    COMPILATION_COST = 1000000,
+    NODE_COMPILATION_COST = 50000,
+    GUESSED_EXTENT = 1000, /* of a loop or an axis whose length depends on data */
+};
+
+typedef struct {
+    Shared shared;
+    Executable *executable;
+} Piece;
+
+typedef struct {
+    uint64_t hash;
+    uint64_t last_use;
+    double cost; /* so far */
+    Piece *piece;
+} Entry;
+
+struct PieceCache {
+    pthread_mutex_t lock;
+    uint64_t uses;
+    Entry (*sets)[PIECE_WAYS]; /* made on first use */
+};
+
+static void release_pieces(void *resource) {
+    PieceCache *cache = resource;
+    for (size_t set = 0; cache->sets && set < PIECE_SETS; set++)
+        for (size_t way = 0; way < PIECE_WAYS; way++)
+            shared_release(cache->sets[set][way].piece);
+    memory_free(cache->sets);
+}
+
+PieceCache *piece_cache_create(Arena *arena) {
+    PieceCache *cache = NEW(arena, PieceCache);
+    pthread_mutex_init(&cache->lock, NULL);
+    arena_defer(arena, release_pieces, cache);
+    return cache;
+}
+
+typedef struct {
+    uint64_t hash;
+    double cost;
+    size_t node_count;
+    uint32_t *numbers; /* of values, by id, in order of definition */
+    uint32_t value_count;
+} Summary;
+
+static void mix(Summary *summary, uint64_t value) {
+    summary->hash = hash_combine(summary->hash, value);
+}
+
+static void define_values(Summary *summary, Value *const *values, size_t count) {
+    mix(summary, count);
+    for (size_t i = 0; i < count; i++) {
+        const Type *type = values[i]->type;
+        summary->numbers[values[i]->id] = summary->value_count++;
+        mix(summary, (uint64_t)type->dtype << 8 | (uint64_t)type->rank);
+        for (int axis = 0; axis < type->rank; axis++)
+            mix(summary, size_hash(type->sizes[axis]));
+    }
+}
+
+static void use_values(Summary *summary, const Node *node) {
+    mix(summary, (uint64_t)node->op << 32 | node->input_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        mix(summary, summary->numbers[node->inputs[i]->id]);
+}
+
+static double count_elements(const Type *type, int first_axis) {
+    double count = 1;
+    for (int axis = first_axis; axis < type->rank; axis++)
+        count *= size_is_constant(type->sizes[axis]) ? (double)type->sizes[axis].constant
+                                                     : GUESSED_EXTENT;
+    return count;
+}
+
+static double node_cost(const Node *node) {
+    if (!node->input_count || !node->output_count || node->block_count)
+        return NODE_COST;
+    const Type *first = node->inputs[0]->type;
+    double steps = count_elements(node->outputs[0]->type, 0);
+    if (node->op == PRIM_matmul)
+        steps *= count_elements(first, first->rank - 1);
+    else if (node->op == PRIM_conv)
+        steps *= count_elements(node->inputs[1]->type, 1);
+    else if (node->op == PRIM_reduce)
+        steps = count_elements(first, 0);
+    return NODE_COST + steps;
+}
+
+static void summarize_block(Summary *summary, const Block *block, double trips) {
+    define_values(summary, block->parameters, block->parameter_count);
+    for (const Node *node = block->first; node; node = node->next) {
+        use_values(summary, node);
+        for (size_t i = 0; i < node->attribute_count; i++)
+            mix(summary, attribute_hash(&node->attributes[i]));
+        /* Equal code from two places differs in where its errors point. */
+        for (const DebugInfo *at = node->debug; node->op == PRIM_check && at; at = at->caller) {
+            mix(summary, at->offset);
+            mix(summary, at->text ? hash_bytes(at->text, strlen(at->text)) : 0);
+        }
+        for (size_t i = 0; i < node->block_count; i++)
+            summarize_block(summary, node->blocks[i],
+                            node->op == PRIM_Loop ? trips * GUESSED_EXTENT : trips);
+        define_values(summary, node->outputs, node->output_count);
+        summary->cost += trips * node_cost(node);
+        summary->node_count++;
+    }
+    use_values(summary, block->end);
+}
+
+static Summary summarize(const Graph *graph) {
+    Summary summary = {.numbers = memory_allocate(graph->value_count * sizeof(uint32_t))};
+    summarize_block(&summary, graph->body, 1);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        mix(&summary, graph->updates.items[i].input << 32 | graph->updates.items[i].output);
+    memory_free(summary.numbers);
+    return summary;
+}
+
+/* The entry for a hash, which takes the place of the oldest of its set if it is new. */
+static Entry *find_entry(PieceCache *cache, uint64_t hash) {
+    if (!cache->sets)
+        cache->sets = memory_allocate_zeroed(PIECE_SETS * sizeof *cache->sets);
+    Entry *set = cache->sets[hash % PIECE_SETS];
+    Entry *entry = set;
+    for (size_t way = 1; way < PIECE_WAYS && entry->hash != hash; way++)
+        if (set[way].hash == hash || set[way].last_use < entry->last_use)
+            entry = &set[way];
+    if (entry->hash != hash) {
+        shared_release(entry->piece);
+        *entry = (Entry){.hash = hash};
+    }
+    entry->last_use = ++cache->uses;
+    return entry;
+}
+
+typedef struct {
+    irjit_module *module;
+    const Graph *graph;
+    Entry *entry;
+} Job;
+
+static void compile_piece(void *context) {
+    const Job *job = context;
+    Guard guard;
+    Piece *piece = shared_create(&guard, sizeof *piece);
+    Arena *arena = piece->shared.arena;
+    Graph *graph = graph_clone(arena, job->graph);
+    graph_own(graph);
+    piece->executable = executable_create(arena, job->module, graph);
+    guard_dismiss(&guard);
+    job->entry->piece = piece;
+}
+
+/* Drops the least recently used pieces, but never the newest, until the rest fit. */
+static void evict_pieces(PieceCache *cache, const Entry *newest, size_t room) {
+    for (;;) {
+        size_t bytes = 0;
+        Entry *oldest = NULL;
+        for (size_t i = 0; i < (size_t)PIECE_SETS * PIECE_WAYS; i++) {
+            Entry *entry = &cache->sets[i / PIECE_WAYS][i % PIECE_WAYS];
+            if (!entry->piece || entry == newest)
+                continue;
+            bytes += arena_bytes(entry->piece->shared.arena);
+            oldest = oldest && oldest->last_use < entry->last_use ? oldest : entry;
+        }
+        if (!oldest || bytes <= room)
+            return;
+        shared_release(oldest->piece);
+        *oldest = (Entry){0};
+    }
+}
+
+/* A new reference to the compiled piece, or NULL while that is not worth it. */
+static Piece *find_piece(irjit_module *module, const Graph *graph) {
+    Summary summary = summarize(graph);
+    Guard lock;
+    mutex_lock_guarded(&lock, &module->pieces->lock);
+    Entry *entry = find_entry(module->pieces, summary.hash);
+    entry->cost += summary.cost;
+    double compilation = COMPILATION_COST + (double)summary.node_count * NODE_COMPILATION_COST;
+    if (!entry->piece && entry->cost > compilation) {
+        with_ample_stack(compile_piece, &(Job){module, graph, entry});
+        evict_pieces(module->pieces, entry, MOST_PIECE_BYTES + room_for_packed_weights(module));
+    }
+    Piece *piece = entry->piece ? shared_retain(entry->piece) : NULL;
+    guard_release(&lock);
+    return piece;
+}
+
+void piece_execute(irjit_module *module, const Graph *graph, const Run *run) {
+    Piece *piece = find_piece(module, graph);
+    if (!piece) {
+        reference_run(graph, run);
+        return;
+    }
+    Guard guard;
+    guard_push(&guard, shared_release, piece);
+    executable_run(piece->executable, run);
+    guard_release(&guard);
+}

@@ -1,0 +1,386 @@
+#include "runtime/plans/plan.h"
+
+#include <string.h>
+
+#include "runtime/api/value.h"
+#include "support/stack.h"
+
+enum {
+    MAX_PLANS = 32,
+    MAX_PLAN_BYTES = 128 << 20,
+    FEWEST_PLANS = 4, /* stay whatever their bytes, so that calls which alternate do not thrash */
+    MAX_PINNED_PLANS = 16, /* for one key; a value that changes more often is interpreted */
+    MAX_VARIABLES = 256,   /* that are parameters; further numbers stay fixed */
+};
+
+struct PlanCache {
+    pthread_mutex_t compiling; /* so that threads do not compile one plan side by side */
+    pthread_rwlock_t *lock;    /* over the rest */
+    Plan *plans[MAX_PLANS];    /* oldest first, so that an exact plan wins over a general one */
+    size_t count;
+    size_t bytes;
+    size_t age; /* how many were ever added */
+};
+
+static void release_plans(void *resource) {
+    PlanCache *cache = resource;
+    for (size_t i = 0; i < cache->count; i++)
+        shared_release(cache->plans[i]);
+}
+
+PlanCache *plan_cache_create(Arena *arena) {
+    PlanCache *cache = NEW(arena, PlanCache);
+    pthread_mutex_init(&cache->compiling, NULL);
+    cache->lock = rwlock_create(arena);
+    arena_defer(arena, release_plans, cache);
+    return cache;
+}
+
+static bool has_key(const Plan *plan, const Signature *signature) {
+    return plan->key_count == signature->key.count &&
+           memcmp(plan->key, signature->key.items, plan->key_count * sizeof(int64_t)) == 0;
+}
+
+void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables) {
+    for (size_t i = 0; i < signature->numbers.count; i++)
+        if (plan->variables[i] != FIXED)
+            variables[plan->variables[i]] = signature->numbers.items[i];
+}
+
+static bool numbers_fit(const Plan *plan, const Signature *signature) {
+    const int64_t *numbers = signature->numbers.items;
+    const Graph *graph = plan->specialization.graph;
+    for (size_t i = 0; i < signature->numbers.count; i++) {
+        const History *history = &plan->history[i];
+        if (plan->variables[i] == FIXED) {
+            if (numbers[i] != history->value)
+                return false;
+        } else if (graph &&
+                   (numbers[i] != numbers[history->leader] || (history->is_size && !numbers[i]))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool plan_fits(const Plan *plan, const Signature *signature) {
+    if (!has_key(plan, signature) || !numbers_fit(plan, signature))
+        return false;
+    for (size_t i = 0; i < plan->pins.count; i++) {
+        const Pin *pin = &plan->pins.items[i];
+        if (!tensor_equal(pin->content, signature->slots.items[pin->slot].value->tensor))
+            return false;
+    }
+    if (!plan->specialization.guards.count)
+        return true;
+    int64_t variables[MAX_VARIABLES];
+    plan_bind_variables(plan, signature, variables);
+    for (size_t i = 0; i < plan->specialization.guards.count; i++)
+        if (!size_evaluate(plan->specialization.guards.items[i], variables))
+            return false;
+    return true;
+}
+
+static Plan *look_up(PlanCache *cache, const Signature *signature) {
+    Plan *found = NULL;
+    pthread_rwlock_rdlock(cache->lock);
+    for (size_t i = 0; i < cache->count && !found; i++)
+        if (plan_fits(cache->plans[i], signature))
+            found = shared_retain(cache->plans[i]);
+    if (found)
+        atomic_store_explicit(&found->last_use, cache->age, memory_order_relaxed);
+    pthread_rwlock_unlock(cache->lock);
+    return found;
+}
+
+static void evict_plan(PlanCache *cache) {
+    pthread_rwlock_wrlock(cache->lock);
+    size_t oldest = 0;
+    for (size_t i = 1; i < cache->count; i++)
+        if (cache->plans[i]->last_use < cache->plans[oldest]->last_use)
+            oldest = i;
+    Plan *evicted = cache->plans[oldest];
+    cache->count--;
+    for (size_t i = oldest; i < cache->count; i++)
+        cache->plans[i] = cache->plans[i + 1];
+    pthread_rwlock_unlock(cache->lock);
+    cache->bytes -= arena_bytes(evicted->shared.arena);
+    shared_release(evicted);
+}
+
+/* The caller holds `compiling`. */
+static void add_plan(PlanCache *cache, Plan *plan, const irjit_module *module) {
+    size_t room = MAX_PLAN_BYTES + room_for_packed_weights(module);
+    cache->bytes += arena_bytes(plan->shared.arena);
+    while (cache->count == MAX_PLANS || (cache->count >= FEWEST_PLANS && cache->bytes > room))
+        evict_plan(cache);
+    pthread_rwlock_wrlock(cache->lock);
+    plan->last_use = ++cache->age;
+    cache->plans[cache->count++] = shared_retain(plan);
+    pthread_rwlock_unlock(cache->lock);
+}
+
+typedef struct {
+    Signature *signature;
+    const Datum *data;
+    const Declaration *declarations;
+    const History *history;
+    bool is_general; /* numbers that vary are left open */
+    bool pads_joins;
+    bool may_pin;
+    bool *pinned; /* for each slot */
+    Plan *plan;
+} Planner;
+
+/* Sizes start in one group if they are equal and are not declared under different names. */
+static uint64_t first_group(const Declaration *declaration, size_t index) {
+    if (!declaration->is_size)
+        return hash_combine(1, index);
+    const char *name = declaration->name;
+    return name ? hash_bytes(name, strlen(name)) : declaration->is_open;
+}
+
+static const History *extend_history(Arena *arena, const Planner *planner, const History *before) {
+    const Signature *signature = planner->signature;
+    History *history = NEW_ARRAY(arena, History, signature->numbers.count);
+    Map leaders = {0};
+    bool open_size_varies = false;
+    for (size_t i = 0; i < signature->numbers.count; i++) {
+        const Declaration *declaration = &planner->declarations[i];
+        int64_t value = signature->numbers.items[i];
+        uint64_t group = before ? before[i].leader : first_group(declaration, i);
+        group = hash_combine(hash_combine(0, group), value);
+        const History *leader = map_get_number(&leaders, group);
+        if (!leader)
+            map_put_number(arena, &leaders, group, &history[i]);
+        history[i] = (History){.value = value,
+                               .leader = leader ? (size_t)(leader - history) : i,
+                               .is_size = declaration->is_size,
+                               .varies = before && (before[i].varies || before[i].value != value)};
+        open_size_varies |= history[i].varies && declaration->is_open;
+    }
+    /* One dynamic size that changes is a sign that the model's others will. */
+    for (size_t i = 0; open_size_varies && i < signature->numbers.count; i++)
+        history[i].varies |= planner->declarations[i].is_open;
+    return history;
+}
+
+/* Gives each number that varies a variable of the graph, which may be NULL. */
+static Size *open_numbers(const Planner *planner, Plan *plan, Graph *graph) {
+    size_t count = planner->signature->numbers.count;
+    Size *sizes = NEW_ARRAY(plan->shared.arena, Size, count);
+    for (size_t i = 0; i < count; i++) {
+        const History *history = &plan->history[i];
+        sizes[i] = size_constant(history->value);
+        plan->variables[i] = FIXED;
+        if (!planner->is_general || !history->varies)
+            continue;
+        if (!graph) {
+            plan->variables[i] = 0;
+        } else if (history->leader != i) {
+            sizes[i] = sizes[history->leader];
+            plan->variables[i] = plan->variables[history->leader];
+        } else if ((history->value || !history->is_size) &&
+                   graph->variables.count < MAX_VARIABLES) {
+            Range range =
+                history->is_size ? (Range){1, MAX_TENSOR_BYTES} : (Range){INT64_MIN, INT64_MAX};
+            plan->variables[i] = (int)graph->variables.count;
+            sizes[i] = graph_add_variable(graph, planner->declarations[i].name, range, true);
+            graph->variables.items[plan->variables[i]].has_hint = true;
+            graph->variables.items[plan->variables[i]].hint = history->value;
+        }
+    }
+    return sizes;
+}
+
+Datum make_placeholders(Arena *arena, const Signature *signature, const Datum *datum,
+                        const Size *sizes, const size_t *parameters) {
+    Datum copy = *datum;
+    if (datum->string)
+        copy.string = arena_string(arena, datum->string);
+    if (datum->kind == DATUM_INT && datum->slot != NO_NUMBER)
+        copy.integer = sizes[datum->slot];
+    if (datum->kind == DATUM_TENSOR || datum->kind == DATUM_FLOAT) {
+        const Slot *slot = &signature->slots.items[datum->slot];
+        const Tensor *tensor = slot->value->tensor;
+        if (parameters[datum->slot] != PINNED) {
+            copy.type = type_tensor(arena, tensor->dtype, tensor->rank, sizes + slot->first_number);
+            copy.slot = parameters[datum->slot];
+            copy.tensor = NULL;
+        } else if (datum->tensor) {
+            copy.tensor = tensor_give(arena, tensor_clone(tensor));
+        }
+    }
+    copy.items = NEW_ARRAY(arena, Datum, datum->count);
+    for (size_t i = 0; i < datum->count; i++)
+        copy.items[i] = make_placeholders(arena, signature, &datum->items[i], sizes, parameters);
+    return copy;
+}
+
+/* Replaces the planner's plan by one that has only its key. */
+static Plan *start_plan(Planner *planner) {
+    const Signature *signature = planner->signature;
+    Guard guard;
+    Plan *plan = shared_create(&guard, sizeof *plan);
+    guard_dismiss(&guard);
+    shared_release(planner->plan);
+    planner->plan = plan;
+    Arena *arena = plan->shared.arena;
+    shared_hold(arena, signature->function->module); /* the tape may keep a plan for longer */
+    plan->key = COPY_ARRAY(arena, int64_t, signature->key.items, signature->key.count);
+    plan->key_count = signature->key.count;
+    plan->history = COPY_ARRAY(arena, History, planner->history, signature->numbers.count);
+    plan->variables = NEW_ARRAY(arena, int, signature->numbers.count);
+    return plan;
+}
+
+static void specialize_plan(void *context) {
+    Planner *planner = context;
+    const Signature *signature = planner->signature;
+    Plan *plan = start_plan(planner);
+    Arena *arena = plan->shared.arena;
+    plan->specialization.graph = graph_create(arena);
+    const Size *sizes = open_numbers(planner, plan, plan->specialization.graph);
+    size_t *parameters = NEW_ARRAY(arena, size_t, signature->slots.count);
+    for (size_t i = 0; i < signature->slots.count; i++) {
+        const Tensor *tensor = signature->slots.items[i].value->tensor;
+        parameters[i] = planner->pinned[i] ? PINNED : plan->parameter_slots.count;
+        if (planner->pinned[i])
+            PUSH(arena, plan->pins, (Pin){i, tensor_give(arena, tensor_clone(tensor))});
+        else
+            PUSH(arena, plan->parameter_slots, i);
+    }
+    const irjit_function *function = signature->function;
+    Datum *inputs = NEW_ARRAY(arena, Datum, function->inputs.count);
+    for (size_t i = 0; i < function->inputs.count; i++)
+        inputs[i] = make_placeholders(arena, signature, &planner->data[i], sizes, parameters);
+    Call call = function_bind(arena, function, inputs);
+    call.cancel = signature->cancel;
+    call.written_weight = signature->written_weight;
+    call.pads_joins = planner->pads_joins;
+    specialize(&call, &plan->specialization);
+}
+
+/* Returns whether a slot is newly pinned. */
+static bool pin_wanted_slots(Planner *planner) {
+    const Plan *plan = planner->plan;
+    bool pinned = false;
+    for (size_t i = 0; planner->may_pin && i < plan->specialization.wanted_slots.count; i++) {
+        size_t slot = plan->parameter_slots.items[plan->specialization.wanted_slots.items[i]];
+        if (!planner->signature->slots.items[slot].requires_grad)
+            pinned = planner->pinned[slot] = true;
+    }
+    return pinned;
+}
+
+static bool any_varies(const Planner *planner) {
+    for (size_t i = 0; i < planner->signature->numbers.count; i++)
+        if (planner->history[i].varies)
+            return true;
+    return false;
+}
+
+/* Asks for less each time that the specializer cannot go on. False if nothing is left to give. */
+static bool try_specializing(Planner *planner) {
+    planner->is_general = any_varies(planner);
+    for (;;) {
+        Error *error = attempt(specialize_plan, planner);
+        if (!error)
+            return true;
+        ErrorKind kind = error->kind;
+        bool is_final = !is_recoverable(error) ||
+                        (kind != ERROR_DYNAMIC && !planner->is_general && !planner->pads_joins);
+        if (is_final)
+            fail_with(error);
+        error_destroy(error);
+        if (kind == ERROR_DYNAMIC && pin_wanted_slots(planner))
+            continue;
+        if (planner->is_general) {
+            planner->is_general = false;
+        } else if (planner->plan->specialization.wants_padding && !planner->pads_joins) {
+            planner->pads_joins = true;
+            planner->is_general = any_varies(planner);
+        } else {
+            return false;
+        }
+    }
+}
+
+static void list_result_tensors(Plan *plan, const Datum *datum, bool *is_listed) {
+    if (datum->kind == DATUM_TENSOR)
+        PUSH(plan->shared.arena, plan->result_tensors, datum);
+    if (datum->type) {
+        plan->repeats_a_result |= is_listed[datum->slot];
+        is_listed[datum->slot] = true;
+    }
+    for (size_t i = 0; i < datum->count; i++)
+        list_result_tensors(plan, &datum->items[i], is_listed);
+}
+
+static void release_planner(void *planner) {
+    shared_release(((Planner *)planner)->plan);
+}
+
+/* The caller holds `compiling`, so the cache does not change. */
+static Plan *create_plan(const PlanCache *cache, Signature *signature) {
+    const History *before = NULL;
+    size_t pinned_plans = 0;
+    for (size_t i = 0; i < cache->count; i++) {
+        if (!has_key(cache->plans[i], signature))
+            continue;
+        before = cache->plans[i]->history;
+        pinned_plans += cache->plans[i]->pins.count > 0;
+    }
+    Arena *scratch = signature_arena(signature);
+    Declaration *declarations = NEW_ARRAY(scratch, Declaration, signature->numbers.count);
+    Planner planner = {.signature = signature,
+                       .data = signature_data(scratch, signature, declarations),
+                       .declarations = declarations,
+                       .may_pin = pinned_plans < MAX_PINNED_PLANS,
+                       .pinned = NEW_ARRAY(scratch, bool, signature->slots.count)};
+    planner.history = extend_history(scratch, &planner, before);
+    Guard guard;
+    guard_push(&guard, release_planner, &planner);
+    if (try_specializing(&planner)) {
+        Plan *plan = planner.plan;
+        irjit_module *module = signature->function->module;
+        size_t result_count = plan->specialization.graph->body->end->input_count;
+        list_result_tensors(plan, &plan->specialization.result,
+                            NEW_ARRAY(scratch, bool, result_count));
+        if (signature->requires_grad)
+            plan->region = region_create(plan->shared.arena, module, plan->specialization.graph);
+        else
+            plan->executable =
+                executable_create(plan->shared.arena, module, plan->specialization.graph);
+    } else {
+        planner.is_general = true;
+        open_numbers(&planner, start_plan(&planner), NULL);
+    }
+    guard_dismiss(&guard);
+    return planner.plan;
+}
+
+typedef struct {
+    Signature *signature;
+    Plan *plan;
+} Search;
+
+static void look_up_or_create(void *context) {
+    Search *search = context;
+    PlanCache *cache = search->signature->function->plans;
+    Guard lock;
+    mutex_lock_guarded(&lock, &cache->compiling);
+    search->plan = look_up(cache, search->signature);
+    if (!search->plan) {
+        search->plan = create_plan(cache, search->signature);
+        add_plan(cache, search->plan, search->signature->function->module);
+    }
+    guard_release(&lock);
+}
+
+Plan *plan_find(Signature *signature) {
+    Search search = {signature, look_up(signature->function->plans, signature)};
+    if (!search.plan)
+        with_ample_stack(look_up_or_create, &search);
+    return search.plan;
+}

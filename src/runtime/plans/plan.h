@@ -1,0 +1,61 @@
+/* A plan is a function specialized for a family of arguments, and each function caches a few.
+ *
+ * The first plan for a key fixes every size and int. Later ones leave open those that have been
+ * seen to change, so a stream of new sizes settles after two or three compilations. */
+#pragma once
+
+#include "runtime/autograd/tape.h"
+#include "runtime/plans/signature.h"
+#include "runtime/program/executable.h"
+
+/* What the calls with one key have shown about one of their numbers. */
+typedef struct {
+    int64_t value; /* in the latest call that was compiled */
+    size_t leader; /* the first number that has always equalled it */
+    bool is_size;
+    bool varies;
+} History;
+
+enum { FIXED = -1 };
+
+/* An argument whose content the plan depends on. */
+typedef struct {
+    size_t slot;
+    Tensor *content;
+} Pin;
+
+typedef struct {
+    Shared shared;
+    atomic_size_t last_use;
+
+    const int64_t *key;
+    size_t key_count;
+    const History *history; /* for each number */
+    int *variables;         /* for each number: its variable, or FIXED */
+    VECTOR(Pin) pins;
+
+    /* Its graph is NULL if the call goes to the interpreter. */
+    Specialization specialization;
+    VECTOR(size_t) parameter_slots;
+    VECTOR(const Datum *) result_tensors; /* in order */
+    bool repeats_a_result;                /* two of them are one result of the graph */
+    Executable *executable;
+    Region *region; /* in place of the executable, if an argument requires a gradient */
+} Plan;
+
+typedef struct PlanCache PlanCache;
+
+/* It lives as long as the arena. */
+PlanCache *plan_cache_create(Arena *arena);
+
+/* A new reference to a plan that fits the call, compiled now if there was none. */
+Plan *plan_find(Signature *signature);
+
+/* Fills in the parameter variables of a plan that fits. */
+void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables);
+
+/* A copy of a checked argument whose tensors and floats are placeholders. `sizes` has one for each
+ * of the signature's numbers, and `parameters` has the graph's parameter for each slot. */
+#define PINNED SIZE_MAX /* in `parameters`: the slot stays a value */
+Datum make_placeholders(Arena *arena, const Signature *signature, const Datum *datum,
+                        const Size *sizes, const size_t *parameters);

@@ -1,0 +1,317 @@
+#include "runtime/plans/signature.h"
+
+#include <string.h>
+
+#include "runtime/api/value.h"
+#include "runtime/autograd/tape.h"
+#include "runtime/plans/overlap.h"
+
+Arena *signature_arena(Signature *signature) {
+    if (!signature->arena)
+        signature->arena = arena_create();
+    return signature->arena;
+}
+
+/* PUSH asks for the arena only when the room on the stack runs out. */
+#define ADD(signature, field, ...) PUSH(signature_arena(signature), (signature)->field, __VA_ARGS__)
+
+static bool is_same_tensor(const Slot *slot, const irjit_value *value, bool requires_grad) {
+    const Tensor *a = slot->value->tensor;
+    const Tensor *b = value->tensor;
+    if (a->data != b->data || slot->value->kind != IRJIT_TENSOR)
+        return false;
+    size_t bytes = a->rank * sizeof(int64_t);
+    return slot->value == value ||
+           (!slot->requires_grad && !requires_grad && a->dtype == b->dtype && a->rank == b->rank &&
+            !memcmp(a->sizes, b->sizes, bytes) && !memcmp(a->strides, b->strides, bytes));
+}
+
+/* The slot that already holds this tensor, or else the next one. */
+static size_t find_slot(Signature *signature, const irjit_value *value, bool requires_grad) {
+    size_t count = signature->slots.count;
+    for (size_t i = 0; i < count && i < SIGNATURE_ROOM; i++)
+        if (is_same_tensor(&signature->slots.items[i], value, requires_grad))
+            return i;
+    if (count < SIGNATURE_ROOM)
+        return count;
+    uint64_t address = (uintptr_t)value->tensor->data;
+    size_t known = (uintptr_t)map_get_number(&signature->slots_by_data, address);
+    if (known && is_same_tensor(&signature->slots.items[known], value, requires_grad))
+        return known;
+    map_put_number(signature_arena(signature), &signature->slots_by_data, address, (void *)count);
+    return count;
+}
+
+static void read_tensor(Signature *signature, irjit_value *value) {
+    const Tensor *tensor = value->tensor;
+    bool requires_grad =
+        value->tracking && !signature->no_grad && tracking_requires_grad(value->tracking);
+    size_t slot = value->kind == IRJIT_TENSOR ? find_slot(signature, value, requires_grad)
+                                              : signature->slots.count;
+    uint64_t order = tensor_axis_order(tensor);
+    ADD(signature, leaves, slot);
+    ADD(signature, key,
+        (int64_t)slot << 32 | (order != 0) << 25 | requires_grad << 24 | tensor->rank << 16 |
+            tensor->dtype << 8 | value->kind);
+    if (order)
+        ADD(signature, key, (int64_t)order);
+    if (slot < signature->slots.count)
+        return;
+    signature->requires_grad |= requires_grad;
+    ADD(signature, slots, (Slot){value, signature->numbers.count, requires_grad});
+    for (int i = 0; i < tensor->rank; i++)
+        ADD(signature, numbers, tensor->sizes[i]);
+}
+
+static void read_string(Signature *signature, const char *string) {
+    size_t length = strlen(string);
+    ADD(signature, key, (int64_t)length << 8 | IRJIT_STRING);
+    for (size_t at = 0; at < length; at += sizeof(int64_t)) {
+        int64_t word = 0;
+        memcpy(&word, string + at, length - at < sizeof word ? length - at : sizeof word);
+        ADD(signature, key, word);
+    }
+}
+
+/* The keys of a dict decide what the function finds there, so a plan depends on them. */
+static void read_dict_key(Signature *signature, const irjit_value *value) {
+    if (value->kind == IRJIT_STRING) {
+        read_string(signature, value->string);
+        return;
+    }
+    if (value->kind != IRJIT_INT && value->kind != IRJIT_BOOL)
+        fail(ERROR_UNSUPPORTED, "the keys of a dict argument must be strings, ints or bools");
+    ADD(signature, key, value->kind);
+    ADD(signature, key, value->integer);
+}
+
+static void read_value(Signature *signature, irjit_value *value) {
+    if (!value) {
+        ADD(signature, key, IRJIT_ANY);
+    } else if (value->tensor) {
+        read_tensor(signature, value);
+    } else if (value->kind == IRJIT_STRING) {
+        read_string(signature, value->string);
+    } else if (value->kind == IRJIT_INT) {
+        ADD(signature, key, IRJIT_INT);
+        ADD(signature, leaves, signature->numbers.count);
+        ADD(signature, numbers, value->integer);
+    } else {
+        ADD(signature, key, (value->integer + (int64_t)value->count) << 8 | value->kind);
+        for (size_t i = 0; i < value->count; i++) {
+            if (value->kind == IRJIT_DICT && i % 2 == 0)
+                read_dict_key(signature, value->items[i]);
+            else
+                read_value(signature, value->items[i]);
+        }
+    }
+}
+
+static irjit_value *argument_for(const Signature *signature, size_t index) {
+    if (index < signature->argument_count && signature->arguments[index])
+        return signature->arguments[index];
+    const Weight *weight = signature->function->inputs.items[index].weight;
+    return weight ? weight_value(weight) : NULL;
+}
+
+static void release_signature(void *signature) {
+    arena_destroy(((Signature *)signature)->arena);
+}
+
+#define USE_ROOM(vector, room) ((vector).items = (room), (vector).capacity = COUNT_OF(room))
+
+void signature_read(Signature *signature, Guard *guard, irjit_function *function,
+                    irjit_value *const *arguments, size_t count, bool no_grad) {
+    function_check_count(function, arguments, count);
+    memset(signature, 0, offsetof(Signature, key_room));
+    signature->function = function;
+    signature->arguments = arguments;
+    signature->argument_count = count;
+    signature->no_grad = no_grad;
+    USE_ROOM(signature->key, signature->key_room);
+    USE_ROOM(signature->numbers, signature->number_room);
+    USE_ROOM(signature->slots, signature->slot_room);
+    USE_ROOM(signature->leaves, signature->leaf_room);
+    guard_push(guard, release_signature, signature);
+    for (size_t i = 0; i < function->inputs.count; i++)
+        read_value(signature, argument_for(signature, i));
+}
+
+typedef struct {
+    Arena *arena;
+    const Signature *signature;
+    Declaration *declarations;
+    size_t next_leaf;
+} Reader;
+
+static Datum read_datum(Reader *reader, const irjit_value *value, bool is_key) {
+    Datum datum = {.kind = (DatumKind)value->kind, .integer = size_constant(value->integer)};
+    if (value->string)
+        datum.string = arena_string(reader->arena, value->string);
+    if (value->tensor || (value->kind == IRJIT_INT && !is_key))
+        datum.slot = reader->signature->leaves.items[reader->next_leaf++];
+    else if (value->kind == IRJIT_INT)
+        datum.slot = NO_NUMBER;
+    if (value->kind == IRJIT_FLOAT)
+        datum.real = irjit_value_float(value);
+    if (value->kind == IRJIT_TENSOR) {
+        const Slot *slot = &reader->signature->slots.items[datum.slot];
+        datum.tensor = slot->value->tensor;
+        datum.requires_grad = slot->requires_grad;
+        datum.axis_order = tensor_axis_order(datum.tensor);
+    }
+    datum.count = value->count;
+    datum.items = NEW_ARRAY(reader->arena, Datum, value->count);
+    for (size_t i = 0; i < value->count; i++)
+        datum.items[i] = read_datum(reader, value->items[i], value->kind == IRJIT_DICT && !(i % 2));
+    return datum;
+}
+
+static bool fits(Reader *reader, Datum *datum, const Type *type);
+
+static bool tensor_fits(Reader *reader, const Datum *datum, const Type *type) {
+    const Tensor *tensor = datum->tensor;
+    if (!tensor || !tensor_type_admits(type, tensor->dtype, tensor->rank, tensor->sizes))
+        return false;
+    size_t first = reader->signature->slots.items[datum->slot].first_number;
+    for (int i = 0; reader->declarations && i < type->rank; i++) {
+        Size size = type->sizes[i];
+        reader->declarations[first + i].is_open = !size_is_constant(size) || size.constant < 0;
+        reader->declarations[first + i].name = size_name(size);
+    }
+    return true;
+}
+
+static bool items_fit(Reader *reader, Datum *datum, const Type *type) {
+    if (type->kind == TYPE_TUPLE && type->element_count && type->element_count != datum->count)
+        return false;
+    for (size_t i = 0; type->element_count && i < datum->count; i++)
+        if (!fits(reader, &datum->items[i], type->elements[i % type->element_count]))
+            return false;
+    return true;
+}
+
+/* A tuple that is passed for a named tuple becomes one. */
+static bool becomes_named_tuple(const Reader *reader, Datum *datum, const Type *type) {
+    const Class *named = unit_find_class(reader->signature->function->source->unit, type->name);
+    if (datum->kind != DATUM_TUPLE || !named || named->field_count != datum->count)
+        return false;
+    datum->class_name = named->name;
+    datum->fields = named->fields;
+    return true;
+}
+
+static bool fits(Reader *reader, Datum *datum, const Type *type) {
+    DatumKind kind = datum->kind;
+    switch (type->kind) {
+    case TYPE_ANY:
+        return true;
+    case TYPE_NONE:
+        return kind == DATUM_NONE;
+    case TYPE_BOOL:
+        return kind == DATUM_BOOL;
+    case TYPE_INT:
+        return kind == DATUM_BOOL || kind == DATUM_INT;
+    case TYPE_FLOAT:
+    case TYPE_SCALAR:
+    case TYPE_COMPLEX:
+        return kind == DATUM_BOOL || kind == DATUM_INT || kind == DATUM_FLOAT;
+    case TYPE_DTYPE:
+    case TYPE_LAYOUT:
+    case TYPE_MEMORY_FORMAT:
+        return kind == DATUM_INT;
+    case TYPE_DEVICE:
+    case TYPE_STRING:
+        return kind == DATUM_STRING;
+    case TYPE_TENSOR:
+        return tensor_fits(reader, datum, type);
+    case TYPE_LIST:
+    case TYPE_TUPLE:
+        return (kind == DATUM_LIST || kind == DATUM_TUPLE) && items_fit(reader, datum, type);
+    case TYPE_DICT:
+        return kind == DATUM_DICT && items_fit(reader, datum, type);
+    case TYPE_CLASS:
+        return becomes_named_tuple(reader, datum, type);
+    default:
+        for (size_t i = 0; type->kind == TYPE_UNION && i < type->element_count; i++)
+            if (fits(reader, datum, type->elements[i]))
+                return true;
+        return false;
+    }
+}
+
+static void describe(Text *text, const Datum *datum) {
+    enum { MOST_ITEMS = 4 };
+    static const char *const names[] = {
+        [DATUM_NONE] = "None",   [DATUM_BOOL] = "bool",  [DATUM_INT] = "int",
+        [DATUM_FLOAT] = "float", [DATUM_STRING] = "str", [DATUM_LIST] = "List",
+        [DATUM_TUPLE] = "Tuple", [DATUM_DICT] = "Dict",
+    };
+    if (datum->kind == DATUM_TENSOR) {
+        type_print(text, tensor_type(text->arena, datum->tensor));
+        return;
+    }
+    text_append(text, names[datum->kind]);
+    for (size_t i = 0; i < datum->count && i < MOST_ITEMS; i++) {
+        text_append(text, i ? ", " : "[");
+        describe(text, &datum->items[i]);
+    }
+    if (datum->count)
+        text_append(text, datum->count > MOST_ITEMS ? ", ...]" : "]");
+}
+
+Datum *signature_data(Arena *arena, const Signature *signature, Declaration *declarations) {
+    const irjit_function *function = signature->function;
+    for (size_t i = 0; declarations && i < signature->slots.count; i++) {
+        const Slot *slot = &signature->slots.items[i];
+        for (int axis = 0; axis < slot->value->tensor->rank; axis++)
+            declarations[slot->first_number + axis].is_size = true;
+    }
+    Reader reader = {arena, signature, declarations, 0};
+    Datum *data = NEW_ARRAY(arena, Datum, function->inputs.count);
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        const Input *input = &function->inputs.items[i];
+        const irjit_value *value = argument_for(signature, i);
+        if (!value && !input->port.optional && !signature->may_lack_inputs)
+            fail_input(function, input, "is missing; it takes %s", input->port.type);
+        if (!value)
+            continue;
+        data[i] = read_datum(&reader, value, false);
+        if (!fits(&reader, &data[i], input->type)) {
+            Text given = {.arena = arena};
+            describe(&given, &data[i]);
+            fail_input(function, input, "must be %s, not %s", input->port.type, given.data);
+        }
+    }
+    return data;
+}
+
+static bool contains(const irjit_value *tree, const irjit_value *value) {
+    for (size_t i = 0; tree && i < tree->count; i++)
+        if (contains(tree->items[i], value))
+            return true;
+    return tree == value;
+}
+
+const Input *signature_input_of(const Signature *signature, size_t slot) {
+    size_t index = 0;
+    while (!contains(argument_for(signature, index), signature->slots.items[slot].value))
+        index++;
+    return &signature->function->inputs.items[index];
+}
+
+void signature_check_written(const Signature *signature, size_t slot) {
+    const irjit_function *function = signature->function;
+    const irjit_value *value = signature->slots.items[slot].value;
+    if (value->read_only)
+        fail_input(function, signature_input_of(signature, slot),
+                   "is written in place, but is a read-only weight; pass a copy");
+    if (tensor_overlaps_itself(value->tensor))
+        fail_input(function, signature_input_of(signature, slot),
+                   "is written in place, but several of its elements share one address");
+    for (size_t i = 0; i < signature->slots.count; i++)
+        if (i != slot && tensors_overlap(value->tensor, signature->slots.items[i].value->tensor))
+            fail_input(function, signature_input_of(signature, slot),
+                       "is written in place, but overlaps input '%s'; pass a copy of that",
+                       signature_input_of(signature, i)->port.name);
+}

@@ -1,0 +1,45 @@
+/* What compiling a program leaves for its runs. */
+#pragma once
+
+#include "optimize/schedule.h"
+#include "runtime/program/program.h"
+
+typedef enum {
+    RESULT_FIXED,    /* its sizes are constants */
+    RESULT_SYMBOLIC, /* its sizes follow from the parameter variables */
+    RESULT_LATE,     /* its sizes depend on data */
+    RESULT_UPDATE,
+} ResultKind;
+
+ResultKind classify_result(const Graph *graph, size_t index);
+
+typedef struct {
+    ResultKind kind;
+    const Type *type;
+    int64_t sizes[MAX_RANK]; /* if fixed */
+} Result;
+
+/* Sums over the profiled runs. */
+typedef struct {
+    atomic_int_least64_t run_count;
+    atomic_int_least64_t nanoseconds; /* with `ticks`, gives the rate of the counter */
+    atomic_int_least64_t ticks;
+    atomic_int_least64_t *kernel_ticks;
+    atomic_int_least64_t *variables; /* of the latest run */
+} Timings;
+
+struct Program {
+    int32_t (*entry)(Frame *frame);
+    const Graph *graph;
+    const Schedule *schedule;
+    const void *const *constants;
+    const Result *results;
+    size_t input_count;
+    size_t result_count;
+    Timings *timings; /* NULL unless it was compiled to profile */
+    size_t code_bytes;
+    bool was_cached;
+};
+
+/* Calls the entry, and adds to the timings. */
+int32_t program_call_profiled(const Program *program, Frame *frame);

@@ -1,0 +1,254 @@
+/* One run of a program. Compiled code sees only contiguous memory, so a tensor that is not, or an
+ * output that overlaps an input, goes through a temporary. The usual run has none, keeps its lists
+ * and a small workspace on the stack, and allocates only the outputs that it was not given. */
+#include <string.h>
+
+#include "runtime/program/private.h"
+#include "runtime/program/workspace.h"
+#include "support/recycler.h"
+
+enum { STACK_WORDS = 128, STACK_WORKSPACE_BYTES = 8192 };
+
+typedef struct {
+    const Program *program;
+    const Run *run;
+    const Resources *resources;
+    void **pointers;      /* the frame's inputs, then its outputs */
+    Tensor **temporaries; /* the references that we hold, in the same order; or NULLs */
+    void **blocks;        /* what each allocation site has now */
+    void *heap_words;     /* the three above, if the stack was too small for them */
+    Workspace *workspace;
+} Invocation;
+
+static void release_invocation(void *resource) {
+    const Invocation *call = resource;
+    const Program *program = call->program;
+    for (size_t i = 0; i < program->input_count + program->result_count; i++)
+        if (call->temporaries[i])
+            tensor_release(call->temporaries[i]);
+    for (size_t i = 0; i < program->schedule->allocation_sites; i++)
+        memory_free(call->blocks[i]);
+    if (call->workspace)
+        workspace_return(call->resources->workspaces, call->workspace);
+    if (call->heap_words)
+        memory_free(call->heap_words);
+}
+
+static void *allocate_block(void *allocator, int64_t site, size_t bytes) {
+    void **block = &((Invocation *)allocator)->blocks[site];
+    memory_free(*block);
+    *block = bytes > (size_t)MAX_TENSOR_BYTES ? NULL : memory_try_allocate(bytes);
+    return *block;
+}
+
+static int call_host_kernel(const void *kernel, const HostOperand *inputs, size_t input_count,
+                            const HostOperand *outputs, size_t output_count, const Frame *frame) {
+    (void)frame;
+    return host_kernel_run(kernel, inputs, input_count, outputs, output_count);
+}
+
+static void bind_inputs(Invocation *call) {
+    for (size_t i = 0; i < call->program->input_count; i++) {
+        Tensor *input = call->run->inputs[i];
+        if (!tensor_is_contiguous(input))
+            input = call->temporaries[i] = tensor_clone(input);
+        call->pointers[i] = input->data;
+    }
+}
+
+/* Fails unless a given output has the result's dtype and shape. */
+static void check_given(const Tensor *given, size_t index, const Type *type, const int64_t *sizes) {
+    bool fits = given->dtype == type->dtype && given->rank == type->rank;
+    for (int axis = 0; fits && axis < type->rank; axis++)
+        fits = given->sizes[axis] == sizes[axis];
+    if (fits)
+        return;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Size shapes[2][MAX_RANK];
+    for (int axis = 0; axis < MAX_RANK; axis++) {
+        shapes[0][axis] = size_constant(axis < type->rank ? sizes[axis] : 0);
+        shapes[1][axis] = size_constant(axis < given->rank ? given->sizes[axis] : 0);
+    }
+    fail(ERROR_INVALID, "output %zu is %s, but the tensor given for it is %s", index,
+         type_string(arena, type_tensor(arena, type->dtype, type->rank, shapes[0])),
+         type_string(arena, type_tensor(arena, given->dtype, given->rank, shapes[1])));
+}
+
+static bool can_write_directly(const Invocation *call, const Tensor *output) {
+    if (!tensor_is_contiguous(output))
+        return false;
+    uintptr_t start = (uintptr_t)output->data;
+    uintptr_t end = start + tensor_bytes(output);
+    for (size_t i = 0; i < call->program->input_count; i++) {
+        uintptr_t input = (uintptr_t)call->pointers[i];
+        if (input < end && start < input + tensor_bytes(call->run->inputs[i]))
+            return false;
+    }
+    return true;
+}
+
+static const int64_t *result_sizes(const Result *result, const int64_t *variables,
+                                   int64_t *buffer) {
+    if (result->kind == RESULT_FIXED)
+        return result->sizes;
+    for (int axis = 0; axis < result->type->rank; axis++)
+        buffer[axis] = size_evaluate(result->type->sizes[axis], variables);
+    return buffer;
+}
+
+static void restore_allocator(void *allocator) {
+    memory_use(allocator);
+}
+
+static Tensor *create_result(const Invocation *call, const Type *type, const int64_t *sizes) {
+    const Allocator *recycler = call->resources->recycler;
+    if (!recycler || shape_bytes(type->dtype, type->rank, sizes) < SMALLEST_RECYCLED_BYTES)
+        return tensor_create(type->dtype, type->rank, sizes);
+    Guard guard;
+    guard_push(&guard, restore_allocator, (void *)memory_use(recycler));
+    Tensor *result = tensor_create(type->dtype, type->rank, sizes);
+    guard_release(&guard);
+    return result;
+}
+
+static void bind_output(Invocation *call, size_t index) {
+    const Result *result = &call->program->results[index];
+    const Type *type = result->type;
+    size_t word = call->program->input_count + index;
+    int64_t buffer[MAX_RANK];
+    const int64_t *sizes = result_sizes(result, call->run->variables, buffer);
+    /* A check stops the run before it writes an output of negative size, and says why. */
+    for (int axis = 0; sizes == buffer && axis < type->rank; axis++)
+        if (sizes[axis] < 0)
+            return;
+    Tensor *output = call->run->outputs[index];
+    if (output)
+        check_given(output, index, type, sizes);
+    if (!output || !can_write_directly(call, output))
+        output = call->temporaries[word] = create_result(call, type, sizes);
+    call->pointers[word] = output->data;
+}
+
+/* Copies a result whose size depends on data out of the memory that the code chose for it. */
+static void collect_late_output(Invocation *call, size_t index) {
+    const Result *result = &call->program->results[index];
+    size_t word = call->program->input_count + index;
+    int64_t buffer[MAX_RANK];
+    const int64_t *sizes = result_sizes(result, call->run->variables, buffer);
+    if (call->run->outputs[index])
+        check_given(call->run->outputs[index], index, result->type, sizes);
+    Tensor *output = create_result(call, result->type, sizes);
+    call->temporaries[word] = output;
+    if (tensor_bytes(output))
+        memcpy(output->data, call->pointers[word], tensor_bytes(output));
+}
+
+static void deliver(Invocation *call) {
+    const Program *program = call->program;
+    const Run *run = call->run;
+    for (size_t i = 0; i < program->result_count; i++)
+        if (program->results[i].kind == RESULT_LATE)
+            collect_late_output(call, i);
+    for (size_t i = 0; i < program->graph->updates.count; i++) {
+        size_t input = program->graph->updates.items[i].input;
+        if (call->temporaries[input])
+            tensor_copy(run->inputs[input], call->temporaries[input]);
+    }
+    Tensor **results = call->temporaries + program->input_count;
+    for (size_t i = 0; i < program->result_count; i++) {
+        if (results[i] && run->outputs[i]) {
+            tensor_copy(run->outputs[i], results[i]);
+        } else if (results[i]) {
+            run->outputs[i] = results[i];
+            results[i] = NULL;
+        }
+    }
+}
+
+static _Noreturn void fail_status(const Program *program, int32_t status, const Frame *frame) {
+    if (status > 0)
+        fail_check(program->schedule->checks.items[status - 1], frame->details);
+    if (status == STATUS_NO_MEMORY)
+        fail_out_of_memory();
+    if (status == STATUS_CANCELLED)
+        fail(ERROR_CANCELLED, "the call was cancelled");
+    fail_at(ERROR_INVALID, program->schedule->host_calls.items[frame->details[0]]->debug,
+            "the host's kernel reported a failure");
+}
+
+size_t program_workspace_bytes(const Program *program, const int64_t *variables,
+                               int64_t thread_count) {
+    return evaluate_bytes(program->schedule->workspace_bytes, variables) +
+           thread_count * evaluate_bytes(program->schedule->scratch_bytes, variables);
+}
+
+static void invoke(Invocation *call) {
+    const Program *program = call->program;
+    const Run *run = call->run;
+    const Resources *resources = call->resources;
+    bind_inputs(call);
+    for (size_t i = 0; i < program->result_count; i++)
+        if (program->results[i].kind == RESULT_FIXED || program->results[i].kind == RESULT_SYMBOLIC)
+            bind_output(call, i);
+
+    bool has_threads = resources->parallel_for && resources->thread_count > 1;
+    int64_t thread_count = has_threads ? resources->thread_count : 1;
+    _Alignas(MEMORY_ALIGNMENT) char stack_workspace[STACK_WORKSPACE_BYTES];
+    size_t bytes = program_workspace_bytes(program, run->variables, thread_count);
+    if (bytes > sizeof stack_workspace)
+        call->workspace = workspace_borrow(resources->workspaces, bytes);
+    Frame frame = {
+        .inputs = call->pointers,
+        .outputs = call->pointers + program->input_count,
+        .constants = program->constants,
+        .host_kernels = program->schedule->host_kernels.items,
+        .variables = run->variables,
+        .workspace = call->workspace ? call->workspace->data : stack_workspace,
+        .thread_count = thread_count,
+        .parallel_for = resources->parallel_for,
+        .pool = resources->pool,
+        .allocate = allocate_block,
+        .allocator = call,
+        .cancel = run->cancel,
+        .seed = run->seed,
+        .call_host_kernel = call_host_kernel,
+    };
+    int64_t edges[MOST_WEIGHED_TASKS + 1];
+    if (has_threads && resources->weigh) {
+        resources->weigh(resources->pool, edges);
+        frame.edges = edges;
+    }
+    int32_t status =
+        program->timings ? program_call_profiled(program, &frame) : program->entry(&frame);
+    if (status)
+        fail_status(program, status, &frame);
+    deliver(call);
+}
+
+void program_run(const Program *program, const Run *run, const Resources *resources) {
+    size_t tensor_count = program->input_count + program->result_count;
+    size_t word_count = 2 * tensor_count + program->schedule->allocation_sites;
+    void *stack_words[STACK_WORDS];
+    void **heap_words =
+        word_count > STACK_WORDS ? (void **)memory_allocate(word_count * sizeof(void *)) : NULL;
+    void **words = heap_words ? heap_words : stack_words;
+    memset((void *)words, 0, word_count * sizeof(void *));
+    Invocation call = {
+        .program = program,
+        .run = run,
+        .resources = resources,
+        .pointers = words,
+        .temporaries = (Tensor **)(words + tensor_count),
+        .blocks = words + 2 * tensor_count,
+        .heap_words = (void *)heap_words,
+    };
+    Guard guard;
+    guard_push(&guard, release_invocation, &call);
+    invoke(&call);
+    guard_release(&guard);
+    if (resources->workspaces)
+        workspace_pool_age(resources->workspaces);
+    if (resources->recycler)
+        recycler_age(resources->recycler);
+}
