@@ -1,7 +1,8 @@
 """Compares generated programs with real Python and eager PyTorch, interpreted and compiled.
 
 Each is loaded once and called several times. A refusal that points at a line is no failure, but
-there may not be many, and the JIT must compile most of the programs that it is given."""
+there may not be many. The JIT must compile most programs whole, leaving aside those that change the
+structure of a global, which it interprets by design."""
 
 import argparse
 import collections
@@ -10,7 +11,14 @@ import warnings
 
 import irjit
 import torch
-from outcomes import Unusable, Verdict, compare, may_round, run_in_python
+from outcomes import (
+    Unusable,
+    Verdict,
+    changes_structure_of_globals,
+    compare,
+    may_round,
+    run_in_python,
+)
 from programs import generate
 from shrink import shrink
 
@@ -20,8 +28,10 @@ MOST_REFUSED_FOR_ONE_CAUSE = 0.05
 MOST_ROUNDED = 0.01
 MOST_UNUSABLE = 0.05
 MOST_RAISING = 0.15
-# Of the programs that the JIT runs to their end.
-FEWEST_NATIVE = 0.6
+# Of the programs that the JIT is given and could compile. Those must be this share of all that it is
+# given, or the first share would say little.
+FEWEST_NATIVE = 0.7
+FEWEST_COMPILABLE = 0.35
 
 
 class Run:
@@ -55,9 +65,13 @@ class Run:
             before = self.engines[mode].statistics
             verdict = self.judge(mode, program, outcomes)
             after = self.engines[mode].statistics
-            is_native = after.interpreted_calls == before.interpreted_calls
+            # The first call that writes a global tensor is interpreted, and later ones are not.
+            allowed = 1 if len(outcomes) > 1 else 0
+            is_native = after.interpreted_calls - before.interpreted_calls <= allowed
             self.counts["given to the JIT"] += 1
-            self.counts["native"] += is_native and after.compilations > before.compilations
+            if not changes_structure_of_globals(program):
+                self.counts["compilable"] += 1
+                self.counts["native"] += is_native and after.compilations > before.compilations
         self.counts[verdict.kind] += 1
         if verdict.kind in self.causes:
             self.causes[verdict.kind][verdict.cause] += 1
@@ -101,8 +115,12 @@ class Run:
         for cause, count in self.causes["refused"].items():
             if count > MOST_REFUSED_FOR_ONE_CAUSE * max(total, 100):
                 yield f"more than {MOST_REFUSED_FOR_ONE_CAUSE:.0%} are refused as {cause}"
-        if total >= 100 and counts["native"] <= FEWEST_NATIVE * counts["given to the JIT"]:
-            yield f"the JIT has compiled under {FEWEST_NATIVE:.0%} of its programs whole"
+        if total // self.options.compile_every < 20:
+            return
+        if counts["compilable"] <= FEWEST_COMPILABLE * counts["given to the JIT"]:
+            yield f"under {FEWEST_COMPILABLE:.0%} of the JIT's programs could be compiled"
+        if counts["native"] <= FEWEST_NATIVE * counts["compilable"]:
+            yield f"the JIT has compiled under {FEWEST_NATIVE:.0%} of the compilable programs whole"
 
 
 def main():

@@ -1,9 +1,14 @@
 """Runs a program in Python and in irjit, and says how the two compare."""
 
+import builtins
+import contextlib
+import gc
 import math
+import operator
 import re
 import sys
 import threading
+import types
 from dataclasses import dataclass
 
 import irjit
@@ -67,6 +72,39 @@ def run_in_python(program):
     finally:
         sys.settrace(None)
     return outcomes
+
+
+def structure(namespace):
+    """Everything that the globals reach, apart from the elements of tensors."""
+    seen, pending, parts = {id(vars(builtins)): None}, [namespace], []
+    while pending:
+        value = pending.pop()
+        if isinstance(value, (int, float, str, types.NoneType)):
+            parts.append(repr(value))
+            continue
+        parts.append(id(value))
+        is_foreign = getattr(value, "__module__", "model") not in ("model", "builtins")
+        if torch.is_tensor(value):
+            parts.append((value.data_ptr(), value.shape, value.stride()))
+        elif id(value) not in seen and not is_foreign and not isinstance(value, types.ModuleType):
+            parts.append(operator.length_hint(value))
+            pending += gc.get_referents(value)
+        seen[id(value)] = value
+    return parts, seen
+
+
+def changes_structure_of_globals(program):
+    """Whether a call assigns to a global, or changes a container, object or iterator in one."""
+    namespace = {"__name__": "model"}
+    exec(compile(program.text, FILE, "exec"), namespace)
+    # While the old objects live, no new one can have the id of one.
+    before, _old_objects = structure(namespace)
+    for call in program.calls:
+        with contextlib.suppress(Exception):
+            namespace["main"](*call.arguments())
+        if structure(namespace)[0] != before:
+            return True
+    return False
 
 
 class RoundingWatch(TorchDispatchMode):
