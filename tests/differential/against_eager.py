@@ -28,10 +28,10 @@ MOST_REFUSED_FOR_ONE_CAUSE = 0.05
 MOST_ROUNDED = 0.01
 MOST_UNUSABLE = 0.05
 MOST_RAISING = 0.15
-# Of the programs that the JIT is given and could compile. Those must be this share of all that it is
-# given, or the first share would say little.
-FEWEST_NATIVE = 0.7
+# Of the programs that the JIT is given.
 FEWEST_COMPILABLE = 0.35
+# Of the compilable ones.
+FEWEST_NATIVE = 0.7
 
 
 class Run:
