@@ -3,7 +3,7 @@
 
 #include "frontend/script/lower.h"
 #include "frontend/script/script.h"
-#include "frontend/script/top_level.h"
+#include "frontend/script/top_level/top_level.h"
 
 typedef struct {
     const Module *module;

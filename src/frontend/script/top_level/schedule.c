@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "frontend/script/lower.h"
-#include "frontend/script/top_level.h"
+#include "frontend/script/top_level/top_level.h"
 
 typedef struct Step Step;
 typedef VECTOR(Step *) StepVector;

@@ -5,7 +5,7 @@
  * function needs becomes a function of its own, and TOP_LEVEL lists which must run before which. */
 #pragma once
 
-#include "frontend/script/effects.h"
+#include "frontend/script/top_level/effects.h"
 
 typedef struct {
     Module *module;

@@ -1,4 +1,5 @@
-#include "frontend/script/behaviour.h"
+/* Tables of what functions from outside the script do with their arguments. */
+#include "frontend/script/top_level/behaviour.h"
 
 #include <string.h>
 

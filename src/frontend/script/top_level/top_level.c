@@ -1,9 +1,10 @@
-#include "frontend/script/top_level.h"
+/* Sorts the statements of a file into definitions, variables and code to run. */
+#include "frontend/script/top_level/top_level.h"
 
 #include <string.h>
 
-#include "frontend/script/hoist.h"
 #include "frontend/script/lower.h"
+#include "frontend/script/top_level/hoist.h"
 
 /* The statements that bind one name. */
 typedef struct {

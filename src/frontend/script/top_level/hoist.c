@@ -1,4 +1,5 @@
-#include "frontend/script/hoist.h"
+/* Rewrites the definitions of functions and classes as hoist.h describes. */
+#include "frontend/script/top_level/hoist.h"
 
 #include <string.h>
 
