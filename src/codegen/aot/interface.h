@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/aot/aot.h"
-#include "runtime/program/private.h"
+#include "codegen/codegen.h"
 
 /* The entry points' own failures, after those of frame.h. */
 enum {

@@ -1,17 +1,7 @@
 /* What compiling a program leaves for its runs. */
 #pragma once
 
-#include "optimize/schedule.h"
 #include "runtime/program/program.h"
-
-typedef enum {
-    RESULT_FIXED,    /* its sizes are constants */
-    RESULT_SYMBOLIC, /* its sizes follow from the parameter variables */
-    RESULT_LATE,     /* its sizes depend on data */
-    RESULT_UPDATE,
-} ResultKind;
-
-ResultKind classify_result(const Graph *graph, size_t index);
 
 typedef struct {
     ResultKind kind;
@@ -29,7 +19,7 @@ typedef struct {
 } Timings;
 
 struct Program {
-    int32_t (*entry)(Frame *frame);
+    LoadedCode code;
     const Graph *graph;
     const Schedule *schedule;
     const void *const *constants;
@@ -37,8 +27,6 @@ struct Program {
     size_t input_count;
     size_t result_count;
     Timings *timings; /* NULL unless it was compiled to profile */
-    size_t code_bytes;
-    bool was_cached;
 };
 
 /* Calls the entry, and adds to the timings. */

@@ -27,7 +27,7 @@ int32_t program_call_profiled(const Program *program, Frame *frame) {
     frame->kernel_ticks = memory_allocate_zeroed(kernel_count * sizeof(uint64_t));
     int64_t start = read_nanoseconds();
     int64_t start_ticks = read_ticks();
-    int32_t status = program->entry(frame);
+    int32_t status = program->code.entry(frame);
     int64_t end = read_nanoseconds();
     timings->ticks += read_ticks() - start_ticks;
     timings->nanoseconds += end - start;

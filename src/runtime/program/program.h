@@ -2,33 +2,11 @@
  * number of threads may run it at once. */
 #pragma once
 
-#include "codegen/frame.h"
-#include "codegen/options.h"
+#include "codegen/codegen.h"
 #include "ir/run.h"
-#include "support/file.h"
 #include "support/memory.h"
 
 typedef struct Program Program;
-
-typedef struct {
-    uint64_t low;
-    uint64_t high;
-} CodeKey;
-
-/* Keeps object code between compilations. A miss or a lost entry only costs time. */
-typedef struct {
-    /* The code lives as long as the arena. Its size is 0 on a miss. */
-    Bytes (*find)(void *context, Arena *arena, CodeKey key);
-    void (*store)(void *context, CodeKey key, Bytes code);
-    void *context;
-} CodeCache;
-
-typedef struct {
-    CompileOptions compile;
-    const CodeCache *cache; /* or NULL */
-    int thread_count;       /* how many threads may compile; 0 is 1 */
-    bool perf_map;          /* list the kernels in /tmp/perf-PID.map, where perf looks for them */
-} ProgramOptions;
 
 /* The program lives as long as the arena, and the graph must too. Its results are not changed. */
 Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions *options);

@@ -220,7 +220,7 @@ static void invoke(Invocation *call) {
         frame.edges = edges;
     }
     int32_t status =
-        program->timings ? program_call_profiled(program, &frame) : program->entry(&frame);
+        program->timings ? program_call_profiled(program, &frame) : program->code.entry(&frame);
     if (status)
         fail_status(program, status, &frame);
     deliver(call);

@@ -1,0 +1,75 @@
+/* Emit, compile, load. The cache is keyed by the emitted module, which costs little beside
+ * compiling it and holds, by construction, everything that the code depends on. */
+#include "codegen/codegen.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "codegen/emit.h"
+#include "codegen/loader.h"
+#include "codegen/object.h"
+#include "ir/data_bounds.h"
+
+static const char entry_name[] = "irjit_region";
+
+ResultKind classify_result(const Graph *graph, size_t index) {
+    for (size_t i = 0; i < graph->updates.count; i++)
+        if (graph->updates.items[i].output == index)
+            return RESULT_UPDATE;
+    const Type *type = graph->body->end->inputs[index]->type;
+    if (type_constant_sizes(type, NULL))
+        return RESULT_FIXED;
+    for (int axis = 0; axis < type->rank; axis++)
+        if (size_depends_on_data(graph, type->sizes[axis]))
+            return RESULT_LATE;
+    return RESULT_SYMBOLIC;
+}
+
+static Compilation *emit_region(Arena *arena, const Schedule *schedule,
+                                const CompileOptions *options) {
+    Compilation *compilation = compilation_create(arena, options->target);
+    LLVMValueRef driver = emit_schedule(compilation->module, schedule, options);
+    LLVMSetValueName2(driver, entry_name, strlen(entry_name));
+    LLVMSetLinkage(driver, LLVMExternalLinkage);
+    compilation_seal(compilation);
+    return compilation;
+}
+
+static CodeKey key_of(Bytes bitcode) {
+    const char *identity = compiler_identity();
+    XXH128_hash_t hash =
+        XXH3_128bits_withSeed(bitcode.data, bitcode.size, XXH3_64bits(identity, strlen(identity)));
+    return (CodeKey){hash.low64, hash.high64};
+}
+
+LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOptions *options) {
+    Guard guard;
+    Arena *scratch = arena_create_guarded(&guard);
+    Compilation *compilation = emit_region(scratch, schedule, &options->compile);
+    Bytes bitcode = compilation_bitcode(compilation);
+    const CodeCache *cache = options->cache;
+    CodeKey key = key_of(bitcode);
+    Bytes code = cache ? cache->find(cache->context, scratch, key) : (Bytes){0};
+    bool was_cached = code.size;
+    if (!was_cached)
+        code = compilation_emit_loadable(compilation, bitcode, options->thread_count);
+    void *entry = load_code(arena, code, entry_name, options->perf_map);
+    if (cache && !was_cached)
+        cache->store(cache->context, key, code);
+    guard_release(&guard);
+    return (LoadedCode){(int32_t (*)(Frame *))entry, code.size, was_cached};
+}
+
+void codegen_print_llvm(Text *text, const Schedule *schedule, const CompileOptions *options) {
+    Guard guard;
+    compilation_print(emit_region(arena_create_guarded(&guard), schedule, options), text);
+    guard_release(&guard);
+}
+
+void codegen_print_assembly(Text *text, const Schedule *schedule, const CompileOptions *options) {
+    Guard guard;
+    Compilation *compilation = emit_region(arena_create_guarded(&guard), schedule, options);
+    Bytes assembly = compilation_emit(compilation, LLVMAssemblyFile);
+    text_append_bytes(text, assembly.data, assembly.size);
+    guard_release(&guard);
+}
