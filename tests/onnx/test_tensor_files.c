@@ -127,6 +127,26 @@ Test(pb, reads_raw_listed_and_packed_elements) {
     assert_refused(read_one, JOIN(three, number_field(2, 8)), "out of scope");
 }
 
+Test(pb, joins_the_packed_and_single_numbers_of_a_list) {
+    Bytes four = number_field(1, 4);
+    Bytes integers = JOIN(text_field(7, ""), text_field(7, "\1\xac\2"), number_field(7, -3),
+                          text_field(7, "\4"));
+    assert_holds(read_back(JOIN(four, number_field(2, 7), integers)), DTYPE_I64,
+                 ARRAY_BYTES(int64_t, 1, 300, -3, 4));
+    Bytes single = JOIN(LITERAL("\x25"), ARRAY_BYTES(float, 1));
+    Bytes floats = JOIN(single, bytes_field(4, ARRAY_BYTES(float, 2, 3)), single);
+    assert_holds(read_back(JOIN(four, number_field(2, 1), floats)), DTYPE_F32,
+                 ARRAY_BYTES(float, 1, 2, 3, 1));
+}
+
+Test(pb, names_the_byte_where_a_field_is_damaged) {
+    Bytes type = number_field(2, 1);
+    assert_refused(read_one, JOIN(text_field(4, "12345"), type), "damaged near byte 6");
+    assert_refused(read_one, JOIN(text_field(7, "\1\x80"), type), "damaged near byte 3");
+    assert_refused(read_one, JOIN(text_field(2, "\1"), type), "damaged near byte 3");
+    assert_refused(read_one, JOIN(number_field(9, 1), type), "damaged near byte 2");
+}
+
 Test(safetensors, reads_aligned_and_misaligned_tensors) {
     const char *header = "{\"__metadata__\":{},"
                          "\"b\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]},"

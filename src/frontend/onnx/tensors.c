@@ -195,7 +195,7 @@ Tensor *onnx_tensor(OnnxStorage *storage, const OnnxTensor *message) {
     const Mapping *mapping = message->has_raw_data ? &storage->file : &borrowed;
     bool is_external = message->location != LOCATION_INSIDE;
     Bytes data = is_external             ? external_data(storage, message, needed, &mapping)
-                 : message->has_raw_data ? onnx_raw_data(message)
+                 : message->has_raw_data ? (Bytes){message->raw_data.data, message->raw_data.len}
                                          : listed_data(storage->arena, message, dtype);
     if (data.size != needed)
         fail(ERROR_INVALID, "its shape needs %zu bytes of data, but it has %zu", needed, data.size);

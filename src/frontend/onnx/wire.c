@@ -1,6 +1,6 @@
-/* protobuf-c recurses without limit, copies every field and cannot say what is wrong with a file.
- * So it only gets an outline: a checked copy without the fields that we do not read, in which each
- * tensor's raw data is replaced by its address. */
+/* Decodes protobuf's wire format into the structs that protoc-c makes from onnx.proto.
+ * protobuf-c's own decoder recurses without limit, copies the weights, and cannot say what is wrong
+ * with a file. */
 #include "frontend/onnx/wire.h"
 
 #include <inttypes.h>
@@ -8,28 +8,43 @@
 
 #include "support/limits.h"
 #include "support/memory.h"
-#include "support/text.h"
 
 enum {
     NEWEST_IR_VERSION = 14,
-    LENGTH_BYTES = 5,
-    IR_VERSION_FIELD = 1,
     SEGMENT_FIELD = 3,
-    RAW_DATA_FIELD = 9,
+    MAX_FIELDS = 32,                    /* of one message in onnx.proto */
     MAX_MESSAGES = 2 * MAX_GRAPH_NODES, /* two bytes in a file are a whole struct in memory */
 };
 
 typedef struct {
+    Arena *arena;
     const char *what;
     Bytes file;
-    Text outline;
     size_t message_count;
-} Scanner;
+    int depth;
+} Decoder;
 
 typedef struct {
     const uint8_t *next;
     const uint8_t *end;
 } Cursor;
+
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_DELIMITED = 2, WIRE_FIXED32 = 5 };
+
+/* How each type that onnx.proto uses is written, and the size of its value in a struct. */
+static const struct {
+    unsigned wire_type;
+    size_t size;
+} encodings[] = {
+    [PROTOBUF_C_TYPE_INT32] = {WIRE_VARINT, sizeof(int32_t)},
+    [PROTOBUF_C_TYPE_INT64] = {WIRE_VARINT, sizeof(int64_t)},
+    [PROTOBUF_C_TYPE_UINT64] = {WIRE_VARINT, sizeof(uint64_t)},
+    [PROTOBUF_C_TYPE_FLOAT] = {WIRE_FIXED32, sizeof(float)},
+    [PROTOBUF_C_TYPE_DOUBLE] = {WIRE_FIXED64, sizeof(double)},
+    [PROTOBUF_C_TYPE_STRING] = {WIRE_DELIMITED, sizeof(char *)},
+    [PROTOBUF_C_TYPE_BYTES] = {WIRE_DELIMITED, sizeof(ProtobufCBinaryData)},
+    [PROTOBUF_C_TYPE_MESSAGE] = {WIRE_DELIMITED, sizeof(void *)},
+};
 
 /* The fields of IR version 14 that our onnx.proto leaves out. Each list ends with 0. */
 static const struct {
@@ -54,169 +69,186 @@ static const struct {
     {&onnx_dimension__descriptor, {3}}, /* what the axis denotes */
 };
 
-static void require_harmless(const Scanner *scanner, const ProtobufCMessageDescriptor *message,
+static void require_harmless(const Decoder *decoder, const ProtobufCMessageDescriptor *message,
                              unsigned number, const uint8_t *start) {
     for (size_t i = 0; i < COUNT_OF(harmless_fields); i++)
         for (const uint8_t *each = harmless_fields[i].numbers; *each; each++)
             if (harmless_fields[i].message == message && *each == number)
                 return;
-    ptrdiff_t offset = start - scanner->file.data;
+    ptrdiff_t offset = start - decoder->file.data;
     if (message == &onnx_tensor__descriptor && number == SEGMENT_FIELD)
         fail(ERROR_UNSUPPORTED, "tensors that are stored in segments are not supported (byte %td)",
              offset);
     fail(ERROR_UNSUPPORTED,
          "this is not %s of IR version %d or older: field %u of the %s at byte %td is unknown",
-         scanner->what, NEWEST_IR_VERSION, number, message->name + strlen("Onnx"), offset);
+         decoder->what, NEWEST_IR_VERSION, number, message->name + strlen("Onnx"), offset);
 }
 
-static _Noreturn void fail_damaged(const Scanner *scanner, const Cursor *cursor) {
-    fail(ERROR_INVALID, "this is not %s, or it is damaged near byte %td", scanner->what,
-         cursor->next - scanner->file.data);
+static void require_known_version(const OnnxModel *model) {
+    if ((uint64_t)model->ir_version > NEWEST_IR_VERSION)
+        fail(ERROR_UNSUPPORTED, "IR version %" PRIu64 " is not supported; the newest is %d",
+             (uint64_t)model->ir_version, NEWEST_IR_VERSION);
 }
 
-static Bytes take(const Scanner *scanner, Cursor *cursor, uint64_t size) {
+static _Noreturn void fail_damaged(const Decoder *decoder, const Cursor *cursor) {
+    fail(ERROR_INVALID, "this is not %s, or it is damaged near byte %td", decoder->what,
+         cursor->next - decoder->file.data);
+}
+
+static Bytes take(const Decoder *decoder, Cursor *cursor, uint64_t size) {
     size_t left = cursor->end - cursor->next;
-    if (size > left && cursor->end == scanner->file.data + scanner->file.size)
+    if (size > left && cursor->end == decoder->file.data + decoder->file.size)
         fail(ERROR_INVALID,
              "the file is truncated, or is not %s: it ends after %zu bytes, in the "
              "middle of a field",
-             scanner->what, scanner->file.size);
+             decoder->what, decoder->file.size);
     if (size > left)
-        fail_damaged(scanner, cursor);
+        fail_damaged(decoder, cursor);
     cursor->next += size;
     return (Bytes){cursor->next - size, size};
 }
 
-static uint64_t take_varint(const Scanner *scanner, Cursor *cursor) {
+static uint64_t take_varint(const Decoder *decoder, Cursor *cursor) {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = *take(scanner, cursor, 1).data;
+        uint8_t byte = *take(decoder, cursor, 1).data;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return value;
     }
-    fail_damaged(scanner, cursor);
+    fail_damaged(decoder, cursor);
 }
 
-static Bytes take_payload(const Scanner *scanner, Cursor *cursor, unsigned wire_type) {
+static Bytes take_payload(const Decoder *decoder, Cursor *cursor, unsigned wire_type) {
     const uint8_t *start = cursor->next;
     switch (wire_type) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT:
-        take_varint(scanner, cursor);
+    case WIRE_VARINT:
+        take_varint(decoder, cursor);
         return (Bytes){start, cursor->next - start};
-    case PROTOBUF_C_WIRE_TYPE_64BIT:
-        return take(scanner, cursor, 8);
-    case PROTOBUF_C_WIRE_TYPE_32BIT:
-        return take(scanner, cursor, 4);
-    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-        return take(scanner, cursor, take_varint(scanner, cursor));
+    case WIRE_FIXED64:
+        return take(decoder, cursor, 8);
+    case WIRE_FIXED32:
+        return take(decoder, cursor, 4);
+    case WIRE_DELIMITED:
+        return take(decoder, cursor, take_varint(decoder, cursor));
     default:
-        fail_damaged(scanner, cursor);
+        fail_damaged(decoder, cursor);
     }
 }
 
-/* Leaves room for a length, and returns where the payload starts. */
-static size_t begin_payload(Text *outline) {
-    text_append_bytes(outline, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
-    return outline->length;
+/* Makes room for `more` values at the end of a repeated field, and returns the first. */
+static char *extend(Arena *arena, char *message, const ProtobufCFieldDescriptor *field,
+                    size_t *capacity, size_t more) {
+    char **items = (char **)(message + field->offset);
+    size_t *count = (size_t *)(message + field->quantifier_offset);
+    size_t size = encodings[field->type].size;
+    if (!*items || *count + more > *capacity) {
+        *capacity = 2 * *count + more;
+        char *grown = arena_allocate(arena, *capacity, size);
+        *items = *count ? memcpy(grown, *items, *count * size) : grown;
+    }
+    *count += more;
+    return *items + (*count - more) * size;
 }
 
-static void end_payload(Text *outline, size_t start) {
-    size_t length = outline->length - start;
-    if (length > INT32_MAX)
-        fail(ERROR_LIMIT, "the model takes more than 2 GiB, apart from its raw data");
-    char *place = outline->data + start - LENGTH_BYTES;
-    for (int i = 0; i < LENGTH_BYTES; i++, length >>= 7)
-        place[i] = (char)((length & 0x7f) | (i + 1 < LENGTH_BYTES ? 0x80 : 0));
-}
+static void *decode_message(Decoder *decoder, const ProtobufCMessageDescriptor *descriptor,
+                            Bytes bytes);
 
-/* Writers put the IR version first, so it is seen before the fields that it brings. */
-static void check_field(const Scanner *scanner, const ProtobufCMessageDescriptor *descriptor,
-                        const ProtobufCFieldDescriptor *field, unsigned wire_type, Bytes payload) {
+/* Numbers are little-endian in the file, as they are on every host that we support. */
+static void decode_value(Decoder *decoder, const ProtobufCFieldDescriptor *field, Bytes payload,
+                         void *value) {
     Cursor cursor = {payload.data, payload.data + payload.size};
-    /* A C string would end at the zero, and two names could become one. */
-    if (field->type == PROTOBUF_C_TYPE_STRING && memchr(payload.data, 0, payload.size))
-        fail(ERROR_INVALID, "this is not %s, or it is damaged: the text at byte %td holds a zero",
-             scanner->what, payload.data - scanner->file.data);
-    if (descriptor != &onnx_model__descriptor || field->id != IR_VERSION_FIELD ||
-        wire_type != PROTOBUF_C_WIRE_TYPE_VARINT)
-        return;
-    uint64_t version = take_varint(scanner, &cursor);
-    if (version > NEWEST_IR_VERSION)
-        fail(ERROR_UNSUPPORTED, "IR version %" PRIu64 " is not supported; the newest is %d",
-             version, NEWEST_IR_VERSION);
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
+        /* Protobuf would merge the repeats of a single message, which no writer relies on. */
+        if (*(void **)value)
+            fail_damaged(decoder, &cursor);
+        *(void **)value = decode_message(decoder, field->descriptor, payload);
+    } else if (field->type == PROTOBUF_C_TYPE_STRING) {
+        /* A C string would end at the zero, and two names could become one. */
+        if (memchr(payload.data, 0, payload.size))
+            fail(ERROR_INVALID,
+                 "this is not %s, or it is damaged: the text at byte %td holds a zero",
+                 decoder->what, payload.data - decoder->file.data);
+        *(char **)value = arena_substring(decoder->arena, (const char *)payload.data, payload.size);
+    } else if (field->type == PROTOBUF_C_TYPE_BYTES) {
+        *(ProtobufCBinaryData *)value =
+            (ProtobufCBinaryData){payload.size, (uint8_t *)payload.data};
+    } else if (encodings[field->type].wire_type == WIRE_VARINT) {
+        memcpy(value, &(uint64_t){take_varint(decoder, &cursor)}, encodings[field->type].size);
+    } else {
+        memcpy(value, payload.data, payload.size);
+    }
 }
 
-static void outline_message(Scanner *scanner, const ProtobufCMessageDescriptor *descriptor,
-                            Bytes bytes, int depth) {
-    if (depth > MAX_NESTING)
+/* A repeated field of numbers may be packed: one payload holds many, with no keys between them. */
+static void decode_packed(Decoder *decoder, char *message, const ProtobufCFieldDescriptor *field,
+                          size_t *capacity, Bytes payload) {
+    size_t size = encodings[field->type].size;
+    Cursor cursor = {payload.data, payload.data + payload.size};
+    if (encodings[field->type].wire_type == WIRE_VARINT) {
+        size_t count = 0;
+        for (size_t i = 0; i < payload.size; i++)
+            count += payload.data[i] < 0x80;
+        char *values = extend(decoder->arena, message, field, capacity, count);
+        for (size_t i = 0; i < count; i++)
+            memcpy(values + i * size, &(uint64_t){take_varint(decoder, &cursor)}, size);
+    } else {
+        Bytes values = take(decoder, &cursor, payload.size / size * size);
+        memcpy(extend(decoder->arena, message, field, capacity, values.size / size), values.data,
+               values.size);
+    }
+    if (cursor.next != cursor.end)
+        fail_damaged(decoder, &cursor);
+}
+
+static void *decode_message(Decoder *decoder, const ProtobufCMessageDescriptor *descriptor,
+                            Bytes bytes) {
+    if (decoder->depth++ > MAX_NESTING)
         fail(ERROR_LIMIT, "graphs or types are nested more than %d messages deep", MAX_NESTING);
-    if (++scanner->message_count > MAX_MESSAGES)
+    if (++decoder->message_count > MAX_MESSAGES)
         fail(ERROR_LIMIT, "the model has more than %d nodes, attributes and tensors", MAX_MESSAGES);
-    Text *outline = &scanner->outline;
-    uint32_t seen = 0;
+    char *message = arena_allocate(decoder->arena, 1, descriptor->sizeof_message);
+    protobuf_c_message_init(descriptor, message);
+    size_t capacities[MAX_FIELDS] = {0};
     for (Cursor cursor = {bytes.data, bytes.data + bytes.size}; cursor.next < cursor.end;) {
         const uint8_t *start = cursor.next;
-        uint64_t key = take_varint(scanner, &cursor);
-        size_t key_size = cursor.next - start;
+        uint64_t key = take_varint(decoder, &cursor);
         if (key < 8 || key > UINT32_MAX)
-            fail_damaged(scanner, &cursor);
-        Bytes payload = take_payload(scanner, &cursor, key & 7);
+            fail_damaged(decoder, &cursor);
+        unsigned wire_type = key & 7;
+        Bytes payload = take_payload(decoder, &cursor, wire_type);
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(descriptor, key >> 3);
         if (!field) {
-            require_harmless(scanner, descriptor, key >> 3, start);
+            require_harmless(decoder, descriptor, key >> 3, start);
             continue;
         }
-        check_field(scanner, descriptor, field, key & 7, payload);
-        bool is_raw_data = descriptor == &onnx_tensor__descriptor && field->id == RAW_DATA_FIELD;
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE && !is_raw_data) {
-            text_append_bytes(outline, start, cursor.next - start);
-            continue;
+        size_t *capacity = &capacities[field - descriptor->fields];
+        bool is_repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
+        if (wire_type != encodings[field->type].wire_type) {
+            if (!is_repeated || wire_type != WIRE_DELIMITED)
+                fail_damaged(decoder, &cursor);
+            decode_packed(decoder, message, field, capacity, payload);
+        } else if (is_repeated) {
+            decode_value(decoder, field, payload,
+                         extend(decoder->arena, message, field, capacity, 1));
+        } else {
+            decode_value(decoder, field, payload, message + field->offset);
+            if (field->quantifier_offset)
+                *(protobuf_c_boolean *)(message + field->quantifier_offset) = true;
         }
-        /* protobuf-c would merge the repeats of a single message, in quadratic time. */
-        uint32_t bit = UINT32_C(1) << (field - descriptor->fields);
-        bool repeats = (seen & bit) && field->label != PROTOBUF_C_LABEL_REPEATED;
-        if (repeats || (key & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-            fail_damaged(scanner, &cursor);
-        seen |= bit;
-        text_append_bytes(outline, start, key_size);
-        size_t payload_start = begin_payload(outline);
-        if (is_raw_data)
-            text_append_bytes(outline, &payload, sizeof payload);
-        else
-            outline_message(scanner, field->descriptor, payload, depth + 1);
-        end_payload(outline, payload_start);
+        /* Writers put the IR version first, so it is seen before the fields that it brings. */
+        if (descriptor == &onnx_model__descriptor)
+            require_known_version((const OnnxModel *)message);
     }
-}
-
-static void *allocate_in_arena(void *arena, size_t size) {
-    return arena_allocate(arena, size ? size : 1, 1);
-}
-
-static void leave_in_arena(void *arena, void *memory) {
-    (void)arena;
-    (void)memory;
+    decoder->depth--;
+    return message;
 }
 
 void *onnx_decode(Arena *arena, const ProtobufCMessageDescriptor *descriptor, Bytes bytes,
                   const char *what) {
     if (!bytes.size)
         fail(ERROR_INVALID, "the file is empty");
-    Guard guard;
-    Scanner scanner = {.what = what, .file = bytes, .outline.arena = arena_create_guarded(&guard)};
-    outline_message(&scanner, descriptor, bytes, 0);
-    ProtobufCAllocator allocator = {allocate_in_arena, leave_in_arena, arena};
-    void *message = protobuf_c_message_unpack(descriptor, &allocator, scanner.outline.length,
-                                              (const uint8_t *)text_string(&scanner.outline));
-    if (!message)
-        fail(ERROR_INVALID, "this is not %s, or it is damaged", what);
-    guard_release(&guard);
-    return message;
-}
-
-Bytes onnx_raw_data(const OnnxTensor *tensor) {
-    Bytes bytes;
-    memcpy(&bytes, tensor->raw_data.data, sizeof bytes);
-    return bytes;
+    return decode_message(&(Decoder){.arena = arena, .what = what, .file = bytes}, descriptor,
+                          bytes);
 }
