@@ -30,6 +30,10 @@ def header(text, key):
     return re.findall(rf"^# {key} (.*)$", text, re.M)
 
 
+def widest_float(text):
+    return 4 if header(text, "precision") == ["f32"] else 8
+
+
 def flatten(value):
     if isinstance(value, (tuple, list)):
         return [leaf for item in value for leaf in flatten(item)]
@@ -96,7 +100,7 @@ def check(case, options, folder):
         return None if pointed else f"wanted an error at line {line}, got {said}"
     if run.returncode:
         return said
-    widest = 4 if header(text, "precision") == ["f32"] else 8
+    widest = widest_float(text)
     for name, want in expected_results(case, inputs, grads).items():
         path = folder / f"{name}.npy"
         if problem := difference(np.load(path), want, widest) if path.exists() else "is missing":

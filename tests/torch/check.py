@@ -110,7 +110,7 @@ def check(options, build, form, folder):
         runs["compile"] = run_ahead(options, path, inputs, gradients)
     for how, results in runs.items():
         for (name, want), got in zip(wanted.items(), results, strict=True):
-            if problem := compare["difference"](got, want):
+            if problem := compare["difference"](got, want, case.widest):
                 raise Failure(f"irc {how}: {name} {problem}")
 
 
@@ -119,7 +119,8 @@ def script_case(path):
         lines = [line.split(" = ", 1) for line in compare["header"](path.read_text(), "input")]
         inputs = {name: eval(text, {"torch": torch, "math": math}) for name, text in lines}
         sys.path.append(str(path.parent))
-        return Case(__import__(path.stem).main, inputs, "ir script")
+        widest = compare["widest_float"](path.read_text())
+        return Case(__import__(path.stem).main, inputs, "ir script", widest=widest)
 
     build.__name__ = path.stem
     return build

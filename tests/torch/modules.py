@@ -20,6 +20,7 @@ class Case:
     dynamic: dict | None = None
     other_inputs: dict = field(default_factory=dict)  # which it runs on, if not `inputs`
     ahead: bool = False
+    widest: int = 8  # the bytes of the widest float that it computes in
 
 
 class Convolutional(nn.Module):
