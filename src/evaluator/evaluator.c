@@ -37,15 +37,15 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph) {
     return evaluator;
 }
 
-Evaluator *evaluator_for_graph(Arena *arena, Registry *registry, Graph *graph) {
+static DerivativeRules open_rules(Arena *arena, Registry *registry, Graph *graph) {
     Evaluator *evaluator = evaluator_create(arena, registry, graph);
     /* The caller edits the graph between rules, which sharing could not follow. */
     evaluator->builder.shared = NULL;
-    return evaluator;
+    return (DerivativeRules){&evaluator->builder, apply_derivative_rule, evaluator};
 }
 
-Builder *evaluator_builder(Evaluator *evaluator) {
-    return &evaluator->builder;
+RuleSource library_rules(Registry *registry) {
+    return (RuleSource){open_rules, registry};
 }
 
 void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context) {

@@ -7,8 +7,10 @@
 
 #include "evaluator/specialize.h"
 #include "evaluator/value/object.h"
-#include "transform/autodiff/derivative.h"
+#include "transform/autodiff/custom_gradient.h"
 #include "transform/autodiff/links.h"
+
+typedef struct Evaluator Evaluator;
 
 /* One running function. */
 struct Activation {
@@ -405,12 +407,9 @@ void evaluate_loop(Evaluator *evaluator, const Node *node);
 /* derivatives.c, gradients.c */
 /* Calls an overload that has a host's kernel or a derivative of its own. */
 Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Object *parameters);
-/* `value`, with all of its gradient going to `source`. */
-Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source);
-/* The `source` of a value that pass_gradient gave, or else NULL. */
-Value *gradient_source(const Value *value);
-/* Copies the rules of the block's custom gradients to its graph, which graph_own cannot. */
-void own_rules(Block *block);
+/* The `apply` of DerivativeRules, whose context is an evaluator. */
+void apply_derivative_rule(const DerivativeRules *rules, const Node *node, Value *const *seeds,
+                           Value **contributions);
 /* The set of values that a gradient of these would reach. */
 Map ancestors_of(Evaluator *evaluator, ValueVector outputs);
 /* Gives the tensor a `.grad`, in which backward() accumulates. */

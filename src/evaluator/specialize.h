@@ -5,6 +5,7 @@
 #include "frontend/registry.h"
 #include "ir/datum.h"
 #include "ir/run.h"
+#include "transform/autodiff/derivative.h"
 
 /* A weight that is to be a graph parameter and not a constant, so that it can have a gradient. */
 typedef struct {
@@ -115,3 +116,7 @@ void interpret(Arena *arena, const Call *call, const Interpreter *interpreter, I
 
 /* Adds to a sorted list the operators of aten that only the evaluator has, such as aten::append. */
 void list_native_operators(Registry *registry, Arena *arena, OperatorList *list);
+
+/* The library's derivative rules. They add no guards: a decision on a size becomes an If or a
+ * check. */
+RuleSource library_rules(Registry *registry);

@@ -127,8 +127,9 @@ static Value *scalar_of(Builder *builder, Value *x) {
 
 static void build_orders(Trial *trial, Value *result) {
     Block *body = trial->graph->body;
-    Evaluator *evaluator = evaluator_for_graph(test_arena(), trial->engine->registry, trial->graph);
-    Builder *builder = evaluator_builder(evaluator);
+    RuleSource source = library_rules(trial->engine->registry);
+    DerivativeRules rules = source.open(test_arena(), source.registry, trial->graph);
+    Builder *builder = rules.builder;
     Value *inputs[MOST_OPERANDS];
     for (size_t i = 0; i < trial->floats.count; i++)
         inputs[i] = body->parameters[trial->floats.items[i]];
@@ -136,7 +137,7 @@ static void build_orders(Trial *trial, Value *result) {
     for (int order = 0; order < ORDERS; order++) {
         Value *seed = build_real(builder, DTYPE_F64, 1);
         Value *gradients[MOST_OPERANDS];
-        pull_back(evaluator, &scalar, &seed, 1, inputs, trial->floats.count, gradients);
+        pull_back(rules, &scalar, &seed, 1, inputs, trial->floats.count, gradients);
         block_add_result(body, scalar);
         scalar = seed;
         for (size_t i = 0; i < trial->floats.count; i++) {

@@ -2,66 +2,6 @@
 #include "evaluator/tensor/aliases.h"
 #include "evaluator/value/options.h"
 
-/* The `rule` of a prim::custom_gradient. The placeholders of `arguments` count the node's inputs
- * after the results. */
-typedef struct {
-    Symbol op; /* SYMBOL_NONE passes the gradient to the one argument */
-    Datum arguments;
-    bool gives_tuple;
-} Rule;
-
-static Node *emit_custom_gradient(Evaluator *evaluator, const Rule *rule, ValueVector results,
-                                  ValueVector arguments) {
-    Node *node =
-        build_node(&evaluator->builder, PRIM_custom_gradient, results.items, results.count);
-    for (size_t i = 0; i < arguments.count; i++)
-        node_add_input(node, arguments.items[i]);
-    node_set(node, attribute_pointer(ATTR_rule, rule));
-    for (size_t i = 0; i < results.count; i++)
-        node_add_output(node, results.items[i]->type)->requires_grad =
-            dtype_is_float(results.items[i]->type->dtype);
-    return node;
-}
-
-Value *pass_gradient(Evaluator *evaluator, Value *value, Value *source) {
-    static const Rule identity = {.op = SYMBOL_NONE};
-    return emit_custom_gradient(evaluator, &identity, (ValueVector){&value, 1, 1},
-                                (ValueVector){&source, 1, 1})
-        ->outputs[0];
-}
-
-Value *gradient_source(const Value *value) {
-    bool passes = value_op(value) == PRIM_custom_gradient &&
-                  !((const Rule *)node_pointer(value->node, ATTR_rule))->op;
-    return passes ? value->node->inputs[1] : NULL;
-}
-
-static void own_datum(Arena *arena, Datum *datum) {
-    datum->string = datum->string ? arena_string(arena, datum->string) : NULL;
-    datum->type = datum->type ? type_copy(arena, datum->type) : NULL;
-    datum->items = COPY_ARRAY(arena, Datum, datum->items, datum->count);
-    const char **fields = datum->fields ? NEW_ARRAY(arena, const char *, datum->count) : NULL;
-    for (size_t i = 0; i < datum->count; i++) {
-        own_datum(arena, &datum->items[i]);
-        if (fields)
-            fields[i] = arena_string(arena, datum->fields[i]);
-    }
-    datum->fields = fields;
-}
-
-void own_rules(Block *block) {
-    Arena *arena = block->graph->arena;
-    for (Node *node = block->first; node; node = node->next) {
-        for (size_t i = 0; i < node->block_count; i++)
-            own_rules(node->blocks[i]);
-        if (node->op != PRIM_custom_gradient)
-            continue;
-        Rule *rule = COPY_ARRAY(arena, Rule, node_pointer(node, ATTR_rule), 1);
-        own_datum(arena, &rule->arguments);
-        node_set(node, attribute_pointer(ATTR_rule, rule));
-    }
-}
-
 static bool any_requires_grad(Object object, int depth) {
     if (object.kind == OBJECT_TENSOR)
         return tensor_requires_grad(object);
@@ -107,9 +47,10 @@ static void call_kernel(Evaluator *evaluator, const HostKernel *kernel, ValueVec
     for (size_t i = 0; i < results.count; i++)
         node_add_output(node, results.items[i]->type);
     for (size_t i = 0; i < results.count; i++)
-        results.items[i] = results.items[i]->requires_grad
-                               ? pass_gradient(evaluator, node->outputs[i], results.items[i])
-                               : node->outputs[i];
+        results.items[i] =
+            results.items[i]->requires_grad
+                ? pass_gradient(&evaluator->builder, node->outputs[i], results.items[i])
+                : node->outputs[i];
 }
 
 Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Object *parameters) {
@@ -125,7 +66,7 @@ Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Obje
     ValueVector inputs = {0};
     for (size_t i = 0; overload->kernel && i < function->parameter_count; i++)
         collect_values(evaluator, parameters[i], true, &inputs);
-    Rule *rule = NEW(evaluator->heap, Rule);
+    CustomRule *rule = NEW(evaluator->heap, CustomRule);
     ValueVector arguments = {0};
     if (needs_rule)
         rule->arguments = datum_from_object(
@@ -147,7 +88,7 @@ Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Obje
     rule->op = function->derivative;
     rule->gives_tuple = result.kind != OBJECT_TENSOR;
     return with_values(evaluator, result,
-                       emit_custom_gradient(evaluator, rule, results, arguments)->outputs);
+                       build_custom_gradient(builder, rule, results, arguments)->outputs);
 }
 
 static Value *as_gradient(Evaluator *evaluator, Object gradient, const Value *input) {
@@ -183,7 +124,7 @@ static Object call_rule(Evaluator *evaluator, Symbol op, const ObjectVector *arg
 
 static void apply_custom_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
                               Value **contributions) {
-    const Rule *rule = node_pointer(node, ATTR_rule);
+    const CustomRule *rule = node_pointer(node, ATTR_rule);
     size_t count = node->output_count;
     if (!rule->op) {
         contributions[count] = seeds[0];
@@ -238,8 +179,9 @@ static void apply_rule(Evaluator *evaluator, const Node *node, Value *const *see
     }
 }
 
-void apply_derivative_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
+void apply_derivative_rule(const DerivativeRules *rules, const Node *node, Value *const *seeds,
                            Value **contributions) {
+    Evaluator *evaluator = rules->context;
     size_t first_id = evaluator->graph->value_count;
     apply_rule(evaluator, node, seeds, contributions);
     if (evaluator->has_hidden_writes)

@@ -226,8 +226,8 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
     builder->tracks_gradients = known_size(evaluator, truth(evaluator, create_graph));
     builder->shared = NULL;
     Value **found = NEW_ARRAY(evaluator->heap, Value *, inputs.count);
-    pull_back(evaluator, outputs.items, seeds.items, outputs.count, inputs.items, inputs.count,
-              found);
+    pull_back((DerivativeRules){builder, apply_derivative_rule, evaluator}, outputs.items,
+              seeds.items, outputs.count, inputs.items, inputs.count, found);
     Object list = make_sequence(evaluator, OBJECT_LIST, NULL, sources.count);
     for (size_t i = 0, next = 0; i < sources.count; i++) {
         Value *sum = NULL;

@@ -297,7 +297,7 @@ void store_value(Evaluator *evaluator, Object tensor, Value *value) {
         !is_seen && value->requires_grad ? build_unary(builder, PRIM_detach, value) : value);
     builder->tracks_gradients = tracks;
     if (!is_seen && before->requires_grad)
-        content = pass_gradient(evaluator, content, before);
+        content = pass_gradient(&evaluator->builder, content, before);
     set_content(evaluator, storage, content);
 }
 

@@ -215,7 +215,7 @@ static void replace_in_place(Evaluator *evaluator, Object tensor, Object data) {
 static Object successor(Evaluator *evaluator, Object tensor, Object data, bool keeps_history) {
     Value *value = read_tensor(evaluator, data);
     if (keeps_history)
-        value = pass_gradient(evaluator, value, read_tensor(evaluator, tensor));
+        value = pass_gradient(&evaluator->builder, value, read_tensor(evaluator, tensor));
     Object next = make_tensor(evaluator, value);
     next.tensor->storage->is_callers_leaf =
         keeps_history && tensor.tensor->storage->is_callers_leaf;

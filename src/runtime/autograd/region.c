@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "evaluator/specialize.h"
 #include "ir/passes/passes.h"
 #include "runtime/api/module.h"
 #include "runtime/plans/pieces.h"
@@ -60,7 +61,7 @@ static Region *create(Arena *arena, irjit_module *module, const Graph *graph, bo
     for (size_t i = 0; i < graph->body->end->input_count; i++)
         region->has_gradients |= graph->body->end->inputs[i]->requires_grad;
     region->split = region->has_gradients
-                        ? differentiate(arena, module->engine->registry, graph)
+                        ? differentiate(arena, library_rules(module->engine->registry), graph)
                         : (Split){.original = graph, .forward = graph_clone(arena, graph)};
     remove_markers(region->split.forward);
     eliminate_dead_code(region->split.forward);

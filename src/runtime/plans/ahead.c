@@ -353,8 +353,8 @@ static void add_gradients(Attempt *state) {
         !dtype_is_float(graph->body->end->inputs[0]->type->dtype))
         fail_in_file(ERROR_INVALID, module->path,
                      "there are no gradients, since the first output is not a float tensor");
-    append_gradients(state->arena, module->engine->registry, graph, 0, state->gradient_parameters,
-                     request->gradient_count);
+    append_gradients(state->arena, library_rules(module->engine->registry), graph, 0,
+                     state->gradient_parameters, request->gradient_count);
     for (size_t i = 0; i < request->gradient_count; i++)
         PUSH(state->arena, state->model.output_names,
              arena_format(state->arena, "grad_%s", request->gradients[i]));

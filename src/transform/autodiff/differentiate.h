@@ -2,11 +2,11 @@
  * values are flagged with requires_grad. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "transform/autodiff/derivative.h"
 
 /* Adds one result for each of the parameters: the gradient of the sum of result `output`, or zeros
  * if that does not depend on it. They come before the results of Updates. */
-void append_gradients(Arena *arena, Registry *registry, Graph *graph, size_t output,
+void append_gradients(Arena *arena, RuleSource source, Graph *graph, size_t output,
                       const size_t *parameters, size_t count);
 
 /* Which results get a seed, and which parameters a gradient. */
@@ -24,7 +24,7 @@ typedef struct {
 typedef VECTOR(Capture) CaptureVector;
 
 typedef struct {
-    Registry *registry;
+    RuleSource rules;
     const Graph *original;
     /* Gives the original's results, and then one for each entry of the three lists below,
      * and then the flags. */
@@ -43,7 +43,7 @@ bool split_links(const Split *split, const int64_t *flags, size_t result, size_t
 
 /* Chooses what to capture and what to recompute, and builds the forward graph. A missing derivative
  * fails only the backward graphs that need it. */
-Split differentiate(Arena *arena, Registry *registry, const Graph *graph);
+Split differentiate(Arena *arena, RuleSource source, const Graph *graph);
 
 typedef struct {
     /* It has the original's variables first. Those that the original's body binds are parameters.

@@ -8,7 +8,7 @@ typedef struct {
     Sum sum;
     bool is_active; /* it depends on an input */
     const Node *listed_for;
-} Account;
+} Adjoint;
 
 /* A node that the outputs' gradient can reach. */
 typedef struct {
@@ -16,44 +16,44 @@ typedef struct {
     ValueVector operands; /* distinct: those that it can pass a gradient to */
     size_t next_operand;
     bool is_ordered;
-} Stop;
+} ReachedNode;
 
-typedef VECTOR(Stop *) StopVector;
+typedef VECTOR(ReachedNode *) ReachedNodeVector;
 
 typedef struct {
     Arena *arena;
     const Block *scope;
-    Map accounts;      /* by value, for those reached */
-    Map stops_by_node; /* for those reached inside the scope */
-    StopVector stops;
-    Stop *current;
+    Map adjoints;        /* by value, for those reached */
+    Map reached_by_node; /* for those reached inside the scope */
+    ReachedNodeVector nodes;
+    ReachedNode *current;
 } Search;
 
-static Account *reach(Search *search, Value *value) {
-    Account *account = map_get(&search->accounts, value);
-    if (account)
-        return account;
-    account = NEW(search->arena, Account);
-    map_put(search->arena, &search->accounts, value, account);
+static Adjoint *reach(Search *search, Value *value) {
+    Adjoint *adjoint = map_get(&search->adjoints, value);
+    if (adjoint)
+        return adjoint;
+    adjoint = NEW(search->arena, Adjoint);
+    map_put(search->arena, &search->adjoints, value, adjoint);
     const Node *node = value->node;
     if (node && (!search->scope || node->block == search->scope) &&
-        !map_get(&search->stops_by_node, node)) {
-        Stop *stop = NEW(search->arena, Stop);
-        stop->node = node;
-        map_put(search->arena, &search->stops_by_node, node, stop);
-        PUSH(search->arena, search->stops, stop);
+        !map_get(&search->reached_by_node, node)) {
+        ReachedNode *reached = NEW(search->arena, ReachedNode);
+        reached->node = node;
+        map_put(search->arena, &search->reached_by_node, node, reached);
+        PUSH(search->arena, search->nodes, reached);
     }
-    return account;
+    return adjoint;
 }
 
 static void list_operand(void *context, Value *operand) {
     Search *search = context;
     if (!operand->requires_grad)
         return;
-    Account *account = reach(search, operand);
-    if (account->listed_for != search->current->node)
+    Adjoint *adjoint = reach(search, operand);
+    if (adjoint->listed_for != search->current->node)
         PUSH(search->arena, search->current->operands, operand);
-    account->listed_for = search->current->node;
+    adjoint->listed_for = search->current->node;
 }
 
 size_t first_operand(const Node *node) {
@@ -67,8 +67,8 @@ static Search search_from(Arena *arena, const Block *scope, PortVector outputs) 
     for (size_t i = 0; i < outputs.count; i++)
         if (outputs.items[i].value->requires_grad)
             reach(&search, outputs.items[i].value);
-    for (size_t i = 0; i < search.stops.count; i++) {
-        search.current = search.stops.items[i];
+    for (size_t i = 0; i < search.nodes.count; i++) {
+        search.current = search.nodes.items[i];
         const Node *node = search.current->node;
         if (node->block_count)
             node_visit_operands(node, list_operand, &search);
@@ -79,78 +79,79 @@ static Search search_from(Arena *arena, const Block *scope, PortVector outputs) 
 }
 
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs) {
-    return search_from(arena, scope, outputs).accounts;
+    return search_from(arena, scope, outputs).adjoints;
 }
 
 static int compare_ages(const void *first, const void *second) {
-    uint32_t a = (*(Stop *const *)first)->node->id;
-    uint32_t b = (*(Stop *const *)second)->node->id;
+    uint32_t a = (*(ReachedNode *const *)first)->node->id;
+    uint32_t b = (*(ReachedNode *const *)second)->node->id;
     return (a > b) - (a < b);
 }
 
 /* Operands first, and otherwise as the nodes were made, so that the backward pass mirrors the
  * forward one and frees values in turn. */
-static StopVector order_stops(Search *search) {
-    StopVector order = {0};
-    StopVector stack = {0};
-    if (search->stops.count)
-        qsort((void *)search->stops.items, search->stops.count, sizeof(Stop *), compare_ages);
-    for (size_t i = 0; i < search->stops.count; i++) {
-        PUSH(search->arena, stack, search->stops.items[i]);
+static ReachedNodeVector order_nodes(Search *search) {
+    ReachedNodeVector order = {0};
+    ReachedNodeVector stack = {0};
+    if (search->nodes.count)
+        qsort((void *)search->nodes.items, search->nodes.count, sizeof(ReachedNode *),
+              compare_ages);
+    for (size_t i = 0; i < search->nodes.count; i++) {
+        PUSH(search->arena, stack, search->nodes.items[i]);
         while (stack.count) {
-            Stop *stop = stack.items[stack.count - 1];
-            if (stop->next_operand < stop->operands.count) {
-                const Node *source = stop->operands.items[stop->next_operand++]->node;
-                Stop *earlier = source ? map_get(&search->stops_by_node, source) : NULL;
+            ReachedNode *reached = stack.items[stack.count - 1];
+            if (reached->next_operand < reached->operands.count) {
+                const Node *source = reached->operands.items[reached->next_operand++]->node;
+                ReachedNode *earlier = source ? map_get(&search->reached_by_node, source) : NULL;
                 if (earlier)
                     PUSH(search->arena, stack, earlier);
                 continue;
             }
-            if (!stop->is_ordered)
-                PUSH(search->arena, order, stop);
-            stop->is_ordered = true;
+            if (!reached->is_ordered)
+                PUSH(search->arena, order, reached);
+            reached->is_ordered = true;
             stack.count--;
         }
     }
     return order;
 }
 
-static Account *active_account(const Search *search, const Value *value) {
-    Account *account = map_get(&search->accounts, value);
-    return account && account->is_active ? account : NULL;
+static Adjoint *active_adjoint(const Search *search, const Value *value) {
+    Adjoint *adjoint = map_get(&search->adjoints, value);
+    return adjoint && adjoint->is_active ? adjoint : NULL;
 }
 
 static void activate(const Search *search, const Value *value) {
-    Account *account = map_get(&search->accounts, value);
-    if (account)
-        account->is_active = true;
+    Adjoint *adjoint = map_get(&search->adjoints, value);
+    if (adjoint)
+        adjoint->is_active = true;
 }
 
 /* Keeps only the operands that depend on an input. */
-static void keep_active_operands(const Search *search, Stop *stop) {
+static void keep_active_operands(const Search *search, ReachedNode *reached) {
     size_t count = 0;
-    for (size_t i = 0; i < stop->operands.count; i++)
-        if (active_account(search, stop->operands.items[i]))
-            stop->operands.items[count++] = stop->operands.items[i];
-    stop->operands.count = count;
-    for (size_t i = 0; count && i < stop->node->output_count; i++)
-        activate(search, stop->node->outputs[i]);
+    for (size_t i = 0; i < reached->operands.count; i++)
+        if (active_adjoint(search, reached->operands.items[i]))
+            reached->operands.items[count++] = reached->operands.items[i];
+    reached->operands.count = count;
+    for (size_t i = 0; count && i < reached->node->output_count; i++)
+        activate(search, reached->node->outputs[i]);
 }
 
 static void pull_back_control(const Differentiator *differentiator, const Search *search,
-                              const Stop *stop, const Gradient *seeds) {
+                              const ReachedNode *reached, const Gradient *seeds) {
     PortVector operands = {0};
-    for (size_t i = 0; i < stop->operands.count; i++)
-        PUSH(search->arena, operands, (Port){.value = stop->operands.items[i]});
-    (stop->node->op == PRIM_If ? pull_back_if : pull_back_loop)(differentiator, stop->node, seeds,
-                                                                operands);
+    for (size_t i = 0; i < reached->operands.count; i++)
+        PUSH(search->arena, operands, (Port){.value = reached->operands.items[i]});
+    (reached->node->op == PRIM_If ? pull_back_if : pull_back_loop)(differentiator, reached->node,
+                                                                   seeds, operands);
     for (size_t i = 0; i < operands.count; i++)
-        sum_add(differentiator, &active_account(search, operands.items[i].value)->sum,
+        sum_add(differentiator, &active_adjoint(search, operands.items[i].value)->sum,
                 operands.items[i].gradient);
 }
 
 typedef struct {
-    Evaluator *evaluator;
+    DerivativeRules rules;
     const Node *node;
     Value **seeds;
     Value **contributions;
@@ -161,8 +162,8 @@ static void apply_rule(void *context) {
     if (application->node->op == PRIM_alias)
         application->contributions[0] = application->seeds[0];
     else
-        apply_derivative_rule(application->evaluator, application->node, application->seeds,
-                              application->contributions);
+        application->rules.apply(&application->rules, application->node, application->seeds,
+                                 application->contributions);
 }
 
 static void pull_back_primitive(const Differentiator *differentiator, const Search *search,
@@ -173,37 +174,37 @@ static void pull_back_primitive(const Differentiator *differentiator, const Sear
     for (size_t i = 0; i < node->output_count; i++)
         values[i] = guard ? seeds[i].value : unguarded(differentiator->builder, seeds[i]);
     Error *error =
-        attempt(apply_rule, &(Application){differentiator->evaluator, node, values, contributions});
+        attempt(apply_rule, &(Application){differentiator->rules, node, values, contributions});
     if (error)
         fail_with(debug_locate(error, node->debug));
     differentiator->builder->debug = node->debug;
     for (size_t i = first_operand(node); i < node->input_count; i++) {
         const Value *input = node->inputs[i];
-        Account *account = input->requires_grad ? active_account(search, input) : NULL;
-        if (!account || !contributions[i])
+        Adjoint *adjoint = input->requires_grad ? active_adjoint(search, input) : NULL;
+        if (!adjoint || !contributions[i])
             continue;
         if (!type_equal(contributions[i]->type, input->type))
             fail_at(ERROR_INVALID, node->debug, "a derivative gives %s for an input that is %s",
                     type_string(search->arena, contributions[i]->type),
                     type_string(search->arena, input->type));
-        sum_add(differentiator, &account->sum, (Gradient){contributions[i], guard});
+        sum_add(differentiator, &adjoint->sum, (Gradient){contributions[i], guard});
     }
 }
 
-static void pull_back_stop(const Differentiator *differentiator, const Search *search,
-                           const Stop *stop) {
-    const Node *node = stop->node;
+static void pull_back_node(const Differentiator *differentiator, const Search *search,
+                           const ReachedNode *reached) {
+    const Node *node = reached->node;
     Gradient *seeds = NEW_ARRAY(search->arena, Gradient, node->output_count);
     bool has_seed = false;
     differentiator->builder->debug = node->debug;
     for (size_t i = 0; i < node->output_count; i++) {
-        Account *account = active_account(search, node->outputs[i]);
-        if (account)
-            seeds[i] = sum_total(differentiator, &account->sum);
+        Adjoint *adjoint = active_adjoint(search, node->outputs[i]);
+        if (adjoint)
+            seeds[i] = sum_total(differentiator, &adjoint->sum);
         has_seed |= seeds[i].value != NULL;
     }
     if (has_seed && node->block_count)
-        pull_back_control(differentiator, search, stop, seeds);
+        pull_back_control(differentiator, search, reached, seeds);
     else if (has_seed)
         pull_back_primitive(differentiator, search, node, seeds);
 }
@@ -211,33 +212,33 @@ static void pull_back_stop(const Differentiator *differentiator, const Search *s
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs) {
     Search search = search_from(differentiator->scratch, scope, outputs);
-    StopVector order = order_stops(&search);
+    ReachedNodeVector order = order_nodes(&search);
     for (size_t i = 0; i < inputs.count; i++)
         activate(&search, inputs.items[i].value);
     for (size_t i = 0; i < order.count; i++)
         keep_active_operands(&search, order.items[i]);
     for (size_t i = 0; i < outputs.count; i++) {
-        Account *account = active_account(&search, outputs.items[i].value);
-        if (account)
-            sum_add(differentiator, &account->sum, outputs.items[i].gradient);
+        Adjoint *adjoint = active_adjoint(&search, outputs.items[i].value);
+        if (adjoint)
+            sum_add(differentiator, &adjoint->sum, outputs.items[i].gradient);
     }
     const DebugInfo *debug = differentiator->builder->debug;
     for (size_t i = order.count; i-- > 0;)
         if (order.items[i]->operands.count)
-            pull_back_stop(differentiator, &search, order.items[i]);
+            pull_back_node(differentiator, &search, order.items[i]);
     differentiator->builder->debug = debug;
     for (size_t i = 0; i < inputs.count; i++) {
-        Account *account = active_account(&search, inputs.items[i].value);
+        Adjoint *adjoint = active_adjoint(&search, inputs.items[i].value);
         inputs.items[i].gradient =
-            account ? sum_total(differentiator, &account->sum) : (Gradient){0};
+            adjoint ? sum_total(differentiator, &adjoint->sum) : (Gradient){0};
     }
 }
 
-void pull_back(Evaluator *evaluator, Value *const *outputs, Value *const *seeds,
+void pull_back(DerivativeRules rules, Value *const *outputs, Value *const *seeds,
                size_t output_count, Value *const *inputs, size_t input_count, Value **gradients) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
-    Differentiator differentiator = {evaluator, evaluator_builder(evaluator), scratch};
+    Differentiator differentiator = {rules, rules.builder, scratch};
     PortVector from = {0};
     PortVector to = {0};
     for (size_t i = 0; i < output_count; i++)

@@ -9,16 +9,16 @@
 #include "transform/autodiff/links.h"
 
 /* Gives the gradient of each parameter, or NULL. */
-static Value **sweep_graph(Evaluator *evaluator, Arena *arena, Value *const *seeds,
+static Value **sweep_graph(DerivativeRules rules, Arena *arena, Value *const *seeds,
                            const bool *wanted, size_t parameter_count) {
-    const Block *body = evaluator_builder(evaluator)->block;
+    const Block *body = rules.builder->block;
     ValueVector inputs = {0};
     for (size_t i = 0; i < parameter_count; i++)
         if (wanted[i])
             PUSH(arena, inputs, body->parameters[i]);
     Value **found = NEW_ARRAY(arena, Value *, inputs.count);
-    pull_back(evaluator, body->end->inputs, seeds, body->end->input_count, inputs.items,
-              inputs.count, found);
+    pull_back(rules, body->end->inputs, seeds, body->end->input_count, inputs.items, inputs.count,
+              found);
     Value **gradients = NEW_ARRAY(arena, Value *, parameter_count);
     for (size_t i = 0; i < parameter_count; i++)
         gradients[i] = wanted[i] ? *found++ : NULL;
@@ -30,12 +30,12 @@ static void drop_results_from(Block *block, size_t count) {
         node_remove_input(block->end, block->end->input_count - 1);
 }
 
-void append_gradients(Arena *arena, Registry *registry, Graph *graph, size_t output,
+void append_gradients(Arena *arena, RuleSource source, Graph *graph, size_t output,
                       const size_t *parameters, size_t count) {
     Block *body = graph->body;
     size_t result_count = body->end->input_count;
-    Evaluator *evaluator = evaluator_for_graph(arena, registry, graph);
-    Builder *builder = evaluator_builder(evaluator);
+    DerivativeRules rules = source.open(arena, source.registry, graph);
+    Builder *builder = rules.builder;
     builder->tracks_gradients = false;
     Value **results = COPY_ARRAY(arena, Value *, body->end->inputs, result_count);
     Value **seeds = NEW_ARRAY(arena, Value *, result_count);
@@ -44,7 +44,7 @@ void append_gradients(Arena *arena, Registry *registry, Graph *graph, size_t out
     bool *wanted = NEW_ARRAY(arena, bool, body->parameter_count);
     for (size_t i = 0; i < count; i++)
         wanted[parameters[i]] = true;
-    Value **gradients = sweep_graph(evaluator, arena, seeds, wanted, body->parameter_count);
+    Value **gradients = sweep_graph(rules, arena, seeds, wanted, body->parameter_count);
 
     size_t first_update = result_count - graph->updates.count;
     drop_results_from(body, first_update);
@@ -113,9 +113,9 @@ static Joint join(Arena *arena, const Split *split, GradientRequest request, boo
     for (const Node *node = body->first; node; node = node->next)
         if (node->op == PRIM_bind)
             graph->variables.items[bound_variable(node)].is_parameter = true;
-    Evaluator *evaluator = evaluator_for_graph(arena, split->registry, graph);
-    evaluator_builder(evaluator)->tracks_gradients = tracks;
-    Value **gradients = sweep_graph(evaluator, arena, seeds, request.wanted, parameter_count);
+    DerivativeRules rules = split->rules.open(arena, split->rules.registry, graph);
+    rules.builder->tracks_gradients = tracks;
+    Value **gradients = sweep_graph(rules, arena, seeds, request.wanted, parameter_count);
     graph->updates.count = 0;
     drop_results_from(body, 0);
     for (size_t i = 0; i < parameter_count; i++) {
@@ -245,8 +245,8 @@ bool split_links(const Split *split, const int64_t *flags, size_t result, size_t
     return link.linkage == LINKED_SOMETIMES ? flags[link.flag] : link.linkage != LINKED_NEVER;
 }
 
-Split differentiate(Arena *arena, Registry *registry, const Graph *graph) {
-    Split split = {.registry = registry, .original = graph, .forward = graph_clone(arena, graph)};
+Split differentiate(Arena *arena, RuleSource source, const Graph *graph) {
+    Split split = {.rules = source, .original = graph, .forward = graph_clone(arena, graph)};
     Error *error = attempt(find_captures, &split);
     if (error && !is_recoverable(error))
         fail_with(error);

@@ -26,7 +26,7 @@ typedef struct {
 typedef VECTOR(Port) PortVector;
 
 typedef struct {
-    Evaluator *evaluator;
+    DerivativeRules rules;
     Builder *builder;
     Arena *scratch;
 } Differentiator;

@@ -70,7 +70,7 @@ static void spread_nan(float *elements, int64_t count) {
 __typeof__(specialize) __real_specialize;
 __typeof__(specialize_ahead) __real_specialize_ahead;
 __typeof__(build_check) __real_build_check;
-__typeof__(apply_derivative_rule) __real_apply_derivative_rule;
+__typeof__(*(DerivativeRules){0}.apply) __real_apply_derivative_rule;
 __typeof__(simplify_permute) __real_simplify_permute;
 __typeof__(emit_elementwise) __real_emit_elementwise;
 __typeof__(executable_run) __real_executable_run;
@@ -102,12 +102,12 @@ void __wrap_build_check(Builder *builder, Value *condition, const char *message,
         __real_build_check(builder, condition, message, details, detail_count);
 }
 
-void __wrap_apply_derivative_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
-                                  Value **contributions) {
-    __real_apply_derivative_rule(evaluator, node, seeds, contributions);
+void __wrap_apply_derivative_rule(const DerivativeRules *rules, const Node *node,
+                                  Value *const *seeds, Value **contributions) {
+    __real_apply_derivative_rule(rules, node, seeds, contributions);
     if (planted != FAULT_WRONG_GRADIENT || !is_specializing || node->op != PRIM_tanh)
         return;
-    Builder *builder = evaluator_builder(evaluator);
+    Builder *builder = rules->builder;
     Value *factor = build_filled(builder, contributions[0]->type, 1.0001);
     contributions[0] = build_binary(builder, PRIM_mul, contributions[0], factor);
 }
