@@ -2,7 +2,7 @@
  * placeholders it builds a whole graph, and with values it is the interpreter. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "ir/datum.h"
 #include "ir/run.h"
 #include "transform/autodiff/derivative.h"

@@ -1,7 +1,7 @@
 /* What every model reader gives. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "frontend/tensor_file/mapping.h"
 #include "ir/datum.h"
 

@@ -1,5 +1,5 @@
 #include "common/testing.h"
-#include "frontend/library_index.h"
+#include "frontend/operators/library_index.h"
 
 typedef struct {
     Registry *registry;

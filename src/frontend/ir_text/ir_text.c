@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "frontend/ir_text/reader.h"
-#include "frontend/public_operators.h"
+#include "frontend/operators/public_operators.h"
 #include "frontend/script/script.h"
 #include "ir/print.h"
 

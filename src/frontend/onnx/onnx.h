@@ -5,7 +5,7 @@
 #pragma once
 
 #include "frontend/model.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "support/file.h"
 
 /* `file` is the content of `path`. Weights point into it, and into the external data beside it,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "frontend/onnx/wire.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 
 typedef struct {
     Symbol op;

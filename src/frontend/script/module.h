@@ -2,7 +2,7 @@
  * the library, and the code in an archive) differ only in how they find names outside the file. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "frontend/script/variables.h"
 
 typedef struct Module Module;

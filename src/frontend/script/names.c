@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "frontend/public_operators.h"
+#include "frontend/operators/public_operators.h"
 #include "frontend/script/lower.h"
 #include "ir/option.h"
 #include "support/memory.h"

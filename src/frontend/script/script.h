@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/model.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "support/file.h"
 
 /* Compiles a file's text into `arena`, keeping neither `path` nor `text`. A syntax error fails

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/model.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "support/file.h"
 
 /* Tells the two kinds apart by their content. `bytes` must last as long as `arena`, since weights

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/model.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "frontend/torch/container.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "irjit.h"
 #include "runtime/program/program.h"
 #include "runtime/shared.h"

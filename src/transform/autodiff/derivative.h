@@ -2,7 +2,7 @@
  * Those are library functions, which only the evaluator can run. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "ir/builder.h"
 
 /* The rules, ready to emit into one graph. */

@@ -1,4 +1,4 @@
-#include "frontend/torch/script_code.h"
+#include "frontend/torch/torchscript/code.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 #include "support/memory.h"
 
 /* A field is `name`, or `name:Type` if its value, or each item of it, has fields too. `name*Type`

@@ -2,7 +2,7 @@
  * those that are asked for are parsed and compiled. */
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 
 typedef struct Library Library;
 typedef VECTOR(Symbol) SymbolVector;

@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
+#include "frontend/source_builder.h"
 #include "frontend/torch/loading.h"
-#include "frontend/torch/writer.h"
 
 enum { STRIDED_LAYOUT = 7, SCHEMA_COMPLEX64 = 10, SCHEMA_COMPLEX128 = 11 };
 
@@ -39,7 +39,7 @@ typedef struct {
     Tensor *tensor;
 } Weight;
 
-/* export_json.c. Each of these fails if what it asks for is missing or of another kind. */
+/* json.c. Each of these fails if what it asks for is missing or of another kind. */
 json_t *parse_json(Arena *arena, Bytes text);
 json_t *parse_json_text(Arena *arena, const char *text);
 json_t *json_field(json_t *object, const char *key, json_type type);
@@ -56,11 +56,11 @@ void require_strided(json_t *meta);
 json_t *call_signature(json_t *module);
 json_t *read_structure(Arena *arena, json_t *module, const char *key);
 
-/* export_schema.c. `type` is "Program" or "Payloads". */
+/* schema.c. `type` is "Program" or "Payloads". */
 void require_known_fields(json_t *json, const char *type);
 bool is_known_overload(const char *name);
 
-/* export_graph.c */
+/* graph.c */
 /* The name of the value that an argument refers to, or NULL. */
 const char *argument_name(json_t *argument);
 void define_value(ExportReader *reader, const char *name, Value *value);
@@ -70,24 +70,24 @@ Value *read_argument(ExportReader *reader, json_t *argument);
 Symbol python_operator(const char *target);
 void read_nodes(ExportReader *reader, json_t *graph);
 
-/* export_dtypes.c */
+/* dtypes.c */
 /* Notes what a node shows of the default dtype under which it was recorded. */
 void note_default_dtype(Program *program, json_t *graph, json_t *node);
 /* Checks each used result of a node against its stated dtype. The graph is complete. */
 void check_stated_dtypes(const ExportReader *reader, json_t *graph);
 
-/* export_inputs.c: the function's parameters, and the checks on them. */
+/* inputs.c: the function's parameters, and the checks on them. */
 void read_inputs(ExportReader *reader, Function *function);
 
-/* export_weights.c: from each name in the module to its tensor. */
+/* weights.c: from each name in the module to its tensor. */
 Map read_weights(const Loading *loading, const char *model_name);
 
-/* export_sizes.c. The inputs are read first, then checked, and the results last. */
+/* sizes.c. The inputs are read first, then checked, and the results last. */
 Sizes *sizes_create(ExportReader *reader, json_t *program);
 const Type *read_tensor_type(Sizes *sizes, json_t *meta, Value *tensor);
 void read_dynamic_int(Sizes *sizes, json_t *json, Value *input);
 void check_dimensions(Sizes *sizes);
 void check_stated_shape(const Sizes *sizes, json_t *meta, Value *result);
 
-/* export_guards.c. `inputs` are the leaves of the user's arguments. */
+/* guards.c. `inputs` are the leaves of the user's arguments. */
 void check_guards(ExportReader *reader, json_t *program, ValueVector inputs);

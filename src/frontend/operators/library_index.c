@@ -1,4 +1,4 @@
-#include "frontend/library_index.h"
+#include "frontend/operators/library_index.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 
 /* A dynamic dimension is `slope * symbol + offset`. */
 typedef struct {

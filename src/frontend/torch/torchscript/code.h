@@ -2,8 +2,8 @@
 #pragma once
 
 #include "frontend/script/module.h"
+#include "frontend/source_builder.h"
 #include "frontend/torch/loading.h"
-#include "frontend/torch/writer.h"
 
 typedef struct {
     Arena *arena;
@@ -15,7 +15,7 @@ typedef struct {
 void note_class(Enumerations *all, const Definition *definition);
 void adapt_to_enumerations(const Enumerations *all, Node *node);
 
-/* script_code.c */
+/* code.c */
 /* Of the operators, as the archive states it. Fails if it is newer than any that is known. */
 int read_operator_version(Container *container);
 /* Gives each function of the unit TorchScript's meaning, as of that version. */

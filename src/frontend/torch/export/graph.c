@@ -1,9 +1,9 @@
 /* The nodes of an exported graph. A subgraph becomes a function that gives a tuple. */
 #include <string.h>
 
-#include "frontend/public_operators.h"
+#include "frontend/operators/public_operators.h"
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 #include "ir/option.h"
 #include "support/memory.h"
 

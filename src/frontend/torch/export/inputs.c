@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 
 typedef struct {
     ExportReader *reader;

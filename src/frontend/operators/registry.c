@@ -1,12 +1,12 @@
 /* A list of overloads is never changed once it has been handed out: a host's change replaces it. */
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/host_operator.h"
-#include "frontend/library_index.h"
+#include "frontend/operators/host_operator.h"
+#include "frontend/operators/library_index.h"
 #include "frontend/source_text.h"
 #include "support/fork.h"
 

@@ -1,4 +1,4 @@
-#include "frontend/torch/writer.h"
+#include "frontend/source_builder.h"
 
 Node *write_node(Writer *writer, Symbol op, Value *const *inputs, size_t count) {
     if (writer->graph->node_count >= MAX_GRAPH_NODES)

@@ -1,4 +1,4 @@
-#include "frontend/schema.h"
+#include "frontend/operators/schema.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Makes overloads of what a host gives to registry_define and registry_override. */
 #pragma once
 
-#include "frontend/registry.h"
-#include "frontend/schema.h"
+#include "frontend/operators/registry.h"
+#include "frontend/operators/schema.h"
 
 /* Each result lives in `arena`, and has no `next` yet. */
 Overload *host_definition(Arena *arena, Registry *registry, const Schema *schema,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 
 static json_t *stated_code(json_t *graph, const char *name) {
     json_t *metas = json_object_get(graph, "tensor_values");

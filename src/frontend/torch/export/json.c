@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 #include "support/memory.h"
 
 static void release_json(void *json) {

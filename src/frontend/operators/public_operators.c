@@ -1,4 +1,4 @@
-#include "frontend/public_operators.h"
+#include "frontend/operators/public_operators.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 
 #include "frontend/script/syntax.h"
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 
 typedef struct {
     ExportReader *reader;

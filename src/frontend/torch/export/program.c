@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, NEWEST_OPSET = 10 };
 

@@ -1,4 +1,4 @@
-#include "frontend/host_operator.h"
+#include "frontend/operators/host_operator.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include "frontend/source_text.h"
 #include "frontend/torch/loading.h"
 #include "frontend/torch/pickle.h"
-#include "frontend/torch/script_code.h"
+#include "frontend/torch/torchscript/code.h"
 
 static const Definition *find_definition(void *definitions, const char *name) {
     return map_get_string(definitions, name);

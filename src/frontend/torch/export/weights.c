@@ -1,5 +1,5 @@
 /* The tensors that an exported program's parameters, buffers and constants hold. */
-#include "frontend/torch/export.h"
+#include "frontend/torch/export/reader.h"
 #include "frontend/torch/pickle.h"
 
 static Window window_of(json_t *meta) {

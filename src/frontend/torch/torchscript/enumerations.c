@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "frontend/source_text.h"
-#include "frontend/torch/script_code.h"
+#include "frontend/torch/torchscript/code.h"
 
 static const char *text_of(Arena *arena, const Definition *owner, const Syntax *syntax) {
     return arena_substring(arena, owner->module->source->text + syntax->offset, syntax->length);
