@@ -308,7 +308,7 @@ IRJIT_API void irjit_cancel(int32_t *flag);
 
 typedef struct {
     size_t size;
-    int64_t compilations; /* each is one plan, or one piece of an interpreted call */
+    int64_t compilations; /* each is one plan, or one subgraph of an interpreted call */
     int64_t cache_hits;   /* those of them that found their code in the disk cache */
     double compile_seconds;
     int64_t interpreted_calls;

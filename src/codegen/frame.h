@@ -7,7 +7,7 @@
 
 enum { STATUS_NO_MEMORY = -1, STATUS_CANCELLED = -2, STATUS_HOST_KERNEL = -3 };
 
-enum { MOST_WEIGHED_TASKS = 64, WEIGHT_SPREAD = 2 };
+enum { MAX_BALANCED_TASKS = 64, MAX_IMBALANCE = 2 };
 
 /* Calls `task(argument, i)` once for each i in [0, count), in any order and on any threads, and
  * returns when all have. `count` is at most the frame's thread_count. */
@@ -27,9 +27,10 @@ typedef struct Frame {
     int64_t thread_count;
     ParallelFor parallel_for; /* unused if thread_count is 1 */
     void *pool;
-    /* NULL for even shares of a kernel's work. Or task i has the weight edges[i + 1] - edges[i],
-     * which is below 2^16 and at most WEIGHT_SPREAD times any other; edges[0] is 0. */
-    const int64_t *edges;
+    /* NULL for even shares of a kernel's work. Or task i has the weight partition[i + 1] -
+     * partition[i], which is below 2^16 and at most MAX_IMBALANCE times any other; partition[0] is
+     * 0. */
+    const int64_t *partition;
     /* For buffers with no bound on their size: 64-byte aligned memory, or NULL. The caller frees
      * it after the run. A request with the same `site` gives up the site's previous block. */
     void *(*allocate)(void *allocator, int64_t site, size_t bytes);

@@ -14,15 +14,15 @@ Resources even_tasks(int64_t count) {
     return (Resources){.parallel_for = run_backwards, .thread_count = count};
 }
 
-static void weigh(void *count, int64_t *edges) {
-    edges[0] = 0;
+static void get_partition(void *count, int64_t *partition) {
+    partition[0] = 0;
     for (int64_t i = 0; i < *(const int64_t *)count; i++)
-        edges[i + 1] = edges[i] + (i ? 1000 * WEIGHT_SPREAD : 1000);
+        partition[i + 1] = partition[i] + (i ? 1000 * MAX_IMBALANCE : 1000);
 }
 
 Resources uneven_tasks(int64_t count) {
     Resources resources = even_tasks(count);
     resources.pool = COPY_ARRAY(test_arena(), int64_t, &count, 1);
-    resources.weigh = weigh;
+    resources.get_partition = get_partition;
     return resources;
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/testing.h"
-#include "runtime/program/disk_cache.h"
+#include "runtime/caches/disk_cache.h"
 
 static char folder[] = "disk cache XXXXXX";
 static const uint8_t payload[1000] = "object code";

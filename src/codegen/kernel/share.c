@@ -13,16 +13,16 @@ static LLVMValueRef start_function(const Code *caller, LLVMTypeRef type) {
     Code *code = code_create(caller->arena, caller->module, caller->target, "share_start", type);
     LLVMBuilderRef builder = code->builder;
     LLVMValueRef units = LLVMGetParam(code->function, 1);
-    LLVMValueRef edges = code_load_word(code, code->pointer, LLVMGetParam(code->function, 0),
-                                        offsetof(Frame, edges) / sizeof(int64_t));
+    LLVMValueRef partition = code_load_word(code, code->pointer, LLVMGetParam(code->function, 0),
+                                            offsetof(Frame, partition) / sizeof(int64_t));
     LLVMValueRef fraction[2];
     for (unsigned i = 0; i < 2; i++) {
         LLVMValueRef task = LLVMGetParam(code->function, 2 + i);
         LLVMValueRef even = code_local(code, code->i64);
         LLVMBuildStore(builder, task, even);
         LLVMValueRef edge =
-            LLVMBuildSelect(builder, LLVMBuildIsNull(builder, edges, ""), even,
-                            LLVMBuildGEP2(builder, code->i64, edges, &task, 1, ""), "");
+            LLVMBuildSelect(builder, LLVMBuildIsNull(builder, partition, ""), even,
+                            LLVMBuildGEP2(builder, code->i64, partition, &task, 1, ""), "");
         fraction[i] = LLVMBuildLoad2(builder, code->i64, edge, "");
     }
     /* Dividing first keeps the products small. */

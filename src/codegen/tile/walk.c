@@ -61,7 +61,7 @@ void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int6
     walk->block_tiles = int_ceildiv(code, walk->tiling.count,
                                     int_ceildiv(code, walk->tiling.count, walk->block_tiles));
     micro->most_rows = most_rows;
-    int64_t lightest = fewest / WEIGHT_SPREAD;
+    int64_t lightest = fewest / MAX_IMBALANCE;
     for (int64_t count = lightest; count <= lightest + most_rows; count++)
         micro->fewest_rows = (int)clamp(count / divide_up(count, most_rows), 1, micro->fewest_rows);
 }

@@ -3,11 +3,11 @@
  *
  * Weights are constants until a call is found to write one. That weight then gets a state in the
  * module, which every later call takes as one more argument. */
-#include "runtime/plans/globals.h"
 #include "runtime/plans/interpreted.h"
 #include "runtime/plans/plan.h"
 #include "runtime/plans/results.h"
-#include "runtime/plans/state.h"
+#include "runtime/state/globals.h"
+#include "runtime/state/weights.h"
 
 typedef struct {
     irjit_function *function;
@@ -61,8 +61,8 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
     results_check_given(&results, plan->result_tensors.count);
     results.variables = variables;
     Run run = {inputs, results.tensors, variables, seed, signature->cancel, false};
-    if (plan->region) {
-        region_run(plan->region, plan, &run, values, results.trackings);
+    if (plan->differentiable) {
+        differentiable_run(plan->differentiable, plan, &run, values, results.trackings);
     } else {
         if (!plan->specialization.has_assumptions) /* an output may be an input that is needed */
             aim_at_given(plan, &results);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "runtime/program/disk_cache.h"
+#include "runtime/caches/disk_cache.h"
 #include "runtime/threads/pool.h"
 #include "support/allowance.h"
 #include "support/float_state.h"
@@ -138,7 +138,7 @@ static Resources create_resources(Arena *arena, irjit_engine_options *options) {
     if (!options->parallel_for) {
         resources.parallel_for = thread_pool_run;
         resources.pool = thread_pool_create(arena, count);
-        resources.weigh = count <= MOST_WEIGHED_TASKS ? thread_pool_weigh : NULL;
+        resources.get_partition = count <= MAX_BALANCED_TASKS ? thread_pool_partition : NULL;
     }
     return resources;
 }

@@ -1,4 +1,4 @@
-/* The engine, and the doorway through which every public function enters the library. */
+/* The engine, and the wrapper in which every public function runs. */
 #pragma once
 
 #include <pthread.h>
@@ -6,9 +6,9 @@
 #include "frontend/operators/registry.h"
 #include "irjit.h"
 #include "runtime/program/program.h"
-#include "runtime/shared.h"
 #include "support/fork.h"
 #include "support/memory.h"
+#include "support/shared.h"
 
 struct irjit_engine {
     Shared shared;

@@ -4,9 +4,9 @@
 
 #include "runtime/api/type_text.h"
 #include "runtime/api/value.h"
-#include "runtime/plans/globals.h"
 #include "runtime/plans/plan.h"
-#include "runtime/plans/state.h"
+#include "runtime/state/globals.h"
+#include "runtime/state/weights.h"
 
 const char *size_name(Size size) {
     const Atom *variable = size_as_variable(size);

@@ -5,9 +5,9 @@
 #include "frontend/script/script.h"
 #include "frontend/tensor_file/tensor_file.h"
 #include "runtime/api/value.h"
-#include "runtime/plans/globals.h"
-#include "runtime/plans/pieces.h"
-#include "runtime/plans/state.h"
+#include "runtime/caches/subgraph_cache.h"
+#include "runtime/state/globals.h"
+#include "runtime/state/weights.h"
 
 irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
     irjit_module *module = shared_create(guard, sizeof *module);
@@ -18,7 +18,7 @@ irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path
     module->constants = constant_pool_create(arena);
     pthread_mutex_init(&module->state_lock, NULL);
     module->user_count = 1;
-    module->pieces = piece_cache_create(arena);
+    module->subgraphs = subgraph_cache_create(arena);
     return module;
 }
 

@@ -26,7 +26,7 @@ struct irjit_module {
     VECTOR(const Weight *) weights;
     Map weights_by_name;
     ConstantPool *constants;
-    struct PieceCache *pieces;
+    struct SubgraphCache *subgraphs;
     /* The weights that have a state. Calls take turns at the lock once there is one. */
     VECTOR(const Weight *) written;
     /* For a model that has a `self`, as in a Call. Each gets a state when `lost` is first written.

@@ -6,14 +6,14 @@
 
 #include "ir/reference/rows.h"
 #include "runtime/api/module.h"
-#include "runtime/autograd/region.h"
+#include "runtime/autograd/differentiable.h"
 
 typedef struct {
     Record *record;
     size_t arrival;
-    Flow *flows;     /* for each output */
-    bool *is_target; /* for each output: the caller gets its gradient */
-    bool has_work;   /* one of its sources leads to a target */
+    TapeGradient *gradients; /* for each output */
+    bool *is_target;         /* for each output: the caller gets its gradient */
+    bool has_work;           /* one of its sources leads to a target */
 } Visit;
 
 typedef struct {
@@ -33,37 +33,37 @@ typedef struct {
 } Pass;
 
 typedef struct {
-    Flow *items;
+    TapeGradient *items;
     size_t count;
-} Flows;
+} Gradients;
 
-static void release_flows(void *resource) {
-    const Flows *flows = resource;
-    for (size_t i = 0; i < flows->count; i++)
-        flow_release(&flows->items[i]);
+static void release_gradients(void *resource) {
+    const Gradients *gradients = resource;
+    for (size_t i = 0; i < gradients->count; i++)
+        gradient_release(&gradients->items[i]);
 }
 
 /* Zeros, whose later contents the arena releases. */
-static Flow *create_flows(Arena *arena, size_t count) {
-    Flows *flows = NEW(arena, Flows);
-    *flows = (Flows){NEW_ARRAY(arena, Flow, count), count};
-    arena_defer(arena, release_flows, flows);
-    return flows->items;
+static TapeGradient *create_gradients(Arena *arena, size_t count) {
+    Gradients *gradients = NEW(arena, Gradients);
+    *gradients = (Gradients){NEW_ARRAY(arena, TapeGradient, count), count};
+    arena_defer(arena, release_gradients, gradients);
+    return gradients->items;
 }
 
-static Visit *visit_of(const Pass *pass, Link link) {
-    return link.record ? map_get(&pass->visits_by_record, link.record) : NULL;
+static Visit *visit_of(const Pass *pass, TapeEdge edge) {
+    return edge.record ? map_get(&pass->visits_by_record, edge.record) : NULL;
 }
 
-static void discover(Pass *pass, Link link) {
-    if (!link.record || visit_of(pass, link))
+static void discover(Pass *pass, TapeEdge edge) {
+    if (!edge.record || visit_of(pass, edge))
         return;
-    size_t count = link.record->output_count;
+    size_t count = edge.record->output_count;
     Visit *visit = NEW(pass->arena, Visit);
-    *visit = (Visit){link.record, pass->visits.count, create_flows(pass->arena, count),
+    *visit = (Visit){edge.record, pass->visits.count, create_gradients(pass->arena, count),
                      NEW_ARRAY(pass->arena, bool, count), false};
-    visit->is_target[0] = pass->accumulates && link.record->kind == RECORD_LEAF;
-    map_put(pass->arena, &pass->visits_by_record, link.record, visit);
+    visit->is_target[0] = pass->accumulates && edge.record->kind == RECORD_LEAF;
+    map_put(pass->arena, &pass->visits_by_record, edge.record, visit);
     PUSH(pass->arena, pass->visits, visit);
 }
 
@@ -75,24 +75,24 @@ static int compare_depths(const void *first, const void *second) {
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-static bool is_wanted(const Pass *pass, Link link) {
-    const Visit *visit = visit_of(pass, link);
-    return visit && (visit->has_work || visit->is_target[link.output]);
+static bool is_wanted(const Pass *pass, TapeEdge edge) {
+    const Visit *visit = visit_of(pass, edge);
+    return visit && (visit->has_work || visit->is_target[edge.output]);
 }
 
 static void plan_visits(Pass *pass) {
     for (size_t i = 0; i < pass->output_count; i++)
-        discover(pass, link_of(pass->outputs[i]));
+        discover(pass, edge_of(pass->outputs[i]));
     for (size_t i = 0; i < pass->visits.count; i++) {
         const Record *record = pass->visits.items[i]->record;
         for (size_t j = 0; j < record->source_count; j++)
             discover(pass, record->sources[j]);
     }
     for (size_t i = 0; i < pass->input_count; i++) {
-        Link link = link_of(pass->inputs[i]);
-        Visit *visit = visit_of(pass, link);
+        TapeEdge edge = edge_of(pass->inputs[i]);
+        Visit *visit = visit_of(pass, edge);
         if (visit)
-            visit->is_target[link.output] = true;
+            visit->is_target[edge.output] = true;
     }
     if (pass->visits.count)
         qsort((void *)pass->visits.items, pass->visits.count, sizeof(Visit *), compare_depths);
@@ -114,7 +114,7 @@ static void check_arguments(const Pass *pass) {
     for (size_t i = 0; i < pass->output_count; i++) {
         const Tensor *output =
             value_require_tensor(pass->outputs ? pass->outputs[i] : NULL, "outputs[i]");
-        if (!link_of(pass->outputs[i]).record)
+        if (!edge_of(pass->outputs[i]).record)
             fail(ERROR_INVALID,
                  "output %zu does not require a gradient: no argument of its call did, the call "
                  "had no_grad set, or it does not depend on them",
@@ -130,29 +130,29 @@ static void check_arguments(const Pass *pass) {
     for (size_t i = 0; i < pass->input_count; i++) {
         value_require_tensor(pass->inputs ? pass->inputs[i] : NULL, "inputs[i]");
         require_pointer((const void *)pass->gradients, "gradients");
-        if (!link_of(pass->inputs[i]).record)
+        if (!edge_of(pass->inputs[i]).record)
             fail(ERROR_INVALID, "input %zu does not require a gradient", i);
     }
 }
 
-static void send(const Pass *pass, Link link, Flow *flow) {
-    if (is_wanted(pass, link))
-        flow_add(&visit_of(pass, link)->flows[link.output], flow);
+static void send(const Pass *pass, TapeEdge edge, TapeGradient *gradient) {
+    if (is_wanted(pass, edge))
+        gradient_add(&visit_of(pass, edge)->gradients[edge.output], gradient);
 }
 
 static void send_seeds(const Pass *pass) {
-    Flow *flows = create_flows(pass->arena, pass->output_count);
+    TapeGradient *gradients = create_gradients(pass->arena, pass->output_count);
     for (size_t i = 0; i < pass->output_count; i++) {
         const Tensor *output = pass->outputs[i]->tensor;
         if (pass->seeds && pass->seeds[i]) {
-            flows[i] = flow_of(pass->seeds[i], pass->options.create_graph);
+            gradients[i] = gradient_of(pass->seeds[i], pass->options.create_graph);
         } else {
             uint64_t one = 0;
             element_from_real(output->dtype, &one, 1);
-            flows[i].tensor = tensor_create(output->dtype, output->rank, output->sizes);
-            fill_elements(flows[i].tensor, &one);
+            gradients[i].tensor = tensor_create(output->dtype, output->rank, output->sizes);
+            fill_elements(gradients[i].tensor, &one);
         }
-        send(pass, link_of(pass->outputs[i]), &flows[i]);
+        send(pass, edge_of(pass->outputs[i]), &gradients[i]);
     }
 }
 
@@ -160,26 +160,26 @@ static void step_back(const Pass *pass, const Visit *visit) {
     Record *record = visit->record;
     Guard guards[2];
     Arena *scratch = arena_create_guarded(&guards[0]);
-    Flow *gradients = create_flows(scratch, record->source_count);
+    TapeGradient *gradients = create_gradients(scratch, record->source_count);
     bool *wanted = NEW_ARRAY(scratch, bool, record->source_count);
     for (size_t i = 0; i < record->source_count; i++) {
         wanted[i] = is_wanted(pass, record->sources[i]);
         if (record->kind == RECORD_SUM)
-            gradients[i] = flow_share(visit->flows[0]);
+            gradients[i] = gradient_share(visit->gradients[0]);
     }
-    if (record->kind == RECORD_REGION) {
-        BackwardStep step = {visit->flows,
+    if (record->kind == RECORD_CALL) {
+        BackwardStep step = {visit->gradients,
                              wanted,
                              gradients,
                              pass->options.retain_graph || pass->options.create_graph,
                              pass->options.create_graph,
                              (const atomic_int *)pass->options.cancel};
-        region_step_back(arena_create_guarded(&guards[1]), record, &step);
+        differentiable_step_back(arena_create_guarded(&guards[1]), record, &step);
         guard_release(&guards[1]);
     }
     for (size_t i = 0; i < record->output_count; i++)
         if (!visit->is_target[i])
-            flow_release(&visit->flows[i]);
+            gradient_release(&visit->gradients[i]);
     for (size_t i = 0; i < record->source_count; i++)
         send(pass, record->sources[i], &gradients[i]);
     guard_release(&guards[0]);
@@ -187,20 +187,20 @@ static void step_back(const Pass *pass, const Visit *visit) {
 
 static bool has_seed(const Visit *visit) {
     for (size_t i = 0; i < visit->record->output_count; i++)
-        if (visit->flows[i].tensor)
+        if (visit->gradients[i].tensor)
             return true;
     return false;
 }
 
-static void accumulate(const Pass *pass, Record *leaf, Flow *flow) {
-    Flow *earlier = create_flows(pass->arena, 1);
+static void accumulate(const Pass *pass, Record *leaf, TapeGradient *gradient) {
+    TapeGradient *earlier = create_gradients(pass->arena, 1);
     Guard lock;
     mutex_lock_guarded(&lock, &leaf->lock);
     if (!leaf->is_abandoned) {
         if (leaf->gradient)
-            *earlier = flow_of(leaf->gradient, pass->options.create_graph);
-        flow_add(flow, earlier);
-        irjit_value *sum = flow_to_value(flow);
+            *earlier = gradient_of(leaf->gradient, pass->options.create_graph);
+        gradient_add(gradient, earlier);
+        irjit_value *sum = gradient_to_value(gradient);
         irjit_value_destroy(leaf->gradient);
         leaf->gradient = sum;
     }
@@ -210,15 +210,15 @@ static void accumulate(const Pass *pass, Record *leaf, Flow *flow) {
 static void deliver(const Pass *pass) {
     for (size_t i = 0; pass->accumulates && i < pass->visits.count; i++) {
         const Visit *visit = pass->visits.items[i];
-        if (visit->is_target[0] && visit->flows[0].tensor)
-            accumulate(pass, visit->record, &visit->flows[0]);
+        if (visit->is_target[0] && visit->gradients[0].tensor)
+            accumulate(pass, visit->record, &visit->gradients[0]);
     }
     irjit_value **values = NEW_ARRAY(pass->arena, irjit_value *, pass->input_count);
     for (size_t i = 0; i < pass->input_count; i++) {
-        Link link = link_of(pass->inputs[i]);
-        const Visit *visit = visit_of(pass, link);
-        if (visit && visit->flows[link.output].tensor)
-            values[i] = value_give(pass->arena, flow_to_value(&visit->flows[link.output]));
+        TapeEdge edge = edge_of(pass->inputs[i]);
+        const Visit *visit = visit_of(pass, edge);
+        if (visit && visit->gradients[edge.output].tensor)
+            values[i] = value_give(pass->arena, gradient_to_value(&visit->gradients[edge.output]));
     }
     for (size_t i = 0; i < pass->input_count; i++)
         pass->gradients[i] = irjit_value_share(values[i]);
@@ -247,7 +247,7 @@ static void run_pass(void *context) {
 /* The engine of the latest call behind the first output supplies the allocator. */
 static irjit_error *enter_pass(Pass *pass) {
     const Record *record =
-        pass->outputs && pass->output_count ? link_of(*pass->outputs).record : NULL;
+        pass->outputs && pass->output_count ? edge_of(*pass->outputs).record : NULL;
     while (record && record->kind == RECORD_SUM)
         record = record->sources[record->sources[0].record ? 0 : 1].record;
     return engine_enter(record && record->module ? record->module->engine : NULL, run_pass, pass);

@@ -4,23 +4,25 @@
 
 #include "runtime/api/engine.h"
 
-State *state_create(size_t count, const int64_t *variables, size_t variable_count, int64_t seed) {
-    State *state = memory_allocate_zeroed(sizeof(State) + count * sizeof(Saved) +
-                                          variable_count * sizeof(int64_t));
-    *state = (State){seed, variable_count, (int64_t *)(state->saved + count), count};
+SavedState *state_create(size_t count, const int64_t *variables, size_t variable_count,
+                         int64_t seed) {
+    SavedState *state = memory_allocate_zeroed(sizeof(SavedState) + count * sizeof(SavedTensor) +
+                                               variable_count * sizeof(int64_t));
+    *state = (SavedState){seed, variable_count, (int64_t *)(state->saved + count), count};
     if (variable_count)
         memcpy(state->variables, variables, variable_count * sizeof(int64_t));
     return state;
 }
 
-void state_save(State *state, size_t index, Tensor *tensor) {
+void state_save(SavedState *state, size_t index, Tensor *tensor) {
     Tensor *kept = tensor->buffer->is_transient ? tensor_clone(tensor) : tensor_retain(tensor);
     tensor_release(state->saved[index].tensor);
-    state->saved[index] = (Saved){kept, kept->buffer->version};
+    state->saved[index] = (SavedTensor){kept, kept->buffer->version};
 }
 
-State *state_copy(const State *state) {
-    State *copy = state_create(state->count, state->variables, state->variable_count, state->seed);
+SavedState *state_copy(const SavedState *state) {
+    SavedState *copy =
+        state_create(state->count, state->variables, state->variable_count, state->seed);
     for (size_t i = 0; i < state->count; i++) {
         copy->saved[i] = state->saved[i];
         tensor_retain(copy->saved[i].tensor);
@@ -29,14 +31,14 @@ State *state_copy(const State *state) {
 }
 
 void state_destroy(void *resource) {
-    State *state = resource;
+    SavedState *state = resource;
     for (size_t i = 0; state && i < state->count; i++)
         tensor_release(state->saved[i].tensor);
     memory_free(state);
 }
 
 Record *record_create(RecordKind kind, size_t source_count) {
-    Record *record = memory_allocate_zeroed(sizeof(Record) + source_count * sizeof(Link));
+    Record *record = memory_allocate_zeroed(sizeof(Record) + source_count * sizeof(TapeEdge));
     atomic_init(&record->references, 1);
     pthread_mutex_init(&record->lock, NULL);
     record->kind = kind;
@@ -45,14 +47,14 @@ Record *record_create(RecordKind kind, size_t source_count) {
     return record;
 }
 
-Link link_retain(Link link) {
-    if (link.record)
-        atomic_fetch_add_explicit(&link.record->references, 1, memory_order_relaxed);
-    return link;
+TapeEdge edge_retain(TapeEdge edge) {
+    if (edge.record)
+        atomic_fetch_add_explicit(&edge.record->references, 1, memory_order_relaxed);
+    return edge;
 }
 
-void record_set_source(Record *record, size_t index, Link source) {
-    record->sources[index] = link_retain(source);
+void record_set_source(Record *record, size_t index, TapeEdge source) {
+    record->sources[index] = edge_retain(source);
     if (source.record && source.record->depth >= record->depth)
         record->depth = source.record->depth + 1;
 }
@@ -79,14 +81,14 @@ void record_release(void *record) {
     }
 }
 
-Tracking *tracking_create(Link link) {
+Tracking *tracking_create(TapeEdge edge) {
     Tracking *tracking = memory_allocate(sizeof *tracking);
-    tracking->link = link_retain(link);
+    tracking->edge = edge_retain(edge);
     return tracking;
 }
 
-Link link_of(const irjit_value *value) {
-    return value && value->tracking ? value->tracking->link : (Link){0};
+TapeEdge edge_of(const irjit_value *value) {
+    return value && value->tracking ? value->tracking->edge : (TapeEdge){0};
 }
 
 bool tracking_requires_grad(const Tracking *tracking) {
@@ -107,7 +109,7 @@ static void drop_gradient(Record *leaf, bool abandons) {
 void tracking_release(Tracking *tracking) {
     if (!tracking)
         return;
-    Record *record = tracking->link.record;
+    Record *record = tracking->edge.record;
     if (record->kind == RECORD_LEAF)
         drop_gradient(record, true);
     record_release(record);
@@ -150,7 +152,7 @@ static void set_requires_grad(void *context) {
     Guard guard;
     Record *leaf = record_create(RECORD_LEAF, 0);
     guard_push(&guard, record_release, leaf);
-    value->tracking = tracking_create((Link){leaf, 0});
+    value->tracking = tracking_create((TapeEdge){leaf, 0});
     guard_release(&guard);
 }
 
@@ -159,11 +161,11 @@ irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_g
 }
 
 bool irjit_tensor_requires_grad(const irjit_value *tensor) {
-    return link_of(tensor).record != NULL;
+    return edge_of(tensor).record != NULL;
 }
 
 irjit_value *irjit_tensor_grad(const irjit_value *tensor) {
-    Record *record = link_of(tensor).record;
+    Record *record = edge_of(tensor).record;
     if (!record)
         return NULL;
     mutex_lock(&record->lock);
@@ -173,7 +175,7 @@ irjit_value *irjit_tensor_grad(const irjit_value *tensor) {
 }
 
 void irjit_tensor_clear_grad(irjit_value *tensor) {
-    Record *record = link_of(tensor).record;
+    Record *record = edge_of(tensor).record;
     if (record)
         drop_gradient(record, false);
 }

@@ -1,12 +1,12 @@
-/* Where calls meet the tape. A call whose arguments require gradients runs as a region, which
- * leaves one entry on the tape; the tracking of each result points to that entry. */
+/* Where calls meet the tape. A call whose arguments require gradients runs as a differentiable
+ * graph, which leaves one entry on the tape; the tracking of each result points to that entry. */
 #pragma once
 
 #include "ir/run.h"
 #include "runtime/api/value.h"
 
 typedef struct Tracking Tracking;
-typedef struct Region Region;
+typedef struct DifferentiableGraph DifferentiableGraph;
 
 /* These two accept NULL, which is the tracking of a value that needs no gradient. */
 bool tracking_requires_grad(const Tracking *tracking);
@@ -15,17 +15,19 @@ void tracking_release(Tracking *tracking);
 /* Call this after writing a value's tensor, so that a backward pass that saved it fails. */
 void tape_note_write(irjit_value *value);
 
-/* The graph still has its markers, and its parameters are flagged with requires_grad. The region
- * lives as long as the arena, which it does not allocate from again; the graph, the module and what
- * they refer to must too. */
-Region *region_create(Arena *arena, irjit_module *module, const Graph *graph);
+/* The graph still has its markers, and its parameters are flagged with requires_grad. The
+ * differentiable graph lives as long as the arena, which it does not allocate from again; the
+ * graph, the module and what they refer to must too. */
+DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph);
 /* The same for an interpreter's trace, which may never come again. It is compiled only once it has
  * come often enough to repay that. */
-Region *region_create_for_trace(Arena *arena, irjit_module *module, const Graph *graph);
+DifferentiableGraph *differentiable_create_for_trace(Arena *arena, irjit_module *module,
+                                                     const Graph *graph);
 
-/* As executable_run, from any thread. `owner` is the Shared that holds the region's arena, and
- * `inputs` has the value behind each parameter (or NULL). `results` gets a new reference, or NULL,
- * for each result of the graph but an Update. A value that is written gets its new tracking here.
+/* As executable_run, from any thread. `owner` is the Shared that holds the differentiable graph's
+ * arena, and `inputs` has the value behind each parameter (or NULL). `results` gets a new
+ * reference, or NULL, for each result of the graph but an Update. A value that is written gets its
+ * new tracking here.
  */
-void region_run(Region *region, void *owner, const Run *run, irjit_value *const *inputs,
-                Tracking **results);
+void differentiable_run(DifferentiableGraph *differentiable, void *owner, const Run *run,
+                        irjit_value *const *inputs, Tracking **results);

@@ -3,7 +3,7 @@
  * declarations, and the schemas of operators. */
 #include "runtime/api/function.h"
 #include "runtime/editing/editing.h"
-#include "runtime/plans/globals.h"
+#include "runtime/state/globals.h"
 
 typedef struct {
     const irjit_graph *graph;

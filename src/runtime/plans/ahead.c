@@ -8,9 +8,9 @@
 #include "ir/builder.h"
 #include "ir/data_bounds.h"
 #include "runtime/api/value.h"
-#include "runtime/plans/globals.h"
 #include "runtime/plans/signature.h"
-#include "runtime/plans/state.h"
+#include "runtime/state/globals.h"
+#include "runtime/state/weights.h"
 #include "transform/autodiff/differentiate.h"
 
 typedef struct {

@@ -1,10 +1,11 @@
 /* The interpreter computes the result. If that needs gradients, it also gives a trace of all that
- * ran, which then runs again as a region, since only regions leave entries on the tape. */
+ * ran, which then runs again as a differentiable graph, since only differentiable graphs leave
+ * entries on the tape. */
 #include "runtime/plans/interpreted.h"
 
-#include "runtime/plans/globals.h"
-#include "runtime/plans/pieces.h"
+#include "runtime/caches/subgraph_cache.h"
 #include "runtime/plans/results.h"
+#include "runtime/state/globals.h"
 #include "support/float_state.h"
 #include "support/stack.h"
 
@@ -22,7 +23,7 @@ typedef struct {
 } InterpretedCall;
 
 static void execute(void *call, const Graph *graph, const Run *run) {
-    piece_execute(((InterpretedCall *)call)->module, graph, run);
+    subgraph_execute(((InterpretedCall *)call)->module, graph, run);
 }
 
 static void print_line(void *call, const char *line) {
@@ -81,8 +82,9 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
                .variables = NEW_ARRAY(arena, int64_t, trace->variables.count),
                .seed = call->seed,
                .cancel = call->signature->cancel};
-    Region *region = region_create_for_trace(arena, call->module, trace);
-    region_run(region, call->owner, &run, values, results->trackings);
+    DifferentiableGraph *differentiable =
+        differentiable_create_for_trace(arena, call->module, trace);
+    differentiable_run(differentiable, call->owner, &run, values, results->trackings);
 }
 
 static irjit_value *deliver(InterpretedCall *call) {

@@ -348,7 +348,8 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
         list_result_tensors(plan, &plan->specialization.result,
                             NEW_ARRAY(scratch, bool, result_count));
         if (signature->requires_grad)
-            plan->region = region_create(plan->shared.arena, module, plan->specialization.graph);
+            plan->differentiable =
+                differentiable_create(plan->shared.arena, module, plan->specialization.graph);
         else
             plan->executable =
                 executable_create(plan->shared.arena, module, plan->specialization.graph);

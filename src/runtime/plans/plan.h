@@ -40,7 +40,8 @@ typedef struct {
     VECTOR(const Datum *) result_tensors; /* in order */
     bool repeats_a_result;                /* two of them are one result of the graph */
     Executable *executable;
-    Region *region; /* in place of the executable, if an argument requires a gradient */
+    DifferentiableGraph
+        *differentiable; /* in place of the executable, if an argument requires a gradient */
 } Plan;
 
 typedef struct PlanCache PlanCache;

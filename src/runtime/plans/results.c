@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "ir/tensor_overlap.h"
 #include "runtime/api/function.h"
-#include "runtime/plans/overlap.h"
 
 static void release_results(void *resource) {
     Results *results = resource;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "ir/tensor_overlap.h"
 #include "runtime/api/value.h"
 #include "runtime/autograd/tape.h"
-#include "runtime/plans/overlap.h"
 
 Arena *signature_arena(Signature *signature) {
     if (!signature->arena)

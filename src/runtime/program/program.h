@@ -25,8 +25,8 @@ typedef struct {
     int64_t thread_count;
     WorkspacePool *workspaces;
     const Allocator *recycler; /* for large results, or NULL */
-    /* Fills in a Frame's `edges`; or NULL, as it must be beyond MOST_WEIGHED_TASKS threads. */
-    void (*weigh)(void *pool, int64_t *edges);
+    /* Fills in a Frame's `partition`; or NULL, as it must be beyond MAX_BALANCED_TASKS threads. */
+    void (*get_partition)(void *pool, int64_t *partition);
 } Resources;
 
 /* Frees what is kept for later runs, until each of the two pools has at most `bytes`. */

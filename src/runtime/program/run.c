@@ -214,10 +214,10 @@ static void invoke(Invocation *call) {
         .seed = run->seed,
         .call_host_kernel = call_host_kernel,
     };
-    int64_t edges[MOST_WEIGHED_TASKS + 1];
-    if (has_threads && resources->weigh) {
-        resources->weigh(resources->pool, edges);
-        frame.edges = edges;
+    int64_t partition[MAX_BALANCED_TASKS + 1];
+    if (has_threads && resources->get_partition) {
+        resources->get_partition(resources->pool, partition);
+        frame.partition = partition;
     }
     int32_t status =
         program->timings ? program_call_profiled(program, &frame) : program->code.entry(&frame);

@@ -8,19 +8,19 @@
 #include "codegen/frame.h"
 
 typedef struct {
-    int thread_count; /* at most MOST_WEIGHED_TASKS */
-    atomic_int weights[MOST_WEIGHED_TASKS];
+    int thread_count; /* at most MAX_BALANCED_TASKS */
+    atomic_int weights[MAX_BALANCED_TASKS];
     atomic_int_least64_t noted;       /* nanoseconds of jobs since the weights changed */
-    int64_t late[MOST_WEIGHED_TASKS]; /* those of the jobs that each thread finished last */
-} Pace;
+    int64_t late[MAX_BALANCED_TASKS]; /* those of the jobs that each thread finished last */
+} LoadBalance;
 
-void pace_start(Pace *pace, int thread_count);
+void load_balance_start(LoadBalance *balance, int thread_count);
 
 /* One thread at a time may call these two. */
-void pace_note(Pace *pace, int last_thread, int64_t nanoseconds);
-void pace_adjust(Pace *pace);
+void load_balance_note(LoadBalance *balance, int last_thread, int64_t nanoseconds);
+void load_balance_adjust(LoadBalance *balance);
 
 /* Whether enough has been noted to adjust by. */
-bool pace_is_due(const Pace *pace);
-/* Fills in a Frame's `edges`. */
-void pace_edges(const Pace *pace, int64_t *edges);
+bool load_balance_is_due(const LoadBalance *balance);
+/* Fills in a Frame's `partition`. */
+void load_balance_partition(const LoadBalance *balance, int64_t *partition);

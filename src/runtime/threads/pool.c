@@ -52,7 +52,7 @@ struct ThreadPool {
     int thread_count;
     int started;         /* workers */
     unsigned generation; /* of the process in which they started */
-    Pace pace;           /* of no threads, if there are too many */
+    LoadBalance balance; /* of no threads, if there are too many */
 
     _Alignas(MEMORY_ALIGNMENT) atomic_int sleepers;
     atomic_uint wake_count; /* the futex */
@@ -180,7 +180,7 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count) {
     thread_count = thread_count < 1 ? 1 : thread_count > MAX_THREADS ? MAX_THREADS : thread_count;
     ThreadPool *pool = memory_allocate_zeroed(sizeof(ThreadPool) + thread_count * sizeof(Worker));
     pool->thread_count = thread_count;
-    pace_start(&pool->pace, thread_count <= MOST_WEIGHED_TASKS ? thread_count : 0);
+    load_balance_start(&pool->balance, thread_count <= MAX_BALANCED_TASKS ? thread_count : 0);
     arena_defer(arena, destroy_pool, pool);
     return pool;
 }
@@ -250,20 +250,20 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
         task(argument, i);
     int64_t length = now() - start;
     /* A fast worker falls asleep while it waits for a long job, beside which waking is short. */
-    bool is_fair_race = !try_other_shares(pool) && count == pool->pace.thread_count &&
+    bool is_fair_race = !try_other_shares(pool) && count == pool->balance.thread_count &&
                         (were_awake || length > SPIN_NANOSECONDS);
     int last = wait_for_workers(pool);
     if (is_fair_race)
-        pace_note(&pool->pace, last, length);
+        load_balance_note(&pool->balance, last, length);
     release(pool);
 }
 
 /* Weights change only between runs, so that each change is judged by jobs that have it. */
-void thread_pool_weigh(void *context, int64_t *edges) {
+void thread_pool_partition(void *context, int64_t *partition) {
     ThreadPool *pool = context;
-    if (pace_is_due(&pool->pace) && acquire(pool)) {
-        pace_adjust(&pool->pace);
+    if (load_balance_is_due(&pool->balance) && acquire(pool)) {
+        load_balance_adjust(&pool->balance);
         release(pool);
     }
-    pace_edges(&pool->pace, edges);
+    load_balance_partition(&pool->balance, partition);
 }

@@ -19,5 +19,5 @@ ThreadPool *thread_pool_create(Arena *arena, int thread_count);
 void thread_pool_run(void *context, void (*task)(void *argument, int64_t index), void *argument,
                      int64_t count);
 
-/* Fills in a Frame's `edges`, for a pool of at most MOST_WEIGHED_TASKS threads. */
-void thread_pool_weigh(void *context, int64_t *edges);
+/* Fills in a Frame's `partition`, for a pool of at most MAX_BALANCED_TASKS threads. */
+void thread_pool_partition(void *context, int64_t *partition);

@@ -1,4 +1,4 @@
-#include "runtime/plans/overlap.h"
+#include "ir/tensor_overlap.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/plans/pieces.h"
+#include "runtime/caches/subgraph_cache.h"
 
 #include <string.h>
 
@@ -6,7 +6,7 @@
 #include "runtime/program/executable.h"
 #include "support/stack.h"
 
-enum { PIECE_SETS = 32, PIECE_WAYS = 8, MOST_PIECE_BYTES = 64 << 20 };
+enum { SUBGRAPH_SETS = 32, SUBGRAPH_WAYS = 8, MOST_SUBGRAPH_BYTES = 64 << 20 };
 
 /* Costs, in steps of a reference loop, which take a few nanoseconds each. */
 enum {
@@ -19,33 +19,33 @@ enum {
 typedef struct {
     Shared shared;
     Executable *executable;
-} Piece;
+} Subgraph;
 
 typedef struct {
     uint64_t hash;
     uint64_t last_use;
     double cost; /* so far */
-    Piece *piece;
+    Subgraph *subgraph;
 } Entry;
 
-struct PieceCache {
+struct SubgraphCache {
     pthread_mutex_t lock;
     uint64_t uses;
-    Entry (*sets)[PIECE_WAYS]; /* made on first use */
+    Entry (*sets)[SUBGRAPH_WAYS]; /* made on first use */
 };
 
-static void release_pieces(void *resource) {
-    PieceCache *cache = resource;
-    for (size_t set = 0; cache->sets && set < PIECE_SETS; set++)
-        for (size_t way = 0; way < PIECE_WAYS; way++)
-            shared_release(cache->sets[set][way].piece);
+static void release_subgraphs(void *resource) {
+    SubgraphCache *cache = resource;
+    for (size_t set = 0; cache->sets && set < SUBGRAPH_SETS; set++)
+        for (size_t way = 0; way < SUBGRAPH_WAYS; way++)
+            shared_release(cache->sets[set][way].subgraph);
     memory_free(cache->sets);
 }
 
-PieceCache *piece_cache_create(Arena *arena) {
-    PieceCache *cache = NEW(arena, PieceCache);
+SubgraphCache *subgraph_cache_create(Arena *arena) {
+    SubgraphCache *cache = NEW(arena, SubgraphCache);
     pthread_mutex_init(&cache->lock, NULL);
-    arena_defer(arena, release_pieces, cache);
+    arena_defer(arena, release_subgraphs, cache);
     return cache;
 }
 
@@ -100,7 +100,7 @@ static double node_cost(const Node *node) {
     return NODE_COST + steps;
 }
 
-static void summarize_block(Summary *summary, const Block *block, double trips) {
+static void summarize_block(Summary *summary, const Block *block, double iterations) {
     define_values(summary, block->parameters, block->parameter_count);
     for (const Node *node = block->first; node; node = node->next) {
         use_values(summary, node);
@@ -113,9 +113,9 @@ static void summarize_block(Summary *summary, const Block *block, double trips) 
         }
         for (size_t i = 0; i < node->block_count; i++)
             summarize_block(summary, node->blocks[i],
-                            node->op == PRIM_Loop ? trips * GUESSED_EXTENT : trips);
+                            node->op == PRIM_Loop ? iterations * GUESSED_EXTENT : iterations);
         define_values(summary, node->outputs, node->output_count);
-        summary->cost += trips * node_cost(node);
+        summary->cost += iterations * node_cost(node);
         summary->node_count++;
     }
     use_values(summary, block->end);
@@ -131,16 +131,16 @@ static Summary summarize(const Graph *graph) {
 }
 
 /* The entry for a hash, which takes the place of the oldest of its set if it is new. */
-static Entry *find_entry(PieceCache *cache, uint64_t hash) {
+static Entry *find_entry(SubgraphCache *cache, uint64_t hash) {
     if (!cache->sets)
-        cache->sets = memory_allocate_zeroed(PIECE_SETS * sizeof *cache->sets);
-    Entry *set = cache->sets[hash % PIECE_SETS];
+        cache->sets = memory_allocate_zeroed(SUBGRAPH_SETS * sizeof *cache->sets);
+    Entry *set = cache->sets[hash % SUBGRAPH_SETS];
     Entry *entry = set;
-    for (size_t way = 1; way < PIECE_WAYS && entry->hash != hash; way++)
+    for (size_t way = 1; way < SUBGRAPH_WAYS && entry->hash != hash; way++)
         if (set[way].hash == hash || set[way].last_use < entry->last_use)
             entry = &set[way];
     if (entry->hash != hash) {
-        shared_release(entry->piece);
+        shared_release(entry->subgraph);
         *entry = (Entry){.hash = hash};
     }
     entry->last_use = ++cache->uses;
@@ -153,62 +153,63 @@ typedef struct {
     Entry *entry;
 } Job;
 
-static void compile_piece(void *context) {
+static void compile_subgraph(void *context) {
     const Job *job = context;
     Guard guard;
-    Piece *piece = shared_create(&guard, sizeof *piece);
-    Arena *arena = piece->shared.arena;
+    Subgraph *subgraph = shared_create(&guard, sizeof *subgraph);
+    Arena *arena = subgraph->shared.arena;
     Graph *graph = graph_clone(arena, job->graph);
     graph_own(graph);
-    piece->executable = executable_create(arena, job->module, graph);
+    subgraph->executable = executable_create(arena, job->module, graph);
     guard_dismiss(&guard);
-    job->entry->piece = piece;
+    job->entry->subgraph = subgraph;
 }
 
-/* Drops the least recently used pieces, but never the newest, until the rest fit. */
-static void evict_pieces(PieceCache *cache, const Entry *newest, size_t room) {
+/* Drops the least recently used subgraphs, but never the newest, until the rest fit. */
+static void evict_subgraphs(SubgraphCache *cache, const Entry *newest, size_t room) {
     for (;;) {
         size_t bytes = 0;
         Entry *oldest = NULL;
-        for (size_t i = 0; i < (size_t)PIECE_SETS * PIECE_WAYS; i++) {
-            Entry *entry = &cache->sets[i / PIECE_WAYS][i % PIECE_WAYS];
-            if (!entry->piece || entry == newest)
+        for (size_t i = 0; i < (size_t)SUBGRAPH_SETS * SUBGRAPH_WAYS; i++) {
+            Entry *entry = &cache->sets[i / SUBGRAPH_WAYS][i % SUBGRAPH_WAYS];
+            if (!entry->subgraph || entry == newest)
                 continue;
-            bytes += arena_bytes(entry->piece->shared.arena);
+            bytes += arena_bytes(entry->subgraph->shared.arena);
             oldest = oldest && oldest->last_use < entry->last_use ? oldest : entry;
         }
         if (!oldest || bytes <= room)
             return;
-        shared_release(oldest->piece);
+        shared_release(oldest->subgraph);
         *oldest = (Entry){0};
     }
 }
 
-/* A new reference to the compiled piece, or NULL while that is not worth it. */
-static Piece *find_piece(irjit_module *module, const Graph *graph) {
+/* A new reference to the compiled subgraph, or NULL while that is not worth it. */
+static Subgraph *find_subgraph(irjit_module *module, const Graph *graph) {
     Summary summary = summarize(graph);
     Guard lock;
-    mutex_lock_guarded(&lock, &module->pieces->lock);
-    Entry *entry = find_entry(module->pieces, summary.hash);
+    mutex_lock_guarded(&lock, &module->subgraphs->lock);
+    Entry *entry = find_entry(module->subgraphs, summary.hash);
     entry->cost += summary.cost;
     double compilation = COMPILATION_COST + (double)summary.node_count * NODE_COMPILATION_COST;
-    if (!entry->piece && entry->cost > compilation) {
-        with_ample_stack(compile_piece, &(Job){module, graph, entry});
-        evict_pieces(module->pieces, entry, MOST_PIECE_BYTES + room_for_packed_weights(module));
+    if (!entry->subgraph && entry->cost > compilation) {
+        with_ample_stack(compile_subgraph, &(Job){module, graph, entry});
+        evict_subgraphs(module->subgraphs, entry,
+                        MOST_SUBGRAPH_BYTES + room_for_packed_weights(module));
     }
-    Piece *piece = entry->piece ? shared_retain(entry->piece) : NULL;
+    Subgraph *subgraph = entry->subgraph ? shared_retain(entry->subgraph) : NULL;
     guard_release(&lock);
-    return piece;
+    return subgraph;
 }
 
-void piece_execute(irjit_module *module, const Graph *graph, const Run *run) {
-    Piece *piece = find_piece(module, graph);
-    if (!piece) {
+void subgraph_execute(irjit_module *module, const Graph *graph, const Run *run) {
+    Subgraph *subgraph = find_subgraph(module, graph);
+    if (!subgraph) {
         reference_run(graph, run);
         return;
     }
     Guard guard;
-    guard_push(&guard, shared_release, piece);
-    executable_run(piece->executable, run);
+    guard_push(&guard, shared_release, subgraph);
+    executable_run(subgraph->executable, run);
     guard_release(&guard);
 }

@@ -1,7 +1,7 @@
-#include "runtime/plans/globals.h"
+#include "runtime/state/globals.h"
 
 #include "runtime/api/value.h"
-#include "runtime/plans/pieces.h"
+#include "runtime/caches/subgraph_cache.h"
 #include "support/stack.h"
 
 typedef struct Globals {
@@ -61,7 +61,7 @@ typedef struct {
 } Preparation;
 
 static void execute(void *module, const Graph *graph, const Run *run) {
-    piece_execute(module, graph, run);
+    subgraph_execute(module, graph, run);
 }
 
 static void run_statements(void *context) {

@@ -1,8 +1,8 @@
-#include "runtime/plans/state.h"
+#include "runtime/state/weights.h"
 
+#include "ir/tensor_overlap.h"
 #include "runtime/api/value.h"
 #include "runtime/autograd/tape.h"
-#include "runtime/plans/overlap.h"
 
 typedef VECTOR(const Weight *) WeightVector;
 

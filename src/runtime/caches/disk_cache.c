@@ -1,7 +1,7 @@
 /* One file an entry, named by its key: a header with a checksum, then the code. A file is renamed
  * into place whole, so processes need no lock, and anything wrong with one is only a miss. A hit
  * renews the file's time, and a store evicts the oldest files once the folder is over its limit. */
-#include "runtime/program/disk_cache.h"
+#include "runtime/caches/disk_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "runtime/shared.h"
+#include "support/shared.h"
 
 void *shared_create(Guard *guard, size_t size) {
     Guard early;

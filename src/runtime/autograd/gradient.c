@@ -1,23 +1,25 @@
-#include "runtime/autograd/flow.h"
+#include "runtime/autograd/gradient.h"
 
 #include "ir/reference/rows.h"
 
-Flow flow_of(const irjit_value *value, bool keeps_link) {
-    return flow_share((Flow){value->tensor, keeps_link ? link_of(value) : (Link){0}});
+TapeGradient gradient_of(const irjit_value *value, bool keeps_edge) {
+    return gradient_share(
+        (TapeGradient){value->tensor, keeps_edge ? edge_of(value) : (TapeEdge){0}});
 }
 
-Flow flow_share(Flow flow) {
-    return (Flow){flow.tensor ? tensor_retain(flow.tensor) : NULL, link_retain(flow.link)};
+TapeGradient gradient_share(TapeGradient gradient) {
+    return (TapeGradient){gradient.tensor ? tensor_retain(gradient.tensor) : NULL,
+                          edge_retain(gradient.edge)};
 }
 
-void flow_release(Flow *flow) {
-    tensor_release(flow->tensor);
-    record_release(flow->link.record);
-    *flow = (Flow){0};
+void gradient_release(TapeGradient *gradient) {
+    tensor_release(gradient->tensor);
+    record_release(gradient->edge.record);
+    *gradient = (TapeGradient){0};
 }
 
-static void release_flow(void *flow) {
-    flow_release(flow);
+static void release_gradient(void *gradient) {
+    gradient_release(gradient);
 }
 
 static void add_halves(const Row *row) {
@@ -38,42 +40,42 @@ static Tensor *add_tensors(Tensor *a, Tensor *b) {
     return sum;
 }
 
-void flow_add(Flow *total, Flow *addend) {
+void gradient_add(TapeGradient *total, TapeGradient *addend) {
     if (!addend->tensor)
         return;
     if (!total->tensor) {
         *total = *addend;
-        *addend = (Flow){0};
+        *addend = (TapeGradient){0};
         return;
     }
-    Flow sum = {0};
+    TapeGradient sum = {0};
     Guard guard;
-    guard_push(&guard, release_flow, &sum);
-    if (total->link.record || addend->link.record) {
-        sum.link.record = record_create(RECORD_SUM, 2);
-        record_set_source(sum.link.record, 0, total->link);
-        record_set_source(sum.link.record, 1, addend->link);
+    guard_push(&guard, release_gradient, &sum);
+    if (total->edge.record || addend->edge.record) {
+        sum.edge.record = record_create(RECORD_SUM, 2);
+        record_set_source(sum.edge.record, 0, total->edge);
+        record_set_source(sum.edge.record, 1, addend->edge);
     }
     sum.tensor = add_tensors(total->tensor, addend->tensor);
     guard_dismiss(&guard);
-    flow_release(total);
-    flow_release(addend);
+    gradient_release(total);
+    gradient_release(addend);
     *total = sum;
 }
 
-irjit_value *flow_to_value(Flow *flow) {
-    Tensor *tensor = flow->tensor;
+irjit_value *gradient_to_value(TapeGradient *gradient) {
+    Tensor *tensor = gradient->tensor;
     irjit_value *value =
         value_of_tensor(tensor_is_exclusive(tensor) ? tensor_retain(tensor) : tensor_clone(tensor));
-    if (!flow->link.record)
+    if (!gradient->edge.record)
         return value;
-    /* A record of its own, since the link may be to a leaf, which belongs to another value. */
+    /* A record of its own, since the edge may be to a leaf, which belongs to another value. */
     Guard guards[2];
     value_guard(&guards[0], value);
     Record *record = record_create(RECORD_SUM, 1);
     guard_push(&guards[1], record_release, record);
-    record_set_source(record, 0, flow->link);
-    value->tracking = tracking_create((Link){record, 0});
+    record_set_source(record, 0, gradient->edge);
+    value->tracking = tracking_create((TapeEdge){record, 0});
     guard_release(&guards[1]);
     guard_dismiss(&guards[0]);
     return value;

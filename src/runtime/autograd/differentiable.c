@@ -1,14 +1,15 @@
-/* A region is one forward graph and the backward graphs that passes have asked of it. Each is made
- * for the results that have a seed and the inputs that want a gradient, so that nothing is computed
- * in vain and no zero meets an infinity. One that is recorded is a region itself. */
-#include "runtime/autograd/region.h"
+/* A differentiable graph is one forward graph and the backward graphs that passes have asked of it.
+ * Each is made for the results that have a seed and the inputs that want a gradient, so that
+ * nothing is computed in vain and no zero meets an infinity. One that is recorded is a
+ * differentiable graph itself. */
+#include "runtime/autograd/differentiable.h"
 
 #include <string.h>
 
 #include "evaluator/specialize.h"
 #include "ir/passes/passes.h"
 #include "runtime/api/module.h"
-#include "runtime/plans/pieces.h"
+#include "runtime/caches/subgraph_cache.h"
 #include "runtime/program/executable.h"
 #include "support/stack.h"
 #include "transform/autodiff/differentiate.h"
@@ -18,11 +19,11 @@ typedef struct Variant {
     Arena *arena;
     const bool *key; /* whether it is recorded, then `seeded`, then `wanted` */
     Backward backward;
-    Executable *executable; /* NULL for a trace's */
-    Region *region;         /* if it is recorded */
+    Executable *executable;    /* NULL for a trace's */
+    DifferentiableGraph *differentiable; /* if it is recorded */
 } Variant;
 
-struct Region {
+struct DifferentiableGraph {
     irjit_module *module;
     bool is_trace;
     bool has_gradients; /* some result requires one */
@@ -33,49 +34,51 @@ struct Region {
 };
 
 static void destroy_variants(void *resource) {
-    Region *region = resource;
-    for (Variant *variant = region->variants, *next; variant; variant = next) {
+    DifferentiableGraph *self = resource;
+    for (Variant *variant = self->variants, *next; variant; variant = next) {
         next = variant->next;
         arena_destroy(variant->arena);
     }
-    pthread_mutex_destroy(&region->lock);
+    pthread_mutex_destroy(&self->lock);
 }
 
-static Executable *prepare(Arena *arena, const Region *region, const Graph *graph) {
-    return region->is_trace ? NULL : executable_create(arena, region->module, graph);
+static Executable *prepare(Arena *arena, const DifferentiableGraph *self, const Graph *graph) {
+    return self->is_trace ? NULL : executable_create(arena, self->module, graph);
 }
 
-static void execute(const Region *region, const Executable *executable, const Graph *graph,
-                    const Run *run) {
+static void execute(const DifferentiableGraph *self, const Executable *executable,
+                    const Graph *graph, const Run *run) {
     if (executable)
         executable_run(executable, run);
-    else if (region->module->engine->options.interpret)
+    else if (self->module->engine->options.interpret)
         reference_run(graph, run);
     else
-        piece_execute(region->module, graph, run);
+        subgraph_execute(self->module, graph, run);
 }
 
-static Region *create(Arena *arena, irjit_module *module, const Graph *graph, bool is_trace) {
-    Region *region = NEW(arena, Region);
-    *region = (Region){.module = module, .is_trace = is_trace};
+static DifferentiableGraph *create(Arena *arena, irjit_module *module, const Graph *graph,
+                                   bool is_trace) {
+    DifferentiableGraph *self = NEW(arena, DifferentiableGraph);
+    *self = (DifferentiableGraph){.module = module, .is_trace = is_trace};
     for (size_t i = 0; i < graph->body->end->input_count; i++)
-        region->has_gradients |= graph->body->end->inputs[i]->requires_grad;
-    region->split = region->has_gradients
-                        ? differentiate(arena, library_rules(module->engine->registry), graph)
-                        : (Split){.original = graph, .forward = graph_clone(arena, graph)};
-    remove_markers(region->split.forward);
-    eliminate_dead_code(region->split.forward);
-    region->forward = prepare(arena, region, region->split.forward);
-    pthread_mutex_init(&region->lock, NULL);
-    arena_defer(arena, destroy_variants, region);
-    return region;
+        self->has_gradients |= graph->body->end->inputs[i]->requires_grad;
+    self->split = self->has_gradients
+                      ? differentiate(arena, library_rules(module->engine->registry), graph)
+                      : (Split){.original = graph, .forward = graph_clone(arena, graph)};
+    remove_markers(self->split.forward);
+    eliminate_dead_code(self->split.forward);
+    self->forward = prepare(arena, self, self->split.forward);
+    pthread_mutex_init(&self->lock, NULL);
+    arena_defer(arena, destroy_variants, self);
+    return self;
 }
 
-Region *region_create(Arena *arena, irjit_module *module, const Graph *graph) {
+DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph) {
     return create(arena, module, graph, false);
 }
 
-Region *region_create_for_trace(Arena *arena, irjit_module *module, const Graph *graph) {
+DifferentiableGraph *differentiable_create_for_trace(Arena *arena, irjit_module *module,
+                                                     const Graph *graph) {
     return create(arena, module, graph, true);
 }
 
@@ -102,14 +105,14 @@ static Outputs *create_outputs(Arena *arena, const Graph *graph) {
 /* `extras` are the forward graph's results after the original's. The flags of its links are
  * kept after the variables. */
 static void save_state(Arena *scratch, Record *record, const Run *run, Tensor *const *extras) {
-    const Split *split = &record->region->split;
+    const Split *split = &record->differentiable->split;
     size_t input_count = split->original->body->parameter_count;
     size_t variable_count = split->original->variables.count;
     int64_t *numbers = NEW_ARRAY(scratch, int64_t, variable_count + split->flag_count);
     for (size_t i = 0; i < variable_count; i++)
         numbers[i] = run->variables[i];
-    State *state = record->state = state_create(input_count + split->captures.count, numbers,
-                                                variable_count + split->flag_count, run->seed);
+    SavedState *state = record->state = state_create(input_count + split->captures.count, numbers,
+                                                     variable_count + split->flag_count, run->seed);
     for (size_t i = 0; i < input_count; i++)
         state_save(state, i, run->inputs[i]);
     for (size_t i = 0; i < split->captures.count; i++)
@@ -122,27 +125,28 @@ static void save_state(Arena *scratch, Record *record, const Run *run, Tensor *c
         state->variables[variable_count + i] = *(const bool *)(*extras++)->data;
 }
 
-static bool was_linked(const Split *split, const State *state, size_t result, size_t parameter) {
+static bool was_linked(const Split *split, const SavedState *state, size_t result,
+                       size_t parameter) {
     return split_links(split, state->variables + split->original->variables.count, result,
                        parameter);
 }
 
 /* Runs the forward graph, whatever the run's own outputs. The arena holds what this gives. */
-static Record *run_forward(Arena *scratch, Region *region, void *owner, Run run,
-                           const Link *sources, Outputs **results) {
-    const Block *body = region->split.original->body;
-    *results = create_outputs(scratch, region->split.forward);
+static Record *run_forward(Arena *scratch, DifferentiableGraph *self, void *owner, Run run,
+                           const TapeEdge *sources, Outputs **results) {
+    const Block *body = self->split.original->body;
+    *results = create_outputs(scratch, self->split.forward);
     run.outputs = (*results)->items;
     run.may_alias = false;
-    execute(region, region->forward, region->split.forward, &run);
-    if (!region->has_gradients)
+    execute(self, self->forward, self->split.forward, &run);
+    if (!self->has_gradients)
         return NULL;
-    Record *record = record_create(RECORD_REGION, body->parameter_count);
+    Record *record = record_create(RECORD_CALL, body->parameter_count);
     arena_defer(scratch, record_release, record);
     record->output_count = body->end->input_count;
-    record->region = region;
+    record->differentiable = self;
     record->owner = shared_retain(owner);
-    record->module = shared_retain(region->module);
+    record->module = shared_retain(self->module);
     for (size_t i = 0; i < body->parameter_count; i++)
         if (body->parameters[i]->requires_grad)
             record_set_source(record, i, sources[i]);
@@ -150,16 +154,16 @@ static Record *run_forward(Arena *scratch, Region *region, void *owner, Run run,
     return record;
 }
 
-static Link result_link(Record *record, size_t index) {
-    bool is_tracked = record &&
-                      record->region->split.original->body->end->inputs[index]->requires_grad &&
-                      was_linked(&record->region->split, record->state, index, ANY_PARAMETER);
-    return (Link){is_tracked ? record : NULL, index};
+static TapeEdge result_edge(Record *record, size_t index) {
+    bool is_tracked =
+        record && record->differentiable->split.original->body->end->inputs[index]->requires_grad &&
+        was_linked(&record->differentiable->split, record->state, index, ANY_PARAMETER);
+    return (TapeEdge){is_tracked ? record : NULL, index};
 }
 
 /* A leaf stays one: it can be written only where gradients are off. */
 static void retrack(irjit_value *value, Tracking **tracking) {
-    const Record *before = link_of(value).record;
+    const Record *before = edge_of(value).record;
     if (before && before->kind == RECORD_LEAF) {
         tracking_release(*tracking);
     } else {
@@ -169,21 +173,21 @@ static void retrack(irjit_value *value, Tracking **tracking) {
     *tracking = NULL;
 }
 
-void region_run(Region *region, void *owner, const Run *run, irjit_value *const *inputs,
-                Tracking **results) {
-    const Graph *graph = region->split.original;
+void differentiable_run(DifferentiableGraph *self, void *owner, const Run *run,
+                        irjit_value *const *inputs, Tracking **results) {
+    const Graph *graph = self->split.original;
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
-    Link *sources = NEW_ARRAY(scratch, Link, graph->body->parameter_count);
+    TapeEdge *sources = NEW_ARRAY(scratch, TapeEdge, graph->body->parameter_count);
     for (size_t i = 0; i < graph->body->parameter_count; i++)
-        sources[i] = link_of(inputs[i]);
+        sources[i] = edge_of(inputs[i]);
     for (size_t i = 0; i < graph->updates.count; i++)
         tape_note_write(inputs[graph->updates.items[i].input]);
     Outputs *outputs = NULL;
-    Record *record = run_forward(scratch, region, owner, *run, sources, &outputs);
+    Record *record = run_forward(scratch, self, owner, *run, sources, &outputs);
     for (size_t i = 0; i < graph->body->end->input_count; i++) {
-        Link link = result_link(record, i);
-        results[i] = link.record ? tracking_create(link) : NULL;
+        TapeEdge edge = result_edge(record, i);
+        results[i] = edge.record ? tracking_create(edge) : NULL;
         run->outputs[i] = outputs->items[i];
         outputs->items[i] = NULL;
     }
@@ -192,38 +196,39 @@ void region_run(Region *region, void *owner, const Run *run, irjit_value *const 
     guard_release(&guard);
 }
 
-static Variant *create_variant(const Region *region, const bool *key, size_t key_count) {
+static Variant *create_variant(const DifferentiableGraph *self, const bool *key, size_t key_count) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     Variant *variant = NEW(arena, Variant);
     *variant = (Variant){.arena = arena, .key = COPY_ARRAY(arena, bool, key, key_count)};
-    GradientRequest request = {key + 1, key + 1 + region->split.original->body->end->input_count};
+    GradientRequest request = {key + 1, key + 1 + self->split.original->body->end->input_count};
     if (key[0]) {
-        variant->backward = backward_from_inputs(arena, &region->split, request);
-        variant->region = create(arena, region->module, variant->backward.graph, region->is_trace);
+        variant->backward = backward_from_inputs(arena, &self->split, request);
+        variant->differentiable =
+            create(arena, self->module, variant->backward.graph, self->is_trace);
     } else {
-        variant->backward = backward_from_captures(arena, &region->split, request);
-        variant->executable = prepare(arena, region, variant->backward.graph);
+        variant->backward = backward_from_captures(arena, &self->split, request);
+        variant->executable = prepare(arena, self, variant->backward.graph);
     }
     guard_dismiss(&guard);
     return variant;
 }
 
 typedef struct {
-    Region *region;
+    DifferentiableGraph *self;
     const bool *key;
     size_t key_count;
 } Addition;
 
 static void add_variant(void *context) {
     const Addition *addition = context;
-    Variant *variant = create_variant(addition->region, addition->key, addition->key_count);
-    variant->next = addition->region->variants;
-    addition->region->variants = variant;
+    Variant *variant = create_variant(addition->self, addition->key, addition->key_count);
+    variant->next = addition->self->variants;
+    addition->self->variants = variant;
 }
 
 static const Variant *find_variant(Arena *scratch, const Record *record, const BackwardStep *step) {
-    Region *region = record->region;
+    DifferentiableGraph *self = record->differentiable;
     size_t count = 1 + record->output_count + record->source_count;
     bool *key = NEW_ARRAY(scratch, bool, count);
     key[0] = step->records;
@@ -232,25 +237,25 @@ static const Variant *find_variant(Arena *scratch, const Record *record, const B
     for (size_t i = 0; i < record->source_count; i++)
         key[1 + record->output_count + i] = step->wanted[i];
     Guard lock;
-    mutex_lock_guarded(&lock, &region->lock);
-    Variant *variant = region->variants;
+    mutex_lock_guarded(&lock, &self->lock);
+    Variant *variant = self->variants;
     while (variant && memcmp(variant->key, key, count) != 0)
         variant = variant->next;
     if (!variant) {
-        with_ample_stack(add_variant, &(Addition){region, key, count});
-        variant = region->variants;
+        with_ample_stack(add_variant, &(Addition){self, key, count});
+        variant = self->variants;
     }
     guard_release(&lock);
     return variant;
 }
 
 static void require_unchanged(const Record *record, const Backward *backward) {
-    const Block *body = record->region->split.original->body;
+    const Block *body = record->differentiable->split.original->body;
     for (size_t i = 0; i < backward->operands.count; i++) {
         size_t operand = backward->operands.items[i];
         if (operand >= body->parameter_count)
             break;
-        const Saved *saved = &record->state->saved[operand];
+        const SavedTensor *saved = &record->state->saved[operand];
         if (saved->tensor->buffer->version == saved->version)
             continue;
         const char *name = body->parameters[operand]->name;
@@ -262,8 +267,8 @@ static void require_unchanged(const Record *record, const Backward *backward) {
 }
 
 /* The record's own state, or a copy. The arena holds it. */
-static State *acquire_state(Arena *scratch, Record *record, const Backward *backward,
-                            bool retains) {
+static SavedState *acquire_state(Arena *scratch, Record *record, const Backward *backward,
+                                 bool retains) {
     Guard lock;
     mutex_lock_guarded(&lock, &record->lock);
     if (!record->state)
@@ -271,7 +276,7 @@ static State *acquire_state(Arena *scratch, Record *record, const Backward *back
                      "an earlier backward pass has used up what this call saved; set retain_graph "
                      "in every pass but the last");
     require_unchanged(record, backward);
-    State *state = retains ? state_copy(record->state) : record->state;
+    SavedState *state = retains ? state_copy(record->state) : record->state;
     if (!retains)
         record->state = NULL;
     guard_release(&lock);
@@ -279,19 +284,20 @@ static State *acquire_state(Arena *scratch, Record *record, const Backward *back
     return state;
 }
 
-void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) {
+void differentiable_step_back(Arena *scratch, Record *record, const BackwardStep *step) {
     const Variant *variant = find_variant(scratch, record, step);
     const Backward *backward = &variant->backward;
-    const Split *split = &record->region->split;
-    const State *state = acquire_state(scratch, record, backward, step->retains);
+    const Split *split = &record->differentiable->split;
+    const SavedState *state = acquire_state(scratch, record, backward, step->retains);
     Tensor **inputs = NEW_ARRAY(scratch, Tensor *, backward->operands.count);
-    Link *sources = NEW_ARRAY(scratch, Link, backward->operands.count);
+    TapeEdge *sources = NEW_ARRAY(scratch, TapeEdge, backward->operands.count);
     for (size_t i = 0; i < backward->operands.count; i++) {
         size_t operand = backward->operands.items[i];
-        const Flow *seed = operand < state->count ? NULL : &step->seeds[operand - state->count];
+        const TapeGradient *seed =
+            operand < state->count ? NULL : &step->seeds[operand - state->count];
         inputs[i] = seed ? seed->tensor : state->saved[operand].tensor;
         if (seed || operand < record->source_count)
-            sources[i] = seed ? seed->link : record->sources[operand];
+            sources[i] = seed ? seed->edge : record->sources[operand];
     }
     Run run = {.inputs = inputs,
                .variables = NEW_ARRAY(scratch, int64_t, backward->graph->variables.count),
@@ -302,12 +308,13 @@ void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) 
 
     Outputs *outputs = NULL;
     Record *recorded = NULL;
-    if (variant->region) {
-        recorded = run_forward(scratch, variant->region, record->owner, run, sources, &outputs);
+    if (variant->differentiable) {
+        recorded =
+            run_forward(scratch, variant->differentiable, record->owner, run, sources, &outputs);
     } else {
         outputs = create_outputs(scratch, backward->graph);
         run.outputs = outputs->items;
-        execute(record->region, variant->executable, backward->graph, &run);
+        execute(record->differentiable, variant->executable, backward->graph, &run);
     }
     for (size_t i = 0; i < backward->targets.count; i++) {
         size_t target = backward->targets.items[i];
@@ -316,6 +323,6 @@ void region_step_back(Arena *scratch, Record *record, const BackwardStep *step) 
             is_reached = step->seeds[j].tensor && was_linked(split, state, j, target);
         if (is_reached)
             step->gradients[target] =
-                flow_share((Flow){outputs->items[i], result_link(recorded, i)});
+                gradient_share((TapeGradient){outputs->items[i], result_edge(recorded, i)});
     }
 }
