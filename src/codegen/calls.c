@@ -3,7 +3,8 @@
 
 #include "codegen/driver.h"
 #include "codegen/kernel/evaluator.h"
-#include "optimize/fusion/anchor.h"
+#include "codegen/kernel/nest.h"
+#include "codegen/tile/kernels.h"
 #include "support/memory.h"
 
 static LLVMTypeRef procedure_type(LLVMContextRef context, LLVMTypeRef *parameters, size_t count) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "codegen/frame.h"
+#include "codegen/kernel/code.h"
 #include "optimize/memory/storage.h"
 
 /* The words of the state. The slots of the memory plan follow the operands. */

@@ -3,7 +3,7 @@
 
 #include <llvm-c/TargetMachine.h>
 
-#include "codegen/target.h"
+#include "optimize/target.h"
 #include "support/file.h"
 #include "support/text.h"
 

@@ -1,27 +1,7 @@
-/* A target is a table: all that code generation knows about a CPU. */
+/* Finds a target, asking LLVM about the host's CPU where that is the one meant. */
 #pragma once
 
-#include "support/arena.h"
+#include "optimize/target.h"
 
-typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } Architecture;
-
-typedef struct {
-    Architecture architecture;
-    const char *triple;
-    const char *cpu;      /* what the code is tuned for; only `features` says what it may use */
-    const char *features; /* in LLVM's spelling */
-    int level;            /* of x86-64, from 1 to 4; 0 on AArch64 */
-    int vector_bytes;
-    int vector_registers;
-    bool has_fma;
-    bool has_rounding;    /* floor and its kin are instructions */
-    bool has_fast_masks;  /* masked loads and stores cost no more than plain ones */
-    bool has_half_casts;  /* f16 converts in hardware */
-    bool has_dot_product; /* 8-bit dot products: VNNI or sdot */
-    size_t l1_bytes;
-    size_t l2_bytes;
-} Target;
-
-/* A NULL triple is the host's. A NULL cpu is the host's on its own architecture, and otherwise the
- * baseline. Fails on a name that we do not know. */
+/* The names are as for target_lookup. */
 const Target *target_find(Arena *arena, const char *triple, const char *cpu);

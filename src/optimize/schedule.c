@@ -2,8 +2,8 @@
 #include "optimize/schedule.h"
 
 #include "ir/passes/passes.h"
-#include "optimize/fusion/anchor.h"
 #include "optimize/memory/storage.h"
+#include "optimize/tiling/anchor.h"
 
 static void run_pass(void (*pass)(Graph *graph), Graph *graph, const CompileOptions *options) {
     pass(graph);

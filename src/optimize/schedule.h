@@ -1,8 +1,8 @@
 /* A primitive graph after every pass: kernels in order, with their memory planned. */
 #pragma once
 
-#include "codegen/options.h"
 #include "ir/primitive.h"
+#include "optimize/options.h"
 
 typedef struct {
     const Node *node;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "codegen/target.h"
 #include "common/tasks.h"
 
 enum { PAGE = 4096 };

@@ -4,6 +4,7 @@
 
 #include "codegen/loader.h"
 #include "codegen/object.h"
+#include "codegen/target.h"
 #include "common/testing.h"
 #include "runtime/api/engine.h"
 

@@ -2,6 +2,7 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 
+#include "codegen/target.h"
 #include "codegen/tile/encoding.h"
 #include "random/program.h"
 #include "runtime/api/engine.h"

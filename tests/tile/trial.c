@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "codegen/target.h"
 #include "common/tasks.h"
 #include "support/memory.h"
 

@@ -1,7 +1,7 @@
 /* A primitive graph as an object file and a C header that need only libc and libm. */
 #pragma once
 
-#include "codegen/options.h"
+#include "optimize/options.h"
 
 typedef enum {
     INPUT_TENSOR,

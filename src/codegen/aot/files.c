@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "codegen/target.h"
 #include "support/memory.h"
 
 /* Code reaches its data by 32-bit offsets, and the host's program needs some of that range too. */

@@ -1,7 +1,7 @@
 /* An object's side of the rule in support/float_state.h, as LLVM assembly. */
 #pragma once
 
-#include "codegen/target.h"
+#include "optimize/target.h"
 #include "support/text.h"
 
 /* Defines the type %host, which holds a host's floating-point state and its callbacks, and:

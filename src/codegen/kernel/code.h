@@ -89,10 +89,6 @@ LLVMValueRef code_load_word(Code *code, LLVMTypeRef type, LLVMValueRef words, si
 LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads,
                             size_t overload_count, LLVMValueRef *arguments, size_t argument_count);
 
-enum { LONGEST_SHUFFLED_STRIDE = 4 }; /* up to which load_strided takes whole vectors */
-
-bool has_masked_loads(const Target *target, DType dtype);
-
 /* Which lanes of a vector hold elements. One lane means a scalar, not a vector of one. */
 typedef struct {
     int count;

@@ -1,5 +1,6 @@
 /* Vectors to and from memory. A bool is a bit in a register and a byte in memory. */
 #include "codegen/kernel/code.h"
+#include "optimize/loops/cost_model.h"
 #include "support/memory.h"
 
 static LLVMValueRef progression(const Code *code, LLVMTypeRef type, int first, int step,
@@ -213,10 +214,6 @@ static LLVMValueRef load_spread(Code *code, DType dtype, LLVMValueRef pointer, i
         parts[i] = load_lanes(code, dtype, address, (Lanes){count, mask});
     }
     return lanes_select(code, join_vectors(code, parts, stride), 0, stride, count);
-}
-
-bool has_masked_loads(const Target *target, DType dtype) {
-    return target->level >= (dtype_size(dtype) >= sizeof(float) ? 3 : 4);
 }
 
 static int64_t known_stride(LLVMValueRef stride) {

@@ -1,5 +1,5 @@
 #include "codegen/kernel/evaluator.h"
-#include "optimize/loops/nest.h"
+#include "codegen/kernel/nest.h"
 
 enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4 };
 

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "codegen/kernel/code.h"
-
-/* It works in four arrays, each of as many words as there are keys and then this many more. */
-enum { ORDERING_ARRAYS = 4, ORDERING_PADDING = 16 };
+#include "optimize/loops/nest.h"
 
 /* The first array of `memory` holds `count` keys. Returns the address of their positions, in stable
  * order. Only the first `limit` of those are there; it is at least 1, unless there are no keys. */

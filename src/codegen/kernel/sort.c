@@ -1,7 +1,7 @@
 /* Sorting a row. Each element becomes an integer key that orders as the element does. */
 #include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/nest.h"
 #include "codegen/kernel/ordering.h"
-#include "optimize/loops/nest.h"
 
 /* Negative floats order against their bits, -0 equals 0, and NaN comes last. */
 static LLVMValueRef float_key(Code *code, DType dtype, LLVMValueRef value) {
@@ -27,11 +27,6 @@ static LLVMValueRef sort_key(Code *code, DType dtype, LLVMValueRef value) {
     return LLVMBuildIntCast2(code->builder, is_float ? float_key(code, dtype, value) : value,
                              lanes_type(code, DTYPE_I64, lanes), is_float || dtype_is_signed(dtype),
                              "");
-}
-
-Size sort_scratch_bytes(Arena *arena, Size count) {
-    return size_scale(arena, size_offset(count, ORDERING_PADDING),
-                      ORDERING_ARRAYS * sizeof(int64_t));
 }
 
 void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop) {

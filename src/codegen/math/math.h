@@ -3,9 +3,9 @@
 
 #include <llvm-c/Core.h>
 
-#include "codegen/target.h"
 #include "ir/dtype.h"
 #include "ir/symbol.h"
+#include "optimize/target.h"
 
 typedef struct {
     LLVMModuleRef module;

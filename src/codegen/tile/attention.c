@@ -5,77 +5,15 @@
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
 #include "codegen/tile/stage.h"
+#include "optimize/tiling/attention_plan.h"
 
-enum { BLOCK_TILES = 4, MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
-
-/* One of the two products. */
-typedef struct {
-    TileShape shape;
-    Size depth;
-    Size columns;
-    Size panel_count;
-    Size panel_stride;
-    Size offset; /* of the staged right operand */
-} Stage;
-
-typedef struct {
-    SizeList batch;
-    Size rows;
-    Stage stages[2];
-    Size scores_stride;
-    Size scores_offset;
-    Size spare_offset;
-    Size sums_offset;
-    Size scratch_bytes;
-} Plan;
-
-static Stage plan_stage(Arena *arena, const Type *right, const Target *target,
-                        Size *scratch_bytes) {
-    Stage stage = {.depth = right->sizes[right->rank - 2],
-                   .columns = right->sizes[right->rank - 1]};
-    TileShape shape = stage.shape = tile_shape(target, right->dtype, stage.columns);
-    stage.panel_count = size_ceildiv(arena, stage.columns, size_constant(shape.width));
-    Size squares = size_ceildiv(arena, stage.depth, size_constant(shape.lanes));
-    stage.panel_stride = size_scale(arena, squares, shape.lanes * shape.width);
-    stage.offset = scratch_reserve(arena, scratch_bytes, shape.dtype,
-                                   size_mul(arena, stage.panel_count, stage.panel_stride));
-    return stage;
-}
-
-static Plan plan_attention(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
-    DType dtype = result->dtype;
-    Plan plan = {.batch = {result->sizes, result->rank - 2},
-                 .rows = result->sizes[result->rank - 2]};
-    Size *total = &plan.scratch_bytes;
-    for (int i = 0; i < 2; i++)
-        plan.stages[i] = plan_stage(arena, anchor->inputs[i + 1]->type, target, total);
-    TileShape *first = &plan.stages[0].shape;
-    TileShape *second = &plan.stages[1].shape;
-    first->rows = second->rows = (int)clamp(first->rows, 1, second->rows);
-    plan.scores_stride = size_offset(size_scale(arena, plan.stages[0].panel_count, first->width),
-                                     CACHE_LINE_BYTES / (int64_t)dtype_size(dtype));
-    plan.scores_offset = scratch_reserve(
-        arena, total, dtype, size_scale(arena, plan.scores_stride, BLOCK_TILES * first->rows));
-    plan.spare_offset = scratch_reserve(arena, total, DTYPE_F64, plan.scores_stride);
-    plan.sums_offset =
-        scratch_reserve(arena, total, dtype, size_constant(second->rows * second->width));
-    return plan;
-}
-
-AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target) {
-    Plan plan = plan_attention(arena, anchor, target);
-    Size scores = type_count(arena, anchor->blocks[0]->parameters[0]->type);
-    Size steps = size_add(arena, plan.stages[0].depth, plan.stages[1].columns);
-    return (AnchorCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
-                        .scratch_bytes = plan.scratch_bytes};
-}
+enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
 
 typedef struct {
     Kernel *kernel;
     Code *code;
     const Node *anchor;
-    Plan plan;
+    AttentionPlan plan;
     Operand operands[3];
     Batch batch;
     Walk walk;
@@ -84,7 +22,7 @@ typedef struct {
     LLVMValueRef next_batch[3]; /* of each operand */
 } Attention;
 
-static LLVMValueRef staged_panel(Kernel *kernel, const Stage *stage, LLVMValueRef panel) {
+static LLVMValueRef staged_panel(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef panel) {
     return code_step(kernel->code, stage->shape.dtype, scratch_at(kernel, stage->offset), panel,
                      kernel_size(kernel, stage->panel_stride));
 }
@@ -92,7 +30,7 @@ static LLVMValueRef staged_panel(Kernel *kernel, const Stage *stage, LLVMValueRe
 static void stage_right(const Attention *attention, int which) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const Stage *stage = &attention->plan.stages[which];
+    const AttentionMatmul *stage = &attention->plan.matmuls[which];
     const Operand *right = &attention->operands[which + 1];
     const Size *strides = right->strides + attention->plan.batch.count;
     TileShape shape = stage->shape;
@@ -109,13 +47,13 @@ static void stage_right(const Attention *attention, int which) {
     loop_end(code);
 }
 
-static Panel panel_of(Kernel *kernel, const Stage *stage, LLVMValueRef panel) {
+static Panel panel_of(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef panel) {
     return (Panel){.data = staged_panel(kernel, stage, panel),
                    .depth = kernel_size(kernel, stage->depth),
                    .columns = panel_columns(kernel, stage->columns, stage->shape.width, panel)};
 }
 
-static Micro micro_of(const Plan *plan, const Stage *stage) {
+static Micro micro_of(const AttentionPlan *plan, const AttentionMatmul *stage) {
     Micro micro = micro_for(stage->shape, stage->columns);
     micro_fit_rows(&micro, plan->rows);
     return micro;
@@ -124,8 +62,8 @@ static Micro micro_of(const Plan *plan, const Stage *stage) {
 static void compute_scores(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const Plan *plan = &attention->plan;
-    const Stage *stage = &plan->stages[0];
+    const AttentionPlan *plan = &attention->plan;
+    const AttentionMatmul *stage = &plan->matmuls[0];
     const Walk *walk = &attention->walk;
     const Operand *left = &attention->operands[0];
     const Size *strides = left->strides + plan->batch.count;
@@ -170,7 +108,7 @@ static void expect_next_batch(const Attention *attention, int which, LLVMValueRe
 static void run_block_on_rows(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const Plan *plan = &attention->plan;
+    const AttentionPlan *plan = &attention->plan;
     const Block *block = attention->anchor->blocks[0];
     const Value *scores = block->parameters[0];
     const Value *result = block->end->inputs[0];
@@ -195,8 +133,8 @@ static void run_block_on_rows(const Attention *attention) {
 static void compute_result(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const Plan *plan = &attention->plan;
-    const Stage *stage = &plan->stages[1];
+    const AttentionPlan *plan = &attention->plan;
+    const AttentionMatmul *stage = &plan->matmuls[1];
     const Walk *walk = &attention->walk;
     Micro micro = micro_of(plan, stage);
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
@@ -219,8 +157,8 @@ void emit_attention(Kernel *kernel, const Node *anchor) {
     Code *code = kernel->code;
     Attention attention = {kernel, code, anchor,
                            .plan = plan_attention(kernel->arena, anchor, code->target)};
-    const Plan *plan = &attention.plan;
-    const Stage *last = &plan->stages[1];
+    const AttentionPlan *plan = &attention.plan;
+    const AttentionMatmul *last = &plan->matmuls[1];
     for (int i = 0; i < 3; i++)
         attention.operands[i] = operand_of(kernel, anchor->inputs[i]);
     forward_extras(kernel, anchor);
@@ -229,7 +167,8 @@ void emit_attention(Kernel *kernel, const Node *anchor) {
     attention.score_counter = kernel_counter(kernel, last->depth);
 
     /* Tasks share out rows alone. */
-    attention.walk = walk_create(kernel, plan->rows, size_constant(1), last->shape, BLOCK_TILES);
+    attention.walk =
+        walk_create(kernel, plan->rows, size_constant(1), last->shape, ATTENTION_BLOCK_TILES);
     Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
     walk_batches(&attention.walk, kernel, kernel_size(kernel, batch_count));
     batch_set(kernel, &attention.batch, int_offset(code, attention.walk.batch, 1));

@@ -9,24 +9,16 @@
 #include "codegen/tile/kernels.h"
 #include "codegen/tile/stage.h"
 #include "codegen/tile/window.h"
+#include "optimize/tiling/depthwise_plan.h"
 #include "support/memory.h"
 
 enum {
-    MOST_PIXELS = 8,        /* the independent sums of a line's routine */
     FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
 };
 
-typedef struct {
-    TileShape shape;
-    int pixels;
-    int64_t taps; /* across */
-    int64_t step;
-    int64_t dilation;
-    int members; /* the channels of a group, which lies within one vector */
-} Line;
-
 /* Gives every lane of a group the value of one of its members. */
-static LLVMValueRef spread_member(Code *code, const Line *line, LLVMValueRef vector, int member) {
+static LLVMValueRef spread_member(Code *code, const DepthwiseLine *line, LLVMValueRef vector,
+                                  int member) {
     if (line->members == 1)
         return vector;
     int *picks = NEW_ARRAY(code->arena, int, line->shape.lanes);
@@ -35,8 +27,8 @@ static LLVMValueRef spread_member(Code *code, const Line *line, LLVMValueRef vec
     return shuffle_vectors(code, vector, vector, picks, line->shape.lanes);
 }
 
-static void add_line_of_taps(Code *code, const Line *line, const Sum *sums, LLVMValueRef pixels,
-                             LLVMValueRef weights, int member) {
+static void add_line_of_taps(Code *code, const DepthwiseLine *line, const Sum *sums,
+                             LLVMValueRef pixels, LLVMValueRef weights, int member) {
     DType dtype = line->shape.dtype;
     Lanes lanes = {line->shape.lanes, NULL};
     int64_t reach = (line->pixels - 1) * line->step + (line->taps - 1) * line->dilation + 1;
@@ -62,7 +54,7 @@ static void add_line_of_taps(Code *code, const Line *line, const Sum *sums, LLVM
 /* (a table of input lines, their count, weights, sums, the first output pixel, columns). It
  * computes one whole group of pixels, in whole vectors. */
 static void emit_line(Code *code, const void *variant, const LLVMValueRef *parameters) {
-    const Line *line = variant;
+    const DepthwiseLine *line = variant;
     TileShape shape = line->shape;
     LLVMValueRef column = loop_begin(code, code_int(code, 0), parameters[5], shape.lanes);
     Sum sums[MOST_PIXELS];
@@ -87,61 +79,10 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
 }
 
 typedef struct {
-    Line line;
-    bool expands;
-    int64_t ring_lines;
-    Size ring_stride;
-    Size ring_offset;
-    Size sums_offset;
-    Size scratch_bytes;
-} Plan;
-
-static int64_t geometry(const Node *anchor, Symbol name, int axis) {
-    return node_sizes(anchor, name).items[axis].constant;
-}
-
-static Plan plan_depthwise(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
-    Size width = result->sizes[2];
-    Line line = {tile_shape(target, result->dtype, result->sizes[3]),
-                 size_is_constant(width) ? (int)even_part(width.constant, MOST_PIXELS)
-                                         : MOST_PIXELS,
-                 geometry(anchor, ATTR_taps, 1),
-                 geometry(anchor, ATTR_strides, 1),
-                 geometry(anchor, ATTR_dilations, 1),
-                 (int)(result->sizes[3].constant / node_int(anchor, ATTR_groups))};
-    Plan plan = {.line = line, .expands = anchor->op == KERNEL_expand_depthwise};
-    plan.ring_lines =
-        (geometry(anchor, ATTR_taps, 0) - 1) * geometry(anchor, ATTR_dilations, 0) + 1;
-    Size groups = size_ceildiv(arena, width, size_constant(line.pixels));
-    Size computed = size_scale(arena, groups, line.pixels);
-    Size padded =
-        size_offset(size_scale(arena, computed, line.step), (line.taps - 1) * line.dilation);
-    plan.ring_stride = size_scale(arena, padded, line.shape.width);
-    plan.ring_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype,
-                                       size_scale(arena, plan.ring_stride, plan.ring_lines));
-    Size sums = size_constant((MOST_PIXELS + MAX_TILE_ROWS) * line.shape.width);
-    plan.sums_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype, sums);
-    return plan;
-}
-
-AnchorCost depthwise_cost(Arena *arena, const Node *anchor, const Target *target) {
-    Plan plan = plan_depthwise(arena, anchor, target);
-    const Type *result = anchor->outputs[0]->type;
-    Size steps = size_scale(arena, type_count(arena, result),
-                            geometry(anchor, ATTR_taps, 0) * plan.line.taps * plan.line.members);
-    if (plan.expands)
-        steps =
-            size_add(arena, steps,
-                     size_mul(arena, type_count(arena, anchor->inputs[0]->type), result->sizes[3]));
-    return (AnchorCost){.flops = size_scale(arena, steps, 2), .scratch_bytes = plan.scratch_bytes};
-}
-
-typedef struct {
     Kernel *kernel;
     Code *code;
     const Node *anchor;
-    Plan plan;
+    DepthwisePlan plan;
     Image image;
     Operand weights;
     Operand pointwise;
@@ -155,7 +96,7 @@ typedef struct {
 /* Lines are numbered from the top of the padding. */
 static LLVMValueRef ring_line(const Depthwise *depthwise, LLVMValueRef line) {
     Code *code = depthwise->code;
-    const Plan *plan = &depthwise->plan;
+    const DepthwisePlan *plan = &depthwise->plan;
     LLVMValueRef slot = int_peel(code, &line, code_int(code, plan->ring_lines));
     return code_step(code, depthwise->image.dtype, scratch_at(depthwise->kernel, plan->ring_offset),
                      slot, kernel_size(depthwise->kernel, plan->ring_stride));
@@ -264,7 +205,7 @@ static void expect_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMValu
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
-    const Plan *plan = &depthwise->plan;
+    const DepthwisePlan *plan = &depthwise->plan;
     int64_t size = (int64_t)dtype_size(image->dtype);
     int64_t channels = image->sizes[3].constant;
     int64_t bytes =
@@ -287,7 +228,7 @@ static void expect_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMValu
 static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
-    const Line *line = &depthwise->plan.line;
+    const DepthwiseLine *line = &depthwise->plan.line;
     int64_t taps = image->taps[0].constant;
     LLVMValueRef table = table_create(code, taps);
     LLVMValueRef tap = loop_count(code, code_int(code, taps));
@@ -317,7 +258,7 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
 static void convolve_strip(const Depthwise *depthwise, Span lines) {
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
-    const Plan *plan = &depthwise->plan;
+    const DepthwisePlan *plan = &depthwise->plan;
     int64_t step = depthwise->image.steps[0].constant;
     LLVMValueRef y = loop_begin(code, lines.begin, lines.end, 1);
     LLVMValueRef top = int_scale(code, y, step);
@@ -354,7 +295,7 @@ void emit_depthwise(Kernel *kernel, const Node *anchor) {
                            .plan = plan_depthwise(kernel->arena, anchor, code->target),
                            .image = image_of(kernel, anchor),
                            .weights = operand_of(kernel, anchor->inputs[1])};
-    const Plan *plan = &depthwise.plan;
+    const DepthwisePlan *plan = &depthwise.plan;
     TileShape shape = plan->line.shape;
     depthwise.outlet = image_outlet(kernel, anchor, result, shape);
     if (plan->expands) {

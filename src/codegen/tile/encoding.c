@@ -4,51 +4,6 @@
 
 enum { LEAD_BYTES = 4096 };
 
-static const EncodingInfo encodings[] = {
-    [ENCODING_PLAIN] = {"plain", DTYPE_UNKNOWN, 1, 1, false},
-    [ENCODING_F16] = {"f16", DTYPE_F16, 1, 1, false},
-    [ENCODING_BF16] = {"bf16", DTYPE_BF16, 1, 1, false},
-    [ENCODING_BYTES] = {"bytes", DTYPE_U8, 1, 1, true},
-    [ENCODING_NIBBLES] = {"nibbles", DTYPE_U8, 1, 2, true},
-    [ENCODING_PAIRS] = {"pairs", DTYPE_I8, 2, 1, false},
-    [ENCODING_QUADS] = {"quads", DTYPE_I8, 4, 1, false},
-};
-
-const EncodingInfo *encoding_info(Encoding encoding) {
-    return &encodings[encoding];
-}
-
-bool encoding_is_narrow(Encoding encoding) {
-    return encoding != ENCODING_PLAIN && encodings[encoding].terms == 1;
-}
-
-static DType stored_dtype(Encoding encoding, DType dtype) {
-    return encoding == ENCODING_PLAIN ? dtype : encodings[encoding].stored;
-}
-
-static int64_t column_bytes(Encoding encoding, DType dtype) {
-    return (int64_t)dtype_size(stored_dtype(encoding, dtype)) * encodings[encoding].terms;
-}
-
-int64_t encoded_row_bytes(Encoding encoding, TileShape shape) {
-    return shape.width * column_bytes(encoding, shape.dtype);
-}
-
-/* Without a dot product, x86 adds pairs of byte products in 16 bits, which may saturate. */
-Encoding integer_encoding(const Target *target, bool is_small) {
-    if (target->has_dot_product)
-        return ENCODING_QUADS;
-    if (target->architecture != ARCHITECTURE_X86_64)
-        return ENCODING_PLAIN;
-    return is_small && target->vector_bytes >= 32 ? ENCODING_QUADS : ENCODING_PAIRS;
-}
-
-DType integer_left_dtype(const Target *target, Encoding encoding) {
-    if (encoding == ENCODING_PAIRS)
-        return DTYPE_I16;
-    return target->architecture == ARCHITECTURE_X86_64 ? DTYPE_U8 : DTYPE_I8;
-}
-
 typedef struct {
     const char *pairs_of_words;
     const char *pairs_of_bytes;
@@ -94,7 +49,7 @@ static LLVMValueRef add_integer_products(Code *code, Encoding encoding, LLVMValu
 }
 
 void accumulate(Code *code, Encoding encoding, Sum sum, LLVMValueRef left, LLVMValueRef right) {
-    if (encodings[encoding].terms == 1)
+    if (encoding_info(encoding)->terms == 1)
         sum_add_product(code, sum, left, right);
     else
         sum_set(code, sum, add_integer_products(code, encoding, sum_get(code, sum), left, right));
@@ -103,8 +58,8 @@ void accumulate(Code *code, Encoding encoding, Sum sum, LLVMValueRef left, LLVMV
 const char *panel_format_name(Arena *arena, const PanelFormat *format) {
     Text name = {.arena = arena};
     text_format(&name, "%dx%d%s_%s", format->vectors, format->lanes, dtype_name(format->dtype),
-                encodings[format->encoding].name);
-    if (encodings[format->encoding].has_scales)
+                encoding_info(format->encoding)->name);
+    if (encoding_info(format->encoding)->has_scales)
         text_format(&name, "_run%lld", (long long)format->run);
     if (format->is_packed)
         text_format(&name, "_packed%d", format->width);
@@ -143,7 +98,7 @@ static LLVMValueRef decode_codes(const Reader *reader, LLVMValueRef stored, int 
 static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector, int step) {
     Code *code = reader->code;
     const PanelFormat *format = reader->format;
-    const EncodingInfo *info = &encodings[format->encoding];
+    const EncodingInfo *info = encoding_info(format->encoding);
     if (info->has_scales)
         return decode_codes(reader, stored, vector, step);
     if (dtype_is_half(stored_dtype(format->encoding, format->dtype)))
@@ -156,7 +111,7 @@ static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector
 static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes) {
     Code *code = reader->code;
     const PanelFormat *format = reader->format;
-    const EncodingInfo *info = &encodings[format->encoding];
+    const EncodingInfo *info = encoding_info(format->encoding);
     int64_t vector_bytes = format->lanes * column_bytes(format->encoding, format->dtype);
     LLVMValueRef start = code_step(code, DTYPE_U8, reader->panel->data, row, reader->row_bytes);
     for (int64_t i = 0; lead_bytes && i < format->vectors * vector_bytes; i += CACHE_LINE_BYTES)
@@ -196,7 +151,7 @@ static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end
 static void read_runs(Reader *reader) {
     Code *code = reader->code;
     const PanelFormat *format = reader->format;
-    int steps = encodings[format->encoding].steps;
+    int steps = encoding_info(format->encoding)->steps;
     LLVMValueRef rows = int_div(code, reader->panel->depth, code_int(code, steps));
     LLVMValueRef run_rows = code_int(code, format->run / steps);
     LLVMValueRef run = loop_count(code, int_ceildiv(code, rows, run_rows));
@@ -214,7 +169,7 @@ static void read_runs(Reader *reader) {
 }
 
 void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor) {
-    const EncodingInfo *info = &encodings[format->encoding];
+    const EncodingInfo *info = encoding_info(format->encoding);
     Reader reader = {code, format, panel, visitor, .row_bytes = panel->row_bytes};
     if (format->is_packed)
         reader.row_bytes =

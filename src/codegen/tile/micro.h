@@ -42,9 +42,6 @@ typedef struct {
     LLVMValueRef ahead_step;
 } MicroCall;
 
-/* Tiles of at most this many rows wait for memory, not for arithmetic. */
-enum { STREAMING_ROWS = 2 };
-
 /* For a packed right operand with that many columns, and tiles of any height. */
 Micro micro_for(TileShape shape, Size columns);
 void micro_call(Code *code, const Micro *micro, MicroCall call);

@@ -10,10 +10,6 @@ enum {
     WIDEST_SPREAD = 4,
 };
 
-int point_count(const Transform *transform) {
-    return transform->axes[0]->points * transform->axes[1]->points;
-}
-
 const char *transform_name(Arena *arena, const char *kind, const Transform *transform) {
     return arena_format(arena, "winograd_%s_%dx%d_%d%s%s", kind, transform->axes[0]->outputs,
                         transform->axes[1]->outputs, transform->lanes, dtype_name(transform->dtype),
@@ -140,10 +136,6 @@ void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMV
     LLVMValueRef function = routine(code, transform_name(code->arena, "check", transform),
                                     emit_check, transform, arguments, COUNT_OF(arguments));
     routine_call(code, function, arguments, COUNT_OF(arguments));
-}
-
-int64_t staged_filters_size(TileShape shape, int64_t channels) {
-    return WINDOW_TAPS * (channels + shape.lanes) * shape.width;
 }
 
 /* (filters, channels, columns, destination). A vector's worth of channels at a time is transposed

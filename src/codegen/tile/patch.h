@@ -4,17 +4,8 @@
 #pragma once
 
 #include "codegen/tile/walk.h"
-#include "codegen/tile/winograd.h"
+#include "optimize/tiling/winograd_plan.h"
 
-/* A two-dimensional transform, vertical first. */
-typedef struct {
-    const Filtering *axes[2];
-    DType dtype;
-    int lanes;
-    bool is_ragged;
-} Transform;
-
-int point_count(const Transform *transform);
 /* The name of the routine of that kind for the transform. */
 const char *transform_name(Arena *arena, const char *kind, const Transform *transform);
 
@@ -30,8 +21,6 @@ typedef struct {
 void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMValueRef gains,
                  const LLVMValueRef *extents, LLVMValueRef passed);
 
-/* The elements that stage_filters needs at its destination. */
-int64_t staged_filters_size(TileShape shape, int64_t channels);
 /* Packs one panel: `columns` filters, which lie as [filters, channels, taps]. */
 void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueRef channels,
                    LLVMValueRef columns, LLVMValueRef destination);

@@ -6,8 +6,9 @@
  * keeps the rounding error of a long sum small. */
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/product_plan.h"
+#include "codegen/tile/stage.h"
 #include "codegen/tile/window.h"
+#include "optimize/tiling/matmul_plan.h"
 
 enum {
     FEWEST_OWN_ROWS = 42, /* that repay a task for reading all the weights */
@@ -17,7 +18,7 @@ enum {
 typedef struct {
     Kernel *kernel;
     Code *code;
-    Plan plan;
+    MatmulPlan plan;
     Micro micro;
     Batch batch;
     Walk walk;
@@ -38,7 +39,7 @@ typedef struct {
     LLVMValueRef is_last_chunk;
 } Product;
 
-static Micro choose_micro(const Plan *plan) {
+static Micro choose_micro(const MatmulPlan *plan) {
     Micro micro = micro_for(plan->shape, plan->columns);
     micro_fit_rows(&micro, plan->rows);
     if (plan->left == LEFT_WINDOWS)
@@ -62,7 +63,7 @@ static Micro choose_micro(const Plan *plan) {
 
 static Outlet create_outlet(const Product *product, const Node *anchor) {
     Kernel *kernel = product->kernel;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     const Type *type = anchor->outputs[0]->type;
     if (plan->left != LEFT_WINDOWS)
         return matrix_outlet(kernel, anchor, &product->batch, plan->shape);
@@ -93,7 +94,7 @@ static void list_block(const Product *product) {
 /* A call whose left operand is the current chunk of the block's rows. */
 static MicroCall prepare_left(const Product *product) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     DType dtype = plan->shape.dtype;
     Span rows = product->walk.rows;
     MicroCall call = {.left = scratch_at(product->kernel, plan->left_offset),
@@ -123,7 +124,7 @@ static MicroCall prepare_left(const Product *product) {
 /* The bytes of so many steps of a packed panel. */
 static LLVMValueRef packed_bytes(const Product *product, LLVMValueRef steps) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     LLVMValueRef rows = int_div(code, steps, code_int(code, encoding_info(plan->encoding)->steps));
     return int_scale(code, rows, encoded_row_bytes(plan->encoding, plan->shape));
 }
@@ -150,7 +151,7 @@ static LLVMValueRef next_packed_chunk(const Product *product, LLVMValueRef panel
 
 /* Whether the rows turn out too few to repay decoding into a cache; NULL if they cannot. */
 static LLVMValueRef is_streaming(const Product *product) {
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     if (plan->right != RIGHT_DECODED || size_range(plan->rows).min > STREAMING_ROWS)
         return NULL;
     return int_less(product->code, kernel_size(product->kernel, plan->rows),
@@ -176,7 +177,7 @@ static void multiply_tile(const Product *product, MicroCall call) {
 
 static void prepare_packed_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     call->right.data = packed_chunk(product, panel, product->step);
     call->ahead = next_packed_chunk(product, panel);
     call->ahead_step = packed_bytes(product, code_int(code, plan->chunk));
@@ -208,7 +209,7 @@ static void prepare_packed_right(const Product *product, LLVMValueRef panel, Mic
 static void prepare_lined_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
     Kernel *kernel = product->kernel;
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     TileShape shape = plan->shape;
     int along = plan->lines->rank - 2;
     LLVMValueRef length = kernel_size(kernel, plan->lines->sizes[along]);
@@ -241,7 +242,7 @@ static void prepare_lined_right(const Product *product, LLVMValueRef panel, Micr
 
 static void prepare_strided_right(const Product *product, LLVMValueRef panel, MicroCall *call) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     TileShape shape = plan->shape;
     Matrix source = {.rows = product->steps,
                      .columns = call->right.columns,
@@ -276,7 +277,7 @@ static void expect_next_rows(const Product *product, LLVMValueRef panel, const M
 
 static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall call) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     const Walk *walk = &product->walk;
     call.right.depth = product->steps;
     LLVMValueRef own_panel = panel;
@@ -323,7 +324,7 @@ static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall
 /* With no depth there is still one chunk, which makes the sums zero. */
 static void multiply_group(Product *product) {
     Code *code = product->code;
-    const Plan *plan = &product->plan;
+    const MatmulPlan *plan = &product->plan;
     product->step = code_int(code, 0);
     product->steps = product->depth;
     if (!plan->has_one_chunk) {
@@ -365,7 +366,7 @@ void emit_product(Kernel *kernel, const Node *anchor) {
     Code *code = kernel->code;
     Product product = {kernel, code, .plan = plan_product(kernel->arena, anchor, code->target),
                        .anchor = anchor};
-    const Plan *plan = &product.plan;
+    const MatmulPlan *plan = &product.plan;
     product.micro = choose_micro(plan);
     product.batch = batch_of(kernel, plan->batch);
     if (plan->groups > 1)

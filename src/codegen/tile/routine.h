@@ -3,9 +3,9 @@
 #pragma once
 
 #include "codegen/tile/integers.h"
-#include "optimize/selection/tile_shape.h"
+#include "optimize/tiling/tile_shape.h"
 
-enum { CACHE_LINE_BYTES = 64, MAX_ROUTINE_ARGUMENTS = 16 };
+enum { MAX_ROUTINE_ARGUMENTS = 16 };
 
 /* Emits a routine's body, without the return. */
 typedef void RoutineBody(Code *code, const void *variant, const LLVMValueRef *parameters);

@@ -10,14 +10,6 @@ typedef struct {
     Density density;
 } Copy;
 
-Density density_of(const Size *sizes, const Size *strides) {
-    if (size_is(strides[1], 1))
-        return DENSE_IN_ROWS;
-    if (size_is(strides[0], 1))
-        return DENSE_IN_COLUMNS;
-    return size_is(sizes[1], 1) ? DENSE_IN_ROWS : DENSE_NOWHERE;
-}
-
 static void copy_rows(Code *code, const Copy *copy, Matrix source, LLVMValueRef destination,
                       LLVMValueRef width) {
     DType dtype = copy->dtype;

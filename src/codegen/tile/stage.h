@@ -4,8 +4,6 @@
 
 #include "codegen/tile/encoding.h"
 
-typedef enum { DENSE_NOWHERE, DENSE_IN_ROWS, DENSE_IN_COLUMNS } Density;
-
 /* Strides count elements. */
 typedef struct {
     LLVMValueRef data;
@@ -14,9 +12,6 @@ typedef struct {
     LLVMValueRef row_stride;
     LLVMValueRef column_stride;
 } Matrix;
-
-/* DENSE_IN_ROWS if neighbours in a row are neighbours in memory. */
-Density density_of(const Size *sizes, const Size *strides);
 
 /* Copies a matrix to rows of `width` elements, a multiple of `lanes`, all of which it sets. The
  * destination has room for a multiple of `lanes` rows. */

@@ -182,19 +182,6 @@ LLVMValueRef operand_in_batch(Kernel *kernel, const Operand *operand, const Batc
     return data;
 }
 
-Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements) {
-    Size offset = *total_bytes;
-    Size bytes = size_scale(arena, elements, (int64_t)dtype_size(dtype));
-    Size lines = size_ceildiv(arena, bytes, size_constant(CACHE_LINE_BYTES));
-    *total_bytes = size_add(arena, offset, size_scale(arena, lines, CACHE_LINE_BYTES));
-    return offset;
-}
-
 LLVMValueRef scratch_at(Kernel *kernel, Size offset) {
     return code_element(kernel->code, DTYPE_U8, kernel->scratch, kernel_size(kernel, offset));
-}
-
-int64_t spread_stride(int64_t elements, DType dtype) {
-    int64_t line = CACHE_LINE_BYTES / (int64_t)dtype_size(dtype);
-    return (divide_up(elements, line) | 1) * line;
 }

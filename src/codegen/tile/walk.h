@@ -81,8 +81,4 @@ typedef struct {
 Operand operand_of(Kernel *kernel, Value *value);
 LLVMValueRef operand_in_batch(Kernel *kernel, const Operand *operand, const Batch *batch);
 
-/* Adds a buffer to a task's scratch, and gives its offset. */
-Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements);
 LLVMValueRef scratch_at(Kernel *kernel, Size offset);
-/* A row's length rounded up so that consecutive rows fall in different sets of the cache. */
-int64_t spread_stride(int64_t elements, DType dtype);

@@ -1,6 +1,7 @@
 #include "codegen/tile/window.h"
 
-#include "codegen/tile/encoding.h"
+#include "codegen/tile/routine.h"
+#include "optimize/tiling/matmul_plan.h"
 
 enum { UNROLLED_TAPS = 4 };
 
@@ -17,35 +18,6 @@ Image image_of(Kernel *kernel, const Node *anchor) {
                    .high = node_sizes(anchor, ATTR_high).items};
     image.data = kernel_operand(kernel, anchor->inputs[0], image.strides);
     return image;
-}
-
-static bool is_padded(const Node *anchor, int axis) {
-    return !size_is(node_sizes(anchor, ATTR_low).items[axis], 0) ||
-           !size_is(node_sizes(anchor, ATTR_high).items[axis], 0);
-}
-
-/* In steps of depth. */
-static int64_t group_channels(const Node *anchor) {
-    SizeList taps = node_sizes(anchor, ATTR_taps);
-    int64_t channels = anchor->inputs[1]->type->sizes[2].constant;
-    for (size_t axis = 0; axis < taps.count; axis++)
-        channels /= taps.items[axis].constant;
-    return channels;
-}
-
-static bool line_is_one_run(Arena *arena, const Node *anchor) {
-    int last = anchor->inputs[0]->type->rank - 3;
-    int terms = encoding_info((Encoding)node_int(anchor, ATTR_encoding))->terms;
-    return node_int(anchor, ATTR_groups) == 1 && !is_padded(anchor, last) &&
-           size_is(node_sizes(anchor, ATTR_dilations).items[last], 1) &&
-           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1],
-                   group_channels(anchor) * terms);
-}
-
-int64_t window_run(Arena *arena, const Node *anchor) {
-    SizeList taps = node_sizes(anchor, ATTR_taps);
-    return group_channels(anchor) *
-           (line_is_one_run(arena, anchor) ? taps.items[taps.count - 1].constant : 1);
 }
 
 typedef struct {
@@ -76,7 +48,7 @@ static Place move_to_tap(const Window *window, Place place, int axis, LLVMValueR
     const Image *image = &window->image;
     LLVMValueRef position =
         int_add(code, window->corner[axis], int_scale(code, tap, image->dilations[axis].constant));
-    if (is_padded(window->anchor, axis)) {
+    if (is_axis_padded(window->anchor, axis)) {
         LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
         place.is_inside = LLVMBuildAnd(code->builder, place.is_inside, here, "");
     }

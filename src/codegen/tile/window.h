@@ -24,8 +24,6 @@ typedef struct {
 
 Image image_of(Kernel *kernel, const Node *anchor);
 
-/* The steps of depth of one group in a run. */
-int64_t window_run(Arena *arena, const Node *anchor);
 /* For each of `count` output pixels from `first`, writes the address of each of its runs, in the
  * first group. Padding gets `zeros`. */
 void list_windows(Kernel *kernel, const Node *anchor, LLVMValueRef first, LLVMValueRef count,

@@ -4,41 +4,14 @@
  * A task transforms a block of patches into scratch, multiplies every point by one panel of the
  * transformed weights, and transforms the sums back just before the epilogue. Neither transformed
  * tensor ever exists whole. A patch that fails its check (see patch.h) is convolved directly. */
-#include "codegen/tile/winograd.h"
-
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
 #include "codegen/tile/patch.h"
 #include "codegen/tile/window.h"
+#include "optimize/tiling/winograd_plan.h"
 #include "support/memory.h"
 
-enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_BLOCK_TILES = 5, FEWEST_OWN_PATCHES = 20 };
-
-/* Interpolation at 0, 1, -1 and infinity; and at 2 and -2 as well. */
-static const Filtering filterings[] = {
-    {2, 4, .input = {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
-     .weight = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
-     .output = {{1, 1, 1, 0}, {0, 1, -1, -1}}},
-    {4, 6,
-     .input = {{4, 0, -5, 0, 1, 0},
-               {0, -4, -4, 1, 1, 0},
-               {0, 4, -4, -1, 1, 0},
-               {0, -2, -1, 2, 1, 0},
-               {0, 2, -1, -2, 1, 0},
-               {0, 4, 0, -5, 0, 1}},
-     .weight = {{1.0 / 4, 0, 0},
-                {-1.0 / 6, -1.0 / 6, -1.0 / 6},
-                {-1.0 / 6, 1.0 / 6, -1.0 / 6},
-                {1.0 / 24, 1.0 / 12, 1.0 / 6},
-                {1.0 / 24, -1.0 / 12, 1.0 / 6},
-                {0, 0, 1}},
-     .output =
-         {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
-};
-
-const Filtering *winograd_filtering(int outputs) {
-    return &filterings[outputs / 2 - 1];
-}
+enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_OWN_PATCHES = 20 };
 
 /* Starts from a term that needs no multiplication, if there is one. */
 static LLVMValueRef combine(Code *code, const Transform *transform, const double *factors,
@@ -133,97 +106,9 @@ static void call_transform(Code *code, const char *kind, RoutineBody *body,
 }
 
 typedef struct {
-    Transform input;
-    Transform output;
-    TileShape shape;
-    Size patches[2]; /* down and across one image */
-    Size rows;
-    Size columns;
-    int64_t channels;
-    bool stages_filters; /* they are not packed */
-    int64_t block_tiles;
-    int64_t left_row; /* strides in scratch */
-    int64_t left_point;
-    int64_t sums_point;
-    Size zeros_offset;
-    Size tables_offset; /* for each patch of the block, the addresses of its pixels */
-    Size passed_offset; /* and how many before it passed their check */
-    Size left_offset;
-    Size sums_offset;
-    Size patch_offset;
-    Size filters_offset;
-    Size scratch_bytes;
-} Plan;
-
-/* The transformed block should share the second cache with the weights, if they fit there at all.
- */
-static int64_t choose_block_tiles(const Target *target, const Plan *plan) {
-    int64_t point_bytes = point_count(&plan->input) * (int64_t)dtype_size(plan->shape.dtype);
-    int64_t tile_bytes = point_bytes * plan->shape.rows * (plan->channels + plan->shape.width);
-    int64_t weight_bytes = point_bytes * plan->channels * plan->columns.constant;
-    int64_t room = (int64_t)target->l2_bytes * 3 / 4;
-    int64_t tiles = clamp(room / tile_bytes, FEWEST_BLOCK_TILES, 16);
-    if (weight_bytes + tile_bytes <= room)
-        tiles = clamp((room - weight_bytes) / tile_bytes, 2, 4);
-    if (size_is_constant(plan->rows))
-        return even_part(divide_up(plan->rows.constant, plan->shape.rows), tiles);
-    return tiles;
-}
-
-static void reserve_scratch(Arena *arena, Plan *plan) {
-    DType dtype = plan->shape.dtype;
-    int64_t rows = plan->block_tiles * plan->shape.rows;
-    int points = point_count(&plan->input);
-    plan->left_row = round_up(plan->channels, plan->input.lanes);
-    plan->left_point = spread_stride(rows * plan->left_row, dtype);
-    plan->sums_point = spread_stride(rows * plan->shape.width, dtype);
-    Size *total = &plan->scratch_bytes;
-    plan->zeros_offset = scratch_reserve(arena, total, dtype, size_constant(plan->left_row));
-    plan->tables_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows * points));
-    plan->passed_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows + 1));
-    plan->left_offset =
-        scratch_reserve(arena, total, dtype, size_constant(points * plan->left_point));
-    plan->sums_offset =
-        scratch_reserve(arena, total, dtype, size_constant(points * plan->sums_point));
-    plan->patch_offset =
-        scratch_reserve(arena, total, dtype, size_constant(points * plan->shape.width));
-    int64_t staged = plan->stages_filters ? staged_filters_size(plan->shape, plan->channels) : 0;
-    plan->filters_offset = scratch_reserve(arena, total, dtype, size_constant(staged));
-}
-
-static Plan plan_winograd(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
-    Plan plan = {.rows = result->sizes[0],
-                 .columns = result->sizes[3],
-                 .channels = anchor->inputs[0]->type->sizes[3].constant,
-                 .stages_filters = !node_find(anchor, ATTR_encoding),
-                 .shape = tile_shape(target, result->dtype, result->sizes[3])};
-    plan.output = (Transform){.dtype = result->dtype, .lanes = plan.shape.lanes};
-    for (int axis = 0; axis < 2; axis++) {
-        Size outputs = node_sizes(anchor, ATTR_shape).items[axis];
-        plan.output.axes[axis] = winograd_filtering((int)outputs.constant);
-        plan.patches[axis] = size_ceildiv(arena, result->sizes[axis + 1], outputs);
-        plan.rows = size_mul(arena, plan.rows, plan.patches[axis]);
-    }
-    plan.input = plan.output;
-    plan.input.lanes = target->vector_bytes / (int)dtype_size(result->dtype);
-    plan.input.is_ragged = plan.channels % plan.input.lanes != 0;
-    plan.block_tiles = choose_block_tiles(target, &plan);
-    reserve_scratch(arena, &plan);
-    return plan;
-}
-
-AnchorCost winograd_cost(Arena *arena, const Node *anchor, const Target *target) {
-    Plan plan = plan_winograd(arena, anchor, target);
-    int64_t each = 2 * point_count(&plan.input) * plan.channels * plan.columns.constant;
-    return (AnchorCost){.flops = size_scale(arena, plan.rows, each),
-                        .scratch_bytes = plan.scratch_bytes};
-}
-
-typedef struct {
     Kernel *kernel;
     Code *code;
-    Plan plan;
+    WinogradPlan plan;
     Image image;
     Operand weights;
     Operand filters;
@@ -266,7 +151,7 @@ static LLVMValueRef words_of_row(const Winograd *winograd, Size offset, LLVMValu
 }
 
 static PatchInput patch_input(const Winograd *winograd, LLVMValueRef row) {
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     return (PatchInput){words_of_row(winograd, plan->tables_offset, row, point_count(&plan->input)),
                         code_int(winograd->code, plan->channels)};
 }
@@ -318,7 +203,7 @@ static void list_pixels(const Winograd *winograd, Patch patch, LLVMValueRef tabl
 
 static void transform_block(const Winograd *winograd) {
     Code *code = winograd->code;
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     Span rows = winograd->walk.rows;
     LLVMBuildStore(code->builder, code_int(code, 0), passed_before(winograd, rows.begin));
     LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
@@ -339,7 +224,7 @@ static void transform_block(const Winograd *winograd) {
 static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef columns) {
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     const Walk *walk = &winograd->walk;
     DType dtype = plan->shape.dtype;
     int points = point_count(&plan->input);
@@ -375,7 +260,7 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
                          LLVMValueRef panel) {
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     kernel_set(kernel, winograd->image_counter, patch.image);
     LLVMValueRef line = loop_count(code, patch.extents[0]);
     kernel_set(kernel, winograd->line_counter, int_add(code, patch.corner[0], line));
@@ -389,7 +274,7 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
 static LLVMValueRef panel_filters(const Winograd *winograd, LLVMValueRef panel,
                                   LLVMValueRef columns, Span rows) {
     Code *code = winograd->code;
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     int64_t size = WINOGRAD_TAPS * WINOGRAD_TAPS * plan->channels * plan->shape.width;
     LLVMValueRef filters =
         code_step(code, plan->shape.dtype, winograd->filters.data, panel, code_int(code, size));
@@ -405,7 +290,7 @@ static LLVMValueRef panel_filters(const Winograd *winograd, LLVMValueRef panel,
 
 static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef columns) {
     Code *code = winograd->code;
-    const Plan *plan = &winograd->plan;
+    const WinogradPlan *plan = &winograd->plan;
     const Walk *walk = &winograd->walk;
     Span tiles = walk_tiles(walk, panel);
     LLVMValueRef width = code_int(code, plan->shape.width);
@@ -437,7 +322,7 @@ void emit_winograd(Kernel *kernel, const Node *anchor) {
                          .weights = operand_of(kernel, anchor->inputs[1]),
                          .filters = operand_of(kernel, anchor->inputs[2]),
                          .gains = operand_of(kernel, anchor->inputs[3])};
-    const Plan *plan = &winograd.plan;
+    const WinogradPlan *plan = &winograd.plan;
     winograd.micro = micro_for(plan->shape, plan->columns);
     micro_fit_rows(&winograd.micro, plan->rows);
     winograd.outlet = image_outlet(kernel, anchor, anchor->outputs[0]->type, plan->shape);

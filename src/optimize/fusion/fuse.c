@@ -6,8 +6,8 @@
  * moves later, to the end of its group, so groups form no cycle and nothing passes above a check.
  */
 #include "ir/primitive.h"
-#include "optimize/fusion/anchor.h"
 #include "optimize/fusion/group.h"
+#include "optimize/tiling/anchor.h"
 
 enum {
     MOST_WEIGHT = 600,

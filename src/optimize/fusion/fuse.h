@@ -1,8 +1,8 @@
 /* Fusion: the passes that turn a graph of primitives into a graph of kernels. */
 #pragma once
 
-#include "codegen/target.h"
 #include "optimize/fusion/induction_variables.h"
+#include "optimize/target.h"
 
 /* The loops that fusion had in mind for a group without an anchor. */
 typedef struct {

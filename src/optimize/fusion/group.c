@@ -2,7 +2,7 @@
 #include "optimize/fusion/group.h"
 
 #include "ir/primitive.h"
-#include "optimize/fusion/anchor.h"
+#include "optimize/tiling/anchor.h"
 
 enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, GATHER_WEIGHT = 16, MOST_COPIES = 1 << 10 };
 

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "optimize/fusion/anchor.h"
 #include "optimize/fusion/structure.h"
+#include "optimize/tiling/anchor.h"
 #include "support/memory.h"
 
 enum { MOST_INLINED_STEPS = 16, BYTES_A_CYCLE = 16 };

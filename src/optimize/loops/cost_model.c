@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "codegen/kernel/code.h"
 #include "ir/data_bounds.h"
 #include "support/memory.h"
 

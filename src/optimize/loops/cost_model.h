@@ -4,6 +4,8 @@
 
 #include "optimize/loops/step.h"
 
+enum { LONGEST_SHUFFLED_STRIDE = 4 }; /* up to which a strided load takes whole vectors */
+
 enum {
     NO_LOOP = -1,
     PADDED_LANES = 16,

@@ -5,7 +5,6 @@
  * loop or leaves them to the reductions, and tasks share out the first few loops. */
 #pragma once
 
-#include "codegen/kernel/kernel.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/loops/cost_model.h"
 
@@ -38,15 +37,14 @@ typedef struct {
 Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target);
 /* Whether the output may be written over the input as the loops run. */
 bool nest_can_overwrite(const Nest *nest, size_t input, size_t output);
-void emit_nest(Kernel *kernel, const Nest *nest);
 
-/* Computes and stores the outputs that lie inside all the loops. */
-void emit_innermost(Kernel *kernel, const Nest *nest);
+/* A nest that transposes runs in blocks of this shape. */
+enum { BLOCK_ROWS = 32, BLOCK_COLUMNS = 64 };
 
 /* Makes a nest whose loops are all independent run in blocks, if it transposes. */
 bool plan_blocks(Nest *nest);
-void emit_blocks(Kernel *kernel, const Nest *nest);
+/* Where in scratch the block of that staged load lies. */
+Size block_offset(size_t index);
 
-Size sort_scratch_bytes(Arena *arena, Size count);
-/* Sorts the row of the store's operand along the loop, and stores the positions. */
-void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop);
+/* A sort works in four arrays, each of as many words as there are keys and then this many more. */
+enum { ORDERING_ARRAYS = 4, ORDERING_PADDING = 16 };

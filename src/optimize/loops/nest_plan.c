@@ -313,6 +313,11 @@ static void choose_shared_loops(const Planner *planner) {
     }
 }
 
+static Size sort_scratch_bytes(Arena *arena, Size count) {
+    return size_scale(arena, size_offset(count, ORDERING_PADDING),
+                      ORDERING_ARRAYS * sizeof(int64_t));
+}
+
 static void choose_keeps(const Planner *planner) {
     Nest *nest = planner->nest;
     Steps *steps = planner->steps;

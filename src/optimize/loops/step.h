@@ -6,9 +6,9 @@
  * are first weighed and then emitted. */
 #pragma once
 
-#include "codegen/target.h"
 #include "ir/primitive.h"
 #include "optimize/fusion/induction_variables.h"
+#include "optimize/target.h"
 
 typedef enum {
     STEP_CONSTANT, /* `number` holds its bits */

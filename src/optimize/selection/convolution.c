@@ -1,7 +1,7 @@
 /* From prim::conv to kernel::conv, which works on channels-last images, and from that to the kernel
  * that suits it. What no kernel suits becomes a matrix product over explicit windows. */
-#include "codegen/tile/encoding.h"
 #include "optimize/selection/rewrite.h"
+#include "optimize/tiling/encoding.h"
 #include "support/memory.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The choice of a kernel for a matrix product. */
-#include "codegen/tile/encoding.h"
 #include "optimize/selection/rewrite.h"
+#include "optimize/tiling/encoding.h"
 
 enum {
     UNROLLED_DEPTH = 4,

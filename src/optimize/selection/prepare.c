@@ -2,8 +2,8 @@
  * ordinary primitives: constant folding evaluates it for weights, and fusion compiles it for
  * operands that change. */
 #include "ir/passes/passes.h"
-#include "optimize/fusion/anchor.h"
 #include "optimize/selection/rewrite.h"
+#include "optimize/tiling/anchor.h"
 
 static bool is_folded_later(Rewriter *rewriter, const Node *node) {
     return node->output_count == 1 && is_constant(rewriter, node->outputs[0]);

@@ -1,11 +1,11 @@
 /* The steps of prepare_anchors, and what they share. */
 #pragma once
 
-#include "codegen/options.h"
 #include "ir/builder.h"
 #include "ir/match.h"
 #include "optimize/fusion/index.h"
-#include "optimize/selection/tile_shape.h"
+#include "optimize/options.h"
+#include "optimize/tiling/tile_shape.h"
 
 /* A list of sizes, written in place. */
 #define SHAPE(...) ((SizeList){(Size[]){__VA_ARGS__}, sizeof((Size[]){__VA_ARGS__}) / sizeof(Size)})

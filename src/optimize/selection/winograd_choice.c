@@ -4,9 +4,9 @@
  * larger: four times, for 4 x 4. With few pixels the weights' way from memory sets the pace. */
 #include <math.h>
 
-#include "codegen/tile/encoding.h"
-#include "codegen/tile/winograd.h"
 #include "optimize/selection/rewrite.h"
+#include "optimize/tiling/encoding.h"
+#include "optimize/tiling/winograd_plan.h"
 #include "support/memory.h"
 
 /* Of one core. Transforms are counted for one vector at one point. */

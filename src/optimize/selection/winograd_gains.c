@@ -9,8 +9,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "codegen/tile/winograd.h"
 #include "optimize/selection/rewrite.h"
+#include "optimize/tiling/winograd_plan.h"
 
 /* The axes of the weights, as masks: [panels, taps, channels, width]. */
 enum { TAPS = 1 << 1, CHANNELS = 1 << 2, FILTERS = 1 << 0 | 1 << 3, SHORT_BITS = 13 };

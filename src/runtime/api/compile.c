@@ -1,6 +1,7 @@
 /* The public calls that take a function through the compiler without running it. */
 #include <string.h>
 
+#include "codegen/target.h"
 #include "ir/print.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/ahead.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "codegen/target.h"
 #include "runtime/caches/disk_cache.h"
 #include "runtime/threads/pool.h"
 #include "support/allowance.h"

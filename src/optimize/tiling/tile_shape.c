@@ -1,4 +1,4 @@
-#include "optimize/selection/tile_shape.h"
+#include "optimize/tiling/tile_shape.h"
 
 #include <math.h>
 
@@ -59,4 +59,25 @@ double product_cycles(const Target *target, DType dtype, double rows, double dep
     double tiles = fmax(ceil(rows / shape.rows), 1);
     double step = sweep_cycles(rows / tiles, shape.vectors, divide_up(columns, shape.lanes));
     return tiles * depth * step * (target->has_fma ? 1 : 2);
+}
+
+Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements) {
+    Size offset = *total_bytes;
+    Size bytes = size_scale(arena, elements, (int64_t)dtype_size(dtype));
+    Size lines = size_ceildiv(arena, bytes, size_constant(CACHE_LINE_BYTES));
+    *total_bytes = size_add(arena, offset, size_scale(arena, lines, CACHE_LINE_BYTES));
+    return offset;
+}
+
+int64_t spread_stride(int64_t elements, DType dtype) {
+    int64_t line = CACHE_LINE_BYTES / (int64_t)dtype_size(dtype);
+    return (divide_up(elements, line) | 1) * line;
+}
+
+Density density_of(const Size *sizes, const Size *strides) {
+    if (size_is(strides[1], 1))
+        return DENSE_IN_ROWS;
+    if (size_is(strides[0], 1))
+        return DENSE_IN_COLUMNS;
+    return size_is(sizes[1], 1) ? DENSE_IN_ROWS : DENSE_NOWHERE;
 }

@@ -7,9 +7,7 @@
  * see nothing outside them. */
 #pragma once
 
-#include "codegen/options.h"
-
-typedef struct Kernel Kernel;
+#include "optimize/options.h"
 
 typedef enum {
     OPERAND_BUFFER,    /* a contiguous buffer */
@@ -32,5 +30,3 @@ OperandForm anchor_operand_form(const Node *anchor, size_t input);
 /* True only if it has one output, and its kernel ends in kernel_finish. */
 bool anchor_takes_epilogue(const Node *anchor);
 AnchorCost anchor_cost(Arena *arena, const Node *anchor, const Target *target);
-/* Emits the body of the group's function, without the return. */
-void emit_anchor(Kernel *kernel, const Node *anchor);

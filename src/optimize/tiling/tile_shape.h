@@ -3,11 +3,14 @@
  * with different numbers of rows share their packed weights. */
 #pragma once
 
-#include "codegen/target.h"
 #include "ir/dtype.h"
 #include "ir/size.h"
+#include "optimize/target.h"
 
-enum { MAX_TILE_ROWS = 8, MAX_TILE_VECTORS = 5 };
+enum { MAX_TILE_ROWS = 8, MAX_TILE_VECTORS = 5, CACHE_LINE_BYTES = 64 };
+
+/* Tiles of at most this many rows wait for memory, not for arithmetic. */
+enum { STREAMING_ROWS = 2 };
 
 typedef struct {
     DType dtype;
@@ -22,6 +25,16 @@ TileShape tile_shape(const Target *target, DType dtype, Size columns);
 /* Cycles that one core takes for a product whose operands are in cache. */
 double product_cycles(const Target *target, DType dtype, double rows, double depth,
                       int64_t columns);
+
+/* Adds a buffer to a task's scratch, and gives its offset. */
+Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements);
+/* A row's length rounded up so that consecutive rows fall in different sets of the cache. */
+int64_t spread_stride(int64_t elements, DType dtype);
+
+typedef enum { DENSE_NOWHERE, DENSE_IN_ROWS, DENSE_IN_COLUMNS } Density;
+
+/* DENSE_IN_ROWS if neighbours in a row are neighbours in memory. */
+Density density_of(const Size *sizes, const Size *strides);
 
 static inline int64_t divide_up(int64_t a, int64_t b) {
     return (a + b - 1) / b;

@@ -1,7 +1,8 @@
+/* What a caller may choose about one compilation. */
 #pragma once
 
-#include "codegen/target.h"
 #include "ir/passes/fold_constants.h"
+#include "optimize/target.h"
 
 typedef struct {
     const Target *target;

@@ -1,8 +1,8 @@
 /* How a product reads its operands, and how it is cut into blocks, chunks and groups. */
 #pragma once
 
-#include "codegen/tile/stage.h"
-#include "ir/graph.h"
+#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/encoding.h"
 
 typedef enum { LEFT_IN_PLACE, LEFT_TRANSPOSED, LEFT_WINDOWS } LeftAccess;
 typedef enum { RIGHT_PACKED, RIGHT_DECODED, RIGHT_STAGED, RIGHT_IN_PLACE, RIGHT_DOTS } RightAccess;
@@ -33,14 +33,20 @@ typedef struct {
     Size right_offset;
     Size sums_offset;
     Size scratch_bytes;
-} Plan;
+} MatmulPlan;
 
-Plan plan_product(Arena *arena, const Node *anchor, const Target *target);
+MatmulPlan plan_product(Arena *arena, const Node *anchor, const Target *target);
+AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target);
+
+/* For a direct convolution: whether a spatial axis has padding, and whether a whole line of taps
+ * lies together in memory. */
+bool is_axis_padded(const Node *anchor, int axis);
+bool line_is_one_run(Arena *arena, const Node *anchor);
 
 static inline bool is_at_most(Size size, int64_t limit) {
     return size_range(size).max <= limit;
 }
 
-static inline int64_t block_rows(const Plan *plan) {
+static inline int64_t block_rows(const MatmulPlan *plan) {
     return plan->block_tiles * plan->shape.rows;
 }

@@ -1,8 +1,6 @@
-#include "codegen/tile/product_plan.h"
+#include "optimize/tiling/matmul_plan.h"
 
-#include "codegen/tile/kernels.h"
-#include "codegen/tile/walk.h"
-#include "codegen/tile/window.h"
+#include "optimize/fusion/index.h"
 
 enum {
     FEWEST_BLOCK_ROWS = 96, /* enough arithmetic on a chunk to hide the fetching of the next */
@@ -16,7 +14,37 @@ enum {
     GROUP_COLUMNS = 256,
 };
 
-static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
+bool is_axis_padded(const Node *anchor, int axis) {
+    return !size_is(node_sizes(anchor, ATTR_low).items[axis], 0) ||
+           !size_is(node_sizes(anchor, ATTR_high).items[axis], 0);
+}
+
+/* In steps of depth. */
+static int64_t group_channels(const Node *anchor) {
+    SizeList taps = node_sizes(anchor, ATTR_taps);
+    int64_t channels = anchor->inputs[1]->type->sizes[2].constant;
+    for (size_t axis = 0; axis < taps.count; axis++)
+        channels /= taps.items[axis].constant;
+    return channels;
+}
+
+bool line_is_one_run(Arena *arena, const Node *anchor) {
+    int last = anchor->inputs[0]->type->rank - 3;
+    int terms = encoding_info((Encoding)node_int(anchor, ATTR_encoding))->terms;
+    return node_int(anchor, ATTR_groups) == 1 && !is_axis_padded(anchor, last) &&
+           size_is(node_sizes(anchor, ATTR_dilations).items[last], 1) &&
+           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1],
+                   group_channels(anchor) * terms);
+}
+
+/* The steps of depth of one group in a run. */
+static int64_t window_run(Arena *arena, const Node *anchor) {
+    SizeList taps = node_sizes(anchor, ATTR_taps);
+    return group_channels(anchor) *
+           (line_is_one_run(arena, anchor) ? taps.items[taps.count - 1].constant : 1);
+}
+
+static void describe_convolution(Arena *arena, const Node *anchor, MatmulPlan *plan) {
     const Type *result = anchor->outputs[0]->type;
     const Size *weights = anchor->inputs[1]->type->sizes;
     plan->groups = weights[0].constant;
@@ -29,7 +57,7 @@ static void describe_convolution(Arena *arena, const Node *anchor, Plan *plan) {
     plan->is_left_dense = true;
 }
 
-static void describe_matmul(Arena *arena, const Node *anchor, Plan *plan) {
+static void describe_matmul(Arena *arena, const Node *anchor, MatmulPlan *plan) {
     const Type *result = anchor->outputs[0]->type;
     int axis = result->rank - 2;
     plan->batch = (SizeList){result->sizes, axis};
@@ -48,7 +76,7 @@ static void describe_matmul(Arena *arena, const Node *anchor, Plan *plan) {
         plan->left = LEFT_TRANSPOSED;
 }
 
-static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
+static void choose_right_access(Arena *arena, const Node *anchor, MatmulPlan *plan) {
     if (anchor->op == KERNEL_lined_matmul) {
         plan->right = RIGHT_STAGED;
         plan->right_density = DENSE_IN_ROWS;
@@ -75,7 +103,7 @@ static void choose_right_access(Arena *arena, const Node *anchor, Plan *plan) {
         plan->right = RIGHT_STAGED;
 }
 
-static void choose_chunk(const Target *target, Plan *plan) {
+static void choose_chunk(const Target *target, MatmulPlan *plan) {
     int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
     int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
     if (plan->right == RIGHT_DOTS ||
@@ -94,7 +122,7 @@ static void choose_chunk(const Target *target, Plan *plan) {
 
 /* A right operand that stays in the second cache needs no tall block to pay for its fetching, and
  * a low one keeps the left rows in the first. */
-static void choose_block(const Graph *graph, const Target *target, Plan *plan) {
+static void choose_block(const Graph *graph, const Target *target, MatmulPlan *plan) {
     double row_bytes =
         size_estimate(graph, plan->depth) * (double)dtype_size(plan->shape.dtype) + 1;
     double right_bytes = row_bytes * size_estimate(graph, plan->columns);
@@ -118,7 +146,7 @@ static void choose_block(const Graph *graph, const Target *target, Plan *plan) {
     plan->group = divide_up(clamp(size_range(plan->columns).max, 1, columns), plan->shape.width);
 }
 
-static void reserve_scratch(Arena *arena, Plan *plan) {
+static void reserve_scratch(Arena *arena, MatmulPlan *plan) {
     TileShape shape = plan->shape;
     int64_t left = 0;
     if (plan->left == LEFT_WINDOWS) {
@@ -140,8 +168,8 @@ static void reserve_scratch(Arena *arena, Plan *plan) {
     plan->right_offset = scratch_reserve(arena, total, shape.dtype, size_constant(right));
 }
 
-Plan plan_product(Arena *arena, const Node *anchor, const Target *target) {
-    Plan plan = {0};
+MatmulPlan plan_product(Arena *arena, const Node *anchor, const Target *target) {
+    MatmulPlan plan = {0};
     if (anchor->op == KERNEL_direct_conv)
         describe_convolution(arena, anchor, &plan);
     else
@@ -160,7 +188,7 @@ Plan plan_product(Arena *arena, const Node *anchor, const Target *target) {
 }
 
 AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target) {
-    Plan plan = plan_product(arena, anchor, target);
+    MatmulPlan plan = plan_product(arena, anchor, target);
     Size steps = size_mul(arena, type_count(arena, anchor->outputs[0]->type), plan.depth);
     return (AnchorCost){.flops = size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
                         .scratch_bytes = plan.scratch_bytes};

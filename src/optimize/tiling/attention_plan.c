@@ -1,0 +1,44 @@
+#include "optimize/tiling/attention_plan.h"
+
+static AttentionMatmul plan_one_matmul(Arena *arena, const Type *right, const Target *target,
+                                       Size *scratch_bytes) {
+    AttentionMatmul stage = {.depth = right->sizes[right->rank - 2],
+                             .columns = right->sizes[right->rank - 1]};
+    TileShape shape = stage.shape = tile_shape(target, right->dtype, stage.columns);
+    stage.panel_count = size_ceildiv(arena, stage.columns, size_constant(shape.width));
+    Size squares = size_ceildiv(arena, stage.depth, size_constant(shape.lanes));
+    stage.panel_stride = size_scale(arena, squares, shape.lanes * shape.width);
+    stage.offset = scratch_reserve(arena, scratch_bytes, shape.dtype,
+                                   size_mul(arena, stage.panel_count, stage.panel_stride));
+    return stage;
+}
+
+AttentionPlan plan_attention(Arena *arena, const Node *anchor, const Target *target) {
+    const Type *result = anchor->outputs[0]->type;
+    DType dtype = result->dtype;
+    AttentionPlan plan = {.batch = {result->sizes, result->rank - 2},
+                          .rows = result->sizes[result->rank - 2]};
+    Size *total = &plan.scratch_bytes;
+    for (int i = 0; i < 2; i++)
+        plan.matmuls[i] = plan_one_matmul(arena, anchor->inputs[i + 1]->type, target, total);
+    TileShape *first = &plan.matmuls[0].shape;
+    TileShape *second = &plan.matmuls[1].shape;
+    first->rows = second->rows = (int)clamp(first->rows, 1, second->rows);
+    plan.scores_stride = size_offset(size_scale(arena, plan.matmuls[0].panel_count, first->width),
+                                     CACHE_LINE_BYTES / (int64_t)dtype_size(dtype));
+    plan.scores_offset =
+        scratch_reserve(arena, total, dtype,
+                        size_scale(arena, plan.scores_stride, ATTENTION_BLOCK_TILES * first->rows));
+    plan.spare_offset = scratch_reserve(arena, total, DTYPE_F64, plan.scores_stride);
+    plan.sums_offset =
+        scratch_reserve(arena, total, dtype, size_constant(second->rows * second->width));
+    return plan;
+}
+
+AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target) {
+    AttentionPlan plan = plan_attention(arena, anchor, target);
+    Size scores = type_count(arena, anchor->blocks[0]->parameters[0]->type);
+    Size steps = size_add(arena, plan.matmuls[0].depth, plan.matmuls[1].columns);
+    return (AnchorCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
+                        .scratch_bytes = plan.scratch_bytes};
+}

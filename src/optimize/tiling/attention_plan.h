@@ -1,0 +1,31 @@
+/* The tiles and scratch buffers of a fused attention kernel. */
+#pragma once
+
+#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/tile_shape.h"
+
+enum { ATTENTION_BLOCK_TILES = 4 }; /* the tiles of rows whose scores exist at one time */
+
+/* One of the two products. */
+typedef struct {
+    TileShape shape;
+    Size depth;
+    Size columns;
+    Size panel_count;
+    Size panel_stride;
+    Size offset; /* of the staged right operand */
+} AttentionMatmul;
+
+typedef struct {
+    SizeList batch;
+    Size rows;
+    AttentionMatmul matmuls[2];
+    Size scores_stride;
+    Size scores_offset;
+    Size spare_offset;
+    Size sums_offset;
+    Size scratch_bytes;
+} AttentionPlan;
+
+AttentionPlan plan_attention(Arena *arena, const Node *anchor, const Target *target);
+AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target);
