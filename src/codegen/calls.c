@@ -30,9 +30,10 @@ static LLVMValueRef call(Code *code, LLVMTypeRef result, LLVMValueRef function,
 
 static Kernel *start_kernel(Code *code, const Module *module, const KernelPlan *plan,
                             LLVMValueRef frame) {
-    Steps *steps = plan->nest ? plan->nest->steps
-                              : steps_create(code->arena, module->schedule->graph, code->target);
-    Kernel *kernel = kernel_create(code, steps, frame);
+    ExpressionPool *pool =
+        plan->nest ? plan->nest->pool
+                   : expression_pool_create(code->arena, module->schedule->graph, code->target);
+    Kernel *kernel = kernel_create(code, pool, frame);
     kernel->group = plan->group;
     kernel->inputs =
         NEW_ARRAY(code->arena, LLVMValueRef, plan->group->input_count + plan->group->output_count);
@@ -44,8 +45,8 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
     for (const Node *node = plan->group->blocks[0]->first; node->op == PRIM_bind; node = node->next)
         kernel->variables[size_as_variable(node_size(node, ATTR_value))->variable] = code_load_word(
             kernel->code, kernel->code->i64, kernel->inputs[node->inputs[0]->index], 0);
-    if (plan->anchor)
-        emit_anchor(kernel, plan->anchor);
+    if (plan->contraction)
+        emit_contraction(kernel, plan->contraction);
     else
         emit_nest(kernel, plan->nest);
 }
@@ -149,8 +150,8 @@ static void call_kernel(const Driver *driver, const Node *group, const KernelPla
 
 void emit_kernel_call(const Driver *driver, const Node *group) {
     Code *code = driver->code;
-    const KernelPlan *plan = catalog_find(&driver->plan->catalog, group);
-    Storage *scratch = driver->plan->actions[group->id].scratch;
+    const KernelPlan *plan = kernel_table_find(&driver->plan->kernel_table, group);
+    Allocation *scratch = driver->plan->actions[group->id].scratch;
     if (plan->is_inlined) {
         Kernel *kernel = start_kernel(code, driver->module, plan, driver->frame);
         for (size_t i = 0; i < group->input_count + group->output_count; i++)

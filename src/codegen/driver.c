@@ -28,8 +28,8 @@ void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMVa
     LLVMBuildStore(driver->code->builder, value, code_word(driver->code, words, index));
 }
 
-static void set_slot(const Driver *driver, const Storage *storage, LLVMValueRef address) {
-    driver_store(driver, driver->state, driver->module->first_slot + storage->slot, address);
+static void set_slot(const Driver *driver, const Allocation *allocation, LLVMValueRef address) {
+    driver_store(driver, driver->state, driver->module->first_slot + allocation->slot, address);
 }
 
 static LLVMValueRef workspace_at(const Driver *driver, Size offset) {
@@ -38,21 +38,21 @@ static LLVMValueRef workspace_at(const Driver *driver, Size offset) {
                         driver_size(driver, offset));
 }
 
-static LLVMValueRef storage_address(const Driver *driver, Storage *storage) {
-    static const size_t tables[] = {[STORAGE_INPUT] = FRAME_WORD(inputs),
-                                    [STORAGE_OUTPUT] = FRAME_WORD(outputs),
-                                    [STORAGE_CONSTANT] = FRAME_WORD(constants)};
-    storage = storage_root(storage);
-    if (storage->kind < COUNT_OF(tables))
-        return load_fixed(driver, load_fixed(driver, driver->frame, tables[storage->kind]),
-                          storage->index);
-    if (storage->kind == STORAGE_WORKSPACE && size_is_constant(storage->offset))
-        return workspace_at(driver, storage->offset);
-    return load_pointer(driver, driver->state, driver->module->first_slot + storage->slot);
+static LLVMValueRef allocation_address(const Driver *driver, Allocation *allocation) {
+    static const size_t tables[] = {[ALLOCATION_INPUT] = FRAME_WORD(inputs),
+                                    [ALLOCATION_OUTPUT] = FRAME_WORD(outputs),
+                                    [ALLOCATION_CONSTANT] = FRAME_WORD(constants)};
+    allocation = allocation_root(allocation);
+    if (allocation->kind < COUNT_OF(tables))
+        return load_fixed(driver, load_fixed(driver, driver->frame, tables[allocation->kind]),
+                          allocation->index);
+    if (allocation->kind == ALLOCATION_WORKSPACE && size_is_constant(allocation->offset))
+        return workspace_at(driver, allocation->offset);
+    return load_pointer(driver, driver->state, driver->module->first_slot + allocation->slot);
 }
 
 LLVMValueRef driver_address(const Driver *driver, Location location) {
-    LLVMValueRef base = storage_address(driver, location.storage);
+    LLVMValueRef base = allocation_address(driver, location.allocation);
     return code_element(driver->code, DTYPE_U8, base, driver_size(driver, location.offset));
 }
 
@@ -89,13 +89,13 @@ static LLVMValueRef byte_count(const Driver *driver, Size bytes) {
 }
 
 /* The size of a tensor whose sizes come from data, or far too much if that would wrap. */
-static LLVMValueRef allocation_bytes(const Driver *driver, const Storage *storage) {
+static LLVMValueRef allocation_bytes(const Driver *driver, const Allocation *allocation) {
     Code *code = driver->code;
-    LLVMValueRef bytes = byte_count(driver, storage->bytes);
+    LLVMValueRef bytes = byte_count(driver, allocation->bytes);
     LLVMTypeRef real = LLVMDoubleTypeInContext(code->context);
     LLVMValueRef total = LLVMConstNull(real);
-    for (size_t i = 0; storage->bytes.terms && i < storage->bytes.terms->count; i++) {
-        const Term *term = &storage->bytes.terms->items[i];
+    for (size_t i = 0; allocation->bytes.terms && i < allocation->bytes.terms->count; i++) {
+        const Term *term = &allocation->bytes.terms->items[i];
         LLVMValueRef product = LLVMConstReal(real, (double)term->coefficient);
         for (size_t j = 0; j < term->atom_count; j++) {
             LLVMValueRef factor = driver_size(driver, size_of_atom(code->arena, term->atoms[j]));
@@ -109,23 +109,23 @@ static LLVMValueRef allocation_bytes(const Driver *driver, const Storage *storag
     return LLVMBuildSelect(code->builder, wraps, code_int(code, INT64_C(1) << 50), bytes, "");
 }
 
-static void allocate(const Driver *driver, const Storage *storage, bool is_for_each_task) {
+static void allocate(const Driver *driver, const Allocation *allocation, bool is_for_each_task) {
     Code *code = driver->code;
-    LLVMValueRef bytes = allocation_bytes(driver, storage);
+    LLVMValueRef bytes = allocation_bytes(driver, allocation);
     if (is_for_each_task)
         bytes = LLVMBuildMul(
             code->builder, bytes,
             code_load_word(code, code->i64, driver->frame, FRAME_WORD(thread_count)), "");
     LLVMTypeRef parameters[] = {code->pointer, code->i64, code->i64};
     LLVMValueRef arguments[] = {load_pointer(driver, driver->frame, FRAME_WORD(allocator)),
-                                code_int(code, (int64_t)storage->index),
+                                code_int(code, (int64_t)allocation->index),
                                 code_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
     LLVMValueRef memory =
         LLVMBuildCall2(code->builder, LLVMFunctionType(code->pointer, parameters, 3, false),
                        load_pointer(driver, driver->frame, FRAME_WORD(allocate)), arguments, 3, "");
     driver_fail_if(driver, LLVMBuildIsNull(code->builder, memory, ""),
                    status_of(driver, STATUS_NO_MEMORY));
-    set_slot(driver, storage, memory);
+    set_slot(driver, allocation, memory);
 }
 
 static void copy_bytes(const Driver *driver, LLVMValueRef to, LLVMValueRef from, Size bytes) {
@@ -190,8 +190,8 @@ static void emit_loop(const Driver *driver, const Node *node) {
     const Actions *actions = &driver->plan->actions[node->id];
     for (size_t i = 0; i < actions->swaps.count; i++) {
         const Swap *swap = &actions->swaps.items[i];
-        set_slot(driver, swap->current, storage_address(driver, swap->home));
-        set_slot(driver, swap->next, storage_address(driver, swap->other));
+        set_slot(driver, swap->current, allocation_address(driver, swap->home));
+        set_slot(driver, swap->next, allocation_address(driver, swap->other));
     }
     LLVMValueRef goes_on = read_scalar(driver, node->inputs[1]);
     LLVMValueRef trips = LLVMBuildSelect(
@@ -204,15 +204,15 @@ static void emit_loop(const Driver *driver, const Node *node) {
     emit_actions(driver, body->end);
     for (size_t i = 0; i < actions->swaps.count; i++) {
         const Swap *swap = &actions->swaps.items[i];
-        LLVMValueRef old = storage_address(driver, swap->current);
-        set_slot(driver, swap->current, storage_address(driver, swap->next));
+        LLVMValueRef old = allocation_address(driver, swap->current);
+        set_slot(driver, swap->current, allocation_address(driver, swap->next));
         set_slot(driver, swap->next, old);
     }
     loop_end_while(code, goes_on);
     for (size_t i = 0; i < actions->swaps.count; i++) {
         const Swap *swap = &actions->swaps.items[i];
-        LLVMValueRef home = storage_address(driver, swap->home);
-        LLVMValueRef current = storage_address(driver, swap->current);
+        LLVMValueRef home = allocation_address(driver, swap->home);
+        LLVMValueRef current = allocation_address(driver, swap->current);
         branch_begin(code, LLVMBuildICmp(code->builder, LLVMIntNE, home, current, ""));
         copy_bytes(driver, home, current, swap->current->bytes);
         branch_end(code);
@@ -268,10 +268,10 @@ static void emit_nodes(const Driver *driver, const Block *block) {
         node = emit_part(driver, node);
 }
 
-static size_t most_operands(const Catalog *catalog) {
+static size_t most_operands(const KernelTable *kernel_table) {
     size_t most = 0;
-    for (size_t i = 0; i < catalog->kernels.count; i++) {
-        const Node *group = catalog->kernels.items[i]->group;
+    for (size_t i = 0; i < kernel_table->kernels.count; i++) {
+        const Node *group = kernel_table->kernels.items[i]->group;
         if (group->input_count + group->output_count > most)
             most = group->input_count + group->output_count;
     }
@@ -289,9 +289,9 @@ static void start_state(Driver *driver) {
                  workspace_at(driver, schedule->workspace_bytes));
     driver_store(driver, driver->state, STATE_SCRATCH_STRIDE,
                  driver_size(driver, schedule->scratch_bytes));
-    for (size_t i = 0; i < plan->moving_bins.count; i++)
-        set_slot(driver, plan->moving_bins.items[i],
-                 workspace_at(driver, plan->moving_bins.items[i]->offset));
+    for (size_t i = 0; i < plan->dynamic_partitions.count; i++)
+        set_slot(driver, plan->dynamic_partitions.items[i],
+                 workspace_at(driver, plan->dynamic_partitions.items[i]->offset));
 }
 
 LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
@@ -302,12 +302,13 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
     Module module = {schedule,
                      options,
                      llvm_module,
-                     .functions = NEW_ARRAY(arena, LLVMValueRef, plan->catalog.kernels.count),
-                     .sizes = steps_create(arena, schedule->graph, options->target),
-                     .first_slot = STATE_OPERANDS + most_operands(&plan->catalog)};
-    for (size_t i = 0; i < plan->catalog.kernels.count; i++)
-        if (!plan->catalog.kernels.items[i]->is_inlined)
-            module.functions[i] = emit_kernel_function(&module, plan->catalog.kernels.items[i]);
+                     .functions = NEW_ARRAY(arena, LLVMValueRef, plan->kernel_table.kernels.count),
+                     .sizes = expression_pool_create(arena, schedule->graph, options->target),
+                     .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
+    for (size_t i = 0; i < plan->kernel_table.kernels.count; i++)
+        if (!plan->kernel_table.kernels.items[i]->is_inlined)
+            module.functions[i] =
+                emit_kernel_function(&module, plan->kernel_table.kernels.items[i]);
 
     LLVMContextRef context = LLVMGetModuleContext(llvm_module);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
@@ -320,7 +321,7 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
     emit_nodes(&driver, body);
     emit_actions(&driver, body->end);
     for (size_t i = 0; i < body->end->input_count; i++)
-        if (plan->late_results[i].storage) {
+        if (plan->late_results[i].allocation) {
             LLVMValueRef address = driver_address(&driver, plan->late_results[i]);
             driver_store(&driver, load_pointer(&driver, driver.frame, FRAME_WORD(outputs)), i,
                          address);

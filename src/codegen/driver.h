@@ -7,7 +7,7 @@
 
 #include "codegen/frame.h"
 #include "codegen/kernel/code.h"
-#include "optimize/memory/storage.h"
+#include "optimize/memory/allocation.h"
 
 /* The words of the state. The slots of the memory plan follow the operands. */
 enum { STATE_FRAME, STATE_TASK_COUNT, STATE_SCRATCH, STATE_SCRATCH_STRIDE, STATE_OPERANDS };
@@ -17,7 +17,7 @@ typedef struct {
     const CompileOptions *options;
     LLVMModuleRef module;
     LLVMValueRef *functions; /* by kernel */
-    Steps *sizes;            /* with no counters: for evaluating sizes */
+    ExpressionPool *sizes;   /* with no induction variables: for evaluating sizes */
     size_t first_slot;
     size_t kernel_calls; /* how many of each have been emitted */
     size_t checks;

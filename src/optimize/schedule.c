@@ -2,8 +2,8 @@
 #include "optimize/schedule.h"
 
 #include "ir/passes/passes.h"
-#include "optimize/memory/storage.h"
-#include "optimize/tiling/anchor.h"
+#include "optimize/memory/allocation.h"
+#include "optimize/tiling/contraction.h"
 
 static void run_pass(void (*pass)(Graph *graph), Graph *graph, const CompileOptions *options) {
     pass(graph);
@@ -21,7 +21,7 @@ static void optimize(Graph *graph, const CompileOptions *options) {
     run_pass(remove_markers, graph, options);
     clean(graph, options);
     run_pass(hoist_invariants, graph, options);
-    prepare_anchors(graph, options);
+    select_kernels(graph, options);
     clean(graph, options);
     run_pass(hoist_invariants, graph, options);
     fold_constants(graph, options->constants);
@@ -30,17 +30,17 @@ static void optimize(Graph *graph, const CompileOptions *options) {
     run_pass(split_concats, graph, options);
     run_pass(limit_sorts, graph, options);
     run_pass(sink_sources, graph, options);
-    run_pass(contract_products, graph, options);
+    run_pass(form_multiply_adds, graph, options);
     run_pass(eliminate_dead_code, graph, options);
 }
 
 /* Lists what the driver will meet, in its order. */
-static void list_nodes(Schedule *schedule, Catalog *catalog, const Block *block,
+static void list_nodes(Schedule *schedule, KernelTable *kernel_table, const Block *block,
                        const Map *domains) {
-    Arena *arena = catalog->arena;
+    Arena *arena = kernel_table->arena;
     for (Node *node = block->first; node; node = node->next) {
         if (node->op == KERNEL_group) {
-            const KernelPlan *plan = catalog_add(catalog, node, map_get(domains, node));
+            const KernelPlan *plan = kernel_table_add(kernel_table, node, map_get(domains, node));
             if (!plan->is_inlined)
                 PUSH(arena, schedule->kernel_calls,
                      (KernelCall){node, plan->name, plan->flops, plan->bytes});
@@ -53,7 +53,7 @@ static void list_nodes(Schedule *schedule, Catalog *catalog, const Block *block,
             PUSH(arena, schedule->host_calls, node);
         }
         for (size_t i = 0; i < node->block_count; i++)
-            list_nodes(schedule, catalog, node->blocks[i], domains);
+            list_nodes(schedule, kernel_table, node->blocks[i], domains);
     }
 }
 
@@ -65,8 +65,8 @@ Schedule *schedule_graph(Arena *arena, const Graph *graph, const CompileOptions 
     fuse(arena, schedule->graph, options->target, &domains);
     run_pass(generalize_groups, schedule->graph, options);
     MemoryPlan *plan = NEW(arena, MemoryPlan);
-    plan->catalog = (Catalog){.arena = arena, .target = options->target};
-    list_nodes(schedule, &plan->catalog, schedule->graph->body, &domains);
+    plan->kernel_table = (KernelTable){.arena = arena, .target = options->target};
+    list_nodes(schedule, &plan->kernel_table, schedule->graph->body, &domains);
     plan_memory(plan, schedule, options);
     schedule->memory = plan;
     return schedule;

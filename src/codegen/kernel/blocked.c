@@ -24,7 +24,8 @@ static LLVMValueRef block_count(Kernel *kernel, const Nest *nest, size_t loop) {
     return kernel_size(kernel, size_max(kernel->arena, count, size_constant(0)));
 }
 
-/* Opens a loop over the task's blocks, with every counter at the block's first element. */
+/* Opens a loop over the task's blocks, with every induction variable at the block's first element.
+ */
 static void begin_blocks(Kernel *kernel, const Nest *nest, Extent *extents) {
     Code *code = kernel->code;
     LLVMBuilderRef builder = code->builder;
@@ -55,9 +56,10 @@ static LLVMValueRef staged_block(Kernel *kernel, size_t index) {
 static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Extent rows,
                         Extent columns) {
     Code *code = kernel->code;
-    const Step *load = nest->staged.items[index];
+    const Expression *load = nest->staged.items[index];
     Size stride;
-    lane_slope(nest->steps, load->position, nest->loops.items[nest->lane_loop].counter, 1, &stride);
+    lane_slope(nest->pool, load->position, nest->loops.items[nest->lane_loop].induction, 1,
+               &stride);
     Matrix source = {
         .data = code_element(code, load->dtype, kernel->inputs[load->number],
                              kernel_size(kernel, load->position)),
@@ -73,7 +75,7 @@ static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Extent r
 void emit_blocks(Kernel *kernel, const Nest *nest) {
     Code *code = kernel->code;
     LLVMBuilderRef builder = code->builder;
-    Extent extents[MAX_COUNTERS];
+    Extent extents[MAX_INDUCTIONS];
     begin_blocks(kernel, nest, extents);
     Extent rows = extents[nest->row_loop];
     Extent columns = extents[nest->lane_loop];
@@ -89,9 +91,9 @@ void emit_blocks(Kernel *kernel, const Nest *nest) {
     for (Stride stride = stride_over(kernel, loop, nest->width, columns.begin, columns.end);
          stride_next(&stride);) {
         LLVMValueRef position =
-            LLVMBuildAdd(builder, origin, kernel->evaluator->settings[loop.counter].value, "");
+            LLVMBuildAdd(builder, origin, kernel->evaluator->settings[loop.induction].value, "");
         for (size_t i = 0; i < nest->staged.count; i++) {
-            const Step *load = nest->staged.items[i];
+            const Expression *load = nest->staged.items[i];
             LLVMValueRef address =
                 code_element(code, load->dtype, staged_block(kernel, i), position);
             remember(kernel, load,

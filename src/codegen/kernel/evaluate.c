@@ -1,33 +1,33 @@
-/* Emits a step once, in the outermost loop that it can stand in. */
+/* Emits an expression once, in the outermost loop that it can stand in. */
 #include <stddef.h>
 
 #include "codegen/frame.h"
 #include "codegen/kernel/evaluator.h"
 
-static Memo *memo_of(Kernel *kernel, const Step *step) {
+static Memo *memo_of(Kernel *kernel, const Expression *expression) {
     Evaluator *evaluator = kernel->evaluator;
-    while (evaluator->memos.count <= step->id)
+    while (evaluator->memos.count <= expression->id)
         PUSH(kernel->arena, evaluator->memos, (Memo){0});
-    return &evaluator->memos.items[step->id];
+    return &evaluator->memos.items[expression->id];
 }
 
-static bool holds(const Kernel *kernel, Validity validity, CounterSet counters) {
+static bool holds(const Kernel *kernel, Validity validity, InductionSet inductions) {
     const Region *region = kernel->code->region;
     while (region && region != validity.region)
         region = region->parent;
-    FOR_EACH_COUNTER (counter, counters)
-        if (kernel->evaluator->settings[counter].time > validity.time)
-            return false;
+    FOR_EACH_INDUCTION(induction, inductions)
+    if (kernel->evaluator->settings[induction].time > validity.time)
+        return false;
     return region != NULL;
 }
 
-void remember(Kernel *kernel, const Step *step, LLVMValueRef value) {
-    memo_of(kernel, step)->value = value;
-    memo_of(kernel, step)->computed = valid_from_now(kernel);
+void remember(Kernel *kernel, const Expression *expression, LLVMValueRef value) {
+    memo_of(kernel, expression)->value = value;
+    memo_of(kernel, expression)->computed = valid_from_now(kernel);
 }
 
-bool is_computed(Kernel *kernel, const Step *step) {
-    return holds(kernel, memo_of(kernel, step)->computed, step->counters);
+bool is_computed(Kernel *kernel, const Expression *expression) {
+    return holds(kernel, memo_of(kernel, expression)->computed, expression->inductions);
 }
 
 LLVMValueRef emit_bits(Code *code, DType dtype, uint64_t bits, int lanes) {
@@ -43,180 +43,184 @@ LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LL
     return emit_elementwise(&code->math, op, dtype, dtype, operands);
 }
 
-LLVMValueRef emit_step_lanes(Kernel *kernel, const Step *step, int lanes) {
-    LLVMValueRef value = emit_step(kernel, step);
+LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes) {
+    LLVMValueRef value = emit_expression(kernel, expression);
     if (lane_count(value) == lanes)
         return value;
-    Detour detour = detour_for(kernel, step->counters);
+    Detour detour = detour_for(kernel, expression->inductions);
     value = code_splat(kernel->code, value, lanes);
     detour_end(kernel->code, detour);
     return value;
 }
 
 /* Few CPUs convert 64-bit integers to floats in vectors. */
-static bool is_narrow_conversion(const Step *step) {
-    const Step *operand = step->operands[0];
-    if (step->op != PRIM_cast || !dtype_is_float(step->dtype) || operand->kind != STEP_SIZE)
+static bool is_narrow_conversion(const Expression *expression) {
+    const Expression *operand = expression->operands[0];
+    if (expression->op != PRIM_cast || !dtype_is_float(expression->dtype) ||
+        operand->kind != EXPRESSION_SIZE)
         return false;
     Range range = size_range(operand->position);
     return range.min >= INT32_MIN && range.max <= INT32_MAX;
 }
 
-static bool is_operation(const Step *step, Symbol op) {
-    return step->kind == STEP_OPERATION && step->op == op;
+static bool is_operation(const Expression *expression, Symbol op) {
+    return expression->kind == EXPRESSION_OPERATION && expression->op == op;
 }
 
 /* True for x - max(x), as in a softmax, and for -|x|. */
-static bool is_never_positive(const Step *step) {
-    if (is_operation(step, PRIM_neg))
-        return is_operation(step->operands[0], PRIM_abs);
-    if (!is_operation(step, PRIM_sub))
+static bool is_never_positive(const Expression *expression) {
+    if (is_operation(expression, PRIM_neg))
+        return is_operation(expression->operands[0], PRIM_abs);
+    if (!is_operation(expression, PRIM_sub))
         return false;
-    const Step *largest = step->operands[1];
-    return largest->kind == STEP_REDUCTION && largest->op == PRIM_max &&
-           largest->operands[0] == step->operands[0];
+    const Expression *largest = expression->operands[1];
+    return largest->kind == EXPRESSION_REDUCTION && largest->op == PRIM_max &&
+           largest->operands[0] == expression->operands[0];
 }
 
-static LLVMValueRef emit_operation(Kernel *kernel, const Step *step) {
+static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
     LLVMValueRef operands[3] = {0};
     int lanes = 1;
-    for (size_t i = 0; i < step->operand_count; i++) {
-        int count = lane_count(operands[i] = emit_step(kernel, step->operands[i]));
+    for (size_t i = 0; i < expression->operand_count; i++) {
+        int count = lane_count(operands[i] = emit_expression(kernel, expression->operands[i]));
         lanes = count > lanes ? count : lanes;
     }
-    for (size_t i = 0; i < step->operand_count; i++)
-        operands[i] = emit_step_lanes(kernel, step->operands[i], lanes);
-    if (step->op == KERNEL_multiply_add)
+    for (size_t i = 0; i < expression->operand_count; i++)
+        operands[i] = emit_expression_lanes(kernel, expression->operands[i], lanes);
+    if (expression->op == KERNEL_multiply_add)
         return emit_multiply_add(&code->math, operands[0], operands[1], operands[2]);
-    if (step->op == PRIM_exp && is_never_positive(step->operands[0]))
-        return emit_exp_nonpositive(&code->math, step->dtype, operands[0]);
-    DType from = step->operands[step->operand_count - 1]->dtype;
-    if (is_narrow_conversion(step)) {
+    if (expression->op == PRIM_exp && is_never_positive(expression->operands[0]))
+        return emit_exp_nonpositive(&code->math, expression->dtype, operands[0]);
+    DType from = expression->operands[expression->operand_count - 1]->dtype;
+    if (is_narrow_conversion(expression)) {
         from = DTYPE_I32;
         operands[0] = LLVMBuildTrunc(code->builder, operands[0], lanes_type(code, from, lanes), "");
     }
-    return emit_elementwise(&code->math, step->op, from, step->dtype, operands);
+    return emit_elementwise(&code->math, expression->op, from, expression->dtype, operands);
 }
 
-static LLVMValueRef emit_index(Kernel *kernel, const Step *step) {
+static LLVMValueRef emit_index(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
-    LLVMValueRef index = emit_step(kernel, step->operands[0]);
+    LLVMValueRef index = emit_expression(kernel, expression->operands[0]);
     int lanes = lane_count(index);
-    LLVMValueRef last = code_splat(code, kernel_size(kernel, size_offset(step->extent, -1)), lanes);
+    LLVMValueRef last =
+        code_splat(code, kernel_size(kernel, size_offset(expression->extent, -1)), lanes);
     return code_max(code, code_min(code, index, last), LLVMConstNull(LLVMTypeOf(index)));
 }
 
-static LLVMValueRef compute(Kernel *kernel, const Step *step) {
+static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
     const Evaluator *evaluator = kernel->evaluator;
-    switch (step->kind) {
-    case STEP_CONSTANT:
-        return emit_bits(code, step->dtype, step->number, 1);
-    case STEP_SEED:
+    switch (expression->kind) {
+    case EXPRESSION_CONSTANT:
+        return emit_bits(code, expression->dtype, expression->number, 1);
+    case EXPRESSION_SEED:
         return code_load_word(code, code->i64, evaluator->frame,
                               offsetof(Frame, seed) / sizeof(int64_t));
-    case STEP_SIZE:
-        return emit_size_lanes(kernel, step->position);
-    case STEP_WITHIN:
-        return emit_within(kernel, step);
-    case STEP_OPERATION:
-        return emit_operation(kernel, step);
-    case STEP_INDEX:
-        return emit_index(kernel, step);
-    case STEP_GIVEN:
-        return evaluator->settings[step->number].value;
-    case STEP_REDUCTION:
-        emit_reduction(kernel, step);
-        return memo_of(kernel, step)->value;
+    case EXPRESSION_SIZE:
+        return emit_size_lanes(kernel, expression->position);
+    case EXPRESSION_WITHIN:
+        return emit_within(kernel, expression);
+    case EXPRESSION_OPERATION:
+        return emit_operation(kernel, expression);
+    case EXPRESSION_INDEX:
+        return emit_index(kernel, expression);
+    case EXPRESSION_GIVEN:
+        return evaluator->settings[expression->number].value;
+    case EXPRESSION_REDUCTION:
+        emit_reduction(kernel, expression);
+        return memo_of(kernel, expression)->value;
     default:
-        return emit_load(kernel, step->dtype,
-                         step->kind == STEP_LOAD ? kernel->inputs[step->number]
-                                                 : evaluator->settings[step->number].value,
-                         step->position, step->guard ? emit_step(kernel, step->guard) : NULL,
-                         step->counters);
+        return emit_load(kernel, expression->dtype,
+                         expression->kind == EXPRESSION_LOAD
+                             ? kernel->inputs[expression->number]
+                             : evaluator->settings[expression->number].value,
+                         expression->position,
+                         expression->guard ? emit_expression(kernel, expression->guard) : NULL,
+                         expression->inductions);
     }
 }
 
-static LLVMValueRef kept_row(Kernel *kernel, const Keep *keep) {
+static LLVMValueRef kept_row(Kernel *kernel, const CachedRow *keep) {
     return code_element(kernel->code, DTYPE_U8, kernel->evaluator->spare,
                         kernel_size(kernel, keep->offset));
 }
 
 /* The address of a whole vector of the row, or NULL. A load waits long for a masked store. */
-static LLVMValueRef kept_vector(Kernel *kernel, const Keep *keep) {
-    Lanes lanes = lanes_in(kernel, keep->counters);
+static LLVMValueRef kept_vector(Kernel *kernel, const CachedRow *keep) {
+    Lanes lanes = lanes_in(kernel, keep->inductions);
     if (!keep->is_padded || !lanes.mask || lanes.count > PADDED_LANES)
         return NULL;
-    return code_element(kernel->code, keep->step->dtype, kept_row(kernel, keep),
+    return code_element(kernel->code, keep->expression->dtype, kept_row(kernel, keep),
                         kernel_size(kernel, keep->position));
 }
 
-static LLVMValueRef load_kept(Kernel *kernel, const Keep *keep) {
-    const Step *step = keep->step;
+static LLVMValueRef load_kept(Kernel *kernel, const CachedRow *keep) {
+    const Expression *expression = keep->expression;
     LLVMValueRef address = kept_vector(kernel, keep);
     if (!address)
-        return emit_load(kernel, step->dtype, kept_row(kernel, keep), keep->position, NULL,
-                         step->counters);
-    return load_lanes(kernel->code, step->dtype, address,
-                      (Lanes){lanes_in(kernel, keep->counters).count, NULL});
+        return emit_load(kernel, expression->dtype, kept_row(kernel, keep), keep->position, NULL,
+                         expression->inductions);
+    return load_lanes(kernel->code, expression->dtype, address,
+                      (Lanes){lanes_in(kernel, keep->inductions).count, NULL});
 }
 
-void store_kept(Kernel *kernel, const Keep *keep) {
-    DType dtype = keep->step->dtype;
-    LLVMValueRef value = emit_step(kernel, keep->step);
+void store_kept(Kernel *kernel, const CachedRow *keep) {
+    DType dtype = keep->expression->dtype;
+    LLVMValueRef value = emit_expression(kernel, keep->expression);
     LLVMValueRef address = kept_vector(kernel, keep);
     if (address)
         store_lanes(kernel->code, dtype, address,
-                    (Lanes){lanes_in(kernel, keep->counters).count, NULL}, value);
+                    (Lanes){lanes_in(kernel, keep->inductions).count, NULL}, value);
     else
-        emit_store(kernel, dtype, kept_row(kernel, keep), keep->position, NULL, keep->counters,
+        emit_store(kernel, dtype, kept_row(kernel, keep), keep->position, NULL, keep->inductions,
                    value);
 }
 
-/* The counters whose values a kept row was computed for. */
-static CounterSet row_identity(const Keep *keep) {
-    return keep->reduction ? keep->reduction->counters : 0;
+/* The induction variables whose values a kept row was computed for. */
+static InductionSet row_identity(const CachedRow *keep) {
+    return keep->reduction ? keep->reduction->inductions : 0;
 }
 
-bool is_in_kept_row(Kernel *kernel, const Step *step) {
-    const Memo *memo = memo_of(kernel, step);
+bool is_in_kept_row(Kernel *kernel, const Expression *expression) {
+    const Memo *memo = memo_of(kernel, expression);
     return memo->keep && holds(kernel, memo->kept, row_identity(memo->keep)) &&
-           lane_counter_in(kernel, row_identity(memo->keep)) == NO_COUNTER;
+           lane_induction_in(kernel, row_identity(memo->keep)) == NO_INDUCTION;
 }
 
-LLVMValueRef emit_step(Kernel *kernel, const Step *step) {
-    if (is_computed(kernel, step))
-        return memo_of(kernel, step)->value;
-    Detour detour = detour_for(kernel, step->counters);
-    LLVMValueRef value = is_in_kept_row(kernel, step)
-                             ? load_kept(kernel, memo_of(kernel, step)->keep)
-                             : compute(kernel, step);
-    remember(kernel, step, value);
+LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression) {
+    if (is_computed(kernel, expression))
+        return memo_of(kernel, expression)->value;
+    Detour detour = detour_for(kernel, expression->inductions);
+    LLVMValueRef value = is_in_kept_row(kernel, expression)
+                             ? load_kept(kernel, memo_of(kernel, expression)->keep)
+                             : compute(kernel, expression);
+    remember(kernel, expression, value);
     detour_end(kernel->code, detour);
     return value;
 }
 
-static bool is_stored_by(const Kernel *kernel, const Keep *keep, const Step *pass) {
-    return keep->reduction == pass && lane_counter_in(kernel, row_identity(keep)) == NO_COUNTER;
+static bool is_stored_by(const Kernel *kernel, const CachedRow *keep, const Expression *pass) {
+    return keep->reduction == pass && lane_induction_in(kernel, row_identity(keep)) == NO_INDUCTION;
 }
 
-void store_kept_rows(Kernel *kernel, const Step *pass) {
-    const Keeps *keeps = kernel->evaluator->keeps;
-    for (size_t i = 0; keeps && i < keeps->rows.count; i++) {
-        const Keep *keep = &keeps->rows.items[i];
+void store_kept_rows(Kernel *kernel, const Expression *pass) {
+    const RowCache *cache = kernel->evaluator->cache;
+    for (size_t i = 0; cache && i < cache->rows.count; i++) {
+        const CachedRow *keep = &cache->rows.items[i];
         if (is_stored_by(kernel, keep, pass))
             store_kept(kernel, keep);
     }
 }
 
-void publish_kept_rows(Kernel *kernel, const Step *pass) {
-    const Keeps *keeps = kernel->evaluator->keeps;
-    for (size_t i = 0; keeps && i < keeps->rows.count; i++) {
-        const Keep *keep = &keeps->rows.items[i];
+void publish_kept_rows(Kernel *kernel, const Expression *pass) {
+    const RowCache *cache = kernel->evaluator->cache;
+    for (size_t i = 0; cache && i < cache->rows.count; i++) {
+        const CachedRow *keep = &cache->rows.items[i];
         if (!is_stored_by(kernel, keep, pass))
             continue;
-        memo_of(kernel, keep->step)->keep = keep;
-        memo_of(kernel, keep->step)->kept = valid_from_now(kernel);
+        memo_of(kernel, keep->expression)->keep = keep;
+        memo_of(kernel, keep->expression)->kept = valid_from_now(kernel);
     }
 }

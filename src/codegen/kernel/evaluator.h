@@ -1,4 +1,4 @@
-/* Emitting steps: what the files of this folder share. */
+/* Emitting expressions: what the files of this folder share. */
 #pragma once
 
 #include "codegen/kernel/kernel.h"
@@ -12,7 +12,8 @@ typedef struct {
     uint64_t time;
 } Setting;
 
-/* Holds while code is inside the region, and no counter that it depends on is set again. */
+/* Holds while code is inside the region, and no induction variable that it depends on is set again.
+ */
 typedef struct {
     const Region *region;
     uint64_t time;
@@ -21,63 +22,63 @@ typedef struct {
 typedef struct {
     LLVMValueRef value;
     Validity computed;
-    const Keep *keep;
+    const CachedRow *keep;
     Validity kept;
 } Memo;
 
 typedef struct Evaluator {
-    Steps *steps;
+    ExpressionPool *pool;
     LLVMValueRef frame;
     int floor; /* the depth of the region in which the kernel starts */
     uint64_t clock;
-    Setting settings[MAX_COUNTERS];
-    VECTOR(Memo) memos; /* by step */
-    const Keeps *keeps; /* or NULL */
+    Setting settings[MAX_INDUCTIONS];
+    VECTOR(Memo) memos;    /* by expression */
+    const RowCache *cache; /* or NULL */
     Prefetches prefetches;
     LLVMValueRef spare; /* where kept rows lie */
 } Evaluator;
 
 /* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
-Kernel *kernel_create(Code *code, Steps *steps, LLVMValueRef frame);
+Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
 
-void set_counter(Kernel *kernel, int counter, LLVMValueRef first, Lanes lanes, bool is_aligned);
-/* Sets a loop's counters from its index. */
+void set_induction(Kernel *kernel, int induction, LLVMValueRef first, Lanes lanes, bool is_aligned);
+/* Sets a loop's induction variables from its index. */
 void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes);
-/* The one of these counters that has lanes, or NO_COUNTER. */
-int lane_counter_in(const Kernel *kernel, CounterSet counters);
-Lanes lanes_in(const Kernel *kernel, CounterSet counters);
-/* Goes to the outermost place in which these counters have their present values. */
-Detour detour_for(Kernel *kernel, CounterSet counters);
+/* The one of these induction variables that has lanes, or NO_INDUCTION. */
+int lane_induction_in(const Kernel *kernel, InductionSet inductions);
+Lanes lanes_in(const Kernel *kernel, InductionSet inductions);
+/* Goes to the outermost place in which these induction variables have their present values. */
+Detour detour_for(Kernel *kernel, InductionSet inductions);
 Validity valid_from_now(Kernel *kernel);
 
 /* A size in every lane: a scalar if it is the same in all. */
 LLVMValueRef emit_size_lanes(Kernel *kernel, Size size);
-LLVMValueRef emit_within(Kernel *kernel, const Step *step);
+LLVMValueRef emit_within(Kernel *kernel, const Expression *expression);
 /* `guard` is NULL, a scalar or a vector. */
 LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size position,
-                       LLVMValueRef guard, CounterSet counters);
+                       LLVMValueRef guard, InductionSet inductions);
 void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, LLVMValueRef guard,
-                CounterSet counters, LLVMValueRef value);
+                InductionSet inductions, LLVMValueRef value);
 
-/* Takes this as the step's value, for the present values of its counters. */
-void remember(Kernel *kernel, const Step *step, LLVMValueRef value);
-bool is_computed(Kernel *kernel, const Step *step);
-bool is_in_kept_row(Kernel *kernel, const Step *step);
-LLVMValueRef emit_step(Kernel *kernel, const Step *step);
-/* The step in `lanes` lanes, even if it is the same in all. */
-LLVMValueRef emit_step_lanes(Kernel *kernel, const Step *step, int lanes);
+/* Takes this as the expression's value, for the present values of its induction variables. */
+void remember(Kernel *kernel, const Expression *expression, LLVMValueRef value);
+bool is_computed(Kernel *kernel, const Expression *expression);
+bool is_in_kept_row(Kernel *kernel, const Expression *expression);
+LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression);
+/* The expression in `lanes` lanes, even if it is the same in all. */
+LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes);
 LLVMValueRef emit_bits(Code *code, DType dtype, uint64_t bits, int lanes);
 LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LLVMValueRef b);
 
 /* Emits the reduction, and those that share its pass, and leaves their results in their memos. */
-void emit_reduction(Kernel *kernel, const Step *reduction);
-/* Emits the reductions under `roots` that depend on none of the `unset` counters. */
-void emit_reductions_ahead(Kernel *kernel, StepVector roots, CounterSet unset);
-void store_kept(Kernel *kernel, const Keep *keep);
-/* Stores the rows that the pass keeps, at the present values of its counters; then, once its loops
- * have ended, lets later steps read them. */
-void store_kept_rows(Kernel *kernel, const Step *pass);
-void publish_kept_rows(Kernel *kernel, const Step *pass);
+void emit_reduction(Kernel *kernel, const Expression *reduction);
+/* Emits the reductions under `roots` that depend on none of the `unset` induction variables. */
+void emit_reductions_ahead(Kernel *kernel, ExpressionVector roots, InductionSet unset);
+void store_kept(Kernel *kernel, const CachedRow *keep);
+/* Stores the rows that the pass keeps, at the present values of its induction variables; then, once
+ * its loops have ended, lets later expressions read them. */
+void store_kept_rows(Kernel *kernel, const Expression *pass);
+void publish_kept_rows(Kernel *kernel, const Expression *pass);
 
 /* Runs part of a loop in vectors: `for (Stride s = stride_over(..); stride_next(&s);) body`. The
  * body is emitted for whole vectors, and again for what is left, if anything can be. `begin` is a

@@ -9,4 +9,4 @@ void emit_nest(Kernel *kernel, const Nest *nest);
 void emit_innermost(Kernel *kernel, const Nest *nest);
 void emit_blocks(Kernel *kernel, const Nest *nest);
 /* Sorts the row of the store's operand along the loop, and stores the positions. */
-void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop);
+void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop loop);

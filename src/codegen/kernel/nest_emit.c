@@ -30,8 +30,8 @@ static LLVMValueRef convert(Code *code, DType from, DType to, LLVMValueRef value
 
 static void start_scan(Emitter *emitter) {
     const Nest *nest = emitter->nest;
-    CounterSet outer =
-        nest->stores.items[0]->counters & ~nest->loops.items[nest->loops.count - 1].counters;
+    InductionSet outer =
+        nest->stores.items[0]->inductions & ~nest->loops.items[nest->loops.count - 1].inductions;
     DType dtype = scan_dtype(nest);
     uint64_t bits = identity_bits(scan_operator(nest), dtype);
     if (dtype == DTYPE_F64 && scan_operator(nest) == PRIM_add)
@@ -42,7 +42,8 @@ static void start_scan(Emitter *emitter) {
     LLVMBuildStore(emitter->code->builder, start, emitter->running);
 }
 
-static LLVMValueRef continue_scan(const Emitter *emitter, const Step *store, LLVMValueRef value) {
+static LLVMValueRef continue_scan(const Emitter *emitter, const Expression *store,
+                                  LLVMValueRef value) {
     Code *code = emitter->code;
     DType dtype = scan_dtype(emitter->nest);
     LLVMValueRef total =
@@ -53,40 +54,41 @@ static LLVMValueRef continue_scan(const Emitter *emitter, const Step *store, LLV
     return convert(code, dtype, store->dtype, total);
 }
 
-static void store_one(const Emitter *emitter, const Step *store) {
+static void store_one(const Emitter *emitter, const Expression *store) {
     Kernel *kernel = emitter->kernel;
     LLVMValueRef base = kernel->outputs[store->number];
-    LLVMValueRef value = emit_step(kernel, store->operands[0]);
-    LLVMValueRef guard = store->guard ? emit_step(kernel, store->guard) : NULL;
+    LLVMValueRef value = emit_expression(kernel, store->operands[0]);
+    LLVMValueRef guard = store->guard ? emit_expression(kernel, store->guard) : NULL;
     if (emitter->nest->sequential)
         value = continue_scan(emitter, store, value);
     if (store->op)
         value = emit_combine(
             emitter->code, store->op, store->dtype,
-            emit_load(kernel, store->dtype, base, store->position, guard, store->counters), value);
-    emit_store(kernel, store->dtype, base, store->position, guard, store->counters, value);
+            emit_load(kernel, store->dtype, base, store->position, guard, store->inductions),
+            value);
+    emit_store(kernel, store->dtype, base, store->position, guard, store->inductions, value);
 }
 
 /* Unrolled copies that fill consecutive elements between them are stored as one vector. */
-static bool try_store_interleaved(const Emitter *emitter, StepVector stores) {
+static bool try_store_interleaved(const Emitter *emitter, ExpressionVector stores) {
     Kernel *kernel = emitter->kernel;
     Code *code = emitter->code;
-    const Step *first = stores.items[0];
-    int counter = lane_counter_in(kernel, first->counters);
+    const Expression *first = stores.items[0];
+    int induction = lane_induction_in(kernel, first->inductions);
     int count = (int)stores.count;
     Size slope;
-    if (count == 1 || count > MOST_COPIES || counter == NO_COUNTER ||
-        !lane_slope(emitter->nest->steps, first->position, counter, 1, &slope) ||
+    if (count == 1 || count > MOST_COPIES || induction == NO_INDUCTION ||
+        !lane_slope(emitter->nest->pool, first->position, induction, 1, &slope) ||
         !size_is(slope, count))
         return false;
     for (int i = 0; i < count; i++)
         if (!size_equal(stores.items[i]->position, size_offset(first->position, i)))
             return false;
-    Lanes lanes = lanes_in(kernel, first->counters);
+    Lanes lanes = lanes_in(kernel, first->inductions);
     LLVMValueRef values[MOST_COPIES];
     LLVMValueRef masks[MOST_COPIES];
     for (int i = 0; i < count; i++) {
-        values[i] = emit_step_lanes(kernel, stores.items[i]->operands[0], lanes.count);
+        values[i] = emit_expression_lanes(kernel, stores.items[i]->operands[0], lanes.count);
         masks[i] = lanes.mask;
     }
     lanes = (Lanes){lanes.count * count, lanes.mask ? lanes_interleave(code, masks, count) : NULL};
@@ -98,7 +100,7 @@ static bool try_store_interleaved(const Emitter *emitter, StepVector stores) {
 
 static void compute_output(const Emitter *emitter, const NestOutput *output) {
     for (size_t i = 0; i < output->stores.count; i++)
-        emit_step(emitter->kernel, output->stores.items[i]->operands[0]);
+        emit_expression(emitter->kernel, output->stores.items[i]->operands[0]);
 }
 
 static void store_output(const Emitter *emitter, const NestOutput *output) {
@@ -122,7 +124,7 @@ static void run_own_loops(const Emitter *emitter, const NestOutput *output, size
     Loop loop = output->loops.items[depth];
     bool has_lanes = depth + 1 == output->loops.count &&
                      (nest->lane_loop == NO_LOOP || nest->lane_loop >= (int)output->depth);
-    Width width = has_lanes ? choose_width(nest->steps, output->stores, loop, false) : scalar;
+    Width width = has_lanes ? choose_width(nest->pool, output->stores, loop, false) : scalar;
     for (Stride stride = stride_whole(emitter->kernel, loop, width); stride_next(&stride);)
         run_own_loops(emitter, output, depth + 1);
 }
@@ -131,9 +133,9 @@ static void run_own_loops(const Emitter *emitter, const NestOutput *output, size
  * an output may lie over an input. */
 static void emit_outputs_at(const Emitter *emitter, size_t depth) {
     const Nest *nest = emitter->nest;
-    CounterSet unset = ~(CounterSet)0;
+    InductionSet unset = ~(InductionSet)0;
     for (size_t i = 0; i < depth; i++)
-        unset &= ~nest->loops.items[i].counters;
+        unset &= ~nest->loops.items[i].inductions;
     emit_reductions_ahead(emitter->kernel, nest->stores, unset);
     for (size_t i = 0; i < nest->output_count; i++)
         if (nest->outputs[i].depth == depth && nest->outputs[i].loops.count)
@@ -239,23 +241,24 @@ static void emit_shared_loops(Emitter *emitter) {
         loop_end(code);
 }
 
-static void store_table(Kernel *kernel, const Keep *keep) {
-    Steps *steps = kernel->evaluator->steps;
-    Step *step = keep->step;
+static void store_table(Kernel *kernel, const CachedRow *keep) {
+    ExpressionPool *pool = kernel->evaluator->pool;
+    Expression *expression = keep->expression;
     LoopVector loops = {0};
-    append_loop(steps, &loops, (StepVector){0}, counter_after(keep->across, NO_COUNTER), false);
-    append_loop(steps, &loops, (StepVector){0},
-                counter_after(keep->counters & ~keep->across, NO_COUNTER), false);
-    Width width = choose_width(steps, (StepVector){&step, 1, 1}, loops.items[1], false);
+    append_loop(pool, &loops, (ExpressionVector){0}, induction_after(keep->across, NO_INDUCTION),
+                false);
+    append_loop(pool, &loops, (ExpressionVector){0},
+                induction_after(keep->inductions & ~keep->across, NO_INDUCTION), false);
+    Width width = choose_width(pool, (ExpressionVector){&expression, 1, 1}, loops.items[1], false);
     for (Stride rows = stride_whole(kernel, loops.items[0], scalar); stride_next(&rows);)
         for (Stride stride = stride_whole(kernel, loops.items[1], width); stride_next(&stride);)
             store_kept(kernel, keep);
 }
 
 static void compute_invariants(Kernel *kernel, const Nest *nest) {
-    VECTOR(const Keep *) rows = {0};
-    for (size_t i = 0; i < nest->keeps.rows.count; i++) {
-        const Keep *keep = &nest->keeps.rows.items[i];
+    VECTOR(const CachedRow *) rows = {0};
+    for (size_t i = 0; i < nest->cache.rows.count; i++) {
+        const CachedRow *keep = &nest->cache.rows.items[i];
         if (keep->across)
             store_table(kernel, keep);
         else if (!keep->reduction)
@@ -272,7 +275,7 @@ static void compute_invariants(Kernel *kernel, const Nest *nest) {
 
 void emit_nest(Kernel *kernel, const Nest *nest) {
     Emitter emitter = {kernel, kernel->code, nest, NULL};
-    kernel->evaluator->keeps = &nest->keeps;
+    kernel->evaluator->cache = &nest->cache;
     kernel->evaluator->prefetches = nest->prefetches;
     kernel->evaluator->spare = kernel->scratch;
     compute_invariants(kernel, nest);

@@ -1,4 +1,4 @@
-/* Counters, sizes over them, and the loads and stores at such positions. */
+/* Induction variables, sizes over them, and the loads and stores at such positions. */
 #include <stddef.h>
 
 #include "codegen/frame.h"
@@ -6,40 +6,42 @@
 
 enum { ZERO_BYTES = 512, LARGEST_LANE_STEP = 1 << 16, LANE_REACH = 1 << 30 };
 
-void set_counter(Kernel *kernel, int counter, LLVMValueRef first, Lanes lanes, bool is_aligned) {
+void set_induction(Kernel *kernel, int induction, LLVMValueRef first, Lanes lanes,
+                   bool is_aligned) {
     Evaluator *evaluator = kernel->evaluator;
-    evaluator->settings[counter] =
+    evaluator->settings[induction] =
         (Setting){first, lanes, is_aligned, kernel->code->region->depth, ++evaluator->clock};
 }
 
 void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes) {
-    FOR_EACH_COUNTER (counter, loop.counters & ~counter_bit(loop.counter))
-        set_counter(kernel, counter, code_int(kernel->code, 0), (Lanes){1, NULL}, false);
-    set_counter(kernel, loop.counter, first, lanes, true);
+    FOR_EACH_INDUCTION(induction, loop.inductions & ~induction_bit(loop.induction))
+    set_induction(kernel, induction, code_int(kernel->code, 0), (Lanes){1, NULL}, false);
+    set_induction(kernel, loop.induction, first, lanes, true);
 }
 
-int lane_counter_in(const Kernel *kernel, CounterSet counters) {
-    FOR_EACH_COUNTER (counter, counters)
-        if (kernel->evaluator->settings[counter].lanes.count > 1)
-            return counter;
-    return NO_COUNTER;
+int lane_induction_in(const Kernel *kernel, InductionSet inductions) {
+    FOR_EACH_INDUCTION(induction, inductions)
+    if (kernel->evaluator->settings[induction].lanes.count > 1)
+        return induction;
+    return NO_INDUCTION;
 }
 
-Lanes lanes_in(const Kernel *kernel, CounterSet counters) {
-    int counter = lane_counter_in(kernel, counters);
-    return counter == NO_COUNTER ? (Lanes){1, NULL} : kernel->evaluator->settings[counter].lanes;
+Lanes lanes_in(const Kernel *kernel, InductionSet inductions) {
+    int induction = lane_induction_in(kernel, inductions);
+    return induction == NO_INDUCTION ? (Lanes){1, NULL}
+                                     : kernel->evaluator->settings[induction].lanes;
 }
 
-static int depth_for(const Kernel *kernel, CounterSet counters) {
+static int depth_for(const Kernel *kernel, InductionSet inductions) {
     int depth = kernel->evaluator->floor;
-    FOR_EACH_COUNTER (counter, counters)
-        if (kernel->evaluator->settings[counter].depth > depth)
-            depth = kernel->evaluator->settings[counter].depth;
+    FOR_EACH_INDUCTION(induction, inductions)
+    if (kernel->evaluator->settings[induction].depth > depth)
+        depth = kernel->evaluator->settings[induction].depth;
     return depth;
 }
 
-Detour detour_for(Kernel *kernel, CounterSet counters) {
-    int depth = depth_for(kernel, counters);
+Detour detour_for(Kernel *kernel, InductionSet inductions) {
+    int depth = depth_for(kernel, inductions);
     Region *region = kernel->code->region;
     while (region->depth > depth && !region->is_branch)
         region = region->parent;
@@ -69,12 +71,12 @@ static LLVMValueRef graph_variable(Kernel *kernel, uint32_t variable) {
 static LLVMValueRef emit_variable(Kernel *kernel, uint32_t variable, bool in_lanes) {
     Code *code = kernel->code;
     const Evaluator *evaluator = kernel->evaluator;
-    if (variable < FIRST_COUNTER_VARIABLE)
+    if (variable < FIRST_INDUCTION_VARIABLE)
         return graph_variable(kernel, variable);
     if (variable >= FIRST_COMPUTED_VARIABLE)
-        return emit_step(kernel,
-                         evaluator->steps->indices.items[variable - FIRST_COMPUTED_VARIABLE]);
-    const Setting *setting = &evaluator->settings[variable - FIRST_COUNTER_VARIABLE];
+        return emit_expression(kernel,
+                               evaluator->pool->indices.items[variable - FIRST_COMPUTED_VARIABLE]);
+    const Setting *setting = &evaluator->settings[variable - FIRST_INDUCTION_VARIABLE];
     int count = setting->lanes.count;
     if (!setting->value)
         fail(ERROR_INTERNAL, "a kernel reads a counter that it has not set");
@@ -144,9 +146,9 @@ static LLVMValueRef emit_atom(Kernel *kernel, const Atom *atom, bool in_lanes) {
     if (atom->kind == ATOM_VARIABLE)
         return emit_variable(kernel, atom->variable, in_lanes);
     Code *code = kernel->code;
-    const Steps *steps = kernel->evaluator->steps;
-    Detour detour = detour_for(kernel, steps_counters_in(steps, atom->left) |
-                                           steps_counters_in(steps, atom->right));
+    const ExpressionPool *pool = kernel->evaluator->pool;
+    Detour detour = detour_for(kernel, pool_inductions_in(pool, atom->left) |
+                                           pool_inductions_in(pool, atom->right));
     LLVMValueRef a = emit_size(kernel, atom->left, in_lanes);
     LLVMValueRef b = emit_size(kernel, atom->right, in_lanes);
     LLVMValueRef result = apply_atom(code, atom, like(code, a, b), like(code, b, a));
@@ -164,12 +166,12 @@ static LLVMValueRef emit_term(Kernel *kernel, const Term *term, bool in_lanes) {
     return product;
 }
 
-static CounterSet counters_in_term(const Kernel *kernel, const Term *term) {
-    const Steps *steps = kernel->evaluator->steps;
-    CounterSet counters = 0;
+static InductionSet inductions_in_term(const Kernel *kernel, const Term *term) {
+    const ExpressionPool *pool = kernel->evaluator->pool;
+    InductionSet inductions = 0;
     for (size_t i = 0; i < term->atom_count; i++)
-        counters |= steps_counters_in(steps, size_of_atom(kernel->arena, term->atoms[i]));
-    return counters;
+        inductions |= pool_inductions_in(pool, size_of_atom(kernel->arena, term->atoms[i]));
+    return inductions;
 }
 
 /* Terms are added from the outermost loop inwards, and the constant last, where an address can
@@ -179,16 +181,16 @@ static LLVMValueRef emit_size(Kernel *kernel, Size size, bool in_lanes) {
     if (size_is_constant(size))
         return code_int(code, size.constant);
     size_t count = size.terms->count;
-    CounterSet *counters = NEW_ARRAY(kernel->arena, CounterSet, count);
-    CounterSet all = 0;
+    InductionSet *inductions = NEW_ARRAY(kernel->arena, InductionSet, count);
+    InductionSet all = 0;
     for (size_t i = 0; i < count; i++)
-        all |= counters[i] = counters_in_term(kernel, &size.terms->items[i]);
+        all |= inductions[i] = inductions_in_term(kernel, &size.terms->items[i]);
     LLVMValueRef sum = NULL;
     for (int depth = kernel->evaluator->floor; depth <= depth_for(kernel, all); depth++)
         for (size_t i = 0; i < count; i++) {
-            if (depth_for(kernel, counters[i]) != depth)
+            if (depth_for(kernel, inductions[i]) != depth)
                 continue;
-            Detour detour = detour_for(kernel, counters[i]);
+            Detour detour = detour_for(kernel, inductions[i]);
             LLVMValueRef term = emit_term(kernel, &size.terms->items[i], in_lanes);
             sum = sum ? arithmetic(code, LLVMAdd, sum, term) : term;
             detour_end(code, detour);
@@ -202,13 +204,13 @@ LLVMValueRef kernel_size(Kernel *kernel, Size size) {
 
 /* False if the size does not grow evenly over the lanes. */
 static bool find_slope(const Kernel *kernel, Size size, Size *slope) {
-    const Steps *steps = kernel->evaluator->steps;
-    int counter = lane_counter_in(kernel, steps_counters_in(steps, size));
+    const ExpressionPool *pool = kernel->evaluator->pool;
+    int induction = lane_induction_in(kernel, pool_inductions_in(pool, size));
     *slope = size_constant(0);
-    if (counter == NO_COUNTER)
+    if (induction == NO_INDUCTION)
         return true;
-    const Setting *setting = &kernel->evaluator->settings[counter];
-    return lane_slope(steps, size, counter, setting->is_aligned ? setting->lanes.count : 1, slope);
+    const Setting *setting = &kernel->evaluator->settings[induction];
+    return lane_slope(pool, size, induction, setting->is_aligned ? setting->lanes.count : 1, slope);
 }
 
 LLVMValueRef emit_size_lanes(Kernel *kernel, Size size) {
@@ -219,7 +221,7 @@ LLVMValueRef emit_size_lanes(Kernel *kernel, Size size) {
     LLVMValueRef first = kernel_size(kernel, size);
     if (size_is(slope, 0))
         return first;
-    int count = lanes_in(kernel, steps_counters_in(kernel->evaluator->steps, size)).count;
+    int count = lanes_in(kernel, pool_inductions_in(kernel->evaluator->pool, size)).count;
     return arithmetic(
         code, LLVMAdd, first,
         arithmetic(code, LLVMMul, lanes_iota(code, count), kernel_size(kernel, slope)));
@@ -234,35 +236,36 @@ static LLVMValueRef compare_offsets(Code *code, LLVMIntPredicate predicate, LLVM
     return LLVMBuildICmp(code->builder, predicate, offsets, limit, "");
 }
 
-LLVMValueRef emit_within(Kernel *kernel, const Step *step) {
+LLVMValueRef emit_within(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
     LLVMBuilderRef builder = code->builder;
-    bool has_end = !size_is(step->extent, INT64_MAX);
-    LLVMValueRef extent = kernel_size(kernel, step->extent);
+    bool has_end = !size_is(expression->extent, INT64_MAX);
+    LLVMValueRef extent = kernel_size(kernel, expression->extent);
     Size slope;
-    if (!find_slope(kernel, step->position, &slope) || !size_is_constant(slope) ||
+    if (!find_slope(kernel, expression->position, &slope) || !size_is_constant(slope) ||
         !slope.constant || slope.constant > LARGEST_LANE_STEP ||
         slope.constant < -LARGEST_LANE_STEP) {
-        LLVMValueRef position = emit_size_lanes(kernel, step->position);
+        LLVMValueRef position = emit_size_lanes(kernel, expression->position);
         return has_end
                    ? LLVMBuildICmp(builder, LLVMIntULT, position, like(code, extent, position), "")
                    : compare(code, LLVMIntSGE, position, 0);
     }
-    int count = lanes_in(kernel, step->counters).count;
+    int count = lanes_in(kernel, expression->inductions).count;
     LLVMValueRef offsets =
         arithmetic(code, LLVMMul, lanes_iota(code, count), code_int(code, slope.constant));
     offsets = LLVMBuildTrunc(builder, offsets, LLVMVectorType(code->i32, count), "");
-    LLVMValueRef first = kernel_size(kernel, step->position);
+    LLVMValueRef first = kernel_size(kernel, expression->position);
     LLVMValueRef start = LLVMBuildNeg(builder, first, "");
-    if (size_is(step->extent, 1))
+    if (size_is(expression->extent, 1))
         return compare_offsets(code, LLVMIntEQ, offsets, start);
     LLVMValueRef has_begun = compare_offsets(code, LLVMIntSGE, offsets, start);
     if (!has_end)
         return has_begun;
     LLVMValueRef is_short =
         compare_offsets(code, LLVMIntSLT, offsets, LLVMBuildSub(builder, extent, first, ""));
-    return size_range(step->position).min >= 0 ? is_short
-                                               : LLVMBuildAnd(builder, has_begun, is_short, "");
+    return size_range(expression->position).min >= 0
+               ? is_short
+               : LLVMBuildAnd(builder, has_begun, is_short, "");
 }
 
 /* Memory that a load whose guard fails reads instead. */
@@ -288,9 +291,9 @@ static Lanes restrict_lanes(Code *code, Lanes lanes, LLVMValueRef guard) {
 }
 
 LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size position,
-                       LLVMValueRef guard, CounterSet counters) {
+                       LLVMValueRef guard, InductionSet inductions) {
     Code *code = kernel->code;
-    Lanes lanes = lanes_in(kernel, counters);
+    Lanes lanes = lanes_in(kernel, inductions);
     Size slope;
     if (!find_slope(kernel, position, &slope)) {
         LLVMValueRef offsets = code_splat(code, emit_size(kernel, position, true), lanes.count);
@@ -313,9 +316,9 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
 }
 
 void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, LLVMValueRef guard,
-                CounterSet counters, LLVMValueRef value) {
+                InductionSet inductions, LLVMValueRef value) {
     Code *code = kernel->code;
-    Lanes lanes = lanes_in(kernel, counters);
+    Lanes lanes = lanes_in(kernel, inductions);
     if (guard && lanes.count == 1) {
         /* A guard that comes from data would be mispredicted, so the store goes aside instead. */
         LLVMValueRef address = code_element(code, dtype, base, kernel_size(kernel, position));

@@ -13,9 +13,9 @@ enum { CHUNK_TRIPS = 256, MOST_IN_PASS = 8, CACHE_LINE = 64 };
 
 typedef struct {
     Kernel *kernel;
-    const Step *members[MOST_IN_PASS];
+    const Expression *members[MOST_IN_PASS];
     size_t count;
-    StepVector terms;
+    ExpressionVector terms;
     LoopVector loops;
     int lane_loop;
     Width width;
@@ -28,7 +28,7 @@ typedef struct {
     int lanes;
 } Totals;
 
-static LLVMValueRef identity(Code *code, const Step *member, int lanes) {
+static LLVMValueRef identity(Code *code, const Expression *member, int lanes) {
     return emit_bits(code, member->dtype, identity_bits(member->op, member->dtype), lanes);
 }
 
@@ -63,7 +63,8 @@ static LLVMValueRef fold_extremes(Code *code, Symbol op, LLVMValueRef vector) {
     return LLVMBuildSelect(builder, has_nan, LLVMConstReal(LLVMTypeOf(vector), NAN), vector, "");
 }
 
-static LLVMValueRef fold_lanes(Code *code, const Step *member, LLVMValueRef vector, int lanes) {
+static LLVMValueRef fold_lanes(Code *code, const Expression *member, LLVMValueRef vector,
+                               int lanes) {
     bool is_extreme = member->op == PRIM_max || member->op == PRIM_min;
     if (lanes == 1 && lane_count(vector) > 1 && is_extreme && dtype_is_float(member->dtype))
         return fold_extremes(code, member->op, vector);
@@ -77,22 +78,22 @@ static LLVMValueRef fold_lanes(Code *code, const Step *member, LLVMValueRef vect
 static void add_totals(const Pass *pass, const Totals *totals, const Totals *part) {
     Code *code = pass->kernel->code;
     for (size_t i = 0; i < pass->count; i++) {
-        const Step *member = pass->members[i];
+        const Expression *member = pass->members[i];
         LLVMValueRef value = fold_lanes(code, member, read_total(pass, part, i), totals->lanes);
         value = emit_combine(code, member->op, member->dtype, read_total(pass, totals, i), value);
         LLVMBuildStore(code->builder, value, totals->locals[i]);
     }
 }
 
-static void emit_prefetches(Kernel *kernel, const Step *member, int lanes) {
+static void emit_prefetches(Kernel *kernel, const Expression *member, int lanes) {
     Code *code = kernel->code;
     Prefetches prefetches = kernel->evaluator->prefetches;
     for (size_t i = 0; i < prefetches.count; i++) {
-        const Step *access = prefetches.items[i].access;
+        const Expression *access = prefetches.items[i].access;
         if (prefetches.items[i].pass != member)
             continue;
         LLVMValueRef base =
-            (access->kind == STEP_STORE ? kernel->outputs : kernel->inputs)[access->number];
+            (access->kind == EXPRESSION_STORE ? kernel->outputs : kernel->inputs)[access->number];
         int line = CACHE_LINE / (int)dtype_size(access->dtype);
         for (int lane = 0; lane < lanes; lane += line) {
             LLVMValueRef position =
@@ -113,11 +114,12 @@ static void add_terms(const Pass *pass, const Totals *totals) {
     Code *code = kernel->code;
     LLVMValueRef mask = lanes_in(kernel, pass->members[0]->bound).mask;
     for (size_t i = 0; i < pass->count; i++) {
-        const Step *member = pass->members[i];
-        LLVMValueRef term = emit_step_lanes(kernel, member->operands[0], totals->lanes);
-        LLVMValueRef factor = member->operand_count > 1
-                                  ? emit_step_lanes(kernel, member->operands[1], totals->lanes)
-                                  : NULL;
+        const Expression *member = pass->members[i];
+        LLVMValueRef term = emit_expression_lanes(kernel, member->operands[0], totals->lanes);
+        LLVMValueRef factor =
+            member->operand_count > 1
+                ? emit_expression_lanes(kernel, member->operands[1], totals->lanes)
+                : NULL;
         LLVMValueRef old = read_total(pass, totals, i);
         LLVMValueRef total = factor ? emit_multiply_add(&code->math, term, factor, old)
                                     : emit_combine(code, member->op, member->dtype, old, term);
@@ -175,40 +177,41 @@ static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     loop_end(code);
 }
 
-static void add_member(Pass *pass, const Step *member) {
+static void add_member(Pass *pass, const Expression *member) {
     pass->members[pass->count++] = member;
     pass->has_float_sum |= member->op == PRIM_add && dtype_is_float(member->dtype);
     for (size_t i = 0; i < member->operand_count; i++)
         PUSH(pass->kernel->arena, pass->terms, member->operands[i]);
 }
 
-void emit_reduction(Kernel *kernel, const Step *reduction) {
+void emit_reduction(Kernel *kernel, const Expression *reduction) {
     Evaluator *evaluator = kernel->evaluator;
-    Steps *steps = evaluator->steps;
+    ExpressionPool *pool = evaluator->pool;
     Pass pass = {.kernel = kernel, .loops = reduction->loops, .lane_loop = NO_LOOP};
     add_member(&pass, reduction);
-    for (size_t i = 0; i < steps->reductions.count && pass.count < MOST_IN_PASS; i++) {
-        const Step *other = steps->reductions.items[i];
+    for (size_t i = 0; i < pool->reductions.count && pass.count < MOST_IN_PASS; i++) {
+        const Expression *other = pool->reductions.items[i];
         if (other != reduction && share_pass(reduction, other) && !is_computed(kernel, other) &&
             !is_in_kept_row(kernel, other))
             add_member(&pass, other);
     }
     emit_reductions_ahead(kernel, pass.terms, reduction->bound);
 
-    int result_lanes = lanes_in(kernel, reduction->counters).count;
+    int result_lanes = lanes_in(kernel, reduction->inductions).count;
     if (result_lanes == 1) {
         pass.lane_loop = reduction->lane_loop;
-        pass.width = choose_width(steps, pass.terms, pass.loops.items[pass.lane_loop], true);
+        pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
     }
-    Setting *outer = COPY_ARRAY(kernel->arena, Setting, evaluator->settings, steps->counters.count);
+    Setting *outer =
+        COPY_ARRAY(kernel->arena, Setting, evaluator->settings, pool->inductions.count);
     Totals totals = start_totals(&pass, result_lanes == 1 ? pass.width.lanes : result_lanes);
     run_loop(&pass, 0, &totals);
-    FOR_EACH_COUNTER (counter, reduction->bound) {
-        evaluator->settings[counter] = outer[counter];
-        evaluator->settings[counter].time = ++evaluator->clock;
+    FOR_EACH_INDUCTION(induction, reduction->bound) {
+        evaluator->settings[induction] = outer[induction];
+        evaluator->settings[induction].time = ++evaluator->clock;
     }
     for (size_t i = 0; i < pass.count; i++) {
-        const Step *member = pass.members[i];
+        const Expression *member = pass.members[i];
         LLVMValueRef result =
             fold_lanes(kernel->code, member, read_total(&pass, &totals, i), result_lanes);
         remember(kernel, member, result);
@@ -216,25 +219,26 @@ void emit_reduction(Kernel *kernel, const Step *reduction) {
     }
 }
 
-static void find_ready(Kernel *kernel, Step *step, CounterSet unset, StepVector *ready) {
-    Steps *steps = kernel->evaluator->steps;
-    if (!step->height || step->mark == steps->mark || is_in_kept_row(kernel, step))
+static void find_ready(Kernel *kernel, Expression *expression, InductionSet unset,
+                       ExpressionVector *ready) {
+    ExpressionPool *pool = kernel->evaluator->pool;
+    if (!expression->height || expression->mark == pool->mark || is_in_kept_row(kernel, expression))
         return;
-    step->mark = steps->mark;
-    if (step->kind != STEP_REDUCTION) {
-        for (size_t i = 0; i < step->operand_count; i++)
-            find_ready(kernel, step->operands[i], unset, ready);
-    } else if (!(step->counters & unset)) {
-        PUSH(steps->arena, *ready, step);
+    expression->mark = pool->mark;
+    if (expression->kind != EXPRESSION_REDUCTION) {
+        for (size_t i = 0; i < expression->operand_count; i++)
+            find_ready(kernel, expression->operands[i], unset, ready);
+    } else if (!(expression->inductions & unset)) {
+        PUSH(pool->arena, *ready, expression);
     }
 }
 
-void emit_reductions_ahead(Kernel *kernel, StepVector roots, CounterSet unset) {
-    Steps *steps = kernel->evaluator->steps;
-    StepVector ready = {0};
-    steps->mark++;
+void emit_reductions_ahead(Kernel *kernel, ExpressionVector roots, InductionSet unset) {
+    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionVector ready = {0};
+    pool->mark++;
     for (size_t i = 0; i < roots.count; i++)
         find_ready(kernel, roots.items[i], unset, &ready);
     for (size_t i = 0; i < ready.count; i++)
-        emit_step(kernel, ready.items[i]);
+        emit_expression(kernel, ready.items[i]);
 }

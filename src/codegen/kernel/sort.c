@@ -29,18 +29,19 @@ static LLVMValueRef sort_key(Code *code, DType dtype, LLVMValueRef value) {
                              "");
 }
 
-void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop) {
+void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop loop) {
     Code *code = kernel->code;
     const Evaluator *evaluator = kernel->evaluator;
-    const Setting *place = &evaluator->settings[loop.counter];
+    const Setting *place = &evaluator->settings[loop.induction];
     LLVMValueRef zero = code_int(code, 0);
     LLVMValueRef count = code_max(code, kernel_size(kernel, loop.extent), zero);
     int lanes =
-        choose_width(evaluator->steps, (StepVector){store->operands, 1, 1}, loop, false).lanes;
+        choose_width(evaluator->pool, (ExpressionVector){store->operands, 1, 1}, loop, false).lanes;
     Lanes whole = {lanes < ORDERING_PADDING ? lanes : ORDERING_PADDING, NULL};
     Width width = {whole.count, whole.count};
     for (Stride stride = stride_over(kernel, loop, width, zero, count); stride_next(&stride);) {
-        LLVMValueRef key = sort_key(code, store->dtype, emit_step(kernel, store->operands[0]));
+        LLVMValueRef key =
+            sort_key(code, store->dtype, emit_expression(kernel, store->operands[0]));
         if (node_int(sort, ATTR_descending))
             key = LLVMBuildNot(code->builder, key, "");
         store_lanes(code, DTYPE_I64, code_element(code, DTYPE_I64, kernel->scratch, place->value),
@@ -53,7 +54,7 @@ void emit_sort(Kernel *kernel, const Node *sort, const Step *store, Loop loop) {
     LLVMValueRef positions = emit_ordering(code, kernel->scratch, count, limit);
     for (Stride stride = stride_over(kernel, loop, (Width){1, 1}, zero, limit);
          stride_next(&stride);)
-        emit_store(kernel, DTYPE_I64, kernel->outputs[0], store->position, NULL, store->counters,
+        emit_store(kernel, DTYPE_I64, kernel->outputs[0], store->position, NULL, store->inductions,
                    code_load_word(code, code->i64,
                                   code_element(code, DTYPE_I64, positions, place->value), 0));
 }

@@ -12,13 +12,13 @@ enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
 typedef struct {
     Kernel *kernel;
     Code *code;
-    const Node *anchor;
+    const Node *contraction;
     AttentionPlan plan;
     Operand operands[3];
     Batch batch;
     Walk walk;
     Outlet outlet;
-    Size score_counter;
+    Size score_induction;
     LLVMValueRef next_batch[3]; /* of each operand */
 } Attention;
 
@@ -91,7 +91,8 @@ static void expect_next_batch(const Attention *attention, int which, LLVMValueRe
     Code *code = attention->code;
     const Operand *operand = &attention->operands[which];
     const Size *strides = operand->strides + attention->plan.batch.count;
-    const Size *sizes = attention->anchor->inputs[which]->type->sizes + attention->plan.batch.count;
+    const Size *sizes =
+        attention->contraction->inputs[which]->type->sizes + attention->plan.batch.count;
     int dense = size_is(strides[1], 1);
     if (!size_is(strides[dense], 1) || size_range(sizes[dense]).max > LONGEST_LINE_AHEAD)
         return;
@@ -109,7 +110,7 @@ static void run_block_on_rows(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
-    const Block *block = attention->anchor->blocks[0];
+    const Block *block = attention->contraction->blocks[0];
     const Value *scores = block->parameters[0];
     const Value *result = block->end->inputs[0];
     Span rows = attention->walk.rows;
@@ -124,8 +125,8 @@ static void run_block_on_rows(const Attention *attention) {
     strides[scores->type->rank - 1] = size_constant(1);
     kernel_place(kernel, scores, data, strides);
     Index index = batch_index(kernel, &attention->batch, result->type, attention->outlet.row,
-                              attention->score_counter);
-    kernel_store_row(kernel, result, index, attention->score_counter, data,
+                              attention->score_induction);
+    kernel_store_row(kernel, result, index, attention->score_induction, data,
                      scratch_at(kernel, plan->spare_offset));
     loop_end(code);
 }
@@ -153,18 +154,18 @@ static void compute_result(const Attention *attention) {
     loop_end(code);
 }
 
-void emit_attention(Kernel *kernel, const Node *anchor) {
+void emit_attention(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
-    Attention attention = {kernel, code, anchor,
-                           .plan = plan_attention(kernel->arena, anchor, code->target)};
+    Attention attention = {kernel, code, contraction,
+                           .plan = plan_attention(kernel->arena, contraction, code->target)};
     const AttentionPlan *plan = &attention.plan;
     const AttentionMatmul *last = &plan->matmuls[1];
     for (int i = 0; i < 3; i++)
-        attention.operands[i] = operand_of(kernel, anchor->inputs[i]);
-    forward_extras(kernel, anchor);
+        attention.operands[i] = operand_of(kernel, contraction->inputs[i]);
+    forward_extras(kernel, contraction);
     attention.batch = batch_of(kernel, plan->batch);
-    attention.outlet = matrix_outlet(kernel, anchor, &attention.batch, last->shape);
-    attention.score_counter = kernel_counter(kernel, last->depth);
+    attention.outlet = matrix_outlet(kernel, contraction, &attention.batch, last->shape);
+    attention.score_induction = kernel_induction(kernel, last->depth);
 
     /* Tasks share out rows alone. */
     attention.walk =

@@ -81,13 +81,13 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
 typedef struct {
     Kernel *kernel;
     Code *code;
-    const Node *anchor;
+    const Node *contraction;
     DepthwisePlan plan;
     Image image;
     Operand weights;
     Operand pointwise;
     Outlet outlet;
-    Outlet widened; /* only its counters and its index */
+    Outlet widened; /* only its induction variables and its index */
     Walk walk;
     LLVMValueRef panel;
     LLVMValueRef columns;
@@ -131,7 +131,7 @@ static void activate_tile(const Depthwise *depthwise, const MicroCall *call, LLV
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
     const Outlet *widened = &depthwise->widened;
-    const Block *block = depthwise->anchor->blocks[0];
+    const Block *block = depthwise->contraction->blocks[0];
     TileShape shape = widened->shape;
     LLVMValueRef first_column = int_scale(code, depthwise->panel, shape.width);
     LLVMValueRef skipped = int_add(code, int_scale(code, first_row, shape.width), first_column);
@@ -286,23 +286,23 @@ static Walk walk_strips(Kernel *kernel, const Type *result, TileShape shape) {
     return walk;
 }
 
-void emit_depthwise(Kernel *kernel, const Node *anchor) {
+void emit_depthwise(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
-    const Type *result = anchor->outputs[0]->type;
+    const Type *result = contraction->outputs[0]->type;
     Depthwise depthwise = {kernel,
                            code,
-                           anchor,
-                           .plan = plan_depthwise(kernel->arena, anchor, code->target),
-                           .image = image_of(kernel, anchor),
-                           .weights = operand_of(kernel, anchor->inputs[1])};
+                           contraction,
+                           .plan = plan_depthwise(kernel->arena, contraction, code->target),
+                           .image = image_of(kernel, contraction),
+                           .weights = operand_of(kernel, contraction->inputs[1])};
     const DepthwisePlan *plan = &depthwise.plan;
     TileShape shape = plan->line.shape;
-    depthwise.outlet = image_outlet(kernel, anchor, result, shape);
+    depthwise.outlet = image_outlet(kernel, contraction, result, shape);
     if (plan->expands) {
-        depthwise.pointwise = operand_of(kernel, anchor->inputs[2]);
+        depthwise.pointwise = operand_of(kernel, contraction->inputs[2]);
         depthwise.widened =
-            image_outlet(kernel, anchor, anchor->blocks[0]->parameters[0]->type, shape);
-        forward_extras(kernel, anchor);
+            image_outlet(kernel, contraction, contraction->blocks[0]->parameters[0]->type, shape);
+        forward_extras(kernel, contraction);
     }
     clear_elements(code, shape.dtype, scratch_at(kernel, plan->ring_offset),
                    int_scale(code, kernel_size(kernel, plan->ring_stride), plan->ring_lines));

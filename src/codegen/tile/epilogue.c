@@ -17,8 +17,8 @@ LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef
 }
 
 /* A reshape into heads leaves only some columns next to each other. */
-static bool keeps_columns_together(const Node *anchor, int count) {
-    for (const Node *node = anchor->block->first; node; node = node->next) {
+static bool keeps_columns_together(const Node *contraction, int count) {
+    for (const Node *node = contraction->block->first; node; node = node->next) {
         if (node->op != PRIM_reshape || !node->inputs[0]->type->rank ||
             !node->outputs[0]->type->rank)
             continue;
@@ -46,7 +46,7 @@ static int epilogue_lanes(const Outlet *outlet, const Node *first) {
     int lanes = outlet->shape.lanes;
     while (is_heavy(first) && 2 * lanes <= outlet->shape.width &&
            2 * lanes <= size_range(outlet->columns).max &&
-           keeps_columns_together(outlet->anchor, 2 * lanes))
+           keeps_columns_together(outlet->contraction, 2 * lanes))
         lanes *= 2;
     return lanes;
 }
@@ -67,7 +67,7 @@ void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row
     Code *code = kernel->code;
     TileShape shape = outlet->shape;
     LLVMValueRef first_column = int_scale(code, panel, shape.width);
-    for (Sweep sweep = sweep_panel(outlet, panel, outlet->anchor->next); sweep_next(&sweep);) {
+    for (Sweep sweep = sweep_panel(outlet, panel, outlet->contraction->next); sweep_next(&sweep);) {
         kernel_set_lanes(kernel, outlet->column, int_add(code, first_column, sweep.first),
                          sweep.lanes, shape.width % sweep.lanes.count == 0);
         LLVMValueRef start = code_element(code, shape.dtype, sums, sweep.first);
@@ -75,10 +75,10 @@ void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row
         kernel_set(kernel, outlet->row, int_add(code, first_row, row));
         LLVMValueRef address =
             code_step(code, shape.dtype, start, row, code_int(code, shape.width));
-        kernel_finish(kernel, outlet->anchor, outlet->index,
+        kernel_finish(kernel, outlet->contraction, outlet->index,
                       load_lanes(code, shape.dtype, address, (Lanes){sweep.lanes.count, NULL}));
         if (sweep.lanes.count == sweep.wide && sweep.wide <= 2 * shape.lanes &&
-            is_heavy(outlet->anchor->next))
+            is_heavy(outlet->contraction->next))
             loop_pair_trips(code);
         loop_end(code);
     }
@@ -93,14 +93,14 @@ typedef struct {
 
 typedef VECTOR(Stream) StreamVector;
 
-/* The outputs, and the inputs of the anchor's size that the epilogue reads as they are. */
+/* The outputs, and the inputs of the contraction's size that the epilogue reads as they are. */
 static StreamVector list_streams(const Outlet *outlet) {
     Kernel *kernel = outlet->kernel;
     Arena *arena = kernel->arena;
     StreamVector streams = {0};
     Map indices = {0};
-    map_put(arena, &indices, outlet->anchor->outputs[0], &outlet->index);
-    for (const Node *node = outlet->anchor->next; node; node = node->next) {
+    map_put(arena, &indices, outlet->contraction->outputs[0], &outlet->index);
+    for (const Node *node = outlet->contraction->next; node; node = node->next) {
         const Index *from = NULL;
         for (size_t i = 0; i < node->input_count && !from; i++)
             from = map_get(&indices, node->inputs[i]);
@@ -121,7 +121,7 @@ static StreamVector list_streams(const Outlet *outlet) {
                               READ_NOW});
         }
     }
-    const Node *end = outlet->anchor->block->end;
+    const Node *end = outlet->contraction->block->end;
     for (size_t i = 0; i < end->input_count; i++) {
         const Index *index = map_get(&indices, end->inputs[i]);
         PUSH(arena, streams,
@@ -148,26 +148,26 @@ void expect_tile(const Outlet *outlet, LLVMValueRef first_row, LLVMValueRef rows
     loop_end(code);
 }
 
-Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape) {
-    const Type *type = anchor->outputs[0]->type;
-    Outlet outlet = {kernel, anchor, shape, .columns = type->sizes[type->rank - 1]};
-    outlet.row = kernel_counter(kernel, type->sizes[type->rank - 2]);
-    outlet.column = kernel_counter(kernel, outlet.columns);
+Outlet matrix_outlet(Kernel *kernel, const Node *contraction, const Batch *batch, TileShape shape) {
+    const Type *type = contraction->outputs[0]->type;
+    Outlet outlet = {kernel, contraction, shape, .columns = type->sizes[type->rank - 1]};
+    outlet.row = kernel_induction(kernel, type->sizes[type->rank - 2]);
+    outlet.column = kernel_induction(kernel, outlet.columns);
     outlet.index = batch_index(kernel, batch, type, outlet.row, outlet.column);
     return outlet;
 }
 
-Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape) {
+Outlet image_outlet(Kernel *kernel, const Node *contraction, const Type *image, TileShape shape) {
     Size axes[4];
     for (int axis = 0; axis < 4; axis++)
-        axes[axis] = kernel_counter(kernel, image->sizes[axis]);
+        axes[axis] = kernel_induction(kernel, image->sizes[axis]);
     Index index = index_at(kernel->arena, type_shape(image), axes);
-    return (Outlet){kernel, anchor, shape, index, axes[2], axes[3], image->sizes[3]};
+    return (Outlet){kernel, contraction, shape, index, axes[2], axes[3], image->sizes[3]};
 }
 
-void forward_extras(Kernel *kernel, const Node *anchor) {
-    const Block *block = anchor->blocks[0];
-    Value *const *sources = anchor->inputs + anchor->input_count - block->parameter_count;
+void forward_extras(Kernel *kernel, const Node *contraction) {
+    const Block *block = contraction->blocks[0];
+    Value *const *sources = contraction->inputs + contraction->input_count - block->parameter_count;
     for (size_t i = 1; i < block->parameter_count; i++)
         kernel_forward(kernel, block->parameters[i], sources[i]);
 }

@@ -3,13 +3,13 @@
 
 #include "codegen/tile/walk.h"
 
-/* Where sums belong in an anchor's result. */
+/* Where sums belong in a contraction's result. */
 typedef struct {
     Kernel *kernel;
-    const Node *anchor;
+    const Node *contraction;
     TileShape shape;
     Index index;
-    Size row; /* the counters of `index` that a tile spans */
+    Size row; /* the induction variables of `index` that a tile spans */
     Size column;
     Size columns;
 } Outlet;
@@ -26,9 +26,10 @@ void expect_tile(const Outlet *outlet, LLVMValueRef first_row, LLVMValueRef rows
 LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel);
 
 /* For a result that is a batch of matrices. */
-Outlet matrix_outlet(Kernel *kernel, const Node *anchor, const Batch *batch, TileShape shape);
-/* For a two-dimensional image, with a counter for each axis. A tile spans part of one line. */
-Outlet image_outlet(Kernel *kernel, const Node *anchor, const Type *image, TileShape shape);
+Outlet matrix_outlet(Kernel *kernel, const Node *contraction, const Batch *batch, TileShape shape);
+/* For a two-dimensional image, with an induction variable for each axis. A tile spans part of one
+ * line. */
+Outlet image_outlet(Kernel *kernel, const Node *contraction, const Type *image, TileShape shape);
 
-/* Makes the later parameters of the anchor's block stand for its last inputs. */
-void forward_extras(Kernel *kernel, const Node *anchor);
+/* Makes the later parameters of the contraction's block stand for its last inputs. */
+void forward_extras(Kernel *kernel, const Node *contraction);

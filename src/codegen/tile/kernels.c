@@ -1,12 +1,12 @@
 #include "codegen/tile/kernels.h"
 
-void emit_anchor(Kernel *kernel, const Node *anchor) {
-    if (anchor->op == KERNEL_winograd)
-        emit_winograd(kernel, anchor);
-    else if (anchor->op == KERNEL_depthwise || anchor->op == KERNEL_expand_depthwise)
-        emit_depthwise(kernel, anchor);
-    else if (anchor->op == KERNEL_attention)
-        emit_attention(kernel, anchor);
+void emit_contraction(Kernel *kernel, const Node *contraction) {
+    if (contraction->op == KERNEL_winograd)
+        emit_winograd(kernel, contraction);
+    else if (contraction->op == KERNEL_depthwise || contraction->op == KERNEL_expand_depthwise)
+        emit_depthwise(kernel, contraction);
+    else if (contraction->op == KERNEL_attention)
+        emit_attention(kernel, contraction);
     else
-        emit_product(kernel, anchor);
+        emit_matmul(kernel, contraction);
 }

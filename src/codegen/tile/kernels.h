@@ -1,13 +1,13 @@
-/* The kernels of the anchors in symbols/tiles.def. Each emits the body of its group's function,
- * without the return. */
+/* The kernels of the contractions in symbols/tiles.def. Each emits the body of its group's
+ * function, without the return. */
 #pragma once
 
 #include "codegen/kernel/kernel.h"
 
 /* Chooses among the others. */
-void emit_anchor(Kernel *kernel, const Node *anchor);
+void emit_contraction(Kernel *kernel, const Node *contraction);
 
-void emit_product(Kernel *kernel, const Node *anchor);
-void emit_winograd(Kernel *kernel, const Node *anchor);
-void emit_depthwise(Kernel *kernel, const Node *anchor);
-void emit_attention(Kernel *kernel, const Node *anchor);
+void emit_matmul(Kernel *kernel, const Node *contraction);
+void emit_winograd(Kernel *kernel, const Node *contraction);
+void emit_depthwise(Kernel *kernel, const Node *contraction);
+void emit_attention(Kernel *kernel, const Node *contraction);

@@ -46,7 +46,7 @@ static LLVMValueRef top_at(Code *code, const Transform *transform, LLVMValueRef 
 
 static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchInput patch,
                                   LLVMValueRef gains) {
-    const Filtering *across = transform->axes[1];
+    const WinogradMatrices *across = transform->axes[1];
     DType dtype = transform->dtype;
     Lanes lanes = {level_lanes(transform), NULL};
     LLVMValueRef tops = code_local(code, LLVMArrayType2(lanes_type(code, DTYPE_I32, lanes.count),
@@ -186,7 +186,7 @@ typedef struct {
 
 /* A table with the address of each tap of each window. */
 static LLVMValueRef list_taps(Code *code, const Transform *transform, LLVMValueRef pixels) {
-    const Filtering *across = transform->axes[1];
+    const WinogradMatrices *across = transform->axes[1];
     int windows = transform->axes[0]->outputs * across->outputs;
     LLVMValueRef table = table_create(code, windows * WINDOW_TAPS);
     LLVMValueRef window = loop_count(code, code_int(code, windows));

@@ -23,8 +23,8 @@ typedef struct {
     Batch batch;
     Walk walk;
     Outlet outlet;
-    const Node *anchor;
-    Size group_counter; /* of a convolution */
+    const Node *contraction;
+    Size group_induction; /* of a convolution */
     Operand left;
     Operand right;
     Operand scales;
@@ -61,17 +61,17 @@ static Micro choose_micro(const MatmulPlan *plan) {
     return micro;
 }
 
-static Outlet create_outlet(const Product *product, const Node *anchor) {
+static Outlet create_outlet(const Product *product, const Node *contraction) {
     Kernel *kernel = product->kernel;
     const MatmulPlan *plan = &product->plan;
-    const Type *type = anchor->outputs[0]->type;
+    const Type *type = contraction->outputs[0]->type;
     if (plan->left != LEFT_WINDOWS)
-        return matrix_outlet(kernel, anchor, &product->batch, plan->shape);
-    Outlet outlet = {kernel, anchor, plan->shape, .columns = plan->columns};
-    outlet.row = kernel_counter(kernel, plan->rows);
-    outlet.column = kernel_counter(kernel, plan->columns);
+        return matrix_outlet(kernel, contraction, &product->batch, plan->shape);
+    Outlet outlet = {kernel, contraction, plan->shape, .columns = plan->columns};
+    outlet.row = kernel_induction(kernel, plan->rows);
+    outlet.column = kernel_induction(kernel, plan->columns);
     Size sizes[] = {plan->rows, size_constant(plan->groups), plan->columns};
-    Size axes[] = {outlet.row, product->group_counter, outlet.column};
+    Size axes[] = {outlet.row, product->group_induction, outlet.column};
     SizeList shape = {sizes, 3};
     outlet.index =
         index_reshape(kernel->arena, index_at(kernel->arena, shape, axes), shape, type_shape(type));
@@ -86,7 +86,8 @@ static LLVMValueRef stride_of(const Product *product, const Operand *operand, in
 static void list_block(const Product *product) {
     Kernel *kernel = product->kernel;
     Span rows = product->walk.rows;
-    list_windows(kernel, product->anchor, rows.begin, int_sub(product->code, rows.end, rows.begin),
+    list_windows(kernel, product->contraction, rows.begin,
+                 int_sub(product->code, rows.end, rows.begin),
                  scratch_at(kernel, product->plan.table_offset),
                  scratch_at(kernel, product->plan.left_offset));
 }
@@ -285,7 +286,7 @@ static void multiply_panel(const Product *product, LLVMValueRef panel, MicroCall
         LLVMValueRef group = panel;
         own_panel = int_peel(code, &group,
                              code_int(code, divide_up(plan->columns.constant, plan->shape.width)));
-        kernel_set(product->kernel, product->group_counter, group);
+        kernel_set(product->kernel, product->group_induction, group);
         call.left_shift = int_scale(code, group, plan->run);
     }
     call.right.columns =
@@ -362,25 +363,25 @@ static void multiply_batch(Product *product) {
     loop_end(code);
 }
 
-void emit_product(Kernel *kernel, const Node *anchor) {
+void emit_matmul(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
-    Product product = {kernel, code, .plan = plan_product(kernel->arena, anchor, code->target),
-                       .anchor = anchor};
+    Product product = {kernel, code, .plan = plan_matmul(kernel->arena, contraction, code->target),
+                       .contraction = contraction};
     const MatmulPlan *plan = &product.plan;
     product.micro = choose_micro(plan);
     product.batch = batch_of(kernel, plan->batch);
     if (plan->groups > 1)
-        product.group_counter = kernel_counter(kernel, size_constant(plan->groups));
-    product.outlet = create_outlet(&product, anchor);
+        product.group_induction = kernel_induction(kernel, size_constant(plan->groups));
+    product.outlet = create_outlet(&product, contraction);
     product.depth = kernel_size(kernel, plan->depth);
     if (plan->left == LEFT_WINDOWS)
         clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->left_offset),
                        code_int(code, plan->groups * plan->run));
     else
-        product.left = operand_of(kernel, anchor->inputs[0]);
-    product.right = operand_of(kernel, anchor->inputs[1]);
-    if (anchor->input_count > 2)
-        product.scales = operand_of(kernel, anchor->inputs[2]);
+        product.left = operand_of(kernel, contraction->inputs[0]);
+    product.right = operand_of(kernel, contraction->inputs[1]);
+    if (contraction->input_count > 2)
+        product.scales = operand_of(kernel, contraction->inputs[2]);
     product.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
     if (plan->groups > 1)
         product.walk.panel_count = int_scale(code, product.walk.panel_count, plan->groups);

@@ -145,7 +145,7 @@ Batch batch_of(Kernel *kernel, SizeList shape) {
     Batch batch = {.shape = shape};
     for (size_t axis = 0; axis < shape.count; axis++) {
         if (!size_is(shape.items[axis], 1))
-            batch.counters[axis] = kernel_counter(kernel, shape.items[axis]);
+            batch.inductions[axis] = kernel_induction(kernel, shape.items[axis]);
     }
     return batch;
 }
@@ -154,15 +154,15 @@ void batch_set(Kernel *kernel, Batch *batch, LLVMValueRef position) {
     for (size_t axis = batch->shape.count; axis-- > 0;) {
         LLVMValueRef extent = kernel_size(kernel, batch->shape.items[axis]);
         batch->positions[axis] = int_peel(kernel->code, &position, extent);
-        if (!size_is_constant(batch->counters[axis]))
-            kernel_set(kernel, batch->counters[axis], batch->positions[axis]);
+        if (!size_is_constant(batch->inductions[axis]))
+            kernel_set(kernel, batch->inductions[axis], batch->positions[axis]);
     }
 }
 
 Index batch_index(Kernel *kernel, const Batch *batch, const Type *type, Size row, Size column) {
     Size axes[MAX_RANK];
     for (size_t axis = 0; axis < batch->shape.count; axis++)
-        axes[axis] = batch->counters[axis];
+        axes[axis] = batch->inductions[axis];
     axes[batch->shape.count] = row;
     axes[batch->shape.count + 1] = column;
     return index_at(kernel->arena, type_shape(type), axes);

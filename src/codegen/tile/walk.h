@@ -59,10 +59,11 @@ Span walk_tiles(const Walk *walk, LLVMValueRef panel);
 LLVMValueRef loop_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
                         LLVMValueRef origin, bool reuses_sums, MicroCall *call);
 
-/* One counter for each of the leading axes of a shape, set from one position in them all. */
+/* One induction variable for each of the leading axes of a shape, set from one position in them
+ * all. */
 typedef struct {
     SizeList shape;
-    Size counters[MAX_RANK];
+    Size inductions[MAX_RANK];
     LLVMValueRef positions[MAX_RANK];
 } Batch;
 

@@ -5,24 +5,24 @@
 
 enum { UNROLLED_TAPS = 4 };
 
-Image image_of(Kernel *kernel, const Node *anchor) {
-    const Type *type = anchor->inputs[0]->type;
+Image image_of(Kernel *kernel, const Node *contraction) {
+    const Type *type = contraction->inputs[0]->type;
     Image image = {.dtype = type->dtype,
                    .rank = type->rank - 2,
                    .sizes = type->sizes,
-                   .result_sizes = anchor->outputs[0]->type->sizes,
-                   .taps = node_sizes(anchor, ATTR_taps).items,
-                   .steps = node_sizes(anchor, ATTR_strides).items,
-                   .dilations = node_sizes(anchor, ATTR_dilations).items,
-                   .low = node_sizes(anchor, ATTR_low).items,
-                   .high = node_sizes(anchor, ATTR_high).items};
-    image.data = kernel_operand(kernel, anchor->inputs[0], image.strides);
+                   .result_sizes = contraction->outputs[0]->type->sizes,
+                   .taps = node_sizes(contraction, ATTR_taps).items,
+                   .steps = node_sizes(contraction, ATTR_strides).items,
+                   .dilations = node_sizes(contraction, ATTR_dilations).items,
+                   .low = node_sizes(contraction, ATTR_low).items,
+                   .high = node_sizes(contraction, ATTR_high).items};
+    image.data = kernel_operand(kernel, contraction->inputs[0], image.strides);
     return image;
 }
 
 typedef struct {
     Kernel *kernel;
-    const Node *anchor;
+    const Node *contraction;
     Image image;
     bool joins_line;
     LLVMValueRef table;
@@ -48,7 +48,7 @@ static Place move_to_tap(const Window *window, Place place, int axis, LLVMValueR
     const Image *image = &window->image;
     LLVMValueRef position =
         int_add(code, window->corner[axis], int_scale(code, tap, image->dilations[axis].constant));
-    if (is_axis_padded(window->anchor, axis)) {
+    if (is_axis_padded(window->contraction, axis)) {
         LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
         place.is_inside = LLVMBuildAnd(code->builder, place.is_inside, here, "");
     }
@@ -73,12 +73,15 @@ static void list_runs(const Window *window, Place place, int axis) {
     }
 }
 
-void list_windows(Kernel *kernel, const Node *anchor, LLVMValueRef first, LLVMValueRef count,
+void list_windows(Kernel *kernel, const Node *contraction, LLVMValueRef first, LLVMValueRef count,
                   LLVMValueRef table, LLVMValueRef zeros) {
     Code *code = kernel->code;
-    Window window = {
-        kernel, anchor,        image_of(kernel, anchor), line_is_one_run(kernel->arena, anchor),
-        table,  .zeros = zeros};
+    Window window = {kernel,
+                     contraction,
+                     image_of(kernel, contraction),
+                     line_is_one_run(kernel->arena, contraction),
+                     table,
+                     .zeros = zeros};
     const Image *image = &window.image;
     LLVMValueRef row = loop_count(code, count);
     LLVMValueRef pixel = int_add(code, first, row);

@@ -14,7 +14,7 @@ typedef struct {
     LLVMValueRef data;
     Size strides[MAX_SPATIAL_RANK + 2];
     const Size *sizes;        /* of the input */
-    const Size *result_sizes; /* of the anchor */
+    const Size *result_sizes; /* of the contraction */
     const Size *taps;
     const Size *steps;
     const Size *dilations;
@@ -22,9 +22,9 @@ typedef struct {
     const Size *high;
 } Image;
 
-Image image_of(Kernel *kernel, const Node *anchor);
+Image image_of(Kernel *kernel, const Node *contraction);
 
 /* For each of `count` output pixels from `first`, writes the address of each of its runs, in the
  * first group. Padding gets `zeros`. */
-void list_windows(Kernel *kernel, const Node *anchor, LLVMValueRef first, LLVMValueRef count,
+void list_windows(Kernel *kernel, const Node *contraction, LLVMValueRef first, LLVMValueRef count,
                   LLVMValueRef table, LLVMValueRef zeros);

@@ -43,8 +43,8 @@ static LLVMValueRef combine(Code *code, const Transform *transform, const double
  */
 static void emit_input_transform(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const Transform *transform = variant;
-    const Filtering *down = transform->axes[0];
-    const Filtering *across = transform->axes[1];
+    const WinogradMatrices *down = transform->axes[0];
+    const WinogradMatrices *across = transform->axes[1];
     DType dtype = transform->dtype;
     for (Sweep sweep = sweep_over(code, parameters[3], transform->lanes, transform->is_ragged);
          sweep_next(&sweep);) {
@@ -73,8 +73,8 @@ static void emit_input_transform(Code *code, const void *variant, const LLVMValu
 /* (the first point's sums, the stride of points, the patch, the stride of its pixels, columns) */
 static void emit_output_transform(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const Transform *transform = variant;
-    const Filtering *down = transform->axes[0];
-    const Filtering *across = transform->axes[1];
+    const WinogradMatrices *down = transform->axes[0];
+    const WinogradMatrices *across = transform->axes[1];
     DType dtype = transform->dtype;
     Lanes lanes = {transform->lanes, NULL};
     LLVMValueRef first = loop_begin(code, code_int(code, 0), parameters[4], lanes.count);
@@ -116,8 +116,8 @@ typedef struct {
     Micro micro;
     Walk walk;
     Outlet outlet;
-    Size image_counter;
-    Size line_counter;
+    Size image_induction;
+    Size line_induction;
 } Winograd;
 
 /* A patch's image, its first output pixel, and how many of its outputs lie in the result. */
@@ -261,9 +261,9 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
     const WinogradPlan *plan = &winograd->plan;
-    kernel_set(kernel, winograd->image_counter, patch.image);
+    kernel_set(kernel, winograd->image_induction, patch.image);
     LLVMValueRef line = loop_count(code, patch.extents[0]);
-    kernel_set(kernel, winograd->line_counter, int_add(code, patch.corner[0], line));
+    kernel_set(kernel, winograd->line_induction, int_add(code, patch.corner[0], line));
     LLVMValueRef stride = code_int(code, plan->output.axes[1]->outputs * plan->shape.width);
     finish_tile(&winograd->outlet, code_step(code, plan->shape.dtype, pixels, line, stride),
                 patch.corner[1], patch.extents[1], panel);
@@ -313,21 +313,21 @@ static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValue
     loop_end(code);
 }
 
-void emit_winograd(Kernel *kernel, const Node *anchor) {
+void emit_winograd(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
     Winograd winograd = {kernel,
                          code,
-                         .plan = plan_winograd(kernel->arena, anchor, code->target),
-                         .image = image_of(kernel, anchor),
-                         .weights = operand_of(kernel, anchor->inputs[1]),
-                         .filters = operand_of(kernel, anchor->inputs[2]),
-                         .gains = operand_of(kernel, anchor->inputs[3])};
+                         .plan = plan_winograd(kernel->arena, contraction, code->target),
+                         .image = image_of(kernel, contraction),
+                         .weights = operand_of(kernel, contraction->inputs[1]),
+                         .filters = operand_of(kernel, contraction->inputs[2]),
+                         .gains = operand_of(kernel, contraction->inputs[3])};
     const WinogradPlan *plan = &winograd.plan;
     winograd.micro = micro_for(plan->shape, plan->columns);
     micro_fit_rows(&winograd.micro, plan->rows);
-    winograd.outlet = image_outlet(kernel, anchor, anchor->outputs[0]->type, plan->shape);
-    winograd.image_counter = winograd.outlet.index.axes[0];
-    winograd.line_counter = winograd.outlet.index.axes[1];
+    winograd.outlet = image_outlet(kernel, contraction, contraction->outputs[0]->type, plan->shape);
+    winograd.image_induction = winograd.outlet.index.axes[0];
+    winograd.line_induction = winograd.outlet.index.axes[1];
     clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->zeros_offset),
                    code_int(code, plan->left_row));
 

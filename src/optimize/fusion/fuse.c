@@ -7,12 +7,12 @@
  */
 #include "ir/primitive.h"
 #include "optimize/fusion/group.h"
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 
 enum {
     MOST_WEIGHT = 600,
     MOST_MEMBERS = 500,
-    MOST_COUNTERS = 40,
+    MOST_INDUCTIONS = 40,
     MOST_ACCESSES = 32,
     MOST_OUTPUTS = 12,
     COSTLY = 1000,
@@ -27,8 +27,8 @@ static double count_estimate(const Fuser *fuser, const Value *value) {
     return size_estimate(fuser->graph, type_count(fuser->arena, value->type));
 }
 
-static double trips_estimate(const Fuser *fuser, const Group *group, CounterSet set) {
-    return size_estimate(fuser->graph, counters_trips(fuser->arena, &group->counters, set));
+static double trips_estimate(const Fuser *fuser, const Group *group, InductionSet set) {
+    return size_estimate(fuser->graph, iteration_count(fuser->arena, &group->inductions, set));
 }
 
 static bool is_evaluable(const Node *node) {
@@ -58,7 +58,7 @@ static bool keeps_elements(const Node *node) {
            node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_update_slice;
 }
 
-/* Extends the epilogue of the latest anchor among the node's inputs. */
+/* Extends the epilogue of the latest contraction among the node's inputs. */
 static void extend_epilogue(Fuser *fuser, const Node *node) {
     Demand *demand = &fuser->demands[node->outputs[0]->id];
     for (size_t i = 0; i < node->input_count; i++) {
@@ -110,7 +110,7 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         demand->source = node->outputs[i];
         demand->loads = 1;
     }
-    if (is_anchor(node) && anchor_takes_epilogue(node)) {
+    if (is_contraction(node) && is_contraction(node)) {
         Demand *demand = &fuser->demands[node->outputs[0]->id];
         Epilogue epilogue = {fuser->positions[node->id], value_use_count(node->outputs[0])};
         demand->epilogue = COPY_ARRAY(fuser->arena, Epilogue, &epilogue, 1);
@@ -121,7 +121,7 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         estimate_evaluable(fuser, node);
 }
 
-static bool counters_agree(const Counters *a, const Counters *b) {
+static bool inductions_agree(const InductionVariables *a, const InductionVariables *b) {
     for (size_t i = 0; i < a->count && i < b->count; i++)
         if (!size_equal(a->items[i].extent, b->items[i].extent))
             return false;
@@ -134,7 +134,7 @@ static bool can_merge(const Group *early, const Group *late) {
         early->unrolled != late->unrolled || early->weight + late->weight > MOST_WEIGHT ||
         early->members.count + late->members.count > MOST_MEMBERS ||
         early->outputs.count + late->outputs.count > MOST_OUTPUTS ||
-        !counters_agree(&early->counters, &late->counters))
+        !inductions_agree(&early->inductions, &late->inductions))
         return false;
     for (size_t i = 0; i < early->levels.count; i++)
         if (!fits_levels(late, early->levels.items[i]))
@@ -144,8 +144,8 @@ static bool can_merge(const Group *early, const Group *late) {
 
 static void merge_groups(Fuser *fuser, Group *early, Group *late) {
     early->merged = late;
-    if (early->counters.count > late->counters.count)
-        late->counters = early->counters;
+    if (early->inductions.count > late->inductions.count)
+        late->inductions = early->inductions;
     for (size_t i = 0; i < early->members.count; i++)
         PUSH(fuser->arena, late->members, early->members.items[i]);
     for (size_t i = 0; i < early->outputs.count; i++)
@@ -181,7 +181,7 @@ static void merge_siblings(Fuser *fuser, Value *value) {
             Group *b = group_find(accesses[j].group);
             Group *early = a->position < b->position ? a : b;
             Group *late = early == a ? b : a;
-            if (a != b && is_subset(a->loops, access_counters(accesses[i], value)) &&
+            if (a != b && is_subset(a->loops, access_inductions(accesses[i], value)) &&
                 can_merge(early, late))
                 merge_groups(fuser, early, late);
             is_duplicate = group_find(a) == group_find(b);
@@ -241,10 +241,10 @@ static bool spoils_update(const Fuser *fuser, const Node *node, Access access) {
 /* A reduction's rows are all that threads can share, once it is in the group. */
 static bool keeps_threads_busy(const Fuser *fuser, const Node *reduce, Access access) {
     const Group *group = access.group;
-    CounterSet before = group->loops;
+    InductionSet before = group->loops;
     for (size_t i = 0; i < group->levels.count; i++)
         before &= group->levels.items[i];
-    CounterSet after = before & access_counters(access, reduce->outputs[0]);
+    InductionSet after = before & access_inductions(access, reduce->outputs[0]);
     double rows = trips_estimate(fuser, group, after);
     if (rows >= ENOUGH_ROWS)
         return true;
@@ -265,7 +265,7 @@ static bool can_inline(const Fuser *fuser, const Node *node, Access access) {
         return false;
     if (node->op != PRIM_reduce)
         return true;
-    if (group->counters.count + node->inputs[0]->type->rank > MOST_COUNTERS)
+    if (group->inductions.count + node->inputs[0]->type->rank > MOST_INDUCTIONS)
         return false;
     return !is_looped_reduction(node) ||
            (group->kind != GROUP_FIXED && is_hoistable(node, access) &&
@@ -273,7 +273,7 @@ static bool can_inline(const Fuser *fuser, const Node *node, Access access) {
 }
 
 static double evaluations(const Fuser *fuser, const Node *node, Access access) {
-    CounterSet set = access_counters(access, node->outputs[0]);
+    InductionSet set = access_inductions(access, node->outputs[0]);
     if (access.repeats)
         return COSTLY * count_estimate(fuser, node->outputs[0]);
     return trips_estimate(fuser, access.group,
@@ -337,7 +337,7 @@ static const Access *first_whole_access(const Fuser *fuser, const Value *value) 
         (demand->needs_buffer && demand->first_buffer_use <= first->group->position))
         return NULL;
     Size trips =
-        counters_trips(fuser->arena, &first->group->counters, access_counters(*first, value));
+        iteration_count(fuser->arena, &first->group->inductions, access_inductions(*first, value));
     return size_equal(trips, type_count(fuser->arena, value->type)) ? first : NULL;
 }
 
@@ -351,8 +351,8 @@ static bool try_extra_output(Fuser *fuser, Node *node) {
     if (!access || !can_inline(fuser, node, *access))
         return false;
     Group *group = access->group;
-    CounterSet set = access_counters(*access, value) & ~group->straight;
-    CounterSet level = set & group->loops;
+    InductionSet set = access_inductions(*access, value) & ~group->straight;
+    InductionSet level = set & group->loops;
     bool is_full = level == group->loops;
     if (group->kind != GROUP_LOOPS || group->outputs.count >= MOST_OUTPUTS ||
         !is_hoistable(node, *access) || !fits_levels(group, level) ||
@@ -382,13 +382,13 @@ static bool follow_epilogue(Fuser *fuser, const Map *members, const Value *value
     return true;
 }
 
-static bool try_epilogue(Fuser *fuser, Node *anchor) {
-    Value *value = anchor->outputs[0];
-    const Access *access = anchor_takes_epilogue(anchor) ? first_whole_access(fuser, value) : NULL;
+static bool try_epilogue(Fuser *fuser, Node *contraction) {
+    Value *value = contraction->outputs[0];
+    const Access *access = is_contraction(contraction) ? first_whole_access(fuser, value) : NULL;
     if (!access || access->group->kind == GROUP_FIXED || access->group->has_reduction)
         return false;
     Group *group = access->group;
-    const Group *update = overwriter_of_inputs(fuser, anchor);
+    const Group *update = overwriter_of_inputs(fuser, contraction);
     if (update && update->position <= group->position)
         return false;
     Map members = {0};
@@ -402,7 +402,7 @@ static bool try_epilogue(Fuser *fuser, Node *anchor) {
             return false;
     if (is_read_elsewhere(&fuser->demands[value->id]))
         add_group_output(fuser, group, value, access->index);
-    inline_anchor(fuser, anchor, group);
+    inline_contraction(fuser, contraction, group);
     return true;
 }
 
@@ -427,8 +427,8 @@ static bool try_alias(Fuser *fuser, Node *node) {
     return true;
 }
 
-/* The anchor's result goes to memory anyway, unless a group takes the anchor in. So the work that
- * follows it should go only into such a group, and otherwise into one of its own. */
+/* The contraction's result goes to memory anyway, unless a group takes the contraction in. So the
+ * work that follows it should go only into such a group, and otherwise into one of its own. */
 static bool would_leave_epilogue(const Fuser *fuser, const Node *node) {
     const Value *value = node->outputs[0];
     if (!fuser->demands[value->id].ends_epilogue || !node_weight(node))
@@ -476,7 +476,7 @@ static void place_node(Fuser *fuser, Node *node) {
         settle_accesses(fuser, node->outputs[i]);
     if (is_evaluable(node)) {
         place_evaluable(fuser, node);
-    } else if (is_anchor(node)) {
+    } else if (is_contraction(node)) {
         if (!try_epilogue(fuser, node))
             start_group(fuser, node);
     } else if (is_update(node->op) || primitive_is(node->op, CLASS_SEQUENTIAL) ||
@@ -492,7 +492,7 @@ static void fuse_block(Fuser fuser, Arena *arena, Map *domains) {
     Block *block = fuser.block;
     size_t position = 0;
     for (Node *node = block->first; node; node = node->next) {
-        for (size_t i = 0; i < node->block_count && !is_anchor(node); i++) {
+        for (size_t i = 0; i < node->block_count && !is_contraction(node); i++) {
             Fuser inner = fuser;
             inner.block = node->blocks[i];
             fuse_block(inner, arena, domains);

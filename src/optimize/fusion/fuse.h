@@ -4,16 +4,16 @@
 #include "optimize/fusion/induction_variables.h"
 #include "optimize/target.h"
 
-/* The loops that fusion had in mind for a group without an anchor. */
+/* The loops that fusion had in mind for a group without a contraction. */
 typedef struct {
-    Counters counters;
-    CounterSet loops;
-    CounterSet unrolled; /* short trailing axes, which are to be straight-line code */
+    InductionVariables inductions;
+    InductionSet loops;
+    InductionSet unrolled; /* short trailing axes, which are to be straight-line code */
     /* Sets of loops, each inside the next, within which something is computed once. */
-    const CounterSet *levels;
+    const InductionSet *levels;
     size_t level_count;
     /* For each output, the element that is computed; see spanned_value. Each is visited once as the
-     * counters that it mentions run. */
+     * induction variables that it mentions run. */
     const Index *indices;
 } Domain;
 
@@ -22,7 +22,8 @@ enum { MOST_UNROLLED = 4 }; /* copies of a body */
 /* The value whose elements a domain's index for this result of a group runs over. */
 const Value *spanned_value(const Value *output);
 /* The same loops, with one split in two. `inner` divides its extent. */
-Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int counter, Size inner);
+Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int induction,
+                    Size inner);
 
 /* Tells an argsort, in its `count`, if only that many leading positions are used. */
 void limit_sorts(Graph *graph);
@@ -33,7 +34,7 @@ void split_concats(Graph *graph);
 /* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
 void split_reductions(Graph *graph, const Target *target);
 /* Contracts each product that has one use, a sum, into a multiply-add. */
-void contract_products(Graph *graph);
+void form_multiply_adds(Graph *graph);
 
 /* Leaves only groups, control nodes, constants, empty buffers and contiguous views. `domains`
  * gains a Domain, in `arena`, for each group. */

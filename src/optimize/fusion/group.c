@@ -2,7 +2,7 @@
 #include "optimize/fusion/group.h"
 
 #include "ir/primitive.h"
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 
 enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, GATHER_WEIGHT = 16, MOST_COPIES = 1 << 10 };
 
@@ -93,18 +93,18 @@ void add_group_output(Fuser *fuser, Group *group, Value *value, Index index) {
     }
 }
 
-CounterSet access_counters(Access access, const Value *value) {
-    return counters_in_index(access.index, value->type->rank) | access.hidden;
+InductionSet access_inductions(Access access, const Value *value) {
+    return inductions_in_index(access.index, value->type->rank) | access.hidden;
 }
 
-bool fits_levels(const Group *group, CounterSet set) {
+bool fits_levels(const Group *group, InductionSet set) {
     for (size_t i = 0; i < group->levels.count; i++)
         if (!is_subset(set, group->levels.items[i]) && !is_subset(group->levels.items[i], set))
             return false;
     return true;
 }
 
-static bool has_level(const Group *group, CounterSet set) {
+static bool has_level(const Group *group, InductionSet set) {
     for (size_t i = 0; i < group->levels.count; i++)
         if (group->levels.items[i] == set)
             return true;
@@ -113,7 +113,7 @@ static bool has_level(const Group *group, CounterSet set) {
 
 bool is_hoistable(const Node *node, Access access) {
     const Group *group = access.group;
-    CounterSet set = access_counters(access, node->outputs[0]) & ~group->straight;
+    InductionSet set = access_inductions(access, node->outputs[0]) & ~group->straight;
     if (access.repeats)
         return false;
     if (is_subset(access.context, set) || !set)
@@ -121,17 +121,17 @@ bool is_hoistable(const Node *node, Access access) {
     if (group->kind == GROUP_FIXED || !is_subset(set, group->loops) || !fits_levels(group, set))
         return false;
     /* Only a reduction is worth taking loops out of their natural order. */
-    CounterSet rest = group->loops & ~set;
+    InductionSet rest = group->loops & ~set;
     bool is_leading = !rest || set < (rest & -rest);
     return is_leading || has_level(group, set) || is_looped_reduction(node);
 }
 
 static void inline_reduction(Fuser *fuser, Node *node, Access access) {
     Group *group = access.group;
-    CounterSet bound;
-    CounterSet level = access.context;
-    access.index = counters_reduce(fuser->arena, &group->counters, node, access.index,
-                                   access.hidden, NO_COUNTER, &bound);
+    InductionSet bound;
+    InductionSet level = access.context;
+    access.index = inductions_reduce(fuser->arena, &group->inductions, node, access.index,
+                                     access.hidden, NO_INDUCTION, &bound);
     if (is_looped_reduction(node)) {
         group->has_reduction = true;
         access.context |= bound;
@@ -140,7 +140,7 @@ static void inline_reduction(Fuser *fuser, Node *node, Access access) {
     } else {
         group->straight |= bound & ~group->loops;
         if (access.copies < MOST_COPIES)
-            access.copies *= (int)counters_trips(fuser->arena, &group->counters, bound).constant;
+            access.copies *= (int)iteration_count(fuser->arena, &group->inductions, bound).constant;
         access.covers = false;
     }
     demand_access(fuser, node->inputs[0], access);
@@ -154,7 +154,7 @@ static void inline_gather(Fuser *fuser, Node *node, Access access) {
     Size axes[MAX_RANK];
     for (size_t axis = 0; axis < MAX_RANK; axis++)
         axes[axis] = unknown;
-    access.hidden = access_counters(access, node->outputs[0]);
+    access.hidden = access_inductions(access, node->outputs[0]);
     access.index = index_at(fuser->arena, type_shape(node->inputs[0]->type), axes);
     access.covers = false;
     demand_access(fuser, node->inputs[0], access);
@@ -166,7 +166,7 @@ static void inline_concat(Fuser *fuser, Node *node, Access access) {
     for (size_t i = 0; i < node->input_count; i++) {
         Access part = access;
         part.index = index_of_part(fuser->arena, node, i, start, access.index);
-        part.hidden |= counters_in(access.index.axes[axis]) & ~access.group->straight;
+        part.hidden |= inductions_in(access.index.axes[axis]) & ~access.group->straight;
         part.covers = false;
         demand_access(fuser, node->inputs[i], part);
         start = size_add(fuser->arena, start, node->inputs[i]->type->sizes[axis]);
@@ -177,7 +177,7 @@ static void inline_index_map(Fuser *fuser, Node *node, Access access) {
     if (node->op == PRIM_pad) {
         Access fill = {.group = access.group, .context = access.context, .copies = 1};
         demand_access(fuser, node->inputs[1], fill);
-        access.hidden = access_counters(access, node->outputs[0]);
+        access.hidden = access_inductions(access, node->outputs[0]);
     }
     access.covers &=
         node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_broadcast;
@@ -190,7 +190,7 @@ void inline_node(Fuser *fuser, Node *node, Access access) {
     add_group_member(fuser, group, node);
     group->weight += node_weight(node) * access.copies;
     if (node_weight(node) && is_hoistable(node, access))
-        access.context &= access_counters(access, node->outputs[0]);
+        access.context &= access_inductions(access, node->outputs[0]);
     if (node->op == PRIM_reduce) {
         inline_reduction(fuser, node, access);
     } else if (node->op == PRIM_gather) {
@@ -218,13 +218,13 @@ static void demand_view(Fuser *fuser, Group *group, Value *operand) {
     demand_group_buffer(fuser, group, base);
 }
 
-void inline_anchor(Fuser *fuser, Node *anchor, Group *group) {
+void inline_contraction(Fuser *fuser, Node *contraction, Group *group) {
     static const Size origin[MAX_RANK];
     group->kind = GROUP_FIXED;
-    add_group_member(fuser, group, anchor);
-    for (size_t i = 0; i < anchor->input_count; i++) {
-        Value *operand = anchor->inputs[i];
-        OperandForm form = anchor_operand_form(anchor, i);
+    add_group_member(fuser, group, contraction);
+    for (size_t i = 0; i < contraction->input_count; i++) {
+        Value *operand = contraction->inputs[i];
+        OperandForm form = contraction_operand_form(contraction, i);
         Access anywhere = {.group = group, .index.axes = origin, .repeats = true, .copies = 1};
         if (form == OPERAND_BUFFER)
             demand_group_buffer(fuser, group, operand);
@@ -238,15 +238,15 @@ void inline_anchor(Fuser *fuser, Node *anchor, Group *group) {
 /* Declares the group's loops over a shape, and returns the access that they make. */
 static Access span_shape(Fuser *fuser, Group *group, SizeList shape) {
     Access access = {.group = group, .covers = true, .copies = 1};
-    access.index = counters_span(fuser->arena, &group->counters, shape);
-    group->loops = counters_in_index(access.index, (int)shape.count);
-    for (int counter = (int)group->counters.count - 1; counter > 0; counter--) {
-        Size extent = group->counters.items[counter].extent;
+    access.index = inductions_span(fuser->arena, &group->inductions, shape);
+    group->loops = inductions_in_index(access.index, (int)shape.count);
+    for (int induction = (int)group->inductions.count - 1; induction > 0; induction--) {
+        Size extent = group->inductions.items[induction].extent;
         if (group->kind == GROUP_FIXED || !size_is_constant(extent) || extent.constant < 1 ||
             extent.constant > MOST_UNROLLED / access.copies)
             break;
         access.copies *= (int)extent.constant;
-        group->unrolled |= counter_bit(counter);
+        group->unrolled |= induction_bit(induction);
     }
     group->loops &= ~group->unrolled;
     group->straight = group->unrolled;
@@ -258,10 +258,10 @@ void start_group(Fuser *fuser, Node *node) {
     Group *group = NEW(fuser->arena, Group);
     *group = (Group){.root = node, .position = fuser->positions[node->id], .first_use = SIZE_MAX};
     PUSH(fuser->arena, fuser->groups, group);
-    if (is_anchor(node)) {
+    if (is_contraction(node)) {
         for (size_t i = 0; i < node->output_count; i++)
             add_group_output(fuser, group, node->outputs[i], (Index){0});
-        inline_anchor(fuser, node, group);
+        inline_contraction(fuser, node, group);
         return;
     }
     bool updates = is_update(node->op);

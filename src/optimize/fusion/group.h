@@ -8,7 +8,7 @@ typedef struct Group Group;
 typedef enum {
     GROUP_LOOPS,
     GROUP_UPDATE, /* loops whose one output is an update_slice */
-    GROUP_FIXED,  /* around an anchor, a scatter, a scan or a sort, which dictates the loops */
+    GROUP_FIXED,  /* around a contraction, a scatter, a scan or a sort, which dictates the loops */
 } GroupKind;
 
 typedef struct {
@@ -25,13 +25,13 @@ struct Group {
     NodeVector members;
     VECTOR(GroupOutput) outputs;
     ValueVector buffers; /* values that it must get as buffers, and so never computes */
-    Counters counters;
-    CounterSet loops;    /* the counters of the root's index, but for the unrolled */
-    CounterSet unrolled; /* those of the root's index that are straight-line code */
-    CounterSet straight; /* those, and the counters of unrolled reductions */
+    InductionVariables inductions;
+    InductionSet loops;    /* the induction variables of the root's index, but for the unrolled */
+    InductionSet unrolled; /* those of the root's index that are straight-line code */
+    InductionSet straight; /* those, and the induction variables of unrolled reductions */
     /* Sets of loops, each inside the next, within which something is computed once. They must be
      * the outermost loops. */
-    VECTOR(CounterSet) levels;
+    VECTOR(InductionSet) levels;
     bool has_reduction;
     int weight; /* a measure of its code */
 };
@@ -40,21 +40,21 @@ struct Group {
 typedef struct {
     Group *group;
     Index index;
-    CounterSet context; /* the loops around that place */
-    CounterSet hidden;  /* counters that it depends on through a guard or a gather */
-    bool covers;        /* it reaches every element */
-    bool repeats;       /* an anchor may read each element any number of times */
-    int copies;         /* how often unrolling repeats its code */
+    InductionSet context; /* the loops around that place */
+    InductionSet hidden;  /* induction variables that it depends on through a guard or a gather */
+    bool covers;          /* it reaches every element */
+    bool repeats;         /* a contraction may read each element any number of times */
+    int copies;           /* how often unrolling repeats its code */
 } Access;
 
 typedef struct Epilogue {
-    size_t position;  /* of the anchor */
+    size_t position;  /* of the contraction */
     size_t open_uses; /* of its values so far, by nodes that are not part of it */
 } Epilogue;
 
 typedef struct {
     VECTOR(Access) accesses;
-    VECTOR(Group *) viewers; /* anchors that look through it, to the buffer behind */
+    VECTOR(Group *) viewers; /* contractions that look through it, to the buffer behind */
     bool needs_buffer;
     size_t first_buffer_use;
     size_t last_buffer_use;
@@ -63,8 +63,8 @@ typedef struct {
     int loads;
     Value *source;             /* the value behind reshapes, permutes and broadcasts */
     Group *overwriter;         /* the next update of this value, or NULL */
-    struct Epilogue *epilogue; /* that of the anchor which it follows element by element */
-    bool ends_epilogue;        /* nothing else that follows from that anchor is wanted later */
+    struct Epilogue *epilogue; /* that of the contraction which it follows element by element */
+    bool ends_epilogue;        /* nothing else that follows from that contraction is wanted later */
 } Demand;
 
 typedef struct {
@@ -86,18 +86,18 @@ void outline_groups(Fuser *fuser, Arena *arena, Map *domains);
 void demand_buffer(Fuser *fuser, Value *value, size_t position);
 /* Makes the node a member of the access's group, and passes the access on to its inputs. */
 void inline_node(Fuser *fuser, Node *node, Access access);
-/* Makes the anchor a member of the group, and asks for its operands. */
-void inline_anchor(Fuser *fuser, Node *anchor, Group *group);
+/* Makes the contraction a member of the group, and asks for its operands. */
+void inline_contraction(Fuser *fuser, Node *contraction, Group *group);
 /* Starts a group that ends in the node. */
 void start_group(Fuser *fuser, Node *node);
 void add_group_output(Fuser *fuser, Group *group, Value *value, Index index);
 void add_group_member(Fuser *fuser, Group *group, Node *node);
 
-/* The counters that the value at the access depends on. */
-CounterSet access_counters(Access access, const Value *value);
+/* The induction variables that the value at the access depends on. */
+InductionSet access_inductions(Access access, const Value *value);
 /* True if the node, at this access, can be computed outside the loops that it does not depend on.
  */
 bool is_hoistable(const Node *node, Access access);
-bool fits_levels(const Group *group, CounterSet set);
+bool fits_levels(const Group *group, InductionSet set);
 bool is_looped_reduction(const Node *node);
 int node_weight(const Node *node);

@@ -138,12 +138,13 @@ bool is_view_operator(Symbol op) {
 /* Fills the view's offset and strides, if the address is linear in each axis of `origin`. */
 static bool split_strides(Arena *arena, Size address, Index origin, int rank, View *view) {
     for (int axis = 0; axis < rank; axis++) {
-        const Atom *counter = size_as_variable(origin.axes[axis]);
+        const Atom *induction = size_as_variable(origin.axes[axis]);
         view->strides[axis] = size_constant(0);
-        if (!counter)
+        if (!induction)
             continue;
-        if (!size_split_linear(arena, address, counter->variable, &view->strides[axis], &address) ||
-            counters_in(view->strides[axis]))
+        if (!size_split_linear(arena, address, induction->variable, &view->strides[axis],
+                               &address) ||
+            inductions_in(view->strides[axis]))
             return false;
     }
     view->offset = address;
@@ -151,9 +152,9 @@ static bool split_strides(Arena *arena, Size address, Index origin, int rank, Vi
 }
 
 View view_of(Arena *arena, Value *value) {
-    Counters counters = {0};
+    InductionVariables inductions = {0};
     int rank = value->type->rank;
-    Index origin = counters_span(arena, &counters, type_shape(value->type));
+    Index origin = inductions_span(arena, &inductions, type_shape(value->type));
     View view = {.base = value};
     split_strides(arena, origin.flat, origin, rank, &view);
     Index index = origin;
@@ -173,10 +174,10 @@ bool is_contiguous_view(Arena *arena, const Node *node, Size *offset) {
         return true;
     if (!is_view_operator(node->op))
         return false;
-    Counters counters = {0};
-    Index index = counters_span(arena, &counters, type_shape(node->outputs[0]->type));
+    InductionVariables inductions = {0};
+    Index index = inductions_span(arena, &inductions, type_shape(node->outputs[0]->type));
     *offset = size_sub(arena, index_of_input(arena, node, index).flat, index.flat);
-    return !counters_in(*offset);
+    return !inductions_in(*offset);
 }
 
 static double variable_estimate(const Graph *graph, const Atom *atom) {

@@ -1,4 +1,5 @@
-/* Positions in tensors, as polynomials over loop counters. Index maps compose by substitution. */
+/* Positions in tensors, as polynomials over induction variables. Index maps compose by
+ * substitution. */
 #pragma once
 
 #include "ir/graph.h"

@@ -2,103 +2,106 @@
 
 enum { LONGEST_UNROLLED_REDUCTION = 9 };
 
-int counters_add(Arena *arena, Counters *counters, Size extent) {
-    int counter = (int)counters->count;
-    if (counter == MAX_COUNTERS)
-        fail(ERROR_LIMIT, "a kernel needs more than %d loop counters", MAX_COUNTERS);
-    /* An empty loop never runs, so its counter may claim any range. */
+int inductions_add(Arena *arena, InductionVariables *inductions, Size extent) {
+    int induction = (int)inductions->count;
+    if (induction == MAX_INDUCTIONS)
+        fail(ERROR_LIMIT, "a kernel needs more than %d loop counters", MAX_INDUCTIONS);
+    /* An empty loop never runs, so its induction variable may claim any range. */
     Size claimed = size_is_constant(extent) && extent.constant < 2 ? size_constant(2) : extent;
-    Size size = size_counter(arena, FIRST_COUNTER_VARIABLE + counter, claimed);
-    PUSH(arena, *counters, (Counter){size, extent, counter});
-    return counter;
+    Size size = size_counter(arena, FIRST_INDUCTION_VARIABLE + induction, claimed);
+    PUSH(arena, *inductions, (InductionVariable){size, extent, induction});
+    return induction;
 }
 
-static Size new_counter(Arena *arena, Counters *counters, Size extent) {
-    int counter = counters_add(arena, counters, extent);
-    return counters->items[counter].size;
+static Size new_induction(Arena *arena, InductionVariables *inductions, Size extent) {
+    int induction = inductions_add(arena, inductions, extent);
+    return inductions->items[induction].size;
 }
 
-Index counters_span(Arena *arena, Counters *counters, SizeList shape) {
+Index inductions_span(Arena *arena, InductionVariables *inductions, SizeList shape) {
     Size axes[MAX_RANK] = {0};
     for (size_t axis = 0; axis < shape.count; axis++)
         if (!size_is(shape.items[axis], 1))
-            axes[axis] = new_counter(arena, counters, shape.items[axis]);
+            axes[axis] = new_induction(arena, inductions, shape.items[axis]);
     return index_at(arena, shape, axes);
 }
 
-static bool fits(const Counters *counters, int counter, Size extent, CounterSet taken) {
-    return !(taken & counter_bit(counter)) && size_equal(counters->items[counter].extent, extent);
+static bool fits(const InductionVariables *inductions, int induction, Size extent,
+                 InductionSet taken) {
+    return !(taken & induction_bit(induction)) &&
+           size_equal(inductions->items[induction].extent, extent);
 }
 
-static int pick_counter(Arena *arena, Counters *counters, Size extent, CounterSet taken,
-                        int preferred) {
-    if (preferred != NO_COUNTER && fits(counters, preferred, extent, taken))
+static int pick_induction(Arena *arena, InductionVariables *inductions, Size extent,
+                          InductionSet taken, int preferred) {
+    if (preferred != NO_INDUCTION && fits(inductions, preferred, extent, taken))
         return preferred;
-    for (int counter = 0; counter < (int)counters->count; counter++)
-        if (fits(counters, counter, extent, taken))
-            return counter;
-    return counters_add(arena, counters, extent);
+    for (int induction = 0; induction < (int)inductions->count; induction++)
+        if (fits(inductions, induction, extent, taken))
+            return induction;
+    return inductions_add(arena, inductions, extent);
 }
 
-Index counters_reduce(Arena *arena, Counters *counters, const Node *reduce, Index index,
-                      CounterSet taken, int preferred, CounterSet *bound) {
+Index inductions_reduce(Arena *arena, InductionVariables *inductions, const Node *reduce,
+                        Index index, InductionSet taken, int preferred, InductionSet *bound) {
     SizeList shape = type_shape(reduce->inputs[0]->type);
     SizeList reduced = node_sizes(reduce, ATTR_axes);
     Size axes[MAX_RANK];
     for (size_t axis = 0; axis < shape.count; axis++)
         axes[axis] = index.axes[axis];
-    taken |= counters_in_index(index, (int)shape.count);
+    taken |= inductions_in_index(index, (int)shape.count);
     *bound = 0;
     for (size_t i = 0; i < reduced.count; i++) {
         int64_t axis = reduced.items[i].constant;
         if (size_is(shape.items[axis], 1))
             continue;
-        int counter = pick_counter(arena, counters, shape.items[axis], taken | *bound, preferred);
-        *bound |= counter_bit(counter);
-        axes[axis] = counters->items[counter].size;
+        int induction =
+            pick_induction(arena, inductions, shape.items[axis], taken | *bound, preferred);
+        *bound |= induction_bit(induction);
+        axes[axis] = inductions->items[induction].size;
     }
     return index_at(arena, shape, axes);
 }
 
-int counter_of(Size size) {
-    return (int)(size_as_variable(size)->variable - FIRST_COUNTER_VARIABLE);
+int induction_of(Size size) {
+    return (int)(size_as_variable(size)->variable - FIRST_INDUCTION_VARIABLE);
 }
 
-static void note_counter(void *context, const Atom *variable) {
-    CounterSet *set = context;
-    if (variable->variable >= FIRST_COUNTER_VARIABLE &&
+static void note_induction(void *context, const Atom *variable) {
+    InductionSet *set = context;
+    if (variable->variable >= FIRST_INDUCTION_VARIABLE &&
         variable->variable < FIRST_COMPUTED_VARIABLE)
-        *set |= counter_bit((int)(variable->variable - FIRST_COUNTER_VARIABLE));
+        *set |= induction_bit((int)(variable->variable - FIRST_INDUCTION_VARIABLE));
 }
 
-CounterSet counters_in(Size size) {
-    CounterSet set = 0;
-    size_visit_variables(size, note_counter, &set);
+InductionSet inductions_in(Size size) {
+    InductionSet set = 0;
+    size_visit_variables(size, note_induction, &set);
     return set;
 }
 
-CounterSet counters_in_index(Index index, int rank) {
-    CounterSet set = counters_in(index.flat);
+InductionSet inductions_in_index(Index index, int rank) {
+    InductionSet set = inductions_in(index.flat);
     for (int axis = 0; axis < rank; axis++)
-        set |= counters_in(index.axes[axis]);
+        set |= inductions_in(index.axes[axis]);
     return set;
 }
 
-Size counters_trips(Arena *arena, const Counters *counters, CounterSet set) {
+Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set) {
     Size trips = size_constant(1);
-    FOR_EACH_COUNTER (counter, set)
-        trips = size_mul(arena, trips, counters->items[counter].extent);
+    FOR_EACH_INDUCTION(induction, set)
+    trips = size_mul(arena, trips, inductions->items[induction].extent);
     return trips;
 }
 
-int counters_in_order(const Counters *counters, CounterSet set, int *order) {
+int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order) {
     int count = 0;
-    FOR_EACH_COUNTER (counter, set) {
+    FOR_EACH_INDUCTION(induction, set) {
         int place = count++;
-        double key = counters->items[counter].order;
-        for (; place > 0 && counters->items[order[place - 1]].order > key; place--)
+        double key = inductions->items[induction].order;
+        for (; place > 0 && inductions->items[order[place - 1]].order > key; place--)
             order[place] = order[place - 1];
-        order[place] = counter;
+        order[place] = induction;
     }
     return count;
 }

@@ -1,61 +1,62 @@
-/* The loop counters of one kernel. Each is a size variable, numbered past those of any graph. */
+/* The induction variables of one kernel. Each is a size variable, numbered past those of any graph.
+ */
 #pragma once
 
 #include "ir/primitive.h"
 #include "optimize/fusion/index.h"
 
 enum {
-    MAX_COUNTERS = 64,
-    NO_COUNTER = -1,
-    FIRST_COUNTER_VARIABLE = 1 << 30,
+    MAX_INDUCTIONS = 64,
+    NO_INDUCTION = -1,
+    FIRST_INDUCTION_VARIABLE = 1 << 30,
     /* From here on, variables stand for indices that are computed from data. */
-    FIRST_COMPUTED_VARIABLE = FIRST_COUNTER_VARIABLE + MAX_COUNTERS,
+    FIRST_COMPUTED_VARIABLE = FIRST_INDUCTION_VARIABLE + MAX_INDUCTIONS,
 };
 
-typedef uint64_t CounterSet;
+typedef uint64_t InductionSet;
 
 typedef struct {
     Size size;
     Size extent;
     double order; /* a loop over a lower order goes further out, other things being equal */
-} Counter;
+} InductionVariable;
 
-typedef VECTOR(Counter) Counters;
+typedef VECTOR(InductionVariable) InductionVariables;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `counter` is declared here. */
-#define FOR_EACH_COUNTER(counter, set)                                                             \
-    for (int counter = counter_after(set, NO_COUNTER); (counter) != NO_COUNTER;                    \
-         (counter) = counter_after(set, counter))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `induction` is declared here. */
+#define FOR_EACH_INDUCTION(induction, set)                                                         \
+    for (int induction = induction_after(set, NO_INDUCTION); (induction) != NO_INDUCTION;          \
+         (induction) = induction_after(set, induction))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static inline CounterSet counter_bit(int counter) {
-    return counter == NO_COUNTER ? 0 : (CounterSet)1 << counter;
+static inline InductionSet induction_bit(int induction) {
+    return induction == NO_INDUCTION ? 0 : (InductionSet)1 << induction;
 }
 
-static inline int counter_after(CounterSet set, int counter) {
-    set = counter + 1 < MAX_COUNTERS ? set >> (counter + 1) : 0;
-    return set ? counter + 1 + __builtin_ctzll(set) : NO_COUNTER;
+static inline int induction_after(InductionSet set, int induction) {
+    set = induction + 1 < MAX_INDUCTIONS ? set >> (induction + 1) : 0;
+    return set ? induction + 1 + __builtin_ctzll(set) : NO_INDUCTION;
 }
 
-static inline bool is_subset(CounterSet part, CounterSet whole) {
+static inline bool is_subset(InductionSet part, InductionSet whole) {
     return !(part & ~whole);
 }
 
-int counters_add(Arena *arena, Counters *counters, Size extent);
-/* An index with a new counter for each axis whose size is not 1. */
-Index counters_span(Arena *arena, Counters *counters, SizeList shape);
-/* Where a reduction, whose result is wanted at `index`, reads its input. `*bound` gets the counters
- * that it runs over. They are old ones of the same extent wherever `taken` allows, `preferred`
- * first, so that passes over one row have their expressions in common. */
-Index counters_reduce(Arena *arena, Counters *counters, const Node *reduce, Index index,
-                      CounterSet taken, int preferred, CounterSet *bound);
-/* The counter that the size is. */
-int counter_of(Size size);
-CounterSet counters_in(Size size);
-CounterSet counters_in_index(Index index, int rank);
-Size counters_trips(Arena *arena, const Counters *counters, CounterSet set);
+int inductions_add(Arena *arena, InductionVariables *inductions, Size extent);
+/* An index with a new induction variable for each axis whose size is not 1. */
+Index inductions_span(Arena *arena, InductionVariables *inductions, SizeList shape);
+/* Where a reduction, whose result is wanted at `index`, reads its input. `*bound` gets the
+ * induction variables that it runs over. They are old ones of the same extent wherever `taken`
+ * allows, `preferred` first, so that passes over one row have their expressions in common. */
+Index inductions_reduce(Arena *arena, InductionVariables *inductions, const Node *reduce,
+                        Index index, InductionSet taken, int preferred, InductionSet *bound);
+/* The induction variable that the size is. */
+int induction_of(Size size);
+InductionSet inductions_in(Size size);
+InductionSet inductions_in_index(Index index, int rank);
+Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set);
 /* Lists the set from the outermost loop to the innermost, and returns its size. */
-int counters_in_order(const Counters *counters, CounterSet set, int *order);
+int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order);
 
 /* The elementwise primitive that combines two elements. */
 Symbol combine_operator(Combine combine);

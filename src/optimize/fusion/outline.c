@@ -50,14 +50,15 @@ static Index copy_index(Arena *arena, Index index, int rank) {
 static Domain *copy_domain(Arena *arena, const Group *group) {
     Domain *domain = NEW(arena, Domain);
     Index *indices = NEW_ARRAY(arena, Index, group->outputs.count);
-    for (size_t i = 0; i < group->counters.count; i++)
-        counters_add(arena, &domain->counters, size_copy(arena, group->counters.items[i].extent));
+    for (size_t i = 0; i < group->inductions.count; i++)
+        inductions_add(arena, &domain->inductions,
+                       size_copy(arena, group->inductions.items[i].extent));
     for (size_t i = 0; i < group->outputs.count; i++) {
         GroupOutput output = group->outputs.items[i];
         indices[i] = copy_index(arena, output.index, spanned_value(output.value)->type->rank);
     }
     domain->loops = group->loops;
-    domain->levels = COPY_ARRAY(arena, CounterSet, group->levels.items, group->levels.count);
+    domain->levels = COPY_ARRAY(arena, InductionSet, group->levels.items, group->levels.count);
     domain->level_count = group->levels.count;
     domain->unrolled = group->unrolled;
     domain->indices = indices;

@@ -130,7 +130,7 @@ static bool is_lone_product(const Value *value, const Node *user) {
            !value->uses->next && value->node->block == user->block;
 }
 
-static void contract_product(Node *node) {
+static void form_multiply_add(Node *node) {
     if (node->op == PRIM_reduce && node_int(node, ATTR_combine) == COMBINE_SUM &&
         is_lone_product(node->inputs[0], node))
         node_set(node, attribute_int(ATTR_contracts, 1));
@@ -151,6 +151,6 @@ static void contract_product(Node *node) {
     node_destroy(product);
 }
 
-void contract_products(Graph *graph) {
-    rewrite_nodes(graph->body, contract_product);
+void form_multiply_adds(Graph *graph) {
+    rewrite_nodes(graph->body, form_multiply_add);
 }

@@ -4,20 +4,22 @@
 
 enum { MOST_STAGED = 3, SHORTEST_SIDE = 8 };
 
-static bool lies_across(const Nest *nest, const Step *step, Loop rows) {
+static bool lies_across(const Nest *nest, const Expression *expression, Loop rows) {
     Size down;
     Size along;
-    return step->kind == STEP_LOAD && !step->guard && dtype_size(step->dtype) >= sizeof(float) &&
-           lane_slope(nest->steps, step->position, rows.counter, 1, &down) && size_is(down, 1) &&
-           lane_slope(nest->steps, step->position, nest->loops.items[nest->lane_loop].counter, 1,
-                      &along) &&
+    return expression->kind == EXPRESSION_LOAD && !expression->guard &&
+           dtype_size(expression->dtype) >= sizeof(float) &&
+           lane_slope(nest->pool, expression->position, rows.induction, 1, &down) &&
+           size_is(down, 1) &&
+           lane_slope(nest->pool, expression->position,
+                      nest->loops.items[nest->lane_loop].induction, 1, &along) &&
            !(size_is_constant(along) && along.constant >= -1 &&
              along.constant <= LONGEST_SHUFFLED_STRIDE) &&
-           !(steps_counters_in(nest->steps, along) & rows.counters);
+           !(pool_inductions_in(nest->pool, along) & rows.inductions);
 }
 
 static bool is_long(const Nest *nest, Loop loop) {
-    return size_estimate(nest->steps->graph, loop.extent) >= SHORTEST_SIDE;
+    return size_estimate(nest->pool->graph, loop.extent) >= SHORTEST_SIDE;
 }
 
 Size block_offset(size_t index) {
@@ -25,19 +27,19 @@ Size block_offset(size_t index) {
 }
 
 bool plan_blocks(Nest *nest) {
-    if (nest->lane_loop == NO_LOOP || nest->steps->reductions.count ||
+    if (nest->lane_loop == NO_LOOP || nest->pool->reductions.count ||
         !is_long(nest, nest->loops.items[nest->lane_loop]))
         return false;
     for (size_t i = 0; i < nest->output_count; i++)
         if (nest->outputs[i].depth < nest->loops.count || nest->outputs[i].loops.count)
             return false;
-    StepVector body = steps_depending_on(nest->steps, nest->stores,
-                                         nest->loops.items[nest->lane_loop].counters, false);
+    ExpressionVector body = expressions_depending_on(
+        nest->pool, nest->stores, nest->loops.items[nest->lane_loop].inductions, false);
     for (size_t row_loop = nest->loops.count; row_loop-- > 0 && !nest->staged.count;) {
         Loop rows = nest->loops.items[row_loop];
         for (size_t i = 0; i < body.count && nest->staged.count < MOST_STAGED; i++)
             if (is_long(nest, rows) && lies_across(nest, body.items[i], rows))
-                PUSH(nest->steps->arena, nest->staged, body.items[i]);
+                PUSH(nest->pool->arena, nest->staged, body.items[i]);
         nest->row_loop = (int)row_loop;
     }
     if (!nest->staged.count)

@@ -20,38 +20,39 @@ enum {
 };
 
 typedef struct {
-    Steps *steps;
+    ExpressionPool *pool;
     uint32_t mark;
-    CounterSet counters;
+    InductionSet inductions;
     bool enters_reductions;
-    StepVector found;
+    ExpressionVector found;
 } Search;
 
-static void search_from(Search *search, Step *step) {
-    if (step->mark == search->mark || !(step->counters & search->counters))
+static void search_from(Search *search, Expression *expression) {
+    if (expression->mark == search->mark || !(expression->inductions & search->inductions))
         return;
-    step->mark = search->mark;
-    if (step->kind != STEP_REDUCTION || search->enters_reductions)
-        for (size_t i = 0; i < step->operand_count; i++)
-            search_from(search, step->operands[i]);
-    PUSH(search->steps->arena, search->found, step);
+    expression->mark = search->mark;
+    if (expression->kind != EXPRESSION_REDUCTION || search->enters_reductions)
+        for (size_t i = 0; i < expression->operand_count; i++)
+            search_from(search, expression->operands[i]);
+    PUSH(search->pool->arena, search->found, expression);
 }
 
-StepVector steps_depending_on(Steps *steps, StepVector roots, CounterSet counters,
-                              bool enters_reductions) {
-    Search search = {steps, ++steps->mark, counters, enters_reductions, {0}};
+ExpressionVector expressions_depending_on(ExpressionPool *pool, ExpressionVector roots,
+                                          InductionSet inductions, bool enters_reductions) {
+    Search search = {pool, ++pool->mark, inductions, enters_reductions, {0}};
     for (size_t i = 0; i < roots.count; i++)
         search_from(&search, roots.items[i]);
     return search.found;
 }
 
-static StepVector operands_of(const Step *step) {
-    return (StepVector){step->operands, step->operand_count, step->operand_count};
+static ExpressionVector operands_of(const Expression *expression) {
+    return (ExpressionVector){expression->operands, expression->operand_count,
+                              expression->operand_count};
 }
 
 typedef struct {
-    const Steps *steps;
-    int counter;
+    const ExpressionPool *pool;
+    int induction;
     bool varies;
 } IndexSearch;
 
@@ -59,15 +60,15 @@ static void note_index(void *context, const Atom *variable) {
     IndexSearch *search = context;
     if (variable->variable >= FIRST_COMPUTED_VARIABLE)
         search->varies |=
-            (search->steps->indices.items[variable->variable - FIRST_COMPUTED_VARIABLE]->counters &
-             counter_bit(search->counter)) != 0;
+            (search->pool->indices.items[variable->variable - FIRST_COMPUTED_VARIABLE]->inductions &
+             induction_bit(search->induction)) != 0;
 }
 
-bool lane_slope(const Steps *steps, Size size, int counter, int alignment, Size *slope) {
-    Arena *arena = steps->arena;
-    IndexSearch search = {steps, counter, false};
+bool lane_slope(const ExpressionPool *pool, Size size, int induction, int alignment, Size *slope) {
+    Arena *arena = pool->arena;
+    IndexSearch search = {pool, induction, false};
     size_visit_variables(size, note_index, &search);
-    uint32_t variable = FIRST_COUNTER_VARIABLE + counter;
+    uint32_t variable = FIRST_INDUCTION_VARIABLE + induction;
     Size rest;
     if (search.varies)
         return false;
@@ -75,8 +76,8 @@ bool lane_slope(const Steps *steps, Size size, int counter, int alignment, Size 
         return true;
     if (alignment == 1)
         return false;
-    /* With the counter as alignment * vector + lane, quotients lose the lane. */
-    uint32_t lane = FIRST_COUNTER_VARIABLE - 1;
+    /* With the induction variable as alignment * vector + lane, quotients lose the lane. */
+    uint32_t lane = FIRST_INDUCTION_VARIABLE - 1;
     Size vector = size_variable(arena, variable, NULL, (Range){0, INT32_MAX});
     Size split = size_add(arena, size_scale(arena, vector, alignment),
                           size_counter(arena, lane, size_constant(alignment)));
@@ -85,163 +86,171 @@ bool lane_slope(const Steps *steps, Size size, int counter, int alignment, Size 
            !size_mentions(*slope, variable);
 }
 
-static bool has_position(const Step *step) {
-    return step_touches_memory(step) || step->kind == STEP_SIZE || step->kind == STEP_WITHIN;
+static bool has_position(const Expression *expression) {
+    return expression_touches_memory(expression) || expression->kind == EXPRESSION_SIZE ||
+           expression->kind == EXPRESSION_WITHIN;
 }
 
-static bool joins_in(const Steps *steps, const Step *step, int outer, int inner) {
-    Arena *arena = steps->arena;
-    CounterSet both = counter_bit(outer) | counter_bit(inner);
-    if (step->kind == STEP_REDUCTION)
-        return is_subset(both, step->counters);
-    if (!has_position(step))
+static bool joins_in(const ExpressionPool *pool, const Expression *expression, int outer,
+                     int inner) {
+    Arena *arena = pool->arena;
+    InductionSet both = induction_bit(outer) | induction_bit(inner);
+    if (expression->kind == EXPRESSION_REDUCTION)
+        return is_subset(both, expression->inductions);
+    if (!has_position(expression))
         return true;
     Size slopes[2];
     Size rest;
-    return size_split_linear(arena, step->position, FIRST_COUNTER_VARIABLE + outer, &slopes[0],
-                             &rest) &&
-           size_split_linear(arena, rest, FIRST_COUNTER_VARIABLE + inner, &slopes[1], &rest) &&
-           size_equal(slopes[0], size_mul(arena, slopes[1], steps->counters.items[inner].extent));
+    return size_split_linear(arena, expression->position, FIRST_INDUCTION_VARIABLE + outer,
+                             &slopes[0], &rest) &&
+           size_split_linear(arena, rest, FIRST_INDUCTION_VARIABLE + inner, &slopes[1], &rest) &&
+           size_equal(slopes[0], size_mul(arena, slopes[1], pool->inductions.items[inner].extent));
 }
 
-static bool can_join(Steps *steps, StepVector roots, int outer, int inner) {
-    StepVector found =
-        steps_depending_on(steps, roots, counter_bit(outer) | counter_bit(inner), true);
+static bool can_join(ExpressionPool *pool, ExpressionVector roots, int outer, int inner) {
+    ExpressionVector found =
+        expressions_depending_on(pool, roots, induction_bit(outer) | induction_bit(inner), true);
     for (size_t i = 0; i < found.count; i++)
-        if (!joins_in(steps, found.items[i], outer, inner))
+        if (!joins_in(pool, found.items[i], outer, inner))
             return false;
     return true;
 }
 
-void append_loop(Steps *steps, LoopVector *loops, StepVector roots, int counter, bool may_join) {
-    Loop loop = {counter, counter_bit(counter), steps->counters.items[counter].extent};
+void append_loop(ExpressionPool *pool, LoopVector *loops, ExpressionVector roots, int induction,
+                 bool may_join) {
+    Loop loop = {induction, induction_bit(induction), pool->inductions.items[induction].extent};
     const Loop *last = loops->count ? &loops->items[loops->count - 1] : NULL;
-    if (last && may_join && can_join(steps, roots, last->counter, counter)) {
-        loop.counters |= last->counters;
-        loop.extent = size_mul(steps->arena, last->extent, loop.extent);
+    if (last && may_join && can_join(pool, roots, last->induction, induction)) {
+        loop.inductions |= last->inductions;
+        loop.extent = size_mul(pool->arena, last->extent, loop.extent);
         loops->count--;
     }
-    PUSH(steps->arena, *loops, loop);
+    PUSH(pool->arena, *loops, loop);
 }
 
-static int register_lanes(const Steps *steps, StepVector varying) {
+static int register_lanes(const ExpressionPool *pool, ExpressionVector varying) {
     size_t widest = 1;
     bool has_words = false;
     for (size_t i = 0; i < varying.count; i++) {
-        const Step *step = varying.items[i];
-        size_t size = step->kind == STEP_WITHIN ? 4 : dtype_size(step->dtype);
+        const Expression *expression = varying.items[i];
+        size_t size = expression->kind == EXPRESSION_WITHIN ? 4 : dtype_size(expression->dtype);
         widest = size > widest ? size : widest;
         has_words |= size == 4;
     }
-    return steps->target->vector_bytes / (has_words || !varying.count ? 4 : (int)widest);
+    return pool->target->vector_bytes / (has_words || !varying.count ? 4 : (int)widest);
 }
 
-static double access_cycles(const Steps *steps, const Step *step, int counter, int lanes) {
+static double access_cycles(const ExpressionPool *pool, const Expression *expression, int induction,
+                            int lanes) {
     Size slope;
-    if (!lane_slope(steps, step->position, counter, lanes, &slope))
+    if (!lane_slope(pool, expression->position, induction, lanes, &slope))
         return 3.0 * lanes;
     if (size_is(slope, 0) || size_is(slope, 1))
-        return step->guard ? 2 : 1;
+        return expression->guard ? 2 : 1;
     bool is_short = size_is_constant(slope) && slope.constant >= -1 &&
                     slope.constant <= LONGEST_SHUFFLED_STRIDE;
-    if (is_short && !step->guard)
+    if (is_short && !expression->guard)
         return 2.0 + fabs((double)slope.constant);
-    if (is_short && step->kind != STEP_STORE && has_masked_loads(steps->target, step->dtype))
+    if (is_short && expression->kind != EXPRESSION_STORE &&
+        has_masked_loads(pool->target, expression->dtype))
         return 2.0 + 2 * fabs((double)slope.constant);
-    return (step->kind == STEP_STORE || step->guard ? 2.0 : 1.25) * lanes;
+    return (expression->kind == EXPRESSION_STORE || expression->guard ? 2.0 : 1.25) * lanes;
 }
 
-/* Of one vector whose lanes run along the counter, or of a scalar. */
-static double step_cycles(const Steps *steps, const Step *step, int counter, int lanes) {
-    bool varies = step->counters & counter_bit(counter);
-    if (has_position(step))
-        return varies ? access_cycles(steps, step, counter, lanes) : 1;
-    if (step->kind == STEP_OPERATION)
-        return operation_cost(step->op, step->operands[0]->dtype);
-    return step->kind == STEP_INDEX ? 2 : 0;
+/* Of one vector whose lanes run along the induction variable, or of a scalar. */
+static double expression_cycles(const ExpressionPool *pool, const Expression *expression,
+                                int induction, int lanes) {
+    bool varies = expression->inductions & induction_bit(induction);
+    if (has_position(expression))
+        return varies ? access_cycles(pool, expression, induction, lanes) : 1;
+    if (expression->kind == EXPRESSION_OPERATION)
+        return operation_cost(expression->op, expression->operands[0]->dtype);
+    return expression->kind == EXPRESSION_INDEX ? 2 : 0;
 }
 
-static double body_cycles(const Steps *steps, StepVector body, int counter, int lanes) {
+static double body_cycles(const ExpressionPool *pool, ExpressionVector body, int induction,
+                          int lanes) {
     double cycles = 0;
     for (size_t i = 0; i < body.count; i++)
-        cycles += step_cycles(steps, body.items[i], counter, lanes);
+        cycles += expression_cycles(pool, body.items[i], induction, lanes);
     return cycles;
 }
 
-static double extent_estimate(const Steps *steps, Size extent) {
-    return fmax(1, size_estimate(steps->graph, extent));
+static double extent_estimate(const ExpressionPool *pool, Size extent) {
+    return fmax(1, size_estimate(pool->graph, extent));
 }
 
 /* A vector with idle lanes costs more than a full one. */
-static double vector_count(const Steps *steps, Size extent, int lanes) {
-    double count = extent_estimate(steps, extent) / lanes;
+static double vector_count(const ExpressionPool *pool, Size extent, int lanes) {
+    double count = extent_estimate(pool, extent) / lanes;
     if (!size_is_constant(extent))
         return count + 1;
     bool is_power_of_two = !(extent.constant & (extent.constant - 1));
     return ceil(count) + (extent.constant % lanes && !is_power_of_two ? 0.5 : 0);
 }
 
-static bool is_plain(const Steps *steps, StepVector varying, int counter) {
+static bool is_plain(const ExpressionPool *pool, ExpressionVector varying, int induction) {
     for (size_t i = 0; i < varying.count; i++) {
-        const Step *step = varying.items[i];
+        const Expression *expression = varying.items[i];
         Size slope;
-        if (has_position(step) && (!lane_slope(steps, step->position, counter, 1, &slope) ||
-                                   !(size_is(slope, 1) || size_is(slope, 0))))
+        if (has_position(expression) &&
+            (!lane_slope(pool, expression->position, induction, 1, &slope) ||
+             !(size_is(slope, 1) || size_is(slope, 0))))
             return false;
     }
     return true;
 }
 
-static double kernel_elements(const Steps *steps, StepVector varying) {
-    CounterSet all = 0;
+static double kernel_elements(const ExpressionPool *pool, ExpressionVector varying) {
+    InductionSet all = 0;
     for (size_t i = 0; i < varying.count; i++) {
-        /* An anchor places row after row, in loops that no step mentions. */
-        if (varying.items[i]->kind == STEP_PLACED)
+        /* A contraction places row after row, in loops that no expression mentions. */
+        if (varying.items[i]->kind == EXPRESSION_PLACED)
             return INFINITY;
-        all |= varying.items[i]->counters;
+        all |= varying.items[i]->inductions;
     }
-    return size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters, all));
+    return size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions, all));
 }
 
-Width choose_width(Steps *steps, StepVector roots, Loop loop, bool accumulates) {
-    StepVector varying = steps_depending_on(steps, roots, counter_bit(loop.counter), true);
-    int lanes = register_lanes(steps, varying);
+Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool accumulates) {
+    ExpressionVector varying =
+        expressions_depending_on(pool, roots, induction_bit(loop.induction), true);
+    int lanes = register_lanes(pool, varying);
     int64_t most = size_range(loop.extent).max;
     while (lanes > 1 && lanes / 2 >= most)
         lanes /= 2;
     Width width = {lanes, lanes};
-    double elements = kernel_elements(steps, varying);
-    if (!is_plain(steps, varying, loop.counter) || elements < WORTH_WIDENING)
+    double elements = kernel_elements(pool, varying);
+    if (!is_plain(pool, varying, loop.induction) || elements < WORTH_WIDENING)
         return width;
     bool has_long_chain = false;
     for (size_t i = 0; i < varying.count; i++) {
-        const Step *step = varying.items[i];
-        accumulates |= step->kind == STEP_REDUCTION;
-        has_long_chain |=
-            step->kind == STEP_OPERATION && operation_cost(step->op, step->dtype) >= LONG_CHAIN;
+        const Expression *expression = varying.items[i];
+        accumulates |= expression->kind == EXPRESSION_REDUCTION;
+        has_long_chain |= expression->kind == EXPRESSION_OPERATION &&
+                          operation_cost(expression->op, expression->dtype) >= LONG_CHAIN;
     }
-    double cycles = body_cycles(steps, varying, loop.counter, lanes);
+    double cycles = body_cycles(pool, varying, loop.induction, lanes);
     int factor = cycles <= HEAVY_BODY ? 2 : 1;
     if (accumulates ? cycles <= LIGHT_BODY : has_long_chain && elements >= WORTH_UNROLLING)
         factor = cycles <= 2 * HEAVY_BODY ? 4 : cycles <= 4 * HEAVY_BODY ? 2 : 1;
-    while (factor > 1 && extent_estimate(steps, loop.extent) < 2.0 * lanes * factor)
+    while (factor > 1 && extent_estimate(pool, loop.extent) < 2.0 * lanes * factor)
         factor /= 2;
     width.wide *= factor;
     return width;
 }
 
-void plan_reduction(Steps *steps, Step *reduction) {
-    StepVector terms = operands_of(reduction);
-    FOR_EACH_COUNTER (counter, reduction->bound)
-        append_loop(steps, &reduction->loops, terms, counter, true);
-    StepVector body = steps_depending_on(steps, terms, reduction->bound, false);
-    int lanes = register_lanes(steps, body);
+void plan_reduction(ExpressionPool *pool, Expression *reduction) {
+    ExpressionVector terms = operands_of(reduction);
+    FOR_EACH_INDUCTION(induction, reduction->bound)
+    append_loop(pool, &reduction->loops, terms, induction, true);
+    ExpressionVector body = expressions_depending_on(pool, terms, reduction->bound, false);
+    int lanes = register_lanes(pool, body);
     double least = INFINITY;
     for (size_t i = 0; i < reduction->loops.count; i++) {
         Loop loop = reduction->loops.items[i];
-        double cycles = (1 + body_cycles(steps, body, loop.counter, lanes)) *
-                        vector_count(steps, loop.extent, lanes) /
-                        extent_estimate(steps, loop.extent);
+        double cycles = (1 + body_cycles(pool, body, loop.induction, lanes)) *
+                        vector_count(pool, loop.extent, lanes) / extent_estimate(pool, loop.extent);
         if (cycles <= least) {
             least = cycles;
             reduction->lane_loop = (int)i;
@@ -252,256 +261,276 @@ void plan_reduction(Steps *steps, Step *reduction) {
 /* The body of one loop, in an estimate. */
 typedef struct Scope {
     const struct Scope *outer;
-    CounterSet counters;
+    InductionSet inductions;
     double trips;
-    int lane_counter;
+    int lane_induction;
     bool keeps_invariants;
 } Scope;
 
 typedef struct {
-    Steps *steps;
+    ExpressionPool *pool;
     uint32_t mark;
     int lanes;
     LoopVector loops;
 } Estimate;
 
-/* Whether enough trips of the loops come before the first that runs over one of these counters. */
-static bool is_reused(const Steps *steps, LoopVector loops, CounterSet counters) {
+/* Whether enough trips of the loops come before the first that runs over one of these induction
+ * variables. */
+static bool is_reused(const ExpressionPool *pool, LoopVector loops, InductionSet inductions) {
     double reuses = 1;
-    for (size_t i = 0; i < loops.count && !(loops.items[i].counters & counters); i++)
-        reuses *= size_estimate(steps->graph, loops.items[i].extent);
+    for (size_t i = 0; i < loops.count && !(loops.items[i].inductions & inductions); i++)
+        reuses *= size_estimate(pool->graph, loops.items[i].extent);
     return reuses >= ENOUGH_REUSES;
 }
 
 /* A load from a small matrix, along the lanes and a reduction, that the outer loops repeat. */
-static bool is_table(const Steps *steps, const Step *step, LoopVector loops, int lane_counter) {
-    CounterSet across = step->counters & ~counter_bit(lane_counter);
-    if (step->kind != STEP_LOAD || step->operand_count || across == step->counters ||
-        __builtin_popcountll(across) != 1 || !is_reused(steps, loops, step->counters))
+static bool is_table(const ExpressionPool *pool, const Expression *expression, LoopVector loops,
+                     int lane_induction) {
+    InductionSet across = expression->inductions & ~induction_bit(lane_induction);
+    if (expression->kind != EXPRESSION_LOAD || expression->operand_count ||
+        across == expression->inductions || __builtin_popcountll(across) != 1 ||
+        !is_reused(pool, loops, expression->inductions))
         return false;
     for (size_t i = 0; i < loops.count; i++)
-        if (loops.items[i].counters & across)
+        if (loops.items[i].inductions & across)
             return false;
     /* A pass over the whole matrix may join its two loops, which would lose its way in the copy. */
-    for (size_t i = 0; i < steps->reductions.count; i++)
-        if (is_subset(step->counters, steps->reductions.items[i]->bound))
+    for (size_t i = 0; i < pool->reductions.count; i++)
+        if (is_subset(expression->inductions, pool->reductions.items[i]->bound))
             return false;
-    return size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters,
-                                                      step->counters)) <= LONGEST_KEPT_ROW;
+    return size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions,
+                                                      expression->inductions)) <= LONGEST_KEPT_ROW;
 }
 
 static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, LoopVector loops,
                                 int lane_loop) {
     bool is_top = !scope->outer;
-    Scope *scopes = NEW_ARRAY(estimate->steps->arena, Scope, loops.count);
+    Scope *scopes = NEW_ARRAY(estimate->pool->arena, Scope, loops.count);
     for (size_t i = 0; i < loops.count; i++) {
         Loop loop = loops.items[i];
         bool has_lanes = (int)i == lane_loop;
-        double trips = has_lanes ? vector_count(estimate->steps, loop.extent, estimate->lanes)
-                                 : extent_estimate(estimate->steps, loop.extent);
-        scopes[i] = (Scope){scope, loop.counters, scope->trips * trips,
-                            has_lanes ? loop.counter : scope->lane_counter,
+        double trips = has_lanes ? vector_count(estimate->pool, loop.extent, estimate->lanes)
+                                 : extent_estimate(estimate->pool, loop.extent);
+        scopes[i] = (Scope){scope, loop.inductions, scope->trips * trips,
+                            has_lanes ? loop.induction : scope->lane_induction,
                             has_lanes && is_top && scope->trips >= ENOUGH_REUSES &&
-                                extent_estimate(estimate->steps, loop.extent) <= LONGEST_KEPT_ROW};
+                                extent_estimate(estimate->pool, loop.extent) <= LONGEST_KEPT_ROW};
         scope = &scopes[i];
     }
     return scope;
 }
 
-static double estimate_step(const Estimate *estimate, Step *step, const Scope *scope) {
-    if (step->mark == estimate->mark)
+static double estimate_expression(const Estimate *estimate, Expression *expression,
+                                  const Scope *scope) {
+    if (expression->mark == estimate->mark)
         return 0;
-    step->mark = estimate->mark;
-    while (scope->outer && !(step->counters & scope->counters))
+    expression->mark = estimate->mark;
+    while (scope->outer && !(expression->inductions & scope->inductions))
         scope = scope->outer;
-    double cycles =
-        scope->trips * step_cycles(estimate->steps, step, scope->lane_counter, estimate->lanes);
-    if ((scope->keeps_invariants && is_subset(step->counters, scope->counters) && !step->height) ||
-        is_table(estimate->steps, step, estimate->loops, scope->lane_counter))
+    double cycles = scope->trips * expression_cycles(estimate->pool, expression,
+                                                     scope->lane_induction, estimate->lanes);
+    if ((scope->keeps_invariants && is_subset(expression->inductions, scope->inductions) &&
+         !expression->height) ||
+        is_table(estimate->pool, expression, estimate->loops, scope->lane_induction))
         return fmin(cycles, scope->trips);
-    bool varies = step->counters & counter_bit(scope->lane_counter);
-    if (step->kind == STEP_REDUCTION) {
+    bool varies = expression->inductions & induction_bit(scope->lane_induction);
+    if (expression->kind == EXPRESSION_REDUCTION) {
         cycles += varies ? 0 : scope->trips * HORIZONTAL_CYCLES;
-        scope = enter_loops(estimate, scope, step->loops, varies ? NO_LOOP : step->lane_loop);
+        scope = enter_loops(estimate, scope, expression->loops,
+                            varies ? NO_LOOP : expression->lane_loop);
         cycles += scope->trips;
     }
-    for (size_t i = 0; i < step->operand_count; i++)
-        cycles += estimate_step(estimate, step->operands[i], scope);
-    /* Such a pass keeps nothing. The search takes its steps' marks, so later passes pay again. */
-    if (step->kind == STEP_REDUCTION && varies)
-        steps_depending_on(estimate->steps, operands_of(step), step->bound, false);
+    for (size_t i = 0; i < expression->operand_count; i++)
+        cycles += estimate_expression(estimate, expression->operands[i], scope);
+    /* Such a pass keeps nothing. The search takes its expressions' marks, so later passes pay
+     * again. */
+    if (expression->kind == EXPRESSION_REDUCTION && varies)
+        expressions_depending_on(estimate->pool, operands_of(expression), expression->bound, false);
     return cycles;
 }
 
-double estimate_cycles(Steps *steps, StepVector stores, LoopVector loops, int lane_loop) {
-    int lanes = register_lanes(steps, steps_depending_on(steps, stores, ~(CounterSet)0, true));
-    Estimate estimate = {steps, ++steps->mark, lanes, loops};
-    Scope top = {.trips = 1, .lane_counter = NO_COUNTER};
+double estimate_cycles(ExpressionPool *pool, ExpressionVector stores, LoopVector loops,
+                       int lane_loop) {
+    int lanes =
+        register_lanes(pool, expressions_depending_on(pool, stores, ~(InductionSet)0, true));
+    Estimate estimate = {pool, ++pool->mark, lanes, loops};
+    Scope top = {.trips = 1, .lane_induction = NO_INDUCTION};
     const Scope *scope = enter_loops(&estimate, &top, loops, lane_loop);
     double cycles = scope->trips;
     for (size_t i = 0; i < stores.count; i++)
-        cycles += estimate_step(&estimate, stores.items[i], scope);
+        cycles += estimate_expression(&estimate, stores.items[i], scope);
     return cycles;
 }
 
-bool share_pass(const Step *a, const Step *b) {
-    if (a->bound != b->bound || a->counters != b->counters || a->height != b->height ||
+bool share_pass(const Expression *a, const Expression *b) {
+    if (a->bound != b->bound || a->inductions != b->inductions || a->height != b->height ||
         a->loops.count != b->loops.count || a->lane_loop != b->lane_loop)
         return false;
     for (size_t i = 0; i < a->loops.count; i++)
-        if (a->loops.items[i].counters != b->loops.items[i].counters)
+        if (a->loops.items[i].inductions != b->loops.items[i].inductions)
             return false;
     return true;
 }
 
-static bool is_kept(const Keeps *keeps, const Step *step) {
-    for (size_t i = 0; i < keeps->rows.count; i++)
-        if (keeps->rows.items[i].step == step)
+static bool is_kept(const RowCache *cache, const Expression *expression) {
+    for (size_t i = 0; i < cache->rows.count; i++)
+        if (cache->rows.items[i].expression == expression)
             return true;
     return false;
 }
 
-/* Whether computing the step again would use up the budget. What is already kept costs a load. */
-static bool exceeds(const Steps *steps, const Keeps *keeps, const Step *step, CounterSet counters,
-                    int lane_counter, double *budget) {
-    if (!(step->counters & counters))
+/* Whether computing the expression again would use up the budget. What is already kept costs a
+ * load. */
+static bool exceeds(const ExpressionPool *pool, const RowCache *cache, const Expression *expression,
+                    InductionSet inductions, int lane_induction, double *budget) {
+    if (!(expression->inductions & inductions))
         return false;
-    if (is_kept(keeps, step))
+    if (is_kept(cache, expression))
         return --*budget <= 0;
-    *budget -= step_cycles(steps, step, lane_counter, steps->target->vector_bytes / 4);
-    bool is_over = *budget <= 0 || step->kind == STEP_REDUCTION;
-    for (size_t i = 0; i < step->operand_count && !is_over; i++)
-        is_over = exceeds(steps, keeps, step->operands[i], counters, lane_counter, budget);
+    *budget -= expression_cycles(pool, expression, lane_induction, pool->target->vector_bytes / 4);
+    bool is_over = *budget <= 0 || expression->kind == EXPRESSION_REDUCTION;
+    for (size_t i = 0; i < expression->operand_count && !is_over; i++)
+        is_over = exceeds(pool, cache, expression->operands[i], inductions, lane_induction, budget);
     return is_over;
 }
 
-static bool try_keep(Steps *steps, Keeps *keeps, Keep keep, int lane_counter) {
-    Arena *arena = steps->arena;
-    Size count = counters_trips(arena, &steps->counters, keep.counters);
-    if (is_kept(keeps, keep.step))
+static bool try_keep(ExpressionPool *pool, RowCache *cache, CachedRow keep, int lane_induction) {
+    Arena *arena = pool->arena;
+    Size count = iteration_count(arena, &pool->inductions, keep.inductions);
+    if (is_kept(cache, keep.expression))
         return true;
-    if (keeps->rows.count == MOST_KEPT_ROWS || size_depends_on_data(steps->graph, count) ||
-        size_estimate(steps->graph, count) > LONGEST_KEPT_ROW)
+    if (cache->rows.count == MOST_KEPT_ROWS || size_depends_on_data(pool->graph, count) ||
+        size_estimate(pool->graph, count) > LONGEST_KEPT_ROW)
         return false;
-    if (!exceeds(steps, keeps, keep.step, keep.counters, lane_counter, &(double){WORTH_KEEPING}))
+    if (!exceeds(pool, cache, keep.expression, keep.inductions, lane_induction,
+                 &(double){WORTH_KEEPING}))
         return false;
-    CounterSet parts[] = {keep.across, keep.counters & ~keep.across};
+    InductionSet parts[] = {keep.across, keep.inductions & ~keep.across};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        FOR_EACH_COUNTER (counter, parts[i]) {
-            const Counter *axis = &steps->counters.items[counter];
+        FOR_EACH_INDUCTION(induction, parts[i]) {
+            const InductionVariable *axis = &pool->inductions.items[induction];
             keep.position =
                 size_add(arena, size_mul(arena, keep.position, axis->extent), axis->size);
         }
-    keep.offset = keeps->bytes;
-    keep.is_padded = keep.counters == counter_bit(lane_counter);
+    keep.offset = cache->bytes;
+    keep.is_padded = keep.inductions == induction_bit(lane_induction);
     Size vectors = size_ceildiv(arena, count, size_constant(PADDED_LANES));
-    keeps->bytes =
-        size_add(arena, keeps->bytes,
-                 size_scale(arena, vectors, PADDED_LANES * (int64_t)dtype_size(keep.step->dtype)));
-    PUSH(arena, keeps->rows, keep);
+    cache->bytes = size_add(
+        arena, cache->bytes,
+        size_scale(arena, vectors, PADDED_LANES * (int64_t)dtype_size(keep.expression->dtype)));
+    PUSH(arena, cache->rows, keep);
     return true;
 }
 
 typedef struct {
-    Steps *steps;
-    Keeps *keeps;
-    const Step **computed_by; /* by step: the first reduction whose pass computes it */
-    const Step **seen_by;
-    const Step *pass; /* a reduction, or any other step for the last pass */
+    ExpressionPool *pool;
+    RowCache *cache;
+    const Expression **computed_by; /* by expression: the first reduction whose pass computes it */
+    const Expression **seen_by;
+    const Expression *pass; /* a reduction, or any other expression for the last pass */
     bool can_keep;
 } Keeper;
 
-static void visit_in_pass(Keeper *keeper, Step *step) {
-    const Step *pass = keeper->pass;
-    bool is_reduction = pass->kind == STEP_REDUCTION;
-    if (keeper->seen_by[step->id] == pass || (is_reduction && !(step->counters & pass->bound)))
+static void visit_in_pass(Keeper *keeper, Expression *expression) {
+    const Expression *pass = keeper->pass;
+    bool is_reduction = pass->kind == EXPRESSION_REDUCTION;
+    if (keeper->seen_by[expression->id] == pass ||
+        (is_reduction && !(expression->inductions & pass->bound)))
         return;
-    keeper->seen_by[step->id] = pass;
-    const Step *earlier = keeper->computed_by[step->id];
+    keeper->seen_by[expression->id] = pass;
+    const Expression *earlier = keeper->computed_by[expression->id];
     if (earlier && (!is_reduction || earlier->height < pass->height) &&
-        is_subset(earlier->bound, step->counters) &&
-        try_keep(keeper->steps, keeper->keeps,
-                 (Keep){.step = step, .reduction = earlier, .counters = earlier->bound},
-                 earlier->loops.items[earlier->lane_loop].counter))
+        is_subset(earlier->bound, expression->inductions) &&
+        try_keep(keeper->pool, keeper->cache,
+                 (CachedRow){
+                     .expression = expression, .reduction = earlier, .inductions = earlier->bound},
+                 earlier->loops.items[earlier->lane_loop].induction))
         return;
     if (!earlier && keeper->can_keep)
-        keeper->computed_by[step->id] = pass;
-    for (size_t i = 0; i < step->operand_count && step->kind != STEP_REDUCTION; i++)
-        visit_in_pass(keeper, step->operands[i]);
+        keeper->computed_by[expression->id] = pass;
+    for (size_t i = 0; i < expression->operand_count && expression->kind != EXPRESSION_REDUCTION;
+         i++)
+        visit_in_pass(keeper, expression->operands[i]);
 }
 
-void keep_between_passes(Steps *steps, Keeps *keeps, StepVector roots, CounterSet lane_counters) {
-    Keeper keeper = {steps,
-                     keeps,
-                     NEW_ARRAY(steps->arena, const Step *, steps->all.count),
-                     NEW_ARRAY(steps->arena, const Step *, steps->all.count),
+void cache_between_passes(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
+                          InductionSet lane_inductions) {
+    Keeper keeper = {pool,
+                     cache,
+                     NEW_ARRAY(pool->arena, const Expression *, pool->all.count),
+                     NEW_ARRAY(pool->arena, const Expression *, pool->all.count),
                      NULL,
                      false};
-    for (size_t i = 0; i < steps->reductions.count; i++) {
-        const Step *reduction = keeper.pass = steps->reductions.items[i];
-        keeper.can_keep = !(reduction->counters & lane_counters);
+    for (size_t i = 0; i < pool->reductions.count; i++) {
+        const Expression *reduction = keeper.pass = pool->reductions.items[i];
+        keeper.can_keep = !(reduction->inductions & lane_inductions);
         for (size_t j = 0; j < reduction->operand_count; j++)
             visit_in_pass(&keeper, reduction->operands[j]);
     }
-    keeper.pass = &(Step){.kind = STEP_STORE};
+    keeper.pass = &(Expression){.kind = EXPRESSION_STORE};
     keeper.can_keep = false;
     for (size_t i = 0; i < roots.count; i++)
         visit_in_pass(&keeper, roots.items[i]);
 }
 
-static void keep_tables(Steps *steps, Keeps *keeps, StepVector roots, LoopVector loops,
-                        int lane_counter) {
-    StepVector body = steps_depending_on(steps, roots, counter_bit(lane_counter), true);
+static void keep_tables(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
+                        LoopVector loops, int lane_induction) {
+    ExpressionVector body =
+        expressions_depending_on(pool, roots, induction_bit(lane_induction), true);
     for (size_t i = 0; i < body.count; i++) {
-        Step *step = body.items[i];
-        CounterSet across = step->counters & ~counter_bit(lane_counter);
-        if (is_table(steps, step, loops, lane_counter))
-            try_keep(steps, keeps,
-                     (Keep){.step = step, .counters = step->counters, .across = across},
-                     lane_counter);
+        Expression *expression = body.items[i];
+        InductionSet across = expression->inductions & ~induction_bit(lane_induction);
+        if (is_table(pool, expression, loops, lane_induction))
+            try_keep(pool, cache,
+                     (CachedRow){.expression = expression,
+                                 .inductions = expression->inductions,
+                                 .across = across},
+                     lane_induction);
     }
 }
 
-void keep_invariants(Steps *steps, Keeps *keeps, StepVector roots, LoopVector loops,
-                     int lane_loop) {
-    Loop loop = lane_loop == NO_LOOP ? (Loop){.counter = NO_COUNTER} : loops.items[lane_loop];
-    keep_tables(steps, keeps, roots, loops, loop.counter);
-    for (size_t i = 0; i < steps->reductions.count; i++) {
-        const Step *pass = steps->reductions.items[i];
-        if (pass->height > 1 && !(pass->counters & loop.counters))
-            keep_tables(steps, keeps, operands_of(pass), loops,
-                        pass->loops.items[pass->lane_loop].counter);
+void cache_invariants(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
+                      LoopVector loops, int lane_loop) {
+    Loop loop = lane_loop == NO_LOOP ? (Loop){.induction = NO_INDUCTION} : loops.items[lane_loop];
+    keep_tables(pool, cache, roots, loops, loop.induction);
+    for (size_t i = 0; i < pool->reductions.count; i++) {
+        const Expression *pass = pool->reductions.items[i];
+        if (pass->height > 1 && !(pass->inductions & loop.inductions))
+            keep_tables(pool, cache, operands_of(pass), loops,
+                        pass->loops.items[pass->lane_loop].induction);
     }
-    if (!is_reused(steps, loops, loop.counters))
+    if (!is_reused(pool, loops, loop.inductions))
         return;
-    StepVector body = steps_depending_on(steps, roots, loop.counters, false);
+    ExpressionVector body = expressions_depending_on(pool, roots, loop.inductions, false);
     for (size_t i = 0; i < body.count; i++) {
-        const Step *user = body.items[i];
-        if (user->kind == STEP_REDUCTION || is_subset(user->counters, loop.counters))
+        const Expression *user = body.items[i];
+        if (user->kind == EXPRESSION_REDUCTION || is_subset(user->inductions, loop.inductions))
             continue;
         for (size_t j = 0; j < user->operand_count; j++) {
-            Step *step = user->operands[j];
-            if (step->counters == loop.counters && !step->height)
-                try_keep(steps, keeps, (Keep){.step = step, .counters = loop.counters},
-                         loop.counter);
+            Expression *expression = user->operands[j];
+            if (expression->inductions == loop.inductions && !expression->height)
+                try_keep(pool, cache,
+                         (CachedRow){.expression = expression, .inductions = loop.inductions},
+                         loop.induction);
         }
     }
 }
 
 /* The pass that waits least for memory: a costly one, or else a second one over a short row. */
-static const Step *idlest_pass(Steps *steps, Loop rows) {
-    const Step *idlest = NULL;
+static const Expression *idlest_pass(ExpressionPool *pool, Loop rows) {
+    const Expression *idlest = NULL;
     double most = LONG_CHAIN;
-    for (size_t i = 0; i < steps->reductions.count; i++) {
-        const Step *pass = steps->reductions.items[i];
-        StepVector body = steps_depending_on(steps, operands_of(pass), pass->bound, false);
-        double cycles = body_cycles(steps, body, pass->loops.items[pass->lane_loop].counter,
-                                    register_lanes(steps, body));
-        double length = size_estimate(steps->graph,
-                                      counters_trips(steps->arena, &steps->counters, pass->bound));
+    for (size_t i = 0; i < pool->reductions.count; i++) {
+        const Expression *pass = pool->reductions.items[i];
+        ExpressionVector body =
+            expressions_depending_on(pool, operands_of(pass), pass->bound, false);
+        double cycles = body_cycles(pool, body, pass->loops.items[pass->lane_loop].induction,
+                                    register_lanes(pool, body));
+        double length = size_estimate(pool->graph,
+                                      iteration_count(pool->arena, &pool->inductions, pass->bound));
         bool is_short = length * (double)dtype_size(pass->dtype) * CACHED_ROWS <=
-                        (double)steps->target->l1_bytes;
-        if (is_subset(rows.counters, pass->counters) &&
+                        (double)pool->target->l1_bytes;
+        if (is_subset(rows.inductions, pass->inductions) &&
             (cycles > most || (!idlest && pass->height > 1 && is_short))) {
             most = fmax(most, cycles);
             idlest = pass;
@@ -510,28 +539,31 @@ static const Step *idlest_pass(Steps *steps, Loop rows) {
     return idlest;
 }
 
-Prefetches plan_prefetches(Steps *steps, StepVector stores, Loop rows) {
+Prefetches plan_prefetches(ExpressionPool *pool, ExpressionVector stores, Loop rows) {
     Prefetches prefetches = {0};
-    const Step *pass = idlest_pass(steps, rows);
+    const Expression *pass = idlest_pass(pool, rows);
     if (!pass)
         return prefetches;
-    StepVector all = steps_depending_on(steps, stores, rows.counters, true);
+    ExpressionVector all = expressions_depending_on(pool, stores, rows.inductions, true);
     for (size_t i = 0; i < all.count; i++) {
-        const Step *step = all.items[i];
+        const Expression *expression = all.items[i];
         Size along;
         Size across;
-        if (!step_touches_memory(step) || step->counters != (pass->counters | pass->bound) ||
-            !lane_slope(steps, step->position, pass->loops.items[pass->lane_loop].counter, 1,
+        if (!expression_touches_memory(expression) ||
+            expression->inductions != (pass->inductions | pass->bound) ||
+            !lane_slope(pool, expression->position, pass->loops.items[pass->lane_loop].induction, 1,
                         &along) ||
-            !lane_slope(steps, step->position, rows.counter, 1, &across) || !size_is(along, 1))
+            !lane_slope(pool, expression->position, rows.induction, 1, &across) ||
+            !size_is(along, 1))
             continue;
-        double bytes = (double)dtype_size(step->dtype) *
-                       size_estimate(steps->graph, counters_trips(steps->arena, &steps->counters,
-                                                                  step->counters));
-        Size position = step->kind == STEP_STORE ? step->position
-                                                 : size_add(steps->arena, step->position, across);
-        if (bytes > (double)steps->target->l2_bytes)
-            PUSH(steps->arena, prefetches, (Prefetch){pass, step, position});
+        double bytes = (double)dtype_size(expression->dtype) *
+                       size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions,
+                                                                  expression->inductions));
+        Size position = expression->kind == EXPRESSION_STORE
+                            ? expression->position
+                            : size_add(pool->arena, expression->position, across);
+        if (bytes > (double)pool->target->l2_bytes)
+            PUSH(pool->arena, prefetches, (Prefetch){pass, expression, position});
     }
     return prefetches;
 }

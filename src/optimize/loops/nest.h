@@ -1,4 +1,4 @@
-/* The loops of a group that has no anchor.
+/* The loops of a group that has no contraction.
  *
  * Loops within which something is computed once come first; the others keep the order of the axes.
  * Neighbours that no position tells apart become one loop. The cost model gives the lanes to one
@@ -9,25 +9,26 @@
 #include "optimize/loops/cost_model.h"
 
 typedef struct {
-    StepVector stores; /* one for each position along the unrolled axes */
-    size_t depth;      /* how many of the nest's loops it lies in */
-    LoopVector loops;  /* its own, inside those */
+    ExpressionVector stores; /* one for each position along the unrolled axes */
+    size_t depth;            /* how many of the nest's loops it lies in */
+    LoopVector loops;        /* its own, inside those */
 } NestOutput;
 
 typedef struct {
-    Steps *steps;
+    ExpressionPool *pool;
     NestOutput *outputs;
     size_t output_count;
-    StepVector stores;
+    ExpressionVector stores;
     LoopVector loops;
     int lane_loop;
     Width width;
     size_t shared_loops;
     int shared_chunk;       /* trips of the last shared loop that one task must do together; or 0 */
     const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
-    StepVector staged; /* loads that are transposed in blocks, between row_loop and lane_loop */
+    ExpressionVector
+        staged; /* loads that are transposed in blocks, between row_loop and lane_loop */
     int row_loop;
-    Keeps keeps;
+    RowCache cache;
     Prefetches prefetches;
     Size scratch_bytes;
     Size cycles; /* an estimate */

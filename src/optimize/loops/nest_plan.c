@@ -14,87 +14,88 @@ enum {
 typedef struct {
     Arena *arena;
     Nest *nest;
-    Steps *steps;
+    ExpressionPool *pool;
     const Block *body;
     Domain domain;
     double cycles;
-    CounterSet independent; /* loops whose trips may run in any order */
-    CounterSet chunked;     /* those of them whose trips must keep their order within a chunk */
-    int chunks[MAX_COUNTERS];
+    InductionSet independent; /* loops whose trips may run in any order */
+    InductionSet chunked;     /* those of them whose trips must keep their order within a chunk */
+    int chunks[MAX_INDUCTIONS];
 } Planner;
 
-static Step *make_store(Steps *steps, size_t output, Step *value, Size position,
-                        CounterSet counters) {
-    Step store = {.kind = STEP_STORE,
-                  .dtype = value->dtype,
-                  .number = output,
-                  .position = position,
-                  .counters = counters};
-    return steps_intern(steps, store, &value, 1);
+static Expression *make_store(ExpressionPool *pool, size_t output, Expression *value, Size position,
+                              InductionSet inductions) {
+    Expression store = {.kind = EXPRESSION_STORE,
+                        .dtype = value->dtype,
+                        .number = output,
+                        .position = position,
+                        .inductions = inductions};
+    return intern_expression(pool, store, &value, 1);
 }
 
 /* Updates to one place must keep their order, so only a loop that moves the place is independent.
  */
-static Step *resolve_scatter(Planner *planner, const Node *node, Index index) {
-    Steps *steps = planner->steps;
+static Expression *resolve_scatter(Planner *planner, const Node *node, Index index) {
+    ExpressionPool *pool = planner->pool;
     const Type *type = node->outputs[0]->type;
-    Step store = {.kind = STEP_STORE,
-                  .dtype = type->dtype,
-                  .counters = planner->domain.loops,
-                  .op = combine_operator((Combine)node_int(node, ATTR_combine))};
+    Expression store = {.kind = EXPRESSION_STORE,
+                        .dtype = type->dtype,
+                        .inductions = planner->domain.loops,
+                        .op = combine_operator((Combine)node_int(node, ATTR_combine))};
     Size axes[MAX_RANK];
     planner->independent = 0;
     for (int axis = 0; axis < type->rank; axis++) {
-        Step *place = steps_resolve(steps, node->inputs[axis + 2], index);
-        store.guard = step_both(steps, store.guard, step_within(steps, place, type->sizes[axis]));
-        axes[axis] = step_as_index(steps, place, type->sizes[axis]);
-        if (place->kind == STEP_SIZE && size_as_variable(place->position))
-            planner->independent |= counters_in(place->position);
+        Expression *place = resolve_expression(pool, node->inputs[axis + 2], index);
+        store.guard =
+            expression_both(pool, store.guard, expression_within(pool, place, type->sizes[axis]));
+        axes[axis] = expression_as_index(pool, place, type->sizes[axis]);
+        if (place->kind == EXPRESSION_SIZE && size_as_variable(place->position))
+            planner->independent |= inductions_in(place->position);
     }
     store.position = index_at(planner->arena, type_shape(type), axes).flat;
-    Step *update = steps_resolve(steps, node->inputs[1], index);
-    return steps_intern(steps, store, &update, 1);
+    Expression *update = resolve_expression(pool, node->inputs[1], index);
+    return intern_expression(pool, store, &update, 1);
 }
 
-static Step *resolve_sequential(Planner *planner, const Node *node, Index index) {
-    Steps *steps = planner->steps;
-    CounterSet along = counters_in(index.axes[node_int(node, ATTR_axis)]);
-    Step *value = steps_resolve(steps, node->inputs[0], index);
+static Expression *resolve_sequential(Planner *planner, const Node *node, Index index) {
+    ExpressionPool *pool = planner->pool;
+    InductionSet along = inductions_in(index.axes[node_int(node, ATTR_axis)]);
+    Expression *value = resolve_expression(pool, node->inputs[0], index);
     if (!along && node->op == PRIM_argsort)
-        value = step_constant(steps, DTYPE_I64, 0);
+        value = expression_constant(pool, DTYPE_I64, 0);
     planner->nest->sequential = along ? node : NULL;
     planner->independent &= ~along;
-    return make_store(steps, 0, value, index.flat, 0);
+    return make_store(pool, 0, value, index.flat, 0);
 }
 
 /* The running result lies in the output, where each trip but a chunk's first reads it. */
-static Step *resolve_chunks(Planner *planner, size_t output, const Node *node, Index index) {
-    Steps *steps = planner->steps;
+static Expression *resolve_chunks(Planner *planner, size_t output, const Node *node, Index index) {
+    ExpressionPool *pool = planner->pool;
     const Type *type = node->outputs[0]->type;
     int64_t axis = node_int(node, ATTR_axis);
     Size chunk = size_constant(node_int(node, ATTR_size));
     Size *axes = COPY_ARRAY(planner->arena, Size, index.axes, type->rank);
-    int counter = counter_of(axes[axis]);
-    planner->chunked |= counter_bit(counter);
-    planner->chunks[counter] = (int)chunk.constant;
-    Step *place = step_size(steps, size_mod(planner->arena, axes[axis], chunk));
+    int induction = induction_of(axes[axis]);
+    planner->chunked |= induction_bit(induction);
+    planner->chunks[induction] = (int)chunk.constant;
+    Expression *place = expression_size(pool, size_mod(planner->arena, axes[axis], chunk));
     axes[axis] = size_floordiv(planner->arena, axes[axis], chunk);
-    Step load = {.kind = STEP_LOAD,
-                 .dtype = type->dtype,
-                 .number = planner->body->parameter_count + output,
-                 .position = index_at(planner->arena, type_shape(type), axes).flat};
+    Expression load = {.kind = EXPRESSION_LOAD,
+                       .dtype = type->dtype,
+                       .number = planner->body->parameter_count + output,
+                       .position = index_at(planner->arena, type_shape(type), axes).flat};
     Symbol op = combine_operator((Combine)node_int(node, ATTR_combine));
-    Step *choices[] = {step_within(steps, place, size_constant(1)),
-                       step_constant(steps, type->dtype, identity_bits(op, type->dtype)),
-                       steps_intern(steps, load, NULL, 0)};
-    Step *operands[] = {step_operation(steps, PRIM_select, type->dtype, choices, 3),
-                        steps_resolve(steps, node->inputs[0], index)};
-    return make_store(steps, output, step_operation(steps, op, type->dtype, operands, 2),
+    Expression *choices[] = {expression_within(pool, place, size_constant(1)),
+                             expression_constant(pool, type->dtype, identity_bits(op, type->dtype)),
+                             intern_expression(pool, load, NULL, 0)};
+    Expression *operands[] = {expression_operation(pool, PRIM_select, type->dtype, choices, 3),
+                              resolve_expression(pool, node->inputs[0], index)};
+    return make_store(pool, output, expression_operation(pool, op, type->dtype, operands, 2),
                       load.position, 0);
 }
 
-static Step *resolve_store(Planner *planner, size_t output, Index index) {
-    Steps *steps = planner->steps;
+static Expression *resolve_store(Planner *planner, size_t output, Index index) {
+    ExpressionPool *pool = planner->pool;
     const Value *value = planner->body->end->inputs[output];
     const Node *node = value->node;
     if (node->op == PRIM_scatter)
@@ -104,25 +105,25 @@ static Step *resolve_store(Planner *planner, size_t output, Index index) {
     if (node->op == KERNEL_reduce_chunks)
         return resolve_chunks(planner, output, node, index);
     if (node->op == PRIM_update_slice)
-        return make_store(steps, output, steps_resolve(steps, node->inputs[1], index),
+        return make_store(pool, output, resolve_expression(pool, node->inputs[1], index),
                           index_of_output(planner->arena, node, index).flat,
-                          counters_in(index.flat));
-    return make_store(steps, output, steps_resolve(steps, value, index), index.flat, 0);
+                          inductions_in(index.flat));
+    return make_store(pool, output, resolve_expression(pool, value, index), index.flat, 0);
 }
 
 static void resolve_copies(Planner *planner, size_t output, Index index) {
     Arena *arena = planner->arena;
     int rank = spanned_value(planner->body->end->inputs[output])->type->rank;
-    int counter =
-        counter_after(planner->domain.unrolled & counters_in_index(index, rank), NO_COUNTER);
-    if (counter == NO_COUNTER) {
-        Step *store = resolve_store(planner, output, index);
+    int induction =
+        induction_after(planner->domain.unrolled & inductions_in_index(index, rank), NO_INDUCTION);
+    if (induction == NO_INDUCTION) {
+        Expression *store = resolve_store(planner, output, index);
         PUSH(arena, planner->nest->outputs[output].stores, store);
         PUSH(arena, planner->nest->stores, store);
         return;
     }
-    uint32_t variable = FIRST_COUNTER_VARIABLE + counter;
-    for (int64_t i = 0; i < planner->steps->counters.items[counter].extent.constant; i++) {
+    uint32_t variable = FIRST_INDUCTION_VARIABLE + induction;
+    for (int64_t i = 0; i < planner->pool->inductions.items[induction].extent.constant; i++) {
         Size *axes = NEW_ARRAY(arena, Size, rank);
         for (int axis = 0; axis < rank; axis++)
             axes[axis] = size_substitute(arena, index.axes[axis], variable, size_constant(i));
@@ -132,13 +133,13 @@ static void resolve_copies(Planner *planner, size_t output, Index index) {
     }
 }
 
-/* How many of the sets that must come first hold the counter. */
-static size_t precedence(const Planner *planner, int counter) {
+/* How many of the sets that must come first hold the induction variable. */
+static size_t precedence(const Planner *planner, int induction) {
     size_t count = 0;
     for (size_t i = 0; i < planner->domain.level_count; i++)
-        count += (planner->domain.levels[i] & counter_bit(counter)) != 0;
-    bool is_last = counter_after(planner->domain.loops, counter) == NO_COUNTER;
-    bool is_independent = planner->independent & counter_bit(counter);
+        count += (planner->domain.levels[i] & induction_bit(induction)) != 0;
+    bool is_last = induction_after(planner->domain.loops, induction) == NO_INDUCTION;
+    bool is_independent = planner->independent & induction_bit(induction);
     return count + (is_independent && (planner->nest->sequential || !is_last ||
                                        planner->independent == planner->domain.loops));
 }
@@ -146,16 +147,16 @@ static size_t precedence(const Planner *planner, int counter) {
 static void order_loops(Planner *planner) {
     Nest *nest = planner->nest;
     for (size_t rank = planner->domain.level_count + 2; rank-- > 0;) {
-        int previous = NO_COUNTER;
-        FOR_EACH_COUNTER (counter, planner->domain.loops) {
-            if (precedence(planner, counter) != rank)
+        int previous = NO_INDUCTION;
+        FOR_EACH_INDUCTION(induction, planner->domain.loops) {
+            if (precedence(planner, induction) != rank)
                 continue;
-            CounterSet pair = counter_bit(previous) | counter_bit(counter);
+            InductionSet pair = induction_bit(previous) | induction_bit(induction);
             bool are_alike =
                 is_subset(pair, planner->independent) || !(pair & planner->independent);
-            append_loop(planner->steps, &nest->loops, nest->stores, counter,
-                        previous != NO_COUNTER && previous == counter - 1 && are_alike);
-            previous = counter;
+            append_loop(planner->pool, &nest->loops, nest->stores, induction,
+                        previous != NO_INDUCTION && previous == induction - 1 && are_alike);
+            previous = induction;
         }
     }
 }
@@ -163,15 +164,15 @@ static void order_loops(Planner *planner) {
 static void place_output(Planner *planner, size_t index) {
     Nest *nest = planner->nest;
     NestOutput *output = &nest->outputs[index];
-    CounterSet counters =
-        counters_in_index(planner->domain.indices[index],
-                          spanned_value(planner->body->end->inputs[index])->type->rank) &
+    InductionSet inductions =
+        inductions_in_index(planner->domain.indices[index],
+                            spanned_value(planner->body->end->inputs[index])->type->rank) &
         ~planner->domain.unrolled;
     while (output->depth < nest->loops.count &&
-           is_subset(nest->loops.items[output->depth].counters, counters))
-        counters &= ~nest->loops.items[output->depth++].counters;
-    FOR_EACH_COUNTER (counter, counters)
-        append_loop(planner->steps, &output->loops, output->stores, counter, true);
+           is_subset(nest->loops.items[output->depth].inductions, inductions))
+        inductions &= ~nest->loops.items[output->depth++].inductions;
+    FOR_EACH_INDUCTION(induction, inductions)
+    append_loop(planner->pool, &output->loops, output->stores, induction, true);
 }
 
 /* A scatter that combines reads what it has just written, and a masked store cannot pass its value
@@ -186,14 +187,14 @@ static bool stalls_scatter(const Planner *planner, Loop loop) {
 
 static double choose_lanes(Planner *planner) {
     Nest *nest = planner->nest;
-    double least = estimate_cycles(planner->steps, nest->stores, nest->loops, NO_LOOP);
+    double least = estimate_cycles(planner->pool, nest->stores, nest->loops, NO_LOOP);
     bool sorts = nest->sequential && nest->sequential->op == PRIM_argsort;
     nest->lane_loop = NO_LOOP;
     for (int i = (int)nest->loops.count - 1; i >= 0 && !sorts; i--) {
-        if (!is_subset(nest->loops.items[i].counters, planner->independent & ~planner->chunked) ||
+        if (!is_subset(nest->loops.items[i].inductions, planner->independent & ~planner->chunked) ||
             stalls_scatter(planner, nest->loops.items[i]))
             continue;
-        double cycles = estimate_cycles(planner->steps, nest->stores, nest->loops, i);
+        double cycles = estimate_cycles(planner->pool, nest->stores, nest->loops, i);
         if (cycles < least) {
             least = cycles;
             nest->lane_loop = i;
@@ -202,21 +203,21 @@ static double choose_lanes(Planner *planner) {
     nest->width =
         nest->lane_loop == NO_LOOP
             ? (Width){1, 1}
-            : choose_width(planner->steps, nest->stores, nest->loops.items[nest->lane_loop], false);
+            : choose_width(planner->pool, nest->stores, nest->loops.items[nest->lane_loop], false);
     return least;
 }
 
 static Planner plan_loops(Arena *arena, const Node *group, Domain domain, const Target *target) {
     Planner planner = {arena,
                        NEW(arena, Nest),
-                       steps_create(arena, group->graph, target),
+                       expression_pool_create(arena, group->graph, target),
                        group->blocks[0],
                        domain,
                        .independent = domain.loops};
     Nest *nest = planner.nest;
-    nest->steps = planner.steps;
-    for (size_t i = 0; i < domain.counters.count; i++)
-        PUSH(arena, nest->steps->counters, domain.counters.items[i]);
+    nest->pool = planner.pool;
+    for (size_t i = 0; i < domain.inductions.count; i++)
+        PUSH(arena, nest->pool->inductions, domain.inductions.items[i]);
     nest->output_count = group->output_count;
     nest->outputs = NEW_ARRAY(arena, NestOutput, nest->output_count);
     for (size_t i = 0; i < nest->output_count; i++)
@@ -240,21 +241,22 @@ static Planner plan_either_way(Arena *arena, const Node *group, Domain domain,
     return rolled.cycles < unrolled.cycles ? rolled : unrolled;
 }
 
-/* Looks for the last loop whose counter is divided by a factor of its extent. */
-static void find_split(const Planner *planner, Size size, int *counter, Size *inner) {
+/* Looks for the last loop whose induction variable is divided by a factor of its extent. */
+static void find_split(const Planner *planner, Size size, int *induction, Size *inner) {
     for (size_t i = 0; size.terms && i < size.terms->count; i++)
         for (size_t j = 0; j < size.terms->items[i].atom_count; j++) {
             const Atom *atom = size.terms->items[i].atoms[j];
             if (atom->kind != ATOM_FLOORDIV && atom->kind != ATOM_MOD)
                 continue;
-            find_split(planner, atom->left, counter, inner);
-            int found = counter_after(counters_in(atom->left) & planner->domain.loops, *counter);
-            if (found == NO_COUNTER || !size_as_variable(atom->left))
+            find_split(planner, atom->left, induction, inner);
+            int found =
+                induction_after(inductions_in(atom->left) & planner->domain.loops, *induction);
+            if (found == NO_INDUCTION || !size_as_variable(atom->left))
                 continue;
-            Size extent = planner->domain.counters.items[found].extent;
+            Size extent = planner->domain.inductions.items[found].extent;
             if (size_is(size_mod(planner->arena, extent, atom->right), 0) &&
                 !size_equal(extent, atom->right)) {
-                *counter = found;
+                *induction = found;
                 *inner = atom->right;
             }
         }
@@ -269,14 +271,14 @@ static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
     if (root->op == PRIM_scatter || primitive_is(root->op, CLASS_SEQUENTIAL) || best.chunked)
         return best;
     for (int round = 0; round < MOST_SPLITS; round++) {
-        int counter = NO_COUNTER;
+        int induction = NO_INDUCTION;
         Size inner;
-        for (size_t i = 0; i < latest.steps->all.count; i++)
-            find_split(&latest, latest.steps->all.items[i]->position, &counter, &inner);
-        if (counter == NO_COUNTER)
+        for (size_t i = 0; i < latest.pool->all.count; i++)
+            find_split(&latest, latest.pool->all.items[i]->position, &induction, &inner);
+        if (induction == NO_INDUCTION)
             break;
         latest = plan_either_way(
-            arena, group, split_domain(arena, group, &latest.domain, counter, inner), target);
+            arena, group, split_domain(arena, group, &latest.domain, induction, inner), target);
         if (latest.cycles < best.cycles)
             best = latest;
     }
@@ -285,11 +287,11 @@ static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
 
 static size_t shareable_loops(const Planner *planner) {
     const Nest *nest = planner->nest;
-    CounterSet shareable = planner->independent;
+    InductionSet shareable = planner->independent;
     for (size_t i = 0; i < planner->domain.level_count; i++)
         shareable &= planner->domain.levels[i];
     size_t count = 0;
-    while (count < nest->loops.count && is_subset(nest->loops.items[count].counters, shareable))
+    while (count < nest->loops.count && is_subset(nest->loops.items[count].inductions, shareable))
         count++;
     for (size_t i = 0; i < nest->output_count; i++)
         count = nest->outputs[i].depth < count ? nest->outputs[i].depth : count;
@@ -306,7 +308,7 @@ static void choose_shared_loops(const Planner *planner) {
         bool has_lanes = (int)nest->shared_loops == nest->lane_loop;
         if (nest->shared_loops && has_lanes && size_range(extent).max < SHORT_LOOP)
             return;
-        nest->shared_chunk = planner->chunks[nest->loops.items[nest->shared_loops++].counter];
+        nest->shared_chunk = planner->chunks[nest->loops.items[nest->shared_loops++].induction];
         if (nest->shared_chunk)
             return;
         units *= has_lanes ? ENOUGH_UNITS : fmax(1, (double)size_range(extent).min);
@@ -320,43 +322,46 @@ static Size sort_scratch_bytes(Arena *arena, Size count) {
 
 static void choose_keeps(const Planner *planner) {
     Nest *nest = planner->nest;
-    Steps *steps = planner->steps;
+    ExpressionPool *pool = planner->pool;
     if (nest->sequential) {
         Size extent = nest->loops.items[nest->loops.count - 1].extent;
         if (nest->sequential->op == PRIM_argsort)
             nest->scratch_bytes = sort_scratch_bytes(planner->arena, extent);
         return;
     }
-    CounterSet lanes = nest->lane_loop == NO_LOOP ? 0 : nest->loops.items[nest->lane_loop].counters;
-    keep_between_passes(steps, &nest->keeps, nest->stores, lanes);
+    InductionSet lanes =
+        nest->lane_loop == NO_LOOP ? 0 : nest->loops.items[nest->lane_loop].inductions;
+    cache_between_passes(pool, &nest->cache, nest->stores, lanes);
     for (size_t i = nest->loops.count; i-- > 0 && !nest->prefetches.count;)
         if (nest->lane_loop == NO_LOOP || (int)i < nest->lane_loop)
-            nest->prefetches = plan_prefetches(steps, nest->stores, nest->loops.items[i]);
-    keep_invariants(steps, &nest->keeps, nest->stores, nest->loops, nest->lane_loop);
-    nest->scratch_bytes = nest->keeps.bytes;
+            nest->prefetches = plan_prefetches(pool, nest->stores, nest->loops.items[i]);
+    cache_invariants(pool, &nest->cache, nest->stores, nest->loops, nest->lane_loop);
+    nest->scratch_bytes = nest->cache.bytes;
 }
 
-/* Scales the estimate by the trips of the busiest step, so that it follows the sizes of a call. */
+/* Scales the estimate by the trips of the busiest expression, so that it follows the sizes of a
+ * call. */
 static void count_work(const Planner *planner, double cycles) {
     Arena *arena = planner->arena;
     Nest *nest = planner->nest;
-    const Steps *steps = planner->steps;
+    const ExpressionPool *pool = planner->pool;
     Size elements = size_constant(1);
     double most = 1;
-    CounterSet counters = 0;
+    InductionSet inductions = 0;
     Size trips = elements;
-    for (size_t i = 0; i < steps->all.count; i++) {
-        const Step *step = steps->all.items[i];
-        if (step->counters != counters) {
-            counters = step->counters;
-            trips = counters_trips(arena, &steps->counters, counters);
+    for (size_t i = 0; i < pool->all.count; i++) {
+        const Expression *expression = pool->all.items[i];
+        if (expression->inductions != inductions) {
+            inductions = expression->inductions;
+            trips = iteration_count(arena, &pool->inductions, inductions);
         }
-        if (step->kind == STEP_OPERATION || step->kind == STEP_REDUCTION)
-            nest->operations = size_add(
-                arena, nest->operations,
-                step->bound ? counters_trips(arena, &steps->counters, counters | step->bound)
-                            : trips);
-        double estimate = size_estimate(steps->graph, trips);
+        if (expression->kind == EXPRESSION_OPERATION || expression->kind == EXPRESSION_REDUCTION)
+            nest->operations =
+                size_add(arena, nest->operations,
+                         expression->bound ? iteration_count(arena, &pool->inductions,
+                                                             inductions | expression->bound)
+                                           : trips);
+        double estimate = size_estimate(pool->graph, trips);
         if (estimate > most || (estimate == most && size_is_constant(elements))) {
             most = estimate;
             elements = trips;
@@ -390,30 +395,30 @@ static bool is_stored_position(const NestOutput *output, Size position) {
 }
 
 /* Whether the reduction is computed once, by the task that then writes what it read. */
-static bool precedes_its_row(const Nest *nest, const Step *reduction) {
-    CounterSet outer = 0;
+static bool precedes_its_row(const Nest *nest, const Expression *reduction) {
+    InductionSet outer = 0;
     size_t depth = 0;
-    while (depth < nest->loops.count && outer != reduction->counters)
-        outer |= nest->loops.items[depth++].counters;
-    return outer == reduction->counters && depth >= nest->shared_loops;
+    while (depth < nest->loops.count && outer != reduction->inductions)
+        outer |= nest->loops.items[depth++].inductions;
+    return outer == reduction->inductions && depth >= nest->shared_loops;
 }
 
 bool nest_can_overwrite(const Nest *nest, size_t input, size_t index) {
     const NestOutput *output = &nest->outputs[index];
-    const Steps *steps = nest->steps;
+    const ExpressionPool *pool = nest->pool;
     bool is_read = false;
-    for (size_t i = 0; i < steps->all.count; i++) {
-        const Step *step = steps->all.items[i];
-        if (step->kind != STEP_LOAD || step->number != input)
+    for (size_t i = 0; i < pool->all.count; i++) {
+        const Expression *expression = pool->all.items[i];
+        if (expression->kind != EXPRESSION_LOAD || expression->number != input)
             continue;
         is_read = true;
-        if (!is_stored_position(output, step->position))
+        if (!is_stored_position(output, expression->position))
             return false;
     }
     if (!is_read)
         return true;
-    for (size_t i = 0; i < steps->reductions.count; i++)
-        if (output->stores.count > 1 || !precedes_its_row(nest, steps->reductions.items[i]))
+    for (size_t i = 0; i < pool->reductions.count; i++)
+        if (output->stores.count > 1 || !precedes_its_row(nest, pool->reductions.items[i]))
             return false;
     return !nest->sequential && output->depth == nest->loops.count && !output->loops.count;
 }

@@ -1,4 +1,4 @@
-/* From a value of a fused group, at an index, to the step that computes that element. */
+/* From a value of a fused group, at an index, to the expression that computes that element. */
 #include <string.h>
 
 #include "optimize/loops/cost_model.h"
@@ -6,140 +6,153 @@
 typedef struct Resolved {
     const Value *value;
     Size flat;
-    const Step *guard;
-    Step *step;
+    const Expression *guard;
+    Expression *expression;
     const struct Resolved *next;
 } Resolved;
 
 /* Outside the guard, the index may lie out of bounds and the result is never used. */
-static Step *resolve(Steps *steps, const Value *value, Index index, Step *guard);
+static Expression *resolve(ExpressionPool *pool, const Value *value, Index index,
+                           Expression *guard);
 
-Binding *steps_binding(Steps *steps, const Value *value) {
-    Binding *binding = map_get(&steps->bindings, value);
+Binding *binding_of(ExpressionPool *pool, const Value *value) {
+    Binding *binding = map_get(&pool->bindings, value);
     if (!binding) {
-        binding = NEW(steps->arena, Binding);
-        map_put(steps->arena, &steps->bindings, value, binding);
+        binding = NEW(pool->arena, Binding);
+        map_put(pool->arena, &pool->bindings, value, binding);
     }
     return binding;
 }
 
-static Step *step_is_filled(Steps *steps, Size extent) {
-    return step_within(steps, step_size(steps, size_constant(0)), extent);
+static Expression *expression_is_filled(ExpressionPool *pool, Size extent) {
+    return expression_within(pool, expression_size(pool, size_constant(0)), extent);
 }
 
-static Step *resolve_load(Steps *steps, const Value *value, Index index, Step *guard) {
-    Size count = type_count(steps->arena, value->type);
+static Expression *resolve_load(ExpressionPool *pool, const Value *value, Index index,
+                                Expression *guard) {
+    Size count = type_count(pool->arena, value->type);
     if (size_is(count, 0))
-        return step_constant(steps, value->type->dtype, 0);
+        return expression_constant(pool, value->type->dtype, 0);
     if (guard && size_range(count).min > 0 &&
-        !step_within(steps, step_size(steps, index.flat), count))
+        !expression_within(pool, expression_size(pool, index.flat), count))
         guard = NULL;
-    /* An index that no counter moves is read before the loops, even if its axis is empty. */
+    /* An index that no induction variable moves is read before the loops, even if its axis is
+     * empty. */
     for (int axis = 0; axis < value->type->rank; axis++)
         if (size_range(value->type->sizes[axis]).min < 1 &&
-            !steps_counters_in(steps, index.axes[axis]))
-            guard = step_both(steps, guard, step_is_filled(steps, value->type->sizes[axis]));
-    Step load = {.kind = STEP_LOAD,
-                 .dtype = value->type->dtype,
-                 .number = value->index,
-                 .position = index.flat,
-                 .guard = guard};
-    return steps_intern(steps, load, NULL, 0);
+            !pool_inductions_in(pool, index.axes[axis]))
+            guard =
+                expression_both(pool, guard, expression_is_filled(pool, value->type->sizes[axis]));
+    Expression load = {.kind = EXPRESSION_LOAD,
+                       .dtype = value->type->dtype,
+                       .number = value->index,
+                       .position = index.flat,
+                       .guard = guard};
+    return intern_expression(pool, load, NULL, 0);
 }
 
-static Step *resolve_placed(Steps *steps, const Value *value, Index index, Step *guard) {
-    const Binding *binding = steps_binding(steps, value);
-    Step load = {.kind = STEP_PLACED,
-                 .dtype = value->type->dtype,
-                 .number = binding->counter,
-                 .guard = guard,
-                 .counters = counter_bit(binding->counter)};
+static Expression *resolve_placed(ExpressionPool *pool, const Value *value, Index index,
+                                  Expression *guard) {
+    const Binding *binding = binding_of(pool, value);
+    Expression load = {.kind = EXPRESSION_PLACED,
+                       .dtype = value->type->dtype,
+                       .number = binding->induction,
+                       .guard = guard,
+                       .inductions = induction_bit(binding->induction)};
     for (int axis = 0; axis < value->type->rank; axis++)
-        load.position = size_add(steps->arena, load.position,
-                                 size_mul(steps->arena, index.axes[axis], binding->strides[axis]));
-    return steps_intern(steps, load, NULL, 0);
+        load.position = size_add(pool->arena, load.position,
+                                 size_mul(pool->arena, index.axes[axis], binding->strides[axis]));
+    return intern_expression(pool, load, NULL, 0);
 }
 
-static Step *resolve_constant(Steps *steps, const Node *node) {
+static Expression *resolve_constant(ExpressionPool *pool, const Node *node) {
     const Tensor *tensor = node_tensor(node, ATTR_value);
     uint64_t bits = 0;
     memcpy(&bits, tensor->data, dtype_size(tensor->dtype));
-    return step_constant(steps, tensor->dtype, tensor->dtype == DTYPE_BOOL ? bits != 0 : bits);
+    return expression_constant(pool, tensor->dtype, tensor->dtype == DTYPE_BOOL ? bits != 0 : bits);
 }
 
-static bool never_holds(const Step *condition) {
-    return condition && condition->kind == STEP_CONSTANT;
+static bool never_holds(const Expression *condition) {
+    return condition && condition->kind == EXPRESSION_CONSTANT;
 }
 
-static Step *choose(Steps *steps, Step *condition, Step *then, Step *otherwise) {
+static Expression *choose(ExpressionPool *pool, Expression *condition, Expression *then,
+                          Expression *otherwise) {
     if (!condition)
         return then;
-    return step_operation(steps, PRIM_select, then->dtype, (Step *[]){condition, then, otherwise},
-                          3);
+    return expression_operation(pool, PRIM_select, then->dtype,
+                                (Expression *[]){condition, then, otherwise}, 3);
 }
 
-static Step *resolve_pad(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_pad(ExpressionPool *pool, const Node *node, Index index,
+                               Expression *guard) {
     const Type *type = node->inputs[0]->type;
     SizeList low = node_sizes(node, ATTR_low);
     SizeList high = node_sizes(node, ATTR_high);
-    Step *inside = NULL;
+    Expression *inside = NULL;
     for (int axis = 0; axis < type->rank; axis++) {
         if (size_is(low.items[axis], 0) && size_is(high.items[axis], 0))
             continue;
-        Step *position =
-            step_size(steps, size_sub(steps->arena, index.axes[axis], low.items[axis]));
-        inside = step_both(steps, inside, step_within(steps, position, type->sizes[axis]));
+        Expression *position =
+            expression_size(pool, size_sub(pool->arena, index.axes[axis], low.items[axis]));
+        inside =
+            expression_both(pool, inside, expression_within(pool, position, type->sizes[axis]));
     }
-    Step *fill = resolve(steps, node->inputs[1], (Index){0}, NULL);
+    Expression *fill = resolve(pool, node->inputs[1], (Index){0}, NULL);
     if (never_holds(inside))
         return fill;
-    index = index_of_input(steps->arena, node, index);
-    return choose(steps, inside,
-                  resolve(steps, node->inputs[0], index, step_both(steps, guard, inside)), fill);
+    index = index_of_input(pool->arena, node, index);
+    return choose(pool, inside,
+                  resolve(pool, node->inputs[0], index, expression_both(pool, guard, inside)),
+                  fill);
 }
 
-static Step *resolve_concat(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_concat(ExpressionPool *pool, const Node *node, Index index,
+                                  Expression *guard) {
     int64_t axis = node_int(node, ATTR_axis);
     Size start = size_constant(0);
-    Step *result = NULL;
+    Expression *result = NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         Size length = node->inputs[i]->type->sizes[axis];
-        Step *position = step_size(steps, size_sub(steps->arena, index.axes[axis], start));
-        Step *inside = step_within(steps, position, length);
+        Expression *position =
+            expression_size(pool, size_sub(pool->arena, index.axes[axis], start));
+        Expression *inside = expression_within(pool, position, length);
         if (!never_holds(inside)) {
-            Step *part =
-                resolve(steps, node->inputs[i], index_of_part(steps->arena, node, i, start, index),
-                        step_both(steps, guard, inside));
-            result = result ? choose(steps, inside, part, result) : part;
+            Expression *part =
+                resolve(pool, node->inputs[i], index_of_part(pool->arena, node, i, start, index),
+                        expression_both(pool, guard, inside));
+            result = result ? choose(pool, inside, part, result) : part;
         }
-        start = size_add(steps->arena, start, length);
+        start = size_add(pool->arena, start, length);
     }
-    return result ? result : step_constant(steps, node->outputs[0]->type->dtype, 0);
+    return result ? result : expression_constant(pool, node->outputs[0]->type->dtype, 0);
 }
 
-static Step *resolve_gather(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_gather(ExpressionPool *pool, const Node *node, Index index,
+                                  Expression *guard) {
     const Type *type = node->inputs[0]->type;
-    Step *zero = step_constant(steps, type->dtype, 0);
-    Step *exists = NULL;
+    Expression *zero = expression_constant(pool, type->dtype, 0);
+    Expression *exists = NULL;
     Size axes[MAX_RANK];
     for (int axis = 0; axis < type->rank; axis++) {
-        Step *position = resolve(steps, node->inputs[axis + 1], index, guard);
-        axes[axis] = step_as_index(steps, position, type->sizes[axis]);
-        exists = step_both(steps, exists, step_is_filled(steps, type->sizes[axis]));
+        Expression *position = resolve(pool, node->inputs[axis + 1], index, guard);
+        axes[axis] = expression_as_index(pool, position, type->sizes[axis]);
+        exists = expression_both(pool, exists, expression_is_filled(pool, type->sizes[axis]));
     }
     if (never_holds(exists))
         return zero;
     /* A clamped index needs no guard, unless there is nothing to clamp it into. */
-    index = index_at(steps->arena, type_shape(type), axes);
-    return choose(steps, exists, resolve(steps, node->inputs[0], index, exists), zero);
+    index = index_at(pool->arena, type_shape(type), axes);
+    return choose(pool, exists, resolve(pool, node->inputs[0], index, exists), zero);
 }
 
-static bool contracts(const Node *reduce, const Step *term) {
-    return node_find(reduce, ATTR_contracts) && term->kind == STEP_OPERATION &&
+static bool contracts(const Node *reduce, const Expression *term) {
+    return node_find(reduce, ATTR_contracts) && term->kind == EXPRESSION_OPERATION &&
            term->op == PRIM_mul;
 }
 
-static Step *resolve_unrolled(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_unrolled(ExpressionPool *pool, const Node *node, Index index,
+                                    Expression *guard) {
     const Type *type = node->inputs[0]->type;
     SizeList reduced = node_sizes(node, ATTR_axes);
     Symbol op = combine_operator((Combine)node_int(node, ATTR_combine));
@@ -149,7 +162,7 @@ static Step *resolve_unrolled(Steps *steps, const Node *node, Index index, Step 
         axes[axis] = index.axes[axis];
     for (size_t i = 0; i < reduced.count; i++)
         count *= type->sizes[reduced.items[i].constant].constant;
-    Step *total = step_constant(steps, type->dtype, identity_bits(op, type->dtype));
+    Expression *total = expression_constant(pool, type->dtype, identity_bits(op, type->dtype));
     for (int64_t place = 0; place < count; place++) {
         int64_t rest = place;
         for (size_t i = reduced.count; i-- > 0;) {
@@ -157,114 +170,121 @@ static Step *resolve_unrolled(Steps *steps, const Node *node, Index index, Step 
             axes[reduced.items[i].constant] = size_constant(rest % extent);
             rest /= extent;
         }
-        Step *term =
-            resolve(steps, node->inputs[0], index_at(steps->arena, type_shape(type), axes), guard);
+        Expression *term =
+            resolve(pool, node->inputs[0], index_at(pool->arena, type_shape(type), axes), guard);
         /* A sum of negative zeros is positive only if it starts from its identity. */
         if (place == 0 && !(op == PRIM_add && dtype_is_float(type->dtype)))
             total = term;
         else if (contracts(node, term))
-            total = step_operation(steps, KERNEL_multiply_add, type->dtype,
-                                   (Step *[]){term->operands[0], term->operands[1], total}, 3);
+            total = expression_operation(
+                pool, KERNEL_multiply_add, type->dtype,
+                (Expression *[]){term->operands[0], term->operands[1], total}, 3);
         else
-            total = step_operation(steps, op, type->dtype, (Step *[]){total, term}, 2);
+            total = expression_operation(pool, op, type->dtype, (Expression *[]){total, term}, 2);
     }
     return total;
 }
 
-static Step *resolve_reduction(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_reduction(ExpressionPool *pool, const Node *node, Index index,
+                                     Expression *guard) {
     if (reduction_is_unrolled(node))
-        return resolve_unrolled(steps, node, index, guard);
+        return resolve_unrolled(pool, node, index, guard);
     const Type *type = node->outputs[0]->type;
-    Step model = {.kind = STEP_REDUCTION,
-                  .dtype = type->dtype,
-                  .op = combine_operator((Combine)node_int(node, ATTR_combine))};
-    CounterSet taken = guard ? guard->counters : 0;
+    Expression model = {.kind = EXPRESSION_REDUCTION,
+                        .dtype = type->dtype,
+                        .op = combine_operator((Combine)node_int(node, ATTR_combine))};
+    InductionSet taken = guard ? guard->inductions : 0;
     for (int axis = 0; axis < type->rank; axis++)
-        taken |= steps_counters_in(steps, index.axes[axis]);
-    index = counters_reduce(steps->arena, &steps->counters, node, index, taken, steps->preferred,
-                            &model.bound);
-    Step *term = resolve(steps, node->inputs[0], index, guard);
+        taken |= pool_inductions_in(pool, index.axes[axis]);
+    index = inductions_reduce(pool->arena, &pool->inductions, node, index, taken, pool->preferred,
+                              &model.bound);
+    Expression *term = resolve(pool, node->inputs[0], index, guard);
     model.number = contracts(node, term);
-    Step *step = model.number ? steps_intern(steps, model, term->operands, 2)
-                              : steps_intern(steps, model, &term, 1);
-    if (!step->loops.count)
-        plan_reduction(steps, step);
-    return step;
+    Expression *expression = model.number ? intern_expression(pool, model, term->operands, 2)
+                                          : intern_expression(pool, model, &term, 1);
+    if (!expression->loops.count)
+        plan_reduction(pool, expression);
+    return expression;
 }
 
-static Step *resolve_elementwise(Steps *steps, const Node *node, Index index, Step *guard) {
-    Step *operands[3];
+static Expression *resolve_elementwise(ExpressionPool *pool, const Node *node, Index index,
+                                       Expression *guard) {
+    Expression *operands[3];
     for (size_t i = 0; i < node->input_count; i++)
-        operands[i] = resolve(steps, node->inputs[i], index, guard);
-    return step_operation(steps, node->op, node->outputs[0]->type->dtype, operands,
-                          node->input_count);
+        operands[i] = resolve(pool, node->inputs[i], index, guard);
+    return expression_operation(pool, node->op, node->outputs[0]->type->dtype, operands,
+                                node->input_count);
 }
 
 /* Two shapes of no elements need not agree on any axis, and a load that was moved out of the empty
  * loop would still run. Shapes whose counts are one polynomial do agree. */
-static Step *resolve_reshape(Steps *steps, const Node *node, Index index, Step *guard) {
-    Size count = type_count(steps->arena, node->outputs[0]->type);
+static Expression *resolve_reshape(ExpressionPool *pool, const Node *node, Index index,
+                                   Expression *guard) {
+    Size count = type_count(pool->arena, node->outputs[0]->type);
     if (size_is(count, 0))
-        return step_constant(steps, node->outputs[0]->type->dtype, 0);
-    if (!size_equal(count, type_count(steps->arena, node->inputs[0]->type)))
-        guard = step_both(steps, guard, step_is_filled(steps, count));
-    return resolve(steps, node->inputs[0], index_of_input(steps->arena, node, index), guard);
+        return expression_constant(pool, node->outputs[0]->type->dtype, 0);
+    if (!size_equal(count, type_count(pool->arena, node->inputs[0]->type)))
+        guard = expression_both(pool, guard, expression_is_filled(pool, count));
+    return resolve(pool, node->inputs[0], index_of_input(pool->arena, node, index), guard);
 }
 
-static Step *resolve_node(Steps *steps, const Node *node, Index index, Step *guard) {
+static Expression *resolve_node(ExpressionPool *pool, const Node *node, Index index,
+                                Expression *guard) {
     switch (node->op) {
     case PRIM_constant:
-        return resolve_constant(steps, node);
+        return resolve_constant(pool, node);
     case PRIM_iota:
-        return step_size(steps, index.axes[node_int(node, ATTR_axis)]);
+        return expression_size(pool, index.axes[node_int(node, ATTR_axis)]);
     case PRIM_size_value:
-        return step_size(steps, node_size(node, ATTR_value));
+        return expression_size(pool, node_size(node, ATTR_value));
     case PRIM_seed:
-        return steps_intern(steps, (Step){.kind = STEP_SEED, .dtype = DTYPE_I64}, NULL, 0);
+        return intern_expression(pool, (Expression){.kind = EXPRESSION_SEED, .dtype = DTYPE_I64},
+                                 NULL, 0);
     case PRIM_reshape:
-        return resolve_reshape(steps, node, index, guard);
+        return resolve_reshape(pool, node, index, guard);
     case PRIM_pad:
-        return resolve_pad(steps, node, index, guard);
+        return resolve_pad(pool, node, index, guard);
     case PRIM_concat:
-        return resolve_concat(steps, node, index, guard);
+        return resolve_concat(pool, node, index, guard);
     case PRIM_gather:
-        return resolve_gather(steps, node, index, guard);
+        return resolve_gather(pool, node, index, guard);
     case PRIM_reduce:
-        return resolve_reduction(steps, node, index, guard);
+        return resolve_reduction(pool, node, index, guard);
     default:
         if (is_view_operator(node->op))
-            return resolve(steps, node->inputs[0], index_of_input(steps->arena, node, index),
-                           guard);
+            return resolve(pool, node->inputs[0], index_of_input(pool->arena, node, index), guard);
         if (!primitive_is(node->op, CLASS_ELEMENTWISE) && node->op != KERNEL_multiply_add)
             fail_at(ERROR_INTERNAL, node->debug, "%s cannot be computed inside a kernel",
                     symbol_text(node->op));
-        return resolve_elementwise(steps, node, index, guard);
+        return resolve_elementwise(pool, node, index, guard);
     }
 }
 
-static Step *resolve(Steps *steps, const Value *value, Index index, Step *guard) {
-    const Binding *binding = map_get(&steps->bindings, value);
-    if (binding && binding->step)
-        return binding->step;
+static Expression *resolve(ExpressionPool *pool, const Value *value, Index index,
+                           Expression *guard) {
+    const Binding *binding = map_get(&pool->bindings, value);
+    if (binding && binding->expression)
+        return binding->expression;
     if (binding && binding->source)
-        return resolve(steps, binding->source, index, guard);
+        return resolve(pool, binding->source, index, guard);
     if (binding && binding->strides)
-        return resolve_placed(steps, value, index, guard);
+        return resolve_placed(pool, value, index, guard);
     if (!value->node)
-        return resolve_load(steps, value, index, guard);
+        return resolve_load(pool, value, index, guard);
 
     uint64_t hash =
         hash_combine(hash_combine(value->id, size_hash(index.flat)), guard ? guard->id : 0);
-    for (const Resolved *known = map_get_number(&steps->resolved, hash); known; known = known->next)
+    for (const Resolved *known = map_get_number(&pool->resolved, hash); known; known = known->next)
         if (known->value == value && known->guard == guard && size_equal(known->flat, index.flat))
-            return known->step;
-    Step *step = resolve_node(steps, value->node, index, guard);
-    Resolved *entry = NEW(steps->arena, Resolved);
-    *entry = (Resolved){value, index.flat, guard, step, map_get_number(&steps->resolved, hash)};
-    map_put_number(steps->arena, &steps->resolved, hash, entry);
-    return step;
+            return known->expression;
+    Expression *expression = resolve_node(pool, value->node, index, guard);
+    Resolved *entry = NEW(pool->arena, Resolved);
+    *entry =
+        (Resolved){value, index.flat, guard, expression, map_get_number(&pool->resolved, hash)};
+    map_put_number(pool->arena, &pool->resolved, hash, entry);
+    return expression;
 }
 
-Step *steps_resolve(Steps *steps, const Value *value, Index index) {
-    return resolve(steps, value, index, NULL);
+Expression *resolve_expression(ExpressionPool *pool, const Value *value, Index index) {
+    return resolve(pool, value, index, NULL);
 }

@@ -1,5 +1,5 @@
-/* Two products with only local work between them become one anchor, whose block is that work, so
- * that what the first gives to the second never reaches memory. */
+/* Two products with only local work between them become one contraction, whose block is that work,
+ * so that what the first gives to the second never reaches memory. */
 #include "optimize/selection/rewrite.h"
 
 enum {
@@ -19,7 +19,7 @@ typedef struct {
     size_t reduction_count;
     Map reached;
     Map copies;
-    Node *anchor;
+    Node *contraction;
 } Chain;
 
 static bool is_reduction_of_rows(const Node *node) {
@@ -103,7 +103,7 @@ static Value *copy_member(Chain *chain, const Node *node) {
     Value *inputs[3];
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = copy_into_block(chain, node->inputs[i]);
-    Builder builder = {.block = chain->anchor->blocks[0], .debug = node->debug};
+    Builder builder = {.block = chain->contraction->blocks[0], .debug = node->debug};
     switch (node->op) {
     case PRIM_reshape:
         return inputs[0];
@@ -125,20 +125,20 @@ static Value *copy_into_block(Chain *chain, Value *value) {
     if (map_get(&chain->reached, value)) {
         copy = copy_member(chain, value->node);
     } else {
-        Builder builder = builder_before(chain->anchor);
+        Builder builder = builder_before(chain->contraction);
         Value *extra = build_reshape(&builder, value, shape_in_block(chain, value));
-        node_add_input(chain->anchor, extra);
-        copy = block_add_parameter(chain->anchor->blocks[0], extra->type);
+        node_add_input(chain->contraction, extra);
+        copy = block_add_parameter(chain->contraction->blocks[0], extra->type);
     }
     map_put(chain->rewriter->constancy.arena, &chain->copies, value, copy);
     return copy;
 }
 
-/* Gives the anchor its block. */
-static void outline_chain(Chain *chain, Node *anchor) {
+/* Gives the contraction its block. */
+static void outline_chain(Chain *chain, Node *contraction) {
     Value *end = chain->sink->inputs[0];
-    chain->anchor = anchor;
-    Block *block = node_add_block(anchor);
+    chain->contraction = contraction;
+    Block *block = node_add_block(contraction);
     SizeList shape = type_shape(end->type);
     Value *sums = block_add_parameter(
         block, type_tensor(chain->rewriter->arena, end->type->dtype, end->type->rank, shape.items));
@@ -196,7 +196,8 @@ Value *join_expansion(Rewriter *rewriter, Node *node) {
     Value *inputs[] = {build_dense_image(rewriter, pointwise->inputs[0]),
                        pack_depthwise(rewriter, node->inputs[1]),
                        pack_filters(rewriter, pointwise->inputs[1], 1)};
-    Value *result = build_convolution_anchor(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
+    Value *result =
+        build_convolution_contraction(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
     outline_chain(&chain, result->node);
     return result;
 }

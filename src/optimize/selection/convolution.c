@@ -194,14 +194,14 @@ static Value *convolve_bytes(Rewriter *rewriter, Convolution conv, const Type *r
         size_is(window_length(rewriter->arena, weights), extent_of(weights, 1).constant) ||
         !size_is_constant(extent_of(conv.image, -1)) || !is_constant(rewriter, conv.weights))
         return NULL;
-    Value *anchor = NULL;
+    Value *contraction = NULL;
     Value *sums = convolve_integers(rewriter, pad_image(rewriter, conv.image, conv.low, conv.high),
-                                    build_filters(rewriter, conv.weights, 1), result, &anchor);
+                                    build_filters(rewriter, conv.weights, 1), result, &contraction);
     if (!sums)
         return NULL;
     for (int axis = 1; axis <= conv.rank; axis++)
         conv.low[axis] = conv.high[axis] = size_constant(0);
-    set_geometry(anchor->node, conv);
+    set_geometry(contraction->node, conv);
     return sums;
 }
 
@@ -319,8 +319,8 @@ bool is_depthwise(const Rewriter *rewriter, const Node *conv) {
     return true;
 }
 
-Value *build_convolution_anchor(Rewriter *rewriter, Symbol op, const Node *conv,
-                                Value *const *inputs, size_t input_count) {
+Value *build_convolution_contraction(Rewriter *rewriter, Symbol op, const Node *conv,
+                                     Value *const *inputs, size_t input_count) {
     Value *result = build_kernel_node(rewriter, op, inputs, input_count, conv->outputs[0]->type);
     for (size_t i = 0; i < conv->attribute_count; i++)
         node_set(result->node, conv->attributes[i]);
@@ -377,7 +377,7 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
         image = build_stored(rewriter, pad_image(rewriter, image, low, high));
     }
     Value *inputs[] = {image, pack_filters(rewriter, conv->inputs[1], node_int(conv, ATTR_groups))};
-    Value *result = build_convolution_anchor(rewriter, KERNEL_direct_conv, conv, inputs, 2);
+    Value *result = build_convolution_contraction(rewriter, KERNEL_direct_conv, conv, inputs, 2);
     node_set(result->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
     if (copies) {
         Size none[MAX_RANK] = {0};
@@ -393,7 +393,7 @@ Value *choose_convolution(Rewriter *rewriter, Node *node) {
     if (is_depthwise(rewriter, node)) {
         Value *inputs[] = {build_dense_image(rewriter, node->inputs[0]),
                            pack_depthwise(rewriter, node->inputs[1])};
-        return build_convolution_anchor(rewriter, KERNEL_depthwise, node, inputs, 2);
+        return build_convolution_contraction(rewriter, KERNEL_depthwise, node, inputs, 2);
     }
     Value *result = convolve_by_winograd(rewriter, node);
     return result ? result : convolve_directly(rewriter, node);

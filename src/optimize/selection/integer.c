@@ -112,7 +112,7 @@ Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
 }
 
 Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
-                         Value **anchor) {
+                         Value **contraction) {
     Builder *builder = &rewriter->builder;
     Operands found = split_operands(rewriter, image, filters);
     if (found.encoding == ENCODING_PLAIN || found.weights.offset)
@@ -129,11 +129,11 @@ Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const
                           SHAPE(size_product(rewriter->arena, codes->type->sizes + 1, 3)));
     Value *inputs[] = {pad_to_words(rewriter, found.rows.codes, terms),
                        build_stored(rewriter, pack_words(rewriter, codes, terms))};
-    *anchor = build_kernel_node(rewriter, KERNEL_direct_conv, inputs, 2, result);
-    node_set((*anchor)->node, attribute_int(ATTR_encoding, found.encoding));
+    *contraction = build_kernel_node(rewriter, KERNEL_direct_conv, inputs, 2, result);
+    node_set((*contraction)->node, attribute_int(ATTR_encoding, found.encoding));
     if (!offset)
-        return *anchor;
+        return *contraction;
     Value *columns =
         build_reshape(builder, filters, SHAPE(extent_of(filters, 1), extent_of(filters, 2)));
-    return add_correction(rewriter, *anchor, offset, columns, 0);
+    return add_correction(rewriter, *contraction, offset, columns, 0);
 }

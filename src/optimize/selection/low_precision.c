@@ -27,11 +27,11 @@ static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
     SizeList shape =
         SHAPE(size_constant(divide_up(extent_of(matrix, 0).constant, run)), extent_of(matrix, 1));
     Size extents[] = {shape.items[0], shape.items[1], size_constant(run)};
-    Size counters[3];
+    Size inductions[3];
     for (uint32_t i = 0; i < 3; i++)
-        counters[i] = size_counter(arena, i, extents[i]);
-    Size row = size_add(arena, size_scale(arena, counters[0], run), counters[2]);
-    Index index = index_at(arena, type_shape(matrix->type), (Size[]){row, counters[1]});
+        inductions[i] = size_counter(arena, i, extents[i]);
+    Size row = size_add(arena, size_scale(arena, inductions[0], run), inductions[2]);
+    Index index = index_at(arena, type_shape(matrix->type), (Size[]){row, inductions[1]});
     for (; is_view_operator(value_op(matrix)); matrix = matrix->node->inputs[0])
         index = index_of_input(arena, matrix->node, index);
     Size steps[2];

@@ -1,9 +1,9 @@
-/* Rewrites the products of a graph into the anchors of symbols/tiles.def. Packing is written as
- * ordinary primitives: constant folding evaluates it for weights, and fusion compiles it for
+/* Rewrites the products of a graph into the contractions of symbols/tiles.def. Packing is written
+ * as ordinary primitives: constant folding evaluates it for weights, and fusion compiles it for
  * operands that change. */
 #include "ir/passes/passes.h"
 #include "optimize/selection/rewrite.h"
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 
 static bool is_folded_later(Rewriter *rewriter, const Node *node) {
     return node->output_count == 1 && is_constant(rewriter, node->outputs[0]);
@@ -13,7 +13,7 @@ static bool is_folded_later(Rewriter *rewriter, const Node *node) {
 static size_t apply(Rewriter *rewriter, Block *block, Symbol op, Step *step) {
     size_t count = 0;
     for (Node *node = block->first, *next; node; node = next) {
-        for (size_t i = 0; i < node->block_count && !is_anchor(node); i++)
+        for (size_t i = 0; i < node->block_count && !is_contraction(node); i++)
             count += apply(rewriter, node->blocks[i], op, step);
         rewriter->builder = builder_before(node);
         bool applies = (op == SYMBOL_NONE || node->op == op) && !is_folded_later(rewriter, node);
@@ -37,7 +37,7 @@ static void tidy(Rewriter *rewriter) {
     rewriter->constancy.facts = (Map){0};
 }
 
-void prepare_anchors(Graph *graph, const CompileOptions *options) {
+void select_kernels(Graph *graph, const CompileOptions *options) {
     Guard guard;
     Rewriter rewriter = {.arena = graph->arena,
                          .graph = graph,

@@ -1,4 +1,4 @@
-/* The steps of prepare_anchors, and what they share. */
+/* The steps of select_kernels, and what they share. */
 #pragma once
 
 #include "ir/builder.h"
@@ -63,9 +63,9 @@ Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
 /* The product as a sum of elementwise products, which fuses. */
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
 /* As multiply_integers, for a padded image and [1, taps * channels, outputs]. The caller gives
- * `*anchor`, a kernel::direct_conv, its geometry. */
+ * `*contraction`, a kernel::direct_conv, its geometry. */
 Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
-                         Value **anchor);
+                         Value **contraction);
 const Type *product_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
@@ -76,9 +76,9 @@ Size geometry_of(const Node *conv, Symbol name, int axis);
 bool is_pointwise(const Node *conv);
 /* True also if its groups have a few channels each, and keep their number. */
 bool is_depthwise(const Rewriter *rewriter, const Node *conv);
-/* Gives a new anchor the geometry of the kernel::conv. */
-Value *build_convolution_anchor(Rewriter *rewriter, Symbol op, const Node *conv,
-                                Value *const *inputs, size_t input_count);
+/* Gives a new contraction the geometry of the kernel::conv. */
+Value *build_convolution_contraction(Rewriter *rewriter, Symbol op, const Node *conv,
+                                     Value *const *inputs, size_t input_count);
 /* The weights of a kernel::conv, packed for kernel::depthwise and for kernel::direct_conv. */
 Value *pack_depthwise(Rewriter *rewriter, Value *weights);
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);

@@ -42,19 +42,19 @@ static double direct_cycles(const Problem *problem) {
     int taps = WINOGRAD_TAPS * WINOGRAD_TAPS;
     double rows = problem->images * problem->pixels[0] * problem->pixels[1];
     double depth = taps * problem->inputs;
-    double cycles = product_cycles(problem->target, problem->dtype, rows, depth, problem->outputs) +
+    double cycles = matmul_cycles(problem->target, problem->dtype, rows, depth, problem->outputs) +
                     rows * window_cycles;
     return with_fetching(problem, cycles, taps);
 }
 
 static double winograd_cycles(const Problem *problem, const int *patch) {
     enum { TILE_SETUP_STEPS = 6 };
-    int points = winograd_filtering(patch[0])->points * winograd_filtering(patch[1])->points;
+    int points = winograd_matrices(patch[0])->points * winograd_matrices(patch[1])->points;
     double rows =
         problem->images * ceil(problem->pixels[0] / patch[0]) * ceil(problem->pixels[1] / patch[1]);
     double outputs = vectors_of(problem, (double)problem->outputs);
-    double cycles = product_cycles(problem->target, problem->dtype, rows,
-                                   problem->inputs + TILE_SETUP_STEPS, problem->outputs) +
+    double cycles = matmul_cycles(problem->target, problem->dtype, rows,
+                                  problem->inputs + TILE_SETUP_STEPS, problem->outputs) +
                     rows * (vectors_of(problem, problem->inputs) + 1) * input_transform_cycles +
                     rows * outputs * output_transform_cycles;
     if (!problem->has_constant_weights)
@@ -78,8 +78,8 @@ static bool is_eligible(const Node *conv) {
 
 /* [points, taps]: what each tap gives to each point. */
 static Value *build_weight_transform(Rewriter *rewriter, DType dtype, const int *patch) {
-    const Filtering *down = winograd_filtering(patch[0]);
-    const Filtering *across = winograd_filtering(patch[1]);
+    const WinogradMatrices *down = winograd_matrices(patch[0]);
+    const WinogradMatrices *across = winograd_matrices(patch[1]);
     int64_t sizes[] = {(int64_t)down->points * across->points, WINOGRAD_TAPS * WINOGRAD_TAPS};
     Tensor *matrix = tensor_give(rewriter->arena, tensor_create(dtype, 2, sizes));
     for (int point = 0; point < sizes[0]; point++) {
@@ -140,11 +140,11 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
     Value *inputs[] = {build_dense_image(rewriter, conv->inputs[0]),
                        transform_weights(rewriter, packed, best), filters,
                        build_channel_gains(rewriter, packed)};
-    Value *anchor =
-        build_convolution_anchor(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
-    node_set(anchor->node,
+    Value *contraction =
+        build_convolution_contraction(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
+    node_set(contraction->node,
              attribute_sizes(ATTR_shape, SHAPE(size_constant(best[0]), size_constant(best[1]))));
     if (filters == packed)
-        node_set(anchor->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
-    return anchor;
+        node_set(contraction->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
+    return contraction;
 }

@@ -13,14 +13,14 @@ static AttentionMatmul plan_one_matmul(Arena *arena, const Type *right, const Ta
     return stage;
 }
 
-AttentionPlan plan_attention(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
+AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target *target) {
+    const Type *result = contraction->outputs[0]->type;
     DType dtype = result->dtype;
     AttentionPlan plan = {.batch = {result->sizes, result->rank - 2},
                           .rows = result->sizes[result->rank - 2]};
     Size *total = &plan.scratch_bytes;
     for (int i = 0; i < 2; i++)
-        plan.matmuls[i] = plan_one_matmul(arena, anchor->inputs[i + 1]->type, target, total);
+        plan.matmuls[i] = plan_one_matmul(arena, contraction->inputs[i + 1]->type, target, total);
     TileShape *first = &plan.matmuls[0].shape;
     TileShape *second = &plan.matmuls[1].shape;
     first->rows = second->rows = (int)clamp(first->rows, 1, second->rows);
@@ -35,10 +35,10 @@ AttentionPlan plan_attention(Arena *arena, const Node *anchor, const Target *tar
     return plan;
 }
 
-AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target) {
-    AttentionPlan plan = plan_attention(arena, anchor, target);
-    Size scores = type_count(arena, anchor->blocks[0]->parameters[0]->type);
+ContractionCost attention_cost(Arena *arena, const Node *contraction, const Target *target) {
+    AttentionPlan plan = plan_attention(arena, contraction, target);
+    Size scores = type_count(arena, contraction->blocks[0]->parameters[0]->type);
     Size steps = size_add(arena, plan.matmuls[0].depth, plan.matmuls[1].columns);
-    return (AnchorCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
-                        .scratch_bytes = plan.scratch_bytes};
+    return (ContractionCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
+                             .scratch_bytes = plan.scratch_bytes};
 }

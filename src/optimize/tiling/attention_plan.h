@@ -1,7 +1,7 @@
 /* The tiles and scratch buffers of a fused attention kernel. */
 #pragma once
 
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum { ATTENTION_BLOCK_TILES = 4 }; /* the tiles of rows whose scores exist at one time */
@@ -27,5 +27,5 @@ typedef struct {
     Size scratch_bytes;
 } AttentionPlan;
 
-AttentionPlan plan_attention(Arena *arena, const Node *anchor, const Target *target);
-AnchorCost attention_cost(Arena *arena, const Node *anchor, const Target *target);
+AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target *target);
+ContractionCost attention_cost(Arena *arena, const Node *contraction, const Target *target);

@@ -1,22 +1,22 @@
 #include "optimize/tiling/depthwise_plan.h"
 
-static int64_t geometry(const Node *anchor, Symbol name, int axis) {
-    return node_sizes(anchor, name).items[axis].constant;
+static int64_t geometry(const Node *contraction, Symbol name, int axis) {
+    return node_sizes(contraction, name).items[axis].constant;
 }
 
-DepthwisePlan plan_depthwise(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
+DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target *target) {
+    const Type *result = contraction->outputs[0]->type;
     Size width = result->sizes[2];
     DepthwiseLine line = {tile_shape(target, result->dtype, result->sizes[3]),
                           size_is_constant(width) ? (int)even_part(width.constant, MOST_PIXELS)
                                                   : MOST_PIXELS,
-                          geometry(anchor, ATTR_taps, 1),
-                          geometry(anchor, ATTR_strides, 1),
-                          geometry(anchor, ATTR_dilations, 1),
-                          (int)(result->sizes[3].constant / node_int(anchor, ATTR_groups))};
-    DepthwisePlan plan = {.line = line, .expands = anchor->op == KERNEL_expand_depthwise};
+                          geometry(contraction, ATTR_taps, 1),
+                          geometry(contraction, ATTR_strides, 1),
+                          geometry(contraction, ATTR_dilations, 1),
+                          (int)(result->sizes[3].constant / node_int(contraction, ATTR_groups))};
+    DepthwisePlan plan = {.line = line, .expands = contraction->op == KERNEL_expand_depthwise};
     plan.ring_lines =
-        (geometry(anchor, ATTR_taps, 0) - 1) * geometry(anchor, ATTR_dilations, 0) + 1;
+        (geometry(contraction, ATTR_taps, 0) - 1) * geometry(contraction, ATTR_dilations, 0) + 1;
     Size groups = size_ceildiv(arena, width, size_constant(line.pixels));
     Size computed = size_scale(arena, groups, line.pixels);
     Size padded =
@@ -29,14 +29,16 @@ DepthwisePlan plan_depthwise(Arena *arena, const Node *anchor, const Target *tar
     return plan;
 }
 
-AnchorCost depthwise_cost(Arena *arena, const Node *anchor, const Target *target) {
-    DepthwisePlan plan = plan_depthwise(arena, anchor, target);
-    const Type *result = anchor->outputs[0]->type;
-    Size steps = size_scale(arena, type_count(arena, result),
-                            geometry(anchor, ATTR_taps, 0) * plan.line.taps * plan.line.members);
+ContractionCost depthwise_cost(Arena *arena, const Node *contraction, const Target *target) {
+    DepthwisePlan plan = plan_depthwise(arena, contraction, target);
+    const Type *result = contraction->outputs[0]->type;
+    Size steps =
+        size_scale(arena, type_count(arena, result),
+                   geometry(contraction, ATTR_taps, 0) * plan.line.taps * plan.line.members);
     if (plan.expands)
-        steps =
-            size_add(arena, steps,
-                     size_mul(arena, type_count(arena, anchor->inputs[0]->type), result->sizes[3]));
-    return (AnchorCost){.flops = size_scale(arena, steps, 2), .scratch_bytes = plan.scratch_bytes};
+        steps = size_add(
+            arena, steps,
+            size_mul(arena, type_count(arena, contraction->inputs[0]->type), result->sizes[3]));
+    return (ContractionCost){.flops = size_scale(arena, steps, 2),
+                             .scratch_bytes = plan.scratch_bytes};
 }

@@ -2,7 +2,7 @@
  * output line needs in a ring buffer. */
 #pragma once
 
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum { MOST_PIXELS = 8 }; /* the independent sums of a line's routine */
@@ -26,5 +26,5 @@ typedef struct {
     Size scratch_bytes;
 } DepthwisePlan;
 
-DepthwisePlan plan_depthwise(Arena *arena, const Node *anchor, const Target *target);
-AnchorCost depthwise_cost(Arena *arena, const Node *anchor, const Target *target);
+DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target *target);
+ContractionCost depthwise_cost(Arena *arena, const Node *contraction, const Target *target);

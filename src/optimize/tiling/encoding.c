@@ -14,7 +14,7 @@ const EncodingInfo *encoding_info(Encoding encoding) {
     return &encodings[encoding];
 }
 
-bool encoding_is_narrow(Encoding encoding) {
+bool encoding_is_low_precision(Encoding encoding) {
     return encoding != ENCODING_PLAIN && encodings[encoding].terms == 1;
 }
 

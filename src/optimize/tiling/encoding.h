@@ -26,7 +26,7 @@ typedef struct {
 
 const EncodingInfo *encoding_info(Encoding encoding);
 /* True if a vector takes arithmetic to decode, which is better done once than for every tile. */
-bool encoding_is_narrow(Encoding encoding);
+bool encoding_is_low_precision(Encoding encoding);
 /* What is in memory, for sums of that dtype. */
 DType stored_dtype(Encoding encoding, DType dtype);
 /* The bytes of one column in one stored row. */

@@ -14,42 +14,42 @@ enum {
     GROUP_COLUMNS = 256,
 };
 
-bool is_axis_padded(const Node *anchor, int axis) {
-    return !size_is(node_sizes(anchor, ATTR_low).items[axis], 0) ||
-           !size_is(node_sizes(anchor, ATTR_high).items[axis], 0);
+bool is_axis_padded(const Node *contraction, int axis) {
+    return !size_is(node_sizes(contraction, ATTR_low).items[axis], 0) ||
+           !size_is(node_sizes(contraction, ATTR_high).items[axis], 0);
 }
 
 /* In steps of depth. */
-static int64_t group_channels(const Node *anchor) {
-    SizeList taps = node_sizes(anchor, ATTR_taps);
-    int64_t channels = anchor->inputs[1]->type->sizes[2].constant;
+static int64_t group_channels(const Node *contraction) {
+    SizeList taps = node_sizes(contraction, ATTR_taps);
+    int64_t channels = contraction->inputs[1]->type->sizes[2].constant;
     for (size_t axis = 0; axis < taps.count; axis++)
         channels /= taps.items[axis].constant;
     return channels;
 }
 
-bool line_is_one_run(Arena *arena, const Node *anchor) {
-    int last = anchor->inputs[0]->type->rank - 3;
-    int terms = encoding_info((Encoding)node_int(anchor, ATTR_encoding))->terms;
-    return node_int(anchor, ATTR_groups) == 1 && !is_axis_padded(anchor, last) &&
-           size_is(node_sizes(anchor, ATTR_dilations).items[last], 1) &&
-           size_is(view_of(arena, anchor->inputs[0]).strides[last + 1],
-                   group_channels(anchor) * terms);
+bool line_is_one_run(Arena *arena, const Node *contraction) {
+    int last = contraction->inputs[0]->type->rank - 3;
+    int terms = encoding_info((Encoding)node_int(contraction, ATTR_encoding))->terms;
+    return node_int(contraction, ATTR_groups) == 1 && !is_axis_padded(contraction, last) &&
+           size_is(node_sizes(contraction, ATTR_dilations).items[last], 1) &&
+           size_is(view_of(arena, contraction->inputs[0]).strides[last + 1],
+                   group_channels(contraction) * terms);
 }
 
 /* The steps of depth of one group in a run. */
-static int64_t window_run(Arena *arena, const Node *anchor) {
-    SizeList taps = node_sizes(anchor, ATTR_taps);
-    return group_channels(anchor) *
-           (line_is_one_run(arena, anchor) ? taps.items[taps.count - 1].constant : 1);
+static int64_t window_run(Arena *arena, const Node *contraction) {
+    SizeList taps = node_sizes(contraction, ATTR_taps);
+    return group_channels(contraction) *
+           (line_is_one_run(arena, contraction) ? taps.items[taps.count - 1].constant : 1);
 }
 
-static void describe_convolution(Arena *arena, const Node *anchor, MatmulPlan *plan) {
-    const Type *result = anchor->outputs[0]->type;
-    const Size *weights = anchor->inputs[1]->type->sizes;
+static void describe_convolution(Arena *arena, const Node *contraction, MatmulPlan *plan) {
+    const Type *result = contraction->outputs[0]->type;
+    const Size *weights = contraction->inputs[1]->type->sizes;
     plan->groups = weights[0].constant;
-    plan->encoding = (Encoding)node_int(anchor, ATTR_encoding);
-    plan->run = window_run(arena, anchor);
+    plan->encoding = (Encoding)node_int(contraction, ATTR_encoding);
+    plan->run = window_run(arena, contraction);
     plan->rows = size_product(arena, result->sizes, result->rank - 1);
     plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
     plan->depth = weights[2];
@@ -57,41 +57,42 @@ static void describe_convolution(Arena *arena, const Node *anchor, MatmulPlan *p
     plan->is_left_dense = true;
 }
 
-static void describe_matmul(Arena *arena, const Node *anchor, MatmulPlan *plan) {
-    const Type *result = anchor->outputs[0]->type;
+static void describe_matmul(Arena *arena, const Node *contraction, MatmulPlan *plan) {
+    const Type *result = contraction->outputs[0]->type;
     int axis = result->rank - 2;
     plan->batch = (SizeList){result->sizes, axis};
     plan->rows = result->sizes[axis];
     plan->columns = result->sizes[axis + 1];
-    plan->depth = anchor->inputs[0]->type->sizes[axis + 1];
-    if (anchor->op == KERNEL_packed_matmul) {
-        plan->encoding = (Encoding)node_int(anchor, ATTR_encoding);
-        plan->run = node_int(anchor, ATTR_run);
+    plan->depth = contraction->inputs[0]->type->sizes[axis + 1];
+    if (contraction->op == KERNEL_packed_matmul) {
+        plan->encoding = (Encoding)node_int(contraction, ATTR_encoding);
+        plan->run = node_int(contraction, ATTR_run);
         plan->depth =
             size_floordiv(arena, plan->depth, size_constant(encoding_info(plan->encoding)->terms));
     }
-    View left = view_of(arena, anchor->inputs[0]);
+    View left = view_of(arena, contraction->inputs[0]);
     plan->is_left_dense = size_is(left.strides[axis + 1], 1) || size_is(plan->depth, 1);
     if (!plan->is_left_dense && size_is(left.strides[axis], 1))
         plan->left = LEFT_TRANSPOSED;
 }
 
-static void choose_right_access(Arena *arena, const Node *anchor, MatmulPlan *plan) {
-    if (anchor->op == KERNEL_lined_matmul) {
+static void choose_right_access(Arena *arena, const Node *contraction, MatmulPlan *plan) {
+    if (contraction->op == KERNEL_lined_matmul) {
         plan->right = RIGHT_STAGED;
         plan->right_density = DENSE_IN_ROWS;
-        plan->lines = anchor->inputs[1]->type;
+        plan->lines = contraction->inputs[1]->type;
         return;
     }
-    if (anchor->op != PRIM_matmul) {
+    if (contraction->op != PRIM_matmul) {
         bool decodes =
-            encoding_is_narrow(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
+            encoding_is_low_precision(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
         plan->right = decodes ? RIGHT_DECODED : RIGHT_PACKED;
         return;
     }
     size_t axis = plan->batch.count;
-    View right = view_of(arena, anchor->inputs[1]);
-    plan->right_density = density_of(anchor->inputs[1]->type->sizes + axis, right.strides + axis);
+    View right = view_of(arena, contraction->inputs[1]);
+    plan->right_density =
+        density_of(contraction->inputs[1]->type->sizes + axis, right.strides + axis);
     plan->is_right_near = is_at_most(right.strides[axis], 2 * plan->shape.width);
     bool has_dots = plan->is_left_dense && size_is(right.strides[axis], 1);
     if (has_dots && (is_at_most(plan->rows, DOT_ROWS) || size_is(plan->columns, 1)))
@@ -168,28 +169,29 @@ static void reserve_scratch(Arena *arena, MatmulPlan *plan) {
     plan->right_offset = scratch_reserve(arena, total, shape.dtype, size_constant(right));
 }
 
-MatmulPlan plan_product(Arena *arena, const Node *anchor, const Target *target) {
+MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *target) {
     MatmulPlan plan = {0};
-    if (anchor->op == KERNEL_direct_conv)
-        describe_convolution(arena, anchor, &plan);
+    if (contraction->op == KERNEL_direct_conv)
+        describe_convolution(arena, contraction, &plan);
     else
-        describe_matmul(arena, anchor, &plan);
-    plan.shape = tile_shape(target, anchor->outputs[0]->type->dtype, plan.columns);
+        describe_matmul(arena, contraction, &plan);
+    plan.shape = tile_shape(target, contraction->outputs[0]->type->dtype, plan.columns);
     if (encoding_info(plan.encoding)->terms > 1 && !target->has_dot_product) {
         /* Partial products and a vector of ones take two more registers. */
         int free_registers = target->vector_registers - plan.shape.vectors - 3;
         plan.shape.rows = (int)clamp(free_registers / plan.shape.vectors, 1, plan.shape.rows);
     }
-    choose_right_access(arena, anchor, &plan);
+    choose_right_access(arena, contraction, &plan);
     choose_chunk(target, &plan);
-    choose_block(anchor->graph, target, &plan);
+    choose_block(contraction->graph, target, &plan);
     reserve_scratch(arena, &plan);
     return plan;
 }
 
-AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target) {
-    MatmulPlan plan = plan_product(arena, anchor, target);
-    Size steps = size_mul(arena, type_count(arena, anchor->outputs[0]->type), plan.depth);
-    return (AnchorCost){.flops = size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
-                        .scratch_bytes = plan.scratch_bytes};
+ContractionCost matmul_cost(Arena *arena, const Node *contraction, const Target *target) {
+    MatmulPlan plan = plan_matmul(arena, contraction, target);
+    Size steps = size_mul(arena, type_count(arena, contraction->outputs[0]->type), plan.depth);
+    return (ContractionCost){.flops =
+                                 size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
+                             .scratch_bytes = plan.scratch_bytes};
 }

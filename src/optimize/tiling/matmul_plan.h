@@ -1,7 +1,7 @@
 /* How a product reads its operands, and how it is cut into blocks, chunks and groups. */
 #pragma once
 
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 #include "optimize/tiling/encoding.h"
 
 typedef enum { LEFT_IN_PLACE, LEFT_TRANSPOSED, LEFT_WINDOWS } LeftAccess;
@@ -35,13 +35,13 @@ typedef struct {
     Size scratch_bytes;
 } MatmulPlan;
 
-MatmulPlan plan_product(Arena *arena, const Node *anchor, const Target *target);
-AnchorCost product_cost(Arena *arena, const Node *anchor, const Target *target);
+MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *target);
+ContractionCost matmul_cost(Arena *arena, const Node *contraction, const Target *target);
 
 /* For a direct convolution: whether a spatial axis has padding, and whether a whole line of taps
  * lies together in memory. */
-bool is_axis_padded(const Node *anchor, int axis);
-bool line_is_one_run(Arena *arena, const Node *anchor);
+bool is_axis_padded(const Node *contraction, int axis);
+bool line_is_one_run(Arena *arena, const Node *contraction);
 
 static inline bool is_at_most(Size size, int64_t limit) {
     return size_range(size).max <= limit;

@@ -53,8 +53,8 @@ TileShape tile_shape(const Target *target, DType dtype, Size columns) {
     return shape;
 }
 
-double product_cycles(const Target *target, DType dtype, double rows, double depth,
-                      int64_t columns) {
+double matmul_cycles(const Target *target, DType dtype, double rows, double depth,
+                     int64_t columns) {
     TileShape shape = tile_shape(target, dtype, size_constant(columns));
     double tiles = fmax(ceil(rows / shape.rows), 1);
     double step = sweep_cycles(rows / tiles, shape.vectors, divide_up(columns, shape.lanes));

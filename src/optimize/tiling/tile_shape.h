@@ -23,8 +23,7 @@ typedef struct {
 TileShape tile_shape(const Target *target, DType dtype, Size columns);
 
 /* Cycles that one core takes for a product whose operands are in cache. */
-double product_cycles(const Target *target, DType dtype, double rows, double depth,
-                      int64_t columns);
+double matmul_cycles(const Target *target, DType dtype, double rows, double depth, int64_t columns);
 
 /* Adds a buffer to a task's scratch, and gives its offset. */
 Size scratch_reserve(Arena *arena, Size *total_bytes, DType dtype, Size elements);

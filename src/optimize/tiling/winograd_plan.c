@@ -3,7 +3,7 @@
 enum { FEWEST_BLOCK_TILES = 5 };
 
 /* Interpolation at 0, 1, -1 and infinity; and at 2 and -2 as well. */
-static const Filtering filterings[] = {
+static const WinogradMatrices matrices[] = {
     {2, 4, .input = {{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}},
      .weight = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}},
      .output = {{1, 1, 1, 0}, {0, 1, -1, -1}}},
@@ -24,8 +24,8 @@ static const Filtering filterings[] = {
          {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}}},
 };
 
-const Filtering *winograd_filtering(int outputs) {
-    return &filterings[outputs / 2 - 1];
+const WinogradMatrices *winograd_matrices(int outputs) {
+    return &matrices[outputs / 2 - 1];
 }
 
 int point_count(const Transform *transform) {
@@ -72,17 +72,17 @@ static void reserve_scratch(Arena *arena, WinogradPlan *plan) {
     plan->filters_offset = scratch_reserve(arena, total, dtype, size_constant(staged));
 }
 
-WinogradPlan plan_winograd(Arena *arena, const Node *anchor, const Target *target) {
-    const Type *result = anchor->outputs[0]->type;
+WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *target) {
+    const Type *result = contraction->outputs[0]->type;
     WinogradPlan plan = {.rows = result->sizes[0],
                          .columns = result->sizes[3],
-                         .channels = anchor->inputs[0]->type->sizes[3].constant,
-                         .stages_filters = !node_find(anchor, ATTR_encoding),
+                         .channels = contraction->inputs[0]->type->sizes[3].constant,
+                         .stages_filters = !node_find(contraction, ATTR_encoding),
                          .shape = tile_shape(target, result->dtype, result->sizes[3])};
     plan.output = (Transform){.dtype = result->dtype, .lanes = plan.shape.lanes};
     for (int axis = 0; axis < 2; axis++) {
-        Size outputs = node_sizes(anchor, ATTR_shape).items[axis];
-        plan.output.axes[axis] = winograd_filtering((int)outputs.constant);
+        Size outputs = node_sizes(contraction, ATTR_shape).items[axis];
+        plan.output.axes[axis] = winograd_matrices((int)outputs.constant);
         plan.patches[axis] = size_ceildiv(arena, result->sizes[axis + 1], outputs);
         plan.rows = size_mul(arena, plan.rows, plan.patches[axis]);
     }
@@ -94,9 +94,9 @@ WinogradPlan plan_winograd(Arena *arena, const Node *anchor, const Target *targe
     return plan;
 }
 
-AnchorCost winograd_cost(Arena *arena, const Node *anchor, const Target *target) {
-    WinogradPlan plan = plan_winograd(arena, anchor, target);
+ContractionCost winograd_cost(Arena *arena, const Node *contraction, const Target *target) {
+    WinogradPlan plan = plan_winograd(arena, contraction, target);
     int64_t each = 2 * point_count(&plan.input) * plan.channels * plan.columns.constant;
-    return (AnchorCost){.flops = size_scale(arena, plan.rows, each),
-                        .scratch_bytes = plan.scratch_bytes};
+    return (ContractionCost){.flops = size_scale(arena, plan.rows, each),
+                             .scratch_bytes = plan.scratch_bytes};
 }

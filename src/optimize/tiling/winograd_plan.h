@@ -2,7 +2,7 @@
  * matrices, and the tiles and scratch buffers of its kernel. */
 #pragma once
 
-#include "optimize/tiling/anchor.h"
+#include "optimize/tiling/contraction.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum { WINOGRAD_TAPS = 3, MAX_WINOGRAD_OUTPUTS = 4, MAX_WINOGRAD_POINTS = 6 };
@@ -13,14 +13,14 @@ typedef struct {
     double input[MAX_WINOGRAD_POINTS][MAX_WINOGRAD_POINTS];
     double weight[MAX_WINOGRAD_POINTS][WINOGRAD_TAPS];
     double output[MAX_WINOGRAD_OUTPUTS][MAX_WINOGRAD_POINTS];
-} Filtering;
+} WinogradMatrices;
 
 /* For 2 or 4 outputs. */
-const Filtering *winograd_filtering(int outputs);
+const WinogradMatrices *winograd_matrices(int outputs);
 
 /* A two-dimensional transform, vertical first. */
 typedef struct {
-    const Filtering *axes[2];
+    const WinogradMatrices *axes[2];
     DType dtype;
     int lanes;
     bool is_ragged;
@@ -53,5 +53,5 @@ typedef struct {
     Size scratch_bytes;
 } WinogradPlan;
 
-WinogradPlan plan_winograd(Arena *arena, const Node *anchor, const Target *target);
-AnchorCost winograd_cost(Arena *arena, const Node *anchor, const Target *target);
+WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *target);
+ContractionCost winograd_cost(Arena *arena, const Node *contraction, const Target *target);

@@ -1,4 +1,4 @@
-#include "optimize/memory/storage.h"
+#include "optimize/memory/allocation.h"
 
 #include "ir/data_bounds.h"
 #include "ir/match.h"
@@ -19,14 +19,14 @@ typedef struct {
     size_t *starts;    /* by node id */
     size_t *ends;      /* the same, but after the node's blocks */
     size_t *last_uses; /* by value id */
-    StorageVector storages;
+    AllocationVector allocations;
     Map constants;
 } Planner;
 
-Storage *storage_root(Storage *storage) {
-    while (storage->merged)
-        storage = storage->merged;
-    return storage;
+Allocation *allocation_root(Allocation *allocation) {
+    while (allocation->merged)
+        allocation = allocation->merged;
+    return allocation;
 }
 
 static bool has_control_blocks(const Node *node) {
@@ -44,21 +44,21 @@ static size_t number_nodes(Planner *planner, const Block *block, size_t position
     return position;
 }
 
-static Storage *storage_of(const Planner *planner, const Value *value) {
-    Storage *storage = planner->plan->locations[value->id].storage;
-    return storage ? storage_root(storage) : NULL;
+static Allocation *allocation_of(const Planner *planner, const Value *value) {
+    Allocation *allocation = planner->plan->locations[value->id].allocation;
+    return allocation ? allocation_root(allocation) : NULL;
 }
 
-static void keep_until(Storage *storage, size_t position) {
-    storage->busy = position > storage->busy ? position : storage->busy;
-    storage->last = position > storage->last ? position : storage->last;
+static void keep_until(Allocation *allocation, size_t position) {
+    allocation->busy = position > allocation->busy ? position : allocation->busy;
+    allocation->last = position > allocation->last ? position : allocation->last;
 }
 
 static void note_inputs(const Planner *planner, const Node *node, size_t position) {
     for (size_t i = 0; i < node->input_count; i++) {
-        Storage *storage = storage_of(planner, node->inputs[i]);
-        if (storage)
-            keep_until(storage, position);
+        Allocation *allocation = allocation_of(planner, node->inputs[i]);
+        if (allocation)
+            keep_until(allocation, position);
         else
             planner->last_uses[node->inputs[i]->id] = position;
     }
@@ -86,13 +86,14 @@ static void note_uses(const Planner *planner, const Block *block) {
 
 static void locate(const Planner *planner, const Value *value, Location location) {
     planner->plan->locations[value->id] = location;
-    keep_until(storage_root(location.storage), planner->last_uses[value->id]);
+    keep_until(allocation_root(location.allocation), planner->last_uses[value->id]);
 }
 
-static Storage *new_storage(const Planner *planner, StorageKind kind, size_t index, Size bytes) {
-    Storage *storage = NEW(planner->arena, Storage);
-    *storage = (Storage){.kind = kind, .index = index, .bytes = bytes};
-    return storage;
+static Allocation *new_allocation(const Planner *planner, AllocationKind kind, size_t index,
+                                  Size bytes) {
+    Allocation *allocation = NEW(planner->arena, Allocation);
+    *allocation = (Allocation){.kind = kind, .index = index, .bytes = bytes};
+    return allocation;
 }
 
 static Size bytes_of(const Planner *planner, const Value *value) {
@@ -105,51 +106,53 @@ static bool can_be_planned(const Planner *planner, Size bytes, Size *bound) {
             size_estimate(planner->graph, *bound) <= LARGEST_PLANNED_BOUND);
 }
 
-/* A storage that starts just before the node. */
-static Storage *create_storage(Planner *planner, const Node *node, Size bytes) {
+/* An allocation that starts just before the node. */
+static Allocation *create_allocation(Planner *planner, const Node *node, Size bytes) {
     Size bound;
     bool is_planned = can_be_planned(planner, bytes, &bound);
-    Storage *storage =
-        new_storage(planner, is_planned ? STORAGE_WORKSPACE : STORAGE_ALLOCATED, 0, bytes);
-    storage->is_writable = true;
-    storage->first = storage->busy = planner->starts[node->id];
-    storage->last = planner->ends[node->id];
-    PUSH(planner->arena, planner->storages, storage);
+    Allocation *allocation =
+        new_allocation(planner, is_planned ? ALLOCATION_WORKSPACE : ALLOCATION_ALLOCATED, 0, bytes);
+    allocation->is_writable = true;
+    allocation->first = allocation->busy = planner->starts[node->id];
+    allocation->last = planner->ends[node->id];
+    PUSH(planner->arena, planner->allocations, allocation);
     if (!is_planned)
-        PUSH(planner->arena, planner->plan->actions[node->id].born, storage);
-    return storage;
+        PUSH(planner->arena, planner->plan->actions[node->id].born, allocation);
+    return allocation;
 }
 
-static void add_copy(const Planner *planner, const Node *node, Location from, Storage *to) {
+static void add_copy(const Planner *planner, const Node *node, Location from, Allocation *to) {
     PUSH(planner->arena, planner->plan->actions[node->id].copies,
          (Copy){from, {to, {0}}, to->bytes});
 }
 
-static bool fills_storage(const Planner *planner, const Value *value) {
+static bool fills_allocation(const Planner *planner, const Value *value) {
     return size_is(planner->plan->locations[value->id].offset, 0) &&
-           size_equal(storage_of(planner, value)->bytes, bytes_of(planner, value));
+           size_equal(allocation_of(planner, value)->bytes, bytes_of(planner, value));
 }
 
 /* Whether the value's memory is free to take a new content at this position. */
 static bool dies_at(const Planner *planner, const Value *value, size_t position) {
-    const Storage *storage = storage_of(planner, value);
-    return storage->is_writable && storage->busy == position && fills_storage(planner, value);
+    const Allocation *allocation = allocation_of(planner, value);
+    return allocation->is_writable && allocation->busy == position &&
+           fills_allocation(planner, value);
 }
 
 static void plan_constant(Planner *planner, const Node *node) {
     Tensor *tensor = node_tensor(node, ATTR_value);
-    Storage *storage = map_get(&planner->constants, tensor);
-    if (!storage) {
-        storage = new_storage(planner, STORAGE_CONSTANT, planner->schedule->constants.count,
-                              bytes_of(planner, node->outputs[0]));
-        map_put(planner->arena, &planner->constants, tensor, storage);
+    Allocation *allocation = map_get(&planner->constants, tensor);
+    if (!allocation) {
+        allocation =
+            new_allocation(planner, ALLOCATION_CONSTANT, planner->schedule->constants.count,
+                           bytes_of(planner, node->outputs[0]));
+        map_put(planner->arena, &planner->constants, tensor, allocation);
         PUSH(planner->arena, planner->schedule->constants,
              tensor_give(planner->arena, tensor_contiguous(tensor)));
     }
-    locate(planner, node->outputs[0], (Location){storage, {0}});
+    locate(planner, node->outputs[0], (Location){allocation, {0}});
 }
 
-static bool is_new_content(const Planner *planner, const Storage *input, const Value *value) {
+static bool is_new_content(const Planner *planner, const Allocation *input, const Value *value) {
     for (size_t i = 0; i < planner->graph->updates.count; i++) {
         Update update = planner->graph->updates.items[i];
         if (update.input == input->index &&
@@ -160,32 +163,34 @@ static bool is_new_content(const Planner *planner, const Storage *input, const V
 }
 
 static bool can_reuse(const Planner *planner, const Node *node, size_t input, size_t output) {
-    Storage *storage = storage_of(planner, node->inputs[input]);
+    Allocation *allocation = allocation_of(planner, node->inputs[input]);
     if (!dies_at(planner, node->inputs[input], planner->starts[node->id]) ||
-        !size_equal(storage->bytes, bytes_of(planner, node->outputs[output])))
+        !size_equal(allocation->bytes, bytes_of(planner, node->outputs[output])))
         return false;
     /* A run that fails should leave no stray values in the caller's tensor. */
-    if (storage->kind == STORAGE_INPUT && updated_input(node, output) != input &&
-        !is_new_content(planner, storage, node->outputs[output]))
+    if (allocation->kind == ALLOCATION_INPUT && updated_input(node, output) != input &&
+        !is_new_content(planner, allocation, node->outputs[output]))
         return false;
     for (size_t i = 0; i < node->input_count; i++)
-        if (i != input && storage_of(planner, node->inputs[i]) == storage)
+        if (i != input && allocation_of(planner, node->inputs[i]) == allocation)
             return false;
     for (size_t i = 0; i < output; i++)
-        if (storage_of(planner, node->outputs[i]) == storage)
+        if (allocation_of(planner, node->outputs[i]) == allocation)
             return false;
-    return kernel_can_overwrite(catalog_find(&planner->plan->catalog, node), input, output);
+    return kernel_can_overwrite(kernel_table_find(&planner->plan->kernel_table, node), input,
+                                output);
 }
 
-static Storage *place_output(Planner *planner, const Node *node, size_t output) {
+static Allocation *place_output(Planner *planner, const Node *node, size_t output) {
     size_t updated = updated_input(node, output);
     for (size_t i = 0; i < node->input_count; i++)
         if ((updated == SIZE_MAX || updated == i) && can_reuse(planner, node, i, output))
-            return storage_of(planner, node->inputs[i]);
-    Storage *storage = create_storage(planner, node, bytes_of(planner, node->outputs[output]));
+            return allocation_of(planner, node->inputs[i]);
+    Allocation *allocation =
+        create_allocation(planner, node, bytes_of(planner, node->outputs[output]));
     if (updated != SIZE_MAX)
-        add_copy(planner, node, planner->plan->locations[node->inputs[updated]->id], storage);
-    return storage;
+        add_copy(planner, node, planner->plan->locations[node->inputs[updated]->id], allocation);
+    return allocation;
 }
 
 static void plan_group(Planner *planner, const Node *node) {
@@ -193,51 +198,54 @@ static void plan_group(Planner *planner, const Node *node) {
     Schedule *schedule = planner->schedule;
     for (size_t i = 0; i < node->output_count; i++)
         locate(planner, node->outputs[i], (Location){place_output(planner, node, i), {0}});
-    Size bytes = catalog_find(&planner->plan->catalog, node)->scratch_bytes;
+    Size bytes = kernel_table_find(&planner->plan->kernel_table, node)->scratch_bytes;
     Size bound;
     if (!can_be_planned(planner, bytes, &bound))
-        planner->plan->actions[node->id].scratch = create_storage(planner, node, bytes);
+        planner->plan->actions[node->id].scratch = create_allocation(planner, node, bytes);
     else if (!provably_at_most(arena, bound, schedule->scratch_bytes))
         schedule->scratch_bytes = size_max(arena, schedule->scratch_bytes, bound);
 }
 
-static bool is_temporary(const Storage *storage) {
-    return storage->kind == STORAGE_WORKSPACE || storage->kind == STORAGE_ALLOCATED;
+static bool is_temporary(const Allocation *allocation) {
+    return allocation->kind == ALLOCATION_WORKSPACE || allocation->kind == ALLOCATION_ALLOCATED;
 }
 
 /* Lets the value be computed where it is wanted, if that place is free by then. */
-static bool try_merge(const Planner *planner, const Value *value, Storage *place,
+static bool try_merge(const Planner *planner, const Value *value, Allocation *place,
                       size_t free_after) {
-    Storage *storage = storage_of(planner, value);
-    if (!is_temporary(storage) || storage->first <= free_after || !fills_storage(planner, value))
+    Allocation *allocation = allocation_of(planner, value);
+    if (!is_temporary(allocation) || allocation->first <= free_after ||
+        !fills_allocation(planner, value))
         return false;
-    storage->merged = place;
-    keep_until(place, storage->last);
+    allocation->merged = place;
+    keep_until(place, allocation->last);
     return true;
 }
 
 /* Brings each value to its place, all at once. A NULL place wants nothing. */
-static void move_results(Planner *planner, const Node *end, Value *const *values, Storage **places,
-                         size_t count) {
+static void move_results(Planner *planner, const Node *end, Value *const *values,
+                         Allocation **places, size_t count) {
     Map overwritten = {0};
     Location *sources = NEW_ARRAY(planner->arena, Location, count);
     for (size_t i = 0; i < count; i++) {
         if (!places[i] ||
-            (storage_of(planner, values[i]) == places[i] && fills_storage(planner, values[i])) ||
+            (allocation_of(planner, values[i]) == places[i] &&
+             fills_allocation(planner, values[i])) ||
             try_merge(planner, values[i], places[i], places[i]->busy))
             continue;
         sources[i] = planner->plan->locations[values[i]->id];
         map_put(planner->arena, &overwritten, places[i], places[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!sources[i].storage || !map_get(&overwritten, storage_root(sources[i].storage)))
+        if (!sources[i].allocation ||
+            !map_get(&overwritten, allocation_root(sources[i].allocation)))
             continue;
-        Storage *aside = create_storage(planner, end, places[i]->bytes);
+        Allocation *aside = create_allocation(planner, end, places[i]->bytes);
         add_copy(planner, end, sources[i], aside);
         sources[i] = (Location){aside, {0}};
     }
     for (size_t i = 0; i < count; i++)
-        if (sources[i].storage)
+        if (sources[i].allocation)
             add_copy(planner, end, sources[i], places[i]);
 }
 
@@ -246,44 +254,44 @@ static void plan_nodes(Planner *planner, const Block *block);
 typedef struct {
     Planner *planner;
     size_t position;
-    StorageVector storages;
+    AllocationVector allocations;
 } Dying;
 
 static void note_if_dying(void *context, Value *operand) {
     Dying *dying = context;
-    Storage *storage = storage_of(dying->planner, operand);
-    if (storage->busy == dying->position)
-        PUSH(dying->planner->arena, dying->storages, storage);
+    Allocation *allocation = allocation_of(dying->planner, operand);
+    if (allocation->busy == dying->position)
+        PUSH(dying->planner->arena, dying->allocations, allocation);
 }
 
 /* A result may stay in a buffer that dies in the If, as one that a branch updates does. */
-static Storage *place_if_result(Planner *planner, const Node *node, size_t index,
-                                Storage *const *taken) {
+static Allocation *place_if_result(Planner *planner, const Node *node, size_t index,
+                                   Allocation *const *taken) {
     for (size_t i = 0; i < node->block_count; i++) {
         const Value *result = node->blocks[i]->end->inputs[index];
-        Storage *storage = storage_of(planner, result);
-        bool is_free = storage->first < planner->starts[node->id] &&
+        Allocation *allocation = allocation_of(planner, result);
+        bool is_free = allocation->first < planner->starts[node->id] &&
                        dies_at(planner, result, planner->ends[node->id]);
         for (size_t j = 0; j < index; j++)
-            is_free &= taken[j] != storage;
+            is_free &= taken[j] != allocation;
         if (is_free)
-            return storage;
+            return allocation;
     }
-    return create_storage(planner, node, bytes_of(planner, node->outputs[index]));
+    return create_allocation(planner, node, bytes_of(planner, node->outputs[index]));
 }
 
 static void plan_if(Planner *planner, const Node *node) {
     Dying dying = {.planner = planner, .position = planner->ends[node->id]};
     node_visit_operands(node, note_if_dying, &dying);
     for (size_t i = 0; i < node->block_count; i++) {
-        for (size_t j = 0; j < dying.storages.count; j++)
-            dying.storages.items[j]->busy = planner->starts[node->id];
+        for (size_t j = 0; j < dying.allocations.count; j++)
+            dying.allocations.items[j]->busy = planner->starts[node->id];
         note_uses(planner, node->blocks[i]);
         plan_nodes(planner, node->blocks[i]);
     }
-    for (size_t j = 0; j < dying.storages.count; j++)
-        keep_until(dying.storages.items[j], dying.position);
-    Storage **places = NEW_ARRAY(planner->arena, Storage *, node->output_count);
+    for (size_t j = 0; j < dying.allocations.count; j++)
+        keep_until(dying.allocations.items[j], dying.position);
+    Allocation **places = NEW_ARRAY(planner->arena, Allocation *, node->output_count);
     for (size_t i = 0; i < node->output_count; i++)
         places[i] = place_if_result(planner, node, i, places);
     for (size_t i = 0; i < node->block_count; i++) {
@@ -296,35 +304,35 @@ static void plan_if(Planner *planner, const Node *node) {
     }
 }
 
-static Storage *place_carried(Planner *planner, const Node *loop, const Value *first) {
-    Storage *home = storage_of(planner, first);
+static Allocation *place_carried(Planner *planner, const Node *loop, const Value *first) {
+    Allocation *home = allocation_of(planner, first);
     if (!dies_at(planner, first, planner->starts[loop->id])) {
-        home = create_storage(planner, loop, bytes_of(planner, first));
+        home = create_allocation(planner, loop, bytes_of(planner, first));
         add_copy(planner, loop, planner->plan->locations[first->id], home);
     }
     keep_until(home, planner->ends[loop->id]);
     return home;
 }
 
-static Storage *create_pointer(const Planner *planner, const Node *loop, Size bytes) {
-    Storage *pointer = new_storage(planner, STORAGE_POINTER, 0, bytes);
+static Allocation *create_pointer(const Planner *planner, const Node *loop, Size bytes) {
+    Allocation *pointer = new_allocation(planner, ALLOCATION_POINTER, 0, bytes);
     pointer->is_writable = true;
     pointer->first = pointer->busy = planner->starts[loop->id];
     return pointer;
 }
 
 /* A large value that is computed while the old one is still read gets a second buffer. */
-static bool try_swap(Planner *planner, const Node *loop, const Value *result, Storage *current,
-                     Storage *home) {
-    if (storage_of(planner, result)->first > current->busy ||
+static bool try_swap(Planner *planner, const Node *loop, const Value *result, Allocation *current,
+                     Allocation *home) {
+    if (allocation_of(planner, result)->first > current->busy ||
         size_estimate(planner->graph, current->bytes) < WORTH_SWAPPING)
         return false;
-    Storage *next = create_pointer(planner, loop, current->bytes);
+    Allocation *next = create_pointer(planner, loop, current->bytes);
     if (!try_merge(planner, result, next, planner->starts[loop->id]))
         return false;
     current->slot = planner->plan->slot_count++;
     next->slot = planner->plan->slot_count++;
-    Swap swap = {current, next, home, create_storage(planner, loop, current->bytes)};
+    Swap swap = {current, next, home, create_allocation(planner, loop, current->bytes)};
     PUSH(planner->arena, planner->plan->actions[loop->id].swaps, swap);
     return true;
 }
@@ -332,12 +340,12 @@ static bool try_swap(Planner *planner, const Node *loop, const Value *result, St
 static void plan_loop(Planner *planner, const Node *node) {
     const Block *body = node->blocks[0];
     size_t count = node->output_count;
-    Storage **homes = NEW_ARRAY(planner->arena, Storage *, count);
-    Storage **places = NEW_ARRAY(planner->arena, Storage *, count);
+    Allocation **homes = NEW_ARRAY(planner->arena, Allocation *, count);
+    Allocation **places = NEW_ARRAY(planner->arena, Allocation *, count);
     for (size_t i = 0; i < count; i++)
         homes[i] = place_carried(planner, node, node->inputs[i + 2]);
     note_uses(planner, body);
-    Storage *trip = create_storage(planner, node, size_constant(sizeof(int64_t)));
+    Allocation *trip = create_allocation(planner, node, size_constant(sizeof(int64_t)));
     locate(planner, body->parameters[0], (Location){trip, {0}});
     for (size_t i = 0; i < count; i++) {
         places[i] = create_pointer(planner, node, homes[i]->bytes);
@@ -374,7 +382,7 @@ static void plan_node(Planner *planner, const Node *node) {
     } else if (node->op == KERNEL_empty || primitive_is(node->op, CLASS_CONTROL)) {
         for (size_t i = 0; i < node->output_count; i++)
             locate(planner, node->outputs[i],
-                   (Location){create_storage(planner, node, bytes_of(planner, node->outputs[i])),
+                   (Location){create_allocation(planner, node, bytes_of(planner, node->outputs[i])),
                               {0}});
     } else {
         fail_at(ERROR_INTERNAL, node->debug, "%s has no kernel", symbol_text(node->op));
@@ -393,10 +401,10 @@ static bool is_late(const Graph *graph, const Type *type) {
     return false;
 }
 
-static void plan_results(Planner *planner, Storage *const *inputs) {
+static void plan_results(Planner *planner, Allocation *const *inputs) {
     const Graph *graph = planner->graph;
     const Node *end = graph->body->end;
-    Storage **places = NEW_ARRAY(planner->arena, Storage *, end->input_count);
+    Allocation **places = NEW_ARRAY(planner->arena, Allocation *, end->input_count);
     planner->plan->late_results = NEW_ARRAY(planner->arena, Location, end->input_count);
     for (size_t i = 0; i < graph->updates.count; i++)
         places[graph->updates.items[i].output] = inputs[graph->updates.items[i].input];
@@ -406,9 +414,10 @@ static void plan_results(Planner *planner, Storage *const *inputs) {
         if (places[i])
             continue;
         if (!is_late(graph, result->type)) {
-            places[i] = new_storage(planner, STORAGE_OUTPUT, i, bytes_of(planner, result));
-        } else if (storage_of(planner, result)->kind == STORAGE_INPUT) {
-            places[i] = late->storage = create_storage(planner, end, bytes_of(planner, result));
+            places[i] = new_allocation(planner, ALLOCATION_OUTPUT, i, bytes_of(planner, result));
+        } else if (allocation_of(planner, result)->kind == ALLOCATION_INPUT) {
+            places[i] = late->allocation =
+                create_allocation(planner, end, bytes_of(planner, result));
         } else {
             *late = planner->plan->locations[result->id];
         }
@@ -417,7 +426,7 @@ static void plan_results(Planner *planner, Storage *const *inputs) {
 }
 
 void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *options) {
-    Arena *arena = plan->catalog.arena;
+    Arena *arena = plan->kernel_table.arena;
     const Graph *graph = schedule->graph;
     const Block *body = graph->body;
     Planner planner = {arena,
@@ -432,10 +441,10 @@ void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *opt
     plan->actions = NEW_ARRAY(arena, Actions, graph->node_count);
     number_nodes(&planner, body, 0);
     note_uses(&planner, body);
-    Storage **inputs = NEW_ARRAY(arena, Storage *, body->parameter_count);
+    Allocation **inputs = NEW_ARRAY(arena, Allocation *, body->parameter_count);
     for (size_t i = 0; i < body->parameter_count; i++) {
         inputs[i] =
-            new_storage(&planner, STORAGE_INPUT, i, bytes_of(&planner, body->parameters[i]));
+            new_allocation(&planner, ALLOCATION_INPUT, i, bytes_of(&planner, body->parameters[i]));
         locate(&planner, body->parameters[i], (Location){inputs[i], {0}});
     }
     for (size_t i = 0; i < graph->updates.count; i++)
@@ -443,14 +452,14 @@ void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *opt
     plan_nodes(&planner, body);
     plan_results(&planner, inputs);
 
-    StorageVector planned = {0};
-    for (size_t i = 0; i < planner.storages.count; i++) {
-        Storage *storage = planner.storages.items[i];
-        if (!storage->merged && storage->kind == STORAGE_WORKSPACE) {
-            PUSH(arena, planned, storage);
-        } else if (!storage->merged) {
-            storage->index = schedule->allocation_sites++;
-            storage->slot = plan->slot_count++;
+    AllocationVector planned = {0};
+    for (size_t i = 0; i < planner.allocations.count; i++) {
+        Allocation *allocation = planner.allocations.items[i];
+        if (!allocation->merged && allocation->kind == ALLOCATION_WORKSPACE) {
+            PUSH(arena, planned, allocation);
+        } else if (!allocation->merged) {
+            allocation->index = schedule->allocation_sites++;
+            allocation->slot = plan->slot_count++;
         }
     }
     schedule->workspace_bytes =

@@ -6,8 +6,8 @@
 typedef struct {
     size_t index;
     const char *name;
-    const Node *group;  /* the first that uses it */
-    const Node *anchor; /* exactly one of these two is set */
+    const Node *group;       /* the first that uses it */
+    const Node *contraction; /* exactly one of these two is set */
     const Nest *nest;
     Size cycles; /* an estimate, which decides how many tasks a call gets */
     Size flops;
@@ -23,12 +23,12 @@ typedef struct {
     VECTOR(const KernelPlan *) kernels;
     Map by_structure;
     Map by_group;
-} Catalog;
+} KernelTable;
 
 enum { TASK_CYCLES = 4096 }; /* the least work that repays handing a task to another thread */
 
-const KernelPlan *catalog_add(Catalog *catalog, Node *group, const Domain *domain);
-const KernelPlan *catalog_find(const Catalog *catalog, const Node *group);
+const KernelPlan *kernel_table_add(KernelTable *kernel_table, Node *group, const Domain *domain);
+const KernelPlan *kernel_table_find(const KernelTable *kernel_table, const Node *group);
 
 /* The input whose content an output starts from, as that of an update does; or else SIZE_MAX. */
 size_t updated_input(const Node *group, size_t output);

@@ -1,17 +1,18 @@
-/* Lays storages out in the workspace. Sizes may be symbolic, so offsets cannot be compared; instead
- * storages that are never live together share a bin, which is as large as the largest of them. */
+/* Lays allocations out in the workspace. Sizes may be symbolic, so offsets cannot be compared;
+ * instead allocations that are never live together share a bin, which is as large as the largest of
+ * them. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "ir/data_bounds.h"
 #include "ir/match.h"
-#include "optimize/memory/storage.h"
+#include "optimize/memory/allocation.h"
 
 enum { MOST_WASTE = 16, RECENT_BINS = 256, SHARED_OUT_BYTES = 1 << 15 };
 
 typedef struct {
     VECTOR(Size) sizes; /* none of which is known to exceed another */
-    StorageVector storages;
+    AllocationVector allocations;
     double estimate;
     size_t last;
 } Bin;
@@ -19,8 +20,8 @@ typedef struct {
 typedef VECTOR(Bin) Bins;
 
 static int compare_starts(const void *a, const void *b) {
-    const Storage *left = *(const Storage *const *)a;
-    const Storage *right = *(const Storage *const *)b;
+    const Allocation *left = *(const Allocation *const *)a;
+    const Allocation *right = *(const Allocation *const *)b;
     if (left->first != right->first)
         return left->first < right->first ? -1 : 1;
     return (left->index > right->index) - (left->index < right->index);
@@ -29,9 +30,9 @@ static int compare_starts(const void *a, const void *b) {
 /* The free bin that is nearest in size; of equals, the one most likely to be in the cache.
  *
  * Threads take about even parts of a tensor. So in a bin that held one of another size, a thread
- * writes lines that another core's cache owns, which is slow. While `allowance` lasts, such a
- * storage gets a new bin instead. */
-static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double estimate,
+ * writes lines that another core's cache owns, which is slow. While `allowance` lasts, such an
+ * allocation gets a new bin instead. */
+static Bin *choose_bin(Arena *arena, Bins *bins, const Allocation *allocation, double estimate,
                        double *allowance) {
     Bin *best = NULL;
     double least = INFINITY;
@@ -39,7 +40,7 @@ static Bin *choose_bin(Arena *arena, Bins *bins, const Storage *storage, double 
          i++) {
         Bin *bin = &bins->items[i];
         double misfit = fmax(bin->estimate / estimate, estimate / bin->estimate);
-        if (bin->last >= storage->first || bin->estimate > MOST_WASTE * estimate)
+        if (bin->last >= allocation->first || bin->estimate > MOST_WASTE * estimate)
             continue;
         if (!best || misfit < least || (misfit == least && bin->last > best->last)) {
             best = bin;
@@ -68,16 +69,16 @@ static void fit_size(Arena *arena, Bin *bin, Size bytes) {
 }
 
 static Size lay_out(MemoryPlan *plan, const Bins *bins, Size offset) {
-    Arena *arena = plan->catalog.arena;
+    Arena *arena = plan->kernel_table.arena;
     for (size_t i = 0; i < bins->count; i++) {
         const Bin *bin = &bins->items[i];
         bool moves = !size_is_constant(offset);
-        for (size_t j = 0; j < bin->storages.count; j++) {
-            bin->storages.items[j]->offset = offset;
-            bin->storages.items[j]->slot = plan->slot_count;
+        for (size_t j = 0; j < bin->allocations.count; j++) {
+            bin->allocations.items[j]->offset = offset;
+            bin->allocations.items[j]->slot = plan->slot_count;
         }
         if (moves)
-            PUSH(arena, plan->moving_bins, bin->storages.items[0]);
+            PUSH(arena, plan->dynamic_partitions, bin->allocations.items[0]);
         plan->slot_count += moves;
         Size largest = bin->sizes.items[0];
         for (size_t j = 1; j < bin->sizes.count; j++)
@@ -87,26 +88,26 @@ static Size lay_out(MemoryPlan *plan, const Bins *bins, Size offset) {
     return offset;
 }
 
-Size pack_workspace(MemoryPlan *plan, const Graph *graph, StorageVector storages,
+Size pack_workspace(MemoryPlan *plan, const Graph *graph, AllocationVector allocations,
                     double allowance) {
-    Arena *arena = plan->catalog.arena;
-    for (size_t i = 0; i < storages.count; i++)
-        storages.items[i]->index = i;
-    if (storages.count)
-        qsort((void *)storages.items, storages.count, sizeof(Storage *), compare_starts);
+    Arena *arena = plan->kernel_table.arena;
+    for (size_t i = 0; i < allocations.count; i++)
+        allocations.items[i]->index = i;
+    if (allocations.count)
+        qsort((void *)allocations.items, allocations.count, sizeof(Allocation *), compare_starts);
     Bins fixed = {0};
     Bins symbolic = {0};
-    for (size_t i = 0; i < storages.count; i++) {
-        Storage *storage = storages.items[i];
+    for (size_t i = 0; i < allocations.count; i++) {
+        Allocation *allocation = allocations.items[i];
         Size bytes;
-        size_upper_bound(arena, graph, storage->bytes, &bytes);
+        size_upper_bound(arena, graph, allocation->bytes, &bytes);
         double estimate = fmax(size_estimate(graph, bytes), 64);
-        Bin *bin = choose_bin(arena, size_is_constant(bytes) ? &fixed : &symbolic, storage,
+        Bin *bin = choose_bin(arena, size_is_constant(bytes) ? &fixed : &symbolic, allocation,
                               estimate, &allowance);
         fit_size(arena, bin, bytes);
-        PUSH(arena, bin->storages, storage);
+        PUSH(arena, bin->allocations, allocation);
         bin->estimate = fmax(bin->estimate, estimate);
-        bin->last = storage->last;
+        bin->last = allocation->last;
     }
     return lay_out(plan, &symbolic, lay_out(plan, &fixed, size_constant(0)));
 }
