@@ -1,6 +1,6 @@
 /* Continues a text with a GPT-2 model that keeps a cache of keys and values.
  *
- *     python bench/models_pretrained.py models distilgpt2
+ *     python -m bench pretrained distilgpt2 --export-only --models models
  *     text_generator models/distilgpt2/model.onnx models/distilgpt2/vocab.json "Once upon a time"
  *
  * The model takes input_ids, attention_mask, perhaps position_ids, and then the cache. It gives the

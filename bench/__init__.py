@@ -1,0 +1,1 @@
+"""Benchmarks of irjit, and checks on whole models. docs/performance.md describes them."""

@@ -1,0 +1,1 @@
+"""Times compiled objects beside the JIT, with fixed and with symbolic sizes."""

@@ -1,0 +1,1 @@
+"""Checks small models of many architectures, in every file format, against PyTorch."""

@@ -1,0 +1,1 @@
+"""Times models from .pt and .pt2 files beside their ONNX form."""

@@ -1,0 +1,1 @@
+"""Times a forward and a backward pass beside PyTorch."""

@@ -1,0 +1,1 @@
+"""Times ONNX models beside ONNX Runtime, OpenVINO and torch.compile."""

@@ -1,0 +1,1 @@
+"""Times fifty loop kernels at awkward shapes beside eager PyTorch."""

@@ -1,0 +1,1 @@
+"""Times loops of 10,000 steps on small tensors beside TorchScript."""

@@ -1,0 +1,1 @@
+"""Checks pretrained ONNX models from Hugging Face against ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""Shows how the time to compile a graph grows with its size."""

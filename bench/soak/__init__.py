@@ -1,0 +1,1 @@
+"""Checks that the memory of a busy host stays flat for half an hour."""

@@ -1,0 +1,1 @@
+"""Times irjit as a back end of torch.compile, beside the default one."""
