@@ -61,10 +61,11 @@ def measure(options: Namespace, engines: dict[str, Engine], example: Example) ->
     ]
 
 
-def publish(rows: list[Row], tables: str, peers: list[str]) -> None:
+def publish(rows: list[Row], tables: str) -> None:
     chart = PAGE.with_suffix(".svg")
     draw_chart(rows, chart)
-    packages = [*(peer for peer in peers if peer != TORCH), "torch"]
+    measured = {engine for row in rows for engine in row.engines}
+    packages = [*sorted(measured - {OURS, TORCH}), "torch"]
     update_docs("inference", f"![Speedup over the fastest peer]({chart.name})\n{tables}", packages)
 
 
@@ -91,5 +92,5 @@ def run(options: Namespace) -> bool:
     tables = print_tables(rows, list(engines))
     is_complete = all(OURS in row.engines for row in rows)
     if options.update_docs and is_complete:
-        publish(rows, tables, options.peers)
+        publish(rows, tables)
     return is_complete
