@@ -8,7 +8,7 @@
 #include "codegen/emit.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 
 static const char entry_name[] = "irjit_region";
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "codegen/aot/interface.h"
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 
 enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 #include "support/memory.h"
 
 enum { WEIGHTS_VERSION = 1, MAX_NAME_LENGTH = 48 };

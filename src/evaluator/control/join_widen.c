@@ -3,7 +3,7 @@
 
 #include "evaluator/control/join.h"
 #include "evaluator/tensor/rows.h"
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 
 Joint joint_create(Evaluator *evaluator, size_t root_count) {
     return (Joint){.evaluator = evaluator,

@@ -89,14 +89,14 @@ InductionSet inductions_in_index(Index index, int rank) {
 
 Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set) {
     Size trips = size_constant(1);
-    FOR_EACH_INDUCTION(induction, set)
-    trips = size_mul(arena, trips, inductions->items[induction].extent);
+    FOR_EACH_INDUCTION (induction, set)
+        trips = size_mul(arena, trips, inductions->items[induction].extent);
     return trips;
 }
 
 int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order) {
     int count = 0;
-    FOR_EACH_INDUCTION(induction, set) {
+    FOR_EACH_INDUCTION (induction, set) {
         int place = count++;
         double key = inductions->items[induction].order;
         for (; place > 0 && inductions->items[order[place - 1]].order > key; place--)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 #include "support/memory.h"
 
 enum {
@@ -242,8 +242,8 @@ Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool
 
 void plan_reduction(ExpressionPool *pool, Expression *reduction) {
     ExpressionVector terms = operands_of(reduction);
-    FOR_EACH_INDUCTION(induction, reduction->bound)
-    append_loop(pool, &reduction->loops, terms, induction, true);
+    FOR_EACH_INDUCTION (induction, reduction->bound)
+        append_loop(pool, &reduction->loops, terms, induction, true);
     ExpressionVector body = expressions_depending_on(pool, terms, reduction->bound, false);
     int lanes = register_lanes(pool, body);
     double least = INFINITY;
@@ -407,7 +407,7 @@ static bool try_keep(ExpressionPool *pool, RowCache *cache, CachedRow keep, int 
         return false;
     InductionSet parts[] = {keep.across, keep.inductions & ~keep.across};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        FOR_EACH_INDUCTION(induction, parts[i]) {
+        FOR_EACH_INDUCTION (induction, parts[i]) {
             const InductionVariable *axis = &pool->inductions.items[induction];
             keep.position =
                 size_add(arena, size_mul(arena, keep.position, axis->extent), axis->size);

@@ -148,7 +148,7 @@ static void order_loops(Planner *planner) {
     Nest *nest = planner->nest;
     for (size_t rank = planner->domain.level_count + 2; rank-- > 0;) {
         int previous = NO_INDUCTION;
-        FOR_EACH_INDUCTION(induction, planner->domain.loops) {
+        FOR_EACH_INDUCTION (induction, planner->domain.loops) {
             if (precedence(planner, induction) != rank)
                 continue;
             InductionSet pair = induction_bit(previous) | induction_bit(induction);
@@ -171,8 +171,8 @@ static void place_output(Planner *planner, size_t index) {
     while (output->depth < nest->loops.count &&
            is_subset(nest->loops.items[output->depth].inductions, inductions))
         inductions &= ~nest->loops.items[output->depth++].inductions;
-    FOR_EACH_INDUCTION(induction, inductions)
-    append_loop(planner->pool, &output->loops, output->stores, induction, true);
+    FOR_EACH_INDUCTION (induction, inductions)
+        append_loop(planner->pool, &output->loops, output->stores, induction, true);
 }
 
 /* A scatter that combines reads what it has just written, and a masked store cannot pass its value

@@ -1,7 +1,7 @@
 #include "optimize/memory/allocation.h"
 
-#include "ir/data_bounds.h"
 #include "ir/match.h"
+#include "ir/range.h"
 
 enum { SPARE_WORKSPACE_BYTES = 12 << 20 };
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ir/data_bounds.h"
 #include "ir/match.h"
+#include "ir/range.h"
 #include "optimize/memory/allocation.h"
 
 enum { MOST_WASTE = 16, RECENT_BINS = 256, SHARED_OUT_BYTES = 1 << 15 };

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "ir/builder.h"
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/signature.h"
 #include "runtime/state/globals.h"

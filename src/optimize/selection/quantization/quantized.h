@@ -1,7 +1,7 @@
 /* Sees small integers behind a value, however the library spelt their conversion. */
 #pragma once
 
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 /* The value is (codes - zero) * scale. All three have its shape, but their own dtypes. */
 typedef struct {

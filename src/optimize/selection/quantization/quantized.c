@@ -1,4 +1,4 @@
-#include "optimize/selection/quantized.h"
+#include "optimize/selection/quantization/quantized.h"
 
 enum { DEEPEST_SEARCH = 12, MOST_SCANNED_WORDS = 1 << 16 };
 

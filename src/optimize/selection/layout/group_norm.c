@@ -2,7 +2,7 @@
  * which a channels-last image could only do by a transpose. So the work on that shape is done again
  * on the image's own, with one value for each channel where there was one for each group. What is
  * left of the first form is dead code. */
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 enum { LONGEST_SEARCH = 64 };
 

@@ -4,7 +4,7 @@
  * larger: four times, for 4 x 4. With few pixels the weights' way from memory sets the pace. */
 #include <math.h>
 
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 #include "optimize/tiling/winograd_plan.h"
 #include "support/memory.h"

@@ -1,6 +1,6 @@
 /* Float products whose weights were widened from something narrow. They are packed narrow, and
  * widened in registers or in a cache. */
-#include "optimize/selection/quantized.h"
+#include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/encoding.h"
 
 enum { LONGEST_VIEW = 12, LONGEST_RUN = 512, SHORTEST_RUN = 16 };

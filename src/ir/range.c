@@ -1,5 +1,5 @@
 /* Interval arithmetic whose ends are sizes. Where the structure gives no end, the range may. */
-#include "ir/data_bounds.h"
+#include "ir/range.h"
 
 /* A range that ends past this says only that a size fits in memory, or in its dtype. */
 #define LARGEST_USEFUL_END (INT64_C(1) << 30)

@@ -9,7 +9,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 #include "optimize/tiling/winograd_plan.h"
 
 /* The axes of the weights, as masks: [panels, taps, channels, width]. */

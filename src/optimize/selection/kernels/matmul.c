@@ -1,5 +1,5 @@
 /* The choice of a kernel for a matrix product. */
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 
 enum {

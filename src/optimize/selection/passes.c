@@ -2,7 +2,7 @@
  * as ordinary primitives: constant folding evaluates it for weights, and fusion compiles it for
  * operands that change. */
 #include "ir/passes/passes.h"
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 #include "optimize/tiling/contraction.h"
 
 static bool is_folded_later(Rewriter *rewriter, const Node *node) {

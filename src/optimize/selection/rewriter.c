@@ -1,4 +1,4 @@
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 bool is_constant(Rewriter *rewriter, Value *value) {
     return is_constant_expression(&rewriter->constancy, value);

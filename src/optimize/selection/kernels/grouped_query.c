@@ -2,7 +2,7 @@
  * and values of attention are. With a long cache and few rows, that costs more than the product. */
 #include <math.h>
 
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 enum { MOST_HEADS = 256 };
 

@@ -1,7 +1,7 @@
 /* Graph-wide layout. A convolution computes a channels-last image and permutes it back. That
  * permute is moved down through everything that can work in any order of axes, until it meets its
  * inverse before the next convolution, or something that needs the true order. */
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 /* A value whose axis i is axis `axes[i]` of `inner`. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* From prim::conv to kernel::conv, which works on channels-last images, and from that to the kernel
  * that suits it. What no kernel suits becomes a matrix product over explicit windows. */
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 #include "support/memory.h"
 

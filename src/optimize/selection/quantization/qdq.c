@@ -2,7 +2,7 @@
  * that do not change along the depth move outside the sum, which is then one of integers. */
 #include <math.h>
 
-#include "optimize/selection/quantized.h"
+#include "optimize/selection/quantization/quantized.h"
 
 enum { FEWEST_CHANNELS = 3, LARGEST_ZERO = UINT8_MAX };
 

@@ -1,6 +1,6 @@
 /* Two products with only local work between them become one contraction, whose block is that work,
  * so that what the first gives to the second never reaches memory. */
-#include "optimize/selection/rewrite.h"
+#include "optimize/selection/rewriter.h"
 
 enum {
     MOST_MEMBERS = 48,

@@ -1,7 +1,7 @@
 /* Products of bytes, by the target's integer dot products. Each operand is split into what the
  * instruction takes and an offset: one for each row on the left, and one for each column on the
  * right. Then (A + a)(B + b) = AB + a * column sums of (B + b) + row sums of A * b, exactly. */
-#include "optimize/selection/quantized.h"
+#include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/encoding.h"
 
 enum { SMALL_WEIGHT = 64 };
