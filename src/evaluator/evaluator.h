@@ -206,6 +206,8 @@ Size instance_truth(Evaluator *evaluator, Object instance);
 /* Returns false if neither has an __eq__. */
 bool try_own_equality(Evaluator *evaluator, Object a, Object b, Size *equal);
 bool are_of_one_dataclass(const Evaluator *evaluator, Object a, Object b);
+/* The tuple that stands for such an object when it is compared. */
+Object compared_fields(Evaluator *evaluator, Object object);
 
 /* call.c */
 Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments);
@@ -345,6 +347,8 @@ Size length_of(Evaluator *evaluator, Object sequence);
 ObjectVector items_of(Evaluator *evaluator, Object sequence);
 Object make_range(Evaluator *evaluator, Size start, Size step, Size length);
 Size objects_equal(Evaluator *evaluator, Object a, Object b);
+/* As a container compares its items or keys. */
+Size items_equal(Evaluator *evaluator, Object a, Object b);
 
 /* rows.c: lists whose items are rows of one graph value. */
 /* The type that all the items have as graph values. Fails with ERROR_DYNAMIC if there is none. */

@@ -74,7 +74,7 @@ static void format_real(char *buffer, size_t size, const char *format, double va
 }
 
 void text_append_real_as(Text *text, const char *format, double value) {
-    char buffer[512];
+    char buffer[1024];
     format_real(buffer, sizeof buffer, format, value);
     text_append(text, buffer);
 }

@@ -300,7 +300,7 @@ static Object as_python_result(Evaluator *evaluator, const Function *function, b
         return result;
     Object tuple = make_sequence(evaluator, OBJECT_TUPLE, result.sequence->state.items,
                                  result.sequence->state.count);
-    tuple.sequence->is_from_torch = true;
+    tuple.sequence->is_from_torch = strcmp(function->name, "stride") != 0;
     return tuple;
 }
 

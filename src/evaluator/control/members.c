@@ -90,6 +90,8 @@ void set_attribute(Evaluator *evaluator, const char *name, Object object, Object
     const Function *setter = find_accessor(evaluator, object, name, "setter");
     if (setter)
         call_function(evaluator, setter, &pair);
+    else if (object.kind == OBJECT_INSTANCE && find_field(evaluator, object, "<frozen>"))
+        fail(ERROR_INVALID, "cannot assign to '%s' of a frozen dataclass", name);
     else if (object.kind == OBJECT_INSTANCE && !is_wide_int(object))
         set_entry(evaluator, object, object_string(name), value);
     else
@@ -114,6 +116,11 @@ Object call_member(Evaluator *evaluator, const char *name, const Arguments *argu
         evaluator->pins--;
         return call_object(evaluator, callee, &rest);
     }
+    if (object.kind == OBJECT_INSTANCE && follows_python(evaluator) &&
+        is_one_of(name, "to cpu float double half bfloat16"))
+        return call_operator(
+            evaluator, symbol_in("builtin", arena_format(evaluator->heap, "_module_%s", name)),
+            arguments);
     if (object.kind == OBJECT_INSTANCE && !is_generator(object))
         fail(ERROR_INVALID, "'%s' has no attribute '%s'", object.sequence->class_name, name);
     if (object.kind == OBJECT_DICT && arguments->count == 1 && follows_python(evaluator) &&
@@ -125,11 +132,9 @@ Object call_member(Evaluator *evaluator, const char *name, const Arguments *argu
 }
 
 const Function *special_method(Evaluator *evaluator, Object object, const char *prefix, Symbol op) {
-    static const char *const renamed[][2] = {{"div", "truediv"},
-                                             {"remainder", "mod"},
-                                             {"_set_item", "setitem"},
-                                             {"Bool", "bool"},
-                                             {"bitwise_not", "invert"}};
+    static const char *const renamed[][2] = {{"div", "truediv"},       {"remainder", "mod"},
+                                             {"_set_item", "setitem"}, {"Bool", "bool"},
+                                             {"positive", "pos"},      {"bitwise_not", "invert"}};
     if (!has_sequence(object) || !object.sequence->class_name)
         return NULL;
     const char *name = symbol_name(op);
@@ -141,13 +146,38 @@ const Function *special_method(Evaluator *evaluator, Object object, const char *
         arena_format(evaluator->heap, "__%s%.*s__", prefix, (int)strcspn(name, "_"), name));
 }
 
+/* What the right operand defines for the operator: `__radd__` for `+`, and `__gt__` for `<`. */
+static const Function *reflected_method(Evaluator *evaluator, Object object, Symbol op) {
+    static const char *const mirrors[][2] = {{"lt", "__gt__"}, {"gt", "__lt__"}, {"le", "__ge__"},
+                                             {"ge", "__le__"}, {"eq", "__eq__"}, {"ne", "__ne__"}};
+    for (size_t i = 0; i < COUNT_OF(mirrors); i++)
+        if (!strcmp(symbol_name(op), mirrors[i][0]))
+            return find_method(evaluator, object, mirrors[i][1]);
+    return special_method(evaluator, object, "r", op);
+}
+
+/* Whether Python asks the right operand first, since its class derives from that of the left. The
+ * script compiler says so with a method named like "<__radd__ before Base>". */
+static bool right_goes_first(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    const Object *pair = arguments->items;
+    if (arguments->count != 2 || pair[0].kind != OBJECT_INSTANCE || pair[1].kind != OBJECT_INSTANCE)
+        return false;
+    const Function *own = reflected_method(evaluator, pair[1], op);
+    return own && find_method(evaluator, pair[1],
+                              arena_format(evaluator->heap, "<%s before %s>",
+                                           own->name + strlen(pair[1].sequence->class_name) + 1,
+                                           pair[0].sequence->class_name));
+}
+
 Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    for (size_t side = 0; side < 2 && side < arguments->count; side++) {
+    for (size_t side = right_goes_first(evaluator, op, arguments);
+         side < 2 && side < arguments->count; side++) {
         Object object = arguments->items[side];
         if (!has_sequence(object) || !object.sequence->class_name ||
             evaluator->activation->function->is_library || (side && arguments->count > 2))
             continue;
-        const Function *method = special_method(evaluator, object, side ? "r" : "", op);
+        const Function *method = side ? reflected_method(evaluator, object, op)
+                                      : special_method(evaluator, object, "", op);
         Arguments swapped = {.items = (Object[]){object, arguments->items[0]}, .count = 2};
         if (method)
             return call_function(evaluator, method, side ? &swapped : arguments);
@@ -211,4 +241,15 @@ bool are_of_one_dataclass(const Evaluator *evaluator, Object a, Object b) {
         return false;
     const Class *found = unit_find_class(evaluator->call->function->unit, a.sequence->class_name);
     return found && found->field_count;
+}
+
+Object compared_fields(Evaluator *evaluator, Object object) {
+    const Class *found =
+        unit_find_class(evaluator->call->function->unit, object.sequence->class_name);
+    Object values = make_sequence(evaluator, OBJECT_TUPLE, NULL, found->field_count);
+    for (size_t i = 0; i < found->field_count; i++) {
+        const Object *field = find_field(evaluator, object, found->fields[i]);
+        values.sequence->state.items[i] = field ? *field : object_none();
+    }
+    return values;
 }

@@ -90,10 +90,24 @@ static bool is_numeric(Object object) {
     return is_number(object) || object.kind == OBJECT_TENSOR || object.kind == OBJECT_COMPLEX;
 }
 
+/* In a container, Python takes an object to equal itself. Floats have no identity here. */
+static void refuse_same_nan(Evaluator *evaluator, Object a, Object b) {
+    if (a.kind == OBJECT_FLOAT && object_same(a, b))
+        require(evaluator, numbers_equal(evaluator, a, b),
+                object_string("a NaN in a container equals a NaN only if both are one object, "
+                              "which scripts cannot tell"));
+}
+
+static bool is_slice(Object object) {
+    return object.kind == OBJECT_INSTANCE && !strcmp(object.sequence->class_name, "slice");
+}
+
 /* Unless it is strict, a list may equal a tuple, as the library's shapes do. */
 static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_strict, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
+    if (depth && is_strict)
+        refuse_same_nan(evaluator, a, b);
     if (is_number(a) && is_number(b))
         return numbers_equal(evaluator, a, b);
     if (a.kind == OBJECT_STRING && b.kind == OBJECT_STRING)
@@ -111,10 +125,15 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_str
     evaluator->call_depth -= depth;
     if (has_own)
         return equal;
-    /* An object's items are those of a dict of its fields. */
     if (is_set_view(a) && is_set_view(b))
         return call_named(evaluator, "helper::are_equal_sets", (Object[]){a, b}, 2).size;
-    if (are_of_one_dataclass(evaluator, a, b) || (is_wide_int(a) && is_wide_int(b)))
+    if (are_of_one_dataclass(evaluator, a, b))
+        return equal_at_depth(evaluator, compared_fields(evaluator, a),
+                              compared_fields(evaluator, b), is_strict, depth + 1);
+    if (is_wide_int(a) != is_wide_int(b) && (a.kind == OBJECT_FLOAT || b.kind == OBJECT_FLOAT))
+        fail(ERROR_UNSUPPORTED, "a container cannot compare a float with an int beyond 64 bits");
+    /* An object's items are those of a dict of its fields. */
+    if ((is_slice(a) && is_slice(b)) || (is_wide_int(a) && is_wide_int(b)))
         a.kind = b.kind = OBJECT_DICT;
     bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b) && (a.kind == b.kind || !is_strict);
     if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
@@ -139,6 +158,10 @@ Size objects_equal(Evaluator *evaluator, Object a, Object b) {
     return equal_at_depth(evaluator, a, b, follows_python(evaluator), 0);
 }
 
+Size items_equal(Evaluator *evaluator, Object a, Object b) {
+    return equal_at_depth(evaluator, a, b, true, 1);
+}
+
 NATIVE(equals) {
     return object_condition(objects_equal(evaluator, arguments[0], arguments[1]));
 }
@@ -146,9 +169,8 @@ NATIVE(equals) {
 /* How Python finds an item in a container. */
 NATIVE(same_or_equal) {
     bool is_same = arguments[0].kind == OBJECT_TENSOR && object_same(arguments[0], arguments[1]);
-    return object_condition(is_same
-                                ? size_constant(1)
-                                : equal_at_depth(evaluator, arguments[0], arguments[1], true, 0));
+    return object_condition(is_same ? size_constant(1)
+                                    : items_equal(evaluator, arguments[0], arguments[1]));
 }
 
 NATIVE(differs) {
@@ -194,10 +216,6 @@ static Size wrapped_index(Evaluator *evaluator, Object given, Size length) {
     return position;
 }
 
-static bool is_slice(Object object) {
-    return object.kind == OBJECT_INSTANCE && !strcmp(object.sequence->class_name, "slice");
-}
-
 typedef struct {
     int64_t start;
     int64_t step;
@@ -230,7 +248,18 @@ static Span span_of(Evaluator *evaluator, Object slice, size_t length) {
     return (Span){start, step, taken > 0 ? (size_t)taken : 0};
 }
 
+static Object slice_range(Evaluator *evaluator, Object range, Object slice) {
+    Span span =
+        span_of(evaluator, slice, (size_t)known_size(evaluator, length_of(evaluator, range)));
+    Size step = range.sequence->state.items[RANGE_STEP].size;
+    return make_range(evaluator, item_at(evaluator, range, size_constant(span.start)).size,
+                      size_scale(evaluator->heap, step, span.count > 1 ? span.step : 1),
+                      size_constant((int64_t)span.count));
+}
+
 static Object take_slice(Evaluator *evaluator, Object sequence, Object slice) {
+    if (sequence.kind == OBJECT_RANGE && !is_in_library(evaluator))
+        return slice_range(evaluator, sequence, slice);
     ObjectVector items = items_of(evaluator, sequence);
     Span span = span_of(evaluator, slice, items.count);
     Object part = make_sequence(
@@ -371,7 +400,9 @@ NATIVE(concatenate) {
     ObjectVector added = items_of(evaluator, arguments[1]);
     for (size_t i = 0; i < added.count; i++)
         sequence_append(evaluator, joined, added.items[i]);
-    joined.sequence->is_from_torch = arguments[0].sequence->is_from_torch;
+    joined.sequence->is_from_torch =
+        arguments[0].sequence->is_from_torch ||
+        (is_torch_size(arguments[1]) && joined.kind == OBJECT_TUPLE && follows_python(evaluator));
     return joined;
 }
 
@@ -384,6 +415,7 @@ NATIVE(repeat) {
         make_sequence(evaluator, arguments[which].kind, NULL, items.count * (size_t)times);
     for (size_t i = 0; items.count && i < result.sequence->state.count; i++)
         result.sequence->state.items[i] = items.items[i % items.count];
+    result.sequence->is_from_torch = arguments[which].sequence->is_from_torch;
     return result;
 }
 
@@ -470,6 +502,12 @@ NATIVE(entries) {
     return copy_as(evaluator, OBJECT_LIST, zip(evaluator, parts, 2));
 }
 
+/* The values of an object's fields; none for anything else. */
+NATIVE(fields) {
+    return arguments[0].kind == OBJECT_INSTANCE ? dict_part(evaluator, arguments[0], 1)
+                                                : make_sequence(evaluator, OBJECT_LIST, NULL, 0);
+}
+
 NATIVE(with_field) {
     const Sequence *tuple = arguments[0].sequence;
     const char *name = known_string(evaluator, arguments[1]);
@@ -503,6 +541,7 @@ const Native container_natives[] = {
     {"aten::_replace", "QSA", with_field},
     {"aten::eq", "PP", equals},
     {"prim::same_or_equal", "AA", same_or_equal},
+    {"prim::fields", "A", fields},
     {"prim::freeze", "A", freeze},
     {"aten::ne", "PP", differs},
     {"aten::__is__", "AA", is},

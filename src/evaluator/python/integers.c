@@ -244,6 +244,15 @@ static bool try_on_ints(Evaluator *evaluator, Symbol op, const char *name, Objec
     bool is_wide = is_wide_int(pair[0]) || is_wide_int(pair[1]);
     if (is_wide && try_comparison(evaluator, name, pair, result))
         return true;
+    /* The one quotient of two 64-bit ints that needs more. */
+    if (!is_wide && !strcmp(name, "floordiv") && size_range(pair[0].size).min == INT64_MIN &&
+        size_range(pair[1].size).min < 0)
+        require(evaluator,
+                size_or(evaluator->heap,
+                        size_lt(evaluator->heap, size_constant(INT64_MIN), pair[0].size),
+                        size_not(evaluator->heap,
+                                 size_eq(evaluator->heap, pair[1].size, size_constant(-1)))),
+                object_string(too_large));
     if (!is_one_of(name, is_wide
                              ? "add sub mul pow neg abs __lshift__ __rshift__ floordiv remainder "
                                "__and__ __or__ __xor__ bitwise_not Int"

@@ -1,4 +1,5 @@
 /* Python's arithmetic on bools, ints and floats. Ints are sizes, and so stay symbolic. */
+#include <float.h>
 #include <math.h>
 
 #include "evaluator/control/choice.h"
@@ -64,6 +65,40 @@ static long double exact_value(Object number) {
                                        : (long double)number.size.constant;
 }
 
+static bool may_round(Object number) {
+    const int64_t limit = INT64_C(1) << DBL_MANT_DIG;
+    return number.kind == OBJECT_INT &&
+           (size_range(number.size).min < -limit || size_range(number.size).max > limit);
+}
+
+/* Of an int and a float. Where the int rounds to that very float, both are compared as ints. */
+static Size compare_mixed(Evaluator *evaluator, Symbol op, const Object *pair) {
+    Builder *builder = &evaluator->builder;
+    Value *reals[2];
+    Value *ints[2];
+    for (int i = 0; i < 2; i++) {
+        reals[i] = operand_value(evaluator, pair[i], DTYPE_F64);
+        ints[i] = is_integral(pair[i]) ? operand_value(evaluator, pair[i], DTYPE_I64)
+                                       : build_cast(builder, reals[i], DTYPE_I64);
+    }
+    /* An int may round to 2^63, which is above every int. */
+    Value *is_above =
+        build_binary(builder, PRIM_eq, reals[0], build_real(builder, DTYPE_F64, 0x1p63));
+    Value *if_above =
+        operand_value(evaluator, object_bool(op != PRIM_eq && is_integral(pair[0])), DTYPE_BOOL);
+    Value *if_close =
+        build_select(builder, is_above, if_above, build_binary(builder, op, ints[0], ints[1]));
+    Value *holds = build_select(builder, build_binary(builder, PRIM_eq, reals[0], reals[1]),
+                                if_close, build_binary(builder, op, reals[0], reals[1]));
+    return element_of(evaluator, holds, 0).size;
+}
+
+/* Only a float this large can be what another int than its own rounds to. */
+static bool needs_exact_comparison(const Evaluator *evaluator, Object integer, Object real) {
+    return may_round(integer) && follows_python(evaluator) &&
+           (real.value || fabs(real.real) >= 0x1p53);
+}
+
 #define COMPARISON(name, operator)                                                                 \
     static Size compare_##name(Evaluator *evaluator, Object a, Object b) {                         \
         Object pair[] = {a, b};                                                                    \
@@ -71,6 +106,8 @@ static long double exact_value(Object number) {
             return size_##name(evaluator->heap, a.size, b.size);                                   \
         if (are_constant(pair))                                                                    \
             return size_constant(exact_value(a) operator exact_value(b));                          \
+        if (needs_exact_comparison(evaluator, a, b) || needs_exact_comparison(evaluator, b, a))    \
+            return compare_mixed(evaluator, PRIM_##name, pair);                                    \
         return on_floats(evaluator, PRIM_##name, pair).size;                                       \
     }
 COMPARISON(eq, ==)
@@ -127,15 +164,23 @@ static Object divide_floats(Evaluator *evaluator, const Object *pair, bool gives
                                        build_binary(builder, PRIM_lt, b, zero));
     Value *wraps = build_binary(builder, PRIM_bit_and, signs_differ,
                                 build_binary(builder, PRIM_ne, rest, zero));
-    if (gives_remainder)
-        return element_of(
-            evaluator, build_select(builder, wraps, build_binary(builder, PRIM_add, rest, b), rest),
-            0);
+    /* A remainder of zero has the sign of the divisor, and a quotient of zero that of a / b. */
+    if (gives_remainder) {
+        Value *magnitude = build_unary(
+            builder, PRIM_abs,
+            build_select(builder, wraps, build_binary(builder, PRIM_add, rest, b), rest));
+        return element_of(evaluator,
+                          build_select(builder, build_binary(builder, PRIM_lt, b, zero),
+                                       build_unary(builder, PRIM_neg, magnitude), magnitude),
+                          0);
+    }
     Value *whole = build_binary(builder, PRIM_div, build_binary(builder, PRIM_sub, a, rest), b);
-    whole = build_unary(builder, PRIM_round, whole);
-    return element_of(evaluator,
-                      build_binary(builder, PRIM_sub, whole, build_cast(builder, wraps, DTYPE_F64)),
-                      0);
+    whole = build_binary(builder, PRIM_sub, build_unary(builder, PRIM_round, whole),
+                         build_cast(builder, wraps, DTYPE_F64));
+    Value *signed_zero = build_unary(builder, PRIM_trunc, build_binary(builder, PRIM_div, a, b));
+    return element_of(
+        evaluator,
+        build_select(builder, build_binary(builder, PRIM_eq, whole, zero), signed_zero, whole), 0);
 }
 
 NATIVE(divide_down) {
@@ -153,13 +198,21 @@ NATIVE(modulo) {
     return int_result(evaluator, size_mod(evaluator->heap, arguments[0].size, arguments[1].size));
 }
 
+static Object real_power(Evaluator *evaluator, const Object *pair) {
+    Object power = are_constant(pair)
+                       ? object_real(pow(constant_real(pair[0]), constant_real(pair[1])))
+                       : on_floats(evaluator, PRIM_pow, pair);
+    if (!follows_python(evaluator) || is_in_library(evaluator) ||
+        (!power.value && isfinite(power.real)))
+        return power;
+    return call_named(evaluator, "helper::in_range", (Object[]){power, pair[0], pair[1]}, 3);
+}
+
 NATIVE(power) {
     Arena *heap = evaluator->heap;
     if (!are_integral(arguments) ||
         decide(evaluator, size_lt(heap, arguments[1].size, size_constant(0))) == DECIDED_TRUE)
-        return are_constant(arguments)
-                   ? object_real(pow(constant_real(arguments[0]), constant_real(arguments[1])))
-                   : on_floats(evaluator, PRIM_pow, arguments);
+        return real_power(evaluator, arguments);
     int64_t exponent = known_size(evaluator, arguments[1].size);
     Size base = arguments[0].size;
     if (exponent > LARGEST_SYMBOLIC_POWER)

@@ -6,11 +6,13 @@
 #include <string.h>
 
 #include "evaluator/python/complex.h"
+#include "evaluator/python/format.h"
 #include "evaluator/python/integers.h"
 #include "evaluator/value/options.h"
 #include "frontend/source_text.h"
+#include "support/memory.h"
 
-enum { LONGEST_STRING = 1 << 24, WIDEST_FIELD = 1 << 16 };
+enum { LONGEST_STRING = 1 << 24 };
 
 typedef struct {
     Evaluator *evaluator;
@@ -18,7 +20,8 @@ typedef struct {
     Sequence *details;
 } Writer;
 
-/* Marks the text as incomplete, and adds a detail unless it is undefined. */
+/* Marks the text as incomplete, so that it serves only for `print` and for errors. Adds a detail
+ * unless it is undefined. */
 static void add_detail(Writer *writer, Object detail) {
     if (!writer->details)
         writer->details = make_sequence(writer->evaluator, OBJECT_LIST, NULL, 0).sequence;
@@ -70,6 +73,53 @@ static void write_tensor_text(Writer *writer, Object tensor) {
         operand_value(evaluator, tensor, dtype_info(dtype)->computes ? dtype : DTYPE_F32);
     compute_all(evaluator, &value, 1, NULL);
     print_tensor(&writer->text, try_compute(evaluator, value));
+    add_detail(writer, (Object){0}); /* PyTorch's text has another layout */
+}
+
+/* Decodes one character of UTF-8, and moves past it. */
+static int64_t take_character(const char **cursor) {
+    const uint8_t *text = (const uint8_t *)*cursor;
+    size_t length = 1;
+    while (length < 4 && (text[length] & 0xc0) == 0x80)
+        length++;
+    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (text[i] & 0x3f);
+    *cursor += length;
+    return code;
+}
+
+/* Blocks of Unicode in which Python's `repr` escapes nothing. */
+static bool is_surely_printable(int64_t code) {
+    static const int64_t blocks[][2] = {{0x20, 0x7e},     {0xa1, 0xac},     {0xae, 0x377},
+                                        {0x391, 0x3a1},   {0x3a3, 0x52f},   {0x2010, 0x2027},
+                                        {0x2190, 0x2426}, {0x3041, 0x3096}, {0x3099, 0x30ff},
+                                        {0x4e00, 0x9fef}, {0xac00, 0xd7a3}};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        if (blocks[i][0] <= code && code <= blocks[i][1])
+            return true;
+    return false;
+}
+
+static void write_quoted(Writer *writer, Object string) {
+    static const char controls[] = "\n\r\t";
+    char quote = strchr(string.string, '\'') && !strchr(string.string, '"') ? '"' : '\'';
+    Text text = {.arena = writer->text.arena};
+    for (const char *next = string.string; *next;) {
+        const char *start = next;
+        int64_t code = take_character(&next);
+        const char *control = strchr(controls, *start);
+        if (control || code == quote || code == '\\')
+            text_format(&text, "\\%c", control ? "nrt"[control - controls] : *start);
+        else if (code <= UINT8_MAX && !is_surely_printable(code))
+            text_format(&text, "\\x%02x", (unsigned)code);
+        else
+            text_append_bytes(&text, start, (size_t)(next - start));
+        if (code > UINT8_MAX && !is_surely_printable(code))
+            add_detail(writer, (Object){0});
+    }
+    string.string = arena_format(text.arena, "%c%s%c", quote, text_string(&text), quote);
+    write_string(writer, string);
 }
 
 /* Python leaves the ".0" off the parts of a complex number. */
@@ -144,6 +194,16 @@ static void write_own_text(Writer *writer, Object object, bool is_quoted) {
     write_string(writer, text);
 }
 
+static void write_member(Writer *writer, Object member, bool is_quoted, int depth) {
+    text_format(&writer->text, "%s%s.", is_quoted ? "<" : "", member.sequence->class_name);
+    write_object(writer, get_attribute(writer->evaluator, "name", member), false, depth + 1);
+    if (!is_quoted)
+        return;
+    text_append(&writer->text, ": ");
+    write_object(writer, *enum_value(member), true, depth + 1);
+    text_append(&writer->text, ">");
+}
+
 static void write_object(Writer *writer, Object object, bool is_quoted, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
@@ -153,26 +213,24 @@ static void write_object(Writer *writer, Object object, bool is_quoted, int dept
         text_append(&writer->text, wide_int_text(writer->evaluator, object));
     } else if (text_method(writer->evaluator, object, is_quoted)) {
         write_own_text(writer, object, is_quoted);
-    } else if (enum_value(object) && !is_quoted) {
-        text_format(&writer->text, "%s.", object.sequence->class_name);
-        write_object(writer, get_attribute(writer->evaluator, "name", object), false, depth + 1);
+    } else if (enum_value(object)) {
+        write_member(writer, object, is_quoted, depth);
     } else if (is_torch_size(object)) {
         text_append(&writer->text, "torch.Size(");
         write_items(writer, (Object){.kind = OBJECT_LIST, .sequence = object.sequence}, depth);
         text_append(&writer->text, ")");
     } else if (object.kind == OBJECT_STRING) {
-        text_append(&writer->text, is_quoted ? "'" : "");
-        write_string(writer, object);
-        text_append(&writer->text, is_quoted ? "'" : "");
+        (is_quoted ? write_quoted : write_string)(writer, object);
     } else if (object.kind == OBJECT_OPTION && is_quoted) {
         text_append(&writer->text, option_repr(writer->evaluator, object.option));
     } else if (object.kind == OBJECT_COMPLEX) {
         write_complex(writer, object);
     } else if (object.kind == OBJECT_TENSOR) {
         write_tensor_text(writer, object);
-    } else if (!is_list_or_tuple(object) && object.kind != OBJECT_DICT) {
+    } else if (object.kind == OBJECT_NONE || object.kind == OBJECT_OPTION) {
         text_append(&writer->text, object_describe(writer->evaluator, object));
-    } else if (object.sequence->state.rows) {
+    } else if ((!is_list_or_tuple(object) && object.kind != OBJECT_DICT) ||
+               object.sequence->state.rows) {
         write_opaque(writer, object);
     } else {
         write_items(writer, object, depth);
@@ -185,129 +243,70 @@ Object string_of(Evaluator *evaluator, Object object) {
     return finish(&writer);
 }
 
-/* [[fill]align][sign][0][width][,][.precision][type] */
-typedef struct {
-    char fill;
-    char align;
-    char sign;
-    char type;
-    bool groups;
-    long width;
-    long precision;
-} Spec;
-
-static char take_one_of(const char **cursor, const char *choices) {
-    return (char)(**cursor && strchr(choices, **cursor) ? *(*cursor)++ : 0);
-}
-
-static long take_count(const char **cursor) {
-    long value = 0;
-    for (char digit; value <= WIDEST_FIELD && (digit = take_one_of(cursor, "0123456789"));)
-        value = value * 10 + (digit - '0');
-    return value;
-}
-
-static Spec parse_spec(const char *text) {
-    const char *cursor = text;
-    Spec spec = {.fill = ' ', .precision = -1};
-    if (*cursor && cursor[1] && strchr("<>^=", cursor[1]))
-        spec.fill = *cursor++;
-    spec.align = take_one_of(&cursor, "<>^=");
-    spec.sign = take_one_of(&cursor, "+- ");
-    if (take_one_of(&cursor, "0") && !spec.align) {
-        spec.fill = '0';
-        spec.align = '=';
-    }
-    spec.width = take_count(&cursor);
-    spec.groups = take_one_of(&cursor, ",");
-    if (take_one_of(&cursor, "."))
-        spec.precision = take_count(&cursor);
-    spec.type = take_one_of(&cursor, "dfFeEgG%xXos");
-    if (*cursor || spec.width > WIDEST_FIELD || spec.precision > WIDEST_FIELD)
-        fail(ERROR_INVALID, "'%s' is not a valid format", text);
-    return spec;
-}
-
-static const char *digits_of(Arena *heap, Object number, Spec spec) {
-    Text text = {.arena = heap};
-    if (is_integral(number) && (!spec.type || strchr("dxXo", spec.type))) {
-        int64_t value = number.size.constant;
-        text_append(&text, value < 0 ? "-" : "");
-        text_format(&text,
-                    spec.type == 'x'   ? "%llx"
-                    : spec.type == 'X' ? "%llX"
-                    : spec.type == 'o' ? "%llo"
-                                       : "%llu",
-                    value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value);
-    } else if (spec.type && strchr("dxXos", spec.type)) {
-        fail(ERROR_INVALID, "the format '%c' does not take this number", spec.type);
-    } else if (!spec.type && spec.precision < 0) {
-        text_append_real(&text, number.real);
-    } else {
-        bool is_percent = spec.type == '%';
-        const char *format = arena_format(heap, "%%.%ld%c", spec.precision < 0 ? 6 : spec.precision,
-                                          is_percent  ? 'f'
-                                          : spec.type ? spec.type
-                                                      : 'g');
-        text_append_real_as(&text, format, constant_real(number) * (is_percent ? 100 : 1));
-        text_append(&text, is_percent ? "%" : "");
-    }
-    return text_string(&text);
-}
-
-static void write_padded(Text *text, const char *sign, const char *body, Spec spec) {
-    long gap = spec.width - (long)(strlen(sign) + strlen(body));
-    long before = spec.align == '<' ? 0 : spec.align == '^' ? gap / 2 : gap;
-    text_append(text, spec.align == '=' ? sign : "");
-    for (long i = 0; i < before; i++)
-        text_append_bytes(text, &spec.fill, 1);
-    text_format(text, "%s%s", spec.align == '=' ? "" : sign, body);
-    for (long i = before; i < gap; i++)
-        text_append_bytes(text, &spec.fill, 1);
-}
-
-static void write_formatted(Writer *writer, Object object, Spec spec) {
-    Arena *heap = writer->evaluator->heap;
+/* A value with a format specification, such as ">8.2f". */
+static void write_formatted(Writer *writer, Object object, const char *specification) {
+    Evaluator *evaluator = writer->evaluator;
     if (object.kind == OBJECT_COMPLEX)
         fail(ERROR_UNSUPPORTED, "a complex value takes no format");
-    if (!is_constant_number(object)) {
-        Object string = string_of(writer->evaluator, object);
-        spec.align = (char)(spec.align ? spec.align : '<');
-        if (string.details)
-            write_string(writer, string);
-        else
-            write_padded(&writer->text, "", string.string, spec);
-        return;
+    if (is_constant_number(object)) {
+        append_formatted_number(&writer->text, object, specification);
+    } else if (object.kind == OBJECT_STRING && !object.details) {
+        append_formatted_string(&writer->text, object.string, specification);
+    } else if (enum_value(object)) {
+        write_formatted(writer, string_of(evaluator, object), specification);
+    } else {
+        write_object(writer, object, false, 0);
+        add_detail(writer, (Object){0});
     }
-    const char *digits = digits_of(heap, object, spec);
-    const char *sign = *digits == '-' ? "-" : spec.sign == '+' ? "+" : spec.sign == ' ' ? " " : "";
-    digits += *digits == '-';
-    Text body = {.arena = heap};
-    for (size_t whole = spec.groups ? strspn(digits, "0123456789") : 0; whole; whole--)
-        text_format(&body, "%c%s", *digits++, whole > 1 && whole % 3 == 1 ? "," : "");
-    text_append(&body, digits);
-    write_padded(&writer->text, sign, text_string(&body), spec);
+}
+
+static Object own_format(Evaluator *evaluator, Object object, const char *specification) {
+    Object items[] = {object, object_string(specification)};
+    evaluator->pins++;
+    Object text = call_member(evaluator, "__format__", &(Arguments){.items = items, .count = 2});
+    evaluator->pins--;
+    if (text.kind != OBJECT_STRING)
+        fail(ERROR_INVALID, "__format__ must give a string");
+    return text;
+}
+
+/* What "!s", "!r" or "!a" makes of a field's value. */
+static Object converted(Evaluator *evaluator, Object object, char conversion) {
+    Writer writer = {evaluator, {.arena = evaluator->heap}, NULL};
+    write_object(&writer, object, conversion != 's', 0);
+    for (size_t i = 0; conversion == 'a' && i < writer.text.length; i++)
+        if (writer.text.data[i] & 0x80)
+            fail(ERROR_UNSUPPORTED, "'!a' is supported only for ASCII text");
+    return finish(&writer);
 }
 
 /* `field` is what stands between the braces. */
 static void write_field(Writer *writer, const char *field, const Object *items, size_t count,
                         size_t *next) {
-    size_t index = strspn(field, "0123456789") ? (size_t)take_count(&field) : (*next)++;
+    Evaluator *evaluator = writer->evaluator;
+    size_t digits = strspn(field, "0123456789");
+    size_t index = digits ? strtoul(field, NULL, 10) : (*next)++;
     if (index >= count)
         fail(ERROR_INVALID, "the format has more fields than arguments");
     Object object = items[index];
-    bool is_quoted = take_one_of(&field, "!") && take_one_of(&field, "rsa") != 's';
-    if (is_complex_tensor(object) && !tensor_type(complex_part(object, PART_REAL))->rank &&
-        !is_quoted)
-        object = call_named(writer->evaluator, "aten::item", &object, 1);
-    if (object.kind == OBJECT_TENSOR && !tensor_type(object)->rank && !is_quoted)
-        object = element_of(writer->evaluator, read_tensor(writer->evaluator, object), 0);
-    if (*field && !take_one_of(&field, ":"))
+    field += digits;
+    if (field[0] == '!' && field[1] && strchr("rsa", field[1])) {
+        object = converted(evaluator, object, field[1]);
+        field += 2;
+    }
+    if (is_complex_tensor(object) && !tensor_type(complex_part(object, PART_REAL))->rank)
+        object = call_named(evaluator, "aten::item", &object, 1);
+    if (object.kind == OBJECT_TENSOR && !tensor_type(object)->rank)
+        object = element_of(evaluator, read_tensor(evaluator, object), 0);
+    if (*field && *field != ':')
         fail(ERROR_UNSUPPORTED, "a format cannot name its field '%s'", field);
-    if (*field)
-        write_formatted(writer, object, parse_spec(field));
+    field += *field == ':';
+    if (find_method(evaluator, object, "__format__"))
+        write_string(writer, own_format(evaluator, object, field));
+    else if (*field)
+        write_formatted(writer, object, field);
     else
-        write_object(writer, object, is_quoted, 0);
+        write_object(writer, object, false, 0);
 }
 
 Object format_string(Evaluator *evaluator, const char *format, const Object *items, size_t count) {
@@ -408,14 +407,10 @@ NATIVE(precedes) {
 }
 
 NATIVE(code_of) {
-    const uint8_t *text = (const uint8_t *)known_string(evaluator, arguments[0]);
+    const char *text = known_string(evaluator, arguments[0]);
     if (string_characters(evaluator, arguments[0]).sequence->state.count != 1)
         fail(ERROR_INVALID, "ord needs one character, not '%s'", text);
-    size_t length = strnlen((const char *)text, 4);
-    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (text[i] & 0x3f);
-    return object_int(code);
+    return object_int(take_character(&text));
 }
 
 NATIVE(character_of) {
@@ -428,7 +423,8 @@ NATIVE(character_of) {
 }
 
 static void require_whole_number(const char *text, const char *end) {
-    if (end == text || end[strspn(end, " \t\n")])
+    /* C also reads "0x1p3" and "nan(1)". */
+    if (end == text || end[strspn(end, " \t\n")] || strpbrk(text, "xX("))
         fail(ERROR_INVALID, "'%s' is not such a number", text);
 }
 

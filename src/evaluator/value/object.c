@@ -50,7 +50,7 @@ static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *
         return candidate->size.constant == key->size.constant;
     return is_any_tensor(*key) || is_any_tensor(*candidate)
                ? object_is(evaluator, *candidate, *key)
-               : known_size(evaluator, objects_equal(evaluator, *candidate, *key));
+               : known_size(evaluator, items_equal(evaluator, *candidate, *key));
 }
 
 Object *find_entry(Evaluator *evaluator, Object container, Object key) {
@@ -131,6 +131,11 @@ bool object_is(Evaluator *evaluator, Object a, Object b) {
     return false;
 }
 
+static bool is_ellipsis(Object instance) {
+    const char *name = instance.sequence->class_name;
+    return name && !strcmp(name, "ellipsis");
+}
+
 bool object_same(Object a, Object b) {
     if (a.kind != b.kind || a.choice != b.choice)
         return false;
@@ -153,6 +158,8 @@ bool object_same(Object a, Object b) {
         return same_callable(a.callable, b.callable);
     case OBJECT_STORAGE:
         return a.storage == b.storage;
+    case OBJECT_INSTANCE:
+        return a.sequence == b.sequence || (is_ellipsis(a) && is_ellipsis(b));
     default:
         return a.sequence == b.sequence;
     }
@@ -211,6 +218,8 @@ bool object_fits(Object object, const Type *type, bool is_strict) {
     case TYPE_DICT:
         return object.kind == OBJECT_DICT && items_fit(object, type, is_strict);
     case TYPE_CLASS:
+        if (object.kind == OBJECT_RANGE)
+            return type->name && !strcmp(type->name, "range");
         if (is_torch_size(object))
             return type->name && !strcmp(type->name, "torch.Size");
         return has_sequence(object) && object.sequence && object.sequence->class_name &&

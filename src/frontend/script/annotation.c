@@ -66,12 +66,57 @@ static const Type *generic(Lowering *lowering, const Syntax *annotation, int dep
     return compound(lowering, plain->kind, items, depth);
 }
 
+/* Stands for Parameter, LongTensor and their like while a tested type is read. */
+static const char tensor_subclass[] = "<a class of some tensors>";
+
+static bool is_exact_test(const Lowering *lowering) {
+    return lowering->is_testing_type && is_user_script(lowering);
+}
+
+/* The class and all that derive from it. */
+static const Type *tested_class(Lowering *lowering, const Syntax *at, const Definition *tested) {
+    VECTOR(const Type *) types = {0};
+    check_construction(lowering, at, tested);
+    for (size_t i = 0; i < tested->module->declared.count; i++) {
+        const Definition *other = tested->module->declared.items[i];
+        if (other->kind != DEFINITION_CLASS || !derives_from(other, tested))
+            continue;
+        declare_class(lowering, other);
+        PUSH(lowering->arena, types,
+             type_class(lowering->unit->arena, unit_find_class(lowering->unit, other->name)->name));
+    }
+    return types.count == 1
+               ? types.items[0]
+               : type_compound(lowering->unit->arena, TYPE_UNION, types.items, types.count);
+}
+
+/* NULL for a path that means to `isinstance` what it means as an annotation. */
+static const Type *tested_path(Lowering *lowering, const char *path) {
+    Arena *arena = lowering->unit->arena;
+    if (is_one_of(path, "typing.Sequence collections.abc.Sequence")) {
+        const Type *types[] = {type_of_kind(TYPE_LIST), type_of_kind(TYPE_TUPLE),
+                               type_of_kind(TYPE_STRING), type_class(arena, "range")};
+        return type_compound(arena, TYPE_UNION, types, COUNT_OF(types));
+    }
+    if (!strcmp(path, "builtins.range"))
+        return type_class(arena, "range");
+    if (!strcmp(path, "torch.nn.Parameter") ||
+        (ends_with(path, "Tensor") && strcmp(path, "torch.Tensor") != 0))
+        return type_class(arena, tensor_subclass);
+    return NULL;
+}
+
 static const Type *named(Lowering *lowering, const Syntax *annotation, int depth) {
     const Definition *definition = resolve(lowering, annotation, lowering->module->space != NULL);
+    /* No value of a script has one of these types. */
+    if (!definition && is_exact_test(lowering) && annotation->kind == SYNTAX_NAME &&
+        is_one_of(annotation->text, "set frozenset bytes bytearray"))
+        return type_class(lowering->unit->arena, "<set or bytes>");
     if (!definition || definition->kind == DEFINITION_FUNCTION)
         return type_of_kind(TYPE_ANY);
     if (definition->kind == DEFINITION_CLASS)
-        return declare_class(lowering, definition);
+        return is_exact_test(lowering) ? tested_class(lowering, annotation, definition)
+                                       : declare_class(lowering, definition);
     if (definition->kind != DEFINITION_PATH) {
         const Module *module = lowering->module;
         lowering->module = definition->module ? definition->module : module;
@@ -79,6 +124,9 @@ static const Type *named(Lowering *lowering, const Syntax *annotation, int depth
         lowering->module = module;
         return type;
     }
+    const Type *tested = is_exact_test(lowering) ? tested_path(lowering, definition->name) : NULL;
+    if (tested)
+        return tested;
     /* Any list of ints may be passed for a torch.Size, but is not one. */
     if (lowering->is_testing_type && !strcmp(definition->name, "torch.Size"))
         return type_class(lowering->unit->arena, "torch.Size");
@@ -89,6 +137,11 @@ static const Type *named(Lowering *lowering, const Syntax *annotation, int depth
             return type_of_kind(kinds[i].kind);
     }
     return type_of_kind(TYPE_ANY);
+}
+
+static bool is_type_of_none(const Syntax *call) {
+    return child(call, 0)->kind == SYNTAX_NAME && !strcmp(child(call, 0)->text, "type") &&
+           child(call, 1) && child(call, 1)->kind == SYNTAX_NONE;
 }
 
 static const Type *annotation_at_depth(Lowering *lowering, const Syntax *annotation, int depth) {
@@ -105,6 +158,8 @@ static const Type *annotation_at_depth(Lowering *lowering, const Syntax *annotat
     case SYNTAX_OPERATOR:
     case SYNTAX_TUPLE: /* the choices of isinstance */
         return compound(lowering, TYPE_UNION, annotation, depth);
+    case SYNTAX_CALL:
+        return type_of_kind(is_type_of_none(annotation) ? TYPE_NONE : TYPE_ANY);
     default:
         return named(lowering, annotation, depth);
     }
@@ -113,4 +168,29 @@ static const Type *annotation_at_depth(Lowering *lowering, const Syntax *annotat
 const Type *lower_annotation(Lowering *lowering, const Syntax *annotation) {
     lowering->type_parts = 0;
     return annotation_at_depth(lowering, annotation, 0);
+}
+
+const Type *lower_tested_type(Lowering *lowering, const Syntax *syntax, bool *is_complete) {
+    lowering->is_testing_type = true;
+    const Type *type = lower_annotation(lowering, syntax);
+    lowering->is_testing_type = false;
+    VECTOR(const Type *) known = {0};
+    bool has_tensor = false;
+    bool has_subclass = false;
+    *is_complete = true;
+    for (size_t i = 0; i < (type->kind == TYPE_UNION ? type->element_count : 1); i++) {
+        const Type *choice = type->kind == TYPE_UNION ? type->elements[i] : type;
+        bool is_subclass = choice->kind == TYPE_CLASS && !strcmp(choice->name, tensor_subclass);
+        has_tensor |= choice->kind == TYPE_TENSOR;
+        has_subclass |= is_subclass;
+        *is_complete &= choice->kind != TYPE_ANY;
+        if (choice->kind != TYPE_ANY && !is_subclass)
+            PUSH(lowering->arena, known, choice);
+    }
+    *is_complete &= has_tensor || !has_subclass;
+    if (!known.count)
+        fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED, "scripts cannot test this type");
+    return known.count == 1
+               ? known.items[0]
+               : type_compound(lowering->unit->arena, TYPE_UNION, known.items, known.count);
 }

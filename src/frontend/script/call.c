@@ -4,6 +4,22 @@
 #include "frontend/script/lower.h"
 #include "support/memory.h"
 
+static bool may_run_code(const Syntax *syntax) {
+    for (size_t i = 0; syntax && i < syntax->children.count; i++)
+        if (may_run_code(child(syntax, i)))
+            return true;
+    return syntax && syntax->kind == SYNTAX_CALL;
+}
+
+/* Python takes the items of a starred argument before it evaluates the next argument. */
+static Value *lower_starred(Lowering *lowering, const Syntax *call, size_t index) {
+    Value *sequence = lower_expression(lowering, child(child(call, index), 0));
+    for (size_t i = index + 1; is_user_script(lowering) && i < call->children.count; i++)
+        if (may_run_code(child(call, i)))
+            return emit_builtin(lowering, child(call, index), "tuple", &sequence, 1);
+    return sequence;
+}
+
 Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start, Symbol op,
                           Value *first) {
     ValueVector inputs = {0};
@@ -14,16 +30,19 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
         PUSH(lowering->arena, inputs, first);
     for (size_t i = start; i < syntax->children.count; i++) {
         const Syntax *argument = child(syntax, i);
-        if (argument->kind == SYNTAX_KEYWORD) {
-            PUSH(lowering->arena, keywords, argument->text);
-            PUSH(lowering->arena, named, lower_expression(lowering, child(argument, 0)));
-            continue;
-        }
         if (argument->kind == SYNTAX_STARRED) {
             PUSH(lowering->arena, spread, size_constant((int64_t)inputs.count));
-            argument = child(argument, 0);
+            PUSH(lowering->arena, inputs, lower_starred(lowering, syntax, i));
+        } else if (argument->kind != SYNTAX_KEYWORD) {
+            PUSH(lowering->arena, inputs, lower_expression(lowering, argument));
         }
-        PUSH(lowering->arena, inputs, lower_expression(lowering, argument));
+    }
+    for (size_t i = start; i < syntax->children.count; i++) {
+        const Syntax *argument = child(syntax, i);
+        if (argument->kind != SYNTAX_KEYWORD)
+            continue;
+        PUSH(lowering->arena, keywords, argument->text);
+        PUSH(lowering->arena, named, lower_expression(lowering, child(argument, 0)));
     }
     Node *node = emit_node(lowering, syntax, op, inputs.items, inputs.count);
     for (size_t i = 0; i < named.count; i++)
@@ -48,37 +67,64 @@ static Value *call_named(Lowering *lowering, const Syntax *call, Symbol op, cons
 
 /* Each of these gives NULL for a call that is an ordinary one after all. */
 
+/* The print hook takes whole lines, so `end`, `file` and `flush` have nothing to decide. */
 static Value *call_print(Lowering *lowering, const Syntax *call) {
     Syntax plain = *call;
-    const char *separator = NULL;
-    for (; child(&plain, plain.children.count - 1)->kind == SYNTAX_KEYWORD;
-         plain.children.count--) {
-        const Syntax *keyword = child(&plain, plain.children.count - 1);
-        if (!strcmp(keyword->text, "sep") && child(keyword, 0)->kind == SYNTAX_STRING)
-            separator = child(keyword, 0)->text;
+    while (child(&plain, plain.children.count - 1)->kind == SYNTAX_KEYWORD)
+        plain.children.count--;
+    if (plain.children.count == call->children.count) {
+        emit_with_arguments(lowering, call, 1, PRIM_Print, NULL);
+        return emit_none(lowering, call);
     }
-    if (separator) {
-        Value *items = call_named(lowering, &plain, PRIM_ListConstruct, NULL, NULL);
-        Value *between = emit_string(lowering, call, separator);
-        Value *line = emit_aten(lowering, call, "join", INPUTS(between, items));
-        emit_node(lowering, call, PRIM_Print, &line, 1);
-    } else {
-        emit_with_arguments(lowering, &plain, 1, PRIM_Print, NULL);
+    Value *items = call_named(lowering, &plain, PRIM_ListConstruct, NULL, NULL);
+    Value *separator = emit_none(lowering, call);
+    for (size_t i = plain.children.count; i < call->children.count; i++) {
+        const Syntax *keyword = child(call, i);
+        if (!strcmp(keyword->text, "sep"))
+            separator = lower_expression(lowering, child(keyword, 0));
+        else if (may_run_code(keyword))
+            lower_expression(lowering, child(keyword, 0));
     }
+    Value *line = emit_builtin(lowering, call, "_joined", INPUTS(separator, items));
+    emit_node(lowering, call, PRIM_Print, &line, 1);
     return emit_none(lowering, call);
+}
+
+/* NULL unless the type is one that only some tensors have. */
+static Value *test_tensor_class(Lowering *lowering, const Syntax *call, Value *value) {
+    static const char *const classes[][2] = {{"torch.FloatTensor", "torch.float32"},
+                                             {"torch.DoubleTensor", "torch.float64"},
+                                             {"torch.LongTensor", "torch.int64"},
+                                             {"torch.IntTensor", "torch.int32"},
+                                             {"torch.BoolTensor", "torch.bool"}};
+    const char *path = resolve_path(lowering, child(call, 2));
+    if (!strcmp(path, "torch.nn.Parameter"))
+        return emit_builtin(lowering, call, "_is_parameter", &value, 1);
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        if (strcmp(path, classes[i][0]) != 0)
+            continue;
+        Value *dtype =
+            lower_definition(lowering, call, define_path(lowering->arena, classes[i][1]));
+        return emit_builtin(lowering, call, "_is_tensor_of", INPUTS(value, dtype));
+    }
+    return NULL;
 }
 
 static Value *call_isinstance(Lowering *lowering, const Syntax *call) {
     Value *value = lower_expression(lowering, child(call, 1));
-    lowering->is_testing_type = true;
-    const Type *type = lower_annotation(lowering, child(call, 2));
-    lowering->is_testing_type = false;
-    if (type->kind == TYPE_ANY)
-        fail_at_syntax(lowering, child(call, 2), ERROR_UNSUPPORTED,
-                       "scripts cannot test this type");
+    Value *answer = is_user_script(lowering) ? test_tensor_class(lowering, call, value) : NULL;
+    if (answer)
+        return answer;
+    bool is_complete;
+    const Type *type = lower_tested_type(lowering, child(call, 2), &is_complete);
     Node *node = emit_node(lowering, call, PRIM_isinstance, &value, 1);
     node_set(node, (Attribute){.name = ATTR_type, .kind = ATTRIBUTE_TYPE, .type = type});
-    return add_output(node);
+    answer = add_output(node);
+    if (!is_complete)
+        emit_aten(
+            lowering, child(call, 2), "_assert",
+            INPUTS(answer, emit_string(lowering, call, "scripts cannot test one of these types")));
+    return answer;
 }
 
 static Value *call_slice(Lowering *lowering, const Syntax *call) {
@@ -122,9 +168,8 @@ static Value *call_float(Lowering *lowering, const Syntax *call) {
         return NULL;
     char *end;
     double value = parse_real(literal->text, &end);
-    if (*end || end == literal->text)
-        fail_at_syntax(lowering, literal, ERROR_INVALID, "this string is not a number");
-    return emit_float(lowering, call, value);
+    bool is_plain = !*end && end != literal->text && !strpbrk(literal->text, "xX(");
+    return is_plain ? emit_float(lowering, call, value) : NULL;
 }
 
 /* A future is its value. */
@@ -143,9 +188,9 @@ static Value *second_argument(Lowering *lowering, const Syntax *call) {
     return lower_expression(lowering, child(call, 2));
 }
 
-static Value *always_true(Lowering *lowering, const Syntax *call) {
+static Value *is_scripting(Lowering *lowering, const Syntax *call) {
     (void)call;
-    return lowering->truth[1];
+    return lowering->truth[lowering->is_scripted || !is_user_script(lowering)];
 }
 
 static Value *always_false(Lowering *lowering, const Syntax *call) {
@@ -162,6 +207,22 @@ static Value *never_read(Lowering *lowering, const Syntax *call) {
 static Value *device_in_archive(Lowering *lowering, const Syntax *call) {
     const Module *module = lowering->module;
     return module->find_shared && !module->space ? emit_string(lowering, call, "cpu") : NULL;
+}
+
+static bool mentions_parameter(Lowering *lowering, const Syntax *syntax) {
+    for (size_t i = 0; syntax && i < syntax->children.count; i++)
+        if (mentions_parameter(lowering, child(syntax, i)))
+            return true;
+    return syntax && syntax->kind == SYNTAX_CALL &&
+           !strcmp(resolve_path(lowering, child(syntax, 0)), "torch.nn.Parameter");
+}
+
+/* A Parameter that is frozen looks like a plain tensor, so only the syntax can vouch for it. */
+static Value *call_parameter_list(Lowering *lowering, const Syntax *call) {
+    const Syntax *items = child(call, 1);
+    if (!items || !mentions_parameter(lowering, items))
+        return NULL;
+    return call_named(lowering, call, symbol_in("builtin", "list"), NULL, NULL);
 }
 
 static Value *call_raise(Lowering *lowering, const Syntax *call) {
@@ -198,9 +259,10 @@ static const struct {
     {"torch.jit.script torch.compile", 1, SIZE_MAX, first_argument},
     {"torch.jit._unwrap_optional torch.jit.wait torch.wait", 1, 2, first_argument},
     {"torch.jit.fork fork", 1, SIZE_MAX, call_at_once},
-    {"torch.jit.is_scripting", 0, 0, always_true},
+    {"torch.jit.is_scripting", 0, 0, is_scripting},
     {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,
      always_false},
+    {"torch.nn.ParameterList", 0, 1, call_parameter_list},
     {"uninitialized", 1, 1, never_read},
     {"torch.device", 0, 2, device_in_archive},
     {"warnings.warn torch.warn", 1, SIZE_MAX, emit_none},
@@ -225,7 +287,14 @@ static Value *call_path(Lowering *lowering, const Syntax *call, const char *path
 /* A base that is not in the script, such as torch.nn.Module, has nothing to set up. */
 static Value *call_super(Lowering *lowering, const Syntax *call) {
     const char *method = child(call, 0)->text;
-    const Definition *base = lowering->owner ? lowering->owner->base : NULL;
+    const Syntax *named = child(child(child(call, 0), 0), 1);
+    const Definition *owner = named ? resolve(lowering, named, true) : lowering->owner;
+    if (named && (!owner || owner->kind != DEFINITION_CLASS))
+        fail_at_syntax(lowering, named, ERROR_UNSUPPORTED, "this must be a class of the script");
+    const Definition *base = owner ? owner->base : NULL;
+    if (!strcmp(method, "__init__") && has_implied_initializer(base))
+        fail_at_syntax(lowering, call, ERROR_UNSUPPORTED,
+                       "calling the __init__ of a dataclass is not supported");
     if (base && class_member(base, method) && lowering->graph->body->parameter_count)
         return call_named(lowering, call, PRIM_CallFunction,
                           arena_format(lowering->arena, "%s.%s", base->name, method),

@@ -48,6 +48,11 @@ Value *emit_aten(Lowering *lowering, const Syntax *at, const char *name, Value *
     return add_output(emit_node(lowering, at, symbol_in("aten", name), inputs, count));
 }
 
+Value *emit_builtin(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
+                    size_t count) {
+    return add_output(emit_node(lowering, at, symbol_in("builtin", name), inputs, count));
+}
+
 static Value *emit_constant(Lowering *lowering, const Syntax *at, TypeKind kind, Attribute value) {
     Node *node = emit_node(lowering, at, PRIM_Constant, NULL, 0);
     node_set(node, value);

@@ -38,10 +38,14 @@ static Value *lower_logical(Lowering *lowering, const Syntax *syntax, bool is_co
     return fork_choose(&fork, values[0], values[1]);
 }
 
+static Value *lower_chain(Lowering *lowering, const Syntax *chain, bool is_condition);
+
 Value *lower_condition(Lowering *lowering, const Syntax *syntax, bool as_bool) {
     if (syntax->kind == SYNTAX_AND || syntax->kind == SYNTAX_OR)
         return lower_logical(lowering, syntax, true);
-    Value *value = lower_expression(lowering, syntax);
+    bool is_chain = syntax->kind == SYNTAX_COMPARE && syntax->children.count > 2;
+    Value *value =
+        is_chain ? lower_chain(lowering, syntax, true) : lower_expression(lowering, syntax);
     return as_bool ? to_bool(lowering, syntax, value) : value;
 }
 
@@ -78,27 +82,42 @@ static Value *lower_dict(Lowering *lowering, const Syntax *syntax) {
     return dict;
 }
 
-/* The links of a chain of comparisons, from `index` on. */
-static Value *lower_comparisons(Lowering *lowering, const Syntax *chain, size_t index,
-                                Value *left) {
-    const Syntax *link = child(chain, index);
+static Value *lower_comparison(Lowering *lowering, const Syntax *chain, const Syntax *link,
+                               Value *left, Value **right) {
     const Syntax *operand = child(link, 0);
     bool is_membership = !strcmp(link->text, "__contains__");
-    Value *right = is_membership && operand->kind == SYNTAX_SET
-                       ? lower_display(lowering, operand, PRIM_TupleConstruct)
-                       : lower_expression(lowering, operand);
-    Value *holds = emit_aten(lowering, chain, link->text,
-                             INPUTS(is_membership ? right : left, is_membership ? left : right));
+    bool is_set = is_membership && operand->kind == SYNTAX_SET;
+    *right = is_set ? lower_display(lowering, operand, PRIM_TupleConstruct)
+                    : lower_expression(lowering, operand);
+    if (is_set && is_user_script(lowering))
+        return emit_builtin(lowering, chain, "_in_set", INPUTS(*right, left));
+    return emit_aten(lowering, chain, link->text,
+                     INPUTS(is_membership ? *right : left, is_membership ? left : *right));
+}
+
+/* The links of a chain from `index` on. Unless `is_condition`, the result is that of one link,
+ * which may be a tensor. */
+static Value *lower_links(Lowering *lowering, const Syntax *chain, size_t index, Value *left,
+                          bool is_condition) {
+    const Syntax *link = child(chain, index);
+    Value *right;
+    Value *holds = lower_comparison(lowering, chain, link, left, &right);
     if (link->integer)
         holds = emit_aten(lowering, chain, "__not__", &holds, 1);
     if (index + 1 == chain->children.count)
         return holds;
     Fork fork = fork_begin(lowering, chain, holds);
     fork_enter(lowering, &fork, 0);
-    Value *rest = to_bool(lowering, chain, lower_comparisons(lowering, chain, index + 1, right));
+    Value *rest = lower_links(lowering, chain, index + 1, right, is_condition);
+    rest = is_condition ? to_bool(lowering, chain, rest) : rest;
     fork_leave(lowering, &fork, 0);
     fork_join(lowering, &fork);
-    return fork_choose(&fork, rest, lowering->truth[0]);
+    return fork_choose(&fork, rest, is_condition ? lowering->truth[0] : holds);
+}
+
+static Value *lower_chain(Lowering *lowering, const Syntax *chain, bool is_condition) {
+    return lower_links(lowering, chain, 1, lower_expression(lowering, child(chain, 0)),
+                       is_condition);
 }
 
 static Value *lower_comprehension(Lowering *lowering, const Syntax *syntax) {
@@ -154,6 +173,9 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
     case SYNTAX_FLOAT:
         return emit_float(lowering, syntax, syntax->real);
     case SYNTAX_STRING:
+        if (syntax->integer)
+            fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED,
+                           "bytes, \\N{...} and the character \\0 are not supported");
         return emit_string(lowering, syntax, syntax->text);
     case SYNTAX_ELLIPSIS:
         return lower_display(lowering, syntax, PRIM_Ellipsis);
@@ -176,7 +198,7 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
     case SYNTAX_OPERATOR:
         return lower_operator(lowering, syntax);
     case SYNTAX_COMPARE:
-        return lower_comparisons(lowering, syntax, 1, lower_expression(lowering, child(syntax, 0)));
+        return lower_chain(lowering, syntax, !is_user_script(lowering));
     case SYNTAX_AND:
     case SYNTAX_OR:
         return lower_logical(lowering, syntax, false);

@@ -78,11 +78,6 @@ const Syntax *find_cache_decorator(Lowering *lowering, const Syntax *definition)
     return NULL;
 }
 
-static Value *call_builtin(Lowering *lowering, const Syntax *at, const char *name,
-                           Value *const *inputs, size_t count) {
-    return add_output(emit_node(lowering, at, symbol_in("builtin", name), inputs, count));
-}
-
 /* Enters the context that a decorator stands for, if any. */
 static Value *enter_decorator(Lowering *lowering, const Syntax *decorator) {
     const char *path = decorator_path(lowering, decorator);
@@ -109,10 +104,13 @@ static Value *lower_body(Lowering *lowering, const Syntax *definition, Function 
         const Syntax *decorator = child(decorators, i);
         if (function && function->is_library && read_library_decorator(decorator, function))
             continue;
-        if (function && decorator != cache && !(!i && accessor_kind(definition)) &&
-            !is_built_in(lowering, decorator))
+        bool is_setter =
+            !i && accessor_kind(definition) && !strcmp(accessor_kind(definition), "setter");
+        if (function && decorator != cache && !is_setter && !is_built_in(lowering, decorator))
             fail_at_syntax(lowering, decorator, ERROR_UNSUPPORTED,
                            "this decorator is not supported");
+        lowering->is_scripted |=
+            function && !strcmp(decorator_path(lowering, decorator), "torch.jit.script");
         Value *entered = enter_decorator(lowering, decorator);
         if (entered)
             PUSH(lowering->arena, contexts, entered);
@@ -123,26 +121,39 @@ static Value *lower_body(Lowering *lowering, const Syntax *definition, Function 
     Value *result = local_value(lowering, &lowering->flow->result);
     /* The top level has made sure that no cache is needed, as long as these do not change. */
     for (size_t i = 0; cache && i <= lowering->block->parameter_count; i++)
-        call_builtin(lowering, cache, "_cached", i ? &lowering->block->parameters[i - 1] : &result,
+        emit_builtin(lowering, cache, "_cached", i ? &lowering->block->parameters[i - 1] : &result,
                      1);
     return result;
 }
 
-static Value *decorate(Lowering *lowering, const Syntax *definition, Value *closure) {
+/* The values of a closure's decorators, with NULL for those that the compiler knows. */
+static Value **lower_decorators(Lowering *lowering, const Syntax *decorators) {
+    Value **values = NEW_ARRAY(lowering->arena, Value *, decorators->children.count);
+    for (size_t i = 0; i < decorators->children.count; i++) {
+        const Syntax *decorator = child(decorators, i);
+        if (!is_built_in(lowering, decorator) &&
+            !is_one_of(decorator_path(lowering, decorator), cache_decorators))
+            values[i] = lower_expression(lowering, decorator);
+    }
+    return values;
+}
+
+static Value *decorate(Lowering *lowering, const Syntax *definition, Value *const *values,
+                       Value *closure) {
     const Syntax *decorators = child(definition, DEF_DECORATORS);
     for (size_t i = decorators->children.count; i--;) {
         const Syntax *decorator = child(decorators, i);
         const char *path = decorator_path(lowering, decorator);
         if (!strcmp(path, "functools.cache"))
-            closure = call_builtin(lowering, decorator, "_memoizing",
+            closure = emit_builtin(lowering, decorator, "_memoizing",
                                    INPUTS(closure, emit_none(lowering, decorator)));
         else if (is_one_of(path, cache_decorators))
             closure = add_output(emit_with_arguments(lowering, decorator,
                                                      decorator->kind == SYNTAX_CALL ? 1 : SIZE_MAX,
                                                      symbol_in("builtin", "_memoizing"), closure));
-        else if (!is_built_in(lowering, decorator))
-            closure = add_output(emit_node(lowering, decorator, PRIM_CallFunction,
-                                           INPUTS(lower_expression(lowering, decorator), closure)));
+        else if (values[i])
+            closure = add_output(
+                emit_node(lowering, decorator, PRIM_CallFunction, INPUTS(values[i], closure)));
     }
     return closure;
 }
@@ -175,6 +186,7 @@ static ValueVector lower_defaults(Lowering *lowering, const Syntax *parameters) 
 
 Value *lower_closure(Lowering *lowering, const Syntax *definition) {
     const Syntax *parameters = child(definition, DEF_PARAMETERS);
+    Value **decorators = lower_decorators(lowering, child(definition, DEF_DECORATORS));
     ValueVector defaults = lower_defaults(lowering, parameters);
     Node *node = emit_node(lowering, definition, PRIM_Closure, defaults.items, defaults.count);
     Scope *outer_scope = lowering->scope;
@@ -199,7 +211,7 @@ Value *lower_closure(Lowering *lowering, const Syntax *definition) {
     lowering->scope = outer_scope;
     lowering->flow = outer_flow;
     lowering->function_name = outer_name;
-    return decorate(lowering, definition, add_output(node));
+    return decorate(lowering, definition, decorators, add_output(node));
 }
 
 Graph *compile_default(const Module *module, Unit *unit, const Syntax *expression) {

@@ -13,6 +13,7 @@ typedef struct Scope {
     struct Scope *outer;
     Map variables;
     Map imports;
+    NameSet own; /* the variables of a script's function, which hide globals from its start */
     NameSet nonlocals;
     NameSet globals;
     bool is_top_level; /* what it assigns is a global */
@@ -58,6 +59,7 @@ typedef struct {
     size_t stamp;
     int block_depth;
     int expression_depth;
+    bool is_scripted;     /* the function is decorated with torch.jit.script */
     bool is_testing_type; /* the current annotation is that of an isinstance */
     int type_parts;       /* in the current annotation, whose aliases might expand without end */
     /* One of each serves the graph, so that a flag is known by its address. */
@@ -81,6 +83,11 @@ typedef struct {
     bool returned[2];
 } Fork;
 
+/* Whether the code is a user's, and neither the library's nor an archive's. */
+static inline bool is_user_script(const Lowering *lowering) {
+    return !lowering->module->find_shared && !lowering->module->space;
+}
+
 /* emit.c */
 void lowering_begin(Lowering *lowering, const Syntax *at);
 void lowering_finish(Lowering *lowering, Value *result);
@@ -96,6 +103,8 @@ Value *emit_named(Lowering *lowering, const Syntax *at, Symbol op, const char *n
                   Value *const *inputs, size_t count);
 Value *emit_aten(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
                  size_t count);
+Value *emit_builtin(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
+                    size_t count);
 Value *emit_none(Lowering *lowering, const Syntax *at);
 Value *emit_int(Lowering *lowering, const Syntax *at, int64_t value);
 Value *emit_float(Lowering *lowering, const Syntax *at, double value);
@@ -112,12 +121,14 @@ void open_scope(Lowering *lowering, const Syntax *syntax);
 Local *declare_local(Lowering *lowering, const char *name);
 /* The nearest variable that has a value or a cell, or NULL. */
 Local *find_local(const Lowering *lowering, const char *name);
+/* Whether the name is a variable that has no value on any path to this point. */
+bool is_unbound(const Lowering *lowering, const char *name);
 /* The variable that an assignment to the name changes, or NULL if that is a global. */
 Local *assigned_local(Lowering *lowering, const char *name);
 void set_local(Lowering *lowering, Local *local, Value *value);
 /* What the script's own assignment or `def` does; or `del`, if the value is NULL. */
 void assign_name(Lowering *lowering, const Syntax *at, const char *name, Value *value);
-/* The value of a NAME that find_local knows, checked if some path has not assigned it. */
+/* The value of a NAME that is a variable, checked if some path has not assigned it. */
 Value *read_local(Lowering *lowering, const Syntax *name);
 /* prim::Uninitialized if there is no value. */
 Value *local_value(const Lowering *lowering, const Local *local);
@@ -149,6 +160,9 @@ Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *
 /* annotation.c. NULL is Any. */
 const Type *lower_annotation(Lowering *lowering, const Syntax *annotation);
 
+/* Those choices of `isinstance` that can be tested exactly, and whether they are all. */
+const Type *lower_tested_type(Lowering *lowering, const Syntax *syntax, bool *is_complete);
+
 /* expression.c */
 Value *lower_expression(Lowering *lowering, const Syntax *syntax);
 /* For a use as a condition only. With `as_bool` the result is a bool, and not just any value. */
@@ -162,7 +176,16 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
                           Value *first);
 Value *lower_call(Lowering *lowering, const Syntax *call);
 
+/* class_checks.c */
+/* Before a member of a script's class is used, and before an object of any class is made. */
+void check_class_body(Lowering *lowering, const Definition *definition);
+void check_construction(Lowering *lowering, const Syntax *call, const Definition *definition);
+
 /* class.c */
+/* The `__repr__` that a dataclass gives this class; or NULL. */
+const Syntax *implied_repr(const Definition *definition);
+/* Whether its `__init__` is that of a dataclass. */
+bool has_implied_initializer(const Definition *definition);
 /* Makes the class known to the unit, and gives the type that its name declares. */
 const Type *declare_class(Lowering *lowering, const Definition *definition);
 /* `Class.__new__(Class)`, by which an archive makes an object before it calls `__init__`. */

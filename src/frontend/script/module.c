@@ -119,6 +119,12 @@ const Definition *resolve_at_top(const Module *module, const Syntax *syntax) {
     return resolve(&(Lowering){.arena = module->arena, .module = module}, syntax, false);
 }
 
+const Definition *resolve_mark(const Module *module, const Syntax *mark) {
+    bool is_wrapped =
+        mark->kind == SYNTAX_CALL || mark->kind == SYNTAX_SUBSCRIPT || mark->kind == SYNTAX_KEYWORD;
+    return resolve_at_top(module, is_wrapped ? child(mark, 0) : mark);
+}
+
 const Definition *declare_definition(Module *module, const Syntax *statement) {
     Definition *definition = NEW(module->arena, Definition);
     bool is_class = statement->kind == SYNTAX_CLASS;
@@ -127,11 +133,13 @@ const Definition *declare_definition(Module *module, const Syntax *statement) {
                      .name = arena_format(module->arena, "%s%s", module->prefix, statement->text),
                      .syntax = statement,
                      .module = module};
-    const Syntax *first = is_class ? child(child(statement, DEF_PARAMETERS), 0) : NULL;
-    const Definition *base = first ? resolve_at_top(module, first) : NULL;
-    if (base && base->kind == DEFINITION_CLASS) {
-        definition->base = base;
-        definition->index = base->index + 1;
+    const Syntax *bases = child(statement, DEF_PARAMETERS);
+    for (size_t i = 0; is_class && !definition->base && i < bases->children.count; i++) {
+        const Definition *base = resolve_mark(module, child(bases, i));
+        if (base && base->kind == DEFINITION_CLASS) {
+            definition->base = base;
+            definition->index = base->index + 1;
+        }
     }
     if (definition->index > MAX_NESTING)
         fail_in_source(ERROR_LIMIT, module->source, statement->offset, statement->length,
@@ -191,6 +199,26 @@ static void compile_member(const Module *module, Unit *unit, const Definition *d
     compile_or_defer_error(owner->module, unit, name, member, owner, false);
 }
 
+/* Python asks the right operand first if its class derives from that of the left, and either it is
+ * a comparison or the class overrides the reflected method. An empty method tells the evaluator. */
+static void mark_priority(const Module *module, Unit *unit, const Definition *definition,
+                          const Syntax *method) {
+    const char *name = member_name(method);
+    bool compares = is_one_of(name, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__");
+    if (!compares && (!starts_with(name, "__r") || is_one_of(name, "__repr__ __reversed__")))
+        return;
+    Arena *arena = module->arena;
+    Syntax *empty = syntax_with(arena, method, SYNTAX_ASSIGN, NULL,
+                                CHILDREN(syntax_like(arena, method, SYNTAX_NONE, NULL),
+                                         syntax_like(arena, method, SYNTAX_NAME, name)));
+    for (const Definition *base = definition->base; base; base = base->base)
+        if (compares || class_member(base, name) != method)
+            compile_or_defer_error(
+                module, unit,
+                arena_format(arena, "%s.<%s before %s>", definition->name, name, base->name),
+                attribute_getter(arena, empty), NULL, false);
+}
+
 /* A class gets its own copy of each method that it inherits. */
 static void compile_class(const Module *module, Unit *unit, const Definition *definition) {
     declare_class(&(Lowering){.arena = module->arena, .module = module, .unit = unit}, definition);
@@ -201,11 +229,18 @@ static void compile_class(const Module *module, Unit *unit, const Definition *de
             if (!member_name(member) || (member->kind != SYNTAX_DEF && !member->integer))
                 continue;
             const Syntax *last = class_member(definition, member_name(member));
+            if (!strcmp(member_name(member), "__repr__") && implied_repr(definition))
+                continue;
             if (last == member ||
                 (accessor_kind(member) && last == class_member(owner, member->text)))
                 compile_member(module, unit, definition, owner, member);
+            if (last == member)
+                mark_priority(module, unit, definition, member);
         }
     }
+    const Syntax *repr = implied_repr(definition);
+    if (repr)
+        compile_member(module, unit, definition, definition, repr);
 }
 
 void module_compile(const Module *module, Unit *unit) {

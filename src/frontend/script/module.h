@@ -60,6 +60,9 @@ bool is_variable(const Module *module, const char *name);
 /* A number, a string, None, or arithmetic on ints. */
 bool is_literal(const Syntax *syntax);
 const Definition *resolve_at_top(const Module *module, const Syntax *syntax);
+/* What a base or a decorator names, whether or not it is called, subscripted or a keyword's value.
+ */
+const Definition *resolve_mark(const Module *module, const Syntax *mark);
 /* Whether the dotted path is an operator or a constant that scripts have. */
 bool path_is_available(const Module *module, const char *path);
 
@@ -69,6 +72,8 @@ const char *member_name(const Syntax *statement);
 const char *accessor_kind(const Syntax *member);
 /* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
 const Syntax *class_member(const Definition *definition, const char *name);
+/* Whether the class is `ancestor`, or has it among its bases at any depth. */
+bool derives_from(const Definition *definition, const Definition *ancestor);
 /* Such a method is the function "<Class.name>"; "Class.name" takes an object too, and ignores it.
  */
 bool is_static_method(const Syntax *member);

@@ -45,7 +45,7 @@ static const Renaming operator_paths[] = {
     {"torch.while_loop", "higher_order::while_loop"},
     {"torch.nn.Parameter", "init::Parameter"},
     {"torch.nn.ModuleList", "builtin::list"},
-    {"torch.nn.ParameterList", "builtin::list"},
+    {"torch.nn.ParameterList", "builtin::_parameter_list"},
     {"torch.nn.functional.", "aten::"},
     {"torch.linalg.", "aten::linalg_"},
     {"torch.fft.", "aten::fft_"},
@@ -174,6 +174,8 @@ static const Definition *resolve_name(Lowering *lowering, const char *name) {
 static const Definition *resolve_member(Lowering *lowering, const Syntax *at,
                                         const Definition *owner) {
     const Syntax *member = class_member(owner, at->text);
+    if (lowering->graph && is_user_script(lowering))
+        check_class_body(lowering, owner);
     if (!member && !lowering->graph)
         return NULL;
     if (!member)
@@ -214,7 +216,8 @@ const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_ex
         return resolve_attribute(lowering, syntax);
     if (!lowering->graph && is_compiling_call(lowering, syntax))
         return resolve(lowering, child(syntax, 1), false);
-    if (syntax->kind != SYNTAX_NAME || find_local(lowering, syntax->text))
+    if (syntax->kind != SYNTAX_NAME || find_local(lowering, syntax->text) ||
+        is_unbound(lowering, syntax->text))
         return NULL;
     const Definition *definition = resolve_name(lowering, syntax->text);
     if (!definition && must_exist)

@@ -199,14 +199,26 @@ static Syntax *lazy_clauses(Parser *parser, const Syntax *loop) {
     return is_last ? mapped : call_of(parser, loop, "<_flattened>", mapped, NULL);
 }
 
-static bool mentions_any(const Syntax *syntax, bool (*matches)(const Syntax *syntax)) {
+typedef bool SyntaxTest(const Parser *parser, const Syntax *syntax);
+
+static bool mentions_any(const Parser *parser, const Syntax *syntax, SyntaxTest *matches) {
     for (size_t i = 0; syntax && i < syntax->children.count; i++)
-        if (mentions_any(child(syntax, i), matches))
+        if (mentions_any(parser, child(syntax, i), matches))
             return true;
-    return syntax && matches(syntax);
+    return syntax && matches(parser, syntax);
 }
 
-static bool may_have_effect(const Syntax *syntax) {
+static bool is_own_function(const Parser *parser, const char *name) {
+    return strstr(parser->source->text, arena_format(parser->arena, "def %s(", name));
+}
+
+static bool calls_own_function(const Parser *parser, const Syntax *syntax) {
+    return syntax->kind == SYNTAX_CALL && child(syntax, 0)->kind == SYNTAX_ATTRIBUTE &&
+           is_own_function(parser, child(syntax, 0)->text);
+}
+
+static bool may_have_effect(const Parser *parser, const Syntax *syntax) {
+    (void)parser;
     const Syntax *callee = syntax->kind == SYNTAX_CALL ? child(syntax, 0) : NULL;
     if (!callee)
         return syntax->kind == SYNTAX_NAMED;
@@ -214,27 +226,41 @@ static bool may_have_effect(const Syntax *syntax) {
         return !is_one_of(callee->text,
                           "abs all any bool float int isinstance len max min range sum zip");
     return callee->kind != SYNTAX_ATTRIBUTE || ends_with(callee->text, "_") ||
-           is_one_of(callee->text,
-                     "append extend insert pop remove clear update setdefault backward");
+           is_one_of(callee->text, "append extend insert pop popitem remove clear update "
+                                   "setdefault sort reverse backward");
 }
 
-static bool is_lambda(const Syntax *syntax) {
+static bool is_lambda(const Parser *parser, const Syntax *syntax) {
+    (void)parser;
     return syntax->kind == SYNTAX_LAMBDA && !syntax->integer;
 }
 
-/* `consumer` is the function whose first argument it is, or NULL. A list does as well if nothing
- * can happen between one item and the next. */
+/* A list does as well as a generator if nothing can happen between one item and the next. */
+static bool takes_list(const Parser *parser, const char *consumer, const Syntax *body) {
+    if (is_one_of(consumer, "list tuple sorted dict join"))
+        return !is_own_function(parser, consumer);
+    return is_one_of(consumer, "sum min max any all prod fsum") &&
+           !is_own_function(parser, consumer) && !mentions_any(parser, body, may_have_effect) &&
+           !(is_one_of(consumer, "any all") && mentions_any(parser, body, calls_own_function));
+}
+
+/* `consumer` is the function whose first argument it is, or NULL. */
 static Syntax *generator(Parser *parser, uint32_t start, Syntax *value, const Syntax *consumer) {
     Syntax *list = comprehension(parser, start, NULL, value);
-    const Syntax *loop = child(list, 1);
+    Syntax *loop = child(list, 1);
     const char *name = consumer && consumer->text ? consumer->text : "";
-    if (parser->source->is_library || is_one_of(name, "list tuple sorted dict join") ||
-        (is_one_of(name, "sum min max any all prod fsum") &&
-         !mentions_any(child(loop, 2), may_have_effect)))
+    if (parser->source->is_library)
         return list;
+    if (takes_list(parser, name, child(loop, 2))) {
+        SyntaxKind kind = child(loop, 0)->kind;
+        if (is_one_of(name, "any all") && (kind == SYNTAX_NAME || kind == SYNTAX_ATTRIBUTE))
+            loop->children.items[0] =
+                call_of(parser, child(loop, 0), "<_searched>", child(loop, 0), NULL);
+        return list;
+    }
     Syntax *lazy = lazy_clauses(parser, loop);
     lazy->offset = start;
-    if (!mentions_any(child(loop, 2), is_lambda))
+    if (!mentions_any(parser, child(loop, 2), is_lambda))
         return lazy;
     return syntax_add(parser,
                       syntax_named(parser, SYNTAX_UNSUPPORTED, start,
@@ -426,8 +452,11 @@ static Syntax *unary(Parser *parser, int level) {
         return operation(parser, start, "__not__", binary(parser, LEVEL_NOT));
     if (parser_accept(parser, "-"))
         return negation(parser, start);
-    if (parser_accept(parser, "+"))
-        return binary(parser, LEVEL_UNARY);
+    if (parser_accept(parser, "+")) {
+        Syntax *operand = binary(parser, LEVEL_UNARY);
+        bool is_number = operand->kind == SYNTAX_INT || operand->kind == SYNTAX_FLOAT;
+        return is_number ? operand : operation(parser, start, "positive", operand);
+    }
     if (parser_accept(parser, "~"))
         return operation(parser, start, "bitwise_not", binary(parser, LEVEL_UNARY));
     if (!parser_accept(parser, "await"))

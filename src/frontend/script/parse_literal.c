@@ -100,10 +100,11 @@ static const char *field(Parser *parser, Syntax *format, Text *template, const c
                          const char *end);
 
 /* `{value:{width}}` is "{:WIDTH}".format(value). */
-static Syntax *computed_field(Parser *parser, Syntax *value, const char *start, const char *end) {
+static Syntax *computed_field(Parser *parser, Syntax *value, const char *conversion,
+                              const char *start, const char *end) {
     Syntax *inner = syntax_create(parser, SYNTAX_FORMAT, value->offset);
     Text template = {.arena = parser->arena};
-    text_append(&template, "{{:");
+    text_format(&template, "{{%s:", conversion);
     parser_descend(parser);
     for (const char *c = start; c < end;) {
         if (*c == '{')
@@ -135,14 +136,22 @@ static const char *field(Parser *parser, Syntax *format, Text *template, const c
         append_to_template(template, brace + 1, c + strspn(c, "= ") - brace - 1);
     const char *colon = memchr(c, ':', closer - c);
     const char *mark = memchr(c, '!', (colon ? colon : closer) - c);
-    bool is_quoted = mark ? mark[1] != 's' : *c == '=' && !colon;
+    const char *conversion = mark                  ? arena_substring(parser->arena, mark, 2)
+                             : *c == '=' && !colon ? "!r"
+                                                   : "";
+    const char *own = arena_format(parser->arena, "{%s%.*s}", conversion,
+                                   colon ? (int)(closer - colon) : 0, colon ? colon : "");
     if (colon && memchr(colon, '{', closer - colon)) {
-        value = computed_field(parser, value, colon + 1, closer);
-        colon = NULL;
+        value = computed_field(parser, value, conversion, colon + 1, closer);
+        own = "{}";
+    } else if (!parser->source->is_library && memchr(closer, '(', end - closer)) {
+        /* A call in a later field may change what this one shows. */
+        value = syntax_wrap(parser, SYNTAX_FORMAT, value->offset, value);
+        value->text = own;
+        own = "{}";
     }
     syntax_add(parser, format, value);
-    text_format(template, "{%s%.*s}", is_quoted ? "!r" : "", colon ? (int)(closer - colon) : 0,
-                colon ? colon : "");
+    text_append(template, own);
     return closer + 1;
 }
 
@@ -153,13 +162,16 @@ static void string_part(Parser *parser, Syntax *syntax, Text *plain, Text *templ
     size_t prefix = strcspn(start, "\"'");
     bool is_raw = strcspn(start, "rR\"'") < prefix;
     bool is_format = strcspn(start, "fF\"'") < prefix;
+    syntax->integer |= strcspn(start, "bB\"'") < prefix;
     size_t quotes = token->length - prefix >= 6 && start[prefix + 1] == start[prefix] ? 3 : 1;
     const char *end = start + token->length - quotes;
     for (const char *c = start + prefix + quotes; c < end;) {
         size_t length = plain->length;
         bool is_brace = is_format && (*c == '{' || *c == '}');
         if (*c == '\\' && !is_raw) {
-            c = append_escape(plain, c, false);
+            const char *next = append_escape(plain, c, false);
+            syntax->integer |= next == c + 1 && strchr("0NxuU", *next);
+            c = next;
         } else if (is_brace && *c == '{' && c[1] != '{') {
             c = field(parser, syntax, template, c, end);
         } else {
@@ -179,11 +191,38 @@ Syntax *parse_strings(Parser *parser) {
     syntax->length = parser->consumed_end - syntax->offset;
     syntax->kind = syntax->children.count ? SYNTAX_FORMAT : SYNTAX_STRING;
     syntax->text = text_string(syntax->children.count ? &template : &plain);
+    if (syntax->integer)
+        syntax->kind = SYNTAX_STRING;
     return syntax;
 }
 
+/* Appends the field for what follows a '%', and returns its last character; or NULL. */
+static const char *percent_field(Text *template, const char *c) {
+    int flags = (int)strspn(c, "-+ #0");
+    int digits = (int)strspn(c + flags, ".0123456789");
+    const char *type = c + flags + digits;
+    if (!*type || !strchr("srdifFeEgGxXo", *type) || memchr(c, '#', flags))
+        return NULL;
+    bool is_left = memchr(c, '-', flags);
+    if (strchr("sr", *type)) {
+        text_format(template, "{!%c:%s%.*s}", *type,
+                    !digits   ? ""
+                    : is_left ? "<"
+                              : ">",
+                    digits, c + flags);
+        return type;
+    }
+    const char *sign = memchr(c, '+', flags) ? "+" : memchr(c, ' ', flags) ? " " : "";
+    text_format(template, "{:%s%s%s%.*s%c}", is_left ? "<" : "", sign,
+                !is_left && memchr(c, '0', flags) ? "0" : "", digits, c + flags,
+                *type == 'i' ? 'd' : *type);
+    return type;
+}
+
 Syntax *percent_format(Parser *parser, const Syntax *format, Syntax *values) {
-    Text template = {.arena = parser->arena};
+    Arena *arena = parser->arena;
+    Text template = {.arena = arena};
+    Syntax *count = syntax_like(arena, format, SYNTAX_INT, NULL);
     for (const char *c = format->text; *c; c++) {
         bool starts_field = *c == '%' && c[1];
         c += starts_field;
@@ -191,21 +230,15 @@ Syntax *percent_format(Parser *parser, const Syntax *format, Syntax *values) {
             append_to_template(&template, c, 1);
             continue;
         }
-        bool is_left = *c == '-';
-        c += is_left;
-        int flags = (int)strspn(c, "+ #.0123456789");
-        if (!c[flags] || !strchr("srdifeEgGxXo", c[flags]))
+        c = percent_field(&template, c);
+        if (!c || format->integer)
             return syntax_named(parser, SYNTAX_UNSUPPORTED, format->offset, "this % format");
-        bool is_text = strchr("sr", c[flags]);
-        const char *alignment = is_left ? "<" : is_text && flags ? ">" : "";
-        text_format(&template, "{%s:%s%.*s%.*s}", c[flags] == 'r' ? "!r" : "", alignment, flags, c,
-                    !is_text, c[flags] == 'i' ? "d" : c + flags);
-        c += flags;
+        count->integer++;
     }
     Syntax *syntax = syntax_named(parser, SYNTAX_FORMAT, format->offset, text_string(&template));
-    if (values->kind != SYNTAX_TUPLE)
-        return syntax_add(parser, syntax, values);
-    for (size_t i = 0; i < values->children.count; i++)
-        syntax_add(parser, syntax, child(values, i));
-    return syntax;
+    Syntax *checked = syntax_with(
+        arena, syntax, SYNTAX_CALL, NULL,
+        CHILDREN(syntax_like(arena, syntax, SYNTAX_NAME, "<_format_arguments>"), values, count));
+    return syntax_add(parser, syntax,
+                      syntax_with(arena, syntax, SYNTAX_STARRED, NULL, CHILDREN(checked)));
 }

@@ -29,7 +29,10 @@ void open_scope(Lowering *lowering, const Syntax *syntax) {
     if (is_comprehension(syntax))
         collect_named(arena, body, &scope->nonlocals);
     NameVector cells = find_cells(arena, body).list;
-    NameSet own = is_function && cells.count ? own_variables(arena, syntax) : (NameSet){0};
+    bool needs_own = cells.count || is_user_script(lowering);
+    NameSet own = is_function && needs_own ? own_variables(arena, syntax) : (NameSet){0};
+    if (is_function && is_user_script(lowering))
+        scope->own = own;
     if (!is_function && cells.count)
         collect_assigned(arena, body, &own);
     for (size_t i = 0; i < cells.count; i++)
@@ -49,6 +52,18 @@ static Local *find_from(const Scope *scope, const char *name) {
 
 Local *find_local(const Lowering *lowering, const char *name) {
     return find_from(lowering->scope, name);
+}
+
+bool is_unbound(const Lowering *lowering, const char *name) {
+    const Scope *scope = lowering->scope;
+    for (; scope && !name_set_has(&scope->globals, name); scope = scope->outer) {
+        const Local *local = map_get_string(&scope->variables, name);
+        if ((local && (local->value || local->cell)) || map_get_string(&scope->imports, name))
+            return false;
+        if (name_set_has(&scope->own, name))
+            return !strchr(name, '.');
+    }
+    return false;
 }
 
 Local *assigned_local(Lowering *lowering, const char *name) {
@@ -81,7 +96,9 @@ void assign_name(Lowering *lowering, const Syntax *at, const char *name, Value *
 }
 
 Value *read_local(Lowering *lowering, const Syntax *name) {
-    Local *local = find_local(lowering, name->text);
+    Local unbound = {.is_assigned = &(Local){.value = lowering->truth[0]},
+                     .value = lowering->uninitialized};
+    Local *local = is_unbound(lowering, name->text) ? &unbound : find_local(lowering, name->text);
     if (local->cell)
         return emit_named(lowering, name, PRIM_Load, local->name, &local->cell, 1);
     Value *flag = local->is_assigned ? local->is_assigned->value : lowering->truth[1];

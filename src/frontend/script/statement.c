@@ -90,12 +90,24 @@ void lower_assignment(Lowering *lowering, const Syntax *target, Value *value) {
     }
 }
 
-static void lower_assign(Lowering *lowering, const Syntax *statement) {
+/* Outside `with`, set_grad_enabled is a context that is entered and never left. */
+static bool sets_grad_mode(Lowering *lowering, const Syntax *expression) {
+    return expression->kind == SYNTAX_CALL &&
+           is_one_of(resolve_path(lowering, child(expression, 0)),
+                     "torch.set_grad_enabled torch.autograd.set_grad_enabled");
+}
+
+static void lower_assign(Lowering *lowering, const Syntax *statement, const Syntax *next) {
     const Syntax *source = child(statement, 0);
     size_t end = statement->kind == SYNTAX_DECLARE ? 2 : statement->children.count;
     if (!source)
         return;
     Value *value = lower_expression(lowering, source);
+    if (sets_grad_mode(lowering, source) && !(next && next->kind == SYNTAX_WITH)) {
+        add_output(emit_node(lowering, source, PRIM_Enter, &value, 1));
+        /* A later `with` would not restore what Python's does, so it must be refused. */
+        value = add_output(emit_node(lowering, source, PRIM_Ellipsis, NULL, 0));
+    }
     for (size_t i = 1; i < end; i++)
         lower_assignment(lowering, child(statement, i), value);
 }
@@ -108,12 +120,9 @@ static void lower_augment(Lowering *lowering, const Syntax *statement) {
     store(lowering, place, emit_named(lowering, statement, PRIM_Augment, op, INPUTS(old, operand)));
 }
 
-/* Alone on a line, set_grad_enabled is a context that is entered and never left. */
 static void lower_for_effect(Lowering *lowering, const Syntax *expression) {
     Value *value = lower_expression(lowering, expression);
-    const char *path =
-        expression->kind == SYNTAX_CALL ? resolve_path(lowering, child(expression, 0)) : "";
-    if (is_one_of(path, "torch.set_grad_enabled torch.autograd.set_grad_enabled"))
+    if (sets_grad_mode(lowering, expression))
         add_output(emit_node(lowering, expression, PRIM_Enter, &value, 1));
 }
 
@@ -178,7 +187,7 @@ static void lower_with(Lowering *lowering, const Syntax *statement) {
     Value *context = lower_expression(lowering, child(statement, 0));
     Value *entered = add_output(emit_node(lowering, statement, PRIM_Enter, &context, 1));
     if (child(statement, 1))
-        lower_assignment(lowering, child(statement, 1), context);
+        lower_assignment(lowering, child(statement, 1), emit_none(lowering, statement));
     lower_statements(lowering, (Rest){.suite = child(statement, 2)});
     emit_node(lowering, statement, PRIM_Exit, &entered, 1);
 }
@@ -224,11 +233,11 @@ static bool lower_if(Lowering *lowering, const Syntax *statement, Rest rest) {
     return rest_is_in_else || rest_is_in_then;
 }
 
-static void lower_simple(Lowering *lowering, const Syntax *statement) {
+static void lower_simple(Lowering *lowering, const Syntax *statement, const Syntax *next) {
     switch (statement->kind) {
     case SYNTAX_ASSIGN:
     case SYNTAX_DECLARE:
-        lower_assign(lowering, statement);
+        lower_assign(lowering, statement, next);
         break;
     case SYNTAX_AUGMENT:
         lower_augment(lowering, statement);
@@ -264,6 +273,7 @@ static void lower_simple(Lowering *lowering, const Syntax *statement) {
     case SYNTAX_GLOBAL:
     case SYNTAX_NONLOCAL:
     case SYNTAX_PASS:
+    case SYNTAX_STRING:
     case SYNTAX_ELLIPSIS:
         break;
     default:
@@ -292,7 +302,7 @@ void lower_statements(Lowering *lowering, Rest rest) {
         else if (statement->kind == SYNTAX_FOR || statement->kind == SYNTAX_WHILE)
             is_finished = lower_loop(lowering, statement, rest);
         else
-            lower_simple(lowering, statement);
+            lower_simple(lowering, statement, child(rest.suite, rest.index));
         if (is_finished)
             return;
     }

@@ -13,7 +13,7 @@ typedef enum {
     SYNTAX_BOOL,
     SYNTAX_INT,
     SYNTAX_FLOAT,
-    SYNTAX_STRING,
+    SYNTAX_STRING, /* integer: whether `text` cannot hold what it spells */
     SYNTAX_ELLIPSIS,
     SYNTAX_FORMAT,     /* text, as str.format takes it; values.. */
     SYNTAX_LIST,       /* items.. */

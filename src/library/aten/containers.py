@@ -98,7 +98,7 @@ def all(self: list) -> bool:
 def precedes(a, b, or_equals: bool) -> bool:
     """Python's order of sequences: that of the first items that differ, or else of the lengths."""
     for left, right in zip(a, b):
-        if left != right:
+        if not prim.same_or_equal(left, right):
             return bool(left < right)
     return len(a) < len(b) + int(or_equals)
 

@@ -1,5 +1,5 @@
 # The operators on plain numbers that PyTorch's IR text and archives hold: there, `math.sqrt(x)`
-# is aten::sqrt, and `range` is two operators.
+# is aten::sqrt, and `range` is two operators. Unlike Python's, they may overflow to infinity.
 
 
 def sqrt(a: Scalar) -> float:
@@ -7,11 +7,11 @@ def sqrt(a: Scalar) -> float:
 
 
 def exp(a: Scalar) -> float:
-    return math.exp(a)
+    return prim.exp(float(a))
 
 
 def expm1(a: Scalar) -> float:
-    return math.expm1(a)
+    return prim.expm1(float(a))
 
 
 def log1p(a: Scalar) -> float:
@@ -23,15 +23,15 @@ def log10(a: Scalar) -> float:
 
 
 def sin(a: Scalar) -> float:
-    return math.sin(a)
+    return prim.sin(float(a))
 
 
 def cos(a: Scalar) -> float:
-    return math.cos(a)
+    return prim.cos(float(a))
 
 
 def tan(a: Scalar) -> float:
-    return math.tan(a)
+    return through_tensor(torch.tan, a)
 
 
 def asin(a: Scalar) -> float:
@@ -47,11 +47,11 @@ def atan(a: Scalar) -> float:
 
 
 def sinh(a: Scalar) -> float:
-    return math.sinh(a)
+    return through_tensor(torch.sinh, a)
 
 
 def cosh(a: Scalar) -> float:
-    return math.cosh(a)
+    return through_tensor(torch.cosh, a)
 
 
 def tanh(a: Scalar) -> float:
@@ -79,7 +79,7 @@ def erfc(a: Scalar) -> float:
 
 
 def lgamma(a: Scalar) -> float:
-    return math.lgamma(a)
+    return through_tensor(torch.lgamma, a)
 
 
 def gamma(a: Scalar) -> float:
@@ -173,7 +173,9 @@ def is_integer(self: Scalar) -> bool:
 
 
 def bit_length(self: int) -> int:
-    return sum([int(abs(self) >> shift != 0) for shift in range(63)])
+    return sum([int((self >= 1 << shift) | (self <= -(1 << shift))) for shift in range(63)]) + int(
+        self < -0x7FFFFFFFFFFFFFFF
+    )
 
 
 def positive(self: Scalar) -> Scalar:

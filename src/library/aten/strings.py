@@ -1,17 +1,21 @@
-# The methods of strings. Letters, digits and spaces are those of ASCII.
+# The methods of strings. Questions about letters and digits are refused beyond ASCII.
 
-WHITE_SPACE = " \t\n\r\v\f"
+WHITE_SPACE = (
+    " \t\n\r\v\f\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
+    "\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
+)
 
 
 def join(self: str, values) -> str:
     text = ""
     for position, item in enumerate(values):
-        text = text + (self if position > 0 else "") + str(item)
+        assert isinstance(item, str), f"join takes strings, not {prim.describe(item)}"
+        text = text + (self if position > 0 else "") + item
     return text
 
 
 def find(self: str, sub: str, start: int = 0) -> int:
-    for position in range(len(self))[start:] if len(sub) > 0 else [start]:
+    for position in range(start if start >= 0 else max(start + len(self), 0), len(self) + 1):
         if self[position : position + len(sub)] == sub:
             return position
     return -1
@@ -66,13 +70,20 @@ def strip(self: str, chars: str | None = None) -> str:
     return self.lstrip(chars).rstrip(chars)
 
 
+@helper
+def first_space(text: str) -> int:
+    for position, character in enumerate(text):
+        if character in WHITE_SPACE:
+            return position
+    return -1
+
+
 def split(self: str, sep: str | None = None, maxsplit: int = -1) -> List[str]:
     assert sep != "", "the separator is empty"
     parts = []
     rest = self.lstrip() if sep is None else self
     while len(parts) != maxsplit:
-        places = [rest.find(mark) for mark in (WHITE_SPACE if sep is None else [sep])]
-        place = min([found for found in places if found >= 0], default=-1)
+        place = first_space(rest) if sep is None else rest.find(sep)
         if place < 0:
             break
         parts.append(rest[:place])
@@ -100,7 +111,11 @@ def upper(self: str) -> str:
 
 
 def isdigit(self: str) -> bool:
-    return len(self) > 0 and self.lstrip("0123456789") == ""
+    rest = self.lstrip("0123456789")
+    assert rest == "" or any([ord(c) < 128 and c not in "0123456789" for c in rest]), (
+        f"only ASCII digits are known, not those of '{self}'"
+    )
+    return len(self) > 0 and rest == ""
 
 
 def isalpha(self: str) -> bool:

@@ -1,4 +1,4 @@
-# What the script compiler calls for caches and enumerations.
+# What the script compiler calls for caches, enumerations and a few other constructs.
 
 
 def _memoizing(function, maxsize: int | None = 128, typed: bool = False):
@@ -37,3 +37,54 @@ def _as_member(argument, *members):
         if isinstance(argument, (Scalar, str)) and argument == member.value:
             return member
     return argument
+
+
+def _in_set(items, item) -> bool:
+    """`item in {a, b}`. A set finds a tensor by its identity."""
+    if isinstance(item, Tensor):
+        return any([member is item for member in items])
+    return item in [member for member in items if not isinstance(member, Tensor)]
+
+
+def _format_arguments(values, count: int):
+    """The right side of `"..." % values`."""
+    items = values if isinstance(values, tuple) else (values,)
+    assert len(items) == count, f"the format takes {count} values, not {len(items)}"
+    return items
+
+
+def _joined(separator, items) -> str:
+    """The line that `print` makes."""
+    return (" " if separator is None else separator).join([str(item) for item in items])
+
+
+def _searched(iterable):
+    """What the generator in `any` or `all` walks. It is run to its end, where Python may stop."""
+    if not prim.is_iterator(iterable):
+        return iterable
+    items = list(iterable)
+
+    def refuse():
+        raise ValueError("using an iterator again after any() or all() is not supported")
+
+    iterable.remaining = refuse
+    return items
+
+
+def _is_tensor_of(value, dtype: torch.dtype) -> bool:
+    """`isinstance(value, torch.LongTensor)` and its like."""
+    return is_tensor(value) and value.dtype == dtype
+
+
+def _is_parameter(value) -> bool:
+    assert not is_tensor(value), "scripts cannot tell a Parameter from another tensor"
+    return False
+
+
+def _parameter_list(values=()):
+    parameters = list(values)
+    for parameter in parameters:
+        assert not is_tensor(parameter) or parameter.requires_grad, (
+            "wrap each tensor of a ParameterList in nn.Parameter"
+        )
+    return parameters

@@ -3,19 +3,6 @@
 
 
 @helper
-def chosen(takes_other, other, current):
-    """One of two values. Between like numbers or tensors it needs no branch."""
-    if (
-        isinstance(other, Tensor)
-        and isinstance(current, Tensor)
-        and isinstance(takes_other, Tensor)
-    ):
-        if other.dtype == current.dtype and other.dim() == 0 and current.dim() == 0:
-            return prim.select(takes_other, other, current)
-    return other if takes_other else current
-
-
-@helper
 def best_of(arguments, key, default, is_largest: bool):
     """The first of the smallest or largest. `default` is a tuple with one item or none."""
     items = [item for item in arguments[0]] if len(arguments) == 1 else arguments
@@ -31,8 +18,8 @@ def best_of(arguments, key, default, is_largest: bool):
         else:
             item_key = item if key is None else key(item)
             is_better = item_key > best_key if is_largest else item_key < best_key
-            best = chosen(is_better, item, best)
-            best_key = best if key is None else chosen(is_better, item_key, best_key)
+            if is_better:
+                best, best_key = item, item_key
     return best
 
 
@@ -99,6 +86,9 @@ def sorted_positions(keys, start: int, end: int, reverse: bool) -> List[int]:
 def sorted(iterable, *, key=None, reverse: bool = False):
     items = [item for item in iterable]
     keys = items if key is None else [key(item) for item in items]
+    for item_key in keys:
+        if isinstance(item_key, (float, Tensor)):
+            assert len(keys) < 2 or item_key == item_key, "a NaN has no place in a sorted list"
     return [items[position] for position in sorted_positions(keys, 0, len(items), reverse)]
 
 
@@ -137,7 +127,7 @@ def divmod(a, b):
 
 def round(number: int, ndigits: int | None = None) -> int:
     if ndigits is None or ndigits >= 0:
-        return number
+        return int(number)
     unit = 10**-ndigits
     whole, rest = divmod(number, unit)
     return (whole + int(2 * rest + whole % 2 > unit)) * unit
@@ -146,6 +136,12 @@ def round(number: int, ndigits: int | None = None) -> int:
 def round(number: float, ndigits: int | None = None):
     if ndigits is None:
         return int(prim.round(number))
+    if ndigits > 22:
+        # No float is exactly such a power of ten.
+        is_short = ndigits > 323 or not abs(number) < 1
+        return number if is_short else float(format(prim.known(number), f".{ndigits}f"))
+    if ndigits < -308:
+        return 0.0 * number if math.isfinite(number) else number
     if ndigits < 0:
         return prim.round(number / 10.0**-ndigits) * 10.0**-ndigits
     # The product may round to a tie that the number itself is not, as for 2.675 and 100.

@@ -12,24 +12,34 @@ def in_domain(x, is_outside: bool) -> float:
     return float(x)
 
 
+@helper
+def in_range(result: float, *operands) -> float:
+    """Python raises where finite operands give an infinity."""
+    is_allowed = abs(result) != math.inf
+    for operand in operands:
+        is_allowed = is_allowed | (abs(float(operand)) == math.inf)
+    assert is_allowed, "the result is out of the range of a float"
+    return result
+
+
 def sqrt(x) -> float:
     return prim.sqrt(in_domain(x, float(x) < 0))
 
 
 def exp(x) -> float:
-    return prim.exp(float(x))
+    return in_range(prim.exp(float(x)), x)
 
 
 def expm1(x) -> float:
-    return prim.expm1(float(x))
+    return in_range(prim.expm1(float(x)), x)
 
 
 def sin(x) -> float:
-    return prim.sin(float(x))
+    return prim.sin(in_domain(x, isinf(x)))
 
 
 def cos(x) -> float:
-    return prim.cos(float(x))
+    return prim.cos(in_domain(x, isinf(x)))
 
 
 def tanh(x) -> float:
@@ -45,15 +55,15 @@ def erfc(x) -> float:
 
 
 def tan(x) -> float:
-    return through_tensor(torch.tan, x)
+    return through_tensor(torch.tan, in_domain(x, isinf(x)))
 
 
 def sinh(x) -> float:
-    return through_tensor(torch.sinh, x)
+    return in_range(through_tensor(torch.sinh, x), x)
 
 
 def cosh(x) -> float:
-    return through_tensor(torch.cosh, x)
+    return in_range(through_tensor(torch.cosh, x), x)
 
 
 def atan(x) -> float:
@@ -65,11 +75,11 @@ def asinh(x) -> float:
 
 
 def exp2(x) -> float:
-    return through_tensor(torch.exp2, x)
+    return in_range(through_tensor(torch.exp2, x), x)
 
 
 def lgamma(x) -> float:
-    return through_tensor(torch.lgamma, x)
+    return in_range(through_tensor(torch.lgamma, x), x)
 
 
 def asin(x) -> float:
@@ -98,7 +108,7 @@ def log2(x) -> float:
 
 def log(x, base=None) -> float:
     natural = prim.log(in_domain(x, float(x) <= 0))
-    return natural if base is None else natural / log(base)
+    return natural if base is None else natural / log(in_domain(base, float(base) == 1))
 
 
 def log1p(x) -> float:
@@ -106,10 +116,12 @@ def log1p(x) -> float:
 
 
 def gamma(x) -> float:
-    value = in_domain(x, (float(x) <= 0) & (float(x) % 1 == 0))
+    value = in_domain(x, (float(x) <= 0) & (prim.floor(float(x)) == float(x)))
+    if (value % 1 == 0) & (value <= 23):
+        return prod([max(value - step, 1.0) for step in range(1, 23)])
     size = exp(lgamma(value))
     is_negative = (value < 0) & (prim.floor(value) % 2 == 1)
-    return prim.round(size) if (value % 1 == 0) else size * (1 - 2 * float(is_negative))
+    return size * (1 - 2 * float(is_negative))
 
 
 def cbrt(x) -> float:
@@ -121,7 +133,8 @@ def cbrt(x) -> float:
 
 
 def pow(x, y) -> float:
-    return prim.pow(in_domain(x, (float(x) < 0) & (abs(float(y)) % 1 > 0)), float(y))
+    base = in_domain(x, (float(x) < 0) & isfinite(x) & (abs(float(y)) % 1 > 0))
+    return in_range(prim.pow(base, float(y)), x, y)
 
 
 def atan2(y, x) -> float:
@@ -144,13 +157,15 @@ def fabs(x) -> float:
 
 
 def fmod(x, y) -> float:
-    return prim.rem(in_domain(x, float(y) == 0), float(y))
+    return prim.rem(in_domain(x, (float(y) == 0) | isinf(x)), float(y))
 
 
 def remainder(x, y) -> float:
     size = abs(float(y))
     rest = fmod(x, 2 * size)
-    return rest - prim.round(rest / size) * size
+    nearest = prim.round(rest / size)
+    result = rest if nearest == 0 else rest - nearest * size
+    return copysign(0.0, x) if result == 0 else result
 
 
 def copysign(x, y) -> float:
@@ -158,7 +173,11 @@ def copysign(x, y) -> float:
 
 
 def ldexp(x, i: int) -> float:
-    return float(x) * 2.0 ** (i // 2) * 2.0 ** (i - i // 2)
+    # Each factor is a float. The last is the smallest, so that a tiny result is rounded once.
+    total = max(min(i, 3000), -3000)
+    last = max(min(total, 1000), -1000)
+    middle = max(min(total - last, 1000), -1000)
+    return in_range(float(x) * 2.0 ** (total - last - middle) * 2.0**middle * 2.0**last, x)
 
 
 def modf(x):
@@ -199,6 +218,7 @@ def isfinite(x) -> bool:
 
 
 def isclose(a, b, *, rel_tol: float = 1e-09, abs_tol: float = 0.0) -> bool:
+    assert rel_tol >= 0 and abs_tol >= 0, "a tolerance must not be negative"
     gap = abs(float(a) - float(b))
     allowed = max(rel_tol * max(fabs(a), fabs(b)), abs_tol)
     return (float(a) == float(b)) | (isfinite(gap) & (gap <= allowed))

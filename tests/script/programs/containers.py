@@ -100,3 +100,9 @@ def check_sorting(x: Tensor):
 def check_index_from_data(x: Tensor):
     names = [10, 20, 30]
     assert names[int(x[0].argmax())] == 30 and names[x[1].argmax()] == 20
+
+
+def check_ranges_and_slices():
+    assert range(10)[2:8:2] == range(2, 8, 2) and range(3)[::-1] != [2, 1, 0]
+    assert list(range(1, 10, 2)[::-2]) == [9, 5, 1] and len(range(3)[5:]) == 0
+    assert slice(1) == slice(1) != slice(2) and ... is ...

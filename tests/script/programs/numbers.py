@@ -55,3 +55,24 @@ def check_tensor_subscripts(x: Tensor, n: int):
     row = y[0]
     row += 1
     assert y[0, 0] == 2 and 2 - y[0, 0] == 0 and len(y) == 2 and 10 in y
+
+
+def check_signs_of_zero(x: Tensor):
+    four = x[1, 0].item()
+    results = [-four % 2, four % -2, -0.0 * four // 1, -four // -9]
+    assert [math.copysign(1, result) for result in results] == [1, -1, -1, 1]
+    assert str([-4.0 % 2, 4.0 % -2, math.remainder(-4, 2)]) == "[0.0, -0.0, -0.0]"
+
+
+def check_large_ints_beside_floats(x: Tensor):
+    one = x[0, 0].long().item()
+    odd, largest = one + 2**53, one + (2**63 - 2)
+    assert odd != 2.0**53 and odd > 2.0**53 and not odd <= 2.0**53 and odd - 1 == 2.0**53
+    assert largest < 2.0**63 and largest != 2.0**63 and not 2.0**63 <= largest
+
+
+def check_extremes():
+    assert str([+True, round(True), (-(2**63)).bit_length()]) == "[1, 1, 64]"
+    assert round(2.5e-25, 25) == 2e-25 and round(1e22, -400) == 0 == round(5e-324, 323)
+    assert math.ldexp(0.0, 5000) == 0 and math.ldexp(5e-324, 2080) == 2.0**1006
+    assert math.remainder(1, math.inf) == 1 and math.gamma(20) == math.factorial(19)

@@ -33,3 +33,27 @@ def check_methods():
     assert "aaa".replace("a", "b", 2) == "bba" and "abcb".find("b") == 1 and "ab".upper() == "AB"
     assert "12".isdigit() and "ab" * 2 == "abab" and ord("a") == 97 and chr(233) == "é"
     assert int("12") == 12 and float("1.5" + "e1") == 15 and "abcb".count("b") == 2
+
+
+def check_quoting():
+    assert repr("a'b") == '"a\'b"' and repr("a\"'") == "'a\"\\''"
+    assert str(["\n\t\\\x01\xa0é"]) == r"['\n\t\\\x01\xa0é']"
+    assert f"{'a'!r:>5}|{1.5!s:5}|{'a'!r:{5}}|" == "  'a'|1.5  |'a'  |"
+
+
+def check_format_specifications():
+    assert f"{1.0:.3} {100.0:.3} {1.5:.0} {12.34:.3} {0.0:.2}" == "1.0 1e+02 2e+00 12.3 0.0"
+    assert f"{5:08,} {-5:<05} {1234.5:012,.1f}" == "0,000,005 -5000 00,001,234.5"
+    assert f"{'é':>3}|{'abc':.2}|{'a':05}|{-float('nan'):f}" == "  é|ab|a0000|nan"
+    pair = (1, 2)
+    assert "%s %s" % pair == "1 2" and "%s" % pair[:1] == "1"
+    assert "%.2s|%5s|%5r|%-05d|" % ("abc", True, "a", 3) == "ab| True|  'a'|3    |"
+
+
+def check_spaces_and_searches():
+    assert "\xa0a\x1c".strip() == "a" and "a\u2003b".split() == ["a", "b"]
+    assert "abc".find("", 5) == -1 and "abc".find("", -1) == 2 and not "é1.".isdigit()
+
+
+def check_shapes_as_text(x: Tensor):
+    assert f"{x.stride()} {x.shape * 2}" == "(3, 1) torch.Size([2, 3, 2, 3])"

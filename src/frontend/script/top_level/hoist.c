@@ -1,6 +1,7 @@
 /* Rewrites the definitions of functions and classes as hoist.h describes. */
 #include "frontend/script/top_level/hoist.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "frontend/script/lower.h"
@@ -148,19 +149,29 @@ static bool calls(const Module *module, const Syntax *syntax, const char *path) 
     return callee && callee->kind == DEFINITION_PATH && !strcmp(callee->name, path);
 }
 
+/* With only a default or a factory, `dataclasses.field` becomes the expression that gives that. */
+static void hoist_default(Module *module, Syntax **field, const char *name,
+                          SyntaxVector *statements) {
+    for (size_t i = 1; i < (*field)->children.count; i++) {
+        Syntax *option = child(*field, i);
+        if (option->kind == SYNTAX_KEYWORD && !strcmp(option->text, "default") &&
+            !is_constant(module, child(option, 0)))
+            hoist(module, &option->children.items[0], name, statements);
+    }
+    const Syntax *only = (*field)->children.count == 2 ? child(*field, 1) : NULL;
+    if (only && only->kind == SYNTAX_KEYWORD && !strcmp(only->text, "default"))
+        *field = child(only, 0);
+    else if (only && only->kind == SYNTAX_KEYWORD && !strcmp(only->text, "default_factory"))
+        *field = syntax_with(module->arena, *field, SYNTAX_CALL, NULL, CHILDREN(child(only, 0)));
+}
+
 static void hoist_attribute(Module *module, Syntax *member, const char *name,
                             const NameSet *assigned, SyntaxVector *statements) {
     Syntax **value = &member->children.items[0];
-    const Syntax *option = child(*value, 1);
     if (calls(module, *value, "dataclasses.field")) {
-        if ((*value)->children.count != 2 || option->kind != SYNTAX_KEYWORD)
+        hoist_default(module, value, name, statements);
+        if ((*value)->kind == SYNTAX_CALL || !name_set_has(assigned, name))
             return;
-        if (!strcmp(option->text, "default_factory"))
-            *value =
-                syntax_with(module->arena, *value, SYNTAX_CALL, NULL, CHILDREN(child(option, 0)));
-        if (strcmp(option->text, "default") != 0)
-            return;
-        *value = child(option, 0);
     }
     member->integer = name_set_has(assigned, name);
     if (member->integer || !is_constant(module, *value))
@@ -182,7 +193,11 @@ static void hoist_member(Module *module, const Syntax *class, Syntax *member,
     }
     enumeration->last = value->kind == SYNTAX_INT ? value->integer : enumeration->last;
     const char *spelling =
-        value->kind == SYNTAX_INT ? arena_format(arena, "%lld", (long long)value->integer)
+        value->kind == SYNTAX_INT || value->kind == SYNTAX_BOOL
+            ? arena_format(arena, "%lld", (long long)value->integer)
+        : value->kind == SYNTAX_FLOAT && fabs(value->real) < 0x1p62 &&
+                value->real == trunc(value->real)
+            ? arena_format(arena, "%lld", (long long)value->real)
         : value->kind == SYNTAX_STRING
             ? arena_format(arena, "'%s'", value->text)
             : arena_substring(arena, module->source->text + value->offset, value->length);
@@ -224,14 +239,59 @@ static void add_late_attributes(Module *module, Syntax *class, const NameSet *as
     }
 }
 
+/* A function that is assigned in a class is a method, as in `__radd__ = __add__`. */
+static void make_method(Module *module, const Syntax *class, size_t index) {
+    const Syntax *body = child(class, DEF_BODY);
+    Syntax *member = child(body, index);
+    if (member->kind != SYNTAX_ASSIGN || member->children.count != 2)
+        return;
+    const Syntax *function = child(member, 0);
+    const Definition *global = resolve_at_top(module, function);
+    const char *name = function->kind == SYNTAX_NAME ? function->text : "";
+    if (global && global->kind == DEFINITION_FUNCTION && !is_static_method(global->syntax))
+        function = global->syntax;
+    for (size_t i = 0; *name && i < index; i++)
+        if (member_name(child(body, i)) && !strcmp(member_name(child(body, i)), name))
+            function = child(body, i);
+    if (function->kind != SYNTAX_DEF && function->kind != SYNTAX_LAMBDA)
+        return;
+    *member = *syntax_with(module->arena, function, SYNTAX_DEF, member_name(member),
+                           function->children.items, function->children.count);
+}
+
+static void mangle(Arena *arena, const char *owner, Syntax *syntax) {
+    if (!syntax)
+        return;
+    bool is_name = syntax->kind == SYNTAX_NAME || syntax->kind == SYNTAX_ATTRIBUTE ||
+                   syntax->kind == SYNTAX_DEF || syntax->kind == SYNTAX_PARAMETER;
+    if (is_name && starts_with(syntax->text, "__") && !ends_with(syntax->text, "__"))
+        syntax->text = arena_format(arena, "_%s%s", owner, syntax->text);
+    for (size_t i = 0; i < syntax->children.count; i++)
+        mangle(arena, owner, child(syntax, i));
+}
+
+void mangle_private_names(Arena *arena, Syntax *class) {
+    const char *owner = class->text + strspn(class->text, "_");
+    if (*owner)
+        mangle(arena, owner, child(class, DEF_BODY));
+}
+
 void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxVector *statements) {
     const Syntax *body = child(class, DEF_BODY);
     Map attributes = {0};
     Enumeration enumeration = {0};
     for (size_t i = 0; i < body->children.count; i++) {
         Syntax *member = child(body, i);
+        /* A statement that the class ignores cannot run, and spoils what it might have changed. */
+        if (!member_name(member) && member->children.count && member->kind != SYNTAX_CLASS &&
+            member->kind != SYNTAX_ASSIGN && member->kind != SYNTAX_IMPORT)
+            PUSH(module->arena, *statements,
+                 syntax_with(module->arena, member, SYNTAX_UNSUPPORTED,
+                             "this statement in the body of a class", CHILDREN(member)));
         if (!member_name(member))
             continue;
+        if (!is_enumeration(module, class))
+            make_method(module, class, i);
         const char *name = arena_format(module->arena, "%s.%s", class->text, member_name(member));
         if (member->kind == SYNTAX_DEF) {
             if (name_set_has(assigned, name))

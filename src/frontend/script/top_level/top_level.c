@@ -141,6 +141,8 @@ static SyntaxVector count_bindings(Reader *reader, const Syntax *file) {
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i]->kind == SYNTAX_DEF || all.items[i]->kind == SYNTAX_CLASS)
             name_set_add(reader->arena, &owners, all.items[i]->text);
+        if (all.items[i]->kind == SYNTAX_CLASS)
+            mangle_private_names(reader->arena, all.items[i]);
         const Syntax *implied = named_tuple_class(module, all.items[i]);
         if (!changes_nothing(reader, all.items[i]))
             PUSH(reader->arena, kept, implied ? (Syntax *)implied : all.items[i]);
@@ -297,6 +299,11 @@ static void read_statement(Reader *reader, Syntax *statement) {
                    statement->kind == SYNTAX_IMPORT;
     const char *name = defines ? statement->text : sole_target(statement);
     const Bindings *bindings = name ? bindings_of(reader, name) : NULL;
+    /* Until this statement, the name was that of a built-in or came from `import *`. */
+    if (name && statement->kind != SYNTAX_IMPORT && is_bound_once(bindings) &&
+        resolve_at_top(reader->top.module,
+                       syntax_like(reader->arena, statement, SYNTAX_NAME, name)))
+        map_put_string(reader->arena, &reader->top.redefinitions, name, statement);
     if (defines && ends_static(bindings)) {
         if (bindings->count > 1)
             map_put_string(reader->arena, &reader->top.redefinitions, name, bindings->last);

@@ -10,7 +10,7 @@
 typedef struct {
     Module *module;
     SyntaxVector statements;
-    Map redefinitions;  /* for a class or an import whose name had another meaning before */
+    Map redefinitions;  /* for a class, an import or a built-in's name that had another meaning */
     Analysis *analysis; /* NULL if there is nothing to run */
 } TopLevel;
 

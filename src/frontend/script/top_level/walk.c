@@ -161,9 +161,10 @@ static void walk_statement(Walker *walker, const Syntax *syntax) {
     default:
         for (size_t i = 0; i < syntax->children.count; i++) {
             const Syntax *inner = child(syntax, i);
+            const Syntax *call = inner && inner->kind == SYNTAX_ASSIGN ? child(inner, 0) : inner;
             const Definition *callee =
-                inner && inner->kind == SYNTAX_CALL && syntax->kind == SYNTAX_SUITE
-                    ? definition_of(walker, child(inner, 0))
+                call && call->kind == SYNTAX_CALL && syntax->kind == SYNTAX_SUITE
+                    ? definition_of(walker, child(call, 0))
                     : NULL;
             if (callee && ends_with(callee->name, ".set_grad_enabled"))
                 note_state_change(walker, STATE_GRAD_MODE);
