@@ -1,7 +1,5 @@
 /* The evaluator as the specializer: placeholders in, a whole primitive graph out. */
-#include "evaluator/control/choice.h"
-#include "evaluator/python/random.h"
-#include "evaluator/python/variables.h"
+#include "evaluator/state/state.h"
 #include "support/memory.h"
 
 typedef VECTOR(const Datum *) Placeholders;
@@ -18,7 +16,7 @@ static void find_placeholders(Arena *arena, const Datum *datum, Placeholders *by
 }
 
 static void add_parameters(Evaluator *evaluator) {
-    const Call *call = evaluator->call;
+    const Call *call = evaluator->mode.call;
     Placeholders by_slot = {0};
     for (size_t i = 0; i < call->function->parameter_count; i++)
         find_placeholders(evaluator->arena, &call->arguments[i], &by_slot);
@@ -58,8 +56,8 @@ static void build_graph(void *context) {
     Graph *graph = evaluator->graph;
     add_parameters(evaluator);
     ValueVector results = {0};
-    evaluator->specialization->result = evaluate_call(evaluator, graph->arena, &results);
-    evaluator->specialization->random = random_use(evaluator);
+    evaluator->mode.specialization->result = evaluate_call(evaluator, graph->arena, &results);
+    evaluator->mode.specialization->random = random_use(evaluator);
     size_t written_states = 0;
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         const Input *input = &evaluator->inputs.items[i];
@@ -71,8 +69,9 @@ static void build_graph(void *context) {
     }
     for (size_t i = 0; i < results.count; i++)
         block_add_result(graph->body, results.items[i]);
-    evaluator->specialization->may_fail_amid_writes = written_states && has_check(graph->body);
-    if (evaluator->specialization->may_fail_amid_writes && written_states < graph->updates.count)
+    evaluator->mode.specialization->may_fail_amid_writes = written_states && has_check(graph->body);
+    if (evaluator->mode.specialization->may_fail_amid_writes &&
+        written_states < graph->updates.count)
         fail(ERROR_DYNAMIC, "this function may fail after it has written globals and arguments");
 }
 
@@ -96,10 +95,8 @@ typedef struct {
 static void run_pass(void *context) {
     const Pass *pass = context;
     Guard guard;
-    Evaluator *evaluator =
-        evaluator_create(arena_create_guarded(&guard), pass->call->registry, pass->out->graph);
-    evaluator->call = pass->call;
-    evaluator->specialization = pass->out;
+    Evaluator *evaluator = evaluator_create(arena_create_guarded(&guard), pass->call->registry,
+                                            pass->out->graph, (Mode){pass->call, NULL, pass->out});
     evaluator->kind_uses = pass->uses;
     evaluate_located(evaluator, build_or_defer, evaluator);
     guard_release(&guard);

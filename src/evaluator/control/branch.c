@@ -97,7 +97,7 @@ static _Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error
                               const DebugInfo *debug) {
     Guard guard;
     guard_push(&guard, release_error, error);
-    if (evaluator->specialization && !evaluator->specialization->wanted_slots.count)
+    if (evaluator->mode.specialization && !evaluator->mode.specialization->wanted_slots.count)
         want_inputs_of(evaluator, condition);
     guard_dismiss(&guard);
     fail_as_dynamic(error, debug);
@@ -117,8 +117,8 @@ void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void
                                 .taken = i ? size_not(evaluator->heap, condition) : condition,
                                 .results = NEW_ARRAY(evaluator->heap, Object, count)};
     }
-    if (evaluator->specialization)
-        evaluator->specialization->wanted_slots.count = 0;
+    if (evaluator->mode.specialization)
+        evaluator->mode.specialization->wanted_slots.count = 0;
     for (int i = 0; i < 2; i++) {
         Side *side = &state.sides[i ^ first_side];
         Error *error = speculate(evaluator, &side->speculation, state.node->blocks[side->side],

@@ -1,15 +1,7 @@
 /* Calls: choosing among an operator's natives and overloads, and running functions and closures. */
 #include <string.h>
 
-#include "evaluator/caller.h"
-#include "evaluator/control/choice.h"
-#include "evaluator/python/complex.h"
-#include "evaluator/python/iteration.h"
-#include "evaluator/python/random.h"
-#include "evaluator/tensor/aliases.h"
-#include "evaluator/tensor/result_strides.h"
-#include "evaluator/value/options.h"
-#include "support/memory.h"
+#include "evaluator/control/control.h"
 
 enum {
     INLINE_PARAMETERS = 16,
@@ -17,117 +9,6 @@ enum {
     FEW_RECURSIONS = 64,
     MOST_RECURSIONS = 1024,
 };
-
-typedef struct {
-    VECTOR(const Native *) natives;
-    const Overload *overloads;
-    bool is_looked_up;
-} Operator;
-
-static Operator *operator_entry(Evaluator *evaluator, Symbol op) {
-    Operator *entry = map_get_number(&evaluator->operators, op);
-    if (!entry) {
-        entry = NEW(evaluator->arena, Operator);
-        map_put_number(evaluator->arena, &evaluator->operators, op, entry);
-    }
-    return entry;
-}
-
-static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
-                                              tensor_natives, gradient_natives,  link_natives,
-                                              option_natives, caller_natives,    iteration_natives,
-                                              random_natives, complex_natives,   view_natives};
-
-static const char *native_schema(Arena *arena, const Native *native) {
-    Text text = {.arena = arena};
-    text_format(&text, "%s(", native->name);
-    for (int i = 0; native->signature[i]; i++) {
-        char letter = native->signature[i];
-        const char *type = letter == 'L'   ? "Any[]"
-                           : letter == 'D' ? "Dict(Any, Any)"
-                           : letter == 'S' ? "str"
-                           : letter == 'I' ? "int"
-                                           : "Any";
-        text_append(&text, i ? ", " : "");
-        if (letter == '*')
-            text_append(&text, "...");
-        else
-            text_format(&text, "%s %c", type, 'a' + i);
-    }
-    text_append(&text, ") -> Any");
-    return text_string(&text);
-}
-
-void list_native_operators(Registry *registry, Arena *arena, OperatorList *list) {
-    for (size_t i = 0; i < COUNT_OF(native_tables); i++)
-        for (const Native *native = native_tables[i]; native->name; native++) {
-            Symbol name = symbol_intern(native->name);
-            if (!symbol_is_in(name, "aten") || registry_has(registry, name))
-                continue;
-            OperatorInfo info = {.name = name, .schema = native_schema(arena, native)};
-            PUSH(arena, *list, info);
-            size_t place = list->count - 1;
-            for (; place && strcmp(symbol_text(list->items[place - 1].name), native->name) > 0;
-                 place--)
-                list->items[place] = list->items[place - 1];
-            list->items[place] = info;
-        }
-}
-
-static Operator *find_operator(Evaluator *evaluator, Symbol op) {
-    if (!evaluator->operators.count)
-        for (size_t i = 0; i < COUNT_OF(native_tables); i++)
-            for (const Native *native = native_tables[i]; native->name; native++) {
-                Operator *entry = operator_entry(evaluator, symbol_intern(native->name));
-                PUSH(evaluator->arena, entry->natives, native);
-            }
-    return operator_entry(evaluator, op);
-}
-
-const Overload *find_overloads(Evaluator *evaluator, Symbol op) {
-    Operator *entry = find_operator(evaluator, op);
-    if (!entry->is_looked_up)
-        entry->overloads = registry_find(evaluator->registry, op);
-    entry->is_looked_up = true;
-    return entry->overloads;
-}
-
-static bool letter_takes(char letter, Object object) {
-    switch (letter) {
-    case 'T':
-        return object.kind == OBJECT_TENSOR;
-    case 'I':
-        return is_integral(object);
-    case 'N':
-        return is_number(object);
-    case 'O':
-        return is_number(object) || object.kind == OBJECT_TENSOR;
-    case 'L':
-        return object.kind == OBJECT_LIST ||
-               (object.kind == OBJECT_TUPLE && object.sequence->is_from_torch);
-    case 'Q':
-        return is_list_or_tuple(object);
-    case 'W':
-        return is_list_or_tuple(object) || object.kind == OBJECT_RANGE ||
-               object.kind == OBJECT_ZIP || object.kind == OBJECT_STRING;
-    case 'D':
-        return object.kind == OBJECT_DICT;
-    case 'S':
-        return object.kind == OBJECT_STRING;
-    case 'P':
-        return object.kind != OBJECT_TENSOR && object.kind != OBJECT_UNDEFINED;
-    default:
-        return letter == 'A';
-    }
-}
-
-static bool native_takes(const Native *native, const Arguments *arguments) {
-    const char *letter = native->signature;
-    for (size_t i = 0; i < arguments->count && *letter != '*'; i++)
-        if (!letter_takes(*letter++, arguments->items[i]))
-            return false;
-    return !*letter || *letter == '*';
-}
 
 static Object block_value(Evaluator *evaluator, const Block *block) {
     const Node *end = block->end;
@@ -159,7 +40,7 @@ Activation *acquire_activation(Evaluator *evaluator, const Function *function, c
 Object run_activation(Evaluator *evaluator, Activation *activation, const Block *block) {
     if (++evaluator->call_depth > MAX_CALL_DEPTH)
         fail(ERROR_LIMIT, "calls are nested more than %d deep", MAX_CALL_DEPTH);
-    if (evaluator->specialization && evaluator->graph->node_count > MAX_INLINED_NODES)
+    if (evaluator->mode.specialization && evaluator->graph->node_count > MAX_INLINED_NODES)
         fail(ERROR_LIMIT, "inlining gives more than %d nodes", MAX_INLINED_NODES);
     poll_cancellation(evaluator);
     const DebugInfo *site = evaluator->builder.debug;
@@ -456,17 +337,17 @@ static bool try_with_out(Evaluator *evaluator, Symbol op, const Arguments *argum
 
 static bool try_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                          Object *result) {
-    const Operator *entry = find_operator(evaluator, op);
-    if (entry->natives.count && strchr("NI", *entry->natives.items[0]->signature) &&
+    NativeVector natives = find_natives(evaluator, op);
+    if (natives.count && strchr("NI", *natives.items[0]->signature) &&
         try_arithmetic_on_choices(evaluator, op, arguments, result))
         return true;
     /* An operator on lists must not search their items, or a loop over one would be quadratic. */
-    if (try_complex(evaluator, op, arguments, !entry->natives.count, result))
+    if (try_complex(evaluator, op, arguments, !natives.count, result))
         return true;
-    for (size_t i = 0; i < entry->natives.count && !arguments->keyword_count; i++)
-        if (native_takes(entry->natives.items[i], arguments)) {
+    for (size_t i = 0; i < natives.count && !arguments->keyword_count; i++)
+        if (native_takes(natives.items[i], arguments)) {
             evaluator->pins++;
-            *result = entry->natives.items[i]->run(evaluator, arguments->items, arguments->count);
+            *result = natives.items[i]->run(evaluator, arguments->items, arguments->count);
             evaluator->pins--;
             return true;
         }
@@ -488,13 +369,5 @@ Object call_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments
     if (!try_with_generator(evaluator, op, arguments, &result) &&
         !try_operator(evaluator, op, arguments, &result))
         fail_to_match(evaluator, op, find_overloads(evaluator, op), arguments);
-    return result;
-}
-
-Object call_named(Evaluator *evaluator, const char *op, const Object *items, size_t count) {
-    evaluator->pins++;
-    Object result =
-        call_operator(evaluator, symbol_intern(op), &(Arguments){.items = items, .count = count});
-    evaluator->pins--;
     return result;
 }

@@ -1,6 +1,6 @@
 /* Closures. One holds the values that its body uses from outside, as they were when it was made. A
  * variable that changes after that is a cell, so the closure shares it. */
-#include "evaluator/evaluator.h"
+#include "evaluator/control/control.h"
 
 typedef struct {
     Arena *arena;
@@ -24,12 +24,6 @@ static ValueVector captures_of(Evaluator *evaluator, const Node *closure) {
         map_put(evaluator->arena, &evaluator->captures, closure, captures);
     }
     return captures->values;
-}
-
-Object make_callable(Evaluator *evaluator, Callable callable) {
-    callable.birth = callable.held ? evaluator->clock : 0;
-    return (Object){.kind = OBJECT_FUNCTION,
-                    .callable = COPY_ARRAY(evaluator->heap, Callable, &callable, 1)};
 }
 
 Object make_closure(Evaluator *evaluator, const Node *node) {

@@ -5,8 +5,7 @@
  * and the object after the meeting is rebuilt from the native node's values. */
 #pragma once
 
-#include "evaluator/control/choice.h"
-#include "evaluator/tensor/aliases.h"
+#include "evaluator/control/control.h"
 
 typedef enum {
     PATTERN_EMPTY,
@@ -19,7 +18,7 @@ typedef enum {
     PATTERN_CHOICE, /* of `object`'s kind or a narrower one, with an item for each ChoicePart */
 } PatternKind;
 
-typedef enum { PART_CONDITION, PART_WIDE, PART_NARROW, PART_COUNT } ChoicePart;
+typedef enum { PART_CONDITION, PART_WIDE, PART_NARROW, CHOICE_PART_COUNT } ChoicePart;
 
 typedef struct Pattern {
     PatternKind kind;
@@ -49,7 +48,7 @@ typedef struct Pattern {
     Map is_source;
     Storage *rebuilt;
 
-    bool is_met_later[PART_COUNT]; /* of a choice: which kinds the second path has */
+    bool is_met_later[CHOICE_PART_COUNT]; /* of a choice: which kinds the second path has */
 
     VECTOR(Size) covered; /* of a padded axis: the sizes that its room was made for */
 

@@ -1,11 +1,6 @@
 /* Turns objects into the values that a pattern leaves open, and those values back into objects. */
 #include "evaluator/control/join.h"
 
-static DType number_dtype(const Pattern *pattern) {
-    ObjectKind kind = pattern->object.kind;
-    return kind == OBJECT_FLOAT ? DTYPE_F64 : kind == OBJECT_INT ? DTYPE_I64 : DTYPE_BOOL;
-}
-
 Size rows_capacity(const Joint *joint, const Pattern *pattern) {
     Arena *heap = joint->evaluator->heap;
     if (!joint->is_loop || pattern->is_reserved)
@@ -41,7 +36,8 @@ static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVe
             object = object_int(pattern->range.min > 0   ? pattern->range.min
                                 : pattern->range.max < 0 ? pattern->range.max
                                                          : 0);
-        PUSH(evaluator->heap, *values, operand_value(evaluator, object, number_dtype(pattern)));
+        PUSH(evaluator->heap, *values,
+             operand_value(evaluator, object, number_dtype(pattern->object.kind)));
         break;
     case PATTERN_TENSOR:
         PUSH(evaluator->heap, *values,
@@ -61,9 +57,9 @@ static void flatten(Joint *joint, const Pattern *pattern, Object object, ValueVe
                     values);
         break;
     case PATTERN_CHOICE: {
-        Object parts[PART_COUNT];
+        Object parts[CHOICE_PART_COUNT];
         split_into_parts(joint, pattern, object, parts);
-        for (int i = 0; i < PART_COUNT; i++)
+        for (int i = 0; i < CHOICE_PART_COUNT; i++)
             flatten(joint, &pattern->items[i], parts[i], values);
         break;
     }
@@ -108,9 +104,10 @@ static Value *take_tensor(Joint *joint, const Pattern *pattern, Arrival *arrival
 
 static Object rebuild_number(Joint *joint, const Pattern *pattern, Arrival *arrival) {
     Evaluator *evaluator = joint->evaluator;
-    Value *value = take_value(joint, arrival,
-                              type_tensor(evaluator->heap, number_dtype(pattern), 0, NULL), false);
-    if (pattern->object.kind == OBJECT_FLOAT || (evaluator->interpreter && !evaluator->speculation))
+    Value *value = take_value(
+        joint, arrival, type_tensor(evaluator->heap, number_dtype(pattern->object.kind), 0, NULL),
+        false);
+    if (pattern->object.kind == OBJECT_FLOAT || (is_interpreting(evaluator)))
         return element_of(evaluator, value, 0);
     return (Object){.kind = pattern->object.kind,
                     .size = bind_variable(evaluator, value, pattern->range)};
@@ -130,10 +127,10 @@ static Object rebuild_affine(const Joint *joint, const Pattern *pattern) {
 static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival);
 
 static Object rebuild_choice(Joint *joint, Pattern *pattern, Arrival *arrival) {
-    Object parts[PART_COUNT];
-    for (int i = 0; i < PART_COUNT; i++)
+    Object parts[CHOICE_PART_COUNT];
+    for (int i = 0; i < CHOICE_PART_COUNT; i++)
         parts[i] = rebuild(joint, &pattern->items[i], arrival);
-    for (int i = PART_WIDE; i < PART_COUNT; i++)
+    for (int i = PART_WIDE; i < CHOICE_PART_COUNT; i++)
         if (!parts[i].kind || (arrival->took_second_path && !pattern->is_met_later[i] &&
                                pattern->is_met_later[PART_CONDITION]))
             return parts[PART_WIDE + PART_NARROW - i];
@@ -218,13 +215,8 @@ static SequenceState rebuild_state(Joint *joint, Pattern *pattern, Arrival *arri
 
 /* A copy stands for whichever list it is, so neither it nor they may change any more. */
 static void protect_sources(Joint *joint, const Pattern *pattern) {
-    for (size_t i = 0; i < pattern->sources.count; i++) {
-        Object source = pattern->sources.items[i];
-        if (source.kind == OBJECT_STORAGE)
-            make_read_only(joint->evaluator, source.storage);
-        else if (!source.sequence->state.is_frozen)
-            save_sequence(joint->evaluator, source)->is_frozen = true;
-    }
+    for (size_t i = 0; i < pattern->sources.count; i++)
+        freeze_object(joint->evaluator, pattern->sources.items[i]);
 }
 
 static Object rebuild(Joint *joint, Pattern *pattern, Arrival *arrival) {

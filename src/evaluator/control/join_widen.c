@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "evaluator/control/join.h"
-#include "evaluator/tensor/rows.h"
 #include "ir/range.h"
 
 Joint joint_create(Evaluator *evaluator, size_t root_count) {
@@ -20,7 +19,7 @@ void joint_add_cells(Joint *joint, const Speculation *speculation) {
     for (size_t i = 0; i < speculation->changes.count; i++) {
         Object object = speculation->changes.items[i].object;
         bool is_storage = object.kind == OBJECT_STORAGE;
-        const void *target = is_storage ? (const void *)object.storage : object.sequence;
+        const void *target = object_address(object);
         /* A write also marks what an abandoned attempt made. */
         uint32_t birth = is_storage ? object.storage->birth : object.sequence->birth;
         if (birth >= joint->serial || map_get(&joint->cells_by_target, target))
@@ -193,10 +192,10 @@ static Size widen_room(Joint *joint, Pattern *axis, Size room, Size size) {
 
 static void widen_shape(Joint *joint, Pattern *pattern, const Type *type) {
     Evaluator *evaluator = joint->evaluator;
-    bool differs = evaluator->specialization && needs_padding(joint, pattern, type);
+    bool differs = evaluator->mode.specialization && needs_padding(joint, pattern, type);
     if (differs)
-        evaluator->specialization->wants_padding = true;
-    if (!differs || !evaluator->call->pads_joins) {
+        evaluator->mode.specialization->wants_padding = true;
+    if (!differs || !evaluator->mode.call->pads_joins) {
         widen_type(joint, pattern, type);
         return;
     }
@@ -223,7 +222,7 @@ static void widen_shape(Joint *joint, Pattern *pattern, const Type *type) {
 
 static void add_source(Joint *joint, Pattern *pattern, Object source) {
     bool is_storage = source.kind == OBJECT_STORAGE;
-    const void *target = is_storage ? (const void *)source.storage : source.sequence;
+    const void *target = object_address(source);
     if ((is_storage ? source.storage->birth : source.sequence->birth) >= joint->serial)
         return;
     pattern->is_inherited |= !is_first_path(joint);
@@ -438,12 +437,12 @@ static void widen_choice(Joint *joint, Pattern *pattern, Object object, int dept
     if (pattern->kind != PATTERN_CHOICE || object.kind > pattern->object.kind) {
         reopen(joint, pattern, PATTERN_CHOICE,
                object.kind > pattern->object.kind ? object : pattern->object);
-        pattern->count = PART_COUNT;
-        pattern->items = NEW_ARRAY(joint->evaluator->heap, Pattern, PART_COUNT);
+        pattern->count = CHOICE_PART_COUNT;
+        pattern->items = NEW_ARRAY(joint->evaluator->heap, Pattern, CHOICE_PART_COUNT);
     }
-    Object parts[PART_COUNT];
+    Object parts[CHOICE_PART_COUNT];
     split_into_parts(joint, pattern, object, parts);
-    for (int i = 0; i < PART_COUNT; i++) {
+    for (int i = 0; i < CHOICE_PART_COUNT; i++) {
         widen(joint, &pattern->items[i], parts[i], depth);
         pattern->is_met_later[i] |= parts[i].kind && !is_first_path(joint);
     }

@@ -1,7 +1,7 @@
 /* Loops. Trips are unrolled while that is cheap and their number is known; the rest become a native
  * loop. If they cannot, a trip or two more may settle the types, as when a None becomes a tensor.
  */
-#include "evaluator/python/iteration.h"
+#include "evaluator/control/control.h"
 
 enum {
     MOST_ATTEMPTS = 3,
@@ -65,8 +65,8 @@ static bool is_long(const Evaluator *evaluator, const Loop *loop) {
     int64_t left = size_is(loop->trips, INT64_MAX) ? loop->trip : loop->trips.constant - loop->trip;
     if (!loop->trip)
         return false;
-    if (evaluator->interpreter && !evaluator->speculation)
-        return evaluator->interpreter->execute && left > INTERPRETED_TRIPS;
+    if (is_interpreting(evaluator))
+        return evaluator->mode.interpreter->execute && left > INTERPRETED_TRIPS;
     double projected = (double)loop->emitted / (double)loop->trip * (double)left;
     return (left > MANY_TRIPS && (projected > SMALL_BUDGET || loop->trip > MOST_FOLDED_TRIPS)) ||
            (left > 2 && projected > LARGE_BUDGET);
@@ -88,7 +88,7 @@ static bool try_native(Evaluator *evaluator, Loop *loop) {
 }
 
 static _Noreturn void give_up(Evaluator *evaluator, Loop *loop, Size cause) {
-    if (evaluator->specialization && !evaluator->specialization->wanted_slots.count)
+    if (evaluator->mode.specialization && !evaluator->mode.specialization->wanted_slots.count)
         want_inputs_of(evaluator, cause);
     Error *error = loop->refusal;
     loop->refusal = NULL;
@@ -117,7 +117,7 @@ static void branch_on_trip(Evaluator *evaluator, Loop *loop, Size runs) {
 }
 
 static bool is_too_long(const Evaluator *evaluator, const Loop *loop) {
-    bool is_interpreted = evaluator->interpreter && !evaluator->speculation;
+    bool is_interpreted = is_interpreting(evaluator);
     return loop->refusal && !is_interpreted &&
            (loop->trip > MOST_UNROLLED_TRIPS ||
             (has_fallback(evaluator) && loop->trip > 4 * (int64_t)MANY_TRIPS &&
@@ -177,7 +177,7 @@ static void run_loop(Evaluator *evaluator, Loop *loop) {
         }
         size_t node_count = evaluator->graph->node_count;
         loop->proceeds = run_trip(evaluator, loop->node, size_constant(loop->trip), NULL);
-        if (evaluator->interpreter && !evaluator->speculation)
+        if (is_interpreting(evaluator))
             collect_garbage(evaluator);
         else
             loop->emitted += evaluator->graph->node_count - node_count;

@@ -1,41 +1,17 @@
 /* The fields and methods of a script's objects, and the operators that their methods define. */
 #include <string.h>
 
-#include "evaluator/control/choice.h"
-#include "evaluator/python/complex.h"
-#include "evaluator/python/integers.h"
-#include "evaluator/python/iteration.h"
-#include "evaluator/python/random.h"
+#include "evaluator/control/control.h"
 #include "frontend/source_text.h"
 #include "support/memory.h"
-
-const Function *find_method(Evaluator *evaluator, Object object, const char *name) {
-    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
-        return NULL;
-    const char *full = arena_format(evaluator->heap, "%s.%s", object.sequence->class_name, name);
-    return unit_find_function(evaluator->call->function->unit, full);
-}
-
-const Object *find_field(Evaluator *evaluator, Object object, const char *name) {
-    if (object.kind == OBJECT_INSTANCE)
-        return find_entry(evaluator, object, object_string(name));
-    bool is_part = !strcmp(name, "real") || !strcmp(name, "imag");
-    if (object.kind == OBJECT_COMPLEX && is_part && is_in_library(evaluator))
-        return &object.sequence->state.items[*name == 'r' ? PART_REAL : PART_IMAGINARY];
-    const Sequence *tuple = object.kind == OBJECT_TUPLE ? object.sequence : NULL;
-    for (size_t i = 0; tuple && tuple->fields && i < tuple->state.count; i++)
-        if (!strcmp(tuple->fields[i], name))
-            return &tuple->state.items[i];
-    return NULL;
-}
 
 /* `part` is "getter" or "setter". */
 static const Function *find_accessor(Evaluator *evaluator, Object object, const char *name,
                                      const char *part) {
-    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->call)
+    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->mode.call)
         return NULL;
     return unit_find_function(
-        evaluator->call->function->unit,
+        evaluator->mode.call->function->unit,
         arena_format(evaluator->heap, "<%s.%s %s>", object.sequence->class_name, name, part));
 }
 
@@ -204,52 +180,4 @@ Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *argument
     return try_exact_arithmetic(evaluator, op, operands, exact.count, &result)
                ? result
                : call_operator(evaluator, op, &exact);
-}
-
-/* For C code that holds objects across the call. */
-static Size truth_of_call(Evaluator *evaluator, const Function *method, const Object *items,
-                          size_t count) {
-    evaluator->pins++;
-    Object result = call_function(evaluator, method, &(Arguments){.items = items, .count = count});
-    evaluator->pins--;
-    if (result.kind == OBJECT_INSTANCE)
-        fail(ERROR_INVALID, "%s must give a bool or a number", method->name);
-    return truth(evaluator, result);
-}
-
-Size instance_truth(Evaluator *evaluator, Object instance) {
-    const Function *method = find_method(evaluator, instance, "__bool__");
-    method = method ? method : find_method(evaluator, instance, "__len__");
-    return method ? truth_of_call(evaluator, method, &instance, 1) : size_constant(1);
-}
-
-bool try_own_equality(Evaluator *evaluator, Object a, Object b, Size *equal) {
-    Object pair[] = {a, b, a};
-    for (size_t side = 0; side < 2; side++) {
-        const Function *method = find_method(evaluator, pair[side], "__eq__");
-        if (method) {
-            *equal = truth_of_call(evaluator, method, pair + side, 2);
-            return true;
-        }
-    }
-    return false;
-}
-
-bool are_of_one_dataclass(const Evaluator *evaluator, Object a, Object b) {
-    if (a.kind != OBJECT_INSTANCE || b.kind != OBJECT_INSTANCE || !evaluator->call ||
-        strcmp(a.sequence->class_name, b.sequence->class_name) != 0)
-        return false;
-    const Class *found = unit_find_class(evaluator->call->function->unit, a.sequence->class_name);
-    return found && found->field_count;
-}
-
-Object compared_fields(Evaluator *evaluator, Object object) {
-    const Class *found =
-        unit_find_class(evaluator->call->function->unit, object.sequence->class_name);
-    Object values = make_sequence(evaluator, OBJECT_TUPLE, NULL, found->field_count);
-    for (size_t i = 0; i < found->field_count; i++) {
-        const Object *field = find_field(evaluator, object, found->fields[i]);
-        values.sequence->state.items[i] = field ? *field : object_none();
-    }
-    return values;
 }

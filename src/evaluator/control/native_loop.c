@@ -133,7 +133,7 @@ static void build_loop(void *context) {
         fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
     loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1);
     /* The interpreter has nothing to fall back on, should one of the marks be in the way later. */
-    if (evaluator->interpreter && loop->joint.leaves_marks)
+    if (evaluator->mode.interpreter && loop->joint.leaves_marks)
         fail(ERROR_DYNAMIC, "this loop shares tensors between its trips");
     if (!loop->is_counted && loop->joint.reserved_bytes > MOST_IDLE_BYTES &&
         has_fallback(evaluator))
@@ -169,7 +169,7 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
             node_destroy(node);
         return debug_locate(error, loop.failed_at);
     }
-    if (evaluator->interpreter && !evaluator->speculation)
+    if (is_interpreting(evaluator))
         compute_all(evaluator, NULL, 0, node);
     joint->trip = loop.is_counted
                       ? joint->most_trips

@@ -1,19 +1,11 @@
 /* Evaluates the nodes of a source graph, as ir/symbols/source.def describes them. */
 #include <string.h>
 
-#include "evaluator/control/choice.h"
-#include "evaluator/python/complex.h"
-#include "evaluator/python/iteration.h"
-#include "evaluator/python/variables.h"
-#include "evaluator/value/options.h"
+#include "evaluator/control/control.h"
 #include "frontend/source_text.h"
 #include "support/memory.h"
 
 enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };
-
-Object *slot_of(const Evaluator *evaluator, const Value *value) {
-    return &evaluator->activation->slots[value->id];
-}
 
 static Object input(Evaluator *evaluator, const Node *node, size_t index) {
     if (index >= node->input_count)
@@ -65,7 +57,7 @@ static Object evaluate_constant(Evaluator *evaluator, const Node *node) {
     const Attribute *attribute = node_find(node, ATTR_value);
     if (!attribute || !node->output_count)
         return object_none();
-    const Call *call = evaluator->call;
+    const Call *call = evaluator->mode.call;
     for (size_t i = 0; attribute->kind == ATTRIBUTE_TENSOR && call && i < call->weight_count; i++)
         if (call->weights[i].weight == node->outputs[0])
             return evaluator_root(evaluator, ROOT_WEIGHTS).sequence->state.items[i];
@@ -281,7 +273,7 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
         ObjectVector added =
             is_lazy ? (ObjectVector){0} : items_of(evaluator, input(evaluator, node, 1));
         for (size_t i = 0; i < added.count; i++)
-            sequence_append(evaluator, target, added.items[i]);
+            list_append(evaluator, target, added.items[i]);
         return target;
     }
     Symbol op = symbol_intern(name);
@@ -301,7 +293,7 @@ static Object augment(Evaluator *evaluator, const Node *node, const Arguments *a
 }
 
 static void print(Evaluator *evaluator, const Arguments *arguments) {
-    const Interpreter *interpreter = evaluator->interpreter;
+    const Interpreter *interpreter = evaluator->mode.interpreter;
     if (!interpreter || evaluator->speculation)
         fail(ERROR_DYNAMIC, "print needs the interpreter");
     Text line = {.arena = evaluator->heap};
@@ -335,6 +327,13 @@ static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
     if (enabled)
         evaluator->builder.tracks_gradients = known_size(evaluator, truth(evaluator, *enabled));
     return previous;
+}
+
+static Object next_item(Evaluator *evaluator, Object walked, Object trip) {
+    if (is_iterator(walked))
+        return call_member(evaluator, "take", &(Arguments){.items = &walked, .count = 1});
+    return apply_operator(evaluator, symbol_in("aten", "__getitem__"),
+                          &(Arguments){.items = (Object[]){walked, trip}, .count = 2});
 }
 
 static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {
@@ -466,7 +465,7 @@ static const DebugInfo *site_of(Evaluator *evaluator, const Node *node) {
     if (site)
         return site;
     const DebugInfo *own = node->debug ? node->debug : evaluator->activation->function->debug;
-    site = NEW(evaluator->interpreter ? evaluator->arena : evaluator->heap, DebugInfo);
+    site = NEW(evaluator->mode.interpreter ? evaluator->arena : evaluator->heap, DebugInfo);
     *site = own ? *own : (DebugInfo){0};
     site->caller = site->caller ? site->caller : caller;
     const Attribute *name = node_find(node, ATTR_name);
@@ -479,7 +478,7 @@ static const DebugInfo *site_of(Evaluator *evaluator, const Node *node) {
 }
 
 static void record_taps(Evaluator *evaluator, Value *const *values, size_t count) {
-    const Call *call = evaluator->call;
+    const Call *call = evaluator->mode.call;
     for (size_t i = 0; call && i < call->tap_count; i++)
         for (size_t j = 0; j < count; j++) {
             if (call->taps[i] != values[j])

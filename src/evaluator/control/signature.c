@@ -1,12 +1,8 @@
 /* Matches a call's arguments to a function's parameters, and explains a mismatch. */
 #include <string.h>
 
-#include "evaluator/control/choice.h"
-#include "evaluator/python/complex.h"
-#include "evaluator/python/iteration.h"
-#include "evaluator/value/options.h"
+#include "evaluator/control/control.h"
 #include "frontend/source_text.h"
-#include "support/memory.h"
 
 enum { LISTED_OVERLOADS = 8 };
 
@@ -60,7 +56,8 @@ static Object loosen(Evaluator *evaluator, Object object, const Type *type) {
 static bool accept(const Binding *binding, const Parameter *parameter, Object *object) {
     const Function *function = binding->function;
     if (!function->is_library && function->unit && function->unit->source &&
-        binding->evaluator->call && function->unit == binding->evaluator->call->function->unit)
+        binding->evaluator->mode.call &&
+        function->unit == binding->evaluator->mode.call->function->unit)
         return true;
     *object = settle_for_type(binding->evaluator, *object, parameter->type, false);
     if (object_fits(*object, parameter->type, false))

@@ -1,6 +1,5 @@
 /* The evaluator as the interpreter: values in, values out. */
-#include "evaluator/python/random.h"
-#include "evaluator/python/variables.h"
+#include "evaluator/state/state.h"
 
 typedef struct {
     Evaluator *evaluator;
@@ -37,10 +36,10 @@ static bool has_gradients(const Block *body) {
 }
 
 static void keep_globals(Evaluator *evaluator, bool or_elements) {
-    const Interpreter *interpreter = evaluator->interpreter;
+    const Interpreter *interpreter = evaluator->mode.interpreter;
     if (has_changed_globals(evaluator, or_elements))
         interpreter->keep_globals(interpreter->context,
-                                  take_snapshot(evaluator, evaluator->call->globals, true));
+                                  take_snapshot(evaluator, evaluator->mode.call->globals, true));
 }
 
 static void evaluate_result(void *context) {
@@ -91,7 +90,7 @@ static void run_call(void *context) {
     fill_result(session, &out->result, values.items);
     /* A new content may be a view of another argument, so all are read before any is written. */
     Tensor **contents = NEW_ARRAY(arena, Tensor *, written.count);
-    const Interpreter *interpreter = evaluator->interpreter;
+    const Interpreter *interpreter = evaluator->mode.interpreter;
     for (size_t i = 0; i < written.count; i++) {
         contents[i] = own_data(session, values.items[result_count + i]);
         if (interpreter->before_write)
@@ -115,21 +114,9 @@ static void run_call(void *context) {
                 evaluator->inputs.items[i].data;
 }
 
-static void release_generation(void *generation) {
-    arena_destroy(*(Arena **)generation);
-}
-
 void interpret(Arena *arena, const Call *call, const Interpreter *interpreter,
                Interpretation *out) {
     *out = (Interpretation){0};
-    Arena **generation = NEW(arena, Arena *);
-    arena_defer(arena, release_generation, (void *)generation);
-    *generation = arena_create();
-    Session session = {.evaluator =
-                           evaluator_create(arena, call->registry, graph_create(*generation)),
-                       .out = out};
-    session.evaluator->call = call;
-    session.evaluator->interpreter = interpreter;
-    session.evaluator->generation = generation;
+    Session session = {.evaluator = interpreter_create(arena, call, interpreter), .out = out};
     evaluate_located(session.evaluator, run_call, &session);
 }

@@ -2,23 +2,11 @@
  * changed, and the rest go on. */
 #include <string.h>
 
-#include "evaluator/python/random.h"
-#include "evaluator/python/variables.h"
+#include "evaluator/state/state.h"
 #include "frontend/script/script.h"
 #include "frontend/script/state.h"
 
 enum { LONGEST_CAUSE = 4000 };
-
-size_t slot_named(const TopLevelPlan *plan, const char *name) {
-    return (uintptr_t)map_get_string(&plan->slots, name) - 1;
-}
-
-bool lists_slot(IndexVector slots, size_t slot) {
-    for (size_t i = 0; i < slots.count; i++)
-        if (slots.items[i] == slot)
-            return true;
-    return false;
-}
 
 static IndexVector read_slots(Arena *arena, TopLevelPlan *plan, const Node *node,
                               Symbol attribute) {
@@ -238,10 +226,6 @@ static void run_statement(Evaluator *evaluator, const TopLevelPlan *plan, size_t
     collect_garbage(evaluator);
 }
 
-static void release_generation(void *generation) {
-    arena_destroy(*(Arena **)generation);
-}
-
 Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *call,
                         const Interpreter *interpreter) {
     const TopLevelPlan *plan = needs->plan;
@@ -257,18 +241,13 @@ Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *
                : (Snapshot){.plan = plan, .stream = interpreter->seed, .tracks_gradients = true};
     state.has_run = before ? COPY_ARRAY(arena, bool, before->has_run, plan->statements.count)
                            : NEW_ARRAY(arena, bool, plan->statements.count);
-    Arena **generation = NEW(arena, Arena *);
-    arena_defer(arena, release_generation, (void *)generation);
-    *generation = arena_create();
-    Evaluator *evaluator = evaluator_create(arena, call->registry, graph_create(*generation));
     Interpreter own = {
         .execute = interpreter->execute, .context = interpreter->context, .seed = state.stream};
-    evaluator->call = &(Call){.registry = call->registry,
-                              .function = plan->function,
-                              .globals = &state,
-                              .cancel = call->cancel};
-    evaluator->interpreter = &own;
-    evaluator->generation = generation;
+    Call top_level = {.registry = call->registry,
+                      .function = plan->function,
+                      .globals = &state,
+                      .cancel = call->cancel};
+    Evaluator *evaluator = interpreter_create(arena, &top_level, &own);
     if (before)
         copy_snapshot(evaluator, before, NULL);
     for (size_t i = 0; !before && i < plan->names.count; i++)

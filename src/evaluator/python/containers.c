@@ -1,200 +1,7 @@
-/* Lists, tuples, ranges and dicts, and the operators that take any object. */
+/* The operators on lists, tuples, ranges and dicts. */
 #include <string.h>
 
-#include "evaluator/python/complex.h"
-#include "evaluator/python/integers.h"
-#include "evaluator/python/iteration.h"
-#include "evaluator/python/variables.h"
-#include "evaluator/value/options.h"
-
-enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
-
-static Object dict_part(Evaluator *evaluator, Object dict, size_t offset) {
-    const SequenceState *state = &dict.sequence->state;
-    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, state->count / 2);
-    for (size_t i = 0; i < state->count / 2; i++)
-        list.sequence->state.items[i] = state->items[2 * i + offset];
-    return list;
-}
-
-/* The object in a form that can be measured and indexed. */
-static Object walkable(Evaluator *evaluator, Object object) {
-    if (object.kind == OBJECT_STRING)
-        return string_characters(evaluator, object);
-    if (object.kind == OBJECT_DICT)
-        return dict_part(evaluator, object, 0);
-    if (!is_any_tensor(object) &&
-        (!has_sequence(object) || object.kind == OBJECT_INSTANCE || object.kind == OBJECT_COMPLEX))
-        fail(ERROR_INVALID, "%s is not a sequence", object_describe(evaluator, object));
-    return object;
-}
-
-Size length_of(Evaluator *evaluator, Object sequence) {
-    if (sequence.kind == OBJECT_DICT)
-        return size_constant((int64_t)sequence.sequence->state.count / 2);
-    Size length = size_constant(0);
-    if (try_view_length(evaluator, sequence, &length))
-        return length;
-    sequence = walkable(evaluator, sequence);
-    if (is_any_tensor(sequence))
-        return call_named(evaluator, "aten::len", &sequence, 1).size;
-    const SequenceState *state = &sequence.sequence->state;
-    if (sequence.kind != OBJECT_ZIP)
-        return sequence.kind == OBJECT_RANGE ? state->items[RANGE_LENGTH].size : list_length(state);
-    for (size_t i = 0; i < state->count; i++) {
-        Size part = length_of(evaluator, state->items[i]);
-        length = i ? size_min(evaluator->heap, length, part) : part;
-    }
-    return length;
-}
-
-/* The index is in range. */
-static Object item_at(Evaluator *evaluator, Object sequence, Size index) {
-    if (is_any_tensor(sequence))
-        return call_named(evaluator, "aten::__getitem__", (Object[]){sequence, object_size(index)},
-                          2);
-    Object item;
-    if (try_view_item(evaluator, sequence, index, &item))
-        return item;
-    const SequenceState *state = &sequence.sequence->state;
-    if (sequence.kind == OBJECT_RANGE)
-        return object_size(
-            size_add(evaluator->heap, state->items[RANGE_START].size,
-                     size_mul(evaluator->heap, state->items[RANGE_STEP].size, index)));
-    if (sequence.kind != OBJECT_ZIP)
-        return state->rows               ? row_at(evaluator, state->rows, state->row_kind, index)
-               : size_is_constant(index) ? state->items[index.constant]
-                                         : item_at_symbol(evaluator, state, index);
-    Object tuple = make_sequence(evaluator, OBJECT_TUPLE, NULL, state->count);
-    for (size_t i = 0; i < state->count; i++)
-        tuple.sequence->state.items[i] = item_at(evaluator, state->items[i], index);
-    return tuple;
-}
-
-ObjectVector items_of(Evaluator *evaluator, Object sequence) {
-    if (sequence.kind == OBJECT_INSTANCE)
-        sequence = call_named(evaluator, "helper::drained", &sequence, 1);
-    sequence = walkable(evaluator, sequence);
-    if (!is_list_or_tuple(sequence) || sequence.sequence->state.rows) {
-        size_t length = (size_t)known_size(evaluator, length_of(evaluator, sequence));
-        Object list = make_sequence(evaluator, OBJECT_LIST, NULL, length);
-        for (size_t i = 0; i < length; i++)
-            list.sequence->state.items[i] = item_at(evaluator, sequence, size_constant((int64_t)i));
-        sequence = list;
-    }
-    const SequenceState *state = &sequence.sequence->state;
-    return (ObjectVector){state->items, state->count, state->count};
-}
-
-static bool is_numeric(Object object) {
-    return is_number(object) || object.kind == OBJECT_TENSOR || object.kind == OBJECT_COMPLEX;
-}
-
-/* In a container, Python takes an object to equal itself. Floats have no identity here. */
-static void refuse_same_nan(Evaluator *evaluator, Object a, Object b) {
-    if (a.kind == OBJECT_FLOAT && object_same(a, b))
-        require(evaluator, numbers_equal(evaluator, a, b),
-                object_string("a NaN in a container equals a NaN only if both are one object, "
-                              "which scripts cannot tell"));
-}
-
-static bool is_slice(Object object) {
-    return object.kind == OBJECT_INSTANCE && !strcmp(object.sequence->class_name, "slice");
-}
-
-/* Unless it is strict, a list may equal a tuple, as the library's shapes do. */
-static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_strict, int depth) {
-    if (depth > MAX_NESTING)
-        fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
-    if (depth && is_strict)
-        refuse_same_nan(evaluator, a, b);
-    if (is_number(a) && is_number(b))
-        return numbers_equal(evaluator, a, b);
-    if (a.kind == OBJECT_STRING && b.kind == OBJECT_STRING)
-        return size_constant(!strcmp(known_string(evaluator, a), known_string(evaluator, b)));
-    if (object_same(a, b) || is_code_from_host(evaluator, a, b))
-        return size_constant(1);
-    if ((a.kind == OBJECT_TENSOR || is_number(a)) && (b.kind == OBJECT_TENSOR || is_number(b)))
-        return truth(evaluator, apply_elementwise(evaluator, PRIM_eq, (Object[]){a, b}, 2));
-    if (is_numeric(a) && is_numeric(b))
-        return truth(evaluator, call_named(evaluator, "aten::eq", (Object[]){a, b}, 2));
-    Size equal;
-    /* The levels so far use the stack too, while an __eq__ starts on further ones. */
-    evaluator->call_depth += depth;
-    bool has_own = try_own_equality(evaluator, a, b, &equal);
-    evaluator->call_depth -= depth;
-    if (has_own)
-        return equal;
-    if (is_set_view(a) && is_set_view(b))
-        return call_named(evaluator, "helper::are_equal_sets", (Object[]){a, b}, 2).size;
-    if (are_of_one_dataclass(evaluator, a, b))
-        return equal_at_depth(evaluator, compared_fields(evaluator, a),
-                              compared_fields(evaluator, b), is_strict, depth + 1);
-    if (is_wide_int(a) != is_wide_int(b) && (a.kind == OBJECT_FLOAT || b.kind == OBJECT_FLOAT))
-        fail(ERROR_UNSUPPORTED, "a container cannot compare a float with an int beyond 64 bits");
-    /* An object's items are those of a dict of its fields. */
-    if ((is_slice(a) && is_slice(b)) || (is_wide_int(a) && is_wide_int(b)))
-        a.kind = b.kind = OBJECT_DICT;
-    bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b) && (a.kind == b.kind || !is_strict);
-    if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
-        return size_constant(0);
-    ObjectVector left = items_of(evaluator, a);
-    ObjectVector right = items_of(evaluator, b);
-    equal = size_constant(left.count == right.count);
-    for (size_t i = 0; i < left.count && !size_is(equal, 0); i++) {
-        const Object *one =
-            a.kind == OBJECT_DICT ? &a.sequence->state.items[2 * i + 1] : &left.items[i];
-        const Object *other =
-            a.kind == OBJECT_DICT ? find_entry(evaluator, b, left.items[i]) : &right.items[i];
-        Size same = other ? equal_at_depth(evaluator, *one, *other, is_strict, depth + 1)
-                          : size_constant(0);
-        if (prove(evaluator, same) != DECIDED_TRUE)
-            equal = limit_weight(evaluator, size_mul(evaluator->heap, equal, same));
-    }
-    return equal;
-}
-
-Size objects_equal(Evaluator *evaluator, Object a, Object b) {
-    return equal_at_depth(evaluator, a, b, follows_python(evaluator), 0);
-}
-
-Size items_equal(Evaluator *evaluator, Object a, Object b) {
-    return equal_at_depth(evaluator, a, b, true, 1);
-}
-
-NATIVE(equals) {
-    return object_condition(objects_equal(evaluator, arguments[0], arguments[1]));
-}
-
-/* How Python finds an item in a container. */
-NATIVE(same_or_equal) {
-    bool is_same = arguments[0].kind == OBJECT_TENSOR && object_same(arguments[0], arguments[1]);
-    return object_condition(is_same ? size_constant(1)
-                                    : items_equal(evaluator, arguments[0], arguments[1]));
-}
-
-NATIVE(differs) {
-    return object_condition(size_not(evaluator->heap, equals(evaluator, arguments, count).size));
-}
-
-NATIVE(is) {
-    if (is_integral(arguments[0]) && arguments[0].kind == arguments[1].kind)
-        return equals(evaluator, arguments, count);
-    return object_bool(object_is(evaluator, arguments[0], arguments[1]) ||
-                       is_code_from_host(evaluator, arguments[0], arguments[1]));
-}
-
-NATIVE(is_not) {
-    return object_condition(size_not(evaluator->heap, is(evaluator, arguments, count).size));
-}
-
-NATIVE(to_bool) {
-    return object_condition(truth(evaluator, arguments[0]));
-}
-
-NATIVE(negation) {
-    return object_condition(size_not(evaluator->heap, truth(evaluator, arguments[0])));
-}
+#include "evaluator/python/python.h"
 
 NATIVE(length) {
     return object_size(length_of(evaluator, arguments[0]));
@@ -335,7 +142,7 @@ NATIVE(set_item) {
 }
 
 NATIVE(append) {
-    sequence_append(evaluator, arguments[0], arguments[1]);
+    list_append(evaluator, arguments[0], arguments[1]);
     return object_none();
 }
 
@@ -399,7 +206,7 @@ NATIVE(concatenate) {
     Object joined = copy_as(evaluator, arguments[0].kind, arguments[0]);
     ObjectVector added = items_of(evaluator, arguments[1]);
     for (size_t i = 0; i < added.count; i++)
-        sequence_append(evaluator, joined, added.items[i]);
+        list_append(evaluator, joined, added.items[i]);
     joined.sequence->is_from_torch =
         arguments[0].sequence->is_from_torch ||
         (is_torch_size(arguments[1]) && joined.kind == OBJECT_TUPLE && follows_python(evaluator));
@@ -417,11 +224,6 @@ NATIVE(repeat) {
         result.sequence->state.items[i] = items.items[i % items.count];
     result.sequence->is_from_torch = arguments[which].sequence->is_from_torch;
     return result;
-}
-
-Object make_range(Evaluator *evaluator, Size start, Size step, Size length) {
-    return make_sequence(evaluator, OBJECT_RANGE,
-                         (Object[]){object_size(start), object_size(step), object_size(length)}, 3);
 }
 
 NATIVE(range) {
@@ -524,30 +326,20 @@ NATIVE(with_field) {
     fail(ERROR_INVALID, "%s has no field '%s'", object_describe(evaluator, arguments[0]), name);
 }
 
-static void freeze_object(void *evaluator, Object object, bool is_first) {
-    if (is_first && object.kind == OBJECT_STORAGE)
-        make_read_only(evaluator, object.storage);
-    else if (is_first && has_sequence(object) && object.kind != OBJECT_TUPLE &&
-             !object.sequence->state.is_frozen)
-        save_sequence(evaluator, object)->is_frozen = true;
+static void freeze_reached(void *evaluator, Object object, bool is_first) {
+    if (is_first && object.kind != OBJECT_TUPLE)
+        freeze_object(evaluator, object);
 }
 
 NATIVE(freeze) {
-    visit_objects(evaluator->heap, &(Map){0}, arguments[0], freeze_object, evaluator);
+    visit_objects(evaluator->heap, &(Map){0}, arguments[0], freeze_reached, evaluator);
     return object_none();
 }
 
 const Native container_natives[] = {
     {"aten::_replace", "QSA", with_field},
-    {"aten::eq", "PP", equals},
-    {"prim::same_or_equal", "AA", same_or_equal},
     {"prim::fields", "A", fields},
     {"prim::freeze", "A", freeze},
-    {"aten::ne", "PP", differs},
-    {"aten::__is__", "AA", is},
-    {"aten::__isnot__", "AA", is_not},
-    {"aten::Bool", "A", to_bool},
-    {"aten::__not__", "A", negation},
     {"aten::len", "W", length},
     {"aten::len", "D", length},
     {"aten::__getitem__", "WA", get_item},

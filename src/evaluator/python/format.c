@@ -1,9 +1,9 @@
 /* Reads a format specification, and lays out a number or a string by it. */
-#include "evaluator/python/format.h"
-
 #include <math.h>
 #include <string.h>
 
+#include "evaluator/python/format.h"
+#include "evaluator/python/python.h"
 #include "support/error.h"
 
 enum { WIDEST_FIELD = 1 << 16, MOST_DECIMALS = 400 };

@@ -1,7 +1,7 @@
 /* Python's format specifications, such as ">8.2f". One that Python rejects is an error. */
 #pragma once
 
-#include "evaluator/value/object.h"
+#include "evaluator/value/value.h"
 #include "support/text.h"
 
 /* The number is a constant. */

@@ -1,8 +1,9 @@
-#include "evaluator/python/integers.h"
-
+/* Python's ints have no limit. A script's are exact up to 128 bits where they are constants, and up
+ * to 64 where they come at run time. Past that is an error, unless only low bits are used. */
 #include <math.h>
 #include <string.h>
 
+#include "evaluator/python/python.h"
 #include "frontend/source_text.h"
 #include "support/memory.h"
 
@@ -11,12 +12,7 @@ __extension__ typedef unsigned __int128 UnsignedWide;
 
 enum { WIDE_BITS = 127, HIGH = 1, LOW = 3, DEEPEST_USE = 8 };
 
-static const char wide_class[] = "int beyond 64 bits";
 static const char too_large[] = "this int needs more than 64 bits";
-
-bool is_wide_int(Object object) {
-    return object.kind == OBJECT_INSTANCE && object.sequence->class_name == wide_class;
-}
 
 static bool is_any_int(Object object) {
     return is_integral(object) || is_wide_int(object);
@@ -32,7 +28,7 @@ static Object int_object(Evaluator *evaluator, Wide value) {
     Object items[] = {object_string("<high>"), object_int((int64_t)(value >> 64)),
                       object_string("<low>"), object_int((int64_t)(uint64_t)value)};
     Object wide = make_sequence(evaluator, OBJECT_INSTANCE, items, COUNT_OF(items));
-    wide.sequence->class_name = wide_class;
+    wide.sequence->class_name = wide_int_class;
     return wide;
 }
 
@@ -278,7 +274,8 @@ static bool try_on_ints(Evaluator *evaluator, Symbol op, const char *name, Objec
         if (has_hints && try_guards(evaluator, bounded_as, pair, hints))
             return false;
         if (!has_hints) {
-            *result = call_operator(evaluator, op, &(Arguments){.items = operands, .count = count});
+            *result = call_pinned_operator(evaluator, op,
+                                           &(Arguments){.items = operands, .count = count});
             if (!strcmp(name, "abs"))
                 require(evaluator, size_lt(evaluator->heap, size_constant(INT64_MIN), pair[0].size),
                         object_string(too_large));

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "evaluator/control/choice.h"
+#include "evaluator/python/python.h"
 
 enum { LARGEST_SYMBOLIC_POWER = 8 };
 
@@ -114,13 +114,24 @@ COMPARISON(eq, ==)
 COMPARISON(lt, <)
 COMPARISON(le, <=)
 
-static Object equal(Evaluator *evaluator, const void *context, const Object *pair) {
-    (void)context;
-    return object_condition(compare_eq(evaluator, pair[0], pair[1]));
+Size numbers_equal(Evaluator *evaluator, Object a, Object b) {
+    Arena *heap = evaluator->heap;
+    a = resolve_choice(evaluator, a);
+    if (!a.choice)
+        return resolve_choice(evaluator, b).choice
+                   ? numbers_equal(evaluator, b, a)
+                   : compare_eq(evaluator, a, resolve_choice(evaluator, b));
+    Choice choice = choice_of(evaluator, a);
+    Size if_wide = size_mul(heap, choice.condition, numbers_equal(evaluator, choice.wide, b));
+    Size if_narrow = size_mul(heap, size_not(heap, choice.condition),
+                              numbers_equal(evaluator, choice.narrow, b));
+    return limit_weight(evaluator, size_max(heap, if_wide, if_narrow));
 }
 
-Size numbers_equal(Evaluator *evaluator, Object a, Object b) {
-    return apply_by_kind(evaluator, equal, NULL, (Object[]){a, b}, 2).size;
+Size number_truth(Evaluator *evaluator, Object number) {
+    if (number.kind == OBJECT_FLOAT)
+        return size_not(evaluator->heap, numbers_equal(evaluator, number, object_int(0)));
+    return number.kind == OBJECT_BOOL ? number.size : is_nonzero(evaluator, number.size);
 }
 
 NATIVE(less) {
@@ -140,7 +151,7 @@ NATIVE(at_least) {
 }
 
 static void require_divisor(Evaluator *evaluator, Object divisor) {
-    require(evaluator, truth(evaluator, divisor), object_string("division by zero"));
+    require(evaluator, number_truth(evaluator, divisor), object_string("division by zero"));
 }
 
 /* The library's floats follow IEEE 754, as the C++ that it stands for does. */
@@ -348,10 +359,6 @@ NATIVE(greatest) {
     return extreme(evaluator, arguments, true);
 }
 
-NATIVE(guardedly) {
-    return object_bool(decide(evaluator, truth(evaluator, arguments[0])) == DECIDED_TRUE);
-}
-
 const Native number_natives[] = {
     {"aten::add", "NN", add},
     {"aten::sub", "NN", sub},
@@ -376,6 +383,5 @@ const Native number_natives[] = {
     {"aten::Float", "N", to_float},
     {"builtin::min", "NN", least},
     {"builtin::max", "NN", greatest},
-    {"prim::guardedly", "I", guardedly},
     {0},
 };

@@ -5,10 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "evaluator/python/complex.h"
 #include "evaluator/python/format.h"
-#include "evaluator/python/integers.h"
-#include "evaluator/value/options.h"
+#include "evaluator/python/python.h"
 #include "frontend/source_text.h"
 #include "support/memory.h"
 
@@ -65,7 +63,7 @@ static void write_opaque(Writer *writer, Object object) {
 static void write_tensor_text(Writer *writer, Object tensor) {
     Evaluator *evaluator = writer->evaluator;
     DType dtype = tensor_type(tensor)->dtype;
-    if (!evaluator->interpreter || evaluator->speculation) {
+    if (!is_interpreting(evaluator)) {
         write_opaque(writer, tensor);
         return;
     }
@@ -178,6 +176,11 @@ static void write_items(Writer *writer, Object object, int depth) {
     text_append(&writer->text, is_single ? ",)" : brackets + 1);
 }
 
+static Object enum_name(Evaluator *evaluator, Object member) {
+    const Object *name = find_field(evaluator, member, "name");
+    return name ? *name : object_none();
+}
+
 static const Function *text_method(Evaluator *evaluator, Object object, bool is_quoted) {
     const Function *method = is_quoted ? NULL : find_method(evaluator, object, "__str__");
     return method ? method : find_method(evaluator, object, "__repr__");
@@ -186,9 +189,7 @@ static const Function *text_method(Evaluator *evaluator, Object object, bool is_
 static void write_own_text(Writer *writer, Object object, bool is_quoted) {
     Evaluator *evaluator = writer->evaluator;
     const Function *method = text_method(evaluator, object, is_quoted);
-    evaluator->pins++;
-    Object text = call_function(evaluator, method, &(Arguments){.items = &object, .count = 1});
-    evaluator->pins--;
+    Object text = call_method(evaluator, method, &object, 1);
     if (text.kind != OBJECT_STRING)
         fail(ERROR_INVALID, "%s must give a string", method->name);
     write_string(writer, text);
@@ -196,7 +197,7 @@ static void write_own_text(Writer *writer, Object object, bool is_quoted) {
 
 static void write_member(Writer *writer, Object member, bool is_quoted, int depth) {
     text_format(&writer->text, "%s%s.", is_quoted ? "<" : "", member.sequence->class_name);
-    write_object(writer, get_attribute(writer->evaluator, "name", member), false, depth + 1);
+    write_object(writer, enum_name(writer->evaluator, member), false, depth + 1);
     if (!is_quoted)
         return;
     text_append(&writer->text, ": ");
@@ -262,9 +263,7 @@ static void write_formatted(Writer *writer, Object object, const char *specifica
 
 static Object own_format(Evaluator *evaluator, Object object, const char *specification) {
     Object items[] = {object, object_string(specification)};
-    evaluator->pins++;
-    Object text = call_member(evaluator, "__format__", &(Arguments){.items = items, .count = 2});
-    evaluator->pins--;
+    Object text = call_method(evaluator, find_method(evaluator, items[0], "__format__"), items, 2);
     if (text.kind != OBJECT_STRING)
         fail(ERROR_INVALID, "__format__ must give a string");
     return text;
@@ -328,34 +327,6 @@ Object format_string(Evaluator *evaluator, const char *format, const Object *ite
         format = end + 1;
     }
     return finish(&writer);
-}
-
-const char *string_text(Evaluator *evaluator, Object string) {
-    if (!string.details)
-        return string.string;
-    Text text = {.arena = evaluator->heap};
-    const char *rest = string.string;
-    const char *gap;
-    for (size_t i = 0; i < string.details->state.count && (gap = strstr(rest, "{}")); i++) {
-        Object detail = string.details->state.items[i];
-        int64_t hint;
-        text_append_bytes(&text, rest, (size_t)(gap - rest));
-        if (!is_integral(detail) || size_comes_from_data(evaluator, detail.size))
-            text_append(&text, "?");
-        else
-            size_print(&text, size_hint(evaluator, detail.size, &hint) ? size_constant(hint)
-                                                                       : detail.size);
-        rest = gap + 2;
-    }
-    text_append(&text, rest);
-    return text_string(&text);
-}
-
-const char *known_string(Evaluator *evaluator, Object string) {
-    if (string.details)
-        fail(ERROR_DYNAMIC, "the string \"%s\" is not known when this is compiled",
-             string_text(evaluator, string));
-    return string.string;
 }
 
 Object string_characters(Evaluator *evaluator, Object string) {

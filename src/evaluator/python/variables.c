@@ -1,10 +1,21 @@
-#include "evaluator/python/variables.h"
-
+/* Loads and stores the variables that live in cells. */
 #include <string.h>
 
+#include "evaluator/python/python.h"
 #include "frontend/script/state.h"
 
 static const char cell_class[] = "cell";
+
+size_t slot_named(const TopLevelPlan *plan, const char *name) {
+    return (uintptr_t)map_get_string(&plan->slots, name) - 1;
+}
+
+bool lists_slot(IndexVector slots, size_t slot) {
+    for (size_t i = 0; i < slots.count; i++)
+        if (slots.items[i] == slot)
+            return true;
+    return false;
+}
 
 Object make_cell(Evaluator *evaluator) {
     Object items[CELL_COUNT] = {[CELL_STATE] = object_bool(false), [CELL_CAUSE] = object_none()};
@@ -48,7 +59,9 @@ void require_state(Evaluator *evaluator, const TopLevelPlan *plan, const char *s
 }
 
 static const TopLevelPlan *plan_of(const Evaluator *evaluator) {
-    return evaluator->call && evaluator->call->globals ? evaluator->call->globals->plan : NULL;
+    return evaluator->mode.call && evaluator->mode.call->globals
+               ? evaluator->mode.call->globals->plan
+               : NULL;
 }
 
 static bool is_pending(const Snapshot *snapshot, size_t slot) {
@@ -65,7 +78,7 @@ static bool is_pending(const Snapshot *snapshot, size_t slot) {
 static Object find_global(Evaluator *evaluator, const char *name) {
     const TopLevelPlan *plan = plan_of(evaluator);
     size_t slot = plan ? slot_named(plan, name) : NO_SLOT;
-    const Call *call = evaluator->call;
+    const Call *call = evaluator->mode.call;
     if (slot == NO_SLOT ||
         (call->needs && !call->needs->globals[slot] && is_pending(call->globals, slot)))
         fail(ERROR_UNSUPPORTED, "the top level does not make the global '%s' for this function",

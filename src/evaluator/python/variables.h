@@ -1,8 +1,8 @@
 /* Variables that live in cells: those that closures share, and a script's globals. */
 #pragma once
 
-#include "evaluator/evaluator.h"
-#include "evaluator/interpreter/globals.h"
+#include "evaluator/globals.h"
+#include "evaluator/value/value.h"
 
 /* The items of a cell. Its state is whether it has a value. For a global that a statement has
  * spoiled, it is that statement's number, and the cause is the statement's error. */
@@ -45,38 +45,11 @@ struct Snapshot {
 
 #define NO_SLOT SIZE_MAX
 
-/* top_level.c */
+/* variables.c */
 size_t slot_named(const TopLevelPlan *plan, const char *name);
 bool lists_slot(IndexVector slots, size_t slot);
-
-/* variables.c */
 Object make_cell(Evaluator *evaluator);
 /* Evaluates prim::Cell, Variable, Load and Store. */
 Object evaluate_variable(Evaluator *evaluator, const Node *node);
 /* Fails if the state, such as STATE_GRADIENTS, is spoiled. */
 void require_state(Evaluator *evaluator, const TopLevelPlan *plan, const char *state);
-
-/* snapshot.c */
-/* Calls `visit` once for each object that the root reaches and that is not in `seen`, and again for
- * each later reference, with `is_first` false. A storage counts as an object. */
-void visit_objects(Arena *arena, Map *seen, Object root,
-                   void (*visit)(void *context, Object object, bool is_first), void *context);
-/* Of an object that has an identity; or NULL. */
-const void *object_address(Object object);
-/* Gives the evaluator copies of the globals that are needed, or of all. */
-void copy_snapshot(Evaluator *evaluator, const Snapshot *snapshot, const Needs *needs);
-/* A new snapshot of the evaluator's globals, which is otherwise like `model`. */
-Snapshot *take_snapshot(Evaluator *evaluator, const Snapshot *model, bool is_of_call);
-/* Starts a call's use of its globals. */
-void load_globals(Evaluator *evaluator);
-/* Makes their present state the one that changes are measured from. */
-void remember_globals(Evaluator *evaluator);
-/* Whether the call has changed them, apart from the elements of state tensors unless `or_elements`.
- */
-bool has_changed_globals(Evaluator *evaluator, bool or_elements);
-
-/* repeat.c */
-/* Ends the specialization of a call that has changed its globals: fails, unless that is ahead of
- * time and no later call could tell. `results` are the call's, and `evaluate` gives them again. */
-void refuse_changed_globals(Evaluator *evaluator, Object (*evaluate)(Evaluator *evaluator),
-                            Object result);

@@ -1,4 +1,17 @@
-#include "evaluator/tensor/aliases.h"
+/* Tracks which storages may be one, and spreads a write among them. */
+#include "evaluator/tensor/tensor.h"
+
+void link_storages(Evaluator *evaluator, Storage *storage, Storage *source) {
+    PUSH(evaluator->heap, storage->peers, source);
+    PUSH(evaluator->heap, source->peers, storage);
+}
+
+bool may_share(const Storage *a, const Storage *b) {
+    for (size_t i = 0; i < a->peers.count; i++)
+        if (a->peers.items[i] == b)
+            return true;
+    return a == b;
+}
 
 void add_doubt(Evaluator *evaluator, Storage *storage, Doubt doubt) {
     PUSH(evaluator->heap, storage->doubts, doubt);
@@ -51,7 +64,7 @@ static Size is_boundary(Arena *heap, const Type *shape, Size count) {
 
 /* Each axis must vanish, or continue the ones inside it, or start where one of the new shape does.
  * Minima and maxima keep the condition small, where products would be multiplied out. */
-static Size view_condition(Arena *heap, const Doubt *doubt) {
+Size view_condition(Arena *heap, const Doubt *doubt) {
     Size one = size_constant(1);
     if (!doubt->strides)
         return one;
@@ -185,39 +198,52 @@ void outdate_peers(Evaluator *evaluator, Storage *storage) {
     spread_write(evaluator, storage, false);
 }
 
-/* At the sizes where the copy is a view, it holds what its original holds now. */
-static Value *caught_up(Evaluator *evaluator, const Storage *copy) {
-    Value *content = copy->state.content;
-    Value *is_view =
-        condition_value(evaluator, view_condition(evaluator->heap, &copy->doubts.items[0]));
-    Value *choices[] = {
-        expand_value(evaluator, is_view, type_shape(content->type)),
-        read_tensor(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = copy->original}), content};
-    Builder builder = tracking_builder(evaluator);
-    return build_primitive(&builder, PRIM_select, choices, 3, NULL, 0);
+bool may_be_one(Evaluator *evaluator, const Storage *a, const Storage *b) {
+    bool is_related = a->state.is_read_only && b->state.is_read_only;
+    for (size_t i = 0; i < a->peers.count; i++)
+        is_related |= may_share(b, a->peers.items[i]);
+    for (size_t i = 0; i < a->doubts.count; i++)
+        if (a->doubts.items[i].other == b &&
+            decide_doubt(evaluator, &a->doubts.items[i]) != DECIDED_FALSE)
+            return true;
+    return may_share(a, b) ||
+           (is_related && !(input_with(evaluator, a) && input_with(evaluator, b)));
 }
 
-static void check_suspicions(Evaluator *evaluator, const Storage *storage) {
-    const DebugInfo *here = evaluator->builder.debug;
-    evaluator->builder.debug = storage->missed_write;
-    for (size_t i = 0; i < storage->suspicions.count; i++) {
-        Size is_copy = size_not(evaluator->heap, storage->suspicions.items[i]);
-        if (prove(evaluator, is_copy) != DECIDED_TRUE)
-            emit_check(evaluator, condition_value(evaluator, is_copy),
-                       object_string("this writes a copy, which at these sizes would be a view in "
-                                     "PyTorch; clone it first, or compile for fixed sizes"));
+void relink_copies(Evaluator *evaluator, Arena *scratch, const Map *copies,
+                   StorageVector originals) {
+    Map seen = {0};
+    for (size_t i = 0; i < originals.count; i++) {
+        Storage *first = map_get(copies, originals.items[i]);
+        StorageVector group = {0};
+        PUSH(scratch, group, originals.items[i]);
+        while (group.count) {
+            Storage *old = group.items[--group.count];
+            if (map_get(&seen, old))
+                continue;
+            map_put(scratch, &seen, old, old);
+            Storage *survivor = map_get(copies, old);
+            if (survivor)
+                link_as_shared(evaluator, first, survivor);
+            for (size_t j = 0; j < old->doubts.count; j++) {
+                Doubt doubt = old->doubts.items[j];
+                Storage *other = map_get(copies, doubt.other);
+                /* The parts of a complex tensor share nothing with each other. */
+                bool keeps_part =
+                    doubt.is_other_part ? other != NULL : doubt.is_other_whole && survivor;
+                if (keeps_part && doubt.is_other_part && survivor)
+                    add_doubt(evaluator, survivor, (Doubt){.other = other, .is_other_part = true});
+                if (!keeps_part && !doubt.strides && !doubt.other->state.is_stale)
+                    PUSH(scratch, group, doubt.other);
+            }
+        }
     }
-    evaluator->builder.debug = here;
 }
 
-Value *current_content(Evaluator *evaluator, const Storage *storage) {
-    if (storage->state.is_stale && !storage->missed_write)
-        fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
-    if (storage->state.is_stale)
-        fail_at(ERROR_DYNAMIC, storage->missed_write,
-                "this writes a tensor that may share memory with another, which is used later and "
-                "cannot follow the write; clone one of them first");
-    if (storage->state.is_suspect)
-        check_suspicions(evaluator, storage);
-    return storage->state.is_behind ? caught_up(evaluator, storage) : storage->state.content;
+void forget_aliases(Storage *storage) {
+    storage->original = NULL;
+    storage->views = (__typeof__(storage->views)){0};
+    storage->suspicions = (__typeof__(storage->suspicions)){0};
+    storage->peers = (StorageVector){0};
+    storage->doubts = (__typeof__(storage->doubts)){0};
 }

@@ -5,8 +5,11 @@
  * one is checked at run time. */
 #pragma once
 
-#include "evaluator/evaluator.h"
+#include "evaluator/value/value.h"
 
+/* aliases.c */
+void link_storages(Evaluator *evaluator, Storage *storage, Storage *source);
+bool may_share(const Storage *a, const Storage *b);
 /* Notes that `copy` was made only because `source` may not be dense enough for a view of `shape`,
  * or, if that is NULL, may not be contiguous. */
 void doubt_copy(Evaluator *evaluator, Object copy, Object source, const Type *shape);
@@ -15,17 +18,22 @@ void link_as_shared(Evaluator *evaluator, Storage *a, Storage *b);
 void add_doubt(Evaluator *evaluator, Storage *storage, Doubt doubt);
 /* Whether the storages are one, which only an object file leaves undecided. */
 Decision decide_doubt(Evaluator *evaluator, const Doubt *doubt);
-
 /* Whether the tensor is contiguous at the sizes of a call. Its strides are known. */
 Size contiguity(Evaluator *evaluator, Object tensor);
-
 /* After a write to `storage`. */
 void outdate_aliases(Evaluator *evaluator, Storage *storage);
 void outdate_peers(Evaluator *evaluator, Storage *storage);
-/* What the storage holds. Fails now or at run time if a write has passed it by. */
-Value *current_content(Evaluator *evaluator, const Storage *storage);
+/* The condition on which eager PyTorch has one storage. */
+Size view_condition(Arena *heap, const Doubt *doubt);
+/* Whether data or sizes decide that two storages are one. */
+bool may_be_one(Evaluator *evaluator, const Storage *a, const Storage *b);
+/* For the collector, which copies storages. The first makes a copy stand alone. The second links
+ * the copies that may share memory, also by way of storages that are gone. */
+void forget_aliases(Storage *storage);
+void relink_copies(Evaluator *evaluator, Arena *scratch, const Map *copies,
+                   StorageVector originals);
 
-/* saved_values.c: what PyTorch's backward pass would see of writes through `.data`. */
+/* saved_values.c */
 /* A write to the base is hidden from a `.data` view, just as the reverse. */
 void note_data_view(Evaluator *evaluator, Object view);
 /* Comes before each write. */
@@ -38,6 +46,3 @@ void check_saved_values(Evaluator *evaluator, const Node *node, Value *const *se
 /* A result of the call. If the host's backward pass through it would read such a value, that fails.
  */
 Value *guard_history(Evaluator *evaluator, Value *result);
-
-/* views.c */
-extern const Native view_natives[];

@@ -1,6 +1,6 @@
 /* Finds the operands of a write that are views of the tensor being written. Where they lie in it
  * decides whether PyTorch has an answer, which the library's overlap.py works out. */
-#include "evaluator/evaluator.h"
+#include "evaluator/tensor/tensor.h"
 #include "support/memory.h"
 
 static Object footprint(Evaluator *evaluator, Object tensor) {

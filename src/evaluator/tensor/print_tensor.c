@@ -2,7 +2,7 @@
  */
 #include <math.h>
 
-#include "evaluator/evaluator.h"
+#include "evaluator/tensor/tensor.h"
 
 enum { LARGEST_SHOWN_WHOLE = 1000, EDGE_ITEMS = 3 };
 

@@ -1,6 +1,6 @@
-#include "evaluator/tensor/result_strides.h"
-
-#include "evaluator/python/complex.h"
+/* The strides that eager PyTorch gives the new tensors that an operator returns. They do not follow
+ * from how the library computes those, so they are set when a script's call of it ends. */
+#include "evaluator/tensor/tensor.h"
 
 enum { MOST_OPERANDS = 8, CHANNELS_LAST = 2, CHANNELS_LAST_3D = 3, PRESERVE_FORMAT = 1 };
 
@@ -207,7 +207,7 @@ static const Size *strides_of_data(Arena *heap, const Tensor *data) {
 
 void take_argument_strides(Evaluator *evaluator, Storage *storage, const Datum *argument) {
     const Type *type = storage->state.content->type;
-    if (!argument->type && (evaluator->interpreter || !argument->axis_order)) {
+    if (!argument->type && (evaluator->mode.interpreter || !argument->axis_order)) {
         if (!tensor_is_contiguous(argument->tensor))
             storage->strides = strides_of_data(evaluator->heap, argument->tensor);
     } else if (argument->axis_order == AXIS_ORDER_NONE) {
@@ -313,7 +313,7 @@ static Object settle(const Settling *settling, Object result, bool is_alone, int
     return result;
 }
 
-static void survey_operand(void *context, Object operand) {
+static void inspect_operand(void *context, Object operand) {
     Settling *settling = context;
     if (operand.kind == OBJECT_OPTION && operand.option.kind == TYPE_MEMORY_FORMAT)
         settling->format = operand.option.code;
@@ -333,7 +333,7 @@ static void record_operand(void *context, Object operand) {
     add_operand(settling->evaluator, &settling->operands, operand);
 }
 
-/* The operands are surveyed first, since the collector may move them during the call. */
+/* The operands are inspected first, since the collector may move them during the call. */
 Object invoke_with_strides(Evaluator *evaluator, const Overload *overload, Object *parameters,
                            Invoker *invoke_plainly) {
     const Function *function = overload->function;
@@ -341,7 +341,7 @@ Object invoke_with_strides(Evaluator *evaluator, const Overload *overload, Objec
                          .serial = evaluator->serial,
                          .rule = function->stride_rule,
                          .format = PRESERVE_FORMAT};
-    visit_operands(function, parameters, survey_operand, &settling);
+    visit_operands(function, parameters, inspect_operand, &settling);
     if (settling.has_unusual_operand && settling.rule != STRIDES_CONTIGUOUS)
         visit_operands(function, parameters, record_operand, &settling);
     uint64_t reshaping_count = evaluator->reshaping_count;

@@ -2,8 +2,7 @@
  * index can be a run-time number. A row is a copy, so neither it nor its source may be written.
  *
  * If ints and floats mix, a row is a pair of i64: whether it is a float, and then its bits. */
-#include "evaluator/tensor/rows.h"
-#include "evaluator/control/choice.h"
+#include "evaluator/tensor/tensor.h"
 
 enum { LARGEST_STACKED_ITEM = 4096 };
 
@@ -46,10 +45,7 @@ static const Type *item_type(Evaluator *evaluator, Object item) {
     if (!is_number(item))
         fail(ERROR_DYNAMIC, "a list that holds %s has a length or an index that is not known",
              object_describe(evaluator, item));
-    DType dtype = item.kind == OBJECT_FLOAT ? DTYPE_F64
-                  : item.kind == OBJECT_INT ? DTYPE_I64
-                                            : DTYPE_BOOL;
-    return type_tensor(evaluator->heap, dtype, 0, NULL);
+    return type_tensor(evaluator->heap, number_dtype(item.kind), 0, NULL);
 }
 
 static _Noreturn void fail_to_stack(Evaluator *evaluator, Object item) {
@@ -78,12 +74,6 @@ static const Type *rows_type(Evaluator *evaluator, const Type *row, Size count) 
     for (int i = 0; i < row->rank; i++)
         sizes[i + 1] = row->sizes[i];
     return type_tensor(evaluator->heap, row->dtype, row->rank + 1, sizes);
-}
-
-Builder tracking_builder(const Evaluator *evaluator) {
-    Builder builder = evaluator->builder;
-    builder.tracks_gradients = true;
-    return builder;
 }
 
 static Value *bitcast(Builder *builder, Value *value, DType dtype) {
@@ -156,7 +146,7 @@ Object row_at(Evaluator *evaluator, Value *rows, ObjectKind kind, Size index) {
     Value *row = build_reshape(&builder, build_narrow(&builder, rows, 0, index, size_constant(1)),
                                (SizeList){rows->type->sizes + 1, rows->type->rank - 1});
     if (is_mixed(rows->type, kind)) {
-        Size is_float = truth(evaluator, element_of(evaluator, row, 0));
+        Size is_float = is_nonzero(evaluator, element_of(evaluator, row, 0).size);
         Object real = element_of(evaluator, bitcast(&builder, row, DTYPE_F64), 1);
         return make_choice(evaluator, is_float, real, element_of(evaluator, row, 1));
     }
@@ -194,7 +184,7 @@ Object item_at_symbol(Evaluator *evaluator, const SequenceState *list, Size inde
     return row_at(evaluator, rows, kind, index);
 }
 
-void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
+static void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
     Builder builder = tracking_builder(evaluator);
     Size capacity = list->rows->type->sizes[0];
     bool was_mixed = is_mixed(list->rows->type, list->row_kind);
@@ -216,6 +206,13 @@ void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
     list->rows =
         build_update_slice(&builder, list->rows, as_row(evaluator, item, row), starts, NULL);
     list->length = size_offset(list->length, 1);
+}
+
+void list_append(Evaluator *evaluator, Object list, Object item) {
+    if (list.sequence->state.rows)
+        append_row(evaluator, change_sequence(evaluator, list), item);
+    else
+        sequence_append(evaluator, list, item);
 }
 
 static Value *rows_in_use(Evaluator *evaluator, const SequenceState *list) {
@@ -261,8 +258,9 @@ DType dtype_of_numbers(Evaluator *evaluator, Object list) {
     if (has_rows_of_numbers(list) && is_mixed(state->rows->type, state->row_kind)) {
         Value *floats =
             build_reduce(&evaluator->builder, mixed_column(evaluator, state, 0), 1, COMBINE_SUM);
-        Size is_real = size_or(evaluator->heap, truth(evaluator, element_of(evaluator, floats, 0)),
-                               size_eq(evaluator->heap, state->length, size_constant(0)));
+        Size is_real =
+            size_or(evaluator->heap, is_nonzero(evaluator, element_of(evaluator, floats, 0).size),
+                    size_eq(evaluator->heap, state->length, size_constant(0)));
         Object number = make_choice(evaluator, is_real, object_real(0), object_int(0));
         return settled_result_dtype(evaluator, &number, 1);
     }

@@ -3,7 +3,7 @@
  * that needs such a tensor is refused. */
 #include <string.h>
 
-#include "evaluator/tensor/aliases.h"
+#include "evaluator/tensor/tensor.h"
 #include "frontend/source_text.h"
 
 static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_replaced) {

@@ -1,8 +1,5 @@
-/* Tensors as views of storages. A read applies a view's steps to the storage's content, and a write
- * applies their inverses to give the storage a new content. */
-#include "evaluator/tensor/aliases.h"
-
-typedef VECTOR(Step *) StepVector;
+/* Tensors as views of storages. A read applies a view's steps to the storage's content. */
+#include "evaluator/tensor/tensor.h"
 
 Object make_handle(Evaluator *evaluator, Storage *storage, Step *step) {
     Handle *handle = NEW(evaluator->heap, Handle);
@@ -26,8 +23,14 @@ Object make_copy(Evaluator *evaluator, Value *value) {
     return make_tensor(evaluator, value);
 }
 
+Builder tracking_builder(const Evaluator *evaluator) {
+    Builder builder = evaluator->builder;
+    builder.tracks_gradients = true;
+    return builder;
+}
+
 /* A view follows the gradient of its base whatever the mode in which it is read. */
-static Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
+Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
     static const Symbol operators[] = {
         [STEP_RESHAPE] = PRIM_reshape,     [STEP_PERMUTE] = PRIM_permute,
         [STEP_BROADCAST] = PRIM_broadcast, [STEP_SLICE] = PRIM_slice,
@@ -36,8 +39,7 @@ static Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
         [STEP_BITCAST] = PRIM_bitcast};
     if (step->kind == STEP_RESTRIDE || (step->kind == STEP_DETACH && !base->requires_grad))
         return base;
-    Builder builder = evaluator->builder;
-    builder.tracks_gradients = true;
+    Builder builder = tracking_builder(evaluator);
     return build_primitive(&builder, operators[step->kind], &base, 1, step->attributes,
                            step->attribute_count);
 }
@@ -60,7 +62,44 @@ static Value *recall(const Evaluator *evaluator, const Step *step, const Value *
     return NULL;
 }
 
-static Value *read_step(Evaluator *evaluator, const Storage *storage, Step *last) {
+/* At the sizes where the copy is a view, it holds what its original holds now. */
+static Value *caught_up(Evaluator *evaluator, const Storage *copy) {
+    Value *content = copy->state.content;
+    Value *is_view =
+        condition_value(evaluator, view_condition(evaluator->heap, &copy->doubts.items[0]));
+    Value *choices[] = {
+        build_broadcast(&evaluator->builder, is_view, type_shape(content->type)),
+        read_tensor(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = copy->original}), content};
+    Builder builder = tracking_builder(evaluator);
+    return build_primitive(&builder, PRIM_select, choices, 3, NULL, 0);
+}
+
+static void check_suspicions(Evaluator *evaluator, const Storage *storage) {
+    const DebugInfo *here = evaluator->builder.debug;
+    evaluator->builder.debug = storage->missed_write;
+    for (size_t i = 0; i < storage->suspicions.count; i++) {
+        Size is_copy = size_not(evaluator->heap, storage->suspicions.items[i]);
+        if (prove(evaluator, is_copy) != DECIDED_TRUE)
+            emit_check(evaluator, condition_value(evaluator, is_copy),
+                       object_string("this writes a copy, which at these sizes would be a view in "
+                                     "PyTorch; clone it first, or compile for fixed sizes"));
+    }
+    evaluator->builder.debug = here;
+}
+
+Value *current_content(Evaluator *evaluator, const Storage *storage) {
+    if (storage->state.is_stale && !storage->missed_write)
+        fail(ERROR_DYNAMIC, "which tensor was written in place depends on data");
+    if (storage->state.is_stale)
+        fail_at(ERROR_DYNAMIC, storage->missed_write,
+                "this writes a tensor that may share memory with another, which is used later and "
+                "cannot follow the write; clone one of them first");
+    if (storage->state.is_suspect)
+        check_suspicions(evaluator, storage);
+    return storage->state.is_behind ? caught_up(evaluator, storage) : storage->state.content;
+}
+
+Value *read_step(Evaluator *evaluator, const Storage *storage, Step *last) {
     Value *content = current_content(evaluator, storage);
     Value *value = NULL;
     Step *buffer[8];
@@ -150,172 +189,16 @@ void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *
     handle->serial = ++evaluator->serial;
 }
 
-void link_storages(Evaluator *evaluator, Storage *storage, Storage *source) {
-    PUSH(evaluator->heap, storage->peers, source);
-    PUSH(evaluator->heap, source->peers, storage);
+void register_leaf(Evaluator *evaluator, Object tensor) {
+    if (tensor.tensor->grad)
+        return;
+    Object none = object_none();
+    tensor.tensor->grad = make_sequence(evaluator, OBJECT_LIST, &none, 1).sequence;
+    /* Not a change that a speculation undoes: a leaf that is out of scope is passed over. */
+    PUSH(evaluator->heap, evaluator_root(evaluator, ROOT_LEAVES).sequence->state, tensor);
 }
 
-bool may_share(const Storage *a, const Storage *b) {
-    for (size_t i = 0; i < a->peers.count; i++)
-        if (a->peers.items[i] == b)
-            return true;
-    return a == b;
-}
-
-void make_read_only(Evaluator *evaluator, Storage *storage) {
-    if (!storage->state.is_read_only)
-        change_storage(evaluator, storage)->is_read_only = true;
-}
-
-static bool may_overlap(const Step *step) {
-    for (int i = 0; step->kind == STEP_SLICE && i < step->type->rank; i++) {
-        Range range = size_range(step_sizes(step, 1)[i]);
-        if (range.min <= 0 && range.max >= 0)
-            return true;
-    }
-    return step->kind == STEP_BROADCAST || step->kind == STEP_WINDOW;
-}
-
-static Value *invert_step(Evaluator *evaluator, const Storage *storage, const Step *step,
-                          Value *value) {
-    Builder *builder = &evaluator->builder;
-    int axes[MAX_RANK];
-    switch (step->kind) {
-    case STEP_RESHAPE:
-        return build_reshape(builder, value, type_shape(step_type(storage, step->parent)));
-    case STEP_PERMUTE:
-        for (int i = 0; i < step->type->rank; i++)
-            axes[step_sizes(step, 0)[i].constant] = i;
-        return build_permute(builder, value, axes);
-    case STEP_SLICE:
-        return build_update_slice(builder, read_step(evaluator, storage, step->parent), value,
-                                  step_sizes(step, 0), step_sizes(step, 1));
-    case STEP_NEGATE:
-        return build_unary(builder, PRIM_neg, value);
-    case STEP_BITCAST: {
-        Attribute dtype = attribute_int(ATTR_dtype, step_type(storage, step->parent)->dtype);
-        return build_primitive(builder, PRIM_bitcast, &value, 1, &dtype, 1);
-    }
-    default:
-        return value;
-    }
-}
-
-static bool changes_numbers(const Step *step) {
-    return step->kind == STEP_NEGATE || step->kind == STEP_BITCAST;
-}
-
-/* Writes each element to its position in the base, for views that have no simple inverse. */
-static Value *scatter_through(Evaluator *evaluator, const Storage *storage, const StepVector *steps,
-                              Value *value) {
-    Builder *builder = &evaluator->builder;
-    Value *base = storage->state.content;
-    for (size_t i = 0; i < steps->count; i++)
-        if (changes_numbers(steps->items[i]))
-            value = invert_step(evaluator, storage, steps->items[i], value);
-    Size count = type_count(evaluator->heap, base->type);
-    SizeList flat = {&count, 1};
-    Value *positions = build_reshape(builder, build_iota(builder, flat, 0), type_shape(base->type));
-    for (size_t i = steps->count; i > 0; i--)
-        if (steps->items[i - 1]->kind != STEP_LEAF && !changes_numbers(steps->items[i - 1]))
-            positions = apply_step(evaluator, steps->items[i - 1], positions);
-    Attribute combine = attribute_int(ATTR_combine, COMBINE_REPLACE);
-    Value *inputs[] = {build_reshape(builder, base, flat), value, positions};
-    return build_reshape(builder, build_primitive(builder, PRIM_scatter, inputs, 3, &combine, 1),
-                         type_shape(base->type));
-}
-
-void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor) {
-    const Step *step = tensor.tensor->step;
-    bool is_leaf = step && step->marker ? step->marker->kind == STEP_LEAF
-                                        : tensor.tensor->storage->is_callers_leaf;
-    if (is_leaf && evaluator->builder.tracks_gradients)
-        fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");
-}
-
-static void check_writable(Evaluator *evaluator, Object tensor) {
-    const Storage *storage = tensor.tensor->storage;
-    const Step *step = tensor.tensor->step;
-    bool is_read_only = storage->state.is_read_only;
-    for (size_t i = 0; i < storage->peers.count; i++)
-        is_read_only |= storage->peers.items[i]->state.is_read_only;
-    read_tensor(evaluator, tensor);
-    if (is_read_only && evaluator->interpreter && !evaluator->speculation)
-        fail(ERROR_UNSUPPORTED,
-             "changing an argument or a result of a cached function is not supported");
-    if (is_read_only)
-        fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
-    refuse_write_to_leaf(evaluator, tensor);
-    Arena *heap = evaluator->heap;
-    for (int i = 0; step && i < step->type->rank; i++) {
-        if (!size_is(step->strides[i], 0) || size_is(step->type->sizes[i], 1))
-            continue;
-        Size is_single = size_le(heap, step->type->sizes[i], size_constant(1));
-        Size is_empty = size_eq(heap, type_count(heap, step->type), size_constant(0));
-        require(evaluator, size_or(heap, is_single, is_empty),
-                object_string(arena_format(
-                    heap, "cannot write to %s, whose elements share memory; clone it first",
-                    object_describe(evaluator, tensor))));
-    }
-}
-
-static Value *content_after_write(Evaluator *evaluator, const Handle *handle, Value *value) {
-    StepVector steps = {0};
-    bool overlaps = false;
-    for (Step *step = handle->step; step; step = step->parent) {
-        PUSH(evaluator->heap, steps, step);
-        overlaps |= may_overlap(step);
-    }
-    if (overlaps)
-        return scatter_through(evaluator, handle->storage, &steps, value);
-    for (size_t i = 0; i < steps.count; i++)
-        value = invert_step(evaluator, handle->storage, steps.items[i], value);
-    return value;
-}
-
-/* Autograd does not see a write with gradients off, or through a detached view. */
-static bool is_unseen(const Evaluator *evaluator, const Step *step) {
-    return !evaluator->builder.tracks_gradients || (step && step->marker);
-}
-
-void store_value(Evaluator *evaluator, Object tensor, Value *value) {
-    Builder *builder = &evaluator->builder;
-    Storage *storage = tensor.tensor->storage;
-    if (storage->state.is_read_only)
-        fail(ERROR_DYNAMIC, "which tensors this write changes depends on data");
-    if (storage->state.is_behind) {
-        Value *current = current_content(evaluator, storage);
-        change_storage(evaluator, storage)->is_behind = false;
-        set_content(evaluator, storage, current);
-    }
-    bool tracks = builder->tracks_gradients;
-    bool is_seen = !is_unseen(evaluator, tensor.tensor->step);
-    Value *before = storage->state.content;
-    builder->tracks_gradients = is_seen;
-    Value *content = content_after_write(
-        evaluator, tensor.tensor,
-        !is_seen && value->requires_grad ? build_unary(builder, PRIM_detach, value) : value);
-    builder->tracks_gradients = tracks;
-    if (!is_seen && before->requires_grad)
-        content = pass_gradient(&evaluator->builder, content, before);
-    set_content(evaluator, storage, content);
-}
-
-void write_tensor(Evaluator *evaluator, Object tensor, Value *value) {
-    Storage *storage = tensor.tensor->storage;
-    const Step *step = tensor.tensor->step;
-    check_writable(evaluator, tensor);
-    bool starts_history =
-        evaluator->builder.tracks_gradients && is_unseen(evaluator, step) && value->requires_grad;
-    if (starts_history && step->marker != step)
-        fail(ERROR_UNSUPPORTED, "a value that requires a gradient is written into a part of a "
-                                "detached tensor; clone that tensor first");
-    note_write(evaluator, tensor);
-    store_value(evaluator, tensor, value);
-    outdate_aliases(evaluator, storage);
-    if (starts_history) {
-        Storage *own = make_tensor(evaluator, value).tensor->storage;
-        link_storages(evaluator, own, storage);
-        change_handle(evaluator, tensor, own, NULL);
-    }
+void note_view_of_part(Evaluator *evaluator, Object tensor) {
+    if (tensor.kind == OBJECT_TENSOR)
+        PUSH(evaluator->heap, tensor.tensor->storage->views, tensor.tensor);
 }

@@ -1,6 +1,6 @@
 /* The strides that eager PyTorch would give a tensor. They place nothing in memory here: they only
  * decide, as they do there, whether `reshape` and `contiguous` give a view or a copy. */
-#include "evaluator/evaluator.h"
+#include "evaluator/tensor/tensor.h"
 
 static Size *contiguous_strides(Arena *heap, SizeList shape) {
     Size *strides = NEW_ARRAY(heap, Size, shape.count);

@@ -1,10 +1,7 @@
 /* Making, comparing and describing objects. */
 #include <string.h>
 
-#include "evaluator/control/choice.h"
-#include "evaluator/python/complex.h"
-#include "evaluator/python/integers.h"
-#include "evaluator/value/options.h"
+#include "evaluator/value/value.h"
 
 enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
 
@@ -32,44 +29,16 @@ Object make_instance(Evaluator *evaluator, const char *class_name) {
     return instance;
 }
 
-void sequence_append(Evaluator *evaluator, Object sequence, Object item) {
-    SequenceState *state = change_sequence(evaluator, sequence);
-    if (state->count >= MAX_LIST_LENGTH)
-        fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
-    if (state->rows)
-        append_row(evaluator, state, item);
-    else
-        PUSH(evaluator->heap, *state, item);
+Object make_callable(Evaluator *evaluator, Callable callable) {
+    callable.birth = callable.held ? evaluator->clock : 0;
+    return (Object){.kind = OBJECT_FUNCTION,
+                    .callable = COPY_ARRAY(evaluator->heap, Callable, &callable, 1)};
 }
 
-static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *key) {
-    if (key->kind == OBJECT_STRING && candidate->kind == OBJECT_STRING && !key->details &&
-        !candidate->details)
-        return *candidate->string == *key->string && !strcmp(candidate->string, key->string);
-    if (is_integral(*key) && is_integral(*candidate) && !key->size.terms && !candidate->size.terms)
-        return candidate->size.constant == key->size.constant;
-    return is_any_tensor(*key) || is_any_tensor(*candidate)
-               ? object_is(evaluator, *candidate, *key)
-               : known_size(evaluator, items_equal(evaluator, *candidate, *key));
-}
+const char wide_int_class[] = "int beyond 64 bits";
 
-Object *find_entry(Evaluator *evaluator, Object container, Object key) {
-    SequenceState *state = &container.sequence->state;
-    for (size_t i = 0; i < state->count; i += 2)
-        if (is_key(evaluator, &state->items[i], &key))
-            return &state->items[i + 1];
-    return NULL;
-}
-
-void set_entry(Evaluator *evaluator, Object container, Object key, Object value) {
-    change_sequence(evaluator, container);
-    Object *entry = find_entry(evaluator, container, key);
-    if (entry) {
-        *entry = value;
-        return;
-    }
-    sequence_append(evaluator, container, key);
-    sequence_append(evaluator, container, value);
+bool is_wide_int(Object object) {
+    return object.kind == OBJECT_INSTANCE && object.sequence->class_name == wide_int_class;
 }
 
 const Object *enum_value(Object object) {
@@ -102,33 +71,6 @@ static uint64_t bits_of(double real) {
     uint64_t bits;
     memcpy(&bits, &real, sizeof bits);
     return bits;
-}
-
-/* A branch, a loop or an index on data gives a new object, which stands for one of several. */
-static bool may_stand_for(Object a, Object b) {
-    if (a.kind != b.kind)
-        return false;
-    if (a.kind == OBJECT_COMPLEX)
-        return a.sequence->state.is_frozen || b.sequence->state.is_frozen;
-    if (a.kind != OBJECT_TENSOR)
-        return has_sequence(a) && a.kind != OBJECT_TUPLE && a.sequence->state.is_frozen &&
-               b.sequence->state.is_frozen;
-    const Storage *first = a.tensor->storage;
-    const Storage *second = b.tensor->storage;
-    return first != second && !(a.tensor->step && b.tensor->step) &&
-           (may_share(first, second) || (first->state.is_read_only && second->state.is_read_only));
-}
-
-bool object_is(Evaluator *evaluator, Object a, Object b) {
-    if (is_number(a) && is_number(b)) {
-        a = settle_choice(evaluator, a);
-        b = settle_choice(evaluator, b);
-    }
-    if (object_same(a, b))
-        return true;
-    if ((evaluator->specialization || evaluator->speculation) && may_stand_for(a, b))
-        fail(ERROR_DYNAMIC, "whether these are one object depends on data");
-    return false;
 }
 
 static bool is_ellipsis(Object instance) {
@@ -276,4 +218,51 @@ const char *object_describe(Evaluator *evaluator, Object object) {
     Text text = {.arena = evaluator->heap};
     describe(&text, object, 0);
     return text_string(&text);
+}
+
+bool script_isinstance(Object object, const Type *type) {
+    for (size_t i = 0; type->kind == TYPE_UNION && i < type->element_count; i++)
+        if (script_isinstance(object, type->elements[i]))
+            return true;
+    if (type->kind == TYPE_UNION)
+        return false;
+    if (is_complex_tensor(object))
+        object = complex_part(object, PART_REAL);
+    return (object.kind == OBJECT_COMPLEX && type->kind == TYPE_SCALAR) ||
+           object_fits(object, type, true);
+}
+
+const void *object_address(Object object) {
+    return object.kind == OBJECT_TENSOR    ? (const void *)object.tensor
+           : object.kind == OBJECT_STORAGE ? (const void *)object.storage
+           : has_sequence(object)          ? object.sequence
+                                           : NULL;
+}
+
+void visit_objects(Arena *arena, Map *seen, Object root,
+                   void (*visit)(void *context, Object object, bool is_first), void *context) {
+    Object room[16] = {root};
+    ObjectVector stack = {room, 1, sizeof room / sizeof *room};
+    while (stack.count) {
+        Object object = stack.items[--stack.count];
+        const void *address = object_address(object);
+        bool is_first = !address || !map_get(seen, address);
+        if (address && is_first)
+            map_put(arena, seen, address, (void *)(seen->count + 1));
+        visit(context, object, is_first);
+        if (!is_first)
+            continue;
+        if (object.kind == OBJECT_TENSOR)
+            PUSH(arena, stack, (Object){.kind = OBJECT_STORAGE, .storage = object.tensor->storage});
+        if (object.kind == OBJECT_TENSOR && object.tensor->grad)
+            PUSH(arena, stack, (Object){.kind = OBJECT_LIST, .sequence = object.tensor->grad});
+        if (object.kind == OBJECT_FUNCTION && object.callable->held)
+            PUSH(arena, stack, (Object){.kind = OBJECT_TUPLE, .sequence = object.callable->held});
+        for (size_t i = has_sequence(object) ? object.sequence->state.count : 0; i--;)
+            PUSH(arena, stack, object.sequence->state.items[i]);
+    }
+}
+
+DType number_dtype(ObjectKind kind) {
+    return kind == OBJECT_FLOAT ? DTYPE_F64 : kind == OBJECT_INT ? DTYPE_I64 : DTYPE_BOOL;
 }

@@ -34,6 +34,7 @@ typedef struct Activation Activation;
 typedef struct Handle Handle;
 typedef struct Sequence Sequence;
 typedef struct Storage Storage;
+typedef VECTOR(Storage *) StorageVector;
 
 /* An operator, a script function, or a closure with the function that it stands in. */
 typedef struct {
@@ -128,6 +129,8 @@ typedef struct Step {
     bool is_speculative; /* it was made in a block that may not run */
 } Step;
 
+typedef VECTOR(Step *) StepVector;
+
 typedef struct {
     Value *content;
     bool is_stale;     /* it may be a storage that has since been written under another name */
@@ -149,7 +152,7 @@ typedef struct {
     bool is_other_whole; /* the reverse */
 } Doubt;
 
-/* What a storage is to a script's globals; see evaluator/interpreter/globals.h. */
+/* What a storage is to a script's globals; see evaluator/globals.h. */
 typedef struct {
     Tensor *data;       /* what it held in the snapshot, or NULL if it is new */
     bool is_state;      /* a call has made or written it */
@@ -162,14 +165,14 @@ struct Storage {
     const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
     bool has_unsure_strides; /* data decides them, or PyTorch's choice of a kernel */
     bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
-    VECTOR(Storage *) peers; /* which it may turn out to be, after a branch or a loop on data */
+    StorageVector peers;     /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(Doubt) doubts;
     Handle *original;       /* what it is a copy of, if only sizes decide the first doubt */
     VECTOR(Handle *) views; /* that a script has made, if it holds a part of a complex tensor */
     VECTOR(Size) suspicions;
     const DebugInfo *missed_write;
     GlobalStorage global;
-    VECTOR(Step *) leaves;
+    StepVector leaves;
     uint64_t serial;
     uint64_t moved_at;
     uint32_t birth;
@@ -252,4 +255,35 @@ static inline const Type *step_type(const Storage *storage, const Step *step) {
 
 static inline const Type *tensor_type(Object tensor) {
     return step_type(tensor.tensor->storage, tensor.tensor->step);
+}
+
+enum { PART_REAL, PART_IMAGINARY, PART_COUNT };
+
+static inline Object complex_part(Object complex, size_t part) {
+    return complex.sequence->state.items[part];
+}
+
+static inline bool is_complex_tensor(Object object) {
+    return object.kind == OBJECT_COMPLEX && complex_part(object, PART_REAL).kind == OBJECT_TENSOR;
+}
+
+/* Real or complex. */
+static inline bool is_any_tensor(Object object) {
+    return object.kind == OBJECT_TENSOR || is_complex_tensor(object);
+}
+
+static inline Object object_option(Option option) {
+    return (Object){.kind = OBJECT_OPTION, .option = option};
+}
+
+static inline Object object_dtype(int code) {
+    return object_option((Option){TYPE_DTYPE, code});
+}
+
+static inline bool is_dtype(Object object) {
+    return object.kind == OBJECT_OPTION && object.option.kind == TYPE_DTYPE;
+}
+
+static inline const Size *step_sizes(const Step *step, size_t attribute) {
+    return step->attributes[attribute].sizes;
 }

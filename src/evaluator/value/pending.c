@@ -4,7 +4,7 @@
  * which runs at once. The graph is pure, so a value that a piece did not keep can be computed
  * again. A piece keeps what the script can still reach cheaply, and what had to be computed twice.
  */
-#include "evaluator/evaluator.h"
+#include "evaluator/value/value.h"
 
 enum { REACHED_OBJECTS = 512, LARGEST_FOLDED_NODE = 256 };
 
@@ -40,7 +40,7 @@ static void note_symbolic(void *context, Size size) {
 }
 
 static bool can_run(const Evaluator *evaluator, const Node *node) {
-    if (evaluator->interpreter && node->block == evaluator->graph->body)
+    if (evaluator->mode.interpreter && node->block == evaluator->graph->body)
         return true;
     bool is_symbolic = false;
     node_visit_sizes(node, note_symbolic, &is_symbolic);
@@ -152,7 +152,7 @@ static void release_output(void *output) {
 
 static void run_piece(Piece *piece) {
     Evaluator *evaluator = piece->evaluator;
-    const Interpreter *interpreter = evaluator->interpreter;
+    const Interpreter *interpreter = evaluator->mode.interpreter;
     Arena *arena = piece->arena;
     Extraction extraction = {.piece = piece, .graph = graph_create_like(arena, evaluator->graph)};
     if (interpreter)
@@ -176,7 +176,7 @@ static void run_piece(Piece *piece) {
                .outputs = NEW_ARRAY(arena, Tensor *, kept.count),
                .variables = NEW_ARRAY(arena, int64_t, evaluator->graph->variables.count),
                .seed = interpreter ? interpreter->seed : 0,
-               .cancel = evaluator->call ? evaluator->call->cancel : NULL,
+               .cancel = evaluator->mode.call ? evaluator->mode.call->cancel : NULL,
                .may_alias = true};
     for (size_t i = 0; i < kept.count; i++)
         arena_defer(arena, release_output, (void *)&run.outputs[i]);

@@ -1,6 +1,6 @@
 /* Evaluating a block that may not run. The first change to an older storage or sequence saves its
  * state in a journal, and swapping the two states undoes or redoes the block's changes. */
-#include "evaluator/evaluator.h"
+#include "evaluator/value/value.h"
 
 static bool must_save(const Speculation *speculation, uint32_t birth, uint32_t saved_in) {
     return speculation && birth < speculation->serial && saved_in != speculation->serial;
@@ -31,7 +31,7 @@ SequenceState *save_sequence(Evaluator *evaluator, Object sequence) {
 }
 
 SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
-    if (sequence.sequence->state.is_frozen && evaluator->interpreter && !evaluator->speculation)
+    if (sequence.sequence->state.is_frozen && is_interpreting(evaluator))
         fail(ERROR_UNSUPPORTED,
              "changing an argument or a result of a cached function is not supported");
     if (sequence.sequence->state.is_frozen)
@@ -106,4 +106,23 @@ void fail_as_dynamic(Error *error, const DebugInfo *debug) {
     if (is_recoverable(error))
         error->kind = ERROR_DYNAMIC;
     fail_with(error);
+}
+
+void sequence_append(Evaluator *evaluator, Object sequence, Object item) {
+    SequenceState *state = change_sequence(evaluator, sequence);
+    if (state->count >= MAX_LIST_LENGTH)
+        fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
+    PUSH(evaluator->heap, *state, item);
+}
+
+void make_read_only(Evaluator *evaluator, Storage *storage) {
+    if (!storage->state.is_read_only)
+        change_storage(evaluator, storage)->is_read_only = true;
+}
+
+void freeze_object(Evaluator *evaluator, Object object) {
+    if (object.kind == OBJECT_STORAGE)
+        make_read_only(evaluator, object.storage);
+    else if (has_sequence(object) && !object.sequence->state.is_frozen)
+        save_sequence(evaluator, object)->is_frozen = true;
 }

@@ -1,4 +1,4 @@
-# Steps of evaluator/state.c, which keeps a module's objects from call to call.
+# Steps of evaluator/state/module.c, which keeps a module's objects from call to call.
 
 
 def require_state(lost: Tensor):

@@ -3,7 +3,7 @@
  * it needs as one more argument, whose first item stands for all else that its plans depend on. */
 #pragma once
 
-#include "evaluator/interpreter/globals.h"
+#include "evaluator/globals.h"
 #include "runtime/api/function.h"
 
 /* What one function needs of them. It lives in the function's arena. */

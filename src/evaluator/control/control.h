@@ -1,0 +1,47 @@
+/* The evaluator's layer of calls, branches and loops. Its files call each other in a cycle, as the
+ * constructs of a script nest. */
+#pragma once
+
+#include "evaluator/control/call.h"
+
+/* Fills the results of one side: 0 if the condition holds, and 1 if not. */
+typedef void Arm(Evaluator *evaluator, void *context, int side, Object *results);
+
+/* create.c */
+Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph, Mode mode);
+/* One with a graph of its own, which the collector may replace. */
+Evaluator *interpreter_create(Arena *arena, const Call *call, const Interpreter *interpreter);
+
+/* nodes.c */
+void evaluate_block(Evaluator *evaluator, const Block *block);
+/* The rest of a block, from this node on. */
+void evaluate_from(Evaluator *evaluator, const Node *first);
+
+/* branch.c */
+/* Evaluates both sides of an undecided condition, starting with `first_side`, and joins them. */
+void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void *context,
+            Object *results, size_t count);
+void evaluate_if(Evaluator *evaluator, const Node *node);
+
+/* kinds.c */
+/* Evaluates the block from this node on under a branch on a kind, if one is wanted here. */
+bool try_split_by_kind(Evaluator *evaluator, const Node *first);
+/* Applies one of Python's operators for each kind, if its operands are numbers and one is a choice.
+ */
+bool try_arithmetic_on_choices(Evaluator *evaluator, Symbol op, const Arguments *arguments,
+                               Object *result);
+
+/* loop.c */
+/* Runs the body once on `carried` (NULL for the slots of the outputs), updates that, and returns
+ * the condition for another trip. */
+Size run_trip(Evaluator *evaluator, const Node *loop, Size trip, Object *carried);
+/* How many trips the loop makes in all, if nothing changes after the first `done`. */
+Size current_trips(Evaluator *evaluator, const Node *loop, Size done);
+bool has_live_length(const Evaluator *evaluator, const Node *loop);
+void evaluate_loop(Evaluator *evaluator, const Node *node);
+
+/* native_loop.c */
+/* Emits the trips from `first` on as a prim::Loop. If it cannot, it changes nothing and returns
+ * why. */
+Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
+                        Size proceeds, Object *carried);

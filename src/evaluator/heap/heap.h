@@ -1,0 +1,33 @@
+/* The evaluator's layer that copies objects: to free the rest, or into another evaluator. */
+#pragma once
+
+#include "evaluator/tensor/tensor.h"
+
+/* A copy from one evaluator to another, in which data becomes constants. */
+typedef struct {
+    Evaluator *from;
+    Evaluator *to;
+    Tensor *(*adopt)(void *context, const Value *value,
+                     Tensor *data); /* gives a constant's tensor */
+    void *context;
+} Transfer;
+
+typedef struct {
+    Evaluator *evaluator;
+    ValueVector values;
+    size_t output_count; /* they come first */
+    Map seen;
+} Ancestry;
+
+/* history.c */
+/* Gives `graph` a copy of each root, and returns the copies by their originals. The graph is that
+ * of `to`; or a new one, if that is `from` too. */
+Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Graph *graph);
+/* The values that a gradient of these would reach. */
+Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs);
+
+/* collect.c */
+/* For the interpreter, between the trips of a loop: frees what the script can no longer reach. */
+void collect_garbage(Evaluator *evaluator);
+/* Replaces each object by a copy of it and of all that it reaches. */
+void copy_objects(const Transfer *transfer, Object *objects, size_t count);

@@ -1,0 +1,48 @@
+/* One call from the host: its arguments and state go in, and its result comes out. */
+#include "evaluator/state/state.h"
+
+static Object result_with_taps(Evaluator *evaluator) {
+    const Call *call = evaluator->mode.call;
+    const Function *function = call->function;
+    evaluator->builder.debug = function->debug;
+    Object *parameters = NEW_ARRAY(evaluator->heap, Object, function->parameter_count);
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        parameters[i] = argument_object(evaluator, &call->arguments[i]);
+        parameters[i] = option_as_declared(evaluator, parameters[i], function->parameters[i].type);
+        if (function->parameters[i].type->kind == TYPE_FLOAT && is_integral(parameters[i]))
+            parameters[i] = as_float(evaluator, parameters[i]);
+    }
+    for (size_t i = 0; i < call->weight_count; i++)
+        sequence_append(evaluator, evaluator_root(evaluator, ROOT_WEIGHTS),
+                        argument_object(evaluator, &call->weights[i].argument));
+    if (call->self)
+        load_state(evaluator);
+    for (size_t i = 0; i <= call->tap_count; i++)
+        sequence_append(evaluator, evaluator_root(evaluator, ROOT_TAPS), object_none());
+    if (call->caller)
+        meet_caller(evaluator, parameters);
+    if (call->globals && !evaluator->globals_fingerprint)
+        load_globals(evaluator);
+    Object result = invoke(evaluator, function, parameters);
+    evaluator->builder.debug = function->debug;
+    if (call->tap_count) {
+        SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
+        taps->items[0] = result;
+        result = make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
+    }
+    return call->caller ? report_to_caller(evaluator, result) : result;
+}
+
+Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
+    Object result = result_with_taps(evaluator);
+    Datum pair[2] = {datum_from_object(evaluator, arena, result, values)};
+    if (evaluator->mode.specialization && has_changed_globals(evaluator, false))
+        refuse_changed_globals(evaluator, result_with_taps, result);
+    if (!evaluator->mode.call->self)
+        return pair[0];
+    Object changes = keep_state(evaluator);
+    if (!evaluator->mode.call->changes)
+        return pair[0];
+    pair[1] = datum_from_object(evaluator, arena, changes, values);
+    return (Datum){.kind = DATUM_TUPLE, .items = COPY_ARRAY(arena, Datum, pair, 2), .count = 2};
+}

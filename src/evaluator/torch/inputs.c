@@ -1,0 +1,84 @@
+/* The tensors that a call is given, and whether it has written them. */
+#include "evaluator/torch/torch.h"
+#include "support/memory.h"
+
+static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
+    Tensor *data = datum->tensor;
+    if (datum->is_weight || !evaluator->mode.interpreter)
+        return build_constant(&evaluator->builder, data);
+    Size sizes[MAX_RANK];
+    for (int i = 0; i < data->rank; i++)
+        sizes[i] = size_constant(data->sizes[i]);
+    Value *value = block_add_parameter(
+        evaluator->graph->body, type_tensor(evaluator->heap, data->dtype, data->rank, sizes));
+    value->requires_grad = datum->requires_grad;
+    note_data(evaluator, value, tensor_retain(data));
+    return value;
+}
+
+static Object remember_input(Evaluator *evaluator, const void *key, Object tensor) {
+    map_put(evaluator->arena, &evaluator->inputs_by_source, key,
+            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
+    return tensor;
+}
+
+static Object list_of_integers(Evaluator *evaluator, const int64_t *integers, int count) {
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, 0);
+    for (int i = 0; i < count; i++)
+        sequence_append(evaluator, list, object_int(integers[i]));
+    return list;
+}
+
+static Object view_of_base(Evaluator *evaluator, const Datum *datum) {
+    const Tensor *window = datum->tensor;
+    Object operands[] = {argument_object(evaluator, datum->base),
+                         list_of_integers(evaluator, window->sizes, window->rank),
+                         list_of_integers(evaluator, window->strides, window->rank),
+                         object_size(datum->integer), object_bool(false)};
+    return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
+}
+
+static Object input_object(Evaluator *evaluator, const Datum *datum, void *context) {
+    (void)context;
+    Value *value = datum->type ? evaluator->graph->body->parameters[datum->slot] : NULL;
+    if (value && datum->kind != DATUM_TENSOR)
+        return placeholder_object(evaluator, datum, value);
+    const void *key = value ? (const void *)value : datum->tensor;
+    const Object *known = map_get(&evaluator->inputs_by_source, key);
+    if (known)
+        return *known;
+    if (datum->base)
+        return remember_input(evaluator, key, view_of_base(evaluator, datum));
+    Input input = {.original = value ? value : value_of_data(evaluator, datum),
+                   .data = value ? NULL : datum->tensor,
+                   .is_weight = datum->is_weight && !value};
+    Object tensor = make_tensor(evaluator, input.original);
+    input.storage = tensor.tensor->storage;
+    tensor.tensor->is_input = true;
+    tensor.tensor->is_buffer = !datum->is_weight;
+    take_argument_strides(evaluator, input.storage, datum);
+    if (input.original->requires_grad)
+        register_leaf(evaluator, tensor);
+    PUSH(evaluator->arena, evaluator->inputs, input);
+    return remember_input(evaluator, key, tensor);
+}
+
+Object argument_object(Evaluator *evaluator, const Datum *datum) {
+    return object_from_datum(evaluator, datum, input_object, NULL);
+}
+
+bool input_is_written(Evaluator *evaluator, const Input *input) {
+    if (input->storage->state.is_stale && !input->storage->missed_write)
+        fail(ERROR_DYNAMIC, "whether an argument is written in place depends on data");
+    current_content(evaluator, input->storage);
+    if (!input->was_written && input->storage->state.content == input->original)
+        return false;
+    if (input->is_weight) {
+        if (evaluator->mode.call->written_weight)
+            *evaluator->mode.call->written_weight = input->data;
+        fail(ERROR_UNSUPPORTED, "the function writes one of the model's weights");
+    }
+    if (input->data && !evaluator->mode.interpreter)
+        fail(ERROR_DYNAMIC, "the function writes an argument whose value decides a size");
+    return true;
+}
