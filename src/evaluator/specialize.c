@@ -60,7 +60,7 @@ static void build_graph(void *context) {
     evaluator->mode.specialization->random = random_use(evaluator);
     size_t written_states = 0;
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
-        const Input *input = &evaluator->inputs.items[i];
+        const InputTensor *input = &evaluator->inputs.items[i];
         if (!input_is_written(evaluator, input))
             continue;
         written_states += input->storage->global.is_passed;

@@ -89,7 +89,7 @@ typedef struct {
 void specialize(const Call *call, Specialization *out);
 
 typedef struct {
-    /* Runs a piece of the work; NULL is reference_run. The graph has no parameter variables, its
+    /* Runs a subgraph of the work; NULL is reference_run. The graph has no parameter variables, its
      * large constants are the model's own, and it lives only for this call. */
     void (*execute)(void *context, const Graph *graph, const Run *run);
     void (*print)(void *context, const char *line); /* for a script's print; NULL drops it */

@@ -13,7 +13,7 @@ typedef struct {
 } Side;
 
 typedef struct {
-    Joint joint;
+    JoinPoint join;
     Node *node;
     Side sides[2];
 } Branch;
@@ -61,29 +61,29 @@ static void toggle_side(void *side) {
 static void enter_side(Branch *branch, int side, Guard *guard) {
     toggle_side(&branch->sides[side]);
     guard_push(guard, toggle_side, &branch->sides[side]);
-    branch->joint.trip = size_constant(side);
+    branch->join.iteration = size_constant(side);
 }
 
 static void join_sides(void *context) {
     Branch *branch = context;
-    Joint *joint = &branch->joint;
-    Evaluator *evaluator = joint->evaluator;
+    JoinPoint *join = &branch->join;
+    Evaluator *evaluator = join->evaluator;
     Guard guard;
     for (int side = 0; side < 2; side++)
-        joint_add_cells(joint, &branch->sides[side].speculation);
+        join_add_changes(join, &branch->sides[side].speculation);
     do {
-        joint->changed = false;
+        join->changed = false;
         for (int side = 0; side < 2; side++) {
             enter_side(branch, side, &guard);
-            joint_widen(joint, branch->sides[side].results);
+            join_widen(join, branch->sides[side].results);
             guard_release(&guard);
         }
-    } while (joint->changed);
+    } while (join->changed);
     for (int side = 0; side < 2; side++) {
         enter_side(branch, side, &guard);
         evaluator->builder.block = branch->node->blocks[side];
         evaluator->builder.before = NULL;
-        ValueVector values = joint_flatten(joint, branch->sides[side].results);
+        ValueVector values = join_flatten(join, branch->sides[side].results);
         guard_release(&guard);
         for (size_t i = 0; i < values.count; i++) {
             block_add_result(branch->node->blocks[side], values.items[i]);
@@ -106,7 +106,7 @@ static _Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error
 void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void *context,
             Object *results, size_t count) {
     Value *flag = condition_value(evaluator, condition);
-    Branch state = {.joint = joint_create(evaluator, count),
+    Branch state = {.join = join_create(evaluator, count),
                     .node = build_node(&evaluator->builder, PRIM_If, &flag, 1)};
     for (int i = 0; i < 2; i++) {
         node_add_block(state.node);
@@ -136,11 +136,11 @@ void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void
     evaluator->builder = builder;
     if (error)
         give_up(evaluator, condition, error, builder.debug);
-    state.joint.trip = state.sides[1].taken;
+    state.join.iteration = state.sides[1].taken;
     Value *none = NULL;
-    joint_rebuild(&state.joint,
-                  (Arrival){.values = state.node->output_count ? state.node->outputs : &none},
-                  results);
+    join_rebuild(&state.join,
+                 (Arrival){.values = state.node->output_count ? state.node->outputs : &none},
+                 results);
 }
 
 static void run_block(Evaluator *evaluator, void *context, int side, Object *results) {

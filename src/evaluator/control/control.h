@@ -33,15 +33,15 @@ bool try_arithmetic_on_choices(Evaluator *evaluator, Symbol op, const Arguments 
 
 /* loop.c */
 /* Runs the body once on `carried` (NULL for the slots of the outputs), updates that, and returns
- * the condition for another trip. */
-Size run_trip(Evaluator *evaluator, const Node *loop, Size trip, Object *carried);
-/* How many trips the loop makes in all, if nothing changes after the first `done`. */
-Size current_trips(Evaluator *evaluator, const Node *loop, Size done);
+ * the condition for another iteration. */
+Size run_iteration(Evaluator *evaluator, const Node *loop, Size iteration, Object *carried);
+/* How many iterations the loop makes in all, if nothing changes after the first `done`. */
+Size current_iterations(Evaluator *evaluator, const Node *loop, Size done);
 bool has_live_length(const Evaluator *evaluator, const Node *loop);
 void evaluate_loop(Evaluator *evaluator, const Node *node);
 
 /* native_loop.c */
-/* Emits the trips from `first` on as a prim::Loop. If it cannot, it changes nothing and returns
- * why. */
-Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
+/* Emits the iterations from `first` on as a prim::Loop. If it cannot, it changes nothing and
+ * returns why. */
+Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size iterations,
                         Size proceeds, Object *carried);

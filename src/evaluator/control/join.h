@@ -1,50 +1,47 @@
 /* Where two paths meet: the sides of a branch, or a loop's entry and its back edge.
  *
- * A pattern is what the objects on both paths have in common. It is widened with each of them until
- * it holds still; then each path is flattened to the values in which it differs from the pattern,
- * and the object after the meeting is rebuilt from the native node's values. */
+ * An abstract value is what the objects on both paths have in common. It is widened with each of
+ * them until it holds still; then each path is flattened to the values in which it differs from the
+ * abstract value, and the object after the meeting is rebuilt from the native node's values. */
 #pragma once
 
 #include "evaluator/control/control.h"
 
 typedef enum {
-    PATTERN_EMPTY,
-    PATTERN_SAME,   /* `object` itself */
-    PATTERN_AFFINE, /* the int `object`, plus `stride` for each trip */
-    PATTERN_NUMBER,
-    PATTERN_TENSOR, /* if it is padded to `type`, it has an item for the size of each axis */
-    PATTERN_ITEMS,  /* a sequence like `object`, with a pattern for each item */
-    PATTERN_ROWS,   /* a list whose length varies; its one item is the pattern of that length */
-    PATTERN_CHOICE, /* of `object`'s kind or a narrower one, with an item for each ChoicePart */
-} PatternKind;
+    ABSTRACT_EMPTY,
+    ABSTRACT_SAME,   /* `object` itself */
+    ABSTRACT_AFFINE, /* the int `object`, plus `stride` for each iteration */
+    ABSTRACT_NUMBER,
+    ABSTRACT_TENSOR, /* if it is padded to `type`, it has an item for the size of each axis */
+    ABSTRACT_ITEMS,  /* a sequence like `object`, with an abstract value for each item */
+    ABSTRACT_ROWS, /* a list whose length varies; its one item is the abstract value of that length
+                    */
+    ABSTRACT_CHOICE, /* of `object`'s kind or a narrower one, with an item for each ChoicePart */
+} AbstractKind;
 
 typedef enum { PART_CONDITION, PART_WIDE, PART_NARROW, CHOICE_PART_COUNT } ChoicePart;
 
-typedef struct Pattern {
-    PatternKind kind;
+typedef struct AbstractValue {
+    AbstractKind kind;
     Object object;
     Value *content; /* of a storage that is the same on both paths */
     Size stride;
     Range range;
     const Type *type; /* of a tensor or a row; NULL while only empty lists have been met */
-    struct Pattern *items;
+    struct AbstractValue *items;
     size_t count;
     const Size *strides; /* of a tensor that is not contiguous */
 
     bool has_unsure_strides;
     bool requires_grad;
-    bool lacks_grad; /* on some path */
-    bool is_stale;
-    bool is_suspect;
-    bool is_behind;
-    bool has_moved;
-    bool is_read_only; /* or frozen */
+    bool lacks_grad;    /* on some path */
+    StorageState marks; /* all but its content. A frozen sequence counts as read-only */
     bool was_leaf;
     bool was_interior;
-    bool has_unread_grad; /* the caller gives its `.grad` only if that is asked for */
-    bool is_inherited;    /* on the second path, too, it may be something older */
-    ObjectVector sources; /* older storages or sequences that it may be */
-    VECTOR(Doubt) doubts; /* with older storages, which the sizes of a call decide */
+    bool has_unread_grad;         /* the caller gives its `.grad` only if that is asked for */
+    bool is_inherited;            /* on the second path, too, it may be something older */
+    ObjectVector sources;         /* older storages or sequences that it may be */
+    VECTOR(MayAlias) may_aliases; /* with older storages, which the sizes of a call decide */
     Map is_source;
     Storage *rebuilt;
 
@@ -58,31 +55,31 @@ typedef struct Pattern {
     int64_t growth;
     bool knows_length;
     Size length; /* when it was last rebuilt */
-} Pattern;
+} AbstractValue;
 
 /* A storage or a sequence that a path changes, and that keeps its identity. */
 typedef struct {
     Object object;
-    Pattern pattern;
-} Cell;
+    AbstractValue abstract;
+} ChangedObject;
 
 typedef struct {
-    Pattern *pattern;
+    AbstractValue *abstract;
     Storage *storage;
-} Sighting;
+} StorageUse;
 
 typedef struct {
-    Pattern *first;
-    Pattern *second;
-} Twins;
+    AbstractValue *first;
+    AbstractValue *second;
+} AliasPair;
 
 typedef struct {
     Evaluator *evaluator;
-    Pattern *roots;
+    AbstractValue *roots;
     size_t root_count;
-    VECTOR(Cell *) cells;
-    Map cells_by_target;
-    VECTOR(Twins) twins; /* tensors that may share a storage */
+    VECTOR(ChangedObject *) changes;
+    Map changes_by_target;
+    VECTOR(AliasPair) alias_pairs; /* tensors that may share a storage */
 
     /* What is older than these exists on both paths. */
     const Block *block;
@@ -91,31 +88,33 @@ typedef struct {
     size_t choice_count;
 
     bool is_loop;
-    Size most_trips;
-    /* The trips so far. A branch has 0 on its first path, 1 on its second, and then a condition. */
-    Size trip;
+    Size most_iterations;
+    /* The iterations so far. A branch has 0 on its first path, 1 on its second, and then a
+     * condition. */
+    Size iteration;
 
     bool changed;
     bool leaves_marks; /* it makes something stale, read-only or frozen, or carries a gradient */
     double reserved_bytes; /* the most that rows may take */
     bool has_growing_tensor;
-    VECTOR(Sighting) sightings;
-} Joint;
+    VECTOR(StorageUse) storage_uses;
+} JoinPoint;
 
-Joint joint_create(Evaluator *evaluator, size_t root_count);
-void joint_add_cells(Joint *joint, const Speculation *speculation);
+JoinPoint join_create(Evaluator *evaluator, size_t root_count);
+void join_add_changes(JoinPoint *join, const Speculation *speculation);
 /* Takes in one path, whose changes are in force. Fails with ERROR_DYNAMIC if it does not fit. */
-void joint_widen(Joint *joint, const Object *roots);
-/* The parts of an object under a PATTERN_CHOICE. Those that it lacks are undefined. */
-void split_into_parts(const Joint *joint, const Pattern *pattern, Object object, Object *parts);
-/* Emits, on one path, the values that the patterns leave open. */
-ValueVector joint_flatten(Joint *joint, const Object *roots);
+void join_widen(JoinPoint *join, const Object *roots);
+/* The parts of an object under a ABSTRACT_CHOICE. Those that it lacks are undefined. */
+void split_into_parts(const JoinPoint *join, const AbstractValue *abstract, Object object,
+                      Object *parts);
+/* Emits, on one path, the values that the abstract values leave open. */
+ValueVector join_flatten(JoinPoint *join, const Object *roots);
 
 typedef struct {
     Value *const *values; /* NULL: they become parameters of the builder's block */
     bool took_second_path;
 } Arrival;
 
-/* Fills the roots, and sets the cells. */
-void joint_rebuild(Joint *joint, Arrival arrival, Object *roots);
-Size rows_capacity(const Joint *joint, const Pattern *pattern);
+/* Fills the roots, and sets the changed objects. */
+void join_rebuild(JoinPoint *join, Arrival arrival, Object *roots);
+Size rows_capacity(const JoinPoint *join, const AbstractValue *abstract);

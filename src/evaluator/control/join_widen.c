@@ -1,34 +1,34 @@
-/* Finds the pattern that fits the objects of both paths. */
+/* Finds the abstract value that fits the objects of both paths. */
 #include <string.h>
 
 #include "evaluator/control/join.h"
 #include "ir/range.h"
 
-Joint joint_create(Evaluator *evaluator, size_t root_count) {
-    return (Joint){.evaluator = evaluator,
-                   .roots = NEW_ARRAY(evaluator->heap, Pattern, root_count),
-                   .root_count = root_count,
-                   .block = evaluator->builder.block,
-                   .serial = ++evaluator->clock,
-                   .variable_count = evaluator->graph->variables.count,
-                   .choice_count = evaluator->choices.count};
+JoinPoint join_create(Evaluator *evaluator, size_t root_count) {
+    return (JoinPoint){.evaluator = evaluator,
+                       .roots = NEW_ARRAY(evaluator->heap, AbstractValue, root_count),
+                       .root_count = root_count,
+                       .block = evaluator->builder.block,
+                       .serial = ++evaluator->clock,
+                       .variable_count = evaluator->graph->variables.count,
+                       .choice_count = evaluator->choices.count};
 }
 
-void joint_add_cells(Joint *joint, const Speculation *speculation) {
-    Arena *heap = joint->evaluator->heap;
+void join_add_changes(JoinPoint *join, const Speculation *speculation) {
+    Arena *heap = join->evaluator->heap;
     for (size_t i = 0; i < speculation->changes.count; i++) {
         Object object = speculation->changes.items[i].object;
         bool is_storage = object.kind == OBJECT_STORAGE;
         const void *target = object_address(object);
         /* A write also marks what an abandoned attempt made. */
         uint32_t birth = is_storage ? object.storage->birth : object.sequence->birth;
-        if (birth >= joint->serial || map_get(&joint->cells_by_target, target))
+        if (birth >= join->serial || map_get(&join->changes_by_target, target))
             continue;
-        Cell *cell = NEW(heap, Cell);
-        cell->object = object;
-        PUSH(heap, joint->cells, cell);
-        map_put(heap, &joint->cells_by_target, target, cell);
-        joint->changed = true;
+        ChangedObject *change = NEW(heap, ChangedObject);
+        change->object = object;
+        PUSH(heap, join->changes, change);
+        map_put(heap, &join->changes_by_target, target, change);
+        join->changed = true;
     }
 }
 
@@ -42,146 +42,143 @@ static void note_variable(void *context, const Atom *atom) {
     scope->is_outer &= atom->variable < scope->variable_count;
 }
 
-static bool size_is_outer(const Joint *joint, Size size) {
-    Scope scope = {joint->variable_count, true};
+static bool size_is_outer(const JoinPoint *join, Size size) {
+    Scope scope = {join->variable_count, true};
     size_visit_variables(size, note_variable, &scope);
     return scope.is_outer;
 }
 
-static bool value_is_outer(const Joint *joint, const Value *value) {
-    return block_contains(value_block(value), joint->block);
+static bool value_is_outer(const JoinPoint *join, const Value *value) {
+    return block_contains(value_block(value), join->block);
 }
 
-static bool is_outer(const Joint *joint, Object object) {
+static bool is_outer(const JoinPoint *join, Object object) {
     if (object.choice)
-        return object.choice <= joint->choice_count;
+        return object.choice <= join->choice_count;
     switch (object.kind) {
     case OBJECT_NONE:
     case OBJECT_OPTION:
         return true;
     case OBJECT_BOOL:
     case OBJECT_INT:
-        return size_is_outer(joint, object.size);
+        return size_is_outer(join, object.size);
     case OBJECT_FLOAT:
-        return !object.value || value_is_outer(joint, object.value);
+        return !object.value || value_is_outer(join, object.value);
     case OBJECT_STRING:
-        return !object.details || object.details->birth < joint->serial;
+        return !object.details || object.details->birth < join->serial;
     case OBJECT_TENSOR:
-        return object.tensor->birth < joint->serial;
+        return object.tensor->birth < join->serial;
     case OBJECT_FUNCTION:
-        return object.callable->birth < joint->serial;
+        return object.callable->birth < join->serial;
     default:
-        return object.sequence->birth < joint->serial;
+        return object.sequence->birth < join->serial;
     }
 }
 
-static bool is_first_path(const Joint *joint) {
-    return size_is(joint->trip, 0);
+static bool is_first_path(const JoinPoint *join) {
+    return size_is(join->iteration, 0);
 }
 
-static _Noreturn void fail_to_join(const Joint *joint, const char *one, const char *other) {
+static _Noreturn void fail_to_join(const JoinPoint *join, const char *one, const char *other) {
     fail(ERROR_DYNAMIC,
-         joint->is_loop ? "a variable is %s on one trip of this loop and %s on another"
-                        : "a value is %s on one side of this branch and %s on the other",
+         join->is_loop ? "a variable is %s on one iteration of this loop and %s on another"
+                       : "a value is %s on one side of this branch and %s on the other",
          one, other);
 }
 
-static const char *describe_pattern(const Joint *joint, const Pattern *pattern) {
-    return pattern->kind == PATTERN_TENSOR ? type_string(joint->evaluator->heap, pattern->type)
-                                           : object_describe(joint->evaluator, pattern->object);
+static const char *describe_abstract(const JoinPoint *join, const AbstractValue *abstract) {
+    return abstract->kind == ABSTRACT_TENSOR ? type_string(join->evaluator->heap, abstract->type)
+                                             : object_describe(join->evaluator, abstract->object);
 }
 
-static void raise_flag(Joint *joint, bool *flag, bool value) {
-    joint->changed |= value && !*flag;
+static void raise_flag(JoinPoint *join, bool *flag, bool value) {
+    join->changed |= value && !*flag;
     *flag |= value;
 }
 
-/* What the pattern knew of the other path is learnt again, since it has changed. */
-static void reopen(Joint *joint, Pattern *pattern, PatternKind kind, Object model) {
-    *pattern = (Pattern){.kind = kind,
-                         .object = model,
-                         .is_read_only = pattern->is_read_only,
-                         .is_stale = pattern->is_stale,
-                         .is_suspect = pattern->is_suspect,
-                         .is_behind = pattern->is_behind,
-                         .has_moved = pattern->has_moved,
-                         .knows_length = pattern->knows_length,
-                         .length = pattern->length};
-    joint->changed = true;
+/* What the abstract value knew of the other path is learnt again, since it has changed. */
+static void reopen(JoinPoint *join, AbstractValue *abstract, AbstractKind kind, Object model) {
+    *abstract = (AbstractValue){.kind = kind,
+                                .object = model,
+                                .marks = abstract->marks,
+                                .knows_length = abstract->knows_length,
+                                .length = abstract->length};
+    join->changed = true;
 }
 
-static bool try_affine(Joint *joint, Pattern *pattern, Object number) {
-    Arena *heap = joint->evaluator->heap;
-    Object known = pattern->object;
+static bool try_affine(JoinPoint *join, AbstractValue *abstract, Object number) {
+    Arena *heap = join->evaluator->heap;
+    Object known = abstract->object;
     if (!is_integral(number) || number.kind != known.kind)
         return false;
-    if (pattern->kind == PATTERN_AFFINE)
-        return size_equal(number.size,
-                          size_add(heap, known.size, size_mul(heap, pattern->stride, joint->trip)));
-    if (pattern->kind != PATTERN_SAME || !is_outer(joint, number) ||
-        (joint->is_loop && number.kind == OBJECT_BOOL))
+    if (abstract->kind == ABSTRACT_AFFINE)
+        return size_equal(number.size, size_add(heap, known.size,
+                                                size_mul(heap, abstract->stride, join->iteration)));
+    if (abstract->kind != ABSTRACT_SAME || !is_outer(join, number) ||
+        (join->is_loop && number.kind == OBJECT_BOOL))
         return false;
-    reopen(joint, pattern, PATTERN_AFFINE, is_first_path(joint) ? number : known);
-    pattern->stride =
-        size_sub(heap, is_first_path(joint) ? known.size : number.size, pattern->object.size);
+    reopen(join, abstract, ABSTRACT_AFFINE, is_first_path(join) ? number : known);
+    abstract->stride =
+        size_sub(heap, is_first_path(join) ? known.size : number.size, abstract->object.size);
     return true;
 }
 
-static void widen_number(Joint *joint, Pattern *pattern, Object number) {
-    if (try_affine(joint, pattern, number))
+static void widen_number(JoinPoint *join, AbstractValue *abstract, Object number) {
+    if (try_affine(join, abstract, number))
         return;
     Range range = is_integral(number) ? size_range(number.size) : (Range){0, 0};
-    if (pattern->kind != PATTERN_NUMBER) {
-        reopen(joint, pattern, PATTERN_NUMBER, (Object){.kind = number.kind});
-        pattern->range = range;
+    if (abstract->kind != ABSTRACT_NUMBER) {
+        reopen(join, abstract, ABSTRACT_NUMBER, (Object){.kind = number.kind});
+        abstract->range = range;
     }
-    Range *known = &pattern->range;
-    joint->changed |= range.min < known->min || range.max > known->max;
-    bool leaps = joint->is_loop && !is_first_path(joint) && pattern->object.kind != OBJECT_BOOL;
+    Range *known = &abstract->range;
+    join->changed |= range.min < known->min || range.max > known->max;
+    bool leaps = join->is_loop && !is_first_path(join) && abstract->object.kind != OBJECT_BOOL;
     if (range.min < known->min)
         known->min = !leaps ? range.min : range.min >= 0 ? 0 : INT64_MIN;
     if (range.max > known->max)
         known->max = leaps ? INT64_MAX : range.max;
 }
 
-static void widen_type(Joint *joint, Pattern *pattern, const Type *type) {
-    Arena *heap = joint->evaluator->heap;
+static void widen_type(JoinPoint *join, AbstractValue *abstract, const Type *type) {
+    Arena *heap = join->evaluator->heap;
     for (int i = 0; i < type->rank; i++)
-        if (!size_is_outer(joint, type->sizes[i]))
+        if (!size_is_outer(join, type->sizes[i]))
             fail(ERROR_DYNAMIC, "a tensor whose size is found inside this %s is used after it",
-                 joint->is_loop ? "loop" : "branch");
-    if (pattern->type && !type_equal(pattern->type, type))
-        fail_to_join(joint, type_string(heap, pattern->type), type_string(heap, type));
-    pattern->type = type;
+                 join->is_loop ? "loop" : "branch");
+    if (abstract->type && !type_equal(abstract->type, type))
+        fail_to_join(join, type_string(heap, abstract->type), type_string(heap, type));
+    abstract->type = type;
 }
 
-static void widen(Joint *joint, Pattern *pattern, Object object, int depth);
+static void widen(JoinPoint *join, AbstractValue *abstract, Object object, int depth);
 
-static bool needs_padding(const Joint *joint, const Pattern *pattern, const Type *type) {
-    if (pattern->type && (pattern->type->dtype != type->dtype || pattern->type->rank != type->rank))
+static bool needs_padding(const JoinPoint *join, const AbstractValue *abstract, const Type *type) {
+    if (abstract->type &&
+        (abstract->type->dtype != type->dtype || abstract->type->rank != type->rank))
         return false;
     for (int i = 0; i < type->rank; i++)
-        if (!size_is_outer(joint, type->sizes[i]))
+        if (!size_is_outer(join, type->sizes[i]))
             return true;
-    return pattern->count || (pattern->type && !type_equal(pattern->type, type));
+    return abstract->count || (abstract->type && !type_equal(abstract->type, type));
 }
 
 /* The room that an axis needs for the sizes that it has had so far, and for this one. */
-static Size widen_room(Joint *joint, Pattern *axis, Size room, Size size) {
-    Evaluator *evaluator = joint->evaluator;
+static Size widen_room(JoinPoint *join, AbstractValue *axis, Size room, Size size) {
+    Evaluator *evaluator = join->evaluator;
     Arena *heap = evaluator->heap;
-    if (axis->kind == PATTERN_SAME)
+    if (axis->kind == ABSTRACT_SAME)
         return size;
-    if (axis->kind == PATTERN_AFFINE && joint->is_loop) {
+    if (axis->kind == ABSTRACT_AFFINE && join->is_loop) {
         Size growth = size_max(heap, axis->stride, size_constant(0));
-        if (!size_is(growth, 0) && size_range(joint->most_trips).min > MAX_LIST_LENGTH)
+        if (!size_is(growth, 0) && size_range(join->most_iterations).min > MAX_LIST_LENGTH)
             fail(ERROR_DYNAMIC, "a tensor grows in a loop whose length has no bound");
-        joint->has_growing_tensor |= !size_is(growth, 0);
-        return size_add(heap, axis->object.size, size_mul(heap, growth, joint->most_trips));
+        join->has_growing_tensor |= !size_is(growth, 0);
+        return size_add(heap, axis->object.size, size_mul(heap, growth, join->most_iterations));
     }
-    if (!size_is_outer(joint, size) && !size_upper_bound(heap, evaluator->graph, size, &size))
+    if (!size_is_outer(join, size) && !size_upper_bound(heap, evaluator->graph, size, &size))
         fail(ERROR_DYNAMIC, "a tensor whose size has no bound leaves this %s",
-             joint->is_loop ? "loop" : "branch");
+             join->is_loop ? "loop" : "branch");
     /* No proof is sure to see that a maximum covers its own operand, so each is noted. */
     for (size_t i = 0; i < axis->covered.count; i++)
         if (size_equal(axis->covered.items[i], size))
@@ -190,177 +187,178 @@ static Size widen_room(Joint *joint, Pattern *axis, Size room, Size size) {
     return size_max(heap, room, size);
 }
 
-static void widen_shape(Joint *joint, Pattern *pattern, const Type *type) {
-    Evaluator *evaluator = joint->evaluator;
-    bool differs = evaluator->mode.specialization && needs_padding(joint, pattern, type);
+static void widen_shape(JoinPoint *join, AbstractValue *abstract, const Type *type) {
+    Evaluator *evaluator = join->evaluator;
+    bool differs = evaluator->mode.specialization && needs_padding(join, abstract, type);
     if (differs)
         evaluator->mode.specialization->wants_padding = true;
     if (!differs || !evaluator->mode.call->pads_joins) {
-        widen_type(joint, pattern, type);
+        widen_type(join, abstract, type);
         return;
     }
     Size rooms[MAX_RANK] = {0};
-    if (!pattern->count) {
-        pattern->count = type->rank;
-        pattern->items = NEW_ARRAY(evaluator->heap, Pattern, type->rank);
-        pattern->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
-        joint->changed = true;
+    if (!abstract->count) {
+        abstract->count = type->rank;
+        abstract->items = NEW_ARRAY(evaluator->heap, AbstractValue, type->rank);
+        abstract->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
+        join->changed = true;
     }
     for (int i = 0; i < type->rank; i++) {
-        Pattern *axis = &pattern->items[i];
-        bool was_affine = joint->is_loop && axis->kind == PATTERN_AFFINE;
-        widen(joint, axis, object_size(type->sizes[i]), 0);
+        AbstractValue *axis = &abstract->items[i];
+        bool was_affine = join->is_loop && axis->kind == ABSTRACT_AFFINE;
+        widen(join, axis, object_size(type->sizes[i]), 0);
         /* This size came from a guess that it has just refuted. The next round gives a true one. */
-        if (was_affine && axis->kind != PATTERN_AFFINE)
+        if (was_affine && axis->kind != ABSTRACT_AFFINE)
             continue;
-        Size room = axis->covered.count ? pattern->type->sizes[i] : size_constant(0);
-        rooms[i] = widen_room(joint, axis, room, type->sizes[i]);
-        joint->changed |= !size_equal(rooms[i], pattern->type->sizes[i]);
+        Size room = axis->covered.count ? abstract->type->sizes[i] : size_constant(0);
+        rooms[i] = widen_room(join, axis, room, type->sizes[i]);
+        join->changed |= !size_equal(rooms[i], abstract->type->sizes[i]);
     }
-    pattern->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
+    abstract->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
 }
 
-static void add_source(Joint *joint, Pattern *pattern, Object source) {
+static void add_source(JoinPoint *join, AbstractValue *abstract, Object source) {
     bool is_storage = source.kind == OBJECT_STORAGE;
     const void *target = object_address(source);
-    if ((is_storage ? source.storage->birth : source.sequence->birth) >= joint->serial)
+    if ((is_storage ? source.storage->birth : source.sequence->birth) >= join->serial)
         return;
-    pattern->is_inherited |= !is_first_path(joint);
-    if (map_get(&pattern->is_source, target))
+    abstract->is_inherited |= !is_first_path(join);
+    if (map_get(&abstract->is_source, target))
         return;
-    map_put(joint->evaluator->heap, &pattern->is_source, target, target);
-    PUSH(joint->evaluator->heap, pattern->sources, source);
-    joint->changed = true;
+    map_put(join->evaluator->heap, &abstract->is_source, target, target);
+    PUSH(join->evaluator->heap, abstract->sources, source);
+    join->changed = true;
 }
 
-static void keep_doubt(Joint *joint, Pattern *pattern, const Doubt *doubt) {
-    for (size_t i = 0; i < pattern->doubts.count; i++) {
-        const Doubt *kept = &pattern->doubts.items[i];
-        if (kept->other == doubt->other && type_equal(kept->type, doubt->type) &&
+static void keep_may_alias(JoinPoint *join, AbstractValue *abstract, const MayAlias *alias) {
+    for (size_t i = 0; i < abstract->may_aliases.count; i++) {
+        const MayAlias *kept = &abstract->may_aliases.items[i];
+        if (kept->other == alias->other && type_equal(kept->type, alias->type) &&
             sizes_equal((SizeList){kept->strides, kept->type->rank},
-                        (SizeList){doubt->strides, doubt->type->rank}))
+                        (SizeList){alias->strides, alias->type->rank}))
             return;
     }
-    if (doubt->other->birth >= joint->serial)
+    if (alias->other->birth >= join->serial)
         return;
-    PUSH(joint->evaluator->heap, pattern->doubts, *doubt);
-    joint->changed = true;
+    PUSH(join->evaluator->heap, abstract->may_aliases, *alias);
+    join->changed = true;
 }
 
-static void add_storage_sources(Joint *joint, Pattern *pattern, Storage *storage) {
-    add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = storage});
-    for (size_t i = 0; i < storage->peers.count; i++)
-        add_source(joint, pattern,
-                   (Object){.kind = OBJECT_STORAGE, .storage = storage->peers.items[i]});
-    for (size_t i = 0; i < storage->doubts.count; i++) {
-        const Doubt *doubt = &storage->doubts.items[i];
-        Decision decision = decide_doubt(joint->evaluator, doubt);
+static void add_storage_sources(JoinPoint *join, AbstractValue *abstract, Storage *storage) {
+    add_source(join, abstract, (Object){.kind = OBJECT_STORAGE, .storage = storage});
+    for (size_t i = 0; i < storage->join_aliases.count; i++)
+        add_source(join, abstract,
+                   (Object){.kind = OBJECT_STORAGE, .storage = storage->join_aliases.items[i]});
+    for (size_t i = 0; i < storage->may_aliases.count; i++) {
+        const MayAlias *alias = &storage->may_aliases.items[i];
+        Decision decision = decide_alias(join->evaluator, alias);
         if (decision == DECIDED_TRUE)
-            add_source(joint, pattern, (Object){.kind = OBJECT_STORAGE, .storage = doubt->other});
-        else if (decision == UNDECIDED && storage->birth >= joint->serial)
-            keep_doubt(joint, pattern, doubt);
+            add_source(join, abstract, (Object){.kind = OBJECT_STORAGE, .storage = alias->other});
+        else if (decision == UNDECIDED && storage->birth >= join->serial)
+            keep_may_alias(join, abstract, alias);
     }
 }
 
-static void add_twins(Joint *joint, Pattern *first, Pattern *second) {
-    for (size_t i = 0; i < joint->twins.count; i++)
-        if (joint->twins.items[i].first == first && joint->twins.items[i].second == second)
+static void add_alias_pair(JoinPoint *join, AbstractValue *first, AbstractValue *second) {
+    for (size_t i = 0; i < join->alias_pairs.count; i++)
+        if (join->alias_pairs.items[i].first == first &&
+            join->alias_pairs.items[i].second == second)
             return;
-    PUSH(joint->evaluator->heap, joint->twins, (Twins){first, second});
-    joint->changed = true;
+    PUSH(join->evaluator->heap, join->alias_pairs, (AliasPair){first, second});
+    join->changed = true;
 }
 
 /* Comes after the shape, which has made sure of the rank. */
-static void widen_strides(Joint *joint, Pattern *pattern, Object tensor, bool is_first) {
-    Evaluator *evaluator = joint->evaluator;
+static void widen_strides(JoinPoint *join, AbstractValue *abstract, Object tensor, bool is_first) {
+    Evaluator *evaluator = join->evaluator;
     const Size *strides =
         eager_is_contiguous(evaluator, tensor) ? NULL : eager_strides(evaluator, tensor);
     if (is_first)
-        pattern->strides = strides;
-    bool agree = !strides == !pattern->strides && !tensor.tensor->storage->has_unsure_strides;
-    for (int i = 0; agree && strides && i < pattern->type->rank; i++)
-        agree = size_is_outer(joint, strides[i]) && size_equal(strides[i], pattern->strides[i]);
-    raise_flag(joint, &pattern->has_unsure_strides, !agree);
+        abstract->strides = strides;
+    bool agree = !strides == !abstract->strides && !tensor.tensor->storage->has_unsure_strides;
+    for (int i = 0; agree && strides && i < abstract->type->rank; i++)
+        agree = size_is_outer(join, strides[i]) && size_equal(strides[i], abstract->strides[i]);
+    raise_flag(join, &abstract->has_unsure_strides, !agree);
 }
 
-static void widen_tensor(Joint *joint, Pattern *pattern, Object tensor) {
-    bool is_first = pattern->kind != PATTERN_TENSOR;
+static void widen_tensor(JoinPoint *join, AbstractValue *abstract, Object tensor) {
+    bool is_first = abstract->kind != ABSTRACT_TENSOR;
     if (is_first)
-        reopen(joint, pattern, PATTERN_TENSOR, tensor);
+        reopen(join, abstract, ABSTRACT_TENSOR, tensor);
     Storage *storage = tensor.tensor->storage;
     const Sequence *grad = tensor.tensor->grad;
     if (storage->state.is_stale)
-        current_content(joint->evaluator, storage);
+        current_content(join->evaluator, storage);
     bool has_unread_grad = grad && !grad->state.items[0].kind;
-    raise_flag(joint, &pattern->has_unread_grad, has_unread_grad);
+    raise_flag(join, &abstract->has_unread_grad, has_unread_grad);
     if (grad && !has_unread_grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
-    widen_shape(joint, pattern, tensor_type(tensor));
-    widen_strides(joint, pattern, tensor, is_first);
-    raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(tensor));
-    raise_flag(joint, &pattern->lacks_grad, !tensor_requires_grad(tensor));
-    raise_flag(joint, &pattern->is_read_only, storage->state.is_read_only);
-    raise_flag(joint, &pattern->was_leaf, grad);
-    raise_flag(joint, &pattern->was_interior, !grad && tensor_requires_grad(tensor));
-    add_storage_sources(joint, pattern, storage);
-    for (size_t i = 0; i < joint->sightings.count; i++)
-        if (may_share(storage, joint->sightings.items[i].storage))
-            add_twins(joint, joint->sightings.items[i].pattern, pattern);
-    PUSH(joint->evaluator->heap, joint->sightings, (Sighting){pattern, storage});
+    widen_shape(join, abstract, tensor_type(tensor));
+    widen_strides(join, abstract, tensor, is_first);
+    raise_flag(join, &abstract->requires_grad, tensor_requires_grad(tensor));
+    raise_flag(join, &abstract->lacks_grad, !tensor_requires_grad(tensor));
+    raise_flag(join, &abstract->marks.is_read_only, storage->state.is_read_only);
+    raise_flag(join, &abstract->was_leaf, grad);
+    raise_flag(join, &abstract->was_interior, !grad && tensor_requires_grad(tensor));
+    add_storage_sources(join, abstract, storage);
+    for (size_t i = 0; i < join->storage_uses.count; i++)
+        if (may_share(storage, join->storage_uses.items[i].storage))
+            add_alias_pair(join, join->storage_uses.items[i].abstract, abstract);
+    PUSH(join->evaluator->heap, join->storage_uses, (StorageUse){abstract, storage});
 }
 
-static void widen_row_type(Joint *joint, Pattern *pattern, const SequenceState *list) {
-    Evaluator *evaluator = joint->evaluator;
+static void widen_row_type(JoinPoint *join, AbstractValue *abstract, const SequenceState *list) {
+    Evaluator *evaluator = join->evaluator;
     ObjectKind kind = list->rows ? list->row_kind : row_kind(evaluator, list->items, list->count);
     const Type *rows = list->rows ? list->rows->type : NULL;
     const Type *type =
         rows ? type_tensor(evaluator->heap, rows->dtype, rows->rank - 1, rows->sizes + 1)
              : row_type(evaluator, list->items, list->count);
     bool may_mix = (kind == OBJECT_INT || kind == OBJECT_FLOAT) &&
-                   (pattern->row_kind == OBJECT_INT || pattern->row_kind == OBJECT_FLOAT);
-    if (may_mix && !type_equal(pattern->type, type)) {
-        joint->changed |= !pattern->type->rank;
-        pattern->row_kind = kind = OBJECT_FLOAT;
-        pattern->type = type = mixed_row_type(evaluator);
+                   (abstract->row_kind == OBJECT_INT || abstract->row_kind == OBJECT_FLOAT);
+    if (may_mix && !type_equal(abstract->type, type)) {
+        join->changed |= !abstract->type->rank;
+        abstract->row_kind = kind = OBJECT_FLOAT;
+        abstract->type = type = mixed_row_type(evaluator);
     }
-    if (pattern->row_kind && pattern->row_kind != kind)
-        fail_to_join(joint, "a list of one type", "a list of another");
-    pattern->row_kind = kind;
-    widen_type(joint, pattern, type);
-    raise_flag(joint, &pattern->requires_grad, rows && list->rows->requires_grad);
+    if (abstract->row_kind && abstract->row_kind != kind)
+        fail_to_join(join, "a list of one type", "a list of another");
+    abstract->row_kind = kind;
+    widen_type(join, abstract, type);
+    raise_flag(join, &abstract->requires_grad, rows && list->rows->requires_grad);
     for (size_t i = 0; kind == OBJECT_TENSOR && i < list->count; i++) {
         Storage *storage = list->items[i].tensor->storage;
-        raise_flag(joint, &pattern->requires_grad, tensor_requires_grad(list->items[i]));
-        add_storage_sources(joint, pattern, storage);
-        if (storage->birth >= joint->serial)
-            raise_flag(joint, &storage->state.is_read_only, true);
+        raise_flag(join, &abstract->requires_grad, tensor_requires_grad(list->items[i]));
+        add_storage_sources(join, abstract, storage);
+        if (storage->birth >= join->serial)
+            raise_flag(join, &storage->state.is_read_only, true);
     }
 }
 
-static void widen_rows(Joint *joint, Pattern *pattern, const SequenceState *list) {
-    Arena *heap = joint->evaluator->heap;
+static void widen_rows(JoinPoint *join, AbstractValue *abstract, const SequenceState *list) {
+    Arena *heap = join->evaluator->heap;
     if (list->rows || list->count)
-        widen_row_type(joint, pattern, list);
-    widen(joint, pattern->items, object_size(list_length(list)), 0);
-    if (joint->is_loop && !is_first_path(joint)) {
-        int64_t growth = pattern->knows_length
-                             ? size_range(size_sub(heap, list_length(list), pattern->length)).max
+        widen_row_type(join, abstract, list);
+    widen(join, abstract->items, object_size(list_length(list)), 0);
+    if (join->is_loop && !is_first_path(join)) {
+        int64_t growth = abstract->knows_length
+                             ? size_range(size_sub(heap, list_length(list), abstract->length)).max
                              : 1;
-        if (pattern->items->kind == PATTERN_NUMBER && growth > MAX_LIST_LENGTH)
+        if (abstract->items->kind == ABSTRACT_NUMBER && growth > MAX_LIST_LENGTH)
             fail(ERROR_DYNAMIC, "a list grows by an unknown number of items in this loop");
-        if (pattern->items->kind == PATTERN_NUMBER && growth > pattern->growth) {
-            pattern->growth = growth;
-            joint->changed = true;
+        if (abstract->items->kind == ABSTRACT_NUMBER && growth > abstract->growth) {
+            abstract->growth = growth;
+            join->changed = true;
         }
         return;
     }
     Size capacity = list->rows ? list->rows->type->sizes[0] : list_length(list);
-    if (!size_is_outer(joint, capacity))
+    if (!size_is_outer(join, capacity))
         fail(ERROR_DYNAMIC, "a list grows by an unknown number of items in this branch");
-    pattern->is_reserved |= list->is_reserved;
-    pattern->capacity = joint->is_loop || size_is(pattern->capacity, 0) || list->is_reserved
-                            ? capacity
-                            : size_max(heap, pattern->capacity, capacity);
+    abstract->is_reserved |= list->is_reserved;
+    abstract->capacity = join->is_loop || size_is(abstract->capacity, 0) || list->is_reserved
+                             ? capacity
+                             : size_max(heap, abstract->capacity, capacity);
 }
 
 static bool same_class(const Sequence *a, const Sequence *b) {
@@ -368,49 +366,51 @@ static bool same_class(const Sequence *a, const Sequence *b) {
                                           : a->class_name == b->class_name;
 }
 
-static void widen_sequence(Joint *joint, Pattern *pattern, Object object, int depth) {
-    Arena *heap = joint->evaluator->heap;
+static void widen_sequence(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
+    Arena *heap = join->evaluator->heap;
     const SequenceState *state = &object.sequence->state;
     if (depth > MAX_NESTING)
         fail(ERROR_DYNAMIC, "a list that depends on data is nested more than %d deep", MAX_NESTING);
-    if (pattern->kind != PATTERN_ITEMS && pattern->kind != PATTERN_ROWS) {
-        reopen(joint, pattern, PATTERN_ITEMS, object);
-        pattern->count = state->count;
-        pattern->items = NEW_ARRAY(heap, Pattern, state->count);
+    if (abstract->kind != ABSTRACT_ITEMS && abstract->kind != ABSTRACT_ROWS) {
+        reopen(join, abstract, ABSTRACT_ITEMS, object);
+        abstract->count = state->count;
+        abstract->items = NEW_ARRAY(heap, AbstractValue, state->count);
     }
-    bool fits = pattern->kind == PATTERN_ROWS || (!state->rows && pattern->count == state->count);
-    if (!same_class(pattern->object.sequence, object.sequence) ||
+    bool fits =
+        abstract->kind == ABSTRACT_ROWS || (!state->rows && abstract->count == state->count);
+    if (!same_class(abstract->object.sequence, object.sequence) ||
         (!fits && object.kind != OBJECT_LIST))
-        fail_to_join(joint, describe_pattern(joint, pattern),
-                     object_describe(joint->evaluator, object));
+        fail_to_join(join, describe_abstract(join, abstract),
+                     object_describe(join->evaluator, object));
     if (!fits) {
-        reopen(joint, pattern, PATTERN_ROWS, object);
-        pattern->items = NEW(heap, Pattern);
-        pattern->growth = 1;
+        reopen(join, abstract, ABSTRACT_ROWS, object);
+        abstract->items = NEW(heap, AbstractValue);
+        abstract->growth = 1;
     }
-    if (pattern->kind == PATTERN_ROWS)
-        widen_rows(joint, pattern, state);
-    for (size_t i = 0; pattern->kind == PATTERN_ITEMS && i < state->count; i++) {
+    if (abstract->kind == ABSTRACT_ROWS)
+        widen_rows(join, abstract, state);
+    for (size_t i = 0; abstract->kind == ABSTRACT_ITEMS && i < state->count; i++) {
         bool is_key = (object.kind == OBJECT_DICT || object.kind == OBJECT_INSTANCE) && i % 2 == 0;
         /* The parts of a complex tensor may share a storage, but never an element. */
-        size_t seen = joint->sightings.count;
+        size_t seen = join->storage_uses.count;
         bool hides_last = object.kind == OBJECT_COMPLEX && i && seen &&
-                          joint->sightings.items[seen - 1].pattern == &pattern->items[0];
-        Sighting hidden =
-            hides_last ? joint->sightings.items[--joint->sightings.count] : (Sighting){0};
-        widen(joint, &pattern->items[i], state->items[i], depth + 1);
+                          join->storage_uses.items[seen - 1].abstract == &abstract->items[0];
+        StorageUse hidden =
+            hides_last ? join->storage_uses.items[--join->storage_uses.count] : (StorageUse){0};
+        widen(join, &abstract->items[i], state->items[i], depth + 1);
         if (hides_last)
-            PUSH(heap, joint->sightings, hidden);
-        if (is_key && pattern->items[i].kind != PATTERN_SAME)
+            PUSH(heap, join->storage_uses, hidden);
+        if (is_key && abstract->items[i].kind != ABSTRACT_SAME)
             fail(ERROR_DYNAMIC, "the keys of a dict depend on data");
     }
 }
 
-void split_into_parts(const Joint *joint, const Pattern *pattern, Object object, Object *parts) {
+void split_into_parts(const JoinPoint *join, const AbstractValue *abstract, Object object,
+                      Object *parts) {
     parts[PART_CONDITION] = parts[PART_WIDE] = parts[PART_NARROW] = (Object){0};
-    bool is_wide = object.kind == pattern->object.kind;
+    bool is_wide = object.kind == abstract->object.kind;
     if (is_wide && object.choice) {
-        Choice choice = choice_of(joint->evaluator, object);
+        Choice choice = choice_of(join->evaluator, object);
         parts[PART_CONDITION] = object_condition(choice.condition);
         parts[PART_WIDE] = choice.wide;
         parts[PART_NARROW] = choice.narrow;
@@ -424,90 +424,88 @@ static bool is_tensor_or_none(Object object) {
     return object.kind == OBJECT_TENSOR || object.kind == OBJECT_NONE;
 }
 
-/* A plain None and a plain tensor make no choice: a loop does better to unroll its first trip. */
-static bool needs_choice(const Pattern *pattern, Object object) {
-    Object known = pattern->kind == PATTERN_EMPTY ? object : pattern->object;
-    bool has_choice = pattern->kind == PATTERN_CHOICE || known.choice || object.choice;
+/* A plain None and a plain tensor make no choice: a loop does better to unroll its first iteration.
+ */
+static bool needs_choice(const AbstractValue *abstract, Object object) {
+    Object known = abstract->kind == ABSTRACT_EMPTY ? object : abstract->object;
+    bool has_choice = abstract->kind == ABSTRACT_CHOICE || known.choice || object.choice;
     if (is_number(known) && is_number(object))
         return has_choice || known.kind != object.kind;
     return has_choice && is_tensor_or_none(known) && is_tensor_or_none(object);
 }
 
-static void widen_choice(Joint *joint, Pattern *pattern, Object object, int depth) {
-    if (pattern->kind != PATTERN_CHOICE || object.kind > pattern->object.kind) {
-        reopen(joint, pattern, PATTERN_CHOICE,
-               object.kind > pattern->object.kind ? object : pattern->object);
-        pattern->count = CHOICE_PART_COUNT;
-        pattern->items = NEW_ARRAY(joint->evaluator->heap, Pattern, CHOICE_PART_COUNT);
+static void widen_choice(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
+    if (abstract->kind != ABSTRACT_CHOICE || object.kind > abstract->object.kind) {
+        reopen(join, abstract, ABSTRACT_CHOICE,
+               object.kind > abstract->object.kind ? object : abstract->object);
+        abstract->count = CHOICE_PART_COUNT;
+        abstract->items = NEW_ARRAY(join->evaluator->heap, AbstractValue, CHOICE_PART_COUNT);
     }
     Object parts[CHOICE_PART_COUNT];
-    split_into_parts(joint, pattern, object, parts);
+    split_into_parts(join, abstract, object, parts);
     for (int i = 0; i < CHOICE_PART_COUNT; i++) {
-        widen(joint, &pattern->items[i], parts[i], depth);
-        pattern->is_met_later[i] |= parts[i].kind && !is_first_path(joint);
+        widen(join, &abstract->items[i], parts[i], depth);
+        abstract->is_met_later[i] |= parts[i].kind && !is_first_path(join);
     }
 }
 
-static void widen(Joint *joint, Pattern *pattern, Object object, int depth) {
+static void widen(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
     if (object.kind == OBJECT_UNDEFINED ||
-        (pattern->kind == PATTERN_SAME && object_same(pattern->object, object)))
+        (abstract->kind == ABSTRACT_SAME && object_same(abstract->object, object)))
         return;
-    if (pattern->kind == PATTERN_EMPTY && is_outer(joint, object)) {
-        reopen(joint, pattern, PATTERN_SAME, object);
+    if (abstract->kind == ABSTRACT_EMPTY && is_outer(join, object)) {
+        reopen(join, abstract, ABSTRACT_SAME, object);
         return;
     }
-    bool is_alike = pattern->kind == PATTERN_EMPTY || pattern->object.kind == object.kind;
-    if (needs_choice(pattern, object)) {
-        widen_choice(joint, pattern, object, depth);
+    bool is_alike = abstract->kind == ABSTRACT_EMPTY || abstract->object.kind == object.kind;
+    if (needs_choice(abstract, object)) {
+        widen_choice(join, abstract, object, depth);
     } else if (is_alike && is_number(object)) {
-        widen_number(joint, pattern, object);
+        widen_number(join, abstract, object);
     } else if (is_alike && object.kind == OBJECT_TENSOR) {
-        widen_tensor(joint, pattern, object);
+        widen_tensor(join, abstract, object);
     } else if (is_alike && has_sequence(object)) {
-        widen_sequence(joint, pattern, object, depth);
+        widen_sequence(join, abstract, object, depth);
         if (!is_immutable_sequence(object) && object.kind != OBJECT_RANGE)
-            add_source(joint, pattern, object);
+            add_source(join, abstract, object);
     } else {
-        fail_to_join(joint, describe_pattern(joint, pattern),
-                     arena_format(joint->evaluator->heap, "%s%s", is_alike ? "another " : "",
-                                  object_describe(joint->evaluator, object)));
+        fail_to_join(join, describe_abstract(join, abstract),
+                     arena_format(join->evaluator->heap, "%s%s", is_alike ? "another " : "",
+                                  object_describe(join->evaluator, object)));
     }
 }
 
-static void widen_storage(Joint *joint, Pattern *pattern, const StorageState *state) {
-    raise_flag(joint, &pattern->is_stale, state->is_stale);
-    raise_flag(joint, &pattern->is_suspect, state->is_suspect);
-    raise_flag(joint, &pattern->is_behind, state->is_behind);
-    raise_flag(joint, &pattern->has_moved, state->has_moved);
-    raise_flag(joint, &pattern->is_read_only, state->is_read_only);
-    if (pattern->kind == PATTERN_EMPTY || pattern->content == state->content) {
-        joint->changed |= pattern->kind == PATTERN_EMPTY;
-        pattern->kind = PATTERN_SAME;
-        pattern->content = state->content;
+static void widen_storage(JoinPoint *join, AbstractValue *abstract, const StorageState *state) {
+    join->changed |= merge_alias_marks(&abstract->marks, state);
+    if (abstract->kind == ABSTRACT_EMPTY || abstract->content == state->content) {
+        join->changed |= abstract->kind == ABSTRACT_EMPTY;
+        abstract->kind = ABSTRACT_SAME;
+        abstract->content = state->content;
         return;
     }
-    if (pattern->kind != PATTERN_TENSOR) {
-        bool required = pattern->content->requires_grad;
-        reopen(joint, pattern, PATTERN_TENSOR, (Object){0});
-        pattern->requires_grad = required;
-        pattern->lacks_grad = !required;
+    if (abstract->kind != ABSTRACT_TENSOR) {
+        bool required = abstract->content->requires_grad;
+        reopen(join, abstract, ABSTRACT_TENSOR, (Object){0});
+        abstract->requires_grad = required;
+        abstract->lacks_grad = !required;
     }
-    widen_type(joint, pattern, state->content->type);
-    raise_flag(joint, &pattern->requires_grad, state->content->requires_grad);
-    raise_flag(joint, &pattern->lacks_grad, !state->content->requires_grad);
+    widen_type(join, abstract, state->content->type);
+    raise_flag(join, &abstract->requires_grad, state->content->requires_grad);
+    raise_flag(join, &abstract->lacks_grad, !state->content->requires_grad);
 }
 
-void joint_widen(Joint *joint, const Object *roots) {
-    joint->sightings.count = 0;
-    for (size_t i = 0; i < joint->root_count; i++)
-        widen(joint, &joint->roots[i], roots[i], 0);
-    for (size_t i = 0; i < joint->cells.count; i++) {
-        Cell *cell = joint->cells.items[i];
-        if (cell->object.kind == OBJECT_STORAGE) {
-            widen_storage(joint, &cell->pattern, &cell->object.storage->state);
+void join_widen(JoinPoint *join, const Object *roots) {
+    join->storage_uses.count = 0;
+    for (size_t i = 0; i < join->root_count; i++)
+        widen(join, &join->roots[i], roots[i], 0);
+    for (size_t i = 0; i < join->changes.count; i++) {
+        ChangedObject *change = join->changes.items[i];
+        if (change->object.kind == OBJECT_STORAGE) {
+            widen_storage(join, &change->abstract, &change->object.storage->state);
             continue;
         }
-        widen_sequence(joint, &cell->pattern, cell->object, 0);
-        raise_flag(joint, &cell->pattern.is_read_only, cell->object.sequence->state.is_frozen);
+        widen_sequence(join, &change->abstract, change->object, 0);
+        raise_flag(join, &change->abstract.marks.is_read_only,
+                   change->object.sequence->state.is_frozen);
     }
 }

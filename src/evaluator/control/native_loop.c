@@ -1,11 +1,12 @@
-/* Turns the remaining trips of a loop into a prim::Loop. The body is evaluated again and again,
- * each time with more of its variables left open, until what it gives fits what it was given. */
+/* Turns the remaining iterations of a loop into a prim::Loop. The body is evaluated again and
+ * again, each time with more of its variables left open, until what it gives fits what it was
+ * given. */
 #include "evaluator/control/join.h"
 
 enum { MOST_ROUNDS = 16, MOST_IDLE_BYTES = 256 << 20 };
 
 typedef struct {
-    Joint joint;
+    JoinPoint join;
     const Node *source;
     int64_t first;
     Size proceeds;
@@ -18,7 +19,7 @@ typedef struct {
     const DebugInfo *failed_at;
     Size length; /* of a live sequence that it walks, before the loop */
     bool changes_length;
-    bool is_counted; /* it makes all its trips */
+    bool is_counted; /* it makes all its iterations */
 } NativeLoop;
 
 static const Type *index_type(Evaluator *evaluator) {
@@ -27,21 +28,21 @@ static const Type *index_type(Evaluator *evaluator) {
 
 static void run_round(void *context) {
     NativeLoop *loop = context;
-    Joint *joint = &loop->joint;
-    Evaluator *evaluator = joint->evaluator;
-    Value *trip = block_add_parameter(evaluator->builder.block, index_type(evaluator));
-    loop->counter =
-        bounded_element(evaluator, trip, size_constant(0), size_offset(joint->most_trips, -1));
-    joint->trip = loop->counter;
-    joint_rebuild(joint, (Arrival){0}, loop->results);
-    loop->goes_on =
-        run_trip(evaluator, loop->source, size_offset(loop->counter, loop->first), loop->results);
+    JoinPoint *join = &loop->join;
+    Evaluator *evaluator = join->evaluator;
+    Value *iteration = block_add_parameter(evaluator->builder.block, index_type(evaluator));
+    loop->counter = bounded_element(evaluator, iteration, size_constant(0),
+                                    size_offset(join->most_iterations, -1));
+    join->iteration = loop->counter;
+    join_rebuild(join, (Arrival){0}, loop->results);
+    loop->goes_on = run_iteration(evaluator, loop->source, size_offset(loop->counter, loop->first),
+                                  loop->results);
     Decision decision = decide(evaluator, loop->goes_on);
     loop->goes_on = decision == UNDECIDED ? loop->goes_on : size_constant(decision);
     loop->changes_length =
         has_live_length(evaluator, loop->source) &&
-        !size_equal(loop->length, current_trips(evaluator, loop->source,
-                                                size_offset(loop->counter, loop->first + 1)));
+        !size_equal(loop->length, current_iterations(evaluator, loop->source,
+                                                     size_offset(loop->counter, loop->first + 1)));
 }
 
 static void toggle_body(void *loop) {
@@ -51,25 +52,25 @@ static void toggle_body(void *loop) {
 static void enter_body(NativeLoop *loop, Guard *guard) {
     toggle_body(loop);
     guard_push(guard, toggle_body, loop);
-    loop->joint.trip = size_offset(loop->counter, 1);
+    loop->join.iteration = size_offset(loop->counter, 1);
 }
 
-/* Returns whether a pattern changed. */
+/* Returns whether an abstract value changed. */
 static bool widen_with_entry(NativeLoop *loop) {
-    Joint *joint = &loop->joint;
-    bool changed = joint->changed;
-    joint->trip = size_constant(0);
+    JoinPoint *join = &loop->join;
+    bool changed = join->changed;
+    join->iteration = size_constant(0);
     do {
-        joint->changed = false;
-        joint_widen(joint, loop->initial);
-        changed |= joint->changed;
-    } while (joint->changed);
+        join->changed = false;
+        join_widen(join, loop->initial);
+        changed |= join->changed;
+    } while (join->changed);
     return changed;
 }
 
 static void find_fixed_point(NativeLoop *loop) {
-    Joint *joint = &loop->joint;
-    Evaluator *evaluator = joint->evaluator;
+    JoinPoint *join = &loop->join;
+    Evaluator *evaluator = join->evaluator;
     widen_with_entry(loop);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         if (loop->node)
@@ -81,11 +82,11 @@ static void find_fixed_point(NativeLoop *loop) {
             loop->failed_at = loop->speculation.failed_at;
             fail_with(error);
         }
-        joint_add_cells(joint, &loop->speculation);
-        joint->changed = widen_with_entry(loop);
+        join_add_changes(join, &loop->speculation);
+        join->changed = widen_with_entry(loop);
         Guard guard;
         enter_body(loop, &guard);
-        joint_widen(joint, loop->results);
+        join_widen(join, loop->results);
         guard_release(&guard);
         if (!widen_with_entry(loop))
             return;
@@ -94,15 +95,15 @@ static void find_fixed_point(NativeLoop *loop) {
 }
 
 static void connect_node(NativeLoop *loop) {
-    Joint *joint = &loop->joint;
-    Evaluator *evaluator = joint->evaluator;
+    JoinPoint *join = &loop->join;
+    Evaluator *evaluator = join->evaluator;
     Builder *builder = &evaluator->builder;
     Node *node = loop->node;
     Block *body = node->blocks[0];
     builder->before = node;
-    node_add_input(node, build_size(builder, joint->most_trips));
+    node_add_input(node, build_size(builder, join->most_iterations));
     node_add_input(node, condition_value(evaluator, loop->proceeds));
-    ValueVector inputs = joint_flatten(joint, loop->initial);
+    ValueVector inputs = join_flatten(join, loop->initial);
     if (!loop->is_counted) {
         PUSH(evaluator->heap, inputs, build_size(builder, size_constant(0)));
         block_add_parameter(body, index_type(evaluator));
@@ -112,7 +113,7 @@ static void connect_node(NativeLoop *loop) {
     Guard guard;
     enter_body(loop, &guard);
     block_add_result(body, condition_value(evaluator, loop->goes_on));
-    ValueVector results = joint_flatten(joint, loop->results);
+    ValueVector results = join_flatten(join, loop->results);
     guard_release(&guard);
     if (!loop->is_counted)
         PUSH(evaluator->heap, results, build_size(builder, size_offset(loop->counter, 1)));
@@ -125,41 +126,40 @@ static void connect_node(NativeLoop *loop) {
 
 static void build_loop(void *context) {
     NativeLoop *loop = context;
-    Evaluator *evaluator = loop->joint.evaluator;
+    Evaluator *evaluator = loop->join.evaluator;
     if (has_live_length(evaluator, loop->source))
-        loop->length = current_trips(evaluator, loop->source, size_constant(loop->first));
+        loop->length = current_iterations(evaluator, loop->source, size_constant(loop->first));
     find_fixed_point(loop);
     if (loop->changes_length)
         fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
     loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1);
     /* The interpreter has nothing to fall back on, should one of the marks be in the way later. */
-    if (evaluator->mode.interpreter && loop->joint.leaves_marks)
-        fail(ERROR_DYNAMIC, "this loop shares tensors between its trips");
-    if (!loop->is_counted && loop->joint.reserved_bytes > MOST_IDLE_BYTES &&
-        has_fallback(evaluator))
+    if (evaluator->mode.interpreter && loop->join.leaves_marks)
+        fail(ERROR_DYNAMIC, "this loop shares tensors between its iterations");
+    if (!loop->is_counted && loop->join.reserved_bytes > MOST_IDLE_BYTES && has_fallback(evaluator))
         fail(ERROR_DYNAMIC, "a list grows in a loop that may end long before its bound");
-    /* Every trip would write all the padding. */
-    if (!loop->is_counted && loop->joint.has_growing_tensor && has_fallback(evaluator))
+    /* Every iteration would write all the padding. */
+    if (!loop->is_counted && loop->join.has_growing_tensor && has_fallback(evaluator))
         fail(ERROR_DYNAMIC, "a tensor grows in a loop that may end long before its bound");
     connect_node(loop);
 }
 
-Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size trips,
+Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first, Size iterations,
                         Size proceeds, Object *carried) {
     Arena *heap = evaluator->heap;
     size_t count = source->output_count;
-    NativeLoop loop = {.joint = joint_create(evaluator, count),
+    NativeLoop loop = {.join = join_create(evaluator, count),
                        .source = source,
                        .first = first,
                        .proceeds = proceeds,
                        .initial = carried,
                        .results = NEW_ARRAY(heap, Object, count),
                        .failed_at = evaluator->builder.debug};
-    Joint *joint = &loop.joint;
-    joint->is_loop = true;
-    joint->most_trips = size_offset(trips, -first);
-    if (prove(evaluator, size_lt(heap, size_constant(first), trips)) != DECIDED_TRUE)
-        joint->most_trips = size_max(heap, joint->most_trips, size_constant(0));
+    JoinPoint *join = &loop.join;
+    join->is_loop = true;
+    join->most_iterations = size_offset(iterations, -first);
+    if (prove(evaluator, size_lt(heap, size_constant(first), iterations)) != DECIDED_TRUE)
+        join->most_iterations = size_max(heap, join->most_iterations, size_constant(0));
     Builder builder = evaluator->builder;
     Error *error = attempt(build_loop, &loop);
     evaluator->builder = builder;
@@ -171,14 +171,15 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
     }
     if (is_interpreting(evaluator))
         compute_all(evaluator, NULL, 0, node);
-    joint->trip = loop.is_counted
-                      ? joint->most_trips
-                      : bounded_element(evaluator, node->outputs[node->output_count - 1],
-                                        size_constant(0), joint->most_trips);
+    join->iteration = loop.is_counted
+                          ? join->most_iterations
+                          : bounded_element(evaluator, node->outputs[node->output_count - 1],
+                                            size_constant(0), join->most_iterations);
     Value *none = NULL;
     Arrival arrival = {node->output_count ? node->outputs : &none,
-                       size_is(proceeds, 1) && prove(evaluator, size_lt(heap, size_constant(first),
-                                                                        trips)) == DECIDED_TRUE};
-    joint_rebuild(joint, arrival, carried);
+                       size_is(proceeds, 1) &&
+                           prove(evaluator, size_lt(heap, size_constant(first), iterations)) ==
+                               DECIDED_TRUE};
+    join_rebuild(join, arrival, carried);
     return NULL;
 }

@@ -329,11 +329,11 @@ static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
     return previous;
 }
 
-static Object next_item(Evaluator *evaluator, Object walked, Object trip) {
+static Object next_item(Evaluator *evaluator, Object walked, Object iteration) {
     if (is_iterator(walked))
         return call_member(evaluator, "take", &(Arguments){.items = &walked, .count = 1});
     return apply_operator(evaluator, symbol_in("aten", "__getitem__"),
-                          &(Arguments){.items = (Object[]){walked, trip}, .count = 2});
+                          &(Arguments){.items = (Object[]){walked, iteration}, .count = 2});
 }
 
 static Object evaluate_with_arguments(Evaluator *evaluator, const Node *node) {

@@ -13,8 +13,8 @@ typedef struct {
     Map moved;
     VECTOR(ObjectVector) pending; /* arrays whose objects are still the old ones */
     StorageVector storages;
-    StorageVector doubtful; /* old ones */
-    VECTOR(Handle) views;   /* each step with its storage */
+    StorageVector aliased; /* old ones */
+    VECTOR(Handle) views;  /* each step with its storage */
     VECTOR(Handle *) leaves;
     size_t object_count;
 } Collector;
@@ -37,8 +37,8 @@ static void move_storage(Collector *collector, Storage **place) {
     Storage *storage = move(collector, (void *)place, sizeof(Storage));
     if (!storage)
         return;
-    if (old->doubts.count)
-        PUSH(collector->scratch, collector->doubtful, old);
+    if (old->may_aliases.count)
+        PUSH(collector->scratch, collector->aliased, old);
     forget_aliases(storage);
     if (storage->strides)
         storage->strides =
@@ -129,7 +129,7 @@ static void move_roots(Collector *collector) {
     Evaluator *evaluator = collector->evaluator;
     move_object(collector, &evaluator->roots);
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
-        Input *input = &evaluator->inputs.items[i];
+        InputTensor *input = &evaluator->inputs.items[i];
         input->was_written |= input->storage->state.content != input->original;
         move_storage(collector, &input->storage);
     }
@@ -155,14 +155,14 @@ static void keep_reached_leaves(Collector *collector, ObjectVector leaves) {
 /* A reading is how a gradient finds a view in the history, and a leaf's earlier values too. */
 static void move_readings(Collector *collector, Step *step, const Value *content,
                           const Map *copies) {
-    const Reading **end = &step->readings;
-    for (const Reading *old = step->readings; old; old = old->older) {
+    const CachedRead **end = &step->readings;
+    for (const CachedRead *old = step->readings; old; old = old->older) {
         Value *value = old->value->requires_grad ? map_get(copies, old->value) : NULL;
         bool is_current = old->content == content;
         if (!value || (!is_current && step->kind != STEP_LEAF))
             continue;
-        Reading *reading = NEW(collector->heap, Reading);
-        *reading = (Reading){NULL, is_current ? map_get(copies, content) : value, value};
+        CachedRead *reading = NEW(collector->heap, CachedRead);
+        *reading = (CachedRead){NULL, is_current ? map_get(copies, content) : value, value};
         *end = reading;
         end = &reading->older;
     }
@@ -215,7 +215,7 @@ void collect_garbage(Evaluator *evaluator) {
     move_contents(&collector, graph);
     for (size_t i = 0; i < evaluator->inputs.count; i++)
         evaluator->inputs.items[i].original = evaluator->inputs.items[i].storage->state.content;
-    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.doubtful);
+    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.aliased);
     evaluator->surviving_objects = collector.object_count;
     evaluator->surviving_bytes = evaluator->held_bytes;
     guard_dismiss(&generation_guard);
@@ -255,7 +255,7 @@ void copy_objects(const Transfer *transfer, Object *objects, size_t count) {
     for (size_t i = 0; i < collector.storages.count; i++)
         release_storage(transfer->from, collector.storages.items[i]);
     move_contents(&collector, to->graph);
-    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.doubtful);
+    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.aliased);
     for (size_t i = 0; i < collector.leaves.count; i++) {
         Object leaf = {.kind = OBJECT_TENSOR, .tensor = collector.leaves.items[i]};
         Object *grad = &leaf.tensor->grad->state.items[0];

@@ -27,7 +27,8 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
 Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs);
 
 /* collect.c */
-/* For the interpreter, between the trips of a loop: frees what the script can no longer reach. */
+/* For the interpreter, between the iterations of a loop: frees what the script can no longer reach.
+ */
 void collect_garbage(Evaluator *evaluator);
 /* Replaces each object by a copy of it and of all that it reaches. */
 void copy_objects(const Transfer *transfer, Object *objects, size_t count);

@@ -67,9 +67,9 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
     for (size_t i = 0; i < computed.count; i++)
         data[i] = try_compute(evaluator, computed.items[i]);
 
-    Note *notes = NEW_ARRAY(scratch, Note, computed.count);
+    ValueInfo *infos = NEW_ARRAY(scratch, ValueInfo, computed.count);
     for (size_t i = 0; i < computed.count; i++)
-        notes[i] = *note_of(evaluator, computed.items[i]);
+        infos[i] = *info_of(evaluator, computed.items[i]);
 
     bool is_copy = transfer->to != evaluator;
     evaluator = transfer->to;
@@ -101,9 +101,9 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
         if (value_op(map_get(&copies, computed.items[i])) != PRIM_constant)
             note_data(evaluator, map_get(&copies, computed.items[i]), tensor_retain(data[i]));
     for (size_t i = 0; i < computed.count; i++) {
-        Note *note = note_of(evaluator, map_get(&copies, computed.items[i]));
-        note->overwritten_at = notes[i].overwritten_at ? graph->value_count : 0;
-        note->is_replaced = notes[i].is_replaced;
+        ValueInfo *info = info_of(evaluator, map_get(&copies, computed.items[i]));
+        info->overwritten_at = infos[i].overwritten_at ? graph->value_count : 0;
+        info->is_replaced = infos[i].is_replaced;
     }
     return copies;
 }

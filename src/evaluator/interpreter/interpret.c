@@ -77,9 +77,9 @@ static void run_call(void *context) {
     ValueVector values = session->values;
     out->random = random_use(evaluator);
     size_t result_count = values.count;
-    VECTOR(const Input *) written = {0};
+    VECTOR(const InputTensor *) written = {0};
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
-        const Input *input = &evaluator->inputs.items[i];
+        const InputTensor *input = &evaluator->inputs.items[i];
         map_put(arena, &session->borrowed_buffers, input->data->buffer, input->data);
         if (!input_is_written(evaluator, input))
             continue;

@@ -235,11 +235,12 @@ NATIVE(range) {
     require(evaluator, truth(evaluator, object_size(step)),
             object_string("the step of a range is zero"));
     int64_t sign = known_size(evaluator, size_lt(heap, zero, step)) ? 1 : -1;
-    Object trips = object_size(
+    Object iterations = object_size(
         size_ceildiv(heap, size_scale(heap, distance, sign), size_scale(heap, step, sign)));
-    if (!is_constant_number(trips))
-        trips = call_named(evaluator, "builtin::max", (Object[]){trips, object_int(0)}, 2);
-    return make_range(evaluator, start, step, size_max(heap, trips.size, zero));
+    if (!is_constant_number(iterations))
+        iterations =
+            call_named(evaluator, "builtin::max", (Object[]){iterations, object_int(0)}, 2);
+    return make_range(evaluator, start, step, size_max(heap, iterations.size, zero));
 }
 
 NATIVE(zip) {

@@ -1,4 +1,4 @@
-/* What a `for` walks: sequences, whose length it reads again for each trip, and iterators. */
+/* What a `for` walks: sequences, whose length it reads again for each iteration, and iterators. */
 #include <string.h>
 
 #include "evaluator/python/python.h"

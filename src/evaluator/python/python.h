@@ -70,11 +70,11 @@ Size objects_equal(Evaluator *evaluator, Object a, Object b);
 Size items_equal(Evaluator *evaluator, Object a, Object b);
 
 /* iteration.c */
-/* prim::Iterate with one. */
+/* prim::Iterate with a name. */
 Object iterate_with(Evaluator *evaluator, const char *builtin, const Arguments *arguments);
 /* Whether its length may change while it is walked. */
 bool is_live(Object walked);
-/* How many trips a loop will make in all, if nothing changes after the first `done`. */
+/* How many iterations a loop will make in all, if nothing changes after the first `done`. */
 Size walk_length(Evaluator *evaluator, Object walked, Size done);
 
 extern const Native number_natives[], string_natives[], equality_natives[], container_natives[],

@@ -75,7 +75,7 @@ static void report_tensor(Report *report, size_t number, char role) {
     Object tensor = entry[ENTRY_OBJECT];
     const Handle *now = tensor.tensor;
     const Handle *before = entry[ENTRY_BEFORE].tensor;
-    const Input *input = map_get(&report->inputs, before->storage);
+    const InputTensor *input = map_get(&report->inputs, before->storage);
     bool is_marked = input->original->requires_grad;
     /* A write of a value with a history to a detached tensor gives that a storage of its own. */
     bool has_own_history = now->storage != before->storage && !now->step &&
@@ -179,7 +179,7 @@ static void report_dependences(const Report *report, const char *roles) {
         Object before = entry_at(report->evaluator, i)[ENTRY_BEFORE];
         if (before.kind != OBJECT_TENSOR)
             continue;
-        const Input *input = map_get(&report->inputs, before.tensor->storage);
+        const InputTensor *input = map_get(&report->inputs, before.tensor->storage);
         map_put(report->evaluator->heap, &arguments, input, (void *)input);
         if (roles[i] != ROLE_FOREIGN && input->is_source)
             add_change(report, "source", i, object_none());
@@ -189,7 +189,7 @@ static void report_dependences(const Report *report, const char *roles) {
     }
     /* Any other input is the module's state, whose history comes from earlier calls. */
     for (size_t i = 0; i < report->evaluator->inputs.count; i++) {
-        const Input *input = &report->evaluator->inputs.items[i];
+        const InputTensor *input = &report->evaluator->inputs.items[i];
         if (!input->original->requires_grad || map_get(&arguments, input))
             continue;
         require_grad_mode(report->evaluator);

@@ -15,7 +15,7 @@ typedef enum {
                       * `(number,)`, or an option's `(kind, code)` */
     RECORD_TENSOR,   /* the tensor */
     RECORD_VIEW,     /* a tensor of the same storage, sizes, strides, offset, is detached */
-    RECORD_PEER,     /* a tensor that, depending on data, is the same one */
+    RECORD_ALIAS,    /* a tensor that, depending on data, is the same one */
 } Record;
 
 /* The columns of ROOT_LOADED, which has a row for each object. */
@@ -127,7 +127,7 @@ static void apply_changes(Evaluator *evaluator, Object changes) {
     for (size_t i = 0; i < records.count; i++) {
         const Object *fields = records.items[i].sequence->state.items;
         Object *object = &objects[number_at(evaluator, fields, 1)];
-        if (number_at(evaluator, fields, 0) == RECORD_PEER)
+        if (number_at(evaluator, fields, 0) == RECORD_ALIAS)
             link_storages(evaluator, object->tensor->storage,
                           objects[number_at(evaluator, fields, 2)].tensor->storage);
         else if (!object->kind)
@@ -167,51 +167,52 @@ typedef struct {
 
 typedef struct {
     Evaluator *evaluator;
-    size_t count;   /* of the loaded objects */
-    Map loaded;     /* their numbers, by identity */
-    Map storages;   /* the number of a loaded tensor, by its storage */
-    Map reached;    /* by identity or storage */
-    Object *heirs;  /* for each loaded tensor: the one that it will be in the next call, if any */
-    Map numbers;    /* of the objects in the next call, by identity */
-    bool has_write; /* a loaded tensor is written in place, or is a view of one that is */
-    VECTOR(Reached *) doubtful;
+    size_t count; /* of the loaded objects */
+    Map loaded;   /* their numbers, by identity */
+    Map storages; /* the number of a loaded tensor, by its storage */
+    Map reached;  /* by identity or storage */
+    Object
+        *successors; /* for each loaded tensor: the one that it will be in the next call, if any */
+    Map numbers;     /* of the objects in the next call, by identity */
+    bool has_write;  /* a loaded tensor is written in place, or is a view of one that is */
+    VECTOR(Reached *) aliased;
     size_t next_number;
     ObjectVector pending; /* sequences whose items are still to be recorded */
     ObjectVector records;
     bool is_lost;
-} Ending;
+} CallEnd;
 
-static Reached *reached_storage(const Ending *ending, Object tensor) {
-    return map_get(&ending->reached, tensor.tensor->storage);
+static Reached *reached_storage(const CallEnd *end, Object tensor) {
+    return map_get(&end->reached, tensor.tensor->storage);
 }
 
-static void reach_tensor(Ending *ending, Object tensor) {
-    Arena *arena = ending->evaluator->arena;
+static void reach_tensor(CallEnd *end, Object tensor) {
+    Arena *arena = end->evaluator->arena;
     const Storage *storage = tensor.tensor->storage;
-    Reached *reached = reached_storage(ending, tensor);
+    Reached *reached = reached_storage(end, tensor);
     if (reached) {
         reached->is_shared = true;
         return;
     }
     reached = COPY_ARRAY(arena, Reached, (&(Reached){tensor, false, NOT_FOUND}), 1);
-    map_put(arena, &ending->reached, storage, reached);
-    if (storage->peers.count || storage->doubts.count || storage->state.is_read_only)
-        PUSH(arena, ending->doubtful, reached);
+    map_put(arena, &end->reached, storage, reached);
+    if (storage->join_aliases.count || storage->may_aliases.count || storage->state.is_read_only)
+        PUSH(arena, end->aliased, reached);
 }
 
-static void reach_all(Ending *ending) {
-    Arena *arena = ending->evaluator->arena;
+static void reach_all(CallEnd *end) {
+    Arena *arena = end->evaluator->arena;
     ObjectVector stack = {0};
-    PUSH(arena, stack, module_object(ending->evaluator));
-    PUSH(arena, stack, evaluator_root(ending->evaluator, ROOT_WEIGHTS));
+    PUSH(arena, stack, module_object(end->evaluator));
+    PUSH(arena, stack, evaluator_root(end->evaluator, ROOT_WEIGHTS));
     while (stack.count) {
         Object object = stack.items[--stack.count];
         const void *identity = object_address(object);
-        if (!identity || map_get(&ending->reached, identity))
+        if (!identity || map_get(&end->reached, identity))
             continue;
-        map_put(arena, &ending->reached, identity, identity);
+        map_put(arena, &end->reached, identity, identity);
         if (object.kind == OBJECT_TENSOR)
-            reach_tensor(ending, object);
+            reach_tensor(end, object);
         for (size_t i = 0; has_sequence(object) && i < object.sequence->state.count; i++)
             PUSH(arena, stack, object.sequence->state.items[i]);
     }
@@ -236,93 +237,94 @@ static bool is_intact(Evaluator *evaluator, const Object *row) {
                         (SizeList){eager_strides(evaluator, original), rank}));
 }
 
-static bool is_own_heir(const Ending *ending, size_t number) {
-    const Object *row = loaded_row(ending->evaluator, number);
-    return object_same(ending->heirs[number], row[COLUMN_LIVE]) &&
-           is_intact(ending->evaluator, row);
+static bool is_own_successor(const CallEnd *end, size_t number) {
+    const Object *row = loaded_row(end->evaluator, number);
+    return object_same(end->successors[number], row[COLUMN_LIVE]) && is_intact(end->evaluator, row);
 }
 
 /* Proposes for each loaded tensor what is now in its place, if it could hold that. */
-static void propose_heirs(Ending *ending) {
-    Evaluator *evaluator = ending->evaluator;
-    for (size_t number = 0; number < ending->count; number++) {
+static void propose_successors(CallEnd *end) {
+    Evaluator *evaluator = end->evaluator;
+    for (size_t number = 0; number < end->count; number++) {
         const Object *row = loaded_row(evaluator, number);
-        if (!has_sequence(row[COLUMN_LIVE]) || !map_get(&ending->reached, row->sequence))
+        if (!has_sequence(row[COLUMN_LIVE]) || !map_get(&end->reached, row->sequence))
             continue;
         const SequenceState *now = &row[COLUMN_LIVE].sequence->state;
         const SequenceState *before = &row[COLUMN_ORIGINAL].sequence->state;
         for (size_t i = 0; i < now->count && i < before->count; i++) {
             if (before->items[i].kind != OBJECT_TENSOR)
                 continue;
-            size_t place = number_in(&ending->loaded, before->items[i].tensor);
+            size_t place = number_in(&end->loaded, before->items[i].tensor);
             const Object *holder = loaded_row(evaluator, place);
             Object item = now->items[i];
             bool fits =
                 is_number(holder[COLUMN_NUMBER])
                     ? item.kind == holder[COLUMN_NUMBER].kind
                     : item.kind == OBJECT_TENSOR && have_one_type(item, holder[COLUMN_ORIGINAL]);
-            if (fits && (!ending->heirs[place].kind || object_same(item, holder[COLUMN_LIVE])))
-                ending->heirs[place] = item;
+            if (fits && (!end->successors[place].kind || object_same(item, holder[COLUMN_LIVE])))
+                end->successors[place] = item;
         }
     }
 }
 
-/* Whether a weight can take its heir's value, with no other tensor seeing that or missing it. */
-static bool can_inherit(const Ending *ending, size_t number) {
-    Object original = loaded_row(ending->evaluator, number)[COLUMN_ORIGINAL];
-    if (original.tensor->step || reached_storage(ending, ending->heirs[number])->is_shared)
+/* Whether a weight can take its successor's value, with no other tensor seeing that or missing it.
+ */
+static bool can_inherit(const CallEnd *end, size_t number) {
+    Object original = loaded_row(end->evaluator, number)[COLUMN_ORIGINAL];
+    if (original.tensor->step || reached_storage(end, end->successors[number])->is_shared)
         return false;
-    const Reached *own = reached_storage(ending, original);
+    const Reached *own = reached_storage(end, original);
     if (!own)
         return true;
-    size_t next_holder = number_in(&ending->numbers, own->first.tensor);
-    return !own->is_shared && next_holder != NOT_FOUND && !is_own_heir(ending, next_holder);
+    size_t next_holder = number_in(&end->numbers, own->first.tensor);
+    return !own->is_shared && next_holder != NOT_FOUND && !is_own_successor(end, next_holder);
 }
 
-static void choose_heirs(Ending *ending) {
-    Evaluator *evaluator = ending->evaluator;
-    Object *heirs = ending->heirs;
-    propose_heirs(ending);
-    for (size_t i = 0; i < ending->count; i++)
-        if (heirs[i].kind == OBJECT_TENSOR && is_own_heir(ending, i))
-            set_number(evaluator, &ending->numbers, heirs[i].tensor, i);
+static void choose_successors(CallEnd *end) {
+    Evaluator *evaluator = end->evaluator;
+    Object *successors = end->successors;
+    propose_successors(end);
+    for (size_t i = 0; i < end->count; i++)
+        if (successors[i].kind == OBJECT_TENSOR && is_own_successor(end, i))
+            set_number(evaluator, &end->numbers, successors[i].tensor, i);
     /* An object file is one function. If that writes nothing in place, no alias can be told from a
      * copy. */
-    if (is_ahead_of_time(evaluator) && !ending->has_write) {
-        ending->doubtful.count = 0;
+    if (is_ahead_of_time(evaluator) && !end->has_write) {
+        end->aliased.count = 0;
         return;
     }
-    for (size_t i = 0; i < ending->count; i++)
-        if (heirs[i].kind == OBJECT_TENSOR && !map_get(&ending->numbers, heirs[i].tensor))
-            set_number(evaluator, &ending->numbers, heirs[i].tensor, i);
+    for (size_t i = 0; i < end->count; i++)
+        if (successors[i].kind == OBJECT_TENSOR && !map_get(&end->numbers, successors[i].tensor))
+            set_number(evaluator, &end->numbers, successors[i].tensor, i);
     for (bool has_dropped = true; has_dropped;) {
         has_dropped = false;
-        for (size_t i = 0; i < ending->count; i++) {
-            if (heirs[i].kind != OBJECT_TENSOR || is_own_heir(ending, i))
+        for (size_t i = 0; i < end->count; i++) {
+            if (successors[i].kind != OBJECT_TENSOR || is_own_successor(end, i))
                 continue;
-            bool is_chosen = number_in(&ending->numbers, heirs[i].tensor) == i;
-            if (is_chosen && can_inherit(ending, i))
+            bool is_chosen = number_in(&end->numbers, successors[i].tensor) == i;
+            if (is_chosen && can_inherit(end, i))
                 continue;
             if (is_chosen)
-                map_put(evaluator->arena, &ending->numbers, heirs[i].tensor, NULL);
-            heirs[i] = (Object){0};
+                map_put(evaluator->arena, &end->numbers, successors[i].tensor, NULL);
+            successors[i] = (Object){0};
             has_dropped = true;
         }
     }
 }
 
-/* All are read before any is written, since one weight's heir may be another weight. */
-static void store_heirs(const Ending *ending) {
-    Evaluator *evaluator = ending->evaluator;
-    Object *values = NEW_ARRAY(evaluator->heap, Object, ending->count);
-    for (size_t i = 0; i < ending->count; i++) {
-        Object heir = ending->heirs[i];
-        if (heir.kind == OBJECT_TENSOR && !is_own_heir(ending, i))
-            values[i] = make_tensor(evaluator, read_tensor(evaluator, heir));
-        else if (is_number(heir) && !object_same(heir, loaded_row(evaluator, i)[COLUMN_NUMBER]))
-            values[i] = heir;
+/* All are read before any is written, since one weight's successor may be another weight. */
+static void store_successors(const CallEnd *end) {
+    Evaluator *evaluator = end->evaluator;
+    Object *values = NEW_ARRAY(evaluator->heap, Object, end->count);
+    for (size_t i = 0; i < end->count; i++) {
+        Object successor = end->successors[i];
+        if (successor.kind == OBJECT_TENSOR && !is_own_successor(end, i))
+            values[i] = make_tensor(evaluator, read_tensor(evaluator, successor));
+        else if (is_number(successor) &&
+                 !object_same(successor, loaded_row(evaluator, i)[COLUMN_NUMBER]))
+            values[i] = successor;
     }
-    for (size_t i = 0; i < ending->count; i++) {
+    for (size_t i = 0; i < end->count; i++) {
         Object weight = loaded_row(evaluator, i)[COLUMN_ORIGINAL];
         if (values[i].kind)
             set_content(evaluator, weight.tensor->storage,
@@ -330,42 +332,43 @@ static void store_heirs(const Ending *ending) {
     }
 }
 
-static void add_record(Ending *ending, Record record, size_t number, const Object *fields,
+static void add_record(CallEnd *end, Record record, size_t number, const Object *fields,
                        size_t count) {
-    Evaluator *evaluator = ending->evaluator;
+    Evaluator *evaluator = end->evaluator;
     Object head[] = {object_int(record), object_int((int64_t)number)};
     Object tuple = make_sequence(evaluator, OBJECT_TUPLE, head, COUNT_OF(head));
     for (size_t i = 0; i < count; i++)
         sequence_append(evaluator, tuple, fields[i]);
-    PUSH(evaluator->heap, ending->records, tuple);
+    PUSH(evaluator->heap, end->records, tuple);
 }
 
-/* A record holds a copy, since the weight that has this storage may be about to take its heir. */
-static size_t record_value(Ending *ending, Object tensor) {
-    Object copy = make_tensor(ending->evaluator, read_tensor(ending->evaluator, tensor));
-    add_record(ending, RECORD_TENSOR, ending->next_number, &copy, 1);
-    return ending->next_number++;
+/* A record holds a copy, since the weight that has this storage may be about to take its successor.
+ */
+static size_t record_value(CallEnd *end, Object tensor) {
+    Object copy = make_tensor(end->evaluator, read_tensor(end->evaluator, tensor));
+    add_record(end, RECORD_TENSOR, end->next_number, &copy, 1);
+    return end->next_number++;
 }
 
-static size_t record_tensor(Ending *ending, Object tensor) {
-    Evaluator *evaluator = ending->evaluator;
-    size_t loaded = number_in(&ending->loaded, tensor.tensor);
+static size_t record_tensor(CallEnd *end, Object tensor) {
+    Evaluator *evaluator = end->evaluator;
+    size_t loaded = number_in(&end->loaded, tensor.tensor);
     if (loaded != NOT_FOUND && is_intact(evaluator, loaded_row(evaluator, loaded)))
         return loaded;
     Storage *storage = tensor.tensor->storage;
-    Reached *reached = reached_storage(ending, tensor);
+    Reached *reached = reached_storage(end, tensor);
     if (!reached || !reached->is_shared)
-        return record_value(ending, tensor);
+        return record_value(end, tensor);
     Object whole = make_handle(evaluator, storage, NULL);
     if (reached->number == NOT_FOUND)
-        reached->number = number_in(&ending->storages, storage);
+        reached->number = number_in(&end->storages, storage);
     if (reached->number == NOT_FOUND)
         reached->number =
-            record_value(ending, call_named(evaluator, "archive::in_memory_order", &whole, 1));
+            record_value(end, call_named(evaluator, "archive::in_memory_order", &whole, 1));
     if (!is_told_by_strides(tensor)) {
-        size_t number = record_value(ending, tensor);
+        size_t number = record_value(end, tensor);
         Object other = object_int((int64_t)reached->number);
-        add_record(ending, RECORD_PEER, number, &other, 1);
+        add_record(end, RECORD_ALIAS, number, &other, 1);
         return number;
     }
     const Type *type = tensor_type(tensor);
@@ -374,8 +377,8 @@ static size_t record_tensor(Ending *ending, Object tensor) {
                        call_named(evaluator, "prim::strides", &tensor, 1),
                        object_size(eager_offset(evaluator, tensor)),
                        object_bool(!tensor_requires_grad(tensor) && tensor_requires_grad(whole))};
-    add_record(ending, RECORD_VIEW, ending->next_number, fields, COUNT_OF(fields));
-    return ending->next_number++;
+    add_record(end, RECORD_VIEW, end->next_number, fields, COUNT_OF(fields));
+    return end->next_number++;
 }
 
 /* Whether a new sequence can be made again from its record. */
@@ -390,54 +393,54 @@ static bool can_record(Evaluator *evaluator, Object object) {
            unit_find_class(evaluator->mode.call->function->unit, sequence->class_name);
 }
 
-static size_t number_of(Ending *ending, Object object) {
-    size_t number = number_in(&ending->numbers, object_address(object));
+static size_t number_of(CallEnd *end, Object object) {
+    size_t number = number_in(&end->numbers, object_address(object));
     if (number != NOT_FOUND)
         return number;
     if (object.kind == OBJECT_TENSOR) {
-        number = record_tensor(ending, object);
+        number = record_tensor(end, object);
     } else {
-        number = number_in(&ending->loaded, object.sequence);
+        number = number_in(&end->loaded, object.sequence);
         if (number == NOT_FOUND) {
-            number = ending->next_number++;
-            ending->is_lost |= !can_record(ending->evaluator, object);
+            number = end->next_number++;
+            end->is_lost |= !can_record(end->evaluator, object);
         }
-        PUSH(ending->evaluator->heap, ending->pending, object);
+        PUSH(end->evaluator->heap, end->pending, object);
     }
-    set_number(ending->evaluator, &ending->numbers, object_address(object), number);
+    set_number(end->evaluator, &end->numbers, object_address(object), number);
     return number;
 }
 
-static bool is_as_loaded(Ending *ending, Object item, Object original) {
+static bool is_as_loaded(CallEnd *end, Object item, Object original) {
     if (original.kind != OBJECT_TENSOR)
         return object_same(item, original);
-    return object_same(item, ending->heirs[number_in(&ending->loaded, original.tensor)]);
+    return object_same(item, end->successors[number_in(&end->loaded, original.tensor)]);
 }
 
-static Object record_item(Ending *ending, Object item) {
+static Object record_item(CallEnd *end, Object item) {
     if (object_address(item)) {
-        Object number = object_int((int64_t)number_of(ending, item));
-        return make_sequence(ending->evaluator, OBJECT_TUPLE, &number, 1);
+        Object number = object_int((int64_t)number_of(end, item));
+        return make_sequence(end->evaluator, OBJECT_TUPLE, &number, 1);
     }
     if (item.kind == OBJECT_OPTION) {
         Object parts[] = {object_int(item.option.kind), object_int(item.option.code)};
-        return make_sequence(ending->evaluator, OBJECT_TUPLE, parts, COUNT_OF(parts));
+        return make_sequence(end->evaluator, OBJECT_TUPLE, parts, COUNT_OF(parts));
     }
-    ending->is_lost |= item.kind != OBJECT_NONE && item.kind != OBJECT_STRING && !is_number(item);
+    end->is_lost |= item.kind != OBJECT_NONE && item.kind != OBJECT_STRING && !is_number(item);
     return item;
 }
 
-static void record_sequence(Ending *ending, Object object) {
-    Evaluator *evaluator = ending->evaluator;
-    size_t number = number_of(ending, object);
+static void record_sequence(CallEnd *end, Object object) {
+    Evaluator *evaluator = end->evaluator;
+    size_t number = number_of(end, object);
     const SequenceState *now = &object.sequence->state;
     if (now->rows && !evaluator->mode.call->changes) {
-        ending->is_lost = true;
+        end->is_lost = true;
         return;
     }
     const SequenceState *before =
-        number < ending->count ? &loaded_row(evaluator, number)[COLUMN_ORIGINAL].sequence->state
-                               : NULL;
+        number < end->count ? &loaded_row(evaluator, number)[COLUMN_ORIGINAL].sequence->state
+                            : NULL;
     ObjectVector items =
         now->rows ? items_of(evaluator, object) : (ObjectVector){now->items, now->count, 0};
     Object list = make_sequence(evaluator, OBJECT_TUPLE, NULL, items.count);
@@ -445,72 +448,72 @@ static void record_sequence(Ending *ending, Object object) {
     bool differs = !before || before->count != items.count;
     for (size_t i = 0; i < items.count; i++) {
         Object item = items.items[i];
-        bool is_same = before && i < before->count && is_as_loaded(ending, item, before->items[i]);
-        list.sequence->state.items[i] = is_same ? as_loaded : record_item(ending, item);
+        bool is_same = before && i < before->count && is_as_loaded(end, item, before->items[i]);
+        list.sequence->state.items[i] = is_same ? as_loaded : record_item(end, item);
         if (is_same && has_sequence(item))
-            number_of(ending, item);
+            number_of(end, item);
         differs |= !is_same;
     }
     const char *name = object.sequence->class_name;
     Object fields[] = {object_int(object.kind), name ? object_string(name) : object_none(), list};
     if (differs)
-        add_record(ending, RECORD_SEQUENCE, number, fields, COUNT_OF(fields));
+        add_record(end, RECORD_SEQUENCE, number, fields, COUNT_OF(fields));
 }
 
 /* Such tensors are kept as copies, and a later write to either is refused. So a module that is seen
  * to write in place goes to the interpreter, which knows. */
-static void record_peers(Ending *ending) {
-    Evaluator *evaluator = ending->evaluator;
-    for (size_t i = 0; i < ending->doubtful.count; i++)
+static void record_aliases(CallEnd *end) {
+    Evaluator *evaluator = end->evaluator;
+    for (size_t i = 0; i < end->aliased.count; i++)
         for (size_t j = 0; j < i; j++) {
-            Object a = ending->doubtful.items[i]->first;
-            Object b = ending->doubtful.items[j]->first;
+            Object a = end->aliased.items[i]->first;
+            Object b = end->aliased.items[j]->first;
             if (!may_be_one(evaluator, a.tensor->storage, b.tensor->storage))
                 continue;
-            if (ending->has_write && has_fallback(evaluator))
+            if (end->has_write && has_fallback(evaluator))
                 fail(ERROR_DYNAMIC, "whether two attributes are one tensor depends on data");
-            Object other = object_int((int64_t)number_of(ending, b));
-            add_record(ending, RECORD_PEER, number_of(ending, a), &other, 1);
+            Object other = object_int((int64_t)number_of(end, b));
+            add_record(end, RECORD_ALIAS, number_of(end, a), &other, 1);
         }
 }
 
-static Ending begin_ending(Evaluator *evaluator) {
+static CallEnd begin_call_end(Evaluator *evaluator) {
     size_t count = loaded_count(evaluator);
-    Ending ending = {.evaluator = evaluator,
-                     .count = count,
-                     .heirs = NEW_ARRAY(evaluator->heap, Object, count),
-                     .next_number = count};
+    CallEnd end = {.evaluator = evaluator,
+                   .count = count,
+                   .successors = NEW_ARRAY(evaluator->heap, Object, count),
+                   .next_number = count};
     for (size_t i = 0; i < count; i++) {
         const Object *row = loaded_row(evaluator, i);
-        set_number(evaluator, &ending.loaded, object_address(row[COLUMN_LIVE]), i);
+        set_number(evaluator, &end.loaded, object_address(row[COLUMN_LIVE]), i);
         if (row[COLUMN_LIVE].kind != OBJECT_TENSOR)
             continue;
-        set_number(evaluator, &ending.storages, row[COLUMN_ORIGINAL].tensor->storage, i);
-        ending.has_write |= row[COLUMN_ORIGINAL].tensor->step != NULL;
+        set_number(evaluator, &end.storages, row[COLUMN_ORIGINAL].tensor->storage, i);
+        end.has_write |= row[COLUMN_ORIGINAL].tensor->step != NULL;
     }
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
-        const Input *input = &evaluator->inputs.items[i];
-        ending.has_write |= map_get(&ending.storages, input->storage) &&
-                            input->storage->state.content != input->original;
+        const InputTensor *input = &evaluator->inputs.items[i];
+        end.has_write |= map_get(&end.storages, input->storage) &&
+                         input->storage->state.content != input->original;
     }
-    return ending;
+    return end;
 }
 
 Object keep_state(Evaluator *evaluator) {
-    Ending ending = begin_ending(evaluator);
-    reach_all(&ending);
-    choose_heirs(&ending);
-    number_of(&ending, module_object(evaluator));
-    number_of(&ending, evaluator_root(evaluator, ROOT_WEIGHTS));
-    for (size_t i = 0; i < ending.pending.count; i++)
-        record_sequence(&ending, ending.pending.items[i]);
-    record_peers(&ending);
-    ending.is_lost |= ending.records.count && !evaluator->mode.call->changes;
-    store_heirs(&ending);
-    if (ending.is_lost) {
-        assign_tensor(evaluator, loaded_row(evaluator, ending.count - 1)[COLUMN_LIVE],
+    CallEnd end = begin_call_end(evaluator);
+    reach_all(&end);
+    choose_successors(&end);
+    number_of(&end, module_object(evaluator));
+    number_of(&end, evaluator_root(evaluator, ROOT_WEIGHTS));
+    for (size_t i = 0; i < end.pending.count; i++)
+        record_sequence(&end, end.pending.items[i]);
+    record_aliases(&end);
+    end.is_lost |= end.records.count && !evaluator->mode.call->changes;
+    store_successors(&end);
+    if (end.is_lost) {
+        assign_tensor(evaluator, loaded_row(evaluator, end.count - 1)[COLUMN_LIVE],
                       object_bool(true));
-        ending.records.count = 0;
+        end.records.count = 0;
     }
-    return make_sequence(evaluator, OBJECT_TUPLE, ending.records.items, ending.records.count);
+    return make_sequence(evaluator, OBJECT_TUPLE, end.records.items, end.records.count);
 }

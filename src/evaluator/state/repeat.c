@@ -63,7 +63,7 @@ static void call_again(void *context) {
     repeat->is_hidden = true;
     hide_inputs(repeat);
     for (size_t i = 0; i < input_count; i++) {
-        const Input *input = &evaluator->inputs.items[i];
+        const InputTensor *input = &evaluator->inputs.items[i];
         for (size_t j = 0; j < repeat->unknown.count; j++)
             repeat->is_hidden &= repeat->unknown.items[j] != input->storage;
         set_content(evaluator, input->storage, input->original);

@@ -10,7 +10,7 @@
 static Tensor *data_at_hand(const Evaluator *evaluator, const Value *value) {
     if (value_op(value) == PRIM_constant)
         return node_tensor(value->node, ATTR_value);
-    return value->id < evaluator->notes.count ? evaluator->notes.items[value->id].data : NULL;
+    return value->id < evaluator->infos.count ? evaluator->infos.items[value->id].data : NULL;
 }
 
 typedef struct {
@@ -36,9 +36,7 @@ static void mix_storage(Fingerprint *print, Storage *storage) {
     PUSH(print->arena, print->storages, storage);
     mix(print, (uint64_t)content->type->dtype << 8 | (uint64_t)content->requires_grad << 1 |
                    storage->global.lacks_history);
-    const StorageState *state = &storage->state;
-    mix(print,
-        state->is_stale | state->is_suspect << 1 | state->is_behind << 2 | state->has_moved << 3);
+    mix(print, alias_marks(&storage->state));
     for (int i = 0; i < content->type->rank; i++) {
         mix(print, size_hash(content->type->sizes[i]));
         mix(print, storage->strides ? size_hash(storage->strides[i]) : 0);
@@ -192,7 +190,7 @@ Snapshot *take_snapshot(Evaluator *evaluator, const Snapshot *model, bool is_of_
     /* Reading a snapshot must never add a note. */
     for (const Node *node = kept->graph->body->first; node; node = node->next)
         for (size_t i = 0; i < node->output_count; i++)
-            note_of(kept, node->outputs[i])->data = data_at_hand(kept, node->outputs[i]);
+            info_of(kept, node->outputs[i])->data = data_at_hand(kept, node->outputs[i]);
     guard_release(&scratch);
     guard_dismiss(&guard);
     return snapshot;
@@ -206,7 +204,7 @@ void snapshot_destroy(Snapshot *snapshot) {
 /* The storage takes the place of the one that was made for the argument. */
 static void pass_state(Evaluator *evaluator, Storage *storage, const Datum *argument) {
     argument_object(evaluator, argument);
-    Input *input = &evaluator->inputs.items[evaluator->inputs.count - 1];
+    InputTensor *input = &evaluator->inputs.items[evaluator->inputs.count - 1];
     input->storage = storage;
     storage->global.is_passed = true;
     set_content(evaluator, storage, input->original);
@@ -244,7 +242,7 @@ bool has_changed_globals(Evaluator *evaluator, bool or_elements) {
     if (!evaluator->globals_fingerprint)
         return false;
     for (size_t i = 0; or_elements && i < evaluator->inputs.count; i++) {
-        const Input *input = &evaluator->inputs.items[i];
+        const InputTensor *input = &evaluator->inputs.items[i];
         if (input->storage->global.is_passed &&
             (input->was_written || input->storage->state.content != input->original))
             return true;

@@ -27,7 +27,7 @@ static Value *choice_value(Evaluator *evaluator, Object number, DType dtype) {
 Value *operand_value(Evaluator *evaluator, Object operand, DType dtype) {
     if (operand.choice && is_number(operand))
         return choice_value(evaluator, operand, dtype);
-    if (!is_constant_number(operand) || is_narrow(dtype))
+    if (!is_constant_number(operand) || is_low_precision(dtype))
         return convert(evaluator, natural_value(evaluator, operand), dtype);
     return operand.kind == OBJECT_FLOAT
                ? build_real(&evaluator->builder, dtype, operand.real)
@@ -75,8 +75,8 @@ static bool is_comparison(Symbol op) {
     return op == PRIM_eq || op == PRIM_ne || op == PRIM_lt || op == PRIM_le;
 }
 
-/* Whether an operand enters arithmetic on narrow elements without being rounded to their dtype. A
- * number mostly does, and so does a tensor of rank 0 that scales them. */
+/* Whether an operand enters arithmetic on low-precision elements without being rounded to their
+ * dtype. A number mostly does, and so does a tensor of rank 0 that scales them. */
 static bool keeps_precision(Symbol op, Object operand, size_t position, DType dtype) {
     if (is_number(operand))
         return !is_comparison(op) && op != PRIM_add && op != PRIM_sub;

@@ -62,18 +62,18 @@ DType settled_result_dtype(Evaluator *evaluator, const Object *operands, size_t 
     return dtype;
 }
 
-bool is_narrow(DType dtype) {
+bool is_low_precision(DType dtype) {
     return !dtype_info(dtype)->computes && !dtype_is_half(dtype);
 }
 
 Value *convert(Evaluator *evaluator, Value *value, DType dtype) {
     if (value->type->dtype == dtype)
         return value;
-    if (is_narrow(value->type->dtype)) {
+    if (is_low_precision(value->type->dtype)) {
         Object tensor = make_tensor(evaluator, value);
         value = read_tensor(evaluator, call_named(evaluator, "helper::decode_narrow", &tensor, 1));
     }
-    if (!is_narrow(dtype))
+    if (!is_low_precision(dtype))
         return build_cast(&evaluator->builder, value, dtype);
     Object arguments[] = {make_tensor(evaluator, value), object_dtype(dtype)};
     return read_tensor(evaluator, call_named(evaluator, "helper::encode_narrow", arguments, 2));

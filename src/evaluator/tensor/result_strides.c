@@ -277,8 +277,8 @@ static Object settle_tensor(const Settling *settling, Object tensor, bool is_alo
     Storage *storage = tensor.tensor->storage;
     if (settling->has_complex_operand || storage->views.count)
         note_view_of_part(evaluator, tensor);
-    if (tensor.choice || storage->serial <= settling->serial || storage->doubts.count ||
-        storage->peers.count)
+    if (tensor.choice || storage->serial <= settling->serial || storage->may_aliases.count ||
+        storage->join_aliases.count)
         return tensor;
     bool is_unsure = storage->has_unsure_strides;
     bool is_leaf = step && step->kind == STEP_LEAF;

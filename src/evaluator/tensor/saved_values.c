@@ -7,11 +7,11 @@
 #include "frontend/source_text.h"
 
 static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_replaced) {
-    Note *note = note_of(evaluator, value);
-    if (note->overwritten_at)
+    ValueInfo *info = info_of(evaluator, value);
+    if (info->overwritten_at)
         return;
-    note->overwritten_at = evaluator->graph->value_count;
-    note->is_replaced = is_replaced;
+    info->overwritten_at = evaluator->graph->value_count;
+    info->is_replaced = is_replaced;
     evaluator->has_hidden_writes = true;
 }
 
@@ -27,11 +27,11 @@ static void note_hidden_write(Evaluator *evaluator, Object tensor) {
 
 void note_data_view(Evaluator *evaluator, Object view) {
     Value *value = read_tensor(evaluator, view);
-    note_of(evaluator, view.tensor->storage->state.content)->data_view = value;
+    info_of(evaluator, view.tensor->storage->state.content)->data_view = value;
 }
 
 void note_write(Evaluator *evaluator, Object tensor) {
-    const Value *data_view = note_of(evaluator, tensor.tensor->storage->state.content)->data_view;
+    const Value *data_view = info_of(evaluator, tensor.tensor->storage->state.content)->data_view;
     if (data_view)
         note_overwritten(evaluator, data_view, false);
     if (tensor.tensor->step && tensor.tensor->step->hides_writes)
@@ -70,9 +70,9 @@ static bool is_view(const Node *node) {
 }
 
 static bool is_overwritten(const Search *search, Saved saved) {
-    const Note *note = note_of(search->evaluator, saved.value);
-    return note->overwritten_at > search->node->outputs[0]->id &&
-           !(note->is_replaced && saved.is_view);
+    const ValueInfo *info = info_of(search->evaluator, saved.value);
+    return info->overwritten_at > search->node->outputs[0]->id &&
+           !(info->is_replaced && saved.is_view);
 }
 
 static _Noreturn void refuse(const Node *node) {

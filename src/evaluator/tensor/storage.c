@@ -45,12 +45,12 @@ Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
 }
 
 static void remember(Evaluator *evaluator, Step *step, const Value *content, Value *value) {
-    Reading reading = {step->readings, content, value};
-    step->readings = COPY_ARRAY(evaluator->heap, Reading, &reading, 1);
+    CachedRead reading = {step->readings, content, value};
+    step->readings = COPY_ARRAY(evaluator->heap, CachedRead, &reading, 1);
 }
 
 static Value *recall(const Evaluator *evaluator, const Step *step, const Value *content) {
-    for (const Reading *reading = step->readings; reading; reading = reading->older) {
+    for (const CachedRead *reading = step->readings; reading; reading = reading->older) {
         if (!builder_sees(&evaluator->builder, reading->value))
             continue;
         if (reading->content == content)
@@ -66,7 +66,7 @@ static Value *recall(const Evaluator *evaluator, const Step *step, const Value *
 static Value *caught_up(Evaluator *evaluator, const Storage *copy) {
     Value *content = copy->state.content;
     Value *is_view =
-        condition_value(evaluator, view_condition(evaluator->heap, &copy->doubts.items[0]));
+        condition_value(evaluator, view_condition(evaluator->heap, &copy->may_aliases.items[0]));
     Value *choices[] = {
         build_broadcast(&evaluator->builder, is_view, type_shape(content->type)),
         read_tensor(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = copy->original}), content};
@@ -74,11 +74,11 @@ static Value *caught_up(Evaluator *evaluator, const Storage *copy) {
     return build_primitive(&builder, PRIM_select, choices, 3, NULL, 0);
 }
 
-static void check_suspicions(Evaluator *evaluator, const Storage *storage) {
+static void check_not_stale(Evaluator *evaluator, const Storage *storage) {
     const DebugInfo *here = evaluator->builder.debug;
     evaluator->builder.debug = storage->missed_write;
-    for (size_t i = 0; i < storage->suspicions.count; i++) {
-        Size is_copy = size_not(evaluator->heap, storage->suspicions.items[i]);
+    for (size_t i = 0; i < storage->stale_conditions.count; i++) {
+        Size is_copy = size_not(evaluator->heap, storage->stale_conditions.items[i]);
         if (prove(evaluator, is_copy) != DECIDED_TRUE)
             emit_check(evaluator, condition_value(evaluator, is_copy),
                        object_string("this writes a copy, which at these sizes would be a view in "
@@ -94,8 +94,8 @@ Value *current_content(Evaluator *evaluator, const Storage *storage) {
         fail_at(ERROR_DYNAMIC, storage->missed_write,
                 "this writes a tensor that may share memory with another, which is used later and "
                 "cannot follow the write; clone one of them first");
-    if (storage->state.is_suspect)
-        check_suspicions(evaluator, storage);
+    if (storage->state.may_be_stale)
+        check_not_stale(evaluator, storage);
     return storage->state.is_behind ? caught_up(evaluator, storage) : storage->state.content;
 }
 

@@ -9,7 +9,7 @@ Value *convert(Evaluator *evaluator, Value *value, DType dtype);
 /* The dtype that PyTorch computes these in. It settles a choice whose kind would change that. */
 DType settled_result_dtype(Evaluator *evaluator, const Object *operands, size_t count);
 /* Whether only the library can convert it, as for float8 and 4-bit dtypes. */
-bool is_narrow(DType dtype);
+bool is_low_precision(DType dtype);
 
 /* elements.c */
 /* The number at a position in row-major order. */

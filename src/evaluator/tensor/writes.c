@@ -72,8 +72,8 @@ static void check_writable(Evaluator *evaluator, Object tensor) {
     const Storage *storage = tensor.tensor->storage;
     const Step *step = tensor.tensor->step;
     bool is_read_only = storage->state.is_read_only;
-    for (size_t i = 0; i < storage->peers.count; i++)
-        is_read_only |= storage->peers.items[i]->state.is_read_only;
+    for (size_t i = 0; i < storage->join_aliases.count; i++)
+        is_read_only |= storage->join_aliases.items[i]->state.is_read_only;
     read_tensor(evaluator, tensor);
     if (is_read_only && is_interpreting(evaluator))
         fail(ERROR_UNSUPPORTED,

@@ -81,20 +81,21 @@ NATIVE(retain_grad) {
     return object_none();
 }
 
-/* The body of a native loop holds one trip, so a gradient cannot go back through earlier ones. */
-static void require_one_trip(Evaluator *evaluator, const Ancestry *ancestry, ValueVector inputs,
-                             ObjectVector sources) {
+/* The body of a native loop holds one iteration, so a gradient cannot go back through earlier ones.
+ */
+static void require_one_iteration(Evaluator *evaluator, const Ancestry *ancestry,
+                                  ValueVector inputs, ObjectVector sources) {
     for (size_t i = 0; i < ancestry->values.count; i++) {
         const Value *carried = ancestry->values.items[i];
         if (carried->node || !carried->block->owner)
             continue;
         bool may_go_back = false;
         for (size_t j = 0; j < sources.count; j++)
-            may_go_back |= sources.items[j].tensor->birth < note_of(evaluator, carried)->birth;
-        for (size_t j = 0; j < inputs.count && !note_of(evaluator, carried)->is_leaf; j++)
+            may_go_back |= sources.items[j].tensor->birth < info_of(evaluator, carried)->birth;
+        for (size_t j = 0; j < inputs.count && !info_of(evaluator, carried)->is_leaf; j++)
             may_go_back |= inputs.items[j]->block == carried->block && inputs.items[j] != carried;
         if (may_go_back)
-            fail(ERROR_DYNAMIC, "this gradient may go back through earlier trips of the loop");
+            fail(ERROR_DYNAMIC, "this gradient may go back through earlier iterations of the loop");
     }
 }
 
@@ -140,7 +141,7 @@ static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ance
         PUSH(evaluator->heap, *values, earliest_used(read_tensor(evaluator, tensor), ancestry));
         return;
     }
-    for (const Reading *reading = step->readings; reading; reading = reading->older)
+    for (const CachedRead *reading = step->readings; reading; reading = reading->older)
         if (map_get(&ancestry->seen, reading->value))
             PUSH(evaluator->heap, *values, reading->value);
 }
@@ -148,7 +149,7 @@ static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ance
 /* The history of an argument is the caller's, who must know that a gradient has stopped there. */
 static void note_inputs(Evaluator *evaluator, const Ancestry *ancestry, ObjectVector sources) {
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
-        Input *input = &evaluator->inputs.items[i];
+        InputTensor *input = &evaluator->inputs.items[i];
         input->is_crossed |= map_get(&ancestry->seen, input->original) != NULL;
         for (size_t j = 0; j < sources.count; j++)
             input->is_source |= sources.items[j].tensor->storage == input->storage;
@@ -175,7 +176,7 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
         add_values_of_source(evaluator, sources.items[i], &ancestry, &inputs);
         ends[i] = inputs.count;
     }
-    require_one_trip(evaluator, &ancestry, inputs, sources);
+    require_one_iteration(evaluator, &ancestry, inputs, sources);
     note_inputs(evaluator, &ancestry, sources);
 
     Builder saved = *builder;

@@ -49,9 +49,9 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
         return *known;
     if (datum->base)
         return remember_input(evaluator, key, view_of_base(evaluator, datum));
-    Input input = {.original = value ? value : value_of_data(evaluator, datum),
-                   .data = value ? NULL : datum->tensor,
-                   .is_weight = datum->is_weight && !value};
+    InputTensor input = {.original = value ? value : value_of_data(evaluator, datum),
+                         .data = value ? NULL : datum->tensor,
+                         .is_weight = datum->is_weight && !value};
     Object tensor = make_tensor(evaluator, input.original);
     input.storage = tensor.tensor->storage;
     tensor.tensor->is_input = true;
@@ -67,7 +67,7 @@ Object argument_object(Evaluator *evaluator, const Datum *datum) {
     return object_from_datum(evaluator, datum, input_object, NULL);
 }
 
-bool input_is_written(Evaluator *evaluator, const Input *input) {
+bool input_is_written(Evaluator *evaluator, const InputTensor *input) {
     if (input->storage->state.is_stale && !input->storage->missed_write)
         fail(ERROR_DYNAMIC, "whether an argument is written in place depends on data");
     current_content(evaluator, input->storage);

@@ -27,7 +27,8 @@ static Size link_condition(Evaluator *evaluator, ValueVector values, Value *cons
     Size any = size_constant(0);
     for (size_t i = 0; i < values.count; i++) {
         if (links[i].linkage == LINKED_UNKNOWN)
-            fail(ERROR_DYNAMIC, "this tensor requires a gradient on some trips of the loop only");
+            fail(ERROR_DYNAMIC,
+                 "this tensor requires a gradient on some iterations of the loop only");
         if (links[i].linkage == LINKED_SOMETIMES)
             any = limit_weight(evaluator, size_or(evaluator->heap, any,
                                                   element_of(evaluator, links[i].flag, 0).size));

@@ -31,7 +31,7 @@ Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value 
 /* inputs.c */
 Object argument_object(Evaluator *evaluator, const Datum *datum);
 /* Fails if it was, but may not be. */
-bool input_is_written(Evaluator *evaluator, const Input *input);
+bool input_is_written(Evaluator *evaluator, const InputTensor *input);
 
 /* derivatives.c */
 /* The `apply` of DerivativeRules, whose context is an evaluator. */

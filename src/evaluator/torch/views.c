@@ -77,8 +77,8 @@ NATIVE(can_view) {
 
 NATIVE(instead_of_view) {
     Object copy = make_copy(evaluator, read_tensor(evaluator, arguments[0]));
-    doubt_copy(evaluator, copy, arguments[0],
-               count > 1 ? type_of_shape(evaluator, arguments[1]) : NULL);
+    note_possible_view(evaluator, copy, arguments[0],
+                       count > 1 ? type_of_shape(evaluator, arguments[1]) : NULL);
     return copy;
 }
 
@@ -94,8 +94,8 @@ NATIVE(shared) {
 
 NATIVE(shared_with_parts) {
     for (size_t i = 1; i < count; i++)
-        add_doubt(evaluator, arguments[0].tensor->storage,
-                  (Doubt){.other = arguments[i].tensor->storage, .is_other_part = true});
+        add_may_alias(evaluator, arguments[0].tensor->storage,
+                      (MayAlias){.other = arguments[i].tensor->storage, .is_other_part = true});
     return arguments[0];
 }
 
@@ -191,7 +191,7 @@ static void replace_in_place(Evaluator *evaluator, Object tensor, Object data) {
         !sizes_equal((SizeList){eager_strides(evaluator, tensor), value->type->rank},
                      (SizeList){eager_strides(evaluator, data), value->type->rank});
     store_value(evaluator, make_view(evaluator, tensor, STEP_DETACH, NULL, 0), value);
-    outdate_peers(evaluator, storage);
+    outdate_join_aliases(evaluator, storage);
     change_storage(evaluator, storage)->has_moved = true;
     handle->serial = storage->moved_at = ++evaluator->serial;
     link_as_shared(evaluator, storage, data.tensor->storage);
@@ -214,7 +214,7 @@ static Object successor(Evaluator *evaluator, Object tensor, Object data, bool k
 static Object next_leaf(Evaluator *evaluator, const Step *leaf, Object data) {
     Object next = make_view(evaluator, data, STEP_LEAF, NULL, 0);
     if (type_equal(leaf->type, tensor_type(next)))
-        ((Reading *)next.tensor->step->readings)->older = leaf->readings;
+        ((CachedRead *)next.tensor->step->readings)->older = leaf->readings;
     return next;
 }
 
@@ -234,11 +234,11 @@ NATIVE(set_data) {
         return tensor;
     }
     /* After a branch or a loop on data, it may be a tensor that has other names. */
-    outdate_peers(evaluator, handle->storage);
+    outdate_join_aliases(evaluator, handle->storage);
     const Step *leaf =
         is_marker(handle->step) && handle->step->kind == STEP_LEAF ? handle->step : NULL;
     bool keeps_history = !leaf && tensor_requires_grad(tensor);
-    Input *input = handle->is_buffer ? input_with(evaluator, handle->storage) : NULL;
+    InputTensor *input = handle->is_buffer ? input_with(evaluator, handle->storage) : NULL;
     const Type *type = input ? input->storage->state.content->type : tensor_type(tensor);
     if ((input || keeps_history) &&
         (type->dtype != tensor_type(data)->dtype || type->rank != tensor_type(data)->rank))

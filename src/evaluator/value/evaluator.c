@@ -7,7 +7,7 @@ void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->builder.block = graph->body;
     evaluator->builder.shared = &evaluator->shared_nodes;
     evaluator->shared_nodes = evaluator->elements = evaluator->bound_values = (Map){0};
-    evaluator->notes = (__typeof__(evaluator->notes)){0};
+    evaluator->infos = (__typeof__(evaluator->infos)){0};
     evaluator->facts = (__typeof__(evaluator->facts)){0};
     evaluator->choices = (__typeof__(evaluator->choices)){0};
     evaluator->given_links = (__typeof__(evaluator->given_links)){0};
@@ -62,7 +62,7 @@ bool is_recorded(const Evaluator *evaluator) {
     return false;
 }
 
-Input *input_with(const Evaluator *evaluator, const Storage *storage) {
+InputTensor *input_with(const Evaluator *evaluator, const Storage *storage) {
     for (size_t i = 0; i < evaluator->inputs.count; i++)
         if (evaluator->inputs.items[i].storage == storage)
             return &evaluator->inputs.items[i];

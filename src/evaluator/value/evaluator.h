@@ -29,13 +29,13 @@ typedef struct {
         StorageState storage;
         SequenceState sequence;
     };
-} Change;
+} JournalEntry;
 
 /* The evaluation of a block that may not run. Its changes to older objects can be undone. */
 typedef struct Speculation {
     struct Speculation *outer;
     uint32_t serial; /* objects born since have at least this `birth` */
-    VECTOR(Change) changes;
+    VECTOR(JournalEntry) changes;
     const DebugInfo *failed_at;
     Object raised;
 } Speculation;
@@ -44,15 +44,15 @@ typedef struct Speculation {
 typedef struct {
     Tensor *data;
     bool depends_on_input;
-    bool has_run; /* as a part of some piece, which did not keep it */
+    bool has_run; /* as a part of some subgraph, which did not keep it */
     bool is_wanted;
-    bool is_leaf;   /* a loop's parameter that is a leaf on every trip */
+    bool is_leaf;   /* a loop's parameter that is a leaf on every iteration */
     uint32_t birth; /* of a loop's parameter */
     uint32_t visit;
     const Value *data_view; /* the last `.data` that was taken of it */
     size_t overwritten_at;  /* the count of values when `.data` changed it; or 0 */
     bool is_replaced;       /* by an assignment to `.data`, and not by a write */
-} Note;
+} ValueInfo;
 
 typedef struct {
     Storage *storage;
@@ -62,7 +62,7 @@ typedef struct {
     bool was_written; /* before `original` */
     bool is_crossed;  /* a gradient has gone back as far as it */
     bool is_source;   /* a gradient by it was asked for */
-} Input;
+} InputTensor;
 
 typedef struct {
     const Object *items;
@@ -125,16 +125,16 @@ struct Evaluator {
     VECTOR(GivenLink) given_links;
     bool joins_gradients; /* one has crossed a native branch or loop, or a list index from data */
 
-    VECTOR(Note) notes;
+    VECTOR(ValueInfo) infos;
     uint32_t visit;
-    size_t held_bytes; /* of the notes' data */
+    size_t held_bytes; /* of their data */
     Map elements;
     Map bound_values;         /* by variable */
     uint64_t reshaping_count; /* of primitives called that are not elementwise */
     bool has_hidden_writes;
     bool has_strided_rows; /* a list of rows has been given a tensor that is not contiguous */
 
-    VECTOR(Input) inputs;
+    VECTOR(InputTensor) inputs;
     Map inputs_by_source;
     uint64_t globals_fingerprint; /* when the call began; or 0 */
     Object roots;                 /* a tuple of the containers below */
@@ -200,7 +200,7 @@ bool is_interpreting(const Evaluator *evaluator);
 bool is_ahead_of_time(const Evaluator *evaluator);
 /* Whether a decision on data may become a native If or Loop here. */
 bool may_branch_natively(const Evaluator *evaluator);
-Input *input_with(const Evaluator *evaluator, const Storage *storage);
+InputTensor *input_with(const Evaluator *evaluator, const Storage *storage);
 /* Calls from C. The collector moves nothing meanwhile, so the caller may hold on to objects. */
 Object call_named(Evaluator *evaluator, const char *op, const Object *items, size_t count);
 Object call_pinned_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments);

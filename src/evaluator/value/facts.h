@@ -42,7 +42,7 @@ const char *known_string(Evaluator *evaluator, Object string);
 Object format_message(Evaluator *evaluator, const char *format, Object first, Object second);
 
 /* pending.c */
-Note *note_of(Evaluator *evaluator, const Value *value);
+ValueInfo *info_of(Evaluator *evaluator, const Value *value);
 void note_data(Evaluator *evaluator, const Value *value, Tensor *data);
 /* The data of a value that depends on no placeholder, or else NULL. */
 Tensor *try_compute(Evaluator *evaluator, Value *value);

@@ -108,11 +108,11 @@ typedef enum {
 } StepKind;
 
 /* The value that a step gave while its storage held `content`. */
-typedef struct Reading {
-    const struct Reading *older;
+typedef struct CachedRead {
+    const struct CachedRead *older;
     const Value *content;
     Value *value;
-} Reading;
+} CachedRead;
 
 typedef struct Step {
     struct Step *parent; /* NULL for the storage itself */
@@ -125,7 +125,7 @@ typedef struct Step {
     bool is_implied;           /* a detach that only no_grad has put before a view */
     bool hides_writes;         /* it comes from `.data` */
     const struct Step *marker; /* the last detach or leaf of the chain, or NULL */
-    const Reading *readings;
+    const CachedRead *readings;
     bool is_speculative; /* it was made in a block that may not run */
 } Step;
 
@@ -134,7 +134,7 @@ typedef VECTOR(Step *) StepVector;
 typedef struct {
     Value *content;
     bool is_stale;     /* it may be a storage that has since been written under another name */
-    bool is_suspect;   /* it is stale if one of its suspicions holds */
+    bool may_be_stale; /* it is stale if one of its stale conditions holds */
     bool is_behind;    /* its original has been written */
     bool has_moved;    /* `.data` was assigned, which leaves views up to `moved_at` out of date */
     bool is_read_only; /* a list holds a copy of it */
@@ -150,7 +150,7 @@ typedef struct {
     const Type *shape;   /* that it was reshaped to; NULL if it was made contiguous */
     bool is_other_part;  /* the other holds one part of the complex numbers in this one */
     bool is_other_whole; /* the reverse */
-} Doubt;
+} MayAlias;
 
 /* What a storage is to a script's globals; see evaluator/globals.h. */
 typedef struct {
@@ -162,14 +162,14 @@ typedef struct {
 
 struct Storage {
     StorageState state;
-    const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
-    bool has_unsure_strides; /* data decides them, or PyTorch's choice of a kernel */
-    bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
-    StorageVector peers;     /* which it may turn out to be, after a branch or a loop on data */
-    VECTOR(Doubt) doubts;
-    Handle *original;       /* what it is a copy of, if only sizes decide the first doubt */
+    const Size *strides;        /* those that eager PyTorch would give it; NULL if contiguous */
+    bool has_unsure_strides;    /* data decides them, or PyTorch's choice of a kernel */
+    bool is_callers_leaf;       /* an argument that can be written only where gradients are off */
+    StorageVector join_aliases; /* which it may turn out to be, after a branch or a loop on data */
+    VECTOR(MayAlias) may_aliases;
+    Handle *original;       /* what it is a copy of, if only sizes decide its first may-alias */
     VECTOR(Handle *) views; /* that a script has made, if it holds a part of a complex tensor */
-    VECTOR(Size) suspicions;
+    VECTOR(Size) stale_conditions;
     const DebugInfo *missed_write;
     GlobalStorage global;
     StepVector leaves;

@@ -1,22 +1,23 @@
 /* Computes values of the primitive graph while it is still being built.
  *
- * The nodes that a value needs and that have not run are copied into a graph of their own, a piece,
- * which runs at once. The graph is pure, so a value that a piece did not keep can be computed
- * again. A piece keeps what the script can still reach cheaply, and what had to be computed twice.
+ * The nodes that a value needs and that have not run are copied into a graph of their own, a
+ * subgraph, which runs at once. The graph is pure, so a value that a subgraph did not keep can be
+ * computed again. A subgraph keeps what the script can still reach cheaply, and what had to be
+ * computed twice.
  */
 #include "evaluator/value/value.h"
 
 enum { REACHED_OBJECTS = 512, LARGEST_FOLDED_NODE = 256 };
 
-Note *note_of(Evaluator *evaluator, const Value *value) {
-    while (evaluator->notes.count <= value->id)
-        PUSH(evaluator->heap, evaluator->notes, (Note){0});
-    return &evaluator->notes.items[value->id];
+ValueInfo *info_of(Evaluator *evaluator, const Value *value) {
+    while (evaluator->infos.count <= value->id)
+        PUSH(evaluator->heap, evaluator->infos, (ValueInfo){0});
+    return &evaluator->infos.items[value->id];
 }
 
 void note_data(Evaluator *evaluator, const Value *value, Tensor *data) {
     tensor_give(evaluator->heap, data);
-    note_of(evaluator, value)->data = data;
+    info_of(evaluator, value)->data = data;
     evaluator->held_bytes += tensor_bytes(data);
 }
 
@@ -33,7 +34,7 @@ typedef struct {
     Map is_collected;
     bool is_blocked;
     bool consumer_is_new;
-} Piece;
+} Subgraph;
 
 static void note_symbolic(void *context, Size size) {
     *(bool *)context |= !size_is_constant(size);
@@ -48,46 +49,46 @@ static bool can_run(const Evaluator *evaluator, const Node *node) {
 }
 
 static void visit_operand(void *context, Value *value) {
-    Piece *piece = context;
-    Note *note = note_of(piece->evaluator, value);
-    if (note->data)
+    Subgraph *subgraph = context;
+    ValueInfo *info = info_of(subgraph->evaluator, value);
+    if (info->data)
         return;
-    note->is_wanted |= note->has_run && piece->consumer_is_new;
-    if (note->depends_on_input || !value->node || !can_run(piece->evaluator, value->node))
-        piece->is_blocked = true;
+    info->is_wanted |= info->has_run && subgraph->consumer_is_new;
+    if (info->depends_on_input || !value->node || !can_run(subgraph->evaluator, value->node))
+        subgraph->is_blocked = true;
     else
-        PUSH(piece->arena, piece->stack, (Visit){value->node, false});
+        PUSH(subgraph->arena, subgraph->stack, (Visit){value->node, false});
 }
 
 /* Without recursion, since a chain of nodes may be very long. */
-static bool collect_nodes(Piece *piece) {
-    Evaluator *evaluator = piece->evaluator;
-    while (piece->stack.count && !piece->is_blocked) {
-        Visit *top = &piece->stack.items[piece->stack.count - 1];
+static bool collect_nodes(Subgraph *subgraph) {
+    Evaluator *evaluator = subgraph->evaluator;
+    while (subgraph->stack.count && !subgraph->is_blocked) {
+        Visit *top = &subgraph->stack.items[subgraph->stack.count - 1];
         Node *node = top->node;
-        if (top->is_expanded || map_get(&piece->is_collected, node)) {
+        if (top->is_expanded || map_get(&subgraph->is_collected, node)) {
             if (top->is_expanded)
-                PUSH(piece->arena, piece->nodes, node);
-            piece->stack.count--;
+                PUSH(subgraph->arena, subgraph->nodes, node);
+            subgraph->stack.count--;
             continue;
         }
         top->is_expanded = true;
-        map_put(piece->arena, &piece->is_collected, node, node);
-        piece->consumer_is_new =
-            !node->output_count || !note_of(evaluator, node->outputs[0])->has_run;
-        node_visit_operands(node, visit_operand, piece);
+        map_put(subgraph->arena, &subgraph->is_collected, node, node);
+        subgraph->consumer_is_new =
+            !node->output_count || !info_of(evaluator, node->outputs[0])->has_run;
+        node_visit_operands(node, visit_operand, subgraph);
     }
-    for (size_t i = 0; i < piece->stack.count; i++) {
-        const Visit *visit = &piece->stack.items[i];
+    for (size_t i = 0; i < subgraph->stack.count; i++) {
+        const Visit *visit = &subgraph->stack.items[i];
         for (size_t j = 0; visit->is_expanded && j < visit->node->output_count; j++)
-            note_of(evaluator, visit->node->outputs[j])->depends_on_input = true;
+            info_of(evaluator, visit->node->outputs[j])->depends_on_input = true;
     }
-    return !piece->is_blocked;
+    return !subgraph->is_blocked;
 }
 
 static void want_object(Evaluator *evaluator, Object object, int *budget) {
     if (object.kind == OBJECT_TENSOR)
-        note_of(evaluator, object.tensor->storage->state.content)->visit = evaluator->visit;
+        info_of(evaluator, object.tensor->storage->state.content)->visit = evaluator->visit;
     if (!is_list_or_tuple(object) && object.kind != OBJECT_COMPLEX)
         return;
     const SequenceState *state = &object.sequence->state;
@@ -126,7 +127,7 @@ static void want_live_values(Evaluator *evaluator) {
 }
 
 typedef struct {
-    Piece *piece;
+    Subgraph *subgraph;
     Graph *graph;
     Map clones;
     VECTOR(Tensor *) inputs;
@@ -134,14 +135,14 @@ typedef struct {
 
 static void import_operand(void *context, Value *value) {
     Extraction *extraction = context;
-    Arena *arena = extraction->piece->arena;
+    Arena *arena = extraction->subgraph->arena;
     if (map_get(&extraction->clones, value))
         return;
     if (value_op(value) == PRIM_constant) {
         node_clone(value->node, extraction->graph->body, NULL, arena, &extraction->clones);
         return;
     }
-    PUSH(arena, extraction->inputs, note_of(extraction->piece->evaluator, value)->data);
+    PUSH(arena, extraction->inputs, info_of(extraction->subgraph->evaluator, value)->data);
     map_put(arena, &extraction->clones, value,
             block_add_parameter(extraction->graph->body, value->type));
 }
@@ -150,23 +151,24 @@ static void release_output(void *output) {
     tensor_release(*(Tensor **)output);
 }
 
-static void run_piece(Piece *piece) {
-    Evaluator *evaluator = piece->evaluator;
+static void run_subgraph(Subgraph *subgraph) {
+    Evaluator *evaluator = subgraph->evaluator;
     const Interpreter *interpreter = evaluator->mode.interpreter;
-    Arena *arena = piece->arena;
-    Extraction extraction = {.piece = piece, .graph = graph_create_like(arena, evaluator->graph)};
+    Arena *arena = subgraph->arena;
+    Extraction extraction = {.subgraph = subgraph,
+                             .graph = graph_create_like(arena, evaluator->graph)};
     if (interpreter)
         want_live_values(evaluator);
     ValueVector kept = {0};
-    for (size_t i = 0; i < piece->nodes.count; i++) {
-        const Node *node = piece->nodes.items[i];
+    for (size_t i = 0; i < subgraph->nodes.count; i++) {
+        const Node *node = subgraph->nodes.items[i];
         node_visit_operands(node, import_operand, &extraction);
         Node *clone = node_clone(node, extraction.graph->body, NULL, arena, &extraction.clones);
         for (size_t j = 0; j < node->output_count; j++) {
-            Note *note = note_of(evaluator, node->outputs[j]);
-            note->has_run = true;
-            bool is_live = interpreter && note->visit == evaluator->visit;
-            if (node->op == PRIM_constant || !(note->is_wanted || is_live || node->block_count))
+            ValueInfo *info = info_of(evaluator, node->outputs[j]);
+            info->has_run = true;
+            bool is_live = interpreter && info->visit == evaluator->visit;
+            if (node->op == PRIM_constant || !(info->is_wanted || is_live || node->block_count))
                 continue;
             PUSH(arena, kept, node->outputs[j]);
             block_add_result(extraction.graph->body, clone->outputs[j]);
@@ -194,10 +196,10 @@ static bool is_tiny(const Value *value) {
            shape_bytes(DTYPE_U8, value->type->rank, sizes) <= LARGEST_FOLDED_NODE;
 }
 
-/* Making a graph of a piece costs more than running tiny nodes one by one. */
-static bool is_all_tiny(const Piece *piece) {
-    for (size_t i = 0; i < piece->nodes.count; i++) {
-        const Node *node = piece->nodes.items[i];
+/* Making a graph of a subgraph costs more than running tiny nodes one by one. */
+static bool is_all_tiny(const Subgraph *subgraph) {
+    for (size_t i = 0; i < subgraph->nodes.count; i++) {
+        const Node *node = subgraph->nodes.items[i];
         if (primitive_is(node->op, CLASS_CONTROL) || node->op == PRIM_seed ||
             node->output_count != 1 || !is_tiny(node->outputs[0]))
             return false;
@@ -208,13 +210,13 @@ static bool is_all_tiny(const Piece *piece) {
     return true;
 }
 
-static void run_nodes(Piece *piece) {
-    Evaluator *evaluator = piece->evaluator;
-    for (size_t i = 0; i < piece->nodes.count; i++) {
-        const Node *node = piece->nodes.items[i];
-        Tensor **inputs = NEW_ARRAY(piece->arena, Tensor *, node->input_count);
+static void run_nodes(Subgraph *subgraph) {
+    Evaluator *evaluator = subgraph->evaluator;
+    for (size_t i = 0; i < subgraph->nodes.count; i++) {
+        const Node *node = subgraph->nodes.items[i];
+        Tensor **inputs = NEW_ARRAY(subgraph->arena, Tensor *, node->input_count);
         for (size_t j = 0; j < node->input_count; j++)
-            inputs[j] = note_of(evaluator, node->inputs[j])->data;
+            inputs[j] = info_of(evaluator, node->inputs[j])->data;
         note_data(evaluator, node->outputs[0],
                   primitive_is(node->op, CLASS_MARKER) ? tensor_retain(inputs[0])
                                                        : reference_evaluate(node, inputs, NULL));
@@ -223,28 +225,28 @@ static void run_nodes(Piece *piece) {
 
 static bool compute(Evaluator *evaluator, Value *const *values, size_t count, Node *effect) {
     Guard guard;
-    Piece piece = {.evaluator = evaluator, .arena = arena_create_guarded(&guard)};
+    Subgraph subgraph = {.evaluator = evaluator, .arena = arena_create_guarded(&guard)};
     if (effect)
-        PUSH(piece.arena, piece.stack, (Visit){effect, false});
+        PUSH(subgraph.arena, subgraph.stack, (Visit){effect, false});
     for (size_t i = count; i > 0; i--) {
         Value *value = values[i - 1];
         if (value_op(value) == PRIM_constant)
-            note_of(evaluator, value)->data = node_tensor(value->node, ATTR_value);
-        note_of(evaluator, value)->is_wanted = true;
-        visit_operand(&piece, value);
+            info_of(evaluator, value)->data = node_tensor(value->node, ATTR_value);
+        info_of(evaluator, value)->is_wanted = true;
+        visit_operand(&subgraph, value);
     }
-    bool is_computable = collect_nodes(&piece);
+    bool is_computable = collect_nodes(&subgraph);
     if (is_computable)
-        (is_all_tiny(&piece) ? run_nodes : run_piece)(&piece);
+        (is_all_tiny(&subgraph) ? run_nodes : run_subgraph)(&subgraph);
     guard_release(&guard);
     return is_computable;
 }
 
 Tensor *try_compute(Evaluator *evaluator, Value *value) {
-    const Note *note = note_of(evaluator, value);
-    if (!note->data && !note->depends_on_input)
+    const ValueInfo *info = info_of(evaluator, value);
+    if (!info->data && !info->depends_on_input)
         compute(evaluator, &value, 1, NULL);
-    return note_of(evaluator, value)->data;
+    return info_of(evaluator, value)->data;
 }
 
 void compute_all(Evaluator *evaluator, Value *const *values, size_t count, Node *effect) {

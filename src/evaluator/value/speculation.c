@@ -10,8 +10,8 @@ StorageState *change_storage(Evaluator *evaluator, Storage *storage) {
     Speculation *speculation = evaluator->speculation;
     if (must_save(speculation, storage->birth, storage->state.saved_in)) {
         PUSH(evaluator->heap, speculation->changes,
-             (Change){.object = {.kind = OBJECT_STORAGE, .storage = storage},
-                      .storage = storage->state});
+             (JournalEntry){.object = {.kind = OBJECT_STORAGE, .storage = storage},
+                            .storage = storage->state});
         storage->state.saved_in = speculation->serial;
     }
     return &storage->state;
@@ -22,7 +22,7 @@ SequenceState *save_sequence(Evaluator *evaluator, Object sequence) {
     SequenceState *state = &sequence.sequence->state;
     if (must_save(speculation, sequence.sequence->birth, state->saved_in)) {
         PUSH(evaluator->heap, speculation->changes,
-             (Change){.object = sequence, .sequence = *state});
+             (JournalEntry){.object = sequence, .sequence = *state});
         state->items = COPY_ARRAY(evaluator->heap, Object, state->items, state->count);
         state->capacity = state->count;
         state->saved_in = speculation->serial;
@@ -42,8 +42,8 @@ SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
 
 void toggle_changes(Speculation *speculation) {
     for (size_t i = 0; i < speculation->changes.count; i++) {
-        Change *change = &speculation->changes.items[i];
-        Change saved = *change;
+        JournalEntry *change = &speculation->changes.items[i];
+        JournalEntry saved = *change;
         if (saved.object.kind == OBJECT_STORAGE) {
             change->storage = saved.object.storage->state;
             saved.object.storage->state = saved.storage;
