@@ -55,6 +55,12 @@ def own_samples():
     for name, count in itertools.product(windows, range(4)):
         parameters = (False, 0.6, 0.3)[:count]
         yield f"{name}_window", SampleInput(5, *parameters, dtype=torch.float64), count
+    ints = torch.zeros(3, dtype=torch.int32)
+    samplers = [("rand", [3]), ("randn", [3]), ("randint", 5, [3]), ("randint", 2, 5, [3])]
+    samplers += [("randperm", 3), ("normal", 0.0, 1.0, [3]), ("rand_like", ints)]
+    samplers += [("randn_like", ints), ("randint_like", ints, 5), ("randint_like", ints, 2, 5)]
+    for (name, *given), keywords in itertools.product(samplers, [{}, {"generator": None}]):
+        yield name, SampleInput(*given, dtype=torch.float64, **keywords), 0
     yield "gradient", SampleInput(torch.arange(12.0).view(3, 4) ** 2, dim=[1], edge_order=2), 0
 
 

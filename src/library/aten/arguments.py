@@ -1,5 +1,6 @@
 # What all operators share: reading dimensions and sizes, and choosing the dtype to compute in.
 
+INT64_HIGHEST = 9223372036854775807
 INT64_LOWEST = -9223372036854775807 - 1
 
 

@@ -19,6 +19,20 @@ def scaled_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> T
     return where(diagonals_of(scores) <= 0, scores, -math.inf) if is_causal else scores
 
 
+@helper
+def suits_fused_attention(query: Tensor, key: Tensor, value: Tensor, dropout_p: float) -> bool:
+    """PyTorch's fused kernel skips the scores that causality hides. Its other one adds a mask to
+    them, and so keeps a NaN."""
+    if prim.provably(dropout_p != 0):
+        return False
+    for x in [query, key, value]:
+        if x.dim() != 4 or (prim.knows_strides(x) and prim.provably(prim.strides(x)[3] != 1)):
+            return False
+        if any([prim.provably(x.size(axis) != query.size(axis)) for axis in [0, 1, 3]]):
+            return False
+    return True
+
+
 @strides("unknown if permuted")
 @saves_operands_and_result
 def scaled_dot_product_attention(
@@ -38,8 +52,10 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key = repeat_interleave(key, query.size(-3) // key.size(-3), -3)
         value = repeat_interleave(value, query.size(-3) // value.size(-3), -3)
+    if is_causal and not suits_fused_attention(query, key, value, dropout_p):
+        attn_mask, is_causal = ones(query.size(-2), key.size(-2), dtype=torch.bool).tril(), False
     scores = scaled_scores(query, key, attn_mask, is_causal, scale)
-    weights = softmax_along(scores, [scores.dim() - 1], attn_mask is not None)
+    weights = softmax_along(scores, [scores.dim() - 1], True)
     return prim.cast(
         working_product(dropout(weights, dropout_p, True), unhalved(value)), query.dtype
     )
@@ -82,7 +98,7 @@ def _scaled_dot_product_flash_attention_for_cpu_backward(
     keys = repeat_interleave(key, group, -3)
     values = repeat_interleave(value, group, -3)
     scores = scaled_scores(query, keys, attn_mask, is_causal, scale)
-    weights = softmax_along(scores, [scores.dim() - 1], attn_mask is not None)
+    weights = softmax_along(scores, [scores.dim() - 1], True)
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
     seed = unhalved(grad_out)
     pull = working_product(grad_out, transpose(values, -2, -1))

@@ -167,12 +167,22 @@ def flat_in(x: Tensor, value: Tensor) -> Tensor:
 
 
 @helper
-def lost_gradient(grad, result, x):
+def refused_gradient(grad, result, x, is_refused, reason):
     """The check reads the gradient, so that it fails only once a backward pass runs."""
-    assert not torch.any(isnan(grad) | (grad >= 0) | (grad < 0)), (
-        "the gradient of this needs a tensor that was changed through .data afterwards"
-    )
+    assert not torch.any((isnan(grad) | (grad >= 0) | (grad < 0)) & is_refused), reason
     return (grad,)
+
+
+@helper
+@derivative(refused_gradient)
+def with_refused_gradient(x: Tensor, is_refused: Tensor | bool, reason: str) -> Tensor:
+    return prim.copy(x)
+
+
+@helper
+def lost_gradient(grad, result, x):
+    reason = "the gradient of this needs a tensor that was changed through .data afterwards"
+    return refused_gradient(grad, result, x, True, reason)
 
 
 @helper

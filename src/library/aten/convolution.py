@@ -131,8 +131,7 @@ def joined_phases(convolve, choices, chosen: List[Phases]) -> Tensor:
 
 @helper
 def convolved_by_phases(x: Tensor, weight: Tensor, strides, starts, sizes, dilations, groups: int):
-    """`sizes` elements from `starts` of the full transposed convolution, which is zero past its
-    end. Phases with equally many taps share an ordinary convolution. No zeros go between the inputs
+    """Phases with equally many taps share an ordinary convolution. No zeros go between the inputs
     or into the kernels, where they would cost time and carry a NaN beyond its own outputs."""
     rank = len(strides)
     choices = [phases_along(*layout) for layout in zip(weight.shape[2:], strides, dilations)]
@@ -152,6 +151,64 @@ def convolved_by_phases(x: Tensor, weight: Tensor, strides, starts, sizes, dilat
 
 
 @helper
+def convolved_by_windows(x: Tensor, weight: Tensor, strides, starts, sizes, dilations, groups: int):
+    """Each input adds its multiple of the kernel to a window of the result. Nothing is padded."""
+    spatial = x.shape[2:]
+    inputs, outputs = len(weight) // groups, weight.size(1)
+    rows = prim.reshape(x, [len(x), groups, inputs, count_of(spatial)]).mT
+    kernels = prim.reshape(weight, [groups, inputs, count_of(weight.shape[1:])])
+    products = prim.matmul(rows, prim.expand(kernels, [len(x)] + kernels.shape))
+    extent = [len(x), groups] + spatial + weight.shape[1:]
+    channel = 2 + len(spatial)
+    places = [prim.iota(extent, 0), prim.iota(extent, 1) * outputs + prim.iota(extent, channel)]
+    for axis, start in enumerate(starts):
+        tap = prim.iota(extent, channel + 1 + axis) * dilations[axis]
+        places.append(prim.iota(extent, 2 + axis) * strides[axis] + tap - start)
+    zeros = filled([len(x), groups * outputs] + list(sizes), 0, x.dtype)
+    return prim.scatter(zeros, prim.reshape(products, extent), places, "sum")
+
+
+@helper
+def phases_need_padding(x: Tensor, weight: Tensor, strides, starts, sizes, dilations) -> bool:
+    for axis, step in enumerate(strides):
+        reach = dilations[axis] * (weight.size(2 + axis) - 1)
+        is_inside = starts[axis] + sizes[axis] <= x.size(2 + axis) * step
+        if not prim.provably(is_inside & (starts[axis] > reach - step)):
+            return True
+    return False
+
+
+@helper
+def transposed_convolution_gradient(grad, result, x, weight, strides, starts, sizes, gaps, groups):
+    high = [
+        max((length - 1) * step + (width - 1) * gap + 1 - start - count, 0)
+        for length, step, width, gap, start, count in zip(
+            x.shape[2:], strides, weight.shape[2:], gaps, starts, sizes
+        )
+    ]
+    layout = (strides, starts, high, gaps, groups)
+    whole = prim.conv(grad, weight, *layout)
+    rule = choose_kernel_gradient(x, weight, groups)
+    return prim.slice(whole, [0] * x.dim(), [1] * x.dim(), x.shape), rule(x, grad, weight, *layout)
+
+
+@helper
+@derivative(transposed_convolution_gradient)
+def transposed_convolution(x: Tensor, weight: Tensor, strides, starts, sizes, gaps, groups: int):
+    """`sizes` elements from `starts` of the full result, which is zero past its end. A weight that
+    is not finite would make a NaN of the zeros that pad the phases, and takes the slower way."""
+    layout = (strides, starts, sizes, gaps)
+    if not phases_need_padding(x, weight, *layout) or not prim.is_float(weight.dtype):
+        return convolved_by_phases(x, weight, *layout, groups)
+    # The branch gives its result channels-last, as the convolutions around it have theirs.
+    if (weight * 0).sum() == 0:
+        result = movedim(convolved_by_phases(x, weight, *layout, groups), 1, -1)
+    else:
+        result = movedim(convolved_by_windows(x, weight, *layout, groups), 1, -1)
+    return movedim(result, -1, 1)
+
+
+@helper
 def backward_convolution(x: Tensor, weight: Tensor, stride, padding, extra, dilation, groups: int):
     count = weight.dim() - 2
     strides = positive_per_axis(stride, count, "stride")
@@ -166,7 +223,7 @@ def backward_convolution(x: Tensor, weight: Tensor, stride, padding, extra, dila
         reach = dilations[axis] * (weight.size(2 + axis) - 1)
         sizes.append((x.size(2 + axis) - 1) * strides[axis] + reach + 1 + added - 2 * starts[axis])
         assert sizes[axis] > 0, "the padding leaves nothing of the output"
-    return convolved_by_phases(
+    return transposed_convolution(
         unhalved(x), unhalved(weight), strides, starts, sizes, dilations, groups
     )
 

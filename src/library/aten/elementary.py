@@ -334,6 +334,10 @@ def ldexp(self: Tensor, other: Tensor) -> Tensor:
     dtype = real_dtype(prim.result_type(self, other))
     if prim.is_float(other.dtype) or not prim.is_float(self.dtype):
         return self * exp2(prim.cast(other, dtype))
+    if prim.requires_grad(self):
+        is_lost = torch.any((other < 0) | (other >= 8 * other.element_size() - 1))
+        reason = "PyTorch's gradient of ldexp forms the power as an integer; pass a float exponent"
+        self = with_refused_gradient(self, is_lost, reason)
     # In thirds, since the power alone may overflow where the product does not.
     exponent = clamp(other.long(), -2200, 2200)
     third = prim.div(exponent, 3)

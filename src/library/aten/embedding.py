@@ -101,6 +101,12 @@ def embedding_bag(
     assert torch.all(starts[:1] == 0), "the first offset of embedding_bag must be 0"
     assert torch.all(starts[:-1] <= starts[1:]), "the offsets of embedding_bag cannot fall"
     count = len(starts) - int(include_last_offset)
+    # Only PyTorch's fast sum stops at the last offset. Its other kernels go on to the last index.
+    is_fast = weight.dtype != torch.float64 and mode != 2 and padding_idx is None
+    if include_last_offset and (not is_fast or (mode == 1 and prim.requires_grad(weight))):
+        assert torch.all(starts[-1:] == len(indices)), (
+            "with include_last_offset, the last offset must be the number of indices"
+        )
     opened = prim.scatter(filled(indices.shape, 0, torch.int64), ones_like(starts), [starts], "sum")
     owners = cumsum(opened, 0) - 1
     bags = owners

@@ -223,8 +223,9 @@ def eigensystem(a: Tensor):
 def linalg_eigh(self: Tensor, UPLO: str = "L") -> Eigensystem:
     assert UPLO in ["L", "U", "l", "u"], f"unknown triangle '{UPLO}'"
     a = square_matrices(self, "eigh")
-    assert torch.all(isfinite(a)), "eigh needs finite numbers"
-    return Eigensystem(*eigensystem(a if UPLO in ["L", "l"] else a.mT))
+    lower = a if UPLO in ["L", "l"] else a.mT
+    assert torch.all(isfinite(tril(lower))), "eigh needs finite numbers"
+    return Eigensystem(*eigensystem(lower))
 
 
 def _linalg_eigh(A: Tensor, UPLO: str = "L", compute_v: bool = True):
@@ -394,25 +395,52 @@ def pinverse(self: Tensor, rcond: float = 1e-15) -> Tensor:
     return linalg_pinv(self, rcond)
 
 
+@helper
+def solved_by_qr(a: Tensor, b: Tensor) -> Tensor:
+    is_wide = a.size(-2) < a.size(-1)
+    q, r = reduced_qr(a.mT if is_wide else a)
+    assert torch.all(linalg_diagonal(r) != 0), "the driver 'gels' needs a matrix of full rank"
+    if is_wide:
+        return q @ linalg_solve_triangular(r.mT, b, upper=False)
+    return linalg_solve_triangular(r, q.mT @ b, upper=True)
+
+
+@helper
+def require_clear_rank(a: Tensor, values: Tensor, rcond: float):
+    """The driver 'gelsy' drops columns, in an order that changes from one of PyTorch's calls to the
+    next. That is the same as dropping singular values only if those are next to nothing."""
+    is_kept = significant(a, values, None, rcond)
+    least = reduced(where(is_kept, values, math.inf), [values.dim() - 1], "min")
+    matters = significant(a, values, None, None) & (values > least * finfo(a.dtype).eps ** 0.5)
+    assert torch.all(is_kept | ~matters), (
+        "PyTorch's default driver has no settled answer for this rcond; pass driver='gelsd'"
+    )
+
+
 @strides("unknown")
 def linalg_lstsq(self: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None):
+    method = "gelsy" if driver is None else driver.lower()
+    assert method in ["gels", "gelsy", "gelsd", "gelss"], f"unknown driver '{driver}'"
+    require_matrices(self, "lstsq")
     is_vector = b.dim() == 1 or (b.dim() == self.dim() - 1 and b.shape == self.shape[:-1])
     sides = right_hand_sides(self, b.unsqueeze(-1) if is_vector else b, "lstsq")
-    x = linalg_pinv(self, rcond) @ sides
     nothing = filled([0], 0, self.dtype)
     a = prim.expand(prim.detach(self), sides.shape[:-2] + self.shape[-2:])
-    ranks = linalg_matrix_rank(a, rtol=rcond)
-    has_values = driver == "gelsd" or driver == "gelss"
+    if method == "gels":
+        x, ranks, values = solved_by_qr(self, sides), nothing.long(), nothing
+    else:
+        if rcond is not None and method != "gelsy" and rcond < 0:
+            rcond = finfo(a.dtype).eps / 2
+        x, values = linalg_pinv(self, rcond) @ sides, linalg_svdvals(a)
+        ranks = significant(a, values, None, rcond).sum(-1)
     residuals = nothing
-    if (has_values or driver == "gels") and a.size(-2) > a.size(-1):
-        if torch.all(ranks == a.size(-1)):
-            residuals = square(self @ x - sides).sum(-2)
-    return LeastSquares(
-        x[..., 0] if is_vector else x,
-        residuals,
-        nothing.long() if driver == "gels" else ranks,
-        linalg_svdvals(a) if has_values else nothing,
-    )
+    if method == "gelsy":
+        if rcond is not None:
+            require_clear_rank(a, values, rcond)
+        values = nothing
+    elif a.size(-2) > a.size(-1) and torch.all(ranks == a.size(-1)):
+        residuals = square(self @ x - sides).sum(-2)
+    return LeastSquares(x[..., 0] if is_vector else x, residuals, ranks, values)
 
 
 def linalg_cond(self: Tensor, p: Scalar | str | None = None) -> Tensor:

@@ -58,9 +58,24 @@ def laid_out_for(axes: List[int], z: Complex) -> Complex:
 
 
 @helper
+def spectrum_of_reals(z: Complex, axes: List[int], lengths: List[int], is_inverse: bool) -> Complex:
+    """A frequency that is its own conjugate is exactly real. A rounding error there would turn a
+    phase of pi into -pi."""
+    is_real = True
+    for axis, length in zip(axes, lengths):
+        is_real = is_real & along_axis(2 * arange(z.size(axis)) % length == 0, axis, z.dim())
+    return Complex(
+        z.real, laid_out_like(where(is_real, -0.0 if is_inverse else 0.0, z.imag), z.real)
+    )
+
+
+@helper
 def full_transform(x, s, dim, norm, is_inverse: bool) -> Complex:
     axes, lengths = transform_plan(x, s, dim, False)
-    return laid_out_for(axes, transformed_axes(x, axes, lengths, norm, is_inverse))
+    z = transformed_axes(x, axes, lengths, norm, is_inverse)
+    if isinstance(x, Tensor) and len(axes) > 0:
+        z = spectrum_of_reals(z, axes, lengths, is_inverse)
+    return laid_out_for(axes, z)
 
 
 @helper
@@ -69,7 +84,8 @@ def transform_from_real(x: Tensor, s, dim, norm, is_inverse: bool) -> Complex:
     whole = transformed_axes(x, axes[-1:], lengths[-1:], norm, is_inverse)
     kept = lengths[-1] // 2 + 1
     half = Complex(sliced(whole.real, axes[-1], 0, kept), sliced(whole.imag, axes[-1], 0, kept))
-    return laid_out_for(axes, transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse))
+    z = transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse)
+    return laid_out_for(axes, spectrum_of_reals(z, axes, lengths, is_inverse))
 
 
 @helper
@@ -302,6 +318,9 @@ def istft(
     return_complex: bool = False,
 ) -> Tensor:
     assert not return_complex, "istft gives only real signals"
+    is_halved = self.size(-2) != n_fft if onesided is None else onesided
+    count = n_fft // 2 + 1 if is_halved else n_fft
+    assert self.size(-2) == count, f"istft needs {count} frequencies, not {self.size(-2)}"
     hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.real.dtype)
     frames = fft_irfft(self, n_fft, -2, "ortho" if normalized else None) * weights.unsqueeze(1)
     total = n_fft + hop * (frames.size(-1) - 1)

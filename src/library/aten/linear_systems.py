@@ -164,12 +164,18 @@ def lower_factor_gradient(grad, result, a):
 @helper
 @derivative(lower_factor_gradient)
 def lower_factor(a: Tensor) -> Tensor:
-    """From the first minor that is not positive on, the diagonal is NaN."""
+    """As LAPACK does, it stops at a pivot that is not positive, and leaves that on the diagonal."""
     rows = prim.iota([a.size(-1), 1], 0)
     factor = zeros_like(a)
+    is_sound = filled(a.shape[:-2] + [1, 1], True, torch.bool)
     for position in range(a.size(-1)):
-        rest = column_at(a, position) - factor @ row_at(factor, position).mT
-        column = rest / sqrt(row_at(rest, position))
+        given = column_at(a, position)
+        rest = given - factor @ row_at(factor, position).mT
+        pivot = row_at(rest, position)
+        unfinished = where(is_sound & (rows == position), pivot, given)
+        is_sound = is_sound & (pivot > 0)
+        column = where(rows == position, sqrt(pivot), rest / sqrt(pivot))
+        column = where(is_sound, column, unfinished)
         prim.assign(column_at(factor, position), where(rows >= position, column, 0.0))
     return factor
 
@@ -227,6 +233,7 @@ def cholesky_solve(self: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
 
 @strides("column major")
 def cholesky_inverse(self: Tensor, upper: bool = False) -> Tensor:
+    assert torch.all(linalg_diagonal(self) != 0), "the matrix is singular"
     return cholesky_solve(identity_like(self), self, upper)
 
 
@@ -390,19 +397,18 @@ def logdet(self: Tensor) -> Tensor:
 
 @strides("column major")
 def linalg_lu_factor(A: Tensor, *, pivot: bool = True) -> PackedLU:
-    require_matrices(A, "lu_factor")
-    assert pivot, "LU without pivoting is not supported"
-    packed, _, swaps = eliminated(A)
-    return PackedLU(packed, prim.cast(swaps[..., 0] + 1, torch.int32))
+    return PackedLU(*linalg_lu_factor_ex(A, pivot=pivot, check_errors=True)[:2])
 
 
 @strides("column major")
 def linalg_lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False):
-    packed, pivots = linalg_lu_factor(A, pivot=pivot)
+    require_matrices(A, "lu_factor")
+    assert pivot, "LU without pivoting is not supported"
+    packed, _, swaps = eliminated(A)
     is_faulty = linalg_diagonal(packed) == 0
     if check_errors:
         assert not torch.any(is_faulty), "the matrix is singular"
-    return packed, pivots, first_fault(is_faulty)
+    return packed, prim.cast(swaps[..., 0] + 1, torch.int32), first_fault(is_faulty)
 
 
 @helper
@@ -432,7 +438,7 @@ def lu_unpack(
 
 
 def linalg_lu(A: Tensor, *, pivot: bool = True) -> UnpackedLU:
-    return lu_unpack(*linalg_lu_factor(A, pivot=pivot))
+    return lu_unpack(*linalg_lu_factor_ex(A, pivot=pivot)[:2])
 
 
 def linalg_lu_solve(

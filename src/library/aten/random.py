@@ -16,7 +16,7 @@ def random_bits(key: Tensor, shape: List[int]) -> Tensor:
 
 @helper
 def top_bits(bits: Tensor, count: int) -> Tensor:
-    return (bits >> (64 - count)) & ((1 << count) - 1)
+    return (bits >> (64 - count)) & (INT64_HIGHEST >> (63 - count))
 
 
 @helper
@@ -50,8 +50,21 @@ def normal_random(shape: List[int], dtype: torch.dtype) -> Tensor:
 @helper
 def integer_random(shape: List[int], low: int, high: int, dtype: torch.dtype) -> Tensor:
     assert low < high, f"there is no integer from {low} up to {high}"
-    bits = top_bits(random_bits(prim.random_key(), shape), 62)
-    return prim.cast(prim.rem(bits, high - low) + low, dtype)
+    if not prim.is_float(dtype):
+        assert (low >= int(lowest_of(dtype))) & (high - 1 <= int(highest_of(dtype))), (
+            f"{prim.dtype_name(dtype)} cannot hold the integers from {low} up to {high}"
+        )
+    return integer_between(shape, low, high - 1, dtype)
+
+
+@helper
+def integer_between(shape: List[int], first: int, last: int, dtype: torch.dtype) -> Tensor:
+    bits = random_bits(prim.random_key(), shape)
+    # The count wraps for a range of half of all i64 or more. Bits outside it are then folded in.
+    count = prim.tensor(last, torch.int64) - first + 1
+    narrow = prim.rem(top_bits(bits, 63), prim.max(count, 1)) + first
+    wide = where(bits < first, bits + count, where(bits > last, bits - count, bits))
+    return prim.cast(where(count > 0, narrow, wide), dtype)
 
 
 def manual_seed(seed: int):
@@ -162,8 +175,9 @@ def randint(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return randint(0, high, size, dtype=dtype, device=device)
+    return randint(0, high, size, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 def randint(
@@ -176,15 +190,17 @@ def randint(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
     generator: None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return created(integer_random(size, low, high, dtype_or(dtype, torch.int64)), device, False)
+    drawn = integer_random(size, low, high, dtype_or(dtype, torch.int64))
+    return created(drawn, device, requires_grad)
 
 
 @strides("preserved")
 def randint_like(
     self: Tensor,
     low: int,
-    high: int | None = None,
+    high: int,
     *,
     dtype: torch.dtype | None = None,
     layout: torch.layout | None = None,
@@ -192,9 +208,27 @@ def randint_like(
     pin_memory: bool | None = None,
     memory_format: torch.memory_format | None = None,
     generator: None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    first, end = (0, low) if high is None else (low, high)
-    return randint(first, end, self.shape, dtype=dtype_or(dtype, self.dtype), device=device)
+    kind = dtype_or(dtype, self.dtype)
+    return randint(low, high, self.shape, dtype=kind, device=device, requires_grad=requires_grad)
+
+
+@strides("preserved")
+def randint_like(
+    self: Tensor,
+    high: int,
+    *,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
+    pin_memory: bool | None = None,
+    memory_format: torch.memory_format | None = None,
+    generator: None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    kind = dtype_or(dtype, self.dtype)
+    return randint(0, high, self.shape, dtype=kind, device=device, requires_grad=requires_grad)
 
 
 def randperm(
@@ -210,6 +244,69 @@ def randperm(
     return created(prim.cast(order, dtype_or(dtype, torch.int64)), device, False)
 
 
+# IR text gives every argument by position, and these overloads of ATen's have the generator before
+# the dtype, or could take a dtype's code for a bound. They match no call that omits an argument.
+
+
+@strides("preserved")
+def randint_like(self: Tensor, high: int, dtype, layout, device, pin_memory, memory_format):
+    return randint_like(self, high, dtype=dtype, device=device)
+
+
+def rand(size: List[int], generator: None, dtype, layout, device, pin_memory):
+    return rand(size, dtype=dtype, device=device)
+
+
+def randn(size: List[int], generator: None, dtype, layout, device, pin_memory):
+    return randn(size, dtype=dtype, device=device)
+
+
+def randint(high: int, size: List[int], generator: None, dtype, layout, device, pin_memory):
+    return randint(high, size, dtype=dtype, device=device)
+
+
+def randint(
+    low: int, high: int, size: List[int], generator: None, dtype, layout, device, pin_memory
+):
+    return randint(low, high, size, dtype=dtype, device=device)
+
+
+def randperm(n: int, generator: None, dtype, layout, device, pin_memory):
+    return randperm(n, dtype=dtype, device=device)
+
+
+@strides("preserved")
+def rand_like(self: Tensor, generator: None, dtype, layout, device, pin_memory, memory_format):
+    return rand_like(self, dtype=dtype, device=device)
+
+
+@strides("preserved")
+def randn_like(self: Tensor, generator: None, dtype, layout, device, pin_memory, memory_format):
+    return randn_like(self, dtype=dtype, device=device)
+
+
+@strides("preserved")
+def randint_like(
+    self: Tensor, high: int, generator: None, dtype, layout, device, pin_memory, memory_format
+):
+    return randint_like(self, high, dtype=dtype, device=device)
+
+
+@strides("preserved")
+def randint_like(
+    self: Tensor,
+    low: int,
+    high: int,
+    generator: None,
+    dtype,
+    layout,
+    device,
+    pin_memory,
+    memory_format,
+):
+    return randint_like(self, low, high, dtype=dtype, device=device)
+
+
 @strides("preserved")
 def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None = None) -> Tensor:
     assert low <= to, "the bounds of uniform_ are crossed"
@@ -221,12 +318,14 @@ def normal(
     std: float,
     size: List[int],
     *,
+    generator: None = None,
     dtype: torch.dtype | None = None,
     layout: torch.layout | None = None,
     device: torch.device | None = None,
     pin_memory: bool | None = None,
+    requires_grad: bool = False,
 ) -> Tensor:
-    return normal_functional(empty(size, dtype=dtype, device=device), mean, std)
+    return created(normal_functional(empty(size, dtype=dtype), mean, std), device, requires_grad)
 
 
 def normal(mean: Tensor | float = 0.0, std: Tensor | float = 1.0, *, generator: None = None):
@@ -271,8 +370,20 @@ def geometric(self: Tensor, p: float, *, generator: None = None) -> Tensor:
     return prim.cast(ceil(waiting), self.dtype)
 
 
-def random(self: Tensor, low: int, to: int | None = None, *, generator: None = None) -> Tensor:
-    return randint_like(self, low, to)
+@strides("preserved")
+def random(self: Tensor, to: int | None = None, generator: None = None) -> Tensor:
+    """IR text gives the generator by position, so here a last None is not the end of a range."""
+    return random(self, 0, to, generator=None)
+
+
+@strides("preserved")
+def random(self: Tensor, low: int, to: int | None, *, generator: None = None) -> Tensor:
+    """With no end, it goes up to the last integer before the dtype's first gap."""
+    if to is not None:
+        return integer_random(self.shape, low, to, self.dtype)
+    last = int(2 / finfo(self.dtype).eps if prim.is_float(self.dtype) else highest_of(self.dtype))
+    assert low <= last, f"{prim.dtype_name(self.dtype)} cannot hold the integers from {low} on"
+    return integer_between(self.shape, low, last, self.dtype)
 
 
 def bernoulli(self: Tensor, p: Tensor | float | None = None, *, generator: None = None) -> Tensor:
@@ -365,7 +476,8 @@ def saturated_at_random(x: Tensor, shape: List[int], p: float) -> Tensor:
     """Dropped elements take SELU's lowest value, and the mean and variance are restored."""
     lowest = -SELU_ALPHA * SELU_SCALE
     gain = float(p < 1) / math.sqrt(max((lowest * lowest * p + 1) * (1 - p), 1e-30))
-    return (where(kept_at_random(shape, p), x, lowest) - lowest * p) * gain
+    kept = prim.cast(kept_at_random(shape, p), x.dtype)
+    return x * (kept * gain) + (1 - p - kept) * (lowest * gain)
 
 
 @strides("preserved")

@@ -63,7 +63,8 @@ def cubic_taps(share: Tensor) -> List[Tensor]:
 @helper
 def interpolated_along(x: Tensor, axis: int, count: int, factor, corners: bool, cubic: bool):
     if not cubic and prim.provably(count == x.size(axis)):
-        return x
+        # PyTorch still adds a tap of weight zero, which makes a NaN of an infinity.
+        return x + prim.detach(x) * 0
     position = source_positions(x, axis, count, factor, corners)
     if cubic:
         first = floor(position)
@@ -162,6 +163,24 @@ def resized_extent(extent: int, factor: float) -> int:
 
 
 @helper
+def hides_factor(extent: int, count: int, factor: float | None, times: int) -> bool:
+    """Whether the size grows exactly `times` times, although the factor is another."""
+    if factor is None or prim.provably((factor <= times) | (factor >= times + 1)):
+        return False
+    return (count == times * extent) & (extent > 1) & (factor != times)
+
+
+@helper
+def with_settled_gradient(x: Tensor, is_unsettled: bool) -> Tensor:
+    """Where only one of PyTorch's two passes takes the factor from the sizes, its gradient is that
+    of another function."""
+    if prim.provably(not is_unsettled):
+        return x
+    reason = "PyTorch's gradient is wrong at this scale_factor; use recompute_scale_factor=True"
+    return with_refused_gradient(x, is_unsettled, reason)
+
+
+@helper
 def resized_nearest(x: Tensor, rank: int, output_size, scales, shift: float) -> Tensor:
     plan = resize_plan(x, rank, output_size, scales)
     # PyTorch's kernel for small or channels-last images has shortcuts, and its other one has none.
@@ -171,6 +190,10 @@ def resized_nearest(x: Tensor, rank: int, output_size, scales, shift: float) -> 
         if prim.knows_strides(x) and prim.is_contiguous(movedim(x, 1, -1)):
             has_shortcuts = has_shortcuts | (x.size(1) > 3)
     for axis, count, factor in plan:
+        if shift == 0:
+            layout = (x.size(axis), count, factor)
+            is_hidden = hides_factor(*layout, 1) | hides_factor(*layout, 2)
+            x = with_settled_gradient(x, is_hidden & (not has_shortcuts))
         x = nearest_along(x, axis, count, factor, shift, has_shortcuts)
     return x
 
@@ -184,7 +207,15 @@ def resized_smoothly(
     if not is_bytes:
         require_float(x, "interpolation")
     result = prim.copy(x) if is_bytes else working_real(x)
-    for axis, count, factor in resize_plan(x, rank, output_size, scales):
+    plan = resize_plan(x, rank, output_size, scales)
+    if radius == 2 or antialias:
+        is_unsettled = False
+        for axis, count, factor in plan:
+            is_unsettled |= not corners and hides_factor(x.size(axis), count, factor, 1)
+        for axis, count, _ in [] if antialias else plan:
+            is_unsettled &= count == x.size(axis)
+        result = with_settled_gradient(result, is_unsettled)
+    for axis, count, factor in plan:
         extent = x.size(axis)
         if not is_bytes and not antialias:
             result = interpolated_along(result, axis, count, factor, corners, radius == 2)

@@ -18,6 +18,8 @@ def spread_and_mean(self: Tensor, dim, correction: Scalar | None, keepdim: bool,
     require_float(self, "a variance")
     axes = reduced_axes(self, dim)
     x = unhalved(self)
+    if isinstance(dim, (list, tuple)) and len(dim) == 0 and self.dim() > 0:
+        x = with_refused_gradient(x, True, "PyTorch's gradient is wrong for dim=(); use dim=None")
     centre = averaged(x, axes)
     # As in PyTorch, the squares are f64, so that they neither overflow nor vanish.
     deviation = (x - centre).double()

@@ -478,12 +478,16 @@ def resize_(
     kept = sliced(flat, 0, 0, count)
     if memory_format is None or memory_format == torch.contiguous_format:
         return prim.rebind(self, prim.reshape(kept, size))
+    rank = 5 if memory_format == torch.channels_last_3d else 4
+    assert memory_format != torch.preserve_format and len(size) == rank, (
+        f"resize_ cannot give {memory_format} to the size {size}"
+    )
     moved = list(size[:1]) + list(size[2:]) + list(size[1:2])
     return prim.rebind(self, movedim(prim.reshape(kept, moved), -1, 1))
 
 
-def resize_(self: Tensor, *size: int) -> Tensor:
-    return resize_(self, list(size))
+def resize_(self: Tensor, *size: int, memory_format: torch.memory_format | None = None) -> Tensor:
+    return resize_(self, list(size), memory_format=memory_format)
 
 
 @linear_in_first
@@ -600,6 +604,11 @@ def meshgrid(*tensors: Tensor, indexing: str | None = None) -> List[Tensor]:
 def resize_as_(
     self: Tensor, the_template: Tensor, *, memory_format: torch.memory_format | None = None
 ) -> Tensor:
+    if memory_format == torch.preserve_format:
+        memory_format = torch.contiguous_format
+        if prim.is_channels_last(the_template):
+            is_volume = the_template.dim() == 5
+            memory_format = torch.channels_last_3d if is_volume else torch.channels_last
     return resize_(self, the_template.shape, memory_format=memory_format)
 
 
@@ -616,7 +625,8 @@ def as_strided_scatter(
     self: Tensor, src: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
 ) -> Tensor:
     places = as_strided(flat_positions([numel(self)]), size, stride, storage_offset)
-    return put(self, places, prim.conform(src, size))
+    reason = "PyTorch's gradient for the first argument of as_strided_scatter is not its derivative"
+    return put(with_refused_gradient(self, True, reason), places, prim.conform(src, size))
 
 
 def set_(self: Tensor, source: Tensor) -> Tensor:

@@ -13,13 +13,21 @@ def bilinear_product(product, a, b) -> Complex:
     return Complex(product(p, r) - product(q, s), product(p, s) + product(q, r))
 
 
+@helper
+def zero_signed_as(x: Tensor | Scalar) -> Tensor | float:
+    return prim.detach(x) * 0.0 if is_tensor(x) else x * 0.0
+
+
 def add(
     self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex, alpha: Scalar = 1
 ) -> Complex:
     p, q = parts_of(self)
     r, s = parts_of(other)
     first = torch.add(p, r, alpha) if is_tensor(p) or is_tensor(r) else p + r * alpha
-    return complex_of(first, q if s is None else (0 if q is None else q) + s * alpha)
+    # The factor is complex in PyTorch, and its imaginary zero decides the sign of a zero sum.
+    added = (0.0 if s is None else s) * alpha + zero_signed_as(r)
+    first = first if s is None else first - zero_signed_as(s)
+    return complex_of(first, (0.0 if q is None else q) + added)
 
 
 def sub(
@@ -37,7 +45,14 @@ def positive(self: Complex) -> Complex:
 
 
 def mul(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Complex:
-    return bilinear_product(torch.mul, self, other)
+    """As in PyTorch, a real factor has an imaginary zero. That decides the sign of a zero in the
+    product, and so its side of a branch cut."""
+    if isinstance(self, Complex) and isinstance(other, Complex):
+        return bilinear_product(torch.mul, self, other)
+    z, factor = (self, other) if isinstance(self, Complex) else (other, self)
+    return Complex(
+        z.real * factor - zero_signed_as(z.imag), z.imag * factor + zero_signed_as(z.real)
+    )
 
 
 def reciprocal(self: Complex) -> Complex:
@@ -48,7 +63,14 @@ def reciprocal(self: Complex) -> Complex:
 def div(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Complex:
     if isinstance(other, Complex):
         return mul(self, reciprocal(other))
-    return Complex(self.real / other, self.imag / other)
+    if not is_tensor(self.real):
+        return Complex(self.real / other, self.imag / other)
+    # The divisor's imaginary zero takes part too, unless the whole divisor is zero.
+    p, q = [
+        torch.where(torch.as_tensor(other != 0), zero_signed_as(part) * (1 - 2 * (other < 0)), 0.0)
+        for part in parts_of(self)
+    ]
+    return Complex((self.real + q) / other, (self.imag - p) / other)
 
 
 def square(self: Complex) -> Complex:

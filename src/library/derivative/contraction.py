@@ -134,7 +134,7 @@ def conv(grad, result, x, weight, strides, low, high, dilations, groups):
     if suits_windows(grad, weight, strides, groups):
         spread = spread_by_windows(grad, weight, sizes, strides, low, high, dilations)
     else:
-        spread = convolved_by_phases(grad, weight, strides, low, sizes[2:], dilations, groups)
+        spread = transposed_convolution(grad, weight, strides, low, sizes[2:], dilations, groups)
     rule = choose_kernel_gradient(grad, weight, groups)
     kernel = rule(grad, x, weight, strides, low, high, dilations, groups)
     return prim.conform(spread, sizes), kernel

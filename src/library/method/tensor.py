@@ -13,6 +13,12 @@ def unique_consecutive(
     return asked_for(distinct_slices(self, dim, True), return_inverse, return_counts)
 
 
+def random_(self: Tensor, *bounds: int | None, to: int | None = None, generator: None = None):
+    given = ([0, None] if len(bounds) == 0 else list(bounds)) if to is None else [*bounds, to]
+    low, end = given if len(given) == 2 else [0] + given
+    return prim.assign(self, random(self, low, end, generator=None))
+
+
 def __neg__(self: Tensor) -> Tensor:
     return -self
 

@@ -1,13 +1,13 @@
 # Casts, and the arithmetic behind the storage types that are narrower than a half.
 
-# Bits in all, bits of mantissa, exponent bias, the largest value and its code, and the codes that
-# an overflow and a NaN get. A NaN code of 0x80 means that there is no negative zero.
+# Bits in all, bits of mantissa, exponent bias, and the codes of the largest value, of an overflow
+# and of a NaN. A NaN code of 0x80 means that there is no negative zero.
 NARROW_FLOATS = {
-    torch.float8_e4m3fn: (8, 3, 7, 448.0, 0x7E, 0x7F, 0x7F),
-    torch.float8_e4m3fnuz: (8, 3, 8, 240.0, 0x7F, 0x80, 0x80),
-    torch.float8_e5m2: (8, 2, 15, 57344.0, 0x7B, 0x7C, 0x7E),
-    torch.float8_e5m2fnuz: (8, 2, 16, 57344.0, 0x7F, 0x80, 0x80),
-    torch.float4_e2m1fn: (4, 1, 1, 6.0, 0x7, 0x7, 0x8),
+    torch.float8_e4m3fn: (8, 3, 7, 0x7E, 0x7F, 0x7F),
+    torch.float8_e4m3fnuz: (8, 3, 8, 0x7F, 0x80, 0x80),
+    torch.float8_e5m2: (8, 2, 15, 0x7B, 0x7C, 0x7E),
+    torch.float8_e5m2fnuz: (8, 2, 16, 0x7F, 0x80, 0x80),
+    torch.float4_e2m1fn: (4, 1, 1, 0x7, 0x7, 0x8),
 }
 
 NARROW_INTEGER_BITS = {torch.uint4: 4, torch.int4: 4, torch.uint2: 2, torch.int2: 2}
@@ -15,7 +15,7 @@ NARROW_INTEGER_BITS = {torch.uint4: 4, torch.int4: 4, torch.uint2: 2, torch.int2
 
 @helper
 def decode_narrow_float(code: Tensor, dtype: torch.dtype) -> Tensor:
-    bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
+    bits, mantissa, bias, largest, overflow, nan = NARROW_FLOATS[dtype]
     sign = 1 << (bits - 1)
     magnitude = code & (sign - 1)
     normal = prim.bitcast((magnitude << (23 - mantissa)) + ((127 - bias) << 23), torch.float32)
@@ -45,8 +45,8 @@ def decode_narrow(x: Tensor) -> Tensor:
 
 
 @helper
-def encode_narrow_float(x: Tensor, dtype: torch.dtype) -> Tensor:
-    bits, mantissa, bias, _, largest, overflow, nan = NARROW_FLOATS[dtype]
+def encode_narrow_float(x: Tensor, dtype: torch.dtype, saturates: bool) -> Tensor:
+    bits, mantissa, bias, largest, overflow, nan = NARROW_FLOATS[dtype]
     dropped = 23 - mantissa
     size = prim.abs(x)
     raw = prim.bitcast(size, torch.int32)
@@ -54,11 +54,12 @@ def encode_narrow_float(x: Tensor, dtype: torch.dtype) -> Tensor:
     normal = ((raw + to_even) >> dropped) - ((127 - bias) << mantissa)
     subnormal = prim.cast(prim.round(size * 2.0 ** (bias + mantissa - 1)), torch.int32)
     code = prim.select(size < 2.0 ** (1 - bias), subnormal, normal)
-    code = prim.select(code > largest, overflow, code)
+    code = prim.select(code > largest, largest if saturates else overflow, code)
     is_negative = prim.bitcast(x, torch.int32) < 0
     if nan == 0x80:
         is_negative = is_negative & (code != 0)
-    return prim.select(x != x, nan, prim.select(is_negative, code | (1 << (bits - 1)), code))
+    code = prim.select(x != x, nan, prim.select(is_negative, code | (1 << (bits - 1)), code))
+    return prim.bitcast(prim.cast(code, torch.uint8), dtype)
 
 
 @helper
@@ -75,10 +76,10 @@ def encode_power_of_two(x: Tensor, round_mode: str, saturate: int) -> Tensor:
 def encode_narrow(x: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype == torch.float8_e8m0fnu:
         return encode_power_of_two(prim.cast(x, torch.float32), "nearest", 0)
-    if dtype in NARROW_INTEGER_BITS:
-        code = prim.cast(x, torch.int32) & ((1 << NARROW_INTEGER_BITS[dtype]) - 1)
-    else:
-        code = encode_narrow_float(prim.cast(x, torch.float32), dtype)
+    if dtype in NARROW_FLOATS:
+        # This is the only one that PyTorch saturates.
+        return encode_narrow_float(prim.cast(x, torch.float32), dtype, dtype == torch.float8_e4m3fn)
+    code = prim.cast(x, torch.int32) & ((1 << NARROW_INTEGER_BITS[dtype]) - 1)
     return prim.bitcast(prim.cast(code, torch.uint8), dtype)
 
 
@@ -96,9 +97,8 @@ def onnx_cast(x: Tensor, dtype: torch.dtype, saturate: int, round_mode: str = "u
         least, most = QUANTIZED_RANGES[dtype]
         wide = at_least_f32(x)
         return prim.cast(prim.select((wide > least - 1) & (wide < most + 1), wide, 0.0), dtype)
-    if saturate and dtype in NARROW_FLOATS:
-        largest = NARROW_FLOATS[dtype][3]
-        return prim.cast(Clip(prim.cast(x, torch.float32), -largest, largest), dtype)
+    if dtype in NARROW_FLOATS:
+        return encode_narrow_float(prim.cast(x, torch.float32), dtype, bool(saturate))
     return prim.cast(x, dtype)
 
 

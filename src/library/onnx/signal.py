@@ -9,7 +9,8 @@ def roots_of_unity(rows: int, columns: int, order: int, is_inverse: bool, dtype:
     """The parts of exp(-2 pi i * row * column / order), or of its conjugate."""
     turns = prim.rem(prim.iota([rows, 1], 0) * prim.iota([1, columns], 1), max(order, 1))
     angle = prim.cast(turns, torch.float64) * (2 * math.pi if is_inverse else -2 * math.pi) / order
-    return prim.cast(prim.cos(angle), dtype), prim.cast(prim.sin(angle), dtype)
+    sine = prim.select(2 * turns == order, 0.0, prim.sin(angle))
+    return prim.cast(prim.cos(angle), dtype), prim.cast(sine, dtype)
 
 
 @helper

@@ -135,7 +135,7 @@ def ConvTranspose(
                 f"{auto_pad} is ambiguous for a stride that exceeds the kernel"
             )
             starts[axis] = split_padding(max(whole - sizes[axis], 0), auto_pad)[0]
-    result = convolved_by_phases(
+    result = transposed_convolution(
         unhalved(X), unhalved(W), strides, starts, checked_shape(sizes), dilations, group
     )
     return cast_like(with_channel_bias(result, B), X)
