@@ -297,8 +297,8 @@ def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = No
     require_matrices(A, "svd")
     assert torch.all(isfinite(A)), "svd needs finite numbers"
     if A.size(-2) < A.size(-1):
-        u, values, vh = linalg_svd(A.mT, full_matrices)
-        return SingularSystem(vh.mT, values, u.mT)
+        v, values, u = singular_system(A.mT, A.size(-1 if full_matrices else -2))
+        return SingularSystem(u, values, v.mT)
     u, values, v = singular_system(A, A.size(-2 if full_matrices else -1))
     return SingularSystem(u, values, v.mT)
 
