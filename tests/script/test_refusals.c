@@ -72,6 +72,12 @@ Test(refusals, of_statements) {
                    4, "after any()");
     expect_refusal("n = len([1])\ndef len(v): return 7\ndef main(x): return n\n", 1,
                    "cannot be run");
+    expect_refusal("L = []\nlist.append(L, 1)\ndef main(x): return len(L)\n", 2, "cannot be run");
+    expect_refusal("class M(torch.nn.Module):\n"
+                   "  def __init__(self): self.w = torch.nn.Parameter(torch.ones(2))\n"
+                   "def widen(m): m.double()\nall = [M()]\nwiden(all[0])\n"
+                   "def main(x): return all[0].w * 1\n",
+                   5, "cannot be run");
     expect_refusal("L = []\nclass C:\n  L.append(1)\ndef main(x): return len(L)\n", 3,
                    "cannot be run");
     expect_refusal("class M(torch.nn.Module):\n"

@@ -61,7 +61,7 @@ bool is_unbound(const Lowering *lowering, const char *name) {
         if ((local && (local->value || local->cell)) || map_get_string(&scope->imports, name))
             return false;
         if (name_set_has(&scope->own, name))
-            return !strchr(name, '.');
+            return true;
     }
     return false;
 }

@@ -1,4 +1,6 @@
 /* Statements, loops apart. */
+#include <string.h>
+
 #include "frontend/script/lower.h"
 
 void reset_flow(Lowering *lowering) {
@@ -92,8 +94,9 @@ void lower_assignment(Lowering *lowering, const Syntax *target, Value *value) {
 
 /* Outside `with`, set_grad_enabled is a context that is entered and never left. */
 static bool sets_grad_mode(Lowering *lowering, const Syntax *expression) {
-    return expression->kind == SYNTAX_CALL &&
-           is_one_of(resolve_path(lowering, child(expression, 0)),
+    const Syntax *callee = expression->kind == SYNTAX_CALL ? child(expression, 0) : NULL;
+    return callee && callee->text && strcmp(callee->text, "__new__") != 0 &&
+           is_one_of(resolve_path(lowering, callee),
                      "torch.set_grad_enabled torch.autograd.set_grad_enabled");
 }
 

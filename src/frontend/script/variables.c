@@ -1,5 +1,7 @@
 #include "frontend/script/variables.h"
 
+#include <string.h>
+
 void name_set_add(Arena *arena, NameSet *set, const char *name) {
     if (name_set_has(set, name))
         return;
@@ -102,6 +104,10 @@ NameSet own_variables(Arena *arena, const Syntax *function) {
     collect_declared(arena, body, SYNTAX_NONLOCAL, &outer);
     if (is_comprehension(function))
         collect_named(arena, body, &outer);
+    /* "Class.name" is a global wherever it is assigned. */
+    for (size_t i = 0; i < assigned.list.count; i++)
+        if (strchr(assigned.list.items[i], '.'))
+            name_set_add(arena, &outer, assigned.list.items[i]);
     add_all_but(arena, &own, &assigned, &outer);
     return own;
 }

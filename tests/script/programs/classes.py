@@ -167,3 +167,8 @@ SCALING.float()
 
 def check_a_module_moves(x: Tensor):
     assert torch.equal(SCALING(x), x)
+
+
+def check_allocation():
+    made = First.__new__(First)
+    assert made.level() == 1

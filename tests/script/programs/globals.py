@@ -303,3 +303,20 @@ def check_initializers():
     assert abs(nn.init.xavier_uniform_(weight).max() - (6 / 250) ** 0.5) < 0.001
     assert abs(nn.init.trunc_normal_(weight, a=0, b=1).mean() - 0.46) < 0.02
     assert torch.allclose(nn.init.orthogonal_(weight).T @ weight, torch.eye(50), atol=1e-4)
+
+
+class Tally:
+    total = 0
+
+
+def add_to_tally(amount):
+    Tally.total += amount
+
+
+add_to_tally(2)
+LEAKED = -torch.ones(2)
+torch.nn.functional.leaky_relu(LEAKED, 0.5, True)
+
+
+def check_indirect_changes_at_the_top_level():
+    assert Tally.total == 2 and LEAKED.tolist() == [-0.5, -0.5]

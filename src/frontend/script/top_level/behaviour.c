@@ -68,6 +68,21 @@ static bool updates_statistics(const char *name, const Syntax *call) {
                                               (may_be_true(flag) && flag->kind != SYNTAX_KEYWORD)));
 }
 
+static bool has_inplace_flag(const char *name, const Syntax *call) {
+    /* By the position of `inplace` among the children of a call. */
+    static const char *const names[] = {
+        [2] = "relu relu6 silu selu mish hardsigmoid hardswish",
+        [3] = "leaky_relu elu celu",
+        [4] = "hardtanh threshold dropout dropout1d dropout2d dropout3d alpha_dropout "
+              "feature_alpha_dropout",
+        [5] = "rrelu"};
+    for (size_t i = 2; call && i < COUNT_OF(names); i++)
+        if (is_one_of(name, names[i]) && may_be_true(child(call, i)) &&
+            child(call, i)->kind != SYNTAX_KEYWORD)
+            return true;
+    return may_be_true(keyword_argument(call, "inplace"));
+}
+
 static bool has_operator(const Module *module, const char *space, const char *name) {
     return registry_has(module->registry, symbol_in(space, name));
 }
@@ -87,9 +102,7 @@ static const char *state_changed_by(const char *name, const Syntax *call) {
 static Behaviour behaviour_of_operator(const Module *module, const char *name, const Syntax *call) {
     bool is_in_place = ends_with(name, "_") && !ends_with(name, "__");
     const char *plain = arena_substring(module->arena, name, strlen(name) - is_in_place);
-    bool has_flag = may_be_true(keyword_argument(call, "inplace")) ||
-                    (call && child(call, 2) && child(call, 2)->kind == SYNTAX_BOOL &&
-                     child(call, 2)->integer && is_one_of(name, "relu relu6 silu selu mish"));
+    bool has_flag = has_inplace_flag(name, call);
     bool has_out = keyword_argument(call, "out") || keyword_argument(call, "generator");
     return (Behaviour){.changes_first = is_in_place || has_flag,
                        .changes_all = has_out || updates_statistics(name, call) ||
@@ -106,6 +119,8 @@ static const Behaviour unknown = {
     .changes_all = true, .stores = true, .returns_any = true, .is_foreign = true};
 
 static Behaviour behaviour_of_builtin(const char *name) {
+    if (strchr(name, '.')) /* such as list.append */
+        return unknown;
     if (!strcmp(name, "exec"))
         return (Behaviour){.state = STATE_EVERYTHING};
     if (is_one_of(name, "setattr delattr"))
@@ -164,4 +179,10 @@ Behaviour behaviour_of_method(const Module *module, const char *name, const Synt
 
 bool is_descriptive_attribute(const char *name) {
     return is_one_of(name, "shape dtype device ndim layout requires_grad is_leaf");
+}
+
+bool converts_module(const Syntax *syntax) {
+    const Syntax *callee = syntax && syntax->kind == SYNTAX_CALL ? child(syntax, 0) : NULL;
+    return callee && callee->kind == SYNTAX_ATTRIBUTE &&
+           is_one_of(callee->text, "to type float double half bfloat16");
 }

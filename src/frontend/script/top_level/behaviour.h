@@ -20,3 +20,5 @@ Behaviour behaviour_of_path(const Module *module, const char *path, const Syntax
 Behaviour behaviour_of_method(const Module *module, const char *name, const Syntax *call);
 /* Whether the attribute of a tensor is a new value, and no part of the tensor. */
 bool is_descriptive_attribute(const char *name);
+/* Whether this calls a method that gives a new tensor, but changes a module in place. */
+bool converts_module(const Syntax *syntax);

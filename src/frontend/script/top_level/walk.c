@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "frontend/script/top_level/analysis.h"
+#include "frontend/script/top_level/behaviour.h"
 
 static void walk_body(Walker *walker, const Syntax *function, Reach *result) {
     Names names = {.outer = walker->names, .own = own_variables(walker->analysis->arena, function)};
@@ -168,7 +169,11 @@ static void walk_statement(Walker *walker, const Syntax *syntax) {
                     : NULL;
             if (callee && ends_with(callee->name, ".set_grad_enabled"))
                 note_state_change(walker, STATE_GRAD_MODE);
-            walk_syntax(walker, inner, &value);
+            /* With its result unused, the call can only be meant for a module. */
+            bool converts = syntax->kind == SYNTAX_SUITE && converts_module(inner);
+            walk_syntax(walker, inner, converts ? &other : &value);
+            if (converts)
+                note_deep_change(walker, &other);
         }
         forget_assignments(walker, assignment_count);
     }

@@ -151,9 +151,8 @@ static void walk_method_call(Walker *walker, Arguments arguments, Reach *into) {
     if (!owner || owner->kind != DEFINITION_CLASS)
         arguments.receiver = &receiver;
     call_methods(walker, callee->text, &arguments, into);
-    /* These give a new tensor, but change a module in place. */
-    if (is_one_of(callee->text, "to type float double half bfloat16") && owner &&
-        owner->kind == DEFINITION_VARIABLE && may_reach(walker, &receiver, PLACE_CODE))
+    if (converts_module(arguments.call) && (owner || !walker->code->parameters) &&
+        may_reach(walker, &receiver, PLACE_CODE))
         note_deep_change(walker, &receiver);
     bool is_field = name_set_has(&analysis->fields, callee->text);
     if (is_field)
