@@ -49,7 +49,7 @@ static const struct {
     SIGNATURE(0, "\177ELF", "compiled code"),
     SIGNATURE(0, "\x80\x02",
               "a pickle, such as an old torch.save checkpoint; export the model with "
-              "torch.export.save, torch.jit.save or torch.onnx.export"),
+              "torch.export.save or torch.onnx.export"),
     SIGNATURE(4, "TFL3", "a TensorFlow Lite file; export the model to ONNX"),
     SIGNATURE(4, "ORTM", "in ONNX Runtime's own format; use the .onnx file that it came from"),
     SIGNATURE(6, "\0\0{\"", "a safetensors file, which holds only weights"),
@@ -102,17 +102,16 @@ static Format find_format(const char *name, Bytes bytes) {
                  "this is not a model in a known format: .onnx, .py, .ir, .pt or .pt2");
 }
 
-static Model read_model(Arena *arena, Registry *registry, const char *name, Bytes bytes,
-                        Format format) {
-    switch (format) {
+static Model read_model(Arena *arena, Registry *registry, const char *name, const Mapping *file) {
+    switch (find_format(name, file->bytes)) {
     case FORMAT_SCRIPT:
-        return script_load(arena, registry, name, bytes);
+        return script_load(arena, registry, name, file->bytes);
     case FORMAT_IR_TEXT:
-        return ir_text_load(arena, name, bytes);
+        return ir_text_load(arena, name, file->bytes);
     case FORMAT_ARCHIVE:
-        return torch_archive_load(arena, registry, name, bytes);
+        return torch_archive_load(arena, registry, name, file->bytes);
     default:
-        return onnx_read_bytes(arena, registry, name, bytes);
+        return onnx_read(arena, registry, name, file);
     }
 }
 
@@ -122,13 +121,11 @@ Model model_load_file(Arena *arena, Registry *registry, const char *path, Mappin
     /* Before gigabytes are copied in vain. */
     reject_near_misses(path, file_read(scratch, path, SIGNATURE_BYTES));
     Mapping file = mapping_open(scratch, path, mode);
-    Format format = find_format(path, file.bytes);
-    Model model = format == FORMAT_ONNX ? onnx_read_file(arena, registry, path, &file)
-                                        : read_model(arena, registry, path, file.bytes, format);
+    Model model = read_model(arena, registry, path, &file);
     guard_release(&guard);
     return model;
 }
 
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
-    return read_model(arena, registry, name, bytes, find_format(name, bytes));
+    return read_model(arena, registry, name, &(Mapping){.bytes = bytes});
 }

@@ -33,6 +33,13 @@ void fail_in_source(ErrorKind kind, const Source *source, size_t offset, size_t 
     fail_with(debug_locate(error, &debug));
 }
 
+size_t name_length(const char *text) {
+    size_t length = 0;
+    while (is_name_character(text[length]))
+        length++;
+    return length;
+}
+
 int digit_value(char c) {
     if (is_digit(c))
         return c - '0';
@@ -76,23 +83,4 @@ const char *append_escape(Text *text, const char *backslash, bool as_bytes) {
     else
         append_code_point(text, code);
     return digits + count;
-}
-
-bool starts_with(const char *text, const char *prefix) {
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
-bool ends_with(const char *text, const char *suffix) {
-    return strlen(text) >= strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
-}
-
-bool is_one_of(const char *word, const char *words) {
-    size_t length = strlen(word);
-    while (*words) {
-        size_t next = strcspn(words, " ");
-        if (next == length && !memcmp(word, words, length))
-            return true;
-        words += next + (words[next] == ' ');
-    }
-    return false;
 }

@@ -28,13 +28,8 @@ void node_set(Node *node, Attribute attribute) {
     attribute = copy_attribute(arena, attribute);
     Attribute *place = (Attribute *)node_find(node, attribute.name);
     if (!place) {
-        size_t count = node->attribute_count;
-        /* The array is full when its count is a power of two. */
-        if (!(count & (count - 1))) {
-            Attribute *grown = NEW_ARRAY(arena, Attribute, count ? 2 * count : 1);
-            node->attributes =
-                count ? memcpy(grown, node->attributes, count * sizeof *grown) : grown;
-        }
+        node->attributes =
+            array_make_room(arena, node->attributes, node->attribute_count, sizeof *place);
         place = &node->attributes[node->attribute_count++];
     }
     *place = attribute;

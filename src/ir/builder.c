@@ -95,10 +95,10 @@ Value *build_primitive(Builder *builder, Symbol op, Value *const *inputs, size_t
                        const Attribute *attributes, size_t attribute_count) {
     bool shares = may_share(builder, op, inputs, input_count);
     uint64_t hash = shares ? hash_node(op, inputs, input_count, attributes, attribute_count) : 0;
-    const Node *twin = shares ? map_get_number(builder->shared, hash) : NULL;
-    if (twin && is_in_scope(twin, builder->block) &&
-        is_same_node(twin, op, inputs, input_count, attributes, attribute_count))
-        return twin->outputs[0];
+    const Node *earlier = shares ? map_get_number(builder->shared, hash) : NULL;
+    if (earlier && is_in_scope(earlier, builder->block) &&
+        is_same_node(earlier, op, inputs, input_count, attributes, attribute_count))
+        return earlier->outputs[0];
     Node *node = build_node(builder, op, inputs, input_count);
     Guard guard;
     guard_push(&guard, destroy_node, node);

@@ -28,7 +28,7 @@ Value *build_primitive(Builder *builder, Symbol op, Value *const *inputs, size_t
 Value *build_unary(Builder *builder, Symbol op, Value *x);
 Value *build_binary(Builder *builder, Symbol op, Value *a, Value *b);
 Value *build_select(Builder *builder, Value *condition, Value *a, Value *b);
-Value *build_cast(Builder *builder, Value *x, DType dtype); /* halves go by way of f32 */
+Value *build_cast(Builder *builder, Value *x, DType dtype); /* f16 and bf16 by way of f32 */
 
 Value *build_constant(Builder *builder, Tensor *tensor);
 Value *build_real(Builder *builder, DType dtype, double value); /* 0-d */

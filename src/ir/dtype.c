@@ -76,7 +76,7 @@ typedef union {
     double f64;
 } Element;
 
-static float widen_half(DType dtype, uint16_t bits) {
+static float half_to_float(DType dtype, uint16_t bits) {
     if (dtype == DTYPE_BF16)
         return (Element){.u32 = (uint32_t)bits << 16}.f32;
     uint32_t sign = (uint32_t)(bits & 0x8000) << 16;
@@ -88,7 +88,7 @@ static float widen_half(DType dtype, uint16_t bits) {
     return sign ? -magnitude : magnitude;
 }
 
-static uint16_t narrow_to_half(DType dtype, float value) {
+static uint16_t float_to_half(DType dtype, float value) {
     uint32_t bits = (Element){.f32 = value}.u32;
     uint32_t sign = (bits >> 16) & 0x8000;
     if (dtype == DTYPE_BF16)
@@ -117,7 +117,7 @@ double element_as_real(DType dtype, const void *element) {
     memcpy(&bits, element, dtype_size(dtype));
     return dtype == DTYPE_F64   ? bits.f64
            : dtype == DTYPE_F32 ? bits.f32
-                                : widen_half(dtype, bits.u16);
+                                : half_to_float(dtype, bits.u16);
 }
 
 int64_t element_as_integer(DType dtype, const void *element) {
@@ -138,7 +138,7 @@ void element_from_real(DType dtype, void *element, double value) {
     else if (dtype == DTYPE_F32)
         bits.f32 = (float)value;
     else if (dtype_is_half(dtype))
-        bits.u16 = narrow_to_half(dtype, (float)value);
+        bits.u16 = float_to_half(dtype, (float)value);
     else if (dtype == DTYPE_BOOL)
         bits.u8 = value != 0;
     else if (dtype == DTYPE_U64)

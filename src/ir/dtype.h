@@ -67,7 +67,7 @@ bool dtype_is_half(DType dtype);    /* f16 or bf16 */
 /* PyTorch's promote_types. */
 DType dtype_promote(DType a, DType b);
 
-/* One element, of a dtype that computes or a half, converted as prim::cast does. */
+/* One element, of a dtype that computes or of f16 or bf16, converted as prim::cast does. */
 double element_as_real(DType dtype, const void *element);
 int64_t element_as_integer(DType dtype, const void *element);
 void element_from_real(DType dtype, void *element, double value);

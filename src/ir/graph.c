@@ -1,15 +1,5 @@
 #include "ir/graph.h"
 
-#include <string.h>
-
-/* Arrays that only grow keep no capacity: they are full when their count is a power of two. */
-static void *make_room(Arena *arena, void *items, size_t count, size_t item_size) {
-    if (count & (count - 1))
-        return items;
-    void *grown = arena_allocate(arena, count ? 2 * count : 1, item_size);
-    return count ? memcpy(grown, items, count * item_size) : grown;
-}
-
 static Block *block_create(Graph *graph, Node *owner) {
     Block *block = NEW(graph->arena, Block);
     block->graph = graph;
@@ -43,7 +33,7 @@ Size graph_add_variable(Graph *graph, const char *name, Range range, bool is_par
 
 static Value *append_value(Graph *graph, Value ***values, size_t *count, const Type *type) {
     Value *value = NEW(graph->arena, Value);
-    *values = (Value **)make_room(graph->arena, (void *)*values, *count, sizeof(Value *));
+    *values = (Value **)array_make_room(graph->arena, (void *)*values, *count, sizeof(Value *));
     *value = (Value){.type = type, .index = *count, .id = graph->value_count++};
     (*values)[(*count)++] = value;
     return value;
@@ -108,18 +98,9 @@ static void unlink_use(const Use *use) {
 void node_add_input(Node *node, Value *value) {
     Arena *arena = node->graph->arena;
     size_t count = node->input_count;
-    if (count == node->input_capacity) {
-        size_t capacity = count ? 2 * count : 2;
-        Value **inputs = NEW_ARRAY(arena, Value *, capacity);
-        Use **uses = NEW_ARRAY(arena, Use *, capacity);
-        for (size_t i = 0; i < count; i++) {
-            inputs[i] = node->inputs[i];
-            uses[i] = node->input_uses[i];
-        }
-        node->inputs = inputs;
-        node->input_uses = uses;
-        node->input_capacity = capacity;
-    }
+    node->inputs = (Value **)array_make_room(arena, (void *)node->inputs, count, sizeof(Value *));
+    node->input_uses =
+        (Use **)array_make_room(arena, (void *)node->input_uses, count, sizeof(Use *));
     Use *use = NEW(arena, Use);
     *use = (Use){.user = node, .index = node->input_count++};
     node->input_uses[count] = use;
@@ -152,8 +133,8 @@ void node_remove_output(Node *node, size_t index) {
 
 Block *node_add_block(Node *node) {
     Block *block = block_create(node->graph, node);
-    node->blocks = (Block **)make_room(node->graph->arena, (void *)node->blocks, node->block_count,
-                                       sizeof(Block *));
+    node->blocks = (Block **)array_make_room(node->graph->arena, (void *)node->blocks,
+                                             node->block_count, sizeof(Block *));
     node->blocks[node->block_count++] = block;
     return block;
 }

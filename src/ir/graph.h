@@ -5,9 +5,8 @@
  * the one that it was cloned or derived from. Tensors are retained. */
 #pragma once
 
+#include "ir/attribute.h"
 #include "ir/debug.h"
-#include "ir/tensor.h"
-#include "ir/type.h"
 #include "support/map.h"
 #include "support/vector.h"
 
@@ -38,35 +37,6 @@ struct Value {
     Use *uses;
 };
 
-typedef enum {
-    ATTRIBUTE_INT,
-    ATTRIBUTE_INTS,
-    ATTRIBUTE_FLOAT,
-    ATTRIBUTE_FLOATS,
-    ATTRIBUTE_STRING,
-    ATTRIBUTE_STRINGS,
-    ATTRIBUTE_TENSOR,
-    ATTRIBUTE_TYPE,
-    ATTRIBUTE_POINTER, /* compared by address */
-} AttributeKind;
-
-typedef struct {
-    Symbol name;
-    AttributeKind kind;
-    size_t count; /* of a list */
-    union {
-        Size size;
-        const Size *sizes;
-        double real;
-        const double *reals;
-        const char *string;
-        const char *const *strings;
-        Tensor *tensor;
-        const Type *type;
-        const void *pointer;
-    };
-} Attribute;
-
 struct Node {
     Symbol op;   /* SYMBOL_NONE for a block's end */
     uint32_t id; /* below graph->node_count */
@@ -84,7 +54,6 @@ struct Node {
     size_t attribute_count;
     const DebugInfo *debug;
     Use **input_uses;
-    size_t input_capacity;
 };
 
 struct Block {
@@ -163,31 +132,6 @@ void value_replace_uses(Value *value, Value *replacement);
 /* The operator that gives the value, or SYMBOL_NONE for a parameter. */
 Symbol value_op(const Value *value);
 
-static inline Attribute attribute_size(Symbol name, Size size) {
-    return (Attribute){.name = name, .kind = ATTRIBUTE_INT, .size = size};
-}
-
-static inline Attribute attribute_int(Symbol name, int64_t value) {
-    return attribute_size(name, size_constant(value));
-}
-
-static inline Attribute attribute_sizes(Symbol name, SizeList sizes) {
-    return (Attribute){
-        .name = name, .kind = ATTRIBUTE_INTS, .count = sizes.count, .sizes = sizes.items};
-}
-
-static inline Attribute attribute_string(Symbol name, const char *string) {
-    return (Attribute){.name = name, .kind = ATTRIBUTE_STRING, .string = string};
-}
-
-static inline Attribute attribute_tensor(Symbol name, Tensor *tensor) {
-    return (Attribute){.name = name, .kind = ATTRIBUTE_TENSOR, .tensor = tensor};
-}
-
-static inline Attribute attribute_pointer(Symbol name, const void *pointer) {
-    return (Attribute){.name = name, .kind = ATTRIBUTE_POINTER, .pointer = pointer};
-}
-
 /* Adds or replaces an attribute. Arrays and strings are copied, and a tensor is retained. */
 void node_set(Node *node, Attribute attribute);
 /* NULL if the node has none of that name. */
@@ -199,10 +143,6 @@ SizeList node_sizes(const Node *node, Symbol name);
 const char *node_string(const Node *node, Symbol name);
 Tensor *node_tensor(const Node *node, Symbol name);
 const void *node_pointer(const Node *node, Symbol name);
-
-/* Small tensors are compared and hashed by content, and large ones by address and layout. */
-bool attribute_equal(const Attribute *a, const Attribute *b);
-uint64_t attribute_hash(const Attribute *attribute);
 
 /* Fails with ERROR_INTERNAL unless links, use lists and scopes are consistent; and, for a primitive
  * graph, unless each primitive has the type that its rule gives and its variables are bound. */

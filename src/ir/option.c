@@ -50,7 +50,7 @@ bool option_from_code(TypeKind kind, int64_t code, Option *option) {
 }
 
 bool option_from_path(const char *path, Option *option) {
-    if (strncmp(path, "torch.", strlen("torch.")) != 0)
+    if (!starts_with(path, "torch."))
         return false;
     const char *name = path + strlen("torch.");
     for (size_t i = 0; i < COUNT_OF(named); i++)

@@ -1,4 +1,4 @@
-/* A clone borrows from its original. This ends that. */
+/* A cloned graph shares types, sizes and debug info with its original. graph_own copies them. */
 #include "ir/graph.h"
 
 static void own_values(Arena *arena, Value *const *values, size_t count) {
@@ -22,7 +22,7 @@ static void own_attribute(Arena *arena, Attribute *attribute) {
 static void own_block(Arena *arena, Block *block) {
     own_values(arena, block->parameters, block->parameter_count);
     for (Node *node = block->first; node; node = node->next) {
-        node->debug = node->debug ? debug_copy(arena, node->debug) : NULL;
+        node->debug = debug_copy(arena, node->debug);
         own_values(arena, node->outputs, node->output_count);
         for (size_t i = 0; i < node->attribute_count; i++)
             own_attribute(arena, &node->attributes[i]);

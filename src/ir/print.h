@@ -9,8 +9,6 @@ typedef struct {
 } PrintOptions;
 
 void print_graph(Text *text, const Graph *graph, PrintOptions options);
-/* With its name, defaults and result type. */
-void print_function(Text *text, const Function *function, PrintOptions options);
 /* Every class and function. */
 void print_unit(Text *text, const Unit *unit, PrintOptions options);
 /* The line that makes a function the entry of the file. */

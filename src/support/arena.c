@@ -38,19 +38,19 @@ Arena *arena_create(void) {
     return arena;
 }
 
-static void release_arena(void *arena) {
+void arena_release(void *arena) {
     arena_destroy(arena);
 }
 
 Arena *arena_create_guarded(Guard *guard) {
     Arena *arena = arena_create();
-    guard_push(guard, release_arena, arena);
+    guard_push(guard, arena_release, arena);
     return arena;
 }
 
 Arena *arena_create_child(Arena *parent) {
     Arena *arena = arena_create();
-    arena_defer(parent, release_arena, arena);
+    arena_defer(parent, arena_release, arena);
     return arena;
 }
 
@@ -149,4 +149,11 @@ void *vector_grow(Arena *arena, const void *items, size_t *capacity, size_t item
         memcpy(copy, items, *capacity * item_size);
     *capacity = grown;
     return copy;
+}
+
+void *array_make_room(Arena *arena, void *items, size_t count, size_t item_size) {
+    if (count & (count - 1))
+        return items;
+    void *grown = arena_allocate(arena, count ? 2 * count : 1, item_size);
+    return count ? memcpy(grown, items, count * item_size) : grown;
 }

@@ -13,6 +13,7 @@ Arena *arena_create_guarded(Guard *guard);
 /* Creates an arena that is destroyed with its parent, and not before. */
 Arena *arena_create_child(Arena *parent);
 void arena_destroy(Arena *arena);
+void arena_release(void *arena); /* the same, as a callback */
 
 /* Zeroed, and aligned for any scalar. */
 void *arena_allocate(Arena *arena, size_t count, size_t size);

@@ -45,6 +45,10 @@ void error_destroy(Error *error) {
         memory_free(error);
 }
 
+void error_release(void *error) {
+    error_destroy(error);
+}
+
 bool is_recoverable(const Error *error) {
     return error->kind == ERROR_INVALID || error->kind == ERROR_UNSUPPORTED ||
            error->kind == ERROR_LIMIT || error->kind == ERROR_DYNAMIC;

@@ -31,6 +31,8 @@ typedef struct {
 Error *error_create(ErrorKind kind, bool located, const char *format, ...) PRINTF_LIKE(3);
 Error *error_create_v(ErrorKind kind, bool located, const char *format, va_list arguments);
 void error_destroy(Error *error);
+/* The same, as a callback for a guard or an arena. */
+void error_release(void *error);
 /* Whether the error is about the program, so that another way to run it may do better. Any other
  * must reach the caller: a retry would hide a fault of ours. */
 bool is_recoverable(const Error *error);

@@ -19,7 +19,7 @@ typedef struct {
 #endif
 } FloatState;
 
-/* A stay in the library. It lives on the stack, and no failure may unwind past it. */
+/* One entry into the library. It lives on the stack, and no failure may unwind past it. */
 typedef struct FloatScope {
     struct FloatScope *outer;
     struct FloatScope **current; /* its thread's, as in a Guard */

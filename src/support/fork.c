@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-enum { NAP_NANOSECONDS = 200000, LONGEST_WAIT_SECONDS = 30 };
+enum { POLL_NANOSECONDS = 200000, LONGEST_WAIT_SECONDS = 30 };
 
 typedef struct SharedLock {
     pthread_rwlock_t lock;
@@ -18,8 +18,8 @@ static _Thread_local int depth;
 static SharedLock *shared_locks;
 static pthread_mutex_t shared_locks_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static void nap(void) {
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+static void sleep_briefly(void) {
+    nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
 }
 
 static time_t seconds_now(void) {
@@ -32,7 +32,7 @@ static time_t seconds_now(void) {
 void wait_for_count(const atomic_int *count, int most) {
     for (time_t start = seconds_now();
          *count > most && seconds_now() - start < LONGEST_WAIT_SECONDS;)
-        nap();
+        sleep_briefly();
 }
 
 static void before_fork(void) {
@@ -70,7 +70,7 @@ void fork_delay_begin(void) {
     for (delaying_threads++; waiting_forks; delaying_threads++) {
         delaying_threads--;
         while (waiting_forks)
-            nap();
+            sleep_briefly();
     }
 }
 

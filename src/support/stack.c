@@ -45,18 +45,18 @@ typedef struct {
     const Allocator *allocator;
     int fork_delay_depth;
     FloatScope *scope;
-} Errand;
+} Task;
 
-static void *run_errand(void *argument) {
-    const Errand *errand = argument;
-    memory_use(errand->allocator);
-    fork_delay_inherit(errand->fork_delay_depth);
-    float_scope_resume(errand->scope);
-    return attempt(errand->body, errand->context);
+static void *run_task(void *argument) {
+    const Task *task = argument;
+    memory_use(task->allocator);
+    fork_delay_inherit(task->fork_delay_depth);
+    float_scope_resume(task->scope);
+    return attempt(task->body, task->context);
 }
 
 /* The thread takes none of the host's signals. */
-static bool start_errand(pthread_t *thread, Errand *errand) {
+static bool start_task(pthread_t *thread, Task *task) {
     pthread_attr_t attributes;
     sigset_t all;
     sigfillset(&all);
@@ -64,22 +64,22 @@ static bool start_errand(pthread_t *thread, Errand *errand) {
         return false;
     bool has_started = !pthread_attr_setstacksize(&attributes, NEW_STACK_BYTES) &&
                        !pthread_attr_setsigmask_np(&attributes, &all) &&
-                       !pthread_create(thread, &attributes, run_errand, errand);
+                       !pthread_create(thread, &attributes, run_task, task);
     pthread_attr_destroy(&attributes);
     return has_started;
 }
 
 static void run_on_new_thread(void (*body)(void *context), void *context) {
-    Errand errand = {body, context, memory_use(NULL), fork_delay_depth(), NULL};
-    memory_use(errand.allocator);
+    Task task = {body, context, memory_use(NULL), fork_delay_depth(), NULL};
+    memory_use(task.allocator);
     pthread_t thread;
     /* The new thread inherits the host's floating-point state, and takes over the scope. */
-    errand.scope = float_scope_suspend();
-    bool has_started = start_errand(&thread, &errand);
+    task.scope = float_scope_suspend();
+    bool has_started = start_task(&thread, &task);
     void *error = NULL;
     if (has_started)
         pthread_join(thread, &error);
-    float_scope_resume(errand.scope);
+    float_scope_resume(task.scope);
     if (!has_started)
         fail(ERROR_MEMORY, "this thread's stack is small, and no other thread can be started");
     if (error)

@@ -6,6 +6,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool starts_with(const char *text, const char *prefix) {
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix) {
+    return strlen(text) >= strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
+bool is_one_of(const char *word, const char *words) {
+    size_t length = strlen(word);
+    while (*words) {
+        size_t next = strcspn(words, " ");
+        if (next == length && !memcmp(word, words, length))
+            return true;
+        words += next + (words[next] == ' ');
+    }
+    return false;
+}
+
 static char *extend(Text *text, size_t size) {
     if (text->length + size >= text->capacity) {
         size_t capacity = 2 * (text->length + size) + 32;

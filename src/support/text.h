@@ -1,7 +1,22 @@
-/* A growing string in an arena, and numbers as text whatever the host's locale. */
+/* Tests on strings, a growing string in an arena, and numbers as text in any locale. */
 #pragma once
 
 #include "support/arena.h"
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+/* Any byte of a non-ASCII character counts as a letter. */
+static inline bool is_name_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c) ||
+           (unsigned char)c >= 0x80;
+}
+
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+/* Whether `word` is one of the space-separated `words`. */
+bool is_one_of(const char *word, const char *words);
 
 /* Start with `Text text = {.arena = arena}`. */
 typedef struct {

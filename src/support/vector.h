@@ -11,6 +11,9 @@
     }
 
 void *vector_grow(Arena *arena, const void *items, size_t *capacity, size_t item_size);
+/* Room for one more item in an array that keeps no capacity: it is taken to be full when its
+ * count is a power of two. */
+void *array_make_room(Arena *arena, void *items, size_t count, size_t item_size);
 
 /* The item is evaluated first, so it may itself push to the vector. */
 #define PUSH(arena, vector, ...)                                                                   \

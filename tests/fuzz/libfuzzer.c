@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "fuzz/targets.h"
 #include "support/memory.h"
+#include "support/text.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 

@@ -44,7 +44,7 @@ static Function *load(const char *path) {
     if (!registry)
         registry = registry_create(test_arena());
     Mapping file = mapping_open(test_arena(), path, MAPPING_SNAPSHOT);
-    return onnx_read_file(test_arena(), registry, path, &file).entry;
+    return onnx_read(test_arena(), registry, path, &file).entry;
 }
 
 static void try_loading(void *path) {

@@ -128,7 +128,7 @@ static Tensor *evaluate_jittered(const Node *node, Tensor *const *inputs,
         operands[i] = inputs[i];
         if (primitive_is(node->op, CLASS_ELEMENTWISE))
             continue;
-        operands[i] = tensor_give(arena, convert_tensor(inputs[i], inputs[i]->dtype));
+        operands[i] = tensor_give(arena, tensor_clone(inputs[i]));
         jitter_tensor(operands[i], 0);
     }
     Tensor *result = __real_reference_evaluate(node, operands, variables);

@@ -63,10 +63,6 @@ static void add_line(RandomProgram *program, const char *line) {
     snprintf(statement + used, STATEMENT_BYTES - used, "%s%s", used ? "\n" : "", line);
 }
 
-static bool starts_with(const char *line, const char *start) {
-    return !strncmp(line, start, strlen(start));
-}
-
 void load_program(RandomProgram *program, const char *path) {
     Arena *arena = arena_create();
     Bytes file = file_map(arena, path);

@@ -19,7 +19,8 @@ static void compile_and_verify(void *context) {
 
 Test(library, every_function_compiles) {
     Registry *registry = registry_create(test_arena());
-    SymbolVector names = library_names(library_create(test_arena(), registry));
+    SymbolVector names = {0};
+    library_create(test_arena(), registry, &names);
     cr_assert_gt(names.count, 0);
     for (size_t i = 0; i < names.count; i++) {
         Error *error = attempt(compile_and_verify, &(Lookup){registry, names.items[i]});

@@ -251,7 +251,7 @@ class Fields(ArchiveTest):
                 del place["novelty"]
 
     def test_the_reader_has_been_compared_with_this_schema(self):
-        self.assertLessEqual(schema.SCHEMA_VERSION, (8, 20), "see export_schema.c")
+        self.assertLessEqual(schema.SCHEMA_VERSION, (8, 20), "see torch/export/schema.c")
 
     def test_newer_versions_are_refused(self):
         archive = export(torch.neg, *ones(2))

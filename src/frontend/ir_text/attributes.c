@@ -144,9 +144,7 @@ static Literal read_annotated(Reader *reader) {
 
 static bool sees_tensor_type(Reader *reader) {
     const char *name = reader_position(reader);
-    size_t length = 0;
-    while (is_name_character(name[length]))
-        length++;
+    size_t length = name_length(name);
     return name[length] == '(' &&
            dtype_from_name(arena_substring(reader->scratch, name, length)) != DTYPE_UNKNOWN;
 }
@@ -162,7 +160,7 @@ static Literal read_atom(Reader *reader) {
                          .attribute = attribute_string(SYMBOL_NONE, read_word(reader, ""))};
     if (reader_sees_real(reader))
         return (Literal){.kind = TYPE_FLOAT,
-                         .attribute = {.kind = ATTRIBUTE_FLOAT, .real = read_real(reader)}};
+                         .attribute = attribute_real(SYMBOL_NONE, read_real(reader))};
     if (reader_accept(reader, "<Tensor>"))
         reader_fail(reader, start, ERROR_INVALID,
                     "PyTorch did not print this tensor's data; save the model with torch.jit.save");

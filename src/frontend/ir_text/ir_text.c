@@ -114,7 +114,7 @@ static const char *structural_fault(const Node *node) {
                        has_block_like(node, 0, count + 1, count + 1)
                    ? NULL
                    : "needs a trip count, a condition and a value for every output, and a block "
-                     "from the trip and those values to the condition and those values";
+                     "from the iteration and those values to the condition and those values";
     case PRIM_Closure:
         return node->block_count == 1 && count == 1 &&
                        node->input_count <= node->blocks[0]->parameter_count

@@ -1,6 +1,8 @@
+/* Rewrites what only the graphs that PyTorch prints hold. */
 #include <string.h>
 
 #include "frontend/ir_text/reader.h"
+#include "frontend/source_builder.h"
 #include "support/memory.h"
 
 static bool is_number_type(const Type *type) {
@@ -67,10 +69,8 @@ typedef struct {
 
 static const Graph *graph_of_false(Arena *arena, const DebugInfo *debug) {
     Graph *graph = graph_create(arena);
-    Node *node = node_create(graph, PRIM_Constant, debug);
-    node_set(node, attribute_int(ATTR_value, 0));
-    node_insert(node, graph->body, NULL);
-    block_add_result(graph->body, node_add_output(node, type_of_kind(TYPE_BOOL)));
+    Builder builder = {.block = graph->body, .debug = debug};
+    block_add_result(graph->body, source_typed_int(&builder, TYPE_BOOL, false));
     return graph;
 }
 

@@ -118,21 +118,19 @@ static Value *emit_tensor(const Reader *reader, const Scope *scope, Tensor *tens
     return node_add_output(node, type_tensor(reader->arena, tensor->dtype, tensor->rank, sizes));
 }
 
-static void define_weight(const Reader *reader, Scope *scope, const char *name, Tensor *tensor) {
-    define(reader, scope, name, emit_tensor(reader, scope, tensor));
-}
-
 static void read_initializers(Reader *reader, Scope *scope, const OnnxGraph *graph) {
     for (size_t i = 0; i < graph->n_initializers; i++) {
         const OnnxTensor *tensor = graph->initializers[i];
         move_to(reader, arena_string(reader->arena, tensor->name));
-        define_weight(reader, scope, tensor->name, onnx_tensor(&reader->storage, tensor));
+        define(reader, scope, tensor->name,
+               emit_tensor(reader, scope, onnx_tensor(&reader->storage, tensor)));
     }
     for (size_t i = 0; i < graph->n_sparse_initializers; i++) {
         const OnnxSparseTensor *tensor = graph->sparse_initializers[i];
         const char *name = onnx_sparse_name(tensor);
         move_to(reader, arena_string(reader->arena, name));
-        define_weight(reader, scope, name, onnx_sparse_tensor(&reader->storage, tensor));
+        define(reader, scope, name,
+               emit_tensor(reader, scope, onnx_sparse_tensor(&reader->storage, tensor)));
     }
 }
 
@@ -283,7 +281,7 @@ static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute
         return attribute_tensor(name, onnx_sparse_tensor(&reader->storage, message->sparse_tensor));
     switch (message->kind) {
     case KIND_FLOAT:
-        return (Attribute){.name = name, .kind = ATTRIBUTE_FLOAT, .real = message->real};
+        return attribute_real(name, message->real);
     case KIND_INT:
         return attribute_int(name, message->integer);
     case KIND_STRING:
@@ -301,8 +299,7 @@ static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute
         return attribute_sizes(name, (SizeList){sizes, message->n_integers});
     }
     case KIND_STRINGS:
-        return (Attribute){name, ATTRIBUTE_STRINGS, message->n_texts,
-                           .strings = (const char *const *)message->texts};
+        return attribute_strings(name, (const char *const *)message->texts, message->n_texts);
     default:
         fail(ERROR_INVALID, "attribute '%s' has no value that an operator can take", message->name);
     }
@@ -353,8 +350,7 @@ static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *
         }
     }
     if (keywords.count)
-        node_set(node, (Attribute){ATTR_keywords, ATTRIBUTE_STRINGS, keywords.count,
-                                   .strings = keywords.items});
+        node_set(node, attribute_strings(ATTR_keywords, keywords.items, keywords.count));
 }
 
 /* Absent inputs and outputs at the end are as good as not written. */
@@ -405,7 +401,7 @@ static void require_new_names(const Scope *scope, const OnnxNode *node) {
 }
 
 static void read_nodes(Reader *reader, Scope *scope, OnnxNode **nodes, size_t count) {
-    /* The survey cannot see how often a function uses a subgraph that it is given. */
+    /* The scan in operators.c cannot see how often a function uses a subgraph that it is given. */
     if (++reader->depth > MAX_NESTING || reader->graph->node_count > MAX_GRAPH_NODES)
         fail(ERROR_LIMIT, "functions and subgraphs expand past %d levels or %d nodes", MAX_NESTING,
              MAX_GRAPH_NODES);
@@ -476,7 +472,6 @@ static void read_model(void *context) {
     reader->model.unit = unit_create(reader->arena, reader->source);
     Function *function = unit_add_function(reader->model.unit, "main");
     function->debug = reader->place;
-    function->result_type = type_of_kind(TYPE_ANY);
     reader->model.entry = function;
     reader->graph = function->graph;
 
@@ -492,33 +487,20 @@ static void read_model(void *context) {
     state_intermediate_types(reader, &scope, graph);
 }
 
-static Model read_stored(Arena *arena, Registry *registry, const char *name, OnnxStorage storage) {
+Model onnx_read(Arena *arena, Registry *registry, const char *path, const Mapping *file) {
+    Guard guard;
+    Arena *scratch = arena_create_guarded(&guard);
     Reader reader = {.arena = arena,
-                     .scratch = storage.arena,
+                     .scratch = scratch,
                      .registry = registry,
                      .source = NEW(arena, Source),
-                     .storage = storage,
-                     .sorter.arena = storage.arena};
-    reader.source->path = arena_string(arena, name);
+                     .storage = {scratch, *file, .path = file->owner ? path : NULL},
+                     .sorter.arena = scratch};
+    reader.source->path = arena_string(arena, path);
     move_to(&reader, NULL);
     Error *error = attempt(read_model, &reader);
     if (error)
         fail_with(debug_locate(error, reader.place));
+    guard_release(&guard);
     return reader.model;
-}
-
-Model onnx_read_file(Arena *arena, Registry *registry, const char *path, const Mapping *file) {
-    Guard guard;
-    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .file = *file, .path = path};
-    Model model = read_stored(arena, registry, path, storage);
-    guard_release(&guard);
-    return model;
-}
-
-Model onnx_read_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
-    Guard guard;
-    OnnxStorage storage = {.arena = arena_create_guarded(&guard), .file.bytes = bytes};
-    Model model = read_stored(arena, registry, name, storage);
-    guard_release(&guard);
-    return model;
 }

@@ -8,10 +8,7 @@
 #include "frontend/operators/registry.h"
 #include "support/file.h"
 
-/* `file` is the content of `path`. Weights point into it, and into the external data beside it,
- * which is opened in the same mode. */
-Model onnx_read_file(Arena *arena, Registry *registry, const char *path, const Mapping *file);
-
-/* Keeps no pointer into `bytes`. `name` stands for the file in messages. With no folder to look
- * in, a model that has external data is refused. */
-Model onnx_read_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);
+/* Weights point into a mapped file, and into the external data beside it, which is opened in the
+ * same mode. Borrowed bytes are copied instead, `path` only names them in messages, and external
+ * data is refused. */
+Model onnx_read(Arena *arena, Registry *registry, const char *path, const Mapping *file);

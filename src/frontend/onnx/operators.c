@@ -1,4 +1,4 @@
-/* Before any node is emitted, one survey visits all that the main graph reaches. It finds the
+/* Before any node is emitted, one scan visits all that the main graph reaches. It finds the
  * missing operators, and counts the nodes that inlining would give without making them. */
 #include "frontend/onnx/operators.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     Map seen; /* operators, with their versions */
     Text missing;
     size_t missing_count;
-} Survey;
+} Scan;
 
 static const char *canonical_domain(const char *domain) {
     return strcmp(domain, "ai.onnx") ? domain : "";
@@ -110,16 +110,11 @@ static bool is_registered(Registry *registry, const OnnxNode *node, int64_t vers
 }
 
 static bool is_out_of_scope(const char *op) {
-    static const char *const names[] = {"ImageDecoder", "RegexFullMatch", "StringConcat",
-                                        "StringNormalizer", "StringSplit"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!strcmp(op, names[i]))
-            return true;
-    return false;
+    return is_one_of(op, "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit");
 }
 
-static void survey_operator(Survey *survey, const OnnxFunction *within, const OnnxNode *node) {
-    const OnnxOperators *operators = survey->operators;
+static void scan_operator(Scan *scan, const OnnxFunction *within, const OnnxNode *node) {
+    const OnnxOperators *operators = scan->operators;
     int64_t version = onnx_operator_version(operators, within, node);
     if (*node->overload)
         fail(ERROR_INVALID, "node '%s' calls the overload '%s' of %s, which the model lacks",
@@ -127,57 +122,57 @@ static void survey_operator(Survey *survey, const OnnxFunction *within, const On
     const char *domain = canonical_domain(node->domain);
     const char *label = arena_format(operators->arena, "%s%s%s (opset %" PRId64 ")", domain,
                                      *domain ? "." : "", node->op, version);
-    if (map_get_string(&survey->seen, label))
+    if (map_get_string(&scan->seen, label))
         return;
-    map_put_string(operators->arena, &survey->seen, label, node);
+    map_put_string(operators->arena, &scan->seen, label, node);
     if (is_registered(operators->registry, node, version))
         return;
-    survey->missing_count++;
-    text_format(&survey->missing, "\n  %s, first at node '%s'%s", label, onnx_node_name(node),
+    scan->missing_count++;
+    text_format(&scan->missing, "\n  %s, first at node '%s'%s", label, onnx_node_name(node),
                 is_out_of_scope(node->op) ? ": strings and image decoding are out of scope" : "");
 }
 
-static size_t survey_nodes(Survey *survey, const OnnxFunction *within, OnnxNode *const *nodes,
-                           size_t count, int depth);
+static size_t scan_nodes(Scan *scan, const OnnxFunction *within, OnnxNode *const *nodes,
+                         size_t count, int depth);
 
-static size_t survey_subgraphs(Survey *survey, const OnnxFunction *within,
-                               OnnxAttribute *const *attributes, size_t count, int depth) {
+static size_t scan_subgraphs(Scan *scan, const OnnxFunction *within,
+                             OnnxAttribute *const *attributes, size_t count, int depth) {
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const OnnxGraph *graph = attributes[i]->graph;
         if (graph)
-            total += survey_nodes(survey, within, graph->nodes, graph->n_nodes, depth + 1);
+            total += scan_nodes(scan, within, graph->nodes, graph->n_nodes, depth + 1);
     }
     return total;
 }
 
-static size_t survey_function(Survey *survey, LocalFunction *local, int depth) {
+static size_t scan_function(Scan *scan, LocalFunction *local, int depth) {
     const OnnxFunction *function = local->function;
     if (local->state == OPEN)
         fail(ERROR_INVALID, "function '%s' calls itself", function->name);
     if (local->state == UNSEEN) {
         local->state = OPEN;
         local->node_count =
-            survey_nodes(survey, function, function->nodes, function->n_nodes, depth + 1) +
-            survey_subgraphs(survey, function, function->defaults, function->n_defaults, depth);
+            scan_nodes(scan, function, function->nodes, function->n_nodes, depth + 1) +
+            scan_subgraphs(scan, function, function->defaults, function->n_defaults, depth);
         local->state = COUNTED;
     }
     return local->node_count;
 }
 
-static size_t survey_nodes(Survey *survey, const OnnxFunction *within, OnnxNode *const *nodes,
-                           size_t count, int depth) {
+static size_t scan_nodes(Scan *scan, const OnnxFunction *within, OnnxNode *const *nodes,
+                         size_t count, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "functions and subgraphs are nested more than %d deep", MAX_NESTING);
     size_t total = count;
     for (size_t i = 0; i < count; i++) {
         const OnnxNode *node = nodes[i];
-        LocalFunction *local = find_local(survey->operators, node);
+        LocalFunction *local = find_local(scan->operators, node);
         if (local)
-            total += survey_function(survey, local, depth);
+            total += scan_function(scan, local, depth);
         else
-            survey_operator(survey, within, node);
-        total += survey_subgraphs(survey, within, node->attributes, node->n_attributes, depth);
+            scan_operator(scan, within, node);
+        total += scan_subgraphs(scan, within, node->attributes, node->n_attributes, depth);
         if (total > MAX_GRAPH_NODES)
             fail(ERROR_LIMIT, "the model expands to more than %d nodes", MAX_GRAPH_NODES);
     }
@@ -198,11 +193,10 @@ OnnxOperators onnx_operators(Arena *arena, Registry *registry, const OnnxModel *
     const OnnxOpset *standard = find_opset(model->opsets, model->n_opsets, "");
     if (standard)
         require_known_opset("", standard->version);
-    Survey survey = {.operators = &operators, .missing.arena = arena};
-    survey_nodes(&survey, NULL, model->graph->nodes, model->graph->n_nodes, 0);
-    if (survey.missing_count)
-        fail(ERROR_UNSUPPORTED, "the model uses %zu unsupported operator%s:%s",
-             survey.missing_count, survey.missing_count == 1 ? "" : "s",
-             text_string(&survey.missing));
+    Scan scan = {.operators = &operators, .missing.arena = arena};
+    scan_nodes(&scan, NULL, model->graph->nodes, model->graph->n_nodes, 0);
+    if (scan.missing_count)
+        fail(ERROR_UNSUPPORTED, "the model uses %zu unsupported operator%s:%s", scan.missing_count,
+             scan.missing_count == 1 ? "" : "s", text_string(&scan.missing));
     return operators;
 }

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "support/memory.h"
 
 typedef struct {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "support/memory.h"
+#include "support/text.h"
 
 enum {
     ELEMENT_STRING = 8,
@@ -110,7 +110,7 @@ static void require_known_entries(const OnnxTensor *message) {
     for (size_t i = 0; i < message->n_external_data; i++) {
         const char *key = message->external_data[i]->key;
         if (!is_one_of(key, "location offset length checksum basepath") &&
-            strncmp(key, "prepacked_", strlen("prepacked_")) != 0)
+            !starts_with(key, "prepacked_"))
             fail(ERROR_UNSUPPORTED, "its external data has the unknown key '%s'", key);
     }
 }
@@ -152,8 +152,8 @@ static Bytes external_data(OnnxStorage *storage, const OnnxTensor *message, size
 }
 
 /* Keeps the low `width` bytes of each number. */
-static Bytes narrowed(Arena *arena, const void *numbers, size_t count, size_t stride,
-                      size_t width) {
+static Bytes low_bytes(Arena *arena, const void *numbers, size_t count, size_t stride,
+                       size_t width) {
     if (width == stride)
         return (Bytes){numbers, count * width};
     uint8_t *data = arena_allocate(arena, count, width);
@@ -166,16 +166,16 @@ static Bytes listed_data(Arena *arena, const OnnxTensor *message, DType dtype) {
     size_t width = dtype_size(dtype);
     switch (dtype) {
     case DTYPE_F32:
-        return narrowed(arena, message->float_data, message->n_float_data, 4, width);
+        return low_bytes(arena, message->float_data, message->n_float_data, 4, width);
     case DTYPE_F64:
-        return narrowed(arena, message->double_data, message->n_double_data, 8, width);
+        return low_bytes(arena, message->double_data, message->n_double_data, 8, width);
     case DTYPE_I64:
-        return narrowed(arena, message->int64_data, message->n_int64_data, 8, width);
+        return low_bytes(arena, message->int64_data, message->n_int64_data, 8, width);
     case DTYPE_U32:
     case DTYPE_U64:
-        return narrowed(arena, message->uint64_data, message->n_uint64_data, 8, width);
+        return low_bytes(arena, message->uint64_data, message->n_uint64_data, 8, width);
     default:
-        return narrowed(arena, message->int32_data, message->n_int32_data, 4, width);
+        return low_bytes(arena, message->int32_data, message->n_int32_data, 4, width);
     }
 }
 

@@ -1,4 +1,4 @@
-/* ONNX's tensors as ours. Elements narrower than a byte are unpacked to one a byte. */
+/* ONNX's tensors as ours. Elements smaller than a byte are unpacked to one a byte. */
 #pragma once
 
 #include "frontend/onnx/wire.h"

@@ -1,17 +1,10 @@
 #include "frontend/onnx/types.h"
 
-#include <string.h>
-
 #include "frontend/onnx/tensors.h"
-#include "support/memory.h"
 
 /* Converters write these for "any size", so two of them need not be equal. */
 static bool is_anonymous(const char *name) {
-    static const char *const names[] = {"", "?", "*", "-1", "None", "unk", "unknown", "dynamic"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!strcmp(name, names[i]))
-            return true;
-    return false;
+    return !*name || is_one_of(name, "? * -1 None unk unknown dynamic");
 }
 
 static Size read_dimension(OnnxDimensions *dimensions, const OnnxDimension *message) {

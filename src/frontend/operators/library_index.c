@@ -19,7 +19,7 @@ typedef struct Entry {
 struct Library {
     Arena *arena;
     Map entries; /* by symbol. Constants and classes are in the helper namespace */
-    SymbolVector names;
+    SymbolVector *names;
 };
 
 static Entry *find_entry(const Library *library, Symbol name) {
@@ -28,15 +28,13 @@ static Entry *find_entry(const Library *library, Symbol name) {
 
 /* Returns the length of the name. */
 static size_t add_entry(Library *library, Entry entry, const char *space, const char *name) {
-    size_t length = 0;
-    while (is_name_character(name[length]))
-        length++;
+    size_t length = name_length(name);
     Symbol symbol = symbol_in(space, arena_substring(library->arena, name, length));
     Entry *added = COPY_ARRAY(library->arena, Entry, &entry, 1);
     Entry *last = find_entry(library, symbol);
     if (!last) {
         map_put_number(library->arena, &library->entries, symbol, added);
-        PUSH(library->arena, library->names, symbol);
+        PUSH(library->arena, *library->names, symbol);
         return length;
     }
     while (last->next)
@@ -113,9 +111,9 @@ static const Definition *find_shared(void *context, const char *name) {
     return entry ? entry->definition : NULL;
 }
 
-Library *library_create(Arena *arena, Registry *registry) {
+Library *library_create(Arena *arena, Registry *registry, SymbolVector *names) {
     Library *library = NEW(arena, Library);
-    library->arena = arena;
+    *library = (Library){.arena = arena, .names = names};
     for (const Source *file = library_files; file->path; file++) {
         Module *module = NEW(arena, Module);
         *module = (Module){.arena = arena,
@@ -128,10 +126,6 @@ Library *library_create(Arena *arena, Registry *registry) {
         scan(library, module);
     }
     return library;
-}
-
-SymbolVector library_names(const Library *library) {
-    return library->names;
 }
 
 bool library_has(const Library *library, Symbol name) {

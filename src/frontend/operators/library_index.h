@@ -7,11 +7,11 @@
 typedef struct Library Library;
 typedef VECTOR(Symbol) SymbolVector;
 
-/* The library allocates from the arena for as long as it is used. */
-Library *library_create(Arena *arena, Registry *registry);
+/* Adds every name that the library defines to `names`. It allocates from the arena for as long as
+ * it is used. */
+Library *library_create(Arena *arena, Registry *registry, SymbolVector *names);
 
-/* Every operator, helper and constant, in file order. These two need no lock. */
-SymbolVector library_names(const Library *library);
+/* Needs no lock. */
 bool library_has(const Library *library, Symbol name);
 
 /* Compiles the overloads of a name anew, or gives NULL. One thread at a time may call it. */

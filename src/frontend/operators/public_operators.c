@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "ir/primitive.h"
 
 /* The functions of `prim` that PyTorch's own graphs hold. */

@@ -7,7 +7,6 @@
 
 #include "frontend/operators/host_operator.h"
 #include "frontend/operators/library_index.h"
-#include "frontend/source_text.h"
 #include "support/fork.h"
 
 static const char library_spaces[] =
@@ -18,8 +17,8 @@ struct Registry {
     Arena *arena;
     pthread_mutex_t lock; /* recursive: compiling a function asks which operators exist */
     Library *library;
-    Map overloads; /* by symbol */
-    SymbolVector host_names;
+    Map overloads;      /* by symbol */
+    SymbolVector names; /* of the primitives, the library and the host; each once */
     size_t host_rule_count;
 };
 
@@ -32,7 +31,10 @@ Registry *registry_create(Arena *arena) {
     registry->arena = arena_create_child(arena);
     registry->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     arena_defer(arena, destroy_lock, &registry->lock);
-    registry->library = library_create(registry->arena, registry);
+    registry->library = library_create(registry->arena, registry, &registry->names);
+    for (Symbol name = 1; primitive_find(name); name++)
+        if (!library_has(registry->library, name))
+            PUSH(registry->arena, registry->names, name);
     return registry;
 }
 
@@ -53,52 +55,35 @@ bool registry_has(Registry *registry, Symbol name) {
     return library_has(registry->library, name) || registry_find(registry, name);
 }
 
-typedef struct {
-    OperatorInfo info;
-    size_t position;
-} Listed;
-
-typedef VECTOR(Listed) ListedVector;
-
-static void list_overloads(Registry *registry, Arena *arena, Symbol name, ListedVector *list) {
+static void list_operator(Registry *registry, Arena *arena, Symbol name, OperatorList *list) {
     if (symbol_is_in(name, "helper") || symbol_is_in(name, "derivative"))
         return;
+    if (primitive_find(name))
+        PUSH(arena, *list, (OperatorInfo){name, .schema = schema_of_primitive(arena, name)});
     bool is_library = library_has(registry->library, name);
     for (const Overload *overload = registry_find(registry, name); overload;
          overload = overload->next)
         PUSH(arena, *list,
-             (Listed){{.name = name,
-                       .schema = schema_of_function(arena, name, overload->function),
-                       .is_compound = is_library || !overload->kernel,
-                       .is_overridden = is_library && overload->kernel,
-                       .since_version = overload->function->since_version},
-                      list->count});
+             (OperatorInfo){.name = name,
+                            .schema = schema_of_function(arena, name, overload->function),
+                            .is_compound = is_library || !overload->kernel,
+                            .is_overridden = is_library && overload->kernel,
+                            .since_version = overload->function->since_version});
 }
 
-static int compare_listed(const void *left, const void *right) {
-    const Listed *a = left;
-    const Listed *b = right;
-    int order = strcmp(symbol_text(a->info.name), symbol_text(b->info.name));
-    return order ? order : (a->position > b->position) - (a->position < b->position);
+static int compare_names(const void *a, const void *b) {
+    return strcmp(symbol_text(*(const Symbol *)a), symbol_text(*(const Symbol *)b));
 }
 
 OperatorList registry_list(Registry *registry, Arena *arena) {
-    ListedVector found = {0};
-    for (Symbol name = 1; name < BUILTIN_SYMBOL_COUNT; name++)
-        if (primitive_find(name))
-            PUSH(arena, found,
-                 (Listed){{.name = name, .schema = schema_of_primitive(arena, name)}, found.count});
     Guard guard;
     mutex_lock_guarded(&guard, &registry->lock);
-    SymbolVector names[] = {library_names(registry->library), registry->host_names};
-    for (size_t i = 0; i < 2; i++)
-        for (size_t j = 0; j < names[i].count; j++)
-            list_overloads(registry, arena, names[i].items[j], &found);
-    guard_release(&guard);
-    qsort(found.items, found.count, sizeof(Listed), compare_listed);
+    SymbolVector *names = &registry->names;
+    qsort(names->items, names->count, sizeof(Symbol), compare_names);
     OperatorList list = {0};
-    for (size_t i = 0; i < found.count; i++)
-        PUSH(arena, list, found.items[i].info);
+    for (size_t i = 0; i < names->count; i++)
+        list_operator(registry, arena, names->items[i], &list);
+    guard_release(&guard);
     return list;
 }
 
@@ -141,7 +126,7 @@ void registry_define(Registry *registry, const HostOperator *definition) {
     Overload *overload = host_definition(registry->arena, registry, &schema, definition);
     attach_derivative(registry, &schema, overload, definition->derivative);
     if (!registry_find(registry, schema.name))
-        PUSH(registry->arena, registry->host_names, schema.name);
+        PUSH(registry->arena, registry->names, schema.name);
     add_overload(registry, schema.name, overload);
     guard_release(&guard);
 }

@@ -44,8 +44,7 @@ static void expect(Reader *reader, const char *text) {
 static const char *read_name(Reader *reader, const char *what) {
     accept(reader, "");
     const char *start = reader->next;
-    while (is_name_character(*reader->next))
-        reader->next++;
+    reader->next += name_length(start);
     if (what && reader->next == start)
         fail_expected(reader, what);
     return arena_substring(reader->arena, start, reader->next - start);

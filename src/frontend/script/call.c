@@ -48,10 +48,7 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
     for (size_t i = 0; i < named.count; i++)
         node_add_input(node, named.items[i]);
     if (keywords.count)
-        node_set(node, (Attribute){.name = ATTR_keywords,
-                                   .kind = ATTRIBUTE_STRINGS,
-                                   .count = keywords.count,
-                                   .strings = keywords.items});
+        node_set(node, attribute_strings(ATTR_keywords, keywords.items, keywords.count));
     if (spread.count)
         node_set(node, attribute_sizes(ATTR_spread, (SizeList){spread.items, spread.count}));
     return node;

@@ -69,8 +69,7 @@ Value *emit_int(Lowering *lowering, const Syntax *at, int64_t value) {
 }
 
 Value *emit_float(Lowering *lowering, const Syntax *at, double value) {
-    return emit_constant(lowering, at, TYPE_FLOAT,
-                         (Attribute){.name = ATTR_value, .kind = ATTRIBUTE_FLOAT, .real = value});
+    return emit_constant(lowering, at, TYPE_FLOAT, attribute_real(ATTR_value, value));
 }
 
 Value *emit_string(Lowering *lowering, const Syntax *at, const char *value) {

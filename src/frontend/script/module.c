@@ -44,10 +44,6 @@ static void run_job(void *context) {
         compile_function(job->module, job->unit, job->name, job->syntax, job->owner);
 }
 
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
 void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
                             const Syntax *syntax, const Definition *owner, bool is_statement) {
     Job job = {module, unit, name, syntax, owner, is_statement};
@@ -57,7 +53,7 @@ void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
     if (error->kind == ERROR_MEMORY || error->kind == ERROR_INTERNAL)
         fail_with(error);
     Guard guard;
-    guard_push(&guard, release_error, error);
+    guard_push(&guard, error_release, error);
     make_failing(&job, error);
     guard_release(&guard);
 }

@@ -8,12 +8,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are used as the
 
 enum { COPY_BYTES = 4 << 20, LARGE_BYTES = 1 << 16 };
 
-static void destroy_arena(void *arena) {
-    arena_destroy(arena);
-}
-
-static void release_keeper(void *keeper) {
-    tensor_release(keeper);
+static void release_owner(void *owner) {
+    tensor_release(owner);
 }
 
 Mapping mapping_open(Arena *arena, const char *path, MappingMode mode) {
@@ -23,17 +19,17 @@ Mapping mapping_open(Arena *arena, const char *path, MappingMode mode) {
     Bytes bytes =
         mode == MAPPING_ORIGINAL ? file_map(own, path) : file_snapshot(own, path, &is_mapped);
     guard_dismiss(&guard);
-    Tensor *keeper = tensor_wrap(DTYPE_U8, 1, &(int64_t){(int64_t)bytes.size}, NULL,
-                                 (void *)bytes.data, destroy_arena, own);
-    keeper->buffer->is_mapped = is_mapped;
-    return (Mapping){bytes, tensor_give(arena, keeper), mode};
+    Tensor *owner = tensor_wrap(DTYPE_U8, 1, &(int64_t){(int64_t)bytes.size}, NULL,
+                                (void *)bytes.data, arena_release, own);
+    owner->buffer->is_mapped = is_mapped;
+    return (Mapping){bytes, tensor_give(arena, owner), mode};
 }
 
 void mapping_forget(const Mapping *mapping, Bytes part) {
     uintptr_t page = sysconf(_SC_PAGESIZE);
     uintptr_t start = (uintptr_t)part.data / page * page;
     uintptr_t end = ((uintptr_t)part.data + part.size) / page * page;
-    if (mapping->keeper && mapping->keeper->buffer->is_mapped && start < end)
+    if (mapping->owner && mapping->owner->buffer->is_mapped && start < end)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
@@ -44,10 +40,10 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
         fail(ERROR_INVALID, "the shape needs %zu bytes of data, but there are %zu%s", size,
              part.size, part.size < size ? "; is the file truncated?" : "");
     bool is_aligned = (uintptr_t)part.data % dtype_size(dtype) == 0;
-    if (mapping->keeper && (is_aligned || size >= LARGE_BYTES) && dtype != DTYPE_BOOL) {
-        Tensor *mapped = tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_keeper,
-                                     tensor_retain(mapping->keeper));
-        mapped->buffer->is_mapped = mapping->keeper->buffer->is_mapped;
+    if (mapping->owner && (is_aligned || size >= LARGE_BYTES) && dtype != DTYPE_BOOL) {
+        Tensor *mapped = tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_owner,
+                                     tensor_retain(mapping->owner));
+        mapped->buffer->is_mapped = mapping->owner->buffer->is_mapped;
         return mapped;
     }
     Tensor *tensor = tensor_create(dtype, rank, sizes);

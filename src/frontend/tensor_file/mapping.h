@@ -11,7 +11,7 @@ typedef enum {
 
 typedef struct {
     Bytes bytes;
-    Tensor *keeper; /* holds the mapping; NULL for bytes that are only borrowed */
+    Tensor *owner; /* holds the mapping; NULL for bytes that are only borrowed */
     MappingMode mode;
 } Mapping;
 

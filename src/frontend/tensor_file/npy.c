@@ -76,7 +76,7 @@ static int parse_shape(const char *text, int64_t *sizes) {
         text += strspn(text, " ,L"); /* Python 2 wrote long integers as 3L */
         if (*text == ')')
             return rank;
-        if (*text < '0' || *text > '9')
+        if (!is_digit(*text))
             fail(ERROR_INVALID, "the shape in the .npy header is not a tuple of sizes");
         if (rank == MAX_RANK)
             fail(ERROR_LIMIT, "the array has more than %d axes", MAX_RANK);
@@ -114,7 +114,7 @@ Tensor *npy_parse(Arena *arena, Bytes bytes) {
     Tensor *tensor = tensor_give(arena, mapping_tensor(&(Mapping){0}, bytes, dtype, rank, sizes));
     if (is_big_endian)
         swap_bytes(tensor);
-    bool is_fortran = !strncmp(find_entry(header, "fortran_order"), "True", 4);
+    bool is_fortran = starts_with(find_entry(header, "fortran_order"), "True");
     return is_fortran && bytes.size ? from_fortran_order(arena, tensor) : tensor;
 }
 

@@ -8,6 +8,7 @@
 #include "frontend/tensor_file/safetensors.h"
 #include "frontend/tensor_file/widen.h"
 #include "frontend/tensor_file/zip_archive.h"
+#include "support/text.h"
 
 typedef struct {
     const char *path;
@@ -19,10 +20,6 @@ typedef struct {
     NamedTensors named;
 } Job;
 
-static void destroy_error(void *error) {
-    error_destroy(error);
-}
-
 static void run(void (*body)(void *context), Job *job) {
     Guard guard;
     job->scratch = arena_create_guarded(&guard);
@@ -32,7 +29,7 @@ static void run(void (*body)(void *context), Job *job) {
         return;
     if (error->located)
         fail_with(error);
-    guard_push(&guard, destroy_error, error);
+    guard_push(&guard, error_release, error);
     if (job->current)
         fail_in_file(error->kind, job->path, "tensor '%s': %s", job->current, error->message);
     fail_in_file(error->kind, job->path, "%s", error->message);
@@ -73,15 +70,12 @@ void tensor_file_write(const char *path, Tensor *tensor) {
 }
 
 static void read_npz(Job *job, Bytes bytes) {
-    static const char suffix[] = ".npy";
     ZipArchive *archive = zip_archive_open(job->scratch, bytes);
     job->named.count = zip_archive_count(archive);
     job->named.items = NEW_ARRAY(job->arena, NamedTensor, job->named.count);
     for (size_t i = 0; i < job->named.count; i++) {
         const char *name = zip_archive_name(archive, i);
-        size_t length = strlen(name);
-        if (length >= strlen(suffix) && !strcmp(name + length - strlen(suffix), suffix))
-            length -= strlen(suffix);
+        size_t length = strlen(name) - (ends_with(name, ".npy") ? strlen(".npy") : 0);
         job->current = arena_substring(job->arena, name, length);
         Guard guard;
         Arena *member = arena_create_guarded(&guard);

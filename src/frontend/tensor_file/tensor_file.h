@@ -18,7 +18,7 @@ typedef struct {
 Tensor *tensor_file_read(const char *path);
 
 /* Writes .npy, all or nothing, from a tensor with any strides. A dtype that NumPy lacks is widened
- * without loss: narrow floats to f32, and sub-byte integers to i8 or u8. */
+ * without loss: low-precision floats to f32, and sub-byte integers to i8 or u8. */
 void tensor_file_write(const char *path, Tensor *tensor);
 
 /* Reads .safetensors or .npz. The arena holds the names and one reference to each tensor. Tensors

@@ -2,13 +2,11 @@
 
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/loading.h"
 
 #define HOW_TO_EXPORT                                                                              \
     "Build the model in Python, and save it with "                                                 \
-    "torch.export.save(torch.export.export(model, inputs), \"model.pt2\") or "                     \
-    "torch.jit.trace(model, inputs).save(\"model.pt\")"
+    "torch.export.save(torch.export.export(model, inputs), \"model.pt2\")"
 
 static const char *find_member(const Container *container, const char *prefix, const char *suffix) {
     for (size_t i = 0; i < container->names.count; i++) {

@@ -5,7 +5,6 @@
 #include "frontend/operators/registry.h"
 #include "support/file.h"
 
-/* Tells the two kinds apart by their content. `bytes` must last as long as `arena`, since weights
- * point into them. The methods of `self` are the unit's functions named "CLASS.method", where CLASS
- * is `self->class_name`. */
+/* Tells the two kinds apart by their content. The methods of `self` are the unit's functions named
+ * "CLASS.method", where CLASS is `self->class_name`. */
 Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes);

@@ -46,10 +46,6 @@ const char *container_text(Container *container, const char *name) {
     return text;
 }
 
-static void destroy_arena(void *arena) {
-    arena_destroy(arena);
-}
-
 /* The bytes of a storage. They own their memory, and so may outlive the model. */
 static Tensor *read_bytes(Container *container, const char *name) {
     const char *key = arena_format(container->arena, ":%s", name);
@@ -62,7 +58,7 @@ static Tensor *read_bytes(Container *container, const char *name) {
     guard_dismiss(&guard);
     int64_t count = (int64_t)bytes.size;
     storage = tensor_give(container->arena, tensor_wrap(DTYPE_U8, 1, &count, NULL,
-                                                        (void *)bytes.data, destroy_arena, owner));
+                                                        (void *)bytes.data, arena_release, owner));
     map_put_string(container->arena, &container->tensors, key, storage);
     return storage;
 }

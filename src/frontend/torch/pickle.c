@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "frontend/source_text.h"
-
 enum { MAX_TREE_NODES = 1 << 20 };
 
 typedef enum { ITEM_DATA, ITEM_GLOBAL, ITEM_STORAGE } ItemRole;

@@ -32,15 +32,6 @@ static void draw_shape(Drawing *drawing, char kind, uint32_t id, const char *sha
     drawing->label = (Text){.arena = drawing->printer.arena};
 }
 
-static void label_value(Drawing *drawing, const Value *value) {
-    text_format(&drawing->label, "%%%s",
-                printer_name_value(&drawing->printer, value, value->name, false));
-    if (value->type->kind == TYPE_ANY)
-        return;
-    text_append(&drawing->label, " : ");
-    print_type(&drawing->printer, value->type, value->requires_grad);
-}
-
 static void draw_uses(Drawing *drawing, const Node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];
@@ -58,7 +49,7 @@ static void draw_node(Drawing *drawing, const Node *node) {
     print_operator(&drawing->printer, node);
     for (size_t i = 0; i < node->output_count; i++) {
         text_append(&drawing->label, "\n");
-        label_value(drawing, node->outputs[i]);
+        print_definition(&drawing->printer, node->outputs[i], node->outputs[i]->name, false);
     }
     if (node->debug && node->debug->text)
         text_format(&drawing->label, "\n%s", node->debug->text);
@@ -75,7 +66,8 @@ static void draw_node(Drawing *drawing, const Node *node) {
 
 static void draw_block(Drawing *drawing, const Block *block) {
     for (size_t i = 0; i < block->parameter_count; i++) {
-        label_value(drawing, block->parameters[i]);
+        print_definition(&drawing->printer, block->parameters[i], block->parameters[i]->name,
+                         false);
         draw_shape(drawing, 'p', block->parameters[i]->id, "oval");
     }
     for (const Node *node = block->first; node; node = node->next)

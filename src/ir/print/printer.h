@@ -16,10 +16,9 @@ typedef struct {
 
 Printer printer_create(Arena *arena, Text *text, const Graph *graph, PrintOptions options);
 
-/* Gives the value the first free spelling among `name`, `name.1`, `name.2`.. A NULL name gives a
- * number. With `is_exact`, a name that looks as if it had such a suffix is quoted. */
-const char *printer_name_value(Printer *printer, const Value *value, const char *name,
-                               bool is_exact);
+/* `%name : type`, with a suffix if the name is taken. A NULL name gives a number. With `is_exact`,
+ * a name that looks as if it had such a suffix is quoted. */
+void print_definition(Printer *printer, const Value *value, const char *name, bool is_exact);
 
 /* Bare if the reader takes it for one word, and otherwise quoted. */
 void print_word(Text *text, const char *word);

@@ -1,22 +1,22 @@
+/* How names, types and attributes are written in IR text and in DOT labels. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "ir/print/printer.h"
 #include "ir/size/terms.h"
-#include "support/memory.h"
 
 enum { LONGEST_LISTED_TENSOR = 64 };
 
-static bool is_letter(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (unsigned char)c >= 0x80;
-}
-
 static bool is_word(const char *word) {
     for (const char *c = word; *c; c++)
-        if (!is_letter(*c) && !strchr("0123456789.", *c))
+        if (!is_name_character(*c) && *c != '.')
             return false;
     return *word;
+}
+
+static bool is_identifier(const char *word) {
+    return is_word(word) && !is_digit(*word) && *word != '.';
 }
 
 static const char *quoted(Arena *arena, const char *string) {
@@ -26,7 +26,7 @@ static const char *quoted(Arena *arena, const char *string) {
 }
 
 void print_word(Text *text, const char *word) {
-    if (is_word(word) && is_letter(*word))
+    if (is_identifier(word))
         text_append(text, word);
     else
         text_append_quoted(text, word);
@@ -40,10 +40,7 @@ size_t name_without_suffix(const char *name) {
 
 /* A variable's name is bare only where it cannot be taken for another kind of attribute. */
 static const char *spell_variable(Arena *arena, const char *name) {
-    static const char *const reserved[] = {"inf", "nan", "True", "False", "None"};
-    bool is_bare = is_word(name) && is_letter(*name);
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        is_bare &= strcmp(name, reserved[i]) != 0;
+    bool is_bare = is_identifier(name) && !is_one_of(name, "inf nan True False None");
     return is_bare ? name : arena_format(arena, "$%s", quoted(arena, name));
 }
 
@@ -81,8 +78,9 @@ static const char *free_name(Printer *printer, const char *name) {
     return candidate;
 }
 
-const char *printer_name_value(Printer *printer, const Value *value, const char *name,
-                               bool is_exact) {
+/* Gives the value the first free spelling among `name`, `name.1`, `name.2`.. */
+static const char *name_value(Printer *printer, const Value *value, const char *name,
+                              bool is_exact) {
     const char *unique = free_name(printer, name ? name : "");
     map_put_string(printer->arena, &printer->taken, unique, unique);
     bool is_bare = is_word(unique) && !(is_exact && unique[name_without_suffix(unique)]);
@@ -160,6 +158,14 @@ void print_type(const Printer *printer, const Type *type, bool requires_grad) {
     } else {
         print_elements(printer, type->kind == TYPE_TUPLE ? "" : plain[type->kind], type);
     }
+}
+
+void print_definition(Printer *printer, const Value *value, const char *name, bool is_exact) {
+    text_format(printer->text, "%%%s", name_value(printer, value, name, is_exact));
+    if (value->type->kind == TYPE_ANY)
+        return;
+    text_append(printer->text, " : ");
+    print_type(printer, value->type, value->requires_grad);
 }
 
 /* The shortest digits that give the same f32. */

@@ -11,15 +11,6 @@ static void new_line(const Printer *printer, int indent) {
     text_format(printer->text, "\n%*s", indent, "");
 }
 
-static void print_definition(Printer *printer, const Value *value, const char *name,
-                             bool is_exact) {
-    text_format(printer->text, "%%%s", printer_name_value(printer, value, name, is_exact));
-    if (value->type->kind == TYPE_ANY)
-        return;
-    text_append(printer->text, " : ");
-    print_type(printer, value->type, value->requires_grad);
-}
-
 static void print_definitions(Printer *printer, Value *const *values, size_t count) {
     for (size_t i = 0; i < count; i++) {
         text_append(printer->text, i ? ", " : "");
@@ -139,7 +130,7 @@ static void print_parameter(Printer *printer, const Value *value, const Paramete
     const char *own = value->name;
     bool is_suffixed = own && own[name_without_suffix(own)] &&
                        name_without_suffix(own) == strlen(parameter->name) &&
-                       !strncmp(own, parameter->name, strlen(parameter->name));
+                       starts_with(own, parameter->name);
     text_append(printer->text, parameter->variadic ? "*" : "");
     print_definition(printer, value, is_suffixed ? own : parameter->name, !is_suffixed);
     if (parameter->default_value)
@@ -199,10 +190,6 @@ void print_graph(Text *text, const Graph *graph, PrintOptions options) {
     print_whole(text, graph, NULL, options);
 }
 
-void print_function(Text *text, const Function *function, PrintOptions options) {
-    print_whole(text, function->graph, function, options);
-}
-
 /* Declares each named tuple where it is first made, since only those nodes need its fields. */
 static void print_classes(Text *text, const Unit *unit, const Block *block, Arena *arena,
                           Map *printed) {
@@ -240,7 +227,7 @@ void print_unit(Text *text, const Unit *unit, PrintOptions options) {
                 print_classes(text, unit, function->parameters[j].default_value->body, arena,
                               &printed);
         print_classes(text, unit, function->graph->body, arena, &printed);
-        print_function(text, function, options);
+        print_whole(text, function->graph, function, options);
     }
     guard_release(&guard);
 }

@@ -1,6 +1,6 @@
 /* matmul and conv. Blocks of both operands are widened to 64 bits (double, or wrapping integers)
  * into scratch that stays in cache, and multiplied there in small tiles. A convolution is a
- * product with the columns of its windows, a band of output rows at a time. */
+ * matmul with the columns of its windows, a band of output rows at a time. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -14,12 +14,6 @@ Tensor *create_like(const Tensor *shape) {
     return tensor_create(shape->dtype, shape->rank, shape->sizes);
 }
 
-Tensor *convert_tensor(const Tensor *tensor, DType dtype) {
-    Tensor *result = tensor_create(dtype, tensor->rank, tensor->sizes);
-    convert_elements(result, tensor);
-    return result;
-}
-
 void evaluate_list(const Operation *operation, Symbol name, int64_t *values) {
     SizeList sizes = node_sizes(operation->node, name);
     for (size_t i = 0; i < sizes.count; i++)

@@ -19,8 +19,6 @@ Tensor *evaluate_operation(const Node *node, Tensor *const *inputs, const int64_
 /* A description with the type's dtype and sizes, and no data. */
 Tensor evaluate_type(const Type *type, const int64_t *variables);
 Tensor *create_like(const Tensor *shape);
-/* A contiguous copy, of any dtype. */
-Tensor *convert_tensor(const Tensor *tensor, DType dtype);
 void evaluate_list(const Operation *operation, Symbol name, int64_t *values);
 /* Moves a description to the node's `starts` and `steps`, with these sizes. Returns the offset. */
 int64_t window_slice(Tensor *window, const Operation *operation, const int64_t *sizes);

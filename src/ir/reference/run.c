@@ -29,8 +29,7 @@ static Tensor **slot_of(const Machine *machine, const Value *value) {
 }
 
 static void replace(Tensor **slot, Tensor *tensor) {
-    if (*slot)
-        tensor_release(*slot);
+    tensor_release(*slot);
     *slot = tensor;
 }
 
@@ -100,16 +99,16 @@ static void run_if(Machine *machine, const Node *node) {
     release_results(machine, branch);
 }
 
-/* Between trips, the carried values rest in the slots of the node's outputs. */
+/* Between iterations, the carried values rest in the slots of the node's outputs. */
 static void run_loop(Machine *machine, const Node *node) {
     const Block *body = node->blocks[0];
-    int64_t most_trips = read_integer(machine, node->inputs[0]);
+    int64_t trip_count = read_integer(machine, node->inputs[0]);
     bool goes_on = read_integer(machine, node->inputs[1]);
     copy_values(machine, node->outputs, node->inputs + 2, node->output_count);
-    for (int64_t trip = 0; goes_on && trip < most_trips; trip++) {
+    for (int64_t iteration = 0; goes_on && iteration < trip_count; iteration++) {
         if (machine->run->cancel && atomic_load(machine->run->cancel))
             fail_at(ERROR_CANCELLED, node->debug, "the call was cancelled");
-        replace(slot_of(machine, body->parameters[0]), create_integer(trip));
+        replace(slot_of(machine, body->parameters[0]), create_integer(iteration));
         copy_values(machine, body->parameters + 1, node->outputs, node->output_count);
         for (size_t i = 0; i < node->output_count; i++)
             replace(slot_of(machine, node->outputs[i]), NULL);
@@ -258,7 +257,7 @@ static void deliver_results(Machine *machine) {
     release_results(machine, machine->graph->body);
     for (size_t i = 0; i < end->input_count; i++) {
         if (needs_own_memory(machine, destinations, i))
-            replace(&results[i], convert_tensor(results[i], results[i]->dtype));
+            replace(&results[i], tensor_clone(results[i]));
     }
     for (size_t i = 0; i < end->input_count; i++) {
         if (destinations[i] && destinations[i] != results[i])

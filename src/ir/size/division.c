@@ -163,9 +163,7 @@ Size size_mod(Arena *arena, Size a, Size b) {
 }
 
 Size size_ceildiv(Arena *arena, Size a, Size b) {
-    if (size_is_constant(a) && size_is_constant(b))
-        return size_offset(size_floordiv(arena, size_offset(a, -1), b), 1);
-    if (size_is_constant(b) && b.constant > INT32_MAX)
+    if (size_is_constant(b) && (size_is_constant(a) || b.constant > INT32_MAX))
         return size_offset(size_floordiv(arena, size_offset(a, -1), b), 1);
     return size_floordiv(arena, size_offset(size_add(arena, a, b), -1), b);
 }

@@ -51,7 +51,7 @@ static int compare_sizes(Size a, Size b) {
     return order;
 }
 
-bool atom_equal(const Atom *a, const Atom *b) {
+static bool atom_equal(const Atom *a, const Atom *b) {
     return compare_atoms(a, b) == 0;
 }
 

@@ -7,7 +7,6 @@ static inline size_t term_count(Size size) {
     return size.terms ? size.terms->count : 0;
 }
 
-bool atom_equal(const Atom *a, const Atom *b);
 /* An atom over operands, with no simplification. */
 Size make_atom(Arena *arena, AtomKind kind, Size left, Size right, Range range);
 /* The atom, if the size is exactly one atom; or else NULL. */

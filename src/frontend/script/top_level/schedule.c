@@ -166,10 +166,7 @@ static void follow_users(Schedule *schedule, Step *step) {
 
 static void set_names(Node *node, Symbol attribute, NameVector names) {
     if (names.count)
-        node_set(node, (Attribute){.name = attribute,
-                                   .kind = ATTRIBUTE_STRINGS,
-                                   .count = names.count,
-                                   .strings = names.items});
+        node_set(node, attribute_strings(attribute, names.items, names.count));
 }
 
 static Node *emit_step(Lowering *lowering, const Step *step, Symbol op, const char *name) {

@@ -1,7 +1,6 @@
 /* The dtypes that an exported graph states for its values. */
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 
 static json_t *stated_code(json_t *graph, const char *name) {
@@ -23,7 +22,7 @@ static bool decides_dtype(json_t *graph, json_t *json) {
     return decides;
 }
 
-void note_default_dtype(Program *program, json_t *graph, json_t *node) {
+void note_default_dtype(ExportedProgram *program, json_t *graph, json_t *node) {
     json_t *inputs = json_object_get(node, "inputs");
     json_t *output = json_array_get(json_object_get(node, "outputs"), 0);
     if (!output || strstr(string_field(node, "target"), "float_power"))
@@ -38,16 +37,16 @@ void note_default_dtype(Program *program, json_t *graph, json_t *node) {
 
 /* An unused one is left alone, since the exporter often states those as another device has them. */
 void check_stated_dtypes(const ExportReader *reader, json_t *graph) {
-    Writer writer = reader->writer;
-    for (Node *node = writer.graph->body->first; node; node = writer.before) {
-        writer.before = node->next;
-        writer.debug = node->debug;
+    Builder builder = reader->builder;
+    for (Node *node = builder.block->first; node; node = builder.before) {
+        builder.before = node->next;
+        builder.debug = node->debug;
         for (size_t i = 0; node->op != PRIM_Constant && i < node->output_count; i++) {
             Value *value = node->outputs[i];
             DType dtype = find_dtype(json_integer_value(stated_code(graph, value->name)));
             if (value->uses && dtype != DTYPE_UNKNOWN)
-                write_call(&writer, "archive::require_dtype",
-                           OPERANDS(value, write_option(&writer, TYPE_DTYPE, dtype)));
+                source_call(&builder, "archive::require_dtype",
+                            OPERANDS(value, source_typed_int(&builder, TYPE_DTYPE, dtype)));
         }
     }
 }

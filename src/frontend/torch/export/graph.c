@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "frontend/operators/public_operators.h"
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 #include "ir/option.h"
 #include "support/memory.h"
@@ -25,13 +24,13 @@ Value *find_value(ExportReader *reader, const char *name) {
     Value *value = map_get_string(&reader->values, name);
     if (value)
         return value;
-    const Weight *weight = map_get_string(&reader->weights, name);
+    const NamedTensor *weight = map_get_string(&reader->weights, name);
     if (!weight)
         fail(ERROR_INVALID, "the value '%s' is used before it is defined", name);
     value = map_get(&reader->constants, weight->tensor);
     if (!value) {
         value =
-            write_datum(&reader->writer, (Datum){.kind = DATUM_TENSOR, .tensor = weight->tensor});
+            source_datum(&reader->builder, (Datum){.kind = DATUM_TENSOR, .tensor = weight->tensor});
         value->name = arena_string(reader->loading->arena, weight->name);
         map_put(reader->loading->scratch, &reader->constants, weight->tensor, value);
     }
@@ -48,7 +47,7 @@ static Value *read_subgraph(ExportReader *outer, json_t *argument) {
         unit, arena_format(loading->scratch, "<subgraph %zu>", unit->functions.count));
     function->debug = loading->place;
     ExportReader reader = {.loading = loading,
-                           .writer = {function->graph, loading->place, NULL},
+                           .builder = {.block = function->graph->body, .debug = loading->place},
                            .program = outer->program,
                            .depth = outer->depth + 1};
     json_t *inputs = json_field(graph, "inputs", JSON_ARRAY);
@@ -66,18 +65,18 @@ static Value *read_subgraph(ExportReader *outer, json_t *argument) {
     ValueVector results = {0};
     for (size_t i = 0; i < json_array_size(outputs); i++)
         PUSH(loading->scratch, results, read_argument(&reader, json_array_get(outputs, i)));
-    block_add_result(function->graph->body, write_call(&reader.writer, "prim::TupleConstruct",
-                                                       results.items, results.count));
+    block_add_result(function->graph->body, source_call(&reader.builder, "prim::TupleConstruct",
+                                                        results.items, results.count));
     check_stated_dtypes(&reader, graph);
     loading->place = function->debug;
-    return write_named(&outer->writer, PRIM_Function, function->name, NULL, 0);
+    return source_named(&outer->builder, PRIM_Function, function->name, NULL, 0);
 }
 
 static Value *read_real(ExportReader *reader, json_t *number) {
     /* JSON has no numbers for "Infinity" and "NaN". */
     double real = json_is_number(number) ? json_number_value(number)
                                          : parse_real(string_of_json(number), NULL);
-    return write_datum(&reader->writer, (Datum){.kind = DATUM_FLOAT, .real = real});
+    return source_constant(&reader->builder, TYPE_FLOAT, attribute_real(ATTR_value, real));
 }
 
 /* PyTorch's own code for a memory format, from the program's. */
@@ -88,12 +87,12 @@ static int64_t memory_format_of(int64_t code) {
     return formats[code];
 }
 
-static Value *read_dtype(Writer *writer, json_t *json) {
+static Value *read_dtype(Builder *builder, json_t *json) {
     int64_t code = integer_of_json(json);
-    return write_option(writer, TYPE_DTYPE,
-                        code == SCHEMA_COMPLEX64    ? CODE_COMPLEX64
-                        : code == SCHEMA_COMPLEX128 ? CODE_COMPLEX128
-                                                    : (int)dtype_of_json(json));
+    return source_typed_int(builder, TYPE_DTYPE,
+                            code == SCHEMA_COMPLEX64    ? CODE_COMPLEX64
+                            : code == SCHEMA_COMPLEX128 ? CODE_COMPLEX128
+                                                        : (int)dtype_of_json(json));
 }
 
 static Value *read_content(ExportReader *reader, const char *kind, json_t *content);
@@ -108,11 +107,11 @@ static Value *read_list(ExportReader *reader, const char *kind, json_t *list) {
     ValueVector items = {0};
     for (size_t i = 0; i < json_array_size(list); i++)
         PUSH(scratch, items, read_content(reader, singular, json_array_get(list, i)));
-    return write_call(&reader->writer, "prim::ListConstruct", items.items, items.count);
+    return source_call(&reader->builder, "prim::ListConstruct", items.items, items.count);
 }
 
 static Value *read_content(ExportReader *reader, const char *kind, json_t *content) {
-    Writer *writer = &reader->writer;
+    Builder *builder = &reader->builder;
     if (json_is_array(content) && ends_with(kind, "s"))
         return read_list(reader, kind, content);
     if (is_one_of(kind, "as_sym_int as_sym_bool as_sym_float as_optional_tensor"))
@@ -121,28 +120,28 @@ static Value *read_content(ExportReader *reader, const char *kind, json_t *conte
         return find_value(reader, json_is_string(content) ? string_of_json(content)
                                                           : string_field(content, "name"));
     if (!strcmp(kind, "as_none"))
-        return write_datum(writer, (Datum){.kind = DATUM_NONE});
+        return source_datum(builder, (Datum){.kind = DATUM_NONE});
     if (!strcmp(kind, "as_bool"))
-        return write_datum(
-            writer, (Datum){.kind = DATUM_BOOL, .integer = size_constant(json_is_true(content))});
+        return source_typed_int(builder, TYPE_BOOL, json_is_true(content));
     if (!strcmp(kind, "as_int"))
-        return write_int(writer, integer_of_json(content));
+        return source_int(builder, integer_of_json(content));
     if (!strcmp(kind, "as_float"))
         return read_real(reader, content);
     if (!strcmp(kind, "as_string"))
-        return write_string(writer, string_of_json(content));
+        return source_string(builder, string_of_json(content));
     if (!strcmp(kind, "as_device"))
-        return write_string(writer, "cpu");
+        return source_string(builder, "cpu");
     if (!strcmp(kind, "as_scalar_type"))
-        return read_dtype(writer, content);
+        return read_dtype(builder, content);
     if (!strcmp(kind, "as_memory_format"))
-        return write_option(writer, TYPE_MEMORY_FORMAT, memory_format_of(integer_of_json(content)));
+        return source_typed_int(builder, TYPE_MEMORY_FORMAT,
+                                memory_format_of(integer_of_json(content)));
     if (!strcmp(kind, "as_layout") && integer_of_json(content) == STRIDED_LAYOUT)
-        return write_option(writer, TYPE_LAYOUT, 0);
+        return source_typed_int(builder, TYPE_LAYOUT, 0);
     if (!strcmp(kind, "as_complex")) {
         Value *parts[2] = {read_real(reader, json_object_get(content, "real"))};
         parts[1] = read_real(reader, json_object_get(content, "imag"));
-        return write_call(writer, "builtin::complex", parts, 2);
+        return source_call(builder, "builtin::complex", parts, 2);
     }
     if (!strcmp(kind, "as_graph"))
         return read_subgraph(reader, content);
@@ -221,7 +220,7 @@ static void define_output(ExportReader *reader, json_t *output, Value *value) {
         define_value(reader, argument_name(output), value);
     if (!json_is_array(content))
         return;
-    Node *unpack = write_node(&reader->writer, PRIM_ListUnpack, &value, 1);
+    Node *unpack = build_node(&reader->builder, PRIM_ListUnpack, &value, 1);
     for (size_t i = 0; i < json_array_size(content); i++) {
         json_t *item = json_array_get(content, i);
         json_t *name = json_object_get(item, "name");
@@ -316,18 +315,15 @@ static Node *write_operation(ExportReader *reader, Symbol op, json_t *inputs) {
             PUSH(scratch, keywords, string_field(input, "name"));
         PUSH(scratch, values, read_argument(reader, json_field(input, "arg", JSON_OBJECT)));
     }
-    Node *node = write_node(&reader->writer, op, values.items, values.count);
+    Node *node = build_node(&reader->builder, op, values.items, values.count);
     if (keywords.count)
-        node_set(node, (Attribute){.name = ATTR_keywords,
-                                   .kind = ATTRIBUTE_STRINGS,
-                                   .count = keywords.count,
-                                   .strings = keywords.items});
+        node_set(node, attribute_strings(ATTR_keywords, keywords.items, keywords.count));
     return node;
 }
 
 static void read_node(ExportReader *reader, json_t *json) {
     Symbol op = read_operator(reader, string_field(json, "target"));
-    reader->writer.debug = reader->loading->place = place_of(reader->loading, json, op);
+    reader->builder.debug = reader->loading->place = place_of(reader->loading, json, op);
     Node *node = write_operation(reader, op, json_field(json, "inputs", JSON_ARRAY));
     json_t *outputs = json_field(json, "outputs", JSON_ARRAY);
     size_t count = json_array_size(outputs);
@@ -337,8 +333,8 @@ static void read_node(ExportReader *reader, json_t *json) {
         json_t *output = json_array_get(outputs, i);
         Value *value = node->outputs[i];
         if (count == 1 && symbol_is_in(op, "higher_order") && argument_name(output))
-            value = write_call(&reader->writer, "aten::__getitem__",
-                               OPERANDS(value, write_int(&reader->writer, 0)));
+            value = source_call(&reader->builder, "aten::__getitem__",
+                                OPERANDS(value, source_int(&reader->builder, 0)));
         define_output(reader, output, value);
     }
 }
@@ -350,5 +346,5 @@ void read_nodes(ExportReader *reader, json_t *graph) {
         read_node(reader, json_array_get(nodes, i));
         note_default_dtype(reader->program, graph, json_array_get(nodes, i));
     }
-    reader->writer.debug = reader->loading->place = place;
+    reader->builder.debug = reader->loading->place = place;
 }

@@ -148,7 +148,7 @@ static Value *apply(const GuardReader *guard, Symbol op, const Syntax *syntax, s
     ValueVector operands = {0};
     for (size_t i = first; i < syntax->children.count; i++)
         PUSH(guard->scratch, operands, read_expression(guard, child(syntax, i)));
-    return write_call(&guard->reader->writer, symbol_text(op), operands.items, operands.count);
+    return source_call(&guard->reader->builder, symbol_text(op), operands.items, operands.count);
 }
 
 static Value *read_call(const GuardReader *guard, const Syntax *call) {
@@ -157,8 +157,8 @@ static Value *read_call(const GuardReader *guard, const Syntax *call) {
     if (owner && is_one_of(callee->text, "size stride storage_offset") &&
         call->children.count == 1) {
         Value *tensor = read_input(guard, owner);
-        return write_call(&guard->reader->writer, symbol_text(symbol_in("aten", callee->text)),
-                          &tensor, 1);
+        return source_call(&guard->reader->builder, symbol_text(symbol_in("aten", callee->text)),
+                           &tensor, 1);
     }
     if (owner ? owner->kind != SYNTAX_NAME : callee->kind != SYNTAX_NAME)
         fail_unreadable(guard);
@@ -175,20 +175,19 @@ static Value *read_comparison(const GuardReader *guard, const Syntax *chain) {
         fail_unreadable(guard);
     Value *operands[2] = {read_expression(guard, child(chain, 0))};
     operands[1] = read_expression(guard, child(link, 0));
-    return write_call(&guard->reader->writer, symbol_text(symbol_in("aten", link->text)), operands,
-                      2);
+    return source_call(&guard->reader->builder, symbol_text(symbol_in("aten", link->text)),
+                       operands, 2);
 }
 
 static Value *read_expression(const GuardReader *guard, const Syntax *syntax) {
-    Writer *writer = &guard->reader->writer;
+    Builder *builder = &guard->reader->builder;
     switch (syntax->kind) {
     case SYNTAX_BOOL:
     case SYNTAX_INT:
-        return write_datum(writer,
-                           (Datum){.kind = syntax->kind == SYNTAX_INT ? DATUM_INT : DATUM_BOOL,
-                                   .integer = size_constant(syntax->integer)});
+        return source_typed_int(builder, syntax->kind == SYNTAX_INT ? TYPE_INT : TYPE_BOOL,
+                                syntax->integer);
     case SYNTAX_FLOAT:
-        return write_datum(writer, (Datum){.kind = DATUM_FLOAT, .real = syntax->real});
+        return source_constant(builder, TYPE_FLOAT, attribute_real(ATTR_value, syntax->real));
     case SYNTAX_OPERATOR:
         return apply(guard, symbol_in("aten", syntax->text), syntax, 0);
     case SYNTAX_AND:
@@ -238,7 +237,7 @@ void check_guards(ExportReader *reader, json_t *program, ValueVector inputs) {
         if (is_about_base(syntax))
             continue;
         Value *holds = read_expression(&guard, syntax);
-        write_call(&reader->writer, "archive::require_guard",
-                   OPERANDS(holds, write_string(&reader->writer, guard.text)));
+        source_call(&reader->builder, "archive::require_guard",
+                    OPERANDS(holds, source_string(&reader->builder, guard.text)));
     }
 }

@@ -1,7 +1,6 @@
 /* The inputs of an exported graph: the user's, which become parameters, and the weights. */
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 
 typedef struct {
@@ -14,14 +13,14 @@ typedef struct {
 static Value *add_parameter(Inputs *inputs, const char *name, TypeKind kind) {
     if (map_get_string(&inputs->reader->values, name))
         fail(ERROR_INVALID, "there are two inputs named '%s'", name);
-    Value *value = block_add_parameter(inputs->reader->writer.graph->body, type_of_kind(kind));
+    Value *value = block_add_parameter(inputs->reader->builder.block, type_of_kind(kind));
     define_value(inputs->reader, name, value);
     PUSH(inputs->reader->loading->arena, inputs->parameters, (Parameter){.name = value->name});
     return value;
 }
 
 static Value *read_user_input(Inputs *inputs, json_t *graph, json_t *argument) {
-    Sizes *sizes = inputs->reader->sizes;
+    DynamicSizes *sizes = inputs->reader->sizes;
     json_t *content;
     const char *kind = json_choice(argument, &content);
     const char *name = argument_name(argument);
@@ -48,17 +47,18 @@ static Value *read_user_input(Inputs *inputs, json_t *graph, json_t *argument) {
 static Value *read_constant_input(Inputs *inputs, json_t *specification) {
     ExportReader *reader = inputs->reader;
     json_t *value = json_field(specification, "value", JSON_OBJECT);
-    ExportReader fallback = {
-        .loading = reader->loading,
-        .writer = {graph_create(reader->loading->arena), reader->writer.debug, NULL},
-        .program = reader->program};
+    ExportReader fallback = {.loading = reader->loading,
+                             .builder = {.block = graph_create(reader->loading->arena)->body,
+                                         .debug = reader->builder.debug},
+                             .program = reader->program};
     Value *constant = read_argument(&fallback, value);
-    block_add_result(fallback.writer.graph->body, constant);
+    block_add_result(fallback.builder.block, constant);
     Value *given = add_parameter(inputs, string_field(specification, "name"), constant->type->kind);
-    inputs->parameters.items[inputs->parameters.count - 1].default_value = fallback.writer.graph;
+    inputs->parameters.items[inputs->parameters.count - 1].default_value =
+        fallback.builder.block->graph;
     Value *exported = read_argument(reader, value);
-    write_call(&reader->writer, "archive::require_constant",
-               OPERANDS(given, exported, write_string(&reader->writer, given->name)));
+    source_call(&reader->builder, "archive::require_constant",
+                OPERANDS(given, exported, source_string(&reader->builder, given->name)));
     return given;
 }
 
@@ -66,7 +66,7 @@ static void read_weight_input(Inputs *inputs, const char *kind, json_t *specific
     if (!is_one_of(kind, "parameter buffer tensor_constant"))
         fail(ERROR_UNSUPPORTED, "the program has an input of the kind '%s', which is not supported",
              kind);
-    Weight *weight = NEW(inputs->scratch, Weight);
+    NamedTensor *weight = NEW(inputs->scratch, NamedTensor);
     weight->name = string_field(specification, arena_format(inputs->scratch, "%s_name", kind));
     weight->tensor = map_get_string(&inputs->weights, weight->name);
     if (!weight->tensor)

@@ -1,3 +1,4 @@
+/* Checked access to the JSON of an exported program. */
 #include <string.h>
 
 #include "frontend/torch/export/reader.h"

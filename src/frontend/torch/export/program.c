@@ -2,7 +2,6 @@
  * has the structure that the Python function's had. */
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, NEWEST_OPSET = 10 };
@@ -28,7 +27,7 @@ static json_t *keys_of(const Results *results, json_t *tree) {
 }
 
 static Value *rebuild(Results *results, json_t *tree, int depth) {
-    Writer *writer = &results->reader->writer;
+    Builder *builder = &results->reader->builder;
     const char *type = json_string_value(json_object_get(tree, "type"));
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "the result is nested more than %d deep", MAX_NESTING);
@@ -43,15 +42,15 @@ static Value *rebuild(Results *results, json_t *tree, int depth) {
         json_t *key = json_array_get(keys, i);
         if (key)
             PUSH(results->reader->loading->scratch, items,
-                 json_is_string(key) ? write_string(writer, json_string_value(key))
-                                     : write_int(writer, json_integer_value(key)));
+                 json_is_string(key) ? source_string(builder, json_string_value(key))
+                                     : source_int(builder, json_integer_value(key)));
         PUSH(results->reader->loading->scratch, items,
              rebuild(results, json_array_get(children, i), depth + 1));
     }
     const char *maker = keys                      ? "prim::DictConstruct"
                         : ends_with(type, "list") ? "prim::ListConstruct"
                                                   : "prim::TupleConstruct";
-    return write_call(writer, maker, items.items, items.count);
+    return source_call(builder, maker, items.items, items.count);
 }
 
 /* The type of a tensor output, for those who ask before a call. Dynamic sizes are left open. */
@@ -78,9 +77,9 @@ static void write_mutation(ExportReader *reader, const char *kind, json_t *speci
         find_value(reader, string_field(json_object_get(specification, "arg"), "name"));
     if (!starts_with(kind, "user_input")) {
         name = arena_format(scratch, "self.%s", name);
-        content = write_call(&reader->writer, "aten::detach", &content, 1);
+        content = source_call(&reader->builder, "aten::detach", &content, 1);
     }
-    write_call(&reader->writer, "aten::copy_", OPERANDS(find_value(reader, name), content));
+    source_call(&reader->builder, "aten::copy_", OPERANDS(find_value(reader, name), content));
 }
 
 static void read_outputs(ExportReader *reader, json_t *module) {
@@ -110,7 +109,7 @@ static void read_outputs(ExportReader *reader, json_t *module) {
         rebuild(&results, read_structure(reader->loading->scratch, module, "out_spec"), 0);
     if (results.used != results.leaves.count)
         fail(ERROR_INVALID, "the program has more outputs than its signature");
-    Block *body = reader->writer.graph->body;
+    Block *body = reader->builder.block;
     if (value_op(result) != PRIM_TupleConstruct || result->node->input_count < 2) {
         block_add_result(body, result);
         return;
@@ -158,20 +157,21 @@ typedef struct {
     Loading *loading;
     const char *member;
     const char *function;
-    Program program;
+    ExportedProgram program;
 } Job;
 
 static void read_program(void *context) {
     Job *job = context;
     Loading *loading = job->loading;
-    Program *program = &job->program;
+    ExportedProgram *program = &job->program;
     program->json = parse_json(loading->scratch, container_read(loading->container, job->member));
     check_versions(program->json);
     require_known_fields(program->json, "Program");
     Function *function = unit_add_function(loading->model.unit, job->function);
     function->debug = loading->place;
-    ExportReader reader = {
-        .loading = loading, .program = program, .writer = {function->graph, loading->place, NULL}};
+    ExportReader reader = {.loading = loading,
+                           .program = program,
+                           .builder = {.block = function->graph->body, .debug = loading->place}};
     read_inputs(&reader, function);
     json_t *module = json_field(program->json, "graph_module", JSON_OBJECT);
     json_t *graph = json_field(module, "graph", JSON_OBJECT);
@@ -193,10 +193,6 @@ static void read_program(void *context) {
     loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
 }
 
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
 /* A program that cannot be read becomes a function that says why, so that the others can run. */
 static void read_one_of_several(Job *job) {
     Loading *loading = job->loading;
@@ -208,13 +204,13 @@ static void read_one_of_several(Job *job) {
         fail_with(error);
     error = debug_locate(error, loading->place);
     Guard guard;
-    guard_push(&guard, release_error, error);
+    guard_push(&guard, error_release, error);
     Function *function = unit_add_function(loading->model.unit, job->function);
     function->debug = loading->place = place;
-    Writer writer = {function->graph, place, NULL};
-    Value *message = write_string(&writer, error->message);
+    Builder builder = {.block = function->graph->body, .debug = place};
+    Value *message = source_string(&builder, error->message);
     /* By this attribute, script_check_function reports it as soon as the function is asked for. */
-    node_set(write_node(&writer, PRIM_RaiseException, &message, 1),
+    node_set(build_node(&builder, PRIM_RaiseException, &message, 1),
              attribute_int(symbol_intern("attr::kind"), error->kind));
     guard_release(&guard);
 }

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "frontend/source_builder.h"
+#include "frontend/tensor_file/tensor_file.h"
 #include "frontend/torch/loading.h"
 
 enum { STRIDED_LAYOUT = 7, SCHEMA_COMPLEX64 = 10, SCHEMA_COMPLEX128 = 11 };
@@ -18,26 +19,21 @@ typedef struct {
     /* Whether some operator got each of these dtypes from PyTorch's default. */
     bool defaults_to_f32;
     bool defaults_to_f64;
-} Program;
+} ExportedProgram;
 
-typedef struct Sizes Sizes;
+typedef struct DynamicSizes DynamicSizes;
 
 /* Reads one graph. */
 typedef struct {
     Loading *loading;
-    Program *program;
-    Writer writer;
-    Map values;    /* by name */
-    Map weights;   /* from the name of an input, or "self.NAME", to its Weight */
-    Map constants; /* from a tensor to its value, so that tied weights are one */
-    Sizes *sizes;  /* NULL for a subgraph */
+    ExportedProgram *program;
+    Builder builder;
+    Map values;          /* by name */
+    Map weights;         /* from the name of an input, or "self.NAME", to its NamedTensor */
+    Map constants;       /* from a tensor to its value, so that tied weights are one */
+    DynamicSizes *sizes; /* NULL for a subgraph */
     int depth;
 } ExportReader;
-
-typedef struct {
-    const char *name;
-    Tensor *tensor;
-} Weight;
 
 /* json.c. Each of these fails if what it asks for is missing or of another kind. */
 json_t *parse_json(Arena *arena, Bytes text);
@@ -72,7 +68,7 @@ void read_nodes(ExportReader *reader, json_t *graph);
 
 /* dtypes.c */
 /* Notes what a node shows of the default dtype under which it was recorded. */
-void note_default_dtype(Program *program, json_t *graph, json_t *node);
+void note_default_dtype(ExportedProgram *program, json_t *graph, json_t *node);
 /* Checks each used result of a node against its stated dtype. The graph is complete. */
 void check_stated_dtypes(const ExportReader *reader, json_t *graph);
 
@@ -83,11 +79,11 @@ void read_inputs(ExportReader *reader, Function *function);
 Map read_weights(const Loading *loading, const char *model_name);
 
 /* sizes.c. The inputs are read first, then checked, and the results last. */
-Sizes *sizes_create(ExportReader *reader, json_t *program);
-const Type *read_tensor_type(Sizes *sizes, json_t *meta, Value *tensor);
-void read_dynamic_int(Sizes *sizes, json_t *json, Value *input);
-void check_dimensions(Sizes *sizes);
-void check_stated_shape(const Sizes *sizes, json_t *meta, Value *result);
+DynamicSizes *sizes_create(ExportReader *reader, json_t *program);
+const Type *read_tensor_type(DynamicSizes *sizes, json_t *meta, Value *tensor);
+void read_dynamic_int(DynamicSizes *sizes, json_t *json, Value *input);
+void check_dimensions(DynamicSizes *sizes);
+void check_stated_shape(const DynamicSizes *sizes, json_t *meta, Value *result);
 
 /* guards.c. `inputs` are the leaves of the user's arguments. */
 void check_guards(ExportReader *reader, json_t *program, ValueVector inputs);

@@ -2,7 +2,6 @@
  * change the program's meaning, so it is refused. */
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 #include "support/memory.h"
 
@@ -75,9 +74,9 @@ static const char *find_listed(const char *fields, const char *key) {
 static void check_fields(json_t *json, const char *fields);
 
 /* `type` ends at a space. Jansson bounds the depth. */
-static void check_value(json_t *json, const char *type) {
+void require_known_fields(json_t *json, const char *type) {
     for (size_t i = 0; i < json_array_size(json); i++)
-        check_value(json_array_get(json, i), type);
+        require_known_fields(json_array_get(json, i), type);
     for (size_t i = 0; json_is_object(json) && i < COUNT_OF(types); i++)
         if (*type == *types[i].name && strlen(types[i].name) == strcspn(type, " ") &&
             starts_with(type, types[i].name))
@@ -93,15 +92,11 @@ static void check_fields(json_t *json, const char *fields) {
             fail(ERROR_UNSUPPORTED,
                  "the program has the field '%s', which this version of irjit does not know", key);
         if (rest && *rest == ':')
-            check_value(value, rest + 1);
+            require_known_fields(value, rest + 1);
         for (void *entry = rest && *rest == '*' ? json_object_iter(value) : NULL; entry;
              entry = json_object_iter_next(value, entry))
-            check_value(json_object_iter_value(entry), rest + 1);
+            require_known_fields(json_object_iter_value(entry), rest + 1);
     }
-}
-
-void require_known_fields(json_t *json, const char *type) {
-    check_value(json, type);
 }
 
 /* For each of these, the library tells by the arguments which overload is meant. */

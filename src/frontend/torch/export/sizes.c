@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/export/reader.h"
 
 /* A dynamic dimension is `slope * symbol + offset`. */
@@ -20,7 +19,7 @@ typedef struct {
     int axis; /* NO_AXIS if the input is an int */
 } Occurrence;
 
-struct Sizes {
+struct DynamicSizes {
     ExportReader *reader;
     Arena *scratch;
     json_t *ranges;
@@ -30,11 +29,11 @@ struct Sizes {
     Value *dynamic; /* a list of the values of those */
 };
 
-Sizes *sizes_create(ExportReader *reader, json_t *program) {
-    Sizes *sizes = NEW(reader->loading->scratch, Sizes);
-    *sizes = (Sizes){.reader = reader,
-                     .scratch = reader->loading->scratch,
-                     .ranges = json_object_get(program, "range_constraints")};
+DynamicSizes *sizes_create(ExportReader *reader, json_t *program) {
+    DynamicSizes *sizes = NEW(reader->loading->scratch, DynamicSizes);
+    *sizes = (DynamicSizes){.reader = reader,
+                            .scratch = reader->loading->scratch,
+                            .ranges = json_object_get(program, "range_constraints")};
     return sizes;
 }
 
@@ -70,7 +69,7 @@ static bool is_plain(Dimension dimension) {
     return dimension.symbol && dimension.slope == 1 && !dimension.offset;
 }
 
-static Range range_of(const Sizes *sizes, Dimension dimension) {
+static Range range_of(const DynamicSizes *sizes, Dimension dimension) {
     Range range = {0, MAX_TENSOR_BYTES};
     json_t *bounds = dimension.symbol ? json_object_get(sizes->ranges, dimension.symbol) : NULL;
     int64_t min = json_integer_value(json_object_get(bounds, "min_val"));
@@ -85,26 +84,26 @@ static Range range_of(const Sizes *sizes, Dimension dimension) {
     return range;
 }
 
-static Dimension note_occurrence(Sizes *sizes, const char *text, Value *input, int axis) {
+static Dimension note_occurrence(DynamicSizes *sizes, const char *text, Value *input, int axis) {
     Dimension dimension = parse_dimension(sizes->scratch, text);
     if (dimension.symbol)
         PUSH(sizes->scratch, sizes->occurrences, (Occurrence){dimension, input, axis});
     return dimension;
 }
 
-void read_dynamic_int(Sizes *sizes, json_t *json, Value *input) {
-    Writer *writer = &sizes->reader->writer;
+void read_dynamic_int(DynamicSizes *sizes, json_t *json, Value *input) {
+    Builder *builder = &sizes->reader->builder;
     json_t *content;
     if (strcmp(json_choice(json, &content), "as_int") != 0) {
         note_occurrence(sizes, string_field(content, "expr_str"), input, NO_AXIS);
         return;
     }
-    Value *fixed = write_int(writer, integer_of_json(content));
-    write_call(writer, "archive::require_constant",
-               OPERANDS(input, fixed, write_string(writer, input->name)));
+    Value *fixed = source_int(builder, integer_of_json(content));
+    source_call(builder, "archive::require_constant",
+                OPERANDS(input, fixed, source_string(builder, input->name)));
 }
 
-static Size read_dimension(Sizes *sizes, json_t *json, Value *tensor, int axis) {
+static Size read_dimension(DynamicSizes *sizes, json_t *json, Value *tensor, int axis) {
     json_t *content;
     if (!strcmp(json_choice(json, &content), "as_int")) {
         if (integer_of_json(content) < 0)
@@ -120,12 +119,13 @@ static Size read_dimension(Sizes *sizes, json_t *json, Value *tensor, int axis) 
                            ? dimension.symbol
                            : arena_format(sizes->scratch, "%s_%d", tensor->name, axis);
     size = NEW(sizes->scratch, Size);
-    *size = graph_add_variable(sizes->reader->writer.graph, name, range_of(sizes, dimension), true);
+    *size = graph_add_variable(sizes->reader->builder.block->graph, name,
+                               range_of(sizes, dimension), true);
     map_put_string(sizes->scratch, &sizes->variables, text, size);
     return *size;
 }
 
-const Type *read_tensor_type(Sizes *sizes, json_t *meta, Value *tensor) {
+const Type *read_tensor_type(DynamicSizes *sizes, json_t *meta, Value *tensor) {
     json_t *list = json_field(meta, "sizes", JSON_ARRAY);
     if (json_array_size(list) > MAX_RANK)
         fail(ERROR_LIMIT, "the input '%s' has more than %d axes", tensor->name, MAX_RANK);
@@ -138,54 +138,55 @@ const Type *read_tensor_type(Sizes *sizes, json_t *meta, Value *tensor) {
                        rank, shape);
 }
 
-static Value *size_at(Writer *writer, const Occurrence *place) {
+static Value *size_at(Builder *builder, const Occurrence *place) {
     if (place->axis == NO_AXIS)
         return place->input;
-    return write_call(writer, "aten::size", OPERANDS(place->input, write_int(writer, place->axis)));
+    return source_call(builder, "aten::size",
+                       OPERANDS(place->input, source_int(builder, place->axis)));
 }
 
-static Value *name_of(const Sizes *sizes, const Occurrence *place) {
+static Value *name_of(const DynamicSizes *sizes, const Occurrence *place) {
     const char *name = arena_format(sizes->scratch, "'%s'", place->input->name);
-    return write_string(&sizes->reader->writer,
-                        place->axis == NO_AXIS
-                            ? name
-                            : arena_format(sizes->scratch, "size %d of %s", place->axis, name));
+    return source_string(&sizes->reader->builder,
+                         place->axis == NO_AXIS
+                             ? name
+                             : arena_format(sizes->scratch, "size %d of %s", place->axis, name));
 }
 
-static void check_range(const Sizes *sizes, const Occurrence *place) {
-    Writer *writer = &sizes->reader->writer;
+static void check_range(const DynamicSizes *sizes, const Occurrence *place) {
+    Builder *builder = &sizes->reader->builder;
     Range range = range_of(sizes, place->dimension);
     if (!range.min && range.max == MAX_TENSOR_BYTES)
         return;
     if (place->axis == NO_AXIS)
         range = (Range){range.min ? range.min : INT64_MIN,
                         range.max == MAX_TENSOR_BYTES ? INT64_MAX : range.max};
-    Value *operands[4] = {size_at(writer, place)};
-    operands[1] = write_int(writer, range.min);
-    operands[2] = write_int(writer, range.max);
+    Value *operands[4] = {size_at(builder, place)};
+    operands[1] = source_int(builder, range.min);
+    operands[2] = source_int(builder, range.max);
     operands[3] = name_of(sizes, place);
-    write_call(writer, "archive::require_range", operands, 4);
+    source_call(builder, "archive::require_range", operands, 4);
 }
 
 /* Its value in this call, or NULL if no input has its symbol. */
-static Value *write_dimension(const Sizes *sizes, Dimension dimension) {
-    Writer *writer = &sizes->reader->writer;
+static Value *write_dimension(const DynamicSizes *sizes, Dimension dimension) {
+    Builder *builder = &sizes->reader->builder;
     const Occurrence *root =
         dimension.symbol ? map_get_string(&sizes->roots, dimension.symbol) : NULL;
     if (!root)
         return NULL;
-    Value *operands[5] = {size_at(writer, root)};
+    Value *operands[5] = {size_at(builder, root)};
     if (is_plain(dimension) && is_plain(root->dimension))
         return operands[0];
-    operands[1] = write_int(writer, root->dimension.slope);
-    operands[2] = write_int(writer, root->dimension.offset);
-    operands[3] = write_int(writer, dimension.slope);
-    operands[4] = write_int(writer, dimension.offset);
-    return write_call(writer, "archive::related_size", operands, 5);
+    operands[1] = source_int(builder, root->dimension.slope);
+    operands[2] = source_int(builder, root->dimension.offset);
+    operands[3] = source_int(builder, dimension.slope);
+    operands[4] = source_int(builder, dimension.offset);
+    return source_call(builder, "archive::related_size", operands, 5);
 }
 
-void check_dimensions(Sizes *sizes) {
-    Writer *writer = &sizes->reader->writer;
+void check_dimensions(DynamicSizes *sizes) {
+    Builder *builder = &sizes->reader->builder;
     for (size_t i = 0; i < sizes->occurrences.count; i++) {
         const Occurrence *place = &sizes->occurrences.items[i];
         const Occurrence *root = map_get_string(&sizes->roots, place->dimension.symbol);
@@ -202,34 +203,34 @@ void check_dimensions(Sizes *sizes) {
                  write_dimension(sizes, (Dimension){place->dimension.symbol, 1, 0}));
         if (place == root && is_plain(place->dimension))
             continue;
-        Value *operands[4] = {size_at(writer, place)};
+        Value *operands[4] = {size_at(builder, place)};
         operands[1] = write_dimension(sizes, place->dimension);
         operands[2] = name_of(sizes, place);
         operands[3] = name_of(sizes, root);
-        write_call(writer, "archive::require_size", operands, 4);
+        source_call(builder, "archive::require_size", operands, 4);
     }
-    sizes->dynamic = write_call(writer, "prim::ListConstruct", dynamic.items, dynamic.count);
+    sizes->dynamic = source_call(builder, "prim::ListConstruct", dynamic.items, dynamic.count);
 }
 
-static Value *write_stated_size(const Sizes *sizes, json_t *json) {
-    Writer *writer = &sizes->reader->writer;
+static Value *write_stated_size(const DynamicSizes *sizes, json_t *json) {
+    Builder *builder = &sizes->reader->builder;
     json_t *content;
     if (!strcmp(json_choice(json, &content), "as_int"))
-        return write_int(writer, integer_of_json(content));
+        return source_int(builder, integer_of_json(content));
     Value *size =
         write_dimension(sizes, parse_dimension(sizes->scratch, string_field(content, "expr_str")));
-    return size ? size : write_datum(writer, (Datum){.kind = DATUM_NONE});
+    return size ? size : source_datum(builder, (Datum){.kind = DATUM_NONE});
 }
 
-void check_stated_shape(const Sizes *sizes, json_t *meta, Value *result) {
-    Writer *writer = &sizes->reader->writer;
+void check_stated_shape(const DynamicSizes *sizes, json_t *meta, Value *result) {
+    Builder *builder = &sizes->reader->builder;
     json_t *list = json_field(meta, "sizes", JSON_ARRAY);
     ValueVector stated = {0};
     for (size_t i = 0; i < json_array_size(list); i++)
         PUSH(sizes->scratch, stated, write_stated_size(sizes, json_array_get(list, i)));
     Value *operands[4] = {result};
-    operands[1] = write_call(writer, "prim::ListConstruct", stated.items, stated.count);
+    operands[1] = source_call(builder, "prim::ListConstruct", stated.items, stated.count);
     operands[2] = sizes->dynamic;
-    operands[3] = write_string(writer, result->name);
-    write_call(writer, "archive::require_shape", operands, 4);
+    operands[3] = source_string(builder, result->name);
+    source_call(builder, "archive::require_shape", operands, 4);
 }

@@ -1,6 +1,5 @@
 /* A number that a module's methods assign to is held in a weight, so that one compiled function
  * serves all its values. evaluator/state/module.c reads it and writes it back. */
-#include "frontend/source_text.h"
 #include "frontend/torch/loading.h"
 
 static void find_assignments(Arena *arena, const Block *block, Map *names) {

@@ -2,7 +2,6 @@
  * has in TorchScript: `.value`, `.name`, and its own text. */
 #include <string.h>
 
-#include "frontend/source_text.h"
 #include "frontend/torch/torchscript/code.h"
 
 static const char *text_of(Arena *arena, const Definition *owner, const Syntax *syntax) {
@@ -53,7 +52,7 @@ static const Definition *find_enumeration(const Enumerations *all, const char *n
 }
 
 /* A list of (value, name) for the members of one enumeration, or of all if that is NULL. */
-static Value *write_members(const Enumerations *all, Writer *writer, const Definition *only) {
+static Value *write_members(const Enumerations *all, Builder *builder, const Definition *only) {
     ValueVector members = {0};
     for (size_t i = 0; i < all->classes.count; i++) {
         const Syntax *body = child(all->classes.items[i]->syntax, DEF_BODY);
@@ -71,35 +70,35 @@ static Value *write_members(const Enumerations *all, Writer *writer, const Defin
                            .string = literal->text};
             Datum pair[] = {value, {.kind = DATUM_STRING, .string = child(member, 1)->text}};
             PUSH(all->arena, members,
-                 write_datum(writer, (Datum){.kind = DATUM_TUPLE, .items = pair, .count = 2}));
+                 source_datum(builder, (Datum){.kind = DATUM_TUPLE, .items = pair, .count = 2}));
         }
     }
-    return write_call(writer, "prim::ListConstruct", members.items, members.count);
+    return source_call(builder, "prim::ListConstruct", members.items, members.count);
 }
 
-static void read_attribute(const Enumerations *all, Writer *writer, Node *node) {
+static void read_attribute(const Enumerations *all, Builder *builder, Node *node) {
     Value *object = node->inputs[0];
     Value *result;
     if (!strcmp(node_string(node, ATTR_name), "value")) {
-        result = write_call(writer, "archive::enum_value", &object, 1);
+        result = source_call(builder, "archive::enum_value", &object, 1);
     } else {
         const Definition *only = find_enumeration(all, declared_type(all, object));
-        result = write_call(writer, "archive::enum_name",
-                            OPERANDS(object, write_members(all, writer, only)));
+        result = source_call(builder, "archive::enum_name",
+                             OPERANDS(object, write_members(all, builder, only)));
     }
     result->name = node->outputs[0]->name;
     value_replace_uses(node->outputs[0], result);
     node_destroy(node);
 }
 
-static void spell_out_operands(const Enumerations *all, Writer *writer, Node *node) {
+static void spell_out_operands(const Enumerations *all, Builder *builder, Node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         const Definition *found = find_enumeration(all, declared_type(all, node->inputs[i]));
         if (!found)
             continue;
-        Value *operands[3] = {node->inputs[i], write_members(all, writer, found)};
-        operands[2] = write_string(writer, found->syntax->text);
-        node_set_input(node, i, write_call(writer, "archive::enum_text", operands, 3));
+        Value *operands[3] = {node->inputs[i], write_members(all, builder, found)};
+        operands[2] = source_string(builder, found->syntax->text);
+        node_set_input(node, i, source_call(builder, "archive::enum_text", operands, 3));
     }
 }
 
@@ -113,13 +112,13 @@ static bool names_enumeration(const Enumerations *all, const Type *type) {
 void adapt_to_enumerations(const Enumerations *all, Node *node) {
     if (!all->classes.count)
         return;
-    Writer writer = {node->graph, node->debug, node};
+    Builder builder = builder_before(node);
     if (node->op == PRIM_GetAttr && is_one_of(node_string(node, ATTR_name), "name value")) {
-        read_attribute(all, &writer, node);
+        read_attribute(all, &builder, node);
     } else if (is_one_of(symbol_text(node->op), "aten::str aten::format prim::Print")) {
-        spell_out_operands(all, &writer, node);
+        spell_out_operands(all, &builder, node);
     } else if (node->op == PRIM_isinstance &&
                names_enumeration(all, node_find(node, ATTR_type)->type)) {
-        write_call(&writer, "archive::refuse_enum_test", node->inputs, 1);
+        source_call(&builder, "archive::refuse_enum_test", node->inputs, 1);
     }
 }

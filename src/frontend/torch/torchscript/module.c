@@ -33,7 +33,8 @@ static void declare_constants(Loading *loading, Datum constants, Map *definition
             unit_add_function(loading->model.unit, arena_format(loading->scratch, "<%s>", name));
         function->debug = loading->place;
         Value *value =
-            write_datum(&(Writer){function->graph, loading->place, NULL}, constants.items[i]);
+            source_datum(&(Builder){.block = function->graph->body, .debug = loading->place},
+                         constants.items[i]);
         name_tensors(loading, value, name);
         value->name = name;
         block_add_result(function->graph->body, value);
