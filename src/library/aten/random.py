@@ -310,7 +310,10 @@ def randint_like(
 @strides("preserved")
 def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None = None) -> Tensor:
     assert low <= to, "the bounds of uniform_ are crossed"
-    return low + (to - low) * unit_random(self.shape, self.dtype)
+    drawn = low + (to - low) * unhalved(unit_random(self.shape, self.dtype))
+    rounded = prim.cast(drawn, self.dtype)
+    # The range is open at its end, which rounding may reach.
+    return where(rounded >= prim.tensor(to, self.dtype), low, rounded)
 
 
 def normal(
