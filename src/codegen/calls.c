@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "codegen/driver.h"
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 #include "codegen/kernel/nest.h"
 #include "codegen/tile/kernels.h"
 #include "support/memory.h"
@@ -28,7 +28,7 @@ static LLVMValueRef call(Code *code, LLVMTypeRef result, LLVMValueRef function,
     return LLVMBuildCall2(code->builder, type, function, arguments, count, "");
 }
 
-static Kernel *start_kernel(Code *code, const Module *module, const KernelPlan *plan,
+static Kernel *start_kernel(Code *code, const DriverModule *module, const KernelPlan *plan,
                             LLVMValueRef frame) {
     ExpressionPool *pool =
         plan->nest ? plan->nest->pool
@@ -51,7 +51,7 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
         emit_nest(kernel, plan->nest);
 }
 
-LLVMValueRef emit_kernel_function(const Module *module, const KernelPlan *plan) {
+LLVMValueRef emit_kernel_function(const DriverModule *module, const KernelPlan *plan) {
     Guard guard;
     Code *code = code_create(arena_create_guarded(&guard), module->module, module->options->target,
                              plan->name, kernel_type(LLVMGetModuleContext(module->module)));
@@ -90,8 +90,8 @@ static LLVMValueRef launch_function(const Code *caller) {
     LLVMValueRef frame = code_load_word(code, code->pointer, state, STATE_FRAME);
     LLVMValueRef count = LLVMBuildSDiv(code->builder, LLVMGetParam(code->function, 2),
                                        code_int(code, TASK_CYCLES), "");
-    count = code_min(code, count, code_load_word(code, code->i64, frame, FRAME_WORD(thread_count)));
-    count = code_max(code, count, code_int(code, 1));
+    count = int_min(code, count, code_load_word(code, code->i64, frame, FRAME_WORD(thread_count)));
+    count = int_max(code, count, code_int(code, 1));
     LLVMBuildStore(code->builder, count, code_word(code, state, STATE_TASK_COUNT));
     branch_begin(code, LLVMBuildICmp(code->builder, LLVMIntEQ, count, code_int(code, 1), ""));
     call(code, NULL, kernel, (LLVMValueRef[]){state, code_int(code, 0)}, 2);
@@ -133,7 +133,7 @@ static LLVMValueRef operand_address(const Driver *driver, const Node *group, siz
 
 static void call_kernel(const Driver *driver, const Node *group, const KernelPlan *plan) {
     Code *code = driver->code;
-    Module *module = driver->module;
+    DriverModule *module = driver->module;
     for (size_t i = 0; i < group->input_count + group->output_count; i++)
         driver_store(driver, driver->state, STATE_OPERANDS + i, operand_address(driver, group, i));
     LLVMValueRef start = module->options->profile ? read_ticks(code) : NULL;

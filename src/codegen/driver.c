@@ -1,7 +1,7 @@
 #include "codegen/driver.h"
 
 #include "codegen/emit.h"
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 #include "support/memory.h"
 
 enum { PART_NODES = 32, OPERANDS_A_NODE = 8 };
@@ -119,7 +119,7 @@ static void allocate(const Driver *driver, const Allocation *allocation, bool is
     LLVMTypeRef parameters[] = {code->pointer, code->i64, code->i64};
     LLVMValueRef arguments[] = {load_pointer(driver, driver->frame, FRAME_WORD(allocator)),
                                 code_int(code, (int64_t)allocation->index),
-                                code_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
+                                int_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
     LLVMValueRef memory =
         LLVMBuildCall2(code->builder, LLVMFunctionType(code->pointer, parameters, 3, false),
                        load_pointer(driver, driver->frame, FRAME_WORD(allocate)), arguments, 3, "");
@@ -194,11 +194,11 @@ static void emit_loop(const Driver *driver, const Node *node) {
         set_slot(driver, swap->next, allocation_address(driver, swap->other));
     }
     LLVMValueRef goes_on = read_scalar(driver, node->inputs[1]);
-    LLVMValueRef trips = LLVMBuildSelect(
+    LLVMValueRef iterations = LLVMBuildSelect(
         code->builder, goes_on, read_scalar(driver, node->inputs[0]), code_int(code, 0), "");
-    LLVMValueRef trip = loop_begin(code, code_int(code, 0), trips, 1);
+    LLVMValueRef iteration = loop_begin(code, code_int(code, 0), iterations, 1);
     stop_if_cancelled(driver);
-    LLVMBuildStore(code->builder, trip, value_address(driver, body->parameters[0]));
+    LLVMBuildStore(code->builder, iteration, value_address(driver, body->parameters[0]));
     emit_nodes(driver, body);
     goes_on = read_scalar(driver, body->end->inputs[0]);
     emit_actions(driver, body->end);
@@ -299,12 +299,13 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     const MemoryPlan *plan = schedule->memory;
-    Module module = {schedule,
-                     options,
-                     llvm_module,
-                     .functions = NEW_ARRAY(arena, LLVMValueRef, plan->kernel_table.kernels.count),
-                     .sizes = expression_pool_create(arena, schedule->graph, options->target),
-                     .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
+    DriverModule module = {schedule,
+                           options,
+                           llvm_module,
+                           .functions =
+                               NEW_ARRAY(arena, LLVMValueRef, plan->kernel_table.kernels.count),
+                           .sizes = expression_pool_create(arena, schedule->graph, options->target),
+                           .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
     for (size_t i = 0; i < plan->kernel_table.kernels.count; i++)
         if (!plan->kernel_table.kernels.items[i]->is_inlined)
             module.functions[i] =

@@ -5,8 +5,8 @@
  * LLVM takes linear in the size of the graph. */
 #pragma once
 
+#include "codegen/builder/code.h"
 #include "codegen/frame.h"
-#include "codegen/kernel/code.h"
 #include "optimize/memory/allocation.h"
 
 /* The words of the state. The slots of the memory plan follow the operands. */
@@ -23,11 +23,11 @@ typedef struct {
     size_t checks;
     size_t host_calls;
     size_t parts;
-} Module;
+} DriverModule;
 
 /* One function of the driver. */
 typedef struct {
-    Module *module;
+    DriverModule *module;
     const MemoryPlan *plan;
     Code *code;
     LLVMValueRef frame;
@@ -44,6 +44,6 @@ void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMVa
 void driver_fail_if(const Driver *driver, LLVMValueRef condition, LLVMValueRef status);
 
 /* `void kernel(ptr state, i64 task)` */
-LLVMValueRef emit_kernel_function(const Module *module, const KernelPlan *plan);
+LLVMValueRef emit_kernel_function(const DriverModule *module, const KernelPlan *plan);
 void emit_kernel_call(const Driver *driver, const Node *group);
 void emit_host_call(const Driver *driver, const Node *node);

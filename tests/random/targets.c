@@ -3,7 +3,7 @@
 #include <llvm-c/TargetMachine.h>
 
 #include "codegen/target.h"
-#include "codegen/tile/encoding.h"
+#include "optimize/tiling/encoding.h"
 #include "random/program.h"
 #include "runtime/api/engine.h"
 #include "support/memory.h"

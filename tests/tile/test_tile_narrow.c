@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "codegen/tile/encoding.h"
+#include "optimize/tiling/encoding.h"
 #include "support/memory.h"
 #include "tile/trial.h"
 

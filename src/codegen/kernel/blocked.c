@@ -3,9 +3,9 @@
  * The two loops run in blocks that fit the first cache. For each block, the loads that lie across
  * the lanes are transposed into scratch, a square of vectors at a time, so every cache line is used
  * whole while it is there. */
-#include "codegen/kernel/evaluator.h"
+#include "codegen/builder/stage.h"
+#include "codegen/kernel/emitter.h"
 #include "codegen/kernel/nest.h"
-#include "codegen/tile/stage.h"
 
 typedef struct {
     LLVMValueRef begin;
@@ -41,8 +41,8 @@ static void begin_blocks(Kernel *kernel, const Nest *nest, Extent *extents) {
         LLVMValueRef size = code_int(code, block_size(nest, i));
         LLVMValueRef first =
             LLVMBuildMul(builder, LLVMBuildURem(builder, unit, count, ""), size, "");
-        extents[i] = (Extent){first, code_min(code, LLVMBuildAdd(builder, first, size, ""),
-                                              kernel_size(kernel, loop.extent))};
+        extents[i] = (Extent){first, int_min(code, LLVMBuildAdd(builder, first, size, ""),
+                                             kernel_size(kernel, loop.extent))};
         set_loop(kernel, loop, first, (Lanes){1, NULL});
         unit = LLVMBuildUDiv(builder, unit, count, "");
     }
@@ -88,16 +88,16 @@ void emit_blocks(Kernel *kernel, const Nest *nest) {
                                        code_int(code, BLOCK_COLUMNS), "");
     origin = LLVMBuildSub(builder, origin, columns.begin, "");
     Loop loop = nest->loops.items[nest->lane_loop];
-    for (Stride stride = stride_over(kernel, loop, nest->width, columns.begin, columns.end);
-         stride_next(&stride);) {
+    for (KernelLoop part = kernel_loop(kernel, loop, nest->width, columns.begin, columns.end);
+         kernel_loop_next(&part);) {
         LLVMValueRef position =
-            LLVMBuildAdd(builder, origin, kernel->evaluator->settings[loop.induction].value, "");
+            LLVMBuildAdd(builder, origin, kernel->evaluator->inductions[loop.induction].value, "");
         for (size_t i = 0; i < nest->staged.count; i++) {
             const Expression *load = nest->staged.items[i];
             LLVMValueRef address =
                 code_element(code, load->dtype, staged_block(kernel, i), position);
-            remember(kernel, load,
-                     load_lanes(code, load->dtype, address, (Lanes){stride.lanes.count, NULL}));
+            memoize(kernel, load,
+                    load_lanes(code, load->dtype, address, (Lanes){part.lanes.count, NULL}));
         }
         emit_innermost(kernel, nest);
     }

@@ -1,5 +1,5 @@
 /* What a contraction's kernel asks of the evaluator. */
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 #include "optimize/fusion/fuse.h"
 
 Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame) {
@@ -124,14 +124,14 @@ static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent)
     size_t count = 0;
     size_t used = 0;
     for (size_t i = 0; i < cache->rows.count; i++) {
-        CachedRow keep = cache->rows.items[i];
-        size_t size = dtype_size(keep.expression->dtype);
-        if (keep.inductions != induction_bit(induction) || used % size ||
+        CachedRow row = cache->rows.items[i];
+        size_t size = dtype_size(row.expression->dtype);
+        if (row.inductions != induction_bit(induction) || used % size ||
             used + size > sizeof(int64_t))
             continue;
-        keep.offset = size_scale(arena, extent, (int64_t)used);
-        keep.is_padded = false;
-        cache->rows.items[count++] = keep;
+        row.offset = size_scale(arena, extent, (int64_t)used);
+        row.is_padded = false;
+        cache->rows.items[count++] = row;
         used += size;
     }
     cache->rows.count = count;
@@ -152,9 +152,9 @@ void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size indu
     evaluator->cache = cache;
     evaluator->spare = spare;
     emit_reductions_ahead(kernel, roots, loop.inductions);
-    Stride stride = stride_over(kernel, loop, choose_width(pool, roots, loop, false),
-                                code_int(kernel->code, 0), kernel_size(kernel, loop.extent));
-    while (stride_next(&stride))
+    KernelLoop part = kernel_loop(kernel, loop, choose_width(pool, roots, loop, false),
+                                  code_int(kernel->code, 0), kernel_size(kernel, loop.extent));
+    while (kernel_loop_next(&part))
         emit_store(kernel, expression->dtype, destination, induction, NULL, loop.inductions,
                    emit_expression(kernel, expression));
     evaluator->cache = NULL;

@@ -8,7 +8,7 @@
  * branch. */
 #pragma once
 
-#include "codegen/kernel/code.h"
+#include "codegen/builder/code.h"
 #include "optimize/fusion/index.h"
 
 typedef struct Kernel {
@@ -57,6 +57,6 @@ void kernel_forward(Kernel *kernel, const Value *value, const Value *source);
 /* Writes `value` at `index` to `destination[induction variable]`, over the induction variable's
  * whole extent, in vectors. Reductions come first, each in a pass of its own. `destination` may be
  * the row that a placed value is read from. `spare`, unless NULL, is another row, of 8 bytes an
- * element, in which a costly value is kept between passes. */
+ * element, in which a costly value is cached between passes. */
 void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size induction,
                       LLVMValueRef destination, LLVMValueRef spare);

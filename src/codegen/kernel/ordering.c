@@ -126,7 +126,7 @@ static LLVMValueRef sort_by_ranks(const Routine *routine) {
 
     LLVMValueRef found = variable(routine, value_of(routine, ranks));
     LLVMValueRef index =
-        loop_begin(code, first, code_min(code, plus(routine, first, lanes), routine->count), 1);
+        loop_begin(code, first, int_min(code, plus(routine, first, lanes), routine->count), 1);
     move_item(routine, routine->items, index, spare_items(routine),
               word(routine, found, LLVMBuildSub(builder, index, first, "")));
     loop_end(code);
@@ -140,8 +140,8 @@ static LLVMValueRef measure_keys(const Routine *routine, LLVMValueRef *least) {
     LLVMValueRef low = variable(routine, code_int(code, INT64_MAX));
     LLVMValueRef high = variable(routine, code_int(code, INT64_MIN));
     LLVMValueRef key = word(routine, routine->items, count_to(routine, routine->count, 1));
-    LLVMBuildStore(routine->builder, code_min(code, value_of(routine, low), key), low);
-    LLVMBuildStore(routine->builder, code_max(code, value_of(routine, high), key), high);
+    LLVMBuildStore(routine->builder, int_min(code, value_of(routine, low), key), low);
+    LLVMBuildStore(routine->builder, int_max(code, value_of(routine, high), key), high);
     loop_end(code);
     *least = value_of(routine, low);
     LLVMValueRef arguments[] = {LLVMBuildSub(routine->builder, value_of(routine, high), *least, ""),
@@ -220,7 +220,7 @@ static void fill_buffer(const Routine *routine, LLVMValueRef worst, LLVMValueRef
     LLVMValueRef keys =
         load_lanes(code, DTYPE_I64, at(routine, routine->items, first), routine->lanes);
     branch_begin(code, lanes_any(code, is_less(routine, keys, worst)));
-    LLVMValueRef index = loop_begin(code, first, code_min(code, end, routine->count), 1);
+    LLVMValueRef index = loop_begin(code, first, int_min(code, end, routine->count), 1);
     LLVMValueRef key = word(routine, routine->items, index);
     LLVMValueRef place = value_of(routine, filled);
     put_item(routine, routine->items, place, key, index);
@@ -240,9 +240,9 @@ static LLVMValueRef order_function(const Code *caller) {
     Code *code = routine.code;
     LLVMValueRef limit = routine.stride;
     routine.stride = plus(&routine, routine.count, ORDERING_PADDING);
-    LLVMValueRef capacity = code_max(code, LLVMBuildAdd(routine.builder, limit, limit, ""),
-                                     code_int(code, SMALLEST_BUFFER));
-    LLVMValueRef start = code_min(code, routine.count, capacity);
+    LLVMValueRef capacity = int_max(code, LLVMBuildAdd(routine.builder, limit, limit, ""),
+                                    code_int(code, SMALLEST_BUFFER));
+    LLVMValueRef start = int_min(code, routine.count, capacity);
     LLVMValueRef first = count_to(&routine, start, routine.lanes.count);
     store_lanes(code, DTYPE_I64, at(&routine, positions_of(&routine, routine.items), first),
                 routine.lanes, in_lanes(&routine, first));

@@ -1,7 +1,7 @@
 /* The one sorting routine of a module, which orders signed 64-bit keys. */
 #pragma once
 
-#include "codegen/kernel/code.h"
+#include "codegen/builder/code.h"
 #include "optimize/loops/nest.h"
 
 /* The first array of `memory` holds `count` keys. Returns the address of their positions, in stable

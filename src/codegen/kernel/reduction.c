@@ -6,10 +6,10 @@
  * order depends on sizes alone, never on threads. */
 #include <math.h>
 
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 #include "support/memory.h"
 
-enum { CHUNK_TRIPS = 256, MOST_IN_PASS = 8, CACHE_LINE = 64 };
+enum { CHUNK_ITERATIONS = 256, MOST_IN_PASS = 8, CACHE_LINE = 64 };
 
 typedef struct {
     Kernel *kernel;
@@ -128,7 +128,7 @@ static void add_terms(const Pass *pass, const Totals *totals) {
         LLVMBuildStore(code->builder, total, totals->locals[i]);
     }
     for (size_t i = 0; i < pass->count; i++) {
-        store_kept_rows(kernel, pass->members[i]);
+        store_cached_rows(kernel, pass->members[i]);
         if (!mask)
             emit_prefetches(kernel, pass->members[i], totals->lanes);
     }
@@ -154,8 +154,8 @@ static void run_range(const Pass *pass, size_t depth, const Totals *totals, LLVM
     Loop loop = pass->loops.items[depth];
     Width width = (int)depth == pass->lane_loop ? pass->width : (Width){1, 1};
     Totals wide = width.wide > width.lanes ? start_totals(pass, width.wide) : *totals;
-    for (Stride stride = stride_over(kernel, loop, width, begin, end); stride_next(&stride);)
-        run_body(pass, depth, stride.lanes.count == width.wide ? &wide : totals);
+    for (KernelLoop part = kernel_loop(kernel, loop, width, begin, end); kernel_loop_next(&part);)
+        run_body(pass, depth, part.lanes.count == width.wide ? &wide : totals);
     if (width.wide > width.lanes)
         add_totals(pass, totals, &wide);
 }
@@ -164,7 +164,8 @@ static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     Code *code = pass->kernel->code;
     Size extent = pass->loops.items[depth].extent;
     LLVMValueRef end = kernel_size(pass->kernel, extent);
-    int64_t chunk = (int64_t)CHUNK_TRIPS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
+    int64_t chunk =
+        (int64_t)CHUNK_ITERATIONS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
     if (!pass->has_float_sum || size_range(extent).max <= 2 * chunk) {
         run_range(pass, depth, totals, code_int(code, 0), end);
         return;
@@ -172,7 +173,7 @@ static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     LLVMValueRef first = loop_begin(code, code_int(code, 0), end, chunk);
     Totals part = start_totals(pass, totals->lanes);
     run_range(pass, depth, &part, first,
-              code_min(code, LLVMBuildAdd(code->builder, first, code_int(code, chunk), ""), end));
+              int_min(code, LLVMBuildAdd(code->builder, first, code_int(code, chunk), ""), end));
     add_totals(pass, totals, &part);
     loop_end(code);
 }
@@ -192,7 +193,7 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
     for (size_t i = 0; i < pool->reductions.count && pass.count < MOST_IN_PASS; i++) {
         const Expression *other = pool->reductions.items[i];
         if (other != reduction && share_pass(reduction, other) && !is_computed(kernel, other) &&
-            !is_in_kept_row(kernel, other))
+            !is_cached(kernel, other))
             add_member(&pass, other);
     }
     emit_reductions_ahead(kernel, pass.terms, reduction->bound);
@@ -202,27 +203,27 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
         pass.lane_loop = reduction->lane_loop;
         pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
     }
-    Setting *outer =
-        COPY_ARRAY(kernel->arena, Setting, evaluator->settings, pool->inductions.count);
+    InductionValue *outer =
+        COPY_ARRAY(kernel->arena, InductionValue, evaluator->inductions, pool->inductions.count);
     Totals totals = start_totals(&pass, result_lanes == 1 ? pass.width.lanes : result_lanes);
     run_loop(&pass, 0, &totals);
-    FOR_EACH_INDUCTION(induction, reduction->bound) {
-        evaluator->settings[induction] = outer[induction];
-        evaluator->settings[induction].time = ++evaluator->clock;
+    FOR_EACH_INDUCTION (induction, reduction->bound) {
+        evaluator->inductions[induction] = outer[induction];
+        evaluator->inductions[induction].time = ++evaluator->clock;
     }
     for (size_t i = 0; i < pass.count; i++) {
         const Expression *member = pass.members[i];
         LLVMValueRef result =
             fold_lanes(kernel->code, member, read_total(&pass, &totals, i), result_lanes);
-        remember(kernel, member, result);
-        publish_kept_rows(kernel, member);
+        memoize(kernel, member, result);
+        publish_cached_rows(kernel, member);
     }
 }
 
 static void find_ready(Kernel *kernel, Expression *expression, InductionSet unset,
                        ExpressionVector *ready) {
     ExpressionPool *pool = kernel->evaluator->pool;
-    if (!expression->height || expression->mark == pool->mark || is_in_kept_row(kernel, expression))
+    if (!expression->height || expression->mark == pool->mark || is_cached(kernel, expression))
         return;
     expression->mark = pool->mark;
     if (expression->kind != EXPRESSION_REDUCTION) {

@@ -2,7 +2,7 @@
 #include <stddef.h>
 
 #include "codegen/frame.h"
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 
 /* `i64 share_start(ptr frame, i64 units, i64 task, i64 task_count)`. It rounds to the nearest, so a
  * slight difference in weight leaves a few large units evenly shared. */
@@ -46,7 +46,7 @@ static LLVMValueRef share_start(Kernel *kernel, LLVMValueRef units, LLVMValueRef
 void kernel_share(Kernel *kernel, LLVMValueRef units, LLVMValueRef *begin, LLVMValueRef *end) {
     Code *code = kernel->code;
     *begin = code_int(code, 0);
-    *end = units = code_max(code, units, *begin);
+    *end = units = int_max(code, units, *begin);
     if (LLVMIsAConstantInt(kernel->task_count))
         return;
     *begin = share_start(kernel, units, kernel->task);

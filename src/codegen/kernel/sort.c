@@ -1,5 +1,5 @@
 /* Sorting a row. Each element becomes an integer key that orders as the element does. */
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 #include "codegen/kernel/nest.h"
 #include "codegen/kernel/ordering.h"
 
@@ -32,14 +32,15 @@ static LLVMValueRef sort_key(Code *code, DType dtype, LLVMValueRef value) {
 void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop loop) {
     Code *code = kernel->code;
     const Evaluator *evaluator = kernel->evaluator;
-    const Setting *place = &evaluator->settings[loop.induction];
+    const InductionValue *place = &evaluator->inductions[loop.induction];
     LLVMValueRef zero = code_int(code, 0);
-    LLVMValueRef count = code_max(code, kernel_size(kernel, loop.extent), zero);
+    LLVMValueRef count = int_max(code, kernel_size(kernel, loop.extent), zero);
     int lanes =
         choose_width(evaluator->pool, (ExpressionVector){store->operands, 1, 1}, loop, false).lanes;
     Lanes whole = {lanes < ORDERING_PADDING ? lanes : ORDERING_PADDING, NULL};
     Width width = {whole.count, whole.count};
-    for (Stride stride = stride_over(kernel, loop, width, zero, count); stride_next(&stride);) {
+    for (KernelLoop part = kernel_loop(kernel, loop, width, zero, count);
+         kernel_loop_next(&part);) {
         LLVMValueRef key =
             sort_key(code, store->dtype, emit_expression(kernel, store->operands[0]));
         if (node_int(sort, ATTR_descending))
@@ -50,10 +51,10 @@ void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop l
 
     LLVMValueRef limit = count;
     if (node_find(sort, ATTR_count))
-        limit = code_min(code, count, code_int(code, node_int(sort, ATTR_count)));
+        limit = int_min(code, count, code_int(code, node_int(sort, ATTR_count)));
     LLVMValueRef positions = emit_ordering(code, kernel->scratch, count, limit);
-    for (Stride stride = stride_over(kernel, loop, (Width){1, 1}, zero, limit);
-         stride_next(&stride);)
+    for (KernelLoop part = kernel_loop(kernel, loop, (Width){1, 1}, zero, limit);
+         kernel_loop_next(&part);)
         emit_store(kernel, DTYPE_I64, kernel->outputs[0], store->position, NULL, store->inductions,
                    code_load_word(code, code->i64,
                                   code_element(code, DTYPE_I64, positions, place->value), 0));

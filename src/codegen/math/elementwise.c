@@ -1,7 +1,7 @@
 /* The table of elementwise primitives, and those of them that are a few instructions. */
 #include <string.h>
 
-#include "codegen/math/lanes.h"
+#include "codegen/math/lane_math.h"
 
 LLVMTypeRef element_type(LLVMContextRef context, DType dtype) {
     switch (dtype) {
@@ -47,22 +47,22 @@ LLVMValueRef emit_multiply_add(const MathEmitter *emitter, LLVMValueRef a, LLVMV
     return LLVMBuildFAdd(builder, LLVMBuildFMul(builder, a, b, ""), c, "");
 }
 
-static Lane lane_sqrt(const Lanes *lanes, Lane x) {
-    return emit_intrinsic(lanes->emitter, "llvm.sqrt", &lanes->real, 1, &x, 1);
+static Lane lane_sqrt(const LaneMath *math, Lane x) {
+    return emit_intrinsic(math->emitter, "llvm.sqrt", &math->real, 1, &x, 1);
 }
 
 /* The inner select is one instruction on x86, and the outer folds away if b is a constant. */
-static Lane extreme(const Lanes *lanes, LLVMRealPredicate beats, Lane a, Lane b) {
-    Lane winner = lane_select(lanes, LLVMBuildFCmp(lanes->builder, beats, b, a, ""), b, a);
-    return lane_select(lanes, lane_is(lanes, b, LLVMRealUNO, 0), b, winner);
+static Lane extreme(const LaneMath *math, LLVMRealPredicate beats, Lane a, Lane b) {
+    Lane winner = lane_select(math, LLVMBuildFCmp(math->builder, beats, b, a, ""), b, a);
+    return lane_select(math, lane_is(math, b, LLVMRealUNO, 0), b, winner);
 }
 
-static Lane lane_max(const Lanes *lanes, Lane a, Lane b) {
-    return extreme(lanes, LLVMRealOGT, a, b);
+static Lane lane_max(const LaneMath *math, Lane a, Lane b) {
+    return extreme(math, LLVMRealOGT, a, b);
 }
 
-static Lane lane_min(const Lanes *lanes, Lane a, Lane b) {
-    return extreme(lanes, LLVMRealOLT, a, b);
+static Lane lane_min(const LaneMath *math, Lane a, Lane b) {
+    return extreme(math, LLVMRealOLT, a, b);
 }
 
 typedef struct {
@@ -153,8 +153,8 @@ static Lane shift_right(const Integers *in) {
 
 /* A row says how a primitive works on floats and on integers, and leaves the rest zero. */
 typedef struct {
-    Lane (*unary)(const Lanes *lanes, Lane x);
-    Lane (*binary)(const Lanes *lanes, Lane a, Lane b);
+    Lane (*unary)(const LaneMath *math, Lane x);
+    Lane (*binary)(const LaneMath *math, Lane a, Lane b);
     Lane (*integer)(const Integers *in);
     LLVMOpcode opcode; /* in place of `integer` */
     struct {
@@ -204,12 +204,12 @@ static const Rule rules[BUILTIN_SYMBOL_COUNT] = {
 /* These two give NULL if the rule does not cover the dtype. */
 static Lane apply_to_floats(const MathEmitter *emitter, const Rule *rule, DType dtype,
                             const Lane *operands) {
-    Lanes lanes = lanes_like(emitter, dtype == DTYPE_F32 ? &format_f32 : &format_f64, operands[0]);
+    LaneMath math = lane_math(emitter, dtype == DTYPE_F32 ? &format_f32 : &format_f64, operands[0]);
     if (rule->comparison.real)
-        return LLVMBuildFCmp(lanes.builder, rule->comparison.real, operands[0], operands[1], "");
+        return LLVMBuildFCmp(math.builder, rule->comparison.real, operands[0], operands[1], "");
     if (rule->unary)
-        return rule->unary(&lanes, operands[0]);
-    return rule->binary ? rule->binary(&lanes, operands[0], operands[1]) : NULL;
+        return rule->unary(&math, operands[0]);
+    return rule->binary ? rule->binary(&math, operands[0], operands[1]) : NULL;
 }
 
 static Lane apply_to_integers(const MathEmitter *emitter, Symbol op, DType dtype,

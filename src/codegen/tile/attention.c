@@ -2,9 +2,9 @@
  *
  * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
  * the first product, the block and the second product, so that the scores never leave the cache. */
+#include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/stage.h"
 #include "optimize/tiling/attention_plan.h"
 
 enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
@@ -17,7 +17,7 @@ typedef struct {
     Operand operands[3];
     Batch batch;
     Walk walk;
-    Outlet outlet;
+    TileEpilogue epilogue;
     Size score_induction;
     LLVMValueRef next_batch[3]; /* of each operand */
 } Attention;
@@ -53,9 +53,9 @@ static Panel panel_of(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef
                    .columns = panel_columns(kernel, stage->columns, stage->shape.width, panel)};
 }
 
-static Micro micro_of(const AttentionPlan *plan, const AttentionMatmul *stage) {
-    Micro micro = micro_for(stage->shape, stage->columns);
-    micro_fit_rows(&micro, plan->rows);
+static Microkernel micro_of(const AttentionPlan *plan, const AttentionMatmul *stage) {
+    Microkernel micro = microkernel_for(stage->shape, stage->columns);
+    microkernel_fit_rows(&micro, plan->rows);
     return micro;
 }
 
@@ -67,26 +67,26 @@ static void compute_scores(const Attention *attention) {
     const Walk *walk = &attention->walk;
     const Operand *left = &attention->operands[0];
     const Size *strides = left->strides + plan->batch.count;
-    Micro micro = micro_of(plan, stage);
+    Microkernel micro = micro_of(plan, stage);
     micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
-    MicroCall call = {.left_row = kernel_size(kernel, strides[0]),
-                      .left_step = kernel_size(kernel, strides[1]),
-                      .right = panel_of(kernel, stage, panel),
-                      .sums_row = kernel_size(kernel, plan->scores_stride)};
+    MicrokernelCall call = {.left_row = kernel_size(kernel, strides[0]),
+                            .left_step = kernel_size(kernel, strides[1]),
+                            .right = panel_of(kernel, stage, panel),
+                            .sums_row = kernel_size(kernel, plan->scores_stride)};
     call.left = code_step(code, left->dtype, operand_in_batch(kernel, left, &attention->batch),
                           walk->rows.begin, call.left_row);
     call.sums = code_step(code, left->dtype, scratch_at(kernel, plan->scores_offset), panel,
                           code_int(code, stage->shape.width));
     loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin), walk->rows.begin,
                false, &call);
-    micro_call(code, &micro, call);
+    call_microkernel(code, &micro, call);
     loop_end(code);
     loop_end(code);
 }
 
 /* Prefetches one row's share of an operand's next batch, if it is made of short dense lines. */
-static void expect_next_batch(const Attention *attention, int which, LLVMValueRef row) {
+static void prefetch_next_batch(const Attention *attention, int which, LLVMValueRef row) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const Operand *operand = &attention->operands[which];
@@ -99,7 +99,7 @@ static void expect_next_batch(const Attention *attention, int which, LLVMValueRe
     int64_t size = (int64_t)dtype_size(operand->dtype);
     Size share = size_ceildiv(kernel->arena, sizes[!dense], attention->plan.rows);
     LLVMValueRef lines =
-        code_min(code, kernel_size(kernel, share), code_int(code, MOST_LINES_AHEAD));
+        int_min(code, kernel_size(kernel, share), code_int(code, MOST_LINES_AHEAD));
     LLVMValueRef stride = int_scale(code, kernel_size(kernel, strides[!dense]), size);
     LLVMValueRef first =
         code_step(code, DTYPE_U8, attention->next_batch[which], int_mul(code, row, lines), stride);
@@ -116,15 +116,15 @@ static void run_block_on_rows(const Attention *attention) {
     Span rows = attention->walk.rows;
     LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
     for (int i = 0; i < 3; i++)
-        expect_next_batch(attention, i, row);
-    kernel_set(kernel, attention->outlet.row, row);
+        prefetch_next_batch(attention, i, row);
+    kernel_set(kernel, attention->epilogue.row, row);
     LLVMValueRef data =
         code_step(code, scores->type->dtype, scratch_at(kernel, plan->scores_offset),
                   int_sub(code, row, rows.begin), kernel_size(kernel, plan->scores_stride));
     Size *strides = NEW_ARRAY(kernel->arena, Size, scores->type->rank);
     strides[scores->type->rank - 1] = size_constant(1);
     kernel_place(kernel, scores, data, strides);
-    Index index = batch_index(kernel, &attention->batch, result->type, attention->outlet.row,
+    Index index = batch_index(kernel, &attention->batch, result->type, attention->epilogue.row,
                               attention->score_induction);
     kernel_store_row(kernel, result, index, attention->score_induction, data,
                      scratch_at(kernel, plan->spare_offset));
@@ -137,19 +137,19 @@ static void compute_result(const Attention *attention) {
     const AttentionPlan *plan = &attention->plan;
     const AttentionMatmul *stage = &plan->matmuls[1];
     const Walk *walk = &attention->walk;
-    Micro micro = micro_of(plan, stage);
+    Microkernel micro = micro_of(plan, stage);
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
-    MicroCall call = {.left = scratch_at(kernel, plan->scores_offset),
-                      .left_row = kernel_size(kernel, plan->scores_stride),
-                      .right = panel_of(kernel, stage, panel),
-                      .sums = scratch_at(kernel, plan->sums_offset),
-                      .sums_row = code_int(code, stage->shape.width)};
+    MicrokernelCall call = {.left = scratch_at(kernel, plan->scores_offset),
+                            .left_row = kernel_size(kernel, plan->scores_stride),
+                            .right = panel_of(kernel, stage, panel),
+                            .sums = scratch_at(kernel, plan->sums_offset),
+                            .sums_row = code_int(code, stage->shape.width)};
     LLVMValueRef first_row =
         loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
                    walk->rows.begin, true, &call);
-    expect_tile(&attention->outlet, first_row, call.rows, panel);
-    micro_call(code, &micro, call);
-    finish_tile(&attention->outlet, call.sums, first_row, call.rows, panel);
+    prefetch_epilogue(&attention->epilogue, first_row, call.rows, panel);
+    call_microkernel(code, &micro, call);
+    emit_epilogue(&attention->epilogue, call.sums, first_row, call.rows, panel);
     loop_end(code);
     loop_end(code);
 }
@@ -164,7 +164,7 @@ void emit_attention(Kernel *kernel, const Node *contraction) {
         attention.operands[i] = operand_of(kernel, contraction->inputs[i]);
     forward_extras(kernel, contraction);
     attention.batch = batch_of(kernel, plan->batch);
-    attention.outlet = matrix_outlet(kernel, contraction, &attention.batch, last->shape);
+    attention.epilogue = matrix_epilogue(kernel, contraction, &attention.batch, last->shape);
     attention.score_induction = kernel_induction(kernel, last->depth);
 
     /* Tasks share out rows alone. */

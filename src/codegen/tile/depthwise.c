@@ -5,9 +5,9 @@
  * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
  * Lines enter the ring as copies, or straight from the pointwise product: the widened image, the
  * largest tensor in most mobile networks, is then never written. */
+#include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"
-#include "codegen/tile/stage.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/depthwise_plan.h"
 #include "support/memory.h"
@@ -86,8 +86,8 @@ typedef struct {
     Image image;
     Operand weights;
     Operand pointwise;
-    Outlet outlet;
-    Outlet widened; /* only its induction variables and its index */
+    TileEpilogue epilogue;
+    TileEpilogue widened; /* only its induction variables and its index */
     Walk walk;
     LLVMValueRef panel;
     LLVMValueRef columns;
@@ -126,11 +126,11 @@ static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRe
 }
 
 /* Runs the block on a tile of the pointwise product, into the ring. */
-static void activate_tile(const Depthwise *depthwise, const MicroCall *call, LLVMValueRef first_row,
-                          LLVMValueRef to) {
+static void activate_tile(const Depthwise *depthwise, const MicrokernelCall *call,
+                          LLVMValueRef first_row, LLVMValueRef to) {
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
-    const Outlet *widened = &depthwise->widened;
+    const TileEpilogue *widened = &depthwise->widened;
     const Block *block = depthwise->contraction->blocks[0];
     TileShape shape = widened->shape;
     LLVMValueRef first_column = int_scale(code, depthwise->panel, shape.width);
@@ -139,14 +139,15 @@ static void activate_tile(const Depthwise *depthwise, const MicroCall *call, LLV
                       size_constant(1)};
     kernel_place(kernel, block->parameters[0],
                  code_step(code, shape.dtype, call->sums, skipped, code_int(code, -1)), strides);
-    for (Sweep sweep = sweep_panel(widened, depthwise->panel, block->first); sweep_next(&sweep);) {
-        Lanes all = {sweep.lanes.count, NULL};
-        kernel_set_lanes(kernel, widened->column, int_add(code, first_column, sweep.first),
-                         sweep.lanes, shape.width % all.count == 0);
+    for (VectorLoop part = loop_over_columns(widened, depthwise->panel, block->first);
+         vector_loop_next(&part);) {
+        Lanes all = {part.lanes.count, NULL};
+        kernel_set_lanes(kernel, widened->column, int_add(code, first_column, part.first),
+                         part.lanes, shape.width % all.count == 0);
         LLVMValueRef x = loop_begin(code, first_row, int_add(code, first_row, call->rows), 1);
         kernel_set(kernel, widened->row, x);
         LLVMValueRef value = kernel_evaluate(kernel, block->end->inputs[0], widened->index);
-        LLVMValueRef offset = int_add(code, int_scale(code, x, shape.width), sweep.first);
+        LLVMValueRef offset = int_add(code, int_scale(code, x, shape.width), part.first);
         store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset), all,
                     code_splat(code, value, all.count));
         loop_end(code);
@@ -158,22 +159,22 @@ static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValue
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
     TileShape shape = depthwise->plan.line.shape;
-    Micro micro = micro_for(shape, depthwise->outlet.columns);
-    micro_fit_rows(&micro, image->sizes[2]);
+    Microkernel micro = microkernel_for(shape, depthwise->epilogue.columns);
+    microkernel_fit_rows(&micro, image->sizes[2]);
     micro.left = size_is(image->strides[3], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef depth = kernel_size(kernel, image->sizes[3]);
-    MicroCall call = {.left = from,
-                      .left_row = kernel_size(kernel, image->strides[2]),
-                      .left_step = kernel_size(kernel, image->strides[3]),
-                      .right = {.depth = depth, .columns = depthwise->columns},
-                      .sums = scratch_at(kernel, depthwise->plan.sums_offset),
-                      .sums_row = code_int(code, shape.width)};
+    MicrokernelCall call = {.left = from,
+                            .left_row = kernel_size(kernel, image->strides[2]),
+                            .left_step = kernel_size(kernel, image->strides[3]),
+                            .right = {.depth = depth, .columns = depthwise->columns},
+                            .sums = scratch_at(kernel, depthwise->plan.sums_offset),
+                            .sums_row = code_int(code, shape.width)};
     call.right.data = code_step(code, shape.dtype, depthwise->pointwise.data, depthwise->panel,
                                 int_scale(code, depth, shape.width));
     Tiling tiling = tiling_of(code, kernel_size(kernel, image->sizes[2]), shape.rows);
     Span tiles = {code_int(code, 0), tiling.count};
     LLVMValueRef first_row = loop_tiles(code, &micro, &tiling, tiles, tiles.begin, true, &call);
-    micro_call(code, &micro, call);
+    call_microkernel(code, &micro, call);
     activate_tile(depthwise, &call, first_row, to);
     loop_end(code);
 }
@@ -201,7 +202,7 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
 }
 
 /* Prefetches what a group of pixels, from `x`, will need of the lines that next enter the ring. */
-static void expect_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMValueRef x) {
+static void prefetch_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMValueRef x) {
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
@@ -241,9 +242,9 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     LLVMValueRef sums = scratch_at(depthwise->kernel, depthwise->plan.sums_offset);
     LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
     LLVMValueRef x = loop_begin(code, code_int(code, 0), end, line->pixels);
-    LLVMValueRef pixels = code_min(code, int_sub(code, end, x), code_int(code, line->pixels));
-    expect_tile(&depthwise->outlet, x, pixels, depthwise->panel);
-    expect_pixels(depthwise, top, x);
+    LLVMValueRef pixels = int_min(code, int_sub(code, end, x), code_int(code, line->pixels));
+    prefetch_epilogue(&depthwise->epilogue, x, pixels, depthwise->panel);
+    prefetch_pixels(depthwise, top, x);
     LLVMValueRef arguments[] = {table, code_int(code, taps), weights, sums, x, depthwise->columns};
     const char *name = arena_format(
         code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
@@ -251,7 +252,7 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
         (long long)line->step, (long long)line->dilation, line->members);
     LLVMValueRef function = routine(code, name, emit_line, line, arguments, COUNT_OF(arguments));
     routine_call(code, function, arguments, COUNT_OF(arguments));
-    finish_tile(&depthwise->outlet, sums, x, pixels, depthwise->panel);
+    emit_epilogue(&depthwise->epilogue, sums, x, pixels, depthwise->panel);
     loop_end(code);
 }
 
@@ -267,7 +268,7 @@ static void convolve_strip(const Depthwise *depthwise, Span lines) {
     fill_line(depthwise, loop_begin(code, int_add(code, top, kept),
                                     int_offset(code, top, plan->ring_lines), 1));
     loop_end(code);
-    kernel_set(kernel, depthwise->outlet.index.axes[1], y);
+    kernel_set(kernel, depthwise->epilogue.index.axes[1], y);
     convolve_line(depthwise, top);
     loop_end(code);
 }
@@ -281,7 +282,7 @@ static Walk walk_strips(Kernel *kernel, const Type *result, TileShape shape) {
     LLVMValueRef most = int_div(code, walk.tiling.count, code_int(code, FEWEST_STRIP_LINES));
     LLVMValueRef wanted =
         int_ceildiv(code, kernel->task_count, kernel_size(kernel, result->sizes[0]));
-    LLVMValueRef strips = code_max(code, code_min(code, wanted, most), code_int(code, 1));
+    LLVMValueRef strips = int_max(code, int_min(code, wanted, most), code_int(code, 1));
     walk.block_tiles = int_ceildiv(code, walk.tiling.count, strips);
     return walk;
 }
@@ -297,11 +298,11 @@ void emit_depthwise(Kernel *kernel, const Node *contraction) {
                            .weights = operand_of(kernel, contraction->inputs[1])};
     const DepthwisePlan *plan = &depthwise.plan;
     TileShape shape = plan->line.shape;
-    depthwise.outlet = image_outlet(kernel, contraction, result, shape);
+    depthwise.epilogue = image_epilogue(kernel, contraction, result, shape);
     if (plan->expands) {
         depthwise.pointwise = operand_of(kernel, contraction->inputs[2]);
         depthwise.widened =
-            image_outlet(kernel, contraction, contraction->blocks[0]->parameters[0]->type, shape);
+            image_epilogue(kernel, contraction, contraction->blocks[0]->parameters[0]->type, shape);
         forward_extras(kernel, contraction);
     }
     clear_elements(code, shape.dtype, scratch_at(kernel, plan->ring_offset),
@@ -310,7 +311,7 @@ void emit_depthwise(Kernel *kernel, const Node *contraction) {
     Walk *walk = &depthwise.walk;
     *walk = walk_strips(kernel, result, shape);
     walk_batches(walk, kernel, kernel_size(kernel, result->sizes[0]));
-    kernel_set(kernel, depthwise.outlet.index.axes[0], walk->batch);
+    kernel_set(kernel, depthwise.epilogue.index.axes[0], walk->batch);
     walk_blocks(walk);
     depthwise.panel = loop_begin(code, walk->panels.begin, walk->panels.end, 1);
     depthwise.columns = panel_columns(kernel, result->sizes[3], shape.width, depthwise.panel);

@@ -13,7 +13,7 @@ LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef
     if (size_is_constant(columns) && columns.constant < width)
         return code_int(code, columns.constant);
     LLVMValueRef rest = int_sub(code, kernel_size(kernel, columns), int_scale(code, panel, width));
-    return code_min(code, rest, code_int(code, width));
+    return int_min(code, rest, code_int(code, width));
 }
 
 /* A reshape into heads leaves only some columns next to each other. */
@@ -42,44 +42,46 @@ static bool is_heavy(const Node *first) {
     return weight >= HEAVY_EPILOGUE;
 }
 
-static int epilogue_lanes(const Outlet *outlet, const Node *first) {
-    int lanes = outlet->shape.lanes;
-    while (is_heavy(first) && 2 * lanes <= outlet->shape.width &&
-           2 * lanes <= size_range(outlet->columns).max &&
-           keeps_columns_together(outlet->contraction, 2 * lanes))
+static int epilogue_lanes(const TileEpilogue *epilogue, const Node *first) {
+    int lanes = epilogue->shape.lanes;
+    while (is_heavy(first) && 2 * lanes <= epilogue->shape.width &&
+           2 * lanes <= size_range(epilogue->columns).max &&
+           keeps_columns_together(epilogue->contraction, 2 * lanes))
         lanes *= 2;
     return lanes;
 }
 
-Sweep sweep_panel(const Outlet *outlet, LLVMValueRef panel, const Node *first) {
-    TileShape shape = outlet->shape;
-    Sweep sweep = sweep_over(outlet->kernel->code,
-                             panel_columns(outlet->kernel, outlet->columns, shape.width, panel),
-                             shape.lanes, is_ragged(outlet->columns, shape.lanes));
-    sweep.wide = epilogue_lanes(outlet, first);
-    sweep.is_all_wide = !is_ragged(outlet->columns, sweep.wide) && shape.width % sweep.wide == 0;
-    return sweep;
+VectorLoop loop_over_columns(const TileEpilogue *epilogue, LLVMValueRef panel, const Node *first) {
+    TileShape shape = epilogue->shape;
+    VectorLoop part =
+        vector_loop(epilogue->kernel->code,
+                    panel_columns(epilogue->kernel, epilogue->columns, shape.width, panel),
+                    shape.lanes, is_ragged(epilogue->columns, shape.lanes));
+    part.wide = epilogue_lanes(epilogue, first);
+    part.is_all_wide = !is_ragged(epilogue->columns, part.wide) && shape.width % part.wide == 0;
+    return part;
 }
 
-void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel) {
-    Kernel *kernel = outlet->kernel;
+void emit_epilogue(const TileEpilogue *epilogue, LLVMValueRef sums, LLVMValueRef first_row,
+                   LLVMValueRef rows, LLVMValueRef panel) {
+    Kernel *kernel = epilogue->kernel;
     Code *code = kernel->code;
-    TileShape shape = outlet->shape;
+    TileShape shape = epilogue->shape;
     LLVMValueRef first_column = int_scale(code, panel, shape.width);
-    for (Sweep sweep = sweep_panel(outlet, panel, outlet->contraction->next); sweep_next(&sweep);) {
-        kernel_set_lanes(kernel, outlet->column, int_add(code, first_column, sweep.first),
-                         sweep.lanes, shape.width % sweep.lanes.count == 0);
-        LLVMValueRef start = code_element(code, shape.dtype, sums, sweep.first);
+    for (VectorLoop part = loop_over_columns(epilogue, panel, epilogue->contraction->next);
+         vector_loop_next(&part);) {
+        kernel_set_lanes(kernel, epilogue->column, int_add(code, first_column, part.first),
+                         part.lanes, shape.width % part.lanes.count == 0);
+        LLVMValueRef start = code_element(code, shape.dtype, sums, part.first);
         LLVMValueRef row = loop_count(code, rows);
-        kernel_set(kernel, outlet->row, int_add(code, first_row, row));
+        kernel_set(kernel, epilogue->row, int_add(code, first_row, row));
         LLVMValueRef address =
             code_step(code, shape.dtype, start, row, code_int(code, shape.width));
-        kernel_finish(kernel, outlet->contraction, outlet->index,
-                      load_lanes(code, shape.dtype, address, (Lanes){sweep.lanes.count, NULL}));
-        if (sweep.lanes.count == sweep.wide && sweep.wide <= 2 * shape.lanes &&
-            is_heavy(outlet->contraction->next))
-            loop_pair_trips(code);
+        kernel_finish(kernel, epilogue->contraction, epilogue->index,
+                      load_lanes(code, shape.dtype, address, (Lanes){part.lanes.count, NULL}));
+        if (part.lanes.count == part.wide && part.wide <= 2 * shape.lanes &&
+            is_heavy(epilogue->contraction->next))
+            loop_interleave(code);
         loop_end(code);
     }
 }
@@ -88,19 +90,19 @@ typedef struct {
     LLVMValueRef data;
     DType dtype;
     Size position;
-    Intent intent;
+    PrefetchKind kind;
 } Stream;
 
 typedef VECTOR(Stream) StreamVector;
 
 /* The outputs, and the inputs of the contraction's size that the epilogue reads as they are. */
-static StreamVector list_streams(const Outlet *outlet) {
-    Kernel *kernel = outlet->kernel;
+static StreamVector list_streams(const TileEpilogue *epilogue) {
+    Kernel *kernel = epilogue->kernel;
     Arena *arena = kernel->arena;
     StreamVector streams = {0};
     Map indices = {0};
-    map_put(arena, &indices, outlet->contraction->outputs[0], &outlet->index);
-    for (const Node *node = outlet->contraction->next; node; node = node->next) {
+    map_put(arena, &indices, epilogue->contraction->outputs[0], &epilogue->index);
+    for (const Node *node = epilogue->contraction->next; node; node = node->next) {
         const Index *from = NULL;
         for (size_t i = 0; i < node->input_count && !from; i++)
             from = map_get(&indices, node->inputs[i]);
@@ -121,7 +123,7 @@ static StreamVector list_streams(const Outlet *outlet) {
                               READ_NOW});
         }
     }
-    const Node *end = outlet->contraction->block->end;
+    const Node *end = epilogue->contraction->block->end;
     for (size_t i = 0; i < end->input_count; i++) {
         const Index *index = map_get(&indices, end->inputs[i]);
         PUSH(arena, streams,
@@ -130,39 +132,42 @@ static StreamVector list_streams(const Outlet *outlet) {
     return streams;
 }
 
-void expect_tile(const Outlet *outlet, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel) {
-    Kernel *kernel = outlet->kernel;
+void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLVMValueRef rows,
+                       LLVMValueRef panel) {
+    Kernel *kernel = epilogue->kernel;
     Code *code = kernel->code;
-    StreamVector streams = list_streams(outlet);
-    int64_t columns = clamp(size_range(outlet->columns).max, 1, outlet->shape.width);
-    kernel_set(kernel, outlet->column, int_scale(code, panel, outlet->shape.width));
-    kernel_set(kernel, outlet->row, loop_begin(code, first_row, int_add(code, first_row, rows), 1));
+    StreamVector streams = list_streams(epilogue);
+    int64_t columns = clamp(size_range(epilogue->columns).max, 1, epilogue->shape.width);
+    kernel_set(kernel, epilogue->column, int_scale(code, panel, epilogue->shape.width));
+    kernel_set(kernel, epilogue->row,
+               loop_begin(code, first_row, int_add(code, first_row, rows), 1));
     for (const Stream *stream = streams.items; stream < streams.items + streams.count; stream++) {
         LLVMValueRef start =
             code_element(code, stream->dtype, stream->data, kernel_size(kernel, stream->position));
         for (int64_t at = 0; at < columns * (int64_t)dtype_size(stream->dtype);
              at += CACHE_LINE_BYTES)
-            prefetch(code, code_advance(code, DTYPE_U8, start, at), stream->intent);
+            prefetch(code, code_advance(code, DTYPE_U8, start, at), stream->kind);
     }
     loop_end(code);
 }
 
-Outlet matrix_outlet(Kernel *kernel, const Node *contraction, const Batch *batch, TileShape shape) {
+TileEpilogue matrix_epilogue(Kernel *kernel, const Node *contraction, const Batch *batch,
+                             TileShape shape) {
     const Type *type = contraction->outputs[0]->type;
-    Outlet outlet = {kernel, contraction, shape, .columns = type->sizes[type->rank - 1]};
-    outlet.row = kernel_induction(kernel, type->sizes[type->rank - 2]);
-    outlet.column = kernel_induction(kernel, outlet.columns);
-    outlet.index = batch_index(kernel, batch, type, outlet.row, outlet.column);
-    return outlet;
+    TileEpilogue epilogue = {kernel, contraction, shape, .columns = type->sizes[type->rank - 1]};
+    epilogue.row = kernel_induction(kernel, type->sizes[type->rank - 2]);
+    epilogue.column = kernel_induction(kernel, epilogue.columns);
+    epilogue.index = batch_index(kernel, batch, type, epilogue.row, epilogue.column);
+    return epilogue;
 }
 
-Outlet image_outlet(Kernel *kernel, const Node *contraction, const Type *image, TileShape shape) {
+TileEpilogue image_epilogue(Kernel *kernel, const Node *contraction, const Type *image,
+                            TileShape shape) {
     Size axes[4];
     for (int axis = 0; axis < 4; axis++)
         axes[axis] = kernel_induction(kernel, image->sizes[axis]);
     Index index = index_at(kernel->arena, type_shape(image), axes);
-    return (Outlet){kernel, contraction, shape, index, axes[2], axes[3], image->sizes[3]};
+    return (TileEpilogue){kernel, contraction, shape, index, axes[2], axes[3], image->sizes[3]};
 }
 
 void forward_extras(Kernel *kernel, const Node *contraction) {

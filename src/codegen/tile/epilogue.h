@@ -12,24 +12,26 @@ typedef struct {
     Size row; /* the induction variables of `index` that a tile spans */
     Size column;
     Size columns;
-} Outlet;
+} TileEpilogue;
 
 /* Over the columns of a panel, several vectors at a time if that suits the nodes from `first`. */
-Sweep sweep_panel(const Outlet *outlet, LLVMValueRef panel, const Node *first);
+VectorLoop loop_over_columns(const TileEpilogue *epilogue, LLVMValueRef panel, const Node *first);
 /* Runs the epilogue on some rows of one panel. */
-void finish_tile(const Outlet *outlet, LLVMValueRef sums, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel);
-/* Prefetches the memory that finish_tile will touch for the same tile. */
-void expect_tile(const Outlet *outlet, LLVMValueRef first_row, LLVMValueRef rows,
-                 LLVMValueRef panel);
+void emit_epilogue(const TileEpilogue *epilogue, LLVMValueRef sums, LLVMValueRef first_row,
+                   LLVMValueRef rows, LLVMValueRef panel);
+/* Prefetches the memory that emit_epilogue will touch for the same tile. */
+void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLVMValueRef rows,
+                       LLVMValueRef panel);
 /* How many columns a panel has. */
 LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel);
 
 /* For a result that is a batch of matrices. */
-Outlet matrix_outlet(Kernel *kernel, const Node *contraction, const Batch *batch, TileShape shape);
+TileEpilogue matrix_epilogue(Kernel *kernel, const Node *contraction, const Batch *batch,
+                             TileShape shape);
 /* For a two-dimensional image, with an induction variable for each axis. A tile spans part of one
  * line. */
-Outlet image_outlet(Kernel *kernel, const Node *contraction, const Type *image, TileShape shape);
+TileEpilogue image_epilogue(Kernel *kernel, const Node *contraction, const Type *image,
+                            TileShape shape);
 
 /* Makes the later parameters of the contraction's block stand for its last inputs. */
 void forward_extras(Kernel *kernel, const Node *contraction);

@@ -1,6 +1,6 @@
 #include "codegen/tile/patch.h"
 
-#include "codegen/tile/stage.h"
+#include "codegen/builder/stage.h"
 #include "support/memory.h"
 
 enum {
@@ -59,13 +59,14 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
                               int_offset(code, int_scale(code, line, across->points), x));
         levels[x] = sum_create(code, DTYPE_I32, lanes.count);
     }
-    for (Sweep sweep = sweep_over(code, patch.channels, transform->lanes, transform->is_ragged);
-         sweep_next(&sweep);) {
+    for (VectorLoop part =
+             vector_loop(code, patch.channels, transform->lanes, transform->is_ragged);
+         vector_loop_next(&part);) {
         LLVMValueRef gain =
-            load_lanes(code, dtype, code_element(code, dtype, gains, sweep.first), sweep.lanes);
+            load_lanes(code, dtype, code_element(code, dtype, gains, part.first), part.lanes);
         for (int x = 0; x < across->points; x++) {
-            LLVMValueRef address = code_element(code, dtype, pixels[x], sweep.first);
-            LLVMValueRef elements = load_lanes(code, dtype, address, sweep.lanes);
+            LLVMValueRef address = code_element(code, dtype, pixels[x], part.first);
+            LLVMValueRef elements = load_lanes(code, dtype, address, part.lanes);
             LLVMValueRef level =
                 levels_of(code, transform, LLVMBuildFMul(code->builder, elements, gain, ""));
             sum_set(code, levels[x], higher(code, sum_get(code, levels[x]), level));
@@ -103,7 +104,7 @@ static LLVMValueRef are_even(Code *code, DType dtype, LLVMValueRef lowest, LLVMV
     int64_t doubling = INT64_C(1) << (dtype == DTYPE_F64 ? 20 : 23);
     LLVMValueRef infinity = code_int(code, (INT64_C(1) << 31) - doubling);
     LLVMValueRef limit =
-        code_min(code, int_offset(code, lowest, WIDEST_SPREAD * doubling), infinity);
+        int_min(code, int_offset(code, lowest, WIDEST_SPREAD * doubling), infinity);
     limit = code_select(code, LLVMBuildIsNull(builder, lowest, ""), code_int(code, 1), limit);
     return int_less(code, highest, limit);
 }
@@ -118,8 +119,8 @@ static void emit_check(Code *code, const void *variant, const LLVMValueRef *para
     sum_set(code, lowest, code_int(code, INT32_MAX));
     LLVMValueRef line = loop_count(code, parameters[3]);
     LLVMValueRef level = window_level(code, transform, tops, line, loop_count(code, parameters[4]));
-    sum_set(code, lowest, code_min(code, sum_get(code, lowest), level));
-    sum_set(code, highest, code_max(code, sum_get(code, highest), level));
+    sum_set(code, lowest, int_min(code, sum_get(code, lowest), level));
+    sum_set(code, highest, int_max(code, sum_get(code, highest), level));
     loop_end(code);
     loop_end(code);
     LLVMValueRef passes =
@@ -149,7 +150,7 @@ static void emit_staging(Code *code, const void *variant, const LLVMValueRef *pa
     LLVMValueRef spare = code_step(code, dtype, parameters[3], depth, width);
     LLVMValueRef first = loop_begin(code, code_int(code, 0), channels, shape->lanes);
     LLVMValueRef count =
-        code_min(code, int_sub(code, channels, first), code_int(code, shape->lanes));
+        int_min(code, int_sub(code, channels, first), code_int(code, shape->lanes));
     Matrix source = {.data =
                          code_step(code, dtype, parameters[0], first, code_int(code, WINDOW_TAPS)),
                      .rows = int_scale(code, count, WINDOW_TAPS),
@@ -207,25 +208,26 @@ static void emit_direct(Code *code, const void *variant, const LLVMValueRef *par
     const Direct *direct = variant;
     TileShape shape = direct->shape;
     int windows = direct->transform->axes[0]->outputs * direct->transform->axes[1]->outputs;
-    Micro micro = micro_for(shape, size_constant(shape.width));
+    Microkernel micro = microkernel_for(shape, size_constant(shape.width));
     micro.left = ROWS_IN_RUNS;
-    micro_fit_rows(&micro, size_constant(windows));
+    microkernel_fit_rows(&micro, size_constant(windows));
     Tiling tiling = tiling_of(code, code_int(code, windows), shape.rows);
     LLVMValueRef taps = list_taps(code, direct->transform, parameters[0]);
     LLVMValueRef depth = int_scale(code, parameters[1], WINOGRAD_TAPS);
     LLVMValueRef line = loop_count(code, code_int(code, WINOGRAD_TAPS));
-    MicroCall call = {.left = code_step(code, DTYPE_I64, taps, line, code_int(code, WINOGRAD_TAPS)),
-                      .left_row = code_int(code, WINDOW_TAPS),
-                      .left_step = parameters[1],
-                      .right = {.data = code_step(code, shape.dtype, parameters[2], line,
-                                                  int_scale(code, depth, shape.width)),
-                                .depth = depth},
-                      .sums = parameters[3],
-                      .sums_row = code_int(code, shape.width),
-                      .accumulates = line};
+    MicrokernelCall call = {
+        .left = code_step(code, DTYPE_I64, taps, line, code_int(code, WINOGRAD_TAPS)),
+        .left_row = code_int(code, WINDOW_TAPS),
+        .left_step = parameters[1],
+        .right = {.data = code_step(code, shape.dtype, parameters[2], line,
+                                    int_scale(code, depth, shape.width)),
+                  .depth = depth},
+        .sums = parameters[3],
+        .sums_row = code_int(code, shape.width),
+        .accumulates = line};
     loop_tiles(code, &micro, &tiling, (Span){code_int(code, 0), tiling.count}, tiling.origin, false,
                &call);
-    micro_call(code, &micro, call);
+    call_microkernel(code, &micro, call);
     loop_end(code);
     loop_end(code);
 }

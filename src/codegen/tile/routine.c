@@ -28,8 +28,8 @@ void routine_call(Code *code, LLVMValueRef function, LLVMValueRef *arguments, si
     LLVMBuildCall2(code->builder, type, function, arguments, count, "");
 }
 
-Sweep sweep_over(Code *code, LLVMValueRef count, int lanes, bool is_ragged) {
-    return (Sweep){
+VectorLoop vector_loop(Code *code, LLVMValueRef count, int lanes, bool is_ragged) {
+    return (VectorLoop){
         .code = code, .count = count, .narrow = lanes, .wide = lanes, .is_ragged = is_ragged};
 }
 
@@ -37,34 +37,34 @@ static LLVMValueRef round_down(Code *code, LLVMValueRef count, int power_of_two)
     return LLVMBuildAnd(code->builder, count, code_int(code, -power_of_two), "");
 }
 
-bool sweep_next(Sweep *sweep) {
+bool vector_loop_next(VectorLoop *part) {
     enum { WIDE_PASS = 1, NARROW_PASS, MASKED_PASS };
-    Code *code = sweep->code;
-    bool has_wide = sweep->wide > sweep->narrow;
-    if (sweep->is_open)
+    Code *code = part->code;
+    bool has_wide = part->wide > part->narrow;
+    if (part->is_open)
         loop_end(code);
-    sweep->pass += sweep->pass == 0 && !has_wide ? 2 : 1;
-    int last = sweep->is_ragged                 ? MASKED_PASS
-               : has_wide && sweep->is_all_wide ? WIDE_PASS
-                                                : NARROW_PASS;
-    sweep->is_open = sweep->pass <= last;
-    if (!sweep->is_open)
+    part->pass += part->pass == 0 && !has_wide ? 2 : 1;
+    int last = part->is_ragged                 ? MASKED_PASS
+               : has_wide && part->is_all_wide ? WIDE_PASS
+                                               : NARROW_PASS;
+    part->is_open = part->pass <= last;
+    if (!part->is_open)
         return false;
     LLVMValueRef zero = code_int(code, 0);
-    LLVMValueRef wide = has_wide ? round_down(code, sweep->count, sweep->wide) : zero;
+    LLVMValueRef wide = has_wide ? round_down(code, part->count, part->wide) : zero;
     LLVMValueRef whole =
-        sweep->is_ragged ? round_down(code, sweep->count, sweep->narrow) : sweep->count;
-    if (sweep->pass == WIDE_PASS) {
-        sweep->lanes = (Lanes){sweep->wide, NULL};
-        sweep->first = loop_begin(code, zero, wide, sweep->wide);
-    } else if (sweep->pass == NARROW_PASS) {
-        sweep->lanes = (Lanes){sweep->narrow, NULL};
-        sweep->first = loop_begin(code, wide, whole, sweep->narrow);
+        part->is_ragged ? round_down(code, part->count, part->narrow) : part->count;
+    if (part->pass == WIDE_PASS) {
+        part->lanes = (Lanes){part->wide, NULL};
+        part->first = loop_begin(code, zero, wide, part->wide);
+    } else if (part->pass == NARROW_PASS) {
+        part->lanes = (Lanes){part->narrow, NULL};
+        part->first = loop_begin(code, wide, whole, part->narrow);
     } else {
-        sweep->lanes = lanes_first(code, sweep->narrow, int_sub(code, sweep->count, whole));
-        sweep->first = whole;
-        loop_count(
-            code, LLVMBuildZExt(code->builder, int_less(code, whole, sweep->count), code->i64, ""));
+        part->lanes = lanes_first(code, part->narrow, int_sub(code, part->count, whole));
+        part->first = whole;
+        loop_count(code,
+                   LLVMBuildZExt(code->builder, int_less(code, whole, part->count), code->i64, ""));
     }
     return true;
 }
@@ -111,19 +111,19 @@ LLVMValueRef shuffle_vectors(Code *code, LLVMValueRef a, LLVMValueRef b, const i
     return LLVMBuildShuffleVector(code->builder, a, b, LLVMConstVector(mask, count), "");
 }
 
-void prefetch(Code *code, LLVMValueRef address, Intent intent) {
-    LLVMValueRef is_write = LLVMConstInt(code->i32, intent == WRITE_NOW, false);
-    LLVMValueRef locality = LLVMConstInt(code->i32, intent == READ_LATER ? 2 : 3, false);
+void prefetch(Code *code, LLVMValueRef address, PrefetchKind kind) {
+    LLVMValueRef is_write = LLVMConstInt(code->i32, kind == WRITE_NOW, false);
+    LLVMValueRef locality = LLVMConstInt(code->i32, kind == READ_LATER ? 2 : 3, false);
     LLVMValueRef is_data = LLVMConstInt(code->i32, 1, false);
     LLVMValueRef arguments[] = {address, is_write, locality, is_data};
     code_intrinsic(code, "llvm.prefetch", &code->pointer, 1, arguments, COUNT_OF(arguments));
 }
 
 void prefetch_rows(Code *code, LLVMValueRef first, LLVMValueRef rows, LLVMValueRef row_bytes,
-                   int64_t bytes, Intent intent) {
+                   int64_t bytes, PrefetchKind kind) {
     LLVMValueRef row = code_step(code, DTYPE_U8, first, loop_count(code, rows), row_bytes);
     for (int64_t at = 0; at < bytes; at += CACHE_LINE_BYTES)
-        prefetch(code, code_advance(code, DTYPE_U8, row, at), intent);
+        prefetch(code, code_advance(code, DTYPE_U8, row, at), kind);
     loop_end(code);
 }
 

@@ -2,7 +2,7 @@
  * vectors, and sums that live in registers. */
 #pragma once
 
-#include "codegen/tile/integers.h"
+#include "codegen/builder/integers.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum { MAX_ROUTINE_ARGUMENTS = 16 };
@@ -17,7 +17,7 @@ LLVMValueRef routine(Code *caller, const char *name, RoutineBody *body, const vo
 void routine_call(Code *code, LLVMValueRef function, LLVMValueRef *arguments, size_t count);
 
 /* A loop over [0, count) in vectors, whose body is emitted once for each kind of vector:
- *     for (Sweep sweep = sweep_over(..); sweep_next(&sweep);) */
+ *     for (VectorLoop part = vector_loop(..); vector_loop_next(&part);) */
 typedef struct {
     LLVMValueRef first;
     Lanes lanes;
@@ -30,11 +30,11 @@ typedef struct {
     bool is_ragged;
     int pass;
     bool is_open;
-} Sweep;
+} VectorLoop;
 
 /* Unless `is_ragged`, the count is a multiple of `lanes`. */
-Sweep sweep_over(Code *code, LLVMValueRef count, int lanes, bool is_ragged);
-bool sweep_next(Sweep *sweep);
+VectorLoop vector_loop(Code *code, LLVMValueRef count, int lanes, bool is_ragged);
+bool vector_loop_next(VectorLoop *part);
 bool is_ragged(Size count, int lanes);
 
 /* A vector that starts as zero and may be carried through loops. */
@@ -55,11 +55,11 @@ LLVMValueRef shuffle_vectors(Code *code, LLVMValueRef a, LLVMValueRef b, const i
                              int count);
 
 /* What is read later goes only as far as the second cache. */
-typedef enum { READ_NOW, READ_LATER, WRITE_NOW } Intent;
-void prefetch(Code *code, LLVMValueRef address, Intent intent);
+typedef enum { READ_NOW, READ_LATER, WRITE_NOW } PrefetchKind;
+void prefetch(Code *code, LLVMValueRef address, PrefetchKind kind);
 /* Prefetches the first `bytes` of each of `rows` rows, which lie `row_bytes` apart. */
 void prefetch_rows(Code *code, LLVMValueRef first, LLVMValueRef rows, LLVMValueRef row_bytes,
-                   int64_t bytes, Intent intent);
+                   int64_t bytes, PrefetchKind kind);
 
 void clear_elements(Code *code, DType dtype, LLVMValueRef first, LLVMValueRef count);
 

@@ -12,10 +12,10 @@ Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows) {
 
 LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile) {
     LLVMValueRef row = int_add(code, tiling->origin, int_mul(code, tile, tiling->height));
-    return int_add(code, row, code_min(code, tile, tiling->taller));
+    return int_add(code, row, int_min(code, tile, tiling->taller));
 }
 
-void micro_fit_rows(Micro *micro, Size rows) {
+void microkernel_fit_rows(Microkernel *micro, Size rows) {
     if (!size_is_constant(rows) || rows.constant < 1)
         return;
     int64_t tiles = divide_up(rows.constant, micro->most_rows);
@@ -32,8 +32,8 @@ static Span span_groups(Code *code, Span span, LLVMValueRef size) {
 
 /* The part of a span within `size` units from `origin`, counted from there. */
 static Span span_within(Code *code, Span span, LLVMValueRef origin, LLVMValueRef size) {
-    return (Span){code_max(code, int_sub(code, span.begin, origin), code_int(code, 0)),
-                  code_min(code, int_sub(code, span.end, origin), size)};
+    return (Span){int_max(code, int_sub(code, span.begin, origin), code_int(code, 0)),
+                  int_min(code, int_sub(code, span.end, origin), size)};
 }
 
 Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64_t block_tiles) {
@@ -46,7 +46,7 @@ Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64
 }
 
 void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int64_t fewest,
-                      Micro *micro) {
+                      Microkernel *micro) {
     Code *code = kernel->code;
     if (LLVMIsAConstantInt(kernel->task_count) || size_range(rows).max < 2 * fewest)
         return;
@@ -86,7 +86,7 @@ void walk_blocks(Walk *walk) {
     walk->units = span_within(code, walk->units, int_mul(code, block, size), size);
     walk->block.begin = int_mul(code, block, walk->block_tiles);
     walk->block.end =
-        code_min(code, int_add(code, walk->block.begin, walk->block_tiles), walk->tiling.count);
+        int_min(code, int_add(code, walk->block.begin, walk->block_tiles), walk->tiling.count);
     walk->panels =
         span_groups(code, walk->units, int_sub(code, walk->block.end, walk->block.begin));
 
@@ -114,12 +114,12 @@ static LLVMValueRef bytes_ahead_each_step(Code *code, LLVMValueRef bytes, LLVMVa
                                        LLVMConstInt(code->i32, 1, false), "");
     LLVMValueRef share =
         LLVMBuildUDiv(builder, LLVMBuildTrunc(builder, bytes, code->i32, ""), divisor, "");
-    return code_min(code, int_offset(code, LLVMBuildZExt(builder, share, code->i64, ""), 1),
-                    code_int(code, CACHE_LINE_BYTES));
+    return int_min(code, int_offset(code, LLVMBuildZExt(builder, share, code->i64, ""), 1),
+                   code_int(code, CACHE_LINE_BYTES));
 }
 
-LLVMValueRef loop_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
-                        LLVMValueRef origin, bool reuses_sums, MicroCall *call) {
+LLVMValueRef loop_tiles(Code *code, const Microkernel *micro, const Tiling *tiling, Span tiles,
+                        LLVMValueRef origin, bool reuses_sums, MicrokernelCall *call) {
     DType dtype = micro->format.dtype;
     if (call->ahead) {
         LLVMValueRef steps =

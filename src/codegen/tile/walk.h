@@ -7,7 +7,7 @@
 #pragma once
 
 #include "codegen/kernel/kernel.h"
-#include "codegen/tile/micro.h"
+#include "codegen/tile/microkernel.h"
 
 typedef struct {
     LLVMValueRef begin;
@@ -24,7 +24,7 @@ typedef struct {
 Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows);
 LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile);
 /* Leaves only the heights that the tiling of `rows` can have. */
-void micro_fit_rows(Micro *micro, Size rows);
+void microkernel_fit_rows(Microkernel *micro, Size rows);
 
 typedef struct {
     Code *code;
@@ -45,7 +45,7 @@ Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64
  * that follow each other then find their data in their own core's cache. Widens the range of the
  * microkernels' heights to suit. */
 void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int64_t fewest,
-                      Micro *micro);
+                      Microkernel *micro);
 /* Each opens a loop, for loop_end to close. */
 void walk_batches(Walk *walk, Kernel *kernel, LLVMValueRef batch_count);
 void walk_blocks(Walk *walk);
@@ -56,8 +56,8 @@ Span walk_tiles(const Walk *walk, LLVMValueRef panel);
  * `sums` are those of row `origin`, and `ahead_step` is the whole of what to prefetch, in bytes;
  * the tiles share that out. If `reuses_sums`, all tiles go to the same place. `call` becomes that
  * of the current tile, whose first row is returned. */
-LLVMValueRef loop_tiles(Code *code, const Micro *micro, const Tiling *tiling, Span tiles,
-                        LLVMValueRef origin, bool reuses_sums, MicroCall *call);
+LLVMValueRef loop_tiles(Code *code, const Microkernel *micro, const Tiling *tiling, Span tiles,
+                        LLVMValueRef origin, bool reuses_sums, MicrokernelCall *call);
 
 /* One induction variable for each of the leading axes of a shape, set from one position in them
  * all. */

@@ -46,21 +46,21 @@ static void emit_input_transform(Code *code, const void *variant, const LLVMValu
     const WinogradMatrices *down = transform->axes[0];
     const WinogradMatrices *across = transform->axes[1];
     DType dtype = transform->dtype;
-    for (Sweep sweep = sweep_over(code, parameters[3], transform->lanes, transform->is_ragged);
-         sweep_next(&sweep);) {
+    for (VectorLoop part = vector_loop(code, parameters[3], transform->lanes, transform->is_ragged);
+         vector_loop_next(&part);) {
         LLVMValueRef halfway[MAX_POINTS][MAX_POINTS];
         for (int x = 0; x < across->points; x++) {
             LLVMValueRef pixels[MAX_POINTS];
             for (int y = 0; y < down->points; y++) {
                 LLVMValueRef pixel =
                     table_get(code, parameters[0], code_int(code, y * across->points + x));
-                pixel = code_element(code, dtype, pixel, sweep.first);
-                pixels[y] = load_lanes(code, dtype, pixel, sweep.lanes);
+                pixel = code_element(code, dtype, pixel, part.first);
+                pixels[y] = load_lanes(code, dtype, pixel, part.lanes);
             }
             for (int y = 0; y < down->points; y++)
                 halfway[y][x] = combine(code, transform, down->input[y], pixels, down->points);
         }
-        LLVMValueRef to = code_element(code, dtype, parameters[1], sweep.first);
+        LLVMValueRef to = code_element(code, dtype, parameters[1], part.first);
         for (int point = 0; point < point_count(transform); point++) {
             LLVMValueRef value = combine(code, transform, across->input[point % across->points],
                                          halfway[point / across->points], across->points);
@@ -113,9 +113,9 @@ typedef struct {
     Operand weights;
     Operand filters;
     Operand gains;
-    Micro micro;
+    Microkernel micro;
     Walk walk;
-    Outlet outlet;
+    TileEpilogue epilogue;
     Size image_induction;
     Size line_induction;
 } Winograd;
@@ -137,7 +137,7 @@ static Patch locate_patch(const Winograd *winograd, LLVMValueRef row) {
         LLVMValueRef size = kernel_size(kernel, winograd->image.result_sizes[axis + 1]);
         patch.corner[axis] = int_scale(code, int_peel(code, &patch.image, count), outputs);
         patch.extents[axis] =
-            code_min(code, int_sub(code, size, patch.corner[axis]), code_int(code, outputs));
+            int_min(code, int_sub(code, size, patch.corner[axis]), code_int(code, outputs));
     }
     return patch;
 }
@@ -234,7 +234,7 @@ static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMVa
     LLVMValueRef next = int_offset(code, position, 1);
     LLVMValueRef has_next = int_less(code, next, int_scale(code, walk->panels.end, points));
     next = code_select(code, has_next, next, code_int(code, 0));
-    MicroCall call = {
+    MicrokernelCall call = {
         .left = code_step(code, dtype, scratch_at(kernel, plan->left_offset), point,
                           code_int(code, plan->left_point)),
         .left_row = code_int(code, plan->left_row),
@@ -250,7 +250,7 @@ static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMVa
     LLVMValueRef first_row = loop_tiles(code, &winograd->micro, &walk->tiling,
                                         walk_tiles(walk, panel), walk->rows.begin, false, &call);
     branch_begin(code, any_passed(winograd, first_row, call.rows));
-    micro_call(code, &winograd->micro, call);
+    call_microkernel(code, &winograd->micro, call);
     branch_end(code);
     loop_end(code);
     loop_end(code);
@@ -265,8 +265,8 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     LLVMValueRef line = loop_count(code, patch.extents[0]);
     kernel_set(kernel, winograd->line_induction, int_add(code, patch.corner[0], line));
     LLVMValueRef stride = code_int(code, plan->output.axes[1]->outputs * plan->shape.width);
-    finish_tile(&winograd->outlet, code_step(code, plan->shape.dtype, pixels, line, stride),
-                patch.corner[1], patch.extents[1], panel);
+    emit_epilogue(&winograd->epilogue, code_step(code, plan->shape.dtype, pixels, line, stride),
+                  patch.corner[1], patch.extents[1], panel);
     loop_end(code);
 }
 
@@ -323,11 +323,12 @@ void emit_winograd(Kernel *kernel, const Node *contraction) {
                          .filters = operand_of(kernel, contraction->inputs[2]),
                          .gains = operand_of(kernel, contraction->inputs[3])};
     const WinogradPlan *plan = &winograd.plan;
-    winograd.micro = micro_for(plan->shape, plan->columns);
-    micro_fit_rows(&winograd.micro, plan->rows);
-    winograd.outlet = image_outlet(kernel, contraction, contraction->outputs[0]->type, plan->shape);
-    winograd.image_induction = winograd.outlet.index.axes[0];
-    winograd.line_induction = winograd.outlet.index.axes[1];
+    winograd.micro = microkernel_for(plan->shape, plan->columns);
+    microkernel_fit_rows(&winograd.micro, plan->rows);
+    winograd.epilogue =
+        image_epilogue(kernel, contraction, contraction->outputs[0]->type, plan->shape);
+    winograd.image_induction = winograd.epilogue.index.axes[0];
+    winograd.line_induction = winograd.epilogue.index.axes[1];
     clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->zeros_offset),
                    code_int(code, plan->left_row));
 

@@ -1,7 +1,7 @@
 /* Arithmetic on the i64 values that count rows, columns and tiles. Constants fold. */
 #pragma once
 
-#include "codegen/kernel/code.h"
+#include "codegen/builder/code.h"
 
 static inline LLVMValueRef int_add(Code *code, LLVMValueRef a, LLVMValueRef b) {
     return LLVMBuildAdd(code->builder, a, b, "");

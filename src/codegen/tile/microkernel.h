@@ -3,7 +3,7 @@
  * epilogue reads it. Knowing no epilogue, a few of them serve a whole model. */
 #pragma once
 
-#include "codegen/tile/encoding.h"
+#include "codegen/tile/panel.h"
 
 typedef enum {
     ROWS_DENSE, /* `left_step` is 1 */
@@ -23,7 +23,7 @@ typedef struct {
     /* Vectors run along the depth, in which both operands are dense. The panel's `row_bytes` then
      * separate its columns. */
     bool is_dot;
-} Micro;
+} Microkernel;
 
 /* Strides count elements. What is left NULL is zero. */
 typedef struct {
@@ -40,8 +40,8 @@ typedef struct {
      */
     LLVMValueRef ahead;
     LLVMValueRef ahead_step;
-} MicroCall;
+} MicrokernelCall;
 
 /* For a packed right operand with that many columns, and tiles of any height. */
-Micro micro_for(TileShape shape, Size columns);
-void micro_call(Code *code, const Micro *micro, MicroCall call);
+Microkernel microkernel_for(TileShape shape, Size columns);
+void call_microkernel(Code *code, const Microkernel *micro, MicrokernelCall call);

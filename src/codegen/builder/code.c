@@ -1,4 +1,4 @@
-#include "codegen/kernel/code.h"
+#include "codegen/builder/code.h"
 
 #include <string.h>
 
@@ -115,22 +115,22 @@ void branch_end(Code *code) {
     close_region(code, branch->condition, branch->otherwise ? branch->otherwise : branch->after);
 }
 
-Detour detour_begin(Code *code, Region *region) {
-    Detour detour = {code->region, NULL, LLVMGetInsertBlock(code->builder)};
+Hoist hoist_begin(Code *code, Region *region) {
+    Hoist hoist = {code->region, NULL, LLVMGetInsertBlock(code->builder)};
     for (Region *inner = code->region; inner != region; inner = inner->parent)
-        detour.child = inner;
-    if (detour.child)
-        LLVMPositionBuilderAtEnd(code->builder, detour.child->before);
+        hoist.child = inner;
+    if (hoist.child)
+        LLVMPositionBuilderAtEnd(code->builder, hoist.child->before);
     code->region = region;
-    return detour;
+    return hoist;
 }
 
-void detour_end(Code *code, Detour detour) {
-    if (!detour.child)
+void hoist_end(Code *code, Hoist hoist) {
+    if (!hoist.child)
         return;
-    detour.child->before = LLVMGetInsertBlock(code->builder);
-    LLVMPositionBuilderAtEnd(code->builder, detour.block);
-    code->region = detour.region;
+    hoist.child->before = LLVMGetInsertBlock(code->builder);
+    LLVMPositionBuilderAtEnd(code->builder, hoist.block);
+    code->region = hoist.region;
 }
 
 LLVMValueRef code_local(Code *code, LLVMTypeRef type) {
@@ -146,12 +146,12 @@ LLVMValueRef code_int(const Code *code, int64_t value) {
     return LLVMConstInt(code->i64, (uint64_t)value, true);
 }
 
-LLVMValueRef code_min(Code *code, LLVMValueRef a, LLVMValueRef b) {
+LLVMValueRef int_min(Code *code, LLVMValueRef a, LLVMValueRef b) {
     LLVMValueRef is_less = LLVMBuildICmp(code->builder, LLVMIntSLT, a, b, "");
     return LLVMBuildSelect(code->builder, is_less, a, b, "");
 }
 
-LLVMValueRef code_max(Code *code, LLVMValueRef a, LLVMValueRef b) {
+LLVMValueRef int_max(Code *code, LLVMValueRef a, LLVMValueRef b) {
     LLVMValueRef is_greater = LLVMBuildICmp(code->builder, LLVMIntSGT, a, b, "");
     return LLVMBuildSelect(code->builder, is_greater, a, b, "");
 }

@@ -1,5 +1,5 @@
 /* Vectors to and from memory. A bool is a bit in a register and a byte in memory. */
-#include "codegen/kernel/code.h"
+#include "codegen/builder/code.h"
 #include "optimize/loops/cost_model.h"
 #include "support/memory.h"
 
@@ -58,7 +58,7 @@ Lanes lanes_first(Code *code, int count, LLVMValueRef active) {
     if (count == 1 || (LLVMIsAConstantInt(active) && LLVMConstIntGetSExtValue(active) >= count))
         return (Lanes){count, NULL};
     active =
-        LLVMBuildTrunc(code->builder, code_min(code, active, code_int(code, count)), code->i32, "");
+        LLVMBuildTrunc(code->builder, int_min(code, active, code_int(code, count)), code->i32, "");
     LLVMValueRef numbers = progression(code, code->i32, 0, 1, count);
     return (Lanes){count, LLVMBuildICmp(code->builder, LLVMIntSLT, numbers,
                                         code_splat(code, active, count), "")};

@@ -1,15 +1,15 @@
-#include "codegen/tile/micro.h"
+#include "codegen/tile/microkernel.h"
 
 #include <string.h>
 
 enum { DOT_COLUMNS = 8, MAX_LANES = 16, SHORT_STEP_VECTORS = 2, UNROLLED_STEPS = 4 };
 
-/* A MicroCall is passed as the values that it is made of. */
-enum { ARGUMENT_COUNT = sizeof(MicroCall) / sizeof(LLVMValueRef) };
+/* A MicrokernelCall is passed as the values that it is made of. */
+enum { ARGUMENT_COUNT = sizeof(MicrokernelCall) / sizeof(LLVMValueRef) };
 _Static_assert((int)ARGUMENT_COUNT <= (int)MAX_ROUTINE_ARGUMENTS, "a call must fit a routine");
 
 typedef union {
-    MicroCall call;
+    MicrokernelCall call;
     LLVMValueRef values[ARGUMENT_COUNT];
 } Arguments;
 
@@ -22,13 +22,13 @@ typedef struct {
 typedef struct {
     Code *code;
     const Variant *variant;
-    MicroCall call;
+    MicrokernelCall call;
     int steps_emitted; /* an unrolled loop prefetches in every other one */
     LLVMValueRef rows[MAX_TILE_ROWS];
     Sum sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
 
-static MicroCall received_call(const LLVMValueRef *parameters) {
+static MicrokernelCall received_call(const LLVMValueRef *parameters) {
     Arguments arguments;
     memcpy((void *)arguments.values, (const void *)parameters, sizeof(arguments.values));
     return arguments.call;
@@ -91,7 +91,7 @@ static void multiply_rows(Tile *tile) {
 static void multiply_runs(Tile *tile) {
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
-    MicroCall *call = &tile->call;
+    MicrokernelCall *call = &tile->call;
     int64_t row_bytes =
         encoded_row_bytes(format->encoding, (TileShape){format->dtype, .width = format->width});
     LLVMValueRef run = loop_count(code, call->right.depth);
@@ -160,16 +160,16 @@ static LLVMValueRef dot_columns(Code *code, DType dtype, const Panel *right, LLV
     LLVMValueRef columns[DOT_COLUMNS];
     Sum sums[DOT_COLUMNS];
     for (int i = 0; i < count; i++) {
-        LLVMValueRef column = code_min(code, int_offset(code, first, i), last);
+        LLVMValueRef column = int_min(code, int_offset(code, first, i), last);
         columns[i] = code_step(code, DTYPE_U8, right->data, column, right->row_bytes);
         sums[i] = sum_create(code, dtype, lanes);
     }
-    for (Sweep sweep = sweep_over(code, right->depth, lanes, true); sweep_next(&sweep);) {
+    for (VectorLoop part = vector_loop(code, right->depth, lanes, true); vector_loop_next(&part);) {
         LLVMValueRef factor =
-            load_lanes(code, dtype, code_element(code, dtype, left, sweep.first), sweep.lanes);
+            load_lanes(code, dtype, code_element(code, dtype, left, part.first), part.lanes);
         for (int i = 0; i < count; i++) {
-            LLVMValueRef address = code_element(code, dtype, columns[i], sweep.first);
-            sum_add_product(code, sums[i], factor, load_lanes(code, dtype, address, sweep.lanes));
+            LLVMValueRef address = code_element(code, dtype, columns[i], part.first);
+            sum_add_product(code, sums[i], factor, load_lanes(code, dtype, address, part.lanes));
         }
     }
     return add_across(code, sums, count, lanes);
@@ -178,7 +178,7 @@ static LLVMValueRef dot_columns(Code *code, DType dtype, const Panel *right, LLV
 static void emit_dots(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const PanelFormat *format = variant;
     DType dtype = format->dtype;
-    MicroCall call = received_call(parameters);
+    MicrokernelCall call = received_call(parameters);
     Lanes lanes = {(int)clamp(format->lanes, 1, DOT_COLUMNS), NULL};
     LLVMValueRef first = loop_begin(code, code_int(code, 0), call.right.columns, lanes.count);
     LLVMValueRef row = loop_count(code, call.rows);
@@ -196,13 +196,13 @@ static void emit_dots(Code *code, const void *variant, const LLVMValueRef *param
     loop_end(code);
 }
 
-Micro micro_for(TileShape shape, Size columns) {
+Microkernel microkernel_for(TileShape shape, Size columns) {
     PanelFormat format = {.dtype = shape.dtype,
                           .lanes = shape.lanes,
                           .vectors = shape.vectors,
                           .width = shape.width,
                           .is_packed = true};
-    Micro micro = {format, format, 1, shape.rows, .left = ROWS_DENSE};
+    Microkernel micro = {format, format, 1, shape.rows, .left = ROWS_DENSE};
     if (!size_is_constant(columns))
         micro.tail.vectors = (shape.vectors + 1) / 2;
     else if (columns.constant % shape.width != 0)
@@ -210,7 +210,7 @@ Micro micro_for(TileShape shape, Size columns) {
     return micro;
 }
 
-static LLVMValueRef choose_by_rows(Code *code, const Micro *micro, const PanelFormat *format,
+static LLVMValueRef choose_by_rows(Code *code, const Microkernel *micro, const PanelFormat *format,
                                    const Arguments *arguments) {
     static const char *const suffixes[] = {
         [ROWS_DENSE] = "", [ROWS_STRIDED] = "_strided", [ROWS_IN_RUNS] = "_runs"};
@@ -228,7 +228,7 @@ static LLVMValueRef choose_by_rows(Code *code, const Micro *micro, const PanelFo
     return chosen;
 }
 
-static LLVMValueRef choose(Code *code, const Micro *micro, const Arguments *arguments) {
+static LLVMValueRef choose(Code *code, const Microkernel *micro, const Arguments *arguments) {
     const PanelFormat *format = &micro->format;
     const PanelFormat *tail = &micro->tail;
     if (micro->is_dot) {
@@ -244,7 +244,7 @@ static LLVMValueRef choose(Code *code, const Micro *micro, const Arguments *argu
     return code_select(code, is_tail, choose_by_rows(code, micro, tail, arguments), whole);
 }
 
-void micro_call(Code *code, const Micro *micro, MicroCall call) {
+void call_microkernel(Code *code, const Microkernel *micro, MicrokernelCall call) {
     if (!call.ahead)
         call.ahead = call.sums;
     if (!call.right.scales)

@@ -30,7 +30,7 @@ typedef struct {
     void (*visit)(void *context, LLVMValueRef step, const LLVMValueRef *vectors);
     void *context;
     bool is_streaming; /* memory is the limit, so the panel itself is prefetched */
-    int unrolled;      /* rows in each trip of the loop: 0, or a power of two */
+    int unrolled;      /* rows in each iteration of the loop: 0, or a power of two */
 } PanelVisitor;
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format);

@@ -1,5 +1,5 @@
-#include "codegen/kernel/evaluator.h"
 #include "codegen/kernel/nest.h"
+#include "codegen/kernel/emitter.h"
 
 enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4 };
 
@@ -110,8 +110,8 @@ static void store_output(const Emitter *emitter, const NestOutput *output) {
         store_one(emitter, output->stores.items[i]);
 }
 
-static Stride stride_whole(Kernel *kernel, Loop loop, Width width) {
-    return stride_over(kernel, loop, width, code_int(kernel->code, 0),
+static KernelLoop whole_loop(Kernel *kernel, Loop loop, Width width) {
+    return kernel_loop(kernel, loop, width, code_int(kernel->code, 0),
                        kernel_size(kernel, loop.extent));
 }
 
@@ -125,7 +125,7 @@ static void run_own_loops(const Emitter *emitter, const NestOutput *output, size
     bool has_lanes = depth + 1 == output->loops.count &&
                      (nest->lane_loop == NO_LOOP || nest->lane_loop >= (int)output->depth);
     Width width = has_lanes ? choose_width(nest->pool, output->stores, loop, false) : scalar;
-    for (Stride stride = stride_whole(emitter->kernel, loop, width); stride_next(&stride);)
+    for (KernelLoop part = whole_loop(emitter->kernel, loop, width); kernel_loop_next(&part);)
         run_own_loops(emitter, output, depth + 1);
 }
 
@@ -169,8 +169,8 @@ static void emit_inside(Emitter *emitter, size_t depth) {
         }
         start_scan(emitter);
     }
-    for (Stride stride = stride_whole(emitter->kernel, loop, width_at(nest, depth));
-         stride_next(&stride);)
+    for (KernelLoop part = whole_loop(emitter->kernel, loop, width_at(nest, depth));
+         kernel_loop_next(&part);)
         emit_inside(emitter, depth + 1);
 }
 
@@ -179,11 +179,11 @@ static LLVMValueRef extent_of(Kernel *kernel, Size extent) {
 }
 
 static LLVMValueRef divide(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildUDiv(code->builder, a, code_max(code, b, code_int(code, 1)), "");
+    return LLVMBuildUDiv(code->builder, a, int_max(code, b, code_int(code, 1)), "");
 }
 
-/* Opens one loop over the rows that a task's units lie in, a row being a trip of all the shared
- * loops but the last. The units are then counted from the start of the row. */
+/* Opens one loop over the rows that a task's units lie in, a row being an iteration of all the
+ * shared loops but the last. The units are then counted from the start of the row. */
 static void begin_shared_rows(const Emitter *emitter, LLVMValueRef row_units, LLVMValueRef *begin,
                               LLVMValueRef *end) {
     Kernel *kernel = emitter->kernel;
@@ -198,10 +198,10 @@ static void begin_shared_rows(const Emitter *emitter, LLVMValueRef row_units, LL
         LLVMBuildAdd(builder, *end, LLVMBuildSub(builder, row_units, code_int(code, 1), ""), "");
     LLVMValueRef row =
         loop_begin(code, divide(code, *begin, row_units),
-                   divide(code, code_max(code, beyond, code_int(code, 0)), row_units), 1);
+                   divide(code, int_max(code, beyond, code_int(code, 0)), row_units), 1);
     LLVMValueRef origin = LLVMBuildMul(builder, row, row_units, "");
-    *begin = code_max(code, LLVMBuildSub(builder, *begin, origin, ""), code_int(code, 0));
-    *end = code_min(code, LLVMBuildSub(builder, *end, origin, ""), row_units);
+    *begin = int_max(code, LLVMBuildSub(builder, *begin, origin, ""), code_int(code, 0));
+    *end = int_min(code, LLVMBuildSub(builder, *end, origin, ""), row_units);
     for (size_t i = nest->shared_loops - 1; i-- > 0;) {
         LLVMValueRef extent = kernel_size(kernel, nest->loops.items[i].extent);
         LLVMValueRef outer = i ? divide(code, row, extent) : code_int(code, 0);
@@ -232,45 +232,45 @@ static void emit_shared_loops(Emitter *emitter) {
         kernel_share(kernel, units, &begin, &end);
     if (unit > 1) {
         begin = LLVMBuildMul(code->builder, begin, code_int(code, unit), "");
-        end = code_min(code, LLVMBuildMul(code->builder, end, code_int(code, unit), ""),
-                       kernel_size(kernel, loop.extent));
+        end = int_min(code, LLVMBuildMul(code->builder, end, code_int(code, unit), ""),
+                      kernel_size(kernel, loop.extent));
     }
-    for (Stride stride = stride_over(kernel, loop, width, begin, end); stride_next(&stride);)
+    for (KernelLoop part = kernel_loop(kernel, loop, width, begin, end); kernel_loop_next(&part);)
         emit_inside(emitter, depth + 1);
     if (depth)
         loop_end(code);
 }
 
-static void store_table(Kernel *kernel, const CachedRow *keep) {
+static void store_table(Kernel *kernel, const CachedRow *row) {
     ExpressionPool *pool = kernel->evaluator->pool;
-    Expression *expression = keep->expression;
+    Expression *expression = row->expression;
     LoopVector loops = {0};
-    append_loop(pool, &loops, (ExpressionVector){0}, induction_after(keep->across, NO_INDUCTION),
+    append_loop(pool, &loops, (ExpressionVector){0}, induction_after(row->across, NO_INDUCTION),
                 false);
     append_loop(pool, &loops, (ExpressionVector){0},
-                induction_after(keep->inductions & ~keep->across, NO_INDUCTION), false);
+                induction_after(row->inductions & ~row->across, NO_INDUCTION), false);
     Width width = choose_width(pool, (ExpressionVector){&expression, 1, 1}, loops.items[1], false);
-    for (Stride rows = stride_whole(kernel, loops.items[0], scalar); stride_next(&rows);)
-        for (Stride stride = stride_whole(kernel, loops.items[1], width); stride_next(&stride);)
-            store_kept(kernel, keep);
+    for (KernelLoop rows = whole_loop(kernel, loops.items[0], scalar); kernel_loop_next(&rows);)
+        for (KernelLoop part = whole_loop(kernel, loops.items[1], width); kernel_loop_next(&part);)
+            store_cached(kernel, row);
 }
 
 static void compute_invariants(Kernel *kernel, const Nest *nest) {
     VECTOR(const CachedRow *) rows = {0};
     for (size_t i = 0; i < nest->cache.rows.count; i++) {
-        const CachedRow *keep = &nest->cache.rows.items[i];
-        if (keep->across)
-            store_table(kernel, keep);
-        else if (!keep->reduction)
-            PUSH(kernel->arena, rows, keep);
+        const CachedRow *row = &nest->cache.rows.items[i];
+        if (row->across)
+            store_table(kernel, row);
+        else if (!row->reduction)
+            PUSH(kernel->arena, rows, row);
     }
     Width width = {nest->width.lanes, nest->width.lanes};
     if (rows.count)
-        for (Stride stride = stride_whole(kernel, nest->loops.items[nest->lane_loop], width);
-             stride_next(&stride);)
+        for (KernelLoop part = whole_loop(kernel, nest->loops.items[nest->lane_loop], width);
+             kernel_loop_next(&part);)
             for (size_t i = 0; i < rows.count; i++)
-                store_kept(kernel, rows.items[i]);
-    publish_kept_rows(kernel, NULL);
+                store_cached(kernel, rows.items[i]);
+    publish_cached_rows(kernel, NULL);
 }
 
 void emit_nest(Kernel *kernel, const Nest *nest) {

@@ -47,10 +47,10 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
 /* Counts from `start` while below `end`, both i64, and returns the index. It may run no times. */
 LLVMValueRef loop_begin(Code *code, LLVMValueRef start, LLVMValueRef end, int64_t step);
 void loop_end(Code *code);
-/* Just before the end of a loop of step 1: runs two trips at once, if the body is straight-line
- * code. Trips must be independent. An odd last one is paired with itself. */
-void loop_pair_trips(Code *code);
-/* The loop also ends after a trip in which the condition is false. */
+/* Just before the end of a loop of step 1: runs two iterations at once, if the body is
+ * straight-line code. Iterations must be independent. An odd last one is paired with itself. */
+void loop_interleave(Code *code);
+/* The loop also ends after an iteration in which the condition is false. */
 void loop_end_while(Code *code, LLVMValueRef condition);
 void branch_begin(Code *code, LLVMValueRef condition);
 void branch_else(Code *code);
@@ -61,9 +61,9 @@ typedef struct {
     Region *region;
     Region *child;
     LLVMBasicBlockRef block;
-} Detour;
-Detour detour_begin(Code *code, Region *region);
-void detour_end(Code *code, Detour detour);
+} Hoist;
+Hoist hoist_begin(Code *code, Region *region);
+void hoist_end(Code *code, Hoist hoist);
 
 /* Attaches metadata that has no content, such as "invariant.load". */
 void code_mark(const Code *code, LLVMValueRef instruction, const char *name);
@@ -73,9 +73,9 @@ void code_keep_selects(Code *code);
 LLVMBasicBlockRef code_block(Code *code);
 /* Stack memory, allocated once at the function's entry. */
 LLVMValueRef code_local(Code *code, LLVMTypeRef type);
-LLVMValueRef code_int(const Code *code, int64_t value);            /* i64 */
-LLVMValueRef code_min(Code *code, LLVMValueRef a, LLVMValueRef b); /* signed */
-LLVMValueRef code_max(Code *code, LLVMValueRef a, LLVMValueRef b);
+LLVMValueRef code_int(const Code *code, int64_t value);           /* i64 */
+LLVMValueRef int_min(Code *code, LLVMValueRef a, LLVMValueRef b); /* signed */
+LLVMValueRef int_max(Code *code, LLVMValueRef a, LLVMValueRef b);
 /* 1 for a scalar. */
 int lane_count(LLVMValueRef value);
 /* A scalar in every lane. A vector, or any value if `lanes` is 1, stays as it is. */

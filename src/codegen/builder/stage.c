@@ -1,4 +1,4 @@
-#include "codegen/tile/stage.h"
+#include "codegen/builder/stage.h"
 
 #include "support/memory.h"
 
@@ -17,14 +17,15 @@ static void copy_rows(Code *code, const Copy *copy, Matrix source, LLVMValueRef 
     LLVMValueRef row = loop_count(code, source.rows);
     LLVMValueRef from = code_step(code, dtype, source.data, row, source.row_stride);
     LLVMValueRef to = code_step(code, dtype, destination, row, width);
-    for (Sweep sweep = sweep_over(code, source.columns, all.count, true); sweep_next(&sweep);) {
+    for (VectorLoop part = vector_loop(code, source.columns, all.count, true);
+         vector_loop_next(&part);) {
         LLVMValueRef stride = source.column_stride;
         LLVMValueRef vector =
             copy->density == DENSE_IN_ROWS
-                ? load_lanes(code, dtype, code_element(code, dtype, from, sweep.first), sweep.lanes)
-                : load_strided(code, dtype, code_step(code, dtype, from, sweep.first, stride),
-                               stride, sweep.lanes);
-        store_lanes(code, dtype, code_element(code, dtype, to, sweep.first), all, vector);
+                ? load_lanes(code, dtype, code_element(code, dtype, from, part.first), part.lanes)
+                : load_strided(code, dtype, code_step(code, dtype, from, part.first, stride),
+                               stride, part.lanes);
+        store_lanes(code, dtype, code_element(code, dtype, to, part.first), all, vector);
     }
     /* Stale bits could be denormal numbers, which would slow the idle lanes down. */
     LLVMValueRef written =
@@ -62,16 +63,16 @@ static void copy_squares(Code *code, const Copy *copy, Matrix source, LLVMValueR
     LLVMValueRef last = int_offset(code, source.columns, -1);
     LLVMValueRef end = code_select(code, int_less(code, last, code_int(code, 0)), last, width);
     LLVMValueRef first = loop_begin(code, code_int(code, 0), end, lanes);
-    for (Sweep sweep = sweep_over(code, source.rows, lanes, true); sweep_next(&sweep);) {
-        LLVMValueRef from = code_element(code, dtype, source.data, sweep.first);
+    for (VectorLoop part = vector_loop(code, source.rows, lanes, true); vector_loop_next(&part);) {
+        LLVMValueRef from = code_element(code, dtype, source.data, part.first);
         LLVMValueRef vectors[MAX_LANES];
         for (int i = 0; i < lanes; i++) {
-            LLVMValueRef column = code_min(code, int_offset(code, first, i), last);
+            LLVMValueRef column = int_min(code, int_offset(code, first, i), last);
             LLVMValueRef address = code_step(code, dtype, from, column, source.column_stride);
-            vectors[i] = load_lanes(code, dtype, address, sweep.lanes);
+            vectors[i] = load_lanes(code, dtype, address, part.lanes);
         }
         transpose_vectors(code, vectors, lanes);
-        LLVMValueRef to = code_step(code, dtype, destination, sweep.first, width);
+        LLVMValueRef to = code_step(code, dtype, destination, part.first, width);
         to = code_element(code, dtype, to, first);
         for (int i = 0; i < lanes; i++) {
             store_lanes(code, dtype, to, (Lanes){lanes, NULL}, vectors[i]);

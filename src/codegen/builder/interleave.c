@@ -1,9 +1,9 @@
-/* Interleaves two trips of a loop, instruction by instruction. A processor looks only a few dozen
- * instructions ahead, so it cannot overlap long chains that follow each other. */
-#include "codegen/kernel/code.h"
+/* Interleaves two iterations of a loop, instruction by instruction. A processor looks only a few
+ * dozen instructions ahead, so it cannot overlap long chains that follow each other. */
+#include "codegen/builder/code.h"
 #include "support/map.h"
 
-/* The trips would share a local. */
+/* The iterations would share a local. */
 static bool uses_locals(LLVMBasicBlockRef block) {
     for (LLVMValueRef item = LLVMGetFirstInstruction(block); item;
          item = LLVMGetNextInstruction(item))
@@ -13,7 +13,7 @@ static bool uses_locals(LLVMBasicBlockRef block) {
     return false;
 }
 
-/* `copies` leads from each value to that of the other trip. */
+/* `copies` leads from each value to that of the other iteration. */
 static void insert_copy(Code *code, Map *copies, LLVMValueRef item) {
     LLVMValueRef copy = LLVMInstructionClone(item);
     LLVMInsertIntoBuilder(code->builder, copy);
@@ -25,9 +25,9 @@ static void insert_copy(Code *code, Map *copies, LLVMValueRef item) {
     map_put(code->arena, copies, item, copy);
 }
 
-/* Each copy stands just after its original, so a trip that is paired with itself reads its inputs
- * twice before it overwrites them. */
-void loop_pair_trips(Code *code) {
+/* Each copy stands just after its original, so an iteration that is paired with itself reads its
+ * inputs twice before it overwrites them. */
+void loop_interleave(Code *code) {
     Region *loop = code->region;
     if (LLVMGetInsertBlock(code->builder) != loop->body || uses_locals(loop->body))
         return;
@@ -36,7 +36,7 @@ void loop_pair_trips(Code *code) {
     LLVMValueRef last = LLVMBuildSub(code->builder, loop->end, code_int(code, 1), "");
     LLVMValueRef second = LLVMBuildAdd(code->builder, loop->index, code_int(code, 1), "");
     Map copies = {0};
-    map_put(code->arena, &copies, loop->index, code_min(code, second, last));
+    map_put(code->arena, &copies, loop->index, int_min(code, second, last));
     for (LLVMValueRef item = first, next; item; item = next) {
         next = LLVMGetNextInstruction(item);
         LLVMPositionBuilder(code->builder, loop->body, next);

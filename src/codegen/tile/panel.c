@@ -1,4 +1,4 @@
-#include "codegen/tile/encoding.h"
+#include "codegen/tile/panel.h"
 
 #include <string.h>
 
@@ -164,7 +164,7 @@ static void read_runs(Reader *reader) {
         reader->offsets[i] = load_lanes(code, format->dtype, offset, reader->lanes[i]);
     }
     LLVMValueRef begin = int_mul(code, run, run_rows);
-    read_rows(reader, begin, code_min(code, int_add(code, begin, run_rows), rows));
+    read_rows(reader, begin, int_min(code, int_add(code, begin, run_rows), rows));
     loop_end(code);
 }
 

@@ -2,7 +2,7 @@
 #include <stddef.h>
 
 #include "codegen/frame.h"
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 
 static Memo *memo_of(Kernel *kernel, const Expression *expression) {
     Evaluator *evaluator = kernel->evaluator;
@@ -15,13 +15,13 @@ static bool holds(const Kernel *kernel, Validity validity, InductionSet inductio
     const Region *region = kernel->code->region;
     while (region && region != validity.region)
         region = region->parent;
-    FOR_EACH_INDUCTION(induction, inductions)
-    if (kernel->evaluator->settings[induction].time > validity.time)
-        return false;
+    FOR_EACH_INDUCTION (induction, inductions)
+        if (kernel->evaluator->inductions[induction].time > validity.time)
+            return false;
     return region != NULL;
 }
 
-void remember(Kernel *kernel, const Expression *expression, LLVMValueRef value) {
+void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value) {
     memo_of(kernel, expression)->value = value;
     memo_of(kernel, expression)->computed = valid_from_now(kernel);
 }
@@ -47,14 +47,14 @@ LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression,
     LLVMValueRef value = emit_expression(kernel, expression);
     if (lane_count(value) == lanes)
         return value;
-    Detour detour = detour_for(kernel, expression->inductions);
+    Hoist hoist = hoist_for(kernel, expression->inductions);
     value = code_splat(kernel->code, value, lanes);
-    detour_end(kernel->code, detour);
+    hoist_end(kernel->code, hoist);
     return value;
 }
 
 /* Few CPUs convert 64-bit integers to floats in vectors. */
-static bool is_narrow_conversion(const Expression *expression) {
+static bool converts_small_integer(const Expression *expression) {
     const Expression *operand = expression->operands[0];
     if (expression->op != PRIM_cast || !dtype_is_float(expression->dtype) ||
         operand->kind != EXPRESSION_SIZE)
@@ -93,7 +93,7 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression)
     if (expression->op == PRIM_exp && is_never_positive(expression->operands[0]))
         return emit_exp_nonpositive(&code->math, expression->dtype, operands[0]);
     DType from = expression->operands[expression->operand_count - 1]->dtype;
-    if (is_narrow_conversion(expression)) {
+    if (converts_small_integer(expression)) {
         from = DTYPE_I32;
         operands[0] = LLVMBuildTrunc(code->builder, operands[0], lanes_type(code, from, lanes), "");
     }
@@ -106,7 +106,7 @@ static LLVMValueRef emit_index(Kernel *kernel, const Expression *expression) {
     int lanes = lane_count(index);
     LLVMValueRef last =
         code_splat(code, kernel_size(kernel, size_offset(expression->extent, -1)), lanes);
-    return code_max(code, code_min(code, index, last), LLVMConstNull(LLVMTypeOf(index)));
+    return int_max(code, int_min(code, index, last), LLVMConstNull(LLVMTypeOf(index)));
 }
 
 static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
@@ -127,7 +127,7 @@ static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
     case EXPRESSION_INDEX:
         return emit_index(kernel, expression);
     case EXPRESSION_GIVEN:
-        return evaluator->settings[expression->number].value;
+        return evaluator->inductions[expression->number].value;
     case EXPRESSION_REDUCTION:
         emit_reduction(kernel, expression);
         return memo_of(kernel, expression)->value;
@@ -135,92 +135,92 @@ static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
         return emit_load(kernel, expression->dtype,
                          expression->kind == EXPRESSION_LOAD
                              ? kernel->inputs[expression->number]
-                             : evaluator->settings[expression->number].value,
+                             : evaluator->inductions[expression->number].value,
                          expression->position,
                          expression->guard ? emit_expression(kernel, expression->guard) : NULL,
                          expression->inductions);
     }
 }
 
-static LLVMValueRef kept_row(Kernel *kernel, const CachedRow *keep) {
+static LLVMValueRef cached_row_address(Kernel *kernel, const CachedRow *row) {
     return code_element(kernel->code, DTYPE_U8, kernel->evaluator->spare,
-                        kernel_size(kernel, keep->offset));
+                        kernel_size(kernel, row->offset));
 }
 
 /* The address of a whole vector of the row, or NULL. A load waits long for a masked store. */
-static LLVMValueRef kept_vector(Kernel *kernel, const CachedRow *keep) {
-    Lanes lanes = lanes_in(kernel, keep->inductions);
-    if (!keep->is_padded || !lanes.mask || lanes.count > PADDED_LANES)
+static LLVMValueRef cached_vector_address(Kernel *kernel, const CachedRow *row) {
+    Lanes lanes = lanes_in(kernel, row->inductions);
+    if (!row->is_padded || !lanes.mask || lanes.count > PADDED_LANES)
         return NULL;
-    return code_element(kernel->code, keep->expression->dtype, kept_row(kernel, keep),
-                        kernel_size(kernel, keep->position));
+    return code_element(kernel->code, row->expression->dtype, cached_row_address(kernel, row),
+                        kernel_size(kernel, row->position));
 }
 
-static LLVMValueRef load_kept(Kernel *kernel, const CachedRow *keep) {
-    const Expression *expression = keep->expression;
-    LLVMValueRef address = kept_vector(kernel, keep);
+static LLVMValueRef load_cached(Kernel *kernel, const CachedRow *row) {
+    const Expression *expression = row->expression;
+    LLVMValueRef address = cached_vector_address(kernel, row);
     if (!address)
-        return emit_load(kernel, expression->dtype, kept_row(kernel, keep), keep->position, NULL,
-                         expression->inductions);
+        return emit_load(kernel, expression->dtype, cached_row_address(kernel, row), row->position,
+                         NULL, expression->inductions);
     return load_lanes(kernel->code, expression->dtype, address,
-                      (Lanes){lanes_in(kernel, keep->inductions).count, NULL});
+                      (Lanes){lanes_in(kernel, row->inductions).count, NULL});
 }
 
-void store_kept(Kernel *kernel, const CachedRow *keep) {
-    DType dtype = keep->expression->dtype;
-    LLVMValueRef value = emit_expression(kernel, keep->expression);
-    LLVMValueRef address = kept_vector(kernel, keep);
+void store_cached(Kernel *kernel, const CachedRow *row) {
+    DType dtype = row->expression->dtype;
+    LLVMValueRef value = emit_expression(kernel, row->expression);
+    LLVMValueRef address = cached_vector_address(kernel, row);
     if (address)
         store_lanes(kernel->code, dtype, address,
-                    (Lanes){lanes_in(kernel, keep->inductions).count, NULL}, value);
+                    (Lanes){lanes_in(kernel, row->inductions).count, NULL}, value);
     else
-        emit_store(kernel, dtype, kept_row(kernel, keep), keep->position, NULL, keep->inductions,
-                   value);
+        emit_store(kernel, dtype, cached_row_address(kernel, row), row->position, NULL,
+                   row->inductions, value);
 }
 
-/* The induction variables whose values a kept row was computed for. */
-static InductionSet row_identity(const CachedRow *keep) {
-    return keep->reduction ? keep->reduction->inductions : 0;
+/* The induction variables whose values a cached row was computed for. */
+static InductionSet row_identity(const CachedRow *row) {
+    return row->reduction ? row->reduction->inductions : 0;
 }
 
-bool is_in_kept_row(Kernel *kernel, const Expression *expression) {
+bool is_cached(Kernel *kernel, const Expression *expression) {
     const Memo *memo = memo_of(kernel, expression);
-    return memo->keep && holds(kernel, memo->kept, row_identity(memo->keep)) &&
-           lane_induction_in(kernel, row_identity(memo->keep)) == NO_INDUCTION;
+    return memo->row && holds(kernel, memo->cached, row_identity(memo->row)) &&
+           lane_induction_in(kernel, row_identity(memo->row)) == NO_INDUCTION;
 }
 
 LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression) {
     if (is_computed(kernel, expression))
         return memo_of(kernel, expression)->value;
-    Detour detour = detour_for(kernel, expression->inductions);
-    LLVMValueRef value = is_in_kept_row(kernel, expression)
-                             ? load_kept(kernel, memo_of(kernel, expression)->keep)
+    Hoist hoist = hoist_for(kernel, expression->inductions);
+    LLVMValueRef value = is_cached(kernel, expression)
+                             ? load_cached(kernel, memo_of(kernel, expression)->row)
                              : compute(kernel, expression);
-    remember(kernel, expression, value);
-    detour_end(kernel->code, detour);
+    memoize(kernel, expression, value);
+    hoist_end(kernel->code, hoist);
     return value;
 }
 
-static bool is_stored_by(const Kernel *kernel, const CachedRow *keep, const Expression *pass) {
-    return keep->reduction == pass && lane_induction_in(kernel, row_identity(keep)) == NO_INDUCTION;
+static bool is_stored_by(const Kernel *kernel, const CachedRow *row, const Expression *pass) {
+    return row->reduction == pass && lane_induction_in(kernel, row_identity(row)) == NO_INDUCTION;
 }
 
-void store_kept_rows(Kernel *kernel, const Expression *pass) {
+void store_cached_rows(Kernel *kernel, const Expression *pass) {
     const RowCache *cache = kernel->evaluator->cache;
     for (size_t i = 0; cache && i < cache->rows.count; i++) {
-        const CachedRow *keep = &cache->rows.items[i];
-        if (is_stored_by(kernel, keep, pass))
-            store_kept(kernel, keep);
+        const CachedRow *row = &cache->rows.items[i];
+        if (is_stored_by(kernel, row, pass))
+            store_cached(kernel, row);
     }
 }
 
-void publish_kept_rows(Kernel *kernel, const Expression *pass) {
+void publish_cached_rows(Kernel *kernel, const Expression *pass) {
     const RowCache *cache = kernel->evaluator->cache;
     for (size_t i = 0; cache && i < cache->rows.count; i++) {
-        const CachedRow *keep = &cache->rows.items[i];
-        if (!is_stored_by(kernel, keep, pass))
+        const CachedRow *row = &cache->rows.items[i];
+        if (!is_stored_by(kernel, row, pass))
             continue;
-        memo_of(kernel, keep->expression)->keep = keep;
-        memo_of(kernel, keep->expression)->kept = valid_from_now(kernel);
+        memo_of(kernel, row->expression)->row = row;
+        memo_of(kernel, row->expression)->cached = valid_from_now(kernel);
     }
 }

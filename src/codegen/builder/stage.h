@@ -2,7 +2,7 @@
  * reads it. */
 #pragma once
 
-#include "codegen/tile/encoding.h"
+#include "codegen/tile/panel.h"
 
 /* Strides count elements. */
 typedef struct {

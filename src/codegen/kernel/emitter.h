@@ -10,7 +10,7 @@ typedef struct {
     bool is_aligned;
     int depth; /* of the region in which it was set */
     uint64_t time;
-} Setting;
+} InductionValue;
 
 /* Holds while code is inside the region, and no induction variable that it depends on is set again.
  */
@@ -22,8 +22,8 @@ typedef struct {
 typedef struct {
     LLVMValueRef value;
     Validity computed;
-    const CachedRow *keep;
-    Validity kept;
+    const CachedRow *row;
+    Validity cached;
 } Memo;
 
 typedef struct Evaluator {
@@ -31,11 +31,11 @@ typedef struct Evaluator {
     LLVMValueRef frame;
     int floor; /* the depth of the region in which the kernel starts */
     uint64_t clock;
-    Setting settings[MAX_INDUCTIONS];
+    InductionValue inductions[MAX_INDUCTIONS];
     VECTOR(Memo) memos;    /* by expression */
     const RowCache *cache; /* or NULL */
     Prefetches prefetches;
-    LLVMValueRef spare; /* where kept rows lie */
+    LLVMValueRef spare; /* where cached rows lie */
 } Evaluator;
 
 /* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
@@ -48,7 +48,7 @@ void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes);
 int lane_induction_in(const Kernel *kernel, InductionSet inductions);
 Lanes lanes_in(const Kernel *kernel, InductionSet inductions);
 /* Goes to the outermost place in which these induction variables have their present values. */
-Detour detour_for(Kernel *kernel, InductionSet inductions);
+Hoist hoist_for(Kernel *kernel, InductionSet inductions);
 Validity valid_from_now(Kernel *kernel);
 
 /* A size in every lane: a scalar if it is the same in all. */
@@ -61,9 +61,9 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
                 InductionSet inductions, LLVMValueRef value);
 
 /* Takes this as the expression's value, for the present values of its induction variables. */
-void remember(Kernel *kernel, const Expression *expression, LLVMValueRef value);
+void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Expression *expression);
-bool is_in_kept_row(Kernel *kernel, const Expression *expression);
+bool is_cached(Kernel *kernel, const Expression *expression);
 LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression);
 /* The expression in `lanes` lanes, even if it is the same in all. */
 LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes);
@@ -74,15 +74,15 @@ LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LL
 void emit_reduction(Kernel *kernel, const Expression *reduction);
 /* Emits the reductions under `roots` that depend on none of the `unset` induction variables. */
 void emit_reductions_ahead(Kernel *kernel, ExpressionVector roots, InductionSet unset);
-void store_kept(Kernel *kernel, const CachedRow *keep);
+void store_cached(Kernel *kernel, const CachedRow *row);
 /* Stores the rows that the pass keeps, at the present values of its induction variables; then, once
  * its loops have ended, lets later expressions read them. */
-void store_kept_rows(Kernel *kernel, const Expression *pass);
-void publish_kept_rows(Kernel *kernel, const Expression *pass);
+void store_cached_rows(Kernel *kernel, const Expression *pass);
+void publish_cached_rows(Kernel *kernel, const Expression *pass);
 
-/* Runs part of a loop in vectors: `for (Stride s = stride_over(..); stride_next(&s);) body`. The
- * body is emitted for whole vectors, and again for what is left, if anything can be. `begin` is a
- * multiple of the wide vector, and so is `end` unless it is the loop's extent. */
+/* Runs part of a loop in vectors: `for (KernelLoop s = kernel_loop(..); kernel_loop_next(&s);)
+ * body`. The body is emitted for whole vectors, and again for what is left, if anything can be.
+ * `begin` is a multiple of the wide vector, and so is `end` unless it is the loop's extent. */
 typedef struct {
     Kernel *kernel;
     Loop loop;
@@ -92,7 +92,8 @@ typedef struct {
     int stage;
     bool is_open;
     Lanes lanes;
-} Stride;
+} KernelLoop;
 
-Stride stride_over(Kernel *kernel, Loop loop, Width width, LLVMValueRef begin, LLVMValueRef end);
-bool stride_next(Stride *stride);
+KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, LLVMValueRef begin,
+                       LLVMValueRef end);
+bool kernel_loop_next(KernelLoop *part);

@@ -2,50 +2,50 @@
 #include <stddef.h>
 
 #include "codegen/frame.h"
-#include "codegen/kernel/evaluator.h"
+#include "codegen/kernel/emitter.h"
 
 enum { ZERO_BYTES = 512, LARGEST_LANE_STEP = 1 << 16, LANE_REACH = 1 << 30 };
 
 void set_induction(Kernel *kernel, int induction, LLVMValueRef first, Lanes lanes,
                    bool is_aligned) {
     Evaluator *evaluator = kernel->evaluator;
-    evaluator->settings[induction] =
-        (Setting){first, lanes, is_aligned, kernel->code->region->depth, ++evaluator->clock};
+    evaluator->inductions[induction] =
+        (InductionValue){first, lanes, is_aligned, kernel->code->region->depth, ++evaluator->clock};
 }
 
 void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes) {
-    FOR_EACH_INDUCTION(induction, loop.inductions & ~induction_bit(loop.induction))
-    set_induction(kernel, induction, code_int(kernel->code, 0), (Lanes){1, NULL}, false);
+    FOR_EACH_INDUCTION (induction, loop.inductions & ~induction_bit(loop.induction))
+        set_induction(kernel, induction, code_int(kernel->code, 0), (Lanes){1, NULL}, false);
     set_induction(kernel, loop.induction, first, lanes, true);
 }
 
 int lane_induction_in(const Kernel *kernel, InductionSet inductions) {
-    FOR_EACH_INDUCTION(induction, inductions)
-    if (kernel->evaluator->settings[induction].lanes.count > 1)
-        return induction;
+    FOR_EACH_INDUCTION (induction, inductions)
+        if (kernel->evaluator->inductions[induction].lanes.count > 1)
+            return induction;
     return NO_INDUCTION;
 }
 
 Lanes lanes_in(const Kernel *kernel, InductionSet inductions) {
     int induction = lane_induction_in(kernel, inductions);
     return induction == NO_INDUCTION ? (Lanes){1, NULL}
-                                     : kernel->evaluator->settings[induction].lanes;
+                                     : kernel->evaluator->inductions[induction].lanes;
 }
 
 static int depth_for(const Kernel *kernel, InductionSet inductions) {
     int depth = kernel->evaluator->floor;
-    FOR_EACH_INDUCTION(induction, inductions)
-    if (kernel->evaluator->settings[induction].depth > depth)
-        depth = kernel->evaluator->settings[induction].depth;
+    FOR_EACH_INDUCTION (induction, inductions)
+        if (kernel->evaluator->inductions[induction].depth > depth)
+            depth = kernel->evaluator->inductions[induction].depth;
     return depth;
 }
 
-Detour detour_for(Kernel *kernel, InductionSet inductions) {
+Hoist hoist_for(Kernel *kernel, InductionSet inductions) {
     int depth = depth_for(kernel, inductions);
     Region *region = kernel->code->region;
     while (region->depth > depth && !region->is_branch)
         region = region->parent;
-    return detour_begin(kernel->code, region);
+    return hoist_begin(kernel->code, region);
 }
 
 Validity valid_from_now(Kernel *kernel) {
@@ -60,11 +60,11 @@ static LLVMValueRef graph_variable(Kernel *kernel, uint32_t variable) {
     Region *region = code->region;
     while (region->depth > kernel->evaluator->floor)
         region = region->parent;
-    Detour detour = detour_begin(code, region);
+    Hoist hoist = hoist_begin(code, region);
     LLVMValueRef table = code_load_word(code, code->pointer, kernel->evaluator->frame,
                                         offsetof(Frame, variables) / sizeof(int64_t));
     kernel->variables[variable] = code_load_word(code, code->i64, table, variable);
-    detour_end(code, detour);
+    hoist_end(code, hoist);
     return kernel->variables[variable];
 }
 
@@ -76,13 +76,13 @@ static LLVMValueRef emit_variable(Kernel *kernel, uint32_t variable, bool in_lan
     if (variable >= FIRST_COMPUTED_VARIABLE)
         return emit_expression(kernel,
                                evaluator->pool->indices.items[variable - FIRST_COMPUTED_VARIABLE]);
-    const Setting *setting = &evaluator->settings[variable - FIRST_INDUCTION_VARIABLE];
-    int count = setting->lanes.count;
-    if (!setting->value)
+    const InductionValue *current = &evaluator->inductions[variable - FIRST_INDUCTION_VARIABLE];
+    int count = current->lanes.count;
+    if (!current->value)
         fail(ERROR_INTERNAL, "a kernel reads a counter that it has not set");
     if (!in_lanes || count == 1)
-        return setting->value;
-    return LLVMBuildAdd(code->builder, code_splat(code, setting->value, count),
+        return current->value;
+    return LLVMBuildAdd(code->builder, code_splat(code, current->value, count),
                         lanes_iota(code, count), "");
 }
 
@@ -132,9 +132,9 @@ static LLVMValueRef apply_atom(Code *code, const Atom *atom, LLVMValueRef a, LLV
         return arithmetic(code, LLVMSub, a,
                           arithmetic(code, LLVMMul, emit_quotient(code, atom, a, b), b));
     case ATOM_MIN:
-        return code_min(code, a, b);
+        return int_min(code, a, b);
     case ATOM_MAX:
-        return code_max(code, a, b);
+        return int_max(code, a, b);
     default:
         return LLVMBuildZExt(
             code->builder, compare(code, atom->kind == ATOM_IS_ZERO ? LLVMIntEQ : LLVMIntSGE, a, 0),
@@ -147,12 +147,12 @@ static LLVMValueRef emit_atom(Kernel *kernel, const Atom *atom, bool in_lanes) {
         return emit_variable(kernel, atom->variable, in_lanes);
     Code *code = kernel->code;
     const ExpressionPool *pool = kernel->evaluator->pool;
-    Detour detour = detour_for(kernel, pool_inductions_in(pool, atom->left) |
-                                           pool_inductions_in(pool, atom->right));
+    Hoist hoist = hoist_for(kernel, pool_inductions_in(pool, atom->left) |
+                                        pool_inductions_in(pool, atom->right));
     LLVMValueRef a = emit_size(kernel, atom->left, in_lanes);
     LLVMValueRef b = emit_size(kernel, atom->right, in_lanes);
     LLVMValueRef result = apply_atom(code, atom, like(code, a, b), like(code, b, a));
-    detour_end(code, detour);
+    hoist_end(code, hoist);
     return result;
 }
 
@@ -190,10 +190,10 @@ static LLVMValueRef emit_size(Kernel *kernel, Size size, bool in_lanes) {
         for (size_t i = 0; i < count; i++) {
             if (depth_for(kernel, inductions[i]) != depth)
                 continue;
-            Detour detour = detour_for(kernel, inductions[i]);
+            Hoist hoist = hoist_for(kernel, inductions[i]);
             LLVMValueRef term = emit_term(kernel, &size.terms->items[i], in_lanes);
             sum = sum ? arithmetic(code, LLVMAdd, sum, term) : term;
-            detour_end(code, detour);
+            hoist_end(code, hoist);
         }
     return size.constant ? arithmetic(code, LLVMAdd, sum, code_int(code, size.constant)) : sum;
 }
@@ -209,8 +209,8 @@ static bool find_slope(const Kernel *kernel, Size size, Size *slope) {
     *slope = size_constant(0);
     if (induction == NO_INDUCTION)
         return true;
-    const Setting *setting = &kernel->evaluator->settings[induction];
-    return lane_slope(pool, size, induction, setting->is_aligned ? setting->lanes.count : 1, slope);
+    const InductionValue *current = &kernel->evaluator->inductions[induction];
+    return lane_slope(pool, size, induction, current->is_aligned ? current->lanes.count : 1, slope);
 }
 
 LLVMValueRef emit_size_lanes(Kernel *kernel, Size size) {
@@ -230,8 +230,8 @@ LLVMValueRef emit_size_lanes(Kernel *kernel, Size size) {
 /* Compares the lanes' offsets with a limit in 32 bits, which is as wide as most data. */
 static LLVMValueRef compare_offsets(Code *code, LLVMIntPredicate predicate, LLVMValueRef offsets,
                                     LLVMValueRef limit) {
-    limit = code_max(code, code_min(code, limit, code_int(code, LANE_REACH)),
-                     code_int(code, -LANE_REACH));
+    limit = int_max(code, int_min(code, limit, code_int(code, LANE_REACH)),
+                    code_int(code, -LANE_REACH));
     limit = like(code, LLVMBuildTrunc(code->builder, limit, code->i32, ""), offsets);
     return LLVMBuildICmp(code->builder, predicate, offsets, limit, "");
 }
@@ -348,8 +348,9 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
         branch_end(code);
 }
 
-Stride stride_over(Kernel *kernel, Loop loop, Width width, LLVMValueRef begin, LLVMValueRef end) {
-    return (Stride){.kernel = kernel, .loop = loop, .width = width, .begin = begin, .end = end};
+KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, LLVMValueRef begin,
+                       LLVMValueRef end) {
+    return (KernelLoop){.kernel = kernel, .loop = loop, .width = width, .begin = begin, .end = end};
 }
 
 static bool is_multiple(Size size, int factor) {
@@ -359,34 +360,34 @@ static bool is_multiple(Size size, int factor) {
     return size.constant % factor == 0;
 }
 
-bool stride_next(Stride *stride) {
-    Code *code = stride->kernel->code;
-    Size extent = stride->loop.extent;
-    Width width = stride->width;
-    if (stride->is_open)
+bool kernel_loop_next(KernelLoop *part) {
+    Code *code = part->kernel->code;
+    Size extent = part->loop.extent;
+    Width width = part->width;
+    if (part->is_open)
         loop_end(code);
     bool has_rest = !is_multiple(extent, width.wide);
-    if (stride->stage == 0 && has_rest && size_range(extent).max < width.wide)
-        stride->stage++;
-    stride->stage++;
-    stride->is_open = stride->stage == 1 || (stride->stage == 2 && has_rest);
-    if (!stride->is_open)
+    if (part->stage == 0 && has_rest && size_range(extent).max < width.wide)
+        part->stage++;
+    part->stage++;
+    part->is_open = part->stage == 1 || (part->stage == 2 && has_rest);
+    if (!part->is_open)
         return false;
     LLVMValueRef whole =
-        has_rest ? LLVMBuildAnd(code->builder, stride->end, code_int(code, -width.wide), "")
-                 : stride->end;
+        has_rest ? LLVMBuildAnd(code->builder, part->end, code_int(code, -width.wide), "")
+                 : part->end;
     LLVMValueRef first;
-    if (stride->stage == 1) {
-        first = loop_begin(code, stride->begin, whole, width.wide);
-        stride->lanes = (Lanes){width.wide, NULL};
+    if (part->stage == 1) {
+        first = loop_begin(code, part->begin, whole, width.wide);
+        part->lanes = (Lanes){width.wide, NULL};
     } else {
-        first = loop_begin(code, code_max(code, whole, stride->begin), stride->end, width.lanes);
-        LLVMValueRef active = LLVMBuildSub(code->builder, stride->end, first, "");
+        first = loop_begin(code, int_max(code, whole, part->begin), part->end, width.lanes);
+        LLVMValueRef active = LLVMBuildSub(code->builder, part->end, first, "");
         if (size_is_constant(extent) && extent.constant % width.wide < width.lanes)
             active = code_int(code, extent.constant % width.wide);
-        stride->lanes = is_multiple(extent, width.lanes) ? (Lanes){width.lanes, NULL}
-                                                         : lanes_first(code, width.lanes, active);
+        part->lanes = is_multiple(extent, width.lanes) ? (Lanes){width.lanes, NULL}
+                                                       : lanes_first(code, width.lanes, active);
     }
-    set_loop(stride->kernel, stride->loop, first, stride->lanes);
+    set_loop(part->kernel, part->loop, first, part->lanes);
     return true;
 }
