@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "codegen/emit.h"
+#include "codegen/driver.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
 #include "ir/range.h"

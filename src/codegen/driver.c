@@ -1,7 +1,5 @@
 #include "codegen/driver.h"
 
-#include "codegen/emit.h"
-#include "codegen/kernel/emitter.h"
 #include "support/memory.h"
 
 enum { PART_NODES = 32, OPERANDS_A_NODE = 8 };
@@ -13,23 +11,15 @@ LLVMValueRef driver_size(const Driver *driver, Size size) {
     return kernel_size(kernel_create(driver->code, driver->module->sizes, driver->frame), size);
 }
 
-static LLVMValueRef load_pointer(const Driver *driver, LLVMValueRef words, size_t index) {
-    return code_load_word(driver->code, driver->code->pointer, words, index);
-}
-
 /* For a word that stays the same throughout a run, so that LLVM need not order it among stores. */
 static LLVMValueRef load_fixed(const Driver *driver, LLVMValueRef words, size_t index) {
-    LLVMValueRef load = load_pointer(driver, words, index);
+    LLVMValueRef load = load_pointer(driver->code, words, index);
     code_mark(driver->code, load, "invariant.load");
     return load;
 }
 
-void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMValueRef value) {
-    LLVMBuildStore(driver->code->builder, value, code_word(driver->code, words, index));
-}
-
 static void set_slot(const Driver *driver, const Allocation *allocation, LLVMValueRef address) {
-    driver_store(driver, driver->state, driver->module->first_slot + allocation->slot, address);
+    store_word(driver->code, driver->state, driver->module->first_slot + allocation->slot, address);
 }
 
 static LLVMValueRef workspace_at(const Driver *driver, Size offset) {
@@ -48,7 +38,7 @@ static LLVMValueRef allocation_address(const Driver *driver, Allocation *allocat
                           allocation->index);
     if (allocation->kind == ALLOCATION_WORKSPACE && size_is_constant(allocation->offset))
         return workspace_at(driver, allocation->offset);
-    return load_pointer(driver, driver->state, driver->module->first_slot + allocation->slot);
+    return load_pointer(driver->code, driver->state, driver->module->first_slot + allocation->slot);
 }
 
 LLVMValueRef driver_address(const Driver *driver, Location location) {
@@ -63,25 +53,10 @@ LLVMValueRef value_address(const Driver *driver, const Value *value) {
 static LLVMValueRef read_scalar(const Driver *driver, const Value *value) {
     DType dtype = value->type->dtype;
     if (value->node && is_immediate(value->node) && !dtype_is_float(dtype))
-        return emit_bits(driver->code, dtype,
-                         element_as_integer(dtype, node_tensor(value->node, ATTR_value)->data), 1);
-    return load_lanes(driver->code, dtype, value_address(driver, value), (Lanes){1, NULL});
-}
-
-static LLVMValueRef status_of(const Driver *driver, int64_t status) {
-    return LLVMConstInt(driver->code->i32, (uint64_t)status, true);
-}
-
-static void end_failure(const Driver *driver, LLVMValueRef status) {
-    Code *code = driver->code;
-    LLVMBuildRet(code->builder, status);
-    LLVMPositionBuilderAtEnd(code->builder, code_block(code));
-    branch_end(code);
-}
-
-void driver_fail_if(const Driver *driver, LLVMValueRef condition, LLVMValueRef status) {
-    branch_begin(driver->code, condition);
-    end_failure(driver, status);
+        return lanes_constant(driver->code, dtype,
+                              element_as_integer(dtype, node_tensor(value->node, ATTR_value)->data),
+                              1);
+    return load_lanes(driver->code, dtype, value_address(driver, value), ONE_LANE);
 }
 
 static LLVMValueRef byte_count(const Driver *driver, Size bytes) {
@@ -106,25 +81,21 @@ static LLVMValueRef allocation_bytes(const Driver *driver, const Allocation *all
     }
     LLVMValueRef wraps =
         LLVMBuildFCmp(code->builder, LLVMRealOGT, total, LLVMConstReal(real, 0x1p50), "");
-    return LLVMBuildSelect(code->builder, wraps, code_int(code, INT64_C(1) << 50), bytes, "");
+    return code_select(code, wraps, code_int(code, INT64_C(1) << 50), bytes);
 }
 
 static void allocate(const Driver *driver, const Allocation *allocation, bool is_for_each_task) {
     Code *code = driver->code;
     LLVMValueRef bytes = allocation_bytes(driver, allocation);
     if (is_for_each_task)
-        bytes = LLVMBuildMul(
-            code->builder, bytes,
-            code_load_word(code, code->i64, driver->frame, FRAME_WORD(thread_count)), "");
-    LLVMTypeRef parameters[] = {code->pointer, code->i64, code->i64};
-    LLVMValueRef arguments[] = {load_pointer(driver, driver->frame, FRAME_WORD(allocator)),
+        bytes = int_mul(code, bytes, load_word(code, driver->frame, FRAME_WORD(thread_count)));
+    LLVMValueRef arguments[] = {load_pointer(code, driver->frame, FRAME_WORD(allocator)),
                                 code_int(code, (int64_t)allocation->index),
                                 int_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
     LLVMValueRef memory =
-        LLVMBuildCall2(code->builder, LLVMFunctionType(code->pointer, parameters, 3, false),
-                       load_pointer(driver, driver->frame, FRAME_WORD(allocate)), arguments, 3, "");
-    driver_fail_if(driver, LLVMBuildIsNull(code->builder, memory, ""),
-                   status_of(driver, STATUS_NO_MEMORY));
+        code_call(code, code->pointer, load_pointer(code, driver->frame, FRAME_WORD(allocate)),
+                  arguments, COUNT_OF(arguments));
+    return_if(code, LLVMBuildIsNull(code->builder, memory, ""), code_i32(code, STATUS_NO_MEMORY));
     set_slot(driver, allocation, memory);
 }
 
@@ -148,15 +119,15 @@ static void emit_check(const Driver *driver, const Node *node) {
     Code *code = driver->code;
     branch_begin(code, LLVMBuildNot(code->builder, read_scalar(driver, node->inputs[0]), ""));
     for (size_t i = 1; i < node->input_count && i <= CHECK_DETAILS; i++)
-        driver_store(driver, driver->frame, FRAME_WORD(details) + i - 1,
-                     read_scalar(driver, node->inputs[i]));
-    end_failure(driver, status_of(driver, (int64_t)++driver->module->checks));
+        store_word(code, driver->frame, FRAME_WORD(details) + i - 1,
+                   read_scalar(driver, node->inputs[i]));
+    branch_return(code, code_i32(code, (int64_t)++driver->module->checks));
 }
 
 static void emit_bind(const Driver *driver, const Node *node) {
     LLVMValueRef value = read_scalar(driver, node->inputs[0]);
-    driver_store(driver, load_pointer(driver, driver->frame, FRAME_WORD(variables)),
-                 size_as_variable(node_size(node, ATTR_value))->variable, value);
+    store_word(driver->code, load_pointer(driver->code, driver->frame, FRAME_WORD(variables)),
+               size_as_variable(node_size(node, ATTR_value))->variable, value);
 }
 
 static void emit_nodes(const Driver *driver, const Block *block);
@@ -175,12 +146,12 @@ static void stop_if_cancelled(const Driver *driver) {
     Code *code = driver->code;
     if (driver->module->options->ahead_of_time)
         return;
-    LLVMValueRef flag = load_pointer(driver, driver->frame, FRAME_WORD(cancel));
+    LLVMValueRef flag = load_pointer(code, driver->frame, FRAME_WORD(cancel));
     branch_begin(code, LLVMBuildIsNotNull(code->builder, flag, ""));
     LLVMValueRef is_set = LLVMBuildLoad2(code->builder, code->i32, flag, "");
     LLVMSetOrdering(is_set, LLVMAtomicOrderingMonotonic);
-    driver_fail_if(driver, LLVMBuildIsNotNull(code->builder, is_set, ""),
-                   status_of(driver, STATUS_CANCELLED));
+    return_if(code, LLVMBuildIsNotNull(code->builder, is_set, ""),
+              code_i32(code, STATUS_CANCELLED));
     branch_end(code);
 }
 
@@ -194,8 +165,8 @@ static void emit_loop(const Driver *driver, const Node *node) {
         set_slot(driver, swap->next, allocation_address(driver, swap->other));
     }
     LLVMValueRef goes_on = read_scalar(driver, node->inputs[1]);
-    LLVMValueRef iterations = LLVMBuildSelect(
-        code->builder, goes_on, read_scalar(driver, node->inputs[0]), code_int(code, 0), "");
+    LLVMValueRef iterations =
+        code_select(code, goes_on, read_scalar(driver, node->inputs[0]), code_int(code, 0));
     LLVMValueRef iteration = loop_begin(code, code_int(code, 0), iterations, 1);
     stop_if_cancelled(driver);
     LLVMBuildStore(code->builder, iteration, value_address(driver, body->parameters[0]));
@@ -213,7 +184,7 @@ static void emit_loop(const Driver *driver, const Node *node) {
         const Swap *swap = &actions->swaps.items[i];
         LLVMValueRef home = allocation_address(driver, swap->home);
         LLVMValueRef current = allocation_address(driver, swap->current);
-        branch_begin(code, LLVMBuildICmp(code->builder, LLVMIntNE, home, current, ""));
+        branch_begin(code, int_compare(code, LLVMIntNE, home, current));
         copy_bytes(driver, home, current, swap->current->bytes);
         branch_end(code);
     }
@@ -255,11 +226,11 @@ static const Node *emit_part(const Driver *driver, const Node *node) {
     part.frame = LLVMGetParam(part.code->function, 0);
     part.state = LLVMGetParam(part.code->function, 1);
     node = emit_run(&part, node);
-    LLVMBuildRet(part.code->builder, status_of(driver, 0));
-    LLVMValueRef status = LLVMBuildCall2(caller->builder, type, part.code->function,
-                                         (LLVMValueRef[]){driver->frame, driver->state}, 2, "");
+    LLVMBuildRet(part.code->builder, code_i32(driver->code, 0));
+    LLVMValueRef status = code_call(caller, caller->i32, part.code->function,
+                                    ARGUMENTS(driver->frame, driver->state));
     guard_release(&guard);
-    driver_fail_if(driver, LLVMBuildIsNotNull(caller->builder, status, ""), status);
+    return_if(driver->code, LLVMBuildIsNotNull(caller->builder, status, ""), status);
     return node;
 }
 
@@ -282,13 +253,11 @@ static void start_state(Driver *driver) {
     const Schedule *schedule = driver->module->schedule;
     const MemoryPlan *plan = driver->plan;
     Code *code = driver->code;
-    driver->state =
-        code_local(code, LLVMArrayType2(code->i64, driver->module->first_slot + plan->slot_count));
-    driver_store(driver, driver->state, STATE_FRAME, driver->frame);
-    driver_store(driver, driver->state, STATE_SCRATCH,
-                 workspace_at(driver, schedule->workspace_bytes));
-    driver_store(driver, driver->state, STATE_SCRATCH_STRIDE,
-                 driver_size(driver, schedule->scratch_bytes));
+    driver->state = local_words(code, driver->module->first_slot + plan->slot_count);
+    store_word(code, driver->state, STATE_FRAME, driver->frame);
+    store_word(code, driver->state, STATE_SCRATCH, workspace_at(driver, schedule->workspace_bytes));
+    store_word(code, driver->state, STATE_SCRATCH_STRIDE,
+               driver_size(driver, schedule->scratch_bytes));
     for (size_t i = 0; i < plan->dynamic_partitions.count; i++)
         set_slot(driver, plan->dynamic_partitions.items[i],
                  workspace_at(driver, plan->dynamic_partitions.items[i]->offset));
@@ -324,10 +293,9 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
     for (size_t i = 0; i < body->end->input_count; i++)
         if (plan->late_results[i].allocation) {
             LLVMValueRef address = driver_address(&driver, plan->late_results[i]);
-            driver_store(&driver, load_pointer(&driver, driver.frame, FRAME_WORD(outputs)), i,
-                         address);
+            store_word(code, load_pointer(code, driver.frame, FRAME_WORD(outputs)), i, address);
         }
-    LLVMBuildRet(code->builder, status_of(&driver, 0));
+    LLVMBuildRet(code->builder, code_i32(code, 0));
     guard_release(&guard);
     return function;
 }

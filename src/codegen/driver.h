@@ -5,9 +5,14 @@
  * LLVM takes linear in the size of the graph. */
 #pragma once
 
-#include "codegen/builder/code.h"
-#include "codegen/frame.h"
+#include "codegen/kernel/kernel.h"
 #include "optimize/memory/allocation.h"
+
+/* Adds the kernels and the driver, all with internal linkage, and returns the driver, whose type
+ * is that of frame.h. The module has its triple and data layout; the caller gives every function
+ * the target's attributes afterwards. */
+LLVMValueRef emit_schedule(LLVMModuleRef module, const Schedule *schedule,
+                           const CompileOptions *options);
 
 /* The words of the state. The slots of the memory plan follow the operands. */
 enum { STATE_FRAME, STATE_TASK_COUNT, STATE_SCRATCH, STATE_SCRATCH_STRIDE, STATE_OPERANDS };
@@ -34,14 +39,9 @@ typedef struct {
     LLVMValueRef state;
 } Driver;
 
-#define FRAME_WORD(field) (offsetof(Frame, field) / sizeof(int64_t))
-
 LLVMValueRef driver_size(const Driver *driver, Size size);
 LLVMValueRef driver_address(const Driver *driver, Location location);
 LLVMValueRef value_address(const Driver *driver, const Value *value);
-void driver_store(const Driver *driver, LLVMValueRef words, size_t index, LLVMValueRef value);
-/* Ends the run with this status, which is an i32, if the condition holds. */
-void driver_fail_if(const Driver *driver, LLVMValueRef condition, LLVMValueRef status);
 
 /* `void kernel(ptr state, i64 task)` */
 LLVMValueRef emit_kernel_function(const DriverModule *module, const KernelPlan *plan);

@@ -45,3 +45,6 @@ typedef struct Frame {
                             const HostOperand *outputs, size_t output_count,
                             const struct Frame *frame);
 } Frame;
+
+/* Compiled code reads a Frame as an array of words. */
+#define FRAME_WORD(field) (offsetof(Frame, field) / sizeof(int64_t))

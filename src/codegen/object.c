@@ -13,8 +13,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "codegen/builder/code.h"
 #include "codegen/llvm_session.h"
-#include "codegen/math/math.h"
 #include "support/memory.h"
 
 #define PASSES                                                                                     \

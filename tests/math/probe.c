@@ -2,50 +2,19 @@
 
 #include <string.h>
 
+#include "codegen/builder/memory.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
 #include "codegen/target.h"
 #include "common/testing.h"
 #include "runtime/api/engine.h"
 
-static LLVMTypeRef lanes_of(LLVMTypeRef element, unsigned lanes) {
-    return lanes > 1 ? LLVMVectorType(element, lanes) : element;
-}
-
-static LLVMTypeRef stored_type(LLVMContextRef context, DType dtype) {
-    return element_type(context, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype);
-}
-
-static LLVMValueRef emit_function(const MathEmitter *emitter, Symbol op, DType from, DType to,
+static LLVMValueRef emit_function(Code *code, Symbol op, DType from, DType to,
                                   const LLVMValueRef *operands) {
     if (op != DECAY)
-        return emit_elementwise(emitter, op, from, to, operands);
-    LLVMValueRef magnitude = emit_elementwise(emitter, PRIM_abs, from, to, operands);
-    return emit_exp_nonpositive(emitter, from, LLVMBuildFNeg(emitter->builder, magnitude, ""));
-}
-
-static void emit_step(const MathEmitter *emitter, Symbol op, const DType *dtypes, unsigned lanes,
-                      LLVMValueRef index) {
-    LLVMBuilderRef builder = emitter->builder;
-    LLVMContextRef context = LLVMGetModuleContext(emitter->module);
-    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));
-    LLVMValueRef operands[2];
-    for (unsigned i = 0; i < 3; i++) {
-        LLVMTypeRef element = stored_type(context, dtypes[i]);
-        LLVMTypeRef stored = lanes_of(element, lanes);
-        LLVMValueRef address =
-            LLVMBuildGEP2(builder, element, LLVMGetParam(function, i), &index, 1, "");
-        if (i < 2) {
-            operands[i] = LLVMBuildLoad2(builder, stored, address, "");
-            LLVMSetAlignment(operands[i], 1);
-            LLVMTypeRef type = lanes_of(element_type(context, dtypes[i]), lanes);
-            operands[i] = LLVMBuildTruncOrBitCast(builder, operands[i], type, "");
-        } else {
-            LLVMValueRef result = emit_function(emitter, op, dtypes[0], dtypes[2], operands);
-            result = LLVMBuildZExtOrBitCast(builder, result, stored, "");
-            LLVMSetAlignment(LLVMBuildStore(builder, result, address), 1);
-        }
-    }
+        return emit_elementwise(code, op, from, to, operands);
+    LLVMValueRef magnitude = emit_elementwise(code, PRIM_abs, from, to, operands);
+    return emit_exp_nonpositive(code, from, LLVMBuildFNeg(code->builder, magnitude, ""));
 }
 
 Probe compile_probe(const Target *target, Symbol op, DType from, DType to, unsigned lanes) {
@@ -53,33 +22,25 @@ Probe compile_probe(const Target *target, Symbol op, DType from, DType to, unsig
     Compilation *compilation = compilation_create(arena_create_guarded(&guard), target);
     LLVMContextRef context = compilation->context;
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
-    LLVMTypeRef word = LLVMInt64TypeInContext(context);
-    LLVMTypeRef parameters[] = {pointer, pointer, pointer, word};
+    LLVMTypeRef parameters[] = {pointer, pointer, pointer, LLVMInt64TypeInContext(context)};
     LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(context), parameters, 4, false);
-    LLVMValueRef function = LLVMAddFunction(compilation->module, "probe", type);
-    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMBasicBlockRef loop = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMPositionBuilderAtEnd(builder, entry);
-    LLVMBuildBr(builder, loop);
-
-    LLVMPositionBuilderAtEnd(builder, loop);
-    LLVMValueRef index = LLVMBuildPhi(builder, word, "");
-    emit_step(&(MathEmitter){compilation->module, builder, target}, op, (DType[]){from, from, to},
-              lanes, index);
-    LLVMValueRef next = LLVMBuildAdd(builder, index, LLVMConstInt(word, lanes, false), "");
-    LLVMAddIncoming(index, (LLVMValueRef[]){LLVMConstNull(word), next},
-                    (LLVMBasicBlockRef[]){entry, LLVMGetInsertBlock(builder)}, 2);
-    LLVMValueRef goes_on = LLVMBuildICmp(builder, LLVMIntSLT, next, LLVMGetParam(function, 3), "");
-    LLVMBuildCondBr(builder, goes_on, loop, done);
-    LLVMPositionBuilderAtEnd(builder, done);
-    LLVMBuildRetVoid(builder);
-    LLVMDisposeBuilder(builder);
+    Code *code = code_create(compilation->arena, compilation->module, target, "probe", type);
+    LLVMSetLinkage(code->function, LLVMExternalLinkage);
+    Lanes all = {(int)lanes, NULL};
+    LLVMValueRef index =
+        loop_begin(code, code_int(code, 0), LLVMGetParam(code->function, 3), lanes);
+    LLVMValueRef operands[2];
+    for (unsigned i = 0; i < 2; i++)
+        operands[i] = load_lanes(
+            code, from, code_element(code, from, LLVMGetParam(code->function, i), index), all);
+    store_lanes(code, to, code_element(code, to, LLVMGetParam(code->function, 2), index), all,
+                emit_function(code, op, from, to, operands));
+    loop_end(code);
+    LLVMBuildRetVoid(code->builder);
 
     compilation_seal(compilation);
-    Bytes code = compilation_emit_loadable(compilation, (Bytes){0}, 1);
-    Probe probe = (Probe)load_code(test_arena(), code, "probe", false);
+    Bytes object = compilation_emit_loadable(compilation, (Bytes){0}, 1);
+    Probe probe = (Probe)load_code(test_arena(), object, "probe", false);
     guard_release(&guard);
     return probe;
 }

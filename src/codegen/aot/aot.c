@@ -1,21 +1,17 @@
-/* The JIT's module, with entry points linked in, written to files. Every file is first written
+/* The JIT's module, with entry points added, written to files. Every file is first written
  * under a temporary name, and all are renamed once the last is complete. */
 #include <errno.h>
-#include <llvm-c/IRReader.h>
-#include <llvm-c/Linker.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "codegen/aot/entry.h"
 #include "codegen/aot/files.h"
-#include "codegen/emit.h"
-#include "codegen/llvm_session.h"
+#include "codegen/driver.h"
 #include "codegen/object.h"
 #include "support/float_state.h"
-
-enum { PARSED_BYTES_A_BYTE = 64 }; /* a bound on what LLVM makes of assembly */
 
 typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
 
@@ -64,24 +60,6 @@ void aot_report(const AotOptions *options, const char *stage) {
     float_scope_resume(scope);
 }
 
-static void link_entries(Compilation *compilation, const Interface *interface) {
-    Text text = {.arena = compilation->arena};
-    text_format(&text, "target triple = \"%s\"\ntarget datalayout = \"%s\"\n",
-                interface->target->triple, LLVMGetDataLayoutStr(compilation->module));
-    write_entries(&text, interface);
-    llvm_require_room(text.length * PARSED_BYTES_A_BYTE);
-    LLVMMemoryBufferRef buffer =
-        LLVMCreateMemoryBufferWithMemoryRangeCopy(text.data, text.length, "entries");
-    LLVMModuleRef entries;
-    char *message;
-    if (LLVMParseIRInContext(compilation->context, buffer, &entries, &message)) {
-        arena_defer(compilation->arena, dispose_llvm_message, message);
-        fail(ERROR_INTERNAL, "LLVM: %s", message);
-    }
-    if (LLVMLinkModules2(compilation->module, entries))
-        fail(ERROR_INTERNAL, "LLVM: %s", compilation->problem);
-}
-
 /* Kernels get names that no entry point or LLVM intrinsic can have, and that tell two models apart
  * in a profile. */
 static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
@@ -106,10 +84,9 @@ static Compilation *emit_model(Interface *interface, const CompileOptions *optio
             code.data, code.size, XXH3_64bits(interface->weight_offsets, layout_bytes));
     }
     rename_kernels(compilation->module, interface);
-    LLVMSetValueName2(driver, AOT_DRIVER, strlen(AOT_DRIVER));
-    LLVMSetLinkage(driver, LLVMExternalLinkage);
-    link_entries(compilation, interface);
-    LLVMSetLinkage(driver, LLVMInternalLinkage);
+    emit_supported(compilation->module, interface);
+    emit_queries(compilation->module, interface);
+    emit_runs(compilation->module, interface, driver);
     compilation_seal(compilation);
     return compilation;
 }

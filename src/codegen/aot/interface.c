@@ -213,6 +213,8 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
     describe_outputs(interface, model, &namer);
     list_variables(interface);
     interface->has_dynamic_entry = interface->has_late_outputs || !interface->has_static_entry;
+    size_t bytes = schedule->graph->variables.count * sizeof(int64_t);
+    interface->variable_bytes = interface->has_late_outputs ? bytes + -bytes % MEMORY_ALIGNMENT : 0;
     lay_out_weights(interface);
     return interface;
 }
@@ -239,16 +241,14 @@ static Argument input_argument(Arena *arena, const Field *input) {
     const char *type = c_type(arena, dtype);
     if (!input->by_value)
         return (Argument){arena_format(arena, "%s%s *", input->is_written ? "" : "const ", type),
-                          "ptr", input->name};
-    const char *llvm_type =
-        dtype_is_float(dtype) ? type : arena_format(arena, "i%zu", 8 * dtype_size(dtype));
-    return (Argument){arena_format(arena, "%s ", type), llvm_type, input->name};
+                          POINTER, input->name};
+    return (Argument){arena_format(arena, "%s ", type), dtype, input->name};
 }
 
 static ArgumentVector integer_arguments(Arena *arena, FieldVector fields) {
     ArgumentVector arguments = {0};
     for (size_t i = 0; i < fields.count; i++)
-        PUSH(arena, arguments, (Argument){"int64_t ", "i64", fields.items[i].name});
+        PUSH(arena, arguments, (Argument){"int64_t ", DTYPE_I64, fields.items[i].name});
     return arguments;
 }
 
@@ -266,25 +266,25 @@ ArgumentVector entry_arguments(const Interface *interface, EntryKind kind) {
         bool is_returned = output->is_late && kind == ENTRY_DYNAMIC;
         const char *type = arena_format(arena, is_returned ? "const %s **" : "%s *",
                                         c_type(arena, output->type->dtype));
-        PUSH(arena, arguments, (Argument){type, "ptr", output->name});
+        PUSH(arena, arguments, (Argument){type, POINTER, output->name});
         if (is_returned)
-            PUSH(arena, arguments, (Argument){"int64_t *", "ptr", output->shape_name});
+            PUSH(arena, arguments, (Argument){"int64_t *", POINTER, output->shape_name});
     }
     if (interface->has_seed)
-        PUSH(arena, arguments, (Argument){"int64_t ", "i64", "seed"});
+        PUSH(arena, arguments, (Argument){"int64_t ", DTYPE_I64, "seed"});
     if (interface->has_weights_file)
-        PUSH(arena, arguments, (Argument){"const void *", "ptr", "weights"});
-    PUSH(arena, arguments, (Argument){"void *", "ptr", "workspace"});
+        PUSH(arena, arguments, (Argument){"const void *", POINTER, "weights"});
+    PUSH(arena, arguments, (Argument){"void *", POINTER, "workspace"});
     if (kind == ENTRY_DYNAMIC) {
         const char *type = arena_format(arena, "%s_allocate ", interface->prefix);
-        PUSH(arena, arguments, (Argument){type, "ptr", "allocate"});
-        PUSH(arena, arguments, (Argument){"void *", "ptr", "allocator"});
+        PUSH(arena, arguments, (Argument){type, POINTER, "allocate"});
+        PUSH(arena, arguments, (Argument){"void *", POINTER, "allocator"});
     }
     if (kind != ENTRY_SERIAL) {
         const char *type = arena_format(arena, "%s_parallel_for ", interface->prefix);
-        PUSH(arena, arguments, (Argument){type, "ptr", "parallel_for"});
-        PUSH(arena, arguments, (Argument){"void *", "ptr", "pool"});
-        PUSH(arena, arguments, (Argument){"int64_t ", "i64", "thread_count"});
+        PUSH(arena, arguments, (Argument){type, POINTER, "parallel_for"});
+        PUSH(arena, arguments, (Argument){"void *", POINTER, "pool"});
+        PUSH(arena, arguments, (Argument){"int64_t ", DTYPE_I64, "thread_count"});
     }
     return arguments;
 }

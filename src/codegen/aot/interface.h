@@ -48,6 +48,7 @@ typedef struct {
     bool has_dynamic_entry;
     bool has_seed;
     bool has_weights_file;
+    size_t variable_bytes;    /* with late outputs, the workspace begins with the variables */
     uint64_t *weight_offsets; /* one for each constant */
     uint64_t weight_bytes;
     uint64_t fingerprint; /* of the code and the layout that a weights file must go with */
@@ -60,9 +61,11 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
 
 typedef enum { ENTRY_SERIAL, ENTRY_PARALLEL, ENTRY_DYNAMIC } EntryKind;
 
+#define POINTER DTYPE_UNKNOWN
+
 typedef struct {
     const char *c_type; /* ready for the name to follow */
-    const char *llvm_type;
+    DType dtype;        /* or POINTER */
     const char *name;
 } Argument;
 
@@ -86,13 +89,7 @@ FailureVector list_failures(const Interface *interface);
 /* header.c */
 void write_header(Text *text, const Interface *interface);
 
-/* entries.c: LLVM assembly that defines the public functions, and calls the driver. */
-#define AOT_DRIVER "irjit.driver"
 #define AOT_WEIGHTS_SECTION ".rodata.weights"
-void write_entries(Text *text, const Interface *interface);
-
-/* supported.c: more of it, for PREFIX_supported. */
-void write_supported(Text *text, const Interface *interface);
 
 /* The first words of a weights file, which a host must not mistake for another. */
 enum { WEIGHTS_HEADER_WORDS = 4 };

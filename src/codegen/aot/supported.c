@@ -1,7 +1,7 @@
 /* PREFIX_supported asks the CPU itself, since the object may import nothing that would know. That
  * takes microseconds in a virtual machine, so one word remembers a yes: an object's only variable.
  */
-#include "codegen/aot/writer.h"
+#include "codegen/aot/entry.h"
 #include "support/memory.h"
 
 #define BIT(position) (UINT32_C(1) << (position))
@@ -18,7 +18,7 @@ typedef struct {
     uint32_t bits;
 } Requirement;
 
-/* The features of target.c. Each row makes it safe to ask the next. */
+/* The features of optimize/target.c. Each row makes it safe to ask the next. */
 static const Requirement requirements[] = {
     {2, false, 1, 0, ECX, BIT(0) | BIT(9) | BIT(19) | BIT(20) | BIT(23)}, /* SSE3 to 4.2, POPCNT */
     {3, false, 1, 0, ECX, BIT(12) | BIT(27) | BIT(28) | BIT(29)}, /* FMA, OSXSAVE, AVX, F16C */
@@ -30,57 +30,57 @@ static const Requirement requirements[] = {
     {4, true, 7, 0, ECX, BIT(11)},                                          /* AVX512-VNNI */
 };
 
-static const char *read_register(Writer *writer, const Requirement *row) {
+static LLVMValueRef read_register(Code *code, const Requirement *row) {
     if (row->leaf == XGETBV)
-        return write_value(writer,
-                           "call i32 asm sideeffect \"xgetbv\", \"={ax},{cx},~{dx}\"(i32 0)");
-    const char *words = write_value(writer,
-                                    "call {i32, i32, i32, i32} asm sideeffect \"cpuid\", "
-                                    "\"={ax},={bx},={cx},={dx},{ax},{cx}\"(i32 %d, i32 %d)",
-                                    row->leaf, row->subleaf);
-    return write_value(writer, "extractvalue {i32, i32, i32, i32} %s, %d", words, row->word);
+        return code_assembly(code, code->i32, "xgetbv", "={ax},{cx},~{dx}",
+                             ARGUMENTS(code_i32(code, 0)));
+    LLVMTypeRef registers[] = {code->i32, code->i32, code->i32, code->i32};
+    LLVMTypeRef type =
+        LLVMStructTypeInContext(code->context, registers, COUNT_OF(registers), false);
+    LLVMValueRef words =
+        code_assembly(code, type, "cpuid", "={ax},={bx},={cx},={dx},{ax},{cx}",
+                      ARGUMENTS(code_i32(code, row->leaf), code_i32(code, row->subleaf)));
+    return LLVMBuildExtractValue(code->builder, words, row->word, "");
 }
 
-static void check_x86(Writer *writer, const Target *target) {
+static void check_x86(Code *code) {
+    const Target *target = code->target;
     for (const Requirement *row = requirements; row < requirements + COUNT_OF(requirements);
          row++) {
         bool applies = row->is_dot_product ? target->has_dot_product && row->level == target->level
                                            : row->level <= target->level;
         if (!applies)
             continue;
-        int bits = (int)row->bits;
-        const char *present =
-            write_value(writer, "and i32 %s, %d", read_register(writer, row), bits);
-        return_if(writer, write_value(writer, "icmp ne i32 %s, %d", present, bits), "i32", "0");
+        LLVMValueRef bits = code_i32(code, (int32_t)row->bits);
+        LLVMValueRef present = int_and(code, read_register(code, row), bits);
+        return_if(code, int_compare(code, LLVMIntNE, present, bits), code_i32(code, 0));
     }
 }
 
 /* On AArch64. Linux lets a program read this register. */
-static void check_dot_product(Writer *writer) {
-    const char *features =
-        write_value(writer, "call i64 asm sideeffect \"mrs $0, ID_AA64ISAR0_EL1\", \"=r\"()");
-    const char *field = write_value(writer, "and i64 %s, %ld", features, INT64_C(15) << 44);
-    return_if(writer, write_value(writer, "icmp eq i64 %s, 0", field), "i32", "0");
+static void check_dot_product(Code *code) {
+    LLVMValueRef features =
+        code_assembly(code, code->i64, "mrs $0, ID_AA64ISAR0_EL1", "=r", NULL, 0);
+    LLVMValueRef field = int_and(code, features, code_int(code, INT64_C(15) << 44));
+    return_if(code, LLVMBuildIsNull(code->builder, field, ""), code_i32(code, 0));
 }
 
-static bool is_baseline(const Target *target) {
-    return target->level <= 1 && !target->has_dot_product;
-}
-
-void write_supported(Text *text, const Interface *interface) {
+void emit_supported(LLVMModuleRef module, const Interface *interface) {
     const Target *target = interface->target;
-    if (!is_baseline(target))
-        text_append(text, "@cpu.is_supported = internal global i32 0\n");
-    Writer writer = begin_function(text, interface, "i32", "supported", (ArgumentVector){0});
-    if (!is_baseline(target)) {
-        const char *known =
-            write_value(&writer, "load atomic i32, ptr @cpu.is_supported monotonic, align 4");
-        return_if(&writer, write_value(&writer, "icmp ne i32 %s, 0", known), "i32", "1");
+    Code *code = begin_entry(module, interface, DTYPE_I32, "supported", (ArgumentVector){0}).code;
+    LLVMValueRef yes = code_i32(code, 1);
+    if (target->level > 1 || target->has_dot_product) {
+        LLVMValueRef answer = LLVMAddGlobal(module, code->i32, "cpu.is_supported");
+        LLVMSetInitializer(answer, code_i32(code, 0));
+        LLVMSetLinkage(answer, LLVMInternalLinkage);
+        LLVMValueRef known = load_lanes(code, DTYPE_I32, answer, ONE_LANE);
+        LLVMSetOrdering(known, LLVMAtomicOrderingMonotonic);
+        return_if(code, LLVMBuildIsNotNull(code->builder, known, ""), yes);
         if (target->architecture == ARCHITECTURE_X86_64)
-            check_x86(&writer, target);
+            check_x86(code);
         else
-            check_dot_product(&writer);
-        write_line(&writer, "store atomic i32 1, ptr @cpu.is_supported monotonic, align 4");
+            check_dot_product(code);
+        LLVMSetOrdering(LLVMBuildStore(code->builder, yes, answer), LLVMAtomicOrderingMonotonic);
     }
-    end_function(&writer, "i32", "1");
+    LLVMBuildRet(code->builder, yes);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "codegen/builder/integers.h"
 #include "codegen/llvm_session.h"
 
 enum { FUNCTION_BYTES = 4 << 20 }; /* several times the IR of the longest kernel */
@@ -21,6 +22,7 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
         .context = context,
         .module = module,
         .function = LLVMAddFunction(module, name, type),
+        .i1 = LLVMInt1TypeInContext(context),
         .i8 = LLVMInt8TypeInContext(context),
         .i32 = LLVMInt32TypeInContext(context),
         .i64 = LLVMInt64TypeInContext(context),
@@ -29,7 +31,6 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
     };
     code->builder = LLVMCreateBuilderInContext(context);
     arena_defer(arena, dispose_builder, code->builder);
-    code->math = (MathEmitter){module, code->builder, target};
     LLVMSetLinkage(code->function, LLVMInternalLinkage);
     LLVMPositionBuilderAtEnd(code->builder, code_block(code));
     return code;
@@ -37,6 +38,20 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
 
 LLVMBasicBlockRef code_block(Code *code) {
     return LLVMAppendBasicBlockInContext(code->context, code->function, "");
+}
+
+LLVMValueRef code_data(Code *code, const char *name, const void *data, size_t size) {
+    LLVMValueRef global = LLVMGetNamedGlobal(code->module, name);
+    if (global)
+        return global;
+    llvm_require_room(FUNCTION_BYTES + size);
+    LLVMValueRef bytes = LLVMConstStringInContext2(code->context, data, size, true);
+    global = LLVMAddGlobal(code->module, LLVMTypeOf(bytes), name);
+    LLVMSetInitializer(global, bytes);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetAlignment(global, sizeof(int64_t));
+    return global;
 }
 
 static Region *open_region(Code *code) {
@@ -69,6 +84,10 @@ LLVMValueRef loop_begin(Code *code, LLVMValueRef start, LLVMValueRef end, int64_
     return loop->index;
 }
 
+LLVMValueRef loop_count(Code *code, LLVMValueRef count) {
+    return loop_begin(code, code_int(code, 0), count, 1);
+}
+
 void loop_end(Code *code) {
     loop_end_while(code, NULL);
 }
@@ -82,14 +101,13 @@ void loop_end_while(Code *code, LLVMValueRef condition) {
     bool repeats =
         !LLVMIsAConstantInt(loop->start) || !LLVMIsAConstantInt(loop->end) ||
         LLVMConstIntGetSExtValue(loop->start) + loop->step < LLVMConstIntGetSExtValue(loop->end);
-    LLVMValueRef goes_on = repeats ? LLVMBuildICmp(builder, LLVMIntSLT, next, loop->end, "")
-                                   : LLVMConstNull(LLVMInt1TypeInContext(code->context));
+    LLVMValueRef goes_on = repeats ? int_less(code, next, loop->end) : LLVMConstNull(code->i1);
     if (condition)
-        goes_on = LLVMBuildAnd(builder, goes_on, condition, "");
+        goes_on = int_and(code, goes_on, condition);
     loop->after = code_block(code);
     LLVMBuildCondBr(builder, goes_on, loop->body, loop->after);
     LLVMPositionBuilderAtEnd(builder, loop->before);
-    close_region(code, LLVMBuildICmp(builder, LLVMIntSLT, loop->start, loop->end, ""), loop->after);
+    close_region(code, int_less(code, loop->start, loop->end), loop->after);
 }
 
 void branch_begin(Code *code, LLVMValueRef condition) {
@@ -113,6 +131,17 @@ void branch_end(Code *code) {
     LLVMBuildBr(code->builder, branch->after);
     LLVMPositionBuilderAtEnd(code->builder, branch->before);
     close_region(code, branch->condition, branch->otherwise ? branch->otherwise : branch->after);
+}
+
+void branch_return(Code *code, LLVMValueRef result) {
+    LLVMBuildRet(code->builder, result);
+    LLVMPositionBuilderAtEnd(code->builder, code_block(code));
+    branch_end(code);
+}
+
+void return_if(Code *code, LLVMValueRef condition, LLVMValueRef result) {
+    branch_begin(code, condition);
+    branch_return(code, result);
 }
 
 Hoist hoist_begin(Code *code, Region *region) {
@@ -142,53 +171,80 @@ LLVMValueRef code_local(Code *code, LLVMTypeRef type) {
     return local;
 }
 
-LLVMValueRef code_int(const Code *code, int64_t value) {
-    return LLVMConstInt(code->i64, (uint64_t)value, true);
+LLVMValueRef local_create(Code *code, LLVMValueRef value) {
+    LLVMValueRef local = code_local(code, LLVMTypeOf(value));
+    local_set(code, local, value);
+    return local;
 }
 
-LLVMValueRef int_min(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    LLVMValueRef is_less = LLVMBuildICmp(code->builder, LLVMIntSLT, a, b, "");
-    return LLVMBuildSelect(code->builder, is_less, a, b, "");
+LLVMValueRef local_get(Code *code, LLVMValueRef local) {
+    return LLVMBuildLoad2(code->builder, LLVMGetAllocatedType(local), local, "");
 }
 
-LLVMValueRef int_max(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    LLVMValueRef is_greater = LLVMBuildICmp(code->builder, LLVMIntSGT, a, b, "");
-    return LLVMBuildSelect(code->builder, is_greater, a, b, "");
+void local_set(Code *code, LLVMValueRef local, LLVMValueRef value) {
+    LLVMBuildStore(code->builder, value, local);
 }
 
-int lane_count(LLVMValueRef value) {
-    LLVMTypeRef type = LLVMTypeOf(value);
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? (int)LLVMGetVectorSize(type) : 1;
+static LLVMTypeRef type_of_call(Code *code, LLVMTypeRef result, const LLVMValueRef *arguments,
+                                size_t count) {
+    LLVMTypeRef *types = NEW_ARRAY(code->arena, LLVMTypeRef, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] = LLVMTypeOf(arguments[i]);
+    return LLVMFunctionType(result ? result : LLVMVoidTypeInContext(code->context), types, count,
+                            false);
 }
 
-LLVMValueRef code_splat(Code *code, LLVMValueRef value, int lanes) {
-    if (lanes == 1 || lane_count(value) > 1)
-        return value;
-    LLVMValueRef nothing = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), lanes));
-    LLVMValueRef first =
-        LLVMBuildInsertElement(code->builder, nothing, value, code_int(code, 0), "");
-    return LLVMBuildShuffleVector(code->builder, first, nothing,
-                                  LLVMConstNull(LLVMVectorType(code->i32, lanes)), "");
+LLVMValueRef code_call(Code *code, LLVMTypeRef result, LLVMValueRef function,
+                       const LLVMValueRef *arguments, size_t count) {
+    return LLVMBuildCall2(code->builder, type_of_call(code, result, arguments, count), function,
+                          (LLVMValueRef *)arguments, count, "");
 }
 
-LLVMValueRef code_element(Code *code, DType dtype, LLVMValueRef pointer, LLVMValueRef offset) {
-    if (LLVMIsAConstantInt(offset) && LLVMIsNull(offset))
-        return pointer;
-    LLVMTypeRef type = LLVMIntTypeInContext(code->context, 8 * dtype_size(dtype));
-    return LLVMBuildGEP2(code->builder, type, pointer, &offset, 1, "");
+LLVMValueRef code_assembly(Code *code, LLVMTypeRef result, const char *text,
+                           const char *constraints, const LLVMValueRef *arguments, size_t count) {
+    LLVMValueRef assembly = LLVMGetInlineAsm(type_of_call(code, result, arguments, count), text,
+                                             strlen(text), constraints, strlen(constraints), true,
+                                             false, LLVMInlineAsmDialectATT, false);
+    return code_call(code, result, assembly, arguments, count);
 }
 
-LLVMValueRef code_word(Code *code, LLVMValueRef words, size_t index) {
-    return code_element(code, DTYPE_I64, words, code_int(code, (int64_t)index));
+LLVMValueRef code_intrinsic(Code *code, const char *name, const LLVMTypeRef *overloads,
+                            size_t overload_count, const LLVMValueRef *arguments, size_t count) {
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    if (!id)
+        fail(ERROR_INTERNAL, "LLVM has no intrinsic %s", name);
+    LLVMValueRef function =
+        LLVMGetIntrinsicDeclaration(code->module, id, (LLVMTypeRef *)overloads, overload_count);
+    return LLVMBuildCall2(code->builder, LLVMGlobalGetValueType(function), function,
+                          (LLVMValueRef *)arguments, count, "");
 }
 
-LLVMValueRef code_load_word(Code *code, LLVMTypeRef type, LLVMValueRef words, size_t index) {
-    return LLVMBuildLoad2(code->builder, type, code_word(code, words, index), "");
+LLVMValueRef routine(Code *caller, LLVMTypeRef result, const char *name, RoutineBody *body,
+                     const void *variant, const LLVMValueRef *arguments, size_t count) {
+    LLVMValueRef function = LLVMGetNamedFunction(caller->module, name);
+    if (function)
+        return function;
+    Code *code = code_create(caller->arena, caller->module, caller->target, name,
+                             type_of_call(caller, result, arguments, count));
+    LLVMValueRef *parameters = NEW_ARRAY(caller->arena, LLVMValueRef, count);
+    LLVMGetParams(code->function, parameters);
+    body(code, variant, parameters);
+    if (!result)
+        LLVMBuildRetVoid(code->builder);
+    return code->function;
 }
 
-LLVMValueRef code_intrinsic(Code *code, const char *name, LLVMTypeRef *overloads,
-                            size_t overload_count, LLVMValueRef *arguments, size_t argument_count) {
-    return emit_intrinsic(&code->math, name, overloads, overload_count, arguments, argument_count);
+LLVMValueRef call_routine(Code *code, LLVMTypeRef result, const char *name, RoutineBody *body,
+                          const void *variant, const LLVMValueRef *arguments, size_t count) {
+    LLVMValueRef function = routine(code, result, name, body, variant, arguments, count);
+    return code_call(code, result, function, arguments, count);
+}
+
+void add_function_attribute(LLVMValueRef function, const char *name) {
+    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(context, kind, 0));
 }
 
 void code_mark(const Code *code, LLVMValueRef instruction, const char *name) {

@@ -1,18 +1,42 @@
-/* Arithmetic on the i64 values that count rows, columns and tiles. Constants fold. */
+/* Arithmetic on indices, which are i64. Constants fold, and a scalar beside a vector is splat. */
 #pragma once
 
-#include "codegen/builder/code.h"
+#include "codegen/builder/lanes.h"
+
+/* [begin, end) */
+typedef struct {
+    LLVMValueRef begin;
+    LLVMValueRef end;
+} Span;
+
+static inline LLVMValueRef code_int(const Code *code, int64_t value) {
+    return LLVMConstInt(code->i64, (uint64_t)value, true);
+}
+
+static inline LLVMValueRef code_i32(const Code *code, int64_t value) {
+    return LLVMConstInt(code->i32, (uint64_t)value, true);
+}
+
+static inline LLVMValueRef int_binary(Code *code, LLVMOpcode opcode, LLVMValueRef a,
+                                      LLVMValueRef b) {
+    return LLVMBuildBinOp(code->builder, opcode, splat_like(code, a, b), splat_like(code, b, a),
+                          "");
+}
 
 static inline LLVMValueRef int_add(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildAdd(code->builder, a, b, "");
+    return int_binary(code, LLVMAdd, a, b);
 }
 
 static inline LLVMValueRef int_sub(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildSub(code->builder, a, b, "");
+    return int_binary(code, LLVMSub, a, b);
 }
 
 static inline LLVMValueRef int_mul(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildMul(code->builder, a, b, "");
+    return int_binary(code, LLVMMul, a, b);
+}
+
+static inline LLVMValueRef int_and(Code *code, LLVMValueRef a, LLVMValueRef b) {
+    return int_binary(code, LLVMAnd, a, b);
 }
 
 static inline LLVMValueRef int_offset(Code *code, LLVMValueRef a, int64_t amount) {
@@ -41,18 +65,24 @@ static inline LLVMValueRef int_peel(Code *code, LLVMValueRef *position, LLVMValu
     return int_sub(code, whole, int_mul(code, *position, extent));
 }
 
-/* Signed. */
+static inline LLVMValueRef int_compare(Code *code, LLVMIntPredicate predicate, LLVMValueRef a,
+                                       LLVMValueRef b) {
+    return LLVMBuildICmp(code->builder, predicate, splat_like(code, a, b), splat_like(code, b, a),
+                         "");
+}
+
+/* Signed, as are int_min and int_max. */
 static inline LLVMValueRef int_less(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildICmp(code->builder, LLVMIntSLT, a, b, "");
+    return int_compare(code, LLVMIntSLT, a, b);
 }
 
 static inline LLVMValueRef int_equal(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    return LLVMBuildICmp(code->builder, LLVMIntEQ, a, b, "");
+    return int_compare(code, LLVMIntEQ, a, b);
 }
 
 /* 0 <= position < extent */
 static inline LLVMValueRef int_within(Code *code, LLVMValueRef position, LLVMValueRef extent) {
-    return LLVMBuildICmp(code->builder, LLVMIntULT, position, extent, "");
+    return int_compare(code, LLVMIntULT, position, extent);
 }
 
 static inline LLVMValueRef code_select(Code *code, LLVMValueRef condition, LLVMValueRef a,
@@ -60,18 +90,16 @@ static inline LLVMValueRef code_select(Code *code, LLVMValueRef condition, LLVMV
     return LLVMBuildSelect(code->builder, condition, a, b, "");
 }
 
-/* The address `index * stride` elements after `pointer`. */
-static inline LLVMValueRef code_step(Code *code, DType dtype, LLVMValueRef pointer,
-                                     LLVMValueRef index, LLVMValueRef stride) {
-    return code_element(code, dtype, pointer, int_mul(code, index, stride));
+static inline LLVMValueRef int_min(Code *code, LLVMValueRef a, LLVMValueRef b) {
+    return code_select(code, int_less(code, a, b), a, b);
 }
 
-static inline LLVMValueRef code_advance(Code *code, DType dtype, LLVMValueRef pointer,
-                                        int64_t elements) {
-    return code_element(code, dtype, pointer, code_int(code, elements));
+static inline LLVMValueRef int_max(Code *code, LLVMValueRef a, LLVMValueRef b) {
+    return code_select(code, int_compare(code, LLVMIntSGT, a, b), a, b);
 }
 
-/* Counts from 0 to `count`; closed by loop_end. */
-static inline LLVMValueRef loop_count(Code *code, LLVMValueRef count) {
-    return loop_begin(code, code_int(code, 0), count, 1);
+/* The part of a span within `size` units from `origin`, counted from there. */
+static inline Span span_within(Code *code, Span span, LLVMValueRef origin, LLVMValueRef size) {
+    return (Span){int_max(code, int_sub(code, span.begin, origin), code_int(code, 0)),
+                  int_min(code, int_sub(code, span.end, origin), size)};
 }

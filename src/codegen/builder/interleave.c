@@ -1,6 +1,6 @@
 /* Interleaves two iterations of a loop, instruction by instruction. A processor looks only a few
  * dozen instructions ahead, so it cannot overlap long chains that follow each other. */
-#include "codegen/builder/code.h"
+#include "codegen/builder/integers.h"
 #include "support/map.h"
 
 /* The iterations would share a local. */
@@ -33,8 +33,8 @@ void loop_interleave(Code *code) {
         return;
     LLVMValueRef first = LLVMGetNextInstruction(loop->index);
     LLVMPositionBuilder(code->builder, loop->body, first);
-    LLVMValueRef last = LLVMBuildSub(code->builder, loop->end, code_int(code, 1), "");
-    LLVMValueRef second = LLVMBuildAdd(code->builder, loop->index, code_int(code, 1), "");
+    LLVMValueRef last = int_sub(code, loop->end, code_int(code, 1));
+    LLVMValueRef second = int_offset(code, loop->index, 1);
     Map copies = {0};
     map_put(code->arena, &copies, loop->index, int_min(code, second, last));
     for (LLVMValueRef item = first, next; item; item = next) {

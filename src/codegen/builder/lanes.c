@@ -1,7 +1,54 @@
-/* Vectors to and from memory. A bool is a bit in a register and a byte in memory. */
-#include "codegen/builder/code.h"
+#include "codegen/builder/memory.h"
 #include "optimize/loops/cost_model.h"
 #include "support/memory.h"
+
+LLVMTypeRef element_type(LLVMContextRef context, DType dtype) {
+    switch (dtype) {
+    case DTYPE_BOOL:
+        return LLVMInt1TypeInContext(context);
+    case DTYPE_F32:
+        return LLVMFloatTypeInContext(context);
+    case DTYPE_F64:
+        return LLVMDoubleTypeInContext(context);
+    default:
+        return LLVMIntTypeInContext(context, 8 * dtype_size(dtype));
+    }
+}
+
+LLVMTypeRef lanes_type(const Code *code, DType dtype, int count) {
+    LLVMTypeRef element = element_type(code->context, dtype);
+    return count == 1 ? element : LLVMVectorType(element, count);
+}
+
+int register_lanes(const Code *code, DType dtype) {
+    return code->target->vector_bytes / (int)dtype_size(dtype);
+}
+
+int lane_count(LLVMValueRef value) {
+    LLVMTypeRef type = LLVMTypeOf(value);
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? (int)LLVMGetVectorSize(type) : 1;
+}
+
+LLVMValueRef code_splat(Code *code, LLVMValueRef value, int lanes) {
+    if (lanes == 1 || lane_count(value) > 1)
+        return value;
+    LLVMValueRef nothing = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), lanes));
+    LLVMValueRef first =
+        LLVMBuildInsertElement(code->builder, nothing, value, code_int(code, 0), "");
+    return LLVMBuildShuffleVector(code->builder, first, nothing,
+                                  LLVMConstNull(LLVMVectorType(code->i32, lanes)), "");
+}
+
+LLVMValueRef splat_like(Code *code, LLVMValueRef value, LLVMValueRef model) {
+    return code_splat(code, value, lane_count(model));
+}
+
+LLVMValueRef lanes_constant(Code *code, DType dtype, uint64_t bits, int count) {
+    LLVMTypeRef type = element_type(code->context, dtype);
+    unsigned width = dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype);
+    LLVMValueRef integer = LLVMConstInt(LLVMIntTypeInContext(code->context, width), bits, false);
+    return code_splat(code, LLVMConstBitCast(integer, type), count);
+}
 
 static LLVMValueRef progression(const Code *code, LLVMTypeRef type, int first, int step,
                                 int count) {
@@ -15,18 +62,23 @@ LLVMValueRef lanes_iota(const Code *code, int count) {
     return progression(code, code->i64, 0, 1, count);
 }
 
-static LLVMValueRef shuffle(Code *code, LLVMValueRef vector, LLVMValueRef picks) {
-    return LLVMBuildShuffleVector(code->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)), picks,
-                                  "");
+LLVMValueRef lanes_shuffle(Code *code, LLVMValueRef a, LLVMValueRef b, const int *picks,
+                           int count) {
+    LLVMValueRef *mask = NEW_ARRAY(code->arena, LLVMValueRef, count);
+    for (int i = 0; i < count; i++)
+        mask[i] = code_i32(code, picks[i]);
+    return LLVMBuildShuffleVector(code->builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
+                                  LLVMConstVector(mask, count), "");
 }
 
 LLVMValueRef lanes_select(Code *code, LLVMValueRef vector, int first, int step, int count) {
     if (count == 1)
         return LLVMBuildExtractElement(code->builder, vector, code_int(code, first), "");
-    return shuffle(code, vector, progression(code, code->i32, first, step, count));
+    return LLVMBuildShuffleVector(code->builder, vector, LLVMGetPoison(LLVMTypeOf(vector)),
+                                  progression(code, code->i32, first, step, count), "");
 }
 
-/* The vectors end to end, followed by unspecified lanes up to a power of two of them. */
+/* `room` is a power of two. */
 static LLVMValueRef concatenate(Code *code, const LLVMValueRef *vectors, int count, int room) {
     if (room == 1)
         return vectors[0];
@@ -38,7 +90,7 @@ static LLVMValueRef concatenate(Code *code, const LLVMValueRef *vectors, int cou
                                   progression(code, code->i32, 0, 1, 2 * lane_count(low)), "");
 }
 
-static LLVMValueRef join_vectors(Code *code, const LLVMValueRef *vectors, int count) {
+LLVMValueRef lanes_concatenate(Code *code, const LLVMValueRef *vectors, int count) {
     int room = 1;
     while (room < count)
         room *= 2;
@@ -48,10 +100,10 @@ static LLVMValueRef join_vectors(Code *code, const LLVMValueRef *vectors, int co
 LLVMValueRef lanes_interleave(Code *code, const LLVMValueRef *vectors, int count) {
     int lanes = lane_count(vectors[0]);
     int total = lanes * count;
-    LLVMValueRef *picks = NEW_ARRAY(code->arena, LLVMValueRef, total);
+    int *picks = NEW_ARRAY(code->arena, int, total);
     for (int i = 0; i < total; i++)
-        picks[i] = LLVMConstInt(code->i32, i % count * lanes + i / count, false);
-    return shuffle(code, join_vectors(code, vectors, count), LLVMConstVector(picks, total));
+        picks[i] = i % count * lanes + i / count;
+    return lanes_shuffle(code, lanes_concatenate(code, vectors, count), NULL, picks, total);
 }
 
 Lanes lanes_first(Code *code, int count, LLVMValueRef active) {
@@ -60,8 +112,7 @@ Lanes lanes_first(Code *code, int count, LLVMValueRef active) {
     active =
         LLVMBuildTrunc(code->builder, int_min(code, active, code_int(code, count)), code->i32, "");
     LLVMValueRef numbers = progression(code, code->i32, 0, 1, count);
-    return (Lanes){count, LLVMBuildICmp(code->builder, LLVMIntSLT, numbers,
-                                        code_splat(code, active, count), "")};
+    return (Lanes){count, int_less(code, numbers, active)};
 }
 
 LLVMValueRef lanes_any(Code *code, LLVMValueRef mask) {
@@ -69,11 +120,7 @@ LLVMValueRef lanes_any(Code *code, LLVMValueRef mask) {
     return LLVMBuildIsNotNull(code->builder, LLVMBuildBitCast(code->builder, mask, bits, ""), "");
 }
 
-LLVMTypeRef lanes_type(const Code *code, DType dtype, int count) {
-    LLVMTypeRef element = element_type(code->context, dtype);
-    return count == 1 ? element : LLVMVectorType(element, count);
-}
-
+/* A bool is a bit in a register and a byte in memory. */
 static LLVMTypeRef memory_type(const Code *code, DType dtype, int count) {
     return lanes_type(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, count);
 }
@@ -96,8 +143,8 @@ static LLVMValueRef mask_of(Code *code, Lanes lanes) {
 static LLVMValueRef load_masked(Code *code, const char *intrinsic, DType dtype,
                                 LLVMValueRef address, Lanes lanes) {
     LLVMTypeRef types[] = {memory_type(code, dtype, lanes.count), LLVMTypeOf(address)};
-    LLVMValueRef arguments[] = {address, LLVMConstInt(code->i32, dtype_size(dtype), false),
-                                mask_of(code, lanes), LLVMConstNull(types[0])};
+    LLVMValueRef arguments[] = {address, code_i32(code, dtype_size(dtype)), mask_of(code, lanes),
+                                LLVMConstNull(types[0])};
     return from_memory(code, dtype,
                        code_intrinsic(code, intrinsic, types, 2, arguments, COUNT_OF(arguments)));
 }
@@ -106,8 +153,7 @@ static void store_masked(Code *code, const char *intrinsic, DType dtype, LLVMVal
                          Lanes lanes, LLVMValueRef value) {
     LLVMTypeRef types[] = {memory_type(code, dtype, lanes.count), LLVMTypeOf(address)};
     LLVMValueRef arguments[] = {to_memory(code, dtype, value, lanes.count), address,
-                                LLVMConstInt(code->i32, dtype_size(dtype), false),
-                                mask_of(code, lanes)};
+                                code_i32(code, dtype_size(dtype)), mask_of(code, lanes)};
     code_intrinsic(code, intrinsic, types, 2, arguments, COUNT_OF(arguments));
 }
 
@@ -124,12 +170,12 @@ static LLVMValueRef load_masked_avx2(Code *code, DType dtype, LLVMValueRef point
     LLVMValueRef *parts = NEW_ARRAY(code->arena, LLVMValueRef, lanes.count / count);
     for (int first = 0; first < lanes.count; first += count) {
         LLVMValueRef mask = lanes_select(code, lanes.mask, first, 1, count);
-        LLVMValueRef arguments[] = {code_element(code, dtype, pointer, code_int(code, first)),
+        LLVMValueRef arguments[] = {code_advance(code, dtype, pointer, first),
                                     LLVMBuildSExt(code->builder, mask, words, "")};
         parts[first / count] = code_intrinsic(code, names[size == 8][count * size == VECTOR_BYTES],
                                               NULL, 0, arguments, COUNT_OF(arguments));
     }
-    return LLVMBuildBitCast(code->builder, join_vectors(code, parts, lanes.count / count),
+    return LLVMBuildBitCast(code->builder, lanes_concatenate(code, parts, lanes.count / count),
                             memory_type(code, dtype, lanes.count), "");
 }
 
@@ -165,9 +211,7 @@ void store_scattered(Code *code, DType dtype, LLVMValueRef pointers, Lanes lanes
 
 static LLVMValueRef strided_pointers(Code *code, DType dtype, LLVMValueRef pointer,
                                      LLVMValueRef stride, int count) {
-    LLVMValueRef offsets =
-        LLVMBuildMul(code->builder, lanes_iota(code, count), code_splat(code, stride, count), "");
-    return code_element(code, dtype, pointer, offsets);
+    return code_step(code, dtype, pointer, lanes_iota(code, count), stride);
 }
 
 static LLVMValueRef reversed(Code *code, LLVMValueRef vector) {
@@ -184,17 +228,16 @@ static LLVMValueRef load_shuffled(Code *code, DType dtype, LLVMValueRef pointer,
     int last = (stride - 1) * count;
     for (int i = 0; i < stride; i++) {
         int first = i * count - (i == stride - 1 ? stride - 1 : 0);
-        LLVMValueRef address = code_element(code, dtype, pointer, code_int(code, first));
+        LLVMValueRef address = code_advance(code, dtype, pointer, first);
         parts[i] =
             load_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, address, (Lanes){count, NULL});
     }
-    LLVMValueRef *picks = NEW_ARRAY(code->arena, LLVMValueRef, count);
+    int *picks = NEW_ARRAY(code->arena, int, count);
     for (int i = 0; i < count; i++)
-        picks[i] =
-            LLVMConstInt(code->i32, i * stride + (i * stride >= last ? stride - 1 : 0), false);
+        picks[i] = i * stride + (i * stride >= last ? stride - 1 : 0);
     return from_memory(
         code, dtype,
-        shuffle(code, join_vectors(code, parts, stride), LLVMConstVector(picks, count)));
+        lanes_shuffle(code, lanes_concatenate(code, parts, stride), NULL, picks, count));
 }
 
 /* The same under a mask, which is spread out so that no other element is read. */
@@ -202,18 +245,16 @@ static LLVMValueRef load_spread(Code *code, DType dtype, LLVMValueRef pointer, i
                                 Lanes lanes) {
     int count = lanes.count;
     LLVMValueRef parts[LONGEST_SHUFFLED_STRIDE];
-    LLVMValueRef *picks = NEW_ARRAY(code->arena, LLVMValueRef, count);
+    int *picks = NEW_ARRAY(code->arena, int, count);
     for (int i = 0; i < stride; i++) {
         for (int lane = 0, place = i * count; lane < count; lane++, place++)
-            picks[lane] = LLVMConstInt(code->i32, place % stride ? count : place / stride, false);
+            picks[lane] = place % stride ? count : place / stride;
         LLVMValueRef mask =
-            LLVMBuildShuffleVector(code->builder, lanes.mask, LLVMConstNull(LLVMTypeOf(lanes.mask)),
-                                   LLVMConstVector(picks, count), "");
-        LLVMValueRef address =
-            code_element(code, dtype, pointer, code_int(code, (int64_t)i * count));
+            lanes_shuffle(code, lanes.mask, LLVMConstNull(LLVMTypeOf(lanes.mask)), picks, count);
+        LLVMValueRef address = code_advance(code, dtype, pointer, i * count);
         parts[i] = load_lanes(code, dtype, address, (Lanes){count, mask});
     }
-    return lanes_select(code, join_vectors(code, parts, stride), 0, stride, count);
+    return lanes_select(code, lanes_concatenate(code, parts, stride), 0, stride, count);
 }
 
 static int64_t known_stride(LLVMValueRef stride) {
@@ -226,7 +267,7 @@ LLVMValueRef load_strided(Code *code, DType dtype, LLVMValueRef pointer, LLVMVal
     if (known == 1 || lanes.count == 1)
         return load_lanes(code, dtype, pointer, lanes);
     if (known == -1) {
-        pointer = code_element(code, dtype, pointer, code_int(code, 1 - lanes.count));
+        pointer = code_advance(code, dtype, pointer, 1 - lanes.count);
         lanes.mask = reversed(code, lanes.mask);
         return reversed(code, load_lanes(code, dtype, pointer, lanes));
     }
@@ -241,7 +282,7 @@ LLVMValueRef load_strided(Code *code, DType dtype, LLVMValueRef pointer, LLVMVal
     LLVMValueRef vector = LLVMGetPoison(memory_type(code, dtype, lanes.count));
     for (int i = 0; i < lanes.count; i++) {
         LLVMValueRef element =
-            load_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, pointer, (Lanes){1, NULL});
+            load_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, pointer, ONE_LANE);
         vector = LLVMBuildInsertElement(code->builder, vector, element, code_int(code, i), "");
         pointer = code_element(code, dtype, pointer, stride);
     }
@@ -259,9 +300,48 @@ void store_strided(Code *code, DType dtype, LLVMValueRef pointer, LLVMValueRef s
     } else {
         value = to_memory(code, dtype, value, lanes.count);
         for (int i = 0; i < lanes.count; i++) {
-            store_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, pointer, (Lanes){1, NULL},
+            store_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, pointer, ONE_LANE,
                         lanes_select(code, value, i, 1, 1));
             pointer = code_element(code, dtype, pointer, stride);
         }
     }
+}
+
+VectorLoop vector_loop(Code *code, LLVMValueRef count, int lanes, bool is_ragged) {
+    return (VectorLoop){
+        .code = code, .count = count, .plain = lanes, .wide = lanes, .is_ragged = is_ragged};
+}
+
+static LLVMValueRef round_down(Code *code, LLVMValueRef count, int power_of_two) {
+    return int_and(code, count, code_int(code, -power_of_two));
+}
+
+bool vector_loop_next(VectorLoop *part) {
+    enum { WIDE_PASS = 1, PLAIN_PASS, MASKED_PASS };
+    Code *code = part->code;
+    bool has_wide = part->wide > part->plain;
+    if (part->pass)
+        loop_end(code);
+    part->pass += part->pass == 0 && !has_wide ? 2 : 1;
+    int last = part->is_ragged                 ? MASKED_PASS
+               : has_wide && part->is_all_wide ? WIDE_PASS
+                                               : PLAIN_PASS;
+    if (part->pass > last)
+        return false;
+    LLVMValueRef zero = code_int(code, 0);
+    LLVMValueRef wide = has_wide ? round_down(code, part->count, part->wide) : zero;
+    LLVMValueRef whole = part->is_ragged ? round_down(code, part->count, part->plain) : part->count;
+    if (part->pass == WIDE_PASS) {
+        part->lanes = (Lanes){part->wide, NULL};
+        part->first = loop_begin(code, zero, wide, part->wide);
+    } else if (part->pass == PLAIN_PASS) {
+        part->lanes = (Lanes){part->plain, NULL};
+        part->first = loop_begin(code, wide, whole, part->plain);
+    } else {
+        part->lanes = lanes_first(code, part->plain, int_sub(code, part->count, whole));
+        part->first = whole;
+        loop_count(code,
+                   LLVMBuildZExt(code->builder, int_less(code, whole, part->count), code->i64, ""));
+    }
+    return true;
 }

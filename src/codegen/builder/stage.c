@@ -1,7 +1,5 @@
 #include "codegen/builder/stage.h"
 
-#include "support/memory.h"
-
 enum { MAX_LANES = 16 };
 
 typedef struct {
@@ -29,8 +27,7 @@ static void copy_rows(Code *code, const Copy *copy, Matrix source, LLVMValueRef 
     }
     /* Stale bits could be denormal numbers, which would slow the idle lanes down. */
     LLVMValueRef written =
-        LLVMBuildAnd(code->builder, int_offset(code, source.columns, all.count - 1),
-                     code_int(code, -all.count), "");
+        int_and(code, int_offset(code, source.columns, all.count - 1), code_int(code, -all.count));
     LLVMValueRef column = loop_begin(code, written, width, all.count);
     store_lanes(code, dtype, code_element(code, dtype, to, column), all,
                 LLVMConstNull(lanes_type(code, dtype, all.count)));
@@ -48,8 +45,8 @@ static void transpose_vectors(Code *code, LLVMValueRef *vectors, int count) {
     for (int round = 1; round < count; round *= 2) {
         LLVMValueRef mixed[MAX_LANES];
         for (int i = 0; i < count; i++)
-            mixed[i] = shuffle_vectors(code, vectors[i / 2], vectors[i / 2 + count / 2],
-                                       picks[i % 2], count);
+            mixed[i] = lanes_shuffle(code, vectors[i / 2], vectors[i / 2 + count / 2], picks[i % 2],
+                                     count);
         for (int i = 0; i < count; i++)
             vectors[i] = mixed[i];
     }
@@ -96,44 +93,9 @@ void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix so
     static const char *const verbs[] = {
         [DENSE_NOWHERE] = "gather", [DENSE_IN_ROWS] = "copy", [DENSE_IN_COLUMNS] = "transpose"};
     Copy copy = {dtype, lanes, density};
-    LLVMValueRef arguments[] = {source.data,          source.rows,          source.columns,
-                                source.row_stride,    source.column_stride, destination,
-                                code_int(code, width)};
     const char *name =
         arena_format(code->arena, "%s_%d%s", verbs[density], lanes, dtype_name(dtype));
-    LLVMValueRef function = routine(code, name, emit_copy, &copy, arguments, COUNT_OF(arguments));
-    routine_call(code, function, arguments, COUNT_OF(arguments));
-}
-
-typedef struct {
-    Code *code;
-    const PanelFormat *format;
-    LLVMValueRef destination;
-} Decoder;
-
-static void store_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
-    const Decoder *decoder = context;
-    Code *code = decoder->code;
-    const PanelFormat *format = decoder->format;
-    LLVMValueRef row =
-        code_step(code, format->dtype, decoder->destination, step, code_int(code, format->width));
-    for (int i = 0; i < format->vectors; i++)
-        store_lanes(code, format->dtype, code_advance(code, format->dtype, row, i * format->lanes),
-                    (Lanes){format->lanes, NULL}, vectors[i]);
-}
-
-static void emit_decoder(Code *code, const void *variant, const LLVMValueRef *parameters) {
-    Panel source = {.data = parameters[0], .scales = parameters[1], .depth = parameters[2]};
-    Decoder decoder = {code, variant, parameters[3]};
-    read_panel(code, variant, &source, (PanelVisitor){store_step, .context = &decoder});
-}
-
-void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination) {
-    LLVMValueRef scales = source.scales ? source.scales : LLVMConstNull(code->pointer);
-    LLVMValueRef arguments[] = {source.data, scales, source.depth, destination};
-    const char *name =
-        arena_format(code->arena, "decode_%s", panel_format_name(code->arena, format));
-    LLVMValueRef function =
-        routine(code, name, emit_decoder, format, arguments, COUNT_OF(arguments));
-    routine_call(code, function, arguments, COUNT_OF(arguments));
+    call_routine(code, NULL, name, emit_copy, &copy,
+                 ARGUMENTS(source.data, source.rows, source.columns, source.row_stride,
+                           source.column_stride, destination, code_int(code, width)));
 }

@@ -2,7 +2,8 @@
  * reads it. */
 #pragma once
 
-#include "codegen/tile/panel.h"
+#include "codegen/builder/memory.h"
+#include "optimize/tiling/tile_shape.h"
 
 /* Strides count elements. */
 typedef struct {
@@ -17,6 +18,3 @@ typedef struct {
  * destination has room for a multiple of `lanes` rows. */
 void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix source,
                   LLVMValueRef destination, int64_t width);
-
-/* Writes a packed panel out as ENCODING_PLAIN. */
-void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination);

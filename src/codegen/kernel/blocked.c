@@ -7,11 +7,6 @@
 #include "codegen/kernel/emitter.h"
 #include "codegen/kernel/nest.h"
 
-typedef struct {
-    LLVMValueRef begin;
-    LLVMValueRef end;
-} Extent;
-
 static int block_size(const Nest *nest, size_t loop) {
     return (int)loop == nest->row_loop    ? BLOCK_ROWS
            : (int)loop == nest->lane_loop ? BLOCK_COLUMNS
@@ -21,40 +16,32 @@ static int block_size(const Nest *nest, size_t loop) {
 static LLVMValueRef block_count(Kernel *kernel, const Nest *nest, size_t loop) {
     Size count = size_ceildiv(kernel->arena, nest->loops.items[loop].extent,
                               size_constant(block_size(nest, loop)));
-    return kernel_size(kernel, size_max(kernel->arena, count, size_constant(0)));
+    return kernel_extent(kernel, count);
 }
 
 /* Opens a loop over the task's blocks, with every induction variable at the block's first element.
  */
-static void begin_blocks(Kernel *kernel, const Nest *nest, Extent *extents) {
+static void begin_blocks(Kernel *kernel, const Nest *nest, Span *extents) {
     Code *code = kernel->code;
     LLVMBuilderRef builder = code->builder;
     LLVMValueRef units = code_int(code, 1);
     for (size_t i = 0; i < nest->loops.count; i++)
-        units = LLVMBuildMul(builder, units, block_count(kernel, nest, i), "");
-    Extent share;
-    kernel_share(kernel, units, &share.begin, &share.end);
+        units = int_mul(code, units, block_count(kernel, nest, i));
+    Span share = kernel_share(kernel, units);
     LLVMValueRef unit = loop_begin(code, share.begin, share.end, 1);
     for (size_t i = nest->loops.count; i-- > 0;) {
         Loop loop = nest->loops.items[i];
         LLVMValueRef count = block_count(kernel, nest, i);
         LLVMValueRef size = code_int(code, block_size(nest, i));
-        LLVMValueRef first =
-            LLVMBuildMul(builder, LLVMBuildURem(builder, unit, count, ""), size, "");
-        extents[i] = (Extent){first, int_min(code, LLVMBuildAdd(builder, first, size, ""),
-                                             kernel_size(kernel, loop.extent))};
-        set_loop(kernel, loop, first, (Lanes){1, NULL});
+        LLVMValueRef first = int_mul(code, LLVMBuildURem(builder, unit, count, ""), size);
+        extents[i] = (Span){
+            first, int_min(code, int_add(code, first, size), kernel_size(kernel, loop.extent))};
+        set_loop(kernel, loop, first, ONE_LANE);
         unit = LLVMBuildUDiv(builder, unit, count, "");
     }
 }
 
-static LLVMValueRef staged_block(Kernel *kernel, size_t index) {
-    return code_element(kernel->code, DTYPE_U8, kernel->scratch,
-                        kernel_size(kernel, block_offset(index)));
-}
-
-static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Extent rows,
-                        Extent columns) {
+static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Span rows, Span columns) {
     Code *code = kernel->code;
     const Expression *load = nest->staged.items[index];
     Size stride;
@@ -63,39 +50,36 @@ static void stage_block(Kernel *kernel, const Nest *nest, size_t index, Extent r
     Matrix source = {
         .data = code_element(code, load->dtype, kernel->inputs[load->number],
                              kernel_size(kernel, load->position)),
-        .rows = LLVMBuildSub(code->builder, rows.end, rows.begin, ""),
-        .columns = LLVMBuildSub(code->builder, columns.end, columns.begin, ""),
+        .rows = int_sub(code, rows.end, rows.begin),
+        .columns = int_sub(code, columns.end, columns.begin),
         .row_stride = code_int(code, 1),
         .column_stride = kernel_size(kernel, stride),
     };
-    stage_matrix(code, load->dtype, code->target->vector_bytes / (int)dtype_size(load->dtype),
-                 DENSE_IN_COLUMNS, source, staged_block(kernel, index), BLOCK_COLUMNS);
+    stage_matrix(code, load->dtype, register_lanes(code, load->dtype), DENSE_IN_COLUMNS, source,
+                 scratch_at(kernel, block_offset(index)), BLOCK_COLUMNS);
 }
 
 void emit_blocks(Kernel *kernel, const Nest *nest) {
     Code *code = kernel->code;
-    LLVMBuilderRef builder = code->builder;
-    Extent extents[MAX_INDUCTIONS];
+    Span extents[MAX_INDUCTIONS];
     begin_blocks(kernel, nest, extents);
-    Extent rows = extents[nest->row_loop];
-    Extent columns = extents[nest->lane_loop];
+    Span rows = extents[nest->row_loop];
+    Span columns = extents[nest->lane_loop];
     for (size_t i = 0; i < nest->staged.count; i++)
         stage_block(kernel, nest, i, rows, columns);
 
     LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
-    set_loop(kernel, nest->loops.items[nest->row_loop], row, (Lanes){1, NULL});
-    LLVMValueRef origin = LLVMBuildMul(builder, LLVMBuildSub(builder, row, rows.begin, ""),
-                                       code_int(code, BLOCK_COLUMNS), "");
-    origin = LLVMBuildSub(builder, origin, columns.begin, "");
+    set_loop(kernel, nest->loops.items[nest->row_loop], row, ONE_LANE);
+    LLVMValueRef origin = int_scale(code, int_sub(code, row, rows.begin), BLOCK_COLUMNS);
+    origin = int_sub(code, origin, columns.begin);
     Loop loop = nest->loops.items[nest->lane_loop];
-    for (KernelLoop part = kernel_loop(kernel, loop, nest->width, columns.begin, columns.end);
+    for (KernelLoop part = kernel_loop(kernel, loop, nest->width, columns);
          kernel_loop_next(&part);) {
-        LLVMValueRef position =
-            LLVMBuildAdd(builder, origin, kernel->evaluator->inductions[loop.induction].value, "");
+        LLVMValueRef position = int_add(code, origin, part.first);
         for (size_t i = 0; i < nest->staged.count; i++) {
             const Expression *load = nest->staged.items[i];
             LLVMValueRef address =
-                code_element(code, load->dtype, staged_block(kernel, i), position);
+                code_element(code, load->dtype, scratch_at(kernel, block_offset(i)), position);
             memoize(kernel, load,
                     load_lanes(code, load->dtype, address, (Lanes){part.lanes.count, NULL}));
         }

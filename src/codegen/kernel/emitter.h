@@ -1,45 +1,7 @@
-/* Emitting expressions: what the files of this folder share. */
+/* The emitter of expressions: what the files of this folder share. */
 #pragma once
 
 #include "codegen/kernel/kernel.h"
-#include "optimize/loops/cost_model.h"
-
-typedef struct {
-    LLVMValueRef value; /* in the first lane */
-    Lanes lanes;
-    bool is_aligned;
-    int depth; /* of the region in which it was set */
-    uint64_t time;
-} InductionValue;
-
-/* Holds while code is inside the region, and no induction variable that it depends on is set again.
- */
-typedef struct {
-    const Region *region;
-    uint64_t time;
-} Validity;
-
-typedef struct {
-    LLVMValueRef value;
-    Validity computed;
-    const CachedRow *row;
-    Validity cached;
-} Memo;
-
-typedef struct Evaluator {
-    ExpressionPool *pool;
-    LLVMValueRef frame;
-    int floor; /* the depth of the region in which the kernel starts */
-    uint64_t clock;
-    InductionValue inductions[MAX_INDUCTIONS];
-    VECTOR(Memo) memos;    /* by expression */
-    const RowCache *cache; /* or NULL */
-    Prefetches prefetches;
-    LLVMValueRef spare; /* where cached rows lie */
-} Evaluator;
-
-/* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
-Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
 
 void set_induction(Kernel *kernel, int induction, LLVMValueRef first, Lanes lanes, bool is_aligned);
 /* Sets a loop's induction variables from its index. */
@@ -47,10 +9,17 @@ void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes);
 /* The one of these induction variables that has lanes, or NO_INDUCTION. */
 int lane_induction_in(const Kernel *kernel, InductionSet inductions);
 Lanes lanes_in(const Kernel *kernel, InductionSet inductions);
-/* Goes to the outermost place in which these induction variables have their present values. */
+/* The depth of the outermost region in which these induction variables have their current values.
+ */
+int depth_for(const Kernel *kernel, InductionSet inductions);
+/* Goes there, but not out of a branch. */
 Hoist hoist_for(Kernel *kernel, InductionSet inductions);
 Validity valid_from_now(Kernel *kernel);
 
+/* The size in the first lane; or, if `in_lanes`, computed separately in each. */
+LLVMValueRef emit_size(Kernel *kernel, Size size, bool in_lanes);
+/* How much a size grows from one lane to the next; false if that varies. */
+bool find_slope(const Kernel *kernel, Size size, Size *slope);
 /* A size in every lane: a scalar if it is the same in all. */
 LLVMValueRef emit_size_lanes(Kernel *kernel, Size size);
 LLVMValueRef emit_within(Kernel *kernel, const Expression *expression);
@@ -67,8 +36,6 @@ bool is_cached(Kernel *kernel, const Expression *expression);
 LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression);
 /* The expression in `lanes` lanes, even if it is the same in all. */
 LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes);
-LLVMValueRef emit_bits(Code *code, DType dtype, uint64_t bits, int lanes);
-LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LLVMValueRef b);
 
 /* Emits the reduction, and those that share its pass, and leaves their results in their memos. */
 void emit_reduction(Kernel *kernel, const Expression *reduction);
@@ -80,20 +47,22 @@ void store_cached(Kernel *kernel, const CachedRow *row);
 void store_cached_rows(Kernel *kernel, const Expression *pass);
 void publish_cached_rows(Kernel *kernel, const Expression *pass);
 
-/* Runs part of a loop in vectors: `for (KernelLoop s = kernel_loop(..); kernel_loop_next(&s);)
- * body`. The body is emitted for whole vectors, and again for what is left, if anything can be.
- * `begin` is a multiple of the wide vector, and so is `end` unless it is the loop's extent. */
+/* Runs a span of a planned loop in vectors, and sets its induction variables:
+ *     for (KernelLoop part = kernel_loop(..); kernel_loop_next(&part);)
+ * The body is emitted for wide vectors, and once more for the remainder, if there can be one. That
+ * is one copy fewer than a VectorLoop needs, since all of the remainder is masked. The span begins
+ * at a multiple of the wide vector, and ends at one or at the loop's extent. */
 typedef struct {
+    LLVMValueRef first;
+    Lanes lanes;
+
     Kernel *kernel;
     Loop loop;
     Width width;
-    LLVMValueRef begin;
-    LLVMValueRef end;
-    int stage;
-    bool is_open;
-    Lanes lanes;
+    Span span;
+    int pass;
 } KernelLoop;
 
-KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, LLVMValueRef begin,
-                       LLVMValueRef end);
+KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, Span span);
+KernelLoop whole_loop(Kernel *kernel, Loop loop, Width width);
 bool kernel_loop_next(KernelLoop *part);

@@ -1,14 +1,11 @@
 /* Emits an expression once, in the outermost loop that it can stand in. */
-#include <stddef.h>
-
 #include "codegen/frame.h"
 #include "codegen/kernel/emitter.h"
 
 static Memo *memo_of(Kernel *kernel, const Expression *expression) {
-    Evaluator *evaluator = kernel->evaluator;
-    while (evaluator->memos.count <= expression->id)
-        PUSH(kernel->arena, evaluator->memos, (Memo){0});
-    return &evaluator->memos.items[expression->id];
+    while (kernel->memos.count <= expression->id)
+        PUSH(kernel->arena, kernel->memos, (Memo){0});
+    return &kernel->memos.items[expression->id];
 }
 
 static bool holds(const Kernel *kernel, Validity validity, InductionSet inductions) {
@@ -16,7 +13,7 @@ static bool holds(const Kernel *kernel, Validity validity, InductionSet inductio
     while (region && region != validity.region)
         region = region->parent;
     FOR_EACH_INDUCTION (induction, inductions)
-        if (kernel->evaluator->inductions[induction].time > validity.time)
+        if (kernel->inductions[induction].time > validity.time)
             return false;
     return region != NULL;
 }
@@ -28,19 +25,6 @@ void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value) {
 
 bool is_computed(Kernel *kernel, const Expression *expression) {
     return holds(kernel, memo_of(kernel, expression)->computed, expression->inductions);
-}
-
-LLVMValueRef emit_bits(Code *code, DType dtype, uint64_t bits, int lanes) {
-    LLVMTypeRef type = element_type(code->context, dtype);
-    unsigned width = dtype == DTYPE_BOOL ? 1 : 8 * dtype_size(dtype);
-    LLVMValueRef integer = LLVMConstInt(LLVMIntTypeInContext(code->context, width), bits, false);
-    return code_splat(code, LLVMConstBitCast(integer, type), lanes);
-}
-
-LLVMValueRef emit_combine(Code *code, Symbol op, DType dtype, LLVMValueRef a, LLVMValueRef b) {
-    LLVMValueRef operands[] = {code_splat(code, a, lane_count(b)),
-                               code_splat(code, b, lane_count(a))};
-    return emit_elementwise(&code->math, op, dtype, dtype, operands);
 }
 
 LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes) {
@@ -89,15 +73,15 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression)
     for (size_t i = 0; i < expression->operand_count; i++)
         operands[i] = emit_expression_lanes(kernel, expression->operands[i], lanes);
     if (expression->op == KERNEL_multiply_add)
-        return emit_multiply_add(&code->math, operands[0], operands[1], operands[2]);
+        return emit_multiply_add(code, operands[0], operands[1], operands[2]);
     if (expression->op == PRIM_exp && is_never_positive(expression->operands[0]))
-        return emit_exp_nonpositive(&code->math, expression->dtype, operands[0]);
+        return emit_exp_nonpositive(code, expression->dtype, operands[0]);
     DType from = expression->operands[expression->operand_count - 1]->dtype;
     if (converts_small_integer(expression)) {
         from = DTYPE_I32;
         operands[0] = LLVMBuildTrunc(code->builder, operands[0], lanes_type(code, from, lanes), "");
     }
-    return emit_elementwise(&code->math, expression->op, from, expression->dtype, operands);
+    return emit_elementwise(code, expression->op, from, expression->dtype, operands);
 }
 
 static LLVMValueRef emit_index(Kernel *kernel, const Expression *expression) {
@@ -111,13 +95,11 @@ static LLVMValueRef emit_index(Kernel *kernel, const Expression *expression) {
 
 static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
-    const Evaluator *evaluator = kernel->evaluator;
     switch (expression->kind) {
     case EXPRESSION_CONSTANT:
-        return emit_bits(code, expression->dtype, expression->number, 1);
+        return lanes_constant(code, expression->dtype, expression->number, 1);
     case EXPRESSION_SEED:
-        return code_load_word(code, code->i64, evaluator->frame,
-                              offsetof(Frame, seed) / sizeof(int64_t));
+        return load_word(code, kernel->frame, FRAME_WORD(seed));
     case EXPRESSION_SIZE:
         return emit_size_lanes(kernel, expression->position);
     case EXPRESSION_WITHIN:
@@ -127,7 +109,7 @@ static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
     case EXPRESSION_INDEX:
         return emit_index(kernel, expression);
     case EXPRESSION_GIVEN:
-        return evaluator->inductions[expression->number].value;
+        return kernel->inductions[expression->number].value;
     case EXPRESSION_REDUCTION:
         emit_reduction(kernel, expression);
         return memo_of(kernel, expression)->value;
@@ -135,7 +117,7 @@ static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
         return emit_load(kernel, expression->dtype,
                          expression->kind == EXPRESSION_LOAD
                              ? kernel->inputs[expression->number]
-                             : evaluator->inductions[expression->number].value,
+                             : kernel->inductions[expression->number].value,
                          expression->position,
                          expression->guard ? emit_expression(kernel, expression->guard) : NULL,
                          expression->inductions);
@@ -143,7 +125,7 @@ static LLVMValueRef compute(Kernel *kernel, const Expression *expression) {
 }
 
 static LLVMValueRef cached_row_address(Kernel *kernel, const CachedRow *row) {
-    return code_element(kernel->code, DTYPE_U8, kernel->evaluator->spare,
+    return code_element(kernel->code, DTYPE_U8, kernel->cache_memory,
                         kernel_size(kernel, row->offset));
 }
 
@@ -206,7 +188,7 @@ static bool is_stored_by(const Kernel *kernel, const CachedRow *row, const Expre
 }
 
 void store_cached_rows(Kernel *kernel, const Expression *pass) {
-    const RowCache *cache = kernel->evaluator->cache;
+    const RowCache *cache = kernel->cache;
     for (size_t i = 0; cache && i < cache->rows.count; i++) {
         const CachedRow *row = &cache->rows.items[i];
         if (is_stored_by(kernel, row, pass))
@@ -215,7 +197,7 @@ void store_cached_rows(Kernel *kernel, const Expression *pass) {
 }
 
 void publish_cached_rows(Kernel *kernel, const Expression *pass) {
-    const RowCache *cache = kernel->evaluator->cache;
+    const RowCache *cache = kernel->cache;
     for (size_t i = 0; cache && i < cache->rows.count; i++) {
         const CachedRow *row = &cache->rows.items[i];
         if (!is_stored_by(kernel, row, pass))

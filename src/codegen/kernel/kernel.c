@@ -1,4 +1,4 @@
-/* What a contraction's kernel asks of the evaluator. */
+/* What the kernels of contractions use to evaluate their operands and epilogues. */
 #include "codegen/kernel/emitter.h"
 #include "optimize/fusion/fuse.h"
 
@@ -10,26 +10,29 @@ Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame) {
         .task = code_int(code, 0),
         .task_count = code_int(code, 1),
         .variables = NEW_ARRAY(code->arena, LLVMValueRef, pool->graph->variables.count),
-        .evaluator = NEW(code->arena, Evaluator),
+        .frame = frame,
+        .pool = pool,
+        .floor = code->region->depth,
     };
-    kernel->evaluator->pool = pool;
-    kernel->evaluator->frame = frame;
-    kernel->evaluator->floor = code->region->depth;
     return kernel;
 }
 
+LLVMValueRef scratch_at(Kernel *kernel, Size offset) {
+    return code_element(kernel->code, DTYPE_U8, kernel->scratch, kernel_size(kernel, offset));
+}
+
 static int add_induction(Kernel *kernel, Size extent) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     return inductions_add(pool->arena, &pool->inductions, extent);
 }
 
 Size kernel_induction(Kernel *kernel, Size extent) {
     int induction = add_induction(kernel, extent);
-    return kernel->evaluator->pool->inductions.items[induction].size;
+    return kernel->pool->inductions.items[induction].size;
 }
 
 void kernel_set(Kernel *kernel, Size induction, LLVMValueRef value) {
-    kernel_set_lanes(kernel, induction, value, (Lanes){1, NULL}, false);
+    kernel_set_lanes(kernel, induction, value, ONE_LANE, false);
 }
 
 /* An index holds 0, not the induction variable, for an axis of size 1. */
@@ -40,7 +43,7 @@ void kernel_set_lanes(Kernel *kernel, Size induction, LLVMValueRef first, Lanes 
 }
 
 LLVMValueRef kernel_evaluate(Kernel *kernel, const Value *value, Index index) {
-    return emit_expression(kernel, resolve_expression(kernel->evaluator->pool, value, index));
+    return emit_expression(kernel, resolve_expression(kernel->pool, value, index));
 }
 
 LLVMValueRef kernel_operand(Kernel *kernel, Value *operand, Size *strides) {
@@ -54,45 +57,53 @@ LLVMValueRef kernel_operand(Kernel *kernel, Value *operand, Size *strides) {
 }
 
 void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, const Size *strides) {
-    Binding *binding = binding_of(kernel->evaluator->pool, value);
+    Binding *binding = binding_of(kernel->pool, value);
     if (!binding->strides) {
         binding->strides = COPY_ARRAY(kernel->arena, Size, strides, value->type->rank);
         binding->induction = add_induction(kernel, size_constant(1));
     }
-    set_induction(kernel, binding->induction, pointer, (Lanes){1, NULL}, false);
+    set_induction(kernel, binding->induction, pointer, ONE_LANE, false);
 }
 
 void kernel_forward(Kernel *kernel, const Value *value, const Value *source) {
-    binding_of(kernel->evaluator->pool, value)->source = source;
+    binding_of(kernel->pool, value)->source = source;
 }
 
-/* Follows one element of the contraction through the epilogue. `indices` gains, for each value on
- * the way, where the element goes; and each is bound to its expression, so no index is worked out
- * backwards.
- */
-static void follow_element(Kernel *kernel, const Node *contraction, Map *indices) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+Map epilogue_indices(Arena *arena, const Node *contraction, const Index *index) {
+    Map indices = {0};
+    map_put(arena, &indices, contraction->outputs[0], index);
     for (const Node *node = contraction->next; node; node = node->next) {
-        const Index *from = NULL;
-        for (size_t i = 0; i < node->input_count && !from; i++)
-            from = map_get(indices, node->inputs[i]);
-        if (!from)
+        index = NULL;
+        for (size_t i = 0; i < node->input_count && !index; i++)
+            index = map_get(&indices, node->inputs[i]);
+        if (!index)
+            continue;
+        Index *next = COPY_ARRAY(arena, Index, index, 1);
+        if (is_view_operator(node->op) || is_update(node->op))
+            *next = index_of_output(arena, node, *index);
+        map_put(arena, &indices, node->outputs[0], next);
+    }
+    return indices;
+}
+
+/* Binds each value of the epilogue to its expression, so that no index is worked out backwards. */
+static void bind_epilogue(ExpressionPool *pool, const Node *contraction, const Map *indices) {
+    for (const Node *node = contraction->next; node; node = node->next) {
+        const Index *index = map_get(indices, node->outputs[0]);
+        if (!index)
             continue;
         Binding *binding = binding_of(pool, node->outputs[0]);
-        Index *index = COPY_ARRAY(kernel->arena, Index, from, 1);
         if (is_view_operator(node->op) || is_update(node->op)) {
-            *index = index_of_output(kernel->arena, node, *from);
             binding->expression = binding_of(pool, node->inputs[is_update(node->op)])->expression;
         } else {
             binding->expression = NULL;
             binding->expression = resolve_expression(pool, node->outputs[0], *index);
         }
-        map_put(kernel->arena, indices, node->outputs[0], index);
     }
 }
 
 void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMValueRef result) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     const Type *type = contraction->outputs[0]->type;
     Binding *binding = binding_of(pool, contraction->outputs[0]);
     InductionSet inductions = inductions_in_index(index, type->rank);
@@ -106,10 +117,9 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
     }
     if (lane_count(result) > 1 && lane_induction_in(kernel, inductions) == NO_INDUCTION)
         result = lanes_select(kernel->code, result, 0, 1, 1);
-    set_induction(kernel, binding->induction, result, (Lanes){1, NULL}, false);
-    Map indices = {0};
-    map_put(kernel->arena, &indices, contraction->outputs[0], &index);
-    follow_element(kernel, contraction, &indices);
+    set_induction(kernel, binding->induction, result, ONE_LANE, false);
+    Map indices = epilogue_indices(kernel->arena, contraction, &index);
+    bind_epilogue(pool, contraction, &indices);
     const Node *end = contraction->block->end;
     for (size_t i = 0; i < end->input_count; i++) {
         const Expression *expression = binding_of(pool, end->inputs[i])->expression;
@@ -139,8 +149,7 @@ static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent)
 
 void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size induction,
                       LLVMValueRef destination, LLVMValueRef spare) {
-    Evaluator *evaluator = kernel->evaluator;
-    ExpressionPool *pool = evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     int number = pool->preferred = induction_of(induction);
     Loop loop = {number, induction_bit(number), pool->inductions.items[number].extent};
     Expression *expression = resolve_expression(pool, value, index);
@@ -149,13 +158,12 @@ void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size indu
     if (spare)
         cache_between_passes(pool, cache, roots, 0);
     fit_spare(cache, number, kernel->arena, loop.extent);
-    evaluator->cache = cache;
-    evaluator->spare = spare;
+    kernel->cache = cache;
+    kernel->cache_memory = spare;
     emit_reductions_ahead(kernel, roots, loop.inductions);
-    KernelLoop part = kernel_loop(kernel, loop, choose_width(pool, roots, loop, false),
-                                  code_int(kernel->code, 0), kernel_size(kernel, loop.extent));
-    while (kernel_loop_next(&part))
+    Width width = choose_width(pool, roots, loop, false);
+    for (KernelLoop part = whole_loop(kernel, loop, width); kernel_loop_next(&part);)
         emit_store(kernel, expression->dtype, destination, induction, NULL, loop.inductions,
                    emit_expression(kernel, expression));
-    evaluator->cache = NULL;
+    kernel->cache = NULL;
 }

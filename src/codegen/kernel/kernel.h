@@ -8,24 +8,65 @@
  * branch. */
 #pragma once
 
-#include "codegen/builder/code.h"
-#include "optimize/fusion/index.h"
+#include "codegen/builder/memory.h"
+#include "codegen/frame.h"
+#include "codegen/math/math.h"
+#include "optimize/loops/cost_model.h"
 
-typedef struct Kernel {
+typedef struct {
+    LLVMValueRef value; /* in the first lane */
+    Lanes lanes;
+    bool is_aligned;
+    int depth;     /* of the region in which it was set */
+    uint64_t time; /* by the kernel's clock */
+} InductionValue;
+
+/* Holds while code is inside the region, and no induction variable that it depends on is set again.
+ */
+typedef struct {
+    const Region *region;
+    uint64_t time;
+} Validity;
+
+/* What has been emitted for an expression: its value, or a row of its values in scratch. */
+typedef struct {
+    LLVMValueRef value;
+    Validity computed;
+    const CachedRow *row;
+    Validity cached;
+} Memo;
+
+typedef struct {
     Code *code;
     Arena *arena;
-    const Node *group;
+    LLVMValueRef frame;
     LLVMValueRef *inputs; /* a pointer for each of the group's inputs */
     LLVMValueRef *outputs;
     LLVMValueRef task; /* i64, below task_count */
     LLVMValueRef task_count;
     LLVMValueRef scratch;    /* this task's own, 64-byte aligned */
     LLVMValueRef *variables; /* by variable of the graph: those read so far */
-    struct Evaluator *evaluator;
+    /* Unless it is NULL, this i1 is kept up to date with whether any size has overflowed. */
+    LLVMValueRef overflowed;
+
+    /* Only the files of this folder use the rest. */
+    ExpressionPool *pool;
+    int floor; /* the depth of the region in which the kernel starts */
+    uint64_t clock;
+    InductionValue inductions[MAX_INDUCTIONS];
+    VECTOR(Memo) memos;    /* by expression */
+    const RowCache *cache; /* or NULL */
+    Prefetches prefetches;
+    LLVMValueRef cache_memory;
 } Kernel;
 
-/* This task's share [*begin, *end) of `units`, an i64. */
-void kernel_share(Kernel *kernel, LLVMValueRef units, LLVMValueRef *begin, LLVMValueRef *end);
+/* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
+Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
+
+/* This task's share of `units`, an i64. */
+Span kernel_share(Kernel *kernel, LLVMValueRef units);
+/* An address in the task's scratch, by its offset in bytes. */
+LLVMValueRef scratch_at(Kernel *kernel, Size offset);
 
 /* A new induction variable, always within [0, extent) in lanes that are not idle. A kernel has at
  * most 64. */
@@ -37,6 +78,10 @@ void kernel_set_lanes(Kernel *kernel, Size induction, LLVMValueRef first, Lanes 
                       bool is_aligned);
 /* An i64: a size over the graph's variables and induction variables, in the first lane. */
 LLVMValueRef kernel_size(Kernel *kernel, Size size);
+/* The same, or 0 if that is negative. */
+LLVMValueRef kernel_extent(Kernel *kernel, Size size);
+/* LLVMAdd or LLVMMul on two sizes. It counts towards `overflowed`. */
+LLVMValueRef kernel_size_binary(Kernel *kernel, LLVMOpcode opcode, LLVMValueRef a, LLVMValueRef b);
 
 /* An element of a value; or a vector of them, if it varies over lanes (see code_splat). */
 LLVMValueRef kernel_evaluate(Kernel *kernel, const Value *value, Index index);
@@ -44,6 +89,9 @@ LLVMValueRef kernel_evaluate(Kernel *kernel, const Value *value, Index index);
  * one stride for each axis, in elements. */
 LLVMValueRef kernel_operand(Kernel *kernel, Value *operand, Size *strides);
 
+/* Follows the contraction's element at `index` through the epilogue. Maps each value on the way to
+ * the Index that the element has in it. */
+Map epilogue_indices(Arena *arena, const Node *contraction, const Index *index);
 /* Takes `result` as the contraction's value at `index`, runs the epilogue and stores every output.
  */
 void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMValueRef result);
@@ -54,7 +102,7 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
 void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, const Size *strides);
 /* From now on `value`, a parameter of a contraction's block, stands for `source`. */
 void kernel_forward(Kernel *kernel, const Value *value, const Value *source);
-/* Writes `value` at `index` to `destination[induction variable]`, over the induction variable's
+/* Writes `value` at `index` to `destination[induction]`, over the induction variable's
  * whole extent, in vectors. Reductions come first, each in a pass of its own. `destination` may be
  * the row that a placed value is read from. `spare`, unless NULL, is another row, of 8 bytes an
  * element, in which a costly value is cached between passes. */

@@ -1,3 +1,4 @@
+/* The loop nest of a group without a contraction, with its stores and scans. */
 #include "codegen/kernel/nest.h"
 #include "codegen/kernel/emitter.h"
 
@@ -24,10 +25,6 @@ static Symbol scan_operator(const Nest *nest) {
     return combine_operator((Combine)node_int(nest->sequential, ATTR_combine));
 }
 
-static LLVMValueRef convert(Code *code, DType from, DType to, LLVMValueRef value) {
-    return from == to ? value : emit_elementwise(&code->math, PRIM_cast, from, to, &value);
-}
-
 static void start_scan(Emitter *emitter) {
     const Nest *nest = emitter->nest;
     InductionSet outer =
@@ -37,21 +34,19 @@ static void start_scan(Emitter *emitter) {
     if (dtype == DTYPE_F64 && scan_operator(nest) == PRIM_add)
         bits = UINT64_C(1) << 63; /* -0, which even a first -0 survives */
     LLVMValueRef start =
-        emit_bits(emitter->code, dtype, bits, lanes_in(emitter->kernel, outer).count);
-    emitter->running = code_local(emitter->code, LLVMTypeOf(start));
-    LLVMBuildStore(emitter->code->builder, start, emitter->running);
+        lanes_constant(emitter->code, dtype, bits, lanes_in(emitter->kernel, outer).count);
+    emitter->running = local_create(emitter->code, start);
 }
 
 static LLVMValueRef continue_scan(const Emitter *emitter, const Expression *store,
                                   LLVMValueRef value) {
     Code *code = emitter->code;
     DType dtype = scan_dtype(emitter->nest);
-    LLVMValueRef total =
-        LLVMBuildLoad2(code->builder, LLVMGetAllocatedType(emitter->running), emitter->running, "");
-    total = emit_combine(code, scan_operator(emitter->nest), dtype, total,
-                         convert(code, store->dtype, dtype, value));
-    LLVMBuildStore(code->builder, total, emitter->running);
-    return convert(code, dtype, store->dtype, total);
+    LLVMValueRef total = local_get(code, emitter->running);
+    total = emit_binary(code, scan_operator(emitter->nest), dtype, total,
+                        emit_cast(code, store->dtype, dtype, value));
+    local_set(code, emitter->running, total);
+    return emit_cast(code, dtype, store->dtype, total);
 }
 
 static void store_one(const Emitter *emitter, const Expression *store) {
@@ -62,7 +57,7 @@ static void store_one(const Emitter *emitter, const Expression *store) {
     if (emitter->nest->sequential)
         value = continue_scan(emitter, store, value);
     if (store->op)
-        value = emit_combine(
+        value = emit_binary(
             emitter->code, store->op, store->dtype,
             emit_load(kernel, store->dtype, base, store->position, guard, store->inductions),
             value);
@@ -108,11 +103,6 @@ static void store_output(const Emitter *emitter, const NestOutput *output) {
         return;
     for (size_t i = 0; i < output->stores.count; i++)
         store_one(emitter, output->stores.items[i]);
-}
-
-static KernelLoop whole_loop(Kernel *kernel, Loop loop, Width width) {
-    return kernel_loop(kernel, loop, width, code_int(kernel->code, 0),
-                       kernel_size(kernel, loop.extent));
 }
 
 static void run_own_loops(const Emitter *emitter, const NestOutput *output, size_t depth) {
@@ -174,42 +164,33 @@ static void emit_inside(Emitter *emitter, size_t depth) {
         emit_inside(emitter, depth + 1);
 }
 
-static LLVMValueRef extent_of(Kernel *kernel, Size extent) {
-    return kernel_size(kernel, size_max(kernel->arena, extent, size_constant(0)));
-}
-
 static LLVMValueRef divide(Code *code, LLVMValueRef a, LLVMValueRef b) {
     return LLVMBuildUDiv(code->builder, a, int_max(code, b, code_int(code, 1)), "");
 }
 
-/* Opens one loop over the rows that a task's units lie in, a row being an iteration of all the
- * shared loops but the last. The units are then counted from the start of the row. */
-static void begin_shared_rows(const Emitter *emitter, LLVMValueRef row_units, LLVMValueRef *begin,
-                              LLVMValueRef *end) {
+/* Opens one loop over the rows that a task's units lie in, a row being one iteration of all the
+ * shared loops but the last. Returns the task's units in the row, counted from its start. */
+static Span begin_shared_rows(const Emitter *emitter, LLVMValueRef row_units) {
     Kernel *kernel = emitter->kernel;
     Code *code = emitter->code;
-    LLVMBuilderRef builder = code->builder;
     const Nest *nest = emitter->nest;
     LLVMValueRef units = row_units;
     for (size_t i = 0; i + 1 < nest->shared_loops; i++)
-        units = LLVMBuildMul(builder, units, extent_of(kernel, nest->loops.items[i].extent), "");
-    kernel_share(kernel, units, begin, end);
-    LLVMValueRef beyond =
-        LLVMBuildAdd(builder, *end, LLVMBuildSub(builder, row_units, code_int(code, 1), ""), "");
+        units = int_mul(code, units, kernel_extent(kernel, nest->loops.items[i].extent));
+    Span share = kernel_share(kernel, units);
+    LLVMValueRef beyond = int_add(code, share.end, int_sub(code, row_units, code_int(code, 1)));
     LLVMValueRef row =
-        loop_begin(code, divide(code, *begin, row_units),
+        loop_begin(code, divide(code, share.begin, row_units),
                    divide(code, int_max(code, beyond, code_int(code, 0)), row_units), 1);
-    LLVMValueRef origin = LLVMBuildMul(builder, row, row_units, "");
-    *begin = int_max(code, LLVMBuildSub(builder, *begin, origin, ""), code_int(code, 0));
-    *end = int_min(code, LLVMBuildSub(builder, *end, origin, ""), row_units);
+    share = span_within(code, share, int_mul(code, row, row_units), row_units);
     for (size_t i = nest->shared_loops - 1; i-- > 0;) {
         LLVMValueRef extent = kernel_size(kernel, nest->loops.items[i].extent);
         LLVMValueRef outer = i ? divide(code, row, extent) : code_int(code, 0);
-        LLVMValueRef index =
-            LLVMBuildSub(builder, row, LLVMBuildMul(builder, outer, extent, ""), "");
-        set_loop(kernel, nest->loops.items[i], index, (Lanes){1, NULL});
+        set_loop(kernel, nest->loops.items[i], int_sub(code, row, int_mul(code, outer, extent)),
+                 ONE_LANE);
         row = outer;
     }
+    return share;
 }
 
 static void emit_shared_loops(Emitter *emitter) {
@@ -223,26 +204,21 @@ static void emit_shared_loops(Emitter *emitter) {
     if (nest->shared_chunk)
         unit = nest->shared_chunk;
     LLVMValueRef units =
-        extent_of(kernel, size_ceildiv(kernel->arena, loop.extent, size_constant(unit)));
-    LLVMValueRef begin;
-    LLVMValueRef end;
-    if (depth)
-        begin_shared_rows(emitter, units, &begin, &end);
-    else
-        kernel_share(kernel, units, &begin, &end);
+        kernel_extent(kernel, size_ceildiv(kernel->arena, loop.extent, size_constant(unit)));
+    Span share = depth ? begin_shared_rows(emitter, units) : kernel_share(kernel, units);
     if (unit > 1) {
-        begin = LLVMBuildMul(code->builder, begin, code_int(code, unit), "");
-        end = int_min(code, LLVMBuildMul(code->builder, end, code_int(code, unit), ""),
-                      kernel_size(kernel, loop.extent));
+        share.begin = int_scale(code, share.begin, unit);
+        share.end =
+            int_min(code, int_scale(code, share.end, unit), kernel_size(kernel, loop.extent));
     }
-    for (KernelLoop part = kernel_loop(kernel, loop, width, begin, end); kernel_loop_next(&part);)
+    for (KernelLoop part = kernel_loop(kernel, loop, width, share); kernel_loop_next(&part);)
         emit_inside(emitter, depth + 1);
     if (depth)
         loop_end(code);
 }
 
 static void store_table(Kernel *kernel, const CachedRow *row) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     Expression *expression = row->expression;
     LoopVector loops = {0};
     append_loop(pool, &loops, (ExpressionVector){0}, induction_after(row->across, NO_INDUCTION),
@@ -275,9 +251,9 @@ static void compute_invariants(Kernel *kernel, const Nest *nest) {
 
 void emit_nest(Kernel *kernel, const Nest *nest) {
     Emitter emitter = {kernel, kernel->code, nest, NULL};
-    kernel->evaluator->cache = &nest->cache;
-    kernel->evaluator->prefetches = nest->prefetches;
-    kernel->evaluator->spare = kernel->scratch;
+    kernel->cache = &nest->cache;
+    kernel->prefetches = nest->prefetches;
+    kernel->cache_memory = kernel->scratch;
     compute_invariants(kernel, nest);
     if (nest->staged.count)
         emit_blocks(kernel, nest);

@@ -7,9 +7,9 @@
 #include <math.h>
 
 #include "codegen/kernel/emitter.h"
-#include "support/memory.h"
+#include "optimize/tiling/tile_shape.h"
 
-enum { CHUNK_ITERATIONS = 256, MOST_IN_PASS = 8, CACHE_LINE = 64 };
+enum { CHUNK_ITERATIONS = 256, MOST_IN_PASS = 8 };
 
 typedef struct {
     Kernel *kernel;
@@ -28,25 +28,15 @@ typedef struct {
     int lanes;
 } Totals;
 
-static LLVMValueRef identity(Code *code, const Expression *member, int lanes) {
-    return emit_bits(code, member->dtype, identity_bits(member->op, member->dtype), lanes);
-}
-
 static Totals start_totals(const Pass *pass, int lanes) {
     Code *code = pass->kernel->code;
     Totals totals = {.lanes = lanes};
     for (size_t i = 0; i < pass->count; i++) {
-        LLVMValueRef start = identity(code, pass->members[i], lanes);
-        totals.locals[i] = code_local(code, LLVMTypeOf(start));
-        LLVMBuildStore(code->builder, start, totals.locals[i]);
+        DType dtype = pass->members[i]->dtype;
+        uint64_t identity = identity_bits(pass->members[i]->op, dtype);
+        totals.locals[i] = local_create(code, lanes_constant(code, dtype, identity, lanes));
     }
     return totals;
-}
-
-static LLVMValueRef read_total(const Pass *pass, const Totals *totals, size_t i) {
-    Code *code = pass->kernel->code;
-    return LLVMBuildLoad2(code->builder, lanes_type(code, pass->members[i]->dtype, totals->lanes),
-                          totals->locals[i], "");
 }
 
 /* One test for NaN runs beside the fold, which is then a third as long. */
@@ -58,9 +48,9 @@ static LLVMValueRef fold_extremes(Code *code, Symbol op, LLVMValueRef vector) {
         LLVMValueRef high = lanes_select(code, vector, half, 1, half);
         LLVMValueRef beats =
             LLVMBuildFCmp(builder, op == PRIM_max ? LLVMRealOGT : LLVMRealOLT, high, low, "");
-        vector = LLVMBuildSelect(builder, beats, high, low, "");
+        vector = code_select(code, beats, high, low);
     }
-    return LLVMBuildSelect(builder, has_nan, LLVMConstReal(LLVMTypeOf(vector), NAN), vector, "");
+    return code_select(code, has_nan, LLVMConstReal(LLVMTypeOf(vector), NAN), vector);
 }
 
 static LLVMValueRef fold_lanes(Code *code, const Expression *member, LLVMValueRef vector,
@@ -70,8 +60,8 @@ static LLVMValueRef fold_lanes(Code *code, const Expression *member, LLVMValueRe
         return fold_extremes(code, member->op, vector);
     for (int half = lane_count(vector) / 2; half >= lanes; half /= 2)
         vector =
-            emit_combine(code, member->op, member->dtype, lanes_select(code, vector, 0, 1, half),
-                         lanes_select(code, vector, half, 1, half));
+            emit_binary(code, member->op, member->dtype, lanes_select(code, vector, 0, 1, half),
+                        lanes_select(code, vector, half, 1, half));
     return vector;
 }
 
@@ -79,32 +69,28 @@ static void add_totals(const Pass *pass, const Totals *totals, const Totals *par
     Code *code = pass->kernel->code;
     for (size_t i = 0; i < pass->count; i++) {
         const Expression *member = pass->members[i];
-        LLVMValueRef value = fold_lanes(code, member, read_total(pass, part, i), totals->lanes);
-        value = emit_combine(code, member->op, member->dtype, read_total(pass, totals, i), value);
-        LLVMBuildStore(code->builder, value, totals->locals[i]);
+        LLVMValueRef value =
+            fold_lanes(code, member, local_get(code, part->locals[i]), totals->lanes);
+        value =
+            emit_binary(code, member->op, member->dtype, local_get(code, totals->locals[i]), value);
+        local_set(code, totals->locals[i], value);
     }
 }
 
 static void emit_prefetches(Kernel *kernel, const Expression *member, int lanes) {
     Code *code = kernel->code;
-    Prefetches prefetches = kernel->evaluator->prefetches;
+    Prefetches prefetches = kernel->prefetches;
     for (size_t i = 0; i < prefetches.count; i++) {
         const Expression *access = prefetches.items[i].access;
         if (prefetches.items[i].pass != member)
             continue;
         LLVMValueRef base =
             (access->kind == EXPRESSION_STORE ? kernel->outputs : kernel->inputs)[access->number];
-        int line = CACHE_LINE / (int)dtype_size(access->dtype);
+        int line = CACHE_LINE_BYTES / (int)dtype_size(access->dtype);
         for (int lane = 0; lane < lanes; lane += line) {
             LLVMValueRef position =
                 kernel_size(kernel, size_offset(prefetches.items[i].position, lane));
-            /* For reading, into the nearest cache, as data. */
-            LLVMValueRef arguments[] = {code_element(code, access->dtype, base, position),
-                                        LLVMConstInt(code->i32, 0, false),
-                                        LLVMConstInt(code->i32, 3, false),
-                                        LLVMConstInt(code->i32, 1, false)};
-            code_intrinsic(code, "llvm.prefetch", &code->pointer, 1, arguments,
-                           COUNT_OF(arguments));
+            prefetch(code, code_element(code, access->dtype, base, position), READ_NOW);
         }
     }
 }
@@ -120,12 +106,12 @@ static void add_terms(const Pass *pass, const Totals *totals) {
             member->operand_count > 1
                 ? emit_expression_lanes(kernel, member->operands[1], totals->lanes)
                 : NULL;
-        LLVMValueRef old = read_total(pass, totals, i);
-        LLVMValueRef total = factor ? emit_multiply_add(&code->math, term, factor, old)
-                                    : emit_combine(code, member->op, member->dtype, old, term);
+        LLVMValueRef old = local_get(code, totals->locals[i]);
+        LLVMValueRef total = factor ? emit_multiply_add(code, term, factor, old)
+                                    : emit_binary(code, member->op, member->dtype, old, term);
         if (mask)
-            total = LLVMBuildSelect(code->builder, mask, total, old, "");
-        LLVMBuildStore(code->builder, total, totals->locals[i]);
+            total = code_select(code, mask, total, old);
+        local_set(code, totals->locals[i], total);
     }
     for (size_t i = 0; i < pass->count; i++) {
         store_cached_rows(kernel, pass->members[i]);
@@ -148,13 +134,12 @@ static void run_body(const Pass *pass, size_t depth, const Totals *totals) {
     }
 }
 
-static void run_range(const Pass *pass, size_t depth, const Totals *totals, LLVMValueRef begin,
-                      LLVMValueRef end) {
+static void run_range(const Pass *pass, size_t depth, const Totals *totals, Span span) {
     Kernel *kernel = pass->kernel;
     Loop loop = pass->loops.items[depth];
     Width width = (int)depth == pass->lane_loop ? pass->width : (Width){1, 1};
     Totals wide = width.wide > width.lanes ? start_totals(pass, width.wide) : *totals;
-    for (KernelLoop part = kernel_loop(kernel, loop, width, begin, end); kernel_loop_next(&part);)
+    for (KernelLoop part = kernel_loop(kernel, loop, width, span); kernel_loop_next(&part);)
         run_body(pass, depth, part.lanes.count == width.wide ? &wide : totals);
     if (width.wide > width.lanes)
         add_totals(pass, totals, &wide);
@@ -167,13 +152,13 @@ static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     int64_t chunk =
         (int64_t)CHUNK_ITERATIONS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
     if (!pass->has_float_sum || size_range(extent).max <= 2 * chunk) {
-        run_range(pass, depth, totals, code_int(code, 0), end);
+        run_range(pass, depth, totals, (Span){code_int(code, 0), end});
         return;
     }
     LLVMValueRef first = loop_begin(code, code_int(code, 0), end, chunk);
     Totals part = start_totals(pass, totals->lanes);
-    run_range(pass, depth, &part, first,
-              int_min(code, LLVMBuildAdd(code->builder, first, code_int(code, chunk), ""), end));
+    run_range(pass, depth, &part,
+              (Span){first, int_min(code, int_offset(code, first, chunk), end)});
     add_totals(pass, totals, &part);
     loop_end(code);
 }
@@ -186,8 +171,7 @@ static void add_member(Pass *pass, const Expression *member) {
 }
 
 void emit_reduction(Kernel *kernel, const Expression *reduction) {
-    Evaluator *evaluator = kernel->evaluator;
-    ExpressionPool *pool = evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     Pass pass = {.kernel = kernel, .loops = reduction->loops, .lane_loop = NO_LOOP};
     add_member(&pass, reduction);
     for (size_t i = 0; i < pool->reductions.count && pass.count < MOST_IN_PASS; i++) {
@@ -204,17 +188,17 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
         pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
     }
     InductionValue *outer =
-        COPY_ARRAY(kernel->arena, InductionValue, evaluator->inductions, pool->inductions.count);
+        COPY_ARRAY(kernel->arena, InductionValue, kernel->inductions, pool->inductions.count);
     Totals totals = start_totals(&pass, result_lanes == 1 ? pass.width.lanes : result_lanes);
     run_loop(&pass, 0, &totals);
     FOR_EACH_INDUCTION (induction, reduction->bound) {
-        evaluator->inductions[induction] = outer[induction];
-        evaluator->inductions[induction].time = ++evaluator->clock;
+        kernel->inductions[induction] = outer[induction];
+        kernel->inductions[induction].time = ++kernel->clock;
     }
     for (size_t i = 0; i < pass.count; i++) {
         const Expression *member = pass.members[i];
-        LLVMValueRef result =
-            fold_lanes(kernel->code, member, read_total(&pass, &totals, i), result_lanes);
+        LLVMValueRef result = fold_lanes(kernel->code, member,
+                                         local_get(kernel->code, totals.locals[i]), result_lanes);
         memoize(kernel, member, result);
         publish_cached_rows(kernel, member);
     }
@@ -222,7 +206,7 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
 
 static void find_ready(Kernel *kernel, Expression *expression, InductionSet unset,
                        ExpressionVector *ready) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     if (!expression->height || expression->mark == pool->mark || is_cached(kernel, expression))
         return;
     expression->mark = pool->mark;
@@ -235,7 +219,7 @@ static void find_ready(Kernel *kernel, Expression *expression, InductionSet unse
 }
 
 void emit_reductions_ahead(Kernel *kernel, ExpressionVector roots, InductionSet unset) {
-    ExpressionPool *pool = kernel->evaluator->pool;
+    ExpressionPool *pool = kernel->pool;
     ExpressionVector ready = {0};
     pool->mark++;
     for (size_t i = 0; i < roots.count; i++)

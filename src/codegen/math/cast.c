@@ -1,4 +1,4 @@
-/* prim::cast. Halves are converted inline, because LLVM would call compiler-rt for them. */
+/* prim::cast. f16 and bf16 are converted inline, because LLVM would call compiler-rt for them. */
 #include "codegen/math/lane_math.h"
 
 enum {
@@ -14,12 +14,13 @@ static Lane with_integer(const LaneMath *math, LLVMOpcode opcode, Lane bits, int
 }
 
 static LLVMTypeRef half_type(const LaneMath *math, Lane model) {
-    return type_like(LLVMHalfTypeInContext(LLVMGetTypeContext(math->real)), model);
+    LLVMTypeRef half = LLVMHalfTypeInContext(math->code->context);
+    return lane_count(model) == 1 ? half : LLVMVectorType(half, lane_count(model));
 }
 
 static Lane extend_f16(const LaneMath *math, Lane x) {
     LLVMBuilderRef builder = math->builder;
-    if (math->emitter->target->has_half_casts)
+    if (math->code->target->has_half_casts)
         return LLVMBuildFPExt(builder, LLVMBuildBitCast(builder, x, half_type(math, x), ""),
                               math->real, "");
     Lane bits = LLVMBuildSExt(builder, x, math->integer, "");
@@ -42,13 +43,13 @@ static Lane drop_bits(const LaneMath *math, Lane bits, int count) {
 
 static Lane round_to_f16(const LaneMath *math, Lane x, LLVMTypeRef type) {
     LLVMBuilderRef builder = math->builder;
-    if (math->emitter->target->has_half_casts)
+    if (math->code->target->has_half_casts)
         return LLVMBuildBitCast(builder, LLVMBuildFPTrunc(builder, x, half_type(math, x), ""), type,
                                 "");
     Lane magnitude = lane_at_most(math, lane_abs(math, x), 0x1p16);
     Lane rebiased = with_integer(math, LLVMSub, lane_bits(math, magnitude), F16_BIAS_CHANGE);
     Lane normal = drop_bits(math, rebiased, F16_DROPPED_BITS);
-    /* The last place of 0.5 is that of a subnormal half, so the addition does the rounding. */
+    /* The last place of 0.5 is that of a subnormal f16, so the addition does the rounding. */
     Lane subnormal =
         with_integer(math, LLVMAnd, lane_bits(math, lane_offset(math, magnitude, 0.5)), 0x7ff);
     Lane bits =
@@ -80,7 +81,7 @@ static Lane to_low_bits(const LaneMath *math, Lane x, LLVMTypeRef type) {
     Lane rest = lane_fma(math, turns, lane_real(math, -0x1p32), x);
     Lane fits = lane_is(math, rest, LLVMRealOLT, 0x1p31);
     rest = lane_select(math, fits, rest, lane_real(math, -0x1p31));
-    LLVMTypeRef word = type_like(LLVMInt32TypeInContext(LLVMGetTypeContext(type)), x);
+    LLVMTypeRef word = lanes_type(math->code, DTYPE_I32, lane_count(x));
     return LLVMBuildIntCast2(math->builder, LLVMBuildFPToSI(math->builder, rest, word, ""), type,
                              true, "");
 }
@@ -97,7 +98,7 @@ static Lane float_to_integer(const LaneMath *math, Lane x, DType to, LLVMTypeRef
     Lane fits = lane_is(math, lane_abs(math, x), LLVMRealOLT, 0x1p63);
     if (to != DTYPE_I64)
         return lane_select(math, fits, to_low_bits(math, x, type), outside);
-    outside = LLVMBuildXor(builder, outside, integer_splat(type, INT64_MIN), "");
+    outside = LLVMBuildXor(builder, outside, integer_splat(math->code, type, INT64_MIN), "");
     outside = lane_select(math, lane_is(math, x, LLVMRealUNO, 0), LLVMConstNull(type), outside);
     return lane_select(math, fits, LLVMBuildFPToSI(builder, x, type, ""), outside);
 }
@@ -110,13 +111,13 @@ static Lane cast_integer(LLVMBuilderRef builder, DType from, DType to, Lane x, L
     return LLVMBuildCast(builder, dtype_is_signed(from) ? LLVMSIToFP : LLVMUIToFP, x, type, "");
 }
 
-Lane emit_cast(const MathEmitter *emitter, DType from, DType to, Lane x) {
-    LLVMTypeRef type = type_like(element_type(LLVMGetModuleContext(emitter->module), to), x);
+Lane emit_cast(Code *code, DType from, DType to, Lane x) {
+    LLVMTypeRef type = lanes_type(code, to, lane_count(x));
     if (from == to)
         return x;
     if (!dtype_is_float(from))
-        return cast_integer(emitter->builder, from, to, x, type);
-    LaneMath math = lane_math(emitter, from == DTYPE_F64 ? &format_f64 : &format_f32, x);
+        return cast_integer(code->builder, from, to, x, type);
+    LaneMath math = lane_math(code, from == DTYPE_F64 ? &format_f64 : &format_f32, x);
     if (dtype_is_half(from))
         return from == DTYPE_F16 ? extend_f16(&math, x) : extend_bf16(&math, x);
     if (dtype_is_half(to))
@@ -124,6 +125,6 @@ Lane emit_cast(const MathEmitter *emitter, DType from, DType to, Lane x) {
     if (to == DTYPE_BOOL)
         return lane_is(&math, x, LLVMRealUNE, 0);
     if (dtype_is_float(to))
-        return LLVMBuildFPCast(emitter->builder, x, type, "");
+        return LLVMBuildFPCast(code->builder, x, type, "");
     return float_to_integer(&math, x, to, type);
 }

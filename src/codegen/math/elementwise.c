@@ -1,54 +1,23 @@
 /* The table of elementwise primitives, and those of them that are a few instructions. */
-#include <string.h>
+#include "codegen/math/functions.h"
 
-#include "codegen/math/lane_math.h"
-
-LLVMTypeRef element_type(LLVMContextRef context, DType dtype) {
-    switch (dtype) {
-    case DTYPE_BOOL:
-        return LLVMInt1TypeInContext(context);
-    case DTYPE_F32:
-        return LLVMFloatTypeInContext(context);
-    case DTYPE_F64:
-        return LLVMDoubleTypeInContext(context);
-    default:
-        return LLVMIntTypeInContext(context, 8 * dtype_size(dtype));
-    }
-}
-
-LLVMValueRef emit_intrinsic(const MathEmitter *emitter, const char *name, const LLVMTypeRef *types,
-                            size_t type_count, const LLVMValueRef *arguments,
-                            size_t argument_count) {
-    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
-    if (!id)
-        fail(ERROR_INTERNAL, "LLVM has no intrinsic %s", name);
-    LLVMValueRef function =
-        LLVMGetIntrinsicDeclaration(emitter->module, id, (LLVMTypeRef *)types, type_count);
-    return LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function), function,
-                          (LLVMValueRef *)arguments, argument_count, "");
-}
-
-void add_function_attribute(LLVMValueRef function, const char *name) {
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(context, kind, 0));
-}
-
-LLVMValueRef emit_multiply_add(const MathEmitter *emitter, LLVMValueRef a, LLVMValueRef b,
-                               LLVMValueRef c) {
-    LLVMBuilderRef builder = emitter->builder;
+LLVMValueRef emit_multiply_add(Code *code, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c) {
+    LLVMBuilderRef builder = code->builder;
     LLVMTypeRef type = LLVMTypeOf(a);
     bool is_vector = LLVMGetTypeKind(type) == LLVMVectorTypeKind;
     if (LLVMGetTypeKind(is_vector ? LLVMGetElementType(type) : type) == LLVMIntegerTypeKind)
         return LLVMBuildAdd(builder, LLVMBuildMul(builder, a, b, ""), c, "");
-    if (emitter->target->has_fma)
-        return emit_intrinsic(emitter, "llvm.fma", &type, 1, (Lane[]){a, b, c}, 3);
+    if (code->target->has_fma)
+        return code_intrinsic(code, "llvm.fma", &type, 1, ARGUMENTS(a, b, c));
     return LLVMBuildFAdd(builder, LLVMBuildFMul(builder, a, b, ""), c, "");
 }
 
+void accumulate_product(Code *code, LLVMValueRef sum, LLVMValueRef a, LLVMValueRef b) {
+    local_set(code, sum, emit_multiply_add(code, a, b, local_get(code, sum)));
+}
+
 static Lane lane_sqrt(const LaneMath *math, Lane x) {
-    return emit_intrinsic(math->emitter, "llvm.sqrt", &math->real, 1, &x, 1);
+    return code_intrinsic(math->code, "llvm.sqrt", &math->real, 1, &x, 1);
 }
 
 /* The inner select is one instruction on x86, and the outer folds away if b is a constant. */
@@ -66,7 +35,7 @@ static Lane lane_min(const LaneMath *math, Lane a, Lane b) {
 }
 
 typedef struct {
-    const MathEmitter *emitter;
+    Code *code;
     LLVMBuilderRef builder;
     LLVMTypeRef type;
     int bits;
@@ -86,14 +55,14 @@ static Lane integer_not(const Integers *in) {
 static Lane integer_abs(const Integers *in) {
     if (!in->is_signed)
         return in->a;
-    Lane no = LLVMConstNull(LLVMInt1TypeInContext(LLVMGetTypeContext(in->type)));
-    return emit_intrinsic(in->emitter, "llvm.abs", &in->type, 1, (Lane[]){in->a, no}, 2);
+    Lane no = LLVMConstNull(in->code->i1);
+    return code_intrinsic(in->code, "llvm.abs", &in->type, 1, ARGUMENTS(in->a, no));
 }
 
 static Lane integer_extreme(const Integers *in, const char *intrinsic, LLVMOpcode for_bool) {
     if (in->bits == 1)
         return LLVMBuildBinOp(in->builder, for_bool, in->a, in->b, "");
-    return emit_intrinsic(in->emitter, intrinsic, &in->type, 1, (Lane[]){in->a, in->b}, 2);
+    return code_intrinsic(in->code, intrinsic, &in->type, 1, ARGUMENTS(in->a, in->b));
 }
 
 static Lane integer_max(const Integers *in) {
@@ -105,7 +74,8 @@ static Lane integer_min(const Integers *in) {
 }
 
 static Lane second_is(const Integers *in, LLVMIntPredicate predicate, int64_t value) {
-    return LLVMBuildICmp(in->builder, predicate, in->b, integer_splat(in->type, value), "");
+    return LLVMBuildICmp(in->builder, predicate, in->b, integer_splat(in->code, in->type, value),
+                         "");
 }
 
 /* The divisor, with 1 in place of those that can trap: 0 and -1. */
@@ -113,7 +83,7 @@ static Lane safe_divisor(const Integers *in) {
     Lane traps = second_is(in, LLVMIntEQ, 0);
     if (in->is_signed)
         traps = LLVMBuildOr(in->builder, traps, second_is(in, LLVMIntEQ, -1), "");
-    return LLVMBuildSelect(in->builder, traps, integer_splat(in->type, 1), in->b, "");
+    return LLVMBuildSelect(in->builder, traps, integer_splat(in->code, in->type, 1), in->b, "");
 }
 
 static Lane integer_div(const Integers *in) {
@@ -147,7 +117,7 @@ static Lane shift_right(const Integers *in) {
     if (!in->is_signed)
         return shift_in_zeros(in, LLVMLShr);
     Lane count = LLVMBuildSelect(in->builder, second_is(in, LLVMIntULT, in->bits), in->b,
-                                 integer_splat(in->type, in->bits - 1), "");
+                                 integer_splat(in->code, in->type, in->bits - 1), "");
     return LLVMBuildAShr(in->builder, in->a, count, "");
 }
 
@@ -202,9 +172,8 @@ static const Rule rules[BUILTIN_SYMBOL_COUNT] = {
 };
 
 /* These two give NULL if the rule does not cover the dtype. */
-static Lane apply_to_floats(const MathEmitter *emitter, const Rule *rule, DType dtype,
-                            const Lane *operands) {
-    LaneMath math = lane_math(emitter, dtype == DTYPE_F32 ? &format_f32 : &format_f64, operands[0]);
+static Lane apply_to_floats(Code *code, const Rule *rule, DType dtype, const Lane *operands) {
+    LaneMath math = lane_math(code, dtype == DTYPE_F32 ? &format_f32 : &format_f64, operands[0]);
     if (rule->comparison.real)
         return LLVMBuildFCmp(math.builder, rule->comparison.real, operands[0], operands[1], "");
     if (rule->unary)
@@ -212,12 +181,11 @@ static Lane apply_to_floats(const MathEmitter *emitter, const Rule *rule, DType 
     return rule->binary ? rule->binary(&math, operands[0], operands[1]) : NULL;
 }
 
-static Lane apply_to_integers(const MathEmitter *emitter, Symbol op, DType dtype,
-                              const Lane *operands) {
+static Lane apply_to_integers(Code *code, Symbol op, DType dtype, const Lane *operands) {
     const Rule *rule = &rules[op];
     Integers in = {
-        .emitter = emitter,
-        .builder = emitter->builder,
+        .code = code,
+        .builder = code->builder,
         .type = LLVMTypeOf(operands[0]),
         .bits = dtype == DTYPE_BOOL ? 1 : 8 * (int)dtype_size(dtype),
         .is_signed = dtype_is_signed(dtype),
@@ -234,21 +202,25 @@ static Lane apply_to_integers(const MathEmitter *emitter, Symbol op, DType dtype
     return rule->integer ? rule->integer(&in) : NULL;
 }
 
-LLVMValueRef emit_elementwise(const MathEmitter *emitter, Symbol op, DType from, DType to,
+LLVMValueRef emit_elementwise(Code *code, Symbol op, DType from, DType to,
                               const LLVMValueRef *operands) {
     if (op == PRIM_select)
-        return LLVMBuildSelect(emitter->builder, operands[0], operands[1], operands[2], "");
+        return LLVMBuildSelect(code->builder, operands[0], operands[1], operands[2], "");
     if (op == PRIM_cast)
-        return emit_cast(emitter, from, to, operands[0]);
-    if (op == PRIM_bitcast) {
-        LLVMTypeRef element = element_type(LLVMGetModuleContext(emitter->module), to);
-        return LLVMBuildBitCast(emitter->builder, operands[0], type_like(element, operands[0]), "");
-    }
+        return emit_cast(code, from, to, operands[0]);
+    if (op == PRIM_bitcast)
+        return LLVMBuildBitCast(code->builder, operands[0],
+                                lanes_type(code, to, lane_count(operands[0])), "");
     Lane result = NULL;
     if (op < BUILTIN_SYMBOL_COUNT && dtype_info(from)->computes)
-        result = dtype_is_float(from) ? apply_to_floats(emitter, &rules[op], from, operands)
-                                      : apply_to_integers(emitter, op, from, operands);
+        result = dtype_is_float(from) ? apply_to_floats(code, &rules[op], from, operands)
+                                      : apply_to_integers(code, op, from, operands);
     if (!result)
         fail(ERROR_INTERNAL, "%s has no lowering for %s", symbol_text(op), dtype_name(from));
     return result;
+}
+
+LLVMValueRef emit_binary(Code *code, Symbol op, DType dtype, LLVMValueRef a, LLVMValueRef b) {
+    LLVMValueRef operands[] = {splat_like(code, a, b), splat_like(code, b, a)};
+    return emit_elementwise(code, op, dtype, dtype, operands);
 }

@@ -5,9 +5,8 @@
  * log(x) is n log(2) + log(m), with x = 2^n m and m within a factor of sqrt(2) of 1. */
 #include <math.h>
 
-#include "codegen/math/lane_math.h"
-
-enum { MAX_SCALED_LANES = 256 };
+#include "codegen/builder/integers.h"
+#include "codegen/math/functions.h"
 
 typedef struct {
     Lane n;
@@ -37,43 +36,29 @@ static Lane exp_near_zero(const LaneMath *math, Lane r) {
     return lane_fma(math, lane_fma(math, tail, r, one), r, one);
 }
 
-static unsigned lane_count(Lane x) {
-    LLVMTypeRef type = LLVMTypeOf(x);
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 1;
-}
-
-/* `count` lanes from `first`, of a followed by b. */
-static Lane take_lanes(const LaneMath *math, Lane a, Lane b, unsigned first, unsigned count) {
-    LLVMTypeRef index = LLVMInt32TypeInContext(LLVMGetTypeContext(math->real));
-    Lane mask[MAX_SCALED_LANES];
-    for (unsigned i = 0; i < count; i++)
-        mask[i] = integer_splat(index, first + i);
-    return LLVMBuildShuffleVector(math->builder, a, b, LLVMConstVector(mask, count), "");
-}
-
 /* With AVX-512's instruction, a register at a time. */
 static Lane scale_registers(const LaneMath *math, Lane x, Lane n) {
-    unsigned count = lane_count(x);
+    Code *code = math->code;
+    int count = lane_count(x);
     if (count * math->format->bits > 512) {
         Lane halves[2];
-        for (unsigned i = 0; i < 2; i++)
-            halves[i] = scale_registers(math, take_lanes(math, x, x, i * count / 2, count / 2),
-                                        take_lanes(math, n, n, i * count / 2, count / 2));
-        return take_lanes(math, halves[0], halves[1], 0, count);
+        for (int i = 0; i < 2; i++)
+            halves[i] = scale_registers(math, lanes_select(code, x, i * count / 2, 1, count / 2),
+                                        lanes_select(code, n, i * count / 2, 1, count / 2));
+        return lanes_concatenate(code, halves, 2);
     }
     enum { CURRENT_ROUNDING = 4 };
-    LLVMContextRef context = LLVMGetTypeContext(math->real);
-    Lane arguments[] = {x, n, x, LLVMConstAllOnes(LLVMIntTypeInContext(context, count)),
-                        integer_splat(LLVMInt32TypeInContext(context), CURRENT_ROUNDING)};
+    Lane mask = LLVMConstAllOnes(LLVMIntTypeInContext(code->context, count));
     const char *name = math->format->bits == 32 ? "llvm.x86.avx512.mask.scalef.ps.512"
                                                 : "llvm.x86.avx512.mask.scalef.pd.512";
-    return emit_intrinsic(math->emitter, name, NULL, 0, arguments, 5);
+    return code_intrinsic(code, name, NULL, 0,
+                          ARGUMENTS(x, n, x, mask, code_i32(code, CURRENT_ROUNDING)));
 }
 
 static bool can_scale_registers(const LaneMath *math, Lane x) {
-    unsigned count = lane_count(x);
+    int count = lane_count(x);
     bool fills_registers = count * math->format->bits >= 512 && !(count & (count - 1));
-    return math->emitter->target->level == 4 && fills_registers && count <= MAX_SCALED_LANES;
+    return math->code->target->level == 4 && fills_registers;
 }
 
 /* x 2^n in one rounding, for a power with twice the format's bias, which may be out of range. */
@@ -95,10 +80,10 @@ Lane lane_exp(const LaneMath *math, Lane x) {
 }
 
 /* The polynomial carries a factor that keeps 2^n normal, so one multiplication scales it. */
-LLVMValueRef emit_exp_nonpositive(const MathEmitter *emitter, DType dtype, LLVMValueRef x) {
+LLVMValueRef emit_exp_nonpositive(Code *code, DType dtype, LLVMValueRef x) {
     enum { HEADROOM = 64 };
     const FloatFormat *format = dtype == DTYPE_F32 ? &format_f32 : &format_f64;
-    const LaneMath math = lane_math(emitter, format, x);
+    const LaneMath math = lane_math(code, format, x);
     x = lane_at_least(&math, x, -(format->bias + format->fraction_bits + 2) * M_LN2);
     Power power = nearest_power(&math, x, format->bias + HEADROOM);
     Lane r = lane_reduce(&math, x, power.n, format->ln2);
@@ -238,7 +223,7 @@ Lane lane_log1p(const LaneMath *math, Lane x) {
 
 /* |x|^y in f64, where the logarithm's error stays small when y multiplies it. */
 static Lane pow_of_magnitude(const LaneMath *math, Lane magnitude, Lane y) {
-    LaneMath wide = lane_math(math->emitter, &format_wide, y);
+    LaneMath wide = lane_math(math->code, &format_wide, y);
     Lane base = LLVMBuildFPExt(math->builder, magnitude, wide.real, "");
     Lane logarithm = with_log_limits(&wide, base, log_of_normal(&wide, base, NULL, NULL));
     Lane exponent = lane_mul(&wide, logarithm, LLVMBuildFPExt(math->builder, y, wide.real, ""));

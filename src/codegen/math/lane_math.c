@@ -1,9 +1,9 @@
 #include "codegen/math/lane_math.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
+#include "codegen/builder/integers.h"
 #include "codegen/math/coefficients.h"
 #include "support/memory.h"
 
@@ -50,45 +50,27 @@ const FloatFormat format_f64 = {
 const FloatFormat format_wide = {F64_ARITHMETIC, .expm1 = COEFFICIENTS(expm1_wide),
                                  .log = COEFFICIENTS(log_wide)};
 
-static bool is_vector(LLVMTypeRef type) {
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind;
+LaneMath lane_math(Code *code, const FloatFormat *format, Lane model) {
+    bool is_single = format->bits == 32;
+    int count = lane_count(model);
+    return (LaneMath){code, code->builder, format,
+                      lanes_type(code, is_single ? DTYPE_F32 : DTYPE_F64, count),
+                      lanes_type(code, is_single ? DTYPE_I32 : DTYPE_I64, count)};
 }
 
-static LLVMTypeRef scalar_type(LLVMTypeRef type) {
-    return is_vector(type) ? LLVMGetElementType(type) : type;
-}
-
-LLVMTypeRef type_like(LLVMTypeRef element, Lane model) {
-    LLVMTypeRef type = LLVMTypeOf(model);
-    return is_vector(type) ? LLVMVectorType(element, LLVMGetVectorSize(type)) : element;
-}
-
-LaneMath lane_math(const MathEmitter *emitter, const FloatFormat *format, Lane model) {
-    LLVMContextRef context = LLVMGetModuleContext(emitter->module);
-    LLVMTypeRef real = element_type(context, format->bits == 32 ? DTYPE_F32 : DTYPE_F64);
-    return (LaneMath){emitter, emitter->builder, format, type_like(real, model),
-                      type_like(LLVMIntTypeInContext(context, format->bits), model)};
-}
-
-static Lane constant_splat(LLVMTypeRef type, Lane element) {
-    if (!is_vector(type))
-        return element;
-    LLVMTypeRef index = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
-    Lane zeros = LLVMConstNull(LLVMVectorType(index, LLVMGetVectorSize(type)));
-    Lane single = LLVMConstVector(&element, 1);
-    return LLVMConstShuffleVector(single, single, zeros);
-}
-
-Lane integer_splat(LLVMTypeRef type, int64_t value) {
-    return constant_splat(type, LLVMConstInt(scalar_type(type), value, true));
+Lane integer_splat(Code *code, LLVMTypeRef type, int64_t value) {
+    if (LLVMGetTypeKind(type) != LLVMVectorTypeKind)
+        return LLVMConstInt(type, value, true);
+    Lane element = LLVMConstInt(LLVMGetElementType(type), value, true);
+    return code_splat(code, element, (int)LLVMGetVectorSize(type));
 }
 
 Lane lane_real(const LaneMath *math, double value) {
-    return constant_splat(math->real, LLVMConstReal(scalar_type(math->real), value));
+    return LLVMConstReal(math->real, value);
 }
 
 Lane lane_integer(const LaneMath *math, int64_t value) {
-    return integer_splat(math->integer, value);
+    return integer_splat(math->code, math->integer, value);
 }
 
 Lane lane_bits(const LaneMath *math, Lane x) {
@@ -116,7 +98,7 @@ Lane lane_div(const LaneMath *math, Lane a, Lane b) {
 }
 
 Lane lane_fma(const LaneMath *math, Lane a, Lane b, Lane c) {
-    return emit_multiply_add(math->emitter, a, b, c);
+    return emit_multiply_add(math->code, a, b, c);
 }
 
 Lane lane_offset(const LaneMath *math, Lane x, double amount) {
@@ -132,7 +114,7 @@ Lane lane_neg(const LaneMath *math, Lane x) {
 }
 
 static Lane call_unary(const LaneMath *math, const char *intrinsic, Lane x) {
-    return emit_intrinsic(math->emitter, intrinsic, &math->real, 1, &x, 1);
+    return code_intrinsic(math->code, intrinsic, &math->real, 1, &x, 1);
 }
 
 Lane lane_abs(const LaneMath *math, Lane x) {
@@ -140,8 +122,7 @@ Lane lane_abs(const LaneMath *math, Lane x) {
 }
 
 Lane lane_copysign(const LaneMath *math, Lane magnitude, Lane sign) {
-    return emit_intrinsic(math->emitter, "llvm.copysign", &math->real, 1, (Lane[]){magnitude, sign},
-                          2);
+    return code_intrinsic(math->code, "llvm.copysign", &math->real, 1, ARGUMENTS(magnitude, sign));
 }
 
 Lane lane_is(const LaneMath *math, Lane x, LLVMRealPredicate predicate, double value) {
@@ -182,7 +163,7 @@ double rounding_shift(const FloatFormat *format) {
 }
 
 Lane lane_round(const LaneMath *math, Lane x) {
-    if (math->emitter->target->has_rounding)
+    if (math->code->target->has_rounding)
         return call_unary(math, "llvm.roundeven", x);
     double whole = ldexp(1, math->format->fraction_bits);
     Lane magnitude = lane_abs(math, x);
@@ -192,7 +173,7 @@ Lane lane_round(const LaneMath *math, Lane x) {
 }
 
 Lane lane_floor(const LaneMath *math, Lane x) {
-    if (math->emitter->target->has_rounding)
+    if (math->code->target->has_rounding)
         return call_unary(math, "llvm.floor", x);
     Lane rounded = lane_round(math, x);
     Lane went_up = LLVMBuildFCmp(math->builder, LLVMRealOGT, rounded, x, "");
@@ -200,84 +181,57 @@ Lane lane_floor(const LaneMath *math, Lane x) {
 }
 
 Lane lane_trunc(const LaneMath *math, Lane x) {
-    if (math->emitter->target->has_rounding)
+    if (math->code->target->has_rounding)
         return call_unary(math, "llvm.trunc", x);
     return lane_copysign(math, lane_floor(math, lane_abs(math, x)), x);
 }
 
-static Lane call(LLVMBuilderRef builder, LLVMValueRef function, Lane *arguments) {
-    return LLVMBuildCall2(builder, LLVMGlobalGetValueType(function), function, arguments,
-                          LLVMCountParams(function), "");
+static Lane call_scalar(Code *code, const char *symbol, const Lane *operands, unsigned count) {
+    LLVMTypeRef type = LLVMTypeOf(operands[0]);
+    LLVMValueRef function = LLVMGetNamedFunction(code->module, symbol);
+    if (!function)
+        function =
+            LLVMAddFunction(code->module, symbol,
+                            LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, count, false));
+    /* Or LLVM would rewrite calls into ones that not every libm has, such as sincos and exp10. */
+    add_function_attribute(function, "nobuiltin");
+    return code_call(code, type, function, operands, count);
 }
 
-static LLVMValueRef declare(const LaneMath *math, const char *name, LLVMTypeRef type,
-                            unsigned arity) {
-    LLVMModuleRef module = math->emitter->module;
-    LLVMValueRef function = LLVMGetNamedFunction(module, name);
-    if (function)
-        return function;
-    return LLVMAddFunction(module, name,
-                           LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, arity, false));
-}
-
-/* Gives `function` a loop that applies `scalar` to each lane of its arguments. */
-static void define_lane_loop(const LaneMath *math, LLVMValueRef function, LLVMValueRef scalar) {
-    LLVMContextRef context = LLVMGetTypeContext(math->real);
-    LLVMTypeRef index_type = LLVMInt32TypeInContext(context);
-    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMBasicBlockRef loop = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMPositionBuilderAtEnd(builder, entry);
-    LLVMBuildBr(builder, loop);
-
-    LLVMPositionBuilderAtEnd(builder, loop);
-    Lane index = LLVMBuildPhi(builder, index_type, "");
-    Lane partial = LLVMBuildPhi(builder, math->real, "");
-    Lane arguments[2];
-    for (unsigned i = 0; i < LLVMCountParams(function); i++)
-        arguments[i] = LLVMBuildExtractElement(builder, LLVMGetParam(function, i), index, "");
-    Lane result =
-        LLVMBuildInsertElement(builder, partial, call(builder, scalar, arguments), index, "");
-    Lane next = LLVMBuildAdd(builder, index, integer_splat(index_type, 1), "");
-    Lane count = integer_splat(index_type, LLVMGetVectorSize(math->real));
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntEQ, next, count, ""), done, loop);
-    LLVMBasicBlockRef sources[] = {entry, loop};
-    LLVMAddIncoming(index, (Lane[]){LLVMConstNull(index_type), next}, sources, 2);
-    LLVMAddIncoming(partial, (Lane[]){LLVMConstNull(math->real), result}, sources, 2);
-
-    LLVMPositionBuilderAtEnd(builder, done);
-    LLVMBuildRet(builder, result);
-    LLVMDisposeBuilder(builder);
+/* A routine that applies a function of libm to each lane of its parameters. */
+static void emit_lane_loop(Code *code, const void *symbol, const Lane *parameters) {
+    add_function_attribute(code->function, "noinline");
+    unsigned count = LLVMCountParams(code->function);
+    Lane result = local_create(code, LLVMConstNull(LLVMTypeOf(parameters[0])));
+    Lane index = loop_count(code, code_int(code, lane_count(parameters[0])));
+    Lane operands[2];
+    for (unsigned i = 0; i < count; i++)
+        operands[i] = LLVMBuildExtractElement(code->builder, parameters[i], index, "");
+    Lane element = call_scalar(code, symbol, operands, count);
+    local_set(code, result,
+              LLVMBuildInsertElement(code->builder, local_get(code, result), element, index, ""));
+    loop_end(code);
+    LLVMBuildRet(code->builder, local_get(code, result));
 }
 
 Lane lane_libm(const LaneMath *math, const char *name, Lane a, Lane b) {
-    unsigned arity = b ? 2 : 1;
-    char symbol[32];
-    int length = snprintf(symbol, sizeof symbol, "%s%s", name, math->format->bits == 32 ? "f" : "");
-    LLVMValueRef scalar = declare(math, symbol, scalar_type(math->real), arity);
-    /* Or LLVM would rewrite calls into ones that not every libm has, such as sincos and exp10. */
-    add_function_attribute(scalar, "nobuiltin");
-    if (!is_vector(math->real))
-        return call(math->builder, scalar, (Lane[]){a, b});
-
-    snprintf(symbol + length, sizeof symbol - length, ".x%u", LLVMGetVectorSize(math->real));
-    LLVMValueRef function = declare(math, symbol, math->real, arity);
-    if (LLVMIsDeclaration(function)) {
-        LLVMSetLinkage(function, LLVMInternalLinkage);
-        add_function_attribute(function, "noinline");
-        define_lane_loop(math, function, scalar);
-    }
-    return call(math->builder, function, (Lane[]){a, b});
+    Code *code = math->code;
+    Lane operands[] = {a, b};
+    unsigned count = b ? 2 : 1;
+    const char *symbol =
+        arena_format(code->arena, "%s%s", name, math->format->bits == 32 ? "f" : "");
+    if (lane_count(a) == 1)
+        return call_scalar(code, symbol, operands, count);
+    name = arena_format(code->arena, "%s.x%d", symbol, lane_count(a));
+    return call_routine(code, math->real, name, emit_lane_loop, symbol, operands, count);
 }
 
-static void mark_unlikely(LLVMValueRef branch) {
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(branch));
-    LLVMTypeRef weight = LLVMInt32TypeInContext(context);
+static void mark_unlikely(const Code *code, LLVMValueRef branch) {
+    LLVMContextRef context = code->context;
     LLVMMetadataRef items[] = {
         LLVMMDStringInContext2(context, "branch_weights", strlen("branch_weights")),
-        LLVMValueAsMetadata(integer_splat(weight, 1)),
-        LLVMValueAsMetadata(integer_splat(weight, 100000)),
+        LLVMValueAsMetadata(code_i32(code, 1)),
+        LLVMValueAsMetadata(code_i32(code, 100000)),
     };
     LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(context, "prof", strlen("prof")),
                     LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, 3)));
@@ -286,16 +240,14 @@ static void mark_unlikely(LLVMValueRef branch) {
 Lane lane_libm_where(const LaneMath *math, Lane rare, Lane usual, const char *name, Lane a,
                      Lane b) {
     LLVMBuilderRef builder = math->builder;
-    LLVMContextRef context = LLVMGetTypeContext(math->real);
     LLVMBasicBlockRef start = LLVMGetInsertBlock(builder);
-    LLVMValueRef function = LLVMGetBasicBlockParent(start);
-    LLVMBasicBlockRef slow = LLVMAppendBasicBlockInContext(context, function, "");
-    LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(context, function, "");
+    LLVMBasicBlockRef slow = code_block(math->code);
+    LLVMBasicBlockRef done = code_block(math->code);
     LLVMTypeRef mask = LLVMTypeOf(rare);
-    Lane any = is_vector(mask)
-                   ? emit_intrinsic(math->emitter, "llvm.vector.reduce.or", &mask, 1, &rare, 1)
+    Lane any = lane_count(rare) > 1
+                   ? code_intrinsic(math->code, "llvm.vector.reduce.or", &mask, 1, &rare, 1)
                    : rare;
-    mark_unlikely(LLVMBuildCondBr(builder, any, slow, done));
+    mark_unlikely(math->code, LLVMBuildCondBr(builder, any, slow, done));
 
     LLVMPositionBuilderAtEnd(builder, slow);
     Lane mended = lane_select(math, rare, lane_libm(math, name, a, b), usual);

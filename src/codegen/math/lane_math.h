@@ -33,7 +33,7 @@ extern const FloatFormat
 typedef LLVMValueRef Lane;
 
 typedef struct {
-    const MathEmitter *emitter;
+    Code *code;
     LLVMBuilderRef builder;
     const FloatFormat *format;
     LLVMTypeRef real;
@@ -41,10 +41,8 @@ typedef struct {
 } LaneMath;
 
 /* As many lanes as `model` has. */
-LaneMath lane_math(const MathEmitter *emitter, const FloatFormat *format, Lane model);
-/* `element`, or a vector of it if `model` is a vector. */
-LLVMTypeRef type_like(LLVMTypeRef element, Lane model);
-Lane integer_splat(LLVMTypeRef type, int64_t value);
+LaneMath lane_math(Code *code, const FloatFormat *format, Lane model);
+Lane integer_splat(Code *code, LLVMTypeRef type, int64_t value);
 
 Lane lane_real(const LaneMath *math, double value);
 Lane lane_integer(const LaneMath *math, int64_t value);
@@ -80,22 +78,3 @@ Lane lane_trunc(const LaneMath *math, Lane x);
 Lane lane_libm(const LaneMath *math, const char *name, Lane a, Lane b);
 /* `usual`, but libm's result in the lanes that are `rare`. It costs a branch if there are none. */
 Lane lane_libm_where(const LaneMath *math, Lane rare, Lane usual, const char *name, Lane a, Lane b);
-
-/* exponential.c */
-Lane lane_exp(const LaneMath *math, Lane x);
-Lane lane_expm1(const LaneMath *math, Lane x);
-Lane lane_tanh(const LaneMath *math, Lane x);
-Lane lane_erf(const LaneMath *math, Lane x);
-Lane lane_erfc(const LaneMath *math, Lane x);
-Lane lane_log(const LaneMath *math, Lane x);
-Lane lane_log1p(const LaneMath *math, Lane x);
-Lane lane_pow(const LaneMath *math, Lane x, Lane y);
-
-/* periodic.c */
-Lane lane_sin(const LaneMath *math, Lane x);
-Lane lane_cos(const LaneMath *math, Lane x);
-Lane lane_atan2(const LaneMath *math, Lane y, Lane x);
-Lane lane_fmod(const LaneMath *math, Lane a, Lane b);
-
-/* cast.c */
-Lane emit_cast(const MathEmitter *emitter, DType from, DType to, Lane x);

@@ -1,7 +1,7 @@
 /* sin, cos, atan2 and fmod. The arguments that a few multiplications cannot reduce go to libm. */
 #include <math.h>
 
-#include "codegen/math/lane_math.h"
+#include "codegen/math/functions.h"
 
 /* r + r z P(z), z = r^2 */
 static Lane odd_series(const LaneMath *math, Lane r, Coefficients coefficients) {
@@ -11,9 +11,9 @@ static Lane odd_series(const LaneMath *math, Lane r, Coefficients coefficients) 
 
 /* x - n pi / 2. The f32 parts give exact products only in an FMA; the f64 parts always do. */
 static Lane reduce_angle(const LaneMath *math, Lane x, Lane n) {
-    if (math->format->bits == 64 || math->emitter->target->has_fma)
+    if (math->format->bits == 64 || math->code->target->has_fma)
         return lane_reduce(math, x, n, math->format->half_pi);
-    LaneMath wide = lane_math(math->emitter, &format_f64, x);
+    LaneMath wide = lane_math(math->code, &format_f64, x);
     x = LLVMBuildFPExt(math->builder, x, wide.real, "");
     n = LLVMBuildFPExt(math->builder, n, wide.real, "");
     return LLVMBuildFPTrunc(math->builder, lane_reduce(&wide, x, n, format_f64.half_pi), math->real,
@@ -77,7 +77,7 @@ Lane lane_fmod(const LaneMath *math, Lane a, Lane b) {
     if (math->format->bits == 64)
         return lane_libm(math, "fmod", a, b);
     LLVMBuilderRef builder = math->builder;
-    LaneMath wide = lane_math(math->emitter, &format_f64, a);
+    LaneMath wide = lane_math(math->code, &format_f64, a);
     Lane dividend = LLVMBuildFPExt(builder, a, wide.real, "");
     Lane divisor = LLVMBuildFPExt(builder, b, wide.real, "");
     Lane quotient = lane_trunc(&wide, lane_div(&wide, dividend, divisor));

@@ -103,7 +103,7 @@ static void prefetch_next_batch(const Attention *attention, int which, LLVMValue
     LLVMValueRef stride = int_scale(code, kernel_size(kernel, strides[!dense]), size);
     LLVMValueRef first =
         code_step(code, DTYPE_U8, attention->next_batch[which], int_mul(code, row, lines), stride);
-    prefetch_rows(code, first, lines, stride, size_range(sizes[dense]).max * size, READ_LATER);
+    prefetch_rows(code, first, lines, stride, size_range(sizes[dense]).max * size);
 }
 
 static void run_block_on_rows(const Attention *attention) {

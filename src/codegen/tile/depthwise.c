@@ -10,7 +10,6 @@
 #include "codegen/tile/kernels.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/depthwise_plan.h"
-#include "support/memory.h"
 
 enum {
     FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
@@ -24,10 +23,10 @@ static LLVMValueRef spread_member(Code *code, const DepthwiseLine *line, LLVMVal
     int *picks = NEW_ARRAY(code->arena, int, line->shape.lanes);
     for (int lane = 0; lane < line->shape.lanes; lane++)
         picks[lane] = lane / line->members * line->members + member;
-    return shuffle_vectors(code, vector, vector, picks, line->shape.lanes);
+    return lanes_shuffle(code, vector, vector, picks, line->shape.lanes);
 }
 
-static void add_line_of_taps(Code *code, const DepthwiseLine *line, const Sum *sums,
+static void add_line_of_taps(Code *code, const DepthwiseLine *line, const LLVMValueRef *sums,
                              LLVMValueRef pixels, LLVMValueRef weights, int member) {
     DType dtype = line->shape.dtype;
     Lanes lanes = {line->shape.lanes, NULL};
@@ -46,7 +45,7 @@ static void add_line_of_taps(Code *code, const DepthwiseLine *line, const Sum *s
                     load_lanes(code, dtype,
                                code_advance(code, dtype, pixels, x * line->shape.width), lanes),
                     member);
-            sum_add_product(code, sums[i], loaded[x], weight);
+            accumulate_product(code, sums[i], loaded[x], weight);
         }
     }
 }
@@ -57,9 +56,9 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
     const DepthwiseLine *line = variant;
     TileShape shape = line->shape;
     LLVMValueRef column = loop_begin(code, code_int(code, 0), parameters[5], shape.lanes);
-    Sum sums[MOST_PIXELS];
+    LLVMValueRef sums[MOST_PIXELS];
     for (int i = 0; i < line->pixels; i++)
-        sums[i] = sum_create(code, shape.dtype, shape.lanes);
+        sums[i] = local_create(code, lanes_constant(code, shape.dtype, 0, shape.lanes));
     LLVMValueRef offset =
         int_add(code, int_scale(code, parameters[4], line->step * shape.width), column);
     LLVMValueRef tap = loop_count(code, parameters[1]);
@@ -74,7 +73,7 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
     LLVMValueRef to = code_element(code, shape.dtype, parameters[3], column);
     for (int i = 0; i < line->pixels; i++)
         store_lanes(code, shape.dtype, code_advance(code, shape.dtype, to, i * shape.width),
-                    (Lanes){shape.lanes, NULL}, sum_get(code, sums[i]));
+                    (Lanes){shape.lanes, NULL}, local_get(code, sums[i]));
     loop_end(code);
 }
 
@@ -221,8 +220,7 @@ static void prefetch_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMVa
     if (!plan->expands)
         first = code_step(code, image->dtype, first, depthwise->panel,
                           code_int(code, plan->line.shape.width));
-    prefetch_rows(code, first, code_int(code, plan->line.pixels * plan->line.step), stride, bytes,
-                  READ_LATER);
+    prefetch_rows(code, first, code_int(code, plan->line.pixels * plan->line.step), stride, bytes);
     loop_end(code);
 }
 
@@ -245,13 +243,12 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     LLVMValueRef pixels = int_min(code, int_sub(code, end, x), code_int(code, line->pixels));
     prefetch_epilogue(&depthwise->epilogue, x, pixels, depthwise->panel);
     prefetch_pixels(depthwise, top, x);
-    LLVMValueRef arguments[] = {table, code_int(code, taps), weights, sums, x, depthwise->columns};
     const char *name = arena_format(
         code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
         line->shape.vectors, line->shape.lanes, dtype_name(image->dtype), (long long)line->taps,
         (long long)line->step, (long long)line->dilation, line->members);
-    LLVMValueRef function = routine(code, name, emit_line, line, arguments, COUNT_OF(arguments));
-    routine_call(code, function, arguments, COUNT_OF(arguments));
+    call_routine(code, NULL, name, emit_line, line,
+                 ARGUMENTS(table, code_int(code, taps), weights, sums, x, depthwise->columns));
     emit_epilogue(&depthwise->epilogue, sums, x, pixels, depthwise->panel);
     loop_end(code);
 }

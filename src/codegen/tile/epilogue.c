@@ -100,20 +100,12 @@ static StreamVector list_streams(const TileEpilogue *epilogue) {
     Kernel *kernel = epilogue->kernel;
     Arena *arena = kernel->arena;
     StreamVector streams = {0};
-    Map indices = {0};
-    map_put(arena, &indices, epilogue->contraction->outputs[0], &epilogue->index);
+    Map indices = epilogue_indices(arena, epilogue->contraction, &epilogue->index);
     for (const Node *node = epilogue->contraction->next; node; node = node->next) {
-        const Index *from = NULL;
-        for (size_t i = 0; i < node->input_count && !from; i++)
-            from = map_get(&indices, node->inputs[i]);
-        if (!from)
+        const Index *index = map_get(&indices, node->outputs[0]);
+        if (!index || is_view_operator(node->op) || is_update(node->op))
             continue;
-        Index *index = COPY_ARRAY(arena, Index, from, 1);
-        bool moves = is_view_operator(node->op) || node->op == PRIM_update_slice;
-        if (moves)
-            *index = index_of_output(arena, node, *from);
-        map_put(arena, &indices, node->outputs[0], index);
-        for (size_t i = 0; i < node->input_count && !moves; i++) {
+        for (size_t i = 0; i < node->input_count; i++) {
             const Value *input = node->inputs[i];
             while (value_op(input) == PRIM_reshape)
                 input = input->node->inputs[0];
@@ -144,9 +136,7 @@ void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLV
     for (const Stream *stream = streams.items; stream < streams.items + streams.count; stream++) {
         LLVMValueRef start =
             code_element(code, stream->dtype, stream->data, kernel_size(kernel, stream->position));
-        for (int64_t at = 0; at < columns * (int64_t)dtype_size(stream->dtype);
-             at += CACHE_LINE_BYTES)
-            prefetch(code, code_advance(code, DTYPE_U8, start, at), stream->kind);
+        prefetch_bytes(code, start, columns * (int64_t)dtype_size(stream->dtype), stream->kind);
     }
     loop_end(code);
 }

@@ -4,9 +4,6 @@
 
 #include "codegen/kernel/kernel.h"
 
-/* Chooses among the others. */
-void emit_contraction(Kernel *kernel, const Node *contraction);
-
 void emit_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);

@@ -117,7 +117,7 @@ static MicrokernelCall prepare_left(const Matmul *matmul) {
     if (plan->left == LEFT_IN_PLACE)
         return (MicrokernelCall){
             .left = source.data, .left_row = source.row_stride, .left_step = source.column_stride};
-    int lanes = code->target->vector_bytes / (int)dtype_size(dtype);
+    int lanes = register_lanes(code, dtype);
     stage_matrix(code, dtype, lanes, DENSE_IN_COLUMNS, source, call.left, plan->left_stride);
     return call;
 }
@@ -272,7 +272,7 @@ static void prefetch_next_rows(const Matmul *matmul, LLVMValueRef panel,
     LLVMValueRef row_bytes = int_scale(code, call->left_row, size);
     branch_begin(code, int_equal(code, panel, matmul->group.begin));
     prefetch_rows(code, code_step(code, DTYPE_U8, call->left, call->rows, row_bytes), call->rows,
-                  row_bytes, clamp(matmul->plan.chunk * size, 1, LEADING_BYTES), READ_LATER);
+                  row_bytes, clamp(matmul->plan.chunk * size, 1, LEADING_BYTES));
     branch_end(code);
 }
 

@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "codegen/math/math.h"
+
 enum { DOT_COLUMNS = 8, MAX_LANES = 16, SHORT_STEP_VECTORS = 2, UNROLLED_STEPS = 4 };
 
 /* A MicrokernelCall is passed as the values that it is made of. */
 enum { ARGUMENT_COUNT = sizeof(MicrokernelCall) / sizeof(LLVMValueRef) };
-_Static_assert((int)ARGUMENT_COUNT <= (int)MAX_ROUTINE_ARGUMENTS, "a call must fit a routine");
 
 typedef union {
     MicrokernelCall call;
@@ -25,7 +26,7 @@ typedef struct {
     MicrokernelCall call;
     int steps_emitted; /* an unrolled loop prefetches in every other one */
     LLVMValueRef rows[MAX_TILE_ROWS];
-    Sum sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+    LLVMValueRef sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
 
 static MicrokernelCall received_call(const LLVMValueRef *parameters) {
@@ -45,7 +46,7 @@ static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *
         step = int_mul(code, step, tile->call.left_step);
     for (int row = 0; row < tile->variant->rows; row++) {
         LLVMValueRef address = code_element(code, format->dtype, tile->rows[row], step);
-        LLVMValueRef element = load_lanes(code, format->dtype, address, (Lanes){1, NULL});
+        LLVMValueRef element = load_lanes(code, format->dtype, address, ONE_LANE);
         LLVMValueRef left = code_splat(code, element, format->lanes);
         for (int i = 0; i < format->vectors; i++)
             accumulate(code, format->encoding, tile->sums[row][i], left, vectors[i]);
@@ -60,9 +61,10 @@ static void store_tile(const Tile *tile, bool accumulates) {
     for (int row = 0; row < tile->variant->rows; row++) {
         for (int i = 0; i < format->vectors; i++) {
             LLVMValueRef address = code_advance(code, format->dtype, start, i * format->lanes);
-            LLVMValueRef sum = sum_get(code, tile->sums[row][i]);
+            LLVMValueRef sum = local_get(code, tile->sums[row][i]);
             if (accumulates)
-                sum = add_vectors(code, sum, load_lanes(code, format->dtype, address, lanes));
+                sum = emit_binary(code, PRIM_add, format->dtype, sum,
+                                  load_lanes(code, format->dtype, address, lanes));
             store_lanes(code, format->dtype, address, lanes, sum);
         }
         start = code_element(code, format->dtype, start, tile->call.sums_row);
@@ -113,7 +115,8 @@ static void emit_tile(Code *code, const void *variant, const LLVMValueRef *param
     const PanelFormat *format = tile.variant->format;
     for (int row = 0; row < tile.variant->rows; row++) {
         for (int i = 0; i < format->vectors; i++)
-            tile.sums[row][i] = sum_create(code, format->dtype, format->lanes);
+            tile.sums[row][i] =
+                local_create(code, lanes_constant(code, format->dtype, 0, format->lanes));
     }
     if (tile.variant->left == ROWS_IN_RUNS)
         multiply_runs(&tile);
@@ -127,52 +130,54 @@ static void emit_tile(Code *code, const void *variant, const LLVMValueRef *param
 }
 
 /* `count` lanes, each the sum of two neighbours in `a` followed by `b`. */
-static LLVMValueRef add_neighbours(Code *code, LLVMValueRef a, LLVMValueRef b, int count) {
+static LLVMValueRef add_neighbours(Code *code, DType dtype, LLVMValueRef a, LLVMValueRef b,
+                                   int count) {
     int even[MAX_LANES];
     int odd[MAX_LANES];
     for (int i = 0; i < count; i++) {
         even[i] = 2 * i;
         odd[i] = 2 * i + 1;
     }
-    return add_vectors(code, shuffle_vectors(code, a, b, even, count),
-                       shuffle_vectors(code, a, b, odd, count));
+    return emit_binary(code, PRIM_add, dtype, lanes_shuffle(code, a, b, even, count),
+                       lanes_shuffle(code, a, b, odd, count));
 }
 
 /* One lane for the total of each sum. */
-static LLVMValueRef add_across(Code *code, const Sum *sums, int count, int lanes) {
+static LLVMValueRef add_across(Code *code, DType dtype, const LLVMValueRef *sums, int count,
+                               int lanes) {
     LLVMValueRef vectors[DOT_COLUMNS] = {0};
     for (int i = 0; i < count; i++)
-        vectors[i] = sum_get(code, sums[i]);
+        vectors[i] = local_get(code, sums[i]);
     for (int remaining = count; remaining > 1; remaining /= 2) {
         for (int i = 0; i < remaining; i += 2)
-            vectors[i / 2] = add_neighbours(code, vectors[i], vectors[i + 1], lanes);
+            vectors[i / 2] = add_neighbours(code, dtype, vectors[i], vectors[i + 1], lanes);
     }
     for (; lanes > count; lanes /= 2)
-        vectors[0] = add_neighbours(code, vectors[0], vectors[0], lanes / 2);
+        vectors[0] = add_neighbours(code, dtype, vectors[0], vectors[0], lanes / 2);
     return vectors[0];
 }
 
 /* Columns past the end repeat the last one. */
 static LLVMValueRef dot_columns(Code *code, DType dtype, const Panel *right, LLVMValueRef left,
                                 LLVMValueRef first, int count) {
-    int lanes = code->target->vector_bytes / (int)dtype_size(dtype);
+    int lanes = register_lanes(code, dtype);
     LLVMValueRef last = int_offset(code, right->columns, -1);
     LLVMValueRef columns[DOT_COLUMNS];
-    Sum sums[DOT_COLUMNS];
+    LLVMValueRef sums[DOT_COLUMNS];
     for (int i = 0; i < count; i++) {
         LLVMValueRef column = int_min(code, int_offset(code, first, i), last);
         columns[i] = code_step(code, DTYPE_U8, right->data, column, right->row_bytes);
-        sums[i] = sum_create(code, dtype, lanes);
+        sums[i] = local_create(code, lanes_constant(code, dtype, 0, lanes));
     }
     for (VectorLoop part = vector_loop(code, right->depth, lanes, true); vector_loop_next(&part);) {
         LLVMValueRef factor =
             load_lanes(code, dtype, code_element(code, dtype, left, part.first), part.lanes);
         for (int i = 0; i < count; i++) {
             LLVMValueRef address = code_element(code, dtype, columns[i], part.first);
-            sum_add_product(code, sums[i], factor, load_lanes(code, dtype, address, part.lanes));
+            accumulate_product(code, sums[i], factor, load_lanes(code, dtype, address, part.lanes));
         }
     }
-    return add_across(code, sums, count, lanes);
+    return add_across(code, dtype, sums, count, lanes);
 }
 
 static void emit_dots(Code *code, const void *variant, const LLVMValueRef *parameters) {
@@ -188,7 +193,7 @@ static void emit_dots(Code *code, const void *variant, const LLVMValueRef *param
         code_element(code, dtype, code_step(code, dtype, call.sums, row, call.sums_row), first);
     branch_begin(code, LLVMBuildIsNotNull(code->builder, call.accumulates, ""));
     LLVMValueRef earlier = load_lanes(code, dtype, address, lanes);
-    store_lanes(code, dtype, address, lanes, add_vectors(code, totals, earlier));
+    store_lanes(code, dtype, address, lanes, emit_binary(code, PRIM_add, dtype, totals, earlier));
     branch_else(code);
     store_lanes(code, dtype, address, lanes, totals);
     branch_end(code);
@@ -221,7 +226,7 @@ static LLVMValueRef choose_by_rows(Code *code, const Microkernel *micro, const P
             arena_format(code->arena, "tile_%dx%s%s", rows, panel_format_name(code->arena, format),
                          suffixes[micro->left]);
         LLVMValueRef function =
-            routine(code, name, emit_tile, &variant, arguments->values, ARGUMENT_COUNT);
+            routine(code, NULL, name, emit_tile, &variant, arguments->values, ARGUMENT_COUNT);
         LLVMValueRef fits = int_equal(code, arguments->call.rows, code_int(code, rows));
         chosen = chosen ? code_select(code, fits, function, chosen) : function;
     }
@@ -234,7 +239,7 @@ static LLVMValueRef choose(Code *code, const Microkernel *micro, const Arguments
     if (micro->is_dot) {
         const char *name =
             arena_format(code->arena, "dots_%d%s", format->lanes, dtype_name(format->dtype));
-        return routine(code, name, emit_dots, format, arguments->values, ARGUMENT_COUNT);
+        return routine(code, NULL, name, emit_dots, format, arguments->values, ARGUMENT_COUNT);
     }
     LLVMValueRef whole = choose_by_rows(code, micro, format, arguments);
     if (tail->vectors == format->vectors && tail->is_masked == format->is_masked)
@@ -256,5 +261,5 @@ void call_microkernel(Code *code, const Microkernel *micro, MicrokernelCall call
         if (!arguments.values[i])
             arguments.values[i] = code_int(code, 0);
     }
-    routine_call(code, choose(code, micro, &arguments), arguments.values, ARGUMENT_COUNT);
+    code_call(code, NULL, choose(code, micro, &arguments), arguments.values, ARGUMENT_COUNT);
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "codegen/math/math.h"
+
 enum { LEAD_BYTES = 4096 };
 
 typedef struct {
@@ -31,7 +33,7 @@ static LLVMValueRef instruction(Code *code, const char *name, LLVMTypeRef *overl
 
 static LLVMValueRef add_integer_products(Code *code, Encoding encoding, LLVMValueRef sum,
                                          LLVMValueRef left, LLVMValueRef right) {
-    int lanes = (int)LLVMGetVectorSize(LLVMTypeOf(sum));
+    int lanes = lane_count(sum);
     LLVMValueRef operands[] = {sum, left, right};
     if (code->target->architecture == ARCHITECTURE_AARCH64) {
         LLVMTypeRef overloads[] = {LLVMTypeOf(sum), LLVMTypeOf(right)};
@@ -41,18 +43,19 @@ static LLVMValueRef add_integer_products(Code *code, Encoding encoding, LLVMValu
     if (encoding == ENCODING_QUADS && code->target->has_dot_product)
         return instruction(code, names->quads, NULL, 0, operands, 3);
     if (encoding == ENCODING_QUADS) {
-        LLVMValueRef one = LLVMConstInt(element_type(code->context, DTYPE_I16), 1, false);
         operands[1] = instruction(code, names->pairs_of_bytes, NULL, 0, operands + 1, 2);
-        operands[2] = code_splat(code, one, 2 * lanes);
+        operands[2] = lanes_constant(code, DTYPE_I16, 1, 2 * lanes);
     }
     return int_add(code, sum, instruction(code, names->pairs_of_words, NULL, 0, operands + 1, 2));
 }
 
-void accumulate(Code *code, Encoding encoding, Sum sum, LLVMValueRef left, LLVMValueRef right) {
+void accumulate(Code *code, Encoding encoding, LLVMValueRef sum, LLVMValueRef left,
+                LLVMValueRef right) {
     if (encoding_info(encoding)->terms == 1)
-        sum_add_product(code, sum, left, right);
+        accumulate_product(code, sum, left, right);
     else
-        sum_set(code, sum, add_integer_products(code, encoding, sum_get(code, sum), left, right));
+        local_set(code, sum,
+                  add_integer_products(code, encoding, local_get(code, sum), left, right));
 }
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format) {
@@ -83,10 +86,8 @@ static LLVMValueRef decode_codes(const Reader *reader, LLVMValueRef stored, int 
     int lanes = reader->format->lanes;
     LLVMValueRef codes =
         LLVMBuildZExt(code->builder, stored, lanes_type(code, DTYPE_I32, lanes), "");
-    if (reader->format->encoding == ENCODING_NIBBLES) {
-        LLVMValueRef operand = code_splat(code, LLVMConstInt(code->i32, step ? 4 : 15, 0), lanes);
-        codes = LLVMBuildBinOp(code->builder, step ? LLVMLShr : LLVMAnd, codes, operand, "");
-    }
+    if (reader->format->encoding == ENCODING_NIBBLES)
+        codes = int_binary(code, step ? LLVMLShr : LLVMAnd, codes, code_i32(code, step ? 4 : 15));
     LLVMTypeRef type = LLVMTypeOf(reader->scales[vector]);
     /* One multiply-add would leave a rounding error in a weight of zero. */
     LLVMValueRef whole =
@@ -102,7 +103,7 @@ static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector
     if (info->has_scales)
         return decode_codes(reader, stored, vector, step);
     if (dtype_is_half(stored_dtype(format->encoding, format->dtype)))
-        return emit_elementwise(&code->math, PRIM_cast, info->stored, format->dtype, &stored);
+        return emit_cast(code, info->stored, format->dtype, stored);
     if (format->encoding != ENCODING_PAIRS)
         return stored;
     return LLVMBuildSExt(code->builder, stored, lanes_type(code, DTYPE_I16, 2 * format->lanes), "");
@@ -135,8 +136,7 @@ static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end
     bool leads = reader->visitor.is_streaming && reader->format->is_packed;
     int unrolled = reader->visitor.unrolled;
     if (unrolled > 1) {
-        LLVMValueRef rest = LLVMBuildAnd(code->builder, int_sub(code, end, begin),
-                                         code_int(code, unrolled - 1), "");
+        LLVMValueRef rest = int_and(code, int_sub(code, end, begin), code_int(code, unrolled - 1));
         LLVMValueRef whole = int_sub(code, end, rest);
         LLVMValueRef row = loop_begin(code, begin, whole, unrolled);
         for (int i = 0; i < unrolled; i++)
@@ -184,4 +184,35 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
         read_runs(&reader);
     else
         read_rows(&reader, code_int(code, 0), panel->depth);
+}
+
+typedef struct {
+    Code *code;
+    const PanelFormat *format;
+    LLVMValueRef destination;
+} Decoder;
+
+static void store_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
+    const Decoder *decoder = context;
+    Code *code = decoder->code;
+    const PanelFormat *format = decoder->format;
+    LLVMValueRef row =
+        code_step(code, format->dtype, decoder->destination, step, code_int(code, format->width));
+    for (int i = 0; i < format->vectors; i++)
+        store_lanes(code, format->dtype, code_advance(code, format->dtype, row, i * format->lanes),
+                    (Lanes){format->lanes, NULL}, vectors[i]);
+}
+
+static void emit_decoder(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    Panel source = {.data = parameters[0], .scales = parameters[1], .depth = parameters[2]};
+    Decoder decoder = {code, variant, parameters[3]};
+    read_panel(code, variant, &source, (PanelVisitor){store_step, .context = &decoder});
+}
+
+void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination) {
+    LLVMValueRef scales = source.scales ? source.scales : LLVMConstNull(code->pointer);
+    const char *name =
+        arena_format(code->arena, "decode_%s", panel_format_name(code->arena, format));
+    call_routine(code, NULL, name, emit_decoder, format,
+                 ARGUMENTS(source.data, scales, source.depth, destination));
 }

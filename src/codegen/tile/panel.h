@@ -1,11 +1,12 @@
 /* Reads a panel of the right operand into vectors, whatever its encoding. */
 #pragma once
 
-#include "codegen/tile/routine.h"
+#include "codegen/builder/memory.h"
 #include "optimize/tiling/encoding.h"
 
-/* Adds one step of depth to the sum. `left` is a broadcast element or word. */
-void accumulate(Code *code, Encoding encoding, Sum sum, LLVMValueRef left, LLVMValueRef right);
+/* Adds one step of depth to the local `sum`. `left` is a broadcast element or word. */
+void accumulate(Code *code, Encoding encoding, LLVMValueRef sum, LLVMValueRef left,
+                LLVMValueRef right);
 
 typedef struct {
     Encoding encoding;
@@ -35,3 +36,6 @@ typedef struct {
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format);
 void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor);
+
+/* Writes a packed panel out as ENCODING_PLAIN. */
+void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination);

@@ -1,7 +1,6 @@
 #include "codegen/tile/patch.h"
 
 #include "codegen/builder/stage.h"
-#include "support/memory.h"
 
 enum {
     WINDOW_TAPS = WINOGRAD_TAPS * WINOGRAD_TAPS,
@@ -24,17 +23,16 @@ static int level_lanes(const Transform *transform) {
 
 static LLVMValueRef levels_of(Code *code, const Transform *transform, LLVMValueRef reals) {
     bool is_wide = transform->dtype == DTYPE_F64;
-    LLVMValueRef mask = is_wide ? code_int(code, (int64_t)INT32_MAX << 32)
-                                : LLVMConstInt(code->i32, INT32_MAX, false);
+    LLVMValueRef mask =
+        is_wide ? code_int(code, (int64_t)INT32_MAX << 32) : code_i32(code, INT32_MAX);
     mask = code_splat(code, mask, transform->lanes);
     LLVMValueRef bits = LLVMBuildBitCast(code->builder, reals, LLVMTypeOf(mask), "");
-    return LLVMBuildBitCast(code->builder, LLVMBuildAnd(code->builder, bits, mask, ""),
+    return LLVMBuildBitCast(code->builder, int_and(code, bits, mask),
                             lanes_type(code, DTYPE_I32, level_lanes(transform)), "");
 }
 
 static LLVMValueRef higher(Code *code, LLVMValueRef a, LLVMValueRef b) {
-    LLVMTypeRef type = LLVMTypeOf(a);
-    return code_intrinsic(code, "llvm.smax", &type, 1, (LLVMValueRef[]){a, b}, 2);
+    return emit_binary(code, PRIM_max, DTYPE_I32, a, b);
 }
 
 /* `tops` has a vector of levels for each line of pixels and each window across it. */
@@ -53,11 +51,11 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
                                                         MAX_WINOGRAD_POINTS * across->outputs));
     LLVMValueRef line = loop_count(code, code_int(code, transform->axes[0]->points));
     LLVMValueRef pixels[MAX_WINOGRAD_POINTS];
-    Sum levels[MAX_WINOGRAD_POINTS] = {0};
+    LLVMValueRef levels[MAX_WINOGRAD_POINTS] = {0};
     for (int x = 0; x < across->points; x++) {
         pixels[x] = table_get(code, patch.pixels,
                               int_offset(code, int_scale(code, line, across->points), x));
-        levels[x] = sum_create(code, DTYPE_I32, lanes.count);
+        levels[x] = local_create(code, lanes_constant(code, DTYPE_I32, 0, lanes.count));
     }
     for (VectorLoop part =
              vector_loop(code, patch.channels, transform->lanes, transform->is_ragged);
@@ -69,13 +67,13 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
             LLVMValueRef elements = load_lanes(code, dtype, address, part.lanes);
             LLVMValueRef level =
                 levels_of(code, transform, LLVMBuildFMul(code->builder, elements, gain, ""));
-            sum_set(code, levels[x], higher(code, sum_get(code, levels[x]), level));
+            local_set(code, levels[x], higher(code, local_get(code, levels[x]), level));
         }
     }
     for (int x = 0; x < across->outputs; x++) {
-        LLVMValueRef top = sum_get(code, levels[x]);
+        LLVMValueRef top = local_get(code, levels[x]);
         for (int tap = 1; tap < WINOGRAD_TAPS; tap++)
-            top = higher(code, top, sum_get(code, levels[x + tap]));
+            top = higher(code, top, local_get(code, levels[x + tap]));
         store_lanes(code, DTYPE_I32, top_at(code, transform, tops, line, code_int(code, x)), lanes,
                     top);
     }
@@ -114,29 +112,25 @@ static void emit_check(Code *code, const void *variant, const LLVMValueRef *para
     const Transform *transform = variant;
     LLVMValueRef tops =
         measure_lines(code, transform, (PatchInput){parameters[0], parameters[1]}, parameters[2]);
-    Sum lowest = sum_create(code, DTYPE_I64, 1);
-    Sum highest = sum_create(code, DTYPE_I64, 1);
-    sum_set(code, lowest, code_int(code, INT32_MAX));
+    LLVMValueRef lowest = local_create(code, code_int(code, INT32_MAX));
+    LLVMValueRef highest = local_create(code, code_int(code, 0));
     LLVMValueRef line = loop_count(code, parameters[3]);
     LLVMValueRef level = window_level(code, transform, tops, line, loop_count(code, parameters[4]));
-    sum_set(code, lowest, int_min(code, sum_get(code, lowest), level));
-    sum_set(code, highest, int_max(code, sum_get(code, highest), level));
+    local_set(code, lowest, int_min(code, local_get(code, lowest), level));
+    local_set(code, highest, int_max(code, local_get(code, highest), level));
     loop_end(code);
     loop_end(code);
     LLVMValueRef passes =
-        are_even(code, transform->dtype, sum_get(code, lowest), sum_get(code, highest));
-    LLVMValueRef count = int_add(code, code_load_word(code, code->i64, parameters[5], 0),
+        are_even(code, transform->dtype, local_get(code, lowest), local_get(code, highest));
+    LLVMValueRef count = int_add(code, load_word(code, parameters[5], 0),
                                  LLVMBuildZExt(code->builder, passes, code->i64, ""));
-    LLVMBuildStore(code->builder, count, code_word(code, parameters[5], 1));
+    store_word(code, parameters[5], 1, count);
 }
 
 void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMValueRef gains,
                  const LLVMValueRef *extents, LLVMValueRef passed) {
-    LLVMValueRef arguments[] = {patch.pixels, patch.channels, gains,
-                                extents[0],   extents[1],     passed};
-    LLVMValueRef function = routine(code, transform_name(code->arena, "check", transform),
-                                    emit_check, transform, arguments, COUNT_OF(arguments));
-    routine_call(code, function, arguments, COUNT_OF(arguments));
+    call_routine(code, NULL, transform_name(code->arena, "check", transform), emit_check, transform,
+                 ARGUMENTS(patch.pixels, patch.channels, gains, extents[0], extents[1], passed));
 }
 
 /* (filters, channels, columns, destination). A vector's worth of channels at a time is transposed
@@ -175,9 +169,8 @@ void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueR
                    LLVMValueRef columns, LLVMValueRef destination) {
     const char *name = arena_format(code->arena, "winograd_filters_%dx%d%s", shape.vectors,
                                     shape.lanes, dtype_name(shape.dtype));
-    LLVMValueRef arguments[] = {filters, channels, columns, destination};
-    routine_call(code, routine(code, name, emit_staging, &shape, arguments, COUNT_OF(arguments)),
-                 arguments, COUNT_OF(arguments));
+    call_routine(code, NULL, name, emit_staging, &shape,
+                 ARGUMENTS(filters, channels, columns, destination));
 }
 
 typedef struct {
@@ -235,8 +228,7 @@ static void emit_direct(Code *code, const void *variant, const LLVMValueRef *par
 void convolve_patch(Code *code, const Transform *transform, TileShape shape, PatchInput patch,
                     LLVMValueRef filters, LLVMValueRef outputs) {
     const char *kind = arena_format(code->arena, "direct%d", shape.vectors);
-    LLVMValueRef arguments[] = {patch.pixels, patch.channels, filters, outputs};
-    LLVMValueRef function = routine(code, transform_name(code->arena, kind, transform), emit_direct,
-                                    &(Direct){transform, shape}, arguments, COUNT_OF(arguments));
-    routine_call(code, function, arguments, COUNT_OF(arguments));
+    call_routine(code, NULL, transform_name(code->arena, kind, transform), emit_direct,
+                 &(Direct){transform, shape},
+                 ARGUMENTS(patch.pixels, patch.channels, filters, outputs));
 }

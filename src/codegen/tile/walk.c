@@ -30,12 +30,6 @@ static Span span_groups(Code *code, Span span, LLVMValueRef size) {
     return groups;
 }
 
-/* The part of a span within `size` units from `origin`, counted from there. */
-static Span span_within(Code *code, Span span, LLVMValueRef origin, LLVMValueRef size) {
-    return (Span){int_max(code, int_sub(code, span.begin, origin), code_int(code, 0)),
-                  int_min(code, int_sub(code, span.end, origin), size)};
-}
-
 Walk walk_create(Kernel *kernel, Size rows, Size columns, TileShape shape, int64_t block_tiles) {
     Code *code = kernel->code;
     LLVMValueRef width = code_int(code, shape.width);
@@ -51,8 +45,7 @@ void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int6
     if (LLVMIsAConstantInt(kernel->task_count) || size_range(rows).max < 2 * fewest)
         return;
     LLVMValueRef all = kernel_size(kernel, rows);
-    Span own;
-    kernel_share(kernel, all, &own.begin, &own.end);
+    Span own = kernel_share(kernel, all);
     walk->is_own =
         int_less(code, int_scale(code, kernel->task_count, fewest), int_offset(code, all, 1));
     walk->tiling = tiling_of(
@@ -69,7 +62,7 @@ void walk_prefer_rows(Walk *walk, Kernel *kernel, Size rows, int most_rows, int6
 void walk_batches(Walk *walk, Kernel *kernel, LLVMValueRef batch_count) {
     Code *code = kernel->code;
     LLVMValueRef size = int_mul(code, walk->tiling.count, walk->panel_count);
-    kernel_share(kernel, int_mul(code, batch_count, size), &walk->units.begin, &walk->units.end);
+    walk->units = kernel_share(kernel, int_mul(code, batch_count, size));
     if (walk->is_own)
         walk->units = (Span){code_select(code, walk->is_own, code_int(code, 0), walk->units.begin),
                              code_select(code, walk->is_own, size, walk->units.end)};
@@ -110,8 +103,8 @@ Span walk_tiles(const Walk *walk, LLVMValueRef panel) {
 /* In 32 bits, where division is quick. */
 static LLVMValueRef bytes_ahead_each_step(Code *code, LLVMValueRef bytes, LLVMValueRef steps) {
     LLVMBuilderRef builder = code->builder;
-    LLVMValueRef divisor = LLVMBuildOr(builder, LLVMBuildTrunc(builder, steps, code->i32, ""),
-                                       LLVMConstInt(code->i32, 1, false), "");
+    LLVMValueRef divisor =
+        LLVMBuildOr(builder, LLVMBuildTrunc(builder, steps, code->i32, ""), code_i32(code, 1), "");
     LLVMValueRef share =
         LLVMBuildUDiv(builder, LLVMBuildTrunc(builder, bytes, code->i32, ""), divisor, "");
     return int_min(code, int_offset(code, LLVMBuildZExt(builder, share, code->i64, ""), 1),
@@ -180,8 +173,4 @@ LLVMValueRef operand_in_batch(Kernel *kernel, const Operand *operand, const Batc
         data = code_step(kernel->code, operand->dtype, data, batch->positions[axis],
                          kernel_size(kernel, operand->strides[axis]));
     return data;
-}
-
-LLVMValueRef scratch_at(Kernel *kernel, Size offset) {
-    return code_element(kernel->code, DTYPE_U8, kernel->scratch, kernel_size(kernel, offset));
 }

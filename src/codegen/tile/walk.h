@@ -10,11 +10,6 @@
 #include "codegen/tile/microkernel.h"
 
 typedef struct {
-    LLVMValueRef begin;
-    LLVMValueRef end;
-} Span;
-
-typedef struct {
     LLVMValueRef origin; /* the first row */
     LLVMValueRef count;
     LLVMValueRef height;
@@ -81,5 +76,3 @@ typedef struct {
 
 Operand operand_of(Kernel *kernel, Value *value);
 LLVMValueRef operand_in_batch(Kernel *kernel, const Operand *operand, const Batch *batch);
-
-LLVMValueRef scratch_at(Kernel *kernel, Size offset);

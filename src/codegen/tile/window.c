@@ -1,6 +1,5 @@
 #include "codegen/tile/window.h"
 
-#include "codegen/tile/routine.h"
 #include "optimize/tiling/matmul_plan.h"
 
 enum { UNROLLED_TAPS = 4 };
@@ -50,7 +49,7 @@ static Place move_to_tap(const Window *window, Place place, int axis, LLVMValueR
         int_add(code, window->corner[axis], int_scale(code, tap, image->dilations[axis].constant));
     if (is_axis_padded(window->contraction, axis)) {
         LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
-        place.is_inside = LLVMBuildAnd(code->builder, place.is_inside, here, "");
+        place.is_inside = int_and(code, place.is_inside, here);
     }
     place.address = code_step(code, image->dtype, place.address, position,
                               kernel_size(kernel, image->strides[axis + 1]));
@@ -93,7 +92,7 @@ void list_windows(Kernel *kernel, const Node *contraction, LLVMValueRef first, L
     }
     Place place = {
         code_step(code, image->dtype, image->data, pixel, kernel_size(kernel, image->strides[0])),
-        row, LLVMConstAllOnes(LLVMInt1TypeInContext(code->context))};
+        row, LLVMConstAllOnes(code->i1)};
     list_runs(&window, place, 0);
     loop_end(code);
 }

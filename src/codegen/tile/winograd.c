@@ -9,32 +9,29 @@
 #include "codegen/tile/patch.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/winograd_plan.h"
-#include "support/memory.h"
 
 enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_OWN_PATCHES = 20 };
 
 /* Starts from a term that needs no multiplication, if there is one. */
-static LLVMValueRef combine(Code *code, const Transform *transform, const double *factors,
-                            const LLVMValueRef *terms, int count) {
+static LLVMValueRef combine(Code *code, const double *factors, const LLVMValueRef *terms,
+                            int count) {
     int start = -1;
     for (int i = 0; i < count; i++) {
         if (factors[i] == 1)
             start = i;
     }
     LLVMValueRef sum = start < 0 ? NULL : terms[start];
-    LLVMTypeRef element = element_type(code->context, transform->dtype);
     for (int i = 0; i < count; i++) {
         if (i == start || factors[i] == 0)
             continue;
-        LLVMValueRef factor =
-            code_splat(code, LLVMConstReal(element, factors[i]), transform->lanes);
+        LLVMValueRef factor = LLVMConstReal(LLVMTypeOf(terms[i]), factors[i]);
         if (!sum)
             sum = LLVMBuildFMul(code->builder, factor, terms[i], "");
         else if (factors[i] == 1 || factors[i] == -1)
             sum = LLVMBuildBinOp(code->builder, factors[i] > 0 ? LLVMFAdd : LLVMFSub, sum, terms[i],
                                  "");
         else
-            sum = emit_multiply_add(&code->math, factor, terms[i], sum);
+            sum = emit_multiply_add(code, factor, terms[i], sum);
     }
     return sum;
 }
@@ -58,11 +55,11 @@ static void emit_input_transform(Code *code, const void *variant, const LLVMValu
                 pixels[y] = load_lanes(code, dtype, pixel, part.lanes);
             }
             for (int y = 0; y < down->points; y++)
-                halfway[y][x] = combine(code, transform, down->input[y], pixels, down->points);
+                halfway[y][x] = combine(code, down->input[y], pixels, down->points);
         }
         LLVMValueRef to = code_element(code, dtype, parameters[1], part.first);
         for (int point = 0; point < point_count(transform); point++) {
-            LLVMValueRef value = combine(code, transform, across->input[point % across->points],
+            LLVMValueRef value = combine(code, across->input[point % across->points],
                                          halfway[point / across->points], across->points);
             store_lanes(code, dtype, to, (Lanes){transform->lanes, NULL}, value);
             to = code_element(code, dtype, to, parameters[2]);
@@ -87,22 +84,16 @@ static void emit_output_transform(Code *code, const void *variant, const LLVMVal
             from = code_element(code, dtype, from, parameters[1]);
         }
         for (int x = 0; x < across->outputs; x++)
-            halfway[x][y] = combine(code, transform, across->output[x], sums, across->points);
+            halfway[x][y] = combine(code, across->output[x], sums, across->points);
     }
     LLVMValueRef to = code_element(code, dtype, parameters[2], first);
     for (int pixel = 0; pixel < down->outputs * across->outputs; pixel++) {
-        LLVMValueRef value = combine(code, transform, down->output[pixel / across->outputs],
+        LLVMValueRef value = combine(code, down->output[pixel / across->outputs],
                                      halfway[pixel % across->outputs], down->points);
         store_lanes(code, dtype, to, lanes, value);
         to = code_element(code, dtype, to, parameters[3]);
     }
     loop_end(code);
-}
-
-static void call_transform(Code *code, const char *kind, RoutineBody *body,
-                           const Transform *transform, LLVMValueRef *arguments, size_t count) {
-    const char *name = transform_name(code->arena, kind, transform);
-    routine_call(code, routine(code, name, body, transform, arguments, count), arguments, count);
 }
 
 typedef struct {
@@ -116,8 +107,6 @@ typedef struct {
     Microkernel micro;
     Walk walk;
     TileEpilogue epilogue;
-    Size image_induction;
-    Size line_induction;
 } Winograd;
 
 /* A patch's image, its first output pixel, and how many of its outputs lie in the result. */
@@ -164,8 +153,8 @@ static LLVMValueRef passed_before(const Winograd *winograd, LLVMValueRef row) {
 static LLVMValueRef count_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
     Code *code = winograd->code;
     LLVMValueRef end = int_add(code, row, count);
-    LLVMValueRef before = code_load_word(code, code->i64, passed_before(winograd, row), 0);
-    return int_sub(code, code_load_word(code, code->i64, passed_before(winograd, end), 0), before);
+    LLVMValueRef before = load_word(code, passed_before(winograd, row), 0);
+    return int_sub(code, load_word(code, passed_before(winograd, end), 0), before);
 }
 
 static LLVMValueRef any_passed(const Winograd *winograd, LLVMValueRef row, LLVMValueRef count) {
@@ -184,13 +173,13 @@ static void list_pixels(const Winograd *winograd, Patch patch, LLVMValueRef tabl
     for (int axis = 0; axis < 2; axis++)
         patch.corner[axis] =
             int_sub(code, patch.corner[axis], kernel_size(kernel, image->low[axis]));
-    LLVMValueRef inside = LLVMConstAllOnes(LLVMInt1TypeInContext(code->context));
+    LLVMValueRef inside = LLVMConstAllOnes(code->i1);
     for (int axis = 0; axis < 2; axis++) {
         int points = transform->axes[axis]->points;
         LLVMValueRef point = loop_count(code, code_int(code, points));
         LLVMValueRef position = int_add(code, patch.corner[axis], point);
         LLVMValueRef here = int_within(code, position, kernel_size(kernel, image->sizes[axis + 1]));
-        inside = LLVMBuildAnd(code->builder, inside, here, "");
+        inside = int_and(code, inside, here);
         address = code_step(code, image->dtype, address, position,
                             kernel_size(kernel, image->strides[axis + 1]));
         entry = int_add(code, int_scale(code, entry, points), point);
@@ -215,9 +204,9 @@ static void transform_block(const Winograd *winograd) {
     LLVMValueRef to =
         code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->left_offset),
                   int_sub(code, row, rows.begin), code_int(code, plan->left_row));
-    LLVMValueRef arguments[] = {input.pixels, to, code_int(code, plan->left_point), input.channels};
-    call_transform(code, "input", emit_input_transform, &plan->input, arguments,
-                   COUNT_OF(arguments));
+    call_routine(code, NULL, transform_name(code->arena, "input", &plan->input),
+                 emit_input_transform, &plan->input,
+                 ARGUMENTS(input.pixels, to, code_int(code, plan->left_point), input.channels));
     loop_end(code);
 }
 
@@ -261,9 +250,9 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
     const WinogradPlan *plan = &winograd->plan;
-    kernel_set(kernel, winograd->image_induction, patch.image);
+    kernel_set(kernel, winograd->epilogue.index.axes[0], patch.image);
     LLVMValueRef line = loop_count(code, patch.extents[0]);
-    kernel_set(kernel, winograd->line_induction, int_add(code, patch.corner[0], line));
+    kernel_set(kernel, winograd->epilogue.index.axes[1], int_add(code, patch.corner[0], line));
     LLVMValueRef stride = code_int(code, plan->output.axes[1]->outputs * plan->shape.width);
     emit_epilogue(&winograd->epilogue, code_step(code, plan->shape.dtype, pixels, line, stride),
                   patch.corner[1], patch.extents[1], panel);
@@ -302,10 +291,10 @@ static void finish_panel(const Winograd *winograd, LLVMValueRef panel, LLVMValue
         code_step(code, plan->shape.dtype, scratch_at(winograd->kernel, plan->sums_offset),
                   int_sub(code, row, walk->rows.begin), width);
     LLVMValueRef pixels = scratch_at(winograd->kernel, plan->patch_offset);
-    LLVMValueRef arguments[] = {sums, code_int(code, plan->sums_point), pixels, width, columns};
     branch_begin(code, any_passed(winograd, row, code_int(code, 1)));
-    call_transform(code, "output", emit_output_transform, &plan->output, arguments,
-                   COUNT_OF(arguments));
+    call_routine(code, NULL, transform_name(code->arena, "output", &plan->output),
+                 emit_output_transform, &plan->output,
+                 ARGUMENTS(sums, code_int(code, plan->sums_point), pixels, width, columns));
     branch_else(code);
     convolve_patch(code, &plan->output, plan->shape, patch_input(winograd, row), filters, pixels);
     branch_end(code);
@@ -327,8 +316,6 @@ void emit_winograd(Kernel *kernel, const Node *contraction) {
     microkernel_fit_rows(&winograd.micro, plan->rows);
     winograd.epilogue =
         image_epilogue(kernel, contraction, contraction->outputs[0]->type, plan->shape);
-    winograd.image_induction = winograd.epilogue.index.axes[0];
-    winograd.line_induction = winograd.epilogue.index.axes[1];
     clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->zeros_offset),
                    code_int(code, plan->left_row));
 

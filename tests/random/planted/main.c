@@ -118,13 +118,13 @@ Value *__wrap_simplify_permute(Builder *builder, Node *node) {
                                                         : __real_simplify_permute(builder, node);
 }
 
-LLVMValueRef __wrap_emit_elementwise(const MathEmitter *emitter, Symbol op, DType from, DType to,
+LLVMValueRef __wrap_emit_elementwise(Code *code, Symbol op, DType from, DType to,
                                      const LLVMValueRef *operands) {
-    LLVMValueRef result = __real_emit_elementwise(emitter, op, from, to, operands);
+    LLVMValueRef result = __real_emit_elementwise(code, op, from, to, operands);
     if (planted != FAULT_LOW_BIT || op != PRIM_mul || to != DTYPE_I64)
         return result;
     LLVMValueRef one = LLVMConstNeg(LLVMConstAllOnes(LLVMTypeOf(result)));
-    return LLVMBuildOr(emitter->builder, result, one, "");
+    return LLVMBuildOr(code->builder, result, one, "");
 }
 
 void __wrap_executable_run(const Executable *executable, const Run *run) {

@@ -1,0 +1,97 @@
+#include "codegen/aot/entry.h"
+
+#include <string.h>
+
+#include "support/memory.h"
+
+static LLVMTypeRef passed_type(LLVMContextRef context, DType dtype) {
+    if (dtype == POINTER)
+        return LLVMPointerTypeInContext(context, 0);
+    return element_type(context, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype);
+}
+
+EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,
+                       const char *name, ArgumentVector arguments) {
+    Arena *arena = interface->arena;
+    const Target *target = interface->target;
+    name = arena_format(arena, "%s_%s", interface->prefix, name);
+    if (LLVMGetNamedFunction(module, name))
+        fail(ERROR_INVALID, "'%s' names both a host's kernel and a function of the model", name);
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMTypeRef *types = NEW_ARRAY(arena, LLVMTypeRef, arguments.count);
+    for (size_t i = 0; i < arguments.count; i++)
+        types[i] = passed_type(context, arguments.items[i].dtype);
+    LLVMTypeRef type =
+        LLVMFunctionType(passed_type(context, result), types, arguments.count, false);
+    Code *code = code_create(arena, module, target, name, type);
+    /* Having been internal, it stays dso_local: calls between entry points cannot be interposed. */
+    LLVMSetLinkage(code->function, LLVMExternalLinkage);
+    add_function_attribute(code->function, "noinline");
+    LLVMAddTargetDependentFunctionAttr(code->function, "target-features",
+                                       target->architecture == ARCHITECTURE_X86_64 ? "+sse2"
+                                                                                   : "+neon");
+
+    ExpressionPool *pool = expression_pool_create(arena, interface->schedule->graph, target);
+    EntryPoint entry = {interface, code, arguments, kernel_create(code, pool, NULL)};
+    entry.sizes->overflowed = LLVMConstNull(code->i1);
+    for (size_t i = 0; i < interface->variables.count; i++) {
+        const Field *variable = &interface->variables.items[i];
+        entry.sizes->variables[variable->index] = entry_argument(&entry, variable->name);
+    }
+    return entry;
+}
+
+LLVMValueRef entry_argument(const EntryPoint *entry, const char *name) {
+    for (size_t i = 0; i < entry->arguments.count; i++)
+        if (!strcmp(entry->arguments.items[i].name, name))
+            return LLVMGetParam(entry->code->function, i);
+    return NULL;
+}
+
+LLVMValueRef call_entry(const EntryPoint *entry, const char *name, ArgumentVector passed,
+                        const LLVMValueRef *more, size_t more_count) {
+    Code *code = entry->code;
+    size_t count = passed.count + more_count;
+    LLVMValueRef *values = NEW_ARRAY(code->arena, LLVMValueRef, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] =
+            i < passed.count ? entry_argument(entry, passed.items[i].name) : more[i - passed.count];
+    name = arena_format(code->arena, "%s_%s", entry->interface->prefix, name);
+    LLVMValueRef function = LLVMGetNamedFunction(code->module, name);
+    return code_call(code, LLVMGetReturnType(LLVMGlobalGetValueType(function)), function, values,
+                     count);
+}
+
+void refuse_misaligned(Code *code, LLVMValueRef pointer, int status) {
+    LLVMValueRef address = LLVMBuildPtrToInt(code->builder, pointer, code->i64, "");
+    LLVMValueRef excess = int_and(code, address, code_int(code, MEMORY_ALIGNMENT - 1));
+    return_if(code, LLVMBuildIsNotNull(code->builder, excess, ""), code_i32(code, status));
+    return_if(code, LLVMBuildIsNull(code->builder, address, ""), code_i32(code, status));
+}
+
+void load_variables(const EntryPoint *entry) {
+    LLVMValueRef workspace = entry_argument(entry, "workspace");
+    for (size_t i = 0; i < entry->interface->graph->variables.count; i++)
+        entry->sizes->variables[i] = load_word(entry->code, workspace, i);
+}
+
+LLVMValueRef entry_extent(const EntryPoint *entry, Size size) {
+    return int_max(entry->code, kernel_size(entry->sizes, size), code_int(entry->code, 0));
+}
+
+LLVMValueRef tensor_byte_count(const EntryPoint *entry, const Type *type) {
+    LLVMValueRef bytes = code_int(entry->code, (int64_t)dtype_size(type->dtype));
+    for (int axis = 0; axis < type->rank; axis++)
+        bytes = kernel_size_binary(entry->sizes, LLVMMul, entry_extent(entry, type->sizes[axis]),
+                                   bytes);
+    return bytes;
+}
+
+/* A constant stays as it is, since it may be the -1 of a size with no bound. */
+void store_sizes(const EntryPoint *entry, const Size *sizes, int rank, LLVMValueRef shape) {
+    for (int axis = 0; axis < rank; axis++) {
+        LLVMValueRef size = size_is_constant(sizes[axis]) ? kernel_size(entry->sizes, sizes[axis])
+                                                          : entry_extent(entry, sizes[axis]);
+        store_word(entry->code, shape, axis, size);
+    }
+}

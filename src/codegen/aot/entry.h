@@ -1,0 +1,37 @@
+/* Emits the public functions of a compiled model, its entry points. */
+#pragma once
+
+#include "codegen/aot/interface.h"
+#include "codegen/kernel/kernel.h"
+
+/* An entry point that is being emitted. */
+typedef struct {
+    const Interface *interface;
+    Code *code;
+    ArgumentVector arguments;
+    Kernel *sizes; /* evaluates sizes, and notes whether one overflows */
+} EntryPoint;
+
+/* Starts PREFIX_name. Its arguments give the values of the variables that they name. It is
+ * compiled for any CPU of the architecture. */
+EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,
+                       const char *name, ArgumentVector arguments);
+/* NULL if it has none of that name. */
+LLVMValueRef entry_argument(const EntryPoint *entry, const char *name);
+/* Calls PREFIX_name with this function's own arguments of the names in `passed`, and then more. */
+LLVMValueRef call_entry(const EntryPoint *entry, const char *name, ArgumentVector passed,
+                        const LLVMValueRef *more, size_t more_count);
+/* Returns the status unless the pointer is 64-byte aligned and not NULL. */
+void refuse_misaligned(Code *code, LLVMValueRef pointer, int status);
+
+/* Takes the variables from the start of the workspace, where a run has left them. */
+void load_variables(const EntryPoint *entry);
+/* The size, or 0 if it is negative, as it is only in a call that a check is about to stop. */
+LLVMValueRef entry_extent(const EntryPoint *entry, Size size);
+LLVMValueRef tensor_byte_count(const EntryPoint *entry, const Type *type);
+void store_sizes(const EntryPoint *entry, const Size *sizes, int rank, LLVMValueRef shape);
+
+/* Each of these calls only those before it. */
+void emit_supported(LLVMModuleRef module, const Interface *interface);
+void emit_queries(LLVMModuleRef module, const Interface *interface);
+void emit_runs(LLVMModuleRef module, const Interface *interface, LLVMValueRef driver);
