@@ -29,31 +29,18 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Generated.cmake)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/irc/")
-add_library(irjit_objects OBJECT ${sources} ${generated_sources})
-set_target_properties(irjit_objects PROPERTIES C_VISIBILITY_PRESET hidden)
-target_include_directories(irjit_objects PUBLIC include src ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(irjit_objects PUBLIC irjit_dependencies)
-
-# Everything, with its internal names: what unit tests link.
-add_library(irjit_internal STATIC)
-target_link_libraries(irjit_internal PUBLIC irjit_objects)
-
+include(cmake/Layers.cmake)
 include(cmake/Libraries.cmake)
 include(cmake/IrjitAddModel.cmake)
 
 # The command holds its own copy of the library, so it runs from wherever it is put.
 file(GLOB command_sources CONFIGURE_DEPENDS src/irc/*.c)
-if(command_sources)
-    add_executable(irc ${command_sources} $<TARGET_OBJECTS:irjit_objects>)
-    add_executable(irjit::irc ALIAS irc)
-    target_include_directories(irc PRIVATE include ${libraries_INCLUDE_DIRS})
-    target_link_libraries(irc PRIVATE ${irjit_binary_libraries})
-    if(IRJIT_INSTALL)
-        include(cmake/Install.cmake)
-    endif()
+add_executable(irc ${command_sources} ${irjit_objects})
+add_executable(irjit::irc ALIAS irc)
+target_include_directories(irc PRIVATE include ${libraries_INCLUDE_DIRS})
+target_link_libraries(irc PRIVATE ${irjit_binary_libraries})
+if(IRJIT_INSTALL)
+    include(cmake/Install.cmake)
 endif()
 
 if(IRJIT_TESTS)

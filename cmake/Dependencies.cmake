@@ -1,6 +1,5 @@
-# The interface target irjit_dependencies: every library that irjit links.
+# Finds the libraries that irjit links.
 find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libprotobuf-c jansson libzip libxxhash)
 
 find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
@@ -12,12 +11,7 @@ endfunction()
 ask_llvm(llvm_include_dir --includedir)
 ask_llvm(llvm_library --link-shared --libfiles)
 
-add_library(irjit_dependencies INTERFACE)
-target_include_directories(irjit_dependencies SYSTEM INTERFACE ${llvm_include_dir})
-target_link_libraries(irjit_dependencies
-    INTERFACE PkgConfig::libraries ${llvm_library} Threads::Threads m)
-
-# The same without targets, for an installed package to name.
+# As files and not targets, so that an installed package can name them.
 set(irjit_link_libraries ${libraries_LINK_LIBRARIES} ${llvm_library} pthread m)
 
 # What the shared library and the command link. LLVM's own shared library holds every target, and

@@ -3,7 +3,7 @@ target_link_libraries(hosts_helpers PUBLIC api_helpers)
 function(add_host name source)
     add_executable(${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/programs/${source})
     target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-    target_link_libraries(${name} PRIVATE ${ARGN} Threads::Threads m)
+    target_link_libraries(${name} PRIVATE ${ARGN} pthread m)
 endfunction()
 
 # A sanitizer needs the address space, and reports the handles that these hosts leave behind.
