@@ -54,6 +54,7 @@ Test(refusals, of_classes) {
         {"class B:\n  def __len__(self): return 0\nclass A: pass\nclass C(A, B): pass\n", 4,
          "base class"},
         {"class C:\n  v = 1; v += 1\n", 2, "body of a class"},
+        {"def make(): return lambda self: 0\nclass C: v = make()\n", 2, "a method must be"},
         {"def tag(c): c.v = 2; return c\n@tag\nclass C: v = 1\n", 2, "decorator"},
         {"import functools\nclass C:\n  @functools.cached_property\n  def v(self): return 0\n", 3,
          "decorator"},

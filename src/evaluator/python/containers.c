@@ -311,6 +311,11 @@ NATIVE(fields) {
                                                 : make_sequence(evaluator, OBJECT_LIST, NULL, 0);
 }
 
+NATIVE(is_script_function) {
+    const Callable *callable = arguments[0].kind == OBJECT_FUNCTION ? arguments[0].callable : NULL;
+    return object_bool(callable && (callable->closure || (callable->function && !callable->held)));
+}
+
 NATIVE(with_field) {
     const Sequence *tuple = arguments[0].sequence;
     const char *name = known_string(evaluator, arguments[1]);
@@ -340,6 +345,7 @@ NATIVE(freeze) {
 const Native container_natives[] = {
     {"aten::_replace", "QSA", with_field},
     {"prim::fields", "A", fields},
+    {"prim::is_script_function", "A", is_script_function},
     {"prim::freeze", "A", freeze},
     {"aten::len", "W", length},
     {"aten::len", "D", length},

@@ -11,13 +11,12 @@ static bool may_run_code(const Syntax *syntax) {
     return syntax && syntax->kind == SYNTAX_CALL;
 }
 
-/* Python takes the items of a starred argument before it evaluates the next argument. */
-static Value *lower_starred(Lowering *lowering, const Syntax *call, size_t index) {
-    Value *sequence = lower_expression(lowering, child(child(call, index), 0));
-    for (size_t i = index + 1; is_user_script(lowering) && i < call->children.count; i++)
-        if (may_run_code(child(call, i)))
-            return emit_builtin(lowering, child(call, index), "tuple", &sequence, 1);
-    return sequence;
+/* The position of the last child that calls something, or 0. */
+static size_t last_that_runs_code(const Syntax *syntax) {
+    for (size_t i = syntax->children.count; i--;)
+        if (may_run_code(child(syntax, i)))
+            return i;
+    return 0;
 }
 
 Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start, Symbol op,
@@ -26,13 +25,20 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
     ValueVector named = {0};
     NameVector keywords = {0};
     VECTOR(Size) spread = {0};
+    size_t last_call = SIZE_MAX; /* found when it is first needed */
     if (first)
         PUSH(lowering->arena, inputs, first);
     for (size_t i = start; i < syntax->children.count; i++) {
         const Syntax *argument = child(syntax, i);
         if (argument->kind == SYNTAX_STARRED) {
             PUSH(lowering->arena, spread, size_constant((int64_t)inputs.count));
-            PUSH(lowering->arena, inputs, lower_starred(lowering, syntax, i));
+            Value *items = lower_expression(lowering, child(argument, 0));
+            if (last_call == SIZE_MAX)
+                last_call = is_user_script(lowering) ? last_that_runs_code(syntax) : 0;
+            /* Python takes the items before it evaluates the next argument. */
+            if (i < last_call)
+                items = emit_builtin(lowering, argument, "tuple", &items, 1);
+            PUSH(lowering->arena, inputs, items);
         } else if (argument->kind != SYNTAX_KEYWORD) {
             PUSH(lowering->arena, inputs, lower_expression(lowering, argument));
         }

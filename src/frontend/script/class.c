@@ -323,6 +323,16 @@ static void set_field(Lowering *lowering, const Syntax *at, Value *object, const
              attribute_string(ATTR_name, name));
 }
 
+static Value *class_attribute(Lowering *lowering, const Definition *owner, const Syntax *member) {
+    const Definition *source = resolve_at_top(owner->module, child(member, 0));
+    Value *value = lower_detached(lowering, owner->module, child(member, 0));
+    bool is_computed =
+        source && source->kind == DEFINITION_VARIABLE && member->kind == SYNTAX_ASSIGN;
+    if (is_computed)
+        emit_builtin(lowering, member, "_require_no_method", &value, 1);
+    return value;
+}
+
 /* `fields` get their values from the call instead. */
 static void set_class_attributes(Lowering *lowering, const Syntax *at, Value *object,
                                  const Definition *definition, const Definition *made,
@@ -336,8 +346,7 @@ static void set_class_attributes(Lowering *lowering, const Syntax *at, Value *ob
         if (name && member->kind != SYNTAX_DEF && child(member, 0) && !starts_with(name, "__") &&
             field_named(fields, name) == fields.count && !member->integer &&
             class_member(made, name) == member)
-            set_field(lowering, at, object, name,
-                      lower_detached(lowering, definition->module, child(member, 0)));
+            set_field(lowering, at, object, name, class_attribute(lowering, definition, member));
     }
 }
 

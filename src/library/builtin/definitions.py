@@ -88,3 +88,10 @@ def _parameter_list(values=()):
             "wrap each tensor of a ParameterList in nn.Parameter"
         )
     return parameters
+
+
+def _require_no_method(attribute):
+    """Python would pass the object to a function that its class holds."""
+    assert not prim.is_script_function(attribute), (
+        "a method must be written with def or lambda, and not be computed"
+    )

@@ -73,8 +73,8 @@ static bool has_inplace_flag(const char *name, const Syntax *call) {
     static const char *const names[] = {
         [2] = "relu relu6 silu selu mish hardsigmoid hardswish",
         [3] = "leaky_relu elu celu",
-        [4] = "hardtanh threshold dropout dropout1d dropout2d dropout3d alpha_dropout "
-              "feature_alpha_dropout",
+        [4] = ("hardtanh threshold dropout dropout1d dropout2d dropout3d alpha_dropout "
+               "feature_alpha_dropout"),
         [5] = "rrelu"};
     for (size_t i = 2; call && i < COUNT_OF(names); i++)
         if (is_one_of(name, names[i]) && may_be_true(child(call, i)) &&
