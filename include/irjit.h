@@ -306,12 +306,18 @@ IRJIT_API irjit_error *irjit_call(irjit_function *function, irjit_value *const *
 /* Sets a flag of irjit_call_options. Any thread, and any signal handler. */
 IRJIT_API void irjit_cancel(int32_t *flag);
 
+#define IRJIT_REASON_BYTES 1024
+
 typedef struct {
     size_t size;
     int64_t compilations; /* each is one plan, or one subgraph of an interpreted call */
     int64_t cache_hits;   /* those of them that found their code in the disk cache */
     double compile_seconds;
     int64_t interpreted_calls;
+    /* Why the latest of those, on any thread, was interpreted; "" if there was none. It is UTF-8 in
+     * the form of an error message, with the place and the source line, cut short if it does not
+     * fit. This is the caller's own copy: no later call changes it, and it outlives the engine. */
+    char interpreted_reason[IRJIT_REASON_BYTES];
 } irjit_statistics;
 
 /* Fills in the totals of all the engine's functions. The caller sets `size`. Any thread. */

@@ -157,6 +157,7 @@ class Statistics(Structure):
         ("cache_hits", c_int64),
         ("compile_seconds", c_double),
         ("interpreted_calls", c_int64),
+        ("interpreted_reason", ctypes.c_char * 1024),
     ]
 
 

@@ -46,10 +46,14 @@ class Port:
 
 @dataclass(frozen=True)
 class Statistics:
+    """The totals of an engine. `interpreted_reason` says why, and at which source line, the latest
+    interpreted call could not run as compiled code."""
+
     compilations: int
     cache_hits: int
     compile_seconds: float
     interpreted_calls: int
+    interpreted_reason: str | None = None
 
 
 class Cancellation:
@@ -133,7 +137,11 @@ class Engine:
         totals = _capi.options(_capi.Statistics)
         library.irjit_engine_statistics(self._handle, ctypes.byref(totals))
         return Statistics(
-            totals.compilations, totals.cache_hits, totals.compile_seconds, totals.interpreted_calls
+            totals.compilations,
+            totals.cache_hits,
+            totals.compile_seconds,
+            totals.interpreted_calls,
+            decode(totals.interpreted_reason) or None,
         )
 
 

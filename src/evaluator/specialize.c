@@ -79,72 +79,22 @@ static void build_graph(void *context) {
 static void build_or_defer(void *context) {
     Evaluator *evaluator = context;
     Error *error = attempt(build_graph, evaluator);
-    if (error && error->kind == ERROR_INVALID && has_fallback(evaluator) &&
-        has_changed_globals(evaluator, true))
-        error->kind = ERROR_DYNAMIC;
-    if (error)
-        fail_with(error);
-}
-
-typedef struct {
-    const Call *call;
-    Specialization *out;
-    KindUses *uses;
-} Pass;
-
-static void run_pass(void *context) {
-    const Pass *pass = context;
+    if (!error)
+        return;
     Guard guard;
-    Evaluator *evaluator = evaluator_create(arena_create_guarded(&guard), pass->call->registry,
-                                            pass->out->graph, (Mode){pass->call, NULL, pass->out});
-    evaluator->kind_uses = pass->uses;
-    evaluate_located(evaluator, build_or_defer, evaluator);
-    guard_release(&guard);
-}
-
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
-/* Replaces `out` if it does better. `blank` is what `out` was at first. */
-static bool try_with_splits(Pass pass, Specialization blank, size_t variable_count,
-                            bool has_failed) {
-    Specialization *out = pass.out;
-    blank.graph = graph_create_like(out->graph->arena, out->graph);
-    blank.graph->variables.count = variable_count;
-    pass.out = &blank;
-    pass.uses->splits = true;
-    Error *error = attempt(run_pass, &pass);
-    if (error && !is_recoverable(error))
-        fail_with(error);
-    /* Where the interpreter stands behind it, more code must at least spare the checks. */
-    bool is_better =
-        !error && (has_failed || !blank.has_assumptions || pass.call->is_ahead_of_time);
-    error_destroy(error);
-    if (is_better)
-        *out = blank;
-    return is_better;
+    guard_push(&guard, error_release, error);
+    evaluator->mode.specialization->failed_after_changes = error->kind == ERROR_INVALID &&
+                                                           has_fallback(evaluator) &&
+                                                           has_changed_globals(evaluator, true);
+    guard_dismiss(&guard);
+    fail_with(error);
 }
 
 void specialize(const Call *call, Specialization *out) {
-    Guard scratch;
-    KindUses uses = {.arena = arena_create_guarded(&scratch)};
-    Specialization blank = *out;
-    size_t variable_count = out->graph->variables.count;
-    Pass pass = {call, out, &uses};
-    Error *error = attempt(run_pass, &pass);
-    Guard failure;
-    guard_push(&failure, release_error, error);
-    bool is_mended = out->has_assumptions && (!error || is_recoverable(error)) &&
-                     try_with_splits(pass, blank, variable_count, error != NULL);
-    guard_dismiss(&failure);
-    guard_release(&scratch);
-    if (!error || is_mended) {
-        error_destroy(error);
-        return;
-    }
-    /* The error may hold only for the kind that was assumed. */
-    if (error->kind == ERROR_INVALID && out->has_assumptions && !call->is_ahead_of_time)
-        error->kind = ERROR_DYNAMIC;
-    fail_with(error);
+    Guard guard;
+    Evaluator *evaluator = evaluator_create(arena_create_guarded(&guard), call->registry,
+                                            out->graph, (Mode){call, NULL, out});
+    evaluator->kind_uses = call->kind_uses;
+    evaluate_located(evaluator, build_or_defer, evaluator);
+    guard_release(&guard);
 }

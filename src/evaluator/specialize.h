@@ -62,6 +62,7 @@ typedef struct {
     /* A tensor whose sizes differ between the paths of a branch or a loop crosses it padded to a
      * bound. All that follows then has symbolic sizes, so this is the last thing to try. */
     bool pads_joins;
+    struct KindUses *kind_uses; /* what one try tells the next; or NULL. See value/choice.h */
 } Call;
 
 typedef struct {
@@ -72,6 +73,8 @@ typedef struct {
      * whose values would have let it go on. Pass those as values, and key the plan by them. */
     VECTOR(size_t) wanted_slots;
     bool wants_padding; /* `pads_joins` might have let it go on */
+    /* It failed after it had changed globals. Only the interpreter can make those changes last. */
+    bool failed_after_changes;
     RandomUse random;
     /* It writes state tensors, and a check may fail. Only the interpreter then leaves them right.
      */
@@ -84,8 +87,8 @@ typedef struct {
 /* Fills `out->graph`, which the caller has created with the variables that the placeholders use and
  * nothing else. A decision on variables that have hints becomes a guard; on others, an If or a
  * check. Each argument that the function writes becomes an Update, after the other results.
- * It may replace the graph by one that lives as long, with the same parameter variables.
- * Fails with ERROR_DYNAMIC, located, at a construct that only the interpreter can run. */
+ * Fails with ERROR_DYNAMIC, located, at a construct that it cannot make static. This is a single
+ * try; fallbacks.h has the others. */
 void specialize(const Call *call, Specialization *out);
 
 typedef struct {

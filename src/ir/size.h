@@ -79,6 +79,8 @@ Size size_variable(Arena *arena, uint32_t variable, const char *name, Range rang
 Size size_counter(Arena *arena, uint32_t variable, Size extent);
 /* The atom, if the size is exactly one variable; or else NULL. */
 const Atom *size_as_variable(Size size);
+/* The name of that variable, or NULL. */
+const char *size_name(Size size);
 Size size_of_atom(Arena *arena, const Atom *atom);
 
 Size size_add(Arena *arena, Size a, Size b);

@@ -51,6 +51,13 @@ const Type *type_tensor(Arena *arena, DType dtype, int rank, const Size *sizes) 
     return type;
 }
 
+const Type *type_of_tensor(Arena *arena, const Tensor *tensor) {
+    Size sizes[MAX_RANK];
+    for (int i = 0; i < tensor->rank; i++)
+        sizes[i] = size_constant(tensor->sizes[i]);
+    return type_tensor(arena, tensor->dtype, tensor->rank, sizes);
+}
+
 const Type *type_compound(Arena *arena, TypeKind kind, const Type *const *elements, size_t count) {
     Type *type = new_type(arena, kind);
     type->elements = COPY_ARRAY(arena, const Type *, elements, count);
@@ -86,6 +93,10 @@ DType type_element_dtype(const Type *type) {
     while ((type->kind == TYPE_LIST || type->kind == TYPE_UNION) && type->element_count)
         type = type->elements[0];
     return type->kind == TYPE_TENSOR ? type->dtype : DTYPE_UNKNOWN;
+}
+
+bool type_is_open(const Type *type) {
+    return type->kind == TYPE_ANY || type->kind == TYPE_UNION || type->kind == TYPE_SCALAR;
 }
 
 bool type_equal(const Type *a, const Type *b) {

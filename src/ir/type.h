@@ -6,6 +6,7 @@
 
 #include "ir/dtype.h"
 #include "ir/size.h"
+#include "ir/tensor.h"
 
 typedef enum {
     TYPE_ANY,
@@ -48,11 +49,14 @@ const Type *type_tensor(Arena *arena, DType dtype, int rank, const Size *sizes);
 const Type *type_compound(Arena *arena, TypeKind kind, const Type *const *elements, size_t count);
 const Type *type_optional(Arena *arena, const Type *element);
 const Type *type_class(Arena *arena, const char *name);
+const Type *type_of_tensor(Arena *arena, const Tensor *tensor);
 /* A copy that shares no memory with the original. */
 const Type *type_copy(Arena *arena, const Type *type);
 
 /* The dtype of a tensor, or of the tensors in a list or an optional; else DTYPE_UNKNOWN. */
 DType type_element_dtype(const Type *type);
+/* Whether it admits values of several kinds. */
+bool type_is_open(const Type *type);
 bool type_equal(const Type *a, const Type *b);
 SizeList type_shape(const Type *type);
 Size type_count(Arena *arena, const Type *type);

@@ -124,8 +124,11 @@ static void print_summary(const json_t *result) {
            "cache: %.0f)\n",
            number_at(result, "compile_ms"), number_at(result, "load_ms"),
            number_at(result, "compilations"), number_at(result, "cache_hits"));
-    if (number_at(result, "interpreted_calls") > 0)
-        puts("the calls ran in the interpreter");
+    double interpreted = number_at(result, "interpreted_calls");
+    if (interpreted > 0 && interpreted < number_at(result, "calls"))
+        printf("%.0f of ", interpreted);
+    if (interpreted > 0)
+        printf("the calls ran in the interpreter\n%s\n", text_at(result, "interpreted_reason"));
 }
 
 static double read_seconds(const char *text) {
@@ -144,15 +147,15 @@ void bench_command(const Command *command) {
     double loading = session.load_seconds;
     double first = time_calls(&session, gradients, 1);
     Timing timing = measure(&session, gradients, seconds);
-    irjit_statistics statistics = {.size = sizeof statistics};
-    irjit_engine_statistics(session.engine, &statistics);
+    irjit_statistics statistics = session_statistics(&session);
     json_t *result = json_pack(
-        "{sf sf sf sf sf sI si sI sI sI}", "median_ms", 1e3 * timing.median, "min_ms",
+        "{sf sf sf sf sf sI si sI sI sI so}", "median_ms", 1e3 * timing.median, "min_ms",
         1e3 * timing.fastest, "p90_ms", 1e3 * timing.slow, "compile_ms", 1e3 * (loading + first),
         "load_ms", 1e3 * loading, "calls", (json_int_t)timing.calls, "threads",
         irjit_engine_threads(session.engine), "compilations", (json_int_t)statistics.compilations,
         "cache_hits", (json_int_t)statistics.cache_hits, "interpreted_calls",
-        (json_int_t)statistics.interpreted_calls);
+        (json_int_t)statistics.interpreted_calls, "interpreted_reason",
+        json_text(statistics.interpreted_calls ? statistics.interpreted_reason : NULL));
     Profile profile = {NULL, timing.calls};
     if (command->profile || command->trace) {
         profile.kernels = json_array();

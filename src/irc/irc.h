@@ -92,6 +92,7 @@ Session session_open(const Command *command);
 Session session_open_for_calls(const Command *command);
 /* One call, and the backward pass of --grad. `gradients` gets an entry for each of its names. */
 irjit_value *session_call(const Session *session, irjit_value **gradients);
+irjit_statistics session_statistics(const Session *session);
 void session_close(Session *session);
 
 /* inputs.c */

@@ -65,6 +65,15 @@ static void report_outputs(Report *report, const irjit_function *function,
         report_flattened(report, port->name, irjit_value_item(result, i));
 }
 
+static void note_fallback(const Session *session) {
+    irjit_statistics statistics = session_statistics(session);
+    if (!statistics.interpreted_calls || session->command->interpret)
+        return;
+    fflush(stdout);
+    fprintf(stderr, "irc: note: the call ran in the interpreter, which is slower:\n%s\n",
+            statistics.interpreted_reason);
+}
+
 void run_command(const Command *command) {
     if (command->output_folder && !*command->output_folder)
         exit_with(EXIT_USAGE, "--output-dir needs a folder");
@@ -84,6 +93,7 @@ void run_command(const Command *command) {
                    gradients[i]);
         irjit_value_destroy(gradients[i]);
     }
+    note_fallback(&session);
     free((void *)gradients);
     irjit_value_destroy(result);
     session_close(&session);

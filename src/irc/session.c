@@ -207,6 +207,12 @@ irjit_value *session_call(const Session *session, irjit_value **gradients) {
     return result;
 }
 
+irjit_statistics session_statistics(const Session *session) {
+    irjit_statistics statistics = {.size = sizeof statistics};
+    irjit_engine_statistics(session->engine, &statistics);
+    return statistics;
+}
+
 void session_close(Session *session) {
     for (size_t i = 0; i < session->argument_count; i++)
         irjit_value_destroy(session->arguments[i]);

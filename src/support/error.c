@@ -91,6 +91,11 @@ void fail_out_of_memory(void) {
     fail_with((Error *)&out_of_memory);
 }
 
+void require_pointer(const void *pointer, const char *name) {
+    if (!pointer)
+        fail(ERROR_INVALID, "`%s` is NULL", name);
+}
+
 Error *attempt(void (*body)(void *context), void *context) {
     Attempt current;
     current.outer = innermost_attempt;

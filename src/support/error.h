@@ -44,6 +44,8 @@ _Noreturn void fail_in_file(ErrorKind kind, const char *path, const char *format
 /* Fails with an existing error, and takes it over. */
 _Noreturn void fail_with(Error *error);
 _Noreturn void fail_out_of_memory(void);
+/* Fails, naming the parameter, if the host passed NULL. */
+void require_pointer(const void *pointer, const char *name);
 
 /* Runs `body`. Returns NULL, or the error that it failed with, which the caller then owns. */
 Error *attempt(void (*body)(void *context), void *context);

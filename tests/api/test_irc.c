@@ -99,6 +99,20 @@ Test(irc, a_missing_input_of_known_type_is_made_up_from_a_seed) {
     expect_floats(saved("a/output_0.npy"), 3, irjit_tensor_data(saved("b/output_0.npy")));
 }
 
+Test(irc, run_and_bench_say_why_a_call_was_interpreted) {
+    static const char reason[] = "loud.py:2:5: print needs the interpreter\n    print(7)\n";
+    write_file("loud.py", "def main():\n    print(7)\n    return 1\n");
+    expect_text(irc(0, "run loud.py >/dev/null"), reason);
+    cr_assert_str_eq(irc(0, "run loud.py 2>/dev/null"), "7\noutput_0: int = 1\n");
+    cr_assert_str_empty(irc(0, "run loud.py --interpret >/dev/null"));
+    cr_assert_str_empty(irc(0, "run net.py --input x=[1] --shape x=f32[1] >/dev/null"));
+    expect_text(irc(0, "bench loud.py --seconds 0.001"), reason);
+    json_t *result =
+        json_loads(strchr(irc(0, "bench loud.py --seconds 0.001 --json"), '{'), 0, NULL);
+    expect_text(json_string_value(json_object_get(result, "interpreted_reason")), reason);
+    json_decref(result);
+}
+
 Test(irc, faults_exit_with_1) {
     expect_text(irc(1, "run absent.onnx"), "absent.onnx");
     expect_text(irc(1, "run net.py"), "input 'x' is missing");

@@ -183,6 +183,15 @@ class Calls(unittest.TestCase):
         with self.assertRaisesRegex(TypeError, "no dtype"):
             echo(np.array(["text"]))
 
+    def test_statistics_say_why_a_call_was_interpreted(self):
+        engine = irjit.Engine(cache_folder="")
+        module = engine.parse("def main():\n    print(7)\n", "loud.py")
+        self.assertIsNone(engine.statistics.interpreted_reason)
+        with mock.patch("builtins.print"):
+            module()
+        reason = engine.statistics.interpreted_reason
+        self.assertIn("loud.py:2:5: print needs the interpreter\n    print(7)", reason)
+
     def test_values_come_back_as_they_went(self):
         value = {"a": [1, 2.5, True], "b": (None, "é")}
         self.assertEqual(repr(echo(value)), repr(value))

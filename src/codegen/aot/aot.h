@@ -1,28 +1,8 @@
 /* A primitive graph as an object file and a C header that need only libc and libm. */
 #pragma once
 
+#include "ir/aot_model.h"
 #include "optimize/options.h"
-
-typedef enum {
-    INPUT_TENSOR,
-    INPUT_NUMBER,   /* a script's int, float or bool, which the graph takes as a 0-d tensor */
-    INPUT_VARIABLE, /* a script's int that sizes memory, and so is a parameter variable */
-} InputKind;
-
-typedef struct {
-    const char *name; /* the user's: any text */
-    InputKind kind;
-    size_t index; /* of the parameter or the variable */
-} AotInput;
-
-typedef struct {
-    /* Those of its parameter variables that are no input are the symbolic sizes.
-     * Its results, Updates apart, are the outputs. */
-    Graph *graph;
-    VECTOR(AotInput) inputs;
-    VECTOR(const char *) output_names; /* any text, or NULL */
-    const char *origin;                /* the model's path, for the header's first line */
-} AotModel;
 
 typedef struct {
     CompileOptions compile;

@@ -149,6 +149,11 @@ const Atom *size_as_variable(Size size) {
     return atom && atom->kind == ATOM_VARIABLE ? atom : NULL;
 }
 
+const char *size_name(Size size) {
+    const Atom *variable = size_as_variable(size);
+    return variable ? variable->name : NULL;
+}
+
 Size add_terms(Arena *arena, Size a, Size b) {
     int64_t constant = wrapping_add(a.constant, b.constant);
     if (!a.terms || !b.terms)

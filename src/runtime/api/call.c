@@ -3,6 +3,7 @@
  *
  * Weights are constants until a call is found to write one. That weight then gets a state in the
  * module, which every later call takes as one more argument. */
+#include "evaluator/fallbacks.h"
 #include "runtime/plans/interpreted.h"
 #include "runtime/plans/plan.h"
 #include "runtime/plans/results.h"
@@ -109,8 +110,10 @@ static irjit_value *call_or_repeat(Trial trial) {
         tensor_copy(states[2 * i], states[2 * i + 1]);
     if (error->kind != ERROR_INVALID)
         fail_with(error);
-    error_destroy(error);
-    return call_interpreted(trial.signature, trial.options, trial.seed);
+    arena_defer(arena, error_release, error);
+    return call_interpreted(
+        trial.signature, trial.options, trial.seed,
+        message_with_remark(arena, error, "compiled code stopped here, so the call was repeated"));
 }
 
 static irjit_value *call_function(irjit_function *function, Request *request,
@@ -130,7 +133,9 @@ static irjit_value *call_function(irjit_function *function, Request *request,
     Guard planned;
     guard_push(&planned, shared_release, plan);
     irjit_value *result =
-        !plan || !plan->specialization.graph ? call_interpreted(&signature, options, seed)
+        !plan ? call_interpreted(&signature, options, seed, "the option `interpret` is set")
+        : plan->interpreted_reason
+            ? call_interpreted(&signature, options, seed, plan->interpreted_reason)
         : plan->specialization.may_fail_amid_writes || plan->specialization.has_assumptions
             ? call_or_repeat((Trial){plan, &signature, options, seed, NULL})
             : call_planned(plan, &signature, options, seed);

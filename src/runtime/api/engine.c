@@ -1,8 +1,8 @@
 #include "runtime/api/engine.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "codegen/target.h"
 #include "runtime/caches/disk_cache.h"
@@ -78,17 +78,6 @@ void options_read(void *options, size_t size, const void *given) {
         if (((const char *)given)[i])
             fail(ERROR_UNSUPPORTED, "an option is set that irjit %s does not have", IRJIT_VERSION);
     memcpy(options, given, given_size < size ? given_size : size);
-}
-
-void require_pointer(const void *pointer, const char *name) {
-    if (!pointer)
-        fail(ERROR_INVALID, "`%s` is NULL", name);
-}
-
-int64_t clock_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 static void release_for_module(void *resource) {
@@ -174,6 +163,7 @@ static void create_engine(void *context) {
     engine->hooks = (Allocator){options->allocate, options->release, options->context};
     engine->allocator = options->allocate ? &engine->hooks : NULL;
     pthread_mutex_init(&engine->profiled_lock, NULL);
+    pthread_mutex_init(&engine->interpreted_lock, NULL);
     engine->registry = registry_create(arena);
     engine->resources = create_resources(arena, &engine->options);
     engine->program = (ProgramOptions){
@@ -206,6 +196,24 @@ int32_t irjit_engine_threads(const irjit_engine *engine) {
     return (int32_t)engine->resources.thread_count;
 }
 
+/* The call does not fail, so its reason leaves out the label "error". */
+void engine_note_interpreted(irjit_engine *engine, const char *reason) {
+    static const char label[] = "error: ";
+    const char *found = strstr(reason, label);
+    char text[IRJIT_REASON_BYTES + 1];
+    snprintf(text, sizeof text, "%.*s%s", found ? (int)(found - reason) : 0, reason,
+             found ? found + strlen(label) : reason);
+    /* A long one is cut between two characters of UTF-8. */
+    size_t length = strnlen(text, IRJIT_REASON_BYTES - 1);
+    while (length && ((unsigned char)text[length] & 0xc0) == 0x80)
+        length--;
+    text[length] = '\0';
+    mutex_lock(&engine->interpreted_lock);
+    engine->interpreted_calls++;
+    memcpy(engine->interpreted_reason, text, length + 1);
+    mutex_unlock(&engine->interpreted_lock);
+}
+
 void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *statistics) {
     FloatScope scope;
     float_scope_enter(&scope);
@@ -214,8 +222,12 @@ void irjit_engine_statistics(const irjit_engine *engine, irjit_statistics *stati
         .compilations = engine->compilations,
         .cache_hits = engine->cache_hits,
         .compile_seconds = 1e-9 * (double)engine->compile_nanoseconds,
-        .interpreted_calls = engine->interpreted_calls,
     };
+    pthread_mutex_t *lock = (pthread_mutex_t *)&engine->interpreted_lock;
+    mutex_lock(lock);
+    all.interpreted_calls = engine->interpreted_calls;
+    memcpy(all.interpreted_reason, engine->interpreted_reason, IRJIT_REASON_BYTES);
+    mutex_unlock(lock);
     memcpy(statistics, &all, all.size);
     float_scope_leave(&scope);
 }

@@ -26,7 +26,10 @@ struct irjit_engine {
     atomic_int_fast64_t compilations;
     atomic_int_fast64_t cache_hits;
     atomic_int_fast64_t compile_nanoseconds;
-    atomic_int_fast64_t interpreted_calls;
+
+    pthread_mutex_t interpreted_lock; /* over these two */
+    int64_t interpreted_calls;
+    char interpreted_reason[IRJIT_REASON_BYTES];
 };
 
 /* Runs the body of a public function, with the allocator of the engine, which may be NULL. */
@@ -38,13 +41,11 @@ irjit_error *engine_enter_deeply(const irjit_engine *engine, void (*body)(void *
 /* Copies a host's options, which may be NULL or from another version, over a zeroed struct. */
 void options_read(void *options, size_t size, const void *given);
 
-/* Fails, naming the parameter, if the host passed NULL. */
-void require_pointer(const void *pointer, const char *name);
-
 /* Keeps the engine alive as long as a module's arena, and then frees what was kept for its calls.
  */
 void engine_hold_for_module(irjit_engine *engine, Arena *arena);
 
 int64_t engine_next_seed(irjit_engine *engine);
 
-int64_t clock_nanoseconds(void);
+/* Counts an interpreted call, and keeps a copy of its reason, which is an error's message. */
+void engine_note_interpreted(irjit_engine *engine, const char *reason);

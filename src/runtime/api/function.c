@@ -2,16 +2,12 @@
 
 #include <string.h>
 
-#include "runtime/api/type_text.h"
+#include "frontend/editor/editor.h"
+#include "frontend/editor/type_text.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/plan.h"
 #include "runtime/state/globals.h"
 #include "runtime/state/weights.h"
-
-const char *size_name(Size size) {
-    const Atom *variable = size_as_variable(size);
-    return variable ? variable->name : NULL;
-}
 
 static int64_t fixed_size(Size size) {
     return size_is_constant(size) ? size.constant : SIZE_UNKNOWN;
@@ -26,13 +22,6 @@ bool tensor_type_admits(const Type *declared, DType dtype, int rank, const int64
         if (fixed_size(declared->sizes[i]) >= 0 && declared->sizes[i].constant != sizes[i])
             return false;
     return true;
-}
-
-const Type *tensor_type(Arena *arena, const Tensor *tensor) {
-    Size sizes[MAX_RANK];
-    for (int i = 0; i < tensor->rank; i++)
-        sizes[i] = size_constant(tensor->sizes[i]);
-    return type_tensor(arena, tensor->dtype, tensor->rank, sizes);
 }
 
 static irjit_port describe_port(Arena *arena, const char *name, const Type *type) {
@@ -104,7 +93,7 @@ static Input *find_input(const irjit_function *function, const char *name, size_
 static void add_weight_input(Arena *arena, irjit_function *function, const Weight *weight) {
     Input input = {.weight = weight, .port.optional = true};
     const Tensor *tensor = weight->value->tensor;
-    set_input_type(arena, &input, weight->name, tensor ? tensor_type(arena, tensor) : NULL);
+    set_input_type(arena, &input, weight->name, tensor ? type_of_tensor(arena, tensor) : NULL);
     PUSH(arena, function->inputs, input);
 }
 
@@ -187,12 +176,10 @@ static void apply_shape(irjit_function *function, const char *shape) {
                    parse_type(graph_create(arena), function->module->path, equals + 1));
     input->is_stated = true;
     const irjit_port *port = &input->port;
-    bool is_open =
-        declared->kind == TYPE_ANY || declared->kind == TYPE_UNION || declared->kind == TYPE_SCALAR;
     bool fits = declared->kind == input->type->kind &&
                 (declared->kind != TYPE_TENSOR ||
                  tensor_type_admits(declared, (DType)port->dtype, port->rank, port->sizes));
-    if (!is_open && !fits)
+    if (!type_is_open(declared) && !fits)
         fail_input(function, input, "is declared as %s, so it cannot be %s",
                    type_string(arena, declared), port->type);
 }

@@ -46,8 +46,5 @@ _Noreturn void fail_input(const irjit_function *function, const Input *input, co
 void function_check_count(const irjit_function *function, irjit_value *const *arguments,
                           size_t count);
 
-/* What each variable of a declared tensor type is called, or NULL. */
-const char *size_name(Size size);
 /* Whether a tensor of this dtype and shape may have the declared type. A negative size is free. */
 bool tensor_type_admits(const Type *declared, DType dtype, int rank, const int64_t *sizes);
-const Type *tensor_type(Arena *arena, const Tensor *tensor);

@@ -9,7 +9,8 @@
 #include "runtime/state/globals.h"
 #include "runtime/state/weights.h"
 
-irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
+/* Its model is still to be set. Pushes a guard that releases it. */
+static irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
     irjit_module *module = shared_create(guard, sizeof *module);
     Arena *arena = module->shared.arena;
     engine_hold_for_module(engine, arena);
@@ -122,6 +123,25 @@ irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const vo
                                &(Loading){engine, name, &(Bytes){data, size}, module});
 }
 
+static void create_empty_module(void *context) {
+    const Loading *loading = context;
+    require_pointer(loading->out, "module");
+    *loading->out = NULL;
+    require_pointer(loading->engine, "engine");
+    require_pointer(loading->name, "name");
+    Guard guard;
+    irjit_module *module = module_create(&guard, loading->engine, loading->name);
+    Arena *arena = module->shared.arena;
+    module->model.unit =
+        unit_create(arena, COPY_ARRAY(arena, Source, &(Source){.path = module->path}, 1));
+    guard_dismiss(&guard);
+    *loading->out = module;
+}
+
+irjit_error *irjit_module_create(irjit_engine *engine, const char *name, irjit_module **module) {
+    return engine_enter_deeply(engine, create_empty_module, &(Loading){engine, name, NULL, module});
+}
+
 void irjit_module_destroy(irjit_module *module) {
     if (module)
         module_release_user(module);
@@ -223,18 +243,17 @@ void module_print(Text *text, const irjit_module *module, const Function *entry,
     print_unit(text, module->model.unit, options);
 }
 
-static Value *find_among(Value *const *values, size_t count, const char *name) {
-    for (size_t i = 0; i < count; i++)
-        if (values[i]->name && strcmp(values[i]->name, name) == 0)
-            return values[i];
-    return NULL;
+static irjit_value *make_module_text(const void *recipe) {
+    const irjit_module *module = recipe;
+    require_pointer(module, "module");
+    Guard guard;
+    Text text = {.arena = arena_create_guarded(&guard)};
+    module_print(&text, module, module->model.entry, (PrintOptions){.all_weights = true});
+    irjit_value *value = value_of_string(text_string(&text));
+    guard_release(&guard);
+    return value;
 }
 
-Value *graph_find_value(const Graph *graph, const char *name) {
-    for (const Node *node = graph->body->last; node; node = node->previous) {
-        Value *found = find_among(node->outputs, node->output_count, name);
-        if (found)
-            return found;
-    }
-    return find_among(graph->body->parameters, graph->body->parameter_count, name);
+irjit_error *irjit_module_print(const irjit_module *module, irjit_value **text) {
+    return value_make(module ? module->engine : NULL, make_module_text, module, text);
 }

@@ -45,8 +45,6 @@ struct irjit_module {
     atomic_int user_count;     /* those functions, and the host */
 };
 
-/* A module whose model is still to be set. Pushes a guard that releases it. */
-irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path);
 /* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.
  */
 Function *module_find_function(const irjit_module *module, const char *name);
@@ -62,5 +60,3 @@ bool module_has_method(const irjit_module *module, const Function *function);
  * NULL. */
 void module_print(Text *text, const irjit_module *module, const Function *entry,
                   PrintOptions options);
-/* The last value of that name outside any nested block, or NULL. */
-Value *graph_find_value(const Graph *graph, const char *name);

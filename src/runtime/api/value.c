@@ -101,6 +101,19 @@ Tensor *value_require_tensor(const irjit_value *value, const char *name) {
     return value->tensor;
 }
 
+Datum value_as_datum(Arena *arena, const irjit_value *value) {
+    Datum datum = {.kind = (DatumKind)value->kind,
+                   .integer = size_constant(value->integer),
+                   .real = value->kind == IRJIT_FLOAT ? irjit_value_float(value) : 0,
+                   .string = value->string ? arena_string(arena, value->string) : NULL,
+                   .tensor = value->kind == IRJIT_TENSOR ? value->tensor : NULL,
+                   .items = NEW_ARRAY(arena, Datum, value->count),
+                   .count = value->count};
+    for (size_t i = 0; i < value->count; i++)
+        datum.items[i] = value_as_datum(arena, value->items[i]);
+    return datum;
+}
+
 typedef struct {
     irjit_value *(*make)(const void *recipe);
     const void *recipe;

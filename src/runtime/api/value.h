@@ -37,6 +37,9 @@ irjit_value *value_give(Arena *arena, irjit_value *value);
 /* The tensor of a value that the host passed as `name`. Fails if it is NULL or of another kind. */
 Tensor *value_require_tensor(const irjit_value *value, const char *name);
 
+/* The value as a tree of data, which borrows its tensors. */
+Datum value_as_datum(Arena *arena, const irjit_value *value);
+
 /* The whole of a public function that makes a value from a recipe. */
 irjit_error *value_make(const irjit_engine *engine, irjit_value *(*make)(const void *recipe),
                         const void *recipe, irjit_value **out);

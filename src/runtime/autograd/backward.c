@@ -103,13 +103,6 @@ static void plan_visits(Pass *pass) {
     }
 }
 
-static const char *describe(Arena *arena, const Tensor *tensor) {
-    Size sizes[MAX_RANK];
-    for (int axis = 0; axis < tensor->rank; axis++)
-        sizes[axis] = size_constant(tensor->sizes[axis]);
-    return type_string(arena, type_tensor(arena, tensor->dtype, tensor->rank, sizes));
-}
-
 static void check_arguments(const Pass *pass) {
     for (size_t i = 0; i < pass->output_count; i++) {
         const Tensor *output =
@@ -125,7 +118,8 @@ static void check_arguments(const Pass *pass) {
         if (seed->dtype != output->dtype || seed->rank != output->rank ||
             memcmp(seed->sizes, output->sizes, seed->rank * sizeof(int64_t)) != 0)
             fail(ERROR_INVALID, "seed %zu is %s, but its output is %s", i,
-                 describe(pass->arena, seed), describe(pass->arena, output));
+                 type_string(pass->arena, type_of_tensor(pass->arena, seed)),
+                 type_string(pass->arena, type_of_tensor(pass->arena, output)));
     }
     for (size_t i = 0; i < pass->input_count; i++) {
         value_require_tensor(pass->inputs ? pass->inputs[i] : NULL, "inputs[i]");

@@ -19,7 +19,7 @@ typedef struct Variant {
     Arena *arena;
     const bool *key; /* whether it is recorded, then `seeded`, then `wanted` */
     Backward backward;
-    Executable *executable;    /* NULL for a trace's */
+    Executable *executable;              /* NULL for a trace's */
     DifferentiableGraph *differentiable; /* if it is recorded */
 } Variant;
 
@@ -56,8 +56,8 @@ static void execute(const DifferentiableGraph *self, const Executable *executabl
         subgraph_execute(self->module, graph, run);
 }
 
-static DifferentiableGraph *create(Arena *arena, irjit_module *module, const Graph *graph,
-                                   bool is_trace) {
+DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph,
+                                           bool is_trace) {
     DifferentiableGraph *self = NEW(arena, DifferentiableGraph);
     *self = (DifferentiableGraph){.module = module, .is_trace = is_trace};
     for (size_t i = 0; i < graph->body->end->input_count; i++)
@@ -71,15 +71,6 @@ static DifferentiableGraph *create(Arena *arena, irjit_module *module, const Gra
     pthread_mutex_init(&self->lock, NULL);
     arena_defer(arena, destroy_variants, self);
     return self;
-}
-
-DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph) {
-    return create(arena, module, graph, false);
-}
-
-DifferentiableGraph *differentiable_create_for_trace(Arena *arena, irjit_module *module,
-                                                     const Graph *graph) {
-    return create(arena, module, graph, true);
 }
 
 /* The results of one run of a graph, which are released unless someone takes them. */
@@ -205,7 +196,7 @@ static Variant *create_variant(const DifferentiableGraph *self, const bool *key,
     if (key[0]) {
         variant->backward = backward_from_inputs(arena, &self->split, request);
         variant->differentiable =
-            create(arena, self->module, variant->backward.graph, self->is_trace);
+            differentiable_create(arena, self->module, variant->backward.graph, self->is_trace);
     } else {
         variant->backward = backward_from_captures(arena, &self->split, request);
         variant->executable = prepare(arena, self, variant->backward.graph);

@@ -91,10 +91,6 @@ TapeEdge edge_of(const irjit_value *value) {
     return value && value->tracking ? value->tracking->edge : (TapeEdge){0};
 }
 
-bool tracking_requires_grad(const Tracking *tracking) {
-    return tracking != NULL;
-}
-
 static void drop_gradient(Record *leaf, bool abandons) {
     mutex_lock(&leaf->lock);
     irjit_value *gradient = leaf->gradient;

@@ -202,7 +202,7 @@ static Subgraph *find_subgraph(irjit_module *module, const Graph *graph) {
     return subgraph;
 }
 
-void subgraph_execute(irjit_module *module, const Graph *graph, const Run *run) {
+void subgraph_execute(void *module, const Graph *graph, const Run *run) {
     Subgraph *subgraph = find_subgraph(module, graph);
     if (!subgraph) {
         reference_run(graph, run);

@@ -9,5 +9,6 @@ typedef struct SubgraphCache SubgraphCache;
 /* Bounded, and safe to share between threads. It lives as long as the arena. */
 SubgraphCache *subgraph_cache_create(Arena *arena);
 
-/* As reference_run, for a graph that lives only for this call. */
-void subgraph_execute(irjit_module *module, const Graph *graph, const Run *run);
+/* As reference_run, for a graph that lives only for this call. It can be the `execute` of an
+ * Interpreter, whose context is the irjit_module. */
+void subgraph_execute(void *module, const Graph *graph, const Run *run);

@@ -82,8 +82,7 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
                .variables = NEW_ARRAY(arena, int64_t, trace->variables.count),
                .seed = call->seed,
                .cancel = call->signature->cancel};
-    DifferentiableGraph *differentiable =
-        differentiable_create_for_trace(arena, call->module, trace);
+    DifferentiableGraph *differentiable = differentiable_create(arena, call->module, trace, true);
     differentiable_run(differentiable, call->owner, &run, values, results->trackings);
 }
 
@@ -135,13 +134,13 @@ static void run_call(void *context) {
     guard_release(&ownership);
 }
 
-irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options,
-                              int64_t seed) {
+irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options, int64_t seed,
+                              const char *reason) {
     InterpretedCall call = {.signature = signature,
                             .module = signature->function->module,
                             .seed = seed,
                             .options = options};
-    call.module->engine->interpreted_calls++;
+    engine_note_interpreted(call.module->engine, reason);
     with_ample_stack(run_call, &call);
     return call.result;
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/plans/signature.h"
 
-/* Runs the call in the interpreter, and returns a new reference to its result. */
-irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options,
-                              int64_t seed);
+/* Runs the call in the interpreter, and returns a new reference to its result. `reason` says
+ * why it is interpreted, in the form of an error message. */
+irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options, int64_t seed,
+                              const char *reason);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "evaluator/fallbacks.h"
 #include "runtime/api/value.h"
 #include "support/stack.h"
 
@@ -125,10 +126,9 @@ typedef struct {
     const Datum *data;
     const Declaration *declarations;
     const History *history;
-    bool is_general; /* numbers that vary are left open */
-    bool pads_joins;
     bool may_pin;
-    bool *pinned; /* for each slot */
+    bool lacks_pins; /* the latest try wanted the value of an argument, but `may_pin` is false */
+    bool *pinned;    /* for each slot */
     Plan *plan;
 } Planner;
 
@@ -166,14 +166,14 @@ static const History *extend_history(Arena *arena, const Planner *planner, const
 }
 
 /* Gives each number that varies a variable of the graph, which may be NULL. */
-static Size *open_numbers(const Planner *planner, Plan *plan, Graph *graph) {
+static Size *open_numbers(const Planner *planner, Plan *plan, Graph *graph, bool fixes_all) {
     size_t count = planner->signature->numbers.count;
     Size *sizes = NEW_ARRAY(plan->shared.arena, Size, count);
     for (size_t i = 0; i < count; i++) {
         const History *history = &plan->history[i];
         sizes[i] = size_constant(history->value);
         plan->variables[i] = FIXED;
-        if (!planner->is_general || !history->varies)
+        if (fixes_all || !history->varies)
             continue;
         if (!graph) {
             plan->variables[i] = 0;
@@ -193,8 +193,12 @@ static Size *open_numbers(const Planner *planner, Plan *plan, Graph *graph) {
     return sizes;
 }
 
-Datum make_placeholders(Arena *arena, const Signature *signature, const Datum *datum,
-                        const Size *sizes, const size_t *parameters) {
+#define PINNED SIZE_MAX /* in `parameters`: the slot stays a value */
+
+/* A copy of a checked argument whose tensors and floats are placeholders. `sizes` has one for each
+ * of the signature's numbers, and `parameters` has the graph's parameter for each slot. */
+static Datum make_placeholders(Arena *arena, const Signature *signature, const Datum *datum,
+                               const Size *sizes, const size_t *parameters) {
     Datum copy = *datum;
     if (datum->string)
         copy.string = arena_string(arena, datum->string);
@@ -234,13 +238,22 @@ static Plan *start_plan(Planner *planner) {
     return plan;
 }
 
-static void specialize_plan(void *context) {
+static bool any_varies(const Planner *planner) {
+    for (size_t i = 0; i < planner->signature->numbers.count; i++)
+        if (planner->history[i].varies)
+            return true;
+    return false;
+}
+
+static bool bind_arguments(void *context, Assumptions assumptions, Candidate *candidate) {
     Planner *planner = context;
+    if (!assumptions.fixes_numbers && !any_varies(planner))
+        return false;
     const Signature *signature = planner->signature;
     Plan *plan = start_plan(planner);
     Arena *arena = plan->shared.arena;
-    plan->specialization.graph = graph_create(arena);
-    const Size *sizes = open_numbers(planner, plan, plan->specialization.graph);
+    Graph *graph = candidate->specialization.graph = graph_create(arena);
+    const Size *sizes = open_numbers(planner, plan, graph, assumptions.fixes_numbers);
     size_t *parameters = NEW_ARRAY(arena, size_t, signature->slots.count);
     for (size_t i = 0; i < signature->slots.count; i++) {
         const Tensor *tensor = signature->slots.items[i].value->tensor;
@@ -254,56 +267,27 @@ static void specialize_plan(void *context) {
     Datum *inputs = NEW_ARRAY(arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++)
         inputs[i] = make_placeholders(arena, signature, &planner->data[i], sizes, parameters);
-    Call call = function_bind(arena, function, inputs);
-    call.cancel = signature->cancel;
-    call.written_weight = signature->written_weight;
-    call.pads_joins = planner->pads_joins;
-    specialize(&call, &plan->specialization);
+    candidate->call = function_bind(arena, function, inputs);
+    candidate->call.cancel = signature->cancel;
+    candidate->call.written_weight = signature->written_weight;
+    return true;
 }
 
-/* Returns whether a slot is newly pinned. */
-static bool pin_wanted_slots(Planner *planner) {
-    const Plan *plan = planner->plan;
-    bool pinned = false;
-    for (size_t i = 0; planner->may_pin && i < plan->specialization.wanted_slots.count; i++) {
-        size_t slot = plan->parameter_slots.items[plan->specialization.wanted_slots.items[i]];
-        if (!planner->signature->slots.items[slot].requires_grad)
-            pinned = planner->pinned[slot] = true;
-    }
-    return pinned;
-}
-
-static bool any_varies(const Planner *planner) {
-    for (size_t i = 0; i < planner->signature->numbers.count; i++)
-        if (planner->history[i].varies)
-            return true;
-    return false;
-}
-
-/* Asks for less each time that the specializer cannot go on. False if nothing is left to give. */
-static bool try_specializing(Planner *planner) {
-    planner->is_general = any_varies(planner);
-    for (;;) {
-        Error *error = attempt(specialize_plan, planner);
-        if (!error)
-            return true;
-        ErrorKind kind = error->kind;
-        bool is_final = !is_recoverable(error) ||
-                        (kind != ERROR_DYNAMIC && !planner->is_general && !planner->pads_joins);
-        if (is_final)
-            fail_with(error);
-        error_destroy(error);
-        if (kind == ERROR_DYNAMIC && pin_wanted_slots(planner))
+/* Makes constants of the small arguments whose values the specializer lacked. */
+static bool pin_wanted_slots(void *context, const Candidate *failed, const Error *error) {
+    Planner *planner = context;
+    const Specialization *specialization = &failed->specialization;
+    bool is_wanted = false;
+    for (size_t i = 0; error->kind == ERROR_DYNAMIC && i < specialization->wanted_slots.count;
+         i++) {
+        size_t slot = planner->plan->parameter_slots.items[specialization->wanted_slots.items[i]];
+        if (planner->signature->slots.items[slot].requires_grad)
             continue;
-        if (planner->is_general) {
-            planner->is_general = false;
-        } else if (planner->plan->specialization.wants_padding && !planner->pads_joins) {
-            planner->pads_joins = true;
-            planner->is_general = any_varies(planner);
-        } else {
-            return false;
-        }
+        is_wanted = true;
+        planner->pinned[slot] = planner->may_pin;
     }
+    planner->lacks_pins = is_wanted && !planner->may_pin;
+    return is_wanted && planner->may_pin;
 }
 
 static void list_result_tensors(Plan *plan, const Datum *datum, bool *is_listed) {
@@ -315,6 +299,31 @@ static void list_result_tensors(Plan *plan, const Datum *datum, bool *is_listed)
     }
     for (size_t i = 0; i < datum->count; i++)
         list_result_tensors(plan, &datum->items[i], is_listed);
+}
+
+static void compile_plan(Plan *plan, Signature *signature) {
+    const Graph *graph = plan->specialization.graph;
+    irjit_module *module = signature->function->module;
+    list_result_tensors(plan, &plan->specialization.result,
+                        NEW_ARRAY(signature_arena(signature), bool, graph->body->end->input_count));
+    if (signature->requires_grad)
+        plan->differentiable = differentiable_create(plan->shared.arena, module, graph, false);
+    else
+        plan->executable = executable_create(plan->shared.arena, module, graph);
+}
+
+/* The plan has no graph, and so sends every call that it fits to the interpreter. */
+static void plan_to_interpret(Planner *planner, const Error *error) {
+    if (error->kind != ERROR_DYNAMIC)
+        fail_with(error_create(error->kind, error->located, "%s", error->message));
+    Plan *plan = start_plan(planner);
+    Arena *arena = plan->shared.arena;
+    open_numbers(planner, plan, NULL, false);
+    const char *limit = arena_format(
+        arena, "the function has reached its limit of %d plans for particular values of arguments",
+        MAX_PINNED_PLANS);
+    plan->interpreted_reason = planner->lacks_pins ? message_with_remark(arena, error, limit)
+                                                   : arena_string(arena, error->message);
 }
 
 static void release_planner(void *planner) {
@@ -341,21 +350,14 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
     planner.history = extend_history(scratch, &planner, before);
     Guard guard;
     guard_push(&guard, release_planner, &planner);
-    if (try_specializing(&planner)) {
-        Plan *plan = planner.plan;
-        irjit_module *module = signature->function->module;
-        size_t result_count = plan->specialization.graph->body->end->input_count;
-        list_result_tensors(plan, &plan->specialization.result,
-                            NEW_ARRAY(scratch, bool, result_count));
-        if (signature->requires_grad)
-            plan->differentiable =
-                differentiable_create(plan->shared.arena, module, plan->specialization.graph);
-        else
-            plan->executable =
-                executable_create(plan->shared.arena, module, plan->specialization.graph);
+    FallbackClient client = {false, bind_arguments, pin_wanted_slots, &planner};
+    Candidate chosen;
+    const Error *error = specialize_with_fallbacks(scratch, &client, &chosen);
+    if (error) {
+        plan_to_interpret(&planner, error);
     } else {
-        planner.is_general = true;
-        open_numbers(&planner, start_plan(&planner), NULL);
+        planner.plan->specialization = chosen.specialization;
+        compile_plan(planner.plan, signature);
     }
     guard_dismiss(&guard);
     return planner.plan;

@@ -34,7 +34,8 @@ typedef struct {
     int *variables;         /* for each number: its variable, or FIXED */
     VECTOR(Pin) pins;
 
-    /* Its graph is NULL if the call goes to the interpreter. */
+    /* Unless NULL: why the call goes to the interpreter. The fields below are then unused. */
+    const char *interpreted_reason;
     Specialization specialization;
     VECTOR(size_t) parameter_slots;
     VECTOR(const Datum *) result_tensors; /* in order */
@@ -54,9 +55,3 @@ Plan *plan_find(Signature *signature);
 
 /* Fills in the parameter variables of a plan that fits. */
 void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables);
-
-/* A copy of a checked argument whose tensors and floats are placeholders. `sizes` has one for each
- * of the signature's numbers, and `parameters` has the graph's parameter for each slot. */
-#define PINNED SIZE_MAX /* in `parameters`: the slot stays a value */
-Datum make_placeholders(Arena *arena, const Signature *signature, const Datum *datum,
-                        const Size *sizes, const size_t *parameters);

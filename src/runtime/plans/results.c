@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ir/tensor_overlap.h"
-#include "runtime/api/function.h"
+#include "runtime/program/program.h"
 
 static void release_results(void *resource) {
     Results *results = resource;
@@ -55,27 +55,16 @@ void results_check_given(const Results *results, size_t tensor_count) {
     }
 }
 
-static void copy_to_given(Tensor *given, const Tensor *result, size_t index) {
-    if (given->dtype == result->dtype && given->rank == result->rank &&
-        memcmp(given->sizes, result->sizes, given->rank * sizeof(int64_t)) == 0) {
-        tensor_copy(given, result);
-        return;
-    }
-    Guard guard;
-    Arena *arena = arena_create_guarded(&guard);
-    fail(ERROR_INVALID, "output %zu is %s, but the tensor given for it is %s", index,
-         type_string(arena, tensor_type(arena, result)),
-         type_string(arena, tensor_type(arena, given)));
-}
-
 static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
     size_t index = results->tensors_seen++;
     irjit_value *given = index < results->given_count ? results->given[index] : NULL;
     size_t slot = datum->slot;
     Tensor *tensor = datum->type ? results->tensors[slot] : datum->tensor;
     if (given) {
-        if (given->tensor != tensor)
-            copy_to_given(given->tensor, tensor, index);
+        if (given->tensor != tensor) {
+            check_given_output(given->tensor, index, tensor->dtype, tensor->rank, tensor->sizes);
+            tensor_copy(given->tensor, tensor);
+        }
         tape_note_write(given);
     }
     if (!datum->type)

@@ -4,7 +4,6 @@
 
 #include "ir/tensor_overlap.h"
 #include "runtime/api/value.h"
-#include "runtime/autograd/tape.h"
 
 Arena *signature_arena(Signature *signature) {
     if (!signature->arena)
@@ -44,8 +43,7 @@ static size_t find_slot(Signature *signature, const irjit_value *value, bool req
 
 static void read_tensor(Signature *signature, irjit_value *value) {
     const Tensor *tensor = value->tensor;
-    bool requires_grad =
-        value->tracking && !signature->no_grad && tracking_requires_grad(value->tracking);
+    bool requires_grad = value->tracking && !signature->no_grad;
     size_t slot = value->kind == IRJIT_TENSOR ? find_slot(signature, value, requires_grad)
                                               : signature->slots.count;
     uint64_t order = tensor_axis_order(tensor);
@@ -138,33 +136,22 @@ void signature_read(Signature *signature, Guard *guard, irjit_function *function
 }
 
 typedef struct {
-    Arena *arena;
     const Signature *signature;
     Declaration *declarations;
     size_t next_leaf;
 } Reader;
 
-static Datum read_datum(Reader *reader, const irjit_value *value, bool is_key) {
-    Datum datum = {.kind = (DatumKind)value->kind, .integer = size_constant(value->integer)};
-    if (value->string)
-        datum.string = arena_string(reader->arena, value->string);
-    if (value->tensor || (value->kind == IRJIT_INT && !is_key))
-        datum.slot = reader->signature->leaves.items[reader->next_leaf++];
-    else if (value->kind == IRJIT_INT)
-        datum.slot = NO_NUMBER;
-    if (value->kind == IRJIT_FLOAT)
-        datum.real = irjit_value_float(value);
-    if (value->kind == IRJIT_TENSOR) {
-        const Slot *slot = &reader->signature->slots.items[datum.slot];
-        datum.tensor = slot->value->tensor;
-        datum.requires_grad = slot->requires_grad;
-        datum.axis_order = tensor_axis_order(datum.tensor);
+static void assign_slots(Reader *reader, Datum *datum, bool is_key) {
+    if (datum->kind == DATUM_INT || datum->kind == DATUM_FLOAT || datum->kind == DATUM_TENSOR)
+        datum->slot = is_key ? NO_NUMBER : reader->signature->leaves.items[reader->next_leaf++];
+    if (datum->kind == DATUM_TENSOR) {
+        const Slot *slot = &reader->signature->slots.items[datum->slot];
+        datum->tensor = slot->value->tensor;
+        datum->requires_grad = slot->requires_grad;
+        datum->axis_order = tensor_axis_order(datum->tensor);
     }
-    datum.count = value->count;
-    datum.items = NEW_ARRAY(reader->arena, Datum, value->count);
-    for (size_t i = 0; i < value->count; i++)
-        datum.items[i] = read_datum(reader, value->items[i], value->kind == IRJIT_DICT && !(i % 2));
-    return datum;
+    for (size_t i = 0; i < datum->count; i++)
+        assign_slots(reader, &datum->items[i], datum->kind == DATUM_DICT && i % 2 == 0);
 }
 
 static bool fits(Reader *reader, Datum *datum, const Type *type);
@@ -248,7 +235,7 @@ static void describe(Text *text, const Datum *datum) {
         [DATUM_TUPLE] = "Tuple", [DATUM_DICT] = "Dict",
     };
     if (datum->kind == DATUM_TENSOR) {
-        type_print(text, tensor_type(text->arena, datum->tensor));
+        type_print(text, type_of_tensor(text->arena, datum->tensor));
         return;
     }
     text_append(text, names[datum->kind]);
@@ -267,7 +254,7 @@ Datum *signature_data(Arena *arena, const Signature *signature, Declaration *dec
         for (int axis = 0; axis < slot->value->tensor->rank; axis++)
             declarations[slot->first_number + axis].is_size = true;
     }
-    Reader reader = {arena, signature, declarations, 0};
+    Reader reader = {signature, declarations, 0};
     Datum *data = NEW_ARRAY(arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
@@ -276,7 +263,8 @@ Datum *signature_data(Arena *arena, const Signature *signature, Declaration *dec
             fail_input(function, input, "is missing; it takes %s", input->port.type);
         if (!value)
             continue;
-        data[i] = read_datum(&reader, value, false);
+        data[i] = value_as_datum(arena, value);
+        assign_slots(&reader, &data[i], false);
         if (!fits(&reader, &data[i], input->type)) {
             Text given = {.arena = arena};
             describe(&given, &data[i]);
@@ -293,7 +281,8 @@ static bool contains(const irjit_value *tree, const irjit_value *value) {
     return tree == value;
 }
 
-const Input *signature_input_of(const Signature *signature, size_t slot) {
+/* The first input in which the slot appears. */
+static const Input *input_of(const Signature *signature, size_t slot) {
     size_t index = 0;
     while (!contains(argument_for(signature, index), signature->slots.items[slot].value))
         index++;
@@ -304,14 +293,14 @@ void signature_check_written(const Signature *signature, size_t slot) {
     const irjit_function *function = signature->function;
     const irjit_value *value = signature->slots.items[slot].value;
     if (value->read_only)
-        fail_input(function, signature_input_of(signature, slot),
+        fail_input(function, input_of(signature, slot),
                    "is written in place, but is a read-only weight; pass a copy");
     if (tensor_overlaps_itself(value->tensor))
-        fail_input(function, signature_input_of(signature, slot),
+        fail_input(function, input_of(signature, slot),
                    "is written in place, but several of its elements share one address");
     for (size_t i = 0; i < signature->slots.count; i++)
         if (i != slot && tensors_overlap(value->tensor, signature->slots.items[i].value->tensor))
-            fail_input(function, signature_input_of(signature, slot),
+            fail_input(function, input_of(signature, slot),
                        "is written in place, but overlaps input '%s'; pass a copy of that",
-                       signature_input_of(signature, i)->port.name);
+                       input_of(signature, i)->port.name);
 }

@@ -56,8 +56,6 @@ typedef struct {
  * leaf's entry of `leaves`. `declarations`, unless NULL, gets one entry for each number. */
 Datum *signature_data(Arena *arena, const Signature *signature, Declaration *declarations);
 
-/* The first input in which the slot appears. */
-const Input *signature_input_of(const Signature *signature, size_t slot);
 /* Fails unless the slot can be written: it is no weight, and overlaps neither itself nor another.
  */
 void signature_check_written(const Signature *signature, size_t slot);

@@ -1,11 +1,10 @@
 #include "runtime/program/executable.h"
 
-#include <string.h>
-
 #include "codegen/llvm_session.h"
 #include "runtime/api/module.h"
 #include "runtime/api/value.h"
-#include "support/float_state.h"
+#include "runtime/program/private.h"
+#include "support/clock.h"
 
 enum { LOADER_BYTES = 64 << 10 }; /* about what ORC keeps for each program */
 
@@ -52,10 +51,10 @@ Executable *executable_create(Arena *arena, irjit_module *module, const Graph *g
     size_t folded_before = constant_pool_added_bytes(module->constants);
     executable->program = program_compile(arena, graph, options);
     guard_release(&session);
-    arena_charge(arena, LOADER_BYTES + program_code_bytes(executable->program) +
+    arena_charge(arena, LOADER_BYTES + executable->program->code.bytes +
                             constant_pool_added_bytes(module->constants) - folded_before);
     engine->compilations++;
-    engine->cache_hits += program_was_cached(executable->program);
+    engine->cache_hits += executable->program->code.was_cached;
     engine->compile_nanoseconds += clock_nanoseconds() - start;
     if (engine->options.profile)
         start_profiling(arena, executable);
@@ -77,51 +76,9 @@ void executable_run(const Executable *executable, const Run *run) {
         reference_run(executable->graph, run);
 }
 
-/* What a kernel was fused from: each operator, and each debug text, once. */
-typedef struct {
-    Text operators;
-    Text source;
-    Map seen;
-} Origins;
-
-static bool is_new(Origins *origins, const void *key) {
-    if (!key || map_get(&origins->seen, key))
-        return false;
-    map_put(origins->source.arena, &origins->seen, key, key);
-    return true;
-}
-
-static void collect_origins(Origins *origins, const Node *node) {
-    const DebugInfo *debug = node->debug;
-    if (debug && debug->operator_name && is_new(origins, symbol_text(debug->operator_name)))
-        text_format(&origins->operators, "%s%s", origins->operators.length ? " " : "",
-                    symbol_name(debug->operator_name));
-    if (debug && is_new(origins, debug->text))
-        text_format(&origins->source, " (%.*s)", (int)strcspn(debug->text, "\n"), debug->text);
-    for (size_t i = 0; i < node->block_count; i++)
-        for (const Node *inner = node->blocks[i]->first; inner; inner = inner->next)
-            collect_origins(origins, inner);
-}
-
-static irjit_kernel_profile describe_kernel(Arena *arena, const KernelProfile *kernel,
-                                            int64_t runs) {
-    Origins origins = {.operators.arena = arena, .source.arena = arena};
-    const DebugInfo *debug = kernel->node->debug;
-    debug_print_brief(&origins.source, debug);
-    is_new(&origins, debug ? debug->text : NULL);
-    collect_origins(&origins, kernel->node);
-    return (irjit_kernel_profile){.name = kernel->name,
-                                  .operators = text_string(&origins.operators),
-                                  .source = text_string(&origins.source),
-                                  .runs = runs,
-                                  .seconds = kernel->seconds,
-                                  .flops = kernel->flops,
-                                  .bytes = kernel->bytes};
-}
-
 typedef struct {
     irjit_engine *engine;
-    void (*visit)(void *context, const irjit_kernel_profile *kernel);
+    ProfileVisitor *visit;
     void *context;
 } Report;
 
@@ -134,17 +91,8 @@ static void report_profile(void *context) {
     Guard lock;
     Arena *arena = arena_create_guarded(&scratch);
     mutex_lock_guarded(&lock, &report->engine->profiled_lock);
-    for (const Executable *each = report->engine->profiled; each; each = each->next) {
-        Profile profile = program_profile(arena, each->program);
-        program_reset_profile(each->program);
-        for (size_t i = 0; report->visit && profile.run_count && i < profile.kernel_count; i++) {
-            irjit_kernel_profile kernel =
-                describe_kernel(arena, &profile.kernels[i], profile.run_count);
-            FloatScope *scope = float_scope_suspend();
-            report->visit(report->context, &kernel);
-            float_scope_resume(scope);
-        }
-    }
+    for (const Executable *each = report->engine->profiled; each; each = each->next)
+        program_report_profile(arena, each->program, report->visit, report->context);
     guard_release(&lock);
     guard_release(&scratch);
 }

@@ -1,6 +1,7 @@
 /* What compiling a program leaves for its runs. */
 #pragma once
 
+#include "irjit.h"
 #include "runtime/program/program.h"
 
 typedef struct {
@@ -31,3 +32,10 @@ struct Program {
 
 /* Calls the entry, and adds to the timings. */
 int32_t program_call_profiled(const Program *program, Frame *frame);
+
+typedef void ProfileVisitor(void *context, const irjit_kernel_profile *kernel);
+
+/* Shows the host each kernel, if the program has run since the last report, and starts the timings
+ * again. `visit` may be NULL. */
+void program_report_profile(Arena *arena, const Program *program, ProfileVisitor *visit,
+                            void *context);

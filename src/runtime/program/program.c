@@ -34,14 +34,6 @@ Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions 
     return program;
 }
 
-bool program_was_cached(const Program *program) {
-    return program->code.was_cached;
-}
-
-size_t program_code_bytes(const Program *program) {
-    return program->code.bytes;
-}
-
 void program_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);

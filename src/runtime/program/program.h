@@ -10,8 +10,6 @@ typedef struct Program Program;
 
 /* The program lives as long as the arena, and the graph must too. Its results are not changed. */
 Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions *options);
-bool program_was_cached(const Program *program);
-size_t program_code_bytes(const Program *program);
 
 /* Workspaces that runs borrow and give back, so that programs share them. Safe to share between
  * threads. It lives as long as the arena, which it does not allocate from again. */
@@ -37,26 +35,9 @@ void resources_trim(const Resources *resources, size_t bytes);
  * run fails if its dtype or shape is wrong. */
 void program_run(const Program *program, const Run *run, const Resources *resources);
 
-/* The bytes of workspace that a run with these variables takes. */
-size_t program_workspace_bytes(const Program *program, const int64_t *variables,
-                               int64_t thread_count);
-
-typedef struct {
-    const char *name; /* of its function; equal kernels share one */
-    const Node *node; /* its debug info, and that of the nodes in its blocks, names the sources */
-    double seconds;   /* summed over all runs so far; 0 without CompileOptions.profile */
-    int64_t flops;    /* of one call, with the variables of the latest profiled run */
-    int64_t bytes;
-} KernelProfile;
-
-typedef struct {
-    const KernelProfile *kernels; /* in the order in which they run */
-    size_t kernel_count;
-    int64_t run_count;
-} Profile;
-
-Profile program_profile(Arena *arena, const Program *program);
-void program_reset_profile(const Program *program);
+/* Fails unless the tensor that the host gave for an output has this dtype and shape. */
+void check_given_output(const Tensor *given, size_t index, DType dtype, int rank,
+                        const int64_t *sizes);
 
 typedef enum { DUMP_FUSED, DUMP_LLVM, DUMP_ASSEMBLY } DumpStage;
 

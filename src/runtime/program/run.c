@@ -56,23 +56,24 @@ static void bind_inputs(Invocation *call) {
     }
 }
 
-/* Fails unless a given output has the result's dtype and shape. */
-static void check_given(const Tensor *given, size_t index, const Type *type, const int64_t *sizes) {
-    bool fits = given->dtype == type->dtype && given->rank == type->rank;
-    for (int axis = 0; fits && axis < type->rank; axis++)
-        fits = given->sizes[axis] == sizes[axis];
-    if (fits)
-        return;
+_Noreturn static void fail_output(const Tensor *given, size_t index, DType dtype, int rank,
+                                  const int64_t *sizes) {
+    Tensor result = {.dtype = dtype, .rank = rank};
+    memcpy(result.sizes, sizes, rank * sizeof(int64_t));
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
-    Size shapes[2][MAX_RANK];
-    for (int axis = 0; axis < MAX_RANK; axis++) {
-        shapes[0][axis] = size_constant(axis < type->rank ? sizes[axis] : 0);
-        shapes[1][axis] = size_constant(axis < given->rank ? given->sizes[axis] : 0);
-    }
     fail(ERROR_INVALID, "output %zu is %s, but the tensor given for it is %s", index,
-         type_string(arena, type_tensor(arena, type->dtype, type->rank, shapes[0])),
-         type_string(arena, type_tensor(arena, given->dtype, given->rank, shapes[1])));
+         type_string(arena, type_of_tensor(arena, &result)),
+         type_string(arena, type_of_tensor(arena, given)));
+}
+
+void check_given_output(const Tensor *given, size_t index, DType dtype, int rank,
+                        const int64_t *sizes) {
+    bool fits = given->dtype == dtype && given->rank == rank;
+    for (int axis = 0; fits && axis < rank; axis++)
+        fits = given->sizes[axis] == sizes[axis];
+    if (!fits)
+        fail_output(given, index, dtype, rank, sizes);
 }
 
 static bool can_write_directly(const Invocation *call, const Tensor *output) {
@@ -124,7 +125,7 @@ static void bind_output(Invocation *call, size_t index) {
             return;
     Tensor *output = call->run->outputs[index];
     if (output)
-        check_given(output, index, type, sizes);
+        check_given_output(output, index, type->dtype, type->rank, sizes);
     if (!output || !can_write_directly(call, output))
         output = call->temporaries[word] = create_result(call, type, sizes);
     call->pointers[word] = output->data;
@@ -137,7 +138,8 @@ static void collect_late_output(Invocation *call, size_t index) {
     int64_t buffer[MAX_RANK];
     const int64_t *sizes = result_sizes(result, call->run->variables, buffer);
     if (call->run->outputs[index])
-        check_given(call->run->outputs[index], index, result->type, sizes);
+        check_given_output(call->run->outputs[index], index, result->type->dtype,
+                           result->type->rank, sizes);
     Tensor *output = create_result(call, result->type, sizes);
     call->temporaries[word] = output;
     if (tensor_bytes(output))
@@ -177,12 +179,6 @@ static _Noreturn void fail_status(const Program *program, int32_t status, const 
             "the host's kernel reported a failure");
 }
 
-size_t program_workspace_bytes(const Program *program, const int64_t *variables,
-                               int64_t thread_count) {
-    return evaluate_bytes(program->schedule->workspace_bytes, variables) +
-           thread_count * evaluate_bytes(program->schedule->scratch_bytes, variables);
-}
-
 static void invoke(Invocation *call) {
     const Program *program = call->program;
     const Run *run = call->run;
@@ -195,7 +191,8 @@ static void invoke(Invocation *call) {
     bool has_threads = resources->parallel_for && resources->thread_count > 1;
     int64_t thread_count = has_threads ? resources->thread_count : 1;
     _Alignas(MEMORY_ALIGNMENT) char stack_workspace[STACK_WORKSPACE_BYTES];
-    size_t bytes = program_workspace_bytes(program, run->variables, thread_count);
+    size_t bytes = evaluate_bytes(program->schedule->workspace_bytes, run->variables) +
+                   thread_count * evaluate_bytes(program->schedule->scratch_bytes, run->variables);
     if (bytes > sizeof stack_workspace)
         call->workspace = workspace_borrow(resources->workspaces, bytes);
     Frame frame = {

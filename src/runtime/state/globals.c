@@ -60,10 +60,6 @@ typedef struct {
     Snapshot *after;
 } Preparation;
 
-static void execute(void *module, const Graph *graph, const Run *run) {
-    subgraph_execute(module, graph, run);
-}
-
 static void run_statements(void *context) {
     Preparation *preparation = context;
     irjit_module *module = preparation->function->module;
@@ -71,7 +67,7 @@ static void run_statements(void *context) {
     Call call = {.registry = module->engine->registry,
                  .cancel = (const atomic_int *)options->cancel};
     Interpreter interpreter = {
-        .execute = module->engine->options.interpret ? NULL : execute,
+        .execute = module->engine->options.interpret ? NULL : subgraph_execute,
         .context = module,
         .seed = (int64_t)hash_combine(
             options->seed ? options->seed : (uint64_t)engine_next_seed(module->engine), 0)};

@@ -13,11 +13,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "runtime/threads/cgroup.h"
 #include "runtime/threads/load_balance.h"
+#include "support/clock.h"
 #include "support/fork.h"
 #include "support/memory.h"
 
@@ -77,12 +77,6 @@ static void relax(void) {
 #endif
 }
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
 static void run_share(const ThreadPool *pool, int share) {
     Task task = pool->task;
     void *argument = pool->argument;
@@ -122,8 +116,8 @@ static bool wait_for_share(ThreadPool *pool, int share) {
                 return true;
             relax();
         }
-        deadline = deadline ? deadline : now() + SPIN_NANOSECONDS;
-        if (now() < deadline) {
+        deadline = deadline ? deadline : clock_nanoseconds() + SPIN_NANOSECONDS;
+        if (clock_nanoseconds() < deadline) {
             sched_yield();
             continue;
         }
@@ -245,10 +239,10 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
     pool->argument = argument;
     pool->count = count;
     bool were_awake = publish(pool, share_count);
-    int64_t start = now();
+    int64_t start = clock_nanoseconds();
     for (int64_t i = 0; i < count; i += share_count)
         task(argument, i);
-    int64_t length = now() - start;
+    int64_t length = clock_nanoseconds() - start;
     /* A fast worker falls asleep while it waits for a long job, beside which waking is short. */
     bool is_fair_race = !try_other_shares(pool) && count == pool->balance.thread_count &&
                         (were_awake || length > SPIN_NANOSECONDS);

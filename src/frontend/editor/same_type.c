@@ -1,23 +1,17 @@
 /* Source graphs are dynamically typed, so two values are compared by what can be found out. If the
  * function declares its inputs in full, specializing it gives exact types. Otherwise there are only
  * declarations, and the schemas of operators. */
-#include "runtime/api/function.h"
-#include "runtime/editing/editing.h"
-#include "runtime/state/globals.h"
+#include "frontend/editor/editor.h"
 
 typedef struct {
-    const irjit_graph *graph;
+    const GraphEditor *editor;
     Arena *arena;
     const Value *values[2];
     const Type *types[2];
 } Comparison;
 
-static bool is_open(const Type *type) {
-    return type->kind == TYPE_ANY || type->kind == TYPE_UNION || type->kind == TYPE_SCALAR;
-}
-
 static bool differ(const Type *a, const Type *b) {
-    if (is_open(a) || is_open(b))
+    if (type_is_open(a) || type_is_open(b))
         return false;
     if (a->kind != TYPE_TENSOR || b->kind != TYPE_TENSOR)
         return (a->kind == TYPE_TUPLE ? TYPE_LIST : a->kind) !=
@@ -47,7 +41,7 @@ static TypeKind result_kind(Registry *registry, const Node *node) {
         const Type *first = function->parameter_count ? function->parameters[0].type : NULL;
         if (first && differ(first, type_of_kind(TYPE_TENSOR)))
             continue;
-        if (is_open(function->result_type) || (kind && kind != function->result_type->kind))
+        if (type_is_open(function->result_type) || (kind && kind != function->result_type->kind))
             return TYPE_ANY;
         kind = function->result_type->kind;
     }
@@ -56,7 +50,7 @@ static TypeKind result_kind(Registry *registry, const Node *node) {
 
 static const Type *declared_type(const Comparison *comparison, const Value *value, int depth) {
     const Node *node = value->node;
-    if (!is_open(value->type) || !node || node->output_count != 1 || !node->input_count ||
+    if (!type_is_open(value->type) || !node || node->output_count != 1 || !node->input_count ||
         depth == MAX_NESTING)
         return value->type;
     for (size_t i = 0; i < 2; i++)
@@ -64,60 +58,19 @@ static const Type *declared_type(const Comparison *comparison, const Value *valu
             return comparison->types[i];
     if (declared_type(comparison, node->inputs[0], depth + 1)->kind != TYPE_TENSOR)
         return value->type;
-    return type_of_kind(result_kind(comparison->graph->module->engine->registry, node));
-}
-
-static const Type *type_of_datum(Arena *arena, const Datum *datum) {
-    static const TypeKind kinds[] = {
-        [DATUM_NONE] = TYPE_NONE,   [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
-        [DATUM_FLOAT] = TYPE_FLOAT, [DATUM_STRING] = TYPE_STRING, [DATUM_LIST] = TYPE_LIST,
-        [DATUM_TUPLE] = TYPE_TUPLE, [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_ANY,
-    };
-    if (datum->kind == DATUM_TENSOR)
-        return datum->type ? datum->type : tensor_type(arena, datum->tensor);
-    return type_of_kind(kinds[datum->kind]);
-}
-
-/* Any one call will do to show a difference, so each open size is given one number. */
-static Datum sample_input(Arena *arena, const Type *declared, size_t slot) {
-    enum { SAMPLE_SIZE = 8 };
-    if (declared->kind != TYPE_TENSOR || declared->dtype == DTYPE_UNKNOWN || declared->rank < 0)
-        fail(ERROR_DYNAMIC, "an input's type is not declared in full");
-    Size sizes[MAX_RANK];
-    for (int axis = 0; axis < declared->rank; axis++) {
-        Size size = declared->sizes[axis];
-        sizes[axis] =
-            size_is_constant(size) && size.constant >= 0 ? size : size_constant(SAMPLE_SIZE);
-    }
-    return (Datum){.kind = DATUM_TENSOR,
-                   .type = type_tensor(arena, declared->dtype, declared->rank, sizes),
-                   .slot = slot};
+    return type_of_kind(result_kind(comparison->editor->registry, node));
 }
 
 static void find_exact_types(void *context) {
     Comparison *comparison = context;
-    Arena *arena = comparison->arena;
-    Guard guard;
-    irjit_function *function =
-        function_create(&guard, comparison->graph->module, comparison->graph->function);
-    Datum *inputs = NEW_ARRAY(arena, Datum, function->inputs.count);
-    for (size_t i = 0, slot = 0; i < function->inputs.count; i++)
-        if (!function->inputs.items[i].port.optional)
-            inputs[i] = sample_input(arena, function->inputs.items[i].type, slot++);
-    prepare_shared_globals(function, &(irjit_call_options){0});
-    Call call = function_bind(arena, function, inputs);
-    call.taps = comparison->values;
-    call.tap_count = 2;
-    Specialization specialization = {.graph = graph_create(arena)};
-    specialize(&call, &specialization);
-    for (size_t i = 0; i < 2; i++)
-        comparison->types[i] = type_of_datum(arena, &specialization.result.items[i + 1]);
-    guard_release(&guard);
+    const GraphEditor *editor = comparison->editor;
+    editor->find_types(editor->context, comparison->arena, editor->function, comparison->values,
+                       comparison->types);
 }
 
-void require_same_type(const irjit_graph *graph, const Value *value, const Value *replacement) {
+void require_same_type(const GraphEditor *editor, const Value *value, const Value *replacement) {
     Guard guard;
-    Comparison comparison = {graph, arena_create_guarded(&guard), {value, replacement}, {0}};
+    Comparison comparison = {editor, arena_create_guarded(&guard), {value, replacement}, {0}};
     for (size_t i = 0; i < 2; i++)
         comparison.types[i] = declared_type(&comparison, comparison.values[i], 0);
     if (!differ(comparison.types[0], comparison.types[1]) && !value_block(replacement)->owner) {
@@ -127,7 +80,7 @@ void require_same_type(const irjit_graph *graph, const Value *value, const Value
         error_destroy(error);
     }
     if (differ(comparison.types[0], comparison.types[1]))
-        REFUSE(graph, "the %s node gives %s, which does not fit a wire of %s",
+        REFUSE(editor, "the %s node gives %s, which does not fit a wire of %s",
                symbol_text(replacement->node->op),
                type_string(comparison.arena, comparison.types[1]),
                type_string(comparison.arena, comparison.types[0]));

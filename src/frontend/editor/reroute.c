@@ -1,14 +1,12 @@
 /* Reroute puts the node in place, checks the edit there, and takes it out again if a check fails.
  * No use moves until all checks have passed. */
-#include "runtime/editing/editing.h"
+#include "frontend/editor/editor.h"
 
+/* The uses to switch: those of the consumers, or all but the new node's if there is no list. */
 typedef struct {
-    irjit_graph *graph;
-    irjit_wire *wire;
-    irjit_node *node;
-    irjit_node *const *consumers;
+    const Node *node;
+    Node *const *consumers;
     size_t consumer_count;
-    size_t changed;
 } Rerouting;
 
 static bool consumes(const Node *node, const Value *value) {
@@ -24,39 +22,42 @@ static Node *place_after(const Value *value) {
     return next ? next : block->end;
 }
 
-static Node *earliest_place(const irjit_graph *graph, const Node *node) {
+static Node *earliest_place(const GraphEditor *editor, const Node *node) {
     Node *place = NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         if (!value_block(node->inputs[i]))
-            REFUSE(graph, "input %zu of the %s node comes from a node that is not inserted", i,
+            REFUSE(editor, "input %zu of the %s node comes from a node that is not inserted", i,
                    symbol_text(node->op));
         if (!place || !value_reaches(node->inputs[i], place))
             place = place_after(node->inputs[i]);
     }
-    require_inputs_reach(graph, node, place);
+    require_inputs_reach(editor, node, place);
     return place;
 }
 
 static bool is_chosen(const Rerouting *rerouting, const Node *user) {
     for (size_t i = 0; rerouting->consumers && i < rerouting->consumer_count; i++)
-        if (user == (const Node *)rerouting->consumers[i])
+        if (user == rerouting->consumers[i])
             return true;
-    return !rerouting->consumers && user != (const Node *)rerouting->node && user->block;
+    return !rerouting->consumers && user != rerouting->node && user->block;
 }
 
-static void check_consumers(const Rerouting *rerouting, const Value *value) {
-    const irjit_graph *graph = rerouting->graph;
+static void check_consumers(const GraphEditor *editor, const Rerouting *rerouting,
+                            const Value *value) {
     if (rerouting->consumer_count)
         require_pointer((const void *)rerouting->consumers, "consumers");
-    for (size_t i = 0; i < rerouting->consumer_count; i++)
-        if (!consumes(require_node(graph, rerouting->consumers[i], "consumers[i]"), value))
-            REFUSE(graph, "consumer %zu, a %s node, does not use the wire", i,
-                   irjit_node_operator(rerouting->consumers[i]));
-    const Node *node = (const Node *)rerouting->node;
+    for (size_t i = 0; i < rerouting->consumer_count; i++) {
+        require_node(editor, rerouting->consumers[i], "consumers[i]");
+        if (!consumes(rerouting->consumers[i], value))
+            REFUSE(editor, "consumer %zu, a %s node, does not use the wire", i,
+                   node_operator_name(rerouting->consumers[i]));
+    }
+    const Node *node = rerouting->node;
     for (const Use *use = value->uses; use; use = use->next)
         if (is_chosen(rerouting, use->user) && !value_reaches(node->outputs[0], use->user))
-            REFUSE(graph, "a %s node would use the result of the new %s node before its definition",
-                   irjit_node_operator((const irjit_node *)use->user), symbol_text(node->op));
+            REFUSE(editor,
+                   "a %s node would use the result of the new %s node before its definition",
+                   node_operator_name(use->user), symbol_text(node->op));
 }
 
 /* Unlike node_destroy, this keeps the node's inputs, so that the host can try it elsewhere. */
@@ -67,41 +68,33 @@ static void take_out(void *resource) {
     node->block = NULL;
 }
 
-static void reroute(void *context) {
-    Rerouting *rerouting = context;
-    const irjit_graph *graph = rerouting->graph;
-    Value *value = require_wire(graph, rerouting->wire, "wire");
-    Node *node = require_new_node(graph, rerouting->node);
+size_t editor_reroute(const GraphEditor *editor, Value *value, Node *node, Node *const *consumers,
+                      size_t consumer_count) {
+    Rerouting rerouting = {node, consumers, consumer_count};
+    require_wire(editor, value, "wire");
+    require_new_node(editor, node);
     if (!consumes(node, value))
-        REFUSE(graph, "the %s node does not consume the wire", symbol_text(node->op));
-    Node *place = earliest_place(graph, node);
+        REFUSE(editor, "the %s node does not consume the wire", symbol_text(node->op));
+    Node *place = earliest_place(editor, node);
     node_insert(node, place->block, place);
     Guard guard;
     guard_push(&guard, take_out, node);
     Value *replacement = node->outputs[0];
-    check_consumers(rerouting, value);
-    require_same_type(graph, value, replacement);
+    check_consumers(editor, &rerouting, value);
+    require_same_type(editor, value, replacement);
     guard_dismiss(&guard);
 
     if (replacement->type->kind == TYPE_ANY)
         replacement->type = value->type;
+    size_t changed = 0;
     for (Use *use = value->uses, *next; use; use = next) {
         next = use->next;
-        if (!is_chosen(rerouting, use->user))
+        if (!is_chosen(&rerouting, use->user))
             continue;
         if (use->user == node->graph->body->end && !replacement->name)
             replacement->name = value->name; /* hosts know outputs by name */
         node_set_input(use->user, use->index, replacement);
-        rerouting->changed++;
+        changed++;
     }
-}
-
-irjit_error *irjit_graph_reroute(irjit_graph *graph, irjit_wire *wire, irjit_node *node,
-                                 irjit_node *const *consumers, size_t consumer_count,
-                                 size_t *changed) {
-    Rerouting rerouting = {graph, wire, node, consumers, consumer_count, 0};
-    irjit_error *error = graph_enter(graph, reroute, &rerouting);
-    if (changed)
-        *changed = rerouting.changed;
-    return error;
+    return changed;
 }

@@ -1,4 +1,4 @@
-#include "runtime/api/type_text.h"
+#include "frontend/editor/type_text.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,0 +1,142 @@
+/* An object file has no guards, so `irc compile` starts at the rung that asks least of the host,
+ * and has no call whose numbers it could fix. The JIT checks each call against its plan, so it
+ * starts where `irc compile` ends. */
+#include "evaluator/fallbacks.h"
+
+#include <string.h>
+
+#include "evaluator/value/choice.h"
+#include "ir/range.h"
+#include "support/memory.h"
+
+static const Assumptions rungs[] = {
+    {0},
+    {.ints_are_sizes = true},
+    {.excludes_empty = true},
+    {.ints_are_sizes = true, .excludes_empty = true},
+    {.fixes_numbers = true},
+};
+
+enum { SHARED_RUNG = 3 }; /* the last of `irc compile`, and the first of the JIT */
+
+const char *message_with_remark(Arena *arena, const Error *error, const char *remark) {
+    int length = (int)strcspn(error->message, "\n");
+    return arena_format(arena, "%.*s; %s%s", length, error->message, remark,
+                        error->message + length);
+}
+
+/* Leaves it to the interpreter to find out what the call really does. */
+static const Error *as_dynamic(Arena *arena, const Error *error, const char *remark) {
+    Error dynamic = {ERROR_DYNAMIC, error->located, message_with_remark(arena, error, remark)};
+    return COPY_ARRAY(arena, Error, &dynamic, 1);
+}
+
+static void run_specializer(void *context) {
+    Candidate *candidate = context;
+    specialize(&candidate->call, &candidate->specialization);
+}
+
+static const Error *try_once(Arena *arena, Candidate *candidate) {
+    Error *error = attempt(run_specializer, candidate);
+    if (!error)
+        return NULL;
+    if (!is_recoverable(error))
+        fail_with(error);
+    arena_defer(arena, error_release, error);
+    if (candidate->specialization.failed_after_changes)
+        return as_dynamic(arena, error, "the globals that were changed before this must last");
+    return error;
+}
+
+/* If the first try had to assume the kind of a value, a second one branches on that kind. */
+static const Error *try_with_splits(Arena *arena, Candidate *candidate) {
+    KindUses *uses = NEW(arena, KindUses);
+    uses->arena = arena;
+    candidate->call.kind_uses = uses;
+    Candidate split = *candidate;
+    const Graph *graph = candidate->specialization.graph;
+    size_t parameter_variables = graph->variables.count;
+    const Error *error = try_once(arena, candidate);
+    if (!candidate->specialization.has_assumptions)
+        return error;
+    uses->splits = true;
+    split.specialization.graph = graph_create_like(graph->arena, graph);
+    split.specialization.graph->variables.count = parameter_variables;
+    bool is_jit = !candidate->call.is_ahead_of_time;
+    /* The JIT can interpret after a failed check, so its extra code must spare all the checks. */
+    if (!try_once(arena, &split) && (error || !is_jit || !split.specialization.has_assumptions)) {
+        *candidate = split;
+        return NULL;
+    }
+    if (error && error->kind == ERROR_INVALID && is_jit)
+        return as_dynamic(arena, error, "this may depend on the type of a value that data decides");
+    return error;
+}
+
+/* Whether all of its memory can be planned before a run. */
+static bool is_bounded(const Block *block) {
+    Size bound;
+    for (const Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->output_count; i++)
+            for (int axis = 0; axis < node->outputs[i]->type->rank; axis++)
+                if (!size_upper_bound(block->graph->arena, block->graph,
+                                      node->outputs[i]->type->sizes[axis], &bound))
+                    return false;
+        for (size_t i = 0; i < node->block_count; i++)
+            if (!is_bounded(node->blocks[i]))
+                return false;
+    }
+    return true;
+}
+
+/* Returns false if the client skips the rung. */
+static bool try_rung(Arena *arena, const FallbackClient *client, Assumptions rung, bool pads_joins,
+                     Candidate *candidate, const Error **error) {
+    do {
+        *candidate = (Candidate){0};
+        if (!client->begin(client->context, rung, candidate))
+            return false;
+        candidate->call.is_ahead_of_time = client->is_ahead_of_time;
+        candidate->call.pads_joins = pads_joins;
+        *error = try_with_splits(arena, candidate);
+    } while (*error && client->revise(client->context, candidate, *error));
+    return true;
+}
+
+/* If all rungs fail, the outcome is that of the inputs as the user gave them: the first rung of
+ * `irc compile`, and the last of the JIT. */
+static const Error *climb(Arena *arena, const FallbackClient *client, bool pads_joins,
+                          Candidate *out) {
+    bool is_jit = !client->is_ahead_of_time;
+    size_t end = is_jit ? COUNT_OF(rungs) : SHARED_RUNG + 1;
+    const Error *outcome = NULL;
+    bool has_graph = false;
+    for (size_t i = is_jit ? SHARED_RUNG : 0; i < end; i++) {
+        /* A bound on memory is not worth refusing empty tensors. */
+        if (has_graph && rungs[i].excludes_empty)
+            break;
+        Candidate candidate;
+        const Error *error;
+        if (!try_rung(arena, client, rungs[i], pads_joins, &candidate, &error))
+            continue;
+        bool is_final = !error && (is_jit || is_bounded(candidate.specialization.graph->body));
+        if (is_final || (!has_graph && (!error || !outcome || is_jit))) {
+            *out = candidate;
+            outcome = error;
+            has_graph = !error;
+        }
+        if (is_final)
+            break;
+    }
+    return outcome;
+}
+
+const Error *specialize_with_fallbacks(Arena *arena, const FallbackClient *client, Candidate *out) {
+    bool is_jit = !client->is_ahead_of_time;
+    const Error *error = climb(arena, client, false, out);
+    if (!error || !out->specialization.wants_padding || (is_jit && error->kind != ERROR_DYNAMIC))
+        return error;
+    const Error *padded = climb(arena, client, true, out);
+    /* Padding may cause errors of its own, which the interpreter would not meet. */
+    return is_jit && padded && padded->kind != ERROR_DYNAMIC ? error : padded;
+}

@@ -1,0 +1,26 @@
+/* A primitive graph with named inputs and outputs: what the evaluator gives ahead of time, and what
+ * becomes an object file. */
+#pragma once
+
+#include "ir/graph.h"
+
+typedef enum {
+    INPUT_TENSOR,
+    INPUT_NUMBER,   /* a script's int, float or bool, which the graph takes as a 0-d tensor */
+    INPUT_VARIABLE, /* a script's int that sizes memory, and so is a parameter variable */
+} InputKind;
+
+typedef struct {
+    const char *name; /* the user's: any text */
+    InputKind kind;
+    size_t index; /* of the parameter or the variable */
+} AotInput;
+
+typedef struct {
+    /* Those of its parameter variables that are no input are the symbolic sizes.
+     * Its results, Updates apart, are the outputs. */
+    Graph *graph;
+    VECTOR(AotInput) inputs;
+    VECTOR(const char *) output_names; /* any text, or NULL */
+    const char *origin;                /* the model's path, for the header's first line */
+} AotModel;
