@@ -27,9 +27,8 @@ typedef struct Frame {
     int64_t thread_count;
     ParallelFor parallel_for; /* unused if thread_count is 1 */
     void *pool;
-    /* NULL for even shares of a kernel's work. Or task i has the weight partition[i + 1] -
-     * partition[i], which is below 2^16 and at most MAX_IMBALANCE times any other; partition[0] is
-     * 0. */
+    /* NULL for even shares of a kernel's work. Otherwise these are running totals, from 0, of the
+     * tasks' weights. A weight is below 2^16, and at most MAX_IMBALANCE times any other. */
     const int64_t *partition;
     /* For buffers with no bound on their size: 64-byte aligned memory, or NULL. The caller frees
      * it after the run. A request with the same `site` gives up the site's previous block. */

@@ -222,7 +222,7 @@ LLVMValueRef code_intrinsic(Code *code, const char *name, const LLVMTypeRef *ove
 LLVMValueRef routine(Code *caller, LLVMTypeRef result, const char *name, RoutineBody *body,
                      const void *variant, const LLVMValueRef *arguments, size_t count) {
     LLVMValueRef function = LLVMGetNamedFunction(caller->module, name);
-    if (function)
+    if (function && !LLVMIsDeclaration(function)) /* a host's kernel may have the same name */
         return function;
     Code *code = code_create(caller->arena, caller->module, caller->target, name,
                              type_of_call(caller, result, arguments, count));

@@ -1,5 +1,6 @@
-/* Interleaves two iterations of a loop, instruction by instruction. A processor looks only a few
- * dozen instructions ahead, so it cannot overlap long chains that follow each other. */
+/* Interleaves two iterations of a loop, instruction by instruction. A CPU looks only a few dozen
+ * instructions ahead, so it cannot overlap two long dependency chains that follow each other. This
+ * makes a shallow matmul with a SiLU several percent faster. */
 #include "codegen/builder/integers.h"
 #include "support/map.h"
 

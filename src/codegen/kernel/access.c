@@ -43,7 +43,7 @@ void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, L
     Code *code = kernel->code;
     Lanes lanes = lanes_in(kernel, inductions);
     if (guard && lanes.count == 1) {
-        /* A guard that comes from data would be mispredicted, so the store goes aside instead. */
+        /* A branch on data would be mispredicted, so a failed guard stores to a dummy local. */
         LLVMValueRef address = code_element(code, dtype, base, kernel_size(kernel, position));
         store_lanes(code, dtype, code_select(code, guard, address, code_local(code, code->i64)),
                     lanes, value);

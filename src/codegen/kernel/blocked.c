@@ -1,6 +1,6 @@
 /* A nest that reads along one loop and writes along another, as a transpose does.
  *
- * The two loops run in blocks that fit the first cache. For each block, the loads that lie across
+ * The two loops run in blocks that fit the L1 cache. For each block, the loads that lie across
  * the lanes are transposed into scratch, a square of vectors at a time, so every cache line is used
  * whole while it is there. */
 #include "codegen/builder/stage.h"

@@ -6,13 +6,12 @@
 void set_induction(Kernel *kernel, int induction, LLVMValueRef first, Lanes lanes, bool is_aligned);
 /* Sets a loop's induction variables from its index. */
 void set_loop(Kernel *kernel, Loop loop, LLVMValueRef first, Lanes lanes);
-/* The one of these induction variables that has lanes, or NO_INDUCTION. */
+/* The one of these induction variables that is vectorized, or NO_INDUCTION. */
 int lane_induction_in(const Kernel *kernel, InductionSet inductions);
 Lanes lanes_in(const Kernel *kernel, InductionSet inductions);
-/* The depth of the outermost region in which these induction variables have their current values.
- */
+/* The depth of the innermost region in which one of these induction variables was set. */
 int depth_for(const Kernel *kernel, InductionSet inductions);
-/* Goes there, but not out of a branch. */
+/* Moves the builder out to that depth, but not out of a branch. */
 Hoist hoist_for(Kernel *kernel, InductionSet inductions);
 Validity valid_from_now(Kernel *kernel);
 
@@ -29,7 +28,7 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
 void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, LLVMValueRef guard,
                 InductionSet inductions, LLVMValueRef value);
 
-/* Takes this as the expression's value, for the present values of its induction variables. */
+/* Takes this as the expression's value, for the current values of its induction variables. */
 void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Expression *expression);
 bool is_cached(Kernel *kernel, const Expression *expression);
@@ -42,8 +41,8 @@ void emit_reduction(Kernel *kernel, const Expression *reduction);
 /* Emits the reductions under `roots` that depend on none of the `unset` induction variables. */
 void emit_reductions_ahead(Kernel *kernel, ExpressionVector roots, InductionSet unset);
 void store_cached(Kernel *kernel, const CachedRow *row);
-/* Stores the rows that the pass keeps, at the present values of its induction variables; then, once
- * its loops have ended, lets later expressions read them. */
+/* Stores the current elements of the rows that the pass caches. Once its loops have ended,
+ * publishing the rows lets later expressions load them. */
 void store_cached_rows(Kernel *kernel, const Expression *pass);
 void publish_cached_rows(Kernel *kernel, const Expression *pass);
 

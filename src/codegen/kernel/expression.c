@@ -1,4 +1,4 @@
-/* Emits an expression once, in the outermost loop that it can stand in. */
+/* Emits each expression once, hoisted out of all the loops that it does not depend on. */
 #include "codegen/frame.h"
 #include "codegen/kernel/emitter.h"
 

@@ -129,7 +129,7 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
     }
 }
 
-/* Leaves the rows that fit in a spare row. */
+/* Drops the cached rows that do not fit in the spare row, and places the others there. */
 static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent) {
     size_t count = 0;
     size_t used = 0;

@@ -1,11 +1,10 @@
-/* Emits the function of one fused group.
+/* The state of one kernel while it is emitted, and what all kinds of kernel use.
  *
  * Any value in the group can be evaluated at an Index over induction variables. An induction
  * variable is declared once and then set, as often as needed, to an i64 or to a run of lanes. What
- * is evaluated is remembered until an induction variable that it mentions is set again, and is
- * emitted outside every loop that sets none of them. So control flow around these calls must come
- * from code.h; a loop with no such call inside may be built by hand. Nothing is moved out of a
- * branch. */
+ * is evaluated is memoized until an induction variable that it mentions is set again, and is
+ * hoisted out of every loop that sets none of them, though never out of a branch. So control flow
+ * around these calls must come from builder/code.h. */
 #pragma once
 
 #include "codegen/builder/memory.h"
@@ -21,8 +20,7 @@ typedef struct {
     uint64_t time; /* by the kernel's clock */
 } InductionValue;
 
-/* Holds while code is inside the region, and no induction variable that it depends on is set again.
- */
+/* A memoized value holds inside its region, until one of its induction variables is set again. */
 typedef struct {
     const Region *region;
     uint64_t time;

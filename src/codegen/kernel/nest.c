@@ -119,8 +119,8 @@ static void run_own_loops(const Emitter *emitter, const NestOutput *output, size
         run_own_loops(emitter, output, depth + 1);
 }
 
-/* What is done inside the first `depth` loops. Everything is read before anything is written, since
- * an output may lie over an input. */
+/* Emits the outputs that lie inside exactly `depth` loops. Everything is read before anything is
+ * written, since an output may overwrite an input. */
 static void emit_outputs_at(const Emitter *emitter, size_t depth) {
     const Nest *nest = emitter->nest;
     InductionSet unset = ~(InductionSet)0;

@@ -1,8 +1,8 @@
-/* Few keys are ranked by comparing all pairs, and more by a radix sort, so neither branches on the
- * data. To find only the first few, keys pass a threshold into a buffer, which is sorted and cut
- * back whenever it fills.
+/* A few keys are ranked by comparing all pairs, and more by a radix sort, so neither branches on
+ * the data. For a top-k, the keys that beat the k-th best so far collect in a buffer, which is
+ * sorted and cut back to k whenever it fills.
  *
- * Items are an array of keys and, `stride` words on, one of positions. */
+ * A list of items is an array of keys and, `stride` words later, an array of their positions. */
 #include "codegen/kernel/ordering.h"
 
 #include "codegen/builder/memory.h"
@@ -47,7 +47,7 @@ static void move_item(const Sorter *sorter, LLVMValueRef from, LLVMValueRef inde
     put_item(sorter, to, place, key, word(code, positions_of(sorter, from), index));
 }
 
-static LLVMValueRef sort_by_ranks(const Sorter *sorter) {
+static LLVMValueRef rank_sort(const Sorter *sorter) {
     Code *code = sorter->code;
     int lanes = sorter->lanes.count;
     LLVMValueRef first = loop_begin(code, code_int(code, 0), sorter->count, lanes);
@@ -91,28 +91,28 @@ static LLVMValueRef measure_keys(const Sorter *sorter, LLVMValueRef *least) {
                    code_intrinsic(code, "llvm.ctlz", &code->i64, 1, arguments, 2));
 }
 
-/* Adds 1 to the tally of the key's digit, and returns what it was. */
-static LLVMValueRef tally(Code *code, LLVMValueRef tallies, LLVMValueRef key, LLVMValueRef least,
-                          LLVMValueRef shift) {
+/* Adds 1 to the count of the key's digit, and returns what it was. */
+static LLVMValueRef count_digit(Code *code, LLVMValueRef histogram, LLVMValueRef key,
+                                LLVMValueRef least, LLVMValueRef shift) {
     LLVMValueRef high = int_binary(code, LLVMLShr, int_sub(code, key, least), shift);
     LLVMValueRef digit = int_and(code, high, code_int(code, DIGITS - 1));
-    LLVMValueRef old = word(code, tallies, digit);
-    LLVMBuildStore(code->builder, int_offset(code, old, 1), at(code, tallies, digit));
+    LLVMValueRef old = word(code, histogram, digit);
+    LLVMBuildStore(code->builder, int_offset(code, old, 1), at(code, histogram, digit));
     return old;
 }
 
-static void tallies_to_starts(Code *code, LLVMValueRef tallies) {
+static void histogram_to_offsets(Code *code, LLVMValueRef histogram) {
     LLVMValueRef total = local_create(code, code_int(code, 0));
     LLVMValueRef digit = loop_count(code, code_int(code, DIGITS));
     LLVMValueRef start = local_get(code, total);
-    local_set(code, total, int_add(code, start, word(code, tallies, digit)));
-    LLVMBuildStore(code->builder, start, at(code, tallies, digit));
+    local_set(code, total, int_add(code, start, word(code, histogram, digit)));
+    LLVMBuildStore(code->builder, start, at(code, histogram, digit));
     loop_end(code);
 }
 
-static LLVMValueRef sort_by_digits(const Sorter *sorter) {
+static LLVMValueRef radix_sort(const Sorter *sorter) {
     Code *code = sorter->code;
-    LLVMValueRef tallies = local_words(code, DIGITS);
+    LLVMValueRef histogram = local_words(code, DIGITS);
     LLVMValueRef sides[] = {local_create(code, sorter->items),
                             local_create(code, spare_items(sorter))};
     LLVMValueRef least;
@@ -120,13 +120,14 @@ static LLVMValueRef sort_by_digits(const Sorter *sorter) {
         loop_begin(code, code_int(code, 0), measure_keys(sorter, &least), DIGIT_BITS);
     LLVMValueRef from = local_get(code, sides[0]);
     LLVMValueRef to = local_get(code, sides[1]);
-    LLVMBuildMemSet(code->builder, tallies, LLVMConstNull(code->i8),
+    LLVMBuildMemSet(code->builder, histogram, LLVMConstNull(code->i8),
                     code_int(code, DIGITS * sizeof(int64_t)), sizeof(int64_t));
-    tally(code, tallies, word(code, from, loop_count(code, sorter->count)), least, shift);
+    count_digit(code, histogram, word(code, from, loop_count(code, sorter->count)), least, shift);
     loop_end(code);
-    tallies_to_starts(code, tallies);
+    histogram_to_offsets(code, histogram);
     LLVMValueRef index = loop_count(code, sorter->count);
-    move_item(sorter, from, index, to, tally(code, tallies, word(code, from, index), least, shift));
+    move_item(sorter, from, index, to,
+              count_digit(code, histogram, word(code, from, index), least, shift));
     loop_end(code);
     local_set(code, sides[0], to);
     local_set(code, sides[1], from);
@@ -141,16 +142,16 @@ static void emit_sort_items(Code *code, const void *unused, const LLVMValueRef *
         code, parameters[0], parameters[1], parameters[2], {register_lanes(code, DTYPE_I64), NULL}};
     LLVMValueRef sorted = code_local(code, code->pointer);
     branch_begin(code, int_less(code, code_int(code, MOST_RANKED), sorter.count));
-    local_set(code, sorted, sort_by_digits(&sorter));
+    local_set(code, sorted, radix_sort(&sorter));
     branch_else(code);
-    local_set(code, sorted, sort_by_ranks(&sorter));
+    local_set(code, sorted, rank_sort(&sorter));
     branch_end(code);
     LLVMBuildRet(code->builder, local_get(code, sorted));
     code_keep_selects(code);
 }
 
 /* Takes the keys below `worst`, from `next` on, until the buffer has `capacity` items or a few
- * more. The buffer lies over keys that have been read. `next` and `filled` are variables. */
+ * more. The buffer lies over keys that have been read. `next` and `filled` are locals. */
 static void fill_buffer(const Sorter *sorter, LLVMValueRef worst, LLVMValueRef capacity,
                         LLVMValueRef next, LLVMValueRef filled) {
     Code *code = sorter->code;

@@ -1,9 +1,9 @@
-/* A pass: the loops of one or more reductions over the same elements.
+/* Emits a pass: the loops that compute one or more reductions over the same elements.
  *
- * If the result varies over the lanes of an outer loop, the pass runs one element at a time and
- * each lane has its own total. Otherwise one of its loops takes the lanes, which are combined at
- * the end. Every loop has its own totals and a long loop runs in chunks, so sums are cascaded. The
- * order depends on sizes alone, never on threads. */
+ * If an outer loop is already vectorized, the pass runs one element at a time and each lane has its
+ * own accumulator. Otherwise one of the pass's loops is vectorized, and its lanes are combined at
+ * the end. Every loop has its own accumulators and a long loop runs in chunks, so sums are
+ * cascaded. The order depends on sizes alone, never on threads. */
 #include <math.h>
 
 #include "codegen/kernel/emitter.h"

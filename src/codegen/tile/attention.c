@@ -1,7 +1,7 @@
-/* Two products with work on whole rows between them, which is what attention is.
+/* Attention: two matmuls, with work on whole rows between them, such as a mask and a softmax.
  *
  * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
- * the first product, the block and the second product, so that the scores never leave the cache. */
+ * the first matmul, the node's block and the second matmul, so the scores never leave the cache. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/kernels.h"

@@ -3,7 +3,7 @@
  *
  * A task goes down a strip of the image for one panel of channels. The input lines that an output
  * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
- * Lines enter the ring as copies, or straight from the pointwise product: the widened image, the
+ * Lines enter the ring as copies, or straight from the pointwise matmul: the widened image, the
  * largest tensor in most mobile networks, is then never written. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
@@ -124,7 +124,7 @@ static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRe
     stage_matrix(code, shape.dtype, shape.lanes, density, source, to, shape.width);
 }
 
-/* Runs the block on a tile of the pointwise product, into the ring. */
+/* Runs the block on a tile of the pointwise matmul, into the ring. */
 static void activate_tile(const Depthwise *depthwise, const MicrokernelCall *call,
                           LLVMValueRef first_row, LLVMValueRef to) {
     Kernel *kernel = depthwise->kernel;

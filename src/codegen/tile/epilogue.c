@@ -32,7 +32,7 @@ static bool keeps_columns_together(const Node *contraction, int count) {
     return true;
 }
 
-/* One vector's work is mostly one chain, too long for a processor to overlap with the next. */
+/* A costly epilogue is one long dependency chain, which the CPU cannot overlap with the next. */
 static bool is_heavy(const Node *first) {
     int weight = 0;
     for (const Node *node = first; node; node = node->next) {

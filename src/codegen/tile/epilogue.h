@@ -1,9 +1,9 @@
-/* What a kernel does with a tile of sums: its epilogue. */
+/* The epilogue: the elementwise work and the stores that follow each tile of sums. */
 #pragma once
 
 #include "codegen/tile/walk.h"
 
-/* Where sums belong in a contraction's result. */
+/* Maps a tile's rows and columns to an index in the contraction's result. */
 typedef struct {
     Kernel *kernel;
     const Node *contraction;

@@ -1,4 +1,4 @@
-/* Matrix products, and convolutions as products whose left rows are windows.
+/* Matmuls, and direct convolutions, which are matmuls whose left rows are windows of an image.
  *
  * Within a block of rows (see walk.h) the loops are: group of panels, chunk of depth, panel, tile.
  * A chunk of one panel is read from memory once, while the chunk before it is being multiplied, and

@@ -1,6 +1,6 @@
-/* Microkernels: the innermost routines of every product. Each keeps one tile of sums in registers
- * over a stretch of depth, and leaves it in a buffer that is still in the first cache when the
- * epilogue reads it. Knowing no epilogue, a few of them serve a whole model. */
+/* Microkernels: the innermost routines of every matmul. Each accumulates one tile of sums in
+ * registers, and leaves it in a buffer that is still in the L1 cache when the epilogue reads it.
+ * Since they do not contain the epilogue, a few of them serve a whole model. */
 #pragma once
 
 #include "codegen/tile/panel.h"
@@ -36,8 +36,7 @@ typedef struct {
     LLVMValueRef sums_row;
     LLVMValueRef rows;
     LLVMValueRef accumulates; /* an i64: if not zero, the tile is added to `sums` */
-    /* Memory to bring into the second cache meanwhile: `ahead_step` bytes for each step of depth.
-     */
+    /* Memory to prefetch into the L2 cache meanwhile: `ahead_step` bytes a step of depth. */
     LLVMValueRef ahead;
     LLVMValueRef ahead_step;
 } MicrokernelCall;

@@ -96,8 +96,9 @@ static LLVMValueRef window_level(Code *code, const Transform *transform, LLVMVal
     return LLVMBuildZExt(code->builder, top, code->i64, "");
 }
 
-/* A patch of zeros gives zeros, but a window of zeros suits no other patch. */
-static LLVMValueRef are_even(Code *code, DType dtype, LLVMValueRef lowest, LLVMValueRef highest) {
+/* A window of zeros passes only if the whole patch is zero. */
+static LLVMValueRef are_similar(Code *code, DType dtype, LLVMValueRef lowest,
+                                LLVMValueRef highest) {
     LLVMBuilderRef builder = code->builder;
     int64_t doubling = INT64_C(1) << (dtype == DTYPE_F64 ? 20 : 23);
     LLVMValueRef infinity = code_int(code, (INT64_C(1) << 31) - doubling);
@@ -121,7 +122,7 @@ static void emit_check(Code *code, const void *variant, const LLVMValueRef *para
     loop_end(code);
     loop_end(code);
     LLVMValueRef passes =
-        are_even(code, transform->dtype, local_get(code, lowest), local_get(code, highest));
+        are_similar(code, transform->dtype, local_get(code, lowest), local_get(code, highest));
     LLVMValueRef count = int_add(code, load_word(code, parameters[5], 0),
                                  LLVMBuildZExt(code->builder, passes, code->i64, ""));
     store_word(code, parameters[5], 1, count);

@@ -1,6 +1,6 @@
-/* What keeps Winograd's method from mixing windows. Its transforms round each output on the scale
- * of the whole patch, and spread a NaN over it. So each patch is checked first, and one that fails
- * is convolved directly. */
+/* The accuracy check of Winograd convolutions, and their fallback. The transforms round each output
+ * on the scale of the whole patch, and spread a NaN over it. So each patch is checked first, and
+ * one that fails is convolved directly. */
 #pragma once
 
 #include "codegen/tile/walk.h"

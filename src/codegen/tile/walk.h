@@ -1,8 +1,8 @@
-/* The order in which a kernel meets the tiles of a product.
+/* The loops over the tiles of a matmul, and how tasks share them.
  *
- * Rows are cut into tiles whose heights differ by at most one, so none is a sliver. The order is:
- * batch, block of tiles, panel of columns, tile in the block. A task takes one unbroken share
- * of that order. So tasks split the rows of a tall product and the columns of a flat one, and the
+ * Rows are cut into tiles whose heights differ by at most one, so that none is very low. The order
+ * is: batch, block of tiles, panel of columns, tile in the block. A task takes one contiguous range
+ * of that order. So tasks split the rows of a tall matmul and the columns of a flat one, and the
  * results never depend on how many tasks there are. */
 #pragma once
 

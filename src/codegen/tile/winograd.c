@@ -1,6 +1,6 @@
 /* 3 x 3 convolution by Winograd's method.
  *
- * The image is cut into patches, which are the rows of one product for each point of the transform.
+ * The image is cut into patches, which are the rows of one matmul for each point of the transform.
  * A task transforms a block of patches into scratch, multiplies every point by one panel of the
  * transformed weights, and transforms the sums back just before the epilogue. Neither transformed
  * tensor ever exists whole. A patch that fails its check (see patch.h) is convolved directly. */
