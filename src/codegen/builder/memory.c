@@ -10,7 +10,7 @@ LLVMValueRef code_element(Code *code, DType dtype, LLVMValueRef pointer, LLVMVal
 }
 
 LLVMValueRef code_advance(Code *code, DType dtype, LLVMValueRef pointer, int64_t offset) {
-    return code_element(code, dtype, pointer,code_int(code, offset));
+    return code_element(code, dtype, pointer, code_int(code, offset));
 }
 
 LLVMValueRef code_step(Code *code, DType dtype, LLVMValueRef pointer, LLVMValueRef index,
@@ -28,7 +28,8 @@ LLVMValueRef local_words(Code *code, size_t count) {
 }
 
 LLVMValueRef load_word(Code *code, LLVMValueRef words, size_t index) {
-    return LLVMBuildLoad2(code->builder, code->i64, code_advance(code, DTYPE_I64, words, index), "");
+    return LLVMBuildLoad2(code->builder, code->i64, code_advance(code, DTYPE_I64, words, index),
+                          "");
 }
 
 LLVMValueRef load_pointer(Code *code, LLVMValueRef words, size_t index) {
@@ -58,7 +59,8 @@ void prefetch(Code *code, LLVMValueRef address, PrefetchKind kind) {
     LLVMValueRef is_write = code_i32(code, kind == WRITE_NOW);
     LLVMValueRef locality = code_i32(code, kind == READ_LATER ? 2 : 3);
     LLVMValueRef is_data = code_i32(code, 1);
-    code_intrinsic(code, "llvm.prefetch", &code->pointer, 1, ARGUMENTS(address, is_write, locality, is_data));
+    code_intrinsic(code, "llvm.prefetch", &code->pointer, 1,
+                   ARGUMENTS(address, is_write, locality, is_data));
 }
 
 void prefetch_bytes(Code *code, LLVMValueRef first, int64_t bytes, PrefetchKind kind) {
