@@ -218,8 +218,6 @@ static Callable find_callable(const Evaluator *evaluator, const char *name) {
     const Function *current = evaluator->activation->function;
     if (strstr(name, "::"))
         return (Callable){.op = symbol_intern(name)};
-    if (current->is_library)
-        return (Callable){.op = symbol_in("helper", name)};
     const Function *function = current->unit ? unit_find_function(current->unit, name) : NULL;
     if (!function)
         fail(ERROR_INVALID, "there is no function '%s'", name);

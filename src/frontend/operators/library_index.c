@@ -1,14 +1,21 @@
+/* An operator's symbol is `space::name`, after its folder. Helpers, constants and classes are
+ * `helper::name` if they are in core/, and otherwise `helper::space/name`, which only the files of
+ * that namespace look up. */
 #include "frontend/operators/library_index.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "frontend/script/module.h"
 #include "frontend/source_text.h"
 #include "library/files.h"
 
+enum { LONGEST_HELPER_NAME = 128 };
+
 /* One top-level statement, decorators included. */
 typedef struct Entry {
     DefinitionKind kind;
+    const char *name;
     const Module *module;
     size_t start;
     size_t end;
@@ -18,7 +25,7 @@ typedef struct Entry {
 
 struct Library {
     Arena *arena;
-    Map entries; /* by symbol. Constants and classes are in the helper namespace */
+    Map entries; /* by symbol */
     SymbolVector *names;
 };
 
@@ -26,21 +33,31 @@ static Entry *find_entry(const Library *library, Symbol name) {
     return map_get_number(&library->entries, name);
 }
 
-/* Returns the length of the name. */
-static size_t add_entry(Library *library, Entry entry, const char *space, const char *name) {
-    size_t length = name_length(name);
-    Symbol symbol = symbol_in(space, arena_substring(library->arena, name, length));
+static bool is_core(const Module *module) {
+    return !strcmp(module->space, "core");
+}
+
+static Symbol helper_symbol(const Module *module, const char *name) {
+    char qualified[LONGEST_HELPER_NAME];
+    snprintf(qualified, sizeof qualified, "%s/%s", module->space, name);
+    return symbol_in("helper", is_core(module) ? name : qualified);
+}
+
+/* `text` starts with the name. */
+static void add_entry(Library *library, Entry entry, bool is_helper, const char *text) {
+    entry.name = arena_substring(library->arena, text, name_length(text));
+    Symbol symbol = is_helper ? helper_symbol(entry.module, entry.name)
+                              : symbol_in(entry.module->space, entry.name);
     Entry *added = COPY_ARRAY(library->arena, Entry, &entry, 1);
     Entry *last = find_entry(library, symbol);
     if (!last) {
         map_put_number(library->arena, &library->entries, symbol, added);
         PUSH(library->arena, *library->names, symbol);
-        return length;
+        return;
     }
     while (last->next)
         last = last->next;
     last->next = added;
-    return length;
 }
 
 static const char *next_line(const char *line) {
@@ -64,21 +81,23 @@ static void scan(Library *library, const Module *module) {
     const char *text = module->source->text;
     for (const char *line = text, *end; *line; line = end) {
         Entry entry = {.module = module, .start = line - text};
-        bool is_helper = false;
+        bool is_helper = is_core(module);
         for (; *line == '@'; line = next_statement(line))
             is_helper |= starts_with(line, "@helper");
         end = next_statement(line);
         entry.end = end - text;
         if (starts_with(line, "def ")) {
             entry.kind = DEFINITION_FUNCTION;
-            add_entry(library, entry, is_helper ? "helper" : module->space, line + strlen("def "));
+            add_entry(library, entry, is_helper, line + strlen("def "));
         } else if (starts_with(line, "class ")) {
             entry.kind = DEFINITION_CLASS;
-            add_entry(library, entry, "helper", line + strlen("class "));
+            add_entry(library, entry, true, line + strlen("class "));
         } else {
             entry.kind = DEFINITION_GLOBAL;
-            for (; is_name_character(*line); line += strspn(line, ", "))
-                line += add_entry(library, entry, "helper", line);
+            for (; is_name_character(*line); line += strspn(line, ", ")) {
+                add_entry(library, entry, true, line);
+                line += name_length(line);
+            }
         }
     }
 }
@@ -87,27 +106,29 @@ static const Syntax *parse_entry(Arena *arena, const Entry *entry) {
     return child(parse_statements(arena, entry->module->source, entry->start, entry->end), 0);
 }
 
-static const Definition *define(Library *library, const Entry *entry, const char *name) {
-    if (entry->kind == DEFINITION_GLOBAL)
-        return define_constant(entry->module, parse_entry(library->arena, entry), name);
-    Definition *definition = NEW(library->arena, Definition);
-    if (entry->kind == DEFINITION_CLASS)
-        *definition = (Definition){.kind = DEFINITION_CLASS,
-                                   .name = name,
-                                   .syntax = parse_entry(library->arena, entry),
-                                   .module = entry->module};
-    else
-        *definition =
-            (Definition){.kind = DEFINITION_PATH,
-                         .name = arena_format(library->arena, "torch.ops.helper.%s", name)};
-    return definition;
+static const Definition *define(Library *library, const Entry *entry, Symbol symbol) {
+    Arena *arena = library->arena;
+    if (entry->kind == DEFINITION_FUNCTION)
+        return define_path(arena, arena_format(arena, "torch.ops.helper.%s", symbol_name(symbol)));
+    const Syntax *syntax = parse_entry(arena, entry);
+    if (entry->kind == DEFINITION_GLOBAL) {
+        Definition *constant = define_constant(entry->module, syntax, entry->name);
+        constant->name = symbol_text(symbol);
+        return constant;
+    }
+    Definition class = {DEFINITION_CLASS, entry->name, syntax, .module = entry->module};
+    return COPY_ARRAY(arena, Definition, &class, 1);
 }
 
-static const Definition *find_shared(void *context, const char *name) {
-    Symbol symbol = symbol_in("helper", name);
-    Entry *entry = find_entry(context, symbol);
+/* A helper of the module's own namespace, or else one of core/. */
+static const Definition *find_shared(const Module *module, const char *name) {
+    Library *library = module->context;
+    Symbol symbol = helper_symbol(module, name);
+    if (!find_entry(library, symbol))
+        symbol = symbol_in("helper", name);
+    Entry *entry = find_entry(library, symbol);
     if (entry && !entry->definition)
-        entry->definition = define(context, entry, symbol_name(symbol));
+        entry->definition = define(library, entry, symbol);
     return entry ? entry->definition : NULL;
 }
 
@@ -134,7 +155,7 @@ bool library_has(const Library *library, Symbol name) {
 
 /* Each function has a unit of its own, so that none changes while another thread reads it. */
 static const Function *compile_entry(Library *library, const Entry *entry, Symbol symbol) {
-    const char *name = symbol_name(symbol);
+    const char *name = entry->name;
     Guard guard;
     const Syntax *syntax = parse_entry(arena_create_guarded(&guard), entry);
     Unit *unit = unit_create(library->arena, entry->module->source);

@@ -43,12 +43,15 @@ static bool read_plain_decorator(const char *name, Function *function) {
         function->saved = SAVES_RESULT;
     else if (!strcmp(name, "saves_operands_and_result"))
         function->saved = SAVES_OPERANDS_AND_RESULT;
+    else if (!strcmp(name, "follows_python"))
+        function->is_python_builtin = true;
     else
         return !strcmp(name, "helper");
     return true;
 }
 
-static bool read_library_decorator(const Syntax *decorator, Function *function) {
+static bool read_library_decorator(Lowering *lowering, const Syntax *decorator,
+                                   Function *function) {
     if (decorator->kind == SYNTAX_NAME)
         return read_plain_decorator(decorator->text, function);
     const Syntax *argument = child(decorator, 1);
@@ -58,7 +61,8 @@ static bool read_library_decorator(const Syntax *decorator, Function *function) 
     if (!strcmp(name, "since") && argument->kind == SYNTAX_INT)
         function->since_version = argument->integer;
     else if (!strcmp(name, "derivative") && argument->kind == SYNTAX_NAME)
-        function->derivative = symbol_in("helper", argument->text);
+        function->derivative =
+            operator_of_path(lowering, argument, resolve(lowering, argument, true)->name);
     else if (!strcmp(name, "strides") && argument->kind == SYNTAX_STRING)
         return read_stride_rule(argument->text, function);
     else
@@ -102,7 +106,8 @@ static Value *lower_body(Lowering *lowering, const Syntax *definition, Function 
     ValueVector contexts = {0};
     for (size_t i = 0; i < decorators->children.count; i++) {
         const Syntax *decorator = child(decorators, i);
-        if (function && function->is_library && read_library_decorator(decorator, function))
+        if (function && function->is_library &&
+            read_library_decorator(lowering, decorator, function))
             continue;
         bool is_setter =
             !i && accessor_kind(definition) && !strcmp(accessor_kind(definition), "setter");

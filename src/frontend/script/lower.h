@@ -149,7 +149,6 @@ void fork_join(Lowering *lowering, Fork *fork);
 const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_exist);
 /* The dotted path that the expression names, or "". */
 const char *resolve_path(Lowering *lowering, const Syntax *syntax);
-Definition *define_path(Arena *arena, const char *path);
 /* Whether this passes its first argument to one of PyTorch's compilers, which changes no result. */
 bool is_compiling_call(Lowering *lowering, const Syntax *call);
 /* The cell of one of the script's variables. */

@@ -35,8 +35,8 @@ struct Module {
     VECTOR(const Definition *) declared; /* its functions and classes, in order */
     VECTOR(const char *) star_imports;
     bool has_variables;
-    /* Finds a library-wide name, or a qualified name in an archive. May be NULL. */
-    const Definition *(*find_shared)(void *context, const char *name);
+    /* Finds a helper of the library, or a qualified name in an archive. May be NULL. */
+    const Definition *(*find_shared)(const Module *module, const char *name);
     void *context;
 };
 
@@ -48,6 +48,7 @@ void module_compile(const Module *module, Unit *unit);
 void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
                             const Syntax *syntax, const Definition *owner, bool is_statement);
 
+Definition *define_path(Arena *arena, const char *path);
 void bind_name(Module *module, const char *name, const Definition *definition);
 /* Adds a DEF or a CLASS to those that the module compiles, without binding its name. */
 const Definition *declare_definition(Module *module, const Syntax *statement);

@@ -104,7 +104,7 @@ static bool has_operator(const Lowering *lowering, const char *space, const char
 
 static const Definition *find_shared(const Lowering *lowering, const char *name) {
     const Module *module = lowering->module;
-    return module->find_shared ? module->find_shared(module->context, name) : NULL;
+    return module->find_shared ? module->find_shared(module, name) : NULL;
 }
 
 static const Definition *resolve_in_library(Lowering *lowering, const char *name) {

@@ -8,8 +8,8 @@
 #include "frontend/torch/pickle.h"
 #include "frontend/torch/torchscript/code.h"
 
-static const Definition *find_definition(void *definitions, const char *name) {
-    return map_get_string(definitions, name);
+static const Definition *find_definition(const Module *module, const char *name) {
+    return map_get_string(module->context, name);
 }
 
 static Datum read_pickle(Loading *loading, const char *name) {
