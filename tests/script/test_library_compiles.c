@@ -28,3 +28,11 @@ Test(library, every_function_compiles) {
         error_destroy(error);
     }
 }
+
+Test(library, only_the_helpers_of_core_have_plain_names) {
+    Registry *registry = registry_create(test_arena());
+    cr_assert(registry_has(registry, symbol_intern("helper::wrap_dim")));
+    cr_assert(registry_has(registry, symbol_intern("helper::aten/lstm_step")));
+    cr_assert_not(registry_has(registry, symbol_intern("helper::lstm_step")));
+    cr_assert_not(registry_has(registry, symbol_intern("helper::onnx/lstm_step")));
+}

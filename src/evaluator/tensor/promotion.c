@@ -71,10 +71,12 @@ Value *convert(Evaluator *evaluator, Value *value, DType dtype) {
         return value;
     if (is_low_precision(value->type->dtype)) {
         Object tensor = make_tensor(evaluator, value);
-        value = read_tensor(evaluator, call_named(evaluator, "helper::decode_narrow", &tensor, 1));
+        value = read_tensor(evaluator,
+                            call_named(evaluator, "helper::decode_low_precision", &tensor, 1));
     }
     if (!is_low_precision(dtype))
         return build_cast(&evaluator->builder, value, dtype);
     Object arguments[] = {make_tensor(evaluator, value), object_dtype(dtype)};
-    return read_tensor(evaluator, call_named(evaluator, "helper::encode_narrow", arguments, 2));
+    return read_tensor(evaluator,
+                       call_named(evaluator, "helper::encode_low_precision", arguments, 2));
 }

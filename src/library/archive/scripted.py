@@ -1,4 +1,4 @@
-# What the code in a .pt means where a script would mean something else; see torch/script_code.c.
+# What the code in a .pt means where a script would mean something else; see torchscript/code.c.
 
 
 @helper

@@ -70,7 +70,7 @@ def rrelu(
 @saves_operands_and_result
 def elu(self: Tensor, alpha: Scalar = 1, scale: Scalar = 1, input_scale: Scalar = 1) -> Tensor:
     require_float(self, "elu")
-    x = unhalved(self)
+    x = upcast_half(self)
     below = expm1(times_factor(where(x > 0, 0.0, x), input_scale, x))
     result = where(x > 0, times_factor(x, scale, x), times_factor(below, alpha * scale, x))
     return prim.cast(result, self.dtype)
@@ -107,13 +107,13 @@ def silu_gradient(grad, result, self):
 @derivative(silu_gradient)
 def silu(self: Tensor) -> Tensor:
     require_float(self, "silu")
-    x = unhalved(self)
+    x = upcast_half(self)
     return prim.cast(prim.div(x, prim.add(prim.exp(prim.neg(x)), 1.0)), self.dtype)
 
 
 def gelu(self: Tensor, *, approximate: str = "none") -> Tensor:
     require_float(self, "gelu")
-    x = unhalved(self)
+    x = upcast_half(self)
     if approximate == "tanh":
         step = prim.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x)))
     else:
@@ -131,14 +131,14 @@ def softplus_gradient(grad, result, self, beta, threshold):
 @derivative(softplus_gradient)
 def softplus(self: Tensor, beta: Scalar = 1, threshold: Scalar = 20) -> Tensor:
     require_float(self, "softplus")
-    x = unhalved(self)
+    x = upcast_half(self)
     scaled = times_factor(x, beta, x)
     smooth = times_factor(log1p(exp(scaled)), 1 / beta, x)
     return prim.cast(where(scaled > threshold, x, smooth), self.dtype)
 
 
 def mish(self: Tensor) -> Tensor:
-    x = unhalved(self)
+    x = upcast_half(self)
     return prim.cast(x * tanh(softplus(x)), self.dtype)
 
 
@@ -151,7 +151,7 @@ def log_sigmoid_gradient(grad, result, self):
 @strides("contiguous")
 def log_sigmoid(self: Tensor) -> Tensor:
     require_float(self, "log_sigmoid")
-    x = unhalved(self)
+    x = upcast_half(self)
     return prim.cast(prim.min(x, 0.0) - log1p(exp(-abs(x))), self.dtype)
 
 
@@ -168,7 +168,7 @@ def hardsigmoid(self: Tensor) -> Tensor:
 
 def hardswish(self: Tensor) -> Tensor:
     require_float(self, "hardswish")
-    x = unhalved(self)
+    x = upcast_half(self)
     return prim.cast(x * hardtanh(x + 3, 0, 6) / 6, self.dtype)
 
 

@@ -18,7 +18,7 @@ def times_factor(value: Tensor | Scalar, factor: Scalar, other: Tensor | Scalar)
 
 @helper
 def in_working_dtype(function, operands) -> Tensor:
-    """Halves work in f32, where what lies between the operands and the result cannot overflow."""
+    """f16 and bf16 work in f32, where intermediate results cannot overflow."""
     dtype = prim.result_type(*operands)
     return prim.cast(function(*[tensor_of(x, working_dtype(dtype)) for x in operands]), dtype)
 
@@ -253,7 +253,7 @@ def addcdiv(self: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Scalar = 1
 
 def lerp(self: Tensor, end: Tensor, weight: Tensor | Scalar) -> Tensor:
     require_float(self, "lerp")
-    first, last = unhalved(self), unhalved(end)
+    first, last = upcast_half(self), upcast_half(end)
     share = tensor_of(weight, first.dtype)
     span = last - first
     result = where(abs(share) < 0.5, first + share * span, last - span * (1 - share))
@@ -285,7 +285,7 @@ def round(self: Tensor, *, decimals: int = 0) -> Tensor:
         return prim.round(self) if prim.is_float(self.dtype) else prim.copy(self)
     require_float(self, "round with decimals")
     scale = 10.0 ** abs(decimals)
-    x = unhalved(self)
+    x = upcast_half(self)
     rounded = prim.round(x * scale) / scale if decimals > 0 else prim.round(x / scale) * scale
     return prim.cast(rounded, self.dtype)
 

@@ -2,24 +2,6 @@
 
 
 @helper
-def masked_scores(scores: Tensor, mask: Tensor | None) -> Tensor:
-    """A bool mask says where attention is allowed. As in PyTorch, any mask is added, so it does not
-    hide a NaN."""
-    if mask is None:
-        return scores
-    assert not is_integer_dtype(mask.dtype), f"a mask of {prim.dtype_name(mask.dtype)} is ambiguous"
-    return scores + (prim.select(mask, 0.0, -math.inf) if mask.dtype == torch.bool else mask)
-
-
-@helper
-def scaled_scores(query: Tensor, key: Tensor, mask, is_causal: bool, scale) -> Tensor:
-    factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
-    scores = working_product(query, transpose(key, -2, -1)) * factor
-    scores = masked_scores(scores, mask)
-    return where(diagonals_of(scores) <= 0, scores, -math.inf) if is_causal else scores
-
-
-@helper
 def suits_fused_attention(query: Tensor, key: Tensor, value: Tensor, dropout_p: float) -> bool:
     """PyTorch's fused kernel skips the scores that causality hides. Its other one adds a mask to
     them, and so keeps a NaN."""
@@ -57,7 +39,7 @@ def scaled_dot_product_attention(
     scores = scaled_scores(query, key, attn_mask, is_causal, scale)
     weights = softmax_along(scores, [scores.dim() - 1], True)
     return prim.cast(
-        working_product(dropout(weights, dropout_p, True), unhalved(value)), query.dtype
+        working_product(dropout(weights, dropout_p, True), upcast_half(value)), query.dtype
     )
 
 
@@ -100,39 +82,13 @@ def _scaled_dot_product_flash_attention_for_cpu_backward(
     scores = scaled_scores(query, keys, attn_mask, is_causal, scale)
     weights = softmax_along(scores, [scores.dim() - 1], True)
     factor = 1 / math.sqrt(max(query.size(-1), 1)) if scale is None else scale
-    seed = unhalved(grad_out)
+    seed = upcast_half(grad_out)
     pull = working_product(grad_out, transpose(values, -2, -1))
-    slopes = weights * (pull - (seed * unhalved(out)).sum(-1, True)) * factor
-    for_keys = unflatten(transpose(slopes, -2, -1) @ unhalved(query), -3, [-1, group]).sum(-3)
+    slopes = weights * (pull - (seed * upcast_half(out)).sum(-1, True)) * factor
+    for_keys = unflatten(transpose(slopes, -2, -1) @ upcast_half(query), -3, [-1, group]).sum(-3)
     for_values = unflatten(transpose(weights, -2, -1) @ seed, -3, [-1, group]).sum(-3)
-    gradients = (slopes @ unhalved(keys), for_keys, for_values)
+    gradients = (slopes @ upcast_half(keys), for_keys, for_values)
     return tuple([prim.cast(gradient, query.dtype) for gradient in gradients])
-
-
-@helper
-def projected_heads(inputs: List[Tensor], weights, bias: Tensor | None, heads: int) -> List[Tensor]:
-    """Query, key and value, from [batch, length, width] to [batch, heads, length, depth]."""
-    biases = [None] * 3 if bias is None else chunk(bias, 3)
-    return [
-        transpose(unflatten(linear(x, weight, part), 2, [heads, -1]), 1, 2)
-        for x, weight, part in zip(inputs, weights, biases)
-    ]
-
-
-@helper
-def merged_heads(x: Tensor) -> Tensor:
-    return flatten(transpose(x, 1, 2), 2)
-
-
-@helper
-def attention_shares(
-    query: Tensor, key: Tensor, masks: List[Tensor], may_be_masked: bool
-) -> Tensor:
-    """Here, as in torch.nn, a bool mask says where attention is forbidden."""
-    scores = scaled_scores(query, key, None, False, None)
-    for mask in masks:
-        scores = masked_scores(scores, ~mask if mask.dtype == torch.bool else mask)
-    return prim.cast(softmax_along(scores, [3], may_be_masked and len(masks) > 0), query.dtype)
 
 
 def _native_multi_head_attention(

@@ -63,21 +63,6 @@ def is_grad_enabled() -> bool:
 
 
 @helper
-def listed_tensors(given):
-    return list(given) if isinstance(given, (list, tuple)) else [given]
-
-
-@helper
-def seed_for(output: Tensor, seed: Tensor | None) -> Tensor:
-    if seed is not None:
-        return converted(prim.conform(seed, output.shape), output.dtype, False)
-    assert numel(output) == 1, (
-        f"the output {prim.describe(output)} is not one number, so it needs a gradient"
-    )
-    return ones_like(output)
-
-
-@helper
 def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
     offered = [None] * len(outputs) if given is None else listed_tensors(given)
     assert len(offered) == len(outputs), f"{len(outputs)} outputs need as many gradients"
@@ -86,12 +71,6 @@ def seeds_for(outputs: List[Tensor], given) -> List[Tensor]:
         assert prim.is_linked(output), "the output does not require a gradient"
         seeds.append(seed_for(output, seed))
     return seeds
-
-
-@helper
-def gradients_or_zeros(outputs, seeds, sources, create_graph: bool) -> List[Tensor]:
-    found = prim.gradients(outputs, seeds, sources, create_graph)
-    return [zeros_like(x) if gradient is None else gradient for x, gradient in zip(sources, found)]
 
 
 @property
@@ -164,31 +143,6 @@ def flat_in_gradient(grad, result, x, value):
 def flat_in(x: Tensor, value: Tensor) -> Tensor:
     """`value`, which requires a gradient if `x` does, although that gradient is zero."""
     return prim.copy(value)
-
-
-@helper
-def refused_gradient(grad, result, x, is_refused, reason):
-    """The check reads the gradient, so that it fails only once a backward pass runs."""
-    assert not torch.any((isnan(grad) | (grad >= 0) | (grad < 0)) & is_refused), reason
-    return (grad,)
-
-
-@helper
-@derivative(refused_gradient)
-def with_refused_gradient(x: Tensor, is_refused: Tensor | bool, reason: str) -> Tensor:
-    return prim.copy(x)
-
-
-@helper
-def lost_gradient(grad, result, x):
-    reason = "the gradient of this needs a tensor that was changed through .data afterwards"
-    return refused_gradient(grad, result, x, True, reason)
-
-
-@helper
-@derivative(lost_gradient)
-def with_lost_history(x: Tensor) -> Tensor:
-    return prim.copy(x)
 
 
 def retain_grad(self: Tensor):

@@ -123,11 +123,6 @@ def dict(entries=()) -> dict:
     return dict(entries)
 
 
-@helper
-def are_equal_sets(a, b) -> bool:
-    return (len(a) == len(b)) & all([item in b for item in a])
-
-
 def get(self: dict, key, default=None):
     return self[key] if key in self else default
 
@@ -151,17 +146,6 @@ def update(self: dict, other):
 
 def copy(self: dict) -> dict:
     return dict(self)
-
-
-@helper
-def refilled(container, source):
-    """What `*=` and `|=` leave in a list or a dict."""
-    container.clear()
-    if isinstance(container, dict):
-        container.update(source)
-    else:
-        container.extend(source)
-    return container
 
 
 def __or__(self: dict, other: dict) -> dict:

@@ -41,35 +41,6 @@ def bool(self: Tensor, *, memory_format: torch.memory_format | None = None) -> T
     return converted(self, torch.bool, False, memory_format)
 
 
-@helper
-def converted(
-    x: Tensor,
-    dtype: torch.dtype | None,
-    copy: bool,
-    memory_format: torch.memory_format | None = None,
-) -> Tensor:
-    """`x` itself if nothing changes, so that a write to the result reaches it."""
-    if dtype is not None and dtype != prim.dtype(x):
-        if is_complex_dtype(dtype):
-            return as_complex(prim.cast(x, part_dtype(dtype)))
-        return prim.cast(x, dtype)
-    if copy:
-        return prim.copy(x)
-    if memory_format is None or memory_format == torch.preserve_format or x.dim() not in [4, 5]:
-        return x
-    if not prim.knows_strides(x):
-        return prim.instead_of_view(x, x.shape)
-    is_kept = prim.is_channels_last(x) == (memory_format != torch.contiguous_format)
-    return x if is_kept else prim.copy(x)
-
-
-@helper
-def require_cpu(device: torch.device | None):
-    """A file that names a GPU as a torch.device runs here, as if it had been loaded to the CPU."""
-    is_here = device == "cpu" if isinstance(device, str) else str(device) != "meta"
-    assert is_here, f"the only device is 'cpu', not '{device}'"
-
-
 @strides("preserved")
 def to(
     self: Tensor,

@@ -2,52 +2,8 @@
 
 
 @helper
-def created(x: Tensor, device: torch.device | None, requires_grad: bool) -> Tensor:
-    require_cpu(device)
-    return requires_grad_(x) if requires_grad else x
-
-
-@helper
 def dtype_or(dtype: torch.dtype | None, default: torch.dtype) -> torch.dtype:
     return default if dtype is None else dtype
-
-
-@helper
-def dtype_of_data(data) -> torch.dtype:
-    if isinstance(data, Tensor):
-        return prim.dtype(data)
-    if isinstance(data, (list, tuple)):
-        dtype = prim.dtype_of_numbers(data)
-        if dtype is not None:
-            return dtype
-        dtype = prim.default_dtype() if len(data) == 0 else torch.bool
-        for entry in data:
-            dtype = prim.promote_types(dtype, dtype_of_data(entry))
-        return dtype
-    if isinstance(data, bool):
-        return torch.bool
-    return prim.default_dtype() if isinstance(data, float) else torch.int64
-
-
-@helper
-def holds_tensor(data) -> bool:
-    if isinstance(data, Complex):
-        return True
-    if isinstance(data, (list, tuple)):
-        for entry in data:
-            if holds_tensor(entry):
-                return True
-    return isinstance(data, Tensor)
-
-
-@helper
-def tensor_from_data(data, dtype: torch.dtype) -> Tensor:
-    assert not isinstance(data, Complex), "a real tensor cannot hold a complex number"
-    if isinstance(data, Tensor):
-        return prim.cast(prim.detach(data), dtype)
-    if holds_tensor(data):
-        return stack([tensor_from_data(entry, dtype) for entry in data])
-    return prim.tensor(data, dtype)
 
 
 @helper
@@ -119,14 +75,6 @@ def scalar_tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     return created(fitted(s, float_dtype_or(dtype)), device, requires_grad)
-
-
-@helper
-def uniform_tensor(size: List[int], value: Tensor | Scalar, dtype: torch.dtype) -> Tensor:
-    assert not isinstance(value, Tensor) or value.dim() == 0, (
-        f"a fill value is one number, not {prim.describe(value)}"
-    )
-    return prim.copy(prim.expand(fitted(value, dtype), checked_shape(size)))
 
 
 @real_valued

@@ -5,11 +5,6 @@ LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 @helper
-def label_axis(labels, label) -> int:
-    return [axis for axis, other in enumerate(labels) if other == label][0]
-
-
-@helper
 def arranged(x: Tensor, labels, order) -> Tensor:
     return prim.permute(x, [label_axis(labels, label) for label in order])
 

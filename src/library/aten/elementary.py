@@ -2,7 +2,6 @@
 # derivative, since that of their formula would be slower, and wrong at the ends of the domain.
 
 LOG_2 = 0.6931471805599453
-LOG_10 = 2.302585092994046
 HALF_E_SQUARED = 3.694528049465325
 
 
@@ -229,13 +228,6 @@ def atanh(self: Tensor) -> Tensor:
 
 
 @helper
-def promoted_reals(a: Tensor | Scalar, b: Tensor | Scalar) -> List[Tensor]:
-    """Both operands in one shape and one float dtype, as a derivative rule wants them."""
-    dtype = real_dtype(prim.result_type(a, b))
-    return broadcast_tensors([tensor_of(a, dtype), tensor_of(b, dtype)])
-
-
-@helper
 def hypotenuse_gradient(grad, result, a, b):
     return grad * (a / result), grad * (b / result)
 
@@ -243,7 +235,7 @@ def hypotenuse_gradient(grad, result, a, b):
 @helper
 @derivative(hypotenuse_gradient)
 def hypotenuse(a: Tensor, b: Tensor) -> Tensor:
-    larger = unhalved(maximum(abs(a), abs(b)))
+    larger = upcast_half(maximum(abs(a), abs(b)))
     ratio = where(larger == 0, 0.0, minimum(abs(a), abs(b)) / larger)
     return real_result(where(isinf(a) | isinf(b), math.inf, larger * sqrt(1 + ratio * ratio)), a)
 
@@ -262,7 +254,7 @@ def log_of_sum_gradient(grad, result, a, b):
 @helper
 @derivative(log_of_sum_gradient)
 def log_of_sum(a: Tensor, b: Tensor) -> Tensor:
-    gap = where(a == b, 0.0, -abs(unhalved(a) - unhalved(b)))
+    gap = where(a == b, 0.0, -abs(upcast_half(a) - upcast_half(b)))
     return real_result(maximum(a, b) + log1p(exp(gap)), a)
 
 
@@ -273,7 +265,7 @@ def logaddexp(self: Tensor, other: Tensor) -> Tensor:
 
 def logaddexp2(self: Tensor, other: Tensor) -> Tensor:
     a, b = promoted_reals(self, other)
-    return real_result(log_of_sum(unhalved(a) * LOG_2, unhalved(b) * LOG_2) / LOG_2, a)
+    return real_result(log_of_sum(upcast_half(a) * LOG_2, upcast_half(b) * LOG_2) / LOG_2, a)
 
 
 @helper
@@ -301,7 +293,7 @@ def special_xlog1py(self: Tensor | Scalar, other: Tensor | Scalar) -> Tensor:
 
 @helper
 def logit_gradient(grad, result, self, eps):
-    x = unhalved(self)
+    x = upcast_half(self)
     bound = -1.0 if eps is None else eps
     slope = where((x < 0) | (x > 1), math.nan, grad / abs(x * (1 - x)))
     slope = where(((x < bound) | (x > 1 - bound)) & (bound >= 0), 0.0, slope)

@@ -497,7 +497,9 @@ def matrix_exponential(a: Tensor) -> Tensor:
 
 
 def linalg_matrix_exp(self: Tensor) -> Tensor:
-    return prim.cast(matrix_exponential(square_matrices(unhalved(self), "matrix_exp")), self.dtype)
+    return prim.cast(
+        matrix_exponential(square_matrices(upcast_half(self), "matrix_exp")), self.dtype
+    )
 
 
 def matrix_exp(self: Tensor) -> Tensor:

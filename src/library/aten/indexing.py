@@ -3,87 +3,6 @@
 
 
 @helper
-def as_indices(index: Tensor) -> Tensor:
-    assert not prim.is_float(index.dtype) and index.dtype != torch.bool, (
-        f"indices must be integers, not {prim.describe(index)}"
-    )
-    return prim.cast(index, torch.int64)
-
-
-@helper
-def checked_indices(index: Tensor, size: int, lowest: int = 0) -> Tensor:
-    positions = as_indices(index)
-    inside = (positions >= lowest) & (positions < size)
-    # One reduction both finds a stray index and names it.
-    stray = whole_reduction(
-        where(inside, INT64_LOWEST, prim.max(positions, INT64_LOWEST + 1)), "max"
-    )
-    assert prim.item(stray == INT64_LOWEST), (
-        f"index {prim.item(stray)} is out of range for a dimension of size {size}"
-    )
-    return positions
-
-
-@helper
-def wrapped_indices(index: Tensor, size: int) -> Tensor:
-    positions = checked_indices(index, size, -size)
-    return where(positions < 0, positions + size, positions)
-
-
-@helper
-def coordinates_along(index: Tensor, axis: int) -> List[Tensor]:
-    sizes = prim.shape(index)
-    return [index if other == axis else prim.iota(sizes, other) for other in range(len(sizes))]
-
-
-@helper
-def gathered(x: Tensor, axis: int, index: Tensor) -> Tensor:
-    """aten::gather, unchecked."""
-    return prim.gather(x, coordinates_along(index, axis))
-
-
-@helper
-def spread_along(index: Tensor, axis: int, shape: List[int]) -> Tensor:
-    """A vector of indices, repeated over the other axes of `shape`."""
-    return prim.expand(along_axis(index, axis, len(shape)), with_entry(shape, axis, len(index)))
-
-
-@helper
-def taken_along(x: Tensor, axis: int, index: Tensor) -> Tensor:
-    """aten::index_select, unchecked."""
-    return gathered(x, axis, spread_along(index, axis, x.shape))
-
-
-@helper
-def scattered(x: Tensor, updates: Tensor, coordinates: List[Tensor], combine: str) -> Tensor:
-    if combine == "replace":
-        return prim.scatter(x, updates, coordinates, combine)
-    if x.dtype == torch.bool:
-        combine = "max" if combine in ["sum", "max"] else "min"
-    return prim.cast(prim.scatter(unhalved(x), unhalved(updates), coordinates, combine), x.dtype)
-
-
-@helper
-def fits_inside(index: Tensor, x: Tensor, free_axis: int) -> bool:
-    fits = True
-    for axis in range(x.dim()):
-        if axis != free_axis:
-            fits &= index.size(axis) <= x.size(axis)
-    return fits
-
-
-@helper
-def require_inside(index: Tensor, x: Tensor, free_axis: int, is_excused: bool = False):
-    assert (index.dim() == x.dim()) | is_excused, (
-        f"the index {prim.describe(index)} must have the rank of {prim.describe(x)}"
-    )
-    if index.dim() == x.dim():
-        assert fits_inside(index, x, free_axis) | is_excused, (
-            f"the index {prim.describe(index)} is larger than {prim.describe(x)}"
-        )
-
-
-@helper
 def is_unused_index(index: Tensor, x: Tensor, free_axis: int) -> bool:
     """Checks an index against x. An empty one may have any shape, and is unused where that is
     known, or where nothing else would be valid."""
@@ -283,22 +202,6 @@ def diagonal_scatter(self: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, 
     result = prim.copy(self)
     prim.assign(diagonal(result, offset, dim1, dim2), src)
     return result
-
-
-@helper
-def true_count(mask: Tensor) -> int:
-    return prim.bounded(whole_reduction(prim.cast(mask, torch.int64), "sum"), 0, numel(mask))
-
-
-@helper
-def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
-    """The flat positions of the first `count` true elements."""
-    flat = prim.reshape(mask, [numel(mask)])
-    rank = prim.scan(prim.cast(flat, torch.int64), 0, "sum") - 1
-    places = [where(flat, rank, -1)]
-    return prim.scatter(
-        filled([count], fill, torch.int64), positions_along(flat, 0), places, "replace"
-    )
 
 
 @helper

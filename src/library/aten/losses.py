@@ -3,13 +3,6 @@
 LOG_OF_NOTHING = -1e30
 
 
-@helper
-def reduced_loss(losses: Tensor, reduction: int) -> Tensor:
-    if reduction == 0:
-        return losses
-    return losses.mean() if reduction == 1 else losses.sum()
-
-
 def mse_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
     error = self - target
     require_float(error, "mse_loss")
@@ -30,13 +23,13 @@ def rounded_distance(error: Tensor, width: float) -> Tensor:
 
 def smooth_l1_loss(self: Tensor, target: Tensor, reduction: int = 1, beta: float = 1.0) -> Tensor:
     assert beta >= 0, "the beta of smooth_l1_loss cannot be negative"
-    losses = rounded_distance(unhalved(self) - unhalved(target), beta)
+    losses = rounded_distance(upcast_half(self) - upcast_half(target), beta)
     return reduced_loss(prim.cast(losses, real_dtype(prim.result_type(self, target))), reduction)
 
 
 def huber_loss(self: Tensor, target: Tensor, reduction: int = 1, delta: float = 1.0) -> Tensor:
     assert delta > 0, "the delta of huber_loss must be positive"
-    losses = delta * rounded_distance(unhalved(self) - unhalved(target), delta)
+    losses = delta * rounded_distance(upcast_half(self) - upcast_half(target), delta)
     return reduced_loss(prim.cast(losses, real_dtype(self.dtype)), reduction)
 
 
@@ -119,14 +112,6 @@ def label_losses(x: Tensor, target: Tensor, weight: Tensor | None, ignore_index:
         return where(counts, losses, 0.0), prim.cast(counts, x.dtype), counts
     shares = where(counts, prim.gather(prim.conform(weight, [x.size(axis)]), [labels]), 0.0)
     return where(counts, losses * shares, 0.0), shares, counts
-
-
-@helper
-def weighted_loss(losses: Tensor, shares: Tensor, reduction: int) -> Tensor:
-    if reduction != 1:
-        return reduced_loss(losses, reduction)
-    mean_loss = unhalved(losses).sum() / unhalved(shares).sum()
-    return prim.cast(mean_loss, real_dtype(prim.promote_types(losses.dtype, shares.dtype)))
 
 
 def nll_loss(
@@ -248,15 +233,6 @@ def cosine_embedding_loss(
     cosine = (input1 * input2).sum(-1) / sqrt(lengths)
     apart = where(target == -1, clamp_min(cosine - margin, 0), 0)
     return reduced_loss(where(target == 1, 1 - cosine, 0) + apart, reduction)
-
-
-@helper
-def triplet_losses(anchor, positive, negative, distance, margin: float, swap: bool) -> Tensor:
-    assert margin > 0, "the margin of a triplet loss must be positive"
-    far = distance(anchor, negative)
-    if swap:
-        far = minimum(far, distance(positive, negative))
-    return clamp_min(margin + distance(anchor, positive) - far, 0)
 
 
 def triplet_margin_loss(

@@ -3,28 +3,6 @@
 
 
 @helper
-def softmax_along_gradient(grad, result, x, axes, may_be_masked):
-    return (result * (grad - reduced(grad * result, axes, "sum")),)
-
-
-@helper
-@derivative(softmax_along_gradient)
-def softmax_along(x: Tensor, axes: List[int], may_be_masked: bool) -> Tensor:
-    """With `may_be_masked`, a row that is all -inf gives zeros and not NaN."""
-    peak = reduced(x, axes, "max")
-    if may_be_masked:
-        peak = prim.max(peak, finfo(x.dtype).min)
-    weights = prim.exp(prim.sub(x, peak))
-    total = reduced(weights, axes, "sum")
-    return prim.mul(weights, prim.div(1.0, prim.max(total, 1.0) if may_be_masked else total))
-
-
-@helper
-def log_softmax_along_gradient(grad, result, x, axes):
-    return (grad - exp(result) * reduced(grad, axes, "sum"),)
-
-
-@helper
 @derivative(log_softmax_along_gradient)
 def log_softmax_along(x: Tensor, axes: List[int]) -> Tensor:
     shifted = prim.sub(x, reduced(x, axes, "max"))
@@ -35,21 +13,21 @@ def log_softmax_along(x: Tensor, axes: List[int]) -> Tensor:
 def softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
-    return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), False), x.dtype)
+    return prim.cast(softmax_along(upcast_half(x), reduced_axes(x, dim), False), x.dtype)
 
 
 @saves_result
 def _safe_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "softmax")
-    return prim.cast(softmax_along(unhalved(x), reduced_axes(x, dim), True), x.dtype)
+    return prim.cast(softmax_along(upcast_half(x), reduced_axes(x, dim), True), x.dtype)
 
 
 @saves_result
 def log_softmax(self: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
     x = converted(self, dtype, False)
     require_float(x, "log_softmax")
-    return prim.cast(log_softmax_along(unhalved(x), reduced_axes(x, dim)), x.dtype)
+    return prim.cast(log_softmax_along(upcast_half(x), reduced_axes(x, dim)), x.dtype)
 
 
 @saves_result
@@ -60,39 +38,6 @@ def _softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
 @saves_result
 def _log_softmax(self: Tensor, dim: int, half_to_float: bool) -> Tensor:
     return log_softmax(self, dim, torch.float32 if half_to_float else None)
-
-
-@helper
-def centre_and_variance(x: Tensor, axes: List[int]):
-    centre = averaged(x, axes)
-    deviation = prim.sub(x, centre)
-    return centre, averaged(prim.mul(deviation, deviation), axes)
-
-
-@helper
-def standardized_input_gradient(grad: Tensor, standard: Tensor, scale: Tensor, axes: List[int]):
-    return scale * (grad - averaged(grad, axes) - standard * averaged(grad * standard, axes))
-
-
-@helper
-def standardized_gradient(grad, result, x, axes, eps):
-    scale = rsqrt(centre_and_variance(x, axes)[1] + eps)
-    return (standardized_input_gradient(grad, result, scale, axes),)
-
-
-@helper
-@derivative(standardized_gradient)
-def standardized(x: Tensor, axes: List[int], eps: float) -> Tensor:
-    centre, variance = centre_and_variance(x, axes)
-    return prim.mul(prim.sub(x, centre), rsqrt(prim.add(variance, eps)))
-
-
-@helper
-def scaled_and_shifted(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, dtype: torch.dtype
-) -> Tensor:
-    result = x if weight is None else prim.mul(x, weight)
-    return prim.cast(result if bias is None else prim.add(result, bias), dtype)
 
 
 @helper
@@ -119,7 +64,9 @@ def layer_norm(
     cudnn_enable: bool = True,
 ) -> Tensor:
     axes = normalized_axes(input, normalized_shape, [weight, bias])
-    return scaled_and_shifted(standardized(unhalved(input), axes, eps), weight, bias, input.dtype)
+    return scaled_and_shifted(
+        standardized(upcast_half(input), axes, eps), weight, bias, input.dtype
+    )
 
 
 @helper
@@ -136,7 +83,7 @@ def native_layer_norm(
     eps: float,
 ):
     axes = normalized_axes(input, normalized_shape, [])
-    centre, variance = centre_and_variance(unhalved(input), axes)
+    centre, variance = centre_and_variance(upcast_half(input), axes)
     result = layer_norm(input, normalized_shape, weight, bias, eps)
     return result, *saved_statistics(centre, variance, eps, input, weight)
 
@@ -148,19 +95,9 @@ def rms_norm(
     eps: float | None = None,
 ) -> Tensor:
     axes = normalized_axes(input, normalized_shape, [weight])
-    x = unhalved(input)
+    x = upcast_half(input)
     scale = rsqrt(averaged(x * x, axes) + (finfo(x.dtype).eps if eps is None else eps))
     return scaled_and_shifted(x * scale, weight, None, input.dtype)
-
-
-@helper
-def per_channel(parameter: Tensor | None, x: Tensor) -> Tensor | None:
-    if parameter is None:
-        return None
-    assert numel(parameter) == x.size(1), (
-        f"{prim.describe(parameter)} does not fit the channels of {prim.describe(x)}"
-    )
-    return along_axis(flatten(unhalved(parameter)), 1, x.dim())
 
 
 @helper
@@ -169,7 +106,7 @@ def channel_groups(x: Tensor, groups: int) -> Tensor:
     assert x.dim() >= 2 and groups > 0 and x.size(1) % groups == 0, (
         f"the channels of {prim.describe(x)} do not split into {groups} groups"
     )
-    return prim.reshape(unhalved(x), [len(x), groups, x.size(1) // groups] + x.shape[2:])
+    return prim.reshape(upcast_half(x), [len(x), groups, x.size(1) // groups] + x.shape[2:])
 
 
 @strides("format of first")
@@ -223,11 +160,6 @@ def normalized_by_own_statistics(
     return standardized(x, axes, eps)
 
 
-@helper
-def axes_but_channels(x: Tensor) -> List[int]:
-    return [0] + list(range(2, x.dim()))
-
-
 @strides("format of first")
 def batch_norm(
     input: Tensor,
@@ -241,7 +173,7 @@ def batch_norm(
     cudnn_enabled: bool = True,
 ) -> Tensor:
     require_float(input, "batch_norm")
-    x = unhalved(input)
+    x = upcast_half(input)
     gain = per_channel(weight, x)
     if training:
         x = normalized_by_own_statistics(
@@ -271,7 +203,7 @@ def native_batch_norm(
     result = batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
     if not training:
         return result, filled([0], 0, input.dtype), filled([0], 0, input.dtype)
-    centre, variance = centre_and_variance(unhalved(input), axes_but_channels(input))
+    centre, variance = centre_and_variance(upcast_half(input), axes_but_channels(input))
     return result, *saved_statistics(flatten(centre), flatten(variance), eps, input, weight)
 
 
@@ -348,14 +280,14 @@ def instance_norm(
     require_float(input, "instance_norm")
     axes = list(range(2, input.dim()))
     x = normalized_by_own_statistics(
-        unhalved(input), axes, running_mean, running_var, momentum, eps
+        upcast_half(input), axes, running_mean, running_var, momentum, eps
     )
     return scaled_and_shifted(x, per_channel(weight, x), per_channel(bias, x), input.dtype)
 
 
 def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
     kept = None if dim == -1 else wrap_dim(dim, v.dim())
-    x = unhalved(v)
+    x = upcast_half(v)
     length = norm_over(x, [axis for axis in range(v.dim()) if axis != kept], 2)
     return prim.cast(x * (g / length), prim.result_type(v, g))
 

@@ -1,46 +1,6 @@
 # Matrix products and their relatives. All of them become one prim.matmul, or a product and a sum.
 
 
-@helper
-def batched_product(a: Tensor, b: Tensor) -> Tensor:
-    """Of matrices whose inner sizes are checked, in the working dtype."""
-    left = prim.shape(a)
-    right = prim.shape(b)
-    inner = left[-1]
-    if len(right) == 2:
-        # One tall matrix makes better tiles than a batch of short ones.
-        rows = prim.reshape(unhalved(a), [count_of(left[:-1]), inner])
-        product = prim.matmul(rows, prim.conform(unhalved(b), [inner, right[1]]))
-        return prim.reshape(product, left[:-1] + [right[1]])
-    batch = prim.broadcast_shapes(left[:-2], right[:-2])
-    columns = prim.conform(unhalved(b), right[:-2] + [inner, right[-1]])
-    return prim.matmul(
-        prim.expand(unhalved(a), batch + left[-2:]),
-        prim.expand(columns, batch + [inner, right[-1]]),
-    )
-
-
-@helper
-def working_product(a: Tensor, b: Tensor) -> Tensor:
-    left = prim.shape(a)
-    right = prim.shape(b)
-    assert len(left) > 0 and len(right) > 0 and prim.dtype(a) == prim.dtype(b), (
-        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}"
-    )
-    inner = right[-min(len(right), 2)]
-    assert left[-1] == inner, (
-        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}: "
-        f"inner sizes {left[-1]} and {inner} differ"
-    )
-    if len(right) == 1:
-        if len(left) == 1:
-            return whole_reduction(unhalved(a) * unhalved(prim.conform(b, left)), "sum")
-        return prim.reshape(batched_product(a, prim.reshape(b, [inner, 1])), left[:-1])
-    if len(left) == 1:
-        return prim.reshape(batched_product(with_rank(a, 2), b), right[:-2] + right[-1:])
-    return batched_product(a, b)
-
-
 def matmul(self: Tensor, other: Tensor) -> Tensor:
     return prim.cast(working_product(self, other), prim.dtype(self))
 
@@ -102,11 +62,11 @@ def weighted_term(x: Tensor, factor: Scalar) -> Tensor:
 
 @helper
 def added_to_product(addend: Tensor, factor: Tensor, product: Tensor, beta: Scalar, alpha: Scalar):
-    """`product` is in the working dtype of its `factor`, so that halves round once."""
+    """`product` is in the working dtype of its `factor`, so that f16 and bf16 round once."""
     require_same_dtype(addend, factor, "adding to a product")
     result = weighted_term(product, alpha)
     if not prim.provably(beta == 0):
-        result = result + prim.expand(weighted_term(unhalved(addend), beta), product.shape)
+        result = result + prim.expand(weighted_term(upcast_half(addend), beta), product.shape)
     return prim.cast(result, addend.dtype)
 
 
@@ -122,7 +82,7 @@ def addmv(self: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Sc
 def addr(self: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1):
     dtype = prim.result_type(with_rank(self, 1), vec1, vec2)
     addend, column, row = [prim.cast(x, dtype) for x in [self, vec1, vec2]]
-    product = outer(unhalved(column) * fitted(alpha, working_dtype(dtype)), unhalved(row))
+    product = outer(upcast_half(column) * fitted(alpha, working_dtype(dtype)), upcast_half(row))
     return added_to_product(addend, column, product, beta, 1)
 
 

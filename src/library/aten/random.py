@@ -1,50 +1,7 @@
 # Random tensors and dropout. An element is a hash of a key and of its position, so it fuses like
 # any other elementwise value. The distributions are PyTorch's; the numbers drawn are not.
 
-GOLDEN_STEP = -7046029254386353131
 GENERATOR_SEED = 67280421310721  # that of a new torch.Generator
-
-
-@helper
-def random_bits(key: Tensor, shape: List[int]) -> Tensor:
-    """SplitMix64, as i64."""
-    state = key + (flat_positions(checked_shape(shape)) + 1) * GOLDEN_STEP
-    for shift, factor in [(30, -4658895280553007687), (27, -7723592293110705685)]:
-        state = (state ^ top_bits(state, 64 - shift)) * factor
-    return state ^ top_bits(state, 33)
-
-
-@helper
-def top_bits(bits: Tensor, count: int) -> Tensor:
-    return (bits >> (64 - count)) & (INT64_HIGHEST >> (63 - count))
-
-
-@helper
-def uniform_from_key(key: Tensor, shape: List[int], dtype: torch.dtype) -> Tensor:
-    """In [0, 1), with no more bits than the dtype holds, so that nothing rounds up to 1."""
-    assert prim.is_float(dtype), f"cannot draw real numbers of dtype {prim.dtype_name(dtype)}"
-    step = finfo(dtype).eps / 2
-    whole = top_bits(random_bits(key, shape), int(0.5 - math.log2(step)))
-    if dtype != torch.float64:
-        whole = prim.cast(whole, torch.int32)
-    return prim.cast(prim.cast(whole, working_dtype(dtype)) * step, dtype)
-
-
-@helper
-def normal_from_key(key: Tensor, shape: List[int], dtype: torch.dtype) -> Tensor:
-    radius = sqrt(-2 * log(1 - uniform_from_key(key, shape, working_dtype(dtype))))
-    turn = uniform_from_key(random_bits(key, []), shape, radius.dtype)
-    return prim.cast(radius * cos(2 * math.pi * turn), dtype)
-
-
-@helper
-def unit_random(shape: List[int], dtype: torch.dtype) -> Tensor:
-    return uniform_from_key(prim.random_key(), shape, dtype)
-
-
-@helper
-def normal_random(shape: List[int], dtype: torch.dtype) -> Tensor:
-    return normal_from_key(prim.random_key(), shape, dtype)
 
 
 @helper
@@ -310,7 +267,7 @@ def randint_like(
 @strides("preserved")
 def uniform(self: Tensor, low: float = 0.0, to: float = 1.0, *, generator: None = None) -> Tensor:
     assert low <= to, "the bounds of uniform_ are crossed"
-    drawn = low + (to - low) * unhalved(unit_random(self.shape, self.dtype))
+    drawn = low + (to - low) * upcast_half(unit_random(self.shape, self.dtype))
     rounded = prim.cast(drawn, self.dtype)
     # The range is open at its end, which rounding may reach.
     return where(rounded >= prim.tensor(to, self.dtype), low, rounded)

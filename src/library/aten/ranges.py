@@ -122,13 +122,6 @@ def logspace(
     return created(prim.cast(values, float_dtype_or(dtype)), device, requires_grad)
 
 
-@helper
-def diagonal_numbers(rows: int, columns: int) -> Tensor:
-    """Which diagonal each element of a matrix lies on; those above the main one are positive."""
-    extent = checked_shape([rows, columns])
-    return prim.iota(extent, 1) - prim.iota(extent, 0)
-
-
 @real_valued
 def eye(
     n: int,
@@ -155,12 +148,6 @@ def eye(
 ) -> Tensor:
     identity = prim.cast(diagonal_numbers(n, m) == 0, float_dtype_or(dtype))
     return created(identity, device, requires_grad)
-
-
-@helper
-def diagonals_of(x: Tensor) -> Tensor:
-    assert x.dim() >= 2, f"{prim.describe(x)} is not a matrix or a batch of them"
-    return diagonal_numbers(x.size(-2), x.size(-1))
 
 
 @linear_in_first

@@ -1,5 +1,5 @@
-# Recurrent cells and layers. A step takes the input's projection, which a layer computes for all
-# times in one product, and a state that is a list of tensors whose first is the output.
+# PyTorch's recurrent cells and layers, on the driver of core/recurrent.py. A step takes the input's
+# projection and the states, of which the first is the output.
 
 
 @helper
@@ -28,28 +28,24 @@ def relu_step(projected: Tensor, state: List[Tensor], weight: Tensor, bias) -> L
 
 
 @helper
-def recurrent_pass(step, x: Tensor, start, weights, has_biases: bool, backward: bool, lengths):
-    """An odd weight at the end projects an LSTM's output. A state rests past its length."""
-    biases = weights[2:4] if has_biases else [None, None]
-    projected = linear(x, weights[0], biases[0])
-    output, memory = prim.copy(start[0]), prim.copy(start[-1])
-    outputs = filled([len(x)] + output.shape, 0, x.dtype)
-    for count in range(len(x)):
-        time = len(x) - 1 - count if backward else count
-        state = step(selected(projected, 0, time), [output, memory], weights[1], biases[1])
-        if len(weights) % 2 == 1:
-            state[0] = linear(state[0], weights[-1])
-        if lengths is not None:
-            state = [where(lengths > time, new, old) for new, old in zip(state, [output, memory])]
-        output = state[0]
-        if len(start) == 2:
-            memory = state[1]
-        prim.assign(selected(outputs, 0, time), output)
-    return outputs, [output, memory][: len(start)]
+def directions_of_layer(step, x: Tensor, starts, weights, has_biases: bool, lengths):
+    """`weights` has a list for each direction. An odd one at its end projects an LSTM's output."""
+
+    def project(side: int, x: Tensor) -> Tensor:
+        return linear(x, weights[side][0], weights[side][2] if has_biases else None)
+
+    def cell(side: int, projected: Tensor, states):
+        own = weights[side]
+        updated = step(projected, states, own[1], own[3] if has_biases else None)
+        if len(own) % 2 == 1:
+            updated[0] = linear(updated[0], own[-1])
+        return updated
+
+    return recurrent_layer(cell, project, x, starts, [False, True][: len(weights)], lengths)
 
 
 @helper
-def recurrent_layers(step, input: Tensor, starts: List[Tensor], params, options, lengths=None):
+def recurrent_layers(step, input: Tensor, hx: List[Tensor], params, options, lengths=None):
     has_biases, layers, dropout_p, train, bidirectional, batch_first = options
     require_rank(input, 3, "a recurrent layer")
     x = transpose(input, 0, 1) if batch_first else input
@@ -57,19 +53,14 @@ def recurrent_layers(step, input: Tensor, starts: List[Tensor], params, options,
     each = len(params) // (prim.known(layers) * directions)
     finals = []
     for layer in range(prim.known(layers)):
-        outputs = []
-        for direction in range(directions):
-            number = layer * directions + direction
-            start = [prim.conform(part[number], [x.size(1), part.size(2)]) for part in starts]
-            weights = params[number * each : (number + 1) * each]
-            output, final = recurrent_pass(
-                step, x, start, weights, has_biases, direction == 1, lengths
-            )
-            outputs.append(output)
-            finals.append(final)
+        numbers = range(layer * directions, (layer + 1) * directions)
+        starts = [[prim.conform(h[n], [x.size(1), h.size(2)]) for h in hx] for n in numbers]
+        weights = [params[n * each : (n + 1) * each] for n in numbers]
+        outputs, states = directions_of_layer(step, x, starts, weights, has_biases, lengths)
+        finals += states
         x = dropout(cat(outputs, 2), dropout_p, train and layer < layers - 1)
-    states = [stack([final[part] for final in finals]) for part in range(len(starts))]
-    return tuple([transpose(x, 0, 1) if batch_first else x] + states)
+    stacks = [stack([final[part] for final in finals]) for part in range(len(hx))]
+    return tuple([transpose(x, 0, 1) if batch_first else x] + stacks)
 
 
 def lstm_cell(input: Tensor, hx: List[Tensor], w_ih: Tensor, w_hh: Tensor, b_ih=None, b_hh=None):
@@ -185,7 +176,7 @@ def packed_layers(step, data: Tensor, batch_sizes: Tensor, starts: List[Tensor],
     places = packed_places(batch_sizes, len(data))
     batch = starts[0].size(1)
     x = index_put(filled([len(batch_sizes), batch, data.size(1)], 0, data.dtype), places, data)
-    lengths = (batch_sizes > arange(batch).unsqueeze(1)).sum(1, True)
+    lengths = (batch_sizes > arange(batch).unsqueeze(1)).sum(1)
     results = recurrent_layers(step, x, starts, params, options + (False,), lengths)
     return (index(results[0], places),) + results[1:]
 

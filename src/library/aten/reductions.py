@@ -1,4 +1,4 @@
-# Reductions and scans. Helpers keep the reduced axes, and `finished` drops them at the end.
+# Reductions and scans. The helpers that they build on are in core/reductions.py.
 # An overload with only `dtype` comes first, because IR text passes that by position.
 
 
@@ -8,51 +8,10 @@ class Extremes(NamedTuple):
 
 
 @helper
-def reduced_axes(x: Tensor, dim: int | List[int] | None) -> List[int]:
-    """In rising order. None and the empty list mean all."""
-    rank = len(prim.shape(x))
-    named = [] if dim is None else wrap_dims(dim, rank)
-    return [axis for axis in range(rank) if len(named) == 0 or axis in named]
-
-
-@helper
-def reduced(x: Tensor, axes: List[int], combine: str) -> Tensor:
-    return prim.copy(x) if len(axes) == 0 else prim.reduce(x, axes, combine)
-
-
-@helper
-def finished(x: Tensor, axes: List[int], keepdim: bool) -> Tensor:
-    return x if keepdim else without_axes(x, axes)
-
-
-@helper
-def whole_reduction(x: Tensor, combine: str) -> Tensor:
-    return prim.reshape(reduced(x, list(range(x.dim())), combine), [])
-
-
-@helper
-def count_over(x: Tensor, axes: List[int]) -> int:
-    sizes = prim.shape(x)
-    return count_of([sizes[axis] for axis in axes])
-
-
-@helper
-def averaged(x: Tensor, axes: List[int]) -> Tensor:
-    return prim.div(reduced(x, axes, "sum"), count_over(x, axes))
-
-
-@helper
-def accumulator_for(x: Tensor, dtype: torch.dtype | None) -> Tensor:
-    if dtype is None:
-        return x if prim.is_float(prim.dtype(x)) else prim.cast(x, torch.int64)
-    return prim.cast(x, dtype)
-
-
-@helper
 def accumulated(x: Tensor, dim, keepdim: bool, dtype: torch.dtype | None, combine: str) -> Tensor:
     axes = reduced_axes(x, dim)
     terms = accumulator_for(x, dtype)
-    wide = prim.cast(terms, torch.int64) if terms.dtype == torch.bool else unhalved(terms)
+    wide = prim.cast(terms, torch.int64) if terms.dtype == torch.bool else upcast_half(terms)
     return prim.cast(finished(reduced(wide, axes, combine), axes, keepdim), terms.dtype)
 
 
@@ -110,7 +69,7 @@ def mean(
     x = converted(self, dtype, False)
     require_float(x, "mean")
     axes = reduced_axes(x, dim)
-    return prim.cast(finished(averaged(unhalved(x), axes), axes, keepdim), x.dtype)
+    return prim.cast(finished(averaged(upcast_half(x), axes), axes, keepdim), x.dtype)
 
 
 def nanmean(
@@ -164,7 +123,7 @@ def all(self: Tensor, dim: int | List[int] | None = None, keepdim: bool = False)
 @helper
 def extreme_over(x: Tensor, axes: List[int], combine: str) -> Tensor:
     assert count_over(x, axes) > 0, f"the {combine} of no elements is not defined"
-    return prim.cast(reduced(unhalved(x), axes, combine), x.dtype)
+    return prim.cast(reduced(upcast_half(x), axes, combine), x.dtype)
 
 
 @saves_operands_and_result
@@ -275,7 +234,7 @@ def scanned(x: Tensor, dim: int, combine: str) -> Tensor:
     axis = wrap_dim(dim, x.dim())
     if x.dim() == 0:
         return prim.copy(x)
-    return prim.cast(prim.scan(unhalved(x), axis, combine), x.dtype)
+    return prim.cast(prim.scan(upcast_half(x), axis, combine), x.dtype)
 
 
 @linear_in_first
@@ -442,6 +401,6 @@ def gradient(
         steps = [1 if spacing is None else spacing] * len(axes)
     assert len(steps) == len(axes), "gradient needs one spacing for each dimension"
     found = [
-        slopes_along(unhalved(self), step, axis, edge_order) for step, axis in zip(steps, axes)
+        slopes_along(upcast_half(self), step, axis, edge_order) for step, axis in zip(steps, axes)
     ]
     return [prim.cast(x, self.dtype) for x in found] if is_half_dtype(self.dtype) else found

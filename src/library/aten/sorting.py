@@ -1,12 +1,17 @@
 # Order: everything here is one stable argsort and a gather, or a binary search.
 
 
+class ValuesAndIndices(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
 @helper
 def sorted_prefix(self: Tensor, dim: int, descending: bool, count: int | None) -> ValuesAndIndices:
     axis = wrap_dim(dim, self.dim())
     if self.dim() == 0:
         return ValuesAndIndices(prim.copy(self), prim.tensor(0, torch.int64))
-    order = prim.argsort(unhalved(self), axis, descending)
+    order = prim.argsort(upcast_half(self), axis, descending)
     if count is not None:
         order = prim.copy(sliced(order, axis, 0, count))
     return ValuesAndIndices(gathered(self, axis, order), order)
@@ -65,7 +70,7 @@ def kthvalue(self: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Valu
     if self.dim() == 0:
         return sort(self, dim)
     axis = wrap_dim(dim, self.dim())
-    rows = movedim(prim.detach(unhalved(self)), axis, -1)
+    rows = movedim(prim.detach(upcast_half(self)), axis, -1)
     value, position = order_statistic(rows, -1, True, k - 1)
     is_tied = ((rows == value) | (isnan(rows) & isnan(value))).sum(-1, True) > 1
     position = where(is_tied, selected_position(rows, k - 1, is_tied), position)
@@ -222,42 +227,6 @@ def bucketize(
 ) -> Tensor:
     require_rank(boundaries, 1, "bucketize")
     return searchsorted(boundaries, self, out_int32=out_int32, right=right)
-
-
-@helper
-def runs_of_rows(rows: Tensor):
-    """Where each run of equal rows starts, the run of each row, and the length of each run."""
-    position = prim.iota([len(rows)], 0)
-    starts_run = (rows != taken_along(rows, 0, position - 1)).any(1) | (position == 0)
-    starts = true_positions(starts_run, true_count(starts_run))
-    run = cumsum(starts_run, 0) - 1
-    return starts, run, prim.scatter(zeros_like(starts), ones_like(run), [run], "sum")
-
-
-@helper
-def distinct_slices(self: Tensor, dim: int | None, consecutive: bool):
-    """The distinct elements or slices, which of them each input is, and their counts."""
-    x = flatten(self) if dim is None else self
-    axis = 0 if dim is None else wrap_dim(dim, x.dim())
-    rows = flatten(movedim(prim.detach(x), axis, 0).unsqueeze(-1), 1)
-    position = prim.iota([len(rows)], 0)
-    order = position
-    if not consecutive:
-        for column in range(rows.size(1) - 1, -1, -1):
-            keys = taken_along(selected(rows, 1, column), 0, order)
-            order = taken_along(order, 0, argsort(keys))
-    starts, run, counts = runs_of_rows(taken_along(rows, 0, order))
-    inverse = prim.scatter(position, run, [order], "replace")
-    values = taken_along(x, axis, taken_along(order, 0, starts))
-    return values, prim.reshape(inverse, self.shape) if dim is None else inverse, counts
-
-
-@helper
-def asked_for(results, return_inverse: bool, return_counts: bool):
-    values, inverse, counts = results
-    if return_inverse:
-        return (values, inverse, counts) if return_counts else (values, inverse)
-    return (values, counts) if return_counts else values
 
 
 @helper

@@ -2,22 +2,10 @@
 
 
 @helper
-def square_root_gradient(grad, result, x):
-    is_zero = result == 0
-    return (where(is_zero, 0.0, grad / (2 * where(is_zero, 1.0, result))),)
-
-
-@helper
-@derivative(square_root_gradient)
-def root_flat_at_zero(x: Tensor) -> Tensor:
-    return prim.sqrt(x)
-
-
-@helper
 def spread_and_mean(self: Tensor, dim, correction: Scalar | None, keepdim: bool, root: bool):
     require_float(self, "a variance")
     axes = reduced_axes(self, dim)
-    x = unhalved(self)
+    x = upcast_half(self)
     if isinstance(dim, (list, tuple)) and len(dim) == 0 and self.dim() > 0:
         x = with_refused_gradient(x, True, "PyTorch's gradient is wrong for dim=(); use dim=None")
     centre = averaged(x, axes)
@@ -153,7 +141,7 @@ def linalg_vector_norm(
     x = converted(self, dtype, False)
     require_float(x, "a norm")
     axes = reduced_axes(x, dim)
-    return prim.cast(finished(norm_over(unhalved(x), axes, ord), axes, keepdim), x.dtype)
+    return prim.cast(finished(norm_over(upcast_half(x), axes, ord), axes, keepdim), x.dtype)
 
 
 @saves_operands_and_result
@@ -221,7 +209,7 @@ def frobenius_norm(self: Tensor, dim: int | List[int], keepdim: bool = False) ->
 def renorm(self: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
     kept = wrap_dim(dim, self.dim())
     assert p > 0 and maxnorm >= 0, "renorm needs a positive p, and a maxnorm that is not negative"
-    x = unhalved(self)
+    x = upcast_half(self)
     length = norm_over(x, [axis for axis in range(self.dim()) if axis != kept], p)
     return prim.cast(x * where(length > maxnorm, maxnorm / (length + 1e-7), 1.0), self.dtype)
 
@@ -259,18 +247,6 @@ def pdist(self: Tensor, p: float = 2.0) -> Tensor:
 
 def _pdist_forward(self: Tensor, p: float = 2.0) -> Tensor:
     return pdist(self, p)
-
-
-@helper
-def floor_ignored_gradient(grad, result, x, bound):
-    return (grad,)
-
-
-@helper
-@derivative(floor_ignored_gradient)
-def raised_unseen(x: Tensor, bound: Scalar) -> Tensor:
-    """A lower bound that gradients do not see."""
-    return prim.max(x, bound)
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:

@@ -123,12 +123,6 @@ def unflatten(self: Tensor, dim: int, sizes: List[int]) -> Tensor:
     return prim.reshape(self, self.shape[:axis] + parts + self.shape[axis + 1 :])
 
 
-@helper
-def without_axes(x: Tensor, axes: List[int]) -> Tensor:
-    """Drops axes of size 1."""
-    return prim.reshape(x, [size for axis, size in enumerate(prim.shape(x)) if axis not in axes])
-
-
 @linear_in_first
 def squeeze(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     sizes = prim.shape(self)
@@ -157,13 +151,6 @@ def unsqueeze(self: Tensor, dim: int) -> Tensor:
 
 def unsqueeze_(self: Tensor, dim: int) -> Tensor:
     return prim.rebind(self, unsqueeze(self, dim))
-
-
-@helper
-def with_rank(x: Tensor, rank: int) -> Tensor:
-    """Adds leading axes of size 1, if there are fewer than `rank`."""
-    sizes = prim.shape(x)
-    return x if len(sizes) >= rank else prim.reshape(x, [1] * (rank - len(sizes)) + sizes)
 
 
 def atleast_1d(self: Tensor) -> Tensor:
@@ -337,17 +324,6 @@ def broadcast_tensors(*tensors: Tensor) -> List[Tensor]:
 
 
 @helper
-def sliced(x: Tensor, axis: int, start: int, count: int, step: int = 1) -> Tensor:
-    """Unchecked."""
-    sizes = prim.shape(x)
-    starts = [0] * len(sizes)
-    steps = [1] * len(sizes)
-    starts[axis] = start
-    steps[axis] = step
-    return prim.slice(x, starts, steps, with_entry(sizes, axis, count))
-
-
-@helper
 def slice_bound(bound: Tensor | int, size: int) -> int:
     return min(max(wrap_position(int(bound), size), 0), size)
 
@@ -376,13 +352,6 @@ def narrow(self: Tensor, dim: int, start: Tensor | int, length: int) -> Tensor:
         f"{length} elements from {int(start)} do not fit a dimension of size {extent}"
     )
     return sliced(self, wrap_dim(dim, self.dim()), first, length)
-
-
-@helper
-def selected(x: Tensor, axis: int, position: int) -> Tensor:
-    """Unchecked."""
-    sizes = prim.shape(x)
-    return prim.reshape(sliced(x, axis, position, 1), sizes[:axis] + sizes[axis + 1 :])
 
 
 @linear_in_first
@@ -610,14 +579,6 @@ def resize_as_(
             is_volume = the_template.dim() == 5
             memory_format = torch.channels_last_3d if is_volume else torch.channels_last
     return resize_(self, the_template.shape, memory_format=memory_format)
-
-
-@helper
-def resized_for(out: Tensor, result: Tensor) -> Tensor:
-    resize_as_(out, result)
-    if prim.knows_strides(result) and not prim.is_surely_contiguous(result):
-        prim.rebind(out, prim.restrided(out, prim.strides(result), 0))
-    return out
 
 
 @strides("unknown if strided")

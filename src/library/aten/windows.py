@@ -2,30 +2,6 @@
 
 
 @helper
-def window_phase(length: int, periodic: bool) -> Tensor:
-    """From 0 to 1 over a period. A window of one sample is its own middle."""
-    position = prim.cast(prim.iota(checked_shape([length]), 0), torch.float64)
-    return (position + 0.5 * int(length == 1)) / max(length - int(not periodic), 1)
-
-
-@helper
-def cosine_window(
-    length: int, periodic: bool, weights: List[float], dtype: torch.dtype | None
-) -> Tensor:
-    angle = 2 * math.pi * window_phase(length, periodic)
-    total = weights[0]
-    for order in range(1, len(weights)):
-        total = total + weights[order] * cos(order * angle)
-    return prim.cast(total, float_dtype_or(dtype))
-
-
-@helper
-def torch_cosine_window(length: int, periodic: bool, weights: List[float]) -> Tensor:
-    """One sample is 1, whatever the weights."""
-    return where(tensor(length == 1), 1.0, cosine_window(length, periodic, weights, torch.float64))
-
-
-@helper
 def finished_window(values: Tensor, dtype, device, requires_grad: bool) -> Tensor:
     chosen = float_dtype_or(dtype)
     assert prim.is_float(chosen), f"a window cannot be of {prim.dtype_name(chosen)}"

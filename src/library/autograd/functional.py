@@ -3,52 +3,10 @@
 
 
 @helper
-def nested_like(model, items):
-    return tuple(items) if isinstance(model, (list, tuple)) else items[0]
-
-
-@helper
-def tracked(x: Tensor, create_graph: bool) -> Tensor:
-    """A tensor of its own to differentiate by, which leads back to `x` only with create_graph."""
-    if create_graph and prim.requires_grad(x):
-        return prim.copy(x)
-    return requires_grad_(prim.detach(x))
-
-
-@helper
-def seeded_gradients(outputs, seeds, sources, create_graph: bool) -> List[Tensor]:
-    pairs = [(y, seed) for y, seed in zip(outputs, seeds) if prim.requires_grad(y)]
-    if len(pairs) == 0:
-        return [zeros_like(x) for x in sources]
-    weights = [seed_for(y, seed) for y, seed in pairs]
-    return gradients_or_zeros([y for y, _ in pairs], weights, sources, create_graph)
-
-
-@helper
-def traced(func, inputs, create_graph: bool):
-    with enable_grad():
-        sources = [tracked(x, create_graph) for x in listed_tensors(inputs)]
-        return func(*sources), sources
-
-
-@helper
 def released(outputs, create_graph: bool):
     if create_graph:
         return outputs
     return nested_like(outputs, [prim.detach(y) for y in listed_tensors(outputs)])
-
-
-@helper
-def jacobians_of(output: Tensor, sources, create_graph: bool) -> List[Tensor]:
-    count = numel(output)
-    blocks = [[] for _ in sources]
-    for row in range(count):
-        seed = prim.cast(flat_positions(output.shape) == row, output.dtype)
-        for block, gradient in zip(
-            blocks, seeded_gradients([output], [seed], sources, create_graph)
-        ):
-            block.append(gradient)
-    return [reshape(stack(block), output.shape + x.shape) for block, x in zip(blocks, sources)]
 
 
 @helper

@@ -15,11 +15,6 @@ def permute(grad, result, x, axes):
     return (prim.permute(grad, inverse),)
 
 
-@helper
-def summed_along(x: Tensor, axes: List[int]) -> Tensor:
-    return x if len(axes) == 0 else prim.reduce(x, axes, "sum")
-
-
 def broadcast(grad, result, x, shape):
     sizes = prim.shape(x)
     axes = [axis for axis in range(len(shape)) if not prim.provably(sizes[axis] == shape[axis])]

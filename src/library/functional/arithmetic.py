@@ -2,13 +2,6 @@
 # operator + and TorchScript need.
 
 
-@helper
-def first_operand(input, other):
-    if isinstance(input, Scalar) and isinstance(other, Scalar):
-        return prim.tensor(input, prim.result_type(input, other))
-    return input
-
-
 def add(input, other, *, alpha=1):
     return torch.add(first_operand(input, other), other, alpha=alpha)
 

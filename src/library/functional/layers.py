@@ -55,7 +55,7 @@ def local_response_norm(
 def normalize(
     input: Tensor, p: float = 2.0, dim: int | List[int] = 1, eps: float = 1e-12
 ) -> Tensor:
-    x = unhalved(input)
+    x = upcast_half(input)
     # In f16, the default eps is zero.
     least = tensor_of(eps, input.dtype) if is_half_dtype(input.dtype) else eps
     return prim.cast(x / clamp_min(linalg_vector_norm(x, p, dim, True), least), input.dtype)

@@ -47,11 +47,6 @@ def looking_ahead(advance):
 
 
 @helper
-def drained(iterator) -> list:
-    return [item for item in iterator]
-
-
-@helper
 def zipped(iterables, strict: bool):
     is_counted = len(iterables) == 1 or not any([prim.is_iterator(part) for part in iterables])
     parts = [iterator_of(iterable) for iterable in iterables]

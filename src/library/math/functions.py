@@ -2,24 +2,9 @@
 
 
 @helper
-def through_tensor(operator, *numbers) -> float:
-    return prim.item(operator(*[prim.tensor(float(x), torch.float64) for x in numbers]))
-
-
-@helper
 def in_domain(x, is_outside: bool) -> float:
     assert not is_outside, "math domain error"
     return float(x)
-
-
-@helper
-def in_range(result: float, *operands) -> float:
-    """Python raises where finite operands give an infinity."""
-    is_allowed = abs(result) != math.inf
-    for operand in operands:
-        is_allowed = is_allowed | (abs(float(operand)) == math.inf)
-    assert is_allowed, "the result is out of the range of a float"
-    return result
 
 
 def sqrt(x) -> float:

@@ -110,8 +110,8 @@ def SkipLayerNormalization(
     *,
     epsilon: float = 1e-12,
 ):
-    total = plus_optional(unhalved(input) + skip, bias)
-    weight, shift = unhalved(gamma), None if beta is None else unhalved(beta)
+    total = plus_optional(upcast_half(input) + skip, bias)
+    weight, shift = upcast_half(gamma), None if beta is None else upcast_half(beta)
     result, centre, factor = native_layer_norm(total, gamma.shape, weight, shift, epsilon)
     return cast_like(result, input), centre.float(), factor.float(), cast_like(total, input)
 
@@ -124,7 +124,7 @@ def SkipSimplifiedLayerNormalization(
     *,
     epsilon: float = 1e-12,
 ):
-    total = plus_optional(unhalved(input) + skip, bias)
+    total = plus_optional(upcast_half(input) + skip, bias)
     result, factor = torch.ops.onnx.SimplifiedLayerNormalization(total, gamma, epsilon=epsilon)
     return (
         cast_like(result, input),

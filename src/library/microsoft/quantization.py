@@ -146,11 +146,11 @@ def DynamicQuantizeMatMul(
 
 
 @helper
-def quantized_product_with(weights: Tensor, scale: Tensor, zero_point: Tensor):
-    def product(side: int, x: Tensor) -> Tensor:
+def quantized_multiplier_by(weights: Tensor, scale: Tensor, zero_point: Tensor):
+    def multiply(side: int, x: Tensor) -> Tensor:
         return DynamicQuantizeMatMul(x, weights[side], scale[side], zero_point[side])
 
-    return product
+    return multiply
 
 
 def DynamicQuantizeLSTM(
@@ -176,11 +176,11 @@ def DynamicQuantizeLSTM(
     input_forget: int = 0,
 ):
     gates = gate_activations(activations, LSTM_GATES, activation_alpha, activation_beta, clip)
-    cell = lstm_cell_of(gates, quantized_product_with(R, R_scale, R_zero_point), P, input_forget)
-    project = quantized_product_with(W, W_scale, W_zero_point)
+    cell = lstm_cell_of(gates, quantized_multiplier_by(R, R_scale, R_zero_point), P, input_forget)
+    project = quantized_multiplier_by(W, W_scale, W_zero_point)
     bias, initial = summed_biases(B), [initial_h, initial_c]
     width = hidden_width(R, 1, hidden_size, direction)
-    return run_recurrent(cell, X, project, width, bias, sequence_lens, initial, direction, 0)
+    return onnx_recurrence(cell, X, project, width, bias, sequence_lens, initial, direction, 0)
 
 
 def QEmbedLayerNormalization(

@@ -45,14 +45,6 @@ def onnx_list(values):
 
 
 @helper
-def onnx_number(value):
-    if not isinstance(value, Tensor):
-        return value
-    assert value.numel() == 1, f"expected one number, but got {prim.describe(value)}"
-    return prim.item(value)
-
-
-@helper
 def onnx_axes(axes, rank: int) -> List[int]:
     """Distinct constants in [0, rank). None stands for all of them."""
     return list(range(rank)) if axes is None else wrap_dims(onnx_list(axes), rank)
@@ -64,48 +56,6 @@ def onnx_sizes(values) -> List[int]:
 
 
 @helper
-def onnx_choice(name: str, value: str | int, choices):
-    assert value in choices, f"'{value}' is not a valid {name}"
-    return choices[value] if isinstance(choices, dict) else value
-
-
-@helper
 def is_given(x) -> bool:
     """Before opset 13, an empty tensor stood for an absent input."""
     return x is not None and not (isinstance(x, Tensor) and prim.provably(x.numel() == 0))
-
-
-@helper
-def axis_positions(size: int, axis: int, rank: int) -> Tensor:
-    return prim.iota(with_entry([1] * rank, axis, size), axis)
-
-
-@helper
-def at_least_f32(x: Tensor) -> Tensor:
-    dtype = prim.dtype(x)
-    is_narrow = prim.is_float(dtype) and prim.element_size(dtype) < 4
-    return prim.cast(x, torch.float32) if is_narrow else x
-
-
-@helper
-def as_real(x: Tensor) -> Tensor:
-    """Floats in f32 or wider, and integers in f64, since f32 would round them."""
-    return at_least_f32(x) if prim.is_float(x.dtype) else x.double()
-
-
-@helper
-def cast_like(x: Tensor, model: Tensor) -> Tensor:
-    return prim.cast(x, prim.dtype(model))
-
-
-@helper
-def plus_optional(x: Tensor, addend: Optional[Tensor]) -> Tensor:
-    return x if addend is None else prim.add(x, addend)
-
-
-@helper
-def checked_lengths(lengths: Tensor, longest: int) -> Tensor:
-    assert prim.item(((lengths >= 0) & (lengths <= longest)).all()), (
-        f"the lengths of the sequences must be from 0 to {longest}"
-    )
-    return lengths

@@ -2,56 +2,6 @@
 
 
 @helper
-def split_heads(x: Tensor, heads: Optional[int]) -> Tensor:
-    """From [batch, length, heads * width] to [batch, heads, length, width], unless it is so."""
-    if x.dim() == 4:
-        return x
-    assert heads is not None and heads > 0, f"{prim.describe(x)} needs a number of heads"
-    batch, length, hidden = x.shape
-    return prim.permute(reshape(x, [batch, length, heads, hidden // heads]), [0, 2, 1, 3])
-
-
-@helper
-def merge_heads(x: Tensor) -> Tensor:
-    batch, heads, length, width = x.shape
-    return prim.reshape(prim.permute(x, [0, 2, 1, 3]), [batch, length, heads * width])
-
-
-@helper
-def after_past(past: Optional[Tensor], x: Tensor) -> Tensor:
-    return x if past is None else cat([past, x], 2)
-
-
-@helper
-def grouped_matmul(a: Tensor, b: Tensor) -> Tensor:
-    """The heads of `a` that share a head of `b` become more rows, so `b` is never repeated."""
-    batch, heads, length, width = a.shape
-    groups = b.shape[1]
-    if prim.provably(heads == groups):
-        return matmul(at_least_f32(a), at_least_f32(b))
-    assert heads % groups == 0, f"{heads} query heads cannot share {groups} key heads"
-    rows = reshape(a, [batch, groups, heads // groups * length, width])
-    return reshape(matmul(at_least_f32(rows), at_least_f32(b)), [batch, heads, length, b.shape[3]])
-
-
-@helper
-def attention_scores(query: Tensor, key: Tensor, scale: Optional[float]) -> Tensor:
-    factor = 1.0 / math.sqrt(query.shape[3]) if scale is None or scale == 0.0 else scale
-    return grouped_matmul(query, prim.permute(key, [0, 1, 3, 2])) * factor
-
-
-@helper
-def soft_capped(scores: Tensor, cap: float) -> Tensor:
-    return prim.tanh(scores / cap) * cap if cap > 0.0 else scores
-
-
-@helper
-def key_distances(scores: Tensor, past) -> Tensor:
-    """How far each key lies before each query, when the first query is at position `past`."""
-    return axis_positions(scores.shape[2], 2, 4) + past - axis_positions(scores.shape[3], 3, 4)
-
-
-@helper
 def with_attention_mask(scores: Tensor, mask: Tensor) -> Tensor:
     """A mask that is too short excludes the keys that it does not reach."""
     none = [0] * mask.dim()
@@ -113,21 +63,6 @@ def Attention(
     stages = {0: scores, 1: capped, 2: masked, 3: weights}
     stage = cast_like(onnx_choice("qk_matmul_output_mode", qk_matmul_output_mode, stages), Q)
     return merge_heads(output) if Q.dim() == 3 else output, key, value, stage
-
-
-@helper
-def rotate_pairs(x: Tensor, cosine: Tensor, sine: Tensor, interleaved: int) -> Tensor:
-    """Turns the first elements of each head, by tables of the shape [batch, length, pairs]."""
-    pairs = cosine.shape[-1]
-    outer = prim.shape(x)[:-1]
-    cosine, sine = unsqueeze(cosine, 1), unsqueeze(sine, 1)
-    axis = 4 if interleaved else 3
-    paired = reshape(
-        narrow(x, 3, 0, 2 * pairs), outer + ([pairs, 2] if interleaved else [2, pairs])
-    )
-    first, second = select(paired, axis, 0), select(paired, axis, 1)
-    turned = stack([first * cosine - second * sine, first * sine + second * cosine], axis)
-    return cat([reshape(turned, outer + [2 * pairs]), x[..., 2 * pairs :]], 3)
 
 
 def RotaryEmbedding(

@@ -19,23 +19,23 @@ def Loop(
 ):
     assert M is not None or cond is not None, "a loop needs a trip count or a condition"
 
-    def run_body(trip: int, carried):
-        counter = prim.reshape(prim.tensor(trip, torch.int64), [1] * control_ranks[0])
+    def run_body(iteration: int, carried):
+        counter = prim.reshape(prim.tensor(iteration, torch.int64), [1] * control_ranks[0])
         going = prim.reshape(prim.tensor(True, torch.bool), [1] * control_ranks[1])
         return body(counter, going, *carried)
 
     state = initial
     scans = [[] for _ in range(output_count - len(initial))]
     go_on = True if cond is None else onnx_number(cond)
-    for trip in range(0x7FFFFFFFFFFFFFFF if M is None else onnx_number(M)):
+    for iteration in range(0x7FFFFFFFFFFFFFFF if M is None else onnx_number(M)):
         if not go_on:
             break
-        results = run_body(trip, state)
+        results = run_body(iteration, state)
         if cond is not None:
             go_on = onnx_number(results[0])
         else:
             # The specification ignores the body's condition here, and ONNX Runtime obeys it.
-            assert onnx_number(results[0]) or trip + 1 == onnx_number(M), (
+            assert onnx_number(results[0]) or iteration + 1 == onnx_number(M), (
                 "the body asks to stop, but the loop has no condition input"
             )
         state = results[1 : 1 + len(initial)]

@@ -88,7 +88,7 @@ def RoiAlign(
 ) -> Tensor:
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     shift = onnx_choice("coordinate_transformation_mode", coordinate_transformation_mode, shifts)
-    left, top, right, bottom = unbind(unhalved(rois) * spatial_scale - shift, 1)
+    left, top, right, bottom = unbind(upcast_half(rois) * spatial_scale - shift, 1)
     width, height = right - left, bottom - top
     if shift == 0.0:
         width, height = prim.max(width, 1.0), prim.max(height, 1.0)
@@ -102,7 +102,7 @@ def RoiAlign(
         along_axis(checked_indices(batch_indices, len(X)), 0, 6),
         axis_positions(X.size(1), 1, 6),
     ]
-    terms = bilinear_terms(unhalved(X), leading, y, x)
+    terms = bilinear_terms(upcast_half(X), leading, y, x)
     is_near, is_taken = y_near & x_near, y_taken & x_taken
     if onnx_choice("mode", mode, ["avg", "max"]) == "avg":
         total = prim.reduce(prim.select(is_near & is_taken, Sum(*terms), 0.0), [4, 5], "sum")
@@ -149,7 +149,7 @@ def region_bins(start: Tensor, end: Tensor, bins: int, extent: int) -> Tensor:
 def MaxRoiPool(
     X: Tensor, rois: Tensor, *, pooled_shape: List[int], spatial_scale: float = 1.0
 ) -> Tensor:
-    corners = unhalved(rois[:, 1:]) * spatial_scale
+    corners = upcast_half(rois[:, 1:]) * spatial_scale
     left, top, right, bottom = unbind(prim.trunc(corners + 0.5 * sign(corners)), 1)
     rows = region_bins(top, bottom, pooled_shape[0], X.size(2))[:, None, :, :, None]
     columns = region_bins(left, right, pooled_shape[1], X.size(3))[:, None, None]
@@ -178,7 +178,7 @@ def DeformConv(
     batch, channels = X.shape[:2]
     # The axes: image, offset group, channel within it, kernel row and column, row and column.
     outer = [batch, offset_group, 1] + plan.kernel
-    shifts = reshape(unhalved(offset), outer + [2] + plan.counts)
+    shifts = reshape(upcast_half(offset), outer + [2] + plan.counts)
     coordinates = []
     for side in range(2):
         taps = axis_positions(plan.kernel[side], 3 + side, 7) * plan.dilation[side]
@@ -186,11 +186,11 @@ def DeformConv(
         coordinates.append(select(shifts, 5, side) + (starts + taps - plan.padding[side]))
     channel = reshape(prim.iota([channels], 0), [offset_group, -1, 1, 1, 1, 1])
     samples = Sum(
-        *bilinear_terms(unhalved(X), [axis_positions(batch, 0, 7), channel], *coordinates)
+        *bilinear_terms(upcast_half(X), [axis_positions(batch, 0, 7), channel], *coordinates)
     )
     if mask is not None:
         samples = samples * reshape(mask, outer + plan.counts)
     depth = count_of(W.shape[1:])
     columns = reshape(samples, [batch, group, depth, count_of(plan.counts)])
-    product = matmul(reshape(unhalved(W), [group, -1, depth]), columns)
+    product = matmul(reshape(upcast_half(W), [group, -1, depth]), columns)
     return cast_like(with_channel_bias(reshape(product, [batch, len(W)] + plan.counts), B), X)

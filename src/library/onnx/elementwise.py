@@ -59,7 +59,7 @@ def Floor(X: Tensor) -> Tensor:
 
 
 def HardSwish(X: Tensor) -> Tensor:
-    return cast_like(unhalved(X) * HardSigmoid(unhalved(X), alpha=1 / 6), X)
+    return cast_like(upcast_half(X) * HardSigmoid(upcast_half(X), alpha=1 / 6), X)
 
 
 def Log(X: Tensor) -> Tensor:
@@ -268,14 +268,14 @@ def Min(first: Tensor, *others: Tensor) -> Tensor:
 
 
 def Sum(first: Tensor, *others: Tensor) -> Tensor:
-    total = unhalved(first)
+    total = upcast_half(first)
     for other in others:
-        total = prim.add(total, unhalved(other))
+        total = prim.add(total, upcast_half(other))
     return cast_like(total, first)
 
 
 def Mean(*data: Tensor) -> Tensor:
-    return cast_like(Sum(*[unhalved(x) for x in data]) / len(data), data[0])
+    return cast_like(Sum(*[upcast_half(x) for x in data]) / len(data), data[0])
 
 
 def Celu(X: Tensor, *, alpha: float = 1.0) -> Tensor:
@@ -341,9 +341,9 @@ def Swish(X: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 @since(28)
 def SwiGLU(A: Tensor, B: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return cast_like(Swish(unhalved(A), alpha=alpha) * prim.conform(B, A.shape), A)
+    return cast_like(Swish(upcast_half(A), alpha=alpha) * prim.conform(B, A.shape), A)
 
 
 @since(29)
 def GeGLU(A: Tensor, B: Tensor, *, approximate: str = "none") -> Tensor:
-    return cast_like(Gelu(unhalved(A), approximate=approximate) * prim.conform(B, A.shape), A)
+    return cast_like(Gelu(upcast_half(A), approximate=approximate) * prim.conform(B, A.shape), A)

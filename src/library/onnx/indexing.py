@@ -24,19 +24,6 @@ def onnx_scatter(data: Tensor, updates: Tensor, places: List[Tensor], reduction:
     return cast_like(quotients + remainders // counts, data)
 
 
-@helper
-def gathered_at(x: Tensor, axis: int, index: Tensor) -> Tensor:
-    """Replaces the axis with those of `index`, unchecked."""
-    shape = prim.shape(x)
-    trailing = len(shape) - axis - 1
-    rank = axis + index.dim() + trailing
-    before = [axis_positions(shape[i], i, rank) for i in range(axis)]
-    after = [axis_positions(shape[i - rank], i, rank) for i in range(rank - trailing, rank)]
-    return prim.gather(
-        x, before + [prim.reshape(index, prim.shape(index) + [1] * trailing)] + after
-    )
-
-
 def Gather(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     along = wrap_dim(axis, data.dim())
     if prim.provably(indices.numel() == 1) and prim.is_constant(indices):

@@ -5,17 +5,6 @@ def MatMul(A: Tensor, B: Tensor) -> Tensor:
     return matmul(A, B)
 
 
-@helper
-def gemm_scaled(x: Tensor, factor: float) -> Tensor:
-    return x if factor == 1.0 else cast_like(as_real(x) * factor, x)
-
-
-@helper
-def matmul_operand(x: Tensor, transposes: int, batch_is_inner: int) -> Tensor:
-    matrices = movedim(x, 0, -2) if batch_is_inner else x
-    return transpose(matrices, -2, -1) if transposes and x.dim() > 1 else matrices
-
-
 def Gemm(
     A: Tensor,
     B: Tensor,
@@ -44,7 +33,7 @@ def GroupedMatMul(
 ) -> Tensor:
     groups = checked_indices(group_indices, len(weights))
     chosen = gathered_at(matmul_operand(weights, transB, 0), 0, groups)
-    product = (unhalved(input)[:, None, :, None] * unhalved(chosen)).sum(2)
+    product = (upcast_half(input)[:, None, :, None] * upcast_half(chosen)).sum(2)
     addend = None if bias is None else gathered_at(bias, 0, groups)
     return cast_like(plus_optional(product, addend), input)
 

@@ -27,7 +27,7 @@ def BatchNormalization(
         return reshape(BatchNormalization(flatten(X, 1), *parameters, epsilon=epsilon), X.shape)
     if not training_mode:
         return batch_norm(X, scale, B, input_mean, input_var, False, 0.0, epsilon)
-    centre, variance = centre_and_variance(unhalved(X), axes_but_channels(X))
+    centre, variance = centre_and_variance(upcast_half(X), axes_but_channels(X))
     return (
         batch_norm(X, scale, B, None, None, True, 0.0, epsilon),
         cast_like(input_mean * momentum + flatten(centre) * (1 - momentum), input_mean),
@@ -38,7 +38,7 @@ def BatchNormalization(
 def InstanceNormalization(
     input: Tensor, scale: Tensor, B: Tensor, *, epsilon: float = 1e-5
 ) -> Tensor:
-    normal = standardized(unhalved(input), trailing_axes(input, 2), epsilon)
+    normal = standardized(upcast_half(input), trailing_axes(input, 2), epsilon)
     return scaled_and_shifted(normal, per_channel(scale, input), per_channel(B, input), input.dtype)
 
 
@@ -69,10 +69,10 @@ def LayerNormalization(
     output_count: int = 1,
 ):
     axes = trailing_axes(X, axis)
-    result = scaled_and_shifted(standardized(unhalved(X), axes, epsilon), Scale, B, X.dtype)
+    result = scaled_and_shifted(standardized(upcast_half(X), axes, epsilon), Scale, B, X.dtype)
     if output_count == 1:
         return result
-    centre, variance = centre_and_variance(unhalved(X), axes)
+    centre, variance = centre_and_variance(upcast_half(X), axes)
     stash = onnx_dtype(stash_type)
     return result, prim.cast(centre, stash), prim.cast(rsqrt(variance + epsilon), stash)
 
@@ -95,7 +95,7 @@ def SimplifiedLayerNormalization(
 def MeanVarianceNormalization(
     X: Tensor, *, axes: List[int] = (0, 2, 3), epsilon: float = 1e-9
 ) -> Tensor:
-    centre, variance = centre_and_variance(unhalved(X), reduced_axes(X, axes))
+    centre, variance = centre_and_variance(upcast_half(X), reduced_axes(X, axes))
     return cast_like((X - centre) / (prim.sqrt(variance) + epsilon), X)
 
 

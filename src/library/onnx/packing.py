@@ -30,7 +30,7 @@ def in_groups(x: Tensor, size: int) -> Tensor:
 
 
 @helper
-def regrouped_bits(numbers: Tensor, width: int, new_width: int) -> Tensor:
+def repacked_bits(numbers: Tensor, width: int, new_width: int) -> Tensor:
     stream = flatten((unsqueeze(numbers, -1) >> prim.iota([width], 0)) & 1, -2)
     return (in_groups(stream, new_width) << prim.iota([new_width], 0)).sum(-1)
 
@@ -43,7 +43,7 @@ def Pack(
     dtype = onnx_choice("output_type", output_type, {2: torch.uint8, 12: torch.uint32})
     groups = in_groups(movedim(X, axis, -1).long(), len(places))
     numbers = (groups * prim.tensor(places, torch.int64)).sum(-1)
-    words = regrouped_bits(numbers, width, PACKED_WORD_BITS[dtype])
+    words = repacked_bits(numbers, width, PACKED_WORD_BITS[dtype])
     return movedim(prim.cast(words, dtype), -1, axis)
 
 
@@ -53,7 +53,7 @@ def Unpack(
 ) -> Tensor:
     base, places, width = code_places(bits, radix, group_size)
     assert X.dtype in PACKED_WORD_BITS, f"cannot unpack {prim.describe(X)}"
-    numbers = regrouped_bits(movedim(X, axis, -1).long(), PACKED_WORD_BITS[X.dtype], width)
+    numbers = repacked_bits(movedim(X, axis, -1).long(), PACKED_WORD_BITS[X.dtype], width)
     codes = flatten(unsqueeze(numbers, -1) // prim.tensor(places, torch.int64) % base, -2)
     wanted = narrow(codes, -1, 0, onnx_sizes([onnx_number(count)])[0])
     return movedim(prim.cast(wanted, torch.uint8), -1, axis)

@@ -1,46 +1,5 @@
 # Quantized operators. A real value is (stored - zero point) * scale.
 
-QUANTIZED_RANGES = {
-    torch.uint2: (0, 3),
-    torch.int2: (-2, 1),
-    torch.uint4: (0, 15),
-    torch.int4: (-8, 7),
-    torch.uint8: (0, 255),
-    torch.int8: (-128, 127),
-    torch.uint16: (0, 65535),
-    torch.int16: (-32768, 32767),
-}
-
-
-@helper
-def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
-    """A scale or zero point for the whole of `x`, each slice, or each block, ready to broadcast."""
-    if prim.provably(values.numel() == 1):
-        return prim.reshape(values, [])
-    along = wrap_dim(axis, x.dim())
-    if block_size == 0:
-        return along_axis(flatten(values), along, x.dim())
-    assert block_size > 0 and values.shape[along] * block_size >= x.shape[along], (
-        f"{prim.describe(values)} does not cover {prim.describe(x)} in blocks of {block_size}"
-    )
-    shape = values.shape
-    blocks = prim.expand(
-        unsqueeze(values, along + 1), shape[: along + 1] + [block_size] + shape[along + 1 :]
-    )
-    return sliced(flatten(blocks, along, along + 1), along, 0, x.shape[along])
-
-
-@helper
-def round_to_quantized(
-    x: Tensor, zero_point: Optional[Tensor], dtype: torch.dtype, saturate: int = 1
-) -> Tensor:
-    offset = None if zero_point is None else prim.cast(zero_point, torch.float32)
-    if prim.is_float(dtype):
-        return onnx_cast(plus_optional(x, offset), dtype, saturate)
-    assert dtype in QUANTIZED_RANGES, f"cannot quantize to {prim.dtype_name(dtype)}"
-    least, most = QUANTIZED_RANGES[dtype]
-    return prim.cast(prim.min(prim.max(plus_optional(prim.round(x), offset), least), most), dtype)
-
 
 def QuantizeLinear(
     x: Tensor,
@@ -107,12 +66,6 @@ def MatMulInteger(
     return matmul(
         minus_zero_point(A, for_each_row(a_zero_point)), minus_zero_point(B, b_zero_point)
     )
-
-
-@helper
-def requantize(total: Tensor, factor: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
-    scaled = prim.cast(total, torch.float32) * (factor / scale.float())
-    return round_to_quantized(scaled, zero_point, prim.dtype(zero_point))
 
 
 def QLinearMatMul(

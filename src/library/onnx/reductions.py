@@ -154,7 +154,7 @@ def LogSoftmax(input: Tensor, *, axis: int = 1) -> Tensor:
 @since(13)
 def LogSoftmax(input: Tensor, *, axis: int = -1) -> Tensor:
     require_float(input, "LogSoftmax")
-    return cast_like(log_probabilities_along(unhalved(input), reduced_axes(input, axis)), input)
+    return cast_like(log_probabilities_along(upcast_half(input), reduced_axes(input, axis)), input)
 
 
 def Hardmax(input: Tensor, *, axis: int = 1) -> Tensor:

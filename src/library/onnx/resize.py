@@ -86,7 +86,7 @@ def nearest_positions(coordinates: Tensor, mode: str) -> Tensor:
 
 
 @helper
-def filter_weights(distance: Tensor, cubic: Optional[float]) -> Tensor:
+def kernel_weights(distance: Tensor, cubic: Optional[float]) -> Tensor:
     """A tent, or Keys' cubic with the given coefficient."""
     d = prim.abs(distance)
     if cubic is None:
@@ -102,7 +102,7 @@ def filtered_axis(
 ) -> Tensor:
     reach = math.ceil((1 if cubic is None else 2) * stretch)
     taps = unsqueeze(floor(coordinates).long(), 0) + prim.iota([2 * reach, 1], 0) + (1 - reach)
-    weights = filter_weights((taps - coordinates) / stretch, cubic)
+    weights = kernel_weights((taps - coordinates) / stretch, cubic)
     if exclude_outside:
         weights = weights * ((taps >= 0) & (taps < x.shape[axis]))
     if exclude_outside or stretch > 1.0:

@@ -25,7 +25,7 @@ def CausalConvWithState(
     shape = [batch, channels, (taps - 1) * dilation]
     past = new_zeros(input, shape) if past_state is None else prim.conform(past_state, shape)
     samples = cat([past, input], 2)
-    windows = prim.window(unhalved(samples), 2, length, taps, 1, dilation)
+    windows = prim.window(upcast_half(samples), 2, length, taps, 1, dilation)
     result = with_channel_bias((windows * prim.conform(weight, [channels, 1, taps])).sum(3), bias)
     if onnx_choice("activation", activation, ["none", "silu", "swish"]) != "none":
         result = silu(result)

@@ -1,80 +1,10 @@
 # Convolution and pooling: operators that slide a window over the axes after the first two.
 
-AUTO_PADS = ["NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"]
-
-
-@helper
-def per_spatial_axis(name: str, values: Optional[List[int]], count: int, least: int) -> List[int]:
-    if values is None or len(values) == 0:
-        return [least] * count
-    assert len(values) == count, f"expected {count} {name}, but got {len(values)}"
-    for value in values:
-        assert value >= least, f"{name} must be at least {least}, not {value}"
-    return values
-
-
-@helper
-def split_padding(total: int, auto_pad: str):
-    half = total // 2
-    return (half, total - half) if auto_pad == "SAME_UPPER" else (total - half, half)
-
-
-@helper
-def plan_windows(sizes, kernel, auto_pad: str, pads, strides, dilations, ceil_mode: int = 0):
-    """The Sliding, and the padding at the end of each axis."""
-    rank = len(sizes)
-    kernel = per_spatial_axis("kernel sizes", kernel, rank, 1)
-    strides = per_spatial_axis("strides", strides, rank, 1)
-    dilations = per_spatial_axis("dilations", dilations, rank, 1)
-    is_explicit = onnx_choice("auto_pad", auto_pad, AUTO_PADS) in ["NOTSET", ""]
-    pads = per_spatial_axis("pads", pads if is_explicit else None, 2 * rank, 0)
-    low, high, counts = pads[:rank], pads[rank:], []
-    for axis, size in enumerate(sizes):
-        stride = strides[axis]
-        span = (kernel[axis] - 1) * dilations[axis] + 1
-        if not is_explicit and auto_pad != "VALID":
-            missing = max((size - 1) // stride * stride + span - size, 0)
-            low[axis], high[axis] = split_padding(missing, auto_pad)
-        room = size + low[axis] + high[axis] - span
-        last = room // stride
-        if ceil_mode and is_explicit:
-            # A window that would start in the padding at the end is left out.
-            last = min((room + stride - 1) // stride, (size + low[axis] - 1) // stride)
-        assert last >= 0, f"a window of {span} does not fit in a padded size of {room + span}"
-        counts.append(last + 1)
-    return Sliding(kernel, strides, low, dilations, counts), high
-
-
-@helper
-def pooled_part(x: Tensor, kernel, auto_pad: str, strides, dilations) -> Tensor:
-    """Where a stride skips elements, SAME pads a pool by a negative amount, and so crops it."""
-    if auto_pad not in ["SAME_UPPER", "SAME_LOWER"]:
-        return x
-    first = x.dim() - len(kernel)
-    plan, _ = plan_windows(x.shape[first:], kernel, auto_pad, None, strides, dilations)
-    for axis, size in enumerate(x.shape[first:]):
-        span = (plan.kernel[axis] - 1) * plan.dilation[axis] + 1
-        if plan.stride[axis] > span + 1:
-            spare = size - (plan.counts[axis] - 1) * plan.stride[axis] - span
-            skipped = max(spare - int(auto_pad == "SAME_LOWER"), 0) // 2
-            x = sliced(x, first + axis, skipped, size - skipped)
-    return x
-
 
 @helper
 def require_kernel_shape(W: Tensor, kernel_shape: Optional[List[int]]):
     assert not kernel_shape or W.shape[2:] == kernel_shape, (
         f"kernel_shape does not match the weight {prim.describe(W)}"
-    )
-
-
-@helper
-def onnx_convolve(X: Tensor, W: Tensor, auto_pad: str, pads, strides, dilations, group: int):
-    assert 3 <= X.dim() <= 5 and group > 0, f"cannot convolve {prim.describe(X)} in {group} groups"
-    X = convolvable(X, W, W.size(1) * group, group)
-    plan, high = plan_windows(X.shape[2:], W.shape[2:], auto_pad, pads, strides, dilations)
-    return prim.conv(
-        unhalved(X), unhalved(W), plan.stride, plan.padding, high, plan.dilation, group
     )
 
 
@@ -136,7 +66,7 @@ def ConvTranspose(
             )
             starts[axis] = split_padding(max(whole - sizes[axis], 0), auto_pad)[0]
     result = transposed_convolution(
-        unhalved(X), unhalved(W), strides, starts, checked_shape(sizes), dilations, group
+        upcast_half(X), upcast_half(W), strides, starts, checked_shape(sizes), dilations, group
     )
     return cast_like(with_channel_bias(result, B), X)
 
@@ -198,7 +128,7 @@ def AveragePool(
         starts = prim.iota([plan.counts[axis], 1], 0) * stride - low
         taps = starts + prim.iota([kernel_shape[axis]], 0) * dilation
         divisor = along_axis(((taps >= first) & (taps < end)).sum(1), 2 + axis, X.dim()) * divisor
-    total = reduce_last(windows_of(unhalved(X), plan, 0), len(kernel_shape), "sum")
+    total = reduce_last(windows_of(upcast_half(X), plan, 0), len(kernel_shape), "sum")
     return cast_like(total / divisor, X)
 
 
@@ -220,7 +150,7 @@ def LpPool(
 ) -> Tensor:
     X = pooled_part(X, kernel_shape, auto_pad, strides, dilations)
     plan, _ = plan_windows(X.shape[2:], kernel_shape, auto_pad, pads, strides, dilations, ceil_mode)
-    windows = windows_of(prim.abs(unhalved(X)) ** p, plan, 0)
+    windows = windows_of(prim.abs(upcast_half(X)) ** p, plan, 0)
     return cast_like(root_of_order(reduce_last(windows, len(kernel_shape), "sum"), p), X)
 
 

@@ -39,6 +39,8 @@ READING_REST_AT_LARGE = (
     "index_put",
     "index_reduce",
 )
+
+
 # These take the number out of a tensor of rank 0 before they write.
 FILLING = ("fill", "masked_fill", "index_fill")
 
@@ -51,12 +53,10 @@ class Footprint(NamedTuple):
     offset: int
 
 
-@helper
 def footprint(shape: List[int], strides: List[int], offset: int) -> Footprint:
     return Footprint(shape, strides, offset)
 
 
-@helper
 def span_within(x: Footprint, period: int | None) -> int:
     """From the first element to past the last, without the axes that step by whole periods."""
     span = 1
@@ -66,12 +66,10 @@ def span_within(x: Footprint, period: int | None) -> int:
     return span
 
 
-@helper
 def is_multiple(stride: int, period: int) -> bool:
     return prim.provably(stride == period) or prim.provably(stride % max(period, 1) == 0)
 
 
-@helper
 def lie_interleaved(a: Footprint, b: Footprint) -> bool:
     """Whether they keep to different parts of each row, as two columns of a matrix do."""
     is_apart = False
@@ -85,7 +83,6 @@ def lie_interleaved(a: Footprint, b: Footprint) -> bool:
     return is_apart
 
 
-@helper
 def broadcast_footprint(x: Footprint, shape: List[int]) -> Footprint | None:
     added = len(shape) - len(x.shape)
     if added < 0:
@@ -98,7 +95,6 @@ def broadcast_footprint(x: Footprint, shape: List[int]) -> Footprint | None:
     return Footprint(shape, strides, x.offset)
 
 
-@helper
 def addresses(x: Footprint) -> Tensor:
     found = filled(x.shape, x.offset, torch.int64)
     for axis, stride in enumerate(x.strides):
@@ -106,7 +102,6 @@ def addresses(x: Footprint) -> Tensor:
     return found
 
 
-@helper
 def reads_what_was_written(target: Footprint, source: Footprint) -> Tensor:
     written, read = addresses(target) - target.offset, addresses(source) - target.offset
     nowhere = filled([max(span_within(target, None), 0)], False, torch.bool)
@@ -114,7 +109,6 @@ def reads_what_was_written(target: Footprint, source: Footprint) -> Tensor:
     return torch.any((read >= 0) & (read < written) & prim.gather(is_written, [read]))
 
 
-@helper
 def require_no_overlap(name: str, is_first: bool, target: Footprint, source: Footprint):
     counts = [count_of(x.shape) for x in [target, source]]
     spans = [span_within(x, None) for x in [target, source]]

@@ -1,0 +1,48 @@
+# Matmuls with broadcasting, and the operands of ONNX's.
+
+
+def batched_product(a: Tensor, b: Tensor) -> Tensor:
+    """Of matrices whose inner sizes are checked, in the working dtype."""
+    left = prim.shape(a)
+    right = prim.shape(b)
+    inner = left[-1]
+    if len(right) == 2:
+        # One tall matrix makes better tiles than a batch of short ones.
+        rows = prim.reshape(upcast_half(a), [count_of(left[:-1]), inner])
+        product = prim.matmul(rows, prim.conform(upcast_half(b), [inner, right[1]]))
+        return prim.reshape(product, left[:-1] + [right[1]])
+    batch = prim.broadcast_shapes(left[:-2], right[:-2])
+    columns = prim.conform(upcast_half(b), right[:-2] + [inner, right[-1]])
+    return prim.matmul(
+        prim.expand(upcast_half(a), batch + left[-2:]),
+        prim.expand(columns, batch + [inner, right[-1]]),
+    )
+
+
+def working_product(a: Tensor, b: Tensor) -> Tensor:
+    left = prim.shape(a)
+    right = prim.shape(b)
+    assert len(left) > 0 and len(right) > 0 and prim.dtype(a) == prim.dtype(b), (
+        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}"
+    )
+    inner = right[-min(len(right), 2)]
+    assert left[-1] == inner, (
+        f"cannot multiply {prim.describe(a)} by {prim.describe(b)}: "
+        f"inner sizes {left[-1]} and {inner} differ"
+    )
+    if len(right) == 1:
+        if len(left) == 1:
+            return whole_reduction(upcast_half(a) * upcast_half(prim.conform(b, left)), "sum")
+        return prim.reshape(batched_product(a, prim.reshape(b, [inner, 1])), left[:-1])
+    if len(left) == 1:
+        return prim.reshape(batched_product(with_rank(a, 2), b), right[:-2] + right[-1:])
+    return batched_product(a, b)
+
+
+def gemm_scaled(x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1.0 else cast_like(as_real(x) * factor, x)
+
+
+def matmul_operand(x: Tensor, transposes: int, batch_is_inner: int) -> Tensor:
+    matrices = movedim(x, 0, -2) if batch_is_inner else x
+    return transpose(matrices, -2, -1) if transposes and x.dim() > 1 else matrices
