@@ -63,7 +63,7 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
     results.variables = variables;
     Run run = {inputs, results.tensors, variables, seed, signature->cancel, false};
     if (plan->differentiable) {
-        differentiable_run(plan->differentiable, plan, &run, values, results.trackings);
+        differentiable_run(plan->differentiable, plan, &run, values, results.records);
     } else {
         if (!plan->specialization.has_assumptions) /* an output may be an input that is needed */
             aim_at_given(plan, &results);

@@ -58,10 +58,7 @@ irjit_error *irjit_compile(irjit_function *function, irjit_value *const *argumen
 /* A dump is for reading, so it leaves out weights that would fill it. */
 static bool has_few_weights(const irjit_module *module) {
     enum { MOST_DUMPED_BYTES = 1 << 16 };
-    size_t bytes = 0;
-    for (size_t i = 0; i < module->weights.count; i++)
-        bytes += tensor_bytes(module->weights.items[i]->value->tensor);
-    return bytes <= MOST_DUMPED_BYTES;
+    return module_weight_bytes(module) <= MOST_DUMPED_BYTES;
 }
 
 static void print_stage(Text *text, const Job *job, const CompileOptions *options) {

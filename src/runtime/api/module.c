@@ -76,6 +76,13 @@ const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor)
     return module->lost.value && module->lost.value->tensor == tensor ? &module->lost : NULL;
 }
 
+size_t module_weight_bytes(const irjit_module *module) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < module->weights.count; i++)
+        bytes += tensor_bytes(module->weights.items[i]->value->tensor);
+    return bytes;
+}
+
 irjit_value *weight_value(const Weight *weight) {
     irjit_value *state = weight->state;
     return state ? state : weight->value;
@@ -90,6 +97,7 @@ typedef struct {
     const char *name;
     const Bytes *bytes; /* or NULL, for a file */
     irjit_module **out;
+    bool is_empty; /* nothing is read, since the host will add graphs */
 } Loading;
 
 static void load_module(void *context) {
@@ -97,16 +105,20 @@ static void load_module(void *context) {
     require_pointer(loading->out, "module");
     *loading->out = NULL;
     require_pointer(loading->engine, "engine");
-    require_pointer(loading->name, loading->bytes ? "name" : "path");
+    require_pointer(loading->name, loading->bytes || loading->is_empty ? "name" : "path");
     if (loading->bytes && loading->bytes->size)
         require_pointer(loading->bytes->data, "data");
     Guard guard;
     irjit_module *module = module_create(&guard, loading->engine, loading->name);
     Arena *arena = module->shared.arena;
     Registry *registry = loading->engine->registry;
-    module->model = loading->bytes
-                        ? model_load_bytes(arena, registry, module->path, *loading->bytes)
-                        : model_load_file(arena, registry, module->path, mapping_mode(module));
+    if (loading->is_empty)
+        module->model.unit =
+            unit_create(arena, COPY_ARRAY(arena, Source, &(Source){.path = module->path}, 1));
+    else if (loading->bytes)
+        module->model = model_load_bytes(arena, registry, module->path, *loading->bytes);
+    else
+        module->model = model_load_file(arena, registry, module->path, mapping_mode(module));
     list_weights(module);
     module->globals = globals_create(module);
     guard_dismiss(&guard);
@@ -114,32 +126,17 @@ static void load_module(void *context) {
 }
 
 irjit_error *irjit_module_load(irjit_engine *engine, const char *path, irjit_module **module) {
-    return engine_enter_deeply(engine, load_module, &(Loading){engine, path, NULL, module});
+    return engine_enter_deeply(engine, load_module, &(Loading){engine, path, NULL, module, false});
 }
 
 irjit_error *irjit_module_parse(irjit_engine *engine, const char *name, const void *data,
                                 size_t size, irjit_module **module) {
     return engine_enter_deeply(engine, load_module,
-                               &(Loading){engine, name, &(Bytes){data, size}, module});
-}
-
-static void create_empty_module(void *context) {
-    const Loading *loading = context;
-    require_pointer(loading->out, "module");
-    *loading->out = NULL;
-    require_pointer(loading->engine, "engine");
-    require_pointer(loading->name, "name");
-    Guard guard;
-    irjit_module *module = module_create(&guard, loading->engine, loading->name);
-    Arena *arena = module->shared.arena;
-    module->model.unit =
-        unit_create(arena, COPY_ARRAY(arena, Source, &(Source){.path = module->path}, 1));
-    guard_dismiss(&guard);
-    *loading->out = module;
+                               &(Loading){engine, name, &(Bytes){data, size}, module, false});
 }
 
 irjit_error *irjit_module_create(irjit_engine *engine, const char *name, irjit_module **module) {
-    return engine_enter_deeply(engine, create_empty_module, &(Loading){engine, name, NULL, module});
+    return engine_enter_deeply(engine, load_module, &(Loading){engine, name, NULL, module, true});
 }
 
 void irjit_module_destroy(irjit_module *module) {

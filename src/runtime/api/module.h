@@ -52,6 +52,7 @@ Function *module_find_function(const irjit_module *module, const char *name);
 void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor);
 /* The weight that was loaded as this tensor, or NULL. */
 const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
+size_t module_weight_bytes(const irjit_module *module);
 /* Its state, or else what was loaded. */
 irjit_value *weight_value(const Weight *weight);
 /* Whether the function takes the model's `self` first. */

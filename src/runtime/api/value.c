@@ -74,8 +74,8 @@ void irjit_value_destroy(irjit_value *value) {
         return;
     for (size_t i = 0; i < value->count; i++)
         irjit_value_destroy(value->items[i]);
-    if (value->tracking)
-        tracking_release(value->tracking);
+    if (value->history.record)
+        value_drop_history(value);
     if (value->tensor)
         tensor_release(value->tensor);
     memory_free(value);

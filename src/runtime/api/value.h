@@ -4,6 +4,12 @@
 #include "ir/datum.h"
 #include "irjit.h"
 
+/* One output of one record on the tape. A NULL record is a value that needs no gradient. */
+typedef struct {
+    struct Record *record;
+    size_t output;
+} TapeEdge;
+
 struct irjit_value {
     atomic_size_t references;
     irjit_kind kind;
@@ -14,7 +20,7 @@ struct irjit_value {
     const char *string;
     irjit_value **items;
     size_t count;
-    struct Tracking *tracking; /* the tape's, or NULL */
+    TapeEdge history; /* where it came from; it holds a reference to the record */
 };
 
 _Static_assert((int)IRJIT_NONE == DATUM_NONE && (int)IRJIT_DICT == DATUM_DICT,

@@ -1,7 +1,7 @@
-/* A differentiable graph is one forward graph and the backward graphs that passes have asked of it.
- * Each is made for the results that have a seed and the inputs that want a gradient, so that
- * nothing is computed in vain and no zero meets an infinity. One that is recorded is a
- * differentiable graph itself. */
+/* A differentiable graph is a forward graph with the backward graphs that have been needed so far.
+ * Each backward graph is a variant for one set of results that have a seed and of inputs that want
+ * a gradient, so that nothing is computed in vain and no zero meets an infinity. For create_graph,
+ * the backward graph is differentiable itself. */
 #include "runtime/autograd/differentiable.h"
 
 #include <string.h>
@@ -153,19 +153,17 @@ static TapeEdge result_edge(Record *record, size_t index) {
 }
 
 /* A leaf stays one: it can be written only where gradients are off. */
-static void retrack(irjit_value *value, Tracking **tracking) {
-    const Record *before = edge_of(value).record;
-    if (before && before->kind == RECORD_LEAF) {
-        tracking_release(*tracking);
-    } else {
-        tracking_release(value->tracking);
-        value->tracking = *tracking;
+static void replace_history(irjit_value *value, TapeEdge edge) {
+    if (value->history.record && value->history.record->kind == RECORD_LEAF) {
+        record_release(edge.record);
+        return;
     }
-    *tracking = NULL;
+    value_drop_history(value);
+    value->history = edge;
 }
 
 void differentiable_run(DifferentiableGraph *self, void *owner, const Run *run,
-                        irjit_value *const *inputs, Tracking **results) {
+                        irjit_value *const *inputs, Record **records) {
     const Graph *graph = self->split.original;
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
@@ -177,32 +175,16 @@ void differentiable_run(DifferentiableGraph *self, void *owner, const Run *run,
     Outputs *outputs = NULL;
     Record *record = run_forward(scratch, self, owner, *run, sources, &outputs);
     for (size_t i = 0; i < graph->body->end->input_count; i++) {
-        TapeEdge edge = result_edge(record, i);
-        results[i] = edge.record ? tracking_create(edge) : NULL;
+        records[i] = edge_retain(result_edge(record, i)).record;
         run->outputs[i] = outputs->items[i];
         outputs->items[i] = NULL;
     }
-    for (size_t i = 0; i < graph->updates.count; i++)
-        retrack(inputs[graph->updates.items[i].input], &results[graph->updates.items[i].output]);
-    guard_release(&guard);
-}
-
-static Variant *create_variant(const DifferentiableGraph *self, const bool *key, size_t key_count) {
-    Guard guard;
-    Arena *arena = arena_create_guarded(&guard);
-    Variant *variant = NEW(arena, Variant);
-    *variant = (Variant){.arena = arena, .key = COPY_ARRAY(arena, bool, key, key_count)};
-    GradientRequest request = {key + 1, key + 1 + self->split.original->body->end->input_count};
-    if (key[0]) {
-        variant->backward = backward_from_inputs(arena, &self->split, request);
-        variant->differentiable =
-            differentiable_create(arena, self->module, variant->backward.graph, self->is_trace);
-    } else {
-        variant->backward = backward_from_captures(arena, &self->split, request);
-        variant->executable = prepare(arena, self, variant->backward.graph);
+    for (size_t i = 0; i < graph->updates.count; i++) {
+        Update update = graph->updates.items[i];
+        replace_history(inputs[update.input], (TapeEdge){records[update.output], update.output});
+        records[update.output] = NULL;
     }
-    guard_dismiss(&guard);
-    return variant;
+    guard_release(&guard);
 }
 
 typedef struct {
@@ -213,9 +195,24 @@ typedef struct {
 
 static void add_variant(void *context) {
     const Addition *addition = context;
-    Variant *variant = create_variant(addition->self, addition->key, addition->key_count);
-    variant->next = addition->self->variants;
-    addition->self->variants = variant;
+    DifferentiableGraph *self = addition->self;
+    const bool *key = addition->key;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Variant *variant = NEW(arena, Variant);
+    *variant =
+        (Variant){self->variants, arena, .key = COPY_ARRAY(arena, bool, key, addition->key_count)};
+    GradientRequest request = {key + 1, key + 1 + self->split.original->body->end->input_count};
+    if (key[0]) {
+        variant->backward = backward_from_inputs(arena, &self->split, request);
+        variant->differentiable =
+            differentiable_create(arena, self->module, variant->backward.graph, self->is_trace);
+    } else {
+        variant->backward = backward_from_captures(arena, &self->split, request);
+        variant->executable = prepare(arena, self, variant->backward.graph);
+    }
+    guard_dismiss(&guard);
+    self->variants = variant;
 }
 
 static const Variant *find_variant(Arena *scratch, const Record *record, const BackwardStep *step) {

@@ -12,6 +12,5 @@ typedef struct {
     const atomic_int *cancel;
 } BackwardStep;
 
-/* Runs the backward graph of a differentiable graph's record, and first compiles it if it is new.
- */
+/* Runs the backward graph of a call's record, and first compiles it if it is new. */
 void differentiable_step_back(Arena *scratch, Record *record, const BackwardStep *step);

@@ -70,13 +70,10 @@ irjit_value *gradient_to_value(TapeGradient *gradient) {
     if (!gradient->edge.record)
         return value;
     /* A record of its own, since the edge may be to a leaf, which belongs to another value. */
-    Guard guards[2];
-    value_guard(&guards[0], value);
-    Record *record = record_create(RECORD_SUM, 1);
-    guard_push(&guards[1], record_release, record);
-    record_set_source(record, 0, gradient->edge);
-    value->tracking = tracking_create((TapeEdge){record, 0});
-    guard_release(&guards[1]);
-    guard_dismiss(&guards[0]);
+    Guard guard;
+    value_guard(&guard, value);
+    value->history.record = record_create(RECORD_SUM, 1);
+    guard_dismiss(&guard);
+    record_set_source(value->history.record, 0, gradient->edge);
     return value;
 }

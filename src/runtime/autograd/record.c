@@ -81,14 +81,8 @@ void record_release(void *record) {
     }
 }
 
-Tracking *tracking_create(TapeEdge edge) {
-    Tracking *tracking = memory_allocate(sizeof *tracking);
-    tracking->edge = edge_retain(edge);
-    return tracking;
-}
-
 TapeEdge edge_of(const irjit_value *value) {
-    return value && value->tracking ? value->tracking->edge : (TapeEdge){0};
+    return value ? value->history : (TapeEdge){0};
 }
 
 static void drop_gradient(Record *leaf, bool abandons) {
@@ -102,14 +96,12 @@ static void drop_gradient(Record *leaf, bool abandons) {
 
 /* A leaf's gradient goes with its value. After create_graph it refers back to the leaf's record,
  * and so would keep itself alive. */
-void tracking_release(Tracking *tracking) {
-    if (!tracking)
-        return;
-    Record *record = tracking->edge.record;
-    if (record->kind == RECORD_LEAF)
+void value_drop_history(irjit_value *value) {
+    Record *record = value->history.record;
+    if (record && record->kind == RECORD_LEAF)
         drop_gradient(record, true);
     record_release(record);
-    memory_free(tracking);
+    value->history = (TapeEdge){0};
 }
 
 void tape_note_write(irjit_value *value) {
@@ -136,20 +128,14 @@ static void set_requires_grad(void *context) {
     irjit_value *value = flagging->value;
     const Tensor *tensor = value_require_tensor(value, "tensor");
     if (!flagging->requires_grad) {
-        tracking_release(value->tracking);
-        value->tracking = NULL;
+        value_drop_history(value);
         return;
     }
     if (!dtype_is_float(tensor->dtype))
         fail(ERROR_INVALID, "only a float tensor can require a gradient, and this one is %s",
              dtype_name(tensor->dtype));
-    if (value->tracking)
-        return;
-    Guard guard;
-    Record *leaf = record_create(RECORD_LEAF, 0);
-    guard_push(&guard, record_release, leaf);
-    value->tracking = tracking_create((TapeEdge){leaf, 0});
-    guard_release(&guard);
+    if (!value->history.record)
+        value->history = (TapeEdge){record_create(RECORD_LEAF, 0), 0};
 }
 
 irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad) {

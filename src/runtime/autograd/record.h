@@ -6,19 +6,6 @@
 
 #include "runtime/autograd/tape.h"
 
-typedef struct Record Record;
-
-/* One output of one record. A NULL record is a value that needs no gradient. */
-typedef struct {
-    Record *record;
-    size_t output;
-} TapeEdge;
-
-/* It belongs to one value. */
-struct Tracking {
-    TapeEdge edge;
-};
-
 typedef struct {
     Tensor *tensor;
     size_t version; /* of its buffer, when it was saved */
@@ -30,7 +17,7 @@ typedef struct {
     size_t variable_count;
     int64_t *variables;
     size_t count;
-    SavedTensor saved[]; /* the differentiable graph's inputs, then its captures */
+    SavedTensor saved[]; /* the call's inputs, then its captures */
 } SavedState;
 
 typedef enum {
@@ -43,7 +30,7 @@ struct Record {
     atomic_size_t references;
     RecordKind kind;
     size_t depth;        /* more than that of any source */
-    size_t output_count; /* 1, but for a differentiable graph */
+    size_t output_count; /* 1, except for a call */
     DifferentiableGraph *differentiable;
     irjit_module *module; /* held, as `owner` is, unless it is NULL */
     void *owner;
@@ -62,11 +49,6 @@ struct Record {
 Record *record_create(RecordKind kind, size_t source_count);
 void record_set_source(Record *record, size_t index, TapeEdge source);
 TapeEdge edge_retain(TapeEdge edge);
-/* Accepts NULL. */
-void record_release(void *record);
-
-/* Takes a new reference to the record. */
-Tracking *tracking_create(TapeEdge edge);
 TapeEdge edge_of(const irjit_value *value);
 
 /* With no tensors yet. */

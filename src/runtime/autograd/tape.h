@@ -1,15 +1,17 @@
-/* Where calls meet the tape. A call whose arguments require gradients runs as a differentiable
- * graph, which leaves one entry on the tape; the tracking of each result points to that entry. */
+/* Where calls meet the tape. A call whose arguments require gradients runs a differentiable graph,
+ * which leaves one record on the tape. The history of each result points to that record. */
 #pragma once
 
 #include "ir/run.h"
 #include "runtime/api/value.h"
 
-typedef struct Tracking Tracking;
+typedef struct Record Record;
 typedef struct DifferentiableGraph DifferentiableGraph;
 
-/* Accepts NULL, which is the tracking of a value that needs no gradient. */
-void tracking_release(Tracking *tracking);
+/* Accepts NULL. */
+void record_release(void *record);
+/* Cuts the value off from the tape, so that it needs no gradient. */
+void value_drop_history(irjit_value *value);
 
 /* Call this after writing a value's tensor, so that a backward pass that saved it fails. */
 void tape_note_write(irjit_value *value);
@@ -21,10 +23,8 @@ void tape_note_write(irjit_value *value);
 DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph,
                                            bool is_trace);
 
-/* As executable_run, from any thread. `owner` is the Shared that holds the differentiable graph's
- * arena, and `inputs` has the value behind each parameter (or NULL). `results` gets a new
- * reference, or NULL, for each result of the graph but an Update. A value that is written gets its
- * new tracking here.
- */
-void differentiable_run(DifferentiableGraph *differentiable, void *owner, const Run *run,
-                        irjit_value *const *inputs, Tracking **results);
+/* As executable_run, from any thread. `owner` is the Shared that holds the graph's arena, and
+ * `inputs` has the value behind each parameter (or NULL). Each result that requires a gradient gets
+ * a reference to the call's record in `records`; a written input gets its new history instead. */
+void differentiable_run(DifferentiableGraph *self, void *owner, const Run *run,
+                        irjit_value *const *inputs, Record **records);

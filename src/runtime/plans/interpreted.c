@@ -1,6 +1,5 @@
 /* The interpreter computes the result. If that needs gradients, it also gives a trace of all that
- * ran, which then runs again as a differentiable graph, since only differentiable graphs leave
- * entries on the tape. */
+ * ran. The trace then runs again as a differentiable graph, which puts the call on the tape. */
 #include "runtime/plans/interpreted.h"
 
 #include "runtime/caches/subgraph_cache.h"
@@ -83,7 +82,7 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
                .seed = call->seed,
                .cancel = call->signature->cancel};
     DifferentiableGraph *differentiable = differentiable_create(arena, call->module, trace, true);
-    differentiable_run(differentiable, call->owner, &run, values, results->trackings);
+    differentiable_run(differentiable, call->owner, &run, values, results->records);
 }
 
 static irjit_value *deliver(InterpretedCall *call) {

@@ -10,8 +10,8 @@ static void release_results(void *resource) {
     for (size_t i = 0; i < results->count; i++) {
         if (results->tensors[i])
             tensor_release(results->tensors[i]);
-        if (results->trackings[i])
-            tracking_release(results->trackings[i]);
+        if (results->records[i])
+            record_release(results->records[i]);
     }
     if (results->count > RESULTS_ROOM)
         memory_free((void *)results->tensors);
@@ -24,7 +24,7 @@ void results_begin(Results *results, Guard *guard, size_t count,
     memset((void *)words, 0, bytes);
     results->count = count;
     results->tensors = (Tensor **)words;
-    results->trackings = (Tracking **)(words + count);
+    results->records = (Record **)(words + count);
     results->values = (irjit_value **)(words + 2 * count);
     results->variables = NULL;
     results->given = options->outputs;
@@ -69,13 +69,13 @@ static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
     }
     if (!datum->type)
         return given ? irjit_value_share(given) : value_of_tensor(tensor_clone(tensor));
-    if (given && !results->trackings[slot])
+    if (given && !results->records[slot])
         return irjit_value_share(given);
     if (results->values[slot])
         return irjit_value_share(results->values[slot]);
     irjit_value *value = value_of_tensor(tensor_retain(given ? given->tensor : tensor));
-    value->tracking = results->trackings[slot];
-    results->trackings[slot] = NULL;
+    value->history = (TapeEdge){results->records[slot], slot};
+    results->records[slot] = NULL;
     return results->values[slot] = value;
 }
 

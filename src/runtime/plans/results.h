@@ -9,7 +9,7 @@ enum { RESULTS_ROOM = 16 };
 typedef struct {
     size_t count;         /* of the graph's results; each array has one entry for each */
     Tensor **tensors;     /* a reference, or NULL */
-    Tracking **trackings; /* a reference, or NULL */
+    Record **records;     /* a reference, or NULL */
     irjit_value **values; /* borrowed from the value under construction, or NULL */
     const int64_t *variables;
     irjit_value *const *given; /* the host's own outputs */

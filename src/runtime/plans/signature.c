@@ -43,7 +43,7 @@ static size_t find_slot(Signature *signature, const irjit_value *value, bool req
 
 static void read_tensor(Signature *signature, irjit_value *value) {
     const Tensor *tensor = value->tensor;
-    bool requires_grad = value->tracking && !signature->no_grad;
+    bool requires_grad = value->history.record && !signature->no_grad;
     size_t slot = value->kind == IRJIT_TENSOR ? find_slot(signature, value, requires_grad)
                                               : signature->slots.count;
     uint64_t order = tensor_axis_order(tensor);

@@ -63,10 +63,7 @@ Executable *executable_create(Arena *arena, irjit_module *module, const Graph *g
 
 /* A weight may be packed in more than one way, and Winograd's form is four times as large. */
 size_t room_for_packed_weights(const irjit_module *module) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < module->weights.count; i++)
-        bytes += tensor_bytes(module->weights.items[i]->value->tensor);
-    return 8 * bytes;
+    return 8 * module_weight_bytes(module);
 }
 
 void executable_run(const Executable *executable, const Run *run) {

@@ -1,6 +1,7 @@
 /* A script's globals, as its module keeps them. Until a call changes one, calls share a snapshot
- * and take no lock. After that the module has a state: each function takes the state tensors that
- * it needs as one more argument, whose first item stands for all else that its plans depend on. */
+ * and take no lock. From then on, calls that use globals hold the module's lock, and take one more
+ * argument: a tuple of a fingerprint of the globals, which selects the plan, and of the tensors
+ * that calls have written. */
 #pragma once
 
 #include "evaluator/globals.h"

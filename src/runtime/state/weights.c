@@ -174,9 +174,7 @@ void module_release_user(irjit_module *module) {
     irjit_value_destroy(atomic_exchange(&module->changes.state, NULL));
     for (size_t i = 0; i < module->written.count; i++) {
         irjit_value *state = module->written.items[i]->state;
-        if (state && state->tracking) {
-            tracking_release(state->tracking);
-            state->tracking = NULL;
-        }
+        if (state)
+            value_drop_history(state);
     }
 }

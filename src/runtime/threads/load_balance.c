@@ -1,5 +1,5 @@
-/* Jobs vote by who came last, not by how much. So a thread that once loses its CPU for a while, or
- * a kernel whose work cannot be divided evenly, moves the weights little. */
+/* Only which thread finished last counts, not by how much. So a thread that once loses its CPU for
+ * a while, or a kernel whose work cannot be divided evenly, moves the weights little. */
 #include "runtime/threads/load_balance.h"
 
 #include <math.h>

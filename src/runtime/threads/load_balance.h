@@ -1,5 +1,6 @@
-/* How much of each job a pool's threads should get. Cores differ in speed: by design, or while a
- * neighbour uses the other half of one. A thread that is often the last to finish gets less. */
+/* How much of each job each thread of a pool gets. Cores differ in speed: by design, or while
+ * another process uses a sibling hyperthread. A thread that is often the last to finish gets less.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,7 +21,7 @@ void load_balance_start(LoadBalance *balance, int thread_count);
 void load_balance_note(LoadBalance *balance, int last_thread, int64_t nanoseconds);
 void load_balance_adjust(LoadBalance *balance);
 
-/* Whether enough has been noted to adjust by. */
+/* Whether enough time has been noted for an adjustment. */
 bool load_balance_is_due(const LoadBalance *balance);
 /* Fills in a Frame's `partition`. */
 void load_balance_partition(const LoadBalance *balance, int64_t *partition);

@@ -243,11 +243,12 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
     for (int64_t i = 0; i < count; i += share_count)
         task(argument, i);
     int64_t length = clock_nanoseconds() - start;
-    /* A fast worker falls asleep while it waits for a long job, beside which waking is short. */
-    bool is_fair_race = !try_other_shares(pool) && count == pool->balance.thread_count &&
-                        (were_awake || length > SPIN_NANOSECONDS);
+    /* A job shows which thread is slow only if each ran its own share and none had to be woken,
+     * unless the job is so long that waking does not matter. */
+    bool is_measurable = !try_other_shares(pool) && count == pool->balance.thread_count &&
+                         (were_awake || length > SPIN_NANOSECONDS);
     int last = wait_for_workers(pool);
-    if (is_fair_race)
+    if (is_measurable)
         load_balance_note(&pool->balance, last, length);
     release(pool);
 }
