@@ -24,13 +24,9 @@ static void run_side(void *context) {
     side->arm(side->evaluator, side->context, side->side, side->results);
 }
 
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
 static void turn_into_check(Evaluator *evaluator, Node *node, const Side *failing, Error *error) {
     Guard guard;
-    guard_push(&guard, release_error, error);
+    guard_push(&guard, error_release, error);
     Object message = failing->speculation.raised;
     if (message.kind != OBJECT_STRING)
         message = object_string(arena_string(evaluator->heap, error->message));
@@ -96,7 +92,7 @@ static void join_sides(void *context) {
 static _Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error,
                               const DebugInfo *debug) {
     Guard guard;
-    guard_push(&guard, release_error, error);
+    guard_push(&guard, error_release, error);
     if (evaluator->mode.specialization && !evaluator->mode.specialization->wanted_slots.count)
         want_inputs_of(evaluator, condition);
     guard_dismiss(&guard);

@@ -48,10 +48,6 @@ static void evaluate_result(void *context) {
         evaluate_call(session->evaluator, session->evaluator->arena, &session->values);
 }
 
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
 /* What a call changed before it raised lasts. */
 static void evaluate_or_keep(Session *session) {
     Evaluator *evaluator = session->evaluator;
@@ -59,7 +55,7 @@ static void evaluate_or_keep(Session *session) {
     if (!error)
         return;
     Guard guard;
-    guard_push(&guard, release_error, error);
+    guard_push(&guard, error_release, error);
     if (error->kind == ERROR_INVALID) {
         evaluator_unwind(evaluator);
         keep_globals(evaluator, true);

@@ -203,10 +203,6 @@ static void invoke_statement(void *context) {
     call_function(run->evaluator, run->statement->function, &(Arguments){0});
 }
 
-static void release_error(void *error) {
-    error_destroy(error);
-}
-
 static void run_statement(Evaluator *evaluator, const TopLevelPlan *plan, size_t number) {
     const Statement *statement = &plan->statements.items[number];
     bool tracked = evaluator->builder.tracks_gradients;
@@ -217,7 +213,7 @@ static void run_statement(Evaluator *evaluator, const TopLevelPlan *plan, size_t
         if (!is_recoverable(error))
             fail_with(error);
         Guard guard;
-        guard_push(&guard, release_error, error);
+        guard_push(&guard, error_release, error);
         evaluator_unwind(evaluator);
         evaluator->builder.tracks_gradients = tracked;
         spoil(evaluator, plan, number, error->message);

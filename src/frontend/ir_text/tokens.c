@@ -1,3 +1,4 @@
+/* Words, numbers and punctuation of IR text, and errors that point at them. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -88,7 +88,7 @@ static Value *call_print(Lowering *lowering, const Syntax *call) {
         else if (may_run_code(keyword))
             lower_expression(lowering, child(keyword, 0));
     }
-    Value *line = emit_builtin(lowering, call, "_joined", INPUTS(separator, items));
+    Value *line = emit_builtin(lowering, call, "_joined", OPERANDS(separator, items));
     emit_node(lowering, call, PRIM_Print, &line, 1);
     return emit_none(lowering, call);
 }
@@ -108,7 +108,7 @@ static Value *test_tensor_class(Lowering *lowering, const Syntax *call, Value *v
             continue;
         Value *dtype =
             lower_definition(lowering, call, define_path(lowering->arena, classes[i][1]));
-        return emit_builtin(lowering, call, "_is_tensor_of", INPUTS(value, dtype));
+        return emit_builtin(lowering, call, "_is_tensor_of", OPERANDS(value, dtype));
     }
     return NULL;
 }
@@ -124,9 +124,9 @@ static Value *call_isinstance(Lowering *lowering, const Syntax *call) {
     node_set(node, (Attribute){.name = ATTR_type, .kind = ATTRIBUTE_TYPE, .type = type});
     answer = add_output(node);
     if (!is_complete)
-        emit_aten(
-            lowering, child(call, 2), "_assert",
-            INPUTS(answer, emit_string(lowering, call, "scripts cannot test one of these types")));
+        emit_aten(lowering, child(call, 2), "_assert",
+                  OPERANDS(answer,
+                           emit_string(lowering, call, "scripts cannot test one of these types")));
     return answer;
 }
 
@@ -321,14 +321,14 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
                 fail_at_syntax(lowering, field, ERROR_INVALID, "expected a keyword argument");
             Value *name = emit_string(lowering, field, field->text);
             Value *value = lower_expression(lowering, child(field, 0));
-            object = emit_aten(lowering, field, "_replace", INPUTS(object, name, value));
+            object = emit_aten(lowering, field, "_replace", OPERANDS(object, name, value));
         }
         return object;
     }
     if (!strcmp(method, "register_buffer") && child(call, 2) &&
         child(call, 1)->kind == SYNTAX_STRING) {
         Value *buffer = lower_expression(lowering, child(call, 2));
-        node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, buffer)),
+        node_set(emit_node(lowering, call, PRIM_SetAttr, OPERANDS(object, buffer)),
                  attribute_string(ATTR_name, child(call, 1)->text));
         return emit_none(lowering, call);
     }

@@ -319,7 +319,7 @@ static Value **field_values(Lowering *lowering, const Syntax *call, const Defini
 
 static void set_field(Lowering *lowering, const Syntax *at, Value *object, const char *name,
                       Value *value) {
-    node_set(emit_node(lowering, at, PRIM_SetAttr, INPUTS(object, value)),
+    node_set(emit_node(lowering, at, PRIM_SetAttr, OPERANDS(object, value)),
              attribute_string(ATTR_name, name));
 }
 
@@ -366,7 +366,7 @@ Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition
     Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);
     /* An archive spells out this class, but `with` knows a context by this field alone. */
     if (!strcmp(definition->name, "__torch__.torch.autograd.grad_mode.no_grad"))
-        node_set(emit_node(lowering, call, PRIM_SetAttr, INPUTS(object, lowering->truth[0])),
+        node_set(emit_node(lowering, call, PRIM_SetAttr, OPERANDS(object, lowering->truth[0])),
                  attribute_string(ATTR_name, "grad_enabled"));
     return object;
 }

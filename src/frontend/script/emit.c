@@ -1,4 +1,5 @@
-/* The making of source nodes. */
+#include "frontend/script/emit.h"
+
 #include "frontend/script/lower.h"
 
 const DebugInfo *debug_of(const Lowering *lowering, const Syntax *at) {
@@ -25,11 +26,8 @@ Node *emit_node(Lowering *lowering, const Syntax *at, Symbol op, Value *const *i
     if (lowering->graph->node_count >= MAX_GRAPH_NODES)
         fail_at_syntax(lowering, at, ERROR_LIMIT, "the function has more than %d operations",
                        MAX_GRAPH_NODES);
-    Node *node = node_create(lowering->graph, op, debug_of(lowering, at));
-    for (size_t i = 0; i < count; i++)
-        node_add_input(node, inputs[i]);
-    node_insert(node, lowering->block, NULL);
-    return node;
+    Builder builder = {.block = lowering->block, .debug = debug_of(lowering, at)};
+    return build_node(&builder, op, inputs, count);
 }
 
 Value *add_output(Node *node) {
@@ -89,7 +87,7 @@ void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char
 void lowering_begin(Lowering *lowering, const Syntax *at) {
     lowering->block = lowering->graph->body;
     lowering->scope = NEW(lowering->arena, Scope);
-    lowering->flow = NEW(lowering->arena, Flow);
+    lowering->flow = NEW(lowering->arena, ExitFlags);
     for (int i = 0; i < 2; i++)
         lowering->truth[i] = emit_constant(lowering, at, TYPE_BOOL, attribute_int(ATTR_value, i));
     lowering->uninitialized = add_output(emit_node(lowering, at, PRIM_Uninitialized, NULL, 0));

@@ -27,15 +27,15 @@ static Value *lower_logical(Lowering *lowering, const Syntax *syntax, bool is_co
     int side = syntax->kind == SYNTAX_OR;
     if (left == lowering->truth[side])
         return left;
-    Fork fork = fork_begin(lowering, first, left);
+    Conditional conditional = conditional_begin(lowering, first, left);
     Value *values[2];
     values[!side] = is_condition ? lowering->truth[side] : left;
-    fork_enter(lowering, &fork, side);
+    conditional_enter(lowering, &conditional, side);
     values[side] =
         is_condition ? lower_condition(lowering, second, true) : lower_expression(lowering, second);
-    fork_leave(lowering, &fork, side);
-    fork_join(lowering, &fork);
-    return fork_choose(&fork, values[0], values[1]);
+    conditional_leave(lowering, &conditional, side);
+    conditional_join(lowering, &conditional);
+    return conditional_choose(&conditional, values[0], values[1]);
 }
 
 static Value *lower_chain(Lowering *lowering, const Syntax *chain, bool is_condition);
@@ -51,15 +51,16 @@ Value *lower_condition(Lowering *lowering, const Syntax *syntax, bool as_bool) {
 
 static Value *lower_conditional(Lowering *lowering, const Syntax *syntax) {
     const Syntax *condition = child(syntax, 0);
-    Fork fork = fork_begin(lowering, condition, lower_condition(lowering, condition, false));
+    Conditional conditional =
+        conditional_begin(lowering, condition, lower_condition(lowering, condition, false));
     Value *values[2];
     for (int side = 0; side < 2; side++) {
-        fork_enter(lowering, &fork, side);
+        conditional_enter(lowering, &conditional, side);
         values[side] = lower_expression(lowering, child(syntax, 1 + side));
-        fork_leave(lowering, &fork, side);
+        conditional_leave(lowering, &conditional, side);
     }
-    fork_join(lowering, &fork);
-    return fork_choose(&fork, values[0], values[1]);
+    conditional_join(lowering, &conditional);
+    return conditional_choose(&conditional, values[0], values[1]);
 }
 
 static Value *lower_display(Lowering *lowering, const Syntax *syntax, Symbol op) {
@@ -90,9 +91,9 @@ static Value *lower_comparison(Lowering *lowering, const Syntax *chain, const Sy
     *right = is_set ? lower_display(lowering, operand, PRIM_TupleConstruct)
                     : lower_expression(lowering, operand);
     if (is_set && is_user_script(lowering))
-        return emit_builtin(lowering, chain, "_in_set", INPUTS(*right, left));
+        return emit_builtin(lowering, chain, "_in_set", OPERANDS(*right, left));
     return emit_aten(lowering, chain, link->text,
-                     INPUTS(is_membership ? *right : left, is_membership ? left : *right));
+                     OPERANDS(is_membership ? *right : left, is_membership ? left : *right));
 }
 
 /* The links of a chain from `index` on. Unless `is_condition`, the result is that of one link,
@@ -106,13 +107,13 @@ static Value *lower_links(Lowering *lowering, const Syntax *chain, size_t index,
         holds = emit_aten(lowering, chain, "__not__", &holds, 1);
     if (index + 1 == chain->children.count)
         return holds;
-    Fork fork = fork_begin(lowering, chain, holds);
-    fork_enter(lowering, &fork, 0);
+    Conditional conditional = conditional_begin(lowering, chain, holds);
+    conditional_enter(lowering, &conditional, 0);
     Value *rest = lower_links(lowering, chain, index + 1, right, is_condition);
     rest = is_condition ? to_bool(lowering, chain, rest) : rest;
-    fork_leave(lowering, &fork, 0);
-    fork_join(lowering, &fork);
-    return fork_choose(&fork, rest, is_condition ? lowering->truth[0] : holds);
+    conditional_leave(lowering, &conditional, 0);
+    conditional_join(lowering, &conditional);
+    return conditional_choose(&conditional, rest, is_condition ? lowering->truth[0] : holds);
 }
 
 static Value *lower_chain(Lowering *lowering, const Syntax *chain, bool is_condition) {

@@ -151,14 +151,14 @@ static Value *decorate(Lowering *lowering, const Syntax *definition, Value *cons
         const char *path = decorator_path(lowering, decorator);
         if (!strcmp(path, "functools.cache"))
             closure = emit_builtin(lowering, decorator, "_memoizing",
-                                   INPUTS(closure, emit_none(lowering, decorator)));
+                                   OPERANDS(closure, emit_none(lowering, decorator)));
         else if (is_one_of(path, cache_decorators))
             closure = add_output(emit_with_arguments(lowering, decorator,
                                                      decorator->kind == SYNTAX_CALL ? 1 : SIZE_MAX,
                                                      symbol_in("builtin", "_memoizing"), closure));
         else if (values[i])
             closure = add_output(
-                emit_node(lowering, decorator, PRIM_CallFunction, INPUTS(values[i], closure)));
+                emit_node(lowering, decorator, PRIM_CallFunction, OPERANDS(values[i], closure)));
     }
     return closure;
 }
@@ -195,10 +195,10 @@ Value *lower_closure(Lowering *lowering, const Syntax *definition) {
     ValueVector defaults = lower_defaults(lowering, parameters);
     Node *node = emit_node(lowering, definition, PRIM_Closure, defaults.items, defaults.count);
     Scope *outer_scope = lowering->scope;
-    Flow *outer_flow = lowering->flow;
+    ExitFlags *outer_flow = lowering->flow;
     const char *outer_name = lowering->function_name;
     size_t trail_mark = lowering->trail.count;
-    lowering->flow = NEW(lowering->arena, Flow);
+    lowering->flow = NEW(lowering->arena, ExitFlags);
     lowering->function_name = arena_string(lowering->graph->arena, definition->text);
     enter_block(lowering, node_add_block(node));
     open_scope(lowering, definition);

@@ -1,6 +1,6 @@
-/* `for` and `while` as prim::Loop. A `for` counts trips and indexes its sequence. In its header,
- * zip, enumerate and reversed only change the index, so a loop over a tensor never lists its rows.
- */
+/* `for` and `while` as prim::Loop. A `for` counts iterations and indexes its sequence. In its
+ * header, zip, enumerate and reversed only change the index, so a loop over a tensor never lists
+ * its rows. */
 #include <string.h>
 
 #include "frontend/script/lower.h"
@@ -46,12 +46,12 @@ static Value *next_condition(Lowering *lowering, const Syntax *loop) {
         return proceeds;
     if (proceeds == lowering->truth[1])
         return lower_condition(lowering, header, true);
-    Fork fork = fork_begin(lowering, loop, proceeds);
-    fork_enter(lowering, &fork, 0);
+    Conditional conditional = conditional_begin(lowering, loop, proceeds);
+    conditional_enter(lowering, &conditional, 0);
     Value *holds = lower_condition(lowering, header, true);
-    fork_leave(lowering, &fork, 0);
-    fork_join(lowering, &fork);
-    return fork_choose(&fork, holds, lowering->truth[0]);
+    conditional_leave(lowering, &conditional, 0);
+    conditional_join(lowering, &conditional);
+    return conditional_choose(&conditional, holds, lowering->truth[0]);
 }
 
 /* Carries a flag out of the loop. The body never reads it, so it can be added last. */
@@ -66,12 +66,12 @@ static Value *carry_out(Node *node, Value *initial, Value *last) {
 
 typedef VECTOR(Local *) LocalVector;
 
-static Node *begin_loop(Lowering *lowering, const Syntax *loop, Value *trips, Value *condition,
+static Node *begin_loop(Lowering *lowering, const Syntax *loop, Value *trip_count, Value *condition,
                         LocalVector *carried) {
     NameSet names = {0};
     collect_assigned(lowering->arena, loop, &names);
     ValueVector inputs = {0};
-    PUSH(lowering->arena, inputs, trips);
+    PUSH(lowering->arena, inputs, trip_count);
     PUSH(lowering->arena, inputs, condition);
     for (size_t i = 0; i < names.list.count; i++) {
         Local *local = assigned_local(lowering, names.list.items[i]);
@@ -116,7 +116,7 @@ typedef struct {
 } LoopExit;
 
 static LoopExit end_loop(Lowering *lowering, Node *node, LocalVector carried, size_t trail_mark) {
-    Flow *flow = lowering->flow;
+    ExitFlags *flow = lowering->flow;
     for (size_t i = 0; i < carried.count; i++) {
         block_add_result(lowering->block, local_value(lowering, carried.items[i]));
         add_output(node);
@@ -139,19 +139,19 @@ bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest) {
     bool is_for = loop->kind == SYNTAX_FOR;
     bool counts =
         is_for && header->children.count == 2 && !strcmp(plain_builtin(lowering, header), "range");
-    Value *trips = counts   ? lower_expression(lowering, child(header, 1))
-                   : is_for ? lower_walk(lowering, header)
-                            : emit_int(lowering, loop, INT64_MAX);
+    Value *trip_count = counts   ? lower_expression(lowering, child(header, 1))
+                        : is_for ? lower_walk(lowering, header)
+                                 : emit_int(lowering, loop, INT64_MAX);
     Value *condition = is_for ? lowering->truth[1] : lower_condition(lowering, header, true);
     size_t trail_mark = lowering->trail.count;
     LocalVector carried = {0};
-    Node *node = begin_loop(lowering, loop, trips, condition, &carried);
+    Node *node = begin_loop(lowering, loop, trip_count, condition, &carried);
 
     lowering->flow->loop_depth++;
     Value *item = lowering->block->parameters[0];
     if (is_for && !counts) {
         node_set(node, attribute_int(ATTR_walks, true));
-        item = add_output(emit_node(lowering, header, PRIM_Item, INPUTS(trips, item)));
+        item = add_output(emit_node(lowering, header, PRIM_Item, OPERANDS(trip_count, item)));
     }
     if (is_for)
         lower_assignment(lowering, child(loop, LOOP_TARGET), item);

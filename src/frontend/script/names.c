@@ -311,12 +311,6 @@ static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path)
     return emit_named(lowering, at, PRIM_Function, symbol_text(op), NULL, 0);
 }
 
-Value *global_cell(Lowering *lowering, const Syntax *at, const char *name) {
-    if (lowering->module->find_shared)
-        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "only a script can assign to a global");
-    return emit_named(lowering, at, PRIM_Variable, name, NULL, 0);
-}
-
 Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *definition) {
     switch (definition->kind) {
     case DEFINITION_PATH:

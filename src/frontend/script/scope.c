@@ -1,7 +1,6 @@
-/* Variables, and the merging of their values after a branch. */
-#include <string.h>
+#include "frontend/script/scope.h"
 
-#include "frontend/script/lower.h"
+#include <string.h>
 
 Local *declare_local(Lowering *lowering, const char *name) {
     Local *local = map_get_string(&lowering->scope->variables, name);
@@ -75,8 +74,14 @@ Local *assigned_local(Lowering *lowering, const char *name) {
     return is_global ? NULL : declare_local(lowering, name);
 }
 
+Value *global_cell(Lowering *lowering, const Syntax *at, const char *name) {
+    if (lowering->module->find_shared)
+        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "only a script can assign to a global");
+    return emit_named(lowering, at, PRIM_Variable, name, NULL, 0);
+}
+
 static void bind_local(Lowering *lowering, Local *local, Value *value) {
-    PUSH(lowering->arena, lowering->trail, (Change){local, local->value});
+    PUSH(lowering->arena, lowering->trail, (Assignment){local, local->value});
     local->value = value;
 }
 
@@ -105,7 +110,7 @@ Value *read_local(Lowering *lowering, const Syntax *name) {
     if (flag != lowering->truth[1]) {
         const char *message =
             arena_format(lowering->arena, "'%s' is read before it is assigned", name->text);
-        emit_aten(lowering, name, "_assert", INPUTS(flag, emit_string(lowering, name, message)));
+        emit_aten(lowering, name, "_assert", OPERANDS(flag, emit_string(lowering, name, message)));
     }
     return local->value;
 }
@@ -124,7 +129,7 @@ Value *local_value(const Lowering *lowering, const Local *local) {
 
 void undo_assignments(Lowering *lowering, size_t trail_mark) {
     while (lowering->trail.count > trail_mark) {
-        Change change = lowering->trail.items[--lowering->trail.count];
+        Assignment change = lowering->trail.items[--lowering->trail.count];
         change.local->value = change.value;
     }
 }
@@ -141,43 +146,43 @@ void leave_block(Lowering *lowering) {
     lowering->block = lowering->block->owner->block;
 }
 
-Fork fork_begin(Lowering *lowering, const Syntax *at, Value *condition) {
+Conditional conditional_begin(Lowering *lowering, const Syntax *at, Value *condition) {
     Node *node = emit_node(lowering, at, PRIM_If, &condition, 1);
     node_add_block(node);
     node_add_block(node);
-    return (Fork){.node = node, .trail_mark = lowering->trail.count};
+    return (Conditional){.node = node, .trail_mark = lowering->trail.count};
 }
 
-void fork_enter(Lowering *lowering, Fork *fork, int side) {
-    enter_block(lowering, fork->node->blocks[side]);
-    lowering->flow->raised = fork->raised[side];
-    for (size_t i = 0; i < fork->changes[side].count; i++)
-        bind_local(lowering, fork->changes[side].items[i].local,
-                   fork->changes[side].items[i].value);
+void conditional_enter(Lowering *lowering, Conditional *conditional, int side) {
+    enter_block(lowering, conditional->node->blocks[side]);
+    lowering->flow->raised = conditional->raised[side];
+    for (size_t i = 0; i < conditional->changes[side].count; i++)
+        bind_local(lowering, conditional->changes[side].items[i].local,
+                   conditional->changes[side].items[i].value);
 }
 
-void fork_leave(Lowering *lowering, Fork *fork, int side) {
-    ChangeVector changes = {0};
+void conditional_leave(Lowering *lowering, Conditional *conditional, int side) {
+    AssignmentVector changes = {0};
     size_t stamp = ++lowering->stamp;
-    for (size_t i = fork->trail_mark; i < lowering->trail.count; i++) {
+    for (size_t i = conditional->trail_mark; i < lowering->trail.count; i++) {
         Local *local = lowering->trail.items[i].local;
         if (local->stamp != stamp)
-            PUSH(lowering->arena, changes, (Change){local, local->value});
+            PUSH(lowering->arena, changes, (Assignment){local, local->value});
         local->stamp = stamp;
     }
-    Flow *flow = lowering->flow;
-    fork->changes[side] = changes;
-    fork->raised[side] = flow->raised;
-    fork->returned[side] = !flow->loop_depth && flow->returned.value == lowering->truth[1];
+    ExitFlags *flow = lowering->flow;
+    conditional->changes[side] = changes;
+    conditional->raised[side] = flow->raised;
+    conditional->returned[side] = !flow->loop_depth && flow->returned.value == lowering->truth[1];
     flow->raised = false;
-    undo_assignments(lowering, fork->trail_mark);
+    undo_assignments(lowering, conditional->trail_mark);
     leave_block(lowering);
 }
 
-Value *fork_choose(Fork *fork, Value *if_true, Value *if_false) {
-    block_add_result(fork->node->blocks[0], if_true);
-    block_add_result(fork->node->blocks[1], if_false);
-    return add_output(fork->node);
+Value *conditional_choose(Conditional *conditional, Value *if_true, Value *if_false) {
+    block_add_result(conditional->node->blocks[0], if_true);
+    block_add_result(conditional->node->blocks[1], if_false);
+    return add_output(conditional->node);
 }
 
 typedef struct {
@@ -186,10 +191,11 @@ typedef struct {
 } Merge;
 
 /* NULL if neither side has a value that can be read. */
-static Value *merge(Lowering *lowering, Fork *fork, const Merge *pending) {
+static Value *merge(Lowering *lowering, Conditional *conditional, const Merge *pending) {
     Value *values[2] = {NULL, NULL}; /* NULL where any value will do */
     for (int side = 0; side < 2; side++) {
-        bool is_dead = fork->raised[side] || (fork->returned[side] && pending->local->name);
+        bool is_dead =
+            conditional->raised[side] || (conditional->returned[side] && pending->local->name);
         values[side] = is_dead ? NULL : pending->sides[side];
     }
     if (!values[0] && !values[1])
@@ -198,19 +204,21 @@ static Value *merge(Lowering *lowering, Fork *fork, const Merge *pending) {
         Value *other = values[!side];
         if (values[side])
             continue;
-        bool is_unbound = pending->local->name && !fork->raised[side] && !fork->returned[side];
-        bool is_visible = value_block(other)->owner != fork->node;
+        bool is_unbound =
+            pending->local->name && !conditional->raised[side] && !conditional->returned[side];
+        bool is_visible = value_block(other)->owner != conditional->node;
         values[side] = is_visible && !is_unbound ? other : lowering->uninitialized;
     }
-    return values[0] == values[1] ? values[0] : fork_choose(fork, values[0], values[1]);
+    return values[0] == values[1] ? values[0]
+                                  : conditional_choose(conditional, values[0], values[1]);
 }
 
-void fork_join(Lowering *lowering, Fork *fork) {
+void conditional_join(Lowering *lowering, Conditional *conditional) {
     VECTOR(Merge) merges = {0};
     size_t stamp = ++lowering->stamp;
     for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < fork->changes[side].count; i++) {
-            Change change = fork->changes[side].items[i];
+        for (size_t i = 0; i < conditional->changes[side].count; i++) {
+            Assignment change = conditional->changes[side].items[i];
             Local *local = change.local;
             if (local->stamp != stamp) {
                 local->stamp = stamp;
@@ -221,9 +229,9 @@ void fork_join(Lowering *lowering, Fork *fork) {
         }
     }
     for (size_t i = 0; i < merges.count; i++) {
-        Value *value = merge(lowering, fork, &merges.items[i]);
+        Value *value = merge(lowering, conditional, &merges.items[i]);
         if (value)
             set_local(lowering, merges.items[i].local, value);
     }
-    lowering->flow->raised = fork->raised[0] && fork->raised[1];
+    lowering->flow->raised = conditional->raised[0] && conditional->raised[1];
 }

@@ -60,7 +60,8 @@ static Place lower_place(Lowering *lowering, const Syntax *target) {
 
 static Value *load(Lowering *lowering, Place place) {
     if (place.index)
-        return emit_aten(lowering, place.target, "__getitem__", INPUTS(place.object, place.index));
+        return emit_aten(lowering, place.target, "__getitem__",
+                         OPERANDS(place.object, place.index));
     if (place.object)
         return emit_named(lowering, place.target, PRIM_GetAttr, place.target->text, &place.object,
                           1);
@@ -69,9 +70,9 @@ static Value *load(Lowering *lowering, Place place) {
 
 static void store(Lowering *lowering, Place place, Value *value) {
     if (place.index)
-        emit_aten(lowering, place.target, "_set_item", INPUTS(place.object, place.index, value));
+        emit_aten(lowering, place.target, "_set_item", OPERANDS(place.object, place.index, value));
     else if (place.object)
-        node_set(emit_node(lowering, place.target, PRIM_SetAttr, INPUTS(place.object, value)),
+        node_set(emit_node(lowering, place.target, PRIM_SetAttr, OPERANDS(place.object, value)),
                  attribute_string(ATTR_name, place.target->text));
     else
         assign_name(lowering, place.target, place.target->text, value);
@@ -120,7 +121,8 @@ static void lower_augment(Lowering *lowering, const Syntax *statement) {
     Value *old = load(lowering, place);
     Value *operand = lower_expression(lowering, child(statement, 0));
     const char *op = symbol_text(symbol_in("aten", statement->text));
-    store(lowering, place, emit_named(lowering, statement, PRIM_Augment, op, INPUTS(old, operand)));
+    store(lowering, place,
+          emit_named(lowering, statement, PRIM_Augment, op, OPERANDS(old, operand)));
 }
 
 static void lower_for_effect(Lowering *lowering, const Syntax *expression) {
@@ -137,7 +139,7 @@ static void lower_delete(Lowering *lowering, const Syntax *target) {
     }
     Place place = lower_place(lowering, target);
     if (place.index)
-        emit_aten(lowering, target, "pop", INPUTS(place.object, place.index));
+        emit_aten(lowering, target, "pop", OPERANDS(place.object, place.index));
     else if (!place.object &&
              (find_local(lowering, target->text) || !assigned_local(lowering, target->text)))
         assign_name(lowering, target, target->text, NULL);
@@ -152,15 +154,16 @@ static const char *spelling(const Lowering *lowering, const Syntax *syntax) {
 
 static void lower_assert(Lowering *lowering, const Syntax *statement) {
     const Syntax *condition = child(statement, 0);
-    Fork fork = fork_begin(lowering, statement, lower_condition(lowering, condition, false));
-    fork_enter(lowering, &fork, 1);
+    Conditional conditional =
+        conditional_begin(lowering, statement, lower_condition(lowering, condition, false));
+    conditional_enter(lowering, &conditional, 1);
     Value *message = child(statement, 1)
                          ? lower_expression(lowering, child(statement, 1))
                          : emit_string(lowering, statement, spelling(lowering, condition));
     bool explains_itself = lowering->module->space && child(statement, 1);
     emit_raise(lowering, statement, message, explains_itself ? NULL : "AssertionError");
-    fork_leave(lowering, &fork, 1);
-    fork_join(lowering, &fork);
+    conditional_leave(lowering, &conditional, 1);
+    conditional_join(lowering, &conditional);
 }
 
 static void lower_raise(Lowering *lowering, const Syntax *statement) {
@@ -196,15 +199,15 @@ static void lower_with(Lowering *lowering, const Syntax *statement) {
 }
 
 void lower_unless(Lowering *lowering, const Syntax *at, Value *flag, bool is_return, Rest rest) {
-    Fork fork = fork_begin(lowering, at, flag);
-    fork_enter(lowering, &fork, 0);
+    Conditional conditional = conditional_begin(lowering, at, flag);
+    conditional_enter(lowering, &conditional, 0);
     mark_exit(lowering, is_return ? SYNTAX_RETURN : SYNTAX_CONTINUE);
-    fork_leave(lowering, &fork, 0);
-    fork_enter(lowering, &fork, 1);
+    conditional_leave(lowering, &conditional, 0);
+    conditional_enter(lowering, &conditional, 1);
     reset_flow(lowering);
     lower_statements(lowering, rest);
-    fork_leave(lowering, &fork, 1);
-    fork_join(lowering, &fork);
+    conditional_leave(lowering, &conditional, 1);
+    conditional_join(lowering, &conditional);
 }
 
 /* Returns whether it has compiled `rest` too. */
@@ -216,23 +219,23 @@ static bool lower_if(Lowering *lowering, const Syntax *statement, Rest rest) {
         return false;
     }
     const Syntax *otherwise = child(statement, 2);
-    Fork fork = fork_begin(lowering, statement, condition);
-    fork_enter(lowering, &fork, 0);
+    Conditional conditional = conditional_begin(lowering, statement, condition);
+    conditional_enter(lowering, &conditional, 0);
     lower_statements(lowering, (Rest){.suite = child(statement, 1)});
     bool rest_is_in_else = lowering->flow->raised ? otherwise->children.count : has_left(lowering);
-    fork_leave(lowering, &fork, 0);
+    conditional_leave(lowering, &conditional, 0);
 
-    fork_enter(lowering, &fork, 1);
+    conditional_enter(lowering, &conditional, 1);
     lower_statements(lowering, (Rest){otherwise, 0, rest_is_in_else ? &rest : NULL});
     bool rest_is_in_then = !rest_is_in_else && has_left(lowering);
-    fork_leave(lowering, &fork, 1);
+    conditional_leave(lowering, &conditional, 1);
 
     if (rest_is_in_then) {
-        fork_enter(lowering, &fork, 0);
+        conditional_enter(lowering, &conditional, 0);
         lower_statements(lowering, rest);
-        fork_leave(lowering, &fork, 0);
+        conditional_leave(lowering, &conditional, 0);
     }
-    fork_join(lowering, &fork);
+    conditional_join(lowering, &conditional);
     return rest_is_in_else || rest_is_in_then;
 }
 

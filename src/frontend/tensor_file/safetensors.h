@@ -1,3 +1,4 @@
+/* Hugging Face's .safetensors format. */
 #pragma once
 
 #include "frontend/tensor_file/mapping.h"

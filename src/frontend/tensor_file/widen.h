@@ -1,3 +1,4 @@
+/* Converts the dtypes that a .npy file cannot hold. */
 #pragma once
 
 #include "ir/tensor.h"

@@ -29,6 +29,7 @@ typedef struct {
     bool may_hold; /* it may be a container, and so hold what the function has stored anywhere */
 } Reach;
 
+/* What running a function, a class or a statement may read and change. */
 typedef struct {
     const Syntax *syntax;
     const Definition *owner; /* the class of a method, or the class itself */
@@ -39,13 +40,13 @@ typedef struct {
     Map variables;    /* to a Reach */
     bool is_stateful; /* running it may change the value that holds it */
     size_t pass;
-} Code;
+} Summary;
 
 struct Place {
     PlaceKind kind;
     const char *name;
     size_t index;
-    Code *code;
+    Summary *code;
     bool may_hold;   /* a global may be a container */
     bool is_watched; /* a decorated function, whose callers note it among their reads */
     Place *alias;    /* towards the representative of a global's class */
@@ -53,7 +54,7 @@ struct Place {
     Places behaviours;
 };
 
-typedef VECTOR(Code *) CodeVector;
+typedef VECTOR(Summary *) SummaryVector;
 
 /* What a call of a value may do, whichever function or object that is. */
 typedef struct {
@@ -67,9 +68,9 @@ struct Analysis {
     Map watched;
     Map globals;
     Map codes;   /* by syntax */
-    Map methods; /* by name, to a CodeVector */
+    Map methods; /* by name, to a SummaryVector */
     NameSet fields;
-    CodeVector all;
+    SummaryVector all;
     Callables callables;
     Place closure_parameter, iterator, foreign;
     size_t pass;
@@ -86,7 +87,7 @@ typedef struct Names {
 
 typedef struct {
     Analysis *analysis;
-    Code *code;
+    Summary *code;
     Names *names;
     Reach *result;
     Reach *collected; /* by the innermost comprehension */
@@ -101,7 +102,7 @@ typedef struct {
     const Reach *receiver;
     Reach *items; /* one for each child of the call but the first */
     Reach all;    /* holds all of them, and the receiver */
-} Arguments;
+} ArgumentReaches;
 
 /* places.c */
 bool has_place(const Places *set, const Place *place);
@@ -133,11 +134,13 @@ bool may_reach(const Walker *walker, const Reach *reach, PlaceKind kind);
 
 /* walk_calls.c */
 /* What running the code does, whatever its arguments are. */
-void may_run(const Walker *walker, Code *code);
-void call_code(const Walker *walker, Code *callee, const Arguments *arguments, Reach *into);
+void may_run(const Walker *walker, Summary *code);
+void call_code(const Walker *walker, Summary *callee, const ArgumentReaches *arguments,
+               Reach *into);
 /* A call of a function or an object that is not known by name. */
 void call_value(const Walker *walker, const Reach *callee, const Reach *arguments, Reach *into);
-void call_methods(const Walker *walker, const char *name, const Arguments *arguments, Reach *into);
+void call_methods(const Walker *walker, const char *name, const ArgumentReaches *arguments,
+                  Reach *into);
 void walk_call(Walker *walker, const Syntax *call, Reach *into);
 
 /* walk_names.c */
@@ -145,7 +148,7 @@ void walk_call(Walker *walker, const Syntax *call, Reach *into);
 const Definition *definition_of(const Walker *walker, const Syntax *syntax);
 Reach *reach_of_variable(const Walker *walker, const char *name);
 /* Whoever has a function or an object at hand may run its code. */
-void take_as_value(const Walker *walker, Code *code, Reach *into);
+void take_as_value(const Walker *walker, Summary *code, Reach *into);
 void walk_name(const Walker *walker, const Syntax *syntax, Reach *into);
 void walk_attribute(Walker *walker, const Syntax *syntax, Reach *into);
 void assign_variable(Walker *walker, const char *name, const Reach *value);
@@ -162,7 +165,7 @@ void walk_function(Walker *walker, Reach *result);
 void walk_class(Walker *walker, Reach *result);
 
 /* effects.c */
-Code *code_of(const Analysis *analysis, const Syntax *syntax);
-CodeVector methods_named(const Analysis *analysis, const char *name);
+Summary *code_of(const Analysis *analysis, const Syntax *syntax);
+SummaryVector methods_named(const Analysis *analysis, const char *name);
 /* Callees go first where the stack allows, so that few passes are needed. */
-void walk_code(Analysis *analysis, Code *code);
+void walk_code(Analysis *analysis, Summary *code);

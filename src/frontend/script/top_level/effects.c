@@ -7,16 +7,16 @@
 
 enum { DEEPEST_VISIT = 16 };
 
-Code *code_of(const Analysis *analysis, const Syntax *syntax) {
+Summary *code_of(const Analysis *analysis, const Syntax *syntax) {
     return map_get(&analysis->codes, syntax);
 }
 
-CodeVector methods_named(const Analysis *analysis, const char *name) {
-    const CodeVector *methods = map_get_string(&analysis->methods, name);
-    return methods ? *methods : (CodeVector){0};
+SummaryVector methods_named(const Analysis *analysis, const char *name) {
+    const SummaryVector *methods = map_get_string(&analysis->methods, name);
+    return methods ? *methods : (SummaryVector){0};
 }
 
-static void link_globals(Analysis *analysis, const Code *code) {
+static void link_globals(Analysis *analysis, const Summary *code) {
     Place *first = NULL;
     const Places *targets[] = {&code->binds, &code->changes};
     for (size_t i = 0; code->keeps.list.count && i < 2; i++)
@@ -31,7 +31,7 @@ static void link_globals(Analysis *analysis, const Code *code) {
         join_class(analysis, first, code->keeps.list.items[i]);
 }
 
-void walk_code(Analysis *analysis, Code *code) {
+void walk_code(Analysis *analysis, Summary *code) {
     if (code->pass == analysis->pass || analysis->depth == DEEPEST_VISIT)
         return;
     code->pass = analysis->pass;
@@ -59,17 +59,17 @@ void walk_code(Analysis *analysis, Code *code) {
     analysis->depth--;
 }
 
-static Code *add_code(Analysis *analysis, const Syntax *syntax, const Definition *owner) {
-    Code *code = NEW(analysis->arena, Code);
-    *code = (Code){.syntax = syntax, .owner = owner, .place = NEW(analysis->arena, Place)};
+static Summary *add_code(Analysis *analysis, const Syntax *syntax, const Definition *owner) {
+    Summary *code = NEW(analysis->arena, Summary);
+    *code = (Summary){.syntax = syntax, .owner = owner, .place = NEW(analysis->arena, Place)};
     *code->place = (Place){.kind = PLACE_CODE, .code = code};
     map_put(analysis->arena, &analysis->codes, syntax, code);
     PUSH(analysis->arena, analysis->all, code);
     return code;
 }
 
-static Code *add_function(Analysis *analysis, const Syntax *syntax, const Definition *owner) {
-    Code *code = add_code(analysis, syntax, owner);
+static Summary *add_function(Analysis *analysis, const Syntax *syntax, const Definition *owner) {
+    Summary *code = add_code(analysis, syntax, owner);
     size_t count = child(syntax, DEF_PARAMETERS)->children.count;
     code->place->is_watched = child(syntax, DEF_DECORATORS)->children.count;
     code->parameters = NEW_ARRAY(analysis->arena, Place *, count + 1);
@@ -89,8 +89,8 @@ static void add_class(Analysis *analysis, const Definition *class) {
             collect_assigned(analysis->arena, member, &analysis->fields);
             continue;
         }
-        CodeVector *methods = map_get_string(&analysis->methods, member->text);
-        methods = methods ? methods : NEW(analysis->arena, CodeVector);
+        SummaryVector *methods = map_get_string(&analysis->methods, member->text);
+        methods = methods ? methods : NEW(analysis->arena, SummaryVector);
         map_put_string(analysis->arena, &analysis->methods, member->text, methods);
         PUSH(analysis->arena, *methods, add_function(analysis, member, class));
     }
@@ -148,9 +148,9 @@ static NameVector global_names(Analysis *analysis, const Places *places) {
 }
 
 Effects effects_of(Analysis *analysis, const Syntax *code) {
-    Code summary = *code_of(analysis, code);
+    Summary summary = *code_of(analysis, code);
     if (code->kind == SYNTAX_CLASS && summary.owner) {
-        summary = (Code){0};
+        summary = (Summary){0};
         const Syntax *body = child(code, DEF_BODY);
         for (size_t i = 0; i < body->children.count; i++)
             if (code_of(analysis, child(body, i)))

@@ -46,7 +46,7 @@ static void walk_closure(Walker *walker, const Syntax *function, Reach *into) {
         const Syntax *decorator = child(decorators, i);
         const Definition *definition = definition_of(walker, decorator);
         Syntax *parts[] = {(Syntax *)decorator, &(Syntax){.kind = SYNTAX_NONE}};
-        Arguments arguments = {.call = &(Syntax){.children = {parts, 2, 2}}, .items = into};
+        ArgumentReaches arguments = {.call = &(Syntax){.children = {parts, 2, 2}}, .items = into};
         if (definition && definition->kind == DEFINITION_FUNCTION) {
             call_code(walker, code_of(analysis, definition->syntax), &arguments, into);
             continue;
@@ -242,7 +242,7 @@ void walk_syntax(Walker *walker, const Syntax *syntax, Reach *into) {
 }
 
 void walk_function(Walker *walker, Reach *result) {
-    Code *code = walker->code;
+    Summary *code = walker->code;
     const Syntax *parameters = child(code->syntax, DEF_PARAMETERS);
     for (size_t i = 0; i < parameters->children.count; i++) {
         Reach given = {.may_hold = true};
@@ -266,7 +266,7 @@ void walk_class(Walker *walker, Reach *result) {
     const Syntax *body = child(walker->code->syntax, DEF_BODY);
     for (size_t i = 0; i < body->children.count; i++) {
         const Syntax *member = child(body, i);
-        Code *method = code_of(analysis, member);
+        Summary *method = code_of(analysis, member);
         if (member->kind == SYNTAX_ASSIGN || member->kind == SYNTAX_DECLARE)
             walk_syntax(walker, child(member, 0), result);
         bool is_call = method && is_one_of(member->text, "forward __call__");

@@ -5,7 +5,7 @@
 #include "frontend/script/top_level/analysis.h"
 #include "frontend/script/top_level/behaviour.h"
 
-void may_run(const Walker *walker, Code *code) {
+void may_run(const Walker *walker, Summary *code) {
     Analysis *analysis = walker->analysis;
     walk_code(analysis, code);
     if (code->place->is_watched)
@@ -17,8 +17,8 @@ void may_run(const Walker *walker, Code *code) {
         note_globals(analysis, &walker->code->keeps, &code->keeps);
 }
 
-static void substitute(const Walker *walker, Places *into, const Places *places, const Code *callee,
-                       const Reach *arguments) {
+static void substitute(const Walker *walker, Places *into, const Places *places,
+                       const Summary *callee, const Reach *arguments) {
     for (size_t i = 0; i < places->list.count; i++) {
         Place *place = places->list.items[i];
         if (place->kind != PLACE_PARAMETER || place->code != callee) {
@@ -30,8 +30,8 @@ static void substitute(const Walker *walker, Places *into, const Places *places,
     }
 }
 
-static Reach *bind_parameters(const Walker *walker, const Code *callee,
-                              const Arguments *arguments) {
+static Reach *bind_parameters(const Walker *walker, const Summary *callee,
+                              const ArgumentReaches *arguments) {
     const Syntax *declared = child(callee->syntax, DEF_PARAMETERS);
     size_t count = declared->children.count;
     Reach *bound = NEW_ARRAY(walker->analysis->arena, Reach, count);
@@ -55,7 +55,8 @@ static Reach *bind_parameters(const Walker *walker, const Code *callee,
     return bound;
 }
 
-void call_code(const Walker *walker, Code *callee, const Arguments *arguments, Reach *into) {
+void call_code(const Walker *walker, Summary *callee, const ArgumentReaches *arguments,
+               Reach *into) {
     may_run(walker, callee);
     const Reach *bound = bind_parameters(walker, callee, arguments);
     Places changed = {0};
@@ -88,8 +89,8 @@ void call_value(const Walker *walker, const Reach *callee, const Reach *argument
     merge_reach(walker->analysis, into, &(Reach){.is = callables->results});
 }
 
-static void call_outside(const Walker *walker, Behaviour behaviour, const Arguments *arguments,
-                         Reach *into) {
+static void call_outside(const Walker *walker, Behaviour behaviour,
+                         const ArgumentReaches *arguments, Reach *into) {
     Analysis *analysis = walker->analysis;
     const Syntax *leading = child(arguments->call, 1);
     const Reach *first = arguments->receiver                          ? arguments->receiver
@@ -117,15 +118,16 @@ static void call_outside(const Walker *walker, Behaviour behaviour, const Argume
         call_value(walker, &arguments->all, &arguments->all, into);
 }
 
-void call_methods(const Walker *walker, const char *name, const Arguments *arguments, Reach *into) {
-    CodeVector methods = methods_named(walker->analysis, name);
+void call_methods(const Walker *walker, const char *name, const ArgumentReaches *arguments,
+                  Reach *into) {
+    SummaryVector methods = methods_named(walker->analysis, name);
     for (size_t i = 0; i < methods.count; i++)
         call_code(walker, methods.items[i], arguments, into);
 }
 
-static void call_class(const Walker *walker, const Definition *class, Arguments arguments,
+static void call_class(const Walker *walker, const Definition *class, ArgumentReaches arguments,
                        Reach *into) {
-    Code *code = code_of(walker->analysis, class->syntax);
+    Summary *code = code_of(walker->analysis, class->syntax);
     take_as_value(walker, code, into);
     add_holder(walker, into, &code->result);
     add_holder(walker, into, &arguments.all);
@@ -137,7 +139,7 @@ static void call_class(const Walker *walker, const Definition *class, Arguments 
         call_code(walker, code_of(walker->analysis, initializer), &arguments, &object);
 }
 
-static void walk_method_call(Walker *walker, Arguments arguments, Reach *into) {
+static void walk_method_call(Walker *walker, ArgumentReaches arguments, Reach *into) {
     Analysis *analysis = walker->analysis;
     const Syntax *callee = child(arguments.call, 0);
     const Syntax *object = child(callee, 0);
@@ -168,8 +170,8 @@ static void walk_method_call(Walker *walker, Arguments arguments, Reach *into) {
 
 void walk_call(Walker *walker, const Syntax *call, Reach *into) {
     Analysis *analysis = walker->analysis;
-    Arguments arguments = {.call = call,
-                           .items = NEW_ARRAY(analysis->arena, Reach, call->children.count - 1)};
+    ArgumentReaches arguments = {
+        .call = call, .items = NEW_ARRAY(analysis->arena, Reach, call->children.count - 1)};
     for (size_t i = 1; i < call->children.count; i++) {
         walk_syntax(walker, child(call, i), &arguments.items[i - 1]);
         add_holder(walker, &arguments.all, &arguments.items[i - 1]);

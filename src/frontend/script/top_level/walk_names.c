@@ -42,7 +42,7 @@ Reach *reach_of_variable(const Walker *walker, const char *name) {
     return reach;
 }
 
-static void describe_callable(Analysis *analysis, const Code *code) {
+static void describe_callable(Analysis *analysis, const Summary *code) {
     Callables *callables = &analysis->callables;
     size_t first = code->owner && !is_static_method(code->syntax);
     for (size_t i = 0; i < child(code->syntax, DEF_PARAMETERS)->children.count; i++) {
@@ -56,7 +56,7 @@ static void describe_callable(Analysis *analysis, const Code *code) {
     note_globals(analysis, &callables->results, &code->result.is);
 }
 
-void take_as_value(const Walker *walker, Code *code, Reach *into) {
+void take_as_value(const Walker *walker, Summary *code, Reach *into) {
     may_run(walker, code);
     add_place(walker->analysis, &into->holds, code->place);
     if (code->syntax->kind == SYNTAX_DEF)
@@ -119,11 +119,11 @@ void walk_attribute(Walker *walker, const Syntax *syntax, Reach *into) {
         owner && owner->kind == DEFINITION_CLASS ? class_member(owner, syntax->text) : NULL;
     if (member && member->kind != SYNTAX_DEF && child(member, 0)->kind == SYNTAX_NAME)
         walk_name(walker, child(member, 0), into);
-    CodeVector methods = methods_named(walker->analysis, syntax->text);
+    SummaryVector methods = methods_named(walker->analysis, syntax->text);
     for (size_t i = 0; i < methods.count; i++) {
         take_as_value(walker, methods.items[i], into);
-        call_code(walker, methods.items[i], &(Arguments){.call = &(Syntax){0}, .receiver = &object},
-                  into);
+        call_code(walker, methods.items[i],
+                  &(ArgumentReaches){.call = &(Syntax){0}, .receiver = &object}, into);
     }
     /* A bound method changes its object when it is called. */
     if (!name_set_has(&walker->analysis->fields, syntax->text) &&
@@ -168,7 +168,7 @@ void walk_target(Walker *walker, const Syntax *target, const Reach *value) {
             note_store(walker, value);
         if (target->text)
             call_methods(walker, target->text,
-                         &(Arguments){.call = &(Syntax){0}, .receiver = &part}, &key);
+                         &(ArgumentReaches){.call = &(Syntax){0}, .receiver = &part}, &key);
     } else {
         add_part(walker, &part, value);
         for (size_t i = 0; i < target->children.count; i++)
