@@ -118,3 +118,4 @@ for path in TESTS.glob("torch/data/*"):
             add("pickle", content)
 
 add("weights", b"irjitwts")
+add("cgroup", (TESTS / "fuzz/data/cgroup-both_versions").read_bytes())

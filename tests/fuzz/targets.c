@@ -146,11 +146,12 @@ static bool fuzz_archive(Bytes input) {
 
 const FuzzTarget *find_target(const char *name) {
     static const FuzzTarget targets[] = {
-        {"script", fuzz_script},   {"operators", fuzz_operators},
-        {"ir_text", fuzz_ir_text}, {"onnx", fuzz_onnx},
-        {"npy", fuzz_npy},         {"safetensors", fuzz_safetensors},
-        {"pickle", fuzz_pickle},   {"pt", fuzz_archive},
-        {"pt2", fuzz_archive},     {"weights", run_with_weights},
+        {"script", fuzz_script},     {"operators", fuzz_operators},
+        {"ir_text", fuzz_ir_text},   {"onnx", fuzz_onnx},
+        {"npy", fuzz_npy},           {"safetensors", fuzz_safetensors},
+        {"pickle", fuzz_pickle},     {"pt", fuzz_archive},
+        {"pt2", fuzz_archive},       {"weights", run_with_weights},
+        {"cgroup", finds_cpu_quota},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (!strcmp(name, targets[i].name))

@@ -24,3 +24,7 @@ Bytes pack_members(Arena *arena, Bytes listing);
 /* The side file of a model that is compiled on first use, and what that model makes of another. */
 Bytes genuine_weights(void);
 bool run_with_weights(Bytes weights);
+
+/* The input is /proc/self/cgroup, /proc/self/mountinfo and the quota files of both versions, each
+ * with MEMBER_END after it. */
+bool finds_cpu_quota(Bytes listing);

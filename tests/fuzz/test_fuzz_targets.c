@@ -52,7 +52,12 @@ Test(fuzz_targets, survive_damaged_archives) {
                                "    return torch.relu(x)" MEMBER_END));
 }
 
-/* Each file is named TARGET-WHAT, and once crashed, hung or broke the fixed point of printing. */
+Test(fuzz_targets, survive_damaged_control_groups) {
+    try_variants("cgroup", sample("fuzz/data/cgroup-both_versions"));
+}
+
+/* Each file is named TARGET-WHAT, and is a seed, or once crashed, hung or broke the fixed point
+ * of printing. */
 Test(fuzz_targets, survive_what_was_found) {
     glob_t found;
     cr_assert_eq(glob(TESTS_FOLDER "/fuzz/data/*", 0, NULL, &found), 0);
