@@ -522,7 +522,8 @@ IRJIT_API irjit_error *irjit_compile(irjit_function *function, irjit_value *cons
                                      size_t argument_count, const irjit_compile_options *options);
 
 /* A string with the function at one stage of irjit_compile: "graph", "dot", "primitives", "fused",
- * "llvm" or "asm". The options may be NULL, and need no path. Any thread. */
+ * "llvm" or "asm"; or "after=PASS", for the graph after that pass of the optimizer. The error for
+ * an unknown pass lists them all. The options may be NULL, and need no path. Any thread. */
 IRJIT_API irjit_error *irjit_function_dump(irjit_function *function, irjit_value *const *arguments,
                                            size_t argument_count,
                                            const irjit_compile_options *options, const char *stage,

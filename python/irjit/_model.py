@@ -271,8 +271,8 @@ class Function:
         return differentiated
 
     def dump(self, stage: str, /, *arguments: Any, **keywords: Any) -> str:
-        """The function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm". A
-        parameter that declares its type needs no argument."""
+        """The function at one stage: "graph", "dot", "primitives", "fused", "llvm" or "asm"; or
+        "after=PASS". A parameter that declares its type needs no argument."""
         given = self._bind(arguments, keywords)
         array = _capi.addresses(given.inputs)
         text = make(

@@ -126,6 +126,11 @@ static Attribute per_axis(Symbol name, const Value *x, const Size *sizes) {
     return attribute_sizes(name, (SizeList){sizes, x->type->rank});
 }
 
+Value *build_like(Builder *builder, const Node *model, Value *const *inputs) {
+    return build_primitive(builder, model->op, inputs, model->input_count, model->attributes,
+                           model->attribute_count);
+}
+
 Value *build_unary(Builder *builder, Symbol op, Value *x) {
     return build_primitive(builder, op, &x, 1, NULL, 0);
 }

@@ -24,6 +24,8 @@ bool builder_sees(const Builder *builder, const Value *value);
 Node *build_node(Builder *builder, Symbol op, Value *const *inputs, size_t input_count);
 Value *build_primitive(Builder *builder, Symbol op, Value *const *inputs, size_t input_count,
                        const Attribute *attributes, size_t attribute_count);
+/* The model's operator and attributes, on as many other inputs. */
+Value *build_like(Builder *builder, const Node *model, Value *const *inputs);
 
 Value *build_unary(Builder *builder, Symbol op, Value *x);
 Value *build_binary(Builder *builder, Symbol op, Value *a, Value *b);

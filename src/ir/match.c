@@ -44,3 +44,57 @@ bool is_filled_with(const Value *value, double number) {
 bool provably_at_most(Arena *arena, Size a, Size b) {
     return size_is(size_le(arena, a, b), 1);
 }
+
+bool has_one_use(const Value *value) {
+    return value->uses && !value->uses->next;
+}
+
+bool is_unit(const Value *value, int axis) {
+    return size_is(value->type->sizes[axis], 1);
+}
+
+bool is_view_operator(Symbol op) {
+    return op == PRIM_reshape || op == PRIM_permute || op == PRIM_broadcast || op == PRIM_slice ||
+           op == PRIM_window;
+}
+
+static void note_symbolic(void *context, Size size) {
+    *(bool *)context |= !size_is_constant(size);
+}
+
+bool is_foldable(const Node *node) {
+    const Primitive *primitive = primitive_find(node->op);
+    if (!primitive || primitive->group == CLASS_CONTROL || primitive->group == CLASS_MARKER ||
+        node->op == PRIM_seed)
+        return false;
+    bool is_symbolic = false;
+    node_visit_sizes(node, note_symbolic, &is_symbolic);
+    return !is_symbolic;
+}
+
+void read_axes(const Node *node, int *axes) {
+    SizeList list = node_sizes(node, ATTR_axes);
+    for (size_t i = 0; i < list.count; i++)
+        axes[i] = (int)list.items[i].constant;
+}
+
+bool moves_only_units(const Value *x, const int *axes) {
+    int latest = -1;
+    for (int i = 0; i < x->type->rank; i++) {
+        if (is_unit(x, axes[i]))
+            continue;
+        if (axes[i] < latest)
+            return false;
+        latest = axes[i];
+    }
+    return true;
+}
+
+bool reduces_only(const Node *node, int axis) {
+    return node->op == PRIM_reduce && node_sizes(node, ATTR_axes).count == 1 &&
+           size_is(node_sizes(node, ATTR_axes).items[0], axis);
+}
+
+bool is_constant_at_most(Size size, int64_t limit) {
+    return size_is_constant(size) && size.constant <= limit;
+}

@@ -11,3 +11,18 @@ const void *match_filled(const Value *value);
 bool is_filled_with(const Value *value, double number);
 /* Whether a <= b whatever the variables are. */
 bool provably_at_most(Arena *arena, Size a, Size b);
+bool is_constant_at_most(Size size, int64_t limit);
+bool has_one_use(const Value *value);
+/* Whether the axis has the constant size 1. */
+bool is_unit(const Value *value, int axis);
+
+/* True for the index maps that only read their input in another order: all but pad and concat. */
+bool is_view_operator(Symbol op);
+/* Whether the reference loops can evaluate the node at compile time, given its operands. */
+bool is_foldable(const Node *node);
+/* Copies the `axes` of a permute or a reduce. */
+void read_axes(const Node *node, int *axes);
+/* Whether permuting by these axes leaves the elements in their order. */
+bool moves_only_units(const Value *x, const int *axes);
+/* Whether the node is a reduction of just that axis. */
+bool reduces_only(const Node *node, int axis);

@@ -24,7 +24,8 @@ typedef struct {
 
 static const Option options[] = {
     {"output", "FILE", TEXT, AT(output_path), "compile", "the .o, .a or .so to write; also -o"},
-    {"emit", "STAGE", TEXT, AT(stage), "dump", "graph, dot, primitives, fused, llvm or asm"},
+    {"emit", "STAGE", TEXT, AT(stage), "dump",
+     "graph, dot, primitives, after=PASS, fused, llvm or asm"},
     {"function", "NAME", TEXT, AT(function), MODELS, "the function or method to use"},
     {"input", "NAME=VALUE", REPEATED, AT(inputs), STAGES,
      "a .npy or .pb file, or a literal: 3, 0.5, true, none, [1,2]"},

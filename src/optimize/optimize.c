@@ -1,73 +1,79 @@
-/* The pipeline, from a primitive graph to kernels with their memory planned. */
-#include "optimize/schedule.h"
+#include "optimize/optimize.h"
+
+#include <string.h>
 
 #include "ir/passes/passes.h"
-#include "optimize/memory/allocation.h"
-#include "optimize/tiling/contraction.h"
+#include "optimize/passes.h"
+#include "support/memory.h"
 
-static void run_pass(void (*pass)(Graph *graph), Graph *graph, const CompileOptions *options) {
-    pass(graph);
-    if (options->verify)
-        verify_graph(graph, true);
+static void fold_all_constants(Optimizer *optimizer) {
+    fold_constants(optimizer->graph, optimizer->options->constants);
+    eliminate_dead_code(optimizer->graph);
 }
 
-static void clean(Graph *graph, const CompileOptions *options) {
-    run_pass(simplify, graph, options);
-    run_pass(eliminate_common_subexpressions, graph, options);
-    run_pass(eliminate_dead_code, graph, options);
-}
+/* The pipeline. Each row has one of the two functions. */
+static const struct {
+    const char *name;
+    void (*for_any_target)(Graph *graph);
+    void (*run)(Optimizer *optimizer);
+} passes[] = {
+    {"remove-markers", .for_any_target = remove_markers},
+    {"simplify", .for_any_target = simplify},
+    {"hoist-invariants", .for_any_target = hoist_invariants},
+    {"select-integer-kernels", .run = select_integer_kernels},
+    {"assign-layouts", .run = assign_layouts},
+    {"select-convolutions", .run = select_convolutions},
+    {"group-query-heads", .run = group_query_heads},
+    {"fuse-attention", .run = fuse_attention},
+    {"select-matmuls", .run = select_matmuls},
+    {"simplify-again", .for_any_target = simplify},
+    {"hoist-invariants-again", .for_any_target = hoist_invariants},
+    {"fold-constants", .run = fold_all_constants},
+    {"split-reductions", .run = split_reductions},
+    {"split-concats", .run = split_concats},
+    {"limit-sorts", .run = limit_sorts},
+    {"sink-sources", .run = sink_sources},
+    {"form-multiply-adds", .run = form_multiply_adds},
+    {"eliminate-dead-code", .for_any_target = eliminate_dead_code},
+    {"fuse", .run = fuse},
+    {"generalize-groups", .run = generalize_groups},
+    {"plan-kernels", .run = plan_kernels},
+    {"plan-memory", .run = plan_memory},
+};
 
-static void optimize(Graph *graph, const CompileOptions *options) {
-    run_pass(remove_markers, graph, options);
-    clean(graph, options);
-    run_pass(hoist_invariants, graph, options);
-    select_kernels(graph, options);
-    clean(graph, options);
-    run_pass(hoist_invariants, graph, options);
-    fold_constants(graph, options->constants);
-    run_pass(eliminate_dead_code, graph, options);
-    split_reductions(graph, options->target);
-    run_pass(split_concats, graph, options);
-    run_pass(limit_sorts, graph, options);
-    run_pass(sink_sources, graph, options);
-    run_pass(form_multiply_adds, graph, options);
-    run_pass(eliminate_dead_code, graph, options);
-}
-
-/* Lists what the driver will meet, in its order. */
-static void list_nodes(Schedule *schedule, KernelTable *kernel_table, const Block *block,
-                       const Map *domains) {
-    Arena *arena = kernel_table->arena;
-    for (Node *node = block->first; node; node = node->next) {
-        if (node->op == KERNEL_group) {
-            const KernelPlan *plan = kernel_table_add(kernel_table, node, map_get(domains, node));
-            if (!plan->is_inlined)
-                PUSH(arena, schedule->kernel_calls,
-                     (KernelCall){node, plan->name, plan->flops, plan->bytes});
-            continue;
-        }
-        if (node->op == PRIM_check)
-            PUSH(arena, schedule->checks, node);
-        if (node->op == PRIM_host_call) {
-            PUSH(arena, schedule->host_kernels, node_pointer(node, ATTR_kernel));
-            PUSH(arena, schedule->host_calls, node);
-        }
-        for (size_t i = 0; i < node->block_count; i++)
-            list_nodes(schedule, kernel_table, node->blocks[i], domains);
+static Schedule *run_passes(Arena *arena, const Graph *graph, const CompileOptions *options,
+                            size_t count) {
+    Optimizer optimizer = {.arena = arena, .options = options, .schedule = NEW(arena, Schedule)};
+    optimizer.graph = optimizer.schedule->graph = graph_clone(arena, graph);
+    for (size_t i = 0; i < count; i++) {
+        Guard guard;
+        optimizer.scratch = arena_create_guarded(&guard);
+        if (passes[i].run)
+            passes[i].run(&optimizer);
+        else
+            passes[i].for_any_target(optimizer.graph);
+        guard_release(&guard);
+        if (options->verify)
+            verify_graph(optimizer.graph, true);
     }
+    return optimizer.schedule;
 }
 
-Schedule *schedule_graph(Arena *arena, const Graph *graph, const CompileOptions *options) {
-    Schedule *schedule = NEW(arena, Schedule);
-    schedule->graph = graph_clone(arena, graph);
-    optimize(schedule->graph, options);
-    Map domains = {0};
-    fuse(arena, schedule->graph, options->target, &domains);
-    run_pass(generalize_groups, schedule->graph, options);
-    MemoryPlan *plan = NEW(arena, MemoryPlan);
-    plan->kernel_table = (KernelTable){.arena = arena, .target = options->target};
-    list_nodes(schedule, &plan->kernel_table, schedule->graph->body, &domains);
-    plan_memory(plan, schedule, options);
-    schedule->memory = plan;
-    return schedule;
+Schedule *optimize(Arena *arena, const Graph *graph, const CompileOptions *options) {
+    return run_passes(arena, graph, options, COUNT_OF(passes));
+}
+
+size_t find_pass(Arena *arena, const char *name) {
+    Text known = {.arena = arena};
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        if (!strcmp(name, passes[i].name))
+            return i;
+        text_format(&known, "%s%s", i ? ", " : "", passes[i].name);
+    }
+    fail(ERROR_INVALID, "there is no pass '%s'; the passes are %s", name, text_string(&known));
+}
+
+const Graph *graph_after_pass(Arena *arena, const Graph *graph, const CompileOptions *options,
+                              size_t pass) {
+    return run_passes(arena, graph, options, pass + 1)->graph;
 }

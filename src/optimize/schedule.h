@@ -15,8 +15,8 @@ typedef struct {
     Graph *graph;
     VECTOR(Tensor *) constants; /* contiguous */
     VECTOR(const HostKernel *) host_kernels;
-    VECTOR(const Node *)
-    host_calls; /* the node of each; one that fails leaves its index in details[0] */
+    /* The node of each host kernel. One that fails leaves its index in details[0]. */
+    VECTOR(const Node *) host_calls;
     VECTOR(const Node *) checks;
     VECTOR(KernelCall) kernel_calls;
     /* These mention parameter variables only, and evaluate to multiples of 64. */
@@ -25,6 +25,3 @@ typedef struct {
     size_t allocation_sites; /* how many buffers come from Frame.allocate */
     const struct MemoryPlan *memory;
 } Schedule;
-
-/* Runs the passes on a copy of the graph. The result lives in `arena`. */
-Schedule *schedule_graph(Arena *arena, const Graph *graph, const CompileOptions *options);

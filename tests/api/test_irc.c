@@ -136,6 +136,8 @@ Test(irc, wrong_calls_exit_with_2) {
         {"run net.py --input x", "NAME=VALUE"},
         {"run net.py --threads many", "whole number"},
         {"dump net.py --emit everything", "--emit graph"},
+        {"dump net.py --emit after=lunch", "no pass 'lunch'; the passes are remove-markers, "},
+        {"dump net.py --emit after=", "no pass ''"},
     };
     for (size_t i = 0; i < COUNT(calls); i++)
         expect_text(irc(2, calls[i][0]), calls[i][1]);
@@ -176,6 +178,36 @@ Test(irc, dump_shows_each_stage) {
     expect_text(irc(0, "dump net.py --shape x=f32[n] --emit primitives"), "prim::mul");
     expect_text(irc(0, "dump net.py --shape x=f32[n] --emit llvm"), "fmul");
     expect_text(irc(0, "dump net.py --shape x=f32[n] --emit asm"), "mul");
+}
+
+static const char *dump_after(const char *pass) {
+    char call[128];
+    snprintf(call, sizeof call, "dump passes.py --shape x=f32[n] --emit after=%s", pass);
+    return irc(0, call);
+}
+
+Test(irc, dump_shows_the_graph_after_a_pass) {
+    write_file("passes.py", "def main(x: Tensor):\n    return -(-x) * x + x\n");
+    expect_text(dump_after("remove-markers"), "prim::neg");
+    cr_assert_null(strstr(dump_after("simplify"), "prim::neg"));
+    cr_assert_null(strstr(dump_after("sink-sources"), "kernel::multiply_add"));
+    expect_text(dump_after("form-multiply-adds"), "kernel::multiply_add");
+    cr_assert_null(strstr(dump_after("eliminate-dead-code"), "kernel::group"));
+    expect_text(dump_after("fuse"), "kernel::group");
+}
+
+Test(irc, dump_takes_every_pass_that_it_lists) {
+    write_file("passes.py", "def main(x: Tensor):\n    return x.exp()\n");
+    char *message = strdup(irc(2, "dump passes.py --emit after=unknown"));
+    char *list = strstr(message, "remove-markers");
+    list[strcspn(list, "\n")] = '\0';
+    const char *last = NULL;
+    for (const char *pass = strtok(list, ", "); pass; pass = strtok(NULL, ", ")) {
+        expect_text(dump_after(pass), "prim::exp");
+        last = pass;
+    }
+    cr_assert_str_eq(last, "plan-memory");
+    free(message);
 }
 
 Test(irc, inspect_keeps_names_as_text) {

@@ -6,6 +6,7 @@
 
 #include "codegen/target.h"
 #include "common/tasks.h"
+#include "optimize/optimize.h"
 
 enum { PAGE = 4096 };
 
@@ -122,8 +123,7 @@ const Target *host_target(void) {
 }
 
 Schedule *sketch_schedule(Sketch *sketch) {
-    return schedule_graph(sketch->arena, sketch->graph,
-                          &(CompileOptions){host_target(), .verify = true});
+    return optimize(sketch->arena, sketch->graph, &(CompileOptions){host_target(), .verify = true});
 }
 
 /* The results and then the inputs, after a run on copies. No program means the reference. */

@@ -11,6 +11,7 @@
 #include "codegen/aot/files.h"
 #include "codegen/driver.h"
 #include "codegen/object.h"
+#include "optimize/optimize.h"
 #include "support/float_state.h"
 
 typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
@@ -150,7 +151,7 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     compile.ahead_of_time = true;
     compile.profile = false;
     aot_report(options, "fusing kernels and packing weights");
-    const Schedule *schedule = schedule_graph(arena, model->graph, &compile);
+    const Schedule *schedule = optimize(arena, model->graph, &compile);
     Interface *interface = describe_interface(arena, model, options, schedule);
     aot_report(options, "generating code");
     const char *code = stage_code(interface, options, emit_model(interface, &compile));

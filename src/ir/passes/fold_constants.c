@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "ir/builder.h"
+#include "ir/match.h"
 #include "ir/run.h"
 #include "support/fork.h"
 #include "support/memory.h"
@@ -125,30 +126,14 @@ static void pool_add(ConstantPool *pool, uint64_t hash, Tensor *result, ValueVec
     mutex_unlock(&pool->lock);
 }
 
-static void note_symbolic(void *context, Size size) {
-    *(bool *)context |= !size_is_constant(size);
-}
-
-static bool can_evaluate(const Node *node) {
-    if (!node || node->op == PRIM_seed)
-        return false;
-    if (node->op == KERNEL_precomputed)
-        return true;
-    const Primitive *primitive = primitive_find(node->op);
-    if (!primitive || primitive->group == CLASS_CONTROL || primitive->group == CLASS_MARKER)
-        return false;
-    bool is_symbolic = false;
-    node_visit_sizes(node, note_symbolic, &is_symbolic);
-    return !is_symbolic;
-}
-
 static Fact *fact_of(const Constancy *constancy, const Value *value) {
     return map_get(&constancy->facts, value);
 }
 
 /* The next operand without a fact, or NULL once the value's own fact can be stated. */
 static Value *examine(Constancy *constancy, Value *value) {
-    bool is_constant = can_evaluate(value->node);
+    bool is_constant =
+        value->node && (value->node->op == KERNEL_precomputed || is_foldable(value->node));
     for (size_t i = 0; is_constant && i < value->node->input_count; i++) {
         const Fact *operand = fact_of(constancy, value->node->inputs[i]);
         if (!operand)
@@ -219,14 +204,14 @@ static void want_operands(Folder *folder, const Node *node) {
     }
 }
 
-static void survey(Folder *folder, const Block *block) {
+static void collect_constants(Folder *folder, const Block *block) {
     for (Node *node = block->first; node; node = node->next) {
         if (node->output_count == 1 && is_constant_expression(&folder->constancy, node->outputs[0]))
             describe(folder, node->outputs[0]);
         else
             want_operands(folder, node);
         for (size_t i = 0; i < node->block_count; i++)
-            survey(folder, node->blocks[i]);
+            collect_constants(folder, node->blocks[i]);
     }
     want_operands(folder, block->end);
 }
@@ -393,7 +378,7 @@ void fold_constants(Graph *graph, ConstantPool *pool) {
     Folder folder = {.constancy = {.arena = arena}, .arena = arena, .pool = pool};
     Guard tensors;
     guard_push(&tensors, release_tensors, &folder);
-    survey(&folder, graph->body);
+    collect_constants(&folder, graph->body);
     for (size_t i = folder.values.count; i-- > 0;)
         choose(&folder, folder.values.items[i]);
     create_slab(&folder);

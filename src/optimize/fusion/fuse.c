@@ -7,6 +7,7 @@
  */
 #include "ir/primitive.h"
 #include "optimize/fusion/group.h"
+#include "optimize/passes.h"
 #include "optimize/tiling/contraction.h"
 
 enum {
@@ -110,7 +111,7 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         demand->source = node->outputs[i];
         demand->loads = 1;
     }
-    if (is_contraction(node) && is_contraction(node)) {
+    if (is_contraction(node)) {
         Demand *demand = &fuser->demands[node->outputs[0]->id];
         Epilogue epilogue = {fuser->positions[node->id], value_use_count(node->outputs[0])};
         demand->epilogue = COPY_ARRAY(fuser->arena, Epilogue, &epilogue, 1);
@@ -157,11 +158,6 @@ static void merge_groups(Fuser *fuser, Group *early, Group *late) {
     late->straight |= early->straight;
     late->has_reduction |= early->has_reduction;
     late->weight += early->weight;
-}
-
-static bool is_same_element(const Access *a, const Access *b) {
-    return a->hidden == b->hidden && a->repeats == b->repeats &&
-           size_equal(a->index.flat, b->index.flat);
 }
 
 /* Groups that walk over one value in the same way become one. Equal accesses become one too. */
@@ -384,7 +380,7 @@ static bool follow_epilogue(Fuser *fuser, const Map *members, const Value *value
 
 static bool try_epilogue(Fuser *fuser, Node *contraction) {
     Value *value = contraction->outputs[0];
-    const Access *access = is_contraction(contraction) ? first_whole_access(fuser, value) : NULL;
+    const Access *access = first_whole_access(fuser, value);
     if (!access || access->group->kind == GROUP_FIXED || access->group->has_reduction)
         return false;
     Group *group = access->group;
@@ -509,13 +505,15 @@ static void fuse_block(Fuser fuser, Arena *arena, Map *domains) {
     outline_groups(&fuser, arena, domains);
 }
 
-void fuse(Arena *arena, Graph *graph, const Target *target, Map *domains) {
-    Guard guard;
-    Fuser fuser = {.graph = graph, .target = target, .block = graph->body};
-    fuser.arena = arena_create_guarded(&guard);
-    fuser.demands = NEW_ARRAY(fuser.arena, Demand, graph->value_count);
-    fuser.positions = NEW_ARRAY(fuser.arena, size_t, graph->node_count);
-    fuser.is_kept = NEW_ARRAY(fuser.arena, bool, graph->node_count);
-    fuse_block(fuser, arena, domains);
-    guard_release(&guard);
+void fuse(Optimizer *optimizer) {
+    Graph *graph = optimizer->graph;
+    Arena *scratch = optimizer->scratch;
+    Fuser fuser = {.arena = scratch,
+                   .graph = graph,
+                   .target = optimizer->options->target,
+                   .block = graph->body,
+                   .demands = NEW_ARRAY(scratch, Demand, graph->value_count),
+                   .positions = NEW_ARRAY(scratch, size_t, graph->node_count),
+                   .is_kept = NEW_ARRAY(scratch, bool, graph->node_count)};
+    fuse_block(fuser, optimizer->arena, &optimizer->domains);
 }

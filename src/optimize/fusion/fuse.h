@@ -1,4 +1,4 @@
-/* Fusion: the passes that turn a graph of primitives into a graph of kernels. */
+/* What fusion leaves for loop planning. */
 #pragma once
 
 #include "optimize/fusion/induction_variables.h"
@@ -24,24 +24,6 @@ const Value *spanned_value(const Value *output);
 /* The same loops, with one split in two. `inner` divides its extent. */
 Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int induction,
                     Size inner);
-
-/* Tells an argsort, in its `count`, if only that many leading positions are used. */
-void limit_sorts(Graph *graph);
-/* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
-void sink_sources(Graph *graph);
-/* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
-void split_concats(Graph *graph);
-/* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
-void split_reductions(Graph *graph, const Target *target);
-/* Contracts each product that has one use, a sum, into a multiply-add. */
-void form_multiply_adds(Graph *graph);
-
-/* Leaves only groups, control nodes, constants, empty buffers and contiguous views. `domains`
- * gains a Domain, in `arena`, for each group. */
-void fuse(Arena *arena, Graph *graph, const Target *target, Map *domains);
-
-/* Makes one kernel of groups that differ only in their numbers. Domains stay valid. */
-void generalize_groups(Graph *graph);
 
 /* True for a constant of one element, which becomes an operand of instructions. */
 bool is_immediate(const Node *node);

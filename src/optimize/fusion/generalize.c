@@ -3,9 +3,10 @@
  * group, and the start of a slice becomes a variable that the group binds. */
 #include <stdlib.h>
 
-#include "ir/builder.h"
+#include "ir/rewrite.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/fusion/structure.h"
+#include "optimize/passes.h"
 
 enum { FEWEST_VARIANTS = 4 };
 
@@ -19,27 +20,23 @@ typedef struct {
     Map exact;
     Map loose;
     Map by_first;
-    VECTOR(Family *) families;
-} Census;
+    VECTOR(Family *) all;
+} Families;
 
-static void take_census(Census *census, const Block *block) {
-    Arena *arena = census->arena;
-    for (Node *node = block->first; node; node = node->next) {
-        if (node->op != KERNEL_group) {
-            for (size_t i = 0; i < node->block_count; i++)
-                take_census(census, node->blocks[i]);
-            continue;
-        }
-        const Node *first = first_match(arena, &census->loose, node, MATCH_BUT_FOR_NUMBERS);
-        if (first == node) {
-            PUSH(arena, census->families, NEW(arena, Family));
-            map_put(arena, &census->by_first, first,
-                    census->families.items[census->families.count - 1]);
-        }
-        Family *family = map_get(&census->by_first, first);
-        PUSH(arena, family->groups, node);
-        family->variant_count += first_match(arena, &census->exact, node, MATCH_EXACTLY) == node;
+static Value *add_to_family(void *context, Node *node) {
+    Families *families = context;
+    Arena *arena = families->arena;
+    if (node->op != KERNEL_group)
+        return NULL;
+    const Node *first = first_match(arena, &families->loose, node, MATCH_BUT_FOR_NUMBERS);
+    Family *family = first == node ? NEW(arena, Family) : map_get(&families->by_first, first);
+    if (first == node) {
+        PUSH(arena, families->all, family);
+        map_put(arena, &families->by_first, first, family);
     }
+    PUSH(arena, family->groups, node);
+    family->variant_count += first_match(arena, &families->exact, node, MATCH_EXACTLY) == node;
+    return NULL;
 }
 
 static Value *pass_in(Node *group, Value *value) {
@@ -47,18 +44,18 @@ static Value *pass_in(Node *group, Value *value) {
     return block_add_parameter(group->blocks[0], value->type);
 }
 
-/* `twins` has one node from each group of the family. */
-static void pass_immediate(Node *const *twins, size_t count) {
+/* `peers` has one node from each group of the family. */
+static void pass_immediate(Node *const *peers, size_t count) {
     bool differs = false;
     for (size_t i = 1; i < count; i++)
         differs |=
-            !attribute_equal(node_find(twins[0], ATTR_value), node_find(twins[i], ATTR_value));
+            !attribute_equal(node_find(peers[0], ATTR_value), node_find(peers[i], ATTR_value));
     for (size_t i = 0; differs && i < count; i++) {
-        Node *group = twins[i]->block->owner;
+        Node *group = peers[i]->block->owner;
         Builder builder = builder_before(group);
-        Value *constant = build_constant(&builder, node_tensor(twins[i], ATTR_value));
-        value_replace_uses(twins[i]->outputs[0], pass_in(group, constant));
-        node_destroy(twins[i]);
+        Value *constant = build_constant(&builder, node_tensor(peers[i], ATTR_value));
+        value_replace_uses(peers[i]->outputs[0], pass_in(group, constant));
+        node_destroy(peers[i]);
     }
 }
 
@@ -71,59 +68,57 @@ static int64_t start_of(const Node *node, size_t axis) {
 }
 
 /* A start is `first + step * variable`, so what divides all the starts is still known to. */
-static void pass_start(Node *const *twins, size_t count, size_t axis) {
+static void pass_start(Node *const *peers, size_t count, size_t axis) {
     int64_t first = INT64_MAX;
     int64_t last = INT64_MIN;
     int64_t step = 0;
     for (size_t i = 0; i < count; i++) {
-        int64_t start = start_of(twins[i], axis);
+        int64_t start = start_of(peers[i], axis);
         first = start < first ? start : first;
         last = start > last ? start : last;
-        step = common_divisor(step, llabs(start - start_of(twins[0], axis)));
+        step = common_divisor(step, llabs(start - start_of(peers[0], axis)));
     }
     if (!step)
         return;
-    Graph *graph = twins[0]->graph;
+    Graph *graph = peers[0]->graph;
     Size variable = graph_add_variable(graph, NULL, (Range){0, (last - first) / step}, false);
     for (size_t i = 0; i < count; i++) {
-        Node *group = twins[i]->block->owner;
+        Node *group = peers[i]->block->owner;
         Builder outside = builder_before(group);
         Builder inside = builder_before(group->blocks[0]->first);
         Value *number =
-            build_integer(&outside, DTYPE_I64, (start_of(twins[i], axis) - first) / step);
+            build_integer(&outside, DTYPE_I64, (start_of(peers[i], axis) - first) / step);
         build_bind(&inside, pass_in(group, number), variable);
-        SizeList starts = node_sizes(twins[i], ATTR_starts);
+        SizeList starts = node_sizes(peers[i], ATTR_starts);
         Size *changed = COPY_ARRAY(graph->arena, Size, starts.items, starts.count);
         changed[axis] = size_offset(size_scale(graph->arena, variable, step), first);
-        node_set(twins[i], attribute_sizes(ATTR_starts, (SizeList){changed, starts.count}));
+        node_set(peers[i], attribute_sizes(ATTR_starts, (SizeList){changed, starts.count}));
     }
 }
 
 static void generalize_family(Arena *arena, NodeVector groups) {
     size_t count = groups.count;
-    Node **twins = NEW_ARRAY(arena, Node *, count);
+    Node **peers = NEW_ARRAY(arena, Node *, count);
     Node **next = NEW_ARRAY(arena, Node *, count);
     for (size_t i = 0; i < count; i++)
         next[i] = groups.items[i]->blocks[0]->first;
     while (next[0]) {
         for (size_t i = 0; i < count; i++) {
-            twins[i] = next[i];
+            peers[i] = next[i];
             next[i] = next[i]->next;
         }
-        const Attribute *starts = node_find(twins[0], ATTR_starts);
+        const Attribute *starts = node_find(peers[0], ATTR_starts);
         for (size_t axis = 0, rank = starts ? starts->count : 0; axis < rank; axis++)
-            pass_start(twins, count, axis);
-        if (is_immediate(twins[0]))
-            pass_immediate(twins, count);
+            pass_start(peers, count, axis);
+        if (is_immediate(peers[0]))
+            pass_immediate(peers, count);
     }
 }
 
-void generalize_groups(Graph *graph) {
-    Guard guard;
-    Census census = {.arena = arena_create_guarded(&guard)};
-    take_census(&census, graph->body);
-    for (size_t i = 0; i < census.families.count; i++)
-        if (census.families.items[i]->variant_count >= FEWEST_VARIANTS)
-            generalize_family(census.arena, census.families.items[i]->groups);
-    guard_release(&guard);
+void generalize_groups(Optimizer *optimizer) {
+    Families families = {.arena = optimizer->scratch};
+    rewrite_block(optimizer->graph->body, add_to_family, &families);
+    for (size_t i = 0; i < families.all.count; i++)
+        if (families.all.items[i]->variant_count >= FEWEST_VARIANTS)
+            generalize_family(families.arena, families.all.items[i]->groups);
 }

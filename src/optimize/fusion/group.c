@@ -59,6 +59,11 @@ static void demand_group_buffer(Fuser *fuser, Group *group, Value *value) {
     demand_buffer(fuser, value, group->position);
 }
 
+bool is_same_element(const Access *a, const Access *b) {
+    return a->hidden == b->hidden && a->repeats == b->repeats &&
+           size_equal(a->index.flat, b->index.flat);
+}
+
 static void demand_access(Fuser *fuser, Value *value, Access access) {
     if (value_block(value) != fuser->block)
         return;
@@ -66,8 +71,7 @@ static void demand_access(Fuser *fuser, Value *value, Access access) {
     size_t count = demand->accesses.count;
     for (size_t age = 1; age <= count && age <= RECENT_ACCESSES; age++) {
         Access *other = &demand->accesses.items[count - age];
-        if (group_find(other->group) != access.group || other->hidden != access.hidden ||
-            other->repeats != access.repeats || !size_equal(other->index.flat, access.index.flat))
+        if (group_find(other->group) != access.group || !is_same_element(other, &access))
             continue;
         other->context |= access.context;
         other->covers |= access.covers;
@@ -224,11 +228,8 @@ void inline_contraction(Fuser *fuser, Node *contraction, Group *group) {
     add_group_member(fuser, group, contraction);
     for (size_t i = 0; i < contraction->input_count; i++) {
         Value *operand = contraction->inputs[i];
-        OperandForm form = contraction_operand_form(contraction, i);
         Access anywhere = {.group = group, .index.axes = origin, .repeats = true, .copies = 1};
-        if (form == OPERAND_BUFFER)
-            demand_group_buffer(fuser, group, operand);
-        else if (form == OPERAND_STRIDED)
+        if (contraction_reads_strided(contraction, i))
             demand_view(fuser, group, operand);
         else
             demand_access(fuser, operand, anywhere);
@@ -259,8 +260,7 @@ void start_group(Fuser *fuser, Node *node) {
     *group = (Group){.root = node, .position = fuser->positions[node->id], .first_use = SIZE_MAX};
     PUSH(fuser->arena, fuser->groups, group);
     if (is_contraction(node)) {
-        for (size_t i = 0; i < node->output_count; i++)
-            add_group_output(fuser, group, node->outputs[i], (Index){0});
+        add_group_output(fuser, group, node->outputs[0], (Index){0});
         inline_contraction(fuser, node, group);
         return;
     }

@@ -98,6 +98,7 @@ InductionSet access_inductions(Access access, const Value *value);
 /* True if the node, at this access, can be computed outside the loops that it does not depend on.
  */
 bool is_hoistable(const Node *node, Access access);
+bool is_same_element(const Access *a, const Access *b);
 bool fits_levels(const Group *group, InductionSet set);
 bool is_looped_reduction(const Node *node);
 int node_weight(const Node *node);

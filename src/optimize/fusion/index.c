@@ -130,11 +130,6 @@ Index index_of_part(Arena *arena, const Node *concat, size_t part, Size start, I
     return index_at(arena, shape, axes);
 }
 
-bool is_view_operator(Symbol op) {
-    return op == PRIM_reshape || op == PRIM_permute || op == PRIM_broadcast || op == PRIM_slice ||
-           op == PRIM_window;
-}
-
 /* Fills the view's offset and strides, if the address is linear in each axis of `origin`. */
 static bool split_strides(Arena *arena, Size address, Index origin, int rank, View *view) {
     for (int axis = 0; axis < rank; axis++) {

@@ -2,7 +2,7 @@
  * substitution. */
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/match.h"
 
 /* `flat` is the position in row-major order. A reshape passes it on untouched, so that an address
  * need not be put together again from quotients and remainders. */
@@ -32,8 +32,6 @@ typedef struct {
 /* Looks through as many reshapes, permutes, broadcasts, slices and windows as strides can express.
  * With none, the base is the value itself. */
 View view_of(Arena *arena, Value *value);
-/* True for the index maps that view_of looks through. */
-bool is_view_operator(Symbol op);
 /* True if the node's result is one unbroken run of its input, which then starts at `*offset`. */
 bool is_contiguous_view(Arena *arena, const Node *node, Size *offset);
 

@@ -1,6 +1,7 @@
 /* Rewrites that give fusion the forms it handles best. */
-#include "ir/builder.h"
+#include "ir/rewrite.h"
 #include "optimize/fusion/fuse.h"
+#include "optimize/passes.h"
 
 enum {
     SHORT_TRAILING_AXES = 4,
@@ -8,22 +9,6 @@ enum {
     FEW_PARTS = 3,
     LONGEST_SUNK_CHAIN = 8,
 };
-
-/* Calls `rewrite` on every node; it may destroy that node and those before it. */
-static void rewrite_nodes(Block *block, void (*rewrite)(Node *node)) {
-    for (Node *node = block->first, *next; node; node = next) {
-        next = node->next;
-        for (size_t i = 0; i < node->block_count; i++)
-            rewrite_nodes(node->blocks[i], rewrite);
-        rewrite(node);
-    }
-}
-
-static void replace_node(Node *node, Value *replacement) {
-    replacement->name = node->outputs[0]->name;
-    value_replace_uses(node->outputs[0], replacement);
-    node_destroy(node);
-}
 
 bool is_immediate(const Node *node) {
     return node->op == PRIM_constant && tensor_count(node_tensor(node, ATTR_value)) == 1;
@@ -55,18 +40,16 @@ static void sink_inputs(Node *node, int depth) {
     }
 }
 
-static void sink_into(Node *node) {
+static Value *sink_into(void *unused, Node *node) {
+    (void)unused;
     if (node->block->owner && primitive_is(node->block->owner->op, CLASS_CONTROL) &&
         primitive_find(node->op))
         sink_inputs(node, 0);
+    return NULL;
 }
 
-void sink_sources(Graph *graph) {
-    rewrite_nodes(graph->body, sink_into);
-}
-
-static bool is_at_most(Size size, int64_t limit) {
-    return size_is_constant(size) && size.constant <= limit;
+void sink_sources(Optimizer *optimizer) {
+    rewrite_block(optimizer->graph->body, sink_into, NULL);
 }
 
 /* Evaluating a concat means evaluating every part under a guard. */
@@ -74,9 +57,10 @@ static bool concat_is_evaluated(const Node *node) {
     Arena *arena = node->graph->arena;
     const Type *type = node->outputs[0]->type;
     int64_t axis = node_int(node, ATTR_axis);
-    if (is_at_most(size_product(arena, type->sizes + axis, type->rank - axis), SHORT_TRAILING_AXES))
+    if (is_constant_at_most(size_product(arena, type->sizes + axis, type->rank - axis),
+                            SHORT_TRAILING_AXES))
         return node->input_count <= SHORT_TRAILING_AXES;
-    if (is_at_most(type_count(arena, type), TINY_CONCAT))
+    if (is_constant_at_most(type_count(arena, type), TINY_CONCAT))
         return node->input_count <= SHORT_TRAILING_AXES;
     for (const Use *use = node->outputs[0]->uses; use; use = use->next)
         if (!primitive_is(use->user->op, CLASS_ELEMENTWISE))
@@ -84,9 +68,10 @@ static bool concat_is_evaluated(const Node *node) {
     return node->input_count <= FEW_PARTS;
 }
 
-static void split_concat(Node *node) {
+static Value *split_concat(void *unused, Node *node) {
+    (void)unused;
     if (node->op != PRIM_concat || concat_is_evaluated(node))
-        return;
+        return NULL;
     Builder builder = builder_before(node);
     int64_t axis = node_int(node, ATTR_axis);
     Node *empty = build_node(&builder, KERNEL_empty, NULL, 0);
@@ -97,48 +82,52 @@ static void split_concat(Node *node) {
         whole = build_update_slice(&builder, whole, part, starts, NULL);
         starts[axis] = size_add(node->graph->arena, starts[axis], part->type->sizes[axis]);
     }
-    replace_node(node, whole);
+    return whole;
 }
 
-void split_concats(Graph *graph) {
-    rewrite_nodes(graph->body, split_concat);
+void split_concats(Optimizer *optimizer) {
+    rewrite_block(optimizer->graph->body, split_concat, NULL);
 }
 
-static void limit_sort(Node *node) {
+static Value *limit_sort(void *unused, Node *node) {
+    (void)unused;
     if (node->op != PRIM_argsort)
-        return;
+        return NULL;
     int64_t axis = node_int(node, ATTR_axis);
     int64_t count = 1;
     for (const Use *use = node->outputs[0]->uses; use; use = use->next) {
         if (use->user->op != PRIM_slice ||
             !size_is(node_sizes(use->user, ATTR_steps).items[axis], 1))
-            return;
+            return NULL;
         Size end = size_add(node->graph->arena, node_sizes(use->user, ATTR_starts).items[axis],
                             use->user->outputs[0]->type->sizes[axis]);
         count = size_range(end).max > count ? size_range(end).max : count;
     }
     if (count < size_range(node->outputs[0]->type->sizes[axis]).max)
         node_set(node, attribute_int(ATTR_count, count));
+    return NULL;
 }
 
-void limit_sorts(Graph *graph) {
-    rewrite_nodes(graph->body, limit_sort);
+void limit_sorts(Optimizer *optimizer) {
+    rewrite_block(optimizer->graph->body, limit_sort, NULL);
 }
 
 static bool is_lone_product(const Value *value, const Node *user) {
     return value_op(value) == PRIM_mul && dtype_is_float(value->type->dtype) &&
-           !value->uses->next && value->node->block == user->block;
+           has_one_use(value) && value->node->block == user->block;
 }
 
-static void form_multiply_add(Node *node) {
+static Value *form_multiply_add(void *unused, Node *node) {
+    if (node->block_count && !primitive_find(node->op))
+        rewrite_block(node->blocks[0], form_multiply_add, unused);
     if (node->op == PRIM_reduce && node_int(node, ATTR_combine) == COMBINE_SUM &&
         is_lone_product(node->inputs[0], node))
         node_set(node, attribute_int(ATTR_contracts, 1));
     if (node->op != PRIM_add && node->op != PRIM_sub)
-        return;
+        return NULL;
     size_t side = is_lone_product(node->inputs[0], node) ? 0 : 1;
     if (!is_lone_product(node->inputs[side], node))
-        return;
+        return NULL;
     Node *product = node->inputs[side]->node;
     Value *operands[] = {product->inputs[0], product->inputs[1], node->inputs[1 - side]};
     Builder builder = builder_before(node);
@@ -147,10 +136,9 @@ static void form_multiply_add(Node *node) {
         operands[negated] = build_unary(&builder, PRIM_neg, operands[negated]);
     }
     Node *fused = build_node(&builder, KERNEL_multiply_add, operands, 3);
-    replace_node(node, node_add_output(fused, node->outputs[0]->type));
-    node_destroy(product);
+    return node_add_output(fused, node->outputs[0]->type);
 }
 
-void form_multiply_adds(Graph *graph) {
-    rewrite_nodes(graph->body, form_multiply_add);
+void form_multiply_adds(Optimizer *optimizer) {
+    rewrite_block(optimizer->graph->body, form_multiply_add, NULL);
 }

@@ -1,8 +1,9 @@
 /* Reductions that run better in two stages. How one is cut depends on its sizes alone. */
 #include <math.h>
 
-#include "ir/builder.h"
+#include "ir/rewrite.h"
 #include "optimize/fusion/fuse.h"
+#include "optimize/passes.h"
 
 enum {
     LONG_REDUCTION = 1 << 15, /* or half as long, if it is wide */
@@ -165,7 +166,10 @@ static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
     return finish(reduction, node_add_output(stage, staged), reduction->axes);
 }
 
-static void split_reduction(Node *node, const Target *target) {
+static Value *split_reduction(void *context, Node *node) {
+    const Optimizer *optimizer = context;
+    if (node->op != PRIM_reduce)
+        return NULL;
     Reduction reduction = {.builder = builder_before(node),
                            .graph = node->graph,
                            .arena = node->graph->arena,
@@ -177,15 +181,9 @@ static void split_reduction(Node *node, const Target *target) {
         if (!size_is(reduction.input->type->sizes[axes.items[i].constant], 1))
             reduction.axes |= 1U << axes.items[i].constant;
     if (!reduction.axes)
-        return;
+        return NULL;
     Value *total = share_long_reduction(&reduction);
-    if (!total)
-        total = reduce_by_rows(&reduction, target);
-    if (!total)
-        return;
-    total->name = node->outputs[0]->name;
-    value_replace_uses(node->outputs[0], total);
-    node_destroy(node);
+    return total ? total : reduce_by_rows(&reduction, optimizer->options->target);
 }
 
 /* Moves a node, and the views of it, down to their one user. The first stage can then join a group
@@ -197,22 +195,17 @@ static void postpone(Node *node) {
     Node *user = use->user;
     if (user->op == PRIM_reshape)
         postpone(user);
-    node_insert(node, node->block, user == node->block->end ? NULL : user);
+    node_insert(node, node->block, user);
 }
 
-static void split_in_block(Block *block, const Target *target) {
-    for (Node *node = block->first, *next; node; node = next) {
-        next = node->next;
-        for (size_t i = 0; i < node->block_count && primitive_find(node->op); i++)
-            split_in_block(node->blocks[i], target);
-        if (node->op == PRIM_reduce)
-            split_reduction(node, target);
-    }
-    for (Node *node = block->first; node; node = node->next)
-        if (node->op == KERNEL_reduce_chunks)
-            postpone(node->outputs[0]->uses->user);
+static Value *postpone_second_stage(void *unused, Node *node) {
+    (void)unused;
+    if (node->op == KERNEL_reduce_chunks)
+        postpone(node->outputs[0]->uses->user);
+    return NULL;
 }
 
-void split_reductions(Graph *graph, const Target *target) {
-    split_in_block(graph->body, target);
+void split_reductions(Optimizer *optimizer) {
+    if (rewrite_block(optimizer->graph->body, split_reduction, optimizer))
+        rewrite_block(optimizer->graph->body, postpone_second_stage, NULL);
 }

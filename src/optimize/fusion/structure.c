@@ -4,7 +4,7 @@
 
 typedef struct {
     Arena *arena;
-    Map twins; /* from values of the first block to those of the second */
+    Map peers; /* from values of the first block to those of the second */
 } Comparison;
 
 static bool is_ignored(const Node *node, const Attribute *attribute, Matching matching) {
@@ -22,7 +22,7 @@ static bool pair_values(Comparison *comparison, Value *const *a, Value *const *b
     for (size_t i = 0; i < count; i++) {
         if (!type_equal(a[i]->type, b[i]->type))
             return false;
-        map_put(comparison->arena, &comparison->twins, a[i], b[i]);
+        map_put(comparison->arena, &comparison->peers, a[i], b[i]);
     }
     return true;
 }
@@ -34,7 +34,7 @@ static bool nodes_match(Comparison *comparison, const Node *a, const Node *b, Ma
         a->attribute_count != b->attribute_count || a->block_count != b->block_count)
         return false;
     for (size_t i = 0; i < a->input_count; i++)
-        if (map_get(&comparison->twins, a->inputs[i]) != b->inputs[i])
+        if (map_get(&comparison->peers, a->inputs[i]) != b->inputs[i])
             return false;
     for (size_t i = 0; i < a->attribute_count; i++)
         if (!attribute_equal(&a->attributes[i], &b->attributes[i]) &&

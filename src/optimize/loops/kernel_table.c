@@ -3,10 +3,12 @@
 #include <ctype.h>
 
 #include "optimize/fusion/structure.h"
+#include "optimize/memory/allocation.h"
+#include "optimize/passes.h"
 #include "optimize/tiling/contraction.h"
 #include "support/memory.h"
 
-enum { MOST_INLINED_STEPS = 16, BYTES_A_CYCLE = 16 };
+enum { MOST_INLINED_EXPRESSIONS = 16, BYTES_A_CYCLE = 16 };
 
 Size tensor_size_in_bytes(Arena *arena, const Type *type) {
     return size_scale(arena, type_count(arena, type), (int64_t)dtype_size(type->dtype));
@@ -19,7 +21,7 @@ Size aligned_bytes(Arena *arena, Size bytes) {
 
 /* After the contraction, or else after the user's operator that the costliest member belongs to. */
 static const char *name_kernel(Arena *arena, const KernelPlan *plan) {
-    const Node *chief = NULL;
+    const Node *dominant = NULL;
     int most = -1;
     for (const Node *node = plan->group->blocks[0]->first; node; node = node->next) {
         int weight = node == plan->contraction ? INT16_MAX
@@ -29,11 +31,14 @@ static const char *name_kernel(Arena *arena, const KernelPlan *plan) {
                                                                       : 0;
         if (weight >= most) {
             most = weight;
-            chief = node;
+            dominant = node;
         }
     }
-    bool has_operator = !plan->contraction && chief && chief->debug && chief->debug->operator_name;
-    Symbol op = has_operator ? chief->debug->operator_name : chief ? chief->op : KERNEL_group;
+    bool has_operator =
+        !plan->contraction && dominant && dominant->debug && dominant->debug->operator_name;
+    Symbol op = has_operator ? dominant->debug->operator_name
+                : dominant   ? dominant->op
+                             : KERNEL_group;
     char *name = arena_format(arena, "%s_%zu", symbol_name(op), plan->index);
     for (char *c = name; *c; c++)
         if (*c < 0 || !isalnum((unsigned char)*c))
@@ -57,66 +62,94 @@ static Size count_bytes(Arena *arena, const Node *group) {
     }
     for (size_t i = 0; i < body->end->input_count; i++) {
         const Value *value = body->end->inputs[i];
-        bytes = size_add(
-            arena, bytes,
-            tensor_size_in_bytes(
-                arena, (is_update(value->node->op) ? value->node->inputs[1] : value)->type));
+        if (is_update(value->node->op))
+            value = value->node->inputs[1];
+        bytes = size_add(arena, bytes, tensor_size_in_bytes(arena, value->type));
     }
     return bytes;
 }
 
-static void plan_contraction(const KernelTable *kernel_table, KernelPlan *plan) {
-    Arena *arena = kernel_table->arena;
-    ContractionCost cost = contraction_cost(arena, plan->contraction, kernel_table->target);
+static void plan_contraction(const KernelTable *table, KernelPlan *plan) {
+    Arena *arena = table->arena;
+    ContractionCost cost = contraction_cost(arena, plan->contraction, table->target);
     plan->flops = cost.flops;
     plan->scratch_bytes = cost.scratch_bytes;
-    plan->is_serial = cost.is_serial;
-    plan->cycles =
-        size_floordiv(arena, cost.flops, size_constant(kernel_table->target->vector_bytes));
+    plan->cycles = size_floordiv(arena, cost.flops, size_constant(table->target->vector_bytes));
 }
 
-static void plan_loops(const KernelTable *kernel_table, KernelPlan *plan, const Domain *domain) {
-    const Nest *nest = plan->nest =
-        plan_nest(kernel_table->arena, plan->group, domain, kernel_table->target);
+static void plan_loops(const KernelTable *table, KernelPlan *plan, const Domain *domain) {
+    const Nest *nest = plan->nest = plan_nest(table->arena, plan->group, domain, table->target);
     plan->flops = nest->operations;
     plan->scratch_bytes = nest->scratch_bytes;
     plan->cycles = nest->cycles;
     plan->is_serial = !nest->shared_loops;
-    plan->is_inlined = !nest->pool->inductions.count && nest->pool->all.count <= MOST_INLINED_STEPS;
+    plan->is_inlined =
+        !nest->pool->inductions.count && nest->pool->all.count <= MOST_INLINED_EXPRESSIONS;
 }
 
-static KernelPlan *plan_kernel(KernelTable *kernel_table, const Node *group, const Domain *domain) {
-    Arena *arena = kernel_table->arena;
+static KernelPlan *plan_kernel(KernelTable *table, const Node *group, const Domain *domain) {
+    Arena *arena = table->arena;
     KernelPlan *plan = NEW(arena, KernelPlan);
     *plan = (KernelPlan){
-        .index = kernel_table->kernels.count, .group = group, .bytes = count_bytes(arena, group)};
+        .index = table->kernels.count, .group = group, .bytes = count_bytes(arena, group)};
     for (const Node *node = group->blocks[0]->first; node; node = node->next)
         if (is_contraction(node))
             plan->contraction = node;
     if (plan->contraction)
-        plan_contraction(kernel_table, plan);
+        plan_contraction(table, plan);
     else
-        plan_loops(kernel_table, plan, domain);
+        plan_loops(table, plan, domain);
     plan->cycles = size_add(arena, plan->cycles,
                             size_floordiv(arena, plan->bytes, size_constant(BYTES_A_CYCLE)));
     plan->is_serial |= size_range(plan->cycles).max < 2 * (int64_t)TASK_CYCLES;
     plan->scratch_bytes = aligned_bytes(arena, plan->scratch_bytes);
     plan->name = name_kernel(arena, plan);
-    PUSH(arena, kernel_table->kernels, plan);
+    PUSH(arena, table->kernels, plan);
     return plan;
 }
 
-const KernelPlan *kernel_table_add(KernelTable *kernel_table, Node *group, const Domain *domain) {
-    const Node *first =
-        first_match(kernel_table->arena, &kernel_table->by_structure, group, MATCH_EXACTLY);
-    const KernelPlan *plan = first == group ? plan_kernel(kernel_table, group, domain)
-                                            : kernel_table_find(kernel_table, first);
-    map_put(kernel_table->arena, &kernel_table->by_group, group, plan);
+static const KernelPlan *kernel_table_add(KernelTable *table, Node *group, const Domain *domain) {
+    const Node *first = first_match(table->arena, &table->by_structure, group, MATCH_EXACTLY);
+    const KernelPlan *plan =
+        first == group ? plan_kernel(table, group, domain) : kernel_table_find(table, first);
+    map_put(table->arena, &table->by_group, group, plan);
     return plan;
 }
 
-const KernelPlan *kernel_table_find(const KernelTable *kernel_table, const Node *group) {
-    return map_get(&kernel_table->by_group, group);
+const KernelPlan *kernel_table_find(const KernelTable *table, const Node *group) {
+    return map_get(&table->by_group, group);
+}
+
+/* Lists what the driver will meet, in its order. */
+static void list_nodes(Schedule *schedule, KernelTable *table, const Block *block,
+                       const Map *domains) {
+    Arena *arena = table->arena;
+    for (Node *node = block->first; node; node = node->next) {
+        if (node->op == KERNEL_group) {
+            const KernelPlan *plan = kernel_table_add(table, node, map_get(domains, node));
+            if (!plan->is_inlined)
+                PUSH(arena, schedule->kernel_calls,
+                     (KernelCall){node, plan->name, plan->flops, plan->bytes});
+            continue;
+        }
+        if (node->op == PRIM_check)
+            PUSH(arena, schedule->checks, node);
+        if (node->op == PRIM_host_call) {
+            PUSH(arena, schedule->host_kernels, node_pointer(node, ATTR_kernel));
+            PUSH(arena, schedule->host_calls, node);
+        }
+        for (size_t i = 0; i < node->block_count; i++)
+            list_nodes(schedule, table, node->blocks[i], domains);
+    }
+}
+
+void plan_kernels(Optimizer *optimizer) {
+    MemoryPlan *memory = NEW(optimizer->arena, MemoryPlan);
+    memory->kernel_table =
+        (KernelTable){.arena = optimizer->arena, .target = optimizer->options->target};
+    list_nodes(optimizer->schedule, &memory->kernel_table, optimizer->graph->body,
+               &optimizer->domains);
+    optimizer->schedule->memory = optimizer->memory = memory;
 }
 
 size_t updated_input(const Node *group, size_t output) {

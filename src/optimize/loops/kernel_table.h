@@ -27,7 +27,6 @@ typedef struct {
 
 enum { TASK_CYCLES = 4096 }; /* the least work that repays handing a task to another thread */
 
-const KernelPlan *kernel_table_add(KernelTable *kernel_table, Node *group, const Domain *domain);
 const KernelPlan *kernel_table_find(const KernelTable *kernel_table, const Node *group);
 
 /* The input whose content an output starts from, as that of an update does; or else SIZE_MAX. */

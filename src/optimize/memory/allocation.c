@@ -2,10 +2,10 @@
 
 #include "ir/match.h"
 #include "ir/range.h"
-
-enum { SPARE_WORKSPACE_BYTES = 12 << 20 };
+#include "optimize/passes.h"
 
 enum {
+    SPARE_WORKSPACE_BYTES = 12 << 20,
     WORTH_SWAPPING = 512,            /* bytes */
     LARGEST_PLANNED_BOUND = 1 << 26, /* beyond which the JIT waits to see the real size */
 };
@@ -345,8 +345,8 @@ static void plan_loop(Planner *planner, const Node *node) {
     for (size_t i = 0; i < count; i++)
         homes[i] = place_carried(planner, node, node->inputs[i + 2]);
     note_uses(planner, body);
-    Allocation *trip = create_allocation(planner, node, size_constant(sizeof(int64_t)));
-    locate(planner, body->parameters[0], (Location){trip, {0}});
+    Allocation *iteration = create_allocation(planner, node, size_constant(sizeof(int64_t)));
+    locate(planner, body->parameters[0], (Location){iteration, {0}});
     for (size_t i = 0; i < count; i++) {
         places[i] = create_pointer(planner, node, homes[i]->bytes);
         locate(planner, body->parameters[i + 1], (Location){places[i], {0}});
@@ -425,15 +425,17 @@ static void plan_results(Planner *planner, Allocation *const *inputs) {
     move_results(planner, end, end->inputs, places, end->input_count);
 }
 
-void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *options) {
-    Arena *arena = plan->kernel_table.arena;
-    const Graph *graph = schedule->graph;
+void plan_memory(Optimizer *optimizer) {
+    Arena *arena = optimizer->arena;
+    MemoryPlan *plan = optimizer->memory;
+    Schedule *schedule = optimizer->schedule;
+    const Graph *graph = optimizer->graph;
     const Block *body = graph->body;
     Planner planner = {arena,
                        plan,
                        schedule,
                        graph,
-                       options,
+                       optimizer->options,
                        .starts = NEW_ARRAY(arena, size_t, graph->node_count),
                        .ends = NEW_ARRAY(arena, size_t, graph->node_count),
                        .last_uses = NEW_ARRAY(arena, size_t, graph->value_count)};
@@ -462,6 +464,6 @@ void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *opt
             allocation->slot = plan->slot_count++;
         }
     }
-    schedule->workspace_bytes =
-        pack_workspace(plan, graph, planned, options->ahead_of_time ? 0 : SPARE_WORKSPACE_BYTES);
+    schedule->workspace_bytes = pack_workspace(
+        plan, graph, planned, optimizer->options->ahead_of_time ? 0 : SPARE_WORKSPACE_BYTES);
 }

@@ -72,8 +72,6 @@ typedef struct MemoryPlan {
     size_t slot_count;
 } MemoryPlan;
 
-/* Fills in the plan, whose catalog is complete, and the schedule's constants and sizes. */
-void plan_memory(MemoryPlan *plan, Schedule *schedule, const CompileOptions *options);
 /* Gives workspace allocations their offsets, and returns the size of it all. That may be
  * `allowance` bytes larger than it need be, to keep threads out of each other's caches. */
 Size pack_workspace(MemoryPlan *plan, const Graph *graph, AllocationVector allocations,

@@ -1,67 +1,77 @@
-/* Rewrites the products of a graph into the contractions of symbols/tiles.def. Packing is written
- * as ordinary primitives: constant folding evaluates it for weights, and fusion compiles it for
- * operands that change. */
+/* The passes that turn matmuls and convolutions into the contractions of symbols/tiles.def. Packing
+ * is written as ordinary primitives: constant folding evaluates it for weights, and fusion compiles
+ * it for operands that change. */
+#include "optimize/passes.h"
+
 #include "ir/passes/passes.h"
+#include "ir/rewrite.h"
 #include "optimize/selection/rewriter.h"
-#include "optimize/tiling/contraction.h"
 
-static bool is_folded_later(Rewriter *rewriter, const Node *node) {
-    return node->output_count == 1 && is_constant(rewriter, node->outputs[0]);
+typedef struct {
+    Rewriter *rewriter;
+    Symbol op; /* SYMBOL_NONE stands for every operator */
+    SelectionRule *rule;
+} Application;
+
+/* A node that depends on constants alone will be folded, and needs no kernel. */
+static Value *apply_to_node(void *context, Node *node) {
+    const Application *application = context;
+    Rewriter *rewriter = application->rewriter;
+    if ((application->op != SYMBOL_NONE && node->op != application->op) ||
+        (node->output_count == 1 && is_constant(rewriter, node->outputs[0])))
+        return NULL;
+    rewriter->builder = builder_before(node);
+    return application->rule(rewriter, node);
 }
 
-/* SYMBOL_NONE stands for every operator. Returns how many nodes were replaced. */
-static size_t apply(Rewriter *rewriter, Block *block, Symbol op, Step *step) {
-    size_t count = 0;
-    for (Node *node = block->first, *next; node; node = next) {
-        for (size_t i = 0; i < node->block_count && !is_contraction(node); i++)
-            count += apply(rewriter, node->blocks[i], op, step);
-        rewriter->builder = builder_before(node);
-        bool applies = (op == SYMBOL_NONE || node->op == op) && !is_folded_later(rewriter, node);
-        Value *replacement = applies ? step(rewriter, node) : NULL;
-        next = node->next;
-        if (!replacement)
-            continue;
-        if (!replacement->name)
-            replacement->name = node->outputs[0]->name;
-        value_replace_uses(node->outputs[0], replacement);
-        node_destroy(node);
-        count++;
-    }
-    return count;
+static bool apply(Rewriter *rewriter, Symbol op, SelectionRule *rule) {
+    return rewrite_block(rewriter->graph->body, apply_to_node, &(Application){rewriter, op, rule});
 }
 
-static void tidy(Rewriter *rewriter) {
-    simplify(rewriter->graph);
-    eliminate_common_subexpressions(rewriter->graph);
-    eliminate_dead_code(rewriter->graph);
-    rewriter->constancy.facts = (Map){0};
+static Rewriter *create_rewriter(const Optimizer *optimizer) {
+    Rewriter rewriter = {.arena = optimizer->graph->arena,
+                         .graph = optimizer->graph,
+                         .target = optimizer->options->target,
+                         .strict = optimizer->options->strict,
+                         .constancy = {.arena = optimizer->scratch}};
+    return COPY_ARRAY(optimizer->scratch, Rewriter, &rewriter, 1);
 }
 
-void select_kernels(Graph *graph, const CompileOptions *options) {
-    Guard guard;
-    Rewriter rewriter = {.arena = graph->arena,
-                         .graph = graph,
-                         .target = options->target,
-                         .strict = options->strict,
-                         .constancy = {.arena = arena_create_guarded(&guard)}};
-    Block *body = graph->body;
-    if (apply(&rewriter, body, SYMBOL_NONE, multiply_dequantized))
-        tidy(&rewriter);
-    if (apply(&rewriter, body, PRIM_conv, lower_convolution)) {
-        if (apply(&rewriter, body, SYMBOL_NONE, keep_pixels_apart))
-            eliminate_dead_code(graph);
-        apply(&rewriter, body, SYMBOL_NONE, propagate_layout);
-        tidy(&rewriter);
-        if (apply(&rewriter, body, KERNEL_conv, join_expansion))
-            eliminate_dead_code(graph);
-        apply(&rewriter, body, KERNEL_conv, choose_convolution);
-        tidy(&rewriter);
-    }
-    if (apply(&rewriter, body, PRIM_matmul, share_right_operand))
-        tidy(&rewriter);
-    if (apply(&rewriter, body, PRIM_matmul, join_attention))
-        eliminate_dead_code(graph);
-    apply(&rewriter, body, PRIM_matmul, choose_matmul);
-    eliminate_dead_code(graph);
-    guard_release(&guard);
+void select_integer_kernels(Optimizer *optimizer) {
+    if (apply(create_rewriter(optimizer), SYMBOL_NONE, multiply_dequantized))
+        simplify(optimizer->graph);
+}
+
+void assign_layouts(Optimizer *optimizer) {
+    Rewriter *rewriter = create_rewriter(optimizer);
+    if (!apply(rewriter, PRIM_conv, lower_convolution))
+        return;
+    if (apply(rewriter, SYMBOL_NONE, unmerge_group_norm))
+        eliminate_dead_code(optimizer->graph);
+    apply(rewriter, SYMBOL_NONE, propagate_layout);
+    simplify(optimizer->graph);
+}
+
+void select_convolutions(Optimizer *optimizer) {
+    Rewriter *rewriter = create_rewriter(optimizer);
+    bool has_expansions = apply(rewriter, KERNEL_conv, match_expansion);
+    if (has_expansions)
+        eliminate_dead_code(optimizer->graph);
+    if (apply(rewriter, KERNEL_conv, choose_convolution) || has_expansions)
+        simplify(optimizer->graph);
+}
+
+void group_query_heads(Optimizer *optimizer) {
+    if (apply(create_rewriter(optimizer), PRIM_matmul, share_right_operand))
+        simplify(optimizer->graph);
+}
+
+void fuse_attention(Optimizer *optimizer) {
+    if (apply(create_rewriter(optimizer), PRIM_matmul, match_attention))
+        eliminate_dead_code(optimizer->graph);
+}
+
+void select_matmuls(Optimizer *optimizer) {
+    if (apply(create_rewriter(optimizer), PRIM_matmul, choose_matmul))
+        eliminate_dead_code(optimizer->graph);
 }

@@ -12,7 +12,7 @@ Size extent_of(const Value *value, int axis) {
     return value->type->sizes[axis < 0 ? axis + value->type->rank : axis];
 }
 
-Value *unstretched(Value *value) {
+Value *skip_broadcast(Value *value) {
     return match_op(value, PRIM_broadcast) ? value->node->inputs[0] : value;
 }
 
@@ -59,7 +59,25 @@ Value *build_panels(Rewriter *rewriter, Value *matrix, int width) {
                            last - 1);
 }
 
-Value *build_stored(Rewriter *rewriter, Value *x) {
+Value *build_materialized(Rewriter *rewriter, Value *x) {
     Symbol op = is_constant(rewriter, x) ? KERNEL_precomputed : KERNEL_materialize;
     return build_kernel_node(rewriter, op, &x, 1, x->type);
+}
+
+Value *with_value(Builder *builder, Symbol op, Value *a, Value *b) {
+    return build_binary(builder, op, a, build_broadcast(builder, b, type_shape(a->type)));
+}
+
+Value *with_number(Builder *builder, Symbol op, Value *a, double number) {
+    return build_binary(builder, op, a, build_filled(builder, a->type, number));
+}
+
+Value *build_sum_of_products(Builder *builder, Value *a, Value *b, uint32_t axes,
+                             const Type *result) {
+    Size sizes[MAX_RANK];
+    for (int axis = 0; axis < a->type->rank; axis++)
+        sizes[axis] = extent_of(is_unit(a, axis) ? b : a, axis);
+    a = build_broadcast(builder, a, (SizeList){sizes, a->type->rank});
+    Value *sums = build_reduce(builder, with_value(builder, PRIM_mul, a, b), axes, COMBINE_SUM);
+    return build_reshape(builder, sums, type_shape(result));
 }

@@ -1,10 +1,9 @@
-/* The steps of select_kernels, and what they share. */
+/* The rules that choose layouts and kernels, and what they share. */
 #pragma once
 
 #include "ir/builder.h"
-#include "ir/match.h"
 #include "optimize/fusion/index.h"
-#include "optimize/options.h"
+#include "optimize/tiling/contraction.h"
 #include "optimize/tiling/tile_shape.h"
 
 /* A list of sizes, written in place. */
@@ -17,33 +16,39 @@ typedef struct {
     bool strict;
     Constancy constancy;
     Map layouts;  /* the permutes that propagate_layout may move */
-    Map unmerged; /* for keep_pixels_apart: values in the shape of the image that they came from */
+    Map unmerged; /* for unmerge_group_norm: values in the shape of the image that they came from */
     Builder builder; /* just before the node that is being rewritten */
 } Rewriter;
 
-/* A step gives a value to replace the node's, or NULL. What it builds in vain is dead code. */
-typedef Value *Step(Rewriter *rewriter, Node *node);
+/* A rule gives a value to replace the node's, or NULL. What it builds in vain is dead code. */
+typedef Value *SelectionRule(Rewriter *rewriter, Node *node);
 
-Step multiply_dequantized;
-Step lower_convolution;
-Step keep_pixels_apart;
-Step propagate_layout;
-Step join_expansion;
-Step choose_convolution;
-Step share_right_operand;
-Step join_attention;
-Step choose_matmul;
+SelectionRule multiply_dequantized;
+SelectionRule lower_convolution;
+SelectionRule unmerge_group_norm;
+SelectionRule propagate_layout;
+SelectionRule match_expansion;
+SelectionRule choose_convolution;
+SelectionRule share_right_operand;
+SelectionRule match_attention;
+SelectionRule choose_matmul;
 
 bool is_constant(Rewriter *rewriter, Value *value);
 double estimate(const Rewriter *rewriter, Size size);
 /* An axis counted from the end if it is negative. */
 Size extent_of(const Value *value, int axis);
 /* The operand of the value's broadcast, or else the value. */
-Value *unstretched(Value *value);
+Value *skip_broadcast(Value *value);
 
 /* A node with one result, of the given type. */
 Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,
                          const Type *type);
+/* `a op b`, where `b` is broadcast to the shape of `a`, or is a number. */
+Value *with_value(Builder *builder, Symbol op, Value *a, Value *b);
+Value *with_number(Builder *builder, Symbol op, Value *a, double number);
+/* Broadcasts two values of one rank against each other, multiplies them, and sums over the axes. */
+Value *build_sum_of_products(Builder *builder, Value *a, Value *b, uint32_t axes,
+                             const Type *result);
 /* Reshapes `count` axes from `first` into others. */
 Value *build_regroup(Rewriter *rewriter, Value *x, int first, int count, SizeList sizes);
 /* Moves one axis to another place. */
@@ -53,12 +58,12 @@ Value *build_split_axis(Rewriter *rewriter, Value *x, int axis, int64_t length);
 /* From [.., depth, columns] to [.., panels, depth, width]. */
 Value *build_panels(Rewriter *rewriter, Value *matrix, int width);
 /* The value as a contiguous buffer: computed at compile time if it can be. */
-Value *build_stored(Rewriter *rewriter, Value *x);
+Value *build_materialized(Rewriter *rewriter, Value *x);
 /* Marks the permute as one that propagate_layout may move, unless it changes no order. */
 Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
 
 /* kernel::packed_matmul over weights that stay narrow, or over integer instructions; or NULL. */
-Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right);
+Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right);
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
 /* The product as a sum of elementwise products, which fuses. */
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
@@ -66,25 +71,23 @@ Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
  * `*contraction`, a kernel::direct_conv, its geometry. */
 Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
                          Value **contraction);
-const Type *product_type(Arena *arena, const Value *left, const Value *right);
+const Type *matmul_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
                            const Type *result, int encoding, int64_t run);
 
-/* The geometry of a kernel::conv. */
-Size geometry_of(const Node *conv, Symbol name, int axis);
+/* Of a kernel::conv. */
 bool is_pointwise(const Node *conv);
 /* True also if its groups have a few channels each, and keep their number. */
 bool is_depthwise(const Rewriter *rewriter, const Node *conv);
 /* Gives a new contraction the geometry of the kernel::conv. */
-Value *build_convolution_contraction(Rewriter *rewriter, Symbol op, const Node *conv,
-                                     Value *const *inputs, size_t input_count);
-/* The weights of a kernel::conv, packed for kernel::depthwise and for kernel::direct_conv. */
-Value *pack_depthwise(Rewriter *rewriter, Value *weights);
+Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
+                                Value *const *inputs, size_t input_count);
+/* The weights of a kernel::conv, in panels. kernel::depthwise takes them as one group. */
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
 /* The image of a kernel::conv, with its channels next to each other. */
 Value *build_dense_image(Rewriter *rewriter, Value *image);
-/* [channels], from the result of pack_filters for 3 x 3 taps: see gains.c. */
+/* [channels], from the result of pack_filters for 3 x 3 taps: see winograd_gains.c. */
 Value *build_channel_gains(Rewriter *rewriter, Value *packed);
 /* kernel::winograd for the kernel::conv, if that is possible and quicker; or else NULL. */
 Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv);

@@ -35,9 +35,8 @@ bool is_contraction(const Node *node) {
     return find_contraction(node) != NULL;
 }
 
-OperandForm contraction_operand_form(const Node *contraction, size_t input) {
-    return input < find_contraction(contraction)->strided_inputs ? OPERAND_STRIDED
-                                                                 : OPERAND_EVALUATED;
+bool contraction_reads_strided(const Node *contraction, size_t input) {
+    return input < find_contraction(contraction)->strided_inputs;
 }
 
 ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Target *target) {

@@ -1,4 +1,4 @@
-/* What the pipeline asks of the tile generator.
+/* The nodes that become tiled kernels, and what the other passes must know of them.
  *
  * A contraction is a node with a kernel of its own kind: a matmul, a convolution, or what layout
  * makes of them. Fusion wraps each in a kernel::group with the index maps of its operands and with
@@ -9,22 +9,18 @@
 
 #include "optimize/options.h"
 
-typedef enum {
-    OPERAND_BUFFER,    /* a contiguous buffer */
-    OPERAND_STRIDED,   /* a window on a buffer: see kernel_operand */
-    OPERAND_EVALUATED, /* any cheap expression (index maps, a pad, a cast): see kernel_evaluate */
-} OperandForm;
-
 typedef struct {
     Size flops;
     Size scratch_bytes; /* for each task */
-    bool is_serial;     /* the kernel does not share out its work */
 } ContractionCost;
 
-/* Rewrites matmuls and convolutions for the target. The graph is simplified before and after; then
- * constants are folded, and then it is fused. */
-void select_kernels(Graph *graph, const CompileOptions *options);
-
 bool is_contraction(const Node *node);
-OperandForm contraction_operand_form(const Node *contraction, size_t input);
+/* True if the kernel reads the input through strides on a buffer. Otherwise it evaluates it, so the
+ * input may be any cheap expression: index maps, a pad or a cast. */
+bool contraction_reads_strided(const Node *contraction, size_t input);
 ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Target *target);
+
+/* One axis of the taps, strides, dilations or padding of a convolution. */
+static inline Size geometry_of(const Node *conv, Symbol name, int axis) {
+    return node_sizes(conv, name).items[axis];
+}

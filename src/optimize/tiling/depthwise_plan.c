@@ -1,22 +1,19 @@
 #include "optimize/tiling/depthwise_plan.h"
 
-static int64_t geometry(const Node *contraction, Symbol name, int axis) {
-    return node_sizes(contraction, name).items[axis].constant;
-}
-
 DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target *target) {
     const Type *result = contraction->outputs[0]->type;
     Size width = result->sizes[2];
     DepthwiseLine line = {tile_shape(target, result->dtype, result->sizes[3]),
                           size_is_constant(width) ? (int)even_part(width.constant, MOST_PIXELS)
                                                   : MOST_PIXELS,
-                          geometry(contraction, ATTR_taps, 1),
-                          geometry(contraction, ATTR_strides, 1),
-                          geometry(contraction, ATTR_dilations, 1),
+                          geometry_of(contraction, ATTR_taps, 1).constant,
+                          geometry_of(contraction, ATTR_strides, 1).constant,
+                          geometry_of(contraction, ATTR_dilations, 1).constant,
                           (int)(result->sizes[3].constant / node_int(contraction, ATTR_groups))};
     DepthwisePlan plan = {.line = line, .expands = contraction->op == KERNEL_expand_depthwise};
-    plan.ring_lines =
-        (geometry(contraction, ATTR_taps, 0) - 1) * geometry(contraction, ATTR_dilations, 0) + 1;
+    plan.ring_lines = (geometry_of(contraction, ATTR_taps, 0).constant - 1) *
+                          geometry_of(contraction, ATTR_dilations, 0).constant +
+                      1;
     Size groups = size_ceildiv(arena, width, size_constant(line.pixels));
     Size computed = size_scale(arena, groups, line.pixels);
     Size padded =
@@ -32,9 +29,9 @@ DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target
 ContractionCost depthwise_cost(Arena *arena, const Node *contraction, const Target *target) {
     DepthwisePlan plan = plan_depthwise(arena, contraction, target);
     const Type *result = contraction->outputs[0]->type;
-    Size steps =
-        size_scale(arena, type_count(arena, result),
-                   geometry(contraction, ATTR_taps, 0) * plan.line.taps * plan.line.members);
+    Size steps = size_scale(arena, type_count(arena, result),
+                            geometry_of(contraction, ATTR_taps, 0).constant * plan.line.taps *
+                                plan.line.members);
     if (plan.expands)
         steps = size_add(
             arena, steps,

@@ -15,8 +15,8 @@ enum {
 };
 
 bool is_axis_padded(const Node *contraction, int axis) {
-    return !size_is(node_sizes(contraction, ATTR_low).items[axis], 0) ||
-           !size_is(node_sizes(contraction, ATTR_high).items[axis], 0);
+    return !size_is(geometry_of(contraction, ATTR_low, axis), 0) ||
+           !size_is(geometry_of(contraction, ATTR_high, axis), 0);
 }
 
 /* In steps of depth. */
@@ -32,7 +32,7 @@ bool line_is_one_run(Arena *arena, const Node *contraction) {
     int last = contraction->inputs[0]->type->rank - 3;
     int terms = encoding_info((Encoding)node_int(contraction, ATTR_encoding))->terms;
     return node_int(contraction, ATTR_groups) == 1 && !is_axis_padded(contraction, last) &&
-           size_is(node_sizes(contraction, ATTR_dilations).items[last], 1) &&
+           size_is(geometry_of(contraction, ATTR_dilations, last), 1) &&
            size_is(view_of(arena, contraction->inputs[0]).strides[last + 1],
                    group_channels(contraction) * terms);
 }

@@ -3,6 +3,7 @@
 
 #include "codegen/target.h"
 #include "ir/print.h"
+#include "optimize/optimize.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/ahead.h"
 
@@ -61,6 +62,14 @@ static bool has_few_weights(const irjit_module *module) {
     return module_weight_bytes(module) <= MOST_DUMPED_BYTES;
 }
 
+static void print_after_pass(Text *text, const Job *job, const CompileOptions *options,
+                             const char *name) {
+    size_t pass = find_pass(text->arena, name);
+    const Graph *graph = specialize_ahead(text->arena, &job->request).graph;
+    print_graph(text, graph_after_pass(text->arena, graph, options, pass),
+                (PrintOptions){.positions = true});
+}
+
 static void print_stage(Text *text, const Job *job, const CompileOptions *options) {
     static const char *const compiled[] = {
         [DUMP_FUSED] = "fused", [DUMP_LLVM] = "llvm", [DUMP_ASSEMBLY] = "asm"};
@@ -72,6 +81,8 @@ static void print_stage(Text *text, const Job *job, const CompileOptions *option
         stage++;
     if (stage < COUNT_OF(compiled))
         program_dump(text, specialize_ahead(text->arena, &job->request).graph, options, stage);
+    else if (!strncmp(job->stage, "after=", strlen("after=")))
+        print_after_pass(text, job, options, job->stage + strlen("after="));
     else if (!strcmp(job->stage, "primitives"))
         print_graph(text, specialize_ahead(text->arena, &job->request).graph,
                     (PrintOptions){.positions = true});
@@ -81,7 +92,8 @@ static void print_stage(Text *text, const Job *job, const CompileOptions *option
         print_graph_dot(text, source->graph, source->name);
     else
         fail(ERROR_INVALID,
-             "there is no stage '%s'; the stages are graph, dot, primitives, fused, llvm and asm",
+             "there is no stage '%s'; the stages are graph, dot, primitives, after=PASS, "
+             "fused, llvm and asm",
              job->stage);
 }
 

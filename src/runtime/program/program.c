@@ -1,5 +1,6 @@
 /* Compiles a graph into a program, and prepares what its runs need. */
 #include "ir/print.h"
+#include "optimize/optimize.h"
 #include "runtime/program/private.h"
 
 static Timings *create_timings(Arena *arena, const Schedule *schedule) {
@@ -10,7 +11,7 @@ static Timings *create_timings(Arena *arena, const Schedule *schedule) {
 }
 
 Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions *options) {
-    const Schedule *schedule = schedule_graph(arena, graph, &options->compile);
+    const Schedule *schedule = optimize(arena, graph, &options->compile);
     const void **constants = NEW_ARRAY(arena, const void *, schedule->constants.count);
     for (size_t i = 0; i < schedule->constants.count; i++)
         constants[i] = schedule->constants.items[i]->data;
@@ -37,7 +38,7 @@ Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions 
 void program_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
-    const Schedule *schedule = schedule_graph(scratch, graph, options);
+    const Schedule *schedule = optimize(scratch, graph, options);
     if (stage == DUMP_FUSED)
         print_graph(text, schedule->graph, (PrintOptions){.positions = true});
     else if (stage == DUMP_LLVM)

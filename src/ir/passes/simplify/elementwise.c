@@ -5,7 +5,7 @@
 #include "ir/passes/simplify/rules.h"
 #include "support/memory.h"
 
-typedef enum { ANY_DTYPE, ONLY_INTEGERS, ONLY_BOOL } Domain;
+typedef enum { ANY_DTYPE, ONLY_INTEGERS, ONLY_BOOL } DTypes;
 typedef enum { GIVES_X, GIVES_NUMBER, GIVES_NEGATION, GIVES_SQUARE } Outcome;
 
 /* What `x op number` gives. */
@@ -13,7 +13,7 @@ static const struct {
     Symbol op;
     bool commutes;
     double number;
-    Domain domain;
+    DTypes dtypes;
     Outcome outcome;
 } identities[] = {
     {PRIM_add, true, -0.0, ANY_DTYPE, GIVES_X},
@@ -37,15 +37,15 @@ static const struct {
     {PRIM_eq, true, 1.0, ONLY_BOOL, GIVES_X},
 };
 
-static bool in_domain(Domain domain, DType dtype) {
-    return domain == ANY_DTYPE ||
-           (domain == ONLY_BOOL ? dtype == DTYPE_BOOL : dtype_is_integer(dtype));
+static bool is_among(DTypes dtypes, DType dtype) {
+    return dtypes == ANY_DTYPE ||
+           (dtypes == ONLY_BOOL ? dtype == DTYPE_BOOL : dtype_is_integer(dtype));
 }
 
 static Value *apply_identity(Builder *builder, Symbol op, Value *x, Value *number, bool swapped) {
     for (size_t i = 0; i < COUNT_OF(identities); i++) {
         if (identities[i].op != op || (swapped && !identities[i].commutes) ||
-            !in_domain(identities[i].domain, x->type->dtype) ||
+            !is_among(identities[i].dtypes, x->type->dtype) ||
             !is_filled_with(number, identities[i].number))
             continue;
         switch (identities[i].outcome) {
@@ -183,8 +183,7 @@ static Value *move_before_broadcast(Builder *builder, const Node *node) {
         return NULL;
     for (size_t i = 0; i < node->input_count; i++)
         operands[i] = build_broadcast(builder, operands[i], shape);
-    Value *small = build_primitive(builder, node->op, operands, node->input_count, node->attributes,
-                                   node->attribute_count);
+    Value *small = build_like(builder, node, operands);
     return build_broadcast(builder, small, type_shape(type));
 }
 

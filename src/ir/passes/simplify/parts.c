@@ -149,10 +149,6 @@ Value *simplify_slice(Builder *builder, Node *node) {
     return op < BUILTIN_SYMBOL_COUNT && rules[op] ? rules[op](builder, x->node, part) : NULL;
 }
 
-static bool has_one_use(const Value *value) {
-    return value->uses && !value->uses->next;
-}
-
 /* One slice for two, if the second continues the first along the axis. */
 static Value *join_slices(Builder *builder, const Value *a, const Value *b, int axis) {
     if (!match_op(a, PRIM_slice) || !match_op(b, PRIM_slice) ||

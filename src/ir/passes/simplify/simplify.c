@@ -1,8 +1,8 @@
-/* Sweeps the graph forwards, applying the rule of each node. What a rule builds is swept next, and
- * what it leaves unused goes at once, so that rules can ask whether a value has one use. */
+/* Applies the rule of each node, and folds small constants, until little changes any more. */
 #include "ir/match.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/simplify/rules.h"
+#include "ir/rewrite.h"
 #include "ir/run.h"
 
 enum { MOST_ROUNDS = 4, MOST_FOLDED_ELEMENTS = 64, MOST_FOLDED_INPUTS = MAX_RANK + 2 };
@@ -25,10 +25,6 @@ static bool is_small(const Type *type) {
     return count <= MOST_FOLDED_ELEMENTS;
 }
 
-static void note_symbolic(void *context, Size size) {
-    *(bool *)context |= !size_is_constant(size);
-}
-
 static void evaluate_folding(void *context) {
     Folding *folding = context;
     Guard guard;
@@ -39,16 +35,9 @@ static void evaluate_folding(void *context) {
 }
 
 /* Broadcasts and iotas stay, since they say more than their elements do. */
-static bool may_fold(const Node *node) {
-    const Primitive *primitive = primitive_find(node->op);
-    if (!primitive || primitive->group == CLASS_CONTROL || primitive->group == CLASS_MARKER ||
-        node->op == PRIM_broadcast || node->input_count > MOST_FOLDED_INPUTS)
-        return false;
-    return primitive->group != CLASS_SOURCE || node->op == PRIM_size_value;
-}
-
 static Value *fold_small(Builder *builder, const Node *node) {
-    if (!may_fold(node))
+    if (node->op == PRIM_constant || node->op == PRIM_broadcast || node->op == PRIM_iota ||
+        node->input_count > MOST_FOLDED_INPUTS)
         return NULL;
     Folding folding = {.node = node};
     for (size_t i = 0; i < node->input_count; i++) {
@@ -56,9 +45,7 @@ static Value *fold_small(Builder *builder, const Node *node) {
             return NULL;
         folding.inputs[i] = node_tensor(node->inputs[i]->node, ATTR_value);
     }
-    bool is_symbolic = false;
-    node_visit_sizes(node, note_symbolic, &is_symbolic);
-    if (is_symbolic || !is_small(node->outputs[0]->type))
+    if (!is_foldable(node) || !is_small(node->outputs[0]->type))
         return NULL;
     /* Behind a check that fails, a node need not be valid. */
     Error *error = attempt(evaluate_folding, &folding);
@@ -71,7 +58,8 @@ static Value *fold_small(Builder *builder, const Node *node) {
     return build_constant(builder, tensor_give(builder_arena(builder), folding.result));
 }
 
-static Value *rewrite(Node *node) {
+/* `context` is a bool, which is set if a control node changes in place. */
+static Value *simplify_node(void *context, Node *node) {
     static Rule *const rules[BUILTIN_SYMBOL_COUNT] = {
         [PRIM_reshape] = simplify_reshape,
         [PRIM_permute] = simplify_permute,
@@ -84,6 +72,11 @@ static Value *rewrite(Node *node) {
         [PRIM_update_slice] = simplify_update_slice,
         [PRIM_reduce] = simplify_reduce,
     };
+    if (primitive_is(node->op, CLASS_CONTROL)) {
+        while (node->block && simplify_control(node))
+            *(bool *)context = true;
+        return NULL;
+    }
     Builder builder = builder_before(node);
     Value *folded = fold_small(&builder, node);
     if (folded || !primitive_find(node->op))
@@ -93,68 +86,17 @@ static Value *rewrite(Node *node) {
     return rules[node->op] ? rules[node->op](&builder, node) : NULL;
 }
 
-typedef struct {
-    Arena *arena;
-    NodeVector unused;
-    bool changed;
-} Sweep;
-
-/* Destroys the node and all that only it used. Returns `next`, or what follows it if it goes. */
-static Node *remove_unused(Sweep *sweep, Node *first, Node *next) {
-    PUSH(sweep->arena, sweep->unused, first);
-    while (sweep->unused.count > 0) {
-        Node *node = sweep->unused.items[--sweep->unused.count];
-        if (node == next)
-            next = node->next;
-        while (node->input_count > 0) {
-            Node *source = node->inputs[node->input_count - 1]->node;
-            node_remove_input(node, node->input_count - 1);
-            if (source && source->block_count == 0 && !node_has_uses(source))
-                PUSH(sweep->arena, sweep->unused, source);
-        }
-        node_destroy(node);
-    }
-    return next;
-}
-
-static Node *node_after(const Block *block, const Node *previous) {
-    return previous ? previous->next : block->first;
-}
-
-static void sweep_block(Sweep *sweep, Block *block) {
-    for (Node *node = block->first; node;) {
-        const Node *previous = node->previous;
-        if (primitive_is(node->op, CLASS_CONTROL)) {
-            if (simplify_control(node)) {
-                sweep->changed = true;
-                node = node_after(block, previous);
-                continue;
-            }
-            for (size_t i = 0; i < node->block_count; i++)
-                sweep_block(sweep, node->blocks[i]);
-            node = node->next;
-            continue;
-        }
-        Value *replacement = rewrite(node);
-        if (!replacement) {
-            node = node->next;
-            continue;
-        }
-        sweep->changed = true;
-        value_replace_uses(node->outputs[0], replacement);
-        node = remove_unused(sweep, node, node_after(block, previous));
-    }
-}
-
 void simplify(Graph *graph) {
     Guard guard;
-    Sweep sweep = {.arena = arena_create_guarded(&guard), .changed = true};
-    eliminate_dead_code(graph);
-    for (int round = 0; round < MOST_ROUNDS && sweep.changed; round++) {
-        sweep.changed = false;
-        eliminate_common_subexpressions(graph);
-        sweep_block(&sweep, graph->body);
+    Arena *scratch = arena_create_guarded(&guard);
+    for (int round = 0; round <= MOST_ROUNDS; round++) {
         eliminate_dead_code(graph);
+        eliminate_common_subexpressions(graph);
+        bool changed_control = false;
+        if (round < MOST_ROUNDS &&
+            !rewrite_block_greedily(scratch, graph->body, simplify_node, &changed_control) &&
+            !changed_control)
+            break;
     }
     guard_release(&guard);
 }

@@ -3,10 +3,6 @@
 #include "ir/match.h"
 #include "ir/passes/simplify/rules.h"
 
-static bool is_unit(const Value *value, int axis) {
-    return size_is(value->type->sizes[axis], 1);
-}
-
 /* Whether the two differ only in axes of size 1. If so, `sources` gets the axis of `from` that
  * each axis of `to` is, or -1 for one of size 1. */
 static bool match_axes(const Value *from, const Value *to, int *sources) {
@@ -83,24 +79,6 @@ Value *simplify_reshape(Builder *builder, Node *node) {
     return match_axes(x, node->outputs[0], sources) ? move_iota(builder, node, sources) : NULL;
 }
 
-static void read_axes(const Node *permute, int *axes) {
-    SizeList list = node_sizes(permute, ATTR_axes);
-    for (size_t i = 0; i < list.count; i++)
-        axes[i] = (int)list.items[i].constant;
-}
-
-static bool moves_only_units(const Value *x, const int *axes) {
-    int latest = -1;
-    for (int i = 0; i < x->type->rank; i++) {
-        if (is_unit(x, axes[i]))
-            continue;
-        if (axes[i] < latest)
-            return false;
-        latest = axes[i];
-    }
-    return true;
-}
-
 /* Two permutes with only a change of unit axes between them become neighbours. */
 static Value *permute_before_reshape(Builder *builder, const Node *node, const int *axes) {
     const Node *reshape = match_op(node->inputs[0], PRIM_reshape);
@@ -135,16 +113,16 @@ static bool swaps_last_axes(const Node *permute) {
 
 /* (a' b)' is b' a, which has one transpose fewer. This is the gradient of a linear layer's weight.
  */
-static Value *transpose_product(Builder *builder, const Node *node, const int *axes) {
-    const Value *product = node->inputs[0];
-    if (!match_op(product, PRIM_matmul) || product->uses->next || !swaps_last_axes(node) ||
-        product->node->block != node->block)
+static Value *transpose_matmul(Builder *builder, const Node *node, const int *axes) {
+    const Value *matmul = node->inputs[0];
+    if (!match_op(matmul, PRIM_matmul) || !has_one_use(matmul) || !swaps_last_axes(node) ||
+        matmul->node->block != node->block)
         return NULL;
-    const Node *left = match_op(product->node->inputs[0], PRIM_permute);
+    const Node *left = match_op(matmul->node->inputs[0], PRIM_permute);
     if (!left || !swaps_last_axes(left))
         return NULL;
-    return build_binary(builder, PRIM_matmul,
-                        build_permute(builder, product->node->inputs[1], axes), left->inputs[0]);
+    return build_binary(builder, PRIM_matmul, build_permute(builder, matmul->node->inputs[1], axes),
+                        left->inputs[0]);
 }
 
 Value *simplify_permute(Builder *builder, Node *node) {
@@ -164,7 +142,7 @@ Value *simplify_permute(Builder *builder, Node *node) {
     if (match_op(x, PRIM_broadcast))
         return build_broadcast(builder, build_permute(builder, x->node->inputs[0], axes), shape);
     if (match_op(x, PRIM_matmul))
-        return transpose_product(builder, node, axes);
+        return transpose_matmul(builder, node, axes);
     Value *iota = move_iota(builder, node, axes);
     return iota ? iota : permute_before_reshape(builder, node, axes);
 }

@@ -22,11 +22,6 @@ typedef struct {
     Node *contraction;
 } Chain;
 
-static bool is_reduction_of_rows(const Node *node) {
-    SizeList axes = node_sizes(node, ATTR_axes);
-    return axes.count == 1 && size_is(axes.items[0], node->inputs[0]->type->rank - 1);
-}
-
 static Size row_count(Arena *arena, const Value *value) {
     return size_product(arena, value->type->sizes, value->type->rank - 1);
 }
@@ -34,7 +29,7 @@ static Size row_count(Arena *arena, const Value *value) {
 /* Whether each row of the result comes from the same row of the operand. */
 static bool keeps_rows(const Chain *chain, const Node *node) {
     if (node->op == PRIM_reduce)
-        return is_reduction_of_rows(node);
+        return reduces_only(node, node->inputs[0]->type->rank - 1);
     if (node->op != PRIM_reshape && node->op != PRIM_broadcast)
         return false;
     Arena *arena = chain->rewriter->arena;
@@ -113,8 +108,7 @@ static Value *copy_member(Chain *chain, const Node *node) {
         return build_reduce(&builder, inputs[0], 1U << (inputs[0]->type->rank - 1),
                             (Combine)node_int(node, ATTR_combine));
     default:
-        return build_primitive(&builder, node->op, inputs, node->input_count, node->attributes,
-                               node->attribute_count);
+        return build_like(&builder, node, inputs);
     }
 }
 
@@ -159,7 +153,7 @@ static bool is_worth_attending(Rewriter *rewriter, const Node *first, const Node
            estimate(rewriter, extent_of(second->outputs[0], -1)) <= LARGEST_HEAD;
 }
 
-Value *join_attention(Rewriter *rewriter, Node *node) {
+Value *match_attention(Rewriter *rewriter, Node *node) {
     Chain chain = {.rewriter = rewriter, .sink = node, .allows_rows = true};
     if (!find_chain(&chain, PRIM_matmul) || chain.reduction_count == 0 ||
         !is_worth_attending(rewriter, chain.source->node, node))
@@ -185,7 +179,7 @@ static bool is_worth_expanding(Rewriter *rewriter, const Node *pointwise) {
            estimate(rewriter, extent_of(widened, 2)) >= SHORTEST_LINE;
 }
 
-Value *join_expansion(Rewriter *rewriter, Node *node) {
+Value *match_expansion(Rewriter *rewriter, Node *node) {
     Chain chain = {.rewriter = rewriter, .sink = node};
     if (!is_depthwise(rewriter, node) || !find_chain(&chain, KERNEL_conv))
         return NULL;
@@ -194,10 +188,9 @@ Value *join_expansion(Rewriter *rewriter, Node *node) {
         !is_worth_expanding(rewriter, pointwise))
         return NULL;
     Value *inputs[] = {build_dense_image(rewriter, pointwise->inputs[0]),
-                       pack_depthwise(rewriter, node->inputs[1]),
+                       pack_filters(rewriter, node->inputs[1], 1),
                        pack_filters(rewriter, pointwise->inputs[1], 1)};
-    Value *result =
-        build_convolution_contraction(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
+    Value *result = build_convolution_kernel(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
     outline_chain(&chain, result->node);
     return result;
 }

@@ -236,25 +236,18 @@ static bool is_better_along_lines(Rewriter *rewriter, const Node *node) {
 /* A sum over [batch, groups, outputs of a group, inputs of a group, pixels.., taps..]. */
 static Value *convolve_along_lines(Rewriter *rewriter, const Convolution *conv,
                                    const Type *result) {
-    Builder *builder = &rewriter->builder;
     Size one = size_constant(1);
     Size groups = size_constant(conv->groups);
     Size outputs = size_floordiv(rewriter->arena, extent_of(conv->weights, 0), groups);
     Value *padded = pad_image(rewriter, conv->image, conv->low, conv->high);
-    Value *x = build_stored(rewriter, build_move_axis(rewriter, padded, conv->rank + 1, 1));
+    Value *x = build_materialized(rewriter, build_move_axis(rewriter, padded, conv->rank + 1, 1));
     x = build_regroup(rewriter, x, 1, 1, SHAPE(groups, one, extent_of(conv->weights, 1)));
     x = slide_taps(rewriter, conv, x, 4);
     Value *weights = build_regroup(rewriter, conv->weights, 2, 0,
                                    (SizeList){(Size[]){one, one, one}, conv->rank});
     weights = build_regroup(rewriter, weights, 0, 1, SHAPE(one, groups, outputs));
-    Size *sizes = COPY_ARRAY(rewriter->arena, Size, x->type->sizes, x->type->rank);
-    sizes[2] = outputs;
-    SizeList shape = {sizes, x->type->rank};
-    Value *terms = build_binary(builder, PRIM_mul, build_broadcast(builder, x, shape),
-                                build_broadcast(builder, weights, shape));
     uint32_t taps = ((1U << conv->rank) - 1) << (conv->rank + 4);
-    return build_reshape(builder, build_reduce(builder, terms, taps | 1U << 3, COMBINE_SUM),
-                         type_shape(result));
+    return build_sum_of_products(&rewriter->builder, x, weights, taps | 1U << 3, result);
 }
 
 Value *lower_convolution(Rewriter *rewriter, Node *node) {
@@ -274,10 +267,6 @@ Value *lower_convolution(Rewriter *rewriter, Node *node) {
     result = build_reshape(&rewriter->builder, result, type_shape(type));
     int axes[] = {0, conv.rank + 1, 1, 2, 3};
     return build_layout(rewriter, result, axes);
-}
-
-Size geometry_of(const Node *conv, Symbol name, int axis) {
-    return node_sizes(conv, name).items[axis];
 }
 
 static bool is_everywhere(const Node *conv, Symbol name, int64_t value) {
@@ -319,25 +308,18 @@ bool is_depthwise(const Rewriter *rewriter, const Node *conv) {
     return true;
 }
 
-Value *build_convolution_contraction(Rewriter *rewriter, Symbol op, const Node *conv,
-                                     Value *const *inputs, size_t input_count) {
+Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
+                                Value *const *inputs, size_t input_count) {
     Value *result = build_kernel_node(rewriter, op, inputs, input_count, conv->outputs[0]->type);
     for (size_t i = 0; i < conv->attribute_count; i++)
         node_set(result->node, conv->attributes[i]);
     return result;
 }
 
-static Value *store_panels(Rewriter *rewriter, Value *matrix) {
-    TileShape shape = tile_shape(rewriter->target, matrix->type->dtype, extent_of(matrix, -1));
-    return build_stored(rewriter, build_panels(rewriter, matrix, shape.width));
-}
-
-Value *pack_depthwise(Rewriter *rewriter, Value *weights) {
-    return store_panels(rewriter, build_filters(rewriter, weights, 1));
-}
-
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
-    return store_panels(rewriter, build_filters(rewriter, weights, groups));
+    Value *filters = build_filters(rewriter, weights, groups);
+    TileShape shape = tile_shape(rewriter->target, filters->type->dtype, extent_of(filters, -1));
+    return build_materialized(rewriter, build_panels(rewriter, filters, shape.width));
 }
 
 static bool has_dense_channels(Arena *arena, Value *image) {
@@ -346,7 +328,7 @@ static bool has_dense_channels(Arena *arena, Value *image) {
 }
 
 Value *build_dense_image(Rewriter *rewriter, Value *image) {
-    return has_dense_channels(rewriter->arena, image) ? image : build_stored(rewriter, image);
+    return has_dense_channels(rewriter->arena, image) ? image : build_materialized(rewriter, image);
 }
 
 static Value *convolve_pointwise(Rewriter *rewriter, const Node *conv) {
@@ -374,10 +356,10 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
             low[i + 1] = geometry_of(conv, ATTR_low, (int)i);
             high[i + 1] = geometry_of(conv, ATTR_high, (int)i);
         }
-        image = build_stored(rewriter, pad_image(rewriter, image, low, high));
+        image = build_materialized(rewriter, pad_image(rewriter, image, low, high));
     }
     Value *inputs[] = {image, pack_filters(rewriter, conv->inputs[1], node_int(conv, ATTR_groups))};
-    Value *result = build_convolution_contraction(rewriter, KERNEL_direct_conv, conv, inputs, 2);
+    Value *result = build_convolution_kernel(rewriter, KERNEL_direct_conv, conv, inputs, 2);
     node_set(result->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
     if (copies) {
         Size none[MAX_RANK] = {0};
@@ -392,8 +374,8 @@ Value *choose_convolution(Rewriter *rewriter, Node *node) {
         return convolve_pointwise(rewriter, node);
     if (is_depthwise(rewriter, node)) {
         Value *inputs[] = {build_dense_image(rewriter, node->inputs[0]),
-                           pack_depthwise(rewriter, node->inputs[1])};
-        return build_convolution_contraction(rewriter, KERNEL_depthwise, node, inputs, 2);
+                           pack_filters(rewriter, node->inputs[1], 1)};
+        return build_convolution_kernel(rewriter, KERNEL_depthwise, node, inputs, 2);
     }
     Value *result = convolve_by_winograd(rewriter, node);
     return result ? result : convolve_directly(rewriter, node);

@@ -22,12 +22,10 @@ static Value *without_factor(Rewriter *rewriter, Value *operand, Value **factor)
         return operand;
     if (is_view_operator(node->op)) {
         Value *inner = without_factor(rewriter, node->inputs[0], factor);
-        return inner == node->inputs[0] ? operand
-                                        : build_primitive(builder, node->op, &inner, 1,
-                                                          node->attributes, node->attribute_count);
+        return inner == node->inputs[0] ? operand : build_like(builder, node, &inner);
     }
     for (size_t side = 0; node->op == PRIM_mul && side < 2; side++) {
-        Value *number = unstretched(node->inputs[side]);
+        Value *number = skip_broadcast(node->inputs[side]);
         if (!is_mild_factor(number) || !size_is(type_count(rewriter->arena, number->type), 1))
             continue;
         *factor = build_reshape(builder, number, (SizeList){0});
@@ -87,8 +85,7 @@ Value *share_right_operand(Rewriter *rewriter, Node *node) {
     if (estimate(rewriter, extent_of(left, -2)) <= estimate(rewriter, extent_of(right, -1)))
         right = without_factor(rewriter, right, &factor);
     if (factor)
-        left = build_binary(builder, PRIM_mul, left,
-                            build_broadcast(builder, factor, type_shape(left->type)));
+        left = with_value(builder, PRIM_mul, left, factor);
     if (!stack_heads(rewriter, &left, &right) && !factor)
         return NULL;
     return build_reshape(builder, build_binary(builder, PRIM_matmul, left, right),

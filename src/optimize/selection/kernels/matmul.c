@@ -21,7 +21,7 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
     Value *inputs[] = {left, packed, scales};
     size_t count = scales ? 3 : 2;
     for (size_t i = 1; i < count; i++)
-        inputs[i] = build_broadcast(&rewriter->builder, build_stored(rewriter, inputs[i]),
+        inputs[i] = build_broadcast(&rewriter->builder, build_materialized(rewriter, inputs[i]),
                                     with_batch(rewriter->arena, left, inputs[i]));
     Value *product = build_kernel_node(rewriter, KERNEL_packed_matmul, inputs, count, result);
     node_set(product->node, attribute_int(ATTR_encoding, encoding));
@@ -29,36 +29,26 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
     return product;
 }
 
-static bool is_at_most(Size size, int64_t limit) {
-    return size_is_constant(size) && size.constant <= limit;
-}
-
 /* Such a product fills no tile, and as loops it fuses with its neighbours. */
 static bool is_better_as_loops(const Value *left, const Value *right) {
     Size depth = extent_of(left, -1);
     Size columns = extent_of(right, -1);
-    return is_at_most(depth, UNROLLED_DEPTH) || is_at_most(columns, FEW_COLUMNS) ||
-           (is_at_most(depth, SMALL_SIDE) && is_at_most(columns, SMALL_SIDE));
+    return is_constant_at_most(depth, UNROLLED_DEPTH) ||
+           is_constant_at_most(columns, FEW_COLUMNS) ||
+           (is_constant_at_most(depth, SMALL_SIDE) && is_constant_at_most(columns, SMALL_SIDE));
 }
 
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
-    Builder *builder = &rewriter->builder;
-    const Type *type = product_type(rewriter->arena, left, right);
+    const Type *type = matmul_type(rewriter->arena, left, right);
     SizeList unit = SHAPE(size_constant(1));
     left = build_regroup(rewriter, left, type->rank, 0, unit);
     right = build_regroup(rewriter, right, type->rank - 2, 0, unit);
-    Size *sizes = COPY_ARRAY(rewriter->arena, Size, left->type->sizes, type->rank + 1);
-    sizes[type->rank] = extent_of(right, -1);
-    SizeList shape = {sizes, type->rank + 1};
-    Value *terms = build_binary(builder, PRIM_mul, build_broadcast(builder, left, shape),
-                                build_broadcast(builder, right, shape));
-    Value *sums = build_reduce(builder, terms, 1U << (type->rank - 1), COMBINE_SUM);
-    return build_reshape(builder, sums, type_shape(type));
+    return build_sum_of_products(&rewriter->builder, left, right, 1U << (type->rank - 1), type);
 }
 
 /* The right operand, with size 1 along the batch axes over which it repeats. */
 static Value *without_repeats(Rewriter *rewriter, Value *right) {
-    Value *matrices = unstretched(right);
+    Value *matrices = skip_broadcast(right);
     Size *sizes = COPY_ARRAY(rewriter->arena, Size, matrices->type->sizes, right->type->rank);
     for (int axis = right->type->rank - 2; axis < right->type->rank; axis++)
         sizes[axis] = extent_of(right, axis);
@@ -71,14 +61,14 @@ static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
         return NULL;
     DType dtype = right->type->dtype;
     Value *product = dtype == DTYPE_I32   ? multiply_integers(rewriter, left, right)
-                     : dtype == DTYPE_F32 ? multiply_narrow(rewriter, left, right)
+                     : dtype == DTYPE_F32 ? multiply_low_precision(rewriter, left, right)
                                           : NULL;
     /* One column is as dense along the depth as it can be. */
     if (product || size_is(extent_of(right, -1), 1))
         return product;
     TileShape shape = tile_shape(rewriter->target, dtype, extent_of(right, -1));
     return build_packed_matmul(rewriter, left, build_panels(rewriter, right, shape.width), NULL,
-                               product_type(rewriter->arena, left, right), ENCODING_PLAIN, 0);
+                               matmul_type(rewriter->arena, left, right), ENCODING_PLAIN, 0);
 }
 
 /* Tiles have sums of 32 or 64 bits. Narrower integers wrap to the same low bits. */
@@ -92,7 +82,7 @@ static Value *multiply_widened(Rewriter *rewriter, const Node *node) {
     return build_cast(builder, product, node->outputs[0]->type->dtype);
 }
 
-const Type *product_type(Arena *arena, const Value *left, const Value *right) {
+const Type *matmul_type(Arena *arena, const Value *left, const Value *right) {
     Size *sizes = COPY_ARRAY(arena, Size, left->type->sizes, left->type->rank);
     sizes[left->type->rank - 1] = extent_of(right, -1);
     return type_tensor(arena, right->type->dtype, left->type->rank, sizes);
@@ -142,8 +132,8 @@ static Value *multiply_by_lines(Rewriter *rewriter, const Node *node) {
     if (view.base == view_of(rewriter->arena, node->inputs[1]).base ||
         !size_is(view.strides[inputs[1]->type->rank - 1], 1))
         return NULL;
-    return build_stored(rewriter, build_kernel_node(rewriter, KERNEL_lined_matmul, inputs, 2,
-                                                    node->outputs[0]->type));
+    return build_materialized(rewriter, build_kernel_node(rewriter, KERNEL_lined_matmul, inputs, 2,
+                                                          node->outputs[0]->type));
 }
 
 Value *choose_matmul(Rewriter *rewriter, Node *node) {

@@ -102,9 +102,9 @@ static Value *transform_weights(Rewriter *rewriter, Value *packed, const int *pa
     transform = build_broadcast(builder, transform, SHAPE(panels, extent_of(transform, 0), taps));
     packed = build_reshape(builder, packed, SHAPE(panels, taps, rest));
     /* As loops, it writes one stream. A tile's rows would lie a large power of two apart. */
-    return build_stored(rewriter, is_constant(rewriter, packed)
-                                      ? build_binary(builder, PRIM_matmul, transform, packed)
-                                      : multiply_by_loops(rewriter, transform, packed));
+    return build_materialized(rewriter, is_constant(rewriter, packed)
+                                            ? build_binary(builder, PRIM_matmul, transform, packed)
+                                            : multiply_by_loops(rewriter, transform, packed));
 }
 
 Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
@@ -141,7 +141,7 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
                        transform_weights(rewriter, packed, best), filters,
                        build_channel_gains(rewriter, packed)};
     Value *contraction =
-        build_convolution_contraction(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
+        build_convolution_kernel(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
     node_set(contraction->node,
              attribute_sizes(ATTR_shape, SHAPE(size_constant(best[0]), size_constant(best[1]))));
     if (filters == packed)

@@ -28,15 +28,6 @@ typedef struct {
     Value *is_live;      /* the filter is not zero, nor so near it that its transform underflows */
 } Profile;
 
-/* `b` is broadcast to the shape of `a`. */
-static Value *with_value(Builder *builder, Symbol op, Value *a, Value *b) {
-    return build_binary(builder, op, a, build_broadcast(builder, b, type_shape(a->type)));
-}
-
-static Value *with_number(Builder *builder, Symbol op, Value *a, double number) {
-    return build_binary(builder, op, a, build_filled(builder, a->type, number));
-}
-
 static Value *largest_over(Builder *builder, Value *x, uint32_t axes) {
     return build_reduce(builder, x, axes, COMBINE_MAX);
 }
@@ -128,5 +119,5 @@ Value *build_channel_gains(Rewriter *rewriter, Value *packed) {
     scale = build_select(builder, is_unsuited(&profile), build_filled(builder, scale->type, NAN),
                          scale);
     Value *gains = with_value(builder, PRIM_mul, responses_of(&profile), scale);
-    return build_stored(rewriter, build_reshape(builder, gains, SHAPE(extent_of(gains, 2))));
+    return build_materialized(rewriter, build_reshape(builder, gains, SHAPE(extent_of(gains, 2))));
 }

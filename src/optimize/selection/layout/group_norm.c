@@ -4,15 +4,10 @@
  * left of the first form is dead code. */
 #include "optimize/selection/rewriter.h"
 
-enum { LONGEST_SEARCH = 64 };
+enum { LONGEST_SEARCH = 64, REST_AXIS = 2 };
 
 static Value *unmerged(const Rewriter *rewriter, const Value *value) {
     return map_get(&rewriter->unmerged, value);
-}
-
-static bool is_reduction_of_rest(const Node *node) {
-    return node->op == PRIM_reduce && node_sizes(node, ATTR_axes).count == 1 &&
-           size_is(node_sizes(node, ATTR_axes).items[0], 2);
 }
 
 static bool follows_convolution(const Rewriter *rewriter, const Value *value, int *budget) {
@@ -40,7 +35,7 @@ static bool starts_normalization(const Rewriter *rewriter, const Node *reshape) 
         groups.constant < 1 || channels.constant % groups.constant != 0)
         return false;
     for (const Use *use = to->uses; use; use = use->next) {
-        if (is_reduction_of_rest(use->user))
+        if (reduces_only(use->user, REST_AXIS))
             return follows_convolution(rewriter, from, &(int){LONGEST_SEARCH});
     }
     return false;
@@ -54,7 +49,7 @@ static SizeList grouped_shape(Rewriter *rewriter, const Value *merged, const Val
 }
 
 static bool is_one_for_each_group(Value *value) {
-    return size_is(extent_of(unstretched(value), 2), 1);
+    return size_is(extent_of(skip_broadcast(value), 2), 1);
 }
 
 static Value *spread_over_image(Rewriter *rewriter, Value *value, const Value *image) {
@@ -63,9 +58,9 @@ static Value *spread_over_image(Rewriter *rewriter, Value *value, const Value *i
     for (int axis = 0; axis < image->type->rank; axis++)
         sizes[axis] = axis < 2 ? extent_of(image, axis) : size_constant(1);
     Value *each =
-        build_broadcast(builder, unstretched(value), grouped_shape(rewriter, value, image));
+        build_broadcast(builder, skip_broadcast(value), grouped_shape(rewriter, value, image));
     each = build_reshape(builder, each, (SizeList){sizes, image->type->rank});
-    return build_broadcast(builder, build_stored(rewriter, each), type_shape(image->type));
+    return build_broadcast(builder, build_materialized(rewriter, each), type_shape(image->type));
 }
 
 static Value *repeat_on_image(Rewriter *rewriter, const Node *node, const Value *image) {
@@ -78,8 +73,7 @@ static Value *repeat_on_image(Rewriter *rewriter, const Node *node, const Value 
             return NULL;
         inputs[i] = build_reshape(&rewriter->builder, inputs[i], type_shape(image->type));
     }
-    return build_primitive(&rewriter->builder, node->op, inputs, node->input_count,
-                           node->attributes, node->attribute_count);
+    return build_like(&rewriter->builder, node, inputs);
 }
 
 static Value *reduce_image(Rewriter *rewriter, const Node *node, Value *image) {
@@ -90,14 +84,14 @@ static Value *reduce_image(Rewriter *rewriter, const Node *node, Value *image) {
     return build_reduce(builder, channels, 1U << 2, combine);
 }
 
-Value *keep_pixels_apart(Rewriter *rewriter, Node *node) {
+Value *unmerge_group_norm(Rewriter *rewriter, Node *node) {
     Value *image = NULL;
     for (size_t i = 0; i < node->input_count && !image; i++)
         image = unmerged(rewriter, node->inputs[i]);
     Value *twin = NULL;
     if (node->op == PRIM_reshape && image)
         return build_reshape(&rewriter->builder, image, type_shape(node->outputs[0]->type));
-    if (image && is_reduction_of_rest(node))
+    if (image && reduces_only(node, REST_AXIS))
         return reduce_image(rewriter, node, image);
     if (node->op == PRIM_reshape && starts_normalization(rewriter, node))
         twin = node->inputs[0];

@@ -10,25 +10,9 @@ typedef struct {
     int axes[MAX_RANK];
 } Layout;
 
-static bool is_unit(const Value *value, int axis) {
-    return size_is(extent_of(value, axis), 1);
-}
-
-static bool keeps_order(const Value *x, const int *axes) {
-    int latest = -1;
-    for (int i = 0; i < x->type->rank; i++) {
-        if (is_unit(x, axes[i]))
-            continue;
-        if (axes[i] < latest)
-            return false;
-        latest = axes[i];
-    }
-    return true;
-}
-
 Value *build_layout(Rewriter *rewriter, Value *x, const int *axes) {
     Value *result = build_permute(&rewriter->builder, x, axes);
-    if (!keeps_order(x, axes))
+    if (!moves_only_units(x, axes))
         map_put(rewriter->constancy.arena, &rewriter->layouts, result, result);
     return result;
 }
@@ -37,8 +21,7 @@ static bool find_layout(const Rewriter *rewriter, const Value *value, Layout *la
     if (!map_get(&rewriter->layouts, value))
         return false;
     *layout = (Layout){.inner = value->node->inputs[0], .rank = value->type->rank};
-    for (int axis = 0; axis < layout->rank; axis++)
-        layout->axes[axis] = (int)node_sizes(value->node, ATTR_axes).items[axis].constant;
+    read_axes(value->node, layout->axes);
     return true;
 }
 
@@ -89,7 +72,8 @@ static Value *reduce_lines_first(Rewriter *rewriter, Value *x, uint32_t mask, Co
         estimate(rewriter, extent_of(x, LINE_AXIS)) < LONG_LINE ||
         estimate(rewriter, type_count(rewriter->arena, x->type)) < LARGE_IMAGE)
         return x;
-    return build_stored(rewriter, build_reduce(&rewriter->builder, x, 1U << LINE_AXIS, combine));
+    return build_materialized(rewriter,
+                              build_reduce(&rewriter->builder, x, 1U << LINE_AXIS, combine));
 }
 
 static Value *move_through_reduce(Rewriter *rewriter, const Layout *layout, const Node *node) {

@@ -48,11 +48,10 @@ static Value *add_correction(Rewriter *rewriter, Value *product, Value *offset, 
     if (!offset)
         return product;
     Builder *builder = &rewriter->builder;
-    SizeList shape = type_shape(product->type);
     Value *sums =
         build_reduce(builder, build_cast(builder, summed, DTYPE_I32), 1U << axis, COMBINE_SUM);
-    Value *correction = build_binary(builder, PRIM_mul, build_broadcast(builder, offset, shape),
-                                     build_broadcast(builder, build_stored(rewriter, sums), shape));
+    offset = build_broadcast(builder, offset, type_shape(product->type));
+    Value *correction = with_value(builder, PRIM_mul, offset, build_materialized(rewriter, sums));
     return build_binary(builder, PRIM_add, product, correction);
 }
 
@@ -70,7 +69,7 @@ static Value *pad_to_words(Rewriter *rewriter, Value *codes, int terms) {
     int last = codes->type->rank - 1;
     Size depth = size_constant(round_up(extent_of(codes, last).constant, terms));
     Value *words = build_split_axis(rewriter, codes, last, terms);
-    return build_stored(rewriter, build_regroup(rewriter, words, last, 2, SHAPE(depth)));
+    return build_materialized(rewriter, build_regroup(rewriter, words, last, 2, SHAPE(depth)));
 }
 
 typedef struct {
@@ -106,7 +105,7 @@ Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
     Value *words = pad_to_words(rewriter, found.rows.codes, terms);
     Value *product =
         build_packed_matmul(rewriter, words, pack_words(rewriter, found.weights.codes, terms), NULL,
-                            product_type(rewriter->arena, left, right), found.encoding, 0);
+                            matmul_type(rewriter->arena, left, right), found.encoding, 0);
     product = add_correction(rewriter, product, found.rows.offset, right, last - 1);
     return add_correction(rewriter, product, found.weights.offset, words, last);
 }
@@ -117,7 +116,7 @@ Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const
     Operands found = split_operands(rewriter, image, filters);
     if (found.encoding == ENCODING_PLAIN || found.weights.offset)
         return NULL;
-    Value *offset = found.rows.offset ? unstretched(found.rows.offset) : NULL;
+    Value *offset = found.rows.offset ? skip_broadcast(found.rows.offset) : NULL;
     if (offset && !size_is(type_count(rewriter->arena, offset->type), 1))
         return NULL;
     int terms = encoding_info(found.encoding)->terms;
@@ -128,7 +127,7 @@ Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const
     codes = build_regroup(rewriter, codes, 1, 3,
                           SHAPE(size_product(rewriter->arena, codes->type->sizes + 1, 3)));
     Value *inputs[] = {pad_to_words(rewriter, found.rows.codes, terms),
-                       build_stored(rewriter, pack_words(rewriter, codes, terms))};
+                       build_materialized(rewriter, pack_words(rewriter, codes, terms))};
     *contraction = build_kernel_node(rewriter, KERNEL_direct_conv, inputs, 2, result);
     node_set((*contraction)->node, attribute_int(ATTR_encoding, found.encoding));
     if (!offset)

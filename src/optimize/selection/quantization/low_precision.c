@@ -14,11 +14,6 @@ static Value *match_halves(Rewriter *rewriter, Value *value, int depth) {
     return build_same_view(rewriter, node, match_halves(rewriter, node->inputs[0], depth + 1));
 }
 
-static Value *build_progression(Builder *builder, SizeList shape, int axis, Size step) {
-    return build_binary(builder, PRIM_mul, build_iota(builder, shape, axis),
-                        build_broadcast(builder, build_size(builder, step), shape));
-}
-
 /* [runs, columns] for a matrix whose rows repeat throughout each run; or else NULL. It is read from
  * the small tensor behind the matrix, which is thus never formed. */
 static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
@@ -43,9 +38,11 @@ static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
     if (!size_is_constant(start))
         return NULL;
     Value *positions = build_broadcast(builder, build_size(builder, start), shape);
-    for (int axis = 0; axis < 2; axis++)
-        positions = build_binary(builder, PRIM_add, positions,
-                                 build_progression(builder, shape, axis, steps[axis]));
+    for (int axis = 0; axis < 2; axis++) {
+        Value *offsets = with_value(builder, PRIM_mul, build_iota(builder, shape, axis),
+                                    build_size(builder, steps[axis]));
+        positions = build_binary(builder, PRIM_add, positions, offsets);
+    }
     Value *inputs[] = {build_reshape(builder, matrix, SHAPE(type_count(arena, matrix->type))),
                        positions};
     return build_cast(builder, build_primitive(builder, PRIM_gather, inputs, 2, NULL, 0),
@@ -80,9 +77,8 @@ static Value *join_nibbles(Rewriter *rewriter, Value *codes) {
     for (int i = 0; i < 2; i++)
         halves[i] = build_slice(builder, codes, (Size[]){size_constant(i), size_constant(0)}, steps,
                                 shape.items);
-    Value *high =
-        build_binary(builder, PRIM_mul, halves[1], build_filled(builder, halves[1]->type, 16));
-    return build_binary(builder, PRIM_add, halves[0], high);
+    return build_binary(builder, PRIM_add, halves[0],
+                        with_number(builder, PRIM_mul, halves[1], 16));
 }
 
 static Value *multiply_by_codes(Rewriter *rewriter, Value *left, Value *right, int width) {
@@ -103,16 +99,16 @@ static Value *multiply_by_codes(Rewriter *rewriter, Value *left, Value *right, i
     if (has_nibbles)
         codes = join_nibbles(rewriter, codes);
     return build_packed_matmul(rewriter, left, build_panels(rewriter, codes, width), scales,
-                               product_type(rewriter->arena, left, right),
+                               matmul_type(rewriter->arena, left, right),
                                has_nibbles ? ENCODING_NIBBLES : ENCODING_BYTES, run);
 }
 
-Value *multiply_narrow(Rewriter *rewriter, Value *left, Value *right) {
+Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right) {
     int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
     Value *halves = match_halves(rewriter, right, 0);
     if (halves)
         return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
-                                   product_type(rewriter->arena, left, right),
+                                   matmul_type(rewriter->arena, left, right),
                                    halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16,
                                    0);
     if (rewriter->strict || right->type->rank != 2)

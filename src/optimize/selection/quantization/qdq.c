@@ -109,13 +109,9 @@ Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
     /* Otherwise the product of the scales could be infinite, and meet a sum of zero. */
     if (!is_within_one(right.scales))
         return NULL;
-    Value *sums = build_primitive(builder, node->op, (Value *[]){left.integers, right.integers}, 2,
-                                  node->attributes, node->attribute_count);
-    Value *scales =
-        build_binary(builder, PRIM_mul, right.scales,
-                     build_broadcast(builder, left.scales, type_shape(right.scales->type)));
+    Value *sums = build_like(builder, node, (Value *[]){left.integers, right.integers});
+    Value *scales = with_value(builder, PRIM_mul, right.scales, left.scales);
     for (int axis = 2; is_conv && axis < type->rank; axis++)
         scales = build_regroup(rewriter, scales, 1, 0, SHAPE(size_constant(1)));
-    return build_binary(builder, PRIM_mul, build_cast(builder, sums, DTYPE_F32),
-                        build_broadcast(builder, scales, type_shape(type)));
+    return with_value(builder, PRIM_mul, build_cast(builder, sums, DTYPE_F32), scales);
 }

@@ -108,10 +108,7 @@ Range integer_range(const Value *value) {
 }
 
 Value *build_same_view(Rewriter *rewriter, const Node *view, Value *x) {
-    if (!x)
-        return NULL;
-    return build_primitive(&rewriter->builder, view->op, &x, 1, view->attributes,
-                           view->attribute_count);
+    return x ? build_like(&rewriter->builder, view, &x) : NULL;
 }
 
 static Quantized match(Rewriter *rewriter, Value *value, int depth);
@@ -172,9 +169,6 @@ Quantized match_quantized(Rewriter *rewriter, Value *value) {
 Value *build_shifted_codes(Rewriter *rewriter, Value *codes, int64_t origin, DType dtype) {
     Builder *builder = &rewriter->builder;
     Value *bytes = build_cast(builder, codes, dtype);
-    if (origin == 0)
-        return bytes;
-    Value *shift =
-        build_broadcast(builder, build_integer(builder, dtype, origin), type_shape(codes->type));
-    return build_binary(builder, PRIM_sub, bytes, shift);
+    return origin ? with_value(builder, PRIM_sub, bytes, build_integer(builder, dtype, origin))
+                  : bytes;
 }

@@ -1,0 +1,45 @@
+/* The passes that know the target, in the order of the table in optimize.c. */
+#pragma once
+
+#include "optimize/schedule.h"
+
+typedef struct {
+    Arena *arena;   /* the schedule's */
+    Arena *scratch; /* freed when the pass returns */
+    Graph *graph;
+    const CompileOptions *options;
+    Map domains; /* from each kernel::group to its Domain, once fusion has run */
+    Schedule *schedule;
+    struct MemoryPlan *memory;
+} Optimizer;
+
+/* Makes integer matmuls and convolutions of those whose operands were both dequantized. */
+void select_integer_kernels(Optimizer *optimizer);
+/* Gives convolutions channels-last images, and removes the transposes between them. */
+void assign_layouts(Optimizer *optimizer);
+void select_convolutions(Optimizer *optimizer);
+/* Lets attention read its keys and values in place, without scaling or repeating them. */
+void group_query_heads(Optimizer *optimizer);
+/* Makes one kernel of two matmuls that have only work on whole rows between them. */
+void fuse_attention(Optimizer *optimizer);
+void select_matmuls(Optimizer *optimizer);
+
+/* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
+void split_reductions(Optimizer *optimizer);
+/* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
+void split_concats(Optimizer *optimizer);
+/* Tells an argsort, in its `count`, if only that many leading positions are used. */
+void limit_sorts(Optimizer *optimizer);
+/* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
+void sink_sources(Optimizer *optimizer);
+/* Contracts each multiplication whose one use is a sum into a multiply-add. */
+void form_multiply_adds(Optimizer *optimizer);
+
+/* Leaves only groups, control nodes, constants, empty buffers and contiguous views. */
+void fuse(Optimizer *optimizer);
+/* Makes one kernel of groups that differ only in their numbers. Domains stay valid. */
+void generalize_groups(Optimizer *optimizer);
+/* Plans the loops or tiles of each distinct group, and lists the schedule's calls and checks. */
+void plan_kernels(Optimizer *optimizer);
+/* Gives each value its place, and the schedule its constants and sizes. */
+void plan_memory(Optimizer *optimizer);
