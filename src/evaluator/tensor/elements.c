@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "evaluator/tensor/tensor.h"
+#include "ir/range.h"
 
 enum {
     DEEPEST_TRACE = 48,
@@ -27,15 +28,6 @@ typedef struct {
 } Memo;
 
 static Size trace_integer(Evaluator *evaluator, Element element);
-
-static Range dtype_range(DType dtype) {
-    if (dtype == DTYPE_BOOL)
-        return (Range){0, 1};
-    if (dtype_size(dtype) == sizeof(int64_t))
-        return (Range){INT64_MIN, INT64_MAX};
-    int64_t span = INT64_C(1) << (8 * dtype_size(dtype));
-    return dtype_is_signed(dtype) ? (Range){-span / 2, span / 2 - 1} : (Range){0, span - 1};
-}
 
 static Value *scalar_at(Evaluator *evaluator, Element element) {
     Builder *builder = &evaluator->builder;

@@ -24,10 +24,6 @@ enum {
     ENOUGH_ROWS = 4,
 };
 
-static double count_estimate(const Fuser *fuser, const Value *value) {
-    return size_estimate(fuser->graph, type_count(fuser->arena, value->type));
-}
-
 static double trips_estimate(const Fuser *fuser, const Group *group, InductionSet set) {
     return size_estimate(fuser->graph, iteration_count(fuser->arena, &group->inductions, set));
 }
@@ -98,8 +94,8 @@ static void estimate_evaluable(Fuser *fuser, const Node *node) {
         demand->operations = COSTLY;
     if (keeps_source(node->op))
         demand->source = known_cost(fuser, node->inputs[0]).source;
-    if (node->op == PRIM_broadcast && count_estimate(fuser, node->outputs[0]) >
-                                          ENOUGH_ROWS * count_estimate(fuser, node->inputs[0])) {
+    if (node->op == PRIM_broadcast &&
+        count_estimate(node->outputs[0]) > ENOUGH_ROWS * count_estimate(node->inputs[0])) {
         demand->operations = 0;
         demand->loads = 0;
     }
@@ -244,8 +240,8 @@ static bool keeps_threads_busy(const Fuser *fuser, const Node *reduce, Access ac
     double rows = trips_estimate(fuser, group, after);
     if (rows >= ENOUGH_ROWS)
         return true;
-    if (count_estimate(fuser, reduce->inputs[0]) >= PARALLEL_WORK &&
-        count_estimate(fuser, reduce->outputs[0]) > rows)
+    if (count_estimate(reduce->inputs[0]) >= PARALLEL_WORK &&
+        count_estimate(reduce->outputs[0]) > rows)
         return false;
     return before == after || trips_estimate(fuser, group, access.context) < PARALLEL_WORK;
 }
@@ -271,7 +267,7 @@ static bool can_inline(const Fuser *fuser, const Node *node, Access access) {
 static double evaluations(const Fuser *fuser, const Node *node, Access access) {
     InductionSet set = access_inductions(access, node->outputs[0]);
     if (access.repeats)
-        return COSTLY * count_estimate(fuser, node->outputs[0]);
+        return COSTLY * count_estimate(node->outputs[0]);
     return trips_estimate(fuser, access.group,
                           is_hoistable(node, access) ? set : set | access.context);
 }
@@ -290,7 +286,7 @@ static bool is_worth_inlining(const Fuser *fuser, const Node *node) {
         total += evaluations(fuser, node, accesses[i]);
         is_in_one_group &= accesses[i].group == accesses[0].group;
     }
-    double count = count_estimate(fuser, value);
+    double count = count_estimate(value);
     if (total <= 1.25 * count)
         return true;
     if (is_in_one_group ? demand->operations + demand->loads <= CHEAP_TO_REPEAT
@@ -356,7 +352,7 @@ static bool try_extra_output(Fuser *fuser, Node *node) {
         return false;
     /* A reduction that threads cannot share must not hold its producer back. */
     if (set != level && trips_estimate(fuser, group, level) < ENOUGH_ROWS &&
-        count_estimate(fuser, value) >= PARALLEL_WORK)
+        count_estimate(value) >= PARALLEL_WORK)
         return false;
     if (!is_full)
         PUSH(fuser->arena, group->levels, level);

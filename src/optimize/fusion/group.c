@@ -4,7 +4,7 @@
 #include "ir/primitive.h"
 #include "optimize/tiling/contraction.h"
 
-enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, GATHER_WEIGHT = 16, MOST_COPIES = 1 << 10 };
+enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, MOST_COPIES = 1 << 10 };
 
 Group *group_find(Group *group) {
     while (group->merged) {
@@ -37,7 +37,7 @@ int node_weight(const Node *node) {
     if (node->op == PRIM_reduce)
         return is_looped_reduction(node) ? REDUCTION_WEIGHT : 3;
     if (node->op == PRIM_gather && varies_along_rows(node))
-        return GATHER_WEIGHT;
+        return GATHER_COST;
     if (is_view_operator(node->op) || primitive_is(node->op, CLASS_SOURCE))
         return 0;
     return operation_cost(node->op, node->outputs[0]->type->dtype);

@@ -2,7 +2,7 @@
 
 #include "optimize/fusion/induction_variables.h"
 
-enum { LONGEST_VIEW = 16, UNKNOWN_SIZE_GUESS = 128 };
+enum { LONGEST_VIEW = 16 };
 
 static Size linearize(Arena *arena, const Size *sizes, const Size *axes, size_t count) {
     Size flat = size_constant(0);
@@ -173,47 +173,4 @@ bool is_contiguous_view(Arena *arena, const Node *node, Size *offset) {
     Index index = inductions_span(arena, &inductions, type_shape(node->outputs[0]->type));
     *offset = size_sub(arena, index_of_input(arena, node, index).flat, index.flat);
     return !inductions_in(*offset);
-}
-
-static double variable_estimate(const Graph *graph, const Atom *atom) {
-    if (atom->variable < graph->variables.count && graph->variables.items[atom->variable].has_hint)
-        return (double)graph->variables.items[atom->variable].hint;
-    int64_t guess = UNKNOWN_SIZE_GUESS;
-    if (!size_is_constant(atom->right))
-        return size_estimate(graph, atom->right) / 2;
-    if (guess > atom->range.max)
-        guess = atom->range.max;
-    return (double)(guess < atom->range.min ? atom->range.min : guess);
-}
-
-static double atom_estimate(const Graph *graph, const Atom *atom) {
-    if (atom->kind == ATOM_VARIABLE)
-        return variable_estimate(graph, atom);
-    double left = size_estimate(graph, atom->left);
-    double right = size_estimate(graph, atom->right);
-    switch (atom->kind) {
-    case ATOM_FLOORDIV:
-        return right == 0 ? 0 : left / right;
-    case ATOM_MOD:
-    case ATOM_MIN:
-        return left < right ? left : right;
-    case ATOM_MAX:
-        return left > right ? left : right;
-    case ATOM_IS_ZERO:
-        return left == 0;
-    default:
-        return left >= 0;
-    }
-}
-
-double size_estimate(const Graph *graph, Size size) {
-    double sum = (double)size.constant;
-    for (size_t i = 0; size.terms && i < size.terms->count; i++) {
-        const Term *term = &size.terms->items[i];
-        double product = (double)term->coefficient;
-        for (size_t j = 0; j < term->atom_count; j++)
-            product *= atom_estimate(graph, term->atoms[j]);
-        sum += product;
-    }
-    return sum;
 }

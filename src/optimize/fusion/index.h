@@ -2,6 +2,7 @@
  * substitution. */
 #pragma once
 
+#include "ir/cost.h"
 #include "ir/match.h"
 
 /* `flat` is the position in row-major order. A reshape passes it on untouched, so that an address
@@ -34,6 +35,3 @@ typedef struct {
 View view_of(Arena *arena, Value *value);
 /* True if the node's result is one unbroken run of its input, which then starts at `*offset`. */
 bool is_contiguous_view(Arena *arena, const Node *node, Size *offset);
-
-/* A likely value, for cost models: variables take their hints, or else a moderate guess. */
-double size_estimate(const Graph *graph, Size size);

@@ -118,31 +118,6 @@ bool reduction_is_unrolled(const Node *reduce) {
     return count <= LONGEST_UNROLLED_REDUCTION;
 }
 
-int operation_cost(Symbol op, DType dtype) {
-    switch (op) {
-    case PRIM_div:
-    case PRIM_sqrt:
-        return dtype_is_float(dtype) ? 8 : 40;
-    case PRIM_exp:
-    case PRIM_expm1:
-    case PRIM_log:
-    case PRIM_log1p:
-    case PRIM_tanh:
-    case PRIM_erf:
-        return 16;
-    case PRIM_erfc:
-    case PRIM_sin:
-    case PRIM_cos:
-    case PRIM_atan2:
-        return 32;
-    case PRIM_pow:
-    case PRIM_rem:
-        return 64;
-    default:
-        return 1;
-    }
-}
-
 Symbol combine_operator(Combine combine) {
     static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
                                        [COMBINE_PRODUCT] = PRIM_mul,

@@ -62,5 +62,3 @@ int inductions_in_order(const InductionVariables *inductions, InductionSet set, 
 Symbol combine_operator(Combine combine);
 /* True for a reduction over so few elements that it becomes straight-line code. */
 bool reduction_is_unrolled(const Node *reduce);
-/* Roughly the cycles that one vector of an elementwise operation takes. */
-int operation_cost(Symbol op, DType dtype);

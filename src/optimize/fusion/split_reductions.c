@@ -28,10 +28,6 @@ typedef struct {
     Combine combine;
 } Reduction;
 
-static double count_estimate(const Reduction *reduction, const Value *value) {
-    return size_estimate(reduction->graph, type_count(reduction->arena, value->type));
-}
-
 static int last_axis(uint32_t axes) {
     return 31 - __builtin_clz(axes);
 }
@@ -94,8 +90,8 @@ static Value *reduce_folded(Reduction *reduction, uint32_t leading) {
  * axes. */
 static Value *share_long_reduction(Reduction *reduction) {
     Value *x = reduction->input;
-    double count = count_estimate(reduction, x);
-    double results = count_estimate(reduction, reduction->result);
+    double count = count_estimate(x);
+    double results = count_estimate(reduction->result);
     double columns = column_estimate(reduction);
     bool is_wide = columns >= VECTOR_COLUMNS;
     if ((is_wide ? 2 * count : count) < LONG_REDUCTION || results / columns >= FEW_RESULTS)
@@ -146,9 +142,8 @@ static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
     const Type *type = x->type;
     int axis = last_axis(reduction->axes);
     double rows = size_estimate(reduction->graph, type->sizes[axis]);
-    double bytes = count_estimate(reduction, x) * (double)dtype_size(type->dtype);
-    double strip_bytes =
-        bytes / count_estimate(reduction, reduction->result) * target->vector_bytes;
+    double bytes = count_estimate(x) * (double)dtype_size(type->dtype);
+    double strip_bytes = bytes / count_estimate(reduction->result) * target->vector_bytes;
     if (column_estimate(reduction) < FEWEST_COLUMNS || rows < FEWEST_CHUNKS * SHORTEST_CHUNK ||
         bytes < (double)target->l2_bytes / 2 || is_permuted(x, 0) ||
         (strip_bytes <= (double)target->l2_bytes && is_spread(reduction->result, 0)))

@@ -6,10 +6,11 @@
 
 #include <math.h>
 
+#include "ir/cost.h"
 #include "ir/passes/fold_constants.h"
 #include "ir/primitive.h"
 
-enum { GUESSED_SIZE = 1000, MOST_REPEATED_TERMS = 8, SINK = 0 };
+enum { MOST_REPEATED_TERMS = 8, SINK = 0 };
 
 /* Edges come in pairs, so the reverse of edge i is edge i ^ 1. Edge 0 is none. */
 typedef struct {
@@ -28,7 +29,6 @@ typedef struct {
 typedef struct {
     Arena *arena;
     uint32_t forward_node_count;
-    int64_t *variables; /* typical values */
     Constancy constancy;
     bool *is_read;   /* by value: the backward pass uses it */
     bool *is_stored; /* by value: a backward contraction reads it from memory in any case */
@@ -54,54 +54,23 @@ static void connect(Network *network, uint32_t from, uint32_t to, double capacit
     vertices[to].first_edge = network->edges.count - 1;
 }
 
-static int64_t *typical_variables(Arena *arena, const Graph *graph) {
-    int64_t *values = NEW_ARRAY(arena, int64_t, graph->variables.count);
-    for (size_t i = 0; i < graph->variables.count; i++) {
-        const Variable *variable = &graph->variables.items[i];
-        int64_t most = size_range(variable->size).max;
-        values[i] = variable->has_hint ? variable->hint : most < GUESSED_SIZE ? most : GUESSED_SIZE;
-    }
-    return values;
+static double bytes_of(const Value *value) {
+    return (double)dtype_size(value->type->dtype) * fmax(1, ceil(count_estimate(value)));
 }
 
-static double bytes_of(const Network *network, const Value *value) {
-    double bytes = (double)dtype_size(value->type->dtype);
-    for (int axis = 0; axis < value->type->rank; axis++)
-        bytes *= fmax(1, (double)size_evaluate(value->type->sizes[axis], network->variables));
-    return bytes;
-}
-
-/* For each byte of the result. Powers of two, so that the flows are exact. */
-static double work_of(const Network *network, const Node *node) {
-    const double simple = 1.0 / 32;
-    switch (node->op) {
-    case PRIM_div:
-    case PRIM_sqrt:
-        return 4 * simple;
-    case PRIM_exp:
-    case PRIM_expm1:
-    case PRIM_log:
-    case PRIM_log1p:
-    case PRIM_tanh:
-    case PRIM_erf:
-    case PRIM_erfc:
-    case PRIM_sin:
-    case PRIM_cos:
-    case PRIM_gather:
-        return 32 * simple;
-    case PRIM_pow:
-    case PRIM_atan2:
-    case PRIM_rem:
-        return 64 * simple;
-    case PRIM_reduce: {
-        double terms = bytes_of(network, node->inputs[0]) / bytes_of(network, node->outputs[0]);
-        return terms <= MOST_REPEATED_TERMS ? terms * simple : INFINITY;
+/* For each byte of the result. The unit is a power of two, so that the flows are exact. */
+static double work_of(const Node *node) {
+    const double cycle = 1.0 / 32;
+    if (primitive_is(node->op, CLASS_ELEMENTWISE))
+        return operation_cost(node->op, node->outputs[0]->type->dtype) * cycle;
+    if (node->op == PRIM_gather)
+        return GATHER_COST * cycle;
+    if (node->op == PRIM_reduce) {
+        double terms = ceil(bytes_of(node->inputs[0]) / bytes_of(node->outputs[0]));
+        return terms <= MOST_REPEATED_TERMS ? terms * cycle : INFINITY;
     }
-    default:
-        if (primitive_is(node->op, CLASS_INDEX_MAP) || primitive_is(node->op, CLASS_SOURCE))
-            return 0;
-        return primitive_is(node->op, CLASS_ELEMENTWISE) ? simple : INFINITY;
-    }
+    bool is_free = primitive_is(node->op, CLASS_INDEX_MAP) || primitive_is(node->op, CLASS_SOURCE);
+    return is_free ? 0 : INFINITY;
 }
 
 static bool is_forward(const Network *network, const Value *value) {
@@ -126,8 +95,8 @@ static void add_value(Network *network, Value *value) {
     if (is_constant_expression(&network->constancy, value))
         return;
     const Node *node = value->node;
-    double bytes = bytes_of(network, value);
-    double work = network->is_stored[value->id] ? INFINITY : work_of(network, node);
+    double bytes = bytes_of(value);
+    double work = network->is_stored[value->id] ? INFINITY : work_of(node);
     connect(network, needed(value), recomputed(value), 2 * bytes);
     for (size_t i = 0; !isinf(work) && i < node->input_count; i++)
         connect(network, recomputed(value), needed(node->inputs[i]), INFINITY);
@@ -200,7 +169,6 @@ CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward
     Network network = {
         .arena = scratch,
         .forward_node_count = forward_node_count,
-        .variables = typical_variables(scratch, joint),
         .constancy = {.arena = scratch},
         .is_read = NEW_ARRAY(scratch, bool, joint->value_count),
         .is_stored = NEW_ARRAY(scratch, bool, joint->value_count),

@@ -69,8 +69,7 @@ static Value *move_through_node(Rewriter *rewriter, Layout *layout, const Node *
 static Value *reduce_lines_first(Rewriter *rewriter, Value *x, uint32_t mask, Combine combine) {
     enum { LARGE_IMAGE = 1 << 14, LONG_LINE = 10, LINE_AXIS = 2, PIXEL_AXES = 6 };
     if (x->type->rank != 4 || (mask & ~1U) != PIXEL_AXES || is_unit(x, 1) ||
-        estimate(rewriter, extent_of(x, LINE_AXIS)) < LONG_LINE ||
-        estimate(rewriter, type_count(rewriter->arena, x->type)) < LARGE_IMAGE)
+        estimate(rewriter, extent_of(x, LINE_AXIS)) < LONG_LINE || count_estimate(x) < LARGE_IMAGE)
         return x;
     return build_materialized(rewriter,
                               build_reduce(&rewriter->builder, x, 1U << LINE_AXIS, combine));

@@ -20,7 +20,7 @@ static Split split_operand(Rewriter *rewriter, Value *operand, int depth_axis, D
                            int64_t least, int64_t most) {
     Builder *builder = &rewriter->builder;
     Quantized found = match_quantized(rewriter, operand);
-    if (is_within(integer_range(operand), least, most)) {
+    if (is_within(value_range(rewriter->arena, operand), least, most)) {
         bool is_bare = found.codes && !found.scale && !found.zero;
         return (Split){build_cast(builder, is_bare ? found.codes : operand, dtype), NULL};
     }

@@ -28,7 +28,7 @@ static Value *whole_zero(Rewriter *rewriter, Value *zero) {
         return whole_constant(rewriter, node_tensor(node, ATTR_value));
     if (!match_op(zero, PRIM_cast))
         return NULL;
-    Range range = integer_range(node->inputs[0]);
+    Range range = value_range(rewriter->arena, node->inputs[0]);
     bool is_small = range.min >= -LARGEST_ZERO && range.max <= LARGEST_ZERO;
     return is_small ? build_cast(&rewriter->builder, node->inputs[0], DTYPE_I32) : NULL;
 }
@@ -74,7 +74,7 @@ static Factors factor(Rewriter *rewriter, Value *operand, int axis) {
             return (Factors){0};
         integers = build_binary(builder, PRIM_sub, integers, zero);
     }
-    Range range = integer_range(integers);
+    Range range = value_range(rewriter->arena, integers);
     Size count = type_count(rewriter->arena, scales->type);
     return (Factors){integers, build_reshape(builder, scales, SHAPE(count)),
                      (double)(range.max > -range.min ? range.max : -range.min)};
