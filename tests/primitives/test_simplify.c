@@ -6,6 +6,7 @@
 #include "ir/passes/fold_constants.h"
 #include "ir/passes/passes.h"
 #include "ir/print.h"
+#include "ir/range.h"
 #include "primitives/notation.h"
 #include "support/memory.h"
 
@@ -318,6 +319,38 @@ Test(simplify, sees_through_a_clamp_of_positions) {
     index = build_binary(&builder, PRIM_max, index, build_filled(&builder, index->type, 0));
     index = build_binary(&builder, PRIM_min, index, build_filled(&builder, index->type, 199));
     cr_expect_eq(simplified(&builder, build_binary(&builder, PRIM_gather, x, index)), x);
+}
+
+Test(simplify, bounds_integers_only_where_nothing_wraps) {
+    static const struct {
+        DType dtype; /* that a u8 input is cast to */
+        Symbol op;
+        double number;
+        Range range;
+    } rows[] = {
+        {DTYPE_I64, PRIM_add, 10, {10, 265}},
+        {DTYPE_I32, PRIM_sub, 128, {-128, 127}},
+        {DTYPE_I32, PRIM_mul, 3, {0, 765}},
+        {DTYPE_I32, PRIM_min, 6, {0, 6}},
+        {DTYPE_I32, PRIM_max, 6, {6, 255}},
+        {DTYPE_U8, PRIM_shift_right, 4, {0, 15}},
+        {DTYPE_I8, PRIM_shift_right, 4, {-8, 7}},
+        {DTYPE_I8, PRIM_bit_and, 15, {0, 15}},
+        {DTYPE_I32, PRIM_bit_xor, 256, {0, 511}},
+        {DTYPE_U8, PRIM_add, 1, {0, 255}},
+        {DTYPE_I16, PRIM_mul, 200, {INT16_MIN, INT16_MAX}},
+    };
+    Value *x = NULL;
+    Builder builder = start("u8[3]", &x);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        Value *wide = build_cast(&builder, x, rows[i].dtype);
+        Value *number = build_filled(&builder, wide->type, rows[i].number);
+        Range range = value_range(test_arena(), build_binary(&builder, rows[i].op, wide, number));
+        cr_expect(range.min == rows[i].range.min && range.max == rows[i].range.max, "row %zu", i);
+    }
+    Value *wide = build_cast(&builder, x, DTYPE_U64);
+    Value *wrapped = build_binary(&builder, PRIM_sub, wide, build_filled(&builder, wide->type, 1));
+    cr_expect_not(value_bounds(test_arena(), wrapped, &(Bounds){0}));
 }
 
 Test(simplify, transposes_a_product_through_its_operands) {

@@ -12,7 +12,8 @@ ConstantPool *constant_pool_create(Arena *arena);
 size_t constant_pool_added_bytes(const ConstantPool *pool);
 
 /* Replaces constant subgraphs by contiguous constants. A result much larger than its sources (a
- * broadcast, a mask, the widening of narrow weights) stays an expression. `pool` may be NULL. */
+ * broadcast, a mask, the widening of low-precision weights) stays an expression. `pool` may be
+ * NULL. */
 void fold_constants(Graph *graph, ConstantPool *pool);
 
 /* Tells which values depend on constants alone, in a graph that may grow between questions. Start

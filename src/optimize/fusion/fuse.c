@@ -3,8 +3,7 @@
  * A block is walked backwards, so all the places that want a value are known when its node is
  * reached. The node is inlined into all of them if that repeats no costly work. Otherwise it
  * becomes one more output of the first group that wants it, or else starts a group. Work only ever
- * moves later, to the end of its group, so groups form no cycle and nothing passes above a check.
- */
+ * moves later, to the end of its group, so groups form no cycle and nothing passes a check. */
 #include "ir/primitive.h"
 #include "optimize/fusion/group.h"
 #include "optimize/passes.h"
@@ -24,7 +23,7 @@ enum {
     ENOUGH_ROWS = 4,
 };
 
-static double trips_estimate(const Fuser *fuser, const Group *group, InductionSet set) {
+static double iteration_estimate(const Fuser *fuser, const Group *group, InductionSet set) {
     return size_estimate(fuser->graph, iteration_count(fuser->arena, &group->inductions, set));
 }
 
@@ -237,13 +236,13 @@ static bool keeps_threads_busy(const Fuser *fuser, const Node *reduce, Access ac
     for (size_t i = 0; i < group->levels.count; i++)
         before &= group->levels.items[i];
     InductionSet after = before & access_inductions(access, reduce->outputs[0]);
-    double rows = trips_estimate(fuser, group, after);
+    double rows = iteration_estimate(fuser, group, after);
     if (rows >= ENOUGH_ROWS)
         return true;
     if (count_estimate(reduce->inputs[0]) >= PARALLEL_WORK &&
         count_estimate(reduce->outputs[0]) > rows)
         return false;
-    return before == after || trips_estimate(fuser, group, access.context) < PARALLEL_WORK;
+    return before == after || iteration_estimate(fuser, group, access.context) < PARALLEL_WORK;
 }
 
 static bool can_inline(const Fuser *fuser, const Node *node, Access access) {
@@ -268,8 +267,8 @@ static double evaluations(const Fuser *fuser, const Node *node, Access access) {
     InductionSet set = access_inductions(access, node->outputs[0]);
     if (access.repeats)
         return COSTLY * count_estimate(node->outputs[0]);
-    return trips_estimate(fuser, access.group,
-                          is_hoistable(node, access) ? set : set | access.context);
+    return iteration_estimate(fuser, access.group,
+                              is_hoistable(node, access) ? set : set | access.context);
 }
 
 static bool is_worth_inlining(const Fuser *fuser, const Node *node) {
@@ -328,9 +327,9 @@ static const Access *first_whole_access(const Fuser *fuser, const Value *value) 
     if (!is_alone || !first->covers ||
         (demand->needs_buffer && demand->first_buffer_use <= first->group->position))
         return NULL;
-    Size trips =
+    Size iterations =
         iteration_count(fuser->arena, &first->group->inductions, access_inductions(*first, value));
-    return size_equal(trips, type_count(fuser->arena, value->type)) ? first : NULL;
+    return size_equal(iterations, type_count(fuser->arena, value->type)) ? first : NULL;
 }
 
 static bool is_read_elsewhere(const Demand *demand) {
@@ -348,10 +347,10 @@ static bool try_extra_output(Fuser *fuser, Node *node) {
     bool is_full = level == group->loops;
     if (group->kind != GROUP_LOOPS || group->outputs.count >= MOST_OUTPUTS ||
         !is_hoistable(node, *access) || !fits_levels(group, level) ||
-        (!is_full && trips_estimate(fuser, group, level) < ENOUGH_ROWS))
+        (!is_full && iteration_estimate(fuser, group, level) < ENOUGH_ROWS))
         return false;
     /* A reduction that threads cannot share must not hold its producer back. */
-    if (set != level && trips_estimate(fuser, group, level) < ENOUGH_ROWS &&
+    if (set != level && iteration_estimate(fuser, group, level) < ENOUGH_ROWS &&
         count_estimate(value) >= PARALLEL_WORK)
         return false;
     if (!is_full)

@@ -19,8 +19,7 @@ bool is_looped_reduction(const Node *node) {
     return node->op == PRIM_reduce && !reduction_is_unrolled(node);
 }
 
-/* Whether the last axis of a gather takes its positions from data, so that lanes load one by one.
- */
+/* Whether a gather's last axis takes its positions from data, so that lanes load one by one. */
 static bool varies_along_rows(const Node *gather) {
     int rank = gather->outputs[0]->type->rank;
     for (size_t i = 1; rank && i < gather->input_count; i++) {

@@ -95,8 +95,7 @@ void add_group_member(Fuser *fuser, Group *group, Node *node);
 
 /* The induction variables that the value at the access depends on. */
 InductionSet access_inductions(Access access, const Value *value);
-/* True if the node, at this access, can be computed outside the loops that it does not depend on.
- */
+/* True if, at this access, the node can be hoisted out of the loops that it does not depend on. */
 bool is_hoistable(const Node *node, Access access);
 bool is_same_element(const Access *a, const Access *b);
 bool fits_levels(const Group *group, InductionSet set);

@@ -1,4 +1,4 @@
-/* Positions in tensors, as polynomials over induction variables. Index maps compose by
+/* Positions in tensors are polynomials over induction variables, so that index maps compose by
  * substitution. */
 #pragma once
 

@@ -5,7 +5,7 @@ enum { LONGEST_UNROLLED_REDUCTION = 9 };
 int inductions_add(Arena *arena, InductionVariables *inductions, Size extent) {
     int induction = (int)inductions->count;
     if (induction == MAX_INDUCTIONS)
-        fail(ERROR_LIMIT, "a kernel needs more than %d loop counters", MAX_INDUCTIONS);
+        fail(ERROR_LIMIT, "a kernel needs more than %d induction variables", MAX_INDUCTIONS);
     /* An empty loop never runs, so its induction variable may claim any range. */
     Size claimed = size_is_constant(extent) && extent.constant < 2 ? size_constant(2) : extent;
     Size size = size_counter(arena, FIRST_INDUCTION_VARIABLE + induction, claimed);
@@ -88,10 +88,10 @@ InductionSet inductions_in_index(Index index, int rank) {
 }
 
 Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set) {
-    Size trips = size_constant(1);
+    Size iterations = size_constant(1);
     FOR_EACH_INDUCTION (induction, set)
-        trips = size_mul(arena, trips, inductions->items[induction].extent);
-    return trips;
+        iterations = size_mul(arena, iterations, inductions->items[induction].extent);
+    return iterations;
 }
 
 int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order) {

@@ -1,5 +1,4 @@
-/* The induction variables of one kernel. Each is a size variable, numbered past those of any graph.
- */
+/* A kernel's induction variables. Each is a size variable, numbered past those of any graph. */
 #pragma once
 
 #include "ir/primitive.h"

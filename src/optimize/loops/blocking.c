@@ -1,5 +1,5 @@
 /* Finds the nests that read along one loop and write along another, as a transpose does. They run
- * in blocks that fit the first cache, and their strided loads are transposed into scratch. */
+ * in blocks that fit L1, and their strided loads are transposed into scratch. */
 #include "optimize/loops/nest.h"
 
 enum { MOST_STAGED = 3, SHORTEST_SIDE = 8 };

@@ -7,14 +7,14 @@
 
 enum {
     ENOUGH_REUSES = 16, /* for a row to be computed before the loops around it */
-    WORTH_KEEPING = 3,  /* cycles a vector */
-    LONGEST_KEPT_ROW = 1 << 15,
-    MOST_KEPT_ROWS = 8,
+    WORTH_CACHING = 3,  /* cycles a vector */
+    LONGEST_CACHED_ROW = 1 << 15,
+    MOST_CACHED_ROWS = 8,
     HORIZONTAL_CYCLES = 16,
     LIGHT_BODY = 12,
     HEAVY_BODY = 64,
     LONG_CHAIN = 16,
-    CACHED_ROWS = 8,
+    ROWS_IN_L1 = 8,
     WORTH_WIDENING = 4096, /* elements */
     WORTH_UNROLLING = 1 << 15,
 };
@@ -43,6 +43,14 @@ ExpressionVector expressions_depending_on(ExpressionPool *pool, ExpressionVector
     for (size_t i = 0; i < roots.count; i++)
         search_from(&search, roots.items[i]);
     return search.found;
+}
+
+static double iteration_estimate(const ExpressionPool *pool, InductionSet set) {
+    return size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions, set));
+}
+
+static int lane_induction_of(const Expression *reduction) {
+    return reduction->loops.items[reduction->lane_loop].induction;
 }
 
 static ExpressionVector operands_of(const Expression *expression) {
@@ -209,7 +217,7 @@ static double kernel_elements(const ExpressionPool *pool, ExpressionVector varyi
             return INFINITY;
         all |= varying.items[i]->inductions;
     }
-    return size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions, all));
+    return iteration_estimate(pool, all);
 }
 
 Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool accumulates) {
@@ -262,9 +270,9 @@ void plan_reduction(ExpressionPool *pool, Expression *reduction) {
 typedef struct Scope {
     const struct Scope *outer;
     InductionSet inductions;
-    double trips;
+    double iterations;
     int lane_induction;
-    bool keeps_invariants;
+    bool caches_invariants;
 } Scope;
 
 typedef struct {
@@ -274,8 +282,7 @@ typedef struct {
     LoopVector loops;
 } Estimate;
 
-/* Whether enough trips of the loops come before the first that runs over one of these induction
- * variables. */
+/* Whether the loops outside those over `inductions` have enough iterations to repay caching. */
 static bool is_reused(const ExpressionPool *pool, LoopVector loops, InductionSet inductions) {
     double reuses = 1;
     for (size_t i = 0; i < loops.count && !(loops.items[i].inductions & inductions); i++)
@@ -298,8 +305,7 @@ static bool is_table(const ExpressionPool *pool, const Expression *expression, L
     for (size_t i = 0; i < pool->reductions.count; i++)
         if (is_subset(expression->inductions, pool->reductions.items[i]->bound))
             return false;
-    return size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions,
-                                                      expression->inductions)) <= LONGEST_KEPT_ROW;
+    return iteration_estimate(pool, expression->inductions) <= LONGEST_CACHED_ROW;
 }
 
 static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, LoopVector loops,
@@ -309,12 +315,12 @@ static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, Lo
     for (size_t i = 0; i < loops.count; i++) {
         Loop loop = loops.items[i];
         bool has_lanes = (int)i == lane_loop;
-        double trips = has_lanes ? vector_count(estimate->pool, loop.extent, estimate->lanes)
-                                 : extent_estimate(estimate->pool, loop.extent);
-        scopes[i] = (Scope){scope, loop.inductions, scope->trips * trips,
+        double iterations = has_lanes ? vector_count(estimate->pool, loop.extent, estimate->lanes)
+                                      : extent_estimate(estimate->pool, loop.extent);
+        scopes[i] = (Scope){scope, loop.inductions, scope->iterations * iterations,
                             has_lanes ? loop.induction : scope->lane_induction,
-                            has_lanes && is_top && scope->trips >= ENOUGH_REUSES &&
-                                extent_estimate(estimate->pool, loop.extent) <= LONGEST_KEPT_ROW};
+                            has_lanes && is_top && scope->iterations >= ENOUGH_REUSES &&
+                                extent_estimate(estimate->pool, loop.extent) <= LONGEST_CACHED_ROW};
         scope = &scopes[i];
     }
     return scope;
@@ -327,18 +333,18 @@ static double estimate_expression(const Estimate *estimate, Expression *expressi
     expression->mark = estimate->mark;
     while (scope->outer && !(expression->inductions & scope->inductions))
         scope = scope->outer;
-    double cycles = scope->trips * expression_cycles(estimate->pool, expression,
-                                                     scope->lane_induction, estimate->lanes);
-    if ((scope->keeps_invariants && is_subset(expression->inductions, scope->inductions) &&
+    double cycles = scope->iterations * expression_cycles(estimate->pool, expression,
+                                                          scope->lane_induction, estimate->lanes);
+    if ((scope->caches_invariants && is_subset(expression->inductions, scope->inductions) &&
          !expression->height) ||
         is_table(estimate->pool, expression, estimate->loops, scope->lane_induction))
-        return fmin(cycles, scope->trips);
+        return fmin(cycles, scope->iterations);
     bool varies = expression->inductions & induction_bit(scope->lane_induction);
     if (expression->kind == EXPRESSION_REDUCTION) {
-        cycles += varies ? 0 : scope->trips * HORIZONTAL_CYCLES;
+        cycles += varies ? 0 : scope->iterations * HORIZONTAL_CYCLES;
         scope = enter_loops(estimate, scope, expression->loops,
                             varies ? NO_LOOP : expression->lane_loop);
-        cycles += scope->trips;
+        cycles += scope->iterations;
     }
     for (size_t i = 0; i < expression->operand_count; i++)
         cycles += estimate_expression(estimate, expression->operands[i], scope);
@@ -354,9 +360,9 @@ double estimate_cycles(ExpressionPool *pool, ExpressionVector stores, LoopVector
     int lanes =
         register_lanes(pool, expressions_depending_on(pool, stores, ~(InductionSet)0, true));
     Estimate estimate = {pool, ++pool->mark, lanes, loops};
-    Scope top = {.trips = 1, .lane_induction = NO_INDUCTION};
+    Scope top = {.iterations = 1, .lane_induction = NO_INDUCTION};
     const Scope *scope = enter_loops(&estimate, &top, loops, lane_loop);
-    double cycles = scope->trips;
+    double cycles = scope->iterations;
     for (size_t i = 0; i < stores.count; i++)
         cycles += estimate_expression(&estimate, stores.items[i], scope);
     return cycles;
@@ -372,20 +378,19 @@ bool share_pass(const Expression *a, const Expression *b) {
     return true;
 }
 
-static bool is_kept(const RowCache *cache, const Expression *expression) {
+static bool is_cached(const RowCache *cache, const Expression *expression) {
     for (size_t i = 0; i < cache->rows.count; i++)
         if (cache->rows.items[i].expression == expression)
             return true;
     return false;
 }
 
-/* Whether computing the expression again would use up the budget. What is already kept costs a
- * load. */
+/* Whether recomputing the expression would use up the budget. A cached one costs a load. */
 static bool exceeds(const ExpressionPool *pool, const RowCache *cache, const Expression *expression,
                     InductionSet inductions, int lane_induction, double *budget) {
     if (!(expression->inductions & inductions))
         return false;
-    if (is_kept(cache, expression))
+    if (is_cached(cache, expression))
         return --*budget <= 0;
     *budget -= expression_cycles(pool, expression, lane_induction, pool->target->vector_bytes / 4);
     bool is_over = *budget <= 0 || expression->kind == EXPRESSION_REDUCTION;
@@ -394,31 +399,30 @@ static bool exceeds(const ExpressionPool *pool, const RowCache *cache, const Exp
     return is_over;
 }
 
-static bool try_keep(ExpressionPool *pool, RowCache *cache, CachedRow keep, int lane_induction) {
+static bool try_cache(ExpressionPool *pool, RowCache *cache, CachedRow row, int lane_induction) {
     Arena *arena = pool->arena;
-    Size count = iteration_count(arena, &pool->inductions, keep.inductions);
-    if (is_kept(cache, keep.expression))
+    Size count = iteration_count(arena, &pool->inductions, row.inductions);
+    if (is_cached(cache, row.expression))
         return true;
-    if (cache->rows.count == MOST_KEPT_ROWS || size_depends_on_data(pool->graph, count) ||
-        size_estimate(pool->graph, count) > LONGEST_KEPT_ROW)
+    if (cache->rows.count == MOST_CACHED_ROWS || size_depends_on_data(pool->graph, count) ||
+        size_estimate(pool->graph, count) > LONGEST_CACHED_ROW)
         return false;
-    if (!exceeds(pool, cache, keep.expression, keep.inductions, lane_induction,
-                 &(double){WORTH_KEEPING}))
+    if (!exceeds(pool, cache, row.expression, row.inductions, lane_induction,
+                 &(double){WORTH_CACHING}))
         return false;
-    InductionSet parts[] = {keep.across, keep.inductions & ~keep.across};
+    InductionSet parts[] = {row.across, row.inductions & ~row.across};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         FOR_EACH_INDUCTION (induction, parts[i]) {
             const InductionVariable *axis = &pool->inductions.items[induction];
-            keep.position =
-                size_add(arena, size_mul(arena, keep.position, axis->extent), axis->size);
+            row.position = size_add(arena, size_mul(arena, row.position, axis->extent), axis->size);
         }
-    keep.offset = cache->bytes;
-    keep.is_padded = keep.inductions == induction_bit(lane_induction);
+    row.offset = cache->bytes;
+    row.is_padded = row.inductions == induction_bit(lane_induction);
     Size vectors = size_ceildiv(arena, count, size_constant(PADDED_LANES));
     cache->bytes = size_add(
         arena, cache->bytes,
-        size_scale(arena, vectors, PADDED_LANES * (int64_t)dtype_size(keep.expression->dtype)));
-    PUSH(arena, cache->rows, keep);
+        size_scale(arena, vectors, PADDED_LANES * (int64_t)dtype_size(row.expression->dtype)));
+    PUSH(arena, cache->rows, row);
     return true;
 }
 
@@ -428,76 +432,72 @@ typedef struct {
     const Expression **computed_by; /* by expression: the first reduction whose pass computes it */
     const Expression **seen_by;
     const Expression *pass; /* a reduction, or any other expression for the last pass */
-    bool can_keep;
-} Keeper;
+    bool can_cache;
+} PassWalk;
 
-static void visit_in_pass(Keeper *keeper, Expression *expression) {
-    const Expression *pass = keeper->pass;
+static void visit_in_pass(PassWalk *walk, Expression *expression) {
+    const Expression *pass = walk->pass;
     bool is_reduction = pass->kind == EXPRESSION_REDUCTION;
-    if (keeper->seen_by[expression->id] == pass ||
+    if (walk->seen_by[expression->id] == pass ||
         (is_reduction && !(expression->inductions & pass->bound)))
         return;
-    keeper->seen_by[expression->id] = pass;
-    const Expression *earlier = keeper->computed_by[expression->id];
+    walk->seen_by[expression->id] = pass;
+    const Expression *earlier = walk->computed_by[expression->id];
     if (earlier && (!is_reduction || earlier->height < pass->height) &&
         is_subset(earlier->bound, expression->inductions) &&
-        try_keep(keeper->pool, keeper->cache,
-                 (CachedRow){
-                     .expression = expression, .reduction = earlier, .inductions = earlier->bound},
-                 earlier->loops.items[earlier->lane_loop].induction))
+        try_cache(walk->pool, walk->cache,
+                  (CachedRow){
+                      .expression = expression, .reduction = earlier, .inductions = earlier->bound},
+                  lane_induction_of(earlier)))
         return;
-    if (!earlier && keeper->can_keep)
-        keeper->computed_by[expression->id] = pass;
+    if (!earlier && walk->can_cache)
+        walk->computed_by[expression->id] = pass;
     for (size_t i = 0; i < expression->operand_count && expression->kind != EXPRESSION_REDUCTION;
          i++)
-        visit_in_pass(keeper, expression->operands[i]);
+        visit_in_pass(walk, expression->operands[i]);
 }
 
 void cache_between_passes(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
                           InductionSet lane_inductions) {
-    Keeper keeper = {pool,
-                     cache,
-                     NEW_ARRAY(pool->arena, const Expression *, pool->all.count),
-                     NEW_ARRAY(pool->arena, const Expression *, pool->all.count),
-                     NULL,
-                     false};
+    PassWalk walk = {pool, cache,
+                     .computed_by = NEW_ARRAY(pool->arena, const Expression *, pool->all.count),
+                     .seen_by = NEW_ARRAY(pool->arena, const Expression *, pool->all.count)};
     for (size_t i = 0; i < pool->reductions.count; i++) {
-        const Expression *reduction = keeper.pass = pool->reductions.items[i];
-        keeper.can_keep = !(reduction->inductions & lane_inductions);
+        const Expression *reduction = walk.pass = pool->reductions.items[i];
+        walk.can_cache = !(reduction->inductions & lane_inductions);
         for (size_t j = 0; j < reduction->operand_count; j++)
-            visit_in_pass(&keeper, reduction->operands[j]);
+            visit_in_pass(&walk, reduction->operands[j]);
     }
-    keeper.pass = &(Expression){.kind = EXPRESSION_STORE};
-    keeper.can_keep = false;
+    walk.pass = &(Expression){.kind = EXPRESSION_STORE};
+    walk.can_cache = false;
     for (size_t i = 0; i < roots.count; i++)
-        visit_in_pass(&keeper, roots.items[i]);
+        visit_in_pass(&walk, roots.items[i]);
 }
 
-static void keep_tables(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
-                        LoopVector loops, int lane_induction) {
+static void cache_tables(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
+                         LoopVector loops, int lane_induction) {
     ExpressionVector body =
         expressions_depending_on(pool, roots, induction_bit(lane_induction), true);
     for (size_t i = 0; i < body.count; i++) {
         Expression *expression = body.items[i];
         InductionSet across = expression->inductions & ~induction_bit(lane_induction);
         if (is_table(pool, expression, loops, lane_induction))
-            try_keep(pool, cache,
-                     (CachedRow){.expression = expression,
-                                 .inductions = expression->inductions,
-                                 .across = across},
-                     lane_induction);
+            try_cache(pool, cache,
+                      (CachedRow){.expression = expression,
+                                  .inductions = expression->inductions,
+                                  .across = across},
+                      lane_induction);
     }
 }
 
 void cache_invariants(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
                       LoopVector loops, int lane_loop) {
     Loop loop = lane_loop == NO_LOOP ? (Loop){.induction = NO_INDUCTION} : loops.items[lane_loop];
-    keep_tables(pool, cache, roots, loops, loop.induction);
+    cache_tables(pool, cache, roots, loops, loop.induction);
     for (size_t i = 0; i < pool->reductions.count; i++) {
         const Expression *pass = pool->reductions.items[i];
         if (pass->height > 1 && !(pass->inductions & loop.inductions))
-            keep_tables(pool, cache, operands_of(pass), loops,
-                        pass->loops.items[pass->lane_loop].induction);
+            cache_tables(pool, cache, operands_of(pass), loops, lane_induction_of(pass));
     }
     if (!is_reused(pool, loops, loop.inductions))
         return;
@@ -509,39 +509,38 @@ void cache_invariants(ExpressionPool *pool, RowCache *cache, ExpressionVector ro
         for (size_t j = 0; j < user->operand_count; j++) {
             Expression *expression = user->operands[j];
             if (expression->inductions == loop.inductions && !expression->height)
-                try_keep(pool, cache,
-                         (CachedRow){.expression = expression, .inductions = loop.inductions},
-                         loop.induction);
+                try_cache(pool, cache,
+                          (CachedRow){.expression = expression, .inductions = loop.inductions},
+                          loop.induction);
         }
     }
 }
 
 /* The pass that waits least for memory: a costly one, or else a second one over a short row. */
-static const Expression *idlest_pass(ExpressionPool *pool, Loop rows) {
-    const Expression *idlest = NULL;
+static const Expression *choose_prefetching_pass(ExpressionPool *pool, Loop rows) {
+    const Expression *chosen = NULL;
     double most = LONG_CHAIN;
     for (size_t i = 0; i < pool->reductions.count; i++) {
         const Expression *pass = pool->reductions.items[i];
         ExpressionVector body =
             expressions_depending_on(pool, operands_of(pass), pass->bound, false);
-        double cycles = body_cycles(pool, body, pass->loops.items[pass->lane_loop].induction,
-                                    register_lanes(pool, body));
-        double length = size_estimate(pool->graph,
-                                      iteration_count(pool->arena, &pool->inductions, pass->bound));
-        bool is_short = length * (double)dtype_size(pass->dtype) * CACHED_ROWS <=
-                        (double)pool->target->l1_bytes;
+        double cycles =
+            body_cycles(pool, body, lane_induction_of(pass), register_lanes(pool, body));
+        double length = iteration_estimate(pool, pass->bound);
+        bool is_short =
+            length * (double)dtype_size(pass->dtype) * ROWS_IN_L1 <= (double)pool->target->l1_bytes;
         if (is_subset(rows.inductions, pass->inductions) &&
-            (cycles > most || (!idlest && pass->height > 1 && is_short))) {
+            (cycles > most || (!chosen && pass->height > 1 && is_short))) {
             most = fmax(most, cycles);
-            idlest = pass;
+            chosen = pass;
         }
     }
-    return idlest;
+    return chosen;
 }
 
 Prefetches plan_prefetches(ExpressionPool *pool, ExpressionVector stores, Loop rows) {
     Prefetches prefetches = {0};
-    const Expression *pass = idlest_pass(pool, rows);
+    const Expression *pass = choose_prefetching_pass(pool, rows);
     if (!pass)
         return prefetches;
     ExpressionVector all = expressions_depending_on(pool, stores, rows.inductions, true);
@@ -551,14 +550,12 @@ Prefetches plan_prefetches(ExpressionPool *pool, ExpressionVector stores, Loop r
         Size across;
         if (!expression_touches_memory(expression) ||
             expression->inductions != (pass->inductions | pass->bound) ||
-            !lane_slope(pool, expression->position, pass->loops.items[pass->lane_loop].induction, 1,
-                        &along) ||
+            !lane_slope(pool, expression->position, lane_induction_of(pass), 1, &along) ||
             !lane_slope(pool, expression->position, rows.induction, 1, &across) ||
             !size_is(along, 1))
             continue;
         double bytes = (double)dtype_size(expression->dtype) *
-                       size_estimate(pool->graph, iteration_count(pool->arena, &pool->inductions,
-                                                                  expression->inductions));
+                       iteration_estimate(pool, expression->inductions);
         Size position = expression->kind == EXPRESSION_STORE
                             ? expression->position
                             : size_add(pool->arena, expression->position, across);

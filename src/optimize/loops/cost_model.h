@@ -1,5 +1,5 @@
-/* Questions about expressions that decide how loops run: which loops can be one, which should take
- * the lanes of a vector, and what is better kept than computed again. */
+/* The cost model of loop kernels: which loops can be merged, which one to vectorize, what is better
+ * cached than recomputed, and what to prefetch. */
 #pragma once
 
 #include "optimize/loops/expression.h"
@@ -20,8 +20,8 @@ ExpressionVector expressions_depending_on(ExpressionPool *pool, ExpressionVector
  * count of lanes that the first is a multiple of, or else 1. */
 bool lane_slope(const ExpressionPool *pool, Size size, int induction, int alignment, Size *slope);
 
-/* Adds a loop over the induction variable, or extends the last loop by it if `may_join` and no
- * position tells the two apart. */
+/* Adds a loop over the induction variable, or merges it into the last loop if
+ * `may_join` and every access is contiguous across the two. */
 void append_loop(ExpressionPool *pool, LoopVector *loops, ExpressionVector roots, int induction,
                  bool may_join);
 
@@ -56,17 +56,16 @@ typedef struct {
     Size bytes;
 } RowCache;
 
-/* Keeps costly expressions that a reduction computes and a later pass needs. Reductions that depend
- * on `lane_inductions` keep nothing. */
+/* Caches costly expressions that a reduction computes and a later pass needs. Reductions that
+ * depend on `lane_inductions` cache nothing. */
 void cache_between_passes(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
                           InductionSet lane_inductions);
-/* Keeps costly expressions that depend on no loop but the one with the lanes, though it lies inside
- * others; and, transposed, small matrices that a reduction reads across those lanes. */
+/* Caches costly expressions that depend on no loop but the one with the lanes, though it lies
+ * inside others; and, transposed, small matrices that a reduction reads across those lanes. */
 void cache_invariants(ExpressionPool *pool, RowCache *cache, ExpressionVector roots,
                       LoopVector loops, int lane_loop);
 
-/* Memory that a pass asks for as it goes, because it has time to spare and other passes have not.
- */
+/* Memory that a pass with time to spare prefetches for the others. */
 typedef struct {
     const Expression *pass;
     const Expression *access; /* a load or a store */

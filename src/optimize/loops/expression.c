@@ -1,6 +1,4 @@
-/* Making expressions. Integer arithmetic on positions folds into sizes, where loops can see through
- * it.
- */
+/* Builds expressions. Integer arithmetic on positions folds into sizes, which can be analysed. */
 #include "optimize/loops/expression.h"
 
 #include <math.h>
@@ -120,7 +118,7 @@ static Expression *truth(ExpressionPool *pool, bool holds) {
 
 /* Whether reasoning about the size's range cannot be upset by wrapping. A size that has no upper
  * bound but is never negative counts elements, so it is small too. */
-static bool is_tame(const Expression *expression) {
+static bool is_small_size(const Expression *expression) {
     if (expression->kind != EXPRESSION_SIZE || size_weight(expression->position) > HEAVIEST_FOLDED)
         return false;
     Size size = expression->position;
@@ -190,7 +188,7 @@ static Expression *fold(ExpressionPool *pool, Symbol op, Expression *const *oper
     for (size_t i = 0; i < count && (op == PRIM_bit_and || op == PRIM_bit_or); i++)
         if (is_truth(operands[i]))
             return operands[(operands[i]->number != 0) == (op == PRIM_bit_and) ? 1 - i : i];
-    if (count == 2 && is_tame(operands[0]) && is_tame(operands[1]))
+    if (count == 2 && is_small_size(operands[0]) && is_small_size(operands[1]))
         return fold_sizes(pool, op, operands[0]->position, operands[1]->position);
     return NULL;
 }
@@ -225,7 +223,7 @@ Expression *expression_within(ExpressionPool *pool, Expression *position, Size e
 Size expression_as_index(ExpressionPool *pool, Expression *expression, Size extent) {
     if (size_is_constant(extent) && extent.constant < 2)
         return size_constant(0);
-    if (is_tame(expression) && !expression_within(pool, expression, extent))
+    if (is_small_size(expression) && !expression_within(pool, expression, extent))
         return expression->position;
     Expression model = {.kind = EXPRESSION_INDEX, .dtype = DTYPE_I64, .extent = extent};
     Expression *index = intern_expression(pool, model, &expression, 1);

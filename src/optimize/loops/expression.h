@@ -21,8 +21,7 @@ typedef enum {
     EXPRESSION_LOAD,   /* from the input `number`; outputs are numbered after the inputs */
     EXPRESSION_PLACED, /* a load from the address that the induction variable `number` is set to */
     EXPRESSION_REDUCTION,
-    EXPRESSION_STORE, /* of its first operand to the output `number`, combined by `op` if there is
-                         one */
+    EXPRESSION_STORE, /* to the output `number`, combined by `op` if there is one */
 } ExpressionKind;
 
 /* One loop. It may run over several induction variables as if they were one: the others then stay

@@ -1,8 +1,8 @@
 /* The loops of a group that has no contraction.
  *
  * Loops within which something is computed once come first; the others keep the order of the axes.
- * Neighbours that no position tells apart become one loop. The cost model gives the lanes to one
- * loop or leaves them to the reductions, and tasks share out the first few loops. */
+ * Contiguous axes are merged into one loop. The cost model vectorizes one loop, or else the
+ * reductions, and the first few loops are divided among tasks. */
 #pragma once
 
 #include "optimize/fusion/fuse.h"
@@ -23,10 +23,9 @@ typedef struct {
     int lane_loop;
     Width width;
     size_t shared_loops;
-    int shared_chunk;       /* trips of the last shared loop that one task must do together; or 0 */
-    const Node *sequential; /* a scan or an argsort, which runs along the last loop; or NULL */
-    ExpressionVector
-        staged; /* loads that are transposed in blocks, between row_loop and lane_loop */
+    int shared_chunk; /* iterations of the last shared loop that one task must do together; or 0 */
+    const Node *sequential;  /* a scan or an argsort, which runs along the last loop; or NULL */
+    ExpressionVector staged; /* loads transposed in blocks of row_loop by lane_loop */
     int row_loop;
     RowCache cache;
     Prefetches prefetches;

@@ -18,8 +18,8 @@ typedef struct {
     const Block *body;
     Domain domain;
     double cycles;
-    InductionSet independent; /* loops whose trips may run in any order */
-    InductionSet chunked;     /* those of them whose trips must keep their order within a chunk */
+    InductionSet independent; /* loops whose iterations may run in any order */
+    InductionSet chunked; /* those of them whose iterations must keep their order within a chunk */
     int chunks[MAX_INDUCTIONS];
 } Planner;
 
@@ -33,8 +33,7 @@ static Expression *make_store(ExpressionPool *pool, size_t output, Expression *v
     return intern_expression(pool, store, &value, 1);
 }
 
-/* Updates to one place must keep their order, so only a loop that moves the place is independent.
- */
+/* Updates to one place keep their order, so only a loop that moves the place is independent. */
 static Expression *resolve_scatter(Planner *planner, const Node *node, Index index) {
     ExpressionPool *pool = planner->pool;
     const Type *type = node->outputs[0]->type;
@@ -68,7 +67,7 @@ static Expression *resolve_sequential(Planner *planner, const Node *node, Index 
     return make_store(pool, 0, value, index.flat, 0);
 }
 
-/* The running result lies in the output, where each trip but a chunk's first reads it. */
+/* The running result lies in the output, where each iteration but a chunk's first reads it. */
 static Expression *resolve_chunks(Planner *planner, size_t output, const Node *node, Index index) {
     ExpressionPool *pool = planner->pool;
     const Type *type = node->outputs[0]->type;
@@ -230,8 +229,8 @@ static Planner plan_loops(Arena *arena, const Node *group, Domain domain, const 
 }
 
 /* Short axes that join the loop before them are better off in its vectors than unrolled. */
-static Planner plan_either_way(Arena *arena, const Node *group, Domain domain,
-                               const Target *target) {
+static Planner plan_rolled_or_unrolled(Arena *arena, const Node *group, Domain domain,
+                                       const Target *target) {
     Planner unrolled = plan_loops(arena, group, domain, target);
     if (!domain.unrolled)
         return unrolled;
@@ -265,7 +264,7 @@ static void find_split(const Planner *planner, Size size, int *induction, Size *
 /* Of the plans that splitting loops leads to, the cheapest. */
 static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
                                 const Target *target) {
-    Planner best = plan_either_way(arena, group, domain, target);
+    Planner best = plan_rolled_or_unrolled(arena, group, domain, target);
     Planner latest = best;
     const Node *root = best.body->end->inputs[0]->node;
     if (root->op == PRIM_scatter || primitive_is(root->op, CLASS_SEQUENTIAL) || best.chunked)
@@ -277,7 +276,7 @@ static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
             find_split(&latest, latest.pool->all.items[i]->position, &induction, &inner);
         if (induction == NO_INDUCTION)
             break;
-        latest = plan_either_way(
+        latest = plan_rolled_or_unrolled(
             arena, group, split_domain(arena, group, &latest.domain, induction, inner), target);
         if (latest.cycles < best.cycles)
             best = latest;
@@ -320,7 +319,7 @@ static Size sort_scratch_bytes(Arena *arena, Size count) {
                       ORDERING_ARRAYS * sizeof(int64_t));
 }
 
-static void choose_keeps(const Planner *planner) {
+static void plan_caching(const Planner *planner) {
     Nest *nest = planner->nest;
     ExpressionPool *pool = planner->pool;
     if (nest->sequential) {
@@ -339,8 +338,7 @@ static void choose_keeps(const Planner *planner) {
     nest->scratch_bytes = nest->cache.bytes;
 }
 
-/* Scales the estimate by the trips of the busiest expression, so that it follows the sizes of a
- * call. */
+/* Scales the estimate by the busiest expression's iterations, so that it follows a call's sizes. */
 static void count_work(const Planner *planner, double cycles) {
     Arena *arena = planner->arena;
     Nest *nest = planner->nest;
@@ -348,23 +346,23 @@ static void count_work(const Planner *planner, double cycles) {
     Size elements = size_constant(1);
     double most = 1;
     InductionSet inductions = 0;
-    Size trips = elements;
+    Size iterations = elements;
     for (size_t i = 0; i < pool->all.count; i++) {
         const Expression *expression = pool->all.items[i];
         if (expression->inductions != inductions) {
             inductions = expression->inductions;
-            trips = iteration_count(arena, &pool->inductions, inductions);
+            iterations = iteration_count(arena, &pool->inductions, inductions);
         }
         if (expression->kind == EXPRESSION_OPERATION || expression->kind == EXPRESSION_REDUCTION)
             nest->operations =
                 size_add(arena, nest->operations,
                          expression->bound ? iteration_count(arena, &pool->inductions,
                                                              inductions | expression->bound)
-                                           : trips);
-        double estimate = size_estimate(pool->graph, trips);
+                                           : iterations);
+        double estimate = size_estimate(pool->graph, iterations);
         if (estimate > most || (estimate == most && size_is_constant(elements))) {
             most = estimate;
-            elements = trips;
+            elements = iterations;
         }
     }
     double each = cycles / most;
@@ -381,7 +379,7 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
     if (planner.independent != planner.domain.loops || planner.chunked ||
         !plan_blocks(planner.nest)) {
         choose_shared_loops(&planner);
-        choose_keeps(&planner);
+        plan_caching(&planner);
     }
     count_work(&planner, planner.cycles);
     return planner.nest;

@@ -74,8 +74,7 @@ static void note_nested_uses(const Planner *planner, const Node *owner, size_t p
     }
 }
 
-/* A use inside a nested block counts as one at the end of its owner, until that block is planned.
- */
+/* A use in a nested block counts as one at the end of its owner, until that block is planned. */
 static void note_uses(const Planner *planner, const Block *block) {
     for (const Node *node = block->first; node; node = node->next) {
         note_inputs(planner, node, planner->starts[node->id]);

@@ -64,11 +64,10 @@ typedef struct {
 
 typedef struct MemoryPlan {
     KernelTable kernel_table;
-    Location *locations;    /* by value id */
-    Actions *actions;       /* by node id */
-    Location *late_results; /* by result, for those whose size depends on data */
-    AllocationVector
-        dynamic_partitions; /* the parts of the workspace whose offsets are not constants */
+    Location *locations;                 /* by value id */
+    Actions *actions;                    /* by node id */
+    Location *late_results;              /* by result, for those whose size depends on data */
+    AllocationVector dynamic_partitions; /* those of the workspace at symbolic offsets */
     size_t slot_count;
 } MemoryPlan;
 

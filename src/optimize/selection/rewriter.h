@@ -62,10 +62,10 @@ Value *build_materialized(Rewriter *rewriter, Value *x);
 /* Marks the permute as one that propagate_layout may move, unless it changes no order. */
 Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
 
-/* kernel::packed_matmul over weights that stay narrow, or over integer instructions; or NULL. */
+/* kernel::packed_matmul over low-precision weights, or over integer instructions; or NULL. */
 Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right);
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
-/* The product as a sum of elementwise products, which fuses. */
+/* The matmul as a sum of elementwise products, which fuses. */
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
 /* As multiply_integers, for a padded image and [1, taps * channels, outputs]. The caller gives
  * `*contraction`, a kernel::direct_conv, its geometry. */

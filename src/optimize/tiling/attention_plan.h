@@ -6,7 +6,7 @@
 
 enum { ATTENTION_BLOCK_TILES = 4 }; /* the tiles of rows whose scores exist at one time */
 
-/* One of the two products. */
+/* One of the two matmuls. */
 typedef struct {
     TileShape shape;
     Size depth;

@@ -121,8 +121,8 @@ static void choose_chunk(const Target *target, MatmulPlan *plan) {
     plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
 }
 
-/* A right operand that stays in the second cache needs no tall block to pay for its fetching, and
- * a low one keeps the left rows in the first. */
+/* A right operand that stays in L2 needs no tall block to pay for its fetching, and
+ * a low one keeps the left rows in L1. */
 static void choose_block(const Graph *graph, const Target *target, MatmulPlan *plan) {
     double row_bytes =
         size_estimate(graph, plan->depth) * (double)dtype_size(plan->shape.dtype) + 1;

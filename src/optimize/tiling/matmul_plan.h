@@ -1,4 +1,4 @@
-/* How a product reads its operands, and how it is cut into blocks, chunks and groups. */
+/* How a matmul reads its operands, and how it is cut into blocks, chunks and groups. */
 #pragma once
 
 #include "optimize/tiling/contraction.h"

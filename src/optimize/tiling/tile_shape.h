@@ -1,4 +1,4 @@
-/* The register tile of a product: `rows` broadcast elements of the left operand, by `vectors`
+/* The register tile of a matmul: `rows` broadcast elements of the left operand, by `vectors`
  * vectors of the right one. Its width depends on the target and the columns alone, so that plans
  * with different numbers of rows share their packed weights. */
 #pragma once
@@ -22,7 +22,7 @@ typedef struct {
 
 TileShape tile_shape(const Target *target, DType dtype, Size columns);
 
-/* Cycles that one core takes for a product whose operands are in cache. */
+/* Cycles that one core takes for a matmul whose operands are in cache. */
 double matmul_cycles(const Target *target, DType dtype, double rows, double depth, int64_t columns);
 
 /* Adds a buffer to a task's scratch, and gives its offset. */

@@ -36,8 +36,7 @@ int64_t staged_filters_size(TileShape shape, int64_t channels) {
     return WINOGRAD_TAPS * WINOGRAD_TAPS * (channels + shape.lanes) * shape.width;
 }
 
-/* The transformed block should share the second cache with the weights, if they fit there at all.
- */
+/* The transformed block should share L2 with the weights, if they fit there at all. */
 static int64_t choose_block_tiles(const Target *target, const WinogradPlan *plan) {
     int64_t point_bytes = point_count(&plan->input) * (int64_t)dtype_size(plan->shape.dtype);
     int64_t tile_bytes = point_bytes * plan->shape.rows * (plan->channels + plan->shape.width);

@@ -32,7 +32,7 @@ static bool simplify_if(Node *node) {
 }
 
 /* How often the loop runs, if that is 0 or 1; or else more. */
-static int64_t count_few_trips(const Node *loop) {
+static int64_t count_few_iterations(const Node *loop) {
     const int64_t *most = match_filled(loop->inputs[0]);
     if (is_filled_with(loop->inputs[1], 0) || (most && *most <= 0))
         return 0;
@@ -41,25 +41,25 @@ static int64_t count_few_trips(const Node *loop) {
 
 static bool simplify_loop(Node *node) {
     Block *body = node->blocks[0];
-    int64_t trips = count_few_trips(node);
+    int64_t iterations = count_few_iterations(node);
     bool changed = false;
     for (size_t i = 0; i < node->output_count; i++) {
         Value *initial = node->inputs[i + 2];
         Value *next = body->end->inputs[i + 1];
-        bool is_invariant = trips == 0 || next == body->parameters[i + 1] || next == initial;
-        if (is_invariant || trips == 1)
+        bool is_invariant = iterations == 0 || next == body->parameters[i + 1] || next == initial;
+        if (is_invariant || iterations == 1)
             changed |= forward_value(body->parameters[i + 1], initial);
         if (is_invariant)
             changed |= forward_value(node->outputs[i], initial);
     }
-    if (trips == 0) {
+    if (iterations == 0) {
         node_destroy(node);
-    } else if (trips == 1) {
+    } else if (iterations == 1) {
         Builder builder = builder_before(node);
         value_replace_uses(body->parameters[0], build_integer(&builder, DTYPE_I64, 0));
         inline_block(node, body, 1);
     }
-    return changed || trips <= 1;
+    return changed || iterations <= 1;
 }
 
 bool simplify_control(Node *node) {

@@ -111,8 +111,7 @@ static bool swaps_last_axes(const Node *permute) {
     return true;
 }
 
-/* (a' b)' is b' a, which has one transpose fewer. This is the gradient of a linear layer's weight.
- */
+/* (a' b)' is b' a, which has one transpose fewer. It occurs in a linear layer's gradient. */
 static Value *transpose_matmul(Builder *builder, const Node *node, const int *axes) {
     const Value *matmul = node->inputs[0];
     if (!match_op(matmul, PRIM_matmul) || !has_one_use(matmul) || !swaps_last_axes(node) ||

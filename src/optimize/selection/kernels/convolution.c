@@ -1,5 +1,5 @@
 /* From prim::conv to kernel::conv, which works on channels-last images, and from that to the kernel
- * that suits it. What no kernel suits becomes a matrix product over explicit windows. */
+ * that suits it. What no kernel suits becomes a matmul over explicit windows. */
 #include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 #include "support/memory.h"
@@ -101,9 +101,9 @@ static Value *convolve_by_windows(Rewriter *rewriter, const Convolution *conv, c
     windows = build_reshape(
         builder, windows,
         SHAPE(size_constant(conv->groups), rows, window_length(rewriter->arena, conv->weights)));
-    Value *product = build_binary(builder, PRIM_matmul, windows,
-                                  build_filters(rewriter, conv->weights, conv->groups));
-    return build_reshape(builder, build_move_axis(rewriter, product, 0, 1), type_shape(result));
+    Value *matmul = build_binary(builder, PRIM_matmul, windows,
+                                 build_filters(rewriter, conv->weights, conv->groups));
+    return build_reshape(builder, build_move_axis(rewriter, matmul, 0, 1), type_shape(result));
 }
 
 /* Packing weights that change on every call costs more than laying out a few windows in the
@@ -218,8 +218,7 @@ static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
     return result;
 }
 
-/* The channels of a filter or a stencil would leave most of a vector idle, and its lines would not.
- */
+/* A filter or a stencil has too few channels to fill a vector, but its lines are long enough. */
 static bool is_better_along_lines(Rewriter *rewriter, const Node *node) {
     const Value *weights = node->inputs[1];
     const Value *result = node->outputs[0];
@@ -337,9 +336,9 @@ static Value *convolve_pointwise(Rewriter *rewriter, const Node *conv) {
     Size rows = size_product(rewriter->arena, image->type->sizes, image->type->rank - 1);
     Value *left =
         build_reshape(builder, image, SHAPE(size_constant(1), rows, extent_of(image, -1)));
-    Value *product =
+    Value *matmul =
         build_binary(builder, PRIM_matmul, left, build_filters(rewriter, conv->inputs[1], 1));
-    return build_reshape(builder, product, type_shape(conv->outputs[0]->type));
+    return build_reshape(builder, matmul, type_shape(conv->outputs[0]->type));
 }
 
 /* An image that is copied anyway, or has few channels, takes its padding along: whole lines of a

@@ -1,5 +1,6 @@
-/* Keeps the right operand of a product from being copied only to be scaled or repeated, as the keys
- * and values of attention are. With a long cache and few rows, that costs more than the product. */
+/* Grouped-query attention. Keeps keys and values, the right operands of matmuls, from being copied
+ * only to be scaled or repeated. With a long cache and few rows, that costs more than the matmul.
+ */
 #include <math.h>
 
 #include "optimize/selection/rewriter.h"

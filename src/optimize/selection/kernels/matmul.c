@@ -1,4 +1,4 @@
-/* The choice of a kernel for a matrix product. */
+/* The choice of a kernel for a matmul. */
 #include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 
@@ -23,13 +23,13 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
     for (size_t i = 1; i < count; i++)
         inputs[i] = build_broadcast(&rewriter->builder, build_materialized(rewriter, inputs[i]),
                                     with_batch(rewriter->arena, left, inputs[i]));
-    Value *product = build_kernel_node(rewriter, KERNEL_packed_matmul, inputs, count, result);
-    node_set(product->node, attribute_int(ATTR_encoding, encoding));
-    node_set(product->node, attribute_int(ATTR_run, run));
-    return product;
+    Value *matmul = build_kernel_node(rewriter, KERNEL_packed_matmul, inputs, count, result);
+    node_set(matmul->node, attribute_int(ATTR_encoding, encoding));
+    node_set(matmul->node, attribute_int(ATTR_run, run));
+    return matmul;
 }
 
-/* Such a product fills no tile, and as loops it fuses with its neighbours. */
+/* Such a matmul fills no tile, and as loops it fuses with its neighbours. */
 static bool is_better_as_loops(const Value *left, const Value *right) {
     Size depth = extent_of(left, -1);
     Size columns = extent_of(right, -1);
@@ -60,12 +60,12 @@ static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
         size_is(type_count(rewriter->arena, right->type), 0) || !is_constant(rewriter, right))
         return NULL;
     DType dtype = right->type->dtype;
-    Value *product = dtype == DTYPE_I32   ? multiply_integers(rewriter, left, right)
-                     : dtype == DTYPE_F32 ? multiply_low_precision(rewriter, left, right)
-                                          : NULL;
+    Value *matmul = dtype == DTYPE_I32   ? multiply_integers(rewriter, left, right)
+                    : dtype == DTYPE_F32 ? multiply_low_precision(rewriter, left, right)
+                                         : NULL;
     /* One column is as dense along the depth as it can be. */
-    if (product || size_is(extent_of(right, -1), 1))
-        return product;
+    if (matmul || size_is(extent_of(right, -1), 1))
+        return matmul;
     TileShape shape = tile_shape(rewriter->target, dtype, extent_of(right, -1));
     return build_packed_matmul(rewriter, left, build_panels(rewriter, right, shape.width), NULL,
                                matmul_type(rewriter->arena, left, right), ENCODING_PLAIN, 0);
@@ -76,10 +76,10 @@ static Value *multiply_widened(Rewriter *rewriter, const Node *node) {
     Builder *builder = &rewriter->builder;
     Value *left = build_cast(builder, node->inputs[0], DTYPE_I32);
     Value *right = build_cast(builder, node->inputs[1], DTYPE_I32);
-    Value *product = multiply_packed(rewriter, left, without_repeats(rewriter, right));
-    if (!product)
-        product = build_binary(builder, PRIM_matmul, left, right);
-    return build_cast(builder, product, node->outputs[0]->type->dtype);
+    Value *matmul = multiply_packed(rewriter, left, without_repeats(rewriter, right));
+    if (!matmul)
+        matmul = build_binary(builder, PRIM_matmul, left, right);
+    return build_cast(builder, matmul, node->outputs[0]->type->dtype);
 }
 
 const Type *matmul_type(Arena *arena, const Value *left, const Value *right) {
@@ -145,10 +145,10 @@ Value *choose_matmul(Rewriter *rewriter, Node *node) {
     Value *left = node->inputs[0];
     Value *right = without_repeats(rewriter, node->inputs[1]);
     bool is_stacked = stack_rows(rewriter, &left, &right);
-    Value *product = multiply_packed(rewriter, left, right);
-    if (!product)
-        product = multiply_by_lines(rewriter, node);
-    if (!product && is_stacked)
-        product = build_binary(&rewriter->builder, PRIM_matmul, left, right);
-    return product ? build_reshape(&rewriter->builder, product, type_shape(type)) : NULL;
+    Value *matmul = multiply_packed(rewriter, left, right);
+    if (!matmul)
+        matmul = multiply_by_lines(rewriter, node);
+    if (!matmul && is_stacked)
+        matmul = build_binary(&rewriter->builder, PRIM_matmul, left, right);
+    return matmul ? build_reshape(&rewriter->builder, matmul, type_shape(type)) : NULL;
 }

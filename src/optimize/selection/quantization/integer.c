@@ -1,4 +1,4 @@
-/* Products of bytes, by the target's integer dot products. Each operand is split into what the
+/* Matmuls of bytes, by the target's integer dot products. Each operand is split into what the
  * instruction takes and an offset: one for each row on the left, and one for each column on the
  * right. Then (A + a)(B + b) = AB + a * column sums of (B + b) + row sums of A * b, exactly. */
 #include "optimize/selection/quantization/quantized.h"
@@ -43,16 +43,16 @@ static Split split_left(Rewriter *rewriter, Value *left, Encoding encoding) {
     return split_operand(rewriter, left, left->type->rank - 1, dtype, least, least + count - 1);
 }
 
-static Value *add_correction(Rewriter *rewriter, Value *product, Value *offset, Value *summed,
+static Value *add_correction(Rewriter *rewriter, Value *matmul, Value *offset, Value *summed,
                              int axis) {
     if (!offset)
-        return product;
+        return matmul;
     Builder *builder = &rewriter->builder;
     Value *sums =
         build_reduce(builder, build_cast(builder, summed, DTYPE_I32), 1U << axis, COMBINE_SUM);
-    offset = build_broadcast(builder, offset, type_shape(product->type));
+    offset = build_broadcast(builder, offset, type_shape(matmul->type));
     Value *correction = with_value(builder, PRIM_mul, offset, build_materialized(rewriter, sums));
-    return build_binary(builder, PRIM_add, product, correction);
+    return build_binary(builder, PRIM_add, matmul, correction);
 }
 
 /* [.., panels, steps, width, terms] */
@@ -103,11 +103,11 @@ Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
     int last = left->type->rank - 1;
     int terms = encoding_info(found.encoding)->terms;
     Value *words = pad_to_words(rewriter, found.rows.codes, terms);
-    Value *product =
+    Value *matmul =
         build_packed_matmul(rewriter, words, pack_words(rewriter, found.weights.codes, terms), NULL,
                             matmul_type(rewriter->arena, left, right), found.encoding, 0);
-    product = add_correction(rewriter, product, found.rows.offset, right, last - 1);
-    return add_correction(rewriter, product, found.weights.offset, words, last);
+    matmul = add_correction(rewriter, matmul, found.rows.offset, right, last - 1);
+    return add_correction(rewriter, matmul, found.weights.offset, words, last);
 }
 
 Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,

@@ -1,17 +1,18 @@
-/* Float products whose weights were widened from something narrow. They are packed narrow, and
- * widened in registers or in a cache. */
+/* Float matmuls whose weights were widened from f16, bf16 or quantized codes. The weights are
+ * packed in their low precision, and widened in registers or in a cache. */
 #include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/encoding.h"
 
 enum { LONGEST_VIEW = 12, LONGEST_RUN = 512, SHORTEST_RUN = 16 };
 
-static Value *match_halves(Rewriter *rewriter, Value *value, int depth) {
+static Value *match_half_precision(Rewriter *rewriter, Value *value, int depth) {
     const Node *node = value->node;
     if (node && node->op == PRIM_cast && dtype_is_half(node->inputs[0]->type->dtype))
         return node->inputs[0];
     if (!node || !is_view_operator(node->op) || depth == LONGEST_VIEW)
         return NULL;
-    return build_same_view(rewriter, node, match_halves(rewriter, node->inputs[0], depth + 1));
+    return build_same_view(rewriter, node,
+                           match_half_precision(rewriter, node->inputs[0], depth + 1));
 }
 
 /* [runs, columns] for a matrix whose rows repeat throughout each run; or else NULL. It is read from
@@ -105,7 +106,7 @@ static Value *multiply_by_codes(Rewriter *rewriter, Value *left, Value *right, i
 
 Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right) {
     int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
-    Value *halves = match_halves(rewriter, right, 0);
+    Value *halves = match_half_precision(rewriter, right, 0);
     if (halves)
         return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
                                    matmul_type(rewriter->arena, left, right),

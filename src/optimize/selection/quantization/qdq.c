@@ -1,4 +1,4 @@
-/* Float products of two operands that were both just widened from bytes, as in a QDQ model. Scales
+/* Float matmuls of two operands that were both just widened from bytes, as in a QDQ model. Scales
  * that do not change along the depth move outside the sum, which is then one of integers. */
 #include <math.h>
 
