@@ -58,9 +58,9 @@ static double bytes_of(const Value *value) {
     return (double)dtype_size(value->type->dtype) * fmax(1, ceil(count_estimate(value)));
 }
 
-/* For each byte of the result. The unit is a power of two, so that the flows are exact. */
+/* For each byte of the result. The unit is a short binary fraction, so that the flows are exact. */
 static double work_of(const Node *node) {
-    const double cycle = 1.0 / 32;
+    const double cycle = 3.0 / 64;
     if (primitive_is(node->op, CLASS_ELEMENTWISE))
         return operation_cost(node->op, node->outputs[0]->type->dtype) * cycle;
     if (node->op == PRIM_gather)
