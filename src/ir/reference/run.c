@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "ir/reference/operation.h"
+#include "ir/tensor_overlap.h"
 #include "support/memory.h"
 
 typedef struct {
@@ -202,27 +203,6 @@ static void run_block(Machine *machine, const Block *block) {
     }
 }
 
-typedef struct {
-    uintptr_t first;
-    uintptr_t end;
-} Span;
-
-static Span memory_span(const Tensor *tensor) {
-    int64_t size = (int64_t)dtype_size(tensor->dtype);
-    Span span = {(uintptr_t)tensor->data, (uintptr_t)tensor->data + size};
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        int64_t reach = (tensor->sizes[axis] - 1) * tensor->strides[axis] * size;
-        *(reach < 0 ? &span.first : &span.end) += reach;
-    }
-    return span;
-}
-
-static bool may_overlap(const Tensor *a, const Tensor *b) {
-    Span first = memory_span(a);
-    Span second = memory_span(b);
-    return first.first < second.end && second.first < first.end;
-}
-
 /* The existing tensor that a result is written to, or NULL. */
 static Tensor *destination_of(const Machine *machine, size_t result) {
     for (size_t i = 0; i < machine->graph->updates.count; i++) {
@@ -239,7 +219,7 @@ static bool needs_own_memory(const Machine *machine, Tensor *const *destinations
     if (!destinations[index] && !machine->run->may_alias)
         return true;
     for (size_t i = 0; i < machine->graph->body->end->input_count; i++) {
-        if (destinations[i] && may_overlap(result, destinations[i]))
+        if (destinations[i] && tensors_overlap(result, destinations[i]))
             return true;
     }
     return false;
