@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "ir/reference/operation.h"
-#include "ir/tensor_overlap.h"
+#include "ir/tensor/overlap.h"
 #include "support/memory.h"
 
 typedef struct {

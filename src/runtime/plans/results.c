@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ir/tensor_overlap.h"
+#include "ir/tensor/overlap.h"
 #include "runtime/program/program.h"
 
 static void release_results(void *resource) {

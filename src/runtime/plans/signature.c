@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ir/tensor_overlap.h"
+#include "ir/tensor/overlap.h"
 #include "runtime/api/value.h"
 
 Arena *signature_arena(Signature *signature) {

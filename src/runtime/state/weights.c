@@ -1,6 +1,6 @@
 #include "runtime/state/weights.h"
 
-#include "ir/tensor_overlap.h"
+#include "ir/tensor/overlap.h"
 #include "runtime/api/value.h"
 #include "runtime/autograd/tape.h"
 

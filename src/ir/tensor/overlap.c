@@ -1,4 +1,4 @@
-#include "ir/tensor_overlap.h"
+#include "ir/tensor/overlap.h"
 
 #include <stdlib.h>
 
