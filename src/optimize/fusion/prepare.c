@@ -117,6 +117,7 @@ static bool is_lone_product(const Value *value, const Node *user) {
            has_one_use(value) && value->node->block == user->block;
 }
 
+/* It also enters the blocks of contractions, which the driver leaves alone. */
 static Value *form_multiply_add(void *unused, Node *node) {
     if (node->block_count && !primitive_find(node->op))
         rewrite_block(node->blocks[0], form_multiply_add, unused);

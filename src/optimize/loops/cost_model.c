@@ -348,8 +348,7 @@ static double estimate_expression(const Estimate *estimate, Expression *expressi
     }
     for (size_t i = 0; i < expression->operand_count; i++)
         cycles += estimate_expression(estimate, expression->operands[i], scope);
-    /* Such a pass keeps nothing. The search takes its expressions' marks, so later passes pay
-     * again. */
+    /* Such a pass caches nothing. The search replaces its marks, so later passes pay again. */
     if (expression->kind == EXPRESSION_REDUCTION && varies)
         expressions_depending_on(estimate->pool, operands_of(expression), expression->bound, false);
     return cycles;
