@@ -117,4 +117,3 @@ typedef struct {
 
 /* Fills the roots, and sets the changed objects. */
 void join_rebuild(JoinPoint *join, Arrival arrival, Object *roots);
-Size rows_capacity(const JoinPoint *join, const AbstractValue *abstract);

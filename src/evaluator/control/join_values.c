@@ -2,7 +2,7 @@
  * objects. */
 #include "evaluator/control/join.h"
 
-Size rows_capacity(const JoinPoint *join, const AbstractValue *abstract) {
+static Size rows_capacity(const JoinPoint *join, const AbstractValue *abstract) {
     Arena *heap = join->evaluator->heap;
     if (!join->is_loop || abstract->is_reserved)
         return abstract->capacity;

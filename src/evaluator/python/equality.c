@@ -71,7 +71,8 @@ static bool may_stand_for(Object a, Object b) {
            (may_share(first, second) || (first->state.is_read_only && second->state.is_read_only));
 }
 
-bool object_is(Evaluator *evaluator, Object a, Object b) {
+/* Python's `is`. It fails as dynamic if data decides. */
+static bool object_is(Evaluator *evaluator, Object a, Object b) {
     if (is_number(a) && is_number(b)) {
         a = settle_choice(evaluator, a);
         b = settle_choice(evaluator, b);
@@ -147,11 +148,8 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_str
     return equal;
 }
 
-Size objects_equal(Evaluator *evaluator, Object a, Object b) {
-    return equal_at_depth(evaluator, a, b, follows_python(evaluator), 0);
-}
-
-Size items_equal(Evaluator *evaluator, Object a, Object b) {
+/* As a container compares its items or keys. */
+static Size items_equal(Evaluator *evaluator, Object a, Object b) {
     return equal_at_depth(evaluator, a, b, true, 1);
 }
 
@@ -186,7 +184,8 @@ void set_entry(Evaluator *evaluator, Object container, Object key, Object value)
 }
 
 NATIVE(equals) {
-    return object_condition(objects_equal(evaluator, arguments[0], arguments[1]));
+    return object_condition(
+        equal_at_depth(evaluator, arguments[0], arguments[1], follows_python(evaluator), 0));
 }
 
 /* How Python finds an item in a container. */

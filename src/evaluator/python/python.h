@@ -62,12 +62,7 @@ bool is_slice(Object object);
 /* The value under a key of a dict or an instance, or NULL. */
 Object *find_entry(Evaluator *evaluator, Object container, Object key);
 void set_entry(Evaluator *evaluator, Object container, Object key, Object value);
-/* Python's `is`. It fails as dynamic if data decides. */
-bool object_is(Evaluator *evaluator, Object a, Object b);
 Size truth(Evaluator *evaluator, Object object);
-Size objects_equal(Evaluator *evaluator, Object a, Object b);
-/* As a container compares its items or keys. */
-Size items_equal(Evaluator *evaluator, Object a, Object b);
 
 /* iteration.c */
 /* prim::Iterate with a name. */

@@ -154,7 +154,7 @@ void load_state(Evaluator *evaluator) {
         apply_changes(evaluator, argument_object(evaluator, call->changes));
 }
 
-Object module_object(const Evaluator *evaluator) {
+static Object module_object(const Evaluator *evaluator) {
     return loaded_row(evaluator, 0)[COLUMN_LIVE];
 }
 

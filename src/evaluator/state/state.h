@@ -25,7 +25,6 @@ void refuse_changed_globals(Evaluator *evaluator, Object (*evaluate)(Evaluator *
 
 /* module.c */
 void load_state(Evaluator *evaluator);
-Object module_object(const Evaluator *evaluator);
 /* Writes the weights that can hold what the call has changed, and gives the other changes. */
 Object keep_state(Evaluator *evaluator);
 

@@ -4,7 +4,8 @@
 
 #include "evaluator/value/value.h"
 
-const char *string_text(Evaluator *evaluator, Object string) {
+/* The text, with each run-time number known or else named. */
+static const char *string_text(Evaluator *evaluator, Object string) {
     if (!string.details)
         return string.string;
     Text text = {.arena = evaluator->heap};

@@ -35,8 +35,6 @@ Size bind_to(Evaluator *evaluator, Value *value, Size variable);
 void require(Evaluator *evaluator, Size condition, Object message);
 void emit_check(Evaluator *evaluator, Value *condition, Object message);
 _Noreturn void raise_error(Evaluator *evaluator, Object message);
-/* The text, with each run-time number known or else named. */
-const char *string_text(Evaluator *evaluator, Object string);
 const char *known_string(Evaluator *evaluator, Object string);
 /* Python's str.format, for a message. */
 Object format_message(Evaluator *evaluator, const char *format, Object first, Object second);

@@ -53,7 +53,7 @@ bool is_code_from_host(Evaluator *evaluator, Object a, Object b) {
     Object dtype = is_dtype(a) ? a : b;
     Object code = is_dtype(a) ? b : a;
     const Call *call = evaluator->mode.call;
-    if (!is_dtype(dtype) || code.kind != OBJECT_INT || !call)
+    if (!is_dtype(dtype) || code.kind != OBJECT_INT || !call || call->caller)
         return false;
     for (size_t i = 0; i < call->function->parameter_count; i++)
         if (holds_int(&call->arguments[i], code.size))
