@@ -131,16 +131,10 @@ static Value *call_isinstance(Lowering *lowering, const Syntax *call) {
 }
 
 static Value *call_slice(Lowering *lowering, const Syntax *call) {
-    Syntax *bounds[3] = {child(call, 1), child(call, 2), child(call, 3)};
-    if (!bounds[1]) {
-        bounds[1] = bounds[0];
-        bounds[0] = NULL;
-    }
-    Syntax slice = {.kind = SYNTAX_SLICE,
-                    .offset = call->offset,
-                    .length = call->length,
-                    .children = {bounds, 3, 3}};
-    return lower_expression(lowering, &slice);
+    Syntax *start = child(call, 2) ? child(call, 1) : NULL;
+    Syntax *stop = child(call, start ? 2 : 1);
+    return lower_expression(lowering, syntax_with(lowering->arena, call, SYNTAX_SLICE, NULL,
+                                                  CHILDREN(start, stop, child(call, 3))));
 }
 
 static Value *call_getattr(Lowering *lowering, const Syntax *call) {
@@ -162,7 +156,7 @@ static Value *call_dict(Lowering *lowering, const Syntax *call) {
         PUSH(lowering->arena, items, emit_string(lowering, keyword, keyword->text));
         PUSH(lowering->arena, items, lower_expression(lowering, child(keyword, 0)));
     }
-    return add_output(emit_node(lowering, call, PRIM_DictConstruct, items.items, items.count));
+    return emit_value(lowering, call, PRIM_DictConstruct, items.items, items.count);
 }
 
 static Value *call_float(Lowering *lowering, const Syntax *call) {
@@ -328,8 +322,7 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
     if (!strcmp(method, "register_buffer") && child(call, 2) &&
         child(call, 1)->kind == SYNTAX_STRING) {
         Value *buffer = lower_expression(lowering, child(call, 2));
-        node_set(emit_node(lowering, call, PRIM_SetAttr, OPERANDS(object, buffer)),
-                 attribute_string(ATTR_name, child(call, 1)->text));
+        emit_set_field(lowering, call, object, child(call, 1)->text, buffer);
         return emit_none(lowering, call);
     }
     return call_named(lowering, call, PRIM_CallMethod, method, object);

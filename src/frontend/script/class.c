@@ -55,10 +55,9 @@ static void declare_fields(const Module *module, Syntax *body, const Syntax *nam
     for (const char *next = names->text; *(next += strspn(next, ", "));
          next += strcspn(next, ", ")) {
         const char *name = arena_substring(module->arena, next, strcspn(next, ", "));
-        Syntax *field = syntax_like(module->arena, names, SYNTAX_DECLARE, NULL);
-        PUSH(module->arena, field->children, NULL);
-        PUSH(module->arena, field->children, syntax_like(module->arena, names, SYNTAX_NAME, name));
-        PUSH(module->arena, body->children, field);
+        Syntax *target = syntax_like(module->arena, names, SYNTAX_NAME, name);
+        PUSH(module->arena, body->children,
+             syntax_with(module->arena, names, SYNTAX_DECLARE, NULL, CHILDREN(NULL, target)));
     }
 }
 
@@ -67,8 +66,7 @@ const Syntax *named_tuple_class(const Module *module, const Syntax *statement) {
     const Syntax *call = statement->kind == SYNTAX_ASSIGN ? child(statement, 0) : NULL;
     if (!call || call->kind != SYNTAX_CALL || call->children.count != 3 ||
         !member_name(statement) ||
-        !is_one_of(resolve_path(&(Lowering){.arena = arena, .module = module}, child(call, 0)),
-                   named_tuple_paths))
+        !has_path(resolve_at_top(module, child(call, 0)), named_tuple_paths))
         return NULL;
     Syntax *body = syntax_like(arena, call, SYNTAX_SUITE, NULL);
     const Syntax *fields = child(call, 2);
@@ -78,13 +76,9 @@ const Syntax *named_tuple_class(const Module *module, const Syntax *statement) {
         const Syntax *field = child(fields, i);
         declare_fields(module, body, field->kind == SYNTAX_TUPLE ? child(field, 0) : field);
     }
-    Syntax *bases = syntax_like(arena, call, SYNTAX_TUPLE, NULL);
-    PUSH(arena, bases->children, child(call, 0));
-    Syntax *parts[] = {bases, NULL, body, syntax_like(arena, call, SYNTAX_TUPLE, NULL)};
-    Syntax *definition = syntax_like(arena, statement, SYNTAX_CLASS, member_name(statement));
-    for (size_t i = 0; i <= DEF_DECORATORS; i++)
-        PUSH(arena, definition->children, parts[i]);
-    return definition;
+    Syntax *bases = syntax_with(arena, call, SYNTAX_TUPLE, NULL, CHILDREN(child(call, 0)));
+    return syntax_with(arena, statement, SYNTAX_CLASS, member_name(statement),
+                       CHILDREN(bases, NULL, body, syntax_like(arena, call, SYNTAX_TUPLE, NULL)));
 }
 
 bool derives_from(const Definition *definition, const Definition *ancestor) {
@@ -100,11 +94,9 @@ bool derives_from(const Definition *definition, const Definition *ancestor) {
 /* The one of the class's bases or decorators that is among the paths, or NULL. */
 static const Syntax *find_mark(const Definition *definition, size_t position, const char *paths) {
     const Syntax *marks = child(definition->syntax, position);
-    for (size_t i = 0; i < marks->children.count; i++) {
-        const Definition *mark = resolve_mark(definition->module, child(marks, i));
-        if (mark && mark->kind == DEFINITION_PATH && is_one_of(mark->name, paths))
+    for (size_t i = 0; i < marks->children.count; i++)
+        if (has_path(resolve_mark(definition->module, child(marks, i)), paths))
             return child(marks, i);
-    }
     return NULL;
 }
 
@@ -116,16 +108,8 @@ static const Syntax *dataclass_decorator(const Definition *definition) {
     return find_mark(definition, DEF_DECORATORS, "dataclasses.dataclass");
 }
 
-/* The keyword argument of that name, if the syntax is a call that has one. */
-static const Syntax *find_option(const Syntax *call, const char *name) {
-    for (size_t i = 1; call && call->kind == SYNTAX_CALL && i < call->children.count; i++)
-        if (child(call, i)->kind == SYNTAX_KEYWORD && !strcmp(child(call, i)->text, name))
-            return child(child(call, i), 0);
-    return NULL;
-}
-
 static bool read_option(const Syntax *call, const char *name, bool fallback) {
-    const Syntax *value = find_option(call, name);
+    const Syntax *value = keyword_argument(call, name);
     return value ? value->kind == SYNTAX_BOOL && value->integer : fallback;
 }
 
@@ -159,21 +143,20 @@ static bool is_annotated_as(const Definition *definition, const Syntax *member, 
         const char *text = definition->module->source->text + child(member, 2)->offset;
         return starts_with(text + strspn(text, "'\""), "ClassVar");
     }
-    return type && type->kind == DEFINITION_PATH && !strcmp(type->name, path);
+    return has_path(type, path);
 }
 
 static Field read_field(const Definition *definition, const Syntax *member, bool is_keyword_only) {
     const Syntax *value = child(member, 0);
     const Definition *callee =
         value && value->kind == SYNTAX_CALL ? resolve_mark(definition->module, value) : NULL;
-    if (!callee || callee->kind != DEFINITION_PATH ||
-        strcmp(callee->name, "dataclasses.field") != 0)
+    if (!has_path(callee, "dataclasses.field"))
         return (Field){member, NULL, value, is_keyword_only};
-    const Syntax *factory = find_option(value, "default_factory");
+    const Syntax *factory = keyword_argument(value, "default_factory");
     return (Field){member, value,
                    factory ? syntax_with(definition->module->arena, factory, SYNTAX_CALL, NULL,
                                          CHILDREN((Syntax *)factory))
-                           : find_option(value, "default"),
+                           : keyword_argument(value, "default"),
                    read_option(value, "kw_only", is_keyword_only)};
 }
 
@@ -252,9 +235,8 @@ static void add_to_unit(Lowering *lowering, const Definition *definition) {
     /* A class that lists no field is compared by identity. */
     if (compared && !names.count)
         PUSH(arena, names, "<no field>");
-    Class *added = NEW(arena, Class);
-    *added = (Class){arena_string(arena, definition->name), names.items, names.count};
-    unit_add_class(lowering->unit, added);
+    unit_add_class(lowering->unit,
+                   &(Class){arena_string(arena, definition->name), names.items, names.count});
 }
 
 const Type *declare_class(Lowering *lowering, const Definition *definition) {
@@ -317,12 +299,6 @@ static Value **field_values(Lowering *lowering, const Syntax *call, const Defini
     return values;
 }
 
-static void set_field(Lowering *lowering, const Syntax *at, Value *object, const char *name,
-                      Value *value) {
-    node_set(emit_node(lowering, at, PRIM_SetAttr, OPERANDS(object, value)),
-             attribute_string(ATTR_name, name));
-}
-
 static Value *class_attribute(Lowering *lowering, const Definition *owner, const Syntax *member) {
     const Definition *source = resolve_at_top(owner->module, child(member, 0));
     Value *value = lower_detached(lowering, owner->module, child(member, 0));
@@ -346,7 +322,8 @@ static void set_class_attributes(Lowering *lowering, const Syntax *at, Value *ob
         if (name && member->kind != SYNTAX_DEF && child(member, 0) && !starts_with(name, "__") &&
             field_named(fields, name) == fields.count && !member->integer &&
             class_member(made, name) == member)
-            set_field(lowering, at, object, name, class_attribute(lowering, definition, member));
+            emit_set_field(lowering, at, object, name,
+                           class_attribute(lowering, definition, member));
     }
 }
 
@@ -366,8 +343,7 @@ Value *lower_allocation(Lowering *lowering, const Syntax *call, const Definition
     Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);
     /* An archive spells out this class, but `with` knows a context by this field alone. */
     if (!strcmp(definition->name, "__torch__.torch.autograd.grad_mode.no_grad"))
-        node_set(emit_node(lowering, call, PRIM_SetAttr, OPERANDS(object, lowering->truth[0])),
-                 attribute_string(ATTR_name, "grad_enabled"));
+        emit_set_field(lowering, call, object, "grad_enabled", lowering->truth[0]);
     return object;
 }
 
@@ -393,10 +369,10 @@ static void initialize_fields(Lowering *lowering, const Syntax *call, Value *obj
         if (is_annotated_as(definition, member, "dataclasses.InitVar"))
             fail_at_syntax(lowering, member, ERROR_UNSUPPORTED, "InitVar is not supported");
         if (values[i])
-            set_field(lowering, call, object, member_name(member), values[i]);
+            emit_set_field(lowering, call, object, member_name(member), values[i]);
     }
     if (writer == definition && read_option(dataclass_decorator(writer), "frozen", false))
-        set_field(lowering, call, object, "<frozen>", lowering->truth[1]);
+        emit_set_field(lowering, call, object, "<frozen>", lowering->truth[1]);
     Syntax bare = *call;
     bare.children.count = 1;
     if (class_member(writer, "__post_init__"))

@@ -33,10 +33,6 @@ static bool only_registers(const Syntax *syntax) {
     return true;
 }
 
-static bool has_path(const Definition *definition, const char *paths) {
-    return definition && definition->kind == DEFINITION_PATH && is_one_of(definition->name, paths);
-}
-
 static void check_decorators(Lowering *lowering, const Definition *owner) {
     const Syntax *decorators = child(owner->syntax, DEF_DECORATORS);
     for (size_t i = 0; i < decorators->children.count; i++) {

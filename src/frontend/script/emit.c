@@ -34,6 +34,11 @@ Value *add_output(Node *node) {
     return node_add_output(node, type_of_kind(TYPE_ANY));
 }
 
+Value *emit_value(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,
+                  size_t count) {
+    return add_output(emit_node(lowering, at, op, inputs, count));
+}
+
 Value *emit_named(Lowering *lowering, const Syntax *at, Symbol op, const char *name,
                   Value *const *inputs, size_t count) {
     Node *node = emit_node(lowering, at, op, inputs, count);
@@ -43,12 +48,12 @@ Value *emit_named(Lowering *lowering, const Syntax *at, Symbol op, const char *n
 
 Value *emit_aten(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
                  size_t count) {
-    return add_output(emit_node(lowering, at, symbol_in("aten", name), inputs, count));
+    return emit_value(lowering, at, symbol_in("aten", name), inputs, count);
 }
 
 Value *emit_builtin(Lowering *lowering, const Syntax *at, const char *name, Value *const *inputs,
                     size_t count) {
-    return add_output(emit_node(lowering, at, symbol_in("builtin", name), inputs, count));
+    return emit_value(lowering, at, symbol_in("builtin", name), inputs, count);
 }
 
 static Value *emit_constant(Lowering *lowering, const Syntax *at, TypeKind kind, Attribute value) {
@@ -74,6 +79,12 @@ Value *emit_string(Lowering *lowering, const Syntax *at, const char *value) {
     return emit_constant(lowering, at, TYPE_STRING, attribute_string(ATTR_value, value));
 }
 
+void emit_set_field(Lowering *lowering, const Syntax *at, Value *object, const char *name,
+                    Value *value) {
+    node_set(emit_node(lowering, at, PRIM_SetAttr, OPERANDS(object, value)),
+             attribute_string(ATTR_name, name));
+}
+
 void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char *exception) {
     Node *node = emit_node(lowering, at, PRIM_RaiseException, &message, 1);
     if (exception) {
@@ -90,7 +101,7 @@ void lowering_begin(Lowering *lowering, const Syntax *at) {
     lowering->flow = NEW(lowering->arena, ExitFlags);
     for (int i = 0; i < 2; i++)
         lowering->truth[i] = emit_constant(lowering, at, TYPE_BOOL, attribute_int(ATTR_value, i));
-    lowering->uninitialized = add_output(emit_node(lowering, at, PRIM_Uninitialized, NULL, 0));
+    lowering->uninitialized = emit_value(lowering, at, PRIM_Uninitialized, NULL, 0);
     reset_flow(lowering);
 }
 

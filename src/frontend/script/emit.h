@@ -72,6 +72,9 @@ const DebugInfo *debug_of(const Lowering *lowering, const Syntax *at);
 Node *emit_node(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,
                 size_t count);
 Value *add_output(Node *node);
+/* A node with one output. */
+Value *emit_value(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,
+                  size_t count);
 /* A node with the attribute `name`, and one output. */
 Value *emit_named(Lowering *lowering, const Syntax *at, Symbol op, const char *name,
                   Value *const *inputs, size_t count);
@@ -83,4 +86,6 @@ Value *emit_none(Lowering *lowering, const Syntax *at);
 Value *emit_int(Lowering *lowering, const Syntax *at, int64_t value);
 Value *emit_float(Lowering *lowering, const Syntax *at, double value);
 Value *emit_string(Lowering *lowering, const Syntax *at, const char *value);
+void emit_set_field(Lowering *lowering, const Syntax *at, Value *object, const char *name,
+                    Value *value);
 void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char *exception);

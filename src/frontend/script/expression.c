@@ -5,10 +5,6 @@
 
 enum { MAX_EXPRESSION_DEPTH = 6 * MAX_NESTING };
 
-static Value *lower_optional(Lowering *lowering, const Syntax *at, const Syntax *syntax) {
-    return syntax ? lower_expression(lowering, syntax) : emit_none(lowering, at);
-}
-
 static Value *to_bool(Lowering *lowering, const Syntax *at, Value *value) {
     Symbol op = value_op(value);
     if (value->type->kind == TYPE_BOOL ||
@@ -146,8 +142,9 @@ static Value *lower_reference(Lowering *lowering, const Syntax *syntax) {
 static Value *lower_slice(Lowering *lowering, const Syntax *syntax) {
     Value *bounds[3];
     for (size_t i = 0; i < 3; i++)
-        bounds[i] = lower_optional(lowering, syntax, child(syntax, i));
-    return add_output(emit_node(lowering, syntax, PRIM_Slice, bounds, 3));
+        bounds[i] = child(syntax, i) ? lower_expression(lowering, child(syntax, i))
+                                     : emit_none(lowering, syntax);
+    return emit_value(lowering, syntax, PRIM_Slice, bounds, 3);
 }
 
 static Value *lower_operator(Lowering *lowering, const Syntax *syntax) {

@@ -90,7 +90,7 @@ static Value *enter_decorator(Lowering *lowering, const Syntax *decorator) {
     Value *context = decorator->kind == SYNTAX_CALL
                          ? lower_expression(lowering, decorator)
                          : emit_aten(lowering, decorator, strchr(path, '.') + 1, NULL, 0);
-    return add_output(emit_node(lowering, decorator, PRIM_Enter, &context, 1));
+    return emit_value(lowering, decorator, PRIM_Enter, &context, 1);
 }
 
 /* Whether a function with this decorator is compiled as if it had none, or in a context. */
@@ -157,8 +157,8 @@ static Value *decorate(Lowering *lowering, const Syntax *definition, Value *cons
                                                      decorator->kind == SYNTAX_CALL ? 1 : SIZE_MAX,
                                                      symbol_in("builtin", "_memoizing"), closure));
         else if (values[i])
-            closure = add_output(
-                emit_node(lowering, decorator, PRIM_CallFunction, OPERANDS(values[i], closure)));
+            closure =
+                emit_value(lowering, decorator, PRIM_CallFunction, OPERANDS(values[i], closure));
     }
     return closure;
 }
@@ -247,8 +247,7 @@ static Parameter read_parameter(Lowering *lowering, const Syntax *syntax) {
 }
 
 static Function *begin_function(Lowering *lowering, const char *name, const Syntax *at) {
-    Function *function =
-        unit_add_function(lowering->unit, arena_string(lowering->unit->arena, name));
+    Function *function = unit_add_function(lowering->unit, name);
     lowering->graph = function->graph;
     lowering->function_name = function->name;
     function->debug = debug_of(lowering, at);
@@ -259,7 +258,6 @@ static Function *begin_function(Lowering *lowering, const char *name, const Synt
     function->is_eager = function->is_library || !lowering->module->find_shared;
     function->is_python_builtin =
         function->is_library && is_one_of(lowering->module->space, "builtin lazy math");
-    function->result_type = type_of_kind(TYPE_ANY);
     lowering_begin(lowering, at);
     return function;
 }

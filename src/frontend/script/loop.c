@@ -26,7 +26,7 @@ static Value *lower_walk(Lowering *lowering, const Syntax *syntax) {
     if (!is_zip && !(!strcmp(name, "enumerate") && (count == 1 || count == 2)) &&
         !(!strcmp(name, "reversed") && count == 1)) {
         Value *iterable = lower_expression(lowering, syntax);
-        return add_output(emit_node(lowering, syntax, PRIM_Iterate, &iterable, 1));
+        return emit_value(lowering, syntax, PRIM_Iterate, &iterable, 1);
     }
     ValueVector parts = {0};
     for (size_t i = 1; i <= count; i++)
@@ -94,20 +94,13 @@ static Node *begin_loop(Lowering *lowering, const Syntax *loop, Value *trip_coun
 
 /* `if completed: <the else clause>`, as a suite. */
 static const Syntax *else_clause(Lowering *lowering, const Syntax *loop, Value *completed) {
-    Syntax *parts = NEW_ARRAY(lowering->arena, Syntax, 4);
-    for (size_t i = 0; i < 4; i++)
-        parts[i] = (Syntax){.kind = SYNTAX_SUITE, .offset = loop->offset, .length = loop->length};
-    Syntax *flag = &parts[2];
-    flag->kind = SYNTAX_NAME;
-    flag->text = "<completed>";
+    Arena *arena = lowering->arena;
+    Syntax *flag = syntax_like(arena, loop, SYNTAX_NAME, "<completed>");
     set_local(lowering, declare_local(lowering, flag->text), completed);
-    Syntax *test = &parts[1];
-    test->kind = SYNTAX_IF;
-    PUSH(lowering->arena, test->children, flag);
-    PUSH(lowering->arena, test->children, child(loop, LOOP_ELSE));
-    PUSH(lowering->arena, test->children, &parts[3]);
-    PUSH(lowering->arena, parts[0].children, test);
-    return &parts[0];
+    Syntax *nothing = syntax_like(arena, loop, SYNTAX_SUITE, NULL);
+    Syntax *test =
+        syntax_with(arena, loop, SYNTAX_IF, NULL, CHILDREN(flag, child(loop, LOOP_ELSE), nothing));
+    return syntax_with(arena, loop, SYNTAX_SUITE, NULL, CHILDREN(test));
 }
 
 typedef struct {
@@ -151,7 +144,7 @@ bool lower_loop(Lowering *lowering, const Syntax *loop, Rest rest) {
     Value *item = lowering->block->parameters[0];
     if (is_for && !counts) {
         node_set(node, attribute_int(ATTR_walks, true));
-        item = add_output(emit_node(lowering, header, PRIM_Item, OPERANDS(trip_count, item)));
+        item = emit_value(lowering, header, PRIM_Item, OPERANDS(trip_count, item));
     }
     if (is_for)
         lower_assignment(lowering, child(loop, LOOP_TARGET), item);

@@ -20,14 +20,13 @@ static Symbol kind_attribute(void) {
 
 /* Replaces a function with one that takes anything and raises the error that its source gave. */
 static void make_failing(const Job *job, const Error *error) {
-    Function *function = unit_add_function(job->unit, arena_string(job->unit->arena, job->name));
+    Function *function = unit_add_function(job->unit, job->name);
     Lowering lowering = {
         .arena = job->module->arena, .module = job->module, .graph = function->graph};
     Parameter *parameter = NEW(job->unit->arena, Parameter);
     *parameter = (Parameter){.name = "arguments", .type = type_of_kind(TYPE_ANY), .variadic = true};
     function->parameters = parameter;
     function->parameter_count = 1;
-    function->result_type = parameter->type;
     function->debug = debug_of(&lowering, job->syntax);
     lowering_begin(&lowering, job->syntax);
     block_add_parameter(lowering.block, parameter->type)->name = parameter->name;
@@ -156,9 +155,7 @@ void module_declare(Module *module) {
 
 static const Syntax *with_ignored_object(Arena *arena, const Syntax *method) {
     Syntax *parameters = NEW(arena, Syntax);
-    Syntax *object = NEW(arena, Syntax);
-    *object = (Syntax){.kind = SYNTAX_PARAMETER, .offset = method->offset, .text = "<object>"};
-    PUSH(arena, parameters->children, object);
+    PUSH(arena, parameters->children, syntax_like(arena, method, SYNTAX_PARAMETER, "<object>"));
     for (size_t i = 0; i < child(method, DEF_PARAMETERS)->children.count; i++)
         PUSH(arena, parameters->children, child(child(method, DEF_PARAMETERS), i));
     Syntax *copy = COPY_ARRAY(arena, Syntax, method, 1);

@@ -25,6 +25,11 @@ typedef struct Definition {
     size_t index;                  /* of a class: how many ancestors it has */
 } Definition;
 
+/* Whether the definition, which may be NULL, is one of the space-separated paths. */
+static inline bool has_path(const Definition *definition, const char *paths) {
+    return definition && definition->kind == DEFINITION_PATH && is_one_of(definition->name, paths);
+}
+
 struct Module {
     Arena *arena; /* for definitions and syntax, which the compiled functions do not need */
     Registry *registry;
@@ -39,6 +44,10 @@ struct Module {
     const Definition *(*find_shared)(const Module *module, const char *name);
     void *context;
 };
+
+static inline bool has_operator(const Module *module, const char *space, const char *name) {
+    return registry_has(module->registry, symbol_in(space, name));
+}
 
 /* Reads the functions and classes of a file in an archive. */
 void module_declare(Module *module);

@@ -98,10 +98,6 @@ static const Definition *path_in(Lowering *lowering, const char *module, const c
     return define_path(lowering->arena, arena_format(lowering->arena, "%s.%s", module, name));
 }
 
-static bool has_operator(const Lowering *lowering, const char *space, const char *name) {
-    return registry_has(lowering->module->registry, symbol_in(space, name));
-}
-
 static const Definition *find_shared(const Lowering *lowering, const char *name) {
     const Module *module = lowering->module;
     return module->find_shared ? module->find_shared(module, name) : NULL;
@@ -114,11 +110,12 @@ static const Definition *resolve_in_library(Lowering *lowering, const char *name
         return shared;
     if (!strcmp(name, "prim"))
         return define_path(lowering->arena, "torch.ops.prim");
-    if (has_operator(lowering, space, name))
+    if (has_operator(lowering->module, space, name))
         return path_in(lowering, arena_format(lowering->arena, "torch.ops.%s", space), name);
     size_t length = strlen(name);
     const char *plain = arena_substring(lowering->arena, name, length - (name[length - 1] == '_'));
-    if (has_operator(lowering, "aten", name) || has_operator(lowering, "aten", plain))
+    if (has_operator(lowering->module, "aten", name) ||
+        has_operator(lowering->module, "aten", plain))
         return path_in(lowering, "torch.ops.aten", name);
     return NULL;
 }
@@ -137,7 +134,7 @@ static const Definition *resolve_star_import(Lowering *lowering, const char *nam
         const Definition *path = path_in(lowering, module, name);
         const char *space = strcmp(module, "math") ? "aten" : "math";
         if (real_constant(path->name) || (is_one_of(module, "math torch torch.nn.functional") &&
-                                          has_operator(lowering, space, name)))
+                                          has_operator(lowering->module, space, name)))
             return path;
     }
     return NULL;
@@ -158,7 +155,7 @@ static const Definition *resolve_name(Lowering *lowering, const char *name) {
     if (name[0] == '<')
         return path_in(lowering, "builtins",
                        arena_substring(lowering->arena, name + 1, strlen(name) - 2));
-    if (is_one_of(name, builtin_names) || has_operator(lowering, "builtin", name))
+    if (is_one_of(name, builtin_names) || has_operator(lowering->module, "builtin", name))
         return path_in(lowering, "builtins", name);
     if (is_one_of(name, typing_names))
         return path_in(lowering, "typing", name);
@@ -255,10 +252,10 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
     if (name)
         return qualified_operator(lowering->arena, name);
     name = lowering->module->find_shared ? NULL : after(path, "builtins.");
-    if (name && has_operator(lowering, "lazy", name))
+    if (name && has_operator(lowering->module, "lazy", name))
         return symbol_in("lazy", name);
     name = after(path, "torch.nn.functional.");
-    if (name && has_operator(lowering, "functional", name))
+    if (name && has_operator(lowering->module, "functional", name))
         return symbol_in("functional", name);
     for (size_t i = 0; i < COUNT_OF(operator_paths); i++) {
         const Renaming *entry = &operator_paths[i];
@@ -304,7 +301,7 @@ static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path)
     if (!strcmp(path, "sys.maxsize"))
         return emit_int(lowering, at, INT64_MAX);
     if (!strcmp(path, "builtins.Ellipsis"))
-        return add_output(emit_node(lowering, at, PRIM_Ellipsis, NULL, 0));
+        return emit_value(lowering, at, PRIM_Ellipsis, NULL, 0);
     if (!strcmp(path, "builtins.__name__"))
         return emit_string(lowering, at, lowering->module->source->path);
     Symbol op = operator_of_path(lowering, at, path);

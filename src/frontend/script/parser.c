@@ -72,6 +72,13 @@ static void extend(const Parser *parser, Syntax *syntax) {
         syntax->length = parser->consumed_end - syntax->offset;
 }
 
+const Syntax *keyword_argument(const Syntax *call, const char *name) {
+    for (size_t i = 1; call && call->kind == SYNTAX_CALL && i < call->children.count; i++)
+        if (child(call, i)->kind == SYNTAX_KEYWORD && !strcmp(child(call, i)->text, name))
+            return child(child(call, i), 0);
+    return NULL;
+}
+
 Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text) {
     Syntax *syntax = NEW(arena, Syntax);
     *syntax =
@@ -91,8 +98,7 @@ Syntax *syntax_with(Arena *arena, const Syntax *place, SyntaxKind kind, const ch
 }
 
 Syntax *syntax_named(Parser *parser, SyntaxKind kind, uint32_t start, const char *text) {
-    Syntax *syntax = NEW(parser->arena, Syntax);
-    *syntax = (Syntax){.kind = kind, .offset = start, .text = text};
+    Syntax *syntax = syntax_like(parser->arena, &(Syntax){.offset = start}, kind, text);
     extend(parser, syntax);
     return syntax;
 }

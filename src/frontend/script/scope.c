@@ -37,7 +37,7 @@ void open_scope(Lowering *lowering, const Syntax *syntax) {
     for (size_t i = 0; i < cells.count; i++)
         if (name_set_has(&own, cells.items[i]) && !name_set_has(&scope->nonlocals, cells.items[i]))
             declare_local(lowering, cells.items[i])->cell =
-                add_output(emit_node(lowering, syntax, PRIM_Cell, NULL, 0));
+                emit_value(lowering, syntax, PRIM_Cell, NULL, 0);
 }
 
 static Local *find_from(const Scope *scope, const char *name) {

@@ -72,8 +72,7 @@ static void store(Lowering *lowering, Place place, Value *value) {
     if (place.index)
         emit_aten(lowering, place.target, "_set_item", OPERANDS(place.object, place.index, value));
     else if (place.object)
-        node_set(emit_node(lowering, place.target, PRIM_SetAttr, OPERANDS(place.object, value)),
-                 attribute_string(ATTR_name, place.target->text));
+        emit_set_field(lowering, place.target, place.object, place.target->text, value);
     else
         assign_name(lowering, place.target, place.target->text, value);
 }
@@ -108,9 +107,9 @@ static void lower_assign(Lowering *lowering, const Syntax *statement, const Synt
         return;
     Value *value = lower_expression(lowering, source);
     if (sets_grad_mode(lowering, source) && !(next && next->kind == SYNTAX_WITH)) {
-        add_output(emit_node(lowering, source, PRIM_Enter, &value, 1));
+        emit_value(lowering, source, PRIM_Enter, &value, 1);
         /* A later `with` would not restore what Python's does, so it must be refused. */
-        value = add_output(emit_node(lowering, source, PRIM_Ellipsis, NULL, 0));
+        value = emit_value(lowering, source, PRIM_Ellipsis, NULL, 0);
     }
     for (size_t i = 1; i < end; i++)
         lower_assignment(lowering, child(statement, i), value);
@@ -128,7 +127,7 @@ static void lower_augment(Lowering *lowering, const Syntax *statement) {
 static void lower_for_effect(Lowering *lowering, const Syntax *expression) {
     Value *value = lower_expression(lowering, expression);
     if (sets_grad_mode(lowering, expression))
-        add_output(emit_node(lowering, expression, PRIM_Enter, &value, 1));
+        emit_value(lowering, expression, PRIM_Enter, &value, 1);
 }
 
 static void lower_delete(Lowering *lowering, const Syntax *target) {
@@ -191,7 +190,7 @@ static void lower_exit(Lowering *lowering, const Syntax *statement) {
 
 static void lower_with(Lowering *lowering, const Syntax *statement) {
     Value *context = lower_expression(lowering, child(statement, 0));
-    Value *entered = add_output(emit_node(lowering, statement, PRIM_Enter, &context, 1));
+    Value *entered = emit_value(lowering, statement, PRIM_Enter, &context, 1);
     if (child(statement, 1))
         lower_assignment(lowering, child(statement, 1), emit_none(lowering, statement));
     lower_statements(lowering, (Rest){.suite = child(statement, 2)});

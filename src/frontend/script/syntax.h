@@ -90,6 +90,9 @@ static inline Syntax *child(const Syntax *syntax, size_t index) {
     return index < syntax->children.count ? syntax->children.items[index] : NULL;
 }
 
+/* The value of the keyword argument of that name, if `call` is a CALL that has one; or NULL. */
+const Syntax *keyword_argument(const Syntax *call, const char *name);
+
 /* A node that no text spells, with the span of `place`. */
 Syntax *syntax_like(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text);
 Syntax *syntax_with(Arena *arena, const Syntax *place, SyntaxKind kind, const char *text,

@@ -48,13 +48,6 @@ static const char observing_methods[] =
     "info "
     "loglog plot semilogx semilogy set_title warning write writerow";
 
-static const Syntax *keyword_argument(const Syntax *call, const char *name) {
-    for (size_t i = 1; call && i < call->children.count; i++)
-        if (child(call, i)->kind == SYNTAX_KEYWORD && !strcmp(child(call, i)->text, name))
-            return child(child(call, i), 0);
-    return NULL;
-}
-
 static bool may_be_true(const Syntax *argument) {
     return argument && argument->kind != SYNTAX_NONE &&
            (argument->kind != SYNTAX_BOOL || argument->integer);
@@ -81,10 +74,6 @@ static bool has_inplace_flag(const char *name, const Syntax *call) {
             child(call, i)->kind != SYNTAX_KEYWORD)
             return true;
     return may_be_true(keyword_argument(call, "inplace"));
-}
-
-static bool has_operator(const Module *module, const char *space, const char *name) {
-    return registry_has(module->registry, symbol_in(space, name));
 }
 
 static const char *state_changed_by(const char *name, const Syntax *call) {

@@ -207,7 +207,6 @@ static void emit_steps(Schedule *schedule, Unit *unit) {
     Lowering lowering = {
         .arena = schedule->arena, .module = schedule->top->module, .graph = function->graph};
     lowering.block = function->graph->body;
-    function->result_type = type_of_kind(TYPE_ANY);
     int64_t count = 0;
     for (size_t i = 0; i < schedule->steps.count; i++) {
         Step *step = schedule->steps.items[i];
