@@ -174,12 +174,23 @@ Object make_range(Evaluator *evaluator, Size start, Size step, Size length) {
                          (Object[]){object_size(start), object_size(step), object_size(length)}, 3);
 }
 
+/* PyTorch takes the rows when a loop starts, so a later `t_` or `.data =` does not reach them. */
+static Object present_view(Evaluator *evaluator, Object tensor) {
+    if (tensor.kind == OBJECT_TENSOR)
+        return make_handle(evaluator, tensor.tensor->storage, tensor.tensor->step);
+    Object parts[] = {present_view(evaluator, complex_part(tensor, PART_REAL)),
+                      present_view(evaluator, complex_part(tensor, PART_IMAGINARY))};
+    return make_sequence(evaluator, OBJECT_COMPLEX, parts, PART_COUNT);
+}
+
 Object iterate(Evaluator *evaluator, Object iterable) {
     if (find_method(evaluator, iterable, "__iter__")) {
         iterable = call_own(evaluator, "__iter__", &iterable, 1);
         if (!is_iterator(iterable))
             fail(ERROR_UNSUPPORTED, "__iter__ must give the result of iter(), map() or their like");
     }
+    if (is_any_tensor(iterable))
+        return present_view(evaluator, iterable);
     if (iterable.kind == OBJECT_STRING)
         return call_named(evaluator, "builtin::tuple", &iterable, 1);
     if (iterable.kind == OBJECT_DICT)
@@ -192,6 +203,8 @@ Object iterate(Evaluator *evaluator, Object iterable) {
 }
 
 Object reversed_view(Evaluator *evaluator, Object sequence) {
+    if (is_any_tensor(sequence))
+        return call_named(evaluator, "aten::flip", (Object[]){sequence, object_int(0)}, 2);
     if (is_iterator(sequence) || find_method(evaluator, sequence, "__reversed__"))
         fail(ERROR_UNSUPPORTED, "%s cannot be reversed", object_describe(evaluator, sequence));
     if (sequence.kind != OBJECT_INSTANCE)

@@ -105,7 +105,8 @@ def enumerate(iterable, start: int = 0):
 
 
 def reversed(sequence):
-    return iterator_of(prim.reversed(sequence))
+    backward = prim.reversed(sequence)
+    return backward if isinstance(sequence, (Tensor, Complex)) else iterator_of(backward)
 
 
 def filter(function, iterable):

@@ -110,3 +110,15 @@ def check_lists_are_not_tuples(x: Tensor):
     shape = kept = x.size()
     shape += (1,)
     assert kept == (2, 3) and x.new(x.shape).shape == kept and str(kept) == "torch.Size([2, 3])"
+
+
+def check_rows_are_taken_when_a_loop_starts():
+    square = torch.arange(4).reshape(2, 2)
+    seen = []
+    for row in square:
+        seen.append(row.tolist())
+        square.t_()
+    assert seen == [[0, 1], [2, 3]]
+    for row in reversed(square):
+        row += 10
+    assert square.tolist() == [[0, 1], [2, 3]] and reversed(square).tolist() == [[2, 3], [0, 1]]
