@@ -1,5 +1,6 @@
 /* Random errors of a few last places in the reference loops, to show how far rounding alone can
  * move a result. A value with few digits is taken to be exact, so that ties stay ties. */
+#include <float.h>
 #include <math.h>
 
 #include "ir/primitive.h"
@@ -9,12 +10,14 @@
 
 static uint64_t jitter_state; /* 0 while it is off */
 static double amplitude;
+static bool reaches_extremes;
 
 /* Now and then the errors are of a last place or two, which lets terms still cancel exactly. */
 void start_jitter(size_t run) {
     enum { FIRST_GENTLE_RUN = 6 };
     jitter_state = run + 1;
     amplitude = run >= FIRST_GENTLE_RUN && run % 3 == 0 ? 1.0 / 16 : 1;
+    reaches_extremes = run >= FIRST_GENTLE_RUN && run % 8 == 7;
 }
 
 void stop_jitter(void) {
@@ -96,7 +99,10 @@ static void jitter_tensor(Tensor *tensor, Symbol op) {
 /* The linker sends the interpreter's calls here. */
 // NOLINTBEGIN(bugprone-reserved-identifier)
 __typeof__(evaluate_operation) __real_evaluate_operation;
-__typeof__(reference_evaluate) __real_reference_evaluate;
+
+static Tensor *evaluate_plainly(const Node *node, Tensor *const *inputs, const int64_t *variables) {
+    return __real_evaluate_operation(node, inputs, variables, NULL);
+}
 
 static bool is_jittered(const Node *node) {
     return jitter_state && may_round_differently(node) &&
@@ -110,11 +116,26 @@ static void jitter_convolution(Arena *arena, const Node *node, Tensor *result, T
     for (size_t i = 0; i < node->input_count; i++)
         for (int64_t j = 0, count = tensor_count(operands[i]); j < count; j++)
             set_real(operands[i], j, fabs(real_at(operands[i], j)));
-    const Tensor *terms = tensor_give(arena, __real_reference_evaluate(node, operands, variables));
+    const Tensor *terms = tensor_give(arena, evaluate_plainly(node, operands, variables));
     double largest = largest_finite(result);
     for (int64_t i = 0, count = tensor_count(result); i < count; i++) {
         double scale = fmin(largest, 4 * real_at(terms, i));
         set_real(result, i, real_at(result, i) + scale * random_error(result->dtype));
+    }
+}
+
+/* A sum that the errors carry across zero may also be zero. A product that overflows need not, if
+ * it is fused with the addition that follows. */
+static void jitter_extremes(const Node *node, Tensor *result, const Tensor *plain,
+                            Tensor *const *inputs) {
+    for (int64_t i = 0, count = tensor_count(result); i < count; i++) {
+        double value = real_at(result, i);
+        if (plain && value * real_at(plain, i) < 0)
+            set_real(result, i, 0);
+        if (node->op == PRIM_mul && isinf(value) &&
+            isfinite(element_as_real(result->dtype, tensor_element(inputs[0], i))) &&
+            isfinite(element_as_real(result->dtype, tensor_element(inputs[1], i))))
+            set_real(result, i, copysign(result->dtype == DTYPE_F64 ? DBL_MAX : FLT_MAX, value));
     }
 }
 
@@ -131,11 +152,17 @@ static Tensor *evaluate_jittered(const Node *node, Tensor *const *inputs,
         operands[i] = tensor_give(arena, tensor_clone(inputs[i]));
         jitter_tensor(operands[i], 0);
     }
-    Tensor *result = __real_reference_evaluate(node, operands, variables);
+    Tensor *result = evaluate_plainly(node, operands, variables);
     if (node->op == PRIM_conv)
         jitter_convolution(arena, node, result, operands, variables);
     else
         jitter_tensor(result, node->op);
+    if (reaches_extremes)
+        jitter_extremes(node, result,
+                        node->op == PRIM_reduce
+                            ? tensor_give(arena, evaluate_plainly(node, inputs, variables))
+                            : NULL,
+                        inputs);
     guard_release(&guard);
     return result;
 }
@@ -149,6 +176,6 @@ Tensor *__wrap_evaluate_operation(const Node *node, Tensor *const *inputs, const
 Tensor *__wrap_reference_evaluate(const Node *node, Tensor *const *inputs,
                                   const int64_t *variables) {
     return is_jittered(node) ? evaluate_jittered(node, inputs, variables)
-                             : __real_reference_evaluate(node, inputs, variables);
+                             : evaluate_plainly(node, inputs, variables);
 }
 // NOLINTEND(bugprone-reserved-identifier)
