@@ -9,20 +9,18 @@ int inductions_add(Arena *arena, InductionVariables *inductions, Size extent) {
     /* An empty loop never runs, so its induction variable may claim any range. */
     Size claimed = size_is_constant(extent) && extent.constant < 2 ? size_constant(2) : extent;
     Size size = size_counter(arena, FIRST_INDUCTION_VARIABLE + induction, claimed);
-    PUSH(arena, *inductions, (InductionVariable){size, extent, induction});
+    PUSH(arena, *inductions, (InductionVariable){size, extent});
     return induction;
-}
-
-static Size new_induction(Arena *arena, InductionVariables *inductions, Size extent) {
-    int induction = inductions_add(arena, inductions, extent);
-    return inductions->items[induction].size;
 }
 
 Index inductions_span(Arena *arena, InductionVariables *inductions, SizeList shape) {
     Size axes[MAX_RANK] = {0};
-    for (size_t axis = 0; axis < shape.count; axis++)
-        if (!size_is(shape.items[axis], 1))
-            axes[axis] = new_induction(arena, inductions, shape.items[axis]);
+    for (size_t axis = 0; axis < shape.count; axis++) {
+        if (size_is(shape.items[axis], 1))
+            continue;
+        int induction = inductions_add(arena, inductions, shape.items[axis]);
+        axes[axis] = inductions->items[induction].size;
+    }
     return index_at(arena, shape, axes);
 }
 
@@ -92,18 +90,6 @@ Size iteration_count(Arena *arena, const InductionVariables *inductions, Inducti
     FOR_EACH_INDUCTION (induction, set)
         iterations = size_mul(arena, iterations, inductions->items[induction].extent);
     return iterations;
-}
-
-int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order) {
-    int count = 0;
-    FOR_EACH_INDUCTION (induction, set) {
-        int place = count++;
-        double key = inductions->items[induction].order;
-        for (; place > 0 && inductions->items[order[place - 1]].order > key; place--)
-            order[place] = order[place - 1];
-        order[place] = induction;
-    }
-    return count;
 }
 
 bool reduction_is_unrolled(const Node *reduce) {

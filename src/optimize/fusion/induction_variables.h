@@ -17,7 +17,6 @@ typedef uint64_t InductionSet;
 typedef struct {
     Size size;
     Size extent;
-    double order; /* a loop over a lower order goes further out, other things being equal */
 } InductionVariable;
 
 typedef VECTOR(InductionVariable) InductionVariables;
@@ -54,8 +53,6 @@ int induction_of(Size size);
 InductionSet inductions_in(Size size);
 InductionSet inductions_in_index(Index index, int rank);
 Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set);
-/* Lists the set from the outermost loop to the innermost, and returns its size. */
-int inductions_in_order(const InductionVariables *inductions, InductionSet set, int *order);
 
 /* The elementwise primitive that combines two elements. */
 Symbol combine_operator(Combine combine);

@@ -58,27 +58,11 @@ static ExpressionVector operands_of(const Expression *expression) {
                               expression->operand_count};
 }
 
-typedef struct {
-    const ExpressionPool *pool;
-    int induction;
-    bool varies;
-} IndexSearch;
-
-static void note_index(void *context, const Atom *variable) {
-    IndexSearch *search = context;
-    if (variable->variable >= FIRST_COMPUTED_VARIABLE)
-        search->varies |=
-            (search->pool->indices.items[variable->variable - FIRST_COMPUTED_VARIABLE]->inductions &
-             induction_bit(search->induction)) != 0;
-}
-
 bool lane_slope(const ExpressionPool *pool, Size size, int induction, int alignment, Size *slope) {
     Arena *arena = pool->arena;
-    IndexSearch search = {pool, induction, false};
-    size_visit_variables(size, note_index, &search);
     uint32_t variable = FIRST_INDUCTION_VARIABLE + induction;
     Size rest;
-    if (search.varies)
+    if (inductions_behind_indices(pool, size) & induction_bit(induction))
         return false;
     if (size_split_linear(arena, size, variable, slope, &rest))
         return true;

@@ -31,15 +31,17 @@ static void note_variable(void *context, const Atom *variable) {
         mentions->inductions |= index->inductions;
         if (mentions->indices)
             PUSH(mentions->pool->arena, *mentions->indices, index);
-    } else if (variable->variable >= FIRST_INDUCTION_VARIABLE) {
-        mentions->inductions |= induction_bit((int)(variable->variable - FIRST_INDUCTION_VARIABLE));
     }
 }
 
-InductionSet pool_inductions_in(const ExpressionPool *pool, Size size) {
+InductionSet inductions_behind_indices(const ExpressionPool *pool, Size size) {
     Mentions mentions = {.pool = pool};
     size_visit_variables(size, note_variable, &mentions);
     return mentions.inductions;
+}
+
+InductionSet pool_inductions_in(const ExpressionPool *pool, Size size) {
+    return inductions_in(size) | inductions_behind_indices(pool, size);
 }
 
 static uint64_t hash_expression(const Expression *expression, Expression *const *operands,
@@ -80,7 +82,7 @@ Expression *intern_expression(ExpressionPool *pool, Expression model, Expression
     ExpressionVector all = {COPY_ARRAY(arena, Expression *, operands, count), count, count};
     if (model.guard)
         PUSH(arena, all, model.guard);
-    Mentions mentions = {pool, model.inductions, &all};
+    Mentions mentions = {pool, model.inductions | inductions_in(model.position), &all};
     size_visit_variables(model.position, note_variable, &mentions);
     for (size_t i = 0; i < all.count; i++) {
         mentions.inductions |= all.items[i]->inductions;

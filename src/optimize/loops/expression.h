@@ -99,6 +99,8 @@ Expression *expression_within(ExpressionPool *pool, Expression *position, Size e
 /* An i64 expression, clamped into an axis, as a size. */
 Size expression_as_index(ExpressionPool *pool, Expression *expression, Size extent);
 
+/* The induction variables that the computed indices in a size depend on. */
+InductionSet inductions_behind_indices(const ExpressionPool *pool, Size size);
 /* The induction variables that a size depends on, also through computed indices. */
 InductionSet pool_inductions_in(const ExpressionPool *pool, Size size);
 /* The bits of the value that `op` leaves any other unchanged with. */

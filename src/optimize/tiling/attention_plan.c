@@ -2,15 +2,15 @@
 
 static AttentionMatmul plan_one_matmul(Arena *arena, const Type *right, const Target *target,
                                        Size *scratch_bytes) {
-    AttentionMatmul stage = {.depth = right->sizes[right->rank - 2],
-                             .columns = right->sizes[right->rank - 1]};
-    TileShape shape = stage.shape = tile_shape(target, right->dtype, stage.columns);
-    stage.panel_count = size_ceildiv(arena, stage.columns, size_constant(shape.width));
-    Size squares = size_ceildiv(arena, stage.depth, size_constant(shape.lanes));
-    stage.panel_stride = size_scale(arena, squares, shape.lanes * shape.width);
-    stage.offset = scratch_reserve(arena, scratch_bytes, shape.dtype,
-                                   size_mul(arena, stage.panel_count, stage.panel_stride));
-    return stage;
+    AttentionMatmul matmul = {.depth = right->sizes[right->rank - 2],
+                              .columns = right->sizes[right->rank - 1]};
+    TileShape shape = matmul.shape = tile_shape(target, right->dtype, matmul.columns);
+    matmul.panel_count = size_ceildiv(arena, matmul.columns, size_constant(shape.width));
+    Size squares = size_ceildiv(arena, matmul.depth, size_constant(shape.lanes));
+    matmul.panel_stride = size_scale(arena, squares, shape.lanes * shape.width);
+    matmul.offset = scratch_reserve(arena, scratch_bytes, shape.dtype,
+                                    size_mul(arena, matmul.panel_count, matmul.panel_stride));
+    return matmul;
 }
 
 AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target *target) {
@@ -18,7 +18,7 @@ AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target
     DType dtype = result->dtype;
     AttentionPlan plan = {.batch = {result->sizes, result->rank - 2},
                           .rows = result->sizes[result->rank - 2]};
-    Size *total = &plan.scratch_bytes;
+    Size *total = &plan.cost.scratch_bytes;
     for (int i = 0; i < 2; i++)
         plan.matmuls[i] = plan_one_matmul(arena, contraction->inputs[i + 1]->type, target, total);
     TileShape *first = &plan.matmuls[0].shape;
@@ -32,13 +32,8 @@ AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target
     plan.spare_offset = scratch_reserve(arena, total, DTYPE_F64, plan.scores_stride);
     plan.sums_offset =
         scratch_reserve(arena, total, dtype, size_constant(second->rows * second->width));
-    return plan;
-}
-
-ContractionCost attention_cost(Arena *arena, const Node *contraction, const Target *target) {
-    AttentionPlan plan = plan_attention(arena, contraction, target);
     Size scores = type_count(arena, contraction->blocks[0]->parameters[0]->type);
     Size steps = size_add(arena, plan.matmuls[0].depth, plan.matmuls[1].columns);
-    return (ContractionCost){.flops = size_scale(arena, size_mul(arena, scores, steps), 2),
-                             .scratch_bytes = plan.scratch_bytes};
+    plan.cost.flops = size_scale(arena, size_mul(arena, scores, steps), 2);
+    return plan;
 }

@@ -24,8 +24,7 @@ typedef struct {
     Size scores_offset;
     Size spare_offset;
     Size sums_offset;
-    Size scratch_bytes;
+    ContractionCost cost;
 } AttentionPlan;
 
 AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target *target);
-ContractionCost attention_cost(Arena *arena, const Node *contraction, const Target *target);

@@ -4,41 +4,33 @@
 #include "optimize/tiling/depthwise_plan.h"
 #include "optimize/tiling/matmul_plan.h"
 #include "optimize/tiling/winograd_plan.h"
-#include "support/memory.h"
 
-typedef struct {
-    Symbol op;
-    size_t strided_inputs; /* those after them are extras, which a block reads */
-    ContractionCost (*cost)(Arena *arena, const Node *contraction, const Target *target);
-} Contraction;
-
-static const Contraction contractions[] = {
-    {PRIM_matmul, 2, matmul_cost},
-    {KERNEL_packed_matmul, 3, matmul_cost},
-    {KERNEL_lined_matmul, 2, matmul_cost},
-    {KERNEL_direct_conv, 2, matmul_cost},
-    {KERNEL_winograd, 4, winograd_cost},
-    {KERNEL_depthwise, 2, depthwise_cost},
-    {KERNEL_expand_depthwise, 3, depthwise_cost},
-    {KERNEL_attention, 3, attention_cost},
+/* Inputs after these are extras, which the contraction's block reads. */
+static const size_t strided_inputs[BUILTIN_SYMBOL_COUNT] = {
+    [PRIM_matmul] = 2,
+    [KERNEL_packed_matmul] = 3,
+    [KERNEL_lined_matmul] = 2,
+    [KERNEL_direct_conv] = 2,
+    [KERNEL_winograd] = 4,
+    [KERNEL_depthwise] = 2,
+    [KERNEL_expand_depthwise] = 3,
+    [KERNEL_attention] = 3,
 };
 
-static const Contraction *find_contraction(const Node *node) {
-    for (size_t i = 0; i < COUNT_OF(contractions); i++) {
-        if (contractions[i].op == node->op)
-            return &contractions[i];
-    }
-    return NULL;
-}
-
 bool is_contraction(const Node *node) {
-    return find_contraction(node) != NULL;
+    return node->op < BUILTIN_SYMBOL_COUNT && strided_inputs[node->op] > 0;
 }
 
 bool contraction_reads_strided(const Node *contraction, size_t input) {
-    return input < find_contraction(contraction)->strided_inputs;
+    return input < strided_inputs[contraction->op];
 }
 
 ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Target *target) {
-    return find_contraction(contraction)->cost(arena, contraction, target);
+    if (contraction->op == KERNEL_winograd)
+        return plan_winograd(arena, contraction, target).cost;
+    if (contraction->op == KERNEL_depthwise || contraction->op == KERNEL_expand_depthwise)
+        return plan_depthwise(arena, contraction, target).cost;
+    if (contraction->op == KERNEL_attention)
+        return plan_attention(arena, contraction, target).cost;
+    return plan_matmul(arena, contraction, target).cost;
 }

@@ -11,31 +11,23 @@ DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target
                           geometry_of(contraction, ATTR_dilations, 1).constant,
                           (int)(result->sizes[3].constant / node_int(contraction, ATTR_groups))};
     DepthwisePlan plan = {.line = line, .expands = contraction->op == KERNEL_expand_depthwise};
-    plan.ring_lines = (geometry_of(contraction, ATTR_taps, 0).constant - 1) *
-                          geometry_of(contraction, ATTR_dilations, 0).constant +
-                      1;
+    int64_t taps_down = geometry_of(contraction, ATTR_taps, 0).constant;
+    plan.ring_lines = (taps_down - 1) * geometry_of(contraction, ATTR_dilations, 0).constant + 1;
     Size groups = size_ceildiv(arena, width, size_constant(line.pixels));
     Size computed = size_scale(arena, groups, line.pixels);
     Size padded =
         size_offset(size_scale(arena, computed, line.step), (line.taps - 1) * line.dilation);
     plan.ring_stride = size_scale(arena, padded, line.shape.width);
-    plan.ring_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype,
+    plan.ring_offset = scratch_reserve(arena, &plan.cost.scratch_bytes, result->dtype,
                                        size_scale(arena, plan.ring_stride, plan.ring_lines));
     Size sums = size_constant((MOST_PIXELS + MAX_TILE_ROWS) * line.shape.width);
-    plan.sums_offset = scratch_reserve(arena, &plan.scratch_bytes, result->dtype, sums);
-    return plan;
-}
-
-ContractionCost depthwise_cost(Arena *arena, const Node *contraction, const Target *target) {
-    DepthwisePlan plan = plan_depthwise(arena, contraction, target);
-    const Type *result = contraction->outputs[0]->type;
+    plan.sums_offset = scratch_reserve(arena, &plan.cost.scratch_bytes, result->dtype, sums);
     Size steps = size_scale(arena, type_count(arena, result),
-                            geometry_of(contraction, ATTR_taps, 0).constant * plan.line.taps *
-                                plan.line.members);
+                            taps_down * plan.line.taps * plan.line.members);
     if (plan.expands)
         steps = size_add(
             arena, steps,
             size_mul(arena, type_count(arena, contraction->inputs[0]->type), result->sizes[3]));
-    return (ContractionCost){.flops = size_scale(arena, steps, 2),
-                             .scratch_bytes = plan.scratch_bytes};
+    plan.cost.flops = size_scale(arena, steps, 2);
+    return plan;
 }

@@ -23,8 +23,7 @@ typedef struct {
     Size ring_stride;
     Size ring_offset;
     Size sums_offset;
-    Size scratch_bytes;
+    ContractionCost cost;
 } DepthwisePlan;
 
 DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target *target);
-ContractionCost depthwise_cost(Arena *arena, const Node *contraction, const Target *target);

@@ -153,7 +153,7 @@ static void reserve_scratch(Arena *arena, MatmulPlan *plan) {
     if (plan->left == LEFT_WINDOWS) {
         plan->left_stride = plan->depth.constant / plan->run;
         left = plan->groups * plan->run;
-        plan->table_offset = scratch_reserve(arena, &plan->scratch_bytes, DTYPE_I64,
+        plan->table_offset = scratch_reserve(arena, &plan->cost.scratch_bytes, DTYPE_I64,
                                              size_constant(block_rows(plan) * plan->left_stride));
     } else if (plan->left == LEFT_TRANSPOSED) {
         plan->left_stride = spread_stride(plan->chunk, shape.dtype);
@@ -163,7 +163,7 @@ static void reserve_scratch(Arena *arena, MatmulPlan *plan) {
     int64_t right = stages ? round_up(plan->chunk, shape.lanes) * shape.width : 0;
     int64_t sums =
         shape.width * (plan->has_one_chunk ? shape.rows : block_rows(plan) * plan->group);
-    Size *total = &plan->scratch_bytes;
+    Size *total = &plan->cost.scratch_bytes;
     plan->sums_offset = scratch_reserve(arena, total, shape.dtype, size_constant(sums));
     plan->left_offset = scratch_reserve(arena, total, shape.dtype, size_constant(left));
     plan->right_offset = scratch_reserve(arena, total, shape.dtype, size_constant(right));
@@ -185,13 +185,7 @@ MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *targ
     choose_chunk(target, &plan);
     choose_block(contraction->graph, target, &plan);
     reserve_scratch(arena, &plan);
-    return plan;
-}
-
-ContractionCost matmul_cost(Arena *arena, const Node *contraction, const Target *target) {
-    MatmulPlan plan = plan_matmul(arena, contraction, target);
     Size steps = size_mul(arena, type_count(arena, contraction->outputs[0]->type), plan.depth);
-    return (ContractionCost){.flops =
-                                 size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms),
-                             .scratch_bytes = plan.scratch_bytes};
+    plan.cost.flops = size_scale(arena, steps, 2 * encoding_info(plan.encoding)->terms);
+    return plan;
 }

@@ -32,11 +32,10 @@ typedef struct {
     Size table_offset;
     Size right_offset;
     Size sums_offset;
-    Size scratch_bytes;
+    ContractionCost cost;
 } MatmulPlan;
 
 MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *target);
-ContractionCost matmul_cost(Arena *arena, const Node *contraction, const Target *target);
 
 /* For a direct convolution: whether a spatial axis has padding, and whether a whole line of taps
  * lies together in memory. */

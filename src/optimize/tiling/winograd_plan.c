@@ -32,7 +32,8 @@ int point_count(const Transform *transform) {
     return transform->axes[0]->points * transform->axes[1]->points;
 }
 
-int64_t staged_filters_size(TileShape shape, int64_t channels) {
+/* The elements of scratch that one panel of plain filters takes when it is packed. */
+static int64_t staged_filters_size(TileShape shape, int64_t channels) {
     return WINOGRAD_TAPS * WINOGRAD_TAPS * (channels + shape.lanes) * shape.width;
 }
 
@@ -57,7 +58,7 @@ static void reserve_scratch(Arena *arena, WinogradPlan *plan) {
     plan->left_row = round_up(plan->channels, plan->input.lanes);
     plan->left_point = spread_stride(rows * plan->left_row, dtype);
     plan->sums_point = spread_stride(rows * plan->shape.width, dtype);
-    Size *total = &plan->scratch_bytes;
+    Size *total = &plan->cost.scratch_bytes;
     plan->zeros_offset = scratch_reserve(arena, total, dtype, size_constant(plan->left_row));
     plan->tables_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows * points));
     plan->passed_offset = scratch_reserve(arena, total, DTYPE_I64, size_constant(rows + 1));
@@ -90,12 +91,7 @@ WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *
     plan.input.is_ragged = plan.channels % plan.input.lanes != 0;
     plan.block_tiles = choose_block_tiles(target, &plan);
     reserve_scratch(arena, &plan);
-    return plan;
-}
-
-ContractionCost winograd_cost(Arena *arena, const Node *contraction, const Target *target) {
-    WinogradPlan plan = plan_winograd(arena, contraction, target);
     int64_t each = 2 * point_count(&plan.input) * plan.channels * plan.columns.constant;
-    return (ContractionCost){.flops = size_scale(arena, plan.rows, each),
-                             .scratch_bytes = plan.scratch_bytes};
+    plan.cost.flops = size_scale(arena, plan.rows, each);
+    return plan;
 }

@@ -27,8 +27,6 @@ typedef struct {
 } Transform;
 
 int point_count(const Transform *transform);
-/* The elements of scratch that one panel of plain filters takes when it is packed. */
-int64_t staged_filters_size(TileShape shape, int64_t channels);
 
 typedef struct {
     Transform input;
@@ -50,8 +48,7 @@ typedef struct {
     Size sums_offset;
     Size patch_offset;
     Size filters_offset;
-    Size scratch_bytes;
+    ContractionCost cost;
 } WinogradPlan;
 
 WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *target);
-ContractionCost winograd_cost(Arena *arena, const Node *contraction, const Target *target);
