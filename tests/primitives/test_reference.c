@@ -1,6 +1,8 @@
 /* The reference loops against values worked out from the definitions in primitives.def. */
 #include <math.h>
+#include <stdlib.h>
 
+#include "ir/reference/rows.h"
 #include "ir/run.h"
 #include "primitives/notation.h"
 #include "support/memory.h"
@@ -226,4 +228,54 @@ Test(reference, reports_the_details_of_a_failed_check) {
                         build_real(&builder, DTYPE_F64, 0.5)};
     build_check(&builder, build_integer(&builder, DTYPE_BOOL, 0), "{} is below {}", details, 2);
     assert_fails(run_without_inputs, graph, "-3 is below 0.5");
+}
+
+static void *allocate_counted(void *live, size_t size, size_t alignment) {
+    ++*(int *)live;
+    return aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
+}
+
+static void release_counted(void *live, void *memory) {
+    --*(int *)live;
+    free(memory);
+}
+
+typedef struct {
+    const Node *node;
+    Tensor *inputs[MOST_OPERANDS];
+} Application;
+
+static void evaluate_and_release(void *context) {
+    const Application *application = context;
+    tensor_release(reference_evaluate(application->node, application->inputs, NULL));
+}
+
+Test(reference, a_cancelled_operation_frees_what_it_held) {
+    int cancelled = 0;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Graph *graph = graph_create(test_arena());
+        Application application = {0};
+        size_t count = 0;
+        for (; cases[i].inputs[count]; count++) {
+            application.inputs[count] = scrambled(tensor_from(cases[i].inputs[count]));
+            parameter_like(graph, application.inputs[count]);
+        }
+        application.node = build_from(&(Builder){.block = graph->body}, cases[i].op,
+                                      graph->body->parameters, count, cases[i].attributes)
+                               ->node;
+        if (!application.node || primitive_is(application.node->op, CLASS_MARKER) || !count)
+            continue;
+        int live = 0;
+        Allocator counted = {allocate_counted, release_counted, &live};
+        atomic_int flag = 1;
+        const Allocator *before = memory_use(&counted);
+        watch_cancel_flag(&flag);
+        Error *error = attempt(evaluate_and_release, &application);
+        watch_cancel_flag(NULL);
+        memory_use(before);
+        cancelled += error && error->kind == ERROR_CANCELLED;
+        error_destroy(error);
+        cr_expect_eq(live, 0, "%s leaks", symbol_text(cases[i].op));
+    }
+    cr_expect_gt(cancelled, 10);
 }

@@ -183,7 +183,7 @@ void compute_matmul(const Operation *operation, Tensor *result) {
     guard_release(&guard);
 }
 
-static Tensor *pad_image(const Operation *operation) {
+static Tensor *pad_image(Arena *arena, const Operation *operation) {
     const Tensor *x = operation->inputs[0];
     int64_t low[MAX_RANK];
     int64_t high[MAX_RANK];
@@ -192,7 +192,7 @@ static Tensor *pad_image(const Operation *operation) {
     Tensor shape = window_on(x);
     for (int axis = 2; axis < x->rank; axis++)
         shape.sizes[axis] += low[axis - 2] + high[axis - 2];
-    Tensor *padded = create_like(&shape);
+    Tensor *padded = tensor_give(arena, create_like(&shape));
     memset(padded->data, 0, tensor_bytes(padded));
     Tensor inside = window_on(padded);
     for (int axis = 2; axis < x->rank; axis++)
@@ -252,7 +252,7 @@ static void convolve_group(const Convolution *convolution, Matrix result, Matrix
 void compute_conv(const Operation *operation, Tensor *result) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
-    const Tensor *padded = tensor_give(arena, pad_image(operation));
+    const Tensor *padded = pad_image(arena, operation);
     const Tensor *weight = tensor_give(arena, tensor_contiguous(operation->inputs[1]));
     int64_t groups = node_int(operation->node, ATTR_groups);
     if (padded->sizes[1] != groups * weight->sizes[1])
