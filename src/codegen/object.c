@@ -15,7 +15,6 @@
 
 #include "codegen/builder/code.h"
 #include "codegen/llvm_session.h"
-#include "support/memory.h"
 
 #define PASSES                                                                                     \
     "always-inline,elim-avail-extern,globaldce,function(sroa,early-cse,instsimplify,simplifycfg)"

@@ -1,7 +1,6 @@
 /* Branches on the kind of an object that is a choice: around one operator, or around the rest of a
  * block. */
 #include "evaluator/control/control.h"
-#include "frontend/source_text.h"
 
 /* Each split doubles the code that follows it. */
 enum { DEEPEST_SPLIT = 3, MOST_SPLITS = 64, MOST_SEARCHED_CHOICES = 256 };

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "evaluator/control/control.h"
-#include "frontend/source_text.h"
 #include "support/memory.h"
 
 enum { INLINE_ARGUMENTS = 8, MAX_BLOCK_DEPTH = 4 * MAX_CALL_DEPTH, MOST_SITES = 1 << 17 };

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "evaluator/control/control.h"
-#include "frontend/source_text.h"
 
 enum { LISTED_OVERLOADS = 8 };
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "evaluator/python/format.h"
-#include "evaluator/python/python.h"
 #include "support/error.h"
 
 enum { WIDEST_FIELD = 1 << 16, MOST_DECIMALS = 400 };

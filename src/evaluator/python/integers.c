@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "evaluator/python/python.h"
-#include "frontend/source_text.h"
 #include "support/memory.h"
 
 __extension__ typedef __int128 Wide;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "evaluator/tensor/tensor.h"
-#include "frontend/source_text.h"
 
 static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_replaced) {
     ValueInfo *info = info_of(evaluator, value);

@@ -2,7 +2,6 @@
 #include <float.h>
 
 #include "evaluator/value/value.h"
-#include "frontend/source_text.h"
 
 Object resolve_choice(Evaluator *evaluator, Object object) {
     while (object.choice) {

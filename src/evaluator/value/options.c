@@ -1,7 +1,6 @@
 /* Dtypes, devices, layouts and memory formats as objects. Hosts, TorchScript and ONNX know a device
  * as its name and the others as ints, which are called their codes here. */
 #include "evaluator/value/value.h"
-#include "frontend/source_text.h"
 #include "support/memory.h"
 
 Object option_as_code(Evaluator *evaluator, Object object) {

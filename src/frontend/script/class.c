@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "frontend/script/lower.h"
-#include "support/memory.h"
 
 static const char named_tuple_paths[] = "typing.NamedTuple collections.namedtuple";
 

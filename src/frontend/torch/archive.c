@@ -1,7 +1,5 @@
 #include "frontend/torch/archive.h"
 
-#include <string.h>
-
 #include "frontend/torch/loading.h"
 
 #define HOW_TO_EXPORT                                                                              \

@@ -1,7 +1,6 @@
 /* Marks what the results and the checks need, and sweeps the rest. Each result of an If and each
  * carried value of a Loop lives or dies on its own, so a counter that only feeds itself goes. */
 #include "ir/passes/passes.h"
-#include "ir/primitive.h"
 
 typedef struct {
     Arena *arena;

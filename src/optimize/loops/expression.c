@@ -2,7 +2,6 @@
 #include "optimize/loops/expression.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ir/match.h"
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "evaluator/fallbacks.h"
-#include "runtime/api/value.h"
 #include "support/stack.h"
 
 enum {

@@ -2,7 +2,6 @@
 
 #include "codegen/llvm_session.h"
 #include "runtime/api/module.h"
-#include "runtime/api/value.h"
 #include "runtime/program/private.h"
 #include "support/clock.h"
 
