@@ -7,7 +7,7 @@ import torch
 
 count = 0
 for path in sorted(Path(__file__).with_name("programs").glob("*.py")):
-    for name, check in runpy.run_path(str(path)).items():
+    for name, check in runpy.run_path(str(path), run_name=path.stem).items():
         if name.startswith("check_"):
             arguments = [torch.tensor([[1.0, -2.0, 3.0], [4.0, 5.0, -6.0]]), 3, 0.5]
             check(*arguments[: check.__code__.co_argcount])

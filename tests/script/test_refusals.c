@@ -86,3 +86,14 @@ Test(refusals, of_statements) {
                    "m = M()\nm.double()\ndef main(x): return m.w * 1\n",
                    4, "cannot be run");
 }
+
+Test(refusals, of_what_only_resembles_a_value) {
+    expect_refusal("import enum\nclass F(enum.Flag):\n  A = 1\n  B = 2\n"
+                   "def main(x): return F.A | F.B == 3\n",
+                   5, "Flag equals no number");
+    expect_refusal("import functools\n@functools.cache\ndef f(a, b): return a + b\n"
+                   "def main(x): return f(1, 2), f(1.0, 2)\n",
+                   2, "typed=True");
+    expect_refusal("def main(x):\n  sum = lambda g: 0\n  return sum(v for v in x)\n", 3,
+                   "name of a built-in");
+}

@@ -132,7 +132,7 @@ class Controlled(nn.Module):
     ) -> Tuple[Tensor, Pair, float]:
         for layer in self.layers:
             x = layer(x).tanh()
-        self.calls += 1
+        self.calls += 1 + int((torch.empty(2).random_(5, None) < 5).sum())
         with torch.no_grad():
             self.total += x.sum(0)
         for i in range(1, steps):

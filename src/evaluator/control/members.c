@@ -20,6 +20,8 @@ static bool is_property(Evaluator *evaluator, Object object, const char *name,
     const Function *reader = evaluator->activation->function;
     if (method)
         return !reader->is_eager && method->parameter_count < 2;
+    if (reader->is_eager && (is_number(object) || object.kind == OBJECT_TUPLE))
+        return !is_one_of(name, "bit_length is_integer count index numel");
     if (object.kind == OBJECT_INSTANCE || !is_any_tensor(object))
         return object.kind != OBJECT_LIST && object.kind != OBJECT_DICT &&
                object.kind != OBJECT_STRING;
@@ -101,6 +103,14 @@ Object call_member(Evaluator *evaluator, const char *name, const Arguments *argu
     if (object.kind == OBJECT_DICT && arguments->count == 1 && follows_python(evaluator) &&
         !is_in_library(evaluator) && is_one_of(name, "keys values items"))
         return make_dict_view(evaluator, object, name);
+    if (object.member) {
+        /* A method of str or int may give its object back, which is then a plain value. */
+        Object *items = COPY_ARRAY(evaluator->heap, Object, arguments->items, arguments->count);
+        items[0] = with_label(object, "");
+        Arguments plain = *arguments;
+        plain.items = items;
+        return call_pinned_operator(evaluator, symbol_in("aten", name), &plain);
+    }
     bool has_own = object.kind == OBJECT_TENSOR && !evaluator->activation->function->is_library &&
                    find_overloads(evaluator, symbol_in("method", name));
     return call_operator(evaluator, symbol_in(has_own ? "method" : "aten", name), arguments);
@@ -144,7 +154,24 @@ static bool right_goes_first(Evaluator *evaluator, Symbol op, const Arguments *a
                                            pair[0].sequence->class_name));
 }
 
+/* `|`, `&`, `^` and `~` of flags give flags. */
+static Object combine_flags(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    const char *label = member_label(evaluator, arguments->items[0]);
+    /* `~` sets bits that are no flags, which only `&` drops again. */
+    const Node *node = evaluator->activation->node;
+    for (const Use *use = arguments->count == 1 && node->output_count ? node->outputs[0]->uses
+                                                                      : NULL;
+         use; use = use->next)
+        if (use->user->op != symbol_in("aten", "__and__") && use->user->op != PRIM_Augment)
+            fail(ERROR_UNSUPPORTED, "the inverse of a Flag can only be an operand of &");
+    return with_label(call_operator(evaluator, op, arguments),
+                      arena_substring(evaluator->heap, label, strcspn(label, ".")));
+}
+
 Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    if (arguments->count && *member_label(evaluator, arguments->items[0]) == 'f' &&
+        is_one_of(symbol_name(op), "__or__ __and__ __xor__ bitwise_not"))
+        return combine_flags(evaluator, op, arguments);
     for (size_t side = right_goes_first(evaluator, op, arguments);
          side < 2 && side < arguments->count; side++) {
         Object object = arguments->items[side];

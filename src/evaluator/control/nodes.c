@@ -315,14 +315,28 @@ static _Noreturn void raise_exception(Evaluator *evaluator, const Arguments *arg
     raise_error(evaluator, *message.string ? message : object_string("an assertion failed"));
 }
 
+/* Takes a context, or the int that an earlier swap gave. */
 static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
-    Object previous = object_bool(evaluator->builder.tracks_gradients);
-    const Object *enabled = is_integral(mode) ? &mode : find_field(evaluator, mode, "grad_enabled");
+    bool *tracks = &evaluator->builder.tracks_gradients;
+    Object previous = object_int(*tracks + 2 * evaluator->inference);
+    if (is_integral(mode)) {
+        *tracks = known_size(evaluator, mode.size) & 1;
+        evaluator->inference = known_size(evaluator, mode.size) >> 1 & 3;
+        return previous;
+    }
+    const Object *enabled = find_field(evaluator, mode, "grad_enabled");
     if (!enabled && mode.kind != OBJECT_NONE)
         fail(ERROR_UNSUPPORTED, "%s cannot be used in a with statement",
              object_describe(evaluator, mode));
     if (enabled)
-        evaluator->builder.tracks_gradients = known_size(evaluator, truth(evaluator, *enabled));
+        *tracks = known_size(evaluator, truth(evaluator, *enabled));
+    if (find_field(evaluator, mode, "inference")) {
+        evaluator->inference = *tracks ? INFERENCE_OFF : INFERENCE_ON;
+    } else if (enabled && evaluator->inference && !is_in_library(evaluator)) {
+        /* PyTorch then says that gradients are on, but records nothing. */
+        evaluator->inference = *tracks ? INFERENCE_WITH_GRAD : INFERENCE_ON;
+        *tracks = false;
+    }
     return previous;
 }
 

@@ -216,6 +216,7 @@ static void run_statement(Evaluator *evaluator, const TopLevelPlan *plan, size_t
         guard_push(&guard, error_release, error);
         evaluator_unwind(evaluator);
         evaluator->builder.tracks_gradients = tracked;
+        evaluator->inference = INFERENCE_OFF;
         spoil(evaluator, plan, number, error->message);
         guard_release(&guard);
     }

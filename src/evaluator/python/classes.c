@@ -3,10 +3,30 @@
 
 #include "evaluator/python/python.h"
 
+/* A member of an enumeration that is also an int or a string is that value, with a label such as
+ * "nMode.SUM". The first letter says what `str` shows: 'n' the name, 'v' the value, and 'f' the
+ * name of a Flag, which equals no int. The label of several flags ends before the dot. */
+const char *member_label(const Evaluator *evaluator, Object object) {
+    return object.member && follows_python(evaluator) ? symbol_name(object.member) : "";
+}
+
+Object with_label(Object value, const char *label) {
+    Symbol symbol = *label && !has_sequence(value) ? symbol_in("member", label) : SYMBOL_NONE;
+    value.member = symbol;
+    if (value.member != symbol)
+        fail(ERROR_LIMIT, "the process has seen too many names");
+    return value;
+}
+
 const Function *find_method(Evaluator *evaluator, Object object, const char *name) {
-    if (!has_sequence(object) || !object.sequence->class_name || !evaluator->mode.call)
+    const char *label = member_label(evaluator, object);
+    const char *owner = *label
+                            ? arena_substring(evaluator->heap, label + 1, strcspn(label + 1, "."))
+                        : has_sequence(object) ? object.sequence->class_name
+                                               : NULL;
+    if (!owner || !evaluator->mode.call)
         return NULL;
-    const char *full = arena_format(evaluator->heap, "%s.%s", object.sequence->class_name, name);
+    const char *full = arena_format(evaluator->heap, "%s.%s", owner, name);
     return unit_find_function(evaluator->mode.call->function->unit, full);
 }
 

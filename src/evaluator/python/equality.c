@@ -62,9 +62,10 @@ static bool may_stand_for(Object a, Object b) {
         return false;
     if (a.kind == OBJECT_COMPLEX)
         return a.sequence->state.is_frozen || b.sequence->state.is_frozen;
+    if (a.kind == OBJECT_TUPLE)
+        return a.sequence->state.count == b.sequence->state.count;
     if (a.kind != OBJECT_TENSOR)
-        return has_sequence(a) && a.kind != OBJECT_TUPLE && a.sequence->state.is_frozen &&
-               b.sequence->state.is_frozen;
+        return has_sequence(a) && a.sequence->state.is_frozen && b.sequence->state.is_frozen;
     const Storage *first = a.tensor->storage;
     const Storage *second = b.tensor->storage;
     return first != second && !(a.tensor->step && b.tensor->step) &&
@@ -77,9 +78,12 @@ static bool object_is(Evaluator *evaluator, Object a, Object b) {
         a = settle_choice(evaluator, a);
         b = settle_choice(evaluator, b);
     }
-    if (object_same(a, b))
+    /* Closures and bound methods that only do the same are two, unless a join has copied one. */
+    bool are_twins =
+        a.kind == OBJECT_FUNCTION && object_same(a, b) && a.callable->held != b.callable->held;
+    if (object_same(a, b) && !are_twins)
         return true;
-    if (may_branch_natively(evaluator) && may_stand_for(a, b))
+    if (may_branch_natively(evaluator) && (are_twins || may_stand_for(a, b)))
         fail(ERROR_DYNAMIC, "whether these are one object depends on data");
     return false;
 }
@@ -102,8 +106,17 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_str
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
     if (depth && is_strict)
         refuse_same_nan(evaluator, a, b);
-    if (is_number(a) && is_number(b))
-        return numbers_equal(evaluator, a, b);
+    if (is_number(a) && is_number(b)) {
+        Size equal = numbers_equal(evaluator, a, b);
+        bool has_one_flag =
+            (*member_label(evaluator, a) == 'f') != (*member_label(evaluator, b) == 'f');
+        /* A flag that data has chosen has lost its label, so the answer cannot be False. */
+        if (has_one_flag && size_is(equal, 1))
+            fail(ERROR_UNSUPPORTED, "a Flag equals no number; compare its value");
+        return equal;
+    }
+    if (a.kind == OBJECT_FUNCTION && a.callable->closure)
+        return size_constant(object_is(evaluator, a, b));
     if (a.kind == OBJECT_STRING && b.kind == OBJECT_STRING)
         return size_constant(!strcmp(known_string(evaluator, a), known_string(evaluator, b)));
     if (object_same(a, b) || is_code_from_host(evaluator, a, b))

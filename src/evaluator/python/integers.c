@@ -39,10 +39,14 @@ static Wide known_int(Evaluator *evaluator, Object object) {
                   (uint64_t)known_size(evaluator, items[LOW].size));
 }
 
+static UnsignedWide magnitude_of(Wide value) {
+    return value < 0 ? 0 - (UnsignedWide)value : (UnsignedWide)value;
+}
+
 const char *wide_int_text(Evaluator *evaluator, Object wide) {
     const uint64_t unit = UINT64_C(10000000000000000000);
     Wide value = known_int(evaluator, wide);
-    UnsignedWide magnitude = value < 0 ? 0 - (UnsignedWide)value : (UnsignedWide)value;
+    UnsignedWide magnitude = magnitude_of(value);
     unsigned long long high = (uint64_t)(magnitude / unit);
     unsigned long long low = (uint64_t)(magnitude % unit);
     const char *sign = value < 0 ? "-" : "";
@@ -233,12 +237,31 @@ static bool is_constant_int(Object object) {
     return is_wide_int(object) || size_is_constant(object.size);
 }
 
+/* Rounded once: the quotient gets bits beyond a double's, the last of which says if more follow. */
+static double true_quotient(Wide a, Wide b) {
+    UnsignedWide divisor = magnitude_of(b);
+    UnsignedWide quotient = magnitude_of(a) / divisor;
+    UnsignedWide rest = magnitude_of(a) % divisor;
+    int exponent = 0;
+    for (; rest && !(quotient >> 55); exponent--) {
+        quotient = 2 * quotient + 2 * rest / divisor;
+        rest = 2 * rest % divisor;
+    }
+    return ldexp((double)(quotient | (rest != 0)), exponent) * ((a < 0) == (b < 0) ? 1 : -1);
+}
+
 static bool try_on_ints(Evaluator *evaluator, Symbol op, const char *name, Object *operands,
                         size_t count, Object *result) {
     Object pair[] = {operands[0], count > 1 ? operands[1] : object_int(-1)};
     bool is_wide = is_wide_int(pair[0]) || is_wide_int(pair[1]);
     if (is_wide && try_comparison(evaluator, name, pair, result))
         return true;
+    if (!strcmp(name, "div") && is_constant_int(pair[0]) && is_constant_int(pair[1]) &&
+        known_int(evaluator, pair[1])) {
+        *result = object_real(
+            true_quotient(known_int(evaluator, pair[0]), known_int(evaluator, pair[1])));
+        return true;
+    }
     /* The one quotient of two 64-bit ints that needs more. */
     if (!is_wide && !strcmp(name, "floordiv") && size_range(pair[0].size).min == INT64_MIN &&
         size_range(pair[1].size).min < 0)

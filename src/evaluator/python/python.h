@@ -15,6 +15,9 @@ Object compared_fields(Evaluator *evaluator, Object object);
 /* These two give NULL for what is not there. */
 const Function *find_method(Evaluator *evaluator, Object object, const char *name);
 const Object *find_field(Evaluator *evaluator, Object object, const char *name);
+/* Of a member of an IntEnum or its like; otherwise "". */
+const char *member_label(const Evaluator *evaluator, Object object);
+Object with_label(Object value, const char *label);
 
 /* numbers.c */
 /* An int, or an integer tensor of one element. */

@@ -176,14 +176,12 @@ static void write_items(Writer *writer, Object object, int depth) {
     text_append(&writer->text, is_single ? ",)" : brackets + 1);
 }
 
-static Object enum_name(Evaluator *evaluator, Object member) {
-    const Object *name = find_field(evaluator, member, "name");
-    return name ? *name : object_none();
-}
-
 static const Function *text_method(Evaluator *evaluator, Object object, bool is_quoted) {
     const Function *method = is_quoted ? NULL : find_method(evaluator, object, "__str__");
-    return method ? method : find_method(evaluator, object, "__repr__");
+    /* Enum has a __str__ of its own, which does not ask __repr__. */
+    bool is_member = object.member || enum_value(object);
+    return method || (is_member && !is_quoted) ? method
+                                               : find_method(evaluator, object, "__repr__");
 }
 
 static void write_own_text(Writer *writer, Object object, bool is_quoted) {
@@ -195,27 +193,41 @@ static void write_own_text(Writer *writer, Object object, bool is_quoted) {
     write_string(writer, text);
 }
 
+static bool shows_member(const Evaluator *evaluator, Object object, bool is_quoted) {
+    char style = *member_label(evaluator, object);
+    return enum_value(object) || (style && (is_quoted || style != 'v'));
+}
+
 static void write_member(Writer *writer, Object member, bool is_quoted, int depth) {
-    text_format(&writer->text, "%s%s.", is_quoted ? "<" : "", member.sequence->class_name);
-    write_object(writer, enum_name(writer->evaluator, member), false, depth + 1);
+    const Object *name = find_field(writer->evaluator, member, "name");
+    text_append(&writer->text, is_quoted ? "<" : "");
+    if (name) {
+        text_format(&writer->text, "%s.", member.sequence->class_name);
+        write_object(writer, *name, false, depth + 1);
+    } else if (member.member) {
+        text_append(&writer->text, symbol_name(member.member) + 1);
+    }
+    if (!name && !(member.member && strchr(symbol_name(member.member), '.')))
+        add_detail(writer, (Object){0});
     if (!is_quoted)
         return;
     text_append(&writer->text, ": ");
-    write_object(writer, *enum_value(member), true, depth + 1);
+    write_object(writer, member.member ? with_label(member, "") : *enum_value(member), true,
+                 depth + 1);
     text_append(&writer->text, ">");
 }
 
 static void write_object(Writer *writer, Object object, bool is_quoted, int depth) {
     if (depth > MAX_NESTING)
         fail(ERROR_LIMIT, "lists are nested more than %d deep", MAX_NESTING);
-    if (is_number(object)) {
+    if (text_method(writer->evaluator, object, is_quoted)) {
+        write_own_text(writer, object, is_quoted);
+    } else if (shows_member(writer->evaluator, object, is_quoted)) {
+        write_member(writer, object, is_quoted, depth);
+    } else if (is_number(object)) {
         write_number(writer, object);
     } else if (is_wide_int(object)) {
         text_append(&writer->text, wide_int_text(writer->evaluator, object));
-    } else if (text_method(writer->evaluator, object, is_quoted)) {
-        write_own_text(writer, object, is_quoted);
-    } else if (enum_value(object)) {
-        write_member(writer, object, is_quoted, depth);
     } else if (is_torch_size(object)) {
         text_append(&writer->text, "torch.Size(");
         write_items(writer, (Object){.kind = OBJECT_LIST, .sequence = object.sequence}, depth);
@@ -249,12 +261,14 @@ static void write_formatted(Writer *writer, Object object, const char *specifica
     Evaluator *evaluator = writer->evaluator;
     if (object.kind == OBJECT_COMPLEX)
         fail(ERROR_UNSUPPORTED, "a complex value takes no format");
-    if (is_constant_number(object)) {
+    /* A type such as 'd' can only come from `%`, which takes the number. */
+    bool takes_number = is_number(object) && strchr("dfFeEgGxXo", strchr(specification, 0)[-1]);
+    if (shows_member(evaluator, object, false) && !takes_number) {
+        write_formatted(writer, string_of(evaluator, object), specification);
+    } else if (is_constant_number(object)) {
         append_formatted_number(&writer->text, object, specification);
     } else if (object.kind == OBJECT_STRING && !object.details) {
         append_formatted_string(&writer->text, object.string, specification);
-    } else if (enum_value(object)) {
-        write_formatted(writer, string_of(evaluator, object), specification);
     } else {
         write_object(writer, object, false, 0);
         add_detail(writer, (Object){0});
@@ -416,11 +430,27 @@ NATIVE(parsed_float) {
     return object_real(value);
 }
 
+NATIVE(labelled) {
+    return with_label(arguments[0], known_string(evaluator, arguments[1]));
+}
+
+/* Whether the text is that which this call first noted for the key. */
+NATIVE(repeats) {
+    const char *key = known_string(evaluator, arguments[0]);
+    const char *text = known_string(evaluator, arguments[1]);
+    const char *first = map_get_string(&evaluator->notes, key);
+    if (!first)
+        map_put_string(evaluator->arena, &evaluator->notes, arena_string(evaluator->arena, key),
+                       arena_string(evaluator->arena, text));
+    return object_bool(!first || !strcmp(first, text));
+}
+
 const Native string_natives[] = {
-    {"builtin::ord", "S", code_of},   {"builtin::chr", "I", character_of},
-    {"aten::Int", "S", parsed_int},   {"aten::Float", "S", parsed_float},
-    {"aten::str", "A", to_string},    {"aten::format", "S*", format},
-    {"aten::add", "SS", concatenate}, {"aten::mul", "SI", repeat},
-    {"aten::mul", "IS", repeat},      {"aten::__contains__", "SS", contains},
-    {"aten::lt", "SS", precedes},     {0},
+    {"prim::labelled", "AS", labelled}, {"prim::repeats", "SS", repeats},
+    {"builtin::ord", "S", code_of},     {"builtin::chr", "I", character_of},
+    {"aten::Int", "S", parsed_int},     {"aten::Float", "S", parsed_float},
+    {"aten::str", "A", to_string},      {"aten::format", "S*", format},
+    {"aten::add", "SS", concatenate},   {"aten::mul", "SI", repeat},
+    {"aten::mul", "IS", repeat},        {"aten::__contains__", "SS", contains},
+    {"aten::lt", "SS", precedes},       {0},
 };

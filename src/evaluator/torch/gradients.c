@@ -43,7 +43,8 @@ NATIVE(set_requires_grad) {
 }
 
 NATIVE(grad_enabled) {
-    return object_bool(evaluator->builder.tracks_gradients);
+    return object_bool(evaluator->builder.tracks_gradients ||
+                       evaluator->inference == INFERENCE_WITH_GRAD);
 }
 
 NATIVE(grad_mode) {

@@ -113,6 +113,8 @@ struct Evaluator {
     Map natives;  /* by operator, as are the overloads */
     Map overloads;
     Map sites;
+    Map notes;                                                           /* of prim::repeats */
+    enum { INFERENCE_OFF, INFERENCE_ON, INFERENCE_WITH_GRAD } inference; /* inference_mode */
 
     Speculation *speculation;
     uint32_t clock;

@@ -48,7 +48,9 @@ typedef struct {
 } Callable;
 
 typedef struct {
-    ObjectKind kind;
+    ObjectKind kind : 8;
+    /* Unless 0, the value is a member of an IntEnum or its like: see python/classes.c. */
+    Symbol member : 24;
     uint32_t choice; /* unless 0, the kind depends on data, and this is its widest: see choice.h */
     union {
         Size size; /* of a bool or an int */

@@ -76,6 +76,7 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     int call_depth = evaluator->call_depth;
     int block_depth = evaluator->block_depth;
     int pins = evaluator->pins;
+    int inference = evaluator->inference;
     size_t fact_count = evaluator->facts.count;
 
     *speculation = (Speculation){.outer = evaluator->speculation, .serial = ++evaluator->clock};
@@ -97,6 +98,7 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     evaluator->call_depth = call_depth;
     evaluator->block_depth = block_depth;
     evaluator->pins = pins;
+    evaluator->inference = inference;
     evaluator->facts.count = fact_count;
     return error;
 }

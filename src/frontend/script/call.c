@@ -227,6 +227,34 @@ static Value *call_raise(Lowering *lowering, const Syntax *call) {
     return emit_none(lowering, call);
 }
 
+static bool has_effect(Lowering *lowering, const Syntax *syntax) {
+    for (size_t i = 0; syntax && i < syntax->children.count; i++)
+        if (has_effect(lowering, child(syntax, i)))
+            return true;
+    if (!syntax || syntax->kind != SYNTAX_CALL)
+        return syntax && syntax->kind == SYNTAX_NAMED;
+    const Syntax *callee = child(syntax, 0);
+    if (callee->kind == SYNTAX_ATTRIBUTE)
+        return is_changing_method(callee->text) ||
+               defines_function(lowering->module->source, lowering->arena, callee->text);
+    const Definition *definition = resolve(lowering, callee, false);
+    if (!definition)
+        return callee->kind != SYNTAX_NAME || find_local(lowering, callee->text);
+    return definition->kind == DEFINITION_PATH ? !strcmp(definition->name, "builtins.next")
+                                               : definition->kind != DEFINITION_CLASS;
+}
+
+/* No warning is shown, so an argument is only evaluated for what it may change. */
+static Value *call_warn(Lowering *lowering, const Syntax *call) {
+    for (size_t i = 1; is_user_script(lowering) && i < call->children.count; i++) {
+        const Syntax *argument = child(call, i);
+        if (has_effect(lowering, argument))
+            lower_expression(lowering,
+                             argument->kind == SYNTAX_KEYWORD ? child(argument, 0) : argument);
+    }
+    return emit_none(lowering, call);
+}
+
 static Value *set_default_dtype(Lowering *lowering, const Syntax *call) {
     if (!is_one_of(resolve_path(lowering, child(call, 1)),
                    "torch.float32 torch.float torch.FloatTensor"))
@@ -262,7 +290,7 @@ static const struct {
     {"torch.nn.ParameterList", 0, 1, call_parameter_list},
     {"uninitialized", 1, 1, never_read},
     {"torch.device", 0, 2, device_in_archive},
-    {"warnings.warn torch.warn", 1, SIZE_MAX, emit_none},
+    {"warnings.warn torch.warn", 1, SIZE_MAX, call_warn},
     {"torch.ops.prim.RaiseException", 1, 2, call_raise},
 };
 
@@ -345,5 +373,11 @@ Value *lower_call(Lowering *lowering, const Syntax *call) {
         return lower_construction(lowering, call, definition);
     if (definition && definition->kind == DEFINITION_FUNCTION)
         return call_named(lowering, call, PRIM_CallFunction, definition->name, NULL);
+    /* The parser has made a list of a generator, since it took the callee for a built-in. */
+    const Syntax *first = child(call, 1);
+    if (first && first->kind == SYNTAX_COMPREHENSION && is_user_script(lowering) &&
+        !strchr("[{", lowering->module->source->text[first->offset]))
+        fail_at_syntax(lowering, callee, ERROR_UNSUPPORTED,
+                       "a variable that takes a generator cannot have the name of a built-in");
     return call_named(lowering, call, PRIM_CallFunction, NULL, lower_expression(lowering, callee));
 }

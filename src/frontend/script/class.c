@@ -67,7 +67,9 @@ const Syntax *named_tuple_class(const Module *module, const Syntax *statement) {
         !member_name(statement) ||
         !has_path(resolve_at_top(module, child(call, 0)), named_tuple_paths))
         return NULL;
-    Syntax *body = syntax_like(arena, call, SYNTAX_SUITE, NULL);
+    /* The text of the body is the name that the tuples show. */
+    const char *shown = child(call, 1)->kind == SYNTAX_STRING ? child(call, 1)->text : NULL;
+    Syntax *body = syntax_like(arena, call, SYNTAX_SUITE, shown);
     const Syntax *fields = child(call, 2);
     if (fields->kind != SYNTAX_LIST && fields->kind != SYNTAX_TUPLE)
         declare_fields(module, body, fields);
@@ -197,7 +199,9 @@ static FieldVector list_fields(Arena *arena, const Definition *definition) {
 const Syntax *implied_repr(const Definition *definition) {
     Arena *arena = definition->module->arena;
     const Syntax *at = definition->syntax;
-    const Definition *writer = writer_of(definition, "__repr__", "repr");
+    const char *shown = child(at, DEF_BODY)->text;
+    bool is_renamed = shown && strcmp(shown, at->text) != 0;
+    const Definition *writer = is_renamed ? definition : writer_of(definition, "__repr__", "repr");
     if (!writer)
         return NULL;
     FieldVector fields = list_fields(arena, writer);
@@ -212,7 +216,8 @@ const Syntax *implied_repr(const Definition *definition) {
              syntax_with(arena, at, SYNTAX_ATTRIBUTE, name,
                          CHILDREN(syntax_like(arena, at, SYNTAX_NAME, "self"))));
     }
-    format->text = arena_format(arena, "%s(%s)", at->text, text_string(&template));
+    format->text =
+        arena_format(arena, "%s(%s)", is_renamed ? shown : at->text, text_string(&template));
     Syntax *self = syntax_like(arena, at, SYNTAX_PARAMETER, "self");
     Syntax *result = syntax_with(arena, at, SYNTAX_RETURN, NULL, CHILDREN(format));
     return syntax_with(arena, at, SYNTAX_DEF, "__repr__",

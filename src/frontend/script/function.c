@@ -99,6 +99,21 @@ static bool is_built_in(Lowering *lowering, const Syntax *decorator) {
     return is_one_of(path, harmless_decorators) || is_one_of(path, context_decorators);
 }
 
+static void check_cached_call(Lowering *lowering, const Syntax *cache, Value *result) {
+    const Syntax *last =
+        cache->kind == SYNTAX_CALL ? child(cache, cache->children.count - 1) : cache;
+    const Syntax *option = last->kind == SYNTAX_KEYWORD ? child(last, 0) : last;
+    bool is_typed = option->kind == SYNTAX_BOOL && option->integer;
+    ValueVector inputs = {0};
+    PUSH(lowering->arena, inputs,
+         is_typed ? emit_none(lowering, cache)
+                  : emit_string(lowering, cache, lowering->function_name));
+    PUSH(lowering->arena, inputs, result);
+    for (size_t i = 0; i < lowering->block->parameter_count; i++)
+        PUSH(lowering->arena, inputs, lowering->block->parameters[i]);
+    emit_builtin(lowering, cache, "_cached", inputs.items, inputs.count);
+}
+
 /* `function` is NULL for a closure. */
 static Value *lower_body(Lowering *lowering, const Syntax *definition, Function *function) {
     const Syntax *decorators = child(definition, DEF_DECORATORS);
@@ -125,9 +140,8 @@ static Value *lower_body(Lowering *lowering, const Syntax *definition, Function 
         emit_node(lowering, definition, PRIM_Exit, &contexts.items[--contexts.count], 1);
     Value *result = local_value(lowering, &lowering->flow->result);
     /* The top level has made sure that no cache is needed, as long as these do not change. */
-    for (size_t i = 0; cache && i <= lowering->block->parameter_count; i++)
-        emit_builtin(lowering, cache, "_cached", i ? &lowering->block->parameters[i - 1] : &result,
-                     1);
+    if (cache)
+        check_cached_call(lowering, cache, result);
     return result;
 }
 

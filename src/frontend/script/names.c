@@ -244,6 +244,9 @@ static Symbol find_operator(Lowering *lowering, const char *path) {
     /* In an archive it is ATen's operator, which always has three results. */
     if (!lowering->module->find_shared && !strcmp(path, "torch.unique_consecutive"))
         return symbol_intern("method::unique_consecutive");
+    /* Unlike IR text, an archive does not pass the generator by position. */
+    if (!lowering->module->space && !strcmp(path, "torch.random_"))
+        return symbol_intern("method::random_");
     /* Of two numbers, Python's functions make a tensor and ATen's a number. */
     if (!lowering->module->find_shared && !lowering->module->space &&
         is_one_of(path, "torch.add torch.sub torch.mul torch.div"))
@@ -302,8 +305,12 @@ static Value *lower_path(Lowering *lowering, const Syntax *at, const char *path)
         return emit_int(lowering, at, INT64_MAX);
     if (!strcmp(path, "builtins.Ellipsis"))
         return emit_value(lowering, at, PRIM_Ellipsis, NULL, 0);
-    if (!strcmp(path, "builtins.__name__"))
-        return emit_string(lowering, at, lowering->module->source->path);
+    if (!strcmp(path, "builtins.__name__")) {
+        const char *file = lowering->module->source->path;
+        file = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+        return emit_string(lowering, at,
+                           arena_substring(lowering->arena, file, strcspn(file, ".")));
+    }
     Symbol op = operator_of_path(lowering, at, path);
     return emit_named(lowering, at, PRIM_Function, symbol_text(op), NULL, 0);
 }

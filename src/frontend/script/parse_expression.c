@@ -208,13 +208,19 @@ static bool mentions_any(const Parser *parser, const Syntax *syntax, SyntaxTest 
     return syntax && matches(parser, syntax);
 }
 
-static bool is_own_function(const Parser *parser, const char *name) {
-    return strstr(parser->source->text, arena_format(parser->arena, "def %s(", name));
+bool defines_function(const Source *source, Arena *arena, const char *name) {
+    return strstr(source->text, arena_format(arena, "def %s(", name));
+}
+
+bool is_changing_method(const char *name) {
+    return ends_with(name, "_") ||
+           is_one_of(name, "append extend insert pop popitem remove clear update "
+                           "setdefault sort reverse backward");
 }
 
 static bool calls_own_function(const Parser *parser, const Syntax *syntax) {
     return syntax->kind == SYNTAX_CALL && child(syntax, 0)->kind == SYNTAX_ATTRIBUTE &&
-           is_own_function(parser, child(syntax, 0)->text);
+           defines_function(parser->source, parser->arena, child(syntax, 0)->text);
 }
 
 static bool may_have_effect(const Parser *parser, const Syntax *syntax) {
@@ -225,9 +231,7 @@ static bool may_have_effect(const Parser *parser, const Syntax *syntax) {
     if (callee->kind == SYNTAX_NAME)
         return !is_one_of(callee->text,
                           "abs all any bool float int isinstance len max min range sum zip");
-    return callee->kind != SYNTAX_ATTRIBUTE || ends_with(callee->text, "_") ||
-           is_one_of(callee->text, "append extend insert pop popitem remove clear update "
-                                   "setdefault sort reverse backward");
+    return callee->kind != SYNTAX_ATTRIBUTE || is_changing_method(callee->text);
 }
 
 static bool is_lambda(const Parser *parser, const Syntax *syntax) {
@@ -238,9 +242,10 @@ static bool is_lambda(const Parser *parser, const Syntax *syntax) {
 /* A list does as well as a generator if nothing can happen between one item and the next. */
 static bool takes_list(const Parser *parser, const char *consumer, const Syntax *body) {
     if (is_one_of(consumer, "list tuple sorted dict join"))
-        return !is_own_function(parser, consumer);
+        return !defines_function(parser->source, parser->arena, consumer);
     return is_one_of(consumer, "sum min max any all prod fsum") &&
-           !is_own_function(parser, consumer) && !mentions_any(parser, body, may_have_effect) &&
+           !defines_function(parser->source, parser->arena, consumer) &&
+           !mentions_any(parser, body, may_have_effect) &&
            !(is_one_of(consumer, "any all") && mentions_any(parser, body, calls_own_function));
 }
 

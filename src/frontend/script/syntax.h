@@ -105,3 +105,7 @@ Syntax *syntax_with(Arena *arena, const Syntax *place, SyntaxKind kind, const ch
 Syntax *parse_statements(Arena *arena, const Source *source, size_t start, size_t end);
 /* The one expression in a span of the source. */
 Syntax *parse_fragment(Arena *arena, const Source *source, size_t start, size_t end);
+
+/* Both guess from a name alone, and may say yes in vain. */
+bool defines_function(const Source *source, Arena *arena, const char *name);
+bool is_changing_method(const char *name);

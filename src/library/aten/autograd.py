@@ -49,7 +49,9 @@ def enable_grad():
 
 
 def inference_mode(mode: bool = True):
-    return prim.grad_mode(not mode)
+    context = prim.grad_mode(not mode)
+    context.inference = mode
+    return context
 
 
 def set_grad_enabled(mode: bool):

@@ -359,7 +359,7 @@ def padded_axis(x: Tensor, axis: int, low: int, high: int, mode: str) -> Tensor:
 @strides("unknown if channels last")
 def pad(self: Tensor, pad: List[int], mode: str = "constant", value: float | None = None) -> Tensor:
     if mode == "constant":
-        return constant_pad_nd(self, pad, 0 if value is None else value)
+        return constant_pad_nd(self, pad, 0 if value is None else float(value))
     assert value is None or value == 0, f"the padding mode '{mode}' takes no value"
     low, high = padding_amounts(self, pad)
     result = prim.copy(self)

@@ -1,17 +1,26 @@
 # What the script compiler calls for caches, enumerations and a few other constructs.
 
 
+@helper
+def is_own_key(arguments) -> bool:
+    """Python keeps a lone int apart from an equal float or bool."""
+    return (
+        len(arguments) == 1 and isinstance(arguments[0], int) and not isinstance(arguments[0], bool)
+    )
+
+
 def _memoizing(function, maxsize: int | None = 128, typed: bool = False):
     """functools.lru_cache. The dict's order is that of the latest uses."""
     assert not typed, "a typed lru_cache is not supported"
     results = {}
 
     def call(*arguments):
-        if arguments not in results:
-            results[arguments] = function(*arguments)
-        result = results[arguments]
+        key = arguments[0] if is_own_key(arguments) else arguments
+        if key not in results:
+            results[key] = function(*arguments)
+        result = results[key]
         if maxsize is not None:
-            results[arguments] = results.pop(arguments)
+            results[key] = results.pop(key)
             if len(results) > maxsize:
                 results.pop(list(results)[0])
         return result
@@ -19,9 +28,30 @@ def _memoizing(function, maxsize: int | None = 128, typed: bool = False):
     return call
 
 
-def _cached(value):
-    """The argument or result of a cached function that is run again in place of keeping a cache."""
-    prim.freeze(value)
+@helper
+def cache_text(value, is_result: bool) -> str | None:
+    """Equal arguments have one text, and results only if their types agree too."""
+    if isinstance(value, (tuple, list)) and prim.is_constant(len(value)):
+        parts = [cache_text(item, is_result) for item in value]
+        return None if None in parts else "(" + ",".join(parts) + ")"
+    if isinstance(value, Scalar) and prim.is_constant(value):
+        return str(value if is_result or abs(value) > 2**53 else float(value))
+    if is_result and is_tensor(value):
+        return str(value.dtype)
+    if isinstance(value, str):
+        return "str" if is_result else f"{len(value)}'" + value
+    return str(value) if value is None or isinstance(value, torch.dtype) else None
+
+
+def _cached(name: str | None, result, *arguments):
+    """A cached function that is run again in place of keeping a cache. A typed one has no name."""
+    for value in (result, *arguments):
+        prim.freeze(value)
+    key = None if name is None or is_own_key(arguments) else cache_text(arguments, False)
+    text = None if key is None else cache_text(result, True)
+    assert text is None or prim.repeats(name + key, text), (
+        "the cache would give the result for equal arguments of other types; pass typed=True"
+    )
 
 
 def _enum_member(member, name: str, value):
@@ -29,6 +59,10 @@ def _enum_member(member, name: str, value):
     member.value = value
     member._value_ = value
     return member
+
+
+def _labelled(value, label: str):
+    return prim.labelled(value, label)
 
 
 def _as_member(argument, *members):

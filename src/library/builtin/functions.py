@@ -40,10 +40,23 @@ def max(*items, default, key=None):
 
 
 def sum(iterable, start=0):
+    """As in Python 3.12, what rounding takes from a sum of floats is added back."""
     total = start
+    lost = 0.0
+    is_real = isinstance(start, float)
     for item in iterable:
+        if isinstance(item, float) and isinstance(total, Scalar):
+            lost += sum_error(float(total), item) if is_real else 0.0
+            is_real = True
+        elif not isinstance(item, Scalar):
+            total, lost = corrected(total, lost), 0.0
         total = total + item
-    return total
+    return corrected(total, lost)
+
+
+@helper
+def corrected(total, lost: float):
+    return total + lost if 0 < abs(lost) < math.inf else total
 
 
 def any(iterable) -> bool:

@@ -33,3 +33,9 @@ def in_range(result: float, *operands) -> float:
         is_allowed = is_allowed | (abs(float(operand)) == math.inf)
     assert is_allowed, "the result is out of the range of a float"
     return result
+
+
+def sum_error(a: float, b: float) -> float:
+    """What rounding takes from `a + b`."""
+    share = (a + b) - a
+    return (a - ((a + b) - share)) + (b - share)

@@ -16,9 +16,21 @@ def source_positions(x: Tensor, axis: int, count: int, factor: float | None, cor
     return step * position if corners else step * (prim.cast(position, x.dtype) + 0.5) - 0.5
 
 
-def nearest_along(x: Tensor, axis: int, count: int, factor, shift: float, has_shortcuts: bool):
-    """With shortcuts, a size that stays or doubles does so whatever the factor."""
+def through_first(grad, result, x, value):
+    return grad, None
+
+
+@derivative(through_first)
+def with_value(x: Tensor, value: Tensor) -> Tensor:
+    """`value`, with the gradient of `x`."""
+    return prim.copy(value)
+
+
+def nearest_along(x: Tensor, axis: int, count: int, factor, shift: float, is_generic: bool):
+    """PyTorch's generic kernel rounds positions in a way of its own, which its gradient does not
+    follow. The other has shortcuts: a size that stays or doubles does so whatever the factor."""
     extent = x.size(axis)
+    has_shortcuts = shift == 0 and not is_generic
     for times in [1, 2, 4, 8]:
         is_plain = factor is None or prim.provably(factor == times)
         is_plain = is_plain or (times < 4 and prim.provably(has_shortcuts))
@@ -29,7 +41,15 @@ def nearest_along(x: Tensor, axis: int, count: int, factor, shift: float, has_sh
         is_short = has_shortcuts & ((count == extent) | (count == 2 * extent))
         step = where(tensor(is_short), source_step(extent, count, None, False, step.dtype), step)
     position = prim.cast(prim.iota([count], 0), torch.float32)
-    return taken_along(x, axis, prim.min(((position + shift) * step).long(), extent - 1))
+    places = prim.min(((position + shift) * step).long(), extent - 1)
+    result = taken_along(x, axis, places)
+    if prim.provably(not is_generic) or (shift == 0 and x.dtype != torch.float64):
+        return result
+    dtype = torch.float64 if x.dtype == torch.float64 else torch.float32
+    step = source_step(extent, count, factor, False, dtype).double()
+    source = prim.cast((position.double() + shift) * step - shift, dtype).double() + shift
+    places = where(tensor(is_generic), prim.min(source.float().long(), extent - 1), places)
+    return with_value(result, taken_along(prim.detach(x), axis, places))
 
 
 def weighted_taps(x: Tensor, axis: int, first: Tensor, weights: List[Tensor]) -> Tensor:
@@ -166,18 +186,16 @@ def with_settled_gradient(x: Tensor, is_unsettled: bool) -> Tensor:
 
 def resized_nearest(x: Tensor, rank: int, output_size, scales, shift: float) -> Tensor:
     plan = resize_plan(x, rank, output_size, scales)
-    # PyTorch's kernel for small or channels-last images has shortcuts, and its other one has none.
-    has_shortcuts = False
-    if rank > 1 and shift == 0:
-        has_shortcuts = rank == 2 and plan[0][1] + plan[1][1] <= 128
-        if prim.knows_strides(x) and prim.is_contiguous(movedim(x, 1, -1)):
-            has_shortcuts = has_shortcuts | (x.size(1) > 3)
+    # PyTorch has another kernel for small or channels-last images.
+    is_generic = rank != 2 or plan[0][1] + plan[1][1] > 128
+    if rank > 1 and prim.knows_strides(x) and prim.is_contiguous(movedim(x, 1, -1)):
+        is_generic = is_generic & (x.size(1) <= 3)
     for axis, count, factor in plan:
         if shift == 0:
             layout = (x.size(axis), count, factor)
             is_hidden = hides_factor(*layout, 1) | hides_factor(*layout, 2)
-            x = with_settled_gradient(x, is_hidden & (not has_shortcuts))
-        x = nearest_along(x, axis, count, factor, shift, has_shortcuts)
+            x = with_settled_gradient(x, is_hidden & is_generic)
+        x = nearest_along(x, axis, count, factor, shift, is_generic)
     return x
 
 

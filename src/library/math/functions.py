@@ -210,14 +210,19 @@ def isclose(a, b, *, rel_tol: float = 1e-09, abs_tol: float = 0.0) -> bool:
 
 
 def fsum(iterable) -> float:
-    total = 0.0
-    lost = 0.0
+    """The sum is kept in three floats, each of which collects what the one before loses."""
+    high, middle, low, dropped = 0.0, 0.0, 0.0, 0.0
     for item in iterable:
-        term = float(item)
-        after = total + term
-        lost += (total - (after - (after - total))) + (term - (after - total))
-        total = after
-    return total + lost if isfinite(total) else total
+        high, carry = high + float(item), sum_error(high, float(item))
+        middle, carry = middle + carry, sum_error(middle, carry)
+        low, dropped = low + carry, dropped + abs(sum_error(low, carry))
+    total, rest = high + middle, sum_error(high, middle)
+    rest, low = rest + low, sum_error(rest, low)
+    total, rest = total + rest, sum_error(total, rest)
+    assert not dropped > abs(total) * 2.0**-80, "the terms of fsum cancel over too wide a range"
+    passes_tie = (total + 2 * rest - total == 2 * rest) & (low != 0) & ((low < 0) == (rest < 0))
+    rounded = total + (2 * rest if passes_tie else rest + low if rest == 0 else 0.0)
+    return rounded if isfinite(high) else high
 
 
 def prod(iterable, *, start=1):

@@ -1,10 +1,12 @@
 # ruff: noqa
 import collections.abc
 import enum
+from collections import namedtuple
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
@@ -172,3 +174,52 @@ def check_a_module_moves(x: Tensor):
 def check_allocation():
     made = First.__new__(First)
     assert made.level() == 1
+
+
+class Reduction(str, enum.Enum):
+    SUM = "sum"
+    TOTAL = "sum"
+
+
+class Plain(str, enum.Enum):
+    SUM = "sum"
+
+    def __str__(self):
+        return self.value
+
+
+class Axis(enum.IntEnum):
+    ROWS = 0
+    COLUMNS = 1
+
+
+class Access(enum.Flag):
+    READ = 1
+    WRITE = 2
+    BOTH = 3
+
+
+def reduced(x, axis=Axis.COLUMNS, how: Reduction = Reduction.SUM):
+    return x.sum(axis) if how == "sum" else x
+
+
+def check_members_that_are_values(x: Tensor):
+    how = Reduction.TOTAL
+    assert f"{how}|{how:>14}|{how!r}" == "Reduction.SUM| Reduction.SUM|<Reduction.SUM: 'sum'>"
+    assert str(how.value) == "sum" and how + "s" == "sums" and ",".join([how]) == "sum"
+    assert str(how.split(",")) == "['sum']"
+    assert f"{Plain.SUM}" == "sum" and f"{Axis.COLUMNS}{Axis.COLUMNS:02d}" == "101"
+    assert str([Axis.ROWS, Axis.ROWS + 1, int(Axis.ROWS)]) == "[<Axis.ROWS: 0>, 1, 0]"
+    assert reduced(x).tolist() == [2, 3] and x.shape[Axis.COLUMNS] == 3
+    assert F.mse_loss(x, x + 1, reduction=how) == 6
+    access = Access.READ
+    access |= Access.WRITE
+    assert str(Access.READ) == "Access.READ" and access == Access.BOTH and access.value == 3
+    assert access & ~Access.READ == Access.WRITE and Access.READ != 2
+
+
+Pair = namedtuple("Point", "x y")
+
+
+def check_a_named_tuple_shows_its_own_name():
+    assert str([Pair(1, "a")]) == "[Point(x=1, y='a')]" and Pair(1, 2) == (1, 2)

@@ -85,3 +85,14 @@ def check_methods_are_bound_and_properties_are_not(x: Tensor):
     total = y.sum
     y += 1
     assert total() == 11 and total(1).tolist() == [5, 6]
+
+
+def make_constant(value):
+    return lambda: value
+
+
+def check_identity_of_closures_and_tuples(x: Tensor):
+    one, other = make_constant(1), make_constant(1)
+    assert one is one and one is not other and one != other and [other, one].index(one) == 1
+    first, second = (x, 1), (x + 1, 2)
+    assert (first if x.sum() > 0 else second) is first and first is not second

@@ -3,6 +3,7 @@
 
 import enum
 import functools
+import warnings
 import torch
 from dataclasses import dataclass, field
 from torch import Tensor, nn
@@ -320,3 +321,58 @@ torch.nn.functional.leaky_relu(LEAKED, 0.5, True)
 
 def check_indirect_changes_at_the_top_level():
     assert Tally.total == 2 and LEAKED.tolist() == [-0.5, -0.5]
+
+
+def check_keys_of_a_cache():
+    @functools.cache
+    def first(*values):
+        return values[0]
+
+    assert (
+        str([first(1), first(1.0), first(True), first(1, 2), first(1.0, 2)])
+        == "[1, 1.0, 1.0, 1, 1]"
+    )
+    assert (
+        str([doubled(1), doubled(1.0), doubled(1.0), typed(1, 2), typed(1.0, 2)])
+        == "[2, 2.0, 2.0, 3, 3.0]"
+    )
+
+
+@functools.cache
+def doubled(value):
+    return 2 * value
+
+
+@functools.lru_cache(typed=True)
+def typed(a, b):
+    return a + b
+
+
+NOTES = []
+
+
+def noted(text):
+    NOTES.append(text)
+    return text
+
+
+def annotated(x: noted("x"), y: "noted('y')") -> noted("result"):
+    return x
+
+
+def check_effects_of_annotations_and_warnings():
+    warnings.warn(noted("warning"), DeprecationWarning)
+    warnings.warn(f"{type(NOTES)}", category=DeprecationWarning)
+    assert NOTES == ["x", "result", "warning"] and __name__ == "globals"
+
+
+def check_inference_mode_outranks_enable_grad():
+    weight = torch.ones(2, requires_grad=True)
+    with torch.inference_mode():
+        with torch.enable_grad():
+            assert torch.is_grad_enabled() and not (weight * 2).requires_grad
+        assert not torch.is_grad_enabled()
+        with torch.inference_mode(False):
+            assert (weight * 2).requires_grad
+    with torch.no_grad(), torch.enable_grad():
+        assert (weight * 2).requires_grad

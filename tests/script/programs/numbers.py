@@ -76,3 +76,21 @@ def check_extremes():
     assert round(2.5e-25, 25) == 2e-25 and round(1e22, -400) == 0 == round(5e-324, 323)
     assert math.ldexp(0.0, 5000) == 0 and math.ldexp(5e-324, 2080) == 2.0**1006
     assert math.remainder(1, math.inf) == 1 and math.gamma(20) == math.factorial(19)
+
+
+def check_sums_of_floats(x: Tensor, n: int, t: float):
+    assert sum([0.1] * 10) == 1 and sum([1e100, t, -1e100]) == 0.5 and sum([1, 1e-16, 1e-16]) == 1
+    assert sum([1e100] + x[1].tolist() + [-1e100]) == 3
+    assert sum([math.inf, t]) == math.inf and sum([t, t, x])[0, 0] == 2 and sum([x, t])[0, 0] == 1.5
+    assert math.fsum([1e100, 1.0, 1e-100, -1e100, -1.0]) == 1e-100
+    assert math.fsum([1e16, 2 * t, 1e-16]) == 1e16 + 2 and math.fsum([1e16, 1, -1e-16]) == 1e16
+
+
+def check_quotients_of_huge_ints():
+    assert (2**53 + 1) / 3 == 3002399751580331 and -(10**23) / 10**22 == -10
+    assert 1 / (2**53 + 1) == 2.0**-53 - 2.0**-106 and str(0 / -(10**30)) == "-0.0"
+
+
+def check_methods_of_numbers_wait_for_their_call(x: Tensor, n: int, t: float):
+    length, is_whole, count = n.bit_length, t.is_integer, x.shape.numel
+    assert length() == 2 and is_whole and not is_whole() and count() == 6

@@ -87,6 +87,20 @@ static bool is_enumeration(const Module *module, const Syntax *class) {
     return base && base->kind == DEFINITION_PATH && !strcmp(base->name, "enum.Enum");
 }
 
+/* For an enumeration whose members stand for their values, the first letter of their labels (see
+ * evaluator/python/classes.c). Otherwise 0. */
+static char label_style(const Module *module, const Syntax *class) {
+    const Syntax *bases = child(class, DEF_PARAMETERS);
+    size_t count = bases->children.count;
+    const Definition *base = count ? resolve_at_top(module, child(bases, count - 1)) : NULL;
+    const char *path = base && base->kind == DEFINITION_PATH ? base->name : "";
+    if (is_one_of(path, "enum.IntEnum enum.StrEnum enum.IntFlag"))
+        return 'v';
+    return (char)(!strcmp(path, "enum.Flag")                ? 'f'
+                  : count > 1 && !strcmp(path, "enum.Enum") ? 'n'
+                                                            : 0);
+}
+
 static bool is_attribute(const Syntax *member) {
     return member->kind != SYNTAX_DEF && member_name(member) && child(member, 0) &&
            !starts_with(member_name(member), "__");
@@ -97,7 +111,8 @@ static void accept_values(Module *module, Syntax *function, const Syntax *parame
     Arena *arena = module->arena;
     const Definition *class =
         child(parameter, 0) ? resolve_at_top(module, child(parameter, 0)) : NULL;
-    if (!class || class->kind != DEFINITION_CLASS || !is_enumeration(module, class->syntax))
+    if (!class || class->kind != DEFINITION_CLASS ||
+        !(is_enumeration(module, class->syntax) || label_style(module, class->syntax)))
         return;
     Syntax *name = syntax_like(arena, parameter, SYNTAX_NAME, parameter->text);
     Syntax *call =
@@ -114,6 +129,17 @@ static void accept_values(Module *module, Syntax *function, const Syntax *parame
     function->children.items[DEF_BODY] = body;
 }
 
+/* Python evaluates an annotation at the `def`, which shows if it calls a function of the script. */
+static void hoist_annotation(Module *module, Syntax *annotation, SyntaxVector *statements) {
+    const Definition *callee = annotation && annotation->kind == SYNTAX_CALL
+                                   ? resolve_at_top(module, child(annotation, 0))
+                                   : NULL;
+    if (callee && callee->kind == DEFINITION_FUNCTION &&
+        !strchr("'\"", module->source->text[annotation->offset - 1]) &&
+        !strstr(module->source->text, "from __future__ import annotations"))
+        PUSH(module->arena, *statements, annotation);
+}
+
 void hoist_function(Module *module, Syntax *function, const char *name, SyntaxVector *statements) {
     const Syntax *parameters = child(function, DEF_PARAMETERS);
     for (size_t i = 0; i < parameters->children.count; i++) {
@@ -124,6 +150,9 @@ void hoist_function(Module *module, Syntax *function, const char *name, SyntaxVe
         if (!strchr(name, '.'))
             accept_values(module, function, parameter);
     }
+    for (size_t i = 0; i < parameters->children.count; i++)
+        hoist_annotation(module, child(child(parameters, i), 0), statements);
+    hoist_annotation(module, child(function, DEF_RESULT), statements);
 }
 
 /* The body of a class sees the attributes that it has assigned so far. */
@@ -206,6 +235,16 @@ static void hoist_member(Module *module, const Syntax *class, Syntax *member,
                        : map_get_string(&enumeration->members, spelling);
     if (same) {
         member->children.items[0] = same;
+        return;
+    }
+    char style = label_style(module, class);
+    if (style) {
+        const char *label = arena_format(arena, "%c%s.%s", style, class->text, member_name(member));
+        member->children.items[0] =
+            syntax_with(arena, member, SYNTAX_CALL, NULL,
+                        CHILDREN(syntax_like(arena, member, SYNTAX_NAME, "<_labelled>"), value,
+                                 syntax_like(arena, member, SYNTAX_STRING, label)));
+        map_put_string(arena, &enumeration->members, spelling, child(member, 0));
         return;
     }
     Syntax *owner = syntax_like(arena, member, SYNTAX_NAME, class->text);
@@ -303,7 +342,8 @@ void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxV
             hoist_function(module, member, name, statements);
         } else if (is_attribute(member)) {
             substitute_attributes(&attributes, &member->children.items[0]);
-            if (is_enumeration(module, class))
+            if (is_enumeration(module, class) ||
+                (label_style(module, class) && is_literal(child(member, 0))))
                 hoist_member(module, class, member, &enumeration, statements);
             else
                 hoist_attribute(module, member, name, assigned, statements);
