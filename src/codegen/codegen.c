@@ -46,13 +46,12 @@ LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOpt
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
     Compilation *compilation = emit_region(scratch, schedule, &options->compile);
-    Bytes bitcode = compilation_bitcode(compilation);
     const CodeCache *cache = options->cache;
-    CodeKey key = key_of(bitcode);
+    CodeKey key = key_of(compilation_bitcode(compilation));
     Bytes code = cache ? cache->find(cache->context, scratch, key) : (Bytes){0};
     bool was_cached = code.size;
     if (!was_cached)
-        code = compilation_emit_loadable(compilation, bitcode, options->thread_count);
+        code = compilation_emit_loadable(compilation);
     void *entry = load_code(arena, code, entry_name, options->perf_map);
     if (cache && !was_cached)
         cache->store(cache->context, key, code);

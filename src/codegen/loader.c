@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "codegen/llvm_session.h"
-#include "codegen/object.h"
 #include "support/float_state.h"
 #include "support/memory.h"
 
@@ -89,7 +88,12 @@ static bool has_room_for_line(int descriptor, const char *name) {
     return file_size_is_allowed(lseek(descriptor, 0, SEEK_END) + NUMBERS_BYTES + strlen(name));
 }
 
-static void list_functions(const Loader *loader, Bytes object, int descriptor) {
+static void write_perf_map(const Loader *loader, Bytes object) {
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (descriptor < 0)
+        return;
     LLVMMemoryBufferRef buffer = copy_object(object);
     char *message = NULL;
     LLVMBinaryRef binary = LLVMCreateBinary(buffer, NULL, &message);
@@ -108,16 +112,6 @@ static void list_functions(const Loader *loader, Bytes object, int descriptor) {
     LLVMDisposeBinary(binary);
     LLVMDisposeMessage(message);
     LLVMDisposeMemoryBuffer(buffer);
-}
-
-static void write_perf_map(const Loader *loader, Bytes loadable) {
-    char path[64];
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (descriptor < 0)
-        return;
-    while (loadable.size)
-        list_functions(loader, next_object(&loadable), descriptor);
     close(descriptor);
 }
 
@@ -143,13 +137,12 @@ void *loader_find(Loader *loader, const char *name) {
     return (void *)(uintptr_t)address;
 }
 
-void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map) {
+void *load_code(Arena *arena, Bytes object, const char *entry, bool perf_map) {
     Loader *loader = loader_create(arena);
-    llvm_require_room(LINKER_BYTES + loadable.size * LINKED_BYTES_A_BYTE);
-    for (Bytes rest = loadable; rest.size;)
-        loader_add(loader, next_object(&rest));
+    llvm_require_room(LINKER_BYTES + object.size * LINKED_BYTES_A_BYTE);
+    loader_add(loader, object);
     void *address = loader_find(loader, entry);
     if (perf_map)
-        write_perf_map(loader, loadable);
+        write_perf_map(loader, object);
     return address;
 }

@@ -5,9 +5,9 @@
 
 /* Loads what compilation_emit_loadable gave, and returns the address of the function `entry`. The
  * code is freed with the arena. With `perf_map`, its functions are listed where perf looks. */
-void *load_code(Arena *arena, Bytes loadable, const char *entry, bool perf_map);
+void *load_code(Arena *arena, Bytes object, const char *entry, bool perf_map);
 
-/* The same in steps, for plain object files. */
+/* The same in steps. */
 typedef struct Loader Loader;
 Loader *loader_create(Arena *arena);
 void loader_add(Loader *loader, Bytes object);

@@ -1,29 +1,18 @@
 /* Kernels arrive already vectorized and unrolled, so the passes only clean up. Nearly all the time
- * goes to LLVM's back end, which works a function at a time; a large module is therefore split.
- *
- * The functions that a worker thread runs never fail: they leave a problem in the Compilation. */
+ * goes to LLVM's back end. */
 #include "codegen/object.h"
 
 #include <llvm-c/Analysis.h>
-#include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Config/llvm-config.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "codegen/builder/code.h"
 #include "codegen/llvm_session.h"
 
-#define PASSES                                                                                     \
-    "always-inline,elim-avail-extern,globaldce,function(sroa,early-cse,instsimplify,simplifycfg)"
-
-enum {
-    MAX_PARTS = 8,
-    PART_INSTRUCTIONS = 1500, /* a smaller part would not repay a thread and a second parse */
-    OBJECT_ALIGNMENT = 16,
-};
+#define PASSES "globaldce,function(sroa,early-cse,instsimplify,simplifycfg)"
 
 /* Bounds on the memory that LLVM takes, each a few times the most that was measured. */
 enum {
@@ -34,7 +23,7 @@ enum {
 };
 
 const char *compiler_identity(void) {
-    return "1 " LLVM_VERSION_STRING " " PASSES;
+    return "2 " LLVM_VERSION_STRING " " PASSES;
 }
 
 static void note_problem(Compilation *compilation, const char *message) {
@@ -58,8 +47,6 @@ static void fail_on_problem(const Compilation *compilation) {
 
 static void dispose_compilation(void *resource) {
     Compilation *compilation = resource;
-    if (compilation->output)
-        LLVMDisposeMemoryBuffer(compilation->output);
     if (compilation->machine)
         LLVMDisposeTargetMachine(compilation->machine);
     if (compilation->context)
@@ -71,7 +58,7 @@ static const char *base_cpu(const Target *target) {
     return target->architecture == ARCHITECTURE_X86_64 ? "x86-64" : "generic";
 }
 
-static Compilation *create_without_module(Arena *arena, const Target *target) {
+Compilation *compilation_create(Arena *arena, const Target *target) {
     llvm_session_hold(arena);
     llvm_require_room(CONTEXT_BYTES);
     Compilation *compilation = NEW(arena, Compilation);
@@ -85,11 +72,6 @@ static Compilation *create_without_module(Arena *arena, const Target *target) {
                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
     compilation->context = LLVMContextCreate();
     LLVMContextSetDiagnosticHandler(compilation->context, handle_diagnostic, compilation);
-    return compilation;
-}
-
-Compilation *compilation_create(Arena *arena, const Target *target) {
-    Compilation *compilation = create_without_module(arena, target);
     compilation->module = LLVMModuleCreateWithNameInContext("irjit", compilation->context);
     LLVMSetTarget(compilation->module, target->triple);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(compilation->machine);
@@ -148,19 +130,19 @@ void compilation_seal(Compilation *compilation) {
     fail_on_problem(compilation);
 }
 
-static Bytes buffer_bytes(LLVMMemoryBufferRef buffer) {
-    return (Bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
-}
-
 static void dispose_buffer(void *buffer) {
     LLVMDisposeMemoryBuffer(buffer);
 }
 
+/* Hands the buffer to the arena, and returns its content. */
+static Bytes give_buffer(Arena *arena, LLVMMemoryBufferRef buffer) {
+    arena_defer(arena, dispose_buffer, buffer);
+    return (Bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}
+
 Bytes compilation_bitcode(Compilation *compilation) {
     llvm_require_room(bytes_to_compile(compilation->module));
-    LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(compilation->module);
-    arena_defer(compilation->arena, dispose_buffer, buffer);
-    return buffer_bytes(buffer);
+    return give_buffer(compilation->arena, LLVMWriteBitcodeToMemoryBuffer(compilation->module));
 }
 
 static void run_passes(Compilation *compilation) {
@@ -174,19 +156,17 @@ static void run_passes(Compilation *compilation) {
     LLVMDisposeErrorMessage(message);
 }
 
-static void generate(Compilation *compilation, LLVMCodeGenFileType type) {
+Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type) {
     run_passes(compilation);
     char *message = NULL;
+    LLVMMemoryBufferRef buffer = NULL;
     if (LLVMTargetMachineEmitToMemoryBuffer(compilation->machine, compilation->module, type,
-                                            &message, &compilation->output))
+                                            &message, &buffer))
         note_problem(compilation, message);
     LLVMDisposeMessage(message);
-}
-
-Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type) {
-    generate(compilation, type);
+    Bytes code = buffer ? give_buffer(compilation->arena, buffer) : (Bytes){0};
     fail_on_problem(compilation);
-    return buffer_bytes(compilation->output);
+    return code;
 }
 
 void compilation_print(Compilation *compilation, Text *text) {
@@ -197,117 +177,12 @@ void compilation_print(Compilation *compilation, Text *text) {
     text_append(text, printed);
 }
 
-typedef struct {
-    Compilation *compilation;
-    Bytes bitcode;
-    size_t index;
-    size_t count;
-    pthread_t thread;
-    bool has_thread;
-} Part;
-
-static bool is_always_inlined(LLVMValueRef function) {
-    unsigned kind = LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline"));
-    return LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, kind);
-}
-
-/* Deals each function to the part that has least so far. Every part reaches the same deal. */
-static void keep_share(const Part *part) {
-    size_t loads[MAX_PARTS] = {0};
-    for (LLVMValueRef function = LLVMGetFirstFunction(part->compilation->module); function;
-         function = LLVMGetNextFunction(function)) {
-        size_t name_length;
-        LLVMGetValueName2(function, &name_length);
-        if (LLVMIsDeclaration(function) || is_always_inlined(function) || !name_length)
-            continue;
-        size_t lightest = 0;
-        for (size_t i = 1; i < part->count; i++)
-            lightest = loads[i] < loads[lightest] ? i : lightest;
-        loads[lightest] += count_instructions(function);
-        LLVMSetLinkage(function, lightest == part->index ? LLVMExternalLinkage
-                                                         : LLVMAvailableExternallyLinkage);
-    }
-}
-
-static void *compile_part(void *argument) {
-    const Part *part = argument;
-    Compilation *compilation = part->compilation;
-    if (!compilation->module) {
-        LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRange(
-            (const char *)part->bitcode.data, part->bitcode.size, "", false);
-        bool failed =
-            LLVMParseBitcodeInContext2(compilation->context, buffer, &compilation->module);
-        LLVMDisposeMemoryBuffer(buffer);
-        if (failed) {
-            note_problem(compilation, "unreadable bitcode");
-            return NULL;
-        }
-    }
-    keep_share(part);
-    generate(compilation, LLVMObjectFile);
-    return NULL;
-}
-
-static size_t choose_part_count(LLVMModuleRef module, int thread_count) {
-    size_t instructions = 0;
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+Bytes compilation_emit_loadable(Compilation *compilation) {
+    llvm_require_room(bytes_to_compile(compilation->module));
+    for (LLVMValueRef function = LLVMGetFirstFunction(compilation->module); function;
          function = LLVMGetNextFunction(function))
-        instructions += count_instructions(function);
-    size_t count = 1;
-    while (count < MAX_PARTS && (int)count < thread_count &&
-           (count + 1) * PART_INSTRUCTIONS <= instructions)
-        count++;
-    return count;
-}
-
-static size_t padded(size_t size) {
-    return size + -size % OBJECT_ALIGNMENT;
-}
-
-/* Each object follows its size, and both are padded. */
-static Bytes join_objects(Arena *arena, const Part *parts, size_t count) {
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        fail_on_problem(parts[i].compilation);
-        total += OBJECT_ALIGNMENT + padded(LLVMGetBufferSize(parts[i].compilation->output));
-    }
-    uint8_t *joined = NEW_ARRAY(arena, uint8_t, total);
-    uint8_t *place = joined;
-    for (size_t i = 0; i < count; i++) {
-        Bytes object = buffer_bytes(parts[i].compilation->output);
-        memcpy(place, &object.size, sizeof object.size);
-        memcpy(place + OBJECT_ALIGNMENT, object.data, object.size);
-        place += OBJECT_ALIGNMENT + padded(object.size);
-    }
-    return (Bytes){joined, total};
-}
-
-Bytes next_object(Bytes *loadable) {
-    Bytes object = {.data = loadable->data + OBJECT_ALIGNMENT};
-    memcpy(&object.size, loadable->data, sizeof object.size);
-    loadable->data += OBJECT_ALIGNMENT + padded(object.size);
-    loadable->size -= OBJECT_ALIGNMENT + padded(object.size);
-    return object;
-}
-
-Bytes compilation_emit_loadable(Compilation *compilation, Bytes bitcode, int thread_count) {
-    Part parts[MAX_PARTS];
-    size_t count = choose_part_count(compilation->module, thread_count);
-    for (size_t i = 0; i < count; i++) {
-        parts[i] = (Part){.bitcode = bitcode, .index = i, .count = count};
-        parts[i].compilation =
-            i ? create_without_module(compilation->arena, compilation->target) : compilation;
-    }
-    llvm_require_room(count * bytes_to_compile(compilation->module));
-    for (size_t i = 1; i < count; i++)
-        parts[i].has_thread = !pthread_create(&parts[i].thread, NULL, compile_part, &parts[i]);
-    for (size_t i = 0; i < count; i++)
-        if (!parts[i].has_thread)
-            compile_part(&parts[i]);
-    for (size_t i = 1; i < count; i++)
-        if (parts[i].has_thread)
-            pthread_join(parts[i].thread, NULL);
-    return join_objects(compilation->arena, parts, count);
+        LLVMSetLinkage(function, LLVMExternalLinkage);
+    return compilation_emit(compilation, LLVMObjectFile);
 }
 
 void dispose_llvm_message(void *message) {

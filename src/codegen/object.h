@@ -15,7 +15,6 @@ typedef struct {
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMTargetMachineRef machine;
-    LLVMMemoryBufferRef output;
     char problem[512]; /* the first error that LLVM reported */
 } Compilation;
 
@@ -28,12 +27,8 @@ Bytes compilation_bitcode(Compilation *compilation);
 /* Each of these runs the passes first, so a compilation takes only one of them. */
 Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type);
 void compilation_print(Compilation *compilation, Text *text);
-/* Object files for load_code, compiled from the module's bitcode on up to `thread_count` threads.
- */
-Bytes compilation_emit_loadable(Compilation *compilation, Bytes bitcode, int thread_count);
-
-/* Takes the next object file off what compilation_emit_loadable gave. */
-Bytes next_object(Bytes *loadable);
+/* An object file that exports every function, so that the loader can name each for perf. */
+Bytes compilation_emit_loadable(Compilation *compilation);
 
 /* Changes with whatever changes the code that a module gives: LLVM's version and our passes. */
 const char *compiler_identity(void);

@@ -39,7 +39,7 @@ Probe compile_probe(const Target *target, Symbol op, DType from, DType to, unsig
     LLVMBuildRetVoid(code->builder);
 
     compilation_seal(compilation);
-    Bytes object = compilation_emit_loadable(compilation, (Bytes){0}, 1);
+    Bytes object = compilation_emit_loadable(compilation);
     Probe probe = (Probe)load_code(test_arena(), object, "probe", false);
     guard_release(&guard);
     return probe;
