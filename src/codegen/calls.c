@@ -1,7 +1,5 @@
 /* Both sides of a call from the driver to a kernel, and calls to a host's kernels. */
 #include "codegen/driver.h"
-#include "codegen/kernel/nest.h"
-#include "codegen/tile/kernels.h"
 #include "support/memory.h"
 
 static Kernel *start_kernel(Code *code, const DriverModule *module, const KernelPlan *plan,

@@ -8,7 +8,9 @@
 #include "codegen/driver.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
+#include "ir/print.h"
 #include "ir/range.h"
+#include "optimize/optimize.h"
 
 static const char entry_name[] = "irjit_region";
 
@@ -59,16 +61,18 @@ LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOpt
     return (LoadedCode){(int32_t (*)(Frame *))entry, code.size, was_cached};
 }
 
-void codegen_print_llvm(Text *text, const Schedule *schedule, const CompileOptions *options) {
+void codegen_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage) {
     Guard guard;
-    compilation_print(emit_region(arena_create_guarded(&guard), schedule, options), text);
-    guard_release(&guard);
-}
-
-void codegen_print_assembly(Text *text, const Schedule *schedule, const CompileOptions *options) {
-    Guard guard;
-    Compilation *compilation = emit_region(arena_create_guarded(&guard), schedule, options);
-    Bytes assembly = compilation_emit(compilation, LLVMAssemblyFile);
-    text_append_bytes(text, assembly.data, assembly.size);
+    Arena *scratch = arena_create_guarded(&guard);
+    const Schedule *schedule = optimize(scratch, graph, options);
+    if (stage == DUMP_FUSED) {
+        print_graph(text, schedule->graph, (PrintOptions){.positions = true});
+    } else if (stage == DUMP_LLVM) {
+        compilation_print(emit_region(scratch, schedule, options), text);
+    } else {
+        Bytes assembly =
+            compilation_emit(emit_region(scratch, schedule, options), LLVMAssemblyFile);
+        text_append_bytes(text, assembly.data, assembly.size);
+    }
     guard_release(&guard);
 }

@@ -6,6 +6,9 @@
 #include "optimize/schedule.h"
 #include "support/file.h"
 
+/* As target_lookup, asking LLVM about the host's CPU where that is the one meant. */
+const Target *target_find(Arena *arena, const char *triple, const char *cpu);
+
 /* How a result of the graph reaches the caller; see `outputs` in frame.h. */
 typedef enum {
     RESULT_FIXED,    /* its sizes are constants */
@@ -45,5 +48,7 @@ typedef struct {
  * arena. */
 LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOptions *options);
 
-void codegen_print_llvm(Text *text, const Schedule *schedule, const CompileOptions *options);
-void codegen_print_assembly(Text *text, const Schedule *schedule, const CompileOptions *options);
+typedef enum { DUMP_FUSED, DUMP_LLVM, DUMP_ASSEMBLY } DumpStage;
+
+/* Compiles the graph as far as the stage, and appends what that gives. */
+void codegen_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage);

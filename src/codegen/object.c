@@ -10,12 +10,15 @@
 #include <string.h>
 
 #include "codegen/builder/code.h"
+#include "codegen/codegen.h"
 #include "codegen/llvm_session.h"
+#include "support/memory.h"
 
 #define PASSES "globaldce,function(sroa,early-cse,instsimplify,simplifycfg)"
 
 /* Bounds on the memory that LLVM takes, each a few times the most that was measured. */
 enum {
+    DETECTION_BYTES = 2 << 20, /* so that malloc can grow its heap for LLVM's strings */
     CONTEXT_BYTES = 4 << 20,
     BACK_END_BYTES = 6 << 20,
     BYTES_AN_INSTRUCTION = 1024,        /* of the module */
@@ -24,6 +27,10 @@ enum {
 
 const char *compiler_identity(void) {
     return "2 " LLVM_VERSION_STRING " " PASSES;
+}
+
+static void dispose_message(void *message) {
+    LLVMDisposeMessage(message);
 }
 
 static void note_problem(Compilation *compilation, const char *message) {
@@ -173,7 +180,7 @@ void compilation_print(Compilation *compilation, Text *text) {
     run_passes(compilation);
     fail_on_problem(compilation);
     char *printed = LLVMPrintModuleToString(compilation->module);
-    arena_defer(compilation->arena, dispose_llvm_message, printed);
+    arena_defer(compilation->arena, dispose_message, printed);
     text_append(text, printed);
 }
 
@@ -185,6 +192,15 @@ Bytes compilation_emit_loadable(Compilation *compilation) {
     return compilation_emit(compilation, LLVMObjectFile);
 }
 
-void dispose_llvm_message(void *message) {
-    LLVMDisposeMessage(message);
+static HostCpu query_host(Arena *arena) {
+    memory_require_room(DETECTION_BYTES);
+    char *name = LLVMGetHostCPUName();
+    arena_defer(arena, dispose_message, name);
+    char *features = LLVMGetHostCPUFeatures();
+    arena_defer(arena, dispose_message, features);
+    return (HostCpu){name, features};
+}
+
+const Target *target_find(Arena *arena, const char *triple, const char *cpu) {
+    return target_lookup(arena, triple, cpu, query_host);
 }

@@ -32,6 +32,3 @@ Bytes compilation_emit_loadable(Compilation *compilation);
 
 /* Changes with whatever changes the code that a module gives: LLVM's version and our passes. */
 const char *compiler_identity(void);
-
-/* LLVMDisposeMessage, with the type that arena_defer takes. */
-void dispose_llvm_message(void *message);

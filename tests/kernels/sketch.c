@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "codegen/target.h"
+#include "codegen/codegen.h"
 #include "common/tasks.h"
 #include "optimize/optimize.h"
 

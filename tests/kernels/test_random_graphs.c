@@ -489,7 +489,7 @@ static void check_case(void *context) {
         fprintf(stderr, "s0 = %ld, s1 = %ld\n%s", sketch->variables[0], sketch->variables[1],
                 text.data);
         text.length = 0;
-        program_dump(&text, sketch->graph, &(CompileOptions){.target = &target},
+        codegen_dump(&text, sketch->graph, &(CompileOptions){.target = &target},
                      getenv("GRAPH_LLVM") ? DUMP_LLVM : DUMP_FUSED);
         fputs(text.data, stderr);
     }

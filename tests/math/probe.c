@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "codegen/builder/memory.h"
+#include "codegen/codegen.h"
 #include "codegen/loader.h"
 #include "codegen/object.h"
-#include "codegen/target.h"
 #include "common/testing.h"
 #include "runtime/api/engine.h"
 

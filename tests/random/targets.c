@@ -2,7 +2,7 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 
-#include "codegen/target.h"
+#include "codegen/codegen.h"
 #include "optimize/tiling/encoding.h"
 #include "random/program.h"
 #include "runtime/api/engine.h"

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "codegen/target.h"
+#include "codegen/codegen.h"
 #include "common/tasks.h"
 #include "support/memory.h"
 
@@ -178,7 +178,7 @@ static void check_on(const Trial *trial, const Target *target, Expectation expec
 const char *trial_dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
     Text text = {.arena = test_arena()};
     CompileOptions options = {target_find(test_arena(), triple, cpu), .strict = trial->strict};
-    program_dump(&text, trial->graph, &options, stage);
+    codegen_dump(&text, trial->graph, &options, stage);
     return text_string(&text);
 }
 

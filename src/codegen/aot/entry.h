@@ -31,6 +31,14 @@ LLVMValueRef entry_extent(const EntryPoint *entry, Size size);
 LLVMValueRef tensor_byte_count(const EntryPoint *entry, const Type *type);
 void store_sizes(const EntryPoint *entry, const Size *sizes, int rank, LLVMValueRef shape);
 
+/* Gives the frame callbacks that switch state and call those among the entry point's arguments.
+ * Returns the place where they expect the host's state to be saved. */
+LLVMValueRef connect_host(const EntryPoint *entry, LLVMValueRef frame);
+
+/* `saved` is two words of memory, which hold the state that was found. */
+void enter_float_state(Code *code, LLVMValueRef saved);
+void leave_float_state(Code *code, LLVMValueRef saved);
+
 /* Each of these calls only those before it. */
 void emit_supported(LLVMModuleRef module, const Interface *interface);
 void emit_queries(LLVMModuleRef module, const Interface *interface);

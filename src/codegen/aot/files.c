@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "codegen/target.h"
 #include "support/memory.h"
 
 /* Code reaches its data by 32-bit offsets, and the host's program needs some of that range too. */

@@ -1,4 +1,6 @@
-#include "codegen/aot/host.h"
+/* An object's side of the rule in support/float_state.h: compiled code runs in the default
+ * floating-point state, and the host's callbacks run in the host's own. */
+#include "codegen/aot/entry.h"
 
 /* The words of the record that a Frame's `pool` and `allocator` point to. The saved state is first.
  */

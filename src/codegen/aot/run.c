@@ -1,7 +1,6 @@
 /* The entry points that run a model. Each checks its arguments, builds a Frame on the stack and
  * calls the driver. */
 #include "codegen/aot/entry.h"
-#include "codegen/aot/host.h"
 #include "support/memory.h"
 
 static void return_failure(Code *code, LLVMValueRef status) {

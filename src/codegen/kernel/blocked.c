@@ -5,7 +5,6 @@
  * whole while it is there. */
 #include "codegen/builder/stage.h"
 #include "codegen/kernel/emitter.h"
-#include "codegen/kernel/nest.h"
 
 static int block_size(const Nest *nest, size_t loop) {
     return (int)loop == nest->row_loop    ? BLOCK_ROWS

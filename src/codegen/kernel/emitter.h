@@ -65,3 +65,9 @@ typedef struct {
 KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, Span span);
 KernelLoop whole_loop(Kernel *kernel, Loop loop, Width width);
 bool kernel_loop_next(KernelLoop *part);
+
+/* Computes and stores the outputs that lie inside all the loops. */
+void emit_innermost(Kernel *kernel, const Nest *nest);
+void emit_blocks(Kernel *kernel, const Nest *nest);
+/* Sorts the row of the store's operand along the loop, and stores the positions. */
+void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop loop);

@@ -65,8 +65,11 @@ void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, cons
     set_induction(kernel, binding->induction, pointer, ONE_LANE, false);
 }
 
-void kernel_forward(Kernel *kernel, const Value *value, const Value *source) {
-    binding_of(kernel->pool, value)->source = source;
+void forward_extras(Kernel *kernel, const Node *contraction) {
+    const Block *block = contraction->blocks[0];
+    Value *const *sources = contraction->inputs + contraction->input_count - block->parameter_count;
+    for (size_t i = 1; i < block->parameter_count; i++)
+        binding_of(kernel->pool, block->parameters[i])->source = sources[i];
 }
 
 Map epilogue_indices(Arena *arena, const Node *contraction, const Index *index) {

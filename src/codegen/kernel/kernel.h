@@ -10,7 +10,7 @@
 #include "codegen/builder/memory.h"
 #include "codegen/frame.h"
 #include "codegen/math/math.h"
-#include "optimize/loops/cost_model.h"
+#include "optimize/loops/nest.h"
 
 typedef struct {
     LLVMValueRef value; /* in the first lane */
@@ -61,6 +61,14 @@ typedef struct {
 /* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
 Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
 
+/* Each emits the body of a group's function, without the return: the loops that optimize/loops
+ * planned, or one of the contractions in symbols/tiles.def. */
+void emit_nest(Kernel *kernel, const Nest *nest);
+void emit_matmul(Kernel *kernel, const Node *contraction);
+void emit_winograd(Kernel *kernel, const Node *contraction);
+void emit_depthwise(Kernel *kernel, const Node *contraction);
+void emit_attention(Kernel *kernel, const Node *contraction);
+
 /* This task's share of `units`, an i64. */
 Span kernel_share(Kernel *kernel, LLVMValueRef units);
 /* An address in the task's scratch, by its offset in bytes. */
@@ -98,8 +106,8 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
  * these strides. Call it again, with the same strides, whenever the pointer or the content changes.
  */
 void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, const Size *strides);
-/* From now on `value`, a parameter of a contraction's block, stands for `source`. */
-void kernel_forward(Kernel *kernel, const Value *value, const Value *source);
+/* Makes the later parameters of the contraction's block stand for its last inputs. */
+void forward_extras(Kernel *kernel, const Node *contraction);
 /* Writes `value` at `index` to `destination[induction]`, over the induction variable's
  * whole extent, in vectors. Reductions come first, each in a pass of its own. `destination` may be
  * the row that a placed value is read from. `spare`, unless NULL, is another row, of 8 bytes an

@@ -1,5 +1,4 @@
 /* The loop nest of a group without a contraction, with its stores and scans. */
-#include "codegen/kernel/nest.h"
 #include "codegen/kernel/emitter.h"
 
 enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4 };

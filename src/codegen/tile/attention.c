@@ -4,7 +4,6 @@
  * the first matmul, the node's block and the second matmul, so the scores never leave the cache. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
-#include "codegen/tile/kernels.h"
 #include "optimize/tiling/attention_plan.h"
 
 enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
@@ -53,12 +52,6 @@ static Panel panel_of(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef
                    .columns = panel_columns(kernel, stage->columns, stage->shape.width, panel)};
 }
 
-static Microkernel micro_of(const AttentionPlan *plan, const AttentionMatmul *stage) {
-    Microkernel micro = microkernel_for(stage->shape, stage->columns);
-    microkernel_fit_rows(&micro, plan->rows);
-    return micro;
-}
-
 static void compute_scores(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
@@ -67,7 +60,7 @@ static void compute_scores(const Attention *attention) {
     const Walk *walk = &attention->walk;
     const Operand *left = &attention->operands[0];
     const Size *strides = left->strides + plan->batch.count;
-    Microkernel micro = micro_of(plan, stage);
+    Microkernel micro = microkernel_for(stage->shape, plan->rows, stage->columns);
     micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
     MicrokernelCall call = {.left_row = kernel_size(kernel, strides[0]),
@@ -137,7 +130,7 @@ static void compute_result(const Attention *attention) {
     const AttentionPlan *plan = &attention->plan;
     const AttentionMatmul *stage = &plan->matmuls[1];
     const Walk *walk = &attention->walk;
-    Microkernel micro = micro_of(plan, stage);
+    Microkernel micro = microkernel_for(stage->shape, plan->rows, stage->columns);
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
     MicrokernelCall call = {.left = scratch_at(kernel, plan->scores_offset),
                             .left_row = kernel_size(kernel, plan->scores_stride),

@@ -7,7 +7,6 @@
  * largest tensor in most mobile networks, is then never written. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
-#include "codegen/tile/kernels.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/depthwise_plan.h"
 
@@ -158,8 +157,7 @@ static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValue
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
     TileShape shape = depthwise->plan.line.shape;
-    Microkernel micro = microkernel_for(shape, depthwise->epilogue.columns);
-    microkernel_fit_rows(&micro, image->sizes[2]);
+    Microkernel micro = microkernel_for(shape, image->sizes[2], depthwise->epilogue.columns);
     micro.left = size_is(image->strides[3], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef depth = kernel_size(kernel, image->sizes[3]);
     MicrokernelCall call = {.left = from,

@@ -159,10 +159,3 @@ TileEpilogue image_epilogue(Kernel *kernel, const Node *contraction, const Type 
     Index index = index_at(kernel->arena, type_shape(image), axes);
     return (TileEpilogue){kernel, contraction, shape, index, axes[2], axes[3], image->sizes[3]};
 }
-
-void forward_extras(Kernel *kernel, const Node *contraction) {
-    const Block *block = contraction->blocks[0];
-    Value *const *sources = contraction->inputs + contraction->input_count - block->parameter_count;
-    for (size_t i = 1; i < block->parameter_count; i++)
-        kernel_forward(kernel, block->parameters[i], sources[i]);
-}

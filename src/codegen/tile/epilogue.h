@@ -33,9 +33,6 @@ TileEpilogue matrix_epilogue(Kernel *kernel, const Node *contraction, const Batc
 TileEpilogue image_epilogue(Kernel *kernel, const Node *contraction, const Type *image,
                             TileShape shape);
 
-/* Makes the later parameters of the contraction's block stand for its last inputs. */
-void forward_extras(Kernel *kernel, const Node *contraction);
-
 static inline bool is_ragged(Size count, int lanes) {
     return !size_is_constant(count) || count.constant % lanes != 0;
 }

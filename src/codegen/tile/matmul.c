@@ -6,7 +6,6 @@
  * keeps the rounding error of a long sum small. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
-#include "codegen/tile/kernels.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/matmul_plan.h"
 
@@ -40,8 +39,7 @@ typedef struct {
 } Matmul;
 
 static Microkernel choose_micro(const MatmulPlan *plan) {
-    Microkernel micro = microkernel_for(plan->shape, plan->columns);
-    microkernel_fit_rows(&micro, plan->rows);
+    Microkernel micro = microkernel_for(plan->shape, plan->rows, plan->columns);
     if (plan->left == LEFT_WINDOWS)
         micro.left = ROWS_IN_RUNS;
     else if (plan->left == LEFT_IN_PLACE && !plan->is_left_dense)
@@ -193,7 +191,7 @@ static void prepare_packed_right(const Matmul *matmul, LLVMValueRef panel, Micro
     }
     if (plan->right != RIGHT_DECODED)
         return;
-    PanelFormat format = microkernel_for(plan->shape, plan->columns).format;
+    PanelFormat format = microkernel_for(plan->shape, plan->rows, plan->columns).format;
     format.encoding = plan->encoding;
     format.run = plan->run;
     LLVMValueRef decoded = scratch_at(matmul->kernel, plan->right_offset);

@@ -201,7 +201,7 @@ static void emit_dots(Code *code, const void *variant, const LLVMValueRef *param
     loop_end(code);
 }
 
-Microkernel microkernel_for(TileShape shape, Size columns) {
+Microkernel microkernel_for(TileShape shape, Size rows, Size columns) {
     PanelFormat format = {.dtype = shape.dtype,
                           .lanes = shape.lanes,
                           .vectors = shape.vectors,
@@ -212,6 +212,11 @@ Microkernel microkernel_for(TileShape shape, Size columns) {
         micro.tail.vectors = (shape.vectors + 1) / 2;
     else if (columns.constant % shape.width != 0)
         micro.tail.vectors = (int)divide_up(columns.constant % shape.width, shape.lanes);
+    if (size_is_constant(rows) && rows.constant > 0) {
+        int64_t tiles = divide_up(rows.constant, shape.rows);
+        micro.fewest_rows = (int)(rows.constant / tiles);
+        micro.most_rows = (int)divide_up(rows.constant, tiles);
+    }
     return micro;
 }
 

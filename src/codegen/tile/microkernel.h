@@ -41,6 +41,7 @@ typedef struct {
     LLVMValueRef ahead_step;
 } MicrokernelCall;
 
-/* For a packed right operand with that many columns, and tiles of any height. */
-Microkernel microkernel_for(TileShape shape, Size columns);
+/* For a packed right operand with that many columns, and the heights that a Tiling of `rows` can
+ * have. */
+Microkernel microkernel_for(TileShape shape, Size rows, Size columns);
 void call_microkernel(Code *code, const Microkernel *micro, MicrokernelCall call);

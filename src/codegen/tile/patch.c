@@ -202,9 +202,8 @@ static void emit_direct(Code *code, const void *variant, const LLVMValueRef *par
     const Direct *direct = variant;
     TileShape shape = direct->shape;
     int windows = direct->transform->axes[0]->outputs * direct->transform->axes[1]->outputs;
-    Microkernel micro = microkernel_for(shape, size_constant(shape.width));
+    Microkernel micro = microkernel_for(shape, size_constant(windows), size_constant(shape.width));
     micro.left = ROWS_IN_RUNS;
-    microkernel_fit_rows(&micro, size_constant(windows));
     Tiling tiling = tiling_of(code, code_int(code, windows), shape.rows);
     LLVMValueRef taps = list_taps(code, direct->transform, parameters[0]);
     LLVMValueRef depth = int_scale(code, parameters[1], WINOGRAD_TAPS);

@@ -15,14 +15,6 @@ LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile)
     return int_add(code, row, int_min(code, tile, tiling->taller));
 }
 
-void microkernel_fit_rows(Microkernel *micro, Size rows) {
-    if (!size_is_constant(rows) || rows.constant < 1)
-        return;
-    int64_t tiles = divide_up(rows.constant, micro->most_rows);
-    micro->fewest_rows = (int)(rows.constant / tiles);
-    micro->most_rows = (int)divide_up(rows.constant, tiles);
-}
-
 /* The groups of `size` units that a span touches. */
 static Span span_groups(Code *code, Span span, LLVMValueRef size) {
     Span groups = {int_div(code, span.begin, size), int_ceildiv(code, span.end, size)};

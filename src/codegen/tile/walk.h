@@ -18,8 +18,6 @@ typedef struct {
 
 Tiling tiling_of(Code *code, LLVMValueRef rows, int most_rows);
 LLVMValueRef tile_first_row(Code *code, const Tiling *tiling, LLVMValueRef tile);
-/* Leaves only the heights that the tiling of `rows` can have. */
-void microkernel_fit_rows(Microkernel *micro, Size rows);
 
 typedef struct {
     Code *code;

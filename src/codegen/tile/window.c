@@ -13,8 +13,7 @@ Image image_of(Kernel *kernel, const Node *contraction) {
                    .taps = node_sizes(contraction, ATTR_taps).items,
                    .steps = node_sizes(contraction, ATTR_strides).items,
                    .dilations = node_sizes(contraction, ATTR_dilations).items,
-                   .low = node_sizes(contraction, ATTR_low).items,
-                   .high = node_sizes(contraction, ATTR_high).items};
+                   .low = node_sizes(contraction, ATTR_low).items};
     image.data = kernel_operand(kernel, contraction->inputs[0], image.strides);
     return image;
 }

@@ -19,7 +19,6 @@ typedef struct {
     const Size *steps;
     const Size *dilations;
     const Size *low;
-    const Size *high;
 } Image;
 
 Image image_of(Kernel *kernel, const Node *contraction);

@@ -5,7 +5,6 @@
  * transformed weights, and transforms the sums back just before the epilogue. Neither transformed
  * tensor ever exists whole. A patch that fails its check (see patch.h) is convolved directly. */
 #include "codegen/tile/epilogue.h"
-#include "codegen/tile/kernels.h"
 #include "codegen/tile/patch.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/winograd_plan.h"
@@ -312,8 +311,7 @@ void emit_winograd(Kernel *kernel, const Node *contraction) {
                          .filters = operand_of(kernel, contraction->inputs[2]),
                          .gains = operand_of(kernel, contraction->inputs[3])};
     const WinogradPlan *plan = &winograd.plan;
-    winograd.micro = microkernel_for(plan->shape, plan->columns);
-    microkernel_fit_rows(&winograd.micro, plan->rows);
+    winograd.micro = microkernel_for(plan->shape, plan->rows, plan->columns);
     winograd.epilogue =
         image_epilogue(kernel, contraction, contraction->outputs[0]->type, plan->shape);
     clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->zeros_offset),

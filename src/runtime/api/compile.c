@@ -1,7 +1,6 @@
 /* The public calls that take a function through the compiler without running it. */
 #include <string.h>
 
-#include "codegen/target.h"
 #include "ir/print.h"
 #include "optimize/optimize.h"
 #include "runtime/api/value.h"
@@ -80,7 +79,7 @@ static void print_stage(Text *text, const Job *job, const CompileOptions *option
     while (stage < COUNT_OF(compiled) && strcmp(job->stage, compiled[stage]) != 0)
         stage++;
     if (stage < COUNT_OF(compiled))
-        program_dump(text, specialize_ahead(text->arena, &job->request).graph, options, stage);
+        codegen_dump(text, specialize_ahead(text->arena, &job->request).graph, options, stage);
     else if (!strncmp(job->stage, "after=", strlen("after=")))
         print_after_pass(text, job, options, job->stage + strlen("after="));
     else if (!strcmp(job->stage, "primitives"))

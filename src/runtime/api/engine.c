@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/target.h"
 #include "runtime/caches/disk_cache.h"
 #include "runtime/threads/pool.h"
 #include "support/allowance.h"

@@ -1,5 +1,4 @@
 /* Compiles a graph into a program, and prepares what its runs need. */
-#include "ir/print.h"
 #include "optimize/optimize.h"
 #include "runtime/program/private.h"
 
@@ -33,17 +32,4 @@ Program *program_compile(Arena *arena, const Graph *graph, const ProgramOptions 
         .code = codegen_load(arena, schedule, options),
     };
     return program;
-}
-
-void program_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage) {
-    Guard guard;
-    Arena *scratch = arena_create_guarded(&guard);
-    const Schedule *schedule = optimize(scratch, graph, options);
-    if (stage == DUMP_FUSED)
-        print_graph(text, schedule->graph, (PrintOptions){.positions = true});
-    else if (stage == DUMP_LLVM)
-        codegen_print_llvm(text, schedule, options);
-    else
-        codegen_print_assembly(text, schedule, options);
-    guard_release(&guard);
 }

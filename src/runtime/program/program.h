@@ -38,8 +38,3 @@ void program_run(const Program *program, const Run *run, const Resources *resour
 /* Fails unless the tensor that the host gave for an output has this dtype and shape. */
 void check_given_output(const Tensor *given, size_t index, DType dtype, int rank,
                         const int64_t *sizes);
-
-typedef enum { DUMP_FUSED, DUMP_LLVM, DUMP_ASSEMBLY } DumpStage;
-
-/* Compiles the graph as far as the stage, and appends what that gives. */
-void program_dump(Text *text, const Graph *graph, const CompileOptions *options, DumpStage stage);
