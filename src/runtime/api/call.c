@@ -4,7 +4,6 @@
  * Weights are constants until a call is found to write one. That weight then gets a state in the
  * module, which every later call takes as one more argument. */
 #include "evaluator/fallbacks.h"
-#include "runtime/plans/interpreted.h"
 #include "runtime/plans/plan.h"
 #include "runtime/plans/results.h"
 #include "runtime/state/globals.h"

@@ -81,7 +81,7 @@ static void add_parameters(irjit_function *function) {
     }
 }
 
-static Input *find_input(const irjit_function *function, const char *name, size_t length) {
+Input *function_find_input(const irjit_function *function, const char *name, size_t length) {
     for (size_t i = 0; i < function->inputs.count; i++) {
         const char *known = function->inputs.items[i].port.name;
         if (strncmp(known, name, length) == 0 && !known[length])
@@ -141,7 +141,7 @@ static void add_named_weight(irjit_function *function, const char *name) {
     const Weight *weight = map_get_string(&function->module->weights_by_name, name);
     if (!weight)
         fail_in_file(ERROR_INVALID, function->module->path, "there is no weight '%s'", name);
-    if (find_input(function, name, strlen(name)))
+    if (function_find_input(function, name, strlen(name)))
         fail_in_file(ERROR_INVALID, function->module->path, "'%s' is a parameter already", name);
     add_weight_input(function->shared.arena, function, weight);
 }
@@ -166,7 +166,7 @@ static void apply_shape(irjit_function *function, const char *shape) {
     if (!equals)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "the shape '%s' names no input; write it like x=f32[batch,8]", shape);
-    Input *input = find_input(function, shape, equals - shape);
+    Input *input = function_find_input(function, shape, equals - shape);
     if (!input)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "there is no input '%.*s'; the inputs are: %s", (int)(equals - shape), shape,

@@ -36,6 +36,8 @@ irjit_function *function_create(Guard *guard, irjit_module *module, const Functi
 irjit_function *function_with_weights(Arena *arena, const irjit_function *function,
                                       const Weight *const *weights, size_t count);
 
+/* The input whose name is the first `length` bytes of `name`, or NULL. */
+Input *function_find_input(const irjit_function *function, const char *name, size_t length);
 /* The call with one datum for each input. */
 Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs);
 

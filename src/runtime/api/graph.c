@@ -3,7 +3,7 @@
 #include "frontend/editor/editor.h"
 #include "runtime/api/module.h"
 #include "runtime/api/value.h"
-#include "runtime/plans/value_types.h"
+#include "runtime/plans/ahead.h"
 
 struct irjit_graph {
     irjit_module *module;

@@ -9,20 +9,6 @@
 #include "runtime/state/globals.h"
 #include "runtime/state/weights.h"
 
-/* Its model is still to be set. Pushes a guard that releases it. */
-static irjit_module *module_create(Guard *guard, irjit_engine *engine, const char *path) {
-    irjit_module *module = shared_create(guard, sizeof *module);
-    Arena *arena = module->shared.arena;
-    engine_hold_for_module(engine, arena);
-    module->engine = engine;
-    module->path = arena_string(arena, path);
-    module->constants = constant_pool_create(arena);
-    pthread_mutex_init(&module->state_lock, NULL);
-    module->user_count = 1;
-    module->subgraphs = subgraph_cache_create(arena);
-    return module;
-}
-
 void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor) {
     Arena *arena = module->shared.arena;
     if (map_get_string(&module->weights_by_name, weight.name))
@@ -109,8 +95,15 @@ static void load_module(void *context) {
     if (loading->bytes && loading->bytes->size)
         require_pointer(loading->bytes->data, "data");
     Guard guard;
-    irjit_module *module = module_create(&guard, loading->engine, loading->name);
+    irjit_module *module = shared_create(&guard, sizeof *module);
     Arena *arena = module->shared.arena;
+    engine_hold_for_module(loading->engine, arena);
+    module->engine = loading->engine;
+    module->path = arena_string(arena, loading->name);
+    module->constants = constant_pool_create(arena);
+    pthread_mutex_init(&module->state_lock, NULL);
+    module->user_count = 1;
+    module->subgraphs = subgraph_cache_create(arena);
     Registry *registry = loading->engine->registry;
     if (loading->is_empty)
         module->model.unit =

@@ -137,26 +137,23 @@ irjit_error *value_make(const irjit_engine *engine, irjit_value *(*make)(const v
     return engine_enter(engine, run_making, &(Making){make, recipe, out});
 }
 
-typedef struct {
-    irjit_kind kind;
-    int64_t integer;
-} IntegerRecipe;
-
 static irjit_value *make_integer(const void *context) {
-    const IntegerRecipe *recipe = context;
+    const irjit_value *recipe = context;
     return value_of_integer(recipe->kind, recipe->integer);
 }
 
 irjit_error *irjit_none_create(irjit_engine *engine, irjit_value **value) {
-    return value_make(engine, make_integer, &(IntegerRecipe){IRJIT_NONE, 0}, value);
+    return value_make(engine, make_integer, &(irjit_value){.kind = IRJIT_NONE}, value);
 }
 
 irjit_error *irjit_bool_create(irjit_engine *engine, bool truth, irjit_value **value) {
-    return value_make(engine, make_integer, &(IntegerRecipe){IRJIT_BOOL, truth}, value);
+    irjit_value recipe = {.kind = IRJIT_BOOL, .integer = truth};
+    return value_make(engine, make_integer, &recipe, value);
 }
 
 irjit_error *irjit_int_create(irjit_engine *engine, int64_t number, irjit_value **value) {
-    return value_make(engine, make_integer, &(IntegerRecipe){IRJIT_INT, number}, value);
+    irjit_value recipe = {.kind = IRJIT_INT, .integer = number};
+    return value_make(engine, make_integer, &recipe, value);
 }
 
 static irjit_value *make_real(const void *number) {
@@ -176,14 +173,8 @@ irjit_error *irjit_string_create(irjit_engine *engine, const char *text, irjit_v
     return value_make(engine, make_string, text, value);
 }
 
-typedef struct {
-    irjit_kind kind;
-    irjit_value *const *items;
-    size_t count;
-} ContainerRecipe;
-
 static irjit_value *make_container(const void *context) {
-    const ContainerRecipe *recipe = context;
+    const irjit_value *recipe = context;
     if (recipe->kind != IRJIT_LIST && recipe->kind != IRJIT_TUPLE && recipe->kind != IRJIT_DICT)
         fail(ERROR_INVALID, "a container is a list, a tuple or a dict");
     if (recipe->kind == IRJIT_DICT && recipe->count % 2)
@@ -201,7 +192,8 @@ static irjit_value *make_container(const void *context) {
 
 irjit_error *irjit_container_create(irjit_engine *engine, irjit_kind kind,
                                     irjit_value *const *items, size_t count, irjit_value **value) {
-    return value_make(engine, make_container, &(ContainerRecipe){kind, items, count}, value);
+    irjit_value recipe = {.kind = kind, .items = (irjit_value **)items, .count = count};
+    return value_make(engine, make_container, &recipe, value);
 }
 
 irjit_kind irjit_value_kind(const irjit_value *value) {

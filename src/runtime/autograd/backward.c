@@ -6,7 +6,7 @@
 
 #include "ir/reference/rows.h"
 #include "runtime/api/module.h"
-#include "runtime/autograd/differentiable.h"
+#include "runtime/autograd/gradient.h"
 
 typedef struct {
     Record *record;

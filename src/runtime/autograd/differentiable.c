@@ -2,7 +2,7 @@
  * Each backward graph is a variant for one set of results that have a seed and of inputs that want
  * a gradient, so that nothing is computed in vain and no zero meets an infinity. For create_graph,
  * the backward graph is differentiable itself. */
-#include "runtime/autograd/differentiable.h"
+#include "runtime/autograd/gradient.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-/* A gradient on its way along the tape. */
+/* A gradient on its way along the tape, and the step that takes it back through a call. */
 #pragma once
 
 #include "runtime/autograd/record.h"
 
-/* It holds a reference to each. A NULL tensor is zero. There is a edge only in a recorded pass. */
+/* It holds a reference to each. A NULL tensor is zero. There is an edge only in a recorded pass. */
 typedef struct {
     Tensor *tensor;
     TapeEdge edge;
@@ -18,3 +18,15 @@ void gradient_release(TapeGradient *gradient);
 void gradient_add(TapeGradient *total, TapeGradient *addend);
 /* A new value, whose tensor is its own and contiguous. It may be the gradient's. */
 irjit_value *gradient_to_value(TapeGradient *gradient);
+
+typedef struct {
+    const TapeGradient *seeds; /* one for each of the record's outputs */
+    const bool *wanted;        /* for each of its sources */
+    TapeGradient *gradients;   /* zeros, one for each source, which the step fills */
+    bool retains;
+    bool records;
+    const atomic_int *cancel;
+} BackwardStep;
+
+/* Runs the backward graph of a call's record, and first compiles it if it is new. */
+void differentiable_step_back(Arena *scratch, Record *record, const BackwardStep *step);

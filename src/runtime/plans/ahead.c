@@ -22,19 +22,12 @@ typedef struct {
     Tensor *written_weight;
 } Binding;
 
-static size_t input_position(const irjit_function *function, const char *name) {
-    size_t i = 0;
-    while (i < function->inputs.count && strcmp(function->inputs.items[i].port.name, name) != 0)
-        i++;
-    return i;
-}
-
 static irjit_function *lift_weights(Arena *arena, const AheadRequest *request) {
     irjit_function *function = request->function;
     for (size_t i = 0; i < request->gradient_count; i++) {
         const char *name = request->gradients[i];
         require_pointer(name, "gradients[i]");
-        if (input_position(function, name) < function->inputs.count)
+        if (function_find_input(function, name, strlen(name)))
             continue;
         const Weight *weight = map_get_string(&function->module->weights_by_name, name);
         if (!weight)
@@ -101,11 +94,11 @@ static Datum *make_inputs(Binding *binding) {
             inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
     }
     for (size_t i = 0; i < binding->request.gradient_count; i++) {
-        size_t position = input_position(function, binding->request.gradients[i]);
-        Datum *input = &inputs[position];
+        const char *name = binding->request.gradients[i];
+        const Input *named = function_find_input(function, name, strlen(name));
+        Datum *input = &inputs[named - function->inputs.items];
         if (input->kind != DATUM_TENSOR || !dtype_is_float(input->type->dtype))
-            fail_input(function, &function->inputs.items[position],
-                       "has no gradient, since it is not a float tensor");
+            fail_input(function, named, "has no gradient, since it is not a float tensor");
         input->requires_grad = true;
         binding->gradient_parameters[i] = input->slot;
     }
@@ -220,4 +213,50 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     embed_weights(binding);
     set_hints(binding);
     return binding->builder.model;
+}
+
+static const Type *type_of_datum(Arena *arena, const Datum *datum) {
+    static const TypeKind kinds[] = {
+        [DATUM_NONE] = TYPE_NONE,   [DATUM_BOOL] = TYPE_BOOL,     [DATUM_INT] = TYPE_INT,
+        [DATUM_FLOAT] = TYPE_FLOAT, [DATUM_STRING] = TYPE_STRING, [DATUM_LIST] = TYPE_LIST,
+        [DATUM_TUPLE] = TYPE_TUPLE, [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_ANY,
+    };
+    if (datum->kind == DATUM_TENSOR)
+        return datum->type ? datum->type : type_of_tensor(arena, datum->tensor);
+    return type_of_kind(kinds[datum->kind]);
+}
+
+/* Any one call will do to show a difference, so each open size is given one number. */
+static Datum sample_input(Arena *arena, const Type *declared, size_t slot) {
+    enum { SAMPLE_SIZE = 8 };
+    if (declared->kind != TYPE_TENSOR || declared->dtype == DTYPE_UNKNOWN || declared->rank < 0)
+        fail(ERROR_DYNAMIC, "an input's type is not declared in full");
+    Size sizes[MAX_RANK];
+    for (int axis = 0; axis < declared->rank; axis++) {
+        Size size = declared->sizes[axis];
+        sizes[axis] =
+            size_is_constant(size) && size.constant >= 0 ? size : size_constant(SAMPLE_SIZE);
+    }
+    return (Datum){.kind = DATUM_TENSOR,
+                   .type = type_tensor(arena, declared->dtype, declared->rank, sizes),
+                   .slot = slot};
+}
+
+void find_value_types(void *module, Arena *arena, const Function *source,
+                      const Value *const values[2], const Type *types[2]) {
+    Guard guard;
+    irjit_function *function = function_create(&guard, module, source);
+    Datum *inputs = NEW_ARRAY(arena, Datum, function->inputs.count);
+    for (size_t i = 0, slot = 0; i < function->inputs.count; i++)
+        if (!function->inputs.items[i].port.optional)
+            inputs[i] = sample_input(arena, function->inputs.items[i].type, slot++);
+    prepare_shared_globals(function, &(irjit_call_options){0});
+    Call call = function_bind(arena, function, inputs);
+    call.taps = values;
+    call.tap_count = 2;
+    Specialization specialization = {.graph = graph_create(arena)};
+    specialize(&call, &specialization);
+    for (size_t i = 0; i < 2; i++)
+        types[i] = type_of_datum(arena, &specialization.result.items[i + 1]);
+    guard_release(&guard);
 }

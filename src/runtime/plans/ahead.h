@@ -15,3 +15,8 @@ typedef struct {
 
 /* The model lives in `arena`. Its results are the outputs, the gradients, and then the Updates. */
 AotModel specialize_ahead(Arena *arena, const AheadRequest *request);
+
+/* The `find_types` of a GraphEditor, whose context is the module: the exact types that sample
+ * inputs give. It fails unless the function declares the dtype and the rank of each input. */
+void find_value_types(void *module, Arena *arena, const Function *source,
+                      const Value *const values[2], const Type *types[2]);

@@ -1,6 +1,6 @@
 /* The interpreter computes the result. If that needs gradients, it also gives a trace of all that
  * ran. The trace then runs again as a differentiable graph, which puts the call on the tape. */
-#include "runtime/plans/interpreted.h"
+#include "runtime/plans/plan.h"
 
 #include "runtime/caches/subgraph_cache.h"
 #include "runtime/plans/results.h"

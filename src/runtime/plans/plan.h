@@ -55,3 +55,8 @@ Plan *plan_find(Signature *signature);
 
 /* Fills in the parameter variables of a plan that fits. */
 void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables);
+
+/* Runs a call that no plan can serve in the interpreter, and returns a new reference to its result.
+ * `reason` says why it is interpreted, in the form of an error message. */
+irjit_value *call_interpreted(Signature *signature, const irjit_call_options *options, int64_t seed,
+                              const char *reason);

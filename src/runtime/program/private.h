@@ -1,4 +1,4 @@
-/* What compiling a program leaves for its runs. */
+/* What compiling a program leaves for its runs, and the workspaces that those borrow. */
 #pragma once
 
 #include "irjit.h"
@@ -39,3 +39,19 @@ typedef void ProfileVisitor(void *context, const irjit_kernel_profile *kernel);
  * again. `visit` may be NULL. */
 void program_report_profile(Arena *arena, const Program *program, ProfileVisitor *visit,
                             void *context);
+
+/* The memory that a run works in. */
+typedef struct {
+    size_t capacity;
+    bool was_needed; /* since the last sweep, by a run that used a fair part of it */
+    _Alignas(64) char data[];
+} Workspace;
+
+/* At least `bytes` of it. The pool may be NULL. */
+Workspace *workspace_borrow(WorkspacePool *pool, size_t bytes);
+void workspace_return(WorkspacePool *pool, Workspace *workspace);
+/* Counts a run of a program, so that what is no longer needed can go. */
+void workspace_pool_age(WorkspacePool *pool);
+
+/* Evaluates a count of bytes. Fails past the limit, even if the count would wrap to a small one. */
+size_t evaluate_bytes(Size bytes, const int64_t *variables);

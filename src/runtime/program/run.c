@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "runtime/program/private.h"
-#include "runtime/program/workspace.h"
 #include "support/recycler.h"
 
 enum { STACK_WORDS = 128, STACK_WORKSPACE_BYTES = 8192 };

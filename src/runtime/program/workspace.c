@@ -1,7 +1,7 @@
 /* A pool is a few slots that threads swap workspaces in and out of, with no lock. It comes to hold
  * one for each thread that has been running at once, each as large as the largest run, as far as
  * its allowance goes. */
-#include "runtime/program/workspace.h"
+#include "runtime/program/private.h"
 
 #include <math.h>
 
