@@ -3,7 +3,6 @@
 #include "codegen/codegen.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "codegen/driver.h"
 #include "codegen/loader.h"
@@ -37,24 +36,20 @@ static Compilation *emit_region(Arena *arena, const Schedule *schedule,
     return compilation;
 }
 
-static CodeKey key_of(Bytes bitcode) {
-    const char *identity = compiler_identity();
-    XXH128_hash_t hash =
-        XXH3_128bits_withSeed(bitcode.data, bitcode.size, XXH3_64bits(identity, strlen(identity)));
-    return (CodeKey){hash.low64, hash.high64};
-}
-
 LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOptions *options) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
     Compilation *compilation = emit_region(scratch, schedule, &options->compile);
     const CodeCache *cache = options->cache;
-    CodeKey key = key_of(compilation_bitcode(compilation));
+    CodeKey key = compilation_key(compilation);
     Bytes code = cache ? cache->find(cache->context, scratch, key) : (Bytes){0};
     bool was_cached = code.size;
     if (!was_cached)
         code = compilation_emit_loadable(compilation);
-    void *entry = load_code(arena, code, entry_name, options->perf_map);
+    Loader *loader = loader_create(arena, code);
+    void *entry = loader_find(loader, entry_name);
+    if (options->perf_map)
+        loader_write_perf_map(loader, code);
     if (cache && !was_cached)
         cache->store(cache->context, key, code);
     guard_release(&guard);

@@ -88,7 +88,7 @@ static bool has_room_for_line(int descriptor, const char *name) {
     return file_size_is_allowed(lseek(descriptor, 0, SEEK_END) + NUMBERS_BYTES + strlen(name));
 }
 
-static void write_perf_map(const Loader *loader, Bytes object) {
+void loader_write_perf_map(const Loader *loader, Bytes object) {
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     int descriptor = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -115,34 +115,21 @@ static void write_perf_map(const Loader *loader, Bytes object) {
     close(descriptor);
 }
 
-Loader *loader_create(Arena *arena) {
-    llvm_require_room(LINKER_BYTES);
+Loader *loader_create(Arena *arena, Bytes object) {
+    llvm_require_room(LINKER_BYTES + object.size * LINKED_BYTES_A_BYTE);
     Loader *loader = NEW(arena, Loader);
     arena_defer(arena, unload, loader);
     check(loader, LLVMOrcCreateLLJIT(&loader->jit, NULL));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(loader->jit),
                                             note_error, loader);
     define_imports(loader);
-    return loader;
-}
-
-void loader_add(Loader *loader, Bytes object) {
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(loader->jit);
     check(loader, LLVMOrcLLJITAddObjectFile(loader->jit, library, copy_object(object)));
+    return loader;
 }
 
 void *loader_find(Loader *loader, const char *name) {
     LLVMOrcExecutorAddress address;
     check(loader, LLVMOrcLLJITLookup(loader->jit, &address, name));
     return (void *)(uintptr_t)address;
-}
-
-void *load_code(Arena *arena, Bytes object, const char *entry, bool perf_map) {
-    Loader *loader = loader_create(arena);
-    llvm_require_room(LINKER_BYTES + object.size * LINKED_BYTES_A_BYTE);
-    loader_add(loader, object);
-    void *address = loader_find(loader, entry);
-    if (perf_map)
-        write_perf_map(loader, object);
-    return address;
 }

@@ -3,12 +3,10 @@
 
 #include "support/file.h"
 
-/* Loads what compilation_emit_loadable gave, and returns the address of the function `entry`. The
- * code is freed with the arena. With `perf_map`, its functions are listed where perf looks. */
-void *load_code(Arena *arena, Bytes object, const char *entry, bool perf_map);
-
-/* The same in steps. */
 typedef struct Loader Loader;
-Loader *loader_create(Arena *arena);
-void loader_add(Loader *loader, Bytes object);
+
+/* Loads one object file. Its code is freed with the arena. */
+Loader *loader_create(Arena *arena, Bytes object);
 void *loader_find(Loader *loader, const char *name);
+/* Lists the functions that the loaded object exports where perf looks for them. */
+void loader_write_perf_map(const Loader *loader, Bytes object);

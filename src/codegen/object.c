@@ -8,9 +8,9 @@
 #include <llvm/Config/llvm-config.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "codegen/builder/code.h"
-#include "codegen/codegen.h"
 #include "codegen/llvm_session.h"
 #include "support/memory.h"
 
@@ -24,10 +24,6 @@ enum {
     BYTES_AN_INSTRUCTION = 1024,        /* of the module */
     BYTES_A_LONGEST_INSTRUCTION = 8192, /* of its longest function */
 };
-
-const char *compiler_identity(void) {
-    return "2 " LLVM_VERSION_STRING " " PASSES;
-}
 
 static void dispose_message(void *message) {
     LLVMDisposeMessage(message);
@@ -150,6 +146,14 @@ static Bytes give_buffer(Arena *arena, LLVMMemoryBufferRef buffer) {
 Bytes compilation_bitcode(Compilation *compilation) {
     llvm_require_room(bytes_to_compile(compilation->module));
     return give_buffer(compilation->arena, LLVMWriteBitcodeToMemoryBuffer(compilation->module));
+}
+
+CodeKey compilation_key(Compilation *compilation) {
+    static const char identity[] = "2 " LLVM_VERSION_STRING " " PASSES;
+    Bytes bitcode = compilation_bitcode(compilation);
+    XXH128_hash_t hash =
+        XXH3_128bits_withSeed(bitcode.data, bitcode.size, XXH3_64bits(identity, strlen(identity)));
+    return (CodeKey){hash.low64, hash.high64};
 }
 
 static void run_passes(Compilation *compilation) {

@@ -3,9 +3,7 @@
 
 #include <llvm-c/TargetMachine.h>
 
-#include "optimize/target.h"
-#include "support/file.h"
-#include "support/text.h"
+#include "codegen/codegen.h"
 
 /* A module with a context and a target machine of its own. It holds a session of LLVM for the
  * thread that made it. */
@@ -23,12 +21,11 @@ Compilation *compilation_create(Arena *arena, const Target *target);
 /* Once the module is complete: verifies it, and gives its functions the target's attributes. */
 void compilation_seal(Compilation *compilation);
 Bytes compilation_bitcode(Compilation *compilation);
+/* Changes with whatever changes the code: the bitcode, LLVM's version and our passes. */
+CodeKey compilation_key(Compilation *compilation);
 
 /* Each of these runs the passes first, so a compilation takes only one of them. */
 Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type);
 void compilation_print(Compilation *compilation, Text *text);
 /* An object file that exports every function, so that the loader can name each for perf. */
 Bytes compilation_emit_loadable(Compilation *compilation);
-
-/* Changes with whatever changes the code that a module gives: LLVM's version and our passes. */
-const char *compiler_identity(void);

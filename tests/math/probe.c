@@ -40,7 +40,7 @@ Probe compile_probe(const Target *target, Symbol op, DType from, DType to, unsig
 
     compilation_seal(compilation);
     Bytes object = compilation_emit_loadable(compilation);
-    Probe probe = (Probe)load_code(test_arena(), object, "probe", false);
+    Probe probe = (Probe)loader_find(loader_create(test_arena(), object), "probe");
     guard_release(&guard);
     return probe;
 }

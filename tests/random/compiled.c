@@ -37,8 +37,7 @@ CompiledModel *load_compiled(Arena *arena, const char *object_path, const char *
     CompiledModel *model = NEW(arena, CompiledModel);
     Bytes header = file_map(arena, header_path);
     model->header = arena_substring(arena, (const char *)header.data, header.size);
-    model->loader = loader_create(arena);
-    loader_add(model->loader, file_map(arena, object_path));
+    model->loader = loader_create(arena, file_map(arena, object_path));
     return model;
 }
 

@@ -112,7 +112,6 @@ void loop_end_while(Code *code, LLVMValueRef condition) {
 
 void branch_begin(Code *code, LLVMValueRef condition) {
     Region *branch = open_region(code);
-    branch->is_branch = true;
     branch->condition = condition;
     branch->after = code_block(code);
 }

@@ -18,12 +18,11 @@ typedef struct Region Region;
 struct Region {
     Region *parent;
     int depth;
-    bool is_branch;
     LLVMBasicBlockRef before; /* the parent's last block */
     LLVMBasicBlockRef body;
     LLVMBasicBlockRef otherwise; /* of a branch that has an else */
     LLVMBasicBlockRef after;
-    LLVMValueRef condition;
+    LLVMValueRef condition; /* of a branch; NULL for a loop */
     LLVMValueRef index;
     LLVMValueRef start;
     LLVMValueRef end;

@@ -36,7 +36,7 @@ int depth_for(const Kernel *kernel, InductionSet inductions) {
 Hoist hoist_for(Kernel *kernel, InductionSet inductions) {
     int depth = depth_for(kernel, inductions);
     Region *region = kernel->code->region;
-    while (region->depth > depth && !region->is_branch)
+    while (region->depth > depth && !region->condition)
         region = region->parent;
     return hoist_begin(kernel->code, region);
 }

@@ -81,15 +81,6 @@ static LLVMValueRef stride_of(const Matmul *matmul, const Operand *operand, int 
     return kernel_size(matmul->kernel, operand->strides[matmul->plan.batch.count + axis]);
 }
 
-static void list_block(const Matmul *matmul) {
-    Kernel *kernel = matmul->kernel;
-    Span rows = matmul->walk.rows;
-    list_windows(kernel, matmul->contraction, rows.begin,
-                 int_sub(matmul->code, rows.end, rows.begin),
-                 scratch_at(kernel, matmul->plan.table_offset),
-                 scratch_at(kernel, matmul->plan.left_offset));
-}
-
 /* A call whose left operand is the current chunk of the block's rows. */
 static MicrokernelCall prepare_left(const Matmul *matmul) {
     Code *code = matmul->code;
@@ -350,7 +341,9 @@ static void multiply_batch(Matmul *matmul) {
         matmul->left_data = operand_in_batch(kernel, &matmul->left, &matmul->batch);
     walk_blocks(walk);
     if (matmul->plan.left == LEFT_WINDOWS)
-        list_block(matmul);
+        list_windows(kernel, matmul->contraction, walk->rows,
+                     scratch_at(kernel, matmul->plan.table_offset),
+                     scratch_at(kernel, matmul->plan.left_offset));
     int64_t group = matmul->plan.group;
     matmul->group.begin = loop_begin(code, walk->panels.begin, walk->panels.end, group);
     matmul->group.end =

@@ -71,8 +71,8 @@ static void list_runs(const Window *window, Place place, int axis) {
     }
 }
 
-void list_windows(Kernel *kernel, const Node *contraction, LLVMValueRef first, LLVMValueRef count,
-                  LLVMValueRef table, LLVMValueRef zeros) {
+void list_windows(Kernel *kernel, const Node *contraction, Span pixels, LLVMValueRef table,
+                  LLVMValueRef zeros) {
     Code *code = kernel->code;
     Window window = {kernel,
                      contraction,
@@ -81,8 +81,8 @@ void list_windows(Kernel *kernel, const Node *contraction, LLVMValueRef first, L
                      table,
                      .zeros = zeros};
     const Image *image = &window.image;
-    LLVMValueRef row = loop_count(code, count);
-    LLVMValueRef pixel = int_add(code, first, row);
+    LLVMValueRef row = loop_count(code, int_sub(code, pixels.end, pixels.begin));
+    LLVMValueRef pixel = int_add(code, pixels.begin, row);
     for (int axis = image->rank - 1; axis >= 0; axis--) {
         LLVMValueRef position =
             int_peel(code, &pixel, kernel_size(kernel, image->result_sizes[axis + 1]));
