@@ -23,7 +23,7 @@ typedef struct {
 
 Image image_of(Kernel *kernel, const Node *contraction);
 
-/* For each of these output pixels, writes the address of each of its runs, in the
- * first group. Padding gets `zeros`. */
+/* For each of these output pixels, writes the address of each of its runs, in the first group.
+ * Padding gets `zeros`. */
 void list_windows(Kernel *kernel, const Node *contraction, Span pixels, LLVMValueRef table,
                   LLVMValueRef zeros);

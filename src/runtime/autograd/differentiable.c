@@ -95,15 +95,14 @@ static Outputs *create_outputs(Arena *arena, const Graph *graph) {
 
 /* `extras` are the forward graph's results after the original's. The flags of its links are
  * kept after the variables. */
-static void save_state(Arena *scratch, Record *record, const Run *run, Tensor *const *extras) {
+static void save_state(Record *record, const Run *run, Tensor *const *extras) {
     const Split *split = &record->differentiable->split;
     size_t input_count = split->original->body->parameter_count;
     size_t variable_count = split->original->variables.count;
-    int64_t *numbers = NEW_ARRAY(scratch, int64_t, variable_count + split->flag_count);
-    for (size_t i = 0; i < variable_count; i++)
-        numbers[i] = run->variables[i];
-    SavedState *state = record->state = state_create(input_count + split->captures.count, numbers,
+    SavedState *state = record->state = state_create(input_count + split->captures.count,
                                                      variable_count + split->flag_count, run->seed);
+    for (size_t i = 0; i < variable_count; i++)
+        state->variables[i] = run->variables[i];
     for (size_t i = 0; i < input_count; i++)
         state_save(state, i, run->inputs[i]);
     for (size_t i = 0; i < split->captures.count; i++)
@@ -141,7 +140,7 @@ static Record *run_forward(Arena *scratch, DifferentiableGraph *self, void *owne
     for (size_t i = 0; i < body->parameter_count; i++)
         if (body->parameters[i]->requires_grad)
             record_set_source(record, i, sources[i]);
-    save_state(scratch, record, &run, run.outputs + record->output_count);
+    save_state(record, &run, run.outputs + record->output_count);
     return record;
 }
 

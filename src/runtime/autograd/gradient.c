@@ -18,10 +18,6 @@ void gradient_release(TapeGradient *gradient) {
     *gradient = (TapeGradient){0};
 }
 
-static void release_gradient(void *gradient) {
-    gradient_release(gradient);
-}
-
 static void add_halves(const Row *row) {
     DType dtype = *(const DType *)row->context;
     for (int64_t i = 0; i < row->count; i++)
@@ -49,13 +45,13 @@ void gradient_add(TapeGradient *total, TapeGradient *addend) {
         return;
     }
     TapeGradient sum = {0};
-    Guard guard;
-    guard_push(&guard, release_gradient, &sum);
     if (total->edge.record || addend->edge.record) {
         sum.edge.record = record_create(RECORD_SUM, 2);
         record_set_source(sum.edge.record, 0, total->edge);
         record_set_source(sum.edge.record, 1, addend->edge);
     }
+    Guard guard;
+    guard_push(&guard, record_release, sum.edge.record);
     sum.tensor = add_tensors(total->tensor, addend->tensor);
     guard_dismiss(&guard);
     gradient_release(total);

@@ -4,13 +4,10 @@
 
 #include "runtime/api/engine.h"
 
-SavedState *state_create(size_t count, const int64_t *variables, size_t variable_count,
-                         int64_t seed) {
+SavedState *state_create(size_t count, size_t variable_count, int64_t seed) {
     SavedState *state = memory_allocate_zeroed(sizeof(SavedState) + count * sizeof(SavedTensor) +
                                                variable_count * sizeof(int64_t));
     *state = (SavedState){seed, variable_count, (int64_t *)(state->saved + count), count};
-    if (variable_count)
-        memcpy(state->variables, variables, variable_count * sizeof(int64_t));
     return state;
 }
 
@@ -21,8 +18,8 @@ void state_save(SavedState *state, size_t index, Tensor *tensor) {
 }
 
 SavedState *state_copy(const SavedState *state) {
-    SavedState *copy =
-        state_create(state->count, state->variables, state->variable_count, state->seed);
+    SavedState *copy = state_create(state->count, state->variable_count, state->seed);
+    memcpy(copy->variables, state->variables, state->variable_count * sizeof(int64_t));
     for (size_t i = 0; i < state->count; i++) {
         copy->saved[i] = state->saved[i];
         tensor_retain(copy->saved[i].tensor);
@@ -118,19 +115,14 @@ void irjit_tensor_set_transient(irjit_value *tensor) {
         tensor->tensor->buffer->is_transient = true;
 }
 
-typedef struct {
-    irjit_value *value;
-    bool requires_grad;
-} Flagging;
+static void detach(void *value) {
+    value_require_tensor(value, "tensor");
+    value_drop_history(value);
+}
 
-static void set_requires_grad(void *context) {
-    const Flagging *flagging = context;
-    irjit_value *value = flagging->value;
+static void require_gradient(void *context) {
+    irjit_value *value = context;
     const Tensor *tensor = value_require_tensor(value, "tensor");
-    if (!flagging->requires_grad) {
-        value_drop_history(value);
-        return;
-    }
     if (!dtype_is_float(tensor->dtype))
         fail(ERROR_INVALID, "only a float tensor can require a gradient, and this one is %s",
              dtype_name(tensor->dtype));
@@ -139,7 +131,7 @@ static void set_requires_grad(void *context) {
 }
 
 irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad) {
-    return engine_enter(NULL, set_requires_grad, &(Flagging){tensor, requires_grad});
+    return engine_enter(NULL, requires_grad ? require_gradient : detach, tensor);
 }
 
 bool irjit_tensor_requires_grad(const irjit_value *tensor) {

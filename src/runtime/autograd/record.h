@@ -51,9 +51,8 @@ void record_set_source(Record *record, size_t index, TapeEdge source);
 TapeEdge edge_retain(TapeEdge edge);
 TapeEdge edge_of(const irjit_value *value);
 
-/* With no tensors yet. */
-SavedState *state_create(size_t count, const int64_t *variables, size_t variable_count,
-                         int64_t seed);
+/* With no tensors yet, and its variables zero. */
+SavedState *state_create(size_t count, size_t variable_count, int64_t seed);
 void state_save(SavedState *state, size_t index, Tensor *tensor);
 /* It shares the tensors. */
 SavedState *state_copy(const SavedState *state);
