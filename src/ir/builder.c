@@ -1,5 +1,6 @@
 #include "ir/builder.h"
 
+#include "ir/match.h"
 #include "support/memory.h"
 
 Builder builder_before(Node *node) {
@@ -32,13 +33,8 @@ static bool changes_nothing(const Node *node, const Type *type) {
                 return false;
         return true;
     }
-    if (op == PRIM_slice) {
-        for (int i = 0; i < type->rank; i++)
-            if (!size_is(node_sizes(node, ATTR_starts).items[i], 0) ||
-                !size_is(node_sizes(node, ATTR_steps).items[i], 1))
-                return false;
-        return true;
-    }
+    if (op == PRIM_slice)
+        return is_everywhere(node, ATTR_starts, 0) && is_everywhere(node, ATTR_steps, 1);
     return op == PRIM_cast || op == PRIM_bitcast || op == PRIM_reshape || op == PRIM_broadcast ||
            op == PRIM_pad || (op == PRIM_concat && node->input_count == 1);
 }

@@ -102,12 +102,6 @@ static uint16_t float_to_half(DType dtype, float value) {
     return sign | (bits + 0xfff + ((bits >> 13) & 1)) >> 13;
 }
 
-static int64_t saturate(double value) {
-    if (isnan(value))
-        return 0;
-    return value >= 0x1p63 ? INT64_MAX : value < -0x1p63 ? INT64_MIN : (int64_t)value;
-}
-
 double element_as_real(DType dtype, const void *element) {
     if (!dtype_is_float(dtype)) {
         int64_t value = element_as_integer(dtype, element);
@@ -122,7 +116,7 @@ double element_as_real(DType dtype, const void *element) {
 
 int64_t element_as_integer(DType dtype, const void *element) {
     if (dtype_is_float(dtype))
-        return saturate(element_as_real(dtype, element));
+        return saturate_signed(element_as_real(dtype, element));
     Element bits = {.u64 = 0};
     memcpy(&bits, element, dtype_size(dtype));
     size_t spare = 64 - 8 * dtype_size(dtype);
@@ -142,9 +136,9 @@ void element_from_real(DType dtype, void *element, double value) {
     else if (dtype == DTYPE_BOOL)
         bits.u8 = value != 0;
     else if (dtype == DTYPE_U64)
-        bits.u64 = value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0;
+        bits.u64 = saturate_unsigned(value);
     else
-        bits.u64 = saturate(value);
+        bits.u64 = saturate_signed(value);
     memcpy(element, &bits, dtype_size(dtype));
 }
 

@@ -72,3 +72,18 @@ double element_as_real(DType dtype, const void *element);
 int64_t element_as_integer(DType dtype, const void *element);
 void element_from_real(DType dtype, void *element, double value);
 void element_from_integer(DType dtype, void *element, int64_t value);
+
+/* From a float to a 64-bit integer, as prim::cast converts: NaN gives 0. */
+static inline int64_t saturate_signed(double value) {
+    if (__builtin_isnan(value))
+        return 0;
+    if (value >= 0x1p63)
+        return INT64_MAX;
+    return value <= -0x1p63 ? INT64_MIN : (int64_t)value;
+}
+
+static inline uint64_t saturate_unsigned(double value) {
+    if (value >= 0x1p64)
+        return UINT64_MAX;
+    return value > 0 ? (uint64_t)value : 0;
+}

@@ -174,6 +174,12 @@ void node_destroy(Node *node) {
     unlink_node(node);
 }
 
+void node_replace(Node *node, Value *const *values) {
+    for (size_t i = 0; i < node->output_count; i++)
+        value_replace_uses(node->outputs[i], values[i]);
+    node_destroy(node);
+}
+
 bool node_has_uses(const Node *node) {
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i]->uses)

@@ -116,6 +116,8 @@ Block *node_add_block(Node *node);
 void node_insert(Node *node, Block *block, Node *before);
 /* Takes the node out and drops its uses, and those of its blocks. Its outputs must be unused. */
 void node_destroy(Node *node);
+/* Gives each output's uses to the value in the same position, and destroys the node. */
+void node_replace(Node *node, Value *const *values);
 bool node_has_uses(const Node *node);
 /* Copies a node and its blocks to a place in any graph. `values` maps old values to new ones and
  * gains the outputs, in `arena`; an input that is not in it stays as it is. */

@@ -98,3 +98,12 @@ bool reduces_only(const Node *node, int axis) {
 bool is_constant_at_most(Size size, int64_t limit) {
     return size_is_constant(size) && size.constant <= limit;
 }
+
+bool is_everywhere(const Node *node, Symbol name, int64_t value) {
+    SizeList sizes = node_sizes(node, name);
+    for (size_t i = 0; i < sizes.count; i++) {
+        if (!size_is(sizes.items[i], value))
+            return false;
+    }
+    return true;
+}

@@ -26,3 +26,5 @@ void read_axes(const Node *node, int *axes);
 bool moves_only_units(const Value *x, const int *axes);
 /* Whether the node is a reduction of just that axis. */
 bool reduces_only(const Node *node, int axis);
+/* Whether every entry of a list attribute is this number. */
+bool is_everywhere(const Node *node, Symbol name, int64_t value);

@@ -1,5 +1,7 @@
 #include "ir/primitive.h"
 
+#include <math.h>
+
 #include "support/float_state.h"
 #include "support/memory.h"
 
@@ -31,6 +33,29 @@ bool dtype_set_has(DTypeSet set, DType dtype) {
 const char *combine_name(Combine combine) {
     static const char *const names[] = {"sum", "product", "max", "min", "replace"};
     return names[combine];
+}
+
+Symbol combine_operator(Combine combine) {
+    static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
+                                       [COMBINE_PRODUCT] = PRIM_mul,
+                                       [COMBINE_MAX] = PRIM_max,
+                                       [COMBINE_MIN] = PRIM_min,
+                                       [COMBINE_REPLACE] = SYMBOL_NONE};
+    return operators[combine];
+}
+
+uint64_t identity_bits(Symbol op, DType dtype) {
+    uint64_t bits = 0;
+    if (op == PRIM_add || op == PRIM_mul) {
+        element_from_integer(dtype, &bits, op == PRIM_mul);
+    } else if (dtype_is_float(dtype)) {
+        element_from_real(dtype, &bits, op == PRIM_max ? -INFINITY : INFINITY);
+    } else {
+        uint64_t all = dtype == DTYPE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype));
+        uint64_t largest = dtype_is_signed(dtype) ? all / 2 : all;
+        bits = op == PRIM_min ? largest : all & ~largest;
+    }
+    return bits;
 }
 
 bool node_has_effects(const Node *node) {

@@ -61,6 +61,10 @@ const Primitive *primitive_find(Symbol op);
 bool primitive_is(Symbol op, PrimitiveClass group);
 bool dtype_set_has(DTypeSet set, DType dtype);
 const char *combine_name(Combine combine);
+/* The elementwise primitive that combines two elements. */
+Symbol combine_operator(Combine combine);
+/* The bits of the value that `op` leaves any other unchanged with. */
+uint64_t identity_bits(Symbol op, DType dtype);
 
 /* The type of the node's one result. Fails with ERROR_INVALID if the operands or attributes are
  * provably wrong. Not for control primitives or custom_gradient, whose creators state the types. */

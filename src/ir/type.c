@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "support/limits.h"
+#include "ir/size/terms.h"
 
 static const char *const kind_names[] = {[TYPE_ANY] = "Any",
                                          [TYPE_NONE] = "None",
@@ -129,26 +129,24 @@ bool type_constant_sizes(const Type *type, int64_t *sizes) {
     return type->rank >= 0;
 }
 
-static void print_tensor_type(Text *text, const Type *type) {
-    text_append(text, type->dtype == DTYPE_UNKNOWN ? "Tensor" : dtype_name(type->dtype));
-    if (type->rank == RANK_UNKNOWN) {
-        text_append(text, type->dtype == DTYPE_UNKNOWN ? "" : "[...]");
-        return;
-    }
-    text_append(text, "[");
+void type_print_sizes(Text *text, const Type *type, const char *unknown,
+                      const char *const *variables) {
+    if (type->rank == RANK_UNKNOWN)
+        text_append(text, "...");
     for (int i = 0; i < type->rank; i++) {
         text_append(text, i ? ", " : "");
         if (size_is(type->sizes[i], SIZE_UNKNOWN))
-            text_append(text, "?");
+            text_append(text, unknown);
         else
-            size_print(text, type->sizes[i]);
+            size_print_named(text, type->sizes[i], variables);
     }
-    text_append(text, "]");
 }
 
 void type_print(Text *text, const Type *type) {
-    if (type->kind == TYPE_TENSOR) {
-        print_tensor_type(text, type);
+    if (type->kind == TYPE_TENSOR && (type->dtype != DTYPE_UNKNOWN || type->rank != RANK_UNKNOWN)) {
+        text_format(text, "%s[", type->dtype == DTYPE_UNKNOWN ? "Tensor" : dtype_name(type->dtype));
+        type_print_sizes(text, type, "?", NULL);
+        text_append(text, "]");
         return;
     }
     bool is_optional = type->kind == TYPE_UNION && type->element_count == 2 &&

@@ -66,3 +66,6 @@ bool type_constant_sizes(const Type *type, int64_t *sizes);
 /* For messages: `f32[batch, 8]`, `List[int]`. */
 void type_print(Text *text, const Type *type);
 const char *type_string(Arena *arena, const Type *type);
+/* What goes between a tensor type's brackets. `variables` has their spellings, or is NULL. */
+void type_print_sizes(Text *text, const Type *type, const char *unknown,
+                      const char *const *variables);

@@ -11,11 +11,12 @@ static void fold_all_constants(Optimizer *optimizer) {
     eliminate_dead_code(optimizer->graph);
 }
 
-/* The pipeline. Each row has one of the two functions. */
+/* The pipeline. Each row has one of the three functions. */
 static const struct {
     const char *name;
     void (*for_any_target)(Graph *graph);
     void (*run)(Optimizer *optimizer);
+    RewriteRule *rule; /* for each node */
 } passes[] = {
     {"remove-markers", .for_any_target = remove_markers},
     {"simplify", .for_any_target = simplify},
@@ -30,10 +31,10 @@ static const struct {
     {"hoist-invariants-again", .for_any_target = hoist_invariants},
     {"fold-constants", .run = fold_all_constants},
     {"split-reductions", .run = split_reductions},
-    {"split-concats", .run = split_concats},
-    {"limit-sorts", .run = limit_sorts},
-    {"sink-sources", .run = sink_sources},
-    {"form-multiply-adds", .run = form_multiply_adds},
+    {"split-concats", .rule = split_concat},
+    {"limit-sorts", .rule = limit_sort},
+    {"sink-sources", .rule = sink_sources},
+    {"form-multiply-adds", .rule = form_multiply_add},
     {"eliminate-dead-code", .for_any_target = eliminate_dead_code},
     {"fuse", .run = fuse},
     {"generalize-groups", .run = generalize_groups},
@@ -50,6 +51,8 @@ static Schedule *run_passes(Arena *arena, const Graph *graph, const CompileOptio
         optimizer.scratch = arena_create_guarded(&guard);
         if (passes[i].run)
             passes[i].run(&optimizer);
+        else if (passes[i].rule)
+            rewrite_block(optimizer.graph->body, passes[i].rule, &optimizer);
         else
             passes[i].for_any_target(optimizer.graph);
         guard_release(&guard);

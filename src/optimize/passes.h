@@ -1,6 +1,7 @@
 /* The passes that know the target, in the order of the table in optimize.c. */
 #pragma once
 
+#include "ir/rewrite.h"
 #include "optimize/schedule.h"
 
 typedef struct {
@@ -27,13 +28,13 @@ void select_matmuls(Optimizer *optimizer);
 /* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
 void split_reductions(Optimizer *optimizer);
 /* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
-void split_concats(Optimizer *optimizer);
+RewriteRule split_concat;
 /* Tells an argsort, in its `count`, if only that many leading positions are used. */
-void limit_sorts(Optimizer *optimizer);
+RewriteRule limit_sort;
 /* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
-void sink_sources(Optimizer *optimizer);
+RewriteRule sink_sources;
 /* Contracts each multiplication whose one use is a sum into a multiply-add. */
-void form_multiply_adds(Optimizer *optimizer);
+RewriteRule form_multiply_add;
 
 /* Leaves only groups, control nodes, constants, empty buffers and contiguous views. */
 void fuse(Optimizer *optimizer);

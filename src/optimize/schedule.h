@@ -1,8 +1,19 @@
 /* A primitive graph after every pass: kernels in order, with their memory planned. */
 #pragma once
 
+#include "ir/passes/fold_constants.h"
 #include "ir/primitive.h"
-#include "optimize/options.h"
+#include "optimize/target.h"
+
+/* What a caller may choose about one compilation. */
+typedef struct {
+    const Target *target;
+    ConstantPool *constants; /* or NULL */
+    bool strict;             /* no Winograd, and no scales folded into weights */
+    bool verify;             /* verify the graph after every pass */
+    bool profile;            /* time each kernel */
+    bool ahead_of_time;      /* host kernels are external symbols */
+} CompileOptions;
 
 typedef struct {
     const Node *node;

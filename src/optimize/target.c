@@ -154,7 +154,6 @@ const Target *target_lookup(Arena *arena, const char *triple, const char *cpu_na
         is_host ? detect_host(arena, query_host(arena)) : find_cpu(arena, architecture, cpu_name);
     const InstructionSet *set = &sets[cpu.set];
     bool is_modern = cpu.set >= SET_V3;
-    bool is_zen = !strncmp(cpu.name, "znver", strlen("znver"));
     Target target = {
         .architecture = architecture,
         .triple = architectures[architecture].triple,
@@ -168,9 +167,6 @@ const Target *target_lookup(Arena *arena, const char *triple, const char *cpu_na
         .vector_registers = set->vector_registers,
         .has_fma = is_modern,
         .has_rounding = cpu.set != SET_V1,
-        /* AVX2's masked stores are slow on Zen, which code for plain x86-64-v3 may well meet. */
-        .has_fast_masks = cpu.set == SET_V4 ||
-                          (cpu.set == SET_V3 && !is_zen && strcmp(cpu.name, "x86-64-v3") != 0),
         .has_half_casts = is_modern,
         .has_dot_product = cpu.has_dot_product,
         .l1_bytes = cpu.l1_kilobytes * 1024,

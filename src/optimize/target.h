@@ -16,7 +16,6 @@ typedef struct {
     int vector_registers;
     bool has_fma;
     bool has_rounding;    /* floor and its kin are instructions */
-    bool has_fast_masks;  /* masked loads and stores cost no more than plain ones */
     bool has_half_casts;  /* f16 converts in hardware */
     bool has_dot_product; /* 8-bit dot products: VNNI or sdot */
     size_t l1_bytes;

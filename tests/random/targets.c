@@ -52,7 +52,6 @@ static void imitate(irjit_engine *engine, const char *const *names) {
     Target *target = COPY_ARRAY(arena, Target, base, 1);
     target->vector_bytes = other->vector_bytes;
     target->vector_registers = other->vector_registers;
-    target->has_fast_masks = other->has_fast_masks;
     engine->program.compile.target = target;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/aot_model.h"
-#include "optimize/options.h"
+#include "optimize/schedule.h"
 
 typedef struct {
     CompileOptions compile;

@@ -3,16 +3,6 @@
 #include "ir/passes/passes.h"
 #include "ir/primitive.h"
 
-typedef struct Candidate {
-    Node *node;
-    struct Candidate *next;
-} Candidate;
-
-typedef struct {
-    Arena *arena;
-    Map candidates; /* by hash, innermost first */
-} Numbering;
-
 static bool is_commutative(const Node *node) {
     Symbol op = node->op;
     return op == PRIM_add || op == PRIM_mul || op == PRIM_eq || op == PRIM_ne ||
@@ -60,38 +50,32 @@ static bool same_computation(const Node *a, const Node *b) {
     return true;
 }
 
-static void number_node(Numbering *numbering, Node *node) {
-    uint64_t hash = hash_node(node);
-    Candidate *first = map_get_number(&numbering->candidates, hash);
-    /* A block that has been left is never entered again. */
-    while (first && !block_contains(first->node->block, node->block))
-        first = first->next;
-    for (Candidate *candidate = first; candidate; candidate = candidate->next) {
-        if (!same_computation(candidate->node, node))
+/* Nodes with one hash take consecutive keys, outermost first. A block that has been left is never
+ * entered again, so the first node that is out of scope gives up its key. */
+static void number_node(Arena *arena, Map *table, Node *node) {
+    uint64_t key = hash_node(node);
+    for (const Node *other;
+         (other = map_get_number(table, key)) && block_contains(other->block, node->block); key++) {
+        if (!same_computation(other, node))
             continue;
-        for (size_t i = 0; i < node->output_count; i++)
-            value_replace_uses(node->outputs[i], candidate->node->outputs[i]);
-        node_destroy(node);
+        node_replace(node, other->outputs);
         return;
     }
-    Candidate *added = NEW(numbering->arena, Candidate);
-    *added = (Candidate){node, first};
-    map_put_number(numbering->arena, &numbering->candidates, hash, added);
+    map_put_number(arena, table, key, node);
 }
 
-static void number_block(Numbering *numbering, Block *block) {
+static void number_block(Arena *arena, Map *table, Block *block) {
     for (Node *node = block->first, *next; node; node = next) {
         next = node->next;
         for (size_t i = 0; i < node->block_count; i++)
-            number_block(numbering, node->blocks[i]);
+            number_block(arena, table, node->blocks[i]);
         if (can_merge(node))
-            number_node(numbering, node);
+            number_node(arena, table, node);
     }
 }
 
 void eliminate_common_subexpressions(Graph *graph) {
     Guard guard;
-    Numbering numbering = {.arena = arena_create_guarded(&guard)};
-    number_block(&numbering, graph->body);
+    number_block(arena_create_guarded(&guard), &(Map){0}, graph->body);
     guard_release(&guard);
 }

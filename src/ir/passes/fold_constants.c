@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "ir/builder.h"
+#include "ir/cost.h"
 #include "ir/match.h"
 #include "ir/run.h"
 #include "support/fork.h"
@@ -183,9 +184,7 @@ static double footprint_of(Folder *folder, const Value *value, double bytes) {
 static void describe(Folder *folder, Value *value) {
     Fact *fact = fact_of(&folder->constancy, value);
     const Node *node = value->node;
-    fact->bytes = (double)dtype_size(value->type->dtype);
-    for (int axis = 0; axis < value->type->rank; axis++)
-        fact->bytes *= (double)value->type->sizes[axis].constant;
+    fact->bytes = count_estimate(value) * (double)dtype_size(value->type->dtype);
     fact->footprint = footprint_of(folder, value, fact->bytes);
     uint64_t words[2] = {node->op};
     for (size_t i = 0; i < node->attribute_count + node->input_count; i++) {
@@ -365,11 +364,8 @@ static void replace(const Folder *folder, Value *value) {
 
 static void release_tensors(void *resource) {
     const Folder *folder = resource;
-    for (size_t i = 0; i < folder->values.count; i++) {
-        Tensor *tensor = fact_of(&folder->constancy, folder->values.items[i])->tensor;
-        if (tensor)
-            tensor_release(tensor);
-    }
+    for (size_t i = 0; i < folder->values.count; i++)
+        tensor_release(fact_of(&folder->constancy, folder->values.items[i])->tensor);
 }
 
 void fold_constants(Graph *graph, ConstantPool *pool) {

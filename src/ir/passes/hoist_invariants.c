@@ -44,11 +44,8 @@ static bool does_work(const Node *node) {
 static void hoist_node(Hoisting *hoisting, Node *node) {
     Node *loop = hoisting->loop;
     Node *copy = node_clone(node, loop->block, loop, hoisting->arena, &hoisting->copies);
-    if (!does_work(node))
-        return;
-    for (size_t i = 0; i < node->output_count; i++)
-        value_replace_uses(node->outputs[i], copy->outputs[i]);
-    node_destroy(node);
+    if (does_work(node))
+        node_replace(node, copy->outputs);
 }
 
 static void hoist_from_loop(Arena *arena, Node *loop) {

@@ -4,11 +4,8 @@
 
 static Value *remove_marker(void *unused, Node *node) {
     (void)unused;
-    if (primitive_is(node->op, CLASS_MARKER)) {
-        for (size_t i = 0; i < node->output_count; i++)
-            value_replace_uses(node->outputs[i], node->inputs[i]);
-        node_destroy(node);
-    }
+    if (primitive_is(node->op, CLASS_MARKER))
+        node_replace(node, node->inputs);
     return NULL;
 }
 

@@ -97,26 +97,24 @@ void print_size(const Printer *printer, Size size) {
 
 static void print_tensor_type(const Printer *printer, const Type *type, bool requires_grad) {
     Text *text = printer->text;
-    text_append(text, type->dtype == DTYPE_UNKNOWN ? "Tensor" : dtype_info(type->dtype)->text_name);
-    if (type->rank == RANK_UNKNOWN) {
-        text_append(text, type->dtype == DTYPE_UNKNOWN ? "" : "(...)");
-        return;
-    }
-    text_append(text, "(");
-    for (int i = 0; i < type->rank; i++) {
-        text_append(text, i ? ", " : "");
-        if (size_is(type->sizes[i], SIZE_UNKNOWN))
-            text_append(text, "*");
-        else
-            print_size(printer, type->sizes[i]);
-    }
-    if (requires_grad)
+    text_format(text, "%s(",
+                type->dtype == DTYPE_UNKNOWN ? "Tensor" : dtype_info(type->dtype)->text_name);
+    type_print_sizes(text, type, "*", printer->variables);
+    if (requires_grad && type->rank != RANK_UNKNOWN)
         text_append(text, type->rank ? ", requires_grad=1" : "requires_grad=1");
     text_append(text, ")");
 }
 
-static void print_elements(const Printer *printer, const char *name, const Type *type) {
-    text_format(printer->text, "%s(", name);
+/* As in messages, but for the two that PyTorch's graphs spell otherwise. */
+static const char *kind_name(const Printer *printer, TypeKind kind) {
+    if (kind == TYPE_NONE)
+        return "NoneType";
+    return kind == TYPE_FUNCTION ? "Function" : type_string(printer->arena, type_of_kind(kind));
+}
+
+static void print_elements(const Printer *printer, const Type *type) {
+    text_format(printer->text, "%s(",
+                type->kind == TYPE_TUPLE ? "" : kind_name(printer, type->kind));
     for (size_t i = 0; i < type->element_count; i++) {
         text_append(printer->text, i ? ", " : "");
         print_type(printer, type->elements[i], false);
@@ -125,38 +123,21 @@ static void print_elements(const Printer *printer, const char *name, const Type 
 }
 
 void print_type(const Printer *printer, const Type *type, bool requires_grad) {
-    static const char *const plain[] = {[TYPE_ANY] = "Any",
-                                        [TYPE_NONE] = "NoneType",
-                                        [TYPE_BOOL] = "bool",
-                                        [TYPE_INT] = "int",
-                                        [TYPE_FLOAT] = "float",
-                                        [TYPE_SCALAR] = "Scalar",
-                                        [TYPE_STRING] = "str",
-                                        [TYPE_LIST] = "List",
-                                        [TYPE_TUPLE] = "Tuple",
-                                        [TYPE_DICT] = "Dict",
-                                        [TYPE_UNION] = "Union",
-                                        [TYPE_DTYPE] = "torch.dtype",
-                                        [TYPE_DEVICE] = "torch.device",
-                                        [TYPE_LAYOUT] = "torch.layout",
-                                        [TYPE_MEMORY_FORMAT] = "torch.memory_format",
-                                        [TYPE_COMPLEX] = "complex",
-                                        [TYPE_FUNCTION] = "Function"};
     bool is_optional = type->kind == TYPE_UNION && type->element_count == 2 &&
                        type->elements[1]->kind == TYPE_NONE;
-    if (type->kind == TYPE_TENSOR) {
+    if (type->kind == TYPE_TENSOR && (type->dtype != DTYPE_UNKNOWN || type->rank != RANK_UNKNOWN)) {
         print_tensor_type(printer, type, requires_grad);
     } else if (type->kind == TYPE_CLASS && !strncmp(type->name, "__torch__.", 10)) {
         print_word(printer->text, type->name);
     } else if (type->kind == TYPE_CLASS) {
         text_append_quoted(printer->text, type->name);
     } else if (!type->element_count) {
-        text_append(printer->text, plain[type->kind]);
+        text_append(printer->text, kind_name(printer, type->kind));
     } else if (is_optional || type->kind == TYPE_LIST) {
         print_type(printer, type->elements[0], false);
         text_append(printer->text, is_optional ? "?" : "[]");
     } else {
-        print_elements(printer, type->kind == TYPE_TUPLE ? "" : plain[type->kind], type);
+        print_elements(printer, type);
     }
 }
 

@@ -1,22 +1,7 @@
 /* One typed loop for each pair of dtypes that prim::cast joins, and copies by element size. */
-#include <math.h>
 #include <string.h>
 
 #include "ir/reference/rows.h"
-
-static int64_t saturate_signed(double value) {
-    if (isnan(value))
-        return 0;
-    if (value >= 0x1p63)
-        return INT64_MAX;
-    return value <= -0x1p63 ? INT64_MIN : (int64_t)value;
-}
-
-static uint64_t saturate_unsigned(double value) {
-    if (value >= 0x1p64)
-        return UINT64_MAX;
-    return value > 0 ? (uint64_t)value : 0;
-}
 
 #define IS_FLOAT(dtype) (DTYPE_##dtype == DTYPE_F32 || DTYPE_##dtype == DTYPE_F64)
 

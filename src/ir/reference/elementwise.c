@@ -61,11 +61,7 @@ RowFunction *elementwise_row(Symbol op, DType dtype) {
 }
 
 RowFunction *combine_row(Combine combine, DType dtype) {
-    static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
-                                       [COMBINE_PRODUCT] = PRIM_mul,
-                                       [COMBINE_MAX] = PRIM_max,
-                                       [COMBINE_MIN] = PRIM_min};
     if (combine == COMBINE_REPLACE)
         return cast_row(dtype, dtype);
-    return elementwise_row(operators[combine], dtype);
+    return elementwise_row(combine_operator(combine), dtype);
 }

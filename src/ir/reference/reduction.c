@@ -10,19 +10,6 @@ static DType accumulator_dtype(DType dtype, Combine combine) {
     return rounds && dtype_is_float(dtype) ? DTYPE_F64 : dtype;
 }
 
-static void store_identity(DType dtype, Combine combine, void *element) {
-    if (combine == COMBINE_SUM || combine == COMBINE_PRODUCT) {
-        element_from_integer(dtype, element, combine == COMBINE_PRODUCT);
-    } else if (dtype_is_float(dtype)) {
-        element_from_real(dtype, element, combine == COMBINE_MAX ? -INFINITY : INFINITY);
-    } else if (dtype_is_signed(dtype)) {
-        int64_t highest = INT64_MAX >> (64 - 8 * dtype_size(dtype));
-        element_from_integer(dtype, element, combine == COMBINE_MAX ? -highest - 1 : highest);
-    } else {
-        element_from_integer(dtype, element, combine == COMBINE_MAX ? 0 : -1);
-    }
-}
-
 /* Takes (total, total, x), as the loops of combine_row do. */
 #define DEFINE_ACCUMULATION(dtype, T, name, operation)                                             \
     static void name##_##dtype(const Row *row) {                                                   \
@@ -110,8 +97,7 @@ void compute_reduce(const Operation *operation, Tensor *result) {
     Combine combine = (Combine)node_int(operation->node, ATTR_combine);
     Guard guard;
     Tensor *totals = begin_totals(&guard, result, combine);
-    uint64_t identity = 0;
-    store_identity(totals->dtype, combine, &identity);
+    uint64_t identity = identity_bits(combine_operator(combine), totals->dtype);
     fill_elements(totals, &identity);
 
     Tensor stretched = stretch_totals(operation, totals);

@@ -50,12 +50,7 @@ static void describe(Tensor *tensor, DType dtype, int rank, const int64_t *sizes
 static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *sizes,
                         const int64_t *strides) {
     Allocation *allocation = memory_allocate(sizeof(Allocation) + bytes);
-    atomic_init(&allocation->buffer.references, 1);
-    atomic_init(&allocation->buffer.version, 0);
-    allocation->buffer.is_mapped = false;
-    allocation->buffer.is_transient = false;
-    allocation->buffer.release = NULL;
-    allocation->buffer.owner = allocation;
+    allocation->buffer = (Buffer){.references = 1, .owner = allocation};
     allocation->tensor.buffer = &allocation->buffer;
     allocation->tensor.data = allocation->data;
     describe(&allocation->tensor, dtype, rank, sizes, strides);

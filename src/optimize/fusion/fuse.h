@@ -29,3 +29,11 @@ Domain split_domain(Arena *arena, const Node *group, const Domain *domain, int i
 bool is_immediate(const Node *node);
 /* True for an update_slice or a scatter, which writes into the buffer of its first input. */
 bool is_update(Symbol op);
+
+typedef enum {
+    MATCH_EXACTLY,
+    MATCH_BUT_FOR_NUMBERS, /* float immediates, and where slices start, may differ */
+} Matching;
+
+/* The first group that was looked up, of those that match this one. `table` starts empty. */
+Node *first_match(Arena *arena, Map *table, Node *group, Matching matching);

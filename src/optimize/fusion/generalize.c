@@ -1,11 +1,8 @@
 /* An unrolled loop, or a concat of many parts, gives a family of groups that differ only in their
  * numbers. Those become inputs, so that the family is one kernel: an immediate moves out of the
  * group, and the start of a slice becomes a variable that the group binds. */
-#include <stdlib.h>
-
-#include "ir/rewrite.h"
+#include "ir/size/terms.h"
 #include "optimize/fusion/fuse.h"
-#include "optimize/fusion/structure.h"
 #include "optimize/passes.h"
 
 enum { FEWEST_VARIANTS = 4 };
@@ -59,10 +56,6 @@ static void pass_immediate(Node *const *peers, size_t count) {
     }
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static int64_t start_of(const Node *node, size_t axis) {
     return node_sizes(node, ATTR_starts).items[axis].constant;
 }
@@ -76,7 +69,7 @@ static void pass_start(Node *const *peers, size_t count, size_t axis) {
         int64_t start = start_of(peers[i], axis);
         first = start < first ? start : first;
         last = start > last ? start : last;
-        step = common_divisor(step, llabs(start - start_of(peers[0], axis)));
+        step = greatest_common_divisor(step, start - start_of(peers[0], axis));
     }
     if (!step)
         return;

@@ -31,9 +31,7 @@ Index index_at(Arena *arena, SizeList shape, const Size *axes) {
     return (Index){copy, linearize(arena, shape.items, copy, shape.count)};
 }
 
-/* Finds the shortest leading runs of two shapes that hold equally many elements. */
-static void match_runs(Arena *arena, SizeList from, SizeList to, size_t *from_count,
-                       size_t *to_count) {
+bool match_runs(Arena *arena, SizeList from, SizeList to, size_t *from_count, size_t *to_count) {
     Size from_product = size_constant(1);
     for (size_t i = 0; i < from.count; i++) {
         from_product = size_mul(arena, from_product, from.items[i]);
@@ -43,12 +41,13 @@ static void match_runs(Arena *arena, SizeList from, SizeList to, size_t *from_co
             if (size_equal(from_product, to_product)) {
                 *from_count = i + 1;
                 *to_count = j + 1;
-                return;
+                return true;
             }
         }
     }
     *from_count = from.count;
     *to_count = to.count;
+    return false;
 }
 
 Index index_reshape(Arena *arena, Index index, SizeList from, SizeList to) {
@@ -122,9 +121,7 @@ Index index_of_output(Arena *arena, const Node *node, Index index) {
 
 Index index_of_part(Arena *arena, const Node *concat, size_t part, Size start, Index index) {
     SizeList shape = type_shape(concat->inputs[part]->type);
-    Size axes[MAX_RANK];
-    for (size_t axis = 0; axis < shape.count; axis++)
-        axes[axis] = index.axes[axis];
+    Size *axes = COPY_ARRAY(arena, Size, index.axes, shape.count);
     int64_t joined = node_int(concat, ATTR_axis);
     axes[joined] = size_sub(arena, axes[joined], start);
     return index_at(arena, shape, axes);

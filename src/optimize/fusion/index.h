@@ -14,6 +14,9 @@ typedef struct {
 
 /* Copies `axes`. */
 Index index_at(Arena *arena, SizeList shape, const Size *axes);
+/* Finds the shortest leading runs of two shapes that hold equally many elements. If there are none,
+ * it gives all the axes of both and returns false. */
+bool match_runs(Arena *arena, SizeList from, SizeList to, size_t *from_count, size_t *to_count);
 /* The same element, after a reshape from one shape to the other. */
 Index index_reshape(Arena *arena, Index index, SizeList from, SizeList to);
 /* Where a reshape, permute, broadcast, slice, window or pad reads its first input. */

@@ -44,9 +44,7 @@ Index inductions_reduce(Arena *arena, InductionVariables *inductions, const Node
                         Index index, InductionSet taken, int preferred, InductionSet *bound) {
     SizeList shape = type_shape(reduce->inputs[0]->type);
     SizeList reduced = node_sizes(reduce, ATTR_axes);
-    Size axes[MAX_RANK];
-    for (size_t axis = 0; axis < shape.count; axis++)
-        axes[axis] = index.axes[axis];
+    Size *axes = COPY_ARRAY(arena, Size, index.axes, shape.count);
     taken |= inductions_in_index(index, (int)shape.count);
     *bound = 0;
     for (size_t i = 0; i < reduced.count; i++) {
@@ -102,13 +100,4 @@ bool reduction_is_unrolled(const Node *reduce) {
         count *= extent.constant;
     }
     return count <= LONGEST_UNROLLED_REDUCTION;
-}
-
-Symbol combine_operator(Combine combine) {
-    static const Symbol operators[] = {[COMBINE_SUM] = PRIM_add,
-                                       [COMBINE_PRODUCT] = PRIM_mul,
-                                       [COMBINE_MAX] = PRIM_max,
-                                       [COMBINE_MIN] = PRIM_min,
-                                       [COMBINE_REPLACE] = SYMBOL_NONE};
-    return operators[combine];
 }

@@ -54,7 +54,5 @@ InductionSet inductions_in(Size size);
 InductionSet inductions_in_index(Index index, int rank);
 Size iteration_count(Arena *arena, const InductionVariables *inductions, InductionSet set);
 
-/* The elementwise primitive that combines two elements. */
-Symbol combine_operator(Combine combine);
 /* True for a reduction over so few elements that it becomes straight-line code. */
 bool reduction_is_unrolled(const Node *reduce);

@@ -1,5 +1,4 @@
 /* Rewrites that give fusion the forms it handles best. */
-#include "ir/rewrite.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/passes.h"
 
@@ -40,16 +39,12 @@ static void sink_inputs(Node *node, int depth) {
     }
 }
 
-static Value *sink_into(void *unused, Node *node) {
+Value *sink_sources(void *unused, Node *node) {
     (void)unused;
     if (node->block->owner && primitive_is(node->block->owner->op, CLASS_CONTROL) &&
         primitive_find(node->op))
         sink_inputs(node, 0);
     return NULL;
-}
-
-void sink_sources(Optimizer *optimizer) {
-    rewrite_block(optimizer->graph->body, sink_into, NULL);
 }
 
 /* Evaluating a concat means evaluating every part under a guard. */
@@ -68,7 +63,7 @@ static bool concat_is_evaluated(const Node *node) {
     return node->input_count <= FEW_PARTS;
 }
 
-static Value *split_concat(void *unused, Node *node) {
+Value *split_concat(void *unused, Node *node) {
     (void)unused;
     if (node->op != PRIM_concat || concat_is_evaluated(node))
         return NULL;
@@ -85,11 +80,7 @@ static Value *split_concat(void *unused, Node *node) {
     return whole;
 }
 
-void split_concats(Optimizer *optimizer) {
-    rewrite_block(optimizer->graph->body, split_concat, NULL);
-}
-
-static Value *limit_sort(void *unused, Node *node) {
+Value *limit_sort(void *unused, Node *node) {
     (void)unused;
     if (node->op != PRIM_argsort)
         return NULL;
@@ -108,17 +99,13 @@ static Value *limit_sort(void *unused, Node *node) {
     return NULL;
 }
 
-void limit_sorts(Optimizer *optimizer) {
-    rewrite_block(optimizer->graph->body, limit_sort, NULL);
-}
-
 static bool is_lone_product(const Value *value, const Node *user) {
     return value_op(value) == PRIM_mul && dtype_is_float(value->type->dtype) &&
            has_one_use(value) && value->node->block == user->block;
 }
 
 /* It also enters the blocks of contractions, which the driver leaves alone. */
-static Value *form_multiply_add(void *unused, Node *node) {
+Value *form_multiply_add(void *unused, Node *node) {
     if (node->block_count && !primitive_find(node->op))
         rewrite_block(node->blocks[0], form_multiply_add, unused);
     if (node->op == PRIM_reduce && node_int(node, ATTR_combine) == COMBINE_SUM &&
@@ -138,8 +125,4 @@ static Value *form_multiply_add(void *unused, Node *node) {
     }
     Node *fused = build_node(&builder, KERNEL_multiply_add, operands, 3);
     return node_add_output(fused, node->outputs[0]->type);
-}
-
-void form_multiply_adds(Optimizer *optimizer) {
-    rewrite_block(optimizer->graph->body, form_multiply_add, NULL);
 }

@@ -1,7 +1,6 @@
 /* Reductions that run better in two stages. How one is cut depends on its sizes alone. */
 #include <math.h>
 
-#include "ir/rewrite.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/passes.h"
 

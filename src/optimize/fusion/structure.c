@@ -1,5 +1,4 @@
-#include "optimize/fusion/structure.h"
-
+/* Comparing the blocks of groups, which see nothing outside them. */
 #include "optimize/fusion/fuse.h"
 
 typedef struct {

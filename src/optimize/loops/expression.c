@@ -1,8 +1,6 @@
 /* Builds expressions. Integer arithmetic on positions folds into sizes, which can be analysed. */
 #include "optimize/loops/expression.h"
 
-#include <math.h>
-
 #include "ir/match.h"
 
 #define LARGEST_FOLDED (INT64_C(1) << 40)
@@ -234,18 +232,4 @@ Size expression_as_index(ExpressionPool *pool, Expression *expression, Size exte
         PUSH(pool->arena, pool->indices, index);
     }
     return index->position;
-}
-
-uint64_t identity_bits(Symbol op, DType dtype) {
-    uint64_t bits = 0;
-    if (op == PRIM_add || op == PRIM_mul) {
-        element_from_integer(dtype, &bits, op == PRIM_mul);
-    } else if (dtype_is_float(dtype)) {
-        element_from_real(dtype, &bits, op == PRIM_max ? -INFINITY : INFINITY);
-    } else {
-        uint64_t all = dtype == DTYPE_BOOL ? 1 : UINT64_MAX >> (64 - 8 * dtype_size(dtype));
-        uint64_t largest = dtype_is_signed(dtype) ? all / 2 : all;
-        bits = op == PRIM_min ? largest : all & ~largest;
-    }
-    return bits;
 }

@@ -103,8 +103,6 @@ Size expression_as_index(ExpressionPool *pool, Expression *expression, Size exte
 InductionSet inductions_behind_indices(const ExpressionPool *pool, Size size);
 /* The induction variables that a size depends on, also through computed indices. */
 InductionSet pool_inductions_in(const ExpressionPool *pool, Size size);
-/* The bits of the value that `op` leaves any other unchanged with. */
-uint64_t identity_bits(Symbol op, DType dtype);
 
 static inline bool expression_touches_memory(const Expression *expression) {
     return expression->kind == EXPRESSION_LOAD || expression->kind == EXPRESSION_PLACED ||

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "optimize/fusion/structure.h"
 #include "optimize/memory/allocation.h"
 #include "optimize/passes.h"
 #include "optimize/tiling/contraction.h"
@@ -121,35 +120,30 @@ const KernelPlan *kernel_table_find(const KernelTable *table, const Node *group)
 }
 
 /* Lists what the driver will meet, in its order. */
-static void list_nodes(Schedule *schedule, KernelTable *table, const Block *block,
-                       const Map *domains) {
-    Arena *arena = table->arena;
-    for (Node *node = block->first; node; node = node->next) {
-        if (node->op == KERNEL_group) {
-            const KernelPlan *plan = kernel_table_add(table, node, map_get(domains, node));
-            if (!plan->is_inlined)
-                PUSH(arena, schedule->kernel_calls,
-                     (KernelCall){node, plan->name, plan->flops, plan->bytes});
-            continue;
-        }
-        if (node->op == PRIM_check)
-            PUSH(arena, schedule->checks, node);
-        if (node->op == PRIM_host_call) {
-            PUSH(arena, schedule->host_kernels, node_pointer(node, ATTR_kernel));
-            PUSH(arena, schedule->host_calls, node);
-        }
-        for (size_t i = 0; i < node->block_count; i++)
-            list_nodes(schedule, table, node->blocks[i], domains);
+static Value *list_node(void *context, Node *node) {
+    const Optimizer *optimizer = context;
+    Arena *arena = optimizer->arena;
+    Schedule *schedule = optimizer->schedule;
+    if (node->op == KERNEL_group) {
+        const KernelPlan *plan = kernel_table_add(&optimizer->memory->kernel_table, node,
+                                                  map_get(&optimizer->domains, node));
+        if (!plan->is_inlined)
+            PUSH(arena, schedule->kernel_calls,
+                 (KernelCall){node, plan->name, plan->flops, plan->bytes});
+    } else if (node->op == PRIM_check) {
+        PUSH(arena, schedule->checks, node);
+    } else if (node->op == PRIM_host_call) {
+        PUSH(arena, schedule->host_kernels, node_pointer(node, ATTR_kernel));
+        PUSH(arena, schedule->host_calls, node);
     }
+    return NULL;
 }
 
 void plan_kernels(Optimizer *optimizer) {
-    MemoryPlan *memory = NEW(optimizer->arena, MemoryPlan);
-    memory->kernel_table =
+    optimizer->schedule->memory = optimizer->memory = NEW(optimizer->arena, MemoryPlan);
+    optimizer->memory->kernel_table =
         (KernelTable){.arena = optimizer->arena, .target = optimizer->options->target};
-    list_nodes(optimizer->schedule, &memory->kernel_table, optimizer->graph->body,
-               &optimizer->domains);
-    optimizer->schedule->memory = optimizer->memory = memory;
+    rewrite_block(optimizer->graph->body, list_node, optimizer);
 }
 
 size_t updated_input(const Node *group, size_t output) {

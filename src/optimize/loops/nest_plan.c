@@ -339,7 +339,7 @@ static void plan_caching(const Planner *planner) {
 }
 
 /* Scales the estimate by the busiest expression's iterations, so that it follows a call's sizes. */
-static void count_work(const Planner *planner, double cycles) {
+static void count_work(const Planner *planner) {
     Arena *arena = planner->arena;
     Nest *nest = planner->nest;
     const ExpressionPool *pool = planner->pool;
@@ -365,7 +365,7 @@ static void count_work(const Planner *planner, double cycles) {
             elements = iterations;
         }
     }
-    double each = cycles / most;
+    double each = planner->cycles / most;
     if (nest->sequential)
         each += nest->sequential->op == PRIM_argsort ? SORT_CYCLES
                                                      : (double)SCAN_CYCLES / nest->width.lanes;
@@ -381,7 +381,7 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
         choose_shared_loops(&planner);
         plan_caching(&planner);
     }
-    count_work(&planner, planner.cycles);
+    count_work(&planner);
     return planner.nest;
 }
 

@@ -156,10 +156,8 @@ static Expression *resolve_unrolled(ExpressionPool *pool, const Node *node, Inde
     const Type *type = node->inputs[0]->type;
     SizeList reduced = node_sizes(node, ATTR_axes);
     Symbol op = combine_operator((Combine)node_int(node, ATTR_combine));
-    Size axes[MAX_RANK];
+    Size *axes = COPY_ARRAY(pool->arena, Size, index.axes, type->rank);
     int64_t count = 1;
-    for (int axis = 0; axis < type->rank; axis++)
-        axes[axis] = index.axes[axis];
     for (size_t i = 0; i < reduced.count; i++)
         count *= type->sizes[reduced.items[i].constant].constant;
     Expression *total = expression_constant(pool, type->dtype, identity_bits(op, type->dtype));

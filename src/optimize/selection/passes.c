@@ -4,7 +4,6 @@
 #include "optimize/passes.h"
 
 #include "ir/passes/passes.h"
-#include "ir/rewrite.h"
 #include "optimize/selection/rewriter.h"
 
 typedef struct {

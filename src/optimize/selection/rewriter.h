@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "ir/passes/fold_constants.h"
 #include "optimize/fusion/index.h"
 #include "optimize/tiling/contraction.h"
 #include "optimize/tiling/tile_shape.h"

@@ -7,7 +7,8 @@
  * has any, see nothing outside them. */
 #pragma once
 
-#include "optimize/options.h"
+#include "ir/graph.h"
+#include "optimize/target.h"
 
 typedef struct {
     Size flops;

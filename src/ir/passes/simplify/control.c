@@ -6,9 +6,7 @@
 static void inline_block(Node *node, Block *block, size_t first_result) {
     while (block->first)
         node_insert(block->first, node->block, node);
-    for (size_t i = 0; i < node->output_count; i++)
-        value_replace_uses(node->outputs[i], block->end->inputs[first_result + i]);
-    node_destroy(node);
+    node_replace(node, block->end->inputs + first_result);
 }
 
 static bool forward_value(Value *value, Value *replacement) {

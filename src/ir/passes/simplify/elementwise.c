@@ -3,6 +3,7 @@
 
 #include "ir/match.h"
 #include "ir/passes/simplify/rules.h"
+#include "ir/range.h"
 #include "support/memory.h"
 
 typedef enum { ANY_DTYPE, ONLY_INTEGERS, ONLY_BOOL } DTypes;
@@ -159,6 +160,26 @@ static Value *simplify_unary(Builder *builder, const Node *node, Value *x) {
     if (op == PRIM_abs && under(x, PRIM_neg) && dtype_info(dtype)->category != CATEGORY_UNSIGNED)
         return build_unary(builder, op, under(x, PRIM_neg));
     return NULL;
+}
+
+/* Comparisons and clamps of i64 indices that their bounds decide. Codegen can then see that an
+ * index is a plain position along an axis. */
+static Value *simplify_by_bounds(Builder *builder, const Node *node) {
+    Symbol op = node->op;
+    if (op != PRIM_max && op != PRIM_min && op != PRIM_lt && op != PRIM_le)
+        return NULL;
+    Arena *arena = builder_arena(builder);
+    Bounds a;
+    Bounds b;
+    if (node->inputs[0]->type->dtype != DTYPE_I64 || !value_bounds(arena, node->inputs[0], &a) ||
+        !value_bounds(arena, node->inputs[1], &b))
+        return NULL;
+    bool is_below = provably_at_most(arena, size_offset(a.high, op == PRIM_lt), b.low);
+    if (!is_below && !provably_at_most(arena, size_offset(b.high, op == PRIM_le), a.low))
+        return NULL;
+    if (op == PRIM_lt || op == PRIM_le)
+        return build_filled(builder, node->outputs[0]->type, is_below);
+    return node->inputs[is_below == (op == PRIM_max)];
 }
 
 /* Along an axis that every operand stretches, one element is enough. */

@@ -5,7 +5,6 @@
 #include "ir/builder.h"
 
 Value *simplify_elementwise(Builder *builder, Node *node);
-Value *simplify_by_bounds(Builder *builder, const Node *node);
 Value *simplify_reshape(Builder *builder, Node *node);
 Value *simplify_permute(Builder *builder, Node *node);
 Value *simplify_broadcast(Builder *builder, Node *node);

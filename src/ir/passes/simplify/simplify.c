@@ -1,4 +1,5 @@
 /* Applies the rule of each node, and folds small constants, until little changes any more. */
+#include "ir/cost.h"
 #include "ir/match.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/simplify/rules.h"
@@ -14,16 +15,6 @@ typedef struct {
     Tensor *inputs[MOST_FOLDED_INPUTS];
     Tensor *result;
 } Folding;
-
-static bool is_small(const Type *type) {
-    int64_t sizes[MAX_RANK];
-    if (!type_constant_sizes(type, sizes))
-        return false;
-    double count = 1;
-    for (int axis = 0; axis < type->rank; axis++)
-        count *= (double)sizes[axis];
-    return count <= MOST_FOLDED_ELEMENTS;
-}
 
 static void evaluate_folding(void *context) {
     Folding *folding = context;
@@ -45,7 +36,7 @@ static Value *fold_small(Builder *builder, const Node *node) {
             return NULL;
         folding.inputs[i] = node_tensor(node->inputs[i]->node, ATTR_value);
     }
-    if (!is_foldable(node) || !is_small(node->outputs[0]->type))
+    if (!is_foldable(node) || count_estimate(node->outputs[0]) > MOST_FOLDED_ELEMENTS)
         return NULL;
     /* Behind a check that fails, a node need not be valid. */
     Error *error = attempt(evaluate_folding, &folding);

@@ -17,7 +17,6 @@ typedef struct {
     Value *source;
     Node *sink; /* which takes the subgraph's end as its first input */
     bool allows_rows;
-    size_t member_count;
     size_t reduction_count;
     Map reached;
     Map copies;
@@ -48,7 +47,7 @@ static bool follow(Subgraph *subgraph, const Value *value) {
         return true;
     map_put(subgraph->rewriter->constancy.arena, &subgraph->reached, value, value);
     subgraph->reduction_count += value_op(value) == PRIM_reduce;
-    if (++subgraph->member_count > MOST_MEMBERS || subgraph->reduction_count > MOST_REDUCTIONS)
+    if (subgraph->reached.count > MOST_MEMBERS || subgraph->reduction_count > MOST_REDUCTIONS)
         return false;
     for (const Use *use = value->uses; use; use = use->next) {
         const Node *user = use->user;
@@ -81,11 +80,6 @@ static bool find_source(Subgraph *subgraph, Value *value, Symbol op, int *budget
             return true;
     }
     return false;
-}
-
-static bool find_subgraph(Subgraph *subgraph, Symbol op) {
-    int budget = LONGEST_SEARCH;
-    return find_source(subgraph, subgraph->sink->inputs[0], op, &budget);
 }
 
 /* The value's shape, with the leading axes of the subgraph's end. */
@@ -137,10 +131,7 @@ static void outline_subgraph(Subgraph *subgraph, Node *contraction) {
     Value *end = subgraph->sink->inputs[0];
     subgraph->contraction = contraction;
     Block *block = node_add_block(contraction);
-    SizeList shape = type_shape(end->type);
-    Value *sums =
-        block_add_parameter(block, type_tensor(subgraph->rewriter->arena, end->type->dtype,
-                                               end->type->rank, shape.items));
+    Value *sums = block_add_parameter(block, end->type);
     map_put(subgraph->rewriter->constancy.arena, &subgraph->copies, subgraph->source, sums);
     block_add_result(block, copy_into_block(subgraph, end));
 }
@@ -160,8 +151,8 @@ static bool is_worth_fusing(Rewriter *rewriter, const Node *first, const Node *s
 
 Value *match_attention(Rewriter *rewriter, Node *node) {
     Subgraph subgraph = {.rewriter = rewriter, .sink = node, .allows_rows = true};
-    if (!find_subgraph(&subgraph, PRIM_matmul) || subgraph.reduction_count == 0 ||
-        !is_worth_fusing(rewriter, subgraph.source->node, node))
+    if (!find_source(&subgraph, node->inputs[0], PRIM_matmul, &(int){LONGEST_SEARCH}) ||
+        subgraph.reduction_count == 0 || !is_worth_fusing(rewriter, subgraph.source->node, node))
         return NULL;
     const Type *type = node->outputs[0]->type;
     Value *inputs[] = {NULL, NULL, node->inputs[1]};
@@ -186,7 +177,8 @@ static bool is_worth_expanding(Rewriter *rewriter, const Node *pointwise) {
 
 Value *match_expansion(Rewriter *rewriter, Node *node) {
     Subgraph subgraph = {.rewriter = rewriter, .sink = node};
-    if (!is_depthwise(rewriter, node) || !find_subgraph(&subgraph, KERNEL_conv))
+    if (!is_depthwise(rewriter, node) ||
+        !find_source(&subgraph, node->inputs[0], KERNEL_conv, &(int){LONGEST_SEARCH}))
         return NULL;
     const Node *pointwise = subgraph.source->node;
     if (!type_equal(subgraph.source->type, node->inputs[0]->type) || !is_pointwise(pointwise) ||

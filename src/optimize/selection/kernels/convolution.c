@@ -142,9 +142,7 @@ static void repeat_channels(Rewriter *rewriter, Convolution *conv) {
     int64_t outputs = extent_of(conv->weights, 0).constant;
     int last = conv->rank + 1;
     Value *x = build_regroup(rewriter, conv->image, last + 1, 0, SHAPE(size_constant(1)));
-    Size shape[MAX_RANK];
-    for (int axis = 0; axis <= last; axis++)
-        shape[axis] = extent_of(x, axis);
+    Size *shape = COPY_ARRAY(rewriter->arena, Size, x->type->sizes, x->type->rank);
     shape[last + 1] = size_constant(outputs / conv->groups);
     x = build_broadcast(&rewriter->builder, x, (SizeList){shape, last + 2});
     conv->image = build_regroup(rewriter, x, last, 2, SHAPE(size_constant(outputs)));
@@ -266,15 +264,6 @@ Value *lower_convolution(Rewriter *rewriter, Node *node) {
     result = build_reshape(&rewriter->builder, result, type_shape(type));
     int axes[] = {0, conv.rank + 1, 1, 2, 3};
     return build_layout(rewriter, result, axes);
-}
-
-static bool is_everywhere(const Node *conv, Symbol name, int64_t value) {
-    SizeList sizes = node_sizes(conv, name);
-    for (size_t i = 0; i < sizes.count; i++) {
-        if (!size_is(sizes.items[i], value))
-            return false;
-    }
-    return true;
 }
 
 static bool is_unpadded(const Node *conv) {

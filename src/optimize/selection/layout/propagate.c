@@ -99,27 +99,19 @@ typedef struct {
     int position; /* in the inner order */
 } Run;
 
-static bool end_run(Arena *arena, SizeList from, SizeList to, Run *run) {
-    for (size_t i = run->from[0] + 1; i <= from.count; i++) {
-        Size count = size_product(arena, from.items + run->from[0], i - run->from[0]);
-        for (size_t j = run->to[0] + !size_is(count, 1); j <= to.count; j++) {
-            if (!size_equal(count, size_product(arena, to.items + run->to[0], j - run->to[0])))
-                continue;
-            run->from[1] = (int)i;
-            run->to[1] = (int)j;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Lists the runs in the order of their outermost inner axes. Returns their count, or 0. */
 static int find_runs(Arena *arena, const Layout *layout, SizeList from, SizeList to, Run *runs) {
     int count = 0;
     for (Run run = {0}; run.from[1] < layout->rank; count++) {
-        run = (Run){.from = {run.from[1]}, .to = {run.to[1]}, .position = MAX_RANK};
-        if (!end_run(arena, from, to, &run))
+        int i = run.from[1];
+        int j = run.to[1];
+        size_t from_count = 1; /* an axis of size 1 is a run that becomes nothing */
+        size_t to_count = 0;
+        if (!size_is(from.items[i], 1) &&
+            !match_runs(arena, (SizeList){from.items + i, from.count - i},
+                        (SizeList){to.items + j, to.count - j}, &from_count, &to_count))
             return 0;
+        run = (Run){{i, i + (int)from_count}, {j, j + (int)to_count}, .position = MAX_RANK};
         if (run.from[1] == layout->rank)
             run.to[1] = (int)to.count;
         for (int axis = run.from[0]; axis < run.from[1]; axis++) {
