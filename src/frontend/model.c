@@ -4,9 +4,7 @@
 #include <strings.h>
 
 #include "frontend/ir_text/ir_text.h"
-#include "frontend/onnx/onnx.h"
 #include "frontend/script/script.h"
-#include "frontend/torch/archive.h"
 #include "support/memory.h"
 
 typedef enum { FORMAT_UNKNOWN, FORMAT_ONNX, FORMAT_SCRIPT, FORMAT_IR_TEXT, FORMAT_ARCHIVE } Format;

@@ -1,4 +1,4 @@
-/* What every model reader gives. */
+/* The readers of models, and what they give. */
 #pragma once
 
 #include "frontend/operators/registry.h"
@@ -20,3 +20,17 @@ typedef struct {
 Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode);
 /* Keeps no pointer into `bytes`. */
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);
+
+/* Reads ONNX models. The result has one function, "main", whose parameters are the graph's inputs
+ * and whose results are its outputs; a result's value has the output's name. Each node becomes a
+ * call of the library's onnx:: or microsoft:: operator, and those that `registry` lacks are all
+ * listed in one error. The model lives in `arena`, and failures name the file.
+ *
+ * Weights point into a mapped file, and into the external data beside it, which is opened in the
+ * same mode. Borrowed bytes are copied instead, `path` only names them in messages, and external
+ * data is refused. */
+Model onnx_read(Arena *arena, Registry *registry, const char *path, const Mapping *file);
+
+/* Reads a .pt or a .pt2. Tells the two kinds apart by their content. The methods of `self` are the
+ * unit's functions named "CLASS.method", where CLASS is `self->class_name`. */
+Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes);

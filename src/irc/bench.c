@@ -12,12 +12,12 @@ enum { FEWEST_SAMPLES = 5, MOST_SAMPLES = 1 << 16, MOST_WARMING_CALLS = 1 << 20 
 static const double SHORTEST_SAMPLE = 20e-6;
 
 /* The seconds that one call took, on average. */
-static double time_calls(const Session *session, irjit_value **gradients, size_t count) {
+static double time_calls(const Session *session, size_t count) {
     double start = now();
     for (size_t i = 0; i < count; i++) {
-        irjit_value_destroy(session_call(session, gradients));
+        irjit_value_destroy(session_call(session));
         for (size_t j = 0; j < session->command->gradients.count; j++)
-            irjit_value_destroy(gradients[j]);
+            irjit_value_destroy(session->gradients[j]);
     }
     return (now() - start) / (double)count;
 }
@@ -33,11 +33,11 @@ typedef struct {
     size_t calls;
 } Timing;
 
-static Timing measure(const Session *session, irjit_value **gradients, double seconds) {
+static Timing measure(const Session *session, double seconds) {
     double each = 0;
     double warm = now() + seconds / 10;
     for (size_t count = 1; !each || (now() < warm && count < MOST_WARMING_CALLS); count *= 2)
-        each = time_calls(session, gradients, count);
+        each = time_calls(session, count);
     double sample =
         seconds / MOST_SAMPLES > SHORTEST_SAMPLE ? seconds / MOST_SAMPLES : SHORTEST_SAMPLE;
     size_t batch = 1 + (size_t)(sample / each);
@@ -47,7 +47,7 @@ static Timing measure(const Session *session, irjit_value **gradients, double se
     size_t count = 0;
     for (double end = now() + seconds;
          count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now() < end); count++)
-        samples[count] = time_calls(session, gradients, batch);
+        samples[count] = time_calls(session, batch);
     qsort(samples, count, sizeof(double), compare_times);
     Timing timing = {samples[0], samples[count / 2], samples[count * 9 / 10], count * batch};
     free(samples);
@@ -141,20 +141,17 @@ static double read_seconds(const char *text) {
 
 void bench_command(const Command *command) {
     double seconds = command->seconds ? read_seconds(command->seconds) : 1;
-    irjit_value **gradients =
-        (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
     Session session = session_open_for_calls(command);
-    double loading = session.load_seconds;
-    double first = time_calls(&session, gradients, 1);
-    Timing timing = measure(&session, gradients, seconds);
+    double first = time_calls(&session, 1);
+    Timing timing = measure(&session, seconds);
     irjit_statistics statistics = session_statistics(&session);
     json_t *result = json_pack(
         "{sf sf sf sf sf sI si sI sI sI so}", "median_ms", 1e3 * timing.median, "min_ms",
-        1e3 * timing.fastest, "p90_ms", 1e3 * timing.slow, "compile_ms", 1e3 * (loading + first),
-        "load_ms", 1e3 * loading, "calls", (json_int_t)timing.calls, "threads",
-        irjit_engine_threads(session.engine), "compilations", (json_int_t)statistics.compilations,
-        "cache_hits", (json_int_t)statistics.cache_hits, "interpreted_calls",
-        (json_int_t)statistics.interpreted_calls, "interpreted_reason",
+        1e3 * timing.fastest, "p90_ms", 1e3 * timing.slow, "compile_ms",
+        1e3 * (session.load_seconds + first), "load_ms", 1e3 * session.load_seconds, "calls",
+        (json_int_t)timing.calls, "threads", irjit_engine_threads(session.engine), "compilations",
+        (json_int_t)statistics.compilations, "cache_hits", (json_int_t)statistics.cache_hits,
+        "interpreted_calls", (json_int_t)statistics.interpreted_calls, "interpreted_reason",
         json_text(statistics.interpreted_calls ? statistics.interpreted_reason : NULL));
     Profile profile = {NULL, timing.calls};
     if (command->profile || command->trace) {
@@ -177,6 +174,5 @@ void bench_command(const Command *command) {
     if (command->profile && !command->json)
         print_profile(profile.kernels, peak);
     json_decref(result);
-    free((void *)gradients);
     session_close(&session);
 }

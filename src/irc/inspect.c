@@ -28,14 +28,14 @@ static json_t *describe_functions(const Session *session) {
     irjit_function *function;
     if (command->function || command->shapes.count ||
         !irjit_module_function_name(session->module, 1)) {
-        check(session_create_function(session, command->function, &function));
+        check(session_create_function(session, command->function, (Strings){0}, &function));
         json_array_append_new(functions, describe_function(function));
         irjit_function_destroy(function);
         return functions;
     }
     const char *name;
     for (size_t i = 0; (name = irjit_module_function_name(session->module, i)); i++) {
-        irjit_error *error = session_create_function(session, name, &function);
+        irjit_error *error = session_create_function(session, name, (Strings){0}, &function);
         json_array_append_new(functions,
                               error ? json_pack("{so so}", "name", json_text(name), "error",
                                                 json_text(irjit_error_message(error)))

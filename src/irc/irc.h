@@ -50,6 +50,7 @@ typedef struct {
     irjit_value **arguments; /* one for each parameter; NULL where none is given */
     size_t argument_count;
     irjit_value **differentiated; /* the arguments that --grad names, in its order */
+    irjit_value **gradients;      /* of those, from the last call; whoever called destroys them */
     double load_seconds;          /* for the engine and the module */
 } Session;
 
@@ -83,15 +84,16 @@ int64_t option_integer(const char *name, const char *text, int64_t least, int64_
 /* session.c */
 /* Loads the model. */
 Session session_load(const Command *command);
-/* Creates the function of that name, or the entry for NULL, as the options describe it. */
-irjit_error *session_create_function(const Session *session, const char *name,
+/* Creates the function of that name, or the entry for NULL, as the options describe it. `weights`
+ * become parameters. */
+irjit_error *session_create_function(const Session *session, const char *name, Strings weights,
                                      irjit_function **function);
 /* Loads the model, creates the function, and reads the inputs that are given. */
 Session session_open(const Command *command);
 /* The same for calling: it makes up the other inputs, and marks those that need gradients. */
 Session session_open_for_calls(const Command *command);
-/* One call, and the backward pass of --grad. `gradients` gets an entry for each of its names. */
-irjit_value *session_call(const Session *session, irjit_value **gradients);
+/* One call, and the backward pass of --grad. */
+irjit_value *session_call(const Session *session);
 irjit_statistics session_statistics(const Session *session);
 void session_close(Session *session);
 

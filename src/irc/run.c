@@ -78,9 +78,7 @@ void run_command(const Command *command) {
     if (command->output_folder && !*command->output_folder)
         exit_with(EXIT_USAGE, "--output-dir needs a folder");
     Session session = session_open_for_calls(command);
-    irjit_value **gradients =
-        (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
-    irjit_value *result = session_call(&session, gradients);
+    irjit_value *result = session_call(&session);
     Report report = {.folder = command->output_folder};
     if (report.folder)
         create_folder(report.folder);
@@ -90,11 +88,10 @@ void run_command(const Command *command) {
         report_flattened(&report, command->taps.items[i], irjit_value_item(result, i + 1));
     for (size_t i = 0; i < command->gradients.count; i++) {
         report_one(&report, format_text("grad_%s", command->gradients.items[i]), NULL,
-                   gradients[i]);
-        irjit_value_destroy(gradients[i]);
+                   session.gradients[i]);
+        irjit_value_destroy(session.gradients[i]);
     }
     note_fallback(&session);
-    free((void *)gradients);
     irjit_value_destroy(result);
     session_close(&session);
 }

@@ -31,8 +31,8 @@ Session session_load(const Command *command) {
     return session;
 }
 
-static irjit_error *create_function(const Session *session, const char *name, Strings weights,
-                                    irjit_function **function) {
+irjit_error *session_create_function(const Session *session, const char *name, Strings weights,
+                                     irjit_function **function) {
     const Command *command = session->command;
     irjit_function_options options = {.size = sizeof options,
                                       .name = name,
@@ -43,11 +43,6 @@ static irjit_error *create_function(const Session *session, const char *name, St
                                       .taps = command->taps.items,
                                       .tap_count = command->taps.count};
     return irjit_function_create(session->module, &options, function);
-}
-
-irjit_error *session_create_function(const Session *session, const char *name,
-                                     irjit_function **function) {
-    return create_function(session, name, (Strings){0}, function);
 }
 
 /* The position of the parameter, or the number of parameters. */
@@ -99,7 +94,7 @@ static void read_inputs(Session *session) {
 
 Session session_open(const Command *command) {
     Session session = session_load(command);
-    check(session_create_function(&session, command->function, &session.function));
+    check(session_create_function(&session, command->function, (Strings){0}, &session.function));
     read_inputs(&session);
     return session;
 }
@@ -132,7 +127,7 @@ static void lift_weights(Session *session) {
                         strcspn(command->inputs.items[i], "="));
     if (weights.count) {
         irjit_function_destroy(session->function);
-        check(create_function(session, command->function, weights, &session->function));
+        check(session_create_function(session, command->function, weights, &session->function));
     }
     free((void *)weights.items);
 }
@@ -154,12 +149,13 @@ static irjit_value *mark_for_gradient(Session *session, const char *name) {
 
 Session session_open_for_calls(const Command *command) {
     Session session = session_load(command);
-    check(session_create_function(&session, command->function, &session.function));
+    check(session_create_function(&session, command->function, (Strings){0}, &session.function));
     lift_weights(&session);
     read_inputs(&session);
     invent_inputs(&session);
     session.differentiated =
         (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
+    session.gradients = (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
     for (size_t i = 0; i < command->gradients.count; i++)
         session.differentiated[i] = mark_for_gradient(&session, command->gradients.items[i]);
     return session;
@@ -178,7 +174,8 @@ static irjit_value *first_output(irjit_value *value) {
     return found;
 }
 
-static void take_gradients(const Session *session, irjit_value *result, irjit_value **gradients) {
+static void take_gradients(const Session *session, irjit_value *result) {
+    irjit_value **gradients = session->gradients;
     size_t count = session->command->gradients.count;
     irjit_value *output = first_output(result);
     if (!output || irjit_value_kind(output) != IRJIT_TENSOR) {
@@ -198,12 +195,12 @@ static void take_gradients(const Session *session, irjit_value *result, irjit_va
     }
 }
 
-irjit_value *session_call(const Session *session, irjit_value **gradients) {
+irjit_value *session_call(const Session *session) {
     irjit_value *result;
     check(
         irjit_call(session->function, session->arguments, session->argument_count, NULL, &result));
     if (session->command->gradients.count)
-        take_gradients(session, result, gradients);
+        take_gradients(session, result);
     return result;
 }
 
@@ -218,6 +215,7 @@ void session_close(Session *session) {
         irjit_value_destroy(session->arguments[i]);
     free((void *)session->arguments);
     free((void *)session->differentiated);
+    free((void *)session->gradients);
     irjit_function_destroy(session->function);
     irjit_module_destroy(session->module);
     irjit_engine_destroy(session->engine);

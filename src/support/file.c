@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/scratch_file.h"
-
 enum { SMALLEST_MAPPED_SNAPSHOT = 1 << 20 };
 
 typedef struct {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
+#include <sys/types.h>
 
 #include "support/arena.h"
 
@@ -9,6 +11,10 @@ typedef struct {
     const uint8_t *data;
     size_t size;
 } Bytes;
+
+static inline Bytes string_bytes(const char *string) {
+    return (Bytes){(const uint8_t *)string, strlen(string)};
+}
 
 /* These give the content of a regular file, read-only, until the arena is destroyed. They refuse a
  * Git LFS pointer. */
@@ -26,3 +32,7 @@ void file_write(const char *path, const Bytes *parts, size_t part_count);
 
 /* Whether the process may write a file of this size. A write past the limit raises SIGXFSZ. */
 bool file_size_is_allowed(uint64_t size);
+
+/* Copies a file of `size` bytes to a scratch file under $TMPDIR, /var/tmp or /tmp, and returns its
+ * descriptor; or -1 if none of them is a local disk with room to spare. */
+int scratch_file_copy(int source, off_t size);

@@ -1,6 +1,6 @@
 #include "support/fork.h"
 
-#include <time.h>
+#include "support/clock.h"
 
 enum { POLL_NANOSECONDS = 200000, LONGEST_WAIT_SECONDS = 30 };
 
@@ -22,16 +22,10 @@ static void sleep_briefly(void) {
     nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
 }
 
-static time_t seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
-
 /* It polls, and so takes no lock that a signal handler's own thread might hold. */
 void wait_for_count(const atomic_int *count, int most) {
-    for (time_t start = seconds_now();
-         *count > most && seconds_now() - start < LONGEST_WAIT_SECONDS;)
+    int64_t deadline = clock_nanoseconds() + LONGEST_WAIT_SECONDS * INT64_C(1000000000);
+    while (*count > most && clock_nanoseconds() < deadline)
         sleep_briefly();
 }
 

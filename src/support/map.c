@@ -77,3 +77,12 @@ void *map_get_string(const Map *map, const char *key) {
 void map_put_string(Arena *arena, Map *map, const char *key, const void *value) {
     put(arena, map, hash_bytes(key, strlen(key)), key, value);
 }
+
+void *map_ensure_string(Arena *arena, Map *map, const char *key, size_t size) {
+    void *value = map_get_string(map, key);
+    if (!value) {
+        value = arena_allocate(arena, 1, size);
+        map_put_string(arena, map, key, value);
+    }
+    return value;
+}

@@ -20,6 +20,8 @@ void map_put_number(Arena *arena, Map *map, uint64_t key, const void *value);
 /* The map keeps the key's pointer, not a copy. */
 void *map_get_string(const Map *map, const char *key);
 void map_put_string(Arena *arena, Map *map, const char *key, const void *value);
+/* The key's value. A missing key first gets `size` zeroed bytes. */
+void *map_ensure_string(Arena *arena, Map *map, const char *key, size_t size);
 
 uint64_t hash_bytes(const void *data, size_t size);
 uint64_t hash_combine(uint64_t hash, uint64_t value);

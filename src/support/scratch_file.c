@@ -1,4 +1,5 @@
-#include "support/scratch_file.h"
+/* Files without a name, which nobody else can change, and which go with the process. */
+#include "support/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

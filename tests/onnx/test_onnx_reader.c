@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "frontend/onnx/onnx.h"
+#include "frontend/model.h"
 #include "onnx/files.h"
 
 static const Bytes nothing;

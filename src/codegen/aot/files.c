@@ -17,10 +17,6 @@
 
 static const uint8_t zeros[MEMORY_ALIGNMENT];
 
-static Bytes string_bytes(const char *string) {
-    return (Bytes){(const uint8_t *)string, strlen(string)};
-}
-
 static void append_pieces(Arena *arena, Pieces *pieces, Pieces more) {
     for (size_t i = 0; i < more.count; i++)
         PUSH(arena, *pieces, more.items[i]);

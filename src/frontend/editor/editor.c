@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "frontend/editor/type_text.h"
 #include "ir/primitive.h"
 
 void require_wire(const GraphEditor *editor, const Value *value, const char *name) {
@@ -100,7 +99,7 @@ static Value *emit_constant(Graph *graph, Node *before, const Datum *datum) {
     if (datum->kind == DATUM_BOOL || datum->kind == DATUM_INT)
         node_set(node, attribute_int(ATTR_value, datum->integer.constant));
     if (datum->kind == DATUM_FLOAT)
-        node_set(node, (Attribute){ATTR_value, ATTRIBUTE_FLOAT, .real = datum->real});
+        node_set(node, attribute_real(ATTR_value, datum->real));
     if (datum->kind == DATUM_STRING)
         node_set(node, attribute_string(ATTR_value, datum->string));
     if (datum->kind == DATUM_TENSOR) {
@@ -120,24 +119,14 @@ Value *editor_add_constant(const GraphEditor *editor, const char *name, const Da
     return value;
 }
 
-/* The in-place form `name_` follows from `name`. */
-static bool operator_exists(const GraphEditor *editor, const char *name) {
-    Registry *registry = editor->registry;
-    Symbol op = symbol_intern(name);
-    if (registry_has(registry, op) || (primitive_find(op) && !primitive_is(op, CLASS_CONTROL)))
-        return true;
-    size_t last = strlen(name) - 1;
-    return name[last] == '_' &&
-           registry_has(registry,
-                        symbol_intern(arena_substring(editor->function->graph->arena, name, last)));
-}
-
 static Symbol find_operator(const GraphEditor *editor, const char *name) {
     require_pointer(name, "operator_name");
     Symbol op = strstr(name, "::") ? symbol_intern(name) : SYMBOL_NONE;
     bool is_structure = op == PRIM_ListConstruct || op == PRIM_TupleConstruct ||
                         op == PRIM_DictConstruct || op == PRIM_ListUnpack || op == PRIM_TupleUnpack;
-    if (!is_structure && !(op && operator_exists(editor, name)))
+    bool is_primitive = primitive_find(op) && !primitive_is(op, CLASS_CONTROL);
+    if (!is_structure && !is_primitive &&
+        !(op && registry_can_call(editor->registry, editor->function->graph->arena, op)))
         REFUSE(editor, "there is no operator '%s'", name);
     return op;
 }
@@ -163,8 +152,7 @@ Node *editor_create_node(const GraphEditor *editor, const NodeRequest *request) 
     for (size_t i = 0; i < request->input_count; i++)
         node_add_input(node, request->inputs[i]);
     if (request->keyword_count)
-        node_set(node, (Attribute){ATTR_keywords, ATTRIBUTE_STRINGS, request->keyword_count,
-                                   .strings = request->keywords});
+        node_set(node, attribute_strings(ATTR_keywords, request->keywords, request->keyword_count));
     node_add_output(node, type)->name = request->name ? arena_string(arena, request->name) : NULL;
     while (node->output_count < request->output_count)
         node_add_output(node, type_of_kind(TYPE_ANY));

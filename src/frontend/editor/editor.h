@@ -47,6 +47,10 @@ Node *graph_next_node(const Graph *graph, const Node *node);
 /* "prim::Return" for the end of a block. */
 const char *node_operator_name(const Node *node);
 
+/* Reads a type such as f32[batch,3,?]. It lives in the graph, and its named sizes are the graph's
+ * variables. Failures name `path`. */
+const Type *parse_type(Graph *graph, const char *path, const char *text);
+
 /* For the files of this folder. */
 
 /* These fail unless the handle, which the host passed as `name`, belongs to the graph. */

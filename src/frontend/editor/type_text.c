@@ -1,4 +1,5 @@
-#include "frontend/editor/type_text.h"
+/* Types as hosts and the command line write them: f32[batch,3,?], Tensor, int, float, bool, str. */
+#include "frontend/editor/editor.h"
 
 #include <errno.h>
 #include <stdlib.h>

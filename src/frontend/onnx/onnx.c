@@ -3,15 +3,12 @@
  * Inputs are passed by position, with None for an absent one, and attributes stay attributes. A
  * subgraph becomes a closure that returns a tuple, passed by keyword. The model's own functions
  * are inlined, since their attributes are substituted like a macro's arguments. */
-#include "frontend/onnx/onnx.h"
+#include "frontend/model.h"
 
 #include <string.h>
 
-#include "frontend/onnx/operators.h"
-#include "frontend/onnx/order.h"
-#include "frontend/onnx/schemas.h"
-#include "frontend/onnx/tensors.h"
-#include "frontend/onnx/types.h"
+#include "frontend/onnx/reader.h"
+#include "ir/builder.h"
 
 enum {
     KIND_FLOAT = 1,
@@ -82,9 +79,7 @@ static void move_to_node(Reader *reader, const Scope *scope, const OnnxNode *nod
 }
 
 static Node *emit(const Reader *reader, const Scope *scope, Symbol op) {
-    Node *node = node_create(reader->graph, op, reader->place);
-    node_insert(node, scope->block, NULL);
-    return node;
+    return build_node(&(Builder){.block = scope->block, .debug = reader->place}, op, NULL, 0);
 }
 
 static Value *emit_none(const Reader *reader, const Scope *scope) {
@@ -110,12 +105,9 @@ static Value *look_up(const Reader *reader, const Scope *scope, const char *name
 }
 
 static Value *emit_tensor(const Reader *reader, const Scope *scope, Tensor *tensor) {
-    Size sizes[MAX_RANK];
-    for (int axis = 0; axis < tensor->rank; axis++)
-        sizes[axis] = size_constant(tensor->sizes[axis]);
     Node *node = emit(reader, scope, PRIM_Constant);
     node_set(node, attribute_tensor(ATTR_value, tensor));
-    return node_add_output(node, type_tensor(reader->arena, tensor->dtype, tensor->rank, sizes));
+    return node_add_output(node, type_of_tensor(reader->arena, tensor));
 }
 
 static void read_initializers(Reader *reader, Scope *scope, const OnnxGraph *graph) {

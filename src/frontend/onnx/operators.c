@@ -1,11 +1,10 @@
 /* Before any node is emitted, one scan visits all that the main graph reaches. It finds the
  * missing operators, and counts the nodes that inlining would give without making them. */
-#include "frontend/onnx/operators.h"
+#include "frontend/onnx/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "frontend/onnx/order.h"
 #include "support/memory.h"
 
 typedef struct {

@@ -1,7 +1,5 @@
 /* A depth-first walk with its own stack, as a chain of nodes may be as long as the graph. */
-#include "frontend/onnx/order.h"
-
-#include "support/vector.h"
+#include "frontend/onnx/reader.h"
 
 typedef VECTOR(const char *) Names;
 

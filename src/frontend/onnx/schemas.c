@@ -1,6 +1,6 @@
 /* An operator's inputs are its function's positional parameters, and its attributes are the keyword
  * ones. One function often serves several opsets, so a table says what each of those changed. */
-#include "frontend/onnx/schemas.h"
+#include "frontend/onnx/reader.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,5 @@
-#include "frontend/onnx/types.h"
-
-#include "frontend/onnx/tensors.h"
+/* ONNX's types as ours. */
+#include "frontend/onnx/reader.h"
 
 /* Converters write these for "any size", so two of them need not be equal. */
 static bool is_anonymous(const char *name) {

@@ -1,6 +1,5 @@
-#include "frontend/operators/host_operator.h"
-
-#include <string.h>
+/* Checks a host's operator against its schema, and compiles its scripts. */
+#include "frontend/operators/schema.h"
 
 #include "frontend/script/module.h"
 #include "frontend/script/script.h"
@@ -9,8 +8,7 @@
 /* The script's function of that name, or else its entry. */
 static Function *load_function(Arena *arena, Registry *registry, const char *path,
                                const char *script, const char *name) {
-    Model model =
-        script_load(arena, registry, path, (Bytes){(const uint8_t *)script, strlen(script)});
+    Model model = script_load(arena, registry, path, string_bytes(script));
     Function *function = unit_find_function(model.unit, name);
     function = function ? function : model.entry;
     if (!function)

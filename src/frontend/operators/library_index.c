@@ -161,7 +161,7 @@ static const Function *compile_entry(Library *library, const Entry *entry, Symbo
     Unit *unit = unit_create(library->arena, entry->module->source);
     Function *function = entry->kind == DEFINITION_FUNCTION
                              ? compile_function(entry->module, unit, name, syntax, NULL)
-                             : compile_constant(entry->module, unit, name, syntax);
+                             : compile_statement(entry->module, unit, name, syntax);
     guard_release(&guard);
     if (symbol_is_in(symbol, "helper"))
         function->stride_rule = STRIDES_AS_MADE;

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "frontend/operators/host_operator.h"
 #include "frontend/operators/library_index.h"
+#include "frontend/operators/schema.h"
 #include "support/fork.h"
 
 static const char library_spaces[] =
@@ -53,6 +53,12 @@ const Overload *registry_find(Registry *registry, Symbol name) {
 
 bool registry_has(Registry *registry, Symbol name) {
     return library_has(registry->library, name) || registry_find(registry, name);
+}
+
+bool registry_can_call(Registry *registry, Arena *scratch, Symbol name) {
+    const char *text = symbol_text(name);
+    const char *plain = arena_substring(scratch, text, strlen(text) - ends_with(text, "_"));
+    return registry_has(registry, name) || registry_has(registry, symbol_intern(plain));
 }
 
 static void list_operator(Registry *registry, Arena *arena, Symbol name, OperatorList *list) {

@@ -22,6 +22,8 @@ Registry *registry_create(Arena *arena);
 const Overload *registry_find(Registry *registry, Symbol name);
 /* Whether the library or the host defines the operator. It compiles nothing. */
 bool registry_has(Registry *registry, Symbol name);
+/* The same, but the in-place form `name_` follows from `name`. */
+bool registry_can_call(Registry *registry, Arena *scratch, Symbol name);
 
 typedef struct {
     Symbol name;

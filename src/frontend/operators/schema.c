@@ -134,8 +134,7 @@ static void read_results(Reader *reader, Schema *schema) {
 }
 
 Schema schema_parse(Arena *arena, const char *text) {
-    Schema schema = {
-        .source = source_create(arena, "schema", (Bytes){(const uint8_t *)text, strlen(text)})};
+    Schema schema = {.source = source_create(arena, "schema", string_bytes(text))};
     Reader reader = {arena, schema.source, schema.source->text};
     const char *space = read_name(&reader, "a name such as mine::swish");
     expect(&reader, "::");

@@ -2,8 +2,7 @@
  * Tensor". */
 #pragma once
 
-#include "ir/function.h"
-#include "ir/primitive.h"
+#include "frontend/operators/registry.h"
 
 typedef struct {
     Parameter parameter;  /* without its default */
@@ -23,3 +22,13 @@ Schema schema_parse(Arena *arena, const char *text);
 
 const char *schema_of_function(Arena *arena, Symbol name, const Function *function);
 const char *schema_of_primitive(Arena *arena, Symbol name);
+
+/* These make overloads of what a host gives to registry_define and registry_override. Each result
+ * lives in `arena`, and has no `next` yet. */
+Overload *host_definition(Arena *arena, Registry *registry, const Schema *schema,
+                          const HostOperator *definition);
+/* The schema's signature, on the body of the overload that it matches. */
+Overload *host_override(Arena *arena, Registry *registry, const Schema *schema,
+                        const HostOperator *definition);
+Overload *host_derivative(Arena *arena, Registry *registry, const Schema *schema,
+                          const char *script);

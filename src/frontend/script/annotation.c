@@ -43,7 +43,7 @@ static const Type *compound(Lowering *lowering, TypeKind kind, const Syntax *ite
     }
     size_t wanted = kind == TYPE_LIST ? 1 : kind == TYPE_DICT ? 2 : count;
     if (count != wanted || (!count && kind == TYPE_UNION))
-        fail_at_syntax(lowering, items, ERROR_INVALID, "this is the wrong number of types");
+        fail_at(ERROR_INVALID, debug_of(lowering, items), "this is the wrong number of types");
     return type_compound(lowering->unit->arena, kind, elements.items, elements.count);
 }
 
@@ -149,7 +149,7 @@ static const Type *annotation_at_depth(Lowering *lowering, const Syntax *annotat
     if (!annotation)
         return type_of_kind(TYPE_ANY);
     if (depth > MAX_NESTING || ++lowering->type_parts > MAX_TYPE_PARTS)
-        fail_at_syntax(lowering, annotation, ERROR_LIMIT, "this type is too large");
+        fail_at(ERROR_LIMIT, debug_of(lowering, annotation), "this type is too large");
     switch (annotation->kind) {
     case SYNTAX_NONE:
         return type_of_kind(TYPE_NONE);
@@ -189,7 +189,7 @@ const Type *lower_tested_type(Lowering *lowering, const Syntax *syntax, bool *is
     }
     *is_complete &= has_tensor || !has_subclass;
     if (!known.count)
-        fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED, "scripts cannot test this type");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, syntax), "scripts cannot test this type");
     return known.count == 1
                ? known.items[0]
                : type_compound(lowering->unit->arena, TYPE_UNION, known.items, known.count);

@@ -22,7 +22,6 @@ static size_t last_that_runs_code(const Syntax *syntax) {
 Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start, Symbol op,
                           Value *first) {
     ValueVector inputs = {0};
-    ValueVector named = {0};
     NameVector keywords = {0};
     VECTOR(Size) spread = {0};
     size_t last_call = SIZE_MAX; /* found when it is first needed */
@@ -48,11 +47,9 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
         if (argument->kind != SYNTAX_KEYWORD)
             continue;
         PUSH(lowering->arena, keywords, argument->text);
-        PUSH(lowering->arena, named, lower_expression(lowering, child(argument, 0)));
+        PUSH(lowering->arena, inputs, lower_expression(lowering, child(argument, 0)));
     }
     Node *node = emit_node(lowering, syntax, op, inputs.items, inputs.count);
-    for (size_t i = 0; i < named.count; i++)
-        node_add_input(node, named.items[i]);
     if (keywords.count)
         node_set(node, attribute_strings(ATTR_keywords, keywords.items, keywords.count));
     if (spread.count)
@@ -140,7 +137,7 @@ static Value *call_slice(Lowering *lowering, const Syntax *call) {
 static Value *call_getattr(Lowering *lowering, const Syntax *call) {
     const Syntax *name = child(call, 2);
     if (name->kind != SYNTAX_STRING)
-        fail_at_syntax(lowering, name, ERROR_UNSUPPORTED, "the name must be a string literal");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, name), "the name must be a string literal");
     Value *object = lower_expression(lowering, child(call, 1));
     return emit_named(lowering, call, PRIM_GetAttr, name->text, &object, 1);
 }
@@ -152,7 +149,7 @@ static Value *call_dict(Lowering *lowering, const Syntax *call) {
     for (size_t i = 1; i < call->children.count; i++) {
         const Syntax *keyword = child(call, i);
         if (keyword->kind != SYNTAX_KEYWORD || *keyword->text == '*')
-            fail_at_syntax(lowering, keyword, ERROR_UNSUPPORTED, "expected a keyword argument");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, keyword), "expected a keyword argument");
         PUSH(lowering->arena, items, emit_string(lowering, keyword, keyword->text));
         PUSH(lowering->arena, items, lower_expression(lowering, child(keyword, 0)));
     }
@@ -300,8 +297,8 @@ static Value *call_path(Lowering *lowering, const Syntax *call, const char *path
         if (!is_one_of(path, special_calls[i].paths))
             continue;
         if (count < special_calls[i].fewest || count > special_calls[i].most)
-            fail_at_syntax(lowering, call, ERROR_INVALID, "%s cannot take %zu arguments",
-                           starts_with(path, "builtins.") ? strchr(path, '.') + 1 : path, count);
+            fail_at(ERROR_INVALID, debug_of(lowering, call), "%s cannot take %zu arguments",
+                    starts_with(path, "builtins.") ? strchr(path, '.') + 1 : path, count);
         Value *value = special_calls[i].lower(lowering, call);
         if (value)
             return value;
@@ -315,17 +312,17 @@ static Value *call_super(Lowering *lowering, const Syntax *call) {
     const Syntax *named = child(child(child(call, 0), 0), 1);
     const Definition *owner = named ? resolve(lowering, named, true) : lowering->owner;
     if (named && (!owner || owner->kind != DEFINITION_CLASS))
-        fail_at_syntax(lowering, named, ERROR_UNSUPPORTED, "this must be a class of the script");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, named), "this must be a class of the script");
     const Definition *base = owner ? owner->base : NULL;
     if (!strcmp(method, "__init__") && has_implied_initializer(base))
-        fail_at_syntax(lowering, call, ERROR_UNSUPPORTED,
-                       "calling the __init__ of a dataclass is not supported");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, call),
+                "calling the __init__ of a dataclass is not supported");
     if (base && class_member(base, method) && lowering->graph->body->parameter_count)
         return call_named(lowering, call, PRIM_CallFunction,
                           arena_format(lowering->arena, "%s.%s", base->name, method),
                           lowering->graph->body->parameters[0]);
     if (strcmp(method, "__init__") != 0)
-        fail_at_syntax(lowering, call, ERROR_INVALID, "no base class has a method '%s'", method);
+        fail_at(ERROR_INVALID, debug_of(lowering, call), "no base class has a method '%s'", method);
     return emit_none(lowering, call);
 }
 
@@ -340,7 +337,7 @@ static Value *call_method(Lowering *lowering, const Syntax *call) {
         for (size_t i = 1; i < call->children.count; i++) {
             const Syntax *field = child(call, i);
             if (field->kind != SYNTAX_KEYWORD)
-                fail_at_syntax(lowering, field, ERROR_INVALID, "expected a keyword argument");
+                fail_at(ERROR_INVALID, debug_of(lowering, field), "expected a keyword argument");
             Value *name = emit_string(lowering, field, field->text);
             Value *value = lower_expression(lowering, child(field, 0));
             object = emit_aten(lowering, field, "_replace", OPERANDS(object, name, value));
@@ -361,8 +358,8 @@ Value *lower_call(Lowering *lowering, const Syntax *call) {
     bool allocates = callee->kind == SYNTAX_ATTRIBUTE && !strcmp(callee->text, "__new__");
     const Definition *definition = resolve(lowering, allocates ? child(callee, 0) : callee, true);
     if (allocates && (!definition || definition->kind != DEFINITION_CLASS))
-        fail_at_syntax(lowering, callee, ERROR_UNSUPPORTED,
-                       "only a class of the script has __new__");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, callee),
+                "only a class of the script has __new__");
     if (allocates)
         return lower_allocation(lowering, call, definition);
     if (!definition && callee->kind == SYNTAX_ATTRIBUTE)
@@ -377,7 +374,7 @@ Value *lower_call(Lowering *lowering, const Syntax *call) {
     const Syntax *first = child(call, 1);
     if (first && first->kind == SYNTAX_COMPREHENSION && is_user_script(lowering) &&
         !strchr("[{", lowering->module->source->text[first->offset]))
-        fail_at_syntax(lowering, callee, ERROR_UNSUPPORTED,
-                       "a variable that takes a generator cannot have the name of a built-in");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, callee),
+                "a variable that takes a generator cannot have the name of a built-in");
     return call_named(lowering, call, PRIM_CallFunction, NULL, lower_expression(lowering, callee));
 }

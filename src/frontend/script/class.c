@@ -13,6 +13,12 @@ const char *member_name(const Syntax *statement) {
     return assigns && child(statement, 1)->kind == SYNTAX_NAME ? child(statement, 1)->text : NULL;
 }
 
+const char *sole_target(const Syntax *statement) {
+    bool is_plain = statement->kind == SYNTAX_DECLARE ||
+                    (statement->kind == SYNTAX_ASSIGN && statement->children.count == 2);
+    return is_plain ? member_name(statement) : NULL;
+}
+
 const Syntax *class_member(const Definition *definition, const char *name) {
     for (; definition; definition = definition->base) {
         const Syntax *body = child(definition->syntax, DEF_BODY);
@@ -266,7 +272,7 @@ static size_t field_position(Lowering *lowering, FieldVector fields, const Synta
     size_t position =
         argument->kind == SYNTAX_KEYWORD ? field_named(fields, argument->text) : (*next)++;
     if (position >= fields.count || !is_parameter(&fields.items[position]))
-        fail_at_syntax(lowering, argument, ERROR_INVALID, "the class has no field for this");
+        fail_at(ERROR_INVALID, debug_of(lowering, argument), "the class has no field for this");
     return position;
 }
 
@@ -288,7 +294,7 @@ static Value **field_values(Lowering *lowering, const Syntax *call, const Defini
         const Syntax *argument = child(call, i);
         size_t position = field_position(lowering, fields, argument, &next);
         if (values[position])
-            fail_at_syntax(lowering, argument, ERROR_INVALID, "this field is given twice");
+            fail_at(ERROR_INVALID, debug_of(lowering, argument), "this field is given twice");
         values[position] = lower_expression(
             lowering, argument->kind == SYNTAX_KEYWORD ? child(argument, 0) : argument);
     }
@@ -297,8 +303,8 @@ static Value **field_values(Lowering *lowering, const Syntax *call, const Defini
         if (!values[i] && field->fallback)
             values[i] = lower_detached(lowering, definition->module, field->fallback);
         if (!values[i] && (is_parameter(field) || is_named_tuple(definition)))
-            fail_at_syntax(lowering, call, ERROR_INVALID, "the field '%s' of '%s' is missing",
-                           member_name(field->member), definition->name);
+            fail_at(ERROR_INVALID, debug_of(lowering, call), "the field '%s' of '%s' is missing",
+                    member_name(field->member), definition->name);
     }
     return values;
 }
@@ -334,7 +340,8 @@ static void set_class_attributes(Lowering *lowering, const Syntax *at, Value *ob
 static void call_initializer(Lowering *lowering, const Syntax *call, Value *object,
                              const Definition *definition, const char *method) {
     if (!class_member(definition, method) && call->children.count > 1)
-        fail_at_syntax(lowering, call, ERROR_INVALID, "'%s' takes no arguments", definition->name);
+        fail_at(ERROR_INVALID, debug_of(lowering, call), "'%s' takes no arguments",
+                definition->name);
     if (!class_member(definition, method))
         return;
     Node *node = emit_with_arguments(lowering, call, 1, PRIM_CallFunction, object);
@@ -357,8 +364,8 @@ static void check_options(Lowering *lowering, const Syntax *call) {
         if (option->kind != SYNTAX_KEYWORD ||
             (child(option, 0)->kind != SYNTAX_BOOL &&
              !is_one_of(option->text, "default default_factory metadata hash")))
-            fail_at_syntax(lowering, option, ERROR_UNSUPPORTED,
-                           "this option must be True or False");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, option),
+                    "this option must be True or False");
     }
 }
 
@@ -371,7 +378,7 @@ static void initialize_fields(Lowering *lowering, const Syntax *call, Value *obj
         const Syntax *member = fields.items[i].member;
         check_options(lowering, fields.items[i].options);
         if (is_annotated_as(definition, member, "dataclasses.InitVar"))
-            fail_at_syntax(lowering, member, ERROR_UNSUPPORTED, "InitVar is not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, member), "InitVar is not supported");
         if (values[i])
             emit_set_field(lowering, call, object, member_name(member), values[i]);
     }
@@ -398,8 +405,8 @@ Value *lower_construction(Lowering *lowering, const Syntax *call, const Definiti
     for (const Definition *owner = definition; owner; owner = owner->base) {
         check_options(lowering, dataclass_decorator(owner));
         if (is_named_tuple(owner))
-            fail_at_syntax(lowering, call, ERROR_UNSUPPORTED,
-                           "a class that derives from a named tuple is not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, call),
+                    "a class that derives from a named tuple is not supported");
     }
     const Definition *writer = writer_of(definition, "__init__", "init");
     Value *object = emit_named(lowering, call, PRIM_CreateObject, definition->name, NULL, 0);

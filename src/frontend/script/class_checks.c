@@ -40,8 +40,8 @@ static void check_decorators(Lowering *lowering, const Definition *owner) {
         bool is_own = decorator && decorator->kind == DEFINITION_FUNCTION;
         if (!(is_own ? only_registers(decorator->syntax)
                      : has_path(decorator, harmless_decorators)))
-            fail_at_syntax(lowering, child(decorators, i), ERROR_UNSUPPORTED,
-                           "this decorator of a class is not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, child(decorators, i)),
+                    "this decorator of a class is not supported");
     }
 }
 
@@ -64,8 +64,8 @@ static void check_bases(Lowering *lowering, const Definition *owner) {
         bool is_option = child(bases, i)->kind == SYNTAX_KEYWORD && !has_path(base, "abc.ABCMeta");
         if (is_option || !((base && base == owner->base) || has_path(base, harmless_bases) ||
                            is_plain_mixin(base)))
-            fail_at_syntax(lowering, child(bases, i), ERROR_UNSUPPORTED,
-                           "this base class is not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, child(bases, i)),
+                    "this base class is not supported");
     }
 }
 
@@ -93,9 +93,9 @@ void check_class_body(Lowering *lowering, const Definition *definition) {
                  j++)
                 has_effect |= touches_member(owner, child(statement, j));
             if (has_effect)
-                fail_at_syntax(lowering, statement, ERROR_UNSUPPORTED,
-                               "the body of a class may only define methods and assign to one name "
-                               "at a time");
+                fail_at(ERROR_UNSUPPORTED, debug_of(lowering, statement),
+                        "the body of a class may only define methods and assign to one name "
+                        "at a time");
         }
     }
 }
@@ -106,8 +106,8 @@ void check_construction(Lowering *lowering, const Syntax *call, const Definition
                                         "__get__",     "__set_name__"};
     for (size_t i = 0; i < COUNT_OF(hooks); i++)
         if (class_member(definition, hooks[i]))
-            fail_at_syntax(lowering, call, ERROR_UNSUPPORTED, "'%s.%s' is not supported",
-                           definition->name, hooks[i]);
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, call), "'%s.%s' is not supported",
+                    definition->name, hooks[i]);
     if (definition->module->find_shared)
         return;
     check_class_body(lowering, definition);

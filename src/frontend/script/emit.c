@@ -11,21 +11,11 @@ const DebugInfo *debug_of(const Lowering *lowering, const Syntax *at) {
     return debug;
 }
 
-void fail_at_syntax(const Lowering *lowering, const Syntax *at, ErrorKind kind, const char *format,
-                    ...) {
-    const DebugInfo *debug = debug_of(lowering, at);
-    va_list arguments;
-    va_start(arguments, format);
-    Error *error = error_create_v(kind, false, format, arguments);
-    va_end(arguments);
-    fail_with(debug_locate(error, debug));
-}
-
 Node *emit_node(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,
                 size_t count) {
     if (lowering->graph->node_count >= MAX_GRAPH_NODES)
-        fail_at_syntax(lowering, at, ERROR_LIMIT, "the function has more than %d operations",
-                       MAX_GRAPH_NODES);
+        fail_at(ERROR_LIMIT, debug_of(lowering, at), "the function has more than %d operations",
+                MAX_GRAPH_NODES);
     Builder builder = {.block = lowering->block, .debug = debug_of(lowering, at)};
     return build_node(&builder, op, inputs, count);
 }
@@ -86,12 +76,8 @@ void emit_set_field(Lowering *lowering, const Syntax *at, Value *object, const c
 }
 
 void emit_raise(Lowering *lowering, const Syntax *at, Value *message, const char *exception) {
-    Node *node = emit_node(lowering, at, PRIM_RaiseException, &message, 1);
-    if (exception) {
-        Value *name = emit_string(lowering, at, exception);
-        node_insert(name->node, node->block, node);
-        node_add_input(node, name);
-    }
+    Value *inputs[] = {message, exception ? emit_string(lowering, at, exception) : NULL};
+    emit_node(lowering, at, PRIM_RaiseException, inputs, exception ? 2 : 1);
     lowering->flow->raised = true;
 }
 
@@ -103,9 +89,4 @@ void lowering_begin(Lowering *lowering, const Syntax *at) {
         lowering->truth[i] = emit_constant(lowering, at, TYPE_BOOL, attribute_int(ATTR_value, i));
     lowering->uninitialized = emit_value(lowering, at, PRIM_Uninitialized, NULL, 0);
     reset_flow(lowering);
-}
-
-void lowering_finish(Lowering *lowering, Value *result) {
-    block_add_result(lowering->graph->body, result);
-    prune_unread(lowering->arena, lowering->graph);
 }

@@ -64,9 +64,6 @@ typedef struct {
 } Lowering;
 
 void lowering_begin(Lowering *lowering, const Syntax *at);
-void lowering_finish(Lowering *lowering, Value *result);
-_Noreturn void fail_at_syntax(const Lowering *lowering, const Syntax *at, ErrorKind kind,
-                              const char *format, ...) PRINTF_LIKE(4);
 const DebugInfo *debug_of(const Lowering *lowering, const Syntax *at);
 /* A node without outputs, at the end of the current block. */
 Node *emit_node(Lowering *lowering, const Syntax *at, Symbol op, Value *const *inputs,

@@ -23,13 +23,11 @@ static Value *lower_logical(Lowering *lowering, const Syntax *syntax, bool is_co
     int side = syntax->kind == SYNTAX_OR;
     if (left == lowering->truth[side])
         return left;
-    Conditional conditional = conditional_begin(lowering, first, left);
+    Conditional conditional = conditional_begin(lowering, first, left, side);
     Value *values[2];
     values[!side] = is_condition ? lowering->truth[side] : left;
-    conditional_enter(lowering, &conditional, side);
     values[side] =
         is_condition ? lower_condition(lowering, second, true) : lower_expression(lowering, second);
-    conditional_leave(lowering, &conditional, side);
     conditional_join(lowering, &conditional);
     return conditional_choose(&conditional, values[0], values[1]);
 }
@@ -48,15 +46,12 @@ Value *lower_condition(Lowering *lowering, const Syntax *syntax, bool as_bool) {
 static Value *lower_conditional(Lowering *lowering, const Syntax *syntax) {
     const Syntax *condition = child(syntax, 0);
     Conditional conditional =
-        conditional_begin(lowering, condition, lower_condition(lowering, condition, false));
-    Value *values[2];
-    for (int side = 0; side < 2; side++) {
-        conditional_enter(lowering, &conditional, side);
-        values[side] = lower_expression(lowering, child(syntax, 1 + side));
-        conditional_leave(lowering, &conditional, side);
-    }
+        conditional_begin(lowering, condition, lower_condition(lowering, condition, false), 0);
+    Value *if_true = lower_expression(lowering, child(syntax, 1));
+    conditional_switch(lowering, &conditional);
+    Value *if_false = lower_expression(lowering, child(syntax, 2));
     conditional_join(lowering, &conditional);
-    return conditional_choose(&conditional, values[0], values[1]);
+    return conditional_choose(&conditional, if_true, if_false);
 }
 
 static Value *lower_display(Lowering *lowering, const Syntax *syntax, Symbol op) {
@@ -103,11 +98,9 @@ static Value *lower_links(Lowering *lowering, const Syntax *chain, size_t index,
         holds = emit_aten(lowering, chain, "__not__", &holds, 1);
     if (index + 1 == chain->children.count)
         return holds;
-    Conditional conditional = conditional_begin(lowering, chain, holds);
-    conditional_enter(lowering, &conditional, 0);
+    Conditional conditional = conditional_begin(lowering, chain, holds, 0);
     Value *rest = lower_links(lowering, chain, index + 1, right, is_condition);
     rest = is_condition ? to_bool(lowering, chain, rest) : rest;
-    conditional_leave(lowering, &conditional, 0);
     conditional_join(lowering, &conditional);
     return conditional_choose(&conditional, rest, is_condition ? lowering->truth[0] : holds);
 }
@@ -172,8 +165,8 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
         return emit_float(lowering, syntax, syntax->real);
     case SYNTAX_STRING:
         if (syntax->integer)
-            fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED,
-                           "bytes, \\N{...} and the character \\0 are not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, syntax),
+                    "bytes, \\N{...} and the character \\0 are not supported");
         return emit_string(lowering, syntax, syntax->text);
     case SYNTAX_ELLIPSIS:
         return lower_display(lowering, syntax, PRIM_Ellipsis);
@@ -211,19 +204,20 @@ static Value *lower_by_kind(Lowering *lowering, const Syntax *syntax) {
     case SYNTAX_COMPREHENSION:
         return lower_comprehension(lowering, syntax);
     case SYNTAX_SET:
-        fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED, "a set is supported only after 'in'");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, syntax),
+                "a set is supported only after 'in'");
     case SYNTAX_CLASS:
-        fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED, "a class must be at the top level");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, syntax), "a class must be at the top level");
     case SYNTAX_UNSUPPORTED:
-        fail_at_syntax(lowering, syntax, ERROR_UNSUPPORTED, "%s is not supported", syntax->text);
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, syntax), "%s is not supported", syntax->text);
     default:
-        fail_at_syntax(lowering, syntax, ERROR_INVALID, "this cannot stand here");
+        fail_at(ERROR_INVALID, debug_of(lowering, syntax), "this cannot stand here");
     }
 }
 
 Value *lower_expression(Lowering *lowering, const Syntax *syntax) {
     if (++lowering->expression_depth > MAX_EXPRESSION_DEPTH)
-        fail_at_syntax(lowering, syntax, ERROR_LIMIT, "this expression is nested too deeply");
+        fail_at(ERROR_LIMIT, debug_of(lowering, syntax), "this expression is nested too deeply");
     Value *value = lower_by_kind(lowering, syntax);
     lowering->expression_depth--;
     return value;

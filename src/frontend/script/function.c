@@ -127,8 +127,8 @@ static Value *lower_body(Lowering *lowering, const Syntax *definition, Function 
         bool is_setter =
             !i && accessor_kind(definition) && !strcmp(accessor_kind(definition), "setter");
         if (function && decorator != cache && !is_setter && !is_built_in(lowering, decorator))
-            fail_at_syntax(lowering, decorator, ERROR_UNSUPPORTED,
-                           "this decorator is not supported");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, decorator),
+                    "this decorator is not supported");
         lowering->is_scripted |=
             function && !strcmp(decorator_path(lowering, decorator), "torch.jit.script");
         Value *entered = enter_decorator(lowering, decorator);
@@ -179,12 +179,12 @@ static Value *decorate(Lowering *lowering, const Syntax *definition, Value *cons
 
 static void add_parameter(Lowering *lowering, const Syntax *parameter, const Type *type) {
     if (parameter->integer == PARAMETER_KEYWORDS)
-        fail_at_syntax(lowering, parameter, ERROR_UNSUPPORTED, "'**%s' is not supported",
-                       parameter->text);
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, parameter), "'**%s' is not supported",
+                parameter->text);
     Local *local = declare_local(lowering, parameter->text);
     if (local->value)
-        fail_at_syntax(lowering, parameter, ERROR_INVALID, "there are two parameters named '%s'",
-                       parameter->text);
+        fail_at(ERROR_INVALID, debug_of(lowering, parameter), "there are two parameters named '%s'",
+                parameter->text);
     Value *value = block_add_parameter(lowering->block, type);
     set_local(lowering, local, value);
     assign_name(lowering, parameter, parameter->text, value);
@@ -197,8 +197,8 @@ static ValueVector lower_defaults(Lowering *lowering, const Syntax *parameters) 
         if (child(parameter, 1))
             PUSH(lowering->arena, defaults, lower_expression(lowering, child(parameter, 1)));
         else if (defaults.count)
-            fail_at_syntax(lowering, parameter, ERROR_UNSUPPORTED,
-                           "in a nested function, a parameter after a default needs one too");
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, parameter),
+                    "in a nested function, a parameter after a default needs one too");
     }
     return defaults;
 }
@@ -233,13 +233,19 @@ Value *lower_closure(Lowering *lowering, const Syntax *definition) {
     return decorate(lowering, definition, decorators, add_output(node));
 }
 
+/* Completes the graph, and frees the scratch arena under `guard`. */
+static void finish(Lowering *lowering, Guard *guard, Value *result) {
+    block_add_result(lowering->graph->body, result);
+    prune_unread(lowering->arena, lowering->graph);
+    guard_release(guard);
+}
+
 Graph *compile_default(const Module *module, Unit *unit, const Syntax *expression) {
     Guard guard;
     Lowering lowering = {.module = module, .unit = unit, .graph = graph_create(unit->arena)};
     lowering.arena = arena_create_guarded(&guard);
     lowering_begin(&lowering, expression);
-    lowering_finish(&lowering, lower_expression(&lowering, expression));
-    guard_release(&guard);
+    finish(&lowering, &guard, lower_expression(&lowering, expression));
     return lowering.graph;
 }
 
@@ -296,25 +302,7 @@ Function *compile_function(const Module *module, Unit *unit, const char *name,
                       parameters[i].variadic
                           ? type_compound(unit->arena, TYPE_LIST, &parameters[i].type, 1)
                           : parameters[i].type);
-    lowering_finish(&lowering, lower_body(&lowering, definition, function));
-    guard_release(&guard);
-    return function;
-}
-
-static void lower_one(Lowering *lowering, const Syntax *statement) {
-    Syntax *only = (Syntax *)statement;
-    lower_statements(lowering, (Rest){.suite = &(Syntax){.children = {&only, 1, 1}}});
-}
-
-Function *compile_constant(const Module *module, Unit *unit, const char *name,
-                           const Syntax *statement) {
-    Guard guard;
-    Lowering lowering = {.module = module, .unit = unit};
-    lowering.arena = arena_create_guarded(&guard);
-    Function *function = begin_function(&lowering, name, statement);
-    lower_one(&lowering, statement);
-    lowering_finish(&lowering, local_value(&lowering, declare_local(&lowering, name)));
-    guard_release(&guard);
+    finish(&lowering, &guard, lower_body(&lowering, definition, function));
     return function;
 }
 
@@ -324,10 +312,14 @@ Function *compile_statement(const Module *module, Unit *unit, const char *name,
     Lowering lowering = {.module = module, .unit = unit};
     lowering.arena = arena_create_guarded(&guard);
     Function *function = begin_function(&lowering, name, statement);
-    lowering.function_name = NULL;
-    lowering.scope->is_top_level = true;
-    lower_one(&lowering, statement);
-    lowering_finish(&lowering, emit_none(&lowering, statement));
-    guard_release(&guard);
+    if (!function->is_library) {
+        lowering.function_name = NULL;
+        lowering.scope->is_top_level = true;
+    }
+    Syntax *only = (Syntax *)statement;
+    lower_statements(&lowering, (Rest){.suite = &(Syntax){.children = {&only, 1, 1}}});
+    finish(&lowering, &guard,
+           function->is_library ? local_value(&lowering, declare_local(&lowering, name))
+                                : emit_none(&lowering, statement));
     return function;
 }

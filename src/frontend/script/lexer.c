@@ -1,4 +1,5 @@
-#include "frontend/script/lexer.h"
+/* Python's tokens. Indentation becomes INDENT and DEDENT, and line ends in brackets vanish. */
+#include "frontend/script/parser.h"
 
 #include <string.h>
 

@@ -46,10 +46,8 @@ static Value *next_condition(Lowering *lowering, const Syntax *loop) {
         return proceeds;
     if (proceeds == lowering->truth[1])
         return lower_condition(lowering, header, true);
-    Conditional conditional = conditional_begin(lowering, loop, proceeds);
-    conditional_enter(lowering, &conditional, 0);
+    Conditional conditional = conditional_begin(lowering, loop, proceeds, 0);
     Value *holds = lower_condition(lowering, header, true);
-    conditional_leave(lowering, &conditional, 0);
     conditional_join(lowering, &conditional);
     return conditional_choose(&conditional, holds, lowering->truth[0]);
 }

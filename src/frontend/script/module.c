@@ -18,21 +18,20 @@ static Symbol kind_attribute(void) {
     return symbol_intern("attr::kind");
 }
 
-/* Replaces a function with one that takes anything and raises the error that its source gave. */
-static void make_failing(const Job *job, const Error *error) {
-    Function *function = unit_add_function(job->unit, job->name);
-    Lowering lowering = {
-        .arena = job->module->arena, .module = job->module, .graph = function->graph};
-    Parameter *parameter = NEW(job->unit->arena, Parameter);
+void add_failing_function(Unit *unit, const char *name, const DebugInfo *debug,
+                          const Error *error) {
+    Function *function = unit_add_function(unit, name);
+    Parameter *parameter = NEW(unit->arena, Parameter);
     *parameter = (Parameter){.name = "arguments", .type = type_of_kind(TYPE_ANY), .variadic = true};
     function->parameters = parameter;
     function->parameter_count = 1;
-    function->debug = debug_of(&lowering, job->syntax);
-    lowering_begin(&lowering, job->syntax);
-    block_add_parameter(lowering.block, parameter->type)->name = parameter->name;
-    emit_raise(&lowering, job->syntax, emit_string(&lowering, job->syntax, error->message), NULL);
-    node_set(lowering.block->last, attribute_int(kind_attribute(), error->kind));
-    lowering_finish(&lowering, lowering.uninitialized);
+    function->debug = debug;
+    Builder builder = {.block = function->graph->body, .debug = debug};
+    block_add_parameter(builder.block, parameter->type)->name = parameter->name;
+    block_add_result(builder.block, source_call(&builder, "prim::Uninitialized", NULL, 0));
+    Value *message = source_string(&builder, error->message);
+    node_set(build_node(&builder, PRIM_RaiseException, &message, 1),
+             attribute_int(kind_attribute(), error->kind));
 }
 
 static void run_job(void *context) {
@@ -53,18 +52,9 @@ void compile_or_defer_error(const Module *module, Unit *unit, const char *name,
         fail_with(error);
     Guard guard;
     guard_push(&guard, error_release, error);
-    make_failing(&job, error);
+    add_failing_function(
+        unit, name, debug_of(&(Lowering){.arena = unit->arena, .module = module}, syntax), error);
     guard_release(&guard);
-}
-
-/* The expression that the statement gives to that one name, or NULL. */
-static const Syntax *assigned_expression(const Syntax *statement, const char *name) {
-    bool is_plain = statement->kind == SYNTAX_DECLARE ||
-                    (statement->kind == SYNTAX_ASSIGN && statement->children.count == 2);
-    const Syntax *target = child(statement, 1);
-    return is_plain && target->kind == SYNTAX_NAME && !strcmp(target->text, name)
-               ? child(statement, 0)
-               : NULL;
 }
 
 static bool is_integer_literal(const Syntax *syntax) {
@@ -81,7 +71,7 @@ bool is_literal(const Syntax *syntax) {
 }
 
 Definition *define_constant(const Module *module, const Syntax *statement, const char *name) {
-    const Syntax *value = assigned_expression(statement, name);
+    const Syntax *value = sole_target(statement) ? child(statement, 0) : NULL;
     Definition *definition = NEW(module->arena, Definition);
     *definition =
         (Definition){.kind = value && is_literal(value) ? DEFINITION_INLINED : DEFINITION_GLOBAL,

@@ -78,6 +78,8 @@ bool path_is_available(const Module *module, const char *path);
 
 /* The name that a statement of a class's body defines, or NULL. */
 const char *member_name(const Syntax *statement);
+/* The name in `name = value`, or NULL. */
+const char *sole_target(const Syntax *statement);
 /* "getter" or "setter" for a part of a property, which is the function "<Class.name getter>". */
 const char *accessor_kind(const Syntax *member);
 /* The DEF, or the assignment, that gives a class or one of its bases that member; or NULL. */
@@ -93,11 +95,8 @@ const Syntax *named_tuple_class(const Module *module, const Syntax *statement);
 /* `owner` is the class that a method is written in, or NULL. */
 Function *compile_function(const Module *module, Unit *unit, const char *name,
                            const Syntax *definition, const Definition *owner);
-/* A function that runs a statement of the library, and gives the value that it assigns to `name`.
- */
-Function *compile_constant(const Module *module, Unit *unit, const char *name,
-                           const Syntax *statement);
-/* A function that runs a statement of a script's top level. */
+/* A function that runs a statement of the top level. In the library, it gives the value that the
+ * statement assigns to `name`. */
 Function *compile_statement(const Module *module, Unit *unit, const char *name,
                             const Syntax *statement);
 /* A graph that gives the value of a default. */

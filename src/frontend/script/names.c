@@ -112,10 +112,7 @@ static const Definition *resolve_in_library(Lowering *lowering, const char *name
         return define_path(lowering->arena, "torch.ops.prim");
     if (has_operator(lowering->module, space, name))
         return path_in(lowering, arena_format(lowering->arena, "torch.ops.%s", space), name);
-    size_t length = strlen(name);
-    const char *plain = arena_substring(lowering->arena, name, length - (name[length - 1] == '_'));
-    if (has_operator(lowering->module, "aten", name) ||
-        has_operator(lowering->module, "aten", plain))
+    if (registry_can_call(lowering->module->registry, lowering->arena, symbol_in("aten", name)))
         return path_in(lowering, "torch.ops.aten", name);
     return NULL;
 }
@@ -176,8 +173,8 @@ static const Definition *resolve_member(Lowering *lowering, const Syntax *at,
     if (!member && !lowering->graph)
         return NULL;
     if (!member)
-        fail_at_syntax(lowering, at, ERROR_INVALID, "class '%s' has no attribute '%s'", owner->name,
-                       at->text);
+        fail_at(ERROR_INVALID, debug_of(lowering, at), "class '%s' has no attribute '%s'",
+                owner->name, at->text);
     Definition *definition = NEW(lowering->arena, Definition);
     bool is_method = member->kind == SYNTAX_DEF;
     *definition = (Definition){.kind = is_method ? DEFINITION_FUNCTION : DEFINITION_INLINED,
@@ -218,7 +215,8 @@ const Definition *resolve(Lowering *lowering, const Syntax *syntax, bool must_ex
         return NULL;
     const Definition *definition = resolve_name(lowering, syntax->text);
     if (!definition && must_exist)
-        fail_at_syntax(lowering, syntax, ERROR_INVALID, "name '%s' is not defined", syntax->text);
+        fail_at(ERROR_INVALID, debug_of(lowering, syntax), "name '%s' is not defined",
+                syntax->text);
     return definition;
 }
 
@@ -280,12 +278,13 @@ bool path_is_available(const Module *module, const char *path) {
 Symbol operator_of_path(Lowering *lowering, const Syntax *at, const char *path) {
     Symbol op = find_operator(lowering, path);
     if (!op)
-        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED,
-                       "'%s' is not available in scripts, which can use the functions of torch, "
-                       "torch.nn.functional and math",
-                       path);
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, at),
+                "'%s' is not available in scripts, which can use the functions of torch, "
+                "torch.nn.functional and math",
+                path);
     if (!lowering->module->space && (op < BUILTIN_SYMBOL_COUNT || !operator_is_public(op)))
-        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "a script cannot call %s", symbol_text(op));
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, at), "a script cannot call %s",
+                symbol_text(op));
     return op;
 }
 
@@ -324,7 +323,7 @@ Value *lower_definition(Lowering *lowering, const Syntax *at, const Definition *
     case DEFINITION_INLINED:
         return lower_detached(lowering, definition->module, definition->syntax);
     case DEFINITION_CLASS:
-        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "a class cannot be used as a value");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, at), "a class cannot be used as a value");
     case DEFINITION_GLOBAL:
         return emit_named(lowering, at, PRIM_Global, definition->name, NULL, 0);
     case DEFINITION_VARIABLE:

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "frontend/script/parser.h"
-#include "support/memory.h"
 
 static void statement(Parser *parser, Syntax *into);
 static void simple_statements(Parser *parser, Syntax *into);
@@ -323,23 +322,16 @@ static Syntax *definition(Parser *parser) {
 }
 
 static void statement(Parser *parser, Syntax *into) {
-    static const struct {
-        const char *keyword;
-        Syntax *(*rule)(Parser *parser, uint32_t start);
-    } compounds[] = {
-        {"if", if_statement},
-        {"for", for_statement},
-        {"while", while_statement},
-        {"with", with_statement},
-    };
     uint32_t start = parser->token->offset;
-    for (size_t i = 0; i < COUNT_OF(compounds); i++) {
-        if (parser_accept(parser, compounds[i].keyword)) {
-            syntax_add(parser, into, compounds[i].rule(parser, start));
-            return;
-        }
-    }
-    if (parser_sees(parser, "def") || parser_sees(parser, "class") || parser_sees(parser, "@"))
+    if (parser_accept(parser, "if"))
+        syntax_add(parser, into, if_statement(parser, start));
+    else if (parser_accept(parser, "for"))
+        syntax_add(parser, into, for_statement(parser, start));
+    else if (parser_accept(parser, "while"))
+        syntax_add(parser, into, while_statement(parser, start));
+    else if (parser_accept(parser, "with"))
+        syntax_add(parser, into, with_statement(parser, start));
+    else if (parser_sees(parser, "def") || parser_sees(parser, "class") || parser_sees(parser, "@"))
         syntax_add(parser, into, definition(parser));
     else if (parser_sees(parser, "try"))
         syntax_add(parser, into, try_statement(parser));

@@ -1,8 +1,29 @@
 /* What the parts of the recursive-descent parser share. Functions are named after grammar rules. */
 #pragma once
 
-#include "frontend/script/lexer.h"
 #include "frontend/script/syntax.h"
+#include "frontend/source_text.h"
+
+typedef enum {
+    TOKEN_END,
+    TOKEN_NEWLINE,
+    TOKEN_INDENT,
+    TOKEN_DEDENT,
+    TOKEN_NAME,
+    TOKEN_RESERVED, /* a keyword or an operator */
+    TOKEN_NUMBER,
+    TOKEN_STRING, /* with its prefix and quotes */
+} TokenKind;
+
+typedef struct {
+    TokenKind kind;
+    uint32_t offset;
+    uint32_t length;
+} Token;
+
+/* The tokens of a span of the source, up to a TOKEN_END. A `fragment` is read as if it stood in
+ * brackets. */
+const Token *tokenize(Arena *arena, const Source *source, size_t start, size_t end, bool fragment);
 
 typedef struct {
     Arena *arena;

@@ -76,7 +76,7 @@ Local *assigned_local(Lowering *lowering, const char *name) {
 
 Value *global_cell(Lowering *lowering, const Syntax *at, const char *name) {
     if (lowering->module->find_shared)
-        fail_at_syntax(lowering, at, ERROR_UNSUPPORTED, "only a script can assign to a global");
+        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, at), "only a script can assign to a global");
     return emit_named(lowering, at, PRIM_Variable, name, NULL, 0);
 }
 
@@ -146,22 +146,17 @@ void leave_block(Lowering *lowering) {
     lowering->block = lowering->block->owner->block;
 }
 
-Conditional conditional_begin(Lowering *lowering, const Syntax *at, Value *condition) {
+Conditional conditional_begin(Lowering *lowering, const Syntax *at, Value *condition, int side) {
     Node *node = emit_node(lowering, at, PRIM_If, &condition, 1);
     node_add_block(node);
     node_add_block(node);
-    return (Conditional){.node = node, .trail_mark = lowering->trail.count};
+    enter_block(lowering, node->blocks[side]);
+    lowering->flow->raised = false;
+    return (Conditional){.node = node, .side = side, .trail_mark = lowering->trail.count};
 }
 
-void conditional_enter(Lowering *lowering, Conditional *conditional, int side) {
-    enter_block(lowering, conditional->node->blocks[side]);
-    lowering->flow->raised = conditional->raised[side];
-    for (size_t i = 0; i < conditional->changes[side].count; i++)
-        bind_local(lowering, conditional->changes[side].items[i].local,
-                   conditional->changes[side].items[i].value);
-}
-
-void conditional_leave(Lowering *lowering, Conditional *conditional, int side) {
+static void leave_side(Lowering *lowering, Conditional *conditional) {
+    int side = conditional->side;
     AssignmentVector changes = {0};
     size_t stamp = ++lowering->stamp;
     for (size_t i = conditional->trail_mark; i < lowering->trail.count; i++) {
@@ -177,6 +172,17 @@ void conditional_leave(Lowering *lowering, Conditional *conditional, int side) {
     flow->raised = false;
     undo_assignments(lowering, conditional->trail_mark);
     leave_block(lowering);
+}
+
+void conditional_switch(Lowering *lowering, Conditional *conditional) {
+    leave_side(lowering, conditional);
+    conditional->side = !conditional->side;
+    int side = conditional->side;
+    enter_block(lowering, conditional->node->blocks[side]);
+    lowering->flow->raised = conditional->raised[side];
+    for (size_t i = 0; i < conditional->changes[side].count; i++)
+        bind_local(lowering, conditional->changes[side].items[i].local,
+                   conditional->changes[side].items[i].value);
 }
 
 Value *conditional_choose(Conditional *conditional, Value *if_true, Value *if_false) {
@@ -214,6 +220,7 @@ static Value *merge(Lowering *lowering, Conditional *conditional, const Merge *p
 }
 
 void conditional_join(Lowering *lowering, Conditional *conditional) {
+    leave_side(lowering, conditional);
     VECTOR(Merge) merges = {0};
     size_t stamp = ++lowering->stamp;
     for (int side = 0; side < 2; side++) {

@@ -6,6 +6,7 @@
 /* A prim::If under construction. Side 0 is taken if the condition holds. */
 typedef struct {
     Node *node;
+    int side; /* the one that is being compiled */
     size_t trail_mark;
     AssignmentVector changes[2];
     bool raised[2];
@@ -40,10 +41,11 @@ Value *local_value(const Lowering *lowering, const Local *local);
 void undo_assignments(Lowering *lowering, size_t trail_mark);
 void enter_block(Lowering *lowering, Block *block);
 void leave_block(Lowering *lowering);
-Conditional conditional_begin(Lowering *lowering, const Syntax *at, Value *condition);
-/* A side may be entered again after it was left. */
-void conditional_enter(Lowering *lowering, Conditional *conditional, int side);
-void conditional_leave(Lowering *lowering, Conditional *conditional, int side);
+/* Emits the node, and enters one side. */
+Conditional conditional_begin(Lowering *lowering, const Syntax *at, Value *condition, int side);
+/* Leaves the current side for the other, which may have been entered before. */
+void conditional_switch(Lowering *lowering, Conditional *conditional);
 /* An output that is one of two values. */
 Value *conditional_choose(Conditional *conditional, Value *if_true, Value *if_false);
+/* Leaves the current side, and merges the variables. */
 void conditional_join(Lowering *lowering, Conditional *conditional);

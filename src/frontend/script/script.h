@@ -16,6 +16,8 @@ typedef VECTOR(const Function *) FunctionVector;
 /* The function, and those of its unit that it names, however indirectly. */
 FunctionVector mentioned_functions(Arena *arena, const Function *function);
 
+/* Puts in the place of a function one that takes anything and raises the error. */
+void add_failing_function(Unit *unit, const char *name, const DebugInfo *debug, const Error *error);
 /* Fails with the fault of the function, if it did not compile. */
 void script_check_compiled(const Function *function);
 /* Fails with the fault of the function, or of one that it mentions, that did not compile. Accepts

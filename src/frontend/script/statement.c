@@ -52,7 +52,7 @@ static Place lower_place(Lowering *lowering, const Syntax *target) {
     if (target->kind == SYNTAX_SUBSCRIPT || target->kind == SYNTAX_ATTRIBUTE)
         place.object = lower_expression(lowering, child(target, 0));
     else if (target->kind != SYNTAX_NAME)
-        fail_at_syntax(lowering, target, ERROR_INVALID, "this cannot be assigned to");
+        fail_at(ERROR_INVALID, debug_of(lowering, target), "this cannot be assigned to");
     if (target->kind == SYNTAX_SUBSCRIPT)
         place.index = lower_expression(lowering, child(target, 1));
     return place;
@@ -143,7 +143,7 @@ static void lower_delete(Lowering *lowering, const Syntax *target) {
              (find_local(lowering, target->text) || !assigned_local(lowering, target->text)))
         assign_name(lowering, target, target->text, NULL);
     else
-        fail_at_syntax(lowering, target, ERROR_INVALID, "this is no variable or item to delete");
+        fail_at(ERROR_INVALID, debug_of(lowering, target), "this is no variable or item to delete");
 }
 
 static const char *spelling(const Lowering *lowering, const Syntax *syntax) {
@@ -154,14 +154,12 @@ static const char *spelling(const Lowering *lowering, const Syntax *syntax) {
 static void lower_assert(Lowering *lowering, const Syntax *statement) {
     const Syntax *condition = child(statement, 0);
     Conditional conditional =
-        conditional_begin(lowering, statement, lower_condition(lowering, condition, false));
-    conditional_enter(lowering, &conditional, 1);
+        conditional_begin(lowering, statement, lower_condition(lowering, condition, false), 1);
     Value *message = child(statement, 1)
                          ? lower_expression(lowering, child(statement, 1))
                          : emit_string(lowering, statement, spelling(lowering, condition));
     bool explains_itself = lowering->module->space && child(statement, 1);
     emit_raise(lowering, statement, message, explains_itself ? NULL : "AssertionError");
-    conditional_leave(lowering, &conditional, 1);
     conditional_join(lowering, &conditional);
 }
 
@@ -184,7 +182,7 @@ static void lower_exit(Lowering *lowering, const Syntax *statement) {
         set_local(lowering, &lowering->flow->result,
                   result ? lower_expression(lowering, result) : emit_none(lowering, statement));
     else if (!lowering->flow->loop_depth)
-        fail_at_syntax(lowering, statement, ERROR_INVALID, "this is outside a loop");
+        fail_at(ERROR_INVALID, debug_of(lowering, statement), "this is outside a loop");
     mark_exit(lowering, statement->kind);
 }
 
@@ -198,14 +196,11 @@ static void lower_with(Lowering *lowering, const Syntax *statement) {
 }
 
 void lower_unless(Lowering *lowering, const Syntax *at, Value *flag, bool is_return, Rest rest) {
-    Conditional conditional = conditional_begin(lowering, at, flag);
-    conditional_enter(lowering, &conditional, 0);
+    Conditional conditional = conditional_begin(lowering, at, flag, 0);
     mark_exit(lowering, is_return ? SYNTAX_RETURN : SYNTAX_CONTINUE);
-    conditional_leave(lowering, &conditional, 0);
-    conditional_enter(lowering, &conditional, 1);
+    conditional_switch(lowering, &conditional);
     reset_flow(lowering);
     lower_statements(lowering, rest);
-    conditional_leave(lowering, &conditional, 1);
     conditional_join(lowering, &conditional);
 }
 
@@ -218,21 +213,15 @@ static bool lower_if(Lowering *lowering, const Syntax *statement, Rest rest) {
         return false;
     }
     const Syntax *otherwise = child(statement, 2);
-    Conditional conditional = conditional_begin(lowering, statement, condition);
-    conditional_enter(lowering, &conditional, 0);
+    Conditional conditional = conditional_begin(lowering, statement, condition, 0);
     lower_statements(lowering, (Rest){.suite = child(statement, 1)});
     bool rest_is_in_else = lowering->flow->raised ? otherwise->children.count : has_left(lowering);
-    conditional_leave(lowering, &conditional, 0);
-
-    conditional_enter(lowering, &conditional, 1);
+    conditional_switch(lowering, &conditional);
     lower_statements(lowering, (Rest){otherwise, 0, rest_is_in_else ? &rest : NULL});
     bool rest_is_in_then = !rest_is_in_else && has_left(lowering);
-    conditional_leave(lowering, &conditional, 1);
-
     if (rest_is_in_then) {
-        conditional_enter(lowering, &conditional, 0);
+        conditional_switch(lowering, &conditional);
         lower_statements(lowering, rest);
-        conditional_leave(lowering, &conditional, 0);
     }
     conditional_join(lowering, &conditional);
     return rest_is_in_else || rest_is_in_then;
@@ -266,9 +255,8 @@ static void lower_simple(Lowering *lowering, const Syntax *statement, const Synt
         break;
     case SYNTAX_IMPORT:
         if (lowering->scope->is_top_level && is_variable(lowering->module, statement->text))
-            fail_at_syntax(lowering, statement, ERROR_UNSUPPORTED,
-                           "'%s' is both imported and assigned, which is not supported",
-                           statement->text);
+            fail_at(ERROR_UNSUPPORTED, debug_of(lowering, statement),
+                    "'%s' is both imported and assigned, which is not supported", statement->text);
         map_put_string(lowering->arena, &lowering->scope->imports, statement->text,
                        define_path(lowering->arena, child(statement, 0)->text));
         break;

@@ -1,5 +1,4 @@
-#include "frontend/torch/archive.h"
-
+/* PyTorch's archives: torch.jit.save (.pt) and torch.export.save (.pt2). */
 #include "frontend/torch/loading.h"
 
 #define HOW_TO_EXPORT                                                                              \
@@ -21,12 +20,9 @@ static void read_archive(void *context) {
         fail(ERROR_INVALID, "this is not one of PyTorch's archives, which are ZIP files");
     Container *container = container_open(loading->scratch, loading->bytes);
     loading->container = container;
-    bool has_program = false;
-    for (size_t i = 0; i < container->names.count; i++)
-        has_program |= is_export_member(container->names.items[i]);
-    if (has_program)
-        read_export_archive(loading);
-    else if (container_has(container, "constants.pkl"))
+    if (read_export_archive(loading))
+        return;
+    if (container_has(container, "constants.pkl"))
         read_script_archive(loading);
     else if (container_has(container, "data.pkl"))
         fail(ERROR_INVALID, "this is a torch.save checkpoint, which holds weights but no code to "

@@ -15,11 +15,9 @@ typedef struct {
     Model model;
 } Loading;
 
-/* Each fills in `loading->model`, whose unit exists. */
+/* Each fills in `loading->model`, whose unit exists. The second is false if there is no program. */
 void read_script_archive(Loading *loading);
-void read_export_archive(Loading *loading);
-/* Whether the member of that name is an exported program. */
-bool is_export_member(const char *name);
+bool read_export_archive(Loading *loading);
 
 /* Puts a weight in the place of each number of the module that its methods assign to. */
 void hold_assigned_numbers(Loading *loading);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "frontend/editor/editor.h"
-#include "frontend/editor/type_text.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/plan.h"
 #include "runtime/state/globals.h"

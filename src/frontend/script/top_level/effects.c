@@ -89,9 +89,8 @@ static void add_class(Analysis *analysis, const Definition *class) {
             collect_assigned(analysis->arena, member, &analysis->fields);
             continue;
         }
-        SummaryVector *methods = map_get_string(&analysis->methods, member->text);
-        methods = methods ? methods : NEW(analysis->arena, SummaryVector);
-        map_put_string(analysis->arena, &analysis->methods, member->text, methods);
+        SummaryVector *methods =
+            map_ensure_string(analysis->arena, &analysis->methods, member->text, sizeof *methods);
         PUSH(analysis->arena, *methods, add_function(analysis, member, class));
     }
 }

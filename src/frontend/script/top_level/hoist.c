@@ -1,5 +1,7 @@
-/* Rewrites the definitions of functions and classes as hoist.h describes. */
-#include "frontend/script/top_level/hoist.h"
+/* What Python evaluates once, when it meets a `def` or a `class`, becomes a global of its own:
+ * defaults, the attributes of a class and the members of an enumeration. The definition is
+ * rewritten to read that global. */
+#include "frontend/script/top_level/top_level.h"
 
 #include <math.h>
 #include <string.h>
@@ -82,9 +84,8 @@ static void hoist(Module *module, Syntax **expression, const char *name, SyntaxV
 
 static bool is_enumeration(const Module *module, const Syntax *class) {
     const Syntax *bases = child(class, DEF_PARAMETERS);
-    const Definition *base =
-        bases->children.count == 1 ? resolve_at_top(module, child(bases, 0)) : NULL;
-    return base && base->kind == DEFINITION_PATH && !strcmp(base->name, "enum.Enum");
+    return bases->children.count == 1 &&
+           has_path(resolve_at_top(module, child(bases, 0)), "enum.Enum");
 }
 
 /* For an enumeration whose members stand for their values, the first letter of their labels (see
@@ -173,9 +174,7 @@ static void substitute_attributes(const Map *attributes, Syntax **syntax) {
 }
 
 static bool calls(const Module *module, const Syntax *syntax, const char *path) {
-    const Definition *callee =
-        syntax->kind == SYNTAX_CALL ? resolve_at_top(module, child(syntax, 0)) : NULL;
-    return callee && callee->kind == DEFINITION_PATH && !strcmp(callee->name, path);
+    return syntax->kind == SYNTAX_CALL && has_path(resolve_at_top(module, child(syntax, 0)), path);
 }
 
 /* With only a default or a factory, `dataclasses.field` becomes the expression that gives that. */

@@ -67,12 +67,9 @@ void add_part(const Walker *walker, Reach *into, const Reach *whole) {
 }
 
 Place *global_place(Analysis *analysis, const char *name) {
-    Place *place = map_get_string(&analysis->globals, name);
-    if (!place) {
-        place = NEW(analysis->arena, Place);
-        *place = (Place){.kind = PLACE_GLOBAL, .name = name};
-        map_put_string(analysis->arena, &analysis->globals, name, place);
-    }
+    Place *place = map_ensure_string(analysis->arena, &analysis->globals, name, sizeof *place);
+    place->kind = PLACE_GLOBAL;
+    place->name = name;
     return place;
 }
 

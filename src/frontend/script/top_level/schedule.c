@@ -37,12 +37,7 @@ typedef struct {
 static Resource *resource(Schedule *schedule, const char *name, bool is_content) {
     Map *resources = is_content ? &schedule->contents : &schedule->variables;
     name = is_content ? alias_class(schedule->top->analysis, name) : name;
-    Resource *found = map_get_string(resources, name);
-    if (!found) {
-        found = NEW(schedule->arena, Resource);
-        map_put_string(schedule->arena, resources, name, found);
-    }
-    return found;
+    return map_ensure_string(schedule->arena, resources, name, sizeof(Resource));
 }
 
 static void run_after(Schedule *schedule, Step *step, StepVector earlier) {
@@ -245,7 +240,7 @@ void schedule_top_level(const TopLevel *top, Unit *unit) {
         if (definition->kind == DEFINITION_FUNCTION)
             add_step(&schedule, definition->syntax, definition->name);
         for (size_t j = 0; definition->kind == DEFINITION_CLASS && j < body->children.count; j++)
-            if (child(body, j)->kind == SYNTAX_DEF && is_static_method(child(body, j)))
+            if (is_static_method(child(body, j)))
                 add_step(
                     &schedule, child(body, j),
                     arena_format(module->arena, "%s.%s", definition->name, child(body, j)->text));

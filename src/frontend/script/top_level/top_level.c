@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "frontend/script/lower.h"
-#include "frontend/script/top_level/hoist.h"
 
 /* The statements that bind one name. */
 typedef struct {
@@ -23,12 +22,7 @@ typedef struct {
 } Reader;
 
 static Bindings *bindings_of(Reader *reader, const char *name) {
-    Bindings *bindings = map_get_string(&reader->bindings, name);
-    if (!bindings) {
-        bindings = NEW(reader->arena, Bindings);
-        map_put_string(reader->arena, &reader->bindings, name, bindings);
-    }
-    return bindings;
+    return map_ensure_string(reader->arena, &reader->bindings, name, sizeof(Bindings));
 }
 
 static bool is_name(const Syntax *syntax, const char *name) {
@@ -112,13 +106,6 @@ static void note_rebindings(Reader *reader, const Syntax *syntax) {
     }
     for (size_t i = 0; i < syntax->children.count; i++)
         note_rebindings(reader, child(syntax, i));
-}
-
-/* The name in `name = value`, or NULL. */
-static const char *sole_target(const Syntax *statement) {
-    bool is_plain = statement->kind == SYNTAX_DECLARE ||
-                    (statement->kind == SYNTAX_ASSIGN && statement->children.count == 2);
-    return is_plain ? member_name(statement) : NULL;
 }
 
 /* As in `f = torch.jit.script(f)`. */

@@ -18,3 +18,14 @@ typedef struct {
 TopLevel read_top_level(Module *module);
 /* Compiles the statements that are needed, and adds TOP_LEVEL to the unit. */
 void schedule_top_level(const TopLevel *top, Unit *unit);
+
+/* Rewrites `Owner.name` as the variable "Owner.name" throughout, for each attribute of one of these
+ * classes and functions that is assigned anywhere. Returns those variables. */
+NameSet hoist_assigned_attributes(Arena *arena, Syntax *statements, const NameSet *owners);
+
+/* Rewrites `__name` as `_Class__name` in the body of the class. */
+void mangle_private_names(Arena *arena, Syntax *class);
+
+/* These add the assignments to `statements`. The class has been declared. */
+void hoist_function(Module *module, Syntax *function, const char *name, SyntaxVector *statements);
+void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxVector *statements);

@@ -34,12 +34,8 @@ const Definition *definition_of(const Walker *walker, const Syntax *syntax) {
 }
 
 Reach *reach_of_variable(const Walker *walker, const char *name) {
-    Reach *reach = map_get_string(&walker->code->variables, name);
-    if (!reach) {
-        reach = NEW(walker->analysis->arena, Reach);
-        map_put_string(walker->analysis->arena, &walker->code->variables, name, reach);
-    }
-    return reach;
+    return map_ensure_string(walker->analysis->arena, &walker->code->variables, name,
+                             sizeof(Reach));
 }
 
 static void describe_callable(Analysis *analysis, const Summary *code) {

@@ -201,13 +201,9 @@ static Symbol read_operator(ExportReader *reader, const char *target) {
     } else {
         op = python_operator(target);
     }
-    const char *text = symbol_text(op);
-    Symbol plain =
-        ends_with(text, "_") ? symbol_intern(arena_substring(scratch, text, strlen(text) - 1)) : op;
     bool exists = is_known && op >= BUILTIN_SYMBOL_COUNT && operator_is_public(op) &&
-                  (registry_has(reader->loading->registry, op) ||
-                   registry_has(reader->loading->registry, plain));
-    const char *line = arena_format(scratch, "\n    %s (%s)", text, target);
+                  registry_can_call(reader->loading->registry, scratch, op);
+    const char *line = arena_format(scratch, "\n    %s (%s)", symbol_text(op), target);
     if (!exists && missing->length < LONGEST_MISSING_LIST && !strstr(text_string(missing), line))
         text_append(missing, line);
     return op;

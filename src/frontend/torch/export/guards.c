@@ -54,7 +54,7 @@ static json_t *keys_of(const GuardReader *guard, json_t *tree) {
         json_t *tuples = json_object_get(guard->module, "treespec_namedtuple_fields");
         return json_object_get(json_object_get(tuples, context), "field_names");
     }
-    json_t *keys = parse_json_text(guard->scratch, context);
+    json_t *keys = parse_json(guard->scratch, string_bytes(context));
     keys = json_is_object(keys) ? json_object_get(keys, "dict_context") : keys;
     return json_is_array(json_array_get(keys, 0)) ? json_array_get(keys, 0) : keys;
 }
@@ -231,8 +231,7 @@ void check_guards(ExportReader *reader, json_t *program, ValueVector inputs) {
         arena_format(guard.scratch, "%s/guards_code", reader->loading->model.unit->source->path);
     for (size_t i = 0; i < json_array_size(guards); i++) {
         guard.text = string_of_json(json_array_get(guards, i));
-        const Source *source = source_create(
-            guard.scratch, path, (Bytes){(const uint8_t *)guard.text, strlen(guard.text)});
+        const Source *source = source_create(guard.scratch, path, string_bytes(guard.text));
         const Syntax *syntax = parse_fragment(guard.scratch, source, 0, strlen(source->text));
         if (is_about_base(syntax))
             continue;

@@ -1,6 +1,4 @@
 /* Checked access to the JSON of an exported program. */
-#include <string.h>
-
 #include "frontend/torch/export/reader.h"
 #include "support/memory.h"
 
@@ -15,10 +13,6 @@ json_t *parse_json(Arena *arena, Bytes text) {
         fail(ERROR_INVALID, "the JSON in the archive is damaged: %s", problem.text);
     arena_defer(arena, release_json, json);
     return json;
-}
-
-json_t *parse_json_text(Arena *arena, const char *text) {
-    return parse_json(arena, (Bytes){(const uint8_t *)text, strlen(text)});
 }
 
 static _Noreturn void fail_malformed(const char *what) {
@@ -94,7 +88,7 @@ json_t *call_signature(json_t *module) {
 }
 
 json_t *read_structure(Arena *arena, json_t *module, const char *key) {
-    json_t *pair = parse_json_text(arena, string_field(call_signature(module), key));
+    json_t *pair = parse_json(arena, string_bytes(string_field(call_signature(module), key)));
     int64_t version = integer_of_json(json_array_get(pair, 0));
     if (version != 1)
         fail(ERROR_UNSUPPORTED, "the program's %s has version %lld, and only 1 can be read", key,

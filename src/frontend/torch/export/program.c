@@ -2,6 +2,7 @@
  * has the structure that the Python function's had. */
 #include <string.h>
 
+#include "frontend/script/script.h"
 #include "frontend/torch/export/reader.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, NEWEST_OPSET = 10 };
@@ -16,7 +17,7 @@ typedef struct {
 static json_t *keys_of(const Results *results, json_t *tree) {
     const char *context = json_string_value(json_object_get(tree, "context"));
     json_t *keys = context && *context == '['
-                       ? parse_json_text(results->reader->loading->scratch, context)
+                       ? parse_json(results->reader->loading->scratch, string_bytes(context))
                        : NULL;
     if (!keys || json_array_size(keys) != json_array_size(json_object_get(tree, "children_spec")))
         return NULL;
@@ -153,21 +154,14 @@ static void check_versions(json_t *program) {
              (long long)version, NEWEST_OPSET);
 }
 
-typedef struct {
-    Loading *loading;
-    const char *member;
-    const char *function;
-    ExportedProgram program;
-} Job;
-
 static void read_program(void *context) {
-    Job *job = context;
-    Loading *loading = job->loading;
-    ExportedProgram *program = &job->program;
-    program->json = parse_json(loading->scratch, container_read(loading->container, job->member));
+    ExportedProgram *program = context;
+    Loading *loading = program->loading;
+    program->json =
+        parse_json(loading->scratch, container_read(loading->container, program->member));
     check_versions(program->json);
     require_known_fields(program->json, "Program");
-    Function *function = unit_add_function(loading->model.unit, job->function);
+    Function *function = unit_add_function(loading->model.unit, program->function);
     function->debug = loading->place;
     ExportReader reader = {.loading = loading,
                            .program = program,
@@ -194,10 +188,10 @@ static void read_program(void *context) {
 }
 
 /* A program that cannot be read becomes a function that says why, so that the others can run. */
-static void read_one_of_several(Job *job) {
-    Loading *loading = job->loading;
+static void read_one_of_several(ExportedProgram *program) {
+    Loading *loading = program->loading;
     const DebugInfo *place = loading->place;
-    Error *error = attempt(read_program, job);
+    Error *error = attempt(read_program, program);
     if (!error)
         return;
     if (error->kind != ERROR_UNSUPPORTED)
@@ -205,24 +199,25 @@ static void read_one_of_several(Job *job) {
     error = debug_locate(error, loading->place);
     Guard guard;
     guard_push(&guard, error_release, error);
-    Function *function = unit_add_function(loading->model.unit, job->function);
-    function->debug = loading->place = place;
-    Builder builder = {.block = function->graph->body, .debug = place};
-    Value *message = source_string(&builder, error->message);
-    /* By this attribute, script_check_function reports it as soon as the function is asked for. */
-    node_set(build_node(&builder, PRIM_RaiseException, &message, 1),
-             attribute_int(symbol_intern("attr::kind"), error->kind));
+    loading->place = place;
+    add_failing_function(loading->model.unit, program->function, place, error);
     guard_release(&guard);
 }
 
-bool is_export_member(const char *name) {
+static bool is_export_member(const char *name) {
     return ends_with(name, ".json") &&
            (starts_with(name, "models/") || starts_with(name, "serialized_exported_program"));
 }
 
-void read_export_archive(Loading *loading) {
+bool read_export_archive(Loading *loading) {
     Arena *scratch = loading->scratch;
     Container *container = loading->container;
+    VECTOR(const char *) members = {0};
+    for (size_t i = 0; i < container->names.count; i++)
+        if (is_export_member(container->names.items[i]))
+            PUSH(scratch, members, container->names.items[i]);
+    if (!members.count)
+        return false;
     const char *version = container_text(container, "archive_version");
     if (version && strcmp(version, "0") != 0)
         fail(ERROR_UNSUPPORTED, "the package has archive_version %.20s, and only 0 can be read",
@@ -230,26 +225,25 @@ void read_export_archive(Loading *loading) {
     const char *format = container_text(container, "archive_format");
     if (format && strcmp(format, "pt2") != 0)
         fail(ERROR_UNSUPPORTED, "the package has the archive_format '%.20s', not 'pt2'", format);
-    VECTOR(const char *) members = {0};
-    for (size_t i = 0; i < container->names.count; i++)
-        if (is_export_member(container->names.items[i]))
-            PUSH(scratch, members, container->names.items[i]);
     for (size_t i = 0; i < members.count; i++) {
         const char *file = members.items[i];
         file += starts_with(file, "models/") ? strlen("models/") : 0;
         const char *name = arena_substring(loading->arena, file, strlen(file) - strlen(".json"));
-        Job job = {loading,
-                   members.items[i],
-                   "forward",
-                   {.name = name, .prefix = "", .missing.arena = scratch}};
+        ExportedProgram program = {.loading = loading,
+                                   .member = members.items[i],
+                                   .name = name,
+                                   .function = "forward",
+                                   .prefix = "",
+                                   .missing.arena = scratch};
         if (members.count == 1) {
-            read_program(&job);
+            read_program(&program);
             continue;
         }
-        job.function = name;
-        job.program.prefix = arena_format(scratch, "%s.", name);
-        read_one_of_several(&job);
+        program.function = name;
+        program.prefix = arena_format(scratch, "%s.", name);
+        read_one_of_several(&program);
     }
     Function *entry = unit_find_function(loading->model.unit, "model");
     loading->model.entry = entry ? entry : unit_find_function(loading->model.unit, "forward");
+    return true;
 }

@@ -12,8 +12,11 @@ enum { STRIDED_LAYOUT = 7, SCHEMA_COMPLEX64 = 10, SCHEMA_COMPLEX128 = 11 };
 
 /* One program of a package. */
 typedef struct {
+    Loading *loading;
     json_t *json;
+    const char *member; /* of the archive, which holds it */
     const char *name;
+    const char *function;
     const char *prefix; /* of its weights' names */
     Text missing;       /* the operators that the registry lacks */
     /* Whether some operator got each of these dtypes from PyTorch's default. */
@@ -37,7 +40,6 @@ typedef struct {
 
 /* json.c. Each of these fails if what it asks for is missing or of another kind. */
 json_t *parse_json(Arena *arena, Bytes text);
-json_t *parse_json_text(Arena *arena, const char *text);
 json_t *json_field(json_t *object, const char *key, json_type type);
 const char *string_of_json(json_t *value);
 int64_t integer_of_json(json_t *value);

@@ -2,9 +2,7 @@
  * script language; data.pkl is the module, and constants.pkl what the code calls CONSTANTS.cN. */
 #include <string.h>
 
-#include "frontend/script/module.h"
 #include "frontend/source_text.h"
-#include "frontend/torch/loading.h"
 #include "frontend/torch/pickle.h"
 #include "frontend/torch/torchscript/code.h"
 
