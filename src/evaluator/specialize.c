@@ -41,13 +41,9 @@ static void add_parameters(Evaluator *evaluator) {
 }
 
 static bool has_check(const Block *block) {
-    for (const Node *node = block->first; node; node = node->next) {
-        for (size_t i = 0; i < node->block_count; i++)
-            if (has_check(node->blocks[i]))
-                return true;
-        if (node->op == PRIM_check)
+    for (const Node *node = block->first; node; node = node->next)
+        if (node_has_effects(node))
             return true;
-    }
     return false;
 }
 
@@ -75,26 +71,20 @@ static void build_graph(void *context) {
         fail(ERROR_DYNAMIC, "this function may fail after it has written globals and arguments");
 }
 
-/* What a call changed before it raised must last. */
-static void build_or_defer(void *context) {
-    Evaluator *evaluator = context;
-    Error *error = attempt(build_graph, evaluator);
-    if (!error)
-        return;
-    Guard guard;
-    guard_push(&guard, error_release, error);
-    evaluator->mode.specialization->failed_after_changes = error->kind == ERROR_INVALID &&
-                                                           has_fallback(evaluator) &&
-                                                           has_changed_globals(evaluator, true);
-    guard_dismiss(&guard);
-    fail_with(error);
-}
-
 void specialize(const Call *call, Specialization *out) {
     Guard guard;
     Evaluator *evaluator = evaluator_create(arena_create_guarded(&guard), call->registry,
                                             out->graph, (Mode){call, NULL, out});
     evaluator->kind_uses = call->kind_uses;
-    evaluate_located(evaluator, build_or_defer, evaluator);
+    Error *error = attempt(build_graph, evaluator);
+    if (error) {
+        Guard error_guard;
+        guard_push(&error_guard, error_release, error);
+        /* What a call changed before it raised must last. */
+        out->failed_after_changes = error->kind == ERROR_INVALID && has_fallback(evaluator) &&
+                                    has_changed_globals(evaluator, true);
+        guard_dismiss(&error_guard);
+        fail_with(debug_locate(error, evaluator->builder.debug));
+    }
     guard_release(&guard);
 }

@@ -115,6 +115,21 @@ SizeList type_shape(const Type *type) {
     return (SizeList){type->sizes, type->rank > 0 ? type->rank : 0};
 }
 
+SizeList shape_of_sizes(Arena *arena, int rank, const int64_t *sizes) {
+    Size *shape = NEW_ARRAY(arena, Size, rank);
+    for (int axis = 0; axis < rank; axis++)
+        shape[axis] = size_constant(sizes[axis]);
+    return (SizeList){shape, rank};
+}
+
+SizeList stacked_shape(Arena *arena, const Type *type, Size count) {
+    Size *sizes = NEW_ARRAY(arena, Size, type->rank + 1);
+    sizes[0] = count;
+    for (int axis = 0; axis < type->rank; axis++)
+        sizes[axis + 1] = type->sizes[axis];
+    return (SizeList){sizes, type->rank + 1};
+}
+
 Size type_count(Arena *arena, const Type *type) {
     return size_product(arena, type->sizes, type_shape(type).count);
 }

@@ -59,6 +59,9 @@ DType type_element_dtype(const Type *type);
 bool type_is_open(const Type *type);
 bool type_equal(const Type *a, const Type *b);
 SizeList type_shape(const Type *type);
+SizeList shape_of_sizes(Arena *arena, int rank, const int64_t *sizes);
+/* The shape of `count` values of the type, stacked along a new first axis. */
+SizeList stacked_shape(Arena *arena, const Type *type, Size count);
 Size type_count(Arena *arena, const Type *type);
 /* True if every size is a constant; `sizes`, unless NULL, then gets them. */
 bool type_constant_sizes(const Type *type, int64_t *sizes);

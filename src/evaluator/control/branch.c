@@ -50,16 +50,6 @@ static void turn_into_check(Evaluator *evaluator, Node *node, const Side *failin
     PUSH(evaluator->heap, evaluator->facts, holds);
 }
 
-static void toggle_side(void *side) {
-    toggle_changes(&((Side *)side)->speculation);
-}
-
-static void enter_side(Branch *branch, int side, Guard *guard) {
-    toggle_side(&branch->sides[side]);
-    guard_push(guard, toggle_side, &branch->sides[side]);
-    branch->join.iteration = size_constant(side);
-}
-
 static void join_sides(void *context) {
     Branch *branch = context;
     JoinPoint *join = &branch->join;
@@ -70,13 +60,13 @@ static void join_sides(void *context) {
     do {
         join->changed = false;
         for (int side = 0; side < 2; side++) {
-            enter_side(branch, side, &guard);
+            join_enter(join, &branch->sides[side].speculation, size_constant(side), &guard);
             join_widen(join, branch->sides[side].results);
             guard_release(&guard);
         }
     } while (join->changed);
     for (int side = 0; side < 2; side++) {
-        enter_side(branch, side, &guard);
+        join_enter(join, &branch->sides[side].speculation, size_constant(side), &guard);
         evaluator->builder.block = branch->node->blocks[side];
         evaluator->builder.before = NULL;
         ValueVector values = join_flatten(join, branch->sides[side].results);
@@ -89,14 +79,16 @@ static void join_sides(void *context) {
     }
 }
 
-static _Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error,
-                              const DebugInfo *debug) {
+void give_up(Evaluator *evaluator, Size condition, Error *error, const DebugInfo *debug) {
     Guard guard;
     guard_push(&guard, error_release, error);
     if (evaluator->mode.specialization && !evaluator->mode.specialization->wanted_slots.count)
         want_inputs_of(evaluator, condition);
     guard_dismiss(&guard);
-    fail_as_dynamic(error, debug);
+    error = debug_locate(error, debug);
+    if (is_recoverable(error))
+        error->kind = ERROR_DYNAMIC;
+    fail_with(error);
 }
 
 void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void *context,

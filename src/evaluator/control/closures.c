@@ -2,25 +2,12 @@
  * variable that changes after that is a cell, so the closure shares it. */
 #include "evaluator/control/control.h"
 
-typedef struct {
-    Arena *arena;
-    ValueVector values;
-    Map seen;
-} Captures;
-
-static void add_capture(void *context, Value *value) {
-    Captures *captures = context;
-    if (!map_get(&captures->seen, value))
-        PUSH(captures->arena, captures->values, value);
-    map_put(captures->arena, &captures->seen, value, value);
-}
-
 static ValueVector captures_of(Evaluator *evaluator, const Node *closure) {
-    Captures *captures = map_get(&evaluator->captures, closure);
+    ValueSet *captures = map_get(&evaluator->captures, closure);
     if (!captures) {
-        captures = NEW(evaluator->arena, Captures);
+        captures = NEW(evaluator->arena, ValueSet);
         captures->arena = evaluator->arena;
-        node_visit_operands(closure, add_capture, captures);
+        node_visit_operands(closure, value_set_add, captures);
         map_put(evaluator->arena, &evaluator->captures, closure, captures);
     }
     return captures->values;

@@ -20,14 +20,10 @@ static bool may_be_complex_code(const Evaluator *evaluator, Object object) {
            (size_is(object.size, CODE_COMPLEX64) || size_is(object.size, CODE_COMPLEX128));
 }
 
-static Object promoted(Evaluator *evaluator, Object object) {
-    return call_named(evaluator, "helper::as_complex", &object, 1);
-}
-
 /* What a tensor, or a list of tensors, has of one part. */
 static Object part_of(Evaluator *evaluator, Object object, size_t part) {
     if (is_any_tensor(object))
-        return complex_part(promoted(evaluator, object), part);
+        return complex_part(call_named(evaluator, "helper::as_complex", &object, 1), part);
     if (!is_list_or_tuple(object))
         return object;
     ObjectVector items = items_of(evaluator, object);
@@ -153,15 +149,6 @@ static bool has_decorator(const Overload *overload) {
     return overload;
 }
 
-static bool try_special_forms(Evaluator *evaluator, Symbol op, const Arguments *arguments,
-                              Object *result) {
-    const Overload *own = find_overloads(evaluator, symbol_in("complex", symbol_name(op)));
-    const Overload *usual = find_overloads(evaluator, op);
-    return try_overloads(evaluator, own, arguments, false, result) ||
-           try_overloads(evaluator, own, arguments, true, result) ||
-           (has_decorator(usual) && try_decorated(evaluator, usual, arguments, result));
-}
-
 bool try_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments, bool searches_lists,
                  Object *result) {
     bool is_given = false;
@@ -176,10 +163,12 @@ bool try_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments, bo
         !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional")))
         return false;
     evaluator->pins++;
+    const Overload *own =
+        is_given ? find_overloads(evaluator, symbol_in("complex", symbol_name(op))) : NULL;
     const Overload *usual = find_overloads(evaluator, op);
-    bool is_called =
-        is_given ? try_special_forms(evaluator, op, arguments, result)
-                 : has_decorator(usual) && try_decorated(evaluator, usual, arguments, result);
+    bool is_called = try_overloads(evaluator, own, arguments, false, result) ||
+                     try_overloads(evaluator, own, arguments, true, result) ||
+                     (has_decorator(usual) && try_decorated(evaluator, usual, arguments, result));
     evaluator->pins--;
     return is_called;
 }

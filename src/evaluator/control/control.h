@@ -21,6 +21,9 @@ void evaluate_from(Evaluator *evaluator, const Node *first);
 /* Evaluates both sides of an undecided condition, starting with `first_side`, and joins them. */
 void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void *context,
             Object *results, size_t count);
+/* Takes over the error of a branch or a loop on this condition, and fails with it: as an
+ * ERROR_DYNAMIC, if it is recoverable. */
+_Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error, const DebugInfo *debug);
 void evaluate_if(Evaluator *evaluator, const Node *node);
 
 /* kinds.c */

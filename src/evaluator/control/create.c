@@ -10,16 +10,10 @@ Evaluator *evaluator_create(Arena *arena, Registry *registry, Graph *graph, Mode
     evaluator->registry = registry;
     evaluator->builder.tracks_gradients = true;
     evaluator_use_graph(evaluator, graph);
-    Object roots[ROOT_COUNT] = {
-        [ROOT_GLOBALS] = make_sequence(evaluator, OBJECT_DICT, NULL, 0),
-        [ROOT_WEIGHTS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_TAPS] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_LEAVES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_RANDOM] = make_stream(evaluator),
-        [ROOT_VARIABLES] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_LOADED] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-        [ROOT_CALLER] = make_sequence(evaluator, OBJECT_LIST, NULL, 0),
-    };
+    Object roots[ROOT_COUNT];
+    for (int i = 0; i < ROOT_COUNT; i++)
+        roots[i] = make_sequence(evaluator, i == ROOT_GLOBALS ? OBJECT_DICT : OBJECT_LIST, NULL, 0);
+    roots[ROOT_RANDOM] = make_stream(evaluator);
     evaluator->roots = make_sequence(evaluator, OBJECT_TUPLE, roots, ROOT_COUNT);
     return evaluator;
 }

@@ -102,6 +102,8 @@ typedef struct {
 
 JoinPoint join_create(Evaluator *evaluator, size_t root_count);
 void join_add_changes(JoinPoint *join, const Speculation *speculation);
+/* Puts a path's changes in force, until the guard is released. */
+void join_enter(JoinPoint *join, Speculation *path, Size iteration, Guard *guard);
 /* Takes in one path, whose changes are in force. Fails with ERROR_DYNAMIC if it does not fit. */
 void join_widen(JoinPoint *join, const Object *roots);
 /* The parts of an object under a ABSTRACT_CHOICE. Those that it lacks are undefined. */

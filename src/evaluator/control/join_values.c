@@ -188,18 +188,16 @@ static Object rebuild_tensor(JoinPoint *join, AbstractValue *abstract, Arrival *
 
 static SequenceState rebuild_rows(JoinPoint *join, AbstractValue *abstract, Arrival *arrival) {
     Evaluator *evaluator = join->evaluator;
-    Size sizes[MAX_RANK] = {rows_capacity(join, abstract)};
-    for (int i = 0; i < abstract->type->rank; i++)
-        sizes[i + 1] = abstract->type->sizes[i];
+    SizeList shape = stacked_shape(evaluator->heap, abstract->type, rows_capacity(join, abstract));
     const Type *type =
-        type_tensor(evaluator->heap, abstract->type->dtype, abstract->type->rank + 1, sizes);
+        type_tensor(evaluator->heap, abstract->type->dtype, (int)shape.count, shape.items);
     join->reserved_bytes +=
         (double)size_range(type_count(evaluator->heap, type)).max * (double)dtype_size(type->dtype);
     join->leaves_marks = true;
     SequenceState state = {.rows = take_value(join, arrival, type, abstract->requires_grad),
                            .row_kind = abstract->row_kind,
                            .is_reserved = abstract->is_reserved || !arrival->values};
-    state.length = rebuild_length(join, abstract->items, sizes[0], arrival);
+    state.length = rebuild_length(join, abstract->items, shape.items[0], arrival);
     return state;
 }
 

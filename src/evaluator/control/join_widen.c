@@ -14,22 +14,10 @@ JoinPoint join_create(Evaluator *evaluator, size_t root_count) {
                        .choice_count = evaluator->choices.count};
 }
 
-void join_add_changes(JoinPoint *join, const Speculation *speculation) {
-    Arena *heap = join->evaluator->heap;
-    for (size_t i = 0; i < speculation->changes.count; i++) {
-        Object object = speculation->changes.items[i].object;
-        bool is_storage = object.kind == OBJECT_STORAGE;
-        const void *target = object_address(object);
-        /* A write also marks what an abandoned attempt made. */
-        uint32_t birth = is_storage ? object.storage->birth : object.sequence->birth;
-        if (birth >= join->serial || map_get(&join->changes_by_target, target))
-            continue;
-        ChangedObject *change = NEW(heap, ChangedObject);
-        change->object = object;
-        PUSH(heap, join->changes, change);
-        map_put(heap, &join->changes_by_target, target, change);
-        join->changed = true;
-    }
+void join_enter(JoinPoint *join, Speculation *path, Size iteration, Guard *guard) {
+    toggle_changes(path);
+    guard_push(guard, toggle_changes, path);
+    join->iteration = iteration;
 }
 
 typedef struct {
@@ -68,10 +56,28 @@ static bool is_outer(const JoinPoint *join, Object object) {
         return !object.details || object.details->birth < join->serial;
     case OBJECT_TENSOR:
         return object.tensor->birth < join->serial;
+    case OBJECT_STORAGE:
+        return object.storage->birth < join->serial;
     case OBJECT_FUNCTION:
         return object.callable->birth < join->serial;
     default:
         return object.sequence->birth < join->serial;
+    }
+}
+
+void join_add_changes(JoinPoint *join, const Speculation *speculation) {
+    Arena *heap = join->evaluator->heap;
+    for (size_t i = 0; i < speculation->changes.count; i++) {
+        Object object = speculation->changes.items[i].object;
+        const void *target = object_address(object);
+        /* A write also marks what an abandoned attempt made. */
+        if (!is_outer(join, object) || map_get(&join->changes_by_target, target))
+            continue;
+        ChangedObject *change = NEW(heap, ChangedObject);
+        change->object = object;
+        PUSH(heap, join->changes, change);
+        map_put(heap, &join->changes_by_target, target, change);
+        join->changed = true;
     }
 }
 
@@ -218,9 +224,8 @@ static void widen_shape(JoinPoint *join, AbstractValue *abstract, const Type *ty
 }
 
 static void add_source(JoinPoint *join, AbstractValue *abstract, Object source) {
-    bool is_storage = source.kind == OBJECT_STORAGE;
     const void *target = object_address(source);
-    if ((is_storage ? source.storage->birth : source.sequence->birth) >= join->serial)
+    if (!is_outer(join, source))
         return;
     abstract->is_inherited |= !is_first_path(join);
     if (map_get(&abstract->is_source, target))

@@ -91,12 +91,10 @@ static bool try_native(Evaluator *evaluator, Loop *loop) {
     return !error;
 }
 
-static _Noreturn void give_up(Evaluator *evaluator, Loop *loop, Size cause) {
-    if (evaluator->mode.specialization && !evaluator->mode.specialization->wanted_slots.count)
-        want_inputs_of(evaluator, cause);
+static _Noreturn void fail_with_refusal(Evaluator *evaluator, Loop *loop, Size cause) {
     Error *error = loop->refusal;
     loop->refusal = NULL;
-    fail_as_dynamic(error, NULL);
+    give_up(evaluator, cause, error, NULL);
 }
 
 static void run_optional_iteration(Evaluator *evaluator, void *context, int side, Object *results) {
@@ -113,7 +111,7 @@ static void run_optional_iteration(Evaluator *evaluator, void *context, int side
 static void branch_on_iteration(Evaluator *evaluator, Loop *loop, Size runs) {
     size_t count = loop->node->output_count;
     if (size_range(loop->iterations).max - loop->iteration > MOST_BRANCHED_ITERATIONS)
-        give_up(evaluator, loop, runs);
+        fail_with_refusal(evaluator, loop, runs);
     Object *results = NEW_ARRAY(evaluator->heap, Object, count + 1);
     branch(evaluator, runs, 0, run_optional_iteration, loop, results, count + 1);
     keep_carried(evaluator, loop->node, results);
@@ -175,7 +173,7 @@ static void run_loop(Evaluator *evaluator, Loop *loop) {
         if (decision == DECIDED_FALSE)
             return;
         if (is_too_long(evaluator, loop))
-            give_up(evaluator, loop, runs);
+            fail_with_refusal(evaluator, loop, runs);
         if (decision == UNDECIDED) {
             branch_on_iteration(evaluator, loop, runs);
             continue;

@@ -45,16 +45,6 @@ static void run_round(void *context) {
                                                      size_offset(loop->counter, loop->first + 1)));
 }
 
-static void toggle_body(void *loop) {
-    toggle_changes(&((NativeLoop *)loop)->speculation);
-}
-
-static void enter_body(NativeLoop *loop, Guard *guard) {
-    toggle_body(loop);
-    guard_push(guard, toggle_body, loop);
-    loop->join.iteration = size_offset(loop->counter, 1);
-}
-
 /* Returns whether an abstract value changed. */
 static bool widen_with_entry(NativeLoop *loop) {
     JoinPoint *join = &loop->join;
@@ -85,7 +75,7 @@ static void find_fixed_point(NativeLoop *loop) {
         join_add_changes(join, &loop->speculation);
         join->changed = widen_with_entry(loop);
         Guard guard;
-        enter_body(loop, &guard);
+        join_enter(join, &loop->speculation, size_offset(loop->counter, 1), &guard);
         join_widen(join, loop->results);
         guard_release(&guard);
         if (!widen_with_entry(loop))
@@ -111,7 +101,7 @@ static void connect_node(NativeLoop *loop) {
     builder->block = body;
     builder->before = NULL;
     Guard guard;
-    enter_body(loop, &guard);
+    join_enter(join, &loop->speculation, size_offset(loop->counter, 1), &guard);
     block_add_result(body, condition_value(evaluator, loop->goes_on));
     ValueVector results = join_flatten(join, loop->results);
     guard_release(&guard);

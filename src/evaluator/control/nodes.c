@@ -10,7 +10,10 @@ static Object input(Evaluator *evaluator, const Node *node, size_t index) {
     if (index >= node->input_count)
         fail(ERROR_INVALID, "%s needs at least %zu inputs", symbol_text(node->op), index + 1);
     Object object = *slot_of(evaluator, node->inputs[index]);
-    return object.choice ? read_choice(evaluator, object) : object;
+    if (!object.choice)
+        return object;
+    /* No operator takes None for a tensor, so a gradient is settled. */
+    return is_number(object) ? resolve_choice(evaluator, object) : settle_choice(evaluator, object);
 }
 
 static Object attribute_object(Evaluator *evaluator, const Attribute *attribute) {
@@ -192,9 +195,7 @@ static Object make_slice(Evaluator *evaluator, const Node *node) {
     Object entries[] = {object_string("start"), input(evaluator, node, 0),
                         object_string("stop"),  input(evaluator, node, 1),
                         object_string("step"),  input(evaluator, node, 2)};
-    Object slice = make_sequence(evaluator, OBJECT_INSTANCE, entries, COUNT_OF(entries));
-    slice.sequence->class_name = "slice";
-    return slice;
+    return make_of_class(evaluator, OBJECT_INSTANCE, "slice", entries, COUNT_OF(entries));
 }
 
 static void unpack(Evaluator *evaluator, const Node *node) {
@@ -393,9 +394,9 @@ static Object evaluate_value(Evaluator *evaluator, const Node *node) {
     case PRIM_Slice:
         return make_slice(evaluator, node);
     case PRIM_Ellipsis:
-        return make_instance(evaluator, "ellipsis");
+        return make_of_class(evaluator, OBJECT_INSTANCE, "ellipsis", NULL, 0);
     case PRIM_CreateObject:
-        return make_instance(evaluator, node_string(node, ATTR_name));
+        return make_of_class(evaluator, OBJECT_INSTANCE, node_string(node, ATTR_name), NULL, 0);
     case PRIM_Function:
         return make_callable(evaluator, find_callable(evaluator, node_string(node, ATTR_name)));
     case PRIM_Closure:

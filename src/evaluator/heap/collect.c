@@ -7,7 +7,6 @@ enum { FEWEST_NODES = 4096, FEWEST_BYTES = 32 << 20, BYTES_PER_OBJECT = 1024 };
 
 typedef struct {
     Transfer transfer;
-    Evaluator *evaluator; /* the one that gets the copies */
     Arena *scratch;
     Arena *heap; /* the new one */
     Map moved;
@@ -99,7 +98,7 @@ static void move_object(Collector *collector, Object *object) {
             move_storage(collector, &handle->storage);
             move_steps(collector, handle->storage, &handle->step);
             handle->birth = 0;
-            if (collector->transfer.from != collector->evaluator)
+            if (collector->transfer.from != collector->transfer.to)
                 handle->is_input = handle->is_buffer = false;
             if (handle->grad) {
                 move_sequence(collector, &handle->grad);
@@ -126,7 +125,7 @@ static void move_pending(Collector *collector) {
 }
 
 static void move_roots(Collector *collector) {
-    Evaluator *evaluator = collector->evaluator;
+    Evaluator *evaluator = collector->transfer.to;
     move_object(collector, &evaluator->roots);
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         InputTensor *input = &evaluator->inputs.items[i];
@@ -142,7 +141,7 @@ static void move_roots(Collector *collector) {
 
 /* A leaf that nothing else reaches has a `.grad` that nobody can read. */
 static void keep_reached_leaves(Collector *collector, ObjectVector leaves) {
-    SequenceState *kept = &evaluator_root(collector->evaluator, ROOT_LEAVES).sequence->state;
+    SequenceState *kept = &evaluator_root(collector->transfer.to, ROOT_LEAVES).sequence->state;
     kept->items = NEW_ARRAY(collector->heap, Object, leaves.count);
     kept->capacity = leaves.count;
     for (size_t i = 0; i < leaves.count; i++) {
@@ -159,7 +158,7 @@ static void move_readings(Collector *collector, Step *step, const Value *content
     for (const CachedRead *old = step->readings; old; old = old->older) {
         Value *value = old->value->requires_grad ? map_get(copies, old->value) : NULL;
         bool is_current = old->content == content;
-        if (!value || (!is_current && step->kind != STEP_LEAF))
+        if (!value || (!is_current && step->op != PRIM_leaf))
             continue;
         CachedRead *reading = NEW(collector->heap, CachedRead);
         *reading = (CachedRead){NULL, is_current ? map_get(copies, content) : value, value};
@@ -170,7 +169,7 @@ static void move_readings(Collector *collector, Step *step, const Value *content
 }
 
 static void move_contents(Collector *collector, Graph *graph) {
-    Evaluator *evaluator = collector->evaluator;
+    Evaluator *evaluator = collector->transfer.to;
     ValueVector contents = {0};
     for (size_t i = 0; i < collector->storages.count; i++)
         PUSH(collector->scratch, contents, collector->storages.items[i]->state.content);
@@ -181,7 +180,7 @@ static void move_contents(Collector *collector, Graph *graph) {
         view.step->marker =
             view.step->marker ? map_get(&collector->moved, view.step->marker) : NULL;
         move_readings(collector, view.step, view.storage->state.content, &copies);
-        if (view.step->kind == STEP_LEAF)
+        if (view.step->op == PRIM_leaf)
             PUSH(collector->heap, view.storage->leaves, view.step);
     }
     for (size_t i = 0; i < collector->storages.count; i++)
@@ -202,7 +201,6 @@ void collect_garbage(Evaluator *evaluator) {
     Guard scratch_guard;
     Guard generation_guard;
     Collector collector = {.transfer = {evaluator, evaluator, NULL, NULL},
-                           .evaluator = evaluator,
                            .scratch = arena_create_guarded(&scratch_guard)};
     Arena *generation = arena_create_guarded(&generation_guard);
     Graph *graph = graph_create(generation);
@@ -215,7 +213,7 @@ void collect_garbage(Evaluator *evaluator) {
     move_contents(&collector, graph);
     for (size_t i = 0; i < evaluator->inputs.count; i++)
         evaluator->inputs.items[i].original = evaluator->inputs.items[i].storage->state.content;
-    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.aliased);
+    relink_copies(collector.transfer.to, collector.scratch, &collector.moved, collector.aliased);
     evaluator->surviving_objects = collector.object_count;
     evaluator->surviving_bytes = evaluator->held_bytes;
     guard_dismiss(&generation_guard);
@@ -246,16 +244,14 @@ void copy_objects(const Transfer *transfer, Object *objects, size_t count) {
     Guard guard;
     Evaluator *to = transfer->to;
     to->serial = to->serial > transfer->from->serial ? to->serial : transfer->from->serial;
-    Collector collector = {.transfer = *transfer,
-                           .evaluator = to,
-                           .scratch = arena_create_guarded(&guard),
-                           .heap = to->heap};
+    Collector collector = {
+        .transfer = *transfer, .scratch = arena_create_guarded(&guard), .heap = to->heap};
     PUSH(collector.scratch, collector.pending, (ObjectVector){objects, count, 0});
     move_pending(&collector);
     for (size_t i = 0; i < collector.storages.count; i++)
         release_storage(transfer->from, collector.storages.items[i]);
     move_contents(&collector, to->graph);
-    relink_copies(collector.evaluator, collector.scratch, &collector.moved, collector.aliased);
+    relink_copies(collector.transfer.to, collector.scratch, &collector.moved, collector.aliased);
     for (size_t i = 0; i < collector.leaves.count; i++) {
         Object leaf = {.kind = OBJECT_TENSOR, .tensor = collector.leaves.items[i]};
         Object *grad = &leaf.tensor->grad->state.items[0];

@@ -7,24 +7,17 @@
 typedef struct {
     Evaluator *from;
     Evaluator *to;
-    Tensor *(*adopt)(void *context, const Value *value,
-                     Tensor *data); /* gives a constant's tensor */
+    /* Gives a constant's tensor. If this is NULL, the data is shared. */
+    Tensor *(*adopt)(void *context, const Value *value, Tensor *data);
     void *context;
 } Transfer;
-
-typedef struct {
-    Evaluator *evaluator;
-    ValueVector values;
-    size_t output_count; /* they come first */
-    Map seen;
-} Ancestry;
 
 /* history.c */
 /* Gives `graph` a copy of each root, and returns the copies by their originals. The graph is that
  * of `to`; or a new one, if that is `from` too. */
 Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Graph *graph);
 /* The values that a gradient of these would reach. */
-Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs);
+ValueSet ancestry_of(Evaluator *evaluator, ValueVector outputs);
 
 /* collect.c */
 /* For the interpreter, between the iterations of a loop: frees what the script can no longer reach.

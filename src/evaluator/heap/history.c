@@ -19,19 +19,15 @@ static void add_value(void *context, Value *value) {
     PUSH(history->arena, *values, value);
 }
 
-static void add_ancestor(void *context, Value *value) {
-    Ancestry *ancestry = context;
-    if (!value->requires_grad || map_get(&ancestry->seen, value))
-        return;
-    map_put(ancestry->evaluator->heap, &ancestry->seen, value, value);
-    PUSH(ancestry->evaluator->heap, ancestry->values, value);
+static void add_ancestor(void *ancestry, Value *value) {
+    if (value->requires_grad)
+        value_set_add(ancestry, value);
 }
 
-Ancestry ancestry_of(Evaluator *evaluator, ValueVector outputs) {
-    Ancestry ancestry = {.evaluator = evaluator};
+ValueSet ancestry_of(Evaluator *evaluator, ValueVector outputs) {
+    ValueSet ancestry = {.arena = evaluator->heap};
     for (size_t i = 0; i < outputs.count; i++)
         add_ancestor(&ancestry, outputs.items[i]);
-    ancestry.output_count = ancestry.values.count;
     for (size_t i = 0; i < ancestry.values.count; i++) {
         const Node *node = ancestry.values.items[i]->node;
         if (node && node->op != PRIM_leaf)
@@ -64,12 +60,11 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
     if (evaluator->mode.interpreter)
         compute_all(evaluator, computed.items, computed.count, NULL);
     Tensor **data = NEW_ARRAY(scratch, Tensor *, computed.count);
-    for (size_t i = 0; i < computed.count; i++)
-        data[i] = try_compute(evaluator, computed.items[i]);
-
     ValueInfo *infos = NEW_ARRAY(scratch, ValueInfo, computed.count);
-    for (size_t i = 0; i < computed.count; i++)
+    for (size_t i = 0; i < computed.count; i++) {
+        data[i] = try_compute(evaluator, computed.items[i]);
         infos[i] = *info_of(evaluator, computed.items[i]);
+    }
 
     bool is_copy = transfer->to != evaluator;
     evaluator = transfer->to;
@@ -77,7 +72,7 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
         evaluator_use_graph(evaluator, graph);
     if (history.has_blocks && graph->variables.count)
         fail(ERROR_DYNAMIC, "the history of a global has a loop, which needs sizes that are known");
-    for (size_t i = 0; is_copy && i < computed.count; i++)
+    for (size_t i = 0; transfer->adopt && i < computed.count; i++)
         data[i] = transfer->adopt(transfer->context, computed.items[i], data[i]);
     for (size_t i = 0; history.has_blocks && i < old->variables.count; i++)
         PUSH(graph->arena, graph->variables, old->variables.items[i]);
@@ -97,11 +92,11 @@ Map move_values(const Transfer *transfer, Arena *scratch, ValueVector roots, Gra
             node_clone(node, graph->body, NULL, scratch, &copies);
     graph_own(graph);
     own_rules(graph->body);
-    for (size_t i = 0; i < computed.count; i++)
-        if (value_op(map_get(&copies, computed.items[i])) != PRIM_constant)
-            note_data(evaluator, map_get(&copies, computed.items[i]), tensor_retain(data[i]));
     for (size_t i = 0; i < computed.count; i++) {
-        ValueInfo *info = info_of(evaluator, map_get(&copies, computed.items[i]));
+        const Value *copy = map_get(&copies, computed.items[i]);
+        if (value_op(copy) != PRIM_constant)
+            note_data(evaluator, copy, tensor_retain(data[i]));
+        ValueInfo *info = info_of(evaluator, copy);
         info->overwritten_at = infos[i].overwritten_at ? graph->value_count : 0;
         info->is_replaced = infos[i].is_replaced;
     }

@@ -28,13 +28,6 @@ static void fill_result(Session *session, Datum *datum, Value *const *values) {
         fill_result(session, &datum->items[i], values);
 }
 
-static bool has_gradients(const Block *body) {
-    for (size_t i = 0; i < body->parameter_count; i++)
-        if (body->parameters[i]->requires_grad)
-            return true;
-    return false;
-}
-
 static void keep_globals(Evaluator *evaluator, bool or_elements) {
     const Interpreter *interpreter = evaluator->mode.interpreter;
     if (has_changed_globals(evaluator, or_elements))
@@ -95,7 +88,7 @@ static void run_call(void *context) {
     keep_globals(evaluator, false);
     for (size_t i = 0; i < written.count; i++)
         tensor_copy(written.items[i]->data, contents[i]);
-    if (!has_gradients(evaluator->graph->body))
+    if (!is_recorded(evaluator))
         return;
     Graph *trace = out->trace = evaluator->graph;
     for (size_t i = 0; i < values.count; i++)
@@ -114,5 +107,7 @@ void interpret(Arena *arena, const Call *call, const Interpreter *interpreter,
                Interpretation *out) {
     *out = (Interpretation){0};
     Session session = {.evaluator = interpreter_create(arena, call, interpreter), .out = out};
-    evaluate_located(session.evaluator, run_call, &session);
+    Error *error = attempt(run_call, &session);
+    if (error)
+        fail_with(debug_locate(error, session.evaluator->builder.debug));
 }

@@ -2,8 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "evaluator/python/format.h"
-#include "support/error.h"
+#include "evaluator/python/python.h"
 
 enum { WIDEST_FIELD = 1 << 16, MOST_DECIMALS = 400 };
 

@@ -26,9 +26,7 @@ static Object int_object(Evaluator *evaluator, Wide value) {
         return object_int((int64_t)value);
     Object items[] = {object_string("<high>"), object_int((int64_t)(value >> 64)),
                       object_string("<low>"), object_int((int64_t)(uint64_t)value)};
-    Object wide = make_sequence(evaluator, OBJECT_INSTANCE, items, COUNT_OF(items));
-    wide.sequence->class_name = wide_int_class;
-    return wide;
+    return make_of_class(evaluator, OBJECT_INSTANCE, wide_int_class, items, COUNT_OF(items));
 }
 
 static Wide known_int(Evaluator *evaluator, Object object) {

@@ -55,9 +55,7 @@ Size walk_length(Evaluator *evaluator, Object walked, Size done) {
 NATIVE(make_iterator) {
     Object items[] = {object_string("remaining"), arguments[0], object_string("take"),
                       arguments[1]};
-    Object iterator = make_sequence(evaluator, OBJECT_INSTANCE, items, COUNT_OF(items));
-    iterator.sequence->class_name = iterator_class;
-    return iterator;
+    return make_of_class(evaluator, OBJECT_INSTANCE, iterator_class, items, COUNT_OF(items));
 }
 
 NATIVE(tests_iterator) {

@@ -9,8 +9,12 @@ enum { LARGEST_SYMBOLIC_POWER = 8 };
 Size index_of(Evaluator *evaluator, Object object) {
     if (object.kind == OBJECT_TENSOR && !dtype_is_float(tensor_type(object)->dtype))
         object = call_named(evaluator, "prim::item", &object, 1);
-    if (object.kind == OBJECT_FLOAT && object.choice)
-        object = require_narrow(evaluator, object, "an int is needed, not float");
+    if (object.kind == OBJECT_FLOAT && object.choice) {
+        Choice choice = choice_of(evaluator, object);
+        require(evaluator, size_not(evaluator->heap, choice.condition),
+                object_string("an int is needed, not float"));
+        object = choice.narrow;
+    }
     if (!is_integral(object))
         fail(ERROR_INVALID, "an int is needed, not %s", object_describe(evaluator, object));
     return object.size;

@@ -33,6 +33,11 @@ const char *wide_int_text(Evaluator *evaluator, Object wide);
 bool try_exact_arithmetic(Evaluator *evaluator, Symbol op, Object *operands, size_t count,
                           Object *result);
 
+/* format.c. A specification is Python's, such as ">8.2f"; one that Python rejects is an error. */
+/* The number is a constant. */
+void append_formatted_number(Text *text, Object number, const char *specification);
+void append_formatted_string(Text *text, const char *string, const char *specification);
+
 /* strings.c */
 Object format_string(Evaluator *evaluator, const char *format, const Object *items, size_t count);
 Object string_characters(Evaluator *evaluator, Object string);

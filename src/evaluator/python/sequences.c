@@ -24,18 +24,11 @@ static size_t view_kind(Object object) {
     return kind;
 }
 
-static Object make_view_of(Evaluator *evaluator, const char *class_name, const Object *items,
-                           size_t count) {
-    Object view = make_sequence(evaluator, OBJECT_ZIP, items, count);
-    view.sequence->class_name = class_name;
-    return view;
-}
-
 Object make_dict_view(Evaluator *evaluator, Object dict, const char *part) {
     size_t kind = !strcmp(part, "keys")     ? VIEW_KEYS
                   : !strcmp(part, "values") ? VIEW_VALUES
                                             : VIEW_ITEMS;
-    return make_view_of(evaluator, view_classes[kind], &dict, 1);
+    return make_of_class(evaluator, OBJECT_ZIP, view_classes[kind], &dict, 1);
 }
 
 bool is_set_view(Object object) {
@@ -199,7 +192,7 @@ Object iterate(Evaluator *evaluator, Object iterable) {
         return iterable;
     Object parts[] = {iterable.sequence->state.items[0],
                       object_size(length_of(evaluator, iterable))};
-    return make_view_of(evaluator, iterable.sequence->class_name, parts, 2);
+    return make_of_class(evaluator, OBJECT_ZIP, iterable.sequence->class_name, parts, 2);
 }
 
 Object reversed_view(Evaluator *evaluator, Object sequence) {
@@ -210,7 +203,7 @@ Object reversed_view(Evaluator *evaluator, Object sequence) {
     if (sequence.kind != OBJECT_INSTANCE)
         sequence = iterate(evaluator, sequence);
     Object parts[] = {sequence, object_size(length_of(evaluator, sequence))};
-    return make_view_of(evaluator, reversed_class, parts, 2);
+    return make_of_class(evaluator, OBJECT_ZIP, reversed_class, parts, 2);
 }
 
 bool is_slice(Object object) {

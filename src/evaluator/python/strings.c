@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "evaluator/python/format.h"
 #include "evaluator/python/python.h"
 #include "frontend/source_text.h"
 #include "support/memory.h"

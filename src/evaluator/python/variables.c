@@ -19,9 +19,7 @@ bool lists_slot(IndexVector slots, size_t slot) {
 
 Object make_cell(Evaluator *evaluator) {
     Object items[CELL_COUNT] = {[CELL_STATE] = object_bool(false), [CELL_CAUSE] = object_none()};
-    Object cell = make_sequence(evaluator, OBJECT_LIST, items, CELL_COUNT);
-    cell.sequence->class_name = cell_class;
-    return cell;
+    return make_of_class(evaluator, OBJECT_LIST, cell_class, items, CELL_COUNT);
 }
 
 static Object cell_of(const Evaluator *evaluator, const Node *node) {

@@ -1,5 +1,6 @@
 /* Tells a caller how the call has changed its arguments, in the form that docs/c-api.md gives. */
 #include "evaluator/state/caller_entries.h"
+#include "ir/match.h"
 #include "support/memory.h"
 
 typedef struct {
@@ -50,9 +51,9 @@ static void report_steps(const Report *report, size_t number, const Step *step) 
     if (!step)
         return;
     report_steps(report, number, step->parent);
-    if (step->kind == STEP_DETACH || step->kind == STEP_LEAF)
+    if (step->op == PRIM_detach || step->op == PRIM_leaf)
         return;
-    bool permutes = step->kind == STEP_PERMUTE;
+    bool permutes = step->op == PRIM_permute;
     SizeList sizes = {permutes ? step_sizes(step, 0) : step->type->sizes, step->type->rank};
     add_change(report, permutes ? "permute" : "reshape", number,
                make_size_list(report->evaluator, sizes));
@@ -60,7 +61,7 @@ static void report_steps(const Report *report, size_t number, const Step *step) 
 
 static bool only_rearranges(const Step *step) {
     for (; step; step = step->parent)
-        if (step->kind != STEP_RESHAPE && step->kind != STEP_PERMUTE && step->marker != step)
+        if (step->op != PRIM_reshape && step->op != PRIM_permute && step->marker != step)
             return false;
     return true;
 }
@@ -107,17 +108,12 @@ static void report_tensor(Report *report, size_t number, char role) {
 
 /* Appends the steps that lead from `base` to `step`. False if the caller could not repeat one. */
 static bool list_steps(const Report *report, const Step *base, const Step *step, Object steps) {
-    static const char *const names[] = {[STEP_RESHAPE] = "reshape",
-                                        [STEP_PERMUTE] = "permute",
-                                        [STEP_BROADCAST] = "broadcast",
-                                        [STEP_SLICE] = "slice",
-                                        [STEP_DETACH] = "detach"};
     ObjectVector listed = {0};
     Evaluator *evaluator = report->evaluator;
     for (; step && step != base; step = step->parent) {
-        if (step->kind >= COUNT_OF(names) || !names[step->kind])
+        if (step->op == PRIM_window || (!is_view_operator(step->op) && step->op != PRIM_detach))
             return false;
-        Object entry = tuple_of(report, (Object[]){object_string(names[step->kind])}, 1);
+        Object entry = tuple_of(report, (Object[]){object_string(symbol_name(step->op))}, 1);
         for (size_t i = 0; i < step->attribute_count; i++)
             sequence_append(
                 evaluator, entry,

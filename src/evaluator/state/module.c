@@ -218,16 +218,12 @@ static void reach_all(CallEnd *end) {
     }
 }
 
-static bool have_one_type(Object a, Object b) {
-    return tensor_type(a)->dtype == tensor_type(b)->dtype &&
-           sizes_equal(type_shape(tensor_type(a)), type_shape(tensor_type(b)));
-}
-
 /* Whether a loaded tensor is still the same view, which `resize_` or `set_` would change. */
 static bool is_intact(Evaluator *evaluator, const Object *row) {
     Object live = row[COLUMN_LIVE];
     Object original = row[COLUMN_ORIGINAL];
-    if (live.tensor->storage != original.tensor->storage || !have_one_type(live, original))
+    if (live.tensor->storage != original.tensor->storage ||
+        !type_equal(tensor_type(live), tensor_type(original)))
         return false;
     size_t rank = (size_t)tensor_type(live)->rank;
     return live.tensor->step == original.tensor->step ||
@@ -260,7 +256,8 @@ static void propose_successors(CallEnd *end) {
             bool fits =
                 is_number(holder[COLUMN_NUMBER])
                     ? item.kind == holder[COLUMN_NUMBER].kind
-                    : item.kind == OBJECT_TENSOR && have_one_type(item, holder[COLUMN_ORIGINAL]);
+                    : item.kind == OBJECT_TENSOR &&
+                          type_equal(tensor_type(item), tensor_type(holder[COLUMN_ORIGINAL]));
             if (fits && (!end->successors[place].kind || object_same(item, holder[COLUMN_LIVE])))
                 end->successors[place] = item;
         }

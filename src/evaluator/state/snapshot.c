@@ -74,7 +74,7 @@ static void mix_object(void *context, Object object, bool is_first) {
     } else if (object.kind == OBJECT_TENSOR) {
         mix(print, (uint64_t)object.tensor->is_paused << 1 | !object.tensor->grad);
         for (const Step *step = object.tensor->step; step; step = step->parent) {
-            mix(print, step->kind);
+            mix(print, step->op);
             for (size_t i = 0; i < step->attribute_count; i++)
                 mix(print, attribute_hash(&step->attributes[i]));
         }
@@ -112,19 +112,12 @@ StateSummary summarize_snapshot(Arena *arena, const Snapshot *snapshot, const Ne
     return summary;
 }
 
-static Tensor *share_data(void *context, const Value *value, Tensor *data) {
-    (void)context;
-    (void)value;
-    return data;
-}
-
 void copy_snapshot(Evaluator *evaluator, const Snapshot *snapshot, const Needs *needs) {
     const SequenceState *cells = &cells_of(snapshot->evaluator).sequence->state;
     Object *items = NEW_ARRAY(evaluator->heap, Object, cells->count);
     for (size_t i = 0; i < cells->count; i++)
         items[i] = is_needed(needs, i) ? cells->items[i] : object_none();
-    copy_objects(&(Transfer){snapshot->evaluator, evaluator, share_data, NULL}, items,
-                 cells->count);
+    copy_objects(&(Transfer){snapshot->evaluator, evaluator, NULL, NULL}, items, cells->count);
     cells_of(evaluator).sequence->state =
         (SequenceState){.items = items, .count = cells->count, .capacity = cells->count};
 }

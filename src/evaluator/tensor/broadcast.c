@@ -3,8 +3,9 @@
 #include "support/memory.h"
 
 static Object complaint(Evaluator *evaluator, const char *format, const Type *a, SizeList b) {
-    return format_message(evaluator, format, make_size_list(evaluator, type_shape(a)),
-                          make_size_list(evaluator, b));
+    Object operands[] = {object_string(format), make_size_list(evaluator, type_shape(a)),
+                         make_size_list(evaluator, b)};
+    return call_named(evaluator, "aten::format", operands, COUNT_OF(operands));
 }
 
 static Size is_one(Evaluator *evaluator, Size size) {
@@ -64,11 +65,11 @@ SizeList broadcast_shapes(Evaluator *evaluator, const Type *a, const Type *b) {
     return (SizeList){sizes, rank};
 }
 
-static Object view_as(Evaluator *evaluator, Object tensor, StepKind kind, SizeList shape) {
+static Object view_as(Evaluator *evaluator, Object tensor, Symbol op, SizeList shape) {
     if (sizes_equal(type_shape(tensor_type(tensor)), shape))
         return tensor;
     Attribute attribute = attribute_sizes(ATTR_shape, shape);
-    return make_view(evaluator, tensor, kind, &attribute, 1);
+    return make_view(evaluator, tensor, op, &attribute, 1);
 }
 
 /* A slice from the origin, which gives sizes that are known to be equal one spelling. */
@@ -79,7 +80,7 @@ static Object respell(Evaluator *evaluator, Object tensor, const Size *steps, Si
     Attribute attributes[] = {attribute_sizes(ATTR_starts, (SizeList){starts, shape.count}),
                               attribute_sizes(ATTR_steps, (SizeList){steps, shape.count}),
                               attribute_sizes(ATTR_shape, shape)};
-    return make_view(evaluator, tensor, STEP_SLICE, attributes, COUNT_OF(attributes));
+    return make_view(evaluator, tensor, PRIM_slice, attributes, COUNT_OF(attributes));
 }
 
 Object conform_tensor(Evaluator *evaluator, Object tensor, SizeList shape) {
@@ -130,9 +131,9 @@ Object expand_tensor(Evaluator *evaluator, Object tensor, SizeList shape) {
         }
         require(evaluator, fits, complaint(evaluator, format, type, shape));
     }
-    tensor = view_as(evaluator, tensor, STEP_RESHAPE, (SizeList){own, shape.count});
+    tensor = view_as(evaluator, tensor, PRIM_reshape, (SizeList){own, shape.count});
     tensor = respell(evaluator, tensor, steps, (SizeList){kept, shape.count});
-    return view_as(evaluator, tensor, STEP_BROADCAST, shape);
+    return view_as(evaluator, tensor, PRIM_broadcast, shape);
 }
 
 Value *expand_value(Evaluator *evaluator, Value *value, SizeList shape) {

@@ -17,6 +17,7 @@ typedef struct {
 } Layout;
 
 typedef struct {
+    Evaluator *evaluator;
     Layout layouts[MOST_OPERANDS]; /* of the first ones */
     size_t count;
     bool is_first_unsure;
@@ -102,7 +103,9 @@ static bool is_permuted(const Layout *layout) {
     return false;
 }
 
-static void add_operand(Evaluator *evaluator, Operands *operands, Object object) {
+static void add_operand(void *context, Object object) {
+    Operands *operands = context;
+    Evaluator *evaluator = operands->evaluator;
     if (is_complex_tensor(object))
         object = complex_part(object, PART_REAL);
     if (object.kind != OBJECT_TENSOR)
@@ -198,18 +201,12 @@ void preserve_strides(Evaluator *evaluator, Storage *storage, Object model) {
                                      order_of_operands(&layout, 1, &layout));
 }
 
-static const Size *strides_of_data(Arena *heap, const Tensor *data) {
-    Size *strides = NEW_ARRAY(heap, Size, data->rank);
-    for (int i = 0; i < data->rank; i++)
-        strides[i] = size_constant(data->strides[i]);
-    return strides;
-}
-
 void take_argument_strides(Evaluator *evaluator, Storage *storage, const Datum *argument) {
     const Type *type = storage->state.content->type;
     if (!argument->type && (evaluator->mode.interpreter || !argument->axis_order)) {
         if (!tensor_is_contiguous(argument->tensor))
-            storage->strides = strides_of_data(evaluator->heap, argument->tensor);
+            storage->strides =
+                shape_of_sizes(evaluator->heap, type->rank, argument->tensor->strides).items;
     } else if (argument->axis_order == AXIS_ORDER_NONE) {
         storage->has_unsure_strides = true;
     } else if (argument->axis_order) {
@@ -221,7 +218,6 @@ void take_argument_strides(Evaluator *evaluator, Storage *storage, const Datum *
 }
 
 typedef struct {
-    Evaluator *evaluator;
     uint64_t serial;
     StrideRule rule;
     int format;     /* the memory format that the call names, or else PRESERVE_FORMAT */
@@ -244,7 +240,7 @@ static bool find_order(const Settling *settling, Object result, Order *order) {
         *order = column_major(rank);
     if (!settling->has_unusual_operand || settling->rule == STRIDES_UNKNOWN)
         return settling->rule != STRIDES_UNKNOWN;
-    Layout shape = layout_of(settling->evaluator, result);
+    Layout shape = layout_of(settling->operands.evaluator, result);
     switch (settling->rule) {
     case STRIDES_ELEMENTWISE:
         *order = order_of_operands(operands->layouts, operands->count, &shape);
@@ -272,7 +268,7 @@ static bool find_order(const Settling *settling, Object result, Order *order) {
 }
 
 static Object settle_tensor(const Settling *settling, Object tensor, bool is_alone) {
-    Evaluator *evaluator = settling->evaluator;
+    Evaluator *evaluator = settling->operands.evaluator;
     Step *step = tensor.tensor->step;
     Storage *storage = tensor.tensor->storage;
     if (settling->has_complex_operand || storage->views.count)
@@ -281,7 +277,7 @@ static Object settle_tensor(const Settling *settling, Object tensor, bool is_alo
         storage->join_aliases.count)
         return tensor;
     bool is_unsure = storage->has_unsure_strides;
-    bool is_leaf = step && step->kind == STEP_LEAF;
+    bool is_leaf = step && step->op == PRIM_leaf;
     if (is_leaf && step->parent)
         return tensor;
     if (!is_leaf && (step || !is_alone)) {
@@ -328,22 +324,17 @@ static void inspect_operand(void *context, Object operand) {
         operand.tensor->step || storage->strides || storage->has_unsure_strides;
 }
 
-static void record_operand(void *context, Object operand) {
-    Settling *settling = context;
-    add_operand(settling->evaluator, &settling->operands, operand);
-}
-
 /* The operands are inspected first, since the collector may move them during the call. */
 Object invoke_with_strides(Evaluator *evaluator, const Overload *overload, Object *parameters,
                            Invoker *invoke_plainly) {
     const Function *function = overload->function;
-    Settling settling = {.evaluator = evaluator,
+    Settling settling = {.operands.evaluator = evaluator,
                          .serial = evaluator->serial,
                          .rule = function->stride_rule,
                          .format = PRESERVE_FORMAT};
     visit_operands(function, parameters, inspect_operand, &settling);
     if (settling.has_unusual_operand && settling.rule != STRIDES_CONTIGUOUS)
-        visit_operands(function, parameters, record_operand, &settling);
+        visit_operands(function, parameters, add_operand, &settling.operands);
     uint64_t reshaping_count = evaluator->reshaping_count;
     Object result = invoke_plainly(evaluator, overload, parameters);
     if (settling.rule == STRIDES_INFERRED)

@@ -69,13 +69,6 @@ Size list_length(const SequenceState *list) {
     return list->rows ? list->length : size_constant((int64_t)list->count);
 }
 
-static const Type *rows_type(Evaluator *evaluator, const Type *row, Size count) {
-    Size sizes[MAX_RANK] = {count};
-    for (int i = 0; i < row->rank; i++)
-        sizes[i + 1] = row->sizes[i];
-    return type_tensor(evaluator->heap, row->dtype, row->rank + 1, sizes);
-}
-
 static Value *bitcast(Builder *builder, Value *value, DType dtype) {
     Attribute attribute = attribute_int(ATTR_dtype, dtype);
     return build_primitive(builder, PRIM_bitcast, &value, 1, &attribute, 1);
@@ -108,7 +101,7 @@ static Value *as_row(Evaluator *evaluator, Object item, const Type *row) {
         item.kind == OBJECT_TENSOR &&
         (item.tensor->storage->has_unsure_strides || !eager_is_contiguous(evaluator, item));
     value = build_reshape(&builder, value,
-                          type_shape(rows_type(evaluator, value->type, size_constant(1))));
+                          stacked_shape(evaluator->heap, value->type, size_constant(1)));
     return mixes ? as_mixed(evaluator, value) : value;
 }
 
@@ -134,7 +127,7 @@ Value *list_rows(Evaluator *evaluator, const SequenceState *list, const Type *ro
                              capacity);
     if (!list->count)
         return build_broadcast(&builder, operand_value(evaluator, object_int(0), row->dtype),
-                               type_shape(rows_type(evaluator, row, capacity)));
+                               stacked_shape(evaluator->heap, row, capacity));
     Value **parts = NEW_ARRAY(evaluator->heap, Value *, list->count);
     for (size_t i = 0; i < list->count; i++)
         parts[i] = as_row(evaluator, list->items[i], row);
@@ -195,8 +188,8 @@ static void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
         list->rows = as_mixed(evaluator, list->rows);
         list->row_kind = OBJECT_FLOAT;
     }
-    if ((!mixes && item.kind != list->row_kind) ||
-        !type_equal(rows_type(evaluator, row, capacity), list->rows->type))
+    if ((!mixes && item.kind != list->row_kind) || row->dtype != list->rows->type->dtype ||
+        !sizes_equal(stacked_shape(evaluator->heap, row, capacity), type_shape(list->rows->type)))
         fail_to_stack(evaluator, item);
     if (item.kind == OBJECT_TENSOR)
         make_read_only(evaluator, item.tensor->storage);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "evaluator/tensor/tensor.h"
+#include "ir/match.h"
 
 static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_replaced) {
     ValueInfo *info = info_of(evaluator, value);
@@ -18,7 +19,7 @@ static void note_overwritten(Evaluator *evaluator, const Value *value, bool is_r
 static void note_hidden_write(Evaluator *evaluator, Object tensor) {
     Storage *storage = tensor.tensor->storage;
     Step *leaf = tensor.tensor->step;
-    while (leaf && leaf->kind != STEP_LEAF)
+    while (leaf && leaf->op != PRIM_leaf)
         leaf = leaf->parent;
     note_overwritten(evaluator, read_tensor(evaluator, make_handle(evaluator, storage, leaf)),
                      false);
@@ -60,12 +61,6 @@ static void add_saved(void *context, Value *value) {
         return;
     map_put(search->evaluator->heap, &search->seen, value, value);
     PUSH(search->evaluator->heap, search->pending, (Saved){value, search->is_view});
-}
-
-static bool is_view(const Node *node) {
-    return node->op == PRIM_reshape || node->op == PRIM_permute || node->op == PRIM_broadcast ||
-           node->op == PRIM_slice || node->op == PRIM_window || node->op == PRIM_detach ||
-           node->op == PRIM_leaf;
 }
 
 static bool is_overwritten(const Search *search, Saved saved) {
@@ -118,7 +113,8 @@ static bool finds_overwritten(Search *search, size_t first_id) {
         /* Where we keep an operator's intermediate values, PyTorch keeps its operands. */
         bool is_inside = is_forward && maker->debug == search->node->debug;
         search->is_view = is_forward && (saved.is_view || !is_inside || maker->op == PRIM_permute);
-        if (!is_forward || is_inside || is_view(maker))
+        if (!is_forward || is_inside || is_view_operator(maker->op) || maker->op == PRIM_detach ||
+            maker->op == PRIM_leaf)
             node_visit_operands(maker, add_saved, search);
     }
     return false;

@@ -31,17 +31,10 @@ Builder tracking_builder(const Evaluator *evaluator) {
 
 /* A view follows the gradient of its base whatever the mode in which it is read. */
 Value *apply_step(Evaluator *evaluator, const Step *step, Value *base) {
-    static const Symbol operators[] = {
-        [STEP_RESHAPE] = PRIM_reshape,     [STEP_PERMUTE] = PRIM_permute,
-        [STEP_BROADCAST] = PRIM_broadcast, [STEP_SLICE] = PRIM_slice,
-        [STEP_WINDOW] = PRIM_window,       [STEP_DETACH] = PRIM_detach,
-        [STEP_LEAF] = PRIM_leaf,           [STEP_NEGATE] = PRIM_neg,
-        [STEP_BITCAST] = PRIM_bitcast};
-    if (step->kind == STEP_RESTRIDE || (step->kind == STEP_DETACH && !base->requires_grad))
+    if (step->op == PRIM_alias || (step->op == PRIM_detach && !base->requires_grad))
         return base;
     Builder builder = tracking_builder(evaluator);
-    return build_primitive(&builder, operators[step->kind], &base, 1, step->attributes,
-                           step->attribute_count);
+    return build_primitive(&builder, step->op, &base, 1, step->attributes, step->attribute_count);
 }
 
 static void remember(Evaluator *evaluator, Step *step, const Value *content, Value *value) {
@@ -131,37 +124,35 @@ Value *read_tensor(Evaluator *evaluator, Object tensor) {
 
 bool tensor_requires_grad(Object tensor) {
     const Step *step = tensor.tensor->step;
-    return step && step->marker ? step->marker->kind == STEP_LEAF
+    return step && step->marker ? step->marker->op == PRIM_leaf
                                 : tensor.tensor->storage->state.content->requires_grad;
 }
 
-Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribute *attributes,
+Object make_view(Evaluator *evaluator, Object base, Symbol op, const Attribute *attributes,
                  size_t attribute_count) {
-    bool is_marker = kind == STEP_DETACH || kind == STEP_LEAF;
+    bool is_marker = op == PRIM_detach || op == PRIM_leaf;
     if (!is_marker && !evaluator->builder.tracks_gradients && tensor_requires_grad(base)) {
-        base = make_view(evaluator, base, STEP_DETACH, NULL, 0);
+        base = make_view(evaluator, base, PRIM_detach, NULL, 0);
         base.tensor->step->is_implied = true;
     }
     Storage *storage = base.tensor->storage;
     Step *parent = base.tensor->step;
     Step *step = NEW(evaluator->heap, Step);
-    *step = (Step){.parent = parent,
-                   .kind = kind,
-                   .attributes = attributes,
-                   .attribute_count = attribute_count};
+    *step = (Step){
+        .parent = parent, .op = op, .attributes = attributes, .attribute_count = attribute_count};
     Value *source = read_tensor(evaluator, base);
     Value *value = apply_step(evaluator, step, source);
-    if (value == source && !is_marker && kind != STEP_RESTRIDE)
+    if (value == source && !is_marker && op != PRIM_alias)
         return make_handle(evaluator, storage, parent);
     /* The node has its own copy of the attributes. */
     step->attributes = attribute_count ? value->node->attributes : NULL;
     step->type = value->type;
     step->is_speculative = evaluator->speculation != NULL;
     step->marker = is_marker ? step : parent ? parent->marker : NULL;
-    step->hides_writes = parent && parent->hides_writes && kind != STEP_LEAF;
+    step->hides_writes = parent && parent->hides_writes && op != PRIM_leaf;
     step->strides = strides_after(evaluator, base, step);
     remember(evaluator, step, storage->state.content, value);
-    if (kind == STEP_LEAF)
+    if (op == PRIM_leaf)
         PUSH(evaluator->heap, storage->leaves, step);
     return make_handle(evaluator, storage, step);
 }

@@ -18,7 +18,7 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape);
 /* storage.c */
 Object make_handle(Evaluator *evaluator, Storage *storage, Step *step);
 Object make_tensor(Evaluator *evaluator, Value *content);
-Object make_view(Evaluator *evaluator, Object base, StepKind kind, const Attribute *attributes,
+Object make_view(Evaluator *evaluator, Object base, Symbol op, const Attribute *attributes,
                  size_t attribute_count);
 /* A new tensor that holds `value`, which may be another tensor's too. */
 Object make_copy(Evaluator *evaluator, Value *value);

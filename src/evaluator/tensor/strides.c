@@ -23,12 +23,12 @@ Size eager_offset(Evaluator *evaluator, Object tensor) {
     Arena *heap = evaluator->heap;
     Size offset = size_constant(0);
     for (const Step *step = tensor.tensor->step; step; step = step->parent) {
-        if (step->kind == STEP_RESTRIDE)
+        if (step->op == PRIM_alias)
             return size_add(heap, offset, step->offset);
         Handle base = {.storage = tensor.tensor->storage, .step = step->parent};
         const Size *strides =
             eager_strides(evaluator, (Object){.kind = OBJECT_TENSOR, .tensor = &base});
-        for (int i = 0; step->kind == STEP_SLICE && i < step->type->rank; i++)
+        for (int i = 0; step->op == PRIM_slice && i < step->type->rank; i++)
             offset = size_add(heap, offset, size_mul(heap, step_sizes(step, 0)[i], strides[i]));
     }
     return offset;
@@ -36,7 +36,7 @@ Size eager_offset(Evaluator *evaluator, Object tensor) {
 
 bool is_told_by_strides(Object tensor) {
     for (const Step *step = tensor.tensor->step; step; step = step->parent)
-        if (step->kind == STEP_NEGATE || step->kind == STEP_BITCAST || step->kind == STEP_RESTRIDE)
+        if (step->op == PRIM_neg || step->op == PRIM_bitcast || step->op == PRIM_alias)
             return false;
     return true;
 }
@@ -91,7 +91,7 @@ bool eager_can_view(Evaluator *evaluator, Object tensor, SizeList shape) {
 
 const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     Arena *heap = evaluator->heap;
-    if (step->kind == STEP_RESHAPE) {
+    if (step->op == PRIM_reshape) {
         const Size *strides = strides_of_reshape(evaluator, base, type_shape(step->type));
         return strides ? strides : contiguous_strides(heap, type_shape(step->type));
     }
@@ -99,13 +99,13 @@ const Size *strides_after(Evaluator *evaluator, Object base, const Step *step) {
     const Size *before = eager_strides(evaluator, base);
     Size *after = NEW_ARRAY(heap, Size, step->type->rank);
     for (int i = 0; i < type->rank; i++) {
-        after[i] = before[step->kind == STEP_PERMUTE ? step_sizes(step, 0)[i].constant : i];
-        if (step->kind == STEP_SLICE)
+        after[i] = before[step->op == PRIM_permute ? step_sizes(step, 0)[i].constant : i];
+        if (step->op == PRIM_slice)
             after[i] = size_mul(heap, after[i], step_sizes(step, 1)[i]);
-        if (step->kind == STEP_BROADCAST && !size_equal(type->sizes[i], step->type->sizes[i]))
+        if (step->op == PRIM_broadcast && !size_equal(type->sizes[i], step->type->sizes[i]))
             after[i] = size_constant(0);
     }
-    if (step->kind == STEP_WINDOW) {
+    if (step->op == PRIM_window) {
         enum { AXIS, STEP = 3, DILATION };
         int64_t axis = step->attributes[AXIS].size.constant;
         after[axis] = size_mul(heap, before[axis], step->attributes[STEP].size);

@@ -3,31 +3,31 @@
 #include "evaluator/tensor/tensor.h"
 
 static bool may_overlap(const Step *step) {
-    for (int i = 0; step->kind == STEP_SLICE && i < step->type->rank; i++) {
+    for (int i = 0; step->op == PRIM_slice && i < step->type->rank; i++) {
         Range range = size_range(step_sizes(step, 1)[i]);
         if (range.min <= 0 && range.max >= 0)
             return true;
     }
-    return step->kind == STEP_BROADCAST || step->kind == STEP_WINDOW;
+    return step->op == PRIM_broadcast || step->op == PRIM_window;
 }
 
 static Value *invert_step(Evaluator *evaluator, const Storage *storage, const Step *step,
                           Value *value) {
     Builder *builder = &evaluator->builder;
     int axes[MAX_RANK];
-    switch (step->kind) {
-    case STEP_RESHAPE:
+    switch (step->op) {
+    case PRIM_reshape:
         return build_reshape(builder, value, type_shape(step_type(storage, step->parent)));
-    case STEP_PERMUTE:
+    case PRIM_permute:
         for (int i = 0; i < step->type->rank; i++)
             axes[step_sizes(step, 0)[i].constant] = i;
         return build_permute(builder, value, axes);
-    case STEP_SLICE:
+    case PRIM_slice:
         return build_update_slice(builder, read_step(evaluator, storage, step->parent), value,
                                   step_sizes(step, 0), step_sizes(step, 1));
-    case STEP_NEGATE:
+    case PRIM_neg:
         return build_unary(builder, PRIM_neg, value);
-    case STEP_BITCAST: {
+    case PRIM_bitcast: {
         Attribute dtype = attribute_int(ATTR_dtype, step_type(storage, step->parent)->dtype);
         return build_primitive(builder, PRIM_bitcast, &value, 1, &dtype, 1);
     }
@@ -37,7 +37,7 @@ static Value *invert_step(Evaluator *evaluator, const Storage *storage, const St
 }
 
 static bool changes_numbers(const Step *step) {
-    return step->kind == STEP_NEGATE || step->kind == STEP_BITCAST;
+    return step->op == PRIM_neg || step->op == PRIM_bitcast;
 }
 
 /* Writes each element to its position in the base, for views that have no simple inverse. */
@@ -52,7 +52,7 @@ static Value *scatter_through(Evaluator *evaluator, const Storage *storage, cons
     SizeList flat = {&count, 1};
     Value *positions = build_reshape(builder, build_iota(builder, flat, 0), type_shape(base->type));
     for (size_t i = steps->count; i > 0; i--)
-        if (steps->items[i - 1]->kind != STEP_LEAF && !changes_numbers(steps->items[i - 1]))
+        if (steps->items[i - 1]->op != PRIM_leaf && !changes_numbers(steps->items[i - 1]))
             positions = apply_step(evaluator, steps->items[i - 1], positions);
     Attribute combine = attribute_int(ATTR_combine, COMBINE_REPLACE);
     Value *inputs[] = {build_reshape(builder, base, flat), value, positions};
@@ -62,7 +62,7 @@ static Value *scatter_through(Evaluator *evaluator, const Storage *storage, cons
 
 void refuse_write_to_leaf(const Evaluator *evaluator, Object tensor) {
     const Step *step = tensor.tensor->step;
-    bool is_leaf = step && step->marker ? step->marker->kind == STEP_LEAF
+    bool is_leaf = step && step->marker ? step->marker->op == PRIM_leaf
                                         : tensor.tensor->storage->is_callers_leaf;
     if (is_leaf && evaluator->builder.tracks_gradients)
         fail(ERROR_INVALID, "a leaf that requires a gradient is written in place outside no_grad");

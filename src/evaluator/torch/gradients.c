@@ -15,7 +15,7 @@ NATIVE(shows_requires_grad) {
 /* A leaf that is switched on again still gets the gradients of its earlier uses. */
 static bool try_resume(Evaluator *evaluator, Object tensor) {
     const Handle *handle = tensor.tensor;
-    if (!handle->is_paused || !handle->step || handle->step->kind != STEP_DETACH)
+    if (!handle->is_paused || !handle->step || handle->step->op != PRIM_detach)
         return false;
     Handle before = {.storage = handle->storage, .step = handle->step->parent};
     if (!tensor_requires_grad((Object){.kind = OBJECT_TENSOR, .tensor = &before}))
@@ -34,7 +34,7 @@ NATIVE(set_requires_grad) {
     if (wanted == tensor_requires_grad(tensor) || (wanted && try_resume(evaluator, tensor)))
         return tensor;
     const Handle *view =
-        make_view(evaluator, tensor, wanted ? STEP_LEAF : STEP_DETACH, NULL, 0).tensor;
+        make_view(evaluator, tensor, wanted ? PRIM_leaf : PRIM_detach, NULL, 0).tensor;
     change_handle(evaluator, tensor, view->storage, view->step);
     tensor.tensor->is_paused = !wanted && tensor.tensor->grad;
     if (wanted)
@@ -48,9 +48,8 @@ NATIVE(grad_enabled) {
 }
 
 NATIVE(grad_mode) {
-    Object mode = make_instance(evaluator, "grad_mode");
-    set_entry(evaluator, mode, object_string("grad_enabled"), arguments[0]);
-    return mode;
+    Object field[] = {object_string("grad_enabled"), arguments[0]};
+    return make_of_class(evaluator, OBJECT_INSTANCE, "grad_mode", field, 2);
 }
 
 NATIVE(get_grad) {
@@ -84,7 +83,7 @@ NATIVE(retain_grad) {
 
 /* The body of a native loop holds one iteration, so a gradient cannot go back through earlier ones.
  */
-static void require_one_iteration(Evaluator *evaluator, const Ancestry *ancestry,
+static void require_one_iteration(Evaluator *evaluator, const ValueSet *ancestry,
                                   ValueVector inputs, ObjectVector sources) {
     for (size_t i = 0; i < ancestry->values.count; i++) {
         const Value *carried = ancestry->values.items[i];
@@ -108,9 +107,10 @@ static ValueVector values_of(Evaluator *evaluator, Object tensors) {
     return values;
 }
 
-static bool is_used_by(const Value *value, const Node *except, const Ancestry *ancestry) {
-    for (size_t i = 0; i < ancestry->output_count; i++)
-        if (ancestry->values.items[i] == value)
+static bool is_used_by(const Value *value, const Node *except, ValueVector outputs,
+                       const ValueSet *ancestry) {
+    for (size_t i = 0; i < outputs.count; i++)
+        if (outputs.items[i] == value)
             return true;
     for (const Use *use = value->uses; use; use = use->next) {
         const Node *user = use->user;
@@ -125,21 +125,22 @@ static bool is_used_by(const Value *value, const Node *except, const Ancestry *a
 
 /* A write that autograd does not see gives a tensor a new value, which passes its gradient on to
  * the one before. So the earliest one that was used has the whole gradient. */
-static Value *earliest_used(Value *current, const Ancestry *ancestry) {
+static Value *earliest_used(Value *current, ValueVector outputs, const ValueSet *ancestry) {
     Value *earliest = current;
     for (Value *later = current, *value; (value = gradient_source(later)); later = value)
-        if (map_get(&ancestry->seen, value) && is_used_by(value, later->node, ancestry))
+        if (map_get(&ancestry->seen, value) && is_used_by(value, later->node, outputs, ancestry))
             earliest = value;
     return earliest;
 }
 
 /* A leaf has had one value for each content of its storage, and its gradient is the sum of theirs.
  */
-static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ancestry *ancestry,
-                                 ValueVector *values) {
+static void add_values_of_source(Evaluator *evaluator, Object tensor, ValueVector outputs,
+                                 const ValueSet *ancestry, ValueVector *values) {
     const Step *step = tensor.tensor->step;
-    if (!step || step->kind != STEP_LEAF) {
-        PUSH(evaluator->heap, *values, earliest_used(read_tensor(evaluator, tensor), ancestry));
+    if (!step || step->op != PRIM_leaf) {
+        PUSH(evaluator->heap, *values,
+             earliest_used(read_tensor(evaluator, tensor), outputs, ancestry));
         return;
     }
     for (const CachedRead *reading = step->readings; reading; reading = reading->older)
@@ -148,7 +149,7 @@ static void add_values_of_source(Evaluator *evaluator, Object tensor, const Ance
 }
 
 /* The history of an argument is the caller's, who must know that a gradient has stopped there. */
-static void note_inputs(Evaluator *evaluator, const Ancestry *ancestry, ObjectVector sources) {
+static void note_inputs(Evaluator *evaluator, const ValueSet *ancestry, ObjectVector sources) {
     for (size_t i = 0; i < evaluator->inputs.count; i++) {
         InputTensor *input = &evaluator->inputs.items[i];
         input->is_crossed |= map_get(&ancestry->seen, input->original) != NULL;
@@ -168,13 +169,13 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
         if (seeds.count != outputs.count ||
             !type_equal(seeds.items[i]->type, outputs.items[i]->type))
             fail(ERROR_INVALID, "each output needs a gradient of its own type");
-    Ancestry ancestry = ancestry_of(evaluator, outputs);
+    ValueSet ancestry = ancestry_of(evaluator, outputs);
     ValueVector inputs = {0};
     size_t *ends = NEW_ARRAY(evaluator->heap, size_t, sources.count);
     for (size_t i = 0; i < sources.count; i++) {
         if (sources.items[i].kind != OBJECT_TENSOR)
             fail(ERROR_INVALID, "%s has no gradient", object_describe(evaluator, sources.items[i]));
-        add_values_of_source(evaluator, sources.items[i], &ancestry, &inputs);
+        add_values_of_source(evaluator, sources.items[i], outputs, &ancestry, &inputs);
         ends[i] = inputs.count;
     }
     require_one_iteration(evaluator, &ancestry, inputs, sources);
@@ -222,11 +223,12 @@ static bool is_on_the_way(Evaluator *evaluator, Object tensor, ObjectVector sour
     if (!tensor.tensor->retains_grad)
         return false;
     Value *value = read_tensor(evaluator, tensor);
-    Ancestry ancestry = ancestry_of(evaluator, (ValueVector){&value, 1, 1});
+    ValueVector outputs = {&value, 1, 1};
+    ValueSet ancestry = ancestry_of(evaluator, outputs);
     ValueVector values = {0};
     for (size_t i = 0; i < sources.count; i++)
         if (sources.items[i].kind == OBJECT_TENSOR)
-            add_values_of_source(evaluator, sources.items[i], &ancestry, &values);
+            add_values_of_source(evaluator, sources.items[i], outputs, &ancestry, &values);
     for (size_t i = 0; i < values.count; i++)
         if (map_get(&ancestry.seen, values.items[i]))
             return true;

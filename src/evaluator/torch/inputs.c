@@ -6,11 +6,8 @@ static Value *value_of_data(Evaluator *evaluator, const Datum *datum) {
     Tensor *data = datum->tensor;
     if (datum->is_weight || !evaluator->mode.interpreter)
         return build_constant(&evaluator->builder, data);
-    Size sizes[MAX_RANK];
-    for (int i = 0; i < data->rank; i++)
-        sizes[i] = size_constant(data->sizes[i]);
-    Value *value = block_add_parameter(
-        evaluator->graph->body, type_tensor(evaluator->heap, data->dtype, data->rank, sizes));
+    Value *value =
+        block_add_parameter(evaluator->graph->body, type_of_tensor(evaluator->heap, data));
     value->requires_grad = datum->requires_grad;
     note_data(evaluator, value, tensor_retain(data));
     return value;
@@ -22,19 +19,13 @@ static Object remember_input(Evaluator *evaluator, const void *key, Object tenso
     return tensor;
 }
 
-static Object list_of_integers(Evaluator *evaluator, const int64_t *integers, int count) {
-    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, 0);
-    for (int i = 0; i < count; i++)
-        sequence_append(evaluator, list, object_int(integers[i]));
-    return list;
-}
-
 static Object view_of_base(Evaluator *evaluator, const Datum *datum) {
     const Tensor *window = datum->tensor;
-    Object operands[] = {argument_object(evaluator, datum->base),
-                         list_of_integers(evaluator, window->sizes, window->rank),
-                         list_of_integers(evaluator, window->strides, window->rank),
-                         object_size(datum->integer), object_bool(false)};
+    Object operands[] = {
+        argument_object(evaluator, datum->base),
+        make_size_list(evaluator, shape_of_sizes(evaluator->heap, window->rank, window->sizes)),
+        make_size_list(evaluator, shape_of_sizes(evaluator->heap, window->rank, window->strides)),
+        object_size(datum->integer), object_bool(false)};
     return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
 }
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "evaluator/torch/torch.h"
-#include "support/memory.h"
+#include "ir/match.h"
 
 enum { MOST_ATTRIBUTES = 5 };
 
@@ -117,16 +117,6 @@ static Application parse_application(Evaluator *evaluator, Symbol op, const Argu
     return application;
 }
 
-static bool is_view(Symbol op, StepKind *kind) {
-    static const Symbol views[] = {[STEP_RESHAPE] = PRIM_reshape,     [STEP_PERMUTE] = PRIM_permute,
-                                   [STEP_BROADCAST] = PRIM_broadcast, [STEP_SLICE] = PRIM_slice,
-                                   [STEP_WINDOW] = PRIM_window,       [STEP_DETACH] = PRIM_detach};
-    for (*kind = STEP_RESHAPE; *kind < COUNT_OF(views); ++*kind)
-        if (views[*kind] == op)
-            return true;
-    return false;
-}
-
 static void broadcast_together(Evaluator *evaluator, Value **values, size_t count) {
     const Type *common = values[0]->type;
     for (size_t i = 1; i < count; i++) {
@@ -188,13 +178,12 @@ Object call_primitive(Evaluator *evaluator, Symbol op, const Arguments *argument
     if (op == PRIM_cast)
         return cast(evaluator, application.inputs.items[0],
                     application.attributes[0].size.constant);
-    StepKind kind;
-    if (!is_view(op, &kind))
+    if (!is_view_operator(op) && op != PRIM_detach)
         return apply(evaluator, &application);
     Object base = application.inputs.items[0];
     if (base.kind != OBJECT_TENSOR)
         base = make_tensor(evaluator, natural_value(evaluator, base));
-    return make_view(evaluator, base, kind, application.attributes, application.attribute_count);
+    return make_view(evaluator, base, op, application.attributes, application.attribute_count);
 }
 
 void primitive_arguments(Evaluator *evaluator, const Node *node, ObjectVector *arguments) {

@@ -78,10 +78,8 @@ static Object stream_of(Evaluator *evaluator, Object generator) {
 
 /* For None, a generator that stands for the default stream. */
 NATIVE(make_generator) {
-    Object generator = make_instance(evaluator, generator_class);
-    set_entry(evaluator, generator, object_string(stream_field),
-              count ? object_none() : make_stream(evaluator));
-    return generator;
+    Object field[] = {object_string(stream_field), count ? object_none() : make_stream(evaluator)};
+    return make_of_class(evaluator, OBJECT_INSTANCE, generator_class, field, 2);
 }
 
 NATIVE(set_seed) {

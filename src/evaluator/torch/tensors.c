@@ -68,11 +68,8 @@ static Value *value_of_nest(Evaluator *evaluator, const Nest *nest, DType wanted
             return parts[i];
         parts[i] = build_reshape(builder, parts[i], (SizeList){&one, 1});
     }
-    Size sizes[MAX_RANK];
-    for (int i = 0; i < nest->depth; i++)
-        sizes[i] = size_constant(nest->sizes[i]);
     return build_reshape(builder, build_concat(builder, parts, nest->numbers.count, 0),
-                         (SizeList){sizes, nest->depth});
+                         shape_of_sizes(evaluator->heap, nest->depth, nest->sizes));
 }
 
 NATIVE(tensor) {
@@ -82,7 +79,7 @@ NATIVE(tensor) {
         return make_copy(evaluator, numbers);
     Object stacked = stacked_rows(evaluator, arguments[0]);
     if (stacked.kind == OBJECT_TENSOR && tensor_type(stacked)->rank == 1) {
-        stacked = make_view(evaluator, stacked, STEP_DETACH, NULL, 0);
+        stacked = make_view(evaluator, stacked, PRIM_detach, NULL, 0);
         return make_tensor(evaluator, operand_value(evaluator, stacked, wanted));
     }
     Nest nest = {.rank = RANK_UNKNOWN};
@@ -213,7 +210,7 @@ NATIVE(expand) {
     }
     Object view = expand_tensor(evaluator, arguments[0], sizes);
     Attribute same = attribute_sizes(ATTR_shape, sizes);
-    return object_same(view, arguments[0]) ? make_view(evaluator, view, STEP_RESHAPE, &same, 1)
+    return object_same(view, arguments[0]) ? make_view(evaluator, view, PRIM_reshape, &same, 1)
                                            : view;
 }
 

@@ -103,36 +103,36 @@ NATIVE(restrided) {
     SizeList strides = size_list_of(evaluator, arguments[1]);
     if (strides.count != (size_t)tensor_type(arguments[0])->rank)
         fail(ERROR_INVALID, "there must be one stride for each axis");
-    Object view = make_view(evaluator, arguments[0], STEP_RESTRIDE, NULL, 0);
+    Object view = make_view(evaluator, arguments[0], PRIM_alias, NULL, 0);
     view.tensor->step->strides = strides.items;
     view.tensor->step->offset = arguments[2].size;
     return view;
 }
 
 NATIVE(negated) {
-    return make_view(evaluator, arguments[0], STEP_NEGATE, NULL, 0);
+    return make_view(evaluator, arguments[0], PRIM_neg, NULL, 0);
 }
 
 NATIVE(is_negated) {
     bool is_odd = false;
     for (const Step *step = arguments[0].tensor->step; step; step = step->parent)
-        is_odd ^= step->kind == STEP_NEGATE;
+        is_odd ^= step->op == PRIM_neg;
     return object_bool(is_odd);
 }
 
 NATIVE(reinterpreted) {
     Attribute dtype = attribute_int(ATTR_dtype, dtype_of(evaluator, arguments[1]));
-    return make_view(evaluator, make_view(evaluator, arguments[0], STEP_DETACH, NULL, 0),
-                     STEP_BITCAST, &dtype, 1);
+    return make_view(evaluator, make_view(evaluator, arguments[0], PRIM_detach, NULL, 0),
+                     PRIM_bitcast, &dtype, 1);
 }
 
 /* The step that took position `index` of a last axis of size 2, if the view is just that. */
 static const Step *slice_of_pairs(const Handle *view, int64_t index) {
     const Step *step = view->step;
-    while (step && step->kind == STEP_RESTRIDE)
+    while (step && step->op == PRIM_alias)
         step = step->parent;
-    const Step *slice = step && step->kind == STEP_RESHAPE ? step->parent : NULL;
-    if (!slice || slice->kind != STEP_SLICE || slice->type->rank != step->type->rank + 1)
+    const Step *slice = step && step->op == PRIM_reshape ? step->parent : NULL;
+    if (!slice || slice->op != PRIM_slice || slice->type->rank != step->type->rank + 1)
         return NULL;
     const Type *pairs = step_type(view->storage, slice->parent);
     int last = pairs->rank - 1;
@@ -155,7 +155,7 @@ NATIVE(pairs) {
 }
 
 NATIVE(data) {
-    Object view = make_view(evaluator, arguments[0], STEP_DETACH, NULL, 0);
+    Object view = make_view(evaluator, arguments[0], PRIM_detach, NULL, 0);
     view.tensor->step->hides_writes = true;
     note_data_view(evaluator, view);
     return view;
@@ -171,12 +171,6 @@ static const Step *without_markers(const Step *step) {
     return step;
 }
 
-static void take_strides(Evaluator *evaluator, Storage *storage, Object model) {
-    storage->has_unsure_strides = model.tensor->storage->has_unsure_strides;
-    storage->strides =
-        eager_is_contiguous(evaluator, model) ? NULL : eager_strides(evaluator, model);
-}
-
 /* In a block that may not run, a tensor cannot be given another storage. So its own takes the data,
  * and the older views of that are out of date. */
 static void replace_in_place(Evaluator *evaluator, Object tensor, Object data) {
@@ -190,7 +184,7 @@ static void replace_in_place(Evaluator *evaluator, Object tensor, Object data) {
         data.tensor->storage->has_unsure_strides ||
         !sizes_equal((SizeList){eager_strides(evaluator, tensor), value->type->rank},
                      (SizeList){eager_strides(evaluator, data), value->type->rank});
-    store_value(evaluator, make_view(evaluator, tensor, STEP_DETACH, NULL, 0), value);
+    store_value(evaluator, make_view(evaluator, tensor, PRIM_detach, NULL, 0), value);
     outdate_join_aliases(evaluator, storage);
     change_storage(evaluator, storage)->has_moved = true;
     handle->serial = storage->moved_at = ++evaluator->serial;
@@ -203,16 +197,17 @@ static Object successor(Evaluator *evaluator, Object tensor, Object data, bool k
     if (keeps_history)
         value = pass_gradient(&evaluator->builder, value, read_tensor(evaluator, tensor));
     Object next = make_tensor(evaluator, value);
-    next.tensor->storage->is_callers_leaf =
-        keeps_history && tensor.tensor->storage->is_callers_leaf;
-    take_strides(evaluator, next.tensor->storage, data);
-    link_as_shared(evaluator, next.tensor->storage, data.tensor->storage);
+    Storage *storage = next.tensor->storage;
+    storage->is_callers_leaf = keeps_history && tensor.tensor->storage->is_callers_leaf;
+    storage->has_unsure_strides = data.tensor->storage->has_unsure_strides;
+    storage->strides = eager_is_contiguous(evaluator, data) ? NULL : eager_strides(evaluator, data);
+    link_as_shared(evaluator, storage, data.tensor->storage);
     return next;
 }
 
 /* The gradients of a leaf's earlier uses are still its own. */
 static Object next_leaf(Evaluator *evaluator, const Step *leaf, Object data) {
-    Object next = make_view(evaluator, data, STEP_LEAF, NULL, 0);
+    Object next = make_view(evaluator, data, PRIM_leaf, NULL, 0);
     if (type_equal(leaf->type, tensor_type(next)))
         ((CachedRead *)next.tensor->step->readings)->older = leaf->readings;
     return next;
@@ -228,7 +223,7 @@ NATIVE(set_data) {
         return tensor;
     note_hidden_replacement(evaluator, tensor);
     if (tensor_requires_grad(data))
-        data = make_view(evaluator, data, STEP_DETACH, NULL, 0);
+        data = make_view(evaluator, data, PRIM_detach, NULL, 0);
     if (is_older_than_block(evaluator, handle)) {
         replace_in_place(evaluator, tensor, data);
         return tensor;
@@ -236,7 +231,7 @@ NATIVE(set_data) {
     /* After a branch or a loop on data, it may be a tensor that has other names. */
     outdate_join_aliases(evaluator, handle->storage);
     const Step *leaf =
-        is_marker(handle->step) && handle->step->kind == STEP_LEAF ? handle->step : NULL;
+        is_marker(handle->step) && handle->step->op == PRIM_leaf ? handle->step : NULL;
     bool keeps_history = !leaf && tensor_requires_grad(tensor);
     InputTensor *input = handle->is_buffer ? input_with(evaluator, handle->storage) : NULL;
     const Type *type = input ? input->storage->state.content->type : tensor_type(tensor);

@@ -33,11 +33,6 @@ const char *known_string(Evaluator *evaluator, Object string) {
     return string.string;
 }
 
-Object format_message(Evaluator *evaluator, const char *format, Object first, Object second) {
-    return call_named(evaluator, "aten::format", (Object[]){object_string(format), first, second},
-                      3);
-}
-
 void raise_error(Evaluator *evaluator, Object message) {
     const char *text = string_text(evaluator, message);
     evaluator->raised = message;

@@ -44,10 +44,6 @@ Object settle_choice(Evaluator *evaluator, Object object) {
     return choice.wide;
 }
 
-Object read_choice(Evaluator *evaluator, Object object) {
-    return (is_number(object) ? resolve_choice : settle_choice)(evaluator, object);
-}
-
 static bool type_tells_apart(const Evaluator *evaluator, Object object, const Type *type,
                              bool is_strict) {
     bool fits = object_fits(object, type, is_strict);
@@ -98,10 +94,4 @@ Object widen_exactly(Evaluator *evaluator, Object number) {
     }
     number.choice = 0;
     return number;
-}
-
-Object require_narrow(Evaluator *evaluator, Object object, const char *message) {
-    Choice choice = choice_of(evaluator, object);
-    require(evaluator, size_not(evaluator->heap, choice.condition), object_string(message));
-    return choice.narrow;
 }

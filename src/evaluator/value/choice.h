@@ -35,14 +35,10 @@ static inline Choice choice_of(const Evaluator *evaluator, Object object) {
 Object resolve_choice(Evaluator *evaluator, Object object);
 /* An object of one kind. */
 Object settle_choice(Evaluator *evaluator, Object object);
-/* As a node's operand. No operator takes None for a tensor, so a gradient is settled. */
-Object read_choice(Evaluator *evaluator, Object object);
 /* Settles what the type could tell apart, also in a list, which it then copies. */
 Object settle_for_type(Evaluator *evaluator, Object object, const Type *type, bool is_strict);
 /* The number as one of the wider kind, with a check that it loses no digit. */
 Object widen_exactly(Evaluator *evaluator, Object number);
-/* For a place where only the narrow kind is valid. */
-Object require_narrow(Evaluator *evaluator, Object object, const char *message);
 /* Records that the kind of this choice showed, so that the next pass branches on it. */
 void note_kind_use(Evaluator *evaluator, Object object);
 /* Goes on as if the condition held, under a run-time check. */

@@ -15,12 +15,6 @@ void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->held_bytes = 0;
 }
 
-void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context) {
-    Error *error = attempt(body, context);
-    if (error)
-        fail_with(debug_locate(error, evaluator->builder.debug));
-}
-
 void evaluator_unwind(Evaluator *evaluator) {
     evaluator->activation = NULL;
     evaluator->call_depth = evaluator->block_depth = evaluator->pins = 0;

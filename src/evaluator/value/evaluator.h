@@ -184,8 +184,6 @@ static inline Object *slot_of(const Evaluator *evaluator, const Value *value) {
 
 /* evaluator.c */
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph);
-/* Runs `body`, and points a failure at the user's code that was being evaluated. */
-void evaluate_located(Evaluator *evaluator, void (*body)(void *context), void *context);
 /* After a failure, so that evaluation can go on. */
 void evaluator_unwind(Evaluator *evaluator);
 /* Whether the running function has Python's ints, and tells lists from tuples. */
@@ -227,10 +225,8 @@ void make_read_only(Evaluator *evaluator, Storage *storage);
 /* Runs `body` with the builder in `block`, and then undoes its changes. Returns its failure. */
 Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
                  void (*body)(void *context), void *context);
-/* Takes over a recoverable error, and fails with it as an ERROR_DYNAMIC. */
-_Noreturn void fail_as_dynamic(Error *error, const DebugInfo *debug);
-/* Redoes the changes, or undoes them again. */
-void toggle_changes(Speculation *speculation);
+/* Redoes a Speculation's changes, or undoes them again. It fits a guard. */
+void toggle_changes(void *context);
 /* Call these before changing the state that they return. */
 StorageState *change_storage(Evaluator *evaluator, Storage *storage);
 SequenceState *change_sequence(Evaluator *evaluator, Object sequence);

@@ -1,5 +1,6 @@
 /* Conditions on sizes: what is known of them, and the guards and checks that make more known. */
 #include "evaluator/value/value.h"
+#include "ir/range.h"
 
 enum { LARGEST_WANTED_INPUT = 64, LONGEST_SEARCH = 4096, RECENT_FACTS = 512 };
 
@@ -27,7 +28,6 @@ Decision prove(Evaluator *evaluator, Size condition) {
 typedef struct {
     const Graph *graph;
     bool lacks_hint;
-    bool depends_on_data;
     bool depends_on_int;
 } Dependencies;
 
@@ -35,7 +35,6 @@ static void note_variable(void *context, const Atom *atom) {
     Dependencies *found = context;
     const Variable *variable = &found->graph->variables.items[atom->variable];
     found->lacks_hint |= !variable->has_hint;
-    found->depends_on_data |= !variable->is_parameter;
     found->depends_on_int |= variable->is_parameter && size_range(variable->size).min < 0;
 }
 
@@ -59,7 +58,7 @@ bool size_hint(const Evaluator *evaluator, Size size, int64_t *hint) {
 }
 
 bool size_comes_from_data(const Evaluator *evaluator, Size size) {
-    return dependencies_of(evaluator, size).depends_on_data;
+    return size_depends_on_data(evaluator->graph, size);
 }
 
 bool size_comes_from_int(const Evaluator *evaluator, Size size) {
@@ -76,23 +75,22 @@ Decision decide(Evaluator *evaluator, Size condition) {
     return holds ? DECIDED_TRUE : DECIDED_FALSE;
 }
 
+void value_set_add(void *set, Value *value) {
+    ValueSet *distinct = set;
+    if (!value || map_get(&distinct->seen, value))
+        return;
+    map_put(distinct->arena, &distinct->seen, value, value);
+    PUSH(distinct->arena, distinct->values, value);
+}
+
 typedef struct {
     Evaluator *evaluator;
-    ValueVector values;
-    Map seen;
+    ValueSet found;
 } Search;
-
-static void search_value(void *context, Value *value) {
-    Search *search = context;
-    if (!value || map_get(&search->seen, value))
-        return;
-    map_put(search->evaluator->heap, &search->seen, value, value);
-    PUSH(search->evaluator->heap, search->values, value);
-}
 
 static void search_variable(void *context, const Atom *atom) {
     Search *search = context;
-    search_value(search, map_get_number(&search->evaluator->bound_values, atom->variable));
+    value_set_add(&search->found, map_get_number(&search->evaluator->bound_values, atom->variable));
 }
 
 static void search_size(void *context, Size size) {
@@ -116,8 +114,8 @@ static void want_searched_inputs(Search *search, bool takes_reals) {
     if (!out)
         return;
     out->wanted_slots.count = 0;
-    for (size_t i = 0; i < search->values.count; i++) {
-        const Value *value = search->values.items[i];
+    for (size_t i = 0; i < search->found.values.count; i++) {
+        const Value *value = search->found.values.items[i];
         if (i == LONGEST_SEARCH ||
             (!value->node && (value->block->owner || !is_worth_keying(value, takes_reals)))) {
             out->wanted_slots.count = 0;
@@ -127,13 +125,13 @@ static void want_searched_inputs(Search *search, bool takes_reals) {
             PUSH(evaluator->heap, out->wanted_slots, value->index);
             continue;
         }
-        node_visit_operands(value->node, search_value, search);
+        node_visit_operands(value->node, value_set_add, &search->found);
         node_visit_sizes(value->node, search_size, search);
     }
 }
 
 void want_inputs_of(Evaluator *evaluator, Size size) {
-    Search search = {.evaluator = evaluator};
+    Search search = {evaluator, {.arena = evaluator->heap}};
     search_size(&search, size);
     want_searched_inputs(&search, false);
 }
@@ -160,8 +158,8 @@ double known_real(Evaluator *evaluator, Object number) {
         return (double)known_size(evaluator, number.size);
     if (!number.value)
         return number.real;
-    Search search = {.evaluator = evaluator};
-    search_value(&search, number.value);
+    Search search = {evaluator, {.arena = evaluator->heap}};
+    value_set_add(&search.found, number.value);
     want_searched_inputs(&search, true);
     fail(ERROR_DYNAMIC, "a float that comes at run time must be known when this is compiled");
 }

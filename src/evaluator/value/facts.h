@@ -7,7 +7,16 @@ typedef enum { DECIDED_FALSE, DECIDED_TRUE, UNDECIDED } Decision;
 
 enum { HEAVIEST_SIZE = 64 }; /* a size of more terms gets a variable in its place */
 
+/* Distinct values, in the order of their arrival. Start with `ValueSet set = {.arena = arena}`. */
+typedef struct {
+    Arena *arena;
+    ValueVector values;
+    Map seen;
+} ValueSet;
+
 /* facts.c */
+/* It fits node_visit_operands, and passes over NULL. */
+void value_set_add(void *set, Value *value);
 /* By constants and facts alone. */
 Decision prove(Evaluator *evaluator, Size condition);
 /* By hints too, which adds a guard. */
@@ -36,8 +45,6 @@ void require(Evaluator *evaluator, Size condition, Object message);
 void emit_check(Evaluator *evaluator, Value *condition, Object message);
 _Noreturn void raise_error(Evaluator *evaluator, Object message);
 const char *known_string(Evaluator *evaluator, Object string);
-/* Python's str.format, for a message. */
-Object format_message(Evaluator *evaluator, const char *format, Object first, Object second);
 
 /* pending.c */
 ValueInfo *info_of(Evaluator *evaluator, const Value *value);

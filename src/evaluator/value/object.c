@@ -23,10 +23,11 @@ Object make_size_list(Evaluator *evaluator, SizeList sizes) {
     return list;
 }
 
-Object make_instance(Evaluator *evaluator, const char *class_name) {
-    Object instance = make_sequence(evaluator, OBJECT_INSTANCE, NULL, 0);
-    instance.sequence->class_name = class_name;
-    return instance;
+Object make_of_class(Evaluator *evaluator, ObjectKind kind, const char *class_name,
+                     const Object *items, size_t count) {
+    Object object = make_sequence(evaluator, kind, items, count);
+    object.sequence->class_name = class_name;
+    return object;
 }
 
 Object make_callable(Evaluator *evaluator, Callable callable) {

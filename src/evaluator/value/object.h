@@ -96,19 +96,6 @@ struct Sequence {
     uint32_t birth;
 };
 
-typedef enum {
-    STEP_RESHAPE,
-    STEP_PERMUTE,
-    STEP_BROADCAST,
-    STEP_SLICE,
-    STEP_WINDOW,
-    STEP_DETACH,
-    STEP_LEAF,
-    STEP_NEGATE,
-    STEP_BITCAST,
-    STEP_RESTRIDE, /* the same elements, which eager PyTorch would place elsewhere */
-} StepKind;
-
 /* The value that a step gave while its storage held `content`. */
 typedef struct CachedRead {
     const struct CachedRead *older;
@@ -118,12 +105,14 @@ typedef struct CachedRead {
 
 typedef struct Step {
     struct Step *parent; /* NULL for the storage itself */
-    StepKind kind;
+    /* The primitive that gives the view: an index map, detach, leaf, neg or bitcast. An alias has
+     * the same elements, which eager PyTorch would place elsewhere. */
+    Symbol op;
     const Type *type;
     const Attribute *attributes;
     size_t attribute_count;
     const Size *strides;       /* those that eager PyTorch would give the view */
-    Size offset;               /* of a restride */
+    Size offset;               /* of an alias */
     bool is_implied;           /* a detach that only no_grad has put before a view */
     bool hides_writes;         /* it comes from `.data` */
     const struct Step *marker; /* the last detach or leaf of the chain, or NULL */

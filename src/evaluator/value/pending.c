@@ -6,6 +6,7 @@
  * computed twice.
  */
 #include "evaluator/value/value.h"
+#include "ir/match.h"
 
 enum { REACHED_OBJECTS = 512, LARGEST_FOLDED_NODE = 256 };
 
@@ -36,16 +37,10 @@ typedef struct {
     bool consumer_is_new;
 } Subgraph;
 
-static void note_symbolic(void *context, Size size) {
-    *(bool *)context |= !size_is_constant(size);
-}
-
 static bool can_run(const Evaluator *evaluator, const Node *node) {
     if (evaluator->mode.interpreter && node->block == evaluator->graph->body)
         return true;
-    bool is_symbolic = false;
-    node_visit_sizes(node, note_symbolic, &is_symbolic);
-    return !is_symbolic && node->op != PRIM_seed && !primitive_is(node->op, CLASS_CONTROL);
+    return is_foldable(node) || primitive_is(node->op, CLASS_MARKER);
 }
 
 static void visit_operand(void *context, Value *value) {

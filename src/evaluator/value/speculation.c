@@ -40,7 +40,8 @@ SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
     return save_sequence(evaluator, sequence);
 }
 
-void toggle_changes(Speculation *speculation) {
+void toggle_changes(void *context) {
+    Speculation *speculation = context;
     for (size_t i = 0; i < speculation->changes.count; i++) {
         JournalEntry *change = &speculation->changes.items[i];
         JournalEntry saved = *change;
@@ -101,13 +102,6 @@ Error *speculate(Evaluator *evaluator, Speculation *speculation, Block *block,
     evaluator->inference = inference;
     evaluator->facts.count = fact_count;
     return error;
-}
-
-void fail_as_dynamic(Error *error, const DebugInfo *debug) {
-    error = debug_locate(error, debug);
-    if (is_recoverable(error))
-        error->kind = ERROR_DYNAMIC;
-    fail_with(error);
 }
 
 void sequence_append(Evaluator *evaluator, Object sequence, Object item) {

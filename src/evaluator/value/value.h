@@ -9,7 +9,8 @@ extern const char wide_int_class[];
 /* object.c */
 Object make_sequence(Evaluator *evaluator, ObjectKind kind, const Object *items, size_t count);
 Object make_size_list(Evaluator *evaluator, SizeList sizes);
-Object make_instance(Evaluator *evaluator, const char *class_name);
+Object make_of_class(Evaluator *evaluator, ObjectKind kind, const char *class_name,
+                     const Object *items, size_t count);
 /* The value of a member of an enumeration; NULL for any other object. */
 const Object *enum_value(Object object);
 bool is_torch_size(Object object);

@@ -1,14 +1,15 @@
-/* The cheapest choice is a minimum cut. Each forward value is two vertices: "needed" and, behind an
+/* Chooses which values the forward pass keeps for the backward pass.
+ *
+ * The cheapest choice is a minimum cut. Each forward value is two vertices: "needed" and, behind an
  * edge whose capacity is the cost of storing the value, "recomputed". From there one edge goes to
  * the sink with the cost of the arithmetic, and unbounded ones go to the operands. Flow enters at
  * the values that the backward pass reads. Costs are in bytes of memory traffic. */
-#include "transform/autodiff/captures.h"
 
 #include <math.h>
 
 #include "ir/cost.h"
 #include "ir/passes/fold_constants.h"
-#include "ir/primitive.h"
+#include "transform/autodiff/differentiate.h"
 
 enum { MOST_REPEATED_TERMS = 8, SINK = 0 };
 

@@ -10,25 +10,13 @@
 /* Memory is planned for a loop's most trips only if they are this few. */
 enum { MOST_PLANNED_TRIPS = 4096 };
 
-/* The builder, moved into a new block until its guard is released. */
-typedef struct {
-    Guard guard;
-    Builder *builder;
-    Builder outside;
-} Excursion;
-
-static void return_outside(void *resource) {
-    const Excursion *excursion = resource;
-    *excursion->builder = excursion->outside;
-}
-
-static void enter_block(Excursion *excursion, Builder *builder, Block *block, Node *before) {
-    excursion->builder = builder;
-    excursion->outside = *builder;
-    guard_push(&excursion->guard, return_outside, excursion);
+/* Moves the builder into a new block, and returns it as it was. */
+static Builder enter_block(Builder *builder, Block *block, Node *before) {
+    Builder outside = *builder;
     builder->block = block;
     builder->before = before;
     builder->shared = NULL; /* these blocks are edited as well as extended */
+    return outside;
 }
 
 static Value *copy_of(const Map *copies, Value *value) {
@@ -76,10 +64,9 @@ static PortVector pull_back_branch(const Differentiator *differentiator, const B
         if (seeds[i].value)
             PUSH(scratch, outputs, (Port){copy_of(&copies, forward->end->inputs[i]), seeds[i]});
     operands.items = COPY_ARRAY(scratch, Port, operands.items, operands.count);
-    Excursion excursion;
-    enter_block(&excursion, differentiator->builder, backward, NULL);
+    Builder outside = enter_block(differentiator->builder, backward, NULL);
     sweep_back(differentiator, backward, outputs, operands);
-    guard_release(&excursion.guard);
+    *differentiator->builder = outside;
     return operands;
 }
 
@@ -171,15 +158,6 @@ static Size bind_trip(Builder *builder, Value *trip, Size trips) {
     return bind_new_variable(builder, trip, "trip", most);
 }
 
-/* The shape of `count` values of a type, stacked along a new first axis. */
-static SizeList stacked_shape(Arena *arena, const Type *type, Size count) {
-    Size *sizes = NEW_ARRAY(arena, Size, type->rank + 1);
-    sizes[0] = count;
-    for (int axis = 0; axis < type->rank; axis++)
-        sizes[axis + 1] = type->sizes[axis];
-    return (SizeList){sizes, type->rank + 1};
-}
-
 /* Zeros of any dtype, also of one that only stores. */
 static Value *empty_stack(Builder *builder, const Type *type, Size trips) {
     Arena *arena = builder_arena(builder);
@@ -205,8 +183,7 @@ static Value **record_trips(const Differentiator *differentiator, const Node *lo
         return stacks;
     Node *recording = repeat_loop(differentiator, loop);
     Block *body = recording->blocks[0];
-    Excursion excursion;
-    enter_block(&excursion, builder, body, body->first);
+    Builder outside = enter_block(builder, body, body->first);
     Size starts[MAX_RANK + 1] = {bind_trip(builder, body->parameters[0], trips)};
     for (size_t i = 0; i < loop->output_count; i++) {
         if (!stacks[i])
@@ -220,7 +197,7 @@ static Value **record_trips(const Differentiator *differentiator, const Node *lo
         stacks[i] = final_value(stack);
         stacks[i]->requires_grad = stack->requires_grad;
     }
-    guard_release(&excursion.guard);
+    *builder = outside;
     return stacks;
 }
 
@@ -323,8 +300,7 @@ static void read_stacks(const Reversal *reversal, Size trips, Value *trip) {
     Block *body = reversal->backward->blocks[0];
     Value **stacks =
         record_trips(reversal->differentiator, reversal->forward, trips, reversal->stand_ins);
-    Excursion excursion;
-    enter_block(&excursion, builder, body, trip->node->next);
+    Builder outside = enter_block(builder, body, trip->node->next);
     Size row = bind_trip(builder, trip, trips);
     for (size_t i = reversal->forward->output_count; i-- > 0;) {
         Value *stand_in = reversal->stand_ins[i];
@@ -334,7 +310,7 @@ static void read_stacks(const Reversal *reversal, Size trips, Value *trip) {
         }
         block_remove_parameter(body, stand_in->index);
     }
-    guard_release(&excursion.guard);
+    *builder = outside;
 }
 
 static void collect_gradients(const Reversal *reversal, PortVector operands) {
@@ -371,12 +347,11 @@ void pull_back_loop(const Differentiator *differentiator, const Node *node, cons
     block_add_result(body, bounds[1]);
     carry_gradients(&reversal, seeds, operands);
 
-    Excursion excursion;
-    enter_block(&excursion, builder, body, NULL);
+    Builder outside = enter_block(builder, body, NULL);
     Value *last = build_size(builder, size_offset(trips, -1));
     Value *trip = build_binary(builder, PRIM_sub, last, counter);
     sweep_trip(&reversal, trip, operands);
-    guard_release(&excursion.guard);
+    *builder = outside;
     block_add_result(body, trip); /* so that it outlives the nodes that are not used */
     remove_unused_nodes(body);
     node_remove_input(body->end, body->end->input_count - 1);

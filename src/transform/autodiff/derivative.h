@@ -7,7 +7,7 @@
 
 /* The rules, ready to emit into one graph. */
 typedef struct DerivativeRules {
-    Builder *builder; /* where they emit. A caller may move it, and puts it back afterwards */
+    Builder *builder; /* where they emit. A caller may move it, and puts it back unless it fails */
     /* Emits the rule of a node without blocks. `seeds` has one entry for each output, and
      * `contributions` gets one for each input. NULL is zero, and at least one seed is not. */
     void (*apply)(const struct DerivativeRules *rules, const Node *node, Value *const *seeds,

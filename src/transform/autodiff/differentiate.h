@@ -23,6 +23,11 @@ typedef struct {
 
 typedef VECTOR(Capture) CaptureVector;
 
+/* Chooses the values that the forward pass keeps, in order; the backward pass computes the rest
+ * again. `joint` is the one pass and then the other, without markers or dead code. The nodes of the
+ * first have ids below `forward_node_count`. Parameters are free, and never chosen. */
+CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward_node_count);
+
 typedef struct {
     RuleSource rules;
     const Graph *original;

@@ -38,14 +38,6 @@ static bool has_own_paths(const Node *node) {
            (!op || symbol_is_in(op, "builtin") || symbol_is_in(op, "higher_order"));
 }
 
-static void visit_differentiable(const Node *node, void (*visit)(void *context, Value *operand),
-                                 void *context) {
-    if (node->block_count)
-        node_visit_operands(node, visit, context);
-    for (size_t i = first_operand(node); !node->block_count && i < node->input_count; i++)
-        visit(context, node->inputs[i]);
-}
-
 typedef struct {
     const Walk *walk;
     Builder builder;

@@ -56,10 +56,19 @@ static void list_operand(void *context, Value *operand) {
     adjoint->listed_for = search->current->node;
 }
 
-size_t first_operand(const Node *node) {
+/* The position of the first input that may get a gradient. */
+static size_t first_operand(const Node *node) {
     if (node->op == PRIM_detach || node->op == PRIM_leaf || node->op == PRIM_bitcast)
         return node->input_count;
     return node->op == PRIM_custom_gradient ? node->output_count : 0;
+}
+
+void visit_differentiable(const Node *node, void (*visit)(void *context, Value *operand),
+                          void *context) {
+    if (node->block_count)
+        node_visit_operands(node, visit, context);
+    for (size_t i = first_operand(node); !node->block_count && i < node->input_count; i++)
+        visit(context, node->inputs[i]);
 }
 
 static Search search_from(Arena *arena, const Block *scope, PortVector outputs) {
@@ -69,11 +78,7 @@ static Search search_from(Arena *arena, const Block *scope, PortVector outputs) 
             reach(&search, outputs.items[i].value);
     for (size_t i = 0; i < search.nodes.count; i++) {
         search.current = search.nodes.items[i];
-        const Node *node = search.current->node;
-        if (node->block_count)
-            node_visit_operands(node, list_operand, &search);
-        for (size_t j = first_operand(node); !node->block_count && j < node->input_count; j++)
-            list_operand(&search, node->inputs[j]);
+        visit_differentiable(search.current->node, list_operand, &search);
     }
     return search;
 }

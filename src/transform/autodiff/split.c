@@ -3,8 +3,6 @@
  * chosen on one joint graph can be found in the next. What a backward graph needs beyond them, it
  * computes from the parameters. */
 #include "ir/passes/passes.h"
-#include "transform/autodiff/captures.h"
-#include "transform/autodiff/derivative.h"
 #include "transform/autodiff/differentiate.h"
 #include "transform/autodiff/links.h"
 

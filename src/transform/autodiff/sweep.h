@@ -40,8 +40,9 @@ Value *unguarded(Builder *builder, Gradient gradient);
 /* pull_back.c. A sweep stays among the nodes of `scope`, unless that is NULL. */
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs);
-/* The position of the first input that may get a gradient. */
-size_t first_operand(const Node *node);
+/* Calls `visit` for each operand that may get a gradient. */
+void visit_differentiable(const Node *node, void (*visit)(void *context, Value *operand),
+                          void *context);
 /* Has an entry for each value that a gradient of the outputs can reach. */
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs);
 
