@@ -44,8 +44,8 @@ Test(top_level, spoils_and_runs_no_more_than_it_must) {
         "V = np.load('v.npy')\nV[0] = 1\n",
         "np.save('w.npy', W.numpy())\nprint(np.abs(W))\n",
         "import matplotlib.pyplot as plt\nplt.plot(W)\nplt.show()\n",
-        "def f(x):\n    h = x @ W + W\n    h += 1\n    h[0] = 2\n    return h.relu_()\n"
-        "y = f(torch.from_numpy(np.ones(2)))\nnp.testing.assert_allclose(y, 1)\n",
+        ("def f(x):\n    h = x @ W + W\n    h += 1\n    h[0] = 2\n    return h.relu_()\n"
+         "y = f(torch.from_numpy(np.ones(2)))\nnp.testing.assert_allclose(y, 1)\n"),
         "W = np.ones(2)\nW = torch.ones(2)\n",
         "try:\n    import scipy\nexcept ImportError:\n    scipy = None\n",
         "U = W.clone()\nwhile True:\n    U += W\ndef other():\n    return U\n",
