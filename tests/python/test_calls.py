@@ -205,10 +205,6 @@ class Calls(unittest.TestCase):
             self.assertEqual(result.dtype.name, array.dtype.name)
             assert_array_equal(result, array)
 
-    def test_an_int_is_no_dtype(self):
-        module = irjit.Engine().parse("def main(k):\n    return torch.int64 == k\n")
-        self.assertEqual([module(k) for k in range(8)], [False] * 8)
-
     def test_nothing_is_copied_and_results_outlive_their_module(self):
         module = irjit.Engine().parse("def main(x):\n    x += 1\n    return x * 2\n")
         x = np.zeros(4, np.float32)

@@ -91,5 +91,7 @@ class Codes(unittest.TestCase):
             "def plain(x, dtype):\n"
             "    return dtype == torch.uint8, x.to(dtype).dtype\n"
         )
-        for name in ("declared", "plain"):
-            self.assertEqual(module.function(name)(torch.ones(2), 0), (True, 0))
+        self.assertEqual(module.function("plain")(torch.ones(2), 1), (False, 1))
+        with self.assertRaisesRegex(irjit.Error, "annotate its parameter as torch.dtype"):
+            module.function("plain")(torch.ones(2), 0)
+        self.assertEqual(module.function("declared")(torch.ones(2), 0), (True, 0))

@@ -52,12 +52,17 @@ bool is_code_from_host(Evaluator *evaluator, Object a, Object b) {
     Object dtype = is_dtype(a) ? a : b;
     Object code = is_dtype(a) ? b : a;
     const Call *call = evaluator->mode.call;
-    if (!is_dtype(dtype) || code.kind != OBJECT_INT || !call || call->caller)
+    if (!is_dtype(dtype) || code.kind != OBJECT_INT || !call)
         return false;
+    bool is_given = false;
     for (size_t i = 0; i < call->function->parameter_count; i++)
-        if (holds_int(&call->arguments[i], code.size))
-            return known_size(evaluator, code.size) == dtype.option.code;
-    return false;
+        is_given |= holds_int(&call->arguments[i], code.size);
+    if (!is_given || known_size(evaluator, code.size) != dtype.option.code)
+        return false;
+    if (call->caller)
+        fail(ERROR_UNSUPPORTED, "a dtype is compared with an int that is its code; if that stands "
+                                "for the dtype, annotate its parameter as torch.dtype");
+    return true;
 }
 
 const char *option_repr(Evaluator *evaluator, Option option) {

@@ -38,7 +38,7 @@ DType number_dtype(ObjectKind kind);
 Object option_as_code(Evaluator *evaluator, Object object);
 /* The option that a code stands for where `type` is declared; or else the object as it is. */
 Object option_as_declared(Evaluator *evaluator, Object object, const Type *type);
-/* Whether one is a dtype, and the other its code as the host passed it to this call. From Python,
- * an int is only an int. */
+/* Whether one is a dtype, and the other its code as the host passed it to this call. From Python
+ * that is an error, since no int equals a dtype there. */
 bool is_code_from_host(Evaluator *evaluator, Object a, Object b);
 const char *option_repr(Evaluator *evaluator, Option option);
