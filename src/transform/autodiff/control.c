@@ -1,14 +1,14 @@
 /* Gradients of If and Loop. The values inside a block cannot be seen from outside it, so each
  * backward block repeats its forward one and then sweeps the copy.
  *
- * A backward loop takes the trips in reverse. It reads the carried values of each trip from stacks,
- * which a copy of the forward loop fills; only those that it reads get a stack. If the number of
- * trips depends on data, another copy counts them first. */
+ * A backward loop takes the iterations in reverse. It reads the carried values of each iteration
+ * from stacks, which a copy of the forward loop fills; only those that it reads get a stack. If the
+ * number of iterations depends on data, another copy counts them first. */
 #include "ir/match.h"
 #include "transform/autodiff/sweep.h"
 
-/* Memory is planned for a loop's most trips only if they are this few. */
-enum { MOST_PLANNED_TRIPS = 4096 };
+/* Memory is planned for a loop's most iterations only if they are this few. */
+enum { MOST_PLANNED_ITERATIONS = 4096 };
 
 /* Moves the builder into a new block, and returns it as it was. */
 static Builder enter_block(Builder *builder, Block *block, Node *before) {
@@ -128,7 +128,7 @@ static Size bind_new_variable(Builder *builder, Value *value, const char *name, 
     return variable;
 }
 
-static Size count_trips(const Differentiator *differentiator, const Node *loop) {
+static Size count_iterations(const Differentiator *differentiator, const Node *loop) {
     Builder *builder = differentiator->builder;
     const int64_t *most = match_filled(loop->inputs[0]);
     bool is_counted =
@@ -141,42 +141,42 @@ static Size count_trips(const Differentiator *differentiator, const Node *loop) 
     Value *zero = build_integer(builder, DTYPE_I64, 0);
     if (is_counted)
         return bind_new_variable(builder, build_binary(builder, PRIM_max, loop->inputs[0], zero),
-                                 "trips", INT64_MAX);
+                                 "iterations", INT64_MAX);
     Node *counting = repeat_loop(differentiator, loop);
     Value *count = carry(builder, counting, zero);
     Builder inside = {.block = counting->blocks[0], .debug = builder->debug};
     block_add_result(inside.block,
                      build_binary(&inside, PRIM_add, count, build_integer(&inside, DTYPE_I64, 1)));
-    return bind_new_variable(builder, final_value(count), "trips",
-                             most && *most <= MOST_PLANNED_TRIPS ? *most : INT64_MAX);
+    return bind_new_variable(builder, final_value(count), "iterations",
+                             most && *most <= MOST_PLANNED_ITERATIONS ? *most : INT64_MAX);
 }
 
-static Size bind_trip(Builder *builder, Value *trip, Size trips) {
-    int64_t most = size_range(trips).max;
+static Size bind_iteration(Builder *builder, Value *iteration, Size iterations) {
+    int64_t most = size_range(iterations).max;
     if (most != INT64_MAX && most > 0)
         most--;
-    return bind_new_variable(builder, trip, "trip", most);
+    return bind_new_variable(builder, iteration, "iteration", most);
 }
 
 /* Zeros of any dtype, also of one that only stores. */
-static Value *empty_stack(Builder *builder, const Type *type, Size trips) {
+static Value *empty_stack(Builder *builder, const Type *type, Size iterations) {
     Arena *arena = builder_arena(builder);
     Tensor *zero = tensor_give(arena, tensor_create(type->dtype, 0, NULL));
     for (size_t i = 0; i < dtype_size(type->dtype); i++)
         ((char *)zero->data)[i] = 0;
     return build_broadcast(builder, build_constant(builder, zero),
-                           stacked_shape(arena, type, trips));
+                           stacked_shape(arena, type, iterations));
 }
 
 /* Emits the loop again, and gives the stack of each carried value whose stand-in is used. */
-static Value **record_trips(const Differentiator *differentiator, const Node *loop, Size trips,
-                            Value *const *stand_ins) {
+static Value **record_iterations(const Differentiator *differentiator, const Node *loop,
+                                 Size iterations, Value *const *stand_ins) {
     Builder *builder = differentiator->builder;
     Value **stacks = NEW_ARRAY(differentiator->scratch, Value *, loop->output_count);
     bool needs_any = false;
     for (size_t i = 0; i < loop->output_count; i++) {
         if (stand_ins[i]->uses)
-            stacks[i] = empty_stack(builder, stand_ins[i]->type, trips);
+            stacks[i] = empty_stack(builder, stand_ins[i]->type, iterations);
         needs_any |= stacks[i] != NULL;
     }
     if (!needs_any)
@@ -184,7 +184,7 @@ static Value **record_trips(const Differentiator *differentiator, const Node *lo
     Node *recording = repeat_loop(differentiator, loop);
     Block *body = recording->blocks[0];
     Builder outside = enter_block(builder, body, body->first);
-    Size starts[MAX_RANK + 1] = {bind_trip(builder, body->parameters[0], trips)};
+    Size starts[MAX_RANK + 1] = {bind_iteration(builder, body->parameters[0], iterations)};
     for (size_t i = 0; i < loop->output_count; i++) {
         if (!stacks[i])
             continue;
@@ -201,7 +201,7 @@ static Value **record_trips(const Differentiator *differentiator, const Node *lo
     return stacks;
 }
 
-/* The values that get a gradient in some trip. `is_live` gets which carried values do. */
+/* The values that get a gradient in some iteration. `is_live` gets which carried values do. */
 static Map find_live_values(Arena *arena, const Node *loop, const Gradient *seeds, bool *is_live) {
     const Block *body = loop->blocks[0];
     PortVector results = {0};
@@ -227,7 +227,7 @@ typedef struct {
     Node *backward;
     Gradient *carried; /* the parameters that hold each carried value's gradient, if it has one */
     Value **accumulators; /* the parameter that sums each operand's gradient, if the body uses it */
-    Value **stand_ins;    /* for the carried values of a trip, until they have stacks */
+    Value **stand_ins;    /* for the carried values of an iteration, until they have stacks */
 } Reversal;
 
 static void carry_gradients(Reversal *reversal, const Gradient *seeds, PortVector operands) {
@@ -253,13 +253,13 @@ static void carry_gradients(Reversal *reversal, const Gradient *seeds, PortVecto
     }
 }
 
-static void sweep_trip(const Reversal *reversal, Value *trip, PortVector operands) {
+static void sweep_iteration(const Reversal *reversal, Value *iteration, PortVector operands) {
     Arena *scratch = reversal->differentiator->scratch;
     Builder *builder = reversal->differentiator->builder;
     const Block *forward = reversal->forward->blocks[0];
     size_t carried_count = reversal->forward->output_count;
     Map copies = {0};
-    map_put(scratch, &copies, forward->parameters[0], trip);
+    map_put(scratch, &copies, forward->parameters[0], iteration);
     for (size_t i = 0; i < carried_count; i++) {
         const Value *parameter = forward->parameters[i + 1];
         reversal->stand_ins[i] = block_add_parameter(builder->block, parameter->type);
@@ -295,13 +295,13 @@ static void sweep_trip(const Reversal *reversal, Value *trip, PortVector operand
     }
 }
 
-static void read_stacks(const Reversal *reversal, Size trips, Value *trip) {
+static void read_stacks(const Reversal *reversal, Size iterations, Value *iteration) {
     Builder *builder = reversal->differentiator->builder;
     Block *body = reversal->backward->blocks[0];
-    Value **stacks =
-        record_trips(reversal->differentiator, reversal->forward, trips, reversal->stand_ins);
-    Builder outside = enter_block(builder, body, trip->node->next);
-    Size row = bind_trip(builder, trip, trips);
+    Value **stacks = record_iterations(reversal->differentiator, reversal->forward, iterations,
+                                       reversal->stand_ins);
+    Builder outside = enter_block(builder, body, iteration->node->next);
+    Size row = bind_iteration(builder, iteration, iterations);
     for (size_t i = reversal->forward->output_count; i-- > 0;) {
         Value *stand_in = reversal->stand_ins[i];
         if (stacks[i]) {
@@ -334,8 +334,8 @@ void pull_back_loop(const Differentiator *differentiator, const Node *node, cons
                     PortVector operands) {
     Builder *builder = differentiator->builder;
     Arena *scratch = differentiator->scratch;
-    Size trips = count_trips(differentiator, node);
-    Value *bounds[] = {build_size(builder, trips), build_integer(builder, DTYPE_BOOL, true)};
+    Size iterations = count_iterations(differentiator, node);
+    Value *bounds[] = {build_size(builder, iterations), build_integer(builder, DTYPE_BOOL, true)};
     Reversal reversal = {differentiator,
                          node,
                          build_node(builder, PRIM_Loop, bounds, 2),
@@ -348,15 +348,15 @@ void pull_back_loop(const Differentiator *differentiator, const Node *node, cons
     carry_gradients(&reversal, seeds, operands);
 
     Builder outside = enter_block(builder, body, NULL);
-    Value *last = build_size(builder, size_offset(trips, -1));
-    Value *trip = build_binary(builder, PRIM_sub, last, counter);
-    sweep_trip(&reversal, trip, operands);
+    Value *last = build_size(builder, size_offset(iterations, -1));
+    Value *iteration = build_binary(builder, PRIM_sub, last, counter);
+    sweep_iteration(&reversal, iteration, operands);
     *builder = outside;
-    block_add_result(body, trip); /* so that it outlives the nodes that are not used */
+    block_add_result(body, iteration); /* so that it outlives the nodes that are not used */
     remove_unused_nodes(body);
     node_remove_input(body->end, body->end->input_count - 1);
 
-    read_stacks(&reversal, trips, trip);
+    read_stacks(&reversal, iterations, iteration);
     node_insert(reversal.backward, builder->block, builder->before);
     collect_gradients(&reversal, operands);
 }

@@ -81,11 +81,12 @@ static void classify_pick(const Walk *walk, const Node *pick) {
 }
 
 static bool is_sure_to_run(const Node *loop) {
-    const int64_t *trips = match_filled(loop->inputs[0]);
-    bool has_trips = trips ? *trips > 0
-                           : match_op(loop->inputs[0], PRIM_size_value) &&
-                                 size_range(node_size(loop->inputs[0]->node, ATTR_value)).min > 0;
-    return has_trips && is_filled_with(loop->inputs[1], 1);
+    const int64_t *iterations = match_filled(loop->inputs[0]);
+    bool has_iterations =
+        iterations ? *iterations > 0
+                   : match_op(loop->inputs[0], PRIM_size_value) &&
+                         size_range(node_size(loop->inputs[0]->node, ATTR_value)).min > 0;
+    return has_iterations && is_filled_with(loop->inputs[1], 1);
 }
 
 static void classify_block(const Walk *walk, const Block *block);
