@@ -4,6 +4,7 @@
 #include "frontend/operators/registry.h"
 #include "frontend/tensor_file/mapping.h"
 #include "ir/datum.h"
+#include "support/metadata.h"
 
 typedef struct {
     Unit *unit;
@@ -13,6 +14,10 @@ typedef struct {
      * are the weights, named by their paths. In a graph, a weight is a prim::Constant tensor whose
      * value has a name. */
     Datum *self;
+    Metadata metadata;
+    /* torch.export flattens nested inputs, and names each result after its operator. */
+    Map parameter_paths; /* from a parameter's Value to its place, such as "data.positions" */
+    bool has_generated_names;
 } Model;
 
 /* These choose a reader by the file's content and extension. A file that is no model is named for

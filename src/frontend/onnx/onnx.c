@@ -452,6 +452,15 @@ static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
     }
 }
 
+static void read_metadata(Reader *reader, const OnnxModel *model) {
+    for (size_t i = 0; i < model->n_properties; i++) {
+        const OnnxProperty *property = model->properties[i];
+        metadata_set(reader->arena, &reader->model.metadata,
+                     (Bytes){property->key.data, property->key.len},
+                     (Bytes){property->value.data, property->value.len});
+    }
+}
+
 static void read_model(void *context) {
     Reader *reader = context;
     const OnnxModel *model = onnx_decode(reader->scratch, &onnx_model__descriptor,
@@ -461,6 +470,7 @@ static void read_model(void *context) {
         fail(ERROR_INVALID, "there is no graph: the file is truncated, or is not an ONNX model");
     reader->operators = onnx_operators(reader->scratch, reader->registry, model);
 
+    read_metadata(reader, model);
     reader->model.unit = unit_create(reader->arena, reader->source);
     Function *function = unit_add_function(reader->model.unit, "main");
     function->debug = reader->place;

@@ -51,9 +51,9 @@ static const struct {
     const ProtobufCMessageDescriptor *message;
     uint8_t numbers[9];
 } harmless_fields[] = {
-    /* Producer, domain, version, documentation and metadata; how to train the weights, which
+    /* Producer, domain, version and documentation; how to train the weights, which
      * inference ignores; and how to spread the work over devices. */
-    {&onnx_model__descriptor, {2, 3, 4, 5, 6, 14, 20, 26}},
+    {&onnx_model__descriptor, {2, 3, 4, 5, 6, 20, 26}},
     /* Name, documentation, metadata, and notes on which tensors hold quantization parameters. */
     {&onnx_graph__descriptor, {2, 10, 14, 16}},
     /* Two retired fields, the names of attributes, documentation and metadata; and the types of

@@ -14,12 +14,29 @@ static const char *find_member(const Container *container, const char *prefix, c
     return NULL;
 }
 
+/* Before PyTorch 2.8, a .pt2 had no folder around its members, and another name for this one. */
+static void read_extra_files(Loading *loading) {
+    Container *container = loading->container;
+    bool is_flat = container_has(container, "serialized_exported_program.json") &&
+                   !find_member(container, "extra/", "");
+    const char *folder = is_flat ? "extra_files/" : "extra/";
+    for (size_t i = 0; i < container->names.count; i++) {
+        const char *name =
+            is_flat ? zip_archive_name(container->zip, i) : container->names.items[i];
+        if (starts_with(name, folder) && !ends_with(name, "/"))
+            metadata_set(loading->arena, &loading->model.metadata,
+                         string_bytes(name + strlen(folder)),
+                         zip_archive_read(loading->scratch, container->zip, i));
+    }
+}
+
 static void read_archive(void *context) {
     Loading *loading = context;
     if (!zip_archive_has_magic(loading->bytes))
         fail(ERROR_INVALID, "this is not one of PyTorch's archives, which are ZIP files");
     Container *container = container_open(loading->scratch, loading->bytes);
     loading->container = container;
+    read_extra_files(loading);
     if (read_export_archive(loading))
         return;
     if (container_has(container, "constants.pkl"))

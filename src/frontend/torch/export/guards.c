@@ -240,3 +240,40 @@ void check_guards(ExportReader *reader, json_t *program, ValueVector inputs) {
                     OPERANDS(holds, source_string(&reader->builder, guard.text)));
     }
 }
+
+/* `path` is NULL for the arguments themselves. Returns the place of the next leaf. */
+static size_t note_paths(const GuardReader *guard, Part whole, json_t *keys, const char *path) {
+    Loading *loading = guard->reader->loading;
+    if (!json_is_string(json_object_get(whole.tree, "type"))) {
+        if (path && whole.first < guard->inputs.count)
+            map_put(loading->arena, &loading->model.parameter_paths,
+                    guard->inputs.items[whole.first], arena_string(loading->arena, path));
+        return whole.first + 1;
+    }
+    enum { LONGEST_PATH = 1000 };
+    size_t next = whole.first;
+    for (size_t i = 0; i < json_array_size(children_of(whole.tree)); i++) {
+        json_t *key = json_array_get(keys, i);
+        Part part = {json_array_get(children_of(whole.tree), i), next};
+        const char *name = json_string_value(key);
+        if (!name && path)
+            name = arena_format(guard->scratch, "%lld",
+                                json_is_integer(key) ? json_integer_value(key) : (long long)i);
+        if (path)
+            name = arena_format(guard->scratch, "%s.%s", path, name);
+        next = name && strlen(name) <= LONGEST_PATH
+                   ? note_paths(guard, part, keys_of(guard, part.tree), name)
+                   : next + count_leaves(part.tree);
+    }
+    return next;
+}
+
+void note_parameter_paths(ExportReader *reader, json_t *module, ValueVector inputs) {
+    GuardReader guard = {
+        .reader = reader, .scratch = reader->loading->scratch, .module = module, .inputs = inputs};
+    Part all = {read_structure(guard.scratch, module, "in_spec"), 0};
+    json_t *names = json_object_get(call_signature(module), "forward_arg_names");
+    Part keywords = part_at(all, 1);
+    note_paths(&guard, part_at(all, 0), names, NULL);
+    note_paths(&guard, keywords, keys_of(&guard, keywords.tree), NULL);
+}

@@ -104,6 +104,7 @@ void read_inputs(ExportReader *reader, Function *function) {
     }
     check_dimensions(reader->sizes);
     check_guards(reader, program, leaves);
+    note_parameter_paths(reader, module, leaves);
     for (size_t i = 0; i < inputs.parameters.count; i++)
         inputs.parameters.items[i].type = function->graph->body->parameters[i]->type;
     function->parameters = inputs.parameters.items;

@@ -243,6 +243,7 @@ bool read_export_archive(Loading *loading) {
         program.prefix = arena_format(scratch, "%s.", name);
         read_one_of_several(&program);
     }
+    loading->model.has_generated_names = true;
     Function *entry = unit_find_function(loading->model.unit, "model");
     loading->model.entry = entry ? entry : unit_find_function(loading->model.unit, "forward");
     return true;

@@ -89,3 +89,5 @@ void check_stated_shape(const DynamicSizes *sizes, json_t *meta, Value *result);
 
 /* guards.c. `inputs` are the leaves of the user's arguments. */
 void check_guards(ExportReader *reader, json_t *program, ValueVector inputs);
+/* Fills in the model's `parameter_paths` for those. */
+void note_parameter_paths(ExportReader *reader, json_t *module, ValueVector inputs);
