@@ -237,13 +237,22 @@ IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_
  * train. NULL if there is no weight of that name. Of a weight that calls write, such as a running
  * mean, this is the current state, and those calls take turns. Any thread. */
 IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
+/* A key of the model's metadata, which is an archive's extra files or ONNX's metadata_props; or
+ * NULL past the last. Any thread. */
+IRJIT_API const char *irjit_module_metadata_key(const irjit_module *module, size_t index);
+/* The value of a key, or NULL if there is none. It may hold any bytes, and a zero follows them.
+ * `size`, unless NULL, gets their number. Any thread. */
+IRJIT_API const char *irjit_module_metadata(const irjit_module *module, const char *key,
+                                            size_t *size);
 
 /* ---- Functions ---- */
 
 typedef struct {
     size_t size;
     const char *name; /* NULL is the model's entry: main, forward, or the only function */
-    /* Types for parameters, each as "x=f32[batch,3,224,224]". */
+    /* Types for parameters, each as "x=f32[batch,3,224,224]". An item of a dict, tuple or list is
+     * named by its path, as in "data.positions=f64[n,3]" or "pair.0=int". The type "?" says only
+     * that there is such an item. */
     const char *const *shapes;
     size_t shape_count;
     /* Weights that become parameters, after the others, so that they can be trained. */
@@ -266,7 +275,7 @@ IRJIT_API irjit_error *irjit_function_create(irjit_module *module,
 IRJIT_API void irjit_function_destroy(irjit_function *function);
 
 /* A parameter or an output, as declared. Later versions may add fields. */
-typedef struct {
+typedef struct irjit_port {
     const char *name; /* NULL for an output that has none */
     const char *type; /* for people: "f32[batch, 8]" */
     irjit_kind kind;
@@ -275,12 +284,19 @@ typedef struct {
     bool optional;                 /* a parameter that may be left out */
     const int64_t *sizes;          /* -1 for one that is not fixed */
     const char *const *size_names; /* NULL for one that has no name */
+    /* Of a dict, the items that `shapes` names. Of a tuple or list, also those before them. */
+    const struct irjit_port *const *items;
+    size_t item_count;
+    irjit_value *key; /* of an item of a dict: a string or an int */
 } irjit_port;
 
 /* Any thread. */
 IRJIT_API const char *irjit_function_name(const irjit_function *function);
 /* NULL past the last. Any thread. */
 IRJIT_API const irjit_port *irjit_function_parameter(const irjit_function *function, size_t index);
+/* The parameter of that name, or the item at that path; or NULL. A .pt2 takes each item as a
+ * parameter, which is found by its path too. Any thread. */
+IRJIT_API const irjit_port *irjit_function_find(const irjit_function *function, const char *name);
 /* NULL past the last. With several outputs, a call's result is a tuple. Any thread. */
 IRJIT_API const irjit_port *irjit_function_output(const irjit_function *function, size_t index);
 
@@ -508,16 +524,18 @@ typedef struct {
     const char *target;       /* a triple; NULL is this machine's */
     const char *cpu;          /* NULL is this machine's, or else the target's baseline */
     const char *weights_path; /* a side file for the weights; NULL embeds them */
-    /* Parameters or weights for which to give the gradient of the first output's sum. */
+    /* Parameters, their items or weights, for gradients of the first output's sum. */
     const char *const *gradients;
     size_t gradient_count;
     void (*progress)(void *context, const char *stage);
     void *context;
+    bool fortran; /* also write a Fortran module, as a .f90 file beside the header */
 } irjit_compile_options;
 
 /* Writes the function as an object file and a C header, all files or none. A tensor argument gives
  * only its type, any other is folded in, and a NULL or missing one has its parameter's default, or
- * else its declared type. Any thread. */
+ * else its declared type. So has an item that `shapes` names, if it is missing or None. Any thread.
+ */
 IRJIT_API irjit_error *irjit_compile(irjit_function *function, irjit_value *const *arguments,
                                      size_t argument_count, const irjit_compile_options *options);
 

@@ -222,6 +222,8 @@ _SIGNATURES = {
     "module_load_weights": "pps",
     "module_weight_name": "spz",
     "module_weight": "pps",
+    "module_metadata_key": "spz",
+    "module_metadata": "ppsp",
     "function_create": "pppp",
     "function_destroy": "vp",
     "function_name": "sp",

@@ -169,6 +169,22 @@ class Module:
     def weight_names(self) -> list[str]:
         return list(map(decode, _all_of(library.irjit_module_weight_name, self._handle)))
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """An archive's extra files, or ONNX's metadata_props. Where a value is not UTF-8,
+        `value.encode(errors="surrogateescape")` gives its bytes."""
+        found = {}
+        size = ctypes.c_size_t()
+        for index in itertools.count():
+            key = library.irjit_module_metadata_key(self._handle, index)
+            if key is None:
+                break
+            value = library.irjit_module_metadata(self._handle, key, ctypes.byref(size))
+            found[decode(key)] = ctypes.string_at(value, size.value).decode(
+                errors="surrogateescape"
+            )
+        return found
+
     def weight(self, name: str) -> np.ndarray[Any, Any]:
         """A copy."""
         tensor = library.irjit_module_weight(self._handle, encode(name))

@@ -1,13 +1,37 @@
 #include "evaluator/ahead.h"
 
+#include <string.h>
+
 #include "ir/builder.h"
 
-static Size named_size(ModelBuilder *builder, const char *name) {
+/* Whether the name is the prefix and then a number, as those that exporters make up are. */
+static bool is_numbered(const char *name, const char *prefix) {
+    if (!starts_with(name, prefix))
+        return false;
+    const char *number = name + strlen(prefix);
+    return *number && !number[strspn(number, "0123456789")];
+}
+
+static const char *readable_size_name(const ModelBuilder *builder, const char *name,
+                                      const char *input, int axis) {
+    if ((!is_numbered(name, "s") && !is_numbered(name, "unk__")) ||
+        map_get_string(&builder->stated_sizes, name))
+        return name;
+    char *readable = arena_format(builder->arena, "%s_size_%d", input, axis);
+    for (char *dot = readable; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    return readable;
+}
+
+/* `name` is the declared one, or NULL. */
+static Size named_size(ModelBuilder *builder, const char *name, const char *input, int axis) {
+    name = name ? name : arena_format(builder->arena, "%s.size(%d)", input, axis);
     const Size *size = map_get_string(&builder->sizes_by_name, name);
     if (size)
         return *size;
     Range range = {builder->assumptions.excludes_empty, MAX_TENSOR_BYTES};
-    Size fresh = graph_add_variable(builder->model.graph, name, range, true);
+    Size fresh = graph_add_variable(builder->model.graph,
+                                    readable_size_name(builder, name, input, axis), range, true);
     map_put_string(builder->arena, &builder->sizes_by_name, name,
                    COPY_ARRAY(builder->arena, Size, &fresh, 1));
     return fresh;
@@ -35,24 +59,24 @@ static Datum add_tensor(ModelBuilder *builder, const char *name, const Type *dec
     Size sizes[MAX_RANK];
     for (int axis = 0; axis < declared->rank; axis++) {
         sizes[axis] = declared->sizes[axis];
-        const char *known = size_name(sizes[axis]);
         if (!size_is_constant(sizes[axis]) || sizes[axis].constant < 0)
-            sizes[axis] = named_size(
-                builder, known ? known : arena_format(builder->arena, "%s.size(%d)", name, axis));
+            sizes[axis] = named_size(builder, size_name(sizes[axis]), name, axis);
     }
     return add_parameter(builder, name, DATUM_TENSOR,
                          type_tensor(builder->arena, declared->dtype, declared->rank, sizes));
 }
 
-static const char *item_name(Arena *arena, const char *name, const Datum *container, size_t index) {
+const char *item_path(Arena *arena, const char *name, const Datum *container, size_t index) {
     const char *field = container->fields ? container->fields[index] : NULL;
     if (container->kind == DATUM_DICT && index % 2)
         field = container->items[index - 1].string;
     if (!name)
         return field;
-    size_t position = container->kind == DATUM_DICT ? index / 2 : index;
+    int64_t position = (int64_t)index;
+    if (container->kind == DATUM_DICT)
+        position = container->items[index - index % 2].integer.constant;
     return field ? arena_format(arena, "%s.%s", name, field)
-                 : arena_format(arena, "%s[%zu]", name, position);
+                 : arena_format(arena, "%s.%ld", name, position);
 }
 
 Datum model_add_argument(ModelBuilder *builder, const char *name, const Datum *given) {
@@ -61,7 +85,7 @@ Datum model_add_argument(ModelBuilder *builder, const char *name, const Datum *g
     Datum copy = *given;
     copy.items = NEW_ARRAY(builder->arena, Datum, given->count);
     for (size_t i = 0; i < given->count; i++)
-        copy.items[i] = model_add_argument(builder, item_name(builder->arena, name, given, i),
+        copy.items[i] = model_add_argument(builder, item_path(builder->arena, name, given, i),
                                            &given->items[i]);
     return copy;
 }
@@ -80,7 +104,7 @@ Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *ty
     Datum tuple = {.kind = DATUM_TUPLE, .count = type->element_count};
     tuple.items = NEW_ARRAY(builder->arena, Datum, tuple.count);
     for (size_t i = 0; i < tuple.count; i++) {
-        tuple.items[i] = model_add_declared(builder, item_name(builder->arena, name, &tuple, i),
+        tuple.items[i] = model_add_declared(builder, item_path(builder->arena, name, &tuple, i),
                                             type->elements[i]);
         if (tuple.items[i].kind == DATUM_MISSING)
             return tuple.items[i];
@@ -106,6 +130,12 @@ static Value *result_value(const Graph *graph, const Datum *leaf) {
     return leaf->kind == DATUM_BOOL ? build_cast(&builder, integer, DTYPE_BOOL) : integer;
 }
 
+static const char *result_name(const ModelBuilder *builder, const Value *source) {
+    bool is_readable =
+        source->name && !builder->has_generated_names && !is_numbered(source->name, "_");
+    return is_readable ? source->name : NULL;
+}
+
 /* `sources` are the source values that gave the datum's items, if they are at hand. */
 static void flatten_result(ModelBuilder *builder, ValueVector *values, const Datum *datum,
                            const char *name, const Node *sources) {
@@ -117,9 +147,9 @@ static void flatten_result(ModelBuilder *builder, ValueVector *values, const Dat
     }
     bool is_dict = datum->kind == DATUM_DICT;
     for (size_t i = is_dict; i < datum->count; i += 1 + is_dict) {
-        const char *item = item_name(builder->arena, name, datum, i);
+        const char *item = item_path(builder->arena, name, datum, i);
         if (!item && sources && sources->input_count == datum->count)
-            item = sources->inputs[i]->name;
+            item = result_name(builder, sources->inputs[i]);
         flatten_result(builder, values, &datum->items[i], item, NULL);
     }
 }
@@ -133,7 +163,7 @@ void model_set_outputs(ModelBuilder *builder, const Candidate *candidate) {
         sources = value_op(only) == PRIM_TupleConstruct ? only->node : NULL;
     ValueVector values = {0};
     flatten_result(builder, &values, &candidate->specialization.result,
-                   only && !sources ? only->name : NULL, sources);
+                   only && !sources ? result_name(builder, only) : NULL, sources);
     for (size_t i = 0; i < graph->updates.count; i++) {
         PUSH(builder->arena, values, end->inputs[graph->updates.items[i].output]);
         graph->updates.items[i].output = values.count - 1;

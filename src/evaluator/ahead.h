@@ -10,10 +10,14 @@ typedef struct {
     Arena *arena;
     Assumptions assumptions;
     AotModel model;
-    Map sizes_by_name; /* the symbolic sizes of the inputs */
+    Map sizes_by_name;        /* the symbolic sizes of the inputs */
+    Map stated_sizes;         /* the names of sizes that the host wrote */
+    bool has_generated_names; /* for its results */
     size_t parameter_count;
 } ModelBuilder;
 
+/* The path of an item, such as "data.positions" or "pair.0". `index` counts a dict's keys too. */
+const char *item_path(Arena *arena, const char *name, const Datum *container, size_t index);
 /* A copy of a given argument, in which each tensor is a new input. All else stays a constant. */
 Datum model_add_argument(ModelBuilder *builder, const char *name, const Datum *given);
 /* New inputs for a declared type. The result is DATUM_MISSING if the type says too little. */

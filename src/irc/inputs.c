@@ -16,9 +16,7 @@ typedef struct {
 } Reader;
 
 _Noreturn static void refuse(const Reader *reader, const char *problem) {
-    fprintf(stderr, "%s: error: input '%s' %s\n", reader->session->command->model,
-            reader->port->name, problem);
-    exit(EXIT_FAULT);
+    refuse_input(reader->session, reader->port, problem);
 }
 
 static irjit_value *converted(const Reader *reader, irjit_value *tensor, irjit_dtype dtype) {
@@ -194,9 +192,9 @@ irjit_value *read_input(const Session *session, const irjit_port *port, const ch
 static int64_t choose_size(const Session *session, const irjit_port *port, int32_t axis) {
     if (port->sizes[axis] >= 0)
         return port->sizes[axis];
-    for (size_t i = 0; port->size_names[axis] && i < session->argument_count; i++) {
-        const irjit_port *other = irjit_function_parameter(session->function, i);
-        const irjit_value *argument = session->arguments[i];
+    for (size_t i = 0; port->size_names[axis] && i < session->given_count; i++) {
+        const irjit_port *other = session->given[i].port;
+        const irjit_value *argument = session->given[i].value;
         if (argument && irjit_tensor_rank(argument) != other->rank)
             continue;
         for (int32_t j = 0; j < other->rank; j++)
@@ -247,11 +245,11 @@ static bool has_shape_option(const Command *command, const char *name) {
 
 void invent_inputs(Session *session) {
     srand48(option_integer("--seed", session->command->seed, 0, INT64_MAX));
-    for (size_t i = 0; i < session->argument_count; i++) {
-        const irjit_port *port = irjit_function_parameter(session->function, i);
+    for (size_t i = 0; i < session->given_count; i++) {
+        const irjit_port *port = session->given[i].port;
         bool is_needed = !port->optional || has_shape_option(session->command, port->name);
-        if (!session->arguments[i] && is_needed && port->dtype != IRJIT_DTYPE_UNKNOWN &&
+        if (!session->given[i].value && is_needed && port->dtype != IRJIT_DTYPE_UNKNOWN &&
             port->rank >= 0)
-            session->arguments[i] = invent_tensor(&(Reader){session, port});
+            session->given[i].value = invent_tensor(&(Reader){session, port});
     }
 }

@@ -1,9 +1,10 @@
-/* irc inspect: what a model takes and gives, and its weights. It compiles nothing. */
+/* irc inspect: what a model takes and gives, its weights and its metadata. It compiles nothing. */
 #include <stdio.h>
+#include <string.h>
 
 #include "irc.h"
 
-enum { MOST_WEIGHTS_SHOWN = 20 };
+enum { MOST_WEIGHTS_SHOWN = 20, MOST_BYTES_SHOWN = 200 };
 
 static json_t *describe_ports(const irjit_function *function,
                               const irjit_port *(*port_at)(const irjit_function *, size_t)) {
@@ -61,6 +62,44 @@ static json_t *describe_weights(const irjit_module *module) {
     return weights;
 }
 
+static json_t *describe_metadata(const irjit_module *module) {
+    json_t *metadata = json_object();
+    const char *key;
+    for (size_t i = 0; (key = irjit_module_metadata_key(module, i)); i++) {
+        size_t size;
+        const char *value = irjit_module_metadata(module, key, &size);
+        json_t *name = json_text(key);
+        json_object_set_new(metadata, json_string_value(name), json_bytes(value, size));
+        json_decref(name);
+    }
+    return metadata;
+}
+
+/* As JSON spells it, so that no control character reaches the terminal. */
+static void print_quoted(const char *bytes, size_t size) {
+    size_t shown = size < MOST_BYTES_SHOWN ? size : MOST_BYTES_SHOWN;
+    while (shown && shown < size && (bytes[shown] & 0xc0) == 0x80)
+        shown--;
+    json_t *string = json_bytes(bytes, shown);
+    json_dumpf(string, stdout, JSON_ENCODE_ANY);
+    json_decref(string);
+    if (shown < size)
+        printf(" and %zu more bytes, which --json gives", size - shown);
+}
+
+static void print_metadata(const irjit_module *module) {
+    const char *key;
+    for (size_t i = 0; (key = irjit_module_metadata_key(module, i)); i++) {
+        size_t size;
+        const char *value = irjit_module_metadata(module, key, &size);
+        fputs(i ? "  " : "metadata:\n  ", stdout);
+        print_quoted(key, strlen(key));
+        fputs(": ", stdout);
+        print_quoted(value, size);
+        putchar('\n');
+    }
+}
+
 static void print_ports(const char *heading, const json_t *ports) {
     size_t i;
     const json_t *port;
@@ -108,11 +147,13 @@ void inspect_command(const Command *command) {
     Session session = session_load(command);
     json_t *functions = describe_functions(&session);
     if (command->json) {
-        print_json(json_pack("{sO so}", "functions", functions, "weights",
-                             describe_weights(session.module)));
+        print_json(json_pack("{sO so so}", "functions", functions, "weights",
+                             describe_weights(session.module), "metadata",
+                             describe_metadata(session.module)));
     } else {
         print_functions(functions);
         print_weights(session.module);
+        print_metadata(session.module);
     }
     json_decref(functions);
     session_close(&session);

@@ -42,11 +42,20 @@ typedef struct {
     const char *weights_path;
 } Command;
 
+/* A parameter or one of its items, and what it is given. */
+typedef struct {
+    const irjit_port *port;
+    irjit_value *value; /* or NULL */
+} PortValue;
+
 typedef struct {
     const Command *command;
     irjit_engine *engine;
     irjit_module *module;
     irjit_function *function;
+    Strings shapes;   /* those of --shape, and one for each other item that an option names */
+    PortValue *given; /* owns the values */
+    size_t given_count;
     irjit_value **arguments; /* one for each parameter; NULL where none is given */
     size_t argument_count;
     irjit_value **differentiated; /* the arguments that --grad names, in its order */
@@ -66,7 +75,8 @@ double now(void);
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Prints the document on one line, and releases it. */
 void print_json(json_t *document);
-/* A JSON string of any bytes. */
+/* A JSON string of any bytes. Unless they are UTF-8, they are read as Latin-1. */
+json_t *json_bytes(const char *bytes, size_t size);
 json_t *json_text(const char *text);
 /* A member of an object; 0 or NULL if it has none of that kind. */
 double number_at(const json_t *object, const char *key);
@@ -96,6 +106,17 @@ Session session_open_for_calls(const Command *command);
 irjit_value *session_call(const Session *session);
 irjit_statistics session_statistics(const Session *session);
 void session_close(Session *session);
+
+/* arguments.c */
+/* `problem` continues "input 'x' ". */
+_Noreturn void refuse_input(const Session *session, const irjit_port *port, const char *problem);
+/* The NAME of NAME=VALUE, which the caller frees. */
+char *assigned_name(const irjit_function *function, const char *assignment);
+/* Fills in the session's `given`. */
+void read_given_inputs(Session *session);
+PortValue *require_input(const Session *session, const char *name);
+/* Makes the arguments from what is given. Only a call needs a value for every item. */
+void assemble_arguments(Session *session, bool is_for_calls);
 
 /* inputs.c */
 /* The value that `text`, a file or a literal, gives for a parameter. */

@@ -72,17 +72,25 @@ void print_json(json_t *document) {
     json_decref(document);
 }
 
-json_t *json_text(const char *text) {
-    json_t *string = text ? json_string(text) : json_null();
+json_t *json_bytes(const char *bytes, size_t size) {
+    json_t *string = json_stringn(bytes, size);
     if (string)
         return string;
-    char *plain = format_text("%s", text);
-    for (char *at = plain; *at; at++)
-        if (*at & 0x80)
-            *at = '?';
-    string = json_string(plain);
-    free(plain);
+    unsigned char *encoded = allocate(size, 2);
+    size_t length = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = bytes[i];
+        if (byte >= 0x80)
+            encoded[length++] = 0xc0 | byte >> 6;
+        encoded[length++] = byte >= 0x80 ? byte & 0xbf : byte;
+    }
+    string = json_stringn((const char *)encoded, length);
+    free(encoded);
     return string;
+}
+
+json_t *json_text(const char *text) {
+    return text ? json_bytes(text, strlen(text)) : json_null();
 }
 
 double number_at(const json_t *object, const char *key) {

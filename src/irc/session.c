@@ -22,6 +22,8 @@ Session session_load(const Command *command) {
         .map_files = command->map_files,
     };
     Session session = {.command = command};
+    for (size_t i = 0; i < command->shapes.count; i++)
+        strings_add(&session.shapes, format_text("%s", command->shapes.items[i]));
     double start = now();
     check(irjit_engine_create(&options, &session.engine));
     check(irjit_module_load(session.engine, command->model, &session.module));
@@ -36,8 +38,8 @@ irjit_error *session_create_function(const Session *session, const char *name, S
     const Command *command = session->command;
     irjit_function_options options = {.size = sizeof options,
                                       .name = name,
-                                      .shapes = command->shapes.items,
-                                      .shape_count = command->shapes.count,
+                                      .shapes = session->shapes.items,
+                                      .shape_count = session->shapes.count,
                                       .weights = weights.items,
                                       .weight_count = weights.count,
                                       .taps = command->taps.items,
@@ -45,95 +47,54 @@ irjit_error *session_create_function(const Session *session, const char *name, S
     return irjit_function_create(session->module, &options, function);
 }
 
-/* The position of the parameter, or the number of parameters. */
-static size_t find_parameter(const irjit_function *function, const char *name, size_t length) {
-    size_t index = 0;
-    for (const irjit_port *port; (port = irjit_function_parameter(function, index)); index++)
-        if (strncmp(port->name, name, length) == 0 && !port->name[length])
-            break;
-    return index;
-}
-
-static size_t require_parameter(const Session *session, const char *name, size_t length) {
-    size_t index = find_parameter(session->function, name, length);
-    if (index < session->argument_count)
-        return index;
-    fprintf(stderr, "%s: error: there is no input '%.*s'; the inputs are: %s",
-            session->command->model, (int)length, name, index ? "" : "none");
-    for (size_t i = 0; i < session->argument_count; i++)
-        fprintf(stderr, "%s%s", i ? ", " : "",
-                irjit_function_parameter(session->function, i)->name);
-    fputc('\n', stderr);
-    exit(EXIT_FAULT);
-}
-
-/* A name may itself hold '=', so the first prefix that names a parameter wins. */
-static size_t name_length(const irjit_function *function, const char *assignment) {
-    for (const char *equals = assignment; (equals = strchr(equals, '=')); equals++) {
-        size_t length = equals - assignment;
-        if (irjit_function_parameter(function, find_parameter(function, assignment, length)))
-            return length;
-    }
-    return strcspn(assignment, "=");
-}
-
-static void read_inputs(Session *session) {
-    while (irjit_function_parameter(session->function, session->argument_count))
-        session->argument_count++;
-    session->arguments = (irjit_value **)allocate(session->argument_count, sizeof(irjit_value *));
-    for (size_t i = 0; i < session->command->inputs.count; i++) {
-        const char *assignment = session->command->inputs.items[i];
-        size_t length = name_length(session->function, assignment);
-        size_t index = require_parameter(session, assignment, length);
-        const irjit_port *port = irjit_function_parameter(session->function, index);
-        if (session->arguments[index])
-            exit_with(EXIT_USAGE, "input '%s' is given twice", port->name);
-        session->arguments[index] = read_input(session, port, assignment + length + 1);
-    }
-}
-
-Session session_open(const Command *command) {
-    Session session = session_load(command);
-    check(session_create_function(&session, command->function, (Strings){0}, &session.function));
-    read_inputs(&session);
-    return session;
-}
-
-static void add_weight_name(const Session *session, Strings *weights, const char *name,
-                            size_t length) {
-    if (irjit_function_parameter(session->function,
-                                 find_parameter(session->function, name, length)))
+/* A name that the function lacks may be that of a weight, or the path of an item. */
+static void add_input(Session *session, Strings *weights, const char *name) {
+    if (irjit_function_find(session->function, name))
         return;
     const char *weight;
     for (size_t i = 0; (weight = irjit_module_weight_name(session->module, i)); i++)
-        if (strncmp(weight, name, length) == 0 && !weight[length])
+        if (!strcmp(weight, name))
             break;
     for (size_t i = 0; i < weights->count; i++)
         if (weights->items[i] == weight)
             return;
     if (weight)
         strings_add(weights, weight);
+    else if (strchr(name, '.'))
+        strings_add(&session->shapes, format_text("%s=?", name));
 }
 
-/* Weights that --grad or --input name become parameters. */
-static void lift_weights(Session *session) {
+/* With the items that --input and --grad name. For calls, the weights that they name become
+ * parameters. */
+static void create_function(Session *session, bool is_for_calls) {
     const Command *command = session->command;
+    check(session_create_function(session, command->function, (Strings){0}, &session->function));
     Strings weights = {0};
+    for (size_t i = 0; i < command->inputs.count; i++) {
+        char *name = assigned_name(session->function, command->inputs.items[i]);
+        add_input(session, &weights, name);
+        free(name);
+    }
     for (size_t i = 0; i < command->gradients.count; i++)
-        add_weight_name(session, &weights, command->gradients.items[i],
-                        strlen(command->gradients.items[i]));
-    for (size_t i = 0; i < command->inputs.count; i++)
-        add_weight_name(session, &weights, command->inputs.items[i],
-                        strcspn(command->inputs.items[i], "="));
-    if (weights.count) {
+        add_input(session, &weights, command->gradients.items[i]);
+    weights.count = is_for_calls ? weights.count : 0;
+    if (weights.count || session->shapes.count > command->shapes.count) {
         irjit_function_destroy(session->function);
         check(session_create_function(session, command->function, weights, &session->function));
     }
     free((void *)weights.items);
 }
 
+Session session_open(const Command *command) {
+    Session session = session_load(command);
+    create_function(&session, false);
+    read_given_inputs(&session);
+    assemble_arguments(&session, false);
+    return session;
+}
+
 static irjit_value *mark_for_gradient(Session *session, const char *name) {
-    irjit_value **argument = &session->arguments[require_parameter(session, name, strlen(name))];
+    irjit_value **argument = &require_input(session, name)->value;
     const irjit_value *weight = irjit_module_weight(session->module, name);
     if (!*argument && weight)
         check(irjit_tensor_convert(session->engine, weight, irjit_tensor_dtype(weight), argument));
@@ -149,15 +110,15 @@ static irjit_value *mark_for_gradient(Session *session, const char *name) {
 
 Session session_open_for_calls(const Command *command) {
     Session session = session_load(command);
-    check(session_create_function(&session, command->function, (Strings){0}, &session.function));
-    lift_weights(&session);
-    read_inputs(&session);
+    create_function(&session, true);
+    read_given_inputs(&session);
     invent_inputs(&session);
     session.differentiated =
         (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
     session.gradients = (irjit_value **)allocate(command->gradients.count, sizeof(irjit_value *));
     for (size_t i = 0; i < command->gradients.count; i++)
         session.differentiated[i] = mark_for_gradient(&session, command->gradients.items[i]);
+    assemble_arguments(&session, true);
     return session;
 }
 
@@ -211,8 +172,12 @@ irjit_statistics session_statistics(const Session *session) {
 }
 
 void session_close(Session *session) {
-    for (size_t i = 0; i < session->argument_count; i++)
-        irjit_value_destroy(session->arguments[i]);
+    for (size_t i = 0; i < session->given_count; i++)
+        irjit_value_destroy(session->given[i].value);
+    for (size_t i = 0; i < session->shapes.count; i++)
+        free((void *)session->shapes.items[i]);
+    free(session->given);
+    free((void *)session->shapes.items);
     free((void *)session->arguments);
     free((void *)session->differentiated);
     free((void *)session->gradients);

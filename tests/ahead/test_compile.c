@@ -136,6 +136,25 @@ Test(compile, state_checks_data_sizes_and_gradients) {
     shell("c++ -Wall -Wextra -Wpedantic -Werror -fsyntax-only -x c++ *.h");
 }
 
+#define INERTIA "\"$IRC\" compile \"$DATA/nested.py\" --function inertia -o inertia.o "
+
+Test(compile, each_item_of_a_nested_input_is_one_argument) {
+    shell(INERTIA "--shape 'data.positions=f64[s0,3]' --shape 'data.atom.masses=f64[s0]' "
+                  "--shape 'pair.0.1=f64[]' --shape 'pair.0.0=f64[]' --grad data.positions");
+    shell("\"$IRC\" compile \"$DATA/nested.py\" --function extent -o extent.o "
+          "--shape 'boxes.7.high=f32[n]' --shape 'boxes.7.0=f32[n]' --input boxes.7.low=[1,2] "
+          "--input options.scales.0=none --input options.scales.1=3");
+    run_host("nested", "inertia.o extent.o");
+    assert_contains(shell("cat inertia.h"),
+                    "(int64_t s0, const double *data_positions, const double *data_atom_masses,");
+    shell_fails(1, "data.KEY=f32[", INERTIA);
+    shell_fails(1, "'pair.0.0' is declared only as Tensor",
+                INERTIA "--shape 'data.x=f32[]' --shape 'pair.0.1=f32[]'");
+    shell_fails(1, "has no item '2'", INERTIA "--shape 'pair.2=f32[]'");
+    shell_fails(1, "'data.x' is declared as Tensor, so it cannot be int",
+                INERTIA "--shape data.x=int");
+}
+
 Test(compile, weights_are_embedded_or_in_a_side_file) {
     static const char header[] =
         "{\"w\":{\"dtype\":\"F32\",\"shape\":[40,50],\"data_offsets\":[0,8000]}}";

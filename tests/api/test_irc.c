@@ -92,6 +92,25 @@ Test(irc, literals_take_the_form_of_their_parameter) {
     expect_text(printed, "bool = true");
 }
 
+Test(irc, nested_inputs_are_given_item_by_item) {
+    write_file("nested.py", "def main(data: dict[str, Tensor], pair):\n"
+                            "    return data['x'] * data['y'] * pair[0] + pair[1]\n");
+    OK(irjit_value_save(vector(FLOATS(1, 3)), "x.npy"));
+    irc(0, "run nested.py --interpret --input data.x=x.npy --input data.y=[2.0,4.0] "
+           "--input 'pair=(x.npy,1)' --grad data.x,pair.0 --output-dir .");
+    expect_floats(saved("output_0.npy"), FLOATS(3, 37));
+    expect_floats(saved("grad_data.x.npy"), FLOATS(2, 12));
+    expect_floats(saved("grad_pair.0.npy"), FLOATS(2, 12));
+    expect_text(irc(0, "run nested.py --interpret --input data.x=x.npy --shape data.x=f32[n] "
+                       "--shape data.y=f32[n] --input pair.1=1 --input pair.0=2"),
+                "input 'data.y' gets random values, as f32[2]");
+    expect_text(irc(1, "run nested.py --input data.x=x.npy --input pair.1=1"),
+                "input 'pair.0' is missing");
+    expect_text(irc(1, "run nested.py --input data.x=x.npy --shape data.x=f32[3] --input pair=1"),
+                "input 'data.x' must be f32[3], not f32[2]");
+    expect_text(irc(2, "run nested.py --input pair=[1,2] --input pair.1=1"), "given twice");
+}
+
 Test(irc, a_missing_input_of_known_type_is_made_up_from_a_seed) {
     expect_text(irc(0, "run net.py --shape x=f32[n,3] --output-dir a"),
                 "input 'x' gets random values, as f32[1, 3]");

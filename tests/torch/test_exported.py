@@ -263,6 +263,25 @@ class Fields(ArchiveTest):
             load(edited(archive, {"byteorder": lambda _: "big"}))
 
 
+class Names(ArchiveTest):
+    def test_a_flattened_input_is_found_by_its_path(self):
+        arguments = Pair(*ones(1, 2)), Box(*ones(1, 3)), *ones(4)
+        ours = load(exported(Nested(), *arguments, kwargs={"Table": {"a b": ones(1, 5)}}))
+        ours.function(shapes={"pair.second": "f32[2]", "box.content": "f32[3]"})
+        with self.refuses("'table_a_b_1' is declared as f32"):
+            ours.function(shapes={"Table.a b.1": "f32[1]"})
+
+    def test_a_size_is_named_after_its_first_axis(self):
+        archive = export(torch.add, *ones(2, 2), dynamic_shapes=(AUTO, AUTO))
+        self.assertIn("%y : Float(x_size_0)", load(archive).entry.dump("primitives"))
+
+    def test_extra_files_are_metadata(self):
+        extra = {"cutoff": "5.125", "types/names": "Si\0é\n", "empty": ""}
+        archive = io.BytesIO()
+        torch.export.save(torch.export.export(nn.ReLU(), (*ones(2),)), archive, extra_files=extra)
+        self.assertEqual(load(archive.getvalue()).metadata, extra)
+
+
 class Packages(ArchiveTest):
     def test_each_program_is_a_function_with_its_own_weights(self):
         x = torch.randn(3)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "frontend/editor/editor.h"
+#include "runtime/api/items.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/plan.h"
 #include "runtime/state/globals.h"
@@ -54,11 +55,12 @@ static irjit_port describe_port(Arena *arena, const char *name, const Type *type
     return port;
 }
 
-static void set_input_type(Arena *arena, Input *input, const char *name, const Type *type) {
-    bool optional = input->port.optional;
+void input_set_type(Arena *arena, Input *input, const char *name, const Type *type) {
+    irjit_port old = input->port;
     input->type = type ? type : type_of_kind(TYPE_ANY);
     input->port = describe_port(arena, name, input->type);
-    input->port.optional = optional;
+    input->port.optional = old.optional;
+    input->port.key = old.key;
 }
 
 static void add_parameters(irjit_function *function) {
@@ -72,9 +74,11 @@ static void add_parameters(irjit_function *function) {
             function->bound[i] = weight;
             continue;
         }
-        Input input = {.position = i};
+        Input input = {.position = i,
+                       .path = map_get(&function->module->model.parameter_paths,
+                                       source->graph->body->parameters[i])};
         input.port.optional = parameter->default_value || parameter->variadic;
-        set_input_type(arena, &input, parameter->name,
+        input_set_type(arena, &input, parameter->name,
                        parameter->variadic ? type_of_kind(TYPE_TUPLE) : parameter->type);
         PUSH(arena, function->inputs, input);
     }
@@ -92,7 +96,7 @@ Input *function_find_input(const irjit_function *function, const char *name, siz
 static void add_weight_input(Arena *arena, irjit_function *function, const Weight *weight) {
     Input input = {.weight = weight, .port.optional = true};
     const Tensor *tensor = weight->value->tensor;
-    set_input_type(arena, &input, weight->name, tensor ? type_of_tensor(arena, tensor) : NULL);
+    input_set_type(arena, &input, weight->name, tensor ? type_of_tensor(arena, tensor) : NULL);
     PUSH(arena, function->inputs, input);
 }
 
@@ -147,7 +151,7 @@ static void add_named_weight(irjit_function *function, const char *name) {
 
 static void add_caller(irjit_function *function) {
     Input input = {.is_caller = true};
-    set_input_type(function->shared.arena, &input, "caller", type_of_kind(TYPE_TUPLE));
+    input_set_type(function->shared.arena, &input, "caller", type_of_kind(TYPE_TUPLE));
     PUSH(function->shared.arena, function->inputs, input);
 }
 
@@ -165,13 +169,17 @@ static void apply_shape(irjit_function *function, const char *shape) {
     if (!equals)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "the shape '%s' names no input; write it like x=f32[batch,8]", shape);
-    Input *input = function_find_input(function, shape, equals - shape);
+    Input *input = function_add_path(function, arena_substring(arena, shape, equals - shape));
     if (!input)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "there is no input '%.*s'; the inputs are: %s", (int)(equals - shape), shape,
                      list_inputs(arena, function));
+    if (!strcmp(equals + 1, "?"))
+        return;
+    if (input->container)
+        fail_input(function, input, "has items, so it cannot be %s", equals + 1);
     const Type *declared = input->type;
-    set_input_type(arena, input, input->port.name,
+    input_set_type(arena, input, input->port.name,
                    parse_type(graph_create(arena), function->module->path, equals + 1));
     input->is_stated = true;
     const irjit_port *port = &input->port;
@@ -272,6 +280,11 @@ const char *irjit_function_name(const irjit_function *function) {
 
 const irjit_port *irjit_function_parameter(const irjit_function *function, size_t index) {
     return index < function->inputs.count ? &function->inputs.items[index].port : NULL;
+}
+
+const irjit_port *irjit_function_find(const irjit_function *function, const char *name) {
+    const Input *input = function_find_path(function, name);
+    return input ? &input->port : NULL;
 }
 
 const irjit_port *irjit_function_output(const irjit_function *function, size_t index) {

@@ -6,13 +6,20 @@
 #include "runtime/api/module.h"
 
 typedef struct {
-    irjit_port port;
+    irjit_port port; /* first, so that a port of an item leads to its Input */
     const Type *type;
     size_t position;      /* among the source function's parameters, unless it is a weight */
     const Weight *weight; /* or NULL */
     bool is_caller;       /* it describes the inputs before it, and is no parameter */
     bool is_stated;       /* the host gave its type */
+    const char *path;     /* in the Python function's arguments, if an exporter flattened those */
+    /* Once the host has named an item: which of the declared types holds it. */
+    const Type *container;
+    const Class *named_tuple;
 } Input;
+
+/* Describes the input's port anew. A NULL type takes anything. */
+void input_set_type(Arena *arena, Input *input, const char *name, const Type *type);
 
 struct irjit_function {
     Shared shared;

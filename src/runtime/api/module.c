@@ -172,6 +172,18 @@ const irjit_value *irjit_module_weight(const irjit_module *module, const char *n
     return weight ? weight_value(weight) : NULL;
 }
 
+const char *irjit_module_metadata_key(const irjit_module *module, size_t index) {
+    const Metadata *metadata = &module->model.metadata;
+    return index < metadata->entries.count ? metadata->entries.items[index]->key : NULL;
+}
+
+const char *irjit_module_metadata(const irjit_module *module, const char *key, size_t *size) {
+    const MetadataEntry *entry = map_get_string(&module->model.metadata.by_key, key);
+    if (size)
+        *size = entry ? entry->value.size : 0;
+    return entry ? (const char *)entry->value.data : NULL;
+}
+
 bool module_has_method(const irjit_module *module, const Function *function) {
     const Datum *self = module->model.self;
     size_t length = self ? strlen(self->class_name) : 0;

@@ -6,11 +6,18 @@
 
 #include "evaluator/ahead.h"
 #include "ir/builder.h"
+#include "runtime/api/items.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/signature.h"
 #include "runtime/state/globals.h"
 #include "runtime/state/weights.h"
 #include "transform/autodiff/differentiate.h"
+
+/* A tensor for an input whose shape is stated shows only what sizes are typical. */
+typedef struct {
+    const Type *type;
+    const Tensor *tensor;
+} Sample;
 
 /* The function's inputs for one try. */
 typedef struct {
@@ -18,30 +25,30 @@ typedef struct {
     const irjit_function *function; /* that, with an input for each weight that gets a gradient */
     const Datum *given;             /* for each input */
     ModelBuilder builder;
+    VECTOR(Sample) samples;
     size_t *gradient_parameters;
     Tensor *written_weight;
 } Binding;
+
+_Noreturn static void fail_no_source(const irjit_function *function, const char *name) {
+    fail_in_file(ERROR_INVALID, function->module->path,
+                 "there is no input or weight '%s' to take a gradient by", name);
+}
 
 static irjit_function *lift_weights(Arena *arena, const AheadRequest *request) {
     irjit_function *function = request->function;
     for (size_t i = 0; i < request->gradient_count; i++) {
         const char *name = request->gradients[i];
         require_pointer(name, "gradients[i]");
-        if (function_find_input(function, name, strlen(name)))
+        if (function_find_path(function, name))
             continue;
         const Weight *weight = map_get_string(&function->module->weights_by_name, name);
-        if (!weight)
-            fail_in_file(ERROR_INVALID, function->module->path,
-                         "there is no input or weight '%s' to take a gradient by", name);
-        function = function_with_weights(arena, function, &weight, 1);
+        if (!weight && !function_find_container(function, name))
+            fail_no_source(function, name);
+        if (weight)
+            function = function_with_weights(arena, function, &weight, 1);
     }
     return function;
-}
-
-/* A tensor for an input whose shape is stated shows only what sizes are typical. */
-static bool is_sample(const Binding *binding, size_t input) {
-    return binding->given[input].kind == DATUM_TENSOR &&
-           binding->function->inputs.items[input].is_stated;
 }
 
 static void set_hint(Graph *graph, Size size, int64_t hint) {
@@ -60,25 +67,103 @@ static void set_hints(const Binding *binding) {
     for (size_t i = 0; i < graph->body->parameter_count; i++)
         if (graph->body->parameters[i]->type->rank >= IMAGE_RANK)
             set_hint(graph, graph->body->parameters[i]->type->sizes[0], 1);
-    for (size_t i = 0; i < binding->function->inputs.count; i++) {
-        const Type *type = binding->function->inputs.items[i].type;
-        for (int axis = 0; is_sample(binding, i) && axis < type->rank; axis++) {
-            const char *name = size_name(type->sizes[axis]);
+    for (size_t i = 0; i < binding->samples.count; i++) {
+        const Sample *sample = &binding->samples.items[i];
+        for (int axis = 0; axis < sample->type->rank; axis++) {
+            const char *name = size_name(sample->type->sizes[axis]);
             if (name)
                 set_hint(graph,
                          *(const Size *)map_get_string(&binding->builder.sizes_by_name, name),
-                         binding->given[i].tensor->sizes[axis]);
+                         sample->tensor->sizes[axis]);
         }
     }
 }
 
+static void note_stated_sizes(ModelBuilder *builder, const Input *input) {
+    for (int axis = 0; input->is_stated && axis < input->port.rank; axis++)
+        if (input->port.size_names[axis])
+            map_put_string(builder->arena, &builder->stated_sizes, input->port.size_names[axis],
+                           input);
+    for (size_t i = 0; i < input->port.item_count; i++)
+        note_stated_sizes(builder, input_item(input, i));
+}
+
+static const char *shown_name(const Input *input) {
+    return input->path ? input->path : input->port.name;
+}
+
 static Datum from_declaration(Binding *binding, const Input *input) {
-    Datum datum = model_add_declared(&binding->builder, input->port.name, input->type);
-    if (datum.kind == DATUM_MISSING)
+    Datum datum = model_add_declared(&binding->builder, shown_name(input), input->type);
+    if (datum.kind != DATUM_MISSING)
+        return datum;
+    TypeKind kind = input->type->kind;
+    if (kind == TYPE_DICT || kind == TYPE_LIST || kind == TYPE_TUPLE || kind == TYPE_CLASS)
         fail_input(binding->function, input,
-                   "is declared only as %s; give it a value, or a shape like %s=f32[batch,8]",
-                   input->port.type, input->port.name);
-    return datum;
+                   "is declared only as %s; give each item a value, or a shape like "
+                   "%s.%s=f32[batch,8]",
+                   input->port.type, input->port.name, kind == TYPE_DICT ? "KEY" : "0");
+    fail_input(binding->function, input,
+               "is declared only as %s; give it a value, or a shape like %s=f32[batch,8]",
+               input->port.type, input->port.name);
+}
+
+static Datum make_input(Binding *binding, const Input *input, const Datum *given);
+
+static Datum make_container(Binding *binding, const Input *input, const Datum *given) {
+    Arena *arena = binding->builder.arena;
+    Datum whole = complete_items(arena, input, given);
+    const Input **named = NEW_ARRAY(arena, const Input *, whole.count);
+    for (size_t i = 0; i < input->port.item_count; i++)
+        named[find_item_datum(input, i, &whole) - whole.items] = input_item(input, i);
+    for (size_t i = 0; i < whole.count; i++) {
+        const char *path = item_path(arena, input->port.name, &whole, i);
+        whole.items[i] = named[i] ? make_input(binding, named[i], &whole.items[i])
+                                  : model_add_argument(&binding->builder, path, &whole.items[i]);
+    }
+    return whole;
+}
+
+static Datum make_input(Binding *binding, const Input *input, const Datum *given) {
+    if (input->container)
+        return make_container(binding, input, given);
+    if (given->kind == DATUM_TENSOR && input->is_stated)
+        PUSH(binding->builder.arena, binding->samples, (Sample){input->type, given->tensor});
+    else if (given->kind != DATUM_MISSING)
+        return model_add_argument(&binding->builder, shown_name(input), given);
+    return input->port.optional && !input->is_stated ? *given : from_declaration(binding, input);
+}
+
+/* The placeholder for a parameter of the graph, or NULL. */
+static Datum *find_placeholder(Datum *data, size_t count, size_t slot) {
+    Datum *found = NULL;
+    for (Datum *datum = data; !found && datum < data + count; datum++) {
+        if (datum->type && datum->slot == slot)
+            found = datum;
+        else if (datum->count)
+            found = find_placeholder(datum->items, datum->count, slot);
+    }
+    return found;
+}
+
+/* Returns the input's place among the graph's parameters. */
+static size_t require_gradient(const Binding *binding, Datum *inputs, const char *name) {
+    const irjit_function *function = binding->function;
+    const AotModel *model = &binding->builder.model;
+    const Input *named = function_find_path(function, name);
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const AotInput *input = &model->inputs.items[i];
+        if (input->kind != INPUT_TENSOR ||
+            strcmp(input->name, named ? shown_name(named) : name) != 0)
+            continue;
+        Datum *datum = find_placeholder(inputs, function->inputs.count, input->index);
+        if (!dtype_is_float(datum->type->dtype))
+            break;
+        datum->requires_grad = true;
+        return input->index;
+    }
+    if (!named)
+        fail_no_source(function, name);
+    fail_input(function, named, "has no gradient, since it is not a float tensor");
 }
 
 static Datum *make_inputs(Binding *binding) {
@@ -86,22 +171,13 @@ static Datum *make_inputs(Binding *binding) {
     Datum *inputs = NEW_ARRAY(binding->builder.arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
-        if (binding->given[i].kind != DATUM_MISSING && !is_sample(binding, i))
-            inputs[i] = model_add_argument(&binding->builder, input->port.name, &binding->given[i]);
-        else if (!input->port.optional || input->is_stated)
-            inputs[i] = from_declaration(binding, input);
+        inputs[i] = make_input(binding, input, &binding->given[i]);
         if (input->weight)
             inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
     }
-    for (size_t i = 0; i < binding->request.gradient_count; i++) {
-        const char *name = binding->request.gradients[i];
-        const Input *named = function_find_input(function, name, strlen(name));
-        Datum *input = &inputs[named - function->inputs.items];
-        if (input->kind != DATUM_TENSOR || !dtype_is_float(input->type->dtype))
-            fail_input(function, named, "has no gradient, since it is not a float tensor");
-        input->requires_grad = true;
-        binding->gradient_parameters[i] = input->slot;
-    }
+    for (size_t i = 0; i < binding->request.gradient_count; i++)
+        binding->gradient_parameters[i] =
+            require_gradient(binding, inputs, binding->request.gradients[i]);
     return inputs;
 }
 
@@ -200,6 +276,9 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     prepare_shared_globals(request->function, &(irjit_call_options){0});
     Binding blank = {.request = *request,
                      .builder = {.arena = arena, .model.origin = request->function->module->path}};
+    blank.builder.has_generated_names = request->function->module->model.has_generated_names;
+    for (size_t i = 0; i < request->function->inputs.count; i++)
+        note_stated_sizes(&blank.builder, &request->function->inputs.items[i]);
     read_arguments(&blank);
     FallbackClient client = {true, bind_inputs, pass_written_weight, &blank};
     Candidate chosen;

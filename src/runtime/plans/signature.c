@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/tensor/overlap.h"
+#include "runtime/api/items.h"
 #include "runtime/api/value.h"
 
 Arena *signature_arena(Signature *signature) {
@@ -190,6 +191,8 @@ static bool becomes_named_tuple(const Reader *reader, Datum *datum, const Type *
 
 static bool fits(Reader *reader, Datum *datum, const Type *type) {
     DatumKind kind = datum->kind;
+    if (kind == DATUM_MISSING)
+        return true;
     switch (type->kind) {
     case TYPE_ANY:
         return true;
@@ -232,7 +235,7 @@ static void describe(Text *text, const Datum *datum) {
     static const char *const names[] = {
         [DATUM_NONE] = "None",   [DATUM_BOOL] = "bool",  [DATUM_INT] = "int",
         [DATUM_FLOAT] = "float", [DATUM_STRING] = "str", [DATUM_LIST] = "List",
-        [DATUM_TUPLE] = "Tuple", [DATUM_DICT] = "Dict",
+        [DATUM_TUPLE] = "Tuple", [DATUM_DICT] = "Dict",  [DATUM_MISSING] = "?",
     };
     if (datum->kind == DATUM_TENSOR) {
         type_print(text, type_of_tensor(text->arena, datum->tensor));
@@ -245,6 +248,31 @@ static void describe(Text *text, const Datum *datum) {
     }
     if (datum->count)
         text_append(text, datum->count > MOST_ITEMS ? ", ...]" : "]");
+}
+
+/* Ahead of time, None stands for an item that is left out, unless the item may be None. */
+static void check_input(Arena *arena, Reader *reader, const Input *input, Datum *datum) {
+    const Signature *signature = reader->signature;
+    bool is_dict = input->port.kind == IRJIT_DICT;
+    bool has_form =
+        !input->container || (datum->kind >= DATUM_LIST && is_dict == (datum->kind == DATUM_DICT));
+    for (size_t i = 0; has_form && i < input->port.item_count; i++) {
+        const Input *item = input_item(input, i);
+        Datum *found = find_item_datum(input, i, datum);
+        if (!found && !signature->may_lack_inputs)
+            fail_input(signature->function, item, "is missing; it takes %s", item->port.type);
+        if (found && found->kind == DATUM_NONE && signature->may_lack_inputs &&
+            item->port.kind > IRJIT_NONE)
+            found->kind = DATUM_MISSING;
+        else if (found)
+            check_input(arena, reader, item, found);
+    }
+    if (has_form && fits(reader, datum, input->type))
+        return;
+    Text given = {.arena = arena};
+    describe(&given, datum);
+    fail_input(signature->function, input, "must be %s, not %s",
+               has_form ? input->port.type : type_string(arena, input->container), given.data);
 }
 
 Datum *signature_data(Arena *arena, const Signature *signature, Declaration *declarations) {
@@ -265,11 +293,7 @@ Datum *signature_data(Arena *arena, const Signature *signature, Declaration *dec
             continue;
         data[i] = value_as_datum(arena, value);
         assign_slots(&reader, &data[i], false);
-        if (!fits(&reader, &data[i], input->type)) {
-            Text given = {.arena = arena};
-            describe(&given, &data[i]);
-            fail_input(function, input, "must be %s, not %s", input->port.type, given.data);
-        }
+        check_input(arena, &reader, input, &data[i]);
     }
     return data;
 }
