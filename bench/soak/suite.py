@@ -1,4 +1,6 @@
-"""Fails if the host's resident memory grows by more than a tenth between a mark and the end."""
+"""Fails if the host's memory grows by more than a tenth between a mark and the end.
+
+It counts anonymous pages alone: the system may drop those of files, which would hide a leak."""
 
 import itertools
 import statistics
@@ -29,14 +31,14 @@ def run(options: Namespace) -> bool:
     medians: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         host = Host(Path(folder), options.threads)
-        print(f"Before the first call: {resident_megabytes():.0f} MB\n")
+        print(f"Before the first call: {resident_megabytes('RssAnon'):.0f} MB\n")
         table = Table("minute", "rounds", "compilations", "median, MB", "most, MB")
         start, numbers = time.monotonic(), itertools.count(1)
         for row in range(1, max(ROWS_TO_MARK, round(options.minutes / period)) + 1):
             samples: list[float] = []
             while not samples or time.monotonic() - start < 60 * period * row:
                 host.round(number := next(numbers))
-                samples.append(resident_megabytes())
+                samples.append(resident_megabytes("RssAnon"))
             medians.append(statistics.median(samples))
             figures = number, host.engine.statistics.compilations, medians[-1], max(samples)
             table.add(f"{period * row:.1f}", *(f"{figure:.0f}" for figure in figures))

@@ -29,7 +29,8 @@ static LLVMValueRef list_inputs(const EntryPoint *entry) {
     Code *code = entry->code;
     FieldVector inputs = entry->interface->inputs;
     LLVMValueRef table = local_words(code, inputs.count + 1);
-    for (const Field *input = inputs.items; input < inputs.items + inputs.count; input++) {
+    for (size_t next = 0; next < inputs.count; next++) {
+        const Field *input = &inputs.items[next];
         LLVMValueRef value = entry_argument(entry, input->name);
         if (!input->is_variable)
             store_word(code, table, input->index,
@@ -80,9 +81,10 @@ static LLVMValueRef list_constants(const EntryPoint *entry) {
 }
 
 static void store_variables(const EntryPoint *entry, FieldVector fields, LLVMValueRef variables) {
-    for (const Field *field = fields.items; field < fields.items + fields.count; field++)
-        if (field->is_variable)
-            store_word(entry->code, variables, field->index, entry_argument(entry, field->name));
+    for (size_t i = 0; i < fields.count; i++)
+        if (fields.items[i].is_variable)
+            store_word(entry->code, variables, fields.items[i].index,
+                       entry_argument(entry, fields.items[i].name));
 }
 
 static LLVMValueRef create_frame(const EntryPoint *entry) {
@@ -117,7 +119,8 @@ static void deliver_late_outputs(const EntryPoint *entry, EntryKind kind, LLVMVa
     Code *code = entry->code;
     FieldVector outputs = entry->interface->outputs;
     load_variables(entry);
-    for (const Field *output = outputs.items; output < outputs.items + outputs.count; output++) {
+    for (size_t next = 0; next < outputs.count; next++) {
+        const Field *output = &outputs.items[next];
         if (!output->is_late)
             continue;
         LLVMValueRef to = entry_argument(entry, output->name);

@@ -133,7 +133,8 @@ void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLV
     kernel_set(kernel, epilogue->column, int_scale(code, panel, epilogue->shape.width));
     kernel_set(kernel, epilogue->row,
                loop_begin(code, first_row, int_add(code, first_row, rows), 1));
-    for (const Stream *stream = streams.items; stream < streams.items + streams.count; stream++) {
+    for (size_t next = 0; next < streams.count; next++) {
+        const Stream *stream = &streams.items[next];
         LLVMValueRef start =
             code_element(code, stream->dtype, stream->data, kernel_size(kernel, stream->position));
         prefetch_bytes(code, start, columns * (int64_t)dtype_size(stream->dtype), stream->kind);
