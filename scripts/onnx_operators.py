@@ -11,7 +11,7 @@ from typing import Any
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "onnx.md"
 MARK = "<!-- scripts/onnx_operators.py writes the rest of this page. -->\n"
-DOMAINS = {"onnx": "default domain", "microsoft": "com.microsoft"}
+DOMAINS = {"onnx": "default domain", "onnx_ml": "ai.onnx.ml", "microsoft": "com.microsoft"}
 
 
 def label(name: str, versions: set[int]) -> str:

@@ -28,8 +28,8 @@ Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes
 
 /* Reads ONNX models. The result has one function, "main", whose parameters are the graph's inputs
  * and whose results are its outputs; a result's value has the output's name. Each node becomes a
- * call of the library's onnx:: or microsoft:: operator, and those that `registry` lacks are all
- * listed in one error. The model lives in `arena`, and failures name the file.
+ * call of the library's onnx::, onnx_ml:: or microsoft:: operator, and those that `registry` lacks
+ * are all listed in one error. The model lives in `arena`, and failures name the file.
  *
  * Weights point into a mapped file, and into the external data beside it, which is opened in the
  * same mode. Borrowed bytes are copied instead, `path` only names them in messages, and external

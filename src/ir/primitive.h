@@ -72,3 +72,6 @@ const Type *primitive_result_type(const Node *node);
 
 /* True for a check, and for a node with one inside. */
 bool node_has_effects(const Node *node);
+
+/* The inputs of prim::forest. */
+enum { FOREST_LEAVES, FOREST_PLACES, FOREST_NODES, FOREST_ROOTS, FOREST_KEYS, FOREST_INPUTS };

@@ -292,6 +292,35 @@ static void conv_rule(Rule *rule) {
     }
 }
 
+static bool is_within(Size size, int64_t least, int64_t most) {
+    return size_is_constant(size) && size.constant >= least && size.constant <= most;
+}
+
+static bool is_power_of_two(Size size) {
+    return is_within(size, 1, UINT32_MAX) && !(size.constant & (size.constant - 1));
+}
+
+static void forest_rule(Rule *rule) {
+    for (size_t i = 0; i < FOREST_INPUTS; i++)
+        require(rule,
+                input(rule, i)->rank == (i == FOREST_PLACES ? 1 : 2) &&
+                    (i == FOREST_LEAVES || input(rule, i)->dtype == DTYPE_I64),
+                "a table has the wrong dtype or rank");
+    Size size = node_size(rule->node, ATTR_size);
+    const Size *nodes = input(rule, FOREST_NODES)->sizes;
+    const Size *keys = input(rule, FOREST_KEYS)->sizes;
+    require(rule,
+            is_within(size, 1, INT32_MAX) && is_within(rule->sizes[0], 1, UINT32_MAX) &&
+                is_within(rule->sizes[1], 1, size.constant) &&
+                size_equal(input(rule, FOREST_PLACES)->sizes[0], rule->sizes[0]) &&
+                size_is(nodes[0], 2) && is_power_of_two(nodes[1]) && is_power_of_two(keys[1]) &&
+                size_is(input(rule, FOREST_ROOTS)->sizes[1], 2),
+            "a table has the wrong size");
+    check_combine(rule, COMBINE_MIN);
+    rule->sizes[0] = keys[0];
+    rule->sizes[1] = size;
+}
+
 /* A primitive without a rule has the type of its input, or else is a 0-d i64. */
 static void (*const rules[BUILTIN_SYMBOL_COUNT])(Rule *rule) = {
     [PRIM_constant] = constant_rule,   [PRIM_iota] = iota_rule,
@@ -302,7 +331,7 @@ static void (*const rules[BUILTIN_SYMBOL_COUNT])(Rule *rule) = {
     [PRIM_scatter] = scatter_rule,     [PRIM_update_slice] = update_slice_rule,
     [PRIM_reduce] = reduce_rule,       [PRIM_scan] = scan_rule,
     [PRIM_argsort] = argsort_rule,     [PRIM_matmul] = matmul_rule,
-    [PRIM_conv] = conv_rule,
+    [PRIM_conv] = conv_rule,           [PRIM_forest] = forest_rule,
 };
 
 const Type *primitive_result_type(const Node *node) {

@@ -88,7 +88,8 @@ for path in TESTS.glob("onnx/cases/*.txt"):
         if text.startswith("opset "):
             heading, text = text.split("\n", 1)
             opset = heading.split()[1]
-        imports = f'"" : {opset}, "com.microsoft" : 1, "local" : 1'
+        ml = 5 if "TreeEnsemble <" in text else 3
+        imports = f'"" : {opset}, "ai.onnx.ml" : {ml}, "com.microsoft" : 1, "local" : 1'
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]>\n{text}")
         add("onnx", model.SerializeToString())
 

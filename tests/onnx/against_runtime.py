@@ -35,6 +35,8 @@ def read_cases():
                 heading, text = text.split("\n", 1)
                 opset = int(heading.split()[1])
             imports = f'"" : {opset}, "com.microsoft" : 1, "local" : 1, "defined" : 1'
+            # Opset 5 has TreeEnsemble in place of the older tree operators.
+            imports += f', "ai.onnx.ml" : {5 if "TreeEnsemble <" in text else 3}'
             yield text.split()[0], f"<ir_version: 10, opset_import: [{imports}]>\n{text}"
 
 

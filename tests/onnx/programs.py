@@ -1,5 +1,6 @@
 """Runs whole programs on ONNX files, as a user does: programs.py IRC TEXT_GENERATOR"""
 
+import ctypes
 import json
 import os
 import resource
@@ -21,7 +22,9 @@ class ProgramTest(unittest.TestCase):
         self.path = self.folder / "net.onnx"
 
     def save(self, text, *weights):
-        header = '<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>\n'
+        header = (
+            '<ir_version: 10, opset_import: ["" : 18, "ai.onnx.ml" : 3, "com.microsoft" : 1]>\n'
+        )
         model = onnx.parser.parse_model(header + text)
         model.graph.initializer.extend(weights)
         self.path.write_bytes(model.SerializeToString())
@@ -36,6 +39,28 @@ class ProgramTest(unittest.TestCase):
             np.save(self.folder / f"{name}.npy", array)
             arguments += ["--input", f"{name}={self.folder / name}.npy"]
         return self.call(IRC, "run", self.path, *arguments)
+
+
+class ClassicalModels(ProgramTest):
+    def test_trees_compile_for_any_number_of_rows(self):
+        self.save("""g (float[N, 2] x) => (y) { y = ai.onnx.ml.TreeEnsembleRegressor <
+            n_targets = 1, nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
+            nodes_modes = ["BRANCH_LT", "LEAF", "LEAF"], nodes_featureids = [1, 0, 0],
+            nodes_values = [0.5, 0.0, 0.0], nodes_truenodeids = [1, 0, 0],
+            nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0], target_nodeids = [1, 2],
+            target_ids = [0, 0], target_weights = [-1.0, 2.0]> (x)
+        }""")
+        process = self.call(IRC, "compile", self.path, "-o", self.folder / "net.so")
+        self.assertEqual(process.returncode, 0, process.stderr)
+        net = ctypes.CDLL(self.folder / "net.so")
+        for rows in (0, 1, 21, 50_000):
+            x = np.random.default_rng(0).random((rows, 2), np.float32)
+            y = np.zeros((rows, 1), np.float32)
+            memory = np.zeros(net.net_workspace_size(ctypes.c_int64(rows)) + 64, np.uint8)
+            workspace = memory[-memory.ctypes.data % 64 :]
+            status = net.net_run(ctypes.c_int64(rows), x.ctypes, y.ctypes, workspace.ctypes)
+            self.assertEqual(status, 0)
+            np.testing.assert_array_equal(y, np.where(x[:, 1:] < 0.5, -1, 2))
 
 
 class Errors(ProgramTest):

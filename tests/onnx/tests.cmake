@@ -18,6 +18,7 @@ if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
     add_test(NAME onnx/against_runtime
         COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/against_runtime.py)
     add_test(NAME onnx/schemas COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/schemas.py)
+    add_test(NAME onnx/classical COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/classical.py)
     set_tests_properties(onnx/node_interpreted onnx/node_compiled onnx/against_runtime onnx/schemas
-        PROPERTIES LABELS peers ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+        onnx/classical PROPERTIES LABELS peers ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()

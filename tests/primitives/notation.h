@@ -4,7 +4,7 @@
 #include "common/testing.h"
 #include "ir/builder.h"
 
-enum { MOST_OPERANDS = 5 };
+enum { MOST_OPERANDS = 6 };
 
 /* "f32[2,2] 1 2 nan -0" lists the elements in order. "f64[2,3] from 1 to 2" draws them evenly from
  * that range, and "f64[2,3]" from -1 to 1. */

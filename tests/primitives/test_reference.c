@@ -104,6 +104,13 @@ static const struct {
      "strides=2 low=1 high=0 dilations=1 groups=2",
      {"f32[1,2,3] 1 2 3 4 5 6", "f32[2,1,2] 1 10 -1 1"},
      "f32[1,2,2] 10 32 4 1"},
+    /* Node 0 splits column 1 at 5, and nodes 1 and 2 are leaves 0 and 1. The second tree is node 2.
+     */
+    {PRIM_forest,
+     "size=2 combine=sum",
+     {"f32[2,1] 1 10", "i64[2] 0 1", "i64[2,4] 5 -1 -1 0 4294967297 4294967296 8589934593 0",
+      "i64[2,2] 0 1 2 0", "i64[2,2] 9 5 0 6"},
+     "f32[2,2] 1 10 0 20"},
 };
 
 /* The same elements, laid out with the axes in reverse order and with gaps. */

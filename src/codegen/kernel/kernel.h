@@ -68,6 +68,7 @@ void emit_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);
 void emit_attention(Kernel *kernel, const Node *contraction);
+void emit_forest(Kernel *kernel, const Node *contraction);
 
 /* This task's share of `units`, an i64. */
 Span kernel_share(Kernel *kernel, LLVMValueRef units);

@@ -144,9 +144,12 @@ static Object apply(Evaluator *evaluator, const Application *application) {
                     : dtype_is_float(dtype)                                ? DTYPE_F32
                                                                            : DTYPE_I32;
     bool has_indices = op == PRIM_gather || op == PRIM_scatter;
+    size_t first_index = has_indices         ? leading_inputs(op)
+                         : op == PRIM_forest ? FOREST_PLACES
+                                             : count;
     for (size_t i = 0; i < count; i++)
         values[i] = operand_value(evaluator, application->inputs.items[i],
-                                  has_indices && i >= leading_inputs(op) ? DTYPE_I64 : working);
+                                  i >= first_index ? DTYPE_I64 : working);
     if (has_indices)
         broadcast_together(evaluator, values + 1, count - 1);
     Value *result = build_primitive(&evaluator->builder, op, values, count, application->attributes,

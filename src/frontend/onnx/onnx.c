@@ -71,7 +71,7 @@ static void move_to_node(Reader *reader, const Scope *scope, const OnnxNode *nod
             trace = node->metadata[i]->value;
     DebugInfo *debug = move_to(reader, arena_format(reader->arena, "%s%s%s", onnx_node_name(node),
                                                     *trace ? "\n" : "", trace));
-    debug->operator_name = onnx_operator_name(node);
+    debug->operator_name = onnx_operator_name(&reader->operators, node);
     if (scope->expansion) {
         debug->function = symbol_name(scope->expansion->debug->operator_name);
         debug->caller = scope->expansion->debug;
@@ -297,12 +297,16 @@ static Attribute read_attribute(Reader *reader, Symbol name, const OnnxAttribute
     }
 }
 
+static Value *emit_constant(const Reader *reader, const Scope *scope, Attribute value) {
+    Node *constant = emit(reader, scope, PRIM_Constant);
+    node_set(constant, value);
+    return node_add_output(constant, type_of_kind(TYPE_ANY));
+}
+
 /* A seed alone would give the same numbers in each iteration, so the counters go with it. */
 static Value *emit_repeated_seed(const Reader *reader, const Scope *scope, Attribute seed) {
-    Node *constant = emit(reader, scope, PRIM_Constant);
-    node_set(constant, seed);
     Node *parts = node_create(reader->graph, PRIM_TupleConstruct, reader->place);
-    node_add_input(parts, node_add_output(constant, type_of_kind(TYPE_ANY)));
+    node_add_input(parts, emit_constant(reader, scope, seed));
     for (size_t i = 0; i < reader->iterations.count; i++) {
         Value *counter = reader->iterations.items[i];
         node_add_input(parts, counter ? counter : emit_none(reader, scope));
@@ -311,9 +315,39 @@ static Value *emit_repeated_seed(const Reader *reader, const Scope *scope, Attri
     return node_add_output(parts, type_of_kind(TYPE_TUPLE));
 }
 
+/* ai.onnx.ml keeps its weights in lists, which may be too long to be lists of the library's. */
+static Attribute read_as_tensor(Reader *reader, Symbol name, const OnnxAttribute *message) {
+    bool is_real = message->kind == KIND_FLOATS;
+    int64_t count = (int64_t)(is_real ? message->n_reals : message->n_integers);
+    Tensor *tensor =
+        tensor_give(reader->scratch, tensor_create(is_real ? DTYPE_F32 : DTYPE_I64, 1, &count));
+    if (count)
+        memcpy(tensor->data, is_real ? (void *)message->reals : (void *)message->integers,
+               tensor_bytes(tensor));
+    return attribute_tensor(name, tensor);
+}
+
+static Value *emit_forest(Reader *reader, const Scope *scope, Symbol op, const Map *attributes) {
+    Guard guard;
+    OnnxStorage storage = reader->storage;
+    storage.arena = arena_create_guarded(&guard);
+    storage.external = (Map){0};
+    Attribute fields[FOREST_FIELDS];
+    onnx_read_ensemble(&storage, op, attributes, fields);
+    Node *forest = node_create(reader->graph, PRIM_TupleConstruct, reader->place);
+    for (size_t i = 0; i < FOREST_FIELDS; i++)
+        node_add_input(forest, fields[i].kind == ATTRIBUTE_TENSOR
+                                   ? emit_tensor(reader, scope, fields[i].tensor)
+                                   : emit_constant(reader, scope, fields[i]));
+    node_insert(forest, scope->block, NULL);
+    guard_release(&guard);
+    return node_add_output(forest, type_of_kind(TYPE_TUPLE));
+}
+
 static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *message,
                             const OnnxSchema *schema, Node *node) {
     VECTOR(const char *) keywords = {0};
+    Map given = {0};
     for (size_t i = 0; i < message->n_attributes; i++) {
         const char *name = message->attributes[i]->name;
         const Scope *written = scope;
@@ -323,8 +357,12 @@ static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *
             (attribute->kind == KIND_TYPE && node->op == symbol_in("onnx", "Optional")))
             continue;
         onnx_check_attribute(schema, name, attribute);
-        if (node_find(node, symbol_in("attr", name)))
+        if (node_find(node, symbol_in("attr", name)) || map_get_string(&given, name))
             fail(ERROR_INVALID, "the attribute '%s' is given twice", name);
+        if (onnx_is_ensemble(node->op))
+            map_put_string(reader->scratch, &given, name, attribute);
+        if (onnx_describes_trees(node->op, name))
+            continue;
         if (attribute->graph && is_of_kind(attribute, KIND_GRAPH)) {
             node_add_input(node, read_subgraph(reader, scope, written, node->op, attribute->graph));
             PUSH(reader->scratch, keywords, name);
@@ -337,9 +375,16 @@ static void read_attributes(Reader *reader, const Scope *scope, const OnnxNode *
             Attribute seed = read_attribute(reader, ATTR_value, attribute);
             node_add_input(node, emit_repeated_seed(reader, scope, seed));
             PUSH(reader->scratch, keywords, name);
+        } else if (symbol_is_in(node->op, "onnx_ml") &&
+                   (attribute->kind == KIND_FLOATS || attribute->kind == KIND_INTS)) {
+            node_set(node, read_as_tensor(reader, symbol_in("attr", name), attribute));
         } else {
             node_set(node, read_attribute(reader, symbol_in("attr", name), attribute));
         }
+    }
+    if (onnx_is_ensemble(node->op)) {
+        node_add_input(node, emit_forest(reader, scope, node->op, &given));
+        PUSH(reader->scratch, keywords, "forest");
     }
     if (keywords.count)
         node_set(node, attribute_strings(ATTR_keywords, keywords.items, keywords.count));
@@ -434,6 +479,11 @@ static void read_inputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
     }
 }
 
+/* Only ZipMap gives a sequence of maps, and its tensor stands for that. */
+static bool is_zipped(const OnnxType *type) {
+    return type && type->sequence && type->sequence->element && type->sequence->element->has_map;
+}
+
 static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
                          OnnxDimensions *dimensions) {
     for (size_t i = 0; i < graph->n_outputs; i++) {
@@ -444,7 +494,9 @@ static void read_outputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
             value = emit_identity(reader, scope, value);
             value->name = name;
         }
-        const Type *type = onnx_type(dimensions, output->type);
+        const Type *type = is_zipped(output->type)
+                               ? type_tensor(reader->arena, DTYPE_F32, RANK_UNKNOWN, NULL)
+                               : onnx_type(dimensions, output->type);
         state_type(reader, value, output);
         if (value->node && value->node->op != PRIM_Constant)
             value->type = type;

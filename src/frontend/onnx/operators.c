@@ -28,11 +28,17 @@ static const char *canonical_domain(const char *domain) {
 static const char *library_namespace(const char *domain) {
     if (!*canonical_domain(domain))
         return "onnx";
+    if (!strcmp(domain, "ai.onnx.ml"))
+        return "onnx_ml";
     return strcmp(domain, "com.microsoft") ? NULL : "microsoft";
 }
 
-Symbol onnx_operator_name(const OnnxNode *node) {
+Symbol onnx_operator_name(const OnnxOperators *operators, const OnnxNode *node) {
     const char *space = library_namespace(node->domain);
+    /* The host may supply any operator of this domain. */
+    if (!strcmp(node->domain, "ai.onnx.ml") &&
+        registry_find(operators->registry, symbol_in(node->domain, node->op)))
+        space = NULL;
     return symbol_in(space ? space : node->domain, node->op);
 }
 
@@ -97,8 +103,9 @@ const OnnxFunction *onnx_find_function(const OnnxOperators *operators, const Onn
 }
 
 /* Any other domain may only name what the host has added, not the library's internals. */
-static bool is_registered(Registry *registry, const OnnxNode *node, int64_t version) {
-    const Overload *overload = registry_find(registry, onnx_operator_name(node));
+static bool is_registered(const OnnxOperators *operators, const OnnxNode *node, int64_t version) {
+    const Overload *overload =
+        registry_find(operators->registry, onnx_operator_name(operators, node));
     for (; overload; overload = overload->next) {
         bool is_visible =
             library_namespace(node->domain) || overload->kernel || !overload->function->is_library;
@@ -108,8 +115,13 @@ static bool is_registered(Registry *registry, const OnnxNode *node, int64_t vers
     return false;
 }
 
-static bool is_out_of_scope(const char *op) {
-    return is_one_of(op, "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit");
+static const char *why_missing(const char *op) {
+    if (is_one_of(op, "ImageDecoder RegexFullMatch StringConcat StringNormalizer StringSplit"))
+        return ": strings and image decoding are out of scope";
+    if (is_one_of(op, "CastMap CategoryMapper DictVectorizer LabelEncoder"))
+        return ": strings and maps are out of scope; encode the features as numbers before the "
+               "model, and export it without this step";
+    return "";
 }
 
 static void scan_operator(Scan *scan, const OnnxFunction *within, const OnnxNode *node) {
@@ -124,11 +136,11 @@ static void scan_operator(Scan *scan, const OnnxFunction *within, const OnnxNode
     if (map_get_string(&scan->seen, label))
         return;
     map_put_string(operators->arena, &scan->seen, label, node);
-    if (is_registered(operators->registry, node, version))
+    if (is_registered(operators, node, version))
         return;
     scan->missing_count++;
     text_format(&scan->missing, "\n  %s, first at node '%s'%s", label, onnx_node_name(node),
-                is_out_of_scope(node->op) ? ": strings and image decoding are out of scope" : "");
+                why_missing(node->op));
 }
 
 static size_t scan_nodes(Scan *scan, const OnnxFunction *within, OnnxNode *const *nodes,

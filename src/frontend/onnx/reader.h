@@ -1,6 +1,7 @@
 /* What the parts of the ONNX reader share. */
 #pragma once
 
+#include "frontend/onnx/forest.h"
 #include "frontend/onnx/tensors.h"
 #include "frontend/onnx/wire.h"
 #include "frontend/operators/registry.h"
@@ -21,7 +22,7 @@ OnnxOperators onnx_operators(Arena *arena, Registry *registry, const OnnxModel *
 /* NULL unless the node calls a function of the model. */
 const OnnxFunction *onnx_find_function(const OnnxOperators *operators, const OnnxNode *node);
 
-Symbol onnx_operator_name(const OnnxNode *node);
+Symbol onnx_operator_name(const OnnxOperators *operators, const OnnxNode *node);
 /* The opset of the node's domain. `within` is the function that the node is in, or NULL. */
 int64_t onnx_operator_version(const OnnxOperators *operators, const OnnxFunction *within,
                               const OnnxNode *node);
@@ -55,6 +56,14 @@ OnnxSchema onnx_schema(Registry *registry, Symbol op, int64_t opset);
 /* These fail with the cause. `value` is the attribute after references have been followed. */
 void onnx_check_input_count(const OnnxSchema *schema, size_t count);
 void onnx_check_attribute(const OnnxSchema *schema, const char *name, const OnnxAttribute *value);
+
+/* Whether it is one of ai.onnx.ml's tree operators, and whether an attribute is one of the lists
+ * that describe their nodes. The library gets those packed, as the argument `forest`. */
+bool onnx_is_ensemble(Symbol op);
+bool onnx_describes_trees(Symbol op, const char *attribute);
+/* `attributes` has all the node's OnnxAttributes, by name. */
+void onnx_read_ensemble(OnnxStorage *storage, Symbol op, const Map *attributes,
+                        Attribute fields[FOREST_FIELDS]);
 
 /* The types that a model declares for its values. */
 typedef struct {

@@ -74,11 +74,11 @@ static const char flags[] =
     "sorted spatial storage_order training_mode unidirectional upper";
 
 /* The reader and the evaluator fill these parameters. */
-static const char reserved[] = "control_ranks empty_stacks output_count";
+static const char reserved[] = "control_ranks empty_stacks forest output_count";
 
 OnnxSchema onnx_schema(Registry *registry, Symbol op, int64_t opset) {
     OnnxSchema schema = {op, opset, NULL};
-    if (symbol_is_in(op, "onnx") || symbol_is_in(op, "microsoft"))
+    if (symbol_is_in(op, "onnx") || symbol_is_in(op, "onnx_ml") || symbol_is_in(op, "microsoft"))
         schema.overloads = registry_find(registry, op);
     while (schema.overloads && schema.overloads->function->since_version > opset)
         schema.overloads = schema.overloads->next;
@@ -142,7 +142,13 @@ void onnx_check_attribute(const OnnxSchema *schema, const char *name, const Onnx
         fail(ERROR_UNSUPPORTED, "an attribute cannot be named '%s'", name);
     if (!schema->overloads)
         return;
-    if (!has_attribute(schema, name))
+    if (symbol_is_in(schema->op, "onnx_ml") && ends_with(name, "_strings"))
+        fail(
+            ERROR_UNSUPPORTED, "'%s' holds strings, which are out of scope: %s", name,
+            starts_with(name, "classlabels")
+                ? "fit the model to integer labels, as LabelEncoder gives them, and export it again"
+                : "encode the categories as integers before the model, and export it again");
+    if (!has_attribute(schema, name) && !onnx_describes_trees(schema->op, name))
         fail(ERROR_UNSUPPORTED, "the attribute '%s' is not known at opset %" PRId64, name,
              schema->opset);
     if (is_one_of(name, flags) && value->integer != 0 && value->integer != 1)

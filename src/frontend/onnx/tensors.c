@@ -39,7 +39,8 @@ static const ElementType element_types[] = {
 
 DType onnx_dtype(int element_type) {
     if (element_type == ELEMENT_STRING)
-        fail(ERROR_UNSUPPORTED, "string tensors are out of scope");
+        fail(ERROR_UNSUPPORTED,
+             "string tensors are out of scope: encode the strings as integers outside the model");
     if (element_type == ELEMENT_COMPLEX64 || element_type == ELEMENT_COMPLEX128)
         fail(ERROR_UNSUPPORTED, "ONNX's complex tensors are not supported");
     if (element_type == ELEMENT_FLOAT6E2M3 || element_type == ELEMENT_FLOAT6E3M2)

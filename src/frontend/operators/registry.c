@@ -11,7 +11,7 @@
 
 static const char library_spaces[] =
     "archive aten builtin derivative functional helper higher_order "
-    "kernel math microsoft onnx prim";
+    "kernel math microsoft onnx onnx_ml prim";
 
 struct Registry {
     Arena *arena;

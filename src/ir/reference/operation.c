@@ -71,6 +71,7 @@ static const Method methods[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_argsort] = {.compute = compute_argsort},
     [PRIM_matmul] = {.compute = compute_matmul},
     [PRIM_conv] = {.compute = compute_conv},
+    [PRIM_forest] = {.compute = compute_forest},
     [PRIM_detach] = {.view = view_input},
     [PRIM_leaf] = {.view = view_input},
     [PRIM_alias] = {.view = view_input},

@@ -42,3 +42,4 @@ void compute_scan(const Operation *operation, Tensor *result);
 void compute_argsort(const Operation *operation, Tensor *result);
 void compute_matmul(const Operation *operation, Tensor *result);
 void compute_conv(const Operation *operation, Tensor *result);
+void compute_forest(const Operation *operation, Tensor *result);

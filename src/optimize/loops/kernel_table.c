@@ -7,7 +7,7 @@
 #include "optimize/tiling/contraction.h"
 #include "support/memory.h"
 
-enum { MOST_INLINED_EXPRESSIONS = 16, BYTES_A_CYCLE = 16 };
+enum { MOST_INLINED_EXPRESSIONS = 16, BYTES_A_CYCLE = 16, SCALARS_A_CYCLE = 4 };
 
 Size tensor_size_in_bytes(Arena *arena, const Type *type) {
     return size_scale(arena, type_count(arena, type), (int64_t)dtype_size(type->dtype));
@@ -73,7 +73,8 @@ static void plan_contraction(const KernelTable *table, KernelPlan *plan) {
     ContractionCost cost = contraction_cost(arena, plan->contraction, table->target);
     plan->flops = cost.flops;
     plan->scratch_bytes = cost.scratch_bytes;
-    plan->cycles = size_floordiv(arena, cost.flops, size_constant(table->target->vector_bytes));
+    int64_t rate = cost.is_scalar ? SCALARS_A_CYCLE : table->target->vector_bytes;
+    plan->cycles = size_floordiv(arena, cost.flops, size_constant(rate));
 }
 
 static void plan_loops(const KernelTable *table, KernelPlan *plan, const Domain *domain) {

@@ -58,7 +58,8 @@ static void list_operand(void *context, Value *operand) {
 
 /* The position of the first input that may get a gradient. */
 static size_t first_operand(const Node *node) {
-    if (node->op == PRIM_detach || node->op == PRIM_leaf || node->op == PRIM_bitcast)
+    if (node->op == PRIM_detach || node->op == PRIM_leaf || node->op == PRIM_bitcast ||
+        node->op == PRIM_forest)
         return node->input_count;
     return node->op == PRIM_custom_gradient ? node->output_count : 0;
 }

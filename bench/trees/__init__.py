@@ -1,0 +1,1 @@
+"""Boosted trees and a random forest, beside ONNX Runtime."""
