@@ -1,13 +1,14 @@
 # irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>] [WEIGHTS <file>]
 #                 [SHAPES <name=type>...] [GRAD <name>...] [OPTIONS <argument>...]
-#                 [DEPENDS <file>...])
+#                 [DEPENDS <file>...] [FORTRAN])
 #
 # Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
 # <target> becomes a static library of the model. Either way its sources can include <prefix>.h. The
-# prefix is, unless given, a new library's name, or else the model file's stem.
+# prefix is, unless given, a new library's name, or else the model file's stem. With FORTRAN,
+# they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "" "NAME;FUNCTION;CPU;WEIGHTS" "SHAPES;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;CPU;WEIGHTS" "SHAPES;GRAD;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -45,6 +46,13 @@ function(irjit_add_model target model)
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.models)
     set(files ${folder}/${name}.o ${folder}/${name}.h)
+    if(given_FORTRAN)
+        if(NOT CMAKE_Fortran_COMPILER_LOADED)
+            message(FATAL_ERROR "irjit_add_model: FORTRAN needs enable_language(Fortran)")
+        endif()
+        list(APPEND options --fortran)
+        list(APPEND files ${folder}/${name}.f90)
+    endif()
     file(MAKE_DIRECTORY ${folder})
     add_custom_command(OUTPUT ${files}
         COMMAND irjit::irc compile ${model} -o ${folder}/${name}.o ${options} ${given_OPTIONS}
@@ -57,10 +65,26 @@ function(irjit_add_model target model)
         list(FILTER languages INCLUDE REGEX "^(C|CXX|Fortran)$")
         list(GET languages 0 language)
         set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ${language})
+        set_target_properties(${target} PROPERTIES Fortran_MODULE_DIRECTORY ${folder})
     endif()
     target_sources(${target} PRIVATE ${files})
     target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${folder}>)
     # As properties, since target_link_libraries would fix the signature that the caller must use.
     set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES m)
     set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES m)
+endfunction()
+
+# irjit_add_fortran_module(<target>)
+#
+# Makes <target> a static library of the JIT's Fortran module, `irjit`. The module is installed as
+# source, since each compiler has its own format for a compiled one.
+function(irjit_add_fortran_module target)
+    get_target_property(folders irjit::irjit INTERFACE_INCLUDE_DIRECTORIES)
+    string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" folders "${folders}")
+    list(GET folders 0 headers)
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.modules)
+    add_library(${target} STATIC ${headers}/irjit.f90)
+    set_target_properties(${target} PROPERTIES Fortran_MODULE_DIRECTORY ${folder})
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${folder}>)
+    target_link_libraries(${target} PUBLIC irjit::irjit)
 endfunction()

@@ -3,4 +3,9 @@ project(fortran_forces Fortran)
 find_package(irjit REQUIRED)
 
 add_executable(fortran_forces main.f90)
-irjit_add_model(fortran_forces potential.py SHAPES positions=f64[points,3])
+irjit_add_model(fortran_forces potential.py SHAPES positions=f64[points,3] FORTRAN)
+
+# The same potential through the JIT, which reads the script when the program runs.
+irjit_add_fortran_module(jit)
+add_executable(fortran_jit jit.f90)
+target_link_libraries(fortran_jit PRIVATE jit)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "support/metadata.h"
 
 typedef enum {
     INPUT_TENSOR,
@@ -23,4 +24,5 @@ typedef struct {
     VECTOR(AotInput) inputs;
     VECTOR(const char *) output_names; /* any text, or NULL */
     const char *origin;                /* the model's path, for the header's first line */
+    const Metadata *metadata;
 } AotModel;

@@ -37,6 +37,7 @@ void compile_command(const Command *command) {
         .gradient_count = command->gradients.count,
         .progress = enter_stage,
         .context = (void *)command->output_path,
+        .fortran = command->fortran,
     };
     sigset_t mask;
     sigprocmask(SIG_BLOCK, NULL, &mask);

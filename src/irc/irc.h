@@ -40,6 +40,7 @@ typedef struct {
     const char *target;
     const char *cpu;
     const char *weights_path;
+    bool fortran;
 } Command;
 
 /* A parameter or one of its items, and what it is given. */

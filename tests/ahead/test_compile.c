@@ -1,4 +1,6 @@
 /* irc compile, from the command line to a running host. The hosts are in data/. */
+#include <dlfcn.h>
+#include <jansson.h>
 #include <string.h>
 
 #include "ahead/workbench.h"
@@ -153,6 +155,108 @@ Test(compile, each_item_of_a_nested_input_is_one_argument) {
     shell_fails(1, "has no item '2'", INERTIA "--shape 'pair.2=f32[]'");
     shell_fails(1, "'data.x' is declared as Tensor, so it cannot be int",
                 INERTIA "--shape data.x=int");
+}
+
+#define FORTRAN "gfortran -std=f2018 -Wall -Wextra -Werror -fcheck=bounds,pointer "
+
+Test(compile, a_fortran_module_checks_shapes_and_owns_its_memory) {
+    static const char *const functions[][2] = {
+        {"append", "--shape 'cache=f32[3,2]' --shape 'row=f32[2]'"},
+        {"positives", "--shape 'x=f32[n]'"},
+        {"count_up", "--shape 'limit=i64[]'"},
+        {"ramp", ""},
+        {"cubes", "--shape 'x=f64[n]' --shape 'w=f64[n]' --grad w,x --weights-file cubes.weights"},
+        {"noise", "--shape 'x=f32[4]'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        shell("\"$IRC\" compile \"$DATA/features.py\" --fortran --function %s -o %s.o %s",
+              functions[i][0], functions[i][0], functions[i][1]);
+    write_text("names.py",
+               "def main(size, sum, X, _x, status, c_float, model_size, model_size_error):\n"
+               "    long = 'a name that is longer than the sixty-three characters of Fortran: '\n"
+               "    return {'if': size.sum(1), long + '1': sum + X + _x,\n"
+               "            long + '2': status + c_float + model_size + model_size_error}\n");
+    shell(
+        "\"$IRC\" compile names.py --fortran -o names.o --name _Size --shape 'size=f32[shape,any]' "
+        "$(for name in sum X _x status c_float model_size model_size_error; do "
+        "echo --shape $name=f32[]; done)");
+    shell(FORTRAN "*.f90 \"$DATA/fortran.f90\" *.o && ./a.out");
+}
+
+/* Only a sanitized program can load a sanitized library. */
+#ifndef SANITIZED
+Test(compile, the_jit_has_a_fortran_module) {
+    shell(FORTRAN "\"$DATA/../../../include/irjit.f90\" \"$DATA/jit.f90\" -L\"$LIBRARIES\" -lirjit "
+                  "&& IRJIT_CACHE_DIR= LD_LIBRARY_PATH=\"$LIBRARIES\" ./a.out");
+}
+#endif
+
+static void assert_member(json_t *object, const char *key, const char *expected) {
+    json_t *wanted = json_loads(expected, JSON_ALLOW_NUL, NULL);
+    cr_assert(json_equal(json_object_get(object, key), wanted), "'%s' is not %s", key, expected);
+    json_decref(wanted);
+}
+
+Test(compile, a_host_needs_no_header) {
+    write_text("model.py", "def main(total, x, twice: bool, offset: float):\n"
+                           "    total += x.sum(0)\n"
+                           "    return {'\"y\"\\n': (x * 2 if twice else x)[1:] + offset}\n");
+    shell("\"$IRC\" compile model.py -o net.so --shape 'total=f32[2]' --shape 'x=f32[Rows,2]'");
+    void *library = dlopen("./net.so", RTLD_NOW);
+    const char *(*describe)(void) = dlsym(library, "net_describe");
+    int64_t (*call)(const char *, void *const *) = dlsym(library, "net_call_by_name");
+    json_t *description = json_loads(describe(), 0, NULL);
+    assert_member(description, "outputs",
+                  "[{\"name\": \"\\\"y\\\"\\n\", \"argument\": \"y\", \"dtype\": \"f32\", "
+                  "\"shape\": [null, 2]}]");
+    assert_member(description, "state",
+                  "[{\"name\": \"total\", \"argument\": \"total\", \"dtype\": \"f32\", "
+                  "\"shape\": [2]}]");
+    assert_member(json_array_get(json_object_get(description, "inputs"), 1), "shape",
+                  "[\"Rows\", 2]");
+    assert_member(json_object_get(description, "functions"), "run",
+                  "[\"rows\", \"total\", \"x\", \"twice\", \"offset\", \"y\", \"workspace\"]");
+    json_decref(description);
+
+    int64_t rows = 2;
+    int64_t shape[2];
+    cr_assert_eq(call("output_shape", (void *[]){&rows, &(int){0}, shape}), 2);
+    cr_assert(shape[0] == 1 && shape[1] == 2);
+    void *workspace = memory_allocate(call("workspace_size", (void *[]){&rows}) + 1);
+    float total[2] = {10, 20};
+    float x[4] = {1, 2, 3, 4};
+    float y[2];
+    void *arguments[] = {&rows, total, x, &(bool){true}, &(double){0.5}, y, workspace};
+    cr_assert_eq(call("run", arguments), 0);
+    cr_assert(total[0] == 14 && total[1] == 26 && y[0] == 6.5 && y[1] == 8.5);
+    cr_assert_lt(call("ru", arguments), 0);
+    cr_assert_lt(call("runs", arguments), 0);
+    cr_assert_eq(call("workspace_size", (void *[]){&(int64_t){-1}}), -1);
+    memory_free(workspace);
+    dlclose(library);
+}
+
+Test(compile, metadata_stays_text_whatever_it_holds) {
+    /* An ONNX model that returns its input x, an f32[1], and has three metadata_props. */
+    static const char model[] = "\x08\x08\x42\x02\x10\x11\x3a\x22"
+                                "\x5a\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01"
+                                "\x62\x0f\x0a\x01x\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x01"
+                                "\x72\x0b\x0a\x02*/\x12\x05*/\n\"\\"
+                                "\x72\x09\x0a\x01u\x12\x04\xc3\xa9\0z"
+                                "\x72\x08\x0a\x01l\x12\x03\xed\xa0\x80";
+    static const char expected[] = "{\"*/\": \"*/\\n\\\"\\\\\", \"u\": \"\\u00e9\\u0000z\", "
+                                   "\"l\": \"\\u00ed\\u00a0\\u0080\"}";
+    file_write("model.onnx", &(Bytes){(const uint8_t *)model, sizeof model - 1}, 1);
+    shell("\"$IRC\" compile model.onnx -o net.so && cc -Wall -Werror -fsyntax-only net.h");
+    void *library = dlopen("./net.so", RTLD_NOW);
+    const char *(*describe)(void) = dlsym(library, "net_describe");
+    const char *texts[] = {describe(), shell("\"$IRC\" inspect model.onnx --json")};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        json_t *document = json_loads(texts[i], JSON_ALLOW_NUL, NULL);
+        assert_member(document, "metadata", expected);
+        json_decref(document);
+    }
+    dlclose(library);
 }
 
 Test(compile, weights_are_embedded_or_in_a_side_file) {

@@ -1,5 +1,6 @@
-target_compile_definitions(ahead_helpers PRIVATE IRC_PATH="$<TARGET_FILE:irc>")
-add_dependencies(ahead_helpers irc)
+target_compile_definitions(ahead_helpers PRIVATE IRC_PATH="$<TARGET_FILE:irc>"
+    LIBRARY_FOLDER="$<TARGET_FILE_DIR:irjit>")
+add_dependencies(ahead_helpers irc irjit)
 
 if(IRJIT_PYTHON)
     # These two keep a dict or a growing list across the trips of a loop that data ends.

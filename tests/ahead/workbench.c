@@ -15,6 +15,7 @@ void enter_workbench(void) {
     cr_assert(mkdtemp(folder) && !chdir(folder));
     setenv("DATA", TESTS_FOLDER "/ahead/data", 1);
     setenv("IRC", IRC_PATH, 1);
+    setenv("LIBRARIES", LIBRARY_FOLDER, 1);
 }
 
 void leave_workbench(void) {

@@ -3,7 +3,8 @@
 
 #include "common/testing.h"
 
-/* The .init and .fini of a suite. In between, $DATA names tests/ahead/data and $IRC the command. */
+/* The .init and .fini of a suite. In between, $DATA names tests/ahead/data, $IRC the command and
+ * $LIBRARIES the folder of libirjit.so. */
 void enter_workbench(void);
 void leave_workbench(void);
 

@@ -34,8 +34,8 @@ static void check_destination(Arena *arena, const char *path) {
         fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
 }
 
-static const char *header_path(Arena *arena, const char *path) {
-    return arena_format(arena, "%.*s.h", (int)(strrchr(path, '.') - path), path);
+static const char *path_beside(Arena *arena, const char *path, const char *extension) {
+    return arena_format(arena, "%.*s.%s", (int)(strrchr(path, '.') - path), path, extension);
 }
 
 void aot_check_options(const AotOptions *options) {
@@ -44,11 +44,14 @@ void aot_check_options(const AotOptions *options) {
     const char *weights = options->weights_path;
     find_form(options->path);
     choose_prefix(arena, options);
-    const char *header = header_path(arena, options->path);
-    check_destination(arena, options->path);
-    check_destination(arena, header);
-    if (weights && (!strcmp(weights, options->path) || !strcmp(weights, header)))
-        fail_in_file(ERROR_INVALID, weights, "the weights need a file of their own");
+    const char *paths[] = {options->path, path_beside(arena, options->path, "h"),
+                           path_beside(arena, options->path, "f90")};
+    size_t count = options->has_fortran_module ? 3 : 2;
+    for (size_t i = 0; i < count; i++) {
+        check_destination(arena, paths[i]);
+        if (weights && !strcmp(weights, paths[i]))
+            fail_in_file(ERROR_INVALID, weights, "the weights need a file of their own");
+    }
     if (weights)
         check_destination(arena, weights);
     guard_release(&guard);
@@ -88,6 +91,7 @@ static Compilation *emit_model(Interface *interface, const CompileOptions *optio
     emit_supported(compilation->module, interface);
     emit_queries(compilation->module, interface);
     emit_runs(compilation->module, interface, driver);
+    emit_description(compilation->module, interface);
     compilation_seal(compilation);
     return compilation;
 }
@@ -139,6 +143,14 @@ static const char *stage_code(const Interface *interface, const AotOptions *opti
     return library;
 }
 
+static const char *stage_text(const Interface *interface, const char *path,
+                              void (*write_text)(Text *, const Interface *)) {
+    Text text = {.arena = interface->arena};
+    write_text(&text, interface);
+    Bytes bytes = {(const uint8_t *)text.data, text.length};
+    return stage_file(interface->arena, path, (Pieces){&bytes, 1, 1});
+}
+
 static void publish(const char *staged, const char *path) {
     if (rename(staged, path))
         fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
@@ -156,14 +168,16 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     aot_report(options, "generating code");
     const char *code = stage_code(interface, options, emit_model(interface, &compile));
 
-    Text text = {.arena = arena};
-    write_header(&text, interface);
-    Bytes bytes = {(const uint8_t *)text.data, text.length};
-    const char *header = header_path(arena, options->path);
-    const char *staged_header = stage_file(arena, header, (Pieces){&bytes, 1, 1});
+    const char *header = path_beside(arena, options->path, "h");
+    const char *module = path_beside(arena, options->path, "f90");
+    const char *staged_header = stage_text(interface, header, write_header);
+    const char *staged_module =
+        options->has_fortran_module ? stage_text(interface, module, write_fortran_module) : NULL;
     const char *weights = options->weights_path;
     if (weights)
         publish(stage_file(arena, weights, weights_pieces(interface)), weights);
+    if (staged_module)
+        publish(staged_module, module);
     publish(staged_header, header);
     publish(code, options->path);
     guard_release(&guard);

@@ -9,6 +9,7 @@ typedef struct {
     const char *path;         /* ends in .o, .a or .so. The header goes beside it */
     const char *prefix;       /* of every name; NULL takes it from the path */
     const char *weights_path; /* a side file for the weights; NULL embeds them */
+    bool has_fortran_module;  /* beside the header */
     void (*progress)(void *context, const char *stage); /* or NULL */
     void *progress_context;
 } AotOptions;

@@ -14,6 +14,10 @@ EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType r
                        const char *name, ArgumentVector arguments) {
     Arena *arena = interface->arena;
     const Target *target = interface->target;
+    ArgumentVector copy = {COPY_ARRAY(arena, Argument, arguments.items, arguments.count),
+                           arguments.count, arguments.count};
+    if (result != POINTER)
+        PUSH(arena, *interface->entries, (EntrySignature){name, copy});
     name = arena_format(arena, "%s_%s", interface->prefix, name);
     if (LLVMGetNamedFunction(module, name))
         fail(ERROR_INVALID, "'%s' names both a host's kernel and a function of the model", name);

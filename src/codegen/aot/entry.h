@@ -43,3 +43,4 @@ void leave_float_state(Code *code, LLVMValueRef saved);
 void emit_supported(LLVMModuleRef module, const Interface *interface);
 void emit_queries(LLVMModuleRef module, const Interface *interface);
 void emit_runs(LLVMModuleRef module, const Interface *interface, LLVMValueRef driver);
+void emit_description(LLVMModuleRef module, const Interface *interface);

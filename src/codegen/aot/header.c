@@ -5,7 +5,7 @@
 #include "codegen/aot/interface.h"
 #include "ir/range.h"
 
-enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100 };
+enum { LINE_WIDTH = 100, MAX_LISTED_CHECKS = 100, MAX_SHOWN_BYTES = 200 };
 
 static void put_capitals(Text *text, const char *name) {
     for (const char *c = name; *c; c++)
@@ -94,6 +94,19 @@ static void describe_fields(Text *text, const Interface *interface, const char *
         describe_field(text, interface, &fields.items[i]);
 }
 
+static void describe_metadata(Text *text, const Interface *interface) {
+    for (size_t i = 0; i < interface->metadata->entries.count; i++) {
+        const MetadataEntry *entry = interface->metadata->entries.items[i];
+        const char *start = arena_format(interface->arena, "%.*s", MAX_SHOWN_BYTES,
+                                         (const char *)entry->value.data);
+        text_append(text, i ? " *   \"" : " *\n * Metadata:\n *   \"");
+        put_in_comment(text, entry->key);
+        text_append(text, "\": \"");
+        put_in_comment(text, start);
+        text_append(text, strlen(start) < entry->value.size ? "\"...\n" : "\"\n");
+    }
+}
+
 static void write_overview(Text *text, const Interface *interface) {
     const char *origin = interface->origin;
     const char *slash = strrchr(origin, '/');
@@ -117,6 +130,7 @@ static void write_overview(Text *text, const Interface *interface) {
     describe_fields(text, interface, "Sizes", interface->sizes);
     describe_fields(text, interface, "Inputs", interface->inputs);
     describe_fields(text, interface, "Outputs", interface->outputs);
+    describe_metadata(text, interface);
     text_append(text, " */\n");
 }
 
@@ -249,5 +263,13 @@ void write_header(Text *text, const Interface *interface) {
     write_statuses(text, interface);
     write_queries(text, interface);
     write_runs(text, interface);
+    put(text, interface,
+        "\n/* Constant JSON: the sizes, inputs, outputs, state, functions and metadata. */\n"
+        "const char *$_describe(void);\n"
+        "\n/* Calls a function that the JSON lists, such as \"run\", and returns its result. Each "
+        "of "
+        "the\n"
+        " * `arguments` is that argument if it is a pointer, or else the address of its value. */\n"
+        "int64_t $_call_by_name(const char *function, void *const *arguments);\n");
     text_append(text, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }

@@ -42,6 +42,13 @@ static char *join_words(Arena *arena, const char *text, size_t length) {
     return name;
 }
 
+const char *lower_case_name(Arena *arena, const char *text) {
+    char *words = join_words(arena, text, strlen(text));
+    for (char *c = words; *c; c++)
+        *c = is_letter(*c) ? (char)(*c | 0x20) : *c;
+    return words;
+}
+
 typedef struct {
     Arena *arena;
     Map taken;
@@ -50,9 +57,7 @@ typedef struct {
 /* In lower case, which keeps it clear of macros. */
 static const char *unique_name(Namer *namer, const char *original, const char *role, size_t index) {
     Arena *arena = namer->arena;
-    char *words = join_words(arena, original ? original : "", original ? strlen(original) : 0);
-    for (char *c = words; *c; c++)
-        *c = is_letter(*c) ? (char)(*c | 0x20) : *c;
+    const char *words = lower_case_name(arena, original ? original : "");
     const char *stem = words;
     if (!*words)
         stem = arena_format(arena, "%s_%zu", role, index);
@@ -191,6 +196,8 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
     *interface = (Interface){
         .arena = arena,
         .origin = model->origin,
+        .metadata = model->metadata,
+        .entries = NEW(arena, EntryVector),
         .prefix = choose_prefix(arena, options),
         .target = options->compile.target,
         .schedule = schedule,
@@ -217,6 +224,14 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
     interface->variable_bytes = interface->has_late_outputs ? bytes + -bytes % MEMORY_ALIGNMENT : 0;
     lay_out_weights(interface);
     return interface;
+}
+
+const Field *find_size_field(const Interface *interface, Size size) {
+    const Atom *atom = size_as_variable(size);
+    for (size_t i = 0; atom && i < interface->variables.count; i++)
+        if (interface->variables.items[i].index == atom->variable)
+            return &interface->variables.items[i];
+    return NULL;
 }
 
 void weights_header(const Interface *interface, uint64_t *words) {
@@ -313,6 +328,7 @@ FailureVector list_failures(const Interface *interface) {
          "the weights are not this model's, or are not 64-byte aligned"},
         {STATUS_UNSUPPORTED_CPU, "UNSUPPORTED_CPU",
          "this CPU lacks instructions that the model was compiled for"},
+        {STATUS_NO_SUCH_FUNCTION, "NO_SUCH_FUNCTION", "the model has no function of that name"},
     };
     Arena *arena = interface->arena;
     FailureVector failures = {0};

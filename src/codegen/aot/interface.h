@@ -11,7 +11,8 @@ enum {
     STATUS_BAD_WORKSPACE = -5,
     STATUS_BAD_WEIGHTS = -6,
     STATUS_UNSUPPORTED_CPU = -7,
-    LOWEST_STATUS = STATUS_UNSUPPORTED_CPU,
+    STATUS_NO_SUCH_FUNCTION = -8,
+    LOWEST_STATUS = STATUS_NO_SUCH_FUNCTION,
 };
 
 enum { WEIGHTS_HEADER_BYTES = 64, AOT_MAX_THREADS = 4096 };
@@ -32,9 +33,29 @@ typedef struct {
 
 typedef VECTOR(Field) FieldVector;
 
+#define POINTER DTYPE_UNKNOWN
+
+typedef struct {
+    const char *c_type; /* ready for the name to follow */
+    DType dtype;        /* or POINTER */
+    const char *name;
+} Argument;
+
+typedef VECTOR(Argument) ArgumentVector;
+
+/* A public function that returns a number. */
+typedef struct {
+    const char *name; /* after the prefix */
+    ArgumentVector arguments;
+} EntrySignature;
+
+typedef VECTOR(EntrySignature) EntryVector;
+
 typedef struct {
     Arena *arena;
     const char *origin;
+    const Metadata *metadata;
+    EntryVector *entries; /* those that have been emitted so far */
     const char *prefix;
     const Target *target;
     const Schedule *schedule;
@@ -54,22 +75,16 @@ typedef struct {
     uint64_t fingerprint; /* of the code and the layout that a weights file must go with */
 } Interface;
 
+/* The letters and digits of the text, with one underscore for each gap, cut to a short length. */
+const char *lower_case_name(Arena *arena, const char *text);
 /* Fails if the one that is given is no C identifier. */
 const char *choose_prefix(Arena *arena, const AotOptions *options);
 Interface *describe_interface(Arena *arena, const AotModel *model, const AotOptions *options,
                               const Schedule *schedule);
+/* The one of its `variables` that the size is exactly, or NULL. */
+const Field *find_size_field(const Interface *interface, Size size);
 
 typedef enum { ENTRY_SERIAL, ENTRY_PARALLEL, ENTRY_DYNAMIC } EntryKind;
-
-#define POINTER DTYPE_UNKNOWN
-
-typedef struct {
-    const char *c_type; /* ready for the name to follow */
-    DType dtype;        /* or POINTER */
-    const char *name;
-} Argument;
-
-typedef VECTOR(Argument) ArgumentVector;
 
 /* Those of the functions that measure memory. */
 ArgumentVector size_arguments(const Interface *interface);
@@ -88,6 +103,8 @@ FailureVector list_failures(const Interface *interface);
 
 /* header.c */
 void write_header(Text *text, const Interface *interface);
+/* fortran.c */
+void write_fortran_module(Text *text, const Interface *interface);
 
 #define AOT_WEIGHTS_SECTION ".rodata.weights"
 

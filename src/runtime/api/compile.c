@@ -25,6 +25,7 @@ static AotOptions read_options(Arena *arena, Job *job) {
                           .path = given.path,
                           .prefix = given.prefix,
                           .weights_path = given.weights_path,
+                          .has_fortran_module = given.fortran,
                           .progress = given.progress,
                           .progress_context = given.context};
     if (given.target || given.cpu)

@@ -276,7 +276,9 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     prepare_shared_globals(request->function, &(irjit_call_options){0});
     Binding blank = {.request = *request,
                      .builder = {.arena = arena, .model.origin = request->function->module->path}};
-    blank.builder.has_generated_names = request->function->module->model.has_generated_names;
+    const Model *model = &request->function->module->model;
+    blank.builder.model.metadata = &model->metadata;
+    blank.builder.has_generated_names = model->has_generated_names;
     for (size_t i = 0; i < request->function->inputs.count; i++)
         note_stated_sizes(&blank.builder, &request->function->inputs.items[i]);
     read_arguments(&blank);
