@@ -81,6 +81,7 @@ class Arguments:
         self.joins_autograd = False
         self._known: dict[int, Handle] = {}
         self._copies: dict[int, Any] = {}  # by the id of an object that could not be shared
+        self._containers: list[tuple[Handle, Any, list[Handle]]] = []  # with their items
 
     def add(self, value: Any) -> None:
         self.inputs.append(self.convert(value))
@@ -100,15 +101,36 @@ class Arguments:
         if isinstance(value, (list, tuple)):
             self._number(value)
             kind = _capi.LIST if isinstance(value, list) else _capi.TUPLE
-            return make_container(kind, [self.convert(item) for item in value])
+            items = [self.convert(item) for item in value]
+            return self._keep(make_container(kind, items), value, items)
         if isinstance(value, dict):
             self._number(value)
             parts = [self.convert(part) for entry in value.items() for part in entry]
-            return make_container(_capi.DICT, parts)
+            return self._keep(make_container(_capi.DICT, parts), value, parts[1::2])
         if hasattr(value, "__dlpack__"):
             handle = self.arrays[self._number(value)] = from_capsule(value.__dlpack__())
             return handle
         return from_scalar(value)
+
+    def _keep(self, container: Handle, value: Any, items: list[Handle]) -> Handle:
+        self._containers.append((container, value, items))
+        return container
+
+    def find(self, whole: Handle | None, path: str) -> Handle | None:
+        """The item at a path such as ".positions" or ".0.1"; the whole for an empty one."""
+        if not path:
+            return whole
+        for container, value, items in self._containers:
+            if container is not whole:
+                continue
+            keys = list(zip(value if isinstance(value, dict) else range(len(items)), items))
+            for key, item in [*keys, *zip(getattr(value, "_fields", ()), items)]:
+                step = f".{key}"
+                if f"{path}.".startswith(f"{step}.") and (
+                    found := self.find(item, path.removeprefix(step))
+                ):
+                    return found
+        return None
 
     def _number(self, value: Any) -> int:
         self.objects.append(value)
@@ -133,10 +155,10 @@ class Arguments:
             handle = self._known[id(tensor)] = self.tensors[number] = from_torch(shared)
         return handle
 
-    def describe(self, detail: Detail, sources: Sequence[int] | None) -> Handle:
+    def describe(self, detail: Detail, sources: Sequence[Handle] | None) -> Handle:
         """The function's last argument. With `sources`, the gradients by those inputs are irjit's
         own, and otherwise the call joins PyTorch's autograd if it has to."""
-        chosen = [handle for at in sources or () if (handle := self.inputs[at])]
+        chosen = list(sources or ())
         for handle in chosen:
             mark(handle)
         if self.tensors:

@@ -228,6 +228,7 @@ _SIGNATURES = {
     "function_destroy": "vp",
     "function_name": "sp",
     "function_parameter": "Ppz",
+    "function_find": "Pps",
     "function_output": "Ppz",
     "function_dump": "pppzpsp",
     "call": "pppzpp",

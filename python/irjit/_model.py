@@ -268,13 +268,13 @@ class Function:
 
     def value_and_grad(self, *names: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
         """A function that gives the result, and the gradient of its first tensor's sum with
-        respect to each of these parameters."""
-        positions = [self._position(name) for name in names]
+        respect to each of these parameters, or items such as "data.positions"."""
+        places = [self._place(name) for name in names]
 
         @untraced
         def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, dict[str, Any]]:
-            given, report = self._run(arguments, keywords, sources=positions)
-            inputs = [handle for at in positions if (handle := given.inputs[at])]
+            given, report = self._run(arguments, keywords, sources=places)
+            inputs = self._sources(given, places)
             outputs = list(filter(is_live, tensors_in(library.irjit_value_item(report, 0))[:1]))
             found = gradients(outputs, None, inputs) if outputs else [None] * len(inputs)
             convert = to_torch if given.tensors else to_numpy
@@ -302,6 +302,24 @@ class Function:
             raise TypeError(f"{self.name}() has no input '{name}'; the inputs are: {known}")
         return self._positions[name]
 
+    def _place(self, name: str) -> tuple[int, str]:
+        """The position of a parameter, and the rest of the name, which leads to an item of it."""
+        port = library.irjit_function_find(self._handle, encode(name))
+        name = decode(port.contents.name) if port else name
+        heads = [head for head in self._positions if f"{name}.".startswith(f"{head}.")]
+        head = max(map(str, heads), key=len, default=name)
+        return self._position(head), name.removeprefix(head)
+
+    def _sources(self, given: Arguments, places: Sequence[tuple[int, str]]) -> list[Handle]:
+        sources = []
+        for position, path in places:
+            source = given.find(given.inputs[position], path)
+            if not source:
+                name = self.parameters[position].name
+                raise TypeError(f"{self.name}() needs a value for {name}{path}")
+            sources.append(source)
+        return sources
+
     def _bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Arguments:
         count = len(self.parameters)
         if len(arguments) > count:
@@ -328,16 +346,14 @@ class Function:
         keywords: Mapping[str, Any],
         seed: int = 0,
         cancellation: Cancellation | None = None,
-        sources: Sequence[int] | None = None,
+        sources: Sequence[tuple[int, str]] | None = None,
     ) -> tuple[Arguments, Handle]:
         """Most functions never look at autograd's state, so each is told of it once it asks."""
         while True:
             detail = self._detail
             given = self._bind(arguments, keywords)
-            if sources and not all(given.inputs[at] for at in sources):
-                names = ", ".join(str(self.parameters[at].name) for at in sources)
-                raise TypeError(f"{self.name}() needs a value for each of {names}")
-            handles = [*given.inputs, given.describe(detail, sources)]
+            chosen = None if sources is None else self._sources(given, sources)
+            handles = [*given.inputs, given.describe(detail, chosen)]
             try:
                 return given, invoke(self._reporter, handles, seed, cancellation)
             except _capi.Error as error:

@@ -230,6 +230,18 @@ class Calls(unittest.TestCase):
         assert_array_equal(gradients["w"], [4, 6])
         assert_array_equal(gradients["unused"], [0, 0])
 
+    def test_an_item_is_named_by_its_path(self):
+        module = irjit.Engine().parse("def main(data):\n  return data['a.b'][1] * data['c']\n")
+        function = module.function(shapes={"data.c": "f64[2]"})
+        data = {"a.b": Span(0.0, np.array([1.0, 2.0])), "c": np.array([3.0, 4.0])}
+        _, gradients = function.value_and_grad("data.a.b.high", "data.c")(data)
+        assert_array_equal(gradients["data.a.b.high"], [3, 4])
+        assert_array_equal(gradients["data.c"], [1, 2])
+        with self.assertRaisesRegex(TypeError, "needs a value for data.d"):
+            function.value_and_grad("data.d")(data)
+        with self.assertRaisesRegex(irjit.Error, "input 'data.c' is missing"):
+            function({"a.b": data["a.b"]})
+
     def test_another_thread_runs_during_a_call_and_cancels_it(self):
         module = irjit.Engine().parse("def main(x):\n  while x > 0:\n    x = x + 1\n  return x\n")
         cancellation = irjit.Cancellation()
