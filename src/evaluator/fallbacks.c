@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "evaluator/value/choice.h"
+#include "evaluator/value/remedies.h"
 #include "ir/range.h"
 #include "support/memory.h"
 
@@ -43,6 +44,10 @@ static const Error *try_once(Arena *arena, Candidate *candidate) {
     if (!is_recoverable(error))
         fail_with(error);
     arena_defer(arena, error_release, error);
+    Remedies *remedies = candidate->call.remedies;
+    if (remedies && remedies->proposal.message &&
+        !strcmp(remedies->proposal.message, error->message))
+        add_remedy(remedies, remedies->proposal.set, remedies->proposal.node);
     if (candidate->specialization.failed_after_changes)
         return as_dynamic(arena, error, "the globals that were changed before this must last");
     return error;
@@ -89,23 +94,38 @@ static bool is_bounded(const Block *block) {
     return true;
 }
 
+/* What holds for one climb of the ladder. */
+typedef struct {
+    JoinMode joins;
+    Remedies *remedies;
+    bool wants_measuring; /* on some rung */
+} Ascent;
+
 /* Returns false if the client skips the rung. */
-static bool try_rung(Arena *arena, const FallbackClient *client, Assumptions rung, bool pads_joins,
+static bool try_rung(Arena *arena, const FallbackClient *client, Assumptions rung, Ascent *ascent,
                      Candidate *candidate, const Error **error) {
+    Remedies *remedies = ascent->remedies;
     do {
+        if (remedies) {
+            remedies->has_grown = false;
+            remedies->proposal.message = NULL;
+        }
         *candidate = (Candidate){0};
         if (!client->begin(client->context, rung, candidate))
             return false;
         candidate->call.is_ahead_of_time = client->is_ahead_of_time;
-        candidate->call.pads_joins = pads_joins;
+        candidate->call.joins = ascent->joins;
+        candidate->call.remedies = remedies;
         *error = try_with_splits(arena, candidate);
-    } while (*error && client->revise(client->context, candidate, *error));
+        ascent->wants_measuring |= candidate->specialization.wants_measuring;
+    } while (*error && (client->revise(client->context, candidate, *error) ||
+                        (remedies && remedies->has_grown)));
     return true;
 }
 
 /* If all rungs fail, the outcome is that of the inputs as the user gave them: the first rung of
  * `irc compile`, and the last of the JIT. */
-static const Error *climb(Arena *arena, const FallbackClient *client, bool pads_joins,
+static const Error *climb(Arena *arena, const FallbackClient *client, Ascent *ascent,
                           Candidate *out) {
     bool is_jit = !client->is_ahead_of_time;
     size_t end = is_jit ? COUNT_OF(rungs) : SHARED_RUNG + 1;
@@ -117,7 +137,7 @@ static const Error *climb(Arena *arena, const FallbackClient *client, bool pads_
             break;
         Candidate candidate;
         const Error *error;
-        if (!try_rung(arena, client, rungs[i], pads_joins, &candidate, &error))
+        if (!try_rung(arena, client, rungs[i], ascent, &candidate, &error))
             continue;
         bool is_final = !error && (is_jit || is_bounded(candidate.specialization.graph->body));
         if (is_final || (!has_graph && (!error || !outcome || is_jit))) {
@@ -131,12 +151,47 @@ static const Error *climb(Arena *arena, const FallbackClient *client, bool pads_
     return outcome;
 }
 
+/* A climb with larger joins may cause errors of its own, which the interpreter would not meet. */
+static const Error *climb_again(Arena *arena, const FallbackClient *client, Ascent *ascent,
+                                const Error *before, Candidate *out) {
+    const Error *error = climb(arena, client, ascent, out);
+    return !client->is_ahead_of_time && error && error->kind != ERROR_DYNAMIC ? before : error;
+}
+
+static bool have_same_place(const Error *a, const Error *b) {
+    const char *cause = strstr(a->message, "error: ");
+    return cause && !strncmp(a->message, b->message, (size_t)(cause - a->message));
+}
+
+/* An error that the remedies have not got past is plainer as it was first met. */
+static const Error *climb_with_remedies(Arena *arena, const FallbackClient *client,
+                                        const Error *before, Candidate *out) {
+    Remedies *remedies = NEW(arena, Remedies);
+    remedies->arena = arena;
+    Candidate remedied;
+    Ascent ascent = {.joins = JOINS_MEASURED, .remedies = remedies};
+    const Error *error = climb(arena, client, &ascent, &remedied);
+    bool has_any =
+        remedies->duplicating.count || remedies->omitting.count || remedies->tables.count;
+    if (error && (!has_any || (have_same_place(error, before) && !remedies->tables.count)))
+        return before;
+    *out = remedied;
+    return error;
+}
+
 const Error *specialize_with_fallbacks(Arena *arena, const FallbackClient *client, Candidate *out) {
     bool is_jit = !client->is_ahead_of_time;
-    const Error *error = climb(arena, client, false, out);
-    if (!error || !out->specialization.wants_padding || (is_jit && error->kind != ERROR_DYNAMIC))
-        return error;
-    const Error *padded = climb(arena, client, true, out);
-    /* Padding may cause errors of its own, which the interpreter would not meet. */
-    return is_jit && padded && padded->kind != ERROR_DYNAMIC ? error : padded;
+    Ascent ascent = {.joins = JOINS_EXACT};
+    const Error *error = climb(arena, client, &ascent, out);
+    if (error && out->specialization.wants_padding && (!is_jit || error->kind == ERROR_DYNAMIC)) {
+        ascent.joins = JOINS_PADDED;
+        error = climb_again(arena, client, &ascent, error, out);
+    }
+    if (error && error->kind == ERROR_DYNAMIC && ascent.wants_measuring) {
+        ascent.joins = JOINS_MEASURED;
+        error = climb_again(arena, client, &ascent, error, out);
+    }
+    if (error && error->kind == ERROR_DYNAMIC && !is_jit)
+        error = climb_with_remedies(arena, client, error, out);
+    return error;
 }

@@ -1,7 +1,8 @@
 /* The ladder of fallbacks: what the JIT and `irc compile` try, in order, to get a whole graph.
  *
  * Each rung assumes more about the inputs than the one before. If all fail because a tensor changes
- * its sizes in a branch or a loop, the ladder is climbed once more with padded joins. */
+ * its sizes in a branch or a loop, the ladder is climbed once more with padded joins, and
+ * then with measured ones. Last of all, `irc compile` climbs it with remedies. */
 #pragma once
 
 #include "evaluator/specialize.h"

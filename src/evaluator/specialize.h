@@ -33,6 +33,13 @@ typedef struct {
 /* Where the stream stands after a call that began at `stream`. */
 int64_t advance_stream(int64_t stream, const RandomUse *use, const int64_t *variables);
 
+/* What happens to a tensor whose sizes differ between the paths of a branch or a loop. */
+typedef enum {
+    JOINS_EXACT,    /* it is refused */
+    JOINS_PADDED,   /* it crosses padded to a bound, and all that follows has symbolic sizes */
+    JOINS_MEASURED, /* the same, and without a bound its room is found at run time */
+} JoinMode;
+
 typedef struct {
     Registry *registry;
     const Function *function;
@@ -59,10 +66,9 @@ typedef struct {
     Tensor **written_weight;
     /* No interpreter stands behind this specialization, so a run-time check is better than none. */
     bool is_ahead_of_time;
-    /* A tensor whose sizes differ between the paths of a branch or a loop crosses it padded to a
-     * bound. All that follows then has symbolic sizes, so this is the last thing to try. */
-    bool pads_joins;
+    JoinMode joins;
     struct KindUses *kind_uses; /* what one try tells the next; or NULL. See value/choice.h */
+    struct Remedies *remedies;  /* the same. See value/remedies.h */
 } Call;
 
 typedef struct {
@@ -72,7 +78,8 @@ typedef struct {
     /* After ERROR_DYNAMIC: slots of small integer or bool arguments (or floats that decide a size)
      * whose values would have let it go on. Pass those as values, and key the plan by them. */
     VECTOR(size_t) wanted_slots;
-    bool wants_padding; /* `pads_joins` might have let it go on */
+    bool wants_padding;   /* JOINS_PADDED might have let it go on */
+    bool wants_measuring; /* JOINS_MEASURED might */
     /* It failed after it had changed globals. Only the interpreter can make those changes last. */
     bool failed_after_changes;
     RandomUse random;

@@ -5,6 +5,9 @@
 #include "ir/graph.h"
 #include "support/metadata.h"
 
+/* How the message of a check starts, if that stands for a side of a branch. */
+#define OMITTED_BRANCH "this branch cannot be compiled ahead of time, and was left out: "
+
 typedef enum {
     INPUT_TENSOR,
     INPUT_NUMBER,   /* a script's int, float or bool, which the graph takes as a 0-d tensor */

@@ -71,7 +71,8 @@ typedef struct {
     Size size;
     bool is_parameter;
     bool has_hint;
-    int64_t hint; /* its value in the call that caused this compilation */
+    bool has_sample; /* ahead of time: `hint` is a typical value, which nothing may assume */
+    int64_t hint;    /* its value in the call that caused this compilation */
 } Variable;
 
 /* The graph's result `output` is the new content of its parameter `input`, and is written there. */

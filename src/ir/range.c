@@ -165,20 +165,27 @@ Range value_range(Arena *arena, const Value *value) {
 typedef struct {
     Arena *arena;
     const Graph *graph;
+    size_t outer_count; /* so many variables count as parameters */
     bool depends_on_data;
 } Bounder;
 
 static void note_data_variable(void *context, const Atom *variable) {
     Bounder *bounder = context;
     const Graph *graph = bounder->graph;
+    if (variable->variable < bounder->outer_count)
+        return;
     bounder->depends_on_data |= variable->variable >= graph->variables.count ||
                                 !graph->variables.items[variable->variable].is_parameter;
 }
 
+static bool needs_bound(const Bounder *bounder, Size size) {
+    Bounder search = *bounder;
+    size_visit_variables(size, note_data_variable, &search);
+    return search.depends_on_data;
+}
+
 bool size_depends_on_data(const Graph *graph, Size size) {
-    Bounder bounder = {.graph = graph};
-    size_visit_variables(size, note_data_variable, &bounder);
-    return bounder.depends_on_data;
+    return needs_bound(&(Bounder){.graph = graph}, size);
 }
 
 static bool bound_size(const Bounder *bounder, Size size, bool upper, Size *bound);
@@ -213,7 +220,7 @@ static bool bound_by_structure(const Bounder *bounder, const Atom *atom, bool up
     case ATOM_FLOORDIV:
         if (size_range(atom->right).min < 0 || !bound_size(bounder, atom->left, upper, bound))
             return false;
-        if (size_depends_on_data(bounder->graph, atom->right))
+        if (needs_bound(bounder, atom->right))
             *bound = (upper ? size_max : size_min)(bounder->arena, *bound, size_constant(0));
         else
             *bound = size_floordiv(bounder->arena, *bound, atom->right);
@@ -228,8 +235,7 @@ static bool bound_by_structure(const Bounder *bounder, const Atom *atom, bool up
 
 static bool bound_atom(const Bounder *bounder, const Atom *atom, bool upper, Size *bound) {
     *bound = size_of_atom(bounder->arena, atom);
-    return !size_depends_on_data(bounder->graph, *bound) ||
-           bound_by_structure(bounder, atom, upper, bound) ||
+    return !needs_bound(bounder, *bound) || bound_by_structure(bounder, atom, upper, bound) ||
            bound_by_range(atom->range, upper, bound);
 }
 
@@ -243,7 +249,7 @@ static bool bound_term(const Bounder *bounder, const Term *term, bool upper, Siz
         has_negative |= term->atoms[i]->range.min < 0;
     }
     *bound = exact;
-    if (!size_depends_on_data(bounder->graph, exact))
+    if (!needs_bound(bounder, exact))
         return true;
     if (has_negative && term->atom_count > 1)
         return bound_by_range(size_range(exact), upper, bound);
@@ -271,5 +277,11 @@ static bool bound_size(const Bounder *bounder, Size size, bool upper, Size *boun
 }
 
 bool size_upper_bound(Arena *arena, const Graph *graph, Size size, Size *bound) {
-    return bound_size(&(Bounder){.arena = arena, .graph = graph}, size, true, bound);
+    return size_outer_bound(arena, graph, 0, size, bound);
+}
+
+bool size_outer_bound(Arena *arena, const Graph *graph, size_t outer_count, Size size,
+                      Size *bound) {
+    Bounder bounder = {.arena = arena, .graph = graph, .outer_count = outer_count};
+    return bound_size(&bounder, size, true, bound);
 }

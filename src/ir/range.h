@@ -21,5 +21,8 @@ Range dtype_range(DType dtype);
  * It is `size` itself if that mentions no others. False if there is none. */
 bool size_upper_bound(Arena *arena, const Graph *graph, Size size, Size *bound);
 
+/* The same, but the bound may also mention the graph's first `outer_count` variables. */
+bool size_outer_bound(Arena *arena, const Graph *graph, size_t outer_count, Size size, Size *bound);
+
 /* True if the size mentions a variable that is not a parameter. */
 bool size_depends_on_data(const Graph *graph, Size size);

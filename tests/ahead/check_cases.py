@@ -98,22 +98,19 @@ def main():
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--cpu")
     parser.add_argument("--aarch64", action="store_true", help="and run under qemu")
-    parser.add_argument("--refused", nargs="*", default=[], help="cases that irc may decline")
     options = parser.parse_args()
     cases = [case for path in options.paths for case in sorted(path.rglob("*.py")) or [path]]
     cases = [case for case in cases if not header_lines(case, "error")]
-    failed = refused = 0
+    failed = 0
     for case in cases:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 check(case, options, Path(folder))
             except Failure as failure:
                 print(f"{case.name}: {failure}", flush=True)
-                is_refusal = re.search(rf"{case.name}:\d+:.*ahead of time", str(failure), re.S)
-                refused += bool(is_refusal) and case.stem in options.refused
                 failed += 1
     print(f"{len(cases) - failed} of {len(cases)} compile ahead and match")
-    return failed > refused or not cases
+    return failed > 0 or not cases
 
 
 if __name__ == "__main__":

@@ -153,16 +153,19 @@ static void write_statuses(Text *text, const Interface *interface) {
                 "\n/* A call returns 0 for success. Otherwise its outputs and the inputs that it "
                 "updates are undefined,\n * and the status is one of those below");
     size_t check_count = interface->schedule->checks.count;
+    size_t unlisted = check_count;
     text_append(text, check_count ? ", or the number of a check that failed:\n" : ".\n");
     for (size_t i = 0; i < failures.count; i++) {
-        if (failures.items[i].macro || failures.items[i].status > MAX_LISTED_CHECKS)
+        if (failures.items[i].macro || (failures.items[i].status > MAX_LISTED_CHECKS &&
+                                        !strstr(failures.items[i].message, OMITTED_BRANCH)))
             continue;
+        unlisted--;
         text_format(text, " *   %d  ", failures.items[i].status);
         put_in_comment(text, failures.items[i].message);
         text_append(text, "\n");
     }
-    if (check_count > MAX_LISTED_CHECKS)
-        text_format(text, " *   and %zu more\n", check_count - MAX_LISTED_CHECKS);
+    if (unlisted)
+        text_format(text, " *   and %zu more\n", unlisted);
     text_append(text, " */\n");
     for (size_t i = 0; i < failures.count && failures.items[i].macro; i++) {
         put(text, interface, "#define @_");

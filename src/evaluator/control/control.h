@@ -14,8 +14,14 @@ Evaluator *interpreter_create(Arena *arena, const Call *call, const Interpreter 
 
 /* nodes.c */
 void evaluate_block(Evaluator *evaluator, const Block *block);
+/* Any node but a prim::If. */
+void evaluate_node(Evaluator *evaluator, const Node *node);
 /* The rest of a block, from this node on. */
 void evaluate_from(Evaluator *evaluator, const Node *first);
+/* The same for nodes that only decided branches separate from the block `scope`. These return false
+ * if a branch has gone on to the end of that scope, so that nothing is left to evaluate in it. */
+bool evaluate_in_scope(Evaluator *evaluator, const Node *first, const Block *scope);
+bool evaluate_block_in_scope(Evaluator *evaluator, const Block *block, const Block *scope);
 
 /* branch.c */
 /* Evaluates both sides of an undecided condition, starting with `first_side`, and joins them. */
@@ -24,7 +30,18 @@ void branch(Evaluator *evaluator, Size condition, int first_side, Arm *arm, void
 /* Takes over the error of a branch or a loop on this condition, and fails with it: as an
  * ERROR_DYNAMIC, if it is recoverable. */
 _Noreturn void give_up(Evaluator *evaluator, Size condition, Error *error, const DebugInfo *debug);
-void evaluate_if(Evaluator *evaluator, const Node *node);
+/* Takes a prim::If or an onnx::If. For the rest, see evaluate_in_scope. */
+bool evaluate_if(Evaluator *evaluator, const Node *node, const Block *scope);
+
+/* typical.c */
+typedef enum {
+    TAKES_FIRST,
+    TAKES_SECOND,
+    TAKES_EITHER, /* data decides */
+    TAKES_BOTH,   /* it changes as a loop goes on */
+} TypicalSide;
+
+TypicalSide typical_side(Evaluator *evaluator, Size condition);
 
 /* kinds.c */
 /* Evaluates the block from this node on under a branch on a kind, if one is wanted here. */

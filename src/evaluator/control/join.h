@@ -48,13 +48,15 @@ typedef struct AbstractValue {
     bool is_met_later[CHOICE_PART_COUNT]; /* of a choice: which kinds the second path has */
 
     VECTOR(Size) covered; /* of a padded axis: the sizes that its room was made for */
+    Size room;            /* of such an axis: a variable, if it is measured; or else 0 */
 
     ObjectKind row_kind;
     bool is_reserved;
     Size capacity; /* on entry, for a loop */
     int64_t growth;
     bool knows_length;
-    Size length; /* when it was last rebuilt */
+    Size length;  /* when it was last rebuilt; or before a branch */
+    Range change; /* of that length, in a branch */
 } AbstractValue;
 
 /* A storage or a sequence that a path changes, and that keeps its identity. */
@@ -72,6 +74,12 @@ typedef struct {
     AbstractValue *first;
     AbstractValue *second;
 } AliasPair;
+
+/* A measured axis, on the path that was last flattened. */
+typedef struct {
+    Size size;
+    Size needed;
+} Room;
 
 typedef struct {
     Evaluator *evaluator;
@@ -92,6 +100,11 @@ typedef struct {
     /* The iterations so far. A branch has 0 on its first path, 1 on its second, and then a
      * condition. */
     Size iteration;
+
+    bool has_rooms;
+    VECTOR(Room) rooms;
+    Size iteration_room; /* a variable that takes the place of `most_iterations`, if needed */
+    bool searches_iterations;
 
     bool changed;
     bool leaves_marks; /* it makes something stale, read-only or frozen, or carries a gradient */
@@ -119,3 +132,17 @@ typedef struct {
 
 /* Fills the roots, and sets the changed objects. */
 void join_rebuild(JoinPoint *join, Arrival arrival, Object *roots);
+
+/* rooms.c */
+/* A variable that is still to be bound. */
+Size new_room(Evaluator *evaluator);
+bool is_measuring(const Evaluator *evaluator);
+/* The same, but if not, it asks for a try that does. */
+bool may_measure(const Evaluator *evaluator);
+/* The most iterations that something which grows must have room for. */
+Size iteration_bound(JoinPoint *join, const char *what_grows);
+/* Makes a copy of an If give the sizes of the side just flattened. The second binds the rooms. */
+void measure_side(const JoinPoint *join, Node *copy, int side);
+/* Emits a search that tries the loop with ever more room, and binds the rooms to what was enough.
+ * The nodes from `first` on make the loop's inputs. */
+void search_rooms(const JoinPoint *join, Node *first, const Node *loop);

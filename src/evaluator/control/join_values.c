@@ -2,16 +2,15 @@
  * objects. */
 #include "evaluator/control/join.h"
 
-static Size rows_capacity(const JoinPoint *join, const AbstractValue *abstract) {
+static Size rows_capacity(JoinPoint *join, const AbstractValue *abstract) {
     Arena *heap = join->evaluator->heap;
     if (!join->is_loop || abstract->is_reserved)
         return abstract->capacity;
     const AbstractValue *length = abstract->items;
     Size growth = length->kind == ABSTRACT_AFFINE ? size_max(heap, length->stride, size_constant(0))
                                                   : size_constant(abstract->growth);
-    if (size_range(join->most_iterations).min > MAX_LIST_LENGTH)
-        fail(ERROR_DYNAMIC, "a list grows in a loop whose length has no bound");
-    return size_add(heap, abstract->capacity, size_mul(heap, growth, join->most_iterations));
+    return size_add(heap, abstract->capacity,
+                    size_mul(heap, growth, iteration_bound(join, "a list")));
 }
 
 static Value *pad_to(Evaluator *evaluator, Value *value, const Type *type) {
@@ -26,12 +25,28 @@ static Value *pad_to(Evaluator *evaluator, Value *value, const Type *type) {
                      high);
 }
 
+/* While a loop's room is searched for, a tensor may not fit. It is then cut, and the loop stops. */
+static Value *fit_to_room(JoinPoint *join, const AbstractValue *abstract, Value *value) {
+    Evaluator *evaluator = join->evaluator;
+    Builder builder = tracking_builder(evaluator);
+    for (size_t i = 0; join->is_loop && i < abstract->count; i++) {
+        Size room = abstract->items[i].room;
+        if (!size_is(room, 0))
+            value = build_narrow(&builder, value, (int)i, size_constant(0),
+                                 size_min(evaluator->heap, room, value->type->sizes[i]));
+    }
+    return pad_to(evaluator, value, abstract->type);
+}
+
 /* An undefined object is never read, so zeros stand for it. */
 static void flatten(JoinPoint *join, const AbstractValue *abstract, Object object,
                     ValueVector *values) {
     Evaluator *evaluator = join->evaluator;
     const SequenceState *state =
         has_sequence(object) ? &object.sequence->state : &(SequenceState){0};
+    if (!size_is(abstract->room, 0))
+        PUSH(evaluator->heap, join->rooms,
+             (Room){abstract->room, object.kind ? object.size : size_constant(0)});
     switch (abstract->kind) {
     case ABSTRACT_NUMBER:
         if (!object.kind)
@@ -45,7 +60,7 @@ static void flatten(JoinPoint *join, const AbstractValue *abstract, Object objec
         PUSH(evaluator->heap, *values,
              object.kind == OBJECT_STORAGE ? object.storage->state.content
              : object.kind
-                 ? pad_to(evaluator, read_tensor(evaluator, object), abstract->type)
+                 ? fit_to_room(join, abstract, read_tensor(evaluator, object))
                  : expand_value(evaluator,
                                 operand_value(evaluator, object_int(0), abstract->type->dtype),
                                 type_shape(abstract->type)));
@@ -79,6 +94,7 @@ static void flatten(JoinPoint *join, const AbstractValue *abstract, Object objec
 
 ValueVector join_flatten(JoinPoint *join, const Object *roots) {
     ValueVector values = {0};
+    join->rooms.count = 0;
     for (size_t i = 0; i < join->root_count; i++)
         flatten(join, &join->roots[i], roots[i], &values);
     for (size_t i = 0; i < join->changes.count; i++)
@@ -186,6 +202,16 @@ static Object rebuild_tensor(JoinPoint *join, AbstractValue *abstract, Arrival *
     return tensor;
 }
 
+/* As the old length plus a small number, so that a loop around the branch sees how fast it grows.
+ */
+static Size grown_length(JoinPoint *join, const AbstractValue *list, Arrival *arrival) {
+    Evaluator *evaluator = join->evaluator;
+    Value *before = build_size(&evaluator->builder, list->length);
+    Value *added = build_binary(&evaluator->builder, PRIM_sub,
+                                take_value(join, arrival, before->type, false), before);
+    return size_add(evaluator->heap, list->length, bind_variable(evaluator, added, list->change));
+}
+
 static SequenceState rebuild_rows(JoinPoint *join, AbstractValue *abstract, Arrival *arrival) {
     Evaluator *evaluator = join->evaluator;
     SizeList shape = stacked_shape(evaluator->heap, abstract->type, rows_capacity(join, abstract));
@@ -197,7 +223,11 @@ static SequenceState rebuild_rows(JoinPoint *join, AbstractValue *abstract, Arri
     SequenceState state = {.rows = take_value(join, arrival, type, abstract->requires_grad),
                            .row_kind = abstract->row_kind,
                            .is_reserved = abstract->is_reserved || !arrival->values};
-    state.length = rebuild_length(join, abstract->items, shape.items[0], arrival);
+    bool changes_little = !join->is_loop && abstract->knows_length && abstract->change.min >= 0 &&
+                          abstract->change.max <= MAX_LIST_LENGTH;
+    state.length = changes_little && abstract->items->kind == ABSTRACT_NUMBER
+                       ? grown_length(join, abstract, arrival)
+                       : rebuild_length(join, abstract->items, shape.items[0], arrival);
     return state;
 }
 

@@ -75,6 +75,10 @@ void join_add_changes(JoinPoint *join, const Speculation *speculation) {
             continue;
         ChangedObject *change = NEW(heap, ChangedObject);
         change->object = object;
+        if (!join->is_loop && object.kind == OBJECT_LIST && is_measuring(join->evaluator)) {
+            change->abstract.length = list_length(&object.sequence->state);
+            change->abstract.knows_length = true;
+        }
         PUSH(heap, join->changes, change);
         map_put(heap, &join->changes_by_target, target, change);
         join->changed = true;
@@ -169,20 +173,44 @@ static bool needs_padding(const JoinPoint *join, const AbstractValue *abstract, 
     return abstract->count || (abstract->type && !type_equal(abstract->type, type));
 }
 
+static bool find_bound(const JoinPoint *join, Size size, Size *bound) {
+    Evaluator *evaluator = join->evaluator;
+    *bound = size;
+    return size_is_outer(join, size) ||
+           size_upper_bound(evaluator->heap, evaluator->graph, size, bound) ||
+           (may_measure(evaluator) &&
+            size_outer_bound(evaluator->heap, evaluator->graph, join->variable_count, size, bound));
+}
+
+/* The JIT does better to interpret a loop than to run it several times. */
+static bool try_measure(JoinPoint *join, AbstractValue *axis) {
+    if ((join->is_loop && has_fallback(join->evaluator)) || !may_measure(join->evaluator))
+        return false;
+    axis->room = new_room(join->evaluator);
+    join->has_rooms = true;
+    return true;
+}
+
 /* The room that an axis needs for the sizes that it has had so far, and for this one. */
 static Size widen_room(JoinPoint *join, AbstractValue *axis, Size room, Size size) {
-    Evaluator *evaluator = join->evaluator;
-    Arena *heap = evaluator->heap;
+    enum { MOST_COVERED = 4 }; /* an axis that outgrows its room so often is taken to go on */
+    Arena *heap = join->evaluator->heap;
     if (axis->kind == ABSTRACT_SAME)
         return size;
     if (axis->kind == ABSTRACT_AFFINE && join->is_loop) {
         Size growth = size_max(heap, axis->stride, size_constant(0));
-        if (!size_is(growth, 0) && size_range(join->most_iterations).min > MAX_LIST_LENGTH)
-            fail(ERROR_DYNAMIC, "a tensor grows in a loop whose length has no bound");
-        join->has_growing_tensor |= !size_is(growth, 0);
-        return size_add(heap, axis->object.size, size_mul(heap, growth, join->most_iterations));
+        if (size_is(growth, 0))
+            return axis->object.size;
+        join->has_growing_tensor = true;
+        return size_add(heap, axis->object.size,
+                        size_mul(heap, growth, iteration_bound(join, "a tensor")));
     }
-    if (!size_is_outer(join, size) && !size_upper_bound(heap, evaluator->graph, size, &size))
+    if (!size_is(axis->room, 0))
+        return axis->room;
+    bool is_bounded = find_bound(join, size, &size);
+    if ((!is_bounded || axis->covered.count > MOST_COVERED) && try_measure(join, axis))
+        return axis->room;
+    if (!is_bounded)
         fail(ERROR_DYNAMIC, "a tensor whose size has no bound leaves this %s",
              join->is_loop ? "loop" : "branch");
     /* No proof is sure to see that a maximum covers its own operand, so each is noted. */
@@ -198,7 +226,7 @@ static void widen_shape(JoinPoint *join, AbstractValue *abstract, const Type *ty
     bool differs = evaluator->mode.specialization && needs_padding(join, abstract, type);
     if (differs)
         evaluator->mode.specialization->wants_padding = true;
-    if (!differs || !evaluator->mode.call->pads_joins) {
+    if (!differs || evaluator->mode.call->joins == JOINS_EXACT) {
         widen_type(join, abstract, type);
         return;
     }
@@ -357,6 +385,13 @@ static void widen_rows(JoinPoint *join, AbstractValue *abstract, const SequenceS
         }
         return;
     }
+    if (!join->is_loop && abstract->knows_length) {
+        Range change = size_range(size_sub(heap, list_length(list), abstract->length));
+        abstract->change.min =
+            change.min < abstract->change.min ? change.min : abstract->change.min;
+        abstract->change.max =
+            change.max > abstract->change.max ? change.max : abstract->change.max;
+    }
     Size capacity = list->rows ? list->rows->type->sizes[0] : list_length(list);
     if (!size_is_outer(join, capacity))
         fail(ERROR_DYNAMIC, "a list grows by an unknown number of items in this branch");
@@ -374,6 +409,7 @@ static bool same_class(const Sequence *a, const Sequence *b) {
 static void widen_sequence(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
     Arena *heap = join->evaluator->heap;
     const SequenceState *state = &object.sequence->state;
+    refuse_table(object, "made or chosen in a branch or a loop on data");
     if (depth > MAX_NESTING)
         fail(ERROR_DYNAMIC, "a list that depends on data is nested more than %d deep", MAX_NESTING);
     if (abstract->kind != ABSTRACT_ITEMS && abstract->kind != ABSTRACT_ROWS) {

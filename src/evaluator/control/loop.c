@@ -51,12 +51,15 @@ Size run_iteration(Evaluator *evaluator, const Node *loop, Size iteration, Objec
     for (size_t i = 0; i < loop->output_count; i++)
         *slot_of(evaluator, body->parameters[i + 1]) =
             carried ? carried[i] : *slot_of(evaluator, loop->outputs[i]);
+    const char *omission = evaluator->last_omission;
     evaluate_block(evaluator, body);
     evaluator->builder.debug = site;
     for (size_t i = 0; i < loop->output_count; i++)
         *(carried ? &carried[i] : slot_of(evaluator, loop->outputs[i])) =
             is_carried(loop, i) ? *slot_of(evaluator, body->end->inputs[i + 1]) : (Object){0};
     Size proceeds = truth(evaluator, *slot_of(evaluator, body->end->inputs[0]));
+    if (evaluator->last_omission != omission && size_is(proceeds, 0))
+        fail(ERROR_DYNAMIC, "this loop cannot repeat: %s", evaluator->last_omission);
     evaluator->activation->node = loop;
     return proceeds;
 }

@@ -84,34 +84,53 @@ static void find_fixed_point(NativeLoop *loop) {
     fail(ERROR_DYNAMIC, "the types of this loop's variables do not settle");
 }
 
+/* What one path passes on: whether the loop goes on, and the values that it carries. */
+static ValueVector flatten_path(NativeLoop *loop, Size goes_on, const Object *objects) {
+    JoinPoint *join = &loop->join;
+    Evaluator *evaluator = join->evaluator;
+    Builder *builder = &evaluator->builder;
+    ValueVector values = {0};
+    PUSH(evaluator->heap, values, condition_value(evaluator, goes_on));
+    ValueVector carried = join_flatten(join, objects);
+    for (size_t i = 0; i < carried.count; i++)
+        PUSH(evaluator->heap, values, carried.items[i]);
+    for (size_t i = 0; i < join->rooms.count; i++) {
+        Room room = join->rooms.items[i];
+        Value *fits = condition_value(evaluator, size_le(evaluator->heap, room.needed, room.size));
+        values.items[0] = build_binary(builder, PRIM_bit_and, values.items[0], fits);
+        PUSH(evaluator->heap, values, build_size(builder, room.needed));
+    }
+    if (!loop->is_counted)
+        PUSH(evaluator->heap, values, build_size(builder, join->iteration));
+    return values;
+}
+
 static void connect_node(NativeLoop *loop) {
     JoinPoint *join = &loop->join;
     Evaluator *evaluator = join->evaluator;
     Builder *builder = &evaluator->builder;
     Node *node = loop->node;
     Block *body = node->blocks[0];
+    Node *previous = node->previous;
     builder->before = node;
     node_add_input(node, build_size(builder, join->most_iterations));
-    node_add_input(node, condition_value(evaluator, loop->proceeds));
-    ValueVector inputs = join_flatten(join, loop->initial);
-    if (!loop->is_counted) {
-        PUSH(evaluator->heap, inputs, build_size(builder, size_constant(0)));
+    ValueVector inputs = flatten_path(loop, loop->proceeds, loop->initial);
+    for (size_t i = 0; i < join->rooms.count + !loop->is_counted; i++)
         block_add_parameter(body, index_type(evaluator));
-    }
     builder->block = body;
     builder->before = NULL;
     Guard guard;
     join_enter(join, &loop->speculation, size_offset(loop->counter, 1), &guard);
-    block_add_result(body, condition_value(evaluator, loop->goes_on));
-    ValueVector results = join_flatten(join, loop->results);
+    ValueVector results = flatten_path(loop, loop->goes_on, loop->results);
     guard_release(&guard);
-    if (!loop->is_counted)
-        PUSH(evaluator->heap, results, build_size(builder, size_offset(loop->counter, 1)));
     for (size_t i = 0; i < inputs.count; i++) {
         node_add_input(node, inputs.items[i]);
         block_add_result(body, results.items[i]);
-        node_add_output(node, inputs.items[i]->type);
+        if (i)
+            node_add_output(node, inputs.items[i]->type);
     }
+    if (join->has_rooms || join->searches_iterations)
+        search_rooms(join, previous ? previous->next : node->block->first, node);
 }
 
 static void build_loop(void *context) {
@@ -122,7 +141,10 @@ static void build_loop(void *context) {
     find_fixed_point(loop);
     if (loop->changes_length)
         fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
-    loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1);
+    loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1) &&
+                       !loop->join.has_rooms && !loop->join.searches_iterations;
+    if (loop->join.searches_iterations)
+        loop->join.most_iterations = loop->join.iteration_room;
     /* The interpreter has nothing to fall back on, should one of the marks be in the way later. */
     if (evaluator->mode.interpreter && loop->join.leaves_marks)
         fail(ERROR_DYNAMIC, "this loop shares tensors between its iterations");
@@ -138,6 +160,7 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
                         Size proceeds, Object *carried) {
     Arena *heap = evaluator->heap;
     size_t count = source->output_count;
+    Size iteration_room = is_measuring(evaluator) ? new_room(evaluator) : size_constant(0);
     NativeLoop loop = {.join = join_create(evaluator, count),
                        .source = source,
                        .first = first,
@@ -147,6 +170,7 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
                        .failed_at = evaluator->builder.debug};
     JoinPoint *join = &loop.join;
     join->is_loop = true;
+    join->iteration_room = iteration_room;
     join->most_iterations = size_offset(iterations, -first);
     if (prove(evaluator, size_lt(heap, size_constant(first), iterations)) != DECIDED_TRUE)
         join->most_iterations = size_max(heap, join->most_iterations, size_constant(0));

@@ -114,6 +114,8 @@ static void spread_keywords(Evaluator *evaluator, Arguments *arguments, ObjectVe
         bool is_dict = *arguments->keywords[i] == '*';
         if (is_dict && named[i].kind != OBJECT_DICT)
             fail(ERROR_INVALID, "'**' needs a dict, not %s", object_describe(evaluator, named[i]));
+        if (is_dict)
+            refuse_table(named[i], "spread as keywords");
         const Object *entries = is_dict ? named[i].sequence->state.items : entry;
         for (size_t j = 0; j < (is_dict ? named[i].sequence->state.count : 2); j += 2) {
             if (entries[j].kind != OBJECT_STRING)
@@ -173,7 +175,7 @@ static const Class *find_class(const Evaluator *evaluator, const char *name) {
 
 static Object construct(Evaluator *evaluator, const Node *node, const Arguments *arguments) {
     if (node->op == PRIM_DictConstruct) {
-        Object dict = make_sequence(evaluator, OBJECT_DICT, NULL, 0);
+        Object dict = make_dict(evaluator, node);
         for (size_t i = 0; i + 1 < arguments->count; i += 2)
             set_entry(evaluator, dict, arguments->items[i], arguments->items[i + 1]);
         return dict;
@@ -434,6 +436,17 @@ static DType element_dtype(Object object) {
     return object.kind == OBJECT_TENSOR ? tensor_type(object)->dtype : DTYPE_UNKNOWN;
 }
 
+/* Where the sides of a branch differ in rank, the rank that a file states tells which is meant. */
+static void check_stated_rank(const Evaluator *evaluator, const Value *output) {
+    Object object = *slot_of(evaluator, output);
+    if (evaluator->duplications && object.kind == OBJECT_TENSOR &&
+        output->type->kind == TYPE_TENSOR && output->type->rank != RANK_UNKNOWN &&
+        output->type->rank != tensor_type(object)->rank)
+        fail(ERROR_INVALID, "'%s' is stated to have rank %d, but it has rank %d",
+             output->name ? output->name : "the result", output->type->rank,
+             tensor_type(object)->rank);
+}
+
 /* An ONNX operator must give the element types that its file states. */
 static void check_stated_dtypes(const Evaluator *evaluator, const Node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
@@ -441,6 +454,7 @@ static void check_stated_dtypes(const Evaluator *evaluator, const Node *node) {
         DType stated = type_element_dtype(output->type);
         if (stated == DTYPE_UNKNOWN || !node_find(node, ATTR_version))
             continue;
+        check_stated_rank(evaluator, output);
         DType own = element_dtype(*slot_of(evaluator, output));
         if (own != DTYPE_UNKNOWN && own != stated)
             fail(ERROR_INVALID, "'%s' is stated to hold %s, but it holds %s",
@@ -502,7 +516,22 @@ static void record_taps(Evaluator *evaluator, Value *const *values, size_t count
         }
 }
 
-void evaluate_from(Evaluator *evaluator, const Node *first) {
+void evaluate_node(Evaluator *evaluator, const Node *node) {
+    if (node->op == PRIM_Loop)
+        evaluate_loop(evaluator, node);
+    else if (node->op == PRIM_ListUnpack || node->op == PRIM_TupleUnpack)
+        unpack(evaluator, node);
+    else
+        set_outputs(evaluator, node, evaluate_value(evaluator, node));
+}
+
+/* ONNX's If is a function of the library. But remedies must apply where the model calls it. */
+static bool is_branch(const Evaluator *evaluator, const Node *node) {
+    return node->op == PRIM_If ||
+           (remedies_of(evaluator) && node->input_count && node->op == symbol_in("onnx", "If"));
+}
+
+bool evaluate_in_scope(Evaluator *evaluator, const Node *first, const Block *scope) {
     Activation *activation = evaluator->activation;
     bool is_library = activation->function->is_library;
     for (const Node *node = first; node; node = node->next) {
@@ -510,27 +539,33 @@ void evaluate_from(Evaluator *evaluator, const Node *first) {
         if (!is_library)
             evaluator->builder.debug = site_of(evaluator, node);
         if (!is_library && evaluator->choices.count && try_split_by_kind(evaluator, node))
-            return;
-        if (node->op == PRIM_If)
-            evaluate_if(evaluator, node);
-        else if (node->op == PRIM_Loop)
-            evaluate_loop(evaluator, node);
-        else if (node->op == PRIM_ListUnpack || node->op == PRIM_TupleUnpack)
-            unpack(evaluator, node);
-        else
-            set_outputs(evaluator, node, evaluate_value(evaluator, node));
+            return true;
+        if (!is_branch(evaluator, node))
+            evaluate_node(evaluator, node);
+        else if (!evaluate_if(evaluator, node, scope))
+            return false;
         if (!is_library) {
             check_stated_dtypes(evaluator, node);
             record_taps(evaluator, node->outputs, node->output_count);
         }
     }
+    return true;
 }
 
-void evaluate_block(Evaluator *evaluator, const Block *block) {
+void evaluate_from(Evaluator *evaluator, const Node *first) {
+    evaluate_in_scope(evaluator, first, first->block);
+}
+
+bool evaluate_block_in_scope(Evaluator *evaluator, const Block *block, const Block *scope) {
     if (++evaluator->block_depth > MAX_BLOCK_DEPTH)
         fail(ERROR_LIMIT, "calls and blocks are nested more than %d deep", MAX_BLOCK_DEPTH);
     if (!evaluator->activation->function->is_library)
         record_taps(evaluator, block->parameters, block->parameter_count);
-    evaluate_from(evaluator, block->first);
+    bool goes_on = evaluate_in_scope(evaluator, block->first, scope);
     evaluator->block_depth--;
+    return goes_on;
+}
+
+void evaluate_block(Evaluator *evaluator, const Block *block) {
+    evaluate_block_in_scope(evaluator, block, block);
 }

@@ -174,6 +174,7 @@ NATIVE(pop) {
 }
 
 NATIVE(clear) {
+    refuse_table(arguments[0], "cleared");
     edit_list(evaluator, arguments[0])->count = 0;
     return object_none();
 }
@@ -182,6 +183,7 @@ static Object copy_as(Evaluator *evaluator, ObjectKind kind, Object source) {
     Object copy = make_sequence(evaluator, kind, NULL, 0);
     if (is_iterator(source))
         source = call_named(evaluator, "helper::drained", &source, 1);
+    source = unwrap_table(source);
     if (kind == OBJECT_LIST && source.kind == OBJECT_LIST && source.sequence->state.rows) {
         const SequenceState *state = &source.sequence->state;
         copy.sequence->state = (SequenceState){
@@ -270,6 +272,8 @@ static Object *required_entry(Evaluator *evaluator, Object dict, Object key) {
 }
 
 NATIVE(get_entry) {
+    if (is_table(arguments[0]))
+        return table_value(evaluator, arguments[0], arguments[1]);
     return *required_entry(evaluator, arguments[0], arguments[1]);
 }
 
@@ -279,6 +283,8 @@ NATIVE(put_entry) {
 }
 
 NATIVE(has_entry) {
+    if (is_table(arguments[0]))
+        return object_condition(table_has(evaluator, arguments[0], arguments[1]));
     return object_bool(find_entry(evaluator, arguments[0], arguments[1]));
 }
 

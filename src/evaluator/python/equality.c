@@ -145,6 +145,8 @@ static Size equal_at_depth(Evaluator *evaluator, Object a, Object b, bool is_str
     bool are_lists = is_list_or_tuple(a) && is_list_or_tuple(b) && (a.kind == b.kind || !is_strict);
     if (!are_lists && (a.kind != b.kind || (a.kind != OBJECT_DICT && a.kind != OBJECT_RANGE)))
         return size_constant(0);
+    refuse_table(a, "compared");
+    refuse_table(b, "compared");
     ObjectVector left = items_of(evaluator, a);
     ObjectVector right = items_of(evaluator, b);
     equal = size_constant(left.count == right.count);
@@ -179,6 +181,8 @@ static bool is_key(Evaluator *evaluator, const Object *candidate, const Object *
 
 Object *find_entry(Evaluator *evaluator, Object container, Object key) {
     SequenceState *state = &container.sequence->state;
+    refuse_table(container, "used in this way");
+    note_key(evaluator, container, key);
     for (size_t i = 0; i < state->count; i += 2)
         if (is_key(evaluator, &state->items[i], &key))
             return &state->items[i + 1];
@@ -186,6 +190,10 @@ Object *find_entry(Evaluator *evaluator, Object container, Object key) {
 }
 
 void set_entry(Evaluator *evaluator, Object container, Object key, Object value) {
+    if (is_table(container)) {
+        table_put(evaluator, container, key, value);
+        return;
+    }
     change_sequence(evaluator, container);
     Object *entry = find_entry(evaluator, container, key);
     if (entry) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evaluator/heap/heap.h"
+#include "evaluator/python/tables.h"
 #include "evaluator/python/variables.h"
 
 enum { RANGE_START, RANGE_STEP, RANGE_LENGTH };
@@ -59,6 +60,8 @@ bool is_set_view(Object object);
 Object iterate(Evaluator *evaluator, Object iterable);
 /* The keys for offset 0, and the values for 1, as a list. */
 Object dict_part(Evaluator *evaluator, Object dict, size_t offset);
+/* The list that a table, or a view of its keys or values, walks; or else the object itself. */
+Object unwrap_table(Object object);
 /* The object in a form that can be measured and indexed. */
 Object walkable(Evaluator *evaluator, Object object);
 /* The index is in range. */

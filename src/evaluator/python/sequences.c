@@ -53,9 +53,10 @@ static bool try_view_length(Evaluator *evaluator, Object view, Size *length) {
     const SequenceState *state = &view.sequence->state;
     *length =
         view_kind(view) == NO_VIEW ? state->items[1].size : length_of(evaluator, state->items[0]);
-    if (state->count == 2 && !size_equal(*length, state->items[1].size))
-        fail(ERROR_INVALID, "the dict changed its size while a loop went through it");
-    return true;
+    if (state->count != 2 || size_equal(*length, state->items[1].size))
+        return true;
+    refuse_table(state->items[0], "changed while a loop goes through it");
+    fail(ERROR_INVALID, "the dict changed its size while a loop went through it");
 }
 
 static bool try_view_item(Evaluator *evaluator, Object view, Size index, Object *item) {
@@ -73,6 +74,10 @@ static bool try_view_item(Evaluator *evaluator, Object view, Size index, Object 
         *item = items[0].kind == OBJECT_INSTANCE || find_method(evaluator, items[0], "__getitem__")
                     ? call_own(evaluator, "__getitem__", pair, 2)
                     : call_named(evaluator, "aten::__getitem__", pair, 2);
+    } else if (is_table(items[0])) {
+        Object entry[] = {item_at(evaluator, table_part(items[0], VIEW_KEYS), index),
+                          item_at(evaluator, table_part(items[0], VIEW_VALUES), index)};
+        *item = kind == VIEW_ITEMS ? make_sequence(evaluator, OBJECT_TUPLE, entry, 2) : entry[kind];
     } else if (size_is_constant(index)) {
         const Object *entry = &items[0].sequence->state.items[2 * index.constant];
         *item = kind == VIEW_ITEMS ? make_sequence(evaluator, OBJECT_TUPLE, entry, 2) : entry[kind];
@@ -88,11 +93,21 @@ static bool try_view_item(Evaluator *evaluator, Object view, Size index, Object 
 }
 
 Object dict_part(Evaluator *evaluator, Object dict, size_t offset) {
+    if (is_table(dict))
+        return call_named(evaluator, "builtin::list", (Object[]){table_part(dict, offset)}, 1);
     const SequenceState *state = &dict.sequence->state;
     Object list = make_sequence(evaluator, OBJECT_LIST, NULL, state->count / 2);
     for (size_t i = 0; i < state->count / 2; i++)
         list.sequence->state.items[i] = state->items[2 * i + offset];
     return list;
+}
+
+Object unwrap_table(Object object) {
+    if (is_table(object))
+        return table_part(object, VIEW_KEYS);
+    size_t kind = view_kind(object);
+    bool is_part = kind < VIEW_ITEMS && is_table(object.sequence->state.items[0]);
+    return is_part ? table_part(object.sequence->state.items[0], kind) : object;
 }
 
 Object walkable(Evaluator *evaluator, Object object) {
@@ -107,6 +122,8 @@ Object walkable(Evaluator *evaluator, Object object) {
 }
 
 Size length_of(Evaluator *evaluator, Object sequence) {
+    if (is_table(sequence))
+        return length_of(evaluator, table_part(sequence, VIEW_KEYS));
     if (sequence.kind == OBJECT_DICT)
         return size_constant((int64_t)sequence.sequence->state.count / 2);
     Size length = size_constant(0);

@@ -242,7 +242,7 @@ static void write_object(Writer *writer, Object object, bool is_quoted, int dept
     } else if (object.kind == OBJECT_NONE || object.kind == OBJECT_OPTION) {
         text_append(&writer->text, object_describe(writer->evaluator, object));
     } else if ((!is_list_or_tuple(object) && object.kind != OBJECT_DICT) ||
-               object.sequence->state.rows) {
+               object.sequence->state.rows || is_table(object)) {
         write_opaque(writer, object);
     } else {
         write_items(writer, object, depth);

@@ -177,7 +177,8 @@ Object item_at_symbol(Evaluator *evaluator, const SequenceState *list, Size inde
     return row_at(evaluator, rows, kind, index);
 }
 
-static void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
+static void store_row(Evaluator *evaluator, SequenceState *list, Size index, Object item,
+                      Size is_new) {
     Builder builder = tracking_builder(evaluator);
     Size capacity = list->rows->type->sizes[0];
     bool was_mixed = is_mixed(list->rows->type, list->row_kind);
@@ -195,15 +196,25 @@ static void append_row(Evaluator *evaluator, SequenceState *list, Object item) {
         make_read_only(evaluator, item.tensor->storage);
     if (!list->is_reserved)
         list->rows = with_capacity(evaluator, list->rows, size_offset(capacity, 1));
-    Size starts[MAX_RANK] = {list->length};
+    Size starts[MAX_RANK] = {index};
     list->rows =
         build_update_slice(&builder, list->rows, as_row(evaluator, item, row), starts, NULL);
-    list->length = size_offset(list->length, 1);
+    list->length = size_add(evaluator->heap, list->length, is_new);
+}
+
+void list_store(Evaluator *evaluator, Object list, Size index, Object item, Size is_new) {
+    SequenceState *state = change_sequence(evaluator, list);
+    if (!state->rows) {
+        state->rows = list_rows(evaluator, state, row_type(evaluator, &item, 1), size_constant(0));
+        state->row_kind = row_kind(evaluator, &item, 1);
+        state->length = size_constant(0);
+    }
+    store_row(evaluator, state, index, item, is_new);
 }
 
 void list_append(Evaluator *evaluator, Object list, Object item) {
     if (list.sequence->state.rows)
-        append_row(evaluator, change_sequence(evaluator, list), item);
+        list_store(evaluator, list, list.sequence->state.length, item, size_constant(1));
     else
         sequence_append(evaluator, list, item);
 }

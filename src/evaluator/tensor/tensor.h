@@ -53,6 +53,8 @@ Value *rows_of_numbers(Evaluator *evaluator, Object list, DType dtype);
  * DTYPE_UNKNOWN. One float is enough to make it sure, whatever the others are. */
 DType dtype_of_numbers(Evaluator *evaluator, Object list);
 void list_append(Evaluator *evaluator, Object list, Object item);
+/* Puts an item in a list that has rows or is empty. If `is_new` holds, the index is its length. */
+void list_store(Evaluator *evaluator, Object list, Size index, Object item, Size is_new);
 
 /* print_tensor.c */
 void print_tensor(Text *text, const Tensor *tensor);

@@ -70,6 +70,7 @@ static Datum export_object(Export *export, Object object, int depth);
 
 static Datum export_sequence(Export *export, Object object, int depth) {
     const Sequence *sequence = object.sequence;
+    refuse_table(object, "returned; return tensors of its keys and values");
     bool has_keys = object.kind == OBJECT_DICT || object.kind == OBJECT_INSTANCE;
     ObjectVector items = has_keys ? (ObjectVector){sequence->state.items, sequence->state.count, 0}
                                   : items_of(export->evaluator, object);

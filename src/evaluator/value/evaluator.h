@@ -7,6 +7,7 @@
 
 #include "evaluator/specialize.h"
 #include "evaluator/value/object.h"
+#include "evaluator/value/remedies.h"
 #include "transform/autodiff/custom_gradient.h"
 #include "transform/autodiff/links.h"
 
@@ -108,6 +109,8 @@ struct Evaluator {
     int call_depth;
     int block_depth;
     int undecided_recursions;
+    int duplications;          /* of the code after a branch */
+    const char *last_omission; /* why a side that data may take was left out; or NULL */
     Map idle_activations;
     Map captures; /* for each closure: the values that it uses from outside */
     Map natives;  /* by operator, as are the overloads */
@@ -161,6 +164,11 @@ enum {
 
 static inline Object evaluator_root(const Evaluator *evaluator, int root) {
     return evaluator->roots.sequence->state.items[root];
+}
+
+/* NULL unless this is the last try of `irc compile`. */
+static inline Remedies *remedies_of(const Evaluator *evaluator) {
+    return evaluator->mode.call ? evaluator->mode.call->remedies : NULL;
 }
 
 /* An operator that is written in C. Each letter of `signature` takes one argument: T tensor,

@@ -110,7 +110,7 @@ bool object_same(Object a, Object b) {
 
 static bool items_fit(Object object, const Type *type, bool is_strict) {
     const SequenceState *state = &object.sequence->state;
-    if (!type->element_count)
+    if (!type->element_count || is_table(object))
         return true;
     if (state->rows)
         return type->kind == TYPE_LIST &&

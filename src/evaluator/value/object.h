@@ -93,6 +93,8 @@ struct Sequence {
     /* A tuple from PyTorch, such as a torch.Size. It may be changed, since TorchScript has a list.
      */
     bool is_from_torch;
+    bool is_table;      /* a dict that holds only two lists: see python/tables.h */
+    const Node *origin; /* of a dict that could be made a table */
     uint32_t birth;
 };
 
@@ -238,6 +240,15 @@ static inline bool is_immutable_sequence(Object object) {
 
 static inline bool has_sequence(Object object) {
     return object.kind >= OBJECT_LIST;
+}
+
+static inline bool is_table(Object object) {
+    return object.kind == OBJECT_DICT && object.sequence->is_table;
+}
+
+/* The list of a table's keys for offset 0, and of its values for 1. */
+static inline Object table_part(Object table, size_t offset) {
+    return table.sequence->state.items[offset];
 }
 
 static inline const Type *step_type(const Storage *storage, const Step *step) {

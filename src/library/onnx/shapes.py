@@ -78,10 +78,16 @@ def copies_axis(size: int, own: int) -> bool:
     return False
 
 
+@helper
+def is_placeholder(size: int) -> bool:
+    """Whether a computed size is 0 or -1. An object checks that it is not negative."""
+    return prim.guardedly(size == 0) or prim.assume(size < 0, False)
+
+
 def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> Tensor:
     sizes = []
     for axis, size in enumerate(onnx_list(shape)):
-        if not prim.provably(size >= 0) and prim.known(size <= 0):
+        if not prim.provably(size >= 0) and is_placeholder(size):
             size = prim.known(size)
         if not allowzero and axis >= data.dim():
             assert not prim.provably(size == 0), f"{prim.describe(data)} has no axis {axis} to copy"

@@ -51,12 +51,24 @@ static irjit_function *lift_weights(Arena *arena, const AheadRequest *request) {
     return function;
 }
 
-static void set_hint(Graph *graph, Size size, int64_t hint) {
+static Variable *variable_of(const Graph *graph, Size size) {
     const Atom *atom = size_as_variable(size);
-    if (!atom)
-        return;
-    graph->variables.items[atom->variable].has_hint = true;
-    graph->variables.items[atom->variable].hint = hint;
+    return atom ? &graph->variables.items[atom->variable] : NULL;
+}
+
+static void note_samples(const Binding *binding) {
+    for (size_t i = 0; i < binding->samples.count; i++) {
+        const Sample *sample = &binding->samples.items[i];
+        for (int axis = 0; axis < sample->type->rank; axis++) {
+            const char *name = size_name(sample->type->sizes[axis]);
+            if (!name)
+                continue;
+            const Size *size = map_get_string(&binding->builder.sizes_by_name, name);
+            Variable *variable = variable_of(binding->builder.model.graph, *size);
+            variable->has_sample = true;
+            variable->hint = sample->tensor->sizes[axis];
+        }
+    }
 }
 
 /* Only once the graph is complete, or the specializer would guard on them. Without a sample, a
@@ -64,17 +76,14 @@ static void set_hint(Graph *graph, Size size, int64_t hint) {
 static void set_hints(const Binding *binding) {
     enum { IMAGE_RANK = 4 };
     Graph *graph = binding->builder.model.graph;
-    for (size_t i = 0; i < graph->body->parameter_count; i++)
-        if (graph->body->parameters[i]->type->rank >= IMAGE_RANK)
-            set_hint(graph, graph->body->parameters[i]->type->sizes[0], 1);
-    for (size_t i = 0; i < binding->samples.count; i++) {
-        const Sample *sample = &binding->samples.items[i];
-        for (int axis = 0; axis < sample->type->rank; axis++) {
-            const char *name = size_name(sample->type->sizes[axis]);
-            if (name)
-                set_hint(graph,
-                         *(const Size *)map_get_string(&binding->builder.sizes_by_name, name),
-                         sample->tensor->sizes[axis]);
+    for (size_t i = 0; i < graph->variables.count; i++)
+        graph->variables.items[i].has_hint = graph->variables.items[i].has_sample;
+    for (size_t i = 0; i < graph->body->parameter_count; i++) {
+        const Type *type = graph->body->parameters[i]->type;
+        Variable *batch = type->rank >= IMAGE_RANK ? variable_of(graph, type->sizes[0]) : NULL;
+        if (batch && !batch->has_hint) {
+            batch->has_hint = true;
+            batch->hint = 1;
         }
     }
 }
@@ -201,6 +210,7 @@ static bool bind_inputs(void *blank, Assumptions assumptions, Candidate *candida
     binding->builder.model.graph = candidate->specialization.graph = graph_create(arena);
     binding->gradient_parameters = NEW_ARRAY(arena, size_t, binding->request.gradient_count);
     candidate->call = function_bind(arena, binding->function, make_inputs(binding));
+    note_samples(binding);
     candidate->call.written_weight = &binding->written_weight;
     return model_uses_assumptions(&binding->builder);
 }
