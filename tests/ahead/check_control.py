@@ -2,7 +2,8 @@
 
 usage: check_control.py IRC [NAME...]
 
-Results are compared with eager PyTorch. Only a function named `omits_` may fail a check.
+Results are compared with eager PyTorch. Only a function named `omits_` may fail a check, and
+one named `planned_` must need no allocator.
 """
 
 import inspect
@@ -71,7 +72,8 @@ def check_function(function, irc, folder):
     model = compile_object(*arguments)
     for numbers in INPUTS:
         assert_matches(model, {"x": torch.tensor(numbers)}, function(torch.tensor(numbers)))
-    assert ("was left out" in model.header) == (name in OMITTED), model.header
+    assert ("was left out" in model.header) == (name in OMITTED), "the header is wrong"
+    assert "int net_run(" in model.header or not name.startswith("planned_"), "it allocates"
     if name in OMITTED:
         numbers, cause = OMITTED[name]
         pattern = rf"control\.py:\d+.*was left out: .*{cause}"

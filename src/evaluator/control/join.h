@@ -55,7 +55,7 @@ typedef struct AbstractValue {
     Size capacity; /* on entry, for a loop */
     int64_t growth;
     bool knows_length;
-    Size length;  /* when it was last rebuilt; or before a branch */
+    Size length;  /* of a list or an axis, when it was last rebuilt; or before a branch */
     Range change; /* of that length, in a branch */
 } AbstractValue;
 
@@ -132,6 +132,11 @@ typedef struct {
 
 /* Fills the roots, and sets the changed objects. */
 void join_rebuild(JoinPoint *join, Arrival arrival, Object *roots);
+
+/* iterations.c */
+/* Finds the most iterations that a loop can make, from what one of them gives. */
+bool prove_iterations(const JoinPoint *join, Size counter, Size goes_on, const Object *results,
+                      Size *bound);
 
 /* rooms.c */
 /* A variable that is still to be bound. */

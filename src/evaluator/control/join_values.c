@@ -172,7 +172,8 @@ static Value *without_padding(JoinPoint *join, AbstractValue *abstract, Value *v
     Size starts[MAX_RANK] = {0};
     Size sizes[MAX_RANK];
     for (size_t i = 0; i < abstract->count; i++)
-        sizes[i] = rebuild_length(join, &abstract->items[i], value->type->sizes[i], arrival);
+        sizes[i] = abstract->items[i].length =
+            rebuild_length(join, &abstract->items[i], value->type->sizes[i], arrival);
     Builder builder = tracking_builder(join->evaluator);
     return build_slice(&builder, value, starts, NULL, sizes);
 }
@@ -223,7 +224,8 @@ static SequenceState rebuild_rows(JoinPoint *join, AbstractValue *abstract, Arri
     SequenceState state = {.rows = take_value(join, arrival, type, abstract->requires_grad),
                            .row_kind = abstract->row_kind,
                            .is_reserved = abstract->is_reserved || !arrival->values};
-    bool changes_little = !join->is_loop && abstract->knows_length && abstract->change.min >= 0 &&
+    bool changes_little = !join->is_loop && abstract->knows_length &&
+                          abstract->change.min >= -MAX_LIST_LENGTH &&
                           abstract->change.max <= MAX_LIST_LENGTH;
     state.length = changes_little && abstract->items->kind == ABSTRACT_NUMBER
                        ? grown_length(join, abstract, arrival)

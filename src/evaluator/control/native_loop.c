@@ -133,6 +133,15 @@ static void connect_node(NativeLoop *loop) {
         search_rooms(join, previous ? previous->next : node->block->first, node);
 }
 
+static void start_join(NativeLoop *loop, Size most_iterations) {
+    Evaluator *evaluator = loop->join.evaluator;
+    Size iteration_room = is_measuring(evaluator) ? new_room(evaluator) : size_constant(0);
+    loop->join = join_create(evaluator, loop->source->output_count);
+    loop->join.is_loop = true;
+    loop->join.most_iterations = most_iterations;
+    loop->join.iteration_room = iteration_room;
+}
+
 static void build_loop(void *context) {
     NativeLoop *loop = context;
     Evaluator *evaluator = loop->join.evaluator;
@@ -141,6 +150,12 @@ static void build_loop(void *context) {
     find_fixed_point(loop);
     if (loop->changes_length)
         fail(ERROR_DYNAMIC, "the length of what this loop walks is found only on the way");
+    Size bound;
+    if (loop->join.searches_iterations &&
+        prove_iterations(&loop->join, loop->counter, loop->goes_on, loop->results, &bound)) {
+        start_join(loop, bound);
+        find_fixed_point(loop);
+    }
     loop->is_counted = size_is(loop->proceeds, 1) && size_is(loop->goes_on, 1) &&
                        !loop->join.has_rooms && !loop->join.searches_iterations;
     if (loop->join.searches_iterations)
@@ -160,8 +175,7 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
                         Size proceeds, Object *carried) {
     Arena *heap = evaluator->heap;
     size_t count = source->output_count;
-    Size iteration_room = is_measuring(evaluator) ? new_room(evaluator) : size_constant(0);
-    NativeLoop loop = {.join = join_create(evaluator, count),
+    NativeLoop loop = {.join.evaluator = evaluator,
                        .source = source,
                        .first = first,
                        .proceeds = proceeds,
@@ -169,9 +183,7 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
                        .results = NEW_ARRAY(heap, Object, count),
                        .failed_at = evaluator->builder.debug};
     JoinPoint *join = &loop.join;
-    join->is_loop = true;
-    join->iteration_room = iteration_room;
-    join->most_iterations = size_offset(iterations, -first);
+    start_join(&loop, size_offset(iterations, -first));
     if (prove(evaluator, size_lt(heap, size_constant(first), iterations)) != DECIDED_TRUE)
         join->most_iterations = size_max(heap, join->most_iterations, size_constant(0));
     Builder builder = evaluator->builder;

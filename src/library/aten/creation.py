@@ -10,7 +10,8 @@ def dtype_or(dtype: torch.dtype | None, default: torch.dtype) -> torch.dtype:
 def converted_data(data, dtype: torch.dtype) -> Tensor:
     if isinstance(data, Scalar):
         return fitted(data, dtype)
-    if is_integer_dtype(dtype) and not holds_tensor(data):
+    is_empty = isinstance(data, list) and len(data) == 0
+    if is_integer_dtype(dtype) and not holds_tensor(data) and not is_empty:
         if prim.is_float(dtype_of_data(data)):
             fits = holds_real(prim.tensor(data, torch.float64), dtype)
             assert torch.all(fits), f"a number overflows {prim.dtype_name(dtype)}"

@@ -76,6 +76,23 @@ def collects_without_bound(x):
     return torch.stack(steps), y
 
 
+def planned_by_a_limit(x):
+    values = [x[0]]
+    while len(values) < len(x):
+        values.append(values[-1] + x[len(values)])
+        if values[-1] > 4:
+            break
+    return torch.stack(values)
+
+
+def planned_by_shrinking(x):
+    firsts = []
+    while len(x) > 0:
+        firsts.append(x[0])
+        x = x[1:][x[1:] < x[0]]
+    return torch.stack(firsts)
+
+
 def counts_by_key(x):
     counts = {7: 0.5}
     for value in x:
@@ -84,7 +101,7 @@ def counts_by_key(x):
     weighted = 0.0
     for key, count in counts.items():
         weighted = weighted / 2 + key * count
-    return torch.tensor(list(counts)), weighted, 1 in counts, counts[7]
+    return torch.tensor(list(counts), dtype=torch.long), weighted, 1 in counts, counts[7]
 
 
 def refused_main_path(x):
