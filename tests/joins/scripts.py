@@ -115,6 +115,10 @@ def checked_digits_of_a_result(x):
     return 2**60 + 1 if x[0] > 0 else 2.5
 
 
+def size_without_bound_leaves_a_branch(x):
+    return x.repeat(int(x[1] * 2), 2) if x[1] > 0 else x[None]
+
+
 def leaves(x):
     return x.detach().requires_grad_(), (x * 2).detach().requires_grad_()
 
@@ -192,6 +196,11 @@ def list_index_reaches_one_item(x):
 
 def index_between_arguments(x, a, b):
     return ([a, b, x][int(x.argmax())] ** 3,)
+
+
+def branch_without_bound(x, a, b):
+    y = (a * b).repeat(int(x[1] * 2)) if x[1] > 0 else a
+    return (y**3,)
 
 
 def branch_between_arguments(x, a, b):

@@ -21,11 +21,6 @@ void note_key(Evaluator *evaluator, Object dict, Object key) {
         add_remedy(remedies, &remedies->tables, dict.sequence->origin);
 }
 
-void refuse_table(Object object, const char *action) {
-    if (is_table(object))
-        fail(ERROR_DYNAMIC, "a dict whose keys depend on data cannot be %s", action);
-}
-
 /* The position of the key, counted from 1; or else 0. */
 static Size find_place(Evaluator *evaluator, Object table, Object key) {
     if (key.kind != OBJECT_INT || key.choice || key.member)

@@ -11,7 +11,6 @@
 Object make_dict(Evaluator *evaluator, const Node *origin);
 /* Tells the next try if the key calls for a table. */
 void note_key(Evaluator *evaluator, Object dict, Object key);
-void refuse_table(Object object, const char *action);
 Size table_has(Evaluator *evaluator, Object table, Object key);
 Object table_value(Evaluator *evaluator, Object table, Object key);
 void table_put(Evaluator *evaluator, Object table, Object key, Object value);

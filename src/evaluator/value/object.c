@@ -267,3 +267,8 @@ void visit_objects(Arena *arena, Map *seen, Object root,
 DType number_dtype(ObjectKind kind) {
     return kind == OBJECT_FLOAT ? DTYPE_F64 : kind == OBJECT_INT ? DTYPE_I64 : DTYPE_BOOL;
 }
+
+void refuse_table(Object object, const char *action) {
+    if (is_table(object))
+        fail(ERROR_DYNAMIC, "a dict whose keys depend on data cannot be %s", action);
+}

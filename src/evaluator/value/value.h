@@ -28,6 +28,8 @@ bool script_isinstance(Object object, const Type *type);
  * each later reference, with `is_first` false. A storage counts as an object. */
 void visit_objects(Arena *arena, Map *seen, Object root,
                    void (*visit)(void *context, Object object, bool is_first), void *context);
+/* Fails if this is a dict that is held as a table. */
+void refuse_table(Object object, const char *action);
 /* Of an object that has an identity; or NULL. */
 const void *object_address(Object object);
 /* That which holds a bool, an int or a float exactly. */
