@@ -1,6 +1,6 @@
-# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>] [WEIGHTS <file>]
-#                 [SHAPES <name=type>...] [GRAD <name>...] [OPTIONS <argument>...]
-#                 [DEPENDS <file>...] [FORTRAN])
+# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>]
+#                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
+#                 [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
 # Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
 # <target> becomes a static library of the model. Either way its sources can include <prefix>.h. The
@@ -8,7 +8,7 @@
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;CPU;WEIGHTS" "SHAPES;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;CPU" "WEIGHTS;SHAPES;GRAD;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -32,10 +32,11 @@ function(irjit_add_model target model)
     if(CMAKE_CROSSCOMPILING)
         list(APPEND options --target ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
     endif()
-    if(given_WEIGHTS)
-        cmake_path(ABSOLUTE_PATH given_WEIGHTS NORMALIZE)
-        list(APPEND options --weights ${given_WEIGHTS})
-    endif()
+    foreach(file IN LISTS given_WEIGHTS)
+        cmake_path(ABSOLUTE_PATH file NORMALIZE)
+        list(APPEND options --weights ${file})
+        list(APPEND given_DEPENDS ${file})
+    endforeach()
     foreach(shape IN LISTS given_SHAPES)
         list(APPEND options --shape ${shape})
     endforeach()
@@ -56,7 +57,7 @@ function(irjit_add_model target model)
     file(MAKE_DIRECTORY ${folder})
     add_custom_command(OUTPUT ${files}
         COMMAND irjit::irc compile ${model} -o ${folder}/${name}.o ${options} ${given_OPTIONS}
-        DEPENDS irjit::irc ${model} ${given_WEIGHTS} ${given_DEPENDS}
+        DEPENDS irjit::irc ${model} ${given_DEPENDS}
         COMMENT "Compiling the model ${name}" VERBATIM)
 
     if(NOT TARGET ${target})

@@ -228,8 +228,9 @@ IRJIT_API void irjit_module_destroy(irjit_module *module);
 
 /* The name of a function of the module, or NULL past the last. Any thread. */
 IRJIT_API const char *irjit_module_function_name(const irjit_module *module, size_t index);
-/* Makes a weight of each tensor in a .safetensors or .npz file. A script's parameter of that name
- * is then bound to it, and is no longer a parameter of functions created later. Exclusive. */
+/* Makes a weight of each tensor in a .safetensors or .npz file, or in the shards that a
+ * .safetensors.index.json names. A script's parameter of that name is then bound to it, and is no
+ * longer a parameter of functions created later. Call it once for each file. Exclusive. */
 IRJIT_API irjit_error *irjit_module_load_weights(irjit_module *module, const char *path);
 /* The name of a weight of the module, or NULL past the last. Any thread. */
 IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_t index);

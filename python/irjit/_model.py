@@ -112,12 +112,12 @@ class Engine:
         address = make(library.irjit_engine_create, ctypes.byref(options))
         self._handle = Handle(address, library.irjit_engine_destroy)
 
-    def load(self, path: Path, *, weights: Path | None = None) -> "Module":
-        """Loads a .onnx, .py, .ir, .pt or .pt2 file. `weights`, a .safetensors or .npz file, binds
-        a script's parameters."""
+    def load(self, path: Path, *, weights: Path | Sequence[Path] | None = None) -> "Module":
+        """Loads a .onnx, .py, .ir, .pt or .pt2 file. `weights` binds a script's parameters: it is
+        a .safetensors or .npz file, an index of shards, or a list of those."""
         module = Module(make(library.irjit_module_load, self._handle, encode(os.fspath(path))))
-        if weights is not None:
-            check(library.irjit_module_load_weights(module._handle, encode(os.fspath(weights))))
+        for file in [weights] if isinstance(weights, (str, os.PathLike)) else weights or ():
+            check(library.irjit_module_load_weights(module._handle, encode(os.fspath(file))))
         return module
 
     def parse(self, content: str | bytes, name: str = "<model>") -> "Module":
@@ -150,7 +150,7 @@ def default_engine() -> Engine:
     return Engine()
 
 
-def load(path: Path, *, weights: Path | None = None) -> "Module":
+def load(path: Path, *, weights: Path | Sequence[Path] | None = None) -> "Module":
     """Engine.load, on an engine with the default options."""
     return default_engine().load(path, weights=weights)
 

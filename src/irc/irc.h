@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     const char *model;
     const char *function;
-    const char *weights;
+    Strings weights;
     Strings inputs;
     Strings shapes;
     Strings gradients;

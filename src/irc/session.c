@@ -27,8 +27,8 @@ Session session_load(const Command *command) {
     double start = now();
     check(irjit_engine_create(&options, &session.engine));
     check(irjit_module_load(session.engine, command->model, &session.module));
-    if (command->weights)
-        check(irjit_module_load_weights(session.module, command->weights));
+    for (size_t i = 0; i < command->weights.count; i++)
+        check(irjit_module_load_weights(session.module, command->weights.items[i]));
     session.load_seconds = now() - start;
     return session;
 }

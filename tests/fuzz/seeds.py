@@ -108,6 +108,7 @@ for dtype, count in (("F32", 2), ("BF16", 4), ("BOOL", 8), ("I64", 1)):
     entry = {"dtype": dtype, "shape": [1, count], "data_offsets": [0, 8]}
     header = json.dumps({"__metadata__": {"a": "b"}, "w": entry}).encode()
     add("safetensors", len(header).to_bytes(8, "little") + header + bytes(8))
+add("safetensors", json.dumps({"metadata": {}, "weight_map": {"w": "1.safetensors"}}).encode())
 
 for path in TESTS.glob("torch/data/*"):
     archive = zipfile.ZipFile(path)

@@ -104,10 +104,15 @@ static bool fuzz_npy(Bytes input) {
 static void read_safetensors(void *context) {
     Trial *trial = context;
     const char *current;
+    if (safetensors_is_index(trial->input)) {
+        safetensors_parse_index(trial->arena, trial->input);
+        return;
+    }
     NamedTensors tensors =
         safetensors_parse(trial->arena, &(Mapping){.bytes = trial->input}, &current);
     for (size_t i = 0; i < tensors.count; i++)
-        touch(tensors.items[i].tensor);
+        if (tensors.items[i].tensor)
+            touch(tensors.items[i].tensor);
 }
 
 static bool fuzz_safetensors(Bytes input) {

@@ -41,6 +41,27 @@ class ProgramTest(unittest.TestCase):
         return self.call(IRC, "run", self.path, *arguments)
 
 
+class WeightFiles(ProgramTest):
+    def option(self, name, dtype, array):
+        entry = {"dtype": dtype, "shape": array.shape, "data_offsets": [0, array.nbytes]}
+        header = json.dumps({"__metadata__": {"note": "a\0b"}, name: entry}).encode()
+        path = self.folder / f"{name}.safetensors"
+        path.write_bytes(len(header).to_bytes(8, "little") + header + array.tobytes())
+        return f"--weights={path}"
+
+    def test_several_are_bound_and_only_a_used_tensor_needs_a_known_dtype(self):
+        script = self.folder / "script.py"
+        script.write_text("def main(a, b):\n    return a - b\ndef other(z):\n    return z\n")
+        command = [IRC, "run", script, "--interpret", "--output-dir", self.folder]
+        command += [self.option("a", "F32", np.float32([5])), self.option("b", "I8", np.int8([2]))]
+        command += [self.option("z", "F6_E2M3", np.zeros(3, np.uint8))]
+        process = self.call(*command)
+        self.assertEqual(process.returncode, 0, process.stderr)
+        self.assertEqual(np.load(self.folder / "output_0.npy").tolist(), [3])
+        self.assertIn("'z' has the dtype 'F6_E2M3'", self.call(*command, "--function=other").stderr)
+        self.assertIn("already has a weight 'b'", self.call(*command, command[-2]).stderr)
+
+
 class ClassicalModels(ProgramTest):
     def test_trees_compile_for_any_number_of_rows(self):
         self.save("""g (float[N, 2] x) => (y) { y = ai.onnx.ml.TreeEnsembleRegressor <

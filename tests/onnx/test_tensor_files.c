@@ -164,6 +164,24 @@ Test(safetensors, reads_aligned_and_misaligned_tensors) {
     assert_refused(read_named, safetensors("{\"a\"", floats), "damaged");
 }
 
+Test(safetensors, an_index_takes_each_tensor_from_its_shard) {
+    const char *header = "{\"a\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]},"
+                         "\"b\":{\"dtype\":\"F8_E5M2FNUZ\",\"shape\":[],\"data_offsets\":[1,2]}}";
+    scratch_file("1", safetensors(header, LITERAL("\1\2")));
+    scratch_file("2", safetensors(header, LITERAL("\3\4")));
+    const char *path =
+        scratch_file("index", LITERAL(" {\"weight_map\":{\"b\":\"1\",\"a\":\"2\"}}"));
+    NamedTensors tensors = tensor_file_read_named(test_arena(), path, MAPPING_SNAPSHOT);
+    cr_assert_eq(tensors.count, 2);
+    assert_holds(tensors.items[0].tensor, DTYPE_F8E5M2FNUZ, LITERAL("\2"));
+    assert_holds(tensors.items[1].tensor, DTYPE_U8, LITERAL("\3"));
+    assert_refused(read_named, LITERAL("{\"weight_map\":{\"c\":\"1\"}}"), "has no tensor 'c'");
+    assert_refused(read_named, LITERAL("{\"weight_map\":{\"a\":\"3\"}}"), "cannot open the shard");
+    assert_refused(read_named, LITERAL("{\"weight_map\":{\"a\":\"../1\"}}"), "outside");
+    assert_refused(read_named, LITERAL("{\"weight_map\":{\"a\":1}}"), "no file for 'a'");
+    assert_refused(read_named, LITERAL("{\"layers\":12}"), "no 'weight_map'");
+}
+
 Test(npz, reads_compressed_members) {
     Bytes data = ARRAY_BYTES(int64_t, 5, 6);
     Bytes member = npy(1, "{'descr': '<i8', 'fortran_order': False, 'shape': (2,)}", data);

@@ -2,9 +2,6 @@
  * list of numbers that suits its type. Each is first brought to the form of raw data. */
 #include "frontend/onnx/tensors.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,47 +53,6 @@ static int checked_rank(size_t rank) {
     return (int)rank;
 }
 
-/* Whether `path` is under `folder`, once all links are followed. */
-static bool is_inside(const char *path, const char *folder) {
-    char real[PATH_MAX];
-    if (!realpath(folder, real))
-        return false;
-    size_t length = strlen(real);
-    return !strncmp(path, real, length) && (path[length] == '/' || length == 1);
-}
-
-static bool climbs(const char *location) {
-    int depth = 0;
-    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
-        if (length == 2 && !strncmp(part, "..", 2))
-            depth--;
-        else if (length != 1 || *part != '.')
-            depth++;
-        part += length;
-    }
-    return depth < 0;
-}
-
-/* A model may read only what is under its own folder. In a cache of links it has two: the one that
- * it was named in, and the one where its link leads. */
-static const char *resolve_location(const OnnxStorage *storage, const char *location) {
-    Arena *arena = storage->arena;
-    if (!storage->path)
-        fail(ERROR_INVALID, "external data '%s' can only be read for a model in a file", location);
-    if (*location == '/' || climbs(location))
-        fail(ERROR_INVALID, "external data '%s' is outside the model's folder", location);
-    const char *folder = dirname(arena_string(arena, storage->path));
-    char *data = NEW_ARRAY(arena, char, PATH_MAX);
-    if (!realpath(arena_format(arena, "%s/%s", folder, location), data))
-        fail(ERROR_IO, "cannot open external data '%s/%s': %s", folder, location, strerror(errno));
-    char model[PATH_MAX];
-    if (!is_inside(data, folder) &&
-        !(realpath(storage->path, model) && is_inside(data, dirname(model))))
-        fail(ERROR_INVALID, "external data '%s' links outside the model's folder", location);
-    return data;
-}
-
 /* A later entry replaces an earlier one, as in ONNX's own readers. */
 static const char *external_entry(const OnnxTensor *message, const char *key) {
     for (size_t i = message->n_external_data; i--;)
@@ -135,9 +91,12 @@ static Bytes external_data(OnnxStorage *storage, const OnnxTensor *message, size
         fail(ERROR_INVALID, "its external data has no location");
     Mapping *mapping = map_get_string(&storage->external, location);
     if (!mapping) {
+        if (!storage->path)
+            fail(ERROR_INVALID, "external data '%s' can only be read for a model in a file",
+                 location);
+        const char *path = path_beside(storage->arena, storage->path, location, "external data");
         mapping = NEW(storage->arena, Mapping);
-        *mapping =
-            mapping_open(storage->arena, resolve_location(storage, location), storage->file.mode);
+        *mapping = mapping_open(storage->arena, path, storage->file.mode);
         map_put_string(storage->arena, &storage->external, location, mapping);
     }
     size_t offset = external_number(message, "offset", 0);

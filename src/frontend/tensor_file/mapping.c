@@ -1,8 +1,14 @@
 #include "frontend/tensor_file/mapping.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "support/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are used as they are stored");
 
@@ -57,4 +63,39 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
     for (size_t i = 0; dtype == DTYPE_BOOL && i < size; i++)
         data[i] = data[i] != 0;
     return tensor;
+}
+
+/* Whether `path` is under `folder`, once all links are followed. */
+static bool is_inside(const char *path, const char *folder) {
+    char real[PATH_MAX];
+    if (!realpath(folder, real))
+        return false;
+    size_t length = strlen(real);
+    return !strncmp(path, real, length) && (path[length] == '/' || length == 1);
+}
+
+static bool climbs(const char *location) {
+    int depth = 0;
+    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && !strncmp(part, "..", 2))
+            depth--;
+        else if (length != 1 || *part != '.')
+            depth++;
+        part += length;
+    }
+    return depth < 0;
+}
+
+const char *path_beside(Arena *arena, const char *model, const char *location, const char *what) {
+    if (*location == '/' || climbs(location))
+        fail(ERROR_INVALID, "%s '%s' is outside the model's folder", what, location);
+    const char *folder = dirname(arena_string(arena, model));
+    char *path = NEW_ARRAY(arena, char, PATH_MAX);
+    if (!realpath(arena_format(arena, "%s/%s", folder, location), path))
+        fail(ERROR_IO, "cannot open %s '%s/%s': %s", what, folder, location, strerror(errno));
+    char target[PATH_MAX];
+    if (!is_inside(path, folder) && !(realpath(model, target) && is_inside(path, dirname(target))))
+        fail(ERROR_INVALID, "%s '%s' links outside the model's folder", what, location);
+    return path;
 }

@@ -26,3 +26,8 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
 
 /* Says that the part has been copied, so that it stops counting towards the resident memory. */
 void mapping_forget(const Mapping *mapping, Bytes part);
+
+/* The real path of a file that a model names; `what` is its role, for messages. A model may read
+ * only what is under its own folder. In a cache of links it has two: the one that it was named in,
+ * and the one where its link leads. */
+const char *path_beside(Arena *arena, const char *model, const char *location, const char *what);

@@ -1,7 +1,9 @@
 /* A file is the length of a header, the header, and the data. The header is a JSON object that
- * gives each tensor's dtype, its shape and its span of the data. */
+ * gives each tensor's dtype, its shape and its span of the data. The index of a model in several
+ * files is JSON too, and its `weight_map` gives the file of each tensor. */
 #include "frontend/tensor_file/safetensors.h"
 
+#include <ctype.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -14,26 +16,45 @@ static DType parse_dtype(const char *name) {
         const char *name;
         DType dtype;
     } names[] = {
-        {"BOOL", DTYPE_BOOL},      {"U8", DTYPE_U8},          {"U16", DTYPE_U16},
-        {"U32", DTYPE_U32},        {"U64", DTYPE_U64},        {"I8", DTYPE_I8},
-        {"I16", DTYPE_I16},        {"I32", DTYPE_I32},        {"I64", DTYPE_I64},
-        {"F16", DTYPE_F16},        {"BF16", DTYPE_BF16},      {"F32", DTYPE_F32},
-        {"F64", DTYPE_F64},        {"F8_E5M2", DTYPE_F8E5M2}, {"F8_E4M3", DTYPE_F8E4M3FN},
+        {"BOOL", DTYPE_BOOL},
+        {"U8", DTYPE_U8},
+        {"U16", DTYPE_U16},
+        {"U32", DTYPE_U32},
+        {"U64", DTYPE_U64},
+        {"I8", DTYPE_I8},
+        {"I16", DTYPE_I16},
+        {"I32", DTYPE_I32},
+        {"I64", DTYPE_I64},
+        {"F16", DTYPE_F16},
+        {"BF16", DTYPE_BF16},
+        {"F32", DTYPE_F32},
+        {"F64", DTYPE_F64},
+        {"F8_E5M2", DTYPE_F8E5M2},
+        {"F8_E4M3", DTYPE_F8E4M3FN},
         {"F8_E8M0", DTYPE_F8E8M0},
+        {"F8_E4M3FNUZ", DTYPE_F8E4M3FNUZ},
+        {"F8_E5M2FNUZ", DTYPE_F8E5M2FNUZ},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!strcmp(name, names[i].name))
             return names[i].dtype;
-    fail(ERROR_UNSUPPORTED, "the dtype '%s' is not supported", name);
+    return DTYPE_UNKNOWN;
 }
 
-static Tensor *parse_tensor(const Mapping *file, Bytes data, json_t *entry) {
-    const char *dtype;
+/* Gives "" for anything but a string without zeros, which would cut it short. */
+static const char *plain_string(const json_t *json) {
+    const char *text = json_string_value(json);
+    return text && strlen(text) == json_string_length(json) ? text : "";
+}
+
+static NamedTensor parse_tensor(Arena *arena, const Mapping *file, Bytes data, const char *name,
+                                json_t *entry) {
+    const char *dtype = plain_string(json_object_get(entry, "dtype"));
     json_t *shape;
     json_int_t start;
     json_int_t end;
-    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                    &start, &end) ||
+    if (!*dtype ||
+        json_unpack(entry, "{s:o, s:[II!]}", "shape", &shape, "data_offsets", &start, &end) ||
         !json_is_array(shape) || start < 0 || end < start)
         fail(ERROR_INVALID, "its entry needs a dtype, a shape and two rising data offsets");
     if ((size_t)end > data.size)
@@ -48,8 +69,11 @@ static Tensor *parse_tensor(const Mapping *file, Bytes data, json_t *entry) {
             fail(ERROR_INVALID, "its shape is not a list of integers");
         sizes[axis] = json_integer_value(json_array_get(shape, axis));
     }
+    if (parse_dtype(dtype) == DTYPE_UNKNOWN)
+        return (NamedTensor){.name = name, .lacking_dtype = arena_string(arena, dtype)};
     Bytes part = {data.data + start, end - start};
-    return mapping_tensor(file, part, parse_dtype(dtype), (int)rank, sizes);
+    Tensor *tensor = mapping_tensor(file, part, parse_dtype(dtype), (int)rank, sizes);
+    return (NamedTensor){name, .tensor = tensor_give(arena, tensor)};
 }
 
 static void release_json(void *json) {
@@ -60,7 +84,8 @@ NamedTensors safetensors_parse(Arena *arena, const Mapping *file, const char **c
     Bytes bytes = file->bytes;
     uint64_t length;
     if (bytes.size <= sizeof length || bytes.data[sizeof length] != '{')
-        fail(ERROR_INVALID, "this is neither a .safetensors nor a .npz file");
+        fail(ERROR_INVALID,
+             "this is neither a .safetensors nor a .npz file, nor an index of shards");
     memcpy(&length, bytes.data, sizeof length);
     if (length > bytes.size - sizeof length)
         fail(ERROR_INVALID, "the file is truncated: it ends inside its header");
@@ -68,7 +93,7 @@ NamedTensors safetensors_parse(Arena *arena, const Mapping *file, const char **c
         fail(ERROR_LIMIT, "the header has more than %d bytes", MAX_HEADER_BYTES);
     json_error_t problem;
     json_t *header = json_loadb((const char *)bytes.data + sizeof length, length,
-                                JSON_REJECT_DUPLICATES, &problem);
+                                JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     if (!header)
         fail(ERROR_INVALID, "the header is damaged: %s", problem.text);
     Guard guard;
@@ -81,9 +106,45 @@ NamedTensors safetensors_parse(Arena *arena, const Mapping *file, const char **c
         if (!strcmp(name, "__metadata__"))
             continue;
         *current = arena_string(arena, name);
-        Tensor *tensor = tensor_give(arena, parse_tensor(file, data, entry));
-        tensors.items[tensors.count++] = (NamedTensor){*current, tensor};
+        tensors.items[tensors.count++] = parse_tensor(arena, file, data, *current, entry);
     }
     guard_release(&guard);
     return tensors;
+}
+
+/* A .safetensors file may start with a brace too, but the length that it is part of ends in zeros.
+ */
+bool safetensors_is_index(Bytes bytes) {
+    size_t start = 0;
+    while (start < bytes.size && isspace(bytes.data[start]))
+        start++;
+    return start < bytes.size && bytes.data[start] == '{' &&
+           !memchr(bytes.data, 0, bytes.size < sizeof(uint64_t) ? bytes.size : sizeof(uint64_t));
+}
+
+ShardIndex safetensors_parse_index(Arena *arena, Bytes bytes) {
+    if (bytes.size > MAX_HEADER_BYTES)
+        fail(ERROR_LIMIT, "the index has more than %d bytes", MAX_HEADER_BYTES);
+    json_error_t problem;
+    json_t *root = json_loadb((const char *)bytes.data, bytes.size,
+                              JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    if (!root)
+        fail(ERROR_INVALID, "the index is damaged: %s", problem.text);
+    Guard guard;
+    guard_push(&guard, release_json, root);
+    json_t *shards = json_object_get(root, "weight_map");
+    if (!json_is_object(shards))
+        fail(ERROR_INVALID, "this has no 'weight_map'; the index of a model's shards is usually "
+                            "named model.safetensors.index.json");
+    ShardIndex index = {NEW_ARRAY(arena, ShardEntry, json_object_size(shards)), 0};
+    const char *name;
+    json_t *shard;
+    json_object_foreach (shards, name, shard) {
+        if (!*plain_string(shard))
+            fail(ERROR_INVALID, "the index names no file for '%s'", name);
+        index.items[index.count++] =
+            (ShardEntry){arena_string(arena, name), arena_string(arena, plain_string(shard))};
+    }
+    guard_release(&guard);
+    return index;
 }

@@ -80,8 +80,41 @@ static void read_npz(Job *job, Bytes bytes) {
         Guard guard;
         Arena *member = arena_create_guarded(&guard);
         Tensor *tensor = tensor_retain(npy_parse(member, zip_archive_read(member, archive, i)));
-        job->named.items[i] = (NamedTensor){job->current, tensor_give(job->arena, tensor)};
+        job->named.items[i] =
+            (NamedTensor){job->current, .tensor = tensor_give(job->arena, tensor)};
         guard_release(&guard);
+    }
+}
+
+static void read_safetensors(void *context) {
+    Job *job = context;
+    Mapping file = mapping_open(job->scratch, job->path, job->mode);
+    job->named = safetensors_parse(job->arena, &file, &job->current);
+}
+
+/* Fills `tensors` with the shard's, by name. */
+static void read_shard(const Job *job, const char *file, Map *tensors) {
+    Job shard = {.path = path_beside(job->scratch, job->path, file, "the shard"),
+                 .mode = job->mode,
+                 .arena = job->arena};
+    run(read_safetensors, &shard);
+    for (size_t i = 0; i < shard.named.count; i++)
+        map_put_string(job->scratch, tensors, shard.named.items[i].name, &shard.named.items[i]);
+}
+
+static void read_shards(Job *job, Bytes bytes) {
+    ShardIndex index = safetensors_parse_index(job->scratch, bytes);
+    job->named = (NamedTensors){NEW_ARRAY(job->arena, NamedTensor, index.count), index.count};
+    Map shards = {0};
+    for (size_t i = 0; i < index.count; i++) {
+        ShardEntry entry = index.items[i];
+        Map *tensors = map_ensure_string(job->scratch, &shards, entry.file, sizeof(Map));
+        if (!tensors->count)
+            read_shard(job, entry.file, tensors);
+        const NamedTensor *found = map_get_string(tensors, entry.tensor);
+        if (!found)
+            fail(ERROR_INVALID, "the shard '%s' has no tensor '%s'", entry.file, entry.tensor);
+        job->named.items[i] = *found;
     }
 }
 
@@ -90,6 +123,8 @@ static void read_named(void *context) {
     Mapping file = mapping_open(job->scratch, job->path, job->mode);
     if (zip_archive_has_magic(file.bytes))
         read_npz(job, file.bytes);
+    else if (safetensors_is_index(file.bytes))
+        read_shards(job, file.bytes);
     else
         job->named = safetensors_parse(job->arena, &file, &job->current);
 }

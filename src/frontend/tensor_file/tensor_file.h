@@ -6,7 +6,8 @@
 
 typedef struct {
     const char *name;
-    Tensor *tensor;
+    Tensor *tensor; /* NULL if we lack its dtype, which matters only if it is used */
+    const char *lacking_dtype;
 } NamedTensor;
 
 typedef struct {
@@ -21,6 +22,7 @@ Tensor *tensor_file_read(const char *path);
  * without loss: low-precision floats to f32, and sub-byte integers to i8 or u8. */
 void tensor_file_write(const char *path, Tensor *tensor);
 
-/* Reads .safetensors or .npz. The arena holds the names and one reference to each tensor. Tensors
- * are contiguous and read-only: they may point into the mapping, which they keep alive. */
+/* Reads .safetensors, the index of several such shards, or .npz. The arena holds the names and one
+ * reference to each tensor. Tensors are contiguous and read-only: they may point into the mapping,
+ * which they keep alive. */
 NamedTensors tensor_file_read_named(Arena *arena, const char *path, MappingMode mode);

@@ -111,6 +111,8 @@ def LabelEncoder(
         number = default_float if prim.is_float(values.dtype) else default_int64
         default_tensor = prim.tensor(number, values.dtype)
     default = prim.cast(default_tensor.reshape([]), values.dtype)
+    if not keys.numel():
+        return default.expand(X.shape)
     order = prim.argsort(comparable(keys), 0, False)
     table, wanted = prim.gather(comparable(keys), [order]), comparable(X)
     found = [searchsorted(table, wanted)]

@@ -74,6 +74,12 @@ static void add_parameters(irjit_function *function) {
             function->bound[i] = weight;
             continue;
         }
+        const char *dtype = map_get_string(&function->module->lacking_dtypes, parameter->name);
+        if (dtype)
+            fail(ERROR_UNSUPPORTED,
+                 "the weight '%s' has the dtype '%s', which is not supported; save it as F32, or a "
+                 "complex one as its two parts",
+                 parameter->name, dtype);
         Input input = {.position = i,
                        .path = map_get(&function->module->model.parameter_paths,
                                        source->graph->body->parameters[i])};

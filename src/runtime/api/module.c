@@ -154,8 +154,14 @@ static void load_weights(void *context) {
         if (irjit_module_weight(module, tensors.items[i].name))
             fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,
                          tensors.items[i].name);
-    for (size_t i = 0; i < tensors.count; i++)
-        module_add_weight(module, (Weight){.name = tensors.items[i].name}, tensors.items[i].tensor);
+    for (size_t i = 0; i < tensors.count; i++) {
+        const NamedTensor *item = &tensors.items[i];
+        if (item->tensor)
+            module_add_weight(module, (Weight){.name = item->name}, item->tensor);
+        else
+            map_put_string(module->shared.arena, &module->lacking_dtypes, item->name,
+                           item->lacking_dtype);
+    }
 }
 
 irjit_error *irjit_module_load_weights(irjit_module *module, const char *path) {

@@ -25,6 +25,7 @@ struct irjit_module {
     Model model;
     VECTOR(const Weight *) weights;
     Map weights_by_name;
+    Map lacking_dtypes; /* by name, of the tensors in files of weights that could not be read */
     ConstantPool *constants;
     struct SubgraphCache *subgraphs;
     /* The weights that have a state. Calls take turns at the lock once there is one. */
