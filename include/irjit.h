@@ -40,7 +40,8 @@ typedef struct irjit_engine irjit_engine;
 typedef struct irjit_module irjit_module;
 typedef struct irjit_function irjit_function;
 typedef struct irjit_value irjit_value;
-struct DLManagedTensor; /* of <dlpack/dlpack.h> */
+struct DLManagedTensor;          /* of <dlpack/dlpack.h> */
+struct DLManagedTensorVersioned; /* of the same, from version 1.0 on */
 
 /* The IRJIT_VERSION of the library in use. Any thread. */
 IRJIT_API const char *irjit_version(void);
@@ -181,6 +182,10 @@ IRJIT_API irjit_error *irjit_tensor_wrap(irjit_engine *engine, irjit_dtype dtype
 IRJIT_API irjit_error *irjit_tensor_from_dlpack(irjit_engine *engine,
                                                 struct DLManagedTensor *managed,
                                                 irjit_value **value);
+/* The same for DLPack 1. A read-only tensor is copied, since a function may write its arguments. */
+IRJIT_API irjit_error *irjit_tensor_from_dlpack_versioned(irjit_engine *engine,
+                                                          struct DLManagedTensorVersioned *managed,
+                                                          irjit_value **value);
 /* Reads a .npy or ONNX .pb file. */
 IRJIT_API irjit_error *irjit_tensor_load(irjit_engine *engine, const char *path,
                                          irjit_value **value);
@@ -210,6 +215,8 @@ IRJIT_API void *irjit_tensor_data(const irjit_value *tensor);
 /* Shares the tensor's memory. The caller owns the result, and calls its deleter. Any thread. */
 IRJIT_API irjit_error *irjit_tensor_to_dlpack(const irjit_value *tensor,
                                               struct DLManagedTensor **managed);
+IRJIT_API irjit_error *irjit_tensor_to_dlpack_versioned(const irjit_value *tensor,
+                                                        struct DLManagedTensorVersioned **managed);
 /* Writes a tensor or a number as a .npy file, whole or not at all. Any thread. */
 IRJIT_API irjit_error *irjit_value_save(const irjit_value *value, const char *path);
 

@@ -14,7 +14,7 @@ import numpy as np
 from . import _capi
 from ._capi import Error, Handle, library
 from ._values import (
-    from_capsule,
+    from_dlpack,
     from_numpy,
     from_scalar,
     from_torch,
@@ -80,7 +80,7 @@ class Arguments:
         self.may_join = False  # PyTorch's autograd, which value_and_grad stays out of
         self.joins_autograd = False
         self._known: dict[int, Handle] = {}
-        self._copies: dict[int, Any] = {}  # by the id of an object that could not be shared
+        self._copies: dict[int, Any] = {}  # of unshareable objects, by id; None if read-only
         self._containers: list[tuple[Handle, Any, list[Handle]]] = []  # with their items
 
     def add(self, value: Any) -> None:
@@ -108,7 +108,10 @@ class Arguments:
             parts = [self.convert(part) for entry in value.items() for part in entry]
             return self._keep(make_container(_capi.DICT, parts), value, parts[1::2])
         if hasattr(value, "__dlpack__"):
-            handle = self.arrays[self._number(value)] = from_capsule(value.__dlpack__())
+            handle, is_shared = from_dlpack(value)
+            self.arrays[self._number(value)] = handle
+            if not is_shared:
+                self._copies[id(value)] = None
             return handle
         return from_scalar(value)
 
@@ -203,7 +206,7 @@ class Arguments:
         if id(written) not in self._copies:
             return
         is_array = isinstance(written, np.ndarray)
-        if is_array and not written.flags.writeable:
+        if self._copies[id(written)] is None or (is_array and not written.flags.writeable):
             raise Error("an array is written in place, but is read-only; pass a copy")
         (written if is_array else written.data)[...] = self._copies[id(written)]
 

@@ -194,6 +194,7 @@ _SIGNATURES = {
     "dtype_name": "si",
     "tensor_wrap": "ppiipppppp",
     "tensor_from_dlpack": "pppp",
+    "tensor_from_dlpack_versioned": "pppp",
     "tensor_to_dlpack": "ppp",
     "tensor_convert": "pppip",
     "value_share": "pp",

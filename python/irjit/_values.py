@@ -14,6 +14,9 @@ _python = ctypes.pythonapi
 _open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", _python)
 )
+_is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", _python)
+)
 _rename_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_SetName", _python)
 )
@@ -24,6 +27,11 @@ _new_capsule = ctypes.PYFUNCTYPE(
 # A capsule keeps only a pointer to its name.
 _UNUSED = b"dltensor"
 _USED = b"used_dltensor"
+_UNUSED_VERSIONED = b"dltensor_versioned"
+_USED_VERSIONED = b"used_dltensor_versioned"
+
+_DLPACK_VERSION = (1, 1)
+_READ_ONLY, _IS_COPIED = 1, 2
 
 _NUMPY_CODES = {code for name, code in _capi.DTYPES.items() if hasattr(np, name) or name == "bool"}
 
@@ -36,6 +44,31 @@ def from_capsule(capsule: object) -> Handle:
     managed = _open_capsule(capsule, _UNUSED)
     _rename_capsule(capsule, _USED)
     return own(make(library.irjit_tensor_from_dlpack, None, managed))
+
+
+class _VersionedHeader(ctypes.Structure):
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+    )
+
+
+def from_dlpack(producer: Any) -> tuple[Handle, bool]:
+    """The tensor, and whether a write to it reaches the producer's memory."""
+    try:
+        capsule = producer.__dlpack__(max_version=_DLPACK_VERSION)
+    except TypeError:  # it is older than DLPack 1
+        capsule = producer.__dlpack__()
+    if not _is_capsule(capsule, _UNUSED_VERSIONED):
+        return from_capsule(capsule), True
+    managed = _open_capsule(capsule, _UNUSED_VERSIONED)
+    header = _VersionedHeader.from_address(managed)
+    is_known = header.version[0] == _DLPACK_VERSION[0]
+    is_shared = is_known and not header.flags & (_READ_ONLY | _IS_COPIED)
+    _rename_capsule(capsule, _USED_VERSIONED)
+    return own(make(library.irjit_tensor_from_dlpack_versioned, None, managed)), is_shared
 
 
 def _reinterpret(tensor: Handle, dtype: int) -> Handle:

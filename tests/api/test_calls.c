@@ -270,6 +270,49 @@ Test(calls, dlpack_shares_memory_both_ways) {
     cr_assert_eq(deletions, 2);
 }
 
+/* As DLPack 1 defines DLManagedTensorVersioned. */
+typedef struct {
+    uint32_t version[2];
+    void *context;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor tensor;
+} Versioned;
+
+static void count_versioned_deletion(struct DLManagedTensorVersioned *managed) {
+    ++*(int *)((Versioned *)managed)->context;
+}
+
+Test(calls, versioned_dlpack_shares_what_may_be_written) {
+    float data[] = {1, 2};
+    int count = 0;
+    Versioned managed = {
+        .version = {1, 0},
+        .context = &count,
+        .deleter = count_versioned_deletion,
+        .tensor = {data, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, (int64_t[]){2}, NULL, 0}};
+    irjit_value *value;
+    OK(irjit_tensor_from_dlpack_versioned(NULL, (void *)&managed, &value));
+    struct DLManagedTensorVersioned *exported;
+    OK(irjit_tensor_to_dlpack_versioned(value, &exported));
+    irjit_value_destroy(value);
+    const Versioned *fields = (Versioned *)exported;
+    cr_assert(fields->version[0] == 1 && !fields->flags && fields->tensor.data == data && !count);
+    fields->deleter(exported);
+    cr_assert_eq(count, 1);
+
+    managed.flags = 1; /* read-only */
+    OK(irjit_tensor_from_dlpack_versioned(NULL, (void *)&managed, &value));
+    cr_assert(irjit_tensor_data(value) != data && count == 2);
+    cr_assert_arr_eq(irjit_tensor_data(value), data, sizeof data);
+    irjit_value_destroy(value);
+
+    managed.version[0] = 2;
+    expect_error(irjit_tensor_from_dlpack_versioned(NULL, (void *)&managed, &value),
+                 IRJIT_ERROR_UNSUPPORTED, "DLPack 2");
+    cr_assert_eq(count, 3);
+}
+
 Test(calls, a_stream_of_sizes_settles_on_one_plan) {
     irjit_engine *engine = default_engine();
     irjit_function *function =

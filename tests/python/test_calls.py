@@ -132,6 +132,27 @@ class Writes(unittest.TestCase):
         with self.assertRaisesRegex(irjit.Error, "overlaps another"):
             self.add(x, np.broadcast_to(x, (2, 2)))
 
+    def test_either_version_of_dlpack_is_taken(self):
+        class Versioned:
+            def __init__(self, array):
+                self.__dlpack__ = array.__dlpack__
+
+        class Unversioned:
+            def __init__(self, array):
+                self.__dlpack__ = lambda: array.__dlpack__()
+
+        engine = irjit.Engine(interpret=True)
+        bump = engine.parse("def main(x):\n    x.add_(1)\n")
+        x = np.zeros(3)
+        bump(Versioned(x[::2]))
+        bump(Unversioned(x))
+        assert_array_equal(x, [2, 1, 2])
+        fixed = Versioned(np.broadcast_to(x, (2, 3)))
+        assert_array_equal(engine.parse("def main(x):\n    return x.sum(0)\n")(fixed), [4, 2, 4])
+        with self.assertRaisesRegex(irjit.Error, "read-only"):
+            bump(fixed)
+        assert_array_equal(x, [2, 1, 2])
+
     def test_a_view_of_an_argument_comes_back_as_one(self):
         x = np.zeros((2, 3))
         irjit.Engine().parse("def main(x):\n    return x.T[1:, 0]\n")(x)[:] = 1

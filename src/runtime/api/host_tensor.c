@@ -204,20 +204,23 @@ static void delete_managed(void *owner) {
     float_scope_resume(scope);
 }
 
-static irjit_value *make_from_dlpack(const void *context) {
-    DLManagedTensor *managed = (DLManagedTensor *)context;
-    require_pointer(managed, "managed");
-    const DLTensor *tensor = &managed->dl_tensor;
+static irjit_value *wrap_dlpack(const DLTensor *tensor, void (*release)(void *owner), void *owner) {
     Guard guard;
-    guard_push(&guard, delete_managed, managed);
+    guard_push(&guard, release, owner);
     if (tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDAHost)
         fail(ERROR_UNSUPPORTED, "the tensor is on DLPack's device type %d, not on the CPU",
              (int)tensor->device.device_type);
     DType dtype = dtype_from_dlpack(tensor->dtype);
     guard_dismiss(&guard);
     char *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
-    return make_wrapper(&(Layout){dtype, tensor->ndim, tensor->shape, tensor->strides, data,
-                                  delete_managed, managed});
+    return make_wrapper(
+        &(Layout){dtype, tensor->ndim, tensor->shape, tensor->strides, data, release, owner});
+}
+
+static irjit_value *make_from_dlpack(const void *context) {
+    DLManagedTensor *managed = (DLManagedTensor *)context;
+    require_pointer(managed, "managed");
+    return wrap_dlpack(&managed->dl_tensor, delete_managed, managed);
 }
 
 irjit_error *irjit_tensor_from_dlpack(irjit_engine *engine, DLManagedTensor *managed,
@@ -232,25 +235,107 @@ static void delete_export(DLManagedTensor *managed) {
 
 typedef struct {
     const irjit_value *value;
-    DLManagedTensor **out;
+    void *out; /* where the pointer to either kind of managed tensor goes */
 } Export;
+
+static DLTensor describe_tensor(Tensor *tensor) {
+    return (DLTensor){.data = tensor->data,
+                      .device = {kDLCPU, 0},
+                      .ndim = tensor->rank,
+                      .dtype = dtype_to_dlpack(tensor->dtype),
+                      .shape = tensor->sizes,
+                      .strides = tensor->strides};
+}
 
 static void export_tensor(void *context) {
     const Export *export = context;
+    DLManagedTensor **out = (DLManagedTensor **)export->out;
     require_pointer(export->out, "managed");
-    *export->out = NULL;
+    *out = NULL;
     Tensor *tensor = value_require_tensor(export->value, "tensor");
-    DLTensor described = {.data = tensor->data,
-                          .device = {kDLCPU, 0},
-                          .ndim = tensor->rank,
-                          .dtype = dtype_to_dlpack(tensor->dtype),
-                          .shape = tensor->sizes,
-                          .strides = tensor->strides};
+    DLTensor described = describe_tensor(tensor);
     DLManagedTensor *managed = memory_allocate(sizeof *managed);
     *managed = (DLManagedTensor){described, tensor_retain(tensor), delete_export};
-    *export->out = managed;
+    *out = managed;
 }
 
 irjit_error *irjit_tensor_to_dlpack(const irjit_value *tensor, DLManagedTensor **managed) {
-    return engine_enter(NULL, export_tensor, &(Export){tensor, managed});
+    return engine_enter(NULL, export_tensor, &(Export){tensor, (void *)managed});
+}
+
+/* DLManagedTensorVersioned, which some installed headers lack. Every major version keeps the fields
+ * up to the deleter. */
+typedef struct VersionedTensor {
+    uint32_t major;
+    uint32_t minor;
+    void *context;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor tensor;
+} VersionedTensor;
+
+enum { VERSIONED_MAJOR = 1, VERSIONED_MINOR = 1, FLAG_READ_ONLY = 1 };
+
+static void delete_versioned(void *owner) {
+    const VersionedTensor *managed = owner;
+    FloatScope *scope = float_scope_suspend();
+    if (managed->deleter)
+        managed->deleter(owner);
+    float_scope_resume(scope);
+}
+
+static void release_value(void *value) {
+    irjit_value_destroy(value);
+}
+
+static irjit_value *make_from_versioned(const void *context) {
+    VersionedTensor *managed = (VersionedTensor *)context;
+    require_pointer(managed, "managed");
+    unsigned major = managed->major;
+    if (major != VERSIONED_MAJOR) {
+        delete_versioned(managed);
+        fail(ERROR_UNSUPPORTED, "the tensor is of DLPack %u; ask its producer for version %d",
+             major, VERSIONED_MAJOR);
+    }
+    irjit_value *value = wrap_dlpack(&managed->tensor, delete_versioned, managed);
+    if (!(managed->flags & FLAG_READ_ONLY))
+        return value;
+    Guard guard;
+    guard_push(&guard, release_value, value);
+    irjit_value *copy = value_of_tensor(tensor_clone(value->tensor));
+    guard_release(&guard);
+    return copy;
+}
+
+irjit_error *irjit_tensor_from_dlpack_versioned(irjit_engine *engine,
+                                                struct DLManagedTensorVersioned *managed,
+                                                irjit_value **value) {
+    return value_make(engine, make_from_versioned, managed, value);
+}
+
+static void delete_versioned_export(struct DLManagedTensorVersioned *managed) {
+    tensor_release(((VersionedTensor *)managed)->context);
+    memory_free(managed);
+}
+
+static void export_versioned(void *context) {
+    const Export *export = context;
+    struct DLManagedTensorVersioned **out = (struct DLManagedTensorVersioned **)export->out;
+    require_pointer(export->out, "managed");
+    *out = NULL;
+    Tensor *tensor = value_require_tensor(export->value, "tensor");
+    DLTensor described = describe_tensor(tensor);
+    VersionedTensor *managed = memory_allocate(sizeof *managed);
+    *managed = (VersionedTensor){.major = VERSIONED_MAJOR,
+                                 .minor = VERSIONED_MINOR,
+                                 .context = tensor_retain(tensor),
+                                 .deleter = delete_versioned_export,
+                                 .flags = tensor->buffer->is_mapped ? FLAG_READ_ONLY : 0,
+                                 .tensor = described};
+    *out = (struct DLManagedTensorVersioned *)managed;
+}
+
+irjit_error *irjit_tensor_to_dlpack_versioned(const irjit_value *tensor,
+                                              struct DLManagedTensorVersioned **managed) {
+    return engine_enter(NULL, export_versioned, &(Export){tensor, (void *)managed});
 }
