@@ -1,6 +1,7 @@
 """Checks each model against ONNX Runtime, and times the two in turns."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -39,7 +40,7 @@ def compare(options: Namespace, name: str, threads: int) -> list[str]:
     error = relative_error(options.irc.outputs([*arguments, f"--threads={threads}"]), call())
     if not error <= TOLERANCE:
         raise Failure(f"a result differs from ONNX Runtime's by {error:.2g} of its largest value")
-    timers = [
+    timers: list[Callable[[], float]] = [
         lambda: options.irc.bench(arguments, threads, options.seconds).median_ms,
         partial(median_milliseconds, call, options.seconds),
     ]
