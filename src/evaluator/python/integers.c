@@ -362,7 +362,9 @@ bool try_exact_arithmetic(Evaluator *evaluator, Symbol op, Object *operands, siz
                           Object *result) {
     const char *name = symbol_name(op);
     bool has_wide = is_wide_int(operands[0]) || is_wide_int(operands[count - 1]);
+    /* Of two ints, torch.div and its like make a tensor. */
     if (is_any_int(operands[0]) && is_any_int(operands[count - 1]) &&
+        !symbol_is_in(op, "functional") &&
         try_on_ints(evaluator, op, name, operands, count, result))
         return true;
     if (count == 1 && operands[0].kind == OBJECT_FLOAT && !strcmp(name, "Int"))
