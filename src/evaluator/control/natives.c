@@ -4,10 +4,10 @@
 #include "evaluator/control/control.h"
 #include "support/memory.h"
 
-static const Native *const native_tables[] = {number_natives, container_natives, string_natives,
-                                              tensor_natives, gradient_natives,  link_natives,
-                                              option_natives, equality_natives,  iteration_natives,
-                                              random_natives, complex_natives,   view_natives};
+static const Native *const native_tables[] = {
+    number_natives,  container_natives, string_natives,         tensor_natives,    gradient_natives,
+    link_natives,    option_natives,    equality_natives,       iteration_natives, random_natives,
+    complex_natives, view_natives,      custom_function_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};

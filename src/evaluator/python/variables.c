@@ -72,8 +72,21 @@ static bool is_pending(const Snapshot *snapshot, size_t slot) {
     return false;
 }
 
+static Object find_saved_global(Evaluator *evaluator, const char *name) {
+    const Object *value = find_entry(evaluator, evaluator->saved_globals, object_string(name));
+    if (!value)
+        fail(ERROR_UNSUPPORTED, "'backward' cannot use the global '%s'; pass its value through ctx",
+             name);
+    Object cell = make_cell(evaluator);
+    cell.sequence->state.items[CELL_VALUE] = *value;
+    cell.sequence->state.items[CELL_STATE] = object_bool(true);
+    return cell;
+}
+
 /* An edited graph may use a global that its script did not. */
 static Object find_global(Evaluator *evaluator, const char *name) {
+    if (evaluator->saved_globals.kind)
+        return find_saved_global(evaluator, name);
     const TopLevelPlan *plan = plan_of(evaluator);
     size_t slot = plan ? slot_named(plan, name) : NO_SLOT;
     const Call *call = evaluator->mode.call;

@@ -40,10 +40,16 @@ static void apply_custom_rule(Evaluator *evaluator, const Node *node, Value *con
     Object gradients = make_sequence(evaluator, OBJECT_TUPLE, NULL, count);
     Object results = make_sequence(evaluator, OBJECT_TUPLE, NULL, count);
     for (size_t i = 0; i < count; i++) {
-        Value *seed =
-            seeds[i] ? seeds[i] : build_filled(&evaluator->builder, node->outputs[i]->type, 0);
-        gradients.sequence->state.items[i] = make_tensor(evaluator, seed);
+        Value *seed = seeds[i] || is_function_rule(rule)
+                          ? seeds[i]
+                          : build_filled(&evaluator->builder, node->outputs[i]->type, 0);
+        gradients.sequence->state.items[i] = seed ? make_tensor(evaluator, seed) : object_none();
         results.sequence->state.items[i] = make_tensor(evaluator, node->outputs[i]);
+    }
+    if (is_function_rule(rule)) {
+        spread_gradients(evaluator, &rule->arguments, call_backward(evaluator, node, gradients),
+                         node->inputs + count, contributions + count);
+        return;
     }
     ObjectVector arguments = {0};
     PUSH(evaluator->heap, arguments,

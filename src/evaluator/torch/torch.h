@@ -38,6 +38,11 @@ bool input_is_written(Evaluator *evaluator, const InputTensor *input);
 void apply_derivative_rule(const DerivativeRules *rules, const Node *node, Value *const *seeds,
                            Value **contributions);
 
+/* custom_function.c */
+bool is_function_rule(const CustomRule *rule);
+/* The gradients of that rule's arguments. A seed may be None. */
+Object call_backward(Evaluator *evaluator, const Node *node, Object seeds);
+
 /* links.c */
 /* The gradient, or None on the paths that link none of the outputs to any of the sources. */
 Object none_unless_linked(Evaluator *evaluator, Object gradient, ValueVector outputs,
@@ -58,4 +63,4 @@ bool try_with_generator(Evaluator *evaluator, Symbol op, const Arguments *argume
                         Object *result);
 
 extern const Native option_natives[], tensor_natives[], view_natives[], link_natives[],
-    gradient_natives[], random_natives[];
+    gradient_natives[], random_natives[], custom_function_natives[];

@@ -142,9 +142,10 @@ struct Evaluator {
     VECTOR(InputTensor) inputs;
     Map inputs_by_source;
     uint64_t globals_fingerprint; /* when the call began; or 0 */
-    Object roots;                 /* a tuple of the containers below */
-    int pins;                     /* while nonzero, C code holds objects, so none may move */
-    Arena **generation;           /* owns the interpreter's graph */
+    Object saved_globals; /* while a script's `backward` runs: a dict of those that it may read */
+    Object roots;         /* a tuple of the containers below */
+    int pins;             /* while nonzero, C code holds objects, so none may move */
+    Arena **generation;   /* owns the interpreter's graph */
     size_t surviving_objects;
     size_t surviving_bytes;
 };

@@ -33,7 +33,8 @@ SequenceState *save_sequence(Evaluator *evaluator, Object sequence) {
 SequenceState *change_sequence(Evaluator *evaluator, Object sequence) {
     if (sequence.sequence->state.is_frozen && is_interpreting(evaluator))
         fail(ERROR_UNSUPPORTED,
-             "changing an argument or a result of a cached function is not supported");
+             "changing an argument or a result of a cached function, or what the ctx of an "
+             "autograd.Function holds, is not supported");
     if (sequence.sequence->state.is_frozen)
         fail(ERROR_DYNAMIC, "which %s this changes depends on data",
              object_describe(evaluator, sequence));

@@ -6,7 +6,7 @@
 static const char harmless_bases[] =
     "builtins.object torch.nn.Module torch.nn.modules.Module torch.jit.ScriptModule abc.ABC "
     "abc.ABCMeta typing.Generic typing.Protocol typing.NamedTuple collections.namedtuple enum.Enum "
-    "torch.utils.data.Dataset torch.autograd.Function";
+    "torch.utils.data.Dataset torch.autograd.Function torch.autograd.function.Function";
 static const char harmless_decorators[] =
     "dataclasses.dataclass torch.jit.script torch.jit.interface enum.unique typing.final "
     "functools.total_ordering";

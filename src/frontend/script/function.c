@@ -6,7 +6,9 @@
 static const char harmless_decorators[] =
     "torch.jit.script torch.jit.export torch.jit.script_method torch.jit.script_if_tracing "
     "torch.jit.ignore torch.jit.unused torch.compile torch.fx.wrap builtins.staticmethod "
-    "builtins.property functools.wraps";
+    "builtins.property functools.wraps torch.autograd.function.once_differentiable "
+    "torch.amp.custom_fwd torch.amp.custom_bwd torch.profiler.record_function "
+    "torch.autograd.profiler.record_function";
 static const char cache_decorators[] = "functools.lru_cache functools.cache";
 static const char context_decorators[] =
     "torch.no_grad torch.enable_grad torch.inference_mode torch.set_grad_enabled";

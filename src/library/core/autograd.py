@@ -79,3 +79,36 @@ def jacobians_of(output: Tensor, sources, create_graph: bool) -> List[Tensor]:
 
 def missing_derivative(grad, result, *arguments):
     raise RuntimeError("this operator has only a kernel: give it a derivative or a script body")
+
+
+def input_gradient(gradient, x, is_last_order: bool):
+    """PyTorch sums a gradient that is a broadcast of its input."""
+    if gradient is None:
+        return None
+    assert x is not None, "'backward' must give None for an input that is not a tensor"
+    assert isinstance(gradient, Tensor), "'backward' must give a tensor or None for each input"
+    if not prim.requires_grad(x):
+        return None
+    summed = prim.cast(sum_to_size(gradient, x.shape), x.dtype)
+    reason = "this 'backward' is once_differentiable, so it has no derivative"
+    return with_refused_gradient(summed, True, reason) if is_last_order else summed
+
+
+def function_gradients(inputs, backward, context, seeds):
+    """Calls the `backward` of an autograd.Function."""
+    assert backward is not None, "this autograd.Function has no static method 'backward'"
+    pending = list(seeds)
+    incoming = [pending.pop(0) if is_given else None for is_given in context.gives_tensor]
+    given = backward(context, *incoming)
+    gradients = given if isinstance(given, tuple) else (given,)
+    count = len(inputs)
+    assert len(gradients) >= count and all([extra is None for extra in gradients[count:]]), (
+        f"'backward' gives {len(gradients)} gradients for {count} inputs"
+    )
+    is_last_order = context.is_once_differentiable
+    return [input_gradient(gradient, x, is_last_order) for gradient, x in zip(gradients, inputs)]
+
+
+def without_next_order(gradients):
+    reason = "a 'backward' that is not linear in its gradients cannot be differentiated here"
+    return [None if x is None else with_refused_gradient(x, True, reason) for x in gradients]

@@ -25,7 +25,8 @@ static const char container_stores[] =
     "append extend insert update setdefault register_buffer register_parameter add_module";
 static const char container_changes[] = "pop remove clear sort reverse popitem";
 static const char builtin_containers[] =
-    "dict getattr list max min next sorted sum tuple _cached _as_member _enum_member _searched";
+    "dict getattr list max min next sorted sum tuple _cached _as_member _enum_member _searched "
+    "_apply_function";
 static const char builtin_iterators[] =
     "enumerate filter iter map reversed zip _flattened _memoizing";
 static const char builtin_values[] = "callable hasattr hash id input open type";

@@ -237,8 +237,10 @@ static void read_function(Reader *reader, Syntax *statement) {
 static void read_class(Reader *reader, Syntax *statement) {
     Arena *arena = reader->arena;
     Module *module = reader->top.module;
-    bind_name(module, statement->text, declare_definition(module, statement));
+    const Definition *definition = declare_definition(module, statement);
+    bind_name(module, statement->text, definition);
     hoist_class(module, statement, &reader->attributes, &reader->top.statements);
+    add_apply_method(definition);
     /* A class is no value, so this fails, and spoils what the decorator might have changed. */
     const Syntax *decorators = child(statement, DEF_DECORATORS);
     for (size_t i = 0; has_own_decorator(reader, statement) && i < decorators->children.count; i++)

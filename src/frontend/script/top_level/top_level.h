@@ -29,3 +29,6 @@ void mangle_private_names(Arena *arena, Syntax *class);
 /* These add the assignments to `statements`. The class has been declared. */
 void hoist_function(Module *module, Syntax *function, const char *name, SyntaxVector *statements);
 void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxVector *statements);
+
+/* custom_function.c: does nothing unless the class derives from torch.autograd.Function. */
+void add_apply_method(const Definition *definition);

@@ -118,8 +118,9 @@ void walk_attribute(Walker *walker, const Syntax *syntax, Reach *into) {
     SummaryVector methods = methods_named(walker->analysis, syntax->text);
     for (size_t i = 0; i < methods.count; i++) {
         take_as_value(walker, methods.items[i], into);
-        call_code(walker, methods.items[i],
-                  &(ArgumentReaches){.call = &(Syntax){0}, .receiver = &object}, into);
+        if (!is_static_method(methods.items[i]->syntax))
+            call_code(walker, methods.items[i],
+                      &(ArgumentReaches){.call = &(Syntax){0}, .receiver = &object}, into);
     }
     /* A bound method changes its object when it is called. */
     if (!name_set_has(&walker->analysis->fields, syntax->text) &&
