@@ -35,6 +35,7 @@ SUITES = {
     "plain": ("samples", "plain_records"),
     "edges": ("samples", "edge_records"),
     "dispatched": ("dispatched", "records"),
+    "derivatives": ("derivatives", "records"),
     "positional": ("positional", "records"),
     "expressions": ("expressions", "records"),
 }

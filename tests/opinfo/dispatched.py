@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 CALLS_FOR_AN_OVERLOAD = 12
 # Their results are scratch memory, or are settled only up to a sign or an order.
 UNSETTLED = ("empty", "resize", "_linalg_eigh", "_linalg_svd", "linalg_eig")
+WITH_NOTES = ("_embedding_bag", "_embedding_bag_forward_only", "_ctc_loss")
 
 
 class Recorder(TorchDispatchMode):
@@ -39,16 +40,19 @@ def calls_of(op, sample):
 
 
 def records(most, seed):
+    chosen = samples.chosen_samples([torch.float64], samples.plain_samples, most, seed)
+    return records_of_calls(((calls_of(op, sample), turn) for op, sample, _, turn in chosen), most)
+
+
+def records_of_calls(calls_by_sample, most):
     counts = Counter()
-    for op, sample, _, turn in samples.chosen_samples(
-        [torch.float64], samples.plain_samples, most, seed
-    ):
-        for func, arguments, tensors in calls_of(op, sample):
+    for calls, turn in calls_by_sample:
+        for func, arguments, tensors in calls:
             name = str(func)
             if counts[name] >= CALLS_FOR_AN_OVERLOAD * (most or 10):
                 continue
-            # The other results of _embedding_bag are notes for its own backward operator.
-            kept = "[0]" if "_embedding_bag" in name else ""
+            # The other results of these are notes for their own backward operators.
+            kept = "[0]" if name.split(".")[1] in WITH_NOTES else ""
             text = samples.script(tensors, [f"return torch.ops.{name}({arguments}){kept}"])
             try:
                 outputs = samples.arrays(samples.run_eagerly(text, tensors))

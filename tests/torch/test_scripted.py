@@ -129,3 +129,41 @@ class Records(ArchiveTest):
                 return x.view(torch.int32), x.view(3, 1)
 
         self.assert_as_torchscript(Bits(), [(torch.randn(3),)])
+
+    def test_a_scope_of_the_profiler_does_nothing(self):
+        class Profiled(nn.Module):
+            def forward(self, x):
+                with torch.autograd.profiler.record_function("step"):
+                    return x + 1
+
+        calls = [(torch.ones(2),)]
+        self.assert_scripted(Profiled(), calls)
+        self.assert_calls(traced(Profiled(), *calls[0]), Profiled(), calls)
+
+    def test_properties_of_tensors_and_devices(self):
+        class Describes(nn.Module):
+            def forward(self, x):
+                leaf = x.detach().requires_grad_()
+                leaves = x.is_leaf, leaf.is_leaf, leaf[0].is_leaf, (leaf * 2).is_leaf
+                return x.H, x.device.index is None, x.nbytes, x.itemsize, x.is_mps, leaves
+
+        self.assert_scripted(Describes(), [(torch.randn(2, 3),)])
+
+    def test_modules_are_chosen_by_a_computed_index(self):
+        @torch.jit.interface
+        class Layer(nn.Module):
+            def forward(self, input: torch.Tensor) -> torch.Tensor:
+                pass
+
+        class Chooses(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = nn.ModuleList([nn.Linear(3, 3), nn.Tanh()])
+                self.heads = nn.ModuleDict({"flat": nn.Linear(3, 2), "deep": nn.ReLU()})
+
+            def forward(self, x):
+                layer: Layer = self.layers[int(x.argmax()) % 2]
+                head: Layer = self.heads["flat" if x.dim() == 2 else "deep"]
+                return head.forward(layer.forward(x))
+
+        self.assert_scripted(Chooses(), [(torch.eye(3)[:2],), (torch.eye(3)[1],)])

@@ -168,7 +168,31 @@ static Object combine_flags(Evaluator *evaluator, Symbol op, const Arguments *ar
                       arena_substring(evaluator->heap, label, strcspn(label, ".")));
 }
 
+/* An archive's ModuleList or ModuleDict has no __getitem__, and holds its modules as fields. */
+static bool indexes_modules(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    return arguments->count == 2 && arguments->items[0].kind == OBJECT_INSTANCE &&
+           op == symbol_in("aten", "__getitem__") &&
+           starts_with(arguments->items[0].sequence->class_name, "__torch__.") &&
+           !find_method(evaluator, arguments->items[0], "__getitem__");
+}
+
+static Object submodule_at(Evaluator *evaluator, Object container, Object key) {
+    bool is_named = key.kind == OBJECT_STRING;
+    Object modules = make_sequence(evaluator, is_named ? OBJECT_DICT : OBJECT_LIST, NULL, 0);
+    const SequenceState *fields = &container.sequence->state;
+    for (size_t i = 0; i < fields->count; i += 2) {
+        if (fields->items[i + 1].kind != OBJECT_INSTANCE)
+            continue;
+        if (is_named)
+            sequence_append(evaluator, modules, fields->items[i]);
+        sequence_append(evaluator, modules, fields->items[i + 1]);
+    }
+    return call_named(evaluator, "aten::__getitem__", (Object[]){modules, key}, 2);
+}
+
 Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
+    if (indexes_modules(evaluator, op, arguments))
+        return submodule_at(evaluator, arguments->items[0], arguments->items[1]);
     if (arguments->count && *member_label(evaluator, arguments->items[0]) == 'f' &&
         is_one_of(symbol_name(op), "__or__ __and__ __xor__ bitwise_not"))
         return combine_flags(evaluator, op, arguments);

@@ -328,7 +328,10 @@ static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
         return previous;
     }
     const Object *enabled = find_field(evaluator, mode, "grad_enabled");
-    if (!enabled && mode.kind != OBJECT_NONE)
+    bool is_profiler_scope =
+        mode.kind == OBJECT_INSTANCE &&
+        !strcmp(mode.sequence->class_name, "__torch__.torch.autograd.profiler.record_function");
+    if (!enabled && !is_profiler_scope && mode.kind != OBJECT_NONE)
         fail(ERROR_UNSUPPORTED, "%s cannot be used in a with statement",
              object_describe(evaluator, mode));
     if (enabled)

@@ -12,6 +12,21 @@ NATIVE(shows_requires_grad) {
                        (step && step->marker && step->marker->is_implied));
 }
 
+/* The tensor requires a gradient. */
+NATIVE(is_leaf) {
+    const Handle *handle = arguments[0].tensor;
+    if (handle->step)
+        return object_bool(handle->step->op == PRIM_leaf ||
+                           (handle->step->marker && handle->step->marker->is_implied));
+    const Value *value = read_tensor(evaluator, arguments[0]);
+    if (handle->is_input && !handle->storage->is_callers_leaf)
+        fail(ERROR_UNSUPPORTED, "only the host knows whether this argument is a leaf");
+    if (!handle->is_input &&
+        (value->node ? value->node->block_count > 0 : value->block->owner != NULL))
+        fail(ERROR_DYNAMIC, "whether this tensor is a leaf depends on data");
+    return object_bool(handle->is_input);
+}
+
 /* A leaf that is switched on again still gets the gradients of its earlier uses. */
 static bool try_resume(Evaluator *evaluator, Object tensor) {
     const Handle *handle = tensor.tensor;
@@ -344,6 +359,7 @@ NATIVE(backward) {
 const Native gradient_natives[] = {
     {"prim::requires_grad", "T", requires_grad},
     {"prim::shows_requires_grad", "T", shows_requires_grad},
+    {"prim::is_leaf", "T", is_leaf},
     {"prim::set_requires_grad", "TI", set_requires_grad},
     {"prim::grad_enabled", "", grad_enabled},
     {"prim::grad_mode", "I", grad_mode},

@@ -8,6 +8,7 @@
 static const char pytorch_prim_names[] =
     "ConstantChunk ImplicitTensorToNum NumToTensor TupleIndex TupleSlice data device dtype grad "
     "is_cpu is_cuda is_meta is_mkldnn is_nested is_quantized is_sparse layout requires_grad shape "
+    "index is_ipu is_maia is_mps is_mtia is_sparse_csr is_vulkan is_xla is_xpu itemsize nbytes "
     "tolist type unchecked_cast unchecked_unwrap_optional";
 
 bool operator_is_public(Symbol op) {

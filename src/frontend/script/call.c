@@ -241,7 +241,7 @@ static bool has_effect(Lowering *lowering, const Syntax *syntax) {
                                                : definition->kind != DEFINITION_CLASS;
 }
 
-/* No warning is shown, so an argument is only evaluated for what it may change. */
+/* No warning or profile is shown, so an argument is only evaluated for what it may change. */
 static Value *call_warn(Lowering *lowering, const Syntax *call) {
     for (size_t i = 1; is_user_script(lowering) && i < call->children.count; i++) {
         const Syntax *argument = child(call, i);
@@ -287,6 +287,7 @@ static const struct {
     {"torch.nn.ParameterList", 0, 1, call_parameter_list},
     {"uninitialized", 1, 1, never_read},
     {"torch.device", 0, 2, device_in_archive},
+    {"torch.profiler.record_function torch.autograd.profiler.record_function", 1, 2, call_warn},
     {"warnings.warn torch.warn", 1, SIZE_MAX, call_warn},
     {"torch.ops.prim.RaiseException", 1, 2, call_raise},
 };

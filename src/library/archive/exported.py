@@ -41,3 +41,12 @@ def require_shape(value: Tensor, stated: list, dynamic: List[int], name: str):
         [size is not None and prim.provably(size != own) for size, own in zip(stated, value.shape)]
     )
     assert not differs, f"'{name}' is {prim.describe(value)}, but the program states {stated}"
+
+
+def mapped_rows(function, count: int, axes: List[int], arguments) -> list:
+    """What lies under a vmap. `axes` says where each result has its batch."""
+    columns = [[] for _ in axes]
+    for row in range(count):
+        for column, result in zip(columns, function(row, *arguments)):
+            column.append(result)
+    return [stack(column, axis) for column, axis in zip(columns, axes)]

@@ -102,62 +102,80 @@ def special_log_softmax(self: Tensor, dim: int, *, dtype: torch.dtype | None = N
 
 
 @strides("contiguous")
+@linear_in_first
 def alias_copy(self: Tensor) -> Tensor:
     return prim.copy(alias(self))
 
 
 @strides("contiguous")
+@linear_in_first
 def detach_copy(self: Tensor) -> Tensor:
     return prim.copy(detach(self))
 
 
+@linear_in_first
 def t_copy(self: Tensor) -> Tensor:
     return prim.copy(t(self))
 
 
+@linear_in_first
 def view_copy(self: Tensor, size: List[int]) -> Tensor:
     return prim.copy(view(self, size))
 
 
+def view_copy(self: Tensor, dtype: torch.dtype) -> Tensor:
+    return prim.copy(view(prim.copy(self), dtype))
+
+
+@linear_in_first
 def permute_copy(self: Tensor, dims: List[int]) -> Tensor:
     return prim.copy(permute(self, dims))
 
 
+@linear_in_first
 def transpose_copy(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return prim.copy(transpose(self, dim0, dim1))
 
 
+@linear_in_first
 def squeeze_copy(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
     return prim.copy(squeeze(self, dim))
 
 
+@linear_in_first
 def unsqueeze_copy(self: Tensor, dim: int) -> Tensor:
     return prim.copy(unsqueeze(self, dim))
 
 
+@linear_in_first
 def select_copy(self: Tensor, dim: int, index: int) -> Tensor:
     return prim.copy(select(self, dim, index))
 
 
+@linear_in_first
 def narrow_copy(self: Tensor, dim: int, start: int, length: int) -> Tensor:
     return prim.copy(narrow(self, dim, start, length))
 
 
+@linear_in_first
 def slice_copy(
     self: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
     return prim.copy(torch.slice(self, dim, start, end, step))
 
 
+@linear_in_first
 def diagonal_copy(self: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     return prim.copy(diagonal(self, offset, dim1, dim2))
 
 
+@linear_in_first
 def unfold_copy(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
     return prim.copy(unfold(self, dimension, size, step))
 
 
 @strides("contiguous")
+@linear_in_first
 def expand_copy(self: Tensor, size: List[int], *, implicit: bool = False) -> Tensor:
     return prim.copy(expand(self, size))
 
@@ -168,13 +186,16 @@ def as_strided_copy(
     return prim.copy(as_strided(self, size, stride, storage_offset))
 
 
+@linear_in_first
 def unbind_copy(self: Tensor, dim: int = 0) -> List[Tensor]:
     return [prim.copy(part) for part in unbind(self, dim)]
 
 
+@linear_in_first
 def split_copy(self: Tensor, split_size: int, dim: int = 0) -> List[Tensor]:
     return [prim.copy(part) for part in split(self, split_size, dim)]
 
 
+@linear_in_first
 def split_with_sizes_copy(self: Tensor, split_sizes: List[int], dim: int = 0) -> List[Tensor]:
     return [prim.copy(part) for part in split_with_sizes(self, split_sizes, dim)]

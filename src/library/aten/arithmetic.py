@@ -366,3 +366,20 @@ def fake_quantize_per_channel_affine(
         along_axis(v, wrap_dim(axis, self.dim()), self.dim()) for v in [scale, zero_point]
     ]
     return quantized_and_restored(self, steps, zeros, quant_min, quant_max)
+
+
+@helper
+def is_unclamped(x: Tensor, scale, zero_point, lowest: int, highest: int) -> Tensor:
+    level = torch.round(x * (1 / tensor_of(scale, torch.float32))) + zero_point
+    return (level >= lowest) & (level <= highest)
+
+
+def fake_quantize_per_tensor_affine_cachemask(self: Tensor, *options):
+    return quantized_and_restored(self, *options), is_unclamped(self, *options)
+
+
+def fake_quantize_per_channel_affine_cachemask(
+    self: Tensor, scale: Tensor, zero_point: Tensor, axis: int, quant_min: int, quant_max: int
+):
+    steps, zeros = [spread_parameter(v, self, axis) for v in [scale, zero_point]]
+    return fake_quantize_per_tensor_affine_cachemask(self, steps, zeros, quant_min, quant_max)

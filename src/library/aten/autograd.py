@@ -28,6 +28,11 @@ def requires_grad(self: Tensor) -> bool:
     return prim.shows_requires_grad(self)
 
 
+@property
+def is_leaf(self: Tensor) -> bool:
+    return not requires_grad(self) or prim.is_leaf(self)
+
+
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     if requires_grad:
         require_float(self, "requires_grad")

@@ -4,9 +4,14 @@
 
 @helper
 def pulled_back(function, inputs: List[Tensor], grad: Tensor) -> List[Tensor]:
+    keeps_history = prim.grad_enabled()
     with prim.grad_mode(True):
-        leaves = [requires_grad_(prim.detach(x)) for x in inputs]
-        return prim.gradients([function(*leaves)], [grad], leaves, False)
+        sources = [tracked(x, keeps_history) for x in inputs]
+        output = function(*sources)
+    seed = prim.conform(grad, output.shape) if grad.dim() == output.dim() else grad.view_as(output)
+    found = prim.gradients([output], [seed], sources, keeps_history)
+    has_history = any([prim.requires_grad(x) for x in inputs + [grad]])
+    return found if has_history else [prim.copy(prim.detach(gradient)) for gradient in found]
 
 
 @helper
@@ -254,6 +259,8 @@ def grid_sampler_3d_backward(grad_output: Tensor, input: Tensor, grid: Tensor, *
 
 
 def _cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, p: float, cdist: Tensor) -> Tensor:
+    if prim.provably(count_of(grad.shape[:-2]) == 0):
+        return zeros_like(x1)
     whole = prim.expand(x1, grad.shape[:-2] + x1.shape[-2:])
     return pulled_back(lambda x: torch.cdist(x, x2, p), [whole], grad)[0]
 
@@ -268,3 +275,77 @@ def softshrink_backward(grad_output: Tensor, self: Tensor, lambd: Scalar) -> Ten
 
 def hardshrink_backward(grad_out: Tensor, self: Tensor, lambd: Scalar) -> Tensor:
     return softshrink_backward(grad_out, self, lambd)
+
+
+def upsample_nearest2d_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(upsample_nearest2d, grad_output, *options)
+
+
+def _upsample_lanczos2d_aa_backward(grad_output: Tensor, *options) -> Tensor:
+    return resized_back(_upsample_lanczos2d_aa, grad_output, *options)
+
+
+def reflection_pad1d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: reflection_pad1d(x, padding), [self], grad_output)[0]
+
+
+def reflection_pad2d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: reflection_pad2d(x, padding), [self], grad_output)[0]
+
+
+def reflection_pad3d_backward(grad_output: Tensor, self: Tensor, padding: List[int]) -> Tensor:
+    return pulled_back(lambda x: reflection_pad3d(x, padding), [self], grad_output)[0]
+
+
+def fractional_max_pool2d_backward(grad_output: Tensor, self: Tensor, *options) -> Tensor:
+    return unpooled(grad_output, options[-1], self.shape, 2, "sum")
+
+
+def fractional_max_pool3d_backward(grad_output: Tensor, self: Tensor, *options) -> Tensor:
+    return unpooled(grad_output, options[-1], self.shape, 3, "sum")
+
+
+def batch_norm_backward(grad_out: Tensor, input: Tensor, *options):
+    return native_batch_norm_backward(grad_out, input, *options[:-1])
+
+
+def _weight_norm_interface_backward(
+    grad_w: Tensor, saved_v: Tensor, saved_g: Tensor, saved_norms: Tensor, dim: int
+):
+    return tuple(pulled_back(lambda v, g: _weight_norm(v, g, dim), [saved_v, saved_g], grad_w))
+
+
+@linear_in_first
+def select_backward(grad_output: Tensor, input_sizes: List[int], dim: int, index: int) -> Tensor:
+    return select_scatter(filled(input_sizes, 0, grad_output.dtype), grad_output, dim, index)
+
+
+@linear_in_first
+def slice_backward(
+    grad_output: Tensor, input_sizes: List[int], dim: int, start: int, end: int, step: int
+) -> Tensor:
+    whole = filled(input_sizes, 0, grad_output.dtype)
+    return slice_scatter(whole, grad_output, dim, start, end, step)
+
+
+@linear_in_first
+def diagonal_backward(
+    grad_output: Tensor, input_sizes: List[int], offset: int, dim1: int, dim2: int
+) -> Tensor:
+    whole = filled(input_sizes, 0, grad_output.dtype)
+    return diagonal_scatter(whole, grad_output, offset, dim1, dim2)
+
+
+@linear_in_first
+def unfold_backward(
+    grad_in: Tensor, input_sizes: List[int], dim: int, size: int, step: int
+) -> Tensor:
+    whole = filled(input_sizes, 0, grad_in.dtype)
+    return pulled_back(lambda x: unfold(x, dim, size, step), [whole], grad_in)[0]
+
+
+@linear_in_first
+def masked_scatter_backward(grad_output: Tensor, mask: Tensor, sizes: List[int]) -> Tensor:
+    source = filled(sizes, 0, grad_output.dtype)
+    target = zeros_like(grad_output)
+    return pulled_back(lambda x: masked_scatter(target, mask, x), [source], grad_output)[0]

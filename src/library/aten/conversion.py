@@ -107,6 +107,18 @@ def _to_copy(
     return converted(self, dtype, True)
 
 
+def _to_copy(
+    self: Scalar,
+    *,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | None = None,
+    pin_memory: bool | None = None,
+) -> Tensor:
+    """make_fx records a number where PyTorch has wrapped one in a tensor."""
+    return converted(torch.ops.prim.NumToTensor(self), dtype, False)
+
+
 def type(self: Tensor, dtype: torch.dtype, non_blocking: bool = False) -> Tensor:
     return converted(self, dtype, False)
 
@@ -295,6 +307,10 @@ def is_sparse(self: Tensor) -> bool:
 @property
 def is_cpu(self: Tensor) -> bool:
     return True
+
+
+def get_device(self: Tensor) -> int:
+    return -1
 
 
 def is_tensor(obj) -> bool:

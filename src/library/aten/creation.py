@@ -66,6 +66,7 @@ def new_tensor(
     return created(converted_data(data, dtype_or(dtype, self.dtype)), device, requires_grad)
 
 
+@real_valued
 def scalar_tensor(
     s: Scalar,
     *,

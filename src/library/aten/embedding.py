@@ -147,3 +147,74 @@ def _embedding_bag(
 
 def _embedding_bag_forward_only(weight: Tensor, indices: Tensor, offsets: Tensor, *options):
     return _embedding_bag(weight, indices, offsets, *options)
+
+
+@helper
+def rows_for_indices(grad: Tensor, indices: Tensor, owners: Tensor, padding_idx: int) -> Tensor:
+    """The gradient of the bag that each index is in."""
+    counts = (owners < len(grad)) & (indices != padding_idx)
+    return where(counts.unsqueeze(1), taken_along(grad, 0, where(counts, owners, 0)), 0.0)
+
+
+@helper
+def bag_owners(indices: Tensor, offsets: Tensor) -> Tensor:
+    return searchsorted(offsets.long(), arange(len(indices)), right=True) - 1
+
+
+def _embedding_bag_dense_backward(
+    grad: Tensor,
+    indices: Tensor,
+    offset2bag: Tensor,
+    bag_size: Tensor,
+    maximum_indices: Tensor,
+    num_weights: int,
+    scale_grad_by_freq: bool,
+    mode: int,
+    per_sample_weights: Tensor | None,
+    padding_idx: int = -1,
+) -> Tensor:
+    sizes = bag_size[: len(grad)].unsqueeze(1)
+    if mode == 2:
+        table = filled([num_weights, grad.size(1)], 0, grad.dtype)
+        rows = where(sizes > 0, maximum_indices.long(), 0)
+        return scatter_add(table, 0, rows, where(sizes > 0, grad, 0.0))
+    shares = grad / prim.max(sizes, 1) if mode == 1 else grad
+    updates = rows_for_indices(shares, indices, offset2bag.long(), padding_idx)
+    if per_sample_weights is not None:
+        updates = updates * per_sample_weights.unsqueeze(1)
+    if scale_grad_by_freq:
+        require_settled_frequencies(as_indices(indices), num_weights, mode)
+    return embedding_dense_backward(updates, indices, num_weights, padding_idx, scale_grad_by_freq)
+
+
+def _embedding_bag_backward(
+    grad: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    offset2bag: Tensor,
+    bag_size: Tensor,
+    maximum_indices: Tensor,
+    num_weights: int,
+    scale_grad_by_freq: bool,
+    mode: int,
+    sparse: bool,
+    per_sample_weights: Tensor | None,
+    padding_idx: int = -1,
+) -> Tensor:
+    assert not sparse, "there are no sparse gradients: record the graph with sparse=False"
+    notes = (bag_owners(indices, offsets), bag_size, maximum_indices)
+    options = (num_weights, scale_grad_by_freq, mode, per_sample_weights, padding_idx)
+    return _embedding_bag_dense_backward(grad, indices, *notes, *options)
+
+
+def _embedding_bag_per_sample_weights_backward(
+    grad: Tensor,
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    offset2bag: Tensor,
+    mode: int,
+    padding_idx: int = -1,
+) -> Tensor:
+    rows = rows_for_indices(grad, indices, bag_owners(indices, offsets), padding_idx)
+    return (rows * embedding(weight, indices)).sum(1)

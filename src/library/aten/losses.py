@@ -269,11 +269,18 @@ def multi_margin_loss(
     return reduced_loss(reshape(losses, target.shape), reduction)
 
 
-def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
-    x = with_rank(self, 2)
+@helper
+def listed_labels(x: Tensor, target: Tensor):
+    """The labels, whether each comes before the first -1, and whether each class is among those."""
     labels = checked_indices(reshape(target, x.shape), x.size(1), -1)
     listed = cumsum(labels < 0, 1) == 0
     is_label = (listed.unsqueeze(2) & (labels.unsqueeze(2) == arange(x.size(1)))).any(1)
+    return labels, listed, is_label
+
+
+def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
+    x = with_rank(self, 2)
+    labels, listed, is_label = listed_labels(x, target)
     excess = relu(1 - gathered(x, 1, prim.max(labels, 0)).unsqueeze(2) + x.unsqueeze(1))
     losses = where(listed.unsqueeze(2) & ~is_label.unsqueeze(1), excess, 0.0).sum([1, 2])
     return reduced_loss(reshape(losses / x.size(1), self.shape[:-1]), reduction)

@@ -199,3 +199,62 @@ def rnn_tanh(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: List[Tensor]
 @strides("unknown")
 def rnn_relu(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: List[Tensor], *options):
     return packed_layers(relu_step, data, batch_sizes, [hx], params, options)
+
+
+def mkldnn_rnn_layer(
+    input: Tensor,
+    weight0: Tensor,
+    weight1: Tensor,
+    weight2: Tensor,
+    weight3: Tensor,
+    hx_: Tensor,
+    cx_: Tensor,
+    reverse: bool,
+    batch_sizes: List[int],
+    mode: int,
+    hidden_size: int,
+    num_layers: int,
+    has_biases: bool,
+    *options,
+):
+    """One direction of one layer of an LSTM. The last result is scratch memory."""
+    assert mode == 2 and len(batch_sizes) == 0, "mkldnn_rnn_layer takes only an unpacked LSTM"
+    x = flip(input, [0]) if reverse else input
+    weights = [weight0, weight1] + ([weight2, weight3] if has_biases else [])
+    starts = [reshape(state, [1, x.size(1), hidden_size]) for state in [hx_, cx_]]
+    output, hidden, memory = lstm(x, starts, weights, has_biases, 1, 0.0, False, False, False)
+    finals = (reshape_as(hidden, hx_), reshape_as(memory, cx_))
+    return flip(output, [0]) if reverse else output, *finals, filled([0], 0, torch.uint8)
+
+
+def mkldnn_rnn_layer_backward(
+    input: Tensor,
+    weight1: Tensor,
+    weight2: Tensor,
+    weight3: Tensor,
+    weight4: Tensor,
+    hx_: Tensor,
+    cx_tmp: Tensor,
+    output: Tensor,
+    hy_: Tensor,
+    cy_: Tensor,
+    grad_output: Tensor | None,
+    grad_hy: Tensor | None,
+    grad_cy: Tensor | None,
+    reverse: bool,
+    mode: int,
+    hidden_size: int,
+    num_layers: int,
+    has_biases: bool,
+    *options,
+):
+    def joined(parts):
+        return cat([flatten(part) for part in parts])
+
+    def layer(*operands):
+        return joined(mkldnn_rnn_layer(*operands, reverse, [], mode, hidden_size, 1, True)[:3])
+
+    pairs = zip([grad_output, grad_hy, grad_cy], [output, hy_, cy_])
+    seed = joined([zeros_like(y) if grad is None else grad for grad, y in pairs])
+    biases = [weight3, weight4] if has_biases else [new_zeros(input, [4 * hidden_size])] * 2
+    return tuple(pulled_back(layer, [input, weight1, weight2, *biases, hx_, cx_tmp], seed))

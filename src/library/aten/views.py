@@ -408,6 +408,7 @@ def in_memory_order(x: Tensor, name: str) -> Tensor:
     return dense
 
 
+@linear_in_first
 def as_strided(
     self: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
 ) -> Tensor:
@@ -585,7 +586,12 @@ def resize_as_(
 def as_strided_scatter(
     self: Tensor, src: Tensor, size: List[int], stride: List[int], storage_offset: int | None = None
 ) -> Tensor:
-    places = as_strided(flat_positions([numel(self)]), size, stride, storage_offset)
+    positions = flat_positions(self.shape)
+    if not prim.is_surely_contiguous(self):
+        in_memory_order(self, "as_strided_scatter")
+        positions = with_strides(positions, prim.strides(self))
+    start = None if storage_offset is None else storage_offset - prim.storage_offset(self)
+    places = as_strided(positions, size, stride, start)
     reason = "PyTorch's gradient for the first argument of as_strided_scatter is not its derivative"
     return put(with_refused_gradient(self, True, reason), places, prim.conform(src, size))
 

@@ -136,3 +136,9 @@ def linalg_norm(self: Complex, ord=None, dim=None, keepdim: bool = False) -> Ten
 def norm(self: Complex, p=2, dim=None, keepdim: bool = False) -> Tensor:
     assert p != "nuc", "this norm does not take complex matrices"
     return torch.norm(torch.abs(self), p, dim, keepdim)
+
+
+def _linalg_solve_ex(A: Complex, B: Complex, *, left: bool = True, check_errors: bool = False):
+    """There are no complex LU factors here, so a graph that reads them is refused."""
+    assert left, "a complex solve needs left=True"
+    return linalg_solve(A, B), None, None, filled(A.shape[:-2], 0, torch.int32)

@@ -216,3 +216,46 @@ def asarray(
 
 def __contains__(self: Complex, element: Tensor | Scalar | Complex) -> bool:
     return bool(torch.any(self == element))
+
+
+def constant_pad_nd(self: Complex, pad: List[int], value: Scalar = 0) -> Complex:
+    return Complex(F.pad(self.real, pad, value=value), F.pad(self.imag, pad))
+
+
+def copy(self: Complex, src, non_blocking: bool = False) -> Complex:
+    return clone(self).copy_(src)
+
+
+@helper
+def with_part(whole: Complex, part_of, src) -> Complex:
+    result = clone(whole)
+    part_of(result).copy_(src)
+    return result
+
+
+def slice_scatter(self: Complex, src, dim: int = 0, start=None, end=None, step: int = 1) -> Complex:
+    return with_part(self, lambda z: torch.slice(z, dim, start, end, step), src)
+
+
+def select_scatter(self: Complex, src, dim: int, index: int) -> Complex:
+    return with_part(self, lambda z: select(z, dim, index), src)
+
+
+def diagonal_scatter(self: Complex, src, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Complex:
+    return with_part(self, lambda z: diagonal(z, offset, dim1, dim2), src)
+
+
+def new_empty_strided(
+    self: Complex,
+    size: List[int],
+    stride: List[int],
+    *,
+    dtype=None,
+    layout=None,
+    device=None,
+    pin_memory=None,
+):
+    if dtype is not None and not is_complex_dtype(dtype):
+        return self.real.new_empty_strided(size, stride, dtype=dtype)
+    own = self.real.dtype if dtype is None else part_dtype(dtype)
+    return Complex(empty_strided(size, stride, dtype=own), empty_strided(size, stride, dtype=own))

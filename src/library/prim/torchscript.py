@@ -44,6 +44,18 @@ def type(device: str) -> str:
     return device
 
 
+def index(device: str) -> None:
+    return None
+
+
+def itemsize(a: Tensor) -> int:
+    return a.itemsize
+
+
+def nbytes(a: Tensor) -> int:
+    return a.nbytes
+
+
 def layout(a: Tensor) -> int:
     return 0
 
@@ -73,4 +85,36 @@ def is_quantized(a: Tensor) -> bool:
 
 
 def is_sparse(a: Tensor) -> bool:
+    return False
+
+
+def is_ipu(a: Tensor) -> bool:
+    return False
+
+
+def is_maia(a: Tensor) -> bool:
+    return False
+
+
+def is_mps(a: Tensor) -> bool:
+    return False
+
+
+def is_mtia(a: Tensor) -> bool:
+    return False
+
+
+def is_sparse_csr(a: Tensor) -> bool:
+    return False
+
+
+def is_vulkan(a: Tensor) -> bool:
+    return False
+
+
+def is_xla(a: Tensor) -> bool:
+    return False
+
+
+def is_xpu(a: Tensor) -> bool:
     return False

@@ -24,6 +24,8 @@ Value *find_value(ExportReader *reader, const char *name) {
     Value *value = map_get_string(&reader->values, name);
     if (value)
         return value;
+    if (reader->region)
+        return capture_value(reader, name);
     const NamedTensor *weight = map_get_string(&reader->weights, name);
     if (!weight)
         fail(ERROR_INVALID, "the value '%s' is used before it is defined", name);
@@ -37,38 +39,56 @@ Value *find_value(ExportReader *reader, const char *name) {
     return value;
 }
 
-static Value *read_subgraph(ExportReader *outer, json_t *argument) {
+Function *begin_subgraph(const ExportReader *outer, ExportReader *reader) {
     Loading *loading = outer->loading;
     if (outer->depth >= MAX_NESTING)
         fail(ERROR_LIMIT, "subgraphs are nested more than %d deep", MAX_NESTING);
-    json_t *graph = json_field(argument, "graph", JSON_OBJECT);
     Unit *unit = loading->model.unit;
     Function *function = unit_add_function(
         unit, arena_format(loading->scratch, "<subgraph %zu>", unit->functions.count));
     function->debug = loading->place;
-    ExportReader reader = {.loading = loading,
-                           .builder = {.block = function->graph->body, .debug = loading->place},
-                           .program = outer->program,
-                           .depth = outer->depth + 1};
+    *reader = (ExportReader){.loading = loading,
+                             .builder = {.block = function->graph->body, .debug = loading->place},
+                             .program = outer->program,
+                             .depth = outer->depth + 1};
+    return function;
+}
+
+void end_subgraph(ExportReader *reader, Function *function, ValueVector results) {
+    Arena *arena = reader->loading->arena;
+    Block *body = function->graph->body;
+    Parameter *parameters = NEW_ARRAY(arena, Parameter, body->parameter_count);
+    for (size_t i = 0; i < body->parameter_count; i++) {
+        const Value *value = body->parameters[i];
+        parameters[i] =
+            (Parameter){.name = value->name ? value->name : arena_format(arena, "<%zu>", i),
+                        .type = value->type};
+    }
+    function->parameters = parameters;
+    function->parameter_count = body->parameter_count;
+    block_add_result(
+        body, source_call(&reader->builder, "prim::TupleConstruct", results.items, results.count));
+    reader->loading->place = function->debug;
+}
+
+static Value *read_subgraph(ExportReader *outer, json_t *argument) {
+    json_t *graph = json_field(argument, "graph", JSON_OBJECT);
+    ExportReader reader;
+    Function *function = begin_subgraph(outer, &reader);
     json_t *inputs = json_field(graph, "inputs", JSON_ARRAY);
-    Parameter *parameters = NEW_ARRAY(loading->arena, Parameter, json_array_size(inputs));
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         Value *value = block_add_parameter(function->graph->body, type_of_kind(TYPE_ANY));
         const char *name = argument_name(json_array_get(inputs, i));
-        define_value(&reader, name ? name : arena_format(loading->scratch, "<%zu>", i), value);
-        parameters[i] = (Parameter){.name = value->name, .type = value->type};
+        if (name)
+            define_value(&reader, name, value);
     }
-    function->parameters = parameters;
-    function->parameter_count = json_array_size(inputs);
     read_nodes(&reader, graph);
     json_t *outputs = json_field(graph, "outputs", JSON_ARRAY);
     ValueVector results = {0};
     for (size_t i = 0; i < json_array_size(outputs); i++)
-        PUSH(loading->scratch, results, read_argument(&reader, json_array_get(outputs, i)));
-    block_add_result(function->graph->body, source_call(&reader.builder, "prim::TupleConstruct",
-                                                        results.items, results.count));
+        PUSH(outer->loading->scratch, results, read_argument(&reader, json_array_get(outputs, i)));
+    end_subgraph(&reader, function, results);
     check_stated_dtypes(&reader, graph);
-    loading->place = function->debug;
     return source_named(&outer->builder, PRIM_Function, function->name, NULL, 0);
 }
 
@@ -123,9 +143,9 @@ static Value *read_content(ExportReader *reader, const char *kind, json_t *conte
         return source_datum(builder, (Datum){.kind = DATUM_NONE});
     if (!strcmp(kind, "as_bool"))
         return source_typed_int(builder, TYPE_BOOL, json_is_true(content));
-    if (!strcmp(kind, "as_int"))
+    if (!strcmp(kind, "as_int") && !json_is_real(content))
         return source_int(builder, integer_of_json(content));
-    if (!strcmp(kind, "as_float"))
+    if (is_one_of(kind, "as_float as_int"))
         return read_real(reader, content);
     if (!strcmp(kind, "as_string"))
         return source_string(builder, string_of_json(content));
@@ -335,12 +355,21 @@ static void read_node(ExportReader *reader, json_t *json) {
     }
 }
 
+size_t read_next(ExportReader *reader, json_t *graph, size_t index) {
+    size_t next = read_vmap_marker(reader, graph, index);
+    if (next != index)
+        return next;
+    json_t *node = json_array_get(json_field(graph, "nodes", JSON_ARRAY), index);
+    require_ints_fit(graph, node);
+    read_node(reader_of_node(reader, node), node);
+    note_default_dtype(reader->program, graph, node);
+    return index + 1;
+}
+
 void read_nodes(ExportReader *reader, json_t *graph) {
     const DebugInfo *place = reader->loading->place;
     json_t *nodes = json_field(graph, "nodes", JSON_ARRAY);
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        read_node(reader, json_array_get(nodes, i));
-        note_default_dtype(reader->program, graph, json_array_get(nodes, i));
-    }
+    for (size_t i = 0; i < json_array_size(nodes);)
+        i = read_next(reader, graph, i);
     reader->builder.debug = reader->loading->place = place;
 }

@@ -1,4 +1,8 @@
 /* Checked access to the JSON of an exported program. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "frontend/torch/export/reader.h"
 #include "support/memory.h"
 
@@ -6,9 +10,26 @@ static void release_json(void *json) {
     json_decref(json);
 }
 
+/* Jansson refuses an integer that 64 bits do not hold, so such an argument becomes a real. */
+static const char *with_wide_ints_as_reals(Arena *arena, Bytes bytes) {
+    static const char key[] = "\"as_int\":";
+    char *rest = arena_substring(arena, (const char *)bytes.data, bytes.size);
+    Text text = {.arena = arena};
+    for (char *end; (end = strstr(rest, key)); rest = end) {
+        errno = 0;
+        (void)strtoll(end + strlen(key), &end, 10);
+        const char *suffix = errno == ERANGE ? ".0" : "";
+        text_format(&text, "%s%s", arena_substring(arena, rest, end - rest), suffix);
+    }
+    text_append(&text, rest);
+    return text_string(&text);
+}
+
 json_t *parse_json(Arena *arena, Bytes text) {
     json_error_t problem;
     json_t *json = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, &problem);
+    if (!json && json_error_code(&problem) == json_error_numeric_overflow)
+        json = json_loads(with_wide_ints_as_reals(arena, text), JSON_DECODE_ANY, &problem);
     if (!json)
         fail(ERROR_INVALID, "the JSON in the archive is damaged: %s", problem.text);
     arena_defer(arena, release_json, json);
@@ -59,7 +80,8 @@ DType find_dtype(int64_t code) {
         {1, DTYPE_U8},      {2, DTYPE_I8},          {3, DTYPE_I16},         {4, DTYPE_I32},
         {5, DTYPE_I64},     {6, DTYPE_F16},         {7, DTYPE_F32},         {8, DTYPE_F64},
         {12, DTYPE_BOOL},   {13, DTYPE_BF16},       {28, DTYPE_U16},        {29, DTYPE_F8E4M3FN},
-        {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ}, {32, DTYPE_F8E5M2FNUZ},
+        {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ}, {32, DTYPE_F8E5M2FNUZ}, {33, DTYPE_F8E8M0},
+        {34, DTYPE_U32},    {35, DTYPE_U64},
     };
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
         if (dtypes[i].code == code)

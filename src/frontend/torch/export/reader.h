@@ -25,16 +25,18 @@ typedef struct {
 } ExportedProgram;
 
 typedef struct DynamicSizes DynamicSizes;
+typedef struct MappedRegion MappedRegion;
 
 /* Reads one graph. */
 typedef struct {
     Loading *loading;
     ExportedProgram *program;
     Builder builder;
-    Map values;          /* by name */
-    Map weights;         /* from the name of an input, or "self.NAME", to its NamedTensor */
-    Map constants;       /* from a tensor to its value, so that tied weights are one */
-    DynamicSizes *sizes; /* NULL for a subgraph */
+    Map values;           /* by name */
+    Map weights;          /* from the name of an input, or "self.NAME", to its NamedTensor */
+    Map constants;        /* from a tensor to its value, so that tied weights are one */
+    DynamicSizes *sizes;  /* NULL for a subgraph */
+    MappedRegion *region; /* NULL unless it reads what is under a vmap */
     int depth;
 } ExportReader;
 
@@ -66,11 +68,26 @@ Value *find_value(ExportReader *reader, const char *name);
 Value *read_argument(ExportReader *reader, json_t *argument);
 /* The operator for a function of Python's, such as "math.ceil". It may not exist. */
 Symbol python_operator(const char *target);
+/* Reads the node at that position, or the vmap that starts there. Gives the position after it. */
+size_t read_next(ExportReader *reader, json_t *graph, size_t index);
 void read_nodes(ExportReader *reader, json_t *graph);
+/* Starts a function, and fills in the reader of its nodes. */
+Function *begin_subgraph(const ExportReader *outer, ExportReader *reader);
+void end_subgraph(ExportReader *reader, Function *function, ValueVector results);
+
+/* vmap.c */
+/* As read_next, but it gives `index` itself for a node that is no marker of a vmap. */
+size_t read_vmap_marker(ExportReader *reader, json_t *graph, size_t index);
+/* The parameter by which the region gets a value from outside. */
+Value *capture_value(ExportReader *reader, const char *name);
+/* That of the innermost vmap whose row the node uses. */
+ExportReader *reader_of_node(ExportReader *reader, json_t *node);
 
 /* dtypes.c */
 /* Notes what a node shows of the default dtype under which it was recorded. */
 void note_default_dtype(ExportedProgram *program, json_t *graph, json_t *node);
+/* An int of over 63 bits is read as a float, which is exact only where the result is a float. */
+void require_ints_fit(json_t *graph, json_t *node);
 /* Checks each used result of a node against its stated dtype. The graph is complete. */
 void check_stated_dtypes(const ExportReader *reader, json_t *graph);
 
