@@ -3,9 +3,9 @@
 import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
-from saving import ArchiveTest, Wrapped, exported, load
+from saving import ENGINES, ArchiveTest, Wrapped, exported, load
 from torch._decomp import core_aten_decompositions
-from torch._higher_order_ops import associative_scan
+from torch._higher_order_ops import scan
 from torch.func import grad, hessian, jacfwd, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -86,9 +86,20 @@ class Transforms(ArchiveTest):
 
     def test_an_associative_scan(self):
         def scanned(x):
-            return associative_scan(lambda a, b: a @ b, x, 0, combine_mode="generic")
+            return torch.ops.higher_order.associative_scan(lambda a, b: [a * b], [x], ())
 
-        self.assert_exported(scanned, torch.randn(3, 2, 2))
+        x = torch.randn(4, 2)
+        self.assert_same(load(exported(Wrapped(scanned), x))(x), x.cumprod(0))
+
+    def test_a_scan_may_have_no_steps(self):
+        def sums(x):
+            return scan(lambda total, row: (total + row, total * 2), torch.ones(2), x)
+
+        x = torch.randn(3, 2)
+        archive = exported(Wrapped(sums), x, dynamic_shapes=[{0: torch.export.Dim.AUTO}])
+        for engine in ENGINES:
+            self.assert_same(load(archive, engine)(x), sums(x))
+            self.assert_same(load(archive, engine)(x[:0]), (torch.ones(2), x[:0]))
 
     def test_rare_dtypes_and_ints(self):
         def function(x):
