@@ -538,6 +538,8 @@ typedef struct {
     void (*progress)(void *context, const char *stage);
     void *context;
     bool fortran; /* also write a Fortran module, as a .f90 file beside the header */
+    /* Gets a line for each branch that the object leaves out, since a run that takes it fails. */
+    void (*warn)(void *context, const char *message);
 } irjit_compile_options;
 
 /* Writes the function as an object file and a C header, all files or none. A tensor argument gives

@@ -22,6 +22,11 @@ static void enter_stage(void *path, const char *stage) {
     sigprocmask(SIG_BLOCK, &interruptions, NULL);
 }
 
+static void warn(void *path, const char *message) {
+    (void)path;
+    fprintf(stderr, "%sirc: warning: %s\n", isatty(STDERR_FILENO) ? CLEAR_LINE : "", message);
+}
+
 void compile_command(const Command *command) {
     if (!command->output_path)
         exit_with(EXIT_USAGE, "irc compile needs an output: -o FILE.o, -o FILE.a or -o FILE.so");
@@ -38,6 +43,7 @@ void compile_command(const Command *command) {
         .progress = enter_stage,
         .context = (void *)command->output_path,
         .fortran = command->fortran,
+        .warn = warn,
     };
     sigset_t mask;
     sigprocmask(SIG_BLOCK, NULL, &mask);

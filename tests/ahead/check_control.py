@@ -8,6 +8,7 @@ one named `planned_` must need no allocator.
 
 import inspect
 import re
+import subprocess
 import runpy
 import sys
 import tempfile
@@ -78,6 +79,9 @@ def check_function(function, irc, folder):
         numbers, cause = OMITTED[name]
         pattern = rf"control\.py:\d+.*was left out: .*{cause}"
         assert re.search(pattern, model.header), model.header
+        command = [irc, "compile", *arguments[2:], "-o", "again.o"]
+        said = subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
+        assert re.search(f"irc: warning: .*{pattern}", said), said
         message = failure_of(model.run, {"x": np.array(numbers, np.float32)})
         assert re.search(pattern, message), message
 

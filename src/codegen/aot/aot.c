@@ -60,7 +60,7 @@ void aot_check_options(const AotOptions *options) {
 void aot_report(const AotOptions *options, const char *stage) {
     FloatScope *scope = float_scope_suspend();
     if (options->progress)
-        options->progress(options->progress_context, stage);
+        options->progress(options->context, stage);
     float_scope_resume(scope);
 }
 
@@ -156,6 +156,15 @@ static void publish(const char *staged, const char *path) {
         fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
 }
 
+static void warn_of_omissions(const Interface *interface, const AotOptions *options) {
+    FailureVector failures = list_failures(interface);
+    FloatScope *scope = float_scope_suspend();
+    for (size_t i = 0; options->warn && i < failures.count; i++)
+        if (strstr(failures.items[i].message, OMITTED_BRANCH))
+            options->warn(options->context, failures.items[i].message);
+    float_scope_resume(scope);
+}
+
 void aot_write(const AotModel *model, const AotOptions *options) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
@@ -165,6 +174,7 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     aot_report(options, "fusing kernels and packing weights");
     const Schedule *schedule = optimize(arena, model->graph, &compile);
     Interface *interface = describe_interface(arena, model, options, schedule);
+    warn_of_omissions(interface, options);
     aot_report(options, "generating code");
     const char *code = stage_code(interface, options, emit_model(interface, &compile));
 

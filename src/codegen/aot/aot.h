@@ -11,7 +11,8 @@ typedef struct {
     const char *weights_path; /* a side file for the weights; NULL embeds them */
     bool has_fortran_module;  /* beside the header */
     void (*progress)(void *context, const char *stage); /* or NULL */
-    void *progress_context;
+    void (*warn)(void *context, const char *message);   /* or NULL */
+    void *context;
 } AotOptions;
 
 /* Fails now, and not after a long compilation, if the files plainly cannot be written. */

@@ -27,7 +27,8 @@ static AotOptions read_options(Arena *arena, Job *job) {
                           .weights_path = given.weights_path,
                           .has_fortran_module = given.fortran,
                           .progress = given.progress,
-                          .progress_context = given.context};
+                          .warn = given.warn,
+                          .context = given.context};
     if (given.target || given.cpu)
         options.compile.target = target_find(arena, given.target, given.cpu);
     return options;
