@@ -118,6 +118,25 @@ REFUSED = {
     "ctx.f = lambda g: g * x|return ctx.f(grad)": "cannot get a closure",
 }
 
+KEEPS = """
+class Keeps(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, scale):
+        y = x * scale
+        ctx.kept = {}
+        return y
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.kept, None
+
+def main(x):
+    scale = x.detach() + 1
+    y = Keeps.apply(x, scale)
+    {}
+    return {}
+"""
+
 TEMPLATE = """
 import torch
 seen = []
@@ -187,6 +206,15 @@ class CustomFunctions(unittest.TestCase):
             assert_close(ours.function("inside")(self.x.detach()), wanted[1:])
             with self.assertRaisesRegex(irjit.Error, "not linear"):
                 derivatives(main, self.x)
+
+    def test_a_later_write_to_an_attribute_is_refused(self):
+        """PyTorch's backward would read the new numbers, and ours the old."""
+        for held, written in (("scale", "scale[0] = 5"), ("y", "y += 1")):
+            for result in ("y", "torch.autograd.grad(y.sum(), x, create_graph=True)[0] * x"):
+                for engine in ENGINES:
+                    ours = engine.parse(KEEPS.format(held, written, result))
+                    with self.assertRaisesRegex(irjit.Error, "attribute of a ctx"):
+                        ours(torch.ones(2, requires_grad=True)).sum().backward()
 
     def test_what_is_not_followed_is_refused(self):
         for bodies, reason in REFUSED.items():

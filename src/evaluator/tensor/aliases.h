@@ -38,8 +38,9 @@ void relink_copies(Evaluator *evaluator, Arena *scratch, const Map *copies,
                    StorageVector originals);
 
 /* saved_values.c */
-/* A write to the base is hidden from a `.data` view, just as the reverse. */
-void note_data_view(Evaluator *evaluator, Object view);
+/* From now on, a write to the tensor changes `saved` without PyTorch's autograd noticing. That is
+ * so for a `.data` view, and for an attribute of a Function's context. */
+void watch_writes(Evaluator *evaluator, Object tensor, const Value *saved);
 /* Comes before each write. */
 void note_write(Evaluator *evaluator, Object tensor);
 /* The tensor alone is about to get other data. */

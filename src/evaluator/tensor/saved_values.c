@@ -25,15 +25,14 @@ static void note_hidden_write(Evaluator *evaluator, Object tensor) {
                      false);
 }
 
-void note_data_view(Evaluator *evaluator, Object view) {
-    Value *value = read_tensor(evaluator, view);
-    info_of(evaluator, view.tensor->storage->state.content)->data_view = value;
+void watch_writes(Evaluator *evaluator, Object tensor, const Value *saved) {
+    info_of(evaluator, tensor.tensor->storage->state.content)->watched = saved;
 }
 
 void note_write(Evaluator *evaluator, Object tensor) {
-    const Value *data_view = info_of(evaluator, tensor.tensor->storage->state.content)->data_view;
-    if (data_view)
-        note_overwritten(evaluator, data_view, false);
+    const Value *watched = info_of(evaluator, tensor.tensor->storage->state.content)->watched;
+    if (watched)
+        note_overwritten(evaluator, watched, false);
     if (tensor.tensor->step && tensor.tensor->step->hides_writes)
         note_hidden_write(evaluator, tensor);
 }
@@ -71,7 +70,8 @@ static bool is_overwritten(const Search *search, Saved saved) {
 
 static _Noreturn void refuse(const Node *node) {
     fail_at(ERROR_UNSUPPORTED, node->debug,
-            "the gradient of this needs a tensor that was changed through .data afterwards, and "
+            "the gradient of this needs a tensor that was changed afterwards, through .data or as "
+            "an attribute of a ctx, and "
             "PyTorch would use the new values; change it after the backward pass, or use a clone");
 }
 

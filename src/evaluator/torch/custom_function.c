@@ -2,6 +2,8 @@
  *
  * A rule may run long after its call, in another evaluator. So the node holds a copy of all that
  * `backward` can reach, which is the context and some globals, and none of that may change. */
+#include <string.h>
+
 #include "evaluator/torch/torch.h"
 #include "frontend/script/script.h"
 #include "ir/match.h"
@@ -18,6 +20,7 @@ typedef struct {
     ValueVector values;
     size_t count;
     bool freezes;
+    ObjectVector attributes; /* the tensors that the context holds outside `saved_tensors` */
 } Saver;
 
 static Datum save(Saver *saver, Object object, int depth);
@@ -41,7 +44,10 @@ static Datum save_sequence_items(Saver *saver, Object object, int depth) {
     for (size_t i = 0; i < datum.count; i++) {
         if (fields)
             fields[i] = items.items[2 * i].string;
+        size_t attribute_count = saver->attributes.count;
         datum.items[i] = save(saver, items.items[width * i + width - 1], depth + 1);
+        if (sequence->class_name == context_class && !strcmp(fields[i], "saved_tensors"))
+            saver->attributes.count = attribute_count;
     }
     datum.fields = fields ? fields : datum.fields;
     if (saver->freezes && object.kind != OBJECT_TUPLE && sequence->class_name != context_class)
@@ -54,6 +60,8 @@ static Datum save(Saver *saver, Object object, int depth) {
     Evaluator *evaluator = saver->evaluator;
     if (depth > MAX_NESTING || ++saver->count > MAX_LIST_LENGTH)
         fail(ERROR_LIMIT, "what 'backward' can reach is too large, or holds itself");
+    if (saver->freezes && object.kind == OBJECT_TENSOR)
+        PUSH(evaluator->heap, saver->attributes, object);
     for (size_t i = 0; object.kind == OBJECT_TENSOR && i < saver->results.count; i++)
         if (object_same(object, saver->results.items[i]))
             return (Datum){.type = tensor_type(object), .slot = i};
@@ -161,6 +169,14 @@ NATIVE(with_backward) {
         preserve_strides(evaluator, tensor.tensor->storage, results.items[i]);
         link_as_shared(evaluator, tensor.tensor->storage, results.items[i].tensor->storage);
         linked.sequence->state.items[i] = tensor;
+        for (size_t j = 0; j < saver.attributes.count; j++)
+            if (object_same(saver.attributes.items[j], results.items[i]))
+                watch_writes(evaluator, tensor, values.items[i]);
+    }
+    /* PyTorch checks no version of an attribute, so its `backward` would see a later write. */
+    for (size_t i = 0; i < saver.attributes.count; i++) {
+        Object tensor = saver.attributes.items[i];
+        watch_writes(evaluator, tensor, tensor.tensor->storage->state.content);
     }
     return linked;
 }

@@ -157,7 +157,7 @@ NATIVE(pairs) {
 NATIVE(data) {
     Object view = make_view(evaluator, arguments[0], PRIM_detach, NULL, 0);
     view.tensor->step->hides_writes = true;
-    note_data_view(evaluator, view);
+    watch_writes(evaluator, view, read_tensor(evaluator, view));
     return view;
 }
 

@@ -50,9 +50,9 @@ typedef struct {
     bool is_leaf;   /* a loop's parameter that is a leaf on every iteration */
     uint32_t birth; /* of a loop's parameter */
     uint32_t visit;
-    const Value *data_view; /* the last `.data` that was taken of it */
-    size_t overwritten_at;  /* the count of values when `.data` changed it; or 0 */
-    bool is_replaced;       /* by an assignment to `.data`, and not by a write */
+    const Value *watched;  /* what a write to it overwrites, hidden from PyTorch's autograd */
+    size_t overwritten_at; /* the count of values when `.data` changed it; or 0 */
+    bool is_replaced;      /* by an assignment to `.data`, and not by a write */
 } ValueInfo;
 
 typedef struct {

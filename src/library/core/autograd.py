@@ -31,7 +31,10 @@ def with_refused_gradient(x: Tensor, is_refused: Tensor | bool, reason: str) -> 
 
 
 def lost_gradient(grad, result, x):
-    reason = "the gradient of this needs a tensor that was changed through .data afterwards"
+    reason = (
+        "the gradient of this needs a tensor that was changed afterwards, through .data or as an "
+        "attribute of a ctx"
+    )
     return refused_gradient(grad, result, x, True, reason)
 
 
