@@ -272,14 +272,29 @@ static bool is_traceable(DType dtype) {
     return dtype_info(dtype)->computes && !dtype_is_float(dtype) && dtype != DTYPE_U64;
 }
 
-/* Sizes are simplified as if they were exact, but a product of data may be a hash that wraps. */
-static bool product_may_wrap(const Evaluator *evaluator, const Size *factors, Size product) {
-    for (int i = 0; i < 2; i++)
-        if (size_range(factors[i]).min >= -1 && size_range(factors[i]).max <= 1)
-            return false;
-    Range range = size_range(product);
-    return (range.min == INT64_MIN || range.max == INT64_MAX) &&
-           size_comes_from_data(evaluator, product);
+static void note_any_int(void *found, const Atom *variable) {
+    *(bool *)found |= variable->range.min == INT64_MIN;
+}
+
+/* Sizes are simplified as if they were exact, but arithmetic on data may be a hash that wraps. What
+ * an ONNX operator reads from a tensor is a size, so there only a product is suspect. */
+static bool may_wrap(const Evaluator *evaluator, Symbol op, const Size *operands, Size result) {
+    Range range = size_range(result);
+    if (range.min > INT64_MIN && range.max < INT64_MAX)
+        return false;
+    if (op == PRIM_mul) {
+        for (int i = 0; i < 2; i++)
+            if (size_range(operands[i]).min >= 0 && size_range(operands[i]).max <= 1)
+                return false;
+        if (!size_is(operands[0], -1) && !size_is(operands[1], -1) &&
+            size_comes_from_data(evaluator, result))
+            return true;
+    }
+    bool has_any_int = false;
+    size_visit_variables(result, note_any_int, &has_any_int);
+    bool is_arithmetic =
+        op == PRIM_add || op == PRIM_sub || op == PRIM_mul || op == PRIM_neg || op == PRIM_abs;
+    return is_arithmetic && has_any_int && !is_in_onnx_operator(evaluator);
 }
 
 static bool trace_elementwise(Evaluator *evaluator, Element element, Size *result) {
@@ -303,7 +318,7 @@ static bool trace_elementwise(Evaluator *evaluator, Element element, Size *resul
         operands[i] = trace_integer(evaluator, source);
     }
     return combine_sizes(evaluator, node->op, dtype, operands, result) &&
-           !(node->op == PRIM_mul && product_may_wrap(evaluator, operands, *result));
+           !may_wrap(evaluator, node->op, operands, *result);
 }
 
 /* Whether a few steps back there are only sizes and constants. */

@@ -217,6 +217,8 @@ Object call_pinned_object(Evaluator *evaluator, Object callee, const Object *ite
 Object call_method(Evaluator *evaluator, const Function *method, const Object *items, size_t count);
 
 /* settings.c */
+/* Such an operator means the same whatever PyTorch's settings are. */
+bool is_in_onnx_operator(const Evaluator *evaluator);
 /* Of a float tensor that nothing else gives a dtype. */
 DType default_dtype(const Evaluator *evaluator);
 /* Fails if autocast is on, and may act on an operator that has this primitive on this dtype. */

@@ -3,19 +3,18 @@
 
 #include "evaluator/value/value.h"
 
-/* An ONNX operator means the same whatever PyTorch's settings are. */
-static bool follows_settings(const Evaluator *evaluator) {
+bool is_in_onnx_operator(const Evaluator *evaluator) {
     for (const Activation *at = evaluator->activation; at; at = at->caller)
         if (at->function->since_version)
-            return false;
-    return true;
+            return true;
+    return false;
 }
 
 DType default_dtype(const Evaluator *evaluator) {
     if (evaluator->mode.call && evaluator->mode.call->function->default_dtype)
         return dtype_from_name(evaluator->mode.call->function->default_dtype->name);
     const char *name = evaluator->settings.default_dtype;
-    if (!name || !strcmp(name, "f32") || !follows_settings(evaluator))
+    if (!name || !strcmp(name, "f32") || is_in_onnx_operator(evaluator))
         return DTYPE_F32;
     if (strcmp(name, "f64") != 0)
         fail(ERROR_UNSUPPORTED, "this needs the default dtype, which must be f32 or f64, not %s",
@@ -24,7 +23,7 @@ DType default_dtype(const Evaluator *evaluator) {
 }
 
 bool caller_autocasts(const Evaluator *evaluator) {
-    return evaluator->settings.autocasts && follows_settings(evaluator);
+    return evaluator->settings.autocasts && !is_in_onnx_operator(evaluator);
 }
 
 void refuse_autocast(const Evaluator *evaluator, Symbol op, DType dtype) {

@@ -146,6 +146,11 @@ def adaptive_sizes(x: Tensor, rank: int, output_size) -> List[int]:
     return checked_shape([old if new is None else new for old, new in zip(extents, wanted)])
 
 
+def require_pooled_elements(x: Tensor, rank: int):
+    for extent in pooled_extents(x, rank):
+        assert extent > 0, f"cannot pool over an empty axis of the shape {x.shape}"
+
+
 def adaptive_windows(x: Tensor, axis: int, count: int, fill: Scalar):
     """Windows of uneven length, filled up to the longest on a new last axis; and their lengths."""
     extent = x.size(axis)
@@ -173,6 +178,7 @@ def adaptive_means(x: Tensor, rank: int, output_size) -> Tensor:
     first = x.dim() - rank
     if prim.provably(count_of(counts) == 1):
         return prim.cast(averaged(result, list(range(first, x.dim()))), x.dtype)
+    require_pooled_elements(x, rank)
     for axis, count in enumerate(counts):
         windows, lengths = adaptive_windows(result, first + axis, count, 0)
         result = reduce_last(windows, 1, "sum") / lengths
@@ -180,6 +186,7 @@ def adaptive_means(x: Tensor, rank: int, output_size) -> Tensor:
 
 
 def adaptive_peaks(x: Tensor, rank: int, output_size):
+    require_pooled_elements(x, rank)
     windows = upcast_half(prim.detach(x))
     positions = flat_positions(pooled_extents(x, rank))
     for axis, count in enumerate(adaptive_sizes(x, rank, output_size)):
