@@ -83,6 +83,20 @@ class Strides(unittest.TestCase):
         self.check(replaces_data, [lambda base: base[:4]])
 
 
+def depthwise_gradient(x, weight):
+    x = x.detach().requires_grad_()
+    y = torch.conv2d(x, weight, None, 2, 1, 1, x.size(1))
+    return torch.autograd.grad(y.sum(), x)[0]
+
+
+class Groups(unittest.TestCase):
+    def test_the_number_of_channels_may_change(self):
+        ours = irjit.script(depthwise_gradient)
+        for channels in (2, 6):
+            x, weight = torch.randn(1, channels, 1, 6), torch.randn(channels, 1, 3, 3)
+            torch.testing.assert_close(ours(x, weight), depthwise_gradient(x, weight))
+
+
 class Codes(unittest.TestCase):
     def test_a_dtype_crosses_as_its_code(self):
         module = irjit.Engine().parse(

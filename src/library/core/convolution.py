@@ -88,7 +88,9 @@ def convolved_phases(x: Tensor, weight: Tensor, chosen: List[Phases], starts, co
         high.append(max(start + count - phases.delay - length, 0))
     units = [1] * len(chosen)
     gaps = [phases.gap for phases in chosen]
-    result = prim.conv(x, phase_kernels(weight, chosen, groups), units, low, high, gaps, groups)
+    kernels = phase_kernels(weight, chosen, groups)
+    x = prim.conform(x, with_entry(x.shape, 1, groups * kernels.size(1)))
+    result = prim.conv(x, kernels, units, low, high, gaps, groups)
     result = prim.slice(result, [0, 0] + skipped, [1, 1] + units, result.shape[:2] + counts)
     return prim.reshape(result, extent)
 

@@ -333,3 +333,45 @@ def max_unpool3d(
 @strides("unknown if permuted")
 def lp_pool3d(input: Tensor, norm_type: float, kernel_size, stride=None, ceil_mode: bool = False):
     return power_pooled(input, 3, norm_type, kernel_size, stride, ceil_mode)
+
+
+@helper
+def fractional_pooled(pool, rank: int, x: Tensor, kernel_size, output_size, output_ratio, samples):
+    assert output_size is not None or output_ratio is not None, (
+        "fractional max pooling needs an output_size or an output_ratio"
+    )
+    if output_size is None:
+        ratios = [output_ratio] * rank if isinstance(output_ratio, Scalar) else output_ratio
+        output_size = [int(extent * ratio) for extent, ratio in zip(x.shape[-rank:], ratios)]
+    if samples is None:
+        batch = 1 if x.dim() == rank + 1 else x.size(0)
+        samples = rand([batch, x.size(-rank - 1), rank], dtype=x.dtype)
+    widths = [kernel_size] * rank if isinstance(kernel_size, int) else kernel_size
+    counts = [output_size] * rank if isinstance(output_size, int) else output_size
+    return pool(x, widths, counts, samples)
+
+
+def fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: int | List[int],
+    output_size: int | List[int] | None = None,
+    output_ratio: float | List[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+):
+    options = (kernel_size, output_size, output_ratio, _random_samples)
+    pair = fractional_pooled(torch.fractional_max_pool2d, 2, input, *options)
+    return pair if return_indices else pair[0]
+
+
+def fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: int | List[int],
+    output_size: int | List[int] | None = None,
+    output_ratio: float | List[float] | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+):
+    options = (kernel_size, output_size, output_ratio, _random_samples)
+    pair = fractional_pooled(torch.fractional_max_pool3d, 3, input, *options)
+    return pair if return_indices else pair[0]
