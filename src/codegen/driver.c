@@ -64,13 +64,13 @@ static LLVMValueRef byte_count(const Driver *driver, Size bytes) {
 }
 
 /* The size of a tensor whose sizes come from data, or far too much if that would wrap. */
-static LLVMValueRef allocation_bytes(const Driver *driver, const Allocation *allocation) {
+static LLVMValueRef allocation_bytes(const Driver *driver, Size size) {
     Code *code = driver->code;
-    LLVMValueRef bytes = byte_count(driver, allocation->bytes);
+    LLVMValueRef bytes = byte_count(driver, size);
     LLVMTypeRef real = LLVMDoubleTypeInContext(code->context);
     LLVMValueRef total = LLVMConstNull(real);
-    for (size_t i = 0; allocation->bytes.terms && i < allocation->bytes.terms->count; i++) {
-        const Term *term = &allocation->bytes.terms->items[i];
+    for (size_t i = 0; size.terms && i < size.terms->count; i++) {
+        const Term *term = &size.terms->items[i];
         LLVMValueRef product = LLVMConstReal(real, (double)term->coefficient);
         for (size_t j = 0; j < term->atom_count; j++) {
             LLVMValueRef factor = driver_size(driver, size_of_atom(code->arena, term->atoms[j]));
@@ -84,19 +84,21 @@ static LLVMValueRef allocation_bytes(const Driver *driver, const Allocation *all
     return code_select(code, wraps, code_int(code, INT64_C(1) << 50), bytes);
 }
 
-static void allocate(const Driver *driver, const Allocation *allocation, bool is_for_each_task) {
+static void allocate(const Driver *driver, const BlockRequest *request) {
     Code *code = driver->code;
-    LLVMValueRef bytes = allocation_bytes(driver, allocation);
-    if (is_for_each_task)
+    LLVMValueRef bytes = allocation_bytes(driver, request->sizes.items[0]);
+    for (size_t i = 1; i < request->sizes.count; i++)
+        bytes = int_max(code, bytes, allocation_bytes(driver, request->sizes.items[i]));
+    if (request->is_for_each_task)
         bytes = int_mul(code, bytes, load_word(code, driver->frame, FRAME_WORD(thread_count)));
     LLVMValueRef arguments[] = {load_pointer(code, driver->frame, FRAME_WORD(allocator)),
-                                code_int(code, (int64_t)allocation->index),
+                                code_int(code, (int64_t)request->site),
                                 int_max(code, bytes, code_int(code, MEMORY_ALIGNMENT))};
     LLVMValueRef memory =
         code_call(code, code->pointer, load_pointer(code, driver->frame, FRAME_WORD(allocate)),
                   arguments, COUNT_OF(arguments));
     return_if(code, LLVMBuildIsNull(code->builder, memory, ""), code_i32(code, STATUS_NO_MEMORY));
-    set_slot(driver, allocation, memory);
+    store_word(code, driver->state, driver->module->first_slot + request->slot, memory);
 }
 
 static void copy_bytes(const Driver *driver, LLVMValueRef to, LLVMValueRef from, Size bytes) {
@@ -105,9 +107,8 @@ static void copy_bytes(const Driver *driver, LLVMValueRef to, LLVMValueRef from,
 
 static void emit_actions(const Driver *driver, const Node *node) {
     const Actions *actions = &driver->plan->actions[node->id];
-    for (size_t i = 0; i < actions->born.count; i++)
-        if (!actions->born.items[i]->merged)
-            allocate(driver, actions->born.items[i], actions->born.items[i] == actions->scratch);
+    for (size_t i = 0; i < actions->requests.count; i++)
+        allocate(driver, &actions->requests.items[i]);
     for (size_t i = 0; i < actions->copies.count; i++) {
         const Copy *copy = &actions->copies.items[i];
         LLVMValueRef to = driver_address(driver, copy->to);

@@ -33,6 +33,6 @@ typedef struct {
     /* These mention parameter variables only, and evaluate to multiples of 64. */
     Size workspace_bytes;
     Size scratch_bytes;
-    size_t allocation_sites; /* how many buffers come from Frame.allocate */
+    size_t allocation_sites; /* how many blocks from Frame.allocate are held at once */
     const struct MemoryPlan *memory;
 } Schedule;

@@ -11,6 +11,7 @@ TestSuite(kept_memory, .fini = host_finish, .timeout = 300);
 enum { HEADER_BYTES = 64, SIDE = 4608, SWEEPS_RUNS = 2100 };
 
 static atomic_long live_bytes;
+static atomic_long most_bytes;
 static atomic_long large_requests;
 
 static void *allocate(void *context, size_t size, size_t alignment) {
@@ -19,6 +20,7 @@ static void *allocate(void *context, size_t size, size_t alignment) {
     if (posix_memalign(&block, alignment, size + HEADER_BYTES))
         return NULL;
     live_bytes += *(long *)block = (long)size;
+    most_bytes = live_bytes > most_bytes ? live_bytes : most_bytes;
     large_requests += (long)size > MEBIBYTES(64);
     return (char *)block + HEADER_BYTES;
 }
@@ -68,6 +70,31 @@ Test(kept_memory, no_workspace_outlives_the_last_module) {
     irjit_function_destroy(function);
     irjit_module_destroy(module);
     cr_assert_lt(live_bytes, MEBIBYTES(8));
+}
+
+/* Each of these repeats its argument about 1024 times, which takes 4 MiB. */
+static long most_bytes_of_layers(const char *script) {
+    most_bytes = 0;
+    repeat(script_function(counted_engine(), script), counting(SIZES(1024)), 1);
+    return most_bytes;
+}
+
+Test(kept_memory, tensors_of_one_size_from_data_share_memory) {
+    long most = most_bytes_of_layers("def main(x):\n"
+                                     "    y = x.repeat(int(x[-1]))\n"
+                                     "    for _ in range(12):\n"
+                                     "        y = y.cumsum(0).flip(0).cumsum(0).sin()\n"
+                                     "    return y.sum()\n");
+    cr_assert_lt(most, MEBIBYTES(24));
+}
+
+Test(kept_memory, tensors_of_many_sizes_from_data_share_memory) {
+    long most =
+        most_bytes_of_layers("def main(x):\n"
+                             "    for _ in range(12):\n"
+                             "        x = x + x.repeat(int(x[-1])).cumsum(0)[-1].clamp(max=1)\n"
+                             "    return x\n");
+    cr_assert_lt(most, MEBIBYTES(24));
 }
 
 /* Each rank has code of its own, into which a table of 15 MiB is folded. */

@@ -19,6 +19,7 @@ typedef struct {
     size_t *starts;    /* by node id */
     size_t *ends;      /* the same, but after the node's blocks */
     size_t *last_uses; /* by value id */
+    size_t *binds;     /* by variable: the position of its latest bind so far */
     AllocationVector allocations;
     Map constants;
 } Planner;
@@ -105,6 +106,17 @@ static bool can_be_planned(const Planner *planner, Size bytes, Size *bound) {
             size_estimate(planner->graph, *bound) <= LARGEST_PLANNED_BOUND);
 }
 
+typedef struct {
+    const size_t *binds;
+    size_t latest;
+} BindSearch;
+
+static void note_bind(void *context, const Atom *variable) {
+    BindSearch *search = context;
+    if (search->binds[variable->variable] > search->latest)
+        search->latest = search->binds[variable->variable];
+}
+
 /* An allocation that starts just before the node. */
 static Allocation *create_allocation(Planner *planner, const Node *node, Size bytes) {
     Size bound;
@@ -114,9 +126,11 @@ static Allocation *create_allocation(Planner *planner, const Node *node, Size by
     allocation->is_writable = true;
     allocation->first = allocation->busy = planner->starts[node->id];
     allocation->last = planner->ends[node->id];
+    allocation->node = node;
+    BindSearch search = {planner->binds, 0};
+    size_visit_variables(bytes, note_bind, &search);
+    allocation->sized_at = search.latest;
     PUSH(planner->arena, planner->allocations, allocation);
-    if (!is_planned)
-        PUSH(planner->arena, planner->plan->actions[node->id].born, allocation);
     return allocation;
 }
 
@@ -372,6 +386,9 @@ static void plan_node(Planner *planner, const Node *node) {
         plan_if(planner, node);
     } else if (node->op == PRIM_Loop) {
         plan_loop(planner, node);
+    } else if (node->op == PRIM_bind) {
+        const Atom *variable = size_as_variable(node_size(node, ATTR_value));
+        planner->binds[variable->variable] = planner->starts[node->id];
     } else if (is_contiguous_view(planner->arena, node, &offset)) {
         Location location = planner->plan->locations[node->inputs[0]->id];
         offset =
@@ -437,7 +454,8 @@ void plan_memory(Optimizer *optimizer) {
                        optimizer->options,
                        .starts = NEW_ARRAY(arena, size_t, graph->node_count),
                        .ends = NEW_ARRAY(arena, size_t, graph->node_count),
-                       .last_uses = NEW_ARRAY(arena, size_t, graph->value_count)};
+                       .last_uses = NEW_ARRAY(arena, size_t, graph->value_count),
+                       .binds = NEW_ARRAY(arena, size_t, graph->variables.count)};
     plan->locations = NEW_ARRAY(arena, Location, graph->value_count);
     plan->actions = NEW_ARRAY(arena, Actions, graph->node_count);
     number_nodes(&planner, body, 0);
@@ -454,15 +472,15 @@ void plan_memory(Optimizer *optimizer) {
     plan_results(&planner, inputs);
 
     AllocationVector planned = {0};
+    AllocationVector unbounded = {0};
     for (size_t i = 0; i < planner.allocations.count; i++) {
         Allocation *allocation = planner.allocations.items[i];
-        if (!allocation->merged && allocation->kind == ALLOCATION_WORKSPACE) {
+        if (!allocation->merged && allocation->kind == ALLOCATION_WORKSPACE)
             PUSH(arena, planned, allocation);
-        } else if (!allocation->merged) {
-            allocation->index = schedule->allocation_sites++;
-            allocation->slot = plan->slot_count++;
-        }
+        else if (!allocation->merged)
+            PUSH(arena, unbounded, allocation);
     }
+    schedule->allocation_sites = request_blocks(plan, graph, unbounded);
     schedule->workspace_bytes = pack_workspace(
         plan, graph, planned, optimizer->options->ahead_of_time ? 0 : SPARE_WORKSPACE_BYTES);
 }

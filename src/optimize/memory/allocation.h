@@ -14,13 +14,13 @@ typedef enum {
     ALLOCATION_OUTPUT,
     ALLOCATION_CONSTANT,
     ALLOCATION_WORKSPACE,
-    ALLOCATION_ALLOCATED, /* from Frame.allocate, each time that its node is reached */
+    ALLOCATION_ALLOCATED, /* in a block from Frame.allocate */
     ALLOCATION_POINTER,   /* wherever its slot points: one of two buffers that a loop alternates */
 } AllocationKind;
 
 typedef struct Allocation {
     AllocationKind kind;
-    size_t index; /* of the input, output or constant; or the allocation site */
+    size_t index; /* of the input, output or constant */
     size_t slot;  /* where the driver holds its address, unless that is a constant offset */
     Size bytes;
     Size offset; /* in the workspace */
@@ -31,6 +31,8 @@ typedef struct Allocation {
     size_t first;
     size_t busy;
     size_t last;
+    size_t sized_at;  /* the position of the last bind that its size depends on */
+    const Node *node; /* that a temporary starts at */
 } Allocation;
 
 typedef struct {
@@ -54,9 +56,17 @@ typedef struct {
 
 typedef VECTOR(Allocation *) AllocationVector;
 
+/* A call of Frame.allocate, for a block that holds any one of these sizes. */
+typedef struct {
+    size_t site;
+    size_t slot;
+    SizeList sizes;
+    bool is_for_each_task;
+} BlockRequest;
+
 /* What happens just before a node, or at the end of a block. */
 typedef struct {
-    AllocationVector born;
+    VECTOR(BlockRequest) requests;
     VECTOR(Copy) copies;
     VECTOR(Swap) swaps;  /* of a loop */
     Allocation *scratch; /* of a kernel whose scratch has no bound: its bytes are for each task */
@@ -75,5 +85,7 @@ typedef struct MemoryPlan {
  * `allowance` bytes larger than it need be, to keep threads out of each other's caches. */
 Size pack_workspace(MemoryPlan *plan, const Graph *graph, AllocationVector allocations,
                     double allowance);
+/* Gives allocations that have no bound their blocks, and returns the number of sites. */
+size_t request_blocks(MemoryPlan *plan, const Graph *graph, AllocationVector allocations);
 
 Allocation *allocation_root(Allocation *allocation);

@@ -33,10 +33,28 @@ static void release_invocation(void *resource) {
         memory_free(call->heap_words);
 }
 
+/* Sizes from data seldom repeat, so a block is rounded up to a size that the recycler may have. */
+static void *allocate_recycled(const Allocator *recycler, size_t bytes) {
+    size_t step = (size_t)1 << (60 - __builtin_clzll(bytes));
+    const Allocator *usual = memory_use(recycler);
+    void *block = memory_try_allocate((bytes + step - 1) / step * step);
+    memory_use(usual);
+    if (block)
+        memory_prefer_huge_pages(block, bytes);
+    return block;
+}
+
 static void *allocate_block(void *allocator, int64_t site, size_t bytes) {
-    void **block = &((Invocation *)allocator)->blocks[site];
+    const Invocation *call = allocator;
+    const Allocator *recycler = call->resources->recycler;
+    void **block = &call->blocks[site];
     memory_free(*block);
-    *block = bytes > (size_t)MAX_TENSOR_BYTES ? NULL : memory_try_allocate(bytes);
+    if (bytes > (size_t)MAX_TENSOR_BYTES)
+        *block = NULL;
+    else if (recycler && bytes >= SMALLEST_RECYCLED_BYTES)
+        *block = allocate_recycled(recycler, bytes);
+    else
+        *block = memory_try_allocate(bytes);
     return *block;
 }
 
