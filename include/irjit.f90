@@ -21,7 +21,7 @@ module irjit
     integer(c_int), parameter :: error_invalid = 1
     integer(c_int), parameter :: kind_none = 1, kind_tensor = 6, kind_list = 7, kind_dict = 9
     integer(c_int), parameter :: kind_float = 4, kind_string = 5
-    integer(c_int), parameter :: i32 = 3, i64 = 4, f32 = 6, f64 = 7, bool8 = 11
+    integer(c_int), parameter :: i32 = 3, i64 = 4, f32 = 6, f64 = 7, c64 = 9, c128 = 10, bool8 = 11
 
     type, bind(c) :: engine_options
         integer(c_size_t) :: size
@@ -62,11 +62,13 @@ module irjit
         procedure :: close => close_model
         procedure, private :: set_f32, set_f64, set_i32, set_i64, set_bools, set_logical, set_text
         procedure, private :: get_f32, get_f64, get_i32, get_i64, get_bools
+        procedure, private :: set_c64, set_c128, get_c64, get_c128
         ! set(name, value, status): an input, or an item such as "data.positions". It stays for
         ! later runs, with whatever the model writes to it.
         generic :: set => set_f32, set_f64, set_i32, set_i64, set_bools, set_logical, set_text
+        generic :: set => set_c64, set_c128
         ! get(index, array, status): an output of the latest run, converted to the array's type.
-        generic :: get => get_f32, get_f64, get_i32, get_i64, get_bools
+        generic :: get => get_f32, get_f64, get_c64, get_c128, get_i32, get_i64, get_bools
     end type
 
     interface
@@ -378,6 +380,24 @@ contains
         call set_array(model, name, f64, shape(array, c_int64_t), c_loc(array), status)
     end subroutine
 
+    subroutine set_c64(model, name, array, status)
+        class(irjit_model), intent(inout) :: model
+        character(len=*), intent(in) :: name
+        complex(c_float_complex), intent(in), contiguous, target :: array(..)
+        integer, intent(out), optional :: status
+
+        call set_array(model, name, c64, shape(array, c_int64_t), c_loc(array), status)
+    end subroutine
+
+    subroutine set_c128(model, name, array, status)
+        class(irjit_model), intent(inout) :: model
+        character(len=*), intent(in) :: name
+        complex(c_double_complex), intent(in), contiguous, target :: array(..)
+        integer, intent(out), optional :: status
+
+        call set_array(model, name, c128, shape(array, c_int64_t), c_loc(array), status)
+    end subroutine
+
     subroutine set_i32(model, name, array, status)
         class(irjit_model), intent(inout) :: model
         character(len=*), intent(in) :: name
@@ -446,6 +466,24 @@ contains
         call get_array(model, index, f64, shape(array, c_int64_t), c_loc(array), status)
     end subroutine
 
+    subroutine get_c64(model, index, array, status)
+        class(irjit_model), intent(inout) :: model
+        integer, intent(in) :: index
+        complex(c_float_complex), intent(inout), contiguous, target :: array(..)
+        integer, intent(out), optional :: status
+
+        call get_array(model, index, c64, shape(array, c_int64_t), c_loc(array), status)
+    end subroutine
+
+    subroutine get_c128(model, index, array, status)
+        class(irjit_model), intent(inout) :: model
+        integer, intent(in) :: index
+        complex(c_double_complex), intent(inout), contiguous, target :: array(..)
+        integer, intent(out), optional :: status
+
+        call get_array(model, index, c128, shape(array, c_int64_t), c_loc(array), status)
+    end subroutine
+
     subroutine get_i32(model, index, array, status)
         class(irjit_model), intent(inout) :: model
         integer, intent(in) :: index
@@ -473,7 +511,7 @@ contains
         call get_array(model, index, bool8, shape(array, c_int64_t), c_loc(array), status)
     end subroutine
 
-    ! A scalar is a number, unless the input is declared as a tensor.
+    ! A real scalar is a number, unless the input is declared as a tensor.
     subroutine set_array(model, name, dtype, extents, data, status)
         type(irjit_model), intent(inout) :: model
         character(len=*), intent(in) :: name
@@ -489,7 +527,7 @@ contains
         if (input == 0) return
         call c_f_pointer(irjit_function_find(model%function, c_text(name)), port)
         rank = size(extents)
-        if (rank == 0 .and. port%kind /= kind_tensor) then
+        if (rank == 0 .and. port%kind /= kind_tensor .and. all(dtype /= [c64, c128])) then
             if (failed(model, create_number(model%engine, dtype, data, value), status)) return
         else
             if (failed(model, irjit_tensor_create(model%engine, dtype, rank, extents(rank:1:-1), &

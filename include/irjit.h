@@ -133,6 +133,8 @@ typedef enum {
     IRJIT_F16 = 5,
     IRJIT_F32 = 6,
     IRJIT_F64 = 7,
+    IRJIT_C64 = 9,   /* two f32, the real part first */
+    IRJIT_C128 = 10, /* two f64 */
     IRJIT_BOOL8 = 11,
     IRJIT_BF16 = 15,
     IRJIT_F8E5M2 = 23,
@@ -189,7 +191,8 @@ IRJIT_API irjit_error *irjit_tensor_from_dlpack_versioned(irjit_engine *engine,
 /* Reads a .npy or ONNX .pb file. */
 IRJIT_API irjit_error *irjit_tensor_load(irjit_engine *engine, const char *path,
                                          irjit_value **value);
-/* A contiguous copy, converted to `dtype`, that needs no gradient. */
+/* A contiguous copy, converted to `dtype`, that needs no gradient. A complex tensor converts only
+ * to a complex dtype. */
 IRJIT_API irjit_error *irjit_tensor_convert(irjit_engine *engine, const irjit_value *tensor,
                                             irjit_dtype dtype, irjit_value **value);
 
@@ -349,12 +352,13 @@ IRJIT_API void irjit_engine_statistics(const irjit_engine *engine, irjit_statist
 
 /* ---- Gradients ----
  *
- * A call records itself if an argument requires a gradient and `no_grad` is not set. Its float
- * results then require one too. The record shares the tensors that it needs: a backward pass fails
- * if a later call has written one, or the host says that it has. */
+ * A call records itself if an argument requires a gradient and `no_grad` is not set. Its float and
+ * complex results then require one too. The gradient of a complex tensor has those of its real and
+ * imaginary parts as its own, as in PyTorch. The record shares the tensors that it needs: a
+ * backward pass fails if a later call has written one, or the host says that it has. */
 
-/* True makes a float tensor a leaf, unless it requires a gradient already. False cuts it off from
- * the calls that it came from, and drops its gradient. Exclusive. */
+/* True makes a float or complex tensor a leaf, unless it requires a gradient already. False cuts it
+ * off from the calls that it came from, and drops its gradient. Exclusive. */
 IRJIT_API irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad);
 /* Any thread. */
 IRJIT_API bool irjit_tensor_requires_grad(const irjit_value *tensor);
@@ -373,7 +377,8 @@ typedef struct {
 
 /* Gives, for each input, the sum over the outputs of seed times d(output)/d(input); or NULL for an
  * input that they do not depend on. A seed has its output's dtype and shape. A NULL seed, or NULL
- * for all, is ones. Any thread; but only one pass can use a record without retaining it. */
+ * for all, is ones, but a complex output needs one. Any thread; but only one pass can use a record
+ * without retaining it. */
 IRJIT_API irjit_error *irjit_gradients(irjit_value *const *outputs, irjit_value *const *seeds,
                                        size_t output_count, irjit_value *const *inputs,
                                        size_t input_count, const irjit_backward_options *options,

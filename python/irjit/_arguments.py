@@ -92,6 +92,8 @@ class Arguments:
             self._number(None)
 
     def convert(self, value: Any) -> Handle:
+        if isinstance(value, (complex, np.complexfloating)):
+            value = np.array(value, dtype=np.complex128)
         if isinstance(value, np.ndarray):
             handle = self.arrays[self._number(value)] = from_numpy(self._shareable(value))
             return handle
@@ -153,8 +155,8 @@ class Arguments:
         if handle is None:
             self.roles[number] = _autograd().role_of(tensor)
             shared = tensor
-            if tensor.is_neg():
-                shared = self._copies[id(tensor)] = tensor.detach().resolve_neg()
+            if tensor.is_neg() or tensor.is_conj():
+                shared = self._copies[id(tensor)] = tensor.detach().resolve_conj().resolve_neg()
             handle = self._known[id(tensor)] = self.tensors[number] = from_torch(shared)
         return handle
 
@@ -227,9 +229,10 @@ def _memory_of(tensor: Any) -> np.ndarray[Any, Any]:
     torch = sys.modules.get("torch")
     if not (torch and isinstance(tensor, torch.Tensor)):
         return np.from_dlpack(tensor)
-    integer = getattr(torch, f"int{8 * tensor.element_size()}")
+    width = 8 * tensor.element_size()
+    plain = tensor.dtype if tensor.is_complex() else getattr(torch, f"int{width}")
     layout = (tensor.storage_offset(), tensor.shape, tensor.stride())
-    return torch.empty(0, dtype=integer).set_(tensor.untyped_storage(), *layout).numpy()
+    return torch.empty(0, dtype=plain).set_(tensor.untyped_storage(), *layout).numpy()
 
 
 def _overlap(first: Any, second: Any) -> bool:

@@ -70,6 +70,10 @@ def _pass_grads(given: Arguments) -> Handle:
     return make_container(_capi.DICT, parts)
 
 
+def _is_differentiable(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def prepare(given: Arguments, detail: Detail, sources: list[Handle] | None) -> Handle:
     """Puts tensors on irjit's tape, and describes them. The `sources` are there already."""
     _refuse_tracing()
@@ -82,7 +86,7 @@ def prepare(given: Arguments, detail: Detail, sources: list[Handle] | None) -> H
         role = given.roles[number]
         if role == _PLAIN and sources and handle in sources:
             given.roles[number] = _INTERIOR
-        elif role == _PLAIN and marks_all and given.objects[number].is_floating_point():
+        elif role == _PLAIN and marks_all and _is_differentiable(given.objects[number]):
             given.roles[number] = _MARKED
             mark(handle)
             given.joins_autograd = given.may_join

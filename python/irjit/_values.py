@@ -84,7 +84,7 @@ def copy_tensor(tensor: Handle | int) -> Handle:
 def from_numpy(array: np.ndarray[Any, Any]) -> Handle:
     """The array is writable, aligned and in this machine's byte order."""
     dtype = array.dtype
-    if dtype.isbuiltin == 1 and dtype.kind in "biuf":
+    if dtype.isbuiltin != 2 and dtype.kind in "biufc":
         return from_capsule(array.__dlpack__())
     if dtype.name not in _capi.DTYPES:
         raise TypeError(f"irjit has no dtype for arrays of {dtype}")
@@ -93,7 +93,7 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Handle:
 
 
 def from_torch(tensor: Any) -> Handle:
-    plain = tensor.detach().resolve_neg() if tensor.is_neg() else tensor.detach()
+    plain = tensor.detach().resolve_conj().resolve_neg()
     return from_capsule(sys.modules["torch"].utils.dlpack.to_dlpack(plain))
 
 
@@ -107,7 +107,7 @@ class _Memory:
         self.__array_interface__ = {
             "version": 3,
             "shape": tuple(sizes.from_address(library.irjit_tensor_sizes(tensor))),
-            "typestr": f"=u{dtype.itemsize}",
+            "typestr": f"|V{dtype.itemsize}",
             "data": (library.irjit_tensor_data(tensor), False),
         }
 

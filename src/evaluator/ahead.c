@@ -41,7 +41,7 @@ static Datum add_parameter(ModelBuilder *builder, const char *name, DatumKind ki
                            const Type *type) {
     InputKind passing = kind == DATUM_TENSOR ? INPUT_TENSOR : INPUT_NUMBER;
     PUSH(builder->arena, builder->model.inputs,
-         (AotInput){name, passing, builder->parameter_count});
+         (AotInput){name, passing, builder->parameter_count, dtype_is_complex(type->dtype)});
     return (Datum){.kind = kind, .type = type, .slot = builder->parameter_count++};
 }
 
@@ -50,7 +50,7 @@ static Datum add_number(ModelBuilder *builder, const char *name, DatumKind kind,
         return add_parameter(builder, name, kind, type_tensor(builder->arena, dtype, 0, NULL));
     Graph *graph = builder->model.graph;
     PUSH(builder->arena, builder->model.inputs,
-         (AotInput){name, INPUT_VARIABLE, graph->variables.count});
+         (AotInput){name, INPUT_VARIABLE, graph->variables.count, false});
     Range any = {INT64_MIN, INT64_MAX};
     return (Datum){.kind = kind, .integer = graph_add_variable(graph, name, any, true)};
 }
@@ -97,6 +97,8 @@ Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *ty
         return add_number(builder, name, DATUM_INT, DTYPE_I64);
     if (type->kind == TYPE_FLOAT)
         return add_number(builder, name, DATUM_FLOAT, DTYPE_F64);
+    if (type->kind == TYPE_COMPLEX)
+        return add_tensor(builder, name, type_tensor(builder->arena, DTYPE_C128, 0, NULL));
     if (type->kind == TYPE_TENSOR && type->dtype != DTYPE_UNKNOWN && type->rank != RANK_UNKNOWN)
         return add_tensor(builder, name, type);
     if (type->kind != TYPE_TUPLE || !type->element_count)
@@ -143,7 +145,7 @@ static void flatten_result(ModelBuilder *builder, ValueVector *values, const Dat
         return;
     if (datum->kind < DATUM_LIST) {
         PUSH(builder->arena, *values, result_value(builder->model.graph, datum));
-        PUSH(builder->arena, builder->model.output_names, name);
+        PUSH(builder->arena, builder->model.outputs, (AotOutput){name, datum->is_complex});
     }
     bool is_dict = datum->kind == DATUM_DICT;
     for (size_t i = is_dict; i < datum->count; i += 1 + is_dict) {

@@ -31,7 +31,8 @@ static void add_parameters(Evaluator *evaluator) {
     for (size_t i = 0; i < by_slot.count; i++) {
         if (!by_slot.items[i])
             fail(ERROR_INTERNAL, "no argument has slot %zu", i);
-        block_add_parameter(evaluator->graph->body, by_slot.items[i]->type)->requires_grad =
+        const Type *type = type_as_real(evaluator->graph->arena, by_slot.items[i]->type);
+        block_add_parameter(evaluator->graph->body, type)->requires_grad =
             by_slot.items[i]->requires_grad;
     }
     for (size_t i = 0; i < call->function->parameter_count; i++)

@@ -37,7 +37,8 @@ static Value *source_container(Builder *builder, Datum datum) {
         items[i] = source_datum(builder, datum.items[i]);
     if (datum.kind != DATUM_OBJECT)
         return source_call(builder,
-                           datum.kind == DATUM_LIST    ? "prim::ListConstruct"
+                           datum.is_complex            ? "builtin::complex"
+                           : datum.kind == DATUM_LIST  ? "prim::ListConstruct"
                            : datum.kind == DATUM_TUPLE ? "prim::TupleConstruct"
                                                        : "prim::DictConstruct",
                            items, datum.count);

@@ -17,15 +17,21 @@ typedef enum {
 typedef struct {
     const char *name; /* the user's: any text */
     InputKind kind;
-    size_t index; /* of the parameter or the variable */
+    size_t index;    /* of the parameter or the variable */
+    bool is_complex; /* the parameter is its pairs */
 } AotInput;
+
+typedef struct {
+    const char *name; /* any text, or NULL */
+    bool is_complex;  /* the result is its pairs */
+} AotOutput;
 
 typedef struct {
     /* Those of its parameter variables that are no input are the symbolic sizes.
      * Its results, Updates apart, are the outputs. */
     Graph *graph;
     VECTOR(AotInput) inputs;
-    VECTOR(const char *) output_names; /* any text, or NULL */
-    const char *origin;                /* the model's path, for the header's first line */
+    VECTOR(AotOutput) outputs;
+    const char *origin; /* the model's path, for the header's first line */
     const Metadata *metadata;
 } AotModel;

@@ -34,8 +34,10 @@ typedef struct Datum {
     /* A number whose kind depends on data has two: a bool, and what it is if that is false. */
     struct Datum *items;
     size_t count;
-    const char *class_name;    /* of an object or a named tuple */
-    bool is_complex;           /* a tuple of the real and the imaginary part */
+    const char *class_name; /* of an object or a named tuple */
+    /* A tuple that is the two parts of a complex value, or a result that is the pairs of one. An
+     * argument has a complex dtype instead. */
+    bool is_complex;
     const char *const *fields; /* its names for the items */
     const void *identity;      /* unless NULL: containers that have the same are one */
 

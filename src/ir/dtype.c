@@ -48,6 +48,18 @@ bool dtype_is_half(DType dtype) {
     return dtype == DTYPE_F16 || dtype == DTYPE_BF16;
 }
 
+bool dtype_is_complex(DType dtype) {
+    return dtype == DTYPE_C64 || dtype == DTYPE_C128;
+}
+
+DType dtype_of_part(DType dtype) {
+    return dtype == DTYPE_C64 ? DTYPE_F32 : dtype == DTYPE_C128 ? DTYPE_F64 : dtype;
+}
+
+DType dtype_of_pair(DType part) {
+    return part == DTYPE_F32 ? DTYPE_C64 : DTYPE_C128;
+}
+
 DType dtype_promote(DType a, DType b) {
     if (a == b || b == DTYPE_BOOL)
         return a;

@@ -2,14 +2,23 @@
  *
  * Storage types only move (index maps, select, gather, scatter without combining, bitcast).
  * f16 and bf16 also cast to and from f32. The other storage types hold one element a byte, in
- * its low bits, and the library converts them with integer arithmetic. */
+ * its low bits, and the library converts them with integer arithmetic.
+ *
+ * No value of a primitive graph is complex. There a complex tensor is its *pairs*: a real tensor
+ * over the same memory, with a last axis for the two parts. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { CATEGORY_BOOL, CATEGORY_UNSIGNED, CATEGORY_SIGNED, CATEGORY_FLOAT } DTypeCategory;
+typedef enum {
+    CATEGORY_BOOL,
+    CATEGORY_UNSIGNED,
+    CATEGORY_SIGNED,
+    CATEGORY_FLOAT,
+    CATEGORY_COMPLEX
+} DTypeCategory;
 
 /* constant, code, name, name in torch, name in IR text, bytes, category, whether it computes */
 #define DTYPES(X)                                                                                  \
@@ -21,6 +30,8 @@ typedef enum { CATEGORY_BOOL, CATEGORY_UNSIGNED, CATEGORY_SIGNED, CATEGORY_FLOAT
     X(F16, 5, "f16", "float16", "Half", 2, FLOAT, false)                                           \
     X(F32, 6, "f32", "float32", "Float", 4, FLOAT, true)                                           \
     X(F64, 7, "f64", "float64", "Double", 8, FLOAT, true)                                          \
+    X(C64, 9, "c64", "complex64", "ComplexFloat", 8, COMPLEX, false)                               \
+    X(C128, 10, "c128", "complex128", "ComplexDouble", 16, COMPLEX, false)                         \
     X(BOOL, 11, "bool", "bool", "Bool", 1, BOOL, true)                                             \
     X(BF16, 15, "bf16", "bfloat16", "BFloat16", 2, FLOAT, false)                                   \
     X(F8E5M2, 23, "f8e5m2", "float8_e5m2", "Float8_e5m2", 1, FLOAT, false)                         \
@@ -64,7 +75,12 @@ bool dtype_is_float(DType dtype);
 bool dtype_is_integer(DType dtype); /* signed or unsigned; not bool */
 bool dtype_is_signed(DType dtype);  /* a signed integer */
 bool dtype_is_half(DType dtype);    /* f16 or bf16 */
-/* PyTorch's promote_types. */
+bool dtype_is_complex(DType dtype); /* false for DTYPE_UNKNOWN */
+/* That of each part of a complex dtype. Any other is its own. */
+DType dtype_of_part(DType dtype);
+/* The complex dtype whose parts have this one, which is f32 or f64. */
+DType dtype_of_pair(DType part);
+/* PyTorch's promote_types, for real dtypes. */
 DType dtype_promote(DType a, DType b);
 
 /* One element, of a dtype that computes or of f16 or bf16, converted as prim::cast does. */

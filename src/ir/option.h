@@ -5,9 +5,6 @@
 
 #include "ir/type.h"
 
-/* Dtypes that a script can name, but that no primitive has. */
-enum { CODE_COMPLEX64 = 9, CODE_COMPLEX128 = 10 };
-
 typedef struct {
     TypeKind kind;
     int code;

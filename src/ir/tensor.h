@@ -16,10 +16,11 @@ typedef struct {
     bool is_transient;     /* the host may reuse it after a call, so the tape must copy it */
 } Buffer;
 
-typedef struct {
+typedef struct Tensor {
     atomic_size_t references;
     Buffer *buffer;
-    void *data; /* the element at index zero */
+    struct Tensor *pairs; /* of a complex tensor, which holds them; or else NULL */
+    void *data;           /* the element at index zero */
     DType dtype;
     int rank;
     int64_t sizes[MAX_RANK];
@@ -37,6 +38,8 @@ Tensor *tensor_wrap(DType dtype, int rank, const int64_t *sizes, const int64_t *
 /* Another window on the buffer of `base`, starting `offset` elements after its data. */
 Tensor *tensor_view(const Tensor *base, int rank, const int64_t *sizes, const int64_t *strides,
                     int64_t offset);
+/* The complex tensor that has these contiguous pairs. */
+Tensor *tensor_of_pairs(const Tensor *pairs);
 Tensor *tensor_clone(const Tensor *tensor);
 /* The same tensor if it is contiguous, or else a clone. */
 Tensor *tensor_contiguous(Tensor *tensor);
@@ -47,6 +50,11 @@ void tensor_release(Tensor *tensor);
 Tensor *tensor_give(Arena *arena, Tensor *tensor);
 void tensor_guard(Guard *guard, Tensor *tensor);
 
+/* What a primitive graph takes for the tensor: its pairs if it is complex, or else itself. */
+static inline Tensor *tensor_as_real(Tensor *tensor) {
+    return tensor->pairs ? tensor->pairs : tensor;
+}
+
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 bool tensor_is_contiguous(const Tensor *tensor);
@@ -54,6 +62,8 @@ bool tensor_is_contiguous(const Tensor *tensor);
  * have gaps or repeats. */
 uint64_t tensor_axis_order(const Tensor *tensor);
 #define AXIS_ORDER_NONE UINT64_MAX
+/* From that of a complex tensor of this rank. */
+uint64_t axis_order_of_pairs(uint64_t order, int rank);
 /* Place 0 is the innermost. */
 int axis_in_order(uint64_t order, int place);
 /* False only for a large weight that a file holds at an odd place. Such a tensor may be viewed,

@@ -75,6 +75,20 @@ const Type *type_class(Arena *arena, const char *name) {
     return type;
 }
 
+const Type *type_as_real(Arena *arena, const Type *type) {
+    if (!dtype_is_complex(type->dtype))
+        return type;
+    Size sizes[MAX_RANK + 1];
+    for (int i = 0; i < type->rank; i++)
+        sizes[i] = type->sizes[i];
+    sizes[type->rank] = size_constant(2);
+    return type_tensor(arena, dtype_of_part(type->dtype), type->rank + 1, sizes);
+}
+
+const Type *type_of_pairs(Arena *arena, const Type *pairs) {
+    return type_tensor(arena, dtype_of_pair(pairs->dtype), pairs->rank - 1, pairs->sizes);
+}
+
 const Type *type_copy(Arena *arena, const Type *type) {
     Type *copy = COPY_ARRAY(arena, Type, type, 1);
     Size *sizes = NEW_ARRAY(arena, Size, type_shape(type).count);

@@ -50,6 +50,10 @@ const Type *type_compound(Arena *arena, TypeKind kind, const Type *const *elemen
 const Type *type_optional(Arena *arena, const Type *element);
 const Type *type_class(Arena *arena, const char *name);
 const Type *type_of_tensor(Arena *arena, const Tensor *tensor);
+/* For a tensor with a stated rank: the type of its pairs if it is complex, or else its own. */
+const Type *type_as_real(Arena *arena, const Type *type);
+/* That of the complex tensor whose pairs have this type. */
+const Type *type_of_pairs(Arena *arena, const Type *pairs);
 /* A copy that shares no memory with the original. */
 const Type *type_copy(Arena *arena, const Type *type);
 

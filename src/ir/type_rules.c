@@ -67,7 +67,7 @@ static void check_combine(const Rule *rule, Combine last) {
 
 static void cast_rule(Rule *rule) {
     int64_t code = node_int(rule->node, ATTR_dtype);
-    require(rule, dtype_info(code), "no such dtype");
+    require(rule, dtype_info(code) && !dtype_is_complex(code), "no such real dtype");
     DType from = rule->dtype;
     DType to = rule->dtype = (DType)code;
     if (rule->node->op == PRIM_bitcast)

@@ -26,8 +26,16 @@ static irjit_value *converted(const Reader *reader, irjit_value *tensor, irjit_d
     return result;
 }
 
-static bool is_float(irjit_dtype dtype) {
-    return strchr(irjit_dtype_name(dtype), 'f');
+/* Whether the text is like `2j` or `1.5-2j`. */
+static bool parse_complex(const char *text, double parts[2]) {
+    char *end;
+    parts[0] = 0;
+    parts[1] = strtod(text, &end);
+    if (end > text && (*end == '+' || *end == '-')) {
+        parts[0] = parts[1];
+        parts[1] = strtod(end, &end);
+    }
+    return end > text && !strcmp(end, "j");
 }
 
 static irjit_value *read_word(const Reader *reader, const char *text) {
@@ -39,6 +47,7 @@ static irjit_value *read_word(const Reader *reader, const char *text) {
     int64_t integer = strtoll(text, &integer_end, 10);
     bool overflows = errno == ERANGE;
     double real = strtod(text, &real_end);
+    double parts[2];
     size_t length = strlen(text);
     if (length && !*integer_end && overflows && reader->port->kind != IRJIT_FLOAT)
         refuse(reader, "does not fit in 64 bits");
@@ -46,6 +55,9 @@ static irjit_value *read_word(const Reader *reader, const char *text) {
         check(irjit_int_create(engine, integer, &value));
     } else if (length && !*real_end) {
         check(irjit_float_create(engine, real, &value));
+    } else if (parse_complex(text, parts)) {
+        check(irjit_tensor_create(engine, IRJIT_C128, 0, NULL, &value));
+        memcpy(irjit_tensor_data(value), parts, sizeof parts);
     } else if (!strcasecmp(text, "true") || !strcasecmp(text, "false")) {
         check(irjit_bool_create(engine, !strcasecmp(text, "true"), &value));
     } else if (!strcasecmp(text, "none")) {
@@ -102,27 +114,32 @@ static bool is_sequence(const irjit_value *value) {
     return irjit_value_kind(value) == IRJIT_LIST || irjit_value_kind(value) == IRJIT_TUPLE;
 }
 
-/* The numbers of a literal, both as integers and as floats. */
+/* The numbers of a literal, as integers, as floats and as the two parts of complex numbers. */
 typedef struct {
     int32_t rank;
     int64_t sizes[MOST_AXES + 1];
     int64_t *integers;
     double *reals;
+    double *parts;
     size_t count;
-    irjit_kind widest;
+    irjit_kind widest; /* IRJIT_TENSOR for a complex number */
 } Numbers;
 
 static void gather_numbers(const Reader *reader, Numbers *numbers, const irjit_value *value,
                            int32_t axis) {
     irjit_kind kind = irjit_value_kind(value);
+    bool has_parts = irjit_tensor_dtype(value) == IRJIT_C128 && !irjit_tensor_rank(value);
     if (axis < numbers->rank
             ? !is_sequence(value) || (int64_t)irjit_value_count(value) != numbers->sizes[axis]
-            : kind < IRJIT_BOOL || kind > IRJIT_FLOAT)
+            : !has_parts && (kind < IRJIT_BOOL || kind > IRJIT_FLOAT))
         refuse(reader, "is a tensor: give a file, a number, or lists of numbers of one length");
-    for (size_t i = 0; i < irjit_value_count(value); i++)
+    for (size_t i = 0; is_sequence(value) && i < irjit_value_count(value); i++)
         gather_numbers(reader, numbers, irjit_value_item(value, i), axis + 1);
     if (axis < numbers->rank)
         return;
+    double parts[] = {irjit_value_float(value), 0};
+    memcpy(&numbers->parts[2 * numbers->count], has_parts ? irjit_tensor_data(value) : parts,
+           sizeof parts);
     numbers->integers[numbers->count] = irjit_value_int(value);
     numbers->reals[numbers->count++] = irjit_value_float(value);
     numbers->widest = kind > numbers->widest ? kind : numbers->widest;
@@ -132,25 +149,35 @@ static void gather_numbers(const Reader *reader, Numbers *numbers, const irjit_v
 static irjit_value *tensor_of_literal(const Reader *reader, irjit_value *literal, size_t room) {
     const irjit_port *port = reader->port;
     Numbers numbers = {.integers = allocate(room, sizeof(int64_t)),
-                       .reals = allocate(room, sizeof(double))};
+                       .reals = allocate(room, sizeof(double)),
+                       .parts = allocate(room, 2 * sizeof(double))};
     for (irjit_value *inner = literal; inner && is_sequence(inner);
          inner = irjit_value_item(inner, 0))
         numbers.sizes[numbers.rank++] = (int64_t)irjit_value_count(inner);
     gather_numbers(reader, &numbers, literal, 0);
     while (!is_sequence(literal) && numbers.rank < port->rank)
         numbers.sizes[numbers.rank++] = 1;
-    bool is_real = numbers.widest == IRJIT_FLOAT || !numbers.count;
-    irjit_dtype dtype = is_real ? IRJIT_F32 : numbers.widest == IRJIT_INT ? IRJIT_I64 : IRJIT_BOOL8;
+    const struct {
+        irjit_dtype usual;
+        irjit_dtype held;
+        void *data;
+    } forms[] = {[IRJIT_ANY] = {IRJIT_F32, IRJIT_F64, numbers.reals},
+                 [IRJIT_BOOL] = {IRJIT_BOOL8, IRJIT_I64, numbers.integers},
+                 [IRJIT_INT] = {IRJIT_I64, IRJIT_I64, numbers.integers},
+                 [IRJIT_FLOAT] = {IRJIT_F32, IRJIT_F64, numbers.reals},
+                 [IRJIT_TENSOR] = {IRJIT_C64, IRJIT_C128, numbers.parts}};
+    irjit_dtype dtype = forms[numbers.widest].usual;
     if (port->dtype != IRJIT_DTYPE_UNKNOWN &&
-        (is_float(port->dtype) || numbers.widest != IRJIT_FLOAT))
+        (numbers.widest < IRJIT_FLOAT || is_complex(port->dtype) ||
+         (numbers.widest == IRJIT_FLOAT && is_float(port->dtype))))
         dtype = port->dtype;
     irjit_value *tensor;
-    check(irjit_tensor_wrap(
-        reader->session->engine, is_real ? IRJIT_F64 : IRJIT_I64, numbers.rank, numbers.sizes, NULL,
-        is_real ? (void *)numbers.reals : (void *)numbers.integers, NULL, NULL, &tensor));
+    check(irjit_tensor_wrap(reader->session->engine, forms[numbers.widest].held, numbers.rank,
+                            numbers.sizes, NULL, forms[numbers.widest].data, NULL, NULL, &tensor));
     tensor = converted(reader, tensor, dtype);
     free(numbers.integers);
     free(numbers.reals);
+    free(numbers.parts);
     irjit_value_destroy(literal);
     return tensor;
 }
@@ -179,7 +206,8 @@ irjit_value *read_input(const Session *session, const irjit_port *port, const ch
     value = read_literal(&reader, &at, 0);
     if (*at)
         refuse(&reader, "has text after its last bracket");
-    bool is_tensor = irjit_value_kind(value) == IRJIT_TENSOR;
+    double parts[2];
+    bool is_tensor = irjit_value_kind(value) == IRJIT_TENSOR && !parse_complex(text, parts);
     if (port->kind == IRJIT_TENSOR && !is_tensor && irjit_value_kind(value) != IRJIT_NONE)
         return tensor_of_literal(&reader, value, strlen(text));
     if (port->kind >= IRJIT_BOOL && port->kind <= IRJIT_FLOAT && is_tensor &&
@@ -214,13 +242,17 @@ static irjit_value *invent_tensor(const Reader *reader) {
     int64_t sizes[MOST_AXES];
     for (int32_t axis = 0; axis < port->rank; axis++)
         sizes[axis] = choose_size(reader->session, port, axis);
-    bool is_real = is_float(port->dtype) && irjit_dtype_size(port->dtype) > 1;
+    bool has_parts = is_complex(port->dtype);
+    bool is_real = has_parts || (is_float(port->dtype) && irjit_dtype_size(port->dtype) > 1);
     bool is_narrow = irjit_dtype_size(port->dtype) == 1;
-    irjit_dtype drawn = is_real ? IRJIT_F32 : is_narrow ? port->dtype : IRJIT_U8;
+    irjit_dtype drawn = has_parts   ? IRJIT_C64
+                        : is_real   ? IRJIT_F32
+                        : is_narrow ? port->dtype
+                                    : IRJIT_U8;
     irjit_value *tensor;
     check(irjit_tensor_create(reader->session->engine, drawn, port->rank, sizes, &tensor));
     void *data = irjit_tensor_data(tensor);
-    for (size_t i = 0, count = irjit_value_count(tensor); i < count; i++) {
+    for (size_t i = 0, count = irjit_value_count(tensor) << has_parts; i < count; i++) {
         if (is_real)
             ((float *)data)[i] = (float)draw_normal();
         else

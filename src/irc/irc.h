@@ -134,6 +134,8 @@ typedef struct {
 Peak measure_peak(int threads);
 
 /* show.c */
+bool is_float(irjit_dtype dtype);
+bool is_complex(irjit_dtype dtype);
 void show_tensor_type(const irjit_value *tensor);
 /* Prints the type and, in short, the content of a tensor, a number or a string. */
 void show_value(const irjit_value *value);

@@ -98,8 +98,8 @@ static irjit_value *mark_for_gradient(Session *session, const char *name) {
     const irjit_value *weight = irjit_module_weight(session->module, name);
     if (!*argument && weight)
         check(irjit_tensor_convert(session->engine, weight, irjit_tensor_dtype(weight), argument));
-    const char *dtype = *argument ? irjit_dtype_name(irjit_tensor_dtype(*argument)) : NULL;
-    if (!dtype || !strchr(dtype, 'f')) {
+    irjit_dtype dtype = *argument ? irjit_tensor_dtype(*argument) : IRJIT_DTYPE_UNKNOWN;
+    if (dtype == IRJIT_DTYPE_UNKNOWN || !(is_float(dtype) || is_complex(dtype))) {
         fprintf(stderr, "%s: error: input '%s' has no gradient: it is %s\n",
                 session->command->model, name, *argument ? "not a tensor of floats" : "not given");
         exit(EXIT_FAULT);
@@ -139,8 +139,9 @@ static void take_gradients(const Session *session, irjit_value *result) {
     irjit_value **gradients = session->gradients;
     size_t count = session->command->gradients.count;
     irjit_value *output = first_output(result);
-    if (!output || irjit_value_kind(output) != IRJIT_TENSOR) {
-        fprintf(stderr, "%s: error: --grad needs the first output to be a tensor\n",
+    if (!output || irjit_value_kind(output) != IRJIT_TENSOR ||
+        is_complex(irjit_tensor_dtype(output))) {
+        fprintf(stderr, "%s: error: --grad needs the first output to be a real tensor\n",
                 session->command->model);
         exit(EXIT_FAULT);
     }

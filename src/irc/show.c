@@ -1,24 +1,36 @@
 /* Values for people. A large tensor shows only its edges, as NumPy's do. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "irc.h"
 
 enum { MOST_SHOWN = 200, EDGE = 3 };
 
+bool is_float(irjit_dtype dtype) {
+    return strchr(irjit_dtype_name(dtype), 'f');
+}
+
+bool is_complex(irjit_dtype dtype) {
+    return dtype == IRJIT_C64 || dtype == IRJIT_C128;
+}
+
 static void show_element(const irjit_value *tensor, int64_t offset) {
     irjit_dtype dtype = irjit_tensor_dtype(tensor);
     char *address = (char *)irjit_tensor_data(tensor) + offset * (int64_t)irjit_dtype_size(dtype);
-    bool is_real = dtype == IRJIT_BF16 || *irjit_dtype_name(dtype) == 'f';
+    irjit_dtype widest = is_complex(dtype) ? IRJIT_C128 : is_float(dtype) ? IRJIT_F64 : IRJIT_I64;
+    int digits = dtype == widest ? 10 : 6;
     irjit_value *element;
     irjit_value *wide;
     check(irjit_tensor_wrap(NULL, dtype, 0, NULL, NULL, address, NULL, NULL, &element));
-    irjit_error *error =
-        irjit_tensor_convert(NULL, element, is_real ? IRJIT_F64 : IRJIT_I64, &wide);
+    irjit_error *error = irjit_tensor_convert(NULL, element, widest, &wide);
+    const double *parts = error ? NULL : irjit_tensor_data(wide);
     if (error)
         printf("0x%02x", (unsigned char)*address); /* a storage type */
-    else if (is_real)
-        printf("%.*g", dtype == IRJIT_F64 ? 10 : 6, *(double *)irjit_tensor_data(wide));
+    else if (is_complex(dtype))
+        printf("%.*g%+.*gj", digits, parts[0], digits, parts[1]);
+    else if (is_float(dtype))
+        printf("%.*g", digits, parts[0]);
     else if (dtype == IRJIT_BOOL8)
         fputs(*address ? "true" : "false", stdout);
     else

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-DTYPES = {"bool": "bool", "bf16": "uint16"} | {
+DTYPES = {"bool": "bool", "bf16": "uint16", "c64": "complex64", "c128": "complex128"} | {
     f"{kind[0]}{bits}": f"{kind}{bits}"
     for kind in ("float", "int", "uint")
     for bits in (8, 16, 32, 64)

@@ -197,6 +197,33 @@ static void assert_member(json_t *object, const char *key, const char *expected)
     json_decref(wanted);
 }
 
+Test(compile, complex_tensors_are_those_of_c_and_fortran) {
+    write_text("model.py", "from torch import Tensor\n"
+                           "def main(z: Tensor, w: Tensor):\n"
+                           "    return (z * w).imag.sum(), z * w * 1j\n");
+    shell("\"$IRC\" run model.py --input 'z=[1+2j,3]' --input w=-1j | "
+          "grep -F 'c64[2] = [1+2j, 3+0j]'");
+    shell("\"$IRC\" compile model.py -o net.o --fortran --shape 'z=c128[n]' --shape 'w=c128[]' "
+          "--grad w && grep -F 'c128[n]' net.h");
+    write_text("host.c",
+               "#include <complex.h>\n#include <stdlib.h>\n#include \"net.h\"\n"
+               "int main(void) {\n"
+               "    double complex z[] = {1 + 2 * I, 3}, w = -I, y[2], slope;\n"
+               "    double sum;\n"
+               "    void *workspace = aligned_alloc(64, 4096);\n"
+               "    return net_run(2, z, &w, &sum, y, &slope, workspace) || sum != -4 ||\n"
+               "           y[0] != z[0] || y[1] != z[1] || slope != 2 + 4 * I;\n"
+               "}\n");
+    shell("cc -Wall -Werror host.c net.o -lm && ./a.out");
+    write_text("host.f90", "use net\n"
+                           "complex(8) :: z(2) = [(1, 2), (3, 0)], y(2), slope\n"
+                           "real(8) :: total\n"
+                           "call net_run(z, (0d0, -1d0), total, y, slope)\n"
+                           "if (any(abs([y - z, slope - (2, 4)]) > 0)) error stop\n"
+                           "end\n");
+    shell(FORTRAN "net.f90 host.f90 net.o && ./a.out");
+}
+
 Test(compile, a_host_needs_no_header) {
     write_text("model.py", "def main(total, x, twice: bool, offset: float):\n"
                            "    total += x.sum(0)\n"

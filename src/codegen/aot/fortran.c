@@ -9,7 +9,8 @@ enum { LINE_WIDTH = 100, MAX_FORTRAN_RANK = 15, NAME_PIECE = 42 };
 
 /* What the model's procedure means something by. An argument cannot have such a name. */
 static const char procedure_names[] =
-    "allocate_slot allocation c_bool c_double c_f_pointer c_float c_funloc c_funptr c_int "
+    "allocate_slot allocation c_bool c_double c_double_complex c_f_pointer c_float c_float_complex "
+    "c_funloc c_funptr c_int "
     "c_int16_t c_int32_t c_int64_t c_int8_t c_loc c_null_funptr c_null_ptr c_ptr c_size_t "
     "check_shape extents failed local memory merge output_shape_c present reserve run_c shape "
     "size status workspace workspace_size_c";
@@ -83,6 +84,8 @@ static const char *fortran_type(Arena *arena, DType dtype) {
         return "logical(c_bool)";
     if (dtype == DTYPE_F32 || dtype == DTYPE_F64)
         return dtype == DTYPE_F32 ? "real(c_float)" : "real(c_double)";
+    if (dtype_is_complex(dtype))
+        return dtype == DTYPE_C64 ? "complex(c_float_complex)" : "complex(c_double_complex)";
     return arena_format(arena, "integer(c_int%zu_t)", 8 * dtype_size(dtype));
 }
 

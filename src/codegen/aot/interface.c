@@ -101,6 +101,8 @@ static void describe_inputs(Interface *interface, const AotModel *model, Namer *
                        .is_variable = input->kind == INPUT_VARIABLE};
         field.type = field.is_variable ? type_tensor(arena, DTYPE_I64, 0, NULL)
                                        : graph->body->parameters[input->index]->type;
+        if (input->is_complex)
+            field.type = type_of_pairs(arena, field.type);
         for (size_t j = 0; !field.is_variable && j < graph->updates.count; j++)
             field.is_written |= graph->updates.items[j].input == input->index;
         if (field.is_variable)
@@ -144,8 +146,11 @@ static void describe_outputs(Interface *interface, const AotModel *model, Namer 
         ResultKind kind = classify_result(model->graph, i);
         if (kind == RESULT_UPDATE)
             continue;
-        const char *original = model->output_names.items[interface->outputs.count];
+        AotOutput output = model->outputs.items[interface->outputs.count];
+        const char *original = output.name;
         const Type *type = end->inputs[i]->type;
+        if (output.is_complex)
+            type = type_of_pairs(arena, type);
         Size *capacity = NEW_ARRAY(arena, Size, type->rank);
         for (int axis = 0; axis < type->rank; axis++) {
             if (size_upper_bound(arena, model->graph, type->sizes[axis], &capacity[axis]))
@@ -241,8 +246,10 @@ void weights_header(const Interface *interface, uint64_t *words) {
     words[3] = interface->fingerprint;
 }
 
-/* A storage type is passed as its bits. */
+/* A storage type is passed as its bits. C and C++ spell complex types differently. */
 static const char *c_type(Arena *arena, DType dtype) {
+    if (dtype_is_complex(dtype))
+        return "void";
     if (dtype == DTYPE_BOOL)
         return "bool";
     if (dtype == DTYPE_F32 || dtype == DTYPE_F64)

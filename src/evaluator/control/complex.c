@@ -10,14 +10,13 @@ static bool holds_complex(Object object) {
 }
 
 static bool is_complex_dtype(Object object) {
-    return is_dtype(object) &&
-           (object.option.code == CODE_COMPLEX64 || object.option.code == CODE_COMPLEX128);
+    return is_dtype(object) && dtype_is_complex(object.option.code);
 }
 
 /* In TorchScript a dtype is an int, which only a signature tells from any other. */
 static bool may_be_complex_code(const Evaluator *evaluator, Object object) {
     return object.kind == OBJECT_INT && !is_in_library(evaluator) &&
-           (size_is(object.size, CODE_COMPLEX64) || size_is(object.size, CODE_COMPLEX128));
+           (size_is(object.size, DTYPE_C64) || size_is(object.size, DTYPE_C128));
 }
 
 /* What a tensor, or a list of tensors, has of one part. */
@@ -160,7 +159,7 @@ bool try_complex(Evaluator *evaluator, Symbol op, const Arguments *arguments, bo
         is_asked_for |= is_complex_dtype(given) || may_be_complex_code(evaluator, given);
     }
     if ((!is_given && !is_asked_for) ||
-        !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional")))
+        !(symbol_is_in(op, "aten") || symbol_is_in(op, "functional") || symbol_is_in(op, "onnx")))
         return false;
     evaluator->pins++;
     const Overload *own =

@@ -24,8 +24,11 @@ static Object attribute_object(Evaluator *evaluator, const Attribute *attribute)
         return object_real(attribute->real);
     case ATTRIBUTE_STRING:
         return object_string(attribute->string);
-    case ATTRIBUTE_TENSOR:
-        return make_tensor(evaluator, build_constant(&evaluator->builder, attribute->tensor));
+    case ATTRIBUTE_TENSOR: {
+        Tensor *data = tensor_as_real(attribute->tensor);
+        Object tensor = make_tensor(evaluator, build_constant(&evaluator->builder, data));
+        return data == attribute->tensor ? tensor : view_as_complex(evaluator, tensor);
+    }
     case ATTRIBUTE_TYPE:
     case ATTRIBUTE_POINTER:
         return object_none();

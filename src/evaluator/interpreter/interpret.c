@@ -87,7 +87,7 @@ static void run_call(void *context) {
     }
     keep_globals(evaluator, false);
     for (size_t i = 0; i < written.count; i++)
-        tensor_copy(written.items[i]->data, contents[i]);
+        tensor_copy(tensor_as_real(written.items[i]->data), contents[i]);
     if (!is_recorded(evaluator))
         return;
     Graph *trace = out->trace = evaluator->graph;

@@ -35,10 +35,18 @@ static void check_description(const Evaluator *evaluator) {
                             "a dict or None");
 }
 
-static void add_entries(Evaluator *evaluator, Object object) {
+Object object_as_real(Evaluator *evaluator, Object object) {
+    if (!is_complex_tensor(object))
+        return object;
+    return call_named(evaluator, "prim::pairs", object.sequence->state.items, PART_COUNT);
+}
+
+static void add_entries(Evaluator *evaluator, Object given) {
+    Object object = object_as_real(evaluator, given);
     if (object.kind != OBJECT_TENSOR && object.kind != OBJECT_DICT && !is_list_or_tuple(object))
         return;
-    Object entry[ENTRY_COUNT] = {object, object_none(), object_none()};
+    Object entry[ENTRY_COUNT] = {object, object_none(), object_none(),
+                                 is_complex_tensor(given) ? given : object_none()};
     const SequenceState *state = has_sequence(object) ? &object.sequence->state : NULL;
     if (state)
         entry[ENTRY_BEFORE] = make_sequence(evaluator, OBJECT_TUPLE, state->items, state->count);
@@ -61,6 +69,9 @@ static void give_role(Evaluator *evaluator, Object *entry, char role) {
             entry[ENTRY_GRAD] = *grad_of(tensor) = (Object){0};
         tensor.tensor->storage->is_callers_leaf =
             role == ROLE_LEAF && (has_grads(evaluator) || is_grad_enabled(evaluator));
+        if (entry[ENTRY_COMPLEX].kind == OBJECT_COMPLEX)
+            call_named(evaluator, "helper::follow_pairs", (Object[]){entry[ENTRY_COMPLEX], tensor},
+                       2);
     }
     entry[ENTRY_BEFORE] = (Object){.kind = OBJECT_TENSOR,
                                    .tensor = COPY_ARRAY(evaluator->heap, Handle, tensor.tensor, 1)};
@@ -71,12 +82,16 @@ static void give_grads(Evaluator *evaluator, const SequenceState *grads) {
         Object key = grads->items[i];
         size_t number = key.kind == OBJECT_INT ? (size_t)key.size.constant : SIZE_MAX;
         Object *entry = number < entries_of(evaluator)->count ? entry_at(evaluator, number) : NULL;
-        if (!entry || entry[ENTRY_OBJECT].kind != OBJECT_TENSOR ||
-            grads->items[i + 1].kind != OBJECT_TENSOR)
+        Object grad = object_as_real(evaluator, grads->items[i + 1]);
+        if (!entry || entry[ENTRY_OBJECT].kind != OBJECT_TENSOR || grad.kind != OBJECT_TENSOR)
             fail(ERROR_INVALID, "the gradients in `caller` must be tensors, by a tensor's number");
         register_leaf(evaluator, entry[ENTRY_OBJECT]);
-        entry[ENTRY_GRAD] = *grad_of(entry[ENTRY_OBJECT]) = grads->items[i + 1];
+        entry[ENTRY_GRAD] = *grad_of(entry[ENTRY_OBJECT]) = grad;
     }
+}
+
+static bool is_complex_number(Object object) {
+    return object.kind == OBJECT_COMPLEX && !is_complex_tensor(object);
 }
 
 void meet_caller(Evaluator *evaluator, const Object *parameters) {
@@ -87,7 +102,8 @@ void meet_caller(Evaluator *evaluator, const Object *parameters) {
                    .autocasts = described(evaluator, AUTOCASTS)->integer.constant,
                    .ignores_no_grad = !has_grads(evaluator) && !is_grad_enabled(evaluator)};
     for (size_t i = 0; i < caller->count; i++)
-        add_entries(evaluator, caller->positions[i] == SIZE_MAX
+        add_entries(evaluator, caller->positions[i] == SIZE_MAX ||
+                                       is_complex_number(parameters[caller->positions[i]])
                                    ? argument_object(evaluator, &caller->inputs[i])
                                    : parameters[caller->positions[i]]);
     Object grads = argument_object(evaluator, described(evaluator, GRADS));

@@ -11,8 +11,9 @@ enum {
     ROLE_INTERIOR = 'i',
 };
 
-/* An entry of ROOT_CALLER: a tensor or a container, and what it was when the call began. */
-enum { ENTRY_OBJECT, ENTRY_BEFORE, ENTRY_GRAD, ENTRY_COUNT };
+/* An entry of ROOT_CALLER: a tensor or a container, and what it was when the call began. The
+ * object of a complex tensor is its pairs. */
+enum { ENTRY_OBJECT, ENTRY_BEFORE, ENTRY_GRAD, ENTRY_COMPLEX, ENTRY_COUNT };
 
 static inline SequenceState *entries_of(const Evaluator *evaluator) {
     return &evaluator_root(evaluator, ROOT_CALLER).sequence->state;
@@ -26,5 +27,8 @@ static inline Object *grad_of(Object tensor) {
     return &tensor.tensor->grad->state.items[0];
 }
 
+/* The pairs of a complex tensor that is a view of some, or else None. Any other object is itself.
+ */
+Object object_as_real(Evaluator *evaluator, Object object);
 /* One for each entry. */
 const char *caller_roles(const Evaluator *evaluator);

@@ -29,6 +29,13 @@ static Object refer_to(const Report *report, Object object) {
     return known ? object_int((int64_t)known - 1) : tuple_of(report, &object, 1);
 }
 
+/* A tensor that belongs to an entry, such as its gradient, is complex if that is. */
+static Object like_entry(const Report *report, const Object *entry, Object real) {
+    if (entry[ENTRY_COMPLEX].kind != OBJECT_COMPLEX || real.kind != OBJECT_TENSOR)
+        return real;
+    return view_as_complex(report->evaluator, real);
+}
+
 static void report_items(const Report *report, size_t number) {
     const Object *entry = entry_at(report->evaluator, number);
     const SequenceState *before = &entry[ENTRY_BEFORE].sequence->state;
@@ -78,6 +85,10 @@ static void report_tensor(Report *report, size_t number, char role) {
     const Handle *before = entry[ENTRY_BEFORE].tensor;
     const InputTensor *input = map_get(&report->inputs, before->storage);
     bool is_marked = input->original->requires_grad;
+    if (entry[ENTRY_COMPLEX].kind == OBJECT_COMPLEX &&
+        !object_same(object_as_real(evaluator, entry[ENTRY_COMPLEX]), tensor))
+        fail(ERROR_UNSUPPORTED,
+             "a complex argument cannot be reshaped or detached in place; use a view of it");
     /* A write of a value with a history to a detached tensor gives that a storage of its own. */
     bool has_own_history = now->storage != before->storage && !now->step &&
                            may_share(now->storage, before->storage) && tensor_requires_grad(tensor);
@@ -87,21 +98,23 @@ static void report_tensor(Report *report, size_t number, char role) {
                            : role == ROLE_MARKED ? has_own_history
                                                  : role == ROLE_PLAIN && content->requires_grad;
         add_change(report, "write", number,
-                   has_history ? make_tensor(evaluator, content) : object_none());
+                   has_history ? like_entry(report, entry, make_tensor(evaluator, content))
+                               : object_none());
     }
     if (role == ROLE_FOREIGN)
         return;
     if (now->storage == before->storage && only_rearranges(now->step))
         report_steps(report, number, now->step);
     else if (!has_own_history)
-        add_change(report, "data", number, tensor);
+        add_change(report, "data", number, like_entry(report, entry, tensor));
     const Step *marker = marker_of(now);
     bool requires_grad = tensor_requires_grad(tensor);
     if (marker != marker_of(before) && now->storage == before->storage)
         add_change(report, "requires_grad", number, object_bool(requires_grad));
     report->misses_history |= marker && requires_grad && !is_marked;
     if (now->grad && !object_same(*grad_of(tensor), entry[ENTRY_GRAD]))
-        add_change(report, "grad", number, refer_to(report, *grad_of(tensor)));
+        add_change(report, "grad", number,
+                   refer_to(report, like_entry(report, entry, *grad_of(tensor))));
     if (role == ROLE_INTERIOR && input->is_crossed)
         add_change(report, "crossed", number, object_none());
 }
@@ -125,21 +138,32 @@ static bool list_steps(const Report *report, const Step *base, const Step *step,
     return true;
 }
 
+/* The same from an entry to a tensor in its storage. The parts of a complex one take like steps. */
+static bool list_view(const Report *report, const Object *entry, Object view, Object steps) {
+    Object whole = entry[ENTRY_COMPLEX];
+    if (whole.kind != OBJECT_COMPLEX)
+        return view.kind == OBJECT_TENSOR &&
+               list_steps(report, entry[ENTRY_BEFORE].tensor->step, view.tensor->step, steps);
+    return view.kind == OBJECT_COMPLEX &&
+           list_steps(report, complex_part(whole, PART_IMAGINARY).tensor->step,
+                      complex_part(view, PART_IMAGINARY).tensor->step, steps);
+}
+
 /* Reports each tensor of the result that is a view of an argument, with the path to it. */
 static void report_views(Report *report, Object object, Object path) {
     Evaluator *evaluator = report->evaluator;
     SequenceState *indices = &path.sequence->state;
-    size_t known = object.kind == OBJECT_TENSOR
-                       ? (size_t)map_get(&report->numbers, object.tensor->storage)
-                       : 0;
+    Object real = is_complex_tensor(object) ? complex_part(object, PART_REAL) : object;
+    size_t known =
+        real.kind == OBJECT_TENSOR ? (size_t)map_get(&report->numbers, real.tensor->storage) : 0;
     if (known) {
-        const Handle *base = entry_at(evaluator, known - 1)[ENTRY_BEFORE].tensor;
+        const Object *entry = entry_at(evaluator, known - 1);
         Object view[] = {tuple_of(report, indices->items, indices->count),
                          make_sequence(evaluator, OBJECT_LIST, NULL, 0)};
-        if (!object_same(object, entry_at(evaluator, known - 1)[ENTRY_OBJECT]))
+        if (!object_same(object, entry[ENTRY_OBJECT]) && !object_same(object, entry[ENTRY_COMPLEX]))
             sequence_append(evaluator, view[1],
                             tuple_of(report, (Object[]){object_string("alias")}, 1));
-        if (list_steps(report, base->step, object.tensor->step, view[1]))
+        if (list_view(report, entry, object, view[1]))
             add_change(report, "view", known - 1, tuple_of(report, view, COUNT_OF(view)));
     }
     bool is_dict = object.kind == OBJECT_DICT;
@@ -200,9 +224,12 @@ Object report_to_caller(Evaluator *evaluator, Object result) {
     for (size_t i = 0; i < evaluator->inputs.count; i++)
         map_put(evaluator->heap, &report.inputs, evaluator->inputs.items[i].storage,
                 &evaluator->inputs.items[i]);
-    for (size_t i = entries_of(evaluator)->count; i > 0; i--)
-        map_put(evaluator->heap, &report.numbers,
-                object_address(entry_at(evaluator, i - 1)[ENTRY_OBJECT]), (void *)i);
+    for (size_t i = entries_of(evaluator)->count; i > 0; i--) {
+        const Object *entry = entry_at(evaluator, i - 1);
+        Object own =
+            entry[entry[ENTRY_COMPLEX].kind == OBJECT_COMPLEX ? ENTRY_COMPLEX : ENTRY_OBJECT];
+        map_put(evaluator->heap, &report.numbers, object_address(own), (void *)i);
+    }
     for (size_t i = 0; roles[i]; i++) {
         const Object *entry = entry_at(evaluator, i);
         if (entry[ENTRY_BEFORE].kind == OBJECT_TENSOR) {

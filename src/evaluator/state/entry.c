@@ -11,6 +11,8 @@ static Object result_with_taps(Evaluator *evaluator) {
         parameters[i] = option_as_declared(evaluator, parameters[i], function->parameters[i].type);
         if (function->parameters[i].type->kind == TYPE_FLOAT && is_integral(parameters[i]))
             parameters[i] = as_float(evaluator, parameters[i]);
+        if (function->parameters[i].type->kind == TYPE_COMPLEX && is_complex_tensor(parameters[i]))
+            parameters[i] = call_named(evaluator, "aten::item", &parameters[i], 1);
     }
     for (size_t i = 0; i < call->weight_count; i++)
         sequence_append(evaluator, evaluator_root(evaluator, ROOT_WEIGHTS),
@@ -35,7 +37,7 @@ static Object result_with_taps(Evaluator *evaluator) {
 
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
     Object result = result_with_taps(evaluator);
-    Datum pair[2] = {datum_from_object(evaluator, arena, result, values)};
+    Datum pair[2] = {result_from_object(evaluator, arena, result, values)};
     if (evaluator->mode.specialization && has_changed_globals(evaluator, false))
         refuse_changed_globals(evaluator, result_with_taps, result);
     if (!evaluator->mode.call->self)
@@ -43,6 +45,6 @@ Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
     Object changes = keep_state(evaluator);
     if (!evaluator->mode.call->changes)
         return pair[0];
-    pair[1] = datum_from_object(evaluator, arena, changes, values);
+    pair[1] = result_from_object(evaluator, arena, changes, values);
     return (Datum){.kind = DATUM_TUPLE, .items = COPY_ARRAY(arena, Datum, pair, 2), .count = 2};
 }

@@ -36,5 +36,5 @@ void meet_caller(Evaluator *evaluator, const Object *parameters);
 Object report_to_caller(Evaluator *evaluator, Object result);
 
 /* entry.c */
-/* The call's result, as datum_from_object gives it. */
+/* The call's result, as result_from_object gives it. */
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values);

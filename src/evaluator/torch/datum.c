@@ -6,6 +6,14 @@ Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value 
                                              : element_of(evaluator, value, 0);
 }
 
+Object view_as_complex(Evaluator *evaluator, Object pairs) {
+    bool tracks = evaluator->builder.tracks_gradients;
+    evaluator->builder.tracks_gradients = true;
+    Object view = call_named(evaluator, "helper::complex_view", &pairs, 1);
+    evaluator->builder.tracks_gradients = tracks;
+    return view;
+}
+
 Object object_from_datum(Evaluator *evaluator, const Datum *datum,
                          Object (*leaf)(Evaluator *evaluator, const Datum *datum, void *context),
                          void *context) {
@@ -63,6 +71,7 @@ typedef struct {
     Evaluator *evaluator;
     Arena *arena;
     ValueVector *values;
+    bool is_for_host;
     size_t count;
 } Export;
 
@@ -94,13 +103,17 @@ static Datum export_sequence(Export *export, Object object, int depth) {
 }
 
 static Datum export_complex(Export *export, Object object, int depth) {
-    static const char *const fields[] = {"real", "imag"};
-    object.kind = OBJECT_TUPLE;
-    Datum pair = export_sequence(export, object, depth);
-    pair.is_complex = true;
-    pair.class_name = "Complex";
-    pair.fields = fields;
-    return pair;
+    Builder *builder = &export->evaluator->builder;
+    bool tracks = builder->tracks_gradients;
+    builder->tracks_gradients = true;
+    if (export->is_for_host)
+        object = call_named(export->evaluator, "helper::pairs_to_read", &object, 1);
+    else
+        object.kind = OBJECT_TUPLE;
+    builder->tracks_gradients = tracks;
+    Datum datum = export_object(export, object, depth);
+    datum.is_complex = true;
+    return datum;
 }
 
 /* An object's result has one type, which is the wider. */
@@ -160,5 +173,9 @@ static Datum export_object(Export *export, Object object, int depth) {
 }
 
 Datum datum_from_object(Evaluator *evaluator, Arena *arena, Object object, ValueVector *values) {
-    return export_object(&(Export){evaluator, arena, values, 0}, object, 0);
+    return export_object(&(Export){evaluator, arena, values, false, 0}, object, 0);
+}
+
+Datum result_from_object(Evaluator *evaluator, Arena *arena, Object object, ValueVector *values) {
+    return export_object(&(Export){evaluator, arena, values, true, 0}, object, 0);
 }

@@ -1,14 +1,19 @@
 /* The functions of `prim` on dtypes, devices and PyTorch's settings. */
 #include "evaluator/torch/torch.h"
 
-DType dtype_of(Evaluator *evaluator, Object dtype) {
+static DType any_dtype_of(Evaluator *evaluator, Object dtype) {
     int64_t code =
         is_dtype(dtype) ? dtype.option.code : known_size(evaluator, index_of(evaluator, dtype));
-    if (code == CODE_COMPLEX64 || code == CODE_COMPLEX128)
-        fail(ERROR_UNSUPPORTED, "this operator does not take a complex dtype");
     if (!dtype_info(code))
         fail(ERROR_UNSUPPORTED, "there is no dtype with the code %lld", (long long)code);
     return (DType)code;
+}
+
+DType dtype_of(Evaluator *evaluator, Object dtype) {
+    DType found = any_dtype_of(evaluator, dtype);
+    if (dtype_is_complex(found))
+        fail(ERROR_UNSUPPORTED, "this operator does not take a complex dtype");
+    return found;
 }
 
 NATIVE(dtype) {
@@ -37,11 +42,11 @@ NATIVE(is_signed) {
 }
 
 NATIVE(element_size) {
-    return object_int((int64_t)dtype_size(dtype_of(evaluator, arguments[0])));
+    return object_int((int64_t)dtype_size(any_dtype_of(evaluator, arguments[0])));
 }
 
 NATIVE(name_of_dtype) {
-    return object_string(dtype_name(dtype_of(evaluator, arguments[0])));
+    return object_string(dtype_name(any_dtype_of(evaluator, arguments[0])));
 }
 
 NATIVE(named_device) {

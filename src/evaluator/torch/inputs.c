@@ -29,6 +29,15 @@ static Object view_of_base(Evaluator *evaluator, const Datum *datum) {
     return call_named(evaluator, "archive::view_of", operands, COUNT_OF(operands));
 }
 
+static Datum datum_of_pairs(Evaluator *evaluator, const Datum *datum) {
+    Datum pairs = *datum;
+    pairs.type = datum->type ? type_as_real(evaluator->heap, datum->type) : NULL;
+    pairs.tensor = datum->tensor ? datum->tensor->pairs : NULL;
+    pairs.axis_order = axis_order_of_pairs(datum->axis_order,
+                                           datum->type ? datum->type->rank : datum->tensor->rank);
+    return pairs;
+}
+
 static Object input_object(Evaluator *evaluator, const Datum *datum, void *context) {
     (void)context;
     Value *value = datum->type ? evaluator->graph->body->parameters[datum->slot] : NULL;
@@ -40,18 +49,21 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
         return *known;
     if (datum->base)
         return remember_input(evaluator, key, view_of_base(evaluator, datum));
-    InputTensor input = {.original = value ? value : value_of_data(evaluator, datum),
+    bool is_complex = dtype_is_complex(value ? datum->type->dtype : datum->tensor->dtype);
+    Datum real = is_complex ? datum_of_pairs(evaluator, datum) : *datum;
+    InputTensor input = {.original = value ? value : value_of_data(evaluator, &real),
                          .data = value ? NULL : datum->tensor,
                          .is_weight = datum->is_weight && !value};
     Object tensor = make_tensor(evaluator, input.original);
     input.storage = tensor.tensor->storage;
     tensor.tensor->is_input = true;
     tensor.tensor->is_buffer = !datum->is_weight;
-    take_argument_strides(evaluator, input.storage, datum);
-    if (input.original->requires_grad)
+    take_argument_strides(evaluator, input.storage, &real);
+    /* Being a leaf lets prim.pairs find it. */
+    if (input.original->requires_grad || is_complex)
         register_leaf(evaluator, tensor);
     PUSH(evaluator->arena, evaluator->inputs, input);
-    return remember_input(evaluator, key, tensor);
+    return remember_input(evaluator, key, is_complex ? view_as_complex(evaluator, tensor) : tensor);
 }
 
 Object argument_object(Evaluator *evaluator, const Datum *datum) {

@@ -25,6 +25,10 @@ Object object_from_datum(Evaluator *evaluator, const Datum *datum,
                          void *context);
 /* Each tensor and run-time number becomes a placeholder for a new entry of `values`. */
 Datum datum_from_object(Evaluator *evaluator, Arena *arena, Object object, ValueVector *values);
+/* The same for a host, to which a complex tensor or number is one tensor. */
+Datum result_from_object(Evaluator *evaluator, Arena *arena, Object object, ValueVector *values);
+/* The complex tensor that is a view of these pairs. */
+Object view_as_complex(Evaluator *evaluator, Object pairs);
 /* The object that a placeholder stands for, given its value. */
 Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value *value);
 

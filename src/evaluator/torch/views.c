@@ -151,7 +151,17 @@ NATIVE(pairs) {
     if (!left || !right || left->parent != right->parent ||
         first->storage != arguments[1].tensor->storage)
         return object_none();
+    const SequenceState *leaves = &evaluator_root(evaluator, ROOT_LEAVES).sequence->state;
+    for (size_t i = 0; i < leaves->count; i++) {
+        const Handle *leaf = leaves->items[i].tensor;
+        if (leaf->is_input && leaf->storage == first->storage && leaf->step == left->parent)
+            return leaves->items[i];
+    }
     return make_handle(evaluator, first->storage, left->parent);
+}
+
+NATIVE(is_input) {
+    return object_bool(arguments[0].tensor->is_input);
 }
 
 NATIVE(data) {
@@ -274,6 +284,7 @@ const Native view_natives[] = {
     {"prim::is_negated", "T", is_negated},
     {"prim::reinterpreted", "TA", reinterpreted},
     {"prim::pairs", "TT", pairs},
+    {"prim::is_input", "T", is_input},
     {"prim::data", "T", data},
     {"prim::set_data", "TT", set_data},
     {0},

@@ -28,8 +28,36 @@ static Tensor *tensor_of_type(Reader *reader, const char *start, const Type *typ
     return tensor_give(reader->scratch, tensor_create(type->dtype, type->rank, sizes));
 }
 
+/* Whether a number such as `1.5-2j` is next. */
+static bool sees_complex(Reader *reader) {
+    char *end;
+    parse_real(reader_position(reader), &end);
+    if (end == reader->next || (*end != '+' && *end != '-'))
+        return false;
+    parse_real(end, &end);
+    return *end == 'j';
+}
+
+/* The imaginary part may be left out. */
+static void read_complex(Reader *reader, double parts[2]) {
+    bool has_both = sees_complex(reader);
+    parts[0] = read_real(reader);
+    parts[1] = has_both ? read_real(reader) : 0;
+    if (has_both)
+        reader_expect(reader, "j");
+}
+
 static void read_element(Reader *reader, Tensor *tensor, int64_t position, double scale) {
     void *element = tensor_element(tensor, position);
+    if (tensor->pairs) {
+        double parts[2];
+        read_complex(reader, parts);
+        for (int part = 0; part < 2; part++)
+            element_from_real(tensor->pairs->dtype,
+                              tensor_element(tensor->pairs, 2 * position + part),
+                              scale * parts[part]);
+        return;
+    }
     if (!dtype_info(tensor->dtype)->computes && !dtype_is_half(tensor->dtype))
         reader_fail_expected(reader, "the tensor's bytes, in hexadecimal");
     if (dtype_is_float(tensor->dtype) || reader_sees_real(reader))
@@ -149,6 +177,16 @@ static bool sees_tensor_type(Reader *reader) {
            dtype_from_name(arena_substring(reader->scratch, name, length)) != DTYPE_UNKNOWN;
 }
 
+static Literal read_complex_literal(Reader *reader) {
+    double parts[2];
+    read_complex(reader, parts);
+    Literal number = {.kind = TYPE_COMPLEX};
+    for (int part = 0; part < 2; part++)
+        PUSH(reader->scratch, number.items,
+             (Literal){.kind = TYPE_FLOAT, .attribute = attribute_real(SYMBOL_NONE, parts[part])});
+    return number;
+}
+
 static Literal read_atom(Reader *reader) {
     const char *start = reader_position(reader);
     if (reader_accept(reader, "None"))
@@ -158,6 +196,8 @@ static Literal read_atom(Reader *reader) {
     if (*start == '"')
         return (Literal){.kind = TYPE_STRING,
                          .attribute = attribute_string(SYMBOL_NONE, read_word(reader, ""))};
+    if (sees_complex(reader))
+        return read_complex_literal(reader);
     if (reader_sees_real(reader))
         return (Literal){.kind = TYPE_FLOAT,
                          .attribute = attribute_real(SYMBOL_NONE, read_real(reader))};
@@ -207,7 +247,8 @@ static Literal read_literal(Reader *reader, const Type *declared) {
 static bool as_attribute(Reader *reader, Literal literal, Attribute *attribute) {
     *attribute = literal.attribute;
     if (literal.kind != TYPE_LIST)
-        return literal.kind != TYPE_NONE && literal.kind != TYPE_TUPLE && literal.kind != TYPE_DICT;
+        return literal.kind != TYPE_NONE && literal.kind != TYPE_TUPLE &&
+               literal.kind != TYPE_DICT && literal.kind != TYPE_COMPLEX;
     size_t count = literal.items.count;
     TypeKind kind = count ? literal.items.items[0].kind : TYPE_INT;
     Size *sizes = NEW_ARRAY(reader->scratch, Size, count);
@@ -242,7 +283,8 @@ static void fill_constant(Reader *reader, Node *node, Literal literal, Block *bl
     } else if (literal.kind != TYPE_NONE) {
         node->op = literal.kind == TYPE_LIST    ? PRIM_ListConstruct
                    : literal.kind == TYPE_TUPLE ? PRIM_TupleConstruct
-                                                : PRIM_DictConstruct;
+                   : literal.kind == TYPE_DICT  ? PRIM_DictConstruct
+                                                : symbol_in("builtin", "complex");
         for (size_t i = 0; i < literal.items.count; i++)
             node_add_input(node, emit_literal(reader, literal.items.items[i], node->debug, block));
     }

@@ -10,8 +10,6 @@
 
 enum {
     ELEMENT_STRING = 8,
-    ELEMENT_COMPLEX64 = 14,
-    ELEMENT_COMPLEX128 = 15,
     ELEMENT_FLOAT6E2M3 = 27,
     ELEMENT_FLOAT6E3M2 = 28,
 };
@@ -24,22 +22,21 @@ typedef struct {
 } ElementType;
 
 static const ElementType element_types[] = {
-    [1] = {DTYPE_F32, 32},    [2] = {DTYPE_U8, 8},          [3] = {DTYPE_I8, 8},
-    [4] = {DTYPE_U16, 16},    [5] = {DTYPE_I16, 16},        [6] = {DTYPE_I32, 32},
-    [7] = {DTYPE_I64, 64},    [9] = {DTYPE_BOOL, 8},        [10] = {DTYPE_F16, 16},
-    [11] = {DTYPE_F64, 64},   [12] = {DTYPE_U32, 32},       [13] = {DTYPE_U64, 64},
-    [16] = {DTYPE_BF16, 16},  [17] = {DTYPE_F8E4M3FN, 8},   [18] = {DTYPE_F8E4M3FNUZ, 8},
-    [19] = {DTYPE_F8E5M2, 8}, [20] = {DTYPE_F8E5M2FNUZ, 8}, [21] = {DTYPE_U4, 4},
-    [22] = {DTYPE_I4, 4},     [23] = {DTYPE_F4E2M1, 4},     [24] = {DTYPE_F8E8M0, 8},
-    [25] = {DTYPE_U2, 2},     [26] = {DTYPE_I2, 2},
+    [1] = {DTYPE_F32, 32},        [2] = {DTYPE_U8, 8},          [3] = {DTYPE_I8, 8},
+    [4] = {DTYPE_U16, 16},        [5] = {DTYPE_I16, 16},        [6] = {DTYPE_I32, 32},
+    [7] = {DTYPE_I64, 64},        [9] = {DTYPE_BOOL, 8},        [10] = {DTYPE_F16, 16},
+    [11] = {DTYPE_F64, 64},       [12] = {DTYPE_U32, 32},       [13] = {DTYPE_U64, 64},
+    [14] = {DTYPE_C64, 64},       [15] = {DTYPE_C128, 128},     [16] = {DTYPE_BF16, 16},
+    [17] = {DTYPE_F8E4M3FN, 8},   [18] = {DTYPE_F8E4M3FNUZ, 8}, [19] = {DTYPE_F8E5M2, 8},
+    [20] = {DTYPE_F8E5M2FNUZ, 8}, [21] = {DTYPE_U4, 4},         [22] = {DTYPE_I4, 4},
+    [23] = {DTYPE_F4E2M1, 4},     [24] = {DTYPE_F8E8M0, 8},     [25] = {DTYPE_U2, 2},
+    [26] = {DTYPE_I2, 2},
 };
 
 DType onnx_dtype(int element_type) {
     if (element_type == ELEMENT_STRING)
         fail(ERROR_UNSUPPORTED,
              "string tensors are out of scope: encode the strings as integers outside the model");
-    if (element_type == ELEMENT_COMPLEX64 || element_type == ELEMENT_COMPLEX128)
-        fail(ERROR_UNSUPPORTED, "ONNX's complex tensors are not supported");
     if (element_type == ELEMENT_FLOAT6E2M3 || element_type == ELEMENT_FLOAT6E3M2)
         fail(ERROR_UNSUPPORTED, "float6 tensors are not supported");
     if ((size_t)element_type >= COUNT_OF(element_types) || !element_types[element_type].bits)
@@ -154,9 +151,10 @@ Tensor *onnx_tensor(OnnxStorage *storage, const OnnxTensor *message) {
     size_t needed = (shape_bytes(dtype, rank, message->sizes) / dtype_size(dtype) * bits + 7) / 8;
     const Mapping *mapping = message->has_raw_data ? &storage->file : &borrowed;
     bool is_external = message->location != LOCATION_INSIDE;
-    Bytes data = is_external             ? external_data(storage, message, needed, &mapping)
-                 : message->has_raw_data ? (Bytes){message->raw_data.data, message->raw_data.len}
-                                         : listed_data(storage->arena, message, dtype);
+    Bytes data = is_external ? external_data(storage, message, needed, &mapping)
+                 : message->has_raw_data
+                     ? (Bytes){message->raw_data.data, message->raw_data.len}
+                     : listed_data(storage->arena, message, dtype_of_part(dtype));
     if (data.size != needed)
         fail(ERROR_INVALID, "its shape needs %zu bytes of data, but it has %zu", needed, data.size);
     if (bits >= 8)

@@ -13,7 +13,7 @@ typedef struct {
     Map external;     /* from a location to its Mapping */
 } OnnxStorage;
 
-/* Fails for strings, complex numbers and float6. */
+/* Fails for strings and float6. */
 DType onnx_dtype(int element_type);
 
 Tensor *onnx_tensor(OnnxStorage *storage, const OnnxTensor *message);

@@ -45,7 +45,7 @@ Tensor *mapping_tensor(const Mapping *mapping, Bytes part, DType dtype, int rank
     if (part.size != size)
         fail(ERROR_INVALID, "the shape needs %zu bytes of data, but there are %zu%s", size,
              part.size, part.size < size ? "; is the file truncated?" : "");
-    bool is_aligned = (uintptr_t)part.data % dtype_size(dtype) == 0;
+    bool is_aligned = (uintptr_t)part.data % dtype_size(dtype_of_part(dtype)) == 0;
     if (mapping->owner && (is_aligned || size >= LARGE_BYTES) && dtype != DTYPE_BOOL) {
         Tensor *mapped = tensor_wrap(dtype, rank, sizes, NULL, (void *)part.data, release_owner,
                                      tensor_retain(mapping->owner));

@@ -19,9 +19,10 @@ static const struct {
     const char *code;
     DType dtype;
 } codes[] = {
-    {"b1", DTYPE_BOOL}, {"u1", DTYPE_U8},  {"u2", DTYPE_U16}, {"u4", DTYPE_U32},
-    {"u8", DTYPE_U64},  {"i1", DTYPE_I8},  {"i2", DTYPE_I16}, {"i4", DTYPE_I32},
-    {"i8", DTYPE_I64},  {"f2", DTYPE_F16}, {"f4", DTYPE_F32}, {"f8", DTYPE_F64},
+    {"b1", DTYPE_BOOL}, {"u1", DTYPE_U8},    {"u2", DTYPE_U16}, {"u4", DTYPE_U32},
+    {"u8", DTYPE_U64},  {"i1", DTYPE_I8},    {"i2", DTYPE_I16}, {"i4", DTYPE_I32},
+    {"i8", DTYPE_I64},  {"f2", DTYPE_F16},   {"f4", DTYPE_F32}, {"f8", DTYPE_F64},
+    {"c8", DTYPE_C64},  {"c16", DTYPE_C128},
 };
 
 bool npy_has_magic(Bytes bytes) {
@@ -61,11 +62,11 @@ static DType parse_dtype(const char *text, bool *is_big_endian) {
     *is_big_endian = *text == '>';
     const char *code = text + strspn(text, "<>|=");
     for (size_t i = 0; i < COUNT_OF(codes); i++)
-        if (strcspn(code, "'\"") == 2 && !strncmp(code, codes[i].code, 2))
+        if (strcspn(code, "'\"") == strlen(codes[i].code) && starts_with(code, codes[i].code))
             return codes[i].dtype;
     fail(ERROR_UNSUPPORTED,
-         "NumPy's dtype '%.*s' is not supported: only bools, integers and "
-         "floats of up to 64 bits are",
+         "NumPy's dtype '%.*s' is not supported: only bools, integers, and "
+         "real and complex floats of up to 64 bits a part are",
          (int)strcspn(text, "'\""), text);
 }
 
@@ -113,7 +114,7 @@ Tensor *npy_parse(Arena *arena, Bytes bytes) {
     int rank = parse_shape(find_entry(header, "shape"), sizes);
     Tensor *tensor = tensor_give(arena, mapping_tensor(&(Mapping){0}, bytes, dtype, rank, sizes));
     if (is_big_endian)
-        swap_bytes(tensor);
+        swap_bytes(tensor_as_real(tensor));
     bool is_fortran = starts_with(find_entry(header, "fortran_order"), "True");
     return is_fortran && bytes.size ? from_fortran_order(arena, tensor) : tensor;
 }

@@ -29,6 +29,8 @@ static DType parse_dtype(const char *name) {
         {"BF16", DTYPE_BF16},
         {"F32", DTYPE_F32},
         {"F64", DTYPE_F64},
+        {"C64", DTYPE_C64},
+        {"C128", DTYPE_C128},
         {"F8_E5M2", DTYPE_F8E5M2},
         {"F8_E4M3", DTYPE_F8E4M3FN},
         {"F8_E8M0", DTYPE_F8E8M0},

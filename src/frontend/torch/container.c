@@ -90,13 +90,19 @@ static Tensor *read_storage(Container *container, const char *name, DType dtype)
     return storage;
 }
 
-static Tensor *negated_copy(Arena *arena, const Tensor *tensor) {
-    if (tensor->dtype != DTYPE_F32 && tensor->dtype != DTYPE_F64 && !dtype_is_half(tensor->dtype))
+static bool flips_signs(const Window *window) {
+    return window->is_negated || window->is_conjugated;
+}
+
+static Tensor *copy_with_signs(Arena *arena, const Tensor *tensor, const Window *window) {
+    DType part = dtype_of_part(tensor->dtype);
+    if (part != DTYPE_F32 && part != DTYPE_F64 && !dtype_is_half(part))
         fail(ERROR_UNSUPPORTED, "a tensor of %s has the negative bit", dtype_name(tensor->dtype));
     Tensor *copy = tensor_give(arena, tensor_clone(tensor));
-    size_t size = dtype_size(copy->dtype);
-    for (size_t last = size - 1, end = tensor_bytes(copy); last < end; last += size)
-        ((uint8_t *)copy->data)[last] ^= 0x80;
+    size_t size = dtype_size(part);
+    for (size_t i = 0, count = tensor_bytes(copy) / size; i < count; i++)
+        if (window->is_negated != (window->is_conjugated && i % 2))
+            ((uint8_t *)copy->data)[(i + 1) * size - 1] ^= 0x80;
     return copy;
 }
 
@@ -107,7 +113,8 @@ static bool may_overlap(const Window *a, const Window *b) {
         has_odd_step |= a->sizes[i] > 1 && a->strides[i] % 2;
     for (int i = 0; i < b->rank; i++)
         has_odd_step |= b->sizes[i] > 1 && b->strides[i] % 2;
-    return has_odd_step || a->dtype != b->dtype || a->offset % 2 == b->offset % 2;
+    return has_odd_step || a->dtype != b->dtype || dtype_is_complex(a->dtype) ||
+           a->offset % 2 == b->offset % 2;
 }
 
 typedef struct Sibling {
@@ -119,16 +126,16 @@ typedef struct Sibling {
  * first in the list, so that an archive without any is read in linear time. */
 static void add_window(Container *container, const char *storage, const Window *window) {
     Sibling *first = map_get_string(&container->windows, storage);
-    if (first && (first->window.is_negated || window->is_negated))
+    if (first && (flips_signs(&first->window) || flips_signs(window)))
         for (const Sibling *other = first; other; other = other->next)
-            if ((window->is_negated || other->window.is_negated) &&
+            if ((flips_signs(window) || flips_signs(&other->window)) &&
                 may_overlap(window, &other->window))
                 fail(ERROR_UNSUPPORTED,
-                     "a tensor with the negative bit shares its storage, '%s', with another; call "
-                     "resolve_neg() on it",
+                     "a tensor with the conjugate or negative bit shares its storage, '%s', with "
+                     "another; call resolve_conj() and resolve_neg() on it",
                      storage);
     Sibling *added = COPY_ARRAY(container->arena, Sibling, (&(Sibling){*window, first}), 1);
-    if (first && !window->is_negated) {
+    if (first && !flips_signs(window)) {
         added->next = first->next;
         first->next = added;
     } else {
@@ -154,7 +161,7 @@ Tensor *container_tensor(Container *container, const char *storage, const Window
         return tensor_give(container->arena,
                            tensor_create(window->dtype, window->rank, window->sizes));
     Text key = {.arena = container->arena};
-    text_format(&key, "%d%c%" PRId64, window->dtype, window->is_negated ? '-' : '+',
+    text_format(&key, "%d:%d%d:%" PRId64, window->dtype, window->is_negated, window->is_conjugated,
                 window->offset);
     for (int i = 0; i < window->rank; i++)
         text_format(&key, ",%" PRId64 "*%" PRId64, window->sizes[i], window->strides[i]);
@@ -168,11 +175,10 @@ Tensor *container_tensor(Container *container, const char *storage, const Window
     tensor = tensor_give(container->arena, tensor_view(whole, window->rank, window->sizes,
                                                        window->strides, window->offset));
     add_window(container, storage, window);
-    if (window->is_negated && tensor_count(tensor) > whole->sizes[0])
-        fail(ERROR_UNSUPPORTED,
-             "an expanded tensor has the negative bit; call resolve_neg() on it");
-    if (window->is_negated)
-        tensor = negated_copy(container->arena, tensor);
+    if (flips_signs(window) && tensor_count(tensor) > whole->sizes[0])
+        fail(ERROR_UNSUPPORTED, "an expanded tensor has the conjugate or negative bit; clone it");
+    if (flips_signs(window))
+        tensor = copy_with_signs(container->arena, tensor, window);
     map_put_string(container->arena, &container->tensors, key.data, tensor);
     return tensor;
 }

@@ -23,6 +23,7 @@ typedef struct {
     int64_t strides[MAX_RANK];
     int64_t offset;
     bool is_negated; /* its elements are the negatives of those that are stored */
+    bool is_conjugated;
 } Window;
 
 Container *container_open(Arena *arena, Bytes bytes);

@@ -178,18 +178,16 @@ static void push_storage(Machine *machine, Item *identity) {
     storage->dtype = dtype_of_global(machine, global_name(item_at(identity, 1)));
 }
 
-/* Of a tensor's metadata, `conj` means nothing for a real one, and `neg` negates what is stored. */
-static bool is_negated(Item *metadata) {
-    bool negated = false;
+static void read_sign_bits(Item *metadata, Window *window) {
     if (metadata->datum.kind == DATUM_NONE)
-        return false;
+        return;
     for (size_t i = 0; i < expect_kind(metadata, DATUM_DICT)->items.count; i += 2) {
         const char *key = expect_kind(metadata->items.items[i], DATUM_STRING)->datum.string;
         if (!is_one_of(key, "neg conj"))
             fail(ERROR_UNSUPPORTED, "a tensor has the metadata '%s', which is not supported", key);
-        negated |= !strcmp(key, "neg");
+        window->is_negated |= !strcmp(key, "neg");
+        window->is_conjugated |= !strcmp(key, "conj") && dtype_is_complex(window->dtype);
     }
-    return negated;
 }
 
 /* (storage, offset, sizes, strides, requires_grad, hooks, in version 3 the dtype, and perhaps
@@ -211,9 +209,17 @@ static Item *rebuild_tensor(Machine *machine, Item *arguments, bool has_dtype) {
     size_t count = arguments->items.count;
     if (count > 7U + has_dtype)
         fail(ERROR_UNSUPPORTED, "a tensor is rebuilt from %zu arguments, which is too many", count);
-    window.is_negated = count == 7U + has_dtype && is_negated(item_at(arguments, count - 1));
+    if (count == 7U + has_dtype)
+        read_sign_bits(item_at(arguments, count - 1), &window);
     Tensor *tensor = container_tensor(machine->container, storage->datum.string, &window);
     return make_item(machine, (Datum){.kind = DATUM_TENSOR, .tensor = tensor, .is_weight = true});
+}
+
+static Item *rebuild_complex(Machine *machine, Item *arguments) {
+    Item *number = make_item(machine, (Datum){.kind = DATUM_TUPLE, .is_complex = true});
+    for (size_t part = 0; part < 2; part++)
+        PUSH(machine->scratch, number->items, expect_kind(item_at(arguments, part), DATUM_FLOAT));
+    return number;
 }
 
 static bool is_script_class(const char *name) {
@@ -233,6 +239,8 @@ static Item *reduce(Machine *machine, const char *name, Item *arguments) {
         return arguments->datum.kind == DATUM_TUPLE ? item_at(arguments, 0) : arguments;
     if (!strcmp(name, "collections.OrderedDict") && !arguments->items.count)
         return make_item(machine, (Datum){.kind = DATUM_DICT});
+    if (!strcmp(name, "builtins.complex"))
+        return rebuild_complex(machine, arguments);
     if (!strcmp(name, "torch.device"))
         return make_item(machine, (Datum){.kind = DATUM_STRING, .string = "cpu"});
     fail_unknown(name);

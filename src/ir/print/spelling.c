@@ -161,8 +161,20 @@ static double shortened(Arena *arena, float value) {
     return value;
 }
 
+static void print_element(const Printer *printer, DType dtype, const void *element);
+
+static void print_complex(const Printer *printer, DType part, const char *element) {
+    double imaginary = element_as_real(part, element + dtype_size(part));
+    print_element(printer, part, element);
+    text_append(printer->text, signbit(imaginary) && !isnan(imaginary) ? "" : "+");
+    print_element(printer, part, element + dtype_size(part));
+    text_append(printer->text, "j");
+}
+
 static void print_element(const Printer *printer, DType dtype, const void *element) {
-    if (dtype == DTYPE_F64)
+    if (dtype_is_complex(dtype))
+        print_complex(printer, dtype_of_part(dtype), element);
+    else if (dtype == DTYPE_F64)
         text_append_real(printer->text, element_as_real(dtype, element));
     else if (dtype_is_float(dtype))
         text_append_real(printer->text,
@@ -184,15 +196,15 @@ static void print_bytes(Text *text, const Tensor *tensor) {
 
 static void print_tensor(const Printer *printer, const Tensor *tensor) {
     Text *text = printer->text;
-    const DTypeInfo *info = dtype_info(tensor->dtype);
-    text_format(text, "%s(", info->text_name);
+    text_format(text, "%s(", dtype_info(tensor->dtype)->text_name);
     for (int i = 0; i < tensor->rank; i++)
         text_format(text, "%s%" PRId64, i ? ", " : "", tensor->sizes[i]);
     text_append(text, "){");
     int64_t count = tensor_count(tensor);
+    DType part = dtype_of_part(tensor->dtype);
     if (count > LONGEST_LISTED_TENSOR && !printer->options.all_weights)
         text_append(text, "...");
-    else if (count > LONGEST_LISTED_TENSOR || !(info->computes || dtype_is_half(tensor->dtype)))
+    else if (count > LONGEST_LISTED_TENSOR || !(dtype_info(part)->computes || dtype_is_half(part)))
         print_bytes(text, tensor);
     else
         for (int64_t i = 0; i < count; i++) {

@@ -36,6 +36,7 @@ size_t shape_bytes(DType dtype, int rank, const int64_t *sizes) {
 static void describe(Tensor *tensor, DType dtype, int rank, const int64_t *sizes,
                      const int64_t *strides) {
     atomic_init(&tensor->references, 1);
+    tensor->pairs = NULL;
     tensor->dtype = dtype;
     tensor->rank = rank;
     int64_t stride = 1;
@@ -57,6 +58,36 @@ static Tensor *allocate(size_t bytes, DType dtype, int rank, const int64_t *size
     return &allocation->tensor;
 }
 
+static Tensor *view_as(DType dtype, const Tensor *base, int rank, const int64_t *sizes,
+                       const int64_t *strides) {
+    shape_bytes(dtype, rank, sizes);
+    Tensor *view = memory_allocate(sizeof(Tensor));
+    describe(view, dtype, rank, sizes, strides);
+    view->buffer = base->buffer;
+    view->data = base->data;
+    atomic_fetch_add_explicit(&view->buffer->references, 1, memory_order_relaxed);
+    return view;
+}
+
+/* Completes a new tensor, or releases it and fails. */
+static Tensor *with_pairs(Tensor *tensor) {
+    if (!dtype_is_complex(tensor->dtype))
+        return tensor;
+    int64_t sizes[MAX_RANK + 1];
+    int64_t strides[MAX_RANK + 1];
+    for (int i = 0; i < tensor->rank; i++) {
+        sizes[i] = tensor->sizes[i];
+        strides[i] = (int64_t)(2 * (uint64_t)tensor->strides[i]); /* any, for a size of 1 */
+    }
+    sizes[tensor->rank] = 2;
+    strides[tensor->rank] = 1;
+    Guard guard;
+    tensor_guard(&guard, tensor);
+    tensor->pairs = view_as(dtype_of_part(tensor->dtype), tensor, tensor->rank + 1, sizes, strides);
+    guard_dismiss(&guard);
+    return tensor;
+}
+
 static void keep(void *owner) {
     (void)owner;
 }
@@ -64,7 +95,7 @@ static void keep(void *owner) {
 Tensor *tensor_create(DType dtype, int rank, const int64_t *sizes) {
     Tensor *tensor = allocate(shape_bytes(dtype, rank, sizes), dtype, rank, sizes, NULL);
     tensor->buffer->release = keep; /* not NULL: the memory is owned, and goes with the buffer */
-    return tensor;
+    return with_pairs(tensor);
 }
 
 static void release_owner(void *resource) {
@@ -84,19 +115,20 @@ Tensor *tensor_wrap(DType dtype, int rank, const int64_t *sizes, const int64_t *
     tensor->buffer->release = release;
     tensor->buffer->owner = owner;
     tensor->data = data;
-    return tensor;
+    return with_pairs(tensor);
 }
 
 Tensor *tensor_view(const Tensor *base, int rank, const int64_t *sizes, const int64_t *strides,
                     int64_t offset) {
-    shape_bytes(base->dtype, rank, sizes);
-    Tensor *view = memory_allocate(sizeof(Tensor));
-    describe(view, base->dtype, rank, sizes, strides);
-    view->buffer = base->buffer;
-    view->data =
-        offset ? (char *)base->data + offset * (int64_t)dtype_size(base->dtype) : base->data;
-    atomic_fetch_add_explicit(&view->buffer->references, 1, memory_order_relaxed);
-    return view;
+    Tensor *view = view_as(base->dtype, base, rank, sizes, strides);
+    if (offset)
+        view->data = (char *)base->data + offset * (int64_t)dtype_size(base->dtype);
+    return with_pairs(view);
+}
+
+Tensor *tensor_of_pairs(const Tensor *pairs) {
+    return with_pairs(
+        view_as(dtype_of_pair(pairs->dtype), pairs, pairs->rank - 1, pairs->sizes, NULL));
 }
 
 Tensor *tensor_clone(const Tensor *tensor) {
@@ -123,6 +155,7 @@ static bool drop_reference(atomic_size_t *references) {
 void tensor_release(Tensor *tensor) {
     if (!tensor || !drop_reference(&tensor->references))
         return;
+    tensor_release(tensor->pairs);
     Buffer *buffer = tensor->buffer;
     if (tensor != &((Allocation *)buffer)->tensor)
         memory_free(tensor);
@@ -167,7 +200,7 @@ bool tensor_is_contiguous(const Tensor *tensor) {
 }
 
 bool tensor_is_aligned(const Tensor *tensor) {
-    return (uintptr_t)tensor->data % dtype_size(tensor->dtype) == 0;
+    return (uintptr_t)tensor->data % dtype_size(dtype_of_part(tensor->dtype)) == 0;
 }
 
 void tensor_forget(const Tensor *tensor) {
@@ -230,6 +263,10 @@ uint64_t tensor_axis_order(const Tensor *tensor) {
         order |= (uint64_t)axis << place * BITS_PER_AXIS;
     }
     return order;
+}
+
+uint64_t axis_order_of_pairs(uint64_t order, int rank) {
+    return order && order != AXIS_ORDER_NONE ? order << BITS_PER_AXIS | (uint64_t)rank : order;
 }
 
 int axis_in_order(uint64_t order, int place) {

@@ -27,13 +27,13 @@ def require_guard(holds, text: str):
 
 
 def require_dtype(value, stated: torch.dtype):
-    if isinstance(value, Tensor):
+    if is_tensor(value):
         assert value.dtype == stated, (
             f"this gives {prim.describe(value)}, but the program states {prim.dtype_name(stated)}"
         )
 
 
-def require_shape(value: Tensor, stated: list, dynamic: List[int], name: str):
+def require_shape(value: Tensor | Complex, stated: list, dynamic: List[int], name: str):
     """The exporter takes each dynamic size to be at least 2. This adds no work to a call."""
     if not all([prim.provably(size >= 2) for size in dynamic]):
         return

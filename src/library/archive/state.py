@@ -18,3 +18,8 @@ def view_of(whole: Tensor, size: List[int], stride: List[int], offset: int, is_d
     else:
         view = as_strided(whole, size, stride, offset)
     return detach(view) if is_detached else view
+
+
+def view_of(whole: Complex, size: List[int], stride: List[int], offset: int, is_detached: bool):
+    strides = [2 * step for step in stride] + [1]
+    return complex_view(view_of(view_as_real(whole), size + [2], strides, 2 * offset, is_detached))

@@ -25,20 +25,10 @@ def polar(abs: Tensor, angle: Tensor) -> Complex:
     return torch.complex(abs * cos(angle), abs * sin(angle))
 
 
-@helper
-def in_complex_elements(pairs: Tensor, part: int) -> Tensor:
-    numbers = selected(pairs, pairs.dim() - 1, part)
-    if not prim.knows_strides(pairs):
-        return numbers
-    strides = [stride // 2 for stride in prim.strides(numbers)]
-    return prim.restrided(numbers, strides, prim.storage_offset(pairs) // 2)
-
-
 def view_as_complex(self: Tensor) -> Complex:
     require_float(self, "view_as_complex")
     assert self.size(-1) == 2, f"the last dimension of {prim.describe(self)} must have size 2"
-    pairs = prim.conform(alias(self), self.shape[:-1] + [2])
-    return Complex(in_complex_elements(pairs, 0), in_complex_elements(pairs, 1))
+    return complex_view(prim.conform(alias(self), self.shape[:-1] + [2]))
 
 
 @strides("as made")

@@ -55,14 +55,35 @@ def mul(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Co
     )
 
 
+@helper
+def quotient(dividend: Tensor | Scalar | Complex, divisor: Complex) -> Complex:
+    """Smith's method, which PyTorch uses too. It squares nothing, so it overflows late."""
+    a, b = parts_of(dividend) if isinstance(dividend, Complex) else (dividend, 0.0)
+    c, d = parts_of(divisor)
+    if is_tensor(a) or is_tensor(c):
+        dtype = prim.result_type(a, b, c)
+        a, b, c, d = [torch.as_tensor(part, dtype=dtype) for part in [a, b, c, d]]
+    is_flat = prim.abs(c) >= prim.abs(d)
+    larger, smaller = prim.select(is_flat, c, d), prim.select(is_flat, d, c)
+    is_zero = (c == 0) & (d == 0)
+    if not is_tensor(c):
+        assert not is_zero, "complex division by zero"
+    ratio = prim.select(is_zero, 0.0, prim.div(smaller, larger))
+    scale = prim.div(1.0, prim.select(is_zero, prim.abs(larger), larger + smaller * ratio))
+    first = prim.select(is_flat, a + b * ratio, a * ratio + b)
+    second = prim.select(is_flat, b - a * ratio, b * ratio - a)
+    return Complex(prim.select(is_zero, a, first) * scale, prim.select(is_zero, b, second) * scale)
+
+
 def reciprocal(self: Complex) -> Complex:
-    length = abs(self)
-    return Complex(self.real / length / length, -self.imag / length / length)
+    return quotient(1.0, self)
 
 
 def div(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Complex:
+    if is_tensor(other) and not is_tensor(self):
+        return mul(torch.reciprocal(other), self)
     if isinstance(other, Complex):
-        return mul(self, reciprocal(other))
+        return quotient(self, other)
     if not is_tensor(self.real):
         return Complex(self.real / other, self.imag / other)
     # The divisor's imaginary zero takes part too, unless the whole divisor is zero.
@@ -70,7 +91,8 @@ def div(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Co
         torch.where(torch.as_tensor(other != 0), zero_signed_as(part) * (1 - 2 * (other < 0)), 0.0)
         for part in parts_of(self)
     ]
-    return Complex((self.real + q) / other, (self.imag - p) / other)
+    divisor = other + 0  # never a negative zero
+    return Complex((self.real + q) / divisor, (self.imag - p) / divisor)
 
 
 def square(self: Complex) -> Complex:

@@ -68,4 +68,32 @@ def in_real_elements(numbers: Tensor, model: Tensor, part: int) -> Tensor:
     return prim.restrided(numbers, strides, 2 * prim.storage_offset(model) + part)
 
 
+def in_complex_elements(pairs: Tensor, part: int) -> Tensor:
+    numbers = selected(pairs, pairs.dim() - 1, part)
+    if not prim.knows_strides(pairs):
+        return numbers
+    strides = [stride // 2 for stride in prim.strides(numbers)]
+    return prim.restrided(numbers, strides, prim.storage_offset(pairs) // 2)
+
+
+def complex_view(pairs: Tensor) -> Complex:
+    return Complex(in_complex_elements(pairs, 0), in_complex_elements(pairs, 1))
+
+
+def follow_pairs(z: Complex, pairs: Tensor):
+    """Makes `z` a view of its pairs again, after they have become a leaf or got other data."""
+    with prim.grad_mode(True):
+        for part, view in zip(parts_of(z), parts_of(complex_view(pairs))):
+            prim.rebind(part, view)
+
+
+def pairs_to_read(z: Complex) -> Tensor:
+    """The parts along a last axis, in a tensor that may be a copy. A number gives f64."""
+    if not isinstance(z.real, Tensor):
+        return prim.tensor([z.real, z.imag], torch.float64)
+    assert not is_half_dtype(z.real.dtype), "there is no complex dtype of halves"
+    known = prim.pairs(z.real, z.imag)
+    return stack([z.real, z.imag], -1) if known is None else known
+
+
 LOG_10 = 2.302585092994046

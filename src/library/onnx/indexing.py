@@ -24,6 +24,7 @@ def onnx_scatter(data: Tensor, updates: Tensor, places: List[Tensor], reduction:
     return cast_like(quotients + remainders // counts, data)
 
 
+@linear_in_first
 def Gather(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     along = wrap_dim(axis, data.dim())
     if prim.provably(indices.numel() == 1) and prim.is_constant(indices):
@@ -40,6 +41,7 @@ def element_places(data: Tensor, indices: Tensor, axis: int) -> List[Tensor]:
     return coordinates_along(wrapped_indices(indices, data.shape[along]), along)
 
 
+@linear_in_first
 def GatherElements(data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     return prim.gather(data, element_places(data, indices, axis))
 
@@ -74,6 +76,7 @@ def tuple_places(data: Tensor, indices: Tensor, batch_dims: int) -> List[Tensor]
     return [prim.expand(place, outer + shape[batch_dims:]) for place in places]
 
 
+@linear_in_first
 def GatherND(data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     return prim.gather(data, tuple_places(data, indices, batch_dims))
 
@@ -105,6 +108,7 @@ def NonZero(X: Tensor) -> Tensor:
     return prim.permute(nonzero(X), [1, 0])
 
 
+@linear_in_first
 def Compress(input: Tensor, condition: Tensor, *, axis: Optional[int] = None) -> Tensor:
     kept = select(nonzero(condition), 1, 0)
     return Gather(flatten(input), kept) if axis is None else Gather(input, kept, axis=axis)
@@ -119,6 +123,7 @@ def OneHot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) ->
     return prim.select(is_hot, values[1], values[0])
 
 
+@linear_in_first
 def ReverseSequence(
     input: Tensor, sequence_lens: Tensor, *, batch_axis: int = 1, time_axis: int = 0
 ) -> Tensor:

@@ -5,11 +5,11 @@ def Identity(input):
     return input
 
 
-def Constant(*, value: Tensor) -> Tensor:
+def Constant(*, value: Tensor | Complex):
     return value
 
 
-def Constant(*, sparse_value: Tensor) -> Tensor:
+def Constant(*, sparse_value: Tensor | Complex):
     return sparse_value
 
 
@@ -58,11 +58,11 @@ def Range(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -
     return cast_like(prim.iota([max(count, 0)], 0), start) * step + first
 
 
-def Shape(data: Tensor, *, start: int = 0, end: Optional[int] = None) -> Tensor:
-    return prim.tensor(prim.shape(data)[start:end], torch.int64)
+def Shape(data: Tensor | Complex, *, start: int = 0, end: Optional[int] = None) -> Tensor:
+    return prim.tensor(prim.shape(data.real)[start:end], torch.int64)
 
 
-def Size(data: Tensor) -> Tensor:
+def Size(data: Tensor | Complex) -> Tensor:
     return prim.tensor(data.numel(), torch.int64)
 
 
@@ -84,6 +84,7 @@ def is_placeholder(size: int) -> bool:
     return prim.guardedly(size == 0) or prim.assume(size < 0, False)
 
 
+@linear_in_first
 def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> Tensor:
     sizes = []
     for axis, size in enumerate(onnx_list(shape)):
@@ -97,12 +98,14 @@ def Reshape(data: Tensor, shape: Tensor | List[int], *, allowzero: int = 0) -> T
     return reshape(data, sizes)
 
 
+@linear_in_first
 def Flatten(input: Tensor, *, axis: int = 1) -> Tensor:
     shape = prim.shape(input)
     split = wrap_dim(axis, len(shape)) if axis != len(shape) else axis
     return prim.reshape(input, [count_of(shape[:split]), count_of(shape[split:])])
 
 
+@linear_in_first
 def Squeeze(data: Tensor, axes=None) -> Tensor:
     shape = prim.shape(data)
     chosen = [] if axes is None else onnx_axes(axes, len(shape))
@@ -113,6 +116,7 @@ def Squeeze(data: Tensor, axes=None) -> Tensor:
     return prim.reshape(data, [size for axis, size in enumerate(shape) if axis not in chosen])
 
 
+@linear_in_first
 def Unsqueeze(data: Tensor, axes) -> Tensor:
     added = onnx_list(axes)
     shape = list(prim.shape(data))
@@ -124,24 +128,29 @@ def Unsqueeze(data: Tensor, axes) -> Tensor:
     return prim.reshape(data, shape)
 
 
+@linear_in_first
 def Transpose(data: Tensor, *, perm: Optional[List[int]] = None) -> Tensor:
     return permute(data, list(range(data.dim() - 1, -1, -1)) if perm is None else perm)
 
 
+@linear_in_first
 def Expand(input: Tensor, shape: Tensor) -> Tensor:
     return prim.expand(input, prim.broadcast_shapes(prim.shape(input), onnx_sizes(shape)))
 
 
+@linear_in_first
 def Tile(input: Tensor, repeats: Tensor) -> Tensor:
     counts = onnx_sizes(repeats)
     assert len(counts) == input.dim(), f"{prim.describe(input)} needs {input.dim()} repeats"
     return repeat(input, counts)
 
 
+@linear_in_first
 def Concat(*inputs: Tensor, axis: int) -> Tensor:
     return cat(inputs, axis)
 
 
+@linear_in_first
 def Split(
     input: Tensor,
     split=None,
@@ -166,6 +175,7 @@ def slice_backwards(x: Tensor, axis: int, start: int, end: int, step: int) -> Te
     return sliced(x, axis, first, max(-((first - last) // step), 0), step)
 
 
+@linear_in_first
 def Slice(data: Tensor, starts, ends, axes=None, steps: Optional[Tensor] = None) -> Tensor:
     lows, highs = onnx_list(starts), onnx_list(ends)
     chosen = onnx_axes(list(range(len(lows))) if axes is None else axes, data.dim())
@@ -237,6 +247,7 @@ def Pad(
     return data
 
 
+@linear_in_first
 def CenterCropPad(input_data: Tensor, shape: Tensor, *, axes: Optional[List[int]] = None) -> Tensor:
     low, high = [0] * input_data.dim(), [0] * input_data.dim()
     chosen, sizes = onnx_axes(axes, input_data.dim()), onnx_sizes(shape)
@@ -248,6 +259,7 @@ def CenterCropPad(input_data: Tensor, shape: Tensor, *, axes: Optional[List[int]
     return pad_or_crop(input_data, 0, low, high)
 
 
+@linear_in_first
 def DepthToSpace(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     if onnx_choice("mode", mode, ["DCR", "CRD"]) == "CRD":
         return pixel_shuffle(input, blocksize)
@@ -258,6 +270,7 @@ def DepthToSpace(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     return prim.reshape(moved, [batch, depth, height * blocksize, width * blocksize])
 
 
+@linear_in_first
 def SpaceToDepth(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     if onnx_choice("mode", mode, ["DCR", "CRD"]) == "CRD":
         return pixel_unshuffle(input, blocksize)
@@ -268,6 +281,7 @@ def SpaceToDepth(input: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     return prim.reshape(moved, [batch, channels * blocksize * blocksize, rows, columns])
 
 
+@linear_in_first
 def Trilu(input: Tensor, k: Optional[Tensor] = None, *, upper: int = 1) -> Tensor:
     diagonal = 0 if k is None else onnx_number(k)
     return triu(input, diagonal) if upper else tril(input, diagonal)

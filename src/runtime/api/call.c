@@ -29,8 +29,10 @@ typedef struct {
 static void aim_at_given(const Plan *plan, Results *results) {
     for (size_t i = 0; i < results->given_count; i++) {
         const Datum *datum = plan->result_tensors.items[i];
-        if (results->given[i] && datum->type && !plan->repeats_a_result)
-            results->tensors[datum->slot] = tensor_retain(results->given[i]->tensor);
+        Tensor *given = results->given[i] ? results->given[i]->tensor : NULL;
+        if (given && datum->type && !plan->repeats_a_result &&
+            datum->is_complex == dtype_is_complex(given->dtype))
+            results->tensors[datum->slot] = tensor_retain(tensor_as_real(given));
     }
 }
 
@@ -45,7 +47,7 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
     int64_t *variables = ROOM_FOR(signature, variable_room, graph->variables.count);
     for (size_t i = 0; i < plan->parameter_slots.count; i++) {
         values[i] = signature->slots.items[plan->parameter_slots.items[i]].value;
-        inputs[i] = values[i]->tensor;
+        inputs[i] = tensor_as_real(values[i]->tensor);
     }
     for (size_t i = 0; i < graph->variables.count; i++)
         variables[i] = 0;

@@ -77,8 +77,7 @@ static void add_parameters(irjit_function *function) {
         const char *dtype = map_get_string(&function->module->lacking_dtypes, parameter->name);
         if (dtype)
             fail(ERROR_UNSUPPORTED,
-                 "the weight '%s' has the dtype '%s', which is not supported; save it as F32, or a "
-                 "complex one as its two parts",
+                 "the weight '%s' has the dtype '%s', which is not supported; save it as F32",
                  parameter->name, dtype);
         Input input = {.position = i,
                        .path = map_get(&function->module->model.parameter_paths,

@@ -47,7 +47,7 @@ static size_t check_shape(const Layout *layout) {
 }
 
 static void check_memory(const Layout *layout) {
-    size_t element = dtype_size(layout->dtype);
+    size_t element = dtype_size(dtype_of_part(layout->dtype));
     require_pointer(layout->data, "data");
     if ((uintptr_t)layout->data % element)
         fail(ERROR_INVALID, "the data of a %s tensor must be aligned to %zu bytes",
@@ -127,18 +127,25 @@ static irjit_value *make_converted(const void *context) {
         return value_of_tensor(copy);
     }
     check_dtype(conversion->dtype);
-    check_convertible(source->dtype);
-    check_convertible(conversion->dtype);
+    DType part = dtype_of_part(conversion->dtype);
+    check_convertible(dtype_of_part(source->dtype));
+    check_convertible(part);
+    if (source->pairs && part == conversion->dtype)
+        fail(ERROR_INVALID, "converting %s to %s would drop the imaginary parts",
+             dtype_name(source->dtype), dtype_name(part));
     Tensor *result = tensor_create(conversion->dtype, source->rank, source->sizes);
+    size_t step = dtype_size(source->pairs ? part : result->dtype);
+    if (step > dtype_size(part))
+        memset(result->data, 0, tensor_bytes(result));
+    source = source->pairs ? source->pairs : source;
     bool is_real = dtype_is_float(source->dtype);
     char *to = result->data;
-    for (int64_t i = 0, count = tensor_count(source); i < count; i++) {
+    for (int64_t i = 0, count = tensor_count(source); i < count; i++, to += step) {
         const void *from = tensor_element(source, i);
         if (is_real)
-            element_from_real(result->dtype, to, element_as_real(source->dtype, from));
+            element_from_real(part, to, element_as_real(source->dtype, from));
         else
-            element_from_integer(result->dtype, to, element_as_integer(source->dtype, from));
-        to += dtype_size(result->dtype);
+            element_from_integer(part, to, element_as_integer(source->dtype, from));
     }
     return value_of_tensor(result);
 }
@@ -173,11 +180,13 @@ static const struct {
     DType dtype;
     uint8_t code;
 } dlpack_types[] = {
-    {DTYPE_I8, kDLInt},     {DTYPE_I16, kDLInt},   {DTYPE_I32, kDLInt},    {DTYPE_I64, kDLInt},
-    {DTYPE_U8, kDLUInt},    {DTYPE_U16, kDLUInt},  {DTYPE_U32, kDLUInt},   {DTYPE_U64, kDLUInt},
-    {DTYPE_F16, kDLFloat},  {DTYPE_F32, kDLFloat}, {DTYPE_F64, kDLFloat},  {DTYPE_BF16, kDLBfloat},
-    {DTYPE_BOOL, 6},        {DTYPE_F8E4M3FN, 10},  {DTYPE_F8E4M3FNUZ, 11}, {DTYPE_F8E5M2, 12},
-    {DTYPE_F8E5M2FNUZ, 13}, {DTYPE_F8E8M0, 14},
+    {DTYPE_I8, kDLInt},      {DTYPE_I16, kDLInt},      {DTYPE_I32, kDLInt},
+    {DTYPE_I64, kDLInt},     {DTYPE_U8, kDLUInt},      {DTYPE_U16, kDLUInt},
+    {DTYPE_U32, kDLUInt},    {DTYPE_U64, kDLUInt},     {DTYPE_F16, kDLFloat},
+    {DTYPE_F32, kDLFloat},   {DTYPE_F64, kDLFloat},    {DTYPE_BF16, kDLBfloat},
+    {DTYPE_BOOL, 6},         {DTYPE_F8E4M3FN, 10},     {DTYPE_F8E4M3FNUZ, 11},
+    {DTYPE_F8E5M2, 12},      {DTYPE_F8E5M2FNUZ, 13},   {DTYPE_F8E8M0, 14},
+    {DTYPE_C64, kDLComplex}, {DTYPE_C128, kDLComplex},
 };
 
 static DType dtype_from_dlpack(DLDataType type) {

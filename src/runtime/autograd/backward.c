@@ -112,7 +112,11 @@ static void check_arguments(const Pass *pass) {
                  "output %zu does not require a gradient: no argument of its call did, the call "
                  "had no_grad set, or it does not depend on them",
                  i);
-        if (!pass->seeds || !pass->seeds[i])
+        bool is_seeded = pass->seeds && pass->seeds[i];
+        if (!is_seeded && dtype_is_complex(output->dtype))
+            fail(ERROR_INVALID,
+                 "output %zu is complex, so it needs a seed; or make it real, as with abs()", i);
+        if (!is_seeded)
             continue;
         const Tensor *seed = value_require_tensor(pass->seeds[i], "seeds[i]");
         if (seed->dtype != output->dtype || seed->rank != output->rank ||
@@ -194,7 +198,7 @@ static void accumulate(const Pass *pass, Record *leaf, TapeGradient *gradient) {
         if (leaf->gradient)
             *earlier = gradient_of(leaf->gradient, pass->options.create_graph);
         gradient_add(gradient, earlier);
-        irjit_value *sum = gradient_to_value(gradient);
+        irjit_value *sum = gradient_to_value(gradient, leaf->is_complex);
         irjit_value_destroy(leaf->gradient);
         leaf->gradient = sum;
     }
@@ -211,8 +215,10 @@ static void deliver(const Pass *pass) {
     for (size_t i = 0; i < pass->input_count; i++) {
         TapeEdge edge = edge_of(pass->inputs[i]);
         const Visit *visit = visit_of(pass, edge);
+        bool is_complex = dtype_is_complex(pass->inputs[i]->tensor->dtype);
         if (visit && visit->gradients[edge.output].tensor)
-            values[i] = value_give(pass->arena, gradient_to_value(&visit->gradients[edge.output]));
+            values[i] = value_give(pass->arena,
+                                   gradient_to_value(&visit->gradients[edge.output], is_complex));
     }
     for (size_t i = 0; i < pass->input_count; i++)
         pass->gradients[i] = irjit_value_share(values[i]);

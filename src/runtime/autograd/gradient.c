@@ -4,7 +4,7 @@
 
 TapeGradient gradient_of(const irjit_value *value, bool keeps_edge) {
     return gradient_share(
-        (TapeGradient){value->tensor, keeps_edge ? edge_of(value) : (TapeEdge){0}});
+        (TapeGradient){tensor_as_real(value->tensor), keeps_edge ? edge_of(value) : (TapeEdge){0}});
 }
 
 TapeGradient gradient_share(TapeGradient gradient) {
@@ -59,14 +59,17 @@ void gradient_add(TapeGradient *total, TapeGradient *addend) {
     *total = sum;
 }
 
-irjit_value *gradient_to_value(TapeGradient *gradient) {
+irjit_value *gradient_to_value(TapeGradient *gradient, bool is_complex) {
     Tensor *tensor = gradient->tensor;
+    tensor = tensor_is_exclusive(tensor) ? tensor_retain(tensor) : tensor_clone(tensor);
+    Guard guard;
+    tensor_guard(&guard, tensor);
     irjit_value *value =
-        value_of_tensor(tensor_is_exclusive(tensor) ? tensor_retain(tensor) : tensor_clone(tensor));
+        value_of_tensor(is_complex ? tensor_of_pairs(tensor) : tensor_retain(tensor));
+    guard_release(&guard);
     if (!gradient->edge.record)
         return value;
     /* A record of its own, since the edge may be to a leaf, which belongs to another value. */
-    Guard guard;
     value_guard(&guard, value);
     value->history.record = record_create(RECORD_SUM, 1);
     guard_dismiss(&guard);

@@ -3,7 +3,8 @@
 
 #include "runtime/autograd/record.h"
 
-/* It holds a reference to each. A NULL tensor is zero. There is an edge only in a recorded pass. */
+/* It holds a reference to each. A NULL tensor is zero. There is an edge only in a recorded pass.
+ * The gradient of a complex tensor is held as pairs, whose sums are those of real numbers. */
 typedef struct {
     Tensor *tensor;
     TapeEdge edge;
@@ -17,7 +18,7 @@ void gradient_release(TapeGradient *gradient);
  * see is written. */
 void gradient_add(TapeGradient *total, TapeGradient *addend);
 /* A new value, whose tensor is its own and contiguous. It may be the gradient's. */
-irjit_value *gradient_to_value(TapeGradient *gradient);
+irjit_value *gradient_to_value(TapeGradient *gradient, bool is_complex);
 
 typedef struct {
     const TapeGradient *seeds; /* one for each of the record's outputs */

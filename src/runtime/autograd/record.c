@@ -123,11 +123,13 @@ static void detach(void *value) {
 static void require_gradient(void *context) {
     irjit_value *value = context;
     const Tensor *tensor = value_require_tensor(value, "tensor");
-    if (!dtype_is_float(tensor->dtype))
+    if (!dtype_is_float(dtype_of_part(tensor->dtype)))
         fail(ERROR_INVALID, "only a float tensor can require a gradient, and this one is %s",
              dtype_name(tensor->dtype));
-    if (!value->history.record)
-        value->history = (TapeEdge){record_create(RECORD_LEAF, 0), 0};
+    if (value->history.record)
+        return;
+    value->history = (TapeEdge){record_create(RECORD_LEAF, 0), 0};
+    value->history.record->is_complex = dtype_is_complex(tensor->dtype);
 }
 
 irjit_error *irjit_tensor_set_requires_grad(irjit_value *tensor, bool requires_grad) {

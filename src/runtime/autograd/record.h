@@ -31,6 +31,7 @@ struct Record {
     RecordKind kind;
     size_t depth;        /* more than that of any source */
     size_t output_count; /* 1, except for a call */
+    bool is_complex;     /* of a leaf */
     DifferentiableGraph *differentiable;
     irjit_module *module; /* held, as `owner` is, unless it is NULL */
     void *owner;

@@ -27,6 +27,7 @@ typedef struct {
     ModelBuilder builder;
     VECTOR(Sample) samples;
     size_t *gradient_parameters;
+    AotOutput *gradient_outputs;
     Tensor *written_weight;
 } Binding;
 
@@ -154,8 +155,7 @@ static Datum *find_placeholder(Datum *data, size_t count, size_t slot) {
     return found;
 }
 
-/* Returns the input's place among the graph's parameters. */
-static size_t require_gradient(const Binding *binding, Datum *inputs, const char *name) {
+static const AotInput *require_gradient(const Binding *binding, Datum *inputs, const char *name) {
     const irjit_function *function = binding->function;
     const AotModel *model = &binding->builder.model;
     const Input *named = function_find_path(function, name);
@@ -165,10 +165,10 @@ static size_t require_gradient(const Binding *binding, Datum *inputs, const char
             strcmp(input->name, named ? shown_name(named) : name) != 0)
             continue;
         Datum *datum = find_placeholder(inputs, function->inputs.count, input->index);
-        if (!dtype_is_float(datum->type->dtype))
+        if (!dtype_is_float(dtype_of_part(datum->type->dtype)))
             break;
         datum->requires_grad = true;
-        return input->index;
+        return input;
     }
     if (!named)
         fail_no_source(function, name);
@@ -184,9 +184,13 @@ static Datum *make_inputs(Binding *binding) {
         if (input->weight)
             inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
     }
-    for (size_t i = 0; i < binding->request.gradient_count; i++)
-        binding->gradient_parameters[i] =
-            require_gradient(binding, inputs, binding->request.gradients[i]);
+    for (size_t i = 0; i < binding->request.gradient_count; i++) {
+        const char *name = binding->request.gradients[i];
+        const AotInput *input = require_gradient(binding, inputs, name);
+        binding->gradient_parameters[i] = input->index;
+        binding->gradient_outputs[i] =
+            (AotOutput){arena_format(binding->builder.arena, "grad_%s", name), input->is_complex};
+    }
     return inputs;
 }
 
@@ -209,6 +213,7 @@ static bool bind_inputs(void *blank, Assumptions assumptions, Candidate *candida
     binding->builder.assumptions = assumptions;
     binding->builder.model.graph = candidate->specialization.graph = graph_create(arena);
     binding->gradient_parameters = NEW_ARRAY(arena, size_t, binding->request.gradient_count);
+    binding->gradient_outputs = NEW_ARRAY(arena, AotOutput, binding->request.gradient_count);
     candidate->call = function_bind(arena, binding->function, make_inputs(binding));
     note_samples(binding);
     candidate->call.written_weight = &binding->written_weight;
@@ -252,15 +257,15 @@ static void add_gradients(Binding *binding) {
     const AheadRequest *request = &binding->request;
     const irjit_module *module = request->function->module;
     Graph *graph = binding->builder.model.graph;
-    if (!binding->builder.model.output_names.count ||
+    if (!binding->builder.model.outputs.count ||
+        binding->builder.model.outputs.items[0].is_complex ||
         !dtype_is_float(graph->body->end->inputs[0]->type->dtype))
         fail_in_file(ERROR_INVALID, module->path,
                      "there are no gradients, since the first output is not a float tensor");
     append_gradients(binding->builder.arena, library_rules(module->engine->registry), graph, 0,
                      binding->gradient_parameters, request->gradient_count);
     for (size_t i = 0; i < request->gradient_count; i++)
-        PUSH(binding->builder.arena, binding->builder.model.output_names,
-             arena_format(binding->builder.arena, "grad_%s", request->gradients[i]));
+        PUSH(binding->builder.arena, binding->builder.model.outputs, binding->gradient_outputs[i]);
 }
 
 /* A weight that was a parameter only to be differentiated by becomes a constant again. */
@@ -275,7 +280,7 @@ static void embed_weights(Binding *binding) {
                 fail_input(binding->function, input, "is a weight, but is written in place");
         Builder builder = {.block = graph->body, .before = graph->body->first};
         value_replace_uses(graph->body->parameters[last],
-                           build_constant(&builder, input->weight->value->tensor));
+                           build_constant(&builder, tensor_as_real(input->weight->value->tensor)));
         block_remove_parameter(graph->body, last);
         binding->builder.model.inputs.count--;
     }
@@ -312,6 +317,8 @@ static const Type *type_of_datum(Arena *arena, const Datum *datum) {
         [DATUM_FLOAT] = TYPE_FLOAT, [DATUM_STRING] = TYPE_STRING, [DATUM_LIST] = TYPE_LIST,
         [DATUM_TUPLE] = TYPE_TUPLE, [DATUM_DICT] = TYPE_DICT,     [DATUM_OBJECT] = TYPE_ANY,
     };
+    if (datum->kind == DATUM_TENSOR && datum->is_complex)
+        return type_of_pairs(arena, datum->type);
     if (datum->kind == DATUM_TENSOR)
         return datum->type ? datum->type : type_of_tensor(arena, datum->tensor);
     return type_of_kind(kinds[datum->kind]);

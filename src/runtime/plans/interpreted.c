@@ -73,7 +73,7 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
     for (size_t i = 0; i < count; i++) {
         Tensor *operand = call->interpretation.operands[i];
         Tensor *original = map_get(&call->originals, operand);
-        inputs[i] = original ? original : operand;
+        inputs[i] = tensor_as_real(original ? original : operand);
         values[i] = ((const Slot *)map_get(&call->slots, operand))->value;
     }
     Run run = {.inputs = inputs,

@@ -55,16 +55,20 @@ void results_check_given(const Results *results, size_t tensor_count) {
     }
 }
 
+static void fill_given(Tensor *given, size_t index, const Tensor *result, bool is_complex) {
+    check_given_output(given, index, is_complex ? dtype_of_pair(result->dtype) : result->dtype,
+                       result->rank - is_complex, result->sizes);
+    if (tensor_as_real(given) != result)
+        tensor_copy(tensor_as_real(given), result);
+}
+
 static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
     size_t index = results->tensors_seen++;
     irjit_value *given = index < results->given_count ? results->given[index] : NULL;
     size_t slot = datum->slot;
     Tensor *tensor = datum->type ? results->tensors[slot] : datum->tensor;
     if (given) {
-        if (given->tensor != tensor) {
-            check_given_output(given->tensor, index, tensor->dtype, tensor->rank, tensor->sizes);
-            tensor_copy(given->tensor, tensor);
-        }
+        fill_given(given->tensor, index, tensor, datum->is_complex);
         tape_note_write(given);
     }
     if (!datum->type)
@@ -73,7 +77,9 @@ static irjit_value *deliver_tensor(Results *results, const Datum *datum) {
         return irjit_value_share(given);
     if (results->values[slot])
         return irjit_value_share(results->values[slot]);
-    irjit_value *value = value_of_tensor(tensor_retain(given ? given->tensor : tensor));
+    irjit_value *value = value_of_tensor(given               ? tensor_retain(given->tensor)
+                                         : datum->is_complex ? tensor_of_pairs(tensor)
+                                                             : tensor_retain(tensor));
     value->history = (TapeEdge){results->records[slot], slot};
     results->records[slot] = NULL;
     return results->values[slot] = value;

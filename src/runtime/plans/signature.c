@@ -202,9 +202,12 @@ static bool fits(Reader *reader, Datum *datum, const Type *type) {
         return kind == DATUM_BOOL;
     case TYPE_INT:
         return kind == DATUM_BOOL || kind == DATUM_INT;
+    case TYPE_COMPLEX:
+        if (kind == DATUM_TENSOR)
+            return dtype_is_complex(datum->tensor->dtype) && !datum->tensor->rank;
+        /* fall through */
     case TYPE_FLOAT:
     case TYPE_SCALAR:
-    case TYPE_COMPLEX:
         return kind == DATUM_BOOL || kind == DATUM_INT || kind == DATUM_FLOAT;
     case TYPE_DTYPE:
     case TYPE_LAYOUT:

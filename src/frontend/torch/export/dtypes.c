@@ -13,7 +13,7 @@ static bool decides_dtype(json_t *graph, json_t *json) {
     json_t *code = stated_code(graph, json_string_value(json_object_get(json, "name")));
     DType dtype = find_dtype(json_integer_value(code));
     bool decides = json_object_get(json, "as_scalar_type") || json_object_get(json, "as_graph") ||
-                   (code && (dtype == DTYPE_UNKNOWN || dtype_is_float(dtype)));
+                   (code && (dtype == DTYPE_UNKNOWN || dtype_is_float(dtype_of_part(dtype))));
     for (size_t i = 0; !decides && i < json_array_size(json); i++)
         decides = decides_dtype(graph, json_array_get(json, i));
     for (void *entry = json_object_iter(json); !decides && entry;
@@ -43,7 +43,7 @@ void require_ints_fit(json_t *graph, json_t *node) {
             continue;
         const char *name = argument_name(json_array_get(json_object_get(node, "outputs"), 0));
         DType dtype = find_dtype(json_integer_value(stated_code(graph, name)));
-        if (dtype == DTYPE_UNKNOWN || !dtype_is_float(dtype))
+        if (dtype == DTYPE_UNKNOWN || !dtype_is_float(dtype_of_part(dtype)))
             fail(ERROR_UNSUPPORTED, "%s gets an int that i64 cannot hold; write it as a float",
                  string_field(node, "target"));
     }

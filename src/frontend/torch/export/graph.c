@@ -107,14 +107,6 @@ static int64_t memory_format_of(int64_t code) {
     return formats[code];
 }
 
-static Value *read_dtype(Builder *builder, json_t *json) {
-    int64_t code = integer_of_json(json);
-    return source_typed_int(builder, TYPE_DTYPE,
-                            code == SCHEMA_COMPLEX64    ? CODE_COMPLEX64
-                            : code == SCHEMA_COMPLEX128 ? CODE_COMPLEX128
-                                                        : (int)dtype_of_json(json));
-}
-
 static Value *read_content(ExportReader *reader, const char *kind, json_t *content);
 
 static Value *read_list(ExportReader *reader, const char *kind, json_t *list) {
@@ -152,7 +144,7 @@ static Value *read_content(ExportReader *reader, const char *kind, json_t *conte
     if (!strcmp(kind, "as_device"))
         return source_string(builder, "cpu");
     if (!strcmp(kind, "as_scalar_type"))
-        return read_dtype(builder, content);
+        return source_typed_int(builder, TYPE_DTYPE, dtype_of_json(content));
     if (!strcmp(kind, "as_memory_format"))
         return source_typed_int(builder, TYPE_MEMORY_FORMAT,
                                 memory_format_of(integer_of_json(content)));

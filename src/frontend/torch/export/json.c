@@ -77,11 +77,11 @@ DType find_dtype(int64_t code) {
         int code;
         DType dtype;
     } dtypes[] = {
-        {1, DTYPE_U8},      {2, DTYPE_I8},          {3, DTYPE_I16},         {4, DTYPE_I32},
-        {5, DTYPE_I64},     {6, DTYPE_F16},         {7, DTYPE_F32},         {8, DTYPE_F64},
-        {12, DTYPE_BOOL},   {13, DTYPE_BF16},       {28, DTYPE_U16},        {29, DTYPE_F8E4M3FN},
-        {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ}, {32, DTYPE_F8E5M2FNUZ}, {33, DTYPE_F8E8M0},
-        {34, DTYPE_U32},    {35, DTYPE_U64},
+        {1, DTYPE_U8},          {2, DTYPE_I8},        {3, DTYPE_I16},     {4, DTYPE_I32},
+        {5, DTYPE_I64},         {6, DTYPE_F16},       {7, DTYPE_F32},     {8, DTYPE_F64},
+        {10, DTYPE_C64},        {11, DTYPE_C128},     {12, DTYPE_BOOL},   {13, DTYPE_BF16},
+        {28, DTYPE_U16},        {29, DTYPE_F8E4M3FN}, {30, DTYPE_F8E5M2}, {31, DTYPE_F8E4M3FNUZ},
+        {32, DTYPE_F8E5M2FNUZ}, {33, DTYPE_F8E8M0},   {34, DTYPE_U32},    {35, DTYPE_U64},
     };
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
         if (dtypes[i].code == code)
@@ -91,8 +91,6 @@ DType find_dtype(int64_t code) {
 
 DType dtype_of_json(json_t *code) {
     int64_t wanted = integer_of_json(code);
-    if (wanted >= SCHEMA_COMPLEX64 - 1 && wanted <= SCHEMA_COMPLEX128)
-        fail(ERROR_UNSUPPORTED, "complex inputs and weights are not supported");
     if (find_dtype(wanted) == DTYPE_UNKNOWN)
         fail(ERROR_UNSUPPORTED, "the program uses the scalar type %lld, which is not supported",
              (long long)wanted);

@@ -8,7 +8,7 @@
 #include "frontend/tensor_file/tensor_file.h"
 #include "frontend/torch/loading.h"
 
-enum { STRIDED_LAYOUT = 7, SCHEMA_COMPLEX64 = 10, SCHEMA_COMPLEX128 = 11 };
+enum { STRIDED_LAYOUT = 7 };
 
 /* One program of a package. */
 typedef struct {
