@@ -1,6 +1,13 @@
 #include "ir/cost.h"
 
-enum { UNKNOWN_SIZE_GUESS = 128 };
+#include "ir/match.h"
+
+enum {
+    UNKNOWN_SIZE_GUESS = 128,
+    SCATTERED_LOAD_COST = 16, /* of a vector whose lanes are loaded one by one */
+    THIN_SIDE = 9,
+    NARROW_SIDE = 49,
+};
 
 int operation_cost(Symbol op, DType dtype) {
     switch (op) {
@@ -25,6 +32,32 @@ int operation_cost(Symbol op, DType dtype) {
     default:
         return 1;
     }
+}
+
+int gather_cost(const Node *gather) {
+    int rank = gather->outputs[0]->type->rank;
+    for (size_t i = 1; rank && i < gather->input_count; i++) {
+        const Value *index = gather->inputs[i];
+        while (value_op(index) == PRIM_broadcast)
+            index = index->node->inputs[0];
+        if (value_op(index) != PRIM_iota && !is_unit(index, rank - 1))
+            return SCATTERED_LOAD_COST;
+    }
+    return 1;
+}
+
+bool is_thin_matmul(const Node *node) {
+    if (node->op != PRIM_matmul)
+        return false;
+    int last = node->outputs[0]->type->rank - 1;
+    const Size *left = node->inputs[0]->type->sizes;
+    Size sides[] = {left[last - 1], left[last], node->outputs[0]->type->sizes[last]};
+    for (int i = 0; i < 3; i++) {
+        Size other = sides[(i + 1) % 3];
+        if (is_constant_at_most(sides[i], THIN_SIDE) && is_constant_at_most(other, NARROW_SIDE))
+            return true;
+    }
+    return false;
 }
 
 static double variable_estimate(const Graph *graph, const Atom *atom) {
@@ -75,4 +108,21 @@ double count_estimate(const Value *value) {
     for (int axis = 0; axis < value->type->rank; axis++)
         count *= size_estimate(value_block(value)->graph, value->type->sizes[axis]);
     return count;
+}
+
+typedef struct {
+    const Graph *graph;
+    bool found;
+} GuessSearch;
+
+static void note_guess(void *context, const Atom *atom) {
+    GuessSearch *search = context;
+    search->found |= atom->variable >= search->graph->variables.count ||
+                     !search->graph->variables.items[atom->variable].has_hint;
+}
+
+bool size_is_guessed(const Graph *graph, Size size) {
+    GuessSearch search = {graph, false};
+    size_visit_variables(size, note_guess, &search);
+    return search.found;
 }

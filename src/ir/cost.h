@@ -3,12 +3,17 @@
 
 #include "ir/graph.h"
 
-enum { GATHER_COST = 16 }; /* of a vector whose lanes are loaded one by one */
-
 /* Roughly the cycles that one vector of an elementwise operation takes. */
 int operation_cost(Symbol op, DType dtype);
+/* The same for a gather. */
+int gather_cost(const Node *gather);
+/* Whether two of a matmul's three sides are so short, and it has so little reuse, that it costs
+ * about as much as elementwise work. */
+bool is_thin_matmul(const Node *node);
 
 /* A likely value: variables take their hints, or else a moderate guess. */
 double size_estimate(const Graph *graph, Size size);
 /* A likely number of elements. */
 double count_estimate(const Value *value);
+/* Whether the estimate rests on a variable that has no hint. */
+bool size_is_guessed(const Graph *graph, Size size);

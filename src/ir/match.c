@@ -107,3 +107,41 @@ bool is_everywhere(const Node *node, Symbol name, int64_t value) {
     }
     return true;
 }
+
+Value *skip_broadcast(Value *value) {
+    return match_op(value, PRIM_broadcast) ? value->node->inputs[0] : value;
+}
+
+bool is_uniform_along(Value *value, int axis) {
+    if (match_op(value, PRIM_iota) && node_int(value->node, ATTR_axis) != axis)
+        return true;
+    return is_unit(skip_broadcast(value), axis);
+}
+
+Value *const *indices_of(const Node *indexed) {
+    return indexed->inputs + (indexed->op == PRIM_scatter ? 2 : 1);
+}
+
+int passed_axis(const Node *indexed, int axis) {
+    const Type *table = indexed->inputs[0]->type;
+    int found = -1;
+    for (int i = 0; i < table->rank; i++) {
+        Value *index = indices_of(indexed)[i];
+        const Node *iota = match_op(skip_broadcast(index), PRIM_iota);
+        if (found < 0 && iota && node_int(iota, ATTR_axis) == axis &&
+            size_equal(iota->outputs[0]->type->sizes[axis], table->sizes[i]) &&
+            size_equal(index->type->sizes[axis], table->sizes[i]))
+            found = i;
+        else if (!is_uniform_along(index, axis))
+            return -1;
+    }
+    return found;
+}
+
+bool moves_rows(const Node *node) {
+    if (node->op != PRIM_gather && node->op != PRIM_scatter)
+        return false;
+    int rank = indices_of(node)[0]->type->rank;
+    int last = node->inputs[0]->type->rank - 1;
+    return rank > 1 && last > 0 && passed_axis(node, rank - 1) == last;
+}

@@ -28,3 +28,15 @@ bool moves_only_units(const Value *x, const int *axes);
 bool reduces_only(const Node *node, int axis);
 /* Whether every entry of a list attribute is this number. */
 bool is_everywhere(const Node *node, Symbol name, int64_t value);
+
+/* The operand of the value's broadcast, or else the value. */
+Value *skip_broadcast(Value *value);
+/* Whether it is a broadcast or an iota that does not change along the axis. */
+bool is_uniform_along(Value *value, int axis);
+/* The indices of a gather or a scatter, one for each axis of its first input. */
+Value *const *indices_of(const Node *indexed);
+/* The axis of that input which an axis of the indices runs along, whole and in order, while the
+ * other indices stay as they are; or -1. */
+int passed_axis(const Node *indexed, int axis);
+/* Whether the node is a gather or a scatter that moves whole rows of its input's last axis. */
+bool moves_rows(const Node *node);

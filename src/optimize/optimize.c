@@ -31,6 +31,7 @@ static const struct {
     {"hoist-invariants-again", .for_any_target = hoist_invariants},
     {"fold-constants", .run = fold_all_constants},
     {"split-reductions", .run = split_reductions},
+    {"store-tables", .rule = store_table},
     {"split-concats", .rule = split_concat},
     {"limit-sorts", .rule = limit_sort},
     {"sink-sources", .rule = sink_sources},

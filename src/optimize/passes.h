@@ -29,6 +29,8 @@ void select_matmuls(Optimizer *optimizer);
 void split_reductions(Optimizer *optimizer);
 /* Turns a concat into updates of an empty buffer, so that each part is written in its place. */
 RewriteRule split_concat;
+/* Has a table stored, in its own order, if a gather reads its rows many times. */
+RewriteRule store_table;
 /* Tells an argsort, in its `count`, if only that many leading positions are used. */
 RewriteRule limit_sort;
 /* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */

@@ -1,5 +1,6 @@
 /* The ways of running loops that only large or repetitive graphs call for. */
 #include "kernels/sketch.h"
+#include "optimize/memory/allocation.h"
 
 static Sketch *new_sketch(void) {
     return sketch_create(test_arena(), 1);
@@ -125,5 +126,48 @@ Test(plans, long_rows_are_sorted_by_digits) {
         sketch_output(sketch,
                       build_primitive(&sketch->builder, PRIM_argsort, &x, 1, attributes, 2));
     }
+    sketch_check(sketch);
+}
+
+static Value *build_rows_index(Sketch *sketch, Size edges, Size columns, int rows) {
+    SizeList shape = {(Size[]){edges, size_constant(1)}, 2};
+    Value *index = apply(sketch, PRIM_mul, sketch_input(sketch, DTYPE_I64, shape),
+                         build_iota(&sketch->builder, shape, 0));
+    return build_broadcast(&sketch->builder, apply_number(sketch, PRIM_rem, index, rows + 2),
+                           (SizeList){(Size[]){edges, columns}, 2});
+}
+
+/* Replacing shows the order of the updates. Some indices are out of range. */
+Test(plans, tasks_share_a_scatter_of_rows) {
+    static const Combine combines[] = {COMBINE_SUM, COMBINE_MAX, COMBINE_REPLACE};
+    Sketch *sketch = new_sketch();
+    for (size_t i = 0; i < COUNT_OF(combines); i++) {
+        SizeList shape = SHAPE(900, 67 + 30 * (int64_t)i);
+        Value *inputs[] = {sketch_input(sketch, DTYPE_F32, SHAPE(50, shape.items[1].constant)),
+                           sketch_input(sketch, DTYPE_F32, shape),
+                           build_rows_index(sketch, shape.items[0], shape.items[1], 50),
+                           build_iota(&sketch->builder, shape, 1)};
+        Attribute combine = attribute_int(ATTR_combine, combines[i]);
+        sketch_output(sketch,
+                      build_primitive(&sketch->builder, PRIM_scatter, inputs, 4, &combine, 1));
+    }
+    const KernelTable *table = &sketch_schedule(sketch)->memory->kernel_table;
+    for (size_t i = 0; i < table->kernels.count; i++)
+        cr_expect_not(table->kernels.items[i]->is_serial);
+    sketch_check(sketch);
+}
+
+Test(plans, a_table_is_computed_once_for_all_gathered_rows) {
+    Sketch *sketch = new_sketch();
+    SizeList shape = SHAPE(500, 40);
+    Value *table = build_permute(&sketch->builder, sketch_input(sketch, DTYPE_F32, SHAPE(40, 9)),
+                                 (int[]){1, 0});
+    Value *inputs[] = {apply_number(sketch, PRIM_div, table, 3),
+                       build_rows_index(sketch, shape.items[0], shape.items[1], 9),
+                       build_iota(&sketch->builder, shape, 1)};
+    sketch_output(sketch, build_primitive(&sketch->builder, PRIM_gather, inputs, 3, NULL, 0));
+    const Schedule *schedule = sketch_schedule(sketch);
+    cr_assert_eq(schedule->kernel_calls.count, 2);
+    cr_expect(size_is(schedule->kernel_calls.items[0].flops, 9 * 40));
     sketch_check(sketch);
 }

@@ -1,7 +1,9 @@
 /* The loop nest of a group without a contraction, with its stores and scans. */
 #include "codegen/kernel/emitter.h"
 
-enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4 };
+#define GOLDEN_RATIO INT64_C(0x61c8864680b583eb) /* of 2^64 */
+
+enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4, OWNED_BYTES = 256 };
 
 typedef struct {
     Kernel *kernel;
@@ -52,7 +54,8 @@ static void store_one(const Emitter *emitter, const Expression *store) {
     Kernel *kernel = emitter->kernel;
     LLVMValueRef base = kernel->outputs[store->number];
     LLVMValueRef value = emit_expression(kernel, store->operands[0]);
-    LLVMValueRef guard = store->guard ? emit_expression(kernel, store->guard) : NULL;
+    bool is_guarded = store->guard && !emitter->nest->placing_loops;
+    LLVMValueRef guard = is_guarded ? emit_expression(kernel, store->guard) : NULL;
     if (emitter->nest->sequential)
         value = continue_scan(emitter, store, value);
     if (store->op)
@@ -145,6 +148,31 @@ static Width width_at(const Nest *nest, size_t depth) {
     return (int)depth == nest->lane_loop ? nest->width : scalar;
 }
 
+/* Rows are dealt out by a hash, so that sorted or regular indices still keep all tasks busy. Short
+ * rows that share cache lines mostly have one owner. */
+static LLVMValueRef owns_row(const Emitter *emitter) {
+    Kernel *kernel = emitter->kernel;
+    Code *code = emitter->code;
+    LLVMValueRef half = code_int(code, 32);
+    int64_t elements = OWNED_BYTES / (int64_t)dtype_size(emitter->nest->stores.items[0]->dtype);
+    LLVMValueRef run = int_binary(code, LLVMUDiv, kernel_size(kernel, emitter->nest->row_position),
+                                  code_int(code, elements));
+    LLVMValueRef hash = LLVMBuildMul(code->builder, run, code_int(code, GOLDEN_RATIO), "");
+    LLVMValueRef scaled = int_mul(code, int_binary(code, LLVMLShr, hash, half), kernel->task_count);
+    return int_equal(code, int_binary(code, LLVMLShr, scaled, half), kernel->task);
+}
+
+/* Opens a branch that skips a scattered row which is out of range, or is another task's. */
+static void begin_placed_row(const Emitter *emitter) {
+    Kernel *kernel = emitter->kernel;
+    Code *code = emitter->code;
+    const Expression *guard = emitter->nest->stores.items[0]->guard;
+    LLVMValueRef is_wanted = guard ? emit_expression(kernel, guard) : LLVMConstInt(code->i1, 1, 0);
+    if (emitter->nest->has_owners && !LLVMIsAConstantInt(kernel->task_count))
+        is_wanted = int_and(code, is_wanted, owns_row(emitter));
+    branch_begin(code, is_wanted);
+}
+
 static void emit_inside(Emitter *emitter, size_t depth) {
     const Nest *nest = emitter->nest;
     emit_outputs_at(emitter, depth);
@@ -158,9 +186,14 @@ static void emit_inside(Emitter *emitter, size_t depth) {
         }
         start_scan(emitter);
     }
+    bool is_row = depth > 0 && depth == nest->placing_loops;
+    if (is_row)
+        begin_placed_row(emitter);
     for (KernelLoop part = whole_loop(emitter->kernel, loop, width_at(nest, depth));
          kernel_loop_next(&part);)
         emit_inside(emitter, depth + 1);
+    if (is_row)
+        branch_end(emitter->code);
 }
 
 static LLVMValueRef divide(Code *code, LLVMValueRef a, LLVMValueRef b) {

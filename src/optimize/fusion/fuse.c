@@ -18,6 +18,7 @@ enum {
     COSTLY = 1000,
     CHEAP_TO_REPEAT = 12, /* operations and loads, within one group */
     CHEAP_TO_DUPLICATE = 4,
+    STORING = 24, /* the operations that writing an element in a kernel of its own is worth */
     CHEAPER_THAN_MEMORY = 96, /* operations, for a large value that comes from small ones */
     PARALLEL_WORK = 1 << 16,
     ENOUGH_ROWS = 4,
@@ -281,13 +282,18 @@ static bool is_worth_inlining(const Fuser *fuser, const Node *node) {
         return false;
     double total = 0;
     bool is_in_one_group = true;
+    bool is_gathered = false;
     for (size_t i = 0; i < demand->accesses.count; i++) {
         total += evaluations(fuser, node, accesses[i]);
         is_in_one_group &= accesses[i].group == accesses[0].group;
+        is_gathered |= accesses[i].is_gathered;
     }
     double count = count_estimate(value);
     if (total <= 1.25 * count)
         return true;
+    /* Reading a stored table costs one load. */
+    if (is_gathered && (total / count - 1) * (demand->operations + demand->loads - 1) > STORING)
+        return false;
     if (is_in_one_group ? demand->operations + demand->loads <= CHEAP_TO_REPEAT
                         : demand->operations <= CHEAP_TO_DUPLICATE && demand->loads <= 1)
         return true;

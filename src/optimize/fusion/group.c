@@ -19,24 +19,11 @@ bool is_looped_reduction(const Node *node) {
     return node->op == PRIM_reduce && !reduction_is_unrolled(node);
 }
 
-/* Whether a gather's last axis takes its positions from data, so that lanes load one by one. */
-static bool varies_along_rows(const Node *gather) {
-    int rank = gather->outputs[0]->type->rank;
-    for (size_t i = 1; rank && i < gather->input_count; i++) {
-        const Value *index = gather->inputs[i];
-        while (value_op(index) == PRIM_broadcast)
-            index = index->node->inputs[0];
-        if (value_op(index) != PRIM_iota && !size_is(index->type->sizes[rank - 1], 1))
-            return true;
-    }
-    return false;
-}
-
 int node_weight(const Node *node) {
     if (node->op == PRIM_reduce)
         return is_looped_reduction(node) ? REDUCTION_WEIGHT : 3;
-    if (node->op == PRIM_gather && varies_along_rows(node))
-        return GATHER_COST;
+    if (node->op == PRIM_gather)
+        return gather_cost(node);
     if (is_view_operator(node->op) || primitive_is(node->op, CLASS_SOURCE))
         return 0;
     return operation_cost(node->op, node->outputs[0]->type->dtype);
@@ -160,6 +147,7 @@ static void inline_gather(Fuser *fuser, Node *node, Access access) {
     access.hidden = access_inductions(access, node->outputs[0]);
     access.index = index_at(fuser->arena, type_shape(node->inputs[0]->type), axes);
     access.covers = false;
+    access.is_gathered = true;
     demand_access(fuser, node->inputs[0], access);
 }
 

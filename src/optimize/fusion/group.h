@@ -44,6 +44,7 @@ typedef struct {
     InductionSet hidden;  /* induction variables that it depends on through a guard or a gather */
     bool covers;          /* it reaches every element */
     bool repeats;         /* a contraction may read each element any number of times */
+    bool is_gathered;     /* its place comes from data */
     int copies;           /* how often unrolling repeats its code */
 } Access;
 

@@ -6,6 +6,7 @@ enum {
     SHORT_TRAILING_AXES = 4,
     TINY_CONCAT = 64,
     FEW_PARTS = 3,
+    MANY_REPEATS = 4,
     LONGEST_SUNK_CHAIN = 8,
 };
 
@@ -78,6 +79,31 @@ Value *split_concat(void *unused, Node *node) {
         starts[axis] = size_add(node->graph->arena, starts[axis], part->type->sizes[axis]);
     }
     return whole;
+}
+
+/* An object is compiled without knowing how many edges a node has. */
+static bool repeats_rows(const Node *gather) {
+    Graph *graph = gather->graph;
+    Size table = type_count(graph->arena, gather->inputs[0]->type);
+    Size result = type_count(graph->arena, gather->outputs[0]->type);
+    if (size_is_guessed(graph, table) && size_is_guessed(graph, result))
+        return !provably_at_most(graph->arena, result, table);
+    return size_estimate(graph, result) >= MANY_REPEATS * size_estimate(graph, table);
+}
+
+Value *store_table(void *unused, Node *node) {
+    (void)unused;
+    if (node->op != PRIM_gather || !moves_rows(node) || !repeats_rows(node))
+        return NULL;
+    Value *table = node->inputs[0];
+    Symbol op = value_op(table);
+    if (value_block(table) != node->block || op == PRIM_broadcast ||
+        !(primitive_is(op, CLASS_ELEMENTWISE) || primitive_is(op, CLASS_INDEX_MAP)))
+        return NULL;
+    Builder builder = builder_before(node);
+    Node *stored = build_node(&builder, KERNEL_materialize, &table, 1);
+    node_set_input(node, 0, node_add_output(stored, table->type));
+    return NULL;
 }
 
 Value *limit_sort(void *unused, Node *node) {

@@ -82,7 +82,7 @@ static void plan_loops(const KernelTable *table, KernelPlan *plan, const Domain 
     plan->flops = nest->operations;
     plan->scratch_bytes = nest->scratch_bytes;
     plan->cycles = nest->cycles;
-    plan->is_serial = !nest->shared_loops;
+    plan->is_serial = !nest->shared_loops && !nest->has_owners;
     plan->is_inlined =
         !nest->pool->inductions.count && nest->pool->all.count <= MOST_INLINED_EXPRESSIONS;
 }

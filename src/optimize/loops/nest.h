@@ -24,6 +24,11 @@ typedef struct {
     Width width;
     size_t shared_loops;
     int shared_chunk; /* iterations of the last shared loop that one task must do together; or 0 */
+    /* A scatter of rows, whose first `placing_loops` loops choose where a row goes. If it has
+     * owners, every task runs those loops, and updates only the rows that it owns. */
+    size_t placing_loops;
+    Size row_position;
+    bool has_owners;
     const Node *sequential;  /* a scan or an argsort, which runs along the last loop; or NULL */
     ExpressionVector staged; /* loads transposed in blocks of row_loop by lane_loop */
     int row_loop;

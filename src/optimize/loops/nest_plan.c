@@ -9,6 +9,7 @@ enum {
     CYCLE_PARTS = 16,
     SORT_CYCLES = 30,
     SCAN_CYCLES = 4,
+    OWNED_ROW_CYCLES = 16, /* that repay a mispredicted branch */
 };
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     double cycles;
     InductionSet independent; /* loops whose iterations may run in any order */
     InductionSet chunked; /* those of them whose iterations must keep their order within a chunk */
+    InductionSet placing; /* of a scatter of rows: the loops that choose where a row goes */
     int chunks[MAX_INDUCTIONS];
 } Planner;
 
@@ -42,6 +44,7 @@ static Expression *resolve_scatter(Planner *planner, const Node *node, Index ind
                         .inductions = planner->domain.loops,
                         .op = combine_operator((Combine)node_int(node, ATTR_combine))};
     Size axes[MAX_RANK];
+    Size row[MAX_RANK] = {0};
     planner->independent = 0;
     for (int axis = 0; axis < type->rank; axis++) {
         Expression *place = resolve_expression(pool, node->inputs[axis + 2], index);
@@ -50,7 +53,16 @@ static Expression *resolve_scatter(Planner *planner, const Node *node, Index ind
         axes[axis] = expression_as_index(pool, place, type->sizes[axis]);
         if (place->kind == EXPRESSION_SIZE && size_as_variable(place->position))
             planner->independent |= inductions_in(place->position);
+        else
+            row[axis] = axes[axis];
     }
+    planner->nest->row_position = index_at(planner->arena, type_shape(type), row).flat;
+    InductionSet columns = planner->independent;
+    InductionSet rows = planner->domain.loops & ~columns;
+    InductionSet needed = pool_inductions_in(pool, planner->nest->row_position) |
+                          (store.guard ? store.guard->inductions : 0);
+    if (columns && rows < (columns & -columns) && is_subset(needed, rows))
+        planner->placing = rows;
     store.position = index_at(planner->arena, type_shape(type), axes).flat;
     Expression *update = resolve_expression(pool, node->inputs[1], index);
     return intern_expression(pool, store, &update, 1);
@@ -135,6 +147,8 @@ static void resolve_copies(Planner *planner, size_t output, Index index) {
 /* How many of the sets that must come first hold the induction variable. */
 static size_t precedence(const Planner *planner, int induction) {
     size_t count = 0;
+    if (planner->placing)
+        return 0;
     for (size_t i = 0; i < planner->domain.level_count; i++)
         count += (planner->domain.levels[i] & induction_bit(induction)) != 0;
     bool is_last = induction_after(planner->domain.loops, induction) == NO_INDUCTION;
@@ -314,6 +328,16 @@ static void choose_shared_loops(const Planner *planner) {
     }
 }
 
+static void choose_owners(const Planner *planner) {
+    Nest *nest = planner->nest;
+    while (nest->loops.items[nest->placing_loops].inductions & planner->placing)
+        nest->placing_loops++;
+    Size rows = iteration_count(planner->arena, &planner->pool->inductions, planner->placing);
+    nest->has_owners =
+        !size_is_constant(nest->row_position) &&
+        planner->cycles >= OWNED_ROW_CYCLES * size_estimate(planner->pool->graph, rows);
+}
+
 static Size sort_scratch_bytes(Arena *arena, Size count) {
     return size_scale(arena, size_offset(count, ORDERING_PADDING),
                       ORDERING_ARRAYS * sizeof(int64_t));
@@ -381,6 +405,8 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
         choose_shared_loops(&planner);
         plan_caching(&planner);
     }
+    if (planner.placing)
+        choose_owners(&planner);
     count_work(&planner);
     return planner.nest;
 }

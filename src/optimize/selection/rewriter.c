@@ -12,10 +12,6 @@ Size extent_of(const Value *value, int axis) {
     return value->type->sizes[axis < 0 ? axis + value->type->rank : axis];
 }
 
-Value *skip_broadcast(Value *value) {
-    return match_op(value, PRIM_broadcast) ? value->node->inputs[0] : value;
-}
-
 Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,
                          const Type *type) {
     return node_add_output(build_node(&rewriter->builder, op, inputs, input_count), type);

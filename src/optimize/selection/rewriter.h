@@ -38,8 +38,6 @@ bool is_constant(Rewriter *rewriter, Value *value);
 double estimate(const Rewriter *rewriter, Size size);
 /* An axis counted from the end if it is negative. */
 Size extent_of(const Value *value, int axis);
-/* The operand of the value's broadcast, or else the value. */
-Value *skip_broadcast(Value *value);
 
 /* A node with one result, of the given type. */
 Value *build_kernel_node(Rewriter *rewriter, Symbol op, Value *const *inputs, size_t input_count,

@@ -65,7 +65,7 @@ static double work_of(const Node *node) {
     if (primitive_is(node->op, CLASS_ELEMENTWISE))
         return operation_cost(node->op, node->outputs[0]->type->dtype) * cycle;
     if (node->op == PRIM_gather)
-        return GATHER_COST * cycle;
+        return gather_cost(node) * cycle;
     if (node->op == PRIM_reduce) {
         double terms = ceil(bytes_of(node->inputs[0]) / bytes_of(node->outputs[0]));
         return terms <= MOST_REPEATED_TERMS ? terms * cycle : INFINITY;

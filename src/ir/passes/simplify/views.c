@@ -171,11 +171,31 @@ Value *simplify_window(Builder *builder, Node *node) {
     return build_broadcast(builder, small, type_shape(node->outputs[0]->type));
 }
 
+/* Repeating an element does not change the largest or the smallest. */
+static Value *reduce_unstretched(Builder *builder, const Node *node) {
+    Value *x = node->inputs[0];
+    int64_t combine = node_int(node, ATTR_combine);
+    if (!match_op(x, PRIM_broadcast) || (combine != COMBINE_MAX && combine != COMBINE_MIN))
+        return NULL;
+    Value *source = x->node->inputs[0];
+    Size *sizes = COPY_ARRAY(builder_arena(builder), Size, x->type->sizes, x->type->rank);
+    SizeList axes = node_sizes(node, ATTR_axes);
+    for (size_t i = 0; i < axes.count; i++) {
+        int axis = (int)axes.items[i].constant;
+        if (is_unit(source, axis) && size_range(sizes[axis]).min > 0)
+            sizes[axis] = size_constant(1);
+    }
+    SizeList shape = {sizes, x->type->rank};
+    if (sizes_equal(shape, type_shape(x->type)))
+        return NULL;
+    return build_like(builder, node, (Value *[]){build_broadcast(builder, source, shape)});
+}
+
 /* A float sum of one element still adds it to zero, which turns -0 into 0. */
 Value *simplify_reduce(Builder *builder, Node *node) {
     Value *x = node->inputs[0];
     if (!type_equal(x->type, node->outputs[0]->type))
-        return NULL;
+        return reduce_unstretched(builder, node);
     if (node_int(node, ATTR_combine) == COMBINE_SUM && dtype_is_float(x->type->dtype))
         return build_binary(builder, PRIM_add, x, build_filled(builder, x->type, 0));
     return x;
