@@ -57,6 +57,8 @@ function(irjit_add_model target model)
     file(MAKE_DIRECTORY ${folder})
     add_custom_command(OUTPUT ${files}
         COMMAND irjit::irc compile ${model} -o ${folder}/${name}.o ${options} ${given_OPTIONS}
+            --depfile ${folder}/${name}.d
+        DEPFILE ${folder}/${name}.d
         DEPENDS irjit::irc ${model} ${given_DEPENDS}
         COMMENT "Compiling the model ${name}" VERBATIM)
 

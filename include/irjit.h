@@ -248,6 +248,9 @@ IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_
  * train. NULL if there is no weight of that name. Of a weight that calls write, such as a running
  * mean, this is the current state, and those calls take turns. Any thread. */
 IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
+/* The path of a file that was read for the module, other than its own: a model that its script
+ * loads, ONNX's external data, or a file of weights. NULL past the last. Any thread. */
+IRJIT_API const char *irjit_module_dependency(const irjit_module *module, size_t index);
 /* A key of the model's metadata, which is an archive's extra files or ONNX's metadata_props; or
  * NULL past the last. Any thread. */
 IRJIT_API const char *irjit_module_metadata_key(const irjit_module *module, size_t index);

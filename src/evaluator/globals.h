@@ -16,11 +16,14 @@ typedef struct Needs Needs;
 const TopLevelPlan *read_top_level_plan(Arena *arena, const Unit *unit);
 /* What the function needs of the top level; NULL if it needs nothing. */
 const Needs *find_needs(Arena *arena, const TopLevelPlan *plan, const Function *function);
+/* All the statements, if one of them may load a model; or else NULL. They must then run at once. */
+const Needs *find_loading_needs(Arena *arena, const TopLevelPlan *plan);
 /* False only if the function is not expected to change a global. */
 bool may_change_globals(const Needs *needs);
 
 /* The snapshot after the statements that are needed and have not run; NULL if there are none.
- * `before` is NULL at first. Of `call`, only the registry and the flag that cancels are used. */
+ * `before` is NULL at first. Of `call`, only the registry, the loader and the flag that cancels are
+ * used. */
 Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *call,
                         const Interpreter *interpreter);
 void snapshot_destroy(Snapshot *snapshot);

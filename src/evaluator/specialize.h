@@ -60,8 +60,9 @@ typedef struct {
     /* Source values to give as well: the result is then a tuple of the function's and of these. */
     const Value *const *taps;
     size_t tap_count;
-    const Caller *caller;     /* or NULL */
-    const atomic_int *cancel; /* or NULL */
+    const struct PartLoader *loader; /* NULL unless this is a top level that may load models */
+    const Caller *caller;            /* or NULL */
+    const atomic_int *cancel;        /* or NULL */
     /* Unless NULL: gets the weight that the function writes, which is an ERROR_UNSUPPORTED. */
     Tensor **written_weight;
     /* No interpreter stands behind this specialization, so a run-time check is better than none. */

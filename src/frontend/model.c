@@ -7,8 +7,6 @@
 #include "frontend/script/script.h"
 #include "support/memory.h"
 
-typedef enum { FORMAT_UNKNOWN, FORMAT_ONNX, FORMAT_SCRIPT, FORMAT_IR_TEXT, FORMAT_ARCHIVE } Format;
-
 static const struct {
     const char *extension;
     Format format;
@@ -100,30 +98,50 @@ static Format find_format(const char *name, Bytes bytes) {
                  "this is not a model in a known format: .onnx, .py, .ir, .pt or .pt2");
 }
 
-static Model read_model(Arena *arena, Registry *registry, const char *name, const Mapping *file) {
-    switch (find_format(name, file->bytes)) {
+static Model read_model(Arena *arena, Registry *registry, const char *name, const Mapping *file,
+                        bool is_part) {
+    Format format = find_format(name, file->bytes);
+    if (is_part && format != FORMAT_ARCHIVE && format != FORMAT_ONNX)
+        fail_in_file(ERROR_UNSUPPORTED, name, "a script can load only .pt2, .pt and .onnx files");
+    switch (format) {
     case FORMAT_SCRIPT:
         return script_load(arena, registry, name, file->bytes);
     case FORMAT_IR_TEXT:
         return ir_text_load(arena, name, file->bytes);
     case FORMAT_ARCHIVE:
-        return torch_archive_load(arena, registry, name, file->bytes);
+        return torch_archive_load(arena, registry, name, file->bytes, is_part);
     default:
         return onnx_read(arena, registry, name, file);
     }
 }
 
-Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode) {
+static Model read_file(Arena *arena, Registry *registry, const char *path, MappingMode mode,
+                       bool is_part) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
     /* Before gigabytes are copied in vain. */
     reject_near_misses(path, file_read(scratch, path, SIGNATURE_BYTES));
     Mapping file = mapping_open(scratch, path, mode);
-    Model model = read_model(arena, registry, path, &file);
+    Model model = read_model(arena, registry, path, &file, is_part);
     guard_release(&guard);
     return model;
 }
 
+Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode) {
+    return read_file(arena, registry, path, mode, false);
+}
+
+Model model_load_part(Arena *arena, Registry *registry, const char *path, MappingMode mode) {
+    return read_file(arena, registry, path, mode, true);
+}
+
+void model_add_file(Arena *arena, Model *model, const char *path) {
+    for (size_t i = model->files.count; i--;)
+        if (!strcmp(model->files.items[i], path))
+            return;
+    PUSH(arena, model->files, arena_string(arena, path));
+}
+
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes) {
-    return read_model(arena, registry, name, &(Mapping){.bytes = bytes});
+    return read_model(arena, registry, name, &(Mapping){.bytes = bytes}, false);
 }

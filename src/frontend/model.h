@@ -6,7 +6,19 @@
 #include "ir/datum.h"
 #include "support/metadata.h"
 
-typedef struct {
+typedef enum {
+    FORMAT_UNKNOWN,
+    FORMAT_ONNX,
+    FORMAT_SCRIPT,
+    FORMAT_IR_TEXT,
+    FORMAT_ARCHIVE, /* one of the next two */
+    FORMAT_TORCHSCRIPT,
+    FORMAT_EXPORTED,
+} Format;
+
+enum { MOST_PARTS = 256 };
+
+typedef struct Model {
     Unit *unit;
     /* The function to call unless the user names one, or NULL if there is no plain choice. */
     Function *entry;
@@ -18,11 +30,23 @@ typedef struct {
     /* torch.export flattens nested inputs, and names each result after its operator. */
     Map parameter_paths; /* from a parameter's Value to its place, such as "data.positions" */
     bool has_generated_names;
+    VECTOR(const char *) files;         /* that were read for it, other than its own */
+    VECTOR(const struct Model *) parts; /* the models that a script has loaded; see parts.h */
+    /* These two are set only for such a part. The second takes an exported program's arguments as
+     * its Python function did. */
+    Format format;
+    Function *nested_entry;
 } Model;
+
+/* Does nothing if the model lists it already. Copies the path. */
+void model_add_file(Arena *arena, Model *model, const char *path);
 
 /* These choose a reader by the file's content and extension. A file that is no model is named for
  * what it is. The model lives in `arena`. */
 Model model_load_file(Arena *arena, Registry *registry, const char *path, MappingMode mode);
+/* For a script. An archive then always has a `self`, whose numbers are not yet held in weights, and
+ * its functions are all methods. Refuses another script. */
+Model model_load_part(Arena *arena, Registry *registry, const char *path, MappingMode mode);
 /* Keeps no pointer into `bytes`. */
 Model model_load_bytes(Arena *arena, Registry *registry, const char *name, Bytes bytes);
 
@@ -38,4 +62,5 @@ Model onnx_read(Arena *arena, Registry *registry, const char *path, const Mappin
 
 /* Reads a .pt or a .pt2. Tells the two kinds apart by their content. The methods of `self` are the
  * unit's functions named "CLASS.method", where CLASS is `self->class_name`. */
-Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes);
+Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes,
+                         bool is_part);

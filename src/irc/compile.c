@@ -1,4 +1,5 @@
 /* irc compile: the model as an object file, a static library or a shared one, and its header. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +26,27 @@ static void enter_stage(void *path, const char *stage) {
 static void warn(void *path, const char *message) {
     (void)path;
     fprintf(stderr, "%sirc: warning: %s\n", isatty(STDERR_FILENO) ? CLEAR_LINE : "", message);
+}
+
+static void write_for_make(FILE *file, const char *path, const char *after) {
+    for (; *path; path++)
+        fprintf(file, "%s%c", *path == '$' ? "$" : strchr(" #", *path) ? "\\" : "", *path);
+    fputs(after, file);
+}
+
+static void write_depfile(const Command *command, const irjit_module *module) {
+    FILE *file = fopen(command->depfile, "w");
+    if (!file)
+        exit_with(EXIT_FAULT, "cannot write '%s': %s", command->depfile, strerror(errno));
+    write_for_make(file, command->output_path, ": ");
+    const char *path = command->model;
+    for (size_t i = 0; path; i++) {
+        const char *next = irjit_module_dependency(module, i);
+        write_for_make(file, path, next ? " " : "\n");
+        path = next;
+    }
+    if (fclose(file))
+        exit_with(EXIT_FAULT, "cannot write '%s': %s", command->depfile, strerror(errno));
 }
 
 void compile_command(const Command *command) {
@@ -54,5 +76,7 @@ void compile_command(const Command *command) {
         fputs(CLEAR_LINE, stderr);
     sigprocmask(SIG_SETMASK, &mask, NULL);
     check(error);
+    if (command->depfile)
+        write_depfile(command, session.module);
     session_close(&session);
 }

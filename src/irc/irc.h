@@ -40,6 +40,7 @@ typedef struct {
     const char *target;
     const char *cpu;
     const char *weights_path;
+    const char *depfile;
     bool fortran;
 } Command;
 

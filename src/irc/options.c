@@ -50,6 +50,8 @@ static const Option options[] = {
     {"cpu", "NAME", TEXT, AT(cpu), "compile dump", "by default, this machine's"},
     {"weights-file", "FILE", TEXT, AT(weights_path), "compile",
      "keep the weights here, and not in the object"},
+    {"depfile", "FILE", TEXT, AT(depfile), "compile",
+     "list the files that were read, as a rule for make"},
     {"fortran", NULL, FLAG, AT(fortran), "compile", "also write a Fortran module, as FILE.f90"},
     {"against", "FILE", TEXT, AT(against), "ops",
      "report coverage of PyTorch's RegistrationDeclarations.h"},

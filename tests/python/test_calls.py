@@ -236,6 +236,17 @@ class Calls(unittest.TestCase):
         result += 1
         assert_array_equal(result, [3, 3])
 
+    def test_weights_come_from_several_files(self):
+        with tempfile.TemporaryDirectory() as name:
+            script, first, second = (Path(name) / file for file in ("net.py", "a.npz", "b.npz"))
+            script.write_text("def main(x, a, b):\n    return x * a + b\n")
+            np.savez(first, a=np.array([2.0, 3.0]))
+            np.savez(second, b=np.array([10.0, 20.0]))
+            module = irjit.load(script, weights=[first, second])
+            with self.assertRaisesRegex(irjit.Error, "already has a weight 'a'"):
+                irjit.load(script, weights=[first, first])
+        assert_array_equal(module(np.array([1.0, -1.0])), [12, 17])
+
     def test_files_weights_and_gradients(self):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

@@ -239,15 +239,16 @@ static Object evaluate_global(Evaluator *evaluator, const Node *node) {
     const char *name = node_string(node, ATTR_name);
     if (evaluator->activation->function->is_library)
         return call_by_name(evaluator, name, &(Arguments){0});
-    const Object *kept =
-        find_entry(evaluator, evaluator_root(evaluator, ROOT_GLOBALS), object_string(name));
+    const Function *function = find_callable(evaluator, name).function;
+    Object key = object_string(function ? function->name : name);
+    const Object *kept = find_entry(evaluator, evaluator_root(evaluator, ROOT_GLOBALS), key);
     if (kept)
         return *kept;
     Object value = call_by_name(evaluator, name, &(Arguments){0});
     /* What a speculation emits is out of scope after it, so that cannot be kept; nor, then, could
-     * a change to it. */
-    if (!evaluator->speculation)
-        set_entry(evaluator, evaluator_root(evaluator, ROOT_GLOBALS), object_string(name), value);
+     * a change to it. Nor is what a top level does to the constants of an archive kept. */
+    if (!evaluator->speculation && !(evaluator->mode.call && evaluator->mode.call->loader))
+        set_entry(evaluator, evaluator_root(evaluator, ROOT_GLOBALS), key, value);
     else if (value.kind == OBJECT_TENSOR)
         make_read_only(evaluator, value.tensor->storage);
     else if (has_sequence(value))
@@ -333,7 +334,7 @@ static Object swap_grad_mode(Evaluator *evaluator, Object mode) {
     const Object *enabled = find_field(evaluator, mode, "grad_enabled");
     bool is_profiler_scope =
         mode.kind == OBJECT_INSTANCE &&
-        !strcmp(mode.sequence->class_name, "__torch__.torch.autograd.profiler.record_function");
+        starts_with(mode.sequence->class_name, "__torch__.torch.autograd.profiler.record_function");
     if (!enabled && !is_profiler_scope && mode.kind != OBJECT_NONE)
         fail(ERROR_UNSUPPORTED, "%s cannot be used in a with statement",
              object_describe(evaluator, mode));

@@ -240,12 +240,14 @@ static void release_storage(Evaluator *from, Storage *storage) {
     storage->global.lacks_history = true;
 }
 
-void copy_objects(const Transfer *transfer, Object *objects, size_t count) {
+void copy_objects(const Transfer *transfer, Map paired, Object *objects, size_t count) {
     Guard guard;
     Evaluator *to = transfer->to;
     to->serial = to->serial > transfer->from->serial ? to->serial : transfer->from->serial;
-    Collector collector = {
-        .transfer = *transfer, .scratch = arena_create_guarded(&guard), .heap = to->heap};
+    Collector collector = {.transfer = *transfer,
+                           .scratch = arena_create_guarded(&guard),
+                           .heap = to->heap,
+                           .moved = paired};
     PUSH(collector.scratch, collector.pending, (ObjectVector){objects, count, 0});
     move_pending(&collector);
     for (size_t i = 0; i < collector.storages.count; i++)

@@ -23,5 +23,6 @@ ValueSet ancestry_of(Evaluator *evaluator, ValueVector outputs);
 /* For the interpreter, between the iterations of a loop: frees what the script can no longer reach.
  */
 void collect_garbage(Evaluator *evaluator);
-/* Replaces each object by a copy of it and of all that it reaches. */
-void copy_objects(const Transfer *transfer, Object *objects, size_t count);
+/* Replaces each object by a copy of it and of all that it reaches. `paired` gives the address of
+ * some objects a counterpart, which serves as their copy. It is spoiled. */
+void copy_objects(const Transfer *transfer, Map paired, Object *objects, size_t count);

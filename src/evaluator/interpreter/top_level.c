@@ -103,6 +103,15 @@ const Needs *find_needs(Arena *arena, const TopLevelPlan *plan, const Function *
     return needs_any ? COPY_ARRAY(arena, Needs, &needs, 1) : NULL;
 }
 
+const Needs *find_loading_needs(Arena *arena, const TopLevelPlan *plan) {
+    if (slot_named(plan, STATE_MODELS) == NO_SLOT)
+        return NULL;
+    Needs needs = {.plan = plan, .statements = NEW_ARRAY(arena, bool, plan->statements.count)};
+    for (size_t i = 0; i < plan->statements.count; i++)
+        needs.statements[i] = plan->statements.items[i].function;
+    return COPY_ARRAY(arena, Needs, &needs, 1);
+}
+
 bool may_change_globals(const Needs *needs) {
     return needs->changed;
 }
@@ -167,6 +176,9 @@ static void spoil(Evaluator *evaluator, const TopLevelPlan *plan, size_t number,
     for (size_t i = 0; i < statement->changes.count; i++)
         visit_objects(spoiling.arena, &seen,
                       cell_items(evaluator, statement->changes.items[i])[CELL_VALUE], note_changed,
+                      &spoiling);
+    if (lists_slot(statement->changes, slot_named(plan, STATE_MODELS)))
+        visit_objects(spoiling.arena, &seen, evaluator_root(evaluator, ROOT_PARTS), note_changed,
                       &spoiling);
     Object kept = make_sequence(evaluator, OBJECT_TUPLE, NULL, 0);
     for (size_t i = 0; i < statement->keeps.count; i++)
@@ -243,6 +255,7 @@ Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *
     Call top_level = {.registry = call->registry,
                       .function = plan->function,
                       .globals = &state,
+                      .loader = call->loader,
                       .cancel = call->cancel};
     Evaluator *evaluator = interpreter_create(arena, &top_level, &own);
     if (before)
@@ -255,6 +268,8 @@ Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *
             run_statement(evaluator, plan, i);
         state.has_run[i] |= needs->statements[i];
     }
+    if (call->loader)
+        gather_parts(evaluator, plan);
     RandomUse use = random_use(evaluator);
     state.is_seeded |= use.sets_seed;
     state.stream = advance_stream(state.stream, &use, NULL);

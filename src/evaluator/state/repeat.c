@@ -98,7 +98,8 @@ static bool is_hidden(Evaluator *evaluator, Object (*evaluate)(Evaluator *evalua
 
 void refuse_changed_globals(Evaluator *evaluator, Object (*evaluate)(Evaluator *evaluator),
                             Object result) {
-    if (is_ahead_of_time(evaluator) && is_hidden(evaluator, evaluate, result))
+    if (is_ahead_of_time(evaluator) && !evaluator->mode.call->self &&
+        is_hidden(evaluator, evaluate, result))
         return;
     const char *name = evaluator->mode.call->needs->changed;
     if (!name || is_state(name))

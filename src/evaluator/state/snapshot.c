@@ -97,6 +97,7 @@ static Fingerprint take_fingerprint(Arena *arena, const Evaluator *evaluator, co
                                     bool is_for_key) {
     Fingerprint print = {.arena = arena, .evaluator = evaluator, .is_for_key = is_for_key};
     const SequenceState *cells = &cells_of(evaluator).sequence->state;
+    skip_parts(arena, evaluator, &print.seen);
     for (size_t i = 0; i < cells->count; i++)
         if (is_needed(needs, i))
             visit_objects(arena, &print.seen, cells->items[i], mix_object, &print);
@@ -117,7 +118,8 @@ void copy_snapshot(Evaluator *evaluator, const Snapshot *snapshot, const Needs *
     Object *items = NEW_ARRAY(evaluator->heap, Object, cells->count);
     for (size_t i = 0; i < cells->count; i++)
         items[i] = is_needed(needs, i) ? cells->items[i] : object_none();
-    copy_objects(&(Transfer){snapshot->evaluator, evaluator, NULL, NULL}, items, cells->count);
+    copy_objects(&(Transfer){snapshot->evaluator, evaluator, NULL, NULL},
+                 pair_parts(evaluator->arena, evaluator, snapshot), items, cells->count);
     cells_of(evaluator).sequence->state =
         (SequenceState){.items = items, .count = cells->count, .capacity = cells->count};
 }
@@ -173,10 +175,10 @@ Snapshot *take_snapshot(Evaluator *evaluator, const Snapshot *model, bool is_of_
             storage->global.data == data_at_hand(evaluator, storage->state.content))
             map_put(export.arena, &export.unchanged, storage->global.data, storage);
     }
-    SequenceState cells = cells_of(evaluator).sequence->state;
-    cells.items = COPY_ARRAY(kept->heap, Object, cells.items, cells.count);
-    copy_objects(&(Transfer){evaluator, kept, adopt_data, &export}, cells.items, cells.count);
-    cells_of(kept).sequence->state = (SequenceState){.items = cells.items, .count = cells.count};
+    Object roots[] = {cells_of(evaluator), evaluator_root(evaluator, ROOT_PARTS)};
+    copy_objects(&(Transfer){evaluator, kept, adopt_data, &export}, (Map){0}, roots, 2);
+    cells_of(kept).sequence->state = roots[0].sequence->state;
+    evaluator_root(kept, ROOT_PARTS).sequence->state = roots[1].sequence->state;
     Fingerprint after = take_fingerprint(export.arena, kept, NULL, false);
     for (size_t i = 0; i < after.storages.count; i++)
         settle_storage(&export, kept, after.storages.items[i]);

@@ -17,6 +17,14 @@ void remember_globals(Evaluator *evaluator);
  */
 bool has_changed_globals(Evaluator *evaluator, bool or_elements);
 
+/* parts.c */
+/* Makes the models that the top level has loaded the script's `self`. */
+void gather_parts(Evaluator *evaluator, const TopLevelPlan *plan);
+/* From the address of each of their objects in the snapshot to its address in this call. */
+Map pair_parts(Arena *arena, Evaluator *evaluator, const Snapshot *snapshot);
+/* Marks those objects as seen, for visit_objects. */
+void skip_parts(Arena *arena, const Evaluator *evaluator, Map *seen);
+
 /* repeat.c */
 /* Ends the specialization of a call that has changed its globals: fails, unless that is ahead of
  * time and no later call could tell. `results` are the call's, and `evaluate` gives them again. */

@@ -160,6 +160,7 @@ enum {
     ROOT_RANDOM,
     ROOT_CALLER,
     ROOT_LOADED,
+    ROOT_PARTS, /* see state/parts.c */
     ROOT_COUNT
 };
 

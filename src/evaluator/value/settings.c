@@ -11,6 +11,9 @@ bool is_in_onnx_operator(const Evaluator *evaluator) {
 }
 
 DType default_dtype(const Evaluator *evaluator) {
+    for (const Activation *at = evaluator->activation; at; at = at->caller)
+        if (at->function->default_dtype)
+            return dtype_from_name(at->function->default_dtype->name);
     if (evaluator->mode.call && evaluator->mode.call->function->default_dtype)
         return dtype_from_name(evaluator->mode.call->function->default_dtype->name);
     const char *name = evaluator->settings.default_dtype;

@@ -522,6 +522,7 @@ static void read_model(void *context) {
         fail(ERROR_INVALID, "there is no graph: the file is truncated, or is not an ONNX model");
     reader->operators = onnx_operators(reader->scratch, reader->registry, model);
 
+    reader->model.format = FORMAT_ONNX;
     read_metadata(reader, model);
     reader->model.unit = unit_create(reader->arena, reader->source);
     Function *function = unit_add_function(reader->model.unit, "main");
@@ -539,6 +540,8 @@ static void read_model(void *context) {
     read_outputs(reader, &scope, graph, &dimensions);
     reader->place = function->debug;
     state_intermediate_types(reader, &scope, graph);
+    for (size_t i = 0; i < reader->storage.files.count; i++)
+        model_add_file(reader->arena, &reader->model, reader->storage.files.items[i]);
 }
 
 Model onnx_read(Arena *arena, Registry *registry, const char *path, const Mapping *file) {

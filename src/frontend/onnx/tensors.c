@@ -92,6 +92,7 @@ static Bytes external_data(OnnxStorage *storage, const OnnxTensor *message, size
             fail(ERROR_INVALID, "external data '%s' can only be read for a model in a file",
                  location);
         const char *path = path_beside(storage->arena, storage->path, location, "external data");
+        PUSH(storage->arena, storage->files, path);
         mapping = NEW(storage->arena, Mapping);
         *mapping = mapping_open(storage->arena, path, storage->file.mode);
         map_put_string(storage->arena, &storage->external, location, mapping);

@@ -4,6 +4,7 @@
 #include "frontend/onnx/wire.h"
 #include "frontend/tensor_file/mapping.h"
 #include "support/map.h"
+#include "support/vector.h"
 
 /* Where the data of one model's tensors is. */
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     Mapping file;
     const char *path; /* of the model; NULL if there is no folder to find external data in */
     Map external;     /* from a location to its Mapping */
+    VECTOR(const char *) files; /* of those */
 } OnnxStorage;
 
 /* Fails for strings and float6. */

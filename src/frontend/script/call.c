@@ -264,6 +264,14 @@ static Value *set_default_dtype(Lowering *lowering, const Syntax *call) {
     return emit_none(lowering, call);
 }
 
+static Value *call_load(Lowering *lowering, const Syntax *call) {
+    const Syntax *file = child(call, 1);
+    if (file->kind == SYNTAX_KEYWORD || file->kind == SYNTAX_STARRED)
+        return NULL;
+    Symbol op = operator_of_path(lowering, child(call, 0), resolve_path(lowering, child(call, 0)));
+    return add_output(emit_with_arguments(lowering, call, 2, op, lower_location(lowering, file)));
+}
+
 static const struct {
     const char *paths;
     size_t fewest;
@@ -284,6 +292,7 @@ static const struct {
     {"torch.jit.is_scripting", 0, 0, is_scripting},
     {"torch.jit.is_tracing torch.cuda.is_available torch.onnx.is_in_onnx_export", 0, 0,
      always_false},
+    {LOADING_PATHS, 1, SIZE_MAX, call_load},
     {"torch.nn.ParameterList", 0, 1, call_parameter_list},
     {"uninitialized", 1, 1, never_read},
     {"torch.device", 0, 2, device_in_archive},

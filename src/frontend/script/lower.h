@@ -45,6 +45,9 @@ Node *emit_with_arguments(Lowering *lowering, const Syntax *syntax, size_t start
                           Value *first);
 Value *lower_call(Lowering *lowering, const Syntax *call);
 
+/* location.c: the argument that names a model's file, as a string. */
+Value *lower_location(Lowering *lowering, const Syntax *syntax);
+
 /* class_checks.c */
 /* Before a member of a script's class is used, and before an object of any class is made. */
 void check_class_body(Lowering *lowering, const Definition *definition);

@@ -30,6 +30,8 @@ static inline bool has_path(const Definition *definition, const char *paths) {
     return definition && definition->kind == DEFINITION_PATH && is_one_of(definition->name, paths);
 }
 
+#define LOADING_PATHS "torch.jit.load torch.export.load irjit.load"
+
 struct Module {
     Arena *arena; /* for definitions and syntax, which the compiled functions do not need */
     Registry *registry;

@@ -11,6 +11,7 @@
 #define STATE_GRAD_MODE "<grad mode>"   /* whether gradients are enabled */
 #define STATE_LEAVES "<leaves>"         /* which tensors require a gradient */
 #define STATE_GRADIENTS "<gradients>"   /* the `.grad` of those */
+#define STATE_MODELS "<models>"         /* which are loaded, and their own state */
 #define STATE_EVERYTHING "<everything>" /* the meaning of PyTorch's and Python's own names */
 
 static inline bool is_state(const char *name) {

@@ -98,8 +98,11 @@ static void read_shard(const Job *job, const char *file, Map *tensors) {
                  .mode = job->mode,
                  .arena = job->arena};
     run(read_safetensors, &shard);
-    for (size_t i = 0; i < shard.named.count; i++)
+    const char *path = arena_string(job->arena, shard.path);
+    for (size_t i = 0; i < shard.named.count; i++) {
+        shard.named.items[i].shard = path;
         map_put_string(job->scratch, tensors, shard.named.items[i].name, &shard.named.items[i]);
+    }
 }
 
 static void read_shards(Job *job, Bytes bytes) {

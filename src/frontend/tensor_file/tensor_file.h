@@ -8,6 +8,7 @@ typedef struct {
     const char *name;
     Tensor *tensor; /* NULL if we lack its dtype, which matters only if it is used */
     const char *lacking_dtype;
+    const char *shard; /* the file that held it, if an index named that */
 } NamedTensor;
 
 typedef struct {

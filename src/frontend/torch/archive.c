@@ -53,7 +53,8 @@ static void read_archive(void *context) {
         fail(ERROR_INVALID, "this ZIP file is from neither torch.jit.save nor torch.export.save");
 }
 
-Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes) {
+Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Bytes bytes,
+                         bool is_part) {
     Source *source = NEW(arena, Source);
     source->path = arena_string(arena, path);
     DebugInfo *place = NEW(arena, DebugInfo);
@@ -61,6 +62,7 @@ Model torch_archive_load(Arena *arena, Registry *registry, const char *path, Byt
     Loading loading = {.arena = arena,
                        .registry = registry,
                        .bytes = bytes,
+                       .is_part = is_part,
                        .place = place,
                        .model.unit = unit_create(arena, source)};
     Guard guard;

@@ -10,6 +10,7 @@ typedef struct {
     Arena *scratch;
     Registry *registry;
     Bytes bytes;
+    bool is_part; /* of a script; see model_load_part */
     Container *container;
     const DebugInfo *place; /* what a failure points at */
     Model model;
@@ -20,4 +21,4 @@ void read_script_archive(Loading *loading);
 bool read_export_archive(Loading *loading);
 
 /* Puts a weight in the place of each number of the module that its methods assign to. */
-void hold_assigned_numbers(Loading *loading);
+void hold_assigned_numbers(Arena *arena, const Model *model);

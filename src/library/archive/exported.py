@@ -50,3 +50,40 @@ def mapped_rows(function, count: int, axes: List[int], arguments) -> list:
         for column, result in zip(columns, function(row, *arguments)):
             column.append(result)
     return [stack(column, axis) for column, axis in zip(columns, axes)]
+
+
+def require_input(value, name: str, dtype, sizes):
+    """What a host's call checks, for a model that a script calls. An open size is None."""
+    assert isinstance(value, Tensor), f"the model's input '{name}' must be a tensor"
+    assert dtype is None or value.dtype == dtype, (
+        f"the model's input '{name}' must hold {prim.dtype_name(dtype)}, "
+        f"but it is {prim.describe(value)}"
+    )
+    if sizes is None:
+        return
+    assert value.dim() == len(sizes), (
+        f"the model's input '{name}' must have {len(sizes)} axes, but it is {prim.describe(value)}"
+    )
+    for axis, size in enumerate(sizes):
+        assert size is None or value.shape[axis] == size, (
+            f"axis {axis} of the model's input '{name}' must have size {size}, "
+            f"not {value.shape[axis]}"
+        )
+
+
+def require_items(value, count: int, name: str):
+    if isinstance(value, (list, tuple, dict)):
+        assert len(value) == count, (
+            f"the program was exported with {count} items in '{name}', not {len(value)}"
+        )
+    assert not isinstance(value, Tensor), f"the program was exported with items in '{name}'"
+
+
+def item_of(value, label, position: int):
+    if isinstance(value, (list, tuple)):
+        return value[position]
+    return value[label] if isinstance(value, dict) else prim.named_fields(value)[label]
+
+
+def require_none(value):
+    assert value is None, "the program was exported with None in the place of an argument"

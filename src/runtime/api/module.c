@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "frontend/parts.h"
 #include "frontend/script/script.h"
 #include "frontend/tensor_file/tensor_file.h"
 #include "runtime/api/value.h"
@@ -34,15 +35,21 @@ static void add_constants(irjit_module *module, const Block *block) {
     }
 }
 
+static void add_constants_of(irjit_module *module, const Unit *unit) {
+    for (size_t i = 0; i < unit->functions.count; i++)
+        add_constants(module, unit->functions.items[i]->graph->body);
+}
+
 static void add_fields(irjit_module *module, const Datum *datum, const char *path) {
     Arena *arena = module->shared.arena;
     if (datum->kind == DATUM_TENSOR)
         module_add_weight(module, (Weight){path, .field = datum}, datum->tensor);
     const char *dot = *path ? "." : "";
     for (size_t i = 0; i < datum->count; i++)
-        add_fields(module, &datum->items[i],
-                   datum->fields ? arena_format(arena, "%s%s%s", path, dot, datum->fields[i])
-                                 : arena_format(arena, "%s%s%zu", path, dot, i));
+        if (!datum->fields || strcmp(datum->fields[i], SHARED_FIELD) != 0)
+            add_fields(module, &datum->items[i],
+                       datum->fields ? arena_format(arena, "%s%s%s", path, dot, datum->fields[i])
+                                     : arena_format(arena, "%s%s%zu", path, dot, i));
 }
 
 static void list_weights(irjit_module *module) {
@@ -50,9 +57,9 @@ static void list_weights(irjit_module *module) {
         add_fields(module, module->model.self, "");
         module_add_state(module);
     }
-    const Unit *unit = module->model.unit;
-    for (size_t i = 0; i < unit->functions.count; i++)
-        add_constants(module, unit->functions.items[i]->graph->body);
+    add_constants_of(module, module->model.unit);
+    for (size_t i = 0; i < module->model.parts.count; i++)
+        add_constants_of(module, module->model.parts.items[i]->unit);
 }
 
 const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor) {
@@ -112,8 +119,10 @@ static void load_module(void *context) {
         module->model = model_load_bytes(arena, registry, module->path, *loading->bytes);
     else
         module->model = model_load_file(arena, registry, module->path, mapping_mode(module));
-    list_weights(module);
     module->globals = globals_create(module);
+    if (!loading->bytes)
+        load_parts(module, mapping_mode(module));
+    list_weights(module);
     guard_dismiss(&guard);
     *loading->out = module;
 }
@@ -154,8 +163,11 @@ static void load_weights(void *context) {
         if (irjit_module_weight(module, tensors.items[i].name))
             fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,
                          tensors.items[i].name);
+    model_add_file(module->shared.arena, &module->model, loading->path);
     for (size_t i = 0; i < tensors.count; i++) {
         const NamedTensor *item = &tensors.items[i];
+        if (item->shard)
+            model_add_file(module->shared.arena, &module->model, item->shard);
         if (item->tensor)
             module_add_weight(module, (Weight){.name = item->name}, item->tensor);
         else
@@ -176,6 +188,10 @@ const char *irjit_module_weight_name(const irjit_module *module, size_t index) {
 const irjit_value *irjit_module_weight(const irjit_module *module, const char *name) {
     const Weight *weight = map_get_string(&module->weights_by_name, name);
     return weight ? weight_value(weight) : NULL;
+}
+
+const char *irjit_module_dependency(const irjit_module *module, size_t index) {
+    return index < module->model.files.count ? module->model.files.items[index] : NULL;
 }
 
 const char *irjit_module_metadata_key(const irjit_module *module, size_t index) {
@@ -201,7 +217,8 @@ bool module_has_method(const irjit_module *module, const Function *function) {
 static const char *public_name(const irjit_module *module, const Function *function) {
     if (module_has_method(module, function))
         return strrchr(function->name, '.') + 1;
-    bool is_inner = module->model.self && function != module->model.entry;
+    bool is_inner =
+        module->model.self && !module->model.parts.count && function != module->model.entry;
     return is_inner || function->name[0] == '<' ? NULL : function->name;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/state/globals.h"
 
+#include "frontend/parts.h"
 #include "runtime/api/value.h"
 #include "runtime/caches/subgraph_cache.h"
 #include "support/stack.h"
@@ -54,25 +55,28 @@ GlobalsUse *globals_use_create(Arena *arena, irjit_module *module, const Functio
 }
 
 typedef struct {
-    const irjit_function *function;
+    irjit_module *module;
+    const Needs *needs;
     const irjit_call_options *options;
     const Snapshot *before;
+    const PartLoader *loader;
     Snapshot *after;
 } Preparation;
 
 static void run_statements(void *context) {
     Preparation *preparation = context;
-    irjit_module *module = preparation->function->module;
+    irjit_module *module = preparation->module;
     const irjit_call_options *options = preparation->options;
     Call call = {.registry = module->engine->registry,
+                 .loader = preparation->loader,
                  .cancel = (const atomic_int *)options->cancel};
     Interpreter interpreter = {
         .execute = module->engine->options.interpret ? NULL : subgraph_execute,
         .context = module,
         .seed = (int64_t)hash_combine(
             options->seed ? options->seed : (uint64_t)engine_next_seed(module->engine), 0)};
-    preparation->after = run_top_level(preparation->function->globals->needs, preparation->before,
-                                       &call, &interpreter);
+    preparation->after =
+        run_top_level(preparation->needs, preparation->before, &call, &interpreter);
     int64_t stream;
     if (preparation->after && !module->is_seeded && snapshot_stream(preparation->after, &stream)) {
         module->stream = stream;
@@ -82,19 +86,33 @@ static void run_statements(void *context) {
 
 static Snapshot *extend(const irjit_function *function, const irjit_call_options *options,
                         const Snapshot *before) {
-    Preparation preparation = {function, options, before, NULL};
+    Preparation preparation = {
+        function->module, function->globals->needs, options, before, NULL, NULL};
     with_ample_stack(run_statements, &preparation);
     return preparation.after;
 }
 
+static void share_snapshot(irjit_module *module, Snapshot *snapshot) {
+    if (!snapshot)
+        return;
+    arena_defer(module->shared.arena, release_snapshot, snapshot);
+    module->globals->shared = snapshot;
+    module->globals->version++;
+}
+
+void load_parts(irjit_module *module, MappingMode mode) {
+    Arena *arena = module->shared.arena;
+    const Needs *needs = module->globals ? find_loading_needs(arena, module->globals->plan) : NULL;
+    if (!needs)
+        return;
+    PartLoader loader = {arena, module->engine->registry, mode, module->path, &module->model};
+    Preparation preparation = {module, needs, &(irjit_call_options){0}, .loader = &loader};
+    run_statements(&preparation);
+    share_snapshot(module, preparation.after);
+}
+
 static void extend_shared(const irjit_function *function, const irjit_call_options *options) {
-    irjit_module *module = function->module;
-    Snapshot *snapshot = extend(function, options, module->globals->shared);
-    if (snapshot) {
-        arena_defer(module->shared.arena, release_snapshot, snapshot);
-        module->globals->shared = snapshot;
-        module->globals->version++;
-    }
+    share_snapshot(function->module, extend(function, options, function->module->globals->shared));
     function->globals->is_prepared = true;
 }
 

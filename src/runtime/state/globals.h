@@ -17,6 +17,8 @@ typedef struct GlobalsUse {
 
 /* NULL if the model has no top level. */
 struct Globals *globals_create(irjit_module *module);
+/* If the top level loads models, runs it now, since their weights are the module's. */
+void load_parts(irjit_module *module, MappingMode mode);
 /* NULL if the function needs no global. */
 GlobalsUse *globals_use_create(Arena *arena, irjit_module *module, const Function *function);
 

@@ -21,6 +21,7 @@ typedef enum {
     PLACE_CODE,
     PLACE_ITERATOR, /* something that changes when it is used */
     PLACE_FOREIGN,
+    PLACE_MODEL, /* one that the script loads */
 } PlaceKind;
 
 typedef struct {
@@ -72,7 +73,7 @@ struct Analysis {
     NameSet fields;
     SummaryVector all;
     Callables callables;
-    Place closure_parameter, iterator, foreign;
+    Place closure_parameter, iterator, foreign, model;
     size_t pass;
     size_t growth; /* counts what is added to anything that lasts */
     int depth;

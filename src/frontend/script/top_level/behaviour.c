@@ -137,6 +137,10 @@ static Behaviour behaviour_of_torch(const Module *module, const char *path, cons
 }
 
 Behaviour behaviour_of_path(const Module *module, const char *path, const Syntax *call) {
+    if (is_one_of(path, LOADING_PATHS))
+        return (Behaviour){.changes_all = keyword_argument(call, "extra_files"),
+                           .loads_model = true,
+                           .state = STATE_MODELS};
     if (starts_with(path, "builtins."))
         return behaviour_of_builtin(strchr(path, '.') + 1);
     if (starts_with(path, "torch."))

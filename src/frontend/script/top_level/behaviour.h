@@ -12,7 +12,8 @@ typedef struct {
     bool returns_any;   /* of the arguments, or a container of them */
     bool is_lazy;       /* reading the result changes it, as with an iterator */
     bool is_foreign;    /* it is no part of Python's built-ins or of PyTorch */
-    const char *state;  /* the STATE_ that it changes, or NULL */
+    bool loads_model;
+    const char *state; /* the STATE_ that it changes, or NULL */
 } Behaviour;
 
 /* `call` is NULL if the function is only taken as a value. */

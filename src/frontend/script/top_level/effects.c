@@ -116,7 +116,8 @@ Analysis *analyze_effects(const Module *module, SyntaxVector statements, const M
                            .watched = *watched,
                            .closure_parameter.kind = PLACE_CLOSURE_PARAMETER,
                            .iterator.kind = PLACE_ITERATOR,
-                           .foreign.kind = PLACE_FOREIGN};
+                           .foreign.kind = PLACE_FOREIGN,
+                           .model.kind = PLACE_MODEL};
     for (size_t i = 0; i < module->declared.count; i++) {
         const Definition *definition = module->declared.items[i];
         if (definition->kind == DEFINITION_CLASS)

@@ -78,9 +78,12 @@ static void add_step(Schedule *schedule, const Syntax *syntax, const char *funct
         PUSH(arena, effects.reads, STATE_GRAD_MODE);
     if (function && has_name(effects.changes, STATE_RANDOM))
         PUSH(arena, effects.reads, STATE_SEED);
+    if (function && uses_variables(&effects))
+        PUSH(arena, effects.reads, STATE_MODELS);
     if (function)
         effects.changes =
-            without(arena, effects.changes, STATE_RANDOM STATE_SEED STATE_GRAD_MODE STATE_LEAVES);
+            without(arena, effects.changes,
+                    STATE_RANDOM STATE_SEED STATE_GRAD_MODE STATE_LEAVES STATE_MODELS);
     if (has_name(effects.binds, STATE_GRADIENTS))
         PUSH(arena, effects.reads, STATE_GRADIENTS);
     Step step = {.syntax = syntax, .function = function, .effects = effects, .is_needed = function};
@@ -177,7 +180,8 @@ static Node *emit_step(Lowering *lowering, const Step *step, Symbol op, const ch
     if (after.count)
         node_set(node, attribute_sizes(ATTR_after, (SizeList){after.items, after.count}));
     set_names(node, ATTR_reads,
-              without(lowering->arena, step->effects.reads, STATE_EVERYTHING STATE_GRAD_MODE));
+              without(lowering->arena, step->effects.reads,
+                      STATE_EVERYTHING STATE_GRAD_MODE STATE_MODELS));
     set_names(node, ATTR_binds, step->effects.binds);
     set_names(node, ATTR_changes, step->effects.changes);
     return node;

@@ -2,6 +2,7 @@
  * behaviour.c describes everything else. */
 #include <string.h>
 
+#include "frontend/script/state.h"
 #include "frontend/script/top_level/analysis.h"
 #include "frontend/script/top_level/behaviour.h"
 
@@ -73,9 +74,20 @@ void call_code(const Walker *walker, Summary *callee, const ArgumentReaches *arg
     merge_reach(walker->analysis, into, &result);
 }
 
+/* What a model changes in itself is no change to the global that holds it. */
+static void call_model(const Walker *walker, const Reach *model, const Reach *arguments,
+                       Reach *into) {
+    note_state_change(walker, STATE_MODELS);
+    note_deep_change(walker, arguments);
+    add_part(walker, into, model);
+    add_part(walker, into, arguments);
+}
+
 void call_value(const Walker *walker, const Reach *callee, const Reach *arguments, Reach *into) {
     const Callables *callables = &walker->analysis->callables;
     bool is_foreign = may_reach(walker, callee, PLACE_FOREIGN);
+    if (may_reach(walker, callee, PLACE_MODEL))
+        call_model(walker, callee, arguments, into);
     if (callables->changes_itself)
         note_deep_change(walker, callee);
     if (callables->changes_arguments || is_foreign)
@@ -109,12 +121,15 @@ static void call_outside(const Walker *walker, Behaviour behaviour,
             note_store(walker, &arguments->items[i - 1]);
     if (behaviour.returns_any || behaviour.returns_first)
         add_part(walker, into, behaviour.returns_any ? &arguments->all : first);
+    if (behaviour.loads_model)
+        add_place(analysis, &into->is, &analysis->model);
     if (behaviour.is_lazy || behaviour.is_foreign)
         add_place(analysis, &into->holds,
                   behaviour.is_lazy ? &analysis->iterator : &analysis->foreign);
     /* It may call a function that it is given. */
     if (behaviour.is_lazy || has_place(&arguments->all.holds, &analysis->closure_parameter) ||
-        (behaviour.returns_any && may_reach(walker, &arguments->all, PLACE_CODE)))
+        (behaviour.returns_any && (may_reach(walker, &arguments->all, PLACE_CODE) ||
+                                   may_reach(walker, &arguments->all, PLACE_MODEL))))
         call_value(walker, &arguments->all, &arguments->all, into);
 }
 
@@ -160,7 +175,11 @@ static void walk_method_call(Walker *walker, ArgumentReaches arguments, Reach *i
     if (is_field)
         call_value(walker, &receiver, &arguments.all, into);
     Behaviour behaviour = behaviour_of_method(analysis->module, callee->text, arguments.call);
-    bool is_own = is_field || methods_named(analysis, callee->text).count ||
+    bool is_of_model = may_reach(walker, &receiver, PLACE_MODEL);
+    if (is_of_model)
+        call_model(walker, &receiver, &arguments.all, into);
+    bool is_own = is_field || (is_of_model && behaviour.is_foreign) ||
+                  methods_named(analysis, callee->text).count ||
                   is_one_of(callee->text, "__init__ __new__");
     add_holder(walker, &arguments.all, &receiver);
     if (!is_own || (!behaviour.is_foreign && !starts_with(callee->text, "__")) ||

@@ -89,6 +89,8 @@ void walk_name(const Walker *walker, const Syntax *syntax, Reach *into) {
         Behaviour behaviour = behaviour_of_path(analysis->module, definition->name, NULL);
         if (behaviour.state)
             note_state_change(walker, behaviour.state);
+        if (behaviour.loads_model)
+            add_place(analysis, &into->holds, &analysis->model);
         if (behaviour.is_foreign)
             add_place(analysis, &into->holds, &analysis->foreign);
         raise_flag(analysis, &analysis->callables.changes_arguments, behaviour.changes_first);

@@ -45,18 +45,21 @@ static Part part_at(Part whole, size_t index) {
     return part;
 }
 
-/* The keys of a dict, or the fields of a named tuple or a dataclass; or else NULL. */
-static json_t *keys_of(const GuardReader *guard, json_t *tree) {
+json_t *keys_of_input(Arena *arena, json_t *module, json_t *tree) {
     const char *context = json_string_value(json_object_get(tree, "context"));
     if (!context)
         return NULL;
     if (*context != '[' && *context != '{') {
-        json_t *tuples = json_object_get(guard->module, "treespec_namedtuple_fields");
+        json_t *tuples = json_object_get(module, "treespec_namedtuple_fields");
         return json_object_get(json_object_get(tuples, context), "field_names");
     }
-    json_t *keys = parse_json(guard->scratch, string_bytes(context));
+    json_t *keys = parse_json(arena, string_bytes(context));
     keys = json_is_object(keys) ? json_object_get(keys, "dict_context") : keys;
     return json_is_array(json_array_get(keys, 0)) ? json_array_get(keys, 0) : keys;
+}
+
+static json_t *keys_of(const GuardReader *guard, json_t *tree) {
+    return keys_of_input(guard->scratch, guard->module, tree);
 }
 
 static Part part_named(Part whole, json_t *keys, const char *name) {

@@ -78,6 +78,8 @@ static void read_weight_input(Inputs *inputs, const char *kind, json_t *specific
                    weight);
     weight->name =
         arena_format(inputs->scratch, "%s%s", inputs->reader->program->prefix, weight->name);
+    PUSH(inputs->scratch, inputs->reader->program->weights,
+         (ProgramWeight){weight->name, weight->tensor, !strcmp(kind, "parameter")});
 }
 
 void read_inputs(ExportReader *reader, Function *function) {
@@ -102,6 +104,7 @@ void read_inputs(ExportReader *reader, Function *function) {
         else
             read_weight_input(&inputs, kind, specification);
     }
+    reader->inputs = leaves;
     check_dimensions(reader->sizes);
     check_guards(reader, program, leaves);
     note_parameter_paths(reader, module, leaves);

@@ -177,7 +177,9 @@ static void read_program(void *context) {
     check_stated_dtypes(&reader, graph);
     function->default_dtype =
         dtype_info(program->defaults_to_f64 && !program->defaults_to_f32 ? DTYPE_F64 : DTYPE_F32);
-    if (!reshapes_a_weight(function->graph->body))
+    if (loading->is_part)
+        make_method(&reader, function);
+    if (loading->is_part || !reshapes_a_weight(function->graph->body))
         return;
     if (*program->prefix)
         fail(ERROR_UNSUPPORTED, "a buffer's shape is changed in place, which is supported only "
@@ -243,6 +245,9 @@ bool read_export_archive(Loading *loading) {
         program.prefix = arena_format(scratch, "%s.", name);
         read_one_of_several(&program);
     }
+    if (loading->is_part && !loading->model.self)
+        fail(ERROR_UNSUPPORTED, "none of the package's programs can be read");
+    loading->model.format = FORMAT_EXPORTED;
     loading->model.has_generated_names = true;
     Function *entry = unit_find_function(loading->model.unit, "model");
     loading->model.entry = entry ? entry : unit_find_function(loading->model.unit, "forward");

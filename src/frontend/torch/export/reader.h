@@ -10,6 +10,12 @@
 
 enum { STRIDED_LAYOUT = 7 };
 
+typedef struct {
+    const char *name;
+    Tensor *tensor;
+    bool is_parameter;
+} ProgramWeight;
+
 /* One program of a package. */
 typedef struct {
     Loading *loading;
@@ -18,7 +24,8 @@ typedef struct {
     const char *name;
     const char *function;
     const char *prefix; /* of its weights' names */
-    Text missing;       /* the operators that the registry lacks */
+    VECTOR(ProgramWeight) weights;
+    Text missing; /* the operators that the registry lacks */
     /* Whether some operator got each of these dtypes from PyTorch's default. */
     bool defaults_to_f32;
     bool defaults_to_f64;
@@ -35,6 +42,7 @@ typedef struct {
     Map values;           /* by name */
     Map weights;          /* from the name of an input, or "self.NAME", to its NamedTensor */
     Map constants;        /* from a tensor to its value, so that tied weights are one */
+    ValueVector inputs;   /* the leaves of the user's arguments */
     DynamicSizes *sizes;  /* NULL for a subgraph */
     MappedRegion *region; /* NULL unless it reads what is under a vmap */
     int depth;
@@ -94,6 +102,9 @@ void check_stated_dtypes(const ExportReader *reader, json_t *graph);
 /* inputs.c: the function's parameters, and the checks on them. */
 void read_inputs(ExportReader *reader, Function *function);
 
+/* module.c: for a part of a script, once the function has been read. */
+void make_method(const ExportReader *reader, Function *function);
+
 /* weights.c: from each name in the module to its tensor. */
 Map read_weights(const Loading *loading, const char *model_name);
 
@@ -106,5 +117,7 @@ void check_stated_shape(const DynamicSizes *sizes, json_t *meta, Value *result);
 
 /* guards.c. `inputs` are the leaves of the user's arguments. */
 void check_guards(ExportReader *reader, json_t *program, ValueVector inputs);
+/* The keys of a dict, or the fields of a named tuple or a dataclass; or else NULL. */
+json_t *keys_of_input(Arena *arena, json_t *module, json_t *tree);
 /* Fills in the model's `parameter_paths` for those. */
 void note_parameter_paths(ExportReader *reader, json_t *module, ValueVector inputs);

@@ -21,13 +21,21 @@ static void hold_numbers(Arena *arena, const Datum *datum, const Map *names) {
     }
 }
 
-void hold_assigned_numbers(Loading *loading) {
-    const Unit *unit = loading->model.unit;
-    Map names = {0};
+static void find_in_model(Arena *arena, const Model *model, Map *names) {
+    const Unit *unit = model->unit;
     for (size_t i = 0; i < unit->functions.count; i++) {
         const Function *function = unit->functions.items[i];
         if (function->name[0] != '<' && !ends_with(function->name, ".__init__"))
-            find_assignments(loading->scratch, function->graph->body, &names);
+            find_assignments(arena, function->graph->body, names);
     }
-    hold_numbers(loading->arena, loading->model.self, &names);
+    for (size_t i = 0; i < model->parts.count; i++)
+        find_in_model(arena, model->parts.items[i], names);
+}
+
+void hold_assigned_numbers(Arena *arena, const Model *model) {
+    Guard guard;
+    Map names = {0};
+    find_in_model(arena_create_guarded(&guard), model, &names);
+    hold_numbers(arena, model->self, &names);
+    guard_release(&guard);
 }

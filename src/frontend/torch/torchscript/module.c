@@ -2,6 +2,7 @@
  * script language; data.pkl is the module, and constants.pkl what the code calls CONSTANTS.cN. */
 #include <string.h>
 
+#include "frontend/parts.h"
 #include "frontend/source_text.h"
 #include "frontend/torch/pickle.h"
 #include "frontend/torch/torchscript/code.h"
@@ -78,6 +79,22 @@ static void require_plain_objects(const Loading *loading, const Datum *datum) {
         require_plain_objects(loading, &datum->items[i]);
 }
 
+static void list_parameters(const Loading *loading, const Map *definitions, Datum *module) {
+    const Definition *class =
+        module->kind == DATUM_OBJECT ? map_get_string(definitions, module->class_name) : NULL;
+    const Syntax *member =
+        class && class->kind == DEFINITION_CLASS ? class_member(class, "__parameters__") : NULL;
+    if (!member || member->kind != SYNTAX_ASSIGN)
+        return;
+    for (size_t i = 0; i < module->count; i++)
+        list_parameters(loading, definitions, &module->items[i]);
+    add_parameter_list(loading->arena, module);
+    const Syntax *names = child(member, 0);
+    for (size_t i = 0; names->kind == SYNTAX_LIST && i < names->children.count; i++)
+        if (child(names, i)->kind == SYNTAX_STRING)
+            note_parameter(loading->arena, module, child(names, i)->text);
+}
+
 void read_script_archive(Loading *loading) {
     int version = read_operator_version(loading->container);
     Datum self = read_pickle(loading, "data");
@@ -110,6 +127,10 @@ void read_script_archive(Loading *loading) {
     require_plain_objects(loading, &self);
     require_plain_objects(loading, &constants);
     loading->model.self = COPY_ARRAY(loading->arena, Datum, &self, 1);
-    hold_assigned_numbers(loading);
+    loading->model.format = FORMAT_TORCHSCRIPT;
+    if (loading->is_part)
+        list_parameters(loading, &definitions, loading->model.self);
+    else
+        hold_assigned_numbers(loading->arena, &loading->model);
     loading->model.entry = find_method(loading, loading->model.self, "forward");
 }

@@ -1,0 +1,225 @@
+/* The models that a script loads are not kept with its globals. Once the top level has run, they
+ * become the script's `self`, so that they have weights and state as they would on their own.
+ *
+ * ROOT_PARTS then lists those of their objects that a global may hold. A call finds the same list
+ * in its `self`, and its copy of the globals takes these objects for the snapshot's. */
+#include "frontend/parts.h"
+
+#include <string.h>
+
+#include "evaluator/state/state.h"
+#include "frontend/script/state.h"
+#include "ir/tensor/overlap.h"
+
+typedef struct {
+    Evaluator *evaluator;
+    Arena *arena; /* the script's */
+    Map data;     /* the Datum of each object of a part */
+    Map holders;  /* a tensor of a part, by its storage */
+    Map is_shared;
+    ObjectVector shared;
+} Gathering;
+
+static void share(Gathering *gathering, Object object) {
+    Arena *arena = gathering->evaluator->arena;
+    if (map_get(&gathering->is_shared, object_address(object)))
+        return;
+    map_put(arena, &gathering->is_shared, object_address(object), gathering);
+    PUSH(arena, gathering->shared, object);
+}
+
+static void refuse_overlapping(const Evaluator *evaluator, const InputTensor *written) {
+    for (size_t i = 0; i < evaluator->inputs.count; i++) {
+        const Tensor *other = evaluator->inputs.items[i].data;
+        if (other != written->data && other->buffer == written->data->buffer &&
+            tensors_overlap(other, written->data))
+            fail(ERROR_UNSUPPORTED, "the top level writes a model's weight that shares its memory "
+                                    "with another; do that in a function");
+    }
+}
+
+static Tensor *gather_tensor(Gathering *gathering, Object tensor) {
+    Evaluator *evaluator = gathering->evaluator;
+    Storage *storage = tensor.tensor->storage;
+    if (map_get(&gathering->holders, storage) || tensor_requires_grad(tensor))
+        fail(ERROR_UNSUPPORTED,
+             "the top level leaves a model with a tensor that %s; do that in a function",
+             tensor_requires_grad(tensor) ? "requires a gradient" : "is a view of another");
+    map_put(evaluator->arena, &gathering->holders, storage,
+            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
+    const InputTensor *input = input_with(evaluator, storage);
+    bool is_written = input && (input->was_written || storage->state.content != input->original);
+    if (is_written)
+        refuse_overlapping(evaluator, input);
+    if (input && !is_written && !tensor.tensor->step)
+        return tensor_give(gathering->arena, tensor_retain(input->data));
+    return tensor_give(gathering->arena,
+                       tensor_clone(try_compute(evaluator, read_tensor(evaluator, tensor))));
+}
+
+static Datum gather(Gathering *gathering, Object object, int depth);
+
+static Datum gather_sequence(Gathering *gathering, Object object, int depth) {
+    Arena *arena = gathering->arena;
+    const Sequence *sequence = object.sequence;
+    size_t width = object.kind == OBJECT_INSTANCE ? 2 : 1;
+    Datum datum = {.kind = object.kind == OBJECT_LIST   ? DATUM_LIST
+                           : object.kind == OBJECT_DICT ? DATUM_DICT
+                           : width == 2                 ? DATUM_OBJECT
+                                                        : DATUM_TUPLE,
+                   .count = sequence->state.count / width,
+                   .items = NEW_ARRAY(arena, Datum, sequence->state.count / width + 1),
+                   .class_name = sequence->class_name,
+                   .is_complex = object.kind == OBJECT_COMPLEX};
+    const char **fields = NEW_ARRAY(arena, const char *, datum.count);
+    for (size_t i = 0; i < datum.count; i++) {
+        const Object *entry = &sequence->state.items[width * i];
+        fields[i] = width == 2 ? arena_string(arena, entry->string) : NULL;
+        datum.items[i] = gather(gathering, entry[width - 1], depth + 1);
+    }
+    datum.fields = width == 2 ? fields : sequence->fields;
+    datum.identity = datum.items;
+    /* A call may put any submodule in a global. */
+    if (object.kind == OBJECT_INSTANCE)
+        share(gathering, object);
+    return datum;
+}
+
+static Datum gather(Gathering *gathering, Object object, int depth) {
+    Evaluator *evaluator = gathering->evaluator;
+    const void *address = object_address(object);
+    const Datum *known = address ? map_get(&gathering->data, address) : NULL;
+    if (known)
+        return *known;
+    if (depth > MAX_NESTING)
+        fail(ERROR_LIMIT, "a model's objects are nested more than %d deep", MAX_NESTING);
+    if (object.kind == OBJECT_FUNCTION || object.kind > OBJECT_INSTANCE)
+        fail(ERROR_UNSUPPORTED, "the top level leaves a model with %s, which it cannot keep",
+             object_describe(evaluator, object));
+    if (!address)
+        return datum_from_object(evaluator, gathering->arena, object, NULL);
+    Datum datum = object.kind == OBJECT_TENSOR
+                      ? (Datum){.kind = DATUM_TENSOR, .tensor = gather_tensor(gathering, object)}
+                      : gather_sequence(gathering, object, depth);
+    map_put(evaluator->arena, &gathering->data, address,
+            COPY_ARRAY(evaluator->arena, Datum, &datum, 1));
+    return datum;
+}
+
+static void share_if_held(void *context, Object object, bool is_first) {
+    Gathering *gathering = context;
+    const Object *holder =
+        object.kind == OBJECT_STORAGE ? map_get(&gathering->holders, object.storage) : NULL;
+    if (holder && holder->tensor->step)
+        fail(ERROR_UNSUPPORTED, "the top level leaves a model with a view of a global; clone it");
+    if (holder)
+        share(gathering, *holder);
+    else if (!is_first && map_get(&gathering->data, object_address(object)))
+        share(gathering, object);
+}
+
+static void ignore_object(void *context, Object object, bool is_first) {
+    (void)context;
+    (void)object;
+    (void)is_first;
+}
+
+typedef struct {
+    Object object;
+    const char *path;
+} Named;
+
+typedef VECTOR(Named) NamedVector;
+
+static void add_items(Arena *arena, NamedVector *queue, Named whole) {
+    const SequenceState *state = &whole.object.sequence->state;
+    bool has_keys = whole.object.kind == OBJECT_DICT || whole.object.kind == OBJECT_INSTANCE;
+    for (size_t i = 0; i < state->count; i += 1 + has_keys) {
+        const char *path = has_keys && state->items[i].kind == OBJECT_STRING
+                               ? arena_format(arena, "%s.%s", whole.path, state->items[i].string)
+                               : arena_format(arena, "%s.%zu", whole.path, i / (1 + has_keys));
+        if (has_sequence(state->items[i + has_keys]))
+            PUSH(arena, *queue, (Named){state->items[i + has_keys], path});
+    }
+}
+
+/* The shortest path from a global to each container, such as "pipeline.encoder". */
+static Map name_containers(Evaluator *evaluator, const TopLevelPlan *plan) {
+    NamedVector queue = {0};
+    const Object *cells = evaluator_root(evaluator, ROOT_VARIABLES).sequence->state.items;
+    for (size_t i = 0; i < plan->names.count; i++)
+        PUSH(evaluator->arena, queue,
+             (Named){cells[i].sequence->state.items[CELL_VALUE], plan->names.items[i]});
+    Map paths = {0};
+    for (size_t i = 0; i < queue.count; i++) {
+        Named named = queue.items[i];
+        if (!has_sequence(named.object) || map_get(&paths, named.object.sequence) ||
+            strlen(named.path) > MAX_NESTING)
+            continue;
+        map_put(evaluator->arena, &paths, named.object.sequence, named.path);
+        add_items(evaluator->arena, &queue, named);
+    }
+    return paths;
+}
+
+void gather_parts(Evaluator *evaluator, const TopLevelPlan *plan) {
+    const PartLoader *loader = evaluator->mode.call->loader;
+    Arena *arena = loader->arena;
+    Object parts = evaluator_root(evaluator, ROOT_PARTS);
+    SequenceState *list = &parts.sequence->state;
+    if (!list->count)
+        return;
+    evaluator->pins++;
+    Gathering gathering = {.evaluator = evaluator, .arena = arena};
+    Map paths = name_containers(evaluator, plan);
+    Datum self = make_module("<script>");
+    for (size_t i = 0; i < list->count; i++) {
+        const char *path = map_get(&paths, list->items[i].sequence);
+        add_field(arena, &self, path ? arena_string(arena, path) : arena_format(arena, "%zu", i),
+                  gather(&gathering, list->items[i], 0));
+    }
+    Map seen = {0};
+    visit_objects(evaluator->arena, &seen, parts, ignore_object, NULL);
+    visit_objects(evaluator->arena, &seen, evaluator_root(evaluator, ROOT_VARIABLES), share_if_held,
+                  &gathering);
+    size_t count = gathering.shared.count;
+    Datum shared = {.kind = DATUM_TUPLE, .items = NEW_ARRAY(arena, Datum, count), .count = count};
+    for (size_t i = 0; i < count; i++)
+        shared.items[i] = gather(&gathering, gathering.shared.items[i], 0);
+    add_field(arena, &self, SHARED_FIELD, shared);
+    *list = make_sequence(evaluator, OBJECT_LIST, gathering.shared.items, count).sequence->state;
+    adopt_parts(loader, self);
+    evaluator->pins--;
+}
+
+Map pair_parts(Arena *arena, Evaluator *evaluator, const Snapshot *snapshot) {
+    const SequenceState *kept = &evaluator_root(snapshot->evaluator, ROOT_PARTS).sequence->state;
+    Map pairs = {0};
+    if (!kept->count)
+        return pairs;
+    Object self = argument_object(evaluator, evaluator->mode.call->self);
+    const SequenceState *live = &find_field(evaluator, self, SHARED_FIELD)->sequence->state;
+    for (size_t i = 0; i < kept->count; i++) {
+        Object old = kept->items[i];
+        Object now = live->items[i];
+        map_put(arena, &pairs, object_address(old), object_address(now));
+        if (now.kind == OBJECT_TENSOR && now.tensor->step)
+            fail(ERROR_UNSUPPORTED, "a global holds a tensor of a model that has become a view; "
+                                    "read it from the model in the function");
+        if (now.kind == OBJECT_TENSOR)
+            map_put(arena, &pairs, old.tensor->storage, now.tensor->storage);
+    }
+    evaluator_root(evaluator, ROOT_PARTS).sequence->state =
+        make_sequence(evaluator, OBJECT_LIST, live->items, live->count).sequence->state;
+    return pairs;
+}
+
+void skip_parts(Arena *arena, const Evaluator *evaluator, Map *seen) {
+    const SequenceState *shared = &evaluator_root(evaluator, ROOT_PARTS).sequence->state;
+    for (size_t i = 0; i < shared->count; i++) {
+        Object object = shared->items[i];
+        map_put(arena, seen, object_address(object), (void *)(seen->count + 1));
+        if (object.kind == OBJECT_TENSOR)
+            map_put(arena, seen, object.tensor->storage, (void *)(seen->count + 1));
+    }
+}
