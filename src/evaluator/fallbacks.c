@@ -179,10 +179,34 @@ static const Error *climb_with_remedies(Arena *arena, const FallbackClient *clie
     return error;
 }
 
+static bool tracks_gradients(const Graph *graph) {
+    for (size_t i = 0; i < graph->body->parameter_count; i++)
+        if (graph->body->parameters[i]->requires_grad)
+            return true;
+    return false;
+}
+
+/* A loop in which a tensor grows has been unrolled, for one length. Padded, it may serve them all.
+ * Its gradient would keep the padding of every iteration, though. */
+static const Error *try_to_open_lengths(Arena *arena, const FallbackClient *client,
+                                        Candidate *out) {
+    const Specialization *found = &out->specialization;
+    if (!found->fixed_lengths.count || !found->wants_padding || tracks_gradients(found->graph))
+        return NULL;
+    const Error *error = NULL;
+    if (try_rung(arena, client, rungs[SHARED_RUNG], &(Ascent){.joins = JOINS_PADDED}, out,
+                 &error) &&
+        !error && !found->fixed_lengths.count)
+        return NULL;
+    return climb(arena, client, &(Ascent){.joins = JOINS_EXACT}, out);
+}
+
 const Error *specialize_with_fallbacks(Arena *arena, const FallbackClient *client, Candidate *out) {
     bool is_jit = !client->is_ahead_of_time;
     Ascent ascent = {.joins = JOINS_EXACT};
     const Error *error = climb(arena, client, &ascent, out);
+    if (!error && is_jit)
+        return try_to_open_lengths(arena, client, out);
     if (error && out->specialization.wants_padding && (!is_jit || error->kind == ERROR_DYNAMIC)) {
         ascent.joins = JOINS_PADDED;
         error = climb_again(arena, client, &ascent, error, out);

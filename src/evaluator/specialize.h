@@ -76,6 +76,9 @@ typedef struct {
     Graph *graph;
     Datum result;        /* its placeholders index the graph's results */
     VECTOR(Size) guards; /* conditions on parameter variables, all of which the graph assumes */
+    /* Sizes that the guards hold to one value each, and where the first was needed as a number. */
+    VECTOR(Size) fixed_lengths;
+    const DebugInfo *fixed_at;
     /* After ERROR_DYNAMIC: slots of small integer or bool arguments (or floats that decide a size)
      * whose values would have let it go on. Pass those as values, and key the plan by them. */
     VECTOR(size_t) wanted_slots;

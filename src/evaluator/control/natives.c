@@ -5,10 +5,10 @@
 #include "support/memory.h"
 
 static const Native *const native_tables[] = {
-    number_natives,          container_natives, string_natives,  tensor_natives,
-    gradient_natives,        link_natives,      option_natives,  equality_natives,
-    iteration_natives,       random_natives,    complex_natives, view_natives,
-    custom_function_natives, part_natives};
+    number_natives,    container_natives, string_natives,          tensor_natives,
+    gradient_natives,  link_natives,      option_natives,          equality_natives,
+    iteration_natives, key_natives,       unbound_natives,         random_natives,
+    complex_natives,   view_natives,      custom_function_natives, part_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};

@@ -72,6 +72,7 @@ static void move_sequence(Collector *collector, Sequence **place) {
     state->items = COPY_ARRAY(collector->heap, Object, state->items, state->count);
     state->capacity = state->count;
     (*place)->birth = state->saved_in = 0;
+    (*place)->index = NULL;
     PUSH(collector->scratch, collector->pending, (ObjectVector){state->items, state->count, 0});
 }
 

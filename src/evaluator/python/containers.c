@@ -67,12 +67,17 @@ static Object slice_range(Evaluator *evaluator, Object range, Object slice) {
 static Object take_slice(Evaluator *evaluator, Object sequence, Object slice) {
     if (sequence.kind == OBJECT_RANGE && !is_in_library(evaluator))
         return slice_range(evaluator, sequence, slice);
+    Object part;
+    bool has_rows = sequence.kind == OBJECT_LIST && sequence.sequence->state.rows;
+    if (has_rows &&
+        try_slice_rows(evaluator, sequence, slice, slice_field(evaluator, slice, "step", 1), &part))
+        return part;
     ObjectVector items = items_of(evaluator, sequence);
     Span span = span_of(evaluator, slice, items.count);
-    Object part = make_sequence(
-        evaluator, sequence.kind == OBJECT_TUPLE ? OBJECT_TUPLE : OBJECT_LIST, NULL, span.count);
-    part.sequence->is_from_torch =
-        sequence.kind == OBJECT_TUPLE && sequence.sequence->is_from_torch;
+    bool is_from_torch = is_list_or_tuple(sequence) && sequence.sequence->is_from_torch;
+    bool is_tuple = sequence.kind == OBJECT_TUPLE || (has_rows && is_from_torch);
+    part = make_sequence(evaluator, is_tuple ? OBJECT_TUPLE : OBJECT_LIST, NULL, span.count);
+    part.sequence->is_from_torch = is_tuple && is_from_torch;
     Text text = {.arena = evaluator->heap};
     for (size_t i = 0; i < span.count; i++) {
         part.sequence->state.items[i] = items.items[span.start + (int64_t)i * span.step];
@@ -116,6 +121,26 @@ static void splice(Evaluator *evaluator, Object sequence, size_t start, size_t r
     state->count = start + added.count + tail;
 }
 
+/* Moves the shorter side, so that a queue takes linear time. */
+static void remove_items(Object sequence, size_t start, size_t removed) {
+    SequenceState *state = &sequence.sequence->state;
+    KeyIndex *index = sequence.sequence->index;
+    bool is_indexed = index && index->items == state->items;
+    size_t tail = state->count - start - removed;
+    if (start < tail) {
+        memmove(state->items + removed, state->items, start * sizeof(Object));
+        state->items += removed;
+        state->capacity -= removed;
+    } else {
+        memmove(state->items + start, state->items + start + removed, tail * sizeof(Object));
+    }
+    state->count -= removed;
+    if (is_indexed) {
+        index->items = state->items;
+        index->count -= start < index->count ? removed : 0;
+    }
+}
+
 static size_t known_position(Evaluator *evaluator, Object index, size_t length) {
     return (size_t)known_size(evaluator,
                               wrapped_index(evaluator, index, size_constant((int64_t)length)));
@@ -142,6 +167,10 @@ NATIVE(set_item) {
 }
 
 NATIVE(append) {
+    const SequenceState *state = &arguments[0].sequence->state;
+    if (state->rows && state->row_kind != arguments[1].kind && size_is_constant(state->length) &&
+        !evaluator->speculation)
+        edit_list(evaluator, arguments[0]);
     list_append(evaluator, arguments[0], arguments[1]);
     return object_none();
 }
@@ -161,21 +190,21 @@ NATIVE(pop) {
         Span span = span_of(evaluator, arguments[1], state->count);
         for (size_t i = 0; i < span.count; i++) {
             size_t last = span.step > 0 ? span.count - 1 - i : i;
-            splice(evaluator, arguments[0], (size_t)(span.start + (int64_t)last * span.step), 1,
-                   (ObjectVector){0});
+            remove_items(arguments[0], (size_t)(span.start + (int64_t)last * span.step), 1);
         }
         return object_none();
     }
     size_t position =
         known_position(evaluator, count == 2 ? arguments[1] : object_int(-1), state->count);
     Object item = state->items[position];
-    splice(evaluator, arguments[0], position, 1, (ObjectVector){0});
+    remove_items(arguments[0], position, 1);
     return item;
 }
 
 NATIVE(clear) {
     refuse_table(arguments[0], "cleared");
     edit_list(evaluator, arguments[0])->count = 0;
+    arguments[0].sequence->index = NULL;
     return object_none();
 }
 
@@ -206,6 +235,10 @@ NATIVE(to_tuple) {
 
 NATIVE(concatenate) {
     Object joined = copy_as(evaluator, arguments[0].kind, arguments[0]);
+    if (joined.kind == OBJECT_LIST && arguments[1].sequence->state.rows) {
+        call_named(evaluator, "aten::extend", (Object[]){joined, arguments[1]}, 2);
+        return joined;
+    }
     ObjectVector added = items_of(evaluator, arguments[1]);
     for (size_t i = 0; i < added.count; i++)
         list_append(evaluator, joined, added.items[i]);
@@ -294,7 +327,7 @@ NATIVE(pop_entry) {
     const SequenceState *state = change_sequence(evaluator, arguments[0]);
     const Object *entry = required_entry(evaluator, arguments[0], arguments[1]);
     Object value = *entry;
-    splice(evaluator, arguments[0], (size_t)(entry - 1 - state->items), 2, (ObjectVector){0});
+    remove_items(arguments[0], (size_t)(entry - 1 - state->items), 2);
     return value;
 }
 

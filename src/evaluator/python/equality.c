@@ -183,7 +183,15 @@ Object *find_entry(Evaluator *evaluator, Object container, Object key) {
     SequenceState *state = &container.sequence->state;
     refuse_table(container, "used in this way");
     note_key(evaluator, container, key);
-    for (size_t i = 0; i < state->count; i += 2)
+    KeyHint hint = look_up_key(evaluator, container, key);
+    /* A dict that is used as a queue has moved the key to its front. */
+    for (size_t i = 0; hint.may_be_there && i < hint.covered; i += 2) {
+        if (i <= hint.place && is_key(evaluator, &state->items[hint.place - i], &key))
+            return &state->items[hint.place - i + 1];
+        if (is_key(evaluator, &state->items[i], &key))
+            return &state->items[i + 1];
+    }
+    for (size_t i = hint.covered; i < state->count; i += 2)
         if (is_key(evaluator, &state->items[i], &key))
             return &state->items[i + 1];
     return NULL;

@@ -49,6 +49,8 @@ Object string_of(Evaluator *evaluator, Object object);
 Size length_of(Evaluator *evaluator, Object sequence);
 /* The items of anything that can be walked. A symbolic length becomes known. */
 ObjectVector items_of(Evaluator *evaluator, Object sequence);
+/* Leaves so many to the interpreter, since each would be a variable of the compiled code. */
+void limit_separate_numbers(Evaluator *evaluator, Size count);
 Object make_range(Evaluator *evaluator, Size start, Size step, Size length);
 /* An object that library/lazy/iterators.py has made. */
 bool is_iterator(Object object);
@@ -75,6 +77,20 @@ Object *find_entry(Evaluator *evaluator, Object container, Object key);
 void set_entry(Evaluator *evaluator, Object container, Object key, Object value);
 Size truth(Evaluator *evaluator, Object object);
 
+/* keys.c */
+/* What a dict's index says of a key. It says nothing of the items from `covered` on. */
+typedef struct {
+    size_t covered;
+    bool may_be_there;
+    size_t place; /* where to look first */
+} KeyHint;
+
+KeyHint look_up_key(Evaluator *evaluator, Object dict, Object key);
+
+/* unbound.c */
+/* Slices a list that has rows without fixing its length, if that is possible. */
+bool try_slice_rows(Evaluator *evaluator, Object list, Object slice, int64_t step, Object *part);
+
 /* iteration.c */
 /* prim::Iterate with a name. */
 Object iterate_with(Evaluator *evaluator, const char *builtin, const Arguments *arguments);
@@ -84,4 +100,4 @@ bool is_live(Object walked);
 Size walk_length(Evaluator *evaluator, Object walked, Size done);
 
 extern const Native number_natives[], string_natives[], equality_natives[], container_natives[],
-    iteration_natives[];
+    iteration_natives[], key_natives[], unbound_natives[];

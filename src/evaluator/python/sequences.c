@@ -10,6 +10,7 @@ const char iterator_class[] = "iterator";
 static const char *const view_classes[] = {"dict_keys", "dict_values", "dict_items"};
 static const char reversed_class[] = "reversed";
 
+enum { MOST_SEPARATE_NUMBERS = 512 };
 enum { VIEW_KEYS, VIEW_VALUES, VIEW_ITEMS, NO_VIEW };
 
 bool is_iterator(Object object) {
@@ -164,11 +165,21 @@ Object item_at(Evaluator *evaluator, Object sequence, Size index) {
     return tuple;
 }
 
+void limit_separate_numbers(Evaluator *evaluator, Size count) {
+    int64_t hint;
+    if (has_fallback(evaluator) && size_hint(evaluator, count, &hint) &&
+        hint > MOST_SEPARATE_NUMBERS)
+        fail(ERROR_DYNAMIC, "a list has more than %d numbers from data, which are used one by one",
+             MOST_SEPARATE_NUMBERS);
+}
+
 ObjectVector items_of(Evaluator *evaluator, Object sequence) {
     if (sequence.kind == OBJECT_INSTANCE)
         sequence = call_named(evaluator, "helper::drained", &sequence, 1);
     sequence = walkable(evaluator, sequence);
     if (!is_list_or_tuple(sequence) || sequence.sequence->state.rows) {
+        if (sequence.kind == OBJECT_LIST && sequence.sequence->state.row_kind != OBJECT_TENSOR)
+            limit_separate_numbers(evaluator, sequence.sequence->state.length);
         size_t length = (size_t)known_size(evaluator, length_of(evaluator, sequence));
         Object list = make_sequence(evaluator, OBJECT_LIST, NULL, length);
         for (size_t i = 0; i < length; i++)

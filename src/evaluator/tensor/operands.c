@@ -136,3 +136,10 @@ void assign_tensor(Evaluator *evaluator, Object tensor, Object value) {
     if (given != read_tensor(evaluator, tensor))
         write_tensor(evaluator, tensor, given);
 }
+
+void store_number(DType dtype, void *element, Object number) {
+    if (number.kind == OBJECT_FLOAT)
+        element_from_real(dtype, element, number.real);
+    else
+        element_from_integer(dtype, element, number.size.constant);
+}

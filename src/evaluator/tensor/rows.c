@@ -118,6 +118,18 @@ static Value *with_capacity(Evaluator *evaluator, Value *rows, Size capacity) {
     return build_narrow(&builder, rows, 0, size_constant(0), capacity);
 }
 
+/* NULL unless the items are all constant numbers of one kind. */
+static Value *constant_rows(Evaluator *evaluator, const SequenceState *list, const Type *row) {
+    for (size_t i = 0; i < list->count; i++)
+        if (row->rank || !is_constant_number(list->items[i]))
+            return NULL;
+    int64_t count = (int64_t)list->count;
+    Tensor *data = tensor_give(evaluator->heap, tensor_create(row->dtype, 1, &count));
+    for (int64_t i = 0; i < count; i++)
+        store_number(row->dtype, tensor_element(data, i), list->items[i]);
+    return build_constant(&evaluator->builder, data);
+}
+
 Value *list_rows(Evaluator *evaluator, const SequenceState *list, const Type *row, Size capacity) {
     Builder builder = tracking_builder(evaluator);
     if (list->rows)
@@ -128,6 +140,9 @@ Value *list_rows(Evaluator *evaluator, const SequenceState *list, const Type *ro
     if (!list->count)
         return build_broadcast(&builder, operand_value(evaluator, object_int(0), row->dtype),
                                stacked_shape(evaluator->heap, row, capacity));
+    Value *constants = constant_rows(evaluator, list, row);
+    if (constants)
+        return with_capacity(evaluator, constants, capacity);
     Value **parts = NEW_ARRAY(evaluator->heap, Value *, list->count);
     for (size_t i = 0; i < list->count; i++)
         parts[i] = as_row(evaluator, list->items[i], row);
@@ -145,7 +160,10 @@ Object row_at(Evaluator *evaluator, Value *rows, ObjectKind kind, Size index) {
     }
     if (kind != OBJECT_TENSOR)
         return element_of(evaluator, row, 0);
+    if (evaluator->has_unbound_rows && rows->requires_grad && !evaluator->builder.tracks_gradients)
+        fail(ERROR_DYNAMIC, "an item of a list whose length is not known is read under no_grad");
     Object tensor = make_tensor(evaluator, row);
+    tensor.tensor->storage->may_be_unbound = evaluator->has_unbound_rows;
     tensor.tensor->storage->state.is_read_only = true;
     tensor.tensor->storage->has_unsure_strides = evaluator->has_strided_rows;
     return tensor;

@@ -169,10 +169,17 @@ bool is_older_than_block(const Evaluator *evaluator, const Handle *handle) {
     return evaluator->speculation && handle->birth < evaluator->speculation->serial;
 }
 
+void refuse_unbound_row(Object tensor) {
+    if (tensor.kind == OBJECT_TENSOR && tensor.tensor->storage->may_be_unbound)
+        fail(ERROR_DYNAMIC, "this needs the very view that unbind gives, and so a known length");
+}
+
 void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *step) {
     Handle *handle = tensor.tensor;
     if (handle->storage == storage && handle->step == step)
         return;
+    if (!handle->step)
+        refuse_unbound_row(tensor);
     if (is_older_than_block(evaluator, handle))
         fail(ERROR_DYNAMIC, "whether this changes the tensor's shape or flags depends on data");
     handle->storage = storage;
@@ -183,6 +190,8 @@ void change_handle(Evaluator *evaluator, Object tensor, Storage *storage, Step *
 void register_leaf(Evaluator *evaluator, Object tensor) {
     if (tensor.tensor->grad)
         return;
+    if (!tensor.tensor->step)
+        refuse_unbound_row(tensor);
     Object none = object_none();
     tensor.tensor->grad = make_sequence(evaluator, OBJECT_LIST, &none, 1).sequence;
     /* Not a change that a speculation undoes: a leaf that is out of scope is passed over. */

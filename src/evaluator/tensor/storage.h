@@ -62,3 +62,5 @@ bool is_channels_last(Evaluator *evaluator, Object tensor);
 void preserve_strides(Evaluator *evaluator, Storage *storage, Object model);
 /* Gives a new storage the strides that a caller's tensor has. */
 void take_argument_strides(Evaluator *evaluator, Storage *storage, const Datum *argument);
+/* Fails if the tensor is a copy that stands for a view which `unbind` gave, or a view of that. */
+void refuse_unbound_row(Object tensor);

@@ -24,6 +24,8 @@ Value *expand_value(Evaluator *evaluator, Value *value, SizeList shape);
 Object conform_tensor(Evaluator *evaluator, Object tensor, SizeList shape);
 
 /* operands.c */
+/* Writes a constant number as an element of this dtype. */
+void store_number(DType dtype, void *element, Object number);
 /* A number or a tensor as a graph value. */
 Value *operand_value(Evaluator *evaluator, Object operand, DType dtype);
 /* A number in the dtype of its kind, or a tensor in its own. */

@@ -190,6 +190,8 @@ static Object find_gradients(Evaluator *evaluator, const Object *arguments, Obje
     for (size_t i = 0; i < sources.count; i++) {
         if (sources.items[i].kind != OBJECT_TENSOR)
             fail(ERROR_INVALID, "%s has no gradient", object_describe(evaluator, sources.items[i]));
+        if (!sources.items[i].tensor->step)
+            refuse_unbound_row(sources.items[i]);
         add_values_of_source(evaluator, sources.items[i], outputs, &ancestry, &inputs);
         ends[i] = inputs.count;
     }

@@ -44,16 +44,18 @@ static void flatten_nest(Evaluator *evaluator, Nest *nest, Object data, int dept
 
 static Value *constant_of_nest(Evaluator *evaluator, const Nest *nest, DType wanted) {
     DType held = dtype_info(wanted)->computes || dtype_is_half(wanted) ? wanted : DTYPE_F32;
-    Tensor *data = tensor_give(evaluator->heap, tensor_create(held, nest->depth, nest->sizes));
-    for (size_t i = 0; i < nest->numbers.count; i++) {
-        Object number = nest->numbers.items[i];
-        void *element = (char *)data->data + i * dtype_size(held);
-        if (number.kind == OBJECT_FLOAT)
-            element_from_real(held, element, number.real);
-        else
-            element_from_integer(held, element, number.size.constant);
-    }
-    return convert(evaluator, build_constant(&evaluator->builder, data), wanted);
+    /* The cache of subgraphs would take a large matrix for a weight, and compile for its address.
+     */
+    bool is_flat = evaluator->mode.interpreter && nest->depth > 1;
+    int64_t count = (int64_t)nest->numbers.count;
+    Tensor *data =
+        tensor_give(evaluator->heap, is_flat ? tensor_create(held, 1, &count)
+                                             : tensor_create(held, nest->depth, nest->sizes));
+    for (size_t i = 0; i < nest->numbers.count; i++)
+        store_number(held, (char *)data->data + i * dtype_size(held), nest->numbers.items[i]);
+    Value *value = build_reshape(&evaluator->builder, build_constant(&evaluator->builder, data),
+                                 shape_of_sizes(evaluator->heap, nest->depth, nest->sizes));
+    return convert(evaluator, value, wanted);
 }
 
 static Value *value_of_nest(Evaluator *evaluator, const Nest *nest, DType wanted) {

@@ -46,11 +46,13 @@ NATIVE(strides) {
 }
 
 NATIVE(storage_offset) {
+    refuse_unbound_row(arguments[0]);
     require_strides(arguments[0]);
     return object_size(eager_offset(evaluator, arguments[0]));
 }
 
 NATIVE(storage_count) {
+    refuse_unbound_row(arguments[0]);
     return object_size(
         type_count(evaluator->heap, arguments[0].tensor->storage->state.content->type));
 }

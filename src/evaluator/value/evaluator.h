@@ -137,6 +137,7 @@ struct Evaluator {
     Map bound_values;         /* by variable */
     uint64_t reshaping_count; /* of primitives called that are not elementwise */
     bool has_hidden_writes;
+    bool has_unbound_rows; /* a list of rows stands for what `unbind` gives */
     bool has_strided_rows; /* a list of rows has been given a tensor that is not contiguous */
 
     VECTOR(InputTensor) inputs;

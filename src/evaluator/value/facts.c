@@ -136,12 +136,24 @@ void want_inputs_of(Evaluator *evaluator, Size size) {
     want_searched_inputs(&search, false);
 }
 
+/* A condition does not count, since two plans cover it. */
+static void note_fixed_length(const Evaluator *evaluator, Size size) {
+    Specialization *out = evaluator->mode.specialization;
+    if ((size_range(size).min >= 0 && size_range(size).max <= 1) ||
+        is_among(size, out->fixed_lengths.items, out->fixed_lengths.count))
+        return;
+    if (!out->fixed_lengths.count)
+        out->fixed_at = evaluator->builder.debug;
+    PUSH(evaluator->heap, out->fixed_lengths, size);
+}
+
 int64_t known_size(Evaluator *evaluator, Size size) {
     int64_t hint;
     if (size_is_constant(size))
         return size.constant;
     if (size_hint(evaluator, size, &hint)) {
         decide(evaluator, size_eq(evaluator->heap, size, size_constant(hint)));
+        note_fixed_length(evaluator, size);
         return hint;
     }
     want_inputs_of(evaluator, size);

@@ -86,15 +86,23 @@ typedef struct {
     uint32_t saved_in;
 } SequenceState;
 
+/* Where a dict's keys are, by hash. It holds only while the dict has these `items`. */
+typedef struct {
+    const Object *items;
+    size_t count; /* of the items that it covers, which are the first */
+    Map places;   /* one more than where a key was put; removing others has moved it down */
+} KeyIndex;
+
 struct Sequence {
     SequenceState state;
     const char *class_name;    /* of an instance or a named tuple */
     const char *const *fields; /* of a named tuple */
     /* A tuple from PyTorch, such as a torch.Size. It may be changed, since TorchScript has a list.
-     */
+     * A list with this mark stands for such a tuple: see python/unbound.c. */
     bool is_from_torch;
     bool is_table;      /* a dict that holds only two lists: see python/tables.h */
     const Node *origin; /* of a dict that could be made a table */
+    KeyIndex *index;    /* of a long dict; or NULL */
     uint32_t birth;
 };
 
@@ -155,9 +163,10 @@ typedef struct {
 
 struct Storage {
     StorageState state;
-    const Size *strides;        /* those that eager PyTorch would give it; NULL if contiguous */
-    bool has_unsure_strides;    /* data decides them, or PyTorch's choice of a kernel */
-    bool is_callers_leaf;       /* an argument that can be written only where gradients are off */
+    const Size *strides;     /* those that eager PyTorch would give it; NULL if contiguous */
+    bool has_unsure_strides; /* data decides them, or PyTorch's choice of a kernel */
+    bool may_be_unbound;     /* a copy of a row, where PyTorch may have a view that `unbind` made */
+    bool is_callers_leaf;    /* an argument that can be written only where gradients are off */
     StorageVector join_aliases; /* which it may turn out to be, after a branch or a loop on data */
     VECTOR(MayAlias) may_aliases;
     Handle *original;       /* what it is a copy of, if only sizes decide its first may-alias */

@@ -9,6 +9,8 @@ static inline size_t term_count(Size size) {
 
 /* An atom over operands, with no simplification. */
 Size make_atom(Arena *arena, AtomKind kind, Size left, Size right, Range range);
+/* The operation that an atom of this kind stands for, simplified. Not for a variable. */
+Size apply_atom(Arena *arena, AtomKind kind, Size left, Size right);
 /* The atom, if the size is exactly one atom; or else NULL. */
 const Atom *size_as_atom(Size size);
 

@@ -68,13 +68,8 @@ bool size_mentions(Size size, uint32_t variable) {
     return search.found;
 }
 
-static Size rewrite_atom(Arena *arena, const Atom *atom,
-                         Size (*replace)(void *context, const Atom *variable), void *context) {
-    if (atom->kind == ATOM_VARIABLE)
-        return replace(context, atom);
-    Size left = size_rewrite(arena, atom->left, replace, context);
-    Size right = size_rewrite(arena, atom->right, replace, context);
-    switch (atom->kind) {
+Size apply_atom(Arena *arena, AtomKind kind, Size left, Size right) {
+    switch (kind) {
     case ATOM_FLOORDIV:
         return size_floordiv(arena, left, right);
     case ATOM_MOD:
@@ -88,6 +83,14 @@ static Size rewrite_atom(Arena *arena, const Atom *atom,
     default:
         return size_le(arena, right, left);
     }
+}
+
+static Size rewrite_atom(Arena *arena, const Atom *atom,
+                         Size (*replace)(void *context, const Atom *variable), void *context) {
+    if (atom->kind == ATOM_VARIABLE)
+        return replace(context, atom);
+    Size left = size_rewrite(arena, atom->left, replace, context);
+    return apply_atom(arena, atom->kind, left, size_rewrite(arena, atom->right, replace, context));
 }
 
 Size size_rewrite(Arena *arena, Size size, Size (*replace)(void *context, const Atom *variable),

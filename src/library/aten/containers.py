@@ -135,7 +135,7 @@ def setdefault(self: dict, key, default=None):
 
 def popitem(self: dict):
     assert len(self) > 0, "the dict is empty"
-    key = list(self)[-1]
+    key = prim.reversed(self)[0]
     return key, self.pop(key)
 
 

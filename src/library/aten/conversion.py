@@ -385,9 +385,10 @@ def FloatImplicit(self: Tensor) -> float:
 def tolist(self: Tensor) -> list | Scalar:
     if self.dim() == 0:
         return prim.item(self)
-    if self.dim() == 1:
-        return prim.items(self)
-    return [tolist(row) for row in unbind(self)]
+    rows = prim.listed(self)
+    if rows is not None:
+        return rows
+    return prim.items(self) if self.dim() == 1 else [tolist(row) for row in unbind(self)]
 
 
 class FloatLimits(NamedTuple):

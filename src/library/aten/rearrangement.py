@@ -416,10 +416,16 @@ def pad_sequence(
     padding_side: str = "right",
 ) -> Tensor:
     assert padding_side in ["left", "right"], f"unknown padding side '{padding_side}'"
-    longest = max([len(x) for x in sequences])
+    assert len(sequences) > 0, "pad_sequence needs at least one tensor"
+    # Python's `max` would make the JIT compile again whenever another sequence is the longest.
+    longest = prim.bounded(
+        tensor([len(x) for x in sequences]).max(), 0, sum([len(x) for x in sequences])
+    )
+    fill = fitted(padding_value, sequences[0].dtype)
     padded = []
     for x in sequences:
-        amounts = [0, longest - len(x)] if padding_side == "right" else [longest - len(x), 0]
-        row = prim.cast(x, sequences[0].dtype)
-        padded.append(constant_pad_nd(row, [0, 0] * (x.dim() - 1) + amounts, padding_value))
+        none = [0] * x.dim()
+        missing = [longest - len(x)] + none[1:]
+        low, high = (none, missing) if padding_side == "right" else (missing, none)
+        padded.append(prim.pad(prim.cast(x, sequences[0].dtype), fill, low, high))
     return stack(padded, 0 if batch_first else 1)

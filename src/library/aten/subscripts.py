@@ -29,7 +29,7 @@ def axes_consumed(entry) -> int:
 @helper
 def subscript_entries(subscript):
     """PyTorch reads a short list as a tuple if it holds anything but numbers."""
-    if isinstance(subscript, list) and len(subscript) < 32:
+    if isinstance(subscript, list) and not isinstance(subscript, List[int]) and len(subscript) < 32:
         for entry in subscript:
             if not isinstance(entry, Scalar):
                 return subscript

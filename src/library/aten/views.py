@@ -463,6 +463,10 @@ def resize_(self: Tensor, *size: int, memory_format: torch.memory_format | None 
 @linear_in_first
 def unbind(self: Tensor, dim: int = 0) -> List[Tensor]:
     axis = wrap_dim(dim, self.dim())
+    if not prim.is_constant(size(self, axis)):
+        rows = prim.unbound(self, movedim(self, axis, 0))
+        if rows is not None:
+            return rows
     count = prim.known(size(self, axis))
     # Making the list first refuses one that would be too long before any view is made.
     return [selected(self, axis, position) for position in range(len([None] * count))]

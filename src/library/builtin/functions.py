@@ -97,8 +97,15 @@ def sorted_positions(keys, start: int, end: int, reverse: bool) -> List[int]:
 
 
 def sorted(iterable, *, key=None, reverse: bool = False):
-    items = [item for item in iterable]
+    items = list(iterable)
+    rows = prim.stacked(items)
+    if key is None and rows is not None and isinstance(items, List[Scalar]):
+        assert len(rows) < 2 or (rows == rows).all(), "a NaN has no place in a sorted list"
+        return torch.sort(rows, stable=True, descending=reverse)[0].tolist()
     keys = items if key is None else [key(item) for item in items]
+    ordered = prim.sorted_by(items, keys, reverse)
+    if ordered is not None:
+        return ordered
     for item_key in keys:
         if isinstance(item_key, (float, Tensor)):
             assert len(keys) < 2 or item_key == item_key, "a NaN has no place in a sorted list"

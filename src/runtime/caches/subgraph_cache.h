@@ -1,5 +1,6 @@
 /* The subgraphs of work that the interpreter hands over. Each runs on the reference loops until
- * that has cost about as much as compiling it would, and is native code from then on. */
+ * that has cost about as much as compiling it would, and is native code from then on. Subgraphs
+ * that differ only in their numbers share that code: see subgraph_template.h. */
 #pragma once
 
 #include "runtime/api/engine.h"

@@ -10,8 +10,16 @@ enum {
     MAX_PLAN_BYTES = 128 << 20,
     FEWEST_PLANS = 4, /* stay whatever their bytes, so that calls which alternate do not thrash */
     MAX_PINNED_PLANS = 16, /* for one key; a value that changes more often is interpreted */
-    MAX_VARIABLES = 256,   /* that are parameters; further numbers stay fixed */
+    MAX_NARROW_PLANS = 2,  /* for one length each, before new lengths are interpreted */
+    FEWEST_SIGHTINGS = 8,  /* of a length, before it gets a plan after all */
+    WATCHED_LENGTHS = 256,
+    MAX_VARIABLES = 256, /* that are parameters; further numbers stay fixed */
 };
+
+typedef struct {
+    uint32_t hash;
+    uint32_t count;
+} Sighting;
 
 struct PlanCache {
     pthread_mutex_t compiling; /* so that threads do not compile one plan side by side */
@@ -20,6 +28,9 @@ struct PlanCache {
     size_t count;
     size_t bytes;
     size_t age; /* how many were ever added */
+    /* These are under `compiling`. */
+    Sighting sightings[WATCHED_LENGTHS];
+    size_t late_plans; /* for lengths that were interpreted at first */
 };
 
 static void release_plans(void *resource) {
@@ -232,6 +243,7 @@ static Plan *start_plan(Planner *planner) {
     shared_hold(arena, signature->function->module); /* the tape may keep a plan for longer */
     plan->key = COPY_ARRAY(arena, int64_t, signature->key.items, signature->key.count);
     plan->key_count = signature->key.count;
+    plan->list_items = signature->list_items;
     plan->history = COPY_ARRAY(arena, History, planner->history, signature->numbers.count);
     plan->variables = NEW_ARRAY(arena, int, signature->numbers.count);
     return plan;
@@ -252,6 +264,7 @@ static bool bind_arguments(void *context, Assumptions assumptions, Candidate *ca
     Plan *plan = start_plan(planner);
     Arena *arena = plan->shared.arena;
     Graph *graph = candidate->specialization.graph = graph_create(arena);
+    plan->fixes_numbers = assumptions.fixes_numbers && any_varies(planner);
     const Size *sizes = open_numbers(planner, plan, graph, assumptions.fixes_numbers);
     size_t *parameters = NEW_ARRAY(arena, size_t, signature->slots.count);
     for (size_t i = 0; i < signature->slots.count; i++) {
@@ -362,6 +375,97 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
     return planner.plan;
 }
 
+/* What a plan for a call would probably be fixed to. */
+typedef struct {
+    uint64_t hash;
+    const DebugInfo *fixed_at; /* or NULL */
+} Lengths;
+
+/* Whether the plan is for other lengths, and would otherwise have served. */
+static bool misses_by_length(const Plan *plan, const Signature *signature, Lengths *lengths) {
+    const Specialization *specialization = &plan->specialization;
+    if (plan->interpreted_reason || !has_key(plan, signature))
+        return false;
+    *lengths = (Lengths){hash_bytes(plan->key, plan->key_count * sizeof(int64_t)),
+                         specialization->fixed_at};
+    for (size_t i = 0; plan->fixes_numbers && i < signature->numbers.count; i++)
+        lengths->hash = hash_combine(lengths->hash, signature->numbers.items[i]);
+    if (plan->fixes_numbers || !numbers_fit(plan, signature))
+        return plan->fixes_numbers && !numbers_fit(plan, signature);
+    int64_t variables[MAX_VARIABLES];
+    int64_t compiled_for[MAX_VARIABLES];
+    plan_bind_variables(plan, signature, variables);
+    for (size_t i = 0; i < signature->numbers.count; i++)
+        if (plan->variables[i] != FIXED)
+            compiled_for[plan->variables[i]] = plan->history[i].value;
+    bool differs = false;
+    for (size_t i = 0; i < specialization->fixed_lengths.count; i++) {
+        int64_t length = size_evaluate(specialization->fixed_lengths.items[i], variables);
+        differs |= length != size_evaluate(specialization->fixed_lengths.items[i], compiled_for);
+        lengths->hash = hash_combine(lengths->hash, length);
+    }
+    return differs;
+}
+
+static bool has_many_narrow_plans(const PlanCache *cache, const Signature *signature,
+                                  Lengths *lengths) {
+    size_t count = 0;
+    for (size_t i = 0; i < cache->count; i++)
+        if (misses_by_length(cache->plans[i], signature, lengths) && ++count == MAX_NARROW_PLANS)
+            return true;
+    return false;
+}
+
+/* The lengths of list arguments are a part of the key. */
+static bool has_many_list_lengths(const PlanCache *cache, const Signature *signature,
+                                  Lengths *lengths) {
+    size_t count = 0;
+    for (size_t i = 0; i < cache->count; i++) {
+        if (cache->plans[i]->list_items == signature->list_items)
+            return false;
+        size_t first = 0;
+        while (cache->plans[first]->list_items != cache->plans[i]->list_items)
+            first++;
+        count += first == i;
+    }
+    *lengths =
+        (Lengths){hash_bytes(signature->key.items, signature->key.count * sizeof(int64_t)), NULL};
+    return count > MAX_NARROW_PLANS;
+}
+
+/* Each late plan raises the bar, so that many lengths do not keep evicting each other. */
+static bool has_recurred(PlanCache *cache, uint64_t hash) {
+    Sighting *sighting = &cache->sightings[hash % WATCHED_LENGTHS];
+    uint32_t tag = (uint32_t)(hash >> 32);
+    if (sighting->hash != tag && sighting->count) {
+        sighting->count--;
+        return false;
+    }
+    *sighting = (Sighting){tag, sighting->count + 1};
+    if (sighting->count < FEWEST_SIGHTINGS + cache->late_plans)
+        return false;
+    sighting->count = 0;
+    cache->late_plans++;
+    return true;
+}
+
+/* A plan that sends just this call to the interpreter; or NULL if the call should be compiled. */
+static Plan *plan_for_rare_length(PlanCache *cache, const Signature *signature) {
+    Lengths lengths;
+    if ((!has_many_narrow_plans(cache, signature, &lengths) &&
+         !has_many_list_lengths(cache, signature, &lengths)) ||
+        has_recurred(cache, lengths.hash))
+        return NULL;
+    Guard guard;
+    Plan *plan = shared_create(&guard, sizeof *plan);
+    Text reason = {.arena = plan->shared.arena};
+    debug_print_error(&reason, lengths.fixed_at,
+                      "this is compiled for one length at a time, and the call's length is new");
+    plan->interpreted_reason = text_string(&reason);
+    guard_dismiss(&guard);
+    return plan;
+}
+
 typedef struct {
     Signature *signature;
     Plan *plan;
@@ -373,6 +477,8 @@ static void look_up_or_create(void *context) {
     Guard lock;
     mutex_lock_guarded(&lock, &cache->compiling);
     search->plan = look_up(cache, search->signature);
+    if (!search->plan)
+        search->plan = plan_for_rare_length(cache, search->signature);
     if (!search->plan) {
         search->plan = create_plan(cache, search->signature);
         add_plan(cache, search->plan, search->signature->function->module);

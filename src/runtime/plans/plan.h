@@ -1,7 +1,10 @@
 /* A plan is a function specialized for a family of arguments, and each function caches a few.
  *
  * The first plan for a key fixes every size and int. Later ones leave open those that have been
- * seen to change, so a stream of new sizes settles after two or three compilations. */
+ * seen to change, so a stream of new sizes settles after two or three compilations.
+ *
+ * Some code can be compiled for only one length at a time. After a few such plans, a call with a
+ * new length is interpreted, until that length has come often enough to be worth a plan. */
 #pragma once
 
 #include "runtime/autograd/tape.h"
@@ -33,6 +36,8 @@ typedef struct {
     const History *history; /* for each number */
     int *variables;         /* for each number: its variable, or FIXED */
     VECTOR(Pin) pins;
+    size_t list_items;  /* as in its Signature */
+    bool fixes_numbers; /* that have been seen to change */
 
     /* Unless NULL: why the call goes to the interpreter. The fields below are then unused. */
     const char *interpreted_reason;

@@ -97,6 +97,7 @@ static void read_value(Signature *signature, irjit_value *value) {
         ADD(signature, numbers, value->integer);
     } else {
         ADD(signature, key, (value->integer + (int64_t)value->count) << 8 | value->kind);
+        signature->list_items += value->kind == IRJIT_DICT ? 0 : value->count;
         for (size_t i = 0; i < value->count; i++) {
             if (value->kind == IRJIT_DICT && i % 2 == 0)
                 read_dict_key(signature, value->items[i]);

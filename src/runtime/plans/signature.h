@@ -23,6 +23,7 @@ typedef struct {
     bool no_grad;
     bool may_lack_inputs; /* ahead of time, where their declared types stand for them */
     bool requires_grad;   /* of any slot */
+    size_t list_items;    /* in all the lists and tuples */
     const atomic_int *cancel;
     Tensor **written_weight; /* as in a Call */
     bool *needs_state;       /* set if the call changes a global, but was made without the state */

@@ -119,6 +119,11 @@ def refused_after_a_filter(x):
     return y
 
 
+def planned_unbound_rows(x):
+    rows = x.unbind(0)
+    return torch.stack([a * b for a, b in zip(rows[1:], rows)]) + sum(x.tolist())
+
+
 def refused_first_iteration(x):
     for i in range(len(x)):
         if i == 0:
