@@ -18,7 +18,8 @@ set(irjit_link_libraries ${libraries_LINK_LIBRARIES} ${llvm_library} pthread m)
 # loads Z3 and ICU.
 if(IRJIT_STATIC_LLVM)
     ask_llvm(llvm_parts --link-static --libfiles --system-libs
-        bitreader bitwriter passes orcjit x86codegen x86asmparser aarch64codegen aarch64asmparser)
+        bitreader bitwriter passes orcjit x86codegen x86asmparser aarch64codegen aarch64asmparser
+        armcodegen armasmparser webassemblycodegen webassemblyasmparser)
     # Its static objects are never destroyed, so a thread may be compiling while another exits.
     set(irjit_binary_libraries -Wl,--gc-sections,--as-needed
         -Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit_impl

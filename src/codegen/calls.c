@@ -142,16 +142,18 @@ void emit_kernel_call(const Driver *driver, const Node *group) {
 /* An array of HostOperand. */
 static LLVMValueRef describe_operands(const Driver *driver, Value *const *values, size_t count) {
     Code *code = driver->code;
-    size_t words = sizeof(HostOperand) / sizeof(int64_t);
+    /* Each is two pointers, and then one word. */
+    size_t words = 2 * dtype_size(code->target->platform.size_dtype) / sizeof(int64_t) + 1;
     LLVMValueRef operands = local_words(code, count * words);
     for (size_t i = 0; i < count; i++) {
         const Type *type = values[i]->type;
         LLVMValueRef sizes = local_words(code, type->rank);
         for (int axis = 0; axis < type->rank; axis++)
             store_word(code, sizes, axis, driver_size(driver, type->sizes[axis]));
-        store_word(code, operands, i * words, value_address(driver, values[i]));
-        store_word(code, operands, i * words + 1, sizes);
-        store_word(code, operands, i * words + 2,
+        LLVMValueRef operand = code_advance(code, DTYPE_I64, operands, (int64_t)(i * words));
+        store_word(code, operand, 0, value_address(driver, values[i]));
+        store_word(code, host_pointer_at(code, operand, 1), 0, sizes);
+        store_word(code, operand, words - 1,
                    code_int(code, (int64_t)type->dtype << 32 | type->rank));
     }
     return operands;
@@ -168,7 +170,8 @@ static LLVMValueRef import_host_kernel(Code *code, const Node *node) {
     /* One of our own functions gives the name up. */
     if (function)
         LLVMSetValueName2(function, "", 0);
-    LLVMTypeRef parameters[] = {code->pointer, code->pointer, code->i64, code->pointer, code->i64};
+    LLVMTypeRef size = lanes_type(code, code->target->platform.size_dtype, 1);
+    LLVMTypeRef parameters[] = {code->pointer, code->pointer, size, code->pointer, size};
     return LLVMAddFunction(code->module, symbol,
                            LLVMFunctionType(code->i32, parameters, COUNT_OF(parameters), false));
 }

@@ -45,5 +45,6 @@ typedef struct Frame {
                             const struct Frame *frame);
 } Frame;
 
-/* Compiled code reads a Frame as an array of words. */
+/* Compiled code reads a Frame as an array of words. An object makes its own Frame in the same way,
+ * so where a pointer has four bytes it fills half of its word, in the tables too. */
 #define FRAME_WORD(field) (offsetof(Frame, field) / sizeof(int64_t))

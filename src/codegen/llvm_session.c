@@ -63,17 +63,16 @@ static void watch_exit(void) {
         atexit(close_sessions);
 }
 
+#define REGISTER_BACK_END(name)                                                                    \
+    (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(),                           \
+     LLVMInitialize##name##TargetMC(), LLVMInitialize##name##AsmPrinter(),                         \
+     LLVMInitialize##name##AsmParser())
+
 static void register_targets(void) {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-    LLVMInitializeAArch64AsmParser();
+    REGISTER_BACK_END(X86);
+    REGISTER_BACK_END(AArch64);
+    REGISTER_BACK_END(ARM);
+    REGISTER_BACK_END(WebAssembly);
     watch_exit();
 }
 

@@ -56,11 +56,6 @@ static void dispose_compilation(void *resource) {
         LLVMContextDispose(compilation->context); /* and its module */
 }
 
-/* The architecture's baseline, to which the target's features add. */
-static const char *base_cpu(const Target *target) {
-    return target->architecture == ARCHITECTURE_X86_64 ? "x86-64" : "generic";
-}
-
 Compilation *compilation_create(Arena *arena, const Target *target) {
     llvm_session_hold(arena);
     llvm_require_room(CONTEXT_BYTES);
@@ -68,15 +63,18 @@ Compilation *compilation_create(Arena *arena, const Target *target) {
     *compilation = (Compilation){.arena = arena, .target = target};
     arena_defer(arena, dispose_compilation, compilation);
     LLVMTargetRef back_end;
-    if (LLVMGetTargetFromTriple(target->triple, &back_end, NULL))
-        fail(ERROR_UNSUPPORTED, "this LLVM cannot compile for %s", target->triple);
-    compilation->machine =
-        LLVMCreateTargetMachine(back_end, target->triple, base_cpu(target), target->features,
-                                LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    if (LLVMGetTargetFromTriple(target->platform.triple, &back_end, NULL))
+        fail(ERROR_UNSUPPORTED, "this LLVM cannot compile for %s", target->platform.triple);
+    /* These two are linked whole, and their position-independent code needs a loader. */
+    bool is_static = target->architecture == ARCHITECTURE_CORTEX_M ||
+                     target->architecture == ARCHITECTURE_WASM32;
+    compilation->machine = LLVMCreateTargetMachine(
+        back_end, target->platform.triple, target->base_cpu, target->features,
+        LLVMCodeGenLevelDefault, is_static ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);
     compilation->context = LLVMContextCreate();
     LLVMContextSetDiagnosticHandler(compilation->context, handle_diagnostic, compilation);
     compilation->module = LLVMModuleCreateWithNameInContext("irjit", compilation->context);
-    LLVMSetTarget(compilation->module, target->triple);
+    LLVMSetTarget(compilation->module, target->platform.triple);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(compilation->machine);
     LLVMSetModuleDataLayout(compilation->module, layout);
     LLVMDisposeTargetData(layout);
@@ -87,7 +85,7 @@ static void set_target_attributes(LLVMValueRef function, const Target *target) {
     const char *features = "target-features";
     const char *width = target->vector_bytes == 64 ? "512" : "256";
     add_function_attribute(function, "nounwind");
-    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", base_cpu(target));
+    LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->base_cpu);
     /* A function that names its own features is one that must run on any CPU. */
     if (LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, features,
                                       strlen(features)))

@@ -12,113 +12,136 @@
 #define V2_FEATURES V1_FEATURES ",+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt"
 #define V3_FEATURES V2_FEATURES ",+avx,+avx2,+fma,+f16c,+bmi,+bmi2"
 #define V4_FEATURES V3_FEATURES ",+avx512f,+avx512cd,+avx512bw,+avx512dq,+avx512vl"
+#define ARM_FEATURES "+vfp3d16,-d32,-neon"
+#define WASM_FEATURES "+simd128,+bulk-memory,+nontrapping-fptoint,+sign-ext"
 
-typedef enum { SET_V1, SET_V2, SET_V3, SET_V4, SET_NEON } SetName;
+typedef enum {
+    SET_V1,
+    SET_V2,
+    SET_V3,
+    SET_V4,
+    SET_NEON,
+    SET_VFP3,
+    SET_NEON32,
+    SET_NEON32_FMA,
+    SET_M4,
+    SET_M7,
+    SET_SIMD128
+} SetName;
+
+/* What a CPU may have beyond its instruction set. */
+enum { DOT = 1, I8MM = 2, BF16 = 4, EXTENSION_COUNT = 3 };
+/* What an instruction set has. */
+enum { FMA = 1, ROUNDING = 2, HALF_CASTS = 4, MODERN = FMA | ROUNDING | HALF_CASTS };
 
 typedef struct {
     Architecture architecture;
     int level;
     const char *features;
-    const char *dot_product; /* the feature that adds it, if any can */
     int vector_bytes;
     int vector_registers;
+    unsigned abilities;
+    const char *extensions[EXTENSION_COUNT]; /* the feature that adds each, if any can */
 } InstructionSet;
 
+/* Where there are no vectors, LLVM takes ours apart, and four registers stand for one. */
 static const InstructionSet sets[] = {
-    [SET_V1] = {ARCHITECTURE_X86_64, 1, V1_FEATURES, NULL, 16, 16},
-    [SET_V2] = {ARCHITECTURE_X86_64, 2, V2_FEATURES, NULL, 16, 16},
-    [SET_V3] = {ARCHITECTURE_X86_64, 3, V3_FEATURES, "+avxvnni", 32, 16},
-    [SET_V4] = {ARCHITECTURE_X86_64, 4, V4_FEATURES, "+avx512vnni", 64, 32},
-    [SET_NEON] = {ARCHITECTURE_AARCH64, 0, "+neon", "+dotprod", 16, 32},
+    [SET_V1] = {ARCHITECTURE_X86_64, 1, V1_FEATURES, 16, 16, 0, {NULL}},
+    [SET_V2] = {ARCHITECTURE_X86_64, 2, V2_FEATURES, 16, 16, ROUNDING, {NULL}},
+    [SET_V3] = {ARCHITECTURE_X86_64, 3, V3_FEATURES, 32, 16, MODERN, {"+avxvnni"}},
+    [SET_V4] =
+        {ARCHITECTURE_X86_64, 4, V4_FEATURES, 64, 32, MODERN, {"+avx512vnni", NULL, "+avx512bf16"}},
+    [SET_NEON] = {ARCHITECTURE_AARCH64, 0, "+neon", 16, 32, MODERN, {"+dotprod", "+i8mm", "+bf16"}},
+    [SET_VFP3] = {ARCHITECTURE_ARM, 0, ARM_FEATURES, 16, 8, 0, {NULL}},
+    [SET_NEON32] = {ARCHITECTURE_ARM, 0, "+vfp3,+neon", 16, 16, 0, {NULL}},
+    [SET_NEON32_FMA] = {ARCHITECTURE_ARM, 0, "+vfp4,+neon", 16, 16, FMA, {NULL}},
+    [SET_M4] = {ARCHITECTURE_CORTEX_M, 0, "+vfp4d16sp", 16, 8, 0, {NULL}},
+    [SET_M7] = {ARCHITECTURE_CORTEX_M, 0, "+fp-armv8d16", 16, 8, FMA | ROUNDING, {NULL}},
+    [SET_SIMD128] = {ARCHITECTURE_WASM32, 0, WASM_FEATURES, 16, 16, ROUNDING, {NULL}},
 };
 
 typedef struct {
     const char *name; /* LLVM's */
     const char *alias;
     SetName set;
-    bool has_dot_product;
+    unsigned extensions;
     size_t l1_kilobytes;
     size_t l2_kilobytes;
 } Cpu;
 
-/* The first row of an architecture is its baseline. */
+/* The first row of an architecture is its baseline. A microcontroller has no caches to speak of,
+ * but small sizes there keep the kernels' scratch memory small. */
 static const Cpu cpus[] = {
-    {"x86-64", "sse2", SET_V1, false, 32, 256},
-    {"x86-64-v2", "sse4", SET_V2, false, 32, 256},
-    {"x86-64-v3", "avx2", SET_V3, false, 32, 256},
-    {"x86-64-v4", "avx512", SET_V4, false, 32, 1024},
-    {"nehalem", NULL, SET_V2, false, 32, 256},
-    {"sandybridge", NULL, SET_V2, false, 32, 256},
-    {"haswell", "core-avx2", SET_V3, false, 32, 256},
-    {"broadwell", NULL, SET_V3, false, 32, 256},
-    {"skylake", NULL, SET_V3, false, 32, 256},
-    {"alderlake", "raptorlake", SET_V3, true, 32, 1024},
-    {"skylake-avx512", NULL, SET_V4, false, 32, 1024},
-    {"cascadelake", NULL, SET_V4, true, 32, 1024},
-    {"icelake-client", "tigerlake", SET_V4, true, 48, 512},
-    {"icelake-server", NULL, SET_V4, true, 48, 1280},
-    {"sapphirerapids", "emeraldrapids", SET_V4, true, 48, 2048},
-    {"znver1", NULL, SET_V3, false, 32, 512},
-    {"znver2", NULL, SET_V3, false, 32, 512},
-    {"znver3", NULL, SET_V3, false, 32, 512},
-    {"znver4", "znver5", SET_V4, true, 32, 1024},
-    {"generic", "neon", SET_NEON, false, 32, 512},
-    {"cortex-a53", NULL, SET_NEON, false, 32, 256},
-    {"cortex-a55", NULL, SET_NEON, true, 32, 256},
-    {"cortex-a72", NULL, SET_NEON, false, 32, 512},
-    {"cortex-a76", NULL, SET_NEON, true, 64, 512},
-    {"cortex-a78", NULL, SET_NEON, true, 64, 512},
-    {"neoverse-n1", NULL, SET_NEON, true, 64, 1024},
-    {"neoverse-n2", NULL, SET_NEON, true, 64, 1024},
-    {"neoverse-v1", NULL, SET_NEON, true, 64, 1024},
-    {"neoverse-v2", NULL, SET_NEON, true, 64, 1024},
-    {"apple-m1", NULL, SET_NEON, true, 64, 2048},
+    {"x86-64", "sse2", SET_V1, 0, 32, 256},
+    {"x86-64-v2", "sse4", SET_V2, 0, 32, 256},
+    {"x86-64-v3", "avx2", SET_V3, 0, 32, 256},
+    {"x86-64-v4", "avx512", SET_V4, 0, 32, 1024},
+    {"nehalem", NULL, SET_V2, 0, 32, 256},
+    {"sandybridge", NULL, SET_V2, 0, 32, 256},
+    {"haswell", "core-avx2", SET_V3, 0, 32, 256},
+    {"broadwell", NULL, SET_V3, 0, 32, 256},
+    {"skylake", NULL, SET_V3, 0, 32, 256},
+    {"alderlake", "raptorlake", SET_V3, DOT, 32, 1024},
+    {"skylake-avx512", NULL, SET_V4, 0, 32, 1024},
+    {"cascadelake", NULL, SET_V4, DOT, 32, 1024},
+    {"icelake-client", "tigerlake", SET_V4, DOT, 48, 512},
+    {"icelake-server", NULL, SET_V4, DOT, 48, 1280},
+    {"sapphirerapids", "emeraldrapids", SET_V4, DOT | BF16, 48, 2048},
+    {"znver1", NULL, SET_V3, 0, 32, 512},
+    {"znver2", NULL, SET_V3, 0, 32, 512},
+    {"znver3", NULL, SET_V3, 0, 32, 512},
+    {"znver4", "znver5", SET_V4, DOT | BF16, 32, 1024},
+    {"generic", "neon", SET_NEON, 0, 32, 512},
+    {"cortex-a53", NULL, SET_NEON, 0, 32, 256},
+    {"cortex-a55", NULL, SET_NEON, DOT, 32, 256},
+    {"cortex-a72", NULL, SET_NEON, 0, 32, 512},
+    {"cortex-a76", "dotprod", SET_NEON, DOT, 64, 512},
+    {"cortex-a78", NULL, SET_NEON, DOT, 64, 512},
+    {"cortex-a710", "i8mm", SET_NEON, DOT | I8MM | BF16, 32, 512},
+    {"neoverse-n1", NULL, SET_NEON, DOT, 64, 1024},
+    {"neoverse-n2", NULL, SET_NEON, DOT | I8MM | BF16, 64, 1024},
+    {"neoverse-v1", NULL, SET_NEON, DOT | I8MM | BF16, 64, 1024},
+    {"neoverse-v2", NULL, SET_NEON, DOT | I8MM | BF16, 64, 1024},
+    {"apple-m1", NULL, SET_NEON, DOT, 64, 2048},
+    {"apple-m2", NULL, SET_NEON, DOT | I8MM | BF16, 64, 2048},
+    {"cortex-a9", "neon", SET_NEON32, 0, 32, 256},
+    {"cortex-a7", "vfp4", SET_NEON32_FMA, 0, 32, 256},
+    {"cortex-a15", NULL, SET_NEON32_FMA, 0, 32, 512},
+    {"generic", "vfp3", SET_VFP3, 0, 32, 256},
+    {"cortex-m4", "cortex-m33", SET_M4, 0, 4, 16},
+    {"cortex-m7", NULL, SET_M7, 0, 4, 16},
+    {"generic", "simd128", SET_SIMD128, 0, 32, 256},
 };
 
-static const struct {
-    const char *name;
-    const char *alias;
-    const char *triple;
-} architectures[] = {
-    [ARCHITECTURE_X86_64] = {"x86_64", "amd64", "x86_64-unknown-linux-gnu"},
-    [ARCHITECTURE_AARCH64] = {"aarch64", "arm64", "aarch64-unknown-linux-gnu"},
-};
-
-#if defined(__aarch64__)
-static const Architecture host_architecture = ARCHITECTURE_AARCH64;
-#else
-static const Architecture host_architecture = ARCHITECTURE_X86_64;
-#endif
-
-static Architecture parse_triple(Arena *arena, const char *triple) {
-    const char *machine = arena_substring(arena, triple, strcspn(triple, "-"));
-    bool is_elf = !strchr(triple, '-') || strstr(triple, "-linux") || strstr(triple, "-elf");
-    for (size_t i = 0; is_elf && i < COUNT_OF(architectures); i++)
-        if (!strcmp(machine, architectures[i].name) || !strcmp(machine, architectures[i].alias))
-            return (Architecture)i;
-    fail(ERROR_INVALID,
-         "unknown target '%s'; the targets are x86_64-linux-gnu and aarch64-linux-gnu", triple);
-}
-
-static Cpu find_cpu(Arena *arena, Architecture architecture, const char *name) {
+static Cpu find_cpu(Arena *arena, const Platform *platform, const char *name) {
     bool is_baseline = !name || !strcmp(name, "baseline") || !strcmp(name, "generic");
+    if (is_baseline && platform->system == SYSTEM_MACOS &&
+        platform->architecture == ARCHITECTURE_AARCH64)
+        return find_cpu(arena, platform, "apple-m1");
     Text known = {.arena = arena};
+    text_append(&known, "baseline");
     for (const Cpu *cpu = cpus; cpu < cpus + COUNT_OF(cpus); cpu++) {
-        if (sets[cpu->set].architecture != architecture)
+        if (sets[cpu->set].architecture != platform->architecture)
             continue;
         if (is_baseline || !strcmp(name, cpu->name) || (cpu->alias && !strcmp(name, cpu->alias)))
             return *cpu;
-        text_format(&known, "%s%s", known.length ? ", " : "", cpu->name);
+        if (strcmp(cpu->name, "generic") != 0)
+            text_format(&known, ", %s", cpu->name);
+        if (cpu->alias)
+            text_format(&known, ", %s", cpu->alias);
     }
-    fail(ERROR_INVALID, "unknown CPU '%s' for %s; the choices are %s", name,
-         architectures[architecture].name, text_string(&known));
+    fail(ERROR_INVALID, "unknown CPU '%s' for %s; the choices are %s", name, platform->triple,
+         text_string(&known));
 }
 
-/* `available` has a comma at each end. */
-static bool has_features(Arena *arena, const char *available, const char *wanted) {
+/* Both are lists with commas. */
+static bool has_features(const char *available, const char *wanted) {
     while (*wanted) {
-        int length = (int)strcspn(wanted, ",");
-        if (!strstr(available, arena_format(arena, ",%.*s,", length, wanted)))
+        size_t length = strcspn(wanted, ",");
+        const char *item = available;
+        while (*item && (strcspn(item, ",") != length || strncmp(item, wanted, length) != 0))
+            item += strcspn(item, ",") + (strchr(item, ',') != NULL);
+        if (!*item)
             return false;
         wanted += length + (wanted[length] == ',');
     }
@@ -130,49 +153,77 @@ static size_t cache_kilobytes(int name, size_t otherwise) {
     return bytes >= 16384 ? (size_t)bytes / 1024 : otherwise;
 }
 
-static Cpu detect_host(Arena *arena, HostCpu host) {
-    const char *available = arena_format(arena, ",%s,", host.features);
-
-    Cpu cpu = find_cpu(arena, host_architecture, NULL);
+static Cpu detect_host(Arena *arena, const Platform *platform, HostCpu host) {
+    Cpu cpu = find_cpu(arena, platform, NULL);
     cpu.name = host.name;
     for (size_t i = 0; i < COUNT_OF(sets); i++)
-        if (sets[i].architecture == host_architecture &&
-            has_features(arena, available, sets[i].features))
+        if (sets[i].architecture == platform->architecture &&
+            has_features(host.features, sets[i].features))
             cpu.set = (SetName)i;
-    const char *dot_product = sets[cpu.set].dot_product;
-    cpu.has_dot_product = dot_product && has_features(arena, available, dot_product);
+    for (int i = 0; i < EXTENSION_COUNT; i++) {
+        const char *feature = sets[cpu.set].extensions[i];
+        if (feature && has_features(host.features, feature))
+            cpu.extensions |= 1U << i;
+    }
     cpu.l1_kilobytes = cache_kilobytes(_SC_LEVEL1_DCACHE_SIZE, cpu.l1_kilobytes);
     cpu.l2_kilobytes = cache_kilobytes(_SC_LEVEL2_CACHE_SIZE, cpu.l2_kilobytes);
     return cpu;
 }
 
+static const char *features_of(Arena *arena, const Cpu *cpu) {
+    const InstructionSet *set = &sets[cpu->set];
+    Text features = {.arena = arena};
+    text_append(&features, set->features);
+    /* prefetchw needs no check: the few CPUs with AVX2 that lack it do nothing. */
+    text_append(&features, set->level >= 3 ? ",+prfchw" : "");
+    for (int i = 0; i < EXTENSION_COUNT; i++)
+        if (cpu->extensions & 1U << i)
+            text_format(&features, ",%s", set->extensions[i]);
+    return text_string(&features);
+}
+
+/* With no system there is nobody to ask about the CPU, so the one that is named is the least. */
+static const char *base_features_of(Arena *arena, const Platform *platform, const Cpu *cpu) {
+    if (platform->architecture == ARCHITECTURE_ARM)
+        return ARM_FEATURES;
+    Cpu baseline = platform->system == SYSTEM_NONE ? *cpu : find_cpu(arena, platform, NULL);
+    return features_of(arena, &baseline);
+}
+
 const Target *target_lookup(Arena *arena, const char *triple, const char *cpu_name,
                             HostCpu (*query_host)(Arena *arena)) {
-    Architecture architecture = triple ? parse_triple(arena, triple) : host_architecture;
-    bool is_host = architecture == host_architecture && (!cpu_name || !strcmp(cpu_name, "native"));
-    Cpu cpu =
-        is_host ? detect_host(arena, query_host(arena)) : find_cpu(arena, architecture, cpu_name);
+    Platform platform = platform_lookup(arena, triple);
+    bool is_host = platform.architecture == platform_lookup(arena, NULL).architecture &&
+                   (cpu_name ? !strcmp(cpu_name, "native") : platform.system == SYSTEM_LINUX);
+    Cpu cpu = is_host ? detect_host(arena, &platform, query_host(arena))
+                      : find_cpu(arena, &platform, cpu_name);
     const InstructionSet *set = &sets[cpu.set];
-    bool is_modern = cpu.set >= SET_V3;
     Target target = {
-        .architecture = architecture,
-        .triple = architectures[architecture].triple,
+        .architecture = platform.architecture,
+        .platform = platform,
+        .base_cpu = platform.architecture == ARCHITECTURE_X86_64     ? "x86-64"
+                    : platform.architecture == ARCHITECTURE_CORTEX_M ? cpu.name
+                                                                     : "generic",
+        .base_features = base_features_of(arena, &platform, &cpu),
         .cpu = cpu.name,
-        /* prefetchw needs no check: the few CPUs with AVX2 that lack it do nothing. */
-        .features = arena_format(arena, "%s%s%s%s", set->features,
-                                 set->level >= 3 ? ",+prfchw" : "", cpu.has_dot_product ? "," : "",
-                                 cpu.has_dot_product ? set->dot_product : ""),
+        .features = features_of(arena, &cpu),
         .level = set->level,
         .vector_bytes = set->vector_bytes,
         .vector_registers = set->vector_registers,
-        .has_fma = is_modern,
-        .has_rounding = cpu.set != SET_V1,
-        .has_half_casts = is_modern,
-        .has_dot_product = cpu.has_dot_product,
+        .has_fma = set->abilities & FMA,
+        .has_rounding = set->abilities & ROUNDING,
+        .has_half_casts = set->abilities & HALF_CASTS,
+        .has_dot_product = cpu.extensions & DOT,
+        .has_matrix_product = cpu.extensions & I8MM,
+        .has_bf16_product = cpu.extensions & BF16,
         .l1_bytes = cpu.l1_kilobytes * 1024,
         .l2_bytes = cpu.l2_kilobytes * 1024,
     };
     return COPY_ARRAY(arena, Target, &target, 1);
+}
+
+bool target_adds_feature(const Target *target, const char *feature) {
+    return has_features(target->features, feature) && !has_features(target->base_features, feature);
 }
 
 bool has_masked_loads(const Target *target, DType dtype) {

@@ -1,23 +1,24 @@
 /* A target is a table: all that code generation knows about a CPU. */
 #pragma once
 
-#include "ir/dtype.h"
-#include "support/arena.h"
-
-typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } Architecture;
+#include "optimize/platform.h"
 
 typedef struct {
     Architecture architecture;
-    const char *triple;
+    Platform platform;
+    const char *base_cpu;      /* LLVM's name for the least of the platform's CPUs */
+    const char *base_features; /* what any of them is taken to have, with no check */
     const char *cpu;      /* what the code is tuned for; only `features` says what it may use */
     const char *features; /* in LLVM's spelling */
-    int level;            /* of x86-64, from 1 to 4; 0 on AArch64 */
+    int level;            /* of x86-64, from 1 to 4; 0 elsewhere */
     int vector_bytes;
     int vector_registers;
     bool has_fma;
-    bool has_rounding;    /* floor and its kin are instructions */
-    bool has_half_casts;  /* f16 converts in hardware */
-    bool has_dot_product; /* 8-bit dot products: VNNI or sdot */
+    bool has_rounding;       /* floor and its kin are instructions */
+    bool has_half_casts;     /* f16 converts in hardware */
+    bool has_dot_product;    /* 8-bit dot products: VNNI or sdot */
+    bool has_matrix_product; /* 8-bit products of 2 by 8 matrices: i8mm */
+    bool has_bf16_product;   /* dot products of bf16 pairs */
     size_t l1_bytes;
     size_t l2_bytes;
 } Target;
@@ -28,9 +29,12 @@ typedef struct {
     const char *features;
 } HostCpu;
 
-/* A NULL triple is the host's. A NULL cpu is the host's on its own architecture, and otherwise the
+/* A NULL triple is the host's. A NULL cpu is the host's on its own platform, and otherwise the
  * baseline. Fails on a name that we do not know. */
 const Target *target_lookup(Arena *arena, const char *triple, const char *cpu,
                             HostCpu (*query_host)(Arena *arena));
 
 bool has_masked_loads(const Target *target, DType dtype);
+
+/* Whether it uses a feature, such as "+avx2", that is not among its base features. */
+bool target_adds_feature(const Target *target, const char *feature);

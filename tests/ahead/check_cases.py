@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from generic_host import CompiledModel, Failure, execute, type_text
+from toolchains import TOOLCHAINS
 
 TOLERANCES = {2: (1e-2, 1e-2), 4: (1e-4, 1e-5), 8: (1e-9, 1e-11)}
 
@@ -81,10 +82,9 @@ def check(case, options, folder):
         command.append(f"--shape={name}={kind}")
     command += [f"--grad={','.join(gradients)}"] if gradients else []
     command += [f"--cpu={options.cpu}"] if options.cpu else []
-    command += ["--target=aarch64-linux-gnu"] if options.aarch64 else []
+    command += TOOLCHAINS[options.on].options()
     given = compile_case(command, inputs, folder)
-    emulated = ("aarch64-linux-gnu-gcc", ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"))
-    model = CompiledModel(folder, *(emulated if options.aarch64 else ()))
+    model = CompiledModel(folder, TOOLCHAINS[options.on])
     actual = model.run(arrays)
     for index, pair in enumerate(zip(actual, eager_results(case, inputs, gradients), strict=True)):
         compare(index, *pair)
@@ -97,7 +97,7 @@ def main():
     parser.add_argument("irc", type=Path)
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--cpu")
-    parser.add_argument("--aarch64", action="store_true", help="and run under qemu")
+    parser.add_argument("--on", choices=TOOLCHAINS, default="native")
     options = parser.parse_args()
     cases = [case for path in options.paths for case in sorted(path.rglob("*.py")) or [path]]
     cases = [case for case in cases if not header_lines(case, "error")]

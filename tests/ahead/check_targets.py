@@ -1,4 +1,4 @@
-"""Runs every kind of tile on each target, against ONNX Runtime: check_targets.py IRC
+"""Runs every kind of tile against ONNX Runtime: check_targets.py IRC TOOLCHAIN...
 
 The model is data/tiles.onnxtxt, whose inputs named w* become weights. Its sizes are symbolic.
 """
@@ -11,17 +11,11 @@ import numpy as np
 import onnx
 import onnxruntime
 from generic_host import Array, CompiledModel, execute
+from toolchains import TOOLCHAINS
 
 SIZES = [{"N": 1, "L": 1}, {"N": 2, "L": 23}]
-AARCH64 = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu")
-X86_64 = ("qemu-x86_64", "-L", "/usr/x86_64-linux-gnu", "-cpu")
-# The architecture, --cpu, and the oldest CPU that has its instructions.
-TARGETS = [
-    ("aarch64", "baseline", (*AARCH64, "cortex-a53")),
-    ("aarch64", "cortex-a76", (*AARCH64, "cortex-a76")),
-    ("x86_64", "baseline", (*X86_64, "qemu64")),
-    ("x86_64", "avx2", (*X86_64, "max")),
-]
+# All that the object may import on 64-bit Linux.
+IMPORTS = {"memcpy", "memmove", "memset", "getauxval"}
 
 
 def random_value(port: onnx.ValueInfoProto, sizes: dict[str, int]) -> Array:
@@ -62,20 +56,21 @@ def main() -> None:
         {port.name: random_value(port, sizes) for port in model.graph.input} for sizes in SIZES
     ]
     expected = [expected_outputs(model, inputs) for inputs in calls]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
         onnx.save(model, folder / "tiles.onnx")
-        for architecture, cpu, runner in TARGETS:
-            options = [f"--target={architecture}-linux-gnu", f"--cpu={cpu}"]
-            execute([irc, "compile", "tiles.onnx", "-o", "net.o", *options], folder)
-            compiled = CompiledModel(folder, f"{architecture}-linux-gnu-gcc", runner)
-            assert set(compiled.imports()) <= {"memcpy", "memmove", "memset"}, compiled.imports()
+        for name in sys.argv[2:]:
+            toolchain = TOOLCHAINS[name]
+            execute([irc, "compile", "tiles.onnx", "-o", "net.o", *toolchain.options()], folder)
+            compiled = CompiledModel(folder, toolchain)
+            if "64-linux" in (toolchain.target or ""):
+                assert set(compiled.imports()) <= IMPORTS, compiled.imports()
             for inputs, outputs in zip(calls, expected):
                 for port, got, wanted in zip(model.graph.output, compiled.run(inputs), outputs):
                     limit = 2e-5 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
-                    where = f"{port.name} on {architecture} {cpu}"
+                    where = f"{port.name} on {name}"
                     np.testing.assert_allclose(got, wanted, 0, limit, err_msg=where, strict=True)
-            print(f"{architecture} {cpu}: right")
+            print(f"{name}: right")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from toolchains import TOOLCHAINS, Toolchain
 
 Array = NDArray[Any]
 
@@ -25,14 +26,22 @@ PRELUDE = r"""
 #include <time.h>
 #include "net.h"
 
+/* Windows has no aligned_alloc. */
+static void *dirty_in(void **block, size_t bytes) {
+    if (!(*block = malloc(bytes + 64)))
+        exit(2);
+    return memset((char *)*block + (0 - (uintptr_t)*block) % 64, 0xff, bytes);
+}
+
 static void *dirty(size_t bytes) {
-    return memset(aligned_alloc(64, bytes + 64 - bytes % 64), 0xff, bytes);
+    void *block;
+    return dirty_in(&block, bytes);
 }
 
 void *allocate(void *allocator, int64_t slot, size_t bytes) {
     void **slots = allocator;
     free(slots[slot]);
-    return slots[slot] = dirty(bytes);
+    return dirty_in(&slots[slot], bytes);
 }
 
 static void *load(const char *path, size_t bytes) {
@@ -56,9 +65,13 @@ static void save(const char *path, const void *data, size_t size, int rank, cons
 }
 
 static double now(void) {
+#if defined(__linux__) || defined(__wasi__)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + 1e-9 * time.tv_nsec;
+#else
+    return (double)clock() / CLOCKS_PER_SEC;
+#endif
 }
 """
 
@@ -82,7 +95,9 @@ class Failure(Exception):
 
 
 def execute(command: list[Any], folder: Path) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
+    )
     if done.returncode:
         raise Failure(
             f"{Path(command[0]).name} exits {done.returncode}: {done.stderr.strip()[:400]}"
@@ -110,10 +125,10 @@ class Field:
 
 
 class CompiledModel:
-    """net.o and net.h in a folder. `compiler` and `runner` may be those of another architecture."""
+    """net.o and net.h in a folder."""
 
-    def __init__(self, folder: Path, compiler: str = "cc", runner: tuple[str, ...] = ()) -> None:
-        self.folder, self.compiler, self.runner = folder, compiler, runner
+    def __init__(self, folder: Path, toolchain: Toolchain = TOOLCHAINS["native"]) -> None:
+        self.folder, self.toolchain = folder, toolchain
         self.header = (folder / "net.h").read_text()
 
     def fields(self, title: str) -> list[Field]:
@@ -183,8 +198,8 @@ class CompiledModel:
 
     def run(self, inputs: dict[str, Any]) -> list[Array]:
         (self.folder / "host.c").write_text(self.host(inputs))
-        execute([self.compiler, "host.c", "net.o", "-lm"], self.folder)
-        execute([*self.runner, "./a.out"], self.folder)
+        execute([*self.toolchain.compiler, "host.c", "net.o", "-lm", "-o", "a.out"], self.folder)
+        execute([*self.toolchain.runner, "./a.out"], self.folder)
         outputs = []
         for i, field in enumerate(self.fields("Outputs")):
             path = self.folder / f"out{i}"
@@ -194,7 +209,7 @@ class CompiledModel:
 
     def median_seconds(self, seconds: float, wrapper: list[str]) -> float:
         """Of a call with the inputs of the last run."""
-        printed = execute([*wrapper, "./a.out", str(seconds)], self.folder)
+        printed = execute([*wrapper, *self.toolchain.runner, "./a.out", str(seconds)], self.folder)
         return float(np.median([float(line) for line in printed.split()]))
 
     def imports(self) -> list[str]:

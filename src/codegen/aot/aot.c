@@ -13,16 +13,25 @@
 #include "codegen/object.h"
 #include "optimize/optimize.h"
 #include "support/float_state.h"
+#include "support/memory.h"
 
 typedef enum { FORM_OBJECT, FORM_ARCHIVE, FORM_SHARED } Form;
 
 static Form find_form(const char *path) {
-    static const char *const extensions[] = {".o", ".a", ".so"};
+    static const struct {
+        const char *extension;
+        Form form;
+    } forms[] = {{".o", FORM_OBJECT},
+                 {".obj", FORM_OBJECT},
+                 {".a", FORM_ARCHIVE},
+                 {".lib", FORM_ARCHIVE},
+                 {".so", FORM_SHARED}};
     const char *dot = strrchr(path, '.');
-    for (Form form = FORM_OBJECT; dot && form <= FORM_SHARED; form++)
-        if (!strcmp(dot, extensions[form]))
-            return form;
-    fail_in_file(ERROR_INVALID, path, "the output's name must end in .o, .a or .so");
+    for (size_t i = 0; dot && i < COUNT_OF(forms); i++)
+        if (!strcmp(dot, forms[i].extension))
+            return forms[i].form;
+    fail_in_file(ERROR_INVALID, path,
+                 "the output's name must end in .o, .a or .so, or in .obj or .lib");
 }
 
 static void check_destination(Arena *arena, const char *path) {
@@ -42,7 +51,8 @@ void aot_check_options(const AotOptions *options) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     const char *weights = options->weights_path;
-    find_form(options->path);
+    if (find_form(options->path) == FORM_SHARED)
+        choose_linker(arena, &options->compile.target->platform);
     choose_prefix(arena, options);
     const char *paths[] = {options->path, path_beside(arena, options->path, "h"),
                            path_beside(arena, options->path, "f90")};
@@ -92,20 +102,21 @@ static Compilation *emit_model(Interface *interface, const CompileOptions *optio
     emit_queries(compilation->module, interface);
     emit_runs(compilation->module, interface, driver);
     emit_description(compilation->module, interface);
+    follow_conventions(compilation->module, &options->target->platform);
     compilation_seal(compilation);
     return compilation;
 }
 
-static Bytes public_symbols(Arena *arena, LLVMModuleRef module) {
-    Text names = {.arena = arena};
+static NameList public_symbols(Arena *arena, LLVMModuleRef module) {
+    NameList names = {0};
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
          function = LLVMGetNextFunction(function)) {
         size_t length;
         const char *name = LLVMGetValueName2(function, &length);
         if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
-            text_append_bytes(&names, name, length + 1);
+            PUSH(arena, names, arena_substring(arena, name, length));
     }
-    return (Bytes){(const uint8_t *)names.data, names.length};
+    return names;
 }
 
 static void remove_file(void *path) {
@@ -130,7 +141,7 @@ static const char *stage_code(const Interface *interface, const AotOptions *opti
                               Compilation *compilation) {
     Arena *arena = interface->arena;
     Form form = find_form(options->path);
-    Bytes symbols = public_symbols(arena, compilation->module);
+    NameList symbols = public_symbols(arena, compilation->module);
     Pieces pieces = object_pieces(interface, compilation_emit(compilation, LLVMObjectFile));
     aot_report(options, "writing");
     if (form == FORM_ARCHIVE)
@@ -139,7 +150,8 @@ static const char *stage_code(const Interface *interface, const AotOptions *opti
     if (form != FORM_SHARED)
         return staged;
     const char *library = temporary_path(arena, options->path);
-    link_shared_library(interface, staged, library);
+    const char *slash = strrchr(options->path, '/');
+    link_shared_library(interface, staged, library, slash ? slash + 1 : options->path);
     return library;
 }
 

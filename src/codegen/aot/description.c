@@ -162,7 +162,8 @@ static LLVMValueRef call_with_array(const EntryPoint *entry, const EntrySignatur
     LLVMValueRef *values = NEW_ARRAY(code->arena, LLVMValueRef, count);
     for (size_t i = 0; i < count; i++) {
         DType dtype = callee->arguments.items[i].dtype;
-        values[i] = load_pointer(code, entry_argument(entry, "arguments"), i);
+        values[i] =
+            load_pointer(code, host_pointer_at(code, entry_argument(entry, "arguments"), i), 0);
         if (dtype != POINTER)
             values[i] =
                 load_lanes(code, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype, values[i], ONE_LANE);

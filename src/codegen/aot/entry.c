@@ -10,6 +10,16 @@ static LLVMTypeRef passed_type(LLVMContextRef context, DType dtype) {
     return element_type(context, dtype == DTYPE_BOOL ? DTYPE_U8 : dtype);
 }
 
+void use_base_features(Code *code) {
+    LLVMAddTargetDependentFunctionAttr(code->function, "target-features",
+                                       code->target->base_features);
+}
+
+LLVMValueRef exceeds_memory(Code *code, LLVMValueRef bytes) {
+    bool is_narrow = code->target->platform.size_dtype == DTYPE_I32;
+    return int_less(code, code_int(code, is_narrow ? INT32_MAX : INT64_MAX), bytes);
+}
+
 EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,
                        const char *name, ArgumentVector arguments) {
     Arena *arena = interface->arena;
@@ -31,9 +41,7 @@ EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType r
     /* Having been internal, it stays dso_local: calls between entry points cannot be interposed. */
     LLVMSetLinkage(code->function, LLVMExternalLinkage);
     add_function_attribute(code->function, "noinline");
-    LLVMAddTargetDependentFunctionAttr(code->function, "target-features",
-                                       target->architecture == ARCHITECTURE_X86_64 ? "+sse2"
-                                                                                   : "+neon");
+    use_base_features(code);
 
     ExpressionPool *pool = expression_pool_create(arena, interface->schedule->graph, target);
     EntryPoint entry = {interface, code, arguments, kernel_create(code, pool, NULL)};
@@ -88,6 +96,8 @@ LLVMValueRef tensor_byte_count(const EntryPoint *entry, const Type *type) {
     for (int axis = 0; axis < type->rank; axis++)
         bytes = kernel_size_binary(entry->sizes, LLVMMul, entry_extent(entry, type->sizes[axis]),
                                    bytes);
+    entry->sizes->overflowed = int_binary(entry->code, LLVMOr, entry->sizes->overflowed,
+                                          exceeds_memory(entry->code, bytes));
     return bytes;
 }
 

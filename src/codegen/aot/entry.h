@@ -16,6 +16,10 @@ typedef struct {
  * compiled for any CPU of the architecture. */
 EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,
                        const char *name, ArgumentVector arguments);
+/* Compiles the function for any CPU of the platform. */
+void use_base_features(Code *code);
+/* Whether so many bytes, an i64, are more than one block of the platform's memory can have. */
+LLVMValueRef exceeds_memory(Code *code, LLVMValueRef bytes);
 /* NULL if it has none of that name. */
 LLVMValueRef entry_argument(const EntryPoint *entry, const char *name);
 /* Calls PREFIX_name with this function's own arguments of the names in `passed`, and then more. */
@@ -38,6 +42,11 @@ LLVMValueRef connect_host(const EntryPoint *entry, LLVMValueRef frame);
 /* `saved` is two words of memory, which hold the state that was found. */
 void enter_float_state(Code *code, LLVMValueRef saved);
 void leave_float_state(Code *code, LLVMValueRef saved);
+
+/* As an i32, counted from 1: the last of the targets that this CPU can run, or 0. */
+LLVMValueRef choose_target(Code *code, const Target *const *targets, size_t count);
+/* Once the module has all its functions. */
+void follow_conventions(LLVMModuleRef module, const Platform *platform);
 
 /* Each of these calls only those before it. */
 void emit_supported(LLVMModuleRef module, const Interface *interface);

@@ -112,7 +112,7 @@ static void write_overview(Text *text, const Interface *interface) {
     const char *slash = strrchr(origin, '/');
     text_append(text, "/* ");
     put_in_comment(text, slash ? slash + 1 : origin);
-    text_format(text, ", compiled by irjit for %s (%s).\n", interface->target->triple,
+    text_format(text, ", compiled by irjit for %s (%s).\n", interface->target->platform.triple,
                 interface->target->cpu);
     text_append(
         text,
@@ -187,6 +187,13 @@ static void write_queries(Text *text, const Interface *interface) {
         " * range. A workspace is 64-byte aligned, and its content does not matter. */\n");
     ArgumentVector arguments = size_arguments(interface);
     declare(text, interface, "size_t $_workspace_size", arguments);
+    Size bytes =
+        size_add(arena, interface->schedule->workspace_bytes, interface->schedule->scratch_bytes);
+    if (size_is_constant(bytes)) {
+        put(text, interface, "#define @_WORKSPACE_BYTES ");
+        text_format(text, "%ld /* what that returns */\n",
+                    bytes.constant + (int64_t)interface->variable_bytes);
+    }
     PUSH(arena, arguments, (Argument){"int64_t ", .name = "thread_count"});
     declare(text, interface, "size_t $_parallel_workspace_size", arguments);
 

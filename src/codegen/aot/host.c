@@ -1,5 +1,4 @@
-/* An object's side of the rule in support/float_state.h: compiled code runs in the default
- * floating-point state, and the host's callbacks run in the host's own. */
+/* An object's calls to its host, which run in the host's own floating-point state. */
 #include "codegen/aot/entry.h"
 
 /* The words of the record that a Frame's `pool` and `allocator` point to. The saved state is first.
@@ -12,46 +11,6 @@ enum {
     HOST_ALLOCATOR,
     HOST_WORDS
 };
-
-/* On x86 only MXCSR matters: neither compiled code nor what it imports uses the x87 unit. */
-enum { MXCSR_FLAGS = 0x3f, MXCSR_DEFAULT = 0x1f80 };
-
-/* On AArch64 the state is FPCR, whose default is 0, and then FPSR. */
-static void switch_fpcr(Code *code, LLVMValueRef from, LLVMValueRef to) {
-    branch_begin(code, int_compare(code, LLVMIntNE, from, to));
-    code_assembly(code, NULL, "msr fpcr, $0", "r,~{memory}", ARGUMENTS(to));
-    branch_end(code);
-}
-
-void enter_float_state(Code *code, LLVMValueRef saved) {
-    if (code->target->architecture == ARCHITECTURE_AARCH64) {
-        LLVMValueRef control =
-            code_assembly(code, code->i64, "mrs $0, fpcr", "=r,~{memory}", NULL, 0);
-        LLVMValueRef status =
-            code_assembly(code, code->i64, "mrs $0, fpsr", "=r,~{memory}", NULL, 0);
-        store_word(code, saved, 0, control);
-        store_word(code, saved, 1, status);
-        switch_fpcr(code, control, code_int(code, 0));
-        return;
-    }
-    code_intrinsic(code, "llvm.x86.sse.stmxcsr", NULL, 0, ARGUMENTS(saved));
-    LLVMValueRef found = load_lanes(code, DTYPE_I32, saved, ONE_LANE);
-    LLVMValueRef flags = int_and(code, found, code_i32(code, MXCSR_FLAGS));
-    LLVMValueRef wanted = int_binary(code, LLVMOr, flags, code_i32(code, MXCSR_DEFAULT));
-    branch_begin(code, int_compare(code, LLVMIntNE, found, wanted));
-    code_intrinsic(code, "llvm.x86.sse.ldmxcsr", NULL, 0, ARGUMENTS(local_create(code, wanted)));
-    branch_end(code);
-}
-
-void leave_float_state(Code *code, LLVMValueRef saved) {
-    if (code->target->architecture == ARCHITECTURE_AARCH64) {
-        code_assembly(code, NULL, "msr fpsr, $0", "r,~{memory}",
-                      ARGUMENTS(load_word(code, saved, 1)));
-        switch_fpcr(code, code_int(code, 0), load_word(code, saved, 0));
-    } else {
-        code_intrinsic(code, "llvm.x86.sse.ldmxcsr", NULL, 0, ARGUMENTS(saved));
-    }
-}
 
 static LLVMValueRef call_host(Code *code, LLVMValueRef host, LLVMTypeRef result,
                               LLVMValueRef function, const LLVMValueRef *arguments, size_t count) {
@@ -90,8 +49,10 @@ static void emit_allocate(Code *code, const void *unused, const LLVMValueRef *pa
     LLVMValueRef host = parameters[0];
     LLVMValueRef allocate = load_pointer(code, host, HOST_ALLOCATE);
     LLVMValueRef allocator = load_pointer(code, host, HOST_ALLOCATOR);
-    LLVMBuildRet(code->builder, call_host(code, host, code->pointer, allocate,
-                                          ARGUMENTS(allocator, parameters[1], parameters[2])));
+    return_if(code, exceeds_memory(code, parameters[2]), LLVMConstNull(code->pointer));
+    LLVMBuildRet(code->builder,
+                 call_host(code, host, code->pointer, allocate,
+                           ARGUMENTS(allocator, parameters[1], to_size_t(code, parameters[2]))));
 }
 
 static void emit_host_kernel(Code *code, const void *unused, const LLVMValueRef *parameters) {
@@ -99,7 +60,8 @@ static void emit_host_kernel(Code *code, const void *unused, const LLVMValueRef 
     LLVMValueRef host = load_pointer(code, parameters[5], FRAME_WORD(pool));
     LLVMValueRef status = call_host(code, host, code->i32, parameters[0],
                                     ARGUMENTS(LLVMConstNull(code->pointer), parameters[1],
-                                              parameters[2], parameters[3], parameters[4]));
+                                              to_size_t(code, parameters[2]), parameters[3],
+                                              to_size_t(code, parameters[4])));
     LLVMBuildRet(code->builder, status);
 }
 

@@ -18,6 +18,7 @@ static const char reserved[] =
     " sizeof static static_assert static_cast stderr stdin stdout struct switch template this"
     " thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned"
     " using virtual void volatile wchar_t while xor xor_eq"
+    " cdecl far hyper interface near pascal small" /* macros of windows.h */
     " allocate allocator output_index parallel_for pool shape thread_count workspace ";
 
 static bool is_letter(char c) {

@@ -20,10 +20,10 @@ static void refuse_bad_sizes(const EntryPoint *entry, LLVMValueRef refusal) {
 static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interface) {
     ArgumentVector arguments = size_arguments(interface);
     PUSH(interface->arena, arguments, (Argument){.dtype = DTYPE_I64, "thread_count"});
-    EntryPoint entry =
-        begin_entry(module, interface, DTYPE_I64, "parallel_workspace_size", arguments);
+    DType size = interface->target->platform.size_dtype;
+    EntryPoint entry = begin_entry(module, interface, size, "parallel_workspace_size", arguments);
     Code *code = entry.code;
-    LLVMValueRef refusal = code_int(code, -1);
+    LLVMValueRef refusal = to_size_t(code, code_int(code, -1));
     LLVMValueRef threads = entry_argument(&entry, "thread_count");
     refuse_bad_sizes(&entry, refusal);
     refuse_outside(code, threads, (Range){1, AOT_MAX_THREADS}, refusal);
@@ -39,9 +39,11 @@ static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interfac
     bytes = kernel_size_binary(entry.sizes, LLVMAdd, bytes, buffers);
     bytes =
         kernel_size_binary(entry.sizes, LLVMAdd, bytes, code_int(code, interface->variable_bytes));
-    LLVMBuildRet(code->builder, code_select(code, entry.sizes->overflowed, refusal, bytes));
+    return_if(code, exceeds_memory(code, bytes), refusal);
+    LLVMBuildRet(code->builder,
+                 code_select(code, entry.sizes->overflowed, refusal, to_size_t(code, bytes)));
 
-    entry = begin_entry(module, interface, DTYPE_I64, "workspace_size", size_arguments(interface));
+    entry = begin_entry(module, interface, size, "workspace_size", size_arguments(interface));
     bytes = call_entry(&entry, "parallel_workspace_size", entry.arguments,
                        ARGUMENTS(code_int(code, 1)));
     LLVMBuildRet(entry.code->builder, bytes);
@@ -107,13 +109,14 @@ static void emit_error(LLVMModuleRef module, const Interface *interface) {
 }
 
 static void emit_weights_check(LLVMModuleRef module, const Interface *interface) {
-    Argument arguments[] = {{.dtype = POINTER, "weights"}, {.dtype = DTYPE_I64, "bytes"}};
+    Argument arguments[] = {{.dtype = POINTER, "weights"},
+                            {.dtype = interface->target->platform.size_dtype, "bytes"}};
     EntryPoint entry = begin_entry(module, interface, DTYPE_I32, "check_weights",
                                    (ArgumentVector){arguments, 2, 2});
     Code *code = entry.code;
     LLVMValueRef refusal = code_i32(code, STATUS_BAD_WEIGHTS);
     LLVMValueRef weights = entry_argument(&entry, "weights");
-    LLVMValueRef needed = code_int(code, interface->weight_bytes);
+    LLVMValueRef needed = to_size_t(code, code_int(code, interface->weight_bytes));
     return_if(code, int_compare(code, LLVMIntULT, entry_argument(&entry, "bytes"), needed),
               refusal);
     refuse_misaligned(code, weights, STATUS_BAD_WEIGHTS);

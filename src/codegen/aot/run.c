@@ -1,6 +1,7 @@
 /* The entry points that run a model. Each checks its arguments, builds a Frame on the stack and
  * calls the driver. */
 #include "codegen/aot/entry.h"
+#include "codegen/aot/files.h"
 #include "support/memory.h"
 
 static void return_failure(Code *code, LLVMValueRef status) {
@@ -15,14 +16,14 @@ static void check_arguments(const EntryPoint *entry) {
     LLVMValueRef bytes =
         call_entry(entry, "parallel_workspace_size", size_arguments(entry->interface),
                    ARGUMENTS(entry_argument(entry, "thread_count")));
-    return_if(code, int_equal(code, bytes, code_int(code, -1)), code_i32(code, STATUS_BAD_SIZE));
+    LLVMValueRef size_max = to_size_t(code, code_int(code, -1));
+    return_if(code, int_equal(code, bytes, size_max), code_i32(code, STATUS_BAD_SIZE));
     branch_begin(code, LLVMBuildIsNotNull(code->builder, bytes, ""));
     refuse_misaligned(code, entry_argument(entry, "workspace"), STATUS_BAD_WORKSPACE);
     branch_end(code);
     if (entry->interface->has_weights_file)
-        return_failure(code,
-                       call_entry(entry, "check_weights", (ArgumentVector){0},
-                                  ARGUMENTS(entry_argument(entry, "weights"), code_int(code, -1))));
+        return_failure(code, call_entry(entry, "check_weights", (ArgumentVector){0},
+                                        ARGUMENTS(entry_argument(entry, "weights"), size_max)));
 }
 
 static LLVMValueRef list_inputs(const EntryPoint *entry) {
@@ -52,13 +53,20 @@ static LLVMValueRef list_outputs(const EntryPoint *entry) {
     return table;
 }
 
-/* A stub, whose section object_pieces fills with the weights. */
-static LLVMValueRef embedded_weights(Code *code) {
-    static const char stub[MEMORY_ALIGNMENT];
-    LLVMValueRef global = code_data(code, "weights.data", stub, sizeof stub);
-    LLVMSetExternallyInitialized(global, true);
-    LLVMSetSection(global, AOT_WEIGHTS_SECTION);
+/* Where object_pieces can put the weights in afterwards, LLVM gets only a stub for them. */
+static LLVMValueRef embedded_weights(Code *code, const Interface *interface) {
+    static const uint8_t stub[MEMORY_ALIGNMENT];
+    bool is_stub = has_weights_stub(interface);
+    LLVMValueRef global = LLVMGetNamedGlobal(code->module, "weights.data");
+    if (global)
+        return global;
+    Bytes bytes = is_stub ? (Bytes){stub, sizeof stub} : joined_weights(interface);
+    global = code_data(code, "weights.data", bytes.data, bytes.size);
     LLVMSetAlignment(global, MEMORY_ALIGNMENT);
+    if (is_stub) {
+        LLVMSetExternallyInitialized(global, true);
+        LLVMSetSection(global, AOT_WEIGHTS_SECTION);
+    }
     return global;
 }
 
@@ -68,8 +76,8 @@ static LLVMValueRef list_constants(const EntryPoint *entry) {
     size_t count = interface->schedule->constants.count;
     if (!count)
         return LLVMConstNull(code->pointer);
-    LLVMValueRef weights =
-        interface->has_weights_file ? entry_argument(entry, "weights") : embedded_weights(code);
+    LLVMValueRef weights = interface->has_weights_file ? entry_argument(entry, "weights")
+                                                       : embedded_weights(code, interface);
     LLVMValueRef offsets =
         code_data(code, "weights.offsets", interface->weight_offsets, count * sizeof(uint64_t));
     LLVMValueRef table = table_create(code, count);

@@ -6,6 +6,7 @@
 #include "codegen/llvm_session.h"
 
 enum { FUNCTION_BYTES = 4 << 20 }; /* several times the IR of the longest kernel */
+enum { DATA_COPIES = 4 };          /* that LLVM has made by the time the object is written */
 
 static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
@@ -44,7 +45,7 @@ LLVMValueRef code_data(Code *code, const char *name, const void *data, size_t si
     LLVMValueRef global = LLVMGetNamedGlobal(code->module, name);
     if (global)
         return global;
-    llvm_require_room(FUNCTION_BYTES + size);
+    llvm_require_room(FUNCTION_BYTES + DATA_COPIES * size);
     LLVMValueRef bytes = LLVMConstStringInContext2(code->context, data, size, true);
     global = LLVMAddGlobal(code->module, LLVMTypeOf(bytes), name);
     LLVMSetInitializer(global, bytes);
@@ -197,6 +198,17 @@ LLVMValueRef code_call(Code *code, LLVMTypeRef result, LLVMValueRef function,
                        const LLVMValueRef *arguments, size_t count) {
     return LLVMBuildCall2(code->builder, type_of_call(code, result, arguments, count), function,
                           (LLVMValueRef *)arguments, count, "");
+}
+
+LLVMValueRef code_import_call(Code *code, LLVMTypeRef result, const char *symbol,
+                              const LLVMValueRef *arguments, size_t count) {
+    LLVMValueRef function = LLVMGetNamedFunction(code->module, symbol);
+    if (!function)
+        function =
+            LLVMAddFunction(code->module, symbol, type_of_call(code, result, arguments, count));
+    /* Or LLVM would rewrite calls into ones that not every libm has, such as sincos and exp10. */
+    add_function_attribute(function, "nobuiltin");
+    return code_call(code, result, function, arguments, count);
 }
 
 LLVMValueRef code_assembly(Code *code, LLVMTypeRef result, const char *text,

@@ -87,6 +87,9 @@ void local_set(Code *code, LLVMValueRef local, LLVMValueRef value);
 /* Here and below, a `result` of NULL means void. This calls a function or a pointer to one. */
 LLVMValueRef code_call(Code *code, LLVMTypeRef result, LLVMValueRef function,
                        const LLVMValueRef *arguments, size_t count);
+/* Calls a function of the system's libraries. */
+LLVMValueRef code_import_call(Code *code, LLVMTypeRef result, const char *symbol,
+                              const LLVMValueRef *arguments, size_t count);
 /* Inline assembly, which counts as having side effects. */
 LLVMValueRef code_assembly(Code *code, LLVMTypeRef result, const char *text,
                            const char *constraints, const LLVMValueRef *arguments, size_t count);

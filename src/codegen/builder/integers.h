@@ -17,6 +17,12 @@ static inline LLVMValueRef code_i32(const Code *code, int64_t value) {
     return LLVMConstInt(code->i32, (uint64_t)value, true);
 }
 
+/* An i64 as the platform's size_t. */
+static inline LLVMValueRef to_size_t(Code *code, LLVMValueRef value) {
+    return LLVMBuildTruncOrBitCast(code->builder, value,
+                                   lanes_type(code, code->target->platform.size_dtype, 1), "");
+}
+
 static inline LLVMValueRef int_binary(Code *code, LLVMOpcode opcode, LLVMValueRef a,
                                       LLVMValueRef b) {
     return LLVMBuildBinOp(code->builder, opcode, splat_like(code, a, b), splat_like(code, b, a),

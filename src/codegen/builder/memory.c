@@ -42,17 +42,19 @@ void store_word(Code *code, LLVMValueRef words, size_t index, LLVMValueRef value
 }
 
 LLVMValueRef table_create(Code *code, int64_t count) {
-    return code_local(code, LLVMArrayType2(code->pointer, count));
+    return local_words(code, (size_t)count);
 }
 
 LLVMValueRef table_get(Code *code, LLVMValueRef table, LLVMValueRef index) {
-    LLVMValueRef entry = LLVMBuildGEP2(code->builder, code->pointer, table, &index, 1, "");
-    return LLVMBuildLoad2(code->builder, code->pointer, entry, "");
+    return load_pointer(code, code_element(code, DTYPE_I64, table, index), 0);
 }
 
 void table_set(Code *code, LLVMValueRef table, LLVMValueRef index, LLVMValueRef address) {
-    LLVMValueRef entry = LLVMBuildGEP2(code->builder, code->pointer, table, &index, 1, "");
-    LLVMBuildStore(code->builder, address, entry);
+    store_word(code, code_element(code, DTYPE_I64, table, index), 0, address);
+}
+
+LLVMValueRef host_pointer_at(Code *code, LLVMValueRef pointers, size_t index) {
+    return code_advance(code, code->target->platform.size_dtype, pointers, (int64_t)index);
 }
 
 void prefetch(Code *code, LLVMValueRef address, PrefetchKind kind) {

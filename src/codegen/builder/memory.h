@@ -20,6 +20,8 @@ void store_word(Code *code, LLVMValueRef words, size_t index, LLVMValueRef value
 LLVMValueRef table_create(Code *code, int64_t count);
 LLVMValueRef table_get(Code *code, LLVMValueRef table, LLVMValueRef index);
 void table_set(Code *code, LLVMValueRef table, LLVMValueRef index, LLVMValueRef address);
+/* An array that C code shares has pointers of the platform's width, and not words. */
+LLVMValueRef host_pointer_at(Code *code, LLVMValueRef pointers, size_t index);
 
 /* What is read later goes only as far as the L2 cache. */
 typedef enum { READ_NOW, READ_LATER, WRITE_NOW } PrefetchKind;

@@ -187,15 +187,7 @@ Lane lane_trunc(const LaneMath *math, Lane x) {
 }
 
 static Lane call_scalar(Code *code, const char *symbol, const Lane *operands, unsigned count) {
-    LLVMTypeRef type = LLVMTypeOf(operands[0]);
-    LLVMValueRef function = LLVMGetNamedFunction(code->module, symbol);
-    if (!function)
-        function =
-            LLVMAddFunction(code->module, symbol,
-                            LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, count, false));
-    /* Or LLVM would rewrite calls into ones that not every libm has, such as sincos and exp10. */
-    add_function_attribute(function, "nobuiltin");
-    return code_call(code, type, function, operands, count);
+    return code_import_call(code, LLVMTypeOf(operands[0]), symbol, operands, count);
 }
 
 /* A routine that applies a function of libm to each lane of its parameters. */
