@@ -334,6 +334,36 @@ NATIVE(linked_gradients) {
     return give_gradients(evaluator, arguments, true);
 }
 
+/* The arguments are outputs, sources, a tangent for each source, and create_graph. */
+NATIVE(tangents) {
+    Builder *builder = &evaluator->builder;
+    ValueVector outputs = values_of(evaluator, arguments[0]);
+    ObjectVector sources = items_of(evaluator, arguments[1]);
+    ValueVector given = values_of(evaluator, arguments[2]);
+    ValueSet ancestry = ancestry_of(evaluator, outputs);
+    ValueVector inputs = {0};
+    ValueVector seeds = {0};
+    for (size_t i = 0; i < sources.count; i++) {
+        if (given.count != sources.count || sources.items[i].kind != OBJECT_TENSOR ||
+            !type_equal(given.items[i]->type, tensor_type(sources.items[i])))
+            fail(ERROR_INVALID, "each input needs a tangent of its own type");
+        add_values_of_source(evaluator, sources.items[i], outputs, &ancestry, &inputs);
+        while (seeds.count < inputs.count)
+            PUSH(evaluator->heap, seeds, given.items[i]);
+    }
+    Builder saved = *builder;
+    builder->tracks_gradients = known_size(evaluator, truth(evaluator, arguments[3]));
+    builder->shared = NULL;
+    Value **found = NEW_ARRAY(evaluator->heap, Value *, outputs.count);
+    push_forward((DerivativeRules){builder, apply_derivative_rule, evaluator}, inputs.items,
+                 seeds.items, inputs.count, outputs.items, outputs.count, found);
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, outputs.count);
+    for (size_t i = 0; i < outputs.count; i++)
+        list.sequence->state.items[i] = found[i] ? make_copy(evaluator, found[i]) : object_none();
+    *builder = saved;
+    return list;
+}
+
 static bool is_among(Object tensor, ObjectVector tensors) {
     for (size_t i = 0; i < tensors.count; i++)
         if (object_same(tensors.items[i], tensor))
@@ -370,6 +400,7 @@ const Native gradient_natives[] = {
     {"prim::retain_grad", "T", retain_grad},
     {"prim::gradients", "QQQI", gradients},
     {"prim::linked_gradients", "QQQI", linked_gradients},
+    {"prim::tangents", "QQQI", tangents},
     {"prim::backward", "QQIA", backward},
     {0},
 };

@@ -39,6 +39,19 @@ RandomUse random_use(Evaluator *evaluator) {
     return use;
 }
 
+Size count_draws(const Evaluator *evaluator) {
+    return evaluator_root(evaluator, ROOT_RANDOM).sequence->state.items[STREAM_DRAWS].size;
+}
+
+void skip_draws(Evaluator *evaluator, Size count) {
+    Size draws = size_add(evaluator->heap, count_draws(evaluator), count);
+    change_stream(evaluator)[STREAM_DRAWS].size = draws;
+}
+
+bool is_same_stream(Object stream, const Object *items) {
+    return object_same(stream.sequence->state.items[STREAM_SEED], items[STREAM_SEED]);
+}
+
 int64_t advance_stream(int64_t stream, const RandomUse *use, const int64_t *variables) {
     uint64_t start = use->sets_seed ? (uint64_t)size_evaluate(use->seed, variables) * SEED_STEP
                                     : (uint64_t)stream;

@@ -62,9 +62,15 @@ Object add_gradients(Evaluator *evaluator, Object held, Object gradient, bool is
 Object make_stream(Evaluator *evaluator);
 bool is_generator(Object object);
 RandomUse random_use(Evaluator *evaluator);
+/* Of the default stream. */
+Size count_draws(const Evaluator *evaluator);
+void skip_draws(Evaluator *evaluator, Size count);
+/* Whether the items are those of the stream, at some position. */
+bool is_same_stream(Object stream, const Object *items);
 /* Calls the operator with the stream of the torch.Generator among its keywords, if there is one. */
 bool try_with_generator(Evaluator *evaluator, Symbol op, const Arguments *arguments,
                         Object *result);
 
 extern const Native option_natives[], tensor_natives[], view_natives[], link_natives[],
-    gradient_natives[], random_natives[], custom_function_natives[], part_natives[];
+    gradient_natives[], random_natives[], custom_function_natives[], transform_natives[],
+    part_natives[];

@@ -188,7 +188,7 @@ Value *condition_value(Evaluator *evaluator, Size condition) {
         const Atom *atom =
             size_as_variable(negated ? size_not(evaluator->heap, condition) : condition);
         const Value *bound = atom ? map_get_number(&evaluator->bound_values, atom->variable) : NULL;
-        if (!bound || value_op(bound) != PRIM_cast ||
+        if (!bound || value_op(bound) != PRIM_cast || !builder_sees(builder, bound) ||
             bound->node->inputs[0]->type->dtype != DTYPE_BOOL)
             continue;
         Value *flag = bound->node->inputs[0];

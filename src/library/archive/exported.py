@@ -45,11 +45,8 @@ def require_shape(value: Tensor | Complex, stated: list, dynamic: List[int], nam
 
 def mapped_rows(function, count: int, axes: List[int], arguments) -> list:
     """What lies under a vmap. `axes` says where each result has its batch."""
-    columns = [[] for _ in axes]
-    for row in range(count):
-        for column, result in zip(columns, function(row, *arguments)):
-            column.append(result)
-    return [stack(column, axis) for column, axis in zip(columns, axes)]
+    columns = stacked_rows(lambda row: tuple(function(row, *arguments)), count, False)
+    return [contiguous(movedim(column, 0, axis)) for column, axis in zip(columns, axes)]
 
 
 def require_input(value, name: str, dtype, sizes):

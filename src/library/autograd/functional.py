@@ -1,5 +1,5 @@
-# torch.autograd.functional. All of it is reverse mode: a Jacobian takes one pass for each row.
-# Inputs and outputs are each a tensor or a tuple of them, and results are nested alike.
+# torch.autograd.functional. Inputs and outputs are each a tensor or a tuple of them, and results
+# are nested alike.
 
 
 @helper
@@ -25,22 +25,36 @@ def vjp(func, inputs, v=None, create_graph: bool = False):
 
 
 def jvp(func, inputs, v=None, create_graph: bool = False):
-    """The pull-back is linear in its seeds, so its own pull-back pushes `v` forward."""
     outputs, sources = traced(func, inputs, create_graph)
-    seeds = [requires_grad_(zeros_like(y)) for y in listed_tensors(outputs)]
-    back = seeded_gradients(listed_tensors(outputs), seeds, sources, True)
-    found = seeded_gradients(back, listed_tensors(v), seeds, create_graph)
+    seeds = [None] * len(sources) if v is None else listed_tensors(v)
+    found = pushed_forward(listed_tensors(outputs), sources, seeds, create_graph)
     return released(outputs, create_graph), nested_like(outputs, found)
 
 
-def jacobian(func, inputs, create_graph: bool = False, *, vectorize: bool = False):
+def jacobian(
+    func,
+    inputs,
+    create_graph: bool = False,
+    *,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
+):
     outputs, sources = traced(func, inputs, create_graph)
-    rows = [jacobians_of(y, sources, create_graph) for y in listed_tensors(outputs)]
+    find = forward_jacobians if strategy == "forward-mode" else reverse_jacobians
+    rows = find(listed_tensors(outputs), sources, create_graph)
     return nested_like(outputs, [nested_like(inputs, row) for row in rows])
 
 
-def hessian(func, inputs, create_graph: bool = False, *, vectorize: bool = False):
-    return jacobian(gradient_function(func, inputs), inputs, create_graph)
+def hessian(
+    func,
+    inputs,
+    create_graph: bool = False,
+    *,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
+):
+    gradient = gradient_function(func, inputs)
+    return jacobian(gradient, inputs, create_graph, strategy=outer_jacobian_strategy)
 
 
 def vhp(func, inputs, v=None, create_graph: bool = False):

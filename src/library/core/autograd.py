@@ -68,18 +68,6 @@ def traced(func, inputs, create_graph: bool):
         return func(*sources), sources
 
 
-def jacobians_of(output: Tensor, sources, create_graph: bool) -> List[Tensor]:
-    count = numel(output)
-    blocks = [[] for _ in sources]
-    for row in range(count):
-        seed = prim.cast(flat_positions(output.shape) == row, output.dtype)
-        for block, gradient in zip(
-            blocks, seeded_gradients([output], [seed], sources, create_graph)
-        ):
-            block.append(gradient)
-    return [reshape(stack(block), output.shape + x.shape) for block, x in zip(blocks, sources)]
-
-
 def missing_derivative(grad, result, *arguments):
     raise RuntimeError("this operator has only a kernel: give it a derivative or a script body")
 

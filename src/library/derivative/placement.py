@@ -130,8 +130,9 @@ def concat(grad, result, parts, axis):
 
 
 def update_slice(grad, result, x, update, starts, steps):
-    kept = prim.update_slice(grad, zeros_for(update), starts, steps)
-    return kept, prim.slice(grad, starts, steps, prim.shape(update))
+    # The part is read first, so that it can be cleared in place.
+    part = prim.slice(grad, starts, steps, prim.shape(update))
+    return prim.update_slice(grad, zeros_for(update), starts, steps), part
 
 
 @helper
@@ -192,8 +193,8 @@ def scatter(grad, result, x, updates, indices, combine):
     if combine == "sum":
         pair = grad, gathered_or_zero(grad, indices)
     elif combine == "replace":
-        kept = prim.scatter(grad, zeros_for(updates), indices, "replace")
-        pair = kept, gathered_or_zero(grad, indices)
+        part = gathered_or_zero(grad, indices)
+        pair = prim.scatter(grad, zeros_for(updates), indices, "replace"), part
     elif combine == "product":
         pair = scattered_product_gradients(grad, x, updates, indices)
     else:

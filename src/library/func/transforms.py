@@ -1,47 +1,75 @@
-# torch.func: functions that give functions. `vmap` is a loop over the batch.
+# torch.func: functions that give functions. Arguments and results are trees of tensors.
 
 
 @helper
-def stacked_results(results, out_dims):
-    first = results[0]
-    if isinstance(first, (Tensor, Complex)):
-        return stack(results, out_dims)
-    dims = [out_dims] * len(first) if isinstance(out_dims, int) else out_dims
-    return tuple([stacked_results([r[k] for r in results], dim) for k, dim in enumerate(dims)])
+def axes_of_leaves(tree, dims) -> list:
+    """`dims` has the structure of the tree, but may stop early with one entry for a whole part."""
+    if dims is None or isinstance(dims, int):
+        return [dims] * len(prim.leaves(tree))
+    assert isinstance(tree, (list, tuple, dict)) and len(dims) == len(tree), (
+        "vmap needs one of in_dims for each argument, and one of out_dims for each result"
+    )
+    keys = list(tree.keys()) if isinstance(tree, dict) else range(len(tree))
+    return [axis for key in keys for axis in axes_of_leaves(tree[key], dims[key])]
 
 
-def vmap(func, in_dims=0, out_dims=0):
+def vmap(func, in_dims=0, out_dims=0, randomness: str = "error", *, chunk_size=None):
+    """The compiler chooses its own chunks."""
+
     def mapped(*arguments):
-        dims = [in_dims] * len(arguments) if isinstance(in_dims, int) else in_dims
-        assert len(dims) == len(arguments), "vmap needs one of in_dims for each argument"
-        sizes = [x.size(dim) for x, dim in zip(arguments, dims) if dim is not None]
-        assert min(sizes) == max(sizes), f"vmap needs batches of one size, not {sizes}"
-        results = []
-        for row in range(sizes[0]):
-            rows = [x if dim is None else select(x, dim, row) for x, dim in zip(arguments, dims)]
-            results.append(func(*rows))
-        return stacked_results(results, out_dims)
+        batches = prim.leaves(arguments)
+        axes = axes_of_leaves(arguments, in_dims)
+        sizes = [x.size(axis) for x, axis in zip(batches, axes) if axis is not None]
+        assert len(sizes) > 0, "vmap needs a tensor to map over"
+        for size in sizes:
+            assert size == sizes[0], f"vmap needs batches of one size, not {sizes[0]} and {size}"
+
+        def of_row(row: int):
+            rows = [
+                x if axis is None else selected(x, wrap_dim(axis, x.dim()), row)
+                for x, axis in zip(batches, axes)
+            ]
+            return func(*with_rows(arguments, in_dims, rows))
+
+        results = stacked_rows(of_row, sizes[0], randomness == "same")
+        dims = out_dims
+        if isinstance(results, (Tensor, Complex)) and isinstance(dims, tuple) and len(dims) == 1:
+            dims = dims[0]
+        pairs = zip(prim.leaves(results), axes_of_leaves(results, dims))
+        placed = [y[0] if axis is None else movedim(y, 0, axis) for y, axis in pairs]
+        return prim.with_leaves(results, placed)
 
     return mapped
 
 
 @helper
+def with_rows(arguments, in_dims, rows: List[Tensor]) -> list:
+    """An argument that is not mapped is passed as it is, so that changes to it last."""
+    dims = [in_dims] * len(arguments) if isinstance(in_dims, int) else in_dims
+    copies = prim.with_leaves(arguments, rows)
+    return [x if dim is None else copy for x, copy, dim in zip(arguments, copies, dims)]
+
+
+@helper
 def traced_by(func, arguments, argnums, has_aux: bool):
-    """The output, the arguments that it is differentiated by, and a tuple of anything auxiliary."""
+    """The output, the tree that it is differentiated by, and a tuple of anything auxiliary."""
     given = list(arguments)
     with enable_grad():
         for position in listed_tensors(argnums):
-            given[position] = tracked(given[position], True)
+            tensors = [tracked(x, True) for x in prim.leaves(given[position])]
+            assert len(tensors) > 0, f"argument {position} has no tensor to differentiate by"
+            given[position] = prim.with_leaves(given[position], tensors)
+        sources = nested_like(argnums, [given[position] for position in listed_tensors(argnums)])
+        sources = prim.with_leaves(sources, prim.leaves(sources))
         result = func(*given)
-    sources = [given[position] for position in listed_tensors(argnums)]
     return (result[0], sources, (result[1],)) if has_aux else (result, sources, ())
 
 
 def grad_and_value(func, argnums=0, has_aux: bool = False):
     def evaluated(*arguments):
         output, sources, rest = traced_by(func, arguments, argnums, has_aux)
-        found = seeded_gradients([output], [None], sources, is_grad_enabled())
-        return nested_like(argnums, found), (output, *rest) if has_aux else output
+        found = seeded_gradients([output], [None], prim.leaves(sources), is_grad_enabled())
+        return prim.with_leaves(sources, found), (output, *rest) if has_aux else output
 
     return evaluated
 
@@ -54,55 +82,56 @@ def grad(func, argnums=0, has_aux: bool = False):
     return gradient
 
 
-def jacrev(func, argnums=0, *, has_aux: bool = False):
-    def jacobian(*arguments):
-        outputs, sources, rest = traced_by(func, arguments, argnums, has_aux)
-        rows = [jacobians_of(y, sources, is_grad_enabled()) for y in listed_tensors(outputs)]
-        found = nested_like(outputs, [nested_like(argnums, row) for row in rows])
-        return (found, *rest) if has_aux else found
-
-    return jacobian
-
-
 @helper
-def with_first_axes_last(x: Tensor, count: int) -> Tensor:
-    return permute(x, list(range(count, x.dim())) + list(range(count)))
-
-
-def jacfwd(func, argnums=0, has_aux: bool = False):
-    """The pull-back is linear in its seeds, and its Jacobian is the transpose of the one wanted.
-    Unlike jacrev, this takes no NaN from a branch of `where` that was not chosen."""
-
+def jacobian_function(find, func, argnums, has_aux: bool):
     def jacobian(*arguments):
         outputs, sources, rest = traced_by(func, arguments, argnums, has_aux)
-        keeps_graph = is_grad_enabled()
-        with enable_grad():
-            seeds = [requires_grad_(zeros_like(y)) for y in listed_tensors(outputs)]
-            back = seeded_gradients(listed_tensors(outputs), seeds, sources, True)
-        columns = [jacobians_of(x, seeds, keeps_graph) for x in back]
-        rows = [
-            [with_first_axes_last(blocks[k], x.dim()) for blocks, x in zip(columns, sources)]
-            for k in range(len(seeds))
-        ]
-        found = nested_like(outputs, [nested_like(argnums, row) for row in rows])
+        rows = find(prim.leaves(outputs), prim.leaves(sources), is_grad_enabled())
+        found = prim.with_leaves(outputs, [prim.with_leaves(sources, row) for row in rows])
         return (found, *rest) if has_aux else found
 
     return jacobian
+
+
+def jacrev(func, argnums=0, *, has_aux: bool = False, chunk_size=None):
+    return jacobian_function(reverse_jacobians, func, argnums, has_aux)
+
+
+def jacfwd(func, argnums=0, has_aux: bool = False, *, randomness: str = "error"):
+    return jacobian_function(forward_jacobians, func, argnums, has_aux)
 
 
 def hessian(func, argnums=0):
-    return jacrev(jacrev(func, argnums), argnums)
+    return jacfwd(jacrev(func, argnums), argnums)
 
 
-def vjp(func, *primals):
-    outputs, sources = traced(func, primals, True)
+def vjp(func, *primals, has_aux: bool = False):
+    outputs, sources, rest = traced_by(func, primals, tuple(range(len(primals))), has_aux)
 
     def pull_back(cotangents):
-        seeds = listed_tensors(cotangents)
-        return tuple(seeded_gradients(listed_tensors(outputs), seeds, sources, is_grad_enabled()))
+        results, seeds = prim.leaves(outputs), prim.leaves(cotangents)
+        assert len(seeds) == len(results), f"{len(results)} outputs need as many cotangents"
+        found = seeded_gradients(results, seeds, prim.leaves(sources), is_grad_enabled())
+        return prim.with_leaves(sources, found)
 
-    return outputs, pull_back
+    return (outputs, pull_back, *rest)
 
 
-def jvp(func, primals, tangents):
-    return torch.autograd.functional.jvp(func, tuple(primals), tuple(tangents), is_grad_enabled())
+@helper
+def tangent_function(outputs, sources):
+    def push_forward(*tangents):
+        seeds = prim.leaves(tangents)
+        found = pushed_forward(prim.leaves(outputs), prim.leaves(sources), seeds, is_grad_enabled())
+        return prim.with_leaves(outputs, found)
+
+    return push_forward
+
+
+def linearize(func, *primals):
+    outputs, sources, _ = traced_by(func, primals, tuple(range(len(primals))), False)
+    return outputs, tangent_function(outputs, sources)
+
+
+def jvp(func, primals, tangents, *, strict: bool = False, has_aux: bool = False):
+    outputs, sources, rest = traced_by(func, primals, tuple(range(len(primals))), has_aux)
+    return (outputs, tangent_function(outputs, sources)(*tangents), *rest)

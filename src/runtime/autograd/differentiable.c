@@ -64,7 +64,9 @@ DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, c
         self->has_gradients |= graph->body->end->inputs[i]->requires_grad;
     self->split = self->has_gradients
                       ? differentiate(arena, library_rules(module->engine->registry), graph)
-                      : (Split){.original = graph, .forward = graph_clone(arena, graph)};
+                      : (Split){.original = graph,
+                                .variable_count = graph->variables.count,
+                                .forward = graph_clone(arena, graph)};
     remove_markers(self->split.forward);
     eliminate_dead_code(self->split.forward);
     self->forward = prepare(arena, self, self->split.forward);
@@ -128,6 +130,10 @@ static Record *run_forward(Arena *scratch, DifferentiableGraph *self, void *owne
     *results = create_outputs(scratch, self->split.forward);
     run.outputs = (*results)->items;
     run.may_alias = false;
+    const int64_t *given = run.variables;
+    run.variables = NEW_ARRAY(scratch, int64_t, self->split.forward->variables.count);
+    for (size_t i = 0; i < self->split.variable_count; i++)
+        run.variables[i] = given[i];
     execute(self, self->forward, self->split.forward, &run);
     if (!self->has_gradients)
         return NULL;

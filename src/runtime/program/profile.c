@@ -29,7 +29,7 @@ int32_t program_call_profiled(const Program *program, Frame *frame) {
     timings->run_count++;
     for (size_t i = 0; i < kernel_count; i++)
         timings->kernel_ticks[i] += (int64_t)frame->kernel_ticks[i];
-    for (size_t i = 0; i < program->graph->variables.count; i++)
+    for (size_t i = 0; i < program->schedule->graph->variables.count; i++)
         timings->variables[i] = frame->variables[i];
     memory_free(frame->kernel_ticks);
     return status;
@@ -80,7 +80,7 @@ void program_report_profile(Arena *arena, const Program *program, ProfileVisitor
     const Schedule *schedule = program->schedule;
     Timings *timings = program->timings;
     int64_t *variables = NEW_ARRAY(arena, int64_t, schedule->graph->variables.count);
-    for (size_t i = 0; i < program->graph->variables.count; i++)
+    for (size_t i = 0; i < program->schedule->graph->variables.count; i++)
         variables[i] = timings->variables[i];
     int64_t ticks = timings->ticks;
     double seconds_per_tick = ticks ? 1e-9 * (double)timings->nanoseconds / (double)ticks : 0;

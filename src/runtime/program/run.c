@@ -15,7 +15,8 @@ typedef struct {
     void **pointers;      /* the frame's inputs, then its outputs */
     Tensor **temporaries; /* the references that we hold, in the same order; or NULLs */
     void **blocks;        /* what each allocation site has now */
-    void *heap_words;     /* the three above, if the stack was too small for them */
+    int64_t *variables;   /* the run's, and then those that the optimizer has added */
+    void *heap_words;     /* the four above, if the stack was too small for them */
     Workspace *workspace;
 } Invocation;
 
@@ -217,7 +218,7 @@ static void invoke(Invocation *call) {
         .outputs = call->pointers + program->input_count,
         .constants = program->constants,
         .host_kernels = program->schedule->host_kernels.items,
-        .variables = run->variables,
+        .variables = call->variables,
         .workspace = call->workspace ? call->workspace->data : stack_workspace,
         .thread_count = thread_count,
         .parallel_for = resources->parallel_for,
@@ -233,16 +234,22 @@ static void invoke(Invocation *call) {
         resources->get_partition(resources->pool, partition);
         frame.partition = partition;
     }
+    size_t variable_count = program->graph->variables.count;
+    for (size_t i = 0; i < variable_count; i++)
+        call->variables[i] = run->variables[i];
     int32_t status =
         program->timings ? program_call_profiled(program, &frame) : program->code.entry(&frame);
     if (status)
         fail_status(program, status, &frame);
+    for (size_t i = 0; i < variable_count; i++)
+        run->variables[i] = call->variables[i];
     deliver(call);
 }
 
 void program_run(const Program *program, const Run *run, const Resources *resources) {
     size_t tensor_count = program->input_count + program->result_count;
-    size_t word_count = 2 * tensor_count + program->schedule->allocation_sites;
+    size_t pointer_count = 2 * tensor_count + program->schedule->allocation_sites;
+    size_t word_count = pointer_count + program->schedule->graph->variables.count;
     void *stack_words[STACK_WORDS];
     void **heap_words =
         word_count > STACK_WORDS ? (void **)memory_allocate(word_count * sizeof(void *)) : NULL;
@@ -255,6 +262,7 @@ void program_run(const Program *program, const Run *run, const Resources *resour
         .pointers = words,
         .temporaries = (Tensor **)(words + tensor_count),
         .blocks = words + 2 * tensor_count,
+        .variables = (int64_t *)(words + pointer_count),
         .heap_words = (void *)heap_words,
     };
     Guard guard;

@@ -20,7 +20,7 @@ Value *pass_gradient(Builder *builder, Value *value, Value *source) {
 }
 
 Value *gradient_source(const Value *value) {
-    bool passes = value_op(value) == PRIM_custom_gradient &&
+    bool passes = value_op(value) == PRIM_custom_gradient && !node_find(value->node, ATTR_axes) &&
                   !((const CustomRule *)node_pointer(value->node, ATTR_rule))->op;
     return passes ? value->node->inputs[1] : NULL;
 }

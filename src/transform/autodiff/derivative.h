@@ -1,4 +1,4 @@
-/* The reverse sweep over a graph that is still being built, and how it gets the derivative rules.
+/* The sweeps over a graph that is still being built, and how they get the derivative rules.
  * Those are library functions, which only the evaluator can run. */
 #pragma once
 
@@ -25,3 +25,7 @@ typedef struct {
  * only through values that have `requires_grad`. An input that none reaches gets NULL. */
 void pull_back(DerivativeRules rules, Value *const *outputs, Value *const *seeds,
                size_t output_count, Value *const *inputs, size_t input_count, Value **gradients);
+/* Emits the tangents of `outputs`, given those of `inputs`. The same values take part, and an
+ * output that depends on no input gets NULL. */
+void push_forward(DerivativeRules rules, Value *const *inputs, Value *const *tangents,
+                  size_t input_count, Value *const *outputs, size_t output_count, Value **results);

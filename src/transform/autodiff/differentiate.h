@@ -29,8 +29,10 @@ typedef VECTOR(Capture) CaptureVector;
 CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward_node_count);
 
 typedef struct {
+    Arena *arena;
     RuleSource rules;
-    const Graph *original;
+    const Graph *original; /* as it was given, but that its loops may have more results */
+    size_t variable_count; /* of the graph that was given. Any later ones are local */
     /* Gives the original's results, and then one for each entry of the three lists below,
      * and then the flags. */
     Graph *forward;

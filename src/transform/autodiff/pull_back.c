@@ -12,7 +12,7 @@ typedef struct {
 
 /* A node that the outputs' gradient can reach. */
 typedef struct {
-    const Node *node;
+    Node *node;
     ValueVector operands; /* distinct: those that it can pass a gradient to */
     size_t next_operand;
     bool is_ordered;
@@ -23,6 +23,7 @@ typedef VECTOR(ReachedNode *) ReachedNodeVector;
 typedef struct {
     Arena *arena;
     const Block *scope;
+    uint32_t oldest;
     Map adjoints;        /* by value, for those reached */
     Map reached_by_node; /* for those reached inside the scope */
     ReachedNodeVector nodes;
@@ -35,8 +36,8 @@ static Adjoint *reach(Search *search, Value *value) {
         return adjoint;
     adjoint = NEW(search->arena, Adjoint);
     map_put(search->arena, &search->adjoints, value, adjoint);
-    const Node *node = value->node;
-    if (node && (!search->scope || node->block == search->scope) &&
+    Node *node = value->node;
+    if (node && node->id >= search->oldest && (!search->scope || node->block == search->scope) &&
         !map_get(&search->reached_by_node, node)) {
         ReachedNode *reached = NEW(search->arena, ReachedNode);
         reached->node = node;
@@ -72,8 +73,8 @@ void visit_differentiable(const Node *node, void (*visit)(void *context, Value *
         visit(context, node->inputs[i]);
 }
 
-static Search search_from(Arena *arena, const Block *scope, PortVector outputs) {
-    Search search = {.arena = arena, .scope = scope};
+static Search search_from(Arena *arena, const Block *scope, uint32_t oldest, PortVector outputs) {
+    Search search = {.arena = arena, .scope = scope, .oldest = oldest};
     for (size_t i = 0; i < outputs.count; i++)
         if (outputs.items[i].value->requires_grad)
             reach(&search, outputs.items[i].value);
@@ -85,7 +86,7 @@ static Search search_from(Arena *arena, const Block *scope, PortVector outputs) 
 }
 
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs) {
-    return search_from(arena, scope, outputs).adjoints;
+    return search_from(arena, scope, 0, outputs).adjoints;
 }
 
 static int compare_ages(const void *first, const void *second) {
@@ -144,56 +145,52 @@ static void keep_active_operands(const Search *search, ReachedNode *reached) {
         activate(search, reached->node->outputs[i]);
 }
 
+/* The nodes in order. Those that do not depend on an input have no operands left. */
+static ReachedNodeVector find_active(Search *search, PortVector inputs) {
+    ReachedNodeVector order = order_nodes(search);
+    for (size_t i = 0; i < inputs.count; i++)
+        activate(search, inputs.items[i].value);
+    for (size_t i = 0; i < order.count; i++)
+        keep_active_operands(search, order.items[i]);
+    return order;
+}
+
+NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs) {
+    Search search = search_from(arena, scope, 0, outputs);
+    ReachedNodeVector order = find_active(&search, inputs);
+    NodeVector nodes = {0};
+    for (size_t i = 0; i < order.count; i++)
+        if (order.items[i]->operands.count)
+            PUSH(arena, nodes, order.items[i]->node);
+    return nodes;
+}
+
 static void pull_back_control(const Differentiator *differentiator, const Search *search,
                               const ReachedNode *reached, const Gradient *seeds) {
     PortVector operands = {0};
     for (size_t i = 0; i < reached->operands.count; i++)
         PUSH(search->arena, operands, (Port){.value = reached->operands.items[i]});
-    (reached->node->op == PRIM_If ? pull_back_if : pull_back_loop)(differentiator, reached->node,
-                                                                   seeds, operands);
+    if (reached->node->op == PRIM_If)
+        pull_back_if(differentiator, reached->node, seeds, operands);
+    else
+        pull_back_loop(differentiator, reached->node, seeds, operands);
     for (size_t i = 0; i < operands.count; i++)
         sum_add(differentiator, &active_adjoint(search, operands.items[i].value)->sum,
                 operands.items[i].gradient);
 }
 
-typedef struct {
-    DerivativeRules rules;
-    const Node *node;
-    Value **seeds;
-    Value **contributions;
-} Application;
-
-static void apply_rule(void *context) {
-    const Application *application = context;
-    if (application->node->op == PRIM_alias)
-        application->contributions[0] = application->seeds[0];
-    else
-        application->rules.apply(&application->rules, application->node, application->seeds,
-                                 application->contributions);
-}
-
 static void pull_back_primitive(const Differentiator *differentiator, const Search *search,
                                 const Node *node, const Gradient *seeds) {
     Value **values = NEW_ARRAY(search->arena, Value *, node->output_count);
-    Value **contributions = NEW_ARRAY(search->arena, Value *, node->input_count);
     Value *guard = node->output_count == 1 ? seeds[0].guard : NULL;
     for (size_t i = 0; i < node->output_count; i++)
         values[i] = guard ? seeds[i].value : unguarded(differentiator->builder, seeds[i]);
-    Error *error =
-        attempt(apply_rule, &(Application){differentiator->rules, node, values, contributions});
-    if (error)
-        fail_with(debug_locate(error, node->debug));
-    differentiator->builder->debug = node->debug;
+    Value **contributions = apply_rule(differentiator, node, values);
     for (size_t i = first_operand(node); i < node->input_count; i++) {
         const Value *input = node->inputs[i];
         Adjoint *adjoint = input->requires_grad ? active_adjoint(search, input) : NULL;
-        if (!adjoint || !contributions[i])
-            continue;
-        if (!type_equal(contributions[i]->type, input->type))
-            fail_at(ERROR_INVALID, node->debug, "a derivative gives %s for an input that is %s",
-                    type_string(search->arena, contributions[i]->type),
-                    type_string(search->arena, input->type));
-        sum_add(differentiator, &adjoint->sum, (Gradient){contributions[i], guard});
+        if (adjoint)
+            sum_add(differentiator, &adjoint->sum, (Gradient){contributions[i], guard});
     }
 }
 
@@ -217,12 +214,8 @@ static void pull_back_node(const Differentiator *differentiator, const Search *s
 
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs) {
-    Search search = search_from(differentiator->scratch, scope, outputs);
-    ReachedNodeVector order = order_nodes(&search);
-    for (size_t i = 0; i < inputs.count; i++)
-        activate(&search, inputs.items[i].value);
-    for (size_t i = 0; i < order.count; i++)
-        keep_active_operands(&search, order.items[i]);
+    Search search = search_from(differentiator->scratch, scope, differentiator->oldest, outputs);
+    ReachedNodeVector order = find_active(&search, inputs);
     for (size_t i = 0; i < outputs.count; i++) {
         Adjoint *adjoint = active_adjoint(&search, outputs.items[i].value);
         if (adjoint)
@@ -244,7 +237,7 @@ void pull_back(DerivativeRules rules, Value *const *outputs, Value *const *seeds
                size_t output_count, Value *const *inputs, size_t input_count, Value **gradients) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
-    Differentiator differentiator = {rules, rules.builder, scratch};
+    Differentiator differentiator = {rules, rules.builder, scratch, 0};
     PortVector from = {0};
     PortVector to = {0};
     for (size_t i = 0; i < output_count; i++)

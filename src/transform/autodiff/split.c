@@ -88,6 +88,7 @@ static Value *as_saved(Capture capture, Value *const *values) {
 typedef struct {
     Backward backward;
     uint32_t forward_node_count;
+    uint32_t forward_value_count;
     ValueVector captured; /* the values for which the capture parameters stand */
 } Joint;
 
@@ -95,7 +96,9 @@ typedef struct {
 static Joint join(Arena *arena, const Split *split, GradientRequest request, bool tracks) {
     Graph *graph = graph_clone(arena, split->original);
     Block *body = graph->body;
-    Joint joint = {.backward = {.graph = graph}, .forward_node_count = graph->node_count};
+    Joint joint = {.backward = {.graph = graph},
+                   .forward_node_count = graph->node_count,
+                   .forward_value_count = graph->value_count};
     size_t parameter_count = body->parameter_count;
     Value **values = index_values(arena, graph);
     for (size_t i = 0; i < split->captures.count; i++) {
@@ -181,6 +184,35 @@ static bool *flags_of(Arena *arena, Value *const *values, size_t count) {
     return flags;
 }
 
+static bool has_differentiable_loop(const Block *body) {
+    for (const Node *node = body->first; node; node = node->next)
+        for (size_t i = 0; node->op == PRIM_Loop && i < node->output_count; i++)
+            if (node->outputs[i]->requires_grad)
+                return true;
+    return false;
+}
+
+/* A sweep gives loops more results, which backward loops read. To be captured, those must be in
+ * the original. So it is swept once, and only that effect is kept. */
+static const Graph *with_residuals(Arena *scratch, const Split *split, GradientRequest request) {
+    Graph *graph = graph_clone(split->arena, split->original);
+    Block *body = graph->body;
+    const Node *last = body->last;
+    size_t parameter_count = body->parameter_count;
+    Value **seeds = NEW_ARRAY(scratch, Value *, body->end->input_count);
+    for (size_t i = 0; i < body->end->input_count; i++)
+        if (request.seeded[i])
+            seeds[i] = block_add_parameter(body, body->end->inputs[i]->type);
+    DerivativeRules rules = split->rules.open(scratch, split->rules.registry, graph);
+    rules.builder->tracks_gradients = false;
+    sweep_graph(rules, scratch, seeds, request.wanted, parameter_count);
+    while (body->last != last)
+        node_destroy(body->last);
+    while (body->parameter_count > parameter_count)
+        block_remove_parameter(body, body->parameter_count - 1);
+    return graph;
+}
+
 /* Captures serve the fullest request. Any other reads some of the same values. */
 static void find_captures(void *context) {
     Split *split = context;
@@ -189,12 +221,15 @@ static void find_captures(void *context) {
     Arena *scratch = arena_create_guarded(&guard);
     GradientRequest everything = {flags_of(scratch, body->end->inputs, body->end->input_count),
                                   flags_of(scratch, body->parameters, body->parameter_count)};
+    if (has_differentiable_loop(body))
+        split->original = with_residuals(scratch, split, everything);
     Joint joint = join(scratch, split, everything, false);
     merge_with_forward(&joint);
     prune(&joint);
     CaptureVector chosen = choose_captures(scratch, joint.backward.graph, joint.forward_node_count);
     for (size_t i = 0; i < chosen.count; i++)
-        PUSH(split->forward->arena, split->captures, chosen.items[i]);
+        if (chosen.items[i].id < joint.forward_value_count)
+            PUSH(split->arena, split->captures, chosen.items[i]);
     guard_release(&guard);
 }
 
@@ -244,11 +279,15 @@ bool split_links(const Split *split, const int64_t *flags, size_t result, size_t
 }
 
 Split differentiate(Arena *arena, RuleSource source, const Graph *graph) {
-    Split split = {.rules = source, .original = graph, .forward = graph_clone(arena, graph)};
+    Split split = {.arena = arena,
+                   .rules = source,
+                   .original = graph,
+                   .variable_count = graph->variables.count};
     Error *error = attempt(find_captures, &split);
     if (error && !is_recoverable(error))
         fail_with(error);
     error_destroy(error);
+    split.forward = graph_clone(arena, split.original);
     Block *body = split.forward->body;
     Value **values = index_values(arena, split.forward);
     for (size_t i = 0; i < split.captures.count; i++)

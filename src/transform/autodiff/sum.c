@@ -14,6 +14,15 @@ Value *unguarded(Builder *builder, Gradient gradient) {
                         gradient.value, build_filled(builder, type, 0));
 }
 
+Value *value_or_zeros(Builder *builder, Gradient gradient, const Type *type) {
+    return gradient.value ? gradient.value : build_filled(builder, type, 0);
+}
+
+Value *guard_as_value(Builder *builder, Gradient gradient) {
+    return gradient.guard ? gradient.guard
+                          : build_integer(builder, DTYPE_BOOL, gradient.value != NULL);
+}
+
 static Value *add(Builder *builder, Value *a, Value *b) {
     DType dtype = a->type->dtype;
     DType working = dtype_is_half(dtype) ? DTYPE_F32 : dtype;

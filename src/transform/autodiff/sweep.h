@@ -1,4 +1,4 @@
-/* The reverse sweep, and what its files offer each other. */
+/* The reverse and the forward sweep, and what their files offer each other. */
 #pragma once
 
 #include "transform/autodiff/derivative.h"
@@ -29,6 +29,7 @@ typedef struct {
     DerivativeRules rules;
     Builder *builder;
     Arena *scratch;
+    uint32_t oldest; /* a sweep enters no node of a lower id */
 } Differentiator;
 
 /* sum.c */
@@ -36,6 +37,14 @@ void sum_add(const Differentiator *differentiator, Sum *sum, Gradient gradient);
 Gradient sum_total(const Differentiator *differentiator, Sum *sum);
 /* The value, or zeros where its guard is false. NULL stays NULL. */
 Value *unguarded(Builder *builder, Gradient gradient);
+
+Value *value_or_zeros(Builder *builder, Gradient gradient, const Type *type);
+/* A 0-d bool that says whether there is a gradient. */
+Value *guard_as_value(Builder *builder, Gradient gradient);
+
+static inline bool is_certain(Gradient gradient) {
+    return gradient.value && !gradient.guard;
+}
 
 /* pull_back.c. A sweep stays among the nodes of `scope`, unless that is NULL. */
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
@@ -45,9 +54,38 @@ void visit_differentiable(const Node *node, void (*visit)(void *context, Value *
                           void *context);
 /* Has an entry for each value that a gradient of the outputs can reach. */
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs);
+/* The nodes on the paths from the inputs to the outputs, operands first. */
+NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs);
 
-/* control.c. `seeds` has one for each output. `operands` are distinct, and get their gradients. */
+/* rules.c. Gives what the rule of a node without blocks contributes to each input, or NULL. */
+Value **apply_rule(const Differentiator *differentiator, const Node *node, Value *const *seeds);
+
+/* branch.c */
+/* Moves the builder to the end of a block, and returns it as it was. */
+Builder move_builder_into(Builder *builder, Block *block);
+void remove_unused_nodes(Block *block);
+/* Gives the If the results for a gradient of this type, of which each side has found one. */
+Gradient merge_branches(const Builder *outside, Node *branch, const Gradient *found,
+                        const Type *type);
+
+/* branch.c and loop.c. `seeds` has one for each output. `operands` are distinct, and get their
+ * gradients. */
 void pull_back_if(const Differentiator *differentiator, const Node *node, const Gradient *seeds,
                   PortVector operands);
-void pull_back_loop(const Differentiator *differentiator, const Node *node, const Gradient *seeds,
+void pull_back_loop(const Differentiator *differentiator, Node *node, const Gradient *seeds,
                     PortVector operands);
+
+/* loop.c */
+/* Emits a copy of a branch or a loop. */
+Node *repeat_node(const Differentiator *differentiator, const Node *node);
+/* Lets a loop carry the gradient or the tangent of `forward`, a parameter of a loop. `may_vanish`
+ * if an iteration may pass none on. */
+Gradient carry_gradient(const Builder *builder, Node *loop, const Value *forward, Gradient initial,
+                        bool may_vanish);
+/* Says what such a gradient is in the next iteration, and gives what it is after the last. */
+Gradient pass_on_gradient(Builder *builder, Gradient carried, Gradient next);
+
+/* residuals.c. The body that `builder` is in reads values of the forward loop's body. This emits
+ * them as they were in the iteration that `iteration` holds and `row` is bound to. */
+void supply_residuals(Arena *scratch, Node *forward, Size iterations, Builder builder,
+                      Value *iteration, Size row);

@@ -1,0 +1,60 @@
+"""Compares torch.func and the gradients of loops with eager PyTorch."""
+
+import runpy
+import unittest
+from pathlib import Path
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+import irjit
+
+SCRIPT = Path(__file__).with_name("transformed.py")
+HELPERS = ("network", "steps")
+# These are called again, which compiles them for symbolic sizes.
+RESIZED = ("gradients_by_a_dict", "rows_index_and_sort", "recurrent_cell_with_projections")
+
+
+def row_by_row(function):
+    """PyTorch's vmap refuses branches on data, and runs effects once."""
+    return lambda x: tree_map(
+        lambda *rows: torch.stack(rows), *[function(x[i]) for i in range(len(x))]
+    )
+
+
+def results_of(function, rows):
+    generator = torch.Generator().manual_seed(rows)
+    x, w = (torch.randn(n, 3, dtype=torch.float64, generator=generator) / 2 for n in (rows, 3))
+    sources = [x.requires_grad_(), w.requires_grad_()]
+    outputs = tree_leaves(function(*sources))
+    total = sum(y.sin().sum() for y in outputs)
+    return outputs + list(torch.autograd.grad(total, sources, materialize_grads=True))
+
+
+def eager_functions():
+    functions = {}
+    for name, function in runpy.run_path(str(SCRIPT)).items():
+        if getattr(function, "__module__", "") == "<run_path>" and name not in HELPERS:
+            functions[name] = function
+    return functions
+
+
+class Transforms(unittest.TestCase):
+    def check(self, engine, sizes_of):
+        module = engine.load(SCRIPT)
+        for name, eager in eager_functions().items():
+            eager.__globals__["vmap"] = row_by_row if name.endswith("_by_row") else torch.vmap
+            function = module.function(name)
+            for rows in sizes_of(name):
+                with self.subTest(name, rows=rows):
+                    torch.testing.assert_close(results_of(function, rows), results_of(eager, rows))
+
+    def test_compiled(self):
+        self.check(irjit.Engine(cache_folder=""), lambda name: (4, 5) if name in RESIZED else (4,))
+
+    def test_interpreted(self):
+        self.check(irjit.Engine(cache_folder="", interpret=True), lambda name: (2,))
+
+
+if __name__ == "__main__":
+    unittest.main()
