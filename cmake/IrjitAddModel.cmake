@@ -1,6 +1,6 @@
 # irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
-#                 [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
+#                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
 # Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
 # <target> becomes a static library of the model. Either way its sources can include <prefix>.h. The
@@ -8,7 +8,7 @@
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;CPU" "WEIGHTS;SHAPES;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;CPU" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -39,6 +39,9 @@ function(irjit_add_model target model)
     endforeach()
     foreach(shape IN LISTS given_SHAPES)
         list(APPEND options --shape ${shape})
+    endforeach()
+    foreach(tie IN LISTS given_STATE)
+        list(APPEND options --state ${tie})
     endforeach()
     if(given_GRAD)
         list(JOIN given_GRAD "," names)

@@ -33,6 +33,13 @@ module irjit
         integer(c_size_t) :: size
         type(c_ptr) :: name = c_null_ptr, shapes = c_null_ptr
         integer(c_size_t) :: shape_count = 0
+        type(c_ptr) :: weights = c_null_ptr
+        integer(c_size_t) :: weight_count = 0
+        type(c_ptr) :: taps = c_null_ptr
+        integer(c_size_t) :: tap_count = 0
+        logical(c_bool) :: reports_changes = .false.
+        type(c_ptr) :: state = c_null_ptr
+        integer(c_size_t) :: state_count = 0
     end type
 
     type, bind(c) :: port_struct
@@ -42,7 +49,7 @@ module irjit
         logical(c_bool) :: optional
         type(c_ptr) :: sizes, size_names, items
         integer(c_size_t) :: item_count
-        type(c_ptr) :: key
+        type(c_ptr) :: key, next
     end type
 
     type :: named_value
@@ -55,16 +62,17 @@ module irjit
         type(c_ptr), private :: engine = c_null_ptr, module = c_null_ptr
         type(c_ptr), private :: function = c_null_ptr, result = c_null_ptr
         character(len=:), allocatable, private :: function_name
+        type(named_value), allocatable, private :: ties(:) ! names only
         type(named_value), allocatable, private :: inputs(:) ! owned
         type(named_value), allocatable, private :: outputs(:) ! borrowed from the result
     contains
-        procedure :: load, run, output_count, output_index, output_shape, metadata
+        procedure :: load, run, reset, output_count, output_index, output_shape, metadata
         procedure :: close => close_model
         procedure, private :: set_f32, set_f64, set_i32, set_i64, set_bools, set_logical, set_text
         procedure, private :: get_f32, get_f64, get_i32, get_i64, get_bools
         procedure, private :: set_c64, set_c128, get_c64, get_c128
         ! set(name, value, status): an input, or an item such as "data.positions". It stays for
-        ! later runs, with whatever the model writes to it.
+        ! later runs, with whatever the model writes to it; but one that is state serves one run.
         generic :: set => set_f32, set_f64, set_i32, set_i64, set_bools, set_logical, set_text
         generic :: set => set_c64, set_c128
         ! get(index, array, status): an output of the latest run, converted to the array's type.
@@ -155,6 +163,14 @@ module irjit
             import
             type(c_ptr), value :: engine
         end subroutine
+        type(c_ptr) function irjit_module_state(module) bind(c)
+            import
+            type(c_ptr), value :: module
+        end function
+        subroutine irjit_state_reset(state) bind(c)
+            import
+            type(c_ptr), value :: state
+        end subroutine
         subroutine irjit_module_destroy(module) bind(c)
             import
             type(c_ptr), value :: module
@@ -242,16 +258,24 @@ contains
 
     ! Loads a .onnx, .py, .ir, .pt or .pt2 file. `function` is the model's entry by default,
     ! `weights` is a file for a script's parameters, and 0 threads is one for each CPU.
-    subroutine load(model, path, function, weights, threads, status)
+    ! Each of `state` is "INPUT=OUTPUT": the output is that input in the next run.
+    subroutine load(model, path, function, weights, threads, status, state)
         class(irjit_model), intent(inout) :: model
         character(len=*), intent(in) :: path
-        character(len=*), intent(in), optional :: function, weights
+        character(len=*), intent(in), optional :: function, weights, state(:)
         integer, intent(in), optional :: threads
         integer, intent(out), optional :: status
         type(engine_options) :: options
+        integer :: i
 
         call model%close()
         allocate(model%inputs(0), model%outputs(0))
+        i = 0
+        if (present(state)) i = size(state)
+        allocate(model%ties(i))
+        do i = 1, size(model%ties)
+            model%ties(i)%name = c_text(trim(state(i)))
+        end do
         options%size = c_sizeof(options)
         if (present(threads)) options%threads = threads
         if (present(function)) model%function_name = c_text(function)
@@ -281,7 +305,7 @@ contains
         model%function = c_null_ptr
         model%module = c_null_ptr
         model%engine = c_null_ptr
-        deallocate(model%inputs, model%outputs)
+        deallocate(model%inputs, model%outputs, model%ties)
         if (allocated(model%function_name)) deallocate(model%function_name)
     end subroutine
 
@@ -324,7 +348,31 @@ contains
         do i = 1, size(arguments)
             call irjit_value_destroy(arguments(i))
         end do
-        if (.not. failed(model, error, status)) call list_results(model)
+        if (failed(model, error, status)) return
+        call list_results(model)
+        call forget_first_state(model)
+    end subroutine
+
+    subroutine forget_first_state(model)
+        type(irjit_model), intent(inout) :: model
+        type(port_struct), pointer :: port
+        type(c_ptr) :: address
+        integer :: i
+
+        do i = 1, size(model%inputs)
+            address = irjit_function_find(model%function, c_text(model%inputs(i)%name))
+            call c_f_pointer(address, port)
+            if (.not. c_associated(port%next)) cycle
+            call irjit_value_destroy(model%inputs(i)%value)
+            model%inputs(i)%value = c_null_ptr
+        end do
+    end subroutine
+
+    ! Undoes what runs have changed in the model's state.
+    subroutine reset(model)
+        class(irjit_model), intent(inout) :: model
+
+        if (c_associated(model%module)) call irjit_state_reset(irjit_module_state(model%module))
     end subroutine
 
     ! Outputs are the result's tensors and numbers, counted from 1, with containers flattened.
@@ -628,7 +676,7 @@ contains
         type(irjit_model), intent(inout), target :: model
         type(named_value), intent(in) :: inputs(:)
         type(named_value), target :: shapes(size(inputs))
-        type(c_ptr), target :: addresses(size(inputs) + 1)
+        type(c_ptr), target :: addresses(size(inputs) + 1), ties(size(model%ties) + 1)
         type(function_options) :: options
         type(c_ptr) :: function
         integer :: i
@@ -640,6 +688,11 @@ contains
         options%size = c_sizeof(options)
         options%shapes = c_loc(addresses)
         options%shape_count = size(inputs)
+        do i = 1, size(model%ties)
+            ties(i) = c_loc(model%ties(i)%name(1:1))
+        end do
+        options%state = c_loc(ties)
+        options%state_count = size(model%ties)
         if (allocated(model%function_name)) options%name = c_loc(model%function_name(1:1))
         error = irjit_function_create(model%module, options, function)
         if (c_associated(error)) return

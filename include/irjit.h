@@ -2,7 +2,7 @@
  *
  * An ENGINE holds threads, caches and the operators. A MODULE is a loaded model or script. A
  * FUNCTION is one entry point of a module, compiled for the arguments that it meets. A VALUE is a
- * tensor, a number, or a list of values.
+ * tensor, a number, or a list of values. A STATE is what one stream of calls has changed.
  *
  * Errors. A function that can fail returns an irjit_error, which the caller owns, or NULL for
  * success. After a failure its out parameters are NULL. Nothing here aborts, exits or prints.
@@ -40,6 +40,7 @@ typedef struct irjit_engine irjit_engine;
 typedef struct irjit_module irjit_module;
 typedef struct irjit_function irjit_function;
 typedef struct irjit_value irjit_value;
+typedef struct irjit_state irjit_state;
 struct DLManagedTensor;          /* of <dlpack/dlpack.h> */
 struct DLManagedTensorVersioned; /* of the same, from version 1.0 on */
 
@@ -246,7 +247,8 @@ IRJIT_API irjit_error *irjit_module_load_weights(irjit_module *module, const cha
 IRJIT_API const char *irjit_module_weight_name(const irjit_module *module, size_t index);
 /* A read-only tensor, aligned only as its file holds it; irjit_tensor_convert makes a copy to
  * train. NULL if there is no weight of that name. Of a weight that calls write, such as a running
- * mean, this is the current state, and those calls take turns. Any thread. */
+ * mean, this is the tensor in the module's own state, which from then on cannot slide;
+ * irjit_state_get has no such cost. Any thread. */
 IRJIT_API const irjit_value *irjit_module_weight(const irjit_module *module, const char *name);
 /* The path of a file that was read for the module, other than its own: a model that its script
  * loads, ONNX's external data, or a file of weights. NULL past the last. Any thread. */
@@ -258,6 +260,26 @@ IRJIT_API const char *irjit_module_metadata_key(const irjit_module *module, size
  * `size`, unless NULL, gets their number. Any thread. */
 IRJIT_API const char *irjit_module_metadata(const irjit_module *module, const char *key,
                                             size_t *size);
+
+/* ---- States ----
+ *
+ * A state holds what lasts from one call to the next: the weights that calls write, a module's
+ * attributes, a script's globals, and the inputs that are tied to outputs. It serves all functions
+ * of its module. Calls with one state take turns, and calls with different ones run in parallel.
+ * Each of these may be called from any thread, and waits for a call that is using the state. */
+
+/* The state of calls that name none. It is the module's, and irjit_state_destroy ignores it. */
+IRJIT_API irjit_state *irjit_module_state(irjit_module *module);
+/* A state in which no call has been made. */
+IRJIT_API irjit_error *irjit_state_create(irjit_module *module, irjit_state **state);
+/* A new state that goes on from where `source` is, and shares nothing with it. */
+IRJIT_API irjit_error *irjit_state_copy(irjit_state *source, irjit_state **state);
+/* Undoes all calls. */
+IRJIT_API void irjit_state_reset(irjit_state *state);
+/* A copy of the weight or the tied input of that name, as the next call would find it. */
+IRJIT_API irjit_error *irjit_state_get(irjit_state *state, const char *name, irjit_value **value);
+/* Exclusive. */
+IRJIT_API void irjit_state_destroy(irjit_state *state);
 
 /* ---- Functions ---- */
 
@@ -279,6 +301,12 @@ typedef struct {
      * parameter, `caller`, describes those, and the result is a tuple of the function's own and of
      * what it has changed. docs/c-api.md has their forms. */
     bool reports_changes;
+    /* Inputs that are state, each as "INPUT=OUTPUT": the output is that input in the next call, and
+     * None takes its place in the result. A `*` stands for the same text on both sides. Such an
+     * input is optional. An argument for it starts the state anew, and at first it is zeros. */
+    const char *const *state;
+    size_t state_count;
+    bool returns_state; /* the result has a copy of each of those outputs, and not None */
 } irjit_function_options;
 
 /* Compiles nothing yet. Any thread. */
@@ -302,6 +330,7 @@ typedef struct irjit_port {
     const struct irjit_port *const *items;
     size_t item_count;
     irjit_value *key; /* of an item of a dict: a string or an int */
+    const char *next; /* of a parameter that is state: the output that it is tied to */
 } irjit_port;
 
 /* Any thread. */
@@ -322,8 +351,9 @@ typedef struct {
     size_t output_count;
     /* Once irjit_cancel has set this flag, the call ends soon with IRJIT_ERROR_CANCELLED. */
     const int32_t *cancel;
-    uint64_t seed; /* of random operators; 0 takes the next of the engine's sequence */
-    bool no_grad;  /* record nothing for gradients */
+    uint64_t seed;      /* of random operators; 0 takes the next of the engine's sequence */
+    bool no_grad;       /* record nothing for gradients */
+    irjit_state *state; /* of the function's module; NULL is the module's own */
 } irjit_call_options;
 
 /* Calls the function, and first compiles it if these arguments need that. A NULL or missing

@@ -5,7 +5,7 @@
 """
 
 from ._capi import Error, library
-from ._model import Cancellation, Engine, Function, Module, Port, Statistics, load
+from ._model import Cancellation, Engine, Function, Module, Port, State, Statistics, load
 from ._script import ScriptFunction, script
 
 __version__: str = library.irjit_version().decode()
@@ -18,6 +18,7 @@ __all__ = [
     "Module",
     "Port",
     "ScriptFunction",
+    "State",
     "Statistics",
     "load",
     "script",

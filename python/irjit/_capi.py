@@ -107,6 +107,9 @@ class FunctionOptions(Structure):
         ("taps", Strings),
         ("tap_count", c_size_t),
         ("reports_changes", c_bool),
+        ("state", Strings),
+        ("state_count", c_size_t),
+        ("returns_state", c_bool),
     ]
 
 
@@ -117,6 +120,8 @@ class CallOptions(Structure):
         ("output_count", c_size_t),
         ("cancel", POINTER(c_int32)),
         ("seed", c_uint64),
+        ("no_grad", c_bool),
+        ("state", c_void_p),
     ]
 
 
@@ -224,7 +229,12 @@ _SIGNATURES = {
     "module_function_name": "spz",
     "module_load_weights": "pps",
     "module_weight_name": "spz",
-    "module_weight": "pps",
+    "module_state": "pp",
+    "state_create": "ppp",
+    "state_copy": "ppp",
+    "state_reset": "vp",
+    "state_get": "ppsp",
+    "state_destroy": "vp",
     "module_metadata_key": "spz",
     "module_metadata": "ppsp",
     "function_create": "pppp",

@@ -155,6 +155,27 @@ def load(path: Path, *, weights: Path | Sequence[Path] | None = None) -> "Module
     return default_engine().load(path, weights=weights)
 
 
+class State:
+    """What one stream of calls has changed: written weights, attributes, globals, and the inputs
+    that are tied to outputs. Calls with different states do not affect each other."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def copy(self) -> "State":
+        """A new state that goes on from here."""
+        return State(
+            Handle(make(library.irjit_state_copy, self._handle), library.irjit_state_destroy)
+        )
+
+    def reset(self) -> None:
+        library.irjit_state_reset(self._handle)
+
+    def __getitem__(self, name: str) -> Any:
+        """A copy of a weight or of a tied input, with NumPy arrays for its tensors."""
+        return to_python(own(make(library.irjit_state_get, self._handle, encode(name))), to_numpy)
+
+
 class Module:
     """A loaded model or script. Calling it calls its entry."""
 
@@ -187,10 +208,20 @@ class Module:
 
     def weight(self, name: str) -> np.ndarray[Any, Any]:
         """A copy."""
-        tensor = library.irjit_module_weight(self._handle, encode(name))
-        if not tensor:
+        if name not in self.weight_names:
             raise KeyError(name)
-        return to_numpy(copy_tensor(tensor))
+        return cast(np.ndarray[Any, Any], self.state[name])
+
+    @property
+    def state(self) -> State:
+        """The state of calls that name none."""
+        return State(Handle(library.irjit_module_state(self._handle), lambda _: None, self._handle))
+
+    def new_state(self) -> State:
+        """A state in which no call has been made, for `Function.call`."""
+        return State(
+            Handle(make(library.irjit_state_create, self._handle), library.irjit_state_destroy)
+        )
 
     def function(
         self,
@@ -199,10 +230,14 @@ class Module:
         shapes: Mapping[str, str] | None = None,
         weights: Sequence[str] = (),
         taps: Sequence[str] = (),
+        state: Mapping[str, str] | None = None,
     ) -> "Function":
         """A function or a method, or the entry for None. `shapes` gives types to parameters, as
         {"x": "f32[batch,8]"}. `weights` become further parameters, so that they can be trained.
-        With `taps`, the result is a tuple of the function's own and of these named values."""
+        With `taps`, the result is a tuple of the function's own and of these named values.
+        `state` ties inputs to outputs, as {"past.*": "present.*"}: each such output is that input
+        in the next call, and is None in the result."""
+        ties = [f"{parameter}={output}" for parameter, output in (state or {}).items()]
         declarations = [f"{parameter}={text}" for parameter, text in (shapes or {}).items()]
         options = _capi.options(
             _capi.FunctionOptions,
@@ -213,6 +248,8 @@ class Module:
             weight_count=len(weights),
             taps=_capi.strings(taps),
             tap_count=len(taps),
+            state=_capi.strings(ties),
+            state_count=len(ties),
         )
         return Function(self._handle, options)
 
@@ -261,9 +298,11 @@ class Function:
         *,
         seed: int = 0,
         cancellation: Cancellation | None = None,
+        state: State | None = None,
     ) -> Any:
-        """A call with options. A `seed` other than 0 fixes its random numbers."""
-        given, report = self._run(arguments, keywords or {}, seed, cancellation)
+        """A call with options. A `seed` other than 0 fixes its random numbers. Without a
+        `state`, it uses the module's own."""
+        given, report = self._run(arguments, keywords or {}, seed, cancellation, state=state)
         return given.finish(report)
 
     def value_and_grad(self, *names: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
@@ -347,6 +386,7 @@ class Function:
         seed: int = 0,
         cancellation: Cancellation | None = None,
         sources: Sequence[tuple[int, str]] | None = None,
+        state: State | None = None,
     ) -> tuple[Arguments, Handle]:
         """Most functions never look at autograd's state, so each is told of it once it asks."""
         while True:
@@ -355,7 +395,7 @@ class Function:
             chosen = None if sources is None else self._sources(given, sources)
             handles = [*given.inputs, given.describe(detail, chosen)]
             try:
-                return given, invoke(self._reporter, handles, seed, cancellation)
+                return given, invoke(self._reporter, handles, seed, cancellation, state)
             except _capi.Error as error:
                 if detail == Detail.HISTORY or _ASKS_FOR_MORE not in str(error):
                     raise
@@ -367,10 +407,13 @@ def invoke(
     handles: Sequence[Handle | None],
     seed: int = 0,
     cancellation: Cancellation | None = None,
+    state: State | None = None,
 ) -> Handle:
     options = None
-    if seed or cancellation:
+    if seed or cancellation or state:
         flag = cancellation and cancellation._flag
-        options = ctypes.byref(_capi.options(_capi.CallOptions, seed=seed, cancel=flag))
+        address = state._handle._as_parameter_ if state else None
+        chosen = _capi.options(_capi.CallOptions, seed=seed, cancel=flag, state=address)
+        options = ctypes.byref(chosen)
     array = _capi.addresses(handles)
     return own(make(library.irjit_call, function, array, len(array), options))

@@ -41,7 +41,7 @@ static Datum add_parameter(ModelBuilder *builder, const char *name, DatumKind ki
                            const Type *type) {
     InputKind passing = kind == DATUM_TENSOR ? INPUT_TENSOR : INPUT_NUMBER;
     PUSH(builder->arena, builder->model.inputs,
-         (AotInput){name, passing, builder->parameter_count, dtype_is_complex(type->dtype)});
+         (AotInput){name, passing, builder->parameter_count, dtype_is_complex(type->dtype), NULL});
     return (Datum){.kind = kind, .type = type, .slot = builder->parameter_count++};
 }
 
@@ -50,7 +50,7 @@ static Datum add_number(ModelBuilder *builder, const char *name, DatumKind kind,
         return add_parameter(builder, name, kind, type_tensor(builder->arena, dtype, 0, NULL));
     Graph *graph = builder->model.graph;
     PUSH(builder->arena, builder->model.inputs,
-         (AotInput){name, INPUT_VARIABLE, graph->variables.count, false});
+         (AotInput){name, INPUT_VARIABLE, graph->variables.count, false, NULL});
     Range any = {INT64_MIN, INT64_MAX};
     return (Datum){.kind = kind, .integer = graph_add_variable(graph, name, any, true)};
 }
@@ -115,12 +115,14 @@ Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *ty
 }
 
 bool model_uses_assumptions(const ModelBuilder *builder) {
-    bool takes_ints = builder->model.inputs.count > builder->parameter_count;
+    bool takes_ints = false;
+    for (size_t i = 0; i < builder->model.inputs.count; i++)
+        takes_ints |= builder->model.inputs.items[i].kind == INPUT_VARIABLE;
     return (takes_ints || !builder->assumptions.ints_are_sizes) &&
            (builder->sizes_by_name.count || !builder->assumptions.excludes_empty);
 }
 
-static Value *result_value(const Graph *graph, const Datum *leaf) {
+Value *result_value(const Graph *graph, const Datum *leaf) {
     Builder builder = {.block = graph->body};
     if (leaf->type)
         return builder.block->end->inputs[leaf->slot];

@@ -25,6 +25,8 @@ Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *ty
 /* Whether each of the builder's assumptions is about some input. */
 bool model_uses_assumptions(const ModelBuilder *builder);
 
+/* The value of a tensor or a number in the graph's result. A constant is built now. */
+Value *result_value(const Graph *graph, const Datum *leaf);
 /* Takes the specialization's graph, and gives it one result for each number and tensor of the
  * function's result, constants included. The Updates follow those. */
 void model_set_outputs(ModelBuilder *builder, const Candidate *candidate);

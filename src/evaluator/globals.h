@@ -26,7 +26,10 @@ bool may_change_globals(const Needs *needs);
  * used. */
 Snapshot *run_top_level(const Needs *needs, const Snapshot *before, const Call *call,
                         const Interpreter *interpreter);
+/* With state tensors of its own. Threads may copy one snapshot at once. */
+Snapshot *snapshot_copy(const Snapshot *snapshot);
 void snapshot_destroy(Snapshot *snapshot);
+void release_snapshot(void *snapshot); /* the same, for a guard */
 /* Where the random stream of calls starts. False unless the top level has set a seed. */
 bool snapshot_stream(const Snapshot *snapshot, int64_t *stream);
 

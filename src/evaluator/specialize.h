@@ -21,6 +21,17 @@ typedef struct {
     size_t count;
 } Caller;
 
+typedef struct {
+    void (*note)(void *context, const Tensor *weight); /* or NULL */
+    void *context;
+} WriteListener;
+
+/* An output that is a parameter's argument in the next call. */
+typedef struct {
+    size_t position; /* of the parameter */
+    const char *output;
+} Tie;
+
 typedef struct Snapshot Snapshot; /* of a script's globals; see globals.h */
 
 /* What a call does to the random stream. */
@@ -49,9 +60,11 @@ typedef struct {
     /* Unless NULL: the module's objects, with an identity. What the call changes in them lasts. */
     const Datum *self;
     Datum lost; /* with `self`: a bool weight, which is set if a change could not be kept */
-    /* Unless NULL: the changes to `self` that no weight holds, at first an empty tuple. The result
-     * is then a pair of the call's own and the changes for the next call. */
+    /* Unless NULL: the changes to `self` that no weight holds, at first an empty tuple. */
     const Datum *changes;
+    const Tie *ties;
+    size_t tie_count;
+    bool returns_state; /* tied outputs stay in the function's result too */
     /* Unless NULL: a script's globals, and which of them the function needs. Its state tensors are
      * constants too, unless this tuple has an argument for each. */
     const Snapshot *globals;
@@ -63,14 +76,20 @@ typedef struct {
     const struct PartLoader *loader; /* NULL unless this is a top level that may load models */
     const Caller *caller;            /* or NULL */
     const atomic_int *cancel;        /* or NULL */
-    /* Unless NULL: gets the weight that the function writes, which is an ERROR_UNSUPPORTED. */
-    Tensor **written_weight;
+    /* Gets each weight that the function writes, which is an ERROR_UNSUPPORTED. */
+    WriteListener write_listener;
     /* No interpreter stands behind this specialization, so a run-time check is better than none. */
     bool is_ahead_of_time;
     JoinMode joins;
     struct KindUses *kind_uses; /* what one try tells the next; or NULL. See value/choice.h */
     struct Remedies *remedies;  /* the same. See value/remedies.h */
 } Call;
+
+/* If so, the result is a pair: the call's own, and a tuple of what the next call takes. That has
+ * the changes, if the call takes any, and then each tied output. */
+static inline bool call_carries_state(const Call *call) {
+    return call->changes || call->tie_count;
+}
 
 typedef struct {
     Graph *graph;

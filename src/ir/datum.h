@@ -27,6 +27,8 @@ typedef struct Datum {
     uint64_t axis_order; /* of an argument, as tensor_axis_order gives it */
     bool requires_grad;
     bool is_weight;    /* the tensor is a constant of the model, and no parameter of any graph */
+    bool is_state;     /* it comes from the state of a stream, and not from the host */
+    bool keeps_shape;  /* such a tensor has never changed its shape, and is not expected to */
     bool holds_number; /* a weight that stands for the number in it */
     /* Unless NULL, the tensor is a view of this contiguous one, from the element `integer` on. */
     const struct Datum *base;

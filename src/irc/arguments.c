@@ -112,7 +112,7 @@ void assemble_arguments(Session *session, bool is_for_calls) {
     session->arguments = (irjit_value **)allocate(session->argument_count, sizeof(irjit_value *));
     for (size_t i = 0; i < session->argument_count; i++) {
         const irjit_port *port = irjit_function_parameter(session->function, i);
-        if (has_value(session, port) || (is_for_calls && port->item_count))
+        if (has_value(session, port) || (is_for_calls && port->item_count && !port->next))
             session->arguments[i] = assemble(session, port, !is_for_calls);
     }
 }

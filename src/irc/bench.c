@@ -139,10 +139,21 @@ static double read_seconds(const char *text) {
     return seconds;
 }
 
+/* Later calls go on from the state that the first has left, unless they take gradients. */
+static void continue_stream(const Session *session) {
+    for (size_t i = 0; i < session->argument_count; i++) {
+        irjit_value **argument = &session->arguments[i];
+        if (irjit_function_parameter(session->function, i)->next &&
+            !session->command->gradients.count)
+            *argument = NULL;
+    }
+}
+
 void bench_command(const Command *command) {
     double seconds = command->seconds ? read_seconds(command->seconds) : 1;
     Session session = session_open_for_calls(command);
     double first = time_calls(&session, 1);
+    continue_stream(&session);
     Timing timing = measure(&session, seconds);
     irjit_statistics statistics = session_statistics(&session);
     json_t *result = json_pack(

@@ -275,13 +275,26 @@ static bool has_shape_option(const Command *command, const char *name) {
     return false;
 }
 
+/* The library starts state from zeros. */
+static bool is_state(const Session *session, const irjit_port *port) {
+    const irjit_port *parameter;
+    for (size_t i = 0; (parameter = irjit_function_parameter(session->function, i)); i++) {
+        size_t length = strlen(parameter->name);
+        bool is_item = parameter->item_count && !strncmp(port->name, parameter->name, length) &&
+                       port->name[length] == '.';
+        if (parameter->next && (port == parameter || is_item))
+            return true;
+    }
+    return false;
+}
+
 void invent_inputs(Session *session) {
     srand48(option_integer("--seed", session->command->seed, 0, INT64_MAX));
     for (size_t i = 0; i < session->given_count; i++) {
         const irjit_port *port = session->given[i].port;
         bool is_needed = !port->optional || has_shape_option(session->command, port->name);
-        if (!session->given[i].value && is_needed && port->dtype != IRJIT_DTYPE_UNKNOWN &&
-            port->rank >= 0)
+        if (!session->given[i].value && is_needed && !is_state(session, port) &&
+            port->dtype != IRJIT_DTYPE_UNKNOWN && port->rank >= 0)
             session->given[i].value = invent_tensor(&(Reader){session, port});
     }
 }

@@ -21,10 +21,12 @@ typedef struct {
     Strings shapes;
     Strings gradients;
     Strings taps;
+    Strings state;
     const char *threads;
     const char *seed;
     bool interpret;
     bool strict;
+    bool returns_state; /* no option: irc run shows every output */
     bool map_files;
 
     const char *output_folder;

@@ -32,6 +32,8 @@ static const Option options[] = {
     {"shape", "NAME=TYPE", REPEATED, AT(shapes), MODELS, "an input's type: x=f32[batch,3,224,224]"},
     {"weights", "FILE", REPEATED, AT(weights), MODELS,
      ".safetensors, their index or .npz, for a script's parameters"},
+    {"state", "INPUT=OUTPUT", REPEATED, AT(state), STAGES,
+     "the output is that input in the next call; * matches alike"},
     {"map-files", NULL, FLAG, AT(map_files), MODELS, "map the model's files, and do not copy them"},
     {"grad", "NAME,...", COMMA_LIST, AT(gradients), STAGES,
      "inputs or weights for gradients of the first output's sum"},
@@ -97,7 +99,7 @@ Command command_parse(int count, char **arguments) {
             known[next++] =
                 (struct option){options[i].name, options[i].form != FLAG, NULL, FIRST_CODE + i};
     const char *letters = strcmp(arguments[0], "compile") == 0 ? "-:o:" : "-:";
-    Command command = {0};
+    Command command = {.returns_state = !strcmp(arguments[0], "run")};
     for (int code; (code = getopt_long(count, arguments, letters, known, NULL)) != -1;) {
         if (code >= FIRST_CODE)
             set_option(&command, &options[code - FIRST_CODE], optarg);
@@ -119,6 +121,7 @@ Command command_parse(int count, char **arguments) {
                   arguments[optind]);
     check_assignments("--input", command.inputs);
     check_assignments("--shape", command.shapes);
+    check_assignments("--state", command.state);
     return command;
 }
 

@@ -43,7 +43,10 @@ irjit_error *session_create_function(const Session *session, const char *name, S
                                       .weights = weights.items,
                                       .weight_count = weights.count,
                                       .taps = command->taps.items,
-                                      .tap_count = command->taps.count};
+                                      .tap_count = command->taps.count,
+                                      .state = command->state.items,
+                                      .state_count = command->state.count,
+                                      .returns_state = command->returns_state};
     return irjit_function_create(session->module, &options, function);
 }
 

@@ -170,6 +170,10 @@ class CompiledModel:
             else:
                 values[field.name] = value.hex() if isinstance(value, float) else str(int(value))
         before.append(f"void *workspace = dirty({self.call('workspace_size', values)});")
+        if "net_state_size(" in self.header:
+            values["state"] = "state"
+            before.append(f"void *state = dirty({self.call('state_size', values)});")
+            before.append(f"{self.call('state_reset', values)};")
         is_static = "int net_run(" in self.header
         exact = "result_shape" if "int net_result_shape(" in self.header else "output_shape"
         for i, field in enumerate(self.fields("Outputs")):

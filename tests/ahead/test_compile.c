@@ -224,6 +224,49 @@ Test(compile, complex_tensors_are_those_of_c_and_fortran) {
     shell(FORTRAN "net.f90 host.f90 net.o && ./a.out");
 }
 
+Test(compile, c_and_fortran_hold_a_stream_in_one_block) {
+    write_text("model.py", "import torch\n"
+                           "def main(x, gain, seen):\n"
+                           "    longer = torch.cat([seen, x])\n"
+                           "    gain = gain * 2\n"
+                           "    return longer.sum() * gain, gain, longer\n");
+    shell("\"$IRC\" compile model.py -o net.o --fortran --shape 'x=f32[n]' --shape 'seen=f32[m]' "
+          "--shape 'gain=f32[]' --input gain=3 --state seen=longer --state gain=output_1 "
+          "--weights-file net.weights");
+    write_text(
+        "host.c",
+        "#include <stdio.h>\n#include <stdlib.h>\n#include \"net.h\"\n"
+        "int main(void) {\n"
+        "    void *weights = aligned_alloc(64, NET_WEIGHTS_BYTES);\n"
+        "    void *workspace = aligned_alloc(64, net_workspace_size(2, 4));\n"
+        "    void *state = calloc(1, net_state_size(4));\n"
+        "    float x[] = {1, 2}, y;\n"
+        "    return !fread(weights, NET_WEIGHTS_BYTES, 1, fopen(\"net.weights\", \"rb\")) ||\n"
+        "        net_run(2, 4, x, &y, weights, state, workspace) != NET_BAD_STATE ||\n"
+        "        net_state_reset(4, weights, state) ||\n"
+        "        net_run(2, 4, x, &y, weights, state, workspace) || y != 18 ||\n"
+        "        net_run(1, 4, x, &y, weights, state, workspace) || y != 48;\n"
+        "}\n");
+    shell("cc -Wall -Werror host.c net.o -lm && ./a.out");
+    write_text("host.f90", "use net\n"
+                           "type(net_weights) :: weights\n"
+                           "type(net_state) :: state, copy\n"
+                           "real :: y(4)\n"
+                           "call net_load_weights('net.weights', weights)\n"
+                           "call net_run([1., 2.], y(1), weights, state, 4_8)\n"
+                           "copy = state\n"
+                           "call net_run([1.], y(2), weights, state, 4_8)\n"
+                           "call net_run([2.], y(3), weights, copy, 4_8)\n"
+                           "call net_reset(state)\n"
+                           "call net_run([1.], y(4), weights, state, 4_8)\n"
+                           "if (any(nint(y) /= [18, 48, 60, 6])) error stop\n"
+                           "end\n");
+    shell(FORTRAN "net.f90 host.f90 net.o && ./a.out");
+    assert_contains(shell("\"$IRC\" run model.py --input x=2 --shape 'x=f32[1]' --input gain=3.0 "
+                          "--shape 'seen=f32[?]' --state seen=longer"),
+                    "output_2: f32[1] = [2]");
+}
+
 Test(compile, a_host_needs_no_header) {
     write_text("model.py", "def main(total, x, twice: bool, offset: float):\n"
                            "    total += x.sum(0)\n"

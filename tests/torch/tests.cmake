@@ -10,5 +10,6 @@ if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
     add_test(NAME torch/archives
         COMMAND ${IRJIT_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_LIST_DIR})
     set_tests_properties(torch/archives PROPERTIES
-        LABELS peers ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;IRJIT_CACHE_DIR=")
+        LABELS peers
+        ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;IRC=$<TARGET_FILE:irc>;IRJIT_CACHE_DIR=")
 endif()

@@ -91,15 +91,16 @@ static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
 static Compilation *emit_model(Interface *interface, const CompileOptions *options) {
     Compilation *compilation = compilation_create(interface->arena, options->target);
     LLVMValueRef driver = emit_schedule(compilation->module, interface->schedule, options);
-    if (interface->has_weights_file) {
+    if (interface->has_weights_file || interface->has_state) {
         Bytes code = compilation_bitcode(compilation);
-        size_t layout_bytes = interface->schedule->constants.count * sizeof(uint64_t);
+        size_t layout_bytes = interface->weights.count * sizeof(uint64_t);
         interface->fingerprint = XXH3_64bits_withSeed(
             code.data, code.size, XXH3_64bits(interface->weight_offsets, layout_bytes));
     }
     rename_kernels(compilation->module, interface);
     emit_supported(compilation->module, interface);
     emit_queries(compilation->module, interface);
+    emit_state_functions(compilation->module, interface);
     emit_runs(compilation->module, interface, driver);
     emit_description(compilation->module, interface);
     follow_conventions(compilation->module, &options->target->platform);
@@ -168,12 +169,15 @@ static void publish(const char *staged, const char *path) {
         fail_in_file(ERROR_IO, path, "cannot write the file: %s", strerror(errno));
 }
 
-static void warn_of_omissions(const Interface *interface, const AotOptions *options) {
+static void give_warnings(const Interface *interface, const AotModel *model,
+                          const AotOptions *options) {
     FailureVector failures = list_failures(interface);
     FloatScope *scope = float_scope_suspend();
     for (size_t i = 0; options->warn && i < failures.count; i++)
         if (strstr(failures.items[i].message, OMITTED_BRANCH))
             options->warn(options->context, failures.items[i].message);
+    if (options->warn && model->warning)
+        options->warn(options->context, model->warning);
     float_scope_resume(scope);
 }
 
@@ -186,7 +190,7 @@ void aot_write(const AotModel *model, const AotOptions *options) {
     aot_report(options, "fusing kernels and packing weights");
     const Schedule *schedule = optimize(arena, model->graph, &compile);
     Interface *interface = describe_interface(arena, model, options, schedule);
-    warn_of_omissions(interface, options);
+    give_warnings(interface, model, options);
     aot_report(options, "generating code");
     const char *code = stage_code(interface, options, emit_model(interface, &compile));
 

@@ -53,7 +53,7 @@ static const char *user_name(const Field *field) {
 
 static void put_size(Text *json, const Interface *interface, Size size) {
     const Field *variable = find_size_field(interface, size);
-    if (size_is_constant(size))
+    if (size_is_constant(size) && !size_is(size, SIZE_UNKNOWN))
         text_format(json, "%ld", size.constant);
     else if (variable)
         put_string(json, user_name(variable));
@@ -64,7 +64,10 @@ static void put_size(Text *json, const Interface *interface, Size size) {
 static void put_field(Text *json, const Interface *interface, const Field *field) {
     text_append(json, "{\"name\":");
     put_string(json, user_name(field));
-    text_format(json, ",\"argument\":\"%s\"", field->name);
+    if (field->name)
+        text_format(json, ",\"argument\":\"%s\"", field->name);
+    else
+        text_format(json, ",\"state_index\":%zu", field->index);
     if (!field->type) {
         Range range = size_range(interface->graph->variables.items[field->index].size);
         text_format(json, ",\"min\":%ld,\"max\":%ld}", range.min, range.max);
@@ -91,8 +94,15 @@ static void put_fields(Text *json, const Interface *interface, const char *key,
     text_append(json, "]");
 }
 
-static FieldVector written_inputs(const Interface *interface) {
+/* The tensors in the block of state, and then the inputs that are written. */
+static FieldVector list_state(const Interface *interface) {
     FieldVector written = {0};
+    for (size_t i = 0; i < interface->state.count; i++) {
+        Field field = state_field(interface, &interface->state.items[i]);
+        field.index = written.count;
+        if (field.original)
+            PUSH(interface->arena, written, field);
+    }
     for (size_t i = 0; i < interface->inputs.count; i++)
         if (interface->inputs.items[i].is_written)
             PUSH(interface->arena, written, interface->inputs.items[i]);
@@ -128,7 +138,7 @@ static void emit_describe(LLVMModuleRef module, const Interface *interface, Entr
     put_fields(&json, interface, "sizes", interface->sizes);
     put_fields(&json, interface, "inputs", interface->inputs);
     put_fields(&json, interface, "outputs", interface->outputs);
-    put_fields(&json, interface, "state", written_inputs(interface));
+    put_fields(&json, interface, "state", list_state(interface));
     put_functions(&json, entries);
     if (interface->has_dynamic_entry)
         text_format(&json, ",\"slot_count\":%zu", interface->schedule->allocation_sites);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "codegen/aot/files.h"
 #include "support/memory.h"
 
 static LLVMTypeRef passed_type(LLVMContextRef context, DType dtype) {
@@ -81,6 +82,47 @@ void refuse_misaligned(Code *code, LLVMValueRef pointer, int status) {
     return_if(code, LLVMBuildIsNull(code->builder, address, ""), code_i32(code, status));
 }
 
+void refuse_outside(Code *code, LLVMValueRef value, Range range, LLVMValueRef refusal) {
+    return_if(code, int_less(code, value, code_int(code, range.min)), refusal);
+    return_if(code, int_less(code, code_int(code, range.max), value), refusal);
+}
+
+void refuse_bad_sizes(const EntryPoint *entry, FieldVector sizes, LLVMValueRef refusal) {
+    for (size_t i = 0; i < sizes.count; i++) {
+        Size size = entry->interface->graph->variables.items[sizes.items[i].index].size;
+        refuse_outside(entry->code, kernel_size(entry->sizes, size), size_range(size), refusal);
+    }
+}
+
+void check_weights_argument(const EntryPoint *entry) {
+    Code *code = entry->code;
+    if (!entry->interface->has_weights_file)
+        return;
+    LLVMValueRef status = call_entry(
+        entry, "check_weights", (ArgumentVector){0},
+        ARGUMENTS(entry_argument(entry, "weights"), to_size_t(code, code_int(code, -1))));
+    return_if(code, LLVMBuildIsNotNull(code->builder, status, ""), status);
+}
+
+/* Where object_pieces can put the weights in afterwards, LLVM gets only a stub for them. */
+LLVMValueRef weights_address(const EntryPoint *entry) {
+    static const uint8_t stub[MEMORY_ALIGNMENT];
+    if (entry->interface->has_weights_file)
+        return entry_argument(entry, "weights");
+    bool is_stub = has_weights_stub(entry->interface);
+    LLVMValueRef global = LLVMGetNamedGlobal(entry->code->module, "weights.data");
+    if (global)
+        return global;
+    Bytes bytes = is_stub ? (Bytes){stub, sizeof stub} : joined_weights(entry->interface);
+    global = code_data(entry->code, "weights.data", bytes.data, bytes.size);
+    LLVMSetAlignment(global, MEMORY_ALIGNMENT);
+    if (is_stub) {
+        LLVMSetExternallyInitialized(global, true);
+        LLVMSetSection(global, AOT_WEIGHTS_SECTION);
+    }
+    return global;
+}
+
 void load_variables(const EntryPoint *entry) {
     LLVMValueRef workspace = entry_argument(entry, "workspace");
     for (size_t i = 0; i < entry->interface->graph->variables.count; i++)
@@ -96,8 +138,9 @@ LLVMValueRef tensor_byte_count(const EntryPoint *entry, const Type *type) {
     for (int axis = 0; axis < type->rank; axis++)
         bytes = kernel_size_binary(entry->sizes, LLVMMul, entry_extent(entry, type->sizes[axis]),
                                    bytes);
-    entry->sizes->overflowed = int_binary(entry->code, LLVMOr, entry->sizes->overflowed,
-                                          exceeds_memory(entry->code, bytes));
+    if (entry->sizes->overflowed)
+        entry->sizes->overflowed = int_binary(entry->code, LLVMOr, entry->sizes->overflowed,
+                                              exceeds_memory(entry->code, bytes));
     return bytes;
 }
 

@@ -28,6 +28,13 @@ LLVMValueRef call_entry(const EntryPoint *entry, const char *name, ArgumentVecto
 /* Returns the status unless the pointer is 64-byte aligned and not NULL. */
 void refuse_misaligned(Code *code, LLVMValueRef pointer, int status);
 
+/* Returns `refusal` if one of these variables is out of its range. */
+void refuse_bad_sizes(const EntryPoint *entry, FieldVector sizes, LLVMValueRef refusal);
+void refuse_outside(Code *code, LLVMValueRef value, Range range, LLVMValueRef refusal);
+/* Returns a status if the entry point takes `weights`, and they are not the model's. */
+void check_weights_argument(const EntryPoint *entry);
+LLVMValueRef weights_address(const EntryPoint *entry);
+
 /* Takes the variables from the start of the workspace, where a run has left them. */
 void load_variables(const EntryPoint *entry);
 /* The size, or 0 if it is negative, as it is only in a call that a check is about to stop. */
@@ -38,6 +45,13 @@ void store_sizes(const EntryPoint *entry, const Size *sizes, int rank, LLVMValue
 /* Gives the frame callbacks that switch state and call those among the entry point's arguments.
  * Returns the place where they expect the host's state to be saved. */
 LLVMValueRef connect_host(const EntryPoint *entry, LLVMValueRef frame);
+
+/* state.c. These are for an entry point that takes `state`, and the state's sizes. */
+void check_state(const EntryPoint *entry);
+/* The address of the item's parameter, before a run. */
+LLVMValueRef open_state_item(const EntryPoint *entry, const StateItem *item);
+/* After one that has succeeded. */
+void advance_state_item(const EntryPoint *entry, const StateItem *item);
 
 /* `saved` is two words of memory, which hold the state that was found. */
 void enter_float_state(Code *code, LLVMValueRef saved);
@@ -51,5 +65,6 @@ void follow_conventions(LLVMModuleRef module, const Platform *platform);
 /* Each of these calls only those before it. */
 void emit_supported(LLVMModuleRef module, const Interface *interface);
 void emit_queries(LLVMModuleRef module, const Interface *interface);
+void emit_state_functions(LLVMModuleRef module, const Interface *interface);
 void emit_runs(LLVMModuleRef module, const Interface *interface, LLVMValueRef driver);
 void emit_description(LLVMModuleRef module, const Interface *interface);

@@ -23,8 +23,8 @@ Pieces weights_pieces(const Interface *interface) {
         weights_header(interface, header);
         PUSH(arena, pieces, (Bytes){(const uint8_t *)header, WEIGHTS_HEADER_BYTES});
     }
-    for (size_t i = 0; i < interface->schedule->constants.count; i++) {
-        const Tensor *constant = interface->schedule->constants.items[i];
+    for (size_t i = 0; i < interface->weights.count; i++) {
+        const Tensor *constant = interface->weights.items[i];
         PUSH(arena, pieces, (Bytes){constant->data, tensor_bytes(constant)});
         PUSH(arena, pieces, (Bytes){zeros, -tensor_bytes(constant) % MEMORY_ALIGNMENT});
     }

@@ -13,7 +13,7 @@ static const char procedure_names[] =
     "c_funloc c_funptr c_int "
     "c_int16_t c_int32_t c_int64_t c_int8_t c_loc c_null_funptr c_null_ptr c_ptr c_size_t "
     "check_shape extents failed local memory merge output_shape_c present reserve run_c shape "
-    "size status workspace workspace_size_c";
+    "reserve_state size state_reset_c state_size_c status workspace workspace_size_c";
 /* What the rest of the module does. The module itself can have a name from neither list. */
 static const char module_names[] =
     "aligned_block allocated any check_weights_c error_c error_unit iso_c_binding "
@@ -41,8 +41,8 @@ static const char *name_of(const FortranWriter *writer, const char *c_name) {
     if (is_one_of(c_name, "workspace allocate allocator parallel_for pool thread_count"))
         return c_name;
     const char *rest = starts_with(c_name, writer->module) ? c_name + strlen(writer->module) : "?";
-    bool is_taken =
-        !*rest || is_one_of(rest, "_run _workspace _weights") || is_one_of(c_name, procedure_names);
+    bool is_taken = !*rest || is_one_of(rest, "_run _workspace _weights _state") ||
+                    is_one_of(c_name, procedure_names);
     return is_taken ? arena_format(writer->arena, "%s_", c_name) : c_name;
 }
 
@@ -156,6 +156,8 @@ static void bind_run(const FortranWriter *writer) {
         LINE(writer, 3, "integer(c_int64_t), value :: %s", name_of(writer, "seed"));
     if (interface->has_weights_file)
         LINE(writer, 3, "type(c_ptr), value :: %s", name_of(writer, "weights"));
+    if (interface->has_state)
+        LINE(writer, 3, "integer(c_int64_t), intent(inout) :: %s(*)", name_of(writer, "state"));
     LINE(writer, 3, "type(c_ptr), value :: %s", name_of(writer, "workspace"));
     if (is_dynamic) {
         LINE(writer, 3, "type(c_funptr), value :: allocate, %s", name_of(writer, "parallel_for"));
@@ -172,11 +174,29 @@ static bool has_checked_output(const Interface *interface) {
     return false;
 }
 
+static void bind_state(const FortranWriter *writer) {
+    const Interface *interface = writer->interface;
+    begin_binding(writer, "integer(c_size_t)", "state_size_c",
+                  list_names(writer, integer_arguments(writer->arena, interface->state_sizes)),
+                  "state_size");
+    declare_integers(writer, interface->state_sizes);
+    LINE(writer, 2, "end function");
+    begin_binding(writer, "integer(c_int)", "state_reset_c",
+                  list_names(writer, reset_arguments(interface)), "state_reset");
+    declare_integers(writer, interface->state_sizes);
+    if (interface->has_weights_file)
+        LINE(writer, 3, "type(c_ptr), value :: %s", name_of(writer, "weights"));
+    LINE(writer, 3, "integer(c_int64_t), intent(out) :: %s(*)", name_of(writer, "state"));
+    LINE(writer, 2, "end function");
+}
+
 static void write_bindings(const FortranWriter *writer) {
     const Interface *interface = writer->interface;
     const char *sizes = list_names(writer, size_arguments(interface));
     LINE(writer, 1, "interface");
     bind_run(writer);
+    if (interface->has_state)
+        bind_state(writer);
     begin_binding(writer, "integer(c_size_t)", "workspace_size_c", sizes, "workspace_size");
     declare_integers(writer, interface->variables);
     LINE(writer, 2, "end function");
@@ -214,6 +234,8 @@ static void write_specification(const FortranWriter *writer) {
         "    public :: $_error\n");
     if (interface->has_weights_file)
         put(writer, "    public :: $_load_weights\n");
+    if (interface->has_state)
+        put(writer, "    public :: $_reset\n");
     put(writer, "\n"
                 "    ! The status of a call in which an array has the wrong shape.\n"
                 "    integer, parameter, public :: $_bad_shape = -100\n"
@@ -236,7 +258,26 @@ static void write_specification(const FortranWriter *writer) {
                     "        type(aligned_block) :: content\n"
                     "        type(c_ptr) :: address = c_null_ptr\n"
                     "    end type\n\n");
+    if (interface->has_state)
+        put(writer,
+            "    ! One stream of calls. A new one is at the start, and assigning one copies it.\n"
+            "    type, public :: $_state\n"
+            "        private\n"
+            "        integer(c_int64_t), allocatable :: words(:)\n"
+            "        logical :: is_started = .false.\n"
+            "    end type\n\n");
     write_bindings(writer);
+}
+
+/* A size that only the state has, such as its capacity, is an argument. */
+static bool is_size_of_array(const Interface *interface, const Field *size) {
+    for (size_t i = 0; i < interface->inputs.count; i++) {
+        const Type *type = interface->inputs.items[i].type;
+        for (int axis = 0; axis < type->rank; axis++)
+            if (size_mentions(type->sizes[axis], size->index))
+                return true;
+    }
+    return false;
 }
 
 static void write_run_opening(const FortranWriter *writer) {
@@ -251,6 +292,11 @@ static void write_run_opening(const FortranWriter *writer) {
         add_to_list(&list, name_of(writer, "seed"));
     if (interface->has_weights_file)
         add_to_list(&list, name_of(writer, "weights"));
+    if (interface->has_state)
+        add_to_list(&list, name_of(writer, "state"));
+    for (size_t i = 0; i < interface->sizes.count; i++)
+        if (!is_size_of_array(interface, &interface->sizes.items[i]))
+            add_to_list(&list, name_of(writer, interface->sizes.items[i].name));
     add_to_list(&list, "status, workspace");
     put(writer, "    ! Runs the model. Without `status`, a failure stops the program. Without "
                 "`workspace`, the call\n"
@@ -272,6 +318,9 @@ static void write_run_opening(const FortranWriter *writer) {
     if (interface->has_weights_file)
         LINE(writer, 2, "type(%s_weights), intent(in) :: %s", writer->module,
              name_of(writer, "weights"));
+    if (interface->has_state)
+        LINE(writer, 2, "type(%s_state), intent(inout) :: %s", writer->module,
+             name_of(writer, "state"));
     put(writer, "        integer, intent(out), optional :: status\n"
                 "        type($_workspace), intent(inout), optional, target :: workspace\n"
                 "        type($_workspace), target :: local\n"
@@ -284,7 +333,8 @@ static void write_run_locals(const FortranWriter *writer) {
     if (has_checked_output(interface))
         LINE(writer, 2, "integer(c_int64_t) :: extents(%d)", MAX_FORTRAN_RANK);
     for (size_t i = 0; i < interface->sizes.count; i++)
-        LINE(writer, 2, "integer(c_int64_t) :: %s",
+        LINE(writer, 2, "integer(c_int64_t)%s :: %s",
+             is_size_of_array(interface, &interface->sizes.items[i]) ? "" : ", intent(in)",
              name_of(writer, interface->sizes.items[i].name));
     for (size_t i = 0; i < interface->outputs.count; i++) {
         const Field *output = &interface->outputs.items[i];
@@ -359,6 +409,8 @@ static void write_call(const FortranWriter *writer) {
         add_to_list(&list, name_of(writer, "seed"));
     if (interface->has_weights_file)
         add_to_list(&list, arena_format(arena, "%s%%address", name_of(writer, "weights")));
+    if (interface->has_state)
+        add_to_list(&list, arena_format(arena, "%s%%words", name_of(writer, "state")));
     add_to_list(&list, "allocation");
     if (writer->kind == ENTRY_DYNAMIC) {
         add_to_list(&list, interface->schedule->allocation_sites ? "c_funloc(allocate_slot)"
@@ -376,6 +428,44 @@ static void write_call(const FortranWriter *writer) {
     }
 }
 
+static void write_state_start(const FortranWriter *writer) {
+    const Interface *interface = writer->interface;
+    const char *state = name_of(writer, "state");
+    const char *sizes =
+        list_names(writer, integer_arguments(writer->arena, interface->state_sizes));
+    const char *weights = interface->has_weights_file ? arena_format(writer->arena, "%s%%address, ",
+                                                                     name_of(writer, "weights"))
+                                                      : "";
+    LINE(writer, 2, "if (.not. %s%%is_started) then", state);
+    LINE(writer, 3, "if (failed(reserve_state(%s, state_size_c(%s)), \"\", status)) return", state,
+         sizes);
+    LINE(writer, 3, "if (failed(state_reset_c(%s%s%s%s%%words), \"\", status)) return", sizes,
+         *sizes ? ", " : "", weights, state);
+    LINE(writer, 3, "%s%%is_started = .true.", state);
+    LINE(writer, 2, "end if");
+}
+
+static void write_state_procedures(const FortranWriter *writer) {
+    put(writer, "\n"
+                "    ! Takes a stream back to its start.\n"
+                "    recursive subroutine $_reset(state__)\n"
+                "        type($_state), intent(inout) :: state__\n"
+                "\n"
+                "        state__%is_started = .false.\n"
+                "    end subroutine\n"
+                "\n"
+                "    recursive integer function reserve_state(state__, count__)\n"
+                "        type($_state), intent(out) :: state__\n"
+                "        integer(c_size_t), intent(in) :: count__\n"
+                "        integer :: status\n"
+                "\n");
+    LINE(writer, 2, "reserve_state = %d", STATUS_BAD_SIZE);
+    put(writer, "        if (count__ < 0) return\n"
+                "        allocate(state__%words(count__ / 8), stat=status)\n");
+    LINE(writer, 2, "reserve_state = merge(0, %d, status == 0)", STATUS_NO_MEMORY);
+    put(writer, "    end function\n");
+}
+
 static void write_run(const FortranWriter *writer) {
     const char *sizes = list_names(writer, size_arguments(writer->interface));
     write_run_opening(writer);
@@ -388,6 +478,8 @@ static void write_run(const FortranWriter *writer) {
          "if (failed(reserve(memory%%scratch, workspace_size_c(%s), allocation), \"\", status)) "
          "return",
          sizes);
+    if (writer->interface->has_state)
+        write_state_start(writer);
     write_call(writer);
     put(writer, "    end subroutine\n");
 }
@@ -531,6 +623,8 @@ void write_fortran_module(Text *text, const Interface *interface) {
     write_run(&writer);
     if (interface->has_weights_file)
         write_weights_loader(&writer);
+    if (interface->has_state)
+        write_state_procedures(&writer);
     put(&writer, error_procedures);
     if (has_checked_input(interface) || has_checked_output(interface))
         put(&writer, shape_procedure);

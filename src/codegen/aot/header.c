@@ -58,7 +58,8 @@ static void describe_type(Text *text, const Interface *interface, const Field *f
     Text sizes = {.arena = interface->arena};
     for (int axis = 0; axis < type->rank; axis++) {
         text_append(&sizes, axis ? ", " : "");
-        if (size_depends_on_data(interface->graph, type->sizes[axis]))
+        if (size_depends_on_data(interface->graph, type->sizes[axis]) ||
+            size_is(type->sizes[axis], SIZE_UNKNOWN))
             text_append(&sizes, "?");
         else
             size_print(&sizes, type->sizes[axis]);
@@ -94,6 +95,17 @@ static void describe_fields(Text *text, const Interface *interface, const char *
         describe_field(text, interface, &fields.items[i]);
 }
 
+static void describe_state(Text *text, const Interface *interface) {
+    FieldVector fields = {0};
+    for (size_t i = 0; i < interface->state.count; i++) {
+        Field field = state_field(interface, &interface->state.items[i]);
+        field.name = arena_format(interface->arena, "%zu", fields.count);
+        if (field.original)
+            PUSH(interface->arena, fields, field);
+    }
+    describe_fields(text, interface, "State", fields);
+}
+
 static void describe_metadata(Text *text, const Interface *interface) {
     for (size_t i = 0; i < interface->metadata->entries.count; i++) {
         const MetadataEntry *entry = interface->metadata->entries.items[i];
@@ -117,7 +129,7 @@ static void write_overview(Text *text, const Interface *interface) {
     text_append(
         text,
         " *\n"
-        " * Link with -lm. The code allocates nothing, takes no lock and keeps no state, so any "
+        " * Link with -lm. The code allocates nothing, takes no lock and has no globals, so any "
         "number\n"
         " * of threads may call it at once, each with its own workspace. Tensors are contiguous, "
         "in\n"
@@ -130,6 +142,7 @@ static void write_overview(Text *text, const Interface *interface) {
     describe_fields(text, interface, "Sizes", interface->sizes);
     describe_fields(text, interface, "Inputs", interface->inputs);
     describe_fields(text, interface, "Outputs", interface->outputs);
+    describe_state(text, interface);
     describe_metadata(text, interface);
     text_append(text, " */\n");
 }
@@ -224,6 +237,30 @@ static void write_queries(Text *text, const Interface *interface) {
         "int $_check_weights(const void *weights, size_t bytes);\n");
 }
 
+static void write_state_functions(Text *text, const Interface *interface) {
+    put(text, interface,
+        "\n/* What lasts from one run to the next lies in a block of state, one for each stream. "
+        "This gives\n"
+        " * its bytes, as a multiple of 64; SIZE_MAX if a size is out of range. It must be aligned "
+        "to 8 bytes,\n"
+        " * and is fastest at 64. Each run with it has the sizes that it was reset for. */\n");
+    declare(text, interface, "size_t $_state_size",
+            integer_arguments(interface->arena, interface->state_sizes));
+    put(text, interface,
+        "\n/* Starts a stream. Call it before the first run, and after one that has failed. */\n");
+    declare(text, interface, "int $_state_reset", reset_arguments(interface));
+    put(text, interface,
+        "\n/* The destination goes on from where the source is. A copy of the bytes does the same. "
+        "*/\n"
+        "int $_state_copy(void *destination, const void *source);\n"
+        "\n/* Stores where a tensor of the list above lies until the next run, and returns its "
+        "rank, "
+        "or\n"
+        " * @_BAD_STATE. Strides count elements. The host may read it and write it. */\n"
+        "int $_state_view(void *state, int state_index, void **data, int64_t *shape,\n"
+        "    int64_t *strides);\n");
+}
+
 static void write_runs(Text *text, const Interface *interface) {
     put(text, interface,
         "\n/* Calls task(argument, i) once for each i in [0, count), in any order and on any "
@@ -272,6 +309,8 @@ void write_header(Text *text, const Interface *interface) {
     define_element_counts(text, interface, interface->outputs);
     write_statuses(text, interface);
     write_queries(text, interface);
+    if (interface->has_state)
+        write_state_functions(text, interface);
     write_runs(text, interface);
     put(text, interface,
         "\n/* Constant JSON: the sizes, inputs, outputs, state, functions and metadata. */\n"

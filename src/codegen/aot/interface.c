@@ -97,6 +97,11 @@ static void describe_inputs(Interface *interface, const AotModel *model, Namer *
     bool *is_input = NEW_ARRAY(arena, bool, graph->variables.count);
     for (size_t i = 0; i < model->inputs.count; i++) {
         const AotInput *input = &model->inputs.items[i];
+        if (input->kind == INPUT_STATE) {
+            PUSH(arena, interface->state,
+                 (StateItem){input->name, input->index, .source = input->state});
+            continue;
+        }
         Field field = {unique_name(namer, input->name, "input", i), input->name, input->index,
                        .by_value = input->kind != INPUT_TENSOR,
                        .is_variable = input->kind == INPUT_VARIABLE};
@@ -121,7 +126,8 @@ static void describe_inputs(Interface *interface, const AotModel *model, Namer *
 
 static bool sizes_memory(const Interface *interface, uint32_t variable) {
     bool found = size_mentions(interface->schedule->workspace_bytes, variable) ||
-                 size_mentions(interface->schedule->scratch_bytes, variable);
+                 size_mentions(interface->schedule->scratch_bytes, variable) ||
+                 size_mentions(interface->spill_bytes, variable);
     for (size_t i = 0; i < interface->outputs.count; i++) {
         const Field *output = &interface->outputs.items[i];
         for (int axis = 0; axis < output->type->rank; axis++)
@@ -186,11 +192,19 @@ static bool uses_seed(const Block *block) {
 
 static void lay_out_weights(Interface *interface) {
     const Schedule *schedule = interface->schedule;
+    for (size_t i = 0; i < schedule->constants.count; i++)
+        PUSH(interface->arena, interface->weights, schedule->constants.items[i]);
+    for (size_t i = 0; i < interface->state.count; i++) {
+        StateItem *item = &interface->state.items[i];
+        item->weight = interface->weights.count;
+        if (item->first)
+            PUSH(interface->arena, interface->weights, item->first);
+    }
     uint64_t end = interface->has_weights_file ? WEIGHTS_HEADER_BYTES : 0;
-    interface->weight_offsets = NEW_ARRAY(interface->arena, uint64_t, schedule->constants.count);
-    for (size_t i = 0; i < schedule->constants.count; i++) {
+    interface->weight_offsets = NEW_ARRAY(interface->arena, uint64_t, interface->weights.count);
+    for (size_t i = 0; i < interface->weights.count; i++) {
         interface->weight_offsets[i] = end;
-        end += tensor_bytes(schedule->constants.items[i]);
+        end += tensor_bytes(interface->weights.items[i]);
         end += -end % MEMORY_ALIGNMENT;
     }
     interface->weight_bytes = end;
@@ -222,7 +236,12 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
         unique_name(&namer, "seed", "", 0);
     if (interface->has_weights_file)
         unique_name(&namer, "weights", "", 0);
+    for (size_t i = 0; i < model->inputs.count; i++)
+        interface->has_state |= model->inputs.items[i].kind == INPUT_STATE;
+    if (interface->has_state)
+        unique_name(&namer, "state", "", 0);
     describe_inputs(interface, model, &namer);
+    lay_out_state(interface, model);
     describe_outputs(interface, model, &namer);
     list_variables(interface);
     interface->has_dynamic_entry = interface->has_late_outputs || !interface->has_static_entry;
@@ -268,7 +287,7 @@ static Argument input_argument(Arena *arena, const Field *input) {
     return (Argument){arena_format(arena, "%s ", type), dtype, input->name};
 }
 
-static ArgumentVector integer_arguments(Arena *arena, FieldVector fields) {
+ArgumentVector integer_arguments(Arena *arena, FieldVector fields) {
     ArgumentVector arguments = {0};
     for (size_t i = 0; i < fields.count; i++)
         PUSH(arena, arguments, (Argument){"int64_t ", DTYPE_I64, fields.items[i].name});
@@ -277,6 +296,19 @@ static ArgumentVector integer_arguments(Arena *arena, FieldVector fields) {
 
 ArgumentVector size_arguments(const Interface *interface) {
     return integer_arguments(interface->arena, interface->variables);
+}
+
+static void add_memory_arguments(const Interface *interface, ArgumentVector *arguments) {
+    if (interface->has_weights_file)
+        PUSH(interface->arena, *arguments, (Argument){"const void *", POINTER, "weights"});
+    if (interface->has_state)
+        PUSH(interface->arena, *arguments, (Argument){"void *", POINTER, "state"});
+}
+
+ArgumentVector reset_arguments(const Interface *interface) {
+    ArgumentVector arguments = integer_arguments(interface->arena, interface->state_sizes);
+    add_memory_arguments(interface, &arguments);
+    return arguments;
 }
 
 ArgumentVector entry_arguments(const Interface *interface, EntryKind kind) {
@@ -295,8 +327,7 @@ ArgumentVector entry_arguments(const Interface *interface, EntryKind kind) {
     }
     if (interface->has_seed)
         PUSH(arena, arguments, (Argument){"int64_t ", DTYPE_I64, "seed"});
-    if (interface->has_weights_file)
-        PUSH(arena, arguments, (Argument){"const void *", POINTER, "weights"});
+    add_memory_arguments(interface, &arguments);
     PUSH(arena, arguments, (Argument){"void *", POINTER, "workspace"});
     if (kind == ENTRY_DYNAMIC) {
         const char *type = arena_format(arena, "%s_allocate ", interface->prefix);
@@ -337,6 +368,7 @@ FailureVector list_failures(const Interface *interface) {
         {STATUS_UNSUPPORTED_CPU, "UNSUPPORTED_CPU",
          "this CPU lacks instructions that the model was compiled for"},
         {STATUS_NO_SUCH_FUNCTION, "NO_SUCH_FUNCTION", "the model has no function of that name"},
+        {STATUS_BAD_STATE, "BAD_STATE", "the state was not reset by this model for these sizes"},
     };
     Arena *arena = interface->arena;
     FailureVector failures = {0};

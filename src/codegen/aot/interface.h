@@ -12,7 +12,8 @@ enum {
     STATUS_BAD_WEIGHTS = -6,
     STATUS_UNSUPPORTED_CPU = -7,
     STATUS_NO_SUCH_FUNCTION = -8,
-    LOWEST_STATUS = STATUS_NO_SUCH_FUNCTION,
+    STATUS_BAD_STATE = -9,
+    LOWEST_STATUS = STATUS_BAD_STATE,
 };
 
 enum { WEIGHTS_HEADER_BYTES = 64, AOT_MAX_THREADS = 4096 };
@@ -32,6 +33,22 @@ typedef struct {
 } Field;
 
 typedef VECTOR(Field) FieldVector;
+
+/* A tensor in the block of state. */
+typedef struct {
+    const char *name; /* the user's, or NULL */
+    size_t index;     /* of the parameter */
+    const AotState *source;
+    Size offset;
+    Tensor *first; /* its first bytes, unless they are all zero */
+    size_t weight; /* the place of those among the weights */
+    /* Of one that slides: its room, the word that says where it starts, and its place in the
+     * workspace for a run that appends more than the room can take. */
+    Size rows;
+    Size row_bytes;
+    size_t start_word;
+    Size spill_offset;
+} StateItem;
 
 #define POINTER DTYPE_UNKNOWN
 
@@ -64,15 +81,21 @@ typedef struct {
     FieldVector variables; /* what the memory depends on: the sizes, then some of the inputs */
     FieldVector inputs;
     FieldVector outputs;
+    VECTOR(StateItem) state;
+    FieldVector state_sizes; /* the variables that a block of state is made for */
+    Size state_bytes;
+    Size spill_bytes; /* of the workspace, after the variables */
+    bool has_state;
     bool has_late_outputs;
     bool has_static_entry; /* every buffer has a bound */
     bool has_dynamic_entry;
     bool has_seed;
     bool has_weights_file;
-    size_t variable_bytes;    /* with late outputs, the workspace begins with the variables */
-    uint64_t *weight_offsets; /* one for each constant */
+    size_t variable_bytes;          /* with late outputs, the workspace begins with the variables */
+    VECTOR(const Tensor *) weights; /* the schedule's constants, then the state's first contents */
+    uint64_t *weight_offsets;
     uint64_t weight_bytes;
-    uint64_t fingerprint; /* of the code and the layout that a weights file must go with */
+    uint64_t fingerprint; /* of the code and the layout that weights and state must go with */
 } Interface;
 
 /* The letters and digits of the text, with one underscore for each gap, cut to a short length. */
@@ -86,6 +109,8 @@ const Field *find_size_field(const Interface *interface, Size size);
 
 typedef enum { ENTRY_SERIAL, ENTRY_PARALLEL, ENTRY_DYNAMIC } EntryKind;
 
+ArgumentVector integer_arguments(Arena *arena, FieldVector fields);
+ArgumentVector reset_arguments(const Interface *interface);
 /* Those of the functions that measure memory. */
 ArgumentVector size_arguments(const Interface *interface);
 ArgumentVector entry_arguments(const Interface *interface, EntryKind kind);
@@ -101,6 +126,10 @@ typedef VECTOR(Failure) FailureVector;
 /* Every status that the model can return, but 0. */
 FailureVector list_failures(const Interface *interface);
 
+/* state.c. The items and the sizes are listed already. */
+void lay_out_state(Interface *interface, const AotModel *model);
+/* A state item as an input, with a size that changes as unknown. */
+Field state_field(const Interface *interface, const StateItem *item);
 /* header.c */
 void write_header(Text *text, const Interface *interface);
 /* fortran.c */

@@ -4,19 +4,6 @@
 
 #include "codegen/aot/entry.h"
 
-static void refuse_outside(Code *code, LLVMValueRef value, Range range, LLVMValueRef refusal) {
-    return_if(code, int_less(code, value, code_int(code, range.min)), refusal);
-    return_if(code, int_less(code, code_int(code, range.max), value), refusal);
-}
-
-static void refuse_bad_sizes(const EntryPoint *entry, LLVMValueRef refusal) {
-    const Interface *interface = entry->interface;
-    for (size_t i = 0; i < interface->sizes.count; i++) {
-        Size size = interface->graph->variables.items[interface->sizes.items[i].index].size;
-        refuse_outside(entry->code, kernel_size(entry->sizes, size), size_range(size), refusal);
-    }
-}
-
 static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interface) {
     ArgumentVector arguments = size_arguments(interface);
     PUSH(interface->arena, arguments, (Argument){.dtype = DTYPE_I64, "thread_count"});
@@ -25,7 +12,7 @@ static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interfac
     Code *code = entry.code;
     LLVMValueRef refusal = to_size_t(code, code_int(code, -1));
     LLVMValueRef threads = entry_argument(&entry, "thread_count");
-    refuse_bad_sizes(&entry, refusal);
+    refuse_bad_sizes(&entry, interface->sizes, refusal);
     refuse_outside(code, threads, (Range){1, AOT_MAX_THREADS}, refusal);
     /* The sizes of these tensors are computed only to see whether they overflow. */
     for (size_t i = 0; i < interface->inputs.count; i++)
@@ -34,7 +21,9 @@ static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interfac
         if (!interface->outputs.items[i].is_late)
             tensor_byte_count(&entry, interface->outputs.items[i].type);
     LLVMValueRef scratch = entry_extent(&entry, interface->schedule->scratch_bytes);
-    LLVMValueRef buffers = entry_extent(&entry, interface->schedule->workspace_bytes);
+    LLVMValueRef buffers = kernel_size_binary(
+        entry.sizes, LLVMAdd, entry_extent(&entry, interface->schedule->workspace_bytes),
+        entry_extent(&entry, interface->spill_bytes));
     LLVMValueRef bytes = kernel_size_binary(entry.sizes, LLVMMul, scratch, threads);
     bytes = kernel_size_binary(entry.sizes, LLVMAdd, bytes, buffers);
     bytes =
@@ -64,7 +53,7 @@ static void emit_shape_query(LLVMModuleRef module, const Interface *interface, b
     if (is_exact)
         load_variables(&entry);
     else
-        refuse_bad_sizes(&entry, refusal);
+        refuse_bad_sizes(&entry, interface->sizes, refusal);
     for (size_t i = 0; i < interface->outputs.count; i++) {
         const Field *output = &interface->outputs.items[i];
         branch_begin(code,

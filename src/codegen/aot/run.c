@@ -1,12 +1,7 @@
 /* The entry points that run a model. Each checks its arguments, builds a Frame on the stack and
  * calls the driver. */
 #include "codegen/aot/entry.h"
-#include "codegen/aot/files.h"
 #include "support/memory.h"
-
-static void return_failure(Code *code, LLVMValueRef status) {
-    return_if(code, LLVMBuildIsNotNull(code->builder, status, ""), status);
-}
 
 static void check_arguments(const EntryPoint *entry) {
     Code *code = entry->code;
@@ -21,15 +16,19 @@ static void check_arguments(const EntryPoint *entry) {
     branch_begin(code, LLVMBuildIsNotNull(code->builder, bytes, ""));
     refuse_misaligned(code, entry_argument(entry, "workspace"), STATUS_BAD_WORKSPACE);
     branch_end(code);
-    if (entry->interface->has_weights_file)
-        return_failure(code, call_entry(entry, "check_weights", (ArgumentVector){0},
-                                        ARGUMENTS(entry_argument(entry, "weights"), size_max)));
+    check_weights_argument(entry);
+    if (entry->interface->has_state)
+        check_state(entry);
 }
 
 static LLVMValueRef list_inputs(const EntryPoint *entry) {
     Code *code = entry->code;
     FieldVector inputs = entry->interface->inputs;
-    LLVMValueRef table = local_words(code, inputs.count + 1);
+    LLVMValueRef table = local_words(code, inputs.count + entry->interface->state.count + 1);
+    for (size_t i = 0; i < entry->interface->state.count; i++) {
+        const StateItem *item = &entry->interface->state.items[i];
+        store_word(code, table, item->index, open_state_item(entry, item));
+    }
     for (size_t next = 0; next < inputs.count; next++) {
         const Field *input = &inputs.items[next];
         LLVMValueRef value = entry_argument(entry, input->name);
@@ -53,31 +52,13 @@ static LLVMValueRef list_outputs(const EntryPoint *entry) {
     return table;
 }
 
-/* Where object_pieces can put the weights in afterwards, LLVM gets only a stub for them. */
-static LLVMValueRef embedded_weights(Code *code, const Interface *interface) {
-    static const uint8_t stub[MEMORY_ALIGNMENT];
-    bool is_stub = has_weights_stub(interface);
-    LLVMValueRef global = LLVMGetNamedGlobal(code->module, "weights.data");
-    if (global)
-        return global;
-    Bytes bytes = is_stub ? (Bytes){stub, sizeof stub} : joined_weights(interface);
-    global = code_data(code, "weights.data", bytes.data, bytes.size);
-    LLVMSetAlignment(global, MEMORY_ALIGNMENT);
-    if (is_stub) {
-        LLVMSetExternallyInitialized(global, true);
-        LLVMSetSection(global, AOT_WEIGHTS_SECTION);
-    }
-    return global;
-}
-
 static LLVMValueRef list_constants(const EntryPoint *entry) {
     Code *code = entry->code;
     const Interface *interface = entry->interface;
     size_t count = interface->schedule->constants.count;
     if (!count)
         return LLVMConstNull(code->pointer);
-    LLVMValueRef weights = interface->has_weights_file ? entry_argument(entry, "weights")
-                                                       : embedded_weights(code, interface);
+    LLVMValueRef weights = weights_address(entry);
     LLVMValueRef offsets =
         code_data(code, "weights.offsets", interface->weight_offsets, count * sizeof(uint64_t));
     LLVMValueRef table = table_create(code, count);
@@ -108,8 +89,9 @@ static LLVMValueRef create_frame(const EntryPoint *entry) {
     store_variables(entry, interface->sizes, variables);
     store_variables(entry, interface->inputs, variables);
     store_word(code, frame, FRAME_WORD(variables), variables);
+    Size reserved = size_offset(interface->spill_bytes, (int64_t)interface->variable_bytes);
     store_word(code, frame, FRAME_WORD(workspace),
-               code_advance(code, DTYPE_U8, workspace, interface->variable_bytes));
+               code_element(code, DTYPE_U8, workspace, kernel_size(entry->sizes, reserved)));
     store_word(code, frame, FRAME_WORD(inputs), list_inputs(entry));
     store_word(code, frame, FRAME_WORD(outputs), list_outputs(entry));
     store_word(code, frame, FRAME_WORD(constants), list_constants(entry));
@@ -151,12 +133,15 @@ static void emit_run(LLVMModuleRef module, const Interface *interface, EntryKind
         begin_entry(module, interface, DTYPE_I32, name, entry_arguments(interface, kind));
     Code *code = entry.code;
     check_arguments(&entry);
+    entry.sizes->overflowed = NULL; /* that check has covered every size */
     LLVMValueRef frame = create_frame(&entry);
     LLVMValueRef host = connect_host(&entry, frame);
     enter_float_state(code, host);
     LLVMValueRef status = code_call(code, code->i32, driver, ARGUMENTS(frame));
     leave_float_state(code, host);
-    return_failure(code, status);
+    return_if(code, LLVMBuildIsNotNull(code->builder, status, ""), status);
+    for (size_t i = 0; i < interface->state.count; i++)
+        advance_state_item(&entry, &interface->state.items[i]);
     if (interface->has_late_outputs)
         deliver_late_outputs(&entry, kind, frame);
     LLVMBuildRet(code->builder, code_i32(code, 0));

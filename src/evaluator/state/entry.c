@@ -27,6 +27,8 @@ static Object result_with_taps(Evaluator *evaluator) {
         load_globals(evaluator);
     Object result = invoke(evaluator, function, parameters);
     evaluator->builder.debug = function->debug;
+    if (call->tie_count)
+        result = take_tied_outputs(evaluator, result);
     if (call->tap_count) {
         SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
         taps->items[0] = result;
@@ -35,16 +37,23 @@ static Object result_with_taps(Evaluator *evaluator) {
     return call->caller ? report_to_caller(evaluator, result) : result;
 }
 
+/* The tied outputs are read first, since keeping the module's state overwrites weights. */
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values) {
+    const Call *call = evaluator->mode.call;
     Object result = result_with_taps(evaluator);
-    Datum pair[2] = {result_from_object(evaluator, arena, result, values)};
+    Datum pair[2] = {result_from_object(evaluator, arena, result, values), {.kind = DATUM_TUPLE}};
+    pair[1].count = (call->changes != NULL) + call->tie_count;
+    pair[1].items = NEW_ARRAY(arena, Datum, pair[1].count);
+    for (size_t i = 0; i < call->tie_count; i++)
+        pair[1].items[(call->changes != NULL) + i] = result_from_object(
+            evaluator, arena, evaluator_root(evaluator, ROOT_TIED).sequence->state.items[i],
+            values);
     if (evaluator->mode.specialization && has_changed_globals(evaluator, false))
         refuse_changed_globals(evaluator, result_with_taps, result);
-    if (!evaluator->mode.call->self)
+    Object changes = call->self ? keep_state(evaluator) : object_none();
+    if (call->changes)
+        pair[1].items[0] = result_from_object(evaluator, arena, changes, values);
+    if (!call_carries_state(call))
         return pair[0];
-    Object changes = keep_state(evaluator);
-    if (!evaluator->mode.call->changes)
-        return pair[0];
-    pair[1] = result_from_object(evaluator, arena, changes, values);
     return (Datum){.kind = DATUM_TUPLE, .items = COPY_ARRAY(arena, Datum, pair, 2), .count = 2};
 }

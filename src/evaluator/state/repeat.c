@@ -51,6 +51,7 @@ static bool same_structure(const Datum *a, const Datum *b) {
 static Datum list_results(Evaluator *evaluator, Object result, size_t input_count,
                           ValueVector *values) {
     Datum structure = datum_from_object(evaluator, evaluator->heap, result, values);
+    datum_from_object(evaluator, evaluator->heap, evaluator_root(evaluator, ROOT_TIED), values);
     for (size_t i = 0; i < input_count; i++)
         PUSH(evaluator->heap, *values, evaluator->inputs.items[i].storage->state.content);
     return structure;
@@ -76,8 +77,9 @@ static void call_again(void *context) {
     ValueVector results = {0};
     Datum structure = list_results(evaluator, repeat->evaluate(evaluator), input_count, &results);
     hide_inputs(repeat);
-    repeat->is_hidden &=
-        same_structure(&structure, &repeat->structure) && !has_changed_globals(evaluator, false);
+    repeat->is_hidden &= same_structure(&structure, &repeat->structure) &&
+                         results.count == repeat->results.count &&
+                         !has_changed_globals(evaluator, false);
     for (size_t i = 0; repeat->is_hidden && i < results.count; i++)
         repeat->is_hidden = results.items[i] == repeat->results.items[i];
 }

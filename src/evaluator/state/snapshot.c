@@ -191,6 +191,28 @@ Snapshot *take_snapshot(Evaluator *evaluator, const Snapshot *model, bool is_of_
     return snapshot;
 }
 
+Snapshot *snapshot_copy(const Snapshot *snapshot) {
+    Guard guard;
+    Snapshot *copy = take_snapshot(snapshot->evaluator, snapshot, true);
+    guard_push(&guard, release_snapshot, copy);
+    Evaluator *kept = copy->evaluator;
+    Fingerprint print = take_fingerprint(copy->arena, kept, NULL, false);
+    for (size_t i = 0; i < print.storages.count; i++) {
+        Storage *storage = print.storages.items[i];
+        if (!storage->global.is_state)
+            continue;
+        storage->global.data = tensor_give(copy->arena, tensor_clone(storage->global.data));
+        set_content(kept, storage, build_constant(&kept->builder, storage->global.data));
+        info_of(kept, storage->state.content)->data = storage->global.data;
+    }
+    guard_dismiss(&guard);
+    return copy;
+}
+
+void release_snapshot(void *snapshot) {
+    snapshot_destroy(snapshot);
+}
+
 void snapshot_destroy(Snapshot *snapshot) {
     if (snapshot)
         arena_destroy(snapshot->arena);

@@ -36,6 +36,10 @@ void load_state(Evaluator *evaluator);
 /* Writes the weights that can hold what the call has changed, and gives the other changes. */
 Object keep_state(Evaluator *evaluator);
 
+/* ties.c */
+/* Puts the tied outputs in ROOT_TIED, and gives the result that the host sees. */
+Object take_tied_outputs(Evaluator *evaluator, Object result);
+
 /* caller.c */
 /* Before and after the function runs, if the call has a caller. The report holds the result. */
 void meet_caller(Evaluator *evaluator, const Object *parameters);

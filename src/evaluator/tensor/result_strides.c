@@ -203,6 +203,8 @@ void preserve_strides(Evaluator *evaluator, Storage *storage, Object model) {
 
 void take_argument_strides(Evaluator *evaluator, Storage *storage, const Datum *argument) {
     const Type *type = storage->state.content->type;
+    if (argument->is_state && !argument->axis_order) /* a window does not show */
+        return;
     if (!argument->type && (evaluator->mode.interpreter || !argument->axis_order)) {
         if (!tensor_is_contiguous(argument->tensor))
             storage->strides =

@@ -53,7 +53,8 @@ static Object input_object(Evaluator *evaluator, const Datum *datum, void *conte
     Datum real = is_complex ? datum_of_pairs(evaluator, datum) : *datum;
     InputTensor input = {.original = value ? value : value_of_data(evaluator, &real),
                          .data = value ? NULL : datum->tensor,
-                         .is_weight = datum->is_weight && !value};
+                         .is_weight = datum->is_weight && !value,
+                         .keeps_shape = datum->keeps_shape};
     Object tensor = make_tensor(evaluator, input.original);
     input.storage = tensor.tensor->storage;
     tensor.tensor->is_input = true;
@@ -70,17 +71,29 @@ Object argument_object(Evaluator *evaluator, const Datum *datum) {
     return object_from_datum(evaluator, datum, input_object, NULL);
 }
 
+static bool has_new_content(const InputTensor *input) {
+    return input->was_written || input->storage->state.content != input->original;
+}
+
+/* The listener hears of them all, so that one more try will do. */
+_Noreturn static void refuse_written_weights(const Evaluator *evaluator) {
+    WriteListener listener = evaluator->mode.call->write_listener;
+    for (size_t i = 0; listener.note && i < evaluator->inputs.count; i++) {
+        const InputTensor *input = &evaluator->inputs.items[i];
+        if (input->is_weight && has_new_content(input))
+            listener.note(listener.context, input->data);
+    }
+    fail(ERROR_UNSUPPORTED, "the function writes one of the model's weights");
+}
+
 bool input_is_written(Evaluator *evaluator, const InputTensor *input) {
     if (input->storage->state.is_stale && !input->storage->missed_write)
         fail(ERROR_DYNAMIC, "whether an argument is written in place depends on data");
     current_content(evaluator, input->storage);
-    if (!input->was_written && input->storage->state.content == input->original)
+    if (!has_new_content(input))
         return false;
-    if (input->is_weight) {
-        if (evaluator->mode.call->written_weight)
-            *evaluator->mode.call->written_weight = input->data;
-        fail(ERROR_UNSUPPORTED, "the function writes one of the model's weights");
-    }
+    if (input->is_weight)
+        refuse_written_weights(evaluator);
     if (input->data && !evaluator->mode.interpreter)
         fail(ERROR_DYNAMIC, "the function writes an argument whose value decides a size");
     return true;

@@ -164,6 +164,11 @@ NATIVE(provably) {
     return object_bool(prove(evaluator, truth(evaluator, arguments[0])) == DECIDED_TRUE);
 }
 
+NATIVE(keeps_shape) {
+    const InputTensor *input = input_with(evaluator, arguments[0].tensor->storage);
+    return object_bool(input && input->keeps_shape);
+}
+
 NATIVE(guardedly) {
     return object_bool(decide(evaluator, truth(evaluator, arguments[0])) == DECIDED_TRUE);
 }
@@ -248,6 +253,7 @@ const Native tensor_natives[] = {
     {"prim::known", "A", known},
     {"prim::is_constant", "A", is_constant},
     {"prim::provably", "A", provably},
+    {"prim::keeps_shape", "T", keeps_shape},
     {"prim::guardedly", "I", guardedly},
     {"prim::assume", "AA", assume},
     {"prim::conform", "TW", conform},

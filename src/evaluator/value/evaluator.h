@@ -60,6 +60,7 @@ typedef struct {
     Value *original;
     Tensor *data; /* NULL for a placeholder */
     bool is_weight;
+    bool keeps_shape; /* as in a Datum */
     bool was_written; /* before `original` */
     bool is_crossed;  /* a gradient has gone back as far as it */
     bool is_source;   /* a gradient by it was asked for */
@@ -162,6 +163,7 @@ enum {
     ROOT_CALLER,
     ROOT_LOADED,
     ROOT_PARTS, /* see state/parts.c */
+    ROOT_TIED,
     ROOT_COUNT
 };
 

@@ -3,8 +3,8 @@
 
 def require_state(lost: Tensor):
     assert not lost, (
-        "an earlier call changed the module in a way that cannot be kept; load the module again, "
-        "or pass that state as an argument"
+        "an earlier call changed the module in a way that cannot be kept; reset the state, or "
+        "pass that value as an argument"
     )
 
 

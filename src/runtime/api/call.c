@@ -1,13 +1,15 @@
 /* A call: find the plan for the arguments, run it, and hand over the result. With a plan at hand
  * and the host's own outputs, nothing here allocates.
  *
- * Weights are constants until a call is found to write one. That weight then gets a state in the
- * module, which every later call takes as one more argument. */
+ * Weights are constants until a call is found to write one. Every later call then takes that weight
+ * from its state, as one more argument. */
 #include "evaluator/fallbacks.h"
 #include "runtime/plans/plan.h"
 #include "runtime/plans/results.h"
 #include "runtime/state/globals.h"
+#include "runtime/state/stream.h"
 #include "runtime/state/weights.h"
+#include "runtime/state/windows.h"
 
 typedef struct {
     irjit_function *function;
@@ -15,9 +17,20 @@ typedef struct {
     size_t argument_count;
     const irjit_call_options *given_options;
     irjit_value **out;
-    Tensor *written_weight;
     bool needs_state;
+    bool has_new_weights; /* the call has failed, since it writes weights that it did not take */
+    irjit_state *state;   /* or NULL, while the module has none */
+    size_t written_count; /* of the weights that the call takes from it */
 } Request;
+
+static void note_written_weight(void *context, const Tensor *tensor) {
+    Request *request = context;
+    irjit_module *module = request->function->module;
+    const Weight *weight = module_weight_of(module, tensor);
+    if (weight)
+        module_make_writable(module, weight);
+    request->has_new_weights = module->written_count > request->written_count;
+}
 
 /* `count` items: in `room` if they fit, or else in memory that lasts for the call. */
 #define ROOM_FOR(signature, room, count)                                                           \
@@ -33,6 +46,31 @@ static void aim_at_given(const Plan *plan, Results *results) {
         if (given && datum->type && !plan->repeats_a_result &&
             datum->is_complex == dtype_is_complex(given->dtype))
             results->tensors[datum->slot] = tensor_retain(tensor_as_real(given));
+    }
+}
+
+/* A tensor that the function has replaced may still be on the tape, which must not see the write.
+ */
+static void open_kept_state(const Plan *plan, const Run *run, Tensor **inputs,
+                            irjit_value *const *values, Results *results) {
+    for (size_t i = 0; i < plan->kept.count; i++) {
+        const KeptState *kept = &plan->kept.items[i];
+        irjit_value *value = values[kept->update.input];
+        if (kept->is_result) {
+            unshare_tensor(value);
+            value_drop_history(value);
+            results->values[kept->update.output] = value;
+        }
+        inputs[kept->update.input] = kept->slide ? open_window(value, kept->slide, run->variables)
+                                                 : tensor_as_real(value->tensor);
+    }
+}
+
+static void advance_kept_state(const Plan *plan, const Run *run, irjit_value *const *values) {
+    for (size_t i = 0; i < plan->kept.count; i++) {
+        const KeptState *kept = &plan->kept.items[i];
+        if (kept->slide)
+            advance_window(values[kept->update.input], kept->slide, run->variables);
     }
 }
 
@@ -68,9 +106,11 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
     } else {
         if (!plan->specialization.has_assumptions) /* an output may be an input that is needed */
             aim_at_given(plan, &results);
+        open_kept_state(plan, &run, inputs, values, &results);
         for (size_t i = 0; i < graph->updates.count; i++)
             tape_note_write(values[graph->updates.items[i].input]);
         executable_run(plan->executable, &run);
+        advance_kept_state(plan, &run, values);
     }
     module_note_draws(signature->function->module, seed, &plan->specialization.random, variables);
     irjit_value *result = results_deliver(&results, &plan->specialization.result);
@@ -123,10 +163,10 @@ static irjit_value *call_function(irjit_function *function, Request *request,
     int64_t seed = options->seed ? (int64_t)options->seed : module_next_seed(function->module);
     Signature signature;
     Guard guard;
-    signature_read(&signature, &guard, function, request->arguments, request->argument_count,
-                   options->no_grad);
+    signature_read(&signature, &guard, function, request->state, request->arguments,
+                   request->argument_count, options->no_grad);
     signature.cancel = (const atomic_int *)options->cancel;
-    signature.written_weight = &request->written_weight;
+    signature.write_listener = (WriteListener){note_written_weight, request};
     signature.needs_state = &request->needs_state;
     if (signature.cancel && *signature.cancel)
         fail(ERROR_CANCELLED, "the call was cancelled");
@@ -152,34 +192,50 @@ static size_t count_tensors(const irjit_value *value) {
     return count;
 }
 
-/* A surplus output of the host's would have become a part of the module. */
-static irjit_value *without_changes(irjit_module *module, irjit_value *pair,
-                                    const irjit_call_options *options) {
+/* A surplus output of the host's would have become a part of the state. */
+static void refuse_surplus_outputs(irjit_value *pair, const irjit_call_options *options) {
     Guard guard;
     value_guard(&guard, pair);
     results_check_count(options->output_count, count_tensors(pair->items[0]));
     guard_dismiss(&guard);
-    return module_keep_changes(module, pair);
+}
+
+static irjit_function *function_with_state(irjit_function *function) {
+    irjit_module *module = function->module;
+    irjit_function *wider = function->with_state;
+    if (wider && wider->written_count == module->written_count)
+        return wider;
+    Guard lock;
+    mutex_lock_guarded(&lock, &module->state_lock);
+    wider = function->with_state;
+    if (!wider || wider->written_count != module->written.count) {
+        Arena *arena = function->shared.arena;
+        wider =
+            function_with_weights(arena, function, module->written.items, module->written.count);
+        const Weight *globals = function->globals ? &function->globals->argument : NULL;
+        wider = globals ? function_with_weights(arena, wider, &globals, 1) : wider;
+        wider->written_count = module->written.count;
+        function->with_state = wider;
+    }
+    guard_release(&lock);
+    return wider;
 }
 
 static irjit_value *call_with_state(Request *request, const irjit_call_options *options) {
-    irjit_function *function = request->function;
-    irjit_module *module = function->module;
-    function_check_count(function, request->arguments, request->argument_count);
+    irjit_state *state = options->state ? options->state : request->function->module->state;
+    function_check_count(request->function, request->arguments, request->argument_count);
     Guard lock;
-    mutex_lock_guarded(&lock, &module->state_lock);
-    prepare_current_globals(function, options);
-    if (!function->with_state || function->state_count != module->written.count) {
-        Arena *arena = function->shared.arena;
-        irjit_function *wider =
-            function_with_weights(arena, function, module->written.items, module->written.count);
-        const Weight *globals = function->globals ? &function->globals->argument : NULL;
-        function->with_state = globals ? function_with_weights(arena, wider, &globals, 1) : wider;
-        function->state_count = module->written.count;
+    mutex_lock_guarded(&lock, &state->lock);
+    request->state = state;
+    prepare_current_globals(state, request->function, options);
+    irjit_function *function = function_with_state(request->function);
+    request->written_count = function->written_count;
+    state_prepare(state, function, request->arguments, request->argument_count);
+    irjit_value *result = call_function(function, request, options);
+    if (function->takes_changes || function->tie_count) {
+        refuse_surplus_outputs(result, options);
+        result = state_keep(state, function, request->arguments, request->argument_count, result);
     }
-    irjit_value *result = call_function(function->with_state, request, options);
-    if (module->changes.state)
-        result = without_changes(module, result, options);
     guard_release(&lock);
     return result;
 }
@@ -190,18 +246,17 @@ static void serve(void *context) {
         *request->out = NULL;
     require_pointer(request->function, "function");
     irjit_module *module = request->function->module;
-    if (request->written_weight) {
-        const Weight *weight = module_weight_of(module, request->written_weight);
-        request->written_weight = NULL;
-        module_make_writable(module, weight);
-    }
+    request->has_new_weights = false;
     irjit_call_options options = {0};
     options_read(&options, sizeof options, request->given_options);
+    if (options.state && options.state->module != module)
+        fail(ERROR_INVALID, "the state belongs to another module");
     const GlobalsUse *globals = request->function->globals;
     if (globals && (request->needs_state || may_change_globals(globals->needs)))
         module->has_changing_globals = true;
     request->needs_state = false;
-    bool has_state = module->has_state || (globals && module->has_changing_globals);
+    bool has_state = module->written_count || request->function->tie_count ||
+                     (globals && module->has_changing_globals);
     if (!has_state)
         prepare_shared_globals(request->function, &options);
     irjit_value *result = has_state ? call_with_state(request, &options)
@@ -215,14 +270,11 @@ static void serve(void *context) {
 irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,
                         size_t argument_count, const irjit_call_options *options,
                         irjit_value **result) {
-    Request request = {function, arguments, argument_count, options, result, NULL, false};
-    for (const Tensor *tried = NULL;; tried = request.written_weight) {
+    Request request = {function, arguments, argument_count, options, .out = result};
+    for (;;) {
         irjit_error *error =
             engine_enter(function ? function->module->engine : NULL, serve, &request);
-        bool may_retry =
-            request.needs_state || (request.written_weight && request.written_weight != tried &&
-                                    module_weight_of(function->module, request.written_weight));
-        if (!error || !may_retry)
+        if (!error || !(request.needs_state || request.has_new_weights))
             return error;
         irjit_error_destroy(error);
     }

@@ -7,6 +7,7 @@
 #include "runtime/api/value.h"
 #include "runtime/plans/plan.h"
 #include "runtime/state/globals.h"
+#include "runtime/state/ties.h"
 #include "runtime/state/weights.h"
 
 static int64_t fixed_size(Size size) {
@@ -103,6 +104,7 @@ static void add_weight_input(Arena *arena, irjit_function *function, const Weigh
     const Tensor *tensor = weight->value->tensor;
     input_set_type(arena, &input, weight->name, tensor ? type_of_tensor(arena, tensor) : NULL);
     PUSH(arena, function->inputs, input);
+    function->takes_changes |= weight == &function->module->changes;
 }
 
 static bool is_view(const Weight *weight) {
@@ -119,6 +121,10 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
                              .outputs = function->outputs,
                              .taps = function->taps,
                              .globals = function->globals,
+                             .tie_count = function->tie_count,
+                             .returns_state = function->returns_state,
+                             .takes_changes = function->takes_changes,
+                             .folds_numbers = function->folds_numbers,
                              .plans = plan_cache_create(arena)};
     Map passed = {0};
     for (size_t i = 0; i < function->inputs.count; i++) {
@@ -160,7 +166,7 @@ static void add_caller(irjit_function *function) {
     PUSH(function->shared.arena, function->inputs, input);
 }
 
-static const char *list_inputs(Arena *arena, const irjit_function *function) {
+const char *function_list_inputs(Arena *arena, const irjit_function *function) {
     Text names = {.arena = arena};
     for (size_t i = 0; i < function->inputs.count; i++)
         text_format(&names, "%s%s", i ? ", " : "", function->inputs.items[i].port.name);
@@ -178,7 +184,7 @@ static void apply_shape(irjit_function *function, const char *shape) {
     if (!input)
         fail_in_file(ERROR_INVALID, function->module->path,
                      "there is no input '%.*s'; the inputs are: %s", (int)(equals - shape), shape,
-                     list_inputs(arena, function));
+                     function_list_inputs(arena, function));
     if (!strcmp(equals + 1, "?"))
         return;
     if (input->container)
@@ -262,6 +268,9 @@ static void create_function(void *context) {
         apply_shape(function, options.shapes[i]);
     for (size_t i = 0; i < options.tap_count; i++)
         add_tap(function, options.taps[i]);
+    for (size_t i = 0; i < options.state_count; i++)
+        function_add_ties(function, options.state[i]);
+    function->returns_state = options.returns_state;
     if (options.reports_changes)
         add_caller(function);
     guard_dismiss(&guard);
@@ -326,7 +335,7 @@ void function_check_count(const irjit_function *function, irjit_value *const *ar
     Arena *arena = arena_create_guarded(&guard);
     fail_in_file(ERROR_INVALID, function->module->path,
                  "'%s' got %zu arguments, but its inputs are: %s", irjit_function_name(function),
-                 count, list_inputs(arena, function));
+                 count, function_list_inputs(arena, function));
 }
 
 static Datum weight_datum(Tensor *tensor) {
@@ -375,11 +384,24 @@ static Map find_passed(Arena *arena, const irjit_function *function, const Datum
     return passed;
 }
 
+static void fold_numbers(Datum *datum) {
+    const Tensor *holder = datum->holds_number ? datum->tensor : NULL;
+    if (holder && dtype_is_float(holder->dtype))
+        *datum = (Datum){.kind = DATUM_FLOAT, .real = element_as_real(holder->dtype, holder->data)};
+    else if (holder)
+        *datum = (Datum){.kind = holder->dtype == DTYPE_BOOL ? DATUM_BOOL : DATUM_INT,
+                         .integer = size_constant(element_as_integer(holder->dtype, holder->data))};
+    for (size_t i = 0; i < datum->count; i++)
+        fold_numbers(&datum->items[i]);
+}
+
 static void bind_state(Arena *arena, const irjit_function *function, const Datum *inputs,
                        const Map *passed, Call *call) {
     const irjit_module *module = function->module;
     Datum *self = NEW(arena, Datum);
     *self = bind_fields(arena, module->model.self, passed);
+    if (function->folds_numbers)
+        fold_numbers(self);
     self->identity = module->model.self;
     call->self = self;
     call->lost = bind_weight(arena, &module->lost, passed);
@@ -388,18 +410,35 @@ static void bind_state(Arena *arena, const irjit_function *function, const Datum
             call->changes = &inputs[i];
 }
 
+/* The host cannot describe what comes from the state. */
 static const Caller *bind_caller(Arena *arena, const irjit_function *function, const Datum *inputs,
                                  size_t count) {
     size_t *positions = NEW_ARRAY(arena, size_t, count);
+    Datum *described = NEW_ARRAY(arena, Datum, count);
+    Caller caller = {inputs[count], described, positions, 0};
     for (size_t i = 0; i < count; i++) {
         const Input *input = &function->inputs.items[i];
-        positions[i] = input->weight ? SIZE_MAX : input->position;
+        if (input->tie && inputs[i].is_state)
+            continue;
+        described[caller.count] = inputs[i];
+        positions[caller.count++] = input->weight ? SIZE_MAX : input->position;
     }
-    Caller caller = {inputs[count], inputs, positions, count};
     return COPY_ARRAY(arena, Caller, &caller, 1);
 }
 
-Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs) {
+static void bind_ties(Arena *arena, const irjit_function *function, Call *call) {
+    Tie *ties = NEW_ARRAY(arena, Tie, function->tie_count);
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        const Input *input = &function->inputs.items[i];
+        if (input->tie)
+            ties[call->tie_count++] = (Tie){input->position, input->port.next};
+    }
+    call->ties = ties;
+    call->returns_state = function->returns_state;
+}
+
+Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs,
+                   const irjit_state *state) {
     const irjit_module *module = function->module;
     const Function *source = function->source;
     Map passed = find_passed(arena, function, inputs);
@@ -436,7 +475,8 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
         if (function->inputs.items[i].weight == &function->globals->argument)
             globals = &inputs[i];
     if (function->globals)
-        bind_globals(arena, function, globals, &call);
+        bind_globals(arena, function, globals ? state : NULL, globals, &call);
+    bind_ties(arena, function, &call);
     if (module->model.self)
         bind_state(arena, function, inputs, &passed, &call);
     if (module_has_method(module, source))

@@ -10,6 +10,7 @@ typedef struct {
     const Type *type;
     size_t position;      /* among the source function's parameters, unless it is a weight */
     const Weight *weight; /* or NULL */
+    const Weight *tie;    /* its number in a state, if an output is tied to it; or NULL */
     bool is_caller;       /* it describes the inputs before it, and is no parameter */
     bool is_stated;       /* the host gave its type */
     const char *path;     /* in the Python function's arguments, if an exporter flattened those */
@@ -31,9 +32,13 @@ struct irjit_function {
     VECTOR(const Value *) taps;
     struct GlobalsUse *globals; /* or NULL */
     struct PlanCache *plans;
-    /* A copy that takes the module's first `state_count` states too. Under the module's lock. */
-    irjit_function *with_state;
-    size_t state_count;
+    size_t tie_count;
+    bool returns_state;
+    bool folds_numbers; /* those that weights hold, so that they too are among the changes */
+    bool takes_changes; /* the module's, as an input */
+    /* A copy that also takes what calls have written, and how many such weights that is. */
+    irjit_function *_Atomic with_state;
+    size_t written_count;
 };
 
 /* With no options. Pushes a guard that releases it. */
@@ -45,8 +50,11 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
 
 /* The input whose name is the first `length` bytes of `name`, or NULL. */
 Input *function_find_input(const irjit_function *function, const char *name, size_t length);
-/* The call with one datum for each input. */
-Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs);
+/* Their names, for a message. */
+const char *function_list_inputs(Arena *arena, const irjit_function *function);
+/* The call with one datum for each input. `state` is NULL unless the function is one with state. */
+Call function_bind(Arena *arena, const irjit_function *function, const Datum *inputs,
+                   const irjit_state *state);
 
 /* Fails with a message that names the file and the input. The format continues "input 'x' ". */
 _Noreturn void fail_input(const irjit_function *function, const Input *input, const char *format,

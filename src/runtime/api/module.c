@@ -8,6 +8,7 @@
 #include "runtime/api/value.h"
 #include "runtime/caches/subgraph_cache.h"
 #include "runtime/state/globals.h"
+#include "runtime/state/stream.h"
 #include "runtime/state/weights.h"
 
 void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor) {
@@ -76,11 +77,6 @@ size_t module_weight_bytes(const irjit_module *module) {
     return bytes;
 }
 
-irjit_value *weight_value(const Weight *weight) {
-    irjit_value *state = weight->state;
-    return state ? state : weight->value;
-}
-
 static MappingMode mapping_mode(const irjit_module *module) {
     return module->engine->options.map_files ? MAPPING_ORIGINAL : MAPPING_SNAPSHOT;
 }
@@ -110,6 +106,7 @@ static void load_module(void *context) {
     module->constants = constant_pool_create(arena);
     pthread_mutex_init(&module->state_lock, NULL);
     module->user_count = 1;
+    module->state = module_state_create(module);
     module->subgraphs = subgraph_cache_create(arena);
     Registry *registry = loading->engine->registry;
     if (loading->is_empty)
@@ -160,7 +157,7 @@ static void load_weights(void *context) {
     NamedTensors tensors =
         tensor_file_read_named(module->shared.arena, loading->path, mapping_mode(module));
     for (size_t i = 0; i < tensors.count; i++)
-        if (irjit_module_weight(module, tensors.items[i].name))
+        if (map_get_string(&module->weights_by_name, tensors.items[i].name))
             fail_in_file(ERROR_INVALID, loading->path, "%s already has a weight '%s'", module->path,
                          tensors.items[i].name);
     model_add_file(module->shared.arena, &module->model, loading->path);
@@ -183,11 +180,6 @@ irjit_error *irjit_module_load_weights(irjit_module *module, const char *path) {
 
 const char *irjit_module_weight_name(const irjit_module *module, size_t index) {
     return index < module->weights.count ? module->weights.items[index]->name : NULL;
-}
-
-const irjit_value *irjit_module_weight(const irjit_module *module, const char *name) {
-    const Weight *weight = map_get_string(&module->weights_by_name, name);
-    return weight ? weight_value(weight) : NULL;
 }
 
 const char *irjit_module_dependency(const irjit_module *module, size_t index) {

@@ -12,7 +12,8 @@ typedef struct Weight {
     irjit_value *value; /* as it was loaded */
     const Value *constant;
     const Datum *field;
-    irjit_value *_Atomic state; /* its writable copy, once a call has written it */
+    atomic_size_t state_number; /* counted from 1, once a call has written it; see stream.h */
+    irjit_value *_Atomic shown; /* its tensor in the module's own state, if the host has asked */
     /* Once weights that overlap are written: the one that covers them all, and holds their state.
      */
     const struct Weight *_Atomic base;
@@ -28,22 +29,24 @@ struct irjit_module {
     Map lacking_dtypes; /* by name, of the tensors in files of weights that could not be read */
     ConstantPool *constants;
     struct SubgraphCache *subgraphs;
-    /* The weights that have a state. Calls take turns at the lock once there is one. */
-    VECTOR(const Weight *) written;
+    irjit_state *state;             /* of calls that name none */
+    VECTOR(const Weight *) written; /* by calls, which take them from a state */
+    atomic_size_t written_count;
+    Map ties; /* for each name of an input that is state: a Weight that has only a number */
+    size_t state_numbers;
     /* For a model that has a `self`, as in a Call. Each gets a state when `lost` is first written.
      */
     Weight lost;
     Weight changes;
-    atomic_bool has_state;
     struct Globals *globals;          /* of a script, or NULL */
-    atomic_bool has_changing_globals; /* calls that use any then take turns at the lock too */
+    atomic_bool has_changing_globals; /* calls that use any then take them from a state */
     /* Once a script has set a seed, the module's calls draw from this stream, and not the engine's.
      */
     atomic_bool is_seeded;
     _Atomic int64_t stream;
-    pthread_mutex_t state_lock;
-    atomic_int function_count; /* of those that live; their graphs cannot be edited */
-    atomic_int user_count;     /* those functions, and the host */
+    pthread_mutex_t state_lock; /* over the arena, `written`, `ties` and the shared globals */
+    atomic_int function_count;  /* of those that live; their graphs cannot be edited */
+    atomic_int user_count;      /* those functions, and the host */
 };
 
 /* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.
@@ -54,8 +57,6 @@ void module_add_weight(irjit_module *module, Weight weight, Tensor *tensor);
 /* The weight that was loaded as this tensor, or NULL. */
 const Weight *module_weight_of(const irjit_module *module, const Tensor *tensor);
 size_t module_weight_bytes(const irjit_module *module);
-/* Its state, or else what was loaded. */
-irjit_value *weight_value(const Weight *weight);
 /* Whether the function takes the model's `self` first. */
 bool module_has_method(const irjit_module *module, const Function *function);
 /* The whole module as IR text, which has `entry` for its entry when it is read, unless that is

@@ -78,6 +78,10 @@ void irjit_value_destroy(irjit_value *value) {
         value_drop_history(value);
     if (value->tensor)
         tensor_release(value->tensor);
+    if (value->room) {
+        tensor_release(value->room);
+        tensor_release(value->window);
+    }
     memory_free(value);
 }
 

@@ -17,6 +17,10 @@ struct irjit_value {
     int64_t integer; /* of a bool or an int */
     Tensor *tensor;  /* of a tensor; and of a float, as a 0-d f64 */
     bool read_only;  /* a weight */
+    bool is_state;   /* a tensor that only a stream's state can reach */
+    bool has_grown;  /* such a tensor, whose shape has not always been the same */
+    Tensor *room;    /* of state that slides, or NULL: see state/windows.h */
+    Tensor *window;
     const char *string;
     irjit_value **items;
     size_t count;
@@ -42,6 +46,11 @@ void value_guard(Guard *guard, irjit_value *value);
 irjit_value *value_give(Arena *arena, irjit_value *value);
 /* The tensor of a value that the host passed as `name`. Fails if it is NULL or of another kind. */
 Tensor *value_require_tensor(const irjit_value *value, const char *name);
+
+/* Of a tensor, as the function sees it. */
+static inline uint64_t value_axis_order(const irjit_value *value) {
+    return value->room ? 0 : tensor_axis_order(value->tensor);
+}
 
 /* The value as a tree of data, which borrows its tensors. */
 Datum value_as_datum(Arena *arena, const irjit_value *value);

@@ -4,12 +4,13 @@
 
 #include <string.h>
 
-#include "evaluator/ahead.h"
+#include "evaluator/phases.h"
 #include "ir/builder.h"
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/signature.h"
 #include "runtime/state/globals.h"
+#include "runtime/state/ties.h"
 #include "runtime/state/weights.h"
 #include "transform/autodiff/differentiate.h"
 
@@ -18,6 +19,14 @@ typedef struct {
     const Type *type;
     const Tensor *tensor;
 } Sample;
+
+/* What lasts from one try to the next, for a function that carries state. */
+typedef struct {
+    irjit_function *function; /* as the host has made it */
+    Phases *phases;           /* NULL until the first is specialized */
+    Assumptions assumptions;  /* of them all */
+    const char *loss;         /* unless NULL: why the module's changes cannot be kept */
+} Progress;
 
 /* The function's inputs for one try. */
 typedef struct {
@@ -28,7 +37,9 @@ typedef struct {
     VECTOR(Sample) samples;
     size_t *gradient_parameters;
     AotOutput *gradient_outputs;
-    Tensor *written_weight;
+    VECTOR(const Tensor *) written_weights;
+    Progress *progress;
+    Phases *phases;
 } Binding;
 
 _Noreturn static void fail_no_source(const irjit_function *function, const char *name) {
@@ -161,7 +172,7 @@ static const AotInput *require_gradient(const Binding *binding, Datum *inputs, c
     const Input *named = function_find_path(function, name);
     for (size_t i = 0; i < model->inputs.count; i++) {
         const AotInput *input = &model->inputs.items[i];
-        if (input->kind != INPUT_TENSOR ||
+        if ((input->kind != INPUT_TENSOR && input->kind != INPUT_STATE) || !input->name ||
             strcmp(input->name, named ? shown_name(named) : name) != 0)
             continue;
         Datum *datum = find_placeholder(inputs, function->inputs.count, input->index);
@@ -172,7 +183,86 @@ static const AotInput *require_gradient(const Binding *binding, Datum *inputs, c
     }
     if (!named)
         fail_no_source(function, name);
-    fail_input(function, named, "has no gradient, since it is not a float tensor");
+    fail_input(function, named,
+               named->tie ? "is state, and has no gradient in an object"
+                          : "has no gradient, since it is not a float tensor");
+}
+
+static void note_first_content(const Binding *binding, const Input *input, Datum *form,
+                               const Datum *given) {
+    for (size_t i = 0; i < form->count && i < given->count; i++)
+        note_first_content(binding, input, &form->items[i], &given->items[i]);
+    if (!form->type || given->kind != DATUM_TENSOR)
+        return;
+    if (type_constant_sizes(form->type, NULL)) {
+        form->tensor = given->tensor;
+        return;
+    }
+    const Tensor *sample = tensor_give(binding->builder.arena, tensor_contiguous(given->tensor));
+    for (size_t i = 0; i < tensor_bytes(sample); i++)
+        if (((const uint8_t *)sample->data)[i])
+            fail_input(binding->function, input,
+                       "is state with a symbolic size, so it can start only from zeros");
+}
+
+/* The form of a tied input in the first call. It names sizes, but adds no input to the model. */
+static Datum first_form(Binding *binding, const Input *input, const Datum *given) {
+    ModelBuilder *builder = &binding->builder;
+    ModelBuilder before = *builder;
+    builder->assumptions.ints_are_sizes = false;
+    bool is_declared = given->kind == DATUM_MISSING && !input->container &&
+                       !tie_has_default(binding->function, input);
+    Datum form = is_declared ? from_declaration(binding, input) : make_input(binding, input, given);
+    note_first_content(binding, input, &form, given);
+    builder->assumptions = before.assumptions;
+    builder->model.inputs = before.model.inputs;
+    builder->parameter_count = before.parameter_count;
+    return form;
+}
+
+static bool is_carried(const irjit_function *function, const Input *input) {
+    return input->tie || input->weight == &function->module->changes;
+}
+
+/* The changes come first among what is carried, though they are the last of the inputs. */
+static void bind_carried(Binding *binding, Datum *inputs) {
+    Arena *arena = binding->builder.arena;
+    const irjit_function *function = binding->function;
+    size_t count = function->takes_changes + function->tie_count;
+    Datum first = {.kind = DATUM_TUPLE, .items = NEW_ARRAY(arena, Datum, count), .count = count};
+    const char **names = NEW_ARRAY(arena, const char *, count);
+    Datum **places = NEW_ARRAY(arena, Datum *, count);
+    for (size_t i = 0, tied = function->takes_changes; i < function->inputs.count; i++) {
+        const Input *input = &function->inputs.items[i];
+        if (!is_carried(function, input))
+            continue;
+        size_t place = input->tie ? tied++ : 0;
+        places[place] = &inputs[i];
+        names[place] = input->tie ? shown_name(input) : NULL;
+        first.items[place] =
+            input->tie ? first_form(binding, input, &binding->given[i]) : binding->given[i];
+    }
+    binding->phases = binding->progress->phases;
+    if (!binding->phases)
+        binding->phases = phases_create(arena, &first, names);
+    const Datum *arguments = phases_bind(binding->phases, &binding->builder);
+    for (size_t i = 0; i < count; i++)
+        *places[i] = arguments[i];
+}
+
+static bool is_written_weight(const Binding *binding, size_t index) {
+    return index >= binding->progress->function->inputs.count &&
+           index < binding->request.function->inputs.count;
+}
+
+static void put_in_state(Binding *binding, const Weight *weight, const Datum *placeholder) {
+    AotModel *model = &binding->builder.model;
+    AotInput *input = &model->inputs.items[model->inputs.count - 1];
+    AotState state = {.type = placeholder->type, .first = weight->value->tensor};
+    input->kind = INPUT_STATE;
+    input->state = COPY_ARRAY(binding->builder.arena, AotState, &state, 1);
+    if (weight == &binding->function->module->lost)
+        input->name = NULL;
 }
 
 static Datum *make_inputs(Binding *binding) {
@@ -180,10 +270,16 @@ static Datum *make_inputs(Binding *binding) {
     Datum *inputs = NEW_ARRAY(binding->builder.arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++) {
         const Input *input = &function->inputs.items[i];
+        if (is_carried(function, input))
+            continue;
         inputs[i] = make_input(binding, input, &binding->given[i]);
         if (input->weight)
             inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
+        if (is_written_weight(binding, i))
+            put_in_state(binding, input->weight, &inputs[i]);
     }
+    if (function->takes_changes || function->tie_count)
+        bind_carried(binding, inputs);
     for (size_t i = 0; i < binding->request.gradient_count; i++) {
         const char *name = binding->request.gradients[i];
         const AotInput *input = require_gradient(binding, inputs, name);
@@ -200,39 +296,65 @@ static void read_arguments(Binding *binding) {
     irjit_function *function = lift_weights(arena, request);
     Guard guard;
     Signature signature;
-    signature_read(&signature, &guard, function, request->arguments, request->argument_count, true);
+    signature_read(&signature, &guard, function, NULL, request->arguments, request->argument_count,
+                   true);
     signature.may_lack_inputs = true;
     binding->function = function;
     binding->given = signature_data(arena, &signature, NULL);
     guard_release(&guard);
 }
 
+static void note_written_weight(void *context, const Tensor *weight) {
+    Binding *binding = context;
+    PUSH(binding->builder.arena, binding->written_weights, weight);
+}
+
 static bool bind_inputs(void *blank, Assumptions assumptions, Candidate *candidate) {
+    const Progress *progress = ((const Binding *)blank)->progress;
+    if (progress->phases && memcmp(&assumptions, &progress->assumptions, sizeof assumptions) != 0)
+        return false;
     Arena *arena = ((const Binding *)blank)->builder.arena;
     Binding *binding = candidate->state = COPY_ARRAY(arena, Binding, blank, 1);
     binding->builder.assumptions = assumptions;
     binding->builder.model.graph = candidate->specialization.graph = graph_create(arena);
     binding->gradient_parameters = NEW_ARRAY(arena, size_t, binding->request.gradient_count);
     binding->gradient_outputs = NEW_ARRAY(arena, AotOutput, binding->request.gradient_count);
-    candidate->call = function_bind(arena, binding->function, make_inputs(binding));
+    candidate->call = function_bind(arena, binding->function, make_inputs(binding), NULL);
     note_samples(binding);
-    candidate->call.written_weight = &binding->written_weight;
+    candidate->call.write_listener = (WriteListener){note_written_weight, binding};
     return model_uses_assumptions(&binding->builder);
 }
 
-/* An object has no mutable data, so the host keeps a weight that is written and passes it in. */
-static bool pass_written_weight(void *context, const Candidate *failed, const Error *error) {
+static void start_again(Binding *blank, irjit_function *function) {
+    blank->request.function = function;
+    blank->progress->phases = NULL;
+    read_arguments(blank);
+}
+
+/* A weight that is written becomes a part of the state. So do the module's other changes, when the
+ * flag is written which says that they were lost. */
+static bool pass_written_weights(void *context, const Candidate *failed, const Error *error) {
     (void)error;
     Binding *blank = context;
+    Arena *arena = blank->builder.arena;
+    const Binding *binding = failed->state;
     irjit_module *module = blank->function->module;
-    const Tensor *written = ((const Binding *)failed->state)->written_weight;
-    const Weight *weight = written ? module_weight_of(module, written) : NULL;
-    if (!weight)
+    irjit_function *function = blank->request.function;
+    for (size_t i = 0; i < binding->written_weights.count; i++) {
+        const Weight *weight = module_weight_of(module, binding->written_weights.items[i]);
+        if (weight == &module->lost && !function->takes_changes && !blank->progress->loss) {
+            weight = &module->changes;
+            function = function_with_weights(arena, blank->progress->function, &weight, 1);
+            function->folds_numbers = true;
+            break;
+        }
+        weight = weight ? module_storage_of(module, weight) : NULL;
+        if (weight)
+            function = function_with_weights(arena, function, &weight, 1);
+    }
+    if (function == blank->request.function)
         return false;
-    weight = module_storage_of(module, weight);
-    blank->request.function =
-        function_with_weights(blank->builder.arena, blank->request.function, &weight, 1);
-    read_arguments(blank);
+    start_again(blank, function);
     return true;
 }
 
@@ -242,9 +364,10 @@ _Noreturn static void fail_ahead(const Candidate *failed, const Error *error) {
     const ModelBuilder *builder = &((const Binding *)failed->state)->builder;
     Text wanted = {.arena = builder->arena};
     for (size_t i = 0; i < failed->specialization.wanted_slots.count; i++) {
+        size_t slot = failed->specialization.wanted_slots.items[i];
         const AotInput *input =
-            &builder->model.inputs.items[failed->specialization.wanted_slots.items[i]];
-        if (input->kind == INPUT_NUMBER)
+            slot < builder->model.inputs.count ? &builder->model.inputs.items[slot] : NULL;
+        if (input && input->kind == INPUT_NUMBER)
             text_format(&wanted, "%s '%s'", wanted.length ? " and" : " without a value for",
                         input->name);
     }
@@ -268,28 +391,91 @@ static void add_gradients(Binding *binding) {
         PUSH(binding->builder.arena, binding->builder.model.outputs, binding->gradient_outputs[i]);
 }
 
+static void embed_weight(Binding *binding, const Input *input) {
+    AotModel *model = &binding->builder.model;
+    Graph *graph = model->graph;
+    size_t place = model->inputs.count - 1;
+    while (model->inputs.items[place].name != input->port.name)
+        place--;
+    size_t parameter = model->inputs.items[place].index;
+    for (size_t i = 0; i < graph->updates.count; i++) {
+        if (graph->updates.items[i].input == parameter)
+            fail_input(binding->function, input, "is a weight, but is written in place");
+        graph->updates.items[i].input -= graph->updates.items[i].input > parameter;
+    }
+    Builder builder = {.block = graph->body, .before = graph->body->first};
+    value_replace_uses(graph->body->parameters[parameter],
+                       build_constant(&builder, tensor_as_real(input->weight->value->tensor)));
+    block_remove_parameter(graph->body, parameter);
+    for (model->inputs.count--; place < model->inputs.count; place++) {
+        model->inputs.items[place] = model->inputs.items[place + 1];
+        model->inputs.items[place].index--;
+    }
+}
+
 /* A weight that was a parameter only to be differentiated by becomes a constant again. */
 static void embed_weights(Binding *binding) {
-    Graph *graph = binding->builder.model.graph;
-    for (size_t i = binding->function->inputs.count;
-         i-- > binding->request.function->inputs.count;) {
-        const Input *input = &binding->function->inputs.items[i];
-        size_t last = graph->body->parameter_count - 1;
-        for (size_t j = 0; j < graph->updates.count; j++)
-            if (graph->updates.items[j].input == last)
-                fail_input(binding->function, input, "is a weight, but is written in place");
-        Builder builder = {.block = graph->body, .before = graph->body->first};
-        value_replace_uses(graph->body->parameters[last],
-                           build_constant(&builder, tensor_as_real(input->weight->value->tensor)));
-        block_remove_parameter(graph->body, last);
-        binding->builder.model.inputs.count--;
+    for (size_t i = binding->function->inputs.count; i-- > binding->request.function->inputs.count;)
+        embed_weight(binding, &binding->function->inputs.items[i]);
+}
+
+/* Gives the binding whose builder has the whole graph; or else NULL, and why the state cannot be
+ * kept. */
+static Binding *specialize_phases(Binding *blank, const char **problem) {
+    Progress *progress = blank->progress;
+    FallbackClient client = {true, bind_inputs, pass_written_weights, blank};
+    for (;;) {
+        Candidate chosen;
+        const Error *error = specialize_with_fallbacks(blank->builder.arena, &client, &chosen);
+        if (error && !blank->function->takes_changes)
+            fail_ahead(&chosen, error);
+        *problem = error ? error->message : "it keeps changing its form, as a list that grows does";
+        if (error)
+            return NULL;
+        Binding *binding = chosen.state;
+        if (!binding->phases) {
+            model_set_outputs(&binding->builder, &chosen);
+            return binding;
+        }
+        progress->phases = binding->phases;
+        progress->assumptions = binding->builder.assumptions;
+        PhaseProgress step = phases_add(binding->phases, &binding->builder, &chosen);
+        if (step == PHASES_DONE)
+            *problem = phases_merge(binding->phases, &binding->builder);
+        if (step != PHASES_GO_ON)
+            return *problem ? NULL : binding;
     }
+}
+
+/* An object that cannot keep a module's changes still serves one call for each reset. */
+static Binding *specialize_with_state(Binding *blank) {
+    Progress *progress = blank->progress;
+    const char *problem;
+    Binding *binding = specialize_phases(blank, &problem);
+    if (!binding && blank->function->takes_changes) {
+        progress->loss = problem;
+        start_again(blank, progress->function);
+        binding = specialize_phases(blank, &problem);
+    }
+    if (!binding)
+        fail_in_file(ERROR_UNSUPPORTED, blank->function->module->path,
+                     "an object cannot keep this state: %s; give it a first value of the form that "
+                     "it keeps, or leave it to the host",
+                     problem);
+    if (progress->loss)
+        binding->builder.model.warning = arena_format(
+            blank->builder.arena,
+            "the state must be reset after each run, since what the module changes cannot be "
+            "kept: %s",
+            progress->loss);
+    return binding;
 }
 
 AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     function_check_count(request->function, request->arguments, request->argument_count);
     prepare_shared_globals(request->function, &(irjit_call_options){0});
     Binding blank = {.request = *request,
+                     .progress = &(Progress){.function = request->function},
                      .builder = {.arena = arena, .model.origin = request->function->module->path}};
     const Model *model = &request->function->module->model;
     blank.builder.model.metadata = &model->metadata;
@@ -297,17 +483,12 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     for (size_t i = 0; i < request->function->inputs.count; i++)
         note_stated_sizes(&blank.builder, &request->function->inputs.items[i]);
     read_arguments(&blank);
-    FallbackClient client = {true, bind_inputs, pass_written_weight, &blank};
-    Candidate chosen;
-    const Error *error = specialize_with_fallbacks(arena, &client, &chosen);
-    if (error)
-        fail_ahead(&chosen, error);
-    Binding *binding = chosen.state;
-    model_set_outputs(&binding->builder, &chosen);
+    Binding *binding = specialize_with_state(&blank);
     if (request->gradient_count)
         add_gradients(binding);
     embed_weights(binding);
     set_hints(binding);
+    slide_model_state(arena, &binding->builder.model);
     return binding->builder.model;
 }
 
@@ -349,7 +530,7 @@ void find_value_types(void *module, Arena *arena, const Function *source,
         if (!function->inputs.items[i].port.optional)
             inputs[i] = sample_input(arena, function->inputs.items[i].type, slot++);
     prepare_shared_globals(function, &(irjit_call_options){0});
-    Call call = function_bind(arena, function, inputs);
+    Call call = function_bind(arena, function, inputs, NULL);
     call.taps = values;
     call.tap_count = 2;
     Specialization specialization = {.graph = graph_create(arena)};

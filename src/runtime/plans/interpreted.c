@@ -47,7 +47,7 @@ static void before_write(void *context, Tensor *argument) {
 static void keep_changed_globals(void *context, Snapshot *globals) {
     InterpretedCall *call = context;
     if (call->has_state) {
-        keep_globals(call->module, globals);
+        keep_globals(call->signature->state, globals);
         return;
     }
     snapshot_destroy(globals);
@@ -117,9 +117,10 @@ static void run_call(void *context) {
     for (size_t i = 0; i < signature->slots.count; i++)
         map_put(arena, &call->slots, signature->slots.items[i].value->tensor,
                 &signature->slots.items[i]);
-    Call source = function_bind(arena, signature->function, signature_data(arena, signature, NULL));
+    Call source = function_bind(arena, signature->function, signature_data(arena, signature, NULL),
+                                signature->state);
     source.cancel = signature->cancel;
-    source.written_weight = signature->written_weight;
+    source.write_listener = signature->write_listener;
     Interpreter interpreter = {.execute = call->module->engine->options.interpret ? NULL : execute,
                                .print = print_line,
                                .before_write = before_write,

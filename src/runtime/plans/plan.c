@@ -279,9 +279,9 @@ static bool bind_arguments(void *context, Assumptions assumptions, Candidate *ca
     Datum *inputs = NEW_ARRAY(arena, Datum, function->inputs.count);
     for (size_t i = 0; i < function->inputs.count; i++)
         inputs[i] = make_placeholders(arena, signature, &planner->data[i], sizes, parameters);
-    candidate->call = function_bind(arena, function, inputs);
+    candidate->call = function_bind(arena, function, inputs, signature->state);
     candidate->call.cancel = signature->cancel;
-    candidate->call.written_weight = signature->written_weight;
+    candidate->call.write_listener = signature->write_listener;
     return true;
 }
 
@@ -313,10 +313,12 @@ static void list_result_tensors(Plan *plan, const Datum *datum, bool *is_listed)
         list_result_tensors(plan, &datum->items[i], is_listed);
 }
 
-static void compile_plan(Plan *plan, Signature *signature) {
+static void compile_plan(Plan *plan, Signature *signature, const Call *call) {
+    keep_state_in_place(plan, signature, call);
     const Graph *graph = plan->specialization.graph;
     irjit_module *module = signature->function->module;
-    list_result_tensors(plan, &plan->specialization.result,
+    const Datum *result = &plan->specialization.result;
+    list_result_tensors(plan, call_carries_state(call) ? result->items : result,
                         NEW_ARRAY(signature_arena(signature), bool, graph->body->end->input_count));
     if (signature->requires_grad)
         plan->differentiable = differentiable_create(plan->shared.arena, module, graph, false);
@@ -369,7 +371,7 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
         plan_to_interpret(&planner, error);
     } else {
         planner.plan->specialization = chosen.specialization;
-        compile_plan(planner.plan, signature);
+        compile_plan(planner.plan, signature, &chosen.call);
     }
     guard_dismiss(&guard);
     return planner.plan;

@@ -7,6 +7,7 @@
  * new length is interpreted, until that length has come often enough to be worth a plan. */
 #pragma once
 
+#include "ir/passes/slide.h"
 #include "runtime/autograd/tape.h"
 #include "runtime/plans/signature.h"
 #include "runtime/program/executable.h"
@@ -27,6 +28,13 @@ typedef struct {
     Tensor *content;
 } Pin;
 
+/* A tensor of the stream's state that a run updates in place. */
+typedef struct {
+    Update update;
+    const Slide *slide; /* or NULL */
+    bool is_result;     /* the call's result names it, as the value for the next call */
+} KeptState;
+
 typedef struct {
     Shared shared;
     atomic_size_t last_use;
@@ -44,7 +52,8 @@ typedef struct {
     Specialization specialization;
     VECTOR(size_t) parameter_slots;
     VECTOR(const Datum *) result_tensors; /* in order */
-    bool repeats_a_result;                /* two of them are one result of the graph */
+    VECTOR(KeptState) kept;
+    bool repeats_a_result; /* two of them are one result of the graph */
     Executable *executable;
     DifferentiableGraph
         *differentiable; /* in place of the executable, if an argument requires a gradient */
@@ -60,6 +69,9 @@ Plan *plan_find(Signature *signature);
 
 /* Fills in the parameter variables of a plan that fits. */
 void plan_bind_variables(const Plan *plan, const Signature *signature, int64_t *variables);
+
+/* in_place.c. The plan is specialized for `call`, and is not compiled yet. */
+void keep_state_in_place(Plan *plan, const Signature *signature, const Call *call);
 
 /* Runs a call that no plan can serve in the interpreter, and returns a new reference to its result.
  * `reason` says why it is interpreted, in the form of an error message. */

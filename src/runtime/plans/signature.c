@@ -5,6 +5,8 @@
 #include "ir/tensor/overlap.h"
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
+#include "runtime/state/globals.h"
+#include "runtime/state/stream.h"
 
 Arena *signature_arena(Signature *signature) {
     if (!signature->arena)
@@ -18,7 +20,7 @@ Arena *signature_arena(Signature *signature) {
 static bool is_same_tensor(const Slot *slot, const irjit_value *value, bool requires_grad) {
     const Tensor *a = slot->value->tensor;
     const Tensor *b = value->tensor;
-    if (a->data != b->data || slot->value->kind != IRJIT_TENSOR)
+    if (a->data != b->data || slot->value->kind != IRJIT_TENSOR || slot->value->is_state)
         return false;
     size_t bytes = a->rank * sizeof(int64_t);
     return slot->value == value ||
@@ -45,13 +47,14 @@ static size_t find_slot(Signature *signature, const irjit_value *value, bool req
 static void read_tensor(Signature *signature, irjit_value *value) {
     const Tensor *tensor = value->tensor;
     bool requires_grad = value->history.record && !signature->no_grad;
-    size_t slot = value->kind == IRJIT_TENSOR ? find_slot(signature, value, requires_grad)
-                                              : signature->slots.count;
-    uint64_t order = tensor_axis_order(tensor);
+    size_t slot = value->kind == IRJIT_TENSOR && !value->is_state
+                      ? find_slot(signature, value, requires_grad)
+                      : signature->slots.count;
+    uint64_t order = value_axis_order(value);
     ADD(signature, leaves, slot);
     ADD(signature, key,
-        (int64_t)slot << 32 | (order != 0) << 25 | requires_grad << 24 | tensor->rank << 16 |
-            tensor->dtype << 8 | value->kind);
+        (int64_t)slot << 32 | value->has_grown << 29 | value->is_state << 28 | (order != 0) << 25 |
+            requires_grad << 24 | tensor->rank << 16 | tensor->dtype << 8 | value->kind);
     if (order)
         ADD(signature, key, (int64_t)order);
     if (slot < signature->slots.count)
@@ -107,11 +110,21 @@ static void read_value(Signature *signature, irjit_value *value) {
     }
 }
 
+static bool is_given(const Signature *signature, size_t index) {
+    return index < signature->argument_count && signature->arguments[index];
+}
+
 static irjit_value *argument_for(const Signature *signature, size_t index) {
-    if (index < signature->argument_count && signature->arguments[index])
+    if (is_given(signature, index))
         return signature->arguments[index];
-    const Weight *weight = signature->function->inputs.items[index].weight;
-    return weight ? weight_value(weight) : NULL;
+    const irjit_function *function = signature->function;
+    const Input *input = &function->inputs.items[index];
+    if (!input->weight)
+        return input->tie ? state_value(signature->state, input->tie) : NULL;
+    if (function->globals && input->weight == &function->globals->argument)
+        return current_globals_argument(signature->state);
+    irjit_value *written = state_value(signature->state, input->weight);
+    return written ? written : input->weight->value;
 }
 
 static void release_signature(void *signature) {
@@ -121,20 +134,24 @@ static void release_signature(void *signature) {
 #define USE_ROOM(vector, room) ((vector).items = (room), (vector).capacity = COUNT_OF(room))
 
 void signature_read(Signature *signature, Guard *guard, irjit_function *function,
-                    irjit_value *const *arguments, size_t count, bool no_grad) {
+                    irjit_state *state, irjit_value *const *arguments, size_t count, bool no_grad) {
     function_check_count(function, arguments, count);
     memset(signature, 0, offsetof(Signature, key_room));
     signature->function = function;
     signature->arguments = arguments;
     signature->argument_count = count;
+    signature->state = state;
     signature->no_grad = no_grad;
     USE_ROOM(signature->key, signature->key_room);
     USE_ROOM(signature->numbers, signature->number_room);
     USE_ROOM(signature->slots, signature->slot_room);
     USE_ROOM(signature->leaves, signature->leaf_room);
     guard_push(guard, release_signature, signature);
-    for (size_t i = 0; i < function->inputs.count; i++)
+    for (size_t i = 0; i < function->inputs.count; i++) {
+        if (function->inputs.items[i].tie)
+            ADD(signature, key, is_given(signature, i));
         read_value(signature, argument_for(signature, i));
+    }
 }
 
 typedef struct {
@@ -150,7 +167,9 @@ static void assign_slots(Reader *reader, Datum *datum, bool is_key) {
         const Slot *slot = &reader->signature->slots.items[datum->slot];
         datum->tensor = slot->value->tensor;
         datum->requires_grad = slot->requires_grad;
-        datum->axis_order = tensor_axis_order(datum->tensor);
+        datum->axis_order = value_axis_order(slot->value);
+        datum->is_state = slot->value->is_state;
+        datum->keeps_shape = datum->is_state && !slot->value->has_grown;
     }
     for (size_t i = 0; i < datum->count; i++)
         assign_slots(reader, &datum->items[i], datum->kind == DATUM_DICT && i % 2 == 0);
@@ -297,6 +316,7 @@ Datum *signature_data(Arena *arena, const Signature *signature, Declaration *dec
             continue;
         data[i] = value_as_datum(arena, value);
         assign_slots(&reader, &data[i], false);
+        data[i].is_state |= input->tie && !is_given(signature, i);
         check_input(arena, &reader, input, &data[i]);
     }
     return data;
@@ -320,6 +340,8 @@ static const Input *input_of(const Signature *signature, size_t slot) {
 void signature_check_written(const Signature *signature, size_t slot) {
     const irjit_function *function = signature->function;
     const irjit_value *value = signature->slots.items[slot].value;
+    if (value->is_state)
+        return;
     if (value->read_only)
         fail_input(function, input_of(signature, slot),
                    "is written in place, but is a read-only weight; pass a copy");
@@ -327,7 +349,8 @@ void signature_check_written(const Signature *signature, size_t slot) {
         fail_input(function, input_of(signature, slot),
                    "is written in place, but several of its elements share one address");
     for (size_t i = 0; i < signature->slots.count; i++)
-        if (i != slot && tensors_overlap(value->tensor, signature->slots.items[i].value->tensor))
+        if (i != slot && !signature->slots.items[i].value->is_state &&
+            tensors_overlap(value->tensor, signature->slots.items[i].value->tensor))
             fail_input(function, input_of(signature, slot),
                        "is written in place, but overlaps input '%s'; pass a copy of that",
                        input_of(signature, i)->port.name);

@@ -20,13 +20,14 @@ typedef struct {
     irjit_function *function;
     irjit_value *const *arguments;
     size_t argument_count;
+    irjit_state *state; /* or NULL, if weights are as they were loaded */
     bool no_grad;
     bool may_lack_inputs; /* ahead of time, where their declared types stand for them */
     bool requires_grad;   /* of any slot */
     size_t list_items;    /* in all the lists and tuples */
     const atomic_int *cancel;
-    Tensor **written_weight; /* as in a Call */
-    bool *needs_state;       /* set if the call changes a global, but was made without the state */
+    WriteListener write_listener;
+    bool *needs_state; /* set if the call changes a global, but was made without the state */
     VECTOR(int64_t) key;
     VECTOR(int64_t) numbers;
     VECTOR(Slot) slots;
@@ -40,7 +41,7 @@ typedef struct {
 } Signature;
 
 void signature_read(Signature *signature, Guard *guard, irjit_function *function,
-                    irjit_value *const *arguments, size_t count, bool no_grad);
+                    irjit_state *state, irjit_value *const *arguments, size_t count, bool no_grad);
 /* Memory that lasts for the call. */
 Arena *signature_arena(Signature *signature);
 

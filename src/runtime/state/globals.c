@@ -3,26 +3,48 @@
 #include "frontend/parts.h"
 #include "runtime/api/value.h"
 #include "runtime/caches/subgraph_cache.h"
+#include "runtime/state/stream.h"
 #include "support/stack.h"
 
 typedef struct Globals {
     const TopLevelPlan *plan;
     Snapshot
         *_Atomic shared; /* what the top level alone has made. Older ones live on with the module */
-    Snapshot *current;   /* NULL until calls have a state */
-    Arena *values_arena;
-    Map values; /* of the current state tensors, so that the tape knows each as one value */
-    uint64_t version;
+    _Atomic uint64_t use_count;
 } Globals;
 
-static void release_snapshot(void *snapshot) {
-    snapshot_destroy(snapshot);
+enum { KEPT_ARGUMENTS = 8 };
+
+/* One function's argument, as it was made from a snapshot. */
+typedef struct {
+    uint64_t serial;
+    const Snapshot *snapshot;
+    irjit_value *value;
+} GlobalsArgument;
+
+struct StreamGlobals {
+    Snapshot *own; /* NULL until a call has changed a global */
+    Arena *values_arena;
+    Map values; /* of its state tensors, so that the tape knows each as one value */
+    GlobalsArgument arguments[KEPT_ARGUMENTS];
+    GlobalsArgument *current; /* of the call that is running */
+};
+
+/* The running call's argument lasts until the next is prepared. */
+static void release_own(StreamGlobals *globals) {
+    snapshot_destroy(globals->own);
+    arena_destroy(globals->values_arena);
+    for (size_t i = 0; i < KEPT_ARGUMENTS; i++)
+        globals->arguments[i].serial = 0;
 }
 
-static void release_globals(void *resource) {
-    Globals *globals = resource;
-    snapshot_destroy(globals->current);
-    arena_destroy(globals->values_arena);
+void stream_globals_destroy(StreamGlobals *globals) {
+    if (!globals)
+        return;
+    release_own(globals);
+    for (size_t i = 0; i < KEPT_ARGUMENTS; i++)
+        irjit_value_destroy(globals->arguments[i].value);
+    memory_free(globals);
 }
 
 Globals *globals_create(irjit_module *module) {
@@ -32,13 +54,7 @@ Globals *globals_create(irjit_module *module) {
         return NULL;
     Globals *globals = NEW(arena, Globals);
     globals->plan = plan;
-    globals->version = 1;
-    arena_defer(arena, release_globals, globals);
     return globals;
-}
-
-static void release_argument(void *use) {
-    irjit_value_destroy(((GlobalsUse *)use)->argument.state);
 }
 
 GlobalsUse *globals_use_create(Arena *arena, irjit_module *module, const Function *function) {
@@ -50,7 +66,7 @@ GlobalsUse *globals_use_create(Arena *arena, irjit_module *module, const Functio
     use->needs = needs;
     use->argument.name = "<globals>";
     use->argument.value = value_give(arena, value_of_container(IRJIT_TUPLE, 0));
-    arena_defer(arena, release_argument, use);
+    use->serial = ++module->globals->use_count;
     return use;
 }
 
@@ -97,7 +113,6 @@ static void share_snapshot(irjit_module *module, Snapshot *snapshot) {
         return;
     arena_defer(module->shared.arena, release_snapshot, snapshot);
     module->globals->shared = snapshot;
-    module->globals->version++;
 }
 
 void load_parts(irjit_module *module, MappingMode mode) {
@@ -125,12 +140,8 @@ void prepare_shared_globals(const irjit_function *function, const irjit_call_opt
     guard_release(&lock);
 }
 
-static const Snapshot *current_snapshot(const Globals *globals) {
-    return globals->current ? globals->current : globals->shared;
-}
-
-void keep_globals(irjit_module *module, Snapshot *snapshot) {
-    Globals *globals = module->globals;
+void keep_globals(irjit_state *state, Snapshot *snapshot) {
+    StreamGlobals *globals = state->globals;
     Guard guards[2];
     guard_push(&guards[0], release_snapshot, snapshot);
     Arena *arena = arena_create_guarded(&guards[1]);
@@ -145,18 +156,25 @@ void keep_globals(irjit_module *module, Snapshot *snapshot) {
     }
     guard_dismiss(&guards[1]);
     guard_dismiss(&guards[0]);
-    release_globals(globals);
-    globals->current = snapshot;
+    release_own(globals);
+    globals->own = snapshot;
     globals->values_arena = arena;
     globals->values = values;
-    globals->version++;
 }
 
-static irjit_value *make_argument(const Globals *globals, const Needs *needs) {
+void copy_stream_globals(irjit_state *state, const irjit_state *source) {
+    if (!source->globals || !source->globals->own)
+        return;
+    state->globals = memory_allocate_zeroed(sizeof(StreamGlobals));
+    keep_globals(state, snapshot_copy(source->globals->own));
+}
+
+static irjit_value *make_argument(const StreamGlobals *globals, const Snapshot *snapshot,
+                                  const Needs *needs) {
     Guard scratch;
     Guard guard;
     Arena *arena = arena_create_guarded(&scratch);
-    StateSummary summary = summarize_snapshot(arena, current_snapshot(globals), needs);
+    StateSummary summary = summarize_snapshot(arena, snapshot, needs);
     irjit_value *argument = value_of_container(IRJIT_TUPLE, summary.tensors.count + 1);
     value_guard(&guard, argument);
     value_set_item(
@@ -170,25 +188,37 @@ static irjit_value *make_argument(const Globals *globals, const Needs *needs) {
     return argument;
 }
 
-void prepare_current_globals(const irjit_function *function, const irjit_call_options *options) {
-    GlobalsUse *use = function->globals;
-    Globals *globals = function->module->globals;
-    if (!use || use->version == globals->version)
+void prepare_current_globals(irjit_state *state, const irjit_function *function,
+                             const irjit_call_options *options) {
+    const GlobalsUse *use = function->globals;
+    if (!use)
         return;
-    if (!use->version && !globals->current)
-        extend_shared(function, options);
-    Snapshot *extended =
-        !use->version && globals->current ? extend(function, options, globals->current) : NULL;
+    if (!state->globals)
+        state->globals = memory_allocate_zeroed(sizeof(StreamGlobals));
+    StreamGlobals *globals = state->globals;
+    GlobalsArgument *argument = globals->current =
+        &globals->arguments[use->serial % KEPT_ARGUMENTS];
+    if (argument->serial == use->serial)
+        return;
+    if (!globals->own)
+        prepare_shared_globals(function, options);
+    Snapshot *extended = globals->own ? extend(function, options, globals->own) : NULL;
     if (extended)
-        keep_globals(function->module, extended);
-    irjit_value_destroy(atomic_exchange(&use->argument.state, make_argument(globals, use->needs)));
-    use->version = globals->version;
+        keep_globals(state, extended);
+    const Snapshot *snapshot = globals->own ? globals->own : function->module->globals->shared;
+    irjit_value *value = make_argument(globals, snapshot, use->needs);
+    irjit_value_destroy(argument->value);
+    *argument = (GlobalsArgument){use->serial, snapshot, value};
 }
 
-void bind_globals(Arena *arena, const irjit_function *function, const Datum *argument, Call *call) {
-    const Globals *globals = function->module->globals;
+irjit_value *current_globals_argument(const irjit_state *state) {
+    return state->globals->current->value;
+}
+
+void bind_globals(Arena *arena, const irjit_function *function, const irjit_state *state,
+                  const Datum *argument, Call *call) {
     call->needs = function->globals->needs;
-    call->globals = argument ? current_snapshot(globals) : globals->shared;
+    call->globals = state ? state->globals->current->snapshot : function->module->globals->shared;
     if (!argument)
         return;
     Datum tensors = {

@@ -2,7 +2,7 @@
 
 #include "ir/tensor/overlap.h"
 #include "runtime/api/value.h"
-#include "runtime/autograd/tape.h"
+#include "runtime/state/stream.h"
 
 typedef VECTOR(const Weight *) WeightVector;
 
@@ -108,23 +108,7 @@ int64_t weight_offset(const Weight *weight) {
     return elements_between(weight->base->value->tensor, weight->value->tensor);
 }
 
-/* Each other name of the storage gets a window on its state. */
-static void show_state(irjit_module *module, const Weight *storage, irjit_value *state) {
-    for (size_t i = 0; i < module->weights.count; i++) {
-        Weight *weight = (Weight *)module->weights.items[i];
-        const Tensor *window = weight->value->tensor;
-        if (window == storage->value->tensor)
-            weight->state = state;
-        else if (weight->base == storage)
-            weight->state =
-                value_give(module->shared.arena,
-                           value_of_tensor(tensor_view(state->tensor, window->rank, window->sizes,
-                                                       window->strides, weight_offset(weight))));
-    }
-}
-
-/* The strides decide whether a `reshape` of the weight is a view. */
-static Tensor *clone_with_strides(const Tensor *tensor) {
+Tensor *clone_with_strides(const Tensor *tensor) {
     if (tensor_is_contiguous(tensor) || !tensor_count(tensor))
         return tensor_clone(tensor);
     int64_t count = elements_spanned(tensor);
@@ -137,44 +121,29 @@ static Tensor *clone_with_strides(const Tensor *tensor) {
     return clone;
 }
 
-static void pass_state(irjit_module *module, const Weight *weight, irjit_value *state) {
+/* Each other name of the tensor gets the same number. */
+static void number_weight(irjit_module *module, const Weight *weight) {
     PUSH(module->shared.arena, module->written, weight);
-    ((Weight *)weight)->state = state;
-    module->has_state = true;
+    ((Weight *)weight)->state_number = ++module->state_numbers;
+    for (size_t i = 0; weight->value->tensor && i < module->weights.count; i++)
+        if (module->weights.items[i]->value->tensor == weight->value->tensor)
+            ((Weight *)module->weights.items[i])->state_number = module->state_numbers;
+    module->written_count = module->written.count;
 }
 
 void module_make_writable(irjit_module *module, const Weight *weight) {
     Guard lock;
     mutex_lock_guarded(&lock, &module->state_lock);
     const Weight *storage = find_storage(module, weight);
-    if (storage == &module->lost && !module->changes.state) {
-        pass_state(module, &module->changes, module->changes.value);
-        irjit_value_share(module->changes.value);
-    }
-    if (!storage->state) {
-        irjit_value *copy = value_give(module->shared.arena,
-                                       value_of_tensor(clone_with_strides(storage->value->tensor)));
-        pass_state(module, storage, copy);
-        show_state(module, storage, copy);
-    }
+    if (storage == &module->lost && !module->changes.state_number)
+        number_weight(module, &module->changes);
+    if (!storage->state_number)
+        number_weight(module, storage);
     guard_release(&lock);
-}
-
-irjit_value *module_keep_changes(irjit_module *module, irjit_value *pair) {
-    irjit_value *result = irjit_value_share(pair->items[0]);
-    irjit_value_destroy(atomic_exchange(&module->changes.state, irjit_value_share(pair->items[1])));
-    irjit_value_destroy(pair);
-    return result;
 }
 
 /* The history of a state holds the plans that made it, and those hold the module. */
 void module_release_user(irjit_module *module) {
-    if (--module->user_count)
-        return;
-    irjit_value_destroy(atomic_exchange(&module->changes.state, NULL));
-    for (size_t i = 0; i < module->written.count; i++) {
-        irjit_value *state = module->written.items[i]->state;
-        if (state)
-            value_drop_history(state);
-    }
+    if (!--module->user_count)
+        state_drop_histories(module->state);
 }

@@ -1,4 +1,4 @@
-/* The state of a module: the weights that calls write, and the other changes that they make. */
+/* Which of a module's weights calls write, and so take from a state. */
 #pragma once
 
 #include "runtime/api/module.h"
@@ -9,10 +9,9 @@ void module_add_state(irjit_module *module);
 const Weight *module_storage_of(irjit_module *module, const Weight *weight);
 /* Where a weight starts in its base, in elements. */
 int64_t weight_offset(const Weight *weight);
-/* Gives the weight a state, unless it has one. Any thread. */
+/* Gives the weight a number in every state, unless it has one. Any thread. */
 void module_make_writable(irjit_module *module, const Weight *weight);
-/* Takes over the result of a call that was given the changes, keeps the new ones, and gives the
- * rest. The caller holds the lock. */
-irjit_value *module_keep_changes(irjit_module *module, irjit_value *pair);
-/* Counts out the host or a function. The last takes the state with it. */
+/* The strides decide whether a `reshape` of the weight is a view. */
+Tensor *clone_with_strides(const Tensor *tensor);
+/* Counts out the host or a function. The last cuts the module's state off from the tape. */
 void module_release_user(irjit_module *module);

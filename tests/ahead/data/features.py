@@ -46,3 +46,8 @@ def cubes(x, w):
 
 def noise(x):
     return x + torch.rand(x.shape)
+
+
+def accumulate(x, total=0.0):
+    added = total + x
+    return total * x, added

@@ -39,6 +39,18 @@ program host
     call model%run()
     call model%get(1, lengths(::2))
     call expect(all(model%output_shape(1) == [2]) .and. all(nint(lengths) == [9, 0, 18, 0]))
+
+    call model%load(trim(folder) // "/features.py", function="accumulate", state=["total=added"])
+    call model%set("x", 2d0)
+    call model%set("total", 10d0)
+    call model%run()
+    call model%run()
+    call model%get(1, inertia)
+    call expect(nint(inertia) == 24)
+    call model%reset()
+    call model%run()
+    call model%get(1, inertia)
+    call expect(nint(inertia) == 0)
     call model%close()
 
 contains
