@@ -2,12 +2,14 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libprotobuf-c jansson libzip libxxhash)
 
-find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-22 REQUIRED)
 function(ask_llvm variable)
     execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer COMMAND_ERROR_IS_FATAL ANY)
     separate_arguments(answer UNIX_COMMAND "${answer}")
     set(${variable} ${answer} PARENT_SCOPE)
 endfunction()
+ask_llvm(llvm_version --version)
+string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
 ask_llvm(llvm_include_dir --includedir)
 ask_llvm(llvm_library --link-shared --libfiles)
 
@@ -20,6 +22,8 @@ if(IRJIT_STATIC_LLVM)
     ask_llvm(llvm_parts --link-static --libfiles --system-libs
         bitreader bitwriter passes orcjit x86codegen x86asmparser aarch64codegen aarch64asmparser
         armcodegen armasmparser webassemblycodegen webassemblyasmparser)
+    # Whatever holds LLVM is installed with its licence.
+    set(LLVM_LICENCE /usr/share/doc/llvm-${llvm_major}-dev/copyright CACHE FILEPATH "LLVM's licence")
     # Its static objects are never destroyed, so a thread may be compiling while another exits.
     set(irjit_binary_libraries -Wl,--gc-sections,--as-needed
         -Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit_impl

@@ -3,12 +3,18 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/irjit)
-install(TARGETS irc irjit irjit_static EXPORT irjit)
+install(TARGETS irc EXPORT irc)
+install(TARGETS irjit irjit_static EXPORT irjit)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+if(IRJIT_STATIC_LLVM)
+    install(FILES ${LLVM_LICENCE} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright.LLVM)
+endif()
+install(EXPORT irc NAMESPACE irjit:: FILE irc-targets.cmake DESTINATION ${package_folder})
 install(EXPORT irjit NAMESPACE irjit:: FILE irjit-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(irjit-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/irjit-config.cmake cmake/IrjitAddModel.cmake
+write_basic_package_version_file(irjit-config-version.cmake COMPATIBILITY SameMajorVersion
+    ARCH_INDEPENDENT)
+install(FILES cmake/irjit-config.cmake cmake/IrjitAddModel.cmake cmake/IrjitToolchain.cmake
     ${PROJECT_BINARY_DIR}/irjit-config-version.cmake DESTINATION ${package_folder})
 
 file(RELATIVE_PATH headers_from_libraries
@@ -23,5 +29,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # What only the static library needs.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjansson-dev, libprotobuf-c-dev, libxxhash-dev, libzip-dev, llvm-19-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "libjansson-dev, libprotobuf-c-dev, libxxhash-dev, libzip-dev, llvm-${llvm_major}-dev")
 include(CPack)

@@ -1,4 +1,6 @@
-# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [CPU <name>]
+include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
+
+# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
 #                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
@@ -8,7 +10,7 @@
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;CPU" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;TARGET;CPU" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -29,9 +31,6 @@ function(irjit_add_model target model)
     if(given_CPU)
         list(APPEND options --cpu ${given_CPU})
     endif()
-    if(CMAKE_CROSSCOMPILING)
-        list(APPEND options --target ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
-    endif()
     foreach(file IN LISTS given_WEIGHTS)
         cmake_path(ABSOLUTE_PATH file NORMALIZE)
         list(APPEND options --weights ${file})
@@ -49,21 +48,30 @@ function(irjit_add_model target model)
     endif()
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.models)
-    set(files ${folder}/${name}.o ${folder}/${name}.h)
+    set(files ${name}.o ${name}.h)
     if(given_FORTRAN)
         if(NOT CMAKE_Fortran_COMPILER_LOADED)
             message(FATAL_ERROR "irjit_add_model: FORTRAN needs enable_language(Fortran)")
         endif()
         list(APPEND options --fortran)
-        list(APPEND files ${folder}/${name}.f90)
+        list(APPEND files ${name}.f90)
     endif()
-    file(MAKE_DIRECTORY ${folder})
-    add_custom_command(OUTPUT ${files}
-        COMMAND irjit::irc compile ${model} -o ${folder}/${name}.o ${options} ${given_OPTIONS}
-            --depfile ${folder}/${name}.d
-        DEPFILE ${folder}/${name}.d
-        DEPENDS irjit::irc ${model} ${given_DEPENDS}
-        COMMENT "Compiling the model ${name}" VERBATIM)
+    set(triples ${given_TARGET})
+    if(NOT triples)
+        _irjit_triples(triples)
+    endif()
+    set(arguments ${model} ${options} ${given_OPTIONS})
+    list(APPEND given_DEPENDS ${model})
+    if(triples MATCHES ";")
+        if(given_FORTRAN)
+            message(FATAL_ERROR "irjit_add_model: FORTRAN takes one architecture at a time")
+        endif()
+        _irjit_compile_universal(${folder} ${name} "${triples}" "${given_DEPENDS}" ${arguments})
+    else()
+        list(TRANSFORM triples PREPEND --target=)
+        _irjit_compile(${folder} ${name} "${files}" "${given_DEPENDS}" ${triples} ${arguments})
+    endif()
+    list(TRANSFORM files PREPEND ${folder}/)
 
     if(NOT TARGET ${target})
         add_library(${target} STATIC)
@@ -76,8 +84,10 @@ function(irjit_add_model target model)
     target_sources(${target} PRIVATE ${files})
     target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${folder}>)
     # As properties, since target_link_libraries would fix the signature that the caller must use.
-    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES m)
-    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES m)
+    if(NOT WIN32)
+        set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES m)
+        set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES m)
+    endif()
 endfunction()
 
 # irjit_add_fortran_module(<target>)

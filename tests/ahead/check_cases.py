@@ -59,10 +59,12 @@ def compile_case(command, inputs, folder):
             given += wanted
 
 
-def compare(index, actual, expected):
+def compare(index, actual, expected, widest=8):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         raise Failure(f"output {index} is {type_text(actual)}, not {type_text(expected)}")
-    tolerances = TOLERANCES[expected.itemsize] if expected.dtype.kind == "f" else (0, 0)
+    tolerances = (
+        TOLERANCES[min(expected.itemsize, widest)] if expected.dtype.kind == "f" else (0, 0)
+    )
     wrong = ~np.isclose(actual, expected, *tolerances, equal_nan=True)
     if wrong.any():
         raise Failure(f"output {index} has {actual[wrong][0]} for {expected[wrong][0]}")
@@ -87,7 +89,7 @@ def check(case, options, folder):
     model = CompiledModel(folder, TOOLCHAINS[options.on])
     actual = model.run(arrays)
     for index, pair in enumerate(zip(actual, eager_results(case, inputs, gradients), strict=True)):
-        compare(index, *pair)
+        compare(index, *pair, 4 if "f32" in header_lines(case, "precision") else 8)
     if given:
         print(f"{case.name}: matches, given {', '.join(given)}")
 

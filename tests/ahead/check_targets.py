@@ -1,6 +1,7 @@
 """Runs every kind of tile against ONNX Runtime: check_targets.py IRC TOOLCHAIN...
 
 The model is data/tiles.onnxtxt, whose inputs named w* become weights. Its sizes are symbolic.
+Then data/boundary.c checks what passes between an object and its host.
 """
 
 import sys
@@ -11,7 +12,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from generic_host import Array, CompiledModel, execute
-from toolchains import TOOLCHAINS
+from toolchains import TOOLCHAINS, Toolchain
 
 SIZES = [{"N": 1, "L": 1}, {"N": 2, "L": 23}]
 # All that the object may import on 64-bit Linux.
@@ -49,6 +50,16 @@ def expected_outputs(model: onnx.ModelProto, inputs: dict[str, Array]) -> list[A
     return list(outputs.values())
 
 
+def check_boundary(irc: Path, folder: Path, toolchain: Toolchain) -> None:
+    data = Path(__file__).resolve().parent / "data"
+    options = ["--shape=x=f32[n,64]", "--weights-file=net.weights", *toolchain.options()]
+    execute([irc, "compile", data / "boundary.py", "-o", "net.a", *options], folder)
+    execute(
+        [*toolchain.compiler, "-I.", data / "boundary.c", "net.a", "-lm", "-o", "a.out"], folder
+    )
+    assert execute([*toolchain.runner, "./a.out"], folder).strip() == "right"
+
+
 def main() -> None:
     irc = Path(sys.argv[1]).resolve()
     model = build_model()
@@ -70,6 +81,7 @@ def main() -> None:
                     limit = 2e-5 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
                     where = f"{port.name} on {name}"
                     np.testing.assert_allclose(got, wanted, 0, limit, err_msg=where, strict=True)
+            check_boundary(irc, folder, toolchain)
             print(f"{name}: right")
 
 

@@ -99,9 +99,8 @@ def execute(command: list[Any], folder: Path) -> str:
         command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
     )
     if done.returncode:
-        raise Failure(
-            f"{Path(command[0]).name} exits {done.returncode}: {done.stderr.strip()[:400]}"
-        )
+        said = (done.stderr or done.stdout).strip()
+        raise Failure(f"{Path(command[0]).name} exits {done.returncode}: {said[:400]}")
     return done.stdout
 
 

@@ -10,9 +10,11 @@ if(IRJIT_PYTHON)
     add_test(NAME ahead/control COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_control.py
         $<TARGET_FILE:irc>)
     add_test(NAME ahead/targets COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_targets.py
-        $<TARGET_FILE:irc> sse2 avx2 aarch64 aarch64-dotprod arm wasm)
+        $<TARGET_FILE:irc> sse2 avx2 aarch64 aarch64-dotprod aarch64-i8mm arm wasm)
+    add_test(NAME ahead/linking COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_linking.py
+        $<TARGET_FILE:irc>)
     add_test(NAME ahead/views COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_views.py
         $<TARGET_FILE:irc>)
-    set_tests_properties(ahead/control ahead/views ahead/programs ahead/targets
+    set_tests_properties(ahead/control ahead/views ahead/programs ahead/targets ahead/linking
         PROPERTIES LABELS peers)
 endif()

@@ -6,7 +6,7 @@ if(IRJIT_INSTALL AND NOT IRJIT_SANITIZE)
     add_test(NAME package/deb COMMAND ${check} deb ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
     set_tests_properties(package/deb PROPERTIES FIXTURES_SETUP package)
     foreach(step find_package pkg_config compiled_model fortran_forces mpi_training
-            hessian train_classifier wrapped lammps)
+            hessian train_classifier wrapped lammps universal)
         add_test(NAME package/${step}
             COMMAND ${check} ${step} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
         set_tests_properties(package/${step} PROPERTIES FIXTURES_REQUIRED package)
