@@ -1,5 +1,5 @@
 /* Toolchains spell one platform in many ways, so a triple is first reduced to its machine and the
- * words that matter. A word that is not known is an error, as it may change the ABI. */
+ * words that matter. Any vendor will do, but another word that is not known may change the ABI. */
 #include "optimize/platform.h"
 
 #include <string.h>
@@ -34,16 +34,7 @@ static const Synonym machines[] = {
 
 static const Synonym words[] = {
     {"unknown", NULL},
-    {"pc", NULL},
-    {"apple", NULL},
-    {"w64", NULL},
     {"none", NULL},
-    {"redhat", NULL},
-    {"suse", NULL},
-    {"alpine", NULL},
-    {"conda", NULL},
-    {"poky", NULL},
-    {"buildroot", NULL},
     {"musl", "gnu"},
     {"musleabihf", "gnueabihf"},
     {"mingw32", "windows-gnu"},
@@ -127,9 +118,13 @@ static const char *reduce(Arena *arena, const char *triple, const char **version
     char *rest = arena_format(arena, "%s", triple);
     Text name = {.arena = arena};
     text_append(&name, meaning_of(machines, COUNT_OF(machines), strsep(&rest, "-")));
-    while (rest) {
+    for (bool is_second = true; rest; is_second = false) {
         char *word = strsep(&rest, "-");
         cut_version(arena, word, version);
+        bool is_vendor = is_second && rest && strcmp(word, "linux") != 0 &&
+                         strcmp(word, "windows") != 0 && strcmp(word, "ios") != 0;
+        if (is_vendor)
+            continue;
         const char *meaning = meaning_of(words, COUNT_OF(words), word);
         if (meaning)
             text_format(&name, "-%s", meaning);

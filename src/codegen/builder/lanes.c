@@ -1,3 +1,5 @@
+#include <llvm/Config/llvm-config.h>
+
 #include "codegen/builder/memory.h"
 #include "optimize/loops/cost_model.h"
 #include "support/memory.h"
@@ -140,21 +142,35 @@ static LLVMValueRef mask_of(Code *code, Lanes lanes) {
     return lanes.mask ? lanes.mask : LLVMConstAllOnes(lanes_type(code, DTYPE_BOOL, lanes.count));
 }
 
+/* The alignment is an argument after the address, or from LLVM 22 on an attribute of it. */
+static LLVMValueRef call_masked(Code *code, const char *intrinsic, DType dtype, int lanes,
+                                LLVMValueRef *arguments, unsigned address) {
+    LLVMTypeRef types[] = {memory_type(code, dtype, lanes), LLVMTypeOf(arguments[address])};
+#if LLVM_VERSION_MAJOR >= 22
+    LLVMValueRef call = code_intrinsic(code, intrinsic, types, 2, arguments, 3);
+    LLVMSetInstrParamAlignment(call, address + 1, dtype_size(dtype));
+    return call;
+#else
+    LLVMValueRef all[4];
+    for (unsigned i = 0; i < 3; i++)
+        all[i + (i > address)] = arguments[i];
+    all[address + 1] = code_i32(code, dtype_size(dtype));
+    return code_intrinsic(code, intrinsic, types, 2, all, COUNT_OF(all));
+#endif
+}
+
 static LLVMValueRef load_masked(Code *code, const char *intrinsic, DType dtype,
                                 LLVMValueRef address, Lanes lanes) {
-    LLVMTypeRef types[] = {memory_type(code, dtype, lanes.count), LLVMTypeOf(address)};
-    LLVMValueRef arguments[] = {address, code_i32(code, dtype_size(dtype)), mask_of(code, lanes),
-                                LLVMConstNull(types[0])};
-    return from_memory(code, dtype,
-                       code_intrinsic(code, intrinsic, types, 2, arguments, COUNT_OF(arguments)));
+    LLVMValueRef arguments[] = {address, mask_of(code, lanes),
+                                LLVMConstNull(memory_type(code, dtype, lanes.count))};
+    return from_memory(code, dtype, call_masked(code, intrinsic, dtype, lanes.count, arguments, 0));
 }
 
 static void store_masked(Code *code, const char *intrinsic, DType dtype, LLVMValueRef address,
                          Lanes lanes, LLVMValueRef value) {
-    LLVMTypeRef types[] = {memory_type(code, dtype, lanes.count), LLVMTypeOf(address)};
     LLVMValueRef arguments[] = {to_memory(code, dtype, value, lanes.count), address,
-                                code_i32(code, dtype_size(dtype)), mask_of(code, lanes)};
-    code_intrinsic(code, intrinsic, types, 2, arguments, COUNT_OF(arguments));
+                                mask_of(code, lanes)};
+    call_masked(code, intrinsic, dtype, lanes.count, arguments, 1);
 }
 
 /* By AVX2's own instruction. LLVM 19 may turn its generic masked load into a plain one, which reads
