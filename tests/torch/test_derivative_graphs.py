@@ -132,7 +132,31 @@ def quantized_forms(x):
     return results
 
 
+AFFINE_SCRIPT = """
+from torch.ops import torchao as ops
+def main(x, mapping: str):
+    scale, zero = ops.choose_qparams_affine(x, mapping, [1, 2], torch.int8, -8, 7)
+    stored = ops.quantize_affine(x, [1, 2], scale, zero, torch.int8, -8, 7)
+    return scale, zero, stored, ops.dequantize_affine(stored, [1, 2], scale, zero, torch.int8)
+"""
+
+
 class Quantization(ArchiveTest):
+    def test_blocks_of_torchao(self):
+        """A scale is the range of its block over 15, 7.5 or 7 steps."""
+        x = torch.tensor([[-1.0, 14.0, 3.0, 30.0]])
+        cases = {
+            "ASYMMETRIC": ([1, 2], [-7, -8], [-8, 7, -6, 7], [-1, 14, 4, 30]),
+            "SYMMETRIC": ([14 / 7.5, 4], [0, 0], [-1, 7, 1, 7], [-14 / 7.5, 98 / 7.5, 4, 28]),
+            "SYMMETRIC_NO_CLIPPING_ERR": ([2, 30 / 7], [0, 0], [0, 7, 1, 7], [0, 14, 30 / 7, 30]),
+        }
+        for engine in ENGINES.values():
+            for mapping, wanted in cases.items():
+                got = engine.parse(AFFINE_SCRIPT)(x, mapping)
+                self.assert_same(
+                    [part.float() for part in got], [torch.tensor([row]).float() for row in wanted]
+                )
+
     def test_each_form(self):
         module = Wrapped(quantized_forms)
         calls = [(torch.randn(3, 4),), (torch.arange(1.0, 13).view(3, 4) * 0.025,)]
