@@ -38,7 +38,10 @@ def standardized_gradient(grad, result, x, axes, eps):
 
 @derivative(standardized_gradient)
 def standardized(x: Tensor, axes: List[int], eps: float) -> Tensor:
+    """A rounded mean would turn a constant row, such as silence, into noise over sqrt(eps). So the
+    pass for the variance also finds what the mean missed."""
     centre, variance = centre_and_variance(x, axes)
+    centre = prim.add(centre, averaged(prim.sub(x, centre), axes))
     return prim.mul(prim.sub(x, centre), rsqrt(prim.add(variance, eps)))
 
 
