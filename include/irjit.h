@@ -570,7 +570,7 @@ typedef struct {
     const char *target;       /* a triple; NULL is this machine's */
     const char *cpu;          /* NULL is this machine's, or else the target's baseline */
     const char *weights_path; /* a side file for the weights; NULL embeds them */
-    /* Parameters, their items or weights, for gradients of the first output's sum. */
+    /* Parameters, their items or weights, for gradients of the first float output's sum. */
     const char *const *gradients;
     size_t gradient_count;
     void (*progress)(void *context, const char *stage);

@@ -17,6 +17,7 @@ from ._capi import Handle, check, decode, encode, library, make
 from ._values import (
     copy_tensor,
     gradients,
+    is_inexact,
     is_live,
     own,
     tensors_in,
@@ -306,7 +307,7 @@ class Function:
         return given.finish(report)
 
     def value_and_grad(self, *names: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
-        """A function that gives the result, and the gradient of its first tensor's sum with
+        """A function that gives the result, and the gradient of its first float tensor's sum with
         respect to each of these parameters, or items such as "data.positions"."""
         places = [self._place(name) for name in names]
 
@@ -314,7 +315,8 @@ class Function:
         def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, dict[str, Any]]:
             given, report = self._run(arguments, keywords, sources=places)
             inputs = self._sources(given, places)
-            outputs = list(filter(is_live, tensors_in(library.irjit_value_item(report, 0))[:1]))
+            results = list(filter(is_inexact, tensors_in(library.irjit_value_item(report, 0))))
+            outputs = list(filter(is_live, results[:1]))
             found = gradients(outputs, None, inputs) if outputs else [None] * len(inputs)
             convert = to_torch if given.tensors else to_numpy
             arrays = [convert(gradient or copy_tensor(at)) for gradient, at in zip(found, inputs)]

@@ -179,6 +179,11 @@ def tensors_in(value: Handle | int) -> list[Handle]:
     return found
 
 
+def is_inexact(tensor: Handle) -> bool:
+    name = _capi.DTYPE_NAMES.get(library.irjit_tensor_dtype(tensor), "")
+    return "float" in name or "complex" in name
+
+
 def is_live(handle: Handle | None) -> bool:
     return bool(handle and library.irjit_tensor_requires_grad(handle))
 

@@ -4,25 +4,6 @@
 
 #include "ir/builder.h"
 
-/* Whether the name is the prefix and then a number, as those that exporters make up are. */
-static bool is_numbered(const char *name, const char *prefix) {
-    if (!starts_with(name, prefix))
-        return false;
-    const char *number = name + strlen(prefix);
-    return *number && !number[strspn(number, "0123456789")];
-}
-
-static const char *readable_size_name(const ModelBuilder *builder, const char *name,
-                                      const char *input, int axis) {
-    if ((!is_numbered(name, "s") && !is_numbered(name, "unk__")) ||
-        map_get_string(&builder->stated_sizes, name))
-        return name;
-    char *readable = arena_format(builder->arena, "%s_size_%d", input, axis);
-    for (char *dot = readable; (dot = strchr(dot, '.'));)
-        *dot = '_';
-    return readable;
-}
-
 /* `name` is the declared one, or NULL. */
 static Size named_size(ModelBuilder *builder, const char *name, const char *input, int axis) {
     name = name ? name : arena_format(builder->arena, "%s.size(%d)", input, axis);
@@ -30,8 +11,7 @@ static Size named_size(ModelBuilder *builder, const char *name, const char *inpu
     if (size)
         return *size;
     Range range = {builder->assumptions.excludes_empty, MAX_TENSOR_BYTES};
-    Size fresh = graph_add_variable(builder->model.graph,
-                                    readable_size_name(builder, name, input, axis), range, true);
+    Size fresh = graph_add_variable(builder->model.graph, name, range, true);
     map_put_string(builder->arena, &builder->sizes_by_name, name,
                    COPY_ARRAY(builder->arena, Size, &fresh, 1));
     return fresh;

@@ -11,7 +11,6 @@ typedef struct {
     Assumptions assumptions;
     AotModel model;
     Map sizes_by_name;        /* the symbolic sizes of the inputs */
-    Map stated_sizes;         /* the names of sizes that the host wrote */
     bool has_generated_names; /* for its results */
     size_t parameter_count;
 } ModelBuilder;

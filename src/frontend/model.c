@@ -135,6 +135,13 @@ Model model_load_part(Arena *arena, Registry *registry, const char *path, Mappin
     return read_file(arena, registry, path, mode, true);
 }
 
+const char *readable_size_name(Arena *arena, const char *input, int axis) {
+    char *name = arena_format(arena, "%s_size_%d", input, axis);
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)(is_name_character(*letter) ? *letter : '_');
+    return name;
+}
+
 void model_add_file(Arena *arena, Model *model, const char *path) {
     for (size_t i = model->files.count; i--;)
         if (!strcmp(model->files.items[i], path))

@@ -38,6 +38,8 @@ typedef struct Model {
     Function *nested_entry;
 } Model;
 
+/* For a size that has no name, or one that its exporter made up: as in "x_size_0". */
+const char *readable_size_name(Arena *arena, const char *input, int axis);
 /* Does nothing if the model lists it already. Copies the path. */
 void model_add_file(Arena *arena, Model *model, const char *path);
 

@@ -36,7 +36,7 @@ static const Option options[] = {
      "the output is that input in the next call; * matches alike"},
     {"map-files", NULL, FLAG, AT(map_files), MODELS, "map the model's files, and do not copy them"},
     {"grad", "NAME,...", COMMA_LIST, AT(gradients), STAGES,
-     "inputs or weights for gradients of the first output's sum"},
+     "inputs or weights for gradients of the first float output's sum"},
     {"output", "NAME", REPEATED, AT(taps), CALLS " dump", "give this named value as well"},
     {"output-dir", "DIR", TEXT, AT(output_folder), "run",
      "save output_N.npy and grad_NAME.npy here"},

@@ -125,12 +125,15 @@ Session session_open_for_calls(const Command *command) {
     return session;
 }
 
+/* Integers have no gradient, so they are passed over. */
 static irjit_value *first_output(irjit_value *value) {
     irjit_kind kind = irjit_value_kind(value);
-    if (kind == IRJIT_NONE)
-        return NULL;
+    if (kind == IRJIT_TENSOR) {
+        irjit_dtype dtype = irjit_tensor_dtype(value);
+        return is_float(dtype) || is_complex(dtype) ? value : NULL;
+    }
     if (kind != IRJIT_LIST && kind != IRJIT_TUPLE && kind != IRJIT_DICT)
-        return value;
+        return kind == IRJIT_FLOAT ? value : NULL;
     irjit_value *found = NULL;
     size_t skipped = kind == IRJIT_DICT;
     for (size_t i = skipped; !found && i < irjit_value_count(value); i += 1 + skipped)
@@ -144,7 +147,8 @@ static void take_gradients(const Session *session, irjit_value *result) {
     irjit_value *output = first_output(result);
     if (!output || irjit_value_kind(output) != IRJIT_TENSOR ||
         is_complex(irjit_tensor_dtype(output))) {
-        fprintf(stderr, "%s: error: --grad needs the first output to be a real tensor\n",
+        fprintf(stderr,
+                "%s: error: --grad needs the first floating-point output to be a real tensor\n",
                 session->command->model);
         exit(EXIT_FAULT);
     }

@@ -14,6 +14,25 @@ bool ends_with(const char *text, const char *suffix) {
     return strlen(text) >= strlen(suffix) && !strcmp(text + strlen(text) - strlen(suffix), suffix);
 }
 
+bool is_numbered(const char *name, const char *prefix) {
+    if (!starts_with(name, prefix))
+        return false;
+    const char *number = name + strlen(prefix);
+    return *number && !number[strspn(number, "0123456789")];
+}
+
+int64_t take_character(const char **cursor) {
+    const uint8_t *text = (const uint8_t *)*cursor;
+    size_t length = 1;
+    while (length < 4 && (text[length] & 0xc0) == 0x80)
+        length++;
+    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (text[i] & 0x3f);
+    *cursor += length;
+    return code;
+}
+
 bool is_one_of(const char *word, const char *words) {
     size_t length = strlen(word);
     while (*words) {

@@ -1,6 +1,8 @@
 /* Tests on strings, a growing string in an arena, and numbers as text in any locale. */
 #pragma once
 
+#include <stdint.h>
+
 #include "support/arena.h"
 
 static inline bool is_digit(char c) {
@@ -15,6 +17,10 @@ static inline bool is_name_character(char c) {
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+/* Whether the name is the prefix and then a number, as those that exporters make up are. */
+bool is_numbered(const char *name, const char *prefix);
+/* Decodes one character of UTF-8, and moves past it. */
+int64_t take_character(const char **cursor);
 /* Whether `word` is one of the space-separated `words`. */
 bool is_one_of(const char *word, const char *words);
 

@@ -4,7 +4,7 @@ usage: check.py IRC FOLDER_OR_FILE... [--interpret] [--no-grad]
 
 A case is a Python file with a function `main` and these header comments:
   # input NAME = EXPRESSION   one for each parameter, in order
-  # grad NAME, NAME           also compare the gradients of the first output's sum
+  # grad NAME, NAME           also compare the gradients of the first float output's sum
   # error LINE                irc must exit 1 and point to this line
   # precision f32             its f64 results, such as Python floats, were computed in f32
 --no-grad leaves out gradients and the cases that use autograd.
@@ -50,9 +50,8 @@ def expected_results(case, inputs, grads):
     outputs = flatten(runpy.run_path(str(case))["main"](*inputs.values()))
     results = {f"output_{k}": as_array(value) for k, value in enumerate(outputs)}
     if grads:
-        found = torch.autograd.grad(
-            outputs[0].sum(), [inputs[n] for n in grads], materialize_grads=True
-        )
+        first = next(y for y in outputs if torch.is_tensor(y) and y.is_floating_point())
+        found = torch.autograd.grad(first.sum(), [inputs[n] for n in grads], materialize_grads=True)
         results |= {f"grad_{name}": as_array(value) for name, value in zip(grads, found)}
     return results
 

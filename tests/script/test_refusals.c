@@ -91,6 +91,11 @@ Test(refusals, of_what_only_resembles_a_value) {
     expect_refusal("import enum\nclass F(enum.Flag):\n  A = 1\n  B = 2\n"
                    "def main(x): return F.A | F.B == 3\n",
                    5, "Flag equals no number");
+    expect_refusal("import enum\nclass F(enum.IntFlag):\n  A = 1\n  B = 2\n"
+                   "def main(x): return repr(F.A | F.B) == '3'\n",
+                   5, "not known");
+    expect_refusal("def main(x):\n  \uff58 = 1\n  return x\n", 2, "NFKC");
+    expect_refusal("def main(x):\n  \u0177 = 1\n  y\u0302 = 2\n", 3, "NFKC");
     expect_refusal("import functools\n@functools.cache\ndef f(a, b): return a + b\n"
                    "def main(x): return f(1, 2), f(1.0, 2)\n",
                    2, "typed=True");

@@ -192,6 +192,17 @@ class WrappedTest(ArchiveTest):
             is_native=False,
         )
 
+    def test_a_model_has_complex_weights(self):
+        layer = nn.Linear(3, 3, dtype=torch.complex64).requires_grad_(False)
+        self.save("net.pt2", exported(layer, torch.ones(3, dtype=torch.complex64)))
+        self.assert_as_python("""
+            net = torch.export.load("net.pt2").module()
+            net.bias.mul_(2j)
+            ROW = net.weight[1].imag
+            def main(x):
+                return net(x * 1j) + ROW
+            """)
+
     def test_an_onnx_model_is_called_and_differentiated(self):
         onnx.save(onnx.parser.parse_model(ONNX_TEXT), self.folder / "net.onnx")
         ours = self.assert_as_python("""

@@ -261,7 +261,8 @@ static Object rebuild(JoinPoint *join, AbstractValue *abstract, Arrival *arrival
     case ABSTRACT_AFFINE:
         return rebuild_affine(join, abstract);
     case ABSTRACT_NUMBER:
-        return rebuild_number(join, abstract, arrival);
+        return with_label(rebuild_number(join, abstract, arrival),
+                          abstract->object.member ? symbol_name(abstract->object.member) : "");
     case ABSTRACT_TENSOR:
         return rebuild_tensor(join, abstract, arrival);
     case ABSTRACT_CHOICE:

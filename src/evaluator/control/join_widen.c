@@ -490,7 +490,7 @@ static void widen_choice(JoinPoint *join, AbstractValue *abstract, Object object
     }
 }
 
-static void widen(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
+static void widen_value(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
     if (object.kind == OBJECT_UNDEFINED ||
         (abstract->kind == ABSTRACT_SAME && object_same(abstract->object, object)))
         return;
@@ -514,6 +514,16 @@ static void widen(JoinPoint *join, AbstractValue *abstract, Object object, int d
                      arena_format(join->evaluator->heap, "%s%s", is_alike ? "another " : "",
                                   object_describe(join->evaluator, object)));
     }
+}
+
+static void widen(JoinPoint *join, AbstractValue *abstract, Object object, int depth) {
+    bool is_first = abstract->kind == ABSTRACT_EMPTY;
+    Symbol known = is_first ? object.member : abstract->object.member;
+    widen_value(join, abstract, object, depth);
+    if (!is_number(object))
+        return;
+    abstract->object.member = common_member(join->evaluator, known, object.member);
+    join->changed |= abstract->object.member != known;
 }
 
 static void widen_storage(JoinPoint *join, AbstractValue *abstract, const StorageState *state) {

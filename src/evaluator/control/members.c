@@ -155,18 +155,24 @@ static bool right_goes_first(Evaluator *evaluator, Symbol op, const Arguments *a
                                            pair[0].sequence->class_name));
 }
 
+/* The label of the first operand that is a flag, or NULL. */
+static const char *flag_label(const Evaluator *evaluator, const Arguments *arguments) {
+    for (size_t i = 0; i < arguments->count && is_integral(arguments->items[i]); i++) {
+        const char *label = member_label(evaluator, arguments->items[i]);
+        if (*label == 'f' || *label == 'i')
+            return is_integral(arguments->items[arguments->count - 1]) ? label : NULL;
+    }
+    return NULL;
+}
+
 /* `|`, `&`, `^` and `~` of flags give flags. */
 static Object combine_flags(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
-    const char *label = member_label(evaluator, arguments->items[0]);
-    /* `~` sets bits that are no flags, which only `&` drops again. */
-    const Node *node = evaluator->activation->node;
-    for (const Use *use = arguments->count == 1 && node->output_count ? node->outputs[0]->uses
-                                                                      : NULL;
-         use; use = use->next)
-        if (use->user->op != symbol_in("aten", "__and__") && use->user->op != PRIM_Augment)
-            fail(ERROR_UNSUPPORTED, "the inverse of a Flag can only be an operand of &");
-    return with_label(call_operator(evaluator, op, arguments),
-                      arena_substring(evaluator->heap, label, strcspn(label, ".")));
+    const char *label = flag_label(evaluator, arguments);
+    const Function *inversion =
+        arguments->count == 1 ? find_method(evaluator, arguments->items[0], "__invert__") : NULL;
+    Object result = inversion ? call_function(evaluator, inversion, arguments)
+                              : call_operator(evaluator, op, arguments);
+    return with_label(result, arena_substring(evaluator->heap, label, strcspn(label, ".")));
 }
 
 /* An archive's ModuleList or ModuleDict has no __getitem__, and holds its modules as fields. */
@@ -191,17 +197,24 @@ static Object submodule_at(Evaluator *evaluator, Object container, Object key) {
     return call_named(evaluator, "aten::__getitem__", (Object[]){modules, key}, 2);
 }
 
+/* Of the library, only Python's built-ins use an object's own methods, and only to walk it. */
+static bool asks_objects(const Evaluator *evaluator, Symbol op) {
+    const Function *function = evaluator->activation->function;
+    return !function->is_library ||
+           (function->is_python_builtin && is_one_of(symbol_name(op), "len __getitem__"));
+}
+
 Object apply_operator(Evaluator *evaluator, Symbol op, const Arguments *arguments) {
     if (indexes_modules(evaluator, op, arguments))
         return submodule_at(evaluator, arguments->items[0], arguments->items[1]);
-    if (arguments->count && *member_label(evaluator, arguments->items[0]) == 'f' &&
+    if (flag_label(evaluator, arguments) &&
         is_one_of(symbol_name(op), "__or__ __and__ __xor__ bitwise_not"))
         return combine_flags(evaluator, op, arguments);
     for (size_t side = right_goes_first(evaluator, op, arguments);
          side < 2 && side < arguments->count; side++) {
         Object object = arguments->items[side];
-        if (!has_sequence(object) || !object.sequence->class_name ||
-            evaluator->activation->function->is_library || (side && arguments->count > 2))
+        if (!has_sequence(object) || !object.sequence->class_name || !asks_objects(evaluator, op) ||
+            (side && arguments->count > 2))
             continue;
         const Function *method = side ? reflected_method(evaluator, object, op)
                                       : special_method(evaluator, object, "", op);

@@ -4,8 +4,9 @@
 #include "evaluator/python/python.h"
 
 /* A member of an enumeration that is also an int or a string is that value, with a label such as
- * "nMode.SUM". The first letter says what `str` shows: 'n' the name, 'v' the value, and 'f' the
- * name of a Flag, which equals no int. The label of several flags ends before the dot. */
+ * "nMode.SUM". The first letter says what `str` shows: 'n' the name, 'v' the value, 'i' that
+ * of an IntFlag, and 'f' the name of a Flag, which equals no int. The label of several flags ends
+ * before the dot, as does that of a member that data chooses. */
 const char *member_label(const Evaluator *evaluator, Object object) {
     return object.member && follows_python(evaluator) ? symbol_name(object.member) : "";
 }

@@ -66,14 +66,16 @@ NATIVE(start_iteration) {
     return iterate(evaluator, arguments[0]);
 }
 
+NATIVE(lacks_item) {
+    return object_bool(has_item(evaluator, arguments[0], arguments[1].size) == DECIDED_FALSE);
+}
+
 NATIVE(reversed) {
     return reversed_view(evaluator, arguments[0]);
 }
 
 const Native iteration_natives[] = {
-    {"prim::iterator", "AA", make_iterator},
-    {"prim::is_iterator", "A", tests_iterator},
-    {"prim::iterate", "A", start_iteration},
-    {"prim::reversed", "A", reversed},
-    {0},
+    {"prim::iterator", "AA", make_iterator}, {"prim::is_iterator", "A", tests_iterator},
+    {"prim::iterate", "A", start_iteration}, {"prim::lacks_item", "AI", lacks_item},
+    {"prim::reversed", "A", reversed},       {0},
 };

@@ -60,6 +60,8 @@ Object make_dict_view(Evaluator *evaluator, Object dict, const char *part);
 bool is_set_view(Object object);
 /* prim::Iterate without a name. */
 Object iterate(Evaluator *evaluator, Object iterable);
+/* Tries the object's `__getitem__`, and undoes that. DECIDED_FALSE means an IndexError. */
+Decision has_item(Evaluator *evaluator, Object object, Size index);
 /* The keys for offset 0, and the values for 1, as a list. */
 Object dict_part(Evaluator *evaluator, Object dict, size_t offset);
 /* The list that a table, or a view of its keys or values, walks; or else the object itself. */

@@ -204,7 +204,50 @@ static Object present_view(Evaluator *evaluator, Object tensor) {
     return make_sequence(evaluator, OBJECT_COMPLEX, parts, PART_COUNT);
 }
 
+typedef struct {
+    Evaluator *evaluator;
+    Object operands[2];
+} Lookup;
+
+static void look_up(void *context) {
+    const Lookup *lookup = context;
+    call_own(lookup->evaluator, "__getitem__", lookup->operands, 2);
+}
+
+Decision has_item(Evaluator *evaluator, Object object, Size index) {
+    Node *scratch = build_node(&evaluator->builder, PRIM_If, NULL, 0);
+    Speculation speculation;
+    Error *error = speculate(evaluator, &speculation, node_add_block(scratch), look_up,
+                             &(Lookup){evaluator, {object, object_size(index)}});
+    bool may_fail = error || node_has_effects(scratch);
+    node_destroy(scratch);
+    if (error && !is_recoverable(error))
+        fail_with(error);
+    bool is_past_end =
+        error && error->kind == ERROR_INVALID &&
+        (strstr(error->message, "IndexError") ||
+         (strstr(error->message, "index ") && strstr(error->message, "out of range")));
+    error_destroy(error);
+    return is_past_end ? DECIDED_FALSE : may_fail ? UNDECIDED : DECIDED_TRUE;
+}
+
+/* Python takes items until an IndexError. A loop to the length is the same, if that is right. */
+static bool needs_index_error(Evaluator *evaluator, Object object) {
+    const Function *method =
+        object.kind == OBJECT_INSTANCE ? find_method(evaluator, object, "__getitem__") : NULL;
+    if (!method || !method->is_eager || find_method(evaluator, object, "__iter__"))
+        return false;
+    Size length;
+    return !try_view_length(evaluator, object, &length) ||
+           (size_is_constant(length) &&
+            (has_item(evaluator, object, length) == DECIDED_TRUE ||
+             (length.constant &&
+              has_item(evaluator, object, size_offset(length, -1)) == DECIDED_FALSE)));
+}
+
 Object iterate(Evaluator *evaluator, Object iterable) {
+    if (needs_index_error(evaluator, iterable))
+        return call_named(evaluator, "lazy::_until_index_error", &iterable, 1);
     if (find_method(evaluator, iterable, "__iter__")) {
         iterable = call_own(evaluator, "__iter__", &iterable, 1);
         if (!is_iterator(iterable))

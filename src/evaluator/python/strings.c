@@ -73,19 +73,6 @@ static void write_tensor_text(Writer *writer, Object tensor) {
     add_detail(writer, (Object){0}); /* PyTorch's text has another layout */
 }
 
-/* Decodes one character of UTF-8, and moves past it. */
-static int64_t take_character(const char **cursor) {
-    const uint8_t *text = (const uint8_t *)*cursor;
-    size_t length = 1;
-    while (length < 4 && (text[length] & 0xc0) == 0x80)
-        length++;
-    int64_t code = length == 1 ? *text : *text & 0x7f >> length;
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (text[i] & 0x3f);
-    *cursor += length;
-    return code;
-}
-
 /* Blocks of Unicode in which Python's `repr` escapes nothing. */
 static bool is_surely_printable(int64_t code) {
     static const int64_t blocks[][2] = {{0x20, 0x7e},     {0xa1, 0xac},     {0xae, 0x377},
@@ -194,7 +181,7 @@ static void write_own_text(Writer *writer, Object object, bool is_quoted) {
 
 static bool shows_member(const Evaluator *evaluator, Object object, bool is_quoted) {
     char style = *member_label(evaluator, object);
-    return enum_value(object) || (style && (is_quoted || style != 'v'));
+    return enum_value(object) || (style && (is_quoted || !strchr("vi", style)));
 }
 
 static void write_member(Writer *writer, Object member, bool is_quoted, int depth) {

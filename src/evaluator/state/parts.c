@@ -16,6 +16,7 @@ typedef struct {
     Arena *arena; /* the script's */
     Map data;     /* the Datum of each object of a part */
     Map holders;  /* a tensor of a part, by its storage */
+    Map is_whole; /* the storages of which that tensor is no mere view */
     Map is_shared;
     ObjectVector shared;
 } Gathering;
@@ -38,47 +39,46 @@ static void refuse_overlapping(const Evaluator *evaluator, const InputTensor *wr
     }
 }
 
+/* Of a tensor, or of one part of a complex one. */
+static Storage *storage_of(Object tensor, size_t part) {
+    return (tensor.kind == OBJECT_COMPLEX ? complex_part(tensor, part) : tensor).tensor->storage;
+}
+
 static Tensor *gather_tensor(Gathering *gathering, Object tensor) {
     Evaluator *evaluator = gathering->evaluator;
-    Storage *storage = tensor.tensor->storage;
-    if (map_get(&gathering->holders, storage) || tensor_requires_grad(tensor))
+    bool is_complex = tensor.kind == OBJECT_COMPLEX;
+    Object real = is_complex ? call_named(evaluator, "helper::pairs_to_read", &tensor, 1) : tensor;
+    Storage *storage = storage_of(tensor, PART_REAL);
+    if (map_get(&gathering->holders, storage) || tensor_requires_grad(real))
         fail(ERROR_UNSUPPORTED,
              "the top level leaves a model with a tensor that %s; do that in a function",
-             tensor_requires_grad(tensor) ? "requires a gradient" : "is a view of another");
-    map_put(evaluator->arena, &gathering->holders, storage,
-            COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
+             tensor_requires_grad(real) ? "requires a gradient" : "is a view of another");
+    for (size_t part = 0; part < PART_COUNT; part++)
+        map_put(evaluator->arena, &gathering->holders, storage_of(tensor, part),
+                COPY_ARRAY(evaluator->arena, Object, &tensor, 1));
     const InputTensor *input = input_with(evaluator, storage);
     bool is_written = input && (input->was_written || storage->state.content != input->original);
     if (is_written)
         refuse_overlapping(evaluator, input);
-    if (input && !is_written && !tensor.tensor->step)
+    Tensor *data = try_compute(evaluator, read_tensor(evaluator, real));
+    bool is_as_loaded =
+        input && !is_written && data == (is_complex ? input->data->pairs : input->data);
+    if (is_as_loaded || (!is_complex && !tensor.tensor->step))
+        map_put(evaluator->arena, &gathering->is_whole, storage, storage);
+    if (is_as_loaded)
         return tensor_give(gathering->arena, tensor_retain(input->data));
-    return tensor_give(gathering->arena,
-                       tensor_clone(try_compute(evaluator, read_tensor(evaluator, tensor))));
+    data = tensor_give(gathering->arena, tensor_clone(data));
+    return is_complex ? tensor_give(gathering->arena, tensor_of_pairs(data)) : data;
 }
 
 static Datum gather(Gathering *gathering, Object object, int depth);
 
 static Datum gather_sequence(Gathering *gathering, Object object, int depth) {
-    Arena *arena = gathering->arena;
-    const Sequence *sequence = object.sequence;
-    size_t width = object.kind == OBJECT_INSTANCE ? 2 : 1;
-    Datum datum = {.kind = object.kind == OBJECT_LIST   ? DATUM_LIST
-                           : object.kind == OBJECT_DICT ? DATUM_DICT
-                           : width == 2                 ? DATUM_OBJECT
-                                                        : DATUM_TUPLE,
-                   .count = sequence->state.count / width,
-                   .items = NEW_ARRAY(arena, Datum, sequence->state.count / width + 1),
-                   .class_name = sequence->class_name,
-                   .is_complex = object.kind == OBJECT_COMPLEX};
-    const char **fields = NEW_ARRAY(arena, const char *, datum.count);
-    for (size_t i = 0; i < datum.count; i++) {
-        const Object *entry = &sequence->state.items[width * i];
-        fields[i] = width == 2 ? arena_string(arena, entry->string) : NULL;
-        datum.items[i] = gather(gathering, entry[width - 1], depth + 1);
-    }
-    datum.fields = width == 2 ? fields : sequence->fields;
-    datum.identity = datum.items;
+    const Object *items;
+    Datum datum = datum_to_fill(gathering->evaluator, gathering->arena, object, &items);
+    for (size_t i = 0; i < datum.count; i++)
+        datum.items[i] = gather(gathering, items[i], depth + 1);
+    datum.identity = NEW(gathering->arena, char);
     /* A call may put any submodule in a global. */
     if (object.kind == OBJECT_INSTANCE)
         share(gathering, object);
@@ -96,9 +96,9 @@ static Datum gather(Gathering *gathering, Object object, int depth) {
     if (object.kind == OBJECT_FUNCTION || object.kind > OBJECT_INSTANCE)
         fail(ERROR_UNSUPPORTED, "the top level leaves a model with %s, which it cannot keep",
              object_describe(evaluator, object));
-    if (!address)
+    if (!address || (object.kind == OBJECT_COMPLEX && !is_any_tensor(object)))
         return datum_from_object(evaluator, gathering->arena, object, NULL);
-    Datum datum = object.kind == OBJECT_TENSOR
+    Datum datum = is_any_tensor(object)
                       ? (Datum){.kind = DATUM_TENSOR, .tensor = gather_tensor(gathering, object)}
                       : gather_sequence(gathering, object, depth);
     map_put(evaluator->arena, &gathering->data, address,
@@ -110,7 +110,7 @@ static void share_if_held(void *context, Object object, bool is_first) {
     Gathering *gathering = context;
     const Object *holder =
         object.kind == OBJECT_STORAGE ? map_get(&gathering->holders, object.storage) : NULL;
-    if (holder && holder->tensor->step)
+    if (holder && !map_get(&gathering->is_whole, object.storage))
         fail(ERROR_UNSUPPORTED, "the top level leaves a model with a view of a global; clone it");
     if (holder)
         share(gathering, *holder);
@@ -206,8 +206,8 @@ Map pair_parts(Arena *arena, Evaluator *evaluator, const Snapshot *snapshot) {
         if (now.kind == OBJECT_TENSOR && now.tensor->step)
             fail(ERROR_UNSUPPORTED, "a global holds a tensor of a model that has become a view; "
                                     "read it from the model in the function");
-        if (now.kind == OBJECT_TENSOR)
-            map_put(arena, &pairs, old.tensor->storage, now.tensor->storage);
+        for (size_t part = 0; is_any_tensor(now) && part < PART_COUNT; part++)
+            map_put(arena, &pairs, storage_of(old, part), storage_of(now, part));
     }
     evaluator_root(evaluator, ROOT_PARTS).sequence->state =
         make_sequence(evaluator, OBJECT_LIST, live->items, live->count).sequence->state;
@@ -219,7 +219,8 @@ void skip_parts(Arena *arena, const Evaluator *evaluator, Map *seen) {
     for (size_t i = 0; i < shared->count; i++) {
         Object object = shared->items[i];
         map_put(arena, seen, object_address(object), (void *)(seen->count + 1));
-        if (object.kind == OBJECT_TENSOR)
-            map_put(arena, seen, object.tensor->storage, (void *)(seen->count + 1));
+        for (size_t part = 0; is_any_tensor(object) && part < PART_COUNT; part++)
+            if (!map_get(seen, storage_of(object, part)))
+                map_put(arena, seen, storage_of(object, part), (void *)(seen->count + 1));
     }
 }

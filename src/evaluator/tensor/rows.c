@@ -192,7 +192,11 @@ Object item_at_symbol(Evaluator *evaluator, const SequenceState *list, Size inde
         make_read_only(evaluator, list->items[i].tensor->storage);
     Value *rows = list_rows(evaluator, list, row, list_length(list));
     evaluator->joins_gradients |= rows->requires_grad;
-    return row_at(evaluator, rows, kind, index);
+    Object item = row_at(evaluator, rows, kind, index);
+    item.member = list->items[0].member;
+    for (size_t i = 1; i < list->count; i++)
+        item.member = common_member(evaluator, item.member, list->items[i].member);
+    return item;
 }
 
 static void store_row(Evaluator *evaluator, SequenceState *list, Size index, Object item,

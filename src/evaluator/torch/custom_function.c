@@ -28,28 +28,14 @@ static Datum save(Saver *saver, Object object, int depth);
 static Datum save_sequence_items(Saver *saver, Object object, int depth) {
     Evaluator *evaluator = saver->evaluator;
     const Sequence *sequence = object.sequence;
-    ObjectVector items = is_list_or_tuple(object)
-                             ? items_of(evaluator, object)
-                             : (ObjectVector){sequence->state.items, sequence->state.count, 0};
-    size_t width = object.kind == OBJECT_INSTANCE ? 2 : 1;
-    Datum datum = {.kind = object.kind == OBJECT_INSTANCE ? DATUM_OBJECT
-                           : object.kind == OBJECT_DICT   ? DATUM_DICT
-                           : object.kind == OBJECT_LIST   ? DATUM_LIST
-                                                          : DATUM_TUPLE,
-                   .count = items.count / width,
-                   .items = NEW_ARRAY(evaluator->heap, Datum, items.count / width),
-                   .class_name = sequence->class_name,
-                   .fields = sequence->fields};
-    const char **fields = width == 2 ? NEW_ARRAY(evaluator->heap, const char *, datum.count) : NULL;
+    const Object *items;
+    Datum datum = datum_to_fill(evaluator, evaluator->heap, object, &items);
     for (size_t i = 0; i < datum.count; i++) {
-        if (fields)
-            fields[i] = items.items[2 * i].string;
         size_t attribute_count = saver->attributes.count;
-        datum.items[i] = save(saver, items.items[width * i + width - 1], depth + 1);
-        if (sequence->class_name == context_class && !strcmp(fields[i], "saved_tensors"))
+        datum.items[i] = save(saver, items[i], depth + 1);
+        if (sequence->class_name == context_class && !strcmp(datum.fields[i], "saved_tensors"))
             saver->attributes.count = attribute_count;
     }
-    datum.fields = fields ? fields : datum.fields;
     if (saver->freezes && object.kind != OBJECT_TUPLE && sequence->class_name != context_class)
         freeze_object(evaluator, object);
     return datum;

@@ -67,6 +67,30 @@ Object object_from_datum(Evaluator *evaluator, const Datum *datum,
     return object;
 }
 
+Datum datum_to_fill(Evaluator *evaluator, Arena *arena, Object container, const Object **items) {
+    const Sequence *sequence = container.sequence;
+    Datum datum = {.kind = container.kind == OBJECT_TUPLE      ? DATUM_TUPLE
+                           : container.kind == OBJECT_DICT     ? DATUM_DICT
+                           : container.kind == OBJECT_INSTANCE ? DATUM_OBJECT
+                                                               : DATUM_LIST,
+                   .class_name = sequence->class_name,
+                   .fields = sequence->fields};
+    ObjectVector all = {sequence->state.items, sequence->state.count, 0};
+    if (datum.kind == DATUM_OBJECT) {
+        const char **fields = NEW_ARRAY(arena, const char *, all.count / 2);
+        for (size_t i = 0; i < all.count / 2; i++)
+            fields[i] = arena_string(arena, all.items[2 * i].string);
+        datum.fields = fields;
+        all = items_of(evaluator, dict_part(evaluator, container, 1));
+    } else if (datum.kind != DATUM_DICT) {
+        all = items_of(evaluator, container);
+    }
+    datum.count = all.count;
+    datum.items = NEW_ARRAY(arena, Datum, all.count);
+    *items = all.items;
+    return datum;
+}
+
 typedef struct {
     Evaluator *evaluator;
     Arena *arena;
@@ -78,27 +102,11 @@ typedef struct {
 static Datum export_object(Export *export, Object object, int depth);
 
 static Datum export_sequence(Export *export, Object object, int depth) {
-    const Sequence *sequence = object.sequence;
     refuse_table(object, "returned; return tensors of its keys and values");
-    bool has_keys = object.kind == OBJECT_DICT || object.kind == OBJECT_INSTANCE;
-    ObjectVector items = has_keys ? (ObjectVector){sequence->state.items, sequence->state.count, 0}
-                                  : items_of(export->evaluator, object);
-    size_t width = object.kind == OBJECT_INSTANCE ? 2 : 1;
-    Datum datum = {.kind = object.kind == OBJECT_TUPLE      ? DATUM_TUPLE
-                           : object.kind == OBJECT_DICT     ? DATUM_DICT
-                           : object.kind == OBJECT_INSTANCE ? DATUM_OBJECT
-                                                            : DATUM_LIST,
-                   .count = items.count / width,
-                   .items = NEW_ARRAY(export->arena, Datum, items.count / width),
-                   .class_name = sequence->class_name,
-                   .fields = sequence->fields};
-    const char **fields = width == 2 ? NEW_ARRAY(export->arena, const char *, datum.count) : NULL;
-    for (size_t i = 0; i < datum.count; i++) {
-        if (fields)
-            fields[i] = arena_string(export->arena, items.items[2 * i].string);
-        datum.items[i] = export_object(export, items.items[width * i + width - 1], depth + 1);
-    }
-    datum.fields = fields ? fields : datum.fields;
+    const Object *items;
+    Datum datum = datum_to_fill(export->evaluator, export->arena, object, &items);
+    for (size_t i = 0; i < datum.count; i++)
+        datum.items[i] = export_object(export, items[i], depth + 1);
     return datum;
 }
 

@@ -1,5 +1,6 @@
 /* The functions of `prim` that are not primitives. docs/library.md says what each gives. */
 #include "evaluator/torch/torch.h"
+#include "ir/size/terms.h"
 
 enum { LARGEST_SMALL_TENSOR = 4096 };
 
@@ -184,8 +185,15 @@ NATIVE(assume) {
     Text text = {.arena = evaluator->heap};
     Size assumed = guess ? condition : size_not(evaluator->heap, condition);
     text_append(&text, "this was compiled for sizes where ");
-    size_print(&text, condition);
-    text_append(&text, guess ? " is true" : " is false");
+    const Atom *atom = size_as_atom(condition);
+    if (atom && atom->kind == ATOM_IS_ZERO) {
+        size_print(&text, size_offset(atom->left, -atom->left.constant));
+        text_format(&text, " is%s %lld", guess ? "" : " not", -(long long)atom->left.constant);
+    } else {
+        size_print(&text, condition);
+        text_append(&text, guess ? " is true" : " is false");
+    }
+    text_append(&text, "; compile it with those sizes fixed");
     require(evaluator, assumed, object_string(text_string(&text)));
     return object_bool(guess);
 }

@@ -29,6 +29,8 @@ Datum datum_from_object(Evaluator *evaluator, Arena *arena, Object object, Value
 Datum result_from_object(Evaluator *evaluator, Arena *arena, Object object, ValueVector *values);
 /* The complex tensor that is a view of these pairs. */
 Object view_as_complex(Evaluator *evaluator, Object pairs);
+/* The datum of a container, with room for one of each of `items`. */
+Datum datum_to_fill(Evaluator *evaluator, Arena *arena, Object container, const Object **items);
 /* The object that a placeholder stands for, given its value. */
 Object placeholder_object(Evaluator *evaluator, const Datum *placeholder, Value *value);
 

@@ -264,6 +264,17 @@ void visit_objects(Arena *arena, Map *seen, Object root,
     }
 }
 
+Symbol common_member(Evaluator *evaluator, Symbol a, Symbol b) {
+    if (a == b)
+        return a;
+    const char *first = a ? symbol_name(a) : "v";
+    const char *second = b ? symbol_name(b) : "v";
+    size_t length = strcspn(first, ".");
+    if (length == strcspn(second, ".") && !strncmp(first, second, length))
+        return symbol_in("member", arena_substring(evaluator->heap, first, length));
+    return symbol_in("member", strchr("vi", *first) && strchr("vi", *second) ? "v" : "n");
+}
+
 DType number_dtype(ObjectKind kind) {
     return kind == OBJECT_FLOAT ? DTYPE_F64 : kind == OBJECT_INT ? DTYPE_I64 : DTYPE_BOOL;
 }

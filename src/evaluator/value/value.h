@@ -32,6 +32,8 @@ void visit_objects(Arena *arena, Map *seen, Object root,
 void refuse_table(Object object, const char *action);
 /* Of an object that has an identity; or NULL. */
 const void *object_address(Object object);
+/* The `member` of a number that data chooses among two. It names no more than their class. */
+Symbol common_member(Evaluator *evaluator, Symbol a, Symbol b);
 /* That which holds a bool, an int or a float exactly. */
 DType number_dtype(ObjectKind kind);
 

@@ -473,6 +473,7 @@ static void read_inputs(Reader *reader, Scope *scope, const OnnxGraph *graph,
             state_type(reader, known, input);
             continue;
         }
+        dimensions->input = name;
         const Type *type = onnx_type(dimensions, input->type);
         define(reader, scope, input->name, block_add_parameter(scope->block, type));
         parameters[function->parameter_count++] = (Parameter){.name = name, .type = type};

@@ -68,8 +68,9 @@ void onnx_read_ensemble(OnnxStorage *storage, Symbol op, const Map *attributes,
 /* The types that a model declares for its values. */
 typedef struct {
     Graph *graph;
-    Map variables;  /* from a dimension's name to its Size */
-    bool is_closed; /* a new name is an unknown size, and no longer a new parameter variable */
+    Map variables;     /* from a dimension's name to its Size */
+    const char *input; /* whose type is being read, unless the next is set */
+    bool is_closed;    /* a new name is an unknown size, and no longer a new parameter variable */
 } OnnxDimensions;
 
 /* A sequence is a list. What is not stated is Any. Fails for maps, and opaque and sparse types. */

@@ -1,4 +1,5 @@
 /* ONNX's types as ours. */
+#include "frontend/model.h"
 #include "frontend/onnx/reader.h"
 
 /* Converters write these for "any size", so two of them need not be equal. */
@@ -6,7 +7,7 @@ static bool is_anonymous(const char *name) {
     return !*name || is_one_of(name, "? * -1 None unk unknown dynamic");
 }
 
-static Size read_dimension(OnnxDimensions *dimensions, const OnnxDimension *message) {
+static Size read_dimension(OnnxDimensions *dimensions, const OnnxDimension *message, int axis) {
     if (message->has_value && message->value >= 0)
         return size_constant(message->value);
     Size *size = map_get_string(&dimensions->variables, message->name);
@@ -17,7 +18,10 @@ static Size read_dimension(OnnxDimensions *dimensions, const OnnxDimension *mess
     Arena *arena = dimensions->graph->arena;
     const char *name = arena_string(arena, message->name);
     size = NEW(arena, Size);
-    *size = graph_add_variable(dimensions->graph, name, (Range){0, MAX_TENSOR_BYTES}, true);
+    bool is_made_up = is_numbered(name, "s") || is_numbered(name, "unk__");
+    *size = graph_add_variable(
+        dimensions->graph, is_made_up ? readable_size_name(arena, dimensions->input, axis) : name,
+        (Range){0, MAX_TENSOR_BYTES}, true);
     map_put_string(arena, &dimensions->variables, name, size);
     return *size;
 }
@@ -32,7 +36,7 @@ static const Type *read_tensor_type(OnnxDimensions *dimensions, const OnnxTensor
         fail(ERROR_LIMIT, "it has %zu axes, and the limit is %d", rank, MAX_RANK);
     Size sizes[MAX_RANK];
     for (size_t axis = 0; axis < rank; axis++)
-        sizes[axis] = read_dimension(dimensions, message->shape->dimensions[axis]);
+        sizes[axis] = read_dimension(dimensions, message->shape->dimensions[axis], (int)axis);
     return type_tensor(arena, dtype, (int)rank, sizes);
 }
 

@@ -58,7 +58,9 @@ const char *parser_expect_name(Parser *parser) {
     if (parser->token->kind != TOKEN_NAME)
         parser_fail_expected(parser, "a name");
     const Token *token = parser_advance(parser);
-    return arena_substring(parser->arena, parser->source->text + token->offset, token->length);
+    return normalized_identifier(
+        parser, token,
+        arena_substring(parser->arena, parser->source->text + token->offset, token->length));
 }
 
 void parser_descend(Parser *parser) {

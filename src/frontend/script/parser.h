@@ -31,6 +31,8 @@ typedef struct {
     const Token *token;    /* the next one */
     uint32_t consumed_end; /* where the last token with text ended */
     int depth;
+    /* Whether a name has had a combining accent, and whether one has had a letter with its own. */
+    bool has_accent, has_accented;
 } Parser;
 
 const Token *parser_advance(Parser *parser);
@@ -40,6 +42,7 @@ bool parser_sees(const Parser *parser, const char *text);
 bool parser_accept(Parser *parser, const char *text);
 void parser_expect(Parser *parser, const char *text);
 const char *parser_expect_name(Parser *parser);
+const char *normalized_identifier(Parser *parser, const Token *token, const char *spelling);
 _Noreturn void parser_fail_expected(const Parser *parser, const char *what);
 /* Counts one more level of recursion. The caller decrements `depth` afterwards. */
 void parser_descend(Parser *parser);

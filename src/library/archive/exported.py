@@ -51,7 +51,7 @@ def mapped_rows(function, count: int, axes: List[int], arguments) -> list:
 
 def require_input(value, name: str, dtype, sizes):
     """What a host's call checks, for a model that a script calls. An open size is None."""
-    assert isinstance(value, Tensor), f"the model's input '{name}' must be a tensor"
+    assert is_tensor(value), f"the model's input '{name}' must be a tensor"
     assert dtype is None or value.dtype == dtype, (
         f"the model's input '{name}' must hold {prim.dtype_name(dtype)}, "
         f"but it is {prim.describe(value)}"
@@ -73,7 +73,7 @@ def require_items(value, count: int, name: str):
         assert len(value) == count, (
             f"the program was exported with {count} items in '{name}', not {len(value)}"
         )
-    assert not isinstance(value, Tensor), f"the program was exported with items in '{name}'"
+    assert not is_tensor(value), f"the program was exported with items in '{name}'"
 
 
 def item_of(value, label, position: int):

@@ -189,16 +189,6 @@ def index_put(
     return prim.reshape(result, self.shape)
 
 
-def _index_put_impl_(
-    self: Tensor,
-    indices: List[Tensor | None],
-    values: Tensor,
-    accumulate: bool = False,
-    unsafe: bool = False,
-) -> Tensor:
-    return prim.assign(self, index_put(self, indices, values, accumulate))
-
-
 @strides("preserved")
 def _unsafe_index_put(
     self: Tensor, indices: List[Tensor | None], values: Tensor, accumulate: bool = False

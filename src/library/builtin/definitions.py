@@ -129,3 +129,14 @@ def _require_no_method(attribute):
     assert not prim.is_script_function(attribute), (
         "a method must be written with def or lambda, and not be computed"
     )
+
+
+def _inverted_flags(flags, keeps_gaps: bool, *members):
+    """An IntFlag also sets the bits between its members."""
+    mask = 0
+    for member in members:
+        if keeps_gaps or member.value & (member.value - 1) == 0:
+            mask |= member.value
+    mask = 2 ** mask.bit_length() - 1 if keeps_gaps else mask
+    assert flags.value & ~mask == 0, "flags with bits that no member has cannot be inverted"
+    return mask ^ flags.value

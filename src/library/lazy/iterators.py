@@ -135,3 +135,17 @@ def _flattened(iterables):
         return (inner.take(),)
 
     return looking_ahead(advance)
+
+
+def _until_index_error(sequence):
+    """For an object whose `__len__` does not say where its `__getitem__` ends."""
+    position = 0
+
+    def advance():
+        nonlocal position
+        if prim.lacks_item(sequence, position):
+            return ()
+        position += 1
+        return (sequence[position - 1],)
+
+    return looking_ahead(advance)

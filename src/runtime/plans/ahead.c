@@ -100,15 +100,6 @@ static void set_hints(const Binding *binding) {
     }
 }
 
-static void note_stated_sizes(ModelBuilder *builder, const Input *input) {
-    for (int axis = 0; input->is_stated && axis < input->port.rank; axis++)
-        if (input->port.size_names[axis])
-            map_put_string(builder->arena, &builder->stated_sizes, input->port.size_names[axis],
-                           input);
-    for (size_t i = 0; i < input->port.item_count; i++)
-        note_stated_sizes(builder, input_item(input, i));
-}
-
 static const char *shown_name(const Input *input) {
     return input->path ? input->path : input->port.name;
 }
@@ -380,12 +371,15 @@ static void add_gradients(Binding *binding) {
     const AheadRequest *request = &binding->request;
     const irjit_module *module = request->function->module;
     Graph *graph = binding->builder.model.graph;
-    if (!binding->builder.model.outputs.count ||
-        binding->builder.model.outputs.items[0].is_complex ||
-        !dtype_is_float(graph->body->end->inputs[0]->type->dtype))
+    const AotModel *model = &binding->builder.model;
+    size_t output = 0;
+    while (output < model->outputs.count &&
+           !dtype_is_float(graph->body->end->inputs[output]->type->dtype))
+        output++;
+    if (output == model->outputs.count || model->outputs.items[output].is_complex)
         fail_in_file(ERROR_INVALID, module->path,
-                     "there are no gradients, since the first output is not a float tensor");
-    append_gradients(binding->builder.arena, library_rules(module->engine->registry), graph, 0,
+                     "gradients need the first floating-point output to be a real tensor");
+    append_gradients(binding->builder.arena, library_rules(module->engine->registry), graph, output,
                      binding->gradient_parameters, request->gradient_count);
     for (size_t i = 0; i < request->gradient_count; i++)
         PUSH(binding->builder.arena, binding->builder.model.outputs, binding->gradient_outputs[i]);
@@ -480,8 +474,6 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     const Model *model = &request->function->module->model;
     blank.builder.model.metadata = &model->metadata;
     blank.builder.has_generated_names = model->has_generated_names;
-    for (size_t i = 0; i < request->function->inputs.count; i++)
-        note_stated_sizes(&blank.builder, &request->function->inputs.items[i]);
     read_arguments(&blank);
     Binding *binding = specialize_with_state(&blank);
     if (request->gradient_count)

@@ -223,3 +223,52 @@ Pair = namedtuple("Point", "x y")
 
 def check_a_named_tuple_shows_its_own_name():
     assert str([Pair(1, "a")]) == "[Point(x=1, y='a')]" and Pair(1, 2) == (1, 2)
+
+
+class Permission(enum.IntFlag):
+    READ = 1
+    RUN = 4
+
+
+def check_inverted_flags():
+    assert ~Permission.READ == 6 and 255 & ~Permission.RUN == 3 and ~(Permission.RUN | 2) == 1
+    assert (~Access.READ).value == 2 and (~Access.BOTH).value == 0
+    assert str(Permission.READ | Permission.RUN) == "5"
+
+
+def check_a_member_that_data_chooses(x: Tensor):
+    axis = Axis.ROWS if x.sum() > 100 else Axis.COLUMNS
+    assert axis == 1 and x.sum() + axis == 6
+
+
+class Miscounted:
+    def __init__(self, length):
+        self.length = length
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        return [5, 6, 7][index]
+
+
+class Squares:
+    def __getitem__(self, index):
+        if index == 4:
+            raise IndexError(index)
+        return index * index
+
+
+def check_iteration_ends_at_an_index_error():
+    for length in (0, 2, 3, 5):
+        assert [item for item in Miscounted(length)] == [5, 6, 7] and sum(Miscounted(length)) == 18
+    assert list(reversed(Miscounted(2))) == [6, 5] and len(Miscounted(2)) == 2
+    assert list(zip(Squares(), Miscounted(1))) == [(0, 5), (1, 6), (4, 7)]
+    assert list(map(str, Miscounted(3))) == ["5", "6", "7"]
+    assert list(Squares()) == [0, 1, 4, 9]
+
+
+def check_names_are_normalized():
+    µ, xᵢ = 1, 2
+    μ = 3
+    assert (µ, xi) == (3, 2) and dict(ϵ=1) == {"ε": 1}

@@ -95,9 +95,10 @@ static char label_style(const Module *module, const Syntax *class) {
     size_t count = bases->children.count;
     const Definition *base = count ? resolve_at_top(module, child(bases, count - 1)) : NULL;
     const char *path = base && base->kind == DEFINITION_PATH ? base->name : "";
-    if (is_one_of(path, "enum.IntEnum enum.StrEnum enum.IntFlag"))
+    if (is_one_of(path, "enum.IntEnum enum.StrEnum"))
         return 'v';
-    return (char)(!strcmp(path, "enum.Flag")                ? 'f'
+    return (char)(!strcmp(path, "enum.IntFlag")             ? 'i'
+                  : !strcmp(path, "enum.Flag")              ? 'f'
                   : count > 1 && !strcmp(path, "enum.Enum") ? 'n'
                                                             : 0);
 }
@@ -314,6 +315,29 @@ void mangle_private_names(Arena *arena, Syntax *class) {
         mangle(arena, owner, child(class, DEF_BODY));
 }
 
+/* `~` needs to know all the flags of its class. */
+static void add_inversion(Module *module, Syntax *class) {
+    Arena *arena = module->arena;
+    Syntax *body = child(class, DEF_BODY);
+    Syntax *is_int = syntax_like(arena, class, SYNTAX_BOOL, NULL);
+    is_int->integer = label_style(module, class) == 'i';
+    Syntax *call = syntax_with(arena, class, SYNTAX_CALL, NULL,
+                               CHILDREN(syntax_like(arena, class, SYNTAX_NAME, "<_inverted_flags>"),
+                                        syntax_like(arena, class, SYNTAX_NAME, "self"), is_int));
+    for (size_t i = 0; i < body->children.count; i++)
+        if (is_attribute(child(body, i)))
+            PUSH(arena, call->children,
+                 syntax_with(arena, class, SYNTAX_ATTRIBUTE, member_name(child(body, i)),
+                             CHILDREN(syntax_like(arena, class, SYNTAX_NAME, class->text))));
+    Syntax *self = syntax_like(arena, class, SYNTAX_PARAMETER, "self");
+    Syntax *result = syntax_with(arena, class, SYNTAX_RETURN, NULL, CHILDREN(call));
+    PUSH(arena, body->children,
+         syntax_with(arena, class, SYNTAX_DEF, "__invert__",
+                     CHILDREN(syntax_with(arena, class, SYNTAX_TUPLE, NULL, CHILDREN(self)), NULL,
+                              syntax_with(arena, class, SYNTAX_SUITE, NULL, CHILDREN(result)),
+                              syntax_like(arena, class, SYNTAX_TUPLE, NULL))));
+}
+
 void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxVector *statements) {
     const Syntax *body = child(class, DEF_BODY);
     Map attributes = {0};
@@ -350,4 +374,8 @@ void hoist_class(Module *module, Syntax *class, const NameSet *assigned, SyntaxV
         }
     }
     add_late_attributes(module, class, assigned);
+    char style = label_style(module, class);
+    if ((style == 'f' || style == 'i') &&
+        !class_member(&(Definition){.syntax = class}, "__invert__"))
+        add_inversion(module, class);
 }

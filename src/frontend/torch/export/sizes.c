@@ -43,7 +43,7 @@ static Dimension parse_dimension(Arena *arena, const char *text) {
     enum { LARGEST_FACTOR = 1 << 20 };
     Dimension dimension = {.slope = 1};
     /* Before PyTorch 2.5, a symbol was written as its name. */
-    if (*text == 's' && !text[1 + strspn(text + 1, "0123456789")])
+    if (is_numbered(text, "s"))
         return (Dimension){.symbol = text, .slope = 1};
     const char *start = strstr(text, "Symbol('");
     if (!start || strstr(start + 1, "Symbol("))
@@ -116,7 +116,7 @@ static Size read_dimension(DynamicSizes *sizes, json_t *json, Value *tensor, int
     if (size)
         return *size;
     const char *name = is_plain(dimension)
-                           ? dimension.symbol
+                           ? readable_size_name(sizes->scratch, tensor->name, axis)
                            : arena_format(sizes->scratch, "%s_%d", tensor->name, axis);
     size = NEW(sizes->scratch, Size);
     *size = graph_add_variable(sizes->reader->builder.block->graph, name,
