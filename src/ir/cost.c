@@ -46,18 +46,19 @@ int gather_cost(const Node *gather) {
     return 1;
 }
 
+bool are_thin_sides(Size a, Size b) {
+    return (is_constant_at_most(a, THIN_SIDE) && is_constant_at_most(b, NARROW_SIDE)) ||
+           (is_constant_at_most(b, THIN_SIDE) && is_constant_at_most(a, NARROW_SIDE));
+}
+
 bool is_thin_matmul(const Node *node) {
     if (node->op != PRIM_matmul)
         return false;
     int last = node->outputs[0]->type->rank - 1;
     const Size *left = node->inputs[0]->type->sizes;
     Size sides[] = {left[last - 1], left[last], node->outputs[0]->type->sizes[last]};
-    for (int i = 0; i < 3; i++) {
-        Size other = sides[(i + 1) % 3];
-        if (is_constant_at_most(sides[i], THIN_SIDE) && is_constant_at_most(other, NARROW_SIDE))
-            return true;
-    }
-    return false;
+    return are_thin_sides(sides[0], sides[1]) || are_thin_sides(sides[0], sides[2]) ||
+           are_thin_sides(sides[1], sides[2]);
 }
 
 static double variable_estimate(const Graph *graph, const Atom *atom) {

@@ -10,6 +10,7 @@ int gather_cost(const Node *gather);
 /* Whether two of a matmul's three sides are so short, and it has so little reuse, that it costs
  * about as much as elementwise work. */
 bool is_thin_matmul(const Node *node);
+bool are_thin_sides(Size a, Size b);
 
 /* A likely value: variables take their hints, or else a moderate guess. */
 double size_estimate(const Graph *graph, Size size);

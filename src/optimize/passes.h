@@ -23,6 +23,12 @@ void select_convolutions(Optimizer *optimizer);
 void group_query_heads(Optimizer *optimizer);
 /* Makes one kernel of two matmuls that have only work on whole rows between them. */
 void fuse_attention(Optimizer *optimizer);
+/* Gathers and scatters each band of columns on its own, if rows are sliced or concatenated. */
+void split_columns(Optimizer *optimizer);
+/* Vectorizes small and sparse products across a long axis, which it makes the last. */
+void assign_lanes(Optimizer *optimizer);
+/* Puts the work on a graph's edges into loops over blocks of them. */
+void block_edges(Optimizer *optimizer);
 void select_matmuls(Optimizer *optimizer);
 
 /* Gives a reduction a first stage that threads can share, or that reads memory in its order. */

@@ -87,6 +87,8 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression)
 static LLVMValueRef emit_index(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
     LLVMValueRef index = emit_expression(kernel, expression->operands[0]);
+    if (expression->number)
+        return index;
     int lanes = lane_count(index);
     LLVMValueRef last =
         code_splat(code, kernel_size(kernel, size_offset(expression->extent, -1)), lanes);

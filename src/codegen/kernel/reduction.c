@@ -20,6 +20,8 @@ typedef struct {
     int lane_loop;
     Width width;
     bool has_float_sum;
+    LLVMValueRef end;       /* of the one loop, if it ends early; or NULL */
+    LLVMValueRef lane_ends; /* the same, if that differs from lane to lane */
 } Pass;
 
 /* A running result for each member. */
@@ -99,13 +101,16 @@ static void add_terms(const Pass *pass, const Totals *totals) {
     Kernel *kernel = pass->kernel;
     Code *code = kernel->code;
     LLVMValueRef mask = lanes_in(kernel, pass->members[0]->bound).mask;
+    if (pass->lane_ends) {
+        LLVMValueRef term = kernel->inductions[pass->loops.items[0].induction].value;
+        mask = int_less(code, code_splat(code, term, totals->lanes), pass->lane_ends);
+    }
     for (size_t i = 0; i < pass->count; i++) {
         const Expression *member = pass->members[i];
         LLVMValueRef term = emit_expression_lanes(kernel, member->operands[0], totals->lanes);
         LLVMValueRef factor =
-            member->operand_count > 1
-                ? emit_expression_lanes(kernel, member->operands[1], totals->lanes)
-                : NULL;
+            member->number ? emit_expression_lanes(kernel, member->operands[1], totals->lanes)
+                           : NULL;
         LLVMValueRef old = local_get(code, totals->locals[i]);
         LLVMValueRef total = factor ? emit_multiply_add(code, term, factor, old)
                                     : emit_binary(code, member->op, member->dtype, old, term);
@@ -148,7 +153,7 @@ static void run_range(const Pass *pass, size_t depth, const Totals *totals, Span
 static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     Code *code = pass->kernel->code;
     Size extent = pass->loops.items[depth].extent;
-    LLVMValueRef end = kernel_size(pass->kernel, extent);
+    LLVMValueRef end = pass->end ? pass->end : kernel_size(pass->kernel, extent);
     int64_t chunk =
         (int64_t)CHUNK_ITERATIONS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
     if (!pass->has_float_sum || size_range(extent).max <= 2 * chunk) {
@@ -170,6 +175,21 @@ static void add_member(Pass *pass, const Expression *member) {
         PUSH(pass->kernel->arena, pass->terms, member->operands[i]);
 }
 
+/* A guarded pass runs only if some lane needs it. */
+static LLVMValueRef guarded_end(const Pass *pass, const Expression *guard) {
+    Kernel *kernel = pass->kernel;
+    Code *code = kernel->code;
+    LLVMValueRef is_needed = emit_expression(kernel, guard);
+    Hoist hoist = hoist_for(kernel, guard->inductions);
+    LLVMValueRef mask = lanes_in(kernel, guard->inductions).mask;
+    if (lane_count(is_needed) > 1)
+        is_needed = lanes_any(code, mask ? int_and(code, mask, is_needed) : is_needed);
+    LLVMValueRef end = code_select(
+        code, is_needed, kernel_size(kernel, pass->loops.items[0].extent), code_int(code, 0));
+    hoist_end(code, hoist);
+    return end;
+}
+
 void emit_reduction(Kernel *kernel, const Expression *reduction) {
     ExpressionPool *pool = kernel->pool;
     Pass pass = {.kernel = kernel, .loops = reduction->loops, .lane_loop = NO_LOOP};
@@ -182,8 +202,17 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
     }
     emit_reductions_ahead(kernel, pass.terms, reduction->bound);
 
+    if (reduction->guard)
+        pass.end = guarded_end(&pass, reduction->guard);
+    else if (is_sparse_sum(reduction))
+        pass.end = emit_expression(kernel, reduction->operands[2]);
+    if (pass.end && lane_count(pass.end) > 1) {
+        pass.lane_ends = pass.end;
+        pass.end = NULL;
+    }
+    pass.width = (Width){1, 1};
     int result_lanes = lanes_in(kernel, reduction->inductions).count;
-    if (result_lanes == 1) {
+    if (result_lanes == 1 && !pass.end) {
         pass.lane_loop = reduction->lane_loop;
         pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
     }

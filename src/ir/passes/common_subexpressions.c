@@ -11,7 +11,8 @@ static bool is_commutative(const Node *node) {
 
 /* A marker's identity is its meaning, and a bind gives its variable a new value. */
 static bool can_merge(const Node *node) {
-    return node->block_count == 0 && node->op != PRIM_bind && !primitive_is(node->op, CLASS_MARKER);
+    return node->block_count == 0 && node->op != PRIM_bind && node->op != KERNEL_empty &&
+           !primitive_is(node->op, CLASS_MARKER);
 }
 
 static uint64_t hash_node(const Node *node) {

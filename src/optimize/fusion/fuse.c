@@ -4,6 +4,8 @@
  * reached. The node is inlined into all of them if that repeats no costly work. Otherwise it
  * becomes one more output of the first group that wants it, or else starts a group. Work only ever
  * moves later, to the end of its group, so groups form no cycle and nothing passes a check. */
+#include <math.h>
+
 #include "ir/primitive.h"
 #include "optimize/fusion/group.h"
 #include "optimize/passes.h"
@@ -33,7 +35,8 @@ static bool is_evaluable(const Node *node) {
         return is_immediate(node);
     return primitive_is(node->op, CLASS_ELEMENTWISE) || primitive_is(node->op, CLASS_SOURCE) ||
            primitive_is(node->op, CLASS_INDEX_MAP) || node->op == PRIM_gather ||
-           node->op == PRIM_reduce || node->op == KERNEL_multiply_add;
+           node->op == PRIM_reduce || node->op == KERNEL_multiply_add ||
+           node->op == KERNEL_sparse_product;
 }
 
 static bool keeps_source(Symbol op) {
@@ -72,6 +75,17 @@ static void extend_epilogue(Fuser *fuser, const Node *node) {
     epilogue->open_uses += value_use_count(node->outputs[0]);
 }
 
+/* One that makes a large value of a small one is as cheap to repeat as its few terms are. */
+static void estimate_sparse_product(const Node *node, Demand *demand) {
+    const Value *values = node->inputs[SPARSE_VALUES];
+    double terms = (double)values->type->sizes[values->type->rank - 1].constant /
+                   count_estimate(node->inputs[SPARSE_STARTS]);
+    if (count_estimate(node->outputs[0]) > ENOUGH_ROWS * count_estimate(node->inputs[0])) {
+        demand->operations = (int)fmin(3 * terms + CHEAP_TO_REPEAT, COSTLY);
+        demand->loads = 0;
+    }
+}
+
 static void estimate_evaluable(Fuser *fuser, const Node *node) {
     Demand *demand = &fuser->demands[node->outputs[0]->id];
     int most = 0;
@@ -92,6 +106,8 @@ static void estimate_evaluable(Fuser *fuser, const Node *node) {
     demand->loads = loads;
     if (is_looped_reduction(node))
         demand->operations = COSTLY;
+    if (node->op == KERNEL_sparse_product)
+        estimate_sparse_product(node, demand);
     if (keeps_source(node->op))
         demand->source = known_cost(fuser, node->inputs[0]).source;
     if (node->op == PRIM_broadcast &&
@@ -255,7 +271,7 @@ static bool can_inline(const Fuser *fuser, const Node *node, Access access) {
         return group->members.count < (size_t)2 * MOST_MEMBERS || !node->input_count;
     if (group->weight + weight > MOST_WEIGHT || group->members.count >= MOST_MEMBERS)
         return false;
-    if (node->op != PRIM_reduce)
+    if (node->op != PRIM_reduce && node->op != KERNEL_sparse_product)
         return true;
     if (group->inductions.count + node->inputs[0]->type->rank > MOST_INDUCTIONS)
         return false;

@@ -19,6 +19,17 @@ typedef struct {
 
 enum { MOST_UNROLLED = 4 }; /* copies of a body */
 
+/* The inputs of kernel::sparse_product. */
+enum {
+    SPARSE_OPERAND,
+    SPARSE_TOTAL,
+    SPARSE_VALUES,
+    SPARSE_STARTS,
+    SPARSE_STEPS,
+    SPARSE_PATTERN,
+    SPARSE_INPUTS,
+};
+
 /* The value whose elements a domain's index for this result of a group runs over. */
 const Value *spanned_value(const Value *output);
 /* The same loops, with one split in two. `inner` divides its extent. */

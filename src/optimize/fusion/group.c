@@ -16,11 +16,12 @@ Group *group_find(Group *group) {
 }
 
 bool is_looped_reduction(const Node *node) {
-    return node->op == PRIM_reduce && !reduction_is_unrolled(node);
+    return node->op == KERNEL_sparse_product ||
+           (node->op == PRIM_reduce && !reduction_is_unrolled(node));
 }
 
 int node_weight(const Node *node) {
-    if (node->op == PRIM_reduce)
+    if (node->op == PRIM_reduce || node->op == KERNEL_sparse_product)
         return is_looped_reduction(node) ? REDUCTION_WEIGHT : 3;
     if (node->op == PRIM_gather)
         return gather_cost(node);
@@ -116,17 +117,21 @@ bool is_hoistable(const Node *node, Access access) {
     return is_leading || has_level(group, set) || is_looped_reduction(node);
 }
 
+static void enter_reduction(Fuser *fuser, Access *access, InductionSet bound) {
+    Group *group = access->group;
+    group->has_reduction = true;
+    if (is_subset(access->context, group->loops) && !has_level(group, access->context))
+        PUSH(fuser->arena, group->levels, access->context);
+    access->context |= bound;
+}
+
 static void inline_reduction(Fuser *fuser, Node *node, Access access) {
     Group *group = access.group;
     InductionSet bound;
-    InductionSet level = access.context;
     access.index = inductions_reduce(fuser->arena, &group->inductions, node, access.index,
                                      access.hidden, NO_INDUCTION, &bound);
     if (is_looped_reduction(node)) {
-        group->has_reduction = true;
-        access.context |= bound;
-        if (is_subset(level, group->loops) && !has_level(group, level))
-            PUSH(fuser->arena, group->levels, level);
+        enter_reduction(fuser, &access, bound);
     } else {
         group->straight |= bound & ~group->loops;
         if (access.copies < MOST_COPIES)
@@ -136,11 +141,39 @@ static void inline_reduction(Fuser *fuser, Node *node, Access access) {
     demand_access(fuser, node->inputs[0], access);
 }
 
+/* A position that comes from data. */
+static Size unknown_position(const Fuser *fuser, const Node *node) {
+    return size_variable(fuser->arena, FIRST_COMPUTED_VARIABLE + node->id, NULL,
+                         (Range){0, INT64_MAX});
+}
+
+static void inline_sparse_product(Fuser *fuser, Node *node, Access access) {
+    Arena *arena = fuser->arena;
+    const Type *type = node->inputs[SPARSE_OPERAND]->type;
+    int along = type->rank - 2;
+    for (size_t i = SPARSE_VALUES; i < SPARSE_INPUTS; i++)
+        demand_group_buffer(fuser, access.group, node->inputs[i]);
+    access.covers = false;
+    Access total = access;
+    total.index = index_at(arena, type_shape(node->inputs[SPARSE_TOTAL]->type), access.index.axes);
+    demand_access(fuser, node->inputs[SPARSE_TOTAL], total);
+
+    InductionSet taken = access_inductions(access, node->outputs[0]);
+    InductionSet bound = induction_bit(pick_induction(
+        arena, &access.group->inductions, node_size(node, ATTR_count), taken, NO_INDUCTION));
+    enter_reduction(fuser, &access, bound);
+    Size *axes = COPY_ARRAY(arena, Size, access.index.axes, type->rank);
+    access.hidden |= inductions_in(axes[along]) | bound;
+    axes[along] = unknown_position(fuser, node);
+    access.index = index_at(arena, type_shape(type), axes);
+    access.is_gathered = true;
+    demand_access(fuser, node->inputs[SPARSE_OPERAND], access);
+}
+
 static void inline_gather(Fuser *fuser, Node *node, Access access) {
     for (size_t i = 1; i < node->input_count; i++)
         demand_access(fuser, node->inputs[i], access);
-    Size unknown = size_variable(fuser->arena, FIRST_COMPUTED_VARIABLE + node->id, NULL,
-                                 (Range){0, INT64_MAX});
+    Size unknown = unknown_position(fuser, node);
     Size axes[MAX_RANK];
     for (size_t axis = 0; axis < MAX_RANK; axis++)
         axes[axis] = unknown;
@@ -184,6 +217,8 @@ void inline_node(Fuser *fuser, Node *node, Access access) {
         access.context &= access_inductions(access, node->outputs[0]);
     if (node->op == PRIM_reduce) {
         inline_reduction(fuser, node, access);
+    } else if (node->op == KERNEL_sparse_product) {
+        inline_sparse_product(fuser, node, access);
     } else if (node->op == PRIM_gather) {
         inline_gather(fuser, node, access);
     } else if (node->op == PRIM_concat) {

@@ -1,7 +1,5 @@
 #include "optimize/fusion/induction_variables.h"
 
-enum { LONGEST_UNROLLED_REDUCTION = 9 };
-
 int inductions_add(Arena *arena, InductionVariables *inductions, Size extent) {
     int induction = (int)inductions->count;
     if (induction == MAX_INDUCTIONS)
@@ -30,8 +28,8 @@ static bool fits(const InductionVariables *inductions, int induction, Size exten
            size_equal(inductions->items[induction].extent, extent);
 }
 
-static int pick_induction(Arena *arena, InductionVariables *inductions, Size extent,
-                          InductionSet taken, int preferred) {
+int pick_induction(Arena *arena, InductionVariables *inductions, Size extent, InductionSet taken,
+                   int preferred) {
     if (preferred != NO_INDUCTION && fits(inductions, preferred, extent, taken))
         return preferred;
     for (int induction = 0; induction < (int)inductions->count; induction++)

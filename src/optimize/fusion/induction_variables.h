@@ -6,6 +6,7 @@
 
 enum {
     MAX_INDUCTIONS = 64,
+    LONGEST_UNROLLED_REDUCTION = 9,
     NO_INDUCTION = -1,
     FIRST_INDUCTION_VARIABLE = 1 << 30,
     /* From here on, variables stand for indices that are computed from data. */
@@ -43,6 +44,9 @@ static inline bool is_subset(InductionSet part, InductionSet whole) {
 int inductions_add(Arena *arena, InductionVariables *inductions, Size extent);
 /* An index with a new induction variable for each axis whose size is not 1. */
 Index inductions_span(Arena *arena, InductionVariables *inductions, SizeList shape);
+/* One of that extent which is not taken: `preferred`, or else an old one, or else a new one. */
+int pick_induction(Arena *arena, InductionVariables *inductions, Size extent, InductionSet taken,
+                   int preferred);
 /* Where a reduction, whose result is wanted at `index`, reads its input. `*bound` gets the
  * induction variables that it runs over. They are old ones of the same extent wherever `taken`
  * allows, `preferred` first, so that passes over one row have their expressions in common. */

@@ -212,6 +212,12 @@ Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool
     while (lanes > 1 && lanes / 2 >= most)
         lanes /= 2;
     Width width = {lanes, lanes};
+    /* A sparse sum finds each term's index once for all of them. */
+    for (size_t i = 0; i < varying.count; i++)
+        while (is_sparse_sum(varying.items[i]) && width.wide < 4 * lanes && 2 * width.wide <= most)
+            width.wide *= 2;
+    if (width.wide > lanes)
+        return width;
     double elements = kernel_elements(pool, varying);
     if (!is_plain(pool, varying, loop.induction) || elements < WORTH_WIDENING)
         return width;
@@ -324,6 +330,8 @@ static double estimate_expression(const Estimate *estimate, Expression *expressi
         is_table(estimate->pool, expression, estimate->loops, scope->lane_induction))
         return fmin(cycles, scope->iterations);
     bool varies = expression->inductions & induction_bit(scope->lane_induction);
+    if (expression->kind == EXPRESSION_REDUCTION && expression->guard)
+        return scope->iterations + estimate_expression(estimate, expression->guard, scope);
     if (expression->kind == EXPRESSION_REDUCTION) {
         cycles += varies ? 0 : scope->iterations * HORIZONTAL_CYCLES;
         scope = enter_loops(estimate, scope, expression->loops,
@@ -353,7 +361,8 @@ double estimate_cycles(ExpressionPool *pool, ExpressionVector stores, LoopVector
 
 bool share_pass(const Expression *a, const Expression *b) {
     if (a->bound != b->bound || a->inductions != b->inductions || a->height != b->height ||
-        a->loops.count != b->loops.count || a->lane_loop != b->lane_loop)
+        a->loops.count != b->loops.count || a->lane_loop != b->lane_loop || a->guard != b->guard ||
+        !size_equal(a->extent, b->extent))
         return false;
     for (size_t i = 0; i < a->loops.count; i++)
         if (a->loops.items[i].inductions != b->loops.items[i].inductions)
@@ -447,7 +456,8 @@ void cache_between_passes(ExpressionPool *pool, RowCache *cache, ExpressionVecto
                      .seen_by = NEW_ARRAY(pool->arena, const Expression *, pool->all.count)};
     for (size_t i = 0; i < pool->reductions.count; i++) {
         const Expression *reduction = walk.pass = pool->reductions.items[i];
-        walk.can_cache = !(reduction->inductions & lane_inductions);
+        walk.can_cache = !(reduction->inductions & lane_inductions) && !reduction->guard &&
+                         !is_sparse_sum(reduction);
         for (size_t j = 0; j < reduction->operand_count; j++)
             visit_in_pass(&walk, reduction->operands[j]);
     }

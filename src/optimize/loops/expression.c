@@ -219,12 +219,13 @@ Expression *expression_within(ExpressionPool *pool, Expression *position, Size e
                            expression_operation(pool, PRIM_lt, DTYPE_BOOL, high, 2));
 }
 
-Size expression_as_index(ExpressionPool *pool, Expression *expression, Size extent) {
+static Size as_index(ExpressionPool *pool, Expression *expression, Size extent, bool is_trusted) {
     if (size_is_constant(extent) && extent.constant < 2)
         return size_constant(0);
     if (is_small_size(expression) && !expression_within(pool, expression, extent))
         return expression->position;
-    Expression model = {.kind = EXPRESSION_INDEX, .dtype = DTYPE_I64, .extent = extent};
+    Expression model = {
+        .kind = EXPRESSION_INDEX, .dtype = DTYPE_I64, .number = is_trusted, .extent = extent};
     Expression *index = intern_expression(pool, model, &expression, 1);
     if (size_is_constant(index->position)) {
         index->position =
@@ -232,4 +233,12 @@ Size expression_as_index(ExpressionPool *pool, Expression *expression, Size exte
         PUSH(pool->arena, pool->indices, index);
     }
     return index->position;
+}
+
+Size expression_as_index(ExpressionPool *pool, Expression *expression, Size extent) {
+    return as_index(pool, expression, extent, false);
+}
+
+Size expression_as_trusted_index(ExpressionPool *pool, Expression *expression, Size extent) {
+    return as_index(pool, expression, extent, true);
 }

@@ -47,7 +47,10 @@ struct Expression {
     /* Those of `op`; then the guard, and the indices that the position mentions. */
     Expression **operands;
     size_t operand_count;
-    InductionSet bound; /* what a reduction runs over. With two operands, it sums their products */
+    /* What a reduction runs over. If `number` is set, it sums the products of two operands. If it
+     * has an `extent`, only that many terms count, and its last operand is that index. If it has a
+     * guard, it may be skipped where that fails. */
+    InductionSet bound;
 
     uint32_t id;
     InductionSet inductions;
@@ -98,6 +101,8 @@ Expression *expression_both(ExpressionPool *pool, Expression *a, Expression *b);
 Expression *expression_within(ExpressionPool *pool, Expression *position, Size extent);
 /* An i64 expression, clamped into an axis, as a size. */
 Size expression_as_index(ExpressionPool *pool, Expression *expression, Size extent);
+/* The same for one that is known to lie in the axis. */
+Size expression_as_trusted_index(ExpressionPool *pool, Expression *expression, Size extent);
 
 /* The induction variables that the computed indices in a size depend on. */
 InductionSet inductions_behind_indices(const ExpressionPool *pool, Size size);
@@ -107,4 +112,8 @@ InductionSet pool_inductions_in(const ExpressionPool *pool, Size size);
 static inline bool expression_touches_memory(const Expression *expression) {
     return expression->kind == EXPRESSION_LOAD || expression->kind == EXPRESSION_PLACED ||
            expression->kind == EXPRESSION_STORE;
+}
+
+static inline bool is_sparse_sum(const Expression *expression) {
+    return expression->kind == EXPRESSION_REDUCTION && !size_is_constant(expression->extent);
 }

@@ -1,6 +1,7 @@
 /* From a value of a fused group, at an index, to the expression that computes that element. */
 #include <string.h>
 
+#include "optimize/fusion/fuse.h"
 #include "optimize/loops/cost_model.h"
 
 typedef struct Resolved {
@@ -183,6 +184,23 @@ static Expression *resolve_unrolled(ExpressionPool *pool, const Node *node, Inde
     return total;
 }
 
+static Expression *intern_reduction(ExpressionPool *pool, Expression model,
+                                    Expression *const *operands, size_t count) {
+    Expression *expression = intern_expression(pool, model, operands, count);
+    if (!expression->loops.count)
+        plan_reduction(pool, expression);
+    return expression;
+}
+
+/* The induction variables that a reduction, whose result is wanted here, must not run over. */
+static InductionSet taken_inductions(const ExpressionPool *pool, const Node *node, Index index,
+                                     const Expression *guard) {
+    InductionSet taken = guard ? guard->inductions : 0;
+    for (int axis = 0; axis < node->outputs[0]->type->rank; axis++)
+        taken |= pool_inductions_in(pool, index.axes[axis]);
+    return taken;
+}
+
 static Expression *resolve_reduction(ExpressionPool *pool, const Node *node, Index index,
                                      Expression *guard) {
     if (reduction_is_unrolled(node))
@@ -191,18 +209,97 @@ static Expression *resolve_reduction(ExpressionPool *pool, const Node *node, Ind
     Expression model = {.kind = EXPRESSION_REDUCTION,
                         .dtype = type->dtype,
                         .op = combine_operator((Combine)node_int(node, ATTR_combine))};
-    InductionSet taken = guard ? guard->inductions : 0;
-    for (int axis = 0; axis < type->rank; axis++)
-        taken |= pool_inductions_in(pool, index.axes[axis]);
+    InductionSet taken = taken_inductions(pool, node, index, guard);
     index = inductions_reduce(pool->arena, &pool->inductions, node, index, taken, pool->preferred,
                               &model.bound);
     Expression *term = resolve(pool, node->inputs[0], index, guard);
     model.number = contracts(node, term);
-    Expression *expression = model.number ? intern_expression(pool, model, term->operands, 2)
-                                          : intern_expression(pool, model, &term, 1);
-    if (!expression->loops.count)
-        plan_reduction(pool, expression);
-    return expression;
+    return model.number ? intern_reduction(pool, model, term->operands, 2)
+                        : intern_reduction(pool, model, &term, 1);
+}
+
+/* One element of a kernel::sparse_product. */
+typedef struct {
+    ExpressionPool *pool;
+    const Node *node;
+    Index index;
+    Expression *guard;
+    int along; /* the axis of the depth, and of the columns */
+} SparseElement;
+
+/* That input at the element's index, but for this position along the depth. */
+static Expression *resolve_along(const SparseElement *element, size_t input, Size position) {
+    const Value *value = element->node->inputs[input];
+    Arena *arena = element->pool->arena;
+    Size *axes = COPY_ARRAY(arena, Size, element->index.axes, value->type->rank);
+    axes[element->along] = position;
+    return resolve(element->pool, value, index_at(arena, type_shape(value->type), axes),
+                   element->guard);
+}
+
+static Expression *resolve_table(const SparseElement *element, size_t input, const Size *axes) {
+    const Value *table = element->node->inputs[input];
+    return resolve(element->pool, table,
+                   index_at(element->pool->arena, type_shape(table->type), axes), element->guard);
+}
+
+static Size begin_sum(const SparseElement *element, Size extent, Expression *model) {
+    ExpressionPool *pool = element->pool;
+    InductionSet taken = taken_inductions(pool, element->node, element->index, element->guard);
+    int induction = pick_induction(pool->arena, &pool->inductions, extent, taken, NO_INDUCTION);
+    *model = (Expression){.kind = EXPRESSION_REDUCTION,
+                          .dtype = element->node->outputs[0]->type->dtype,
+                          .op = PRIM_add,
+                          .bound = induction_bit(induction)};
+    return pool->inductions.items[induction].size;
+}
+
+static Expression *resolve_nonzeros(const SparseElement *element) {
+    ExpressionPool *pool = element->pool;
+    Value *const *inputs = element->node->inputs;
+    Size column = element->index.axes[element->along];
+    Size after = size_offset(column, 1);
+    Size longest = node_size(element->node, ATTR_count);
+    Expression *ends[] = {resolve_table(element, SPARSE_STARTS, &after),
+                          resolve_table(element, SPARSE_STARTS, &column)};
+    Expression *count = expression_operation(pool, PRIM_sub, DTYPE_I64, ends, 2);
+    Expression model;
+    Size term = begin_sum(element, longest, &model);
+    model.number = true;
+    model.extent = expression_as_trusted_index(pool, count, size_offset(longest, 1));
+    Size places = size_offset(inputs[SPARSE_STEPS]->type->sizes[0], 1);
+    Size place = size_add(pool->arena, expression_as_trusted_index(pool, ends[1], places), term);
+    Size step = expression_as_trusted_index(pool, resolve_table(element, SPARSE_STEPS, &place),
+                                            inputs[SPARSE_OPERAND]->type->sizes[element->along]);
+    Expression *operands[] = {resolve_along(element, SPARSE_VALUES, place),
+                              resolve_along(element, SPARSE_OPERAND, step), count};
+    return intern_reduction(pool, model, operands, 3);
+}
+
+/* The products with zeros, which are 0 unless one is NaN. */
+static Expression *resolve_zeros(const SparseElement *element) {
+    ExpressionPool *pool = element->pool;
+    const Type *type = element->node->inputs[SPARSE_OPERAND]->type;
+    Expression *zero = expression_constant(pool, type->dtype, 0);
+    Expression *total = resolve_along(element, SPARSE_TOTAL, size_constant(0));
+    total = expression_operation(pool, PRIM_mul, type->dtype, (Expression *[]){total, zero}, 2);
+    Expression model;
+    Size place[] = {element->index.axes[element->along],
+                    begin_sum(element, type->sizes[element->along], &model)};
+    model.guard = expression_operation(pool, PRIM_ne, DTYPE_BOOL, (Expression *[]){total, zero}, 2);
+    model.number = true;
+    Expression *operands[] = {choose(pool, resolve_table(element, SPARSE_PATTERN, place), zero,
+                                     resolve_along(element, SPARSE_OPERAND, place[1])),
+                              zero};
+    return intern_reduction(pool, model, operands, 2);
+}
+
+static Expression *resolve_sparse_product(ExpressionPool *pool, const Node *node, Index index,
+                                          Expression *guard) {
+    const Type *type = node->outputs[0]->type;
+    SparseElement element = {pool, node, index, guard, type->rank - 2};
+    Expression *sums[] = {resolve_nonzeros(&element), resolve_zeros(&element)};
+    return expression_operation(pool, PRIM_add, type->dtype, sums, 2);
 }
 
 static Expression *resolve_elementwise(ExpressionPool *pool, const Node *node, Index index,
@@ -246,6 +343,8 @@ static Expression *resolve_node(ExpressionPool *pool, const Node *node, Index in
         return resolve_concat(pool, node, index, guard);
     case PRIM_gather:
         return resolve_gather(pool, node, index, guard);
+    case KERNEL_sparse_product:
+        return resolve_sparse_product(pool, node, index, guard);
     case PRIM_reduce:
         return resolve_reduction(pool, node, index, guard);
     default:

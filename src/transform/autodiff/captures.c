@@ -1,6 +1,7 @@
 /* Chooses which values the forward graph keeps for the backward graphs. */
 #include <math.h>
 
+#include "ir/cost.h"
 #include "ir/passes/fold_constants.h"
 #include "transform/autodiff/cut.h"
 #include "transform/autodiff/differentiate.h"
@@ -17,6 +18,14 @@ static void note_in_memory(bool *is_in_memory, const Node *contraction) {
             value = value->node->inputs[0];
         is_in_memory[value->id] = true;
     }
+}
+
+/* Storing a slice takes a copy, which storing all that it was cut from does not. */
+static double storing_of(const Value *value) {
+    const Value *source = value;
+    while (value_op(source) == PRIM_reshape || value_op(source) == PRIM_permute)
+        source = source->node->inputs[0];
+    return (value_op(source) == PRIM_slice ? 2.125 : 2) * bytes_of(value);
 }
 
 /* The results of convolutions, and what follows from them with the batch and channels in place. */
@@ -51,7 +60,8 @@ CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward
             PUSH(scratch, values, node->outputs[i]);
         if (node->id >= forward_node_count)
             node_visit_operands(node, note_read, is_read);
-        if (node->id >= forward_node_count && primitive_is(node->op, CLASS_CONTRACTION))
+        if (node->id >= forward_node_count && primitive_is(node->op, CLASS_CONTRACTION) &&
+            !is_thin_matmul(node))
             note_in_memory(is_in_memory, node);
     }
     Constancy constancy = {.arena = scratch};
@@ -62,7 +72,7 @@ CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward
         double work = is_in_memory[value->id] ? INFINITY : work_of(value->node);
         if (!is_constant_expression(&constancy, value))
             PUSH(scratch, cut,
-                 (CutValue){value, 2 * bytes, work * bytes, is_read[value->id], false});
+                 (CutValue){value, storing_of(value), work * bytes, is_read[value->id], false});
     }
     find_cut(cut.items, cut.count);
     const bool *is_image = find_images(scratch, joint, values);

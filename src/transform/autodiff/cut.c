@@ -9,9 +9,9 @@
 #include <math.h>
 
 #include "ir/cost.h"
-#include "ir/primitive.h"
+#include "ir/match.h"
 
-enum { MOST_REPEATED_TERMS = 8, SINK = 0 };
+enum { MOST_REPEATED_TERMS = 8, SHALLOW_DEPTH = 32, BEYOND_CACHES = 1 << 22, SINK = 0 };
 
 /* Edges come in pairs, so the reverse of edge i is edge i ^ 1. Edge 0 is none. */
 typedef struct {
@@ -58,6 +58,13 @@ double bytes_of(const Value *value) {
     return (double)dtype_size(value->type->dtype) * fmax(1, ceil(count_estimate(value)));
 }
 
+/* Such as the filters of a graph's edges, from a few basis functions. */
+static bool is_tall_and_shallow(const Node *node) {
+    return node->op == PRIM_matmul && node->inputs[1]->type->rank == 2 &&
+           is_constant_at_most(node->inputs[1]->type->sizes[0], SHALLOW_DEPTH) &&
+           bytes_of(node->outputs[0]) >= BEYOND_CACHES;
+}
+
 /* The unit is a short binary fraction, so that the flows are exact. */
 double work_of(const Node *node) {
     const double cycle = 3.0 / 64;
@@ -65,6 +72,10 @@ double work_of(const Node *node) {
         return operation_cost(node->op, node->outputs[0]->type->dtype) * cycle;
     if (node->op == PRIM_gather)
         return gather_cost(node) * cycle;
+    if (is_thin_matmul(node) || is_tall_and_shallow(node)) {
+        const Type *left = node->inputs[0]->type;
+        return ceil(size_estimate(node->graph, left->sizes[left->rank - 1])) * cycle;
+    }
     if (node->op == PRIM_reduce) {
         double terms = ceil(bytes_of(node->inputs[0]) / bytes_of(node->outputs[0]));
         return terms <= MOST_REPEATED_TERMS ? terms * cycle : INFINITY;

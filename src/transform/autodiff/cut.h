@@ -15,5 +15,6 @@ void find_cut(CutValue *values, size_t count);
 
 /* An estimate, of at least one element. */
 double bytes_of(const Value *value);
-/* For each byte of the node's result. It is infinite unless the node fuses with its neighbours. */
+/* For each byte of the node's result. It is infinite unless the node fuses with its neighbours, or
+ * is a shallow matmul. */
 double work_of(const Node *node);

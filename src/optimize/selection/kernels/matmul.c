@@ -30,12 +30,14 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
 }
 
 /* Such a matmul fills no tile, and as loops it fuses with its neighbours. */
-static bool is_better_as_loops(const Value *left, const Value *right) {
+static bool is_better_as_loops(const Value *left, Value *right) {
     Size depth = extent_of(left, -1);
     Size columns = extent_of(right, -1);
     return is_constant_at_most(depth, UNROLLED_DEPTH) ||
            is_constant_at_most(columns, FEW_COLUMNS) ||
-           (is_constant_at_most(depth, SMALL_SIDE) && is_constant_at_most(columns, SMALL_SIDE));
+           (is_constant_at_most(depth, SMALL_SIDE) && is_constant_at_most(columns, SMALL_SIDE)) ||
+           (left->type->rank > 2 && is_constant_at_most(depth, SMALL_SIDE) &&
+            is_constant_at_most(extent_of(left, -2), SMALL_SIDE) && skip_broadcast(right) == right);
 }
 
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {

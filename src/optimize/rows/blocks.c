@@ -1,0 +1,581 @@
+/* Work on edges runs in blocks, so that a tensor with a row for each edge need not exist whole.
+ *
+ * A node is *edge work* if it keeps the edges apart, and its result is wide or follows from edge
+ * work. The rest of the graph needs it through *roots*: scatters and sums over the edges, and
+ * values that must be stored whole. Roots gather into a *stage* until something needs one of them.
+ * Each stage then becomes a loop over blocks of edges, with a copy of the work that its roots need.
+ * What an earlier stage has computed is stored or computed again, whichever costs less. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "ir/loop.h"
+#include "ir/passes/passes.h"
+#include "optimize/fusion/fuse.h"
+#include "optimize/passes.h"
+#include "optimize/rows/rows.h"
+#include "optimize/tiling/tile_shape.h"
+
+enum {
+    WIDE_ROW_BYTES = 128,
+    WIDEST_ROW_BYTES = 1 << 17,
+    BLOCK_UNIT = 48, /* a multiple of tile heights and of vector lengths */
+    FEWEST_BLOCK_EDGES = 5 * BLOCK_UNIT,
+    MOST_BLOCK_EDGES = 80 * BLOCK_UNIT,
+    FEWEST_BLOCKS = 4, /* if the edges are a constant */
+    EDGES_A_NODE = 2,
+    LONGEST_CHAIN = 1000, /* which bounds the recursion */
+};
+
+/* For writing a byte to memory and reading it back, and as much again for the memory itself. */
+static const double byte_cycles = 1.25;
+
+typedef struct {
+    Node *before;        /* its loop goes there; NULL for the end of the block */
+    NodeVector roots;    /* sums, and edge work that is stored */
+    NodeVector deferred; /* nodes that need its roots, and so move behind it */
+} Stage;
+
+typedef struct {
+    bool is_work;
+    int chain; /* the nodes on the longest path of edge work that leads to it */
+    bool is_stored;
+    bool awaits;    /* it needs the stage that is gathering, or is one of its sums */
+    Stage *home;    /* the first stage that computes it */
+    Stage *latest;  /* the last that has considered it */
+    Stage *fed_by;  /* the last that computes something which leads to it */
+    bool is_passed; /* by the walk that assigns stages */
+    double cycles;  /* for one edge: of computing it, with its share of its operands */
+    Value *whole;   /* once it is stored */
+} Facts;
+
+typedef struct {
+    Arena *arena;
+    Graph *graph;
+    const Target *target;
+    Block *block;
+    Size edges;
+    int64_t block_edges;
+    Map facts; /* by node */
+    VECTOR(Stage *) stages;
+
+    /* The loop that is being built. */
+    Builder builder;
+    Size first_edge;
+    Size edge_count;
+    Map parts; /* from values to their rows in the block */
+} Blocker;
+
+static Facts *facts_of(Blocker *blocker, const Node *node) {
+    Facts *facts = map_get(&blocker->facts, node);
+    if (!facts) {
+        facts = NEW(blocker->arena, Facts);
+        map_put(blocker->arena, &blocker->facts, node, facts);
+    }
+    return facts;
+}
+
+static bool is_work(Blocker *blocker, const Value *value) {
+    return value->node && facts_of(blocker, value->node)->is_work;
+}
+
+/* How many positions of its first axis belong to one edge; or 0. */
+static int64_t rows_of(const Blocker *blocker, const Value *value) {
+    Size rows;
+    return value->type->rank > 0 &&
+                   divide_exactly(blocker->arena, value->type->sizes[0], blocker->edges, &rows) &&
+                   size_is_constant(rows)
+               ? rows.constant
+               : 0;
+}
+
+static double edge_elements(const Blocker *blocker, const Value *value) {
+    const Type *type = value->type;
+    Size row = size_product(blocker->arena, type->sizes + 1, (size_t)type->rank - 1);
+    return (double)rows_of(blocker, value) * size_estimate(blocker->graph, row);
+}
+
+static double edge_bytes(const Blocker *blocker, const Value *value) {
+    return edge_elements(blocker, value) * (double)dtype_size(value->type->dtype);
+}
+
+static bool keeps_edges_apart(const Blocker *blocker, const Node *node) {
+    if (node->output_count != 1 || node->block_count || !rows_of(blocker, node->outputs[0]))
+        return false;
+    switch (node->op) {
+    case PRIM_reshape:
+        return rows_of(blocker, node->inputs[0]) > 0;
+    case PRIM_permute:
+        return size_is(node_sizes(node, ATTR_axes).items[0], 0);
+    case PRIM_slice:
+    case PRIM_update_slice:
+        return covers_axis(node, 0);
+    case PRIM_pad:
+        return size_is(node_sizes(node, ATTR_low).items[0], 0) &&
+               size_is(node_sizes(node, ATTR_high).items[0], 0);
+    case PRIM_concat:
+        return node_int(node, ATTR_axis) != 0;
+    case PRIM_reduce:
+        return !reduces_axis(node, 0);
+    case KERNEL_sparse_product:
+        return is_unit(node->inputs[SPARSE_VALUES], 0);
+    case PRIM_broadcast:
+    case PRIM_gather:
+    case PRIM_matmul:
+    case KERNEL_materialize:
+        return true;
+    default:
+        return primitive_is(node->op, CLASS_ELEMENTWISE);
+    }
+}
+
+/* Of a node that keeps the edges apart, or that sums them. */
+static bool reads_by_edges(const Node *node, size_t input) {
+    switch (node->op) {
+    case PRIM_broadcast:
+        return !is_unit(node->inputs[0], 0);
+    case PRIM_gather:
+    case PRIM_scatter:
+        return input > 0;
+    case PRIM_pad:
+        return input == 0;
+    case PRIM_matmul:
+        return input == 0 || node->inputs[1]->type->rank > 2;
+    case KERNEL_sparse_product:
+        return input < SPARSE_VALUES;
+    default:
+        return true;
+    }
+}
+
+/* For a weight's gradient, which is the transpose of one value by another: the first of those. */
+static Value *transposed_operand(const Blocker *blocker, const Node *node) {
+    const Node *permute = node->op == PRIM_matmul ? match_op(node->inputs[0], PRIM_permute) : NULL;
+    return permute && node->inputs[1]->type->rank == 2 && rows_of(blocker, node->inputs[1])
+               ? permute->inputs[0]
+               : NULL;
+}
+
+/* The operands of a sum over edges, or of edge work. */
+static Value *operand_of(Blocker *blocker, const Node *node, size_t input) {
+    return node->op == PRIM_matmul && input == 0 && !facts_of(blocker, node)->is_work
+               ? transposed_operand(blocker, node)
+               : node->inputs[input];
+}
+
+static bool is_by_edges(Blocker *blocker, const Node *node, size_t input) {
+    return reads_by_edges(node, input) ||
+           (node->op == PRIM_matmul && !facts_of(blocker, node)->is_work);
+}
+
+static bool sums_edge_work(Blocker *blocker, const Node *node) {
+    if (node->op == PRIM_scatter)
+        return is_work(blocker, node->inputs[1]);
+    if (node->op == PRIM_reduce)
+        return reduces_axis(node, 0) && is_work(blocker, node->inputs[0]) &&
+               node_int(node, ATTR_combine) == COMBINE_SUM;
+    const Value *left = transposed_operand(blocker, node);
+    return left && (is_work(blocker, left) || is_work(blocker, node->inputs[1]));
+}
+
+static double computing_cycles(const Blocker *blocker, const Node *node) {
+    const Value *value = node->outputs[0];
+    double vectors = edge_bytes(blocker, value) / blocker->target->vector_bytes;
+    if (node->op == PRIM_matmul) {
+        const Type *left = node->inputs[0]->type;
+        return vectors * size_estimate(blocker->graph, left->sizes[left->rank - 1]) / 2;
+    }
+    if (node->op == PRIM_reduce || node->op == KERNEL_sparse_product)
+        return vectors + edge_bytes(blocker, node->inputs[0]) / blocker->target->vector_bytes;
+    if (is_view_operator(node->op))
+        return 0;
+    return vectors * (node->op == PRIM_gather ? gather_cost(node)
+                                              : operation_cost(node->op, value->type->dtype));
+}
+
+static double storing_cycles(const Blocker *blocker, const Value *value) {
+    return is_view_operator(value->node->op) ? INFINITY : byte_cycles * edge_bytes(blocker, value);
+}
+
+static void describe_work(Blocker *blocker, const Node *node) {
+    Facts *facts = facts_of(blocker, node);
+    facts->cycles = computing_cycles(blocker, node);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const Value *input = node->inputs[i];
+        if (!reads_by_edges(node, i) || !is_work(blocker, input))
+            continue;
+        const Facts *source = facts_of(blocker, input->node);
+        facts->chain = source->chain >= facts->chain ? source->chain + 1 : facts->chain;
+        facts->cycles +=
+            fmin(source->cycles, storing_cycles(blocker, input)) / (double)value_use_count(input);
+    }
+    facts->is_work = facts->chain || (!is_view_operator(node->op) &&
+                                      edge_bytes(blocker, node->outputs[0]) >= WIDE_ROW_BYTES);
+}
+
+/* Returns the bytes for one edge of the widest value that fusion cannot do without. */
+static double find_work(Blocker *blocker) {
+    double widest = 0;
+    for (Node *node = blocker->block->first; node; node = node->next) {
+        if (!keeps_edges_apart(blocker, node) || sums_edge_work(blocker, node))
+            continue;
+        const Value *value = node->outputs[0];
+        bool is_view = is_view_operator(node->op);
+        Facts *facts = facts_of(blocker, node);
+        describe_work(blocker, node);
+        if (facts->chain > LONGEST_CHAIN)
+            return 0;
+        if (facts->is_work && (node->op == PRIM_matmul || node->op == KERNEL_sparse_product))
+            widest = fmax(widest,
+                          fmax(edge_bytes(blocker, value), edge_bytes(blocker, node->inputs[0])));
+        else if (facts->is_work && !is_view && node->op != PRIM_gather && !has_one_use(value))
+            widest = fmax(widest, edge_bytes(blocker, value));
+    }
+    return widest;
+}
+
+static Stage *current_stage(const Blocker *blocker) {
+    return blocker->stages.items[blocker->stages.count - 1];
+}
+
+static void store(Blocker *blocker, Node *node) {
+    Facts *facts = facts_of(blocker, node);
+    if (!facts->is_stored)
+        PUSH(blocker->arena, facts->home->roots, node);
+    facts->is_stored = true;
+}
+
+/* Makes the current stage compute the value, or read it from an earlier one. */
+static void need(Blocker *blocker, const Value *value) {
+    if (!is_work(blocker, value))
+        return;
+    Node *node = value->node;
+    Facts *facts = facts_of(blocker, node);
+    Stage *stage = current_stage(blocker);
+    if (facts->latest == stage || facts->is_stored)
+        return;
+    facts->latest = stage;
+    if (facts->home && facts->cycles >= storing_cycles(blocker, value)) {
+        store(blocker, node);
+        return;
+    }
+    for (size_t i = 0; i < node->input_count; i++)
+        if (reads_by_edges(node, i))
+            need(blocker, node->inputs[i]);
+    facts->home = facts->home ? facts->home : stage;
+}
+
+typedef struct {
+    Blocker *blocker;
+    bool awaits;
+} Dependence;
+
+/* Notes that a node needs an operand whole. */
+static void need_whole(void *context, Value *operand) {
+    Dependence *dependence = context;
+    Blocker *blocker = dependence->blocker;
+    if (!operand->node || operand->node->block != blocker->block)
+        return;
+    Facts *facts = facts_of(blocker, operand->node);
+    if (facts->is_work && is_view_operator(operand->node->op)) {
+        need_whole(context, operand->node->inputs[0]);
+    } else if (facts->is_work) {
+        if (!facts->home)
+            need(blocker, operand);
+        store(blocker, operand->node);
+        dependence->awaits |= facts->home == current_stage(blocker);
+    } else {
+        dependence->awaits |= facts->awaits && facts->home == current_stage(blocker);
+    }
+}
+
+static void begin_stage(Blocker *blocker) {
+    PUSH(blocker->arena, blocker->stages, NEW(blocker->arena, Stage));
+}
+
+/* Whether a later node reads the value, or a view of it. */
+static bool is_read_later(Blocker *blocker, const Value *value) {
+    for (const Use *use = value->uses; use; use = use->next) {
+        const Facts *user = facts_of(blocker, use->user);
+        if (!user->is_passed || (user->is_work && is_view_operator(use->user->op) &&
+                                 is_read_later(blocker, use->user->outputs[0])))
+            return true;
+    }
+    return false;
+}
+
+/* A narrow result of the stage's work is computed now, while its operands are at hand. */
+static void end_stage(Blocker *blocker, Node *before) {
+    Stage *stage = current_stage(blocker);
+    stage->before = before;
+    for (Node *node = blocker->block->first; node != before; node = node->next) {
+        Facts *facts = facts_of(blocker, node);
+        for (size_t i = 0; facts->is_work && i < node->input_count; i++) {
+            const Facts *source =
+                is_work(blocker, node->inputs[i]) ? facts_of(blocker, node->inputs[i]->node) : NULL;
+            if (source && (source->latest == stage || source->fed_by == stage))
+                facts->fed_by = stage;
+        }
+        if (facts->fed_by == stage && !facts->home && !is_view_operator(node->op) &&
+            edge_bytes(blocker, node->outputs[0]) < WIDE_ROW_BYTES &&
+            is_read_later(blocker, node->outputs[0])) {
+            need(blocker, node->outputs[0]);
+            store(blocker, node);
+        }
+    }
+    begin_stage(blocker);
+}
+
+static void assign_node(Blocker *blocker, Node *node) {
+    Facts *facts = facts_of(blocker, node);
+    bool is_sum = !facts->is_work && sums_edge_work(blocker, node);
+    bool is_inside = facts->is_work || is_sum;
+    Dependence dependence = {blocker, false};
+    if (!is_inside)
+        node_visit_operands(node, need_whole, &dependence);
+    for (size_t i = 0; is_inside && i < node->input_count; i++) {
+        Value *operand = operand_of(blocker, node, i);
+        if (!is_by_edges(blocker, node, i) || !is_work(blocker, operand))
+            need_whole(&dependence, operand);
+    }
+    if (dependence.awaits &&
+        (is_inside || node->block_count || primitive_is(node->op, CLASS_CONTROL))) {
+        end_stage(blocker, node);
+    } else if (dependence.awaits) {
+        PUSH(blocker->arena, current_stage(blocker)->deferred, node);
+        *facts = (Facts){.awaits = true, .home = current_stage(blocker)};
+    }
+    if (!is_sum)
+        return;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (is_by_edges(blocker, node, i))
+            need(blocker, operand_of(blocker, node, i));
+    PUSH(blocker->arena, current_stage(blocker)->roots, node);
+    *facts = (Facts){.awaits = true, .home = current_stage(blocker)};
+}
+
+static bool only_feeds_sums(Blocker *blocker, const Node *node) {
+    if (node->op != PRIM_permute)
+        return false;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next)
+        if (use->user->block != blocker->block || use->user->op != PRIM_matmul || use->index != 0 ||
+            !sums_edge_work(blocker, use->user))
+            return false;
+    return true;
+}
+
+static void assign_stages(Blocker *blocker) {
+    begin_stage(blocker);
+    for (Node *node = blocker->block->first; node; node = node->next) {
+        if (!only_feeds_sums(blocker, node))
+            assign_node(blocker, node);
+        facts_of(blocker, node)->is_passed = true;
+    }
+    node_visit_operands(blocker->block->end, need_whole, &(Dependence){blocker, false});
+}
+
+static Extents block_shape(const Blocker *blocker, const Value *value) {
+    Extents shape = extents_of(value);
+    shape.sizes[0] =
+        size_scale(blocker->graph->arena, blocker->edge_count, rows_of(blocker, value));
+    return shape;
+}
+
+static Size first_row(const Blocker *blocker, const Value *value) {
+    return size_scale(blocker->graph->arena, blocker->first_edge, rows_of(blocker, value));
+}
+
+static Value *build_part(Blocker *blocker, Value *value);
+
+static Value *copy_for_block(Blocker *blocker, const Node *node) {
+    const Value *value = node->outputs[0];
+    Value **inputs = NEW_ARRAY(blocker->arena, Value *, node->input_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] =
+            reads_by_edges(node, i) ? build_part(blocker, node->inputs[i]) : node->inputs[i];
+    blocker->builder.debug = node->debug;
+    Node *copy = build_node(&blocker->builder, node->op, inputs, node->input_count);
+    Extents shape = block_shape(blocker, value);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        node_set(copy, node->attributes[i].name == ATTR_shape
+                           ? attribute_sizes(ATTR_shape, extents_list(&shape))
+                           : node->attributes[i]);
+    return node_add_output(
+        copy, type_tensor(blocker->graph->arena, value->type->dtype, shape.rank, shape.sizes));
+}
+
+/* The value's rows in the block. Views are copied, since outside the loop they would be stored. */
+static Value *build_part(Blocker *blocker, Value *value) {
+    Value *part = map_get(&blocker->parts, value);
+    if (part)
+        return part;
+    const Node *node = value->node;
+    Value *whole = node ? facts_of(blocker, node)->whole : NULL;
+    if (!whole && node &&
+        (is_work(blocker, value) ||
+         (is_view_operator(node->op) && keeps_edges_apart(blocker, node))))
+        part = copy_for_block(blocker, node);
+    else
+        part = build_narrow(&blocker->builder, whole ? whole : value, 0, first_row(blocker, value),
+                            block_shape(blocker, value).sizes[0]);
+    map_put(blocker->arena, &blocker->parts, value, part);
+    return part;
+}
+
+static Value *build_initial(Blocker *blocker, Builder *builder, const Node *root) {
+    const Type *type = root->outputs[0]->type;
+    if (facts_of(blocker, root)->is_work)
+        return node_add_output(build_node(builder, KERNEL_empty, NULL, 0), type);
+    return root->op == PRIM_scatter ? root->inputs[0] : build_filled(builder, type, 0);
+}
+
+/* Adds the block's share of a root to what the loop carries. */
+static Value *build_next(Blocker *blocker, const Node *root, Value *carried) {
+    Builder *builder = &blocker->builder;
+    Value *value = root->outputs[0];
+    if (facts_of(blocker, root)->is_work) {
+        Size starts[MAX_RANK] = {first_row(blocker, value)};
+        return build_update_slice(builder, carried, build_part(blocker, value), starts, NULL);
+    }
+    Value **inputs = NEW_ARRAY(blocker->arena, Value *, root->input_count);
+    for (size_t i = 0; i < root->input_count; i++)
+        inputs[i] = is_by_edges(blocker, root, i)
+                        ? build_part(blocker, operand_of(blocker, root, i))
+                        : carried;
+    builder->debug = root->debug;
+    if (root->op == PRIM_matmul)
+        inputs[0] = build_permute(builder, inputs[0], (int[]){1, 0});
+    Value *share = build_like(builder, root, inputs);
+    return root->op == PRIM_scatter ? share : build_binary(builder, PRIM_add, carried, share);
+}
+
+static void begin_block(Blocker *blocker, Size blocks) {
+    Graph *graph = blocker->graph;
+    Builder *builder = &blocker->builder;
+    int64_t most = blocker->block_edges;
+    Size number = bind_counter(builder, builder->block->parameters[0], blocks);
+    blocker->first_edge = size_scale(graph->arena, number, most);
+    Size rest = size_sub(graph->arena, blocker->edges, blocker->first_edge);
+    blocker->edge_count = graph_add_variable(graph, NULL, (Range){1, most}, false);
+    graph->variables.items[graph->variables.count - 1].has_hint = true;
+    graph->variables.items[graph->variables.count - 1].hint = most;
+    build_bind(builder, build_size(builder, size_min(graph->arena, rest, size_constant(most))),
+               blocker->edge_count);
+    blocker->parts = (Map){0};
+}
+
+static int compare_positions(const void *a, const void *b) {
+    uint32_t left = (*(const Node *const *)a)->id;
+    uint32_t right = (*(const Node *const *)b)->id;
+    return (left > right) - (left < right);
+}
+
+static void build_stage(Blocker *blocker, const Stage *stage) {
+    NodeVector roots = stage->roots;
+    Builder outside = {blocker->block, stage->before, .debug = roots.items[0]->debug};
+    Size blocks =
+        size_ceildiv(blocker->graph->arena, blocker->edges, size_constant(blocker->block_edges));
+    Node *loop = build_loop(&outside, blocks, &blocker->builder);
+    outside.before = loop;
+    begin_block(blocker, blocks);
+    for (size_t i = 0; i < roots.count; i++) {
+        Value *carried = loop_carry(loop, build_initial(blocker, &outside, roots.items[i]), false);
+        loop_set_next(carried, build_next(blocker, roots.items[i], carried));
+    }
+    for (size_t i = 0; i < roots.count; i++)
+        facts_of(blocker, roots.items[i])->whole = loop->outputs[i];
+    for (size_t i = 0; i < stage->deferred.count; i++)
+        node_insert(stage->deferred.items[i], blocker->block, stage->before);
+}
+
+/* The value that the loops leave for an operand. A view of one is made again, behind its loop. */
+static Value *build_whole(Blocker *blocker, Builder *builder, Value *value) {
+    const Node *node = value->node;
+    if (!node || node->block != blocker->block)
+        return value;
+    const Facts *facts = facts_of(blocker, node);
+    builder->debug = node->debug;
+    if (facts->whole || !facts->is_work || !is_view_operator(node->op))
+        return facts->whole ? facts->whole : value;
+    return build_like(builder, node, (Value *[]){build_whole(blocker, builder, node->inputs[0])});
+}
+
+static void use_loops(Blocker *blocker, Node *node) {
+    const Facts *facts = facts_of(blocker, node);
+    if (facts->is_work || facts->whole ||
+        (node->op == PRIM_permute && only_feeds_sums(blocker, node)))
+        return;
+    Builder builder = {node->block, node->op == SYMBOL_NONE ? NULL : node, .debug = node->debug};
+    for (size_t i = 0; i < node->input_count; i++)
+        node_set_input(node, i, build_whole(blocker, &builder, node->inputs[i]));
+    for (size_t i = 0; i < node->block_count; i++) {
+        for (Node *inner = node->blocks[i]->first; inner; inner = inner->next)
+            use_loops(blocker, inner);
+        use_loops(blocker, node->blocks[i]->end);
+    }
+}
+
+/* A scatter of many rows into few, whose result is not just returned, as an embedding's gradient
+ * is. */
+static bool gathers_edges(const Node *node) {
+    if (node->op != PRIM_scatter || !moves_rows(node) || passed_axis(node, 0) >= 0)
+        return false;
+    Size nodes = node->inputs[0]->type->sizes[0];
+    Size edges = node->inputs[1]->type->sizes[0];
+    const Graph *graph = node->graph;
+    bool is_used = false;
+    for (const Use *use = node->outputs[0]->uses; use; use = use->next)
+        is_used |= use->user != graph->body->end;
+    if (size_is_guessed(graph, edges) && size_is_guessed(graph, nodes))
+        return !size_equal(edges, nodes);
+    return is_used && size_estimate(graph, edges) >= EDGES_A_NODE * size_estimate(graph, nodes);
+}
+
+static bool block_one_extent(Blocker *blocker) {
+    double widest = find_work(blocker);
+    if (widest < WIDE_ROW_BYTES || widest > WIDEST_ROW_BYTES)
+        return false;
+    int64_t units = (int64_t)((double)blocker->target->l2_bytes / widest) / BLOCK_UNIT;
+    blocker->block_edges = clamp(units * BLOCK_UNIT, FEWEST_BLOCK_EDGES, MOST_BLOCK_EDGES);
+    if (size_range(blocker->edges).max < FEWEST_BLOCKS * blocker->block_edges)
+        return false;
+    assign_stages(blocker);
+    for (size_t i = 0; i < blocker->stages.count; i++) {
+        Stage *stage = blocker->stages.items[i];
+        if (!stage->roots.count)
+            continue;
+        qsort((void *)stage->roots.items, stage->roots.count, sizeof(Node *), compare_positions);
+        build_stage(blocker, stage);
+    }
+    for (Node *node = blocker->block->first; node; node = node->next)
+        use_loops(blocker, node);
+    use_loops(blocker, blocker->block->end);
+    return true;
+}
+
+static bool block_edges_in(const Optimizer *optimizer, Block *block) {
+    bool changed = false;
+    VECTOR(Size) extents = {0};
+    for (const Node *node = block->first; node; node = node->next) {
+        for (size_t i = 0; i < node->block_count && primitive_is(node->op, CLASS_CONTROL); i++)
+            changed |= block_edges_in(optimizer, node->blocks[i]);
+        bool is_new = gathers_edges(node);
+        for (size_t i = 0; is_new && i < extents.count; i++)
+            is_new = !size_equal(extents.items[i], node->inputs[1]->type->sizes[0]);
+        if (is_new)
+            PUSH(optimizer->scratch, extents, node->inputs[1]->type->sizes[0]);
+    }
+    for (size_t i = 0; i < extents.count; i++) {
+        Blocker blocker = {optimizer->scratch, optimizer->graph, optimizer->options->target, block,
+                           .edges = extents.items[i]};
+        if (block_one_extent(&blocker)) {
+            eliminate_dead_code(optimizer->graph);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+void block_edges(Optimizer *optimizer) {
+    if (block_edges_in(optimizer, optimizer->graph->body))
+        simplify(optimizer->graph);
+}
