@@ -12,7 +12,7 @@ from importlib import import_module
 from bench.common.process import Failure
 
 SUITES = [
-    *("inference", "gradients", "ahead", "archives", "torch_compile", "trees"),
+    *("inference", "gradients", "ahead", "archives", "torch_compile", "trees", "platforms"),
     *("kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]
 

@@ -1,6 +1,6 @@
 include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 
-# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>]
+# irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>,...]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
 #                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #

@@ -568,7 +568,7 @@ typedef struct {
     const char *path;         /* ends in .o, .a or .so; the header goes beside it */
     const char *prefix;       /* of every name; NULL takes it from the path */
     const char *target;       /* a triple; NULL is this machine's */
-    const char *cpu;          /* NULL is this machine's, or else the target's baseline */
+    const char *cpu;          /* or several, with commas. NULL is this machine's, or the baseline */
     const char *weights_path; /* a side file for the weights; NULL embeds them */
     /* Parameters, their items or weights, for gradients of the first float output's sum. */
     const char *const *gradients;

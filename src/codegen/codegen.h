@@ -8,6 +8,8 @@
 
 /* As target_lookup, asking LLVM about the host's CPU where that is the one meant. */
 const Target *target_find(Arena *arena, const char *triple, const char *cpu);
+/* The same for a list of CPUs with commas, which are joined. */
+TargetList targets_find(Arena *arena, const char *triple, const char *cpus);
 
 /* How a result of the graph reaches the caller; see `outputs` in frame.h. */
 typedef enum {

@@ -86,7 +86,7 @@ static void set_target_attributes(LLVMValueRef function, const Target *target) {
     const char *width = target->vector_bytes == 64 ? "512" : "256";
     add_function_attribute(function, "nounwind");
     LLVMAddTargetDependentFunctionAttr(function, "target-cpu", target->base_cpu);
-    /* A function that names its own features is one that must run on any CPU. */
+    /* Such a function must run on any CPU, or was assigned before. */
     if (LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, features,
                                       strlen(features)))
         return;
@@ -118,12 +118,16 @@ static size_t bytes_to_compile(LLVMModuleRef module) {
     return BACK_END_BYTES + total * BYTES_AN_INSTRUCTION + longest * BYTES_A_LONGEST_INSTRUCTION;
 }
 
-void compilation_seal(Compilation *compilation) {
-    llvm_require_room(bytes_to_compile(compilation->module));
+void compilation_assign(Compilation *compilation, const Target *target) {
     for (LLVMValueRef function = LLVMGetFirstFunction(compilation->module); function;
          function = LLVMGetNextFunction(function))
         if (!LLVMIsDeclaration(function))
-            set_target_attributes(function, compilation->target);
+            set_target_attributes(function, target);
+}
+
+void compilation_seal(Compilation *compilation) {
+    llvm_require_room(bytes_to_compile(compilation->module));
+    compilation_assign(compilation, compilation->target);
     char *message = NULL;
     if (LLVMVerifyModule(compilation->module, LLVMReturnStatusAction, &message))
         note_problem(compilation, message);
@@ -205,4 +209,13 @@ static HostCpu query_host(Arena *arena) {
 
 const Target *target_find(Arena *arena, const char *triple, const char *cpu) {
     return target_lookup(arena, triple, cpu, query_host);
+}
+
+TargetList targets_find(Arena *arena, const char *triple, const char *cpus) {
+    TargetList targets = {0};
+    char *rest = cpus ? arena_format(arena, "%s", cpus) : NULL;
+    do
+        PUSH(arena, targets, target_find(arena, triple, strsep(&rest, ",")));
+    while (rest);
+    return join_targets(arena, targets);
 }

@@ -18,6 +18,8 @@ typedef struct {
 
 /* With an empty module. It lives as long as the arena, and so does all that it returns. */
 Compilation *compilation_create(Arena *arena, const Target *target);
+/* The functions that have no target yet are for this one, of the same platform. */
+void compilation_assign(Compilation *compilation, const Target *target);
 /* Once the module is complete: verifies it, and gives its functions the target's attributes. */
 void compilation_seal(Compilation *compilation);
 Bytes compilation_bitcode(Compilation *compilation);

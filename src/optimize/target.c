@@ -2,6 +2,7 @@
  * check for at run time, and tuned for a CPU. */
 #include "optimize/target.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -228,4 +229,38 @@ bool target_adds_feature(const Target *target, const char *feature) {
 
 bool has_masked_loads(const Target *target, DType dtype) {
     return target->level >= (dtype_size(dtype) >= sizeof(float) ? 3 : 4);
+}
+
+static int rank_of(const Target *target) {
+    return 8 * target->level + (target->vector_registers > 8) + target->has_fma +
+           target->has_dot_product + target->has_matrix_product + target->has_bf16_product;
+}
+
+static int compare_targets(const void *a, const void *b) {
+    return rank_of(*(const Target *const *)a) - rank_of(*(const Target *const *)b);
+}
+
+TargetList join_targets(Arena *arena, TargetList targets) {
+    qsort((void *)targets.items, targets.count, sizeof *targets.items, compare_targets);
+    const Target *least = targets.items[0];
+    const Target *best = targets.items[targets.count - 1];
+    for (size_t i = 1; i < targets.count; i++) {
+        const Target *before = targets.items[i - 1];
+        if (least->platform.system == SYSTEM_NONE)
+            fail(ERROR_INVALID, "with no system, an object is for one CPU");
+        if (rank_of(before) == rank_of(targets.items[i]))
+            fail(ERROR_INVALID,
+                 "%s and %s have the same instructions, so an object cannot tell them apart",
+                 before->cpu, targets.items[i]->cpu);
+    }
+    bool are_alike = least->vector_bytes == best->vector_bytes &&
+                     least->vector_registers == best->vector_registers;
+    for (size_t i = 0; i < targets.count && targets.count > 1; i++) {
+        Target *copy = COPY_ARRAY(arena, Target, targets.items[i], 1);
+        copy->leader = best;
+        /* Two of the widest vectors make a good tile, and narrower ones cover them in passes. */
+        copy->panel_bytes = are_alike ? 0 : 2 * best->vector_bytes;
+        targets.items[i] = copy;
+    }
+    return targets;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "optimize/platform.h"
+#include "support/vector.h"
 
-typedef struct {
+typedef struct Target {
     Architecture architecture;
     Platform platform;
     const char *base_cpu;      /* LLVM's name for the least of the platform's CPUs */
@@ -21,7 +22,12 @@ typedef struct {
     bool has_bf16_product;   /* dot products of bf16 pairs */
     size_t l1_bytes;
     size_t l2_bytes;
+    /* NULL, or the target whose weights this one shares, and so whose layouts it chooses. */
+    const struct Target *leader;
+    int panel_bytes; /* unless it is 0, the width of packed weights that they have agreed on */
 } Target;
+
+typedef VECTOR(const Target *) TargetList;
 
 /* The CPU that this process runs on, in LLVM's spelling. */
 typedef struct {
@@ -38,3 +44,10 @@ bool has_masked_loads(const Target *target, DType dtype);
 
 /* Whether it uses a feature, such as "+avx2", that is not among its base features. */
 bool target_adds_feature(const Target *target, const char *feature);
+
+/* For one object: the targets from the least CPU to the best, and able to share their weights. */
+TargetList join_targets(Arena *arena, TargetList targets);
+
+static inline const Target *layout_target(const Target *target) {
+    return target->leader ? target->leader : target;
+}

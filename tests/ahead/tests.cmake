@@ -10,7 +10,8 @@ if(IRJIT_PYTHON)
     add_test(NAME ahead/control COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_control.py
         $<TARGET_FILE:irc>)
     add_test(NAME ahead/targets COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_targets.py
-        $<TARGET_FILE:irc> sse2 avx2 aarch64 aarch64-dotprod aarch64-i8mm arm wasm)
+        $<TARGET_FILE:irc> sse2 avx2 aarch64 aarch64-dotprod aarch64-i8mm arm wasm
+        several several-on-sse2)
     add_test(NAME ahead/linking COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_linking.py
         $<TARGET_FILE:irc>)
     add_test(NAME ahead/views COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/check_views.py

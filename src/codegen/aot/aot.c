@@ -1,17 +1,14 @@
 /* The JIT's module, with entry points added, written to files. Every file is first written
  * under a temporary name, and all are renamed once the last is complete. */
 #include <errno.h>
+#include <llvm-c/Core.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#include "codegen/aot/entry.h"
 #include "codegen/aot/files.h"
-#include "codegen/driver.h"
-#include "codegen/object.h"
-#include "optimize/optimize.h"
+#include "codegen/aot/variants.h"
 #include "support/float_state.h"
 #include "support/memory.h"
 
@@ -72,40 +69,6 @@ void aot_report(const AotOptions *options, const char *stage) {
     if (options->progress)
         options->progress(options->context, stage);
     float_scope_resume(scope);
-}
-
-/* Kernels get names that no entry point or LLVM intrinsic can have, and that tell two models apart
- * in a profile. */
-static void rename_kernels(LLVMModuleRef module, const Interface *interface) {
-    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
-         function = LLVMGetNextFunction(function)) {
-        if (LLVMIsDeclaration(function))
-            continue;
-        size_t length;
-        const char *old = LLVMGetValueName2(function, &length);
-        const char *name = arena_format(interface->arena, "%s_.%s", interface->prefix, old);
-        LLVMSetValueName2(function, name, strlen(name));
-    }
-}
-
-static Compilation *emit_model(Interface *interface, const CompileOptions *options) {
-    Compilation *compilation = compilation_create(interface->arena, options->target);
-    LLVMValueRef driver = emit_schedule(compilation->module, interface->schedule, options);
-    if (interface->has_weights_file || interface->has_state) {
-        Bytes code = compilation_bitcode(compilation);
-        size_t layout_bytes = interface->weights.count * sizeof(uint64_t);
-        interface->fingerprint = XXH3_64bits_withSeed(
-            code.data, code.size, XXH3_64bits(interface->weight_offsets, layout_bytes));
-    }
-    rename_kernels(compilation->module, interface);
-    emit_supported(compilation->module, interface);
-    emit_queries(compilation->module, interface);
-    emit_state_functions(compilation->module, interface);
-    emit_runs(compilation->module, interface, driver);
-    emit_description(compilation->module, interface);
-    follow_conventions(compilation->module, &options->target->platform);
-    compilation_seal(compilation);
-    return compilation;
 }
 
 static NameList public_symbols(Arena *arena, LLVMModuleRef module) {
@@ -184,15 +147,15 @@ static void give_warnings(const Interface *interface, const AotModel *model,
 void aot_write(const AotModel *model, const AotOptions *options) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
-    CompileOptions compile = options->compile;
-    compile.ahead_of_time = true;
-    compile.profile = false;
+    AotOptions own = *options;
+    own.compile.ahead_of_time = true;
+    own.compile.profile = false;
     aot_report(options, "fusing kernels and packing weights");
-    const Schedule *schedule = optimize(arena, model->graph, &compile);
-    Interface *interface = describe_interface(arena, model, options, schedule);
+    Variants variants = describe_variants(arena, model, &own);
+    const Interface *interface = variants.items[0];
     give_warnings(interface, model, options);
     aot_report(options, "generating code");
-    const char *code = stage_code(interface, options, emit_model(interface, &compile));
+    const char *code = stage_code(interface, options, emit_variants(variants, own.compile));
 
     const char *header = path_beside(arena, options->path, "h");
     const char *module = path_beside(arena, options->path, "f90");

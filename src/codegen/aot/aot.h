@@ -6,6 +6,7 @@
 
 typedef struct {
     CompileOptions compile;
+    TargetList targets;       /* the object has code for each; the first is that of `compile` */
     const char *path;         /* ends in .o, .a or .so. The header goes beside it */
     const char *prefix;       /* of every name; NULL takes it from the path */
     const char *weights_path; /* a side file for the weights; NULL embeds them */

@@ -141,7 +141,7 @@ static void emit_describe(LLVMModuleRef module, const Interface *interface, Entr
     put_fields(&json, interface, "state", list_state(interface));
     put_functions(&json, entries);
     if (interface->has_dynamic_entry)
-        text_format(&json, ",\"slot_count\":%zu", interface->schedule->allocation_sites);
+        text_format(&json, ",\"slot_count\":%zu", interface->slot_count);
     if (interface->has_weights_file)
         text_format(&json, ",\"weights_bytes\":%lu", interface->weight_bytes);
     put_metadata(&json, interface->metadata);

@@ -21,6 +21,18 @@ LLVMValueRef exceeds_memory(Code *code, LLVMValueRef bytes) {
     return int_less(code, code_int(code, is_narrow ? INT32_MAX : INT64_MAX), bytes);
 }
 
+Code *begin_public_function(LLVMModuleRef module, const Interface *interface, const char *name,
+                            LLVMTypeRef type) {
+    if (LLVMGetNamedFunction(module, name))
+        fail(ERROR_INVALID, "'%s' names both a host's kernel and a function of the model", name);
+    Code *code = code_create(interface->arena, module, interface->target, name, type);
+    /* Having been internal, it stays dso_local: calls between entry points cannot be interposed. */
+    LLVMSetLinkage(code->function, LLVMExternalLinkage);
+    add_function_attribute(code->function, "noinline");
+    use_base_features(code);
+    return code;
+}
+
 EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,
                        const char *name, ArgumentVector arguments) {
     Arena *arena = interface->arena;
@@ -30,19 +42,13 @@ EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType r
     if (result != POINTER)
         PUSH(arena, *interface->entries, (EntrySignature){name, copy});
     name = arena_format(arena, "%s_%s", interface->prefix, name);
-    if (LLVMGetNamedFunction(module, name))
-        fail(ERROR_INVALID, "'%s' names both a host's kernel and a function of the model", name);
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMTypeRef *types = NEW_ARRAY(arena, LLVMTypeRef, arguments.count);
     for (size_t i = 0; i < arguments.count; i++)
         types[i] = passed_type(context, arguments.items[i].dtype);
     LLVMTypeRef type =
         LLVMFunctionType(passed_type(context, result), types, arguments.count, false);
-    Code *code = code_create(arena, module, target, name, type);
-    /* Having been internal, it stays dso_local: calls between entry points cannot be interposed. */
-    LLVMSetLinkage(code->function, LLVMExternalLinkage);
-    add_function_attribute(code->function, "noinline");
-    use_base_features(code);
+    Code *code = begin_public_function(module, interface, name, type);
 
     ExpressionPool *pool = expression_pool_create(arena, interface->schedule->graph, target);
     EntryPoint entry = {interface, code, arguments, kernel_create(code, pool, NULL)};
@@ -110,11 +116,11 @@ LLVMValueRef weights_address(const EntryPoint *entry) {
     if (entry->interface->has_weights_file)
         return entry_argument(entry, "weights");
     bool is_stub = has_weights_stub(entry->interface);
-    LLVMValueRef global = LLVMGetNamedGlobal(entry->code->module, "weights.data");
+    LLVMValueRef global = LLVMGetNamedGlobal(entry->code->module, AOT_WEIGHTS_GLOBAL);
     if (global)
         return global;
     Bytes bytes = is_stub ? (Bytes){stub, sizeof stub} : joined_weights(entry->interface);
-    global = code_data(entry->code, "weights.data", bytes.data, bytes.size);
+    global = code_data(entry->code, AOT_WEIGHTS_GLOBAL, bytes.data, bytes.size);
     LLVMSetAlignment(global, MEMORY_ALIGNMENT);
     if (is_stub) {
         LLVMSetExternallyInitialized(global, true);

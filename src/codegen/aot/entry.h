@@ -12,6 +12,8 @@ typedef struct {
     Kernel *sizes; /* evaluates sizes, and notes whether one overflows */
 } EntryPoint;
 
+Code *begin_public_function(LLVMModuleRef module, const Interface *interface, const char *name,
+                            LLVMTypeRef type);
 /* Starts PREFIX_name. Its arguments give the values of the variables that they name. It is
  * compiled for any CPU of the architecture. */
 EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType result,

@@ -248,8 +248,8 @@ static void write_specification(const FortranWriter *writer) {
                 "    type, public :: $_workspace\n"
                 "        private\n"
                 "        type(aligned_block) :: scratch\n");
-    if (interface->schedule->allocation_sites)
-        LINE(writer, 2, "type(aligned_block) :: slots(%zu)", interface->schedule->allocation_sites);
+    if (interface->slot_count)
+        LINE(writer, 2, "type(aligned_block) :: slots(%zu)", interface->slot_count);
     put(writer, "    end type\n\n");
     if (interface->has_weights_file)
         put(writer, "    ! The content of the weights file. Do not copy it.\n"
@@ -413,8 +413,7 @@ static void write_call(const FortranWriter *writer) {
         add_to_list(&list, arena_format(arena, "%s%%words", name_of(writer, "state")));
     add_to_list(&list, "allocation");
     if (writer->kind == ENTRY_DYNAMIC) {
-        add_to_list(&list, interface->schedule->allocation_sites ? "c_funloc(allocate_slot)"
-                                                                 : "c_null_funptr");
+        add_to_list(&list, interface->slot_count ? "c_funloc(allocate_slot)" : "c_null_funptr");
         add_to_list(&list, "c_loc(memory), c_null_funptr, c_null_ptr, 1_c_int64_t");
     }
     LINE(writer, 2, "if (failed(run_c(%s), \"\", status)) return", list.data);
@@ -629,7 +628,7 @@ void write_fortran_module(Text *text, const Interface *interface) {
     if (has_checked_input(interface) || has_checked_output(interface))
         put(&writer, shape_procedure);
     write_reserve(&writer);
-    if (interface->schedule->allocation_sites)
+    if (interface->slot_count)
         put(&writer, slot_procedure);
     put(&writer, "end module\n");
 }

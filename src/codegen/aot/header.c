@@ -125,7 +125,7 @@ static void write_overview(Text *text, const Interface *interface) {
     text_append(text, "/* ");
     put_in_comment(text, slash ? slash + 1 : origin);
     text_format(text, ", compiled by irjit for %s (%s).\n", interface->target->platform.triple,
-                interface->target->cpu);
+                interface->cpu_names);
     text_append(
         text,
         " *\n"
@@ -177,6 +177,9 @@ static void write_statuses(Text *text, const Interface *interface) {
         put_in_comment(text, failures.items[i].message);
         text_append(text, "\n");
     }
+    if (interface->has_other_checks)
+        put(text, interface,
+            " *   Those are the first CPU's numbers. $_error explains any CPU's.\n");
     if (unlisted)
         text_format(text, " *   and %zu more\n", unlisted);
     text_append(text, " */\n");
@@ -200,12 +203,9 @@ static void write_queries(Text *text, const Interface *interface) {
         " * range. A workspace is 64-byte aligned, and its content does not matter. */\n");
     ArgumentVector arguments = size_arguments(interface);
     declare(text, interface, "size_t $_workspace_size", arguments);
-    Size bytes =
-        size_add(arena, interface->schedule->workspace_bytes, interface->schedule->scratch_bytes);
-    if (size_is_constant(bytes)) {
+    if (interface->fixed_workspace_bytes >= 0) {
         put(text, interface, "#define @_WORKSPACE_BYTES ");
-        text_format(text, "%ld /* what that returns */\n",
-                    bytes.constant + (int64_t)interface->variable_bytes);
+        text_format(text, "%ld /* the most that it returns */\n", interface->fixed_workspace_bytes);
     }
     PUSH(arena, arguments, (Argument){"int64_t ", .name = "thread_count"});
     declare(text, interface, "size_t $_parallel_workspace_size", arguments);
@@ -284,7 +284,7 @@ static void write_runs(Text *text, const Interface *interface) {
     if (!interface->has_dynamic_entry)
         return;
     put(text, interface, "\n#define @_SLOT_COUNT ");
-    text_format(text, "%zu\n", interface->schedule->allocation_sites);
+    text_format(text, "%zu\n", interface->slot_count);
     put(text, interface,
         "\n/* Returns 64-byte aligned memory, or NULL. `slot` is below @_SLOT_COUNT, and the block "
         "that\n"

@@ -190,7 +190,7 @@ static bool uses_seed(const Block *block) {
     return false;
 }
 
-static void lay_out_weights(Interface *interface) {
+static void list_weights(Interface *interface) {
     const Schedule *schedule = interface->schedule;
     for (size_t i = 0; i < schedule->constants.count; i++)
         PUSH(interface->arena, interface->weights, schedule->constants.items[i]);
@@ -200,14 +200,6 @@ static void lay_out_weights(Interface *interface) {
         if (item->first)
             PUSH(interface->arena, interface->weights, item->first);
     }
-    uint64_t end = interface->has_weights_file ? WEIGHTS_HEADER_BYTES : 0;
-    interface->weight_offsets = NEW_ARRAY(interface->arena, uint64_t, interface->weights.count);
-    for (size_t i = 0; i < interface->weights.count; i++) {
-        interface->weight_offsets[i] = end;
-        end += tensor_bytes(interface->weights.items[i]);
-        end += -end % MEMORY_ALIGNMENT;
-    }
-    interface->weight_bytes = end;
 }
 
 Interface *describe_interface(Arena *arena, const AotModel *model, const AotOptions *options,
@@ -220,6 +212,8 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
         .entries = NEW(arena, EntryVector),
         .prefix = choose_prefix(arena, options),
         .target = options->compile.target,
+        .cpu_names = options->compile.target->cpu,
+        .slot_count = schedule->allocation_sites,
         .schedule = schedule,
         .graph = model->graph,
         .has_static_entry = !schedule->allocation_sites,
@@ -247,7 +241,12 @@ Interface *describe_interface(Arena *arena, const AotModel *model, const AotOpti
     interface->has_dynamic_entry = interface->has_late_outputs || !interface->has_static_entry;
     size_t bytes = schedule->graph->variables.count * sizeof(int64_t);
     interface->variable_bytes = interface->has_late_outputs ? bytes + -bytes % MEMORY_ALIGNMENT : 0;
-    lay_out_weights(interface);
+    Size workspace = size_add(arena, schedule->workspace_bytes,
+                              size_add(arena, schedule->scratch_bytes, interface->spill_bytes));
+    interface->fixed_workspace_bytes = !interface->variables.count && size_is_constant(workspace)
+                                           ? workspace.constant + (int64_t)interface->variable_bytes
+                                           : -1;
+    list_weights(interface);
     return interface;
 }
 

@@ -75,6 +75,11 @@ typedef struct {
     EntryVector *entries; /* those that have been emitted so far */
     const char *prefix;
     const Target *target;
+    /* In the first of several variants, these four hold for all. */
+    const char *cpu_names;
+    size_t slot_count;
+    int64_t fixed_workspace_bytes; /* on one thread, or -1 if it depends on sizes */
+    bool has_other_checks;         /* the variants number their checks differently */
     const Schedule *schedule;
     const Graph *graph;
     FieldVector sizes;
@@ -92,8 +97,8 @@ typedef struct {
     bool has_seed;
     bool has_weights_file;
     size_t variable_bytes;          /* with late outputs, the workspace begins with the variables */
-    VECTOR(const Tensor *) weights; /* the schedule's constants, then the state's first contents */
-    uint64_t *weight_offsets;
+    VECTOR(const Tensor *) weights; /* as they are stored */
+    uint64_t *weight_offsets; /* of the schedule's constants, then of the state's first contents */
     uint64_t weight_bytes;
     uint64_t fingerprint; /* of the code and the layout that weights and state must go with */
 } Interface;
@@ -135,6 +140,7 @@ void write_header(Text *text, const Interface *interface);
 /* fortran.c */
 void write_fortran_module(Text *text, const Interface *interface);
 
+#define AOT_WEIGHTS_GLOBAL "weights.data"
 #define AOT_WEIGHTS_SECTION ".rodata.weights"
 
 /* The first words of a weights file, which a host must not mistake for another. */

@@ -1,5 +1,5 @@
 /* PREFIX_supported asks the CPU itself where it may, and else the system. That takes microseconds
- * in a virtual machine, so one word remembers the answer: an object's only variable. */
+ * in a virtual machine, so a word remembers the answer. An object has no other variables. */
 #include <string.h>
 
 #include "codegen/aot/entry.h"

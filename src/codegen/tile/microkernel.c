@@ -110,8 +110,8 @@ static void multiply_runs(Tile *tile) {
     loop_end(code);
 }
 
-static void emit_tile(Code *code, const void *variant, const LLVMValueRef *parameters) {
-    Tile tile = {.code = code, .variant = variant, .call = received_call(parameters)};
+static void emit_pass(Code *code, const Variant *variant, MicrokernelCall call) {
+    Tile tile = {.code = code, .variant = variant, .call = call};
     const PanelFormat *format = tile.variant->format;
     for (int row = 0; row < tile.variant->rows; row++) {
         for (int i = 0; i < format->vectors; i++)
@@ -127,6 +127,25 @@ static void emit_tile(Code *code, const void *variant, const LLVMValueRef *param
     branch_else(code);
     store_tile(&tile, false);
     branch_end(code);
+}
+
+static void emit_tile(Code *code, const void *context, const LLVMValueRef *parameters) {
+    const Variant *whole = context;
+    PanelFormat format = *whole->format;
+    Variant part = *whole;
+    part.format = &format;
+    int step = vectors_in_a_pass(code->target, format.vectors, whole->rows);
+    for (int first = 0; first < whole->format->vectors; first += step) {
+        MicrokernelCall call = received_call(parameters);
+        int64_t column = first * format.lanes;
+        format.vectors = (int)clamp(whole->format->vectors - first, 1, step);
+        call.right.data = code_advance(code, DTYPE_U8, call.right.data,
+                                       column * column_bytes(format.encoding, format.dtype));
+        call.right.scales = code_advance(code, format.dtype, call.right.scales, column);
+        call.right.columns = int_offset(code, call.right.columns, -column);
+        call.sums = code_advance(code, format.dtype, call.sums, column);
+        emit_pass(code, &part, call);
+    }
 }
 
 /* `count` lanes, each the sum of two neighbours in `a` followed by `b`. */

@@ -178,8 +178,9 @@ MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *targ
     plan.shape = tile_shape(target, contraction->outputs[0]->type->dtype, plan.columns);
     if (encoding_info(plan.encoding)->terms > 1 && !target->has_dot_product) {
         /* Partial products and a vector of ones take two more registers. */
-        int free_registers = target->vector_registers - plan.shape.vectors - 3;
-        plan.shape.rows = (int)clamp(free_registers / plan.shape.vectors, 1, plan.shape.rows);
+        int vectors = vectors_in_a_pass(target, plan.shape.vectors, MAX_TILE_ROWS);
+        int free_registers = target->vector_registers - vectors - 3;
+        plan.shape.rows = (int)clamp(free_registers / vectors, 1, plan.shape.rows);
     }
     choose_right_access(arena, contraction, &plan);
     choose_chunk(target, &plan);

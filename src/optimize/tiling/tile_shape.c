@@ -4,6 +4,7 @@
 
 enum {
     NARROWEST_VECTOR_BYTES = 16,
+    MOST_CHOSEN_VECTORS = 5,
     PORTS = 2,            /* multiply-adds a cycle, and loads a cycle */
     CHAINS_IN_FLIGHT = 8, /* independent sums that hide the latency of a multiply-add */
 };
@@ -30,8 +31,8 @@ static double sweep_cycles(double rows, int vectors, int64_t all_vectors) {
 
 static int choose_vectors(const Target *target, int64_t all_vectors) {
     bool is_roomy = target->vector_registers >= 32;
-    if (all_vectors <= (is_roomy ? MAX_TILE_VECTORS : 3))
-        return (int)clamp(all_vectors, 1, MAX_TILE_VECTORS);
+    if (all_vectors <= (is_roomy ? MOST_CHOSEN_VECTORS : 3))
+        return (int)clamp(all_vectors, 1, MOST_CHOSEN_VECTORS);
     if (!is_roomy)
         return 2;
     int narrow_rows = rows_that_fit(target, 3);
@@ -39,6 +40,12 @@ static int choose_vectors(const Target *target, int64_t all_vectors) {
     double narrow = sweep_cycles(narrow_rows, 3, all_vectors) / narrow_rows;
     double wide = sweep_cycles(wide_rows, 4, all_vectors) / wide_rows;
     return narrow < wide ? 3 : 4;
+}
+
+int vectors_in_a_pass(const Target *target, int vectors, int rows) {
+    while (target->panel_bytes && vectors > 2 && rows_that_fit(target, vectors) < rows)
+        vectors = (vectors + 1) / 2;
+    return vectors;
 }
 
 TileShape tile_shape(const Target *target, DType dtype, Size columns) {
@@ -49,6 +56,13 @@ TileShape tile_shape(const Target *target, DType dtype, Size columns) {
         shape.lanes /= 2;
     shape.vectors = choose_vectors(target, divide_up(count, shape.lanes));
     shape.rows = rows_that_fit(target, shape.vectors);
+    if (target->panel_bytes) {
+        int width = target->panel_bytes / size;
+        while (width >= 2 * count && width * size > NARROWEST_VECTOR_BYTES)
+            width /= 2;
+        shape.vectors = width / shape.lanes;
+        shape.rows = rows_that_fit(target, vectors_in_a_pass(target, shape.vectors, MAX_TILE_ROWS));
+    }
     shape.width = shape.vectors * shape.lanes;
     return shape;
 }

@@ -7,7 +7,7 @@
 #include "ir/size.h"
 #include "optimize/target.h"
 
-enum { MAX_TILE_ROWS = 8, MAX_TILE_VECTORS = 5, CACHE_LINE_BYTES = 64 };
+enum { MAX_TILE_ROWS = 8, MAX_TILE_VECTORS = 8, CACHE_LINE_BYTES = 64 };
 
 /* Tiles of at most this many rows wait for memory, not for arithmetic. */
 enum { STREAMING_ROWS = 2 };
@@ -21,6 +21,9 @@ typedef struct {
 } TileShape;
 
 TileShape tile_shape(const Target *target, DType dtype, Size columns);
+/* A panel of an agreed width may be too wide for the registers. A tile then takes several passes.
+ */
+int vectors_in_a_pass(const Target *target, int vectors, int rows);
 
 /* Cycles that one core takes for a matmul whose operands are in cache. */
 double matmul_cycles(const Target *target, DType dtype, double rows, double depth, int64_t columns);

@@ -30,7 +30,10 @@ static AotOptions read_options(Arena *arena, Job *job) {
                           .warn = given.warn,
                           .context = given.context};
     if (given.target || given.cpu)
-        options.compile.target = target_find(arena, given.target, given.cpu);
+        options.targets = targets_find(arena, given.target, given.cpu);
+    else
+        PUSH(arena, options.targets, options.compile.target);
+    options.compile.target = options.targets.items[0];
     return options;
 }
 
@@ -106,7 +109,10 @@ static void dump(void *context) {
     Guard guard;
     Text text = {.arena = arena_create_guarded(&guard)};
     AotOptions options = read_options(text.arena, job);
-    print_stage(&text, job, &options.compile);
+    for (size_t i = 0; i < options.targets.count; i++) {
+        options.compile.target = options.targets.items[i];
+        print_stage(&text, job, &options.compile);
+    }
     *job->text = value_of_string(text_string(&text));
     guard_release(&guard);
 }

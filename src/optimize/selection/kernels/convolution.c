@@ -223,7 +223,8 @@ static bool is_better_along_lines(Rewriter *rewriter, const Node *node) {
     int rank = result->type->rank - 2;
     if (!suits_kernels(rewriter->arena, weights) || 2 * rank + 4 > MAX_RANK)
         return false;
-    int64_t lanes = rewriter->target->vector_bytes / (int64_t)dtype_size(result->type->dtype);
+    int64_t lanes =
+        layout_target(rewriter->target)->vector_bytes / (int64_t)dtype_size(result->type->dtype);
     return extent_of(weights, 0).constant <= clamp(lanes / 2, 1, THIN_CHANNELS) &&
            extent_of(weights, 1).constant <= THIN_CHANNELS &&
            size_is(geometry_of(node, ATTR_strides, rank - 1), 1) &&

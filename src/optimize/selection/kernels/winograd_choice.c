@@ -113,7 +113,7 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
         return NULL;
     const Value *result = conv->outputs[0];
     Value *weights = conv->inputs[1];
-    Problem problem = {.target = rewriter->target,
+    Problem problem = {.target = layout_target(rewriter->target),
                        .dtype = result->type->dtype,
                        .images = estimate(rewriter, extent_of(result, 0)),
                        .pixels = {estimate(rewriter, extent_of(result, 1)),

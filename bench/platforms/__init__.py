@@ -1,0 +1,1 @@
+"""Times objects for several CPUs at once, and WebAssembly, beside native objects."""
