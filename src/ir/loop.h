@@ -39,7 +39,7 @@ Node *match_row_writer(const Value *parameter, Rows *rows);
 /* The part that one iteration has of a buffer. */
 Value *build_row(Builder *builder, Value *buffer, const Rows *rows, Size iteration);
 /* Lets a loop of `count` iterations give a value of each, as the rows of a new result. The value's
- * type must not vary. */
+ * type must not vary. `rows` gets where they lie: from the last up, if its step is negative. */
 Value *loop_stack(Node *loop, Value *value, Size count, Rows *rows);
 /* One row of a tensor, without its first axis. */
 Value *build_item(Builder *builder, Value *stack, Size index);

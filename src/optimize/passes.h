@@ -39,6 +39,8 @@ RewriteRule split_concat;
 RewriteRule store_table;
 /* Tells an argsort, in its `count`, if only that many leading positions are used. */
 RewriteRule limit_sort;
+/* Lets a buffer start empty, if a loop writes all its rows and reads none. */
+RewriteRule skip_fills;
 /* Copies broadcasts and small sources into the blocks that use them, where they can fuse. */
 RewriteRule sink_sources;
 /* Contracts each multiplication whose one use is a sum into a multiply-add. */

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 import irjit
 
 SCRIPT = Path(__file__).with_name("transformed.py")
-HELPERS = ("network", "steps")
+HELPERS = ("network", "steps", "gradient_of_a_cell")
 # These are called again, which compiles them for symbolic sizes.
 RESIZED = ("gradients_by_a_dict", "rows_index_and_sort", "recurrent_cell_with_projections")
 
@@ -51,6 +51,13 @@ class Transforms(unittest.TestCase):
 
     def test_compiled(self):
         self.check(irjit.Engine(cache_folder=""), lambda name: (4, 5) if name in RESIZED else (4,))
+
+    def test_only_the_recurrence_multiplies_in_a_loop(self):
+        function = irjit.load(SCRIPT).function("gradient_of_a_cell")
+        text = function.dump("after=distribute-loops", torch.zeros(4, 3), torch.zeros(3, 3))
+        inside = [line for line in text.splitlines() if line.startswith("      ")]
+        # Each direction has two matmuls with the state.
+        self.assertEqual(sum("prim::matmul" in line for line in inside), 4)
 
     def test_interpreted(self):
         self.check(irjit.Engine(cache_folder="", interpret=True), lambda name: (2,))

@@ -179,6 +179,10 @@ def recurrent_cell_with_projections(x, w):
     return torch.stack(outputs)
 
 
+def gradient_of_a_cell(x, w):
+    return grad(lambda v, u: recurrent_cell_with_projections(v, u).sin().sum(), (0, 1))(x, w)
+
+
 def second_order_through_a_buffer(x, w):
     def total(v):
         return buffer_is_written_by_rows(v, w).square().sum()

@@ -2,6 +2,7 @@
  * again, each time with more of its variables left open, until what it gives fits what it was
  * given. */
 #include "evaluator/control/join.h"
+#include "ir/passes/passes.h"
 
 enum { MOST_ROUNDS = 16, MOST_IDLE_BYTES = 256 << 20 };
 
@@ -195,6 +196,8 @@ Error *emit_native_loop(Evaluator *evaluator, const Node *source, int64_t first,
             node_destroy(node);
         return debug_locate(error, loop.failed_at);
     }
+    if (!evaluator->has_hidden_writes)
+        hoist_differentiable(heap, node);
     if (is_interpreting(evaluator))
         compute_all(evaluator, NULL, 0, node);
     join->iteration = loop.is_counted

@@ -198,10 +198,15 @@ Value *loop_stack(Node *loop, Value *value, Size count, Rows *rows) {
     builder.block = body;
     builder.before = value->node && value->node->block == body ? value->node->next : body->first;
     builder.tracks_gradients = true;
-    Size starts[MAX_RANK + 1] = {bind_counter(&builder, body->parameters[0], count)};
-    Value *row = build_reshape(&builder, value,
-                               stacked_shape(loop->graph->arena, value->type, size_constant(1)));
+    *rows =
+        rows->step < 0 ? (Rows){.starts = {size_offset(count, -1)}, .step = -1} : (Rows){.step = 1};
+    Arena *arena = loop->graph->arena;
+    Size counter = bind_counter(&builder, body->parameters[0], count);
+    Size starts[MAX_RANK] = {
+        size_add(arena, rows->starts[0], size_scale(arena, counter, rows->step))};
+    Value *row =
+        build_reshape(&builder, value, stacked_shape(arena, value->type, size_constant(1)));
     loop_set_next(stack, build_update_slice(&builder, stack, row, starts, NULL));
-    *rows = (Rows){.step = 1, .type = row->type};
+    rows->type = row->type;
     return loop_result(stack);
 }

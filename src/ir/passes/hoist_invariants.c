@@ -1,12 +1,14 @@
 /* A node is invariant if its operands and its variables come from outside the loop. Those that do
  * work move in front of it. Sources and index maps cost nothing where they fuse, so they stay, and
  * are copied for the nodes that move. Inner loops go first, so a node can leave a whole nest. */
+#include "ir/loop.h"
 #include "ir/passes/passes.h"
 #include "ir/primitive.h"
 
 typedef struct {
     Arena *arena;
     Node *loop;
+    bool (*moves)(const Node *node); /* if it is invariant */
     Map copies;          /* of the invariant values that stay inside, made in front of the loop */
     Map bound_variables; /* those that the body has bound so far */
     bool is_guarded;     /* a check has passed, which may be what makes a symbolic size valid */
@@ -24,7 +26,8 @@ static void test_size(void *context, Size size) {
 }
 
 static bool is_invariant(Hoisting *hoisting, const Node *node) {
-    if (node->block_count > 0 || node->output_count == 0 || primitive_is(node->op, CLASS_CONTROL))
+    if (node->block_count > 0 || node->output_count == 0 || primitive_is(node->op, CLASS_CONTROL) ||
+        node->op == PRIM_leaf)
         return false;
     for (size_t i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];
@@ -44,12 +47,12 @@ static bool does_work(const Node *node) {
 static void hoist_node(Hoisting *hoisting, Node *node) {
     Node *loop = hoisting->loop;
     Node *copy = node_clone(node, loop->block, loop, hoisting->arena, &hoisting->copies);
-    if (does_work(node))
+    if (hoisting->moves(node))
         node_replace(node, copy->outputs);
 }
 
-static void hoist_from_loop(Arena *arena, Node *loop) {
-    Hoisting hoisting = {.arena = arena, .loop = loop};
+static void hoist_from_loop(Arena *arena, Node *loop, bool (*moves)(const Node *node)) {
+    Hoisting hoisting = {.arena = arena, .loop = loop, .moves = moves};
     for (Node *node = loop->blocks[0]->first, *next; node; node = next) {
         next = node->next;
         if (node->op == PRIM_check && value_op(node->inputs[0]) == PRIM_constant)
@@ -71,11 +74,29 @@ static bool hoist_in_block(Arena *arena, Block *block) {
         for (size_t i = 0; i < node->block_count; i++)
             has_loops |= hoist_in_block(arena, node->blocks[i]);
         if (node->op == PRIM_Loop) {
-            hoist_from_loop(arena, node);
+            hoist_from_loop(arena, node, does_work);
             has_loops = true;
         }
     }
     return has_loops;
+}
+
+static bool has_gradient(const Node *node) {
+    return node->outputs[0]->requires_grad;
+}
+
+/* A value that no iteration uses would get a gradient of zeros, which a rule might multiply by an
+ * infinity. So there must be an iteration, and no branch. */
+void hoist_differentiable(Arena *arena, Node *loop) {
+    Size count;
+    bool has_gradients = false;
+    for (const Node *node = loop->blocks[0]->first; node; node = node->next) {
+        if (node->op == PRIM_If && node->output_count)
+            return;
+        has_gradients |= node->output_count && has_gradient(node);
+    }
+    if (has_gradients && loop_is_counted(loop, &count) && size_range(count).min > 0)
+        hoist_from_loop(arena, loop, has_gradient);
 }
 
 void hoist_invariants(Graph *graph) {

@@ -13,3 +13,12 @@ void eliminate_common_subexpressions(Graph *graph);
 void eliminate_dead_code(Graph *graph);
 /* Moves out of loops what does not change in them. */
 void hoist_invariants(Graph *graph);
+/* The same for one loop of a graph that has markers, and only for values that require a gradient.
+ * Their derivatives then run once, after the backward loop. */
+void hoist_differentiable(Arena *arena, Node *loop);
+/* Computes attention over long sequences in blocks, and skips what a mask hides. It and the next
+ * change the order of sums. */
+void block_attention(Graph *graph);
+/* Moves out of loops the small matmuls that their recurrences do not need, as one for all
+ * iterations. */
+void distribute_loops(Graph *graph);

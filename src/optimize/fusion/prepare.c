@@ -1,6 +1,8 @@
 /* Rewrites that give fusion the forms it handles best. */
+#include "ir/loop.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/passes.h"
+#include "optimize/tiling/contraction.h"
 
 enum {
     SHORT_TRAILING_AXES = 4,
@@ -40,11 +42,31 @@ static void sink_inputs(Node *node, int depth) {
     }
 }
 
+/* A contraction reads its operand in place only if all the views that lead there are in its block.
+ */
+static void sink_views(Node *contraction, size_t operand) {
+    Arena *arena = contraction->graph->arena;
+    if (value_block(contraction->inputs[operand]) != contraction->block)
+        return;
+    const Value *base = view_of(arena, contraction->inputs[operand]).base;
+    for (Node *user = contraction; user->inputs[operand] != base; operand = 0) {
+        Node *view = user->inputs[operand]->node;
+        if (view->block != contraction->block) {
+            view = node_clone(view, user->block, user, arena, &(Map){0});
+            node_set_input(user, operand, view->outputs[0]);
+        }
+        user = view;
+    }
+}
+
 Value *sink_sources(void *unused, Node *node) {
     (void)unused;
     if (node->block->owner && primitive_is(node->block->owner->op, CLASS_CONTROL) &&
         primitive_find(node->op))
         sink_inputs(node, 0);
+    for (size_t i = 0; node->block->owner && is_contraction(node) && i < node->input_count; i++)
+        if (contraction_reads_strided(node, i))
+            sink_views(node, i);
     return NULL;
 }
 
@@ -103,6 +125,33 @@ Value *store_table(void *unused, Node *node) {
     Builder builder = builder_before(node);
     Node *stored = build_node(&builder, KERNEL_materialize, &table, 1);
     node_set_input(node, 0, node_add_output(stored, table->type));
+    return NULL;
+}
+
+static bool is_overwritten_whole(const Value *parameter, Size count) {
+    Rows rows;
+    if (!has_one_use(parameter) || !has_one_use(loop_next(parameter)) ||
+        !match_row_writer(parameter, &rows) || (rows.step != 1 && rows.step != -1))
+        return false;
+    for (int axis = 0; axis < rows.type->rank; axis++)
+        if (!size_equal(parameter->type->sizes[axis],
+                        axis == rows.axis ? count : rows.type->sizes[axis]))
+            return false;
+    return true;
+}
+
+Value *skip_fills(void *unused, Node *node) {
+    (void)unused;
+    Size count;
+    if (node->op != PRIM_Loop || !loop_is_counted(node, &count))
+        return NULL;
+    Builder builder = builder_before(node);
+    for (size_t i = 0; i < node->output_count; i++)
+        if (match_filled(node->inputs[i + 2]) &&
+            is_overwritten_whole(node->blocks[0]->parameters[i + 1], count))
+            node_set_input(node, i + 2,
+                           node_add_output(build_node(&builder, KERNEL_empty, NULL, 0),
+                                           node->outputs[i]->type));
     return NULL;
 }
 

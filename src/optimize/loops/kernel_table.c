@@ -152,12 +152,39 @@ size_t updated_input(const Node *group, size_t output) {
     return is_update(node->op) ? node->inputs[0]->index : SIZE_MAX;
 }
 
+/* Whether the value leads to the update's content only element by element. */
+static bool is_read_in_step(const Value *value, const Node *update) {
+    const Node *user = value->uses && !value->uses->next ? value->uses->user : NULL;
+    if (user == update)
+        return value->uses->index == 1;
+    return user && (primitive_is(user->op, CLASS_ELEMENTWISE) || user->op == KERNEL_multiply_add) &&
+           is_read_in_step(user->outputs[0], update);
+}
+
+/* A matmul's epilogue visits each element once, so it may read the one that it replaces. */
+static bool reads_only_replaced(const KernelPlan *plan, const Value *buffer, const Node *update) {
+    bool is_matmul = plan->contraction && (plan->contraction->op == PRIM_matmul ||
+                                           plan->contraction->op == KERNEL_packed_matmul);
+    for (const Use *use = buffer->uses; use; use = use->next) {
+        const Node *user = use->user;
+        if (user == update && use->index == 0)
+            continue;
+        if (!is_matmul || user->op != PRIM_slice || update->op != PRIM_update_slice ||
+            !sizes_equal(node_sizes(user, ATTR_starts), node_sizes(update, ATTR_starts)) ||
+            !sizes_equal(node_sizes(user, ATTR_steps), node_sizes(update, ATTR_steps)) ||
+            !is_read_in_step(user->outputs[0], update))
+            return false;
+    }
+    return true;
+}
+
 bool kernel_can_overwrite(const KernelPlan *plan, size_t input, size_t output) {
     const Block *body = plan->group->blocks[0];
     const Value *parameter = body->parameters[input];
     const Value *result = body->end->inputs[output];
     if (plan->contraction || result->node->op == PRIM_scatter)
-        return updated_input(plan->group, output) == input && !parameter->uses->next;
+        return updated_input(plan->group, output) == input &&
+               reads_only_replaced(plan, parameter, result->node);
     return dtype_size(parameter->type->dtype) == dtype_size(result->type->dtype) &&
            nest_can_overwrite(plan->nest, input, output);
 }

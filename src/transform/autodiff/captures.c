@@ -1,6 +1,7 @@
 /* Chooses which values the forward graph keeps for the backward graphs. */
 #include <math.h>
 
+#include "ir/attention.h"
 #include "ir/cost.h"
 #include "ir/passes/fold_constants.h"
 #include "transform/autodiff/cut.h"
@@ -26,6 +27,21 @@ static double storing_of(const Value *value) {
     while (value_op(source) == PRIM_reshape || value_op(source) == PRIM_permute)
         source = source->node->inputs[0];
     return (value_op(source) == PRIM_slice ? 2.125 : 2) * bytes_of(value);
+}
+
+/* Attention's scores are never kept, since the optimizer computes them a block at a time. */
+static bool *find_scores(Arena *arena, const Graph *graph, ValueVector values) {
+    bool *is_score = NEW_ARRAY(arena, bool, graph->value_count);
+    for (size_t i = 0; i < values.count; i++) {
+        AttentionRegion region;
+        if (is_score[values.items[i]->id] || !find_attention(arena, values.items[i]->node, &region))
+            continue;
+        for (size_t j = 0; j < region.values.count; j++)
+            is_score[region.values.items[j]->id] = true;
+        for (size_t j = 0; j < region.source_values.count; j++)
+            is_score[region.source_values.items[j]->id] = true;
+    }
+    return is_score;
 }
 
 /* The results of convolutions, and what follows from them with the batch and channels in place. */
@@ -64,13 +80,16 @@ CaptureVector choose_captures(Arena *arena, const Graph *joint, uint32_t forward
             !is_thin_matmul(node))
             note_in_memory(is_in_memory, node);
     }
+    const bool *is_score = find_scores(scratch, joint, values);
     Constancy constancy = {.arena = scratch};
     VECTOR(CutValue) cut = {0};
     for (size_t i = 0; i < values.count; i++) {
         Value *value = values.items[i];
         double bytes = bytes_of(value);
         double work = is_in_memory[value->id] ? INFINITY : work_of(value->node);
-        if (!is_constant_expression(&constancy, value))
+        if (is_score[value->id])
+            PUSH(scratch, cut, (CutValue){value, INFINITY, 0, is_read[value->id], false});
+        else if (!is_constant_expression(&constancy, value))
             PUSH(scratch, cut,
                  (CutValue){value, storing_of(value), work * bytes, is_read[value->id], false});
     }

@@ -140,6 +140,17 @@ static void collect_gradients(const Differentiator *differentiator, const Block 
     }
 }
 
+/* A sum that starts as zeros, and gets one term in each of its rows, need not be read. */
+static void write_rows_directly(const Value *sum) {
+    Node *writer = match_row_writer(sum, &(Rows){0});
+    const Node *add = writer ? match_op(writer->inputs[1], PRIM_add) : NULL;
+    const Node *old = add ? match_op(add->inputs[0], PRIM_slice) : NULL;
+    if (old && old->inputs[0] == sum && is_filled_with(loop_initial(sum), 0) &&
+        is_everywhere(old, ATTR_steps, 1) &&
+        sizes_equal(node_sizes(old, ATTR_starts), node_sizes(writer, ATTR_starts)))
+        node_set_input(writer, 1, add->inputs[1]);
+}
+
 void pull_back_loop(const Differentiator *differentiator, Node *node, const Gradient *seeds,
                     PortVector operands) {
     Builder *builder = differentiator->builder;
@@ -166,5 +177,7 @@ void pull_back_loop(const Differentiator *differentiator, Node *node, const Grad
     remove_unused_nodes(inside.block);
     inside.before = start->next;
     supply_residuals(differentiator->scratch, node, iterations, inside, iteration, row);
+    for (size_t i = 1; i < inside.block->parameter_count; i++)
+        write_rows_directly(inside.block->parameters[i]);
     collect_gradients(differentiator, node->blocks[0], ports.inputs, operands);
 }

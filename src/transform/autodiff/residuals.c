@@ -188,7 +188,7 @@ static Map choose_stored(Residuals *residuals) {
 }
 
 static Value *read_stack(Residuals *residuals, Value *value) {
-    Stack made;
+    Stack made = {0};
     const Stack *stack = map_get(&residuals->stacks, value);
     if (!stack) {
         made.buffer = loop_stack(residuals->forward, value, residuals->iterations, &made.rows);

@@ -1,4 +1,5 @@
 /* The choice of a kernel for a matmul. */
+#include "ir/loop.h"
 #include "optimize/selection/rewriter.h"
 #include "optimize/tiling/encoding.h"
 
@@ -57,12 +58,32 @@ static Value *without_repeats(Rewriter *rewriter, Value *right) {
     return build_broadcast(&rewriter->builder, matrices, (SizeList){sizes, right->type->rank});
 }
 
+/* Whether the matmul is in a loop, and all iterations have this operand. Its packing is then
+ * hoisted.
+ */
+static bool is_reused(const Rewriter *rewriter, const Value *right) {
+    enum { FEWEST_USES = 4 };
+    const Block *body = rewriter->builder.block;
+    Size count;
+    if (!body->owner || body->owner->op != PRIM_Loop ||
+        (loop_is_counted(body->owner, &count) && estimate(rewriter, count) < FEWEST_USES))
+        return false;
+    while (value_block(right) == body && is_view_operator(value_op(right)) &&
+           !match_op(right, PRIM_slice) && type_constant_sizes(right->type, NULL))
+        right = right->node->inputs[0];
+    return value_block(right) != body && dtype_is_float(right->type->dtype);
+}
+
 static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
     if (right->type->rank > MAX_RANK - SPARE_AXES || !type_constant_sizes(right->type, NULL) ||
-        size_is(type_count(rewriter->arena, right->type), 0) || !is_constant(rewriter, right))
+        size_is(type_count(rewriter->arena, right->type), 0))
+        return NULL;
+    bool is_weight = is_constant(rewriter, right);
+    if (!is_weight && !is_reused(rewriter, right))
         return NULL;
     DType dtype = right->type->dtype;
-    Value *matmul = dtype == DTYPE_I32   ? multiply_integers(rewriter, left, right)
+    Value *matmul = !is_weight           ? NULL
+                    : dtype == DTYPE_I32 ? multiply_integers(rewriter, left, right)
                     : dtype == DTYPE_F32 ? multiply_low_precision(rewriter, left, right)
                                          : NULL;
     /* One column is as dense along the depth as it can be. */

@@ -1,0 +1,31 @@
+/* What the files that compute attention in blocks share. */
+#pragma once
+
+#include "ir/attention.h"
+#include "ir/builder.h"
+
+/* region.c */
+/* The size of an axis, counted from the end. */
+Size last_size(const Value *value, int from_end);
+bool is_member(const AttentionRegion *region, const Value *value);
+/* Whether a member is a matmul, or a transpose. */
+bool is_score_matmul(const Value *member);
+bool is_transpose(const Value *value);
+
+/* mask.c */
+
+/* A value that hides some scores, so that they add nothing to any result. */
+typedef struct {
+    Value *value;
+    bool hides_if;         /* for a bool; a float hides where it is hugely negative */
+    bool needs_each_row;   /* it hides nothing in a row that has no ordinary entry */
+    ValueVector moderates; /* and only if these values and scores are of moderate size */
+} Mask;
+
+bool find_mask(Arena *arena, const AttentionRegion *region, NodeVector sinks, Mask *mask);
+/* A 0-d bool: whether the mask's `moderates` are so. */
+Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask);
+/* Binds the first and the number of the columns that some rows need. `part` is those rows of the
+ * mask's value. */
+void bind_visible_columns(Builder *builder, const Mask *mask, Value *part, Value *is_moderate,
+                          Size *first, Size *count);
