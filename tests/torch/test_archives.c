@@ -210,3 +210,19 @@ Test(pickles, refuse_a_tree_that_sharing_makes_huge) {
     text_append(&text, ".");
     assert_fails(read_pickle, &(Bytes){(const uint8_t *)text.data, text.length}, "more than");
 }
+
+Test(archives, a_script_keeps_the_state_of_each_model_that_it_loads) {
+    for (int interpret = 0; interpret < 2; interpret++) {
+        succeeds(load(SAMPLE("wrapper.py"), interpret));
+        cr_expect(ends_with(irjit_module_dependency(module, 0), "/stateful.pt"));
+        cr_expect_null(irjit_module_dependency(module, 1));
+        for (int calls = 1; calls <= 3; calls++) {
+            irjit_value *result;
+            succeeds(call(NULL, (irjit_value *[]){vector_of(2, 1)}, 1, &result));
+            int more = calls + 1;
+            cr_expect_eq(element_of(result, 0),
+                         (float)(calls * calls + 10 * more * more + 100 * more + 1000 * calls));
+        }
+        cr_expect_eq(element_of(irjit_module_weight(module, "second.total"), 0), 4);
+    }
+}

@@ -184,13 +184,41 @@ class WrappedTest(ArchiveTest):
             """
             net = torch.jit.load("stream.pt")
             TOTAL = net.total
-            HISTORY = []
+            HISTORY = [torch.zeros(3), abs]
             def main(x):
                 HISTORY.append(net(x) + TOTAL)
-                return sum(HISTORY)
+                return sum(HISTORY[2:])
             """,
             is_native=False,
         )
+
+    def test_a_script_keeps_its_own_state_beside_a_model(self):
+        onnx.save(onnx.parser.parse_model(ONNX_TEXT), self.folder / "net.onnx")
+        ours = self.assert_as_python("""
+            class Filter(torch.nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.net = irjit.load("net.onnx")
+                    self.context = torch.zeros(1, 3)
+                    self.count = 0
+                def forward(self, x):
+                    y, z = self.net(torch.cat([self.context, x[None]]), x)
+                    self.context = z[1:] * 0.5
+                    self.count += 1
+                    return y * self.count
+            model = Filter()
+            TOTAL = torch.zeros(4)
+            FIRST = TOTAL[:1]
+            LAST = None
+            GAIN = 1.0
+            def main(x):
+                global LAST, GAIN
+                TOTAL[:3] += x
+                before, LAST = LAST, model(x)
+                GAIN *= 0.5
+                return (LAST if before is None else LAST + before) * GAIN + FIRST
+            """)
+        self.assertLessEqual({"model.context", "model.net.scale", "TOTAL"}, set(ours.weight_names))
 
     def test_a_model_has_complex_weights(self):
         layer = nn.Linear(3, 3, dtype=torch.complex64).requires_grad_(False)

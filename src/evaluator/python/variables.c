@@ -17,6 +17,17 @@ bool lists_slot(IndexVector slots, size_t slot) {
     return false;
 }
 
+const char *find_changer(const TopLevelPlan *plan, size_t slot) {
+    const Unit *unit = plan->function->unit;
+    for (size_t i = 0; i < unit->functions.count; i++) {
+        const char *name = unit->functions.items[i]->name;
+        const Statement *effects = map_get_string(&plan->requirements, name);
+        if (effects && (lists_slot(effects->binds, slot) || lists_slot(effects->changes, slot)))
+            return name;
+    }
+    return NULL;
+}
+
 Object make_cell(Evaluator *evaluator) {
     Object items[CELL_COUNT] = {[CELL_STATE] = object_bool(false), [CELL_CAUSE] = object_none()};
     return make_of_class(evaluator, OBJECT_LIST, cell_class, items, CELL_COUNT);

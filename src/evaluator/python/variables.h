@@ -48,6 +48,8 @@ struct Snapshot {
 /* variables.c */
 size_t slot_named(const TopLevelPlan *plan, const char *name);
 bool lists_slot(IndexVector slots, size_t slot);
+/* The name of a function that may change the global, or NULL. */
+const char *find_changer(const TopLevelPlan *plan, size_t slot);
 Object make_cell(Evaluator *evaluator);
 /* Evaluates prim::Cell, Variable, Load and Store. */
 Object evaluate_variable(Evaluator *evaluator, const Node *node);

@@ -1,5 +1,7 @@
 /* The models that a script loads are not kept with its globals. Once the top level has run, they
- * become the script's `self`, so that they have weights and state as they would on their own.
+ * become the script's `self`, so that they have weights and state as they would on their own. The
+ * globals that its functions change go there too, if they are plain data, so that an object keeps
+ * them.
  *
  * ROOT_PARTS then lists those of their objects that a global may hold. A call finds the same list
  * in its `self`, and its copy of the globals takes these objects for the snapshot's. */
@@ -162,6 +164,69 @@ static Map name_containers(Evaluator *evaluator, const TopLevelPlan *plan) {
     return paths;
 }
 
+typedef struct {
+    Arena *arena;
+    Map handles;  /* by storage: its only tensor, or the survey itself if it has several */
+    Map verdicts; /* by sequence: the survey for one that is plain, and else the sequence */
+} Survey;
+
+static void note_handle(void *context, Object object, bool is_first) {
+    Survey *survey = context;
+    if (is_first && object.kind == OBJECT_TENSOR)
+        map_put(survey->arena, &survey->handles, object.tensor->storage,
+                map_get(&survey->handles, object.tensor->storage) ? context : object.tensor);
+}
+
+/* Whether a Datum says all that there is to the object. */
+static bool is_plain(const Gathering *gathering, Survey *survey, Object object, int depth) {
+    if (map_get(&gathering->data, object_address(object)))
+        return true;
+    if (object.kind == OBJECT_TENSOR) {
+        const Storage *storage = object.tensor->storage;
+        return !tensor_requires_grad(object) && !object.tensor->grad && !storage->strides &&
+               !map_get(&gathering->holders, storage) &&
+               (!object.tensor->step || map_get(&survey->handles, storage) == object.tensor);
+    }
+    if (!has_sequence(object))
+        return object.kind >= OBJECT_NONE && object.kind <= OBJECT_STRING && !object.member;
+    if (map_get(&survey->verdicts, object.sequence))
+        return map_get(&survey->verdicts, object.sequence) == survey;
+    map_put(survey->arena, &survey->verdicts, object.sequence, object.sequence);
+    const char *class_name = object.sequence->class_name;
+    if (depth > MAX_NESTING / 2 || object.kind > OBJECT_INSTANCE || object.kind == OBJECT_COMPLEX ||
+        enum_value(object) ||
+        (depth && class_name &&
+         !unit_find_class(gathering->evaluator->mode.call->function->unit, class_name)))
+        return false;
+    for (size_t i = 0; i < object.sequence->state.count; i++)
+        if (!is_plain(gathering, survey, object.sequence->state.items[i], depth + 1))
+            return false;
+    map_put(survey->arena, &survey->verdicts, object.sequence, survey);
+    return true;
+}
+
+static void gather_changing_globals(Gathering *gathering, const TopLevelPlan *plan, Datum *self) {
+    Evaluator *evaluator = gathering->evaluator;
+    Object cells = evaluator_root(evaluator, ROOT_VARIABLES);
+    Survey survey = {.arena = evaluator->arena};
+    visit_objects(survey.arena, &(Map){0}, cells, note_handle, &survey);
+    for (size_t slot = 0; slot < plan->names.count; slot++) {
+        Object cell = cells.sequence->state.items[slot];
+        if (!find_changer(plan, slot) || !is_plain(gathering, &survey, cell, 0) ||
+            !object_same(cell.sequence->state.items[CELL_STATE], object_bool(true)))
+            continue;
+        Datum datum = gather(gathering, cell, 0);
+        Datum *value = &datum.items[CELL_VALUE];
+        if (value->kind >= DATUM_BOOL && value->kind <= DATUM_FLOAT)
+            *value = hold_number(gathering->arena, *value);
+        /* Its weights are named as if there were no cell. */
+        static const char *const fields[CELL_COUNT] = {"", "", ""};
+        datum.fields = fields;
+        add_field(gathering->arena, self, plan->names.items[slot], datum);
+        share(gathering, cell);
+    }
+}
+
 void gather_parts(Evaluator *evaluator, const TopLevelPlan *plan) {
     const PartLoader *loader = evaluator->mode.call->loader;
     Arena *arena = loader->arena;
@@ -178,8 +243,10 @@ void gather_parts(Evaluator *evaluator, const TopLevelPlan *plan) {
         add_field(arena, &self, path ? arena_string(arena, path) : arena_format(arena, "%zu", i),
                   gather(&gathering, list->items[i], 0));
     }
+    gather_changing_globals(&gathering, plan, &self);
     Map seen = {0};
-    visit_objects(evaluator->arena, &seen, parts, ignore_object, NULL);
+    for (size_t i = 0; i < gathering.shared.count; i++)
+        visit_objects(evaluator->arena, &seen, gathering.shared.items[i], ignore_object, NULL);
     visit_objects(evaluator->arena, &seen, evaluator_root(evaluator, ROOT_VARIABLES), share_if_held,
                   &gathering);
     size_t count = gathering.shared.count;

@@ -82,16 +82,11 @@ static Object restore(Evaluator *evaluator, const Datum *datum, void *context) {
 }
 
 static void require_constant_global(const TopLevelPlan *plan, size_t slot) {
-    const Unit *unit = plan->function->unit;
-    for (size_t i = 0; i < unit->functions.count; i++) {
-        const char *name = unit->functions.items[i]->name;
-        const Statement *effects = map_get_string(&plan->requirements, name);
-        if (effects && (lists_slot(effects->binds, slot) || lists_slot(effects->changes, slot)))
-            fail(ERROR_UNSUPPORTED,
-                 "'backward' uses the global '%s', which '%s' may change; pass its value through "
-                 "ctx",
-                 plan->names.items[slot], name);
-    }
+    const char *changer = find_changer(plan, slot);
+    if (changer)
+        fail(ERROR_UNSUPPORTED,
+             "'backward' uses the global '%s', which '%s' may change; pass its value through ctx",
+             plan->names.items[slot], changer);
 }
 
 static void add_globals(Evaluator *evaluator, const Block *block, Object globals) {

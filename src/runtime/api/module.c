@@ -49,7 +49,8 @@ static void add_fields(irjit_module *module, const Datum *datum, const char *pat
     for (size_t i = 0; i < datum->count; i++)
         if (!datum->fields || strcmp(datum->fields[i], SHARED_FIELD) != 0)
             add_fields(module, &datum->items[i],
-                       datum->fields ? arena_format(arena, "%s%s%s", path, dot, datum->fields[i])
+                       datum->fields ? arena_format(arena, "%s%s%s", path,
+                                                    *datum->fields[i] ? dot : "", datum->fields[i])
                                      : arena_format(arena, "%s%s%zu", path, dot, i));
 }
 
