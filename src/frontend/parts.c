@@ -7,8 +7,6 @@
 #include "frontend/source_builder.h"
 #include "frontend/torch/loading.h"
 
-#define PARAMETERS_FIELD "<parameters>"
-
 static Datum *add_item(Arena *arena, Datum *container, Datum item) {
     Datum *items = NEW_ARRAY(arena, Datum, container->count + 1);
     for (size_t i = 0; i <= container->count; i++)
@@ -36,14 +34,16 @@ Datum *field_named(const Datum *module, const char *name) {
     return NULL;
 }
 
-void add_parameter_list(Arena *arena, Datum *module) {
-    if (!field_named(module, PARAMETERS_FIELD))
-        add_field(arena, module, PARAMETERS_FIELD, (Datum){.kind = DATUM_TUPLE});
+void add_name_lists(Arena *arena, Datum *module) {
+    if (field_named(module, PARAMETERS_FIELD))
+        return;
+    add_field(arena, module, PARAMETERS_FIELD, (Datum){.kind = DATUM_TUPLE});
+    add_field(arena, module, BUFFERS_FIELD, (Datum){.kind = DATUM_TUPLE});
 }
 
-void note_parameter(Arena *arena, const Datum *module, const char *name) {
-    Datum *list = field_named(module, PARAMETERS_FIELD);
-    if (list->kind != DATUM_TUPLE || list->fields)
+void list_name(Arena *arena, const Datum *module, const char *field, const char *name) {
+    Datum *list = field_named(module, field);
+    if (!list || list->kind != DATUM_TUPLE || list->fields)
         fail(ERROR_INVALID, "an attribute cannot be named '%s'", PARAMETERS_FIELD);
     add_item(arena, list, (Datum){.kind = DATUM_STRING, .string = arena_string(arena, name)});
 }

@@ -27,9 +27,10 @@ Datum make_module(const char *class_name);
 Datum *add_field(Arena *arena, Datum *module, const char *name, Datum value);
 /* NULL if there is none. */
 Datum *field_named(const Datum *module, const char *name);
-/* The first gives a module the hidden field that `parameters()` reads, and the second adds to it.
- */
-void add_parameter_list(Arena *arena, Datum *module);
-void note_parameter(Arena *arena, const Datum *module, const char *name);
+/* A module lists the names of its parameters and of its buffers, in a hidden field each. */
+#define PARAMETERS_FIELD "<parameters>"
+#define BUFFERS_FIELD "<buffers>"
+void add_name_lists(Arena *arena, Datum *module);
+void list_name(Arena *arena, const Datum *module, const char *field, const char *name);
 /* Makes the function a method, and returns its new first parameter. */
 Value *add_self_parameter(Function *function);

@@ -178,6 +178,21 @@ class WrappedTest(ArchiveTest):
         )
 
     @needs_torchscript
+    def test_a_scripted_module_is_converted(self):
+        layers = [nn.Linear(3, 3), nn.BatchNorm1d(3), nn.Linear(3, 3)]
+        layers[2].weight = layers[0].weight
+        self.save("net.pt", scripted(nn.Sequential(*layers).requires_grad_(False)))
+        self.assert_as_python("""
+            net = torch.jit.load("net.pt")
+            FIRST = next(net.parameters())
+            net.double().eval()
+            NAMES = [name for name, _ in [*net.named_parameters(), *net.named_buffers()]]
+            frozen = torch.jit.freeze(net)
+            def main(x):
+                return frozen(x[None].double()), FIRST * 1, NAMES
+            """)
+
+    @needs_torchscript
     def test_globals_change_beside_a_model(self):
         self.save("stream.pt", scripted(Stream().eval()))
         self.assert_as_python(

@@ -95,7 +95,7 @@ Object call_member(Evaluator *evaluator, const char *name, const Arguments *argu
     }
     if (object.kind == OBJECT_INSTANCE && follows_python(evaluator) &&
         is_one_of(name, "to cpu float double half bfloat16 eval train parameters named_parameters "
-                        "requires_grad_ module function"))
+                        "buffers named_buffers requires_grad_ module function"))
         return call_operator(
             evaluator, symbol_in("builtin", arena_format(evaluator->heap, "_module_%s", name)),
             arguments);

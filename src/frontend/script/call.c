@@ -287,6 +287,7 @@ static const struct {
     {"torch.jit.annotate typing.cast annotate unchecked_cast", 2, 2, second_argument},
     {"torch.set_default_dtype torch.set_default_tensor_type", 1, 1, set_default_dtype},
     {"torch.jit.script torch.compile", 1, SIZE_MAX, first_argument},
+    {"torch.jit.freeze torch.jit.optimize_for_inference", 1, SIZE_MAX, first_argument},
     {"torch.jit._unwrap_optional torch.jit.wait torch.wait", 1, 2, first_argument},
     {"torch.jit.fork fork", 1, SIZE_MAX, call_at_once},
     {"torch.jit.is_scripting", 0, 0, is_scripting},

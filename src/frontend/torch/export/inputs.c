@@ -1,6 +1,7 @@
 /* The inputs of an exported graph: the user's, which become parameters, and the weights. */
 #include <string.h>
 
+#include "frontend/parts.h"
 #include "frontend/torch/export/reader.h"
 
 typedef struct {
@@ -78,8 +79,11 @@ static void read_weight_input(Inputs *inputs, const char *kind, json_t *specific
                    weight);
     weight->name =
         arena_format(inputs->scratch, "%s%s", inputs->reader->program->prefix, weight->name);
+    const char *list = !strcmp(kind, "parameter") ? PARAMETERS_FIELD
+                       : !strcmp(kind, "buffer")  ? BUFFERS_FIELD
+                                                  : NULL;
     PUSH(inputs->scratch, inputs->reader->program->weights,
-         (ProgramWeight){weight->name, weight->tensor, !strcmp(kind, "parameter")});
+         (ProgramWeight){weight->name, weight->tensor, list});
 }
 
 void read_inputs(ExportReader *reader, Function *function) {

@@ -7,7 +7,7 @@
 
 static Datum empty_module(Arena *arena, const char *class_name) {
     Datum module = make_module(class_name);
-    add_parameter_list(arena, &module);
+    add_name_lists(arena, &module);
     return module;
 }
 
@@ -23,8 +23,8 @@ static void add_weight(Arena *arena, Datum *module, const ProgramWeight *weight)
     if (field_named(module, name))
         fail(ERROR_INVALID, "there are two weights named '%s'", weight->name);
     add_field(arena, module, name, (Datum){.kind = DATUM_TENSOR, .tensor = weight->tensor});
-    if (weight->is_parameter)
-        note_parameter(arena, module, name);
+    if (weight->list)
+        list_name(arena, module, weight->list, name);
 }
 
 static void read_from_self(const ExportReader *reader, Value *self, const ProgramWeight *weight) {

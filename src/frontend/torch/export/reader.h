@@ -13,7 +13,7 @@ enum { STRIDED_LAYOUT = 7 };
 typedef struct {
     const char *name;
     Tensor *tensor;
-    bool is_parameter;
+    const char *list; /* PARAMETERS_FIELD, BUFFERS_FIELD, or NULL for a constant */
 } ProgramWeight;
 
 /* One program of a package. */

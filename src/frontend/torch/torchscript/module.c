@@ -79,20 +79,23 @@ static void require_plain_objects(const Loading *loading, const Datum *datum) {
         require_plain_objects(loading, &datum->items[i]);
 }
 
+static void list_names(Arena *arena, const Datum *module, const char *field, const Syntax *member) {
+    const Syntax *names = member && member->kind == SYNTAX_ASSIGN ? child(member, 0) : NULL;
+    for (size_t i = 0; names && names->kind == SYNTAX_LIST && i < names->children.count; i++)
+        if (child(names, i)->kind == SYNTAX_STRING)
+            list_name(arena, module, field, child(names, i)->text);
+}
+
 static void list_parameters(const Loading *loading, const Map *definitions, Datum *module) {
     const Definition *class =
         module->kind == DATUM_OBJECT ? map_get_string(definitions, module->class_name) : NULL;
-    const Syntax *member =
-        class && class->kind == DEFINITION_CLASS ? class_member(class, "__parameters__") : NULL;
-    if (!member || member->kind != SYNTAX_ASSIGN)
+    if (!class || class->kind != DEFINITION_CLASS || !class_member(class, "__parameters__"))
         return;
     for (size_t i = 0; i < module->count; i++)
         list_parameters(loading, definitions, &module->items[i]);
-    add_parameter_list(loading->arena, module);
-    const Syntax *names = child(member, 0);
-    for (size_t i = 0; names->kind == SYNTAX_LIST && i < names->children.count; i++)
-        if (child(names, i)->kind == SYNTAX_STRING)
-            note_parameter(loading->arena, module, child(names, i)->text);
+    add_name_lists(loading->arena, module);
+    list_names(loading->arena, module, PARAMETERS_FIELD, class_member(class, "__parameters__"));
+    list_names(loading->arena, module, BUFFERS_FIELD, class_member(class, "__buffers__"));
 }
 
 void read_script_archive(Loading *loading) {
