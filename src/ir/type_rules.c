@@ -321,17 +321,46 @@ static void forest_rule(Rule *rule) {
     rule->sizes[1] = size;
 }
 
+static void dequantize_rule(Rule *rule) {
+    int64_t bits = node_int(rule->node, ATTR_bits);
+    bool is_packed = rule->dtype == DTYPE_U8 && (bits == 2 || bits == 4);
+    require(rule, rule->rank > 0 && dtype_size(rule->dtype) == 1 && (bits == 8 || is_packed),
+            "the codes are not blocks of bytes, or of 2 or 4 bits");
+    require(rule,
+            dtype_set_has(TAKES_FLOATS, input(rule, 1)->dtype) &&
+                input(rule, 2)->dtype == rule->dtype,
+            "the scale or the zero has the wrong dtype");
+    Size *last = &rule->sizes[rule->rank - 1];
+    Size length = size_scale(rule->arena, *last, 8 / bits);
+    *last = size_constant(1);
+    for (size_t i = 1; i < 3; i++)
+        require(rule, sizes_equal(type_shape(input(rule, i)), (SizeList){rule->sizes, rule->rank}),
+                "each block needs one scale and one zero");
+    *last = length;
+    rule->dtype = input(rule, 1)->dtype;
+}
+
 /* A primitive without a rule has the type of its input, or else is a 0-d i64. */
 static void (*const rules[BUILTIN_SYMBOL_COUNT])(Rule *rule) = {
-    [PRIM_constant] = constant_rule,   [PRIM_iota] = iota_rule,
-    [PRIM_reshape] = reshape_rule,     [PRIM_permute] = permute_rule,
-    [PRIM_broadcast] = broadcast_rule, [PRIM_slice] = slice_rule,
-    [PRIM_window] = window_rule,       [PRIM_pad] = pad_rule,
-    [PRIM_concat] = concat_rule,       [PRIM_gather] = gather_rule,
-    [PRIM_scatter] = scatter_rule,     [PRIM_update_slice] = update_slice_rule,
-    [PRIM_reduce] = reduce_rule,       [PRIM_scan] = scan_rule,
-    [PRIM_argsort] = argsort_rule,     [PRIM_matmul] = matmul_rule,
-    [PRIM_conv] = conv_rule,           [PRIM_forest] = forest_rule,
+    [PRIM_constant] = constant_rule,
+    [PRIM_iota] = iota_rule,
+    [PRIM_reshape] = reshape_rule,
+    [PRIM_permute] = permute_rule,
+    [PRIM_broadcast] = broadcast_rule,
+    [PRIM_slice] = slice_rule,
+    [PRIM_window] = window_rule,
+    [PRIM_pad] = pad_rule,
+    [PRIM_concat] = concat_rule,
+    [PRIM_gather] = gather_rule,
+    [PRIM_scatter] = scatter_rule,
+    [PRIM_update_slice] = update_slice_rule,
+    [PRIM_reduce] = reduce_rule,
+    [PRIM_scan] = scan_rule,
+    [PRIM_argsort] = argsort_rule,
+    [PRIM_matmul] = matmul_rule,
+    [PRIM_conv] = conv_rule,
+    [PRIM_forest] = forest_rule,
+    [PRIM_dequantize] = dequantize_rule,
 };
 
 const Type *primitive_result_type(const Node *node) {

@@ -24,6 +24,7 @@ static const struct {
     {"distribute-loops", .for_any_target = distribute_loops},
     {"block-attention", .for_any_target = block_attention},
     {"select-integer-kernels", .run = select_integer_kernels},
+    {"expand-dequantize", .rule = expand_dequantize},
     {"assign-layouts", .run = assign_layouts},
     {"select-convolutions", .run = select_convolutions},
     {"group-query-heads", .run = group_query_heads},

@@ -16,6 +16,8 @@ typedef struct {
 
 /* Makes integer matmuls and convolutions of those whose operands were both dequantized. */
 void select_integer_kernels(Optimizer *optimizer);
+/* Turns each prim::dequantize that is left into arithmetic. */
+RewriteRule expand_dequantize;
 /* Gives convolutions channels-last images, and removes the transposes between them. */
 void assign_layouts(Optimizer *optimizer);
 void select_convolutions(Optimizer *optimizer);

@@ -10,6 +10,7 @@ typedef struct {
     const Target *target;
     ConstantPool *constants; /* or NULL */
     bool strict;             /* no Winograd, and no scales folded into weights */
+    bool allows_bf16;        /* f32 products may round their operands to bf16 */
     bool verify;             /* verify the graph after every pass */
     bool profile;            /* time each kernel */
     bool ahead_of_time;      /* host kernels are external symbols */

@@ -3,7 +3,6 @@
 #include <llvm-c/TargetMachine.h>
 
 #include "codegen/codegen.h"
-#include "optimize/tiling/encoding.h"
 #include "random/program.h"
 #include "runtime/api/engine.h"
 #include "support/memory.h"
@@ -27,15 +26,6 @@ LLVMTargetMachineRef __wrap_LLVMCreateTargetMachine(LLVMTargetRef back_end, cons
     return __real_LLVMCreateTargetMachine(back_end, triple, cpu, features,
                                           is_back_end_quick ? LLVMCodeGenLevelNone : level,
                                           relocation, model);
-}
-
-__typeof__(integer_encoding) __real_integer_encoding;
-
-/* LLVM cannot fit AVX-512's integer products to a machine that only imitates its vectors. */
-Encoding __wrap_integer_encoding(const Target *target, bool is_small) {
-    return target->vector_bytes == 64 && target->level < 4
-               ? ENCODING_PLAIN
-               : __real_integer_encoding(target, is_small);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

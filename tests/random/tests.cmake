@@ -4,8 +4,7 @@ add_library(random_checker OBJECT ${random_sources})
 target_include_directories(random_checker PUBLIC .)
 target_link_libraries(random_checker PUBLIC irjit_internal)
 target_link_options(random_checker PUBLIC
-    LINKER:--wrap=LLVMCreateTargetMachine,--wrap=evaluate_operation,--wrap=reference_evaluate
-    LINKER:--wrap=integer_encoding)
+    LINKER:--wrap=LLVMCreateTargetMachine,--wrap=evaluate_operation,--wrap=reference_evaluate)
 
 add_executable(random_programs random/main.c)
 target_link_libraries(random_programs PRIVATE random_checker)

@@ -12,6 +12,7 @@ typedef struct {
     int64_t groups;
     bool has_variable_weights;
     bool has_byte_weights;
+    bool has_zero_points;
 } Layer;
 
 static Attribute repeated(Symbol name, int64_t value, int count) {
@@ -30,6 +31,12 @@ static Value *convolved(Trial *trial, Value *x, Layer layer) {
     Value *weights = (layer.has_variable_weights ? trial_input : trial_weight)(
         trial, layer.has_byte_weights ? DTYPE_I8 : x->type->dtype, extents);
     Value *inputs[] = {x, build_cast(&trial->builder, weights, x->type->dtype)};
+    if (layer.has_zero_points) {
+        extents = (Extents){rank, {layer.outputs, 1, 1, 1, 1}};
+        Value *zero = trial_weight(trial, DTYPE_I8, extents);
+        inputs[1] =
+            combined(trial, PRIM_sub, inputs[1], build_cast(&trial->builder, zero, x->type->dtype));
+    }
     Attribute attributes[] = {
         repeated(ATTR_strides, layer.stride ? layer.stride : 1, rank - 2),
         repeated(ATTR_low, layer.low, rank - 2), repeated(ATTR_high, layer.high, rank - 2),
@@ -117,7 +124,8 @@ Test(convolution, weights_that_change) {
 }
 
 Test(convolution, integers) {
-    check(DTYPE_I32, EXTENTS(2, 6, 9, 8), LAYER(10, 3, 1, 0, 2, .groups = 2), "matmul");
+    check(DTYPE_I32, EXTENTS(2, 6, 9, 8), LAYER(10, 3, 1, 0, 2, .groups = 2), "direct_conv");
+    check(DTYPE_I64, EXTENTS(2, 6, 9, 8), LAYER(10, 3, 1, 0, 2, .groups = 2), "matmul");
 }
 
 static Value *pooled(Trial *trial, Value *x) {
@@ -178,10 +186,14 @@ static Value *widened(Trial *trial, Value *codes) {
     return build_cast(&trial->builder, codes, DTYPE_I32);
 }
 
+static Value *centred_bytes(Trial *trial, DType dtype, Extents image) {
+    Value *x = widened(trial, trial_input(trial, dtype, image));
+    return combined(trial, PRIM_sub, x, widened(trial, trial_input(trial, dtype, EXTENTS(1))));
+}
+
 static void check_bytes(DType dtype, Extents image, Layer layer) {
     Trial *trial = trial_create();
-    Value *x = widened(trial, trial_input(trial, dtype, image));
-    x = combined(trial, PRIM_sub, x, widened(trial, trial_input(trial, dtype, EXTENTS(1))));
+    Value *x = centred_bytes(trial, dtype, image);
     layer.has_byte_weights = true;
     trial_check(trial, convolved(trial, x, layer), "direct_conv");
 }
@@ -192,4 +204,25 @@ Test(convolution, bytes_with_a_zero_point_are_exact) {
     check_bytes(DTYPE_U8, EXTENTS(-2, 16, -13, -11), LAYER(7, 3, 2, 2, 1, 2));
     check_bytes(DTYPE_U8, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3));
     check_bytes(DTYPE_I8, EXTENTS(1, 6, 7, 6, 5), LAYER(10, 3, 1, 1));
+}
+
+Test(convolution, bytes_in_groups_or_with_zero_points_of_their_own_are_exact) {
+    check_bytes(DTYPE_U8, EXTENTS(1, 33, 9, 7), LAYER(15, 3, 1, 1, .groups = 3));
+    check_bytes(DTYPE_I8, EXTENTS(2, 10, -9, 7), LAYER(19, 3, 1, 2, 2, .has_zero_points = true));
+    check_bytes(DTYPE_U8, EXTENTS(1, 18, 30),
+                LAYER(8, 4, 2, 1, .groups = 2, .has_zero_points = true));
+}
+
+Test(convolution, depthwise_bytes_are_exact) {
+    for (int expands = 0; expands < 2; expands++) {
+        Trial *trial = trial_create();
+        Value *x = centred_bytes(trial, DTYPE_U8, EXTENTS(2, expands ? 13 : 37, -11, 23));
+        if (expands) {
+            x = convolved(trial, x, LAYER(37, 1, .has_byte_weights = true));
+            x = widened(trial, build_cast(&trial->builder, x, DTYPE_I8));
+        }
+        Layer layer = LAYER(37, 3, 1, 1, 1 + expands, .groups = 37, .has_byte_weights = true);
+        trial_check(trial, convolved(trial, x, layer),
+                    expands ? "kernel::expand_depthwise" : "kernel::depthwise");
+    }
 }

@@ -114,3 +114,78 @@ Test(narrow, integer_products_with_zero_points_are_exact) {
                     encoded_as(i % 2 ? ENCODING_QUADS : ENCODING_PAIRS));
     }
 }
+
+static Value *dequantized(Trial *trial, Value *codes, Value *scale, Value *zero, int bits) {
+    Builder *builder = &trial->builder;
+    Value *inputs[] = {codes, scale, build_broadcast(builder, zero, type_shape(scale->type))};
+    Attribute attribute = attribute_int(ATTR_bits, bits);
+    Value *real = build_primitive(builder, PRIM_dequantize, inputs, 3, &attribute, 1);
+    Size sizes[] = {real->type->sizes[0], size_product(test_arena(), real->type->sizes + 1, 2)};
+    return build_reshape(builder, real, (SizeList){sizes, 2});
+}
+
+typedef struct {
+    int bits;
+    int64_t length;
+    int64_t rows;
+    int64_t columns;
+    DType scales;
+    bool has_zeros;
+} BlockCase;
+
+enum { BLOCKS = 5 };
+
+static Value *weights_in_blocks(Trial *trial, BlockCase shape) {
+    Extents table = EXTENTS(shape.columns, BLOCKS, 1);
+    Value *codes = trial_weight(trial, DTYPE_U8,
+                                EXTENTS(shape.columns, BLOCKS, shape.length * shape.bits / 8));
+    Value *zero = shape.has_zeros
+                      ? low_bits(trial, trial_weight(trial, DTYPE_U8, table), shape.bits)
+                      : build_integer(&trial->builder, DTYPE_U8, 1 << (shape.bits - 1));
+    Value *scale = as(trial, DTYPE_F32, trial_weight(trial, shape.scales, table));
+    return transposed(trial, dequantized(trial, codes, scale, zero, shape.bits));
+}
+
+/* With `is_extreme`, every product is as large as it can be. */
+static void check_blocks(BlockCase shape, bool is_extreme) {
+    Trial *trial = trial_create();
+    Builder *builder = &trial->builder;
+    Value *codes = trial_input(trial, DTYPE_I8, EXTENTS(shape.rows, BLOCKS, shape.length));
+    Value *x =
+        dequantized(trial, combined(trial, PRIM_max, codes, build_integer(builder, DTYPE_I8, -127)),
+                    trial_input(trial, DTYPE_F32, EXTENTS(shape.rows, BLOCKS, 1)),
+                    build_integer(builder, DTYPE_I8, 0), 8);
+    Value *w = weights_in_blocks(trial, shape);
+    if (is_extreme) {
+        const Value *stored = w->node->inputs[0]->node->inputs[0]->node->inputs[0];
+        Tensor *bytes = node_tensor(stored->node, ATTR_value);
+        memset(bytes->data, shape.bits == 4 ? UINT8_MAX : 0, tensor_bytes(bytes));
+        memset(trial->inputs.items[0]->data, INT8_MIN, tensor_bytes(trial->inputs.items[0]));
+    }
+    trial_check(trial, activated(trial, multiplied(trial, x, w), 1), "block_matmul");
+}
+
+Test(narrow, blocks_of_codes_multiply_as_integers) {
+    static const BlockCase cases[] = {
+        {4, 32, 1, 75, DTYPE_F32, false},   {4, 16, 13, 21, DTYPE_F16, true},
+        {4, 128, -7, 9, DTYPE_BF16, true},  {8, 32, 2, 40, DTYPE_F32, true},
+        {8, 64, 301, 19, DTYPE_F32, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_blocks(cases[i], false);
+}
+
+Test(narrow, blocks_do_not_saturate) {
+    check_blocks((BlockCase){4, 256, 3, 16, DTYPE_F32, false}, true);
+    check_blocks((BlockCase){8, 32, 3, 16, DTYPE_F32, false}, true);
+}
+
+Test(narrow, declared_blocks_stay_codes_beside_floats) {
+    for (int bits = 2; bits <= 8; bits *= 2) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[bits / 4], BLOCKS * 32));
+        Value *w = weights_in_blocks(trial, (BlockCase){bits, 32, 0, 27, DTYPE_F32, true});
+        trial_check(trial, multiplied(trial, x, w),
+                    encoded_as(bits == 8 ? ENCODING_BYTES : ENCODING_NIBBLES));
+    }
+}

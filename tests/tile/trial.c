@@ -208,7 +208,7 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     if (all || turn == 1) {
         if (host->vector_bytes == 64)
             check_on(trial, target_find(test_arena(), NULL, "avx2"), expected, name);
-        else if (dtype_is_float(result->type->dtype))
+        else
             check_on(trial, with_registers(host, 64), expected, name);
         cr_expect(*trial_dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
     }

@@ -65,6 +65,7 @@ Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
  * planned, or one of the contractions in symbols/tiles.def. */
 void emit_nest(Kernel *kernel, const Nest *nest);
 void emit_matmul(Kernel *kernel, const Node *contraction);
+void emit_block_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);
 void emit_attention(Kernel *kernel, const Node *contraction);

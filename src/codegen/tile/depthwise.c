@@ -4,11 +4,13 @@
  * A task goes down a strip of the image for one panel of channels. The input lines that an output
  * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
  * Lines enter the ring as copies, or straight from the pointwise matmul: the widened image, the
- * largest tensor in most mobile networks, is then never written. */
+ * largest tensor in most mobile networks, is then never written. Bytes become whole
+ * numbers in f32 as they enter. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/depthwise_plan.h"
+#include "optimize/tiling/dot.h"
 
 enum {
     FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
@@ -89,6 +91,8 @@ typedef struct {
     Walk walk;
     LLVMValueRef panel;
     LLVMValueRef columns;
+    LLVMValueRef filters; /* of the panel */
+    LLVMValueRef zero;    /* of an image of bytes; or NULL */
 } Depthwise;
 
 /* Lines are numbered from the top of the padding. */
@@ -96,7 +100,7 @@ static LLVMValueRef ring_line(const Depthwise *depthwise, LLVMValueRef line) {
     Code *code = depthwise->code;
     const DepthwisePlan *plan = &depthwise->plan;
     LLVMValueRef slot = int_peel(code, &line, code_int(code, plan->ring_lines));
-    return code_step(code, depthwise->image.dtype, scratch_at(depthwise->kernel, plan->ring_offset),
+    return code_step(code, plan->line.shape.dtype, scratch_at(depthwise->kernel, plan->ring_offset),
                      slot, kernel_size(depthwise->kernel, plan->ring_stride));
 }
 
@@ -108,6 +112,44 @@ static LLVMValueRef input_line(const Depthwise *depthwise, LLVMValueRef y) {
     return code_step(kernel->code, image->dtype, from, y, kernel_size(kernel, image->strides[1]));
 }
 
+/* Rows of bytes, less `zero` unless that is NULL, as rows of a panel. */
+static void widen_rows(const Depthwise *depthwise, DType dtype, Matrix source, LLVMValueRef zero,
+                       LLVMValueRef to) {
+    Code *code = depthwise->code;
+    TileShape shape = depthwise->plan.line.shape;
+    for (VectorLoop part = vector_loop(code, source.columns, shape.lanes,
+                                       is_ragged(depthwise->epilogue.columns, shape.lanes));
+         vector_loop_next(&part);) {
+        LLVMValueRef row = loop_count(code, source.rows);
+        LLVMValueRef from = code_step(code, dtype, source.data, row, source.row_stride);
+        LLVMValueRef bytes =
+            load_lanes(code, dtype, code_element(code, dtype, from, part.first), part.lanes);
+        LLVMValueRef whole = emit_cast(code, dtype, shape.dtype, bytes);
+        if (zero)
+            whole = emit_binary(code, PRIM_sub, shape.dtype, whole, zero);
+        LLVMValueRef offset = int_add(code, int_scale(code, row, shape.width), part.first);
+        store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset),
+                    (Lanes){shape.lanes, NULL}, whole);
+        loop_end(code);
+    }
+}
+
+static LLVMValueRef panel_filters(const Depthwise *depthwise) {
+    Code *code = depthwise->code;
+    const DepthwiseLine *line = &depthwise->plan.line;
+    DType dtype = depthwise->weights.dtype;
+    int64_t rows = depthwise->image.taps[0].constant * line->taps * line->members;
+    LLVMValueRef stored = code_step(code, dtype, depthwise->weights.data, depthwise->panel,
+                                    code_int(code, rows * line->shape.width));
+    if (dtype == line->shape.dtype)
+        return stored;
+    LLVMValueRef widened = scratch_at(depthwise->kernel, depthwise->plan.weights_offset);
+    Matrix source = {stored, code_int(code, rows), depthwise->columns,
+                     .row_stride = code_int(code, line->shape.width)};
+    widen_rows(depthwise, dtype, source, NULL, widened);
+    return widened;
+}
+
 static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRef to) {
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
@@ -117,8 +159,12 @@ static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRe
                      .columns = depthwise->columns,
                      .row_stride = kernel_size(kernel, image->strides[2]),
                      .column_stride = kernel_size(kernel, image->strides[3])};
-    source.data = code_step(code, shape.dtype, from, int_scale(code, depthwise->panel, shape.width),
-                            source.column_stride);
+    source.data = code_step(code, image->dtype, from,
+                            int_scale(code, depthwise->panel, shape.width), source.column_stride);
+    if (image->dtype != shape.dtype) {
+        widen_rows(depthwise, image->dtype, source, depthwise->zero, to);
+        return;
+    }
     Density density = size_is(image->strides[3], 1) ? DENSE_IN_ROWS : DENSE_NOWHERE;
     stage_matrix(code, shape.dtype, shape.lanes, density, source, to, shape.width);
 }
@@ -156,18 +202,25 @@ static void expand_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValue
     Kernel *kernel = depthwise->kernel;
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
-    TileShape shape = depthwise->plan.line.shape;
+    Encoding encoding = (Encoding)node_int(depthwise->contraction, ATTR_encoding);
+    LLVMValueRef terms = code_int(code, encoding_info(encoding)->terms);
+    TileShape shape =
+        fit_dot(code->target, dot_for_encoding(code->target, encoding), depthwise->plan.line.shape);
+    shape.dtype = depthwise->contraction->blocks[0]->parameters[0]->type->dtype;
     Microkernel micro = microkernel_for(shape, image->sizes[2], depthwise->epilogue.columns);
+    micro.format.encoding = micro.tail.encoding = encoding;
     micro.left = size_is(image->strides[3], 1) ? ROWS_DENSE : ROWS_STRIDED;
-    LLVMValueRef depth = kernel_size(kernel, image->sizes[3]);
-    MicrokernelCall call = {.left = from,
-                            .left_row = kernel_size(kernel, image->strides[2]),
-                            .left_step = kernel_size(kernel, image->strides[3]),
-                            .right = {.depth = depth, .columns = depthwise->columns},
-                            .sums = scratch_at(kernel, depthwise->plan.sums_offset),
-                            .sums_row = code_int(code, shape.width)};
-    call.right.data = code_step(code, shape.dtype, depthwise->pointwise.data, depthwise->panel,
-                                int_scale(code, depth, shape.width));
+    LLVMValueRef depth = int_div(code, kernel_size(kernel, image->sizes[3]), terms);
+    MicrokernelCall call = {
+        .left = from,
+        .left_row = LLVMBuildSDiv(code->builder, kernel_size(kernel, image->strides[2]), terms, ""),
+        .left_step = kernel_size(kernel, image->strides[3]),
+        .right = {.depth = depth, .columns = depthwise->columns},
+        .sums = scratch_at(kernel, depthwise->plan.sums_offset),
+        .sums_row = code_int(code, shape.width)};
+    call.right.data =
+        code_step(code, depthwise->pointwise.dtype, depthwise->pointwise.data, depthwise->panel,
+                  int_scale(code, kernel_size(kernel, image->sizes[3]), shape.width));
     Tiling tiling = tiling_of(code, kernel_size(kernel, image->sizes[2]), shape.rows);
     Span tiles = {code_int(code, 0), tiling.count};
     LLVMValueRef first_row = loop_tiles(code, &micro, &tiling, tiles, tiles.begin, true, &call);
@@ -184,8 +237,9 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
     LLVMValueRef y = int_sub(code, line, kernel_size(kernel, image->low[0]));
     branch_begin(code, int_within(code, y, kernel_size(kernel, image->sizes[1])));
     LLVMValueRef from = input_line(depthwise, y);
-    LLVMValueRef to = code_step(code, image->dtype, slot, kernel_size(kernel, image->low[1]),
-                                code_int(code, depthwise->plan.line.shape.width));
+    TileShape shape = depthwise->plan.line.shape;
+    LLVMValueRef to = code_step(code, shape.dtype, slot, kernel_size(kernel, image->low[1]),
+                                code_int(code, shape.width));
     if (depthwise->plan.expands) {
         kernel_set(kernel, depthwise->widened.index.axes[0], depthwise->walk.batch);
         kernel_set(kernel, depthwise->widened.index.axes[1], y);
@@ -194,7 +248,7 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
         copy_line(depthwise, from, to);
     }
     branch_else(code);
-    clear_elements(code, image->dtype, slot, kernel_size(kernel, depthwise->plan.ring_stride));
+    clear_elements(code, shape.dtype, slot, kernel_size(kernel, depthwise->plan.ring_stride));
     branch_end(code);
 }
 
@@ -232,9 +286,6 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     LLVMValueRef source = int_add(code, top, int_scale(code, tap, image->dilations[0].constant));
     table_set(code, table, tap, ring_line(depthwise, source));
     loop_end(code);
-    LLVMValueRef weights =
-        code_step(code, image->dtype, depthwise->weights.data, depthwise->panel,
-                  code_int(code, taps * line->taps * line->members * line->shape.width));
     LLVMValueRef sums = scratch_at(depthwise->kernel, depthwise->plan.sums_offset);
     LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
     LLVMValueRef x = loop_begin(code, code_int(code, 0), end, line->pixels);
@@ -243,10 +294,11 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     prefetch_pixels(depthwise, top, x);
     const char *name = arena_format(
         code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
-        line->shape.vectors, line->shape.lanes, dtype_name(image->dtype), (long long)line->taps,
-        (long long)line->step, (long long)line->dilation, line->members);
-    call_routine(code, NULL, name, emit_line, line,
-                 ARGUMENTS(table, code_int(code, taps), weights, sums, x, depthwise->columns));
+        line->shape.vectors, line->shape.lanes, dtype_name(line->shape.dtype),
+        (long long)line->taps, (long long)line->step, (long long)line->dilation, line->members);
+    call_routine(
+        code, NULL, name, emit_line, line,
+        ARGUMENTS(table, code_int(code, taps), depthwise->filters, sums, x, depthwise->columns));
     emit_epilogue(&depthwise->epilogue, sums, x, pixels, depthwise->panel);
     loop_end(code);
 }
@@ -299,6 +351,8 @@ void emit_depthwise(Kernel *kernel, const Node *contraction) {
         depthwise.widened =
             image_epilogue(kernel, contraction, contraction->blocks[0]->parameters[0]->type, shape);
         forward_extras(kernel, contraction);
+    } else if (contraction->input_count > 2) {
+        depthwise.zero = kernel_evaluate(kernel, contraction->inputs[2], (Index){0});
     }
     clear_elements(code, shape.dtype, scratch_at(kernel, plan->ring_offset),
                    int_scale(code, kernel_size(kernel, plan->ring_stride), plan->ring_lines));
@@ -310,6 +364,7 @@ void emit_depthwise(Kernel *kernel, const Node *contraction) {
     walk_blocks(walk);
     depthwise.panel = loop_begin(code, walk->panels.begin, walk->panels.end, 1);
     depthwise.columns = panel_columns(kernel, result->sizes[3], shape.width, depthwise.panel);
+    depthwise.filters = panel_filters(&depthwise);
     convolve_strip(&depthwise, walk_tiles(walk, depthwise.panel));
     loop_end(code);
     loop_end(code);

@@ -353,6 +353,19 @@ static void multiply_batch(Matmul *matmul) {
     loop_end(code);
 }
 
+/* What the taps outside the image read: zeros, or the byte that stands for zero. */
+static void fill_padding(const Matmul *matmul) {
+    Code *code = matmul->code;
+    const MatmulPlan *plan = &matmul->plan;
+    LLVMValueRef byte =
+        matmul->contraction->input_count > 2
+            ? kernel_evaluate(matmul->kernel, matmul->contraction->inputs[2], (Index){0})
+            : LLVMConstNull(code->i8);
+    int64_t bytes = plan->groups * plan->run * (int64_t)dtype_size(plan->shape.dtype);
+    LLVMBuildMemSet(code->builder, scratch_at(matmul->kernel, plan->left_offset), byte,
+                    code_int(code, bytes), 1);
+}
+
 void emit_matmul(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
     Matmul matmul = {kernel, code, .plan = plan_matmul(kernel->arena, contraction, code->target),
@@ -365,12 +378,11 @@ void emit_matmul(Kernel *kernel, const Node *contraction) {
     matmul.epilogue = create_epilogue(&matmul, contraction);
     matmul.depth = kernel_size(kernel, plan->depth);
     if (plan->left == LEFT_WINDOWS)
-        clear_elements(code, plan->shape.dtype, scratch_at(kernel, plan->left_offset),
-                       code_int(code, plan->groups * plan->run));
+        fill_padding(&matmul);
     else
         matmul.left = operand_of(kernel, contraction->inputs[0]);
     matmul.right = operand_of(kernel, contraction->inputs[1]);
-    if (contraction->input_count > 2)
+    if (encoding_info(plan->encoding)->has_scales)
         matmul.scales = operand_of(kernel, contraction->inputs[2]);
     matmul.walk = walk_create(kernel, plan->rows, plan->columns, plan->shape, plan->block_tiles);
     if (plan->groups > 1)

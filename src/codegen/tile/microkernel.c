@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codegen/math/math.h"
+#include "codegen/tile/dot.h"
 
 enum { DOT_COLUMNS = 8, MAX_LANES = 16, SHORT_STEP_VECTORS = 2, UNROLLED_STEPS = 4 };
 
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     Code *code;
     const Variant *variant;
+    const Dot *dot; /* or NULL */
     MicrokernelCall call;
     int steps_emitted; /* an unrolled loop prefetches in every other one */
     LLVMValueRef rows[MAX_TILE_ROWS];
@@ -35,13 +37,59 @@ static MicrokernelCall received_call(const LLVMValueRef *parameters) {
     return arguments.call;
 }
 
+static void accumulate(const Tile *tile, LLVMValueRef sum, LLVMValueRef left, LLVMValueRef right) {
+    Code *code = tile->code;
+    if (tile->dot)
+        local_set(code, sum, emit_dot(code, tile->dot, local_get(code, sum), left, right));
+    else
+        accumulate_product(code, sum, left, right);
+}
+
+static bool pairs_rows(const Tile *tile) {
+    return tile->dot && tile->dot->form == DOT_MATRIX;
+}
+
+/* A register holds a square of two rows by two columns. Two rows share their sums: the first has
+ * the squares of each vector's lower half, and the second those of its upper half. */
+static void multiply_squares(const Tile *tile, LLVMValueRef step, const LLVMValueRef *vectors,
+                             int half) {
+    Code *code = tile->code;
+    int rows = tile->variant->rows;
+    for (int row = 0; row < rows; row += 2) {
+        LLVMValueRef pair[2];
+        for (int i = 0; i < 2; i++) {
+            LLVMValueRef address =
+                code_element(code, DTYPE_I32, tile->rows[row + (row + i < rows ? i : 0)],
+                             int_offset(code, step, -half));
+            pair[i] = load_lanes(code, DTYPE_I32, address, (Lanes){2, NULL});
+        }
+        LLVMValueRef left = lanes_concatenate(code, pair, 2);
+        for (int i = 0; i < tile->variant->format->vectors; i++)
+            accumulate(tile, tile->sums[row + half][i], left, vectors[i]);
+    }
+}
+
+static LLVMValueRef sum_at(const Tile *tile, int row, int vector) {
+    static const int picks[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+    Code *code = tile->code;
+    if (!pairs_rows(tile))
+        return local_get(code, tile->sums[row][vector]);
+    return lanes_shuffle(code, local_get(code, tile->sums[row & ~1][vector]),
+                         local_get(code, tile->sums[row | 1][vector]), picks[row % 2], 4);
+}
+
 static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
     Tile *tile = context;
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
-    if (tile->variant->rows > STREAMING_ROWS && tile->steps_emitted++ % 2 == 0)
+    int parity = tile->steps_emitted++ % 2;
+    if (tile->variant->rows > STREAMING_ROWS && parity == 0)
         prefetch(code, code_step(code, DTYPE_U8, tile->call.ahead, step, tile->call.ahead_step),
                  READ_LATER);
+    if (pairs_rows(tile)) {
+        multiply_squares(tile, step, vectors, parity);
+        return;
+    }
     if (tile->variant->left == ROWS_STRIDED)
         step = int_mul(code, step, tile->call.left_step);
     for (int row = 0; row < tile->variant->rows; row++) {
@@ -49,7 +97,7 @@ static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *
         LLVMValueRef element = load_lanes(code, format->dtype, address, ONE_LANE);
         LLVMValueRef left = code_splat(code, element, format->lanes);
         for (int i = 0; i < format->vectors; i++)
-            accumulate(code, format->encoding, tile->sums[row][i], left, vectors[i]);
+            accumulate(tile, tile->sums[row][i], left, vectors[i]);
     }
 }
 
@@ -61,7 +109,7 @@ static void store_tile(const Tile *tile, bool accumulates) {
     for (int row = 0; row < tile->variant->rows; row++) {
         for (int i = 0; i < format->vectors; i++) {
             LLVMValueRef address = code_advance(code, format->dtype, start, i * format->lanes);
-            LLVMValueRef sum = local_get(code, tile->sums[row][i]);
+            LLVMValueRef sum = sum_at(tile, row, i);
             if (accumulates)
                 sum = emit_binary(code, PRIM_add, format->dtype, sum,
                                   load_lanes(code, format->dtype, address, lanes));
@@ -94,8 +142,9 @@ static void multiply_runs(Tile *tile) {
     Code *code = tile->code;
     const PanelFormat *format = tile->variant->format;
     MicrokernelCall *call = &tile->call;
-    int64_t row_bytes =
-        encoded_row_bytes(format->encoding, (TileShape){format->dtype, .width = format->width});
+    int64_t step_bytes =
+        encoded_row_bytes(format->encoding, (TileShape){format->dtype, .width = format->width}) /
+        encoding_info(format->encoding)->steps;
     LLVMValueRef run = loop_count(code, call->right.depth);
     for (int row = 0; row < tile->variant->rows; row++) {
         LLVMValueRef entry = int_add(code, int_scale(code, call->left_row, row), run);
@@ -103,7 +152,7 @@ static void multiply_runs(Tile *tile) {
             code_element(code, format->dtype, table_get(code, call->left, entry), call->left_shift);
     }
     LLVMValueRef step = int_mul(code, run, call->left_step);
-    Panel part = {code_step(code, DTYPE_U8, call->right.data, step, code_int(code, row_bytes)),
+    Panel part = {code_step(code, DTYPE_U8, call->right.data, step, code_int(code, step_bytes)),
                   .depth = call->left_step};
     call->ahead = code_step(code, DTYPE_U8, call->ahead, step, call->ahead_step);
     read_panel(code, format, &part, visitor_of(tile));
@@ -113,7 +162,8 @@ static void multiply_runs(Tile *tile) {
 static void emit_pass(Code *code, const Variant *variant, MicrokernelCall call) {
     Tile tile = {.code = code, .variant = variant, .call = call};
     const PanelFormat *format = tile.variant->format;
-    for (int row = 0; row < tile.variant->rows; row++) {
+    tile.dot = dot_for_encoding(code->target, format->encoding);
+    for (int row = 0; row < round_up(tile.variant->rows, pairs_rows(&tile) ? 2 : 1); row++) {
         for (int i = 0; i < format->vectors; i++)
             tile.sums[row][i] =
                 local_create(code, lanes_constant(code, format->dtype, 0, format->lanes));

@@ -1,62 +1,8 @@
 #include "codegen/tile/panel.h"
 
-#include <string.h>
-
 #include "codegen/math/math.h"
 
 enum { LEAD_BYTES = 4096 };
-
-typedef struct {
-    const char *pairs_of_words;
-    const char *pairs_of_bytes;
-    const char *quads;
-} Instructions;
-
-/* For vectors of 16, 32 and 64 bytes. */
-static const Instructions x86_instructions[] = {
-    {"llvm.x86.sse2.pmadd.wd", "llvm.x86.ssse3.pmadd.ub.sw.128", "llvm.x86.avx512.vpdpbusd.128"},
-    {"llvm.x86.avx2.pmadd.wd", "llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx512.vpdpbusd.256"},
-    {"llvm.x86.avx512.pmaddw.d.512", "llvm.x86.avx512.pmaddubs.w.512",
-     "llvm.x86.avx512.vpdpbusd.512"},
-};
-
-/* Calls an intrinsic, with each argument's bits taken as the type that it asks for. */
-static LLVMValueRef instruction(Code *code, const char *name, LLVMTypeRef *overloads,
-                                size_t overload_count, LLVMValueRef *arguments, size_t count) {
-    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
-    LLVMTypeRef types[3];
-    LLVMGetParamTypes(LLVMIntrinsicGetType(code->context, id, overloads, overload_count), types);
-    for (size_t i = 0; i < count; i++)
-        arguments[i] = LLVMBuildBitCast(code->builder, arguments[i], types[i], "");
-    return code_intrinsic(code, name, overloads, overload_count, arguments, count);
-}
-
-static LLVMValueRef add_integer_products(Code *code, Encoding encoding, LLVMValueRef sum,
-                                         LLVMValueRef left, LLVMValueRef right) {
-    int lanes = lane_count(sum);
-    LLVMValueRef operands[] = {sum, left, right};
-    if (code->target->architecture == ARCHITECTURE_AARCH64) {
-        LLVMTypeRef overloads[] = {LLVMTypeOf(sum), LLVMTypeOf(right)};
-        return instruction(code, "llvm.aarch64.neon.sdot", overloads, 2, operands, 3);
-    }
-    const Instructions *names = &x86_instructions[lanes / 8];
-    if (encoding == ENCODING_QUADS && code->target->has_dot_product)
-        return instruction(code, names->quads, NULL, 0, operands, 3);
-    if (encoding == ENCODING_QUADS) {
-        operands[1] = instruction(code, names->pairs_of_bytes, NULL, 0, operands + 1, 2);
-        operands[2] = lanes_constant(code, DTYPE_I16, 1, 2 * lanes);
-    }
-    return int_add(code, sum, instruction(code, names->pairs_of_words, NULL, 0, operands + 1, 2));
-}
-
-void accumulate(Code *code, Encoding encoding, LLVMValueRef sum, LLVMValueRef left,
-                LLVMValueRef right) {
-    if (encoding_info(encoding)->terms == 1)
-        accumulate_product(code, sum, left, right);
-    else
-        local_set(code, sum,
-                  add_integer_products(code, encoding, local_get(code, sum), left, right));
-}
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format) {
     Text name = {.arena = arena};
@@ -102,8 +48,10 @@ static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector
     const EncodingInfo *info = encoding_info(format->encoding);
     if (info->has_scales)
         return decode_codes(reader, stored, vector, step);
-    if (dtype_is_half(stored_dtype(format->encoding, format->dtype)))
+    if (format->encoding == ENCODING_F16 || format->encoding == ENCODING_BF16)
         return emit_cast(code, info->stored, format->dtype, stored);
+    if (format->encoding == ENCODING_OCTETS)
+        return lanes_select(code, stored, step * lane_count(stored) / 2, 1, lane_count(stored) / 2);
     if (format->encoding != ENCODING_PAIRS)
         return stored;
     return LLVMBuildSExt(code->builder, stored, lanes_type(code, DTYPE_I16, 2 * format->lanes), "");
@@ -175,7 +123,7 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
         reader.row_bytes =
             code_int(code, format->width * column_bytes(format->encoding, format->dtype));
     for (int i = 0; i < format->vectors; i++) {
-        reader.lanes[i] = (Lanes){format->lanes * info->terms, NULL};
+        reader.lanes[i] = (Lanes){format->lanes * info->elements, NULL};
         if (format->is_masked)
             reader.lanes[i] = lanes_first(code, format->lanes,
                                           int_offset(code, panel->columns, -i * format->lanes));
@@ -183,7 +131,8 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
     if (info->has_scales)
         read_runs(&reader);
     else
-        read_rows(&reader, code_int(code, 0), panel->depth);
+        read_rows(&reader, code_int(code, 0),
+                  int_div(code, panel->depth, code_int(code, info->steps)));
 }
 
 typedef struct {

@@ -4,10 +4,6 @@
 #include "codegen/builder/memory.h"
 #include "optimize/tiling/encoding.h"
 
-/* Adds one step of depth to the local `sum`. `left` is a broadcast element or word. */
-void accumulate(Code *code, Encoding encoding, LLVMValueRef sum, LLVMValueRef left,
-                LLVMValueRef right);
-
 typedef struct {
     Encoding encoding;
     DType dtype;
@@ -27,6 +23,7 @@ typedef struct {
     LLVMValueRef columns;
 } Panel;
 
+/* With ENCODING_OCTETS, each of two steps gets half the columns of both. */
 typedef struct {
     void (*visit)(void *context, LLVMValueRef step, const LLVMValueRef *vectors);
     void *context;

@@ -147,9 +147,12 @@ static Object apply(Evaluator *evaluator, const Application *application) {
     size_t first_index = has_indices         ? leading_inputs(op)
                          : op == PRIM_forest ? FOREST_PLACES
                                              : count;
-    for (size_t i = 0; i < count; i++)
-        values[i] = operand_value(evaluator, application->inputs.items[i],
-                                  i >= first_index ? DTYPE_I64 : working);
+    for (size_t i = 0; i < count; i++) {
+        Object input = application->inputs.items[i];
+        values[i] = op == PRIM_dequantize
+                        ? natural_value(evaluator, input)
+                        : operand_value(evaluator, input, i >= first_index ? DTYPE_I64 : working);
+    }
     if (has_indices)
         broadcast_together(evaluator, values + 1, count - 1);
     Value *result = build_primitive(&evaluator->builder, op, values, count, application->attributes,

@@ -69,6 +69,7 @@ static const Method methods[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_reduce] = {.compute = compute_reduce},
     [PRIM_scan] = {.compute = compute_scan},
     [PRIM_argsort] = {.compute = compute_argsort},
+    [PRIM_dequantize] = {.compute = compute_dequantize},
     [PRIM_matmul] = {.compute = compute_matmul},
     [PRIM_conv] = {.compute = compute_conv},
     [PRIM_forest] = {.compute = compute_forest},

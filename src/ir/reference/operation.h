@@ -40,6 +40,7 @@ void compute_update_slice(const Operation *operation, Tensor *result);
 void compute_reduce(const Operation *operation, Tensor *result);
 void compute_scan(const Operation *operation, Tensor *result);
 void compute_argsort(const Operation *operation, Tensor *result);
+void compute_dequantize(const Operation *operation, Tensor *result);
 void compute_matmul(const Operation *operation, Tensor *result);
 void compute_conv(const Operation *operation, Tensor *result);
 void compute_forest(const Operation *operation, Tensor *result);

@@ -29,15 +29,29 @@ def spread_parameter(values: Tensor, x: Tensor, axis: int, block_size: int = 0) 
     return sliced(flatten(blocks, along, along + 1), along, 0, x.shape[along])
 
 
+def rounded_low_bits(x: Tensor) -> Tensor:
+    """An i32 whose low 16 bits are those of the integer nearest to `x`, which is below 2 ** 22.
+
+    The last place of the sum is 1, so the addition rounds. A cast would check for overflow too.
+    """
+    if x.dtype != torch.float32:
+        return prim.cast(prim.round(x), torch.int32)
+    return prim.bitcast(x + 1.5 * 2.0**23, torch.int32)
+
+
 def round_to_quantized(
     x: Tensor, zero_point: Optional[Tensor], dtype: torch.dtype, saturate: int = 1
 ) -> Tensor:
-    offset = None if zero_point is None else prim.cast(zero_point, torch.float32)
     if prim.is_float(dtype):
+        offset = None if zero_point is None else prim.cast(zero_point, torch.float32)
         return onnx_cast(plus_optional(x, offset), dtype, saturate)
     assert dtype in QUANTIZED_RANGES, f"cannot quantize to {prim.dtype_name(dtype)}"
     least, most = QUANTIZED_RANGES[dtype]
-    return prim.cast(prim.min(prim.max(plus_optional(prim.round(x), offset), least), most), dtype)
+    zero = prim.cast(0 if zero_point is None else zero_point, torch.int32)
+    low, high = prim.cast(least - zero, x.dtype), prim.cast(most - zero, x.dtype)
+    # A NaN gives the least code, as in ONNX Runtime.
+    raised = prim.select(low < x, x, low)
+    return prim.cast(rounded_low_bits(prim.select(raised < high, raised, high)) + zero, dtype)
 
 
 def requantize(total: Tensor, factor: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:

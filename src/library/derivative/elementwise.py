@@ -130,3 +130,8 @@ def select(grad, result, condition, a, b):
 
 def cast(grad, result, x, dtype):
     return (prim.cast(grad, prim.dtype(x)),)
+
+
+def dequantize(grad, result, codes, scale, zero, bits):
+    centred = prim.dequantize(codes, ones_like(scale), zero, bits)
+    return None, prim.reduce(grad * centred, [grad.dim() - 1], "sum")

@@ -1,5 +1,7 @@
 # Quantized operators: weights of a few bits, and 8-bit operators that the standard lacks.
 
+INT8_ACCURACY = 4  # the accuracy_level that lets MatMulNBits round its input to bytes
+
 
 def QuantizeLinear(
     x: Tensor, y_scale: Tensor, y_zero_point: Optional[Tensor] = None, *, axis: int = 1
@@ -23,6 +25,22 @@ def unpacked_bits(packed: Tensor, bits: int) -> Tensor:
     return flatten((unsqueeze(packed, -1) >> shifts) & ((1 << bits) - 1), -2)
 
 
+@helper
+def passed_through(grad, result, x, block_size):
+    return (grad,)
+
+
+@helper
+@derivative(passed_through)
+def rounded_to_bytes(x: Tensor, block_size: int) -> Tensor:
+    """Each block of the last axis becomes 127ths of its largest magnitude, as in ONNX Runtime."""
+    blocks = unflatten(x, -1, [x.size(-1) // block_size, block_size])
+    largest = prim.max(amax(abs(blocks), [-1], True), 1e-30)
+    codes = prim.cast(rounded_low_bits(blocks * (127.0 / largest)), torch.int8)
+    zero = zeros_like(largest, dtype=torch.int8)
+    return flatten(prim.dequantize(prim.max(codes, -127), largest / 127.0, zero, 8), -2)
+
+
 def MatMulNBits(
     A: Tensor,
     B: Tensor,
@@ -40,23 +58,31 @@ def MatMulNBits(
 ) -> Tensor:
     assert not weight_prepacked, "weight_prepacked is not supported: such weights are for a GPU"
     blocks = (K + block_size - 1) // block_size
-    stored = unpacked_bits(reshape(B, [N, blocks, block_size * bits // 8]), bits).float()
+    codes = reshape(B, [N, blocks, block_size * bits // 8])
     scale = reshape(scales, [N, blocks, 1]).float()
     if zero_points is None:
-        zero = full_like(scale, 1 << (bits - 1))
+        zero = full([N, blocks, 1], 1 << (bits - 1), dtype=torch.uint8)
     elif zero_points.dtype == torch.uint8:
-        zero = unpacked_bits(reshape(zero_points, [N, -1]), bits)[:, :blocks, None].float()
+        zero = unpacked_bits(reshape(zero_points, [N, -1]), bits)[:, :blocks, None]
     else:
         zero = reshape(zero_points, [N, blocks, 1]).float()
-    if g_idx is None:
-        weight = flatten((stored - zero) * scale, 1)[:, :K]
-    else:
+    x = A.float()
+    if g_idx is not None:
         block = g_idx[:K]
         assert bits != 2 or prim.item((block == prim.iota([K], 0) // block_size).all()), (
             "g_idx cannot reorder weights of 2 bits"
         )
-        weight = (flatten(stored, 1)[:, :K] - zero[:, block, 0]) * scale[:, block, 0]
-    return cast_like(plus_optional(matmul(A.float(), weight.t()), bias), A)
+        stored = flatten(unpacked_bits(codes, bits), 1)[:, :K].float()
+        weight = (stored - zero[:, block, 0]) * scale[:, block, 0]
+    elif zero.dtype != torch.uint8:
+        weight = flatten((unpacked_bits(codes, bits).float() - zero) * scale, 1)[:, :K]
+    else:
+        assert x.size(-1) == K, f"{prim.describe(A)} does not have K = {K} columns"
+        x = constant_pad_nd(prim.conform(x, list(x.shape[:-1]) + [K]), [0, -K % block_size], 0)
+        if accuracy_level == INT8_ACCURACY and bits != 2:
+            x = rounded_to_bytes(x, block_size)
+        weight = flatten(prim.dequantize(codes, scale, zero, bits), 1)
+    return cast_like(plus_optional(matmul(x, weight.t()), bias), A)
 
 
 # The values of bitsandbytes' codes. FP4 has a sign bit; NF4 holds quantiles of a normal variable.

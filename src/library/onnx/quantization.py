@@ -93,16 +93,6 @@ def minus_zero_point(x: Tensor, zero_point: Optional[Tensor], axis: Optional[int
     return prim.sub(wide, zero if axis is None else spread_parameter(zero, x, axis))
 
 
-@helper
-def convolve_integers(
-    image: Tensor, weight: Tensor, auto_pad, pads, strides, dilations, group: int
-):
-    # Only floats have a depthwise kernel, and f32 holds a sum of 256 products of bytes exactly.
-    if group > 1 and prim.provably(weight.size(1) == 1 and count_of(weight.shape[2:]) <= 256):
-        image, weight = image.float(), weight.float()
-    return onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group).int()
-
-
 def ConvInteger(
     x: Tensor,
     w: Tensor,
@@ -117,7 +107,7 @@ def ConvInteger(
     strides=None,
 ) -> Tensor:
     image, weight = minus_zero_point(x, x_zero_point, 1), minus_zero_point(w, w_zero_point, 0)
-    return convolve_integers(image, weight, auto_pad, pads, strides, dilations, group)
+    return onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group)
 
 
 def QLinearConv(
@@ -139,6 +129,6 @@ def QLinearConv(
     strides=None,
 ) -> Tensor:
     image, weight = minus_zero_point(x, x_zero_point, 1), minus_zero_point(w, w_zero_point, 0)
-    total = convolve_integers(image, weight, auto_pad, pads, strides, dilations, group)
+    total = onnx_convolve(image, weight, auto_pad, pads, strides, dilations, group)
     factor = x_scale * spread_parameter(w_scale, total, 1)
     return requantize(with_channel_bias(total, B), factor, y_scale, y_zero_point)

@@ -9,7 +9,10 @@ def number_in(value: Tensor | Scalar) -> Scalar:
 
 @helper
 def stored(levels: Tensor, lowest, highest, dtype: torch.dtype) -> Tensor:
-    return prim.cast(clamp(prim.detach(levels), number_in(lowest), number_in(highest)), dtype)
+    bounded = clamp(prim.detach(levels), number_in(lowest), number_in(highest))
+    return prim.cast(
+        rounded_low_bits(bounded) if dtype in [torch.uint8, torch.int8] else bounded, dtype
+    )
 
 
 def quantize_per_tensor(

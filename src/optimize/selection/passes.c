@@ -32,13 +32,23 @@ static Rewriter *create_rewriter(const Optimizer *optimizer) {
                          .graph = optimizer->graph,
                          .target = optimizer->options->target,
                          .strict = optimizer->options->strict,
+                         .allows_bf16 = optimizer->options->allows_bf16,
                          .constancy = {.arena = optimizer->scratch}};
     return COPY_ARRAY(optimizer->scratch, Rewriter, &rewriter, 1);
 }
 
 void select_integer_kernels(Optimizer *optimizer) {
-    if (apply(create_rewriter(optimizer), SYMBOL_NONE, multiply_dequantized))
-        simplify(optimizer->graph);
+    Rewriter *rewriter = create_rewriter(optimizer);
+    bool has_blocks = apply(rewriter, PRIM_matmul, multiply_blocks);
+    if (apply(rewriter, SYMBOL_NONE, multiply_dequantized)) {
+        eliminate_dead_code(optimizer->graph);
+        apply(rewriter, PRIM_div, fold_output_scale);
+        apply(rewriter, PRIM_reduce, pool_codes);
+        apply(rewriter, PRIM_cast, concatenate_codes);
+    } else if (!has_blocks) {
+        return;
+    }
+    simplify(optimizer->graph);
 }
 
 void assign_layouts(Optimizer *optimizer) {
@@ -53,10 +63,17 @@ void assign_layouts(Optimizer *optimizer) {
 
 void select_convolutions(Optimizer *optimizer) {
     Rewriter *rewriter = create_rewriter(optimizer);
+    bool has_integers = apply(rewriter, KERNEL_conv, narrow_convolution);
+    if (has_integers)
+        simplify(optimizer->graph);
     bool has_expansions = apply(rewriter, KERNEL_conv, match_expansion);
     if (has_expansions)
         eliminate_dead_code(optimizer->graph);
-    if (apply(rewriter, KERNEL_conv, choose_convolution) || has_expansions)
+    if (has_integers) {
+        apply(rewriter, KERNEL_direct_conv, flatten_pointwise);
+        apply(rewriter, SYMBOL_NONE, store_codes);
+    }
+    if (apply(rewriter, KERNEL_conv, choose_convolution) || has_expansions || has_integers)
         simplify(optimizer->graph);
 }
 

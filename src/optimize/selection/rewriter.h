@@ -15,6 +15,7 @@ typedef struct {
     Graph *graph;
     const Target *target;
     bool strict;
+    bool allows_bf16;
     Constancy constancy;
     Map layouts;  /* the permutes that propagate_layout may move */
     Map unmerged; /* for unmerge_group_norm: values in the shape of the image that they came from */
@@ -24,11 +25,18 @@ typedef struct {
 /* A rule gives a value to replace the node's, or NULL. What it builds in vain is dead code. */
 typedef Value *SelectionRule(Rewriter *rewriter, Node *node);
 
+SelectionRule multiply_blocks;
 SelectionRule multiply_dequantized;
+SelectionRule fold_output_scale;
+SelectionRule pool_codes;
+SelectionRule concatenate_codes;
+SelectionRule store_codes;
 SelectionRule lower_convolution;
 SelectionRule unmerge_group_norm;
 SelectionRule propagate_layout;
+SelectionRule narrow_convolution;
 SelectionRule match_expansion;
+SelectionRule flatten_pointwise;
 SelectionRule choose_convolution;
 SelectionRule share_right_operand;
 SelectionRule match_attention;
@@ -61,21 +69,15 @@ Value *build_materialized(Rewriter *rewriter, Value *x);
 /* Marks the permute as one that propagate_layout may move, unless it changes no order. */
 Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
 
-/* kernel::packed_matmul over low-precision weights, or over integer instructions; or NULL. */
-Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right);
-Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
 /* The matmul as a sum of elementwise products, which fuses. */
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
-/* As multiply_integers, for a padded image and [1, taps * channels, outputs]. The caller gives
- * `*contraction`, a kernel::direct_conv, its geometry. */
-Value *convolve_integers(Rewriter *rewriter, Value *image, Value *filters, const Type *result,
-                         Value **contraction);
 const Type *matmul_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
                            const Type *result, int encoding, int64_t run);
 
 /* Of a kernel::conv. */
+bool is_unpadded(const Node *conv);
 bool is_pointwise(const Node *conv);
 /* True also if its groups have a few channels each, and keep their number. */
 bool is_depthwise(const Rewriter *rewriter, const Node *conv);
@@ -88,5 +90,6 @@ Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
 Value *build_dense_image(Rewriter *rewriter, Value *image);
 /* [channels], from the result of pack_filters for 3 x 3 taps: see winograd_gains.c. */
 Value *build_channel_gains(Rewriter *rewriter, Value *packed);
-/* kernel::winograd for the kernel::conv, if that is possible and quicker; or else NULL. */
-Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv);
+/* kernel::winograd for the kernel::conv, if that is possible and quicker than a direct one that has
+ * so many `terms` to an instruction; or else NULL. */
+Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv, int terms);

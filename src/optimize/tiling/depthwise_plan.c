@@ -22,6 +22,10 @@ DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target
                                        size_scale(arena, plan.ring_stride, plan.ring_lines));
     Size sums = size_constant((MOST_PIXELS + MAX_TILE_ROWS) * line.shape.width);
     plan.sums_offset = scratch_reserve(arena, &plan.cost.scratch_bytes, result->dtype, sums);
+    if (contraction->inputs[1]->type->dtype != result->dtype)
+        plan.weights_offset =
+            scratch_reserve(arena, &plan.cost.scratch_bytes, result->dtype,
+                            size_constant(taps_down * line.taps * line.members * line.shape.width));
     Size steps = size_scale(arena, type_count(arena, result),
                             taps_down * plan.line.taps * plan.line.members);
     if (plan.expands)

@@ -23,6 +23,7 @@ typedef struct {
     Size ring_stride;
     Size ring_offset;
     Size sums_offset;
+    Size weights_offset; /* of a panel of bytes, once it is widened */
     ContractionCost cost;
 } DepthwisePlan;
 

@@ -10,10 +10,12 @@ typedef enum {
     /* Unsigned codes. A weight is `(code + offset) * scale`, from [.., panels, runs, 2, width]. */
     ENCODING_BYTES,
     ENCODING_NIBBLES, /* a byte holds two steps of depth, the first in its low half */
-    /* For i32 sums. A step of depth is a 32-bit word of the left operand, which holds two i16 or
-     * four bytes; each column of the right operand has as many i8 for it. */
-    ENCODING_PAIRS,
+    /* For the instructions of dot.h. A step of depth is a 32-bit word of the left operand, which
+     * holds two or four terms; each column of the right operand has as many for it. */
+    ENCODING_PAIRS, /* i16 by i8 */
     ENCODING_QUADS,
+    ENCODING_OCTETS, /* a column has the quads of two steps side by side */
+    ENCODING_BF16_PAIRS,
 } Encoding;
 
 typedef struct {
@@ -21,6 +23,7 @@ typedef struct {
     DType stored; /* DTYPE_UNKNOWN for that of the sums */
     int terms;    /* products in one step of depth */
     int steps;    /* steps of depth in one stored row */
+    int elements; /* of one column in one stored row */
     bool has_scales;
 } EncodingInfo;
 
@@ -33,9 +36,3 @@ DType stored_dtype(Encoding encoding, DType dtype);
 int64_t column_bytes(Encoding encoding, DType dtype);
 /* The bytes of one row of a packed panel. */
 int64_t encoded_row_bytes(Encoding encoding, TileShape shape);
-
-/* The fastest exact encoding for 8-bit operands, or ENCODING_PLAIN if the target has none.
- * `is_small` says that the right operand lies in [-64, 64]. */
-Encoding integer_encoding(const Target *target, bool is_small);
-/* What the left operand must be made of. */
-DType integer_left_dtype(const Target *target, Encoding encoding);

@@ -1,6 +1,7 @@
 #include "optimize/tiling/matmul_plan.h"
 
 #include "optimize/fusion/index.h"
+#include "optimize/tiling/dot.h"
 
 enum {
     FEWEST_BLOCK_ROWS = 96, /* enough arithmetic on a chunk to hide the fetching of the next */
@@ -19,10 +20,15 @@ bool is_axis_padded(const Node *contraction, int axis) {
            !size_is(geometry_of(contraction, ATTR_high, axis), 0);
 }
 
+static int64_t window_steps(const Node *contraction) {
+    return contraction->inputs[1]->type->sizes[2].constant *
+           encoding_info((Encoding)node_int(contraction, ATTR_encoding))->steps;
+}
+
 /* In steps of depth. */
 static int64_t group_channels(const Node *contraction) {
     SizeList taps = node_sizes(contraction, ATTR_taps);
-    int64_t channels = contraction->inputs[1]->type->sizes[2].constant;
+    int64_t channels = window_steps(contraction);
     for (size_t axis = 0; axis < taps.count; axis++)
         channels /= taps.items[axis].constant;
     return channels;
@@ -52,7 +58,7 @@ static void describe_convolution(Arena *arena, const Node *contraction, MatmulPl
     plan->run = window_run(arena, contraction);
     plan->rows = size_product(arena, result->sizes, result->rank - 1);
     plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
-    plan->depth = weights[2];
+    plan->depth = size_constant(window_steps(contraction));
     plan->left = LEFT_WINDOWS;
     plan->is_left_dense = true;
 }
@@ -116,8 +122,9 @@ static void choose_chunk(const Target *target, MatmulPlan *plan) {
     if (plan->left == LEFT_WINDOWS)
         plan->chunk = plan->run *
                       even_part(plan->depth.constant / plan->run, clamp(most / plan->run, 1, most));
-    if (encoding_info(plan->encoding)->has_scales)
-        plan->chunk = round_up(plan->chunk, size_is(plan->depth, plan->run) ? 2 : plan->run);
+    if (encoding_info(plan->encoding)->has_scales && !size_is(plan->depth, plan->run))
+        plan->chunk = round_up(plan->chunk, plan->run);
+    plan->chunk = round_up(plan->chunk, encoding_info(plan->encoding)->steps);
     plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
 }
 
@@ -176,12 +183,7 @@ MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *targ
     else
         describe_matmul(arena, contraction, &plan);
     plan.shape = tile_shape(target, contraction->outputs[0]->type->dtype, plan.columns);
-    if (encoding_info(plan.encoding)->terms > 1 && !target->has_dot_product) {
-        /* Partial products and a vector of ones take two more registers. */
-        int vectors = vectors_in_a_pass(target, plan.shape.vectors, MAX_TILE_ROWS);
-        int free_registers = target->vector_registers - vectors - 3;
-        plan.shape.rows = (int)clamp(free_registers / vectors, 1, plan.shape.rows);
-    }
+    plan.shape = fit_dot(target, dot_for_encoding(target, plan.encoding), plan.shape);
     choose_right_access(arena, contraction, &plan);
     choose_chunk(target, &plan);
     choose_block(contraction->graph, target, &plan);

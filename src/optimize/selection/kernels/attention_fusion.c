@@ -1,7 +1,7 @@
 /* Attention fusion. Two matmuls with only work on whole rows between them become one contraction,
  * whose block is that work, so the scores never reach memory. A pointwise convolution and the
  * depthwise one after it are fused in the same way. */
-#include "optimize/selection/rewriter.h"
+#include "optimize/selection/quantization/quantized.h"
 
 enum {
     MOST_MEMBERS = 48,
@@ -131,7 +131,9 @@ static void outline_subgraph(Subgraph *subgraph, Node *contraction) {
     Value *end = subgraph->sink->inputs[0];
     subgraph->contraction = contraction;
     Block *block = node_add_block(contraction);
-    Value *sums = block_add_parameter(block, end->type);
+    Value *sums = block_add_parameter(block, type_tensor(subgraph->rewriter->arena,
+                                                         subgraph->source->type->dtype,
+                                                         end->type->rank, end->type->sizes));
     map_put(subgraph->rewriter->constancy.arena, &subgraph->copies, subgraph->source, sums);
     block_add_result(block, copy_into_block(subgraph, end));
 }
@@ -175,19 +177,29 @@ static bool is_worth_expanding(Rewriter *rewriter, const Node *pointwise) {
            estimate(rewriter, extent_of(widened, 2)) >= SHORTEST_LINE;
 }
 
+/* A pointwise convolution of integers has had its operands packed already. */
 Value *match_expansion(Rewriter *rewriter, Node *node) {
     Subgraph subgraph = {.rewriter = rewriter, .sink = node};
-    if (!is_depthwise(rewriter, node) ||
-        !find_source(&subgraph, node->inputs[0], KERNEL_conv, &(int){LONGEST_SEARCH}))
+    Value *widened = node->inputs[0];
+    if (!is_depthwise(rewriter, node))
+        return NULL;
+    bool is_packed = find_source(&subgraph, widened, KERNEL_direct_conv, &(int){LONGEST_SEARCH});
+    if (!is_packed && !find_source(&subgraph, widened, KERNEL_conv, &(int){LONGEST_SEARCH}))
         return NULL;
     const Node *pointwise = subgraph.source->node;
-    if (!type_equal(subgraph.source->type, node->inputs[0]->type) || !is_pointwise(pointwise) ||
+    const Type *sums = subgraph.source->type;
+    if (!sizes_equal(type_shape(sums), type_shape(widened->type)) ||
+        dtype_size(sums->dtype) != dtype_size(widened->type->dtype) || !is_pointwise(pointwise) ||
         !is_worth_expanding(rewriter, pointwise))
         return NULL;
     Value *inputs[] = {build_dense_image(rewriter, pointwise->inputs[0]),
-                       pack_filters(rewriter, node->inputs[1], 1),
-                       pack_filters(rewriter, pointwise->inputs[1], 1)};
+                       pack_depthwise_filters(rewriter, node->inputs[1]),
+                       is_packed ? pointwise->inputs[1]
+                                 : pack_filters(rewriter, pointwise->inputs[1], 1)};
     Value *result = build_convolution_kernel(rewriter, KERNEL_expand_depthwise, node, inputs, 3);
+    node_set(result->node,
+             attribute_int(ATTR_encoding,
+                           is_packed ? node_int(pointwise, ATTR_encoding) : ENCODING_PLAIN));
     outline_subgraph(&subgraph, result->node);
     return result;
 }

@@ -1,7 +1,6 @@
 /* From prim::conv to kernel::conv, which works on channels-last images, and from that to the kernel
  * that suits it. What no kernel suits becomes a matmul over explicit windows. */
-#include "optimize/selection/rewriter.h"
-#include "optimize/tiling/encoding.h"
+#include "optimize/selection/quantization/quantized.h"
 #include "support/memory.h"
 
 enum {
@@ -133,8 +132,10 @@ static bool has_usual_size(Arena *arena, const Value *weights) {
            window_length(arena, weights).constant <= LONGEST_WINDOW;
 }
 
-static bool suits_kernels(Arena *arena, const Value *weights) {
-    return dtype_is_float(weights->type->dtype) && has_usual_size(arena, weights);
+static bool suits_kernels(Rewriter *rewriter, Value *weights) {
+    DType dtype = weights->type->dtype;
+    return (dtype_is_float(dtype) || (dtype == DTYPE_I32 && is_constant(rewriter, weights))) &&
+           has_usual_size(rewriter->arena, weights);
 }
 
 /* Gives each output channel an input channel of its own. */
@@ -184,25 +185,6 @@ static void set_geometry(Node *node, Convolution conv) {
         node_set(node, attributes[i]);
 }
 
-/* By integer dot products; or NULL. */
-static Value *convolve_bytes(Rewriter *rewriter, Convolution conv, const Type *result) {
-    const Value *weights = conv.weights;
-    if (result->dtype != DTYPE_I32 || conv.groups != 1 ||
-        !has_usual_size(rewriter->arena, weights) ||
-        size_is(window_length(rewriter->arena, weights), extent_of(weights, 1).constant) ||
-        !size_is_constant(extent_of(conv.image, -1)) || !is_constant(rewriter, conv.weights))
-        return NULL;
-    Value *contraction = NULL;
-    Value *sums = convolve_integers(rewriter, pad_image(rewriter, conv.image, conv.low, conv.high),
-                                    build_filters(rewriter, conv.weights, 1), result, &contraction);
-    if (!sums)
-        return NULL;
-    for (int axis = 1; axis <= conv.rank; axis++)
-        conv.low[axis] = conv.high[axis] = size_constant(0);
-    set_geometry(contraction->node, conv);
-    return sums;
-}
-
 static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
     if (conv.rank == 1)
         add_line_axis(rewriter, &conv);
@@ -218,10 +200,10 @@ static Value *build_convolution(Rewriter *rewriter, Convolution conv) {
 
 /* A filter or a stencil has too few channels to fill a vector, but its lines are long enough. */
 static bool is_better_along_lines(Rewriter *rewriter, const Node *node) {
-    const Value *weights = node->inputs[1];
+    Value *weights = node->inputs[1];
     const Value *result = node->outputs[0];
     int rank = result->type->rank - 2;
-    if (!suits_kernels(rewriter->arena, weights) || 2 * rank + 4 > MAX_RANK)
+    if (!suits_kernels(rewriter, weights) || 2 * rank + 4 > MAX_RANK)
         return false;
     int64_t lanes =
         layout_target(rewriter->target)->vector_bytes / (int64_t)dtype_size(result->type->dtype);
@@ -256,18 +238,16 @@ Value *lower_convolution(Rewriter *rewriter, Node *node) {
     Value *result;
     if (has_few_windows(rewriter, &conv, type))
         result = convolve_unpacked(rewriter, &conv, type);
-    else if (suits_kernels(rewriter->arena, conv.weights))
+    else if (suits_kernels(rewriter, conv.weights))
         result = build_convolution(rewriter, conv);
     else
-        result = convolve_bytes(rewriter, conv, type);
-    if (!result)
         result = convolve_by_windows(rewriter, &conv, type);
     result = build_reshape(&rewriter->builder, result, type_shape(type));
     int axes[] = {0, conv.rank + 1, 1, 2, 3};
     return build_layout(rewriter, result, axes);
 }
 
-static bool is_unpadded(const Node *conv) {
+bool is_unpadded(const Node *conv) {
     return is_everywhere(conv, ATTR_low, 0) && is_everywhere(conv, ATTR_high, 0);
 }
 
@@ -307,7 +287,8 @@ Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
 
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
     Value *filters = build_filters(rewriter, weights, groups);
-    TileShape shape = tile_shape(rewriter->target, filters->type->dtype, extent_of(filters, -1));
+    DType dtype = filters->type->dtype == DTYPE_I8 ? DTYPE_F32 : filters->type->dtype;
+    TileShape shape = tile_shape(rewriter->target, dtype, extent_of(filters, -1));
     return build_materialized(rewriter, build_panels(rewriter, filters, shape.width));
 }
 
@@ -361,11 +342,11 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
 Value *choose_convolution(Rewriter *rewriter, Node *node) {
     if (is_pointwise(node))
         return convolve_pointwise(rewriter, node);
-    if (is_depthwise(rewriter, node)) {
-        Value *inputs[] = {build_dense_image(rewriter, node->inputs[0]),
-                           pack_filters(rewriter, node->inputs[1], 1)};
-        return build_convolution_kernel(rewriter, KERNEL_depthwise, node, inputs, 2);
-    }
-    Value *result = convolve_by_winograd(rewriter, node);
-    return result ? result : convolve_directly(rewriter, node);
+    if (is_depthwise(rewriter, node))
+        return convolve_depthwise(rewriter, node);
+    bool has_dots = suits_bf16_dots(rewriter, node);
+    Value *result = convolve_by_winograd(rewriter, node, has_dots ? 2 : 1);
+    if (result)
+        return result;
+    return has_dots ? convolve_in_bf16(rewriter, node) : convolve_directly(rewriter, node);
 }

@@ -1,7 +1,6 @@
 /* The choice of a kernel for a matmul. */
 #include "ir/loop.h"
-#include "optimize/selection/rewriter.h"
-#include "optimize/tiling/encoding.h"
+#include "optimize/selection/quantization/quantized.h"
 
 enum {
     UNROLLED_DEPTH = 4,

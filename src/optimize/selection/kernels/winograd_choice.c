@@ -64,7 +64,8 @@ static double winograd_cycles(const Problem *problem, const int *patch) {
 
 static bool is_eligible(const Node *conv) {
     enum { FEWEST_CHANNELS = 8 }; /* with fewer, the transforms are all the work */
-    if (node_int(conv, ATTR_groups) != 1 || conv->inputs[0]->type->rank != 4 ||
+    if (!dtype_is_float(conv->outputs[0]->type->dtype) || node_int(conv, ATTR_groups) != 1 ||
+        conv->inputs[0]->type->rank != 4 ||
         extent_of(conv->inputs[1], 1).constant < FEWEST_CHANNELS)
         return false;
     for (int axis = 0; axis < 2; axis++) {
@@ -107,7 +108,7 @@ static Value *transform_weights(Rewriter *rewriter, Value *packed, const int *pa
                                             : multiply_by_loops(rewriter, transform, packed));
 }
 
-Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
+Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv, int terms) {
     static const int patches[][2] = {{2, 2}, {2, 4}, {4, 2}, {4, 4}};
     if (rewriter->strict || !is_eligible(conv))
         return NULL;
@@ -122,7 +123,7 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv) {
                        .outputs = extent_of(weights, 0).constant,
                        .has_constant_weights = is_constant(rewriter, weights)};
     const int *best = NULL;
-    double least = direct_cycles(&problem);
+    double least = direct_cycles(&problem) / terms;
     for (size_t i = 0; i < sizeof(patches) / sizeof(patches[0]); i++) {
         /* A larger patch also costs memory and accuracy, so it must win clearly. */
         double cycles = winograd_cycles(&problem, patches[i]);

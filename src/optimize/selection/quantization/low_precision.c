@@ -1,7 +1,7 @@
 /* Float matmuls whose weights were widened from f16, bf16 or quantized codes. The weights are
- * packed in their low precision, and widened in registers or in a cache. */
+ * packed in their low precision, and widened in registers or in a cache, unless the target
+ * multiplies bf16 as it is. */
 #include "optimize/selection/quantization/quantized.h"
-#include "optimize/tiling/encoding.h"
 
 enum { LONGEST_VIEW = 12, LONGEST_RUN = 512, SHORTEST_RUN = 16 };
 
@@ -50,24 +50,22 @@ static Value *sample_runs(Rewriter *rewriter, Value *matrix, int64_t run) {
                       DTYPE_F32);
 }
 
-/* [panels, runs, 2, width]: the scale, and the number that a stored 0 stands for. Or else NULL. */
-static Value *pack_scales(Rewriter *rewriter, const Quantized *weights, int64_t run, int width) {
+/* Finds the scale of each run, and the number that a stored 0 stands for. */
+static bool sample_tables(Rewriter *rewriter, const Quantized *weights, ScaledCodes *found) {
     Builder *builder = &rewriter->builder;
     Value *tables[] = {weights->scale, weights->zero};
     for (int i = 0; i < 2; i++) {
         if (!tables[i])
             tables[i] = build_broadcast(builder, build_real(builder, DTYPE_F32, i == 0),
                                         type_shape(weights->codes->type));
-        tables[i] = sample_runs(rewriter, tables[i], run);
+        tables[i] = sample_runs(rewriter, tables[i], found->run);
         if (!tables[i])
-            return NULL;
+            return false;
     }
     Value *origin = build_filled(builder, tables[1]->type, (double)weights->range.min);
-    tables[1] = build_binary(builder, PRIM_sub, origin, tables[1]);
-    for (int i = 0; i < 2; i++)
-        tables[i] = build_regroup(rewriter, build_panels(rewriter, tables[i], width), 2, 0,
-                                  SHAPE(size_constant(1)));
-    return build_concat(builder, tables, 2, 2);
+    found->scale = tables[0];
+    found->offset = build_binary(builder, PRIM_sub, origin, tables[1]);
+    return true;
 }
 
 static Value *join_nibbles(Rewriter *rewriter, Value *codes) {
@@ -82,37 +80,75 @@ static Value *join_nibbles(Rewriter *rewriter, Value *codes) {
                         with_number(builder, PRIM_mul, halves[1], 16));
 }
 
-static Value *multiply_by_codes(Rewriter *rewriter, Value *left, Value *right, int width) {
+/* For weights that no prim::dequantize declares. The codes are NULL if they have no such form. */
+static ScaledCodes match_scaled_codes(Rewriter *rewriter, Value *right) {
     Quantized weights = match_quantized(rewriter, right);
     if (!weights.codes)
-        return NULL;
+        return (ScaledCodes){0};
     int64_t depth = extent_of(right, 0).constant;
-    int64_t run = depth;
-    Value *scales = pack_scales(rewriter, &weights, run, width);
-    for (int64_t shorter = LONGEST_RUN; !scales && shorter >= SHORTEST_RUN; shorter /= 2) {
-        run = shorter;
-        scales = run < depth ? pack_scales(rewriter, &weights, run, width) : NULL;
+    ScaledCodes found = {.run = depth, .encoding = ENCODING_BYTES};
+    for (int64_t shorter = LONGEST_RUN;
+         found.run > depth || !sample_tables(rewriter, &weights, &found); shorter /= 2) {
+        if (shorter < SHORTEST_RUN)
+            return (ScaledCodes){0};
+        found.run = shorter;
     }
-    if (!scales)
+    found.codes = build_shifted_codes(rewriter, weights.codes, weights.range.min, DTYPE_U8);
+    if (weights.range.max - weights.range.min < 16 && depth % 2 == 0) {
+        found.codes = join_nibbles(rewriter, found.codes);
+        found.encoding = ENCODING_NIBBLES;
+    }
+    return found;
+}
+
+Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right) {
+    Size sizes[] = {extent_of(left, 0), extent_of(right.codes, 1)};
+    int width = tile_shape(rewriter->target, DTYPE_F32, sizes[1]).width;
+    Value *tables[] = {right.scale, right.offset};
+    for (int i = 0; i < 2; i++)
+        tables[i] = build_regroup(rewriter, build_panels(rewriter, tables[i], width), 2, 0,
+                                  SHAPE(size_constant(1)));
+    return build_packed_matmul(rewriter, left, build_panels(rewriter, right.codes, width),
+                               build_concat(&rewriter->builder, tables, 2, 2),
+                               type_tensor(rewriter->arena, DTYPE_F32, 2, sizes), right.encoding,
+                               right.run);
+}
+
+Value *as_bf16_operand(Rewriter *rewriter, Value *value) {
+    if (value->type->dtype != DTYPE_F32 ||
+        !dot_for_encoding(rewriter->target, ENCODING_BF16_PAIRS) ||
+        (rewriter->strict && !rewriter->allows_bf16))
         return NULL;
-    Value *codes = build_shifted_codes(rewriter, weights.codes, weights.range.min, DTYPE_U8);
-    bool has_nibbles = weights.range.max - weights.range.min < 16 && depth % 2 == 0;
-    if (has_nibbles)
-        codes = join_nibbles(rewriter, codes);
-    return build_packed_matmul(rewriter, left, build_panels(rewriter, codes, width), scales,
-                               matmul_type(rewriter->arena, left, right),
-                               has_nibbles ? ENCODING_NIBBLES : ENCODING_BYTES, run);
+    Value *halves = match_half_precision(rewriter, value, 0);
+    if (halves && halves->type->dtype == DTYPE_BF16)
+        return halves;
+    return rewriter->allows_bf16 ? build_cast(&rewriter->builder, value, DTYPE_BF16) : NULL;
+}
+
+static Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right) {
+    Value *first = as_bf16_operand(rewriter, left);
+    Value *second = first ? as_bf16_operand(rewriter, right) : NULL;
+    if (!second)
+        return NULL;
+    return build_packed_matmul(rewriter, pad_to_words(rewriter, first, ENCODING_BF16_PAIRS),
+                               pack_words(rewriter, second, ENCODING_BF16_PAIRS), NULL,
+                               matmul_type(rewriter->arena, left, right), ENCODING_BF16_PAIRS, 0);
 }
 
 Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right) {
-    int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
+    if (!rewriter->strict && right->type->rank == 2) {
+        ScaledCodes found = match_scaled_codes(rewriter, right);
+        if (found.codes)
+            return multiply_by_codes(rewriter, left, found);
+    }
+    Value *matmul = multiply_in_bf16(rewriter, left, right);
     Value *halves = match_half_precision(rewriter, right, 0);
-    if (halves)
-        return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
-                                   matmul_type(rewriter->arena, left, right),
-                                   halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16,
-                                   0);
-    if (rewriter->strict || right->type->rank != 2)
-        return NULL;
-    return multiply_by_codes(rewriter, left, right, width);
+    if (!halves && rewriter->allows_bf16)
+        halves = build_cast(&rewriter->builder, right, DTYPE_BF16);
+    if (matmul || !halves)
+        return matmul;
+    int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
+    return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
+                               matmul_type(rewriter->arena, left, right),
+                               halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16, 0);
 }

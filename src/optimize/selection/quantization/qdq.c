@@ -4,7 +4,7 @@
 
 #include "optimize/selection/quantization/quantized.h"
 
-enum { FEWEST_CHANNELS = 3, LARGEST_ZERO = UINT8_MAX };
+enum { FEWEST_CHANNELS = 3, LARGEST_ZERO = UINT8_MAX, LONGEST_EPILOGUE = 8 };
 
 /* The evaluator folds the cast of a few zero points. This undoes that, or gives NULL. */
 static Value *whole_constant(Rewriter *rewriter, const Tensor *reals) {
@@ -26,11 +26,10 @@ static Value *whole_zero(Rewriter *rewriter, Value *zero) {
         return build_same_view(rewriter, node, whole_zero(rewriter, node->inputs[0]));
     if (match_op(zero, PRIM_constant))
         return whole_constant(rewriter, node_tensor(node, ATTR_value));
-    if (!match_op(zero, PRIM_cast))
-        return NULL;
-    Range range = value_range(rewriter->arena, node->inputs[0]);
+    Value *source = match_op(zero, PRIM_cast) ? node->inputs[0] : zero;
+    Range range = value_range(rewriter->arena, source);
     bool is_small = range.min >= -LARGEST_ZERO && range.max <= LARGEST_ZERO;
-    return is_small ? build_cast(&rewriter->builder, node->inputs[0], DTYPE_I32) : NULL;
+    return is_small ? build_cast(&rewriter->builder, source, DTYPE_I32) : NULL;
 }
 
 /* Whether the value is made of a constant's elements, none larger than 1. */
@@ -57,16 +56,12 @@ typedef struct {
 static Factors factor(Rewriter *rewriter, Value *operand, int axis) {
     Builder *builder = &rewriter->builder;
     Quantized found = match_quantized(rewriter, operand);
-    if (!found.codes || !found.scale)
+    if (!found.codes || !found.scale || found.scale->type->dtype != DTYPE_F32)
         return (Factors){0};
-    Value *scales = found.scale;
-    for (int i = 0; i < operand->type->rank; i++) {
-        if (i == axis || size_is(extent_of(operand, i), 1))
-            continue;
-        if (!size_is(view_of(rewriter->arena, found.scale).strides[i], 0))
-            return (Factors){0};
-        scales = build_narrow(builder, scales, i, size_constant(0), size_constant(1));
-    }
+    uint32_t others = ((1U << operand->type->rank) - 1) & ~(axis < 0 ? 0 : 1U << axis);
+    if (!repeats_along(rewriter, found.scale, others))
+        return (Factors){0};
+    Value *scales = build_first_along(rewriter, found.scale, others);
     Value *integers = build_cast(builder, found.codes, DTYPE_I32);
     if (found.zero) {
         Value *zero = whole_zero(rewriter, found.zero);
@@ -82,13 +77,13 @@ static Factors factor(Rewriter *rewriter, Value *operand, int axis) {
 
 static bool suits_integers(Rewriter *rewriter, const Node *node) {
     Value *weights = node->inputs[1];
-    if (rewriter->strict || !rewriter->target->has_dot_product ||
-        weights->type->dtype != DTYPE_F32 || !type_constant_sizes(weights->type, NULL) ||
+    if (rewriter->strict || weights->type->dtype != DTYPE_F32 ||
+        !type_constant_sizes(weights->type, NULL) ||
         size_range(type_count(rewriter->arena, node->outputs[0]->type)).max == 0 ||
         size_is(type_count(rewriter->arena, weights->type), 0) || !is_constant(rewriter, weights))
         return false;
     return node->op == PRIM_matmul ||
-           (node_int(node, ATTR_groups) == 1 && extent_of(weights, 1).constant >= FEWEST_CHANNELS);
+           node_int(node, ATTR_groups) * extent_of(weights, 1).constant >= FEWEST_CHANNELS;
 }
 
 Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
@@ -114,4 +109,50 @@ Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
     for (int axis = 2; is_conv && axis < type->rank; axis++)
         scales = build_regroup(rewriter, scales, 1, 0, SHAPE(size_constant(1)));
     return with_value(builder, PRIM_mul, build_cast(builder, sums, DTYPE_F32), scales);
+}
+
+static bool is_integer_product(const Value *value) {
+    const Node *cast = match_op(value, PRIM_cast);
+    return cast && cast->inputs[0]->type->dtype == DTYPE_I32 &&
+           (match_op(cast->inputs[0], PRIM_matmul) || match_op(cast->inputs[0], PRIM_conv));
+}
+
+/* Whether the value is constant, apart from the sizes that it is broadcast to. */
+static bool has_constant_elements(Rewriter *rewriter, Value *value) {
+    return is_constant(rewriter, view_of(rewriter->arena, value).base);
+}
+
+/* The value over a positive number, if that can go into the constants that scale, shift and clamp
+ * an integer product; or else NULL. */
+static Value *divide_constants(Rewriter *rewriter, Value *value, double divisor, int depth) {
+    Builder *builder = &rewriter->builder;
+    const Node *node = value->node;
+    if (!node || !has_one_use(value) || depth == LONGEST_EPILOGUE)
+        return NULL;
+    Symbol op = node->op;
+    if (op == PRIM_reshape || op == PRIM_permute)
+        return build_same_view(rewriter, node,
+                               divide_constants(rewriter, node->inputs[0], divisor, depth + 1));
+    if (op != PRIM_mul && op != PRIM_add && op != PRIM_max && op != PRIM_min)
+        return NULL;
+    size_t side = has_constant_elements(rewriter, node->inputs[0]);
+    Value *constant = node->inputs[1 - side];
+    Value *rest = node->inputs[side];
+    if (!has_constant_elements(rewriter, constant))
+        return NULL;
+    if (op != PRIM_mul)
+        rest = divide_constants(rewriter, rest, divisor, depth + 1);
+    if (!rest || (op == PRIM_mul && !is_integer_product(rest)))
+        return NULL;
+    return build_binary(builder, op, rest, with_number(builder, PRIM_div, constant, divisor));
+}
+
+Value *fold_output_scale(Rewriter *rewriter, Node *node) {
+    const void *element = match_filled(node->inputs[1]);
+    if (!element || node->outputs[0]->type->dtype != DTYPE_F32)
+        return NULL;
+    double divisor = element_as_real(DTYPE_F32, element);
+    return divisor >= 0x1p-40 && divisor <= 0x1p40
+               ? divide_constants(rewriter, node->inputs[0], divisor, 0)
+               : NULL;
 }

@@ -23,7 +23,7 @@ static Quantized match_scaled(Rewriter *rewriter, const Node *product, int depth
 static bool computes_exactly(const Node *node) {
     DType dtype = node->outputs[0]->type->dtype;
     DType source = node->inputs[0]->type->dtype;
-    return (dtype == DTYPE_F32 || dtype == DTYPE_I32) &&
+    return (dtype == DTYPE_F32 || dtype == DTYPE_I32 || dtype == DTYPE_I64) &&
            (source == dtype || !dtype_is_float(source));
 }
 
@@ -66,4 +66,48 @@ Value *build_shifted_codes(Rewriter *rewriter, Value *codes, int64_t origin, DTy
     Value *bytes = build_cast(builder, codes, dtype);
     return origin ? with_value(builder, PRIM_sub, bytes, build_integer(builder, dtype, origin))
                   : bytes;
+}
+
+Value *build_bitcast(Rewriter *rewriter, Value *x, DType dtype) {
+    Attribute attribute = attribute_int(ATTR_dtype, dtype);
+    return build_primitive(&rewriter->builder, PRIM_bitcast, &x, 1, &attribute, 1);
+}
+
+bool repeats_along(Rewriter *rewriter, Value *value, uint32_t axes) {
+    View view = view_of(rewriter->arena, value);
+    for (int axis = 0; axis < value->type->rank; axis++) {
+        if (axes >> axis & 1 && !size_is(view.strides[axis], 0))
+            return false;
+    }
+    return true;
+}
+
+Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes) {
+    View view = view_of(rewriter->arena, value);
+    Size sizes[MAX_RANK];
+    for (int axis = 0; axis < value->type->rank; axis++)
+        sizes[axis] = axes >> axis & 1 ? size_constant(1) : extent_of(value, axis);
+    SizeList shape = {sizes, value->type->rank};
+    /* A slice would depend on the value's symbolic sizes, and be no constant. */
+    if (size_is(type_count(rewriter->arena, view.base->type), 1))
+        return build_broadcast(&rewriter->builder,
+                               build_reshape(&rewriter->builder, view.base, (SizeList){0}), shape);
+    return build_slice(&rewriter->builder, value, (Size[MAX_RANK]){0}, NULL, sizes);
+}
+
+Value *pad_to_words(Rewriter *rewriter, Value *left, Encoding encoding) {
+    int last = left->type->rank - 1;
+    int elements = encoding_info(encoding)->elements;
+    Size depth = size_constant(round_up(extent_of(left, last).constant, elements));
+    Value *words = build_split_axis(rewriter, left, last, elements);
+    return build_materialized(rewriter, build_regroup(rewriter, words, last, 2, SHAPE(depth)));
+}
+
+Value *pack_words(Rewriter *rewriter, Value *right, Encoding encoding) {
+    int depth_axis = right->type->rank - 2;
+    int width = tile_shape(rewriter->target, DTYPE_I32, extent_of(right, -1)).width;
+    Value *words = build_split_axis(rewriter, right, depth_axis, encoding_info(encoding)->elements);
+    words = build_split_axis(rewriter, words, depth_axis + 2, width);
+    words = build_move_axis(rewriter, words, depth_axis + 1, depth_axis + 3);
+    return build_move_axis(rewriter, words, depth_axis + 1, depth_axis);
 }

@@ -1,8 +1,9 @@
-/* Sees small integers behind a value, however the library spelt their conversion. */
+/* What the rules for narrow numbers share, and what the choice of kernels asks of them. */
 #pragma once
 
 #include "ir/range.h"
 #include "optimize/selection/rewriter.h"
+#include "optimize/tiling/dot.h"
 
 /* The value is (codes - zero) * scale. All three have its shape, but their own dtypes. */
 typedef struct {
@@ -12,9 +13,63 @@ typedef struct {
     Value *scale; /* or NULL */
 } Quantized;
 
-/* Its codes are NULL if the value has no such form. */
+/* Sees small integers behind a value, however their conversion is spelt. The codes are NULL if the
+ * value has no such form. */
 Quantized match_quantized(Rewriter *rewriter, Value *value);
 /* `codes - origin`, which must fit the dtype, a byte. */
 Value *build_shifted_codes(Rewriter *rewriter, Value *codes, int64_t origin, DType dtype);
 /* The index map of `view`, applied to another value. NULL stays NULL. */
 Value *build_same_view(Rewriter *rewriter, const Node *view, Value *x);
+Value *build_bitcast(Rewriter *rewriter, Value *x, DType dtype);
+/* Whether the value is broadcast along these axes, of which bit i selects axis i. */
+bool repeats_along(Rewriter *rewriter, Value *value, uint32_t axes);
+/* The value at position 0 of these axes, which stay with size 1. */
+Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes);
+
+/* The operands of a dot instruction: a buffer whose rows are whole words, and, from [.., depth,
+ * columns], the matrix [.., panels, stored rows, width, elements]. */
+Value *pad_to_words(Rewriter *rewriter, Value *left, Encoding encoding);
+Value *pack_words(Rewriter *rewriter, Value *right, Encoding encoding);
+
+/* An integer operand, as the sum of what an instruction takes and an offset. */
+typedef struct {
+    Value *codes;
+    Value *offset; /* i32, of size 1 along the depth; or NULL */
+} SplitOperand;
+
+typedef struct {
+    SplitOperand left;
+    SplitOperand right;
+    const Dot *dot; /* NULL if the operands suit no instruction */
+} SplitOperands;
+
+/* For the fastest exact instruction. Each offset is the same all along the axes that are given. */
+SplitOperands split_operands(Rewriter *rewriter, Value *left, uint32_t left_axes, Value *right,
+                             uint32_t right_axes);
+/* sums + offset * totals, both of which are broadcast. */
+Value *add_correction(Rewriter *rewriter, Value *sums, Value *offset, Value *totals);
+/* In i32. */
+Value *build_integer_sum(Rewriter *rewriter, Value *x, uint32_t axes);
+
+/* A matrix whose weights are `(code + offset) * scale`. */
+typedef struct {
+    Value *codes;  /* u8: [stored rows, columns] */
+    Value *scale;  /* f32: [runs, columns] */
+    Value *offset; /* the same */
+    int64_t run;
+    Encoding encoding;
+} ScaledCodes;
+
+Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right);
+/* kernel::packed_matmul over low-precision weights, or over integer instructions; or NULL. */
+Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right);
+Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
+
+/* The value in bf16, if the target multiplies those, and it was one or may be rounded; or NULL. */
+Value *as_bf16_operand(Rewriter *rewriter, Value *value);
+/* Of a kernel::conv. The first says whether the second may be called. */
+bool suits_bf16_dots(Rewriter *rewriter, const Node *conv);
+Value *convolve_in_bf16(Rewriter *rewriter, const Node *conv);
+/* Whole numbers stay in bytes, which kernel::depthwise widens. */
+Value *pack_depthwise_filters(Rewriter *rewriter, Value *weights);
+Value *convolve_depthwise(Rewriter *rewriter, const Node *conv);
