@@ -2,6 +2,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 
 # irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>,...]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
+#                 [PRECISION f32|bf16]
 #                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
 # Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
@@ -10,7 +11,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;TARGET;CPU" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;TARGET;CPU;PRECISION" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -30,6 +31,9 @@ function(irjit_add_model target model)
     endif()
     if(given_CPU)
         list(APPEND options --cpu ${given_CPU})
+    endif()
+    if(given_PRECISION)
+        list(APPEND options --precision ${given_PRECISION})
     endif()
     foreach(file IN LISTS given_WEIGHTS)
         cmake_path(ABSOLUTE_PATH file NORMALIZE)

@@ -97,6 +97,10 @@ typedef struct {
      * processes share the pages, but a file must not be rewritten in place while its module lives.
      */
     bool map_files;
+
+    /* NULL or "f32" is the default. With "bf16", f32 matmuls and convolutions by constant weights
+     * may round their operands to bf16. Sums stay in f32. */
+    const char *precision;
 } irjit_engine_options;
 
 /* Engines share nothing. Any thread. */

@@ -93,6 +93,7 @@ class EngineOptions(Structure):
         ("parallel_for", c_void_p),
         ("print", PrintHook),
         ("map_files", c_bool),
+        ("precision", c_char_p),
     ]
 
 

@@ -88,7 +88,8 @@ def _all_of(read: Callable[[Handle, int], Any], handle: Handle) -> list[Any]:
 class Engine:
     """Threads, caches and operators. 0 threads is one for each CPU, and an empty `cache_folder`
     turns the disk cache off. With `map_files`, models read their weights straight from their files,
-    which must then not be rewritten."""
+    which must then not be rewritten. With `precision="bf16"`, f32 products may round their
+    operands."""
 
     def __init__(
         self,
@@ -99,6 +100,7 @@ class Engine:
         cache_folder: Path | None = None,
         seed: int = 0,
         map_files: bool = False,
+        precision: str = "f32",
     ) -> None:
         options = _capi.options(
             _capi.EngineOptions,
@@ -109,6 +111,7 @@ class Engine:
             seed=seed,
             print=_print_hook,
             map_files=map_files,
+            precision=precision.encode(),
         )
         address = make(library.irjit_engine_create, ctypes.byref(options))
         self._handle = Handle(address, library.irjit_engine_destroy)

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const char *model;
     const char *function;
+    const char *precision;
     Strings weights;
     Strings inputs;
     Strings shapes;

@@ -42,6 +42,8 @@ static const Option options[] = {
      "save output_N.npy and grad_NAME.npy here"},
     {"interpret", NULL, FLAG, AT(interpret), CALLS, "generate no code"},
     {"strict", NULL, FLAG, AT(strict), STAGES, "no Winograd, and no scales folded into weights"},
+    {"precision", "f32|bf16", TEXT, AT(precision), STAGES,
+     "bf16 lets f32 products round their operands"},
     {"threads", "N", TEXT, AT(threads), CALLS, "the most to use; by default, one for each CPU"},
     {"seed", "N", TEXT, AT(seed), CALLS, "of random operators and made-up inputs"},
     {"seconds", "S", TEXT, AT(seconds), "bench", "how long to measure; by default, 1"},

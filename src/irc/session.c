@@ -20,6 +20,7 @@ Session session_load(const Command *command) {
         .seed = option_integer("--seed", command->seed, 0, INT64_MAX),
         .print = print_line,
         .map_files = command->map_files,
+        .precision = command->precision,
     };
     Session session = {.command = command};
     for (size_t i = 0; i < command->shapes.count; i++)

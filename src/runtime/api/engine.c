@@ -152,6 +152,12 @@ static void read_engine_options(void *context) {
         fail(ERROR_INVALID, "give both `allocate` and `release`, or neither");
 }
 
+static bool allows_bf16(const char *precision) {
+    if (precision && strcmp(precision, "f32") != 0 && strcmp(precision, "bf16") != 0)
+        fail(ERROR_INVALID, "unknown precision '%s'; the choices are f32 and bf16", precision);
+    return precision && !strcmp(precision, "bf16");
+}
+
 static void create_engine(void *context) {
     const Creation *creation = context;
     const irjit_engine_options *options = &creation->options;
@@ -168,6 +174,7 @@ static void create_engine(void *context) {
     engine->program = (ProgramOptions){
         .compile = {.target = target_find(arena, NULL, getenv("IRJIT_CPU")),
                     .strict = options->strict,
+                    .allows_bf16 = allows_bf16(options->precision),
                     .verify = is_switched_on("IRJIT_VERIFY"),
                     .profile = options->profile},
         .cache = disk_cache_open(arena, options->cache_folder, options->cache_bytes),
