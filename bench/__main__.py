@@ -13,7 +13,7 @@ from bench.common.process import Failure
 
 SUITES = [
     *("inference", "gradients", "ahead", "archives", "torch_compile", "trees", "platforms"),
-    *("kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
+    *("quantized", "kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]
 
 
