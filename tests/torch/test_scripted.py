@@ -167,3 +167,12 @@ class Records(ArchiveTest):
                 return head.forward(layer.forward(x))
 
         self.assert_scripted(Chooses(), [(torch.eye(3)[:2],), (torch.eye(3)[1],)])
+
+    def test_a_complex_tensor_has_the_properties_of_any_other(self):
+        class Asks(nn.Module):
+            def forward(self, x):
+                z = torch.fft.fft(x)
+                ramp = torch.arange(z.shape[0], device=z.device)
+                return (z.data * ramp).to(z.dtype), z.is_cuda, z.is_sparse, z.requires_grad
+
+        self.assert_scripted(Asks(), [(torch.randn(4),)])

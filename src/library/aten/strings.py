@@ -33,6 +33,11 @@ def index(self: str, sub: str, start: int = 0) -> int:
     return self.find(sub, start)
 
 
+def rindex(self: str, sub: str) -> int:
+    assert self.rfind(sub) >= 0, f"'{sub}' is not in '{self}'"
+    return self.rfind(sub)
+
+
 def count(self: str, sub: str) -> int:
     return len(self.split(sub)) - 1 if len(sub) > 0 else len(self) + 1
 
@@ -91,6 +96,21 @@ def split(self: str, sep: str | None = None, maxsplit: int = -1) -> List[str]:
     return parts if sep is None and rest == "" else parts + [rest]
 
 
+def rsplit(self: str, sep: str | None = None, maxsplit: int = -1) -> List[str]:
+    parts = self[::-1].split(None if sep is None else sep[::-1], maxsplit)
+    return [part[::-1] for part in parts[::-1]]
+
+
+def partition(self: str, sep: str):
+    parts = self.split(sep, 1)
+    return (parts[0], sep, parts[1]) if len(parts) == 2 else (self, "", "")
+
+
+def rpartition(self: str, sep: str):
+    parts = self.rsplit(sep, 1)
+    return (parts[0], sep, parts[1]) if len(parts) == 2 else ("", "", self)
+
+
 def replace(self: str, old: str, new: str, count: int = -1) -> str:
     return new.join(self.split(old, count))
 
@@ -120,6 +140,78 @@ def isdigit(self: str) -> bool:
 
 def isalpha(self: str) -> bool:
     return len(self) > 0 and all(["a" <= letter <= "z" for letter in self.lower()])
+
+
+def isdecimal(self: str) -> bool:
+    return self.isdigit()
+
+
+def isnumeric(self: str) -> bool:
+    return self.isdigit()
+
+
+def isalnum(self: str) -> bool:
+    return len(self) > 0 and all([c.isalpha() or c.isdigit() for c in self])
+
+
+def isidentifier(self: str) -> bool:
+    return self.replace("_", "a").isalnum() and not self[0].isdigit()
+
+
+def isspace(self: str) -> bool:
+    return len(self) > 0 and self.strip() == ""
+
+
+def islower(self: str) -> bool:
+    return self == self.lower() and self != self.upper()
+
+
+def isupper(self: str) -> bool:
+    return self == self.upper() and self != self.lower()
+
+
+def istitle(self: str) -> bool:
+    return self == self.title() and self != self.lower()
+
+
+def swapcase(self: str) -> str:
+    return "".join([c.lower() if c.isupper() else c.upper() for c in self])
+
+
+def capitalize(self: str) -> str:
+    return self[:1].upper() + self[1:].lower()
+
+
+def title(self: str) -> str:
+    text = ""
+    for c in self:
+        text += c.lower() if text[-1:].isalpha() else c.upper()
+    return text
+
+
+@helper
+def filling(text: str, width: int, fillchar: str) -> str:
+    assert len(fillchar) == 1, "the fill character must be one character"
+    return fillchar * max(width - len(text), 0)
+
+
+def ljust(self: str, width: int, fillchar: str = " ") -> str:
+    return self + filling(self, width, fillchar)
+
+
+def rjust(self: str, width: int, fillchar: str = " ") -> str:
+    return filling(self, width, fillchar) + self
+
+
+def center(self: str, width: int, fillchar: str = " ") -> str:
+    fill = filling(self, width, fillchar)
+    left = (len(fill) + width % 2) // 2
+    return fill[:left] + self + fill[left:]
+
+
+def zfill(self: str, width: int) -> str:
+    signs = 1 if self.startswith(["+", "-"]) else 0
+    return self[:signs] + filling(self, width, "0") + self[signs:]
 
 
 def ord(string: str) -> int:

@@ -31,12 +31,12 @@ def ImplicitTensorToNum(a: Tensor) -> Scalar:
     return a.item()
 
 
-def tolist(a: Tensor, rank: int, element_type: int):
+def tolist(a: Tensor | Complex, rank: int, element_type: int):
     assert a.dim() == rank, f"the list's type needs rank {rank}, not {prim.describe(a)}"
     return a.tolist()
 
 
-def device(a: Tensor) -> str:
+def device(a: Tensor | Complex) -> str:
     return "cpu"
 
 
@@ -48,73 +48,96 @@ def index(device: str) -> None:
     return None
 
 
-def itemsize(a: Tensor) -> int:
+def itemsize(a: Tensor | Complex) -> int:
     return a.itemsize
 
 
-def nbytes(a: Tensor) -> int:
+def nbytes(a: Tensor | Complex) -> int:
     return a.nbytes
 
 
-def layout(a: Tensor) -> int:
+def layout(a: Tensor | Complex) -> int:
     return 0
 
 
-def is_cpu(a: Tensor) -> bool:
+def is_cpu(a: Tensor | Complex) -> bool:
     return True
 
 
-def is_cuda(a: Tensor) -> bool:
+def is_cuda(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_meta(a: Tensor) -> bool:
+def is_meta(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_mkldnn(a: Tensor) -> bool:
+def is_mkldnn(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_nested(a: Tensor) -> bool:
+def is_nested(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_quantized(a: Tensor) -> bool:
+def is_quantized(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_sparse(a: Tensor) -> bool:
+def is_sparse(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_ipu(a: Tensor) -> bool:
+def is_ipu(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_maia(a: Tensor) -> bool:
+def is_maia(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_mps(a: Tensor) -> bool:
+def is_mps(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_mtia(a: Tensor) -> bool:
+def is_mtia(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_sparse_csr(a: Tensor) -> bool:
+def is_sparse_csr(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_vulkan(a: Tensor) -> bool:
+def is_vulkan(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_xla(a: Tensor) -> bool:
+def is_xla(a: Tensor | Complex) -> bool:
     return False
 
 
-def is_xpu(a: Tensor) -> bool:
+def is_xpu(a: Tensor | Complex) -> bool:
     return False
+
+
+# The evaluator has these for a real tensor.
+
+
+def dtype(a: Complex):
+    return a.dtype
+
+
+def shape(a: Complex):
+    return a.shape
+
+
+def data(a: Complex):
+    return a.data
+
+
+def requires_grad(a: Complex):
+    return a.requires_grad
+
+
+def grad(a: Complex):
+    return a.grad

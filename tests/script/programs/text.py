@@ -57,3 +57,19 @@ def check_spaces_and_searches():
 
 def check_shapes_as_text(x: Tensor):
     assert f"{x.stride()} {x.shape * 2}" == "(3, 1) torch.Size([2, 3, 2, 3])"
+
+
+def check_classes_of_characters():
+    assert "12".isnumeric() and not "B".isdecimal() and "a1".isalnum() and not "a-".isalnum()
+    assert "_a1".isidentifier() and not "1a".isidentifier() and not "".isidentifier()
+    assert " \n".isspace() and "a1".islower() and "A1".isupper() and not "1".isupper()
+    assert "aB 3c".swapcase() == "Ab 3C" and "aB c".capitalize() == "Ab c"
+    assert "it's a2b".title() == "It'S A2B" and "Ab Cd".istitle() and not "AB".istitle()
+
+
+def check_padding_and_parts():
+    assert "a".ljust(3, ".") + "b".rjust(2) + "-7".zfill(4) + "abc".zfill(1) == "a.. b-007abc"
+    assert ["ab".center(5), "a".center(4), "a".center(3, "*")] == ["  ab ", " a  ", "*a*"]
+    assert "a.b.c".rsplit(".", 1) == ["a.b", "c"] and " a b ".rsplit(None, 1) == [" a", "b"]
+    assert "a.b.c".partition(".") == ("a", ".", "b.c") and "a".rpartition(".") == ("", "", "a")
+    assert "a.b.c".rpartition(".") == ("a.b", ".", "c") and "aba".rindex("a") == 2
