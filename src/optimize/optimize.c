@@ -27,6 +27,7 @@ static const struct {
     {"expand-dequantize", .rule = expand_dequantize},
     {"assign-layouts", .run = assign_layouts},
     {"select-convolutions", .run = select_convolutions},
+    {"limit-attention", .run = limit_attention},
     {"group-query-heads", .run = group_query_heads},
     {"fuse-attention", .run = fuse_attention},
     {"split-columns", .run = split_columns},

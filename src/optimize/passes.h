@@ -21,6 +21,8 @@ RewriteRule expand_dequantize;
 /* Gives convolutions channels-last images, and removes the transposes between them. */
 void assign_layouts(Optimizer *optimizer);
 void select_convolutions(Optimizer *optimizer);
+/* Lets attention over a preallocated cache stop at the last key that its mask shows. */
+void limit_attention(Optimizer *optimizer);
 /* Lets attention read its keys and values in place, without scaling or repeating them. */
 void group_query_heads(Optimizer *optimizer);
 /* Makes one kernel of two matmuls that have only work on whole rows between them. */

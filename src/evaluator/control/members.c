@@ -82,6 +82,8 @@ Object call_member(Evaluator *evaluator, const char *name, const Arguments *argu
     Object object = arguments->items[0];
     const Object *field = find_field(evaluator, object, name);
     const Function *method = find_method(evaluator, object, name);
+    if (!method && !strcmp(name, "__call__")) /* a class without a `forward` has it as that */
+        method = find_method(evaluator, object, "forward");
     if (method && !(field && evaluator->activation->function->is_eager))
         return call_function(evaluator, method, arguments);
     if (field || find_accessor(evaluator, object, name, "getter")) {

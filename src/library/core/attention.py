@@ -96,3 +96,9 @@ def rotate_pairs(x: Tensor, cosine: Tensor, sine: Tensor, interleaved: int) -> T
     first, second = select(paired, axis, 0), select(paired, axis, 1)
     turned = stack([first * cosine - second * sine, first * sine + second * cosine], axis)
     return cat([reshape(turned, outer + [2 * pairs]), x[..., 2 * pairs :]], 3)
+
+
+def longest_of(lengths: Tensor, most: int) -> int:
+    """How many keys any sequence has. Later ones need not be read."""
+    longest = prim.min(prim.max(whole_reduction(lengths, "max"), 1), most)
+    return prim.bounded(longest, 0, most)

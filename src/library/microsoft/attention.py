@@ -199,11 +199,18 @@ def MultiHeadAttention(
 
 @helper
 def written_cache(past: Optional[Tensor], new: Tensor, starts: Tensor, total: int) -> Tensor:
-    """The cache with `new` after each sequence's own end. It grows only if it is too short."""
+    """The cache with `new` after each sequence's own end. It grows only if it is too short.
+    One that is a stream's state, and has not grown so far, is written in place."""
     if past is None:
         return new
-    position = axis_positions(max(past.size(2), total), 2, 4)
     others = [axis_positions(size, axis, 4) for axis, size in enumerate(new.shape)]
+    if prim.keeps_shape(past):
+        assert total <= past.size(2), (
+            f"a total of {total} keys does not fit the cache of {past.size(2)}; "
+            "allocate more, or start it empty so that it grows"
+        )
+        return prim.scatter(past, new, others[:2] + [starts + others[2], others[3]], "replace")
+    position = axis_positions(max(past.size(2), total), 2, 4)
     old = prim.gather(past, others[:2] + [position, others[3]])
     recent = prim.gather(new, others[:2] + [position - starts, others[3]])
     return prim.select(
@@ -282,7 +289,9 @@ def GroupQueryAttention(
     ends = prim.max(lengths - key.size(2), 0)
     key = written_cache(past_key, key, ends, total)
     value = written_cache(past_value, value, ends, total)
-    scores = soft_capped(attention_scores(query, key[:, :, :total], scale), softcap)
+    is_preallocated = past_key is not None and prim.keeps_shape(past_key)
+    used = longest_of(lengths, key.size(2)) if is_preallocated else total
+    scores = soft_capped(attention_scores(query, key[:, :, :used], scale), softcap)
     distances = key_distances(scores, starts)
     visible = axis_positions(scores.size(3), 3, 4) < lengths
     if causal:
@@ -290,18 +299,20 @@ def GroupQueryAttention(
     if local_window_size >= 0:
         visible = visible & (distances < local_window_size)
     if attention_bias is not None:
-        scores = scores + attention_bias[..., :total]
+        scores = scores + attention_bias[..., :used]
     scores = prim.select(visible, scores, -math.inf)
     weights = softmax_along(scores, [3], local_window_size >= 0)
     if head_sink is not None or smooth_softmax == 1:
         sink = 0.0 if head_sink is None else along_axis(head_sink, 1, 4)
         weights = weights * sigmoid(logsumexp(scores, [3], True) - sink)
-    output = merge_heads(cast_like(grouped_matmul(weights, value[:, :, :total]), query))
+    output = merge_heads(cast_like(grouped_matmul(weights, value[:, :, :used]), query))
     shown = (
         weights
         if onnx_choice("qk_output", qk_output, [0, 1, 2]) == 2
         else prim.select(visible, scores, 0.0)
     )
+    if is_preallocated:
+        shown = prim.pad(shown, 0.0, [0] * 4, [0, 0, 0, max(total - used, 0)])
     return output, key, value, cast_like(shown, query)
 
 

@@ -22,6 +22,25 @@ def within_window(scores: Tensor, past, before: int, after: int) -> Tensor:
     return scores
 
 
+@helper
+def attention_stages(
+    query: Tensor, key: Tensor, mask, past: int, lengths, window: List[int], scale, cap, precision
+):
+    """The scores as they are, capped and masked, and then the weights."""
+    scores = attention_scores(query, key, scale)
+    capped = soft_capped(scores, cap)
+    masked = capped if mask is None else with_attention_mask(capped, mask)
+    if lengths is not None:
+        masked = prim.select(axis_positions(key.shape[2], 3, 4) < lengths, masked, -math.inf)
+    before = past if lengths is None else lengths - scores.shape[2]
+    masked = within_window(masked, before, window[0], window[1])
+    # A query that sees no key gives zeros.
+    may_see_none = mask is not None or lengths is not None or window[0] >= 0
+    dtype = prim.promote_types(onnx_dtype(precision, torch.float32), scores.dtype)
+    weights = cast_like(softmax_along(prim.cast(masked, dtype), [3], may_see_none), scores)
+    return {0: scores, 1: capped, 2: masked, 3: weights}
+
+
 def Attention(
     Q: Tensor,
     K: Tensor,
@@ -45,22 +64,19 @@ def Attention(
     assert past_key is None or nonpad_kv_seqlen is None, "nonpad_kv_seqlen cannot go with a past"
     key = after_past(past_key, split_heads(K, kv_num_heads))
     value = after_past(past_value, split_heads(V, kv_num_heads))
-    scores = attention_scores(split_heads(Q, q_num_heads), key, scale)
-    capped = soft_capped(scores, softcap)
-    masked = capped if attn_mask is None else with_attention_mask(capped, attn_mask)
+    query = split_heads(Q, q_num_heads)
     past = 0 if past_key is None else past_key.shape[2]
-    if nonpad_kv_seqlen is not None:
-        lengths = along_axis(nonpad_kv_seqlen, 0, 4)
-        masked = prim.select(axis_positions(key.shape[2], 3, 4) < lengths, masked, -math.inf)
-        past = lengths - scores.shape[2]
-    ahead = 0 if is_causal else right_window_size
-    masked = within_window(masked, past, left_window_size, ahead)
-    # A query that sees no key gives zeros.
-    may_see_none = attn_mask is not None or nonpad_kv_seqlen is not None or left_window_size >= 0
-    precision = prim.promote_types(onnx_dtype(softmax_precision, torch.float32), scores.dtype)
-    weights = cast_like(softmax_along(prim.cast(masked, precision), [3], may_see_none), scores)
-    output = cast_like(grouped_matmul(weights, value), Q)
-    stages = {0: scores, 1: capped, 2: masked, 3: weights}
+    lengths = None if nonpad_kv_seqlen is None else along_axis(nonpad_kv_seqlen, 0, 4)
+    window = [left_window_size, 0 if is_causal else right_window_size]
+    options = (past, lengths, window, scale, softcap, softmax_precision)
+    stages = attention_stages(query, key, attn_mask, *options)
+    weights, values = stages[3], value
+    if lengths is not None:
+        used = longest_of(lengths, key.shape[2])
+        mask = None if attn_mask is None else attn_mask[..., :used]
+        weights = attention_stages(query, key[:, :, :used], mask, *options)[3]
+        values = value[:, :, :used]
+    output = cast_like(grouped_matmul(weights, values), Q)
     stage = cast_like(onnx_choice("qk_matmul_output_mode", qk_matmul_output_mode, stages), Q)
     return merge_heads(output) if Q.dim() == 3 else output, key, value, stage
 

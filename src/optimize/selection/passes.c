@@ -77,6 +77,11 @@ void select_convolutions(Optimizer *optimizer) {
         simplify(optimizer->graph);
 }
 
+void limit_attention(Optimizer *optimizer) {
+    if (apply(create_rewriter(optimizer), PRIM_matmul, attend_to_fill))
+        simplify(optimizer->graph);
+}
+
 void group_query_heads(Optimizer *optimizer) {
     if (apply(create_rewriter(optimizer), PRIM_matmul, share_right_operand))
         simplify(optimizer->graph);

@@ -19,6 +19,7 @@ typedef struct {
     Constancy constancy;
     Map layouts;  /* the permutes that propagate_layout may move */
     Map unmerged; /* for unmerge_group_norm: values in the shape of the image that they came from */
+    Map fills;    /* for attend_to_fill: how many keys each mask shows */
     Builder builder; /* just before the node that is being rewritten */
 } Rewriter;
 
@@ -38,6 +39,7 @@ SelectionRule narrow_convolution;
 SelectionRule match_expansion;
 SelectionRule flatten_pointwise;
 SelectionRule choose_convolution;
+SelectionRule attend_to_fill;
 SelectionRule share_right_operand;
 SelectionRule match_attention;
 SelectionRule choose_matmul;

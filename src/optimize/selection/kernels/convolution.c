@@ -339,7 +339,54 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
     return result;
 }
 
+/* Whether a kernel would first store the whole image, in another layout or because it is computed
+ * for this convolution alone. */
+static bool needs_own_copy(Arena *arena, Value *image) {
+    const Value *base = view_of(arena, image).base;
+    Symbol op = value_op(base);
+    return !has_dense_channels(arena, image) ||
+           (has_one_use(base) &&
+            (primitive_is(op, CLASS_ELEMENTWISE) || op == PRIM_concat || op == PRIM_pad));
+}
+
+/* Few outputs with a wide dilation read little of their image. This copies just their taps, side by
+ * side, and convolves those; or it gives NULL, if that would be no less. */
+static Node *gather_taps(Rewriter *rewriter, const Node *node) {
+    Value *image = node->inputs[0];
+    Convolution conv = {.rank = image->type->rank - 2,
+                        .groups = node_int(node, ATTR_groups),
+                        .weights = node->inputs[1]};
+    if (!is_unpadded(node) || is_everywhere(node, ATTR_dilations, 1) ||
+        (!needs_own_copy(rewriter->arena, image) &&
+         (conv.groups == 1 || is_depthwise(rewriter, node))))
+        return NULL;
+    double share = 1;
+    for (int i = 0; i < conv.rank; i++) {
+        conv.counts[i] = extent_of(node->outputs[0], i + 1);
+        conv.strides[i] = geometry_of(node, ATTR_strides, i);
+        conv.dilations[i] = geometry_of(node, ATTR_dilations, i);
+        share *= estimate(rewriter, conv.counts[i]) * estimate(rewriter, extent_of(conv.weights, i + 2)) /
+                 estimate(rewriter, extent_of(image, i + 1));
+    }
+    if (!(share < 1))
+        return NULL;
+    Value *taps = slide_taps(rewriter, &conv, image, 1);
+    for (int i = 0; i < conv.rank; i++) {
+        conv.strides[i] = extent_of(conv.weights, i + 2);
+        conv.dilations[i] = size_constant(1);
+        taps = build_move_axis(rewriter, taps, conv.rank + 2, i + 2);
+        taps = build_regroup(rewriter, taps, i + 1, 2,
+                             SHAPE(size_mul(rewriter->arena, conv.counts[i], conv.strides[i])));
+    }
+    Value *inputs[] = {build_materialized(rewriter, taps), conv.weights};
+    Node *gathered = build_kernel_node(rewriter, KERNEL_conv, inputs, 2, node->outputs[0]->type)->node;
+    set_geometry(gathered, conv);
+    return gathered;
+}
+
 Value *choose_convolution(Rewriter *rewriter, Node *node) {
+    Node *gathered = gather_taps(rewriter, node);
+    node = gathered ? gathered : node;
     if (is_pointwise(node))
         return convolve_pointwise(rewriter, node);
     if (is_depthwise(rewriter, node))
