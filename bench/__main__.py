@@ -13,7 +13,8 @@ from bench.common.process import Failure
 
 SUITES = [
     *("inference", "gradients", "ahead", "archives", "torch_compile", "trees", "platforms"),
-    *("quantized", "kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
+    *("quantized", "streaming"),
+    *("kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]
 
 
