@@ -85,10 +85,14 @@ static bool have_same_text(const char *a, const char *b) {
     return a && b ? !strcmp(a, b) : a == b;
 }
 
+static bool is_sequence(const Datum *form) {
+    return form->kind == DATUM_LIST || (form->kind == DATUM_TUPLE && !form->fields);
+}
+
 /* Whether the two differ in no more than numbers and sizes. Content has no place to grow in. */
 static bool are_alike(const Datum *form, const Datum *next, bool is_key) {
-    if (form->kind != next->kind || form->count != next->count ||
-        !have_same_text(form->string, next->string) ||
+    if ((form->kind != next->kind && !(is_sequence(form) && is_sequence(next))) ||
+        form->count != next->count || !have_same_text(form->string, next->string) ||
         (is_key && !size_equal(form->integer, next->integer)))
         return false;
     if (form->kind == DATUM_TENSOR)
@@ -173,7 +177,10 @@ static void widen(Widening *widening, Datum *form, const Datum *next) {
     Arena *arena = widening->phases->arena;
     for (size_t i = 0; i < form->count; i++)
         widen(widening, &form->items[i], &next->items[i]);
-    if (form->kind == DATUM_TENSOR) {
+    if (form->kind != next->kind) { /* a host's tuple is as good as a list */
+        form->kind = next->kind;
+        widening->has_widened = true;
+    } else if (form->kind == DATUM_TENSOR) {
         Size sizes[MAX_RANK];
         for (int axis = 0; axis < form->type->rank; axis++)
             sizes[axis] = widen_size(widening, form->type->sizes[axis], next->type->sizes[axis]);

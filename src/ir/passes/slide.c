@@ -267,6 +267,10 @@ static bool try_append(Slider *slider, Node *node) {
         if (first + i == slider->filled) {
             slider->window = write_run(slider, &builder, appending.parts[i], end);
             slider->filled++;
+            /* Its other readers find it there, so that it can be computed in that place. */
+            if (appending.parts[i]->node)
+                note_stretch(slider, appending.parts[i], end,
+                             extent_along(appending.parts[i], axis));
         }
         end = size_add(slider->arena, end, extent_along(appending.parts[i], axis));
     }

@@ -15,6 +15,8 @@ enum {
     HEAVY_BODY = 64,
     LONG_CHAIN = 16,
     ROWS_IN_L1 = 8,
+    LONGEST_SHORT_ROW = 1024,
+    SUMS_IN_FLIGHT = 8,
     WORTH_WIDENING = 4096, /* elements */
     WORTH_UNROLLING = 1 << 15,
 };
@@ -204,6 +206,16 @@ static double kernel_elements(const ExpressionPool *pool, ExpressionVector varyi
     return iteration_estimate(pool, all);
 }
 
+/* How many sums of products the loop has, if it is the only one around them. */
+static int count_row_products(ExpressionVector varying, Loop loop) {
+    int count = 0;
+    for (size_t i = 0; i < varying.count; i++)
+        count += varying.items[i]->kind == EXPRESSION_REDUCTION &&
+                 varying.items[i]->operand_count == 2 &&
+                 varying.items[i]->inductions == loop.inductions;
+    return count;
+}
+
 Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool accumulates) {
     ExpressionVector varying =
         expressions_depending_on(pool, roots, induction_bit(loop.induction), true);
@@ -219,7 +231,17 @@ Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool
     if (width.wide > lanes)
         return width;
     double elements = kernel_elements(pool, varying);
-    if (!is_plain(pool, varying, loop.induction) || elements < WORTH_WIDENING)
+    if (!is_plain(pool, varying, loop.induction))
+        return width;
+    /* A short row waits for the latency of its sums, unless many of them advance together. */
+    int products = size_is_constant(loop.extent) ? count_row_products(varying, loop) : 0;
+    if (products && most <= LONGEST_SHORT_ROW) {
+        while (2 * width.wide <= most && width.wide < 4 * lanes &&
+               2 * products * width.wide <= SUMS_IN_FLIGHT * lanes)
+            width.wide *= 2;
+        return width;
+    }
+    if (elements < WORTH_WIDENING)
         return width;
     bool has_long_chain = false;
     for (size_t i = 0; i < varying.count; i++) {

@@ -128,11 +128,22 @@ static Value *slice_iota(Builder *builder, const Node *source, Part part) {
     return build_iota(builder, (SizeList){part.sizes, part.rank}, axis);
 }
 
+static bool is_new_content_of_input(const Value *value) {
+    const Graph *graph = value->node->graph;
+    for (size_t i = 0; i < graph->updates.count; i++)
+        if (graph->body->end->inputs[graph->updates.items[i].output] == value)
+            return true;
+    return false;
+}
+
 /* A slice beside the update is left alone: reading the old tensor would stop the update from
- * happening in place. */
+ * happening in place. So is a read of what an input gets anyway, which can then be computed there.
+ */
 static Value *slice_update(Builder *builder, const Node *source, Part part) {
     (void)builder;
-    return has_part(source, &part) ? source->inputs[1] : NULL;
+    return has_part(source, &part) && !is_new_content_of_input(source->outputs[0])
+               ? source->inputs[1]
+               : NULL;
 }
 
 Value *simplify_slice(Builder *builder, Node *node) {

@@ -1,6 +1,7 @@
-/* Attention over a preallocated cache, whose mask hides the part that is not filled yet. The mask is
- * searched for the last key that any query sees, and both matmuls and the softmax stop there. Every
- * later key has a weight of exactly 0, so only a NaN or an infinity in that part could tell. */
+/* Attention over a preallocated cache, whose mask hides the part that is not filled yet. The mask
+ * is searched for the last key that any query sees, and both matmuls and the softmax stop there.
+ * Every later key has a weight of exactly 0, so only a NaN or an infinity in that part could tell.
+ */
 #include "ir/range.h"
 #include "optimize/selection/rewriter.h"
 
@@ -95,7 +96,8 @@ static bool ignores_hidden_keys(const Attention *attention, const Node *reduce) 
     Value *operand = reduce->inputs[0];
     if (!reduces_only(reduce, last_axis(operand)))
         return false;
-    /* A bool tells whether a whole row is hidden, which none is if there is anything to leave out. */
+    /* A bool tells whether a whole row is hidden, which none is if there is anything to leave out.
+     */
     if (operand->type->dtype == DTYPE_BOOL)
         return true;
     return node_int(reduce, ATTR_combine) == COMBINE_MAX
@@ -140,7 +142,8 @@ static bool hides_all(const Value *value) {
     return element && element_as_real(value->type->dtype, element) <= HIDING;
 }
 
-/* What is added to the scores, or the condition that selects them or, if `*is_inverse`, does not. */
+/* What is added to the scores, or the condition that selects them or, if `*is_inverse`, does not.
+ */
 static Value *find_mask(const Node *node, bool *is_inverse) {
     for (size_t side = 0; node && side < 2; side++) {
         *is_inverse = side;

@@ -125,6 +125,18 @@ static Value *convolve_unpacked(Rewriter *rewriter, const Convolution *conv, con
                         build_move_axis(rewriter, filters, 0, 1));
 }
 
+/* One pixel, as a stream that goes a sample at a time has: each tap is a part of the row. */
+static Value *convolve_single_pixel(Rewriter *rewriter, const Convolution *conv,
+                                    const Type *result) {
+    Builder *builder = &rewriter->builder;
+    Size sizes[] = {size_product(rewriter->arena, conv->weights->type->sizes + 2, conv->rank),
+                    extent_of(conv->weights, 1), extent_of(conv->weights, 0)};
+    Value *row = build_reshape(builder, build_windows(rewriter, conv), (SizeList){sizes, 2});
+    Value *filters = build_filters(rewriter, conv->weights, 1);
+    return multiply_single_row(rewriter, row, build_reshape(builder, filters, (SizeList){sizes, 3}),
+                               result);
+}
+
 static bool has_usual_size(Arena *arena, const Value *weights) {
     if (!type_constant_sizes(weights->type, NULL))
         return false;
@@ -236,7 +248,10 @@ Value *lower_convolution(Rewriter *rewriter, Node *node) {
         return convolve_along_lines(rewriter, &conv, node->outputs[0]->type);
     const Type *type = result_type(rewriter->arena, &conv);
     Value *result;
-    if (has_few_windows(rewriter, &conv, type))
+    Size pixels = size_product(rewriter->arena, type->sizes, conv.rank + 1);
+    if (conv.groups == 1 && suits_single_row(rewriter, pixels, conv.weights))
+        result = convolve_single_pixel(rewriter, &conv, type);
+    else if (has_few_windows(rewriter, &conv, type))
         result = convolve_unpacked(rewriter, &conv, type);
     else if (suits_kernels(rewriter, conv.weights))
         result = build_convolution(rewriter, conv);
@@ -365,7 +380,8 @@ static Node *gather_taps(Rewriter *rewriter, const Node *node) {
         conv.counts[i] = extent_of(node->outputs[0], i + 1);
         conv.strides[i] = geometry_of(node, ATTR_strides, i);
         conv.dilations[i] = geometry_of(node, ATTR_dilations, i);
-        share *= estimate(rewriter, conv.counts[i]) * estimate(rewriter, extent_of(conv.weights, i + 2)) /
+        share *= estimate(rewriter, conv.counts[i]) *
+                 estimate(rewriter, extent_of(conv.weights, i + 2)) /
                  estimate(rewriter, extent_of(image, i + 1));
     }
     if (!(share < 1))
@@ -379,7 +395,8 @@ static Node *gather_taps(Rewriter *rewriter, const Node *node) {
                              SHAPE(size_mul(rewriter->arena, conv.counts[i], conv.strides[i])));
     }
     Value *inputs[] = {build_materialized(rewriter, taps), conv.weights};
-    Node *gathered = build_kernel_node(rewriter, KERNEL_conv, inputs, 2, node->outputs[0]->type)->node;
+    Node *gathered =
+        build_kernel_node(rewriter, KERNEL_conv, inputs, 2, node->outputs[0]->type)->node;
     set_geometry(gathered, conv);
     return gathered;
 }

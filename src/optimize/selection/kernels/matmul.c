@@ -48,6 +48,44 @@ Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
     return build_sum_of_products(&rewriter->builder, left, right, 1U << (type->rank - 1), type);
 }
 
+bool suits_single_row(Rewriter *rewriter, Size rows, Value *weights) {
+    Size count = type_count(rewriter->arena, weights->type);
+    DType dtype = weights->type->dtype;
+    return size_is(rows, 1) && (dtype == DTYPE_F32 || dtype == DTYPE_F64) && !size_is(count, 0) &&
+           is_constant_at_most(count, (int64_t)(rewriter->target->l1_bytes / dtype_size(dtype))) &&
+           value_op(view_of(rewriter->arena, weights).base) == PRIM_constant;
+}
+
+/* Each part has a sum of its own, and all of those advance in one loop. */
+Value *multiply_single_row(Rewriter *rewriter, Value *row, Value *weights, const Type *result) {
+    Builder *builder = &rewriter->builder;
+    Size one = size_constant(1);
+    row = build_regroup(rewriter, row, 2, 0, SHAPE(one));
+    weights = build_materialized(rewriter, weights);
+    Size sizes[] = {extent_of(weights, 0), extent_of(weights, 2)};
+    Value *sums = build_sum_of_products(builder, row, weights, 1U << 1,
+                                        type_tensor(rewriter->arena, result->dtype, 2, sizes));
+    if (!is_unit(sums, 0))
+        sums = build_reduce(builder, sums, 1, COMBINE_SUM);
+    return build_reshape(builder, sums, type_shape(result));
+}
+
+/* Few columns give too few sums to hide the latency of a multiply-add, so the depth is cut up. */
+static Value *multiply_row_in_parts(Rewriter *rewriter, Value *left, Value *right,
+                                    const Type *result) {
+    enum { SUMS = 8, SHORTEST_PART = 8 };
+    int64_t depth = extent_of(right, -2).constant;
+    Size columns = extent_of(right, -1);
+    int64_t bytes = columns.constant * (int64_t)dtype_size(result->dtype);
+    int64_t parts = clamp(SUMS / divide_up(bytes, rewriter->target->vector_bytes), 1, SUMS / 2);
+    while (parts > 1 && (depth % parts || depth / parts < SHORTEST_PART))
+        parts--;
+    Size sizes[] = {size_constant(parts), size_constant(depth / parts), columns};
+    return multiply_single_row(
+        rewriter, build_reshape(&rewriter->builder, left, (SizeList){sizes, 2}),
+        build_reshape(&rewriter->builder, right, (SizeList){sizes, 3}), result);
+}
+
 /* The right operand, with size 1 along the batch axes over which it repeats. */
 static Value *without_repeats(Rewriter *rewriter, Value *right) {
     Value *matrices = skip_broadcast(right);
@@ -162,6 +200,9 @@ Value *choose_matmul(Rewriter *rewriter, Node *node) {
     const Type *type = node->outputs[0]->type;
     if (type->rank < MAX_RANK && is_better_as_loops(node->inputs[0], node->inputs[1]))
         return multiply_by_loops(rewriter, node->inputs[0], node->inputs[1]);
+    if (suits_single_row(rewriter, size_product(rewriter->arena, type->sizes, type->rank - 1),
+                         node->inputs[1]))
+        return multiply_row_in_parts(rewriter, node->inputs[0], node->inputs[1], type);
     if (dtype_size(type->dtype) < sizeof(int32_t))
         return multiply_widened(rewriter, node);
     Value *left = node->inputs[0];
