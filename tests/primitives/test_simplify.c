@@ -364,6 +364,19 @@ Test(simplify, transposes_a_product_through_its_operands) {
     cr_expect(result->node->inputs[0]->node->inputs[0] == y && result->node->inputs[1] == x);
 }
 
+Test(simplify, scatters_without_transposing_there_and_back) {
+    Value *x = NULL;
+    Builder builder = start("f32[2,3,4]", &x);
+    Value *inputs[] = {build_permute(&builder, x, (int[]){2, 0, 1}), NULL, NULL, NULL, NULL};
+    for (size_t i = 1; i < COUNT_OF(inputs); i++)
+        inputs[i] = parameter_like(builder.block->graph, tensor_from(i > 1 ? "i64[5]" : "f32[5]"));
+    Attribute combine = attribute_int(ATTR_combine, COMBINE_SUM);
+    Value *written = build_primitive(&builder, PRIM_scatter, inputs, COUNT_OF(inputs), &combine, 1);
+    const Value *result = simplified(&builder, build_permute(&builder, written, (int[]){1, 2, 0}));
+    cr_assert(match_op(result, PRIM_scatter));
+    cr_expect(result->node->inputs[0] == x && indices_of(result->node)[2] == inputs[2]);
+}
+
 Test(simplify, keeps_a_check_whose_condition_is_otherwise_unused) {
     Value *x = NULL;
     Builder builder = start("f32[]", &x);

@@ -65,6 +65,19 @@ class Holds(nn.Module):
         return x + self.first, x * self.second
 
 
+class Threshold:
+    def __init__(self, level: float):
+        self.level = level
+
+    def __call__(self, x: torch.Tensor):
+        return x > self.level
+
+
+class CallsAnObject(nn.Module):
+    def forward(self, x):
+        return Threshold(0.5)(x)
+
+
 def of_version(archive, version):
     return edited(archive, {"/version": lambda _: f"{version}\n"})
 
@@ -90,6 +103,9 @@ class Records(ArchiveTest):
             self.assert_as_loaded(
                 of_version(scripted(Divides()), version), [(torch.tensor([3, -5]), 3)]
             )
+
+    def test_an_object_of_a_plain_class_is_called(self):
+        self.assert_scripted(CallsAnObject(), [(torch.arange(3.0),)])
 
     def test_a_newer_version_is_refused(self):
         with self.refuses("version 11"):

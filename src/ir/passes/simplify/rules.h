@@ -13,6 +13,7 @@ Value *simplify_window(Builder *builder, Node *node);
 Value *simplify_pad(Builder *builder, Node *node);
 Value *simplify_concat(Builder *builder, Node *node);
 Value *simplify_gather(Builder *builder, Node *node);
+Value *simplify_scatter(Builder *builder, Node *node);
 Value *simplify_update_slice(Builder *builder, Node *node);
 Value *simplify_reduce(Builder *builder, Node *node);
 

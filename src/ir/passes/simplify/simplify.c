@@ -52,15 +52,11 @@ static Value *fold_small(Builder *builder, const Node *node) {
 /* `context` is a bool, which is set if a control node changes in place. */
 static Value *simplify_node(void *context, Node *node) {
     static Rule *const rules[BUILTIN_SYMBOL_COUNT] = {
-        [PRIM_reshape] = simplify_reshape,
-        [PRIM_permute] = simplify_permute,
-        [PRIM_broadcast] = simplify_broadcast,
-        [PRIM_slice] = simplify_slice,
-        [PRIM_window] = simplify_window,
-        [PRIM_pad] = simplify_pad,
-        [PRIM_concat] = simplify_concat,
-        [PRIM_gather] = simplify_gather,
-        [PRIM_update_slice] = simplify_update_slice,
+        [PRIM_reshape] = simplify_reshape,     [PRIM_permute] = simplify_permute,
+        [PRIM_broadcast] = simplify_broadcast, [PRIM_slice] = simplify_slice,
+        [PRIM_window] = simplify_window,       [PRIM_pad] = simplify_pad,
+        [PRIM_concat] = simplify_concat,       [PRIM_gather] = simplify_gather,
+        [PRIM_scatter] = simplify_scatter,     [PRIM_update_slice] = simplify_update_slice,
         [PRIM_reduce] = simplify_reduce,
     };
     if (primitive_is(node->op, CLASS_CONTROL)) {

@@ -146,6 +146,36 @@ Value *simplify_permute(Builder *builder, Node *node) {
     return iota ? iota : permute_before_reshape(builder, node, axes);
 }
 
+static bool is_permuted_back(const Value *value, const int *axes) {
+    for (const Use *use = value->uses; use; use = use->next) {
+        if (use->user->op != PRIM_permute)
+            continue;
+        int back[MAX_RANK];
+        read_axes(use->user, back);
+        int axis = 0;
+        while (axis < value->type->rank && axes[back[axis]] == axis)
+            axis++;
+        if (axis == value->type->rank)
+            return true;
+    }
+    return false;
+}
+
+/* ScatterND indexes only leading axes, so a cache is transposed there and back for it. */
+Value *simplify_scatter(Builder *builder, Node *node) {
+    const Node *permute = match_op(node->inputs[0], PRIM_permute);
+    if (!permute)
+        return NULL;
+    int axes[MAX_RANK];
+    read_axes(permute, axes);
+    if (!is_permuted_back(node->outputs[0], axes))
+        return NULL;
+    Value *inputs[2 + MAX_RANK] = {permute->inputs[0], node->inputs[1]};
+    for (int axis = 0; axis < node->outputs[0]->type->rank; axis++)
+        inputs[2 + axes[axis]] = indices_of(node)[axis];
+    return build_permute(builder, build_like(builder, node, inputs), axes);
+}
+
 Value *simplify_broadcast(Builder *builder, Node *node) {
     Value *x = node->inputs[0];
     const Type *type = node->outputs[0]->type;
