@@ -2,6 +2,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 
 # irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>,...]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
+#                 [JACOBIAN <name>...] [HESSIAN <name>...] [VJP <name>...] [JVP <name>...]
 #                 [PRECISION f32|bf16]
 #                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
@@ -11,7 +12,8 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;TARGET;CPU;PRECISION" "WEIGHTS;SHAPES;STATE;GRAD;OPTIONS;DEPENDS")
+        "FORTRAN" "NAME;FUNCTION;TARGET;CPU;PRECISION"
+        "WEIGHTS;SHAPES;STATE;GRAD;JACOBIAN;HESSIAN;VJP;JVP;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
     endif()
@@ -46,10 +48,13 @@ function(irjit_add_model target model)
     foreach(tie IN LISTS given_STATE)
         list(APPEND options --state ${tie})
     endforeach()
-    if(given_GRAD)
-        list(JOIN given_GRAD "," names)
-        list(APPEND options --grad ${names})
-    endif()
+    foreach(kind GRAD JACOBIAN HESSIAN VJP JVP)
+        if(given_${kind})
+            list(JOIN given_${kind} "," names)
+            string(TOLOWER ${kind} option)
+            list(APPEND options --${option} ${names})
+        endif()
+    endforeach()
 
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}.models)
     set(files ${name}.o ${name}.h)

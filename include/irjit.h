@@ -311,6 +311,21 @@ typedef struct {
     const char *const *state;
     size_t state_count;
     bool returns_state; /* the result has a copy of each of those outputs, and not None */
+    /* Inputs, items or weights by which to differentiate the first floating-point output. The
+     * result is then a tuple, which starts with the function's own and ends with a dict:
+     *   "jacobian_NAME"  the output's axes, and then the input's
+     *   "hessian_NAME"   that of the output's sum
+     *   "vjp_NAME"       the gradient, weighted by a further parameter, `cotangent`
+     *   "jvp"            the output's tangent, given further parameters `tangent_NAME`
+     * Those parameters follow the function's own. One that is left out is all ones. */
+    const char *const *jacobians;
+    size_t jacobian_count;
+    const char *const *hessians;
+    size_t hessian_count;
+    const char *const *vjp;
+    size_t vjp_count;
+    const char *const *jvp;
+    size_t jvp_count;
 } irjit_function_options;
 
 /* Compiles nothing yet. Any thread. */

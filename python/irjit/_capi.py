@@ -111,6 +111,14 @@ class FunctionOptions(Structure):
         ("state", Strings),
         ("state_count", c_size_t),
         ("returns_state", c_bool),
+        ("jacobians", Strings),
+        ("jacobian_count", c_size_t),
+        ("hessians", Strings),
+        ("hessian_count", c_size_t),
+        ("vjp", Strings),
+        ("vjp_count", c_size_t),
+        ("jvp", Strings),
+        ("jvp_count", c_size_t),
     ]
 
 

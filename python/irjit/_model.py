@@ -235,12 +235,23 @@ class Module:
         weights: Sequence[str] = (),
         taps: Sequence[str] = (),
         state: Mapping[str, str] | None = None,
+        jacobian: str | Sequence[str] = (),
+        hessian: str | Sequence[str] = (),
+        vjp: str | Sequence[str] = (),
+        jvp: str | Sequence[str] = (),
     ) -> "Function":
         """A function or a method, or the entry for None. `shapes` gives types to parameters, as
         {"x": "f32[batch,8]"}. `weights` become further parameters, so that they can be trained.
         With `taps`, the result is a tuple of the function's own and of these named values.
         `state` ties inputs to outputs, as {"past.*": "present.*"}: each such output is that input
-        in the next call, and is None in the result."""
+        in the next call, and is None in the result.
+
+        The last four name inputs, items or weights by which to differentiate the first output.
+        The result is then a tuple that ends with a dict, of "jacobian_NAME", "hessian_NAME",
+        "vjp_NAME" and "jvp". The seeds are further parameters, `cotangent` and `tangent_NAME`."""
+        jacobian, hessian, vjp, jvp = (
+            [names] if isinstance(names, str) else names for names in (jacobian, hessian, vjp, jvp)
+        )
         ties = [f"{parameter}={output}" for parameter, output in (state or {}).items()]
         declarations = [f"{parameter}={text}" for parameter, text in (shapes or {}).items()]
         options = _capi.options(
@@ -254,6 +265,14 @@ class Module:
             tap_count=len(taps),
             state=_capi.strings(ties),
             state_count=len(ties),
+            jacobians=_capi.strings(jacobian),
+            jacobian_count=len(jacobian),
+            hessians=_capi.strings(hessian),
+            hessian_count=len(hessian),
+            vjp=_capi.strings(vjp),
+            vjp_count=len(vjp),
+            jvp=_capi.strings(jvp),
+            jvp_count=len(jvp),
         )
         return Function(self._handle, options)
 

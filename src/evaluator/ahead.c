@@ -70,6 +70,10 @@ Datum model_add_argument(ModelBuilder *builder, const char *name, const Datum *g
     return copy;
 }
 
+Datum model_add_tensor(ModelBuilder *builder, const char *name, const Type *type) {
+    return add_parameter(builder, name, DATUM_TENSOR, type);
+}
+
 Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *type) {
     if (type->kind == TYPE_BOOL)
         return add_number(builder, name, DATUM_BOOL, DTYPE_BOOL);
@@ -146,8 +150,11 @@ void model_set_outputs(ModelBuilder *builder, const Candidate *candidate) {
     if (only)
         sources = value_op(only) == PRIM_TupleConstruct ? only->node : NULL;
     ValueVector values = {0};
-    flatten_result(builder, &values, &candidate->specialization.result,
+    const Datum *result = &candidate->specialization.result;
+    flatten_result(builder, &values, candidate->call.derivatives ? result->items : result,
                    only && !sources ? result_name(builder, only) : NULL, sources);
+    for (size_t i = 1; candidate->call.derivatives && i < result->count; i++)
+        flatten_result(builder, &values, &result->items[i], NULL, NULL);
     for (size_t i = 0; i < graph->updates.count; i++) {
         PUSH(builder->arena, values, end->inputs[graph->updates.items[i].output]);
         graph->updates.items[i].output = values.count - 1;

@@ -21,6 +21,8 @@ const char *item_path(Arena *arena, const char *name, const Datum *container, si
 Datum model_add_argument(ModelBuilder *builder, const char *name, const Datum *given);
 /* New inputs for a declared type. The result is DATUM_MISSING if the type says too little. */
 Datum model_add_declared(ModelBuilder *builder, const char *name, const Type *type);
+/* A real tensor whose sizes mention only the graph's parameter variables. */
+Datum model_add_tensor(ModelBuilder *builder, const char *name, const Type *type);
 /* Whether each of the builder's assumptions is about some input. */
 bool model_uses_assumptions(const ModelBuilder *builder);
 

@@ -22,6 +22,8 @@ static void add_parameters(Evaluator *evaluator) {
         find_placeholders(evaluator->arena, &call->arguments[i], &by_slot);
     for (size_t i = 0; i < call->weight_count; i++)
         find_placeholders(evaluator->arena, &call->weights[i].argument, &by_slot);
+    if (call->derivatives)
+        find_placeholders(evaluator->arena, call->derivatives, &by_slot);
     if (call->caller)
         find_placeholders(evaluator->arena, &call->caller->description, &by_slot);
     const Datum *state[] = {call->self, &call->lost, call->changes, call->state_tensors};

@@ -32,6 +32,8 @@ typedef struct {
     const char *output;
 } Tie;
 
+enum { REQUEST_KIND, REQUEST_NAME, REQUEST_SOURCE, REQUEST_SEED, REQUEST_FIELDS };
+
 typedef struct Snapshot Snapshot; /* of a script's globals; see globals.h */
 
 /* What a call does to the random stream. */
@@ -74,8 +76,11 @@ typedef struct {
     const Value *const *taps;
     size_t tap_count;
     const struct PartLoader *loader; /* NULL unless this is a top level that may load models */
-    const Caller *caller;            /* or NULL */
-    const atomic_int *cancel;        /* or NULL */
+    /* Unless NULL: a tuple of requests for derivatives, each with the fields above. The result is
+     * then a tuple too, and ends with a dict of them. */
+    const Datum *derivatives;
+    const Caller *caller;     /* or NULL */
+    const atomic_int *cancel; /* or NULL */
     /* Gets each weight that the function writes, which is an ERROR_UNSUPPORTED. */
     WriteListener write_listener;
     /* No interpreter stands behind this specialization, so a run-time check is better than none. */

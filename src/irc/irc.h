@@ -21,6 +21,10 @@ typedef struct {
     Strings inputs;
     Strings shapes;
     Strings gradients;
+    Strings jacobians;
+    Strings hessians;
+    Strings vjp;
+    Strings jvp;
     Strings taps;
     Strings state;
     const char *threads;

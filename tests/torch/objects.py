@@ -1,4 +1,4 @@
-"""Streams through a compiled model, which is called by its description alone."""
+"""A compiled model that is called by its description alone, and streams through it."""
 
 import ctypes
 import json
@@ -45,6 +45,31 @@ class CompiledObject:
             raise Refused(self.library.net_error(result).decode())
         return result
 
+    def __call__(self, *inputs, **given):
+        description, call = self.description, self.call
+        arguments = {size["name"]: size["argument"] for size in description["sizes"]}
+        values = dict(given, shape=np.zeros(16, np.int64))
+        for field, value in zip(description["inputs"], inputs, strict=True):
+            array = values[field["argument"]] = np.asarray(value, order="C")
+            sizes = zip(field["shape"], array.shape)
+            values |= {arguments[name]: size for name, size in sizes if name in arguments}
+        values["workspace"] = dirty(call("workspace_size", values))
+
+        def shape_of(function, index):
+            rank = call(function, values | {"output_index": np.int32(index)})
+            return tuple(values["shape"][:rank])
+
+        for index, field in enumerate(description["outputs"]):
+            shape = shape_of("output_shape", index)
+            values[field["argument"]] = np.empty(shape, DTYPES[field["dtype"]])
+        call("run", values)
+        exact = "result_shape" if "result_shape" in description["functions"] else "output_shape"
+        shapes = [shape_of(exact, index) for index in range(len(description["outputs"]))]
+        return [
+            values[field["argument"]].reshape(-1)[: np.prod(shape, dtype=int)].reshape(shape)
+            for field, shape in zip(description["outputs"], shapes)
+        ]
+
 
 class Stream:
     """`sizes` are those that the state is made for."""
@@ -73,26 +98,4 @@ class Stream:
         return np.ndarray(view["shape"][:rank], dtype, view["state"], offset, strides)
 
     def __call__(self, *inputs):
-        description, call = self.compiled.description, self.compiled.call
-        arguments = {size["name"]: size["argument"] for size in description["sizes"]}
-        values = dict(self.values, shape=np.zeros(16, np.int64))
-        for field, value in zip(description["inputs"], inputs, strict=True):
-            array = values[field["argument"]] = np.asarray(value, order="C")
-            sizes = zip(field["shape"], array.shape)
-            values |= {arguments[name]: size for name, size in sizes if name in arguments}
-        values["workspace"] = dirty(call("workspace_size", values))
-
-        def shape_of(function, index):
-            rank = call(function, values | {"output_index": np.int32(index)})
-            return tuple(values["shape"][:rank])
-
-        for index, field in enumerate(description["outputs"]):
-            shape = shape_of("output_shape", index)
-            values[field["argument"]] = np.empty(shape, DTYPES[field["dtype"]])
-        call("run", values)
-        exact = "result_shape" if "result_shape" in description["functions"] else "output_shape"
-        shapes = [shape_of(exact, index) for index in range(len(description["outputs"]))]
-        return [
-            values[field["argument"]].reshape(-1)[: np.prod(shape, dtype=int)].reshape(shape)
-            for field, shape in zip(description["outputs"], shapes)
-        ]
+        return self.compiled(*inputs, **self.values)

@@ -25,14 +25,18 @@ static Object result_with_taps(Evaluator *evaluator) {
         meet_caller(evaluator, parameters);
     if (call->globals && !evaluator->globals_fingerprint)
         load_globals(evaluator);
-    Object result = invoke(evaluator, function, parameters);
+    Object derivatives = {0};
+    Object result = call->derivatives ? invoke_with_derivatives(evaluator, parameters, &derivatives)
+                                      : invoke(evaluator, function, parameters);
     evaluator->builder.debug = function->debug;
-    if (call->tie_count)
+    if (call->tie_count && !call->derivatives)
         result = take_tied_outputs(evaluator, result);
-    if (call->tap_count) {
+    if (call->tap_count || call->derivatives) {
         SequenceState *taps = &evaluator_root(evaluator, ROOT_TAPS).sequence->state;
         taps->items[0] = result;
-        result = make_sequence(evaluator, OBJECT_TUPLE, taps->items, taps->count);
+        result = make_sequence(evaluator, OBJECT_TUPLE, taps->items, call->tap_count + 1);
+        if (call->derivatives)
+            sequence_append(evaluator, result, derivatives);
     }
     return call->caller ? report_to_caller(evaluator, result) : result;
 }

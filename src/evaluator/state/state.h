@@ -50,3 +50,7 @@ Object report_to_caller(Evaluator *evaluator, Object result);
 /* entry.c */
 /* The call's result, as result_from_object gives it. */
 Datum evaluate_call(Evaluator *evaluator, Arena *arena, ValueVector *values);
+
+/* derivatives.c */
+/* Runs the call's function, takes its tied outputs, and gives the dict of its derivatives. */
+Object invoke_with_derivatives(Evaluator *evaluator, const Object *parameters, Object *found);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "frontend/editor/editor.h"
+#include "runtime/api/derivatives.h"
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/plan.h"
@@ -120,6 +121,7 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
                              .bound = function->bound,
                              .outputs = function->outputs,
                              .taps = function->taps,
+                             .derivatives = function->derivatives,
                              .globals = function->globals,
                              .tie_count = function->tie_count,
                              .returns_state = function->returns_state,
@@ -262,10 +264,12 @@ static void create_function(void *context) {
     Guard guard;
     irjit_function *function = function_create(
         &guard, creation->module, module_find_function(creation->module, options.name));
+    function_add_derivatives(function, &options);
     for (size_t i = 0; i < options.weight_count; i++)
         add_named_weight(function, options.weights[i]);
     for (size_t i = 0; i < options.shape_count; i++)
         apply_shape(function, options.shapes[i]);
+    function_check_derivatives(function);
     for (size_t i = 0; i < options.tap_count; i++)
         add_tap(function, options.taps[i]);
     for (size_t i = 0; i < options.state_count; i++)
@@ -421,7 +425,7 @@ static const Caller *bind_caller(Arena *arena, const irjit_function *function, c
         if (input->tie && inputs[i].is_state)
             continue;
         described[caller.count] = inputs[i];
-        positions[caller.count++] = input->weight ? SIZE_MAX : input->position;
+        positions[caller.count++] = input->weight || input->is_seed ? SIZE_MAX : input->position;
     }
     return COPY_ARRAY(arena, Caller, &caller, 1);
 }
@@ -448,7 +452,7 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
         const Input *input = &function->inputs.items[i];
         if (input->is_caller)
             caller = bind_caller(arena, function, inputs, i);
-        else if (!input->weight)
+        else if (!input->weight && !input->is_seed)
             arguments[input->position] = inputs[i];
     }
     for (size_t i = 0; i < source->parameter_count; i++)
@@ -458,7 +462,8 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
     VECTOR(LiftedWeight) lifted = {0};
     for (size_t i = 0; i < module->weights.count; i++) {
         const Weight *weight = module->weights.items[i];
-        if (weight->constant && (module->model.self || map_get(&passed, weight->value->tensor)))
+        if (weight->constant && (module->model.self || map_get(&passed, weight->value->tensor) ||
+                                 is_differentiated(function, weight)))
             PUSH(arena, lifted,
                  (LiftedWeight){weight->constant, bind_weight(arena, weight, &passed)});
     }
@@ -466,6 +471,7 @@ Call function_bind(Arena *arena, const irjit_function *function, const Datum *in
                  .function = source,
                  .arguments = arguments,
                  .caller = caller,
+                 .derivatives = bind_derivatives(arena, function, inputs),
                  .weights = lifted.items,
                  .weight_count = lifted.count,
                  .taps = function->taps.items,

@@ -8,12 +8,14 @@
 typedef struct {
     irjit_port port; /* first, so that a port of an item leads to its Input */
     const Type *type;
-    size_t position;      /* among the source function's parameters, unless it is a weight */
-    const Weight *weight; /* or NULL */
-    const Weight *tie;    /* its number in a state, if an output is tied to it; or NULL */
-    bool is_caller;       /* it describes the inputs before it, and is no parameter */
-    bool is_stated;       /* the host gave its type */
-    const char *path;     /* in the Python function's arguments, if an exporter flattened those */
+    size_t position;        /* among the source function's parameters, unless it is a weight */
+    const Weight *weight;   /* or NULL */
+    const Weight *tie;      /* its number in a state, if an output is tied to it; or NULL */
+    bool is_caller;         /* it describes the inputs before it, and is no parameter */
+    bool is_seed;           /* of a derivative, and no parameter */
+    const char *tangent_of; /* the name of what a seed is the tangent of; or NULL */
+    bool is_stated;         /* the host gave its type */
+    const char *path;       /* in the Python function's arguments, if an exporter flattened those */
     /* Once the host has named an item: which of the declared types holds it. */
     const Type *container;
     const Class *named_tuple;
@@ -21,6 +23,12 @@ typedef struct {
 
 /* Describes the input's port anew. A NULL type takes anything. */
 void input_set_type(Arena *arena, Input *input, const char *name, const Type *type);
+
+typedef struct {
+    const char *kind; /* "jacobian", "hessian", "vjp" or "jvp" */
+    const char *name; /* of an input, an item or a weight */
+    size_t seed;      /* among the inputs, or SIZE_MAX */
+} Derivative;
 
 struct irjit_function {
     Shared shared;
@@ -30,6 +38,7 @@ struct irjit_function {
     VECTOR(Input) inputs;
     VECTOR(irjit_port) outputs;
     VECTOR(const Value *) taps;
+    VECTOR(Derivative) derivatives;
     struct GlobalsUse *globals; /* or NULL */
     struct PlanCache *plans;
     size_t tie_count;

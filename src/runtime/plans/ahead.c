@@ -6,6 +6,8 @@
 
 #include "evaluator/phases.h"
 #include "ir/builder.h"
+#include "ir/range.h"
+#include "runtime/api/derivatives.h"
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
 #include "runtime/plans/signature.h"
@@ -26,6 +28,7 @@ typedef struct {
     Phases *phases;           /* NULL until the first is specialized */
     Assumptions assumptions;  /* of them all */
     const char *loss;         /* unless NULL: why the module's changes cannot be kept */
+    const Type *cotangent;    /* or NULL */
 } Progress;
 
 /* The function's inputs for one try. */
@@ -256,6 +259,24 @@ static void put_in_state(Binding *binding, const Weight *weight, const Datum *pl
         input->name = NULL;
 }
 
+/* An object always takes its seeds. The type of a cotangent is known only from an earlier try. */
+static Datum make_seed(Binding *binding, const Input *seed, const Datum *inputs) {
+    const irjit_function *function = binding->function;
+    const Type *type = seed->tangent_of ? NULL : binding->progress->cotangent;
+    const Datum *source =
+        seed->tangent_of ? find_input_datum(function, inputs, seed->tangent_of) : NULL;
+    const Weight *weight =
+        seed->tangent_of ? map_get_string(&function->module->weights_by_name, seed->tangent_of)
+                         : NULL;
+    if (source && source->kind == DATUM_TENSOR)
+        type = source->type;
+    else if (weight && weight->value->tensor)
+        type = type_of_tensor(binding->builder.arena, weight->value->tensor);
+    else if (source && function_find_path(function, seed->tangent_of)->tie)
+        fail_input(function, seed, "is the tangent of state, so an object needs its shape");
+    return type ? model_add_tensor(&binding->builder, seed->port.name, type) : (Datum){0};
+}
+
 static Datum *make_inputs(Binding *binding) {
     const irjit_function *function = binding->function;
     Datum *inputs = NEW_ARRAY(binding->builder.arena, Datum, function->inputs.count);
@@ -263,7 +284,9 @@ static Datum *make_inputs(Binding *binding) {
         const Input *input = &function->inputs.items[i];
         if (is_carried(function, input))
             continue;
-        inputs[i] = make_input(binding, input, &binding->given[i]);
+        inputs[i] = input->is_seed && !input->is_stated
+                        ? make_seed(binding, input, inputs)
+                        : make_input(binding, input, &binding->given[i]);
         if (input->weight)
             inputs[i].axis_order = tensor_axis_order(input->weight->value->tensor);
         if (is_written_weight(binding, i))
@@ -367,15 +390,20 @@ _Noreturn static void fail_ahead(const Candidate *failed, const Error *error) {
                            text_string(&wanted)));
 }
 
+static size_t first_float_output(const AotModel *model) {
+    size_t output = 0;
+    while (output < model->outputs.count &&
+           !dtype_is_float(model->graph->body->end->inputs[output]->type->dtype))
+        output++;
+    return output;
+}
+
 static void add_gradients(Binding *binding) {
     const AheadRequest *request = &binding->request;
     const irjit_module *module = request->function->module;
     Graph *graph = binding->builder.model.graph;
     const AotModel *model = &binding->builder.model;
-    size_t output = 0;
-    while (output < model->outputs.count &&
-           !dtype_is_float(graph->body->end->inputs[output]->type->dtype))
-        output++;
+    size_t output = first_float_output(model);
     if (output == model->outputs.count || model->outputs.items[output].is_complex)
         fail_in_file(ERROR_INVALID, module->path,
                      "gradients need the first floating-point output to be a real tensor");
@@ -465,6 +493,24 @@ static Binding *specialize_with_state(Binding *blank) {
     return binding;
 }
 
+/* Specializes again if a cotangent must take the type that the first output has turned out to have.
+ */
+static Binding *specialize_with_cotangent(Binding *blank) {
+    Binding *binding = specialize_with_state(blank);
+    const Input *seed = function_find_path(blank->function, "cotangent");
+    if (!seed || !seed->is_seed || seed->is_stated)
+        return binding;
+    const AotModel *model = &binding->builder.model;
+    const Type *type = model->graph->body->end->inputs[first_float_output(model)]->type;
+    for (int axis = 0; axis < type->rank; axis++)
+        if (size_depends_on_data(model->graph, type->sizes[axis]))
+            fail_input(blank->function, seed,
+                       "needs a shape, like cotangent=f32[m,3], since data decides the output's");
+    blank->progress->cotangent = type;
+    start_again(blank, blank->request.function);
+    return specialize_with_state(blank);
+}
+
 AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     function_check_count(request->function, request->arguments, request->argument_count);
     prepare_shared_globals(request->function, &(irjit_call_options){0});
@@ -475,7 +521,7 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     blank.builder.model.metadata = &model->metadata;
     blank.builder.has_generated_names = model->has_generated_names;
     read_arguments(&blank);
-    Binding *binding = specialize_with_state(&blank);
+    Binding *binding = specialize_with_cotangent(&blank);
     if (request->gradient_count)
         add_gradients(binding);
     embed_weights(binding);
