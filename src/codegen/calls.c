@@ -82,6 +82,10 @@ static void emit_launch(Code *code, const void *unused, const LLVMValueRef *para
     branch_end(code);
 }
 
+void launch_kernel(Code *code, LLVMValueRef state, LLVMValueRef kernel, LLVMValueRef cycles) {
+    call_routine(code, NULL, "launch", emit_launch, NULL, ARGUMENTS(state, kernel, cycles));
+}
+
 static LLVMValueRef read_ticks(Code *code) {
     if (code->target->architecture == ARCHITECTURE_X86_64)
         return code_intrinsic(code, "llvm.readcyclecounter", NULL, 0, NULL, 0);
@@ -95,24 +99,31 @@ static void add_ticks(const Driver *driver, size_t index, LLVMValueRef start) {
     store_word(code, ticks, index, int_add(code, load_word(code, ticks, index), elapsed));
 }
 
-static LLVMValueRef operand_address(const Driver *driver, const Node *group, size_t index) {
-    return value_address(driver, index < group->input_count
-                                     ? group->inputs[index]
-                                     : group->outputs[index - group->input_count]);
+LLVMValueRef operand_address(const Driver *driver, const Node *node, size_t index) {
+    return value_address(driver, index < node->input_count
+                                     ? node->inputs[index]
+                                     : node->outputs[index - node->input_count]);
 }
 
-static void call_kernel(const Driver *driver, const Node *group, const KernelPlan *plan) {
+static void launch_group(const Driver *driver, const Node *group, const KernelPlan *plan) {
     Code *code = driver->code;
-    DriverModule *module = driver->module;
     for (size_t i = 0; i < group->input_count + group->output_count; i++)
         store_word(code, driver->state, STATE_OPERANDS + i, operand_address(driver, group, i));
-    LLVMValueRef start = module->options->profile ? read_ticks(code) : NULL;
-    LLVMValueRef function = module->functions[plan->index];
+    LLVMValueRef function = driver->module->functions[plan->index];
     if (plan->is_serial)
         code_call(code, NULL, function, ARGUMENTS(driver->state, code_int(code, 0)));
     else
-        call_routine(code, NULL, "launch", emit_launch, NULL,
-                     ARGUMENTS(driver->state, function, driver_size(driver, plan->cycles)));
+        launch_kernel(code, driver->state, function, driver_size(driver, plan->cycles));
+}
+
+/* A procedure has no plan. */
+static void call_kernel(const Driver *driver, const Node *node, const KernelPlan *plan) {
+    DriverModule *module = driver->module;
+    LLVMValueRef start = module->options->profile ? read_ticks(driver->code) : NULL;
+    if (plan)
+        launch_group(driver, node, plan);
+    else
+        launch_procedure(driver, node);
     if (start)
         add_ticks(driver, module->kernel_calls, start);
     module->kernel_calls++;
@@ -122,7 +133,7 @@ void emit_kernel_call(const Driver *driver, const Node *group) {
     Code *code = driver->code;
     const KernelPlan *plan = kernel_table_find(&driver->plan->kernel_table, group);
     Allocation *scratch = driver->plan->actions[group->id].scratch;
-    if (plan->is_inlined) {
+    if (plan && plan->is_inlined) {
         Kernel *kernel = start_kernel(code, driver->module, plan, driver->frame);
         for (size_t i = 0; i < group->input_count + group->output_count; i++)
             kernel->inputs[i] = operand_address(driver, group, i);

@@ -196,9 +196,13 @@ typedef void NodeEmitter(const Driver *driver, const Node *node);
 /* NULL for constants and views, which need no code. */
 static NodeEmitter *emitter_of(const Node *node) {
     static NodeEmitter *const emitters[BUILTIN_SYMBOL_COUNT] = {
-        [KERNEL_group] = emit_kernel_call, [PRIM_check] = emit_check,
-        [PRIM_bind] = emit_bind,           [PRIM_If] = emit_if,
-        [PRIM_Loop] = emit_loop,           [PRIM_host_call] = emit_host_call,
+        [KERNEL_group] = emit_kernel_call,
+        [PRIM_check] = emit_check,
+        [PRIM_bind] = emit_bind,
+        [PRIM_If] = emit_if,
+        [PRIM_Loop] = emit_loop,
+        [PRIM_host_call] = emit_host_call,
+        [PRIM_procedure] = emit_kernel_call,
     };
     return emitters[node->op];
 }

@@ -46,4 +46,9 @@ LLVMValueRef value_address(const Driver *driver, const Value *value);
 /* `void kernel(ptr state, i64 task)` */
 LLVMValueRef emit_kernel_function(const DriverModule *module, const KernelPlan *plan);
 void emit_kernel_call(const Driver *driver, const Node *group);
+/* Runs such a kernel in as many tasks as its estimated cycles repay. */
+void launch_kernel(Code *code, LLVMValueRef state, LLVMValueRef kernel, LLVMValueRef cycles);
+/* Of the node's inputs, and then its outputs. */
+LLVMValueRef operand_address(const Driver *driver, const Node *node, size_t index);
+void launch_procedure(const Driver *driver, const Node *node);
 void emit_host_call(const Driver *driver, const Node *node);

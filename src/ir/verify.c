@@ -75,7 +75,7 @@ static void verify_types(Verifier *verifier) {
         if (!verifier->binder[variable->variable])
             verifier->binder[variable->variable] = node->block;
     } else if (primitive_find(node->op) && node->op != PRIM_host_call &&
-               node->op != PRIM_custom_gradient) {
+               node->op != PRIM_procedure && node->op != PRIM_custom_gradient) {
         expect(verifier,
                node->output_count == 1 &&
                    type_equal(node->outputs[0]->type, primitive_result_type(node)),

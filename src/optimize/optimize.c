@@ -36,6 +36,7 @@ static const struct {
     {"select-matmuls", .run = select_matmuls},
     {"simplify-again", .for_any_target = simplify},
     {"hoist-invariants-again", .for_any_target = hoist_invariants},
+    {"absorb-transposes", .rule = absorb_transposes},
     {"fold-constants", .run = fold_all_constants},
     {"split-reductions", .run = split_reductions},
     {"store-tables", .rule = store_table},

@@ -34,6 +34,8 @@ void assign_lanes(Optimizer *optimizer);
 /* Puts the work on a graph's edges into loops over blocks of them. */
 void block_edges(Optimizer *optimizer);
 void select_matmuls(Optimizer *optimizer);
+/* Lets a procedure read the transpose of a buffer where it lies. */
+RewriteRule absorb_transposes;
 
 /* Gives a reduction a first stage that threads can share, or that reads memory in its order. */
 void split_reductions(Optimizer *optimizer);

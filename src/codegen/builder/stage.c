@@ -88,8 +88,8 @@ static void emit_copy(Code *code, const void *variant, const LLVMValueRef *param
         copy_rows(code, copy, source, parameters[5], parameters[6]);
 }
 
-void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix source,
-                  LLVMValueRef destination, int64_t width) {
+void stage_rows(Code *code, DType dtype, int lanes, Density density, Matrix source,
+                LLVMValueRef destination, LLVMValueRef width) {
     static const char *const verbs[] = {
         [DENSE_NOWHERE] = "gather", [DENSE_IN_ROWS] = "copy", [DENSE_IN_COLUMNS] = "transpose"};
     Copy copy = {dtype, lanes, density};
@@ -97,5 +97,10 @@ void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix so
         arena_format(code->arena, "%s_%d%s", verbs[density], lanes, dtype_name(dtype));
     call_routine(code, NULL, name, emit_copy, &copy,
                  ARGUMENTS(source.data, source.rows, source.columns, source.row_stride,
-                           source.column_stride, destination, code_int(code, width)));
+                           source.column_stride, destination, width));
+}
+
+void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix source,
+                  LLVMValueRef destination, int64_t width) {
+    stage_rows(code, dtype, lanes, density, source, destination, code_int(code, width));
 }

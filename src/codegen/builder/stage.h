@@ -18,3 +18,6 @@ typedef struct {
  * destination has room for a multiple of `lanes` rows. */
 void stage_matrix(Code *code, DType dtype, int lanes, Density density, Matrix source,
                   LLVMValueRef destination, int64_t width);
+/* The same, with a width that is computed. */
+void stage_rows(Code *code, DType dtype, int lanes, Density density, Matrix source,
+                LLVMValueRef destination, LLVMValueRef width);

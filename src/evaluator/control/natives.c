@@ -9,7 +9,7 @@ static const Native *const native_tables[] = {
     gradient_natives,  link_natives,      option_natives,          equality_natives,
     iteration_natives, key_natives,       unbound_natives,         random_natives,
     complex_natives,   view_natives,      custom_function_natives, transform_natives,
-    part_natives};
+    procedure_natives, part_natives};
 
 static const char *native_schema(Arena *arena, const Native *native) {
     Text text = {.arena = arena};

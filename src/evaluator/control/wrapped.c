@@ -4,7 +4,7 @@
 static bool any_requires_grad(Object object, int depth) {
     if (object.kind == OBJECT_TENSOR)
         return tensor_requires_grad(object);
-    if (!is_list_or_tuple(object) || depth > MAX_NESTING)
+    if ((!is_list_or_tuple(object) && object.kind != OBJECT_COMPLEX) || depth > MAX_NESTING)
         return false;
     const SequenceState *state = &object.sequence->state;
     for (size_t i = 0; i < state->count; i++)
@@ -19,23 +19,41 @@ static void collect_values(Evaluator *evaluator, Object object, bool takes_numbe
     object = option_as_code(evaluator, object);
     if (object.kind == OBJECT_TENSOR || (takes_numbers && is_number(object)))
         PUSH(evaluator->heap, *values, natural_value(evaluator, object));
+    for (size_t part = 0; !takes_numbers && is_complex_tensor(object) && part < PART_COUNT; part++)
+        collect_values(evaluator, complex_part(object, part), false, values);
     ObjectVector items = is_list_or_tuple(object) ? items_of(evaluator, object) : (ObjectVector){0};
     for (size_t i = 0; i < items.count; i++)
-        if (!has_sequence(items.items[i]))
+        if (!has_sequence(items.items[i]) || is_complex_tensor(items.items[i]))
             collect_values(evaluator, items.items[i], takes_numbers, values);
 }
 
 static Object with_values(Evaluator *evaluator, Object result, Value *const *values) {
     if (result.kind == OBJECT_TENSOR)
         return make_tensor(evaluator, *values);
+    if (result.kind == OBJECT_COMPLEX) {
+        Object parts[] = {make_tensor(evaluator, values[0]), make_tensor(evaluator, values[1])};
+        return make_sequence(evaluator, OBJECT_COMPLEX, parts, PART_COUNT);
+    }
     ObjectVector items = items_of(evaluator, result);
     Object copy = make_sequence(evaluator, result.kind, items.items, items.count);
     copy.sequence->class_name = result.sequence->class_name;
     copy.sequence->fields = result.sequence->fields;
     for (size_t i = 0; i < items.count; i++)
-        if (items.items[i].kind == OBJECT_TENSOR)
-            copy.sequence->state.items[i] = make_tensor(evaluator, *values++);
+        if (is_any_tensor(items.items[i])) {
+            copy.sequence->state.items[i] = with_values(evaluator, items.items[i], values);
+            values += is_complex_tensor(items.items[i]) ? PART_COUNT : 1;
+        }
     return copy;
+}
+
+static uint64_t find_real_parts(Evaluator *evaluator, Object result) {
+    ObjectVector items =
+        is_any_tensor(result) ? (ObjectVector){&result, 1, 1} : items_of(evaluator, result);
+    uint64_t parts = 0;
+    for (size_t i = items.count; i-- > 0;)
+        parts = is_complex_tensor(items.items[i]) ? parts << PART_COUNT | 1
+                                                  : parts << is_any_tensor(items.items[i]);
+    return parts;
 }
 
 /* Replaces the body's results, which give the types and the derivative, by those of the kernel. */
@@ -85,7 +103,8 @@ Object invoke_wrapped(Evaluator *evaluator, const Overload *overload, const Obje
     if (!needs_rule)
         return with_values(evaluator, result, results.items);
     rule->op = function->derivative;
-    rule->gives_tuple = result.kind != OBJECT_TENSOR;
+    rule->gives_tuple = !is_any_tensor(result);
+    rule->real_parts = find_real_parts(evaluator, result);
     return with_values(evaluator, result,
                        build_custom_gradient(builder, rule, results, arguments)->outputs);
 }

@@ -14,6 +14,9 @@ static void spread_gradients(Evaluator *evaluator, const Datum *argument, Object
         contributions[argument->slot] = as_gradient(evaluator, gradient, inputs[argument->slot]);
         return;
     }
+    if (gradient.kind == OBJECT_COMPLEX)
+        gradient =
+            make_sequence(evaluator, OBJECT_TUPLE, gradient.sequence->state.items, PART_COUNT);
     ObjectVector parts = is_list_or_tuple(gradient) ? items_of(evaluator, gradient)
                                                     : (ObjectVector){&gradient, 1, 1};
     for (size_t i = 0; i < argument->count && i < parts.count; i++)
@@ -27,6 +30,21 @@ static Object argument_of_rule(Evaluator *evaluator, const Datum *placeholder, v
 static Object call_rule(Evaluator *evaluator, Symbol op, ObjectVector arguments) {
     return call_pinned_operator(evaluator, op,
                                 &(Arguments){.items = arguments.items, .count = arguments.count});
+}
+
+/* Gives a tuple with an item for each of the node's outputs the form of the operator's result. */
+static Object like_result(Evaluator *evaluator, const CustomRule *rule, Object tuple) {
+    const SequenceState *state = &tuple.sequence->state;
+    ObjectVector items = {0};
+    uint64_t real_parts = rule->real_parts;
+    for (size_t i = 0, width; i < state->count; i += width, real_parts >>= width) {
+        width = real_parts & 1 ? PART_COUNT : 1;
+        PUSH(evaluator->heap, items,
+             width == 1 ? state->items[i]
+                        : make_sequence(evaluator, OBJECT_COMPLEX, state->items + i, PART_COUNT));
+    }
+    return rule->gives_tuple ? make_sequence(evaluator, OBJECT_TUPLE, items.items, items.count)
+                             : items.items[0];
 }
 
 static void apply_custom_rule(Evaluator *evaluator, const Node *node, Value *const *seeds,
@@ -52,10 +70,8 @@ static void apply_custom_rule(Evaluator *evaluator, const Node *node, Value *con
         return;
     }
     ObjectVector arguments = {0};
-    PUSH(evaluator->heap, arguments,
-         rule->gives_tuple ? gradients : gradients.sequence->state.items[0]);
-    PUSH(evaluator->heap, arguments,
-         rule->gives_tuple ? results : results.sequence->state.items[0]);
+    PUSH(evaluator->heap, arguments, like_result(evaluator, rule, gradients));
+    PUSH(evaluator->heap, arguments, like_result(evaluator, rule, results));
     for (size_t i = 0; i < rule->arguments.count; i++)
         PUSH(evaluator->heap, arguments,
              object_from_datum(evaluator, &rule->arguments.items[i], argument_of_rule,

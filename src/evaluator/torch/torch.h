@@ -75,4 +75,4 @@ bool try_with_generator(Evaluator *evaluator, Symbol op, const Arguments *argume
 
 extern const Native option_natives[], tensor_natives[], view_natives[], link_natives[],
     gradient_natives[], random_natives[], custom_function_natives[], transform_natives[],
-    part_natives[];
+    procedure_natives[], part_natives[];

@@ -1,6 +1,6 @@
 /* An operator's symbol is `space::name`, after its folder. Helpers, constants and classes are
  * `helper::name` if they are in core/, and otherwise `helper::space/name`, which only the files of
- * that namespace look up. */
+ * that namespace look up. What procedures/ defines is no operator, and has names of its own. */
 #include "frontend/operators/library_index.h"
 
 #include <stdio.h>
@@ -20,12 +20,15 @@ typedef struct Entry {
     size_t start;
     size_t end;
     const Definition *definition; /* once another function has named it */
+    const Syntax *syntax;         /* likewise, in procedures/ */
     struct Entry *next;           /* of the same name */
 } Entry;
 
 struct Library {
     Arena *arena;
-    Map entries; /* by symbol */
+    Map entries;           /* by symbol */
+    Map procedure_entries; /* by name */
+    Map procedures;        /* by request */
     SymbolVector *names;
 };
 
@@ -46,9 +49,13 @@ static Symbol helper_symbol(const Module *module, const char *name) {
 /* `text` starts with the name. */
 static void add_entry(Library *library, Entry entry, bool is_helper, const char *text) {
     entry.name = arena_substring(library->arena, text, name_length(text));
+    Entry *added = COPY_ARRAY(library->arena, Entry, &entry, 1);
+    if (!strcmp(entry.module->space, "procedures")) {
+        map_put_string(library->arena, &library->procedure_entries, entry.name, added);
+        return;
+    }
     Symbol symbol = is_helper ? helper_symbol(entry.module, entry.name)
                               : symbol_in(entry.module->space, entry.name);
-    Entry *added = COPY_ARRAY(library->arena, Entry, &entry, 1);
     Entry *last = find_entry(library, symbol);
     if (!last) {
         map_put_number(library->arena, &library->entries, symbol, added);
@@ -186,4 +193,27 @@ Overload *library_compile(Library *library, Symbol name) {
         *link = overload;
     }
     return (Overload *)first;
+}
+
+static ProcedureText find_procedure_text(void *context, const char *name) {
+    Library *library = context;
+    Entry *entry = map_get_string(&library->procedure_entries, name);
+    if (!entry)
+        return (ProcedureText){0};
+    if (!entry->syntax)
+        entry->syntax = parse_entry(library->arena, entry);
+    return (ProcedureText){entry->module->source, entry->syntax};
+}
+
+const Procedure *library_find_procedure(Library *library, const ProcedureRequest *request) {
+    char key[LONGEST_HELPER_NAME];
+    snprintf(key, sizeof key, "%s %d %d %d %u", request->name, request->dtype, request->is_complex,
+             request->is_interleaved, request->options);
+    const Procedure *procedure = map_get_string(&library->procedures, key);
+    if (!procedure) {
+        procedure = procedure_compile(library->arena, request, find_procedure_text, library);
+        map_put_string(library->arena, &library->procedures, arena_string(library->arena, key),
+                       procedure);
+    }
+    return procedure;
 }

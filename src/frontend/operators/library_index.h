@@ -16,3 +16,5 @@ bool library_has(const Library *library, Symbol name);
 
 /* Compiles the overloads of a name anew, or gives NULL. One thread at a time may call it. */
 Overload *library_compile(Library *library, Symbol name);
+/* Compiles it on first use, under the same rule. */
+const Procedure *library_find_procedure(Library *library, const ProcedureRequest *request);

@@ -61,6 +61,14 @@ bool registry_can_call(Registry *registry, Arena *scratch, Symbol name) {
     return registry_has(registry, name) || registry_has(registry, symbol_intern(plain));
 }
 
+const Procedure *registry_find_procedure(Registry *registry, const ProcedureRequest *request) {
+    Guard guard;
+    mutex_lock_guarded(&guard, &registry->lock);
+    const Procedure *procedure = library_find_procedure(registry->library, request);
+    guard_release(&guard);
+    return procedure;
+}
+
 static void list_operator(Registry *registry, Arena *arena, Symbol name, OperatorList *list) {
     if (symbol_is_in(name, "helper") || symbol_is_in(name, "derivative"))
         return;

@@ -2,6 +2,7 @@
  * functions are compiled on first use. Every function here may be called from any thread. */
 #pragma once
 
+#include "frontend/procedures/procedures.h"
 #include "ir/function.h"
 #include "ir/primitive.h"
 
@@ -24,6 +25,8 @@ const Overload *registry_find(Registry *registry, Symbol name);
 bool registry_has(Registry *registry, Symbol name);
 /* The same, but the in-place form `name_` follows from `name`. */
 bool registry_can_call(Registry *registry, Arena *scratch, Symbol name);
+/* A function of library/procedures/. Fails if there is none of that name. */
+const Procedure *registry_find_procedure(Registry *registry, const ProcedureRequest *request);
 
 typedef struct {
     Symbol name;

@@ -3,6 +3,7 @@
 #include "ir/loop.h"
 #include "ir/loops/batcher.h"
 #include "ir/match.h"
+#include "ir/procedure.h"
 
 /* A matrix with fewer rows or columns makes poor tiles, so the batch is merged into those. */
 enum { NARROW_SIDE = 32 };
@@ -384,6 +385,40 @@ static Value *batch_custom_gradient(Batcher *batcher, const Node *node) {
     return NULL;
 }
 
+/* One matrix that serves all rows is not repeated. */
+static Value *procedure_input(Batcher *batcher, Value *input) {
+    if (is_batched(batcher, input) || !size_is(matrix_count(batcher->arena, input->type), 1))
+        return batcher_rows(batcher, input);
+    SizeList shape = stacked_shape(batcher->arena, input->type, size_constant(1));
+    return build_reshape(&batcher->builder, batcher_copy(batcher, input), shape);
+}
+
+/* It sets the copies of its results itself, since it has several. */
+static Value *batch_procedure(Batcher *batcher, const Node *node) {
+    Builder *builder = &batcher->builder;
+    const Type *first = node->outputs[0]->type;
+    Value **inputs = NEW_ARRAY(batcher->arena, Value *, node->input_count);
+    for (size_t i = 0; i < node->input_count; i++) {
+        inputs[i] = procedure_input(batcher, node->inputs[i]);
+        if (size_is(matrix_count(batcher->arena, inputs[i]->type), 1))
+            continue;
+        Size *sizes = COPY_ARRAY(batcher->arena, Size, inputs[i]->type->sizes, first->rank + 1);
+        for (int axis = 0; axis < first->rank - 2; axis++)
+            sizes[axis + 1] = first->sizes[axis];
+        inputs[i] = build_broadcast(builder, inputs[i], (SizeList){sizes, first->rank + 1});
+    }
+    Node *copy = build_node(builder, PRIM_procedure, inputs, node->input_count);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        node_set(copy, node->attributes[i]);
+    for (size_t i = 0; i < node->output_count; i++) {
+        SizeList shape = batch_shape(batcher, node->outputs[i]);
+        const Type *type =
+            type_tensor(builder_arena(builder), first->dtype, (int)shape.count, shape.items);
+        map_put(batcher->arena, &batcher->copies, node->outputs[i], node_add_output(copy, type));
+    }
+    return NULL;
+}
+
 static bool has_batched_attribute(const Batcher *batcher, const Node *node) {
     for (size_t i = 0; i < node->attribute_count; i++) {
         const Attribute *attribute = &node->attributes[i];
@@ -412,6 +447,7 @@ static Rule *find_rule(Symbol op) {
         [PRIM_size_value] = batch_size_value,
         [PRIM_check] = batch_check,
         [PRIM_custom_gradient] = batch_custom_gradient,
+        [PRIM_procedure] = batch_procedure,
         [PRIM_reduce] = batch_by_shifting,
         [PRIM_scan] = batch_by_shifting,
         [PRIM_argsort] = batch_by_shifting,

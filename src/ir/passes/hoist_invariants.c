@@ -26,8 +26,8 @@ static void test_size(void *context, Size size) {
 }
 
 static bool is_invariant(Hoisting *hoisting, const Node *node) {
-    if (node->block_count > 0 || node->output_count == 0 || primitive_is(node->op, CLASS_CONTROL) ||
-        node->op == PRIM_leaf)
+    if (node->block_count > 0 || node->output_count == 0 || node->op == PRIM_leaf ||
+        (primitive_is(node->op, CLASS_CONTROL) && node->op != PRIM_procedure))
         return false;
     for (size_t i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];

@@ -142,6 +142,12 @@ static void run_custom_gradient(Machine *machine, const Node *node) {
     copy_values(machine, node->outputs, node->inputs, node->output_count);
 }
 
+static Tensor *create_output(Machine *machine, const Value *output) {
+    Tensor shape = evaluate_type(output->type, machine->run->variables);
+    replace(slot_of(machine, output), create_like(&shape));
+    return *slot_of(machine, output);
+}
+
 static HostOperand host_operand(const Tensor *tensor) {
     return (HostOperand){tensor->data, tensor->sizes, tensor->rank, tensor->dtype};
 }
@@ -155,14 +161,25 @@ static void run_host_call(Machine *machine, const Node *node) {
         Tensor *input = tensor_contiguous(*slot_of(machine, node->inputs[i]));
         inputs[i] = host_operand(tensor_give(arena, input));
     }
-    for (size_t i = 0; i < node->output_count; i++) {
-        Tensor shape = evaluate_type(node->outputs[i]->type, machine->run->variables);
-        replace(slot_of(machine, node->outputs[i]), create_like(&shape));
-        outputs[i] = host_operand(*slot_of(machine, node->outputs[i]));
-    }
+    for (size_t i = 0; i < node->output_count; i++)
+        outputs[i] = host_operand(create_output(machine, node->outputs[i]));
     const HostKernel *kernel = node_pointer(node, ATTR_kernel);
     if (host_kernel_run(kernel, inputs, node->input_count, outputs, node->output_count) != 0)
         fail(ERROR_INVALID, "the host's kernel reported a failure");
+    guard_release(&guard);
+}
+
+static void run_procedure(Machine *machine, const Node *node) {
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Tensor **tensors = NEW_ARRAY(arena, Tensor *, node->input_count + node->output_count);
+    for (size_t i = 0; i < node->input_count; i++)
+        tensors[i] = tensor_give(arena, tensor_contiguous(*slot_of(machine, node->inputs[i])));
+    for (size_t i = 0; i < node->output_count; i++)
+        tensors[node->input_count + i] = create_output(machine, node->outputs[i]);
+    watch_cancel_flag(machine->run->cancel);
+    compute_procedure(arena, node, tensors);
+    watch_cancel_flag(NULL);
     guard_release(&guard);
 }
 
@@ -188,6 +205,7 @@ static void run_block(Machine *machine, const Block *block) {
         [PRIM_bind] = run_bind,
         [PRIM_seed] = run_seed,
         [PRIM_host_call] = run_host_call,
+        [PRIM_procedure] = run_procedure,
         [PRIM_custom_gradient] = run_custom_gradient,
     };
     release_unused(machine, block->parameters, block->parameter_count);

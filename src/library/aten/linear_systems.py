@@ -1,5 +1,9 @@
-# Triangular, Cholesky and LU solvers, inverses and determinants. Each step of an elimination works
-# on whole rows and columns under a mask, so that shapes stay fixed and the loop can be native.
+# Triangular, Cholesky and LU solvers, inverses and determinants, of real and complex matrices. The
+# loops are in procedures/elimination.py. Here are the checks and the derivatives.
+
+SMALL_SIDE = 6
+SMALL_SIDE_IN_BATCHES = 16
+FEW_COLUMNS = 3
 
 
 class SignAndLogarithm(NamedTuple):
@@ -39,98 +43,164 @@ class TriangularSolution(NamedTuple):
 
 
 @helper
-def require_matrices(x: Tensor, name: str):
-    assert x.dim() >= 2 and (x.dtype == torch.float32 or x.dtype == torch.float64), (
+def require_matrices(x, name: str):
+    assert x.dim() >= 2 and (x.real.dtype == torch.float32 or x.real.dtype == torch.float64), (
         f"{name} needs matrices of f32 or f64, not {prim.describe(x)}"
     )
 
 
 @helper
-def square_matrices(x: Tensor, name: str) -> Tensor:
+def square_matrices(x, name: str):
     require_matrices(x, name)
     assert x.size(-1) == x.size(-2), f"{name} needs square matrices, not {prim.describe(x)}"
-    return prim.conform(x, x.shape[:-1] + [x.size(-2)])
+    return on_parts(lambda part: prim.conform(part, x.shape[:-1] + [x.size(-2)]), x)
 
 
 @helper
-def identity_like(x: Tensor) -> Tensor:
-    return prim.expand(eye(x.size(-2), x.size(-1), dtype=x.dtype), x.shape)
+def expanded(x, shape: List[int]):
+    return on_parts(lambda part: prim.expand(part, shape), x)
 
 
 @helper
-def row_at(x: Tensor, position: int) -> Tensor:
-    return sliced(x, x.dim() - 2, position, 1)
+def of_kind(x: Tensor, model):
+    return as_complex(x) if isinstance(model, Complex) else x
 
 
 @helper
-def column_at(x: Tensor, position: int) -> Tensor:
-    return sliced(x, x.dim() - 1, position, 1)
+def identity_like(x):
+    return of_kind(prim.expand(eye(x.size(-2), x.size(-1), dtype=x.real.dtype), x.shape), x)
 
 
 @helper
-def rows_in_order(x: Tensor, order: Tensor) -> Tensor:
+def nothing_like(x):
+    return of_kind(filled([0], 0, x.real.dtype), x)
+
+
+@helper
+def divided_by(x, divisor: Tensor):
+    return on_parts(lambda part: part / divisor, x)
+
+
+@helper
+def scaled_by(x, factor: Tensor | float):
+    return on_parts(lambda part: part * factor, x)
+
+
+@helper
+def hermitian_from_lower(x):
+    """The diagonal of a complex matrix becomes real."""
+    real = where(diagonals_of(x.real) > 0, x.real.mT, x.real)
+    if not isinstance(x, Complex):
+        return real
+    return Complex(real, where(diagonals_of(real) > 0, -x.imag.mT, tril(x.imag, -1)))
+
+
+@helper
+def is_small(
+    shape: List[int], alone: int = SMALL_SIDE, in_batches: int = SMALL_SIDE_IN_BATCHES
+) -> bool:
+    """Whether vectors do better across the batch than along the rows."""
+    limit = alone if prim.provably(count_of(shape[:-2]) < 4) else in_batches
+    return prim.provably(shape[-1] <= limit) and prim.provably(shape[-2] <= limit)
+
+
+@helper
+def rows_in_order(x, order: Tensor):
     """`order` is a batch of columns."""
-    return gathered(x, x.dim() - 2, prim.expand(order, x.shape))
+    return on_parts(lambda part: gathered(part, x.dim() - 2, prim.expand(order, x.shape)), x)
 
 
 @helper
-def right_hand_sides(a: Tensor, b: Tensor, name: str) -> Tensor:
-    require_same_dtype(a, b, name)
-    assert b.dim() >= 2 and b.size(-2) == a.size(-2), (
+def right_hand_sides(a, b, name: str):
+    assert a.dtype == b.dtype and b.dim() >= 2 and b.size(-2) == a.size(-2), (
         f"{name} cannot solve {prim.describe(a)} for {prim.describe(b)}"
     )
     batch = prim.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     sizes = [a.size(-2), b.size(-1)]
-    return prim.expand(prim.conform(b, b.shape[:-2] + sizes), batch + sizes)
+    return expanded(
+        on_parts(lambda part: prim.conform(part, b.shape[:-2] + sizes), b), batch + sizes
+    )
 
 
 @helper
-def triangle_of(x: Tensor, upper: bool, strict: bool) -> Tensor:
+def triangle_of(x, upper: bool, strict: bool):
     return triu(x, int(strict)) if upper else tril(x, -int(strict))
 
 
 @helper
-def aligned_with(a: Tensor, b: Tensor) -> Tensor:
+def aligned_with(a, b):
     """`a` with each size of its batch either the constant 1 or that of `b`, which has the whole
     batch. A derivative rule has no guards, and could not tell which of the two a symbol is."""
     pairs = zip(a.shape[:-2], b.shape[b.dim() - a.dim() : -2])
     batch = [1 if prim.provably(own == 1) else whole for own, whole in pairs]
-    return prim.expand(a, batch + a.shape[-2:])
+    return expanded(a, batch + a.shape[-2:])
 
 
 @helper
-def batch_summed(grad: Tensor, a: Tensor) -> Tensor:
+def batch_summed(grad, a):
     """The gradient of an aligned `a`, from that of `a` repeated over the whole batch."""
     sizes = [1] * (grad.dim() - a.dim()) + a.shape
     axes = [axis for axis in range(grad.dim() - 2) if prim.provably(sizes[axis] == 1)]
-    return prim.reshape(summed_along(grad, axes), a.shape)
+    return on_parts(lambda part: prim.reshape(summed_along(part, axes), a.shape), grad)
+
+
+@helper
+def shares_matrix(a, b) -> bool:
+    is_single = prim.provably(count_of(a.shape[:-2]) == 1)
+    return is_single and not prim.provably(count_of(b.shape[:-2]) == 1)
+
+
+@helper
+def side_by_side(b):
+    """All the columns of a batch, as one matrix."""
+    shape = [b.size(-2), count_of(b.shape[:-2]) * b.size(-1)]
+    return on_parts(lambda part: prim.reshape(movedim(part, -2, 0), shape), b)
+
+
+@helper
+def outer_gradient(x, y, a):
+    """`x @ y.mH`, summed over the batch that `a` lacks."""
+    if shares_matrix(a, x):
+        return on_parts(
+            lambda part: prim.reshape(part, a.shape), side_by_side(x) @ side_by_side(y).mH
+        )
+    return batch_summed(x @ y.mH, a)
 
 
 @helper
 def substituted_gradient(grad, result, a, b, upper, unit):
-    to_b = substituted(a.mT, grad, not upper, unit)
-    return batch_summed(-triangle_of(to_b @ result.mT, upper, unit), a), to_b
+    to_b = substituted(a.mH, grad, not upper, unit)
+    return -triangle_of(outer_gradient(to_b, result, a), upper, unit), to_b
 
 
 @helper
 @derivative(substituted_gradient)
-def substituted(a: Tensor, b: Tensor, upper: bool, unit: bool) -> Tensor:
+def substituted(a, b, upper: bool, unit: bool):
     """Solves a triangle of `a` for `b`, which has the whole batch."""
-    side = a.size(-1)
-    others = triangle_of(a, upper, True)
-    x = zeros_like(b)
-    for step in range(side):
-        position = side - 1 - step if upper else step
-        rest = row_at(b, position) - row_at(others, position) @ x
-        pivot = column_at(row_at(a, position), position)
-        prim.assign(row_at(x, position), rest if unit else rest / pivot)
-    return x
+    side, width = b.shape[-2:]
+    if shares_matrix(a, b) and not is_small(b.shape):
+        matrix = on_parts(lambda part: prim.reshape(part, [side, side]), a)
+        x = substituted(matrix, side_by_side(b), upper, unit)
+        shape = [side] + b.shape[:-2] + [width]
+        return on_parts(lambda part: movedim(prim.reshape(part, shape), 0, -2), x)
+    cycles, options = side * side * (width + 2) // 8 + 8 * side, [upper, unit]
+    if prim.provably(width <= FEW_COLUMNS) and not is_small(b.shape):
+        name = "solve_triangle_for_rows"
+        return run_procedure(name, [a, b.mT], [[width, side]], [], cycles, False, options)[0].mT
+    return run_procedure(
+        "solve_triangle", [a, b], [[side, width]], [], cycles, is_small(b.shape), options
+    )[0]
 
 
 @strides("column major")
 def linalg_solve_triangular(
-    self: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
-) -> Tensor:
+    self: Tensor | Complex,
+    B: Tensor | Complex,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+) -> Tensor | Complex:
     if not left:
         return linalg_solve_triangular(
             self.mT, B.mT, upper=not upper, unitriangular=unitriangular
@@ -142,42 +212,52 @@ def linalg_solve_triangular(
 
 @strides("column major")
 def triangular_solve(
-    self: Tensor,
-    A: Tensor,
+    self: Tensor | Complex,
+    A: Tensor | Complex,
     upper: bool = True,
     transpose: bool = False,
     unitriangular: bool = False,
 ) -> TriangularSolution:
     a = A.mT if transpose else A
     x = linalg_solve_triangular(a, self, upper=upper != transpose, unitriangular=unitriangular)
-    return TriangularSolution(x, prim.copy(prim.expand(A, x.shape[:-2] + A.shape[-2:])))
+    return TriangularSolution(x, on_parts(prim.copy, expanded(A, x.shape[:-2] + A.shape[-2:])))
+
+
+@helper
+def factor_pulled_back_gradient(grad, result, factor, to_factor):
+    half_done = substituted(factor, 0.5 * (grad + grad.mT), False, False).mT
+    whole = substituted(factor, half_done, False, False)
+    lower = where(diagonals_of(whole) == 0, 0.5 * whole, tril(whole))
+    return tril(tril(to_factor) @ lower.mT - 2 * (result @ half_done)), factor @ lower
+
+
+@helper
+@derivative(factor_pulled_back_gradient)
+def factor_pulled_back(factor: Tensor, to_factor: Tensor) -> Tensor:
+    """The gradient of a real matrix from that of its lower factor. A formula costs far more."""
+    side = factor.size(-1)
+    inputs, cycles = [factor.mT, 0.5 * to_factor.mT], side**3 // 16 + 32 * side
+    return run_procedure(
+        "cholesky_gradient", inputs, [[side, side]], [], cycles, is_small(factor.shape)
+    )[0]
 
 
 @helper
 def lower_factor_gradient(grad, result, a):
-    inner_part = tril(result.mT @ grad)
-    symmetric = 0.5 * (inner_part + tril(inner_part, -1).mT)
-    half_done = substituted(result.mT, symmetric, True, False)
-    return (substituted(result.mT, half_done.mT, True, False),)
+    if not isinstance(a, Complex):
+        return (factor_pulled_back(result, grad),)
+    middle = scaled_by(hermitian_from_lower(result.mH @ grad), 0.5)
+    half_done = substituted(result.mH, middle, True, False)
+    return (substituted(result.mH, half_done.mH, True, False),)
 
 
 @helper
 @derivative(lower_factor_gradient)
-def lower_factor(a: Tensor) -> Tensor:
+def lower_factor(a):
     """As LAPACK does, it stops at a pivot that is not positive, and leaves that on the diagonal."""
-    rows = prim.iota([a.size(-1), 1], 0)
-    factor = zeros_like(a)
-    is_sound = filled(a.shape[:-2] + [1, 1], True, torch.bool)
-    for position in range(a.size(-1)):
-        given = column_at(a, position)
-        rest = given - factor @ row_at(factor, position).mT
-        pivot = row_at(rest, position)
-        unfinished = where(is_sound & (rows == position), pivot, given)
-        is_sound = is_sound & (pivot > 0)
-        column = where(rows == position, sqrt(pivot), rest / sqrt(pivot))
-        column = where(is_sound, column, unfinished)
-        prim.assign(column_at(factor, position), where(rows >= position, column, 0.0))
-    return factor
+    side = a.size(-1)
+    cycles = side**3 // 32 + 32 * side
+    return run_procedure("cholesky", [a.mT], [[side, side]], [], cycles, is_small(a.shape))[0].mT
 
 
 @helper
@@ -189,24 +269,24 @@ def first_fault(is_faulty: Tensor) -> Tensor:
 
 
 @strides("column major")
-def linalg_cholesky_ex(self: Tensor, *, upper: bool = False, check_errors: bool = False):
+def linalg_cholesky_ex(self: Tensor | Complex, *, upper: bool = False, check_errors: bool = False):
     a = square_matrices(self, "cholesky")
-    factor = lower_factor(a.mT if upper else a)
-    is_faulty = ~(linalg_diagonal(factor) > 0)
+    factor = lower_factor(a.mH if upper else a)
+    is_faulty = ~(linalg_diagonal(factor.real) > 0)
     if check_errors:
         assert not torch.any(is_faulty), "cholesky needs a positive-definite matrix"
-    return FactorAndInfo(factor.mT if upper else factor, first_fault(is_faulty))
+    return FactorAndInfo(conj_physical(factor.mT) if upper else factor, first_fault(is_faulty))
 
 
 @strides("column major")
 @saves_result
-def linalg_cholesky(self: Tensor, *, upper: bool = False) -> Tensor:
+def linalg_cholesky(self: Tensor | Complex, *, upper: bool = False) -> Tensor | Complex:
     return linalg_cholesky_ex(self, upper=upper, check_errors=True).L
 
 
 @strides("column major")
 @saves_result
-def cholesky(self: Tensor, upper: bool = False) -> Tensor:
+def cholesky(self: Tensor | Complex, upper: bool = False) -> Tensor | Complex:
     return linalg_cholesky(self, upper=upper)
 
 
@@ -214,194 +294,238 @@ def cholesky(self: Tensor, upper: bool = False) -> Tensor:
 def factor_solved_gradient(grad, result, factor, b):
     # As in PyTorch, the whole of the factor gets a gradient, not only its triangle.
     to_b = factor_solved(factor, grad)
-    product = to_b @ result.mT
-    return batch_summed(-(product + product.mT) @ factor, factor), to_b
+    if prim.provably(2 * b.size(-1) < b.size(-2)) and not shares_matrix(factor, b):
+        pairs = cat([to_b, result], -1) @ (cat([result, to_b], -1).mH @ factor)
+        return batch_summed(-pairs, factor), to_b
+    product = outer_gradient(to_b, result, factor)
+    return -(product + product.mH) @ factor, to_b
 
 
 @helper
 @derivative(factor_solved_gradient)
-def factor_solved(factor: Tensor, b: Tensor) -> Tensor:
-    return substituted(factor.mT, substituted(factor, b, False, False), True, False)
+def factor_solved(factor, b):
+    return substituted(factor.mH, substituted(factor, b, False, False), True, False)
 
 
 @strides("column major")
-def cholesky_solve(self: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
-    factor = square_matrices(input2.mT if upper else input2, "cholesky_solve")
+def cholesky_solve(
+    self: Tensor | Complex, input2: Tensor | Complex, upper: bool = False
+) -> Tensor | Complex:
+    factor = square_matrices(input2.mH if upper else input2, "cholesky_solve")
     b = right_hand_sides(factor, self, "cholesky_solve")
     return factor_solved(aligned_with(factor, b), b)
 
 
-@strides("column major")
-def cholesky_inverse(self: Tensor, upper: bool = False) -> Tensor:
-    assert torch.all(linalg_diagonal(self) != 0), "the matrix is singular"
-    return cholesky_solve(identity_like(self), self, upper)
+@helper
+def factor_inverted_gradient(grad, result, factor):
+    return (-(result @ (grad + grad.mH) @ result) @ factor,)
 
 
 @helper
-def eliminated(a: Tensor):
+@derivative(factor_inverted_gradient)
+def factor_inverted(factor):
+    if isinstance(factor, Complex):
+        return factor_solved(factor, identity_like(factor))
+    # The inverse is the gradient of the logarithm of the determinant.
+    return factor_pulled_back(factor, diag_embed(2 / linalg_diagonal(factor)))
+
+
+@strides("column major")
+def cholesky_inverse(self: Tensor | Complex, upper: bool = False) -> Tensor | Complex:
+    factor = square_matrices(self.mH if upper else self, "cholesky_inverse")
+    assert torch.all(linalg_diagonal(factor) != 0), "the matrix is singular"
+    return factor_inverted(factor)
+
+
+@helper
+def eliminated_gradient(grad, result, a):
+    packed, order, _ = result
+    height, width = a.shape[-2:]
+    depth = min(height, width)
+    corner, to_corner = packed[..., :depth, :depth], grad[0][..., :depth, :depth]
+    lower, upper = tril(corner, -1) + identity_like(corner), triu(corner)
+    to_beside, to_below = grad[0][..., :depth, depth:], grad[0][..., depth:, :depth]
+    if not prim.provably(width == depth):
+        to_beside = substituted(corner.mH, to_beside, True, True)
+        to_corner = to_corner - tril(to_beside @ packed[..., :depth, depth:].mH, -1)
+    if not prim.provably(height == depth):
+        to_below = substituted(corner, to_below.mH, True, False).mH
+        to_corner = to_corner - triu(packed[..., depth:, :depth].mH @ to_below)
+    middle = where(diagonals_of(corner.real) < 0, lower.mH @ to_corner, to_corner @ upper.mH)
+    middle = substituted(corner, substituted(corner.mH, middle, True, True).mH, True, False).mH
+    to_rest = constant_pad_nd(to_below, [0, width - depth])
+    whole = cat([cat([middle, to_beside], -1), to_rest], -2)
+    return (rows_in_order(whole, argsort(order, -2)),)
+
+
+@helper
+@derivative(eliminated_gradient)
+def eliminated(a):
     """Gaussian elimination with row pivoting: both triangles in one matrix, and as columns the
     order of the rows and the row that each step swapped in."""
     height, width = a.shape[-2:]
-    rows = prim.iota([height, 1], 0)
-    columns = prim.iota([width], 0)
-    packed = prim.copy(a)
-    order = prim.copy(prim.expand(rows, a.shape[:-1] + [1]))
-    swaps = filled(a.shape[:-2] + [min(height, width), 1], 0, torch.int64)
-    for step in range(min(height, width)):
-        chosen = argmax(where(rows >= step, abs(column_at(packed, step)), -1.0), -2, True)
-        exchange = where(rows == step, chosen, where(rows == chosen, step, rows))
-        order = rows_in_order(order, exchange)
-        prim.assign(row_at(swaps, step), chosen)
-        packed = rows_in_order(packed, exchange)
-        pivot = row_at(column_at(packed, step), step)
-        ratios = column_at(packed, step) / where(pivot == 0, 1.0, pivot)
-        cleared = where(columns == step, ratios, packed - ratios * row_at(packed, step))
-        packed = where((rows > step) & (columns >= step), cleared, packed)
-    return packed, order, swaps
+    depth = min(height, width)
+    results = [[height, width], [1, depth], [1, height]]
+    panel = [0, 0] if is_small(a.shape) else [min(depth, 16), height + 8]
+    cycles = height * width * (depth + 32) // 16
+    packed, swaps, order = run_procedure("lu", [a], results, [panel], cycles, is_small(a.shape))
+    return packed, order.real.mT.long(), swaps.real.mT.long()
 
 
 @helper
-def packed_solution(packed: Tensor, order: Tensor, b: Tensor, transposed: bool) -> Tensor:
-    if not transposed:
+def packed_solution(packed, order: Tensor, b, adjoint: bool):
+    if not adjoint:
         partial = substituted(packed, rows_in_order(b, order), False, True)
         return substituted(packed, partial, True, False)
-    x = substituted(packed.mT, substituted(packed.mT, b, False, False), True, True)
+    x = substituted(packed.mH, substituted(packed.mH, b, False, False), True, True)
     return rows_in_order(x, argsort(order, -2))
 
 
 @helper
-def solved_gradient(grad, result, a, b, packed, order, transposed):
-    to_b = solved(a, grad, packed, order, not transposed)
-    to_a = result @ to_b.mT if transposed else to_b @ result.mT
-    return batch_summed(-to_a, a), to_b
+def solved_gradient(grad, result, a, b, packed, order, adjoint):
+    to_b = solved(a, grad, packed, order, not adjoint)
+    return -(outer_gradient(result, to_b, a) if adjoint else outer_gradient(to_b, result, a)), to_b
 
 
 @helper
 @derivative(solved_gradient)
-def solved(a: Tensor, b: Tensor, packed: Tensor, order: Tensor, transposed: bool) -> Tensor:
+def solved(a, b, packed, order: Tensor, adjoint: bool):
     """`a` is there for the gradient, which reuses its elimination."""
-    return packed_solution(packed, order, b, transposed)
+    return packed_solution(packed, order, b, adjoint)
 
 
 @strides("unknown")
-def linalg_solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False):
+def linalg_solve_ex(
+    A: Tensor | Complex, B: Tensor | Complex, *, left: bool = True, check_errors: bool = False
+):
     a = square_matrices(A, "solve")
     is_vector = B.dim() == 1 or (B.dim() == a.dim() - 1 and B.shape == a.shape[:-1])
     assert left or not is_vector, "solve with left=False needs matrices on both sides"
     b = B.unsqueeze(-1) if is_vector else B
-    packed, order, _ = eliminated(prim.detach(a))
+    packed, order, _ = eliminated(on_parts(prim.detach, a))
     is_faulty = linalg_diagonal(packed) == 0
     if check_errors:
         assert not torch.any(is_faulty), "the matrix is singular"
-    b = right_hand_sides(a, b if left else b.mT, "solve")
+    b = right_hand_sides(a, b if left else b.mH, "solve")
     x = solved(aligned_with(a, b), b, aligned_with(packed, b), aligned_with(order, b), not left)
     if is_vector:
-        x = selected(x, x.dim() - 1, 0)
-    return ResultAndInfo(x if left else x.mT, first_fault(is_faulty))
+        x = x[..., 0]
+    return ResultAndInfo(x if left else conj_physical(x.mT), first_fault(is_faulty))
 
 
 @saves_operands_and_result
 @strides("unknown")
-def linalg_solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
+def linalg_solve(
+    A: Tensor | Complex, B: Tensor | Complex, *, left: bool = True
+) -> Tensor | Complex:
     return linalg_solve_ex(A, B, left=left, check_errors=True).result
 
 
 @strides("column major")
-def linalg_inv_ex(A: Tensor, *, check_errors: bool = False) -> InverseAndInfo:
+def linalg_inv_ex(A: Tensor | Complex, *, check_errors: bool = False) -> InverseAndInfo:
     a = square_matrices(A, "inv")
     return InverseAndInfo(*linalg_solve_ex(a, identity_like(a), check_errors=check_errors))
 
 
 @strides("column major")
 @saves_result
-def linalg_inv(A: Tensor) -> Tensor:
+def linalg_inv(A: Tensor | Complex) -> Tensor | Complex:
     return linalg_inv_ex(A, check_errors=True).inverse
 
 
 @strides("column major")
 @saves_result
-def inverse(self: Tensor) -> Tensor:
+def inverse(self: Tensor | Complex) -> Tensor | Complex:
     return linalg_inv(self)
 
 
 @strides("unknown")
-def linalg_tensorinv(self: Tensor, ind: int = 2) -> Tensor:
+def linalg_tensorinv(self: Tensor | Complex, ind: int = 2) -> Tensor | Complex:
     matrix = reshape(self, [count_of(self.shape[:ind]), count_of(self.shape[ind:])])
     return reshape(linalg_inv(matrix), self.shape[ind:] + self.shape[:ind])
 
 
-def linalg_tensorsolve(self: Tensor, other: Tensor, dims: List[int] | None = None) -> Tensor:
+def linalg_tensorsolve(
+    self: Tensor | Complex, other: Tensor | Complex, dims: List[int] | None = None
+) -> Tensor | Complex:
     a = self if dims is None else movedim(self, dims, list(range(-len(dims), 0)))
     x = linalg_solve(reshape(a, [numel(other), numel(other)]), flatten(other))
     return reshape(x, a.shape[other.dim() :])
 
 
 @helper
-def signed_pivots(a: Tensor) -> Tensor:
+def signed_pivots(packed, swaps: Tensor):
     """Their product is the determinant."""
-    packed, _, swaps = eliminated(a)
     pivots = linalg_diagonal(packed)
-    return where(swaps[..., 0] == arange(a.size(-1)), pivots, -pivots)
+    return where(swaps[..., 0] == arange(packed.size(-1)), pivots, -pivots)
 
 
 @helper
-def determinant_gradient(grad, result, a):
+def determinant_gradient(grad, result, a, packed, order, swaps):
     if prim.provably(a.size(-1) == 1):
         return (reshape(grad, a.shape),)
-    packed, order, _ = eliminated(prim.detach(a))
-    packed = where((packed == 0) & (diagonals_of(a) == 0), finfo(a.dtype).eps, packed)
-    return (solved(a, identity_like(a) * (grad * result)[..., None, None], packed, order, True),)
+    is_zero = (packed == 0) & (diagonals_of(a.real) == 0)
+    packed = where(is_zero, finfo(a.real.dtype).eps, packed)
+    scaled = identity_like(a) * (grad * conj(result))[..., None, None]
+    return (solved(a, scaled, packed, order, True),)
 
 
 @helper
 @derivative(determinant_gradient)
-def determinant(a: Tensor) -> Tensor:
-    return signed_pivots(a).prod(-1)
+def determinant(a, packed, order: Tensor, swaps: Tensor):
+    return signed_pivots(packed, swaps).prod(-1)
 
 
 @helper
-def log_determinant_gradient(grad, result, a, pivots):
-    return (linalg_inv_ex(a).inverse.mT * grad[..., None, None],)
+def log_determinant_gradient(grad, result, a, packed, order):
+    return (solved(a, identity_like(a), packed, order, False).mH * grad[..., None, None],)
 
 
 @helper
 @derivative(log_determinant_gradient)
-def log_determinant(a: Tensor, pivots: Tensor) -> Tensor:
-    return log(abs(pivots)).sum(-1)
+def log_determinant(a, packed, order: Tensor):
+    """Of its modulus. The imaginary part is zero, but has the derivative of the angle."""
+    return of_kind(log(abs(linalg_diagonal(packed))).sum(-1), a)
 
 
 @saves_operands_and_result
-def linalg_det(A: Tensor) -> Tensor:
-    return determinant(square_matrices(A, "det"))
+def linalg_det(A: Tensor | Complex) -> Tensor | Complex:
+    a = square_matrices(A, "det")
+    return determinant(a, *eliminated(on_parts(prim.detach, a)))
 
 
 @saves_operands_and_result
-def det(self: Tensor) -> Tensor:
+def det(self: Tensor | Complex) -> Tensor | Complex:
     return linalg_det(self)
 
 
-def linalg_slogdet(A: Tensor) -> SignAndLogarithm:
+def linalg_slogdet(A: Tensor | Complex) -> SignAndLogarithm:
     a = square_matrices(A, "slogdet")
-    pivots = signed_pivots(prim.detach(a))
-    return SignAndLogarithm(sign(pivots).prod(-1), log_determinant(a, pivots))
+    packed, order, swaps = eliminated(on_parts(prim.detach, a))
+    signs, logarithm = sgn(signed_pivots(packed, swaps)).prod(-1), log_determinant(a, packed, order)
+    if isinstance(a, Complex):
+        signs = signs * Complex(cos(logarithm.imag), sin(logarithm.imag))
+    return SignAndLogarithm(signs, logarithm.real)
 
 
-def slogdet(self: Tensor) -> SignAndLogarithm:
+def slogdet(self: Tensor | Complex) -> SignAndLogarithm:
     return linalg_slogdet(self)
 
 
-def logdet(self: Tensor) -> Tensor:
+def logdet(self: Tensor | Complex) -> Tensor | Complex:
     signs, logarithm = linalg_slogdet(self)
+    if isinstance(signs, Complex):
+        return complex_of(logarithm, angle(signs))
     return where(signs < 0, math.nan, logarithm)
 
 
 @strides("column major")
-def linalg_lu_factor(A: Tensor, *, pivot: bool = True) -> PackedLU:
+def linalg_lu_factor(A: Tensor | Complex, *, pivot: bool = True) -> PackedLU:
     return PackedLU(*linalg_lu_factor_ex(A, pivot=pivot, check_errors=True)[:2])
 
 
 @strides("column major")
-def linalg_lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False):
+def linalg_lu_factor_ex(A: Tensor | Complex, *, pivot: bool = True, check_errors: bool = False):
     require_matrices(A, "lu_factor")
     assert pivot, "LU without pivoting is not supported"
     packed, _, swaps = eliminated(A)
@@ -417,35 +541,43 @@ def order_after_swaps(pivots: Tensor, height: int) -> Tensor:
     rows = prim.iota([height, 1], 0)
     order = prim.copy(prim.expand(rows, pivots.shape[:-1] + [height, 1]))
     for step in range(pivots.size(-1)):
-        chosen = row_at(swaps, step)
+        chosen = sliced(swaps, swaps.dim() - 2, step, 1)
         order = rows_in_order(order, where(rows == step, chosen, where(rows == chosen, step, rows)))
     return order
 
 
 def lu_unpack(
-    LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
+    LU_data: Tensor | Complex,
+    LU_pivots: Tensor,
+    unpack_data: bool = True,
+    unpack_pivots: bool = True,
 ) -> UnpackedLU:
     height = LU_data.size(-2)
     depth = min(height, LU_data.size(-1))
-    nothing = filled([0], 0, LU_data.dtype)
+    nothing = nothing_like(LU_data)
     moves = order_after_swaps(LU_pivots, height).mT == prim.iota([height, 1], 0)
     lower = tril(LU_data[..., :depth], -1)
     return UnpackedLU(
-        prim.cast(moves, LU_data.dtype) if unpack_pivots else nothing,
+        of_kind(prim.cast(moves, LU_data.real.dtype), LU_data) if unpack_pivots else nothing,
         lower + identity_like(lower) if unpack_data else nothing,
         triu(LU_data[..., :depth, :]) if unpack_data else nothing,
     )
 
 
-def linalg_lu(A: Tensor, *, pivot: bool = True) -> UnpackedLU:
+def linalg_lu(A: Tensor | Complex, *, pivot: bool = True) -> UnpackedLU:
     return lu_unpack(*linalg_lu_factor_ex(A, pivot=pivot)[:2])
 
 
 def linalg_lu_solve(
-    LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False
-) -> Tensor:
+    LU: Tensor | Complex,
+    pivots: Tensor,
+    B: Tensor | Complex,
+    *,
+    left: bool = True,
+    adjoint: bool = False,
+) -> Tensor | Complex:
     if not left:
-        return linalg_lu_solve(LU, pivots, B.mT, adjoint=not adjoint).mT
+        return conj_physical(linalg_lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mT)
     packed = square_matrices(LU, "lu_solve")
     order = order_after_swaps(pivots, packed.size(-1))
     b = right_hand_sides(packed, B, "lu_solve")
@@ -453,12 +585,14 @@ def linalg_lu_solve(
 
 
 @strides("column major")
-def lu_solve(self: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+def lu_solve(
+    self: Tensor | Complex, LU_data: Tensor | Complex, LU_pivots: Tensor
+) -> Tensor | Complex:
     return linalg_lu_solve(LU_data, LU_pivots, self)
 
 
 @strides("column major")
-def lu(A: Tensor, pivot: bool = True, get_infos: bool = False):
+def lu(A: Tensor | Complex, pivot: bool = True, get_infos: bool = False):
     results = linalg_lu_factor_ex(A, pivot=pivot)
     return results if get_infos else results[:2]
 

@@ -164,26 +164,29 @@ def _linalg_eigvals(self: Tensor | Complex) -> Complex:
 
 
 @helper
-def saved_factors(a: Tensor):
-    """PyTorch factors the transpose of a contiguous matrix, and its derivatives rely on that."""
-    matrix = prim.detach(a)
-    return linalg_lu_factor_ex(matrix.mT if prim.is_contiguous(a) else matrix)[:2]
+def saved_factors(a):
+    """PyTorch factors the transpose of a contiguous real matrix, and its derivatives rely on it."""
+    matrix = on_parts(prim.detach, a)
+    transposes = not isinstance(a, Complex) and prim.is_contiguous(a)
+    return linalg_lu_factor_ex(matrix.mT if transposes else matrix)[:2]
 
 
 @strides("unknown")
-def _linalg_det(A: Tensor):
+def _linalg_det(A: Tensor | Complex):
     return linalg_det(A), *saved_factors(A)
 
 
 @strides("unknown")
-def _linalg_slogdet(A: Tensor):
+def _linalg_slogdet(A: Tensor | Complex):
     return *linalg_slogdet(A), *saved_factors(A)
 
 
 @strides("unknown")
-def _linalg_solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False):
+def _linalg_solve_ex(
+    A: Tensor | Complex, B: Tensor | Complex, *, left: bool = True, check_errors: bool = False
+):
     result, info = linalg_solve_ex(A, B, left=left, check_errors=check_errors)
-    return result, *linalg_lu_factor_ex(prim.detach(A))[:2], info
+    return result, *linalg_lu_factor_ex(on_parts(prim.detach, A))[:2], info
 
 
 @helper

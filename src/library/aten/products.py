@@ -1,5 +1,8 @@
 # Matrix products and their relatives. All of them become one prim.matmul, or a product and a sum.
 
+LONGEST_ORDERED_CHAIN = 16
+GUESSED_SIDE = 256
+
 
 def matmul(self: Tensor, other: Tensor) -> Tensor:
     return prim.cast(working_product(self, other), prim.dtype(self))
@@ -149,11 +152,40 @@ def cross(self: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     raise RuntimeError(f"{prim.describe(self)} has no dimension of size 3")
 
 
-def linalg_multi_dot(tensors: List[Tensor]) -> Tensor:
-    result = tensors[0]
-    for factor in tensors[1:]:
-        result = result @ factor
-    return result
+@helper
+def cheapest_splits(sides: List[int]) -> dict:
+    """For each run of factors, the cost of its product and where it is best divided."""
+    best = {(first, first + 1): (0, first) for first in range(len(sides) - 1)}
+    for length in range(2, len(sides)):
+        for first in range(len(sides) - length):
+            last = first + length
+            for middle in range(last - 1, first, -1):
+                cost = best[first, middle][0] + best[middle, last][0]
+                cost += sides[first] * sides[middle] * sides[last]
+                if middle == last - 1 or cost < best[first, last][0]:
+                    best[first, last] = (cost, middle)
+    return best
+
+
+@helper
+def chained_product(factors: list, best: dict, first: int, last: int):
+    if last == first + 1:
+        return factors[first]
+    middle = best[first, last][1]
+    return chained_product(factors, best, first, middle) @ chained_product(
+        factors, best, middle, last
+    )
+
+
+def linalg_multi_dot(tensors: List[Tensor | Complex]) -> Tensor | Complex:
+    if len(tensors) > LONGEST_ORDERED_CHAIN:
+        head = linalg_multi_dot(tensors[:LONGEST_ORDERED_CHAIN])
+        return linalg_multi_dot([head, *tensors[LONGEST_ORDERED_CHAIN:]])
+    sides = [1 if tensors[0].dim() == 1 else tensors[0].size(-2)]
+    sides += [1 if x.dim() == 1 else x.size(-1) for x in tensors[1:]]
+    sides.insert(1, tensors[0].size(-1))
+    guesses = [side if prim.is_constant(side) else GUESSED_SIDE for side in sides]
+    return chained_product(tensors, cheapest_splits(guesses), 0, len(tensors))
 
 
 def chain_matmul(*matrices) -> Tensor:

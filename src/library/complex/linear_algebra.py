@@ -1,4 +1,4 @@
-# Products and linear systems of complex tensors. A matrix a + ib acts as [[a, -b], [b, a]] does.
+# Products, powers and norms of complex tensors. A matrix a + ib acts as [[a, -b], [b, a]] does.
 
 
 def matmul(self: Complex, other: Complex) -> Complex:
@@ -73,24 +73,6 @@ def from_real_matrix(a: Tensor) -> Complex:
     return complex_of(a[..., :height, :width], a[..., height:, :width])
 
 
-def linalg_solve(A: Complex, B: Complex) -> Complex:
-    axis = -1 if B.dim() == 1 or B.real.shape == A.real.shape[:-1] else -2
-    x = torch.linalg.solve(as_real_matrix(A), cat([B.real, B.imag], axis))
-    return complex_of(*chunk(x, 2, axis))
-
-
-def linalg_inv(A: Complex) -> Complex:
-    return from_real_matrix(torch.linalg.inv(as_real_matrix(A)))
-
-
-def inverse(self: Complex) -> Complex:
-    return linalg_inv(self)
-
-
-def linalg_pinv(self: Complex) -> Complex:
-    return from_real_matrix(torch.linalg.pinv(as_real_matrix(self)))
-
-
 def linalg_matrix_exp(self: Complex) -> Complex:
     return from_real_matrix(torch.matrix_exp(as_real_matrix(self)))
 
@@ -107,38 +89,29 @@ def matrix_power(self: Complex, n: int) -> Complex:
     return linalg_matrix_power(self, n)
 
 
-@helper
-def once_each(values: Tensor) -> Tensor:
-    """The real matrix has each eigenvalue and each singular value of the complex one twice."""
-    return (values[..., 0::2] + values[..., 1::2]) / 2
-
-
-def linalg_eigvalsh(self: Complex) -> Tensor:
-    strict = tril(self, -1)
-    whole = strict + strict.mH + diag_embed(linalg_diagonal(self.real))
-    return once_each(torch.linalg.eigvalsh(as_real_matrix(whole)))
-
-
-def linalg_svdvals(A: Complex) -> Tensor:
-    return once_each(torch.linalg.svdvals(as_real_matrix(A)))
-
-
 def linalg_vector_norm(self: Complex, ord: Scalar = 2, dim=None, keepdim: bool = False) -> Tensor:
     return torch.linalg.vector_norm(torch.abs(self), ord, dim, keepdim)
 
 
+@helper
+def with_same_norm(x: Complex, ord, dim) -> Tensor:
+    """A real tensor, of the singular values if the norm depends on those, or else of moduli."""
+    axes = list(range(x.dim())) if dim is None else [dim] if isinstance(dim, int) else dim
+    if len(axes) != 2 or ord not in ["nuc", 2, -2]:
+        return torch.abs(x)
+    values = torch.linalg.svdvals(movedim(x, axes, [-2, -1]))
+    return movedim(torch.diag_embed(values), [-2, -1], axes)
+
+
+def linalg_matrix_norm(self: Complex, ord="fro", dim=(-2, -1), keepdim: bool = False) -> Tensor:
+    return torch.linalg.matrix_norm(with_same_norm(self, ord, dim), ord, dim, keepdim)
+
+
 def linalg_norm(self: Complex, ord=None, dim=None, keepdim: bool = False) -> Tensor:
-    is_vector = self.dim() == 1 or isinstance(dim, int)
-    assert is_vector or ord not in ["nuc", 2, -2], "this norm does not take complex matrices"
-    return torch.linalg.norm(torch.abs(self), ord, dim, keepdim)
+    return torch.linalg.norm(with_same_norm(self, ord, dim), ord, dim, keepdim)
 
 
 def norm(self: Complex, p=2, dim=None, keepdim: bool = False) -> Tensor:
-    assert p != "nuc", "this norm does not take complex matrices"
-    return torch.norm(torch.abs(self), p, dim, keepdim)
-
-
-def _linalg_solve_ex(A: Complex, B: Complex, *, left: bool = True, check_errors: bool = False):
-    """There are no complex LU factors here, so a graph that reads them is refused."""
-    assert left, "a complex solve needs left=True"
-    return linalg_solve(A, B), None, None, filled(A.shape[:-2], 0, torch.int32)
+    return torch.norm(
+        with_same_norm(self, p, dim) if p == "nuc" else torch.abs(self), p, dim, keepdim
+    )

@@ -5,6 +5,7 @@
 #include "optimize/memory/allocation.h"
 #include "optimize/passes.h"
 #include "optimize/tiling/contraction.h"
+#include "optimize/tiling/procedure_plan.h"
 #include "support/memory.h"
 
 enum { MOST_INLINED_EXPRESSIONS = 16, BYTES_A_CYCLE = 16, SCALARS_A_CYCLE = 4 };
@@ -131,6 +132,10 @@ static Value *list_node(void *context, Node *node) {
         if (!plan->is_inlined)
             PUSH(arena, schedule->kernel_calls,
                  (KernelCall){node, plan->name, plan->flops, plan->bytes});
+    } else if (node->op == PRIM_procedure) {
+        ProcedurePlan plan = plan_procedure(arena, node, optimizer->options->target);
+        PUSH(arena, schedule->kernel_calls,
+             (KernelCall){node, procedure_of(node)->name, .bytes = plan.bytes});
     } else if (node->op == PRIM_check) {
         PUSH(arena, schedule->checks, node);
     } else if (node->op == PRIM_host_call) {

@@ -3,6 +3,7 @@
 #include "ir/match.h"
 #include "ir/range.h"
 #include "optimize/passes.h"
+#include "optimize/tiling/procedure_plan.h"
 
 enum {
     SPARE_WORKSPACE_BYTES = 12 << 20,
@@ -206,17 +207,21 @@ static Allocation *place_output(Planner *planner, const Node *node, size_t outpu
     return allocation;
 }
 
-static void plan_group(Planner *planner, const Node *node) {
+static void plan_scratch(Planner *planner, const Node *node, Size bytes) {
     Arena *arena = planner->arena;
     Schedule *schedule = planner->schedule;
-    for (size_t i = 0; i < node->output_count; i++)
-        locate(planner, node->outputs[i], (Location){place_output(planner, node, i), {0}});
-    Size bytes = kernel_table_find(&planner->plan->kernel_table, node)->scratch_bytes;
     Size bound;
     if (!can_be_planned(planner, bytes, &bound))
         planner->plan->actions[node->id].scratch = create_allocation(planner, node, bytes);
     else if (!provably_at_most(arena, bound, schedule->scratch_bytes))
         schedule->scratch_bytes = size_max(arena, schedule->scratch_bytes, bound);
+}
+
+static void plan_group(Planner *planner, const Node *node) {
+    for (size_t i = 0; i < node->output_count; i++)
+        locate(planner, node->outputs[i], (Location){place_output(planner, node, i), {0}});
+    plan_scratch(planner, node,
+                 kernel_table_find(&planner->plan->kernel_table, node)->scratch_bytes);
 }
 
 static bool is_temporary(const Allocation *allocation) {
@@ -400,6 +405,10 @@ static void plan_node(Planner *planner, const Node *node) {
             locate(planner, node->outputs[i],
                    (Location){create_allocation(planner, node, bytes_of(planner, node->outputs[i])),
                               {0}});
+        if (node->op == PRIM_procedure)
+            plan_scratch(
+                planner, node,
+                plan_procedure(planner->arena, node, planner->options->target).scratch_bytes);
     } else {
         fail_at(ERROR_INTERNAL, node->debug, "%s has no kernel", symbol_text(node->op));
     }

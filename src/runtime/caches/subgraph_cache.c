@@ -1,7 +1,9 @@
 #include "runtime/caches/subgraph_cache.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "ir/cost.h"
 #include "runtime/api/module.h"
 #include "runtime/caches/subgraph_template.h"
 #include "runtime/program/executable.h"
@@ -14,6 +16,7 @@ enum {
     NODE_COST = 150,
     COMPILATION_COST = 1000000,
     NODE_COMPILATION_COST = 50000,
+    STEPS_A_CYCLE = 4,     /* of a compiled procedure */
     GUESSED_EXTENT = 1000, /* of a loop or an axis whose length depends on data */
 };
 
@@ -98,6 +101,12 @@ static double count_elements(const Type *type, int first_axis) {
     return count;
 }
 
+static double procedure_steps(const Node *node) {
+    const Type *type = node->outputs[0]->type;
+    double matrices = count_elements(type, 0) / fmax(count_elements(type, type->rank - 2), 1);
+    return matrices * STEPS_A_CYCLE * size_estimate(node->graph, node_size(node, ATTR_cycles));
+}
+
 static double node_cost(const Node *node) {
     if (!node->input_count || !node->output_count || node->block_count)
         return NODE_COST;
@@ -107,6 +116,8 @@ static double node_cost(const Node *node) {
         steps *= count_elements(first, first->rank - 1);
     else if (node->op == PRIM_conv)
         steps *= count_elements(node->inputs[1]->type, 1);
+    else if (node->op == PRIM_procedure)
+        steps = procedure_steps(node);
     else if (node->op == PRIM_reduce)
         steps = count_elements(first, 0);
     return NODE_COST + steps;

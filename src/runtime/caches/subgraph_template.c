@@ -292,7 +292,7 @@ static Size visit_size(Walk *walk, Size size, NumberKind kind, const Size *deriv
 /* False for attributes such as axes, which primitives need to be constant. */
 static bool find_kind(const Node *node, Symbol attribute, NumberKind *kind) {
     bool is_offset = attribute == ATTR_starts || attribute == ATTR_low || attribute == ATTR_high ||
-                     attribute == ATTR_value;
+                     attribute == ATTR_value || attribute == ATTR_cycles;
     *kind = is_offset ? NUMBER_OFFSET : NUMBER_EXTENT;
     return is_offset || attribute == ATTR_shape || attribute == ATTR_steps ||
            (node->op == PRIM_window && attribute != ATTR_axis);

@@ -9,6 +9,7 @@ typedef struct {
     Symbol op; /* SYMBOL_NONE passes the gradient to the one argument */
     Datum arguments;
     bool gives_tuple;
+    uint64_t real_parts; /* a bit for each result that makes a complex tensor with the next */
 } CustomRule;
 
 Node *build_custom_gradient(Builder *builder, const CustomRule *rule, ValueVector results,

@@ -1,0 +1,59 @@
+/* prim.procedure, through which the library runs what library/procedures/ defines. */
+#include <string.h>
+
+#include "evaluator/torch/torch.h"
+
+enum { NAME, INPUTS, SHAPES, RESULT_COUNT, CYCLES, FLAGS };
+enum { IS_COMPLEX, IS_INTERLEAVED, FIRST_OPTION };
+
+static ProcedureRequest read_request(Evaluator *evaluator, const Object *arguments,
+                                     ValueVector inputs) {
+    ObjectVector items = items_of(evaluator, arguments[FLAGS]);
+    uint32_t flags = 0;
+    for (size_t i = 0; i < items.count; i++)
+        flags |= (uint32_t)(known_size(evaluator, truth(evaluator, items.items[i])) != 0) << i;
+    bool is_complex = flags >> IS_COMPLEX & 1;
+    return (ProcedureRequest){.name = known_string(evaluator, arguments[NAME]),
+                              .dtype = inputs.items[0]->type->dtype,
+                              .is_complex = is_complex,
+                              .is_interleaved = flags >> IS_INTERLEAVED & 1,
+                              .input_count = inputs.count >> is_complex,
+                              .options = flags >> FIRST_OPTION};
+}
+
+NATIVE(run_procedure) {
+    /* Nothing checks that the shapes suit the procedure, so it has one caller that is trusted. */
+    const Function *caller = evaluator->activation ? evaluator->activation->function : NULL;
+    if (!caller || !caller->is_library || strcmp(caller->name, "run_procedure") != 0)
+        fail(ERROR_INVALID, "prim::procedure cannot be called");
+    ObjectVector tensors = items_of(evaluator, arguments[INPUTS]);
+    ValueVector inputs = {0};
+    for (size_t i = 0; i < tensors.count; i++)
+        PUSH(evaluator->heap, inputs, natural_value(evaluator, tensors.items[i]));
+    ProcedureRequest request = read_request(evaluator, arguments, inputs);
+    const Procedure *procedure = registry_find_procedure(evaluator->registry, &request);
+    ObjectVector shapes = items_of(evaluator, arguments[SHAPES]);
+    if ((inputs.count + shapes.count) * MATRIX_PARAMETERS != procedure->entry->parameters.count)
+        fail(ERROR_INTERNAL, "the procedure '%s' takes other operands", request.name);
+    int64_t result_count = known_size(evaluator, index_of(evaluator, arguments[RESULT_COUNT]));
+    Size cycles = index_of(evaluator, arguments[CYCLES]);
+    SizeList *sizes = NEW_ARRAY(evaluator->heap, SizeList, shapes.count);
+    for (size_t i = 0; i < shapes.count; i++)
+        sizes[i] = size_list_of(evaluator, shapes.items[i]);
+
+    Node *node = build_node(&evaluator->builder, PRIM_procedure, inputs.items, inputs.count);
+    node_set(node, attribute_string(ATTR_name, procedure->name));
+    node_set(node, attribute_pointer(ATTR_kernel, procedure));
+    node_set(node, attribute_int(ATTR_count, result_count));
+    node_set(node, attribute_size(ATTR_cycles, cycles));
+    node_set(node, attribute_int(ATTR_transposed, 0));
+    for (size_t i = 0; i < shapes.count; i++)
+        node_add_output(node, type_tensor(builder_arena(&evaluator->builder), request.dtype,
+                                          (int)sizes[i].count, sizes[i].items));
+    Object results = make_sequence(evaluator, OBJECT_LIST, NULL, (size_t)result_count);
+    for (int64_t i = 0; i < result_count; i++)
+        results.sequence->state.items[i] = make_tensor(evaluator, node->outputs[i]);
+    return results;
+}
+
+const Native procedure_natives[] = {{"prim::procedure", "SQQIIQ", run_procedure}, {0}};
