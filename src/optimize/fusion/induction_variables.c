@@ -1,5 +1,7 @@
 #include "optimize/fusion/induction_variables.h"
 
+#include "ir/match.h"
+
 int inductions_add(Arena *arena, InductionVariables *inductions, Size extent) {
     int induction = (int)inductions->count;
     if (induction == MAX_INDUCTIONS)
@@ -88,7 +90,19 @@ Size iteration_count(Arena *arena, const InductionVariables *inductions, Inducti
     return iterations;
 }
 
+/* As straight-line code, a product of [parts, depth] and [parts, depth, columns] would first
+ * broadcast every element of its row, for which there are too few registers. */
+static bool multiplies_parts_of_row(const Node *reduce) {
+    enum { SHORTEST = 4, MOST_PARTS = 4, FEWEST_COLUMNS = 8 };
+    const Type *type = reduce->inputs[0]->type;
+    return node_find(reduce, ATTR_contracts) && type->rank == 3 && reduces_only(reduce, 1) &&
+           type_constant_sizes(type, NULL) && type->sizes[0].constant <= MOST_PARTS &&
+           type->sizes[1].constant >= SHORTEST && type->sizes[2].constant >= FEWEST_COLUMNS;
+}
+
 bool reduction_is_unrolled(const Node *reduce) {
+    if (multiplies_parts_of_row(reduce))
+        return false;
     SizeList axes = node_sizes(reduce, ATTR_axes);
     int64_t count = 1;
     for (size_t i = 0; i < axes.count; i++) {

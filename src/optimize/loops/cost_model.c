@@ -16,7 +16,7 @@ enum {
     LONG_CHAIN = 16,
     ROWS_IN_L1 = 8,
     LONGEST_SHORT_ROW = 1024,
-    SUMS_IN_FLIGHT = 8,
+    SUMS_IN_FLIGHT = 12,
     WORTH_WIDENING = 4096, /* elements */
     WORTH_UNROLLING = 1 << 15,
 };

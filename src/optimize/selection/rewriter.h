@@ -75,8 +75,8 @@ Value *build_layout(Rewriter *rewriter, Value *x, const int *axes);
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right);
 /* Whether one row times these weights is so little work that a tile would mostly wait. */
 bool suits_single_row(Rewriter *rewriter, Size rows, Value *weights);
-/* That product as loops, for a row of [parts, length] and weights of [parts, length, columns]. */
-Value *multiply_single_row(Rewriter *rewriter, Value *row, Value *weights, const Type *result);
+/* That product as loops, for a row of [taps, depth] and weights of [taps, depth, columns]. */
+Value *multiply_taps(Rewriter *rewriter, Value *row, Value *weights);
 const Type *matmul_type(Arena *arena, const Value *left, const Value *right);
 /* Stores `packed` and `scales`, which may be NULL, and repeats them over the batch of `left`. */
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,

@@ -125,7 +125,7 @@ static Value *convolve_unpacked(Rewriter *rewriter, const Convolution *conv, con
                         build_move_axis(rewriter, filters, 0, 1));
 }
 
-/* One pixel, as a stream that goes a sample at a time has: each tap is a part of the row. */
+/* One pixel, as a stream that goes a sample at a time has. */
 static Value *convolve_single_pixel(Rewriter *rewriter, const Convolution *conv,
                                     const Type *result) {
     Builder *builder = &rewriter->builder;
@@ -133,8 +133,9 @@ static Value *convolve_single_pixel(Rewriter *rewriter, const Convolution *conv,
                     extent_of(conv->weights, 1), extent_of(conv->weights, 0)};
     Value *row = build_reshape(builder, build_windows(rewriter, conv), (SizeList){sizes, 2});
     Value *filters = build_filters(rewriter, conv->weights, 1);
-    return multiply_single_row(rewriter, row, build_reshape(builder, filters, (SizeList){sizes, 3}),
-                               result);
+    Value *sums =
+        multiply_taps(rewriter, row, build_reshape(builder, filters, (SizeList){sizes, 3}));
+    return build_reshape(builder, sums, type_shape(result));
 }
 
 static bool has_usual_size(Arena *arena, const Value *weights) {
