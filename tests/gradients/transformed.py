@@ -28,6 +28,17 @@ def hessians_in_every_order(x, w):
     return vmap(hessian(cost))(x), jacrev(jacfwd(cost))(x[0]), jacfwd(jacfwd(cost))(x[0])
 
 
+def hessians_of_a_wide_network(x, w):
+    first = (torch.arange(3.0 * 96).double().reshape(3, 96)).sin()
+    second = (torch.arange(96.0 * 96).double().reshape(96, 96)).cos() * w[0, 0] / 4
+
+    def cost(v, shift):
+        hidden = torch.sigmoid(torch.tanh(v @ first + shift) @ second)
+        return (hidden * hidden).sum() * v[0]
+
+    return vmap(hessian(cost, (0, 1)), (0, None))(x, w[1, 1])
+
+
 def jacobians_of_a_batch(x, w):
     def batch(rows):
         return vmap(network, (0, None))(rows, w)

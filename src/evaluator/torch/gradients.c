@@ -334,7 +334,8 @@ NATIVE(linked_gradients) {
     return give_gradients(evaluator, arguments, true);
 }
 
-/* The arguments are outputs, sources, a tangent for each source, and create_graph. */
+/* The arguments are outputs, sources, a tangent for each source, create_graph, and tensors that
+ * count as constants. */
 NATIVE(tangents) {
     Builder *builder = &evaluator->builder;
     ValueVector outputs = values_of(evaluator, arguments[0]);
@@ -355,13 +356,49 @@ NATIVE(tangents) {
     builder->tracks_gradients = known_size(evaluator, truth(evaluator, arguments[3]));
     builder->shared = NULL;
     Value **found = NEW_ARRAY(evaluator->heap, Value *, outputs.count);
-    push_forward((DerivativeRules){builder, apply_derivative_rule, evaluator}, inputs.items,
-                 seeds.items, inputs.count, outputs.items, outputs.count, found);
+    push_forward((DerivativeRules){builder, apply_derivative_rule, evaluator}, inputs, seeds.items,
+                 outputs, values_of(evaluator, arguments[4]), found);
     Object list = make_sequence(evaluator, OBJECT_LIST, NULL, outputs.count);
     for (size_t i = 0; i < outputs.count; i++)
         list.sequence->state.items[i] = found[i] ? make_copy(evaluator, found[i]) : object_none();
     *builder = saved;
     return list;
+}
+
+static Object tensor_list(Evaluator *evaluator, ValueVector values) {
+    Object list = make_sequence(evaluator, OBJECT_LIST, NULL, values.count);
+    for (size_t i = 0; i < values.count; i++)
+        list.sequence->state.items[i] = make_tensor(evaluator, values.items[i]);
+    return list;
+}
+
+/* The three lists of a Curvature, or None. A script's `backward` may not be linear in its seeds. */
+NATIVE(curvature) {
+    Builder *builder = &evaluator->builder;
+    Value *output = read_tensor(evaluator, arguments[0]);
+    ValueVector outputs = {&output, 1, 1};
+    ValueSet ancestry = ancestry_of(evaluator, outputs);
+    ObjectVector sources = items_of(evaluator, arguments[1]);
+    ValueVector inputs = {0};
+    for (size_t i = 0; i < sources.count; i++)
+        if (sources.items[i].kind == OBJECT_TENSOR)
+            add_values_of_source(evaluator, sources.items[i], outputs, &ancestry, &inputs);
+    Curvature found;
+    if (!plan_curvature(evaluator->heap, output, inputs, &found))
+        return object_none();
+    for (size_t i = 0; i < found.nodes.count; i++)
+        if (found.nodes.items[i]->op == PRIM_custom_gradient &&
+            is_function_rule(node_pointer(found.nodes.items[i], ATTR_rule)))
+            return object_none();
+    Builder saved = *builder;
+    builder->tracks_gradients = true;
+    builder->shared = NULL;
+    build_curvature(evaluator->heap, (DerivativeRules){builder, apply_derivative_rule, evaluator},
+                    output, &found);
+    *builder = saved;
+    Object lists[] = {tensor_list(evaluator, found.points), tensor_list(evaluator, found.gradients),
+                      tensor_list(evaluator, found.held)};
+    return make_sequence(evaluator, OBJECT_TUPLE, lists, 3);
 }
 
 static bool is_among(Object tensor, ObjectVector tensors) {
@@ -400,7 +437,8 @@ const Native gradient_natives[] = {
     {"prim::retain_grad", "T", retain_grad},
     {"prim::gradients", "QQQI", gradients},
     {"prim::linked_gradients", "QQQI", linked_gradients},
-    {"prim::tangents", "QQQI", tangents},
+    {"prim::tangents", "QQQIQ", tangents},
+    {"prim::curvature", "TQ", curvature},
     {"prim::backward", "QQIA", backward},
     {0},
 };

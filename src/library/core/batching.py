@@ -17,10 +17,10 @@ def stacked_rows(function, count: int, shares_random: bool):
     return prim.with_leaves(first, [stack(column) for column in columns])
 
 
-def pushed_forward(outputs, sources, tangents, create_graph: bool) -> List[Tensor]:
+def pushed_forward(outputs, sources, tangents, create_graph: bool, held=()) -> List[Tensor]:
     assert len(tangents) == len(sources), f"{len(sources)} inputs need as many tangents"
     seeds = [seed_for(x, tangent) for x, tangent in zip(sources, tangents)]
-    found = prim.tangents(outputs, sources, seeds, create_graph)
+    found = prim.tangents(outputs, sources, seeds, create_graph, held)
     return [zeros_like(y) if tangent is None else tangent for y, tangent in zip(outputs, found)]
 
 
@@ -57,3 +57,28 @@ def forward_jacobians(outputs, sources, create_graph: bool):
 
     columns = [blocks_by(x) for x in sources]
     return [[column[k] for column in columns] for k in range(len(outputs))]
+
+
+def hessians_of_sum(y: Tensor, sources, create_graph: bool):
+    """A list for each source, with its block by each source."""
+    terms = prim.curvature(y, sources)
+    if terms is None:
+        slopes = seeded_gradients([y], [ones_like(y)], sources, True)
+        return forward_jacobians(slopes, sources, create_graph)
+    points, gradients, held = terms
+
+    def jacobians_by(x: Tensor):
+        found = along_each_element(
+            lambda tangent: pushed_forward(points + gradients, [x], [tangent], create_graph, held),
+            x,
+        )
+        return [reshape(rows, [numel(x), numel(p)]) for rows, p in zip(found, points + gradients)]
+
+    def block(a: Tensor, left, b: Tensor, right) -> Tensor:
+        total = new_zeros(a, [numel(a), numel(b)])
+        for first, second in zip(left, right[len(points) :]):
+            total = total + prim.cast(first @ second.t(), a.dtype)
+        return reshape(total, a.shape + b.shape)
+
+    pairs = [(x, jacobians_by(x)) for x in sources]
+    return [[block(a, left, b, right) for b, right in pairs] for a, left in pairs]

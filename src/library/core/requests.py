@@ -41,8 +41,7 @@ def with_derivatives(result, requests, create_graph: bool):
         if kind == "jacobian":
             found["jacobian_" + name] = cheaper_jacobian(y, x, create_graph)
         elif kind == "hessian":
-            slope = seeded_gradients([y], [ones_like(y)], [x], True)
-            found["hessian_" + name] = forward_jacobians(slope, [x], create_graph)[0][0]
+            found["hessian_" + name] = hessians_of_sum(y, [x], create_graph)[0][0]
     pulled = [request for request in requests if request[0] == "vjp"]
     if len(pulled) > 0:
         cotangent = seed_or_ones("cotangent", pulled[0][3], y)

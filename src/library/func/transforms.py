@@ -102,7 +102,22 @@ def jacfwd(func, argnums=0, has_aux: bool = False, *, randomness: str = "error")
 
 
 def hessian(func, argnums=0):
-    return jacfwd(jacrev(func, argnums), argnums)
+    def second_derivatives(*arguments):
+        outputs, sources, _ = traced_by(func, arguments, argnums, False)
+        tensors = prim.leaves(sources)
+
+        def tree_of(y: Tensor):
+            if y.dim() == 0:
+                rows = hessians_of_sum(y, tensors, is_grad_enabled())
+            else:
+                with enable_grad():
+                    slopes = reverse_jacobians([y], tensors, True)[0]
+                rows = forward_jacobians(slopes, tensors, is_grad_enabled())
+            return prim.with_leaves(sources, [prim.with_leaves(sources, row) for row in rows])
+
+        return prim.with_leaves(outputs, [tree_of(y) for y in prim.leaves(outputs)])
+
+    return second_derivatives
 
 
 def vjp(func, *primals, has_aux: bool = False):

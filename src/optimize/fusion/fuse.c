@@ -358,10 +358,20 @@ static bool is_read_elsewhere(const Demand *demand) {
     return demand->needs_buffer || demand->accesses.count > 1;
 }
 
+/* A transpose whose axes the group has merged would find each element by division. It is quicker in
+ * loops of its own. */
+static bool is_scrambled_copy(const Node *node, Index index) {
+    enum { MOST_DIVIDED_AXES = 2 };
+    int divided = 0;
+    for (int axis = 0; node->op == PRIM_permute && axis < node->outputs[0]->type->rank; axis++)
+        divided += !size_is_constant(index.axes[axis]) && !size_as_variable(index.axes[axis]);
+    return divided > MOST_DIVIDED_AXES;
+}
+
 static bool try_extra_output(Fuser *fuser, Node *node) {
     Value *value = node->outputs[0];
     const Access *access = first_whole_access(fuser, value);
-    if (!access || !can_inline(fuser, node, *access))
+    if (!access || !can_inline(fuser, node, *access) || is_scrambled_copy(node, access->index))
         return false;
     Group *group = access->group;
     InductionSet set = access_inductions(*access, value) & ~group->straight;

@@ -26,6 +26,22 @@ typedef struct {
 void pull_back(DerivativeRules rules, Value *const *outputs, Value *const *seeds,
                size_t output_count, Value *const *inputs, size_t input_count, Value **gradients);
 /* Emits the tangents of `outputs`, given those of `inputs`. The same values take part, and an
- * output that depends on no input gets NULL. */
-void push_forward(DerivativeRules rules, Value *const *inputs, Value *const *tangents,
-                  size_t input_count, Value *const *outputs, size_t output_count, Value **results);
+ * output that depends on no input gets NULL. The values in `held` count as constants. */
+void push_forward(DerivativeRules rules, ValueVector inputs, Value *const *tangents,
+                  ValueVector outputs, ValueVector held, Value **results);
+
+/* The Hessian of an output's sum is the sum of J(points[i])' J(gradients[i]), where J is the
+ * Jacobian that push_forward gives with these values held. */
+typedef struct {
+    NodeVector nodes; /* those between the inputs and the output that are not linear */
+    Map active;       /* the values that depend on the inputs */
+    ValueVector points;
+    ValueVector gradients;
+    ValueVector held;
+} Curvature;
+
+/* Finds the nodes. Returns false unless that form of the Hessian is cheaper than a batch of
+ * tangents of the gradient. */
+bool plan_curvature(Arena *arena, Value *output, ValueVector inputs, Curvature *curvature);
+/* Emits the three lists. */
+void build_curvature(Arena *arena, DerivativeRules rules, Value *output, Curvature *curvature);

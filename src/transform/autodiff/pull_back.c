@@ -24,6 +24,7 @@ typedef struct {
     Arena *arena;
     const Block *scope;
     uint32_t oldest;
+    const Map *held;
     Map adjoints;        /* by value, for those reached */
     Map reached_by_node; /* for those reached inside the scope */
     ReachedNodeVector nodes;
@@ -37,7 +38,8 @@ static Adjoint *reach(Search *search, Value *value) {
     adjoint = NEW(search->arena, Adjoint);
     map_put(search->arena, &search->adjoints, value, adjoint);
     Node *node = value->node;
-    if (node && node->id >= search->oldest && (!search->scope || node->block == search->scope) &&
+    if (node && node->id >= search->oldest && !(search->held && map_get(search->held, value)) &&
+        (!search->scope || node->block == search->scope) &&
         !map_get(&search->reached_by_node, node)) {
         ReachedNode *reached = NEW(search->arena, ReachedNode);
         reached->node = node;
@@ -73,8 +75,7 @@ void visit_differentiable(const Node *node, void (*visit)(void *context, Value *
         visit(context, node->inputs[i]);
 }
 
-static Search search_from(Arena *arena, const Block *scope, uint32_t oldest, PortVector outputs) {
-    Search search = {.arena = arena, .scope = scope, .oldest = oldest};
+static Search search_from(Search search, PortVector outputs) {
     for (size_t i = 0; i < outputs.count; i++)
         if (outputs.items[i].value->requires_grad)
             reach(&search, outputs.items[i].value);
@@ -86,7 +87,7 @@ static Search search_from(Arena *arena, const Block *scope, uint32_t oldest, Por
 }
 
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs) {
-    return search_from(arena, scope, 0, outputs).adjoints;
+    return search_from((Search){.arena = arena, .scope = scope}, outputs).adjoints;
 }
 
 static int compare_ages(const void *first, const void *second) {
@@ -155,8 +156,9 @@ static ReachedNodeVector find_active(Search *search, PortVector inputs) {
     return order;
 }
 
-NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs) {
-    Search search = search_from(arena, scope, 0, outputs);
+NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs,
+                        const Map *held) {
+    Search search = search_from((Search){.arena = arena, .scope = scope, .held = held}, outputs);
     ReachedNodeVector order = find_active(&search, inputs);
     NodeVector nodes = {0};
     for (size_t i = 0; i < order.count; i++)
@@ -214,7 +216,10 @@ static void pull_back_node(const Differentiator *differentiator, const Search *s
 
 void sweep_back(const Differentiator *differentiator, const Block *scope, PortVector outputs,
                 PortVector inputs) {
-    Search search = search_from(differentiator->scratch, scope, differentiator->oldest, outputs);
+    Search search = search_from((Search){.arena = differentiator->scratch,
+                                         .scope = scope,
+                                         .oldest = differentiator->oldest},
+                                outputs);
     ReachedNodeVector order = find_active(&search, inputs);
     for (size_t i = 0; i < outputs.count; i++) {
         Adjoint *adjoint = active_adjoint(&search, outputs.items[i].value);

@@ -17,7 +17,7 @@ typedef struct {
 } Pusher;
 
 static void sweep_forward(const Differentiator *differentiator, const Block *scope,
-                          PortVector inputs, PortVector outputs);
+                          PortVector inputs, PortVector outputs, const Map *held);
 
 static Gradient tangent_of(const Pusher *pusher, const Value *value) {
     const Gradient *tangent = value->requires_grad ? map_get(&pusher->tangents, value) : NULL;
@@ -30,7 +30,7 @@ static void set_tangent(Pusher *pusher, const Value *value, Gradient tangent) {
                 COPY_ARRAY(pusher->arena, Gradient, &tangent, 1));
 }
 
-static bool is_linear(const Node *node) {
+bool is_linear_primitive(const Node *node) {
     Symbol op = node->op;
     if (op == PRIM_reduce || op == PRIM_scan || op == PRIM_scatter)
         return node_int(node, ATTR_combine) == COMBINE_SUM ||
@@ -134,7 +134,7 @@ static Port *push_through_block(const Pusher *pusher, Block *block, PortVector i
     for (size_t i = 0; i < count; i++)
         outputs.items[i].value = block->end->inputs[first + i];
     Builder outside = move_builder_into(pusher->builder, block);
-    sweep_forward(pusher->differentiator, block, inputs, outputs);
+    sweep_forward(pusher->differentiator, block, inputs, outputs, NULL);
     *pusher->builder = outside;
     return outputs.items;
 }
@@ -164,7 +164,7 @@ static bool *find_active_carried(const Pusher *pusher, const Node *loop, PortVec
     for (size_t known = 0; known < inputs.count;) {
         known = inputs.count;
         Map active = {0};
-        NodeVector nodes = active_nodes(arena, body, results, inputs);
+        NodeVector nodes = active_nodes(arena, body, results, inputs, NULL);
         for (size_t i = 0; i < nodes.count; i++)
             for (size_t j = 0; j < nodes.items[i]->output_count; j++)
                 map_put(arena, &active, nodes.items[i]->outputs[j], body);
@@ -214,7 +214,7 @@ static void push_node(Pusher *pusher, const Node *node) {
         push_if(pusher, node);
     else if (node->op == PRIM_Loop)
         push_loop(pusher, node);
-    else if (is_linear(node))
+    else if (is_linear_primitive(node))
         set_tangent(pusher, node->outputs[0], push_linear(pusher, node));
     else if (primitive_is(node->op, CLASS_ELEMENTWISE) || primitive_is(node->op, CLASS_CONTRACTION))
         set_tangent(pusher, node->outputs[0], push_each_input(pusher, node));
@@ -223,12 +223,12 @@ static void push_node(Pusher *pusher, const Node *node) {
 }
 
 static void sweep_forward(const Differentiator *differentiator, const Block *scope,
-                          PortVector inputs, PortVector outputs) {
+                          PortVector inputs, PortVector outputs, const Map *held) {
     Pusher pusher = {differentiator, differentiator->builder, differentiator->scratch, {0}};
     const DebugInfo *debug = pusher.builder->debug;
     for (size_t i = 0; i < inputs.count; i++)
         set_tangent(&pusher, inputs.items[i].value, inputs.items[i].gradient);
-    NodeVector nodes = active_nodes(pusher.arena, scope, outputs, inputs);
+    NodeVector nodes = active_nodes(pusher.arena, scope, outputs, inputs, held);
     for (size_t i = 0; i < nodes.count; i++)
         push_node(&pusher, nodes.items[i]);
     pusher.builder->debug = debug;
@@ -236,19 +236,22 @@ static void sweep_forward(const Differentiator *differentiator, const Block *sco
         outputs.items[i].gradient = tangent_of(&pusher, outputs.items[i].value);
 }
 
-void push_forward(DerivativeRules rules, Value *const *inputs, Value *const *tangents,
-                  size_t input_count, Value *const *outputs, size_t output_count, Value **results) {
+void push_forward(DerivativeRules rules, ValueVector inputs, Value *const *tangents,
+                  ValueVector outputs, ValueVector held, Value **results) {
     Guard guard;
     Arena *scratch = arena_create_guarded(&guard);
     Differentiator differentiator = {rules, rules.builder, scratch, 0};
     PortVector from = {0};
     PortVector to = {0};
-    for (size_t i = 0; i < input_count; i++)
-        PUSH(scratch, from, (Port){inputs[i], {.value = tangents[i]}});
-    for (size_t i = 0; i < output_count; i++)
-        PUSH(scratch, to, (Port){.value = outputs[i]});
-    sweep_forward(&differentiator, NULL, from, to);
-    for (size_t i = 0; i < output_count; i++)
+    Map is_held = {0};
+    for (size_t i = 0; i < inputs.count; i++)
+        PUSH(scratch, from, (Port){inputs.items[i], {.value = tangents[i]}});
+    for (size_t i = 0; i < outputs.count; i++)
+        PUSH(scratch, to, (Port){.value = outputs.items[i]});
+    for (size_t i = 0; i < held.count; i++)
+        map_put(scratch, &is_held, held.items[i], held.items[i]);
+    sweep_forward(&differentiator, NULL, from, to, &is_held);
+    for (size_t i = 0; i < outputs.count; i++)
         results[i] = unguarded(rules.builder, to.items[i].gradient);
     guard_release(&guard);
 }

@@ -54,8 +54,14 @@ void visit_differentiable(const Node *node, void (*visit)(void *context, Value *
                           void *context);
 /* Has an entry for each value that a gradient of the outputs can reach. */
 Map reached_values(Arena *arena, const Block *scope, PortVector outputs);
-/* The nodes on the paths from the inputs to the outputs, operands first. */
-NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs);
+/* The nodes on the paths from the inputs to the outputs, operands first. No path goes through a key
+ * of `held`, which may be NULL. */
+NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, PortVector inputs,
+                        const Map *held);
+
+/* push_forward.c. Whether the node is linear in all its float inputs together, as an index map is.
+ */
+bool is_linear_primitive(const Node *node);
 
 /* rules.c. Gives what the rule of a node without blocks contributes to each input, or NULL. */
 Value **apply_rule(const Differentiator *differentiator, const Node *node, Value *const *seeds);
