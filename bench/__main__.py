@@ -12,7 +12,17 @@ from importlib import import_module
 from bench.common.process import Failure
 
 SUITES = [
-    *("inference", "gradients", "ahead", "archives", "torch_compile", "trees", "platforms"),
+    *(
+        "inference",
+        "gradients",
+        "ahead",
+        "archives",
+        "torch_compile",
+        "trees",
+        "platforms",
+        "numerics",
+        "potentials",
+    ),
     *("quantized", "streaming"),
     *("kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]

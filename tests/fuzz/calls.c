@@ -92,10 +92,7 @@ static void call_briefly(irjit_function *function) {
         irjit_value_destroy(arguments[--count]);
 }
 
-bool load_and_call(const char *name, Bytes bytes) {
-    irjit_module *module;
-    if (!succeeded(irjit_module_parse(shared_engine(), name, bytes.data, bytes.size, &module)))
-        return false;
+static bool call_and_destroy(irjit_module *module) {
     irjit_function_options options = {.size = sizeof options};
     for (size_t i = 0; i < MOST_FUNCTIONS && (options.name = irjit_module_function_name(module, i));
          i++) {
@@ -106,4 +103,15 @@ bool load_and_call(const char *name, Bytes bytes) {
     }
     irjit_module_destroy(module);
     return true;
+}
+
+bool load_and_call(const char *name, Bytes bytes) {
+    irjit_module *module;
+    return succeeded(irjit_module_parse(shared_engine(), name, bytes.data, bytes.size, &module)) &&
+           call_and_destroy(module);
+}
+
+bool load_file_and_call(const char *path) {
+    irjit_module *module;
+    return succeeded(irjit_module_load(shared_engine(), path, &module)) && call_and_destroy(module);
 }

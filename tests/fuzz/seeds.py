@@ -93,7 +93,7 @@ for path in TESTS.glob("onnx/cases/*.txt"):
         model = onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]>\n{text}")
         add("onnx", model.SerializeToString())
 
-for dtype in ("<f4", ">i8", "?", "<f2", ">u2"):
+for dtype in ("<f4", ">i8", "?", "<f2", ">u2", ">c8"):
     for version in ((1, 0), (2, 0), (3, 0)):
         for array in (
             np.ones((2, 3), dtype, order="F"),
@@ -104,13 +104,13 @@ for dtype in ("<f4", ">i8", "?", "<f2", ">u2"):
             np.lib.format.write_array(buffer, array, version)
             add("npy", buffer.getvalue())
 
-for dtype, count in (("F32", 2), ("BF16", 4), ("BOOL", 8), ("I64", 1)):
+for dtype, count in (("F32", 2), ("BF16", 4), ("BOOL", 8), ("I64", 1), ("C64", 1)):
     entry = {"dtype": dtype, "shape": [1, count], "data_offsets": [0, 8]}
     header = json.dumps({"__metadata__": {"a": "b"}, "w": entry}).encode()
     add("safetensors", len(header).to_bytes(8, "little") + header + bytes(8))
 add("safetensors", json.dumps({"metadata": {}, "weight_map": {"w": "1.safetensors"}}).encode())
 
-for path in TESTS.glob("torch/data/*"):
+for path in TESTS.glob("torch/data/*.pt*"):
     archive = zipfile.ZipFile(path)
     members = {name.split("/", 1)[1]: archive.read(name) for name in archive.namelist()}
     add(path.suffix[1:], path.read_bytes())
@@ -121,3 +121,6 @@ for path in TESTS.glob("torch/data/*"):
 
 add("weights", b"irjitwts")
 add("cgroup", (TESTS / "fuzz/data/cgroup-both_versions").read_bytes())
+
+for name in ("fuzz/data/loading-three_formats", "torch/data/wrapper.py"):
+    add("loading", (TESTS / name).read_bytes())

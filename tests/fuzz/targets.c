@@ -156,7 +156,7 @@ const FuzzTarget *find_target(const char *name) {
         {"npy", fuzz_npy},           {"safetensors", fuzz_safetensors},
         {"pickle", fuzz_pickle},     {"pt", fuzz_archive},
         {"pt2", fuzz_archive},       {"weights", run_with_weights},
-        {"cgroup", finds_cpu_quota},
+        {"cgroup", finds_cpu_quota}, {"loading", run_beside_models},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (!strcmp(name, targets[i].name))

@@ -28,3 +28,8 @@ bool run_with_weights(Bytes weights);
 /* The input is /proc/self/cgroup, /proc/self/mountinfo and the quota files of both versions, each
  * with MEMBER_END after it. */
 bool finds_cpu_quota(Bytes listing);
+
+/* As load_and_call. */
+bool load_file_and_call(const char *path);
+/* Loads the script from a folder that also holds models. */
+bool run_beside_models(Bytes script);

@@ -30,6 +30,7 @@ static Bytes sample(const char *path) {
 
 Test(fuzz_targets, survive_damaged_text) {
     try_variants("script", sample("script/programs/control.py"));
+    try_variants("loading", sample("fuzz/data/loading-three_formats"));
     try_variants("ir_text", sample("script/data/version_1_source.ir"));
 }
 

@@ -1,0 +1,1 @@
+"""Times derivatives and numerical programs beside eager PyTorch, torch.compile and JAX."""
