@@ -221,7 +221,8 @@ static Size widen_room(JoinPoint *join, AbstractValue *axis, Size room, Size siz
     return size_max(heap, room, size);
 }
 
-static void widen_shape(JoinPoint *join, AbstractValue *abstract, const Type *type) {
+static void widen_shape(JoinPoint *join, AbstractValue *abstract, Object tensor) {
+    const Type *type = tensor_type(tensor);
     Evaluator *evaluator = join->evaluator;
     bool differs = evaluator->mode.specialization && needs_padding(join, abstract, type);
     if (differs)
@@ -246,6 +247,10 @@ static void widen_shape(JoinPoint *join, AbstractValue *abstract, const Type *ty
             continue;
         Size room = axis->covered.count ? abstract->type->sizes[i] : size_constant(0);
         rooms[i] = widen_room(join, axis, room, type->sizes[i]);
+        /* The size of an older tensor is not negative. With just that room, it needs no copy. */
+        if (is_outer(join, tensor) &&
+            size_equal(rooms[i], size_max(evaluator->heap, size_constant(0), type->sizes[i])))
+            rooms[i] = type->sizes[i];
         join->changed |= !size_equal(rooms[i], abstract->type->sizes[i]);
     }
     abstract->type = type_tensor(evaluator->heap, type->dtype, type->rank, rooms);
@@ -326,7 +331,7 @@ static void widen_tensor(JoinPoint *join, AbstractValue *abstract, Object tensor
     raise_flag(join, &abstract->has_unread_grad, has_unread_grad);
     if (grad && !has_unread_grad && grad->state.items[0].kind != OBJECT_NONE)
         fail(ERROR_DYNAMIC, "which tensor holds this gradient depends on data");
-    widen_shape(join, abstract, tensor_type(tensor));
+    widen_shape(join, abstract, tensor);
     widen_strides(join, abstract, tensor, is_first);
     raise_flag(join, &abstract->requires_grad, tensor_requires_grad(tensor));
     raise_flag(join, &abstract->lacks_grad, !tensor_requires_grad(tensor));
