@@ -252,7 +252,14 @@ def allclose(
 
 
 def equal(self: Tensor, other: Tensor) -> bool:
-    return is_same_size(self, other) and prim.item(torch.all(self == other))
+    if not is_same_size(self, other):
+        return False
+    # Long tensors that differ mostly do so from the start.
+    if prim.provably(numel(self) > 4096) and not torch.all(
+        flatten(self)[:64] == flatten(other)[:64]
+    ):
+        return False
+    return prim.item(torch.all(self == other))
 
 
 def isin(

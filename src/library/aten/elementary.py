@@ -322,6 +322,12 @@ def rad2deg(self: Tensor) -> Tensor:
 
 
 @strides("unknown if permuted")
+@helper
+def power_of_two(exponent: Tensor) -> Tensor:
+    """An f64, for an i64 from -1022 to 1023."""
+    return prim.bitcast((exponent + 1023) << 52, torch.float64)
+
+
 def ldexp(self: Tensor, other: Tensor) -> Tensor:
     dtype = real_dtype(prim.result_type(self, other))
     if prim.is_float(other.dtype) or not prim.is_float(self.dtype):
@@ -332,9 +338,9 @@ def ldexp(self: Tensor, other: Tensor) -> Tensor:
         self = with_refused_gradient(self, is_lost, reason)
     # In thirds, since the power alone may overflow where the product does not.
     exponent = clamp(other.long(), -2200, 2200)
-    third = prim.div(exponent, 3)
-    factor = exp2(third.double())
-    return prim.cast(self.double() * factor * factor * exp2((exponent - 2 * third).double()), dtype)
+    third = (exponent * 21846) >> 16
+    factor = power_of_two(third)
+    return prim.cast(self.double() * factor * factor * power_of_two(exponent - 2 * third), dtype)
 
 
 class MantissaAndExponent(NamedTuple):
@@ -347,10 +353,10 @@ def frexp(self: Tensor) -> MantissaAndExponent:
     require_float(self, "frexp")
     x = self.double()
     lift = where(abs(x) < 1e-300, 64, 0)
-    bits = prim.bitcast(prim.detach(x) * exp2(lift.double()), torch.int64)
+    bits = prim.bitcast(prim.detach(x) * power_of_two(lift), torch.int64)
     exponent = where((x == 0) | ~isfinite(x), 0, ((bits >> 52) & 2047) - 1022 - lift)
     half = exponent >> 1
-    mantissa = x * exp2(-half.double()) * exp2((half - exponent).double())
+    mantissa = x * power_of_two(-half) * power_of_two(half - exponent)
     return MantissaAndExponent(prim.cast(mantissa, self.dtype), exponent.int())
 
 

@@ -278,8 +278,10 @@ def bincount(self: Tensor, weights: Tensor | None = None, minlength: int = 0) ->
     require_rank(self, 1, "bincount")
     assert minlength >= 0, "minlength cannot be negative"
     bins = as_indices(self)
-    assert torch.all(bins >= 0), "bincount cannot count negative numbers"
-    count = max(int(prim.max(whole_reduction(bins, "max"), -1)) + 1, minlength)
+    # One reduction finds both the largest number and a negative one.
+    largest = prim.max(whole_reduction(where(bins < 0, INT64_HIGHEST, bins), "max"), -1)
+    assert largest < INT64_HIGHEST, "bincount cannot count negative numbers"
+    count = max(int(largest) + 1, minlength)
     if weights is None:
         amounts = ones_like(bins)
     else:

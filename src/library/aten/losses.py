@@ -274,13 +274,16 @@ def listed_labels(x: Tensor, target: Tensor):
     """The labels, whether each comes before the first -1, and whether each class is among those."""
     labels = checked_indices(reshape(target, x.shape), x.size(1), -1)
     listed = cumsum(labels < 0, 1) == 0
-    is_label = (listed.unsqueeze(2) & (labels.unsqueeze(2) == arange(x.size(1)))).any(1)
+    places = coordinates_along(where(listed, labels, -1), 1)
+    is_label = prim.scatter(zeros_like(listed), listed, places, "replace")
     return labels, listed, is_label
 
 
 def multilabel_margin_loss(self: Tensor, target: Tensor, reduction: int = 1) -> Tensor:
     x = with_rank(self, 2)
     labels, listed, is_label = listed_labels(x, target)
+    longest = prim.bounded(whole_reduction(listed.any(0).long(), "sum"), 0, x.size(1))
+    labels, listed = sliced(labels, 1, 0, longest), sliced(listed, 1, 0, longest)
     excess = relu(1 - gathered(x, 1, prim.max(labels, 0)).unsqueeze(2) + x.unsqueeze(1))
     losses = where(listed.unsqueeze(2) & ~is_label.unsqueeze(1), excess, 0.0).sum([1, 2])
     return reduced_loss(reshape(losses / x.size(1), self.shape[:-1]), reduction)

@@ -269,8 +269,13 @@ def segment_owners(data: Tensor, lengths: Tensor | None, offsets: Tensor | None,
     assert torch.all(counts >= 0) & torch.all(bounds <= data.size(along)), (
         f"the segments do not fit {prim.describe(data)}"
     )
-    places = prim.expand(arange(data.size(along)), data.shape[: along + 1])
-    owners = (searchsorted(bounds, places, right=True) - 1) % bounds.size(-1)
+    # An element belongs to the last segment that starts at or before it.
+    places = coordinates_along(prim.max(bounds, 0), along)
+    nowhere = filled(data.shape[: along + 1], -1, torch.int64)
+    latest = prim.scan(
+        prim.scatter(nowhere, positions_along(bounds, along), places, "replace"), along, "max"
+    )
+    owners = where(latest < 0, bounds.size(-1) - 1, latest)
     inner = [1] * (data.dim() - along - 1)
     spread = prim.expand(reshape(owners, owners.shape + inner), data.shape)
     return spread, reshape(counts, counts.shape + inner)

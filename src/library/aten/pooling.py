@@ -205,6 +205,14 @@ def col2im(
         f"{prim.describe(self)} does not hold {count_of(sliding.counts)} patches"
     )
     patches = reshape(self, leading + sliding.kernel + sliding.counts)
-    places = prim.permute(windows_of(flat_positions(extents), sliding, -1), [2, 3, 0, 1])
-    flat_places = flatten(prim.expand(places, patches.shape), -4, -2)
-    return unpooled(flatten(patches, -4, -2), flat_places, leading + extents, 2, "sum")
+    # This is the transpose of taking windows, along one axis and then the other.
+    total = movedim(
+        patches.long() if self.dtype == torch.bool else upcast_half(patches), [-4, -3], [-2, -1]
+    )
+    for axis in [1, 0]:
+        before, along = sliding.padding[axis], len(leading) + axis
+        padded = unwindowed(
+            total, along, extents[axis] + 2 * before, sliding.stride[axis], sliding.dilation[axis]
+        )
+        total = sliced(padded, along, before, extents[axis])
+    return prim.copy(prim.cast(total, self.dtype))

@@ -2,6 +2,7 @@
 # any other elementwise value. The distributions are PyTorch's; the numbers drawn are not.
 
 GENERATOR_SEED = 67280421310721  # that of a new torch.Generator
+SMALL_RATE = 10
 
 
 @helper
@@ -356,19 +357,50 @@ def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: None = None)
     return prim.assign(self, bernoulli(self, p))
 
 
+@helper
+def poisson_by_inversion(rate: Tensor, key: Tensor) -> Tensor:
+    """For a rate up to SMALL_RATE: how many values of the distribution function a draw reaches."""
+    rest = uniform_from_key(key, rate.shape, torch.float64) * exp(rate)
+    term, count = 1.0, 0.0
+    for k in range(1, 48):
+        rest = rest - term
+        count = count + where(rest >= 0, ones_like(rate), 0.0)
+        term = term * rate * (1 / k)
+    return count
+
+
+@helper
+def poisson_trial(rate: Tensor, key: Tensor) -> Tensor:
+    """One trial of Hormann's transformed rejection, for larger rates. It gives -1 if it fails."""
+    u = uniform_from_key(key, rate.shape, torch.float64) - 0.5
+    v = uniform_from_key(random_bits(key, []), rate.shape, torch.float64)
+    root = sqrt(rate)
+    b = 0.931 + 2.53 * root
+    a = 0.02483 * b - 0.059
+    inverse = 1 / (0.5 - abs(u))
+    count = floor((2 * a * inverse + b) * u + 0.43 + rate)
+    hat = (1.1239 + 1.1328 / (b - 3.4)) / (a * inverse * inverse + b)
+    # Stirling's formula, arranged so that nothing large cancels. Its last term is fitted to n = 1.
+    n = count + 1
+    stirling = polynomial(1 / (n * n), [1 / 12, -1 / 360, 1 / 1260, -1 / 3500]) / n
+    chance = exp((n - rate) - (n - 0.5) * log1p((n - rate) / rate) - stirling)
+    return where((count >= 0) & (v * hat * root * math.sqrt(2 * math.pi) <= chance), count, -1.0)
+
+
 def poisson(self: Tensor, generator: None = None) -> Tensor:
-    """Inverts the distribution function, by bisection."""
     require_float(self, "poisson")
-    rate = prim.detach(self).double()
+    rate = prim.reshape(prim.detach(self).double(), [numel(self)])
     assert torch.all((rate >= 0) & (rate < 1e15)), "poisson needs rates from 0 to 1e15"
-    drawn = unit_random(self.shape, torch.float64)
-    low = clamp_min(floor(rate - 10 * sqrt(rate)), 0)
-    high = ceil(rate + 10 * sqrt(rate)) + 20
-    while torch.any(low < high):
-        middle = floor((low + high) / 2)
-        is_enough = (igammac(middle + 1, rate) > drawn) | (low == high)
-        low, high = where(is_enough, low, middle + 1), where(is_enough, middle, high)
-    return flat_in(self, prim.cast(low, self.dtype))
+    key = prim.random_key()
+    counts = where(rate > SMALL_RATE, poisson_trial(rate, key), poisson_by_inversion(rate, key))
+    # Only the fifth or so that have failed try again.
+    failed = true_positions(counts < 0, true_count(counts < 0))
+    rates, later = prim.gather(rate, [failed]), prim.gather(counts, [failed])
+    while torch.any(later < 0):
+        key = random_bits(random_bits(key, []), [])
+        later = where(later < 0, poisson_trial(rates, key), later)
+    counts = prim.scatter(counts, later, [failed], "replace")
+    return flat_in(self, prim.reshape(prim.cast(counts, self.dtype), self.shape))
 
 
 def multinomial(

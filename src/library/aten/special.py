@@ -7,6 +7,19 @@ BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6
 # Asymptotic series in 1 / x are used this many steps above the argument.
 GAMMA_SHIFT = 10
 LARGE_ORDER = 100000
+STEPS_A_PASS = 8
+# The Chebyshev series of u erfinv(x) / x, where u = 1 / sqrt(8 - log(1 - x^2)) runs from 0.036 to
+# 0.354, in powers of (u - 0.195) / 0.159. Its relative error is 3e-9.
+# fmt: off
+INVERSE_ERROR_SERIES = (
+    0.803433786405, -0.332191473865, -0.1727268145, -0.0498559128763, -0.0297107255067,
+    -0.0143218440217, 0.00152478581167, 0.0375587499009, 0.109015672478, 0.201656715507,
+    0.195777465261, -0.166502342604, -0.809468345928, -0.649232117134, 0.944115043972,
+    1.70150353555, -0.336408855101, -1.97648252777, -0.312146513391, 1.34433183237,
+    0.417819134059, -0.54822403242, -0.192560827173, 0.122627321212, 0.0337297418155,
+    -0.0111923146062,
+)
+# fmt: on
 
 
 @helper
@@ -67,19 +80,33 @@ def digamma(self: Tensor) -> Tensor:
 
 
 @helper
+def inverse_power(x: Tensor, s: Tensor | int) -> Tensor:
+    if isinstance(s, Tensor):
+        return prim.pow(x, -s)
+    if s == 1:
+        return 1 / x
+    root = inverse_power(x, s // 2)
+    return root * root * (1 / x) if s % 2 == 1 else root * root
+
+
+@helper
 def hurwitz_sum(s: Tensor | int, q: Tensor) -> Tensor:
     """Euler and Maclaurin's formula, after as many terms as lift `q` past the shift."""
-    far = prim.copy(q)
+    start = prim.copy(q)
     total = zeros_like(q)
-    while torch.any((far < 2 * GAMMA_SHIFT) & (far > -1e6)):
-        total = total + prim.pow(far, -s)
-        far = far + 1
-    power = prim.pow(far, -s)
-    total = total + prim.pow(far, 1 - s) / (s - 1) + 0.5 * power
-    term = power * s / (2 * far)
+    while torch.any((start < 0) & (start > -1e6)):
+        total = total + inverse_power(start, s)
+        start = start + 1
+    for step in range(GAMMA_SHIFT):
+        total = total + inverse_power(start + step, s)
+    far = start + GAMMA_SHIFT
+    power = inverse_power(far, s)
+    total = total + inverse_power(far, s - 1) / (s - 1) + 0.5 * power
+    term = power * (s / 2) * (1 / far)
     for k, number in enumerate(BERNOULLI_NUMBERS):
         total = total + number * term
-        term = term * ((s + 2 * k + 1) * (s + 2 * k + 2)) / ((2 * k + 3) * (2 * k + 4) * far * far)
+        rise = (s + 2 * k + 1) * (s + 2 * k + 2) * (1 / ((2 * k + 3) * (2 * k + 4)))
+        term = term * rise * square(1 / far)
     return where(q > -1e6, total, math.nan)
 
 
@@ -97,7 +124,12 @@ def polygamma(n: int, self: Tensor) -> Tensor:
         return digamma(self)
     factor = float(math.factorial(order)) * (1 if order % 2 == 1 else -1)
     x = self.double()
-    value = where((x <= 0) & (x == floor(x)), math.inf, hurwitz_sum(order + 1, x))
+    if order == 1:
+        value = hurwitz_sum(2, where(x < 0, 1 - x, x))
+        value = where(x < 0, square(math.pi / sin(math.pi * (x - torch.round(x)))) - value, value)
+    else:
+        value = hurwitz_sum(order + 1, x)
+    value = where((x <= 0) & (x == floor(x)), math.inf, value)
     # PyTorch's first order has a limit only at +inf, and its others only at -inf.
     value = where(x == (-math.inf if order == 1 else math.inf), math.nan, value)
     return real_result(factor * value, self)
@@ -144,29 +176,57 @@ def share_of_large_order(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
 
 
 @helper
-@derivative(gamma_share_gradient)
-def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
-    """A series gives the lower share below a + 1, and a continued fraction the upper one above."""
-    order, place = a.double(), x.double()
-    is_regular = (order > 0) & (place > 0) & isfinite(order) & isfinite(place)
+def share_factor(order: Tensor, place: Tensor, tolerance: float) -> Tensor:
+    """A series for the lower share below order + 1, and a continued fraction for the upper one
+    above. Each pass over the tensor takes several steps, and divides only at its end."""
     is_low = place < order + 1
     term = 1 / order
     series = prim.copy(term)
-    below = 1 / (place + 1 - order)
-    above = full_like(below, 1e300)
-    fraction = prim.copy(below)
-    change = ones_like(term)
+    # The last two numerators and denominators of the fraction, scaled so that the last is 1.
+    fraction = 1 / (place + 1 - order)
+    top_before, bottom_before = zeros_like(fraction), prim.copy(fraction)
+    # The determinant of those four gives the fraction's last change, free of rounding.
+    determinant = square(fraction)
+    is_open = ones_like(is_low)
     step = 0
-    while step < LARGE_ORDER and torch.any(is_regular & (order < LARGE_ORDER) & (change > 4e-16)):
-        step += 1
-        term = term * place / (order + step)
-        series = series + term
-        weight, addend = step * (order - step), place + (2 * step + 1) - order
-        below = 1 / (weight * below + addend)
-        above = addend + weight / above
-        fraction = fraction * (below * above)
-        change = where(is_low, term / series, abs(below * above - 1))
-    share = exp(order * log(place) - place - lgamma(order)) * where(is_low, series, fraction)
+    while torch.any(is_open):
+        top, bottom = fraction, 1.0
+        power, rising, added = 1.0, 1.0, 0.0
+        for _ in range(STEPS_A_PASS):
+            step += 1
+            power, rising = power * place, rising * (order + step)
+            added = added * (order + step) + power
+            weight, addend = step * (order - step), place + (2 * step + 1) - order
+            top, top_before = addend * top + weight * top_before, top
+            bottom, bottom_before = addend * bottom + weight * bottom_before, bottom
+            determinant = determinant * weight
+        scale = 1 / where(is_low, rising, bottom)
+        series, term = series + term * (added * scale), term * (power * scale)
+        fraction, top_before, bottom_before = top * scale, top_before * scale, bottom_before * scale
+        determinant = determinant * scale * scale
+        # Terms that are far too small to count must not become slow subnormal numbers.
+        term = where(is_low & (term > 1e-100), term, 0.0)
+        determinant = where(is_low | (abs(determinant) < 1e-100), 0.0, determinant)
+        is_open = where(
+            is_low,
+            term > tolerance * series,
+            abs(determinant) > tolerance * abs(fraction * bottom_before),
+        )
+    return where(is_low, series, fraction)
+
+
+@helper
+@derivative(gamma_share_gradient)
+def gamma_share(a: Tensor, x: Tensor, is_upper: bool) -> Tensor:
+    order, place = a.double(), x.double()
+    is_regular = (order > 0) & (place > 0) & isfinite(order) & isfinite(place)
+    is_low = place < order + 1
+    is_summed = is_regular & (order < LARGE_ORDER)
+    # Beyond this the upper share is zero.
+    bounded = where(is_summed, clamp_max(place, 1e9), 0.0)
+    tolerance = 1e-17 if x.dtype == torch.float64 else 1e-10
+    factor = share_factor(where(is_summed, order, 1.0), bounded, tolerance)
+    share = exp(order * log(place) - place - lgamma(order)) * factor
     is_full = prim.cast((order == 0) | (place == math.inf), torch.float64)
     is_settled = (order == 0) & (place > 0) | (order != 0) & (place == 0)
     is_settled = is_settled | (isinf(order) != isinf(place)) & (order != 0)
@@ -199,16 +259,17 @@ def special_erfcx(self: Tensor) -> Tensor:
 
 
 @helper
-def inverse_error(x: Tensor, rest: Tensor) -> Tensor:
-    """For x >= 0 and rest = 1 - x: Winitzki's estimate, then Newton's method on log(erfc)."""
-    logarithm = log(rest * (1 + x))
-    middle = 2 / (math.pi * 0.147) + logarithm / 2
-    z = sqrt(abs(sqrt(middle * middle - logarithm / 0.147) - middle))
-    for _ in range(4):
+def inverse_error(x: Tensor, rest: Tensor, dtype: torch.dtype) -> Tensor:
+    """For x >= 0 and rest = 1 - x. For f64, a step of Newton's method on log(erfc) follows."""
+    root = sqrt(8 - log(rest * (1 + x)))
+    t = (1 / 0.159) / root - 0.195 / 0.159
+    even, odd = [polynomial(t * t, INVERSE_ERROR_SERIES[first::2]) for first in [0, 1]]
+    z = x * root * (even + t * odd)
+    if dtype == torch.float64:
         scaled = special_erfcx(z)
         residual = where(x < 0.5, (x - erf(z)) / erfc(z), log(scaled) - z * z - log(rest))
         z = z + residual * scaled * (ROOT_OF_PI / 2)
-    return where(rest == 0, math.inf, where(x == 0, 0.0, z))
+    return where(rest == 0, math.inf, z)
 
 
 @helper
@@ -219,7 +280,7 @@ def erfinv_gradient(grad, result, self):
 @derivative(erfinv_gradient)
 def erfinv(self: Tensor) -> Tensor:
     x = self.double()
-    return real_result(copysign(inverse_error(abs(x), 1 - abs(x)), x), self)
+    return real_result(copysign(inverse_error(abs(x), 1 - abs(x), self.dtype), x), self)
 
 
 @helper
@@ -230,7 +291,7 @@ def ndtri_gradient(grad, result, self):
 @derivative(ndtri_gradient)
 def special_ndtri(self: Tensor) -> Tensor:
     p = self.double()
-    size = inverse_error(abs(2 * p - 1), 2 * minimum(p, 1 - p)) / SQRT_HALF
+    size = inverse_error(abs(2 * p - 1), 2 * minimum(p, 1 - p), self.dtype) * math.sqrt(2)
     return real_result(where(p < 0.5, -size, size), self)
 
 

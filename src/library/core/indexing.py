@@ -1,6 +1,9 @@
 # Checked gathers and scatters. The primitives clamp or drop an index that is out of range, so
 # the indices that a caller gives are checked first.
 
+LONGEST_SCANNED_MASK = 1 << 14
+MASK_BLOCK = 32
+
 
 def as_indices(index: Tensor) -> Tensor:
     assert not prim.is_float(index.dtype) and index.dtype != torch.bool, (
@@ -79,14 +82,33 @@ def true_count(mask: Tensor) -> int:
     return prim.bounded(whole_reduction(prim.cast(mask, torch.int64), "sum"), 0, numel(mask))
 
 
+def ranked_positions(
+    mask: Tensor, rank: Tensor, positions: Tensor, count: int, fill: int
+) -> Tensor:
+    places = [where(mask, rank - 1, -1)]
+    return prim.scatter(filled([count], fill, torch.int64), positions, places, "replace")
+
+
+def scanned_positions(flat: Tensor, count: int, fill: int) -> Tensor:
+    rank = prim.scan(prim.cast(flat, torch.int64), 0, "sum")
+    return ranked_positions(flat, rank, positions_along(flat, 0), count, fill)
+
+
 def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
-    """The flat positions of the first `count` true elements."""
+    """The flat positions of the first `count` true elements. Of a long mask, only the blocks that
+    have one are scanned."""
     flat = prim.reshape(mask, [numel(mask)])
-    rank = prim.scan(prim.cast(flat, torch.int64), 0, "sum") - 1
-    places = [where(flat, rank, -1)]
-    return prim.scatter(
-        filled([count], fill, torch.int64), positions_along(flat, 0), places, "replace"
-    )
+    if prim.provably(len(flat) <= LONGEST_SCANNED_MASK):
+        return scanned_positions(flat, count, fill)
+    length = (len(flat) + MASK_BLOCK - 1) // MASK_BLOCK
+    padded = prim.pad(flat, prim.tensor(False, torch.bool), [0], [MASK_BLOCK * length - len(flat)])
+    blocks = prim.reshape(prim.cast(padded, torch.uint8), [length, MASK_BLOCK])
+    sizes = prim.reshape(prim.reduce(blocks, [1], "sum"), [length])
+    busy = scanned_positions(sizes > 0, true_count(sizes > 0), 0)
+    rows, sizes = taken_along(blocks, 0, busy), prim.gather(sizes, [busy]).long()
+    rank = (prim.scan(sizes, 0, "sum") - sizes).unsqueeze(1) + prim.scan(rows, 1, "sum")
+    positions = MASK_BLOCK * busy.unsqueeze(1) + prim.iota([MASK_BLOCK], 0)
+    return ranked_positions(rows > 0, rank, positions, count, fill)
 
 
 def gathered_at(x: Tensor, axis: int, index: Tensor) -> Tensor:

@@ -3,11 +3,11 @@
 
 def runs_of_rows(rows: Tensor):
     """Where each run of equal rows starts, the run of each row, and the length of each run."""
-    position = prim.iota([len(rows)], 0)
-    starts_run = (rows != taken_along(rows, 0, position - 1)).any(1) | (position == 0)
+    before = sliced(prim.pad(rows, prim.tensor(0, rows.dtype), [1, 0], [0, 0]), 0, 0, len(rows))
+    starts_run = (rows != before).any(1) | (prim.iota([len(rows)], 0) == 0)
     starts = true_positions(starts_run, true_count(starts_run))
-    run = cumsum(starts_run, 0) - 1
-    return starts, run, prim.scatter(zeros_like(starts), ones_like(run), [run], "sum")
+    ends = prim.pad(starts, prim.tensor(len(rows), torch.int64), [0], [1])
+    return starts, cumsum(starts_run, 0) - 1, sliced(ends, 0, 1, len(starts)) - starts
 
 
 def distinct_slices(self: Tensor, dim: int | None, consecutive: bool):
@@ -21,9 +21,9 @@ def distinct_slices(self: Tensor, dim: int | None, consecutive: bool):
         for column in range(rows.size(1) - 1, -1, -1):
             keys = taken_along(selected(rows, 1, column), 0, order)
             order = taken_along(order, 0, argsort(keys))
-    starts, run, counts = runs_of_rows(taken_along(rows, 0, order))
-    inverse = prim.scatter(position, run, [order], "replace")
-    values = taken_along(x, axis, taken_along(order, 0, starts))
+    starts, run, counts = runs_of_rows(rows if consecutive else taken_along(rows, 0, order))
+    inverse = run if consecutive else prim.scatter(position, run, [order], "replace")
+    values = taken_along(x, axis, starts if consecutive else taken_along(order, 0, starts))
     return values, prim.reshape(inverse, self.shape) if dim is None else inverse, counts
 
 

@@ -1,8 +1,6 @@
 # The derivatives of the primitives that move elements: each moves the gradient back. One that
 # puts it into zeros does so with update_slice or scatter, which the sweep then adds in place.
 
-MOST_SHIFTED_COPIES = 7
-
 
 def reshape(grad, result, x, shape):
     return (prim.reshape(grad, prim.shape(x)),)
@@ -52,60 +50,6 @@ def slice(grad, result, x, starts, steps, shape):
             part = part_along(part, axis, 0, shape[axis] - repeats * max(shape[axis] - 1, 0))
             strides[axis] = steps[axis] + repeats
     return (prim.update_slice(zeros_for(x), part, firsts, strides),)
-
-
-@helper
-def padded_along(x: Tensor, axis: int, before: int, after: int) -> Tensor:
-    none = [0] * len(prim.shape(x))
-    zero = prim.tensor(0, prim.dtype(x))
-    return prim.pad(x, zero, with_entry(none, axis, before), with_entry(none, axis, after))
-
-
-@helper
-def part_along(x: Tensor, axis: int, start: int, length: int) -> Tensor:
-    sizes = prim.shape(x)
-    starts = with_entry([0] * len(sizes), axis, start)
-    return prim.slice(x, starts, [1] * len(sizes), with_entry(sizes, axis, length))
-
-
-@helper
-def overlapped(grad: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
-    """Adds windows back together, if the step or the dilation is 1. The same `step` taps of all the
-    windows lie side by side, so each such set is one shifted copy."""
-    sizes = prim.shape(grad)
-    rank = len(sizes) - 1
-    count = sizes[axis]
-    sets = (sizes[rank] + step - 1) // step
-    reach = (sets - 1) * dilation
-    taps = padded_along(grad, rank, 0, sets * step - sizes[rank])
-    total = None
-    for index in range(sets):
-        part = part_along(taps, rank, index * step, step)
-        part = padded_along(part, axis, index * dilation, reach - index * dilation)
-        total = part if total is None else prim.add(total, part)
-    order = list(range(axis + 1)) + [rank] + list(range(axis + 1, rank))
-    covered = (count + reach) * step
-    line = prim.reshape(prim.permute(total, order), with_entry(sizes[:rank], axis, covered))
-    return part_along(padded_along(line, axis, 0, max(length - covered, 0)), axis, 0, length)
-
-
-@helper
-def unwindowed(grad: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
-    shape = prim.shape(grad)
-    rank = len(shape) - 1
-    if (
-        prim.is_constant(shape[rank])
-        and prim.is_constant(step)
-        and prim.is_constant(dilation)
-        and 0 < shape[rank] <= MOST_SHIFTED_COPIES * step
-        and (dilation == 1 or (step == 1 and dilation > 0))
-    ):
-        return overlapped(grad, axis, length, step, dilation)
-    places = [prim.iota(shape, position) for position in range(rank)]
-    offsets = prim.mul(prim.iota(shape, rank), dilation)
-    places[axis] = prim.add(prim.mul(places[axis], step), offsets)
-    zeros = prim.expand(prim.tensor(0, prim.dtype(grad)), with_entry(shape[:rank], axis, length))
-    return prim.scatter(zeros, grad, places, "sum")
 
 
 def window(grad, result, x, axis, count, size, step, dilation):
