@@ -24,7 +24,7 @@ SUITES = [
         "potentials",
     ),
     *("quantized", "streaming"),
-    *("kernels", "loops", "scaling", "soak", "pretrained", "architectures"),
+    *("kernels", "operators", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]
 
 
