@@ -78,6 +78,16 @@ void read_axes(const Node *node, int *axes) {
         axes[i] = (int)list.items[i].constant;
 }
 
+bool swaps_last_axes(const Node *permute) {
+    SizeList axes = node_sizes(permute, ATTR_axes);
+    int64_t last = (int64_t)axes.count - 1;
+    for (int64_t i = 0; i <= last; i++) {
+        if (!size_is(axes.items[i], i < last - 1 ? i : 2 * last - 1 - i))
+            return false;
+    }
+    return true;
+}
+
 bool moves_only_units(const Value *x, const int *axes) {
     int latest = -1;
     for (int i = 0; i < x->type->rank; i++) {

@@ -22,6 +22,7 @@ bool is_view_operator(Symbol op);
 bool is_foldable(const Node *node);
 /* Copies the `axes` of a permute or a reduce. */
 void read_axes(const Node *node, int *axes);
+bool swaps_last_axes(const Node *permute);
 /* Whether permuting by these axes leaves the elements in their order. */
 bool moves_only_units(const Value *x, const int *axes);
 /* Whether the node is a reduction of just that axis. */

@@ -1,6 +1,6 @@
 /* The type rule of each primitive. They are also the last guard of memory safety for constant
  * sizes: whatever is provably out of bounds is refused here. */
-#include "ir/primitive.h"
+#include "ir/fourier.h"
 
 typedef struct {
     const Node *node;
@@ -300,6 +300,32 @@ static bool is_power_of_two(Size size) {
     return is_within(size, 1, UINT32_MAX) && !(size.constant & (size.constant - 1));
 }
 
+static void fft_rule(Rule *rule) {
+    static const Symbol flags[] = {ATTR_inverse, ATTR_real, ATTR_doubles, ATTR_scaling};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+        require(rule,
+                is_within(node_size(rule->node, flags[i]), 0, flags[i] == ATTR_scaling ? 2 : 1),
+                "a flag is out of range");
+    int axis = axis_of(rule);
+    Fourier fourier = fourier_of(rule->node);
+    bool takes_real = rule->node->input_count == 1;
+    require(rule,
+            takes_real || (rule->node->input_count == 2 && type_equal(rule->x, input(rule, 1))),
+            "it takes one or two parts of one type");
+    require(rule, takes_real ? !fourier.gives_real : fourier.gives_real || !fourier.doubles,
+            "its flags do not suit its input");
+    require(rule,
+            may_be_le(rule, rule->sizes[axis], fourier.size) &&
+                may_be_le(rule, fourier.count, fourier.size) &&
+                may_be_le(rule, size_constant(1), fourier.size),
+            "its size is too small");
+    if (size_range(fourier.size).min > MAX_TENSOR_BYTES)
+        fail(ERROR_LIMIT, "a transform's length passes the limit of a tensor's size");
+    rule->sizes[axis] = fourier.count;
+    if (!fourier.gives_real)
+        rule->sizes[rule->rank++] = size_constant(2);
+}
+
 static void forest_rule(Rule *rule) {
     for (size_t i = 0; i < FOREST_INPUTS; i++)
         require(rule,
@@ -361,6 +387,7 @@ static void (*const rules[BUILTIN_SYMBOL_COUNT])(Rule *rule) = {
     [PRIM_conv] = conv_rule,
     [PRIM_forest] = forest_rule,
     [PRIM_dequantize] = dequantize_rule,
+    [PRIM_fft] = fft_rule,
 };
 
 const Type *primitive_result_type(const Node *node) {

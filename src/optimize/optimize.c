@@ -23,6 +23,8 @@ static const struct {
     {"hoist-invariants", .for_any_target = hoist_invariants},
     {"distribute-loops", .for_any_target = distribute_loops},
     {"block-attention", .for_any_target = block_attention},
+    {"prune-ffts", .run = prune_ffts},
+    {"select-ffts", .run = select_ffts},
     {"select-integer-kernels", .run = select_integer_kernels},
     {"expand-dequantize", .rule = expand_dequantize},
     {"assign-layouts", .run = assign_layouts},

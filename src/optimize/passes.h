@@ -14,6 +14,10 @@ typedef struct {
     struct MemoryPlan *memory;
 } Optimizer;
 
+/* Leaves out the lines and frequencies of Fourier transforms that are unused or zero. */
+void prune_ffts(Optimizer *optimizer);
+/* Turns each Fourier transform into kernels, or into matmuls if those are faster. */
+void select_ffts(Optimizer *optimizer);
 /* Makes integer matmuls and convolutions of those whose operands were both dequantized. */
 void select_integer_kernels(Optimizer *optimizer);
 /* Turns each prim::dequantize that is left into arithmetic. */

@@ -6,6 +6,7 @@ from ctypes import byref, c_bool, c_char_p, c_double, c_int32, c_int64, c_size_t
 import numpy as np
 
 DTYPES = {0: "u1", 1: "i1", 2: "i2", 3: "i4", 4: "i8", 5: "f2", 6: "f4", 7: "f8", 11: "?"}
+DTYPES |= {9: "c8", 10: "c16"}
 CODES = {np.dtype(name): code for code, name in DTYPES.items()}
 NONE, BOOL, INT, FLOAT, STRING, TENSOR = range(1, 7)
 
@@ -71,7 +72,8 @@ class Engine:
     def leaves(self, value):
         kind = self.call("value_kind", c_int32, value)
         if kind == TENSOR:
-            return [self.array(value).copy()]
+            array = self.array(value).copy()
+            return [array.real, array.imag] if array.dtype.kind == "c" else [array]
         if kind in (BOOL, INT):
             return [(bool if kind == BOOL else int)(self.call("value_int", c_int64, value))]
         if kind == FLOAT:

@@ -110,6 +110,14 @@ static const struct {
      "strides=2 low=1 high=0 dilations=1 groups=2",
      {"f32[1,2,3] 1 2 3 4 5 6", "f32[2,1,2] 1 10 -1 1"},
      "f32[1,2,2] 10 32 4 1"},
+    {PRIM_fft,
+     "axis=0 size=4 count=3 inverse=0 real=0 doubles=0 scaling=0",
+     {"f32[3] 1 2 4"},
+     "f32[3,2] 7 0 -3 -2 3 0"},
+    {PRIM_fft,
+     "axis=0 size=4 count=4 inverse=1 real=1 doubles=1 scaling=2",
+     {"f32[3] 7 -3 3", "f32[3] nan -2 nan"},
+     "f32[4] 1 2 4 0"},
     /* Node 0 splits column 1 at 5, and nodes 1 and 2 are leaves 0 and 1. The second tree is node 2.
      */
     {PRIM_forest,

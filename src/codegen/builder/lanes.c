@@ -108,6 +108,37 @@ LLVMValueRef lanes_interleave(Code *code, const LLVMValueRef *vectors, int count
     return lanes_shuffle(code, lanes_concatenate(code, vectors, count), NULL, picks, total);
 }
 
+/* Transposes each square of `side` by `side` items, where an item is `unit` lanes and the square's
+ * vectors are `unit` apart. Interleaving its two halves, once for each bit of the side, does that.
+ */
+static void transpose_items(Code *code, LLVMValueRef *vectors, int side, int unit) {
+    int count = lane_count(vectors[0]);
+    int period = side * unit;
+    int *picks = NEW_ARRAY(code->arena, int, count);
+    for (int round = 1; round < side; round *= 2) {
+        LLVMValueRef *before = COPY_ARRAY(code->arena, LLVMValueRef, vectors, count);
+        for (int i = 0; i < count; i++) {
+            int row = i % period / unit;
+            for (int lane = 0; lane < count; lane++) {
+                int item = lane % period / unit;
+                picks[lane] =
+                    lane + (item / 2 + row % 2 * side / 2 - item) * unit + item % 2 * count;
+            }
+            int source = i + (row / 2 - row) * unit;
+            vectors[i] =
+                lanes_shuffle(code, before[source], before[source + period / 2], picks, count);
+        }
+    }
+}
+
+/* Shuffles are cheapest within 16 bytes, and between whole groups of that size. */
+void lanes_transpose(Code *code, DType dtype, LLVMValueRef *vectors) {
+    int count = lane_count(vectors[0]);
+    int group = 16 / (int)dtype_size(dtype) < count ? 16 / (int)dtype_size(dtype) : count;
+    transpose_items(code, vectors, count / group, group);
+    transpose_items(code, vectors, group, 1);
+}
+
 Lanes lanes_first(Code *code, int count, LLVMValueRef active) {
     if (count == 1 || (LLVMIsAConstantInt(active) && LLVMConstIntGetSExtValue(active) >= count))
         return (Lanes){count, NULL};

@@ -42,6 +42,8 @@ LLVMValueRef lanes_select(Code *code, LLVMValueRef vector, int first, int step, 
 LLVMValueRef lanes_concatenate(Code *code, const LLVMValueRef *vectors, int count);
 /* Lane 0 of each vector, then lane 1 of each, and so on. */
 LLVMValueRef lanes_interleave(Code *code, const LLVMValueRef *vectors, int count);
+/* Transposes a square of as many vectors as each has lanes. */
+void lanes_transpose(Code *code, DType dtype, LLVMValueRef *vectors);
 
 /* Consecutive elements, aligned only as one element is. Lanes that are masked off load as zero. */
 LLVMValueRef load_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes);

@@ -35,23 +35,6 @@ static void copy_rows(Code *code, const Copy *copy, Matrix source, LLVMValueRef 
     loop_end(code);
 }
 
-/* Interleaving the two halves of a square, once for each bit of its side, transposes it. */
-static void transpose_vectors(Code *code, LLVMValueRef *vectors, int count) {
-    int picks[2][MAX_LANES];
-    for (int i = 0; i < count; i++) {
-        picks[0][i] = i / 2 + i % 2 * count;
-        picks[1][i] = picks[0][i] + count / 2;
-    }
-    for (int round = 1; round < count; round *= 2) {
-        LLVMValueRef mixed[MAX_LANES];
-        for (int i = 0; i < count; i++)
-            mixed[i] = lanes_shuffle(code, vectors[i / 2], vectors[i / 2 + count / 2], picks[i % 2],
-                                     count);
-        for (int i = 0; i < count; i++)
-            vectors[i] = mixed[i];
-    }
-}
-
 /* Columns past the end repeat the last one, if there is one. */
 static void copy_squares(Code *code, const Copy *copy, Matrix source, LLVMValueRef destination,
                          LLVMValueRef width) {
@@ -68,7 +51,7 @@ static void copy_squares(Code *code, const Copy *copy, Matrix source, LLVMValueR
             LLVMValueRef address = code_step(code, dtype, from, column, source.column_stride);
             vectors[i] = load_lanes(code, dtype, address, part.lanes);
         }
-        transpose_vectors(code, vectors, lanes);
+        lanes_transpose(code, dtype, vectors);
         LLVMValueRef to = code_step(code, dtype, destination, part.first, width);
         to = code_element(code, dtype, to, first);
         for (int i = 0; i < lanes; i++) {

@@ -69,6 +69,7 @@ void emit_block_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);
 void emit_attention(Kernel *kernel, const Node *contraction);
+void emit_fft(Kernel *kernel, const Node *contraction);
 void emit_forest(Kernel *kernel, const Node *contraction);
 
 /* This task's share of `units`, an i64. */

@@ -141,7 +141,7 @@ static bool is_linear(const Node *node) {
         return gradient_source(node->outputs[0]);
     return primitive->group == CLASS_INDEX_MAP || primitive->group == CLASS_MARKER ||
            node->op == PRIM_add || node->op == PRIM_sub || node->op == PRIM_neg ||
-           node->op == PRIM_cast || node->op == PRIM_update_slice;
+           node->op == PRIM_cast || node->op == PRIM_update_slice || node->op == PRIM_fft;
 }
 
 /* The same question before any rule has run, which can only be answered from the operands. */

@@ -231,6 +231,8 @@ static bool keeps_linear(const Node *node, const Map *linear) {
     if (op == PRIM_reduce || op == PRIM_scan || op == PRIM_scatter)
         return rest_is_zero && (node_int(node, ATTR_combine) == COMBINE_SUM ||
                                 node_int(node, ATTR_combine) == COMBINE_REPLACE);
+    if (op == PRIM_fft)
+        return rest_is_zero;
     if (op == PRIM_cast)
         return dtype_is_float(node->outputs[0]->type->dtype);
     PrimitiveClass group = primitive_find(op)->group;

@@ -4,7 +4,7 @@
 #include "evaluator/torch/torch.h"
 #include "ir/match.h"
 
-enum { MOST_ATTRIBUTES = 5 };
+enum { MOST_ATTRIBUTES = 7 };
 
 typedef struct {
     Symbol name;
@@ -48,7 +48,8 @@ static int64_t combine_named(Evaluator *evaluator, Object name) {
 static bool must_be_known(const Evaluator *evaluator, Symbol name) {
     return !is_in_library(evaluator) || name == ATTR_axes || name == ATTR_axis ||
            name == ATTR_strides || name == ATTR_dilations || name == ATTR_groups ||
-           name == ATTR_descending || name == ATTR_combine;
+           name == ATTR_descending || name == ATTR_combine || name == ATTR_inverse ||
+           name == ATTR_real || name == ATTR_doubles || name == ATTR_scaling;
 }
 
 static Attribute make_attribute(Evaluator *evaluator, Field field, Object object) {

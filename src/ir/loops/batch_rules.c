@@ -452,6 +452,7 @@ static Rule *find_rule(Symbol op) {
         [PRIM_scan] = batch_by_shifting,
         [PRIM_argsort] = batch_by_shifting,
         [PRIM_dequantize] = batch_by_shifting,
+        [PRIM_fft] = batch_by_shifting,
     };
     bool shifts = primitive_is(op, CLASS_ELEMENTWISE) || primitive_is(op, CLASS_INDEX_MAP) ||
                   primitive_is(op, CLASS_MARKER);

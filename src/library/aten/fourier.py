@@ -2,25 +2,18 @@
 
 
 @helper
-def transform_scale(length: int, norm: str | None, is_inverse: bool) -> float:
+def transformed_axis(x, axis: int, length: int, norm, is_inverse: bool, is_halved: bool):
     assert norm in [None, "backward", "forward", "ortho"], f"unknown normalization '{norm}'"
-    if norm == "ortho":
-        return 1 / math.sqrt(length)
-    return 1 / length if is_inverse != (norm == "forward") else 1.0
-
-
-@helper
-def transformed_axis(x, length: int, axis: int, scale: float, is_inverse: bool) -> Complex:
-    assert length > 0, f"a transform cannot have length {length}"
+    scaling = 1 if norm == "ortho" else 2 * int(is_inverse != (norm == "forward"))
     parts = (
         [x.real, x.imag]
         if isinstance(x, Complex)
         else [working_real(converted(x, real_dtype(x.dtype), False))]
     )
-    parts = [constant_pad_nd(movedim(p, axis, -1), [0, length - p.size(axis)]) for p in parts]
-    results = fourier(parts[0], parts[1] if len(parts) == 2 else None, is_inverse)
-    first, second = [movedim(times_factor(part, scale, part), -1, axis) for part in results]
-    return Complex(first, second)
+    result = fourier(parts, axis, length, is_inverse, scaling, is_halved)
+    if result.dim() == x.dim():
+        return result
+    return complex_of(selected(result, x.dim(), 0), selected(result, x.dim(), 1))
 
 
 @helper
@@ -40,7 +33,7 @@ def transform_plan(x, s, dim, gives_real: bool):
 @helper
 def transformed_axes(x, axes: List[int], lengths: List[int], norm, is_inverse: bool):
     for axis, length in zip(axes, lengths):
-        x = transformed_axis(x, length, axis, transform_scale(length, norm, is_inverse), is_inverse)
+        x = transformed_axis(x, axis, length, norm, is_inverse, False)
     return x
 
 
@@ -50,17 +43,25 @@ def with_unknown_strides(z: Complex) -> Complex:
 
 
 @helper
-def laid_out_for(axes: List[int], z: Complex) -> Complex:
+def are_innermost(axes: List[int], rank: int) -> bool:
     """PyTorch moves the axes that it transforms innermost, in an order that varies."""
-    if axes == list(range(z.dim() - len(axes), z.dim())):
-        return z
-    return with_unknown_strides(z)
+    return axes == list(range(rank - len(axes), rank))
+
+
+@helper
+def laid_out_for(axes: List[int], z: Complex) -> Complex:
+    return z if are_innermost(axes, z.dim()) else with_unknown_strides(z)
 
 
 @helper
 def spectrum_of_reals(z: Complex, axes: List[int], lengths: List[int], is_inverse: bool) -> Complex:
     """A frequency that is its own conjugate is exactly real. A rounding error there would turn a
-    phase of pi into -pi."""
+    phase of pi into -pi. Along one axis there is none, and nor is there for powers of two."""
+    are_powers = all(
+        [prim.is_constant(length) and length & (length - 1) == 0 for length in lengths]
+    )
+    if len(axes) == 1 or (are_powers and not is_inverse):
+        return z
     is_real = True
     for axis, length in zip(axes, lengths):
         is_real = is_real & along_axis(2 * arange(z.size(axis)) % length == 0, axis, z.dim())
@@ -81,9 +82,7 @@ def full_transform(x, s, dim, norm, is_inverse: bool) -> Complex:
 @helper
 def transform_from_real(x: Tensor, s, dim, norm, is_inverse: bool) -> Complex:
     axes, lengths = transform_plan(x, s, dim, False)
-    whole = transformed_axes(x, axes[-1:], lengths[-1:], norm, is_inverse)
-    kept = lengths[-1] // 2 + 1
-    half = Complex(sliced(whole.real, axes[-1], 0, kept), sliced(whole.imag, axes[-1], 0, kept))
+    half = transformed_axis(x, axes[-1], lengths[-1], norm, is_inverse, True)
     z = transformed_axes(half, axes[:-1], lengths[:-1], norm, is_inverse)
     return laid_out_for(axes, spectrum_of_reals(z, axes, lengths, is_inverse))
 
@@ -92,12 +91,8 @@ def transform_from_real(x: Tensor, s, dim, norm, is_inverse: bool) -> Complex:
 def transform_to_real(x, s, dim, norm, is_inverse: bool) -> Tensor:
     axes, lengths = transform_plan(x, s, dim, True)
     half = as_complex(transformed_axes(x, axes[:-1], lengths[:-1], norm, is_inverse))
-    # Each frequency below the middle also stands for its conjugate above.
-    twice = 2 * along_axis(arange(half.real.size(axes[-1])), axes[-1], half.real.dim())
-    counts = (twice <= lengths[-1]).long() + ((twice > 0) & (twice < lengths[-1])).long()
-    doubled = Complex(half.real * counts, half.imag * counts)
-    whole = transformed_axes(doubled, axes[-1:], lengths[-1:], norm, is_inverse)
-    return laid_out_for(axes, whole).real
+    result = transformed_axis(half, axes[-1], lengths[-1], norm, is_inverse, True)
+    return result if are_innermost(axes, x.dim()) else prim.without_strides(result)
 
 
 @strides("unknown if permuted")
@@ -322,13 +317,13 @@ def istft(
     count = n_fft // 2 + 1 if is_halved else n_fft
     assert self.size(-2) == count, f"istft needs {count} frequencies, not {self.size(-2)}"
     hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.real.dtype)
-    frames = fft_irfft(self, n_fft, -2, "ortho" if normalized else None) * weights.unsqueeze(1)
-    total = n_fft + hop * (frames.size(-1) - 1)
+    frames = fft_irfft(self.mT, n_fft, -1, "ortho" if normalized else None) * weights
+    total = n_fft + hop * (frames.size(-2) - 1)
     start = n_fft // 2 if center else 0
     count = total - 2 * start if length is None else length
     signal, envelope = [
-        col2im(part, [1, total], [1, n_fft], 1, 0, [1, hop])[..., 0, 0, start : start + count]
-        for part in [frames, prim.expand(square(weights).unsqueeze(1), frames.shape[-2:])]
+        unwindowed(part, part.dim() - 2, total, hop, 1)[..., start : start + count]
+        for part in [frames, prim.expand(square(weights), frames.shape[-2:])]
     ]
     assert torch.all(envelope > 1e-11), "the windows of istft leave gaps"
     return constant_pad_nd(signal / envelope, [0, count - signal.size(-1)])

@@ -1,4 +1,4 @@
-# Adds sliding windows back together, for `fold` and for the derivative of prim::window.
+# Adds sliding windows back together, for `fold`, `istft` and the derivative of prim::window.
 
 MOST_SHIFTED_COPIES = 7
 
@@ -15,15 +15,15 @@ def part_along(x: Tensor, axis: int, start: int, length: int) -> Tensor:
     return prim.slice(x, starts, [1] * len(sizes), with_entry(sizes, axis, length))
 
 
-def overlapped(grad: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
+def overlapped(windows: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
     """Adds windows back together, if the step or the dilation is 1. The same `step` taps of all the
     windows lie side by side, so each such set is one shifted copy."""
-    sizes = prim.shape(grad)
+    sizes = prim.shape(windows)
     rank = len(sizes) - 1
     count = sizes[axis]
     sets = (sizes[rank] + step - 1) // step
     reach = (sets - 1) * dilation
-    taps = padded_along(grad, rank, 0, sets * step - sizes[rank])
+    taps = padded_along(windows, rank, 0, sets * step - sizes[rank])
     total = None
     for index in range(sets):
         part = part_along(taps, rank, index * step, step)
@@ -35,8 +35,8 @@ def overlapped(grad: Tensor, axis: int, length: int, step: int, dilation: int) -
     return part_along(padded_along(line, axis, 0, max(length - covered, 0)), axis, 0, length)
 
 
-def unwindowed(grad: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
-    shape = prim.shape(grad)
+def unwindowed(windows: Tensor, axis: int, length: int, step: int, dilation: int) -> Tensor:
+    shape = prim.shape(windows)
     rank = len(shape) - 1
     if (
         prim.is_constant(shape[rank])
@@ -45,9 +45,9 @@ def unwindowed(grad: Tensor, axis: int, length: int, step: int, dilation: int) -
         and 0 < shape[rank] <= MOST_SHIFTED_COPIES * step
         and (dilation == 1 or (step == 1 and dilation > 0))
     ):
-        return overlapped(grad, axis, length, step, dilation)
+        return overlapped(windows, axis, length, step, dilation)
     places = [prim.iota(shape, position) for position in range(rank)]
     offsets = prim.mul(prim.iota(shape, rank), dilation)
     places[axis] = prim.add(prim.mul(places[axis], step), offsets)
-    zeros = prim.expand(prim.tensor(0, prim.dtype(grad)), with_entry(shape[:rank], axis, length))
-    return prim.scatter(zeros, grad, places, "sum")
+    zeros = prim.expand(prim.tensor(0, prim.dtype(windows)), with_entry(shape[:rank], axis, length))
+    return prim.scatter(zeros, windows, places, "sum")

@@ -1,4 +1,4 @@
-# Cosine windows, and the Fourier transform of a tensor whose last axis has the two parts.
+# Cosine windows, and the Fourier transform along one axis.
 
 
 def window_phase(length: int, periodic: bool) -> Tensor:
@@ -22,43 +22,13 @@ def torch_cosine_window(length: int, periodic: bool, weights: List[float]) -> Te
     return where(tensor(length == 1), 1.0, cosine_window(length, periodic, weights, torch.float64))
 
 
-# Up to this length, one product with the transform's matrix is faster than factoring it.
-LONGEST_DIRECT_TRANSFORM = 64
-
-
-def roots_of_unity(rows: int, columns: int, order: int, is_inverse: bool, dtype: torch.dtype):
-    """The parts of exp(-2 pi i * row * column / order), or of its conjugate."""
-    turns = prim.rem(prim.iota([rows, 1], 0) * prim.iota([1, columns], 1), max(order, 1))
-    angle = prim.cast(turns, torch.float64) * (2 * math.pi if is_inverse else -2 * math.pi) / order
-    sine = prim.select(2 * turns == order, 0.0, prim.sin(angle))
-    return prim.cast(prim.cos(angle), dtype), prim.cast(sine, dtype)
-
-
-def direct_factor(length: int) -> int:
-    """The largest factor that is transformed directly; the whole length if there is none."""
-    if prim.is_constant(length):
-        for factor in range(min(LONGEST_DIRECT_TRANSFORM, length), 1, -1):
-            if length % factor == 0:
-                return factor
-    return length
-
-
-def fourier(real: Tensor, imaginary: Optional[Tensor], is_inverse: bool):
-    """The unscaled transform along the last axis, by Cooley and Tukey's factoring."""
-    outer, length = real.shape[:-1], real.shape[-1]
-    factor = direct_factor(length)
-    if prim.provably(factor == length):
-        cosine, sine = roots_of_unity(length, length, length, is_inverse, real.dtype)
-        if imaginary is None:
-            return real @ cosine, real @ sine
-        return real @ cosine - imaginary @ sine, real @ sine + imaginary @ cosine
-    rest = length // factor
-    columns = [
-        None if part is None else reshape(part, outer + [factor, rest]).mT
-        for part in [real, imaginary]
-    ]
-    real, imaginary = fourier(*columns, is_inverse)
-    cosine, sine = roots_of_unity(rest, factor, length, is_inverse, real.dtype)
-    turned = [real * cosine - imaginary * sine, real * sine + imaginary * cosine]
-    real, imaginary = fourier(turned[0].mT, turned[1].mT, is_inverse)
-    return reshape(real.mT, outer + [length]), reshape(imaginary.mT, outer + [length])
+def fourier(parts, axis: int, size: int, is_inverse: bool, scaling: int, is_halved: bool) -> Tensor:
+    """Of one part or two, cut or padded to the size. A last axis holds the result's parts. If it is
+    halved, the complex side has only the frequencies up to the middle, and the other side is real.
+    """
+    assert size > 0, f"a transform cannot have length {size}"
+    gives_real = is_halved and len(parts) == 2
+    taken = size // 2 + 1 if gives_real else size
+    given = [sliced(x, axis, 0, min(x.size(axis), taken)) for x in parts]
+    count = size // 2 + 1 if is_halved and not gives_real else size
+    return prim.fft(given, axis, size, count, is_inverse, gives_real, gives_real, scaling)

@@ -1,4 +1,4 @@
-# The derivatives of matmul and conv, which are products and convolutions again.
+# The derivatives of matmul, conv and fft, which are products, convolutions and transforms again.
 
 MANY_CHANNELS = 64
 
@@ -47,3 +47,11 @@ def conv(grad, result, x, weight, strides, low, high, dilations, groups):
     rule = choose_kernel_gradient(grad, weight, groups)
     kernel = rule(grad, x, weight, strides, low, high, dilations, groups)
     return prim.conform(spread, sizes), kernel
+
+
+def fft(grad, result, parts, axis, size, count, inverse, real, doubles, scaling):
+    seeds = [grad] if real else [selected(grad, grad.dim() - 1, part) for part in [0, 1]]
+    takes_real = len(parts) == 1
+    length = parts[0].size(axis)
+    back = prim.fft(seeds, axis, size, length, 1 - inverse, takes_real, doubles, scaling)
+    return [back] if takes_real else [selected(back, back.dim() - 1, part) for part in [0, 1]]

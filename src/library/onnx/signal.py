@@ -2,36 +2,24 @@
 
 
 @helper
-def with_length(x: Tensor, length: int) -> Tensor:
-    return constant_pad_nd(x, [0, length - x.shape[-1]], 0.0)
-
-
-@helper
 def onnx_fourier(input: Tensor, dft_length, axis: int, inverse: int, onesided: int) -> Tensor:
     along = wrap_dim(axis, input.dim())
     assert along < input.dim() - 1, "the last axis holds the parts of a number, and not a signal"
     assert input.size(-1) == 1 or input.size(-1) == 2, (
         f"the last axis of {prim.describe(input)} must have size 1 or 2"
     )
-    parts = [movedim(part, along, -1).double() for part in unbind(input, -1)]
+    parts = [upcast_half(part) for part in unbind(input, -1)]
     gives_real = bool(inverse and onesided)
     length = 2 * (input.size(along) - 1) if gives_real else input.size(along)
     if dft_length is not None:
         length = onnx_number(dft_length)
-    assert length > 0, f"a transform cannot have length {length}"
-    parts = [with_length(part, length) for part in parts]
-    if gives_real:
-        # Each frequency below the middle also stands for its conjugate above.
-        twice = 2 * prim.iota([length], 0)
-        counts = (twice <= length).double() + ((twice > 0) & (twice < length)).double()
-        parts = [part * counts for part in parts]
-    real, imaginary = fourier(parts[0], parts[1] if len(parts) == 2 else None, bool(inverse))
-    result = stack([real] if gives_real else [real, imaginary], -1)
-    if inverse:
-        result = result / length
-    elif onesided:
-        result = narrow(result, -2, 0, length // 2 + 1)
-    return cast_like(movedim(result, -2, along), input)
+    if gives_real and len(parts) == 1:
+        parts.append(zeros_like(parts[0]))
+    is_halved = gives_real or (bool(onesided) and len(parts) == 1)
+    result = fourier(parts, along, length, bool(inverse), 2 * int(bool(inverse)), is_halved)
+    if onesided and not is_halved:
+        result = narrow(result, along, 0, length // 2 + 1)
+    return cast_like(unsqueeze(result, -1) if gives_real else result, input)
 
 
 @since(17)
@@ -74,7 +62,7 @@ def STFT(
     # PyTorch's exporter leaves out the axis of the parts.
     samples = unsqueeze(signal, 2) if signal.dim() == 2 else signal
     length = prim.known(onnx_number(frame_length) if window is None else len(window))
-    frames = unfold(samples, 1, length, prim.known(onnx_number(frame_step))).double()
+    frames = upcast_half(unfold(samples, 1, length, prim.known(onnx_number(frame_step))))
     weighted = frames if window is None else frames * window
     return cast_like(onnx_fourier(weighted.mT, None, 2, 0, onesided), signal)
 

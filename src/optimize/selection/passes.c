@@ -37,6 +37,14 @@ static Rewriter *create_rewriter(const Optimizer *optimizer) {
     return COPY_ARRAY(optimizer->scratch, Rewriter, &rewriter, 1);
 }
 
+void select_ffts(Optimizer *optimizer) {
+    if (!apply(create_rewriter(optimizer), PRIM_fft, choose_fft))
+        return;
+    simplify(optimizer->graph);
+    apply(create_rewriter(optimizer), KERNEL_fft, absorb_fft_consumers);
+    eliminate_dead_code(optimizer->graph);
+}
+
 void select_integer_kernels(Optimizer *optimizer) {
     Rewriter *rewriter = create_rewriter(optimizer);
     bool has_blocks = apply(rewriter, PRIM_matmul, multiply_blocks);
@@ -53,6 +61,11 @@ void select_integer_kernels(Optimizer *optimizer) {
 
 void assign_layouts(Optimizer *optimizer) {
     Rewriter *rewriter = create_rewriter(optimizer);
+    if (!wants_channels_last(rewriter, optimizer->graph->body)) {
+        if (apply(rewriter, PRIM_conv, multiply_channels))
+            simplify(optimizer->graph);
+        return;
+    }
     if (!apply(rewriter, PRIM_conv, lower_convolution))
         return;
     if (apply(rewriter, SYMBOL_NONE, unmerge_group_norm))

@@ -32,6 +32,9 @@ SelectionRule fold_output_scale;
 SelectionRule pool_codes;
 SelectionRule concatenate_codes;
 SelectionRule store_codes;
+SelectionRule choose_fft;
+SelectionRule absorb_fft_consumers;
+SelectionRule multiply_channels;
 SelectionRule lower_convolution;
 SelectionRule unmerge_group_norm;
 SelectionRule propagate_layout;
@@ -82,6 +85,9 @@ const Type *matmul_type(Arena *arena, const Value *left, const Value *right);
 Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value *scales,
                            const Type *result, int encoding, int64_t run);
 
+/* False if each convolution only mixes the channels of many pixels. As a matmul it can then take
+ * its image as it is, which saves transposing that. */
+bool wants_channels_last(const Rewriter *rewriter, const Block *block);
 /* Of a kernel::conv. */
 bool is_unpadded(const Node *conv);
 bool is_pointwise(const Node *conv);

@@ -108,6 +108,7 @@ static double procedure_steps(const Node *node) {
 }
 
 static double node_cost(const Node *node) {
+    enum { FFT_STEPS = 64 }; /* for each element, at a usual length */
     if (!node->input_count || !node->output_count || node->block_count)
         return NODE_COST;
     const Type *first = node->inputs[0]->type;
@@ -118,6 +119,8 @@ static double node_cost(const Node *node) {
         steps *= count_elements(node->inputs[1]->type, 1);
     else if (node->op == PRIM_procedure)
         steps = procedure_steps(node);
+    else if (node->op == PRIM_fft)
+        steps *= FFT_STEPS;
     else if (node->op == PRIM_reduce)
         steps = count_elements(first, 0);
     return NODE_COST + steps;

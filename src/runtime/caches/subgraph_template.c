@@ -295,7 +295,8 @@ static bool find_kind(const Node *node, Symbol attribute, NumberKind *kind) {
                      attribute == ATTR_value || attribute == ATTR_cycles;
     *kind = is_offset ? NUMBER_OFFSET : NUMBER_EXTENT;
     return is_offset || attribute == ATTR_shape || attribute == ATTR_steps ||
-           (node->op == PRIM_window && attribute != ATTR_axis);
+           (node->op == PRIM_window && attribute != ATTR_axis) ||
+           (node->op == PRIM_fft && (attribute == ATTR_size || attribute == ATTR_count));
 }
 
 static void visit_attribute(Walk *walk, const Node *node, Attribute *attribute) {

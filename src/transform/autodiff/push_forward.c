@@ -36,7 +36,7 @@ bool is_linear_primitive(const Node *node) {
         return node_int(node, ATTR_combine) == COMBINE_SUM ||
                node_int(node, ATTR_combine) == COMBINE_REPLACE;
     return primitive_is(op, CLASS_INDEX_MAP) || primitive_is(op, CLASS_INDEXED) ||
-           op == PRIM_select || op == PRIM_cast || op == PRIM_alias;
+           op == PRIM_select || op == PRIM_cast || op == PRIM_alias || op == PRIM_fft;
 }
 
 static Gradient push_linear(const Pusher *pusher, const Node *node) {

@@ -101,16 +101,6 @@ static Value *permute_before_reshape(Builder *builder, const Node *node, const i
                          type_shape(node->outputs[0]->type));
 }
 
-static bool swaps_last_axes(const Node *permute) {
-    SizeList axes = node_sizes(permute, ATTR_axes);
-    int64_t last = (int64_t)axes.count - 1;
-    for (int64_t i = 0; i <= last; i++) {
-        if (!size_is(axes.items[i], i < last - 1 ? i : 2 * last - 1 - i))
-            return false;
-    }
-    return true;
-}
-
 /* (a' b)' is b' a, which has one transpose fewer. It occurs in a linear layer's gradient. */
 static Value *transpose_matmul(Builder *builder, const Node *node, const int *axes) {
     const Value *matmul = node->inputs[0];

@@ -243,6 +243,43 @@ static Value *convolve_along_lines(Rewriter *rewriter, const Convolution *conv,
     return build_sum_of_products(&rewriter->builder, x, weights, taps | 1U << 3, result);
 }
 
+enum { MANY_PIXELS = 1024 };
+
+static bool is_product_of_channels(const Rewriter *rewriter, const Node *conv) {
+    const Type *image = conv->inputs[0]->type;
+    const Value *weights = conv->inputs[1];
+    Size taps = size_product(rewriter->arena, weights->type->sizes + 2, image->rank - 2);
+    return dtype_is_float(image->dtype) && node_int(conv, ATTR_groups) == 1 && size_is(taps, 1) &&
+           is_everywhere(conv, ATTR_strides, 1) && is_unpadded(conv) &&
+           !match_op(conv->inputs[0], PRIM_permute) &&
+           estimate(rewriter, size_product(rewriter->arena, image->sizes + 2, image->rank - 2)) >=
+               MANY_PIXELS;
+}
+
+bool wants_channels_last(const Rewriter *rewriter, const Block *block) {
+    for (const Node *node = block->first; node; node = node->next) {
+        if (node->op == PRIM_conv && !is_product_of_channels(rewriter, node))
+            return true;
+        for (size_t i = 0; i < node->block_count; i++)
+            if (wants_channels_last(rewriter, node->blocks[i]))
+                return true;
+    }
+    return false;
+}
+
+Value *multiply_channels(Rewriter *rewriter, Node *node) {
+    Builder *builder = &rewriter->builder;
+    Value *image = node->inputs[0];
+    int spatial = image->type->rank - 2;
+    Size pixels = size_product(rewriter->arena, image->type->sizes + 2, spatial);
+    image = build_regroup(rewriter, image, 2, spatial, SHAPE(pixels));
+    Value *weights = build_regroup(rewriter, node->inputs[1], 2, spatial, (SizeList){0});
+    weights = build_broadcast(
+        builder, weights, SHAPE(extent_of(image, 0), extent_of(weights, 0), extent_of(weights, 1)));
+    return build_reshape(builder, build_binary(builder, PRIM_matmul, weights, image),
+                         type_shape(node->outputs[0]->type));
+}
+
 Value *lower_convolution(Rewriter *rewriter, Node *node) {
     Convolution conv = read_convolution(rewriter, node);
     if (is_better_along_lines(rewriter, node))

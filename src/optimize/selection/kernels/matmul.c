@@ -221,9 +221,34 @@ static Value *multiply_by_lines(Rewriter *rewriter, const Node *node) {
                                                           node->outputs[0]->type));
 }
 
+/* Whether an operand changes from matrix to matrix, and its neighbouring elements belong to
+ * different matrices. A tile would have to gather each of them. */
+static bool is_dense_along_batch(Rewriter *rewriter, Value *operand) {
+    View view = view_of(rewriter->arena, operand);
+    int rank = operand->type->rank;
+    bool is_dense = false;
+    for (int axis = 0; axis < rank; axis++) {
+        bool is_near = size_is(view.strides[axis], 1) || size_is(view.strides[axis], 2);
+        if (is_near && axis >= rank - 2)
+            return false;
+        is_dense |= is_near && estimate(rewriter, extent_of(operand, axis)) >= SMALL_SIDE;
+    }
+    return is_dense;
+}
+
+/* With few rows or columns, no element of the large operand is used often enough to repay that. */
+static bool is_better_along_batch(Rewriter *rewriter, Value *left, Value *right) {
+    return (estimate(rewriter, extent_of(left, -2)) <= SMALL_SIDE &&
+            is_dense_along_batch(rewriter, right)) ||
+           (estimate(rewriter, extent_of(right, -1)) <= SMALL_SIDE &&
+            is_dense_along_batch(rewriter, left));
+}
+
 Value *choose_matmul(Rewriter *rewriter, Node *node) {
     const Type *type = node->outputs[0]->type;
-    if (type->rank < MAX_RANK && is_better_as_loops(node->inputs[0], node->inputs[1]))
+    if (type->rank < MAX_RANK &&
+        (is_better_as_loops(node->inputs[0], node->inputs[1]) ||
+         is_better_along_batch(rewriter, node->inputs[0], node->inputs[1])))
         return multiply_by_loops(rewriter, node->inputs[0], node->inputs[1]);
     if (suits_single_row(rewriter, size_product(rewriter->arena, type->sizes, type->rank - 1),
                          node->inputs[1]))
