@@ -39,6 +39,17 @@ def hessians_of_a_wide_network(x, w):
     return vmap(hessian(cost, (0, 1)), (0, None))(x, w[1, 1])
 
 
+def many_tiny_systems(x, w):
+    def orbit(v):
+        turn = torch.outer(v, w[0]) + w
+        for _ in range(20):
+            v = torch.sigmoid(torch.stack([v[1] * v[2], v[0], v.sum()]) @ turn)
+            v = v + F.pad(v[v.argsort()][:2], (1, 0)).cumsum(0)
+        return v
+
+    return vmap(jacfwd(orbit))(torch.cat([x, x.cos()]).repeat(8, 1))
+
+
 def jacobians_of_a_batch(x, w):
     def batch(rows):
         return vmap(network, (0, None))(rows, w)

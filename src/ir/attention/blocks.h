@@ -17,13 +17,16 @@ bool is_transpose(const Value *value);
 /* A value that hides some scores, so that they add nothing to any result. */
 typedef struct {
     Value *value;
-    bool hides_if;         /* for a bool; a float hides where it is hugely negative */
-    bool needs_each_row;   /* it hides nothing in a row that has no ordinary entry */
-    ValueVector moderates; /* and only if these values and scores are of moderate size */
+    bool hides_if;       /* for a bool; a float hides where it is hugely negative */
+    bool needs_each_row; /* it hides nothing in a row that has no ordinary entry */
+    /* It also needs the values and scores that go into an exponential to be of moderate size, and
+     * the others to be far from overflowing. */
+    ValueVector moderates;
+    ValueVector finites;
 } Mask;
 
 bool find_mask(Arena *arena, const AttentionRegion *region, NodeVector sinks, Mask *mask);
-/* A 0-d bool: whether the mask's `moderates` are so. */
+/* A 0-d bool: whether the values that the mask lists are small enough. */
 Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask);
 /* Binds the first and the number of the columns that some rows need. `part` is those rows of the
  * mask's value. */

@@ -13,6 +13,7 @@
 enum { COLUMN_ALIGNMENT = 16 };
 
 static const double moderate = 0x1p24;
+static const double large = 0x1p52;
 static const double hiding = -0x1p29; /* what an added mask is at most, where it hides */
 static const double underflow = -800; /* of exp, in any dtype */
 
@@ -30,6 +31,7 @@ typedef struct {
     Mask *mask;
     Map intervals[2]; /* of a visible and of a hidden entry */
     Map listed;
+    Map exponents; /* the values that go into an exponential */
     bool has_failed;
 } Proof;
 
@@ -109,23 +111,37 @@ static Value *without_views(Value *value) {
     return value;
 }
 
-static Interval assume_moderate(Proof *proof, Value *value) {
+static Interval assume_bounded(Proof *proof, Value *value) {
+    bool is_exponent = map_get(&proof->exponents, value);
+    ValueVector *list = is_exponent ? &proof->mask->moderates : &proof->mask->finites;
     value = without_views(value);
-    if (!map_get(&proof->listed, value))
-        PUSH(proof->arena, proof->mask->moderates, value);
-    map_put(proof->arena, &proof->listed, value, value);
-    return (Interval){-moderate, moderate};
+    if (map_get(&proof->listed, value) != list)
+        PUSH(proof->arena, *list, value);
+    map_put(proof->arena, &proof->listed, value, list);
+    return is_exponent ? (Interval){-moderate, moderate} : (Interval){-large, large};
+}
+
+static void note_exponent(Proof *proof, const Value *value) {
+    if (map_get(&proof->exponents, value))
+        return;
+    map_put(proof->arena, &proof->exponents, value, value);
+    if (is_member(proof->region, value) ? is_score_matmul(value)
+                                        : !map_get(&proof->region->sources, value))
+        return;
+    for (size_t i = 0; i < value->node->input_count; i++)
+        note_exponent(proof, value->node->inputs[i]);
 }
 
 static Interval interval_of(Proof *proof, Value *value, bool is_hidden);
 
-/* A sum over visible entries is taken to be moderate. That of a softmax is at least its peak's 1.
+/* A sum over visible entries is taken to be far from overflowing. That of a softmax is at least its
+ * peak's 1.
  */
 static Interval reduction_interval(Proof *proof, const Node *node) {
     Interval hidden = interval_of(proof, node->inputs[0], true);
     if (node_int(node, ATTR_combine) == COMBINE_SUM) {
         proof->has_failed |= !is_zero(hidden);
-        return (Interval){match_op(node->inputs[0], PRIM_exp) ? 1 : -moderate, moderate};
+        return (Interval){match_op(node->inputs[0], PRIM_exp) ? 1 : -large, large};
     }
     Interval visible = interval_of(proof, node->inputs[0], false);
     proof->has_failed |=
@@ -150,7 +166,7 @@ static Interval find_interval(Proof *proof, Value *value, bool is_hidden) {
     if (!dtype_is_float(dtype))
         return dtype == DTYPE_BOOL ? (Interval){0, 1} : (Interval){-0x1p64, 0x1p64};
     if (!is_followed || is_score_matmul(value))
-        return assume_moderate(proof, value);
+        return assume_bounded(proof, value);
     if (node->op == PRIM_reduce)
         return reduction_interval(proof, node);
     Interval operands[3] = {0};
@@ -181,12 +197,15 @@ static bool try_mask(Arena *arena, const AttentionRegion *region, NodeVector sin
     for (int hides_if = 0; hides_if <= (value->type->dtype == DTYPE_BOOL); hides_if++) {
         *mask = (Mask){.value = value, .hides_if = hides_if};
         Proof proof = {.arena = arena, .region = region, .mask = mask};
+        for (size_t i = 0; i < region->values.count; i++)
+            if (match_op(region->values.items[i], PRIM_exp))
+                note_exponent(&proof, region->values.items[i]);
         for (size_t i = 0; i < sinks.count; i++) {
             Value *const *operands = sinks.items[i]->inputs;
             bool is_right = is_member(region, operands[1]);
             bool vanishes = is_zero(interval_of(&proof, operands[is_right], true));
             proof.has_failed |= !vanishes;
-            assume_moderate(&proof, operands[!is_right]);
+            assume_bounded(&proof, operands[!is_right]);
         }
         /* A reduction that only decides a condition has not been seen yet. */
         for (size_t i = 0; i < region->values.count; i++)
@@ -231,10 +250,11 @@ static Value *largest_magnitude(Builder *builder, Value *x) {
         builder, reduce_whole(builder, build_unary(builder, PRIM_abs, x), COMBINE_MAX), DTYPE_F64);
 }
 
-Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask) {
+static Value *build_limit(Builder *builder, const AttentionRegion *region, ValueVector values,
+                          double limit) {
     Value *largest = build_real(builder, DTYPE_F64, 0);
-    for (size_t i = 0; i < mask->moderates.count; i++) {
-        Value *value = mask->moderates.items[i];
+    for (size_t i = 0; i < values.count; i++) {
+        Value *value = values.items[i];
         bool is_product = is_member(region, value);
         Value *const *factors = is_product ? value->node->inputs : &value;
         Value *bound = largest_magnitude(builder, factors[0]);
@@ -246,7 +266,13 @@ Value *build_moderation(Builder *builder, const AttentionRegion *region, const M
         }
         largest = build_binary(builder, PRIM_max, largest, bound);
     }
-    return build_binary(builder, PRIM_le, largest, build_real(builder, DTYPE_F64, moderate));
+    return build_binary(builder, PRIM_le, largest, build_real(builder, DTYPE_F64, limit));
+}
+
+Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask) {
+    Value *moderates = build_limit(builder, region, mask->moderates, moderate);
+    return build_binary(builder, PRIM_bit_and, moderates,
+                        build_limit(builder, region, mask->finites, large));
 }
 
 /* Where the mask does not hide; or, more strictly, where it leaves a score of moderate size. */

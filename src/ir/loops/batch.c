@@ -195,27 +195,25 @@ static Value *stack_rows(RowLoop *rows, Value *value) {
     return loop_stack(rows->loop, map_get(&rows->copies, value), rows->batcher->count, &(Rows){0});
 }
 
-static void set_copy(Batcher *batcher, const Value *value, Value *copy) {
-    map_put(batcher->arena, &batcher->copies, value, copy);
-}
-
 static void emit_for_each_row(Batcher *batcher, const Node *node) {
     RowLoop rows;
     open_row_loop(&rows, batcher);
     copy_into_row_loop(&rows, node);
     for (size_t i = 0; i < node->output_count; i++)
-        set_copy(batcher, node->outputs[i], stack_rows(&rows, node->outputs[i]));
+        batcher_set(batcher, node->outputs[i], stack_rows(&rows, node->outputs[i]), false);
 }
 
 static void emit_node(Batcher *batcher, const Node *node);
 
 static Value *in_form_of(Batcher *batcher, Value *value, const Value *model) {
-    return is_batched(batcher, model) ? batcher_rows(batcher, value) : batcher_copy(batcher, value);
+    if (!is_batched(batcher, model))
+        return batcher_copy(batcher, value);
+    return batcher->is_batch_last ? batcher_columns(batcher, value) : batcher_rows(batcher, value);
 }
 
 static void copy_value(Batcher *batcher, const Value *value, Value *copy) {
     copy->requires_grad = value->requires_grad;
-    set_copy(batcher, value, copy);
+    batcher_set(batcher, value, copy, batcher->is_batch_last);
 }
 
 /* A loop's inputs and its block's results start with values that are no outputs. */
@@ -251,11 +249,12 @@ static void emit_control(Batcher *batcher, const Node *node) {
 static void emit_primitive(Batcher *batcher, const Node *node) {
     Builder *builder = &batcher->builder;
     builder->tracks_gradients = node->output_count && node->outputs[0]->requires_grad;
-    Value *result = apply_batching_rule(batcher, node);
+    Value *columns = batcher->is_batch_last ? apply_with_batch_last(batcher, node) : NULL;
+    Value *result = columns ? columns : apply_batching_rule(batcher, node);
     if (result && result->requires_grad && !node->outputs[0]->requires_grad)
         result = build_unary(builder, PRIM_detach, result);
     if (result)
-        set_copy(batcher, node->outputs[0], result);
+        batcher_set(batcher, node->outputs[0], result, columns != NULL);
 }
 
 static void emit_node(Batcher *batcher, const Node *node) {
@@ -280,7 +279,7 @@ static void start_rows(Batcher *batcher) {
     if (!size_is(batcher->first, 0))
         rows = build_binary(builder, PRIM_add, rows,
                             build_broadcast(builder, build_size(builder, batcher->first), shape));
-    set_copy(batcher, batcher->body->parameters[0], rows);
+    batcher_set(batcher, batcher->body->parameters[0], rows, false);
     batcher->variables = (Map){0};
 }
 
@@ -411,6 +410,7 @@ void build_batch(Builder *builder, const Block *body, Size count, bool is_enclos
     }
     mark(&batcher, body->parameters[0]);
     bool is_regular = mark_block(&batcher, body);
+    batcher.is_batch_last = is_regular && suits_batch_last(&batcher);
     int64_t chunk = is_regular ? choose_chunk(&batcher) : 0;
     if (!is_regular)
         emit_row_by_row(&batcher, results);

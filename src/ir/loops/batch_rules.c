@@ -172,7 +172,7 @@ static Value *split_axis(Builder *builder, Value *x, int first, Size outer, Size
     return build_reshape(builder, x, (SizeList){sizes, x->type->rank + 1});
 }
 
-static bool has_batched_starts(const Batcher *batcher, const Node *node) {
+bool has_batched_starts(const Batcher *batcher, const Node *node) {
     SizeList starts = node_sizes(node, ATTR_starts);
     for (size_t i = 0; i < starts.count; i++)
         if (is_batched_size(batcher, starts.items[i]))
