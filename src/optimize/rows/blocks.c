@@ -19,8 +19,9 @@ enum {
     WIDE_ROW_BYTES = 128,
     WIDEST_ROW_BYTES = 1 << 17,
     BLOCK_UNIT = 48, /* a multiple of tile heights and of vector lengths */
-    FEWEST_BLOCK_EDGES = 5 * BLOCK_UNIT,
-    MOST_BLOCK_EDGES = 80 * BLOCK_UNIT,
+    ENOUGH_UNITS = 5, /* to repay reading the weights and starting the tasks */
+    MOST_UNITS = 80,
+    LARGEST_BLOCK_BYTES = 1 << 22,
     FEWEST_BLOCKS = 4, /* if the edges are a constant */
     EDGES_A_NODE = 2,
     LONGEST_CHAIN = 1000, /* which bounds the recursion */
@@ -455,11 +456,11 @@ static void begin_block(Blocker *blocker, Size blocks) {
     Size number = bind_counter(builder, builder->block->parameters[0], blocks);
     blocker->first_edge = size_scale(graph->arena, number, most);
     Size rest = size_sub(graph->arena, blocker->edges, blocker->first_edge);
-    blocker->edge_count = graph_add_variable(graph, NULL, (Range){1, most}, false);
+    Size longest = size_min(graph->arena, blocker->edges, size_constant(most));
+    Value *count = build_size(builder, size_min(graph->arena, rest, size_constant(most)));
+    blocker->edge_count = bind_counter(builder, count, size_offset(longest, 1));
     graph->variables.items[graph->variables.count - 1].has_hint = true;
     graph->variables.items[graph->variables.count - 1].hint = most;
-    build_bind(builder, build_size(builder, size_min(graph->arena, rest, size_constant(most))),
-               blocker->edge_count);
     blocker->parts = (Map){0};
 }
 
@@ -535,7 +536,8 @@ static bool block_one_extent(Blocker *blocker) {
     if (widest < WIDE_ROW_BYTES || widest > WIDEST_ROW_BYTES)
         return false;
     int64_t units = (int64_t)((double)blocker->target->l2_bytes / widest) / BLOCK_UNIT;
-    blocker->block_edges = clamp(units * BLOCK_UNIT, FEWEST_BLOCK_EDGES, MOST_BLOCK_EDGES);
+    int64_t fewest = clamp((int64_t)(LARGEST_BLOCK_BYTES / widest) / BLOCK_UNIT, 1, ENOUGH_UNITS);
+    blocker->block_edges = BLOCK_UNIT * clamp(units, fewest, MOST_UNITS);
     if (size_range(blocker->edges).max < FEWEST_BLOCKS * blocker->block_edges)
         return false;
     assign_stages(blocker);
