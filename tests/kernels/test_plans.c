@@ -171,3 +171,34 @@ Test(plans, a_table_is_computed_once_for_all_gathered_rows) {
     cr_expect(size_is(schedule->kernel_calls.items[0].flops, 9 * 40));
     sketch_check(sketch);
 }
+
+static Value *matrices(Sketch *sketch, DType dtype, Size batch, int64_t rows, int64_t columns,
+                       bool is_transposed) {
+    Size sizes[] = {batch, size_constant(is_transposed ? columns : rows),
+                    size_constant(is_transposed ? rows : columns)};
+    Value *x = apply_number(sketch, PRIM_add, sketch_input(sketch, dtype, (SizeList){sizes, 3}), 1);
+    return is_transposed ? build_permute(&sketch->builder, x, (int[]){0, 2, 1}) : x;
+}
+
+/* Rows that are unrolled together, ragged vectors, and shallow tiles that are stored in place. */
+Test(plans, batches_of_small_matrices) {
+    static const int64_t sides[][3] = {{3, 3, 3},    {6, 7, 6},    {8, 8, 8},   {10, 11, 10},
+                                       {21, 16, 27}, {32, 90, 16}, {40, 33, 3}, {5, 130, 7},
+                                       {7, 5, 70},   {45, 16, 40}, {13, 12, 12}};
+    for (int form = 0; form < 4; form++) {
+        Sketch *sketch = new_sketch();
+        Size batch = form % 2 ? size_constant(43) : sketch_variable(sketch, 5);
+        DType dtype = form % 3 ? DTYPE_F32 : DTYPE_F64;
+        for (size_t i = 0; i < COUNT_OF(sides); i++) {
+            Value *left = matrices(sketch, dtype, batch, sides[i][0], sides[i][1], form == 1);
+            Value *right = matrices(sketch, dtype, batch, sides[i][1], sides[i][2], form == 2);
+            Value *product = build_binary(&sketch->builder, PRIM_matmul, left, right);
+            sketch_output(sketch, product);
+            if (form == 3)
+                sketch_output(sketch,
+                              apply(sketch, PRIM_sub, product,
+                                    build_reduce(&sketch->builder, product, 4, COMBINE_MAX)));
+        }
+        sketch_check(sketch);
+    }
+}

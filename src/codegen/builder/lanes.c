@@ -238,7 +238,29 @@ LLVMValueRef load_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lan
     return from_memory(code, dtype, load);
 }
 
+/* How many lanes a constant mask has, if they are the first; or else 0. */
+static int leading_lanes(Lanes lanes) {
+    int count = 0;
+    for (int i = 0; LLVMIsConstant(lanes.mask) && i < lanes.count; i++) {
+        LLVMValueRef bit = LLVMGetAggregateElement(lanes.mask, (unsigned)i);
+        if (!bit || !LLVMIsAConstantInt(bit) || (!LLVMIsNull(bit) && count++ != i))
+            return 0;
+    }
+    return count;
+}
+
 void store_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes, LLVMValueRef value) {
+    /* Only AVX-512 has a masked store that is quick on all CPUs. */
+    int leading = lanes.mask && code->target->level < 4 ? leading_lanes(lanes) : 0;
+    for (int first = 0; first < leading;) {
+        int count = 1 << (31 - __builtin_clz((unsigned)(leading - first)));
+        LLVMValueRef all = code_splat(code, value, lanes.count);
+        store_lanes(code, dtype, code_advance(code, dtype, pointer, first), (Lanes){count, NULL},
+                    lanes_select(code, all, first, 1, count));
+        first += count;
+    }
+    if (leading)
+        return;
     if (lanes.mask) {
         store_masked(code, "llvm.masked.store", dtype, pointer, lanes, value);
         return;

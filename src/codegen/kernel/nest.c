@@ -3,7 +3,7 @@
 
 #define GOLDEN_RATIO INT64_C(0x61c8864680b583eb) /* of 2^64 */
 
-enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4, OWNED_BYTES = 256 };
+enum { CACHE_LINE_LANES = 16, MOST_COPIES = 4, OWNED_BYTES = 4096 };
 
 typedef struct {
     Kernel *kernel;
@@ -148,8 +148,8 @@ static Width width_at(const Nest *nest, size_t depth) {
     return (int)depth == nest->lane_loop ? nest->width : scalar;
 }
 
-/* Rows are dealt out by a hash, so that sorted or regular indices still keep all tasks busy. Short
- * rows that share cache lines mostly have one owner. */
+/* Rows are dealt out by a hash, so that sorted or regular indices still keep all tasks busy. The
+ * rows of a page mostly have one owner, since the CPU prefetches across them. */
 static LLVMValueRef owns_row(const Emitter *emitter) {
     Kernel *kernel = emitter->kernel;
     Code *code = emitter->code;
@@ -158,8 +158,11 @@ static LLVMValueRef owns_row(const Emitter *emitter) {
     LLVMValueRef run = int_binary(code, LLVMUDiv, kernel_size(kernel, emitter->nest->row_position),
                                   code_int(code, elements));
     LLVMValueRef hash = LLVMBuildMul(code->builder, run, code_int(code, GOLDEN_RATIO), "");
-    LLVMValueRef scaled = int_mul(code, int_binary(code, LLVMLShr, hash, half), kernel->task_count);
-    return int_equal(code, int_binary(code, LLVMLShr, scaled, half), kernel->task);
+    LLVMValueRef table = int_binary(code, LLVMShl, kernel_size(kernel, emitter->nest->table), half);
+    LLVMValueRef place = int_add(code, table, int_binary(code, LLVMLShr, hash, half));
+    LLVMValueRef owner = int_binary(code, LLVMUDiv, int_mul(code, place, kernel->task_count),
+                                    code_int(code, emitter->nest->table_count << 32));
+    return int_equal(code, owner, kernel->task);
 }
 
 /* Opens a branch that skips a scattered row which is out of range, or is another task's. */

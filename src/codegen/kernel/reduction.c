@@ -215,6 +215,8 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
     if (result_lanes == 1 && !pass.end) {
         pass.lane_loop = reduction->lane_loop;
         pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
+        int widest = widest_for_sums(pool->target, pass.count, pass.width.lanes);
+        pass.width.wide = pass.width.wide < widest ? pass.width.wide : widest;
     }
     InductionValue *outer =
         COPY_ARRAY(kernel->arena, InductionValue, kernel->inductions, pool->inductions.count);

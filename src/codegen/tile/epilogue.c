@@ -70,6 +70,9 @@ void emit_epilogue(const TileEpilogue *epilogue, LLVMValueRef sums, LLVMValueRef
     LLVMValueRef first_column = int_scale(code, panel, shape.width);
     for (VectorLoop part = loop_over_columns(epilogue, panel, epilogue->contraction->next);
          vector_loop_next(&part);) {
+        if (part.lanes.mask && size_is_constant(epilogue->columns))
+            part.lanes = lanes_first(code, shape.lanes,
+                                     code_int(code, epilogue->columns.constant % shape.lanes));
         kernel_set_lanes(kernel, epilogue->column, int_add(code, first_column, part.first),
                          part.lanes, shape.width % part.lanes.count == 0);
         LLVMValueRef start = code_element(code, shape.dtype, sums, part.first);

@@ -11,6 +11,7 @@
 
 enum {
     FEWEST_OWN_ROWS = 42, /* that repay a task for reading all the weights */
+    SHALLOW_DEPTH = 32,
     LEADING_BYTES = 3 * CACHE_LINE_BYTES,
 };
 
@@ -265,6 +266,28 @@ static void prefetch_next_rows(const Matmul *matmul, LLVMValueRef panel,
     branch_end(code);
 }
 
+/* Beside a shallow tile, copying its sums would take long. */
+static bool stores_directly(const Matmul *matmul) {
+    const MatmulPlan *plan = &matmul->plan;
+    for (const Node *node = matmul->contraction->next; node; node = node->next)
+        if (node->op != PRIM_reshape)
+            return false;
+    return matmul->contraction->block->end->input_count == 1 && plan->left != LEFT_WINDOWS &&
+           plan->right != RIGHT_DOTS && plan->has_one_chunk &&
+           is_at_most(plan->depth, SHALLOW_DEPTH) && size_is_constant(plan->columns) &&
+           !is_ragged(plan->columns, plan->shape.lanes);
+}
+
+/* The address of the panel's first result in the block's first row. */
+static LLVMValueRef direct_sums(const Matmul *matmul, LLVMValueRef panel) {
+    Kernel *kernel = matmul->kernel;
+    const TileEpilogue *epilogue = &matmul->epilogue;
+    kernel_set(kernel, epilogue->row, matmul->walk.rows.begin);
+    kernel_set(kernel, epilogue->column, int_scale(matmul->code, panel, epilogue->shape.width));
+    return code_element(matmul->code, epilogue->shape.dtype, kernel->outputs[0],
+                        kernel_size(kernel, epilogue->index.flat));
+}
+
 static void multiply_panel(const Matmul *matmul, LLVMValueRef panel, MicrokernelCall call) {
     Code *code = matmul->code;
     const MatmulPlan *plan = &matmul->plan;
@@ -292,6 +315,15 @@ static void multiply_panel(const Matmul *matmul, LLVMValueRef panel, Microkernel
         call.sums =
             code_step(code, plan->shape.dtype, call.sums, int_sub(code, panel, matmul->group.begin),
                       code_int(code, block_rows(plan) * plan->shape.width));
+    if (stores_directly(matmul)) {
+        call.sums = direct_sums(matmul, panel);
+        call.sums_row = kernel_size(matmul->kernel, plan->columns);
+        loop_tiles(code, &matmul->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
+                   false, &call);
+        multiply_tile(matmul, call);
+        loop_end(code);
+        return;
+    }
     LLVMValueRef first_row =
         loop_tiles(code, &matmul->micro, &walk->tiling, walk_tiles(walk, panel), walk->rows.begin,
                    plan->has_one_chunk, &call);

@@ -1,7 +1,8 @@
 # Einstein summation. Each axis has a label: a letter, or for an ellipsis its distance from the
-# end. Operands are contracted from left to right, and each pair is one batched matrix product.
+# end. Operands are contracted in pairs, and each pair is one batched matrix product.
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+GUESSED_EXTENT = 1000.0
 
 
 @helper
@@ -64,15 +65,51 @@ def contracted_pair(a: Tensor, left, b: Tensor, right, needed):
 
 
 @helper
+def guessed_count(x: Tensor, labels, wanted) -> float:
+    count = 1.0
+    for label, extent in zip(labels, x.shape):
+        if label in wanted:
+            count = count * (float(extent) if prim.is_constant(extent) else GUESSED_EXTENT)
+    return count
+
+
+@helper
+def labels_beside(terms, first: int, second: int, output):
+    needed = list(output)
+    for position, (_, labels) in enumerate(terms):
+        if position != first and position != second:
+            needed = needed + labels
+    return needed
+
+
+@helper
+def next_pair(terms, output):
+    """Of the pairs that share a label, the one that leaves the fewest elements."""
+    best = (0, 1)
+    least = None
+    for second in range(1, len(terms) if len(terms) > 2 else 0):
+        for first in range(second):
+            a, left = terms[first]
+            b, right = terms[second]
+            needed = labels_beside(terms, first, second, output)
+            added = [label for label in needed if label not in left]
+            growth = guessed_count(a, left, needed) * guessed_count(b, right, added)
+            growth = growth - guessed_count(a, left, left) - guessed_count(b, right, right)
+            if any([label in right for label in left]) and (least is None or growth < least):
+                best = (first, second)
+                least = growth
+    return best
+
+
+@helper
 def contraction(operands: List[Tensor], operand_labels, output) -> Tensor:
-    result, labels = with_distinct_labels(operands[0], operand_labels[0])
-    for position in range(1, len(operands)):
-        needed = list(output)
-        for later in operand_labels[position + 1 :]:
-            needed = needed + later
-        operand, own = with_distinct_labels(operands[position], operand_labels[position])
-        result, labels = contracted_pair(result, labels, operand, own, needed)
-    result, labels = summed_to_labels(result, labels, output)
+    terms = [with_distinct_labels(x, labels) for x, labels in zip(operands, operand_labels)]
+    for _ in range(len(operands) - 1):
+        first, second = next_pair(terms, output)
+        needed = labels_beside(terms, first, second, output)
+        pair = contracted_pair(*terms[first], *terms[second], needed)
+        terms = terms[:first] + [pair] + terms[first + 1 : second] + terms[second + 1 :]
+    result, labels = summed_to_labels(*terms[0], output)
     return arranged(result, labels, output)
 
 

@@ -117,6 +117,18 @@ static void estimate_evaluable(Fuser *fuser, const Node *node) {
     }
 }
 
+/* An epilogue would look each row up again for every panel. */
+static bool reads_gathered_rows(const Node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        const Value *input = node->inputs[i];
+        while (value_op(input) == PRIM_select || value_op(input) == PRIM_reshape)
+            input = input->node->inputs[value_op(input) == PRIM_select];
+        if (value_op(input) == PRIM_gather && moves_rows(input->node))
+            return true;
+    }
+    return false;
+}
+
 static void estimate_costs(Fuser *fuser, const Node *node) {
     for (size_t i = 0; i < node->output_count; i++) {
         Demand *demand = &fuser->demands[node->outputs[i]->id];
@@ -128,7 +140,7 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         Epilogue epilogue = {fuser->positions[node->id], value_use_count(node->outputs[0])};
         demand->epilogue = COPY_ARRAY(fuser->arena, Epilogue, &epilogue, 1);
     }
-    if (is_evaluable(node) && keeps_elements(node))
+    if (is_evaluable(node) && keeps_elements(node) && !reads_gathered_rows(node))
         extend_epilogue(fuser, node);
     if (is_evaluable(node))
         estimate_evaluable(fuser, node);

@@ -83,6 +83,13 @@ static bool concat_is_evaluated(const Node *node) {
     for (const Use *use = node->outputs[0]->uses; use; use = use->next)
         if (!primitive_is(use->user->op, CLASS_ELEMENTWISE))
             return false;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const Value *part = node->inputs[i];
+        while (value_op(part) == PRIM_reshape)
+            part = part->node->inputs[0];
+        if (value_op(part) == PRIM_reduce)
+            return false;
+    }
     return node->input_count <= FEW_PARTS;
 }
 

@@ -260,6 +260,13 @@ Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool
     return width;
 }
 
+int widest_for_sums(const Target *target, size_t sums, int lanes) {
+    int wide = lanes;
+    while (wide < 4 * lanes && (int)sums * 2 * wide / lanes <= target->vector_registers - 4)
+        wide *= 2;
+    return wide;
+}
+
 void plan_reduction(ExpressionPool *pool, Expression *reduction) {
     ExpressionVector terms = operands_of(reduction);
     FOR_EACH_INDUCTION (induction, reduction->bound)
@@ -338,6 +345,15 @@ static const Scope *enter_loops(const Estimate *estimate, const Scope *scope, Lo
     return scope;
 }
 
+static bool ends_pass(const Estimate *estimate, const Expression *reduction) {
+    const ExpressionPool *pool = estimate->pool;
+    for (size_t i = 0; i < pool->reductions.count; i++)
+        if (pool->reductions.items[i]->mark != estimate->mark &&
+            share_pass(reduction, pool->reductions.items[i]))
+            return false;
+    return true;
+}
+
 static double estimate_expression(const Estimate *estimate, Expression *expression,
                                   const Scope *scope) {
     if (expression->mark == estimate->mark)
@@ -363,7 +379,7 @@ static double estimate_expression(const Estimate *estimate, Expression *expressi
     for (size_t i = 0; i < expression->operand_count; i++)
         cycles += estimate_expression(estimate, expression->operands[i], scope);
     /* Such a pass caches nothing. The search replaces its marks, so later passes pay again. */
-    if (expression->kind == EXPRESSION_REDUCTION && varies)
+    if (expression->kind == EXPRESSION_REDUCTION && varies && ends_pass(estimate, expression))
         expressions_depending_on(estimate->pool, operands_of(expression), expression->bound, false);
     return cycles;
 }

@@ -33,6 +33,8 @@ typedef struct {
 } Width;
 
 Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool accumulates);
+/* The widest vectors in which so many sums stay in registers. */
+int widest_for_sums(const Target *target, size_t sums, int lanes);
 /* Sets the reduction's loops. */
 void plan_reduction(ExpressionPool *pool, Expression *reduction);
 /* Roughly the cycles that the stores take, inside these loops, with lanes in loop `lane_loop`. */

@@ -29,6 +29,8 @@ typedef struct {
     size_t placing_loops;
     Size row_position;
     bool has_owners;
+    int64_t table_count; /* its `groups`, or 1 */
+    Size table;
     const Node *sequential;  /* a scan or an argsort, which runs along the last loop; or NULL */
     ExpressionVector staged; /* loads transposed in blocks of row_loop by lane_loop */
     int row_loop;

@@ -1,11 +1,15 @@
 #include <math.h>
 
+#include "ir/match.h"
 #include "optimize/loops/nest.h"
 
 enum {
     ENOUGH_UNITS = 64, /* for tasks to get even shares */
     SHORT_LOOP = 64,   /* too short to be worth sharing out */
     MOST_SPLITS = 3,
+    MOST_JAMMED = 8, /* copies of a body: as many sums as one pass has */
+    MOST_JAMMED_EXPRESSIONS = 600,
+    WORTH_JAMMING = 1 << 12, /* cycles */
     CYCLE_PARTS = 16,
     SORT_CYCLES = 30,
     SCAN_CYCLES = 4,
@@ -57,6 +61,8 @@ static Expression *resolve_scatter(Planner *planner, const Node *node, Index ind
             row[axis] = axes[axis];
     }
     planner->nest->row_position = index_at(planner->arena, type_shape(type), row).flat;
+    planner->nest->table_count = node_find(node, ATTR_groups) ? node_int(node, ATTR_groups) : 1;
+    planner->nest->table = planner->nest->table_count > 1 ? row[0] : size_constant(0);
     InductionSet columns = planner->independent;
     InductionSet rows = planner->domain.loops & ~columns;
     InductionSet needed = pool_inductions_in(pool, planner->nest->row_position) |
@@ -298,6 +304,95 @@ static Planner plan_with_splits(Arena *arena, const Node *group, Domain domain,
     return best;
 }
 
+/* Whether the group has a matmul as loops: a sum of products, of which one factor is repeated. */
+static bool multiplies_matrices(const Block *body) {
+    bool found = false;
+    for (const Node *node = body->first; node; node = node->next) {
+        if (node->op == KERNEL_sparse_product)
+            return false;
+        const Node *product = node->op == PRIM_reduce && node_find(node, ATTR_contracts)
+                                  ? match_op(node->inputs[0], PRIM_mul)
+                                  : NULL;
+        found |= product && (match_op(product->inputs[0], PRIM_broadcast) ||
+                             match_op(product->inputs[1], PRIM_broadcast));
+    }
+    return found;
+}
+
+static int64_t unrolled_copies(const Planner *planner) {
+    return iteration_count(planner->arena, &planner->domain.inductions, planner->domain.unrolled)
+        .constant;
+}
+
+/* The domain with so many iterations of a loop as straight-line code in the innermost body. */
+static Domain jam_domain(const Planner *planner, const Node *group, int induction, int64_t copies) {
+    Domain domain = planner->domain;
+    if (!size_is(domain.inductions.items[induction].extent, copies))
+        domain = split_domain(planner->arena, group, &domain, induction++, size_constant(copies));
+    domain.unrolled |= induction_bit(induction);
+    domain.loops &= ~domain.unrolled;
+    InductionSet *levels =
+        COPY_ARRAY(planner->arena, InductionSet, domain.levels, domain.level_count);
+    for (size_t i = 0; i < domain.level_count; i++)
+        levels[i] &= ~domain.unrolled;
+    domain.levels = levels;
+    return domain;
+}
+
+/* The best plan that unrolls one more loop, if it is clearly better; or else the same. */
+static Planner jam_one_loop(const Planner *planner, const Node *group) {
+    Planner best = *planner;
+    double least = 0.8 * planner->cycles;
+    InductionSet candidates = planner->domain.loops & planner->independent;
+    FOR_EACH_INDUCTION (induction, candidates & (candidates - 1) ? candidates : 0) {
+        Size extent = planner->domain.inductions.items[induction].extent;
+        int64_t copies = MOST_JAMMED / unrolled_copies(planner);
+        /* Four rows of two vectors load less than eight rows of one. */
+        if (extent.constant > MOST_JAMMED && copies == MOST_JAMMED)
+            copies = extent.constant % 7 ? 6 : 7;
+        while (copies > 1 && extent.constant % copies)
+            copies--;
+        if (!size_is_constant(extent) || !extent.constant || copies < 2)
+            continue;
+        Planner jammed =
+            plan_loops(planner->arena, group, jam_domain(planner, group, induction, copies),
+                       planner->pool->target);
+        if (jammed.cycles < least && jammed.pool->all.count <= MOST_JAMMED_EXPRESSIONS) {
+            best = jammed;
+            least = jammed.cycles;
+        }
+    }
+    return best;
+}
+
+/* A short loop becomes one vector, so that what it broadcasts need not wait in memory. */
+static void widen_jammed(Nest *nest) {
+    const ExpressionPool *pool = nest->pool;
+    int64_t most = size_range(nest->loops.items[nest->lane_loop].extent).max;
+    int lanes = nest->width.lanes;
+    int wide = widest_for_sums(pool->target, pool->reductions.count, lanes);
+    while (wide > lanes && wide / 2 >= most)
+        wide /= 2;
+    if (wide >= most && (pool->reductions.count || wide <= 2 * lanes))
+        nest->width = (Width){wide, wide};
+    else if (pool->reductions.count)
+        nest->width.wide = wide;
+}
+
+/* Unroll and jam: several rows of a product are computed at once, and share what they load. */
+static Planner plan_with_jamming(Planner planner, const Node *group) {
+    if (!multiplies_matrices(planner.body) || planner.nest->sequential || planner.chunked ||
+        planner.cycles < WORTH_JAMMING || planner.pool->inductions.count > MAX_INDUCTIONS / 2)
+        return planner;
+    Planner jammed = jam_one_loop(&planner, group);
+    if (jammed.nest == planner.nest)
+        return planner;
+    jammed = jam_one_loop(&jammed, group);
+    if (jammed.nest->lane_loop != NO_LOOP)
+        widen_jammed(jammed.nest);
+    return jammed;
+}
+
 static size_t shareable_loops(const Planner *planner) {
     const Nest *nest = planner->nest;
     InductionSet shareable = planner->independent;
@@ -335,7 +430,8 @@ static void choose_owners(const Planner *planner) {
     Size rows = iteration_count(planner->arena, &planner->pool->inductions, planner->placing);
     nest->has_owners =
         !size_is_constant(nest->row_position) &&
-        planner->cycles >= OWNED_ROW_CYCLES * size_estimate(planner->pool->graph, rows);
+        (nest->table_count > 1 ||
+         planner->cycles >= OWNED_ROW_CYCLES * size_estimate(planner->pool->graph, rows));
 }
 
 static Size sort_scratch_bytes(Arena *arena, Size count) {
@@ -399,7 +495,7 @@ static void count_work(const Planner *planner) {
 }
 
 Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target) {
-    Planner planner = plan_with_splits(arena, group, *domain, target);
+    Planner planner = plan_with_jamming(plan_with_splits(arena, group, *domain, target), group);
     if (planner.independent != planner.domain.loops || planner.chunked ||
         !plan_blocks(planner.nest)) {
         choose_shared_loops(&planner);

@@ -18,12 +18,13 @@
 enum {
     WIDE_ROW_BYTES = 128,
     WIDEST_ROW_BYTES = 1 << 17,
-    BLOCK_UNIT = 48, /* a multiple of tile heights and of vector lengths */
+    BLOCK_UNIT = 48,  /* a multiple of tile heights and of vector lengths */
     ENOUGH_UNITS = 5, /* to repay reading the weights and starting the tasks */
     MOST_UNITS = 80,
     LARGEST_BLOCK_BYTES = 1 << 22,
     FEWEST_BLOCKS = 4, /* if the edges are a constant */
     EDGES_A_NODE = 2,
+    MANY_EDGES_A_NODE = 8,
     LONGEST_CHAIN = 1000, /* which bounds the recursion */
 };
 
@@ -422,10 +423,54 @@ static Value *build_part(Blocker *blocker, Value *value) {
     return part;
 }
 
+/* Whether each half of a block is summed into a table of its own. Rows then go from the work that
+ * makes them to their sums without leaving one half of the threads, which would be slow. */
+static bool sums_halves_apart(const Node *root) {
+    if (root->op != PRIM_scatter || node_int(root, ATTR_combine) != COMBINE_SUM ||
+        !moves_rows(root) || passed_axis(root, 0) >= 0 || root->inputs[0]->type->rank == MAX_RANK)
+        return false;
+    return size_is_guessed(root->graph, root->inputs[1]->type->sizes[0]) ||
+           count_estimate(root->inputs[1]) >= MANY_EDGES_A_NODE * count_estimate(root->inputs[0]);
+}
+
+static Value *build_two_tables(Builder *builder, Value *table) {
+    SizeList both = stacked_shape(builder_arena(builder), table->type, size_constant(2));
+    if (is_filled_with(table, 0))
+        return build_broadcast(builder, build_real(builder, table->type->dtype, 0), both);
+    Size zeros[MAX_RANK] = {0};
+    Size high[MAX_RANK] = {size_constant(1)};
+    SizeList one = stacked_shape(builder_arena(builder), table->type, size_constant(1));
+    return build_pad(builder, build_reshape(builder, table, one),
+                     build_real(builder, table->type->dtype, -0.0), zeros, high);
+}
+
+static Value *build_total(Builder *builder, Value *tables) {
+    Value *first = build_item(builder, tables, size_constant(0));
+    Value *second = build_item(builder, tables, size_constant(1));
+    return build_binary(builder, PRIM_add, first, second);
+}
+
+/* `inputs` are those of a scatter into one table, but for the first. */
+static Value *scatter_halves(Builder *builder, const Node *root, Value *const *inputs) {
+    SizeList shape = type_shape(inputs[1]->type);
+    Value *row = build_iota(builder, shape, 0);
+    Value *rows = build_broadcast(builder, build_size(builder, shape.items[0]), shape);
+    Value *is_late =
+        build_binary(builder, PRIM_le, rows, build_binary(builder, PRIM_add, row, row));
+    Value *operands[MAX_RANK + 2] = {inputs[0], inputs[1], build_cast(builder, is_late, DTYPE_I64)};
+    for (size_t i = 2; i < root->input_count; i++)
+        operands[i + 1] = inputs[i];
+    Attribute attributes[] = {attribute_int(ATTR_combine, COMBINE_SUM),
+                              attribute_int(ATTR_groups, 2)};
+    return build_primitive(builder, PRIM_scatter, operands, root->input_count + 1, attributes, 2);
+}
+
 static Value *build_initial(Blocker *blocker, Builder *builder, const Node *root) {
     const Type *type = root->outputs[0]->type;
     if (facts_of(blocker, root)->is_work)
         return node_add_output(build_node(builder, KERNEL_empty, NULL, 0), type);
+    if (sums_halves_apart(root))
+        return build_two_tables(builder, root->inputs[0]);
     return root->op == PRIM_scatter ? root->inputs[0] : build_filled(builder, type, 0);
 }
 
@@ -443,6 +488,8 @@ static Value *build_next(Blocker *blocker, const Node *root, Value *carried) {
                         ? build_part(blocker, operand_of(blocker, root, i))
                         : carried;
     builder->debug = root->debug;
+    if (sums_halves_apart(root))
+        return scatter_halves(builder, root, inputs);
     if (root->op == PRIM_matmul)
         inputs[0] = build_permute(builder, inputs[0], (int[]){1, 0});
     Value *share = build_like(builder, root, inputs);
@@ -482,8 +529,11 @@ static void build_stage(Blocker *blocker, const Stage *stage) {
         Value *carried = loop_carry(loop, build_initial(blocker, &outside, roots.items[i]), false);
         loop_set_next(carried, build_next(blocker, roots.items[i], carried));
     }
+    outside.before = stage->before;
     for (size_t i = 0; i < roots.count; i++)
-        facts_of(blocker, roots.items[i])->whole = loop->outputs[i];
+        facts_of(blocker, roots.items[i])->whole = sums_halves_apart(roots.items[i])
+                                                       ? build_total(&outside, loop->outputs[i])
+                                                       : loop->outputs[i];
     for (size_t i = 0; i < stage->deferred.count; i++)
         node_insert(stage->deferred.items[i], blocker->block, stage->before);
 }

@@ -177,6 +177,12 @@ static bool has_spare_axes(const Node *node) {
     return node->outputs[0]->type->rank <= MAX_RANK - SPARE_AXES;
 }
 
+/* One by shared weights has good tiles in any layout. */
+static bool is_batched_matmul(const Node *node) {
+    return node->op == PRIM_matmul && node->outputs[0]->type->rank > 2 &&
+           !is_uniform_along(node->inputs[0], 0) && !is_uniform_along(node->inputs[1], 0);
+}
+
 static void reach_node(Search *search, const Node *node, size_t side, LaneAxis lanes) {
     LaneChoice *choice = search->choice;
     if (node->output_count != 1 || node->block_count || map_get(&choice->plans, node) ||
@@ -188,7 +194,7 @@ static void reach_node(Search *search, const Node *node, size_t side, LaneAxis l
     map_put(search->arena, &choice->plans, node, COPY_ARRAY(search->arena, LanePlan, &plan, 1));
     if (plan.sparsity || primitive_is(node->op, CLASS_INDEXED))
         lanes.region->evidence += ENOUGH_EVIDENCE;
-    lanes.region->evidence += node->op == PRIM_matmul;
+    lanes.region->evidence += is_batched_matmul(node);
     for (size_t i = 0; i < node->input_count; i++)
         visit_later(search, node->inputs[i], plan.inputs[i]);
     visit_later(search, node->outputs[0], plan.output);
@@ -227,13 +233,22 @@ static LaneAxis whole_axis(const Search *search, const Value *value, int axis, b
     return (LaneAxis){region, axis, size_constant(1)};
 }
 
-/* A reshape that has [.., channels, short axes] on one side, and has merged them on the other. */
-static Value *seed_at_channels(void *context, Node *node) {
-    Search *search = context;
-    if (node->op != PRIM_reshape || !dtype_is_float(node->outputs[0]->type->dtype))
+/* The rows that a node moves, or the side of a reshape that has more axes; or NULL. */
+static Value *candidate_of(const Node *node) {
+    if (moves_rows(node))
+        return node->op == PRIM_gather ? node->outputs[0] : node->inputs[1];
+    if (node->op != PRIM_reshape)
         return NULL;
     bool splits = node->outputs[0]->type->rank > node->inputs[0]->type->rank;
-    Value *value = splits ? node->outputs[0] : node->inputs[0];
+    return splits ? node->outputs[0] : node->inputs[0];
+}
+
+/* A value of the shape [.., channels, short axes]. */
+static Value *seed_at_channels(void *context, Node *node) {
+    Search *search = context;
+    Value *value = candidate_of(node);
+    if (!value || !dtype_is_float(value->type->dtype))
+        return NULL;
     int axis = value->type->rank - 1;
     int64_t inner = 1;
     while (axis > 0 && inner <= NARROW_SIDE &&

@@ -11,6 +11,7 @@ enum {
     STAGED_BLOCK_ROWS = 384, /* each block stages the right operand afresh */
     LONG_CHUNK = 4096,       /* for operands that are read only once */
     SHORT_CHUNK = 16,        /* as many distant rows as the hardware prefetches at once */
+    NEAR_ELEMENTS = 4096,    /* of a right operand that the L1 cache holds, however it is read */
     WIDE_GROUP_COLUMNS = 2048,
     GROUP_COLUMNS = 256,
 };
@@ -99,7 +100,9 @@ static void choose_right_access(Arena *arena, const Node *contraction, MatmulPla
     View right = view_of(arena, contraction->inputs[1]);
     plan->right_density =
         density_of(contraction->inputs[1]->type->sizes + axis, right.strides + axis);
-    plan->is_right_near = is_at_most(right.strides[axis], 2 * plan->shape.width);
+    plan->is_right_near =
+        is_at_most(right.strides[axis], 2 * plan->shape.width) ||
+        is_at_most(size_mul(arena, right.strides[axis], plan->depth), NEAR_ELEMENTS);
     bool has_dots = plan->is_left_dense && size_is(right.strides[axis], 1);
     if (has_dots && (is_at_most(plan->rows, DOT_ROWS) || size_is(plan->columns, 1)))
         plan->right = RIGHT_DOTS;

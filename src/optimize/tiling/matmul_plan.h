@@ -19,7 +19,7 @@ typedef struct {
     LeftAccess left;
     RightAccess right;
     bool is_left_dense;
-    bool is_right_near; /* its rows follow each other closely */
+    bool is_right_near; /* its rows follow each other closely, or are few */
     Density right_density;
     const Type *lines; /* of a right operand whose depth is several axes; or NULL */
 

@@ -6,7 +6,9 @@ enum {
     UNROLLED_DEPTH = 4,
     FEW_COLUMNS = 2,
     SMALL_SIDE = 8,
-    SPARE_AXES = 3 /* that packing adds */
+    MODEST_SIDE = 32,
+    CACHED_ELEMENTS = 1 << 14, /* of a matrix that loops may walk in any order */
+    SPARE_AXES = 3             /* that packing adds */
 };
 
 static SizeList with_batch(Arena *arena, const Value *left, const Value *operand) {
@@ -30,14 +32,12 @@ Value *build_packed_matmul(Rewriter *rewriter, Value *left, Value *packed, Value
 }
 
 /* Such a matmul fills no tile, and as loops it fuses with its neighbours. */
-static bool is_better_as_loops(const Value *left, Value *right) {
+static bool is_better_as_loops(const Value *left, const Value *right) {
     Size depth = extent_of(left, -1);
     Size columns = extent_of(right, -1);
     return is_constant_at_most(depth, UNROLLED_DEPTH) ||
            is_constant_at_most(columns, FEW_COLUMNS) ||
-           (is_constant_at_most(depth, SMALL_SIDE) && is_constant_at_most(columns, SMALL_SIDE)) ||
-           (left->type->rank > 2 && is_constant_at_most(depth, SMALL_SIDE) &&
-            is_constant_at_most(extent_of(left, -2), SMALL_SIDE) && skip_broadcast(right) == right);
+           (is_constant_at_most(depth, SMALL_SIDE) && is_constant_at_most(columns, SMALL_SIDE));
 }
 
 Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
@@ -134,6 +134,58 @@ static bool is_reused(const Rewriter *rewriter, const Value *right) {
            !match_op(right, PRIM_slice) && type_constant_sizes(right->type, NULL))
         right = right->node->inputs[0];
     return value_block(right) != body && dtype_is_float(right->type->dtype);
+}
+
+/* Whether that axis of a matrix, counted from the end, has its elements side by side. */
+static bool is_dense_along(const Rewriter *rewriter, Value *matrix, int axis) {
+    return size_is(view_of(rewriter->arena, matrix).strides[matrix->type->rank + axis], 1);
+}
+
+/* Loops would compute an operand again for each of its uses. */
+static Value *with_stored_base(Rewriter *rewriter, Value *operand) {
+    const Node *node = operand->node;
+    if (!node || !is_view_operator(node->op))
+        return node && node->op != PRIM_constant ? build_materialized(rewriter, operand) : operand;
+    Value *inner = with_stored_base(rewriter, node->inputs[0]);
+    return inner == node->inputs[0] ? operand : build_like(&rewriter->builder, node, &inner);
+}
+
+static Value *with_dense_axis(Rewriter *rewriter, Value *matrix, int axis) {
+    int last = matrix->type->rank - 1;
+    if (is_dense_along(rewriter, matrix, axis))
+        return matrix;
+    Value *stored =
+        build_materialized(rewriter, build_move_axis(rewriter, matrix, last + 1 + axis, last));
+    return build_move_axis(rewriter, stored, last, last + 1 + axis);
+}
+
+/* In a batch of small matrices, each tile has too little work to repay its call. Loops do better,
+ * if they have an axis along which to read whole vectors. */
+static Value *multiply_small_batch(Rewriter *rewriter, Value *left, Value *right) {
+    Arena *arena = rewriter->arena;
+    Size rows = extent_of(left, -2);
+    Size depth = extent_of(left, -1);
+    Size columns = extent_of(right, -1);
+    int batch_rank = right->type->rank - 2;
+    if (!dtype_is_float(right->type->dtype) || right->type->rank == MAX_RANK ||
+        size_is(size_product(arena, skip_broadcast(right)->type->sizes, batch_rank), 1) ||
+        !is_constant_at_most(size_mul(arena, rows, depth), CACHED_ELEMENTS) ||
+        !is_constant_at_most(size_mul(arena, depth, columns), CACHED_ELEMENTS))
+        return NULL;
+    if (rows.constant <= SMALL_SIDE && depth.constant <= SMALL_SIDE)
+        return multiply_by_loops(rewriter, left, right);
+    bool has_dense_rows = is_dense_along(rewriter, right, -1);
+    bool is_narrow = columns.constant < SMALL_SIDE && depth.constant >= 2 * SMALL_SIDE;
+    if (!is_narrow &&
+        (!has_dense_rows || is_constant(rewriter, right) || depth.constant > 4 * MODEST_SIDE ||
+         columns.constant > MODEST_SIDE || rows.constant > MODEST_SIDE))
+        return NULL;
+    if (is_narrow && is_dense_along(rewriter, left, -1))
+        right = with_dense_axis(rewriter, right, -2);
+    else if (is_narrow && rows.constant < 2 * SMALL_SIDE)
+        return NULL;
+    return multiply_by_loops(rewriter, with_stored_base(rewriter, left),
+                             with_stored_base(rewriter, right));
 }
 
 static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
@@ -255,6 +307,9 @@ Value *choose_matmul(Rewriter *rewriter, Node *node) {
         return build_reshape(&rewriter->builder,
                              multiply_row_in_parts(rewriter, node->inputs[0], node->inputs[1]),
                              type_shape(type));
+    Value *looped = multiply_small_batch(rewriter, node->inputs[0], node->inputs[1]);
+    if (looped)
+        return looped;
     if (dtype_size(type->dtype) < sizeof(int32_t))
         return multiply_widened(rewriter, node);
     Value *left = node->inputs[0];
