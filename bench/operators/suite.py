@@ -1,7 +1,8 @@
 """Checks and times one call of each operator on one thread, and lists those that lag.
 
 An operator lags if it is over three times slower than eager PyTorch at either size, or if it is
-over 1.5 times slower at the larger size and its time has grown over twice as much.
+over 1.5 times slower at the larger size, and its time has grown over twice as much as both
+PyTorch's and the size have.
 
 Compiled code gives each result contiguous memory of its own, so PyTorch's results are copied if
 they lack that. What irjit's Python package spends on a call, and on making a view of an argument
@@ -25,12 +26,15 @@ import torch
 from bench.common.options import add_names, add_seconds
 from bench.common.process import Failure
 from bench.common.tables import Table, number, ratio, report_failure
+from bench.common.timing import best_of_rounds
 from bench.operators.calls import all_calls
 from bench.operators.inputs import inputs_at
 
 SCALES = (1, 10)
 MOST_SLOWDOWN = 3
+NOTABLE_SLOWDOWN = 1.5
 MOST_GROWTH = 2
+CONFIRMING_ROUNDS = 5  # for a notable slowdown, which another process may have caused
 SHORTEST_MILLISECONDS = 0.05  # below which a difference is noise
 LONGEST_SECONDS = 10  # after which a call is cancelled
 TOLERANCE = 2e-3
@@ -139,15 +143,20 @@ class Timer:
             require_equal(found, wanted)
         views = sum(is_view(leaf, arguments) for leaf in leaves(found))
         overhead = self.call_cost + views * self.view_cost
-        ours = least_milliseconds(partial(function, *arguments), self.seconds) - overhead
-        theirs = least_milliseconds(peer, self.seconds)
+        calls = partial(function, *arguments), peer
+        timers = [partial(least_milliseconds, call, self.seconds) for call in calls]
+        ours, theirs = best_of_rounds(timers, 1)
+        if ours - overhead > NOTABLE_SLOWDOWN * theirs:
+            ours, theirs = best_of_rounds(timers, CONFIRMING_ROUNDS)
+        ours -= overhead
         return max(ours, SHORTEST_MILLISECONDS), max(theirs, SHORTEST_MILLISECONDS)
 
 
-def verdict(slowdowns: list[float]) -> str:
-    usual, large = slowdowns
-    grows = large > 1.5 and large > MOST_GROWTH * usual
-    return ", ".join(["slow"] * (max(slowdowns) > MOST_SLOWDOWN) + ["grows"] * grows)
+def verdict(usual: tuple[float, float], large: tuple[float, float]) -> str:
+    before, after = usual[0] / usual[1], large[0] / large[1]
+    is_superlinear = large[0] > MOST_GROWTH * SCALES[1] * usual[0]
+    grows = is_superlinear and after > max(NOTABLE_SLOWDOWN, MOST_GROWTH * before)
+    return ", ".join(["slow"] * (max(before, after) > MOST_SLOWDOWN) + ["grows"] * grows)
 
 
 def run(options: Namespace) -> bool:
@@ -165,7 +174,7 @@ def run(options: Namespace) -> bool:
         except Failure as failure:
             report_failure(name, failure)
             continue
-        verdicts.append(verdict([ours / peer for ours, peer in times]))
+        verdicts.append(verdict(*times))
         speedups += [peer / ours for ours, peer in times]
         if verdicts[-1] or options.all or len(options.names) < len(CALLS):
             cells = [(number(ours), number(peer), ratio(peer / ours)) for ours, peer in times]
