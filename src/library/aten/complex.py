@@ -96,5 +96,6 @@ def resolve_conj(self: Tensor) -> Tensor:
     return self
 
 
+@linear_in_first
 def resolve_neg(self: Tensor) -> Tensor:
     return prim.copy(self) if prim.is_negated(self) else self

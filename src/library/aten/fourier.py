@@ -260,7 +260,7 @@ def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtyp
 
 @strides("column major")
 def stft(
-    self: Tensor,
+    self: Tensor | Complex,
     n_fft: int,
     hop_length: int | None = None,
     win_length: int | None = None,
@@ -272,21 +272,28 @@ def stft(
     return_complex: bool | None = None,
     align_to_window: None = None,
 ):
-    assert return_complex is not None, "stft needs return_complex"
-    hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.dtype)
+    is_real = isinstance(self, Tensor)
+    assert return_complex is not None or not is_real, "stft needs return_complex"
+    assert is_real or not onesided, "the stft of a complex signal cannot be one-sided"
+    numbers = parts_of(self)[0]
+    hop, weights = frame_layout(n_fft, hop_length, win_length, window, numbers.dtype)
     x = pad(self, [n_fft // 2] * 2, pad_mode) if center else self
-    transform = transform_from_real if onesided is None or onesided else full_transform
+    transform = (
+        transform_from_real if (is_real if onesided is None else onesided) else full_transform
+    )
     frames = unfold(x, -1, n_fft, hop) * weights
     spectrum = transform(frames, None, -1, "ortho" if normalized else None, False)
     result = Complex(spectrum.real.mT, spectrum.imag.mT)
-    if not prim.is_surely_contiguous(self):
+    if not prim.is_surely_contiguous(numbers):
         result = with_unknown_strides(result)
-    return result if return_complex else prim.without_strides(prim.copy(view_as_real(result)))
+    if return_complex is None or return_complex:
+        return result
+    return prim.without_strides(prim.copy(view_as_real(result)))
 
 
 @strides("column major")
 def stft(
-    self: Tensor,
+    self: Tensor | Complex,
     n_fft: int,
     hop_length: int | None,
     win_length: int | None,
@@ -311,19 +318,22 @@ def istft(
     onesided: bool | None = None,
     length: int | None = None,
     return_complex: bool = False,
-) -> Tensor:
-    assert not return_complex, "istft gives only real signals"
+) -> Tensor | Complex:
     is_halved = self.size(-2) != n_fft if onesided is None else onesided
+    assert not (return_complex and is_halved), "a one-sided spectrum gives only a real signal"
     count = n_fft // 2 + 1 if is_halved else n_fft
     assert self.size(-2) == count, f"istft needs {count} frequencies, not {self.size(-2)}"
     hop, weights = frame_layout(n_fft, hop_length, win_length, window, self.real.dtype)
-    frames = fft_irfft(self.mT, n_fft, -1, "ortho" if normalized else None) * weights
+    inverse = fft_ifft if return_complex else fft_irfft
+    frames = inverse(self.mT, n_fft, -1, "ortho" if normalized else None) * weights
     total = n_fft + hop * (frames.size(-2) - 1)
     start = n_fft // 2 if center else 0
     count = total - 2 * start if length is None else length
-    signal, envelope = [
-        unwindowed(part, part.dim() - 2, total, hop, 1)[..., start : start + count]
-        for part in [frames, prim.expand(square(weights), frames.shape[-2:])]
-    ]
+
+    def added_up(part):
+        return unwindowed(part, part.dim() - 2, total, hop, 1)[..., start : start + count]
+
+    signal = linear_in_all(added_up, frames) if return_complex else added_up(frames)
+    envelope = added_up(prim.expand(square(weights), frames.shape[-2:]))
     assert torch.all(envelope > 1e-11), "the windows of istft leave gaps"
     return constant_pad_nd(signal / envelope, [0, count - signal.size(-1)])

@@ -43,6 +43,7 @@ def take(self: Tensor, index: Tensor) -> Tensor:
     return prim.gather(flatten(self), [wrapped_indices(index, numel(self))])
 
 
+@linear_in_first
 def take_along_dim(self: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     if dim is None:
         return take(self, flatten(indices))
@@ -253,6 +254,7 @@ def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     return where(positions.unsqueeze(1) < 0, fill_value, found)
 
 
+@linear_in_first
 def masked_select(self: Tensor, mask: Tensor) -> Tensor:
     assert mask.dtype == torch.bool, f"a mask must be a bool tensor, not {prim.describe(mask)}"
     x, chosen = broadcast_tensors([self, mask])

@@ -177,6 +177,7 @@ def max_unpool3d(
     return unpooled_checked(self, indices, output_size)
 
 
+@linear_in_first
 def im2col(
     self: Tensor,
     kernel_size: int | List[int],
@@ -190,6 +191,7 @@ def im2col(
     return prim.reshape(prim.copy(patches), self.shape[:-3] + columns)
 
 
+@linear_in_first
 def col2im(
     self: Tensor,
     output_size: int | List[int],

@@ -280,6 +280,7 @@ def fill_diagonal_(self: Tensor, fill_value: Scalar, wrap: bool = False) -> Tens
 
 
 @strides("format of first")
+@linear_in_first
 def pixel_shuffle(self: Tensor, upscale_factor: int) -> Tensor:
     factor = upscale_factor
     channels, height, width = self.shape[-3:]
@@ -290,6 +291,7 @@ def pixel_shuffle(self: Tensor, upscale_factor: int) -> Tensor:
 
 
 @strides("format of first")
+@linear_in_first
 def pixel_unshuffle(self: Tensor, downscale_factor: int) -> Tensor:
     factor = downscale_factor
     channels, height, width = self.shape[-3:]

@@ -153,14 +153,17 @@ def unsqueeze_(self: Tensor, dim: int) -> Tensor:
     return prim.rebind(self, unsqueeze(self, dim))
 
 
+@linear_in_first
 def atleast_1d(self: Tensor) -> Tensor:
     return with_rank(self, 1)
 
 
+@linear_in_first
 def atleast_2d(self: Tensor) -> Tensor:
     return with_rank(self, 2)
 
 
+@linear_in_first
 def atleast_3d(self: Tensor) -> Tensor:
     return self if self.dim() >= 3 else with_rank(self, 2).unsqueeze(2)
 
@@ -501,6 +504,7 @@ def split(tensor: Tensor, split_size_or_sections: int | List[int], dim: int = 0)
     return split(tensor, split_size_or_sections, dim)
 
 
+@linear_in_first
 def unsafe_split(self: Tensor, split_size: int, dim: int = 0) -> List[Tensor]:
     return split(self, split_size, dim)
 
@@ -517,10 +521,12 @@ def chunk(self: Tensor, chunks: int, dim: int = 0) -> List[Tensor]:
     return split(self, each, dim)
 
 
+@linear_in_first
 def unsafe_chunk(self: Tensor, chunks: int, dim: int = 0) -> List[Tensor]:
     return chunk(self, chunks, dim)
 
 
+@linear_in_first
 def tensor_split(self: Tensor, indices_or_sections: Tensor | int | List[int], dim: int = 0):
     cuts = indices_or_sections
     if isinstance(cuts, Tensor):
@@ -544,15 +550,18 @@ def split_evenly(x: Tensor, cuts: int | List[int], axis: int) -> List[Tensor]:
     return tensor_split(x, cuts, axis)
 
 
+@linear_in_first
 def vsplit(self: Tensor, sections: int | List[int]) -> List[Tensor]:
     assert self.dim() >= 2, "vsplit needs at least two dimensions"
     return split_evenly(self, sections, 0)
 
 
+@linear_in_first
 def hsplit(self: Tensor, sections: int | List[int]) -> List[Tensor]:
     return split_evenly(self, sections, 0 if self.dim() == 1 else 1)
 
 
+@linear_in_first
 def dsplit(self: Tensor, sections: int | List[int]) -> List[Tensor]:
     return split_evenly(self, sections, 2)
 

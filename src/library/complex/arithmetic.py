@@ -36,6 +36,14 @@ def sub(
     return add(self, other, -alpha)
 
 
+def subtract(self, other, alpha: Scalar = 1) -> Complex:
+    return sub(self, other, alpha)
+
+
+def rsub(self, other, alpha: Scalar = 1) -> Complex:
+    return sub(other, self, alpha)
+
+
 def neg(self: Complex) -> Complex:
     return Complex(-self.real, -self.imag)
 
@@ -93,6 +101,30 @@ def div(self: Tensor | Scalar | Complex, other: Tensor | Scalar | Complex) -> Co
     ]
     divisor = other + 0  # never a negative zero
     return Complex((self.real + q) / divisor, (self.imag - p) / divisor)
+
+
+def multiply(self, other) -> Complex:
+    return mul(self, other)
+
+
+def divide(self, other) -> Complex:
+    return div(self, other)
+
+
+def true_divide(self, other) -> Complex:
+    return div(self, other)
+
+
+def addcmul(self, tensor1, tensor2, *, value: Scalar | Complex = 1) -> Complex:
+    return self + value * tensor1 * tensor2
+
+
+def addcdiv(self, tensor1, tensor2, *, value: Scalar | Complex = 1) -> Complex:
+    return self + value * tensor1 / tensor2
+
+
+def lerp(self: Complex, end: Complex, weight) -> Complex:
+    return self + weight * (end - self)
 
 
 def square(self: Complex) -> Complex:
@@ -182,27 +214,23 @@ def equal(self: Complex, other: Complex) -> bool:
     return torch.equal(self.real, other.real) and torch.equal(self.imag, other.imag)
 
 
-def allclose(self: Complex, other: Complex, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
-    return bool(torch.all(abs(sub(self, other)) <= atol + rtol * abs(other)))
+def isinf(self: Complex) -> Tensor:
+    return self.real.isinf() | self.imag.isinf()
 
 
-def prod(self: Complex, dim: int | None = None, keepdim: bool = False) -> Complex:
-    axes = reduced_axes(self.real, dim)
-    return polar(abs(self).prod(axes, keepdim), angle(self).sum(axes, keepdim))
+def isreal(self: Complex) -> Tensor:
+    return self.imag == 0
 
 
-def cumprod(self: Complex, dim: int) -> Complex:
-    return polar(abs(self).cumprod(dim), angle(self).cumsum(dim))
+def isclose(
+    self: Complex, other: Complex, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    error = abs(sub(self, other))
+    is_close = (self == other) | (error.isfinite() & (error <= atol + rtol * abs(other)))
+    return is_close | (isnan(self) & isnan(other)) if equal_nan else is_close
 
 
-def diff(self: Complex, n: int = 1, dim: int = -1, prepend=None, append=None) -> Complex:
-    whole = cat([piece for piece in [prepend, self, append] if piece is not None], dim)
-    return Complex(torch.diff(whole.real, n, dim), torch.diff(whole.imag, n, dim))
-
-
-def var(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):
-    return sum([part.var(dim, correction=correction, keepdim=keepdim) for part in parts_of(self)])
-
-
-def std(self: Complex, dim=None, *, correction: Scalar | None = None, keepdim: bool = False):
-    return root_flat_at_zero(var(self, dim, correction=correction, keepdim=keepdim))
+def allclose(
+    self: Complex, other: Complex, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(torch.all(isclose(self, other, rtol, atol, equal_nan)))

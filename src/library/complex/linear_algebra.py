@@ -25,6 +25,22 @@ def vdot(self: Complex, other: Complex) -> Complex:
     return dot(conj(self), other)
 
 
+def linalg_vecdot(x: Complex, y: Complex, *, dim: int = -1) -> Complex:
+    return (conj(x) * y).sum(dim)
+
+
+def inner(self: Complex, other: Complex) -> Complex:
+    return bilinear_product(torch.inner, self, other)
+
+
+def cross(self: Complex, other: Complex, dim: int | None = None) -> Complex:
+    return bilinear_product(lambda x, y: torch.cross(x, y, dim), self, other)
+
+
+def linalg_cross(self: Complex, other: Complex, *, dim: int = -1) -> Complex:
+    return bilinear_product(lambda x, y: torch.linalg.cross(x, y, dim=dim), self, other)
+
+
 def outer(self, vec2) -> Complex:
     return bilinear_product(torch.outer, self, vec2)
 

@@ -24,7 +24,7 @@ def copy_(self: Complex, src) -> Complex:
 
 
 def fill(self: Complex, value: Tensor | Scalar | Complex) -> Complex:
-    return Complex(*[torch.fill(x, v) for x, v in zip(parts_of(self), parts_of(as_complex(value)))])
+    return linear_in_all(torch.fill, self, value)
 
 
 def real(self: Complex) -> Tensor | float:
@@ -186,14 +186,12 @@ def full(
     return Complex(*[uniform_tensor(size, part, part.dtype) for part in parts_of(value)])
 
 
-def masked_fill(self: Complex, mask: Tensor, value) -> Complex:
-    return Complex(
-        *[x.masked_fill(mask, v) for x, v in zip(parts_of(self), parts_of(as_complex(value)))]
-    )
+def full_like(self: Complex, fill_value, *, dtype: torch.dtype | None = None):
+    return torch.full(self.shape, fill_value, dtype=self.dtype if dtype is None else dtype)
 
 
-def index_add(self: Complex, dim: int, index: Tensor, source: Complex) -> Complex:
-    return Complex(*[x.index_add(dim, index, v) for x, v in zip(parts_of(self), parts_of(source))])
+def new_full(self: Complex, size: List[int], fill_value, *, dtype: torch.dtype | None = None):
+    return torch.full(size, fill_value, dtype=self.dtype if dtype is None else dtype)
 
 
 def pad(input: Complex, pad: List[int], mode: str = "constant", value: float | None = None):

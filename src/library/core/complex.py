@@ -31,6 +31,12 @@ def as_complex(x) -> Complex:
     return Complex(float(x), 0.0)
 
 
+def linear_in_all(function, *operands) -> Complex:
+    """A function that is linear in all of its operands together."""
+    pairs = [parts_of(as_complex(x)) for x in operands]
+    return Complex(*[function(*[pair[part] for pair in pairs]) for part in [0, 1]])
+
+
 def is_complex_dtype(dtype: torch.dtype) -> bool:
     return dtype == torch.complex64 or dtype == torch.complex128
 

@@ -125,6 +125,7 @@ def mode_code(modes: List[str], mode: str) -> int:
     return label_axis(modes, mode)
 
 
+@linear_in_first
 def unfold(
     input: Tensor,
     kernel_size: int | List[int],
@@ -135,6 +136,7 @@ def unfold(
     return im2col(input, kernel_size, dilation, padding, stride)
 
 
+@linear_in_first
 def fold(
     input: Tensor,
     output_size: int | List[int],
