@@ -106,6 +106,9 @@ def build_decoder(decoder: Decoder) -> tuple[onnx.ModelProto, dict[str, Array]]:
     logits = writer.linear(writer.normalized(last), decoder.width, decoder.vocabulary)
     declare = helper.make_tensor_value_info
     inputs = [declare(name, TensorProto.FLOAT, x.shape) for name, x in writer.inputs.items()]
+    # OpenVINO takes a cache of fixed length for one that has room to spare.
+    for cache in inputs[1:] if decoder.past else []:
+        cache.type.tensor_type.shape.dim[2].dim_param = "past"
     outputs = [declare(name, TensorProto.FLOAT, None) for name in [logits, *writer.outputs]]
     graph = helper.make_graph(writer.nodes, "decoder", inputs, outputs, writer.weights)
     versions = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]

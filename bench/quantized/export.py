@@ -54,6 +54,7 @@ def export(folder: str) -> None:
     else:
         inputs = quantize_statically(example.name, unfinished)
     settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 3
     # By default, its 8-bit products saturate on processors that have AVX2 but not VNNI.
     settings.add_session_config_entry("session.x64quantprecision", "1")
     results = onnxruntime.InferenceSession(unfinished, settings).run(None, inputs)
