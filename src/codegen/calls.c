@@ -31,6 +31,8 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
         emit_block_matmul(kernel, node);
     else if (node->op == KERNEL_fft)
         emit_fft(kernel, node);
+    else if (node->op == KERNEL_integer_winograd)
+        emit_integer_winograd(kernel, node);
     else if (node->op == PRIM_forest)
         emit_forest(kernel, node);
     else

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "support/memory.h"
 #include "tile/trial.h"
 
@@ -225,4 +227,27 @@ Test(convolution, depthwise_bytes_are_exact) {
         trial_check(trial, convolved(trial, x, layer),
                     expands ? "kernel::expand_depthwise" : "kernel::depthwise");
     }
+}
+
+/* With `is_extreme`, every sum is as large as it can be. */
+static void check_integer_winograd(Extents image, Layer layer, bool is_extreme, const char *patch) {
+    Trial *trial = trial_create();
+    layer.has_byte_weights = true;
+    Value *sums = convolved(trial, centred_bytes(trial, DTYPE_U8, image), layer);
+    if (is_extreme) {
+        Tensor *weights = node_tensor(sums->node->inputs[1]->node->inputs[0]->node, ATTR_value);
+        memset(weights->data, INT8_MIN, tensor_bytes(weights));
+        *(int8_t *)weights->data = INT8_MAX;
+        memset(trial->inputs.items[0]->data, UINT8_MAX, tensor_bytes(trial->inputs.items[0]));
+        *(uint8_t *)trial->inputs.items[1]->data = 0;
+    }
+    trial_check(trial, sums, patch);
+}
+
+Test(convolution, winograd_on_bytes_is_exact) {
+    check_integer_winograd(EXTENTS(2, 48, 19, 23), LAYER(37, 3, 1, 2), false, "shape=[4, 4]");
+    check_integer_winograd(EXTENTS(1, 272, 9, 15), LAYER(19, 3, 1, 1), false, "shape=[3, 3]");
+    check_integer_winograd(EXTENTS(-9, 64, 4, -13), LAYER(32, 3), false, "shape=[2, 4]");
+    check_integer_winograd(EXTENTS(1, 112, 16, 16), LAYER(16, 3, 1, 1), true, "shape=[4, 4]");
+    check_integer_winograd(EXTENTS(1, 128, 16, 16), LAYER(16, 3, 1, 1), true, "integer_winograd");
 }

@@ -67,6 +67,7 @@ void emit_nest(Kernel *kernel, const Nest *nest);
 void emit_matmul(Kernel *kernel, const Node *contraction);
 void emit_block_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
+void emit_integer_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);
 void emit_attention(Kernel *kernel, const Node *contraction);
 void emit_fft(Kernel *kernel, const Node *contraction);

@@ -86,12 +86,16 @@ static void multiply_step(Tile *tile, int step, const LLVMValueRef *codes) {
         LLVMValueRef left =
             load_broadcast(tile, DTYPE_I32, code_advance(code, DTYPE_U8, tile->span_left, offset));
         for (int i = 0; i < tile->vectors; i++) {
-            LLVMValueRef sum = tile->dots[row][i];
-            if (tile->adds_pairs)
+            if (tile->adds_pairs) {
                 tile->pairs[row][i] =
                     emit_byte_pairs(code, dot, tile->pairs[row][i], codes[i], left);
-            else
-                local_set(code, sum, emit_dot(code, dot, local_get(code, sum), codes[i], left));
+                continue;
+            }
+            LLVMValueRef sum =
+                emit_dot(code, dot, local_get(code, tile->dots[row][i]), codes[i], left);
+            /* LLVM would interleave the steps of a span, and run out of registers. */
+            local_set(code, tile->dots[row][i],
+                      dot->form == DOT_ACCUMULATES ? keep_in_order(code, sum) : sum);
         }
     }
 }

@@ -33,6 +33,11 @@ static LLVMValueRef call_intrinsic(Code *code, const Dot *dot, LLVMTypeRef resul
     return code_intrinsic(code, name, overloads, overload_count, arguments, count);
 }
 
+LLVMValueRef keep_in_order(Code *code, LLVMValueRef vector) {
+    const char *constraints = code->target->architecture == ARCHITECTURE_X86_64 ? "=v,0" : "=w,0";
+    return code_assembly(code, LLVMTypeOf(vector), "", constraints, &vector, 1);
+}
+
 /* On x86, in assembly: LLVM would regroup a chain of integer additions into a tree, and move the
  * sums from one register to another. A tile has none to spare for either. */
 static LLVMValueRef add_in_place(Code *code, LLVMValueRef sum, LLVMValueRef term) {

@@ -8,6 +8,9 @@
 LLVMValueRef emit_dot(Code *code, const Dot *dot, LLVMValueRef sum, LLVMValueRef first,
                       LLVMValueRef second);
 
+/* The same vector. LLVM computes it before any that is passed here later. */
+LLVMValueRef keep_in_order(Code *code, LLVMValueRef vector);
+
 /* The two halves of DOT_BYTE_PAIRS, between which small pairs may be added up in 16 bits. `pairs`
  * are those so far, or NULL. */
 LLVMValueRef emit_byte_pairs(Code *code, const Dot *dot, LLVMValueRef pairs, LLVMValueRef first,

@@ -78,6 +78,12 @@ static LLVMValueRef sum_at(const Tile *tile, int row, int vector) {
                          local_get(code, tile->sums[row | 1][vector]), picks[row % 2], 4);
 }
 
+/* A row of narrow weights is read in less time than a multiply-add takes. So with one left row, odd
+ * steps have sums of their own. */
+static bool alternates_sums(const Variant *variant) {
+    return variant->rows == 1 && encoding_is_low_precision(variant->format->encoding);
+}
+
 static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
     Tile *tile = context;
     Code *code = tile->code;
@@ -97,7 +103,8 @@ static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *
         LLVMValueRef element = load_lanes(code, format->dtype, address, ONE_LANE);
         LLVMValueRef left = code_splat(code, element, format->lanes);
         for (int i = 0; i < format->vectors; i++)
-            accumulate(tile, tile->sums[row][i], left, vectors[i]);
+            accumulate(tile, tile->sums[alternates_sums(tile->variant) ? parity : row][i], left,
+                       vectors[i]);
     }
 }
 
@@ -110,6 +117,8 @@ static void store_tile(const Tile *tile, bool accumulates) {
         for (int i = 0; i < format->vectors; i++) {
             LLVMValueRef address = code_advance(code, format->dtype, start, i * format->lanes);
             LLVMValueRef sum = sum_at(tile, row, i);
+            if (alternates_sums(tile->variant))
+                sum = emit_binary(code, PRIM_add, format->dtype, sum, sum_at(tile, 1, i));
             if (accumulates)
                 sum = emit_binary(code, PRIM_add, format->dtype, sum,
                                   load_lanes(code, format->dtype, address, lanes));
@@ -126,6 +135,8 @@ static PanelVisitor visitor_of(Tile *tile) {
     if (!visitor.is_streaming && variant->format->vectors <= SHORT_STEP_VECTORS &&
         variant->left != ROWS_STRIDED)
         visitor.unrolled = UNROLLED_STEPS;
+    if (alternates_sums(variant))
+        visitor.unrolled = 2;
     return visitor;
 }
 
@@ -163,7 +174,9 @@ static void emit_pass(Code *code, const Variant *variant, MicrokernelCall call) 
     Tile tile = {.code = code, .variant = variant, .call = call};
     const PanelFormat *format = tile.variant->format;
     tile.dot = dot_for_encoding(code->target, format->encoding);
-    for (int row = 0; row < round_up(tile.variant->rows, pairs_rows(&tile) ? 2 : 1); row++) {
+    for (int row = 0;
+         row < round_up(tile.variant->rows, pairs_rows(&tile) || alternates_sums(variant) ? 2 : 1);
+         row++) {
         for (int i = 0; i < format->vectors; i++)
             tile.sums[row][i] =
                 local_create(code, lanes_constant(code, format->dtype, 0, format->lanes));

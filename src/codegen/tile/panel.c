@@ -84,11 +84,15 @@ static void read_rows(const Reader *reader, LLVMValueRef begin, LLVMValueRef end
     bool leads = reader->visitor.is_streaming && reader->format->is_packed;
     int unrolled = reader->visitor.unrolled;
     if (unrolled > 1) {
+        const PanelFormat *format = reader->format;
+        bool is_long = unrolled * format->width * column_bytes(format->encoding, format->dtype) >
+                       CACHE_LINE_BYTES;
         LLVMValueRef rest = int_and(code, int_sub(code, end, begin), code_int(code, unrolled - 1));
         LLVMValueRef whole = int_sub(code, end, rest);
         LLVMValueRef row = loop_begin(code, begin, whole, unrolled);
         for (int i = 0; i < unrolled; i++)
-            read_row(reader, int_offset(code, row, i), 0);
+            read_row(reader, int_offset(code, row, i),
+                     leads && (i == 0 || is_long) ? LEAD_BYTES : 0);
         loop_end(code);
         begin = whole;
     }

@@ -5,6 +5,7 @@
 #include "optimize/tiling/depthwise_plan.h"
 #include "optimize/tiling/fft_plan.h"
 #include "optimize/tiling/forest_plan.h"
+#include "optimize/tiling/integer_winograd_plan.h"
 #include "optimize/tiling/matmul_plan.h"
 #include "optimize/tiling/winograd_plan.h"
 
@@ -13,7 +14,7 @@ static const size_t strided_inputs[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_matmul] = 2,         [PRIM_forest] = FOREST_INPUTS, [KERNEL_packed_matmul] = 3,
     [KERNEL_lined_matmul] = 2, [KERNEL_direct_conv] = 2,      [KERNEL_winograd] = 4,
     [KERNEL_depthwise] = 2,    [KERNEL_expand_depthwise] = 3, [KERNEL_attention] = 3,
-    [KERNEL_block_matmul] = 3, [KERNEL_fft] = FFT_REAL,
+    [KERNEL_block_matmul] = 3, [KERNEL_fft] = FFT_REAL,       [KERNEL_integer_winograd] = 2,
 };
 
 bool is_contraction(const Node *node) {
@@ -35,6 +36,8 @@ ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Ta
         return plan_block_matmul(arena, contraction, target).cost;
     if (contraction->op == KERNEL_fft)
         return plan_fft(arena, contraction, target).cost;
+    if (contraction->op == KERNEL_integer_winograd)
+        return plan_integer_winograd(arena, contraction, target).cost;
     if (contraction->op == PRIM_forest)
         return plan_forest(arena, contraction, target).cost;
     return plan_matmul(arena, contraction, target).cost;

@@ -59,6 +59,8 @@ const Dot *next_integer_dot(const Target *target, const Dot *previous) {
 }
 
 const Dot *dot_for_encoding(const Target *target, Encoding encoding) {
+    if (encoding == ENCODING_WIDE_PAIRS)
+        encoding = ENCODING_PAIRS;
     for (const Dot *dot = dots; dot < dots + COUNT_OF(dots); dot++) {
         if (is_available(target, dot) && dot->encoding == encoding)
             return dot;

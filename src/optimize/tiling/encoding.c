@@ -10,6 +10,7 @@ static const EncodingInfo encodings[] = {
     [ENCODING_QUADS] = {"quads", DTYPE_I8, 4, 1, 4, false},
     [ENCODING_OCTETS] = {"octets", DTYPE_I8, 4, 2, 8, false},
     [ENCODING_BF16_PAIRS] = {"bf16_pairs", DTYPE_BF16, 2, 1, 2, false},
+    [ENCODING_WIDE_PAIRS] = {"wide_pairs", DTYPE_I16, 2, 1, 2, false},
 };
 
 const EncodingInfo *encoding_info(Encoding encoding) {

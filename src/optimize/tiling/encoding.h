@@ -16,6 +16,7 @@ typedef enum {
     ENCODING_QUADS,
     ENCODING_OCTETS, /* a column has the quads of two steps side by side */
     ENCODING_BF16_PAIRS,
+    ENCODING_WIDE_PAIRS, /* i16 by i16, by the instruction of ENCODING_PAIRS */
 } Encoding;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "optimize/selection/quantization/quantized.h"
+#include "optimize/tiling/integer_winograd_plan.h"
 #include "support/memory.h"
 
 enum { FEW_CHANNELS = 8 };
@@ -86,6 +87,29 @@ static Value *sum_windows(Rewriter *rewriter, const Node *conv) {
     return x;
 }
 
+static double largest_magnitude(Arena *arena, const Value *integers) {
+    Range range = value_range(arena, integers);
+    return fmax((double)range.max, -(double)range.min);
+}
+
+/* The kernel::direct_conv as a kernel::integer_winograd, if that is exact and quicker. */
+static Value *prefer_winograd(Rewriter *rewriter, Value *sums, const Value *image) {
+    const Node *conv = sums->node;
+    int patch[2];
+    if (rewriter->strict || node_int(conv, ATTR_encoding) != ENCODING_PAIRS ||
+        spatial_rank(conv) != 2 || node_int(conv, ATTR_groups) != 1 ||
+        !is_everywhere(conv, ATTR_taps, FILTER_TAPS) || !is_everywhere(conv, ATTR_strides, 1) ||
+        !is_everywhere(conv, ATTR_dilations, 1) ||
+        extent_of(conv->inputs[0], -1).constant % WORD_LANES != 0 ||
+        !choose_integer_patch(conv, rewriter->target,
+                              (int64_t)largest_magnitude(rewriter->arena, image), patch))
+        return sums;
+    sums = build_convolution_kernel(rewriter, KERNEL_integer_winograd, conv, conv->inputs, 2);
+    node_set(sums->node,
+             attribute_sizes(ATTR_shape, SHAPE(size_constant(patch[0]), size_constant(patch[1]))));
+    return sums;
+}
+
 /* (A + a)(B + b) = AB + a * sums of B + sums of (A + a) * b, where A is padded with -a. */
 static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
     Builder *builder = &rewriter->builder;
@@ -108,6 +132,7 @@ static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
     }
     Value *sums = convolve_words(rewriter, conv, found.left.codes, found.right.codes, fill,
                                  found.dot->encoding);
+    sums = prefer_winograd(rewriter, sums, conv->inputs[0]);
     SizeList outputs = SHAPE(extent_of(sums, -1));
     if (found.left.offset) {
         Value *totals = build_integer_sum(rewriter, found.right.codes, axes - 1);
@@ -123,11 +148,6 @@ static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
                                        sum_windows(rewriter, conv));
     return build_binary(builder, PRIM_add, sums,
                         build_reshape(builder, correction, type_shape(sums->type)));
-}
-
-static double largest_magnitude(Arena *arena, const Value *integers) {
-    Range range = value_range(arena, integers);
-    return fmax((double)range.max, -(double)range.min);
 }
 
 static Value *convolve_whole_floats(Rewriter *rewriter, Node *conv) {
