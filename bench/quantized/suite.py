@@ -19,8 +19,9 @@ from bench.common.timing import best_of_rounds
 from bench.quantized.groups import BESIDE_MEMORY, BESIDE_PEERS, EXPORTER
 
 PEERS = ("onnxruntime", "openvino")
-# Of the largest value. A tie that rounds the other way spreads through a network of random weights.
-TOLERANCE = 0.1
+# Of the largest value. A tie that rounds the other way spreads through a network of random weights:
+# on resnet50, ONNX Runtime differs by 0.11 from itself without its optimizations.
+TOLERANCE = 0.15
 WORDS_A_ROW = 1 << 16
 
 Timer = Callable[[], float]

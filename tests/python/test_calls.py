@@ -194,6 +194,14 @@ class Calls(unittest.TestCase):
 
         assert_array_equal(shifted(np.arange(2)), [3, 4])
 
+    def test_products_round_to_bf16_only_if_that_is_allowed(self):
+        source = "def main(x):\n    return x @ (torch.eye(16) * (1 + 2.0**-10))\n"
+        x = np.ones((3, 16), np.float32)
+        assert_array_equal(irjit.Engine().parse(source)(x), x + 2.0**-10)
+        assert_array_equal(irjit.Engine(precision="bf16").parse(source)(x), x)
+        with self.assertRaisesRegex(irjit.Error, "the choices are f32 and bf16"):
+            irjit.Engine(precision="f8")
+
     def test_errors_point_into_the_users_file(self):
         line = product.__wrapped__.__code__.co_firstlineno + 2
         with self.assertRaisesRegex(irjit.Error, f"test_calls.py:{line}:") as caught:

@@ -189,3 +189,26 @@ Test(narrow, declared_blocks_stay_codes_beside_floats) {
                     encoded_as(bits == 8 ? ENCODING_BYTES : ENCODING_NIBBLES));
     }
 }
+
+Test(narrow, bytes_with_a_scale_for_each_row_multiply_as_integers) {
+    Trial *trial = trial_create();
+    Value *x = as(trial, DTYPE_F32, trial_input(trial, DTYPE_I8, EXTENTS(-9, 70)));
+    x = combined(trial, PRIM_mul, x, trial_input(trial, DTYPE_F32, EXTENTS(-9, 1)));
+    Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(70, 20)));
+    w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(20)));
+    trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_PAIRS));
+}
+
+Test(narrow, bf16_instructions_take_only_operands_that_are_bf16) {
+    for (int i = 0; i < 2; i++) {
+        Trial *trial = trial_create();
+        Value *x =
+            as(trial, DTYPE_F32, trial_input(trial, i ? DTYPE_BF16 : DTYPE_F32, EXTENTS(9, 35)));
+        Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_BF16, EXTENTS(35, 20)));
+        block_add_result(trial->graph->body, multiplied(trial, x, w));
+        cr_expect_eq(i,
+                     !!strstr(trial_dump(trial, "x86_64", "znver4", DUMP_ASSEMBLY), "vdpbf16ps"));
+        cr_expect_eq(i,
+                     !!strstr(trial_dump(trial, "aarch64", "neoverse-v1", DUMP_ASSEMBLY), "bfdot"));
+    }
+}

@@ -12,7 +12,6 @@
 #include "support/memory.h"
 
 enum {
-    LEAD_BYTES = 2048,
     SPAN = 32, /* pairs of products with so many 4-bit codes add up within 16 bits */
 };
 

@@ -28,6 +28,7 @@ typedef struct {
     MicrokernelCall call;
     int steps_emitted; /* an unrolled loop prefetches in every other one */
     LLVMValueRef rows[MAX_TILE_ROWS];
+    LLVMValueRef pairs[MAX_TILE_ROWS / 2]; /* two steps of two rows */
     LLVMValueRef sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
 
@@ -51,21 +52,23 @@ static bool pairs_rows(const Tile *tile) {
 
 /* A register holds a square of two rows by two columns. Two rows share their sums: the first has
  * the squares of each vector's lower half, and the second those of its upper half. */
-static void multiply_squares(const Tile *tile, LLVMValueRef step, const LLVMValueRef *vectors,
-                             int half) {
+static void multiply_squares(Tile *tile, LLVMValueRef step, const LLVMValueRef *vectors, int half) {
     Code *code = tile->code;
     int rows = tile->variant->rows;
     for (int row = 0; row < rows; row += 2) {
         LLVMValueRef pair[2];
-        for (int i = 0; i < 2; i++) {
-            LLVMValueRef address =
-                code_element(code, DTYPE_I32, tile->rows[row + (row + i < rows ? i : 0)],
-                             int_offset(code, step, -half));
-            pair[i] = load_lanes(code, DTYPE_I32, address, (Lanes){2, NULL});
+        for (int i = 0; half == 0 && i < 2; i++) {
+            LLVMValueRef first = tile->rows[row + i < rows ? row + i : row];
+            pair[i] = load_lanes(code, DTYPE_I32, code_element(code, DTYPE_I32, first, step),
+                                 (Lanes){2, NULL});
         }
-        LLVMValueRef left = lanes_concatenate(code, pair, 2);
-        for (int i = 0; i < tile->variant->format->vectors; i++)
-            accumulate(tile, tile->sums[row + half][i], left, vectors[i]);
+        if (half == 0)
+            tile->pairs[row / 2] = lanes_concatenate(code, pair, 2);
+        for (int i = 0; i < tile->variant->format->vectors; i++) {
+            LLVMValueRef sum = tile->sums[row + half][i];
+            accumulate(tile, sum, tile->pairs[row / 2], vectors[i]);
+            local_set(code, sum, keep_in_order(code, local_get(code, sum)));
+        }
     }
 }
 

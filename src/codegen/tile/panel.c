@@ -2,8 +2,6 @@
 
 #include "codegen/math/math.h"
 
-enum { LEAD_BYTES = 4096 };
-
 const char *panel_format_name(Arena *arena, const PanelFormat *format) {
     Text name = {.arena = arena};
     text_format(&name, "%dx%d%s_%s", format->vectors, format->lanes, dtype_name(format->dtype),
@@ -50,8 +48,6 @@ static LLVMValueRef decode(const Reader *reader, LLVMValueRef stored, int vector
         return decode_codes(reader, stored, vector, step);
     if (format->encoding == ENCODING_F16 || format->encoding == ENCODING_BF16)
         return emit_cast(code, info->stored, format->dtype, stored);
-    if (format->encoding == ENCODING_OCTETS)
-        return lanes_select(code, stored, step * lane_count(stored) / 2, 1, lane_count(stored) / 2);
     if (format->encoding != ENCODING_PAIRS)
         return stored;
     return LLVMBuildSExt(code->builder, stored, lanes_type(code, DTYPE_I16, 2 * format->lanes), "");
@@ -64,14 +60,16 @@ static void read_row(const Reader *reader, LLVMValueRef row, int64_t lead_bytes)
     int64_t vector_bytes = format->lanes * column_bytes(format->encoding, format->dtype);
     LLVMValueRef start = code_step(code, DTYPE_U8, reader->panel->data, row, reader->row_bytes);
     for (int64_t i = 0; lead_bytes && i < format->vectors * vector_bytes; i += CACHE_LINE_BYTES)
-        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), READ_LATER);
+        prefetch(code, code_advance(code, DTYPE_U8, start, lead_bytes + i), READ_NOW);
     LLVMValueRef stored[MAX_TILE_VECTORS];
-    for (int i = 0; i < format->vectors; i++)
-        stored[i] =
-            load_lanes(code, stored_dtype(format->encoding, format->dtype),
-                       code_advance(code, DTYPE_U8, start, i * vector_bytes), reader->lanes[i]);
+    int64_t step_bytes = format->encoding == ENCODING_OCTETS ? vector_bytes / 2 : 0;
     for (int step = 0; step < info->steps; step++) {
         LLVMValueRef vectors[MAX_TILE_VECTORS];
+        for (int i = 0; i < format->vectors && (step == 0 || step_bytes); i++)
+            stored[i] = load_lanes(
+                code, stored_dtype(format->encoding, format->dtype),
+                code_advance(code, DTYPE_U8, start, i * vector_bytes + step * step_bytes),
+                reader->lanes[i]);
         for (int i = 0; i < format->vectors; i++)
             vectors[i] = decode(reader, stored[i], i, step);
         LLVMValueRef position = int_offset(code, int_scale(code, row, info->steps), step);
@@ -127,7 +125,7 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
         reader.row_bytes =
             code_int(code, format->width * column_bytes(format->encoding, format->dtype));
     for (int i = 0; i < format->vectors; i++) {
-        reader.lanes[i] = (Lanes){format->lanes * info->elements, NULL};
+        reader.lanes[i] = (Lanes){format->lanes * info->terms, NULL};
         if (format->is_masked)
             reader.lanes[i] = lanes_first(code, format->lanes,
                                           int_offset(code, panel->columns, -i * format->lanes));

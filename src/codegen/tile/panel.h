@@ -4,6 +4,9 @@
 #include "codegen/builder/memory.h"
 #include "optimize/tiling/encoding.h"
 
+/* How far ahead a stream of weights is prefetched. */
+enum { LEAD_BYTES = 2048 };
+
 typedef struct {
     Encoding encoding;
     DType dtype;

@@ -67,7 +67,9 @@ static Factors factor(Rewriter *rewriter, Value *operand, int axis) {
         Value *zero = whole_zero(rewriter, found.zero);
         if (!zero)
             return (Factors){0};
-        integers = build_binary(builder, PRIM_sub, integers, zero);
+        Range zeros = value_range(rewriter->arena, zero);
+        if (zeros.min != 0 || zeros.max != 0)
+            integers = build_binary(builder, PRIM_sub, integers, zero);
     }
     Range range = value_range(rewriter->arena, integers);
     Size count = type_count(rewriter->arena, scales->type);
@@ -94,6 +96,9 @@ Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
     const Type *type = node->outputs[0]->type;
     const Size *sizes = node->inputs[1]->type->sizes;
     Factors left = factor(rewriter, node->inputs[0], -1);
+    bool scales_rows = !left.integers && !is_conv;
+    if (scales_rows)
+        left = factor(rewriter, node->inputs[0], type->rank - 2);
     if (!left.integers)
         return NULL;
     Factors right = factor(rewriter, node->inputs[1], is_conv ? 0 : type->rank - 1);
@@ -105,10 +110,14 @@ Value *multiply_dequantized(Rewriter *rewriter, Node *node) {
     if (!is_within_one(right.scales))
         return NULL;
     Value *sums = build_like(builder, node, (Value *[]){left.integers, right.integers});
+    Value *real = build_cast(builder, sums, DTYPE_F32);
+    if (scales_rows)
+        return with_value(builder, PRIM_mul, with_value(builder, PRIM_mul, real, right.scales),
+                          build_regroup(rewriter, left.scales, 1, 0, SHAPE(size_constant(1))));
     Value *scales = with_value(builder, PRIM_mul, right.scales, left.scales);
     for (int axis = 2; is_conv && axis < type->rank; axis++)
         scales = build_regroup(rewriter, scales, 1, 0, SHAPE(size_constant(1)));
-    return with_value(builder, PRIM_mul, build_cast(builder, sums, DTYPE_F32), scales);
+    return with_value(builder, PRIM_mul, real, scales);
 }
 
 static bool is_integer_product(const Value *value) {

@@ -1,6 +1,8 @@
 #include "optimize/selection/quantization/quantized.h"
 
-enum { DEEPEST_SEARCH = 12 };
+#include "optimize/fusion/induction_variables.h"
+
+enum { DEEPEST_SEARCH = 16 };
 
 Value *build_same_view(Rewriter *rewriter, const Node *view, Value *x) {
     return x ? build_like(&rewriter->builder, view, &x) : NULL;
@@ -74,12 +76,14 @@ Value *build_bitcast(Rewriter *rewriter, Value *x, DType dtype) {
 }
 
 bool repeats_along(Rewriter *rewriter, Value *value, uint32_t axes) {
-    View view = view_of(rewriter->arena, value);
-    for (int axis = 0; axis < value->type->rank; axis++) {
-        if (axes >> axis & 1 && !size_is(view.strides[axis], 0))
-            return false;
-    }
-    return true;
+    Arena *arena = rewriter->arena;
+    Index index = inductions_span(arena, &(InductionVariables){0}, type_shape(value->type));
+    InductionSet along = 0;
+    for (int axis = 0; axis < value->type->rank; axis++)
+        along |= axes >> axis & 1 ? inductions_in(index.axes[axis]) : 0;
+    for (; is_view_operator(value_op(value)); value = value->node->inputs[0])
+        index = index_of_input(arena, value->node, index);
+    return !(inductions_in(index.flat) & along);
 }
 
 Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes) {
