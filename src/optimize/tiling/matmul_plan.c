@@ -14,6 +14,8 @@ enum {
     NEAR_ELEMENTS = 4096,    /* of a right operand that the L1 cache holds, however it is read */
     WIDE_GROUP_COLUMNS = 2048,
     GROUP_COLUMNS = 256,
+    STRIP_DEPTH = 256,
+    STRIP_COLUMNS = 1024,
 };
 
 bool is_axis_padded(const Node *contraction, int axis) {
@@ -83,6 +85,13 @@ static void describe_matmul(Arena *arena, const Node *contraction, MatmulPlan *p
         plan->left = LEFT_TRANSPOSED;
 }
 
+/* A shallow and wide right operand, such as an image with its channels first. Its rows often evict
+ * each other from the cache, and each tile would fetch them again. */
+static bool is_strip(const Graph *graph, const MatmulPlan *plan) {
+    return !is_at_most(plan->rows, plan->shape.rows) && is_at_most(plan->depth, STRIP_DEPTH) &&
+           size_estimate(graph, plan->columns) >= STRIP_COLUMNS;
+}
+
 static void choose_right_access(Arena *arena, const Node *contraction, MatmulPlan *plan) {
     if (contraction->op == KERNEL_lined_matmul) {
         plan->right = RIGHT_STAGED;
@@ -106,7 +115,7 @@ static void choose_right_access(Arena *arena, const Node *contraction, MatmulPla
     bool has_dots = plan->is_left_dense && size_is(right.strides[axis], 1);
     if (has_dots && (is_at_most(plan->rows, DOT_ROWS) || size_is(plan->columns, 1)))
         plan->right = RIGHT_DOTS;
-    else if (plan->right_density == DENSE_IN_ROWS &&
+    else if (plan->right_density == DENSE_IN_ROWS && !is_strip(contraction->graph, plan) &&
              is_at_most(plan->rows, IN_PLACE_TILES * plan->shape.rows))
         plan->right = RIGHT_IN_PLACE;
     else
