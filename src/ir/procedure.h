@@ -126,6 +126,17 @@ static inline bool procedure_transposes(const Node *node, size_t index) {
     return node_int(node, ATTR_transposed) >> index & 1;
 }
 
+/* The value whose matrices these are the transposes of, or NULL. */
+static inline Value *match_transposed(const Value *value) {
+    if (value_op(value) != PRIM_permute || value->type->rank < 2)
+        return NULL;
+    SizeList axes = node_sizes(value->node, ATTR_axes);
+    for (size_t axis = 0; axis + 2 < axes.count; axis++)
+        if (!size_is(axes.items[axis], (int64_t)axis))
+            return NULL;
+    return size_is(axes.items[axes.count - 1], value->type->rank - 2) ? value->node->inputs[0] : NULL;
+}
+
 static inline Size matrix_count(Arena *arena, const Type *type) {
     return size_product(arena, type->sizes, type->rank - 2);
 }

@@ -139,7 +139,7 @@ class Equations(unittest.TestCase):
             assert_close(system[1].norm(dim=-2), torch.ones_like(system[0].real))
             assert_close(alone, system[0])
 
-        shapes = [(4, 4), (1, 1), (2, 2), (40, 40)]
+        shapes = [(4, 4), (1, 1), (2, 2), (100, 100)]
         self.each_case(general_eigensystem, shapes, check, dtypes=DTYPES[1:])
 
     def test_qr_and_lu(self):
@@ -254,6 +254,11 @@ def general_losses(a):
     ]
 
 
+def gram_matrices(a):
+    wide = a[0].T.sin()
+    return [a.mT @ a, wide @ wide.T]
+
+
 class Derivatives(unittest.TestCase):
     def agree(self, function, a, order):
         def derivatives(f):
@@ -270,6 +275,9 @@ class Derivatives(unittest.TestCase):
         for function in [definite_losses, general_losses]:
             self.agree(function, numbers(14, 17), 1)
             self.agree(function, numbers(3, 4, dtype=torch.complex128), 1)
+
+    def test_a_gram_matrix(self):
+        self.agree(gram_matrices, numbers(2, 130, 101), 2)
 
     def test_second_order(self):
         for function in [definite_losses, general_losses]:

@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "evaluator/torch/torch.h"
+#include "ir/match.h"
 
 enum { NAME, INPUTS, SHAPES, RESULT_COUNT, CYCLES, FLAGS };
 enum { IS_COMPLEX, IS_INTERLEAVED, FIRST_OPTION };
+enum { LONGEST_FOLLOWED_CHAIN = 64 };
 
 static ProcedureRequest read_request(Evaluator *evaluator, const Object *arguments,
                                      ValueVector inputs) {
@@ -56,4 +58,28 @@ NATIVE(run_procedure) {
     return results;
 }
 
-const Native procedure_natives[] = {{"prim::procedure", "SQQIIQ", run_procedure}, {0}};
+/* A guess from one chain of operands. A product of constants is better left to be folded. */
+static bool seems_to_vary(const Value *value) {
+    for (int step = 0; step < LONGEST_FOLLOWED_CHAIN && value && value->node; step++) {
+        const Node *node = value->node;
+        if (primitive_is(node->op, CLASS_CONTROL))
+            return true;
+        value = NULL;
+        for (size_t i = node->input_count; i-- > 0;)
+            if (!match_filled(node->inputs[i]))
+                value = node->inputs[i];
+    }
+    return value;
+}
+
+NATIVE(are_varying_transposes) {
+    const Value *a = natural_value(evaluator, arguments[0]);
+    const Value *b = natural_value(evaluator, arguments[1]);
+    return object_bool((match_transposed(a) == b || match_transposed(b) == a) && seems_to_vary(a));
+}
+
+const Native procedure_natives[] = {
+    {"prim::procedure", "SQQIIQ", run_procedure},
+    {"prim::are_varying_transposes", "TT", are_varying_transposes},
+    {0},
+};

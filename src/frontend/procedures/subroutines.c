@@ -173,7 +173,7 @@ Quantity translate_call(Translator *translator, ProcedureText callee, Quantity a
     return receive(translator, known->result, &call->defined);
 }
 
-/* The rows of an output are dense. */
+/* The rows of an output are dense, unless it is interleaved. */
 static Quantity receive_matrix(Translator *translator, bool is_output) {
     Quantity view = {QUANTITY_VIEW, .rank = 2};
     for (int part = 0; part <= translator->request->is_complex; part++) {
@@ -185,7 +185,7 @@ static Quantity receive_matrix(Translator *translator, bool is_output) {
             PUSH(translator->arena, translator->subroutine->parameters, *places[i]);
         }
     }
-    if (is_output)
+    if (is_output && !translator->request->is_interleaved)
         view.strides[1] = scalar_constant(translator, SCALAR_INTEGER, 1);
     return view;
 }

@@ -1,5 +1,8 @@
-# Eigenvalues of general matrices, which procedures/schur_form.py finds in f64. They come in falling
-# order of their real parts, which is not LAPACK's order.
+# Eigenvalues of general matrices, which procedures/schur_form.py finds. They come in falling order of
+# their real parts, which is not LAPACK's order.
+
+LARGE_SIDE = 64
+DEFLATION_WINDOW = 96
 
 
 @helper
@@ -13,21 +16,20 @@ def schur_system(a, wants_vectors: bool):
     side = a.size(-1)
     square, cycles = [side, side], side * side * (side + 64)
     results = [square, square, [1, side - 1], [2, side], [1, 1]]
+    precise = a if prim.provably(side > LARGE_SIDE) else on_parts(lambda part: part.double(), a)
     hessenberg, packed, scales, changes, unit = run_procedure(
-        "reduce_to_hessenberg",
-        [on_parts(lambda part: part.double(), a)],
-        results,
-        [[1, side]],
-        cycles,
-        False,
+        "reduce_to_hessenberg", [precise], results, [[1, side]], cycles, False
     )
     start = packed[..., :0]
     if wants_vectors:
         start = reflected(packed, scales, packed[..., :0, :0], square, False, True)
     # Rows of an odd number of cache lines keep a column from crowding one set of the cache.
-    results = [[side, side // 16 * 16 + 24], start.shape[-2:], [2, side]]
+    results = [[side, side // 32 * 32 + (40 if precise.real.dtype == torch.float64 else 48)], start.shape[-2:], [2, side]]
+    deflates_early = not prim.provably(side <= LARGE_SIDE)
+    window = min(side, DEFLATION_WINDOW) if deflates_early else 0
+    work = [[2, window], [1, 3 * (window + 1) * (window + 1) + window * side]]
     form, basis, parts = run_procedure(
-        "schur_form", [hessenberg, start], results, [[1, 3]], 4 * cycles, False
+        "schur_form", [hessenberg, start], results, work, 4 * cycles, False, [deflates_early]
     )
     values = Complex(parts.real[..., :1, :], parts.real[..., 1:, :])
     assert all_finite(values), "eig did not converge"
@@ -44,7 +46,7 @@ def schur_system(a, wants_vectors: bool):
 @helper
 def sorted_values(values: Complex, unit: Tensor, dtype: torch.dtype):
     """And their order, as a column. Rounding does not part values with one real part."""
-    order = argsort(values.real + 1e-9 * values.imag, -1, True).mT
+    order = argsort(values.real.double() + 1e-9 * values.imag, -1, True).mT
     values = rows_in_order(scaled_by(values, unit).mT, order)[..., 0]
     return on_parts(lambda part: prim.cast(part, dtype), values), order
 

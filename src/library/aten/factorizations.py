@@ -5,7 +5,8 @@
 # what `geqrf` gives, `scales` is one row, and so is each vector.
 
 # The sides up to which Jacobi's methods are the fastest, alone and in batches.
-JACOBI_SIDES = (4, 8)
+JACOBI_EIGH_SIDES = (6, 10)
+JACOBI_SVD_SIDES = (8, 16)
 MERGE_TABLE_ROWS = 11
 
 
@@ -204,8 +205,8 @@ def qr(self: Tensor | Complex, some: bool = True) -> QR:
 
 
 @helper
-def takes_jacobi(a) -> bool:
-    return not isinstance(a, Complex) and is_small(a.shape, *JACOBI_SIDES)
+def takes_jacobi(a, sides=JACOBI_SVD_SIDES) -> bool:
+    return not isinstance(a, Complex) and is_small(a.shape, *sides)
 
 
 @helper
@@ -246,7 +247,7 @@ def eigensystem(a):
     """Reads the lower triangle."""
     side = a.size(-1)
     square, cycles = [side, side], side * side * (side + 512) // 8
-    if takes_jacobi(a):
+    if takes_jacobi(a, JACOBI_EIGH_SIDES):
         inputs, results = [hermitian_from_lower(a).double()], [[1, side], square]
         values, rows = run_procedure("jacobi_eigensystem", inputs, results, [square], cycles, True)
         return prim.cast(values[..., 0, :], a.dtype), prim.cast(rows.mT, a.dtype)
@@ -270,7 +271,7 @@ def values_of(a, values: Tensor, left, right) -> Tensor:
 
 @helper
 def eigenvalues(a) -> Tensor:
-    if needs_gradient(a) or takes_jacobi(a):
+    if needs_gradient(a) or takes_jacobi(a, JACOBI_EIGH_SIDES):
         values, vectors = eigensystem(a)
         return values_of(a, prim.detach(values), vectors, vectors)
     side = a.size(-1)

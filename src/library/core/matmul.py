@@ -1,5 +1,27 @@
 # Matmuls with broadcasting, and the operands of ONNX's.
 
+SMALLEST_GRAM_SIDE = 96
+
+
+def gram_matrix_gradient(grad, result, x):
+    return (x @ (grad + grad.mT),)
+
+
+@derivative(gram_matrix_gradient)
+def gram_matrix(x: Tensor) -> Tensor:
+    """`x.mT @ x`, in half the work."""
+    depth, side = x.shape[-2:]
+    return run_procedure("gram_matrix", [x], [[side, side]], [], depth * side * side // 32, False)[0]
+
+
+def is_gram_product(a: Tensor, b: Tensor) -> bool:
+    """And one that is deep enough to gain more than fusing it with what follows would."""
+    depth, side = b.shape[-2:]
+    if not prim.provably(side >= SMALLEST_GRAM_SIDE) or prim.provably(depth < side):
+        return False
+    is_plain = (a.dtype == torch.float32 or a.dtype == torch.float64) and not prim.autocasts()
+    return is_plain and prim.are_varying_transposes(a, b)
+
 
 def batched_product(a: Tensor, b: Tensor) -> Tensor:
     """Of matrices whose inner sizes are checked, in the working dtype."""
@@ -36,7 +58,7 @@ def working_product(a: Tensor, b: Tensor) -> Tensor:
         return prim.reshape(batched_product(a, prim.reshape(b, [inner, 1])), left[:-1])
     if len(left) == 1:
         return prim.reshape(batched_product(with_rank(a, 2), b), right[:-2] + right[-1:])
-    return batched_product(a, b)
+    return gram_matrix(b) if is_gram_product(a, b) else batched_product(a, b)
 
 
 def gemm_scaled(x: Tensor, factor: float) -> Tensor:

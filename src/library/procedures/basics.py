@@ -182,3 +182,14 @@ def subtract_product(c, a, b):
 @inline
 def subtract_upper_product(c, a, b):
     multiply(c, a, b, -1.0, True, True)
+
+
+def gram_matrix(a, c):
+    side = len(c)
+    multiply(c, a.T, a, 1.0, False, True)
+    for first in range(0, side, 16):
+        last = min(first + 16, side)
+        copy_block(c[last:, first:last], c[first:last, last:].T)
+        for i in range(first, last):
+            for j in range(first, i):
+                c[i, j] = c[j, i]

@@ -2,6 +2,8 @@
 # at once if the matrix is real. They stop at blocks of two rows, whose eigenvalues have a formula.
 
 MOST_BALANCING_SWEEPS = 100
+LARGEST_PLAIN_BLOCK = 64
+LARGEST_WINDOW = 96
 
 
 def couples(line: Strided, own, first, last):
@@ -56,6 +58,29 @@ def balance(a, units, first, last):
             break
 
 
+def clear_column(h, k, v, y):
+    """Below the subdiagonal, by the reflection `v` from both sides. Gives its scale."""
+    side = len(h)
+    for i in range(len(v)):
+        v[i], h[k + 1 + i, k] = h[k + 1 + i, k], 0.0
+    scale = make_reflection(v)
+    h[k + 1, k], v[0] = v[0], 1.0
+    for left, right in threads(len(y), len(y) * len(v) // 8):
+        own = y[left:right]
+        fill_row(own, 0.0)
+        for first in range(0, len(v), 8):
+            factors = conj(v[first : min(first + 8, len(v))])
+            for j in lanes(0, len(own), 4):
+                own[j] = remainder_at(own, factors, h[k + 1 + first :, k + 1 + left :], j)
+    for first, last in threads(side, side * len(v) // 4):
+        for i in range(first, last):
+            row = h[i, k + 1 :]
+            if i > k:
+                add_multiple(row, conj(scale) * v[i - k - 1], y)
+            add_multiple(row, -scale * dot(row, v), conj(v))
+    return scale
+
+
 def reduce_to_hessenberg(a, h, packed, scaled, changes, divisor, work):
     """The rows of `changes` get an order and units. The form is that of `a` in that order, with its
     rows divided by the units and its columns multiplied, and all divided by the divisor. Its
@@ -75,22 +100,7 @@ def reduce_to_hessenberg(a, h, packed, scaled, changes, divisor, work):
         for j in lanes(side):
             h[i, j] = h[i, j] / unit
     for k in range(side - 1):
-        v, y = packed[k, k + 1 :], work[0, k + 1 :]
-        for i in range(k + 1, side):
-            packed[k, i], h[i, k] = h[i, k], 0.0
-        scaled[0, k] = scale = make_reflection(v)
-        h[k + 1, k], v[0] = v[0], 1.0
-        fill_row(y, 0.0)
-        for first in range(0, len(v), 8):
-            factors, rows = conj(v[first : min(first + 8, len(v))]), h[k + 1 + first :, k + 1 :]
-            for j in lanes(0, len(y), 4):
-                y[j] = remainder_at(y, factors, rows, j)
-        for first, last in threads(side, side * len(v) // 4):
-            for i in range(first, last):
-                row = h[i, k + 1 :]
-                if i > k:
-                    add_multiple(row, conj(scale) * v[i - k - 1], y)
-                add_multiple(row, -scale * dot(row, v), conj(v))
+        scaled[0, k] = clear_column(h, k, packed[k, k + 1 :], work[0, k + 1 :])
 
 
 @inline
@@ -134,17 +144,41 @@ def reflect_two(x, y, scale, second):
         x[j], y[j] = x[j] - weight, y[j] - weight * second
 
 
-def chase_bulge(h, basis, first, last, top, end, v):
-    """`v` is the first column of the shifted block. Rows from `top` on and columns up to `end` are
-    kept up to date."""
+@inline
+def shifted_column(h, shift):
+    """The first of `h - shift`. For a real matrix, that of its product with its conjugate."""
+    gap, below = h[0, 0] - shift, h[1, 0]
+    if COMPLEX:
+        return gap, below, 0.0
+    size = magnitude(gap) + abs(below)
+    first = (gap * conj(gap / size)).real + below / size * h[0, 1]
+    return first, below / size * (gap.real + (h[1, 1] - shift.real)), below / size * h[2, 1]
+
+
+@inline
+def short_reflection(x, y, z):
+    """As make_reflection: what is left of `x`, the scale and the rest of the vector."""
+    unit = unit_of(magnitude(x) + magnitude(y) + magnitude(z))
+    is_done = y == 0 and z == 0
+    shrink = 1 / unit
+    head, second, third = x * shrink, y * shrink, z * shrink
+    length = -with_sign(sqrt(squared(head) + squared(second) + squared(third)), x.real)
+    factor = 0.0 if is_done else quotient(1.0, head - length)
+    scale = 0.0 if is_done else (length - head) / length
+    return x if is_done else length * unit, scale, second * factor, third * factor
+
+
+def chase_bulge(h, basis, first, last, top, end, shift):
+    """Rows from `top` on and columns up to `end` are kept up to date."""
+    bulge0, bulge1, bulge2 = shifted_column(h[first:, first:], shift)
     for k in range(first, last):
         count = 2 if COMPLEX else min(3, last + 1 - k)
-        for i in range(count if k > first else 0):
-            v[i], h[k + i, k - 1] = h[k + i, k - 1], 0.0
-        scale = make_reflection(v[:count])
         if k > first:
-            h[k, k - 1] = v[0]
-        second, third = v[1], v[count - 1]
+            bulge0, bulge1 = h[k, k - 1], h[k + 1, k - 1]
+            bulge2 = h[k + count - 1, k - 1].real if count == 3 else 0.0
+        rest, scale, second, third = short_reflection(bulge0, bulge1, bulge2)
+        if k > first:
+            h[k, k - 1], h[k + 1, k - 1], h[k + count - 1, k - 1] = rest, 0.0, 0.0
         rows, columns = h[k:, k:end], h[top : min(k + count, last) + 1, k:].T
         if not COMPLEX and count == 3:
             reflect_three(rows[0], rows[1], rows[2], scale, second, third)
@@ -171,43 +205,86 @@ def is_uncoupled(h, k, floor):
     return not below > floor or (below <= EPSILON * (beside if beside > 0 else 1.0) and is_slight)
 
 
-def start_bulge(h, first, last, step, v):
+def choose_shift(h, first, last, step):
     """An odd shift now and then breaks the symmetry of a matrix such as a permutation."""
-    other, shift = block_eigenvalues(h[last - 1 :, last - 1 :])
+    _, shift = block_eigenvalues(h[last - 1 :, last - 1 :])
     if step % 10 == 9:
         corner = first if step % 20 == 9 else last - 2
         size = magnitude(h[corner + 1, corner]) + magnitude(h[corner + 2, corner + 1])
         shift = h[corner + 2, corner + 2] + size * complex(0.75, 0.66)
-    gap, below = h[first, first] - shift, h[first + 1, first]
-    if COMPLEX:
-        v[0], v[1] = gap, below
-    else:
-        size = magnitude(gap) + abs(below)
-        v[0] = (gap * conj(gap / size)).real + below / size * h[first, first + 1]
-        v[1] = below / size * (gap.real + (h[first + 1, first + 1] - shift.real))
-        v[2] = below / size * h[first + 2, first + 1]
+    return shift
 
 
-def schur_form(hessenberg, start, h, basis, values, work):
+def count_unconverged(t, spike):
+    """The leading rows of a window's Schur form, after which its spike is negligible."""
+    count = len(t)
+    for _block in range(len(t)):
+        last = count - 1
+        first = last - 1 if last > 0 and t[last, max(last - 1, 0)] != 0 else last
+        size = magnitude(t[last, last]) + sqrt(magnitude(t[first, last] * t[last, first]))
+        is_apart = first == 0 or t[first, max(first - 1, 0)] == 0
+        if not is_apart or max(magnitude(spike[first]), magnitude(spike[last])) > EPSILON * size / 2:
+            break
+        count = first
+        if count == 0:
+            break
+    return count
+
+
+def multiply_in_place(rows, factor, spare):
+    old = matrix(spare, len(rows), len(rows.T))
+    copy_block(old, rows)
+    set_product(rows, factor, old)
+
+
+def deflate_early(h, basis, start, last, top, end, shifts, work):
+    """Braman, Byers and Mathias's method. In the Schur form of the window from `start` on, the one
+    element left of it becomes a spike. Where that is negligible, eigenvalues have converged. Gives
+    the count of the others, which are good shifts."""
+    side = last + 1 - start
+    window = matrix(work, side + 1, side + 1)
+    vectors = matrix(work[(side + 1) * (side + 1) :], side, side)
+    z = matrix(work[2 * (side + 1) * (side + 1) :], side, side)
+    spare = work[3 * (side + 1) * (side + 1) :]
+    t, spike = window[1:, 1:], window[1:, 0]
+    fill_row(window[0], 0.0)
+    copy_block(t, h[start:, start:])
+    set_identity(vectors)
+    take_qr_steps(t, vectors, shifts, shifts, work, False)
+    for i in range(side):
+        spike[i] = h[start, start - 1] * conj(vectors[i, 0])
+    count = count_unconverged(t, spike)
+    if count < side:
+        for i in range(count, side):
+            spike[i] = 0.0
+        copy_block(z, vectors.T)
+        for k in range(count - 1):
+            v = spare[: side - k]
+            scale = clear_column(window, k, v, spare[side : 2 * side - k])
+            reflect(z[:, k:], conj(v), scale)
+        copy_block(h[start : last + 1, start - 1 : last + 1], window[1:])
+        multiply_in_place(h[start : last + 1, last + 1 : end], conj(z.T), spare)
+        multiply_in_place(basis[start : last + 1], z.T, spare)
+        above, old = h[top:start, start : last + 1], matrix(spare, start - top, side)
+        copy_block(old, above)
+        set_product(above, old, z)
+    return count
+
+
+def take_qr_steps(h, basis, values, shifts, work, deflates_early: Static):
     """The rows of `values` get the real and the imaginary parts, or NaN if the steps do not
     converge. If the basis has no columns, nothing else is meant."""
-    side = len(hessenberg)
+    side = len(h)
     is_whole = len(basis.T) > 0
-    copy_padded(h, hessenberg)
-    copy(basis, start)
-    last, step = side - 1, 0
+    last, step, waiting, fewest = side - 1, 0, 0, 0
     for _attempt in range(MOST_STEPS * side):
         first = 0
         for k in range(last, 0, -1):
             if is_uncoupled(h, k, NEGLIGIBLE if step < MOST_STEPS else EPSILON):
                 h[k, k - 1], first = 0.0, k
                 break
-        if last - first >= 2:
-            start_bulge(h, first, last, step, work[0])
-            top, end = 0 if is_whole else first, side if is_whole else last + 1
-            chase_bulge(h, basis, first, last, top, end, work[0])
-            step += 1
-        else:
+        top, end = 0 if is_whole else first, side if is_whole else last + 1
+        if last - first < 2:
             values[0, last], values[1, last] = h[last, last].real, h[last, last].imag
             if first < last:
                 upper, lower = block_eigenvalues(h[first:, first:])
@@ -216,8 +293,28 @@ def schur_form(hessenberg, start, h, basis, values, work):
             last, step = first - 1, 0
             if last < 0:
                 break
+        elif not deflates_early or last - first < LARGEST_PLAIN_BLOCK or step > 5:
+            chase_bulge(h, basis, first, last, top, end, choose_shift(h, first, last, step))
+            step += 1
+        elif waiting > fewest:
+            shift = complex(shifts[0, waiting - 1].real, shifts[1, waiting - 1].real)
+            chase_bulge(h, basis, first, last, top, end, shift)
+            waiting -= 1 if COMPLEX or shift.imag == 0 else 2
+        else:
+            size = min(16 + (last - first) // 12, LARGEST_WINDOW)
+            waiting = deflate_early(h, basis, last + 1 - size, last, top, end, shifts, work)
+            # After a good harvest, another is cheaper than steps.
+            fewest = waiting if 7 * (size - waiting) > size else max(waiting - 2 * size // 3, 0)
+            step += 1
     for i in range(last + 1):
         values[0, i] = values[1, i] = INFINITY - INFINITY
+
+
+def schur_form(hessenberg, start, h, basis, values, shifts, work, deflates_early: Static):
+    side = len(hessenberg)
+    copy_padded(h, hessenberg)
+    copy(basis, start)
+    take_qr_steps(h[:, :side], basis, values, shifts, work[0], deflates_early)
 
 
 def split_block(t, k, value, rotation):
@@ -247,7 +344,7 @@ def find_eigenvector(x, t, values, rotations, k):
         x[i] = quotient(
             dot(t[i, i + 1 : k + 1], x[i + 1 :]), least if magnitude(gap) < least else gap
         )
-        if magnitude(x[i]) > 1024:
+        if magnitude(x[i]) > 16:
             shrink = 1 / exponent(magnitude(x[i]))
             for j in lanes(i, k + 1):
                 x[j] *= shrink

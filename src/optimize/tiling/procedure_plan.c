@@ -2,6 +2,7 @@
 
 enum {
     LONGEST_CHUNK = 256,
+    STEPS_A_LEFT_ROW = 6, /* so that transposing them uses most of each cache line */
     L1_BYTES_A_STEP = 128,  /* of depth, so that a tile's left rows stay there */
     WIDE_PRODUCT = 1024,    /* columns, for which the tile is chosen */
     INTERLEAVED_VECTORS = 2 /* which hide each other's divisions and square roots */
@@ -15,7 +16,7 @@ ProductPlan plan_product(Arena *arena, const Target *target, DType dtype) {
                         .chunk = chunk,
                         .left_rows = shape.rows,
                         .right_elements = round_up(half_of_cache, chunk * shape.width)};
-    while (plan.left_rows % shape.lanes)
+    while (plan.left_rows % shape.lanes || plan.left_rows < chunk / STEPS_A_LEFT_ROW)
         plan.left_rows += shape.rows;
     Size *total = &plan.scratch_bytes;
     plan.sums_offset =
