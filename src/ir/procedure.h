@@ -134,7 +134,8 @@ static inline Value *match_transposed(const Value *value) {
     for (size_t axis = 0; axis + 2 < axes.count; axis++)
         if (!size_is(axes.items[axis], (int64_t)axis))
             return NULL;
-    return size_is(axes.items[axes.count - 1], value->type->rank - 2) ? value->node->inputs[0] : NULL;
+    return size_is(axes.items[axes.count - 1], value->type->rank - 2) ? value->node->inputs[0]
+                                                                      : NULL;
 }
 
 static inline Size matrix_count(Arena *arena, const Type *type) {

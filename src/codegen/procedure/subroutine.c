@@ -1,6 +1,9 @@
 /* Emits the instructions of a procedure. A value is a scalar until it meets a vector. */
 #include "codegen/procedure/procedure.h"
 
+/* Tasks inside one matrix read what others have just written, so they need more work to pay. */
+enum { SHARING_PENALTY = 8 };
+
 typedef VECTOR(LLVMValueRef) BranchVector;
 
 typedef struct {
@@ -299,7 +302,7 @@ static void emit_threads(const Emitter *emitter, const Instruction *threads) {
     LLVMValueRef units = operand(emitter, threads, 0);
     launch_team(code, team, routine(code, NULL, name, emit_task, &closure, ARGUMENTS(team, units)),
                 load_word(code, emitter->context, STATE_TASK_COUNT), units,
-                operand(emitter, threads, 1));
+                int_div(code, operand(emitter, threads, 1), code_int(code, SHARING_PENALTY)));
 }
 
 /* `first`, and then the instruction's operands. */

@@ -24,7 +24,11 @@ def schur_system(a, wants_vectors: bool):
     if wants_vectors:
         start = reflected(packed, scales, packed[..., :0, :0], square, False, True)
     # Rows of an odd number of cache lines keep a column from crowding one set of the cache.
-    results = [[side, side // 32 * 32 + (40 if precise.real.dtype == torch.float64 else 48)], start.shape[-2:], [2, side]]
+    results = [
+        [side, side // 32 * 32 + (40 if precise.real.dtype == torch.float64 else 48)],
+        start.shape[-2:],
+        [2, side],
+    ]
     deflates_early = not prim.provably(side <= LARGE_SIDE)
     window = min(side, DEFLATION_WINDOW) if deflates_early else 0
     work = [[2, window], [1, 3 * (window + 1) * (window + 1) + window * side]]

@@ -537,13 +537,9 @@ def linalg_lu_factor_ex(A: Tensor | Complex, *, pivot: bool = True, check_errors
 
 @helper
 def order_after_swaps(pivots: Tensor, height: int) -> Tensor:
-    swaps = checked_indices(pivots - 1, height).unsqueeze(-1)
-    rows = prim.iota([height, 1], 0)
-    order = prim.copy(prim.expand(rows, pivots.shape[:-1] + [height, 1]))
-    for step in range(pivots.size(-1)):
-        chosen = sliced(swaps, swaps.dim() - 2, step, 1)
-        order = rows_in_order(order, where(rows == step, chosen, where(rows == chosen, step, rows)))
-    return order
+    swaps = checked_indices(pivots - 1, height).unsqueeze(-2).double()
+    order = run_procedure("order_after_swaps", [swaps], [[1, height]], [], 8 * height, False)[0]
+    return order.mT.long()
 
 
 def lu_unpack(

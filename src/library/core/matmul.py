@@ -11,7 +11,9 @@ def gram_matrix_gradient(grad, result, x):
 def gram_matrix(x: Tensor) -> Tensor:
     """`x.mT @ x`, in half the work."""
     depth, side = x.shape[-2:]
-    return run_procedure("gram_matrix", [x], [[side, side]], [], depth * side * side // 32, False)[0]
+    return run_procedure("gram_matrix", [x], [[side, side]], [], depth * side * side // 32, False)[
+        0
+    ]
 
 
 def is_gram_product(a: Tensor, b: Tensor) -> bool:

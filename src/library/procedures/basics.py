@@ -17,6 +17,12 @@ def first_half(count, multiple):
 
 
 @inline
+def from_both_ends(turn, count):
+    """An order in which the rows of a triangle make equal shares."""
+    return turn // 2 if turn % 2 == 0 else count - 1 - turn // 2
+
+
+@inline
 def squared(z):
     return z.real * z.real + z.imag * z.imag if is_complex(z) else z * z
 

@@ -6,12 +6,15 @@
 
 PADDING = 8
 MOST_PARTS = 16
+SHARED_ELEMENTS = 65536  # that repay a task
 
 
 @inline
 def part_count(elements):
     """A sum over rows is taken in parts, whose number must not depend on that of the threads."""
-    return 1 if elements < 24000 else 4 if elements < 500000 else MOST_PARTS
+    return (
+        1 if elements < 2 * SHARED_ELEMENTS else 4 if elements < 8 * SHARED_ELEMENTS else MOST_PARTS
+    )
 
 
 def copy_padded(to, source: Strided):

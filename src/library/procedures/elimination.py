@@ -3,7 +3,7 @@
 
 LEAF_ROWS = 12
 PANEL_COLUMNS = 16
-STRIPE_ROWS = 192
+STRIPE_ROWS = 16
 
 
 def substitute(t: Strided, x, is_upper, is_unit):
@@ -94,9 +94,11 @@ def copy_upper(to, source: Strided):
         copy(to, source)
         return
     side = len(to)
-    for first in range(0, side, STRIPE_ROWS):
-        last = min(first + STRIPE_ROWS, side)
-        copy(to[first:last, first:], source[first:, first:])
+    stripes = (side + STRIPE_ROWS - 1) // STRIPE_ROWS
+    for begin, end in threads(stripes, side * side // 4):
+        for turn in range(begin, end):
+            first = STRIPE_ROWS * from_both_ends(turn, stripes)
+            copy_block(to[first : min(first + STRIPE_ROWS, side), first:], source[first:, first:])
 
 
 def cholesky(a, r):
@@ -207,13 +209,20 @@ def lu(a, packed, swapped, ordered, work):
     copy(packed, a)
     for i in range(depth):
         swapped[0, i] = i
-    for i in range(len(order)):
-        ordered[0, i] = i
     if INTERLEAVED:
+        for i in range(len(order)):
+            ordered[0, i] = i
         factor_without_branches(packed, swaps, order)
         return
     factor_columns(packed, 0, depth, swaps, work)
     substitute_in_columns(packed, packed[:depth, depth:], False, True)
-    for i in range(depth):
-        chosen = int(swaps[i])
-        order[i], order[chosen] = order[chosen], order[i]
+    order_after_swaps(swapped, ordered)
+
+
+def order_after_swaps(swaps, order):
+    height = len(order.T)
+    for i in range(height):
+        order[0, i] = i
+    for i in range(min(len(swaps.T), height)):
+        chosen = min(max(int(swaps[0, i].real), 0), height - 1)
+        order[0, i], order[0, chosen] = order[0, chosen], order[0, i]

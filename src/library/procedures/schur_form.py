@@ -223,7 +223,10 @@ def count_unconverged(t, spike):
         first = last - 1 if last > 0 and t[last, max(last - 1, 0)] != 0 else last
         size = magnitude(t[last, last]) + sqrt(magnitude(t[first, last] * t[last, first]))
         is_apart = first == 0 or t[first, max(first - 1, 0)] == 0
-        if not is_apart or max(magnitude(spike[first]), magnitude(spike[last])) > EPSILON * size / 2:
+        if (
+            not is_apart
+            or max(magnitude(spike[first]), magnitude(spike[last])) > EPSILON * size / 2
+        ):
             break
         count = first
         if count == 0:
@@ -362,8 +365,7 @@ def schur_eigenvectors(form, valued, vectors, t, rotations):
         rotations[k, 0], rotations[k, 1] = 1.0, 0.0
         if t[k + 1, k] != 0:
             split_block(t, k, values[k], rotations[k])
-    # Long and short vectors take turns, so that shares are equal.
     for first, last in threads(side, side * side * side // 8):
         for turn in range(first, last):
-            k = turn // 2 if turn % 2 == 0 else side - 1 - turn // 2
+            k = from_both_ends(turn, side)
             find_eigenvector(vectors[k], t, values, rotations, k)

@@ -2,7 +2,7 @@
 
 enum {
     LONGEST_CHUNK = 256,
-    STEPS_A_LEFT_ROW = 6, /* so that transposing them uses most of each cache line */
+    STEPS_A_LEFT_ROW = 6,   /* so that transposing them uses most of each cache line */
     L1_BYTES_A_STEP = 128,  /* of depth, so that a tile's left rows stay there */
     WIDE_PRODUCT = 1024,    /* columns, for which the tile is chosen */
     INTERLEAVED_VECTORS = 2 /* which hide each other's divisions and square roots */
