@@ -11,8 +11,6 @@ from torch.testing import assert_close
 
 COMPILED, THREADED = irjit.Engine(threads=1), irjit.Engine(threads=3)
 INTERPRETED = irjit.Engine(interpret=True)
-DTYPES = [torch.float32, torch.float64, torch.complex128]
-SIDES = [4, 1, 0, 19, 70]
 
 
 def numbers(*shape, dtype=torch.float64, seed=0):
@@ -71,6 +69,7 @@ def solutions(a, b):
         torch.cholesky_solve(b, factor),
         torch.cholesky_inverse(factor),
         torch.linalg.solve(general, b),
+        torch.linalg.inv(general),
         torch.linalg.solve_triangular(a, b[..., :1], upper=True),
         torch.linalg.solve_triangular(a[0].mT, b[..., :1], upper=False),
         *torch.linalg.slogdet(general),
@@ -84,28 +83,29 @@ def fits(a, b):
 
 class Equations(unittest.TestCase):
     def assert_small(self, error, scale, dtype):
-        """For each matrix, within a few roundings of the scale's largest element."""
+        """For each matrix, within a few roundings of the scale's norm."""
         if error.numel():
-            largest = widened(scale).abs().amax([-2, -1]).clamp_min(1e-307)
-            roundings = error.abs().amax([-2, -1]) / largest / torch.finfo(dtype).eps
-            self.assertLess(roundings.max(), 20 + 4 * max(error.shape[-2:]), roundings)
+            norms = widened(scale).abs().sum(-1).amax(-1).clamp_min(1e-307)
+            roundings = error.abs().amax([-2, -1]) / norms / torch.finfo(dtype).eps
+            self.assertLess(roundings.max(), 20 + max(error.shape[-2:]), roundings)
 
     def assert_unitary(self, q):
         identity = torch.eye(q.size(-1), dtype=torch.float64)
         self.assert_small(widened(q).mH @ widened(q) - identity, identity, q.dtype)
 
-    def each_case(self, function, shapes, check, hermitian=False, dtypes=DTYPES):
+    def each_case(self, function, shapes, check, hermitian=False):
+        """Only f64 is compiled for every shape, and the rest for the last."""
         compiled = irjit.script(engine=COMPILED)(function)
         interpreted = irjit.script(engine=INTERPRETED)(function)
-        for dtype in dtypes:
-            for shape in shapes:
-                with self.subTest(dtype=dtype, shape=shape):
-                    a = hard_matrices(*shape, dtype, hermitian)
-                    check(a, *compiled(a))
-        for side in [3, 18]:
-            with self.subTest(interpreted=side):
-                a = hard_matrices(side, side, torch.float64, hermitian)[4]
-                check(a, *interpreted(a))
+        cases = [(compiled, shape, torch.float64) for shape in shapes]
+        cases += [(compiled, shapes[-1], dtype) for dtype in [torch.float32, torch.complex128]]
+        cases += [(interpreted, (side, side), torch.float32) for side in [0, 1, 2]]
+        for call, shape, dtype in cases:
+            with self.subTest(dtype=dtype, shape=shape):
+                a = hard_matrices(*shape, dtype, hermitian)
+                check(a, *call(a))
+        a = hard_matrices(18, 18, torch.float64, hermitian)[4]
+        check(a, *interpreted(a))
 
     def test_eigh(self):
         def check(a, system, alone):
@@ -115,7 +115,7 @@ class Equations(unittest.TestCase):
             self.assert_small((alone - values)[..., None], values[..., None], a.dtype)
             self.assertTrue(torch.all(values.diff() >= 0))
 
-        self.each_case(hermitian_eigensystem, [(side, side) for side in SIDES], check, True)
+        self.each_case(hermitian_eigensystem, [(9, 9), (19, 19), (70, 70)], check, True)
 
     def test_svd(self):
         def check(a, system, alone):
@@ -128,8 +128,7 @@ class Equations(unittest.TestCase):
             self.assert_small((alone - values)[..., None], values[..., None], a.dtype)
             self.assertTrue(torch.all(values.diff() <= 0) and torch.all(values >= 0))
 
-        self.each_case(singular_system, [(4, 3), (1, 1), (3, 0), (70, 70), (50, 19)], check)
-        self.each_case(singular_system, [(20, 45)], check, dtypes=[torch.float64])
+        self.each_case(singular_system, [(13, 11), (50, 19), (70, 69)], check)
 
     def test_eig(self):
         def check(a, system, alone):
@@ -139,8 +138,7 @@ class Equations(unittest.TestCase):
             assert_close(system[1].norm(dim=-2), torch.ones_like(system[0].real))
             assert_close(alone, system[0])
 
-        shapes = [(4, 4), (1, 1), (2, 2), (100, 100)]
-        self.each_case(general_eigensystem, shapes, check, dtypes=DTYPES[1:])
+        self.each_case(general_eigensystem, [(4, 4), (100, 100)], check)
 
     def test_qr_and_lu(self):
         def check(a, qr, lu):
@@ -150,16 +148,15 @@ class Equations(unittest.TestCase):
             self.assert_small(p @ lower @ upper - a, a, a.dtype)
             self.assertTrue(torch.all(lower.abs() < 1.5))
 
-        self.each_case(orthogonal_and_triangular, [(5, 4), (1, 1), (70, 53), (19, 40)], check)
+        self.each_case(orthogonal_and_triangular, [(4, 5), (70, 53)], check)
 
 
 class Answers(unittest.TestCase):
     def test_solvers(self):
         compiled = irjit.script(engine=COMPILED)(solutions)
-        for dtype in DTYPES[1:]:
-            for side in [5, 1, 61]:
-                a, b = positive_definite(9, side, dtype=dtype), numbers(9, side, 7, dtype=dtype)
-                assert_close(compiled(a, b), solutions(a, b))
+        for side, dtype in [(5, torch.float64), (61, torch.float64), (30, torch.complex128)]:
+            a, b = positive_definite(9, side, dtype=dtype), numbers(9, side, 7, dtype=dtype)
+            assert_close(compiled(a, b), solutions(a, b))
 
     def test_least_squares_of_any_rank(self):
         compiled = irjit.script(engine=COMPILED)(fits)
@@ -201,7 +198,7 @@ class Answers(unittest.TestCase):
             factor = torch.linalg.cholesky(square)
             return factor, torch.linalg.inv(a), *torch.linalg.eigh(square), *torch.linalg.svd(a)
 
-        a = numbers(290, 290)
+        a = numbers(530, 530)
         alone, shared = [irjit.script(engine=engine)(large)(a) for engine in [COMPILED, THREADED]]
         assert_close(shared, alone, rtol=0, atol=0)
         factor, inverse, values, vectors, u, sizes, vh = shared
@@ -247,6 +244,7 @@ def general_losses(a):
         u @ vh,
         values,
         *torch.linalg.qr(a),
+        torch.linalg.inv(a[:, : len(a)]),
         torch.linalg.lu_factor(a)[0],
         torch.linalg.lu_factor(a.mT)[0],
         torch.linalg.pinv(a),

@@ -1,5 +1,5 @@
-# Eigenvalues of general matrices, which procedures/schur_form.py finds. They come in falling order of
-# their real parts, which is not LAPACK's order.
+# Eigenvalues of general matrices, which procedures/schur_form.py finds. They come in falling
+# order of their real parts, which is not LAPACK's order.
 
 LARGE_SIDE = 64
 DEFLATION_WINDOW = 96
@@ -42,8 +42,8 @@ def schur_system(a, wants_vectors: bool):
     inputs, work = [form[..., :side], values], [square, [side, 2]]
     rows = run_procedure("schur_eigenvectors", inputs, [square], work, cycles, False)[0]
     rows = rows @ basis if isinstance(a, Complex) else on_parts(lambda part: part @ basis, rows)
-    places = argsort(changes.real[..., :1, :], -1)
-    rows = rows_in_order(scaled_by(rows, changes.real[..., 1:, :]).mT, places.mT).mT
+    places = inverse_order(changes.real[..., :1, :].mT.long())
+    rows = rows_in_order(scaled_by(rows, changes.real[..., 1:, :]).mT, places).mT
     return values, unit.real, rows
 
 

@@ -111,6 +111,13 @@ def rows_in_order(x, order: Tensor):
 
 
 @helper
+def inverse_order(order: Tensor) -> Tensor:
+    axis = order.dim() - 2
+    places = prim.iota(order.shape, axis)
+    return prim.scatter(places, places, coordinates_along(order, axis), "replace")
+
+
+@helper
 def right_hand_sides(a, b, name: str):
     assert a.dtype == b.dtype and b.dim() >= 2 and b.size(-2) == a.size(-2), (
         f"{name} cannot solve {prim.describe(a)} for {prim.describe(b)}"
@@ -190,6 +197,13 @@ def substituted(a, b, upper: bool, unit: bool):
     return run_procedure(
         "solve_triangle", [a, b], [[side, width]], [], cycles, is_small(b.shape), options
     )[0]
+
+
+@helper
+def lower_inverted(a, unit: bool):
+    """It has no derivative."""
+    side = a.size(-1)
+    return run_procedure("invert_lower", [a], [[side, side]], [], side**3 // 24, False, [unit])[0]
 
 
 @strides("column major")
@@ -355,7 +369,7 @@ def eliminated_gradient(grad, result, a):
     middle = substituted(corner, substituted(corner.mH, middle, True, True).mH, True, False).mH
     to_rest = constant_pad_nd(to_below, [0, width - depth])
     whole = cat([cat([middle, to_beside], -1), to_rest], -2)
-    return (rows_in_order(whole, argsort(order, -2)),)
+    return (rows_in_order(whole, inverse_order(order)),)
 
 
 @helper
@@ -373,12 +387,20 @@ def eliminated(a):
 
 
 @helper
+def first_zero_pivot(packed, check_errors: bool) -> Tensor:
+    is_faulty = linalg_diagonal(packed) == 0
+    if check_errors:
+        assert not torch.any(is_faulty), "the matrix is singular"
+    return first_fault(is_faulty)
+
+
+@helper
 def packed_solution(packed, order: Tensor, b, adjoint: bool):
     if not adjoint:
         partial = substituted(packed, rows_in_order(b, order), False, True)
         return substituted(packed, partial, True, False)
     x = substituted(packed.mH, substituted(packed.mH, b, False, False), True, True)
-    return rows_in_order(x, argsort(order, -2))
+    return rows_in_order(x, inverse_order(order))
 
 
 @helper
@@ -403,14 +425,12 @@ def linalg_solve_ex(
     assert left or not is_vector, "solve with left=False needs matrices on both sides"
     b = B.unsqueeze(-1) if is_vector else B
     packed, order, _ = eliminated(on_parts(prim.detach, a))
-    is_faulty = linalg_diagonal(packed) == 0
-    if check_errors:
-        assert not torch.any(is_faulty), "the matrix is singular"
+    info = first_zero_pivot(packed, check_errors)
     b = right_hand_sides(a, b if left else b.mH, "solve")
     x = solved(aligned_with(a, b), b, aligned_with(packed, b), aligned_with(order, b), not left)
     if is_vector:
         x = x[..., 0]
-    return ResultAndInfo(x if left else conj_physical(x.mT), first_fault(is_faulty))
+    return ResultAndInfo(x if left else conj_physical(x.mT), info)
 
 
 @saves_operands_and_result
@@ -421,10 +441,27 @@ def linalg_solve(
     return linalg_solve_ex(A, B, left=left, check_errors=True).result
 
 
+@helper
+def inverted_gradient(grad, result, a, packed, order):
+    return (-(result.mH @ grad @ result.mH),)
+
+
+@helper
+@derivative(inverted_gradient)
+def inverted(a, packed, order: Tensor):
+    if is_small(a.shape):
+        return packed_solution(packed, order, identity_like(a), False)
+    x = substituted(packed, lower_inverted(packed, True), True, False)
+    places = prim.expand(inverse_order(order).mT, a.shape)
+    return on_parts(lambda part: gathered(part, a.dim() - 1, places), x)
+
+
 @strides("column major")
 def linalg_inv_ex(A: Tensor | Complex, *, check_errors: bool = False) -> InverseAndInfo:
     a = square_matrices(A, "inv")
-    return InverseAndInfo(*linalg_solve_ex(a, identity_like(a), check_errors=check_errors))
+    packed, order, _ = eliminated(on_parts(prim.detach, a))
+    info = first_zero_pivot(packed, check_errors)
+    return InverseAndInfo(inverted(a, packed, order), info)
 
 
 @strides("column major")
@@ -466,8 +503,7 @@ def determinant_gradient(grad, result, a, packed, order, swaps):
         return (reshape(grad, a.shape),)
     is_zero = (packed == 0) & (diagonals_of(a.real) == 0)
     packed = where(is_zero, finfo(a.real.dtype).eps, packed)
-    scaled = identity_like(a) * (grad * conj(result))[..., None, None]
-    return (solved(a, scaled, packed, order, True),)
+    return (inverted(a, packed, order).mH * (grad * conj(result))[..., None, None],)
 
 
 @helper
@@ -478,7 +514,7 @@ def determinant(a, packed, order: Tensor, swaps: Tensor):
 
 @helper
 def log_determinant_gradient(grad, result, a, packed, order):
-    return (solved(a, identity_like(a), packed, order, False).mH * grad[..., None, None],)
+    return (inverted(a, packed, order).mH * grad[..., None, None],)
 
 
 @helper
@@ -529,10 +565,7 @@ def linalg_lu_factor_ex(A: Tensor | Complex, *, pivot: bool = True, check_errors
     require_matrices(A, "lu_factor")
     assert pivot, "LU without pivoting is not supported"
     packed, _, swaps = eliminated(A)
-    is_faulty = linalg_diagonal(packed) == 0
-    if check_errors:
-        assert not torch.any(is_faulty), "the matrix is singular"
-    return packed, prim.cast(swaps[..., 0] + 1, torch.int32), first_fault(is_faulty)
+    return packed, prim.cast(swaps[..., 0] + 1, torch.int32), first_zero_pivot(packed, check_errors)
 
 
 @helper

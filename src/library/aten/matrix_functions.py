@@ -51,8 +51,8 @@ def solved_by_svd(a, matrix, b, atol, rtol):
     """And the rank. `matrix` has the singular values of `a`. With no `b` it gives the inverse."""
     u, values, vh = linalg_svd(matrix, False)
     is_kept = significant(a, values, atol, rtol)
-    inverted = scaled_by(vh.mH, where(is_kept, 1 / values, 0.0).unsqueeze(-2))
-    return inverted @ (u.mH if b is None else u.mH @ b), is_kept.sum(-1)
+    scaled = scaled_by(vh.mH, where(is_kept, 1 / values, 0.0).unsqueeze(-2))
+    return scaled @ (u.mH if b is None else u.mH @ b), is_kept.sum(-1)
 
 
 @helper
@@ -60,7 +60,7 @@ def solved_by_triangle(a, triangle, b, upper: bool, atol, rtol):
     """The same. It needs no SVD if the norms of the triangle and its inverse show a full rank."""
     unit = matrix_unit(triangle)
     scaled = divided_by(triangle, unit)
-    inverse = substituted(scaled, identity_like(scaled), upper, False)
+    inverse = lower_inverted(scaled.mT if upper else scaled, False)
     largest, inverse_of_least = [
         sqrt(squared_modulus(x).sum([-2, -1], True)) for x in [scaled, inverse]
     ]
@@ -87,8 +87,8 @@ def pseudo_inverse_gradient(grad, result, a, atol, rtol, hermitian):
 def pseudo_inverse(a, atol, rtol, hermitian: bool):
     if hermitian:
         values, vectors = linalg_eigh(a)
-        inverted = where(significant(a, abs(values), atol, rtol), 1 / values, 0.0)
-        return scaled_by(vectors, inverted.unsqueeze(-2)) @ vectors.mH
+        reciprocals = where(significant(a, abs(values), atol, rtol), 1 / values, 0.0)
+        return scaled_by(vectors, reciprocals.unsqueeze(-2)) @ vectors.mH
     if takes_jacobi(a):
         return solved_by_svd(a, a, None, atol, rtol)[0]
     require_finite_matrices(a, "svd")

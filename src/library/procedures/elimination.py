@@ -4,6 +4,7 @@
 LEAF_ROWS = 12
 PANEL_COLUMNS = 16
 STRIPE_ROWS = 16
+STRIPE_COLUMNS = 48
 
 
 def substitute(t: Strided, x, is_upper, is_unit):
@@ -40,6 +41,20 @@ def solve_triangle(t, b, x, is_upper: Static, is_unit: Static):
         substitute(t, x, is_upper, is_unit)
     else:
         substitute_in_columns(t, x, is_upper, is_unit)
+
+
+def invert_lower(t, x, is_unit: Static):
+    """A stripe of columns at a time, from where they stop being zero."""
+    side = len(x)
+    set_identity(x)
+    width = max(side // (8 * STRIPE_COLUMNS), 1) * STRIPE_COLUMNS
+    stripes = (side + width - 1) // width
+    for begin, end in threads(stripes, side * side * side // 64):
+        for turn in range(begin, end):
+            first = width * from_both_ends(turn, stripes)
+            substitute(
+                t[first:, first:], x[first:, first : min(first + width, side)], False, is_unit
+            )
 
 
 def substitute_vector(t, x, is_upper, is_unit):
