@@ -597,6 +597,7 @@ def linalg_lu(A: Tensor | Complex, *, pivot: bool = True) -> UnpackedLU:
     return lu_unpack(*linalg_lu_factor_ex(A, pivot=pivot)[:2])
 
 
+@strides("unknown")
 def linalg_lu_solve(
     LU: Tensor | Complex,
     pivots: Tensor,
