@@ -245,7 +245,7 @@ static void check_integer_winograd(Extents image, Layer layer, bool is_extreme, 
 }
 
 Test(convolution, winograd_on_bytes_is_exact) {
-    check_integer_winograd(EXTENTS(2, 48, 19, 23), LAYER(37, 3, 1, 2), false, "shape=[4, 4]");
+    check_integer_winograd(EXTENTS(3, 48, 19, 23), LAYER(37, 3, 1, 2), false, "shape=[4, 4]");
     check_integer_winograd(EXTENTS(1, 272, 9, 15), LAYER(19, 3, 1, 1), false, "shape=[3, 3]");
     check_integer_winograd(EXTENTS(-9, 64, 4, -13), LAYER(32, 3), false, "shape=[2, 4]");
     check_integer_winograd(EXTENTS(1, 112, 16, 16), LAYER(16, 3, 1, 1), true, "shape=[4, 4]");

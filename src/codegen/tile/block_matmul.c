@@ -34,6 +34,7 @@ typedef struct {
     LLVMValueRef span_left; /* of the first row */
     TileValues dots;        /* locals */
     TileValues pairs;
+    LLVMValueRef zeros[MAX_TILE_VECTORS];
 } Tile;
 
 static int64_t scale_bytes(const BlockFormat *format) {
@@ -65,16 +66,18 @@ static LLVMValueRef load_header(const Tile *tile, DType stored, DType dtype, int
                    code_advance(code, stored, first, tile->column + vector * lanes.count), lanes));
 }
 
-/* What the zero points add to a block's integer sum. */
-static LLVMValueRef correction(const Tile *tile, int row, int vector) {
+/* What the zero points add to a block's integer sum. They are loaded on first use. */
+static LLVMValueRef correction(Tile *tile, int row, int vector) {
     const BlockFormat *format = tile->format;
     LLVMValueRef total = load_broadcast(
         tile, DTYPE_I32,
         code_advance(tile->code, DTYPE_U8, tile->left[row], format->length + WORD_BYTES));
     if (!format->has_zeros)
         return total;
-    return int_mul(tile->code, total,
-                   load_header(tile, format->dot->first, DTYPE_I32, scale_bytes(format), vector));
+    if (!tile->zeros[vector])
+        tile->zeros[vector] =
+            load_header(tile, format->dot->first, DTYPE_I32, scale_bytes(format), vector);
+    return int_mul(tile->code, total, tile->zeros[vector]);
 }
 
 static void multiply_step(Tile *tile, int step, const LLVMValueRef *codes) {
@@ -135,7 +138,7 @@ static void multiply_span(Tile *tile, LLVMValueRef first, int length) {
 }
 
 /* A block of one span needs no sums of 32 bits until its end, and has no registers for them. */
-static LLVMValueRef integer_sum(const Tile *tile, int row, int vector) {
+static LLVMValueRef integer_sum(Tile *tile, int row, int vector) {
     LLVMValueRef local = tile->dots[row][vector];
     LLVMValueRef pairs = tile->pairs[row][vector];
     LLVMValueRef sum = local ? local_get(tile->code, local) : correction(tile, row, vector);
@@ -164,7 +167,7 @@ static void multiply_block(Tile *tile) {
     loop_end(code);
 }
 
-static void add_scaled_block(const Tile *tile, LLVMValueRef sums) {
+static void add_scaled_block(Tile *tile, LLVMValueRef sums) {
     Code *code = tile->code;
     const BlockFormat *format = tile->format;
     TileShape shape = format->shape;

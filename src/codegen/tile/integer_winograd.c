@@ -8,6 +8,8 @@
 #include "codegen/tile/window.h"
 #include "optimize/tiling/integer_winograd_plan.h"
 
+enum { FEWEST_OWN_PATCHES = 24 }; /* that repay a task for transforming all the weights */
+
 typedef LLVMValueRef Square[MOST_POINTS][MOST_POINTS];
 
 /* One row of a matrix times a list of vectors, of which only those that count need exist. */
@@ -306,6 +308,8 @@ void emit_integer_winograd(Kernel *kernel, const Node *contraction) {
                    code_int(code, plan->channels));
     conv.walk =
         walk_create(kernel, plan->patches, result->sizes[3], plan->shape, plan->block_tiles);
+    walk_prefer_rows(&conv.walk, kernel, plan->patches, plan->shape.rows, FEWEST_OWN_PATCHES,
+                     &conv.micro);
     walk_batches(&conv.walk, kernel, code_int(code, 1));
     walk_blocks(&conv.walk);
     transform_inputs(&conv);
