@@ -47,6 +47,8 @@ LLVMValueRef emit_kernel_function(const DriverModule *module, const KernelPlan *
     Guard guard;
     Code *code = code_create(arena_create_guarded(&guard), module->module, module->options->target,
                              plan->name, type);
+    if (module->effort.is_lean[plan->index])
+        code_make_lean(code);
     LLVMValueRef function = code->function;
     LLVMValueRef state = LLVMGetParam(function, 0);
     Kernel *kernel = start_kernel(code, module, plan, load_pointer(code, state, STATE_FRAME));
@@ -114,6 +116,8 @@ static void launch_group(const Driver *driver, const Node *group, const KernelPl
     for (size_t i = 0; i < group->input_count + group->output_count; i++)
         store_word(code, driver->state, STATE_OPERANDS + i, operand_address(driver, group, i));
     LLVMValueRef function = driver->module->functions[plan->index];
+    if (driver->module->tables[plan->index])
+        store_word(code, driver->state, STATE_TABLE, driver->module->tables[plan->index]);
     if (plan->is_serial)
         code_call(code, NULL, function, ARGUMENTS(driver->state, code_int(code, 0)));
     else

@@ -6,7 +6,7 @@
 
 #include "codegen/driver.h"
 #include "codegen/loader.h"
-#include "codegen/object.h"
+#include "codegen/parts.h"
 #include "ir/print.h"
 #include "ir/range.h"
 #include "optimize/optimize.h"
@@ -41,15 +41,19 @@ LoadedCode codegen_load(Arena *arena, const Schedule *schedule, const ProgramOpt
     Arena *scratch = arena_create_guarded(&guard);
     Compilation *compilation = emit_region(scratch, schedule, &options->compile);
     const CodeCache *cache = options->cache;
-    CodeKey key = compilation_key(compilation);
+    Bytes bitcode = compilation_bitcode(compilation);
+    CodeKey key = key_of_bitcode(bitcode);
     Bytes code = cache ? cache->find(cache->context, scratch, key) : (Bytes){0};
     bool was_cached = code.size;
     if (!was_cached)
-        code = compilation_emit_loadable(compilation);
-    Loader *loader = loader_create(arena, code);
+        code = compile_in_parts(compilation, bitcode, options->thread_count);
+    Bytes rest = code;
+    Loader *loader = loader_create(arena, take_part(&rest));
+    while (rest.size)
+        loader_add(loader, take_part(&rest));
     void *entry = loader_find(loader, entry_name);
-    if (options->perf_map)
-        loader_write_perf_map(loader, code);
+    for (rest = code; options->perf_map && rest.size;)
+        loader_write_perf_map(loader, take_part(&rest));
     if (cache && !was_cached)
         cache->store(cache->context, key, code);
     guard_release(&guard);

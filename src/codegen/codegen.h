@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     CompileOptions compile;
     const CodeCache *cache; /* or NULL */
+    int thread_count;       /* the most that may compile; 0 is 1 */
     bool perf_map;          /* list the kernels in /tmp/perf-PID.map, where perf looks for them */
 } ProgramOptions;
 

@@ -1,5 +1,7 @@
 #include "codegen/driver.h"
 
+#include "codegen/merge.h"
+#include "codegen/object.h"
 #include "support/memory.h"
 
 enum { PART_NODES = 32, OPERANDS_A_NODE = 8 };
@@ -219,6 +221,14 @@ static const Node *emit_run(const Driver *driver, const Node *node) {
     return node;
 }
 
+static Code *start_function(Arena *arena, const DriverModule *module, const char *name,
+                            LLVMTypeRef type) {
+    Code *code = code_create(arena, module->module, module->options->target, name, type);
+    if (module->effort.is_driver_cold && !module->options->ahead_of_time)
+        mark_as_cold(code->function);
+    return code;
+}
+
 static const Node *emit_part(const Driver *driver, const Node *node) {
     Code *caller = driver->code;
     LLVMTypeRef type =
@@ -226,8 +236,8 @@ static const Node *emit_part(const Driver *driver, const Node *node) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     Driver part = *driver;
-    part.code = code_create(arena, caller->module, caller->target,
-                            arena_format(arena, "driver_%zu", ++driver->module->parts), type);
+    part.code = start_function(arena, driver->module,
+                               arena_format(arena, "driver_%zu", ++driver->module->parts), type);
     part.frame = LLVMGetParam(part.code->function, 0);
     part.state = LLVMGetParam(part.code->function, 1);
     node = emit_run(&part, node);
@@ -268,6 +278,22 @@ static void start_state(Driver *driver) {
                  workspace_at(driver, plan->dynamic_partitions.items[i]->offset));
 }
 
+static void emit_kernels(Arena *arena, DriverModule *module) {
+    const KernelTable *table = &module->schedule->memory->kernel_table;
+    size_t count = table->kernels.count;
+    module->functions = NEW_ARRAY(arena, LLVMValueRef, count);
+    module->tables = NEW_ARRAY(arena, LLVMValueRef, count);
+    LLVMValueRef *lean = NEW_ARRAY(arena, LLVMValueRef, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!table->kernels.items[i]->is_inlined)
+            module->functions[i] = emit_kernel_function(module, table->kernels.items[i]);
+        lean[i] = module->effort.is_lean[i] ? module->functions[i] : NULL;
+    }
+    merge_kernels(arena, module->options->target, lean, module->tables, count, STATE_TABLE);
+    for (size_t i = 0; i < count; i++)
+        module->functions[i] = lean[i] ? lean[i] : module->functions[i];
+}
+
 LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
                            const CompileOptions *options) {
     Guard guard;
@@ -276,19 +302,16 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
     DriverModule module = {schedule,
                            options,
                            llvm_module,
-                           .functions =
-                               NEW_ARRAY(arena, LLVMValueRef, plan->kernel_table.kernels.count),
+                           .effort = plan_effort(arena, schedule),
                            .sizes = expression_pool_create(arena, schedule->graph, options->target),
                            .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
-    for (size_t i = 0; i < plan->kernel_table.kernels.count; i++)
-        if (!plan->kernel_table.kernels.items[i]->is_inlined)
-            module.functions[i] =
-                emit_kernel_function(&module, plan->kernel_table.kernels.items[i]);
+    emit_kernels(arena, &module);
 
     LLVMContextRef context = LLVMGetModuleContext(llvm_module);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
-    Code *code = code_create(arena, llvm_module, options->target, "driver",
-                             LLVMFunctionType(LLVMInt32TypeInContext(context), &pointer, 1, false));
+    Code *code =
+        start_function(arena, &module, "driver",
+                       LLVMFunctionType(LLVMInt32TypeInContext(context), &pointer, 1, false));
     LLVMValueRef function = code->function;
     Driver driver = {&module, plan, code, LLVMGetParam(function, 0), NULL};
     start_state(&driver);

@@ -5,6 +5,7 @@
  * LLVM takes linear in the size of the graph. */
 #pragma once
 
+#include "codegen/effort.h"
 #include "codegen/kernel/kernel.h"
 #include "optimize/memory/allocation.h"
 
@@ -15,14 +16,23 @@ LLVMValueRef emit_schedule(LLVMModuleRef module, const Schedule *schedule,
                            const CompileOptions *options);
 
 /* The words of the state. The slots of the memory plan follow the operands. */
-enum { STATE_FRAME, STATE_TASK_COUNT, STATE_SCRATCH, STATE_SCRATCH_STRIDE, STATE_OPERANDS };
+enum {
+    STATE_FRAME,
+    STATE_TASK_COUNT,
+    STATE_SCRATCH,
+    STATE_SCRATCH_STRIDE,
+    STATE_TABLE, /* of a merged kernel */
+    STATE_OPERANDS,
+};
 
 typedef struct {
     const Schedule *schedule;
     const CompileOptions *options;
     LLVMModuleRef module;
     LLVMValueRef *functions; /* by kernel */
-    ExpressionPool *sizes;   /* with no induction variables: for evaluating sizes */
+    LLVMValueRef *tables;    /* likewise; NULL unless it was merged with others */
+    Effort effort;
+    ExpressionPool *sizes; /* with no induction variables: for evaluating sizes */
     size_t first_slot;
     size_t kernel_calls; /* how many of each have been emitted */
     size_t checks;

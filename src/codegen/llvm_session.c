@@ -6,6 +6,7 @@
 
 #include "support/fork.h"
 #include "support/memory.h"
+#include "support/stack.h"
 
 /* What the C library maps to give a thread other than the first a new heap. Without one, each small
  * block would take a page. */
@@ -118,4 +119,12 @@ void llvm_require_room(size_t bytes) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     memory_require_room(promise(bytes + (is_first_thread() ? 0 : THREAD_HEAP_BYTES)));
     pthread_once(&once, register_targets);
+}
+
+int llvm_require_room_for_threads(size_t bytes, int wanted) {
+    for (int count = wanted; count > 1; count /= 2)
+        if (memory_has_room(promise(count * (bytes + THREAD_HEAP_BYTES + NEW_STACK_BYTES))))
+            return count;
+    llvm_require_room(bytes);
+    return 1;
 }

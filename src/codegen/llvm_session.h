@@ -17,3 +17,6 @@ void llvm_session_hold(Arena *arena);
  * threads' sessions have asked for. Each request replaces the session's last. The first one sets
  * LLVM up. */
 void llvm_require_room(size_t bytes);
+/* The same for each of several threads, this one among them. Returns how many have room, and fails
+ * only if not even this one has. */
+int llvm_require_room_for_threads(size_t bytes, int wanted);

@@ -20,6 +20,7 @@ enum { LINKER_BYTES = 4 << 20, LINKED_BYTES_A_BYTE = 16 };
 
 struct Loader {
     LLVMOrcLLJITRef jit;
+    size_t bytes;      /* of all its objects */
     char problem[256]; /* the first error, which says more than the failed lookup that follows */
 };
 
@@ -116,16 +117,22 @@ void loader_write_perf_map(const Loader *loader, Bytes object) {
 }
 
 Loader *loader_create(Arena *arena, Bytes object) {
-    llvm_require_room(LINKER_BYTES + object.size * LINKED_BYTES_A_BYTE);
+    llvm_require_room(LINKER_BYTES);
     Loader *loader = NEW(arena, Loader);
     arena_defer(arena, unload, loader);
     check(loader, LLVMOrcCreateLLJIT(&loader->jit, NULL));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(loader->jit),
                                             note_error, loader);
     define_imports(loader);
+    loader_add(loader, object);
+    return loader;
+}
+
+void loader_add(Loader *loader, Bytes object) {
+    loader->bytes += object.size;
+    llvm_require_room(LINKER_BYTES + loader->bytes * LINKED_BYTES_A_BYTE);
     LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(loader->jit);
     check(loader, LLVMOrcLLJITAddObjectFile(loader->jit, library, copy_object(object)));
-    return loader;
 }
 
 void *loader_find(Loader *loader, const char *name) {

@@ -15,6 +15,7 @@
 #include "support/memory.h"
 
 #define PASSES "globaldce,function(sroa,early-cse,instsimplify,simplifycfg)"
+#define COLD "irjit-cold"
 
 /* Bounds on the memory that LLVM takes, each a few times the most that was measured. */
 enum {
@@ -50,6 +51,8 @@ static void fail_on_problem(const Compilation *compilation) {
 
 static void dispose_compilation(void *resource) {
     Compilation *compilation = resource;
+    if (compilation->output)
+        LLVMDisposeMemoryBuffer(compilation->output);
     if (compilation->machine)
         LLVMDisposeTargetMachine(compilation->machine);
     if (compilation->context)
@@ -96,7 +99,7 @@ static void set_target_attributes(LLVMValueRef function, const Target *target) {
     LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", width);
 }
 
-static size_t count_instructions(LLVMValueRef function) {
+size_t count_instructions(LLVMValueRef function) {
     size_t count = 0;
     for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
          block = LLVMGetNextBasicBlock(block))
@@ -106,7 +109,7 @@ static size_t count_instructions(LLVMValueRef function) {
     return count;
 }
 
-static size_t bytes_to_compile(LLVMModuleRef module) {
+size_t bytes_to_compile(LLVMModuleRef module) {
     size_t total = 0;
     size_t longest = 0;
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
@@ -139,20 +142,19 @@ static void dispose_buffer(void *buffer) {
     LLVMDisposeMemoryBuffer(buffer);
 }
 
-/* Hands the buffer to the arena, and returns its content. */
-static Bytes give_buffer(Arena *arena, LLVMMemoryBufferRef buffer) {
-    arena_defer(arena, dispose_buffer, buffer);
+static Bytes buffer_bytes(LLVMMemoryBufferRef buffer) {
     return (Bytes){(const uint8_t *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
 }
 
 Bytes compilation_bitcode(Compilation *compilation) {
     llvm_require_room(bytes_to_compile(compilation->module));
-    return give_buffer(compilation->arena, LLVMWriteBitcodeToMemoryBuffer(compilation->module));
+    LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(compilation->module);
+    arena_defer(compilation->arena, dispose_buffer, buffer);
+    return buffer_bytes(buffer);
 }
 
-CodeKey compilation_key(Compilation *compilation) {
-    static const char identity[] = "2 " LLVM_VERSION_STRING " " PASSES;
-    Bytes bitcode = compilation_bitcode(compilation);
+CodeKey key_of_bitcode(Bytes bitcode) {
+    static const char identity[] = "3 " LLVM_VERSION_STRING " " PASSES;
     XXH128_hash_t hash =
         XXH3_128bits_withSeed(bitcode.data, bitcode.size, XXH3_64bits(identity, strlen(identity)));
     return (CodeKey){hash.low64, hash.high64};
@@ -169,17 +171,40 @@ static void run_passes(Compilation *compilation) {
     LLVMDisposeErrorMessage(message);
 }
 
-Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type) {
+void mark_as_cold(LLVMValueRef function) {
+    LLVMAddTargetDependentFunctionAttr(function, COLD, "");
+}
+
+/* `optnone` would also turn off the passes, which make less work for the back end. */
+static void hasten_cold_functions(LLVMModuleRef module) {
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+         function = LLVMGetNextFunction(function)) {
+        if (!LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, COLD,
+                                           strlen(COLD)))
+            continue;
+        add_function_attribute(function, "noinline");
+        add_function_attribute(function, "optnone");
+    }
+}
+
+void compilation_generate(Compilation *compilation, LLVMCodeGenFileType type) {
     run_passes(compilation);
+    hasten_cold_functions(compilation->module);
     char *message = NULL;
-    LLVMMemoryBufferRef buffer = NULL;
     if (LLVMTargetMachineEmitToMemoryBuffer(compilation->machine, compilation->module, type,
-                                            &message, &buffer))
+                                            &message, &compilation->output))
         note_problem(compilation, message);
     LLVMDisposeMessage(message);
-    Bytes code = buffer ? give_buffer(compilation->arena, buffer) : (Bytes){0};
+}
+
+Bytes compilation_output(const Compilation *compilation) {
     fail_on_problem(compilation);
-    return code;
+    return buffer_bytes(compilation->output);
+}
+
+Bytes compilation_emit(Compilation *compilation, LLVMCodeGenFileType type) {
+    compilation_generate(compilation, type);
+    return compilation_output(compilation);
 }
 
 void compilation_print(Compilation *compilation, Text *text) {

@@ -87,12 +87,17 @@ void memory_free(void *memory) {
 }
 
 /* A mapping that is never touched meets each limit that malloc would, and costs no memory. */
-void memory_require_room(size_t bytes) {
+bool memory_has_room(size_t bytes) {
     void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED)
+    if (room != MAP_FAILED)
+        munmap(room, bytes);
+    return room != MAP_FAILED;
+}
+
+void memory_require_room(size_t bytes) {
+    if (!memory_has_room(bytes))
         fail(ERROR_MEMORY, "out of memory: there is no room for %zu MiB more", (bytes >> 20) + 1);
-    munmap(room, bytes);
 }
 
 /* Trimming walks the host's whole heap, so it is not done for little. */

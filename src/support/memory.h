@@ -1,6 +1,7 @@
 /* The heap, through the allocator that the host gave to the engine in use on this thread. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -26,7 +27,9 @@ void memory_prefer_huge_pages(void *memory, size_t size);
 /* Works on any thread: a block remembers its allocator. Accepts NULL. */
 void memory_free(void *memory);
 
-/* For code that aborts without memory: fails unless the C library could get this much more. */
+/* Whether the C library could get this much more. */
+bool memory_has_room(size_t bytes);
+/* For code that aborts without memory: fails unless it could. */
 void memory_require_room(size_t bytes);
 /* Has the C library return its free pages to the system, if we have freed much since the last time.
  */

@@ -13,7 +13,7 @@
 #include "support/fork.h"
 #include "support/memory.h"
 
-enum { AMPLE_BYTES = 4 << 20, SLACK_BYTES = 1 << 16, NEW_STACK_BYTES = 16 << 20 };
+enum { AMPLE_BYTES = 4 << 20, SLACK_BYTES = 1 << 16 };
 
 /* 0 on a stack that is not the thread's own. */
 static size_t room_left(void) {
@@ -56,7 +56,7 @@ static void *run_task(void *argument) {
 }
 
 /* The thread takes none of the host's signals. */
-static bool start_task(pthread_t *thread, Task *task) {
+static bool start_thread(pthread_t *thread, void *(*run)(void *task), Task *task) {
     pthread_attr_t attributes;
     sigset_t all;
     sigfillset(&all);
@@ -64,7 +64,7 @@ static bool start_task(pthread_t *thread, Task *task) {
         return false;
     bool has_started = !pthread_attr_setstacksize(&attributes, NEW_STACK_BYTES) &&
                        !pthread_attr_setsigmask_np(&attributes, &all) &&
-                       !pthread_create(thread, &attributes, run_task, task);
+                       !pthread_create(thread, &attributes, run, task);
     pthread_attr_destroy(&attributes);
     return has_started;
 }
@@ -75,7 +75,7 @@ static void run_on_new_thread(void (*body)(void *context), void *context) {
     pthread_t thread;
     /* The new thread inherits the host's floating-point state, and takes over the scope. */
     task.scope = float_scope_suspend();
-    bool has_started = start_task(&thread, &task);
+    bool has_started = start_thread(&thread, run_task, &task);
     void *error = NULL;
     if (has_started)
         pthread_join(thread, &error);
@@ -84,6 +84,24 @@ static void run_on_new_thread(void (*body)(void *context), void *context) {
         fail(ERROR_MEMORY, "this thread's stack is small, and no other thread can be started");
     if (error)
         fail_with(error);
+}
+
+static void *run_body(void *argument) {
+    const Task *task = argument;
+    task->body(task->context);
+    return NULL;
+}
+
+/* The new threads inherit the library's floating-point state. */
+void run_side_by_side(void (*body)(void *context), void *context, int count) {
+    Task task = {.body = body, .context = context};
+    pthread_t thread;
+    if (count < 2 || !start_thread(&thread, run_body, &task)) {
+        body(context);
+        return;
+    }
+    run_side_by_side(body, context, count - 1);
+    pthread_join(thread, NULL);
 }
 
 static void restore_cancellation(void *state) {

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "support/map.h"
 #include "support/memory.h"
 #include "tile/trial.h"
 
@@ -115,6 +116,53 @@ Test(convolution, inverted_residual) {
         trial_check(trial, convolved(trial, activated(trial, x, 1), LAYER(11, 1)),
                     "expand_depthwise");
     }
+}
+
+static size_t count_of(const char *text, const char *part) {
+    size_t count = 0;
+    for (const char *found = text; (found = strstr(found, part)); found++)
+        count++;
+    return count;
+}
+
+Test(convolution, layers_of_other_sizes_share_their_code) {
+    static const int64_t widths[] = {64, 96, 80, 112, 128};
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(1, 3, -19, 23));
+    x = convolved(trial, x, LAYER(48, 2));
+    for (size_t i = 0; i < COUNT_OF(widths); i++)
+        x = activated(trial, convolved(trial, x, LAYER(widths[i], 1)), 1);
+    trial_check(trial, x, "packed_matmul");
+    const char *code = trial_dump(trial, "x86_64", "avx2", DUMP_LLVM);
+    cr_expect_lt(count_of(code, "void @packed_matmul"), COUNT_OF(widths) - 1);
+}
+
+static Bytes find_nothing(void *context, Arena *arena, CodeKey key) {
+    (void)context;
+    (void)arena;
+    (void)key;
+    return (Bytes){0};
+}
+
+static void keep_hash(void *context, CodeKey key, Bytes code) {
+    (void)key;
+    *(uint64_t *)context = hash_bytes(code.data, code.size);
+}
+
+Test(convolution, a_large_module_is_the_same_code_on_any_threads) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(1, 8, -9, -7));
+    for (int64_t i = 0; i < 6; i++)
+        x = convolved(trial, x, LAYER(4 + 7 * i, 1 + i % 2, 1, 0));
+    trial_check(trial, x, NULL);
+    uint64_t hashes[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        ProgramOptions options = {.compile = {target_find(test_arena(), NULL, NULL)},
+                                  .cache = &(CodeCache){find_nothing, keep_hash, &hashes[i]},
+                                  .thread_count = 1 + 2 * i};
+        program_compile(test_arena(), trial->graph, &options);
+    }
+    cr_expect(hashes[0] && hashes[0] == hashes[1]);
 }
 
 Test(convolution, weights_that_change) {

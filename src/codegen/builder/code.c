@@ -12,9 +12,9 @@ static void dispose_builder(void *builder) {
     LLVMDisposeBuilder(builder);
 }
 
-Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, const char *name,
-                  LLVMTypeRef type) {
+Code *code_reopen(Arena *arena, const Target *target, LLVMValueRef function) {
     llvm_require_room(FUNCTION_BYTES);
+    LLVMModuleRef module = LLVMGetGlobalParent(function);
     LLVMContextRef context = LLVMGetModuleContext(module);
     Code *code = NEW(arena, Code);
     *code = (Code){
@@ -22,7 +22,7 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
         .target = target,
         .context = context,
         .module = module,
-        .function = LLVMAddFunction(module, name, type),
+        .function = function,
         .i1 = LLVMInt1TypeInContext(context),
         .i8 = LLVMInt8TypeInContext(context),
         .i32 = LLVMInt32TypeInContext(context),
@@ -32,9 +32,20 @@ Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, cons
     };
     code->builder = LLVMCreateBuilderInContext(context);
     arena_defer(arena, dispose_builder, code->builder);
+    return code;
+}
+
+Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, const char *name,
+                  LLVMTypeRef type) {
+    Code *code = code_reopen(arena, target, LLVMAddFunction(module, name, type));
     LLVMSetLinkage(code->function, LLVMInternalLinkage);
     LLVMPositionBuilderAtEnd(code->builder, code_block(code));
     return code;
+}
+
+void code_make_lean(Code *code) {
+    code->is_lean = true;
+    add_function_attribute(code->function, "optsize");
 }
 
 LLVMBasicBlockRef code_block(Code *code) {
@@ -97,6 +108,9 @@ void loop_end_while(Code *code, LLVMValueRef condition) {
     LLVMBuilderRef builder = code->builder;
     Region *loop = code->region;
     LLVMValueRef next = LLVMBuildNSWAdd(builder, loop->index, code_int(code, loop->step), "");
+    /* This hides the induction variable from strength reduction, which is slow in a deep nest. */
+    if (code->is_lean)
+        next = LLVMBuildFreeze(builder, next, "");
     LLVMAddIncoming(loop->index, (LLVMValueRef[]){loop->start, next},
                     (LLVMBasicBlockRef[]){loop->before, LLVMGetInsertBlock(builder)}, 2);
     bool repeats =

@@ -42,11 +42,16 @@ typedef struct {
     LLVMTypeRef i64;
     LLVMTypeRef pointer;
     Region *region;
+    bool is_lean;
 } Code;
 
 /* Adds an internal function and starts its body, with a builder that `arena` owns. */
 Code *code_create(Arena *arena, LLVMModuleRef module, const Target *target, const char *name,
                   LLVMTypeRef type);
+/* For changes to a finished function. The builder has no position. */
+Code *code_reopen(Arena *arena, const Target *target, LLVMValueRef function);
+/* Before the body is emitted: trades a few instructions for half the time to compile it. */
+void code_make_lean(Code *code);
 LLVMBasicBlockRef code_block(Code *code);
 /* The module's read-only data of that name, added on first use. It is 8-byte aligned. */
 LLVMValueRef code_data(Code *code, const char *name, const void *data, size_t size);

@@ -178,6 +178,8 @@ static void create_engine(void *context) {
                     .verify = is_switched_on("IRJIT_VERIFY"),
                     .profile = options->profile},
         .cache = disk_cache_open(arena, options->cache_folder, options->cache_bytes),
+        /* A host that brings its own threads wants none of ours. */
+        .thread_count = options->parallel_for ? 1 : engine->resources.thread_count,
         .perf_map = is_switched_on("IRJIT_PERF_MAP"),
     };
     guard_dismiss(&guard);

@@ -142,19 +142,21 @@ typedef struct {
     Plan *plan;
 } Planner;
 
-/* Sizes start in one group if they are equal and are not declared under different names. */
+/* Sizes start in one group if they are equal and are not declared under different names. Dynamic
+ * ones with no name must also be of the same axis, since a first image may be square by chance. */
 static uint64_t first_group(const Declaration *declaration, size_t index) {
     if (!declaration->is_size)
         return hash_combine(1, index);
     const char *name = declaration->name;
-    return name ? hash_bytes(name, strlen(name)) : declaration->is_open;
+    if (name)
+        return hash_bytes(name, strlen(name));
+    return declaration->is_open ? hash_combine(2, declaration->axis) : 0;
 }
 
 static const History *extend_history(Arena *arena, const Planner *planner, const History *before) {
     const Signature *signature = planner->signature;
     History *history = NEW_ARRAY(arena, History, signature->numbers.count);
     Map leaders = {0};
-    bool open_size_varies = false;
     for (size_t i = 0; i < signature->numbers.count; i++) {
         const Declaration *declaration = &planner->declarations[i];
         int64_t value = signature->numbers.items[i];
@@ -163,15 +165,12 @@ static const History *extend_history(Arena *arena, const Planner *planner, const
         const History *leader = map_get_number(&leaders, group);
         if (!leader)
             map_put_number(arena, &leaders, group, &history[i]);
+        bool has_changed = before && (before[i].varies || before[i].value != value);
         history[i] = (History){.value = value,
                                .leader = leader ? (size_t)(leader - history) : i,
                                .is_size = declaration->is_size,
-                               .varies = before && (before[i].varies || before[i].value != value)};
-        open_size_varies |= history[i].varies && declaration->is_open;
+                               .varies = has_changed || declaration->is_open};
     }
-    /* One dynamic size that changes is a sign that the model's others will. */
-    for (size_t i = 0; open_size_varies && i < signature->numbers.count; i++)
-        history[i].varies |= planner->declarations[i].is_open;
     return history;
 }
 

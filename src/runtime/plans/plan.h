@@ -1,7 +1,8 @@
 /* A plan is a function specialized for a family of arguments, and each function caches a few.
  *
- * The first plan for a key fixes every size and int. Later ones leave open those that have been
- * seen to change, so a stream of new sizes settles after two or three compilations.
+ * The first plan for a key leaves open the sizes that the model declares as dynamic, and is tuned
+ * for the call's. It fixes every other size and int. Later plans also leave open those that have
+ * been seen to change, so a stream of new sizes settles after two or three compilations.
  *
  * Some code can be compiled for only one length at a time. After a few such plans, a call with a
  * new length is interpreted, until that length has come often enough to be worth a plan. */

@@ -185,6 +185,7 @@ static bool tensor_fits(Reader *reader, const Datum *datum, const Type *type) {
     for (int i = 0; reader->declarations && i < type->rank; i++) {
         Size size = type->sizes[i];
         reader->declarations[first + i].is_open = !size_is_constant(size) || size.constant < 0;
+        reader->declarations[first + i].axis = i;
         reader->declarations[first + i].name = size_name(size);
     }
     return true;

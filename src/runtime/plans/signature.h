@@ -48,7 +48,8 @@ Arena *signature_arena(Signature *signature);
 /* What the model declares about one of the numbers. */
 typedef struct {
     bool is_size;
-    bool is_open;     /* a size that it declares as dynamic */
+    bool is_open; /* a size that it declares as dynamic */
+    int axis;
     const char *name; /* of that size, or NULL */
 } Declaration;
 
