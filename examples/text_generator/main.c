@@ -1,95 +1,49 @@
-/* Continues a text with a GPT-2 model that keeps a cache of keys and values.
- *
- *     python -m bench pretrained distilgpt2 --export-only --models models
- *     text_generator models/distilgpt2/model.onnx models/distilgpt2/vocab.json "Once upon a time"
- *
- * The model takes input_ids, attention_mask, perhaps position_ids, and then the cache. It gives the
- * logits and then the longer cache, which the next call takes without a copy. The cache is longer
- * in every call, so the engine soon compiles the model for any length, and then never again. */
-#include <irjit.h>
+/* Chats with a language model, or lets it continue a text. README.md says how to get a model. */
+#define _POSIX_C_SOURCE 200809L /* for getline */
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "generator.h"
 #include "tokenizer.h"
 
-enum { MOST_PARAMETERS = 256, END_OF_TEXT = 50256 };
+/* What SmolLM2's chat template starts with. */
+static const char SYSTEM_MESSAGE[] =
+    "You are a helpful AI assistant named SmolLM, trained by Hugging Face";
 
 typedef struct {
-    irjit_engine *engine;
-    irjit_function *function;
-    irjit_value *result; /* of the last call, or NULL */
-    int64_t past;        /* how many tokens the cache holds */
-} Generator;
+    Generator generator;
+    Tokenizer *tokenizer;
+    long most;       /* tokens in one answer */
+    int64_t end;     /* the token that ends an answer */
+    int64_t *unread; /* tokens that the model has not been given yet */
+    size_t unread_count;
+} Session;
 
-static void check(irjit_error *error) {
-    if (!error)
-        return;
-    fprintf(stderr, "%s\n", irjit_error_message(error));
-    irjit_error_destroy(error);
-    exit(1);
-}
-
-static irjit_value *progression(irjit_engine *engine, int64_t count, int64_t first, int64_t step) {
-    irjit_value *row;
-    check(irjit_tensor_create(engine, IRJIT_I64, 2, (int64_t[]){1, count}, &row));
-    int64_t *numbers = irjit_tensor_data(row);
-    for (int64_t i = 0; i < count; i++)
-        numbers[i] = first + i * step;
-    return row;
-}
-
-/* The part of the cache that is output number `output`. It is empty before the first call. */
-static irjit_value *cache_part(const Generator *generator, const irjit_port *port, size_t output) {
-    if (generator->result)
-        return irjit_value_share(irjit_value_item(generator->result, output));
-    if (port->rank != 4) {
-        fprintf(stderr, "the input '%s' is %s, and not part of a cache\n", port->name, port->type);
+static void *resize(void *memory, size_t bytes) {
+    memory = realloc(memory, bytes);
+    if (!memory) {
+        perror("text_generator");
         exit(1);
     }
-    irjit_value *empty;
-    int64_t sizes[] = {1, port->sizes[1], 0, port->sizes[3]};
-    check(irjit_tensor_create(generator->engine, port->dtype, 4, sizes, &empty));
-    return empty;
+    return memory;
 }
 
-static void feed(Generator *generator, int64_t *tokens, int64_t count) {
-    irjit_engine *engine = generator->engine;
-    irjit_value *arguments[MOST_PARAMETERS];
-    size_t given = 0;
-    for (size_t output = 1; given < MOST_PARAMETERS; given++) {
-        const irjit_port *port = irjit_function_parameter(generator->function, given);
-        if (!port)
-            break;
-        if (!strcmp(port->name, "input_ids"))
-            check(irjit_tensor_wrap(engine, IRJIT_I64, 2, (int64_t[]){1, count}, NULL, tokens, NULL,
-                                    NULL, &arguments[given]));
-        else if (!strcmp(port->name, "attention_mask"))
-            arguments[given] = progression(engine, generator->past + count, 1, 0);
-        else if (!strcmp(port->name, "position_ids"))
-            arguments[given] = progression(engine, count, generator->past, 1);
-        else
-            arguments[given] = cache_part(generator, port, output++);
-    }
-    irjit_value_destroy(generator->result);
-    check(irjit_call(generator->function, arguments, given, NULL, &generator->result));
-    generator->past += count;
-    for (size_t i = 0; i < given; i++)
-        irjit_value_destroy(arguments[i]);
+static int64_t *reserve(Session *session, size_t count) {
+    session->unread = resize(session->unread, (session->unread_count + count) * sizeof(int64_t));
+    return session->unread + session->unread_count;
 }
 
-static int64_t likeliest_token(const Generator *generator) {
-    const irjit_value *logits = irjit_value_item(generator->result, 0);
-    if (irjit_tensor_dtype(logits) != IRJIT_F32 || irjit_tensor_rank(logits) != 3) {
-        fprintf(stderr, "the model must give f32 logits and a cache\n");
-        exit(1);
-    }
-    int64_t choices = irjit_tensor_sizes(logits)[2];
-    const float *last = (float *)irjit_tensor_data(logits) + irjit_value_count(logits) - choices;
-    int64_t best = 0;
-    for (int64_t token = 1; token < choices; token++)
-        best = last[token] > last[best] ? token : best;
-    return best;
+static void add_token(Session *session, int64_t token) {
+    *reserve(session, 1) = token;
+    session->unread_count++;
+}
+
+static void add_text(Session *session, const char *text) {
+    int64_t *tokens = reserve(session, strlen(text));
+    session->unread_count += tokenizer_encode(session->tokenizer, text, tokens);
 }
 
 static double seconds(void) {
@@ -98,61 +52,113 @@ static double seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static void generate(Generator *generator, const Tokenizer *tokenizer, int64_t *tokens,
-                     int64_t count, long most) {
-    int64_t compilations = 0;
+/* The rate that it reports leaves out the prompt, and calls that compiled. */
+static void answer(Session *session) {
+    Generator *generator = &session->generator;
+    int64_t compilations = generator_compilations(generator);
     long made = 0;
+    long timed_from = 0;
     long compiled_at = 0;
-    double start = seconds();
-    while (made < most) {
-        feed(generator, tokens, count);
+    double start = 0;
+    while (made < session->most) {
+        int64_t token = generator_next(generator, session->unread, (int64_t)session->unread_count);
+        session->unread_count = 0;
         made++;
-        irjit_statistics statistics = {.size = sizeof statistics};
-        irjit_engine_statistics(generator->engine, &statistics);
-        if (statistics.compilations > compilations) {
-            compilations = statistics.compilations;
+        if (generator_compilations(generator) > compilations) {
+            compilations = generator_compilations(generator);
             compiled_at = made;
+        }
+        if (made == 1 || made == compiled_at) {
+            timed_from = made;
             start = seconds();
         }
-        tokens[0] = likeliest_token(generator);
-        count = 1;
-        if (tokens[0] == END_OF_TEXT)
+        if (token == session->end)
             break;
-        tokenizer_print(tokenizer, tokens[0], stdout);
+        add_token(session, token);
+        tokenizer_print(session->tokenizer, token, stdout);
         fflush(stdout);
     }
     putchar('\n');
     fflush(stdout);
-    fprintf(stderr, "%lld compilations, the last for token %ld; then %.1f tokens a second\n",
-            (long long)compilations, compiled_at,
-            (double)(made - compiled_at) / (seconds() - start));
+    if (compiled_at)
+        fprintf(stderr, "%lld compilations, the last for token %ld; then ", (long long)compilations,
+                compiled_at);
+    fprintf(stderr, "%.1f tokens a second\n", (double)(made - timed_from) / (seconds() - start));
+}
+
+/* In the ChatML template, a message is "<|im_start|>ROLE\nTEXT<|im_end|>\n". */
+static void begin_message(Session *session, const char *role, const char *text) {
+    add_token(session, tokenizer_find(session->tokenizer, "<|im_start|>"));
+    size_t bytes = strlen(role) + strlen(text) + sizeof "\n";
+    char *message = resize(NULL, bytes);
+    snprintf(message, bytes, "%s\n%s", role, text);
+    add_text(session, message);
+    free(message);
+}
+
+static void end_message(Session *session) {
+    add_token(session, session->end);
+    add_text(session, "\n");
+}
+
+static bool read_question(char **line, size_t *capacity) {
+    if (isatty(STDIN_FILENO))
+        fputs("> ", stderr);
+    if (getline(line, capacity, stdin) < 0)
+        return false;
+    (*line)[strcspn(*line, "\r\n")] = '\0';
+    return true;
+}
+
+/* The cache holds all earlier turns, so the model reads each message only once. */
+static bool chat(Session *session) {
+    session->end = tokenizer_find(session->tokenizer, "<|im_end|>");
+    if (session->end == NO_TOKEN ||
+        tokenizer_find(session->tokenizer, "<|im_start|>") == NO_TOKEN) {
+        fprintf(stderr, "a chat needs the tokens <|im_start|> and <|im_end|>\n");
+        return false;
+    }
+    begin_message(session, "system", SYSTEM_MESSAGE);
+    end_message(session);
+    char *line = NULL;
+    for (size_t capacity = 0; read_question(&line, &capacity);) {
+        begin_message(session, "user", line);
+        end_message(session);
+        begin_message(session, "assistant", "");
+        answer(session);
+        end_message(session);
+    }
+    free(line);
+    return true;
+}
+
+static bool continue_text(Session *session, const char *text) {
+    session->end = tokenizer_find(session->tokenizer, "<|endoftext|>");
+    add_text(session, text);
+    if (!session->unread_count) {
+        fprintf(stderr, "the vocabulary has no token for this text\n");
+        return false;
+    }
+    fputs(text, stdout);
+    answer(session);
+    return true;
 }
 
 int main(int argc, char **argv) {
-    long most = argc == 5 ? strtol(argv[4], NULL, 10) : 50;
-    if (argc < 4 || argc > 5 || !*argv[3] || most < 1) {
-        fprintf(stderr, "usage: %s MODEL.onnx VOCAB.json PROMPT [TOKENS]\n", argv[0]);
+    bool chats = argc > 3 && !strcmp(argv[3], "--chat");
+    Session session = {.most = argc == 5 ? strtol(argv[4], NULL, 10) : chats ? 256 : 50};
+    if (argc < 4 || argc > 5 || !*argv[3] || session.most < 1) {
+        fprintf(stderr, "usage: %s MODEL.onnx TOKENIZER.json PROMPT|--chat [TOKENS]\n", argv[0]);
         return 2;
     }
-    Generator generator = {0};
-    irjit_module *module;
-    check(irjit_engine_create(NULL, &generator.engine));
-    check(irjit_module_load(generator.engine, argv[1], &module));
-    check(irjit_function_create(module, NULL, &generator.function));
-
-    Tokenizer *tokenizer = tokenizer_load(argv[2]);
-    int64_t *tokens = calloc(strlen(argv[3]), sizeof *tokens);
-    if (!tokenizer || !tokens)
-        exit(1);
-    size_t count = tokenizer_encode(tokenizer, argv[3], tokens);
-    fputs(argv[3], stdout);
-    generate(&generator, tokenizer, tokens, (int64_t)count, most);
-
-    free(tokens);
-    tokenizer_destroy(tokenizer);
-    irjit_value_destroy(generator.result);
-    irjit_function_destroy(generator.function);
-    irjit_module_destroy(module);
-    irjit_engine_destroy(generator.engine);
-    return 0;
+    setlocale(LC_CTYPE, "C.UTF-8");
+    session.tokenizer = tokenizer_load(argv[2]);
+    if (!session.tokenizer)
+        return 1;
+    session.generator = generator_load(argv[1]);
+    bool has_succeeded = chats ? chat(&session) : continue_text(&session, argv[3]);
+    free(session.unread);
+    generator_destroy(&session.generator);
+    tokenizer_destroy(session.tokenizer);
+    return !has_succeeded;
 }

@@ -3,11 +3,12 @@
  * first. */
 #include "tokenizer.h"
 
-#include <ctype.h>
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
+#include <wctype.h>
 
 typedef struct {
     char *bytes;
@@ -16,6 +17,7 @@ typedef struct {
 
 struct Tokenizer {
     json_t *numbers; /* by a token's bytes */
+    bool splits_digits;
     size_t count;
     Token tokens[];
 };
@@ -39,10 +41,18 @@ static Token read_token(const char *spelling) {
     return token;
 }
 
+static bool splits_digits(const json_t *file) {
+    const json_t *steps = json_object_get(json_object_get(file, "pre_tokenizer"), "pretokenizers");
+    return json_is_true(json_object_get(json_array_get(steps, 0), "individual_digits"));
+}
+
 Tokenizer *tokenizer_load(const char *path) {
     json_error_t error;
     json_t *file = json_load_file(path, JSON_REJECT_DUPLICATES, &error);
-    size_t count = json_object_size(file);
+    json_t *vocabulary = json_object_get(json_object_get(file, "model"), "vocab");
+    if (!vocabulary)
+        vocabulary = file;
+    size_t count = json_object_size(vocabulary);
     Tokenizer *tokenizer = count ? calloc(1, sizeof *tokenizer + count * sizeof(Token)) : NULL;
     if (!tokenizer) {
         fprintf(stderr, "%s: %s\n", path, file ? "this is not a vocabulary" : error.text);
@@ -50,10 +60,11 @@ Tokenizer *tokenizer_load(const char *path) {
         return NULL;
     }
     tokenizer->numbers = json_object();
+    tokenizer->splits_digits = splits_digits(file);
     tokenizer->count = count;
     const char *spelling;
     json_t *number;
-    json_object_foreach (file, spelling, number) {
+    json_object_foreach (vocabulary, spelling, number) {
         size_t index = (size_t)json_integer_value(number);
         if (index >= count || tokenizer->tokens[index].bytes)
             continue;
@@ -73,40 +84,64 @@ void tokenizer_destroy(Tokenizer *tokenizer) {
 
 typedef enum { END, SPACE, LETTER, DIGIT, SIGN } Kind;
 
-/* Every character beyond ASCII counts as a letter. */
-static Kind kind_of(char character) {
-    unsigned char byte = (unsigned char)character;
-    if (byte >= 0x80 || isalpha(byte))
-        return LETTER;
-    return !byte ? END : isspace(byte) ? SPACE : isdigit(byte) ? DIGIT : SIGN;
+typedef struct {
+    Kind kind;
+    size_t length;
+} Character;
+
+/* The C library's classes are close to Unicode's. A byte that is not UTF-8 counts as a sign. */
+static Character read_character(const char *text) {
+    wchar_t wide;
+    size_t length = mbrtowc(&wide, text, MB_CUR_MAX, &(mbstate_t){0});
+    if (length == 0 || length > MB_CUR_MAX)
+        return (Character){length ? SIGN : END, 1};
+    wint_t code = (wint_t)wide;
+    Kind kind = iswspace(code) ? SPACE : iswdigit(code) ? DIGIT : iswalpha(code) ? LETTER : SIGN;
+    return (Character){kind, length};
+}
+
+/* Whether spaces before such a character are cut off from it, as they are at the text's end. */
+static bool stands_alone(const Tokenizer *tokenizer, Kind kind) {
+    return kind == END || (kind == DIGIT && tokenizer->splits_digits);
 }
 
 /* A word is a contraction, or a run of one kind of character after at most one space. */
-static size_t word_length(const char *text) {
+static size_t word_length(const Tokenizer *tokenizer, const char *text) {
     static const char *const contractions[] = {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"};
     for (size_t i = 0; i < sizeof contractions / sizeof *contractions; i++)
         if (!strncmp(text, contractions[i], strlen(contractions[i])))
             return strlen(contractions[i]);
-    size_t length = text[0] == ' ' && text[1];
-    Kind kind = kind_of(text[length]);
-    while (kind_of(text[length]) == kind)
-        length++;
-    bool leaves_last_space = kind == SPACE && text[length] && length > 1;
-    return length - leaves_last_space;
+    size_t length = text[0] == ' ' && !stands_alone(tokenizer, read_character(text + 1).kind);
+    Character next = read_character(text + length);
+    Kind kind = next.kind;
+    if (stands_alone(tokenizer, kind))
+        return next.length;
+    size_t last = 0;
+    for (; next.kind == kind; next = read_character(text + length)) {
+        last = length;
+        length += next.length;
+    }
+    bool leaves_last_space = kind == SPACE && last > 0 && !stands_alone(tokenizer, next.kind);
+    return leaves_last_space ? last : length;
 }
 
 static int64_t number_of(const Tokenizer *tokenizer, const char *bytes, size_t length) {
     const json_t *number = json_object_getn(tokenizer->numbers, bytes, length);
-    return number ? json_integer_value(number) : INT64_MAX;
+    return number ? json_integer_value(number) : NO_TOKEN;
 }
 
-/* Until the end, `parts` holds the length of each token. */
+int64_t tokenizer_find(const Tokenizer *tokenizer, const char *text) {
+    return number_of(tokenizer, text, strlen(text));
+}
+
+/* Until the end, `parts` holds the length of each token. A byte that the vocabulary lacks is left
+ * out. */
 static size_t encode_word(const Tokenizer *tokenizer, const char *word, size_t count,
                           int64_t *parts) {
     for (size_t i = 0; i < count; i++)
         parts[i] = 1;
     for (;;) {
-        int64_t lowest = INT64_MAX;
+        int64_t lowest = NO_TOKEN;
         size_t best = 0;
         const char *start = word;
         for (size_t i = 0; i + 1 < count; start += parts[i++]) {
@@ -114,23 +149,25 @@ static size_t encode_word(const Tokenizer *tokenizer, const char *word, size_t c
             best = joined < lowest ? i : best;
             lowest = joined < lowest ? joined : lowest;
         }
-        if (lowest == INT64_MAX)
+        if (lowest == NO_TOKEN)
             break;
         parts[best + 1] += parts[best];
         memmove(parts + best, parts + best + 1, (--count - best) * sizeof *parts);
     }
+    size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         size_t length = (size_t)parts[i];
-        parts[i] = number_of(tokenizer, word, length);
+        parts[kept] = number_of(tokenizer, word, length);
+        kept += parts[kept] != NO_TOKEN;
         word += length;
     }
-    return count;
+    return kept;
 }
 
 size_t tokenizer_encode(const Tokenizer *tokenizer, const char *text, int64_t *tokens) {
     size_t count = 0;
     while (*text) {
-        size_t length = word_length(text);
+        size_t length = word_length(tokenizer, text);
         count += encode_word(tokenizer, text, length, tokens + count);
         text += length;
     }

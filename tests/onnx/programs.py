@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import resource
+import string
 import subprocess
 import sys
 import tempfile
@@ -29,9 +30,9 @@ class ProgramTest(unittest.TestCase):
         model.graph.initializer.extend(weights)
         self.path.write_bytes(model.SerializeToString())
 
-    def call(self, *command):
+    def call(self, *command, typed=None):
         environment = os.environ | {"IRJIT_CACHE_DIR": ""}
-        return subprocess.run(command, capture_output=True, text=True, env=environment)
+        return subprocess.run(command, input=typed, capture_output=True, text=True, env=environment)
 
     def run_model(self, **inputs):
         arguments = ["--output-dir", self.folder]
@@ -230,6 +231,47 @@ class TextGenerator(ProgramTest):
         text = "".join(words[token] for token in tokens).replace("\u0120", " ")
         self.assertEqual(process.stdout, f"{text}\n", process.stderr)
         self.assertRegex(process.stderr, "the last for token [123];")
+
+    def test_a_chat_follows_its_template_and_remembers_every_turn(self):
+        """The model's next token is the sum of all before it, each times its position, modulo 7."""
+        self.save("""g (int64[1, L] input_ids, int64[1, L] position_ids, int64[1, 1, P, 1] past)
+            => (logits, present)
+            <int64[2] around = {1, 3}, int64[2] inner = {1, 2}, int64 seven = {7},
+             float[2] hot = {0, 1}> {
+            weighted = Mul(input_ids, position_ids)
+            new = Unsqueeze(weighted, around)
+            present = Concat <axis = 2> (past, new)
+            sum = ReduceSum <keepdims = 0> (present, inner)
+            next = Mod(sum, seven)
+            logits = OneHot(next, seven, hot)
+        }""")
+        # Digits stand alone, so the last two words must not be used.
+        words = ["<|im_end|>", *string.ascii_letters, *"12, \n", "<|im_start|>", "12", " 1"]
+        spelled = [word.replace(" ", "\u0120").replace("\n", "\u010a") for word in words]
+        tokenizer = {
+            "pre_tokenizer": {"pretokenizers": [{"type": "Digits", "individual_digits": True}]},
+            "model": {"vocab": {word: number for number, word in enumerate(spelled)}},
+        }
+        path = self.folder / "tokenizer.json"
+        path.write_text(json.dumps(tokenizer))
+        questions, most = ["Hello", "what is 12", "", "and 21", "bye"], 4
+        system = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+        start, end = ["<|im_start|>"], ["<|im_end|>", "\n"]
+        history, answers = [*start, *f"system\n{system}", *end], []
+        for question in questions:
+            history += [*start, *f"user\n{question}", *end, *start, *"assistant\n"]
+            answers.append("")
+            for _ in range(most):
+                token = sum(i * words.index(word) for i, word in enumerate(history)) % 7
+                if token == 0:
+                    break
+                history.append(words[token])
+                answers[-1] += words[token]
+            history += end
+        self.assertEqual({len(answer) == most for answer in answers}, {False, True})
+        typed = "\n".join(questions)
+        process = self.call(TEXT_GENERATOR, self.path, path, "--chat", str(most), typed=typed)
+        self.assertEqual(process.stdout.splitlines(), answers, process.stderr)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ if(IRJIT_PYTHON)
     add_test(NAME onnx/operator_table COMMAND ${IRJIT_PYTHON} -B
         ${PROJECT_SOURCE_DIR}/scripts/onnx_operators.py $<TARGET_FILE:irc> --check)
     add_executable(text_generator ${PROJECT_SOURCE_DIR}/examples/text_generator/main.c
+        ${PROJECT_SOURCE_DIR}/examples/text_generator/generator.c
         ${PROJECT_SOURCE_DIR}/examples/text_generator/tokenizer.c)
     target_link_libraries(text_generator PRIVATE irjit jansson)
     add_test(NAME onnx/programs COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/programs.py
