@@ -118,7 +118,8 @@ static Value *heads(Trial *trial, int64_t tokens, int64_t width) {
 }
 
 Test(matmul, attention) {
-    static const Sizes cases[] = {{64, 32, 64}, {53, 21, 77}, {-37, 64, -5}};
+    static const Sizes cases[] = {{64, 32, 64},  {53, 21, 77}, {-37, 64, -5},
+                                  {-1, 21, -77}, {-8, 64, -3}, {7, 5, 33}};
     for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
         Trial *trial = trial_create();
         Value *scale = build_real(&trial->builder, DTYPE_F32, 0.3);

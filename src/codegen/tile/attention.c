@@ -1,12 +1,15 @@
 /* Attention: two matmuls, with work on whole rows between them, such as a mask and a softmax.
  *
  * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
- * the first matmul, the node's block and the second matmul, so the scores never leave the cache. */
+ * the first matmul, the node's block and the second matmul, so the scores never leave the cache.
+ *
+ * Few rows, as when a language model decodes, do not repay the staging, and read both operands
+ * where they lie. That is decided in each call, so one kernel serves every number of rows. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "optimize/tiling/attention_plan.h"
 
-enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256 };
+enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256, FEW_ROWS = 8 };
 
 typedef struct {
     Kernel *kernel;
@@ -19,7 +22,72 @@ typedef struct {
     TileEpilogue epilogue;
     Size score_induction;
     LLVMValueRef next_batch[3]; /* of each operand */
+    LLVMValueRef is_in_place;   /* an i1, or NULL if the operands are always staged */
 } Attention;
+
+static const Size *matrix_strides(const Attention *attention, int which) {
+    return attention->operands[which].strides + attention->plan.batch.count;
+}
+
+/* Every operand must be dense along the elements of a head. */
+static bool may_read_in_place(const Attention *attention) {
+    return size_range(attention->plan.rows).min <= FEW_ROWS &&
+           size_is_constant(attention->plan.matmuls[1].columns) &&
+           size_is(matrix_strides(attention, 0)[1], 1) &&
+           size_is(matrix_strides(attention, 1)[0], 1) &&
+           size_is(matrix_strides(attention, 2)[1], 1);
+}
+
+/* The keys give dot products, and the values are a panel whose rows lie apart. */
+static void multiply_in_place(const Attention *attention, int which, Microkernel micro,
+                              MicrokernelCall call, LLVMValueRef panel) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const AttentionMatmul *stage = &attention->plan.matmuls[which];
+    const Operand *right = &attention->operands[which + 1];
+    const Size *strides = matrix_strides(attention, which + 1);
+    micro.is_dot = which == 0;
+    if (!micro.is_dot)
+        micro = microkernel_in_place(micro, stage->columns);
+    call.right.data =
+        code_step(code, right->dtype, operand_in_batch(kernel, right, &attention->batch),
+                  int_scale(code, panel, stage->shape.width), kernel_size(kernel, strides[1]));
+    call.right.row_bytes = int_scale(code, kernel_size(kernel, strides[micro.is_dot]),
+                                     (int64_t)dtype_size(right->dtype));
+    call_microkernel(code, &micro, call);
+}
+
+/* The values are read a panel at a time, in an order that the hardware does not foresee. So they
+ * are fetched along with their keys. */
+static void prefetch_values(const Attention *attention, LLVMValueRef panel, LLVMValueRef keys) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const AttentionMatmul *matmuls = attention->plan.matmuls;
+    const Operand *values = &attention->operands[2];
+    int64_t size = (int64_t)dtype_size(values->dtype);
+    LLVMValueRef stride =
+        int_scale(code, kernel_size(kernel, matrix_strides(attention, 2)[0]), size);
+    LLVMValueRef first =
+        code_step(code, DTYPE_U8, operand_in_batch(kernel, values, &attention->batch),
+                  int_scale(code, panel, matmuls[0].shape.width), stride);
+    prefetch_rows(code, first, keys, stride, matmuls[1].columns.constant * size);
+}
+
+static void multiply_tile(const Attention *attention, int which, const Microkernel *micro,
+                          MicrokernelCall call, LLVMValueRef panel) {
+    Code *code = attention->code;
+    if (!attention->is_in_place) {
+        call_microkernel(code, micro, call);
+        return;
+    }
+    branch_begin(code, attention->is_in_place);
+    if (which == 0)
+        prefetch_values(attention, panel, call.right.columns);
+    multiply_in_place(attention, which, *micro, call, panel);
+    branch_else(code);
+    call_microkernel(code, micro, call);
+    branch_end(code);
+}
 
 static LLVMValueRef staged_panel(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef panel) {
     return code_step(kernel->code, stage->shape.dtype, scratch_at(kernel, stage->offset), panel,
@@ -31,9 +99,12 @@ static void stage_right(const Attention *attention, int which) {
     Code *code = attention->code;
     const AttentionMatmul *stage = &attention->plan.matmuls[which];
     const Operand *right = &attention->operands[which + 1];
-    const Size *strides = right->strides + attention->plan.batch.count;
+    const Size *strides = matrix_strides(attention, which + 1);
     TileShape shape = stage->shape;
-    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
+    LLVMValueRef count = kernel_size(kernel, stage->panel_count);
+    if (attention->is_in_place)
+        count = code_select(code, attention->is_in_place, code_int(code, 0), count);
+    LLVMValueRef panel = loop_count(code, count);
     Matrix source = {.rows = kernel_size(kernel, stage->depth),
                      .columns = panel_columns(kernel, stage->columns, shape.width, panel),
                      .row_stride = kernel_size(kernel, strides[0]),
@@ -59,7 +130,7 @@ static void compute_scores(const Attention *attention) {
     const AttentionMatmul *stage = &plan->matmuls[0];
     const Walk *walk = &attention->walk;
     const Operand *left = &attention->operands[0];
-    const Size *strides = left->strides + plan->batch.count;
+    const Size *strides = matrix_strides(attention, 0);
     Microkernel micro = microkernel_for(stage->shape, plan->rows, stage->columns);
     micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
     LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
@@ -73,7 +144,7 @@ static void compute_scores(const Attention *attention) {
                           code_int(code, stage->shape.width));
     loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin), walk->rows.begin,
                false, &call);
-    call_microkernel(code, &micro, call);
+    multiply_tile(attention, 0, &micro, call, panel);
     loop_end(code);
     loop_end(code);
 }
@@ -83,7 +154,7 @@ static void prefetch_next_batch(const Attention *attention, int which, LLVMValue
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const Operand *operand = &attention->operands[which];
-    const Size *strides = operand->strides + attention->plan.batch.count;
+    const Size *strides = matrix_strides(attention, which);
     const Size *sizes =
         attention->contraction->inputs[which]->type->sizes + attention->plan.batch.count;
     int dense = size_is(strides[1], 1);
@@ -141,7 +212,7 @@ static void compute_result(const Attention *attention) {
         loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
                    walk->rows.begin, true, &call);
     prefetch_epilogue(&attention->epilogue, first_row, call.rows, panel);
-    call_microkernel(code, &micro, call);
+    multiply_tile(attention, 1, &micro, call, panel);
     emit_epilogue(&attention->epilogue, call.sums, first_row, call.rows, panel);
     loop_end(code);
     loop_end(code);
@@ -159,6 +230,9 @@ void emit_attention(Kernel *kernel, const Node *contraction) {
     attention.batch = batch_of(kernel, plan->batch);
     attention.epilogue = matrix_epilogue(kernel, contraction, &attention.batch, last->shape);
     attention.score_induction = kernel_induction(kernel, last->depth);
+    if (may_read_in_place(&attention))
+        attention.is_in_place =
+            int_less(code, kernel_size(kernel, plan->rows), code_int(code, FEW_ROWS + 1));
 
     /* Tasks share out rows alone. */
     attention.walk =

@@ -50,10 +50,7 @@ static Microkernel choose_micro(const MatmulPlan *plan) {
         micro.format.encoding = micro.tail.encoding = plan->encoding;
         micro.format.run = micro.tail.run = plan->run;
     } else if (plan->right == RIGHT_IN_PLACE) {
-        micro.format.is_packed = micro.tail.is_packed = false;
-        micro.tail.is_masked = is_ragged(plan->columns, plan->shape.lanes);
-        if (!size_is_constant(plan->columns))
-            micro.tail.vectors = plan->shape.vectors;
+        micro = microkernel_in_place(micro, plan->columns);
     }
     if (is_at_most(plan->columns, plan->shape.width - 1))
         micro.format = size_is_constant(plan->columns) ? micro.tail : micro.format;

@@ -4,6 +4,7 @@
 
 #include "codegen/math/math.h"
 #include "codegen/tile/dot.h"
+#include "codegen/tile/epilogue.h"
 
 enum { DOT_COLUMNS = 8, MAX_LANES = 16, SHORT_STEP_VECTORS = 2, UNROLLED_STEPS = 4 };
 
@@ -302,6 +303,14 @@ Microkernel microkernel_for(TileShape shape, Size rows, Size columns) {
         micro.fewest_rows = (int)(rows.constant / tiles);
         micro.most_rows = (int)divide_up(rows.constant, tiles);
     }
+    return micro;
+}
+
+Microkernel microkernel_in_place(Microkernel micro, Size columns) {
+    micro.format.is_packed = micro.tail.is_packed = false;
+    micro.tail.is_masked = is_ragged(columns, micro.format.lanes);
+    if (!size_is_constant(columns))
+        micro.tail.vectors = micro.format.vectors;
     return micro;
 }
 

@@ -44,4 +44,6 @@ typedef struct {
 /* For a packed right operand with that many columns, and the heights that a Tiling of `rows` can
  * have. */
 Microkernel microkernel_for(TileShape shape, Size rows, Size columns);
+/* The same for a right operand that is read where it lies, and so has no padding. */
+Microkernel microkernel_in_place(Microkernel micro, Size columns);
 void call_microkernel(Code *code, const Microkernel *micro, MicrokernelCall call);

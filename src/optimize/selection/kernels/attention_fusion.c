@@ -7,7 +7,7 @@ enum {
     MOST_MEMBERS = 48,
     MOST_REDUCTIONS = 4,
     LONGEST_SEARCH = 24,
-    FEWEST_ATTENTION_ROWS = 5, /* fewer do not repay staging the keys and values */
+    FEWEST_ATTENTION_ROWS = 5, /* fewer gain nothing over two matmuls */
     LARGEST_HEAD = 256,
 };
 
@@ -138,6 +138,7 @@ static void outline_subgraph(Subgraph *subgraph, Node *contraction) {
     block_add_result(block, copy_into_block(subgraph, end));
 }
 
+/* A length that is short now may be long in the next call, and the kernel suits both. */
 static bool is_worth_fusing(Rewriter *rewriter, const Node *first, const Node *second) {
     const Value *scores = first->outputs[0];
     const Value *weights = second->inputs[0];
@@ -145,8 +146,8 @@ static bool is_worth_fusing(Rewriter *rewriter, const Node *first, const Node *s
            size_equal(extent_of(scores, -1), extent_of(weights, -1)) &&
            size_equal(extent_of(scores, -2), extent_of(weights, -2)) &&
            !is_constant(rewriter, first->inputs[1]) && !is_constant(rewriter, second->inputs[1]) &&
-           estimate(rewriter, extent_of(scores, -2)) >= FEWEST_ATTENTION_ROWS &&
-           estimate(rewriter, extent_of(scores, -1)) >= FEWEST_ATTENTION_ROWS &&
+           size_range(extent_of(scores, -2)).max >= FEWEST_ATTENTION_ROWS &&
+           size_range(extent_of(scores, -1)).max >= FEWEST_ATTENTION_ROWS &&
            estimate(rewriter, extent_of(first->inputs[0], -1)) <= LARGEST_HEAD &&
            estimate(rewriter, extent_of(second->outputs[0], -1)) <= LARGEST_HEAD;
 }
