@@ -4,7 +4,8 @@
     python export.py HuggingFaceTB/SmolLM2-135M-Instruct smollm2
 
 The operators are those of ONNX Runtime's model builder. The model gives the logits of the last
-token only, and its cache has a fixed capacity, so that it can be updated in place.
+token only, and its cache has a fixed capacity, so that it can be updated in place. The weights
+of the logits and of attention's values suffer most from rounding, and always keep 8 bits.
 """
 
 import json
@@ -38,8 +39,10 @@ def quantize(matrix: Array, bits: int) -> tuple[Array, Array]:
 
 
 class Llama:
-    def __init__(self, config: dict[str, Any], tensors: dict[str, Array], capacity: int) -> None:
-        self.config, self.tensors, self.capacity = config, tensors, capacity
+    def __init__(
+        self, config: dict[str, Any], tensors: dict[str, Array], capacity: int, bits: int
+    ) -> None:
+        self.config, self.tensors, self.capacity, self.bits = config, tensors, capacity, bits
         self.nodes: list[onnx.NodeProto] = []
         self.weights: dict[str, TensorProto] = {}
         self.head_size = config["hidden_size"] // config["num_attention_heads"]
@@ -71,7 +74,8 @@ class Llama:
                 self.constant(array, name)
         return names
 
-    def linear(self, x: str, layer: str, bits: int = 4) -> str:
+    def linear(self, x: str, layer: str, bits: int = 0) -> str:
+        bits = bits or self.bits
         columns, depth = self.tensors[f"{layer}.weight"].shape
         form = {"K": depth, "N": columns, "bits": bits, "block_size": BLOCK}
         operands = x, *self.quantized(layer, bits)
@@ -93,7 +97,8 @@ class Llama:
         return self.node("SimplifiedLayerNormalization", x, gains, axis=-1, epsilon=epsilon)
 
     def attention(self, x: str, layer: str, cache: list[str]) -> str:
-        parts = [self.linear(x, f"{layer}.{part}_proj") for part in "qkv"]
+        parts = [self.linear(x, f"{layer}.{part}_proj") for part in "qk"]
+        parts.append(self.linear(x, f"{layer}.v_proj", 8))
         past = [f"past_key_values.{part}" for part in cache]
         mixed = self.node(
             "GroupQueryAttention",
@@ -122,7 +127,6 @@ class Llama:
             y = self.normalized(x, f"{layer}.post_attention_layernorm")
             x = self.node("Add", x, self.feed_forward(y, f"{layer}.mlp"))
         last = self.normalized(self.node("Gather", x, self.constant([-1]), axis=1), "model.norm")
-        # The logits suffer most from rounding, so their weights keep 8 bits.
         self.linear(
             last, "lm_head" if "lm_head.weight" in self.tensors else "model.embed_tokens", 8
         )
@@ -157,6 +161,7 @@ def main() -> None:
     parser.add_argument("model", help="its name on Hugging Face, or a folder")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--capacity", type=int, default=2048, help="of the cache, in tokens")
+    parser.add_argument("--bits", type=int, choices=[4, 8], default=4, help="of a weight")
     options = parser.parse_args()
     config = json.loads(fetch(options.model, "config.json").read_text())
     extras = "rope_scaling", "rope_interleaved", "attention_bias", "mlp_bias"
@@ -164,7 +169,8 @@ def main() -> None:
         parser.error(f"the model must be a Llama without {', '.join(extras)}")
     tensors = load_file(fetch(options.model, "model.safetensors"))
     options.folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(Llama(config, tensors, options.capacity).build(), options.folder / "model.onnx")
+    model = Llama(config, tensors, options.capacity, options.bits).build()
+    onnx.save(model, options.folder / "model.onnx")
     shutil.copyfile(fetch(options.model, "tokenizer.json"), options.folder / "tokenizer.json")
 
 
