@@ -111,6 +111,31 @@ Test(exact, arithmetic) {
                     compare(target, ops[i], computing[d], computing[d]);
 }
 
+/* The first expression has a shorter form of its own, and the second cannot use that. */
+Test(exact, exp_plus_one) {
+    enum { COUNT = 1 << 14 };
+    static double doubles[4][COUNT];
+    static float floats[4][COUNT];
+    static const double edges[] = {INFINITY, -INFINITY, 1e30, -1e30, 88.72, 88.73, 709.78, 709.79};
+    for (size_t i = 0; i < COUNT; i++) {
+        double x =
+            i < COUNT_OF(edges) ? edges[i] : ((double)i / COUNT - 0.5) * (i % 2 ? 190 : 1500);
+        floats[0][i] = (float)(doubles[0][i] = x);
+        floats[1][i] = (float)(doubles[1][i] = 1);
+    }
+    const Target *target;
+    for (size_t t = 0; (target = runnable_target(t)); t++) {
+        for (int i = 0; i < 2; i++) {
+            irjit_function *function = compile_script(target, i ? "a.exp() + b" : "a.exp() + 1");
+            call_script(function, IRJIT_F32, floats[0], floats[1], floats[2 + i], COUNT);
+            call_script(function, IRJIT_F64, doubles[0], doubles[1], doubles[2 + i], COUNT);
+        }
+        for (size_t i = 0; i < COUNT; i++)
+            if (floats[2][i] != floats[3][i] || doubles[2][i] != doubles[3][i])
+                cr_assert_fail("exp(%a) + 1 differs", doubles[0][i]);
+    }
+}
+
 Test(exact, casts) {
     const Target *target;
     for (size_t t = 0; (target = runnable_target(t)); t++) {

@@ -62,8 +62,25 @@ static bool is_never_positive(const Expression *expression) {
            largest->operands[0] == expression->operands[0];
 }
 
+/* The x of exp(x) + 1, as in a sigmoid, unless that exp is at hand anyway; or NULL. */
+static const Expression *exponent_beside_one(Kernel *kernel, const Expression *sum) {
+    for (size_t side = 0; sum->op == PRIM_add && side < 2; side++) {
+        const Expression *power = sum->operands[side];
+        const Expression *one = sum->operands[!side];
+        if (is_operation(power, PRIM_exp) && one->kind == EXPRESSION_CONSTANT &&
+            (sum->dtype == DTYPE_F32 || sum->dtype == DTYPE_F64) &&
+            (uint64_t)one->number == identity_bits(PRIM_mul, sum->dtype) &&
+            !is_computed(kernel, power) && !is_cached(kernel, power))
+            return power->operands[0];
+    }
+    return NULL;
+}
+
 static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
+    const Expression *exponent = exponent_beside_one(kernel, expression);
+    if (exponent)
+        return emit_exp_plus_one(code, expression->dtype, emit_expression(kernel, exponent));
     LLVMValueRef operands[3] = {0};
     int lanes = 1;
     for (size_t i = 0; i < expression->operand_count; i++) {

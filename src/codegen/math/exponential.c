@@ -13,11 +13,15 @@ typedef struct {
     Lane biased; /* an integer whose low bits hold n plus the bias that was asked for */
 } Power;
 
-/* The power of two that is nearest to exp(x). */
-static Power nearest_power(const LaneMath *math, Lane x, int bias) {
+/* The power of two that is nearest to exp(factor x). */
+static Power nearest_scaled_power(const LaneMath *math, Lane x, double factor, int bias) {
     double shift = rounding_shift(math->format) + bias;
-    Lane shifted = lane_fma(math, x, lane_real(math, M_LOG2E), lane_real(math, shift));
+    Lane shifted = lane_fma(math, x, lane_real(math, factor * M_LOG2E), lane_real(math, shift));
     return (Power){lane_offset(math, shifted, -shift), lane_bits(math, shifted)};
+}
+
+static Power nearest_power(const LaneMath *math, Lane x, int bias) {
+    return nearest_scaled_power(math, x, 1, bias);
 }
 
 static Lane from_exponent(const LaneMath *math, Lane biased) {
@@ -30,10 +34,15 @@ static Lane expm1_near_zero(const LaneMath *math, Lane r) {
     return lane_fma(math, lane_mul(math, r, r), tail, r);
 }
 
-static Lane exp_near_zero(const LaneMath *math, Lane r) {
-    Lane one = lane_real(math, 1);
-    Lane tail = lane_polynomial(math, r, math->format->expm1);
-    return lane_fma(math, lane_fma(math, tail, r, one), r, one);
+/* exp(r) 2^shift */
+static Lane exp_near_zero(const LaneMath *math, Lane r, int shift) {
+    Coefficients tail = math->format->expm1;
+    Lane sum = NULL;
+    for (size_t i = tail.count + 2; i-- > 0;) {
+        Lane term = lane_real(math, ldexp(i < 2 ? 1 : tail.items[i - 2], shift));
+        sum = sum ? lane_fma(math, sum, r, term) : term;
+    }
+    return sum;
 }
 
 /* With AVX-512's instruction, a register at a time. */
@@ -76,7 +85,7 @@ Lane lane_exp(const LaneMath *math, Lane x) {
     x = lane_at_most(math, lane_at_least(math, x, -format->exp_limit), format->exp_limit);
     Power power = nearest_power(math, x, 2 * format->bias);
     Lane r = lane_reduce(math, x, power.n, format->ln2);
-    return scale_by(math, exp_near_zero(math, r), power);
+    return scale_by(math, exp_near_zero(math, r, 0), power);
 }
 
 /* The polynomial carries a factor that keeps 2^n normal, so one multiplication scales it. */
@@ -88,13 +97,21 @@ LLVMValueRef emit_exp_nonpositive(Code *code, DType dtype, LLVMValueRef x) {
     Power power = nearest_power(&math, x, format->bias + HEADROOM);
     Lane r = lane_reduce(&math, x, power.n, format->ln2);
     if (can_scale_registers(&math, x))
-        return scale_registers(&math, exp_near_zero(&math, r), power.n);
-    Lane sum = NULL;
-    for (size_t i = format->expm1.count + 2; i-- > 0;) {
-        Lane term = lane_real(&math, ldexp(i < 2 ? 1 : format->expm1.items[i - 2], -HEADROOM));
-        sum = sum ? lane_fma(&math, sum, r, term) : term;
-    }
-    return lane_mul(&math, sum, from_exponent(&math, power.biased));
+        return scale_registers(&math, exp_near_zero(&math, r, 0), power.n);
+    return lane_mul(&math, exp_near_zero(&math, r, -HEADROOM), from_exponent(&math, power.biased));
+}
+
+/* The 1 hides all that is tiny, so 2^(n - 1) is normal, or at the upper limit infinite. Scaling by
+ * it is exact, and can share an instruction with the addition. */
+LLVMValueRef emit_exp_plus_one(Code *code, DType dtype, LLVMValueRef x) {
+    const FloatFormat *format = dtype == DTYPE_F32 ? &format_f32 : &format_f64;
+    const LaneMath math = lane_math(code, format, x);
+    x = lane_at_least(&math, x, -(format->fraction_bits + 3) * M_LN2);
+    x = lane_at_most(&math, x, (format->bias + 2) * M_LN2);
+    Power power = nearest_power(&math, x, format->bias - 1);
+    Lane r = lane_reduce(&math, x, power.n, format->ln2);
+    return lane_fma(&math, exp_near_zero(&math, r, 1), from_exponent(&math, power.biased),
+                    lane_real(&math, 1));
 }
 
 /* 2^n (1 + expm1(r)) - 1, for a power with the format's bias. */
@@ -121,7 +138,7 @@ Lane lane_tanh(const LaneMath *math, Lane x) {
     const FloatFormat *format = math->format;
     Lane magnitude = lane_at_most(math, lane_abs(math, x), format->tanh_limit);
     Lane twice = lane_add(math, magnitude, magnitude);
-    Power power = nearest_power(math, twice, format->bias);
+    Power power = nearest_scaled_power(math, magnitude, 2, format->bias);
     Lane grown = expm1_from_parts(math, power, lane_reduce(math, twice, power.n, format->ln2));
     return lane_copysign(math, lane_div(math, grown, lane_offset(math, grown, 2)), x);
 }

@@ -22,3 +22,5 @@ void accumulate_product(Code *code, LLVMValueRef sum, LLVMValueRef a, LLVMValueR
 
 /* What prim::exp gives, in fewer instructions, for an operand that is at most 0 or is NaN. */
 LLVMValueRef emit_exp_nonpositive(Code *code, DType dtype, LLVMValueRef x);
+/* The very bits of exp(x) + 1, in fewer instructions. */
+LLVMValueRef emit_exp_plus_one(Code *code, DType dtype, LLVMValueRef x);

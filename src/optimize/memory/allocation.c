@@ -7,7 +7,7 @@
 
 enum {
     SPARE_WORKSPACE_BYTES = 12 << 20,
-    WORTH_SWAPPING = 512,            /* bytes */
+    WORTH_SWAPPING = 64,             /* bytes */
     LARGEST_PLANNED_BOUND = 1 << 26, /* beyond which the JIT waits to see the real size */
 };
 
@@ -176,10 +176,24 @@ static bool is_new_content(const Planner *planner, const Allocation *input, cons
     return false;
 }
 
+/* Whether a loop carries this input of the node, and another of its outputs is the next value.
+ * If this output took the buffer, both would have to be copied in every iteration. */
+static bool is_meant_for_other(const Node *node, size_t input, size_t output) {
+    const Value *carried = node->inputs[input];
+    const Block *body = node->block;
+    if (carried->node || !body->owner || body->owner->op != PRIM_Loop ||
+        carried->index >= body->parameter_count || body->parameters[carried->index] != carried)
+        return false;
+    const Value *next = body->end->inputs[carried->index];
+    return next->node == node && next != node->outputs[output];
+}
+
 static bool can_reuse(const Planner *planner, const Node *node, size_t input, size_t output) {
     Allocation *allocation = allocation_of(planner, node->inputs[input]);
     if (!dies_at(planner, node->inputs[input], planner->starts[node->id]) ||
         !size_equal(allocation->bytes, bytes_of(planner, node->outputs[output])))
+        return false;
+    if (updated_input(node, output) != input && is_meant_for_other(node, input, output))
         return false;
     /* A run that fails should leave no stray values in the caller's tensor. */
     if (allocation->kind == ALLOCATION_INPUT && updated_input(node, output) != input &&
@@ -339,7 +353,7 @@ static Allocation *create_pointer(const Planner *planner, const Node *loop, Size
     return pointer;
 }
 
-/* A large value that is computed while the old one is still read gets a second buffer. */
+/* A tensor that is computed while the old one is still read gets a second buffer. */
 static bool try_swap(Planner *planner, const Node *loop, const Value *result, Allocation *current,
                      Allocation *home) {
     if (allocation_of(planner, result)->first > current->busy ||
