@@ -1,5 +1,4 @@
 /* Chats with a language model, or lets it continue a text. README.md says how to get a model. */
-#define _POSIX_C_SOURCE 200809L /* for getline */
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +22,12 @@ typedef struct {
 } Session;
 
 static void *resize(void *memory, size_t bytes) {
-    memory = realloc(memory, bytes);
-    if (!memory) {
+    void *resized = realloc(memory, bytes);
+    if (!resized) {
         perror("text_generator");
         exit(1);
     }
-    return memory;
+    return resized;
 }
 
 static int64_t *reserve(Session *session, size_t count) {
