@@ -24,9 +24,11 @@ Test(matmul, a_costly_epilogue_on_tiles_of_any_height) {
     static const int64_t row_counts[] = {1, 3, 11, 126, -7};
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         Trial *trial = trial_create();
-        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], 40));
-        Value *residual = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(40, 53)));
-        Value *y = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(40, 53)));
+        /* One row gets tiles only if its weights exceed the L1 cache. */
+        int64_t depth = row_counts[i] == 1 ? 400 : 40;
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(row_counts[i], depth));
+        Value *residual = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(depth, 53)));
+        Value *y = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(depth, 53)));
         y = build_unary(&trial->builder, PRIM_tanh, y);
         y = combined(trial, PRIM_add, y, residual);
         trial_check(trial, multiplied(trial, y, trial_weight(trial, DTYPE_F32, EXTENTS(53, 9))),
