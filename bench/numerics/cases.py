@@ -24,6 +24,44 @@ def perceptron(jax: Any, *weights: Any) -> Callable[[Any], Any]:
     return lambda v: jax.numpy.tanh(jax.numpy.tanh(v @ a) @ b) @ c
 
 
+def poisson_in_jax(jax: Any, points: Any, *weights: Any) -> Any:
+    def loss(weights: Any) -> Any:
+        curvature = jax.vmap(jax.hessian(perceptron(jax, *weights)))(points)
+        source = jax.numpy.sin(points).prod(1)
+        return ((curvature.trace(axis1=1, axis2=2) - source) ** 2).mean()
+
+    return jax.value_and_grad(loss)(weights)
+
+
+def fits_in_jax(jax: Any, guesses: Any, times: Any, measured: Any) -> Any:
+    numpy = jax.numpy
+
+    def decay(p: Any) -> Any:
+        return p[0] * numpy.exp(-p[1] * times) * numpy.cos(p[2] * times + p[3]) + p[4]
+
+    for _ in range(5):
+        slopes = jax.vmap(jax.jacfwd(decay))(guesses)
+        misfit = (measured - jax.vmap(decay)(guesses))[:, :, None]
+        guesses += numpy.linalg.solve(slopes.mT @ slopes + numpy.eye(5), slopes.mT @ misfit)[..., 0]
+    return guesses
+
+
+def ode_in_jax(jax: Any, start: Any, *weights: Any) -> Any:
+    def loss(weights: Any) -> Any:
+        def slope(y: Any) -> Any:
+            return jax.numpy.tanh(y @ weights[0]) @ weights[1]
+
+        def step(y: Any, _: None) -> tuple[Any, None]:
+            k1 = slope(y)
+            k2 = slope(y + 0.01 * k1)
+            k3 = slope(y + 0.01 * k2)
+            return y + 0.02 / 6 * (k1 + 2 * k2 + 2 * k3 + slope(y + 0.02 * k3)), None
+
+        return (jax.lax.scan(step, start, length=50)[0] ** 2).mean()
+
+    return jax.value_and_grad(loss)(weights)
+
+
 TUNED = {
     "adjoint_of_a_time_series": Case(lambda: [randn(1000, 256)], ("forcing",), is_eager_only=True),
     "attention_training": Case(lambda: [randn(1, 8, 2048, 64) for _ in range(3)], ("q", "k", "v")),
@@ -65,5 +103,40 @@ TUNED = {
         in_jax=lambda jax, z, *weights: jax.vmap(jax.jacfwd(perceptron(jax, *weights)))(z),
     ),
 }
-FURTHER: dict[str, Case] = {}
+FURTHER = {
+    "kalman_filter": Case(
+        lambda: [doubles(50, 64, 4), doubles(12, 12) / 4, doubles(4, 12)],
+        ("motion", "sensor"),
+        is_eager_only=True,
+    ),
+    "spectral_flow": Case(lambda: [doubles(256, 256)]),
+    "long_convolution": Case(lambda: [randn(4, 64, 4096), randn(64, 4096) / 64], ("x", "filters")),
+    "poisson_residual": Case(
+        lambda: [randn(1024, 3), randn(3, 64), randn(64, 64) / 8, randn(64) / 8],
+        ("a", "b", "c"),
+        poisson_in_jax,
+    ),
+    "curve_fits": Case(
+        lambda: [
+            1 + doubles(2000, 5) / 10,
+            torch.linspace(0, 4, 100).double(),
+            1 + doubles(2000, 100) / 10,
+        ],
+        in_jax=fits_in_jax,
+    ),
+    "graph_attention": Case(
+        lambda: [
+            *(randn(10000, 64), randint(10000, (150000,)), randint(10000, (150000,))),
+            *(randn(64, 64) / 8, randn(2, 4, 16) / 4),
+        ],
+        ("mix", "keys"),
+    ),
+    "principal_components": Case(lambda: [doubles(2000, 200), doubles(2000, 8)]),
+    "neural_ode": Case(
+        lambda: [randn(64, 16), randn(16, 64) / 4, randn(64, 16) / 8],
+        ("a", "b"),
+        ode_in_jax,
+        is_eager_only=True,
+    ),
+}
 CASES = TUNED | FURTHER
