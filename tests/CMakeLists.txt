@@ -16,7 +16,8 @@ foreach(program IN LISTS programs)
         add_library(${folder}_helpers STATIC ${helpers})
         target_include_directories(${folder}_helpers PUBLIC .)
         target_compile_definitions(${folder}_helpers
-            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" $<$<BOOL:${is_sanitized}>:SANITIZED>)
+            PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}" $<$<BOOL:${is_sanitized}>:SANITIZED>
+            $<$<BOOL:${CMAKE_CROSSCOMPILING}>:EMULATED>)
         target_link_libraries(${folder}_helpers PUBLIC irjit_internal PkgConfig::criterion)
         target_compile_options(${folder}_helpers PUBLIC -O0)
     endif()

@@ -71,7 +71,8 @@ Test(threads, workers_wake_from_sleep) {
     }
 }
 
-#ifndef SANITIZED /* ThreadSanitizer cannot follow threads that start after a fork */
+/* Neither ThreadSanitizer nor QEMU can follow threads that start after a fork. */
+#if !defined(SANITIZED) && !defined(EMULATED)
 Test(threads, a_forked_child_gets_workers_of_its_own) {
     Arena *arena = arena_create();
     ThreadPool *pool = thread_pool_create(arena, 2);
