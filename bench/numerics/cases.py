@@ -16,7 +16,7 @@ class Case:
     inputs: Callable[[], list[Tensor]]
     gradients: tuple[str, ...] = ()
     in_jax: Callable[..., Any] | None = None  # takes the module jax, and then the inputs
-    is_eager_only: bool = False  # torch.compile would unroll its loop for minutes
+    is_uncompiled: bool = False  # torch.compile fails on it, or unrolls its loop for minutes
 
 
 def perceptron(jax: Any, *weights: Any) -> Callable[[Any], Any]:
@@ -63,7 +63,7 @@ def ode_in_jax(jax: Any, start: Any, *weights: Any) -> Any:
 
 
 TUNED = {
-    "adjoint_of_a_time_series": Case(lambda: [randn(1000, 256)], ("forcing",), is_eager_only=True),
+    "adjoint_of_a_time_series": Case(lambda: [randn(1000, 256)], ("forcing",), is_uncompiled=True),
     "attention_training": Case(lambda: [randn(1, 8, 2048, 64) for _ in range(3)], ("q", "k", "v")),
     "fourier_layer": Case(
         lambda: [randn(2, 32, 128, 128), randn(32, 32, 16, 16, 2) / 32, randn(32, 32, 1, 1) / 6]
@@ -87,7 +87,7 @@ TUNED = {
     "lstm_training": Case(
         lambda: [randn(100, 16, 64), randn(512, 64) / 8, randn(512, 128) / 11],
         ("w_input", "w_hidden"),
-        is_eager_only=True,
+        is_uncompiled=True,
     ),
     "per_sample_gradients": Case(
         lambda: [
@@ -107,7 +107,7 @@ FURTHER = {
     "kalman_filter": Case(
         lambda: [doubles(50, 64, 4), doubles(12, 12) / 4, doubles(4, 12)],
         ("motion", "sensor"),
-        is_eager_only=True,
+        is_uncompiled=True,
     ),
     "spectral_flow": Case(lambda: [doubles(256, 256)]),
     "long_convolution": Case(lambda: [randn(4, 64, 4096), randn(64, 4096) / 64], ("x", "filters")),
@@ -115,6 +115,7 @@ FURTHER = {
         lambda: [randn(1024, 3), randn(3, 64), randn(64, 64) / 8, randn(64) / 8],
         ("a", "b", "c"),
         poisson_in_jax,
+        is_uncompiled=True,
     ),
     "curve_fits": Case(
         lambda: [
@@ -123,6 +124,7 @@ FURTHER = {
             1 + doubles(2000, 100) / 10,
         ],
         in_jax=fits_in_jax,
+        is_uncompiled=True,
     ),
     "graph_attention": Case(
         lambda: [
@@ -136,7 +138,7 @@ FURTHER = {
         lambda: [randn(64, 16), randn(16, 64) / 4, randn(64, 16) / 8],
         ("a", "b"),
         ode_in_jax,
-        is_eager_only=True,
+        is_uncompiled=True,
     ),
 }
 CASES = TUNED | FURTHER

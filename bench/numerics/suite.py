@@ -42,7 +42,7 @@ def check(options: Namespace, name: str, arguments: list[str]) -> None:
 def time_peer(worker: Worker, peer: str, name: str, seconds: float) -> float:
     """Infinite for a peer that does not run the program."""
     case = CASES[name]
-    if {"torch.compile": case.is_eager_only, "JAX": not case.in_jax}.get(peer):
+    if {"torch.compile": case.is_uncompiled, "JAX": not case.in_jax}.get(peer):
         return math.inf
     try:
         return float(worker.call("bench.numerics.peer:measure", peer, name, THREADS, seconds))

@@ -202,6 +202,7 @@ Test(embedding, the_hosts_threads_do_the_work) {
     cr_assert_gt(tasks, 1);
 }
 
+#ifndef EMULATED /* QEMU cannot follow threads that start after a fork */
 Test(embedding, a_forked_child_runs_and_compiles) {
     irjit_function *function =
         script_function(new_engine((irjit_engine_options){.threads = 2}), WIDE);
@@ -217,6 +218,7 @@ Test(embedding, a_forked_child_runs_and_compiles) {
     cr_assert_eq(status, 0);
     cr_assert(gives_ones(function, 1 << 20));
 }
+#endif
 
 Test(embedding, a_decimal_comma_changes_nothing) {
     setenv("LOCPATH", LOCALE_FOLDER, 1);
