@@ -5,7 +5,7 @@
 #include "optimize/passes.h"
 #include "optimize/rows/lanes.h"
 
-enum { FAR_LARGER = 4 };
+enum { FAR_LARGER = 4, FEW_READS = 8 };
 
 typedef struct {
     LaneAxis lanes;
@@ -129,6 +129,16 @@ static Value *transpose_matrices(Builder *builder, Value *x) {
     return build_permute(builder, x, axes);
 }
 
+/* Stores an operand that takes work, if the loops read each element for many results. */
+static Value *for_reuse(Builder *builder, Value *operand, Size reads) {
+    const Value *source = operand;
+    while (value_op(source) == PRIM_reshape || value_op(source) == PRIM_permute)
+        source = source->node->inputs[0];
+    bool takes_work = value_op(source) == PRIM_mul || value_op(source) == PRIM_reduce;
+    return takes_work && !is_constant_at_most(reads, FEW_READS) ? build_stored(builder, operand)
+                                                                : operand;
+}
+
 static Value *multiply(Builder *builder, const LanePlan *plan, Value *left, Value *right) {
     if (plan->sparsity && plan->inputs[0].region)
         return build_sparse_product(builder, plan->sparsity, left);
@@ -137,6 +147,12 @@ static Value *multiply(Builder *builder, const LanePlan *plan, Value *left, Valu
             builder,
             build_sparse_product(builder, plan->sparsity, transpose_matrices(builder, right)));
     int lanes = left->type->rank - 1;
+    if (plan->output.region && !plan->region->is_sparse && !is_unit(left, lanes - 1)) {
+        if (plan->inputs[0].region)
+            left = for_reuse(builder, left, right->type->sizes[lanes - 1]);
+        if (plan->inputs[1].region)
+            right = for_reuse(builder, right, left->type->sizes[lanes - 2]);
+    }
     Extents terms = extents_of(left);
     terms.sizes[lanes] = right->type->sizes[lanes - 1];
     terms.sizes[terms.rank++] = size_constant(plan->region->width);
