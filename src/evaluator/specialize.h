@@ -114,6 +114,9 @@ typedef struct {
     /* It writes state tensors, and a check may fail. Only the interpreter then leaves them right.
      */
     bool may_fail_amid_writes;
+    /* The caller's tensors are on the tape only in case the function makes them require gradients,
+     * as one does that computes forces itself. */
+    bool is_backward_unlikely;
     /* The graph assumes the kind of a value that data decides, and fails a check if it has another.
      * The interpreter can then still run the call. */
     bool has_assumptions;

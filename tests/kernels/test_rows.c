@@ -199,10 +199,14 @@ static void build_network(Network *network, int layers, int steps) {
     sketch_output(network->sketch, table);
 }
 
-/* A small cache makes the blocks as short as they can be. */
+/* A small cache makes the blocks as short as they can be. The widths of vectors take turns. */
 static void check_network(const Network *network, uint64_t seed) {
     Target target = *host_target();
     target.l2_bytes = 4096;
+    if (seed % 3) {
+        target.vector_bytes = seed % 3 == 1 ? 64 : 16;
+        target.vector_registers = 32;
+    }
     const char *difference = sketch_difference(network->sketch, &target);
     cr_expect_null(difference, "seed %lu: %s", seed, difference);
 }
@@ -213,7 +217,7 @@ Test(rows, random_networks_agree_with_the_reference) {
     const char *count = getenv("NETWORK_SEEDS");
     for (uint64_t seed = 0; seed < (count ? strtoull(count, NULL, 10) : COUNT_OF(edges)); seed++) {
         size_t kind = seed % COUNT_OF(edges);
-        Network network = create_network(seed + 1, edges[kind], kind > 0, seed % 3 ? 16 : 19);
+        Network network = create_network(seed + 1, edges[kind], kind > 0, seed % 2 ? 16 : 19);
         build_network(&network, 2, 4);
         check_network(&network, seed);
     }

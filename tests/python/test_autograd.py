@@ -274,6 +274,20 @@ class Gradients(Scenarios):
 
         self.agree(function, scenario)
 
+    def test_forces_of_a_plain_argument_have_gradients(self):
+        def function(x):
+            x.requires_grad_()
+            energy = (x.exp() * x.sum()).sum()
+            return energy, torch.autograd.grad(energy, x, create_graph=True)[0]
+
+        def scenario(f):
+            x = torch.tensor([0.5, -1.0], dtype=torch.float64)
+            energy, forces = f(x)
+            (energy + forces.square().sum()).backward()
+            return forces, x.grad
+
+        self.agree(function, scenario)
+
     def test_the_grad_mode_is_the_callers(self):
         def function(w):
             with torch.enable_grad():

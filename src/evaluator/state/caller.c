@@ -115,6 +115,10 @@ void meet_caller(Evaluator *evaluator, const Object *parameters) {
     if (strlen(roles) != entries_of(evaluator)->count)
         fail(ERROR_INVALID, "`caller` has %zu roles for %zu tensors and containers", strlen(roles),
              entries_of(evaluator)->count);
+    if (evaluator->mode.specialization)
+        evaluator->mode.specialization->is_backward_unlikely = strchr(roles, ROLE_MARKED) &&
+                                                               !strchr(roles, ROLE_LEAF) &&
+                                                               !strchr(roles, ROLE_INTERIOR);
     /* A tensor that is passed twice keeps its first role, and only that entry is reported. */
     Map seen = {0};
     for (size_t i = 0; roles[i]; i++) {

@@ -57,16 +57,17 @@ static void execute(const DifferentiableGraph *self, const Executable *executabl
 }
 
 DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph,
-                                           bool is_trace) {
+                                           bool is_trace, bool captures) {
     DifferentiableGraph *self = NEW(arena, DifferentiableGraph);
     *self = (DifferentiableGraph){.module = module, .is_trace = is_trace};
     for (size_t i = 0; i < graph->body->end->input_count; i++)
         self->has_gradients |= graph->body->end->inputs[i]->requires_grad;
-    self->split = self->has_gradients
-                      ? differentiate(arena, library_rules(module->engine->registry), graph)
-                      : (Split){.original = graph,
-                                .variable_count = graph->variables.count,
-                                .forward = graph_clone(arena, graph)};
+    self->split =
+        self->has_gradients
+            ? differentiate(arena, library_rules(module->engine->registry), graph, captures)
+            : (Split){.original = graph,
+                      .variable_count = graph->variables.count,
+                      .forward = graph_clone(arena, graph)};
     remove_markers(self->split.forward);
     eliminate_dead_code(self->split.forward);
     self->forward = prepare(arena, self, self->split.forward);
@@ -210,8 +211,8 @@ static void add_variant(void *context) {
     GradientRequest request = {key + 1, key + 1 + self->split.original->body->end->input_count};
     if (key[0]) {
         variant->backward = backward_from_inputs(arena, &self->split, request);
-        variant->differentiable =
-            differentiable_create(arena, self->module, variant->backward.graph, self->is_trace);
+        variant->differentiable = differentiable_create(
+            arena, self->module, variant->backward.graph, self->is_trace, true);
     } else {
         variant->backward = backward_from_captures(arena, &self->split, request);
         variant->executable = prepare(arena, self, variant->backward.graph);

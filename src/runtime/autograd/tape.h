@@ -19,9 +19,9 @@ void tape_note_write(irjit_value *value);
 /* The graph still has its markers, and its parameters are flagged with requires_grad. The result
  * lives as long as the arena, which it does not allocate from again; the graph, the module and what
  * they refer to must too. An interpreter's trace may never come again, so it is compiled only once
- * it has come often enough to repay that. */
+ * it has come often enough to repay that. Unless it `captures`, a run keeps only its inputs. */
 DifferentiableGraph *differentiable_create(Arena *arena, irjit_module *module, const Graph *graph,
-                                           bool is_trace);
+                                           bool is_trace, bool captures);
 
 /* As executable_run, from any thread. `owner` is the Shared that holds the graph's arena, and
  * `inputs` has the value behind each parameter (or NULL). Each result that requires a gradient gets

@@ -81,7 +81,8 @@ static void replay_trace(const InterpretedCall *call, Results *results) {
                .variables = NEW_ARRAY(arena, int64_t, trace->variables.count),
                .seed = call->seed,
                .cancel = call->signature->cancel};
-    DifferentiableGraph *differentiable = differentiable_create(arena, call->module, trace, true);
+    DifferentiableGraph *differentiable =
+        differentiable_create(arena, call->module, trace, true, true);
     differentiable_run(differentiable, call->owner, &run, values, results->records);
 }
 

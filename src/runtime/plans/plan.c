@@ -320,7 +320,8 @@ static void compile_plan(Plan *plan, Signature *signature, const Call *call) {
     list_result_tensors(plan, call_carries_state(call) ? result->items : result,
                         NEW_ARRAY(signature_arena(signature), bool, graph->body->end->input_count));
     if (signature->requires_grad)
-        plan->differentiable = differentiable_create(plan->shared.arena, module, graph, false);
+        plan->differentiable = differentiable_create(plan->shared.arena, module, graph, false,
+                                                     !plan->specialization.is_backward_unlikely);
     else
         plan->executable = executable_create(plan->shared.arena, module, graph);
 }

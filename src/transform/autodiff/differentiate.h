@@ -49,8 +49,8 @@ typedef struct {
 bool split_links(const Split *split, const int64_t *flags, size_t result, size_t parameter);
 
 /* Chooses what to capture and what to recompute, and builds the forward graph. A missing derivative
- * fails only the backward graphs that need it. */
-Split differentiate(Arena *arena, RuleSource source, const Graph *graph);
+ * fails only the backward graphs that need it. Unless it `captures`, those recompute everything. */
+Split differentiate(Arena *arena, RuleSource source, const Graph *graph, bool captures);
 
 typedef struct {
     /* It has the original's variables first. Those that the original's body binds are parameters.

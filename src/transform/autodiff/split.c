@@ -278,12 +278,12 @@ bool split_links(const Split *split, const int64_t *flags, size_t result, size_t
     return link.linkage == LINKED_SOMETIMES ? flags[link.flag] : link.linkage != LINKED_NEVER;
 }
 
-Split differentiate(Arena *arena, RuleSource source, const Graph *graph) {
+Split differentiate(Arena *arena, RuleSource source, const Graph *graph, bool captures) {
     Split split = {.arena = arena,
                    .rules = source,
                    .original = graph,
                    .variable_count = graph->variables.count};
-    Error *error = attempt(find_captures, &split);
+    Error *error = captures ? attempt(find_captures, &split) : NULL;
     if (error && !is_recoverable(error))
         fail_with(error);
     error_destroy(error);
