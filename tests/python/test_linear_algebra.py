@@ -215,6 +215,17 @@ class Answers(unittest.TestCase):
         a, b = numbers(5, 3, 3), numbers(4, 3, 2)
         assert_close(irjit.script(engine=COMPILED)(mapped)(a, b), mapped(a, b))
 
+    def test_the_exponential_of_a_skew_matrix_turns_by_its_eigenvalues(self):
+        def exponential(a):
+            return torch.matrix_exp(a)
+
+        skew = (numbers(40, 40) - numbers(40, 40).T) * torch.tensor([0, 0.01, 1, 9])[:, None, None]
+        angles, modes = torch.linalg.eigh(1j * skew)
+        expected = (modes * torch.exp(-1j * angles)[:, None] @ modes.mH).real
+        for dtype in [torch.float32, torch.float64]:
+            found = irjit.script(engine=INTERPRETED)(exponential)(skew.to(dtype))
+            assert_close(found.double(), expected, rtol=0, atol=500 * torch.finfo(dtype).eps)
+
     def test_a_chain_is_multiplied_from_its_cheap_end(self):
         def chain(column, row):
             return torch.linalg.multi_dot([column, row, column, row, column])

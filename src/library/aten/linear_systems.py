@@ -1,7 +1,7 @@
 # Triangular, Cholesky and LU solvers, inverses and determinants, of real and complex matrices. The
 # loops are in procedures/elimination.py. Here are the checks and the derivatives.
 
-SMALL_SIDE = 6
+SMALL_SIDE = 8
 SMALL_SIDE_IN_BATCHES = 16
 FEW_COLUMNS = 3
 

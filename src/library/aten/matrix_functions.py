@@ -252,12 +252,14 @@ def matrix_exponential(a: Tensor) -> Tensor:
     first = work * exp2(-halvings)
     second = first @ first
     powers = [identity_like(work), first, second, second @ first, second @ second]
-    # The norms of its powers bound the series too, and often show that fewer halvings will do.
-    growth = maximum(log2(row_norm(powers[3])) / 3, log2(row_norm(powers[4])) / 4)
-    spared = clamp(nan_to_num(floor(math.log2(reach) - growth)), 0, MOST_SPARED_HALVINGS)
-    spared = minimum(spared, halvings)
-    halvings = halvings - spared
-    units = [exp2(spared * order) for order in range(5)]
+    units = [1.0] * 5
+    if not is_small(a.shape):
+        # The norms of its powers bound the series too, and often show that fewer halvings will do.
+        growth = maximum(log2(row_norm(powers[3])) / 3, log2(row_norm(powers[4])) / 4)
+        spared = clamp(nan_to_num(floor(math.log2(reach) - growth)), 0, MOST_SPARED_HALVINGS)
+        spared = minimum(spared, halvings)
+        halvings = halvings - spared
+        units = [exp2(spared * order) for order in range(5)]
     terms = [
         powers[order % 4] * (units[order % 4] / math.factorial(order)) for order in range(degree)
     ]

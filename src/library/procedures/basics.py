@@ -1,7 +1,6 @@
 # What all procedures use: numbers that may be complex, work on whole rows, and products.
 
 ZERO = complex(0.0, 0.0) if COMPLEX else 0.0
-ONE = ZERO + 1.0
 COPIED_ROWS = 64
 
 
