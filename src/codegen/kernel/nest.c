@@ -289,6 +289,13 @@ void emit_nest(Kernel *kernel, const Nest *nest) {
     kernel->cache = &nest->cache;
     kernel->prefetches = nest->prefetches;
     kernel->cache_memory = kernel->scratch;
+    /* Otherwise LLVM leaves spilled vectors unaligned, across cache lines. */
+    if (nest->is_crowded && kernel->code->target->vector_bytes > 16) {
+        LLVMContextRef context = kernel->code->context;
+        static const char name[] = "stackrealign";
+        LLVMAddAttributeAtIndex(kernel->code->function, LLVMAttributeFunctionIndex,
+                                LLVMCreateStringAttribute(context, name, sizeof name - 1, "", 0));
+    }
     compute_invariants(kernel, nest);
     if (nest->staged.count)
         emit_blocks(kernel, nest);

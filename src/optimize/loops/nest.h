@@ -34,6 +34,7 @@ typedef struct {
     const Node *sequential;  /* a scan or an argsort, which runs along the last loop; or NULL */
     ExpressionVector staged; /* loads transposed in blocks of row_loop by lane_loop */
     int row_loop;
+    bool is_crowded; /* it has so many vectors at once that some may wait on the stack */
     RowCache cache;
     Prefetches prefetches;
     Size scratch_bytes;

@@ -388,6 +388,7 @@ static Planner plan_with_jamming(Planner planner, const Node *group) {
     if (jammed.nest == planner.nest)
         return planner;
     jammed = jam_one_loop(&jammed, group);
+    jammed.nest->is_crowded = true;
     if (jammed.nest->lane_loop != NO_LOOP)
         widen_jammed(jammed.nest);
     return jammed;
@@ -503,6 +504,8 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
     }
     if (planner.placing)
         choose_owners(&planner);
+    for (size_t i = 0; i < planner.pool->reductions.count; i++)
+        planner.nest->is_crowded |= is_sparse_sum(planner.pool->reductions.items[i]);
     count_work(&planner);
     return planner.nest;
 }
