@@ -59,7 +59,7 @@ static void check(DType dtype, Extents image, Layer layer, const char *anchor) {
 Test(convolution, direct) {
     check(DTYPE_F32, EXTENTS(2, 3, 45, 39), LAYER(35, 7, 3, 3, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 53, 17, 19), LAYER(41, 3, 1, 0, 2), "direct_conv");
-    check(DTYPE_F32, EXTENTS(-2, 10, -13, -11), LAYER(7, 3, 2, 2, 1, 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(-2, 10, -13, -11), LAYER(7, 3, 2, 2, 2, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(1, 24, 15, 15), LAYER(20, 1, 0, 0, 2), "direct_conv");
     check(DTYPE_F64, EXTENTS(1, 1, 12, 12), LAYER(3, 5, 7, 2), "direct_conv");
     check(DTYPE_F32, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3), "direct_conv");
@@ -87,6 +87,23 @@ Test(convolution, winograd) {
     check(DTYPE_F32, EXTENTS(1, 64, 6, 6), LAYER(64, 3, 1, 1), "winograd");
     check(DTYPE_F32, EXTENTS(-2, 32, -9, -1), LAYER(33, 3, 1, 1), "winograd");
     check(DTYPE_F64, EXTENTS(1, 33, 21, 21), LAYER(31, 3, 1, 1), "winograd");
+}
+
+Test(convolution, winograd_along_one_axis) {
+    check(DTYPE_F32, EXTENTS(2, 43, -301), LAYER(37, 5, 2, 2), "winograd");
+    check(DTYPE_F32, EXTENTS(-2, 32, 403), LAYER(32, 7, 36, 0, 1, 12), "winograd");
+    check(DTYPE_F32, EXTENTS(1, 35, 200), LAYER(24, 19, 0, 3, 1, 3), "winograd");
+    check(DTYPE_F64, EXTENTS(1, 128, 150), LAYER(64, 2, 1, 1), "winograd");
+    check(DTYPE_F32, EXTENTS(1, 19, 13, 18), LAYER(32, 5, 4, 3, 1, 2), "winograd");
+}
+
+Test(convolution, winograd_with_a_dilation) {
+    check(DTYPE_F32, EXTENTS(1, 32, 23, 22), LAYER(32, 3, 3, 3, 1, 3), "winograd");
+}
+
+Test(convolution, few_outputs_sum_along_channels) {
+    check(DTYPE_F32, EXTENTS(2, 35, -90), LAYER(1, 7, 3, 3), "prim::window");
+    check(DTYPE_F32, EXTENTS(1, 24, 11, 12), LAYER(3, 3, 2, 1, 2, 2), "prim::window");
 }
 
 Test(convolution, strict_mode_convolves_directly) {

@@ -13,6 +13,7 @@ typedef struct {
     int64_t side;
     bool has_variable_weights;
     bool is_exact;
+    int64_t taps[2]; /* 3 x 3, unless set */
 } Setting;
 
 typedef struct {
@@ -56,8 +57,9 @@ static void check(Setting setting, Pattern *image, Pattern *filters) {
     Builder *builder = &trial->builder;
     Value *x = trial_input(trial, setting.dtype,
                            EXTENTS(setting.images, CHANNELS, setting.side, setting.side));
+    const int64_t *taps = setting.taps[0] ? setting.taps : (int64_t[]){3, 3};
     Value *weights = (setting.has_variable_weights ? trial_input : trial_weight)(
-        trial, setting.dtype, EXTENTS(FILTERS, CHANNELS, 3, 3));
+        trial, setting.dtype, EXTENTS(FILTERS, CHANNELS, taps[0], taps[1]));
     apply_pattern(trial->inputs.items[0], image);
     apply_pattern(setting.has_variable_weights ? trial->inputs.items[1]
                                                : node_tensor(weights->node, ATTR_value),
@@ -85,6 +87,20 @@ Test(winograd, an_outlier_stays_in_its_windows) {
           with_outliers, as_drawn);
     check((Setting){DTYPE_F64, .images = 4, .side = 18}, with_outliers, as_drawn);
     check((Setting){DTYPE_F32, .images = 4, .side = 6}, with_outliers, as_drawn);
+}
+
+static double with_one_outlier_a_line(Place place, double random) {
+    bool is_hit = place.x == place.y;
+    place.x = 0;
+    place.y = 7 * (place.y % 2);
+    return is_hit ? with_outliers(place, random) : random;
+}
+
+Test(winograd, an_outlier_stays_in_its_windows_along_one_axis) {
+    check((Setting){DTYPE_F32, .images = 4, .side = 23, .taps = {1, 7}}, with_outliers, as_drawn);
+    check((Setting){DTYPE_F32, .images = 4, .side = 23, .taps = {5, 1}}, with_outliers, as_drawn);
+    check((Setting){DTYPE_F32, .images = 4, .side = 23, .taps = {1, 13}}, with_one_outlier_a_line,
+          as_drawn);
 }
 
 static double with_holes(Place place, double random) {
@@ -144,6 +160,8 @@ Test(winograd, sums_of_whole_numbers_are_exact) {
     check((Setting){DTYPE_F32, .images = 1, .side = 27, .has_variable_weights = true,
                     .is_exact = true},
           whole, dyadic);
+    check((Setting){DTYPE_F32, .images = 1, .side = 27, .is_exact = true, .taps = {1, 7}}, whole,
+          whole);
     check((Setting){DTYPE_F64, .images = 1, .side = 27, .is_exact = true}, whole, dyadic);
 }
 

@@ -77,7 +77,8 @@ void emit_epilogue(const TileEpilogue *epilogue, LLVMValueRef sums, LLVMValueRef
                          part.lanes, shape.width % part.lanes.count == 0);
         LLVMValueRef start = code_element(code, shape.dtype, sums, part.first);
         LLVMValueRef row = loop_count(code, rows);
-        kernel_set(kernel, epilogue->row, int_add(code, first_row, row));
+        kernel_set(kernel, epilogue->row,
+                   int_add(code, first_row, int_scale(code, row, epilogue->skipped_rows + 1)));
         LLVMValueRef address =
             code_step(code, shape.dtype, start, row, code_int(code, shape.width));
         kernel_finish(kernel, epilogue->contraction, epilogue->index,
@@ -134,8 +135,10 @@ void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLV
     StreamVector streams = list_streams(epilogue);
     int64_t columns = clamp(size_range(epilogue->columns).max, 1, epilogue->shape.width);
     kernel_set(kernel, epilogue->column, int_scale(code, panel, epilogue->shape.width));
-    kernel_set(kernel, epilogue->row,
-               loop_begin(code, first_row, int_add(code, first_row, rows), 1));
+    int64_t step = epilogue->skipped_rows + 1;
+    kernel_set(
+        kernel, epilogue->row,
+        loop_begin(code, first_row, int_add(code, first_row, int_scale(code, rows, step)), step));
     for (size_t next = 0; next < streams.count; next++) {
         const Stream *stream = &streams.items[next];
         LLVMValueRef start =
@@ -161,5 +164,6 @@ TileEpilogue image_epilogue(Kernel *kernel, const Node *contraction, const Type 
     for (int axis = 0; axis < 4; axis++)
         axes[axis] = kernel_induction(kernel, image->sizes[axis]);
     Index index = index_at(kernel->arena, type_shape(image), axes);
-    return (TileEpilogue){kernel, contraction, shape, index, axes[2], axes[3], image->sizes[3]};
+    return (TileEpilogue){
+        kernel, contraction, shape, index, axes[2], axes[3], .columns = image->sizes[3]};
 }

@@ -12,6 +12,7 @@ typedef struct {
     Size row; /* the induction variables of `index` that a tile spans */
     Size column;
     Size columns;
+    int64_t skipped_rows; /* of the result, between two of the tile */
 } TileEpilogue;
 
 /* Over the columns of a panel, several vectors at a time if that suits the nodes from `first`. */

@@ -1,18 +1,24 @@
 #include "codegen/tile/patch.h"
 
 #include "codegen/builder/stage.h"
+#include "support/text.h"
 
 enum {
-    WINDOW_TAPS = WINOGRAD_TAPS * WINOGRAD_TAPS,
     /* The windows of a patch may differ by this many powers of two. Those of a trained ResNet
      * differ by up to a factor of 10. */
     WIDEST_SPREAD = 4,
 };
 
 const char *transform_name(Arena *arena, const char *kind, const Transform *transform) {
-    return arena_format(arena, "winograd_%s_%dx%d_%d%s%s", kind, transform->axes[0]->outputs,
-                        transform->axes[1]->outputs, transform->lanes, dtype_name(transform->dtype),
-                        transform->is_ragged ? "_ragged" : "");
+    Text name = {.arena = arena};
+    text_format(&name, "winograd_%s", kind);
+    for (int i = 0; i < 2; i++) {
+        WinogradAxis axis = transform->axes[i];
+        text_format(&name, "_%dx%dof%d", axis.outputs, axis.segment_taps, axis.taps);
+    }
+    text_format(&name, "_%d%s%s", transform->lanes, dtype_name(transform->dtype),
+                transform->is_ragged ? "_ragged" : "");
+    return text_string(&name);
 }
 
 /* A level is the leading 32 bits of a magnitude. As integers, levels grow like logarithms, and
@@ -38,23 +44,49 @@ static LLVMValueRef higher(Code *code, LLVMValueRef a, LLVMValueRef b) {
 /* `tops` has a vector of levels for each line of pixels and each window across it. */
 static LLVMValueRef top_at(Code *code, const Transform *transform, LLVMValueRef tops,
                            LLVMValueRef line, LLVMValueRef window) {
-    LLVMValueRef entry = int_add(code, int_scale(code, line, transform->axes[1]->outputs), window);
+    LLVMValueRef entry = int_add(code, int_scale(code, line, transform->axes[1].outputs), window);
     return code_step(code, DTYPE_I32, tops, entry, code_int(code, level_lanes(transform)));
 }
 
+/* The windows of a long filter overlap so much that one outlier may lie in them all. So the *rim*,
+ * the pixels that some window lacks, counts as a window too. */
+typedef struct {
+    const LLVMValueRef *extents;
+    LLVMValueRef level; /* a local */
+} Rim;
+
+static LLVMValueRef is_in_rim(Code *code, const Transform *transform, const Rim *rim, int axis,
+                              LLVMValueRef position) {
+    if (transform->axes[axis].points == 1)
+        return LLVMConstNull(code->i1);
+    return int_binary(code, LLVMOr,
+                      int_less(code, int_offset(code, position, 1), rim->extents[axis]),
+                      int_less(code, code_int(code, transform->axes[axis].taps - 1), position));
+}
+
+static void add_to_rim(Code *code, const Transform *transform, const Rim *rim, LLVMValueRef line,
+                       int x, LLVMValueRef level) {
+    LLVMValueRef counts = int_binary(code, LLVMOr, is_in_rim(code, transform, rim, 0, line),
+                                     is_in_rim(code, transform, rim, 1, code_int(code, x)));
+    LLVMValueRef before = local_get(code, rim->level);
+    local_set(code, rim->level, code_select(code, counts, higher(code, before, level), before));
+}
+
 static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchInput patch,
-                                  LLVMValueRef gains) {
-    const WinogradMatrices *across = transform->axes[1];
+                                  LLVMValueRef gains, const Rim *rim) {
+    const WinogradAxis *across = &transform->axes[1];
+    int lines = transform->axes[0].outputs + transform->axes[0].taps - 1;
+    int reach = across->outputs + across->taps - 1;
     DType dtype = transform->dtype;
     Lanes lanes = {level_lanes(transform), NULL};
-    LLVMValueRef tops = code_local(code, LLVMArrayType2(lanes_type(code, DTYPE_I32, lanes.count),
-                                                        MAX_WINOGRAD_POINTS * across->outputs));
-    LLVMValueRef line = loop_count(code, code_int(code, transform->axes[0]->points));
-    LLVMValueRef pixels[MAX_WINOGRAD_POINTS];
-    LLVMValueRef levels[MAX_WINOGRAD_POINTS] = {0};
-    for (int x = 0; x < across->points; x++) {
+    LLVMValueRef tops = code_local(
+        code, LLVMArrayType2(lanes_type(code, DTYPE_I32, lanes.count), lines * across->outputs));
+    LLVMValueRef line = loop_count(code, code_int(code, lines));
+    LLVMValueRef pixels[MAX_WINOGRAD_OUTPUTS + MAX_WINOGRAD_TAPS];
+    LLVMValueRef levels[MAX_WINOGRAD_OUTPUTS + MAX_WINOGRAD_TAPS] = {0};
+    for (int x = 0; x < reach; x++) {
         pixels[x] = table_get(code, patch.pixels,
-                              int_offset(code, int_scale(code, line, across->points), x));
+                              int_offset(code, int_scale(code, line, across->pixels), x));
         levels[x] = local_create(code, lanes_constant(code, DTYPE_I32, 0, lanes.count));
     }
     for (VectorLoop part =
@@ -62,7 +94,7 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
          vector_loop_next(&part);) {
         LLVMValueRef gain =
             load_lanes(code, dtype, code_element(code, dtype, gains, part.first), part.lanes);
-        for (int x = 0; x < across->points; x++) {
+        for (int x = 0; x < reach; x++) {
             LLVMValueRef address = code_element(code, dtype, pixels[x], part.first);
             LLVMValueRef elements = load_lanes(code, dtype, address, part.lanes);
             LLVMValueRef level =
@@ -70,9 +102,11 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
             local_set(code, levels[x], higher(code, local_get(code, levels[x]), level));
         }
     }
+    for (int x = 0; x < reach && has_one_axis(transform); x++)
+        add_to_rim(code, transform, rim, line, x, local_get(code, levels[x]));
     for (int x = 0; x < across->outputs; x++) {
         LLVMValueRef top = local_get(code, levels[x]);
-        for (int tap = 1; tap < WINOGRAD_TAPS; tap++)
+        for (int tap = 1; tap < across->taps; tap++)
             top = higher(code, top, local_get(code, levels[x + tap]));
         store_lanes(code, DTYPE_I32, top_at(code, transform, tops, line, code_int(code, x)), lanes,
                     top);
@@ -82,18 +116,22 @@ static LLVMValueRef measure_lines(Code *code, const Transform *transform, PatchI
 }
 
 /* As an i64. */
+static LLVMValueRef highest_lane(Code *code, LLVMValueRef levels) {
+    LLVMTypeRef type = LLVMTypeOf(levels);
+    LLVMValueRef top = code_intrinsic(code, "llvm.vector.reduce.smax", &type, 1, &levels, 1);
+    return LLVMBuildZExt(code->builder, top, code->i64, "");
+}
+
 static LLVMValueRef window_level(Code *code, const Transform *transform, LLVMValueRef tops,
                                  LLVMValueRef line, LLVMValueRef window) {
     LLVMValueRef top = NULL;
-    for (int tap = 0; tap < WINOGRAD_TAPS; tap++) {
+    for (int tap = 0; tap < transform->axes[0].taps; tap++) {
         LLVMValueRef address = top_at(code, transform, tops, int_offset(code, line, tap), window);
         LLVMValueRef part =
             load_lanes(code, DTYPE_I32, address, (Lanes){level_lanes(transform), NULL});
         top = top ? higher(code, top, part) : part;
     }
-    LLVMTypeRef type = LLVMTypeOf(top);
-    top = code_intrinsic(code, "llvm.vector.reduce.smax", &type, 1, &top, 1);
-    return LLVMBuildZExt(code->builder, top, code->i64, "");
+    return highest_lane(code, top);
 }
 
 /* A window of zeros passes only if the whole patch is zero. */
@@ -111,9 +149,13 @@ static LLVMValueRef are_similar(Code *code, DType dtype, LLVMValueRef lowest,
 /* (pixels, channels, gains, windows down, windows across, passed) */
 static void emit_check(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const Transform *transform = variant;
-    LLVMValueRef tops =
-        measure_lines(code, transform, (PatchInput){parameters[0], parameters[1]}, parameters[2]);
-    LLVMValueRef lowest = local_create(code, code_int(code, INT32_MAX));
+    Rim rim = {parameters + 3,
+               local_create(code, lanes_constant(code, DTYPE_I32, 0, level_lanes(transform)))};
+    LLVMValueRef tops = measure_lines(code, transform, (PatchInput){parameters[0], parameters[1]},
+                                      parameters[2], &rim);
+    LLVMValueRef lowest =
+        local_create(code, has_one_axis(transform) ? highest_lane(code, local_get(code, rim.level))
+                                                   : code_int(code, INT32_MAX));
     LLVMValueRef highest = local_create(code, code_int(code, 0));
     LLVMValueRef line = loop_count(code, parameters[3]);
     LLVMValueRef level = window_level(code, transform, tops, line, loop_count(code, parameters[4]));
@@ -134,30 +176,36 @@ void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMV
                  ARGUMENTS(patch.pixels, patch.channels, gains, extents[0], extents[1], passed));
 }
 
+typedef struct {
+    const Transform *transform;
+    TileShape shape;
+} Direct;
+
 /* (filters, channels, columns, destination). A vector's worth of channels at a time is transposed
  * into the room after the panel, and its rows then go to their taps. */
 static void emit_staging(Code *code, const void *variant, const LLVMValueRef *parameters) {
-    const TileShape *shape = variant;
+    const Direct *direct = variant;
+    const TileShape *shape = &direct->shape;
+    int taps = tap_count(direct->transform);
     DType dtype = shape->dtype;
     LLVMValueRef channels = parameters[1];
     LLVMValueRef width = code_int(code, shape->width);
-    LLVMValueRef depth = int_scale(code, channels, WINDOW_TAPS);
+    LLVMValueRef depth = int_scale(code, channels, taps);
     LLVMValueRef spare = code_step(code, dtype, parameters[3], depth, width);
     LLVMValueRef first = loop_begin(code, code_int(code, 0), channels, shape->lanes);
     LLVMValueRef count =
         int_min(code, int_sub(code, channels, first), code_int(code, shape->lanes));
-    Matrix source = {.data =
-                         code_step(code, dtype, parameters[0], first, code_int(code, WINDOW_TAPS)),
-                     .rows = int_scale(code, count, WINDOW_TAPS),
+    Matrix source = {.data = code_step(code, dtype, parameters[0], first, code_int(code, taps)),
+                     .rows = int_scale(code, count, taps),
                      .columns = parameters[2],
                      .row_stride = code_int(code, 1),
                      .column_stride = depth};
     stage_matrix(code, dtype, shape->lanes, DENSE_IN_COLUMNS, source, spare, shape->width);
-    LLVMValueRef tap = loop_count(code, code_int(code, WINDOW_TAPS));
+    LLVMValueRef tap = loop_count(code, code_int(code, taps));
     Matrix rows = {.data = code_step(code, dtype, spare, tap, width),
                    .rows = count,
                    .columns = width,
-                   .row_stride = int_scale(code, width, WINDOW_TAPS),
+                   .row_stride = int_scale(code, width, taps),
                    .column_stride = code_int(code, 1)};
     LLVMValueRef row = int_add(code, int_mul(code, tap, channels), first);
     stage_matrix(code, dtype, shape->lanes, DENSE_IN_ROWS, rows,
@@ -166,31 +214,28 @@ static void emit_staging(Code *code, const void *variant, const LLVMValueRef *pa
     loop_end(code);
 }
 
-void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueRef channels,
-                   LLVMValueRef columns, LLVMValueRef destination) {
-    const char *name = arena_format(code->arena, "winograd_filters_%dx%d%s", shape.vectors,
-                                    shape.lanes, dtype_name(shape.dtype));
-    call_routine(code, NULL, name, emit_staging, &shape,
+void stage_filters(Code *code, const Transform *transform, TileShape shape, LLVMValueRef filters,
+                   LLVMValueRef channels, LLVMValueRef columns, LLVMValueRef destination) {
+    const char *name =
+        arena_format(code->arena, "winograd_filters_%d_%dx%d%s", tap_count(transform),
+                     shape.vectors, shape.lanes, dtype_name(shape.dtype));
+    call_routine(code, NULL, name, emit_staging, &(Direct){transform, shape},
                  ARGUMENTS(filters, channels, columns, destination));
 }
 
-typedef struct {
-    const Transform *transform;
-    TileShape shape;
-} Direct;
-
 /* A table with the address of each tap of each window. */
 static LLVMValueRef list_taps(Code *code, const Transform *transform, LLVMValueRef pixels) {
-    const WinogradMatrices *across = transform->axes[1];
-    int windows = transform->axes[0]->outputs * across->outputs;
-    LLVMValueRef table = table_create(code, windows * WINDOW_TAPS);
+    const WinogradAxis *across = &transform->axes[1];
+    int taps = tap_count(transform);
+    int windows = transform->axes[0].outputs * across->outputs;
+    LLVMValueRef table = table_create(code, windows * taps);
     LLVMValueRef window = loop_count(code, code_int(code, windows));
     LLVMValueRef line = window;
     LLVMValueRef column = int_peel(code, &line, code_int(code, across->outputs));
-    LLVMValueRef corner = int_add(code, int_scale(code, line, across->points), column);
-    for (int tap = 0; tap < WINDOW_TAPS; tap++) {
-        int offset = tap / WINOGRAD_TAPS * across->points + tap % WINOGRAD_TAPS;
-        table_set(code, table, int_offset(code, int_scale(code, window, WINDOW_TAPS), tap),
+    LLVMValueRef corner = int_add(code, int_scale(code, line, across->pixels), column);
+    for (int tap = 0; tap < taps; tap++) {
+        int offset = tap / across->taps * across->pixels + tap % across->taps;
+        table_set(code, table, int_offset(code, int_scale(code, window, taps), tap),
                   table_get(code, pixels, int_offset(code, corner, offset)));
     }
     loop_end(code);
@@ -201,23 +246,23 @@ static LLVMValueRef list_taps(Code *code, const Transform *transform, LLVMValueR
 static void emit_direct(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const Direct *direct = variant;
     TileShape shape = direct->shape;
-    int windows = direct->transform->axes[0]->outputs * direct->transform->axes[1]->outputs;
+    int windows = direct->transform->axes[0].outputs * direct->transform->axes[1].outputs;
     Microkernel micro = microkernel_for(shape, size_constant(windows), size_constant(shape.width));
     micro.left = ROWS_IN_RUNS;
     Tiling tiling = tiling_of(code, code_int(code, windows), shape.rows);
     LLVMValueRef taps = list_taps(code, direct->transform, parameters[0]);
-    LLVMValueRef depth = int_scale(code, parameters[1], WINOGRAD_TAPS);
-    LLVMValueRef line = loop_count(code, code_int(code, WINOGRAD_TAPS));
-    MicrokernelCall call = {
-        .left = code_step(code, DTYPE_I64, taps, line, code_int(code, WINOGRAD_TAPS)),
-        .left_row = code_int(code, WINDOW_TAPS),
-        .left_step = parameters[1],
-        .right = {.data = code_step(code, shape.dtype, parameters[2], line,
-                                    int_scale(code, depth, shape.width)),
-                  .depth = depth},
-        .sums = parameters[3],
-        .sums_row = code_int(code, shape.width),
-        .accumulates = line};
+    int across = direct->transform->axes[1].taps;
+    LLVMValueRef depth = int_scale(code, parameters[1], across);
+    LLVMValueRef line = loop_count(code, code_int(code, direct->transform->axes[0].taps));
+    MicrokernelCall call = {.left = code_step(code, DTYPE_I64, taps, line, code_int(code, across)),
+                            .left_row = code_int(code, tap_count(direct->transform)),
+                            .left_step = parameters[1],
+                            .right = {.data = code_step(code, shape.dtype, parameters[2], line,
+                                                        int_scale(code, depth, shape.width)),
+                                      .depth = depth},
+                            .sums = parameters[3],
+                            .sums_row = code_int(code, shape.width),
+                            .accumulates = line};
     loop_tiles(code, &micro, &tiling, (Span){code_int(code, 0), tiling.count}, tiling.origin, false,
                &call);
     call_microkernel(code, &micro, call);

@@ -22,8 +22,8 @@ void check_patch(Code *code, const Transform *transform, PatchInput patch, LLVMV
                  const LLVMValueRef *extents, LLVMValueRef passed);
 
 /* Packs one panel: `columns` filters, which lie as [filters, channels, taps]. */
-void stage_filters(Code *code, TileShape shape, LLVMValueRef filters, LLVMValueRef channels,
-                   LLVMValueRef columns, LLVMValueRef destination);
+void stage_filters(Code *code, const Transform *transform, TileShape shape, LLVMValueRef filters,
+                   LLVMValueRef channels, LLVMValueRef columns, LLVMValueRef destination);
 
 /* Writes the patch's outputs for one panel of packed filters, as the output transform does. */
 void convolve_patch(Code *code, const Transform *transform, TileShape shape, PatchInput patch,

@@ -100,8 +100,8 @@ Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
 /* The image of a kernel::conv, with its channels next to each other. */
 Value *build_dense_image(Rewriter *rewriter, Value *image);
-/* [channels], from the result of pack_filters for 3 x 3 taps: see winograd_gains.c. */
-Value *build_channel_gains(Rewriter *rewriter, Value *packed);
+/* [channels], from the result of pack_filters: see winograd_gains.c. */
+Value *build_channel_gains(Rewriter *rewriter, Value *packed, int64_t taps);
 /* kernel::winograd for the kernel::conv, if that is possible and quicker than a direct one that has
  * so many `terms` to an instruction; or else NULL. */
 Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv, int terms);

@@ -439,6 +439,42 @@ static Node *gather_taps(Rewriter *rewriter, const Node *node) {
     return gathered;
 }
 
+/* A tile would leave most lanes idle, as in the last layer of a decoder. The channels of a window
+ * fill them. */
+static bool has_few_outputs(const Rewriter *rewriter, const Node *conv) {
+    const Value *weights = conv->inputs[1];
+    int64_t lanes =
+        layout_target(rewriter->target)->vector_bytes / (int64_t)dtype_size(weights->type->dtype);
+    return dtype_is_float(weights->type->dtype) && node_int(conv, ATTR_groups) == 1 &&
+           2 * weights->type->rank <= MAX_RANK && 2 * extent_of(weights, 0).constant < lanes &&
+           extent_of(weights, 1).constant >= 2 * lanes;
+}
+
+/* A sum over [batch, pixels.., outputs, taps.., channels]. */
+static Value *convolve_along_channels(Rewriter *rewriter, const Node *node) {
+    Convolution conv = {.rank = node->inputs[0]->type->rank - 2,
+                        .groups = 1,
+                        .image = build_materialized(rewriter, node->inputs[0]),
+                        .weights = node->inputs[1]};
+    for (int i = 0; i < conv.rank; i++) {
+        conv.counts[i] = extent_of(node->outputs[0], i + 1);
+        conv.strides[i] = geometry_of(node, ATTR_strides, i);
+        conv.dilations[i] = geometry_of(node, ATTR_dilations, i);
+        conv.low[i + 1] = geometry_of(node, ATTR_low, i);
+        conv.high[i + 1] = geometry_of(node, ATTR_high, i);
+    }
+    Size one = size_constant(1);
+    Value *filters =
+        build_materialized(rewriter, build_move_axis(rewriter, conv.weights, 1, conv.rank + 1));
+    filters = build_regroup(rewriter, filters, 0, 0,
+                            (SizeList){(Size[]){one, one, one, one}, conv.rank + 1});
+    uint32_t window = ((1U << (conv.rank + 1)) - 1) << (conv.rank + 2);
+    Value *sums = build_sum_of_products(&rewriter->builder, build_windows(rewriter, &conv), filters,
+                                        window, node->outputs[0]->type);
+    /* What follows then has vectors along the pixels. */
+    return build_materialized(rewriter, sums);
+}
+
 Value *choose_convolution(Rewriter *rewriter, Node *node) {
     Node *gathered = gather_taps(rewriter, node);
     node = gathered ? gathered : node;
@@ -446,6 +482,8 @@ Value *choose_convolution(Rewriter *rewriter, Node *node) {
         return convolve_pointwise(rewriter, node);
     if (is_depthwise(rewriter, node))
         return convolve_depthwise(rewriter, node);
+    if (has_few_outputs(rewriter, node))
+        return convolve_along_channels(rewriter, node);
     bool has_dots = suits_bf16_dots(rewriter, node);
     Value *result = convolve_by_winograd(rewriter, node, has_dots ? 2 : 1);
     if (result)

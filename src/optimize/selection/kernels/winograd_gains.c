@@ -10,13 +10,12 @@
 #include <math.h>
 
 #include "optimize/selection/rewriter.h"
-#include "optimize/tiling/winograd_plan.h"
 
 /* The axes of the weights, as masks: [panels, taps, channels, width]. */
 enum { TAPS = 1 << 1, CHANNELS = 1 << 2, FILTERS = 1 << 0 | 1 << 3, SHORT_BITS = 13 };
 
 static const double least_response = 0x1p-20;
-static const double transform_growth = 0x1p16; /* 10 * 10 on the way in, and 19 * 19 back */
+static const double transform_growth = 0x1p16; /* at most 10 * 10 in, and 19 * 19 back */
 
 /* Magnitudes of the weights, each with one axis reduced. */
 typedef struct {
@@ -37,9 +36,8 @@ static Value *nonzeros_over(Builder *builder, Value *x, uint32_t axes) {
     return build_reduce(builder, flags, axes, COMBINE_SUM);
 }
 
-static Profile profile_weights(Rewriter *rewriter, Value *packed) {
+static Profile profile_weights(Rewriter *rewriter, Value *packed, int64_t taps) {
     Builder *builder = &rewriter->builder;
-    int64_t taps = WINOGRAD_TAPS * WINOGRAD_TAPS;
     SizeList shape =
         SHAPE(extent_of(packed, 1), size_constant(taps),
               size_constant(extent_of(packed, 2).constant / taps), extent_of(packed, 3));
@@ -59,7 +57,7 @@ static Profile profile_weights(Rewriter *rewriter, Value *packed) {
 static Value *has_idle_tap(Builder *builder, Value *taps) {
     Value *count = nonzeros_over(builder, taps, TAPS);
     return build_binary(builder, PRIM_bit_and, with_number(builder, PRIM_ne, count, 0),
-                        with_number(builder, PRIM_ne, count, WINOGRAD_TAPS * WINOGRAD_TAPS));
+                        with_number(builder, PRIM_ne, count, (double)extent_of(taps, 1).constant));
 }
 
 /* The check of a patch speaks for all channels together, and so not for a filter that reads at most
@@ -109,9 +107,9 @@ static Value *responses_of(const Profile *profile) {
     return with_number(builder, PRIM_max, largest_over(builder, shares, FILTERS), least_response);
 }
 
-Value *build_channel_gains(Rewriter *rewriter, Value *packed) {
+Value *build_channel_gains(Rewriter *rewriter, Value *packed, int64_t taps) {
     Builder *builder = &rewriter->builder;
-    Profile profile = profile_weights(rewriter, packed);
+    Profile profile = profile_weights(rewriter, packed, taps);
     /* A weight that is not finite reaches every gain through these norms. */
     Value *norms = build_reduce(builder, profile.kernel_sums, CHANNELS, COMBINE_SUM);
     Value *scale = with_number(builder, PRIM_max, largest_over(builder, norms, FILTERS), 1);
