@@ -23,7 +23,7 @@ SUITES = [
         "numerics",
         "potentials",
     ),
-    *("quantized", "streaming"),
+    *("quantized", "streaming", "published"),
     *("kernels", "operators", "loops", "scaling", "soak", "pretrained", "architectures"),
 ]
 

@@ -1,0 +1,1 @@
+"""Published ONNX files beside ONNX Runtime and OpenVINO, and the cold start of each."""
