@@ -72,6 +72,14 @@ def assert_close(actual, expected, name):
     np.testing.assert_allclose(actual, expected, 0, limit, err_msg=name, strict=True)
 
 
+def exact_types(inputs):
+    def type_of(x):
+        dtype = "bool" if x.dtype.kind == "b" else f"{x.dtype.kind}{8 * x.dtype.itemsize}"
+        return f"{dtype}{list(x.shape)}"
+
+    return {name: type_of(x) for name, x in inputs.items()}
+
+
 def check(text, path):
     generator = np.random.default_rng(0)
     model = build(text, generator)
@@ -84,11 +92,12 @@ def check(text, path):
         node.domain = node.domain.replace("defined", "com.microsoft")
     onnx.save(model, path)
     engine = irjit.Engine(cache_folder="")
-    function = engine.load(path)
+    module = engine.load(path)
     for sizes in SIZES:
         inputs = {port.name: random_value(generator, port, sizes) for port in model.graph.input}
         expected = peer.run(None, inputs)
-        results = function(**inputs)
+        is_exact = sizes is SIZES[0]
+        results = (module.function(shapes=exact_types(inputs)) if is_exact else module)(**inputs)
         results = results if isinstance(results, tuple) else [results]
         for port, actual, wanted in zip(model.graph.output, results, expected, strict=True):
             assert_close(np.asarray(actual), wanted, f"{port.name} at {sizes}")

@@ -10,7 +10,7 @@ enum {
     MAX_PLAN_BYTES = 128 << 20,
     FEWEST_PLANS = 4, /* stay whatever their bytes, so that calls which alternate do not thrash */
     MAX_PINNED_PLANS = 16, /* for one key; a value that changes more often is interpreted */
-    MAX_NARROW_PLANS = 2,  /* for one length each, before new lengths are interpreted */
+    MAX_NARROW_PLANS = 2,  /* beside the first, before new lengths are interpreted */
     FEWEST_SIGHTINGS = 8,  /* of a length, before it gets a plan after all */
     WATCHED_LENGTHS = 256,
     MAX_VARIABLES = 256, /* that are parameters; further numbers stay fixed */
@@ -374,6 +374,7 @@ static Plan *create_plan(const PlanCache *cache, Signature *signature) {
         compile_plan(planner.plan, signature, &chosen.call);
     }
     guard_dismiss(&guard);
+    planner.plan->is_first = !before;
     return planner.plan;
 }
 
@@ -386,7 +387,7 @@ typedef struct {
 /* Whether the plan is for other lengths, and would otherwise have served. */
 static bool misses_by_length(const Plan *plan, const Signature *signature, Lengths *lengths) {
     const Specialization *specialization = &plan->specialization;
-    if (plan->interpreted_reason || !has_key(plan, signature))
+    if (plan->interpreted_reason || plan->is_first || !has_key(plan, signature))
         return false;
     *lengths = (Lengths){hash_bytes(plan->key, plan->key_count * sizeof(int64_t)),
                          specialization->fixed_at};

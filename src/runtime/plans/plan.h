@@ -46,6 +46,7 @@ typedef struct {
     int *variables;         /* for each number: its variable, or FIXED */
     VECTOR(Pin) pins;
     size_t list_items;  /* as in its Signature */
+    bool is_first;      /* for its key */
     bool fixes_numbers; /* that have been seen to change */
 
     /* Unless NULL: why the call goes to the interpreter. The fields below are then unused. */
