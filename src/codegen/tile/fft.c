@@ -298,7 +298,8 @@ static void emit_transposition(Code *code, const void *variant, const LLVMValueR
             vectors[i] = emit_binary(code, PRIM_mul, dtype, vectors[i], parameters[SCALE]);
     }
     lanes_transpose(code, dtype, vectors);
-    for (int i = 0; i < all.count; i++)
+    /* Idle lanes have the address of the last line, and may hold anything, so they go first. */
+    for (int i = all.count - 1; i >= 0; i--)
         store_lanes(code, dtype,
                     how->to_block ? row_in_block(code, how, parameters, first, i) : lines[i], all,
                     vectors[i]);
