@@ -115,7 +115,7 @@ Test(compile, archives_and_shared_libraries_link_and_repeat_their_bytes) {
     shell("mkdir again; for form in a so; do " NETWORK "-o net.$form; " NETWORK
           "-o again/net.$form; cmp net.$form again/net.$form || exit; done; cmp net.h again/net.h");
     run_host("network", "net.a");
-    run_host("network", "./net.so");
+    run_host("network", "net.so -Wl,-rpath,.");
 }
 
 Test(compile, state_checks_data_sizes_and_gradients) {

@@ -148,13 +148,14 @@ class Interpreter(unittest.TestCase):
         torch.manual_seed(0)
         engine, compiled = scripted(is_interpreted)
         counts = []
-        for length in (400, 431, 377, 502, 460, 391, 445, 480):
+        for length in (400, 431, 377, 502, *range(379, 500, 6)):
             x, index = torch.randn(length, 8).double(), torch.arange(70)
             assert_close(compiled(x, index), is_interpreted(x, index))
             counts.append(engine.statistics.compilations)
         self.assertEqual(engine.statistics.interpreted_calls, len(counts))
         self.assertGreater(counts[0], 0)
-        self.assertEqual(counts[-1], counts[3], counts)
+        # A cheap subgraph is compiled only once its runs have added up to the cost of that.
+        self.assertLessEqual(counts[-1], counts[3] + 2, counts)
         with self.assertRaisesRegex(irjit.Error, "413"):
             compiled(torch.randn(413, 8).double(), torch.arange(70) * 6)
 
