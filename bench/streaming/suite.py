@@ -65,7 +65,7 @@ def write_data(model: Model, folder: Path) -> None:
         "narrow": (model.width,),
     }
     weights = {name: random.normal(0, 0.1, shape).astype("f4") for name, shape in shapes.items()}
-    np.savez(folder / "weights.npz", **weights)
+    np.savez(folder / "weights.npz", allow_pickle=False, **weights)
     for name, array in {**weights, "signal": random.normal(0, 1, SAMPLES).astype("f4")}.items():
         array.tofile(folder / name)
 

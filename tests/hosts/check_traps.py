@@ -31,7 +31,7 @@ class ThreadedModel(CompiledModel):
 
     def build(self, inputs):
         (self.folder / "host.c").write_text(self.host(inputs))
-        execute([self.compiler, "host.c", "net.o", "-lm"], self.folder)
+        execute([*self.toolchain.compiler, "host.c", "net.o", "-lm"], self.folder)
 
     def outcome(self, **variables):
         """The bytes of each output, and the message of a check that failed."""

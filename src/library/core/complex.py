@@ -97,7 +97,7 @@ def pairs_to_read(z: Complex) -> Tensor:
     """The parts along a last axis, in a tensor that may be a copy. A number gives f64."""
     if not isinstance(z.real, Tensor):
         return prim.tensor([z.real, z.imag], torch.float64)
-    assert not is_half_dtype(z.real.dtype), "there is no complex dtype of halves"
+    assert not is_half_dtype(z.real.dtype), "complex32 is not supported; take .real and .imag"
     known = prim.pairs(z.real, z.imag)
     return stack([z.real, z.imag], -1) if known is None else known
 
