@@ -174,7 +174,7 @@ Test(convolution, a_large_module_is_the_same_code_on_any_threads) {
     trial_check(trial, x, NULL);
     uint64_t hashes[2] = {0};
     for (int i = 0; i < 2; i++) {
-        ProgramOptions options = {.compile = {target_find(test_arena(), NULL, NULL)},
+        ProgramOptions options = {.compile = {.target = target_find(test_arena(), NULL, NULL)},
                                   .cache = &(CodeCache){find_nothing, keep_hash, &hashes[i]},
                                   .thread_count = 1 + 2 * i};
         program_compile(test_arena(), trial->graph, &options);
