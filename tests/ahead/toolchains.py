@@ -51,11 +51,12 @@ TOOLCHAINS = {
     "arm-vfp4": on_linux("arm-linux-gnueabihf", "vfp4", "cortex-a7"),
     "windows": WINDOWS,
     "windows-msvc": replace(WINDOWS, target="x86_64-pc-windows-msvc", cpu="avx2"),
+    # Node 20 crashes if it collects garbage inside one of its fast calls to WASI.
     "wasm": Toolchain(
         "wasm32-wasi",
         None,
         ("clang-19", "--target=wasm32-wasi", "-Wl,--fatal-warnings"),
-        ("node", "--no-warnings", str(HERE / "run_wasi.mjs")),
+        ("node", "--no-warnings", "--no-turbo-fast-api-calls", str(HERE / "run_wasi.mjs")),
     ),
     "cortex-m4": on_board("cortex-m4", "fpv4-sp-d16", "mps2-an386", "4M"),
     "cortex-m4-256k": on_board("cortex-m4", "fpv4-sp-d16", "mps2-an386", "256K"),
