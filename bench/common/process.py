@@ -76,6 +76,8 @@ class Worker:
 
     def call(self, function: str, *arguments: object) -> Any:
         """Calls "module:name". Arguments and the result travel as JSON, and paths as strings."""
+        if self.process and self.process.poll() is not None:  # a peer has crashed between calls
+            self.close()
         process = self.process = self.process or self.start()
         assert process.stdin and process.stdout
         process.send_signal(signal.SIGCONT)
