@@ -73,5 +73,6 @@ def update_docs(suite: str, results: str, packages: Iterable[str]) -> None:
         raise Failure(f"{PAGE} must have the line {marker.strip()} twice")
     command = shlex.join(["python", "-m", "bench", *sys.argv[1:]]).replace(" --update-docs", "")
     versions = ", ".join(f"{package} {metadata.version(package)}" for package in packages)
-    parts[1] = f"Command: `{command}`. CPU: {hardware()}. Versions: {versions}.\n\n{results}"
+    versions = f" Versions: {versions}." if versions else ""
+    parts[1] = f"Command: `{command}`. CPU: {hardware()}.{versions}\n\n{results}"
     PAGE.write_text(marker.join(parts))
