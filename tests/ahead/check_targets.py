@@ -74,6 +74,7 @@ def main() -> None:
             toolchain = TOOLCHAINS[name]
             execute([irc, "compile", "tiles.onnx", "-o", "net.o", *toolchain.options()], folder)
             compiled = CompiledModel(folder, toolchain)
+            assert ("NEON unit" in compiled.header) == (name in ("arm", "arm-vfp4")), name
             if "64-linux" in (toolchain.target or ""):
                 assert set(compiled.imports()) <= IMPORTS, compiled.imports()
             for inputs, outputs in zip(calls, expected):
