@@ -8,6 +8,7 @@
 #include "codegen/codegen.h"
 #include "common/tasks.h"
 #include "support/memory.h"
+#include "tile/emulation.h"
 
 Trial *trial_create(void) {
     Trial *trial = NEW(test_arena(), Trial);
@@ -162,8 +163,9 @@ static void check_on(const Trial *trial, const Target *target, Expectation expec
                      const char *name) {
     ProgramOptions options = {.compile = {target, .strict = trial->strict, .verify = true}};
     const Program *program = program_compile(test_arena(), trial->graph, &options);
-    const char *title = arena_format(test_arena(), "%s, %zu-byte vectors, %d registers", name,
-                                     (size_t)target->vector_bytes, target->vector_registers);
+    const char *title =
+        arena_format(test_arena(), "%s, %s, %zu-byte vectors, %d registers", name, target->cpu,
+                     (size_t)target->vector_bytes, target->vector_registers);
     const Tensor *alone = evaluate(trial, program, even_tasks(1));
     if (expected.tolerances)
         compare_each(alone, expected, title);
@@ -190,6 +192,22 @@ static const Target *with_registers(const Target *host, int vector_bytes) {
     return target;
 }
 
+/* Zen 4 has the most. The others lack BF16 and VNNI, or else AVX-512. */
+static void check_on_wide_cpus(const Trial *trial, Expectation expected, const char *name,
+                               bool all) {
+    static const char *const cpus[] = {"znver4", "skylake-avx512", "alderlake"};
+    const Target *host = target_find(test_arena(), NULL, NULL);
+    if (!can_emulate_wide_cpus()) {
+        check_on(trial, with_registers(host, 64), expected, name);
+        cr_expect(*trial_dump(trial, "x86_64", cpus[0], DUMP_ASSEMBLY));
+        return;
+    }
+    if (host->vector_bytes == 64)
+        check_on(trial, target_find(test_arena(), NULL, "avx2"), expected, name);
+    for (size_t i = 0; i < (all ? COUNT_OF(cpus) : 1); i++)
+        check_on(trial, target_find(test_arena(), NULL, cpus[i]), expected, name);
+}
+
 void trial_check(Trial *trial, Value *result, const char *anchor) {
     static unsigned turn;
     const char *name = type_string(test_arena(), result->type);
@@ -205,13 +223,8 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     turn = (turn + 1) % 3;
     if (all || turn == 0)
         check_on(trial, target_find(test_arena(), NULL, "baseline"), expected, name);
-    if (all || turn == 1) {
-        if (host->vector_bytes == 64)
-            check_on(trial, target_find(test_arena(), NULL, "avx2"), expected, name);
-        else
-            check_on(trial, with_registers(host, 64), expected, name);
-        cr_expect(*trial_dump(trial, "x86_64", "icelake-server", DUMP_ASSEMBLY));
-    }
+    if (all || turn == 1)
+        check_on_wide_cpus(trial, expected, name, all);
     if (all || turn == 2) {
         check_on(trial, with_registers(host, 16), expected, name);
         cr_expect(*trial_dump(trial, "aarch64", "neoverse-n1", DUMP_ASSEMBLY));
