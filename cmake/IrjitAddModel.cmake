@@ -3,7 +3,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 # irjit_add_model(<target> <model> [NAME <prefix>] [FUNCTION <name>] [TARGET <triple>] [CPU <name>,...]
 #                 [WEIGHTS <file>...] [SHAPES <name=type>...] [GRAD <name>...]
 #                 [JACOBIAN <name>...] [HESSIAN <name>...] [VJP <name>...] [JVP <name>...]
-#                 [PRECISION f32|bf16]
+#                 [OBJECTIVE <output>] [PRECISION f32|bf16]
 #                 [STATE <input=output>...] [OPTIONS <argument>...] [DEPENDS <file>...] [FORTRAN])
 #
 # Compiles a model as part of the build. If <target> exists, the model is linked into it; otherwise
@@ -12,7 +12,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/IrjitToolchain.cmake)
 # they can also use the Fortran module <prefix>.
 function(irjit_add_model target model)
     cmake_parse_arguments(PARSE_ARGV 2 given
-        "FORTRAN" "NAME;FUNCTION;TARGET;CPU;PRECISION"
+        "FORTRAN" "NAME;FUNCTION;TARGET;CPU;PRECISION;OBJECTIVE"
         "WEIGHTS;SHAPES;STATE;GRAD;JACOBIAN;HESSIAN;VJP;JVP;OPTIONS;DEPENDS")
     if(given_UNPARSED_ARGUMENTS)
         message(FATAL_ERROR "irjit_add_model: unknown arguments: ${given_UNPARSED_ARGUMENTS}")
@@ -28,15 +28,12 @@ function(irjit_add_model target model)
     string(MAKE_C_IDENTIFIER ${name} name)
 
     set(options --name ${name})
-    if(given_FUNCTION)
-        list(APPEND options --function ${given_FUNCTION})
-    endif()
-    if(given_CPU)
-        list(APPEND options --cpu ${given_CPU})
-    endif()
-    if(given_PRECISION)
-        list(APPEND options --precision ${given_PRECISION})
-    endif()
+    foreach(keyword FUNCTION CPU PRECISION OBJECTIVE)
+        if(given_${keyword})
+            string(TOLOWER ${keyword} option)
+            list(APPEND options --${option} ${given_${keyword}})
+        endif()
+    endforeach()
     foreach(file IN LISTS given_WEIGHTS)
         cmake_path(ABSOLUTE_PATH file NORMALIZE)
         list(APPEND options --weights ${file})

@@ -29,17 +29,20 @@ module irjit
         integer(c_int8_t) :: flags(4) = 0_c_int8_t
     end type
 
+    type, bind(c) :: c_strings
+        type(c_ptr) :: items = c_null_ptr
+        integer(c_size_t) :: count = 0
+    end type
+
     type, bind(c) :: function_options
         integer(c_size_t) :: size
-        type(c_ptr) :: name = c_null_ptr, shapes = c_null_ptr
-        integer(c_size_t) :: shape_count = 0
-        type(c_ptr) :: weights = c_null_ptr
-        integer(c_size_t) :: weight_count = 0
-        type(c_ptr) :: taps = c_null_ptr
-        integer(c_size_t) :: tap_count = 0
+        type(c_ptr) :: name = c_null_ptr
+        type(c_strings) :: shapes, weights, taps
         logical(c_bool) :: reports_changes = .false.
-        type(c_ptr) :: state = c_null_ptr
-        integer(c_size_t) :: state_count = 0
+        type(c_strings) :: state
+        logical(c_bool) :: returns_state = .false.
+        type(c_strings) :: jacobians, hessians, vjp, jvp
+        type(c_ptr) :: objective = c_null_ptr
     end type
 
     type, bind(c) :: port_struct
@@ -57,12 +60,17 @@ module irjit
         type(c_ptr) :: value = c_null_ptr
     end type
 
+    type :: name_list
+        type(named_value), allocatable :: names(:) ! with no values
+        type(c_ptr), allocatable :: addresses(:)
+    end type
+
     type, public :: irjit_model
         character(len=:), allocatable :: message ! of the latest failure
         type(c_ptr), private :: engine = c_null_ptr, module = c_null_ptr
         type(c_ptr), private :: function = c_null_ptr, result = c_null_ptr
-        character(len=:), allocatable, private :: function_name
-        type(named_value), allocatable, private :: ties(:) ! names only
+        character(len=:), allocatable, private :: function_name, objective
+        type(name_list), private :: ties, jacobians, hessians, vjp, jvp
         type(named_value), allocatable, private :: inputs(:) ! owned
         type(named_value), allocatable, private :: outputs(:) ! borrowed from the result
     contains
@@ -259,23 +267,26 @@ contains
     ! Loads a .onnx, .py, .ir, .pt or .pt2 file. `function` is the model's entry by default,
     ! `weights` is a file for a script's parameters, and 0 threads is one for each CPU.
     ! Each of `state` is "INPUT=OUTPUT": the output is that input in the next run.
-    subroutine load(model, path, function, weights, threads, status, state)
+    ! The next four name inputs or weights by which to differentiate the output `objective`, or else
+    ! the first. Each adds outputs, such as "vjp_positions", as irjit_function_options describes.
+    subroutine load(model, path, function, weights, threads, status, state, &
+            jacobian, hessian, vjp, jvp, objective)
         class(irjit_model), intent(inout) :: model
         character(len=*), intent(in) :: path
-        character(len=*), intent(in), optional :: function, weights, state(:)
+        character(len=*), intent(in), optional :: function, weights, state(:), objective
+        character(len=*), intent(in), optional :: jacobian(:), hessian(:), vjp(:), jvp(:)
         integer, intent(in), optional :: threads
         integer, intent(out), optional :: status
         type(engine_options) :: options
-        integer :: i
 
         call model%close()
         allocate(model%inputs(0), model%outputs(0))
-        i = 0
-        if (present(state)) i = size(state)
-        allocate(model%ties(i))
-        do i = 1, size(model%ties)
-            model%ties(i)%name = c_text(trim(state(i)))
-        end do
+        call set_names(model%ties, state)
+        call set_names(model%jacobians, jacobian)
+        call set_names(model%hessians, hessian)
+        call set_names(model%vjp, vjp)
+        call set_names(model%jvp, jvp)
+        if (present(objective)) model%objective = c_text(objective)
         options%size = c_sizeof(options)
         if (present(threads)) options%threads = threads
         if (present(function)) model%function_name = c_text(function)
@@ -305,7 +316,8 @@ contains
         model%function = c_null_ptr
         model%module = c_null_ptr
         model%engine = c_null_ptr
-        deallocate(model%inputs, model%outputs, model%ties)
+        deallocate(model%inputs, model%outputs)
+        if (allocated(model%objective)) deallocate(model%objective)
         if (allocated(model%function_name)) deallocate(model%function_name)
     end subroutine
 
@@ -675,24 +687,23 @@ contains
     type(c_ptr) function create_function(model, inputs) result(error)
         type(irjit_model), intent(inout), target :: model
         type(named_value), intent(in) :: inputs(:)
-        type(named_value), target :: shapes(size(inputs))
-        type(c_ptr), target :: addresses(size(inputs) + 1), ties(size(model%ties) + 1)
+        type(name_list), target :: shapes
         type(function_options) :: options
         type(c_ptr) :: function
         integer :: i
 
+        call set_names(shapes)
         do i = 1, size(inputs)
-            shapes(i)%name = c_text(inputs(i)%name // "=?")
-            addresses(i) = c_loc(shapes(i)%name(1:1))
+            call append(shapes%names, c_text(inputs(i)%name // "=?"), c_null_ptr)
         end do
         options%size = c_sizeof(options)
-        options%shapes = c_loc(addresses)
-        options%shape_count = size(inputs)
-        do i = 1, size(model%ties)
-            ties(i) = c_loc(model%ties(i)%name(1:1))
-        end do
-        options%state = c_loc(ties)
-        options%state_count = size(model%ties)
+        options%shapes = strings_of(shapes)
+        options%state = strings_of(model%ties)
+        options%jacobians = strings_of(model%jacobians)
+        options%hessians = strings_of(model%hessians)
+        options%vjp = strings_of(model%vjp)
+        options%jvp = strings_of(model%jvp)
+        if (allocated(model%objective)) options%objective = c_loc(model%objective(1:1))
         if (allocated(model%function_name)) options%name = c_loc(model%function_name(1:1))
         error = irjit_function_create(model%module, options, function)
         if (c_associated(error)) return
@@ -771,18 +782,25 @@ contains
     subroutine list_results(model)
         type(irjit_model), intent(inout) :: model
         type(port_struct), pointer :: port
-        type(c_ptr) :: value
+        type(c_ptr) :: own, value
         integer(c_size_t) :: i
+        logical :: has_derivatives
 
+        has_derivatives = allocated(model%objective) .or. any([size(model%jacobians%names), &
+                size(model%hessians%names), size(model%vjp%names), size(model%jvp%names)] > 0)
+        own = model%result
+        if (has_derivatives) own = irjit_value_item(model%result, 0_c_size_t)
         i = 0
         do while (c_associated(irjit_function_output(model%function, i)))
             call c_f_pointer(irjit_function_output(model%function, i), port)
-            value = model%result
+            value = own
             if (c_associated(irjit_function_output(model%function, 1_c_size_t))) &
                     value = irjit_value_item(value, i)
             call list_outputs(model%outputs, fortran_text(port%name), value)
             i = i + 1
         end do
+        if (has_derivatives) &
+                call list_outputs(model%outputs, "", irjit_value_item(model%result, 1_c_size_t))
     end subroutine
 
     recursive subroutine list_outputs(outputs, name, value)
@@ -821,6 +839,27 @@ contains
         longer(size(longer))%value = value
         call move_alloc(longer, list)
     end subroutine
+
+    subroutine set_names(list, names)
+        type(name_list), intent(out) :: list
+        character(len=*), intent(in), optional :: names(:)
+        integer :: i
+
+        allocate(list%names(0))
+        if (.not. present(names)) return
+        do i = 1, size(names)
+            call append(list%names, c_text(names(i)), c_null_ptr)
+        end do
+    end subroutine
+
+    ! They point into the list.
+    type(c_strings) function strings_of(list) result(strings)
+        type(name_list), intent(inout), target :: list
+        integer :: i
+
+        list%addresses = [(c_loc(list%names(i)%name(1:1)), i = 1, size(list%names)), c_null_ptr]
+        strings = c_strings(c_loc(list%addresses), size(list%names))
+    end function
 
     subroutine copy_bytes(to, from, count)
         type(c_ptr), intent(in) :: to, from

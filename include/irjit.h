@@ -326,6 +326,9 @@ typedef struct {
     size_t vjp_count;
     const char *const *jvp;
     size_t jvp_count;
+    /* Another output to differentiate, named as in `state`; also for irjit_compile's `gradients`.
+     * A call then gives that dict, with this output as its last item, "objective". */
+    const char *objective;
 } irjit_function_options;
 
 /* Compiles nothing yet. Any thread. */
@@ -589,7 +592,8 @@ typedef struct {
     const char *target;       /* a triple; NULL is this machine's */
     const char *cpu;          /* or several, with commas. NULL is this machine's, or the baseline */
     const char *weights_path; /* a side file for the weights; NULL embeds them */
-    /* Parameters, their items or weights, for gradients of the first float output's sum. */
+    /* Parameters, their items or weights, for gradients of the sum of the function's `objective`,
+     * or else of its first floating-point output. */
     const char *const *gradients;
     size_t gradient_count;
     void (*progress)(void *context, const char *stage);

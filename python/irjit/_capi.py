@@ -119,6 +119,7 @@ class FunctionOptions(Structure):
         ("vjp_count", c_size_t),
         ("jvp", Strings),
         ("jvp_count", c_size_t),
+        ("objective", c_char_p),
     ]
 
 

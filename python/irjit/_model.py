@@ -239,6 +239,7 @@ class Module:
         hessian: str | Sequence[str] = (),
         vjp: str | Sequence[str] = (),
         jvp: str | Sequence[str] = (),
+        objective: str | None = None,
     ) -> "Function":
         """A function or a method, or the entry for None. `shapes` gives types to parameters, as
         {"x": "f32[batch,8]"}. `weights` become further parameters, so that they can be trained.
@@ -246,9 +247,10 @@ class Module:
         `state` ties inputs to outputs, as {"past.*": "present.*"}: each such output is that input
         in the next call, and is None in the result.
 
-        The last four name inputs, items or weights by which to differentiate the first output.
-        The result is then a tuple that ends with a dict, of "jacobian_NAME", "hessian_NAME",
-        "vjp_NAME" and "jvp". The seeds are further parameters, `cotangent` and `tangent_NAME`."""
+        The next four name inputs, items or weights by which to differentiate the output that
+        `objective` names, or else the first. The result is then a tuple that ends with a dict, of
+        "jacobian_NAME", "hessian_NAME", "vjp_NAME", "jvp" and "objective". The seeds are further
+        parameters, `cotangent` and `tangent_NAME`."""
         jacobian, hessian, vjp, jvp = (
             [names] if isinstance(names, str) else names for names in (jacobian, hessian, vjp, jvp)
         )
@@ -273,6 +275,7 @@ class Module:
             vjp_count=len(vjp),
             jvp=_capi.strings(jvp),
             jvp_count=len(jvp),
+            objective=None if objective is None else encode(objective),
         )
         return Function(self._handle, options)
 
@@ -300,6 +303,7 @@ class Function:
         self._handle = create()
         options.reports_changes = True
         self._reporter = create()
+        self._has_objective = options.objective is not None
         self._detail = Detail.VALUES
         self.name = decode(library.irjit_function_name(self._handle))
         ports = [port.contents for port in _all_of(library.irjit_function_parameter, self._handle)]
@@ -329,8 +333,9 @@ class Function:
         return given.finish(report)
 
     def value_and_grad(self, *names: str) -> Callable[..., tuple[Any, dict[str, Any]]]:
-        """A function that gives the result, and the gradient of its first float tensor's sum with
-        respect to each of these parameters, or items such as "data.positions"."""
+        """A function that gives the result, and the gradient of its objective's sum with respect to
+        each of these parameters, or items such as "data.positions". By default, the objective is
+        the first float tensor."""
         places = [self._place(name) for name in names]
 
         @untraced
@@ -338,7 +343,7 @@ class Function:
             given, report = self._run(arguments, keywords, sources=places)
             inputs = self._sources(given, places)
             results = list(filter(is_inexact, tensors_in(library.irjit_value_item(report, 0))))
-            outputs = list(filter(is_live, results[:1]))
+            outputs = list(filter(is_live, results[-1:] if self._has_objective else results[:1]))
             found = gradients(outputs, None, inputs) if outputs else [None] * len(inputs)
             convert = to_torch if given.tensors else to_numpy
             arrays = [convert(gradient or copy_tensor(at)) for gradient, at in zip(found, inputs)]

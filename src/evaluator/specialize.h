@@ -79,6 +79,8 @@ typedef struct {
     /* Unless NULL: a tuple of requests for derivatives, each with the fields above. The result is
      * then a tuple too, and ends with a dict of them. */
     const Datum *derivatives;
+    /* Unless NULL: the name of the output to differentiate, which is then the last of that dict. */
+    const char *objective;
     const Caller *caller;     /* or NULL */
     const atomic_int *cancel; /* or NULL */
     /* Gets each weight that the function writes, which is an ERROR_UNSUPPORTED. */

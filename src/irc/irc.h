@@ -20,6 +20,7 @@ typedef struct {
     Strings weights;
     Strings inputs;
     Strings shapes;
+    const char *objective;
     Strings gradients;
     Strings jacobians;
     Strings hessians;

@@ -45,6 +45,7 @@ static const Option options[] = {
      "the same, for gradients weighted by the input 'cotangent'"},
     {"jvp", "NAME,...", COMMA_LIST, AT(jvp), MODELS,
      "the same, for its tangent, given the inputs 'tangent_NAME'"},
+    {"objective", "OUTPUT", TEXT, AT(objective), MODELS, "differentiate this output instead"},
     {"output", "NAME", REPEATED, AT(taps), CALLS " dump", "give this named value as well"},
     {"output-dir", "DIR", TEXT, AT(output_folder), "run",
      "save output_N.npy, grad_NAME.npy and the like here"},

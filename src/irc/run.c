@@ -65,8 +65,8 @@ static void report_outputs(Report *report, const irjit_function *function,
         report_flattened(report, port->name, irjit_value_item(result, i));
 }
 
-static void report_derivatives(const Report *report, const irjit_value *dict) {
-    for (size_t i = 0; i < irjit_value_count(dict); i += 2)
+static void report_derivatives(const Report *report, const irjit_value *dict, bool has_objective) {
+    for (size_t i = 0; i < irjit_value_count(dict) - (has_objective ? 2 : 0); i += 2)
         report_one(report, format_text("%s", irjit_value_string(irjit_value_item(dict, i))), NULL,
                    irjit_value_item(dict, i + 1));
 }
@@ -89,13 +89,14 @@ void run_command(const Command *command) {
     if (report.folder)
         create_folder(report.folder);
     bool has_derivatives = command->jacobians.count || command->hessians.count ||
-                           command->vjp.count || command->jvp.count;
+                           command->vjp.count || command->jvp.count || command->objective;
     report_outputs(&report, session.function,
                    command->taps.count || has_derivatives ? irjit_value_item(result, 0) : result);
     for (size_t i = 0; i < command->taps.count; i++)
         report_flattened(&report, command->taps.items[i], irjit_value_item(result, i + 1));
     if (has_derivatives)
-        report_derivatives(&report, irjit_value_item(result, command->taps.count + 1));
+        report_derivatives(&report, irjit_value_item(result, command->taps.count + 1),
+                           command->objective != NULL);
     for (size_t i = 0; i < command->gradients.count; i++) {
         report_one(&report, format_text("grad_%s", command->gradients.items[i]), NULL,
                    session.gradients[i]);

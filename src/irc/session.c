@@ -53,6 +53,7 @@ irjit_error *session_create_function(const Session *session, const char *name, S
                                       .vjp_count = command->vjp.count,
                                       .jvp = command->jvp.items,
                                       .jvp_count = command->jvp.count,
+                                      .objective = command->objective,
                                       .state = command->state.items,
                                       .state_count = command->state.count,
                                       .returns_state = command->returns_state};
@@ -150,10 +151,15 @@ static irjit_value *first_output(irjit_value *value) {
     return found;
 }
 
+static irjit_value *last_item(const irjit_value *container) {
+    return irjit_value_item(container, irjit_value_count(container) - 1);
+}
+
 static void take_gradients(const Session *session, irjit_value *result) {
     irjit_value **gradients = session->gradients;
     size_t count = session->command->gradients.count;
-    irjit_value *output = first_output(result);
+    irjit_value *output =
+        session->command->objective ? last_item(last_item(result)) : first_output(result);
     if (!output || irjit_value_kind(output) != IRJIT_TENSOR ||
         is_complex(irjit_tensor_dtype(output))) {
         fprintf(stderr,

@@ -97,6 +97,22 @@ class ModelDerivatives(ArchiveTest):
             got = compiled(x, w, cotangent, tangent)[1:]
             torch.testing.assert_close([torch.from_numpy(array) for array in got], want)
 
+    def test_of_a_named_output(self):
+        script = b"def main(x):\n    both = {'first': x.cos(), 'energy': x**3}\n    return both\n"
+        (x,) = randoms((3,))
+        for engine in ENGINES:
+            function = load(script, engine).function(jacobian="x", objective="energy")
+            (_, found), gradients = function.value_and_grad("x")(x)
+            torch.testing.assert_close(found, {"jacobian_x": (3 * x**2).diag(), "objective": x**3})
+            torch.testing.assert_close(gradients["x"], 3 * x**2)
+        for name in "energy", "output_1", "output.energy", "both.energy":
+            options = "--grad=x", "--vjp=x", "--shape=x=f64[n]", f"--objective={name}"
+            got = CompiledObject(script, "py", *options)(x, x)
+            want = [x.cos(), x**3, 3 * x**3, 3 * x**2]
+            torch.testing.assert_close([torch.from_numpy(array) for array in got], want)
+        with self.assertRaisesRegex(Refused, "no output 'force' .* are: both.first, both.energy"):
+            CompiledObject(script, "py", "--shape=x=f64[n]", "--grad=x", "--objective=force")
+
     def test_refusals_name_their_cause(self):
         module = load(SCRIPT.encode())
         data, scale = {"points": np.ones((4, 3))}, np.ones(3)

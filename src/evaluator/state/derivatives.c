@@ -39,11 +39,13 @@ Object invoke_with_derivatives(Evaluator *evaluator, const Object *parameters, O
     evaluator->pins++;
     Object result = invoke(evaluator, call->function, parameters);
     evaluator->builder.debug = call->function->debug;
+    Object objective = call->objective ? find_objective(evaluator, result) : object_none();
     if (call->tie_count)
         result = take_tied_outputs(evaluator, result);
-    Object operands[] = {result, requests, object_bool(tracks && is_recorded(evaluator))};
+    Object operands[] = {result, objective, requests,
+                         object_bool(tracks && is_recorded(evaluator))};
     const Object *pair =
-        call_named(evaluator, "helper::with_derivatives", operands, 3).sequence->state.items;
+        call_named(evaluator, "helper::with_derivatives", operands, 4).sequence->state.items;
     evaluator->pins--;
     evaluator->builder.tracks_gradients = tracks;
     for (size_t i = 0; i < marks.count; i++)

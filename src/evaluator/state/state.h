@@ -36,9 +36,11 @@ void load_state(Evaluator *evaluator);
 /* Writes the weights that can hold what the call has changed, and gives the other changes. */
 Object keep_state(Evaluator *evaluator);
 
-/* ties.c */
+/* outputs.c */
 /* Puts the tied outputs in ROOT_TIED, and gives the result that the host sees. */
 Object take_tied_outputs(Evaluator *evaluator, Object result);
+/* The output that the call's `objective` names. */
+Object find_objective(Evaluator *evaluator, Object result);
 
 /* caller.c */
 /* Before and after the function runs, if the call has a caller. The report holds the result. */

@@ -1,4 +1,4 @@
-# The derivatives that a host asks of a whole model. They are of its first floating-point output.
+# The derivatives that a host asks of a whole model.
 
 
 def first_float_output(result):
@@ -32,9 +32,9 @@ def seed_or_ones(name: str, seed: Tensor | None, model: Tensor) -> Tensor:
     return seed
 
 
-def with_derivatives(result, requests, create_graph: bool):
+def with_derivatives(result, objective: Tensor | None, requests, create_graph: bool):
     """Gives the result and a dict. Each request is a kind, a name, a tensor and a seed."""
-    y = first_float_output(result)
+    y = first_float_output(result) if objective is None else objective
     assert y is not None, "derivatives need an output that is a tensor of floats"
     found = {}
     for kind, name, x, _ in requests:
@@ -52,6 +52,8 @@ def with_derivatives(result, requests, create_graph: bool):
     if len(pushed) > 0:
         tangents = [seed_or_ones("tangent_" + name, seed, x) for _, name, x, seed in pushed]
         found["jvp"] = pushed_forward([y], [x for _, _, x, _ in pushed], tangents, create_graph)[0]
+    if objective is not None:
+        found["objective"] = y if create_graph else prim.detach(y)
     if create_graph:
         return result, found
     released = [prim.detach(y) if prim.requires_grad(y) else y for y in prim.leaves(result)]

@@ -37,6 +37,8 @@ void function_add_derivatives(irjit_function *function, const irjit_function_opt
     add_requests(function, "hessian", options->hessians, options->hessian_count);
     add_requests(function, "vjp", options->vjp, options->vjp_count);
     add_requests(function, "jvp", options->jvp, options->jvp_count);
+    if (options->objective)
+        function->objective = arena_string(function->shared.arena, options->objective);
 }
 
 static const Weight *weight_named(const irjit_function *function, const char *name) {
@@ -94,7 +96,7 @@ static Datum source_datum(const irjit_function *function, const Datum *inputs, c
 
 const Datum *bind_derivatives(Arena *arena, const irjit_function *function, const Datum *inputs) {
     size_t count = function->derivatives.count;
-    if (!count)
+    if (!count && !function->objective)
         return NULL;
     Datum all = {.kind = DATUM_TUPLE, .items = NEW_ARRAY(arena, Datum, count), .count = count};
     for (size_t i = 0; i < count; i++) {

@@ -39,6 +39,7 @@ struct irjit_function {
     VECTOR(irjit_port) outputs;
     VECTOR(const Value *) taps;
     VECTOR(Derivative) derivatives;
+    const char *objective;      /* the output that they are of, or NULL */
     struct GlobalsUse *globals; /* or NULL */
     struct PlanCache *plans;
     size_t tie_count;

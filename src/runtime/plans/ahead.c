@@ -390,7 +390,11 @@ _Noreturn static void fail_ahead(const Candidate *failed, const Error *error) {
                            text_string(&wanted)));
 }
 
-static size_t first_float_output(const AotModel *model) {
+/* One that the host has named is given once more, as the last output. */
+static size_t objective_output(const Binding *binding) {
+    const AotModel *model = &binding->builder.model;
+    if (binding->function->objective)
+        return model->outputs.count - 1;
     size_t output = 0;
     while (output < model->outputs.count &&
            !dtype_is_float(model->graph->body->end->inputs[output]->type->dtype))
@@ -398,12 +402,11 @@ static size_t first_float_output(const AotModel *model) {
     return output;
 }
 
-static void add_gradients(Binding *binding) {
+static void add_gradients(Binding *binding, size_t output) {
     const AheadRequest *request = &binding->request;
     const irjit_module *module = request->function->module;
     Graph *graph = binding->builder.model.graph;
     const AotModel *model = &binding->builder.model;
-    size_t output = first_float_output(model);
     if (output == model->outputs.count || model->outputs.items[output].is_complex)
         fail_in_file(ERROR_INVALID, module->path,
                      "gradients need the first floating-point output to be a real tensor");
@@ -411,6 +414,15 @@ static void add_gradients(Binding *binding) {
                      binding->gradient_parameters, request->gradient_count);
     for (size_t i = 0; i < request->gradient_count; i++)
         PUSH(binding->builder.arena, binding->builder.model.outputs, binding->gradient_outputs[i]);
+}
+
+static void remove_output(AotModel *model, size_t output) {
+    Graph *graph = model->graph;
+    node_remove_input(graph->body->end, output);
+    for (size_t i = 0; i < graph->updates.count; i++)
+        graph->updates.items[i].output--;
+    for (model->outputs.count--; output < model->outputs.count; output++)
+        model->outputs.items[output] = model->outputs.items[output + 1];
 }
 
 static void embed_weight(Binding *binding, const Input *input) {
@@ -493,7 +505,7 @@ static Binding *specialize_with_state(Binding *blank) {
     return binding;
 }
 
-/* Specializes again if a cotangent must take the type that the first output has turned out to have.
+/* Specializes again if a cotangent must take the type that the objective has turned out to have.
  */
 static Binding *specialize_with_cotangent(Binding *blank) {
     Binding *binding = specialize_with_state(blank);
@@ -501,7 +513,7 @@ static Binding *specialize_with_cotangent(Binding *blank) {
     if (!seed || !seed->is_seed || seed->is_stated)
         return binding;
     const AotModel *model = &binding->builder.model;
-    const Type *type = model->graph->body->end->inputs[first_float_output(model)]->type;
+    const Type *type = model->graph->body->end->inputs[objective_output(binding)]->type;
     for (int axis = 0; axis < type->rank; axis++)
         if (size_depends_on_data(model->graph, type->sizes[axis]))
             fail_input(blank->function, seed,
@@ -522,8 +534,11 @@ AotModel specialize_ahead(Arena *arena, const AheadRequest *request) {
     blank.builder.has_generated_names = model->has_generated_names;
     read_arguments(&blank);
     Binding *binding = specialize_with_cotangent(&blank);
+    size_t objective = objective_output(binding);
     if (request->gradient_count)
-        add_gradients(binding);
+        add_gradients(binding, objective);
+    if (request->function->objective)
+        remove_output(&binding->builder.model, objective);
     embed_weights(binding);
     set_hints(binding);
     slide_model_state(arena, &binding->builder.model);

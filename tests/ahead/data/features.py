@@ -51,3 +51,7 @@ def noise(x):
 def accumulate(x, total=0.0):
     added = total + x
     return total * x, added
+
+
+def powers(x):
+    return {"squares": x**2, "cubes": x**3}

@@ -51,6 +51,12 @@ program host
     call model%run()
     call model%get(1, inertia)
     call expect(nint(inertia) == 0)
+
+    call model%load(trim(folder) // "/features.py", function="powers", vjp=["x"], objective="cubes")
+    call model%set("x", [1., 2., 3., 4.])
+    call model%run()
+    call model%get(model%output_index("vjp_x"), lengths)
+    call expect(all(nint(lengths) == [3, 12, 27, 48]))
     call model%close()
 
 contains

@@ -14,6 +14,6 @@ target_link_libraries(shared_host PRIVATE irjit::irjit)
 add_executable(static_host jit_host.c)
 target_link_libraries(static_host PRIVATE irjit::static)
 
-irjit_add_model(squares squares.py SHAPES x=f32[count] CPU baseline)
+irjit_add_model(squares squares.py SHAPES x=f32[count] CPU baseline JACOBIAN x OBJECTIVE output_0)
 add_executable(compiled_host compiled_host.c)
 target_link_libraries(compiled_host PRIVATE squares)

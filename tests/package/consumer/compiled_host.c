@@ -6,9 +6,10 @@
 int main(void) {
     const float x[] = {1, 2, 3};
     float sum = 0;
+    float slopes[3] = {0};
     void *workspace = aligned_alloc(64, squares_workspace_size(3));
-    int status = squares_run(3, x, &sum, workspace);
+    int status = squares_run(3, x, &sum, slopes, workspace);
     free(workspace);
     printf("%g\n", sum);
-    return status;
+    return status || slopes[2] != 2 * x[2];
 }
