@@ -93,7 +93,7 @@ void launch_kernel(Code *code, LLVMValueRef state, LLVMValueRef kernel, LLVMValu
 }
 
 static LLVMValueRef read_ticks(Code *code) {
-    if (code->target->architecture == ARCHITECTURE_X86_64)
+    if (code->target->platform.architecture == ARCHITECTURE_X86_64)
         return code_intrinsic(code, "llvm.readcyclecounter", NULL, 0, NULL, 0);
     return code_assembly(code, code->i64, "mrs $0, cntvct_el0", "=r", NULL, 0);
 }

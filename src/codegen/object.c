@@ -69,8 +69,8 @@ Compilation *compilation_create(Arena *arena, const Target *target) {
     if (LLVMGetTargetFromTriple(target->platform.triple, &back_end, NULL))
         fail(ERROR_UNSUPPORTED, "this LLVM cannot compile for %s", target->platform.triple);
     /* These two are linked whole, and their position-independent code needs a loader. */
-    bool is_static = target->architecture == ARCHITECTURE_CORTEX_M ||
-                     target->architecture == ARCHITECTURE_WASM32;
+    bool is_static = target->platform.architecture == ARCHITECTURE_CORTEX_M ||
+                     target->platform.architecture == ARCHITECTURE_WASM32;
     compilation->machine = LLVMCreateTargetMachine(
         back_end, target->platform.triple, target->base_cpu, target->features,
         LLVMCodeGenLevelDefault, is_static ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);

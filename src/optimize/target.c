@@ -200,7 +200,6 @@ const Target *target_lookup(Arena *arena, const char *triple, const char *cpu_na
                       : find_cpu(arena, &platform, cpu_name);
     const InstructionSet *set = &sets[cpu.set];
     Target target = {
-        .architecture = platform.architecture,
         .platform = platform,
         .base_cpu = platform.architecture == ARCHITECTURE_X86_64     ? "x86-64"
                     : platform.architecture == ARCHITECTURE_CORTEX_M ? cpu.name

@@ -5,7 +5,6 @@
 #include "support/vector.h"
 
 typedef struct Target {
-    Architecture architecture;
     Platform platform;
     const char *base_cpu;      /* LLVM's name for the least of the platform's CPUs */
     const char *base_features; /* what any of them is taken to have, with no check */

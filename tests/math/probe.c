@@ -88,7 +88,7 @@ const Target *runnable_target(size_t index) {
     const Target *host = target_find(test_arena(), NULL, NULL);
     if (index == 0)
         return host;
-    if (index > 2 || host->architecture != ARCHITECTURE_X86_64)
+    if (index > 2 || host->platform.architecture != ARCHITECTURE_X86_64)
         return NULL;
     const Target *target = target_find(test_arena(), NULL, older[index - 1]);
     return target->level < host->level ? target : NULL;

@@ -21,6 +21,14 @@ LLVMValueRef exceeds_memory(Code *code, LLVMValueRef bytes) {
     return int_less(code, code_int(code, is_narrow ? INT32_MAX : INT64_MAX), bytes);
 }
 
+void return_byte_count(const EntryPoint *entry, LLVMValueRef bytes) {
+    Code *code = entry->code;
+    LLVMValueRef refusal = to_size_t(code, code_int(code, -1));
+    return_if(code, exceeds_memory(code, bytes), refusal);
+    LLVMBuildRet(code->builder,
+                 code_select(code, entry->sizes->overflowed, refusal, to_size_t(code, bytes)));
+}
+
 Code *begin_public_function(LLVMModuleRef module, const Interface *interface, const char *name,
                             LLVMTypeRef type) {
     if (LLVMGetNamedFunction(module, name))

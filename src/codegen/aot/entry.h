@@ -22,6 +22,8 @@ EntryPoint begin_entry(LLVMModuleRef module, const Interface *interface, DType r
 void use_base_features(Code *code);
 /* Whether so many bytes, an i64, are more than one block of the platform's memory can have. */
 LLVMValueRef exceeds_memory(Code *code, LLVMValueRef bytes);
+/* Returns them as a size_t; or SIZE_MAX if they exceed memory, or a size has overflowed. */
+void return_byte_count(const EntryPoint *entry, LLVMValueRef bytes);
 /* NULL if it has none of that name. */
 LLVMValueRef entry_argument(const EntryPoint *entry, const char *name);
 /* Calls PREFIX_name with this function's own arguments of the names in `passed`, and then more. */

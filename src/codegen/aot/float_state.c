@@ -36,7 +36,7 @@ static void set_fpscr(Code *code, LLVMValueRef value) {
 }
 
 void enter_float_state(Code *code, LLVMValueRef saved) {
-    switch (code->target->architecture) {
+    switch (code->target->platform.architecture) {
     case ARCHITECTURE_X86_64:
         enter_x86(code, saved);
         break;
@@ -55,7 +55,7 @@ void enter_float_state(Code *code, LLVMValueRef saved) {
 }
 
 void leave_float_state(Code *code, LLVMValueRef saved) {
-    switch (code->target->architecture) {
+    switch (code->target->platform.architecture) {
     case ARCHITECTURE_X86_64:
         code_intrinsic(code, "llvm.x86.sse.ldmxcsr", NULL, 0, ARGUMENTS(saved));
         break;

@@ -139,7 +139,7 @@ static void write_overview(Text *text, const Interface *interface) {
         "caller's\n"
         " * floating-point state. It leaves that state as it was, and calls the host back in "
         "it.\n");
-    if (interface->target->architecture == ARCHITECTURE_ARM &&
+    if (interface->target->platform.architecture == ARCHITECTURE_ARM &&
         target_adds_feature(interface->target, "+neon"))
         text_append(text, " * The exception is this CPU's NEON unit, which takes subnormal f32 "
                           "numbers for zero.\n");

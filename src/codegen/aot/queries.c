@@ -28,9 +28,7 @@ static void emit_workspace_sizes(LLVMModuleRef module, const Interface *interfac
     bytes = kernel_size_binary(entry.sizes, LLVMAdd, bytes, buffers);
     bytes =
         kernel_size_binary(entry.sizes, LLVMAdd, bytes, code_int(code, interface->variable_bytes));
-    return_if(code, exceeds_memory(code, bytes), refusal);
-    LLVMBuildRet(code->builder,
-                 code_select(code, entry.sizes->overflowed, refusal, to_size_t(code, bytes)));
+    return_byte_count(&entry, bytes);
 
     entry = begin_entry(module, interface, size, "workspace_size", size_arguments(interface));
     bytes = call_entry(&entry, "parallel_workspace_size", entry.arguments,

@@ -223,9 +223,7 @@ static void emit_size(LLVMModuleRef module, const Interface *interface) {
     use_state_sizes(&entry, true);
     refuse_bad_sizes(&entry, interface->state_sizes, refusal);
     LLVMValueRef bytes = entry_extent(&entry, interface->state_bytes);
-    return_if(code, exceeds_memory(code, bytes), refusal);
-    LLVMBuildRet(code->builder,
-                 code_select(code, entry.sizes->overflowed, refusal, to_size_t(code, bytes)));
+    return_byte_count(&entry, bytes);
 }
 
 static void emit_reset(LLVMModuleRef module, const Interface *interface) {

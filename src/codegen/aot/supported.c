@@ -100,7 +100,8 @@ static void emit_questions(Code *code, const void *asked, const LLVMValueRef *un
     }
     for (const ArmQuestion *row = arm_questions; row < arm_questions + COUNT_OF(arm_questions);
          row++)
-        if (row->architecture == target->architecture && target_adds_feature(target, row->feature))
+        if (row->architecture == target->platform.architecture &&
+            target_adds_feature(target, row->feature))
             return_if(code, LLVMBuildIsNull(code->builder, ask_system(code, row), ""), no);
     LLVMBuildRet(code->builder, LLVMConstAllOnes(code->i1));
 }

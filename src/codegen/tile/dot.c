@@ -34,7 +34,8 @@ static LLVMValueRef call_intrinsic(Code *code, const Dot *dot, LLVMTypeRef resul
 }
 
 LLVMValueRef keep_in_order(Code *code, LLVMValueRef vector) {
-    const char *constraints = code->target->architecture == ARCHITECTURE_X86_64 ? "=v,0" : "=w,0";
+    const char *constraints =
+        code->target->platform.architecture == ARCHITECTURE_X86_64 ? "=v,0" : "=w,0";
     return code_assembly(code, LLVMTypeOf(vector), "", constraints, &vector, 1);
 }
 

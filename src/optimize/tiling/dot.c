@@ -46,8 +46,8 @@ static bool is_available(const Target *target, const Dot *dot) {
                         [NEEDS_BF16_PRODUCT] = target->has_bf16_product};
     /* LLVM splits a vector that is wider than the CPU's, but not in an intrinsic. */
     int widest = target->level > 2 ? 16 << (target->level - 2) : 16;
-    return !dot->intrinsics[0] || (dot->architecture == target->architecture && has[dot->need] &&
-                                   target->vector_bytes <= widest);
+    return !dot->intrinsics[0] || (dot->architecture == target->platform.architecture &&
+                                   has[dot->need] && target->vector_bytes <= widest);
 }
 
 const Dot *next_integer_dot(const Target *target, const Dot *previous) {
