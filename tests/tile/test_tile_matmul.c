@@ -19,6 +19,32 @@ Test(matmul, packed_weights) {
     }
 }
 
+/* Neither the panels nor a task's share of them divide evenly among the streams. */
+Test(matmul, a_single_row_reads_several_panels_at_once) {
+    static const struct {
+        Sizes sizes;
+        DType weights;
+        DType sums;
+    } cases[] = {
+        {{1, 1101, 419}, DTYPE_BF16, DTYPE_F32}, {{-1, 777, 290}, DTYPE_F16, DTYPE_F32},
+        {{-2, 777, 290}, DTYPE_F16, DTYPE_F32},  {{-1, 530, 163}, DTYPE_F64, DTYPE_F64},
+        {{-1, 2300, 275}, DTYPE_I8, DTYPE_I32},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Trial *trial = trial_create();
+        Sizes s = cases[i].sizes;
+        DType sums = cases[i].sums;
+        Value *x =
+            trial_input(trial, sums == DTYPE_I32 ? DTYPE_U8 : sums, EXTENTS(s.rows, s.depth));
+        Value *w = trial_weight(trial, cases[i].weights, EXTENTS(s.depth, s.columns));
+        Value *y = multiplied(trial, build_cast(&trial->builder, x, sums),
+                              build_cast(&trial->builder, w, sums));
+        trial_check(trial,
+                    combined(trial, PRIM_add, y, trial_weight(trial, sums, EXTENTS(s.columns))),
+                    "packed_matmul");
+    }
+}
+
 /* A costly epilogue takes rows in pairs, and here writes over the residual that it reads. */
 Test(matmul, a_costly_epilogue_on_tiles_of_any_height) {
     static const int64_t row_counts[] = {1, 3, 11, 126, -7};

@@ -2,7 +2,7 @@
  *
  * The codes of one block multiply as integers, exactly. That sum is then scaled, and added to a
  * float sum in scratch. A task first stages its left rows, in the order in which the codes of the
- * weights come out of their bytes. It reads each panel from end to end, as one prefetched stream.
+ * weights come out of their bytes. It reads the headers and each plane as prefetched streams.
  */
 #include <string.h>
 
@@ -30,7 +30,8 @@ typedef struct {
     int vectors;
     bool adds_pairs; /* in 16 bits, throughout a span */
     LLVMValueRef left[MAX_TILE_ROWS];
-    LLVMValueRef weights;   /* the block of the panel */
+    LLVMValueRef header; /* of the block */
+    LLVMValueRef planes[STREAMS];
     LLVMValueRef span_left; /* of the first row */
     TileValues dots;        /* locals */
     TileValues pairs;
@@ -45,8 +46,9 @@ static int64_t header_bytes(const BlockFormat *format) {
     return scale_bytes(format) + (format->has_zeros ? format->shape.width : 0);
 }
 
-static int64_t packed_block_bytes(const BlockFormat *format) {
-    return header_bytes(format) + format->shape.width * format->length * format->bits / 8;
+/* What a block has in each plane. */
+static int64_t plane_bytes(const BlockFormat *format) {
+    return format->shape.width * format->length * format->bits / 8 / format->planes;
 }
 
 static LLVMValueRef load_broadcast(const Tile *tile, DType dtype, LLVMValueRef address) {
@@ -59,7 +61,7 @@ static LLVMValueRef load_header(const Tile *tile, DType stored, DType dtype, int
                                 int vector) {
     Code *code = tile->code;
     Lanes lanes = {tile->format->shape.lanes, NULL};
-    LLVMValueRef first = code_advance(code, DTYPE_U8, tile->weights, offset);
+    LLVMValueRef first = code_advance(code, DTYPE_U8, tile->header, offset);
     return emit_cast(
         code, stored, dtype,
         load_lanes(code, stored,
@@ -106,8 +108,8 @@ static void multiply_stored_row(Tile *tile, int stored_row, LLVMValueRef words) 
     Code *code = tile->code;
     TileShape shape = tile->format->shape;
     int steps = 8 / tile->format->bits;
-    prefetch_bytes(code, code_advance(code, DTYPE_U8, words, LEAD_BYTES), shape.width * WORD_BYTES,
-                   READ_NOW);
+    prefetch_bytes(code, code_advance(code, DTYPE_U8, words, STREAM_LEAD_BYTES),
+                   shape.width * WORD_BYTES, READ_NOW);
     for (int step = 0; step < steps; step++) {
         LLVMValueRef codes[MAX_TILE_VECTORS];
         for (int i = 0; i < tile->vectors; i++) {
@@ -129,12 +131,14 @@ static void multiply_span(Tile *tile, LLVMValueRef first, int length) {
     Code *code = tile->code;
     const BlockFormat *format = tile->format;
     TileShape shape = format->shape;
-    LLVMValueRef words =
-        code_step(code, DTYPE_U8, code_advance(code, DTYPE_U8, tile->weights, header_bytes(format)),
-                  first, code_int(code, shape.width * format->bits / 8));
+    LLVMValueRef offset =
+        int_div(code, int_scale(code, first, plane_bytes(format)), code_int(code, format->length));
     tile->span_left = code_element(code, DTYPE_U8, tile->left[0], first);
-    for (int i = 0; i < length * format->bits / (8 * WORD_BYTES); i++)
-        multiply_stored_row(tile, i, code_advance(code, DTYPE_I32, words, i * shape.width));
+    for (int i = 0; i < length * format->bits / (8 * WORD_BYTES); i++) {
+        LLVMValueRef words = code_element(code, DTYPE_U8, tile->planes[i % format->planes], offset);
+        multiply_stored_row(tile, i,
+                            code_advance(code, DTYPE_I32, words, i / format->planes * shape.width));
+    }
 }
 
 /* A block of one span needs no sums of 32 bits until its end, and has no registers for them. */
@@ -198,16 +202,20 @@ static void multiply_pass(Tile tile, const LLVMValueRef *parameters) {
                                   code_int(code, format->shape.rows * staged_block_bytes(format)));
     for (int row = 0; row < tile.rows; row++)
         tile.left[row] = code_advance(code, DTYPE_U8, left, row * staged_block_bytes(format));
-    tile.weights =
-        code_step(code, DTYPE_U8, parameters[1], block, code_int(code, packed_block_bytes(format)));
-    prefetch_bytes(code, code_advance(code, DTYPE_U8, tile.weights, LEAD_BYTES),
+    LLVMValueRef codes =
+        code_step(code, DTYPE_U8, parameters[1], block, code_int(code, plane_bytes(format)));
+    for (int i = 0; i < format->planes; i++)
+        tile.planes[i] = code_step(code, DTYPE_U8, codes, code_int(code, i), parameters[4]);
+    tile.header =
+        code_step(code, DTYPE_U8, parameters[5], block, code_int(code, header_bytes(format)));
+    prefetch_bytes(code, code_advance(code, DTYPE_U8, tile.header, STREAM_LEAD_BYTES),
                    header_bytes(format), READ_NOW);
     multiply_block(&tile);
     add_scaled_block(&tile, parameters[3]);
     loop_end(code);
 }
 
-/* (staged rows, a panel, the number of blocks, sums) */
+/* (staged rows, a panel's first plane, the number of blocks, sums, the planes' stride, headers) */
 static void emit_tile(Code *code, const void *context, const LLVMValueRef *parameters) {
     const Variant *variant = context;
     const BlockFormat *format = variant->format;
@@ -270,7 +278,8 @@ typedef struct {
     TileEpilogue epilogue;
     Operand codes;
     Operand scales;
-    Operand weights;
+    Operand planes;
+    Operand headers;
 } BlockMatmul;
 
 static const char *routine_name(Code *code, const char *job, const BlockFormat *format) {
@@ -324,9 +333,14 @@ static void multiply_tile(const BlockMatmul *matmul, LLVMValueRef panel, LLVMVal
     Span rows = rows_of_tile(matmul, tile);
     LLVMValueRef height = int_sub(code, rows.end, rows.begin);
     LLVMValueRef sums = scratch_at(matmul->kernel, plan->sums_offset);
+    const Operand *planes = &matmul->planes;
     LLVMValueRef arguments[] = {staged_tile(matmul, tile),
-                                operand_row(matmul, &matmul->weights, panel),
-                                code_int(code, plan->blocks), sums};
+                                code_step(code, DTYPE_U8, planes->data, panel,
+                                          kernel_size(matmul->kernel, planes->strides[1])),
+                                code_int(code, plan->blocks),
+                                sums,
+                                kernel_size(matmul->kernel, planes->strides[0]),
+                                operand_row(matmul, &matmul->headers, panel)};
     Microkernel heights = microkernel_for(plan->format.shape, plan->rows, plan->columns);
     LLVMValueRef chosen = NULL;
     for (int count = heights.fewest_rows; count <= heights.most_rows; count++) {
@@ -350,7 +364,8 @@ void emit_block_matmul(Kernel *kernel, const Node *contraction) {
                           .plan = plan_block_matmul(kernel->arena, contraction, code->target),
                           .codes = operand_of(kernel, contraction->inputs[0]),
                           .scales = operand_of(kernel, contraction->inputs[1]),
-                          .weights = operand_of(kernel, contraction->inputs[2])};
+                          .planes = operand_of(kernel, contraction->inputs[2]),
+                          .headers = operand_of(kernel, contraction->inputs[3])};
     const BlockPlan *plan = &matmul.plan;
     Walk *walk = &matmul.walk;
     matmul.epilogue = matrix_epilogue(kernel, contraction, &(Batch){0}, plan->format.shape);

@@ -6,6 +6,7 @@
  * keeps the rounding error of a long sum small. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
+#include "codegen/tile/matvec.h"
 #include "codegen/tile/window.h"
 #include "optimize/tiling/matmul_plan.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     Operand right;
     Operand scales;
     LLVMValueRef depth;
+    LLVMValueRef is_matvec; /* all the task's sums are ready before its loops; NULL if never */
 
     /* Where the loops are. */
     LLVMValueRef left_data;
@@ -146,8 +148,36 @@ static LLVMValueRef is_streaming(const Matmul *matmul) {
                     code_int(matmul->code, STREAMING_ROWS + 1));
 }
 
+static bool is_always_matvec(const Matmul *matmul) {
+    return matmul->is_matvec && is_at_most(matmul->plan.rows, 1);
+}
+
+/* Where a matvec leaves the sums of a panel. */
+static LLVMValueRef matvec_sums(const Matmul *matmul, LLVMValueRef panel) {
+    Code *code = matmul->code;
+    const MatmulPlan *plan = &matmul->plan;
+    return code_step(code, plan->shape.dtype, scratch_at(matmul->kernel, plan->sums_offset),
+                     int_sub(code, panel, matmul->walk.panels.begin),
+                     code_int(code, plan->shape.width));
+}
+
+static void multiply_single_row(const Matmul *matmul) {
+    Code *code = matmul->code;
+    Span panels = matmul->walk.panels;
+    branch_begin(code, matmul->is_matvec);
+    multiply_row_by_panels(code, &matmul->plan, matmul->left_data,
+                           packed_chunk(matmul, panels.begin, code_int(code, 0)),
+                           int_sub(code, panels.end, panels.begin),
+                           matvec_sums(matmul, panels.begin));
+    branch_end(code);
+}
+
 static void multiply_tile(const Matmul *matmul, MicrokernelCall call) {
     Code *code = matmul->code;
+    if (is_always_matvec(matmul))
+        return;
+    if (matmul->is_matvec)
+        branch_begin(code, LLVMBuildNot(code->builder, matmul->is_matvec, ""));
     LLVMValueRef streams = is_streaming(matmul);
     if (streams) {
         Microkernel decoding = matmul->micro;
@@ -160,6 +190,8 @@ static void multiply_tile(const Matmul *matmul, MicrokernelCall call) {
     }
     call_microkernel(code, &matmul->micro, call);
     if (streams)
+        branch_end(code);
+    if (matmul->is_matvec)
         branch_end(code);
 }
 
@@ -312,6 +344,8 @@ static void multiply_panel(const Matmul *matmul, LLVMValueRef panel, Microkernel
         call.sums =
             code_step(code, plan->shape.dtype, call.sums, int_sub(code, panel, matmul->group.begin),
                       code_int(code, block_rows(plan) * plan->shape.width));
+    if (matmul->is_matvec)
+        call.sums = code_select(code, matmul->is_matvec, matvec_sums(matmul, panel), call.sums);
     if (stores_directly(matmul)) {
         call.sums = direct_sums(matmul, panel);
         call.sums_row = kernel_size(matmul->kernel, plan->columns);
@@ -347,7 +381,10 @@ static void multiply_group(Matmul *matmul) {
     matmul->steps = matmul->depth;
     if (!plan->has_one_chunk) {
         LLVMValueRef end = int_max(code, matmul->depth, code_int(code, 1));
-        matmul->step = loop_begin(code, code_int(code, 0), end, plan->chunk);
+        if (matmul->is_matvec)
+            matmul->step =
+                code_select(code, matmul->is_matvec, int_offset(code, end, -1), matmul->step);
+        matmul->step = loop_begin(code, matmul->step, end, plan->chunk);
         matmul->steps =
             int_min(code, int_sub(code, matmul->depth, matmul->step), code_int(code, plan->chunk));
     }
@@ -373,6 +410,8 @@ static void multiply_batch(Matmul *matmul) {
         list_windows(kernel, matmul->contraction, walk->rows,
                      scratch_at(kernel, matmul->plan.table_offset),
                      scratch_at(kernel, matmul->plan.left_offset));
+    if (matmul->is_matvec)
+        multiply_single_row(matmul);
     int64_t group = matmul->plan.group;
     matmul->group.begin = loop_begin(code, walk->panels.begin, walk->panels.end, group);
     matmul->group.end =
@@ -406,6 +445,8 @@ void emit_matmul(Kernel *kernel, const Node *contraction) {
         matmul.group_induction = kernel_induction(kernel, size_constant(plan->groups));
     matmul.epilogue = create_epilogue(&matmul, contraction);
     matmul.depth = kernel_size(kernel, plan->depth);
+    if (plan->has_matvec)
+        matmul.is_matvec = int_equal(code, kernel_size(kernel, plan->rows), code_int(code, 1));
     if (plan->left == LEFT_WINDOWS)
         fill_padding(&matmul);
     else

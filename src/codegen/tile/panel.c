@@ -118,7 +118,8 @@ static void read_runs(Reader *reader) {
     loop_end(code);
 }
 
-void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor) {
+static Reader create_reader(Code *code, const PanelFormat *format, const Panel *panel,
+                            PanelVisitor visitor) {
     const EncodingInfo *info = encoding_info(format->encoding);
     Reader reader = {code, format, panel, visitor, .row_bytes = panel->row_bytes};
     if (format->is_packed)
@@ -130,6 +131,19 @@ void read_panel(Code *code, const PanelFormat *format, const Panel *panel, Panel
             reader.lanes[i] = lanes_first(code, format->lanes,
                                           int_offset(code, panel->columns, -i * format->lanes));
     }
+    return reader;
+}
+
+void read_streamed_row(Code *code, const PanelFormat *format, LLVMValueRef data, LLVMValueRef row,
+                       PanelVisitor visitor) {
+    Panel panel = {.data = data};
+    Reader reader = create_reader(code, format, &panel, visitor);
+    read_row(&reader, row, STREAM_LEAD_BYTES);
+}
+
+void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor) {
+    const EncodingInfo *info = encoding_info(format->encoding);
+    Reader reader = create_reader(code, format, panel, visitor);
     if (info->has_scales)
         read_runs(&reader);
     else

@@ -4,8 +4,8 @@
 #include "codegen/builder/memory.h"
 #include "optimize/tiling/encoding.h"
 
-/* How far ahead a stream of weights is prefetched. */
-enum { LEAD_BYTES = 2048 };
+/* How far ahead a stream of weights is prefetched, if it is alone or one of several. */
+enum { LEAD_BYTES = 2048, STREAM_LEAD_BYTES = LEAD_BYTES / STREAMS };
 
 typedef struct {
     Encoding encoding;
@@ -36,6 +36,9 @@ typedef struct {
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format);
 void read_panel(Code *code, const PanelFormat *format, const Panel *panel, PanelVisitor visitor);
+/* One row of a packed panel that has no scales, and is one of several streams. */
+void read_streamed_row(Code *code, const PanelFormat *format, LLVMValueRef data, LLVMValueRef row,
+                       PanelVisitor visitor);
 
 /* Writes a packed panel out as ENCODING_PLAIN. */
 void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination);

@@ -5,6 +5,7 @@ enum { MOST_BLOCK_TILES = 48 };
 static BlockFormat read_format(const Node *contraction, const Target *target, Size columns) {
     BlockFormat format = {.bits = (int)node_int(contraction, ATTR_bits),
                           .length = (int)node_int(contraction, ATTR_run),
+                          .planes = (int)contraction->inputs[2]->type->sizes[0].constant,
                           .scale_dtype = (DType)node_int(contraction, ATTR_dtype),
                           .has_zeros = !node_find(contraction, ATTR_value)};
     format.dot = dot_for_codes(target, format.bits);

@@ -1,9 +1,10 @@
 /* The tiles and buffers of kernel::block_matmul, whose operands are both quantized in blocks of
  * their depth.
  *
- * A block of a packed panel is a scale for each column, then a zero point for each unless all are
- * the node's `value`, and then rows of codes. Such a row has a word for each column: four codes of
- * 8 bits, or eight of 4 bits with the first in the low half of its byte. */
+ * A block of a packed panel has a header, and rows of codes. The header is a scale for each column,
+ * and then a zero point for each unless all are the node's `value`. A row has a word for each
+ * column: four codes of 8 bits, or eight of 4 bits with the first in the low half of its byte.
+ * The rows are dealt in turn to a few planes, so that any range of panels is that many streams. */
 #pragma once
 
 #include "optimize/tiling/contraction.h"
@@ -17,6 +18,7 @@ typedef struct {
     const Dot *dot;
     int bits;
     int length; /* of a block */
+    int planes;
     DType scale_dtype;
     bool has_zeros;
 } BlockFormat;

@@ -14,7 +14,7 @@ static const size_t strided_inputs[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_matmul] = 2,         [PRIM_forest] = FOREST_INPUTS, [KERNEL_packed_matmul] = 3,
     [KERNEL_lined_matmul] = 2, [KERNEL_direct_conv] = 2,      [KERNEL_winograd] = 4,
     [KERNEL_depthwise] = 2,    [KERNEL_expand_depthwise] = 3, [KERNEL_attention] = 3,
-    [KERNEL_block_matmul] = 3, [KERNEL_fft] = FFT_REAL,       [KERNEL_integer_winograd] = 2,
+    [KERNEL_block_matmul] = 4, [KERNEL_fft] = FFT_REAL,       [KERNEL_integer_winograd] = 2,
 };
 
 bool is_contraction(const Node *node) {

@@ -14,6 +14,7 @@ enum {
     NEAR_ELEMENTS = 4096,    /* of a right operand that the L1 cache holds, however it is read */
     WIDE_GROUP_COLUMNS = 2048,
     GROUP_COLUMNS = 256,
+    MATVEC_DEPTH = 64,
     STRIP_DEPTH = 256,
     STRIP_COLUMNS = 1024,
 };
@@ -122,6 +123,16 @@ static void choose_right_access(Arena *arena, const Node *contraction, MatmulPla
         plan->right = RIGHT_STAGED;
 }
 
+/* Weights with scales wait for their decoding, not for memory. */
+static bool suits_matvec(const MatmulPlan *plan) {
+    const EncodingInfo *info = encoding_info(plan->encoding);
+    return (plan->right == RIGHT_PACKED || plan->right == RIGHT_DECODED) &&
+           plan->left == LEFT_IN_PLACE && plan->is_left_dense && !info->has_scales &&
+           info->steps == 1 && size_range(plan->rows).min <= 1 && size_is_constant(plan->depth) &&
+           plan->depth.constant >= MATVEC_DEPTH && size_is_constant(plan->columns) &&
+           plan->columns.constant >= STREAMS * plan->shape.width;
+}
+
 static void choose_chunk(const Target *target, MatmulPlan *plan) {
     int64_t row_bytes = plan->shape.width * (int64_t)dtype_size(plan->shape.dtype);
     int64_t most = clamp(3 * (int64_t)target->l1_bytes / row_bytes, 64, 384);
@@ -182,6 +193,8 @@ static void reserve_scratch(Arena *arena, MatmulPlan *plan) {
     int64_t right = stages ? round_up(plan->chunk, shape.lanes) * shape.width : 0;
     int64_t sums =
         shape.width * (plan->has_one_chunk ? shape.rows : block_rows(plan) * plan->group);
+    if (plan->has_matvec && sums < plan->columns.constant + shape.width)
+        sums = plan->columns.constant + shape.width;
     Size *total = &plan->cost.scratch_bytes;
     plan->sums_offset = scratch_reserve(arena, total, shape.dtype, size_constant(sums));
     plan->left_offset = scratch_reserve(arena, total, shape.dtype, size_constant(left));
@@ -197,6 +210,7 @@ MatmulPlan plan_matmul(Arena *arena, const Node *contraction, const Target *targ
     plan.shape = tile_shape(target, contraction->outputs[0]->type->dtype, plan.columns);
     plan.shape = fit_dot(target, dot_for_encoding(target, plan.encoding), plan.shape);
     choose_right_access(arena, contraction, &plan);
+    plan.has_matvec = suits_matvec(&plan);
     choose_chunk(target, &plan);
     choose_block(contraction->graph, target, &plan);
     reserve_scratch(arena, &plan);

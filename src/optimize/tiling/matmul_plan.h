@@ -20,6 +20,7 @@ typedef struct {
     RightAccess right;
     bool is_left_dense;
     bool is_right_near; /* its rows follow each other closely, or are few */
+    bool has_matvec;    /* a single row, if that is what it gets, needs no tiles */
     Density right_density;
     const Type *lines; /* of a right operand whose depth is several axes; or NULL */
 

@@ -11,6 +11,9 @@ enum { MAX_TILE_ROWS = 8, MAX_TILE_VECTORS = 8, CACHE_LINE_BYTES = 64 };
 
 /* Tiles of at most this many rows wait for memory, not for arithmetic. */
 enum { STREAMING_ROWS = 2 };
+/* A core reads memory fastest from about so many places at once, since the hardware prefetches
+ * only a few lines ahead of each. */
+enum { STREAMS = 4 };
 
 typedef struct {
     DType dtype;

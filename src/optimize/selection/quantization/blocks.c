@@ -81,11 +81,12 @@ static Value *pack_header(Rewriter *rewriter, Value *table, int width) {
                          SHAPE(size_constant(width * size)));
 }
 
-/* From [columns, blocks, bytes] to the bytes of [panels, blocks, stored rows, width]. */
+/* From [columns, blocks, bytes] to the bytes of [planes, panels, blocks, stored rows, width]. */
 static Value *pack_codes(Rewriter *rewriter, Value *codes, int width) {
-    Size bytes = size_scale(rewriter->arena, extent_of(codes, -1), width);
+    int64_t planes = clamp(extent_of(codes, -1).constant / WORD_BYTES, 1, STREAMS);
     codes = build_split_axis(rewriter, build_split_axis(rewriter, codes, 2, WORD_BYTES), 0, width);
-    return build_regroup(rewriter, build_move_axis(rewriter, codes, 1, 3), 2, 3, SHAPE(bytes));
+    codes = build_split_axis(rewriter, codes, 3, planes);
+    return build_move_axis(rewriter, build_move_axis(rewriter, codes, 1, 4), 3, 0);
 }
 
 static Value *multiply_codes(Rewriter *rewriter, Blocks left, Blocks right, const Type *result) {
@@ -97,17 +98,18 @@ static Value *multiply_codes(Rewriter *rewriter, Blocks left, Blocks right, cons
     if (zeros.min != zeros.max && zeros.max - origin > dtype_range(dot->first).max)
         return NULL;
     DType scale_dtype = narrowest_dtype(right.scale);
-    Value *parts[3] = {pack_header(rewriter, build_cast(builder, right.scale, scale_dtype), width)};
+    Value *parts[2] = {pack_header(rewriter, build_cast(builder, right.scale, scale_dtype), width)};
     size_t count = 1;
     if (zeros.min != zeros.max)
         parts[count++] = pack_header(
             rewriter, build_shifted_codes(rewriter, right.zero, origin, DTYPE_U8), width);
-    parts[count++] =
+    Value *planes =
         pack_codes(rewriter, build_shifted_codes(rewriter, right.codes, origin, DTYPE_U8), width);
     Value *inputs[] = {build_materialized(rewriter, left.codes),
                        build_materialized(rewriter, left.scale),
+                       build_materialized(rewriter, planes),
                        build_materialized(rewriter, build_concat(builder, parts, count, 2))};
-    Value *matmul = build_kernel_node(rewriter, KERNEL_block_matmul, inputs, 3, result);
+    Value *matmul = build_kernel_node(rewriter, KERNEL_block_matmul, inputs, 4, result);
     node_set(matmul->node, attribute_int(ATTR_bits, right.bits));
     node_set(matmul->node, attribute_int(ATTR_run, right.length));
     node_set(matmul->node, attribute_int(ATTR_dtype, scale_dtype));
