@@ -112,6 +112,11 @@ static void verify_inputs(Verifier *verifier, const Node *node) {
                value_block(input) && value_block(input)->graph == verifier->graph &&
                    verifier->in_scope[input->id],
                "an input is used before its definition, or outside its block");
+        const Node *owner = node->block->owner;
+        expect(verifier,
+               !verifier->is_primitive || !owner || primitive_find(owner->op) ||
+                   value_block(input) == node->block,
+               "a kernel's block uses a value from outside");
         expect(verifier, node->input_uses[i]->user == node && node->input_uses[i]->index == i,
                "a use does not point to its user");
         verifier->use_counts[input->id]++;

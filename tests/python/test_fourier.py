@@ -72,6 +72,7 @@ class Transforms(unittest.TestCase):
         forth = "window = torch.ones(64, dtype=x.dtype); z = torch.stft(x, 64, 16, None, window, "
         forth += "return_complex=True); "
         self.check(forth + "z.abs().square()", real(2, 1600))
+        self.check("x = x / (x.max() + 1); " + forth + "z.abs()", real(2, 1600))
         self.check(forth + "torch.istft(z * z.real, 64, 16, None, window)", real(1600))
 
     def test_corners(self):

@@ -68,8 +68,9 @@ static void number_node(Arena *arena, Map *table, Node *node) {
 static void number_block(Arena *arena, Map *table, Block *block) {
     for (Node *node = block->first, *next; node; node = next) {
         next = node->next;
+        bool is_kernel = !primitive_find(node->op); /* whose block sees nothing outside */
         for (size_t i = 0; i < node->block_count; i++)
-            number_block(arena, table, node->blocks[i]);
+            number_block(arena, is_kernel ? &(Map){0} : table, node->blocks[i]);
         if (can_merge(node))
             number_node(arena, table, node);
     }
