@@ -22,6 +22,18 @@ static bool is_long(const Nest *nest, Loop loop) {
     return size_estimate(nest->pool->graph, loop.extent) >= SHORTEST_SIDE;
 }
 
+/* A block has its lanes innermost, so what was computed outside the loops within them is computed
+ * again in each of their iterations. */
+static bool repeats_much(const Nest *nest, ExpressionVector body) {
+    InductionSet inner = 0;
+    for (size_t i = (size_t)nest->lane_loop + 1; i < nest->loops.count; i++)
+        inner |= nest->loops.items[i].inductions;
+    size_t repeated = 0;
+    for (size_t i = 0; inner && i < body.count; i++)
+        repeated += !(body.items[i]->inductions & inner);
+    return 2 * repeated > body.count;
+}
+
 Size block_offset(size_t index) {
     return size_constant((int64_t)(index * BLOCK_ROWS * BLOCK_COLUMNS * sizeof(int64_t)));
 }
@@ -35,6 +47,8 @@ bool plan_blocks(Nest *nest) {
             return false;
     ExpressionVector body = expressions_depending_on(
         nest->pool, nest->stores, nest->loops.items[nest->lane_loop].inductions, false);
+    if (repeats_much(nest, body))
+        return false;
     for (size_t row_loop = nest->loops.count; row_loop-- > 0 && !nest->staged.count;) {
         Loop rows = nest->loops.items[row_loop];
         for (size_t i = 0; i < body.count && nest->staged.count < MOST_STAGED; i++)
