@@ -38,6 +38,7 @@ static const struct {
     {"select-matmuls", .run = select_matmuls},
     {"simplify-again", .for_any_target = simplify},
     {"hoist-invariants-again", .for_any_target = hoist_invariants},
+    {"expand-half-powers", .rule = expand_half_power},
     {"absorb-transposes", .rule = absorb_transposes},
     {"fold-constants", .run = fold_all_constants},
     {"split-reductions", .run = split_reductions},

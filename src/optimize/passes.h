@@ -38,6 +38,8 @@ void assign_lanes(Optimizer *optimizer);
 /* Puts the work on a graph's edges into loops over blocks of them. */
 void block_edges(Optimizer *optimizer);
 void select_matmuls(Optimizer *optimizer);
+/* Turns a power of a few halves into products and a square root. */
+RewriteRule expand_half_power;
 /* Lets a procedure read the transpose of a buffer where it lies. */
 RewriteRule absorb_transposes;
 

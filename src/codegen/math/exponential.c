@@ -7,6 +7,7 @@
 
 #include "codegen/builder/integers.h"
 #include "codegen/math/functions.h"
+#include "support/memory.h"
 
 typedef struct {
     Lane n;
@@ -185,8 +186,14 @@ Lane lane_erfc(const LaneMath *math, Lane x) {
     return lane_select(math, lane_is(math, x, LLVMRealOLT, 0), mirrored, tail);
 }
 
-/* log(x) + addend + extra_power log(2), for a positive normal x. Either extra may be NULL. */
-static Lane log_of_normal(const LaneMath *math, Lane x, Lane extra_power, Lane addend) {
+/* The number 2^n (1 + f), where 1 + f is within a factor of sqrt(2) of 1. */
+typedef struct {
+    Lane n;
+    Lane f;
+} Factors;
+
+/* For a positive normal x. */
+static Factors factor_normal(const LaneMath *math, Lane x) {
     const FloatFormat *format = math->format;
     LLVMBuilderRef builder = math->builder;
     /* The offset makes the exponent field step at sqrt(2) and not at 2. */
@@ -199,11 +206,24 @@ static Lane log_of_normal(const LaneMath *math, Lane x, Lane extra_power, Lane a
     double shift = rounding_shift(format);
     Lane shifted = LLVMBuildOr(builder, field, lane_bits(math, lane_real(math, shift)), "");
     Lane n = lane_offset(math, lane_from_bits(math, shifted), -shift - format->bias);
-    if (extra_power)
-        n = lane_add(math, n, extra_power);
+    return (Factors){n, lane_offset(math, lane_from_bits(math, m), -1)};
+}
 
-    /* log(1 + f) = 2 atanh(s), and 2 s = f - s f: so the leading term is exact. */
-    Lane f = lane_offset(math, lane_from_bits(math, m), -1);
+static Factors factor_positive(const LaneMath *math, Lane x) {
+    int places = math->format->fraction_bits;
+    Lane is_subnormal = lane_is(math, x, LLVMRealOLT, ldexp(1, 1 - math->format->bias));
+    Lane normal = lane_select(math, is_subnormal, lane_scale(math, x, ldexp(1, places)), x);
+    Lane power = lane_select(math, is_subnormal, lane_real(math, -places), lane_real(math, 0));
+    Factors factors = factor_normal(math, normal);
+    return (Factors){lane_add(math, factors.n, power), factors.f};
+}
+
+/* log(x) + addend, which may be NULL. log(1 + f) = 2 atanh(s), and 2 s = f - s f: so the leading
+ * term is exact. */
+static Lane log_of_factors(const LaneMath *math, Factors x, Lane addend) {
+    const FloatFormat *format = math->format;
+    Lane n = x.n;
+    Lane f = x.f;
     Lane s = lane_div(math, f, lane_offset(math, f, 2));
     Lane z = lane_mul(math, s, s);
     Lane series = lane_fma(math, z, lane_polynomial(math, z, format->log), lane_neg(math, f));
@@ -223,36 +243,110 @@ static Lane with_log_limits(const LaneMath *math, Lane x, Lane result) {
 }
 
 Lane lane_log(const LaneMath *math, Lane x) {
-    int places = math->format->fraction_bits;
-    Lane is_subnormal = lane_is(math, x, LLVMRealOLT, ldexp(1, 1 - math->format->bias));
-    Lane normal = lane_select(math, is_subnormal, lane_scale(math, x, ldexp(1, places)), x);
-    Lane power = lane_select(math, is_subnormal, lane_real(math, -places), lane_real(math, 0));
-    return with_log_limits(math, x, log_of_normal(math, normal, power, NULL));
+    return with_log_limits(math, x, log_of_factors(math, factor_positive(math, x), NULL));
 }
 
 Lane lane_log1p(const LaneMath *math, Lane x) {
     Lane sum = lane_offset(math, x, 1);
     Lane lost = lane_sub(math, x, lane_offset(math, sum, -1));
-    Lane result = log_of_normal(math, sum, NULL, lane_div(math, lost, sum));
+    Lane result = log_of_factors(math, factor_normal(math, sum), lane_div(math, lost, sum));
     return lane_select(math, lane_is(math, x, LLVMRealOEQ, 0), x,
                        with_log_limits(math, sum, result));
 }
 
-/* |x|^y in f64, where the logarithm's error stays small when y multiplies it. */
-static Lane pow_of_magnitude(const LaneMath *math, Lane magnitude, Lane y) {
+/* |x|^y of f32 in f64, where the logarithm's error stays small when y multiplies it. */
+static Lane pow_by_widening(const LaneMath *math, Lane magnitude, Lane y) {
     LaneMath wide = lane_math(math->code, &format_wide, y);
     Lane base = LLVMBuildFPExt(math->builder, magnitude, wide.real, "");
-    Lane logarithm = with_log_limits(&wide, base, log_of_normal(&wide, base, NULL, NULL));
+    Lane logarithm =
+        with_log_limits(&wide, base, log_of_factors(&wide, factor_normal(&wide, base), NULL));
     Lane exponent = lane_mul(&wide, logarithm, LLVMBuildFPExt(math->builder, y, wide.real, ""));
     return LLVMBuildFPTrunc(math->builder, lane_exp(&wide, exponent), math->real, "");
 }
 
+/* The unrounded sum of two numbers, of which the second is far smaller. */
+typedef struct {
+    Lane high;
+    Lane low;
+} DoubleWord;
+
+/* Exact if `larger` is so, or is zero. */
+static DoubleWord exact_sum(const LaneMath *math, Lane larger, Lane smaller) {
+    Lane high = lane_add(math, larger, smaller);
+    return (DoubleWord){high, lane_add(math, lane_sub(math, larger, high), smaller)};
+}
+
+/* Needs a fused multiply-add. */
+static DoubleWord exact_product(const LaneMath *math, Lane a, Lane b) {
+    Lane high = lane_mul(math, a, b);
+    return (DoubleWord){high, lane_fma(math, a, b, lane_neg(math, high))};
+}
+
+static DoubleWord scale_double_word(const LaneMath *math, DoubleWord a, Lane b) {
+    DoubleWord product = exact_product(math, a.high, b);
+    return (DoubleWord){product.high, lane_fma(math, a.low, b, product.low)};
+}
+
+/* log(x) in f64 to about 64 bits, as n log(2) + 2 s + 2/3 s^3 + 2/5 s^5 + ... */
+static DoubleWord log_double_word(const LaneMath *math, Factors x) {
+    static const double series[] = {2.0 / 5,  2.0 / 7,  2.0 / 9,  2.0 / 11, 2.0 / 13, 2.0 / 15,
+                                    2.0 / 17, 2.0 / 19, 2.0 / 21, 2.0 / 23, 2.0 / 25};
+    static const double rest_of_two_thirds = 0x1p-53 / 3;
+    DoubleWord divisor = exact_sum(math, lane_real(math, 2), x.f);
+    Lane inverse = lane_div(math, lane_real(math, 1), divisor.high);
+    Lane s = lane_mul(math, x.f, inverse);
+    Lane negated = lane_neg(math, s);
+    Lane remainder =
+        lane_fma(math, negated, divisor.low, lane_fma(math, negated, divisor.high, x.f));
+    DoubleWord square = exact_product(math, s, s);
+    DoubleWord cube = scale_double_word(math, square, s);
+    DoubleWord second = scale_double_word(math, cube, lane_real(math, 2.0 / 3));
+    DoubleWord leading = exact_sum(math, lane_add(math, s, s), second.high);
+    DoubleWord sum =
+        exact_sum(math, lane_scale(math, x.n, math->format->ln2.items[0]), leading.high);
+
+    /* What rounding took from s counts by the series' slope, 2 / (1 - s^2). */
+    Lane z = square.high;
+    Lane slope = lane_polynomial(math, z, (Coefficients){(const double[]){2, 2, 2}, 3});
+    Lane low = lane_fma(math, cube.high, lane_real(math, rest_of_two_thirds), second.low);
+    low = lane_fma(math, lane_mul(math, remainder, inverse), slope, low);
+    low = lane_add(math, low, lane_add(math, leading.low, sum.low));
+    low = lane_fma(math, x.n, lane_real(math, math->format->ln2.items[1]), low);
+    Lane tail = lane_polynomial(math, z, (Coefficients){series, COUNT_OF(series)});
+    return exact_sum(math, sum.high, lane_fma(math, lane_mul(math, cube.high, z), tail, low));
+}
+
+/* The 1 is added last, so a result that the format can hold comes out exactly. */
+static Lane exp_double_word(const LaneMath *math, DoubleWord x) {
+    const FloatFormat *format = math->format;
+    Lane is_inside = lane_is(math, lane_abs(math, x.high), LLVMRealOLT, format->exp_limit);
+    Lane low = lane_select(math, is_inside, x.low, lane_real(math, 0));
+    Lane high =
+        lane_at_most(math, lane_at_least(math, x.high, -format->exp_limit), format->exp_limit);
+    Power power = nearest_power(math, high, 2 * format->bias);
+    DoubleWord r =
+        exact_sum(math, lane_fma(math, power.n, lane_real(math, -format->ln2.items[0]), high),
+                  lane_fma(math, power.n, lane_real(math, -format->ln2.items[1]), low));
+    DoubleWord linear = exact_sum(math, lane_real(math, 1), r.high);
+    Lane rest =
+        lane_fma(math, lane_mul(math, r.high, r.high), lane_polynomial(math, r.high, format->expm1),
+                 lane_fma(math, r.low, linear.high, linear.low));
+    return scale_by(math, lane_add(math, linear.high, rest), power);
+}
+
+static Lane pow_by_double_words(const LaneMath *math, Lane magnitude, Lane y) {
+    DoubleWord logarithm = log_double_word(math, factor_positive(math, magnitude));
+    logarithm.high = with_log_limits(math, magnitude, logarithm.high);
+    return exp_double_word(math, scale_double_word(math, logarithm, y));
+}
+
 Lane lane_pow(const LaneMath *math, Lane x, Lane y) {
-    if (math->format->bits == 64)
+    bool is_f64 = math->format->bits == 64;
+    if (is_f64 && (!math->code->target->has_fma || math->code->target->vector_bytes < 32))
         return lane_libm(math, "pow", x, y);
     LLVMBuilderRef builder = math->builder;
     Lane magnitude = lane_abs(math, x);
-    Lane result = pow_of_magnitude(math, magnitude, y);
+    Lane result = (is_f64 ? pow_by_double_words : pow_by_widening)(math, magnitude, y);
     Lane is_one = LLVMBuildOr(builder, lane_is(math, magnitude, LLVMRealOEQ, 1),
                               lane_is(math, y, LLVMRealOEQ, 0), "");
     result = lane_select(math, is_one, lane_real(math, 1), result);
