@@ -3,6 +3,9 @@
  * unclaimed when it has done its own, so a job never waits for a thread that is asleep or has lost
  * its CPU. A second caller simply runs all its own tasks.
  *
+ * Moving a cache line between cores can take 250 ns, and a short job is mostly such moves. So each
+ * line has one usual writer, and the caller goes on without waiting for its stores to arrive.
+ *
  * Workers spin through the gaps between the kernels of a model, then sleep on a futex. */
 #include "runtime/threads/pool.h"
 
@@ -23,32 +26,36 @@
 
 enum {
     MAX_THREADS = 256,
-    WORD_BITS = 64,
-    CLAIM_WORDS = MAX_THREADS / WORD_BITS,
+    SPINS_BEFORE_STEALING = 64,
     SPINS_BETWEEN_YIELDS = 256,
     SPIN_NANOSECONDS = 500000,
 };
 
 typedef void (*Task)(void *argument, int64_t index);
 
+/* A job's serial number times MAX_THREADS, plus its last share. Later jobs have higher tickets. */
+typedef uint64_t Ticket;
+
+/* The worker at index i has share i + 1. */
 typedef struct {
+    _Alignas(MEMORY_ALIGNMENT) _Atomic Ticket claimed;
     ThreadPool *pool;
-    int index;
+    int share;
+    Ticket first_seen;
     pthread_t thread;
+    _Alignas(MEMORY_ALIGNMENT) _Atomic Ticket finished;
 } Worker;
 
 struct ThreadPool {
-    /* What a job passes between threads shares a cache line. A job has up to one share a thread:
-     * share s is the tasks s, s + share_count, and so on. */
-    _Alignas(MEMORY_ALIGNMENT) atomic_uint_least64_t unclaimed[CLAIM_WORDS]; /* a bit a share */
+    /* A job has up to one share a thread: share s is the tasks s, s + share_count, and so on. */
+    _Alignas(MEMORY_ALIGNMENT) _Atomic Ticket ticket;
     Task task;
     void *argument;
     int64_t count;
-    int16_t share_count;
-    atomic_short latest; /* the share that was finished last */
-    atomic_int unfinished;
 
     _Alignas(MEMORY_ALIGNMENT) atomic_uint owner; /* 0 while there is no job */
+    Ticket issued;                                /* `ticket`, in the caller's own cache */
+    bool has_absentees;                           /* the last job had a share left over */
     int thread_count;
     int started;         /* workers */
     unsigned generation; /* of the process in which they started */
@@ -77,64 +84,63 @@ static void relax(void) {
 #endif
 }
 
-static void run_share(const ThreadPool *pool, int share) {
-    Task task = pool->task;
-    void *argument = pool->argument;
-    for (int64_t i = share, count = pool->count, step = pool->share_count; i < count; i += step)
-        task(argument, i);
+static int share_count_of(Ticket ticket) {
+    return (int)(ticket % MAX_THREADS) + 1;
 }
 
 /* The job stays as it is until a claimed share is finished, so it is read only after the claim. */
-static void try_share(ThreadPool *pool, int share) {
-    uint64_t bit = UINT64_C(1) << (share % WORD_BITS);
-    if (!(atomic_fetch_and(&pool->unclaimed[share / WORD_BITS], ~bit) & bit))
-        return;
-    run_share(pool, share);
-    atomic_store_explicit(&pool->latest, (short)share, memory_order_relaxed);
-    atomic_fetch_sub_explicit(&pool->unfinished, 1, memory_order_release);
+static bool try_share(ThreadPool *pool, Ticket ticket, int share) {
+    Worker *worker = &pool->workers[share - 1];
+    Ticket last = atomic_load_explicit(&worker->claimed, memory_order_relaxed);
+    if (last >= ticket || !atomic_compare_exchange_strong(&worker->claimed, &last, ticket))
+        return false;
+    Task task = pool->task;
+    void *argument = pool->argument;
+    for (int64_t i = share, count = pool->count; i < count; i += share_count_of(ticket))
+        task(argument, i);
+    atomic_store_explicit(&worker->finished, ticket, memory_order_release);
+    return true;
 }
 
-/* Returns whether any was left. */
-static bool try_other_shares(ThreadPool *pool) {
-    bool found = false;
-    for (int i = 0; i < CLAIM_WORDS; i++)
-        for (uint64_t bits; (bits = atomic_load(&pool->unclaimed[i])); found = true)
-            try_share(pool, i * WORD_BITS + WORD_BITS - 1 - __builtin_clzll(bits));
-    return found;
-}
-
-static bool has_share(ThreadPool *pool, int share) {
-    return pool->unclaimed[share / WORD_BITS] >> (share % WORD_BITS) & 1;
-}
-
-/* Returns false once the pool is stopping. */
-static bool wait_for_share(ThreadPool *pool, int share) {
+/* Returns false once the pool is stopping. A worker counts as asleep for one round of spins before
+ * it is, in which a ticket that is still on its way arrives. */
+static bool wait_for_share(ThreadPool *pool, int share, Ticket *seen) {
     int64_t deadline = 0;
+    bool is_drowsy = false;
+    unsigned wake_count = 0;
     while (!pool->is_stopping) {
         for (int i = 0; i < SPINS_BETWEEN_YIELDS; i++) {
-            if (has_share(pool, share))
+            Ticket ticket = atomic_load_explicit(&pool->ticket, memory_order_acquire);
+            if (ticket != *seen && share < share_count_of(ticket)) {
+                *seen = ticket;
                 return true;
+            }
             relax();
         }
         deadline = deadline ? deadline : clock_nanoseconds() + SPIN_NANOSECONDS;
-        if (clock_nanoseconds() < deadline) {
+        if (is_drowsy) {
+            syscall(SYS_futex, &pool->wake_count, FUTEX_WAIT_PRIVATE, wake_count, NULL, NULL, 0);
+            is_drowsy = false;
+            deadline = 0;
+        } else if (clock_nanoseconds() < deadline) {
             sched_yield();
-            continue;
+        } else {
+            wake_count = pool->wake_count;
+            pool->sleepers++;
+            is_drowsy = true;
         }
-        unsigned seen = pool->wake_count;
-        pool->sleepers++;
-        if (!has_share(pool, share) && !pool->is_stopping)
-            syscall(SYS_futex, &pool->wake_count, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
-        deadline = 0;
     }
     return false;
 }
 
 static void *work(void *argument) {
-    const Worker *worker = argument;
+    Worker *worker = argument;
     ThreadPool *pool = worker->pool;
-    while (wait_for_share(pool, worker->index))
-        try_share(pool, worker->index);
+    for (Ticket ticket = worker->first_seen; wait_for_share(pool, worker->share, &ticket);) {
+        try_share(pool, ticket, worker->share);
+        /* Takes the line back, if the caller has looked at it. */
+        atomic_fetch_add_explicit(&worker->claimed, 0, memory_order_relaxed);
+    }
     return NULL;
 }
 
@@ -153,7 +159,7 @@ static void start_workers(ThreadPool *pool) {
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     for (pool->started = 0; pool->started < pool->thread_count - 1; pool->started++) {
         Worker *worker = &pool->workers[pool->started];
-        *worker = (Worker){.pool = pool, .index = pool->started + 1};
+        *worker = (Worker){.pool = pool, .share = pool->started + 1, .first_seen = pool->ticket};
         if (pthread_create(&worker->thread, NULL, work, worker))
             break;
         pthread_setname_np(worker->thread, "irjit");
@@ -187,8 +193,6 @@ static bool acquire(ThreadPool *pool) {
         return false;
     if (pool->generation != process) {
         pool->generation = process;
-        for (size_t i = 0; i < CLAIM_WORDS; i++)
-            pool->unclaimed[i] = 0;
         start_workers(pool);
     }
     return true;
@@ -199,32 +203,47 @@ static void release(ThreadPool *pool) {
 }
 
 /* Offers every share but the first, which is the caller's. Returns whether all workers are awake.
- */
+ * One that misses the offer all the same loses its share, and is woken for the next job. */
 static bool publish(ThreadPool *pool, int share_count) {
-    pool->share_count = (int16_t)share_count;
-    atomic_store_explicit(&pool->unfinished, share_count - 1, memory_order_relaxed);
-    for (int first = 0; first < share_count; first += WORD_BITS) {
-        int rest = share_count - first;
-        uint64_t bits = rest >= WORD_BITS ? UINT64_MAX : (UINT64_C(1) << rest) - 1;
-        pool->unclaimed[first / WORD_BITS] = first ? bits : bits - 1;
-    }
+    pool->issued = (pool->issued / MAX_THREADS + 1) * MAX_THREADS + share_count - 1;
+    atomic_store_explicit(&pool->ticket, pool->issued, memory_order_release);
     bool are_awake = !pool->sleepers;
     if (!are_awake)
         wake_workers(pool);
     return are_awake;
 }
 
-/* Returns the share that was finished last. */
-static int wait_for_workers(ThreadPool *pool) {
-    int spins = 0;
-    while (atomic_load_explicit(&pool->unfinished, memory_order_acquire)) {
-        spins = spins % SPINS_BETWEEN_YIELDS + 1;
-        if (spins < SPINS_BETWEEN_YIELDS)
-            relax();
-        else
-            sched_yield();
+/* Returns whether any was left. */
+static bool steal_shares(ThreadPool *pool) {
+    bool found = false;
+    for (int share = share_count_of(pool->issued) - 1; share > 0; share--)
+        found |= try_share(pool, pool->issued, share);
+    return found;
+}
+
+/* Returns the share that was finished last. Looking for unclaimed shares is slow, so it waits a
+ * moment unless some are likely. */
+static int finish_job(ThreadPool *pool, bool were_awake) {
+    int share_count = share_count_of(pool->issued);
+    uint64_t patience = were_awake && !pool->has_absentees ? SPINS_BEFORE_STEALING : 0;
+    pool->has_absentees = false;
+    for (int share = 2; share < share_count; share++)
+        __builtin_prefetch(&pool->workers[share - 1].finished);
+    int last = 0;
+    uint64_t spins = 0;
+    for (int share = 1; share < share_count; share++) {
+        const Worker *worker = &pool->workers[share - 1];
+        while (atomic_load_explicit(&worker->finished, memory_order_acquire) != pool->issued) {
+            last = share;
+            if (spins++ == patience)
+                pool->has_absentees = steal_shares(pool);
+            else if (spins % SPINS_BETWEEN_YIELDS)
+                relax();
+            else
+                sched_yield();
+        }
     }
-    return spins ? atomic_load_explicit(&pool->latest, memory_order_relaxed) : 0;
+    return last;
 }
 
 void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
@@ -243,11 +262,11 @@ void thread_pool_run(void *context, Task task, void *argument, int64_t count) {
     for (int64_t i = 0; i < count; i += share_count)
         task(argument, i);
     int64_t length = clock_nanoseconds() - start;
+    int last = finish_job(pool, were_awake);
     /* A job shows which thread is slow only if each ran its own share and none had to be woken,
      * unless the job is so long that waking does not matter. */
-    bool is_measurable = !try_other_shares(pool) && count == pool->balance.thread_count &&
+    bool is_measurable = !pool->has_absentees && count == pool->balance.thread_count &&
                          (were_awake || length > SPIN_NANOSECONDS);
-    int last = wait_for_workers(pool);
     if (is_measurable)
         load_balance_note(&pool->balance, last, length);
     release(pool);
