@@ -243,10 +243,19 @@ static LLVMValueRef sum_of_bytes(Code *code, LLVMValueRef bytes) {
     return int_sub(code, sum, code_i32(code, 128 * count));
 }
 
+static void prefetch_range(Code *code, LLVMValueRef first, LLVMValueRef bytes) {
+    LLVMValueRef offset = loop_begin(code, code_int(code, 0), bytes, CACHE_LINE_BYTES);
+    prefetch(code, code_element(code, DTYPE_U8, first, offset), READ_NOW);
+    loop_end(code);
+}
+
 /* (a row's codes, its scales, the number of blocks, the factor of each sum, where it goes) */
 static void emit_stage_row(Code *code, const void *variant, const LLVMValueRef *parameters) {
     const BlockFormat *format = variant;
     Lanes lanes = {format->length, NULL};
+    /* Another core may have written the row, and each line then takes long to come. */
+    prefetch_range(code, parameters[1], int_scale(code, parameters[2], sizeof(float)));
+    prefetch_range(code, parameters[0], int_scale(code, parameters[2], lanes.count));
     LLVMValueRef block = loop_count(code, parameters[2]);
     LLVMValueRef bytes = load_lanes(
         code, DTYPE_I8,
@@ -309,6 +318,11 @@ static LLVMValueRef operand_row(const BlockMatmul *matmul, const Operand *operan
                      kernel_size(matmul->kernel, operand->strides[0]));
 }
 
+static LLVMValueRef first_plane(const BlockMatmul *matmul, LLVMValueRef panel) {
+    return code_step(matmul->code, DTYPE_U8, matmul->planes.data, panel,
+                     kernel_size(matmul->kernel, matmul->planes.strides[1]));
+}
+
 static void stage_left(const BlockMatmul *matmul) {
     Code *code = matmul->code;
     const BlockFormat *format = &matmul->plan.format;
@@ -327,19 +341,35 @@ static void stage_left(const BlockMatmul *matmul) {
     loop_end(code);
 }
 
+/* The first weights arrive while the left rows are staged. */
+static void start_streams(const BlockMatmul *matmul) {
+    Code *code = matmul->code;
+    LLVMValueRef panel = matmul->walk.panels.begin;
+    LLVMValueRef offset =
+        loop_begin(code, code_int(code, 0), code_int(code, STREAM_LEAD_BYTES), CACHE_LINE_BYTES);
+    prefetch(code,
+             code_element(code, DTYPE_U8, operand_row(matmul, &matmul->headers, panel), offset),
+             READ_NOW);
+    LLVMValueRef first = code_element(code, DTYPE_U8, first_plane(matmul, panel), offset);
+    for (int i = 0; i < matmul->plan.format.planes; i++)
+        prefetch(code,
+                 code_step(code, DTYPE_U8, first, code_int(code, i),
+                           kernel_size(matmul->kernel, matmul->planes.strides[0])),
+                 READ_NOW);
+    loop_end(code);
+}
+
 static void multiply_tile(const BlockMatmul *matmul, LLVMValueRef panel, LLVMValueRef tile) {
     Code *code = matmul->code;
     const BlockPlan *plan = &matmul->plan;
     Span rows = rows_of_tile(matmul, tile);
     LLVMValueRef height = int_sub(code, rows.end, rows.begin);
     LLVMValueRef sums = scratch_at(matmul->kernel, plan->sums_offset);
-    const Operand *planes = &matmul->planes;
     LLVMValueRef arguments[] = {staged_tile(matmul, tile),
-                                code_step(code, DTYPE_U8, planes->data, panel,
-                                          kernel_size(matmul->kernel, planes->strides[1])),
+                                first_plane(matmul, panel),
                                 code_int(code, plan->blocks),
                                 sums,
-                                kernel_size(matmul->kernel, planes->strides[0]),
+                                kernel_size(matmul->kernel, matmul->planes.strides[0]),
                                 operand_row(matmul, &matmul->headers, panel)};
     Microkernel heights = microkernel_for(plan->format.shape, plan->rows, plan->columns);
     LLVMValueRef chosen = NULL;
@@ -372,6 +402,7 @@ void emit_block_matmul(Kernel *kernel, const Node *contraction) {
     *walk = walk_create(kernel, plan->rows, plan->columns, plan->format.shape, plan->block_tiles);
     walk_batches(walk, kernel, code_int(code, 1));
     walk_blocks(walk);
+    start_streams(&matmul);
     stage_left(&matmul);
     LLVMValueRef panel = loop_begin(code, walk->panels.begin, walk->panels.end, 1);
     Span tiles = walk_tiles(walk, panel);

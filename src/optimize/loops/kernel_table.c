@@ -10,6 +10,10 @@
 
 enum { MOST_INLINED_EXPRESSIONS = 16, BYTES_A_CYCLE = 16, SCALARS_A_CYCLE = 4 };
 
+/* Left unused after a task's scratch. The hardware prefetches past the end of what a task reads,
+ * and would keep taking away the lines that the next task writes. */
+enum { SCRATCH_GAP_BYTES = 4096 };
+
 Size tensor_size_in_bytes(Arena *arena, const Type *type) {
     return size_scale(arena, type_count(arena, type), (int64_t)dtype_size(type->dtype));
 }
@@ -104,6 +108,8 @@ static KernelPlan *plan_kernel(KernelTable *table, const Node *group, const Doma
                             size_floordiv(arena, plan->bytes, size_constant(BYTES_A_CYCLE)));
     plan->is_serial |= size_range(plan->cycles).max < 2 * (int64_t)TASK_CYCLES;
     plan->scratch_bytes = aligned_bytes(arena, plan->scratch_bytes);
+    if (!plan->is_serial && !size_is(plan->scratch_bytes, 0))
+        plan->scratch_bytes = size_offset(plan->scratch_bytes, SCRATCH_GAP_BYTES);
     plan->name = name_kernel(arena, plan);
     PUSH(arena, table->kernels, plan);
     return plan;
