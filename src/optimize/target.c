@@ -87,7 +87,7 @@ static const Cpu cpus[] = {
     {"cascadelake", NULL, SET_V4, DOT, 32, 1024},
     {"icelake-client", "tigerlake", SET_V4, DOT, 48, 512},
     {"icelake-server", NULL, SET_V4, DOT, 48, 1280},
-    {"sapphirerapids", "emeraldrapids", SET_V4, DOT | BF16, 48, 2048},
+    {"sapphirerapids", "emeraldrapids", SET_V4, DOT, 48, 2048},
     {"znver1", NULL, SET_V3, 0, 32, 512},
     {"znver2", NULL, SET_V3, 0, 32, 512},
     {"znver3", NULL, SET_V3, 0, 32, 512},
@@ -166,6 +166,9 @@ static Cpu detect_host(Arena *arena, const Platform *platform, HostCpu host) {
         if (feature && has_features(host.features, feature))
             cpu.extensions |= 1U << i;
     }
+    /* Intel's CPUs with AMX take twice as long for vdpbf16ps as for the same products in f32. */
+    if (has_features(host.features, "+amx-bf16"))
+        cpu.extensions &= ~(unsigned)BF16;
     cpu.l1_kilobytes = cache_kilobytes(_SC_LEVEL1_DCACHE_SIZE, cpu.l1_kilobytes);
     cpu.l2_kilobytes = cache_kilobytes(_SC_LEVEL2_CACHE_SIZE, cpu.l2_kilobytes);
     return cpu;

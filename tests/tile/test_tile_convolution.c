@@ -31,8 +31,9 @@ static Value *convolved(Trial *trial, Value *x, Layer layer) {
     Extents extents = {
         rank,
         {layer.outputs, x->type->sizes[1].constant / groups, layer.taps, layer.taps, layer.taps}};
+    DType real = trial->has_bf16_products ? DTYPE_BF16 : x->type->dtype;
     Value *weights = (layer.has_variable_weights ? trial_input : trial_weight)(
-        trial, layer.has_byte_weights ? DTYPE_I8 : x->type->dtype, extents);
+        trial, layer.has_byte_weights ? DTYPE_I8 : real, extents);
     Value *inputs[] = {x, build_cast(&trial->builder, weights, x->type->dtype)};
     if (layer.has_zero_points) {
         extents = (Extents){rank, {layer.outputs, 1, 1, 1, 1}};
@@ -133,6 +134,25 @@ Test(convolution, inverted_residual) {
         trial_check(trial, convolved(trial, activated(trial, x, 1), LAYER(11, 1)),
                     "expand_depthwise");
     }
+}
+
+static Value *bf16_image(Trial *trial, Extents image) {
+    trial->has_bf16_products = true;
+    return build_cast(&trial->builder, trial_input(trial, DTYPE_BF16, image), DTYPE_F32);
+}
+
+Test(convolution, bf16_with_weights_that_change) {
+    Trial *trial = trial_create();
+    Value *x = bf16_image(trial, EXTENTS(2, 9, 20, 19));
+    trial_check(trial, convolved(trial, x, LAYER(21, 3, 1, 1, 2, .has_variable_weights = true)),
+                NULL);
+}
+
+Test(convolution, inverted_residual_in_bf16) {
+    Trial *trial = trial_create();
+    Value *x = convolved(trial, bf16_image(trial, EXTENTS(2, 11, 9, 13)), LAYER(43, 1));
+    x = convolved(trial, activated(trial, x, 1), LAYER(43, 3, 1, 1, .groups = 43));
+    trial_check(trial, x, "expand_depthwise");
 }
 
 static size_t count_of(const char *text, const char *part) {

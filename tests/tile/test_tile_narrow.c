@@ -29,6 +29,26 @@ Test(narrow, halves) {
     }
 }
 
+static Trial *check_bf16_product(int64_t rows, int64_t columns, bool is_constant) {
+    Trial *trial = trial_create();
+    trial->has_bf16_products = true;
+    Value *x = as(trial, DTYPE_F32, trial_input(trial, DTYPE_BF16, EXTENTS(rows, 35)));
+    Value *w = (is_constant ? trial_weight : trial_input)(trial, DTYPE_BF16, EXTENTS(35, columns));
+    trial_check(trial, multiplied(trial, x, as(trial, DTYPE_F32, w)), NULL);
+    return trial;
+}
+
+Test(narrow, bf16_by_bf16) {
+    check_bf16_product(1, 211, true);
+    check_bf16_product(150, 131, false);
+}
+
+Test(narrow, bf16_is_widened_where_its_dot_instruction_is_slow) {
+    const Trial *trial = check_bf16_product(29, 53, true);
+    cr_expect(strstr(trial_dump(trial, "x86_64", "sapphirerapids", DUMP_FUSED),
+                     encoded_as(ENCODING_BF16)));
+}
+
 Test(narrow, bytes_with_a_scale_for_each_column) {
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         Trial *trial = trial_create();

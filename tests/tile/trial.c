@@ -223,7 +223,9 @@ void trial_check(Trial *trial, Value *result, const char *anchor) {
     turn = (turn + 1) % 3;
     if (all || turn == 0)
         check_on(trial, target_find(test_arena(), NULL, "baseline"), expected, name);
-    if (all || turn == 1)
+    if (trial->has_bf16_products)
+        cr_expect(strstr(trial_dump(trial, "x86_64", "znver4", DUMP_LLVM), "dpbf16ps"), "%s", name);
+    if (all || turn == 1 || trial->has_bf16_products)
         check_on_wide_cpus(trial, expected, name, all);
     if (all || turn == 2) {
         check_on(trial, with_registers(host, 16), expected, name);

@@ -193,6 +193,10 @@ Value *match_expansion(Rewriter *rewriter, Node *node) {
         dtype_size(sums->dtype) != dtype_size(widened->type->dtype) || !is_pointwise(pointwise) ||
         !is_worth_expanding(rewriter, pointwise))
         return NULL;
+    if (!is_packed && suits_bf16_dots(rewriter, pointwise)) {
+        pointwise = convolve_in_bf16(rewriter, pointwise)->node;
+        is_packed = true;
+    }
     Value *inputs[] = {build_dense_image(rewriter, pointwise->inputs[0]),
                        pack_depthwise_filters(rewriter, node->inputs[1]),
                        is_packed ? pointwise->inputs[1]

@@ -193,6 +193,12 @@ static Value *multiply_packed(Rewriter *rewriter, Value *left, Value *right) {
         size_is(type_count(rewriter->arena, right->type), 0))
         return NULL;
     bool is_weight = is_constant(rewriter, right);
+    if (!is_weight && repays_bf16_copies(estimate(rewriter, extent_of(right, -1)),
+                                         estimate(rewriter, extent_of(left, -2)))) {
+        Value *dots = multiply_in_bf16(rewriter, left, right);
+        if (dots)
+            return dots;
+    }
     if (!is_weight && !is_reused(rewriter, right))
         return NULL;
     DType dtype = right->type->dtype;

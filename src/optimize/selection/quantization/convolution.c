@@ -3,6 +3,7 @@
  */
 #include <math.h>
 
+#include "ir/cost.h"
 #include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/integer_winograd_plan.h"
 #include "support/memory.h"
@@ -198,8 +199,15 @@ Value *flatten_pointwise(Rewriter *rewriter, Node *node) {
 }
 
 bool suits_bf16_dots(Rewriter *rewriter, const Node *conv) {
-    return extent_of(conv->inputs[1], 1).constant > 1 && is_constant(rewriter, conv->inputs[1]) &&
-           as_bf16_operand(rewriter, conv->inputs[0]) && as_bf16_operand(rewriter, conv->inputs[1]);
+    Arena *arena = rewriter->arena;
+    Value *weights = conv->inputs[1];
+    const Type *result = conv->outputs[0]->type;
+    double pixels = estimate(rewriter, size_product(arena, result->sizes, result->rank - 1));
+    double pixel_uses =
+        count_estimate(weights) / estimate(rewriter, extent_of(conv->inputs[0], -1));
+    return extent_of(weights, 1).constant > 1 &&
+           (is_constant(rewriter, weights) || repays_bf16_copies(pixel_uses, pixels)) &&
+           as_bf16_operand(rewriter, conv->inputs[0]) && as_bf16_operand(rewriter, weights);
 }
 
 Value *convolve_in_bf16(Rewriter *rewriter, const Node *conv) {

@@ -114,6 +114,13 @@ Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right) {
                                right.run);
 }
 
+/* Before any reshape, so that products of several shapes share one copy. */
+static Value *round_to_bf16(Rewriter *rewriter, Value *value) {
+    const Node *reshape = match_op(value, PRIM_reshape);
+    return reshape ? build_same_view(rewriter, reshape, round_to_bf16(rewriter, reshape->inputs[0]))
+                   : build_cast(&rewriter->builder, value, DTYPE_BF16);
+}
+
 Value *as_bf16_operand(Rewriter *rewriter, Value *value) {
     if (value->type->dtype != DTYPE_F32 ||
         !dot_for_encoding(rewriter->target, ENCODING_BF16_PAIRS) ||
@@ -122,10 +129,16 @@ Value *as_bf16_operand(Rewriter *rewriter, Value *value) {
     Value *halves = match_half_precision(rewriter, value, 0);
     if (halves && halves->type->dtype == DTYPE_BF16)
         return halves;
-    return rewriter->allows_bf16 ? build_cast(&rewriter->builder, value, DTYPE_BF16) : NULL;
+    return rewriter->allows_bf16 ? round_to_bf16(rewriter, value) : NULL;
 }
 
-static Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right) {
+/* Copying an element takes as long as dot instructions save on about this many products. */
+bool repays_bf16_copies(double left_uses, double right_uses) {
+    enum { COPY_PRODUCTS = 64 };
+    return left_uses * right_uses >= COPY_PRODUCTS * (left_uses + right_uses);
+}
+
+Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right) {
     Value *first = as_bf16_operand(rewriter, left);
     Value *second = first ? as_bf16_operand(rewriter, right) : NULL;
     if (!second)

@@ -67,6 +67,10 @@ Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
 
 /* The value in bf16, if the target multiplies those, and it was one or may be rounded; or NULL. */
 Value *as_bf16_operand(Rewriter *rewriter, Value *value);
+/* For operands that both change, given how many products each of their elements takes part in. */
+bool repays_bf16_copies(double left_uses, double right_uses);
+/* Or NULL. The right operand has constant sizes. */
+Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right);
 /* Of a kernel::conv. The first says whether the second may be called. */
 bool suits_bf16_dots(Rewriter *rewriter, const Node *conv);
 Value *convolve_in_bf16(Rewriter *rewriter, const Node *conv);
