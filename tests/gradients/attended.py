@@ -31,9 +31,34 @@ def added_mask_hides_whole_rows(q, k, v):
     return torch.softmax(scores, -1) @ v
 
 
+def unmasked_with_narrow_values(q, k, v):
+    return F.scaled_dot_product_attention(q, k, v[..., :5])
+
+
+def learned_scale_and_bias(q, k, v):
+    scores = q @ k.mT * q.mean().exp() + v[:, :1, None, :, 0]
+    return torch.softmax(scores.masked_fill(distances(q, k) < 0, -torch.inf), -1) @ v
+
+
+def one_batch_of_scores_for_many_values(q, k, v):
+    return torch.softmax((q[:1] @ k[:1].mT).detach() - distances(q, k).abs(), -1) @ v + q + k
+
+
+def slopes_of_causal(q, k, v):
+    def loss(q, k, v):
+        scores = (q @ k.mT).masked_fill(distances(q, k) < 0, -torch.inf)
+        return (torch.softmax(scores, -1) @ v).square().sum()
+
+    return torch.cat(torch.func.grad(loss, (0, 1, 2))(q, k, v), -1)
+
+
 def dropped_loss(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, dropout_p=0.1, is_causal=True).square().sum()
 
 
 def gradients(q, k, v):
     return torch.func.grad(dropped_loss, (0, 1, 2))(q, k, v)
+
+
+def learned_gradients(q, k, v):
+    return torch.func.grad(lambda *x: learned_scale_and_bias(*x).square().sum(), (0, 1, 2))(q, k, v)

@@ -45,11 +45,24 @@ class LongAttention(unittest.TestCase):
     def test_added_mask(self):
         self.check("added_mask_hides_whole_rows", operands(512, batch=2))
 
-    def test_no_value_has_all_scores(self):
-        function = irjit.load(SCRIPT).function("gradients")
-        text = function.dump("after=block-attention", *operands(600))
-        self.assertIn("600, 8", text)
-        self.assertNotIn("600, 600", text)
+    def test_unmasked_with_ragged_sizes(self):
+        self.check("unmasked_with_narrow_values", operands(515, 601))
+
+    def test_gradients_of_a_scale_and_a_bias(self):
+        self.check("learned_scale_and_bias", operands(130, batch=2))
+
+    def test_scores_that_a_batch_shares(self):
+        self.check("one_batch_of_scores_for_many_values", operands(128, batch=2))
+
+    def test_second_derivatives(self):
+        self.check("slopes_of_causal", operands(150))
+
+    def test_no_kernel_stores_all_scores(self):
+        for name in ["gradients", "learned_gradients"]:
+            text = irjit.load(SCRIPT).function(name).dump("fused", *operands(600))
+            kernels = [line.split(" = ")[0] for line in text.splitlines() if "::group" in line]
+            self.assertIn("600, 8", "".join(kernels))
+            self.assertNotIn("600, 600", "".join(kernels))
 
     def test_both_passes_drop_the_same_scores(self):
         """The loss has degree 2 in the values, so their gradient says what it was."""

@@ -62,6 +62,8 @@ typedef struct {
     int pass;
 } KernelLoop;
 
+/* Narrows a width to what the kernel's row span is aligned to. */
+Width width_in_span(const Kernel *kernel, Width width);
 KernelLoop kernel_loop(Kernel *kernel, Loop loop, Width width, Span span);
 KernelLoop whole_loop(Kernel *kernel, Loop loop, Width width);
 bool kernel_loop_next(KernelLoop *part);

@@ -51,13 +51,15 @@ static bool is_operation(const Expression *expression, Symbol op) {
     return expression->kind == EXPRESSION_OPERATION && expression->op == op;
 }
 
-/* True for x - max(x), as in a softmax, and for -|x|. */
+/* True for x - max(x), as in a softmax, also if that maximum has a floor, and for -|x|. */
 static bool is_never_positive(const Expression *expression) {
     if (is_operation(expression, PRIM_neg))
         return is_operation(expression->operands[0], PRIM_abs);
     if (!is_operation(expression, PRIM_sub))
         return false;
     const Expression *largest = expression->operands[1];
+    if (is_operation(largest, PRIM_max))
+        largest = largest->operands[largest->operands[0]->kind != EXPRESSION_REDUCTION];
     return largest->kind == EXPRESSION_REDUCTION && largest->op == PRIM_max &&
            largest->operands[0] == expression->operands[0];
 }

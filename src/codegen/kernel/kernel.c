@@ -1,6 +1,7 @@
 /* What the kernels of contractions use to evaluate their operands and epilogues. */
 #include "codegen/kernel/emitter.h"
 #include "optimize/fusion/fuse.h"
+#include "optimize/tiling/contraction.h"
 
 Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame) {
     Kernel *kernel = NEW(code->arena, Kernel);
@@ -67,9 +68,10 @@ void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, cons
 
 void forward_extras(Kernel *kernel, const Node *contraction) {
     const Block *block = contraction->blocks[0];
-    Value *const *sources = contraction->inputs + contraction->input_count - block->parameter_count;
+    size_t first = contraction->input_count - block->parameter_count;
     for (size_t i = 1; i < block->parameter_count; i++)
-        binding_of(kernel->pool, block->parameters[i])->source = sources[i];
+        if (!contraction_reads_strided(contraction, first + i))
+            binding_of(kernel->pool, block->parameters[i])->source = contraction->inputs[first + i];
 }
 
 Map epilogue_indices(Arena *arena, const Node *contraction, const Index *index) {
@@ -105,6 +107,19 @@ static void bind_epilogue(ExpressionPool *pool, const Node *contraction, const M
     }
 }
 
+/* An index has no induction variable for a single column. */
+static LLVMValueRef used_lanes(Kernel *kernel, LLVMValueRef result, InductionSet inductions) {
+    if (lane_count(result) > 1 && lane_induction_in(kernel, inductions) == NO_INDUCTION)
+        return lanes_select(kernel->code, result, 0, 1, 1);
+    return result;
+}
+
+void kernel_store_output(Kernel *kernel, const Value *output, Index index, LLVMValueRef result) {
+    InductionSet inductions = inductions_in_index(index, output->type->rank);
+    emit_store(kernel, output->type->dtype, kernel->outputs[output->index], index.flat, NULL,
+               inductions, used_lanes(kernel, result, inductions));
+}
+
 void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMValueRef result) {
     ExpressionPool *pool = kernel->pool;
     const Type *type = contraction->outputs[0]->type;
@@ -118,9 +133,8 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
                             .inductions = induction_bit(binding->induction)};
         binding->expression = intern_expression(pool, given, NULL, 0);
     }
-    if (lane_count(result) > 1 && lane_induction_in(kernel, inductions) == NO_INDUCTION)
-        result = lanes_select(kernel->code, result, 0, 1, 1);
-    set_induction(kernel, binding->induction, result, ONE_LANE, false);
+    set_induction(kernel, binding->induction, used_lanes(kernel, result, inductions), ONE_LANE,
+                  false);
     Map indices = epilogue_indices(kernel->arena, contraction, &index);
     bind_epilogue(pool, contraction, &indices);
     const Node *end = contraction->block->end;
@@ -133,14 +147,13 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
 }
 
 /* Drops the cached rows that do not fit in the spare row, and places the others there. */
-static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent) {
+static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent, size_t room) {
     size_t count = 0;
     size_t used = 0;
     for (size_t i = 0; i < cache->rows.count; i++) {
         CachedRow row = cache->rows.items[i];
         size_t size = dtype_size(row.expression->dtype);
-        if (row.inductions != induction_bit(induction) || used % size ||
-            used + size > sizeof(int64_t))
+        if (row.inductions != induction_bit(induction) || used % size || used + size > room)
             continue;
         row.offset = size_scale(arena, extent, (int64_t)used);
         row.is_padded = false;
@@ -150,23 +163,42 @@ static void fit_spare(RowCache *cache, int induction, Arena *arena, Size extent)
     cache->rows.count = count;
 }
 
-void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size induction,
-                      LLVMValueRef destination, LLVMValueRef spare) {
+Width width_in_span(const Kernel *kernel, Width width) {
+    if (kernel->row_span && width.wide > row_span_alignment(kernel->code))
+        width.wide = row_span_alignment(kernel->code);
+    return width;
+}
+
+void kernel_store_rows(Kernel *kernel, const RowStores *stores) {
     ExpressionPool *pool = kernel->pool;
-    int number = pool->preferred = induction_of(induction);
+    int number = pool->preferred = induction_of(stores->induction);
     Loop loop = {number, induction_bit(number), pool->inductions.items[number].extent};
-    Expression *expression = resolve_expression(pool, value, index);
-    ExpressionVector roots = {&expression, 1, 1};
+    ExpressionVector roots = {0};
+    for (size_t i = 0; i < stores->count; i++)
+        PUSH(kernel->arena, roots, resolve_expression(pool, stores->values[i], stores->index));
     RowCache *cache = NEW(kernel->arena, RowCache);
-    if (spare)
-        cache_between_passes(pool, cache, roots, 0);
-    fit_spare(cache, number, kernel->arena, loop.extent);
+    cache_between_passes(pool, cache, roots, 0);
+    fit_spare(cache, number, kernel->arena, loop.extent, stores->spare_bytes);
     kernel->cache = cache;
-    kernel->cache_memory = spare;
+    kernel->cache_memory = stores->spare;
+    kernel->row_span = stores->span;
     emit_reductions_ahead(kernel, roots, loop.inductions);
-    Width width = choose_width(pool, roots, loop, false);
-    for (KernelLoop part = whole_loop(kernel, loop, width); kernel_loop_next(&part);)
-        emit_store(kernel, expression->dtype, destination, induction, NULL, loop.inductions,
-                   emit_expression(kernel, expression));
+    Width width = width_in_span(kernel, choose_width(pool, roots, loop, false));
+    KernelLoop part = stores->span ? kernel_loop(kernel, loop, width, *stores->span)
+                                   : whole_loop(kernel, loop, width);
+    LLVMValueRef *elements = NEW_ARRAY(kernel->arena, LLVMValueRef, roots.count);
+    while (kernel_loop_next(&part)) {
+        for (size_t i = 0; i < roots.count; i++)
+            elements[i] = emit_expression(kernel, roots.items[i]);
+        for (size_t i = 0; i < roots.count; i++) {
+            size_t same = 0;
+            while (stores->values[same] != stores->values[i])
+                same++;
+            if (same == i)
+                emit_store(kernel, roots.items[i]->dtype, stores->destinations[i],
+                           stores->induction, NULL, loop.inductions, elements[i]);
+        }
+    }
     kernel->cache = NULL;
+    kernel->row_span = NULL;
 }

@@ -56,6 +56,7 @@ typedef struct {
     const RowCache *cache; /* or NULL */
     Prefetches prefetches;
     LLVMValueRef cache_memory;
+    const Span *row_span; /* all that a reduction runs over; or NULL */
 } Kernel;
 
 /* Starts at the current place in `code`. The caller fills in operands, tasks and scratch. */
@@ -105,6 +106,8 @@ Map epilogue_indices(Arena *arena, const Node *contraction, const Index *index);
 /* Takes `result` as the contraction's value at `index`, runs the epilogue and stores every output.
  */
 void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMValueRef result);
+/* The same for one of a contraction's several outputs, which have no epilogue. */
+void kernel_store_output(Kernel *kernel, const Value *output, Index index, LLVMValueRef result);
 
 /* From now on `value`, such as a parameter of a contraction's block, is read from `pointer` with
  * these strides. Call it again, with the same strides, whenever the pointer or the content changes.
@@ -112,9 +115,24 @@ void kernel_finish(Kernel *kernel, const Node *contraction, Index index, LLVMVal
 void kernel_place(Kernel *kernel, const Value *value, LLVMValueRef pointer, const Size *strides);
 /* Makes the later parameters of the contraction's block stand for its last inputs. */
 void forward_extras(Kernel *kernel, const Node *contraction);
-/* Writes `value` at `index` to `destination[induction]`, over the induction variable's
- * whole extent, in vectors. Reductions come first, each in a pass of its own. `destination` may be
- * the row that a placed value is read from. `spare`, unless NULL, is another row, of 8 bytes an
- * element, in which a costly value is cached between passes. */
-void kernel_store_row(Kernel *kernel, const Value *value, Index index, Size induction,
-                      LLVMValueRef destination, LLVMValueRef spare);
+
+/* Rows of some values, along one induction variable of an index. */
+typedef struct {
+    Value *const *values;
+    const LLVMValueRef *destinations; /* may be the rows that placed values are read from */
+    size_t count;
+    Index index;
+    Size induction;
+    /* Unless it is NULL, the stores and all reductions run over this part of the row alone. It
+     * begins and ends at multiples of row_span_alignment, or at the row's end. */
+    const Span *span;
+    LLVMValueRef spare; /* a row in which costly values are cached between passes */
+    size_t spare_bytes; /* for each element */
+} RowStores;
+
+static inline int row_span_alignment(const Code *code) {
+    return code->target->vector_bytes;
+}
+
+/* Writes the rows in vectors. Reductions come first, each in a pass of its own. */
+void kernel_store_rows(Kernel *kernel, const RowStores *stores);

@@ -153,17 +153,19 @@ static void run_range(const Pass *pass, size_t depth, const Totals *totals, Span
 static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     Code *code = pass->kernel->code;
     Size extent = pass->loops.items[depth].extent;
-    LLVMValueRef end = pass->end ? pass->end : kernel_size(pass->kernel, extent);
+    Span span = {code_int(code, 0), pass->end ? pass->end : kernel_size(pass->kernel, extent)};
+    if (pass->kernel->row_span)
+        span = *pass->kernel->row_span;
     int64_t chunk =
         (int64_t)CHUNK_ITERATIONS * ((int)depth == pass->lane_loop ? pass->width.wide : 1);
     if (!pass->has_float_sum || size_range(extent).max <= 2 * chunk) {
-        run_range(pass, depth, totals, (Span){code_int(code, 0), end});
+        run_range(pass, depth, totals, span);
         return;
     }
-    LLVMValueRef first = loop_begin(code, code_int(code, 0), end, chunk);
+    LLVMValueRef first = loop_begin(code, span.begin, span.end, chunk);
     Totals part = start_totals(pass, totals->lanes);
     run_range(pass, depth, &part,
-              (Span){first, int_min(code, int_offset(code, first, chunk), end)});
+              (Span){first, int_min(code, int_offset(code, first, chunk), span.end)});
     add_totals(pass, totals, &part);
     loop_end(code);
 }
@@ -217,6 +219,7 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
         pass.width = choose_width(pool, pass.terms, pass.loops.items[pass.lane_loop], true);
         int widest = widest_for_sums(pool->target, pass.count, pass.width.lanes);
         pass.width.wide = pass.width.wide < widest ? pass.width.wide : widest;
+        pass.width = width_in_span(kernel, pass.width);
     }
     InductionValue *outer =
         COPY_ARRAY(kernel->arena, InductionValue, kernel->inductions, pool->inductions.count);

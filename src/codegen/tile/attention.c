@@ -1,13 +1,19 @@
-/* Attention: two matmuls, with work on whole rows between them, such as a mask and a softmax.
+/* Attention: matmuls that give scores, work on whole rows of those, such as a mask and a softmax,
+ * and matmuls with the results. A forward pass has one product and one sink. A backward pass has
+ * two products and three sinks, two of which sum over the rows.
  *
- * For each batch a task stages both right operands. Then a few tiles of rows at a time go through
- * the first matmul, the node's block and the second matmul, so the scores never leave the cache.
+ * For each batch a task stages the operands that run along the keys. Then a block of a few tiles of
+ * rows at a time goes through all three steps, so the scores never leave the cache. A block
+ * computes only the keys in its rows' spans. Sums over rows wait in scratch until a whole part of
+ * the blocks has gone into them. Tasks share out parts, so the results do not depend on their
+ * number.
  *
  * Few rows, as when a language model decodes, do not repay the staging, and read both operands
  * where they lie. That is decided in each call, so one kernel serves every number of rows. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
 #include "optimize/tiling/attention_plan.h"
+#include "support/memory.h"
 
 enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256, FEW_ROWS = 8 };
 
@@ -16,158 +22,229 @@ typedef struct {
     Code *code;
     const Node *contraction;
     AttentionPlan plan;
-    Operand operands[3];
+    Operand *operands; /* by input */
     Batch batch;
-    Walk walk;
-    TileEpilogue epilogue;
-    Size score_induction;
-    LLVMValueRef next_batch[3]; /* of each operand */
+    Tiling tiling;
+    TileEpilogue *epilogues; /* by sink */
+    Size part_induction;
+    Size row_induction;
+    Size key_induction;
+    LLVMValueRef next_batch[3]; /* of each operand; or NULL, if they are not prefetched */
     LLVMValueRef is_in_place;   /* an i1, or NULL if the operands are always staged */
+
+    /* The current block. */
+    Span tiles;
+    Span rows;
+    Span keys;
 } Attention;
 
-static const Size *matrix_strides(const Attention *attention, int which) {
-    return attention->operands[which].strides + attention->plan.batch.count;
+static const Size *matrix_strides(const Attention *attention, size_t input) {
+    return attention->operands[input].strides + attention->plan.batch.count;
+}
+
+static LLVMValueRef matrix_data(const Attention *attention, size_t input) {
+    return operand_in_batch(attention->kernel, &attention->operands[input], &attention->batch);
+}
+
+static bool is_forward(const AttentionPlan *plan) {
+    return plan->product_count == 1 && plan->sink_count == 1 && !plan->has_parts;
 }
 
 /* Every operand must be dense along the elements of a head. */
 static bool may_read_in_place(const Attention *attention) {
-    return size_range(attention->plan.rows).min <= FEW_ROWS &&
-           size_is_constant(attention->plan.matmuls[1].columns) &&
-           size_is(matrix_strides(attention, 0)[1], 1) &&
+    const AttentionPlan *plan = &attention->plan;
+    return is_forward(plan) && size_range(plan->rows).min <= FEW_ROWS &&
+           size_is_constant(plan->sinks->columns) && size_is(matrix_strides(attention, 0)[1], 1) &&
            size_is(matrix_strides(attention, 1)[0], 1) &&
            size_is(matrix_strides(attention, 2)[1], 1);
-}
-
-/* The keys give dot products, and the values are a panel whose rows lie apart. */
-static void multiply_in_place(const Attention *attention, int which, Microkernel micro,
-                              MicrokernelCall call, LLVMValueRef panel) {
-    Kernel *kernel = attention->kernel;
-    Code *code = attention->code;
-    const AttentionMatmul *stage = &attention->plan.matmuls[which];
-    const Operand *right = &attention->operands[which + 1];
-    const Size *strides = matrix_strides(attention, which + 1);
-    micro.is_dot = which == 0;
-    if (!micro.is_dot)
-        micro = microkernel_in_place(micro, stage->columns);
-    call.right.data =
-        code_step(code, right->dtype, operand_in_batch(kernel, right, &attention->batch),
-                  int_scale(code, panel, stage->shape.width), kernel_size(kernel, strides[1]));
-    call.right.row_bytes = int_scale(code, kernel_size(kernel, strides[micro.is_dot]),
-                                     (int64_t)dtype_size(right->dtype));
-    call_microkernel(code, &micro, call);
 }
 
 /* The values are read a panel at a time, in an order that the hardware does not foresee. So they
  * are fetched along with their keys. */
 static void prefetch_values(const Attention *attention, LLVMValueRef panel, LLVMValueRef keys) {
-    Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const AttentionMatmul *matmuls = attention->plan.matmuls;
-    const Operand *values = &attention->operands[2];
-    int64_t size = (int64_t)dtype_size(values->dtype);
+    const AttentionPlan *plan = &attention->plan;
+    int64_t size = (int64_t)dtype_size(plan->sinks->shape.dtype);
     LLVMValueRef stride =
-        int_scale(code, kernel_size(kernel, matrix_strides(attention, 2)[0]), size);
-    LLVMValueRef first =
-        code_step(code, DTYPE_U8, operand_in_batch(kernel, values, &attention->batch),
-                  int_scale(code, panel, matmuls[0].shape.width), stride);
-    prefetch_rows(code, first, keys, stride, matmuls[1].columns.constant * size);
+        int_scale(code, kernel_size(attention->kernel, matrix_strides(attention, 2)[0]), size);
+    LLVMValueRef first = code_step(code, DTYPE_U8, matrix_data(attention, 2),
+                                   int_scale(code, panel, plan->products->shape.width), stride);
+    prefetch_rows(code, first, keys, stride, plan->sinks->columns.constant * size);
 }
 
-static void multiply_tile(const Attention *attention, int which, const Microkernel *micro,
-                          MicrokernelCall call, LLVMValueRef panel) {
+/* The keys give dot products, and the values are a panel whose rows lie apart. */
+static void multiply_in_place(const Attention *attention, const AttentionMatmul *matmul,
+                              Microkernel micro, MicrokernelCall call, LLVMValueRef panel,
+                              LLVMValueRef step) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    DType dtype = matmul->shape.dtype;
+    const Size *strides = matrix_strides(attention, matmul->input);
+    micro.is_dot = matmul == attention->plan.products;
+    if (micro.is_dot)
+        prefetch_values(attention, panel, call.right.columns);
+    else
+        micro = microkernel_in_place(micro, matmul->columns);
+    call.right.data = code_step(code, dtype, matrix_data(attention, matmul->input), step,
+                                kernel_size(kernel, strides[0]));
+    call.right.data =
+        code_step(code, dtype, call.right.data, int_scale(code, panel, matmul->shape.width),
+                  kernel_size(kernel, strides[1]));
+    call.right.row_bytes =
+        int_scale(code, kernel_size(kernel, strides[micro.is_dot]), (int64_t)dtype_size(dtype));
+    call.ahead = call.ahead_step = NULL;
+    call_microkernel(code, &micro, call);
+}
+
+/* The call's depth begins at `step`. */
+static void multiply_tile(const Attention *attention, const AttentionMatmul *matmul,
+                          const Microkernel *micro, MicrokernelCall call, LLVMValueRef panel,
+                          LLVMValueRef step) {
     Code *code = attention->code;
     if (!attention->is_in_place) {
         call_microkernel(code, micro, call);
         return;
     }
     branch_begin(code, attention->is_in_place);
-    if (which == 0)
-        prefetch_values(attention, panel, call.right.columns);
-    multiply_in_place(attention, which, *micro, call, panel);
+    multiply_in_place(attention, matmul, *micro, call, panel, step);
     branch_else(code);
     call_microkernel(code, micro, call);
     branch_end(code);
 }
 
-static LLVMValueRef staged_panel(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef panel) {
-    return code_step(kernel->code, stage->shape.dtype, scratch_at(kernel, stage->offset), panel,
-                     kernel_size(kernel, stage->panel_stride));
+static LLVMValueRef staged_panel(Kernel *kernel, const AttentionMatmul *matmul,
+                                 LLVMValueRef panel) {
+    return code_step(kernel->code, matmul->shape.dtype, scratch_at(kernel, matmul->offset), panel,
+                     kernel_size(kernel, matmul->panel_stride));
 }
 
-static void stage_right(const Attention *attention, int which) {
+static Span whole_span(Kernel *kernel, Size size) {
+    return (Span){code_int(kernel->code, 0), kernel_size(kernel, size)};
+}
+
+static void stage_right(const Attention *attention, const AttentionMatmul *matmul, Span depth) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const AttentionMatmul *stage = &attention->plan.matmuls[which];
-    const Operand *right = &attention->operands[which + 1];
-    const Size *strides = matrix_strides(attention, which + 1);
-    TileShape shape = stage->shape;
-    LLVMValueRef count = kernel_size(kernel, stage->panel_count);
+    const Size *strides = matrix_strides(attention, matmul->input);
+    TileShape shape = matmul->shape;
+    LLVMValueRef count = kernel_size(kernel, matmul->panel_count);
     if (attention->is_in_place)
         count = code_select(code, attention->is_in_place, code_int(code, 0), count);
     LLVMValueRef panel = loop_count(code, count);
-    Matrix source = {.rows = kernel_size(kernel, stage->depth),
-                     .columns = panel_columns(kernel, stage->columns, shape.width, panel),
+    Matrix source = {.rows = int_sub(code, depth.end, depth.begin),
+                     .columns = panel_columns(kernel, matmul->columns, shape.width, panel),
                      .row_stride = kernel_size(kernel, strides[0]),
                      .column_stride = kernel_size(kernel, strides[1])};
-    source.data = code_step(code, shape.dtype, operand_in_batch(kernel, right, &attention->batch),
-                            int_scale(code, panel, shape.width), source.column_stride);
-    Density density = density_of((Size[]){stage->depth, stage->columns}, strides);
+    source.data = code_step(code, shape.dtype, matrix_data(attention, matmul->input), depth.begin,
+                            source.row_stride);
+    source.data = code_step(code, shape.dtype, source.data, int_scale(code, panel, shape.width),
+                            source.column_stride);
+    Density density = density_of((Size[]){matmul->depth, matmul->columns}, strides);
     stage_matrix(code, shape.dtype, shape.lanes, density, source,
-                 staged_panel(kernel, stage, panel), shape.width);
+                 staged_panel(kernel, matmul, panel), shape.width);
     loop_end(code);
 }
 
-static Panel panel_of(Kernel *kernel, const AttentionMatmul *stage, LLVMValueRef panel) {
-    return (Panel){.data = staged_panel(kernel, stage, panel),
-                   .depth = kernel_size(kernel, stage->depth),
-                   .columns = panel_columns(kernel, stage->columns, stage->shape.width, panel)};
+static Panel panel_of(Kernel *kernel, const AttentionMatmul *matmul, LLVMValueRef panel,
+                      LLVMValueRef depth) {
+    return (Panel){.data = staged_panel(kernel, matmul, panel),
+                   .depth = depth,
+                   .columns = panel_columns(kernel, matmul->columns, matmul->shape.width, panel)};
 }
 
-static void compute_scores(const Attention *attention) {
+static LLVMValueRef panel_sums(Kernel *kernel, const AttentionMatmul *sink, LLVMValueRef panel) {
+    return code_step(kernel->code, sink->shape.dtype, scratch_at(kernel, sink->sums_offset), panel,
+                     kernel_size(kernel, sink->sums_stride));
+}
+
+/* The keys that any row of the block needs; or all, if none needs any. */
+static Span block_keys(const Attention *attention) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    Span all = whole_span(kernel, attention->plan.keys);
+    if (!attention->plan.has_spans)
+        return all;
+    Value *const *ends =
+        attention->contraction->blocks[0]->end->inputs + attention->plan.sink_count;
+    Index index = index_at(kernel->arena, type_shape(ends[0]->type), &attention->row_induction);
+    LLVMValueRef lowest = local_create(code, all.end);
+    LLVMValueRef highest = local_create(code, all.begin);
+    kernel_set(kernel, attention->row_induction,
+               loop_begin(code, attention->rows.begin, attention->rows.end, 1));
+    local_set(code, lowest,
+              int_min(code, kernel_evaluate(kernel, ends[0], index), local_get(code, lowest)));
+    local_set(code, highest,
+              int_max(code, kernel_evaluate(kernel, ends[1], index), local_get(code, highest)));
+    loop_end(code);
+    Span keys = {local_get(code, lowest), local_get(code, highest)};
+    LLVMValueRef has_any = int_less(code, keys.begin, keys.end);
+    int64_t alignment = row_span_alignment(code);
+    LLVMValueRef low_bits = code_int(code, -alignment);
+    keys.begin = int_and(code, keys.begin, low_bits);
+    keys.end =
+        int_min(code, int_and(code, int_offset(code, keys.end, alignment - 1), low_bits), all.end);
+    return (Span){code_select(code, has_any, keys.begin, all.begin),
+                  code_select(code, has_any, keys.end, all.end)};
+}
+
+static void compute_scores(const Attention *attention, const AttentionMatmul *product) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
-    const AttentionMatmul *stage = &plan->matmuls[0];
-    const Walk *walk = &attention->walk;
-    const Operand *left = &attention->operands[0];
-    const Size *strides = matrix_strides(attention, 0);
-    Microkernel micro = microkernel_for(stage->shape, plan->rows, stage->columns);
+    DType dtype = product->shape.dtype;
+    const Size *strides = matrix_strides(attention, product->input - 1);
+    Microkernel micro = microkernel_for(product->shape, plan->rows, product->columns);
     micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
-    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
-    MicrokernelCall call = {.left_row = kernel_size(kernel, strides[0]),
-                            .left_step = kernel_size(kernel, strides[1]),
-                            .right = panel_of(kernel, stage, panel),
-                            .sums_row = kernel_size(kernel, plan->scores_stride)};
-    call.left = code_step(code, left->dtype, operand_in_batch(kernel, left, &attention->batch),
-                          walk->rows.begin, call.left_row);
-    call.sums = code_step(code, left->dtype, scratch_at(kernel, plan->scores_offset), panel,
-                          code_int(code, stage->shape.width));
-    loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin), walk->rows.begin,
-               false, &call);
-    multiply_tile(attention, 0, &micro, call, panel);
+    LLVMValueRef width = code_int(code, product->shape.width);
+    LLVMValueRef panel = loop_begin(code, int_div(code, attention->keys.begin, width),
+                                    int_ceildiv(code, attention->keys.end, width), 1);
+    MicrokernelCall call = {
+        .left_row = kernel_size(kernel, strides[0]),
+        .left_step = kernel_size(kernel, strides[1]),
+        .right = panel_of(kernel, product, panel, kernel_size(kernel, product->depth)),
+        .sums = code_step(code, dtype, scratch_at(kernel, product->scores_offset), panel, width),
+        .sums_row = kernel_size(kernel, plan->scores_stride)};
+    call.left = code_step(code, dtype, matrix_data(attention, product->input - 1),
+                          attention->rows.begin, call.left_row);
+    if (plan->chunk) {
+        call.ahead = staged_panel(kernel, product, int_offset(code, panel, 1));
+        call.ahead_step =
+            int_scale(code, kernel_size(kernel, product->panel_stride), (int64_t)dtype_size(dtype));
+    }
+    loop_tiles(code, &micro, &attention->tiling, attention->tiles, attention->rows.begin, false,
+               &call);
+    multiply_tile(attention, product, &micro, call, panel, code_int(code, 0));
     loop_end(code);
     loop_end(code);
 }
 
 /* Prefetches one row's share of an operand's next batch, if it is made of short dense lines. */
-static void prefetch_next_batch(const Attention *attention, int which, LLVMValueRef row) {
+static void prefetch_next_batch(const Attention *attention, size_t input, LLVMValueRef row) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    const Operand *operand = &attention->operands[which];
-    const Size *strides = matrix_strides(attention, which);
+    const Size *strides = matrix_strides(attention, input);
     const Size *sizes =
-        attention->contraction->inputs[which]->type->sizes + attention->plan.batch.count;
+        attention->contraction->inputs[input]->type->sizes + attention->plan.batch.count;
     int dense = size_is(strides[1], 1);
     if (!size_is(strides[dense], 1) || size_range(sizes[dense]).max > LONGEST_LINE_AHEAD)
         return;
-    int64_t size = (int64_t)dtype_size(operand->dtype);
+    int64_t size = (int64_t)dtype_size(attention->operands[input].dtype);
     Size share = size_ceildiv(kernel->arena, sizes[!dense], attention->plan.rows);
     LLVMValueRef lines =
         int_min(code, kernel_size(kernel, share), code_int(code, MOST_LINES_AHEAD));
     LLVMValueRef stride = int_scale(code, kernel_size(kernel, strides[!dense]), size);
     LLVMValueRef first =
-        code_step(code, DTYPE_U8, attention->next_batch[which], int_mul(code, row, lines), stride);
+        code_step(code, DTYPE_U8, attention->next_batch[input], int_mul(code, row, lines), stride);
     prefetch_rows(code, first, lines, stride, size_range(sizes[dense]).max * size);
+}
+
+static LLVMValueRef row_of_scores(const Attention *attention, const AttentionMatmul *matmul,
+                                  LLVMValueRef row) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    return code_step(code, matmul->shape.dtype, scratch_at(kernel, matmul->scores_offset),
+                     int_sub(code, row, attention->rows.begin),
+                     kernel_size(kernel, attention->plan.scores_stride));
 }
 
 static void run_block_on_rows(const Attention *attention) {
@@ -175,81 +252,242 @@ static void run_block_on_rows(const Attention *attention) {
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
     const Block *block = attention->contraction->blocks[0];
-    const Value *scores = block->parameters[0];
-    const Value *result = block->end->inputs[0];
-    Span rows = attention->walk.rows;
-    LLVMValueRef row = loop_begin(code, rows.begin, rows.end, 1);
-    for (int i = 0; i < 3; i++)
+    const Type *type = block->parameters[0]->type;
+    LLVMValueRef row = loop_begin(code, attention->rows.begin, attention->rows.end, 1);
+    for (size_t i = 0; i < COUNT_OF(attention->next_batch) && attention->next_batch[i]; i++)
         prefetch_next_batch(attention, i, row);
-    kernel_set(kernel, attention->epilogue.row, row);
-    LLVMValueRef data =
-        code_step(code, scores->type->dtype, scratch_at(kernel, plan->scores_offset),
-                  int_sub(code, row, rows.begin), kernel_size(kernel, plan->scores_stride));
-    Size *strides = NEW_ARRAY(kernel->arena, Size, scores->type->rank);
-    strides[scores->type->rank - 1] = size_constant(1);
-    kernel_place(kernel, scores, data, strides);
-    Index index = batch_index(kernel, &attention->batch, result->type, attention->epilogue.row,
-                              attention->score_induction);
-    kernel_store_row(kernel, result, index, attention->score_induction, data,
-                     scratch_at(kernel, plan->spare_offset));
+    kernel_set(kernel, attention->row_induction, row);
+    Size *strides = NEW_ARRAY(kernel->arena, Size, type->rank);
+    strides[type->rank - 1] = size_constant(1);
+    for (size_t i = 0; i < plan->product_count; i++)
+        kernel_place(kernel, block->parameters[i],
+                     row_of_scores(attention, &plan->products[i], row), strides);
+    LLVMValueRef *destinations = NEW_ARRAY(kernel->arena, LLVMValueRef, plan->sink_count);
+    for (size_t i = 0; i < plan->sink_count; i++)
+        destinations[i] = row_of_scores(attention, &plan->sinks[i], row);
+    RowStores stores = {.values = block->end->inputs,
+                        .destinations = destinations,
+                        .count = plan->sink_count,
+                        .index = batch_index(kernel, &attention->batch, type,
+                                             attention->row_induction, attention->key_induction),
+                        .induction = attention->key_induction,
+                        .span = plan->has_spans ? &attention->keys : NULL,
+                        .spare = scratch_at(kernel, plan->spare_offset),
+                        .spare_bytes = plan->spare_bytes};
+    kernel_store_rows(kernel, &stores);
     loop_end(code);
 }
 
-static void compute_result(const Attention *attention) {
+/* Gives the block's rows of a result. With no keys there is still one chunk, which gives zeros. */
+static void sum_over_keys(const Attention *attention, const AttentionMatmul *sink,
+                          const TileEpilogue *epilogue) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
-    const AttentionMatmul *stage = &plan->matmuls[1];
-    const Walk *walk = &attention->walk;
-    Microkernel micro = microkernel_for(stage->shape, plan->rows, stage->columns);
-    LLVMValueRef panel = loop_count(code, kernel_size(kernel, stage->panel_count));
-    MicrokernelCall call = {.left = scratch_at(kernel, plan->scores_offset),
-                            .left_row = kernel_size(kernel, plan->scores_stride),
-                            .right = panel_of(kernel, stage, panel),
-                            .sums = scratch_at(kernel, plan->sums_offset),
-                            .sums_row = code_int(code, stage->shape.width)};
-    LLVMValueRef first_row =
-        loop_tiles(code, &micro, &walk->tiling, walk_tiles(walk, walk->panels.begin),
-                   walk->rows.begin, true, &call);
-    prefetch_epilogue(&attention->epilogue, first_row, call.rows, panel);
-    multiply_tile(attention, 1, &micro, call, panel);
-    emit_epilogue(&attention->epilogue, call.sums, first_row, call.rows, panel);
+    TileShape shape = sink->shape;
+    Span keys = attention->keys;
+    Span chunk = keys;
+    if (plan->chunk) {
+        LLVMValueRef end = int_max(code, keys.end, code_int(code, 1));
+        chunk.begin = loop_begin(code, keys.begin, end, plan->chunk);
+        chunk.end = int_min(code, int_offset(code, chunk.begin, plan->chunk), keys.end);
+    }
+    LLVMValueRef is_last = int_equal(code, chunk.end, keys.end);
+    LLVMValueRef width = code_int(code, shape.width);
+    LLVMValueRef panel_count = kernel_size(kernel, sink->panel_count);
+    LLVMValueRef panel = loop_count(code, panel_count);
+    MicrokernelCall call = {
+        .left =
+            code_element(code, shape.dtype, scratch_at(kernel, sink->scores_offset), chunk.begin),
+        .left_row = kernel_size(kernel, plan->scores_stride),
+        .right = panel_of(kernel, sink, panel, int_sub(code, chunk.end, chunk.begin)),
+        .sums =
+            plan->chunk ? panel_sums(kernel, sink, panel) : scratch_at(kernel, sink->sums_offset),
+        .sums_row = width,
+        .accumulates = int_sub(code, chunk.begin, keys.begin)};
+    call.right.data = code_step(code, shape.dtype, call.right.data, chunk.begin, width);
+    if (plan->chunk) {
+        LLVMValueRef next = int_offset(code, panel, 1);
+        LLVMValueRef has_next = int_less(code, next, panel_count);
+        call.ahead = code_step(
+            code, shape.dtype,
+            staged_panel(kernel, sink, code_select(code, has_next, next, code_int(code, 0))),
+            code_select(code, has_next, chunk.begin, chunk.end), width);
+        call.ahead_step =
+            int_scale(code, call.right.depth, shape.width * (int64_t)dtype_size(shape.dtype));
+    }
+    Microkernel micro = microkernel_for(shape, plan->rows, sink->columns);
+    LLVMValueRef first_row = loop_tiles(code, &micro, &attention->tiling, attention->tiles,
+                                        attention->rows.begin, !plan->chunk, &call);
+    if (plan->sink_count == 1) {
+        branch_begin(code, is_last);
+        prefetch_epilogue(epilogue, first_row, call.rows, panel);
+        branch_end(code);
+    }
+    multiply_tile(attention, sink, &micro, call, panel, chunk.begin);
+    branch_begin(code, is_last);
+    emit_epilogue(epilogue, call.sums, first_row, call.rows, panel);
+    branch_end(code);
     loop_end(code);
     loop_end(code);
+    if (plan->chunk)
+        loop_end(code);
+}
+
+/* Adds the block's share to the sums of its keys. A tile's left rows are columns of the scores. */
+static void sum_over_rows(const Attention *attention, const AttentionMatmul *sink) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const AttentionPlan *plan = &attention->plan;
+    TileShape shape = sink->shape;
+    Span keys = attention->keys;
+    stage_right(attention, sink, attention->rows);
+    Microkernel micro = microkernel_for(shape, plan->keys, sink->columns);
+    micro.left = ROWS_STRIDED;
+    if (plan->has_spans) {
+        micro.fewest_rows = 1;
+        micro.most_rows = shape.rows;
+    }
+    Tiling tiling = tiling_of(code, int_sub(code, keys.end, keys.begin), shape.rows);
+    tiling.origin = keys.begin;
+    MicrokernelCall call = {.left = scratch_at(kernel, sink->scores_offset),
+                            .left_row = code_int(code, 1),
+                            .left_step = kernel_size(kernel, plan->scores_stride),
+                            .sums_row = code_int(code, shape.width),
+                            .accumulates = code_int(code, 1)};
+    LLVMValueRef zero = code_int(code, 0);
+    LLVMValueRef key =
+        loop_tiles(code, &micro, &tiling, (Span){zero, tiling.count}, zero, true, &call);
+    call.ahead = code_advance(code, DTYPE_U8, call.left, CACHE_LINE_BYTES);
+    call.ahead_step = int_scale(code, call.left_step, (int64_t)dtype_size(shape.dtype));
+    LLVMValueRef panel = loop_count(code, kernel_size(kernel, sink->panel_count));
+    call.right =
+        panel_of(kernel, sink, panel, int_sub(code, attention->rows.end, attention->rows.begin));
+    call.sums = code_step(code, shape.dtype, panel_sums(kernel, sink, panel), key, call.sums_row);
+    prefetch_bytes(code, code_advance(code, shape.dtype, call.sums, shape.rows * shape.width),
+                   shape.rows * shape.width * (int64_t)dtype_size(shape.dtype), WRITE_NOW);
+    call_microkernel(code, &micro, call);
+    loop_end(code);
+    loop_end(code);
+}
+
+/* Under a causal mask a block's work grows with its number. Taking blocks from both ends in turn
+ * gives ranges of equal length equal work. */
+static void compute_block(Attention *attention, LLVMValueRef turn, LLVMValueRef block_count) {
+    Code *code = attention->code;
+    const AttentionPlan *plan = &attention->plan;
+    LLVMValueRef block = turn;
+    if (plan->has_spans) {
+        LLVMValueRef is_odd = int_peel(code, &block, code_int(code, 2));
+        block = code_select(code, LLVMBuildIsNull(code->builder, is_odd, ""), block,
+                            int_sub(code, int_offset(code, block_count, -1), block));
+    }
+    Span *tiles = &attention->tiles;
+    tiles->begin = int_scale(code, block, plan->block_tiles);
+    tiles->end =
+        int_min(code, int_offset(code, tiles->begin, plan->block_tiles), attention->tiling.count);
+    attention->rows = (Span){tile_first_row(code, &attention->tiling, tiles->begin),
+                             tile_first_row(code, &attention->tiling, tiles->end)};
+    attention->keys = block_keys(attention);
+    for (size_t i = 0; i < plan->product_count; i++)
+        compute_scores(attention, &plan->products[i]);
+    run_block_on_rows(attention);
+    for (size_t i = 0; i < plan->sink_count; i++) {
+        if (plan->sinks[i].sums_rows)
+            sum_over_rows(attention, &plan->sinks[i]);
+        else
+            sum_over_keys(attention, &plan->sinks[i], &attention->epilogues[i]);
+    }
+}
+
+static void compute_part(Attention *attention, LLVMValueRef part, LLVMValueRef block_count) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const AttentionPlan *plan = &attention->plan;
+    const AttentionMatmul *end = plan->sinks + plan->sink_count;
+    for (const AttentionMatmul *sink = plan->sinks; sink < end; sink++)
+        if (sink->sums_rows)
+            clear_elements(
+                code, sink->shape.dtype, scratch_at(kernel, sink->sums_offset),
+                kernel_size(kernel, size_mul(kernel->arena, sink->panel_count, sink->sums_stride)));
+    LLVMValueRef turns[2];
+    for (int i = 0; i < 2; i++)
+        turns[i] = int_div(code, int_mul(code, int_offset(code, part, i), block_count),
+                           kernel_size(kernel, plan->parts));
+    compute_block(attention, loop_begin(code, turns[0], turns[1], 1), block_count);
+    loop_end(code);
+    kernel_set(kernel, attention->part_induction, part);
+    for (const AttentionMatmul *sink = plan->sinks; sink < end; sink++) {
+        if (!sink->sums_rows)
+            continue;
+        LLVMValueRef panel = loop_count(code, kernel_size(kernel, sink->panel_count));
+        emit_epilogue(&attention->epilogues[sink - plan->sinks], panel_sums(kernel, sink, panel),
+                      code_int(code, 0), kernel_size(kernel, plan->keys), panel);
+        loop_end(code);
+    }
+}
+
+static void declare_inductions(Attention *attention) {
+    Kernel *kernel = attention->kernel;
+    const AttentionPlan *plan = &attention->plan;
+    attention->batch = batch_of(kernel, plan->batch);
+    attention->row_induction = kernel_induction(kernel, plan->rows);
+    attention->key_induction = kernel_induction(kernel, plan->keys);
+    Batch with_part = attention->batch;
+    if (plan->has_parts)
+        with_part.inductions[with_part.shape.count++] = attention->part_induction =
+            kernel_induction(kernel, plan->parts);
+    attention->epilogues = NEW_ARRAY(kernel->arena, TileEpilogue, plan->sink_count);
+    for (size_t i = 0; i < plan->sink_count; i++)
+        attention->epilogues[i] = matrix_epilogue(
+            kernel, attention->contraction->outputs[i],
+            plan->sinks[i].sums_rows ? &with_part : &attention->batch, plan->sinks[i].shape);
+}
+
+static void start_batch(Attention *attention, LLVMValueRef position) {
+    Kernel *kernel = attention->kernel;
+    const AttentionPlan *plan = &attention->plan;
+    if (is_forward(plan) && !plan->has_spans) {
+        batch_set(kernel, &attention->batch, int_offset(attention->code, position, 1));
+        for (size_t i = 0; i < COUNT_OF(attention->next_batch); i++)
+            attention->next_batch[i] = matrix_data(attention, i);
+    }
+    batch_set(kernel, &attention->batch, position);
+    for (size_t i = 0; i < plan->product_count + plan->sink_count; i++) {
+        const AttentionMatmul *matmul = &plan->products[i];
+        if (!matmul->sums_rows)
+            stage_right(attention, matmul, whole_span(kernel, matmul->depth));
+    }
 }
 
 void emit_attention(Kernel *kernel, const Node *contraction) {
     Code *code = kernel->code;
+    Arena *arena = kernel->arena;
     Attention attention = {kernel, code, contraction,
-                           .plan = plan_attention(kernel->arena, contraction, code->target)};
+                           .plan = plan_attention(arena, contraction, code->target),
+                           .operands = NEW_ARRAY(arena, Operand, contraction->input_count)};
     const AttentionPlan *plan = &attention.plan;
-    const AttentionMatmul *last = &plan->matmuls[1];
-    for (int i = 0; i < 3; i++)
+    for (size_t i = 0; contraction_reads_strided(contraction, i); i++)
         attention.operands[i] = operand_of(kernel, contraction->inputs[i]);
     forward_extras(kernel, contraction);
-    attention.batch = batch_of(kernel, plan->batch);
-    attention.epilogue = matrix_epilogue(kernel, contraction, &attention.batch, last->shape);
-    attention.score_induction = kernel_induction(kernel, last->depth);
+    declare_inductions(&attention);
+    LLVMValueRef rows = kernel_size(kernel, plan->rows);
     if (may_read_in_place(&attention))
-        attention.is_in_place =
-            int_less(code, kernel_size(kernel, plan->rows), code_int(code, FEW_ROWS + 1));
+        attention.is_in_place = int_less(code, rows, code_int(code, FEW_ROWS + 1));
+    attention.tiling = tiling_of(code, rows, plan->tile_rows);
 
-    /* Tasks share out rows alone. */
-    attention.walk =
-        walk_create(kernel, plan->rows, size_constant(1), last->shape, ATTENTION_BLOCK_TILES);
-    Size batch_count = size_product(kernel->arena, plan->batch.items, plan->batch.count);
-    walk_batches(&attention.walk, kernel, kernel_size(kernel, batch_count));
-    batch_set(kernel, &attention.batch, int_offset(code, attention.walk.batch, 1));
-    for (int i = 0; i < 3; i++)
-        attention.next_batch[i] =
-            operand_in_batch(kernel, &attention.operands[i], &attention.batch);
-    batch_set(kernel, &attention.batch, attention.walk.batch);
-    stage_right(&attention, 0);
-    stage_right(&attention, 1);
-    walk_blocks(&attention.walk);
-    compute_scores(&attention);
-    run_block_on_rows(&attention);
-    compute_result(&attention);
+    Size blocks =
+        size_ceildiv(arena, plan->rows, size_constant(plan->block_tiles * plan->tile_rows));
+    Walk walk = walk_create(kernel, plan->has_parts ? plan->parts : blocks, size_constant(1),
+                            (TileShape){.rows = 1, .width = 1}, 1);
+    walk_batches(&walk, kernel,
+                 kernel_size(kernel, size_product(arena, plan->batch.items, plan->batch.count)));
+    start_batch(&attention, walk.batch);
+    LLVMValueRef unit = loop_begin(code, walk.units.begin, walk.units.end, 1);
+    if (plan->has_parts)
+        compute_part(&attention, unit, kernel_size(kernel, blocks));
+    else
+        compute_block(&attention, unit, kernel_size(kernel, blocks));
     loop_end(code);
     loop_end(code);
 }

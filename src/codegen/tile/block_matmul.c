@@ -398,7 +398,8 @@ void emit_block_matmul(Kernel *kernel, const Node *contraction) {
                           .headers = operand_of(kernel, contraction->inputs[3])};
     const BlockPlan *plan = &matmul.plan;
     Walk *walk = &matmul.walk;
-    matmul.epilogue = matrix_epilogue(kernel, contraction, &(Batch){0}, plan->format.shape);
+    matmul.epilogue =
+        matrix_epilogue(kernel, contraction->outputs[0], &(Batch){0}, plan->format.shape);
     *walk = walk_create(kernel, plan->rows, plan->columns, plan->format.shape, plan->block_tiles);
     walk_batches(walk, kernel, code_int(code, 1));
     walk_blocks(walk);

@@ -81,8 +81,13 @@ void emit_epilogue(const TileEpilogue *epilogue, LLVMValueRef sums, LLVMValueRef
                    int_add(code, first_row, int_scale(code, row, epilogue->skipped_rows + 1)));
         LLVMValueRef address =
             code_step(code, shape.dtype, start, row, code_int(code, shape.width));
-        kernel_finish(kernel, epilogue->contraction, epilogue->index,
-                      load_lanes(code, shape.dtype, address, (Lanes){part.lanes.count, NULL}));
+        LLVMValueRef result =
+            load_lanes(code, shape.dtype, address, (Lanes){part.lanes.count, NULL});
+        if (epilogue->contraction->output_count > 1)
+            kernel_store_output(kernel, epilogue->contraction->outputs[epilogue->output],
+                                epilogue->index, result);
+        else
+            kernel_finish(kernel, epilogue->contraction, epilogue->index, result);
         if (part.lanes.count == part.wide && part.wide <= 2 * shape.lanes &&
             is_heavy(epilogue->contraction->next))
             loop_interleave(code);
@@ -148,10 +153,11 @@ void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLV
     loop_end(code);
 }
 
-TileEpilogue matrix_epilogue(Kernel *kernel, const Node *contraction, const Batch *batch,
+TileEpilogue matrix_epilogue(Kernel *kernel, const Value *result, const Batch *batch,
                              TileShape shape) {
-    const Type *type = contraction->outputs[0]->type;
-    TileEpilogue epilogue = {kernel, contraction, shape, .columns = type->sizes[type->rank - 1]};
+    const Type *type = result->type;
+    TileEpilogue epilogue = {kernel, result->node, shape, .columns = type->sizes[type->rank - 1],
+                             .output = result->index};
     epilogue.row = kernel_induction(kernel, type->sizes[type->rank - 2]);
     epilogue.column = kernel_induction(kernel, epilogue.columns);
     epilogue.index = batch_index(kernel, batch, type, epilogue.row, epilogue.column);

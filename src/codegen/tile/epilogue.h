@@ -12,6 +12,7 @@ typedef struct {
     Size row; /* the induction variables of `index` that a tile spans */
     Size column;
     Size columns;
+    size_t output;        /* of the contraction */
     int64_t skipped_rows; /* of the result, between two of the tile */
 } TileEpilogue;
 
@@ -27,7 +28,7 @@ void prefetch_epilogue(const TileEpilogue *epilogue, LLVMValueRef first_row, LLV
 LLVMValueRef panel_columns(Kernel *kernel, Size columns, int width, LLVMValueRef panel);
 
 /* For a result that is a batch of matrices. */
-TileEpilogue matrix_epilogue(Kernel *kernel, const Node *contraction, const Batch *batch,
+TileEpilogue matrix_epilogue(Kernel *kernel, const Value *result, const Batch *batch,
                              TileShape shape);
 /* For a two-dimensional image, with an induction variable for each axis. A tile spans part of one
  * line. */

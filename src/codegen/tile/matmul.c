@@ -64,7 +64,7 @@ static TileEpilogue create_epilogue(const Matmul *matmul, const Node *contractio
     const MatmulPlan *plan = &matmul->plan;
     const Type *type = contraction->outputs[0]->type;
     if (plan->left != LEFT_WINDOWS)
-        return matrix_epilogue(kernel, contraction, &matmul->batch, plan->shape);
+        return matrix_epilogue(kernel, contraction->outputs[0], &matmul->batch, plan->shape);
     TileEpilogue epilogue = {kernel, contraction, plan->shape, .columns = plan->columns};
     epilogue.row = kernel_induction(kernel, plan->rows);
     epilogue.column = kernel_induction(kernel, plan->columns);

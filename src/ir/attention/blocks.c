@@ -1,242 +1,182 @@
-/* Computes attention over long sequences in a loop over blocks of rows.
+/* Turns attention over long sequences into kernels that compute it in blocks of rows.
  *
- * Each iteration computes its rows of the scores, and only the columns that a mask leaves it. A
- * matmul with those either gives rows of a result, or adds to its columns. Matmuls that need the
- * results of others, as a backward pass does, get a loop of their own and compute the scores again.
- */
+ * A block computes its rows of the scores, and only the columns that a mask leaves it. A matmul
+ * with those either gives rows of a result, or sums over them. Matmuls that need the results of
+ * others, as a backward pass does, get a kernel of their own and compute the scores again. */
 #include "ir/attention/blocks.h"
 
-#include <math.h>
-
 #include "ir/cost.h"
-#include "ir/loop.h"
 #include "ir/match.h"
 #include "ir/passes/passes.h"
+#include "support/memory.h"
 
 enum {
-    BLOCK_ROWS = 128,
-    FEWEST_MASKED_ROWS = 512, /* for blocks to pay in what would be one kernel anyway */
-    BLOCK_BYTES = 4 << 20,    /* of one matrix of scores, for as much of the batch as fits */
+    FEWEST_MASKED_ROWS = 512, /* for a search of the mask to pay in a forward pass */
+    MOST_MATMULS = 16,        /* of one kernel */
+    MOST_SINKS = 6,
+    ENOUGH_PARTS = 16, /* in the whole batch, for threads to share */
+    FEWEST_PART_ROWS = 256,
 };
 
+/* A sink, as a matmul of scores or their transpose on the left. */
 typedef struct {
-    Size start;
-    Size length;
-} Extent;
+    Value *scores;
+    Value *operand;
+    bool sums_rows;
+    bool is_transposed; /* the model has the scores on the right, and so the transposed product */
+} Sink;
 
-/* What one of the last two axes of a matrix runs over. */
-typedef enum { ALONG_OTHER, ALONG_ROWS, ALONG_COLUMNS } Direction;
-
-/* The part of the scores that an iteration computes. */
+/* What one kernel computes. */
 typedef struct {
     Arena *arena;
     const AttentionRegion *region;
-    Builder builder;
-    Extent rows;
-    Extent columns;
-    int batch_rank; /* or 0, if the batch is taken whole */
-    Extent batch[MAX_RANK];
-    Map parts;
-} Window;
+    SizeList shape; /* of its scores */
+    ValueVector products;
+    Map reached;
+    bool regroups; /* some member gives its batch other axes */
+    bool repeats;  /* some member has a smaller batch */
+} Fusion;
 
-typedef struct {
-    Size starts[MAX_RANK];
-    Size sizes[MAX_RANK];
-    SizeList shape;
-} Place;
-
-static void find_place(const Window *window, const Value *value, Direction down, Direction across,
-                       Place *place) {
-    int rank = value->type->rank;
-    place->shape = (SizeList){place->sizes, rank};
-    for (int axis = 0; axis < rank; axis++) {
-        Direction direction = axis == rank - 2 ? down : axis == rank - 1 ? across : ALONG_OTHER;
-        Extent extent = {.length = value->type->sizes[axis]};
-        if (direction != ALONG_OTHER)
-            extent = direction == ALONG_ROWS ? window->rows : window->columns;
-        else if (axis < window->batch_rank && rank == window->batch_rank + 2)
-            extent = window->batch[axis];
-        if (is_unit(value, axis))
-            extent = (Extent){.length = size_constant(1)};
-        place->starts[axis] = extent.start;
-        place->sizes[axis] = extent.length;
+static Sink read_sink(const AttentionRegion *region, const Node *node) {
+    bool is_right = is_member(region, node->inputs[1]);
+    Sink sink = {node->inputs[is_right], node->inputs[!is_right], is_right, is_right};
+    if (is_transpose(sink.scores)) {
+        sink.scores = sink.scores->node->inputs[0];
+        sink.sums_rows = !is_right;
     }
+    return sink;
 }
 
-static Value *slice_part(Window *window, Value *value, Direction down, Direction across) {
-    Place place;
-    find_place(window, value, down, across, &place);
-    return build_slice(&window->builder, value, place.starts, NULL, place.sizes);
+static Size batch_count(Arena *arena, SizeList shape) {
+    return size_product(arena, shape.items, shape.count - 2);
 }
 
-/* The part of an iota along one axis, or of one that counts all elements for an axis of -1. */
-static Value *count_part(Window *window, const Value *value, const Place *place, int64_t counted) {
-    Builder *builder = &window->builder;
-    Value *sum = NULL;
-    for (int axis = 0; axis < value->type->rank; axis++) {
-        if (counted >= 0 && axis != counted)
-            continue;
-        Value *start =
-            build_broadcast(builder, build_size(builder, place->starts[axis]), place->shape);
-        Value *index =
-            build_binary(builder, PRIM_add, build_iota(builder, place->shape, axis), start);
-        Value *size =
-            build_broadcast(builder, build_size(builder, value->type->sizes[axis]), place->shape);
-        sum =
-            sum ? build_binary(builder, PRIM_add, build_binary(builder, PRIM_mul, sum, size), index)
-                : index;
-    }
-    return sum;
-}
-
-static bool has_batch(const Value *value) {
-    for (int axis = 0; axis < value->type->rank - 2; axis++)
-        if (!is_unit(value, axis))
-            return true;
-    return false;
-}
-
-static Value *part_of(Window *window, Value *value);
-
-static Value *compute_part(Window *window, Value *value) {
-    Builder *builder = &window->builder;
-    const Node *node = value->node;
-    bool is_source = map_get(&window->region->sources, value);
-    if ((!is_source && !is_member(window->region, value)) ||
-        (window->batch_rank && node->op == PRIM_reshape && has_batch(value) &&
-         node->inputs[0]->type->rank > 1))
-        return slice_part(window, value, ALONG_ROWS, ALONG_COLUMNS);
-    Place place;
-    find_place(window, value, ALONG_ROWS, ALONG_COLUMNS, &place);
-    if (node->op == PRIM_iota || node->inputs[0]->type->rank == 1)
-        return count_part(window, value, &place,
-                          node->op == PRIM_iota ? node_int(node, ATTR_axis) : -1);
-    Value *inputs[3];
-    for (size_t i = 0; i < node->input_count; i++)
-        inputs[i] = !is_score_matmul(value) ? part_of(window, node->inputs[i])
-                    : i ? slice_part(window, node->inputs[i], ALONG_OTHER, ALONG_COLUMNS)
-                        : slice_part(window, node->inputs[i], ALONG_ROWS, ALONG_OTHER);
-    builder->debug = node->debug;
-    if (node->op == PRIM_reshape)
-        return build_reshape(builder, inputs[0], place.shape);
-    return node->op == PRIM_broadcast ? build_broadcast(builder, inputs[0], place.shape)
-                                      : build_like(builder, node, inputs);
-}
-
-static Value *part_of(Window *window, Value *value) {
-    Value *part = map_get(&window->parts, value);
-    if (!part) {
-        part = compute_part(window, value);
-        map_put(window->arena, &window->parts, value, part);
-    }
-    return part;
-}
-
-/* Gives the sink's result, after this iteration's share has gone into it. */
-static Value *emit_sink(Window *window, const Node *sink, Value *result) {
-    Builder *builder = &window->builder;
-    bool is_right = is_member(window->region, sink->inputs[1]);
-    bool sums_rows = is_transpose(sink->inputs[is_right]) != is_right;
-    Direction summed = sums_rows ? ALONG_ROWS : ALONG_COLUMNS;
-    Direction kept = sums_rows ? ALONG_COLUMNS : ALONG_ROWS;
-    Value *inputs[2];
-    inputs[is_right] = part_of(window, sink->inputs[is_right]);
-    inputs[!is_right] = slice_part(window, sink->inputs[!is_right], is_right ? ALONG_OTHER : summed,
-                                   is_right ? summed : ALONG_OTHER);
-    builder->debug = sink->debug;
-    Value *share = build_like(builder, sink, inputs);
-    Place place;
-    find_place(window, result, is_right ? ALONG_OTHER : kept, is_right ? kept : ALONG_OTHER,
-               &place);
-    if (sums_rows)
-        share = build_binary(builder, PRIM_add,
-                             build_slice(builder, result, place.starts, NULL, place.sizes), share);
-    return build_update_slice(builder, result, share, place.starts, NULL);
-}
-
-/* The `index`th of the parts of a size, of which only the last may be shorter than `length`. */
-static Extent part_at(Arena *arena, Size size, int64_t length, Size index) {
-    Extent extent = {size_scale(arena, index, length), size_constant(length)};
-    if (!size_is(size_mod(arena, size, extent.length), 0))
-        extent.length =
-            size_min(arena, extent.length,
-                     size_max(arena, size_sub(arena, size, extent.start), size_constant(0)));
-    return extent;
-}
-
-/* Opens a loop over such parts, which carries the results. They become its parameters. */
-static Extent open_loop(Window *window, Size size, int64_t length, ValueVector results) {
-    Arena *arena = builder_arena(&window->builder);
-    Size count = size_ceildiv(arena, size, size_constant(length));
-    Builder outside = window->builder;
-    Node *loop = build_loop(&outside, count, &window->builder);
-    for (size_t i = 0; i < results.count; i++)
-        results.items[i] = loop_carry(loop, results.items[i], false);
-    return part_at(arena, size, length,
-                   bind_counter(&window->builder, loop->blocks[0]->parameters[0], count));
-}
-
-static bool has_one_batch_shape(const AttentionRegion *region) {
-    const Type *first = region->values.items[0]->type;
-    for (size_t i = 1; i < region->values.count; i++) {
-        const Type *type = region->values.items[i]->type;
-        if (!sizes_equal((SizeList){first->sizes, first->rank - 2},
-                         (SizeList){type->sizes, type->rank - 2}))
+/* Whether the value's batch can be broadcast to that of the kernel. */
+static bool spreads_to_batch(const Fusion *fusion, const Value *value) {
+    SizeList shape = fusion->shape;
+    for (int from_end = 3; from_end <= value->type->rank; from_end++) {
+        Size size = last_size(value, from_end);
+        if ((size_t)from_end > shape.count ||
+            (!size_is(size, 1) && !size_equal(size, shape.items[shape.count - from_end])))
             return false;
     }
     return true;
 }
 
-/* Takes as much of the batch at a time as stays in the cache. */
-static void open_batch_loops(Window *window, ValueVector results) {
-    const Graph *graph = window->builder.block->graph;
-    const Type *type = window->region->values.items[0]->type;
-    double bytes = BLOCK_ROWS * size_estimate(graph, window->region->columns) *
-                   (double)dtype_size(type->dtype);
-    int64_t lengths[MAX_RANK] = {0};
-    window->batch_rank = type->rank - 2;
-    for (int axis = window->batch_rank - 1; axis >= 0; axis--) {
-        double size = fmax(size_estimate(graph, type->sizes[axis]), 1);
-        double parts = ceil(size / fmax(floor(BLOCK_BYTES / fmax(bytes, 1)), 1));
-        lengths[axis] = parts > 1 ? (int64_t)ceil(size / parts) : 0;
-        bytes *= size;
+static void reach_member(Fusion *fusion, Value *value) {
+    if (!is_member(fusion->region, value) || map_get(&fusion->reached, value))
+        return;
+    map_put(fusion->arena, &fusion->reached, value, value);
+    Size count = batch_count(fusion->arena, type_shape(value->type));
+    fusion->repeats |= !size_equal(count, batch_count(fusion->arena, fusion->shape));
+    fusion->regroups |= !spreads_to_batch(fusion, value);
+    const Node *node = value->node;
+    if (node->op == PRIM_reshape) {
+        const Value *x = node->inputs[0];
+        for (int end = 3; end <= x->type->rank && end <= value->type->rank; end++)
+            fusion->regroups |= !size_equal(last_size(x, end), last_size(value, end));
     }
-    for (int axis = 0; axis < window->batch_rank; axis++)
-        window->batch[axis] = lengths[axis]
-                                  ? open_loop(window, type->sizes[axis], lengths[axis], results)
-                                  : (Extent){.length = type->sizes[axis]};
+    if (is_score_matmul(value))
+        PUSH(fusion->arena, fusion->products, value);
+    for (size_t i = 0; !is_score_matmul(value) && i < node->input_count; i++)
+        reach_member(fusion, node->inputs[i]);
+}
+
+/* Returns false if the kernel could not tell which matrix of each operand goes with which. */
+static bool plan_fusion(Fusion *fusion, NodeVector sinks) {
+    const Type *type = read_sink(fusion->region, sinks.items[0]).scores->type;
+    fusion->shape = type_shape(type);
+    bool has_one_dtype = true;
+    for (size_t i = 0; i < sinks.count; i++) {
+        reach_member(fusion, read_sink(fusion->region, sinks.items[i]).scores);
+        has_one_dtype &= sinks.items[i]->outputs[0]->type->dtype == type->dtype;
+    }
+    for (size_t i = 0; i < fusion->products.count; i++)
+        has_one_dtype &= fusion->products.items[i]->type->dtype == type->dtype;
+    return has_one_dtype && type->rank < MAX_RANK && !(fusion->repeats && fusion->regroups) &&
+           fusion->products.count + sinks.count <= MOST_MATMULS;
+}
+
+static Value *build_transpose(Builder *builder, Value *x) {
+    int rank = x->type->rank;
+    int axes[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        axes[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    return build_permute(builder, x, axes);
+}
+
+/* The kernel's batch, followed by other sizes. */
+static SizeList in_batch(Builder *builder, const Fusion *fusion, const Size *tail, size_t count) {
+    size_t leading = fusion->shape.count - 2;
+    Size *sizes = NEW_ARRAY(builder_arena(builder), Size, leading + count);
+    for (size_t i = 0; i < leading + count; i++)
+        sizes[i] = i < leading ? fusion->shape.items[i] : tail[i - leading];
+    return (SizeList){sizes, leading + count};
+}
+
+static Value *build_operand(Builder *builder, const Fusion *fusion, Value *x) {
+    return build_in_batch(builder, x,
+                          in_batch(builder, fusion, x->type->sizes + x->type->rank - 2, 2));
+}
+
+/* A small batch has its rows summed in parts, which take a result's memory each. */
+static Size count_parts(Arena *arena, const Fusion *fusion) {
+    Size one = size_constant(1);
+    Size wanted = size_ceildiv(arena, size_constant(ENOUGH_PARTS),
+                               size_max(arena, batch_count(arena, fusion->shape), one));
+    Size most = size_floordiv(arena, fusion->region->rows, size_constant(FEWEST_PART_ROWS));
+    return size_max(arena, size_min(arena, wanted, most), one);
+}
+
+/* Adds the sink's output to the kernel, and gives it the form of the node's. */
+static Value *build_result(Builder *builder, const Fusion *fusion, Node *kernel, const Node *node) {
+    Arena *arena = builder_arena(builder);
+    Sink sink = read_sink(fusion->region, node);
+    const Type *wanted = node->outputs[0]->type;
+    Size tail[] = {count_parts(arena, fusion),
+                   sink.sums_rows ? fusion->region->columns : fusion->region->rows,
+                   last_size(sink.operand, sink.is_transposed ? 2 : 1)};
+    SizeList shape = in_batch(builder, fusion, tail + !sink.sums_rows, 2 + sink.sums_rows);
+    Value *result =
+        node_add_output(kernel, type_tensor(arena, wanted->dtype, (int)shape.count, shape.items));
+    if (sink.sums_rows && !size_is(tail[0], 1))
+        result = build_reduce(builder, result, 1U << (shape.count - 3), COMBINE_SUM);
+    if (sink.is_transposed)
+        result = build_transpose(builder, result);
+    return build_reshape(builder, result, type_shape(wanted));
 }
 
 /* Emits just before the last of the sinks, and replaces them all. */
-static void emit_blocks(Arena *arena, const AttentionRegion *region, NodeVector sinks,
-                        const Mask *mask, bool is_one_kernel) {
-    Node *last = sinks.items[sinks.count - 1];
-    Window window = {.arena = arena,
-                     .region = region,
-                     .builder = builder_before(last),
-                     .columns = {.length = region->columns}};
-    Builder *builder = &window.builder;
-    Value *is_moderate = mask ? build_moderation(builder, region, mask) : NULL;
-    ValueVector results = {0};
-    for (size_t i = 0; i < sinks.count; i++)
-        PUSH(arena, results, build_filled(builder, sinks.items[i]->outputs[0]->type, 0));
-    window.rows = open_loop(&window, region->rows, BLOCK_ROWS, results);
-    if (mask) {
-        bind_visible_columns(builder, mask, part_of(&window, mask->value), is_moderate,
-                             &window.columns.start, &window.columns.length);
-        window.parts = (Map){0};
-    }
-    if (!is_one_kernel && has_one_batch_shape(region))
-        open_batch_loops(&window, results);
+static void emit_kernel(const Fusion *fusion, NodeVector sinks, const Mask *mask) {
+    Arena *arena = fusion->arena;
+    const AttentionRegion *region = fusion->region;
+    Builder builder = builder_before(sinks.items[sinks.count - 1]);
+    Value *spans[2];
+    if (mask)
+        build_spans(&builder, region, mask, spans);
+    ValueVector inputs = {0};
+    for (size_t i = 0; i < 2 * fusion->products.count; i++)
+        PUSH(arena, inputs,
+             build_operand(&builder, fusion, fusion->products.items[i / 2]->node->inputs[i % 2]));
     for (size_t i = 0; i < sinks.count; i++) {
-        Value *parameter = results.items[i];
-        loop_set_next(parameter, emit_sink(&window, sinks.items[i], parameter));
-        for (; parameter->block->owner->block != last->block; parameter = loop_initial(parameter))
-            loop_set_next(loop_initial(parameter), loop_result(parameter));
-        results.items[i] = loop_result(parameter);
+        Sink sink = read_sink(region, sinks.items[i]);
+        Value *x = sink.is_transposed ? build_transpose(&builder, sink.operand) : sink.operand;
+        PUSH(arena, inputs, build_operand(&builder, fusion, x));
     }
+    Node *kernel = build_node(&builder, KERNEL_attention, inputs.items, inputs.count);
+    Block *block = node_add_block(kernel);
+    RowOutliner outliner = {arena, kernel, fusion->shape, &region->members,
+                            .sources = &region->sources};
+    for (size_t i = 0; i < fusion->products.count; i++)
+        outline_scores(&outliner, fusion->products.items[i]);
     for (size_t i = 0; i < sinks.count; i++)
-        node_replace(sinks.items[i], &results.items[i]);
+        block_add_result(block, outline_rows(&outliner, read_sink(region, sinks.items[i]).scores));
+    for (size_t i = 0; mask && i < COUNT_OF(spans); i++)
+        block_add_result(block, outline_extra(&outliner, spans[i]));
+    for (size_t i = 0; i < sinks.count; i++) {
+        Value *result = build_result(&builder, fusion, kernel, sinks.items[i]);
+        node_replace(sinks.items[i], &result);
+    }
 }
 
 typedef struct {
@@ -249,12 +189,14 @@ static void note_dependence(void *context, Value *operand) {
     dependents->is_found |= operand->node && map_get(&dependents->nodes, operand->node);
 }
 
-/* The sinks from `first` on that can share its loop. What needs their results moves behind them. */
+/* The sinks from `first` on that can share its kernel. What needs their results moves behind them.
+ */
 static NodeVector gather_sinks(Arena *arena, Node *first, const Map *is_sink, size_t most) {
     NodeVector sinks = {0};
     NodeVector delayed = {0};
     size_t delayed_count = 0;
     Dependents dependents = {0};
+    Size batch = batch_count(arena, type_shape(first->outputs[0]->type));
     for (Node *node = first; node && sinks.count < most; node = node->next) {
         dependents.is_found = false;
         node_visit_operands(node, note_dependence, &dependents);
@@ -263,7 +205,8 @@ static NodeVector gather_sinks(Arena *arena, Node *first, const Map *is_sink, si
             break;
         if (dependents.is_found) {
             PUSH(arena, delayed, node);
-        } else if (map_get(is_sink, node)) {
+        } else if (map_get(is_sink, node) &&
+                   size_equal(batch, batch_count(arena, type_shape(node->outputs[0]->type)))) {
             PUSH(arena, sinks, node);
             delayed_count = delayed.count;
         } else {
@@ -277,12 +220,9 @@ static NodeVector gather_sinks(Arena *arena, Node *first, const Map *is_sink, si
     return sinks;
 }
 
-/* A forward pass alone becomes one kernel that keeps no scores, so only a mask calls for blocks. */
+/* A forward pass alone is left to later passes, unless it has a mask to skip by. */
 static void split_into_blocks(Arena *arena, const AttentionRegion *region) {
     const Node *scores = region->values.items[0]->node;
-    size_t matmul_count = 0;
-    for (size_t i = 0; i < region->values.count; i++)
-        matmul_count += is_score_matmul(region->values.items[i]);
     Map is_sink = {0};
     for (size_t i = 0; i < region->sinks.count; i++)
         map_put(arena, &is_sink, region->sinks.items[i], region);
@@ -291,29 +231,58 @@ static void split_into_blocks(Arena *arena, const AttentionRegion *region) {
         if (!map_get(&is_sink, node))
             continue;
         Node *previous = node->previous;
-        NodeVector sinks = gather_sinks(arena, node, &is_sink, left);
+        NodeVector sinks =
+            gather_sinks(arena, node, &is_sink, left < MOST_SINKS ? left : MOST_SINKS);
         left -= sinks.count;
         for (size_t i = 0; i < sinks.count; i++)
             map_put(arena, &is_sink, sinks.items[i], NULL);
-        bool is_one_kernel = sinks.count == 1 && is_member(region, node->inputs[0]) &&
-                             !is_transpose(node->inputs[0]) && (matmul_count == 1 || left);
+        Fusion fusion = {.arena = arena, .region = region};
+        if (!plan_fusion(&fusion, sinks)) {
+            node = previous;
+            continue;
+        }
+        bool is_forward = region->sinks.count == 1 && fusion.products.count == 1 &&
+                          !fusion.repeats && read_sink(region, node).scores == node->inputs[0];
         Mask mask;
         bool has_mask = find_mask(arena, region, sinks, &mask);
         bool is_long = size_is_guessed(node->graph, region->rows)
                            ? size_equal(region->rows, region->columns)
                            : size_estimate(node->graph, region->rows) >= FEWEST_MASKED_ROWS;
-        if (is_one_kernel && !left && region->sinks.count == 1 && !(has_mask && is_long))
+        if (is_forward && !(has_mask && is_long))
             return;
-        emit_blocks(arena, region, sinks, has_mask ? &mask : NULL, is_one_kernel);
+        emit_kernel(&fusion, sinks, has_mask ? &mask : NULL);
         node = previous;
     }
+}
+
+/* A matmul by ones makes it a sink. */
+static void multiply_total(Node *total) {
+    Builder builder = builder_before(total);
+    Value *scores = total->inputs[0];
+    const Type *result = total->outputs[0]->type;
+    int rank = result->rank;
+    bool sums_columns = is_unit(total->outputs[0], rank - 1);
+    Size sizes[MAX_RANK];
+    uint32_t axes = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        sizes[axis] = scores->type->sizes[axis];
+        axes |= (uint32_t)is_unit(total->outputs[0], axis) << axis;
+    }
+    sizes[rank - 2] = sums_columns ? last_size(scores, 1) : size_constant(1);
+    sizes[rank - 1] = sums_columns ? size_constant(1) : last_size(scores, 2);
+    Value *ones =
+        build_filled(&builder, type_tensor(builder_arena(&builder), result->dtype, rank, sizes), 1);
+    Value *sums = sums_columns ? build_binary(&builder, PRIM_matmul, scores, ones)
+                               : build_binary(&builder, PRIM_matmul, ones, scores);
+    sums = build_reduce(&builder, sums, axes, COMBINE_SUM);
+    node_replace(total, &sums);
 }
 
 static bool split_in_block(Arena *arena, const Block *block) {
     NodeVector matmuls = {0};
     bool has_changed = false;
     for (Node *node = block->first; node; node = node->next) {
-        for (size_t i = 0; i < node->block_count; i++)
+        for (size_t i = 0; primitive_find(node->op) && i < node->block_count; i++)
             has_changed |= split_in_block(arena, node->blocks[i]);
         if (node->op == PRIM_matmul)
             PUSH(arena, matmuls, node);
@@ -325,10 +294,15 @@ static bool split_in_block(Arena *arena, const Block *block) {
         if (!node->block || map_get(&seen, node->outputs[0]) ||
             !find_attention(arena, node, &region))
             continue;
+        for (size_t j = 0; j < region.totals.count; j++)
+            multiply_total(region.totals.items[j]);
+        if (region.totals.count && !find_attention(arena, node, &region))
+            continue;
         for (size_t j = 0; j < region.values.count; j++)
             map_put(arena, &seen, region.values.items[j], node);
         split_into_blocks(arena, &region);
-        has_changed |= !region.sinks.items[0]->block;
+        for (size_t j = 0; j < region.sinks.count; j++)
+            has_changed |= !region.sinks.items[j]->block;
     }
     return has_changed;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ir/attention.h"
-#include "ir/builder.h"
 
 /* region.c */
 /* The size of an axis, counted from the end. */
@@ -11,6 +10,12 @@ bool is_member(const AttentionRegion *region, const Value *value);
 /* Whether a member is a matmul, or a transpose. */
 bool is_score_matmul(const Value *member);
 bool is_transpose(const Value *value);
+
+/* outline.c */
+/* Reshapes a batch of matrices, or broadcasts it if the shape has more of them. */
+Value *build_in_batch(Builder *builder, Value *x, SizeList shape);
+/* Passes a value into the block as it is. */
+Value *outline_extra(RowOutliner *outliner, Value *value);
 
 /* mask.c */
 
@@ -26,9 +31,5 @@ typedef struct {
 } Mask;
 
 bool find_mask(Arena *arena, const AttentionRegion *region, NodeVector sinks, Mask *mask);
-/* A 0-d bool: whether the values that the mask lists are small enough. */
-Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask);
-/* Binds the first and the number of the columns that some rows need. `part` is those rows of the
- * mask's value. */
-void bind_visible_columns(Builder *builder, const Mask *mask, Value *part, Value *is_moderate,
-                          Size *first, Size *count);
+/* Two i64 values of [rows]: the first column that each row needs, and the end of those columns. */
+void build_spans(Builder *builder, const AttentionRegion *region, const Mask *mask, Value **spans);

@@ -7,10 +7,7 @@
 #include <math.h>
 
 #include "ir/attention/blocks.h"
-#include "ir/loop.h"
 #include "ir/match.h"
-
-enum { COLUMN_ALIGNMENT = 16 };
 
 static const double moderate = 0x1p24;
 static const double large = 0x1p52;
@@ -269,56 +266,61 @@ static Value *build_limit(Builder *builder, const AttentionRegion *region, Value
     return build_binary(builder, PRIM_le, largest, build_real(builder, DTYPE_F64, limit));
 }
 
-Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask) {
+/* A 0-d bool: whether the values that the mask lists are small enough. */
+static Value *build_moderation(Builder *builder, const AttentionRegion *region, const Mask *mask) {
     Value *moderates = build_limit(builder, region, mask->moderates, moderate);
     return build_binary(builder, PRIM_bit_and, moderates,
                         build_limit(builder, region, mask->finites, large));
 }
 
 /* Where the mask does not hide; or, more strictly, where it leaves a score of moderate size. */
-static Value *shown_entries(Builder *builder, const Mask *mask, Value *part, bool is_strict) {
-    if (part->type->dtype == DTYPE_BOOL)
-        return mask->hides_if ? build_unary(builder, PRIM_bit_not, part) : part;
+static Value *shown_entries(Builder *builder, const Mask *mask, bool is_strict) {
+    Value *value = mask->value;
+    if (value->type->dtype == DTYPE_BOOL)
+        return mask->hides_if ? build_unary(builder, PRIM_bit_not, value) : value;
     if (is_strict)
-        return build_binary(builder, PRIM_le, build_unary(builder, PRIM_abs, part),
-                            build_filled(builder, part->type, moderate));
+        return build_binary(builder, PRIM_le, build_unary(builder, PRIM_abs, value),
+                            build_filled(builder, value->type, moderate));
     return build_unary(
         builder, PRIM_bit_not,
-        build_binary(builder, PRIM_le, part, build_filled(builder, part->type, hiding)));
+        build_binary(builder, PRIM_le, value, build_filled(builder, value->type, hiding)));
 }
 
-void bind_visible_columns(Builder *builder, const Mask *mask, Value *part, Value *is_moderate,
-                          Size *first, Size *count) {
-    int last = part->type->rank - 1;
-    Size columns = last_size(part, 1);
-    Value *is_seen = build_reduce(builder, shown_entries(builder, mask, part, false),
-                                  (1U << last) - 1, COMBINE_MAX);
-    SizeList shape = type_shape(is_seen->type);
-    Value *positions = build_iota(builder, shape, last);
-    Value *all = build_size(builder, columns);
-    Value *low = reduce_whole(
-        builder, build_select(builder, is_seen, positions, build_broadcast(builder, all, shape)),
-        COMBINE_MIN);
-    Value *high = reduce_whole(
+/* From [batch.., rows, columns] to [rows]. */
+static Value *reduce_to_rows(Builder *builder, Value *x, Combine in_row, Combine in_batch) {
+    int rank = x->type->rank;
+    x = build_reduce(builder, x, 1U << (rank - 1), in_row);
+    if (rank > 2)
+        x = build_reduce(builder, x, (1U << (rank - 2)) - 1, in_batch);
+    return build_reshape(builder, x, (SizeList){x->type->sizes + rank - 2, 1});
+}
+
+/* Each reduction reads the moderation, so none is evaluated while compiling. */
+void build_spans(Builder *builder, const AttentionRegion *region, const Mask *mask, Value **spans) {
+    SizeList shape = type_shape(mask->value->type);
+    Value *is_moderate = build_broadcast(builder, build_moderation(builder, region, mask), shape);
+    Value *is_needed = build_binary(builder, PRIM_bit_or, shown_entries(builder, mask, false),
+                                    build_unary(builder, PRIM_bit_not, is_moderate));
+    DType dtype = size_range(region->columns).max <= INT32_MAX ? DTYPE_I32 : DTYPE_I64;
+    Value *columns = build_cast(builder, build_size(builder, region->columns), dtype);
+    Value *positions = build_cast(builder, build_iota(builder, shape, (int)shape.count - 1), dtype);
+    Value *first = reduce_to_rows(
         builder,
-        build_select(builder, is_seen, positions, build_filled(builder, positions->type, -1)),
-        COMBINE_MAX);
-    Value *skips =
-        build_binary(builder, PRIM_bit_and, is_moderate, build_binary(builder, PRIM_le, low, high));
+        build_select(builder, is_needed, positions, build_broadcast(builder, columns, shape)),
+        COMBINE_MIN, COMBINE_MIN);
+    Value *last = reduce_to_rows(
+        builder,
+        build_select(builder, is_needed, positions, build_filled(builder, positions->type, -1)),
+        COMBINE_MAX, COMBINE_MAX);
+    Value *end = build_binary(builder, PRIM_add, last, build_filled(builder, last->type, 1));
     if (mask->needs_each_row) {
-        Value *has_entry = build_reduce(builder, shown_entries(builder, mask, part, true),
-                                        1U << last, COMBINE_MAX);
-        skips = build_binary(builder, PRIM_bit_and, skips,
-                             reduce_whole(builder, has_entry, COMBINE_MIN));
+        Value *is_entry =
+            build_binary(builder, PRIM_bit_and, shown_entries(builder, mask, true), is_moderate);
+        Value *has_entry = reduce_to_rows(builder, is_entry, COMBINE_MAX, COMBINE_MIN);
+        first = build_select(builder, has_entry, first, build_filled(builder, first->type, 0));
+        end = build_select(builder, has_entry, end,
+                           build_broadcast(builder, columns, type_shape(end->type)));
     }
-    low = build_binary(builder, PRIM_bit_and, low,
-                       build_integer(builder, DTYPE_I64, -COLUMN_ALIGNMENT));
-    high = build_binary(builder, PRIM_bit_or, high,
-                        build_integer(builder, DTYPE_I64, COLUMN_ALIGNMENT - 1));
-    high = build_binary(builder, PRIM_add, high, build_integer(builder, DTYPE_I64, 1));
-    low = build_select(builder, skips, low, build_integer(builder, DTYPE_I64, 0));
-    high = build_select(builder, skips, build_binary(builder, PRIM_min, high, all), all);
-    *first = bind_counter(builder, low, size_offset(columns, 1));
-    *count =
-        bind_counter(builder, build_binary(builder, PRIM_sub, high, low), size_offset(columns, 1));
+    spans[0] = build_cast(builder, first, DTYPE_I64);
+    spans[1] = build_cast(builder, end, DTYPE_I64);
 }

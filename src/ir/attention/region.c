@@ -4,7 +4,7 @@
 #include "ir/match.h"
 
 enum {
-    SHORTEST_SEQUENCE = 512,
+    SHORTEST_SEQUENCE = 128,
     LARGEST_DEPTH = 256,
     MOST_MEMBERS = 256,
     MOST_SOURCES = 128,
@@ -53,15 +53,18 @@ static bool has_rows(const AttentionRegion *region, const Value *value) {
             size_is(last_size(value, 1), 1));
 }
 
-/* A plan for symbolic sizes also serves calls with far longer sequences than its first. */
+/* Computing scores again costs less than storing them if they far outnumber their operands. A plan
+ * for symbolic sizes also serves calls with far longer sequences than its first. */
 static bool gives_scores(const Node *node) {
-    if (node->op != PRIM_matmul || !dtype_is_float(node->outputs[0]->type->dtype) ||
-        size_estimate(node->graph, last_size(node->inputs[0], 1)) > LARGEST_DEPTH)
+    if (node->op != PRIM_matmul || !dtype_is_float(node->outputs[0]->type->dtype))
         return false;
-    for (int from_end = 1; from_end <= 2; from_end++)
-        if (size_range(last_size(node->outputs[0], from_end)).max < SHORTEST_SEQUENCE)
+    double depth = size_estimate(node->graph, last_size(node->inputs[0], 1));
+    for (int from_end = 1; from_end <= 2; from_end++) {
+        int64_t length = size_range(last_size(node->outputs[0], from_end)).max;
+        if (length < SHORTEST_SEQUENCE || (double)length < 2 * depth)
             return false;
-    return true;
+    }
+    return depth <= LARGEST_DEPTH;
 }
 
 /* Whether each row of the result comes from that row of the operands. */
@@ -116,6 +119,13 @@ static void add_source(Search *search, Value *value) {
         add_source(search, node->inputs[i]);
 }
 
+/* A sum that leaves a number for each row or each column, or fewer. */
+static bool is_total(const AttentionRegion *region, const Node *node) {
+    return node->op == PRIM_reduce && node_int(node, ATTR_combine) == COMBINE_SUM &&
+           dtype_is_float(node->outputs[0]->type->dtype) && is_wide(region, node->inputs[0]) &&
+           !is_wide(region, node->outputs[0]);
+}
+
 /* Returns false if something needs the member whole. */
 static bool follow_uses(Search *search, const Value *member) {
     for (const Use *use = member->uses; use; use = use->next) {
@@ -130,6 +140,8 @@ static bool follow_uses(Search *search, const Value *member) {
         } else if (!is_transpose(member) && (keeps_rows(search->region, user) ||
                                              (is_matrix && is_transpose(user->outputs[0])))) {
             add_member(search, user->outputs[0]);
+        } else if (!is_transpose(member) && is_total(search->region, user)) {
+            PUSH(search->arena, search->region->totals, user);
         } else {
             return false;
         }

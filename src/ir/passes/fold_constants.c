@@ -209,7 +209,7 @@ static void collect_constants(Folder *folder, const Block *block) {
             describe(folder, node->outputs[0]);
         else
             want_operands(folder, node);
-        for (size_t i = 0; i < node->block_count; i++)
+        for (size_t i = 0; primitive_find(node->op) && i < node->block_count; i++)
             collect_constants(folder, node->blocks[i]);
     }
     want_operands(folder, block->end);

@@ -135,7 +135,7 @@ static void estimate_costs(Fuser *fuser, const Node *node) {
         demand->source = node->outputs[i];
         demand->loads = 1;
     }
-    if (is_contraction(node)) {
+    if (is_contraction(node) && node->output_count == 1) {
         Demand *demand = &fuser->demands[node->outputs[0]->id];
         Epilogue epilogue = {fuser->positions[node->id], value_use_count(node->outputs[0])};
         demand->epilogue = COPY_ARRAY(fuser->arena, Epilogue, &epilogue, 1);
@@ -512,7 +512,7 @@ static void place_node(Fuser *fuser, Node *node) {
     if (is_evaluable(node)) {
         place_evaluable(fuser, node);
     } else if (is_contraction(node)) {
-        if (!try_epilogue(fuser, node))
+        if (node->output_count > 1 || !try_epilogue(fuser, node))
             start_group(fuser, node);
     } else if (is_update(node->op) || primitive_is(node->op, CLASS_SEQUENTIAL) ||
                node->op == KERNEL_reduce_chunks) {

@@ -282,7 +282,8 @@ void start_group(Fuser *fuser, Node *node) {
     *group = (Group){.root = node, .position = fuser->positions[node->id], .first_use = SIZE_MAX};
     PUSH(fuser->arena, fuser->groups, group);
     if (is_contraction(node)) {
-        add_group_output(fuser, group, node->outputs[0], (Index){0});
+        for (size_t i = 0; i < node->output_count; i++)
+            add_group_output(fuser, group, node->outputs[i], (Index){0});
         inline_contraction(fuser, node, group);
         return;
     }

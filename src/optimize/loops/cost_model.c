@@ -134,12 +134,18 @@ static int register_lanes(const ExpressionPool *pool, ExpressionVector varying) 
     return pool->target->vector_bytes / (has_words || !varying.count ? 4 : (int)widest);
 }
 
+/* A test of positions, as in a causal mask, is as quick whichever way they run. */
+static bool is_plain_slope(const Expression *expression, Size slope) {
+    return size_is(slope, 0) || size_is(slope, 1) ||
+           (expression->kind == EXPRESSION_WITHIN && size_is(slope, -1));
+}
+
 static double access_cycles(const ExpressionPool *pool, const Expression *expression, int induction,
                             int lanes) {
     Size slope;
     if (!lane_slope(pool, expression->position, induction, lanes, &slope))
         return 3.0 * lanes;
-    if (size_is(slope, 0) || size_is(slope, 1))
+    if (is_plain_slope(expression, slope))
         return expression->guard ? 2 : 1;
     bool is_short = size_is_constant(slope) && slope.constant >= -1 &&
                     slope.constant <= LONGEST_SHUFFLED_STRIDE;
@@ -189,7 +195,7 @@ static bool is_plain(const ExpressionPool *pool, ExpressionVector varying, int i
         Size slope;
         if (has_position(expression) &&
             (!lane_slope(pool, expression->position, induction, 1, &slope) ||
-             !(size_is(slope, 1) || size_is(slope, 0))))
+             !is_plain_slope(expression, slope)))
             return false;
     }
     return true;

@@ -22,6 +22,8 @@ bool is_contraction(const Node *node) {
 }
 
 bool contraction_reads_strided(const Node *contraction, size_t input) {
+    if (contraction->op == KERNEL_attention)
+        return input < 2 * attention_product_count(contraction) + contraction->output_count;
     return input < strided_inputs[contraction->op];
 }
 

@@ -3,8 +3,9 @@
  * A contraction is a node with a kernel of its own kind: a forest, an FFT, a matmul, a convolution,
  * or what layout makes of those two. Fusion wraps each in a kernel::group with the index maps of
  * its operands and with its epilogue: elementwise nodes, reshapes, permutes and a last
- * update_slice, through which each element of the contraction gives one element of every output. A
- * contraction's own blocks, if it has any, see nothing outside them. */
+ * update_slice, through which each element of the contraction gives one element of every output.
+ * One with several outputs has no epilogue. A contraction's own blocks, if it has any, see nothing
+ * outside them. */
 #pragma once
 
 #include "ir/graph.h"

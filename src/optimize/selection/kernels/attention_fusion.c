@@ -1,6 +1,7 @@
 /* Attention fusion. Two matmuls with only work on whole rows between them become one contraction,
  * whose block is that work, so the scores never reach memory. A pointwise convolution and the
  * depthwise one after it are fused in the same way. */
+#include "ir/attention.h"
 #include "optimize/selection/quantization/quantized.h"
 
 enum {
@@ -19,8 +20,6 @@ typedef struct {
     bool allows_rows;
     size_t reduction_count;
     Map reached;
-    Map copies;
-    Node *contraction;
 } Subgraph;
 
 static Size row_count(Arena *arena, const Value *value) {
@@ -82,60 +81,14 @@ static bool find_source(Subgraph *subgraph, Value *value, Symbol op, int *budget
     return false;
 }
 
-/* The value's shape, with the leading axes of the subgraph's end. */
-static SizeList shape_in_block(const Subgraph *subgraph, const Value *value) {
-    const Type *end = subgraph->sink->inputs[0]->type;
-    Size *sizes = COPY_ARRAY(subgraph->rewriter->arena, Size, end->sizes, end->rank);
-    sizes[end->rank - 1] = extent_of(value, -1);
-    return (SizeList){sizes, end->rank};
-}
-
-static Value *copy_into_block(Subgraph *subgraph, Value *value);
-
-static Value *copy_member(Subgraph *subgraph, const Node *node) {
-    Value *inputs[3];
-    for (size_t i = 0; i < node->input_count; i++)
-        inputs[i] = copy_into_block(subgraph, node->inputs[i]);
-    Builder builder = {.block = subgraph->contraction->blocks[0], .debug = node->debug};
-    switch (node->op) {
-    case PRIM_reshape:
-        return inputs[0];
-    case PRIM_broadcast:
-        return build_broadcast(&builder, inputs[0], shape_in_block(subgraph, node->outputs[0]));
-    case PRIM_reduce:
-        return build_reduce(&builder, inputs[0], 1U << (inputs[0]->type->rank - 1),
-                            (Combine)node_int(node, ATTR_combine));
-    default:
-        return build_like(&builder, node, inputs);
-    }
-}
-
-static Value *copy_into_block(Subgraph *subgraph, Value *value) {
-    Value *copy = map_get(&subgraph->copies, value);
-    if (copy)
-        return copy;
-    if (map_get(&subgraph->reached, value)) {
-        copy = copy_member(subgraph, value->node);
-    } else {
-        Builder builder = builder_before(subgraph->contraction);
-        Value *extra = build_reshape(&builder, value, shape_in_block(subgraph, value));
-        node_add_input(subgraph->contraction, extra);
-        copy = block_add_parameter(subgraph->contraction->blocks[0], extra->type);
-    }
-    map_put(subgraph->rewriter->constancy.arena, &subgraph->copies, value, copy);
-    return copy;
-}
-
 /* Gives the contraction its block. */
-static void outline_subgraph(Subgraph *subgraph, Node *contraction) {
+static void outline_subgraph(const Subgraph *subgraph, Node *contraction) {
     Value *end = subgraph->sink->inputs[0];
-    subgraph->contraction = contraction;
     Block *block = node_add_block(contraction);
-    Value *sums = block_add_parameter(block, type_tensor(subgraph->rewriter->arena,
-                                                         subgraph->source->type->dtype,
-                                                         end->type->rank, end->type->sizes));
-    map_put(subgraph->rewriter->constancy.arena, &subgraph->copies, subgraph->source, sums);
-    block_add_result(block, copy_into_block(subgraph, end));
+    RowOutliner outliner = {subgraph->rewriter->constancy.arena, contraction, type_shape(end->type),
+                            .members = &subgraph->reached};
+    outline_scores(&outliner, subgraph->source);
+    block_add_result(block, outline_rows(&outliner, end));
 }
 
 /* A length that is short now may be long in the next call, and the kernel suits both. */
