@@ -153,6 +153,19 @@ Test(size, an_index_splits_into_the_counters_that_made_it) {
     cr_assert(size_equal(size_mod(arena, index, extent), inner));
 }
 
+Test(size, a_divisor_that_may_be_negative_cancels) {
+    Arena *arena = test_arena();
+    World world = make_world(arena, 0);
+    Size frames = size_offset(world.variables[LENGTH], -2);
+    Size rows = size_mul(arena, world.variables[BATCH], frames);
+    Size elements = size_scale(arena, rows, 768);
+    cr_assert(size_is(size_floordiv(arena, elements, size_scale(arena, rows, 64)), 12));
+    cr_assert(size_is(size_mod(arena, elements, frames), 0));
+    Size inner = size_counter(arena, VARIABLE_COUNT, frames);
+    Size index = size_add(arena, size_mul(arena, world.variables[COLUMN], frames), inner);
+    cr_assert(size_equal(size_floordiv(arena, index, frames), world.variables[COLUMN]));
+}
+
 Test(size, split_indices_join_again) {
     Arena *arena = test_arena();
     World world = make_world(arena, 0);

@@ -137,10 +137,11 @@ static Size divide(Arena *arena, Size a, Size b, bool wants_remainder) {
         return wants_remainder ? size_constant(0) : a;
     Division part = {size_constant(0), a};
     Size result;
+    /* The length of a convolution's result, such as n - 2, has a range that starts below zero. */
+    Division taken = size_is_constant(b) && b.constant < 0 ? part : take_multiples(arena, a, b);
+    if (size_is(taken.remainder, 0) || lies_below(arena, taken.remainder, b))
+        return wants_remainder ? taken.remainder : taken.quotient;
     if (size_range(b).min >= 0) {
-        Division taken = take_multiples(arena, a, b);
-        if (size_is(taken.remainder, 0) || lies_below(arena, taken.remainder, b))
-            return wants_remainder ? taken.remainder : taken.quotient;
         if (!size_is(taken.quotient, 0) && lies_below(arena, a, b))
             return wants_remainder ? a : size_constant(0);
         /* A dividend that stays nonnegative divides faster. */
