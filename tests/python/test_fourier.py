@@ -3,6 +3,7 @@
 import unittest
 
 import irjit
+import onnx.parser
 import torch
 from torch.utils._pytree import tree_leaves
 
@@ -99,6 +100,20 @@ class Transforms(unittest.TestCase):
         ours = COMPILED.parse(IMPORTS + "def main(x):\n    return rfft(x)", "lines.py")(x)
         clean = [0, 1, 2, 4, 5, 7, 8, 11, 14]
         torch.testing.assert_close(ours[clean], torch.fft.rfft(x)[clean])
+
+    def test_short_onnx_frames_of_a_steady_signal_have_phases(self):
+        model = onnx.parser.parse_model("""
+            <ir_version: 8, opset_import: ["" : 17]>
+            frames (float[1, n] x, float[20] window) => (y) <int64 step = {5}> {
+                y = STFT(x, step, window)
+            }""")
+        x = torch.full((1, 400), -0.0294)
+        window = torch.hann_window(20, dtype=torch.float64).float()
+        exact = torch.view_as_real(torch.fft.rfft(x.double().unfold(1, 20, 5) * window))
+        self.assertGreater(exact.norm(dim=-1).min(), 1e-10)
+        for engine in COMPILED, INTERPRETED:
+            ours = engine.parse(model.SerializeToString(), "frames.onnx")(x, window)
+            torch.testing.assert_close(ours, exact.float(), rtol=1e-6, atol=1e-15)
 
 
 if __name__ == "__main__":

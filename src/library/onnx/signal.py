@@ -63,6 +63,10 @@ def STFT(
     samples = unsqueeze(signal, 2) if signal.dim() == 2 else signal
     length = prim.known(onnx_number(frame_length) if window is None else len(window))
     frames = upcast_half(unfold(samples, 1, length, prim.known(onnx_number(frame_step))))
+    # A vocoder takes the phases of short frames as atan(imaginary / real). In f32 the faint bins
+    # of a steady signal would cancel to 0 / 0.
+    if length <= 32:
+        frames = frames.double()
     weighted = frames if window is None else frames * window
     return cast_like(onnx_fourier(weighted.mT, None, 2, 0, onesided), signal)
 
