@@ -160,6 +160,23 @@ static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
     return finish(reduction, node_add_output(stage, staged), reduction->axes);
 }
 
+/* The large windows of a pool overlap, and share their columns if those are reduced first. */
+static Value *share_window_columns(Reduction *reduction) {
+    Value *windows = reduction->input;
+    const Node *window = match_op(windows, PRIM_window);
+    int last = windows->type->rank - 1;
+    uint32_t others = reduction->axes & ~(1U << last);
+    if (!window || !match_op(window->inputs[0], PRIM_window) || others == reduction->axes ||
+        !others || others >> node_int(window, ATTR_axis) & 1)
+        return NULL;
+    double width = size_estimate(reduction->graph, windows->type->sizes[last]);
+    double staged = count_estimate(window->inputs[0]) + width * count_estimate(reduction->result);
+    if (2 * staged >= count_estimate(windows))
+        return NULL;
+    Value *columns = build_stage(reduction, window->inputs[0], others);
+    return finish(reduction, build_like(&reduction->builder, window, &columns), 1U << last);
+}
+
 static Value *split_reduction(void *context, Node *node) {
     const Optimizer *optimizer = context;
     if (node->op != PRIM_reduce)
@@ -176,7 +193,9 @@ static Value *split_reduction(void *context, Node *node) {
             reduction.axes |= 1U << axes.items[i].constant;
     if (!reduction.axes)
         return NULL;
-    Value *total = share_long_reduction(&reduction);
+    Value *total = share_window_columns(&reduction);
+    if (!total)
+        total = share_long_reduction(&reduction);
     return total ? total : reduce_by_rows(&reduction, optimizer->options->target);
 }
 
