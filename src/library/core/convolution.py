@@ -58,7 +58,8 @@ def phases_along(width: int, step: int, gap: int) -> List[Phases]:
 
 
 def phase_kernels(weight: Tensor, chosen: List[Phases], groups: int) -> Tensor:
-    """From [C, O / groups, kernel..] to [O * phases, C / groups, taps..], flipped."""
+    """From [C, O / groups, kernel..] to [groups * phases * O / groups, C / groups, taps..],
+    flipped. The outputs of one phase are then neighbours, as they are in the result."""
     inputs, outputs = weight.shape[:2]
     rank = len(chosen)
     for axis, phases in enumerate(chosen):
@@ -68,7 +69,7 @@ def phase_kernels(weight: Tensor, chosen: List[Phases], groups: int) -> Tensor:
         else:
             weight = prim.window(weight, 2 + axis, phases.count, phases.taps, 1, phases.tap_step)
     parts = prim.reshape(weight, [groups, inputs // groups] + weight.shape[1:])
-    kernels = flip(movedim(parts, 1, 2 + rank), list(range(-rank, 0)))
+    kernels = flip(movedim(parts, [2, 1], [1 + rank, 2 + rank]), list(range(-rank, 0)))
     channels = groups * outputs * count_of([phases.count for phases in chosen])
     return prim.reshape(kernels, [channels, inputs // groups] + weight.shape[-rank:])
 
@@ -92,7 +93,9 @@ def convolved_phases(x: Tensor, weight: Tensor, chosen: List[Phases], starts, co
     x = prim.conform(x, with_entry(x.shape, 1, groups * kernels.size(1)))
     result = prim.conv(x, kernels, units, low, high, gaps, groups)
     result = prim.slice(result, [0, 0] + skipped, [1, 1] + units, result.shape[:2] + counts)
-    return prim.reshape(result, extent)
+    inner = [groups, count_of([phases.count for phases in chosen]), weight.size(1)]
+    result = prim.reshape(result, [len(x)] + inner + counts)
+    return prim.reshape(transpose(result, 2, 3), extent)
 
 
 def joined_phases(convolve, choices, chosen: List[Phases]) -> Tensor:
