@@ -138,7 +138,9 @@ def Resize(
     cubic = onnx_choice("mode", mode, {"nearest": None, "linear": None, "cubic": cubic_coeff_a})
     dtype = torch.float64 if X.dtype == torch.float64 else torch.float32
     result = X if mode == "nearest" else prim.cast(X, dtype)
-    for i, plan in enumerate(plan_resize(X, chosen, scales, sizes, keep_aspect_ratio_policy)):
+    plans = list(enumerate(plan_resize(X, chosen, scales, sizes, keep_aspect_ratio_policy)))
+    # The last axis is gathered an element at a time, so it goes while the image is small.
+    for i, plan in plans if antialias else plans[::-1]:
         if prim.provably(plan.after == plan.before) and not crops:
             continue
         extent = X.shape[plan.axis]
