@@ -121,6 +121,9 @@ Test(convolution, depthwise) {
     check(DTYPE_F32, EXTENTS(1, 16, 14, 14), LAYER(16, 2, 3, 0, 3, .groups = 16), "depthwise");
     check(DTYPE_F64, EXTENTS(1, 5, 10, 10), LAYER(15, 3, 1, 1, .groups = 5), "depthwise");
     check(DTYPE_F32, EXTENTS(2, 33, 100), LAYER(33, 31, 15, 15, .groups = 33), "depthwise");
+    check(DTYPE_F32, EXTENTS(1, 19, -90), LAYER(19, 87, 43, 9, 2, .groups = 19), "depthwise");
+    check(DTYPE_F32, EXTENTS(1, 12, 70), LAYER(12, 20, 19, 0, 1, 2, 3), "depthwise");
+    check(DTYPE_F32, EXTENTS(1, 9, 700), LAYER(9, 3, 256, 256, 1, 256, 9), "depthwise");
 }
 
 Test(convolution, inverted_residual) {
@@ -215,17 +218,26 @@ Test(convolution, integers) {
     check(DTYPE_I64, EXTENTS(2, 6, 9, 8), LAYER(10, 3, 1, 0, 2, .groups = 2), "matmul");
 }
 
-static Value *pooled(Trial *trial, Value *x) {
+static Value *pooled(Trial *trial, Value *x, int64_t size, Combine combine) {
     for (int axis = 2; axis < 4; axis++) {
         Attribute attributes[] = {
             attribute_int(ATTR_axis, axis),
-            attribute_int(ATTR_count, (x->type->sizes[axis].constant - 1) / 2),
-            attribute_int(ATTR_size, 3), attribute_int(ATTR_step, 2),
+            attribute_int(ATTR_count, (x->type->sizes[axis].constant - size) / 2 + 1),
+            attribute_int(ATTR_size, size), attribute_int(ATTR_step, 2),
             attribute_int(ATTR_dilation, 1)};
         x = build_primitive(&trial->builder, PRIM_window, &x, 1, attributes, COUNT_OF(attributes));
     }
-    x = build_reduce(&trial->builder, x, 3U << 4, COMBINE_MAX);
+    x = build_reduce(&trial->builder, x, 3U << 4, combine);
     return build_reshape(&trial->builder, x, (SizeList){x->type->sizes, 4});
+}
+
+Test(convolution, a_large_pool_takes_one_axis_at_a_time) {
+    for (int i = 0; i < 2; i++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(-2, 5, 31, 42));
+        x = i ? convolved(trial, x, LAYER(12, 2)) : x;
+        trial_check(trial, pooled(trial, x, 9, i ? COMBINE_MAX : COMBINE_SUM), "axes=[4],");
+    }
 }
 
 static Value *reshaped(Trial *trial, Value *x, Extents extents) {
@@ -236,7 +248,7 @@ Test(convolution, layout_passes_through_a_network) {
     Trial *trial = trial_create();
     Builder *builder = &trial->builder;
     Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 3, 19, 15));
-    x = pooled(trial, convolved(trial, x, LAYER(12, 3, 1, 1)));
+    x = pooled(trial, convolved(trial, x, LAYER(12, 3, 1, 1)), 3, COMBINE_MAX);
     x = combined(trial, PRIM_mul, x, build_reduce(builder, x, 3U << 2, COMBINE_MAX));
     Value *halves[] = {build_narrow(builder, x, 1, size_constant(0), size_constant(6)),
                        convolved(trial, x, LAYER(6, 1))};

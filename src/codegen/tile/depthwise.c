@@ -2,7 +2,7 @@
  * channels go the same way, with a shuffle for each member.
  *
  * A task goes down a strip of the image for one panel of channels. The input lines that an output
- * line needs are kept in a ring in scratch, with their padding, so the arithmetic tests no bounds.
+ * line needs are kept in a ring in scratch, padded at both ends, so the arithmetic tests no bounds.
  * Lines enter the ring as copies, or straight from the pointwise matmul: the widened image, the
  * largest tensor in most mobile networks, is then never written. Bytes become whole
  * numbers in f32 as they enter. */
@@ -14,6 +14,7 @@
 
 enum {
     FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
+    UNROLLED_TAPS = 16,     /* times members */
 };
 
 /* Gives every lane of a group the value of one of its members. */
@@ -27,13 +28,13 @@ static LLVMValueRef spread_member(Code *code, const DepthwiseLine *line, LLVMVal
     return lanes_shuffle(code, vector, vector, picks, line->shape.lanes);
 }
 
-static void add_line_of_taps(Code *code, const DepthwiseLine *line, const LLVMValueRef *sums,
-                             LLVMValueRef pixels, LLVMValueRef weights, int member) {
+static void add_member_taps(Code *code, const DepthwiseLine *line, const LLVMValueRef *sums,
+                            LLVMValueRef pixels, LLVMValueRef weights, int member, int64_t taps) {
     DType dtype = line->shape.dtype;
     Lanes lanes = {line->shape.lanes, NULL};
-    int64_t reach = (line->pixels - 1) * line->step + (line->taps - 1) * line->dilation + 1;
+    int64_t reach = (line->pixels - 1) * line->step + (taps - 1) * line->dilation + 1;
     LLVMValueRef *loaded = NEW_ARRAY(code->arena, LLVMValueRef, reach);
-    for (int64_t tap = 0; tap < line->taps; tap++) {
+    for (int64_t tap = 0; tap < taps; tap++) {
         LLVMValueRef weight = load_lanes(
             code, dtype,
             code_advance(code, dtype, weights, (tap * line->members + member) * line->shape.width),
@@ -49,6 +50,30 @@ static void add_line_of_taps(Code *code, const DepthwiseLine *line, const LLVMVa
             accumulate_product(code, sums[i], loaded[x], weight);
         }
     }
+}
+
+static void add_taps(Code *code, const DepthwiseLine *line, const LLVMValueRef *sums,
+                     LLVMValueRef pixels, LLVMValueRef weights, LLVMValueRef first, int64_t taps) {
+    TileShape shape = line->shape;
+    pixels =
+        code_step(code, shape.dtype, pixels, first, code_int(code, line->dilation * shape.width));
+    weights =
+        code_step(code, shape.dtype, weights, first, code_int(code, line->members * shape.width));
+    for (int member = 0; member < line->members; member++)
+        add_member_taps(code, line, sums, pixels, weights, member, taps);
+}
+
+/* A long filter is a loop over segments, and then what is left. */
+static void add_line_of_taps(Code *code, const DepthwiseLine *line, const LLVMValueRef *sums,
+                             LLVMValueRef pixels, LLVMValueRef weights) {
+    int64_t segment = clamp(UNROLLED_TAPS / line->members, 4, UNROLLED_TAPS);
+    int64_t looped = line->taps > 2 * segment ? (line->taps - 1) / segment * segment : 0;
+    if (looped) {
+        add_taps(code, line, sums, pixels, weights,
+                 loop_begin(code, code_int(code, 0), code_int(code, looped), segment), segment);
+        loop_end(code);
+    }
+    add_taps(code, line, sums, pixels, weights, code_int(code, looped), line->taps - looped);
 }
 
 /* (a table of input lines, their count, weights, sums, the first output pixel, columns). It
@@ -67,9 +92,8 @@ static void emit_line(Code *code, const void *variant, const LLVMValueRef *param
         code_element(code, shape.dtype, table_get(code, parameters[0], tap), offset);
     LLVMValueRef weights =
         int_add(code, int_scale(code, tap, line->taps * line->members * shape.width), column);
-    for (int member = 0; member < line->members; member++)
-        add_line_of_taps(code, line, sums, pixels,
-                         code_element(code, shape.dtype, parameters[2], weights), member);
+    add_line_of_taps(code, line, sums, pixels,
+                     code_element(code, shape.dtype, parameters[2], weights));
     loop_end(code);
     LLVMValueRef to = code_element(code, shape.dtype, parameters[3], column);
     for (int i = 0; i < line->pixels; i++)
@@ -247,8 +271,6 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
     } else {
         copy_line(depthwise, from, to);
     }
-    branch_else(code);
-    clear_elements(code, shape.dtype, slot, kernel_size(kernel, depthwise->plan.ring_stride));
     branch_end(code);
 }
 
@@ -276,15 +298,31 @@ static void prefetch_pixels(const Depthwise *depthwise, LLVMValueRef top, LLVMVa
     loop_end(code);
 }
 
+/* How many lines of taps, from the padded line `top`, lie above that line of the image. */
+static LLVMValueRef taps_above(const Depthwise *depthwise, LLVMValueRef top, Size line) {
+    Kernel *kernel = depthwise->kernel;
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    LLVMValueRef padded = kernel_size(kernel, size_add(kernel->arena, line, image->low[0]));
+    LLVMValueRef distance = int_max(code, int_sub(code, padded, top), code_int(code, 0));
+    return int_min(code, int_ceildiv(code, distance, kernel_size(kernel, image->dilations[0])),
+                   kernel_size(kernel, image->taps[0]));
+}
+
+/* Lines of padding are skipped: in a low image they are much of each window. */
 static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
     const DepthwiseLine *line = &depthwise->plan.line;
-    int64_t taps = image->taps[0].constant;
-    LLVMValueRef table = table_create(code, taps);
-    LLVMValueRef tap = loop_count(code, code_int(code, taps));
+    LLVMValueRef table = table_create(code, image->taps[0].constant);
+    Span taps = {taps_above(depthwise, top, size_constant(0)),
+                 taps_above(depthwise, top, image->sizes[1])};
+    LLVMValueRef filters =
+        code_step(code, line->shape.dtype, depthwise->filters, taps.begin,
+                  code_int(code, line->taps * line->members * line->shape.width));
+    LLVMValueRef tap = loop_begin(code, taps.begin, taps.end, 1);
     LLVMValueRef source = int_add(code, top, int_scale(code, tap, image->dilations[0].constant));
-    table_set(code, table, tap, ring_line(depthwise, source));
+    table_set(code, table, int_sub(code, tap, taps.begin), ring_line(depthwise, source));
     loop_end(code);
     LLVMValueRef sums = scratch_at(depthwise->kernel, depthwise->plan.sums_offset);
     LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
@@ -296,9 +334,9 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
         code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
         line->shape.vectors, line->shape.lanes, dtype_name(line->shape.dtype),
         (long long)line->taps, (long long)line->step, (long long)line->dilation, line->members);
-    call_routine(
-        code, NULL, name, emit_line, line,
-        ARGUMENTS(table, code_int(code, taps), depthwise->filters, sums, x, depthwise->columns));
+    call_routine(code, NULL, name, emit_line, line,
+                 ARGUMENTS(table, int_sub(code, taps.end, taps.begin), filters, sums, x,
+                           depthwise->columns));
     emit_epilogue(&depthwise->epilogue, sums, x, pixels, depthwise->panel);
     loop_end(code);
 }

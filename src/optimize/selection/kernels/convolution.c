@@ -5,7 +5,6 @@
 
 enum {
     LONGEST_WINDOW = 1 << 15, /* elements: a block of such rows must fit a task's scratch */
-    MOST_DEPTHWISE_TAPS = 64, /* across a line, whose code is unrolled */
     MOST_DEPTHWISE_REACH = 512,
     FEW_CHANNELS = 8,
     THIN_CHANNELS = 4,
@@ -317,13 +316,14 @@ bool is_depthwise(const Rewriter *rewriter, const Node *conv) {
         !size_is(extent_of(weights, 0), groups * members))
         return false;
     int lanes = tile_shape(rewriter->target, weights->type->dtype, extent_of(weights, 0)).lanes;
-    if (members > FEW_CHANNELS || lanes % members != 0 ||
-        members * extent_of(weights, 3).constant > MOST_DEPTHWISE_TAPS)
+    if (members > FEW_CHANNELS || lanes % members != 0)
         return false;
     for (int axis = 0; axis < 2; axis++) {
         int64_t taps = geometry_of(conv, ATTR_taps, axis).constant;
-        if (taps > MOST_DEPTHWISE_TAPS ||
-            geometry_of(conv, ATTR_dilations, axis).constant > MOST_DEPTHWISE_REACH / taps ||
+        /* The ring holds what a window reaches, which must not dwarf a line of results. */
+        double line = axis == 1 ? estimate(rewriter, extent_of(conv->outputs[0], 2)) : 0;
+        if ((double)taps * (double)geometry_of(conv, ATTR_dilations, axis).constant >
+                MOST_DEPTHWISE_REACH + line ||
             geometry_of(conv, ATTR_strides, axis).constant > MOST_DEPTHWISE_REACH)
             return false;
     }
@@ -447,7 +447,7 @@ static bool has_few_outputs(const Rewriter *rewriter, const Node *conv) {
         layout_target(rewriter->target)->vector_bytes / (int64_t)dtype_size(weights->type->dtype);
     return dtype_is_float(weights->type->dtype) && node_int(conv, ATTR_groups) == 1 &&
            2 * weights->type->rank <= MAX_RANK && 2 * extent_of(weights, 0).constant < lanes &&
-           extent_of(weights, 1).constant >= 2 * lanes;
+           extent_of(weights, 1).constant >= lanes;
 }
 
 /* A sum over [batch, pixels.., outputs, taps.., channels]. */
