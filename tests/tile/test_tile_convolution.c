@@ -1,3 +1,4 @@
+#include <math.h>
 #include <string.h>
 
 #include "support/map.h"
@@ -124,6 +125,15 @@ Test(convolution, depthwise) {
     check(DTYPE_F32, EXTENTS(1, 19, -90), LAYER(19, 87, 43, 9, 2, .groups = 19), "depthwise");
     check(DTYPE_F32, EXTENTS(1, 12, 70), LAYER(12, 20, 19, 0, 1, 2, 3), "depthwise");
     check(DTYPE_F32, EXTENTS(1, 9, 700), LAYER(9, 3, 256, 256, 1, 256, 9), "depthwise");
+}
+
+Test(convolution, an_infinite_depthwise_weight_makes_a_nan_of_padding) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 37, -3, 11));
+    Value *y = convolved(trial, x, LAYER(37, 5, 2, 2, .groups = 37, .has_variable_weights = true));
+    element_from_real(DTYPE_F32, tensor_element(trial->inputs.items[1], 36 * 25 + 2), INFINITY);
+    trial->tolerances = build_filled(&trial->builder, y->type, 1e-5);
+    trial_check(trial, y, "depthwise");
 }
 
 Test(convolution, inverted_residual) {

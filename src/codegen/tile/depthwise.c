@@ -11,6 +11,7 @@
 #include "codegen/tile/window.h"
 #include "optimize/tiling/depthwise_plan.h"
 #include "optimize/tiling/dot.h"
+#include "optimize/tiling/matmul_plan.h"
 
 enum {
     FEWEST_STRIP_LINES = 5, /* each strip fills the ring afresh */
@@ -115,8 +116,9 @@ typedef struct {
     Walk walk;
     LLVMValueRef panel;
     LLVMValueRef columns;
-    LLVMValueRef filters; /* of the panel */
-    LLVMValueRef zero;    /* of an image of bytes; or NULL */
+    LLVMValueRef filters;       /* of the panel */
+    LLVMValueRef zero;          /* of an image of bytes; or NULL */
+    LLVMValueRef reads_padding; /* the lines above and below the image */
 } Depthwise;
 
 /* Lines are numbered from the top of the padding. */
@@ -172,6 +174,29 @@ static LLVMValueRef panel_filters(const Depthwise *depthwise) {
                      .row_stride = code_int(code, line->shape.width)};
     widen_rows(depthwise, dtype, source, NULL, widened);
     return widened;
+}
+
+/* In a low image the lines of padding are much of each window. They add nothing, and are skipped,
+ * unless a weight is not finite. */
+static LLVMValueRef needs_padding(const Depthwise *depthwise) {
+    Code *code = depthwise->code;
+    const DepthwiseLine *line = &depthwise->plan.line;
+    TileShape shape = line->shape;
+    if (!is_axis_padded(depthwise->contraction, 0) || depthwise->weights.dtype != shape.dtype)
+        return LLVMConstNull(code->i1);
+    int64_t count = depthwise->image.taps[0].constant * line->taps * line->members * shape.width;
+    LLVMValueRef zeros = lanes_constant(code, shape.dtype, 0, shape.width);
+    LLVMValueRef sum = local_create(code, zeros);
+    LLVMValueRef address =
+        code_element(code, shape.dtype, depthwise->filters,
+                     loop_begin(code, code_int(code, 0), code_int(code, count), shape.width));
+    accumulate_product(code, sum, zeros,
+                       load_lanes(code, shape.dtype, address, (Lanes){shape.width, NULL}));
+    loop_end(code);
+    LLVMValueRef is_nan =
+        LLVMBuildFCmp(code->builder, LLVMRealUNO, local_get(code, sum), zeros, "");
+    return code_intrinsic(code, "llvm.vector.reduce.or", (LLVMTypeRef[]){LLVMTypeOf(is_nan)}, 1,
+                          &is_nan, 1);
 }
 
 static void copy_line(const Depthwise *depthwise, LLVMValueRef from, LLVMValueRef to) {
@@ -271,6 +296,10 @@ static void fill_line(const Depthwise *depthwise, LLVMValueRef line) {
     } else {
         copy_line(depthwise, from, to);
     }
+    branch_else(code);
+    branch_begin(code, depthwise->reads_padding);
+    clear_elements(code, shape.dtype, slot, kernel_size(kernel, depthwise->plan.ring_stride));
+    branch_end(code);
     branch_end(code);
 }
 
@@ -309,14 +338,24 @@ static LLVMValueRef taps_above(const Depthwise *depthwise, LLVMValueRef top, Siz
                    kernel_size(kernel, image->taps[0]));
 }
 
-/* Lines of padding are skipped: in a low image they are much of each window. */
+static Span lines_of_taps(const Depthwise *depthwise, LLVMValueRef top) {
+    Code *code = depthwise->code;
+    const Image *image = &depthwise->image;
+    Span all = {code_int(code, 0), code_int(code, image->taps[0].constant)};
+    if (!is_axis_padded(depthwise->contraction, 0))
+        return all;
+    LLVMValueRef begin = taps_above(depthwise, top, size_constant(0));
+    LLVMValueRef end = taps_above(depthwise, top, image->sizes[1]);
+    return (Span){code_select(code, depthwise->reads_padding, all.begin, begin),
+                  code_select(code, depthwise->reads_padding, all.end, end)};
+}
+
 static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     Code *code = depthwise->code;
     const Image *image = &depthwise->image;
     const DepthwiseLine *line = &depthwise->plan.line;
     LLVMValueRef table = table_create(code, image->taps[0].constant);
-    Span taps = {taps_above(depthwise, top, size_constant(0)),
-                 taps_above(depthwise, top, image->sizes[1])};
+    Span taps = lines_of_taps(depthwise, top);
     LLVMValueRef filters =
         code_step(code, line->shape.dtype, depthwise->filters, taps.begin,
                   code_int(code, line->taps * line->members * line->shape.width));
@@ -403,6 +442,7 @@ void emit_depthwise(Kernel *kernel, const Node *contraction) {
     depthwise.panel = loop_begin(code, walk->panels.begin, walk->panels.end, 1);
     depthwise.columns = panel_columns(kernel, result->sizes[3], shape.width, depthwise.panel);
     depthwise.filters = panel_filters(&depthwise);
+    depthwise.reads_padding = needs_padding(&depthwise);
     convolve_strip(&depthwise, walk_tiles(walk, depthwise.panel));
     loop_end(code);
     loop_end(code);
