@@ -157,7 +157,7 @@ static Value *bf16_image(Trial *trial, Extents image) {
 Test(convolution, bf16_with_weights_that_change) {
     Trial *trial = trial_create();
     Value *x = bf16_image(trial, EXTENTS(2, 9, 20, 19));
-    trial_check(trial, convolved(trial, x, LAYER(21, 3, 1, 1, 2, .has_variable_weights = true)),
+    trial_check(trial, convolved(trial, x, LAYER(27, 3, 1, 1, 2, .has_variable_weights = true)),
                 NULL);
 }
 

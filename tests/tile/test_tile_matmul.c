@@ -161,6 +161,25 @@ Test(matmul, attention) {
     }
 }
 
+/* Each of the four operands is rounded, by up to 2^-9 of its size. */
+Test(matmul, attention_in_bf16) {
+    static const Sizes cases[] = {{53, 21, 77}, {-37, 32, -601}, {-3, 24, -9}};
+    for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
+        Trial *trial = trial_create();
+        Builder *builder = &trial->builder;
+        trial->allows_bf16 = trial->has_bf16_products = true;
+        Value *keys = transposed(trial, heads(trial, s->columns, s->depth));
+        Value *scores = multiplied(trial, heads(trial, s->rows, s->depth), keys);
+        Value *weights =
+            softmax(trial, combined(trial, PRIM_mul, scores, build_real(builder, DTYPE_F32, 0.3)));
+        Value *values = heads(trial, s->columns, s->depth);
+        trial->tolerances = combined(
+            trial, PRIM_mul, multiplied(trial, weights, build_unary(builder, PRIM_abs, values)),
+            build_real(builder, DTYPE_F32, 0x1p-7));
+        trial_check(trial, multiplied(trial, weights, values), "attention");
+    }
+}
+
 Test(matmul, attention_whose_weights_are_wanted_too) {
     Trial *trial = trial_create();
     Value *scores =

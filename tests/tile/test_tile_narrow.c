@@ -40,7 +40,7 @@ static Trial *check_bf16_product(int64_t rows, int64_t columns, bool is_constant
 
 Test(narrow, bf16_by_bf16) {
     check_bf16_product(1, 211, true);
-    check_bf16_product(150, 131, false);
+    check_bf16_product(215, 203, false);
 }
 
 Test(narrow, bf16_is_widened_where_its_dot_instruction_is_slow) {

@@ -161,7 +161,8 @@ static Expectation expectation_of(Trial *trial, Value *result) {
 
 static void check_on(const Trial *trial, const Target *target, Expectation expected,
                      const char *name) {
-    ProgramOptions options = {.compile = {target, .strict = trial->strict, .verify = true}};
+    ProgramOptions options = {.compile = {target, .strict = trial->strict,
+                                          .allows_bf16 = trial->allows_bf16, .verify = true}};
     const Program *program = program_compile(test_arena(), trial->graph, &options);
     const char *title =
         arena_format(test_arena(), "%s, %s, %zu-byte vectors, %d registers", name, target->cpu,
@@ -179,7 +180,8 @@ static void check_on(const Trial *trial, const Target *target, Expectation expec
 
 const char *trial_dump(const Trial *trial, const char *triple, const char *cpu, DumpStage stage) {
     Text text = {.arena = test_arena()};
-    CompileOptions options = {target_find(test_arena(), triple, cpu), .strict = trial->strict};
+    CompileOptions options = {target_find(test_arena(), triple, cpu), .strict = trial->strict,
+                              .allows_bf16 = trial->allows_bf16};
     codegen_dump(&text, trial->graph, &options, stage);
     return text_string(&text);
 }

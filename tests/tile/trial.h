@@ -17,6 +17,7 @@ typedef struct {
     Graph *graph;
     Builder builder;
     bool strict;
+    bool allows_bf16;
     bool has_bf16_products; /* which a Zen 4 must then do by dot instructions */
     bool misaligns_weights; /* as a file may */
     /* If set, the error allowed in each element of the result, whose infinities and NaNs must then

@@ -96,20 +96,39 @@ static void multiply_in_place(const Attention *attention, const AttentionMatmul 
     call_microkernel(code, &micro, call);
 }
 
+static void multiply_staged(const Attention *attention, Microkernel micro, MicrokernelCall call) {
+    Code *code = attention->code;
+    if (attention->plan.has_bf16_pairs) {
+        micro.format.encoding = micro.tail.encoding = ENCODING_BF16_PAIRS;
+        call.right.depth = int_ceildiv(code, call.right.depth, code_int(code, 2));
+    }
+    call_microkernel(code, &micro, call);
+}
+
 /* The call's depth begins at `step`. */
 static void multiply_tile(const Attention *attention, const AttentionMatmul *matmul,
                           const Microkernel *micro, MicrokernelCall call, LLVMValueRef panel,
                           LLVMValueRef step) {
     Code *code = attention->code;
     if (!attention->is_in_place) {
-        call_microkernel(code, micro, call);
+        multiply_staged(attention, *micro, call);
         return;
     }
     branch_begin(code, attention->is_in_place);
     multiply_in_place(attention, matmul, *micro, call, panel, step);
     branch_else(code);
-    call_microkernel(code, micro, call);
+    multiply_staged(attention, *micro, call);
     branch_end(code);
+}
+
+/* Of the block. Beside operands that are read in place, they stay in f32. */
+static void pair_left_rows(const Attention *attention, LLVMValueRef data, LLVMValueRef depth,
+                           Size stride) {
+    Code *code = attention->code;
+    LLVMValueRef rows = int_sub(code, attention->rows.end, attention->rows.begin);
+    if (attention->is_in_place)
+        rows = code_select(code, attention->is_in_place, code_int(code, 0), rows);
+    pair_rows(code, data, rows, depth, kernel_size(attention->kernel, stride));
 }
 
 static LLVMValueRef staged_panel(Kernel *kernel, const AttentionMatmul *matmul,
@@ -142,6 +161,8 @@ static void stage_right(const Attention *attention, const AttentionMatmul *matmu
     Density density = density_of((Size[]){matmul->depth, matmul->columns}, strides);
     stage_matrix(code, shape.dtype, shape.lanes, density, source,
                  staged_panel(kernel, matmul, panel), shape.width);
+    if (attention->plan.has_bf16_pairs)
+        pair_panel(code, shape, staged_panel(kernel, matmul, panel), source.rows);
     loop_end(code);
 }
 
@@ -187,25 +208,44 @@ static Span block_keys(const Attention *attention) {
                   code_select(code, has_any, keys.end, all.end)};
 }
 
+/* The block's rows of a product's left operand. Says whether they are dense. */
+static RowForm prepare_queries(const Attention *attention, const AttentionMatmul *product,
+                               MicrokernelCall *call) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    const AttentionPlan *plan = &attention->plan;
+    TileShape shape = product->shape;
+    const Size *strides = matrix_strides(attention, product->input - 1);
+    call->left_row = kernel_size(kernel, strides[0]);
+    call->left_step = kernel_size(kernel, strides[1]);
+    call->left = code_step(code, shape.dtype, matrix_data(attention, product->input - 1),
+                           attention->rows.begin, call->left_row);
+    if (!plan->has_bf16_pairs)
+        return size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
+    Matrix source = {call->left, int_sub(code, attention->rows.end, attention->rows.begin),
+                     kernel_size(kernel, product->depth), call->left_row, call->left_step};
+    call->left = scratch_at(kernel, plan->queries_offset);
+    call->left_row = kernel_size(kernel, plan->queries_stride);
+    stage_rows(code, shape.dtype, shape.lanes,
+               density_of((Size[]){plan->rows, product->depth}, strides), source, call->left,
+               call->left_row);
+    pair_left_rows(attention, call->left, source.columns, plan->queries_stride);
+    return ROWS_DENSE;
+}
+
 static void compute_scores(const Attention *attention, const AttentionMatmul *product) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
     DType dtype = product->shape.dtype;
-    const Size *strides = matrix_strides(attention, product->input - 1);
     Microkernel micro = microkernel_for(product->shape, plan->rows, product->columns);
-    micro.left = size_is(strides[1], 1) ? ROWS_DENSE : ROWS_STRIDED;
+    MicrokernelCall call = {.sums_row = kernel_size(kernel, plan->scores_stride)};
+    micro.left = prepare_queries(attention, product, &call);
     LLVMValueRef width = code_int(code, product->shape.width);
     LLVMValueRef panel = loop_begin(code, int_div(code, attention->keys.begin, width),
                                     int_ceildiv(code, attention->keys.end, width), 1);
-    MicrokernelCall call = {
-        .left_row = kernel_size(kernel, strides[0]),
-        .left_step = kernel_size(kernel, strides[1]),
-        .right = panel_of(kernel, product, panel, kernel_size(kernel, product->depth)),
-        .sums = code_step(code, dtype, scratch_at(kernel, product->scores_offset), panel, width),
-        .sums_row = kernel_size(kernel, plan->scores_stride)};
-    call.left = code_step(code, dtype, matrix_data(attention, product->input - 1),
-                          attention->rows.begin, call.left_row);
+    call.right = panel_of(kernel, product, panel, kernel_size(kernel, product->depth));
+    call.sums = code_step(code, dtype, scratch_at(kernel, product->scores_offset), panel, width);
     if (plan->chunk) {
         call.ahead = staged_panel(kernel, product, int_offset(code, panel, 1));
         call.ahead_step =
@@ -294,25 +334,29 @@ static void sum_over_keys(const Attention *attention, const AttentionMatmul *sin
     }
     LLVMValueRef is_last = int_equal(code, chunk.end, keys.end);
     LLVMValueRef width = code_int(code, shape.width);
+    LLVMValueRef key_stride = code_int(code, shape.width / (plan->has_bf16_pairs ? 2 : 1));
+    LLVMValueRef left =
+        code_element(code, shape.dtype, scratch_at(kernel, sink->scores_offset), chunk.begin);
+    LLVMValueRef depth = int_sub(code, chunk.end, chunk.begin);
+    if (plan->has_bf16_pairs)
+        pair_left_rows(attention, left, depth, plan->scores_stride);
     LLVMValueRef panel_count = kernel_size(kernel, sink->panel_count);
     LLVMValueRef panel = loop_count(code, panel_count);
-    MicrokernelCall call = {
-        .left =
-            code_element(code, shape.dtype, scratch_at(kernel, sink->scores_offset), chunk.begin),
-        .left_row = kernel_size(kernel, plan->scores_stride),
-        .right = panel_of(kernel, sink, panel, int_sub(code, chunk.end, chunk.begin)),
-        .sums =
-            plan->chunk ? panel_sums(kernel, sink, panel) : scratch_at(kernel, sink->sums_offset),
-        .sums_row = width,
-        .accumulates = int_sub(code, chunk.begin, keys.begin)};
-    call.right.data = code_step(code, shape.dtype, call.right.data, chunk.begin, width);
+    MicrokernelCall call = {.left = left,
+                            .left_row = kernel_size(kernel, plan->scores_stride),
+                            .right = panel_of(kernel, sink, panel, depth),
+                            .sums = plan->chunk ? panel_sums(kernel, sink, panel)
+                                                : scratch_at(kernel, sink->sums_offset),
+                            .sums_row = width,
+                            .accumulates = int_sub(code, chunk.begin, keys.begin)};
+    call.right.data = code_step(code, shape.dtype, call.right.data, chunk.begin, key_stride);
     if (plan->chunk) {
         LLVMValueRef next = int_offset(code, panel, 1);
         LLVMValueRef has_next = int_less(code, next, panel_count);
         call.ahead = code_step(
             code, shape.dtype,
             staged_panel(kernel, sink, code_select(code, has_next, next, code_int(code, 0))),
-            code_select(code, has_next, chunk.begin, chunk.end), width);
+            code_select(code, has_next, chunk.begin, chunk.end), key_stride);
         call.ahead_step =
             int_scale(code, call.right.depth, shape.width * (int64_t)dtype_size(shape.dtype));
     }

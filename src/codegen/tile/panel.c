@@ -181,3 +181,57 @@ void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValu
     call_routine(code, NULL, name, emit_decoder, format,
                  ARGUMENTS(source.data, scales, source.depth, destination));
 }
+
+/* (data, rows, depth, the stride of rows) */
+static void emit_row_pairs(Code *code, const void *unused, const LLVMValueRef *parameters) {
+    (void)unused;
+    Lanes all = {register_lanes(code, DTYPE_F32), NULL};
+    LLVMValueRef row =
+        code_step(code, DTYPE_F32, parameters[0], loop_count(code, parameters[1]), parameters[3]);
+    for (VectorLoop part = vector_loop(code, parameters[2], all.count, true);
+         vector_loop_next(&part);) {
+        LLVMValueRef real =
+            load_lanes(code, DTYPE_F32, code_element(code, DTYPE_F32, row, part.first), part.lanes);
+        store_lanes(code, DTYPE_BF16, code_element(code, DTYPE_BF16, row, part.first), all,
+                    emit_cast(code, DTYPE_F32, DTYPE_BF16, real));
+    }
+    loop_end(code);
+}
+
+void pair_rows(Code *code, LLVMValueRef data, LLVMValueRef rows, LLVMValueRef depth,
+               LLVMValueRef row_stride) {
+    call_routine(code, NULL, "pair_rows", emit_row_pairs, NULL,
+                 ARGUMENTS(data, rows, depth, row_stride));
+}
+
+/* (data, depth) */
+static void emit_panel_pairs(Code *code, const void *variant, const LLVMValueRef *parameters) {
+    const TileShape *shape = variant;
+    Lanes lanes = {shape->lanes, NULL};
+    LLVMTypeRef words = lanes_type(code, DTYPE_I32, lanes.count);
+    LLVMValueRef width = code_int(code, shape->width);
+    LLVMValueRef step = loop_begin(code, code_int(code, 0), parameters[1], 2);
+    LLVMValueRef is_whole = int_less(code, int_offset(code, step, 1), parameters[1]);
+    LLVMValueRef column = code_element(code, DTYPE_F32, parameters[0],
+                                       loop_begin(code, code_int(code, 0), width, lanes.count));
+    LLVMValueRef halves[2];
+    for (int i = 0; i < 2; i++) {
+        LLVMValueRef from = code_step(code, DTYPE_F32, column, int_offset(code, step, i), width);
+        LLVMValueRef half =
+            emit_cast(code, DTYPE_F32, DTYPE_BF16, load_lanes(code, DTYPE_F32, from, lanes));
+        halves[i] = LLVMBuildZExt(code->builder, half, words, "");
+    }
+    LLVMValueRef upper =
+        code_select(code, is_whole, int_binary(code, LLVMShl, halves[1], code_i32(code, 16)),
+                    LLVMConstNull(words));
+    store_lanes(code, DTYPE_I32,
+                code_step(code, DTYPE_I32, column, step, code_int(code, shape->width / 2)), lanes,
+                int_binary(code, LLVMOr, halves[0], upper));
+    loop_end(code);
+    loop_end(code);
+}
+
+void pair_panel(Code *code, TileShape shape, LLVMValueRef data, LLVMValueRef depth) {
+    const char *name = arena_format(code->arena, "pair_panel_%dx%d", shape.vectors, shape.lanes);
+    call_routine(code, NULL, name, emit_panel_pairs, &shape, ARGUMENTS(data, depth));
+}

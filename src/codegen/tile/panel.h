@@ -42,3 +42,9 @@ void read_streamed_row(Code *code, const PanelFormat *format, LLVMValueRef data,
 
 /* Writes a packed panel out as ENCODING_PLAIN. */
 void stage_decoded(Code *code, const PanelFormat *format, Panel source, LLVMValueRef destination);
+
+/* Both round f32 in place to an operand of ENCODING_BF16_PAIRS, and complete an odd depth with
+ * zero. The first is for left rows, which keep their start. Both need room for whole vectors. */
+void pair_rows(Code *code, LLVMValueRef data, LLVMValueRef rows, LLVMValueRef depth,
+               LLVMValueRef row_stride);
+void pair_panel(Code *code, TileShape shape, LLVMValueRef data, LLVMValueRef depth);

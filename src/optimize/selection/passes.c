@@ -101,8 +101,11 @@ void group_query_heads(Optimizer *optimizer) {
 }
 
 void fuse_attention(Optimizer *optimizer) {
-    if (apply(create_rewriter(optimizer), PRIM_matmul, match_attention))
+    Rewriter *rewriter = create_rewriter(optimizer);
+    if (apply(rewriter, PRIM_matmul, match_attention))
         eliminate_dead_code(optimizer->graph);
+    if (rewriter->allows_bf16)
+        apply(rewriter, KERNEL_attention, attend_in_bf16);
 }
 
 void select_matmuls(Optimizer *optimizer) {

@@ -45,6 +45,7 @@ SelectionRule choose_convolution;
 SelectionRule attend_to_fill;
 SelectionRule share_right_operand;
 SelectionRule match_attention;
+SelectionRule attend_in_bf16;
 SelectionRule choose_matmul;
 
 bool is_constant(Rewriter *rewriter, Value *value);

@@ -5,6 +5,7 @@ enum {
     SUMMED_BLOCK_TILES = 8, /* a block's rows are the depth of a sink that sums them */
     CHUNK = 256,
     SPARE_BYTES = 8,
+    MOST_LANES = CACHE_LINE_BYTES / sizeof(float),
 };
 
 size_t attention_product_count(const Node *contraction) {
@@ -81,6 +82,15 @@ static void reserve_scores(Arena *arena, const Block *block, AttentionPlan *plan
         arena, total, DTYPE_U8, size_scale(arena, plan->scores_stride, (int64_t)plan->spare_bytes));
 }
 
+static void reserve_queries(Arena *arena, AttentionPlan *plan) {
+    TileShape shape = plan->products->shape;
+    Size vectors = size_ceildiv(arena, plan->products->depth, size_constant(MOST_LANES));
+    int64_t rows = round_up(plan->block_tiles * plan->tile_rows, shape.lanes);
+    plan->queries_stride = size_scale(arena, vectors, MOST_LANES);
+    plan->queries_offset = scratch_reserve(arena, &plan->cost.scratch_bytes, shape.dtype,
+                                           size_scale(arena, plan->queries_stride, rows));
+}
+
 AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target *target) {
     const Block *block = contraction->blocks[0];
     const Type *scores = block->parameters[0]->type;
@@ -89,11 +99,14 @@ AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target
                           .keys = scores->sizes[scores->rank - 1],
                           .product_count = attention_product_count(contraction),
                           .sink_count = contraction->output_count,
-                          .has_spans = block->end->input_count > contraction->output_count};
+                          .has_spans = block->end->input_count > contraction->output_count,
+                          .has_bf16_pairs = node_find(contraction, ATTR_encoding) != NULL};
     shape_matmuls(arena, contraction, target, &plan);
     plan.block_tiles = plan.has_parts ? SUMMED_BLOCK_TILES : BLOCK_TILES;
     plan.chunk = size_range(plan.keys).max > 2 * (int64_t)CHUNK ? CHUNK : 0;
     reserve_scores(arena, block, &plan);
+    if (plan.has_bf16_pairs)
+        reserve_queries(arena, &plan);
     Size *total = &plan.cost.scratch_bytes;
     Size block_rows = size_constant(plan.block_tiles * plan.tile_rows);
     Size steps = size_constant(0);

@@ -32,6 +32,10 @@ typedef struct {
     bool has_parts; /* some sink sums rows */
     Size parts;
 
+    bool has_bf16_pairs; /* staged operands are rounded, and multiplied by dot instructions */
+    Size queries_stride; /* of the block's left rows, which are then staged too */
+    Size queries_offset;
+
     int tile_rows;
     int64_t block_tiles; /* the tiles of rows whose scores exist at one time */
     int64_t chunk;       /* of the keys that a sink sums over; or 0, for all */

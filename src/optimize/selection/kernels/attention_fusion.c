@@ -3,6 +3,7 @@
  * depthwise one after it are fused in the same way. */
 #include "ir/attention.h"
 #include "optimize/selection/quantization/quantized.h"
+#include "optimize/tiling/attention_plan.h"
 
 enum {
     MOST_MEMBERS = 48,
@@ -120,6 +121,23 @@ Value *match_attention(Rewriter *rewriter, Node *node) {
     Value *result = build_kernel_node(rewriter, KERNEL_attention, inputs, 3, type);
     outline_subgraph(&subgraph, result->node);
     return result;
+}
+
+/* Rounding a key takes as long as dot instructions save on about ten rows, and rounding a score as
+ * long as they save on ten elements of a head. */
+Value *attend_in_bf16(Rewriter *rewriter, Node *node) {
+    enum { FEWEST_USES = 24 };
+    const Value *queries = node->inputs[0];
+    const Value *result = node->outputs[0];
+    bool is_forward = node->output_count == 1 && attention_product_count(node) == 1 &&
+                      result->type->rank == queries->type->rank;
+    if (is_forward && result->type->dtype == DTYPE_F32 &&
+        dot_for_encoding(rewriter->target, ENCODING_BF16_PAIRS) &&
+        estimate(rewriter, extent_of(queries, -2)) >= FEWEST_USES &&
+        estimate(rewriter, extent_of(queries, -1)) + estimate(rewriter, extent_of(result, -1)) >=
+            FEWEST_USES)
+        node_set(node, attribute_int(ATTR_encoding, ENCODING_BF16_PAIRS));
+    return NULL;
 }
 
 /* The pointwise matmul goes line by line, so its tiles need lines of some length. */

@@ -134,7 +134,7 @@ Value *as_bf16_operand(Rewriter *rewriter, Value *value) {
 
 /* Copying an element takes as long as dot instructions save on about this many products. */
 bool repays_bf16_copies(double left_uses, double right_uses) {
-    enum { COPY_PRODUCTS = 64 };
+    enum { COPY_PRODUCTS = 96 };
     return left_uses * right_uses >= COPY_PRODUCTS * (left_uses + right_uses);
 }
 
