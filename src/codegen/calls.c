@@ -29,6 +29,8 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
         emit_attention(kernel, node);
     else if (node->op == KERNEL_block_matmul)
         emit_block_matmul(kernel, node);
+    else if (node->op == KERNEL_byte_matmul)
+        emit_byte_matmul(kernel, node);
     else if (node->op == KERNEL_fft)
         emit_fft(kernel, node);
     else if (node->op == KERNEL_integer_winograd)

@@ -41,6 +41,7 @@ static bool works_in_routines(const KernelPlan *plan) {
         [KERNEL_depthwise] = true,
         [KERNEL_expand_depthwise] = true,
         [KERNEL_block_matmul] = true,
+        [KERNEL_byte_matmul] = true,
         [KERNEL_integer_winograd] = true,
     };
     return plan->contraction && ops[plan->contraction->op];

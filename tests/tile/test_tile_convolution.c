@@ -304,7 +304,7 @@ static void check_bytes(DType dtype, Extents image, Layer layer) {
     Trial *trial = trial_create();
     Value *x = centred_bytes(trial, dtype, image);
     layer.has_byte_weights = true;
-    trial_check(trial, convolved(trial, x, layer), "direct_conv");
+    trial_check(trial, convolved(trial, x, layer), layer.groups ? "direct_conv" : "byte_matmul");
 }
 
 Test(convolution, bytes_with_a_zero_point_are_exact) {
@@ -313,6 +313,8 @@ Test(convolution, bytes_with_a_zero_point_are_exact) {
     check_bytes(DTYPE_U8, EXTENTS(-2, 16, -13, -11), LAYER(7, 3, 2, 2, 1, 2));
     check_bytes(DTYPE_U8, EXTENTS(2, 9, 131), LAYER(18, 11, 5, 5, 3));
     check_bytes(DTYPE_I8, EXTENTS(1, 6, 7, 6, 5), LAYER(10, 3, 1, 1));
+    check_bytes(DTYPE_U8, EXTENTS(-2, 40, 5, -7), LAYER(24, 1));
+    check_bytes(DTYPE_U8, EXTENTS(1, 150, 7, 6), LAYER(20, 1, 0, 0, 2));
 }
 
 Test(convolution, bytes_in_groups_or_with_zero_points_of_their_own_are_exact) {
@@ -354,7 +356,7 @@ static void check_integer_winograd(Extents image, Layer layer, bool is_extreme, 
 Test(convolution, winograd_on_bytes_is_exact) {
     check_integer_winograd(EXTENTS(3, 48, 19, 23), LAYER(37, 3, 1, 2), false, "shape=[4, 4]");
     check_integer_winograd(EXTENTS(1, 272, 9, 15), LAYER(19, 3, 1, 1), false, "shape=[3, 3]");
-    check_integer_winograd(EXTENTS(-9, 64, 4, -13), LAYER(32, 3), false, "shape=[2, 4]");
+    check_integer_winograd(EXTENTS(-9, 96, 4, -14), LAYER(48, 3), false, "shape=[2, 4]");
     check_integer_winograd(EXTENTS(1, 112, 16, 16), LAYER(16, 3, 1, 1), true, "shape=[4, 4]");
-    check_integer_winograd(EXTENTS(1, 128, 16, 16), LAYER(16, 3, 1, 1), true, "integer_winograd");
+    check_integer_winograd(EXTENTS(1, 128, 12, 12), LAYER(32, 3, 1, 1), true, "integer_winograd");
 }

@@ -130,9 +130,56 @@ Test(narrow, integer_products_with_zero_points_are_exact) {
         Value *w = trial_weight(trial, right, EXTENTS(1723, 45));
         w = centred(trial, i % 2 ? low_bits(trial, w, 7) : w,
                     trial_weight(trial, right, EXTENTS(45)));
+        const char *whole_bytes = rows == 1 ? "byte_matmul" : encoded_as(ENCODING_PAIRS);
         trial_check(trial, multiplied(trial, x, w),
-                    encoded_as(i % 2 ? ENCODING_QUADS : ENCODING_PAIRS));
+                    i % 2 ? encoded_as(ENCODING_QUADS) : whole_bytes);
     }
+}
+
+typedef struct {
+    Extents left;
+    int64_t columns;
+    int zero; /* or -1, for codes without one */
+    /* Codes lie in [low, high], but for one in `rarity`, which may be anything. */
+    int low;
+    int high;
+    int rarity;
+} ByteCase;
+
+/* The first two columns have the weights that overflow soonest. */
+static void check_bytes(ByteCase shape) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_U8, shape.left);
+    uint8_t *codes = trial->inputs.items[0]->data;
+    for (int64_t i = 0; i < tensor_count(trial->inputs.items[0]); i++) {
+        if (i % shape.rarity)
+            codes[i] = (uint8_t)(shape.low + codes[i] % (shape.high - shape.low + 1));
+    }
+    if (shape.zero < 0) {
+        x = as(trial, DTYPE_I32, x);
+    } else {
+        x = centred(trial, x, trial_input(trial, DTYPE_U8, EXTENTS(1)));
+        *(uint8_t *)trial->inputs.items[1]->data = (uint8_t)shape.zero;
+    }
+    int64_t depth = shape.left.sizes[shape.left.rank - 1];
+    Value *w = trial_weight(trial, DTYPE_I8, EXTENTS(depth, shape.columns));
+    int8_t *weights = node_tensor(w->node, ATTR_value)->data;
+    for (int64_t i = 0; i < depth; i++) {
+        weights[i * shape.columns] = INT8_MIN;
+        weights[i * shape.columns + 1] = INT8_MAX;
+    }
+    trial_check(trial, multiplied(trial, x, as(trial, DTYPE_I32, w)), "byte_matmul");
+}
+
+Test(narrow, bytes_are_exact_however_they_are_spread) {
+    const ByteCase cases[] = {
+        {EXTENTS(151, 72), 53, -1, 0, 64, 307},    {EXTENTS(-23, 200), 24, -1, 64, 64, 401},
+        {EXTENTS(37, 136), 40, -1, 61, 65, 997},   {EXTENTS(70, 64), 16, -1, 120, 129, 211},
+        {EXTENTS(-90, 61), 70, 131, 88, 150, 193}, {EXTENTS(1, 1000), 9, 100, 25, 150, 101},
+        {EXTENTS(-3, 40), 33, 255, 211, 255, 57},  {EXTENTS(701, 24), 35, 17, 0, 255, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_bytes(cases[i]);
 }
 
 static Value *dequantized(Trial *trial, Value *codes, Value *scale, Value *zero, int bits) {
@@ -216,7 +263,7 @@ Test(narrow, bytes_with_a_scale_for_each_row_multiply_as_integers) {
     x = combined(trial, PRIM_mul, x, trial_input(trial, DTYPE_F32, EXTENTS(-9, 1)));
     Value *w = as(trial, DTYPE_F32, trial_weight(trial, DTYPE_I8, EXTENTS(70, 20)));
     w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, EXTENTS(20)));
-    trial_check(trial, multiplied(trial, x, w), encoded_as(ENCODING_PAIRS));
+    trial_check(trial, multiplied(trial, x, w), "byte_matmul");
 }
 
 Test(narrow, bf16_instructions_take_only_operands_that_are_bf16) {

@@ -67,6 +67,7 @@ Kernel *kernel_create(Code *code, ExpressionPool *pool, LLVMValueRef frame);
 void emit_nest(Kernel *kernel, const Nest *nest);
 void emit_matmul(Kernel *kernel, const Node *contraction);
 void emit_block_matmul(Kernel *kernel, const Node *contraction);
+void emit_byte_matmul(Kernel *kernel, const Node *contraction);
 void emit_winograd(Kernel *kernel, const Node *contraction);
 void emit_integer_winograd(Kernel *kernel, const Node *contraction);
 void emit_depthwise(Kernel *kernel, const Node *contraction);

@@ -2,6 +2,7 @@
 
 #include "optimize/tiling/attention_plan.h"
 #include "optimize/tiling/block_plan.h"
+#include "optimize/tiling/byte_plan.h"
 #include "optimize/tiling/depthwise_plan.h"
 #include "optimize/tiling/fft_plan.h"
 #include "optimize/tiling/forest_plan.h"
@@ -15,6 +16,7 @@ static const size_t strided_inputs[BUILTIN_SYMBOL_COUNT] = {
     [KERNEL_lined_matmul] = 2, [KERNEL_direct_conv] = 2,      [KERNEL_winograd] = 4,
     [KERNEL_depthwise] = 2,    [KERNEL_expand_depthwise] = 3, [KERNEL_attention] = 3,
     [KERNEL_block_matmul] = 4, [KERNEL_fft] = FFT_REAL,       [KERNEL_integer_winograd] = 2,
+    [KERNEL_byte_matmul] = 3,
 };
 
 bool is_contraction(const Node *node) {
@@ -36,6 +38,8 @@ ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Ta
         return plan_attention(arena, contraction, target).cost;
     if (contraction->op == KERNEL_block_matmul)
         return plan_block_matmul(arena, contraction, target).cost;
+    if (contraction->op == KERNEL_byte_matmul)
+        return plan_byte_matmul(arena, contraction, target).cost;
     if (contraction->op == KERNEL_fft)
         return plan_fft(arena, contraction, target).cost;
     if (contraction->op == KERNEL_integer_winograd)

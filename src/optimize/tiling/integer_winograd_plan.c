@@ -115,10 +115,12 @@ static double winograd_time(const Graph *graph, const IntegerWinogradPlan *plan,
                            blocks * FILTER_COST * channels * outputs);
 }
 
-bool choose_integer_patch(const Node *conv, const Target *target, int64_t reach, int patch[2]) {
+bool choose_integer_patch(const Node *conv, const Target *target, int64_t reach, bool has_bytes,
+                          int patch[2]) {
     const Value *result = conv->outputs[0];
     double channels = (double)conv->inputs[0]->type->sizes[3].constant;
-    double least = 0.85 * count_estimate(result) * FILTER_TAPS * FILTER_TAPS * channels;
+    double least =
+        (has_bytes ? 0.55 : 0.85) * count_estimate(result) * FILTER_TAPS * FILTER_TAPS * channels;
     bool is_found = false;
     for (size_t i = 0; i < COUNT_OF(transforms) * COUNT_OF(transforms); i++) {
         int tried[] = {transforms[i / COUNT_OF(transforms)].patch,

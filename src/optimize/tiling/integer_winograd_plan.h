@@ -46,5 +46,7 @@ IntegerWinogradPlan plan_integer_winograd(Arena *arena, const Node *contraction,
                                           const Target *target);
 
 /* For a 3 x 3 kernel::direct_conv in ENCODING_PAIRS, whose pixels are at most `reach` in magnitude.
- * Finds the quickest patch that is exact, and returns false if the direct kernel is quicker. */
-bool choose_integer_patch(const Node *conv, const Target *target, int64_t reach, int patch[2]);
+ * Finds the quickest patch that is exact, and returns false if the direct kernel is quicker, or
+ * kernel::byte_matmul if that `has_bytes` to take. */
+bool choose_integer_patch(const Node *conv, const Target *target, int64_t reach, bool has_bytes,
+                          int patch[2]);

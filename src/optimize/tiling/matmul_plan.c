@@ -39,12 +39,12 @@ static int64_t group_channels(const Node *contraction) {
 }
 
 bool line_is_one_run(Arena *arena, const Node *contraction) {
-    int last = contraction->inputs[0]->type->rank - 3;
-    int terms = encoding_info((Encoding)node_int(contraction, ATTR_encoding))->terms;
+    const Type *image = contraction->inputs[0]->type;
+    int last = image->rank - 3;
     return node_int(contraction, ATTR_groups) == 1 && !is_axis_padded(contraction, last) &&
            size_is(geometry_of(contraction, ATTR_dilations, last), 1) &&
-           size_is(view_of(arena, contraction->inputs[0]).strides[last + 1],
-                   group_channels(contraction) * terms);
+           size_equal(view_of(arena, contraction->inputs[0]).strides[last + 1],
+                      image->sizes[last + 2]);
 }
 
 /* The steps of depth of one group in a run. */

@@ -5,6 +5,7 @@
 
 #include "ir/cost.h"
 #include "optimize/selection/quantization/quantized.h"
+#include "optimize/tiling/byte_plan.h"
 #include "optimize/tiling/integer_winograd_plan.h"
 #include "support/memory.h"
 
@@ -36,6 +37,12 @@ static Value *in_groups(Rewriter *rewriter, const Node *conv, Value *x, int axis
                          SHAPE(groups, size_floordiv(rewriter->arena, extent_of(x, axis), groups)));
 }
 
+static void remove_padding(Node *conv) {
+    Size none[MAX_RANK] = {0};
+    node_set(conv, attribute_sizes(ATTR_low, (SizeList){none, spatial_rank(conv)}));
+    node_set(conv, attribute_sizes(ATTR_high, (SizeList){none, spatial_rank(conv)}));
+}
+
 /* A kernel::direct_conv of other operands, in the shapes of the kernel::conv's. `fill` is the byte
  * that stands for zero, or NULL. An image of few channels takes its padding along. */
 static Value *convolve_words(Rewriter *rewriter, const Node *conv, Value *image, Value *weights,
@@ -44,7 +51,8 @@ static Value *convolve_words(Rewriter *rewriter, const Node *conv, Value *image,
     bool is_thin = extent_of(image, -1).constant < FEW_CHANNELS;
     if (is_thin)
         image = pad_pixels(rewriter, conv, image, fill);
-    image = pad_to_words(rewriter, in_groups(rewriter, conv, image, rank + 1), encoding);
+    image = pad_to_words(rewriter, in_groups(rewriter, conv, image, rank + 1),
+                         encoding_info(encoding)->elements);
     image = build_regroup(rewriter, image, rank + 1, 2,
                           SHAPE(size_product(rewriter->arena, image->type->sizes + rank + 1, 2)));
     weights = build_split_axis(rewriter, build_move_axis(rewriter, weights, 1, rank + 1), rank + 1,
@@ -59,11 +67,34 @@ static Value *convolve_words(Rewriter *rewriter, const Node *conv, Value *image,
     Value *sums = build_convolution_kernel(rewriter, KERNEL_direct_conv, conv, inputs,
                                            fill && is_padded ? 3 : 2);
     node_set(sums->node, attribute_int(ATTR_encoding, encoding));
-    if (!is_padded) {
-        Size none[MAX_RANK] = {0};
-        node_set(sums->node, attribute_sizes(ATTR_low, (SizeList){none, rank}));
-        node_set(sums->node, attribute_sizes(ATTR_high, (SizeList){none, rank}));
+    if (!is_padded)
+        remove_padding(sums->node);
+    return sums;
+}
+
+/* As kernel::byte_matmul. */
+static Value *convolve_bytes(Rewriter *rewriter, const Node *conv, SplitOperand image,
+                             Value *weights) {
+    int rank = spatial_rank(conv);
+    const Type *result = conv->outputs[0]->type;
+    weights = build_move_axis(rewriter, weights, 1, rank + 1);
+    weights =
+        build_regroup(rewriter, weights, 1, rank + 1,
+                      SHAPE(size_product(rewriter->arena, weights->type->sizes + 1, rank + 1)));
+    weights = build_move_axis(rewriter, weights, 0, 1);
+    if (is_pointwise(conv) && extent_of(weights, 0).constant % DEPTH_MULTIPLE == 0) {
+        image.codes = build_materialized(rewriter, image.codes);
+        return build_byte_matmul(rewriter, image, weights, result);
     }
+    bool is_thin = extent_of(image.codes, -1).constant < FEW_CHANNELS;
+    if (is_thin)
+        image.codes = pad_pixels(rewriter, conv, image.codes, build_zero_code(rewriter, image));
+    image.codes = build_materialized(rewriter, image.codes);
+    Value *sums = build_byte_matmul(rewriter, image, weights, result);
+    for (size_t i = 0; i < conv->attribute_count; i++)
+        node_set(sums->node, conv->attributes[i]);
+    if (is_thin)
+        remove_padding(sums->node);
     return sums;
 }
 
@@ -93,8 +124,8 @@ static double largest_magnitude(Arena *arena, const Value *integers) {
     return fmax((double)range.max, -(double)range.min);
 }
 
-/* The kernel::direct_conv as a kernel::integer_winograd, if that is exact and quicker. */
-static Value *prefer_winograd(Rewriter *rewriter, Value *sums, const Value *image) {
+/* The kernel::direct_conv as a kernel::integer_winograd, if that is exact and quicker; or NULL. */
+static Value *prefer_winograd(Rewriter *rewriter, Value *sums, const Value *image, bool has_bytes) {
     const Node *conv = sums->node;
     int patch[2];
     if (rewriter->strict || node_int(conv, ATTR_encoding) != ENCODING_PAIRS ||
@@ -103,8 +134,8 @@ static Value *prefer_winograd(Rewriter *rewriter, Value *sums, const Value *imag
         !is_everywhere(conv, ATTR_dilations, 1) ||
         extent_of(conv->inputs[0], -1).constant % WORD_LANES != 0 ||
         !choose_integer_patch(conv, rewriter->target,
-                              (int64_t)largest_magnitude(rewriter->arena, image), patch))
-        return sums;
+                              (int64_t)largest_magnitude(rewriter->arena, image), has_bytes, patch))
+        return NULL;
     sums = build_convolution_kernel(rewriter, KERNEL_integer_winograd, conv, conv->inputs, 2);
     node_set(sums->node,
              attribute_sizes(ATTR_shape, SHAPE(size_constant(patch[0]), size_constant(patch[1]))));
@@ -133,7 +164,16 @@ static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
     }
     Value *sums = convolve_words(rewriter, conv, found.left.codes, found.right.codes, fill,
                                  found.dot->encoding);
-    sums = prefer_winograd(rewriter, sums, conv->inputs[0]);
+    const Type *weights = conv->inputs[1]->type;
+    Size depth = size_product(rewriter->arena, weights->sizes + 1, weights->rank - 1);
+    SplitOperand bytes = {0};
+    if (node_int(conv, ATTR_groups) == 1)
+        bytes = split_bytes(rewriter, conv->inputs[0], found.dot, depth.constant);
+    Value *transformed = prefer_winograd(rewriter, sums, conv->inputs[0], bytes.codes);
+    if (transformed)
+        sums = transformed;
+    else if (bytes.codes)
+        sums = convolve_bytes(rewriter, conv, bytes, found.right.codes);
     SizeList outputs = SHAPE(extent_of(sums, -1));
     if (found.left.offset) {
         Value *totals = build_integer_sum(rewriter, found.right.codes, axes - 1);

@@ -2,6 +2,10 @@
  * instruction takes and an offset: one for each row on the left, and one for each column on the
  * right. Then (A + a)(B + b) = AB + a * column sums of (B + b) + row sums of A * b, exactly. */
 #include "optimize/selection/quantization/quantized.h"
+#include "optimize/tiling/byte_plan.h"
+
+/* A shallower product gains less from kernel::byte_matmul than its staging costs. */
+enum { SHALLOWEST_BYTES = 24 };
 
 typedef struct {
     Value *value;
@@ -59,6 +63,41 @@ SplitOperands split_operands(Rewriter *rewriter, Value *left, uint32_t left_axes
     return (SplitOperands){0};
 }
 
+SplitOperand split_bytes(Rewriter *rewriter, Value *left, const Dot *dot, int64_t depth) {
+    Range room = dtype_range(DTYPE_U8);
+    Integers operand = examine(rewriter, left, (1U << left->type->rank) - 1);
+    if (dot->form != DOT_WORD_PAIRS || depth < SHALLOWEST_BYTES || !can_split(&operand, room))
+        return (SplitOperand){0};
+    SplitOperand found = split(rewriter, &operand, DTYPE_U8, room);
+    bool has_zero_code = !found.offset || is_within(value_range(rewriter->arena, found.offset),
+                                                    (Range){-UINT8_MAX, 0});
+    return has_zero_code ? found : (SplitOperand){0};
+}
+
+Value *build_zero_code(Rewriter *rewriter, SplitOperand left) {
+    Builder *builder = &rewriter->builder;
+    if (!left.offset)
+        return NULL;
+    Value *offset = build_reshape(builder, left.offset, (SizeList){0});
+    return build_cast(builder,
+                      build_binary(builder, PRIM_sub, build_integer(builder, DTYPE_I32, 0), offset),
+                      DTYPE_U8);
+}
+
+Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights,
+                         const Type *result) {
+    Value *padded = build_split_axis(rewriter, weights, 0, DEPTH_MULTIPLE);
+    padded = build_regroup(rewriter, padded, 0, 2,
+                           SHAPE(size_product(rewriter->arena, padded->type->sizes, 2)));
+    Value *packed = build_materialized(rewriter, pack_words(rewriter, padded, ENCODING_QUADS));
+    Value *inputs[] = {left.codes, packed, NULL, build_zero_code(rewriter, left)};
+    if (left.offset)
+        inputs[2] = build_materialized(
+            rewriter, build_split_axis(rewriter, build_integer_sum(rewriter, weights, 1), 1,
+                                       extent_of(packed, 2).constant));
+    return build_kernel_node(rewriter, KERNEL_byte_matmul, inputs, left.offset ? 4 : 2, result);
+}
+
 Value *add_correction(Rewriter *rewriter, Value *sums, Value *offset, Value *totals) {
     Builder *builder = &rewriter->builder;
     offset = build_broadcast(builder, offset, type_shape(sums->type));
@@ -71,16 +110,38 @@ Value *build_integer_sum(Rewriter *rewriter, Value *x, uint32_t axes) {
     return build_reduce(builder, build_cast(builder, x, DTYPE_I32), axes, COMBINE_SUM);
 }
 
+/* As kernel::byte_matmul, or NULL. */
+static Value *multiply_bytes(Rewriter *rewriter, Value *left, SplitOperands found) {
+    Arena *arena = rewriter->arena;
+    Value *weights = found.right.codes;
+    int batch_rank = weights->type->rank - 2;
+    SplitOperand bytes = split_bytes(rewriter, left, found.dot, extent_of(left, -1).constant);
+    if (!bytes.codes || !size_is(size_product(arena, weights->type->sizes, batch_rank), 1))
+        return NULL;
+    Size sizes[] = {size_product(arena, left->type->sizes, batch_rank + 1), extent_of(weights, -1)};
+    bytes.codes = build_regroup(rewriter, pad_to_words(rewriter, bytes.codes, DEPTH_MULTIPLE), 0,
+                                batch_rank + 1, SHAPE(sizes[0]));
+    Value *sums = build_byte_matmul(rewriter, bytes,
+                                    build_regroup(rewriter, weights, 0, batch_rank, (SizeList){0}),
+                                    type_tensor(arena, DTYPE_I32, 2, sizes));
+    sums = build_regroup(rewriter, sums, 0, 1, (SizeList){left->type->sizes, batch_rank + 1});
+    return found.right.offset ? add_correction(rewriter, sums, found.right.offset,
+                                               build_integer_sum(rewriter, left, 2U << batch_rank))
+                              : sums;
+}
+
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right) {
     uint32_t last = 1U << (left->type->rank - 1);
     SplitOperands found = split_operands(rewriter, left, last, right, last / 2);
     if (!found.dot)
         return NULL;
+    Value *matmul = multiply_bytes(rewriter, left, found);
+    if (matmul)
+        return matmul;
     Encoding encoding = found.dot->encoding;
-    Value *words = pad_to_words(rewriter, found.left.codes, encoding);
-    Value *matmul =
-        build_packed_matmul(rewriter, words, pack_words(rewriter, found.right.codes, encoding),
-                            NULL, matmul_type(rewriter->arena, left, right), encoding, 0);
+    Value *words = pad_to_words(rewriter, found.left.codes, encoding_info(encoding)->elements);
+    matmul = build_packed_matmul(rewriter, words, pack_words(rewriter, found.right.codes, encoding),
+                                 NULL, matmul_type(rewriter->arena, left, right), encoding, 0);
     if (found.left.offset)
         matmul = add_correction(rewriter, matmul, found.left.offset,
                                 build_integer_sum(rewriter, right, last / 2));

@@ -143,9 +143,10 @@ Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right) {
     Value *second = first ? as_bf16_operand(rewriter, right) : NULL;
     if (!second)
         return NULL;
-    return build_packed_matmul(rewriter, pad_to_words(rewriter, first, ENCODING_BF16_PAIRS),
-                               pack_words(rewriter, second, ENCODING_BF16_PAIRS), NULL,
-                               matmul_type(rewriter->arena, left, right), ENCODING_BF16_PAIRS, 0);
+    return build_packed_matmul(
+        rewriter, pad_to_words(rewriter, first, encoding_info(ENCODING_BF16_PAIRS)->elements),
+        pack_words(rewriter, second, ENCODING_BF16_PAIRS), NULL,
+        matmul_type(rewriter->arena, left, right), ENCODING_BF16_PAIRS, 0);
 }
 
 Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right) {

@@ -99,9 +99,8 @@ Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes) {
     return build_slice(&rewriter->builder, value, (Size[MAX_RANK]){0}, NULL, sizes);
 }
 
-Value *pad_to_words(Rewriter *rewriter, Value *left, Encoding encoding) {
+Value *pad_to_words(Rewriter *rewriter, Value *left, int elements) {
     int last = left->type->rank - 1;
-    int elements = encoding_info(encoding)->elements;
     Size depth = size_constant(round_up(extent_of(left, last).constant, elements));
     Value *words = build_split_axis(rewriter, left, last, elements);
     return build_materialized(rewriter, build_regroup(rewriter, words, last, 2, SHAPE(depth)));

@@ -28,7 +28,7 @@ Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes);
 
 /* The operands of a dot instruction: a buffer whose rows are whole words, and, from [.., depth,
  * columns], the matrix [.., panels, stored rows, width, elements]. */
-Value *pad_to_words(Rewriter *rewriter, Value *left, Encoding encoding);
+Value *pad_to_words(Rewriter *rewriter, Value *left, int elements);
 Value *pack_words(Rewriter *rewriter, Value *right, Encoding encoding);
 
 /* An integer operand, as the sum of what an instruction takes and an offset. */
@@ -46,6 +46,14 @@ typedef struct {
 /* For the fastest exact instruction. Each offset is the same all along the axes that are given. */
 SplitOperands split_operands(Rewriter *rewriter, Value *left, uint32_t left_axes, Value *right,
                              uint32_t right_axes);
+/* The left operand of kernel::byte_matmul, whose offset is one number. The codes are NULL unless
+ * that kernel can take the value, and should replace the instruction for a product of that depth.
+ */
+SplitOperand split_bytes(Rewriter *rewriter, Value *left, const Dot *dot, int64_t depth);
+/* The u8 that stands for zero in the result of split_bytes, or NULL. */
+Value *build_zero_code(Rewriter *rewriter, SplitOperand left);
+/* For weights of [depth, columns], and the codes that the kernel takes. */
+Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights, const Type *result);
 /* sums + offset * totals, both of which are broadcast. */
 Value *add_correction(Rewriter *rewriter, Value *sums, Value *offset, Value *totals);
 /* In i32. */
