@@ -76,7 +76,7 @@ def full_transform(x, s, dim, norm, is_inverse: bool) -> Complex:
     z = transformed_axes(x, axes, lengths, norm, is_inverse)
     if isinstance(x, Tensor) and len(axes) > 0:
         z = spectrum_of_reals(z, axes, lengths, is_inverse)
-    return laid_out_for(axes, z)
+    return laid_out_for(axes, as_complex(z))
 
 
 @helper
@@ -248,11 +248,12 @@ def fft_ifftshift(self: Tensor, dim: int | List[int] | None = None) -> Tensor:
 
 
 @helper
-def frame_layout(n_fft: int, hop_length, win_length, window: Tensor | None, dtype: torch.dtype):
+def frame_layout(n_fft: int, hop_length, win_length, window, dtype: torch.dtype):
     """The hop, and the window centred in a frame."""
     width = n_fft if win_length is None else win_length
     assert 0 < width <= n_fft, f"a window of {width} does not fit a frame of {n_fft}"
-    weights = filled([width], 1, dtype) if window is None else prim.conform(window, [width])
+    weights = filled([width], 1, dtype) if window is None else window
+    assert weights.dim() == 1 and weights.size(0) == width, f"the window must have {width} values"
     before = (n_fft - width) // 2
     hop = n_fft // 4 if hop_length is None else hop_length
     return hop, constant_pad_nd(weights, [before, n_fft - width - before])
@@ -264,7 +265,7 @@ def stft(
     n_fft: int,
     hop_length: int | None = None,
     win_length: int | None = None,
-    window: Tensor | None = None,
+    window: Tensor | Complex | None = None,
     center: bool = True,
     pad_mode: str = "reflect",
     normalized: bool = False,
@@ -272,7 +273,7 @@ def stft(
     return_complex: bool | None = None,
     align_to_window: None = None,
 ):
-    is_real = isinstance(self, Tensor)
+    is_real = isinstance(self, Tensor) and not isinstance(window, Complex)
     assert return_complex is not None or not is_real, "stft needs return_complex"
     assert is_real or not onesided, "the stft of a complex signal cannot be one-sided"
     numbers = parts_of(self)[0]
@@ -297,7 +298,7 @@ def stft(
     n_fft: int,
     hop_length: int | None,
     win_length: int | None,
-    window: Tensor | None,
+    window: Tensor | Complex | None,
     normalized: bool,
     onesided: bool | None,
     return_complex: bool | None,

@@ -29,6 +29,10 @@ def sigmoid(self: Complex) -> Complex:
     return reciprocal(1 + exp(-self))
 
 
+def silu(self: Complex) -> Complex:
+    return self * sigmoid(self)
+
+
 def log(self: Complex) -> Complex:
     return Complex(torch.log(torch.abs(self)), angle(self))
 

@@ -10,6 +10,14 @@ def cumprod(self: Complex, dim: int) -> Complex:
     return polar(abs(self).cumprod(dim), angle(self).cumsum(dim))
 
 
+def logsumexp(self: Complex, dim, keepdim: bool = False) -> Complex:
+    axes = reduced_axes(self.real, dim)
+    peak = self.real.detach().amax(axes, True)
+    peak = where(peak.isinf(), 0, peak)
+    total = log(exp(self - peak).sum(axes, keepdim))
+    return total + peak.reshape(total.shape)
+
+
 def diff(self: Complex, n: int = 1, dim: int = -1, prepend=None, append=None) -> Complex:
     pieces = [self] if n == 0 else [prepend, self, append]
     whole = cat([piece for piece in pieces if piece is not None], dim)

@@ -2,7 +2,7 @@
 
 
 @helper
-def stored_if(inplace: bool, x: Tensor, result: Tensor) -> Tensor:
+def stored_if(inplace: bool, x, result):
     return prim.assign(x, result) if inplace else result
 
 
@@ -18,7 +18,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     return stored_if(inplace, input, torch.selu(input))
 
 
-def silu(input: Tensor, inplace: bool = False) -> Tensor:
+def silu(input: Tensor | Complex, inplace: bool = False):
     return stored_if(inplace, input, torch.silu(input))
 
 
