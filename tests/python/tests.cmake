@@ -9,6 +9,8 @@ if(IRJIT_PYTHON AND NOT IRJIT_SANITIZE)
     endforeach()
     add_test(NAME python/package
         COMMAND ${IRJIT_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_LIST_DIR})
-    set_tests_properties(python/package PROPERTIES
+    add_test(NAME python/compositions
+        COMMAND ${IRJIT_PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/compositions.py 0 40)
+    set_tests_properties(python/package python/compositions PROPERTIES
         LABELS peers ENVIRONMENT "PYTHONPATH=${site};IRJIT_CACHE_DIR=")
 endif()
