@@ -72,6 +72,17 @@ Test(kept_memory, no_workspace_outlives_the_last_module) {
     cr_assert_lt(live_bytes, MEBIBYTES(8));
 }
 
+Test(kept_memory, a_plan_keeps_little_of_what_compiling_it_took) {
+    most_bytes = 0;
+    irjit_function *function =
+        script_function(counted_engine(), "def main(x):\n"
+                                          "    for size in [2, 4, 8, 16] * 50:\n"
+                                          "        x = x.reshape(-1, size).softmax(1).flatten()\n"
+                                          "    return x\n");
+    repeat(function, counting(SIZES(64)), 1);
+    cr_assert_lt(live_bytes, most_bytes / 2);
+}
+
 /* Each of these repeats its argument about 1024 times, which takes 4 MiB. */
 static long most_bytes_of_layers(const char *script) {
     most_bytes = 0;

@@ -41,13 +41,13 @@ static bool hash_key(Object key, int depth, uint64_t *hash) {
 static const KeyIndex *update_index(Evaluator *evaluator, Sequence *dict) {
     const SequenceState *state = &dict->state;
     if (!dict->index)
-        dict->index = NEW(evaluator->heap, KeyIndex);
+        dict->index = NEW(evaluator->objects, KeyIndex);
     KeyIndex *index = dict->index;
     if (index->items != state->items || index->count > state->count)
         *index = (KeyIndex){.items = state->items};
     for (uint64_t hash = 0;
          index->count < state->count && hash_key(state->items[index->count], 0, &hash); hash = 0) {
-        map_put_number(evaluator->heap, &index->places, hash, (void *)(index->count + 1));
+        map_put_number(evaluator->objects, &index->places, hash, (void *)(index->count + 1));
         index->count += 2;
     }
     return index;

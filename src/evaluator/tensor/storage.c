@@ -2,14 +2,14 @@
 #include "evaluator/tensor/tensor.h"
 
 Object make_handle(Evaluator *evaluator, Storage *storage, Step *step) {
-    Handle *handle = NEW(evaluator->heap, Handle);
+    Handle *handle = NEW(evaluator->objects, Handle);
     *handle = (Handle){
         .storage = storage, .step = step, .serial = ++evaluator->serial, .birth = evaluator->clock};
     return (Object){.kind = OBJECT_TENSOR, .tensor = handle};
 }
 
 Object make_tensor(Evaluator *evaluator, Value *content) {
-    Storage *storage = NEW(evaluator->heap, Storage);
+    Storage *storage = NEW(evaluator->objects, Storage);
     storage->state.content = content;
     storage->birth = evaluator->clock;
     storage->serial = ++evaluator->serial;
@@ -137,7 +137,7 @@ Object make_view(Evaluator *evaluator, Object base, Symbol op, const Attribute *
     }
     Storage *storage = base.tensor->storage;
     Step *parent = base.tensor->step;
-    Step *step = NEW(evaluator->heap, Step);
+    Step *step = NEW(evaluator->objects, Step);
     *step = (Step){
         .parent = parent, .op = op, .attributes = attributes, .attribute_count = attribute_count};
     Value *source = read_tensor(evaluator, base);

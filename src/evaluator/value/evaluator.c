@@ -4,6 +4,7 @@
 void evaluator_use_graph(Evaluator *evaluator, Graph *graph) {
     evaluator->graph = graph;
     evaluator->heap = graph->arena;
+    evaluator->objects = evaluator->mode.specialization ? evaluator->arena : graph->arena;
     evaluator->builder.block = graph->body;
     evaluator->builder.shared = &evaluator->shared_nodes;
     evaluator->shared_nodes = evaluator->elements = evaluator->bound_values = (Map){0};

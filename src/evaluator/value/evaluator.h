@@ -98,6 +98,9 @@ typedef struct {
 struct Evaluator {
     Arena *arena; /* lasts for the whole evaluation */
     Arena *heap;  /* objects and sizes; it is the graph's arena */
+    /* For sequences and tensor objects, to which no graph refers. A specialized graph lasts, and
+     * must not keep them; elsewhere this is `heap`. */
+    Arena *objects;
     Graph *graph;
     Builder builder;
     Map shared_nodes;

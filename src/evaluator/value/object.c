@@ -8,10 +8,10 @@ enum { DESCRIBED_ITEMS = 6, DESCRIBED_DEPTH = 3 };
 Object make_sequence(Evaluator *evaluator, ObjectKind kind, const Object *items, size_t count) {
     if (count > MAX_LIST_LENGTH)
         fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
-    Sequence *sequence = NEW(evaluator->heap, Sequence);
+    Sequence *sequence = NEW(evaluator->objects, Sequence);
     sequence->birth = evaluator->clock;
-    sequence->state.items = items ? COPY_ARRAY(evaluator->heap, Object, items, count)
-                                  : NEW_ARRAY(evaluator->heap, Object, count);
+    sequence->state.items = items ? COPY_ARRAY(evaluator->objects, Object, items, count)
+                                  : NEW_ARRAY(evaluator->objects, Object, count);
     sequence->state.count = sequence->state.capacity = count;
     return (Object){.kind = kind, .sequence = sequence};
 }

@@ -109,7 +109,7 @@ void sequence_append(Evaluator *evaluator, Object sequence, Object item) {
     SequenceState *state = change_sequence(evaluator, sequence);
     if (state->count >= MAX_LIST_LENGTH)
         fail(ERROR_LIMIT, "a list passes the limit of %d items", MAX_LIST_LENGTH);
-    PUSH(evaluator->heap, *state, item);
+    PUSH(evaluator->objects, *state, item);
 }
 
 void make_read_only(Evaluator *evaluator, Storage *storage) {

@@ -22,7 +22,7 @@ typedef struct {
 struct Program {
     LoadedCode code;
     const Graph *graph;
-    const Schedule *schedule;
+    const Schedule *schedule; /* without its kernels and memory plan, unless it profiles */
     const void *const *constants;
     const Result *results;
     size_t input_count;
