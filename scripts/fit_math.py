@@ -25,6 +25,12 @@ def expm1_goal(r: Real) -> tuple[Real, Real]:
     return (mp.expm1(r) - r) / r**2, r**2 / abs(mp.expm1(r))
 
 
+def coth_goal(z: Real) -> tuple[Real, Real]:
+    """h coth(h) = 1 + z P(z), z = h^2"""
+    h = mp.sqrt(z)
+    return (h * mp.coth(h) - 1) / z, z
+
+
 def log_goal(z: Real) -> tuple[Real, Real]:
     """2 atanh(s) = 2 s + s z P(z), z = s^2"""
     s = mp.sqrt(z)
@@ -79,6 +85,8 @@ FITS = [
     Fit("expm1_f32", expm1_goal, -0.347, 0.3471, 5, 24),
     Fit("expm1_f64", expm1_goal, -0.347, 0.3471, 11, 53),
     Fit("expm1_wide", expm1_goal, -0.347, 0.3471, 6, 53),
+    Fit("coth_f32", coth_goal, 0, 0.0301, 2, 24),
+    Fit("coth_f64", coth_goal, 0, 0.0301, 5, 53),
     Fit("log_f32", log_goal, 0, 0.02944, 3, 24),
     Fit("log_f64", log_goal, 0, 0.02944, 7, 53),
     Fit("log_wide", log_goal, 0, 0.02944, 4, 53),

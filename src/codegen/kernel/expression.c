@@ -64,22 +64,37 @@ static bool is_never_positive(const Expression *expression) {
            largest->operands[0] == expression->operands[0];
 }
 
-/* The x of exp(x) + 1, as in a sigmoid, unless that exp is at hand anyway; or NULL. */
+static bool is_real_one(const Expression *expression) {
+    return expression->kind == EXPRESSION_CONSTANT &&
+           (expression->dtype == DTYPE_F32 || expression->dtype == DTYPE_F64) &&
+           (uint64_t)expression->number == identity_bits(PRIM_mul, expression->dtype);
+}
+
+/* The x of exp(x) + 1, unless that exp is at hand anyway; or NULL. */
 static const Expression *exponent_beside_one(Kernel *kernel, const Expression *sum) {
-    for (size_t side = 0; sum->op == PRIM_add && side < 2; side++) {
+    for (size_t side = 0; is_operation(sum, PRIM_add) && side < 2; side++) {
         const Expression *power = sum->operands[side];
-        const Expression *one = sum->operands[!side];
-        if (is_operation(power, PRIM_exp) && one->kind == EXPRESSION_CONSTANT &&
-            (sum->dtype == DTYPE_F32 || sum->dtype == DTYPE_F64) &&
-            (uint64_t)one->number == identity_bits(PRIM_mul, sum->dtype) &&
+        if (is_operation(power, PRIM_exp) && is_real_one(sum->operands[!side]) &&
             !is_computed(kernel, power) && !is_cached(kernel, power))
             return power->operands[0];
     }
     return NULL;
 }
 
+/* The x of 1 / (exp(-x) + 1), unless that divisor is at hand anyway; or NULL. */
+static const Expression *sigmoid_operand(Kernel *kernel, const Expression *quotient) {
+    if (quotient->op != PRIM_div || !is_real_one(quotient->operands[0]) ||
+        is_computed(kernel, quotient->operands[1]))
+        return NULL;
+    const Expression *exponent = exponent_beside_one(kernel, quotient->operands[1]);
+    return exponent && is_operation(exponent, PRIM_neg) ? exponent->operands[0] : NULL;
+}
+
 static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
+    const Expression *gate = sigmoid_operand(kernel, expression);
+    if (gate)
+        return emit_sigmoid(code, expression->dtype, emit_expression(kernel, gate));
     const Expression *exponent = exponent_beside_one(kernel, expression);
     if (exponent)
         return emit_exp_plus_one(code, expression->dtype, emit_expression(kernel, exponent));

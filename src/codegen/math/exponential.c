@@ -1,7 +1,7 @@
 /* exp and log, and the functions that are made of them.
  *
  * exp(x) is 2^n (1 + expm1(r)), with x = n log(2) + r and |r| <= log(2) / 2. Keeping expm1(r) apart
- * from the 1 lets one short polynomial serve expm1, tanh and erf down to the smallest arguments.
+ * from the 1 lets one short polynomial serve expm1 and erf down to the smallest arguments.
  * log(x) is n log(2) + log(m), with x = 2^n m and m within a factor of sqrt(2) of 1. */
 #include <math.h>
 
@@ -115,6 +115,29 @@ LLVMValueRef emit_exp_plus_one(Code *code, DType dtype, LLVMValueRef x) {
                     lane_real(&math, 1));
 }
 
+/* With x = n log(2) - r, this is 2^n / (2^n + 1 + expm1(r)). Both sides carry a factor that keeps
+ * 2^n normal until the result is to be 0. The halves of the polynomial are summed side by side,
+ * since a recurrent cell waits for the longest chain. */
+LLVMValueRef emit_sigmoid(Code *code, DType dtype, LLVMValueRef x) {
+    enum { HEADROOM = 2 };
+    const FloatFormat *format = dtype == DTYPE_F32 ? &format_f32 : &format_f64;
+    const LaneMath math = lane_math(code, format, x);
+    x = lane_at_most(&math, x, (format->fraction_bits + 3) * M_LN2);
+    x = lane_at_least(&math, x, -(format->bias + HEADROOM) * M_LN2);
+    Power power = nearest_power(&math, x, format->bias + HEADROOM);
+    Lane r = lane_neg(&math, x);
+    for (size_t i = 0; i < format->ln2.count; i++)
+        r = lane_fma(&math, power.n, lane_real(&math, format->ln2.items[i]), r);
+    Coefficients tail = format->expm1;
+    Lane z = lane_mul(&math, r, r);
+    Lane low = lane_fma(&math, z, lane_polynomial(&math, r, (Coefficients){tail.items, 2}), r);
+    Lane high = lane_polynomial(&math, r, (Coefficients){tail.items + 2, tail.count - 2});
+    Lane small = lane_fma(&math, lane_mul(&math, z, z), high, low);
+    Lane scale = from_exponent(&math, power.biased);
+    Lane sum = lane_offset(&math, scale, 1 << HEADROOM);
+    return lane_div(&math, scale, lane_fma(&math, small, lane_real(&math, 1 << HEADROOM), sum));
+}
+
 /* 2^n (1 + expm1(r)) - 1, for a power with the format's bias. */
 static Lane expm1_from_parts(const LaneMath *math, Power power, Lane r) {
     Lane scale = from_exponent(math, power.biased);
@@ -134,14 +157,31 @@ Lane lane_expm1(const LaneMath *math, Lane x) {
     return lane_select(math, is_tiny, x, lane_add(math, half, half));
 }
 
-/* tanh(x) = expm1(2 x) / (expm1(2 x) + 2) */
+/* With |x| = n log(2) / 2 + h, s = 2^n and h coth(h) = 1 + w, tanh(|x|) is N / (N + 1 + w - h),
+ * where 2 N = (s - 1) (1 + w) + (s + 1) h. That is a far shorter chain than expm1 needs, and since
+ * the divisor holds N as it was rounded, that error cancels as the result nears 1. */
 Lane lane_tanh(const LaneMath *math, Lane x) {
     const FloatFormat *format = math->format;
     Lane magnitude = lane_at_most(math, lane_abs(math, x), format->tanh_limit);
-    Lane twice = lane_add(math, magnitude, magnitude);
-    Power power = nearest_scaled_power(math, magnitude, 2, format->bias);
-    Lane grown = expm1_from_parts(math, power, lane_reduce(math, twice, power.n, format->ln2));
-    return lane_copysign(math, lane_div(math, grown, lane_offset(math, grown, 2)), x);
+    Power power = nearest_scaled_power(math, magnitude, 2, format->bias - 1);
+    double parts[] = {format->ln2.items[0] / 2, format->ln2.items[1] / 2};
+    Coefficients half_ln2 = {parts, COUNT_OF(parts)};
+    /* As an f32, log(2) happens to be right to 28 bits. */
+    if (format->bits == 32 && math->code->target->has_fma) {
+        parts[0] = M_LN2 / 2;
+        half_ln2.count = 1;
+    }
+    Lane h = lane_reduce(math, magnitude, power.n, half_ln2);
+    Lane half_scale = from_exponent(math, power.biased);
+    Lane below = lane_offset(math, half_scale, -0.5);
+    Lane above = lane_offset(math, half_scale, 0.5);
+    Lane z = lane_mul(math, h, h);
+    Lane p = lane_polynomial(math, z, format->coth);
+    Lane excess = lane_fma(math, p, z, lane_neg(math, h));
+    Lane leading = lane_fma(math, above, h, below);
+    Lane dividend = lane_fma(math, p, lane_mul(math, below, z), leading);
+    Lane divisor = lane_add(math, dividend, lane_offset(math, excess, 1));
+    return lane_div(math, lane_copysign(math, dividend, x), divisor);
 }
 
 /* erf(x) = -expm1(log(erfc(x))). That logarithm is nearly a parabola, so one polynomial covers the

@@ -22,7 +22,7 @@ typedef struct {
     double erf_limit;
     double erfc_limit;  /* and this one to 0 */
     double angle_limit; /* of the arguments that half_pi can reduce */
-    Coefficients ln2, half_pi, expm1, log, sin, cos, atan, erf, erfc;
+    Coefficients ln2, half_pi, expm1, coth, log, sin, cos, atan, erf, erfc;
 } FloatFormat;
 
 extern const FloatFormat format_f32;

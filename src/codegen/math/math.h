@@ -24,3 +24,5 @@ void accumulate_product(Code *code, LLVMValueRef sum, LLVMValueRef a, LLVMValueR
 LLVMValueRef emit_exp_nonpositive(Code *code, DType dtype, LLVMValueRef x);
 /* The very bits of exp(x) + 1, in fewer instructions. */
 LLVMValueRef emit_exp_plus_one(Code *code, DType dtype, LLVMValueRef x);
+/* 1 / (1 + exp(-x)), as accurate as those steps would be, in a shorter chain of instructions. */
+LLVMValueRef emit_sigmoid(Code *code, DType dtype, LLVMValueRef x);
