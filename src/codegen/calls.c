@@ -1,5 +1,6 @@
 /* Both sides of a call from the driver to a kernel, and calls to a host's kernels. */
 #include "codegen/driver.h"
+#include "codegen/tile/small_matmul.h"
 #include "support/memory.h"
 
 static Kernel *start_kernel(Code *code, const DriverModule *module, const KernelPlan *plan,
@@ -19,6 +20,7 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
         kernel->variables[size_as_variable(node_size(node, ATTR_value))->variable] =
             load_word(kernel->code, kernel->inputs[node->inputs[0]->index], 0);
     const Node *node = plan->contraction;
+    SmallMatmulPlan small;
     if (!node)
         emit_nest(kernel, plan->nest);
     else if (node->op == KERNEL_winograd)
@@ -37,6 +39,8 @@ static void emit_body(Kernel *kernel, const KernelPlan *plan) {
         emit_integer_winograd(kernel, node);
     else if (node->op == PRIM_forest)
         emit_forest(kernel, node);
+    else if (plan_small_matmul(kernel->arena, node, kernel->code->target, &small))
+        emit_small_matmul(kernel, node, &small);
     else
         emit_matmul(kernel, node);
 }

@@ -181,7 +181,10 @@ Lane lane_tanh(const LaneMath *math, Lane x) {
     Lane leading = lane_fma(math, above, h, below);
     Lane dividend = lane_fma(math, p, lane_mul(math, below, z), leading);
     Lane divisor = lane_add(math, dividend, lane_offset(math, excess, 1));
-    return lane_div(math, lane_copysign(math, dividend, x), divisor);
+    Lane sign =
+        LLVMBuildAnd(math->builder, lane_bits(math, x), lane_bits(math, lane_real(math, -0.0)), "");
+    Lane bits = LLVMBuildOr(math->builder, lane_bits(math, dividend), sign, "");
+    return lane_div(math, lane_from_bits(math, bits), divisor);
 }
 
 /* erf(x) = -expm1(log(erfc(x))). That logarithm is nearly a parabola, so one polynomial covers the

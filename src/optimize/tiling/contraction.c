@@ -7,7 +7,7 @@
 #include "optimize/tiling/fft_plan.h"
 #include "optimize/tiling/forest_plan.h"
 #include "optimize/tiling/integer_winograd_plan.h"
-#include "optimize/tiling/matmul_plan.h"
+#include "optimize/tiling/small_matmul_plan.h"
 #include "optimize/tiling/winograd_plan.h"
 
 /* Inputs after these are extras, which the contraction's block reads. */
@@ -46,5 +46,8 @@ ContractionCost contraction_cost(Arena *arena, const Node *contraction, const Ta
         return plan_integer_winograd(arena, contraction, target).cost;
     if (contraction->op == PRIM_forest)
         return plan_forest(arena, contraction, target).cost;
+    SmallMatmulPlan small;
+    if (plan_small_matmul(arena, contraction, target, &small))
+        return small.cost;
     return plan_matmul(arena, contraction, target).cost;
 }
