@@ -147,10 +147,11 @@ void emit_kernel_call(const Driver *driver, const Node *group) {
     Code *code = driver->code;
     const KernelPlan *plan = kernel_table_find(&driver->plan->kernel_table, group);
     Allocation *scratch = driver->plan->actions[group->id].scratch;
-    if (plan && plan->is_inlined) {
+    if (plan && (plan->is_inlined || driver->module->effort.inlines_kernels)) {
         Kernel *kernel = start_kernel(code, driver->module, plan, driver->frame);
         for (size_t i = 0; i < group->input_count + group->output_count; i++)
             kernel->inputs[i] = operand_address(driver, group, i);
+        kernel->scratch = load_pointer(code, driver->state, STATE_SCRATCH);
         emit_body(kernel, plan);
     } else if (scratch) {
         LLVMValueRef usual = load_pointer(code, driver->state, STATE_SCRATCH);

@@ -29,7 +29,7 @@ ResultKind classify_result(const Graph *graph, size_t index) {
 static Compilation *emit_region(Arena *arena, const Schedule *schedule,
                                 const CompileOptions *options) {
     Compilation *compilation = compilation_create(arena, options->target);
-    LLVMValueRef driver = emit_schedule(compilation->module, schedule, options);
+    LLVMValueRef driver = emit_schedule(compilation->module, schedule, options, NULL);
     LLVMSetValueName2(driver, entry_name, strlen(entry_name));
     LLVMSetLinkage(driver, LLVMExternalLinkage);
     compilation_seal(compilation);

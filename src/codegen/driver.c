@@ -35,6 +35,11 @@ static LLVMValueRef allocation_address(const Driver *driver, Allocation *allocat
                                     [ALLOCATION_OUTPUT] = FRAME_WORD(outputs),
                                     [ALLOCATION_CONSTANT] = FRAME_WORD(constants)};
     allocation = allocation_root(allocation);
+    const uint64_t *offsets = driver->module->constant_offsets;
+    if (allocation->kind == ALLOCATION_CONSTANT && offsets)
+        return code_advance(driver->code, DTYPE_U8,
+                            load_fixed(driver, driver->frame, FRAME_WORD(constants)),
+                            (int64_t)offsets[allocation->index]);
     if (allocation->kind < COUNT_OF(tables))
         return load_fixed(driver, load_fixed(driver, driver->frame, tables[allocation->kind]),
                           allocation->index);
@@ -285,7 +290,7 @@ static void emit_kernels(Arena *arena, DriverModule *module) {
     module->tables = NEW_ARRAY(arena, LLVMValueRef, count);
     LLVMValueRef *lean = NEW_ARRAY(arena, LLVMValueRef, count);
     for (size_t i = 0; i < count; i++) {
-        if (!table->kernels.items[i]->is_inlined)
+        if (!table->kernels.items[i]->is_inlined && !module->effort.inlines_kernels)
             module->functions[i] = emit_kernel_function(module, table->kernels.items[i]);
         lean[i] = module->effort.is_lean[i] ? module->functions[i] : NULL;
     }
@@ -295,14 +300,15 @@ static void emit_kernels(Arena *arena, DriverModule *module) {
 }
 
 LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
-                           const CompileOptions *options) {
+                           const CompileOptions *options, const uint64_t *constant_offsets) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     const MemoryPlan *plan = schedule->memory;
     DriverModule module = {schedule,
                            options,
                            llvm_module,
-                           .effort = plan_effort(arena, schedule),
+                           constant_offsets,
+                           .effort = plan_effort(arena, schedule, options->profile),
                            .sizes = expression_pool_create(arena, schedule->graph, options->target),
                            .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
     emit_kernels(arena, &module);

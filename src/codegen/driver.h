@@ -11,9 +11,10 @@
 
 /* Adds the kernels and the driver, all with internal linkage, and returns the driver, whose type
  * is that of frame.h. The module has its triple and data layout; the caller gives every function
- * the target's attributes afterwards. */
+ * the target's attributes afterwards. With `constant_offsets`, the frame's `constants` is the one
+ * block in which they all lie. */
 LLVMValueRef emit_schedule(LLVMModuleRef module, const Schedule *schedule,
-                           const CompileOptions *options);
+                           const CompileOptions *options, const uint64_t *constant_offsets);
 
 /* The words of the state. The slots of the memory plan follow the operands. */
 enum {
@@ -29,8 +30,9 @@ typedef struct {
     const Schedule *schedule;
     const CompileOptions *options;
     LLVMModuleRef module;
-    LLVMValueRef *functions; /* by kernel */
-    LLVMValueRef *tables;    /* likewise; NULL unless it was merged with others */
+    const uint64_t *constant_offsets; /* or NULL */
+    LLVMValueRef *functions;          /* by kernel */
+    LLVMValueRef *tables;             /* likewise; NULL unless it was merged with others */
     Effort effort;
     ExpressionPool *sizes; /* with no induction variables: for evaluating sizes */
     size_t first_slot;

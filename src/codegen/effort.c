@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "ir/cost.h"
+#include "ir/match.h"
 #include "optimize/memory/allocation.h"
 
 enum {
     LONG_CYCLES = 4 * TASK_CYCLES, /* beside which a few dozen more instructions do not show */
     MINOR_PERCENT = 4,             /* of all cycles, for all the minor kernels together */
+    MOST_INLINED_CALLS = 64,
 };
 
 typedef struct {
@@ -47,6 +49,33 @@ static bool works_in_routines(const KernelPlan *plan) {
     return plan->contraction && ops[plan->contraction->op];
 }
 
+static bool has_product(const Nest *nest) {
+    for (size_t i = 0; i < nest->pool->reductions.count; i++)
+        if (nest->pool->reductions.items[i]->number)
+            return true;
+    return false;
+}
+
+/* Whether the graph is a short chain of tiny products, such as one sample of a stream. Passing
+ * operands through memory would take a tenth of its time. Shared kernels are not multiplied. */
+static bool is_worth_inlining(const Schedule *schedule) {
+    const KernelTable *table = &schedule->memory->kernel_table;
+    size_t count = schedule->kernel_calls.count;
+    if (count > MOST_INLINED_CALLS || count > 2 * table->kernels.count ||
+        has_loop(schedule->graph->body))
+        return false;
+    int64_t cycles = 0;
+    bool multiplies = false;
+    for (size_t i = 0; i < count; i++) {
+        const KernelPlan *plan = kernel_table_find(table, schedule->kernel_calls.items[i].node);
+        if (!plan || !plan->nest || !is_constant_at_most(plan->nest->cycles, TASK_CYCLES))
+            return false;
+        cycles += plan->nest->cycles.constant;
+        multiplies |= has_product(plan->nest);
+    }
+    return multiplies && cycles <= LONG_CYCLES;
+}
+
 static int compare_usages(const void *a, const void *b) {
     const Usage *left = a;
     const Usage *right = b;
@@ -55,11 +84,14 @@ static int compare_usages(const void *a, const void *b) {
     return left->kernel < right->kernel ? -1 : 1;
 }
 
-Effort plan_effort(Arena *arena, const Schedule *schedule) {
+Effort plan_effort(Arena *arena, const Schedule *schedule, bool profiles) {
     const Graph *graph = schedule->graph;
     const KernelTable *table = &schedule->memory->kernel_table;
     size_t count = table->kernels.count;
     Effort effort = {.is_lean = NEW_ARRAY(arena, bool, count)};
+    effort.inlines_kernels = !profiles && is_worth_inlining(schedule);
+    if (effort.inlines_kernels)
+        return effort;
     Usage *usages = NEW_ARRAY(arena, Usage, count);
     for (size_t i = 0; i < count; i++)
         usages[i].kernel = i;

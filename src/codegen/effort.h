@@ -8,7 +8,8 @@ typedef struct {
     /* For each kernel: whether its own instructions take so little of the time that they may be
      * compiled in haste, and merged with those of others. */
     bool *is_lean;
-    bool is_driver_cold; /* it runs each instruction once, between long kernels */
+    bool is_driver_cold;  /* it runs each instruction once, between long kernels */
+    bool inlines_kernels; /* all of them, into the driver */
 } Effort;
 
-Effort plan_effort(Arena *arena, const Schedule *schedule);
+Effort plan_effort(Arena *arena, const Schedule *schedule, bool profiles);

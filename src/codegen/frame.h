@@ -20,7 +20,9 @@ typedef struct Frame {
     /* Where results go. For one whose size depends on data, the code stores a pointer here, into
      * memory from `allocate` or into the workspace. The entry of an Update is unused. */
     void **outputs;
-    const void *const *constants; /* as in Schedule.constants, 64-byte aligned or as mapped */
+    /* As in Schedule.constants, 64-byte aligned or as mapped. An object has its block of weights.
+     */
+    const void *const *constants;
     const HostKernel *const *host_kernels;
     int64_t *variables;
     void *workspace; /* 64-byte aligned: workspace_bytes + thread_count * scratch_bytes */

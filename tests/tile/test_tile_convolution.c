@@ -68,6 +68,16 @@ Test(convolution, direct) {
     check(DTYPE_F32, EXTENTS(1, 9, 7, 6, 5), LAYER(10, 3, 1, 1), "direct_conv");
 }
 
+/* The last two have a single output pixel. */
+Test(convolution, along_a_short_sequence) {
+    check(DTYPE_F32, EXTENTS(1, 16, 41), LAYER(16, 3, .dilation = 4), "direct_conv");
+    check(DTYPE_F32, EXTENTS(-3, 12, -151), LAYER(12, 2, .stride = 2, .dilation = 3),
+          "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 7, -10), LAYER(33, 5, .dilation = 2), "direct_conv");
+    check(DTYPE_F32, EXTENTS(1, 12, 9), LAYER(12, 3, .dilation = 4), NULL);
+    check(DTYPE_F64, EXTENTS(1, 7, 5), LAYER(9, 5), NULL);
+}
+
 Test(convolution, grouped) {
     check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "depthwise");
     check(DTYPE_F32, EXTENTS(1, 76, 15, -9), LAYER(76, 3, 1, 1, 2, .groups = 19), "depthwise");

@@ -45,6 +45,32 @@ Test(matmul, a_single_row_reads_several_panels_at_once) {
     }
 }
 
+/* Tiles overlap, are low and wide, or turn out too tall. The last case has several tasks. */
+Test(matmul, small_weights) {
+    static const Sizes cases[] = {{3, 16, 100}, {-1, 18, 77}, {-5, 64, 12}, {-301, 23, 40}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Trial *trial = trial_create();
+        Sizes s = cases[i];
+        DType dtype = i == 1 ? DTYPE_F64 : DTYPE_F32;
+        Value *x = trial_input(trial, dtype, EXTENTS(s.rows, s.depth));
+        Value *y = multiplied(trial, x, trial_weight(trial, dtype, EXTENTS(s.depth, s.columns)));
+        trial_check(trial, activated(trial, y, 1), "packed_matmul");
+    }
+}
+
+/* Each layer starts its sums from the bias, and may write over the row that it reads. */
+Test(matmul, a_single_row_passes_through_tiny_layers) {
+    static const int64_t widths[] = {13, 16, 16, 12, 12, 40, 8, 8, 1};
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(1, widths[0]));
+    for (size_t i = 1; i < COUNT_OF(widths); i++) {
+        Value *w = trial_weight(trial, DTYPE_F32, EXTENTS(widths[i - 1], widths[i]));
+        Value *y = multiplied(trial, x, w);
+        x = activated(trial, widths[i] == widths[i - 1] ? combined(trial, PRIM_add, y, x) : y, 1);
+    }
+    trial_check(trial, x, NULL);
+}
+
 /* A costly epilogue takes rows in pairs, and here writes over the residual that it reads. */
 Test(matmul, a_costly_epilogue_on_tiles_of_any_height) {
     static const int64_t row_counts[] = {1, 3, 11, 126, -7};

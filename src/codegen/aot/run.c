@@ -52,23 +52,6 @@ static LLVMValueRef list_outputs(const EntryPoint *entry) {
     return table;
 }
 
-static LLVMValueRef list_constants(const EntryPoint *entry) {
-    Code *code = entry->code;
-    const Interface *interface = entry->interface;
-    size_t count = interface->schedule->constants.count;
-    if (!count)
-        return LLVMConstNull(code->pointer);
-    LLVMValueRef weights = weights_address(entry);
-    LLVMValueRef offsets =
-        code_data(code, "weights.offsets", interface->weight_offsets, count * sizeof(uint64_t));
-    LLVMValueRef table = table_create(code, count);
-    LLVMValueRef index = loop_count(code, code_int(code, count));
-    LLVMValueRef offset = load_word(code, code_element(code, DTYPE_I64, offsets, index), 0);
-    table_set(code, table, index, code_element(code, DTYPE_U8, weights, offset));
-    loop_end(code);
-    return table;
-}
-
 static void store_variables(const EntryPoint *entry, FieldVector fields, LLVMValueRef variables) {
     for (size_t i = 0; i < fields.count; i++)
         if (fields.items[i].is_variable)
@@ -94,7 +77,8 @@ static LLVMValueRef create_frame(const EntryPoint *entry) {
                code_element(code, DTYPE_U8, workspace, kernel_size(entry->sizes, reserved)));
     store_word(code, frame, FRAME_WORD(inputs), list_inputs(entry));
     store_word(code, frame, FRAME_WORD(outputs), list_outputs(entry));
-    store_word(code, frame, FRAME_WORD(constants), list_constants(entry));
+    if (interface->schedule->constants.count)
+        store_word(code, frame, FRAME_WORD(constants), weights_address(entry));
     LLVMValueRef is_serial =
         LLVMBuildIsNull(code->builder, entry_argument(entry, "parallel_for"), "");
     store_word(

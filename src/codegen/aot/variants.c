@@ -190,7 +190,7 @@ Compilation *emit_variants(Variants variants, CompileOptions options) {
             variant->prefix = arena_format(arena, "%s.%zu", prefix, i);
         options.target = variant->target;
         ModuleEnd start = module_end(module);
-        drivers[i] = emit_schedule(module, variant->schedule, &options);
+        drivers[i] = emit_schedule(module, variant->schedule, &options, variant->weight_offsets);
         finish_part(compilation, start, variant);
     }
     uint64_t fingerprint = first->fingerprint;

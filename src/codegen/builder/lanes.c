@@ -226,18 +226,6 @@ static LLVMValueRef load_masked_avx2(Code *code, DType dtype, LLVMValueRef point
                             memory_type(code, dtype, lanes.count), "");
 }
 
-LLVMValueRef load_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes) {
-    if (lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level == 3 &&
-        has_masked_loads(code->target, dtype) && lanes.count * dtype_size(dtype) >= 16)
-        return load_masked_avx2(code, dtype, pointer, lanes);
-    if (lanes.mask)
-        return load_masked(code, "llvm.masked.load", dtype, pointer, lanes);
-    LLVMValueRef load =
-        LLVMBuildLoad2(code->builder, memory_type(code, dtype, lanes.count), pointer, "");
-    LLVMSetAlignment(load, dtype_size(dtype));
-    return from_memory(code, dtype, load);
-}
-
 /* How many lanes a constant mask has, if they are the first; or else 0. */
 static int leading_lanes(Lanes lanes) {
     int count = 0;
@@ -247,6 +235,36 @@ static int leading_lanes(Lanes lanes) {
             return 0;
     }
     return count;
+}
+
+/* In the pieces that store_lanes writes, since a load that spans two stores must wait for both. */
+static LLVMValueRef load_leading(Code *code, DType dtype, LLVMValueRef pointer, int count,
+                                 int leading) {
+    int half = count / 2;
+    if (leading <= 0)
+        return lanes_constant(code, dtype, 0, count);
+    if (leading >= count)
+        return load_lanes(code, dtype, pointer, (Lanes){count, NULL});
+    LLVMValueRef halves[2];
+    for (int i = 0; i < 2; i++)
+        halves[i] = load_leading(code, dtype, code_advance(code, dtype, pointer, i * half), half,
+                                 leading - i * half);
+    return lanes_concatenate(code, halves, 2);
+}
+
+LLVMValueRef load_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes) {
+    int leading = lanes.mask && code->target->level < 4 ? leading_lanes(lanes) : 0;
+    if (leading && leading * dtype_size(dtype) % 16 == 0 && !(lanes.count & (lanes.count - 1)))
+        return load_leading(code, dtype, pointer, lanes.count, leading);
+    if (lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level == 3 &&
+        has_masked_loads(code->target, dtype) && lanes.count * dtype_size(dtype) >= 16)
+        return load_masked_avx2(code, dtype, pointer, lanes);
+    if (lanes.mask)
+        return load_masked(code, "llvm.masked.load", dtype, pointer, lanes);
+    LLVMValueRef load =
+        LLVMBuildLoad2(code->builder, memory_type(code, dtype, lanes.count), pointer, "");
+    LLVMSetAlignment(load, dtype_size(dtype));
+    return from_memory(code, dtype, load);
 }
 
 void store_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes, LLVMValueRef value) {

@@ -104,6 +104,8 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression)
         int count = lane_count(operands[i] = emit_expression(kernel, expression->operands[i]));
         lanes = count > lanes ? count : lanes;
     }
+    if (is_computed(kernel, expression)) /* by a sum that has started from the other operand */
+        return memo_of(kernel, expression)->value;
     for (size_t i = 0; i < expression->operand_count; i++)
         operands[i] = emit_expression_lanes(kernel, expression->operands[i], lanes);
     if (expression->op == KERNEL_multiply_add)

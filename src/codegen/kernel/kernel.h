@@ -54,6 +54,7 @@ typedef struct {
     InductionValue inductions[MAX_INDUCTIONS];
     VECTOR(Memo) memos;    /* by expression */
     const RowCache *cache; /* or NULL */
+    bool is_pool_complete; /* no expression will get another user */
     Prefetches prefetches;
     LLVMValueRef cache_memory;
     const Span *row_span; /* all that a reduction runs over; or NULL */

@@ -287,6 +287,7 @@ static void compute_invariants(Kernel *kernel, const Nest *nest) {
 void emit_nest(Kernel *kernel, const Nest *nest) {
     Emitter emitter = {kernel, kernel->code, nest, NULL};
     kernel->cache = &nest->cache;
+    kernel->is_pool_complete = true;
     kernel->prefetches = nest->prefetches;
     kernel->cache_memory = kernel->scratch;
     /* Otherwise LLVM leaves spilled vectors unaligned, across cache lines. */

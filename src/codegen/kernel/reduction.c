@@ -7,9 +7,11 @@
 #include <math.h>
 
 #include "codegen/kernel/emitter.h"
+#include "ir/match.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum { CHUNK_ITERATIONS = 256, MOST_IN_PASS = 8 };
+enum { SUMS_IN_FLIGHT = 8, MOST_PARTS = 4, LONGEST_ROW = 1024, SHORT_SUM = 64 };
 
 typedef struct {
     Kernel *kernel;
@@ -170,6 +172,115 @@ static void run_loop(const Pass *pass, size_t depth, const Totals *totals) {
     loop_end(code);
 }
 
+/* Whether the pass multiplies one short row by a matrix, in vectors along the matrix's columns. */
+static bool is_row_product(const Pass *pass, const Totals *totals) {
+    const ExpressionPool *pool = pass->kernel->pool;
+    const Expression *first = pass->members[0];
+    for (size_t i = 0; i < pass->count; i++)
+        if (!pass->members[i]->number || !dtype_is_float(pass->members[i]->dtype))
+            return false;
+    Size terms = iteration_count(pool->arena, &pool->inductions, first->bound);
+    Size results = iteration_count(pool->arena, &pool->inductions, first->inductions);
+    return totals->lanes > 1 && pass->lane_loop == NO_LOOP && !pass->end && !pass->lane_ends &&
+           pass->loops.count <= 2 && __builtin_popcountll(first->inductions) == 1 &&
+           is_constant_at_most(terms, (int64_t)2 * CHUNK_ITERATIONS) && terms.constant > 0 &&
+           is_constant_at_most(results, LONGEST_ROW);
+}
+
+/* Such a product would wait for the latency of its sums, so its terms take turns among several. */
+typedef struct {
+    Totals parts[MOST_PARTS];
+    int64_t count;
+} RowSums;
+
+static void run_row_terms(const Pass *pass, const RowSums *sums) {
+    Kernel *kernel = pass->kernel;
+    Code *code = kernel->code;
+    Loop terms = pass->loops.items[pass->loops.count - 1];
+    int64_t whole = terms.extent.constant / sums->count * sums->count;
+    if (whole) {
+        LLVMValueRef first =
+            loop_begin(code, code_int(code, 0), code_int(code, whole), sums->count);
+        for (int64_t i = 0; i < sums->count; i++) {
+            set_loop(kernel, terms, int_offset(code, first, i), ONE_LANE);
+            add_terms(pass, &sums->parts[i]);
+        }
+        loop_end(code);
+    }
+    for (int64_t i = whole; i < terms.extent.constant; i++) {
+        set_loop(kernel, terms, code_int(code, i), ONE_LANE);
+        add_terms(pass, &sums->parts[i - whole]);
+    }
+}
+
+/* In a stream only a convolution's last tap reads what the layer before has just stored. It gets
+ * code of its own, since a CPU holds back every load by an instruction that has met such a store.
+ */
+static void run_row_product(const Pass *pass, const Totals *totals) {
+    Kernel *kernel = pass->kernel;
+    Code *code = kernel->code;
+    int64_t vectors = (int64_t)pass->count *
+                      divide_up(totals->lanes, register_lanes(code, pass->members[0]->dtype));
+    RowSums sums = {{*totals}, clamp(SUMS_IN_FLIGHT / vectors, 1, MOST_PARTS)};
+    for (int64_t i = 1; i < sums.count; i++)
+        sums.parts[i] = start_totals(pass, totals->lanes);
+    if (pass->loops.count == 2) {
+        Loop taps = pass->loops.items[0];
+        LLVMValueRef last = code_int(code, taps.extent.constant - 1);
+        set_loop(kernel, taps, loop_count(code, last), ONE_LANE);
+        run_row_terms(pass, &sums);
+        loop_end(code);
+        set_loop(kernel, taps, last, ONE_LANE);
+    }
+    run_row_terms(pass, &sums);
+    for (int64_t apart = 1; apart < sums.count; apart *= 2)
+        for (int64_t i = 0; i + apart < sums.count; i += 2 * apart)
+            add_totals(pass, &sums.parts[i], &sums.parts[i + apart]);
+}
+
+/* The one user of a member, if that adds to it something that need not wait for it; or NULL. */
+static const Expression *early_addition(const Kernel *kernel, const Expression *sum) {
+    const Expression *user = NULL;
+    for (size_t i = sum->id + 1; i < kernel->pool->all.count; i++) {
+        const Expression *other = kernel->pool->all.items[i];
+        for (size_t j = 0; j < other->operand_count; j++) {
+            if (other->operands[j] != sum)
+                continue;
+            if (user)
+                return NULL;
+            user = other;
+        }
+    }
+    bool adds = user && user->kind == EXPRESSION_OPERATION && user->op == PRIM_add;
+    return adds && user->inductions == sum->inductions &&
+                   !user->operands[user->operands[0] == sum]->height
+               ? user
+               : NULL;
+}
+
+/* Each term is then rounded on the scale of the addend, which only a short sum can afford. */
+static bool can_take_addends(const Pass *pass) {
+    const Kernel *kernel = pass->kernel;
+    const ExpressionPool *pool = kernel->pool;
+    Size terms = iteration_count(pool->arena, &pool->inductions, pass->members[0]->bound);
+    return kernel->is_pool_complete && !kernel->cache->rows.count && terms.constant <= SHORT_SUM;
+}
+
+/* A bias is added while the terms are still awaited. The sum then stands for those additions. */
+static void start_from_addends(const Pass *pass, const Totals *totals) {
+    Kernel *kernel = pass->kernel;
+    for (size_t i = 0; i < pass->count; i++) {
+        const Expression *sum = pass->members[i];
+        LLVMValueRef start = NULL;
+        for (const Expression *user; (user = early_addition(kernel, sum)); sum = user) {
+            LLVMValueRef addend = emit_expression_lanes(
+                kernel, user->operands[user->operands[0] == sum], totals->lanes);
+            start = start ? emit_binary(kernel->code, PRIM_add, sum->dtype, start, addend) : addend;
+            local_set(kernel->code, totals->locals[i], start);
+        }
+    }
+}
+
 static void add_member(Pass *pass, const Expression *member) {
     pass->members[pass->count++] = member;
     pass->has_float_sum |= member->op == PRIM_add && dtype_is_float(member->dtype);
@@ -224,7 +335,14 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
     InductionValue *outer =
         COPY_ARRAY(kernel->arena, InductionValue, kernel->inductions, pool->inductions.count);
     Totals totals = start_totals(&pass, result_lanes == 1 ? pass.width.lanes : result_lanes);
-    run_loop(&pass, 0, &totals);
+    bool is_row = is_row_product(&pass, &totals);
+    bool takes_addends = is_row && can_take_addends(&pass);
+    if (takes_addends)
+        start_from_addends(&pass, &totals);
+    if (is_row)
+        run_row_product(&pass, &totals);
+    else
+        run_loop(&pass, 0, &totals);
     FOR_EACH_INDUCTION (induction, reduction->bound) {
         kernel->inductions[induction] = outer[induction];
         kernel->inductions[induction].time = ++kernel->clock;
@@ -234,6 +352,9 @@ void emit_reduction(Kernel *kernel, const Expression *reduction) {
         LLVMValueRef result = fold_lanes(kernel->code, member,
                                          local_get(kernel->code, totals.locals[i]), result_lanes);
         memoize(kernel, member, result);
+        for (const Expression *user = member;
+             takes_addends && (user = early_addition(kernel, user));)
+            memoize(kernel, user, result);
         publish_cached_rows(kernel, member);
     }
 }

@@ -6,7 +6,7 @@
 def lstm_step(projected: Tensor, state: List[Tensor], weight: Tensor, bias) -> List[Tensor]:
     admit, keep, candidate, emit = chunk(projected + linear(state[0], weight, bias), 4, -1)
     memory = sigmoid(keep) * state[1] + sigmoid(admit) * tanh(candidate)
-    return [sigmoid(emit) * tanh(memory), memory]
+    return [tanh(memory) * sigmoid(emit), memory]
 
 
 @helper

@@ -90,18 +90,27 @@ Size iteration_count(Arena *arena, const InductionVariables *inductions, Inducti
     return iterations;
 }
 
-/* As straight-line code, a product of [parts, depth] and [parts, depth, columns] would first
- * broadcast every element of its row, for which there are too few registers. */
-static bool multiplies_parts_of_row(const Node *reduce) {
-    enum { SHORTEST = 4, MOST_PARTS = 4, FEWEST_COLUMNS = 8 };
+/* As straight-line code, a product of [1, depth] and [1, depth, columns] would be one long chain.
+ */
+static bool multiplies_row(const Node *reduce) {
+    enum { SHORTEST = 4, FEWEST_COLUMNS = 8 };
     const Type *type = reduce->inputs[0]->type;
     return node_find(reduce, ATTR_contracts) && type->rank == 3 && reduces_only(reduce, 1) &&
-           type_constant_sizes(type, NULL) && type->sizes[0].constant <= MOST_PARTS &&
+           type_constant_sizes(type, NULL) && type->sizes[0].constant == 1 &&
            type->sizes[1].constant >= SHORTEST && type->sizes[2].constant >= FEWEST_COLUMNS;
 }
 
+/* With a single result, only its terms can fill a vector. */
+static bool is_lone_dot(const Node *reduce) {
+    enum { FEWEST_TERMS = 8 };
+    Arena *arena = reduce->graph->arena;
+    return node_find(reduce, ATTR_contracts) &&
+           size_is(type_count(arena, reduce->outputs[0]->type), 1) &&
+           size_range(type_count(arena, reduce->inputs[0]->type)).min >= FEWEST_TERMS;
+}
+
 bool reduction_is_unrolled(const Node *reduce) {
-    if (multiplies_parts_of_row(reduce))
+    if (multiplies_row(reduce) || is_lone_dot(reduce))
         return false;
     SizeList axes = node_sizes(reduce, ATTR_axes);
     int64_t count = 1;

@@ -242,9 +242,10 @@ Width choose_width(ExpressionPool *pool, ExpressionVector roots, Loop loop, bool
     /* A short row waits for the latency of its sums, unless many of them advance together. */
     int products = size_is_constant(loop.extent) ? count_row_products(varying, loop) : 0;
     if (products && most <= LONGEST_SHORT_ROW) {
-        while (2 * width.wide <= most && width.wide < 4 * lanes &&
+        while (width.wide < most && width.wide < 4 * lanes &&
                2 * products * width.wide <= SUMS_IN_FLIGHT * lanes)
             width.wide *= 2;
+        width.lanes = width.wide >= most ? width.wide : lanes;
         return width;
     }
     if (elements < WORTH_WIDENING)

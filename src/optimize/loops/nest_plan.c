@@ -504,8 +504,12 @@ Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Tar
     }
     if (planner.placing)
         choose_owners(&planner);
-    for (size_t i = 0; i < planner.pool->reductions.count; i++)
+    size_t products = 0; /* as the gates of a recurrent cell have */
+    for (size_t i = 0; i < planner.pool->reductions.count; i++) {
         planner.nest->is_crowded |= is_sparse_sum(planner.pool->reductions.items[i]);
+        products += planner.pool->reductions.items[i]->number != 0;
+    }
+    planner.nest->is_crowded |= products > 1;
     count_work(&planner);
     return planner.nest;
 }
@@ -526,8 +530,18 @@ static bool precedes_its_row(const Nest *nest, const Expression *reduction) {
     return outer == reduction->inductions && depth >= nest->shared_loops;
 }
 
+/* Whether the output is one vector, which is stored after everything has been read. */
+static bool is_stored_last(const Nest *nest, const NestOutput *output) {
+    return nest->loops.count == 1 && nest->lane_loop == 0 && output->depth == 1 &&
+           !output->loops.count && !nest->sequential && !nest->staged.count &&
+           (size_is(nest->loops.items[0].extent, nest->width.wide) ||
+            is_constant_at_most(nest->loops.items[0].extent, nest->width.lanes));
+}
+
 bool nest_can_overwrite(const Nest *nest, size_t input, size_t index) {
     const NestOutput *output = &nest->outputs[index];
+    if (is_stored_last(nest, output))
+        return true;
     const ExpressionPool *pool = nest->pool;
     bool is_read = false;
     for (size_t i = 0; i < pool->all.count; i++) {

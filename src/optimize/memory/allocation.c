@@ -169,8 +169,10 @@ static void plan_constant(Planner *planner, const Node *node) {
 static bool is_new_content(const Planner *planner, const Allocation *input, const Value *value) {
     for (size_t i = 0; i < planner->graph->updates.count; i++) {
         Update update = planner->graph->updates.items[i];
-        if (update.input == input->index &&
-            planner->graph->body->end->inputs[update.output] == value)
+        const Value *content = planner->graph->body->end->inputs[update.output];
+        while (content != value && match_op(content, PRIM_reshape))
+            content = content->node->inputs[0];
+        if (update.input == input->index && content == value)
             return true;
     }
     return false;

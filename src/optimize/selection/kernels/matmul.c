@@ -48,8 +48,6 @@ Value *multiply_by_loops(Rewriter *rewriter, Value *left, Value *right) {
     return build_sum_of_products(&rewriter->builder, left, right, 1U << (type->rank - 1), type);
 }
 
-enum { SUMS_IN_FLIGHT = 8, MOST_PARTS = 4, SHORTEST_PART = 4 };
-
 bool suits_single_row(Rewriter *rewriter, Size rows, Value *weights) {
     Size count = type_count(rewriter->arena, weights->type);
     DType dtype = weights->type->dtype;
@@ -58,57 +56,19 @@ bool suits_single_row(Rewriter *rewriter, Size rows, Value *weights) {
            value_op(view_of(rewriter->arena, weights).base) == PRIM_constant;
 }
 
-/* Each part has a sum of its own, and all of those advance in one loop. */
-static Value *multiply_parts(Rewriter *rewriter, Value *row, Value *weights) {
-    Builder *builder = &rewriter->builder;
-    Size one = size_constant(1);
-    Size sizes[] = {extent_of(weights, 0), extent_of(weights, 2)};
-    Value *sums = build_sum_of_products(builder, build_regroup(rewriter, row, 2, 0, SHAPE(one)),
-                                        build_materialized(rewriter, weights), 1U << 1,
-                                        type_tensor(rewriter->arena, row->type->dtype, 2, sizes));
-    for (int64_t parts = sizes[0].constant; parts == 2 || parts == 4; parts /= 2) {
-        Size half = size_constant(parts / 2);
-        sums =
-            build_binary(builder, PRIM_add, build_narrow(builder, sums, 0, size_constant(0), half),
-                         build_narrow(builder, sums, 0, half, half));
-    }
-    return is_unit(sums, 0) ? sums : build_reduce(builder, sums, 1, COMBINE_SUM);
-}
-
-/* Few columns give too few sums to hide the latency of a multiply-add, so the depth is cut up. */
-static int64_t count_parts(const Rewriter *rewriter, const Value *weights) {
-    int64_t depth = extent_of(weights, -2).constant;
-    int64_t bytes = extent_of(weights, -1).constant * (int64_t)dtype_size(weights->type->dtype);
-    int64_t parts =
-        clamp(SUMS_IN_FLIGHT / divide_up(bytes, rewriter->target->vector_bytes), 1, MOST_PARTS);
-    while (parts > 1 && (depth % parts || depth / parts < SHORTEST_PART))
-        parts--;
-    return parts;
-}
-
-static Value *multiply_row_in_parts(Rewriter *rewriter, Value *row, Value *weights) {
-    int64_t parts = count_parts(rewriter, weights);
-    Size sizes[] = {size_constant(parts), size_constant(extent_of(weights, -2).constant / parts),
-                    extent_of(weights, -1)};
-    return multiply_parts(rewriter, build_reshape(&rewriter->builder, row, (SizeList){sizes, 2}),
-                          build_reshape(&rewriter->builder, weights, (SizeList){sizes, 3}));
-}
-
-/* In a stream only the last tap waits for the layer before, so it gets the shortest sums. */
 Value *multiply_taps(Rewriter *rewriter, Value *row, Value *weights) {
-    Builder *builder = &rewriter->builder;
-    Size older = size_offset(extent_of(row, 0), -1);
-    if (size_is(older, 0))
-        return multiply_row_in_parts(rewriter, row, weights);
-    if (count_parts(rewriter, weights) == 1)
-        return multiply_parts(rewriter, row, weights);
-    Size zero = size_constant(0);
-    Size one = size_constant(1);
-    Value *past = multiply_parts(rewriter, build_narrow(builder, row, 0, zero, older),
-                                 build_narrow(builder, weights, 0, zero, older));
-    Value *last = multiply_row_in_parts(rewriter, build_narrow(builder, row, 0, older, one),
-                                        build_narrow(builder, weights, 0, older, one));
-    return build_binary(builder, PRIM_add, past, last);
+    Size columns = extent_of(weights, 2);
+    return build_sum_of_products(&rewriter->builder,
+                                 build_regroup(rewriter, row, 2, 0, SHAPE(size_constant(1))),
+                                 build_materialized(rewriter, weights), is_unit(row, 0) ? 2 : 3,
+                                 type_tensor(rewriter->arena, row->type->dtype, 1, &columns));
+}
+
+static Value *multiply_row(Rewriter *rewriter, Value *row, Value *weights) {
+    Size sizes[] = {size_constant(1), extent_of(weights, -2), extent_of(weights, -1)};
+    row = build_reshape(&rewriter->builder, row, (SizeList){sizes, 2});
+    return multiply_taps(rewriter, row,
+                         build_reshape(&rewriter->builder, weights, (SizeList){sizes, 3}));
 }
 
 /* The right operand, with size 1 along the batch axes over which it repeats. */
@@ -311,7 +271,7 @@ Value *choose_matmul(Rewriter *rewriter, Node *node) {
     if (suits_single_row(rewriter, size_product(rewriter->arena, type->sizes, type->rank - 1),
                          node->inputs[1]))
         return build_reshape(&rewriter->builder,
-                             multiply_row_in_parts(rewriter, node->inputs[0], node->inputs[1]),
+                             multiply_row(rewriter, node->inputs[0], node->inputs[1]),
                              type_shape(type));
     Value *looped = multiply_small_batch(rewriter, node->inputs[0], node->inputs[1]);
     if (looped)
