@@ -196,7 +196,7 @@ void emit_small_matmul(Kernel *kernel, const Node *contraction, const SmallMatmu
     const Type *type = contraction->outputs[0]->type;
     SmallMatmul matmul = {kernel, plan,
                           .batch = batch_of(kernel, (SizeList){type->sizes, type->rank - 2})};
-    matmul.epilogue = matrix_epilogue(kernel, contraction, &matmul.batch, plan->shape);
+    matmul.epilogue = matrix_epilogue(kernel, contraction->outputs[0], &matmul.batch, plan->shape);
     matmul.left = operand_of(kernel, contraction->inputs[0]);
     matmul.right = operand_of(kernel, contraction->inputs[1]);
     LLVMValueRef lines = kernel_extent(kernel, plan->lines);
