@@ -33,8 +33,16 @@ void group_query_heads(Optimizer *optimizer);
 void fuse_attention(Optimizer *optimizer);
 /* Gathers and scatters each band of columns on its own, if rows are sliced or concatenated. */
 void split_columns(Optimizer *optimizer);
+/* Multiplies the rows of nodes instead of those of edges, where that gives the same sums. */
+void move_products(Optimizer *optimizer);
+/* Folds a small table into the weights that its rows are multiplied by. */
+void fold_embeddings(Optimizer *optimizer);
+/* Gives each round of message passing its own part of the work that all rounds share. */
+void split_rounds(Optimizer *optimizer);
 /* Vectorizes small and sparse products across a long axis, which it makes the last. */
 void assign_lanes(Optimizer *optimizer);
+/* Does costly work that depends only on an edge's length once for each distinct length. */
+void share_lengths(Optimizer *optimizer);
 /* Puts the work on a graph's edges into loops over blocks of them. */
 void block_edges(Optimizer *optimizer);
 void select_matmuls(Optimizer *optimizer);

@@ -1,8 +1,11 @@
-/* Graph networks: bands of columns, lanes, sparse constants and blocks of edges. */
+/* Graph networks: bands of columns, moved products, lanes, sparse constants and blocks of edges. */
 #include <math.h>
 #include <stdlib.h>
 
+#include "ir/cost.h"
+#include "ir/passes/fold_constants.h"
 #include "kernels/sketch.h"
+#include "optimize/optimize.h"
 
 #define SIZES(...) ((SizeList){(Size[]){__VA_ARGS__}, sizeof((Size[]){__VA_ARGS__}) / sizeof(Size)})
 
@@ -39,7 +42,7 @@ static int count_nodes(const Block *block, Symbol op) {
     return count;
 }
 
-static Network create_network(uint64_t seed, int64_t edges, bool is_symbolic, int64_t channels) {
+static Network *create_network(uint64_t seed, int64_t edges, bool is_symbolic, int64_t channels) {
     Sketch *sketch = sketch_create(test_arena(), seed);
     sketch->tolerance = 1e-9;
     Network network = {sketch, &sketch->builder, size_constant(edges), .channels = channels};
@@ -54,7 +57,7 @@ static Network create_network(uint64_t seed, int64_t edges, bool is_symbolic, in
                               sketch_input(sketch, DTYPE_I64, shape));
         network.ends[i] = apply_number(sketch, PRIM_rem, spread, NODES + i);
     }
-    return network;
+    return COPY_ARRAY(test_arena(), Network, &network, 1);
 }
 
 static Value *edge_shaped(const Network *network, Value *x, int64_t rows, int64_t columns) {
@@ -217,17 +220,17 @@ Test(rows, random_networks_agree_with_the_reference) {
     const char *count = getenv("NETWORK_SEEDS");
     for (uint64_t seed = 0; seed < (count ? strtoull(count, NULL, 10) : COUNT_OF(edges)); seed++) {
         size_t kind = seed % COUNT_OF(edges);
-        Network network = create_network(seed + 1, edges[kind], kind > 0, seed % 2 ? 16 : 19);
-        build_network(&network, 2, 4);
-        check_network(&network, seed);
+        Network *network = create_network(seed + 1, edges[kind], kind > 0, seed % 2 ? 16 : 19);
+        build_network(network, 2, 4);
+        check_network(network, seed);
     }
 }
 
 Test(rows, the_workspace_has_no_wide_row_for_each_edge) {
-    Network network = create_network(1, 100000, false, 8);
-    network.channels = 64;
-    build_network(&network, 2, 0);
-    Size bytes = sketch_schedule(network.sketch)->workspace_bytes;
+    Network *network = create_network(1, 100000, false, 8);
+    network->channels = 64;
+    build_network(network, 2, 0);
+    Size bytes = sketch_schedule(network->sketch)->workspace_bytes;
     cr_expect_lt(bytes.constant, 100000 * 64 * (int64_t)sizeof(double) / 4);
 }
 
@@ -278,5 +281,234 @@ Test(rows, a_batch_of_sparse_constants_shares_one_pattern) {
         Value *vectors =
             sketch_input(sketch, DTYPE_F64, SIZES(channels, count, side, size_constant(1)));
         check_sparse(sketch, build_binary(builder, PRIM_matmul, matrices, vectors));
+    }
+}
+
+/* An estimate of the multiply-adds of the graph's matmuls, but for those on constants alone. */
+static double count_terms(const Graph *graph) {
+    Constancy constancy = {.arena = test_arena()};
+    double terms = 0;
+    for (const Node *node = graph->body->first; node; node = node->next)
+        if (node->op == PRIM_matmul && !is_constant_expression(&constancy, node->outputs[0]))
+            terms += count_estimate(node->outputs[0]) *
+                     size_estimate(graph, node->inputs[0]->type->sizes[1]);
+    return terms;
+}
+
+static const Graph *graph_after(const Sketch *sketch, const char *pass) {
+    return graph_after_pass(test_arena(), sketch->graph,
+                            &(CompileOptions){host_target(), .verify = true},
+                            find_pass(test_arena(), pass));
+}
+
+static void check_saving(Sketch *sketch, const char *pass, double most_left) {
+    double left = count_terms(graph_after(sketch, pass)) / count_terms(sketch->graph);
+    cr_expect_leq(left, most_left, "%s leaves %g of the terms", pass, left);
+    sketch_check(sketch);
+}
+
+static Value *matrix_input(const Network *network, Size rows, int64_t columns) {
+    return sketch_input(network->sketch, DTYPE_F64, SIZES(rows, size_constant(columns)));
+}
+
+static Value *weights_input(const Network *network, int64_t rows, int64_t columns) {
+    return matrix_input(network, size_constant(rows), columns);
+}
+
+static Value *swapped(const Network *network, Value *matrix) {
+    return build_permute(network->builder, matrix, (int[]){1, 0});
+}
+
+static Value *band_of(const Network *network, Value *x, int64_t start, int64_t count) {
+    return build_narrow(network->builder, x, x->type->rank - 1, size_constant(start),
+                        size_constant(count));
+}
+
+/* One more row than the edges reach, which is all NaN. */
+static Value *with_isolated_node(const Network *network, int64_t columns) {
+    Value *nan = build_real(network->builder, DTYPE_F64, NAN);
+    Size low[2] = {0};
+    Size high[2] = {size_constant(1)};
+    return build_pad(network->builder, weights_input(network, NODES + 1, columns), nan, low, high);
+}
+
+static const struct {
+    int64_t edges;
+    bool is_symbolic;
+} edge_counts[] = {{301, false}, {90, true}, {0, true}};
+
+Test(rows, products_of_gathered_rows_are_taken_on_the_nodes) {
+    for (size_t i = 0; i < COUNT_OF(edge_counts); i++) {
+        Network *network = create_network(1, edge_counts[i].edges, edge_counts[i].is_symbolic, 0);
+        Sketch *sketch = network->sketch;
+        Builder *builder = network->builder;
+        Value *masked = move_rows(network, weights_input(network, NODES, 24), NULL);
+        Value *mask = sketch_input(sketch, DTYPE_BOOL, SIZES(network->edges, size_constant(1)));
+        masked = build_select(builder, build_broadcast(builder, mask, type_shape(masked->type)),
+                              masked, build_filled(builder, masked->type, 0));
+        Value *parts[] = {move_rows(network, with_isolated_node(network, 32), NULL),
+                          matrix_input(network, network->edges, 3), masked,
+                          build_broadcast(builder, weights_input(network, 1, 20),
+                                          SIZES(network->edges, size_constant(20)))};
+        Value *rows = build_concat(builder, parts, COUNT_OF(parts), 1);
+        Value *gradient = matrix_input(network, network->edges, 16);
+        sketch_output(sketch, multiply(network, rows, weights_input(network, 79, 16)));
+        sketch_output(sketch, multiply(network, swapped(network, rows), gradient));
+        sketch_output(sketch, multiply(network, swapped(network, gradient), rows));
+        check_saving(sketch, "move-products", 0.1);
+    }
+}
+
+Test(rows, products_that_are_summed_are_taken_on_the_nodes) {
+    for (size_t i = 0; i < COUNT_OF(edge_counts); i++) {
+        Network *network = create_network(2, edge_counts[i].edges, edge_counts[i].is_symbolic, 0);
+        Sketch *sketch = network->sketch;
+        Value *x = matrix_input(network, network->edges, 24);
+        Value *messages =
+            apply(sketch, PRIM_add, multiply(network, x, weights_input(network, 24, 32)),
+                  weights_input(network, 1, 32));
+        sketch_output(sketch, move_rows(network, weights_input(network, NODES, 32), messages));
+        Value *gradient = multiply(network, x, weights_input(network, 24, 100));
+        sketch_output(sketch, move_rows(network, weights_input(network, NODES + 2, 40),
+                                        band_of(network, gradient, 0, 40)));
+        sketch_output(sketch, build_reduce(network->builder, band_of(network, gradient, 40, 57), 1,
+                                           COMBINE_SUM));
+        sketch_output(sketch, band_of(network, gradient, 97, 3));
+        check_saving(sketch, "move-products", 0.1);
+    }
+}
+
+Test(rows, a_node_without_edges_gets_nothing_from_infinite_weights) {
+    Network *network = create_network(3, 200, false, 0);
+    Value *weights = build_filled(network->builder, weights_input(network, 32, 32)->type, INFINITY);
+    Value *x = matrix_input(network, network->edges, 32);
+    x = apply_number(network->sketch, PRIM_max, x, 1);
+    sketch_output(network->sketch, move_rows(network, weights_input(network, NODES + 3, 32),
+                                             multiply(network, x, weights)));
+    check_saving(network->sketch, "move-products", 0.1);
+}
+
+Test(rows, columns_that_nothing_reads_are_not_computed) {
+    Network *network = create_network(4, 50, false, 0);
+    Value *x = multiply(network, matrix_input(network, network->edges, 20),
+                        weights_input(network, 20, 80));
+    sketch_output(network->sketch, band_of(network, x, 10, 12));
+    sketch_output(network->sketch, band_of(network, x, 18, 12));
+    sketch_output(network->sketch, band_of(network, x, 60, 20));
+    check_saving(network->sketch, "move-products", 0.5);
+}
+
+Test(rows, each_round_has_its_own_filters) {
+    enum { ROUNDS = 3, WIDTH = 16 };
+    Network *network = create_network(5, 300, true, 0);
+    Sketch *sketch = network->sketch;
+    Value *basis = matrix_input(network, network->edges, 12);
+    Value *weights = weights_input(network, 12, ROUNDS * WIDTH);
+    Value *filters = multiply(network, basis, weights);
+    Value *cutoff = matrix_input(network, network->edges, 1);
+    Value *scaled = apply(sketch, PRIM_mul, filters, cutoff);
+    Value *table = weights_input(network, NODES, WIDTH);
+    Value *parts[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        parts[round] = move_rows(network, table, NULL);
+        Value *messages =
+            apply(sketch, PRIM_mul, parts[round], band_of(network, scaled, round * WIDTH, WIDTH));
+        table = apply_number(sketch, PRIM_rem, move_rows(network, table, messages), 5);
+    }
+    Value *gradient = build_concat(network->builder, parts, ROUNDS, 1);
+    sketch_output(sketch, table);
+    sketch_output(sketch, build_reduce(network->builder, apply(sketch, PRIM_mul, gradient, filters),
+                                       2, COMBINE_SUM));
+    gradient = apply(sketch, PRIM_mul, gradient, cutoff);
+    sketch_output(sketch, multiply(network, gradient, swapped(network, weights)));
+    sketch_output(sketch, multiply(network, swapped(network, gradient), basis));
+    for (const Node *node = graph_after(sketch, "split-rounds")->body->first; node;
+         node = node->next)
+        for (size_t i = 0; i < node->output_count; i++)
+            cr_expect_lt(count_estimate(node->outputs[i]), 5000 * ROUNDS * WIDTH);
+    sketch_check(sketch);
+}
+
+/* Labels may be out of range. */
+static Value *embed(const Network *network, int64_t features, bool is_one_hot) {
+    Sketch *sketch = network->sketch;
+    if (!is_one_hot)
+        return apply_number(sketch, PRIM_mul,
+                            move_rows(network, weights_input(network, NODES, features), NULL), 2);
+    SizeList shape = SIZES(network->edges, size_constant(features));
+    Value *labels = build_broadcast(network->builder, network->ends[0], shape);
+    return build_cast(network->builder,
+                      apply(sketch, PRIM_eq, labels, build_iota(network->builder, shape, 1)),
+                      DTYPE_F64);
+}
+
+/* The product is [nodes, channels, components, features], and is reordered in two ways. */
+Test(rows, an_embedding_is_folded_into_the_weights) {
+    enum { CHANNELS = 5, COMPONENTS = 3, EMBEDDED = 16, COLUMNS = 12 };
+    static const int orders[][4] = {{0, 2, 1, 3}, {2, 0, 3, 1}};
+    static const int inverses[][4] = {{0, 2, 1, 3}, {1, 3, 0, 2}};
+    for (size_t i = 0; i < COUNT_OF(edge_counts); i++) {
+        Network *network = create_network(6, edge_counts[i].edges, edge_counts[i].is_symbolic, 0);
+        Sketch *sketch = network->sketch;
+        Builder *builder = network->builder;
+        Size one = size_constant(1);
+        Size sizes[] = {network->edges, size_constant(CHANNELS), size_constant(COMPONENTS),
+                        size_constant(EMBEDDED)};
+        Value *embedded = build_reshape(builder, embed(network, EMBEDDED, i == 0),
+                                        SIZES(sizes[0], one, one, sizes[3]));
+        Value *x = sketch_input(sketch, DTYPE_F64, SIZES(sizes[0], sizes[1], sizes[2], one));
+        x = apply(sketch, PRIM_mul, build_broadcast(builder, x, (SizeList){sizes, 4}), embedded);
+        x = build_permute(builder, x, orders[i % 2]);
+        Size rows = size_scale(test_arena(), network->edges, COMPONENTS);
+        Value *weights = weights_input(network, CHANNELS * EMBEDDED, COLUMNS);
+        Value *matrix = build_reshape(builder, x, SIZES(rows, weights->type->sizes[0]));
+        sketch_output(sketch, multiply(network, matrix, weights));
+        matrix = multiply(network, matrix_input(network, rows, COLUMNS), swapped(network, weights));
+        x = build_permute(builder, build_reshape(builder, matrix, type_shape(x->type)),
+                          inverses[i % 2]);
+        sketch_output(sketch, build_reduce(builder, apply(sketch, PRIM_mul, x, embedded), 1U << 3,
+                                           COMBINE_SUM));
+        check_saving(sketch, "fold-embeddings", 0.05);
+    }
+}
+
+/* Whole vectors have few lengths, and zero is among them. The others are mostly distinct, and some
+ * of them meet in the hash table. */
+Test(rows, edges_of_one_length_share_a_radial_network_and_its_slopes) {
+    enum { BASIS = 8, HIDDEN = 128, WIDTH = 40 };
+    for (size_t i = 0; i < COUNT_OF(edge_counts); i++) {
+        Network *network = create_network(7, edge_counts[i].edges, edge_counts[i].is_symbolic, 0);
+        Sketch *sketch = network->sketch;
+        Builder *builder = network->builder;
+        Value *vectors = matrix_input(network, network->edges, i ? 3 : 2);
+        if (i)
+            vectors = apply(
+                sketch, PRIM_add, vectors,
+                build_cast(builder, build_iota(builder, type_shape(vectors->type), 0), DTYPE_F64));
+        Value *square =
+            build_reduce(builder, apply(sketch, PRIM_mul, vectors, vectors), 2, COMBINE_SUM);
+        Value *basis =
+            build_broadcast(builder, square, SIZES(network->edges, size_constant(BASIS)));
+        basis = apply_number(sketch, PRIM_rem,
+                             apply(sketch, PRIM_mul, basis, weights_input(network, 1, BASIS)), 11);
+        Value *first = weights_input(network, BASIS, HIDDEN);
+        Value *second = weights_input(network, HIDDEN, WIDTH);
+        Value *hidden = apply_number(sketch, PRIM_rem, multiply(network, basis, first), 3);
+        Value *table = weights_input(network, NODES, WIDTH);
+        Value *rows = move_rows(network, table, NULL);
+        Value *messages = apply(sketch, PRIM_mul, rows, multiply(network, hidden, second));
+        sketch_output(sketch,
+                      apply_number(sketch, PRIM_rem, move_rows(network, table, messages), 5));
+
+        Value *gradient = apply(sketch, PRIM_mul, rows, matrix_input(network, network->edges, 1));
+        gradient = multiply(network, gradient, swapped(network, second));
+        gradient =
+            multiply(network, apply(sketch, PRIM_mul, gradient, hidden), swapped(network, first));
+        Value *quotient = build_select(builder, apply_number(sketch, PRIM_eq, basis, 0),
+                                       build_filled(builder, basis->type, 0),
+                                       apply(sketch, PRIM_div, gradient, basis));
+        gradient = apply(sketch, PRIM_sub, apply(sketch, PRIM_mul, gradient, basis), quotient);
+        sketch_output(sketch, build_reduce(builder, gradient, 2, COMBINE_SUM));
+        check_saving(sketch, "share-lengths", 0.51);
     }
 }

@@ -134,6 +134,19 @@ static bool is_permuted(const Value *value, int depth) {
     return op == PRIM_permute;
 }
 
+/* The elements that the largest operand of a product takes in memory. */
+static double stored_count(const Value *value) {
+    if (!match_op(value, PRIM_mul))
+        return count_estimate(value);
+    double most = 0;
+    for (size_t i = 0; i < 2; i++) {
+        const Value *factor = value->node->inputs[i];
+        bool repeats = match_op(factor, PRIM_broadcast) || match_op(factor, PRIM_gather);
+        most = fmax(most, count_estimate(repeats ? factor->node->inputs[0] : factor));
+    }
+    return fmin(most, count_estimate(value));
+}
+
 /* Walking down columns is slow once they leave the cache, and cannot share a kernel with work on
  * rows. It pays only if the columns are walked again while they are still there. */
 static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
@@ -141,7 +154,7 @@ static Value *reduce_by_rows(Reduction *reduction, const Target *target) {
     const Type *type = x->type;
     int axis = last_axis(reduction->axes);
     double rows = size_estimate(reduction->graph, type->sizes[axis]);
-    double bytes = count_estimate(x) * (double)dtype_size(type->dtype);
+    double bytes = stored_count(x) * (double)dtype_size(type->dtype);
     double strip_bytes = bytes / count_estimate(reduction->result) * target->vector_bytes;
     if (column_estimate(reduction) < FEWEST_COLUMNS || rows < FEWEST_CHUNKS * SHORTEST_CHUNK ||
         bytes < (double)target->l2_bytes / 2 || is_permuted(x, 0) ||

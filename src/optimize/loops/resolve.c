@@ -144,7 +144,10 @@ static Expression *resolve_gather(ExpressionPool *pool, const Node *node, Index 
         return zero;
     /* A clamped index needs no guard, unless there is nothing to clamp it into. */
     index = index_at(pool->arena, type_shape(type), axes);
-    return choose(pool, exists, resolve(pool, node->inputs[0], index, exists), zero);
+    Expression *element = resolve(pool, node->inputs[0], index, exists);
+    /* A load gives zero by itself, if its guard is the same for all lanes and fails. */
+    bool is_zero_outside = element->kind == EXPRESSION_LOAD && element->guard == exists;
+    return is_zero_outside ? element : choose(pool, exists, element, zero);
 }
 
 static bool contracts(const Node *reduce, const Expression *term) {

@@ -11,25 +11,18 @@
 #include "ir/loop.h"
 #include "ir/passes/passes.h"
 #include "optimize/fusion/fuse.h"
-#include "optimize/passes.h"
-#include "optimize/rows/rows.h"
+#include "optimize/rows/edges.h"
 #include "optimize/tiling/tile_shape.h"
 
 enum {
-    WIDE_ROW_BYTES = 128,
     WIDEST_ROW_BYTES = 1 << 17,
     BLOCK_UNIT = 48,  /* a multiple of tile heights and of vector lengths */
     ENOUGH_UNITS = 5, /* to repay reading the weights and starting the tasks */
     MOST_UNITS = 80,
     LARGEST_BLOCK_BYTES = 1 << 22,
     FEWEST_BLOCKS = 4, /* if the edges are a constant */
-    EDGES_A_NODE = 2,
     MANY_EDGES_A_NODE = 8,
-    LONGEST_CHAIN = 1000, /* which bounds the recursion */
 };
-
-/* For writing a byte to memory and reading it back, and as much again for the memory itself. */
-static const double byte_cycles = 1.25;
 
 typedef struct {
     Node *before;        /* its loop goes there; NULL for the end of the block */
@@ -53,9 +46,8 @@ typedef struct {
 typedef struct {
     Arena *arena;
     Graph *graph;
-    const Target *target;
     Block *block;
-    Size edges;
+    const Edges *edges;
     int64_t block_edges;
     Map facts; /* by node */
     VECTOR(Stage *) stages;
@@ -80,79 +72,10 @@ static bool is_work(Blocker *blocker, const Value *value) {
     return value->node && facts_of(blocker, value->node)->is_work;
 }
 
-/* How many positions of its first axis belong to one edge; or 0. */
-static int64_t rows_of(const Blocker *blocker, const Value *value) {
-    Size rows;
-    return value->type->rank > 0 &&
-                   divide_exactly(blocker->arena, value->type->sizes[0], blocker->edges, &rows) &&
-                   size_is_constant(rows)
-               ? rows.constant
-               : 0;
-}
-
-static double edge_elements(const Blocker *blocker, const Value *value) {
-    const Type *type = value->type;
-    Size row = size_product(blocker->arena, type->sizes + 1, (size_t)type->rank - 1);
-    return (double)rows_of(blocker, value) * size_estimate(blocker->graph, row);
-}
-
-static double edge_bytes(const Blocker *blocker, const Value *value) {
-    return edge_elements(blocker, value) * (double)dtype_size(value->type->dtype);
-}
-
-static bool keeps_edges_apart(const Blocker *blocker, const Node *node) {
-    if (node->output_count != 1 || node->block_count || !rows_of(blocker, node->outputs[0]))
-        return false;
-    switch (node->op) {
-    case PRIM_reshape:
-        return rows_of(blocker, node->inputs[0]) > 0;
-    case PRIM_permute:
-        return size_is(node_sizes(node, ATTR_axes).items[0], 0);
-    case PRIM_slice:
-    case PRIM_update_slice:
-        return covers_axis(node, 0);
-    case PRIM_pad:
-        return size_is(node_sizes(node, ATTR_low).items[0], 0) &&
-               size_is(node_sizes(node, ATTR_high).items[0], 0);
-    case PRIM_concat:
-        return node_int(node, ATTR_axis) != 0;
-    case PRIM_reduce:
-        return !reduces_axis(node, 0);
-    case KERNEL_sparse_product:
-        return is_unit(node->inputs[SPARSE_VALUES], 0);
-    case PRIM_broadcast:
-    case PRIM_gather:
-    case PRIM_matmul:
-    case KERNEL_materialize:
-        return true;
-    default:
-        return primitive_is(node->op, CLASS_ELEMENTWISE);
-    }
-}
-
-/* Of a node that keeps the edges apart, or that sums them. */
-static bool reads_by_edges(const Node *node, size_t input) {
-    switch (node->op) {
-    case PRIM_broadcast:
-        return !is_unit(node->inputs[0], 0);
-    case PRIM_gather:
-    case PRIM_scatter:
-        return input > 0;
-    case PRIM_pad:
-        return input == 0;
-    case PRIM_matmul:
-        return input == 0 || node->inputs[1]->type->rank > 2;
-    case KERNEL_sparse_product:
-        return input < SPARSE_VALUES;
-    default:
-        return true;
-    }
-}
-
 /* For a weight's gradient, which is the transpose of one value by another: the first of those. */
 static Value *transposed_operand(const Blocker *blocker, const Node *node) {
     const Node *permute = node->op == PRIM_matmul ? match_op(node->inputs[0], PRIM_permute) : NULL;
-    return permute && node->inputs[1]->type->rank == 2 && rows_of(blocker, node->inputs[1])
+    return permute && node->inputs[1]->type->rank == 2 && rows_of(blocker->edges, node->inputs[1])
                ? permute->inputs[0]
                : NULL;
 }
@@ -179,58 +102,44 @@ static bool sums_edge_work(Blocker *blocker, const Node *node) {
     return left && (is_work(blocker, left) || is_work(blocker, node->inputs[1]));
 }
 
-static double computing_cycles(const Blocker *blocker, const Node *node) {
-    const Value *value = node->outputs[0];
-    double vectors = edge_bytes(blocker, value) / blocker->target->vector_bytes;
-    if (node->op == PRIM_matmul) {
-        const Type *left = node->inputs[0]->type;
-        return vectors * size_estimate(blocker->graph, left->sizes[left->rank - 1]) / 2;
-    }
-    if (node->op == PRIM_reduce || node->op == KERNEL_sparse_product)
-        return vectors + edge_bytes(blocker, node->inputs[0]) / blocker->target->vector_bytes;
-    if (is_view_operator(node->op))
-        return 0;
-    return vectors * (node->op == PRIM_gather ? gather_cost(node)
-                                              : operation_cost(node->op, value->type->dtype));
-}
-
-static double storing_cycles(const Blocker *blocker, const Value *value) {
-    return is_view_operator(value->node->op) ? INFINITY : byte_cycles * edge_bytes(blocker, value);
+static double storing_cycles(const Edges *edges, const Value *value) {
+    return is_view_operator(value->node->op) ? INFINITY : traffic_cycles(edges, value);
 }
 
 static void describe_work(Blocker *blocker, const Node *node) {
     Facts *facts = facts_of(blocker, node);
-    facts->cycles = computing_cycles(blocker, node);
+    facts->cycles = computing_cycles(blocker->edges, node);
     for (size_t i = 0; i < node->input_count; i++) {
         const Value *input = node->inputs[i];
         if (!reads_by_edges(node, i) || !is_work(blocker, input))
             continue;
         const Facts *source = facts_of(blocker, input->node);
         facts->chain = source->chain >= facts->chain ? source->chain + 1 : facts->chain;
-        facts->cycles +=
-            fmin(source->cycles, storing_cycles(blocker, input)) / (double)value_use_count(input);
+        facts->cycles += fmin(source->cycles, storing_cycles(blocker->edges, input)) /
+                         (double)value_use_count(input);
     }
-    facts->is_work = facts->chain || (!is_view_operator(node->op) &&
-                                      edge_bytes(blocker, node->outputs[0]) >= WIDE_ROW_BYTES);
+    facts->is_work =
+        facts->chain || (!is_view_operator(node->op) &&
+                         edge_bytes(blocker->edges, node->outputs[0]) >= WIDE_ROW_BYTES);
 }
 
 /* Returns the bytes for one edge of the widest value that fusion cannot do without. */
 static double find_work(Blocker *blocker) {
     double widest = 0;
     for (Node *node = blocker->block->first; node; node = node->next) {
-        if (!keeps_edges_apart(blocker, node) || sums_edge_work(blocker, node))
+        if (!keeps_edges_apart(blocker->edges, node) || sums_edge_work(blocker, node))
             continue;
         const Value *value = node->outputs[0];
         bool is_view = is_view_operator(node->op);
         Facts *facts = facts_of(blocker, node);
         describe_work(blocker, node);
-        if (facts->chain > LONGEST_CHAIN)
+        if (facts->chain > LONGEST_EDGE_CHAIN)
             return 0;
         if (facts->is_work && (node->op == PRIM_matmul || node->op == KERNEL_sparse_product))
-            widest = fmax(widest,
-                          fmax(edge_bytes(blocker, value), edge_bytes(blocker, node->inputs[0])));
+            widest = fmax(widest, fmax(edge_bytes(blocker->edges, value),
+                                       edge_bytes(blocker->edges, node->inputs[0])));
         else if (facts->is_work && !is_view && node->op != PRIM_gather && !has_one_use(value))
-            widest = fmax(widest, edge_bytes(blocker, value));
+            widest = fmax(widest, edge_bytes(blocker->edges, value));
     }
     return widest;
 }
@@ -256,7 +165,7 @@ static void need(Blocker *blocker, const Value *value) {
     if (facts->latest == stage || facts->is_stored)
         return;
     facts->latest = stage;
-    if (facts->home && facts->cycles >= storing_cycles(blocker, value)) {
+    if (facts->home && facts->cycles >= storing_cycles(blocker->edges, value)) {
         store(blocker, node);
         return;
     }
@@ -318,7 +227,7 @@ static void end_stage(Blocker *blocker, Node *before) {
                 facts->fed_by = stage;
         }
         if (facts->fed_by == stage && !facts->home && !is_view_operator(node->op) &&
-            edge_bytes(blocker, node->outputs[0]) < WIDE_ROW_BYTES &&
+            edge_bytes(blocker->edges, node->outputs[0]) < WIDE_ROW_BYTES &&
             is_read_later(blocker, node->outputs[0])) {
             need(blocker, node->outputs[0]);
             store(blocker, node);
@@ -375,15 +284,12 @@ static void assign_stages(Blocker *blocker) {
     node_visit_operands(blocker->block->end, need_whole, &(Dependence){blocker, false});
 }
 
-static Extents block_shape(const Blocker *blocker, const Value *value) {
-    Extents shape = extents_of(value);
-    shape.sizes[0] =
-        size_scale(blocker->graph->arena, blocker->edge_count, rows_of(blocker, value));
-    return shape;
+static Size rows_in_block(const Blocker *blocker, const Value *value) {
+    return size_scale(blocker->graph->arena, blocker->edge_count, rows_of(blocker->edges, value));
 }
 
 static Size first_row(const Blocker *blocker, const Value *value) {
-    return size_scale(blocker->graph->arena, blocker->first_edge, rows_of(blocker, value));
+    return size_scale(blocker->graph->arena, blocker->first_edge, rows_of(blocker->edges, value));
 }
 
 static Value *build_part(Blocker *blocker, Value *value);
@@ -394,15 +300,7 @@ static Value *copy_for_block(Blocker *blocker, const Node *node) {
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] =
             reads_by_edges(node, i) ? build_part(blocker, node->inputs[i]) : node->inputs[i];
-    blocker->builder.debug = node->debug;
-    Node *copy = build_node(&blocker->builder, node->op, inputs, node->input_count);
-    Extents shape = block_shape(blocker, value);
-    for (size_t i = 0; i < node->attribute_count; i++)
-        node_set(copy, node->attributes[i].name == ATTR_shape
-                           ? attribute_sizes(ATTR_shape, extents_list(&shape))
-                           : node->attributes[i]);
-    return node_add_output(
-        copy, type_tensor(blocker->graph->arena, value->type->dtype, shape.rank, shape.sizes));
+    return build_on_rows(&blocker->builder, node, inputs, rows_in_block(blocker, value));
 }
 
 /* The value's rows in the block. Views are copied, since outside the loop they would be stored. */
@@ -414,11 +312,11 @@ static Value *build_part(Blocker *blocker, Value *value) {
     Value *whole = node ? facts_of(blocker, node)->whole : NULL;
     if (!whole && node &&
         (is_work(blocker, value) ||
-         (is_view_operator(node->op) && keeps_edges_apart(blocker, node))))
+         (is_view_operator(node->op) && keeps_edges_apart(blocker->edges, node))))
         part = copy_for_block(blocker, node);
     else
         part = build_narrow(&blocker->builder, whole ? whole : value, 0, first_row(blocker, value),
-                            block_shape(blocker, value).sizes[0]);
+                            rows_in_block(blocker, value));
     map_put(blocker->arena, &blocker->parts, value, part);
     return part;
 }
@@ -502,8 +400,8 @@ static void begin_block(Blocker *blocker, Size blocks) {
     int64_t most = blocker->block_edges;
     Size number = bind_counter(builder, builder->block->parameters[0], blocks);
     blocker->first_edge = size_scale(graph->arena, number, most);
-    Size rest = size_sub(graph->arena, blocker->edges, blocker->first_edge);
-    Size longest = size_min(graph->arena, blocker->edges, size_constant(most));
+    Size rest = size_sub(graph->arena, blocker->edges->count, blocker->first_edge);
+    Size longest = size_min(graph->arena, blocker->edges->count, size_constant(most));
     Value *count = build_size(builder, size_min(graph->arena, rest, size_constant(most)));
     blocker->edge_count = bind_counter(builder, count, size_offset(longest, 1));
     graph->variables.items[graph->variables.count - 1].has_hint = true;
@@ -520,8 +418,8 @@ static int compare_positions(const void *a, const void *b) {
 static void build_stage(Blocker *blocker, const Stage *stage) {
     NodeVector roots = stage->roots;
     Builder outside = {blocker->block, stage->before, .debug = roots.items[0]->debug};
-    Size blocks =
-        size_ceildiv(blocker->graph->arena, blocker->edges, size_constant(blocker->block_edges));
+    Size blocks = size_ceildiv(blocker->graph->arena, blocker->edges->count,
+                               size_constant(blocker->block_edges));
     Node *loop = build_loop(&outside, blocks, &blocker->builder);
     outside.before = loop;
     begin_block(blocker, blocks);
@@ -565,30 +463,15 @@ static void use_loops(Blocker *blocker, Node *node) {
     }
 }
 
-/* A scatter of many rows into few, whose result is not just returned, as an embedding's gradient
- * is. */
-static bool gathers_edges(const Node *node) {
-    if (node->op != PRIM_scatter || !moves_rows(node) || passed_axis(node, 0) >= 0)
-        return false;
-    Size nodes = node->inputs[0]->type->sizes[0];
-    Size edges = node->inputs[1]->type->sizes[0];
-    const Graph *graph = node->graph;
-    bool is_used = false;
-    for (const Use *use = node->outputs[0]->uses; use; use = use->next)
-        is_used |= use->user != graph->body->end;
-    if (size_is_guessed(graph, edges) && size_is_guessed(graph, nodes))
-        return !size_equal(edges, nodes);
-    return is_used && size_estimate(graph, edges) >= EDGES_A_NODE * size_estimate(graph, nodes);
-}
-
-static bool block_one_extent(Blocker *blocker) {
+static bool block_one_extent(const Edges *edges) {
+    Blocker *blocker = &(Blocker){edges->arena, edges->graph, edges->block, .edges = edges};
     double widest = find_work(blocker);
     if (widest < WIDE_ROW_BYTES || widest > WIDEST_ROW_BYTES)
         return false;
-    int64_t units = (int64_t)((double)blocker->target->l2_bytes / widest) / BLOCK_UNIT;
+    int64_t units = (int64_t)((double)edges->target->l2_bytes / widest) / BLOCK_UNIT;
     int64_t fewest = clamp((int64_t)(LARGEST_BLOCK_BYTES / widest) / BLOCK_UNIT, 1, ENOUGH_UNITS);
     blocker->block_edges = BLOCK_UNIT * clamp(units, fewest, MOST_UNITS);
-    if (size_range(blocker->edges).max < FEWEST_BLOCKS * blocker->block_edges)
+    if (size_range(edges->count).max < FEWEST_BLOCKS * blocker->block_edges)
         return false;
     assign_stages(blocker);
     for (size_t i = 0; i < blocker->stages.count; i++) {
@@ -604,30 +487,7 @@ static bool block_one_extent(Blocker *blocker) {
     return true;
 }
 
-static bool block_edges_in(const Optimizer *optimizer, Block *block) {
-    bool changed = false;
-    VECTOR(Size) extents = {0};
-    for (const Node *node = block->first; node; node = node->next) {
-        for (size_t i = 0; i < node->block_count && primitive_is(node->op, CLASS_CONTROL); i++)
-            changed |= block_edges_in(optimizer, node->blocks[i]);
-        bool is_new = gathers_edges(node);
-        for (size_t i = 0; is_new && i < extents.count; i++)
-            is_new = !size_equal(extents.items[i], node->inputs[1]->type->sizes[0]);
-        if (is_new)
-            PUSH(optimizer->scratch, extents, node->inputs[1]->type->sizes[0]);
-    }
-    for (size_t i = 0; i < extents.count; i++) {
-        Blocker blocker = {optimizer->scratch, optimizer->graph, optimizer->options->target, block,
-                           .edges = extents.items[i]};
-        if (block_one_extent(&blocker)) {
-            eliminate_dead_code(optimizer->graph);
-            changed = true;
-        }
-    }
-    return changed;
-}
-
 void block_edges(Optimizer *optimizer) {
-    if (block_edges_in(optimizer, optimizer->graph->body))
+    if (rewrite_edges(optimizer, optimizer->graph->body, block_one_extent))
         simplify(optimizer->graph);
 }

@@ -1,37 +1,24 @@
 /* A row often holds several features side by side: they are concatenated before a scatter, and
  * sliced apart after a gather. Gathering and scattering each on its own leaves no whole row to
  * store, and lets each have its own layout. */
+#include "optimize/rows/columns.h"
+
 #include "ir/passes/passes.h"
 #include "optimize/passes.h"
-#include "optimize/rows/rows.h"
 
-enum { LONGEST_SEARCH = 6, MOST_CUTS = 128, NARROWEST_BAND = 8 };
-
-/* A run of columns: of positions along the last axis. */
-typedef struct {
-    int64_t start;
-    int64_t end;
-} Columns;
-
-/* Where the bands of a value end, in rising order. */
-typedef struct {
-    int64_t ends[MOST_CUTS];
-    int count;
-} Cuts;
+enum { LONGEST_SEARCH = 6, NARROWEST_BAND = 8 };
 
 static int last_axis(const Value *value) {
     return value->type->rank - 1;
 }
 
-/* 0 if that is not a constant. */
-static int64_t column_count(const Value *value) {
+int64_t column_count(const Value *value) {
     return value->type->rank > 1 && size_is_constant(value->type->sizes[last_axis(value)])
                ? value->type->sizes[last_axis(value)].constant
                : 0;
 }
 
-/* Whether the node is `op`, a slice or an update_slice, and has a band of whole columns. */
-static bool match_band(const Node *node, Symbol op, Columns *band) {
+bool match_band(const Node *node, Symbol op, Columns *band) {
     if (!node || node->op != op || !column_count(node->inputs[0]))
         return false;
     int last = last_axis(node->inputs[0]);
@@ -45,13 +32,18 @@ static bool match_band(const Node *node, Symbol op, Columns *band) {
            length > 0 && band->start >= 0 && band->end <= column_count(node->inputs[0]);
 }
 
-static bool joins_columns(const Value *value) {
+bool joins_columns(const Value *value) {
     if (!match_op(value, PRIM_concat) || node_int(value->node, ATTR_axis) != last_axis(value))
         return false;
     for (size_t i = 0; i < value->node->input_count; i++)
         if (!column_count(value->node->inputs[i]))
             return false;
     return true;
+}
+
+Value *skip_regrouping(Value *value) {
+    Value *source = match_op(value, PRIM_reshape) ? value->node->inputs[0] : value;
+    return column_count(value) && column_count(source) == column_count(value) ? source : value;
 }
 
 /* Whether taking the value apart leaves nothing that needs it whole. */
@@ -106,8 +98,7 @@ static Value *build_from_parts(Builder *builder, const Node *concat, Columns wan
 
 static Value *build_columns(Builder *builder, Value *value, Columns wanted, int depth) {
     const Node *node = value->node;
-    Extents shape = extents_of(value);
-    shape.sizes[shape.rank - 1] = size_constant(wanted.end - wanted.start);
+    Extents shape = extents_with_columns(value, size_constant(wanted.end - wanted.start));
     bool is_part = wanted.end - wanted.start < column_count(value);
     Columns band;
     if (!is_part || depth > LONGEST_SEARCH || !has_bands(value, depth)) {
@@ -132,7 +123,15 @@ static Value *build_columns(Builder *builder, Value *value, Columns wanted, int 
                         shape.sizes[shape.rank - 1]);
 }
 
-static void add_cut(Cuts *cuts, int64_t end) {
+Value *build_band(Builder *builder, Value *value, Columns band) {
+    return build_columns(builder, value, band, 0);
+}
+
+Columns band_between(const Cuts *cuts, int index) {
+    return (Columns){index ? cuts->ends[index - 1] : 0, cuts->ends[index]};
+}
+
+void add_cut(Cuts *cuts, int64_t end) {
     int place = 0;
     while (place < cuts->count && cuts->ends[place] < end)
         place++;
@@ -169,11 +168,11 @@ static Value *build_by_bands(Builder *builder, const Node *node, int64_t narrowe
         find_cuts(&cuts, node->inputs[i], 0);
     Value *parts[MOST_CUTS];
     for (int i = 0; i < cuts.count; i++) {
-        Columns band = {i ? cuts.ends[i - 1] : 0, cuts.ends[i]};
+        Columns band = band_between(&cuts, i);
         if (cuts.count == 1 || band.end - band.start < narrowest)
             return NULL;
-        Value *first = build_columns(builder, node->inputs[0], band, 0);
-        Value *second = build_columns(builder, node->inputs[1], band, 0);
+        Value *first = build_band(builder, node->inputs[0], band);
+        Value *second = build_band(builder, node->inputs[1], band);
         parts[i] = node->op == PRIM_scatter
                        ? build_indexed(builder, node, first, second, type_shape(second->type))
                        : build_binary(builder, node->op, first, second);
@@ -195,7 +194,7 @@ static Value *split_node(void *unused, Node *node) {
     if (node->output_count != 1 || !column_count(node->outputs[0]))
         return NULL;
     if (match_band(node, PRIM_slice, &band) && has_bands(node->inputs[0], 0))
-        return build_columns(&builder, node->inputs[0], band, 0);
+        return build_band(&builder, node->inputs[0], band);
     if (node->op == PRIM_scatter && moves_rows(node))
         return build_by_bands(&builder, node, NARROWEST_BAND);
     if (node->op == PRIM_add &&

@@ -11,6 +11,12 @@ SizeList extents_list(const Extents *extents) {
     return (SizeList){extents->sizes, (size_t)extents->rank};
 }
 
+Extents extents_with_columns(const Value *value, Size columns) {
+    Extents extents = extents_of(value);
+    extents.sizes[extents.rank - 1] = columns;
+    return extents;
+}
+
 bool divide_exactly(Arena *arena, Size size, Size divisor, Size *quotient) {
     *quotient = size_equal(size, divisor) ? size_constant(1) : size_floordiv(arena, size, divisor);
     return !size_is(size, 0) && size_equal(size_mul(arena, *quotient, divisor), size);
@@ -53,10 +59,18 @@ Value *build_indexed(Builder *builder, const Node *model, Value *table, Value *u
         inputs[count++] = build_index(builder, indices_of(model)[axis], shape);
     if (table->type->rank > rank)
         inputs[count++] = build_iota(builder, shape, (int)shape.count - 1);
-    return build_primitive(builder, model->op, inputs, count, model->attributes,
-                           model->attribute_count);
+    Attribute combine = attribute_int(
+        ATTR_combine, model->op == PRIM_scatter ? node_int(model, ATTR_combine) : COMBINE_SUM);
+    return build_primitive(builder, updates ? PRIM_scatter : PRIM_gather, inputs, count, &combine,
+                           updates != NULL);
 }
 
 Value *build_stored(Builder *builder, Value *value) {
     return node_add_output(build_node(builder, KERNEL_materialize, &value, 1), value->type);
+}
+
+Value *build_masked(Builder *builder, Value *mask, Value *rows) {
+    return mask ? build_select(builder, build_broadcast(builder, mask, type_shape(rows->type)),
+                               rows, build_filled(builder, rows->type, 0))
+                : rows;
 }

@@ -3,6 +3,7 @@
 
 #include "ir/attention.h"
 #include "ir/cost.h"
+#include "ir/match.h"
 #include "ir/passes/fold_constants.h"
 #include "transform/autodiff/cut.h"
 #include "transform/autodiff/differentiate.h"
@@ -11,13 +12,25 @@ static void note_read(void *is_read, Value *operand) {
     ((bool *)is_read)[operand->id] = true;
 }
 
-/* A backward contraction reads its operands from memory in any case. */
+static bool is_gathered(const Value *value) {
+    return match_op(value, PRIM_gather) && moves_rows(value->node);
+}
+
+static bool has_gathered_rows(const Value *value) {
+    for (size_t i = 0; match_op(value, PRIM_concat) && i < value->node->input_count; i++)
+        if (is_gathered(value->node->inputs[i]))
+            return true;
+    return is_gathered(value);
+}
+
+/* A backward contraction reads its operands from memory in any case. In place of gathered rows it
+ * may read their table. */
 static void note_in_memory(bool *is_in_memory, const Node *contraction) {
     for (size_t i = 0; i < contraction->input_count; i++) {
         const Value *value = contraction->inputs[i];
         while (primitive_is(value_op(value), CLASS_INDEX_MAP) && value_op(value) != PRIM_concat)
             value = value->node->inputs[0];
-        is_in_memory[value->id] = true;
+        is_in_memory[value->id] |= !has_gathered_rows(value);
     }
 }
 
