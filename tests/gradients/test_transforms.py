@@ -59,6 +59,12 @@ class Transforms(unittest.TestCase):
         # Each direction has two matmuls with the state.
         self.assertEqual(sum("prim::matmul" in line for line in inside), 4)
 
+    def test_branches_stack_no_whole_buffer(self):
+        function = irjit.load(SCRIPT).function("second_order_through_branches")
+        text = function.dump("after=simplify", torch.zeros(70, 3), torch.zeros(3, 3))
+        self.assertTrue("(700, 3" in text)
+        self.assertNotRegex(text, r"\((699|700), 700, 3")
+
     def test_interpreted(self):
         self.check(irjit.Engine(cache_folder="", interpret=True), lambda name: (2,))
 

@@ -172,6 +172,43 @@ def buffer_is_read_whole(x, w):
     return states
 
 
+def buffer_is_written_in_branches(x, w):
+    rows = x.repeat(10, 1)
+    states = torch.zeros_like(rows)
+    for i in range(1, len(rows)):
+        row = rows[i]
+        if states[i - 1].sum() < rows[i, 0]:
+            states[i] = torch.tanh(states[i - 1].clone() @ w + row)
+        elif rows[i, 1] > 0:
+            states[i] = states[i - 1].clone().sin() * rows[i]
+        if rows[i, 2] > 0:
+            states[i, 0] = states[i, 1].clone() * states[i - 1, 2].clone()
+    return states
+
+
+def buffer_is_read_whole_and_appended_to(x, w):
+    rows = x.repeat(10, 1)
+    kept = rows.clone()
+    count = 0
+    for i in range(len(rows)):
+        found = torch.softmax(kept.clone() @ rows[i], 0) @ kept.clone()
+        if found.sum() > rows[i].sum():
+            if rows[i, 0] < 0.5:
+                kept[count] = found @ w
+                count += 1
+        else:
+            kept = kept.index_add(0, rows[i].argsort(), w * found / 9)
+    return kept
+
+
+def second_order_through_branches(x, w):
+    def total(v):
+        written = buffer_is_written_in_branches(v, w)
+        return (written * buffer_is_read_whole_and_appended_to(v, w)).sum()
+
+    return grad(total)(x)
+
+
 def buffer_is_scattered_into(x, w):
     table = x.repeat(20, 1).flatten()
     for i in range(40):

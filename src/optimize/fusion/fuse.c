@@ -448,17 +448,19 @@ static bool try_alias(Fuser *fuser, Node *node) {
     Size offset;
     if (!demand->needs_buffer || !is_contiguous_view(fuser->arena, node, &offset))
         return false;
-    if (update && demand->last_buffer_use >= update->position)
+    size_t last_use = demand->last_buffer_use;
+    for (size_t i = 0; i < demand->accesses.count; i++)
+        if (demand->accesses.items[i].group->position > last_use)
+            last_use = demand->accesses.items[i].group->position;
+    if (update && last_use >= update->position)
         return false;
-    for (size_t i = 0; update && i < demand->accesses.count; i++)
-        if (demand->accesses.items[i].group->position >= update->position)
-            return false;
     /* Computing a small part of a value is better than computing it all. */
     if (node->op == PRIM_slice && known_cost(fuser, node->inputs[0]).operations &&
         is_evaluable(node->inputs[0]->node) && !node->inputs[0]->uses->next)
         return false;
     fuser->is_kept[node->id] = true;
     demand_buffer(fuser, node->inputs[0], fuser->positions[node->id]);
+    demand_buffer(fuser, node->inputs[0], last_use);
     return true;
 }
 
@@ -506,6 +508,38 @@ static void demand_operand(void *context, Value *operand) {
     demand_buffer(reader->fuser, operand, reader->position);
 }
 
+typedef struct {
+    Fuser *fuser;
+    Node *branch;
+} Branching;
+
+static bool is_updated_by(const Use *use) {
+    const Node *end = use->user->op == KERNEL_group ? use->user->blocks[0]->end : NULL;
+    for (size_t i = 0; end && i < end->input_count; i++)
+        if (is_update(value_op(end->inputs[i])) &&
+            end->inputs[i]->node->inputs[0]->index == use->index)
+            return true;
+    return false;
+}
+
+/* To the block around it, an If that updates a value is that value's next update. */
+static void note_branch_update(void *context, Value *operand) {
+    const Branching *branching = context;
+    Fuser *fuser = branching->fuser;
+    Node *branch = branching->branch;
+    for (const Use *use = operand->uses; use; use = use->next) {
+        const Block *block = use->user->block;
+        if (!is_updated_by(use) || (!block_contains(branch->blocks[0], block) &&
+                                    !block_contains(branch->blocks[1], block)))
+            continue;
+        Group update = {
+            .kind = GROUP_FIXED, .root = branch, .position = fuser->positions[branch->id]};
+        fuser->demands[known_cost(fuser, operand).source->id].overwriter =
+            COPY_ARRAY(fuser->arena, Group, &update, 1);
+        return;
+    }
+}
+
 static void place_node(Fuser *fuser, Node *node) {
     for (size_t i = 0; i < node->output_count; i++)
         settle_accesses(fuser, node->outputs[i]);
@@ -520,6 +554,8 @@ static void place_node(Fuser *fuser, Node *node) {
     } else {
         fuser->is_kept[node->id] = true;
         node_visit_operands(node, demand_operand, &(Reader){fuser, fuser->positions[node->id]});
+        if (node->op == PRIM_If)
+            node_visit_operands(node, note_branch_update, &(Branching){fuser, node});
     }
 }
 

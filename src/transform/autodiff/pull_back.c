@@ -170,8 +170,15 @@ NodeVector active_nodes(Arena *arena, const Block *scope, PortVector outputs, Po
 static void pull_back_control(const Differentiator *differentiator, const Search *search,
                               const ReachedNode *reached, const Gradient *seeds) {
     PortVector operands = {0};
-    for (size_t i = 0; i < reached->operands.count; i++)
-        PUSH(search->arena, operands, (Port){.value = reached->operands.items[i]});
+    for (size_t i = 0; i < reached->operands.count; i++) {
+        Port port = {.value = reached->operands.items[i]};
+        Sum *sum = &active_adjoint(search, port.value)->sum;
+        if (reached->node->op == PRIM_If && is_certain(sum->dense)) {
+            port.gradient = sum->dense;
+            sum->dense = (Gradient){0};
+        }
+        PUSH(search->arena, operands, port);
+    }
     if (reached->node->op == PRIM_If)
         pull_back_if(differentiator, reached->node, seeds, operands);
     else

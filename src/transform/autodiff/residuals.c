@@ -4,7 +4,8 @@
  * stack for each stored value, unless it already writes that value into the rows of a buffer.
  *
  * A buffer that each iteration changes in a few places is never stacked whole. Only what those
- * places held is, and the backward loop puts that back, starting from the buffer's last content. */
+ * places held is, and the backward loop puts that back, starting from the buffer's last content.
+ * It takes the same branches as the changes did. */
 #include <math.h>
 
 #include "ir/cost.h"
@@ -70,23 +71,51 @@ static void find_stacks(Residuals *residuals) {
     }
 }
 
+/* Whether the forward loop can stack the value, which may lie inside branches. */
+static bool can_stack(const Block *body, const Block *block, const Value *value) {
+    for (; block != body; block = block->owner->block)
+        if (varies_in(block, value->type) || !can_export(value))
+            return false;
+    return !varies_in(body, value->type);
+}
+
+/* Follows updates and branches of a block back to the buffer that they started from, or gives NULL.
+ * `bytes` gains what they overwrite. */
+static const Value *updated_buffer(const Value *parameter, const Block *block, const Value *value,
+                                   double *bytes) {
+    while (value && value->node && value->node->block == block) {
+        const Node *node = value->node;
+        if (value->requires_grad != parameter->requires_grad)
+            return NULL;
+        if (node->op == PRIM_alias) {
+            value = node->inputs[0];
+            continue;
+        }
+        if (node->op == PRIM_If) {
+            const Value *sides[2];
+            for (int i = 0; i < 2; i++)
+                sides[i] = updated_buffer(parameter, node->blocks[i],
+                                          node->blocks[i]->end->inputs[value->index], bytes);
+            value = sides[0] == sides[1] ? sides[0] : NULL;
+            continue;
+        }
+        if ((node->op != PRIM_scatter &&
+             (node->op != PRIM_update_slice || !is_everywhere(node, ATTR_steps, 1))) ||
+            !can_stack(parameter->block, block, node->inputs[1]))
+            return NULL;
+        for (size_t i = 1; i < node->input_count; i++)
+            *bytes += 2 * bytes_of(node->inputs[i]);
+        value = node->inputs[0];
+    }
+    return value;
+}
+
 /* The bytes that an iteration overwrites of a carried value. They are infinite unless that is all
  * it does to it. */
 static double overwritten_bytes(const Value *parameter) {
     double bytes = 0;
-    for (const Value *value = loop_next(parameter); value != parameter;
-         value = value->node->inputs[0]) {
-        const Node *node = value->node;
-        if (!node || node->block != parameter->block ||
-            value->requires_grad != parameter->requires_grad ||
-            (node->op != PRIM_scatter &&
-             (node->op != PRIM_update_slice || !is_everywhere(node, ATTR_steps, 1))) ||
-            varies_in(node->block, node->inputs[1]->type))
-            return INFINITY;
-        for (size_t i = 1; i < node->input_count; i++)
-            bytes += 2 * bytes_of(node->inputs[i]);
-    }
-    return bytes;
+    const Value *start = updated_buffer(parameter, parameter->block, loop_next(parameter), &bytes);
+    return start == parameter ? bytes : INFINITY;
 }
 
 static double stored_bytes(const Residuals *residuals, const Value *value) {
@@ -188,6 +217,10 @@ static Map choose_stored(Residuals *residuals) {
 }
 
 static Value *read_stack(Residuals *residuals, Value *value) {
+    if (!block_contains(residuals->body, value_block(value)))
+        return value;
+    while (value_block(value) != residuals->body)
+        value = export_from_branch(value);
     Stack made = {0};
     const Stack *stack = map_get(&residuals->stacks, value);
     if (!stack) {
@@ -203,7 +236,10 @@ static Size read_size(Residuals *residuals, Builder *forward, Size size) {
     Arena *arena = builder_arena(forward);
     Size start;
     Size step;
-    if (is_linear_in_iteration(residuals->body, size, &start, &step))
+    if (size_is_constant(size))
+        return size;
+    if (forward->block == residuals->body &&
+        is_linear_in_iteration(residuals->body, size, &start, &step))
         return size_add(arena, start, size_mul(arena, step, residuals->row));
     Size variable = graph_add_variable(residuals->body->graph, NULL, size_range(size), false);
     build_bind(&residuals->builder, read_stack(residuals, build_size(forward, size)), variable);
@@ -241,9 +277,7 @@ static Value *undo_update(Residuals *residuals, Value *buffer, Node *update) {
         buffer, read_stack(residuals, overwritten_part(residuals, &forward, update))};
     if (update->op == PRIM_scatter) {
         for (size_t i = 2; i < update->input_count; i++)
-            inputs[i] = value_block(update->inputs[i]) == residuals->body
-                            ? read_stack(residuals, update->inputs[i])
-                            : update->inputs[i];
+            inputs[i] = read_stack(residuals, update->inputs[i]);
         Attribute combine = attribute_int(ATTR_combine, COMBINE_REPLACE);
         return build_primitive(&residuals->builder, PRIM_scatter, inputs, update->input_count,
                                &combine, 1);
@@ -254,15 +288,41 @@ static Value *undo_update(Residuals *residuals, Value *buffer, Node *update) {
     return build_update_slice(&residuals->builder, buffer, inputs[1], starts, NULL);
 }
 
+/* Undoes what a block did to a buffer. `*value` goes back from what it gave to what it was given.
+ */
+static Value *undo_block(Residuals *residuals, const Block *block, Value **value, Value *buffer) {
+    while ((*value)->node && (*value)->node->block == block) {
+        Node *node = (*value)->node;
+        if (node->op != PRIM_If) {
+            buffer = node->op == PRIM_alias ? buffer : undo_update(residuals, buffer, node);
+            *value = node->inputs[0];
+            continue;
+        }
+        size_t index = (*value)->index;
+        Value *condition = read_stack(residuals, node->inputs[0]);
+        Node *branch = build_node(&residuals->builder, PRIM_If, &condition, 1);
+        for (int side = 0; side < 2; side++) {
+            Builder outside = move_builder_into(&residuals->builder, node_add_block(branch));
+            *value = node->blocks[side]->end->inputs[index];
+            block_add_result(branch->blocks[side],
+                             undo_block(residuals, node->blocks[side], value, buffer));
+            residuals->builder = outside;
+        }
+        bool requires_grad = buffer->requires_grad;
+        buffer = node_add_output(branch, buffer->type);
+        buffer->requires_grad = requires_grad;
+    }
+    return buffer;
+}
+
 static Value *restore_carried(Residuals *residuals, Value *parameter) {
     if (map_get(&residuals->stacks, parameter) ||
         overwritten_bytes(parameter) >= bytes_of(parameter))
         return read_stack(residuals, parameter);
     Value *after = loop_carry(residuals->builder.block->owner, loop_result(parameter),
                               residuals->builder.tracks_gradients && parameter->requires_grad);
-    Value *buffer = after;
-    for (Value *value = loop_next(parameter); value != parameter; value = value->node->inputs[0])
-        buffer = undo_update(residuals, buffer, value->node);
+    Value *next = loop_next(parameter);
+    Value *buffer = undo_block(residuals, residuals->body, &next, after);
     loop_set_next(after, buffer);
     return buffer;
 }

@@ -42,6 +42,16 @@ static bool is_sparse(const Builder *builder, const Value *value) {
     return is_filled_with(node->inputs[0], 0);
 }
 
+/* Applies the guard to the part alone. */
+static Node *unguarded_part(Builder *builder, Gradient gradient) {
+    const Node *node = gradient.value->node;
+    Value *inputs[MAX_RANK + 2];
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i] = i == 1 ? unguarded(builder, (Gradient){node->inputs[i], gradient.guard})
+                           : node->inputs[i];
+    return build_like(builder, node, inputs)->node;
+}
+
 void sum_add(const Differentiator *differentiator, Sum *sum, Gradient gradient) {
     Builder *builder = differentiator->builder;
     Gradient *dense = &sum->dense;
@@ -49,6 +59,8 @@ void sum_add(const Differentiator *differentiator, Sum *sum, Gradient gradient) 
         return;
     if (!gradient.guard && is_sparse(builder, gradient.value)) {
         PUSH(differentiator->scratch, sum->sparse, gradient.value->node);
+    } else if (is_certain(*dense) && is_sparse(builder, gradient.value)) {
+        PUSH(differentiator->scratch, sum->sparse, unguarded_part(builder, gradient));
     } else if (!dense->value) {
         *dense = gradient;
     } else if (dense->guard == gradient.guard) {

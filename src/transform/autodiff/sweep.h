@@ -70,12 +70,15 @@ Value **apply_rule(const Differentiator *differentiator, const Node *node, Value
 /* Moves the builder to the end of a block, and returns it as it was. */
 Builder move_builder_into(Builder *builder, Block *block);
 void remove_unused_nodes(Block *block);
+/* Makes a value of a branch a result of its If, unless it is one. The other side gives zeros. */
+Value *export_from_branch(Value *value);
+bool can_export(const Value *value);
 /* Gives the If the results for a gradient of this type, of which each side has found one. */
 Gradient merge_branches(const Builder *outside, Node *branch, const Gradient *found,
                         const Type *type);
 
 /* branch.c and loop.c. `seeds` has one for each output. `operands` are distinct, and get their
- * gradients. */
+ * gradients. Those of an If may bring a gradient to add to. */
 void pull_back_if(const Differentiator *differentiator, const Node *node, const Gradient *seeds,
                   PortVector operands);
 void pull_back_loop(const Differentiator *differentiator, Node *node, const Gradient *seeds,
