@@ -10,7 +10,8 @@ typedef struct {
     const Type *type; /* sizes may be variables of the function's graph: named dimensions */
     const Graph *default_value; /* takes nothing and gives the value; or NULL */
     bool keyword_only;
-    bool variadic; /* `*name`: gets a tuple of the remaining arguments, each of `type` */
+    bool variadic;         /* `*name`: gets a tuple of the remaining arguments, each of `type` */
+    bool gathers_keywords; /* `**name`, which is last: gets a dict of the remaining keywords */
 } Parameter;
 
 /* What a library operator does with complex tensors. docs/library.md describes the decorators that

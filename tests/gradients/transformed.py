@@ -50,6 +50,14 @@ def many_tiny_systems(x, w):
     return vmap(jacfwd(orbit))(torch.cat([x, x.cos()]).repeat(8, 1))
 
 
+def keywords_are_not_mapped(x, w):
+    def loss(v, weights, power=1, **others):
+        return (v @ weights).sin().pow(power).sum() + len(others) + others.get("shift", 0)
+
+    each = vmap(grad(loss))(x, weights=w, power=2)
+    return each, vmap(vmap(loss))(x[None], weights=w, **{"shift": w[0, 0]}, arguments=None)
+
+
 def jacobians_of_a_batch(x, w):
     def batch(rows):
         return vmap(network, (0, None))(rows, w)

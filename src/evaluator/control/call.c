@@ -62,6 +62,8 @@ static Object default_value(Evaluator *evaluator, const Function *function,
     const Graph *graph = parameter->default_value;
     if (parameter->variadic)
         return make_sequence(evaluator, OBJECT_TUPLE, NULL, 0);
+    if (parameter->gathers_keywords)
+        return make_sequence(evaluator, OBJECT_DICT, NULL, 0);
     if (!graph)
         return (Object){0};
     evaluator->pins++;

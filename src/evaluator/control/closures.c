@@ -33,14 +33,16 @@ Object call_closure(Evaluator *evaluator, const Callable *callable, const Argume
     const Block *body = node->blocks[0];
     size_t count = body->parameter_count;
     size_t variadic = node_find(node, ATTR_axis) ? (size_t)node_int(node, ATTR_axis) : SIZE_MAX;
+    size_t named = count - (count && node_find(node, ATTR_gathers_keywords));
     Parameter *declared = NEW_ARRAY(evaluator->heap, Parameter, count);
     for (size_t i = 0; i < count; i++)
         declared[i] =
             (Parameter){.name = body->parameters[i]->name ? body->parameters[i]->name : "",
                         .type = type_of_kind(TYPE_ANY),
-                        .default_value = i + node->input_count >= count ? node->graph : NULL,
+                        .default_value = i + node->input_count >= named ? node->graph : NULL,
                         .keyword_only = i > variadic,
-                        .variadic = i == variadic};
+                        .variadic = i == variadic && i < named,
+                        .gathers_keywords = i == named};
     Object *parameters = NEW_ARRAY(evaluator->heap, Object, count);
     Text reason = {.arena = evaluator->heap};
     Function signature = {.parameters = declared, .parameter_count = count};
@@ -57,6 +59,6 @@ Object call_closure(Evaluator *evaluator, const Callable *callable, const Argume
         activation->slots[body->parameters[i]->id] =
             parameters[i].kind || !declared[i].default_value
                 ? parameters[i]
-                : held->items[i + node->input_count - count];
+                : held->items[i + node->input_count - named];
     return run_activation(evaluator, activation, body);
 }

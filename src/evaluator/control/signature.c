@@ -95,7 +95,8 @@ static bool bind_positions(const Binding *binding, const Object *items, size_t c
             for (size_t j = 0; used < count; used++, j++)
                 if (!accept(binding, parameter, &bound->sequence->state.items[j]))
                     return false;
-        } else if (used < count && (!parameter->keyword_only || binding->is_lenient)) {
+        } else if (used < count && !parameter->gathers_keywords &&
+                   (!parameter->keyword_only || binding->is_lenient)) {
             *bound = items[used++];
             if (!bound->kind)
                 return refuse(binding, "'%s' is given a variable that has no value",
@@ -116,12 +117,33 @@ static size_t parameter_named(const Function *function, const char *name) {
     static const char *const synonyms[][2] = {
         {"input", "self"}, {"x", "self"}, {"A", "self"}, {"axis", "dim"}, {"keepdims", "keepdim"}};
     for (size_t i = 0; i < function->parameter_count; i++)
-        if (!function->parameters[i].variadic && !strcmp(function->parameters[i].name, name))
+        if (!function->parameters[i].variadic && !function->parameters[i].gathers_keywords &&
+            !strcmp(function->parameters[i].name, name))
             return i;
     for (size_t i = 0; function->is_library && i < sizeof synonyms / sizeof *synonyms; i++)
         if (!strcmp(name, synonyms[i][0]))
             return parameter_named(function, synonyms[i][1]);
     return SIZE_MAX;
+}
+
+/* Makes the dict of `**keywords` from those that name no parameter. */
+static bool gather_keywords(const Binding *binding, const Arguments *arguments, Object *dict) {
+    Arena *heap = binding->evaluator->heap;
+    size_t first = arguments->count - arguments->keyword_count;
+    ObjectVector entries = {0};
+    Map names = {0};
+    for (size_t i = 0; i < arguments->keyword_count; i++) {
+        const char *name = arguments->keywords[i];
+        if (parameter_named(binding->function, name) != SIZE_MAX)
+            continue;
+        if (map_get_string(&names, name))
+            return refuse(binding, "'%s' is given twice", name);
+        map_put_string(heap, &names, name, name);
+        PUSH(heap, entries, object_string(name));
+        PUSH(heap, entries, arguments->items[first + i]);
+    }
+    *dict = make_sequence(binding->evaluator, OBJECT_DICT, entries.items, entries.count);
+    return true;
 }
 
 bool bind_arguments(Evaluator *evaluator, const Function *function, const Arguments *arguments,
@@ -130,9 +152,15 @@ bool bind_arguments(Evaluator *evaluator, const Function *function, const Argume
     size_t positional = arguments->count - arguments->keyword_count;
     if (!bind_positions(&binding, arguments->items, positional))
         return false;
+    size_t count = function->parameter_count;
+    bool gathers = count && function->parameters[count - 1].gathers_keywords;
+    if (gathers && !gather_keywords(&binding, arguments, &parameters[count - 1]))
+        return false;
     for (size_t i = 0; i < arguments->keyword_count; i++) {
         const char *name = arguments->keywords[i];
         size_t index = parameter_named(function, name);
+        if (index == SIZE_MAX && gathers)
+            continue;
         if (index == SIZE_MAX)
             return refuse(&binding, "there is no parameter '%s'", name);
         if (parameters[index].kind)

@@ -196,6 +196,8 @@ static void read_parameters(Reader *reader, Function *function) {
     bool keyword_only = false;
     reader_expect(reader, "(");
     for (size_t i = 0; reader_has_item(reader, i, ")"); i++) {
+        bool gathers_keywords = reader_accept(reader, "**");
+        keyword_only |= gathers_keywords;
         bool variadic = !keyword_only && reader_accept(reader, "*");
         if (variadic && !reader_sees(reader, "%")) {
             keyword_only = true;
@@ -214,8 +216,12 @@ static void read_parameters(Reader *reader, Function *function) {
                                                                   : type_of_kind(TYPE_ANY);
         PUSH(arena, parameters,
              (Parameter){name, type, reader_accept(reader, "=") ? read_default(reader) : NULL,
-                         keyword_only, variadic});
+                         keyword_only, variadic, gathers_keywords});
         keyword_only |= variadic;
+        if (gathers_keywords) {
+            reader_expect(reader, ")");
+            break;
+        }
     }
     function->parameters = parameters.items;
     function->parameter_count = parameters.count;

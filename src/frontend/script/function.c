@@ -180,9 +180,6 @@ static Value *decorate(Lowering *lowering, const Syntax *definition, Value *cons
 }
 
 static void add_parameter(Lowering *lowering, const Syntax *parameter, const Type *type) {
-    if (parameter->integer == PARAMETER_KEYWORDS)
-        fail_at(ERROR_UNSUPPORTED, debug_of(lowering, parameter), "'**%s' is not supported",
-                parameter->text);
     Local *local = declare_local(lowering, parameter->text);
     if (local->value)
         fail_at(ERROR_INVALID, debug_of(lowering, parameter), "there are two parameters named '%s'",
@@ -198,7 +195,7 @@ static ValueVector lower_defaults(Lowering *lowering, const Syntax *parameters) 
         const Syntax *parameter = child(parameters, i);
         if (child(parameter, 1))
             PUSH(lowering->arena, defaults, lower_expression(lowering, child(parameter, 1)));
-        else if (defaults.count)
+        else if (defaults.count && parameter->integer != PARAMETER_KEYWORDS)
             fail_at(ERROR_UNSUPPORTED, debug_of(lowering, parameter),
                     "in a nested function, a parameter after a default needs one too");
     }
@@ -224,6 +221,8 @@ Value *lower_closure(Lowering *lowering, const Syntax *definition) {
         add_parameter(lowering, child(parameters, i), type_of_kind(TYPE_ANY));
         if (child(parameters, i)->integer == PARAMETER_VARIADIC)
             node_set(node, attribute_int(ATTR_axis, (int64_t)i));
+        if (child(parameters, i)->integer == PARAMETER_KEYWORDS)
+            node_set(node, attribute_int(ATTR_gathers_keywords, true));
     }
     block_add_result(lowering->block, lower_body(lowering, definition, NULL));
 
@@ -253,7 +252,9 @@ Graph *compile_default(const Module *module, Unit *unit, const Syntax *expressio
 
 static Parameter read_parameter(Lowering *lowering, const Syntax *syntax) {
     const Syntax *fallback = child(syntax, 1);
-    const Type *type = lower_annotation(lowering, child(syntax, 0));
+    bool gathers_keywords = syntax->integer == PARAMETER_KEYWORDS;
+    const Type *type =
+        gathers_keywords ? type_of_kind(TYPE_ANY) : lower_annotation(lowering, child(syntax, 0));
     /* `mask: Tensor = None` is common, and means what it would with Optional. */
     if (fallback && fallback->kind == SYNTAX_NONE && type->kind != TYPE_ANY &&
         type->kind != TYPE_UNION)
@@ -263,8 +264,9 @@ static Parameter read_parameter(Lowering *lowering, const Syntax *syntax) {
         .type = type,
         .default_value =
             fallback ? compile_default(lowering->module, lowering->unit, fallback) : NULL,
-        .keyword_only = syntax->integer == PARAMETER_KEYWORD_ONLY,
+        .keyword_only = syntax->integer == PARAMETER_KEYWORD_ONLY || gathers_keywords,
         .variadic = syntax->integer == PARAMETER_VARIADIC,
+        .gathers_keywords = gathers_keywords,
     };
 }
 

@@ -514,7 +514,8 @@ static Syntax *parameter(Parser *parser, uint32_t start, ParameterKind kind, boo
     syntax->integer = kind;
     syntax_add(parser, syntax,
                is_annotated && parser_accept(parser, ":") ? parse_expression(parser) : NULL);
-    return syntax_add(parser, syntax, parser_accept(parser, "=") ? parse_expression(parser) : NULL);
+    bool has_default = kind != PARAMETER_KEYWORDS && parser_accept(parser, "=");
+    return syntax_add(parser, syntax, has_default ? parse_expression(parser) : NULL);
 }
 
 Syntax *parse_parameters(Parser *parser, const char *closer) {
@@ -528,9 +529,9 @@ Syntax *parse_parameters(Parser *parser, const char *closer) {
             usual = PARAMETER_KEYWORD_ONLY;
         }
         bool is_bare_star = kind == PARAMETER_VARIADIC && parser_sees(parser, ",");
-        if (!is_bare_star && !parser_accept(parser, "/"))
+        if (kind == PARAMETER_KEYWORDS || (!is_bare_star && !parser_accept(parser, "/")))
             syntax_add(parser, parameters, parameter(parser, start, kind, closer[0] == ')'));
-        if (!parser_accept(parser, ","))
+        if (!parser_accept(parser, ",") || kind == PARAMETER_KEYWORDS)
             break;
     }
     parser_expect(parser, closer);

@@ -131,7 +131,7 @@ static void print_parameter(Printer *printer, const Value *value, const Paramete
     bool is_suffixed = own && own[name_without_suffix(own)] &&
                        name_without_suffix(own) == strlen(parameter->name) &&
                        starts_with(own, parameter->name);
-    text_append(printer->text, parameter->variadic ? "*" : "");
+    text_append(printer->text, parameter->variadic ? "*" : parameter->gathers_keywords ? "**" : "");
     print_definition(printer, value, is_suffixed ? own : parameter->name, !is_suffixed);
     if (parameter->default_value)
         print_default(printer, parameter->default_value, indent);
@@ -156,7 +156,9 @@ static void print_header(Printer *printer, const Function *function) {
             text_append(text, ",");
             new_line(printer, indent);
         }
-        text_append(text, parameter.keyword_only && takes_positions ? "*, " : "");
+        text_append(text, parameter.keyword_only && takes_positions && !parameter.gathers_keywords
+                              ? "*, "
+                              : "");
         takes_positions &= !parameter.keyword_only && !parameter.variadic;
         if (parameter.name)
             print_parameter(printer, value, &parameter, indent);

@@ -14,9 +14,9 @@ def axes_of_leaves(tree, dims) -> list:
 
 
 def vmap(func, in_dims=0, out_dims=0, randomness: str = "error", *, chunk_size=None):
-    """The compiler chooses its own chunks."""
+    """The compiler chooses its own chunks. Keyword arguments are not mapped."""
 
-    def mapped(*arguments):
+    def mapped(*arguments, **keywords):
         batches = prim.leaves(arguments)
         axes = axes_of_leaves(arguments, in_dims)
         sizes = [x.size(axis) for x, axis in zip(batches, axes) if axis is not None]
@@ -29,7 +29,7 @@ def vmap(func, in_dims=0, out_dims=0, randomness: str = "error", *, chunk_size=N
                 x if axis is None else selected(x, wrap_dim(axis, x.dim()), row)
                 for x, axis in zip(batches, axes)
             ]
-            return func(*with_rows(arguments, in_dims, rows))
+            return func(*with_rows(arguments, in_dims, rows), **keywords)
 
         results = stacked_rows(of_row, sizes[0], randomness == "same")
         dims = out_dims
@@ -51,7 +51,7 @@ def with_rows(arguments, in_dims, rows: List[Tensor]) -> list:
 
 
 @helper
-def traced_by(func, arguments, argnums, has_aux: bool):
+def traced_by(func, arguments, argnums, has_aux: bool, keywords=None):
     """The output, the tree that it is differentiated by, and a tuple of anything auxiliary."""
     given = list(arguments)
     with enable_grad():
@@ -61,13 +61,13 @@ def traced_by(func, arguments, argnums, has_aux: bool):
             given[position] = prim.with_leaves(given[position], tensors)
         sources = nested_like(argnums, [given[position] for position in listed_tensors(argnums)])
         sources = prim.with_leaves(sources, prim.leaves(sources))
-        result = func(*given)
+        result = func(*given, **(keywords or {}))
     return (result[0], sources, (result[1],)) if has_aux else (result, sources, ())
 
 
 def grad_and_value(func, argnums=0, has_aux: bool = False):
-    def evaluated(*arguments):
-        output, sources, rest = traced_by(func, arguments, argnums, has_aux)
+    def evaluated(*arguments, **keywords):
+        output, sources, rest = traced_by(func, arguments, argnums, has_aux, keywords)
         found = seeded_gradients([output], [None], prim.leaves(sources), is_grad_enabled())
         return prim.with_leaves(sources, found), (output, *rest) if has_aux else output
 
@@ -75,8 +75,8 @@ def grad_and_value(func, argnums=0, has_aux: bool = False):
 
 
 def grad(func, argnums=0, has_aux: bool = False):
-    def gradient(*arguments):
-        found, value = grad_and_value(func, argnums, has_aux)(*arguments)
+    def gradient(*arguments, **keywords):
+        found, value = grad_and_value(func, argnums, has_aux)(*arguments, **keywords)
         return (found, value[1]) if has_aux else found
 
     return gradient

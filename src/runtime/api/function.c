@@ -84,7 +84,8 @@ static void add_parameters(irjit_function *function) {
         Input input = {.position = i,
                        .path = map_get(&function->module->model.parameter_paths,
                                        source->graph->body->parameters[i])};
-        input.port.optional = parameter->default_value || parameter->variadic;
+        input.port.optional =
+            parameter->default_value || parameter->variadic || parameter->gathers_keywords;
         input_set_type(arena, &input, parameter->name,
                        parameter->variadic ? type_of_kind(TYPE_TUPLE) : parameter->type);
         PUSH(arena, function->inputs, input);

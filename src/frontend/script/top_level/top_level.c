@@ -195,10 +195,11 @@ static Syntax *forwarder(Arena *arena, const Syntax *function) {
         Syntax *name = syntax_like(arena, parameter, SYNTAX_NAME, parameter->text);
         SyntaxKind kind =
             parameter->integer == PARAMETER_VARIADIC ? SYNTAX_STARRED : SYNTAX_KEYWORD;
+        const char *keyword = parameter->integer == PARAMETER_KEYWORDS ? "**" : parameter->text;
         PUSH(arena, call->children,
              parameter->integer == PARAMETER_PLAIN
                  ? name
-                 : syntax_with(arena, parameter, kind, parameter->text, CHILDREN(name)));
+                 : syntax_with(arena, parameter, kind, keyword, CHILDREN(name)));
     }
     Syntax *result = syntax_with(arena, function, SYNTAX_RETURN, NULL, CHILDREN(call));
     return syntax_with(arena, function, SYNTAX_DEF, function->text,
