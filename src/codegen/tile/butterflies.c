@@ -14,6 +14,27 @@ enum { PASS_FUNCTION, PASS_RADIX, PASS_SPAN, PASS_TWIDDLES, PASS_WORDS };
 static const int symbolic_radices[] = {8, 4, 2, 7, 5, 3};
 _Static_assert(LARGEST_SYMBOLIC_RADIX == 7, "each prime up to it needs a pass");
 
+LLVMValueRef block_at(Code *code, const LineBlock *block, LLVMValueRef offset) {
+    return code_element(code, block->format.dtype, block->start, offset);
+}
+
+LLVMValueRef block_element(Code *code, const LineBlock *block, LLVMValueRef index) {
+    return block_at(code, block, int_scale(code, index, 2 * (int64_t)block->format.width));
+}
+
+LLVMValueRef block_frequency(Code *code, const LineBlock *block, LLVMValueRef index) {
+    LLVMValueRef position = code_element(code, DTYPE_I64, block->positions, index);
+    return block_at(code, block, load_word(code, position, 0));
+}
+
+void begin_columns(Code *code, const LineBlock *block, LLVMValueRef rows[2]) {
+    WorkFormat format = block->format;
+    LLVMValueRef end = format.width == format.lanes ? code_int(code, 1) : block->columns;
+    LLVMValueRef column = loop_begin(code, code_int(code, 0), end, format.lanes);
+    for (int i = 0; i < 2; i++)
+        rows[i] = code_element(code, format.dtype, rows[i], column);
+}
+
 ComplexLanes load_complex(Code *code, WorkFormat format, LLVMValueRef real_parts) {
     Lanes all = {format.lanes, NULL};
     ComplexLanes z = {load_lanes(code, format.dtype, real_parts, all), NULL};
@@ -283,20 +304,20 @@ static void emit_listing(Code *code, const void *variant, const LLVMValueRef *pa
     }
 }
 
-static void list_passes(Code *code, const Butterflies *butterflies) {
-    WorkFormat format = butterflies->format;
-    store_word(code, butterflies->passes, PASS_COUNT, code_int(code, 0));
-    if (!LLVMIsAConstantInt(butterflies->length)) {
+static void list_passes(Code *code, const LineBlock *block) {
+    WorkFormat format = block->format;
+    store_word(code, block->passes, PASS_COUNT, code_int(code, 0));
+    if (!LLVMIsAConstantInt(block->length)) {
         call_routine(code, NULL,
                      arena_format(code->arena, "list_passes_%s", format_name(code, format)),
-                     emit_listing, &format, ARGUMENTS(butterflies->passes, butterflies->length));
+                     emit_listing, &format, ARGUMENTS(block->passes, block->length));
         return;
     }
     int radices[MOST_RADICES];
-    int count = fft_radices(LLVMConstIntGetSExtValue(butterflies->length), radices);
+    int count = fft_radices(LLVMConstIntGetSExtValue(block->length), radices);
     LLVMValueRef span = local_create(code, code_int(code, 1));
     for (int i = 0; i < count; i++)
-        add_pass(code, butterflies->passes, span, radices[i],
+        add_pass(code, block->passes, span, radices[i],
                  pass_function(code, format, radices[i], i == 0));
 }
 
@@ -354,18 +375,17 @@ static void emit_tables(Code *code, const void *variant, const LLVMValueRef *par
     store_word(code, passes, RUN_COUNT, int_div(code, length, local_get(code, run)));
 }
 
-void prepare_passes(Code *code, Butterflies *butterflies, RootTable roots, LLVMValueRef order) {
-    WorkFormat format = butterflies->format;
+void prepare_passes(Code *code, LineBlock *block, RootTable roots, LLVMValueRef order) {
+    WorkFormat format = block->format;
     int64_t pitch = 2 * (int64_t)format.width;
     int64_t longest_run = (int64_t)(code->target->l1_bytes / dtype_size(format.dtype)) / pitch;
-    butterflies->passes = local_words(code, HEADER_WORDS + MOST_RADICES * PASS_WORDS);
-    list_passes(code, butterflies);
+    block->passes = local_words(code, HEADER_WORDS + MOST_RADICES * PASS_WORDS);
+    list_passes(code, block);
     call_routine(code, NULL, arena_format(code->arena, "pass_tables_%s", dtype_name(format.dtype)),
                  emit_tables, &format.dtype,
-                 ARGUMENTS(butterflies->passes, butterflies->length, butterflies->slots,
-                           butterflies->positions, butterflies->twiddles, code_int(code, pitch),
-                           code_int(code, longest_run), roots.real, roots.imaginary, roots.stride,
-                           order));
+                 ARGUMENTS(block->passes, block->length, block->slots, block->positions,
+                           block->twiddles, code_int(code, pitch), code_int(code, longest_run),
+                           roots.real, roots.imaginary, roots.stride, order));
 }
 
 /* (passes, block, bytes of an element, columns). Each run first gets the passes over more than a
@@ -389,10 +409,9 @@ static void emit_runs(Code *code, const void *unused, const LLVMValueRef *parame
     loop_end(code);
 }
 
-void run_passes(Code *code, const Butterflies *butterflies, LLVMValueRef block,
-                LLVMValueRef columns) {
-    WorkFormat format = butterflies->format;
+void run_passes(Code *code, const LineBlock *block) {
+    WorkFormat format = block->format;
     LLVMValueRef bytes = code_int(code, 2 * (int64_t)dtype_size(format.dtype) * format.width);
     call_routine(code, NULL, "run_passes", emit_runs, NULL,
-                 ARGUMENTS(butterflies->passes, block, bytes, columns));
+                 ARGUMENTS(block->passes, block->start, bytes, block->columns));
 }

@@ -31,14 +31,23 @@ typedef struct {
     LLVMValueRef positions; /* room for an i64 for each slot: where in a block that frequency is */
     LLVMValueRef twiddles;  /* room for `length` complex numbers */
     LLVMValueRef passes;    /* set by prepare_passes */
-} Butterflies;
+    LLVMValueRef start;
+    LLVMValueRef columns; /* the lines that it holds now */
+} LineBlock;
 
-void prepare_passes(Code *code, Butterflies *butterflies, RootTable roots, LLVMValueRef order);
-/* Transforms the first `columns` lines, and the others that share vectors with them. */
-void run_passes(Code *code, const Butterflies *butterflies, LLVMValueRef block,
-                LLVMValueRef columns);
+void prepare_passes(Code *code, LineBlock *block, RootTable roots, LLVMValueRef order);
+/* Transforms its lines, and the idle columns that share vectors with them. */
+void run_passes(Code *code, const LineBlock *block);
 /* The factor of a symbolic size that its first phase takes; see phase_length in fft_plan.c. */
 LLVMValueRef choose_first_length(Code *code, LLVMValueRef size);
+
+/* `offset` counts numbers. */
+LLVMValueRef block_at(Code *code, const LineBlock *block, LLVMValueRef offset);
+/* The real parts of an element before the passes, and of a frequency after them. */
+LLVMValueRef block_element(Code *code, const LineBlock *block, LLVMValueRef index);
+LLVMValueRef block_frequency(Code *code, const LineBlock *block, LLVMValueRef index);
+/* Opens a loop over the block's vectors of lines, and moves two addresses along with it. */
+void begin_columns(Code *code, const LineBlock *block, LLVMValueRef rows[2]);
 
 ComplexLanes load_complex(Code *code, WorkFormat format, LLVMValueRef real_parts);
 void store_complex(Code *code, WorkFormat format, LLVMValueRef real_parts, ComplexLanes z);

@@ -2,10 +2,10 @@
  * scratch, transforms them there, and hands the results to the epilogue.
  *
  * Lines that lie side by side are copied. Lines that are rows are transposed: straight from or to
- * their buffer, or by way of a small stage if they are computed or have an epilogue. A real line of
- * 2h elements is transformed as h complex ones, and then untangled. */
+ * their buffer, or by way of a small stage if they are computed or have an epilogue. */
 #include "codegen/kernel/kernel.h"
 #include "codegen/tile/butterflies.h"
+#include "codegen/tile/untangle.h"
 #include "optimize/fusion/index.h"
 #include "optimize/tiling/fft_plan.h"
 
@@ -29,20 +29,17 @@ typedef struct {
     const Node *node;
     FftPlan plan;
     DType dtype;
-    int last; /* axis */
-    WorkFormat format;
+    int last;      /* axis */
     int line_axis; /* along which the lines of a set lie side by side, or else the last */
     LLVMValueRef size;
     LLVMValueRef scale; /* of the input, or NULL */
     RootTable roots;
-    Butterflies butterflies;
     Side input;
     Side output;
     Extent lines; /* of a set, which blocks are cut from */
     LLVMValueRef set;
     LLVMValueRef first_line; /* of the block */
-    LLVMValueRef columns;    /* the lines in it */
-    LLVMValueRef block;
+    LineBlock block;
     LLVMValueRef stage;
 } Emitter;
 
@@ -86,24 +83,7 @@ static bool strip_next(const Emitter *emitter, Strip *strip) {
 }
 
 static Strip strip_of_lines(const Emitter *emitter) {
-    return strip_of(emitter, emitter->lines, emitter->first_line, emitter->columns);
-}
-
-static LLVMValueRef block_at(const Emitter *emitter, LLVMValueRef offset) {
-    return code_element(emitter->code, emitter->dtype, emitter->block, offset);
-}
-
-/* The real parts of an element before the passes, and of a frequency after them. */
-static LLVMValueRef element_at(const Emitter *emitter, LLVMValueRef index) {
-    return block_at(emitter, int_scale(emitter->code, index, 2 * (int64_t)emitter->plan.width));
-}
-
-static LLVMValueRef position_of(Code *code, LLVMValueRef positions, LLVMValueRef index) {
-    return load_word(code, code_element(code, DTYPE_I64, positions, index), 0);
-}
-
-static LLVMValueRef frequency_at(const Emitter *emitter, LLVMValueRef index) {
-    return block_at(emitter, position_of(emitter->code, emitter->butterflies.positions, index));
+    return strip_of(emitter, emitter->lines, emitter->first_line, emitter->block.columns);
 }
 
 /* The row of a part. An inverse transform swaps the parts, and so does untangling for a real one.
@@ -190,7 +170,8 @@ static void read_columns(const Emitter *emitter, LLVMValueRef count) {
     int64_t offsets[] = {offset_of_part(emitter, 0, false), offset_of_part(emitter, 1, false)};
     LLVMValueRef index = loop_count(code, count);
     LLVMValueRef origin = place_element(emitter, &emitter->input, index);
-    LLVMValueRef row = block_at(emitter, int_scale(code, index, input_pitch(emitter)));
+    LLVMValueRef row =
+        block_at(code, &emitter->block, int_scale(code, index, input_pitch(emitter)));
     for (Strip strip = strip_of_lines(emitter); strip_next(emitter, &strip);) {
         kernel_set_lanes(emitter->kernel, emitter->input.axes[emitter->last],
                          int_add(code, origin, strip.item), strip.part.lanes, false);
@@ -231,10 +212,11 @@ static void write_columns(const Emitter *emitter, LLVMValueRef count) {
     LLVMValueRef row;
     if (emitter->plan.fourier.gives_real) {
         LLVMValueRef part = int_and(code, int_offset(code, index, 1), code_int(code, 1));
-        row = frequency_at(emitter, int_binary(code, LLVMLShr, index, code_int(code, 1)));
+        row = block_frequency(code, &emitter->block,
+                              int_binary(code, LLVMLShr, index, code_int(code, 1)));
         row = code_step(code, emitter->dtype, row, part, code_int(code, emitter->plan.width));
     } else {
-        row = frequency_at(emitter, index);
+        row = block_frequency(code, &emitter->block, index);
     }
     for (Strip strip = strip_of_lines(emitter); strip_next(emitter, &strip);)
         write_lanes(emitter, code_element(code, emitter->dtype, row, strip.part.first),
@@ -326,7 +308,7 @@ static LLVMValueRef stage_of(const Emitter *emitter, int part) {
 static void transpose_piece(const Emitter *emitter, const Piece *piece, Transposition how,
                             int parts) {
     Code *code = emitter->code;
-    how.format = emitter->format;
+    how.format = emitter->block.format;
     how.stage_pitch = piece->room;
     how.scales = how.to_block && !piece->room && emitter->scale;
     how.swaps = how.are_pairs && offset_of_part(emitter, 0, !how.to_block);
@@ -335,12 +317,13 @@ static void transpose_piece(const Emitter *emitter, const Piece *piece, Transpos
         dtype_name(emitter->dtype), how.stage_pitch, how.scales, how.are_pairs, how.swaps);
     for (int part = 0; part < parts; part++) {
         int64_t offset = parts == 1 ? 0 : offset_of_part(emitter, part, !how.to_block);
-        call_routine(code, NULL, name, emit_transposition, &how,
-                     ARGUMENTS(stage_of(emitter, part),
-                               block_at(emitter, int_offset(code, piece->column, offset)),
-                               emitter->butterflies.positions, piece->first, piece->count,
-                               last_start(emitter, piece->numbers),
-                               how.scales ? emitter->scale : piece->count));
+        call_routine(
+            code, NULL, name, emit_transposition, &how,
+            ARGUMENTS(stage_of(emitter, part),
+                      block_at(code, &emitter->block, int_offset(code, piece->column, offset)),
+                      emitter->block.positions, piece->first, piece->count,
+                      last_start(emitter, piece->numbers),
+                      how.scales ? emitter->scale : piece->count));
     }
 }
 
@@ -349,7 +332,7 @@ static Piece begin_pieces(const Emitter *emitter, Extent numbers, int64_t room) 
     Code *code = emitter->code;
     Piece piece = {
         .numbers = numbers, .first = code_int(code, 0), .count = numbers.value, .room = room};
-    piece.column = loop_begin(code, code_int(code, 0), emitter->columns, emitter->plan.lanes);
+    piece.column = loop_begin(code, code_int(code, 0), emitter->block.columns, emitter->plan.lanes);
     piece.first_line = int_min(code, int_add(code, emitter->first_line, piece.column),
                                last_start(emitter, emitter->lines));
     piece.lines = code_int(code, emitter->plan.lanes);
@@ -489,89 +472,6 @@ static void write_rows(const Emitter *emitter, Extent numbers) {
     end_pieces(emitter);
 }
 
-/* Opens a loop over the block's vectors of lines, and moves two addresses along with it. */
-static void begin_columns(const Emitter *emitter, LLVMValueRef rows[2]) {
-    Code *code = emitter->code;
-    bool is_single = emitter->plan.width == emitter->plan.lanes;
-    LLVMValueRef column =
-        loop_begin(code, code_int(code, 0), is_single ? code_int(code, 1) : emitter->columns,
-                   emitter->plan.lanes);
-    for (int i = 0; i < 2; i++)
-        rows[i] = code_element(code, emitter->dtype, rows[i], column);
-}
-
-static LLVMValueRef spectrum_at(const Emitter *emitter, LLVMValueRef index) {
-    return emitter->plan.takes_real ? frequency_at(emitter, index) : element_at(emitter, index);
-}
-
-/* The first and the middle frequency are real, and together are one number of the half transform.
- */
-static void untangle_ends(const Emitter *emitter) {
-    Code *code = emitter->code;
-    LLVMValueRef rows[] = {emitter->block, element_at(emitter, emitter->butterflies.length)};
-    begin_columns(emitter, rows);
-    ComplexLanes z = load_complex(code, emitter->format, rows[0]);
-    if (!emitter->plan.takes_real)
-        z.imaginary = load_complex(code, emitter->format, rows[1]).real;
-    LLVMValueRef sum = LLVMBuildFAdd(code->builder, z.real, z.imaginary, "");
-    LLVMValueRef difference = LLVMBuildFSub(code->builder, z.real, z.imaginary, "");
-    LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(sum));
-    store_complex(code, emitter->format, rows[0],
-                  emitter->plan.takes_real ? (ComplexLanes){sum, zero}
-                                           : (ComplexLanes){difference, sum});
-    store_complex(code, emitter->format, rows[1], (ComplexLanes){difference, zero});
-    loop_end(code);
-}
-
-/* From the half transform to the real one. With a factor of i, the same sums lead back. */
-static void untangle(const Emitter *emitter) {
-    Code *code = emitter->code;
-    LLVMValueRef half = emitter->butterflies.length;
-    untangle_ends(emitter);
-    LLVMValueRef end = int_offset(code, int_binary(code, LLVMLShr, half, code_int(code, 1)), 1);
-    LLVMValueRef index = loop_begin(code, code_int(code, 1), end, 1);
-    double weight = emitter->plan.fourier.doubles ? 1 : 0.5;
-    ComplexLanes root = load_root(code, emitter->format, emitter->roots, index);
-    root = turn_lanes(code, scale_lanes(code, weight, root, NULL));
-    LLVMValueRef rows[] = {spectrum_at(emitter, index), NULL};
-    rows[1] = spectrum_at(emitter, int_sub(code, half, index));
-    begin_columns(emitter, rows);
-    ComplexLanes z = load_complex(code, emitter->format, rows[0]);
-    ComplexLanes mirror = conjugate_lanes(code, load_complex(code, emitter->format, rows[1]));
-    ComplexLanes even = add_lanes(code, z, mirror);
-    ComplexLanes odd = multiply_lanes(code, subtract_lanes(code, z, mirror), root);
-    ComplexLanes results[] = {scale_lanes(code, weight, even, &odd), {0}};
-    results[1] = scale_lanes(code, -weight, even, &odd);
-    results[1].real = LLVMBuildFNeg(code->builder, results[1].real, "");
-    for (int i = 1; i >= 0; i--) {
-        if (!emitter->plan.takes_real)
-            results[i] = conjugate_lanes(code, turn_lanes(code, conjugate_lanes(code, results[i])));
-        store_complex(code, emitter->format, rows[i], results[i]);
-    }
-    loop_end(code);
-    loop_end(code);
-}
-
-/* Each frequency above the middle is the conjugate of one below. It is made from that one, or is
- * added to it. */
-static void mirror_frequencies(const Emitter *emitter, Size count) {
-    Code *code = emitter->code;
-    if (provably_at_most(code->arena, count, size_offset(emitter->plan.length, 1)))
-        return;
-    LLVMValueRef index = loop_begin(code, int_offset(code, emitter->butterflies.length, 1),
-                                    kernel_size(emitter->kernel, count), 1);
-    LLVMValueRef rows[] = {spectrum_at(emitter, int_sub(code, emitter->size, index)), NULL};
-    rows[1] = element_at(emitter, index);
-    begin_columns(emitter, rows);
-    bool is_made = emitter->plan.takes_real;
-    ComplexLanes z = conjugate_lanes(code, load_complex(code, emitter->format, rows[!is_made]));
-    if (!is_made)
-        z = add_lanes(code, load_complex(code, emitter->format, rows[0]), z);
-    store_complex(code, emitter->format, rows[is_made], z);
-    loop_end(code);
-    loop_end(code);
-}
-
 /* What the node's block gives for the parts of a frequency. */
 static LLVMValueRef combine(const Emitter *emitter, ComplexLanes z) {
     Code *code = emitter->code;
@@ -602,10 +502,11 @@ static void combine_parts(const Emitter *emitter, LLVMValueRef count) {
     Code *code = emitter->code;
     if (!emitter->node->block_count)
         return;
-    LLVMValueRef rows[] = {frequency_at(emitter, loop_count(code, count)), emitter->block};
-    begin_columns(emitter, rows);
+    LLVMValueRef rows[] = {block_frequency(code, &emitter->block, loop_count(code, count)),
+                           emitter->block.start};
+    begin_columns(code, &emitter->block, rows);
     store_lanes(code, emitter->dtype, rows[0], (Lanes){emitter->plan.lanes, NULL},
-                combine(emitter, load_complex(code, emitter->format, rows[0])));
+                combine(emitter, load_complex(code, emitter->block.format, rows[0])));
     loop_end(code);
     loop_end(code);
 }
@@ -619,7 +520,8 @@ static void pad_with_zeros(const Emitter *emitter, Size length) {
     LLVMValueRef given = kernel_extent(emitter->kernel, length);
     LLVMValueRef missing = int_sub(code, kernel_size(emitter->kernel, wanted), given);
     clear_elements(
-        code, emitter->dtype, block_at(emitter, int_scale(code, given, input_pitch(emitter))),
+        code, emitter->dtype,
+        block_at(code, &emitter->block, int_scale(code, given, input_pitch(emitter))),
         int_scale(code, int_max(code, missing, code_int(code, 0)), input_pitch(emitter)));
 }
 
@@ -631,15 +533,11 @@ static void transform_whole_lines(const Emitter *emitter) {
     else
         read_columns(emitter, kernel_size(emitter->kernel, length));
     pad_with_zeros(emitter, length);
-    if (plan->fourier.gives_real) {
-        mirror_frequencies(emitter, length);
-        untangle(emitter);
-    }
-    run_passes(emitter->code, &emitter->butterflies, emitter->block, emitter->columns);
-    if (plan->takes_real) {
-        untangle(emitter);
-        mirror_frequencies(emitter, plan->fourier.count);
-    }
+    if (plan->fourier.gives_real)
+        tangle_spectrum(emitter->kernel, plan, &emitter->block, emitter->roots, length);
+    run_passes(emitter->code, &emitter->block);
+    if (plan->takes_real)
+        untangle_spectrum(emitter->kernel, plan, &emitter->block, emitter->roots);
     Size count = emitter->output.sizes[plan->fourier.axis];
     Extent numbers = extent_of_size(emitter, count);
     /* A square of a real result starts at an even element. */
@@ -666,7 +564,7 @@ static WorkFormat one_vector(const Emitter *emitter) {
 static void fill_lane_twiddles(const Emitter *emitter) {
     Code *code = emitter->code;
     WorkFormat scalar = {emitter->dtype, 1, emitter->plan.lanes};
-    LLVMValueRef index = loop_count(code, emitter->butterflies.length);
+    LLVMValueRef index = loop_count(code, emitter->block.length);
     LLVMValueRef lane = loop_count(code, code_int(code, emitter->plan.lanes));
     LLVMValueRef line = int_min(code, lane, int_offset(code, emitter->lines.value, -1));
     ComplexLanes root = load_root(code, scalar, emitter->roots, int_mul(code, index, line));
@@ -680,26 +578,27 @@ static void fill_lane_twiddles(const Emitter *emitter) {
 static void twiddle_lines(const Emitter *emitter) {
     Code *code = emitter->code;
     LLVMValueRef column =
-        loop_begin(code, code_int(code, 0), emitter->columns, emitter->plan.lanes);
+        loop_begin(code, code_int(code, 0), emitter->block.columns, emitter->plan.lanes);
     LLVMValueRef line = int_min(code, int_add(code, emitter->first_line, column),
                                 last_start(emitter, emitter->lines));
-    LLVMValueRef index = loop_begin(code, code_int(code, 1), emitter->butterflies.length, 1);
+    LLVMValueRef index = loop_begin(code, code_int(code, 1), emitter->block.length, 1);
     ComplexLanes root =
-        load_root(code, emitter->format, emitter->roots, int_mul(code, index, line));
+        load_root(code, emitter->block.format, emitter->roots, int_mul(code, index, line));
     root = multiply_lanes(
         code, load_complex(code, one_vector(emitter), lane_twiddles_at(emitter, index)), root);
-    LLVMValueRef place = code_element(code, emitter->dtype, frequency_at(emitter, index), column);
-    store_complex(code, emitter->format, place,
-                  multiply_lanes(code, load_complex(code, emitter->format, place), root));
+    LLVMValueRef place =
+        code_element(code, emitter->dtype, block_frequency(code, &emitter->block, index), column);
+    store_complex(code, emitter->block.format, place,
+                  multiply_lanes(code, load_complex(code, emitter->block.format, place), root));
     loop_end(code);
     loop_end(code);
 }
 
 static void transform_phase(const Emitter *emitter) {
     Code *code = emitter->code;
-    LLVMValueRef length = emitter->butterflies.length;
+    LLVMValueRef length = emitter->block.length;
     read_columns(emitter, length);
-    run_passes(code, &emitter->butterflies, emitter->block, emitter->columns);
+    run_passes(code, &emitter->block);
     if (emitter->plan.phase == FFT_FIRST_PHASE) {
         twiddle_lines(emitter);
         write_rows(emitter, extent_of_value(emitter, length));
@@ -711,7 +610,7 @@ static void transform_phase(const Emitter *emitter) {
         return;
     /* One more frequency than the size is the first again. */
     branch_begin(code, LLVMBuildIsNull(code->builder, emitter->first_line, ""));
-    write_lanes(emitter, emitter->block, emitter->size, ONE_LANE);
+    write_lanes(emitter, emitter->block.start, emitter->size, ONE_LANE);
     branch_end(code);
 }
 
@@ -763,7 +662,7 @@ static LLVMValueRef measure_lines(Emitter *emitter) {
         length = choose_first_length(code, emitter->size);
         length = plan->phase == FFT_FIRST_PHASE ? length : int_div(code, emitter->size, length);
     }
-    emitter->butterflies.length = length;
+    emitter->block.length = length;
     emitter->lines =
         plan->phase
             ? extent_of_value(emitter, int_div(code, emitter->size, length))
@@ -775,15 +674,14 @@ static void prepare_scratch(Emitter *emitter) {
     Kernel *kernel = emitter->kernel;
     Code *code = emitter->code;
     const FftPlan *plan = &emitter->plan;
-    Butterflies *butterflies = &emitter->butterflies;
-    emitter->block = kernel->scratch;
+    LineBlock *block = &emitter->block;
+    block->start = kernel->scratch;
     emitter->stage = scratch_at(kernel, plan->stage);
-    butterflies->format = emitter->format;
-    butterflies->slots = plan->phase ? int_offset(code, butterflies->length, plan->lanes)
-                                     : kernel_size(kernel, plan->slots);
-    butterflies->positions = scratch_at(kernel, plan->positions);
-    butterflies->twiddles = scratch_at(kernel, plan->twiddles);
-    prepare_passes(code, butterflies, emitter->roots, emitter->size);
+    block->slots = plan->phase ? int_offset(code, block->length, plan->lanes)
+                               : kernel_size(kernel, plan->slots);
+    block->positions = scratch_at(kernel, plan->positions);
+    block->twiddles = scratch_at(kernel, plan->twiddles);
+    prepare_passes(code, block, emitter->roots, emitter->size);
     if (plan->phase == FFT_FIRST_PHASE)
         fill_lane_twiddles(emitter);
     /* Stale bits could be denormal numbers, which would slow the idle lanes down. */
@@ -802,7 +700,7 @@ void emit_fft(Kernel *kernel, const Node *contraction) {
                        plan,
                        type->dtype,
                        type->rank - 1,
-                       .format = {type->dtype, plan.lanes, plan.width}};
+                       .block = {.format = {type->dtype, plan.lanes, plan.width}}};
     emitter.line_axis = emitter.last - plan.transposes;
     declare_sides(&emitter);
     find_roots(&emitter);
@@ -815,9 +713,10 @@ void emit_fft(Kernel *kernel, const Node *contraction) {
     prepare_scratch(&emitter);
     LLVMValueRef set = loop_begin(code, share.begin, share.end, 1);
     emitter.first_line = int_mul(code, int_peel(code, &set, blocks), width);
-    emitter.columns = int_min(code, int_sub(code, emitter.lines.value, emitter.first_line), width);
+    emitter.block.columns =
+        int_min(code, int_sub(code, emitter.lines.value, emitter.first_line), width);
     if (emitter.lines.overlaps && plan.width == plan.lanes)
-        emitter.columns = width;
+        emitter.block.columns = width;
     emitter.set = set;
     if (!plan.reads_rows)
         set_batch(&emitter, &emitter.input, set, emitter.last);
