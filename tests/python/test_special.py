@@ -44,3 +44,33 @@ class Powers(unittest.TestCase):
         cases = [(x, y, x**y) for x in range(-99, 100) for y in range(53) if abs(x**y) < 2**53]
         x, y, want = np.array(cases, np.float64).T
         np.testing.assert_array_equal(irjit.script(power)(x, y), want)
+
+
+def inverse_errors(p):
+    return torch.special.ndtri(p), torch.erfinv(p)
+
+
+def twos_and_rests(x, y):
+    return torch.exp2(x), torch.fmod(x, y)
+
+
+class LastPlaces(unittest.TestCase):
+    def test_inverse_error_functions(self):
+        tails = torch.logspace(-323, -1, 500, dtype=torch.float64)
+        p = torch.cat([tails, torch.linspace(0, 1, 999, dtype=torch.float64), 1 - tails[-30:]])
+        assert_close(irjit.script(inverse_errors)(p), inverse_errors(p), rtol=2e-15, atol=1e-323)
+
+    def test_powers_of_two_and_remainders(self):
+        special = torch.tensor([0, -0.0, math.inf, -math.inf, math.nan, 1e30, -1e30, 1e-40])
+        for dtype in [torch.float32, torch.float64]:
+            info, whole = torch.finfo(dtype), torch.arange(-1100, 1100, dtype=dtype)
+            x = torch.cat([whole, whole * 0.1, whole * 0.937, 1.04**whole, special])[:, None]
+            y = torch.cat([torch.tensor([0.1, -0.937, 3, info.tiny / 8], dtype=dtype), special])
+            powers, rests = irjit.script(twos_and_rests)(x, y)
+            wanted = x.double().exp2().to(dtype)
+            least = info.tiny * info.eps
+            assert_close(powers, wanted, rtol=2 * info.eps, atol=least, equal_nan=True)
+            assert_close(powers[: len(whole)], wanted[: len(whole)], rtol=0, atol=0)
+            with np.errstate(invalid="ignore"):
+                exact = torch.from_numpy(np.fmod(x.numpy(), y.numpy()))
+            assert_close([rests, 1 / rests], [exact, 1 / exact], rtol=0, atol=0, equal_nan=True)

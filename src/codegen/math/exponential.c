@@ -383,7 +383,18 @@ static Lane pow_by_double_words(const LaneMath *math, Lane magnitude, Lane y) {
     return exp_double_word(math, scale_double_word(math, logarithm, y));
 }
 
+/* It is exact for whole numbers. */
+static Lane power_of_two(const LaneMath *math, Lane y) {
+    double limit = math->format->exp_limit * M_LOG2E;
+    y = lane_at_most(math, lane_at_least(math, y, -limit), limit);
+    Power power = nearest_scaled_power(math, y, M_LN2, 2 * math->format->bias);
+    Lane r = lane_scale(math, lane_sub(math, y, power.n), M_LN2);
+    return scale_by(math, exp_near_zero(math, r, 0), power);
+}
+
 Lane lane_pow(const LaneMath *math, Lane x, Lane y) {
+    if (x == lane_real(math, 2))
+        return power_of_two(math, y);
     bool is_f64 = math->format->bits == 64;
     if (is_f64 && (!math->code->target->has_fma || math->code->target->vector_bytes < 32))
         return lane_libm(math, "pow", x, y);

@@ -73,9 +73,22 @@ Lane lane_atan2(const LaneMath *math, Lane y, Lane x) {
 }
 
 /* For f32 operands with a quotient below 2^28, every step in f64 is exact. */
+/* The rounded quotient is right or one too large, and either way a multiply-add is exact. */
+static Lane fused_fmod(const LaneMath *math, Lane a, Lane b) {
+    Lane dividend = lane_abs(math, a);
+    Lane divisor = lane_abs(math, b);
+    Lane quotient = lane_trunc(math, lane_div(math, dividend, divisor));
+    Lane rest = lane_fma(math, lane_neg(math, quotient), divisor, dividend);
+    rest =
+        lane_select(math, lane_is(math, rest, LLVMRealOLT, 0), lane_add(math, rest, divisor), rest);
+    Lane is_rare = LLVMBuildOr(math->builder, lane_is(math, quotient, LLVMRealOGE, 0x1p52),
+                               lane_is(math, divisor, LLVMRealOEQ, INFINITY), "");
+    return lane_libm_where(math, is_rare, lane_copysign(math, rest, a), "fmod", a, b);
+}
+
 Lane lane_fmod(const LaneMath *math, Lane a, Lane b) {
     if (math->format->bits == 64)
-        return lane_libm(math, "fmod", a, b);
+        return math->code->target->has_fma ? fused_fmod(math, a, b) : lane_libm(math, "fmod", a, b);
     LLVMBuilderRef builder = math->builder;
     LaneMath wide = lane_math(math->code, &format_f64, a);
     Lane dividend = LLVMBuildFPExt(builder, a, wide.real, "");

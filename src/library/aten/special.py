@@ -8,6 +8,7 @@ BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6
 GAMMA_SHIFT = 10
 LARGE_ORDER = 100000
 STEPS_A_PASS = 8
+FAR_ERROR = 25  # from here on, erfc has an asymptotic series
 # The Chebyshev series of u erfinv(x) / x, where u = 1 / sqrt(8 - log(1 - x^2)) runs from 0.036 to
 # 0.354, in powers of (u - 0.195) / 0.159. Its relative error is 3e-9.
 # fmt: off
@@ -247,6 +248,13 @@ def igammac(self: Tensor, other: Tensor) -> Tensor:
 
 
 @helper
+def far_erfcx(x: Tensor) -> Tensor:
+    inverse = 1 / x
+    series = polynomial(-0.5 * inverse * inverse, [1.0, 1.0, 3.0, 15.0, 105.0, 945.0, 10395.0])
+    return series * inverse * (1 / ROOT_OF_PI)
+
+
+@helper
 def erfcx_gradient(grad, result, self):
     return (grad * (2 * self * result - 2 / ROOT_OF_PI),)
 
@@ -254,21 +262,28 @@ def erfcx_gradient(grad, result, self):
 @derivative(erfcx_gradient)
 def special_erfcx(self: Tensor) -> Tensor:
     x = self.double()
-    far = polynomial(-0.5 / (x * x), [1.0, 1.0, 3.0, 15.0, 105.0, 945.0, 10395.0]) / x
-    return real_result(where(x > 25, far / ROOT_OF_PI, exp(x * x) * erfc(x)), self)
+    return real_result(where(x > FAR_ERROR, far_erfcx(x), exp(x * x) * erfc(x)), self)
 
 
 @helper
 def inverse_error(x: Tensor, rest: Tensor, dtype: torch.dtype) -> Tensor:
-    """For x >= 0 and rest = 1 - x. For f64, a step of Newton's method on log(erfc) follows."""
+    """For x >= 0 and rest = 1 - x. For f64, a step of Halley's method follows."""
     root = sqrt(8 - log(rest * (1 + x)))
     t = (1 / 0.159) / root - 0.195 / 0.159
     even, odd = [polynomial(t * t, INVERSE_ERROR_SERIES[first::2]) for first in [0, 1]]
     z = x * root * (even + t * odd)
     if dtype == torch.float64:
-        scaled = special_erfcx(z)
-        residual = where(x < 0.5, (x - erf(z)) / erfc(z), log(scaled) - z * z - log(rest))
-        z = z + residual * scaled * (ROOT_OF_PI / 2)
+        # The residual is divided by exp(-z^2) in two steps, since that may be too small for f64.
+        growth = exp(0.5 * z * z)
+        terms = [(-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in range(13)]
+        residual = where(
+            x < 0.5, x - z * polynomial(z * z, terms) * (2 / ROOT_OF_PI), erfc(z) - rest
+        )
+        scaled = where(
+            z > FAR_ERROR, far_erfcx(z) - rest * growth * growth, residual * growth * growth
+        )
+        step = scaled * (ROOT_OF_PI / 2)
+        z = z + step * (1 + z * step)
     return where(rest == 0, math.inf, z)
 
 
