@@ -23,7 +23,7 @@ from ._values import (
     to_numpy,
     to_python,
 )
-from ._views import with_view
+from ._views import with_views
 
 FOREIGN = "-"
 
@@ -186,18 +186,18 @@ class Arguments:
 
     def apply(self, changes: list[Change], result: Any) -> Any:
         """Does all that does not concern autograd. Returns the result, with its views."""
+        views = []
         for kind, number, detail in changes:
             if kind == "write" and self._copies:
                 self._write_back(self.objects[number])
             elif kind == "items":
                 self._refill(self.objects[number], [self.resolve(item) for item in detail])
             elif kind == "view" and (number in self.tensors or not self.tensors):
-                path, steps = detail
                 base = self.objects[number]
                 can_share = number in self.tensors or isinstance(base, np.ndarray)
                 if can_share and id(base) not in self._copies:
-                    result = with_view(result, path, base, steps)
-        return result
+                    views.append((base, *detail))
+        return with_views(result, views)
 
     def _write_back(self, written: Any) -> None:
         for number in (*self.tensors, *self.arrays):

@@ -209,11 +209,13 @@ class _Node(torch.autograd.Function):
 
 
 def finish(given: Arguments, result: int, report: int | None) -> Any:
-    outline = to_python(report, lambda _: None) if report else ()
+    tensors: list[object] = []
+    outline = to_python(report, tensors.append) if report else []
     follows_state = given.may_join and any(change[0] == "state" for change in outline)
     if not (given.joins_autograd or follows_state):
         value = to_python(result, to_torch)
-        return _apply(given, to_python(report, to_torch), value, None) if report else value
+        changes = to_python(report, to_torch) if report and tensors else outline
+        return _apply(given, changes, value, None) if changes else value
     unused = []
     for kind, number, detail in outline:
         if kind == "unused":

@@ -152,6 +152,8 @@ def _make_scalar(value: object) -> int:
 
 def to_python(value: Handle | int, convert_tensor: Callable[[Handle | int], Any]) -> Any:
     kind = library.irjit_value_kind(value)
+    if kind == _capi.INT:
+        return library.irjit_value_int(value)
     if kind == _capi.TENSOR:
         return convert_tensor(value)
     if kind >= _capi.LIST:
@@ -166,10 +168,7 @@ def to_python(value: Handle | int, convert_tensor: Callable[[Handle | int], Any]
         return library.irjit_value_float(value)
     if kind == _capi.STRING:
         return _capi.decode(library.irjit_value_string(value))
-    if kind == _capi.NONE:
-        return None
-    number = library.irjit_value_int(value)
-    return bool(number) if kind == _capi.BOOL else number
+    return None if kind == _capi.NONE else bool(library.irjit_value_int(value))
 
 
 def tensors_in(value: Handle | int) -> list[Handle]:
