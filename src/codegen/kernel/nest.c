@@ -50,6 +50,12 @@ static LLVMValueRef continue_scan(const Emitter *emitter, const Expression *stor
     return emit_cast(code, dtype, store->dtype, total);
 }
 
+/* A scatter that combines reads what it wrote before, and so must know its addresses early. Its
+ * guard nearly always holds, which makes a branch quicker than a choice of addresses. */
+static bool branches_on_guard(const Expression *store, LLVMValueRef guard, Lanes lanes) {
+    return store->op && guard && lanes.count == 1;
+}
+
 static void store_one(const Emitter *emitter, const Expression *store) {
     Kernel *kernel = emitter->kernel;
     LLVMValueRef base = kernel->outputs[store->number];
@@ -58,12 +64,19 @@ static void store_one(const Emitter *emitter, const Expression *store) {
     LLVMValueRef guard = is_guarded ? emit_expression(kernel, store->guard) : NULL;
     if (emitter->nest->sequential)
         value = continue_scan(emitter, store, value);
+    bool branches = branches_on_guard(store, guard, lanes_in(kernel, store->inductions));
+    if (branches) {
+        branch_begin(emitter->code, guard);
+        guard = NULL;
+    }
     if (store->op)
         value = emit_binary(
             emitter->code, store->op, store->dtype,
             emit_load(kernel, store->dtype, base, store->position, guard, store->inductions),
             value);
     emit_store(kernel, store->dtype, base, store->position, guard, store->inductions, value);
+    if (branches)
+        branch_end(emitter->code);
 }
 
 /* Unrolled copies that fill consecutive elements between them are stored as one vector. */

@@ -143,8 +143,9 @@ static bool is_plain_slope(const Expression *expression, Size slope) {
 static double access_cycles(const ExpressionPool *pool, const Expression *expression, int induction,
                             int lanes) {
     Size slope;
+    bool combines = expression->kind == EXPRESSION_STORE && expression->op;
     if (!lane_slope(pool, expression->position, induction, lanes, &slope))
-        return 3.0 * lanes;
+        return (combines ? 8.0 : 3.0) * lanes;
     if (is_plain_slope(expression, slope))
         return expression->guard ? 2 : 1;
     bool is_short = size_is_constant(slope) && slope.constant >= -1 &&
