@@ -170,6 +170,32 @@ class Answers(unittest.TestCase):
             a, b = numbers(rows, rank) @ numbers(rank, columns, seed=1), numbers(rows, 2, seed=2)
             assert_close(compiled(a, b), fits(a, b))
 
+    def test_the_default_driver_finds_the_rank_and_the_least_norm(self):
+        def fit(a, b):
+            found = torch.linalg.lstsq(a, b)
+            return found.solution, found.rank
+
+        def of_ranks(rows, columns, ranks, dtype):
+            left = numbers(len(ranks), rows, columns, dtype=dtype)
+            kept = torch.arange(columns) < torch.tensor(ranks)[:, None, None]
+            return left * kept @ numbers(columns, columns, dtype=dtype, seed=1)
+
+        # The diagonal of Kahan's triangle hides that it is singular, even with pivoting.
+        steps = torch.arange(130, dtype=torch.float64)
+        kahan = 0.95 ** steps[:, None] * (torch.eye(130) - 0.3122 * torch.ones(130, 130).triu(1))
+        compiled = irjit.script(engine=THREADED)(fit)
+        for call, a in [
+            (irjit.script(engine=INTERPRETED)(fit), of_ranks(9, 9, [9, 4, 0], torch.float64)),
+            (compiled, of_ranks(90, 75, [75, 70, 33, 32, 1, 0], torch.float64) * 1e150),
+            (compiled, of_ranks(40, 70, [39, 7], torch.float64)),
+            (compiled, of_ranks(45, 41, [41, 35, 2], torch.complex128)),
+        ]:
+            b = numbers(*a.shape[:-1], 2, dtype=a.dtype, seed=2) * a.abs().max()
+            wanted = torch.linalg.lstsq(a, b, driver="gelsd")
+            assert_close(call(a, b), (wanted.solution, wanted.rank))
+        self.assertEqual(torch.linalg.matrix_rank(kahan), 129)
+        self.assertLess(compiled(kahan[None], numbers(1, 130, 2))[1], 130)
+
     def test_faults_are_found_in_any_block(self):
         def faults(a):
             return torch.linalg.cholesky_ex(a).info, torch.linalg.lu_factor_ex(a)[2]

@@ -329,7 +329,8 @@ def singular_system_gradient(grad, result, a, width):
 @helper
 def is_tall(a) -> bool:
     """Whether QR saves work, by leaving only a triangle to reduce."""
-    return prim.provably(a.size(-2) >= 2 * a.size(-1)) and not prim.provably(a.size(-1) <= 16)
+    is_little = prim.provably(a.size(-1) <= 16) and prim.provably(a.size(-2) <= 1024)
+    return prim.provably(a.size(-2) >= 2 * a.size(-1)) and not is_little
 
 
 @helper

@@ -1,6 +1,7 @@
 # What follows from the factorizations: ranks, pseudo-inverses, least squares and powers.
 
 MOST_SPARED_HALVINGS = 6
+DELAYED_REFLECTIONS = 32
 
 
 class LeastSquares(NamedTuple):
@@ -56,8 +57,50 @@ def solved_by_svd(a, matrix, b, atol, rtol):
 
 
 @helper
-def solved_by_triangle(a, triangle, b, upper: bool, atol, rtol):
-    """The same. It needs no SVD if the norms of the triangle and its inverse show a full rank."""
+def require_clear_rank(a, matrix, rcond: float):
+    """The driver 'gelsy' drops columns, in an order that changes from one of PyTorch's calls to the
+    next. That is the same as dropping singular values only if those are next to nothing."""
+    values = linalg_svdvals(matrix)
+    is_kept = significant(a, values, None, rcond)
+    least = reduced(where(is_kept, values, math.inf), [values.dim() - 1], "min")
+    matters = significant(a, values, None, None) & (values > least * finfo(values.dtype).eps ** 0.5)
+    assert torch.all(is_kept | ~matters), (
+        "PyTorch's default driver has no settled answer for this rcond; pass driver='gelsd'"
+    )
+
+
+@helper
+def solved_for_least_norm(upper, b, is_kept: Tensor):
+    """Of the equations that are kept. Those come first, and are independent."""
+    packed, scales = reflections_of(where(is_kept, upper, 0.0).mH)
+    lower = where(is_kept, triu(packed.mT).mH, identity_like(packed))
+    x = substituted(lower, where(is_kept, b, 0.0), False, False)
+    return reflected(packed, scales, x.mT, x.mT.shape[-2:]).mT
+
+
+@helper
+def solved_by_pivoting(a, matrix, b, atol: None, rtol: float | None):
+    """As `solved_by_svd`, for a square matrix, by the method of LAPACK's `gelsy`."""
+    if rtol is not None:
+        require_clear_rank(a, matrix, rtol)
+    side, unit = matrix.size(-1), matrix_unit(matrix)
+    tolerance = zero_threshold(a, filled([1, 1], 1, unit.dtype), atol, rtol)
+    inputs, cycles = [tolerance, divided_by(matrix, unit).mT], side * side * (side + 64) // 4
+    results = [[side, side], [1, side], [1, side], [1, 1]]
+    work = [[side, DELAYED_REFLECTIONS], [DELAYED_REFLECTIONS, side], [6, side]]
+    packed, scales, order, ranks = run_procedure("pivoted_qr", inputs, results, work, cycles, False)
+    sides = reflected(packed, scales, b.mT, [b.size(-1), side], True).mT
+    if torch.all(ranks.real == side):
+        x = substituted(packed.mT, sides, True, False)
+    else:
+        x = solved_for_least_norm(triu(packed.mT), sides, prim.iota([side, 1], 0) < ranks.real)
+    x = rows_in_order(divided_by(x, unit), inverse_order(order.real.mT.long()))
+    return x, ranks.real[..., 0, 0].long()
+
+
+@helper
+def solved_by_triangle(a, triangle, b, upper: bool, atol, rtol, solved_otherwise):
+    """The same. It substitutes if the norms of the triangle and its inverse show a full rank."""
     unit = matrix_unit(triangle)
     scaled = divided_by(triangle, unit)
     inverse = lower_inverted(scaled.mT if upper else scaled, False)
@@ -69,7 +112,7 @@ def solved_by_triangle(a, triangle, b, upper: bool, atol, rtol):
         ranks = filled(threshold.shape[:-1], triangle.size(-1), torch.int64)
         shape = prim.broadcast_shapes(ranks.shape, b.shape[:-2]) + b.shape[-2:]
         return substituted(triangle, expanded(b, shape), upper, False), ranks
-    return solved_by_svd(a, triangle, b, atol, rtol)
+    return solved_otherwise(a, triangle, b, atol, rtol)
 
 
 @helper
@@ -94,9 +137,9 @@ def pseudo_inverse(a, atol, rtol, hermitian: bool):
     require_finite_matrices(a, "svd")
     if a.size(-2) < a.size(-1):
         q, r = tall_qr(a.mT, a.size(-2))
-        return solved_by_triangle(a, r, q.mH, True, atol, rtol)[0].mT
+        return solved_by_triangle(a, r, q.mH, True, atol, rtol, solved_by_svd)[0].mT
     q, r = tall_qr(a, a.size(-1))
-    return solved_by_triangle(a, r, q.mH, True, atol, rtol)[0]
+    return solved_by_triangle(a, r, q.mH, True, atol, rtol, solved_by_svd)[0]
 
 
 def linalg_pinv(self: Tensor | Complex, absolute, relative, hermitian: bool) -> Tensor | Complex:
@@ -121,9 +164,9 @@ def pinverse(self: Tensor | Complex, rcond: float = 1e-15) -> Tensor | Complex:
 
 
 @helper
-def least_squares_gradient(grad, result, a, b, rcond, has_full_rank):
+def least_squares_gradient(grad, result, a, b, rcond, driver):
     to_x, x = grad[0], result[0]
-    inverse = pseudo_inverse(a, None, 0.0 if has_full_rank else rcond, False)
+    inverse = pseudo_inverse(a, None, 0.0 if driver == "gels" else rcond, False)
     to_b = inverse.mH @ to_x
     left = cat([-to_b, b - a @ x, inverse.mH @ x], -1)
     return outer_gradient(left, cat([x, inverse @ to_b, to_x - a.mH @ to_b], -1), a), to_b
@@ -131,16 +174,19 @@ def least_squares_gradient(grad, result, a, b, rcond, has_full_rank):
 
 @helper
 @derivative(least_squares_gradient)
-def least_squares(a, b, rcond, has_full_rank: bool):
+def least_squares(a, b, rcond, driver: str):
     """And the rank. `b` has the whole batch."""
-    if not has_full_rank:
+    if driver != "gels":
         require_finite_matrices(a, "svd")
         if takes_jacobi(a):
+            if driver == "gelsy" and rcond is not None:
+                require_clear_rank(a, a, rcond)
             return solved_by_svd(a, a, b, None, rcond)
 
     def solution(triangle, sides, upper):
-        if not has_full_rank:
-            return solved_by_triangle(a, triangle, sides, upper, None, rcond)
+        if driver != "gels":
+            otherwise = solved_by_pivoting if driver == "gelsy" else solved_by_svd
+            return solved_by_triangle(a, triangle, sides, upper, None, rcond, otherwise)
         assert torch.all(linalg_diagonal(triangle) != 0), (
             "the driver 'gels' needs a matrix of full rank"
         )
@@ -155,18 +201,6 @@ def least_squares(a, b, rcond, has_full_rank: bool):
     packed, scales = reflections_of(a)
     sides = reflected(packed, scales, b.mT, [b.size(-1), height], True).mT[..., :width, :]
     return solution(triu(packed.mT[..., :width, :]), sides, True)
-
-
-@helper
-def require_clear_rank(a, values: Tensor, rcond: float):
-    """The driver 'gelsy' drops columns, in an order that changes from one of PyTorch's calls to the
-    next. That is the same as dropping singular values only if those are next to nothing."""
-    is_kept = significant(a, values, None, rcond)
-    least = reduced(where(is_kept, values, math.inf), [values.dim() - 1], "min")
-    matters = significant(a, values, None, None) & (values > least * finfo(values.dtype).eps ** 0.5)
-    assert torch.all(is_kept | ~matters), (
-        "PyTorch's default driver has no settled answer for this rcond; pass driver='gelsd'"
-    )
 
 
 @strides("unknown")
@@ -185,12 +219,10 @@ def linalg_lstsq(
     if rcond is not None and method != "gelsy" and rcond < 0:
         rcond = finfo(self.real.dtype).eps / 2
     a = aligned_with(self, sides)
-    x, ranks = least_squares(a, sides, rcond, method == "gels")
+    x, ranks = least_squares(a, sides, rcond, method)
     residuals, values = nothing_like(self.real), nothing_like(self.real)
     if method != "gels":
         ranks = prim.copy(prim.expand(ranks, sides.shape[:-2]))
-    if method == "gelsy" and rcond is not None:
-        require_clear_rank(a, linalg_svdvals(on_parts(prim.detach, a)), rcond)
     if method in ["gelsd", "gelss"]:
         values = linalg_svdvals(on_parts(prim.detach, a))
         values = prim.copy(prim.expand(values, sides.shape[:-2] + values.shape[-1:]))
