@@ -73,6 +73,7 @@ struct Instruction {
     uint32_t id; /* below its subroutine's value_count */
     bool varies; /* from lane to lane */
     Symbol op;
+    DType dtype; /* of the elements that DO_ADVANCE, DO_LOAD or DO_STORE reaches */
     int64_t integer;
     double real;
     const Subroutine *callee;
@@ -103,7 +104,7 @@ enum {
 
 typedef struct {
     const char *name;
-    DType dtype;
+    DType dtype;     /* of its reals */
     bool is_complex; /* each matrix is two operands: its real and imaginary parts */
     /* Its path never depends on a matrix's elements, except through DO_ANY. So each lane of a
      * vector can take a matrix of its own. */

@@ -97,8 +97,11 @@ static LLVMValueRef emit_lane_numbers(const Emitter *emitter) {
 }
 
 static LLVMValueRef emit_read(const Emitter *emitter, const Instruction *load) {
-    DType dtype = emitter->interleaving.dtype;
+    DType dtype = load->dtype;
     LLVMValueRef address = operand(emitter, load, 0);
+    if (load->kind == SCALAR_INTEGER)
+        return emit_cast(emitter->code, dtype, DTYPE_I64,
+                         load_lanes(emitter->code, dtype, address, ONE_LANE));
     if (load->operands.count == 1)
         return load_lanes(emitter->code, dtype, address,
                           (Lanes){emitter->interleaving.matrices, NULL});
@@ -109,8 +112,10 @@ static void emit_write(const Emitter *emitter, const Instruction *store) {
     Code *code = emitter->code;
     LLVMValueRef stride =
         store->operands.count == 2 ? code_int(code, 1) : operand(emitter, store, 2);
-    store_strided(code, emitter->interleaving.dtype, operand(emitter, store, 1), stride,
-                  emitter->lanes, operand(emitter, store, 0));
+    LLVMValueRef value = operand(emitter, store, 0);
+    if (store->kind == SCALAR_INTEGER)
+        value = emit_cast(code, DTYPE_I64, store->dtype, value);
+    store_strided(code, store->dtype, operand(emitter, store, 1), stride, emitter->lanes, value);
 }
 
 /* Idle lanes must add nothing to a reduction. */
@@ -393,7 +398,7 @@ static LLVMValueRef emit_instruction(const Emitter *emitter, const Instruction *
         return emit_lane_numbers(emitter);
     case DO_ADVANCE:
         return code_element(
-            code, emitter->interleaving.dtype, first,
+            code, instruction->dtype, first,
             int_scale(code, operand(emitter, instruction, 1), emitter->interleaving.matrices));
     case DO_LOAD:
         return emit_read(emitter, instruction);

@@ -148,7 +148,7 @@ static void emit_batch_task(Code *code, const void *variant, const LLVMValueRef 
     LLVMValueRef position = loop_begin(code, first, int_scale(code, calls.end, width), width);
     for (size_t i = 0; i < operand_count; i++) {
         LLVMValueRef *matrix = arguments + 1 + i * MATRIX_PARAMETERS;
-        matrix[MATRIX_ADDRESS] = code_step(code, batch->interleaving.dtype,
+        matrix[MATRIX_ADDRESS] = code_step(code, procedure_operand(node, i)->dtype,
                                            load_pointer(code, team, matrix_word(i, MATRIX_ADDRESS)),
                                            is_work(node, i) ? first : position,
                                            load_word(code, team, matrix_word(i, MATRIX_STEP)));

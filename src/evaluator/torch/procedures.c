@@ -4,7 +4,7 @@
 #include "evaluator/torch/torch.h"
 #include "ir/match.h"
 
-enum { NAME, INPUTS, SHAPES, RESULT_COUNT, CYCLES, FLAGS };
+enum { NAME, INPUTS, SHAPES, OUTPUT_DTYPES, RESULT_COUNT, CYCLES, FLAGS };
 enum { IS_COMPLEX, IS_INTERLEAVED, FIRST_OPTION };
 enum { LONGEST_FOLLOWED_CHAIN = 64 };
 
@@ -15,12 +15,24 @@ static ProcedureRequest read_request(Evaluator *evaluator, const Object *argumen
     for (size_t i = 0; i < items.count; i++)
         flags |= (uint32_t)(known_size(evaluator, truth(evaluator, items.items[i])) != 0) << i;
     bool is_complex = flags >> IS_COMPLEX & 1;
-    return (ProcedureRequest){.name = known_string(evaluator, arguments[NAME]),
-                              .dtype = inputs.items[0]->type->dtype,
-                              .is_complex = is_complex,
-                              .is_interleaved = flags >> IS_INTERLEAVED & 1,
-                              .input_count = inputs.count >> is_complex,
-                              .options = flags >> FIRST_OPTION};
+    ProcedureRequest request = {.name = known_string(evaluator, arguments[NAME]),
+                                .dtype = DTYPE_F64,
+                                .is_complex = is_complex,
+                                .is_interleaved = flags >> IS_INTERLEAVED & 1,
+                                .input_count = inputs.count >> is_complex,
+                                .options = flags >> FIRST_OPTION};
+    ObjectVector dtypes = items_of(evaluator, arguments[OUTPUT_DTYPES]);
+    request.matrix_count = request.input_count + dtypes.count;
+    if (request.matrix_count > MOST_PROCEDURE_MATRICES)
+        fail(ERROR_INTERNAL, "the procedure '%s' has too many matrices", request.name);
+    for (size_t i = request.matrix_count; i-- > 0;) {
+        request.dtypes[i] = i < request.input_count
+                                ? inputs.items[i << is_complex]->type->dtype
+                                : dtype_of(evaluator, dtypes.items[i - request.input_count]);
+        if (dtype_is_float(request.dtypes[i]))
+            request.dtype = request.dtypes[i];
+    }
+    return request;
 }
 
 NATIVE(run_procedure) {
@@ -49,9 +61,11 @@ NATIVE(run_procedure) {
     node_set(node, attribute_int(ATTR_count, result_count));
     node_set(node, attribute_size(ATTR_cycles, cycles));
     node_set(node, attribute_int(ATTR_transposed, 0));
-    for (size_t i = 0; i < shapes.count; i++)
-        node_add_output(node, type_tensor(builder_arena(&evaluator->builder), request.dtype,
+    for (size_t i = 0; i < shapes.count; i++) {
+        DType dtype = request.dtypes[request.input_count + (i >> request.is_complex)];
+        node_add_output(node, type_tensor(builder_arena(&evaluator->builder), dtype,
                                           (int)sizes[i].count, sizes[i].items));
+    }
     Object results = make_sequence(evaluator, OBJECT_LIST, NULL, (size_t)result_count);
     for (int64_t i = 0; i < result_count; i++)
         results.sequence->state.items[i] = make_tensor(evaluator, node->outputs[i]);
@@ -79,7 +93,7 @@ NATIVE(are_varying_transposes) {
 }
 
 const Native procedure_natives[] = {
-    {"prim::procedure", "SQQIIQ", run_procedure},
+    {"prim::procedure", "SQQQIIQ", run_procedure},
     {"prim::are_varying_transposes", "TT", are_varying_transposes},
     {0},
 };

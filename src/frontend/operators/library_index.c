@@ -207,8 +207,11 @@ static ProcedureText find_procedure_text(void *context, const char *name) {
 
 const Procedure *library_find_procedure(Library *library, const ProcedureRequest *request) {
     char key[LONGEST_HELPER_NAME];
-    snprintf(key, sizeof key, "%s %d %d %d %u", request->name, request->dtype, request->is_complex,
-             request->is_interleaved, request->options);
+    int length = snprintf(key, sizeof key - MOST_PROCEDURE_MATRICES, "%s %d %d %u ", request->name,
+                          request->is_complex, request->is_interleaved, request->options);
+    for (size_t i = 0; i < request->matrix_count; i++)
+        key[length++] = (char)('A' + request->dtypes[i]);
+    key[length] = 0;
     const Procedure *procedure = map_get_string(&library->procedures, key);
     if (!procedure) {
         procedure = procedure_compile(library->arena, request, find_procedure_text, library);

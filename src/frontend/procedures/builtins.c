@@ -87,7 +87,8 @@ BUILTIN(tiled_product) {
     int part_count = result->parts[1] ? 2 : 1;
     if (translator->request->is_interleaved || translator->lanes || result->is_conjugate ||
         !is_scalar_constant(result->strides[1], 1) || !left->parts[1] != !result->parts[1] ||
-        !right->parts[1] != !result->parts[1])
+        !right->parts[1] != !result->parts[1] || !dtype_is_float(result->dtype) ||
+        left->dtype != result->dtype || right->dtype != result->dtype)
         refuse_procedure(translator, "tiles cannot compute this product");
     translator->procedure->multiplies = true;
     for (int i = 0; i < part_count * part_count; i++) {

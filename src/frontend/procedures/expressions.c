@@ -161,9 +161,11 @@ static void advance_view(Translator *translator, Quantity *view, Instruction *po
     if (is_scalar_constant(position, 0))
         return;
     Instruction *offset = apply_scalar(translator, PRIM_mul, SCALARS(position, stride));
-    for (int i = 0; i < 2 && view->parts[i]; i++)
+    for (int i = 0; i < 2 && view->parts[i]; i++) {
         view->parts[i] = append_instruction(translator, DO_ADVANCE, SCALAR_ADDRESS,
                                             SCALARS(view->parts[i], offset));
+        view->parts[i]->dtype = view->dtype;
+    }
 }
 
 /* Adds an axis to the view. Bounds are neither wrapped nor clamped, and `::-1` is the only step. */
@@ -218,16 +220,23 @@ static Quantity select_part(Translator *translator, const Syntax *subscript,
     return part;
 }
 
+static ScalarKind element_kind(Quantity view) {
+    return dtype_is_float(view.dtype) ? SCALAR_REAL : SCALAR_INTEGER;
+}
+
 static Quantity translate_subscript(Translator *translator, const Syntax *syntax) {
     Instruction *lane_stride = NULL;
     Quantity part = select_part(translator, syntax, &lane_stride);
     if (part.rank)
         return part;
+    if (lane_stride && element_kind(part) == SCALAR_INTEGER)
+        refuse_procedure(translator, "only reals and bools may differ between lanes");
     Quantity number = {.kind = QUANTITY_NUMBER};
     for (int i = 0; i < 2 && part.parts[i]; i++) {
         Instruction *operands[] = {part.parts[i], lane_stride};
-        number.parts[i] =
-            append_instruction(translator, DO_LOAD, SCALAR_REAL, operands, lane_stride ? 2 : 1);
+        number.parts[i] = append_instruction(translator, DO_LOAD, element_kind(part), operands,
+                                             lane_stride ? 2 : 1);
+        number.parts[i]->dtype = part.dtype;
         number.parts[i]->varies = lane_stride || translator->request->is_interleaved;
     }
     if (part.is_conjugate)
@@ -242,8 +251,13 @@ void store_element(Translator *translator, const Syntax *subscript, Quantity val
         (translator->lanes && !lane_stride))
         refuse_procedure(translator, "this is no element that can take the value");
     for (int i = 0; i < 2 && part.parts[i]; i++) {
-        Instruction *operands[] = {real_part(translator, value, i), part.parts[i], lane_stride};
-        append_instruction(translator, DO_STORE, SCALAR_REAL, operands, lane_stride ? 3 : 2);
+        ScalarKind kind = element_kind(part);
+        Instruction *operands[] = {kind == SCALAR_REAL ? real_part(translator, value, i)
+                                                       : scalar_of(translator, value, kind),
+                                   part.parts[i], lane_stride};
+        Instruction *store =
+            append_instruction(translator, DO_STORE, kind, operands, lane_stride ? 3 : 2);
+        store->dtype = part.dtype;
     }
 }
 

@@ -3,14 +3,18 @@
 
 #include "ir/procedure.h"
 
+enum { MOST_PROCEDURE_MATRICES = 16 };
+
 /* What a procedure is compiled for. */
 typedef struct {
     const char *name;
-    DType dtype;
+    DType dtype; /* of its reals */
     bool is_complex;
     bool is_interleaved;
     size_t input_count; /* of matrices */
     uint32_t options;   /* a bit for each Static parameter */
+    size_t matrix_count;
+    DType dtypes[MOST_PROCEDURE_MATRICES]; /* that of the reals, or one of integers or bools */
 } ProcedureRequest;
 
 typedef struct {

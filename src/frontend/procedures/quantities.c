@@ -168,7 +168,8 @@ static Instruction *select_scalar(Translator *translator, Instruction *condition
 Quantity select_quantity(Translator *translator, Instruction *condition, Quantity a, Quantity b) {
     bool is_view = a.kind == QUANTITY_VIEW;
     if (a.kind != b.kind || !a.parts[0] || a.rank != b.rank || a.is_conjugate != b.is_conjugate ||
-        a.follows_lanes || b.follows_lanes || (is_view && !a.parts[1] != !b.parts[1]))
+        a.follows_lanes || b.follows_lanes ||
+        (is_view && (a.dtype != b.dtype || !a.parts[1] != !b.parts[1])))
         refuse_procedure(translator, "the two sides differ in kind");
     Quantity result = a;
     bool is_real = a.parts[0]->kind == SCALAR_REAL || b.parts[0]->kind == SCALAR_REAL;

@@ -57,6 +57,8 @@ static void spell_form(Text *text, const Quantity *quantity) {
         text_format(text, "%c%d", has_dense_rows(quantity) ? 'd' : 's', quantity->rank);
     else if (quantity->parts[0])
         text_format(text, "%c", "irb"[quantity->parts[0]->kind]);
+    if (quantity->rank && !dtype_is_float(quantity->dtype))
+        text_format(text, "_%s_", dtype_name(quantity->dtype));
     if (quantity->parts[1])
         text_append(text, quantity->is_conjugate ? "h" : "c");
 }
@@ -108,9 +110,8 @@ static Translator start_subroutine(const Translator *caller, Subroutine *subrout
     return translator;
 }
 
-static Text start_name(const Translator *translator, const char *name) {
-    const ProcedureRequest *request = translator->request;
-    Text text = {.arena = translator->arena};
+static Text start_name(Arena *arena, const ProcedureRequest *request, const char *name) {
+    Text text = {.arena = arena};
     text_format(&text, "%s.%s%s%s.", name, dtype_name(request->dtype),
                 request->is_complex ? "c" : "", request->is_interleaved ? "i" : "");
     return text;
@@ -150,7 +151,7 @@ Quantity translate_call(Translator *translator, ProcedureText callee, Quantity a
         return expand(translator, callee, arguments, true);
     if (translator->lanes)
         refuse_procedure(translator, "lanes can call only what is @inline");
-    Text name = start_name(translator, callee.syntax->text);
+    Text name = start_name(translator->arena, translator->request, callee.syntax->text);
     InstructionVector scalars = {0};
     for (size_t i = 0; i < arguments.count; i++) {
         Quantity *argument = &arguments.items[i];
@@ -174,9 +175,14 @@ Quantity translate_call(Translator *translator, ProcedureText callee, Quantity a
 }
 
 /* The rows of an output are dense, unless it is interleaved. */
-static Quantity receive_matrix(Translator *translator, bool is_output) {
-    Quantity view = {QUANTITY_VIEW, .rank = 2};
-    for (int part = 0; part <= translator->request->is_complex; part++) {
+static Quantity receive_matrix(Translator *translator, size_t position) {
+    const ProcedureRequest *request = translator->request;
+    Quantity view = {QUANTITY_VIEW, .rank = 2, .dtype = request->dtypes[position]};
+    if (view.dtype != request->dtype &&
+        (dtype_is_float(view.dtype) || request->is_complex || request->is_interleaved))
+        fail(ERROR_INTERNAL, "the procedure '%s' cannot take a matrix of %s", request->name,
+             dtype_name(view.dtype));
+    for (int part = 0; part <= request->is_complex; part++) {
         Instruction **places[MATRIX_PARAMETERS] = {
             &view.parts[part], &view.sizes[0], &view.sizes[1], &view.strides[0], &view.strides[1]};
         for (int i = 0; i < MATRIX_PARAMETERS; i++) {
@@ -185,9 +191,18 @@ static Quantity receive_matrix(Translator *translator, bool is_output) {
             PUSH(translator->arena, translator->subroutine->parameters, *places[i]);
         }
     }
-    if (is_output && !translator->request->is_interleaved)
+    if (position >= request->input_count && !request->is_interleaved)
         view.strides[1] = scalar_constant(translator, SCALAR_INTEGER, 1);
     return view;
+}
+
+static const char *entry_name(Arena *arena, const ProcedureRequest *request) {
+    Text name = start_name(arena, request, request->name);
+    text_format(&name, "%u", request->options);
+    for (size_t i = 0; i < request->matrix_count; i++)
+        if (request->dtypes[i] != request->dtype)
+            text_format(&name, ".%zu%s", i, dtype_name(request->dtypes[i]));
+    return text_string(&name);
 }
 
 const Procedure *procedure_compile(Arena *arena, const ProcedureRequest *request,
@@ -201,9 +216,7 @@ const Procedure *procedure_compile(Arena *arena, const ProcedureRequest *request
                              request->is_interleaved, .entry = entry};
     Translator outer = {arena, request, procedure, find, context, .specializations = &(Map){0}};
     Translator translator = start_subroutine(&outer, entry);
-    Text name = start_name(&translator, request->name);
-    text_format(&name, "%u", request->options);
-    entry->name = text_string(&name);
+    entry->name = entry_name(arena, request);
     Quantity arguments = {QUANTITY_TUPLE, .count = parameters_of(text)->children.count};
     arguments.items = NEW_ARRAY(arena, Quantity, arguments.count);
     uint32_t options = request->options;
@@ -212,7 +225,7 @@ const Procedure *procedure_compile(Arena *arena, const ProcedureRequest *request
         arguments.items[i] =
             is_option
                 ? number_quantity(scalar_constant(&translator, SCALAR_BOOL, options & 1), NULL)
-                : receive_matrix(&translator, i >= request->input_count);
+                : receive_matrix(&translator, i);
         options >>= is_option;
     }
     expand(&translator, text, arguments, false);

@@ -15,6 +15,7 @@ typedef struct Quantity {
     int rank;
     Instruction *sizes[2];
     Instruction *strides[2];
+    DType dtype;        /* of a view's elements */
     bool is_conjugate;  /* of a view */
     bool follows_lanes; /* an integer that grows by 1 from lane to lane */
     struct Quantity *items;

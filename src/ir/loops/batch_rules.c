@@ -412,8 +412,8 @@ static Value *batch_procedure(Batcher *batcher, const Node *node) {
         node_set(copy, node->attributes[i]);
     for (size_t i = 0; i < node->output_count; i++) {
         SizeList shape = batch_shape(batcher, node->outputs[i]);
-        const Type *type =
-            type_tensor(builder_arena(builder), first->dtype, (int)shape.count, shape.items);
+        const Type *type = type_tensor(builder_arena(builder), node->outputs[i]->type->dtype,
+                                       (int)shape.count, shape.items);
         map_put(batcher->arena, &batcher->copies, node->outputs[i], node_add_output(copy, type));
     }
     return NULL;

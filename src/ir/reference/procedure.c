@@ -1,5 +1,6 @@
 /* Interprets a procedure, one matrix and one lane at a time. It checks every access, and its
- * outputs start as NaN, so a procedure that strays or reads what it never wrote is found out. */
+ * outputs start as NaN or as a huge integer, so a procedure that strays or reads what it never
+ * wrote is found out. */
 #include "ir/procedure.h"
 
 #include <math.h>
@@ -64,6 +65,20 @@ static void store(const Operands *operands, int64_t address, double value) {
         *(float *)element = (float)value;
     else
         *(double *)element = value;
+}
+
+static Cell load_element(const Operands *operands, const Instruction *instruction,
+                         int64_t address) {
+    if (instruction->kind == SCALAR_REAL)
+        return (Cell){.real = load(operands, address)};
+    return (Cell){element_as_integer(instruction->dtype, element_at(operands, address, false))};
+}
+
+static void store_element(const Operands *operands, DType dtype, int64_t address, Cell value) {
+    if (dtype_is_float(dtype))
+        store(operands, address, value.real);
+    else
+        element_from_integer(dtype, element_at(operands, address, true), value.integer);
 }
 
 static int64_t integer_result(Symbol op, int64_t a, int64_t b) {
@@ -243,10 +258,11 @@ static Outcome run_instruction(Invocation *invocation, const Instruction *instru
         result->integer = first.integer + operand(invocation, instruction, 1).integer;
         break;
     case DO_LOAD:
-        result->real = load(operands, first.integer);
+        *result = load_element(operands, instruction, first.integer);
         break;
     case DO_STORE:
-        store(operands, operand(invocation, instruction, 1).integer, first.real);
+        store_element(operands, instruction->dtype, operand(invocation, instruction, 1).integer,
+                      first);
         break;
     case DO_MULTIPLY:
         multiply(invocation, instruction);
@@ -305,8 +321,9 @@ static void run_on_matrix(const Node *node, const Operands *operands, int64_t po
                 parameters[j];
         operands->sizes[i] = sizes[0] * sizes[1];
         operands->starts[i] = count_matrices(tensor) == 1 ? 0 : position * operands->sizes[i];
+        Cell unset = dtype_is_float(tensor->dtype) ? (Cell){.real = NAN} : (Cell){INT32_MAX};
         for (int64_t j = 0; i >= operands->input_count && j < operands->sizes[i]; j++)
-            store(operands, address + j, NAN);
+            store_element(operands, tensor->dtype, address + j, unset);
     }
     run_block(&invocation, entry->body);
     guard_release(&guard);

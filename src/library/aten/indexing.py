@@ -249,7 +249,7 @@ def argwhere(self: Tensor) -> Tensor:
 def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     if self.dim() == 0:
         return uniform_tensor([size, 0], 0, torch.int64)
-    positions = true_positions(prim.cast(self, torch.bool), checked_shape([size])[0], -1)
+    positions = true_positions(prim.cast(self, torch.bool), checked_shape([size])[0])
     found = stack(unraveled(positions, self.shape), 1)
     return where(positions.unsqueeze(1) < 0, fill_value, found)
 

@@ -165,9 +165,7 @@ def repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> Ten
     if output_size is not None:
         assert total == output_size, f"the repeats add up to {total}, not to {output_size}"
         total = output_size
-    ends = cumsum(repeats, 0)
-    steps = prim.scatter(filled([max(total, 0)], 0, torch.int64), ones_like(ends), [ends], "sum")
-    return prim.cast(prim.scan(steps, 0, "sum"), repeats.dtype)
+    return prim.cast(segment_numbers(cumsum(repeats, 0), max(total, 0)), repeats.dtype)
 
 
 @linear_in_first

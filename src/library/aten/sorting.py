@@ -1,4 +1,6 @@
-# Order: everything here is one stable argsort and a gather, or a binary search.
+# Order: everything here is one stable argsort and a gather, a quickselect or a binary search.
+
+LONGEST_SORTED_FOR_A_RANK = 16
 
 
 class ValuesAndIndices(NamedTuple):
@@ -52,14 +54,29 @@ def topk(self: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool
 
 
 @helper
-def order_statistic(self: Tensor, dim: int, keepdim: bool, rank: Tensor | int) -> ValuesAndIndices:
+def position_of_rank(x: Tensor, axis: int, ranks: Tensor, is_stable: bool) -> Tensor:
+    extent = x.size(axis)
+    if is_stable and prim.provably(extent <= LONGEST_SORTED_FOR_A_RANK):
+        return gathered(argsort(x, axis), axis, ranks)
+    keys = x.long() ^ INT64_LOWEST if x.dtype == torch.uint64 else upcast_half(x)
+    inputs = [movedim(part, axis, -1).unsqueeze(-2) for part in [ranks, keys]]
+    work = [[1, extent], [1, 0 if is_stable else extent]]
+    dtypes, cycles = [torch.int64, keys.dtype, torch.int64], 12 * extent
+    found = run_procedure("select_rank", inputs, [[1, 1]], work, cycles, False, [is_stable], dtypes)
+    return movedim(found[0][..., 0], -1, axis)
+
+
+@helper
+def order_statistic(
+    self: Tensor, dim: int, keepdim: bool, rank: Tensor | int, is_stable: bool = True
+) -> ValuesAndIndices:
     """The element at `rank` in sorted order. A tensor of ranks has the axis, with size 1."""
     axis = wrap_dim(dim, self.dim())
     if self.dim() == 0:
         return sort(self)
     assert self.size(axis) > 0, "cannot choose among no elements"
     ranks = prim.expand(tensor_of(rank, torch.int64), with_entry(self.shape, axis, 1))
-    indices = gathered(argsort(self, axis), axis, ranks)
+    indices = prim.copy(position_of_rank(self, axis, ranks, is_stable))
     values = gathered(self, axis, indices)
     return ValuesAndIndices(finished(values, [axis], keepdim), finished(indices, [axis], keepdim))
 
@@ -67,16 +84,7 @@ def order_statistic(self: Tensor, dim: int, keepdim: bool, rank: Tensor | int) -
 def kthvalue(self: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ValuesAndIndices:
     extent = with_rank(self, 1).size(dim)
     assert (k >= 1) & (k <= extent), f"there is no element number {k} among {extent}"
-    if self.dim() == 0:
-        return sort(self, dim)
-    axis = wrap_dim(dim, self.dim())
-    rows = movedim(prim.detach(upcast_half(self)), axis, -1)
-    value, position = order_statistic(rows, -1, True, k - 1)
-    is_tied = ((rows == value) | (isnan(rows) & isnan(value))).sum(-1, True) > 1
-    position = where(is_tied, selected_position(rows, k - 1, is_tied), position)
-    indices = movedim(position, -1, axis)
-    values = gathered(self, axis, indices)
-    return ValuesAndIndices(finished(values, [axis], keepdim), finished(indices, [axis], keepdim))
+    return order_statistic(self, dim, keepdim, k - 1, False)
 
 
 @helper
@@ -243,20 +251,24 @@ def unique(
     return_counts: bool = False,
     dim: int | None = None,
 ):
-    return asked_for(distinct_slices(self, dim, False), return_inverse, return_counts)
+    results = distinct_slices(self, dim, False, return_inverse, return_counts)
+    return asked_for(results, return_inverse, return_counts)
 
 
 def unique_consecutive(
     self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ):
-    results = distinct_slices(self, dim, True)
-    return emptied_unless_asked(results, return_inverse, return_counts) if dim is None else results
+    if dim is not None:
+        return distinct_slices(self, dim, True)
+    results = distinct_slices(self, None, True, return_inverse, return_counts)
+    return emptied_unless_asked(results, return_inverse, return_counts)
 
 
 def _unique2(
     self: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ):
-    return emptied_unless_asked(distinct_slices(self, None, False), return_inverse, return_counts)
+    results = distinct_slices(self, None, False, return_inverse, return_counts)
+    return emptied_unless_asked(results, return_inverse, return_counts)
 
 
 @strides("unknown")

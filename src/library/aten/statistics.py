@@ -288,57 +288,6 @@ def corrcoef(self: Tensor) -> Tensor:
     return clamp(covariance / deviation.unsqueeze(1) / deviation, -1, 1)
 
 
-def histc(self: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> Tensor:
-    require_float(self, "histc")
-    assert bins > 0 and min <= max, "histc needs at least one bin, and min no larger than max"
-    x = flatten(prim.detach(self))
-    low = where(tensor(min == max), whole_reduction(x, "min"), min)
-    high = where(tensor(min == max), whole_reduction(x, "max"), max)
-    assert len(x) == 0 or isfinite(low) & isfinite(high), "the range of histc is not finite"
-    low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
-    slot = prim.min(prim.cast((x - low) * bins / (high - low), torch.int64), bins - 1)
-    places = [where((x >= low) & (x <= high), slot, -1)]
-    return scattered(filled([bins], 0, x.dtype), ones_like(x), places, "sum")
-
-
-class Histogram(NamedTuple):
-    hist: Tensor
-    bin_edges: Tensor
-
-
-def histogram(
-    self: Tensor,
-    bins: Tensor | int = 100,
-    *,
-    range: List[float] | None = None,
-    weight: Tensor | None = None,
-    density: bool = False,
-) -> Histogram:
-    require_float(self, "histogram")
-    x = flatten(prim.detach(self))
-    assert range is None or not isinstance(bins, Tensor), "histogram takes edges or a range"
-    edges = bins
-    if not isinstance(bins, Tensor):
-        if range is None:
-            low, high = aminmax(x) if len(x) > 0 else (tensor(0.0), tensor(1.0))
-        else:
-            low, high = [prim.tensor(end, torch.float64) for end in range]
-        assert isfinite(low) & isfinite(high) & (low <= high), (
-            "the range of histogram must be finite and rising"
-        )
-        margin = 0.5 * (low == high)
-        edges = linspace(low - margin, high + margin, bins + 1, dtype=x.dtype)
-    count = len(edges) - 1
-    slots = where(x == edges[-1], count - 1, searchsorted(edges, x, right=True) - 1)
-    amounts = ones_like(x) if weight is None else reshape(weight, x.shape)
-    totals = bag_totals(amounts, slots, count, 0, "sum")
-    return Histogram(totals / totals.sum() / diff(edges) if density else totals, prim.copy(edges))
-
-
-def histogram(self: Tensor, bins: Tensor, weight: Tensor | None, density: bool) -> Histogram:
-    return histogram(self, bins, weight=weight, density=density)
-
-
 def nuclear_norm(self: Tensor, keepdim: bool) -> Tensor:
     return linalg_matrix_norm(self, "nuc", (-2, -1), keepdim)
 

@@ -1,7 +1,7 @@
 # Checked gathers and scatters. The primitives clamp or drop an index that is out of range, so
 # the indices that a caller gives are checked first.
 
-LONGEST_SCANNED_MASK = 1 << 14
+LONGEST_SCANNED = 1 << 12  # elements, beyond which a procedure is quicker than a scan
 MASK_BLOCK = 32
 
 
@@ -82,33 +82,35 @@ def true_count(mask: Tensor) -> int:
     return prim.bounded(whole_reduction(prim.cast(mask, torch.int64), "sum"), 0, numel(mask))
 
 
-def ranked_positions(
-    mask: Tensor, rank: Tensor, positions: Tensor, count: int, fill: int
-) -> Tensor:
-    places = [where(mask, rank - 1, -1)]
-    return prim.scatter(filled([count], fill, torch.int64), positions, places, "replace")
-
-
-def scanned_positions(flat: Tensor, count: int, fill: int) -> Tensor:
-    rank = prim.scan(prim.cast(flat, torch.int64), 0, "sum")
-    return ranked_positions(flat, rank, positions_along(flat, 0), count, fill)
-
-
-def true_positions(mask: Tensor, count: int, fill: int = 0) -> Tensor:
-    """The flat positions of the first `count` true elements. Of a long mask, only the blocks that
-    have one are scanned."""
+def true_positions(mask: Tensor, count: int) -> Tensor:
+    """The flat positions of the first `count` true elements, and -1 for any that are missing. Of a
+    long mask, only the blocks that have one are read."""
     flat = prim.reshape(mask, [numel(mask)])
-    if prim.provably(len(flat) <= LONGEST_SCANNED_MASK):
-        return scanned_positions(flat, count, fill)
-    length = (len(flat) + MASK_BLOCK - 1) // MASK_BLOCK
-    padded = prim.pad(flat, prim.tensor(False, torch.bool), [0], [MASK_BLOCK * length - len(flat)])
-    blocks = prim.reshape(prim.cast(padded, torch.uint8), [length, MASK_BLOCK])
-    sizes = prim.reshape(prim.reduce(blocks, [1], "sum"), [length])
-    busy = scanned_positions(sizes > 0, true_count(sizes > 0), 0)
-    rows, sizes = taken_along(blocks, 0, busy), prim.gather(sizes, [busy]).long()
-    rank = (prim.scan(sizes, 0, "sum") - sizes).unsqueeze(1) + prim.scan(rows, 1, "sum")
-    positions = MASK_BLOCK * busy.unsqueeze(1) + prim.iota([MASK_BLOCK], 0)
-    return ranked_positions(rows > 0, rank, positions, count, fill)
+    if prim.provably(len(flat) <= LONGEST_SCANNED):
+        places = [where(flat, prim.scan(prim.cast(flat, torch.int64), 0, "sum") - 1, -1)]
+        missing = filled([count], -1, torch.int64)
+        return prim.scatter(missing, positions_along(flat, 0), places, "replace")
+    rows, rest = len(flat) // MASK_BLOCK, len(flat) % MASK_BLOCK
+    blocks = prim.reshape(sliced(flat, 0, 0, rows * MASK_BLOCK), [rows, MASK_BLOCK])
+    busy = prim.reduce(prim.cast(blocks, torch.uint8), [1], "sum")
+    inputs = [blocks, busy, sliced(flat, 0, rows * MASK_BLOCK, rest).unsqueeze(0)]
+    found = run_procedure(
+        "list_true", inputs, [[1, count]], [], len(flat), False, (), [torch.int64]
+    )
+    return prim.reshape(found[0], [count])
+
+
+def segment_numbers(ends: Tensor, length: int) -> Tensor:
+    """For each position below `length`, how many of the ends are at or before it. Those rise along
+    the last axis, and are not negative."""
+    axis, shape = ends.dim() - 1, ends.shape[:-1] + [length]
+    if prim.provably(length <= LONGEST_SCANNED):
+        places = coordinates_along(ends, axis)
+        steps = prim.scatter(filled(shape, 0, torch.int64), ones_like(ends), places, "sum")
+        return prim.scan(steps, axis, "sum")
+    inputs, cycles = [ends.unsqueeze(-2)], length + 8 * ends.size(-1)
+    found = run_procedure("number_segments", inputs, [[1, length]], [], cycles, False)
+    return prim.reshape(found[0], shape)
 
 
 def gathered_at(x: Tensor, axis: int, index: Tensor) -> Tensor:

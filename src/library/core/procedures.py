@@ -14,9 +14,12 @@ def with_batch(x: Tensor, batch: List[int]) -> Tensor:
     return prim.expand(x, batch + sizes)
 
 
-def run_procedure(name: str, inputs: list, results, work, cycles: int, interleaves, options=()):
-    """The last input has the whole batch. `results` and `work` list the shapes of matrices. If any
-    input is complex, all results are."""
+def run_procedure(
+    name: str, inputs: list, results, work, cycles: int, interleaves, options=(), dtypes=None
+):
+    """The last input has the whole batch. `results` and `work` list the shapes of matrices, and
+    `dtypes` their dtypes, if those are not the first input's. If any input is complex, all results
+    are."""
     batch = inputs[-1].shape[:-2]
     is_complex = any([isinstance(x, Complex) for x in inputs])
     parts = [p for x in inputs for p in (parts_of(as_complex(x)) if is_complex else [x])]
@@ -24,5 +27,7 @@ def run_procedure(name: str, inputs: list, results, work, cycles: int, interleav
     shapes = [batch + shape for shape in results + work for _ in range(copies)]
     given = [with_batch(prim.detach(part), batch) for part in parts]
     flags = [is_complex, interleaves, *options]
-    made = prim.procedure(name, given, shapes, copies * len(results), cycles * copies**2, flags)
+    kinds = [parts[0].dtype] * len(results + work) if dtypes is None else dtypes
+    count = copies * len(results)
+    made = prim.procedure(name, given, shapes, kinds, count, cycles * copies**2, flags)
     return [Complex(*made[2 * i : 2 * i + 2]) for i in range(len(results))] if is_complex else made

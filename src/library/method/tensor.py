@@ -10,7 +10,8 @@ def where(self: Tensor, condition: Tensor, other: Tensor | Scalar) -> Tensor:
 def unique_consecutive(
     self: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ):
-    return asked_for(distinct_slices(self, dim, True), return_inverse, return_counts)
+    results = distinct_slices(self, dim, True, return_inverse, return_counts)
+    return asked_for(results, return_inverse, return_counts)
 
 
 def random_(self: Tensor, *bounds: int | None, to: int | None = None, generator: None = None):

@@ -40,7 +40,8 @@ ProcedurePlan plan_procedure(Arena *arena, const Node *node, const Target *targe
     for (size_t i = 0; i < node->input_count + node->output_count; i++) {
         const Type *type = procedure_operand(node, i);
         plan.bytes =
-            size_add(arena, plan.bytes, size_scale(arena, type_count(arena, type), element_bytes));
+            size_add(arena, plan.bytes,
+                     size_scale(arena, type_count(arena, type), (int64_t)dtype_size(type->dtype)));
         Size elements = size_product(arena, type->sizes + type->rank - 2, 2);
         if (plan.matrices > 1)
             scratch_reserve(arena, &plan.scratch_bytes, procedure->dtype,
