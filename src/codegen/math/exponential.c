@@ -138,12 +138,6 @@ LLVMValueRef emit_sigmoid(Code *code, DType dtype, LLVMValueRef x) {
     return lane_div(&math, scale, lane_fma(&math, small, lane_real(&math, 1 << HEADROOM), sum));
 }
 
-/* 2^n (1 + expm1(r)) - 1, for a power with the format's bias. */
-static Lane expm1_from_parts(const LaneMath *math, Power power, Lane r) {
-    Lane scale = from_exponent(math, power.biased);
-    return lane_fma(math, scale, expm1_near_zero(math, r), lane_offset(math, scale, -1));
-}
-
 Lane lane_expm1(const LaneMath *math, Lane x) {
     const FloatFormat *format = math->format;
     double overflow = (format->bias + 1.25) * M_LN2;
@@ -188,14 +182,21 @@ Lane lane_tanh(const LaneMath *math, Lane x) {
 }
 
 /* erf(x) = -expm1(log(erfc(x))). That logarithm is nearly a parabola, so one polynomial covers the
- * whole range. An error in r shrinks with 2^n, so one part of log(2) is enough. */
+ * whole range. An error in r shrinks with 2^n, so one part of log(2) is enough. A GELU waits
+ * for this chain of instructions, so its polynomials are trees. */
 Lane lane_erf(const LaneMath *math, Lane x) {
     const FloatFormat *format = math->format;
     Lane magnitude = lane_at_most(math, lane_abs(math, x), format->erf_limit);
-    Lane exponent = lane_mul(math, magnitude, lane_polynomial(math, magnitude, format->erf));
+    Coefficients higher = {format->erf.items + 1, format->erf.count - 1};
+    Lane slope = lane_fma(math, lane_polynomial_tree(math, magnitude, higher), magnitude,
+                          lane_real(math, format->erf.items[0]));
+    Lane exponent = lane_mul(math, magnitude, slope);
     Power power = nearest_power(math, exponent, format->bias);
     Lane r = lane_fma(math, power.n, lane_real(math, -M_LN2), exponent);
-    return lane_copysign(math, expm1_from_parts(math, power, r), x);
+    Lane small =
+        lane_fma(math, lane_mul(math, r, r), lane_polynomial_tree(math, r, format->expm1), r);
+    Lane scale = from_exponent(math, power.biased);
+    return lane_copysign(math, lane_fma(math, scale, small, lane_offset(math, scale, -1)), x);
 }
 
 /* -x^2 - n log(2), where rounding the square would be an error of many places. */

@@ -154,6 +154,20 @@ Lane lane_polynomial(const LaneMath *math, Lane x, Coefficients coefficients) {
     return sum;
 }
 
+Lane lane_polynomial_tree(const LaneMath *math, Lane x, Coefficients coefficients) {
+    size_t count = coefficients.count;
+    Lane *terms = NEW_ARRAY(math->code->arena, Lane, count);
+    for (size_t i = 0; i < count; i++)
+        terms[i] = lane_real(math, coefficients.items[i]);
+    for (size_t step = 1; step < count; step *= 2) {
+        if (step > 1)
+            x = lane_mul(math, x, x);
+        for (size_t i = 0; i + step < count; i += 2 * step)
+            terms[i] = lane_fma(math, terms[i + step], x, terms[i]);
+    }
+    return terms[0];
+}
+
 Lane lane_reduce(const LaneMath *math, Lane x, Lane n, Coefficients parts) {
     for (size_t i = 0; i < parts.count; i++)
         x = lane_fma(math, n, lane_real(math, -parts.items[i]), x);

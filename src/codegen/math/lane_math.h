@@ -65,6 +65,8 @@ Lane lane_select(const LaneMath *math, Lane condition, Lane a, Lane b);
 Lane lane_at_most(const LaneMath *math, Lane x, double limit);
 Lane lane_at_least(const LaneMath *math, Lane x, double limit);
 Lane lane_polynomial(const LaneMath *math, Lane x, Coefficients coefficients);
+/* By Estrin's scheme, whose chain of dependent instructions is shorter than Horner's. */
+Lane lane_polynomial_tree(const LaneMath *math, Lane x, Coefficients coefficients);
 /* x - n * (the sum of the parts), a part at a time. */
 Lane lane_reduce(const LaneMath *math, Lane x, Lane n, Coefficients parts);
 /* Adding this to a small number rounds it to an integer, which then stands in the low bits. */
