@@ -11,7 +11,7 @@
 #include "codegen/tile/window.h"
 #include "optimize/tiling/winograd_plan.h"
 
-enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_OWN_PATCHES = 20 };
+enum { MAX_POINTS = MAX_WINOGRAD_POINTS, FEWEST_OWN_PATCHES = 20, MOST_LINES_AHEAD = 64 };
 
 /* Starts from a term that needs no multiplication, if there is one. */
 static LLVMValueRef combine(Code *code, const double *factors, const LLVMValueRef *terms,
@@ -304,30 +304,33 @@ static void transform_block(const Winograd *winograd) {
     loop_end(code);
 }
 
-/* With few channels, a block's way from memory takes as long as its arithmetic, and the weights
- * stay in the cache. So each matmul prefetches its share of the pixels after the block. */
-static void prefetch_next_pixels(const Winograd *winograd, LLVMValueRef position,
-                                 MicrokernelCall *call) {
+/* With few channels, a block's way from memory takes as long as its arithmetic. So each matmul
+ * prefetches its share of the pixels after the block, in the lines that no patch has read yet. */
+static void prefetch_next_pixels(const Winograd *winograd, LLVMValueRef position) {
     Kernel *kernel = winograd->kernel;
     Code *code = winograd->code;
     const WinogradPlan *plan = &winograd->plan;
     const Image *image = &winograd->image;
-    int axis = winograd->along;
-    Patch last = recall_patch(winograd, int_offset(code, winograd->walk.rows.end, -1));
-    last.corner[axis] = int_offset(
-        code, last.corner[axis], plan->input.axes[axis].taps / 2 * image->dilations[axis].constant);
-    LLVMValueRef next = code_step(code, image->dtype, image->data, last.image,
-                                  kernel_size(kernel, image->strides[0]));
-    for (int i = 0; i < 2; i++)
-        next = code_step(code, image->dtype, next, last.corner[i],
-                         kernel_size(kernel, image->strides[i + 1]));
-    int64_t patches = plan->block_tiles * plan->shape.rows + image->dilations[axis].constant;
-    int64_t bytes = patches * plan->input.axes[axis].outputs * plan->channels *
-                    (int64_t)dtype_size(image->dtype);
+    const WinogradAxis *axes = plan->input.axes;
+    int64_t patches = plan->block_tiles * plan->shape.rows + image->dilations[1].constant;
+    int64_t bytes = patches * axes[1].outputs * plan->channels * (int64_t)dtype_size(image->dtype);
     int64_t matmuls =
         point_count(&plan->input) * divide_up(plan->columns.constant, plan->shape.width);
-    call->ahead_step = code_int(code, divide_up(bytes, matmuls));
-    call->ahead = code_step(code, DTYPE_U8, next, position, call->ahead_step);
+    int64_t lines = clamp(divide_up(bytes, matmuls * CACHE_LINE_BYTES), 1, MOST_LINES_AHEAD);
+    Patch last = recall_patch(winograd, int_offset(code, winograd->walk.rows.end, -1));
+    LLVMValueRef next = code_step(code, image->dtype, image->data, last.image,
+                                  kernel_size(kernel, image->strides[0]));
+    next = code_step(code, DTYPE_U8, next, position, code_int(code, lines * CACHE_LINE_BYTES));
+    LLVMValueRef pixels[] = {loop_count(code, code_int(code, axes[0].outputs)),
+                             code_int(code, axes[1].outputs)};
+    for (int axis = 0; axis < 2; axis++) {
+        LLVMValueRef distance = int_scale(code, int_offset(code, pixels[axis], axes[axis].taps / 2),
+                                          image->dilations[axis].constant);
+        next = code_step(code, image->dtype, next, int_add(code, last.corner[axis], distance),
+                         kernel_size(kernel, image->strides[axis + 1]));
+    }
+    prefetch_rows(code, next, code_int(code, lines), code_int(code, CACHE_LINE_BYTES), 1);
+    loop_end(code);
 }
 
 /* And what the epilogue will touch, for every so many patches from `point`. */
@@ -339,8 +342,12 @@ static void prefetch_results(const Winograd *winograd, LLVMValueRef point, LLVMV
     Patch patch = recall_patch(winograd, loop_begin(code, int_add(code, rows.begin, point),
                                                     rows.end, point_count(&winograd->plan.input)));
     kernel_set(kernel, winograd->epilogue.index.axes[0], patch.image);
-    kernel_set(kernel, winograd->epilogue.index.axes[2 - along], patch.corner[1 - along]);
+    LLVMValueRef line = int_scale(code, loop_count(code, patch.extents[1 - along]),
+                                  winograd->image.dilations[1 - along].constant);
+    kernel_set(kernel, winograd->epilogue.index.axes[2 - along],
+               int_add(code, patch.corner[1 - along], line));
     prefetch_epilogue(&winograd->epilogue, patch.corner[along], patch.extents[along], panel);
+    loop_end(code);
     loop_end(code);
 }
 
@@ -371,8 +378,8 @@ static void multiply_points(const Winograd *winograd, LLVMValueRef panel, LLVMVa
         .ahead = code_step(code, dtype, winograd->weights.data, next, code_int(code, chunk)),
         .ahead_step = code_int(code, chunk * (int64_t)dtype_size(dtype))};
     if (plan->prefetches_pixels)
-        prefetch_next_pixels(winograd, position, &call);
-    if (has_one_axis(&plan->input))
+        prefetch_next_pixels(winograd, position);
+    if (plan->prefetches_results)
         prefetch_results(winograd, point, panel);
     LLVMValueRef first_row = loop_tiles(code, &winograd->micro, &walk->tiling,
                                         walk_tiles(walk, panel), walk->rows.begin, false, &call);

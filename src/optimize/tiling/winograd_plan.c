@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/cost.h"
+
 enum { FEWEST_BLOCK_TILES = 5 };
 
 /* The positive points of interpolation, for 4, 6, 8 and 10 points in all. Each set is near the
@@ -93,6 +95,11 @@ static void reserve_scratch(Arena *arena, WinogradPlan *plan) {
     plan->filters_offset = scratch_reserve(arena, total, dtype, size_constant(staged));
 }
 
+static bool leaves_cache(const Target *target, const Value *image) {
+    return count_estimate(image) * (double)dtype_size(image->type->dtype) >
+           (double)target->l2_bytes / 2;
+}
+
 WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *target) {
     const Type *result = contraction->outputs[0]->type;
     WinogradPlan plan = {.rows = result->sizes[0],
@@ -119,9 +126,8 @@ WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *
     plan.block_tiles = choose_block_tiles(target, &plan);
     reserve_scratch(arena, &plan);
     int64_t each = 2 * point_count(&plan.input) * plan.depth * plan.columns.constant;
-    int64_t weight_bytes = each / 2 * (int64_t)dtype_size(result->dtype);
-    plan.prefetches_pixels =
-        has_one_axis(&plan.input) && weight_bytes <= (int64_t)target->l2_bytes / 2;
+    plan.prefetches_pixels = leaves_cache(target, contraction->inputs[0]);
+    plan.prefetches_results = leaves_cache(target, contraction->outputs[0]);
     plan.cost.flops = size_scale(arena, plan.rows, each);
     return plan;
 }

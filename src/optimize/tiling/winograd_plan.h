@@ -72,9 +72,10 @@ typedef struct {
     Size rows;
     Size columns;
     int64_t channels;
-    int64_t depth;          /* the channels of all segments */
-    bool stages_filters;    /* they are not packed */
-    bool prefetches_pixels; /* and not weights, which stay in the cache */
+    int64_t depth;       /* the channels of all segments */
+    bool stages_filters; /* they are not packed */
+    bool prefetches_pixels;
+    bool prefetches_results;
     int64_t block_tiles;
     int64_t left_row; /* strides in scratch */
     int64_t left_point;
