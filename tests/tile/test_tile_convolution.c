@@ -78,6 +78,10 @@ Test(convolution, along_a_short_sequence) {
     check(DTYPE_F64, EXTENTS(1, 7, 5), LAYER(9, 5), NULL);
 }
 
+Test(convolution, few_channels_take_their_padding_along) {
+    check(DTYPE_F32, EXTENTS(-2, 8, -7, -12), LAYER(9, 9, 4, 3), "low=[0, 0], high=[0, 0]");
+}
+
 Test(convolution, grouped) {
     check(DTYPE_F32, EXTENTS(2, 24, 13, 14), LAYER(24, 3, 1, 1, .groups = 3), "depthwise");
     check(DTYPE_F32, EXTENTS(1, 76, 15, -9), LAYER(76, 3, 1, 1, 2, .groups = 19), "depthwise");

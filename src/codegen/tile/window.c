@@ -81,17 +81,26 @@ void list_windows(Kernel *kernel, const Node *contraction, Span pixels, LLVMValu
                      table,
                      .zeros = zeros};
     const Image *image = &window.image;
-    LLVMValueRef row = loop_count(code, int_sub(code, pixels.end, pixels.begin));
-    LLVMValueRef pixel = int_add(code, pixels.begin, row);
-    for (int axis = image->rank - 1; axis >= 0; axis--) {
-        LLVMValueRef position =
-            int_peel(code, &pixel, kernel_size(kernel, image->result_sizes[axis + 1]));
-        window.corner[axis] = int_sub(code, int_scale(code, position, image->steps[axis].constant),
-                                      kernel_size(kernel, image->low[axis]));
-    }
+    /* A line of pixels at a time, so that no pixel needs a division. */
+    int last = image->rank - 1;
+    LLVMValueRef length = kernel_size(kernel, image->result_sizes[last + 1]);
+    LLVMValueRef line = loop_begin(code, int_div(code, pixels.begin, length),
+                                   int_ceildiv(code, pixels.end, length), 1);
+    LLVMValueRef start = int_mul(code, line, length);
+    LLVMValueRef positions[MAX_SPATIAL_RANK];
+    for (int axis = last - 1; axis >= 0; axis--)
+        positions[axis] = int_peel(code, &line, kernel_size(kernel, image->result_sizes[axis + 1]));
+    Span part = span_within(code, pixels, start, length);
+    positions[last] = loop_begin(code, part.begin, part.end, 1);
+    for (int axis = 0; axis <= last; axis++)
+        window.corner[axis] =
+            int_sub(code, int_scale(code, positions[axis], image->steps[axis].constant),
+                    kernel_size(kernel, image->low[axis]));
+    LLVMValueRef row = int_sub(code, int_add(code, start, positions[last]), pixels.begin);
     Place place = {
-        code_step(code, image->dtype, image->data, pixel, kernel_size(kernel, image->strides[0])),
+        code_step(code, image->dtype, image->data, line, kernel_size(kernel, image->strides[0])),
         row, LLVMConstAllOnes(code->i1)};
     list_runs(&window, place, 0);
+    loop_end(code);
     loop_end(code);
 }

@@ -365,12 +365,28 @@ static Value *convolve_pointwise(Rewriter *rewriter, const Node *conv) {
     return build_reshape(builder, matmul, type_shape(conv->outputs[0]->type));
 }
 
+/* Whether each tap would be a run so short that starting it costs more than copying the image. */
+static bool has_short_runs(const Rewriter *rewriter, const Node *conv) {
+    enum { SHORT_RUN = 32, COPIES_FOR_A_RUN = 4 };
+    SizeList taps = node_sizes(conv, ATTR_taps);
+    int last = (int)taps.count - 1;
+    double channels = (double)extent_of(conv->inputs[0], -1).constant;
+    double copies = channels * estimate(rewriter, size_product(rewriter->arena,
+                                                               node_sizes(conv, ATTR_strides).items,
+                                                               taps.count));
+    double runs = estimate(rewriter, size_product(rewriter->arena, taps.items, taps.count));
+    return channels < FEW_CHANNELS ||
+           (channels <= SHORT_RUN && node_int(conv, ATTR_groups) == 1 &&
+            !size_is(taps.items[last], 1) && size_is(geometry_of(conv, ATTR_dilations, last), 1) &&
+            copies <= COPIES_FOR_A_RUN * runs);
+}
+
 /* An image that is copied anyway, or has few channels, takes its padding along: whole lines of a
  * window are then single runs. */
 static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
     Value *image = conv->inputs[0];
     size_t rank = image->type->rank - 2;
-    bool is_thin = extent_of(image, -1).constant < FEW_CHANNELS && !is_unpadded(conv);
+    bool is_thin = has_short_runs(rewriter, conv) && !is_unpadded(conv);
     bool copies = is_thin || !has_dense_channels(rewriter->arena, image);
     if (copies) {
         Size low[MAX_RANK] = {0};
