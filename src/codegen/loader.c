@@ -43,10 +43,11 @@ static void note_error(void *context, LLVMErrorRef error) {
 }
 
 static void check(Loader *loader, LLVMErrorRef error) {
-    if (!error)
-        return;
-    note_error(loader, error);
-    fail(ERROR_INTERNAL, "cannot load the compiled code: %s", loader->problem);
+    if (error)
+        note_error(loader, error);
+    /* A lookup can succeed although an object that its code calls has failed to link. */
+    if (loader->problem[0])
+        fail(ERROR_INTERNAL, "cannot load the compiled code: %s", loader->problem);
 }
 
 static void unload(void *resource) {
