@@ -512,3 +512,19 @@ Test(rows, edges_of_one_length_share_a_radial_network_and_its_slopes) {
         check_saving(sketch, "share-lengths", 0.51);
     }
 }
+
+Test(rows, narrow_rows_are_summed_in_several_tables) {
+    static const int64_t edges[] = {40003, 40000, 5, 0};
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        Network *network = create_network(8, edges[i], i > 0, 0);
+        Sketch *sketch = network->sketch;
+        if (i > 0)
+            sketch->graph->variables.items[0].hint = edges[0];
+        for (int64_t columns = 1; columns <= 3; columns += 2)
+            sketch_output(sketch, move_rows(network, weights_input(network, NODES, columns),
+                                            matrix_input(network, network->edges, columns)));
+        cr_expect_eq(count_nodes(graph_after(sketch, "split-reductions")->body, PRIM_scatter), 4,
+                     "each has its tables, and then the rows that are left over");
+        sketch_check(sketch);
+    }
+}

@@ -205,9 +205,17 @@ static void emit_inside(Emitter *emitter, size_t depth) {
     bool is_row = depth > 0 && depth == nest->placing_loops;
     if (is_row)
         begin_placed_row(emitter);
-    for (KernelLoop part = whole_loop(emitter->kernel, loop, width_at(nest, depth));
-         kernel_loop_next(&part);)
-        emit_inside(emitter, depth + 1);
+    if (is_row && depth + 1 == nest->loops.count && nest->lane_loop == NO_LOOP &&
+        is_constant_at_most(loop.extent, MOST_COPIES)) {
+        for (int64_t column = 0; column < loop.extent.constant; column++) {
+            set_loop(emitter->kernel, loop, code_int(emitter->code, column), ONE_LANE);
+            emit_inside(emitter, depth + 1);
+        }
+    } else {
+        for (KernelLoop part = whole_loop(emitter->kernel, loop, width_at(nest, depth));
+             kernel_loop_next(&part);)
+            emit_inside(emitter, depth + 1);
+    }
     if (is_row)
         branch_end(emitter->code);
 }

@@ -1,6 +1,7 @@
 /* Reductions that run better in two stages. How one is cut depends on its sizes alone. */
 #include <math.h>
 
+#include "ir/loop.h"
 #include "optimize/fusion/fuse.h"
 #include "optimize/passes.h"
 
@@ -15,6 +16,9 @@ enum {
     LONGEST_CHUNK = 64,
     FEWEST_CHUNKS = 8,
     LONGEST_SEARCH = 6,
+    NARROW_ROW = 8,
+    MOST_TABLES = 8,
+    UPDATES_A_PLACE = 4, /* in each table, which repay filling it and adding it up */
 };
 
 typedef struct {
@@ -190,8 +194,68 @@ static Value *share_window_columns(Reduction *reduction) {
     return finish(reduction, build_like(&reduction->builder, window, &columns), 1U << last);
 }
 
+/* Into how many tables a scatter is summed. Threads can share wider rows by their places. */
+static int64_t count_tables(const Node *scatter) {
+    const Type *updates = scatter->inputs[1]->type;
+    const Graph *graph = scatter->graph;
+    if (node_int(scatter, ATTR_combine) != COMBINE_SUM || node_find(scatter, ATTR_groups) ||
+        !dtype_info(updates->dtype)->computes || updates->dtype == DTYPE_BOOL || !updates->rank ||
+        updates->rank == MAX_RANK || scatter->inputs[0]->type->rank == MAX_RANK ||
+        passed_axis(scatter, 0) >= 0 || size_is_guessed(graph, type_count(graph->arena, updates)) ||
+        size_is_guessed(graph, type_count(graph->arena, scatter->inputs[0]->type)))
+        return 1;
+    double count = count_estimate(scatter->inputs[1]);
+    if (count < LONG_REDUCTION || count >= NARROW_ROW * size_estimate(graph, updates->sizes[0]))
+        return 1;
+    int64_t tables = MOST_TABLES;
+    while (tables > 1 &&
+           count < (double)(tables * UPDATES_A_PLACE) * count_estimate(scatter->inputs[0]))
+        tables /= 2;
+    return tables;
+}
+
+/* Each run of the updates has a table of its own, and so a thread. What is left over goes last. */
+static Value *scatter_into_tables(Node *scatter) {
+    int64_t count = count_tables(scatter);
+    if (count == 1)
+        return NULL;
+    Builder place = builder_before(scatter);
+    Builder *builder = &place;
+    Arena *arena = builder_arena(builder);
+    Value *total = scatter->inputs[0];
+    Size rows = scatter->inputs[1]->type->sizes[0];
+    Size run = size_floordiv(arena, rows, size_constant(count));
+    Size whole = size_scale(arena, run, count);
+    SizeList runs = stacked_shape(arena, scatter->inputs[1]->type, size_constant(count));
+    Size *sizes = COPY_ARRAY(arena, Size, runs.items, runs.count);
+    sizes[1] = run;
+    runs.items = sizes;
+    DType dtype = total->type->dtype;
+    Value *inputs[MAX_RANK + 2] = {
+        build_broadcast(builder, build_real(builder, dtype, -0.0),
+                        stacked_shape(arena, total->type, size_constant(count))),
+        NULL, build_iota(builder, runs, 0)};
+    for (size_t i = 1; i < scatter->input_count; i++)
+        inputs[i + (i > 1)] = build_reshape(
+            builder, build_narrow(builder, scatter->inputs[i], 0, size_constant(0), whole), runs);
+    Value *tables = build_primitive(builder, PRIM_scatter, inputs, scatter->input_count + 1,
+                                    scatter->attributes, scatter->attribute_count);
+    for (int64_t i = 0; i < count; i++)
+        total =
+            build_binary(builder, PRIM_add, total, build_item(builder, tables, size_constant(i)));
+    if (size_equal(whole, rows))
+        return total;
+    inputs[0] = total;
+    for (size_t i = 1; i < scatter->input_count; i++)
+        inputs[i] = build_narrow(builder, scatter->inputs[i], 0, whole,
+                                 size_mod(arena, rows, size_constant(count)));
+    return build_like(builder, scatter, inputs);
+}
+
 static Value *split_reduction(void *context, Node *node) {
     const Optimizer *optimizer = context;
+    if (node->op == PRIM_scatter)
+        return scatter_into_tables(node);
     if (node->op != PRIM_reduce)
         return NULL;
     Reduction reduction = {.builder = builder_before(node),

@@ -13,7 +13,8 @@ enum {
     CYCLE_PARTS = 16,
     SORT_CYCLES = 30,
     SCAN_CYCLES = 4,
-    OWNED_ROW_CYCLES = 16, /* that repay a mispredicted branch */
+    OWNED_ROW_CYCLES = 16,        /* that repay a mispredicted branch */
+    OWNED_SCALAR_ROW_CYCLES = 64, /* more, since scalar instructions overlap better */
 };
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     InductionSet independent; /* loops whose iterations may run in any order */
     InductionSet chunked; /* those of them whose iterations must keep their order within a chunk */
     InductionSet placing; /* of a scatter of rows: the loops that choose where a row goes */
+    InductionSet tables;  /* of a scatter: its leading loops that are independent */
     int chunks[MAX_INDUCTIONS];
 } Planner;
 
@@ -63,12 +65,14 @@ static Expression *resolve_scatter(Planner *planner, const Node *node, Index ind
     planner->nest->row_position = index_at(planner->arena, type_shape(type), row).flat;
     planner->nest->table_count = node_find(node, ATTR_groups) ? node_int(node, ATTR_groups) : 1;
     planner->nest->table = planner->nest->table_count > 1 ? row[0] : size_constant(0);
-    InductionSet columns = planner->independent;
-    InductionSet rows = planner->domain.loops & ~columns;
+    InductionSet rows = planner->domain.loops & ~planner->independent;
+    InductionSet tables = planner->independent & ((rows & -rows) - 1);
+    InductionSet columns = planner->independent & ~tables;
+    planner->tables = rows ? tables : 0;
     InductionSet needed = pool_inductions_in(pool, planner->nest->row_position) |
                           (store.guard ? store.guard->inductions : 0);
-    if (columns && rows < (columns & -columns) && is_subset(needed, rows))
-        planner->placing = rows;
+    if (columns && rows < (columns & -columns) && is_subset(needed, tables | rows))
+        planner->placing = tables | rows;
     store.position = index_at(planner->arena, type_shape(type), axes).flat;
     Expression *update = resolve_expression(pool, node->inputs[1], index);
     return intern_expression(pool, store, &update, 1);
@@ -204,14 +208,21 @@ static bool stalls_scatter(const Planner *planner, Loop loop) {
            extent < FEW_COLUMNS && (extent & (extent - 1));
 }
 
+/* A few tables are better shared among threads than among lanes. */
+static bool may_have_lanes(const Planner *planner, Loop loop) {
+    return is_subset(loop.inductions,
+                     planner->independent & ~planner->chunked & ~planner->placing) &&
+           !(loop.inductions & planner->tables && is_constant_at_most(loop.extent, SHORT_LOOP)) &&
+           !stalls_scatter(planner, loop);
+}
+
 static double choose_lanes(Planner *planner) {
     Nest *nest = planner->nest;
     double least = estimate_cycles(planner->pool, nest->stores, nest->loops, NO_LOOP);
     bool sorts = nest->sequential && nest->sequential->op == PRIM_argsort;
     nest->lane_loop = NO_LOOP;
     for (int i = (int)nest->loops.count - 1; i >= 0 && !sorts; i--) {
-        if (!is_subset(nest->loops.items[i].inductions, planner->independent & ~planner->chunked) ||
-            stalls_scatter(planner, nest->loops.items[i]))
+        if (!may_have_lanes(planner, nest->loops.items[i]))
             continue;
         double cycles = estimate_cycles(planner->pool, nest->stores, nest->loops, i);
         if (cycles < least) {
@@ -248,15 +259,19 @@ static Planner plan_loops(Arena *arena, const Node *group, Domain domain, const 
     return planner;
 }
 
+static Domain roll_domain(Domain domain) {
+    domain.loops |= domain.unrolled;
+    domain.unrolled = 0;
+    return domain;
+}
+
 /* Short axes that join the loop before them are better off in its vectors than unrolled. */
 static Planner plan_rolled_or_unrolled(Arena *arena, const Node *group, Domain domain,
                                        const Target *target) {
     Planner unrolled = plan_loops(arena, group, domain, target);
     if (!domain.unrolled)
         return unrolled;
-    domain.loops |= domain.unrolled;
-    domain.unrolled = 0;
-    Planner rolled = plan_loops(arena, group, domain, target);
+    Planner rolled = plan_loops(arena, group, roll_domain(domain), target);
     return rolled.cycles < unrolled.cycles ? rolled : unrolled;
 }
 
@@ -394,6 +409,16 @@ static Planner plan_with_jamming(Planner planner, const Node *group) {
     return jammed;
 }
 
+/* The short rows of small matrices may make good vectors only once several of them are jammed. */
+static Planner plan_cheapest(Arena *arena, const Node *group, Domain domain, const Target *target) {
+    Planner best = plan_with_jamming(plan_with_splits(arena, group, domain, target), group);
+    if (!(best.domain.unrolled & domain.unrolled) || !multiplies_matrices(best.body))
+        return best;
+    Planner rolled =
+        plan_with_jamming(plan_loops(arena, group, roll_domain(domain), target), group);
+    return rolled.cycles < best.cycles ? rolled : best;
+}
+
 static size_t shareable_loops(const Planner *planner) {
     const Nest *nest = planner->nest;
     InductionSet shareable = planner->independent;
@@ -429,10 +454,10 @@ static void choose_owners(const Planner *planner) {
     while (nest->loops.items[nest->placing_loops].inductions & planner->placing)
         nest->placing_loops++;
     Size rows = iteration_count(planner->arena, &planner->pool->inductions, planner->placing);
-    nest->has_owners =
-        !size_is_constant(nest->row_position) &&
-        (nest->table_count > 1 ||
-         planner->cycles >= OWNED_ROW_CYCLES * size_estimate(planner->pool->graph, rows));
+    double least = nest->lane_loop == NO_LOOP ? OWNED_SCALAR_ROW_CYCLES : OWNED_ROW_CYCLES;
+    nest->has_owners = !size_is_constant(nest->row_position) && !nest->shared_loops &&
+                       (nest->table_count > 1 ||
+                        planner->cycles >= least * size_estimate(planner->pool->graph, rows));
 }
 
 static Size sort_scratch_bytes(Arena *arena, Size count) {
@@ -496,7 +521,7 @@ static void count_work(const Planner *planner) {
 }
 
 Nest *plan_nest(Arena *arena, const Node *group, const Domain *domain, const Target *target) {
-    Planner planner = plan_with_jamming(plan_with_splits(arena, group, *domain, target), group);
+    Planner planner = plan_cheapest(arena, group, *domain, target);
     if (planner.independent != planner.domain.loops || planner.chunked ||
         !plan_blocks(planner.nest)) {
         choose_shared_loops(&planner);
