@@ -335,7 +335,7 @@ static Value *with_isolated_node(const Network *network, int64_t columns) {
 static const struct {
     int64_t edges;
     bool is_symbolic;
-} edge_counts[] = {{301, false}, {90, true}, {0, true}};
+} edge_counts[] = {{401, false}, {90, true}, {0, true}};
 
 Test(rows, products_of_gathered_rows_are_taken_on_the_nodes) {
     for (size_t i = 0; i < COUNT_OF(edge_counts); i++) {
@@ -396,6 +396,18 @@ Test(rows, columns_that_nothing_reads_are_not_computed) {
     sketch_output(network->sketch, band_of(network, x, 18, 12));
     sketch_output(network->sketch, band_of(network, x, 60, 20));
     check_saving(network->sketch, "move-products", 0.5);
+}
+
+Test(rows, the_zeros_beside_a_band_are_not_multiplied_row_by_row) {
+    Network *network = create_network(9, 400, false, 0);
+    Builder *builder = network->builder;
+    Value *zeros = build_broadcast(builder, build_real(builder, DTYPE_F64, 0), SHAPE(400, 80));
+    Value *padded = build_update_slice(builder, zeros, weights_input(network, 400, 8),
+                                       (Size[]){size_constant(0), size_constant(30)}, NULL);
+    sketch_output(network->sketch, multiply(network, padded, weights_input(network, 80, 16)));
+    sketch_output(network->sketch,
+                  multiply(network, swapped(network, padded), weights_input(network, 400, 16)));
+    check_saving(network->sketch, "move-products", 0.12);
 }
 
 Test(rows, each_round_has_its_own_filters) {

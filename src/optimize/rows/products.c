@@ -16,6 +16,7 @@
 
 enum {
     GUESSED_EDGES_A_NODE = 8,
+    LEAST_SAVING = 1 << 15,      /* in cycles times lanes, which repay a few more kernels */
     MOST_FOLDED_TERMS = 1 << 24, /* since the reference loops are slow */
 };
 
@@ -115,7 +116,9 @@ static bool pays(const Mover *mover, const Node *node, Size other_columns) {
     double own = (double)column_count(edge_side(node));
     double other = size_estimate(mover->graph, other_columns);
     double saved = term_cycles * own * other * (1 - 1 / fmax(1, edges_a_node(mover, node)));
-    return saved > pass_cycles * other + lookup_cycles * fmax(0, other - own);
+    saved -= pass_cycles * other + lookup_cycles * fmax(0, other - own);
+    return saved * size_estimate(mover->graph, row_count(mover->arena, edge_side(node))) >
+           LEAST_SAVING;
 }
 
 static bool match_repetition(const Mover *mover, Value *rows, Size other_columns,
@@ -130,9 +133,8 @@ static bool match_repetition(const Mover *mover, Value *rows, Size other_columns
         rows = select->inputs[1];
     }
     found->node = rows->node;
-    bool repeats = match_op(rows, PRIM_gather)
-                       ? moves_rows(rows->node)
-                       : match_op(rows, PRIM_broadcast) && !is_unit(rows->node->inputs[0], last);
+    bool repeats = match_op(rows, PRIM_gather) ? moves_rows(rows->node)
+                                               : match_op(rows, PRIM_broadcast) != NULL;
     return repeats && pays(mover, rows->node, other_columns);
 }
 
@@ -206,10 +208,17 @@ static Value *without_isolated(Builder *builder, Value *degrees, Value *rows) {
     return build_masked(builder, build_binary(builder, PRIM_ne, degrees, zeros), rows);
 }
 
+/* A broadcast may repeat the columns too. */
+static Value *build_table(Builder *builder, const Node *node) {
+    Extents shape =
+        extents_with_columns(node_side(node), size_constant(column_count(edge_side(node))));
+    return build_broadcast(builder, node_side(node), extents_list(&shape));
+}
+
 static Value *multiply_table(Mover *mover, Builder *builder, Repetition repetition,
                              Value *weights) {
     const Node *node = repetition.node;
-    Value *table = build_matrix(builder, node_side(node));
+    Value *table = build_matrix(builder, build_table(builder, node));
     if (is_constant_expression(&mover->constancy, table) &&
         count_estimate(table) * size_estimate(mover->graph, weights->type->sizes[1]) >
             MOST_FOLDED_TERMS)
@@ -230,7 +239,8 @@ static Value *multiply_sums(Builder *builder, const Node *matmul, MatmulSide sid
     other = build_masked(builder, repetition.mask, shaped_like(builder, other, edge_side(node)));
     Value *sums = build_matrix(builder, build_sums(builder, node, other));
     Value *degrees = build_degrees(builder, node, repetition.mask);
-    Value *table = build_matrix(builder, without_isolated(builder, degrees, node_side(node)));
+    Value *table =
+        build_matrix(builder, without_isolated(builder, degrees, build_table(builder, node)));
     return side == SIDE_RIGHT ? multiply(builder, transposed(builder, sums), table)
                               : multiply(builder, transposed(builder, table), sums);
 }
@@ -299,11 +309,39 @@ static Value *move_sum(Mover *mover, Builder *builder, const Node *node) {
                                    : build_binary(builder, PRIM_add, node->inputs[0], result);
 }
 
+/* A band between zeros that a matmul reads becomes a concat, since the zeros are repeated rows. */
+static Value *join_padding(Builder *builder, const Node *update) {
+    const Value *value = update->outputs[0];
+    bool is_multiplied = false;
+    for (const Use *use = value->uses; use; use = use->next)
+        is_multiplied |= use->user->op == PRIM_matmul ||
+                         (use->user->op == PRIM_permute && has_one_use(use->user->outputs[0]) &&
+                          use->user->outputs[0]->uses->user->op == PRIM_matmul);
+    Columns band;
+    if (!is_multiplied || value->type->rank != 2 || !is_filled_with(update->inputs[0], 0) ||
+        !match_band(update, PRIM_update_slice, &band))
+        return NULL;
+    Value *filling = build_real(builder, value->type->dtype, 0);
+    Columns sides[] = {{0, band.start}, {band.end, column_count(value)}};
+    Value *parts[3];
+    size_t count = 0;
+    for (size_t i = 0; i < 2; i++) {
+        Extents shape = extents_with_columns(value, size_constant(sides[i].end - sides[i].start));
+        if (i)
+            parts[count++] = update->inputs[1];
+        if (sides[i].start < sides[i].end)
+            parts[count++] = build_broadcast(builder, filling, extents_list(&shape));
+    }
+    return build_concat(builder, parts, count, 1);
+}
+
 static Value *move_product(void *context, Node *node) {
     Mover *mover = context;
     Builder builder = builder_before(node);
     if (node->output_count != 1 || is_constant_expression(&mover->constancy, node->outputs[0]))
         return NULL;
+    if (node->op == PRIM_update_slice)
+        return join_padding(&builder, node);
     if (sums_rows(node))
         return move_sum(mover, &builder, node);
     Value *result = NULL;
