@@ -27,7 +27,7 @@ class Scaler:
 def main(x, **unused):
     options = {"gain": 3, "name": "first"}
     scaler = Scaler(2, **options)
-    pick = lambda key="a", **named: named[key]
+    pick = doubled(lambda key="a", **named: named[key])
     total = x
     for _ in range(int(x.abs().sum()) + 1):
         total = shifted(total / 8, by=x, rest=x, keywords=2)
