@@ -185,6 +185,8 @@ static bool is_batched_matmul(const Node *node) {
 
 static void reach_node(Search *search, const Node *node, size_t side, LaneAxis lanes) {
     LaneChoice *choice = search->choice;
+    /* A convolution's kernel has chosen the layout of its images. */
+    lanes.region->is_rejected |= !lanes.region->is_sparse && node_find(node, ATTR_taps);
     if (node->output_count != 1 || node->block_count || map_get(&choice->plans, node) ||
         !has_spare_axes(node))
         return;
@@ -212,7 +214,7 @@ static void spread(Search *search, const Block *block, LaneRegion *region) {
                 reach_node(search, use->user, use->index, visit.lanes);
     }
     search->pending.count = 0;
-    region->is_rejected = region->evidence < ENOUGH_EVIDENCE;
+    region->is_rejected |= region->evidence < ENOUGH_EVIDENCE;
     search->has_plans |= !region->is_rejected;
 }
 

@@ -108,7 +108,10 @@ void fuse_attention(Optimizer *optimizer) {
         apply(rewriter, KERNEL_attention, attend_in_bf16);
 }
 
+/* The passes since select_convolutions may have given an image another layout. */
 void select_matmuls(Optimizer *optimizer) {
-    if (apply(create_rewriter(optimizer), PRIM_matmul, choose_matmul))
+    Rewriter *rewriter = create_rewriter(optimizer);
+    apply(rewriter, SYMBOL_NONE, keep_image_dense);
+    if (apply(rewriter, PRIM_matmul, choose_matmul))
         eliminate_dead_code(optimizer->graph);
 }

@@ -42,6 +42,7 @@ SelectionRule narrow_convolution;
 SelectionRule match_expansion;
 SelectionRule flatten_pointwise;
 SelectionRule choose_convolution;
+SelectionRule keep_image_dense;
 SelectionRule attend_to_fill;
 SelectionRule share_right_operand;
 SelectionRule match_attention;

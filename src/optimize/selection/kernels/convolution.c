@@ -354,6 +354,12 @@ Value *build_dense_image(Rewriter *rewriter, Value *image) {
     return has_dense_channels(rewriter->arena, image) ? image : build_materialized(rewriter, image);
 }
 
+Value *keep_image_dense(Rewriter *rewriter, Node *node) {
+    if (is_contraction(node) && node_find(node, ATTR_taps) && node->op != KERNEL_depthwise)
+        node_set_input(node, 0, build_dense_image(rewriter, node->inputs[0]));
+    return NULL;
+}
+
 static Value *convolve_pointwise(Rewriter *rewriter, const Node *conv) {
     Builder *builder = &rewriter->builder;
     Value *image = conv->inputs[0];
