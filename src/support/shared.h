@@ -20,3 +20,9 @@ void *shared_retain(void *object);
 void shared_release(void *object);
 /* Keeps the object alive as long as the arena. */
 void shared_hold(Arena *arena, void *object);
+
+/* True for the last holder, who need not pay for an atomic write: nobody else sees the count. */
+static inline bool drops_last_reference(atomic_size_t *references) {
+    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+           atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}

@@ -418,3 +418,56 @@ Test(calls, near_misses_are_named) {
         expect_error(error, IRJIT_ERROR_INVALID, cases[i][2]);
     }
 }
+
+/* A small result is reused, but only once the host has let go of all of it. */
+Test(calls, a_repeated_call_leaves_earlier_results_alone) {
+    irjit_function *function =
+        script_function(default_engine(), "def main(x):\n    return x + 1, [x * 2]\n");
+    irjit_value *kept[8];
+    for (size_t i = 0; i < COUNT(kept); i++) {
+        irjit_value *result;
+        OK(irjit_call(function, VALUES(vector(FLOATS((float)i))), NULL, &result));
+        kept[i] = keep(irjit_value_share(irjit_value_item(irjit_value_item(result, 1), 0)));
+        cr_assert_not(irjit_tensor_requires_grad(irjit_value_item(result, 0)));
+        irjit_value_destroy(result);
+    }
+    for (size_t i = 0; i < COUNT(kept); i++) {
+        irjit_value *result;
+        OK(irjit_call(function, VALUES(kept[i]), NULL, &result));
+        irjit_value *first = irjit_value_item(result, 0);
+        expect_floats(first, FLOATS(2 * (float)i + 1));
+        cr_assert_not(irjit_tensor_requires_grad(first));
+        OK(irjit_tensor_set_requires_grad(first, true));
+        irjit_value_destroy(result);
+    }
+}
+
+Test(calls, a_repeated_call_notices_what_differs) {
+    irjit_function *function =
+        script_function(default_engine(), "def main(x, y, n: int, s: float):\n"
+                                          "    assert x[0] < 9\n"
+                                          "    return (x * n + y if x is not y else -x) * s\n");
+    irjit_value *x = vector(FLOATS(1, 2));
+    irjit_value *y = vector(FLOATS(10, 20));
+    irjit_value *leaf = vector(FLOATS(1, 2));
+    OK(irjit_tensor_set_requires_grad(leaf, true));
+    irjit_value *gapped = wrap((float[]){3, 0, 4}, SIZES(2), (int64_t[]){2});
+    for (int i = 0; i < 6; i++) {
+        for (int repeat = 0; repeat < 3; repeat++)
+            expect_floats(call(function, VALUES(x, y, integer(2), real(1))), FLOATS(12, 24));
+        if (i == 0)
+            expect_floats(call(function, VALUES(x, y, integer(3), real(1))), FLOATS(13, 26));
+        if (i == 1)
+            expect_floats(call(function, VALUES(x, y, integer(2), real(2))), FLOATS(24, 48));
+        if (i == 2)
+            expect_floats(call(function, VALUES(x, x, integer(2), real(1))), FLOATS(-1, -2));
+        if (i == 3)
+            expect_floats(call(function, VALUES(gapped, y, integer(2), real(1))), FLOATS(16, 28));
+        if (i == 4)
+            cr_assert(
+                irjit_tensor_requires_grad(call(function, VALUES(leaf, y, integer(2), real(1)))));
+    }
+    expect_error(
+        irjit_call(function, VALUES(vector(FLOATS(9, 0)), y, integer(2), real(1)), NULL, NULL),
+        IRJIT_ERROR_INVALID, "assert");
+}

@@ -64,6 +64,44 @@ Test(states, streams_run_side_by_side_on_one_plan) {
     cr_assert_eq(statistics_of(engine).compilations, 1);
 }
 
+/* Whatever comes between calls that are alike, the line goes on from where it was. */
+Test(states, a_steady_stream_can_be_interrupted) {
+    irjit_module *module = parse_module(default_engine(), "model.py", DELAY);
+    irjit_function *functions[] = {tied_delay(module), tied_delay(module)};
+    irjit_state *own = irjit_module_state(module);
+    float number;
+    irjit_value *x = wrap(&number, SIZES(1), NULL);
+    irjit_call_options in_place = {.size = sizeof in_place, .outputs = &x, .output_count = 1};
+    for (int i = 0, start = 0; i < 2 * CALLS; i++) {
+        float expected = i - start < 3 ? 0 : 2 * (float)(i - 3);
+        number = (float)i;
+        irjit_value *result = NULL;
+        OK(irjit_call(functions[i % 50 == 49], &x, 1, i % 3 ? &in_place : NULL,
+                      i % 3 == 1 ? NULL : &result));
+        expect_floats(result ? irjit_value_item(result, 0) : x, FLOATS(expected));
+        irjit_value_destroy(result);
+        if (i % 170 == 20) {
+            OK(irjit_state_get(own, "line", &result));
+            expect_floats(keep(result), FLOATS((float)i - 2, (float)i - 1, (float)i));
+        }
+        if (i == 99) {
+            irjit_state_reset(own);
+            start = i + 1;
+        }
+    }
+}
+
+Test(states, a_number_in_the_state_goes_on_counting) {
+    irjit_module *module = parse_module(default_engine(), "model.py",
+                                        "def main(x, n: int):\n    return x * n, n + 1\n");
+    irjit_function *function =
+        new_function(module, (irjit_function_options){.state = (const char *[]){"n=output.1"},
+                                                      .state_count = 1});
+    for (int i = 0; i < 6; i++)
+        expect_floats(irjit_value_item(call(function, VALUES(vector(FLOATS(2)))), 0),
+                      FLOATS(2 * (float)i));
+}
+
 static void expect_line(irjit_state *state, size_t count, const float *numbers) {
     irjit_value *line;
     OK(irjit_state_get(state, "line", &line));

@@ -5,6 +5,8 @@
  * slight difference in weight leaves a few large units evenly shared. */
 static void emit_share_start(Code *code, const void *unused, const LLVMValueRef *parameters) {
     (void)unused;
+    return_if(code, LLVMBuildIsNull(code->builder, parameters[2], ""), code_int(code, 0));
+    return_if(code, int_equal(code, parameters[2], parameters[3]), parameters[1]);
     LLVMValueRef partition = load_pointer(code, parameters[0], FRAME_WORD(partition));
     LLVMValueRef fraction[2];
     for (unsigned i = 0; i < 2; i++) {

@@ -24,12 +24,11 @@ typedef struct {
     LLVMValueRef tap_stride;
 } Strip;
 
-/* Where one of the strip's vectors lies, among panels of so many rows. */
-static int64_t vector_offset(const Strip *strip, int vector, int64_t panel_rows) {
-    TileShape shape = strip->plan->shape;
+/* Where one of the strip's vectors lies, among panels of that shape and so many rows. */
+static int64_t vector_offset(const Strip *strip, int vector, TileShape shape, int64_t rows) {
     vector += strip->first_vector;
     int64_t panel = vector / shape.vectors;
-    return panel * panel_rows * shape.width + (int64_t)(vector % shape.vectors) * shape.lanes;
+    return panel * rows * shape.width + (int64_t)(vector % shape.vectors) * shape.lanes;
 }
 
 static void multiply_step(const Strip *strip, LLVMValueRef left, LLVMValueRef right,
@@ -39,7 +38,7 @@ static void multiply_step(const Strip *strip, LLVMValueRef left, LLVMValueRef ri
     DType dtype = plan->shape.dtype;
     LLVMValueRef weights[MOST_SUMS];
     for (int i = 0; i < strip->tile.vectors; i++) {
-        int64_t offset = vector_offset(strip, i, plan->taps * plan->run);
+        int64_t offset = vector_offset(strip, i, plan->shape, plan->taps * plan->run);
         weights[i] = load_lanes(code, dtype, code_advance(code, dtype, right, offset),
                                 (Lanes){plan->shape.lanes, NULL});
     }
@@ -86,13 +85,13 @@ static void multiply_tile(const Strip *strip, LLVMValueRef first_row) {
                       &sums[i % tile.parts * count]);
     loop_end(code);
     loop_end(code);
-    LLVMValueRef start =
-        code_element(code, shape.dtype, strip->sums, int_scale(code, first_row, shape.width));
+    LLVMValueRef start = code_element(code, shape.dtype, strip->sums,
+                                      int_scale(code, first_row, plan->sums_shape.width));
     for (int i = 0; i < count; i++) {
         int64_t row = i / tile.vectors;
-        int64_t offset = vector_offset(strip, i % tile.vectors, plan->panel_rows);
+        int64_t offset = vector_offset(strip, i % tile.vectors, plan->sums_shape, plan->panel_rows);
         store_lanes(code, shape.dtype,
-                    code_advance(code, shape.dtype, start, offset + row * shape.width),
+                    code_advance(code, shape.dtype, start, offset + row * plan->sums_shape.width),
                     (Lanes){shape.lanes, NULL}, add_parts(strip, &sums[i], tile.parts));
     }
 }
@@ -104,8 +103,11 @@ static void multiply_columns(Strip strip, LLVMValueRef panel, int vectors) {
     TileShape shape = plan->shape;
     strip.right = code_element(code, shape.dtype, strip.right,
                                int_scale(code, panel, plan->taps * plan->run * shape.width));
-    strip.sums = code_element(code, shape.dtype, strip.sums,
-                              int_scale(code, panel, plan->panel_rows * shape.width));
+    LLVMValueRef place =
+        int_peel(code, &panel, code_int(code, plan->sums_shape.width / shape.width));
+    place = int_add(code, int_scale(code, place, shape.width),
+                    int_scale(code, panel, plan->panel_rows * plan->sums_shape.width));
+    strip.sums = code_element(code, shape.dtype, strip.sums, place);
     for (; strip.first_vector < vectors; strip.first_vector += strip.tile.vectors) {
         strip.tile.vectors = (int)clamp(vectors - strip.first_vector, 1, strip.tile.vectors);
         LLVMValueRef last = int_offset(code, strip.rows, -strip.tile.rows);
@@ -161,7 +163,7 @@ static void multiply_block(const SmallMatmul *matmul, LLVMValueRef first, LLVMVa
     Kernel *kernel = matmul->kernel;
     Code *code = kernel->code;
     const SmallMatmulPlan *plan = matmul->plan;
-    TileShape shape = plan->shape;
+    TileShape shape = plan->sums_shape;
     LLVMValueRef left =
         code_element(code, shape.dtype, operand_in_batch(kernel, &matmul->left, &matmul->batch),
                      int_scale(code, first, plan->row_stride));
@@ -196,7 +198,8 @@ void emit_small_matmul(Kernel *kernel, const Node *contraction, const SmallMatmu
     const Type *type = contraction->outputs[0]->type;
     SmallMatmul matmul = {kernel, plan,
                           .batch = batch_of(kernel, (SizeList){type->sizes, type->rank - 2})};
-    matmul.epilogue = matrix_epilogue(kernel, contraction->outputs[0], &matmul.batch, plan->shape);
+    matmul.epilogue =
+        matrix_epilogue(kernel, contraction->outputs[0], &matmul.batch, plan->sums_shape);
     matmul.left = operand_of(kernel, contraction->inputs[0]);
     matmul.right = operand_of(kernel, contraction->inputs[1]);
     LLVMValueRef lines = kernel_extent(kernel, plan->lines);

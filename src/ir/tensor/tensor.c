@@ -7,6 +7,7 @@
 
 #include "support/float_state.h"
 #include "support/memory.h"
+#include "support/shared.h"
 
 /* A tensor, its buffer and, if it is small, its data share one allocation, which the buffer owns.
  */
@@ -146,20 +147,14 @@ Tensor *tensor_retain(Tensor *tensor) {
     return tensor;
 }
 
-/* The last holder need not pay for an atomic write: nobody else can see the count. */
-static bool drop_reference(atomic_size_t *references) {
-    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
-           atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
-}
-
 void tensor_release(Tensor *tensor) {
-    if (!tensor || !drop_reference(&tensor->references))
+    if (!tensor || !drops_last_reference(&tensor->references))
         return;
     tensor_release(tensor->pairs);
     Buffer *buffer = tensor->buffer;
     if (tensor != &((Allocation *)buffer)->tensor)
         memory_free(tensor);
-    if (!drop_reference(&buffer->references))
+    if (!drops_last_reference(&buffer->references))
         return;
     release_owner(buffer);
     memory_free(buffer);

@@ -93,7 +93,14 @@ static void choose_tiles(Arena *arena, const Target *target, SmallMatmulPlan *pl
     plan->tile = tile_of_height(target, plan, choose_height(plan));
     plan->lone_row = tile_of_height(target, plan, 1);
     int64_t columns = round_up(plan->columns.constant, plan->shape.width);
-    int64_t rows = (int64_t)(target->l1_bytes / 4 / dtype_size(plan->shape.dtype)) / columns;
+    plan->sums_shape = plan->shape;
+    /* The epilogue of a lone row can overlap its chains only across columns. */
+    if (plan->shape.vectors == 2 &&
+        plan->columns.constant % (2 * (int64_t)plan->shape.width) == 0) {
+        plan->sums_shape.vectors *= 2;
+        plan->sums_shape.width *= 2;
+    }
+    int64_t rows = (int64_t)(target->l1_bytes / 8 / dtype_size(plan->shape.dtype)) / columns;
     int64_t tiles = divide_up(clamp(rows, 1, MOST_BLOCK_ROWS), plan->tile.rows);
     if (size_is_constant(plan->rows))
         tiles = even_part(divide_up(plan->rows.constant, plan->tile.rows), tiles);

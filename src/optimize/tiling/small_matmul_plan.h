@@ -25,8 +25,9 @@ typedef struct {
     SmallTile tile;
     SmallTile lone_row; /* for a symbolic number of rows that turns out not to fill a tile */
     int64_t block_rows; /* whole tiles, whose sums wait in scratch for one epilogue */
-    /* In scratch, each panel has this many rows. A last tile moves back to overlap the one before,
-     * so a tile's worth of spare rows comes first. */
+    /* In scratch, sums lie in panels of this shape and so many rows. A last tile moves back to
+     * overlap the one before, so a tile's worth of spare rows comes first. */
+    TileShape sums_shape;
     int64_t panel_rows;
     ContractionCost cost;
 } SmallMatmulPlan;

@@ -4,8 +4,8 @@
  * Weights are constants until a call is found to write one. Every later call then takes that weight
  * from its state, as one more argument. */
 #include "evaluator/fallbacks.h"
-#include "runtime/plans/plan.h"
 #include "runtime/plans/results.h"
+#include "runtime/plans/steady.h"
 #include "runtime/state/globals.h"
 #include "runtime/state/stream.h"
 #include "runtime/state/weights.h"
@@ -21,6 +21,7 @@ typedef struct {
     bool has_new_weights; /* the call has failed, since it writes weights that it did not take */
     irjit_state *state;   /* or NULL, while the module has none */
     size_t written_count; /* of the weights that the call takes from it */
+    SteadyCall **steady;  /* or NULL */
 } Request;
 
 static void note_written_weight(void *context, const Tensor *tensor) {
@@ -111,6 +112,8 @@ static irjit_value *call_planned(Plan *plan, Signature *signature,
             tape_note_write(values[graph->updates.items[i].input]);
         executable_run(plan->executable, &run);
         advance_kept_state(plan, &run, values);
+        if (signature->steady)
+            remember_if_steady(signature->steady, plan, signature, inputs, variables);
     }
     module_note_draws(signature->function->module, seed, &plan->specialization.random, variables);
     irjit_value *result = results_deliver(&results, &plan->specialization.result);
@@ -167,6 +170,7 @@ static irjit_value *call_function(irjit_function *function, Request *request,
                    request->argument_count, options->no_grad);
     signature.cancel = (const atomic_int *)options->cancel;
     signature.write_listener = (WriteListener){note_written_weight, request};
+    signature.steady = request->steady;
     signature.needs_state = &request->needs_state;
     if (signature.cancel && *signature.cancel)
         fail(ERROR_CANCELLED, "the call was cancelled");
@@ -221,11 +225,49 @@ static irjit_function *function_with_state(irjit_function *function) {
     return wider;
 }
 
-static irjit_value *call_with_state(Request *request, const irjit_call_options *options) {
+/* It gives its result to the host itself. */
+static bool try_steady(Request *request, SteadyCall **place, const irjit_call_options *options) {
+    request->steady = place;
+    return try_steady_call(*place, request->function, request->arguments, request->argument_count,
+                           options, request->out);
+}
+
+static void hand_over(const Request *request, irjit_value *result) {
+    if (request->out)
+        *request->out = result;
+    else
+        irjit_value_destroy(result);
+}
+
+static void leave_steady_call(void *function) {
+    atomic_store_explicit(&((irjit_function *)function)->is_steady_taken, false,
+                          memory_order_release);
+}
+
+static void call_without_state(Request *request, const irjit_call_options *options) {
+    irjit_function *function = request->function;
+    prepare_shared_globals(function, options);
+    request->steady = NULL;
+    if (atomic_exchange_explicit(&function->is_steady_taken, true, memory_order_acquire)) {
+        hand_over(request, call_function(function, request, options));
+        return;
+    }
+    Guard taken;
+    guard_push(&taken, leave_steady_call, function);
+    if (!try_steady(request, &function->steady, options))
+        hand_over(request, call_function(function, request, options));
+    guard_release(&taken);
+}
+
+static void call_with_state(Request *request, const irjit_call_options *options) {
     irjit_state *state = options->state ? options->state : request->function->module->state;
-    function_check_count(request->function, request->arguments, request->argument_count);
     Guard lock;
     mutex_lock_guarded(&lock, &state->lock);
+    if (try_steady(request, &state->steady, options)) {
+        guard_release(&lock);
+        return;
+    }
+    function_check_count(request->function, request->arguments, request->argument_count);
     request->state = state;
     prepare_current_globals(state, request->function, options);
     irjit_function *function = function_with_state(request->function);
@@ -237,7 +279,7 @@ static irjit_value *call_with_state(Request *request, const irjit_call_options *
         result = state_keep(state, function, request->arguments, request->argument_count, result);
     }
     guard_release(&lock);
-    return result;
+    hand_over(request, result);
 }
 
 static void serve(void *context) {
@@ -257,14 +299,10 @@ static void serve(void *context) {
     request->needs_state = false;
     bool has_state = module->written_count || request->function->tie_count ||
                      (globals && module->has_changing_globals);
-    if (!has_state)
-        prepare_shared_globals(request->function, &options);
-    irjit_value *result = has_state ? call_with_state(request, &options)
-                                    : call_function(request->function, request, &options);
-    if (request->out)
-        *request->out = result;
+    if (has_state)
+        call_with_state(request, &options);
     else
-        irjit_value_destroy(result);
+        call_without_state(request, &options);
 }
 
 irjit_error *irjit_call(irjit_function *function, irjit_value *const *arguments,

@@ -6,7 +6,7 @@
 #include "runtime/api/derivatives.h"
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
-#include "runtime/plans/plan.h"
+#include "runtime/plans/steady.h"
 #include "runtime/state/globals.h"
 #include "runtime/state/ties.h"
 #include "runtime/state/weights.h"
@@ -119,6 +119,7 @@ irjit_function *function_with_weights(Arena *arena, const irjit_function *functi
     irjit_function *copy = NEW(arena, irjit_function);
     *copy = (irjit_function){.module = function->module,
                              .source = function->source,
+                             .serial = function->serial,
                              .bound = function->bound,
                              .outputs = function->outputs,
                              .taps = function->taps,
@@ -233,6 +234,13 @@ static void count_out(void *module) {
     module_release_user(module);
 }
 
+/* In the child of a fork, a thread that is gone may have left it half changed. */
+static void release_steady_call(void *resource) {
+    const irjit_function *function = resource;
+    if (!function->is_steady_taken)
+        steady_call_destroy(function->steady);
+}
+
 irjit_function *function_create(Guard *guard, irjit_module *module, const Function *source) {
     irjit_function *function = shared_create(guard, sizeof *function);
     Arena *arena = function->shared.arena;
@@ -242,10 +250,12 @@ irjit_function *function_create(Guard *guard, irjit_module *module, const Functi
     module->user_count++;
     arena_defer(arena, count_out, module);
     function->source = source;
+    function->serial = ++module->function_serials;
     add_parameters(function);
     add_outputs(function);
     function->globals = globals_use_create(arena, module, source);
     function->plans = plan_cache_create(arena);
+    arena_defer(arena, release_steady_call, function);
     return function;
 }
 

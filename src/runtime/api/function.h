@@ -34,6 +34,7 @@ struct irjit_function {
     Shared shared;
     irjit_module *module;
     const Function *source;
+    uint64_t serial;      /* no other function of the module has had it, but for its own copies */
     const Weight **bound; /* for each of the source's parameters: its weight, or NULL */
     VECTOR(Input) inputs;
     VECTOR(irjit_port) outputs;
@@ -42,6 +43,8 @@ struct irjit_function {
     const char *objective;      /* the output that they are of, or NULL */
     struct GlobalsUse *globals; /* or NULL */
     struct PlanCache *plans;
+    struct SteadyCall *steady;   /* of calls without a state, or NULL; see plans/steady.h */
+    atomic_bool is_steady_taken; /* by a call; others then do without */
     size_t tie_count;
     bool returns_state;
     bool folds_numbers; /* those that weights hold, so that they too are among the changes */

@@ -46,7 +46,8 @@ struct irjit_module {
     _Atomic int64_t stream;
     pthread_mutex_t state_lock; /* over the arena, `written`, `ties` and the shared globals */
     atomic_int function_count;  /* of those that live; their graphs cannot be edited */
-    atomic_int user_count;      /* those functions, and the host */
+    atomic_uint_fast64_t function_serials;
+    atomic_int user_count; /* those functions, and the host */
 };
 
 /* The function of that name, or the entry for NULL. Fails, and lists the choices, if there is none.

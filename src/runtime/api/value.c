@@ -6,6 +6,7 @@
 #include "runtime/api/engine.h"
 #include "runtime/autograd/tape.h"
 #include "support/float_state.h"
+#include "support/shared.h"
 
 /* Items and text follow the value in its block. */
 static irjit_value *allocate_value(irjit_kind kind, size_t extra_bytes) {
@@ -15,7 +16,12 @@ static irjit_value *allocate_value(irjit_kind kind, size_t extra_bytes) {
     return value;
 }
 
+/* It is not counted. A stream's result has one for each tied output. */
+static const irjit_value none = {.kind = IRJIT_NONE};
+
 irjit_value *value_of_integer(irjit_kind kind, int64_t integer) {
+    if (kind == IRJIT_NONE)
+        return (irjit_value *)&none;
     irjit_value *value = allocate_value(kind, 0);
     value->integer = integer;
     return value;
@@ -64,13 +70,13 @@ void value_set_item(irjit_value *container, size_t index, irjit_value *item) {
 }
 
 irjit_value *irjit_value_share(irjit_value *value) {
-    if (value)
+    if (value && value != &none)
         atomic_fetch_add_explicit(&value->references, 1, memory_order_relaxed);
     return value;
 }
 
 void irjit_value_destroy(irjit_value *value) {
-    if (!value || atomic_fetch_sub_explicit(&value->references, 1, memory_order_acq_rel) != 1)
+    if (!value || value == &none || !drops_last_reference(&value->references))
         return;
     for (size_t i = 0; i < value->count; i++)
         irjit_value_destroy(value->items[i]);

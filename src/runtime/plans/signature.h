@@ -28,6 +28,7 @@ typedef struct {
     const atomic_int *cancel;
     WriteListener write_listener;
     bool *needs_state; /* set if the call changes a global, but was made without the state */
+    struct SteadyCall **steady; /* where the call may be remembered, or NULL */
     VECTOR(int64_t) key;
     VECTOR(int64_t) numbers;
     VECTOR(Slot) slots;

@@ -72,6 +72,19 @@ void executable_run(const Executable *executable, const Run *run) {
         reference_run(executable->graph, run);
 }
 
+bool executable_runs_directly(const Executable *executable, DirectRun *run,
+                              size_t *variable_count) {
+    const Program *program = executable->program;
+    if (!program || program->schedule->allocation_sites)
+        return false;
+    for (size_t i = 0; i < program->result_count; i++)
+        if (program->results[i].kind == RESULT_LATE)
+            return false;
+    *run = (DirectRun){.program = program, .resources = &executable->engine->resources};
+    *variable_count = program->schedule->graph->variables.count;
+    return true;
+}
+
 typedef struct {
     irjit_engine *engine;
     ProfileVisitor *visit;

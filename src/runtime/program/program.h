@@ -35,6 +35,22 @@ void resources_trim(const Resources *resources, size_t bytes);
  * run fails if its dtype or shape is wrong. */
 void program_run(const Program *program, const Run *run, const Resources *resources);
 
+/* A run on contiguous memory, which its caller has checked and keeps from run to run. */
+typedef struct {
+    const Program *program;
+    const Resources *resources;
+    size_t workspace_bytes;
+    void **pointers;    /* the inputs, and then the outputs, which overlap nothing */
+    int64_t *variables; /* the graph's, and then those that the optimizer has added */
+    int64_t seed;
+    const atomic_int *cancel;
+} DirectRun;
+
+/* Fills in `workspace_bytes`, once the run has its program, resources and variables. */
+void program_prepare(DirectRun *run);
+/* The program must allocate nothing, and have no result whose size depends on data. */
+void program_run_directly(const DirectRun *run);
+
 /* Fails unless the tensor that the host gave for an output has this dtype and shape. */
 void check_given_output(const Tensor *given, size_t index, DType dtype, int rank,
                         const int64_t *sizes);

@@ -17,7 +17,6 @@ typedef struct {
     void **blocks;        /* what each allocation site has now */
     int64_t *variables;   /* the run's, and then those that the optimizer has added */
     void *heap_words;     /* the four above, if the stack was too small for them */
-    Workspace *workspace;
 } Invocation;
 
 static void release_invocation(void *resource) {
@@ -28,8 +27,6 @@ static void release_invocation(void *resource) {
             tensor_release(call->temporaries[i]);
     for (size_t i = 0; i < program->schedule->allocation_sites; i++)
         memory_free(call->blocks[i]);
-    if (call->workspace)
-        workspace_return(call->resources->workspaces, call->workspace);
     if (call->heap_words)
         memory_free(call->heap_words);
 }
@@ -167,6 +164,8 @@ static void collect_late_output(Invocation *call, size_t index) {
 static void deliver(Invocation *call) {
     const Program *program = call->program;
     const Run *run = call->run;
+    for (size_t i = 0; i < program->graph->variables.count; i++)
+        run->variables[i] = call->variables[i];
     for (size_t i = 0; i < program->result_count; i++)
         if (program->results[i].kind == RESULT_LATE)
             collect_late_output(call, i);
@@ -197,53 +196,102 @@ static _Noreturn void fail_status(const Program *program, int32_t status, const 
             "the host's kernel reported a failure");
 }
 
-static void invoke(Invocation *call) {
-    const Program *program = call->program;
-    const Run *run = call->run;
-    const Resources *resources = call->resources;
-    bind_inputs(call);
-    for (size_t i = 0; i < program->result_count; i++)
-        if (program->results[i].kind == RESULT_FIXED || program->results[i].kind == RESULT_SYMBOLIC)
-            bind_output(call, i);
+static int64_t count_threads(const Resources *resources) {
+    return resources->parallel_for && resources->thread_count > 1 ? resources->thread_count : 1;
+}
 
-    bool has_threads = resources->parallel_for && resources->thread_count > 1;
-    int64_t thread_count = has_threads ? resources->thread_count : 1;
-    _Alignas(MEMORY_ALIGNMENT) char stack_workspace[STACK_WORKSPACE_BYTES];
-    size_t bytes = evaluate_bytes(program->schedule->workspace_bytes, run->variables) +
-                   thread_count * evaluate_bytes(program->schedule->scratch_bytes, run->variables);
-    if (bytes > sizeof stack_workspace)
-        call->workspace = workspace_borrow(resources->workspaces, bytes);
-    Frame frame = {
-        .inputs = call->pointers,
-        .outputs = call->pointers + program->input_count,
-        .constants = program->constants,
-        .host_kernels = program->schedule->host_kernels.items,
-        .variables = call->variables,
-        .workspace = call->workspace ? call->workspace->data : stack_workspace,
-        .thread_count = thread_count,
-        .parallel_for = resources->parallel_for,
-        .pool = resources->pool,
-        .allocate = allocate_block,
-        .allocator = call,
-        .cancel = run->cancel,
-        .seed = run->seed,
-        .call_host_kernel = call_host_kernel,
-    };
+void program_prepare(DirectRun *run) {
+    const Schedule *schedule = run->program->schedule;
+    run->workspace_bytes =
+        evaluate_bytes(schedule->workspace_bytes, run->variables) +
+        count_threads(run->resources) * evaluate_bytes(schedule->scratch_bytes, run->variables);
+}
+
+/* `call` serves the requests for memory, and may be NULL if there are none. */
+static void enter_code(const DirectRun *run, void *workspace, Invocation *call) {
+    const Program *program = run->program;
+    const Resources *resources = run->resources;
+    Frame frame;
+    frame.inputs = run->pointers;
+    frame.outputs = run->pointers + program->input_count;
+    frame.constants = program->constants;
+    frame.host_kernels = program->schedule->host_kernels.items;
+    frame.variables = run->variables;
+    frame.workspace = workspace;
+    frame.thread_count = count_threads(resources);
+    frame.parallel_for = resources->parallel_for;
+    frame.pool = resources->pool;
+    frame.partition = NULL;
+    frame.allocate = allocate_block;
+    frame.allocator = call;
+    frame.cancel = run->cancel;
+    frame.seed = run->seed;
+    frame.kernel_ticks = NULL;
+    memset(frame.details, 0, sizeof frame.details);
+    frame.call_host_kernel = call_host_kernel;
     int64_t partition[MAX_BALANCED_TASKS + 1];
-    if (has_threads && resources->get_partition) {
+    if (frame.thread_count > 1 && resources->get_partition) {
         resources->get_partition(resources->pool, partition);
         frame.partition = partition;
     }
-    size_t variable_count = program->graph->variables.count;
-    for (size_t i = 0; i < variable_count; i++)
-        call->variables[i] = run->variables[i];
     int32_t status =
         program->timings ? program_call_profiled(program, &frame) : program->code.entry(&frame);
     if (status)
         fail_status(program, status, &frame);
-    for (size_t i = 0; i < variable_count; i++)
-        run->variables[i] = call->variables[i];
-    deliver(call);
+}
+
+typedef struct {
+    WorkspacePool *pool;
+    Workspace *workspace;
+} Loan;
+
+static void return_loan(void *resource) {
+    const Loan *loan = resource;
+    workspace_return(loan->pool, loan->workspace);
+}
+
+/* Results whose sizes depend on data are still in the workspace when the call gets them. */
+static void run_in_workspace(const DirectRun *run, Invocation *call) {
+    _Alignas(MEMORY_ALIGNMENT) char stack_workspace[STACK_WORKSPACE_BYTES];
+    const Resources *resources = run->resources;
+    Loan loan = {resources->workspaces, NULL};
+    Guard guard;
+    if (run->workspace_bytes > sizeof stack_workspace) {
+        loan.workspace = workspace_borrow(loan.pool, run->workspace_bytes);
+        guard_push(&guard, return_loan, &loan);
+    }
+    enter_code(run, loan.workspace ? loan.workspace->data : stack_workspace, call);
+    if (call)
+        deliver(call);
+    if (loan.workspace)
+        guard_release(&guard);
+}
+
+static void age_resources(const Resources *resources) {
+    if (resources->workspaces)
+        workspace_pool_age(resources->workspaces);
+    if (resources->recycler)
+        recycler_age(resources->recycler);
+}
+
+void program_run_directly(const DirectRun *run) {
+    run_in_workspace(run, NULL);
+    age_resources(run->resources);
+}
+
+static void invoke(Invocation *call) {
+    const Program *program = call->program;
+    const Run *run = call->run;
+    bind_inputs(call);
+    for (size_t i = 0; i < program->result_count; i++)
+        if (program->results[i].kind == RESULT_FIXED || program->results[i].kind == RESULT_SYMBOLIC)
+            bind_output(call, i);
+    for (size_t i = 0; i < program->graph->variables.count; i++)
+        call->variables[i] = run->variables[i];
+    DirectRun direct = {program,         call->resources, 0,          call->pointers,
+                        call->variables, run->seed,       run->cancel};
+    program_prepare(&direct);
+    run_in_workspace(&direct, call);
 }
 
 void program_run(const Program *program, const Run *run, const Resources *resources) {
@@ -269,8 +317,5 @@ void program_run(const Program *program, const Run *run, const Resources *resour
     guard_push(&guard, release_invocation, &call);
     invoke(&call);
     guard_release(&guard);
-    if (resources->workspaces)
-        workspace_pool_age(resources->workspaces);
-    if (resources->recycler)
-        recycler_age(resources->recycler);
+    age_resources(resources);
 }

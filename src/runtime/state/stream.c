@@ -4,6 +4,7 @@
 
 #include "runtime/api/items.h"
 #include "runtime/autograd/record.h"
+#include "runtime/plans/steady.h"
 #include "runtime/state/globals.h"
 #include "runtime/state/ties.h"
 #include "runtime/state/weights.h"
@@ -91,12 +92,14 @@ static void drop_histories(irjit_value *value) {
 }
 
 void state_drop_histories(irjit_state *state) {
+    forget_steady_call(state->steady);
     for (size_t i = 0; i < state->count; i++)
         drop_histories(state->values[i]);
 }
 
 static void free_state(void *resource) {
     irjit_state *state = resource;
+    steady_call_destroy(state->steady);
     for (size_t i = 0; i < state->count; i++)
         irjit_value_destroy(state->values[i]);
     stream_globals_destroy(state->globals);
@@ -201,6 +204,7 @@ void irjit_state_destroy(irjit_state *state) {
 void irjit_state_reset(irjit_state *state) {
     irjit_module *module = state->module;
     mutex_lock(&state->lock);
+    forget_steady_call(state->steady);
     mutex_lock(&module->state_lock);
     for (size_t i = 0; i < module->written.count; i++) {
         const Weight *weight = module->written.items[i];
@@ -254,6 +258,7 @@ static irjit_value *read_state(const void *recipe) {
     irjit_module *module = state->module;
     Guard guards[2];
     mutex_lock_guarded(&guards[0], &state->lock);
+    forget_steady_call(state->steady);
     const Weight *tie = module_find_tie(module, reading->name);
     const Weight *weight = map_get_string(&module->weights_by_name, reading->name);
     const Weight *storage = weight ? written_storage(weight) : NULL;
@@ -288,6 +293,7 @@ static void show_weight(void *context) {
     irjit_module *module = showing->module;
     Guard locks[2];
     mutex_lock_guarded(&locks[0], &module->state->lock);
+    forget_steady_call(module->state->steady);
     mutex_lock_guarded(&locks[1], &module->state_lock);
     irjit_value *whole = weight_in(module->state, written_storage(showing->weight));
     settle_window(whole);

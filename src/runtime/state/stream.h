@@ -12,11 +12,12 @@ struct irjit_state {
     irjit_value **values;
     size_t count;
     struct StreamGlobals *globals; /* or NULL */
+    struct SteadyCall *steady;     /* or NULL; see plans/steady.h */
 };
 
 /* It lives as long as the module. */
 irjit_state *module_state_create(irjit_module *module);
-/* Drops what may hold the module: the histories of values. */
+/* Drops what may hold the module: the histories of values, and the plan of a steady call. */
 void state_drop_histories(irjit_state *state);
 
 /* What the state, which may be NULL, has for a numbered weight or tied input; or NULL. */

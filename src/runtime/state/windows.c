@@ -28,6 +28,10 @@ static int64_t row_bytes(const Tensor *room) {
     return room->strides[0] * (int64_t)dtype_size(room->dtype);
 }
 
+static const char *last_start(const Tensor *room, int64_t extent) {
+    return (char *)room->data + (room->sizes[0] - extent) * row_bytes(room);
+}
+
 static bool has_room_for(const irjit_value *value, const Slide *slide, int64_t rows) {
     const Tensor *room = value->room;
     if (!room || value->tensor->references > 1 || room->sizes[0] < rows)
@@ -70,8 +74,7 @@ Tensor *open_window(irjit_value *value, const Slide *slide, const int64_t *varia
     if (!has_room_for(value, slide, extent))
         make_room(value, slide, extent);
     int64_t row = row_bytes(value->room);
-    char *last_start = (char *)value->room->data + (value->room->sizes[0] - extent) * row;
-    if ((char *)value->tensor->data > last_start) {
+    if ((char *)value->tensor->data > last_start(value->room, extent)) {
         if (has_room_for(value, slide, extent + length / 2))
             value->tensor->data = memmove(value->room->data, value->tensor->data, length * row);
         else
@@ -86,4 +89,27 @@ void advance_window(irjit_value *value, const Slide *slide, const int64_t *varia
     int64_t dropped = size_evaluate(slide->dropped, variables);
     value->tensor->data = (char *)value->tensor->data + dropped * row_bytes(value->room);
     value->tensor->sizes[slide->axis] = value->window->sizes[0] - dropped;
+}
+
+SteadyWindow steady_window(irjit_value *value, const Slide *slide, const int64_t *variables,
+                           void **input) {
+    return (SteadyWindow){value, slide, input, last_start(value->room, value->window->sizes[0]),
+                          size_evaluate(slide->dropped, variables) * row_bytes(value->room)};
+}
+
+void reopen_windows(SteadyWindow *windows, size_t count, const int64_t *variables) {
+    for (SteadyWindow *window = windows; window < windows + count; window++) {
+        if ((char *)window->value->tensor->data > window->last_start) {
+            open_window(window->value, window->slide, variables);
+            *window = steady_window(window->value, window->slide, variables, window->input);
+        }
+        *window->input = window->value->tensor->data;
+    }
+}
+
+void advance_windows(const SteadyWindow *windows, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        Tensor *tensor = windows[i].value->tensor;
+        tensor->data = (char *)tensor->data + windows[i].step;
+    }
 }
