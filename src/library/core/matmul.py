@@ -29,16 +29,18 @@ def batched_product(a: Tensor, b: Tensor) -> Tensor:
     """Of matrices whose inner sizes are checked, in the working dtype."""
     left = prim.shape(a)
     right = prim.shape(b)
-    inner = left[-1]
+    # Weights are packed only if they keep their own sizes.
+    inner = right[-2] if prim.is_constant(right[-2]) else left[-1]
     if len(right) == 2:
         # One tall matrix makes better tiles than a batch of short ones.
-        rows = prim.reshape(upcast_half(a), [count_of(left[:-1]), inner])
+        rows = prim.reshape(upcast_half(a), [count_of(left[:-1]), left[-1]])
+        rows = prim.conform(rows, [len(rows), inner])
         product = prim.matmul(rows, prim.conform(upcast_half(b), [inner, right[1]]))
         return prim.reshape(product, left[:-1] + [right[1]])
     batch = prim.broadcast_shapes(left[:-2], right[:-2])
     columns = prim.conform(upcast_half(b), right[:-2] + [inner, right[-1]])
     return prim.matmul(
-        prim.expand(upcast_half(a), batch + left[-2:]),
+        prim.expand(prim.conform(upcast_half(a), left[:-1] + [inner]), batch + [left[-2], inner]),
         prim.expand(columns, batch + [inner, right[-1]]),
     )
 
