@@ -47,6 +47,7 @@ static const struct {
     {"fold-constants", .run = fold_all_constants},
     {"split-reductions", .run = split_reductions},
     {"store-tables", .rule = store_table},
+    {"keep-vectors", .rule = keep_vectors},
     {"split-concats", .rule = split_concat},
     {"limit-sorts", .rule = limit_sort},
     {"skip-fills", .rule = skip_fills},

@@ -57,6 +57,9 @@ void split_reductions(Optimizer *optimizer);
 RewriteRule split_concat;
 /* Has a table stored, in its own order, if a gather reads its rows many times. */
 RewriteRule store_table;
+/* Has the keys of a sort stored, and a contraction's result before it is transposed. A sort would
+ * compute them, and an epilogue would store that, one element at a time. */
+RewriteRule keep_vectors;
 /* Tells an argsort, in its `count`, if only that many leading positions are used. */
 RewriteRule limit_sort;
 /* Lets a buffer start empty, if a loop writes all its rows and reads none. */

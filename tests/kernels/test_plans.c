@@ -81,6 +81,15 @@ Test(plans, a_sort_selects_the_positions_that_are_used) {
     sketch_check(sketch);
 }
 
+Test(plans, a_sort_reads_keys_that_a_kernel_has_stored) {
+    Sketch *sketch = new_sketch();
+    Value *x = apply_number(sketch, PRIM_mul, sketch_input(sketch, DTYPE_F32, SHAPE(2, 700)), -3);
+    Attribute attributes[] = {attribute_int(ATTR_axis, 1), attribute_int(ATTR_descending, 1)};
+    sketch_output(sketch, build_primitive(&sketch->builder, PRIM_argsort, &x, 1, attributes, 2));
+    cr_assert_eq(sketch_schedule(sketch)->kernel_calls.count, 2);
+    sketch_check(sketch);
+}
+
 Test(plans, groups_that_differ_in_their_numbers_share_a_kernel) {
     Sketch *sketch = new_sketch();
     Value *x = sketch_input(sketch, DTYPE_F32, SHAPE(20, 40));

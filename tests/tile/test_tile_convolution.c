@@ -92,6 +92,13 @@ Test(convolution, grouped) {
     check(DTYPE_F32, EXTENTS(1, 4, 5, 6, 7), LAYER(4, 2, 1, 1, .groups = 4), "direct_conv");
 }
 
+Test(convolution, a_large_result_is_transposed_apart) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2, 3, 23, 21));
+    trial_check(trial, activated(trial, convolved(trial, x, LAYER(19, 2)), 1),
+                "Float(2, 22, 20, 19) = kernel::group");
+}
+
 Test(convolution, pointwise) {
     check(DTYPE_F32, EXTENTS(1, 19, 11, 13), LAYER(27, 1), "packed_matmul");
     check(DTYPE_F32, EXTENTS(3, 19, -5, 7), LAYER(27, 1), "packed_matmul");

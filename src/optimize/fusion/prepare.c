@@ -10,6 +10,10 @@ enum {
     FEW_PARTS = 3,
     MANY_REPEATS = 4,
     LONGEST_SUNK_CHAIN = 8,
+    LONGEST_EPILOGUE = 64,
+    LARGE_TRANSPOSE = 1 << 13,
+    TRANSPOSED_SIDE = 8,
+    MANY_KEYS = 1 << 10,
 };
 
 bool is_immediate(const Node *node) {
@@ -120,6 +124,12 @@ static bool repeats_rows(const Node *gather) {
     return size_estimate(graph, result) >= MANY_REPEATS * size_estimate(graph, table);
 }
 
+static void store_operand(Node *node) {
+    Builder builder = builder_before(node);
+    Node *stored = build_node(&builder, KERNEL_materialize, node->inputs, 1);
+    node_set_input(node, 0, node_add_output(stored, node->inputs[0]->type));
+}
+
 Value *store_table(void *unused, Node *node) {
     (void)unused;
     if (node->op != PRIM_gather || !moves_rows(node) || !repeats_rows(node))
@@ -129,9 +139,54 @@ Value *store_table(void *unused, Node *node) {
     if (value_block(table) != node->block || op == PRIM_broadcast ||
         !(primitive_is(op, CLASS_ELEMENTWISE) || primitive_is(op, CLASS_INDEX_MAP)))
         return NULL;
-    Builder builder = builder_before(node);
-    Node *stored = build_node(&builder, KERNEL_materialize, &table, 1);
-    node_set_input(node, 0, node_add_output(stored, table->type));
+    store_operand(node);
+    return NULL;
+}
+
+/* Whether the value could be computed in the epilogue of a contraction. */
+static bool follows_contraction(const Value *value, int *budget) {
+    const Node *node = value->node;
+    if (!node || --*budget < 0)
+        return false;
+    bool keeps_elements = node->op == PRIM_reshape || primitive_is(node->op, CLASS_ELEMENTWISE);
+    for (size_t i = 0; keeps_elements && i < node->input_count; i++)
+        if (follows_contraction(node->inputs[i], budget))
+            return true;
+    return is_contraction(node);
+}
+
+static int last_long_axis(const Value *value) {
+    int axis = value->type->rank - 1;
+    while (axis > 0 && is_unit(value, axis))
+        axis--;
+    return axis;
+}
+
+static bool is_large_transpose(const Node *permute) {
+    const Value *x = permute->inputs[0];
+    if (count_estimate(x) < LARGE_TRANSPOSE)
+        return false;
+    int64_t read = last_long_axis(x);
+    int64_t written =
+        node_sizes(permute, ATTR_axes).items[last_long_axis(permute->outputs[0])].constant;
+    return read != written &&
+           size_estimate(permute->graph, x->type->sizes[read]) >= TRANSPOSED_SIDE &&
+           size_estimate(permute->graph, x->type->sizes[written]) >= TRANSPOSED_SIDE;
+}
+
+static bool is_computed(const Value *value) {
+    while (is_view_operator(value_op(value)))
+        value = value->node->inputs[0];
+    return primitive_is(value_op(value), CLASS_ELEMENTWISE) || value_op(value) == PRIM_reduce;
+}
+
+Value *keep_vectors(void *unused, Node *node) {
+    (void)unused;
+    if ((node->op == PRIM_argsort && count_estimate(node->inputs[0]) >= MANY_KEYS &&
+         is_computed(node->inputs[0])) ||
+        (node->op == PRIM_permute && is_large_transpose(node) &&
+         follows_contraction(node->inputs[0], &(int){LONGEST_EPILOGUE})))
+        store_operand(node);
     return NULL;
 }
 
