@@ -248,7 +248,8 @@ static Value *shared_heads(Trial *trial, int64_t tokens, int64_t width) {
 }
 
 Test(matmul, grouped_queries) {
-    static const Sizes cases[] = {{1, 24, 50}, {13, 32, 29}, {-7, 16, -19}};
+    static const Sizes cases[] = {
+        {1, 24, 50}, {13, 32, 29}, {-7, 16, -19}, {1, 43, 303}, {-2, 64, -1030}};
     for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
         Trial *trial = trial_create();
         Value *queries = trial_input(trial, DTYPE_F32, EXTENTS(2, 6, s->rows, s->depth));
@@ -258,6 +259,6 @@ Test(matmul, grouped_queries) {
         Value *scores = combined(trial, PRIM_add, multiplied(trial, queries, keys), mask);
         Value *mixed =
             multiplied(trial, softmax(trial, scores), shared_heads(trial, s->columns, s->depth));
-        trial_check(trial, mixed, s->rows == 1 ? "Float(2, 2, 3, 50) = prim::matmul" : "attention");
+        trial_check(trial, mixed, s == cases ? "Float(2, 2, 3, 50) = prim::matmul" : "attention");
     }
 }

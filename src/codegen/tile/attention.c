@@ -12,6 +12,7 @@
  * where they lie. That is decided in each call, so one kernel serves every number of rows. */
 #include "codegen/builder/stage.h"
 #include "codegen/tile/epilogue.h"
+#include "codegen/tile/few_rows.h"
 #include "optimize/tiling/attention_plan.h"
 #include "support/memory.h"
 
@@ -59,41 +60,24 @@ static bool may_read_in_place(const Attention *attention) {
            size_is(matrix_strides(attention, 2)[1], 1);
 }
 
-/* The values are read a panel at a time, in an order that the hardware does not foresee. So they
- * are fetched along with their keys. */
-static void prefetch_values(const Attention *attention, LLVMValueRef panel, LLVMValueRef keys) {
+/* The block's keys or values. `axis` is the one along which they follow each other. */
+static Rows rows_in_place(const Attention *attention, size_t input, int axis) {
     Code *code = attention->code;
-    const AttentionPlan *plan = &attention->plan;
-    int64_t size = (int64_t)dtype_size(plan->sinks->shape.dtype);
-    LLVMValueRef stride =
-        int_scale(code, kernel_size(attention->kernel, matrix_strides(attention, 2)[0]), size);
-    LLVMValueRef first = code_step(code, DTYPE_U8, matrix_data(attention, 2),
-                                   int_scale(code, panel, plan->products->shape.width), stride);
-    prefetch_rows(code, first, keys, stride, plan->sinks->columns.constant * size);
+    Span keys = attention->keys;
+    LLVMValueRef stride = kernel_size(attention->kernel, matrix_strides(attention, input)[axis]);
+    return (Rows){code_step(code, attention->operands[input].dtype, matrix_data(attention, input),
+                            keys.begin, stride),
+                  stride, int_sub(code, keys.end, keys.begin)};
 }
 
-/* The keys give dot products, and the values are a panel whose rows lie apart. */
-static void multiply_in_place(const Attention *attention, const AttentionMatmul *matmul,
-                              Microkernel micro, MicrokernelCall call, LLVMValueRef panel,
-                              LLVMValueRef step) {
+/* From the block's first key on. */
+static Rows block_scores(const Attention *attention, const AttentionMatmul *matmul) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    DType dtype = matmul->shape.dtype;
-    const Size *strides = matrix_strides(attention, matmul->input);
-    micro.is_dot = matmul == attention->plan.products;
-    if (micro.is_dot)
-        prefetch_values(attention, panel, call.right.columns);
-    else
-        micro = microkernel_in_place(micro, matmul->columns);
-    call.right.data = code_step(code, dtype, matrix_data(attention, matmul->input), step,
-                                kernel_size(kernel, strides[0]));
-    call.right.data =
-        code_step(code, dtype, call.right.data, int_scale(code, panel, matmul->shape.width),
-                  kernel_size(kernel, strides[1]));
-    call.right.row_bytes =
-        int_scale(code, kernel_size(kernel, strides[micro.is_dot]), (int64_t)dtype_size(dtype));
-    call.ahead = call.ahead_step = NULL;
-    call_microkernel(code, &micro, call);
+    return (Rows){code_element(code, matmul->shape.dtype, scratch_at(kernel, matmul->scores_offset),
+                               attention->keys.begin),
+                  kernel_size(kernel, attention->plan.scores_stride),
+                  int_sub(code, attention->rows.end, attention->rows.begin)};
 }
 
 static void multiply_staged(const Attention *attention, Microkernel micro, MicrokernelCall call) {
@@ -103,22 +87,6 @@ static void multiply_staged(const Attention *attention, Microkernel micro, Micro
         call.right.depth = int_ceildiv(code, call.right.depth, code_int(code, 2));
     }
     call_microkernel(code, &micro, call);
-}
-
-/* The call's depth begins at `step`. */
-static void multiply_tile(const Attention *attention, const AttentionMatmul *matmul,
-                          const Microkernel *micro, MicrokernelCall call, LLVMValueRef panel,
-                          LLVMValueRef step) {
-    Code *code = attention->code;
-    if (!attention->is_in_place) {
-        multiply_staged(attention, *micro, call);
-        return;
-    }
-    branch_begin(code, attention->is_in_place);
-    multiply_in_place(attention, matmul, *micro, call, panel, step);
-    branch_else(code);
-    multiply_staged(attention, *micro, call);
-    branch_end(code);
 }
 
 /* Of the block. Beside operands that are read in place, they stay in f32. */
@@ -241,6 +209,14 @@ static void compute_scores(const Attention *attention, const AttentionMatmul *pr
     Microkernel micro = microkernel_for(product->shape, plan->rows, product->columns);
     MicrokernelCall call = {.sums_row = kernel_size(kernel, plan->scores_stride)};
     micro.left = prepare_queries(attention, product, &call);
+    if (attention->is_in_place) {
+        Rows scores = block_scores(attention, product);
+        branch_begin(code, attention->is_in_place);
+        score_keys(code, dtype, (Rows){call.left, call.left_row, scores.count},
+                   rows_in_place(attention, product->input, 1), kernel_size(kernel, product->depth),
+                   scores);
+        branch_else(code);
+    }
     LLVMValueRef width = code_int(code, product->shape.width);
     LLVMValueRef panel = loop_begin(code, int_div(code, attention->keys.begin, width),
                                     int_ceildiv(code, attention->keys.end, width), 1);
@@ -253,9 +229,11 @@ static void compute_scores(const Attention *attention, const AttentionMatmul *pr
     }
     loop_tiles(code, &micro, &attention->tiling, attention->tiles, attention->rows.begin, false,
                &call);
-    multiply_tile(attention, product, &micro, call, panel, code_int(code, 0));
+    multiply_staged(attention, micro, call);
     loop_end(code);
     loop_end(code);
+    if (attention->is_in_place)
+        branch_end(code);
 }
 
 /* Prefetches one row's share of an operand's next batch, if it is made of short dense lines. */
@@ -318,6 +296,22 @@ static void run_block_on_rows(const Attention *attention) {
     loop_end(code);
 }
 
+/* Leaves the block's whole sums in their panels, and returns the keys that are left for tiles. One
+ * is left all the same, whose chunk runs the epilogue. */
+static Span sum_in_place(const Attention *attention, const AttentionMatmul *sink) {
+    Kernel *kernel = attention->kernel;
+    Code *code = attention->code;
+    Span keys = attention->keys;
+    branch_begin(code, attention->is_in_place);
+    mix_values(code, sink->shape, block_scores(attention, sink),
+               rows_in_place(attention, sink->input, 0), sink->columns.constant,
+               scratch_at(kernel, sink->sums_offset), kernel_size(kernel, sink->sums_stride),
+               scratch_at(kernel, attention->plan.chunk_sums_offset));
+    branch_end(code);
+    LLVMValueRef last = int_max(code, int_offset(code, keys.end, -1), keys.begin);
+    return (Span){code_select(code, attention->is_in_place, last, keys.begin), keys.end};
+}
+
 /* Gives the block's rows of a result. With no keys there is still one chunk, which gives zeros. */
 static void sum_over_keys(const Attention *attention, const AttentionMatmul *sink,
                           const TileEpilogue *epilogue) {
@@ -325,7 +319,7 @@ static void sum_over_keys(const Attention *attention, const AttentionMatmul *sin
     Code *code = attention->code;
     const AttentionPlan *plan = &attention->plan;
     TileShape shape = sink->shape;
-    Span keys = attention->keys;
+    Span keys = attention->is_in_place ? sum_in_place(attention, sink) : attention->keys;
     Span chunk = keys;
     if (plan->chunk) {
         LLVMValueRef end = int_max(code, keys.end, code_int(code, 1));
@@ -368,7 +362,16 @@ static void sum_over_keys(const Attention *attention, const AttentionMatmul *sin
         prefetch_epilogue(epilogue, first_row, call.rows, panel);
         branch_end(code);
     }
-    multiply_tile(attention, sink, &micro, call, panel, chunk.begin);
+    if (attention->is_in_place) {
+        LLVMValueRef row = int_sub(code, first_row, attention->rows.begin);
+        LLVMValueRef sums =
+            code_step(code, shape.dtype, panel_sums(kernel, sink, panel), row, width);
+        call.sums = code_select(code, attention->is_in_place, sums, call.sums);
+        branch_begin(code, LLVMBuildNot(code->builder, attention->is_in_place, ""));
+    }
+    multiply_staged(attention, micro, call);
+    if (attention->is_in_place)
+        branch_end(code);
     branch_begin(code, is_last);
     emit_epilogue(epilogue, call.sums, first_row, call.rows, panel);
     branch_end(code);

@@ -125,6 +125,10 @@ AttentionPlan plan_attention(Arena *arena, const Node *contraction, const Target
                                             size_mul(arena, sink->panel_count, sink->sums_stride));
         steps = size_add(arena, steps, sink->columns);
     }
+    plan.chunk_sums_offset =
+        scratch_reserve(arena, total, plan.sinks->shape.dtype,
+                        size_mul(arena, plan.sinks->panel_count,
+                                 size_scale(arena, block_rows, plan.sinks->shape.width)));
     plan.cost.flops = size_scale(arena, size_mul(arena, type_count(arena, scores), steps), 2);
     return plan;
 }

@@ -41,7 +41,8 @@ typedef struct {
     int64_t chunk;       /* of the keys that a sink sums over; or 0, for all */
     Size scores_stride;
     Size spare_offset;
-    size_t spare_bytes; /* for each key */
+    size_t spare_bytes;     /* for each key */
+    Size chunk_sums_offset; /* of few rows, which read their values in place */
     ContractionCost cost;
 } AttentionPlan;
 

@@ -4,6 +4,7 @@
 
 #include "runtime/api/items.h"
 #include "runtime/api/value.h"
+#include "support/memory.h"
 
 enum { MOST_STARS = 4 };
 
@@ -151,6 +152,7 @@ static irjit_value *make_zeros(const Start *start, const Input *input) {
         sizes[axis] = port->sizes[axis] >= 0 ? port->sizes[axis] : first_size(start, port, axis);
     irjit_value *zeros = value_of_tensor(tensor_create((DType)port->dtype, port->rank, sizes));
     size_t bytes = tensor_bytes(zeros->tensor);
+    memory_prefer_huge_pages(zeros->tensor->data, bytes);
     if (bytes)
         memset(zeros->tensor->data, 0, bytes);
     zeros->is_state = true;

@@ -4,12 +4,15 @@
 #include "ir/attention.h"
 #include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/attention_plan.h"
+#include "support/memory.h"
 
 enum {
     MOST_MEMBERS = 48,
     MOST_REDUCTIONS = 4,
     LONGEST_SEARCH = 24,
-    FEWEST_ATTENTION_ROWS = 5, /* fewer gain nothing over two matmuls */
+    FEWEST_ATTENTION_ROWS = 5, /* fewer do not repay staging their operands */
+    SHORTEST_CACHED_HEAD = 32,
+    MANY_HEADS = 8,
     LARGEST_HEAD = 256,
 };
 
@@ -92,6 +95,26 @@ static void outline_subgraph(const Subgraph *subgraph, Node *contraction) {
     block_add_result(block, outline_rows(&outliner, end));
 }
 
+/* Whether the kernel would read a cache where it lies. Tasks then share out whole heads, so those
+ * must be many, or too small to be worth splitting. */
+static bool reads_cache_in_place(Rewriter *rewriter, const Node *first, const Node *second) {
+    Arena *arena = rewriter->arena;
+    const Type *type = first->outputs[0]->type;
+    Value *operands[] = {first->inputs[0], first->inputs[1], second->inputs[1]};
+    for (size_t i = 0; i < COUNT_OF(operands); i++) {
+        int axis = operands[i]->type->rank - (i == 1 ? 2 : 1);
+        if (!size_is(view_of(arena, operands[i]).strides[axis], 1) ||
+            !size_is_constant(extent_of(operands[i], axis)) ||
+            extent_of(operands[i], axis).constant < SHORTEST_CACHED_HEAD)
+            return false;
+    }
+    double heads = estimate(rewriter, size_product(arena, type->sizes, type->rank - 2));
+    double bytes =
+        estimate(rewriter, type_count(arena, operands[1]->type)) * (double)dtype_size(type->dtype);
+    return heads >= MANY_HEADS ||
+           (heads > 1 && bytes / heads <= (double)rewriter->target->l2_bytes / 4);
+}
+
 /* A length that is short now may be long in the next call, and the kernel suits both. */
 static bool is_worth_fusing(Rewriter *rewriter, const Node *first, const Node *second) {
     const Value *scores = first->outputs[0];
@@ -100,7 +123,8 @@ static bool is_worth_fusing(Rewriter *rewriter, const Node *first, const Node *s
            size_equal(extent_of(scores, -1), extent_of(weights, -1)) &&
            size_equal(extent_of(scores, -2), extent_of(weights, -2)) &&
            !is_constant(rewriter, first->inputs[1]) && !is_constant(rewriter, second->inputs[1]) &&
-           size_range(extent_of(scores, -2)).max >= FEWEST_ATTENTION_ROWS &&
+           (size_range(extent_of(scores, -2)).max >= FEWEST_ATTENTION_ROWS ||
+            reads_cache_in_place(rewriter, first, second)) &&
            size_range(extent_of(scores, -1)).max >= FEWEST_ATTENTION_ROWS &&
            estimate(rewriter, extent_of(first->inputs[0], -1)) <= LARGEST_HEAD &&
            estimate(rewriter, extent_of(second->outputs[0], -1)) <= LARGEST_HEAD;

@@ -48,8 +48,28 @@ static Value *skip_views(Value *value) {
     return value;
 }
 
-/* The smallest dtype that is known to hold all the scales. Those of a model that was trained in
- * bf16 often fit in that, though its file has them in f32. */
+static bool fits_bf16(const Tensor *tensor) {
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        const uint8_t *bytes = tensor_element(tensor, i);
+        if (bytes[0] || bytes[1])
+            return false;
+    }
+    return true;
+}
+
+static bool fits_f16(const Tensor *tensor) {
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        double value = element_as_real(tensor->dtype, tensor_element(tensor, i));
+        uint16_t rounded;
+        element_from_real(DTYPE_F16, &rounded, value);
+        if (element_as_real(DTYPE_F16, &rounded) != value)
+            return false;
+    }
+    return true;
+}
+
+/* The smallest dtype that is known to hold all the scales. A file often has them in f32,
+ * though they were rounded to f16 or come from a model that was trained in bf16. */
 static DType narrowest_dtype(Value *scales) {
     const Value *source = skip_views(scales);
     if (match_op(source, PRIM_cast) && dtype_is_half(source->node->inputs[0]->type->dtype))
@@ -57,12 +77,7 @@ static DType narrowest_dtype(Value *scales) {
     if (!match_op(source, PRIM_constant))
         return DTYPE_F32;
     const Tensor *tensor = node_tensor(source->node, ATTR_value);
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
-        const uint8_t *bytes = tensor_element(tensor, i);
-        if (bytes[0] || bytes[1])
-            return DTYPE_F32;
-    }
-    return DTYPE_BF16;
+    return fits_bf16(tensor) ? DTYPE_BF16 : fits_f16(tensor) ? DTYPE_F16 : DTYPE_F32;
 }
 
 /* From [columns, blocks] to the bytes of [panels, blocks, width]. */
