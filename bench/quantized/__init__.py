@@ -1,1 +1,1 @@
-"""Models in 8 and 4 bits beside ONNX Runtime and OpenVINO, and decoding beside memory's speed."""
+"""Models in 8 and 4 bits beside ONNX Runtime, OpenVINO, llama.cpp and the speed of memory."""

@@ -16,7 +16,14 @@ from bench.common.options import add_irc, add_models, add_names, add_rounds, add
 from bench.common.process import Failure, Worker, export_apart
 from bench.common.tables import Table, number, ratio, update_docs
 from bench.common.timing import best_of_rounds
-from bench.quantized.groups import BESIDE_MEMORY, BESIDE_PEERS, EXPORTER
+from bench.quantized.chat import ENGINES
+from bench.quantized.groups import (
+    BESIDE_LLAMA_CPP,
+    BESIDE_MEMORY,
+    BESIDE_PEERS,
+    EXPORTER,
+    PROMPT_TOKENS,
+)
 
 PEERS = ("onnxruntime", "openvino")
 # Of the largest value. A tie that rounds the other way spreads through a network of random weights:
@@ -28,7 +35,7 @@ Timer = Callable[[], float]
 
 
 def add_options(parser: ArgumentParser) -> None:
-    add_names(parser, [*BESIDE_PEERS, *BESIDE_MEMORY], documented=True)
+    add_names(parser, [*BESIDE_PEERS, *BESIDE_MEMORY, *BESIDE_LLAMA_CPP], documented=True)
     add_irc(parser)
     add_models(parser, "quantized")
     add_seconds(parser, 0.5)
@@ -84,6 +91,25 @@ def beside_memory(options: Namespace, threads: int, name: str) -> list[str]:
     return [number(1000 / ours), *speeds, f"{memory / ours:.0%}"]
 
 
+def beside_llama_cpp(options: Namespace, threads: int, name: str) -> list[str]:
+    """llama.cpp counts with the faster of its two kinds of attention."""
+    cells = []
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(Worker())) for _ in ENGINES]
+        for engine, worker in zip(ENGINES, workers):
+            error = worker.call("bench.quantized.chat:load", engine, options.models / name, threads)
+            print(f"{name}, {engine}: error {error:.1e}", file=sys.stderr)
+            if not error <= TOLERANCE:
+                raise Failure(f"the logits of {engine} differ by {error:.2g} of the largest")
+        for index, tokens in enumerate([PROMPT_TOKENS, 1]):
+            arguments = "bench.quantized.chat:time_loaded", index, options.seconds
+            timers = [partial(worker.call, *arguments) for worker in workers]
+            ours, *theirs = best_of_rounds(timers, options.rounds)
+            cells += [number(1000 * tokens / time) for time in (ours, min(theirs))]
+            cells.append(ratio(min(theirs) / ours))
+    return cells
+
+
 def tables(options: Namespace, threads: int) -> tuple[str, bool]:
     suffix = f"on {threads} thread{'s' * (threads > 1)}"
     text, is_complete = "", True
@@ -101,14 +127,22 @@ def tables(options: Namespace, threads: int) -> tuple[str, bool]:
         table = Table(*columns, title=f"Decoding {suffix}")
         is_complete &= table.fill(names, partial(beside_memory, options, threads))
         text += table.text
+    if names := [name for name in options.names if name in BESIDE_LLAMA_CPP]:
+        phases = [(f"irjit, {phase}", "llama.cpp", "speedup") for phase in ("prompt", "decoding")]
+        title = f"SmolLM2-135M-Instruct, tokens a second {suffix}"
+        table = Table("model", *phases[0], *phases[1], title=title)
+        is_complete &= table.fill(names, partial(beside_llama_cpp, options, threads))
+        text += table.text
     return text, is_complete
 
 
 def run(options: Namespace) -> bool:
     examples = [Example(options.models / name) for name in options.names]
     missing = [each.folder for each in examples if not each.onnx_file(EXPORTER).exists()]
-    export_apart("bench.quantized.export:export", missing)
+    chats = [folder for folder in missing if folder.name in BESIDE_LLAMA_CPP]
+    export_apart("bench.quantized.export:export", [each for each in missing if each not in chats])
+    export_apart("bench.quantized.chat_files:export", chats)
     texts, outcomes = zip(*(tables(options, threads) for threads in options.threads))
     if options.update_docs and all(outcomes):
-        update_docs("quantized", "".join(texts).lstrip(), PEERS)
+        update_docs("quantized", "".join(texts).lstrip(), [*PEERS, "llama-cpp-python"])
     return all(outcomes)
