@@ -123,18 +123,6 @@ static Vector scale_by_power(Builder builder, const Vector *arguments) {
     return LLVMBuildSelect(builder, is_nan, arguments[1], x, "");
 }
 
-static const struct {
-    const char *prefix;
-    Vector (*define)(Builder builder, const Vector *arguments);
-    const char *half; /* or else what AVX2 has for each half of the vectors */
-} intrinsics[] = {
-    {"llvm.x86.avx512.vpdpbusd.", add_byte_products, NULL},
-    {"llvm.x86.avx512bf16.dpbf16ps.", add_bf16_products, NULL},
-    {"llvm.x86.avx512.mask.scalef.", scale_by_power, NULL},
-    {"llvm.x86.avx512.pmaddubs.w.512", NULL, "llvm.x86.avx2.pmadd.ub.sw"},
-    {"llvm.x86.avx512.pmaddw.d.512", NULL, "llvm.x86.avx2.pmadd.wd"},
-};
-
 static Vector call_on_halves(Builder builder, const char *name, const Vector *arguments,
                              unsigned count) {
     Vector results[2];
@@ -148,6 +136,27 @@ static Vector call_on_halves(Builder builder, const char *name, const Vector *ar
     }
     return take_lanes(builder, results[0], results[1], 0, 2 * count_lanes(results[0]));
 }
+
+/* vcvtps2dq with no mask. */
+static Vector round_to_words(Builder builder, const Vector *arguments) {
+    return call_on_halves(builder, "llvm.x86.avx.cvt.ps2dq.256", arguments, 1);
+}
+
+static const struct {
+    const char *prefix;
+    Vector (*define)(Builder builder, const Vector *arguments);
+    const char *half; /* or else what AVX2 has for each half of the vectors */
+} intrinsics[] = {
+    {"llvm.x86.avx512.vpdpbusd.", add_byte_products, NULL},
+    {"llvm.x86.avx512bf16.dpbf16ps.", add_bf16_products, NULL},
+    {"llvm.x86.avx512.mask.scalef.", scale_by_power, NULL},
+    {"llvm.x86.avx512.pmaddubs.w.512", NULL, "llvm.x86.avx2.pmadd.ub.sw"},
+    {"llvm.x86.avx512.mask.cvtps2dq.512", round_to_words, NULL},
+    {"llvm.x86.avx512.packssdw.512", NULL, "llvm.x86.avx2.packssdw"},
+    {"llvm.x86.avx512.packsswb.512", NULL, "llvm.x86.avx2.packsswb"},
+    {"llvm.x86.avx512.packuswb.512", NULL, "llvm.x86.avx2.packuswb"},
+    {"llvm.x86.avx512.pmaddw.d.512", NULL, "llvm.x86.avx2.pmadd.wd"},
+};
 
 static void define_intrinsic(Builder builder, LLVMValueRef declaration, const char *name) {
     size_t row = 0;

@@ -1,3 +1,4 @@
+#include <math.h>
 #include <string.h>
 
 #include "optimize/tiling/encoding.h"
@@ -180,6 +181,66 @@ Test(narrow, bytes_are_exact_however_they_are_spread) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_bytes(cases[i]);
+}
+
+static Value *with_real(Trial *trial, Symbol op, Value *x, double number) {
+    return combined(trial, op, x, build_real(&trial->builder, x->type->dtype, number));
+}
+
+/* As QuantizeLinear spells it, with the codes kept within `limits`. */
+static Value *quantized(Trial *trial, Value *x, DType dtype, int zero, Range limits) {
+    Builder *builder = &trial->builder;
+    Value *low = build_filled(builder, x->type, (double)(limits.min - zero));
+    Value *high = build_filled(builder, x->type, (double)(limits.max - zero));
+    x = build_select(builder, build_binary(builder, PRIM_lt, low, x), x, low);
+    x = build_select(builder, build_binary(builder, PRIM_lt, x, high), x, high);
+    x = with_real(trial, PRIM_add, x, 0x1.8p23);
+    Attribute attribute = attribute_int(ATTR_dtype, DTYPE_I32);
+    Value *bits = build_primitive(builder, PRIM_bitcast, &x, 1, &attribute, 1);
+    return as(trial, dtype, with_real(trial, PRIM_add, bits, zero));
+}
+
+/* Ties and their neighbours from -300 to 300, and numbers that no integer holds. */
+static Value *awkward_reals(Trial *trial) {
+    static const float odd[] = {NAN, INFINITY, -INFINITY, 3e9F, -3e9F, 40000, -40000, 65536, -0.0F};
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(2411));
+    float *reals = trial->inputs.items[0]->data;
+    for (int i = 0; i < 2411; i++)
+        reals[i] = i % 97 ? (float)(i - 1200) / 4 : odd[i / 97 % COUNT_OF(odd)];
+    return x;
+}
+
+Test(narrow, quantizing_saturates_and_rounds_ties_to_even) {
+    static const struct {
+        DType codes;
+        int zero;
+        Range limits;
+        DType result; /* of the codes less their zero point, unless that is their own dtype */
+    } cases[] = {
+        {DTYPE_U8, 131, {0, 255}, DTYPE_U8}, {DTYPE_I8, -7, {-128, 127}, DTYPE_I8},
+        {DTYPE_I8, 3, {-8, 7}, DTYPE_I8},    {DTYPE_I8, -128, {-128, 127}, DTYPE_U8},
+        {DTYPE_U8, 20, {0, 255}, DTYPE_I16}, {DTYPE_I8, 5, {-128, 127}, DTYPE_F32},
+        {DTYPE_U8, 100, {0, 255}, DTYPE_I8}, {DTYPE_U8, 0, {-100, 200}, DTYPE_F32},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Trial *trial = trial_create();
+        Value *x =
+            quantized(trial, awkward_reals(trial), cases[i].codes, cases[i].zero, cases[i].limits);
+        if (cases[i].result != cases[i].codes)
+            x = as(trial, cases[i].result,
+                   with_real(trial, PRIM_sub, as(trial, DTYPE_I32, x), cases[i].zero));
+        trial_check(trial, x, NULL);
+    }
+}
+
+Test(narrow, codes_survive_their_own_scale_unless_they_are_clamped) {
+    for (int zero = 3; zero <= 4; zero++) {
+        Trial *trial = trial_create();
+        Value *x = as(trial, DTYPE_F32, trial_input(trial, DTYPE_I8, EXTENTS(2411)));
+        x = with_real(trial, PRIM_mul, with_real(trial, PRIM_sub, x, 3), 0.0123);
+        x = with_real(trial, PRIM_div, x, 0.0123);
+        trial_check(trial, quantized(trial, x, DTYPE_U8, zero + 128, (Range){0, 255}), NULL);
+    }
 }
 
 static Value *dequantized(Trial *trial, Value *codes, Value *scale, Value *zero, int bits) {

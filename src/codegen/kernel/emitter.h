@@ -28,6 +28,10 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
 void emit_store(Kernel *kernel, DType dtype, LLVMValueRef base, Size position, LLVMValueRef guard,
                 InductionSet inductions, LLVMValueRef value);
 
+static inline bool is_operation(const Expression *expression, Symbol op) {
+    return expression->kind == EXPRESSION_OPERATION && expression->op == op;
+}
+
 /* Takes this as the expression's value, for the current values of its induction variables. */
 void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Expression *expression);
@@ -35,6 +39,9 @@ bool is_cached(Kernel *kernel, const Expression *expression);
 LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression);
 /* The expression in `lanes` lanes, even if it is the same in all. */
 LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes);
+/* An operation that comes of rounding a float to a small integer, in fewer instructions; or NULL.
+ */
+LLVMValueRef emit_quantized(Kernel *kernel, const Expression *expression);
 
 /* Emits the reduction, and those that share its pass, and leaves their results in their memos. */
 void emit_reduction(Kernel *kernel, const Expression *reduction);

@@ -47,10 +47,6 @@ static bool converts_small_integer(const Expression *expression) {
     return range.min >= INT32_MIN && range.max <= INT32_MAX;
 }
 
-static bool is_operation(const Expression *expression, Symbol op) {
-    return expression->kind == EXPRESSION_OPERATION && expression->op == op;
-}
-
 /* True for x - max(x), as in a softmax, also if that maximum has a floor, and for -|x|. */
 static bool is_never_positive(const Expression *expression) {
     if (is_operation(expression, PRIM_neg))
@@ -98,6 +94,9 @@ static LLVMValueRef emit_operation(Kernel *kernel, const Expression *expression)
     const Expression *exponent = exponent_beside_one(kernel, expression);
     if (exponent)
         return emit_exp_plus_one(code, expression->dtype, emit_expression(kernel, exponent));
+    LLVMValueRef quantized = emit_quantized(kernel, expression);
+    if (quantized)
+        return quantized;
     LLVMValueRef operands[3] = {0};
     int lanes = 1;
     for (size_t i = 0; i < expression->operand_count; i++) {

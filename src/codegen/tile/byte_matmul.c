@@ -110,7 +110,6 @@ static void multiply_strip(const ByteMatmul *matmul, LLVMValueRef strip) {
     LLVMValueRef skipped = int_sub(code, rows.begin, walk->rows.begin);
     LLVMValueRef sums = scratch_at(kernel, plan->sums_offset);
     LLVMValueRef weights = operand_of(kernel, matmul->contraction->inputs[1]).data;
-    prefetch_epilogue(&matmul->epilogue, rows.begin, count, strip);
 
     LLVMValueRef offset =
         loop_begin(code, code_int(code, 0),

@@ -143,9 +143,12 @@ static void widen_rows(const Depthwise *depthwise, DType dtype, Matrix source, L
                        LLVMValueRef to) {
     Code *code = depthwise->code;
     TileShape shape = depthwise->plan.line.shape;
-    for (VectorLoop part = vector_loop(code, source.columns, shape.lanes,
-                                       is_ragged(depthwise->epilogue.columns, shape.lanes));
-         vector_loop_next(&part);) {
+    Size channels = depthwise->epilogue.columns;
+    VectorLoop part =
+        vector_loop(code, source.columns, shape.lanes, is_ragged(channels, shape.lanes));
+    part.wide = shape.width & -shape.width;
+    part.is_all_wide = !is_ragged(channels, part.wide);
+    while (vector_loop_next(&part)) {
         LLVMValueRef row = loop_count(code, source.rows);
         LLVMValueRef from = code_step(code, dtype, source.data, row, source.row_stride);
         LLVMValueRef bytes =
@@ -155,7 +158,7 @@ static void widen_rows(const Depthwise *depthwise, DType dtype, Matrix source, L
             whole = emit_binary(code, PRIM_sub, shape.dtype, whole, zero);
         LLVMValueRef offset = int_add(code, int_scale(code, row, shape.width), part.first);
         store_lanes(code, shape.dtype, code_element(code, shape.dtype, to, offset),
-                    (Lanes){shape.lanes, NULL}, whole);
+                    (Lanes){part.lanes.count, NULL}, whole);
         loop_end(code);
     }
 }
@@ -367,8 +370,10 @@ static void convolve_line(const Depthwise *depthwise, LLVMValueRef top) {
     LLVMValueRef end = kernel_size(depthwise->kernel, image->result_sizes[2]);
     LLVMValueRef x = loop_begin(code, code_int(code, 0), end, line->pixels);
     LLVMValueRef pixels = int_min(code, int_sub(code, end, x), code_int(code, line->pixels));
-    prefetch_epilogue(&depthwise->epilogue, x, pixels, depthwise->panel);
-    prefetch_pixels(depthwise, top, x);
+    if (dtype_size(image->dtype) > 1) { /* bytes are too few to be worth it */
+        prefetch_epilogue(&depthwise->epilogue, x, pixels, depthwise->panel);
+        prefetch_pixels(depthwise, top, x);
+    }
     const char *name = arena_format(
         code->arena, "depthwise_%dx%dx%d%s_taps%lld_step%lld_dilation%lld_of%d", line->pixels,
         line->shape.vectors, line->shape.lanes, dtype_name(line->shape.dtype),

@@ -42,9 +42,18 @@ static bool is_heavy(const Node *first) {
     return weight >= HEAVY_EPILOGUE;
 }
 
+/* Several vectors of sums make one of bytes. */
+static bool makes_bytes(const Node *first) {
+    for (const Node *node = first; node; node = node->next) {
+        if (node->op == PRIM_cast && dtype_size(node->outputs[0]->type->dtype) == 1)
+            return true;
+    }
+    return false;
+}
+
 static int epilogue_lanes(const TileEpilogue *epilogue, const Node *first) {
     int lanes = epilogue->shape.lanes;
-    while (is_heavy(first) && 2 * lanes <= epilogue->shape.width &&
+    while ((is_heavy(first) || makes_bytes(first)) && 2 * lanes <= epilogue->shape.width &&
            2 * lanes <= size_range(epilogue->columns).max &&
            keeps_columns_together(epilogue->contraction, 2 * lanes))
         lanes *= 2;

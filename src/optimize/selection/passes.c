@@ -84,6 +84,7 @@ void select_convolutions(Optimizer *optimizer) {
         eliminate_dead_code(optimizer->graph);
     if (has_integers) {
         apply(rewriter, KERNEL_direct_conv, flatten_pointwise);
+        apply(rewriter, PRIM_cast, concatenate_codes);
         apply(rewriter, SYMBOL_NONE, store_codes);
     }
     if (apply(rewriter, KERNEL_conv, choose_convolution) || has_expansions || has_integers)

@@ -98,7 +98,9 @@ bool is_depthwise(const Rewriter *rewriter, const Node *conv);
 /* Gives a new contraction the geometry of the kernel::conv. */
 Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
                                 Value *const *inputs, size_t input_count);
-/* The weights of a kernel::conv, in panels. kernel::depthwise takes them as one group. */
+/* The weights of a kernel::conv, as [groups, taps * channels of a group, outputs of a group]. */
+Value *build_filters(Rewriter *rewriter, Value *weights, int64_t groups);
+/* The same, in panels. */
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups);
 /* The image of a kernel::conv, with its channels next to each other. */
 Value *build_dense_image(Rewriter *rewriter, Value *image);

@@ -19,10 +19,17 @@ static void describe_windows(Arena *arena, const Node *conv, BytePlan *plan) {
     plan->runs = size_product(arena, taps.items, taps.count).constant / joined;
 }
 
+/* A tile keeps no weights in registers, so it can be wide, and broadcast fewer words. */
+int byte_panel_width(const Target *target, int64_t columns) {
+    TileShape shape = tile_shape(target, DTYPE_I32, size_constant(columns));
+    bool doubles = !target->panel_bytes && shape.vectors == 2 && columns > shape.width;
+    return doubles ? 2 * shape.width : shape.width;
+}
+
 static void choose_shapes(const Target *target, BytePlan *plan) {
     TileShape tile = tile_shape(target, DTYPE_I32, size_constant(plan->columns));
-    plan->panel_width = tile.width;
-    tile.vectors = vectors_in_a_pass(target, tile.vectors, MAX_TILE_ROWS);
+    plan->panel_width = byte_panel_width(target, plan->columns);
+    tile.vectors = vectors_in_a_pass(target, plan->panel_width / tile.lanes, MAX_TILE_ROWS);
     tile.width = tile.vectors * tile.lanes;
     tile.rows = (int)clamp((target->vector_registers - 4) / tile.vectors - 1, 1, MOST_ROWS);
     plan->tile = plan->strip = tile;

@@ -45,4 +45,5 @@ typedef struct {
     ContractionCost cost;
 } BytePlan;
 
+int byte_panel_width(const Target *target, int64_t columns);
 BytePlan plan_byte_matmul(Arena *arena, const Node *contraction, const Target *target);

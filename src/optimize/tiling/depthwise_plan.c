@@ -10,6 +10,8 @@ DepthwisePlan plan_depthwise(Arena *arena, const Node *contraction, const Target
                           geometry_of(contraction, ATTR_strides, 1).constant,
                           geometry_of(contraction, ATTR_dilations, 1).constant,
                           (int)(result->sizes[3].constant / node_int(contraction, ATTR_groups))};
+    line.shape.width = (int)contraction->inputs[1]->type->sizes[3].constant;
+    line.shape.vectors = line.shape.width / line.shape.lanes;
     DepthwisePlan plan = {.line = line, .expands = contraction->op == KERNEL_expand_depthwise};
     int64_t taps_down = geometry_of(contraction, ATTR_taps, 0).constant;
     plan.ring_lines = (taps_down - 1) * geometry_of(contraction, ATTR_dilations, 0).constant + 1;

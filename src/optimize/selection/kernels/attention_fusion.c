@@ -193,7 +193,7 @@ Value *match_expansion(Rewriter *rewriter, Node *node) {
         is_packed = true;
     }
     Value *inputs[] = {build_dense_image(rewriter, pointwise->inputs[0]),
-                       pack_depthwise_filters(rewriter, node->inputs[1]),
+                       pack_depthwise_filters(rewriter, node->inputs[1], 0),
                        is_packed ? pointwise->inputs[1]
                                  : pack_filters(rewriter, pointwise->inputs[1], 1)};
     Value *result = build_convolution_kernel(rewriter, KERNEL_expand_depthwise, node, inputs, 3);

@@ -82,8 +82,7 @@ static Size window_length(Arena *arena, const Value *weights) {
     return size_product(arena, weights->type->sizes + 1, weights->type->rank - 1);
 }
 
-/* [groups, taps * channels of a group, outputs of a group] */
-static Value *build_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
+Value *build_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
     Arena *arena = rewriter->arena;
     Size outputs = size_floordiv(arena, extent_of(weights, 0), size_constant(groups));
     Value *filters = build_move_axis(rewriter, weights, 1, weights->type->rank - 1);
@@ -340,8 +339,7 @@ Value *build_convolution_kernel(Rewriter *rewriter, Symbol op, const Node *conv,
 
 Value *pack_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
     Value *filters = build_filters(rewriter, weights, groups);
-    DType dtype = filters->type->dtype == DTYPE_I8 ? DTYPE_F32 : filters->type->dtype;
-    TileShape shape = tile_shape(rewriter->target, dtype, extent_of(filters, -1));
+    TileShape shape = tile_shape(rewriter->target, filters->type->dtype, extent_of(filters, -1));
     return build_materialized(rewriter, build_panels(rewriter, filters, shape.width));
 }
 

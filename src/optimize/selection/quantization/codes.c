@@ -116,9 +116,12 @@ static Value *apply_to_part(Rewriter *rewriter, Value *value, Value *part) {
 Value *concatenate_codes(Rewriter *rewriter, Node *node) {
     const Node *concat = NULL;
     Value *codes = node->outputs[0];
-    if (!dtype_is_integer(codes->type->dtype) || dtype_size(codes->type->dtype) != 1 ||
-        !find_concat(codes, &concat, &(int){LONGEST_SEARCH}) || !concat ||
-        !match_activations(rewriter, concat->inputs[0]).codes)
+    if (!dtype_is_integer(codes->type->dtype) || dtype_size(codes->type->dtype) > 2 ||
+        !find_concat(codes, &concat, &(int){LONGEST_SEARCH}) || !concat)
+        return NULL;
+    Value *joined = concat->outputs[0];
+    bool has_codes = dtype_size(joined->type->dtype) == 1 && has_one_use(joined);
+    if (!has_codes && !match_activations(rewriter, concat->inputs[0]).codes)
         return NULL;
     Value **parts = NEW_ARRAY(rewriter->arena, Value *, concat->input_count);
     for (size_t i = 0; i < concat->input_count; i++)
@@ -126,13 +129,49 @@ Value *concatenate_codes(Rewriter *rewriter, Node *node) {
     return build_like(&rewriter->builder, concat, parts);
 }
 
+/* The cast that makes the bytes for which the value stands; or NULL. */
+static Value *find_codes(Rewriter *rewriter, Value *value) {
+    Quantized found = match_activations(rewriter, view_of(rewriter->arena, value).base);
+    Value *codes = found.codes ? view_of(rewriter->arena, found.codes).base : NULL;
+    return codes && match_op(codes, PRIM_cast) ? codes : NULL;
+}
+
+/* A contraction from which elementwise work leads to the value; or NULL. */
+static const Node *find_contraction(const Value *value, int *budget) {
+    const Node *node = value->node;
+    if (!node || is_contraction(node))
+        return node;
+    bool is_local = primitive_is(node->op, CLASS_ELEMENTWISE) || node->op == PRIM_reshape;
+    for (size_t i = 0; is_local && i < node->input_count && --*budget > 0; i++) {
+        const Node *found = find_contraction(node->inputs[i], budget);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+/* Where two branches of a network meet, the result of the earlier has waited in memory. */
+static Value *find_waiting_codes(Rewriter *rewriter, const Node *join) {
+    const Node *sources[2];
+    for (int i = 0; i < 2; i++)
+        sources[i] = find_contraction(join->inputs[i], &(int){LONGEST_SEARCH});
+    if (!sources[0] || !sources[1] || sources[0] == sources[1])
+        return NULL;
+    const Node *later = join;
+    while (later && later != sources[0] && later != sources[1])
+        later = later->previous;
+    Value *codes = later ? find_codes(rewriter, join->inputs[later == sources[0]]) : NULL;
+    return codes && has_one_use(codes) ? codes : NULL;
+}
+
 Value *store_codes(Rewriter *rewriter, Node *node) {
     Symbol op = node->op;
-    if (op != PRIM_reduce && op != PRIM_window && op != PRIM_pad && op != PRIM_gather)
-        return NULL;
-    Quantized found = match_activations(rewriter, view_of(rewriter->arena, node->inputs[0]).base);
-    Value *codes = found.codes ? view_of(rewriter->arena, found.codes).base : NULL;
-    if (!codes || !match_op(codes, PRIM_cast))
+    Value *codes = NULL;
+    if (op == PRIM_reduce || op == PRIM_window || op == PRIM_pad || op == PRIM_gather)
+        codes = find_codes(rewriter, node->inputs[0]);
+    else if (op == PRIM_add)
+        codes = find_waiting_codes(rewriter, node);
+    if (!codes)
         return NULL;
     rewriter->builder = builder_before(codes->node);
     Value *copy = build_like(&rewriter->builder, codes->node, codes->node->inputs);

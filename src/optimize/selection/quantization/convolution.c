@@ -9,7 +9,10 @@
 #include "optimize/tiling/integer_winograd_plan.h"
 #include "support/memory.h"
 
-enum { FEW_CHANNELS = 8 };
+enum {
+    FEW_CHANNELS = 8,
+    BYTE_PANEL = 32, /* channels of a depthwise convolution: with fewer, its loops would dominate */
+};
 
 /* Adding this to a float below 2^22 leaves its nearest integer in the low bits. */
 static const double rounder = 0x1.8p23;
@@ -255,14 +258,18 @@ Value *convolve_in_bf16(Rewriter *rewriter, const Node *conv) {
                           as_bf16_operand(rewriter, conv->inputs[1]), NULL, ENCODING_BF16_PAIRS);
 }
 
-Value *pack_depthwise_filters(Rewriter *rewriter, Value *weights) {
+Value *pack_depthwise_filters(Rewriter *rewriter, Value *weights, int least_width) {
+    int64_t channels = extent_of(weights, 0).constant;
+    int width = tile_shape(rewriter->target, weights->type->dtype, size_constant(channels)).width;
+    width *= (int)clamp(least_width / width, 1, divide_up(channels, width));
     if (weights->type->dtype == DTYPE_F32 && match_op(weights, PRIM_cast) &&
         is_constant(rewriter, weights)) {
         Range range = value_range(rewriter->arena, weights->node->inputs[0]);
         if (range.min >= INT8_MIN && range.max <= INT8_MAX)
             weights = build_cast(&rewriter->builder, weights->node->inputs[0], DTYPE_I8);
     }
-    return pack_filters(rewriter, weights, 1);
+    return build_materialized(rewriter,
+                              build_panels(rewriter, build_filters(rewriter, weights, 1), width));
 }
 
 Value *convolve_depthwise(Rewriter *rewriter, const Node *conv) {
@@ -273,8 +280,9 @@ Value *convolve_depthwise(Rewriter *rewriter, const Node *conv) {
     bool has_bytes = image->type->dtype == DTYPE_F32 && found.codes && !found.scale &&
                      dtype_size(found.codes->type->dtype) == 1 &&
                      (!found.zero || repeats_along(rewriter, found.zero, axes));
-    Value *inputs[3] = {build_dense_image(rewriter, has_bytes ? found.codes : image),
-                        pack_depthwise_filters(rewriter, conv->inputs[1])};
+    Value *inputs[3] = {
+        build_dense_image(rewriter, has_bytes ? found.codes : image),
+        pack_depthwise_filters(rewriter, conv->inputs[1], has_bytes ? BYTE_PANEL : 0)};
     if (has_bytes && found.zero) {
         Value *zero = build_cast(builder, build_first_along(rewriter, found.zero, axes), DTYPE_F32);
         inputs[2] = build_reshape(builder, zero, (SizeList){0});

@@ -5,7 +5,7 @@
 #include "optimize/tiling/byte_plan.h"
 
 /* A shallower product gains less from kernel::byte_matmul than its staging costs. */
-enum { SHALLOWEST_BYTES = 24 };
+enum { SHALLOWEST_BYTES = 16 };
 
 typedef struct {
     Value *value;
@@ -89,12 +89,14 @@ Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights,
     Value *padded = build_split_axis(rewriter, weights, 0, DEPTH_MULTIPLE);
     padded = build_regroup(rewriter, padded, 0, 2,
                            SHAPE(size_product(rewriter->arena, padded->type->sizes, 2)));
-    Value *packed = build_materialized(rewriter, pack_words(rewriter, padded, ENCODING_QUADS));
+    int width = byte_panel_width(rewriter->target, extent_of(padded, 1).constant);
+    Value *packed =
+        build_materialized(rewriter, pack_words_in_panels(rewriter, padded, ENCODING_QUADS, width));
     Value *inputs[] = {left.codes, packed, NULL, build_zero_code(rewriter, left)};
     if (left.offset)
         inputs[2] = build_materialized(
-            rewriter, build_split_axis(rewriter, build_integer_sum(rewriter, weights, 1), 1,
-                                       extent_of(packed, 2).constant));
+            rewriter,
+            build_split_axis(rewriter, build_integer_sum(rewriter, weights, 1), 1, width));
     return build_kernel_node(rewriter, KERNEL_byte_matmul, inputs, left.offset ? 4 : 2, result);
 }
 

@@ -107,8 +107,12 @@ Value *pad_to_words(Rewriter *rewriter, Value *left, int elements) {
 }
 
 Value *pack_words(Rewriter *rewriter, Value *right, Encoding encoding) {
-    int depth_axis = right->type->rank - 2;
     int width = tile_shape(rewriter->target, DTYPE_I32, extent_of(right, -1)).width;
+    return pack_words_in_panels(rewriter, right, encoding, width);
+}
+
+Value *pack_words_in_panels(Rewriter *rewriter, Value *right, Encoding encoding, int width) {
+    int depth_axis = right->type->rank - 2;
     Value *words = build_split_axis(rewriter, right, depth_axis, encoding_info(encoding)->elements);
     words = build_split_axis(rewriter, words, depth_axis + 2, width);
     words = build_move_axis(rewriter, words, depth_axis + 1, depth_axis + 3);

@@ -30,6 +30,7 @@ Value *build_first_along(Rewriter *rewriter, Value *value, uint32_t axes);
  * columns], the matrix [.., panels, stored rows, width, elements]. */
 Value *pad_to_words(Rewriter *rewriter, Value *left, int elements);
 Value *pack_words(Rewriter *rewriter, Value *right, Encoding encoding);
+Value *pack_words_in_panels(Rewriter *rewriter, Value *right, Encoding encoding, int width);
 
 /* An integer operand, as the sum of what an instruction takes and an offset. */
 typedef struct {
@@ -82,6 +83,7 @@ Value *multiply_in_bf16(Rewriter *rewriter, Value *left, Value *right);
 /* Of a kernel::conv. The first says whether the second may be called. */
 bool suits_bf16_dots(Rewriter *rewriter, const Node *conv);
 Value *convolve_in_bf16(Rewriter *rewriter, const Node *conv);
-/* Whole numbers stay in bytes, which kernel::depthwise widens. */
-Value *pack_depthwise_filters(Rewriter *rewriter, Value *weights);
+/* Whole numbers stay in bytes, which kernel::depthwise widens. A panel is as wide as a tile, or
+ * as several that make `least_width`. */
+Value *pack_depthwise_filters(Rewriter *rewriter, Value *weights, int least_width);
 Value *convolve_depthwise(Rewriter *rewriter, const Node *conv);
