@@ -312,6 +312,37 @@ Test(convolution, filters_of_few_channels_are_loops) {
     check(DTYPE_F32, EXTENTS(1, 2, 6, 41), LAYER(4, 3, .groups = 2), "prim::window");
 }
 
+/* The weights are halves, or else codes of so many bits with a scale for each output. */
+static void check_narrow_weights(Extents image, Layer layer, DType stored, int bits,
+                                 const char *anchor) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, image);
+    *(float *)trial->inputs.items[0]->data = 40; /* which fails its Winograd patch */
+    Node *conv = convolved(trial, x, layer)->node;
+    Builder *builder = &trial->builder;
+    Extents extents = {.rank = image.rank};
+    for (int axis = 0; axis < image.rank; axis++)
+        extents.sizes[axis] = conv->inputs[1]->type->sizes[axis].constant;
+    Value *w = trial_weight(trial, stored, extents);
+    if (bits)
+        w = combined(trial, PRIM_bit_and, w, build_integer(builder, stored, (1 << bits) - 1));
+    w = build_cast(builder, w, DTYPE_F32);
+    Extents outputs = {image.rank, {layer.outputs, 1, 1, 1}};
+    if (bits) {
+        w = combined(trial, PRIM_sub, w, build_real(builder, DTYPE_F32, 1 << (bits - 1)));
+        w = combined(trial, PRIM_mul, w, trial_weight(trial, DTYPE_F32, outputs));
+    }
+    trial_check(trial, build_like(builder, conv, (Value *[]){x, w}), anchor);
+}
+
+Test(convolution, narrow_weights_stay_narrow) {
+    check_narrow_weights(EXTENTS(1, 75, -7, 6), LAYER(53, 3, 1, 1, 2), DTYPE_U8, 8, "encoding=3");
+    check_narrow_weights(EXTENTS(1, 90, 3, 3), LAYER(41, 3, 0, 0, 2), DTYPE_U8, 4, "encoding=4");
+    check_narrow_weights(EXTENTS(2, 128, 9), LAYER(110, 5, 2, 2, 2, .groups = 2), DTYPE_F16, 0,
+                         "encoding=1");
+    check_narrow_weights(EXTENTS(1, 64, 12, 12), LAYER(57, 3, 1, 1), DTYPE_U8, 8, "encoding=3");
+}
+
 static Value *widened(Trial *trial, Value *codes) {
     return build_cast(&trial->builder, codes, DTYPE_I32);
 }

@@ -50,7 +50,7 @@ static Microkernel choose_micro(const MatmulPlan *plan) {
     micro.is_dot = plan->right == RIGHT_DOTS;
     if (plan->right == RIGHT_PACKED) {
         micro.format.encoding = micro.tail.encoding = plan->encoding;
-        micro.format.run = micro.tail.run = plan->run;
+        micro.format.run = micro.tail.run = plan->scale_run;
     } else if (plan->right == RIGHT_IN_PLACE) {
         micro = microkernel_in_place(micro, plan->columns);
     }
@@ -142,7 +142,8 @@ static LLVMValueRef next_packed_chunk(const Matmul *matmul, LLVMValueRef panel) 
 /* Whether the rows turn out too few to repay decoding into a cache; NULL if they cannot. */
 static LLVMValueRef is_streaming(const Matmul *matmul) {
     const MatmulPlan *plan = &matmul->plan;
-    if (plan->right != RIGHT_DECODED || size_range(plan->rows).min > STREAMING_ROWS)
+    if (plan->right != RIGHT_DECODED || plan->left == LEFT_WINDOWS ||
+        size_range(plan->rows).min > STREAMING_ROWS)
         return NULL;
     return int_less(matmul->code, kernel_size(matmul->kernel, plan->rows),
                     code_int(matmul->code, STREAMING_ROWS + 1));
@@ -183,7 +184,7 @@ static void multiply_tile(const Matmul *matmul, MicrokernelCall call) {
         Microkernel decoding = matmul->micro;
         decoding.most_rows = STREAMING_ROWS;
         decoding.format.encoding = decoding.tail.encoding = matmul->plan.encoding;
-        decoding.format.run = decoding.tail.run = matmul->plan.run;
+        decoding.format.run = decoding.tail.run = matmul->plan.scale_run;
         branch_begin(code, streams);
         call_microkernel(code, &decoding, call);
         branch_else(code);
@@ -202,9 +203,9 @@ static void prepare_packed_right(const Matmul *matmul, LLVMValueRef panel, Micro
     call->ahead = next_packed_chunk(matmul, panel);
     call->ahead_step = packed_bytes(matmul, code_int(code, plan->chunk));
     if (encoding_info(plan->encoding)->has_scales) {
-        LLVMValueRef run = int_div(code, matmul->step, code_int(code, plan->run));
-        run =
-            int_add(code, int_scale(code, panel, divide_up(plan->depth.constant, plan->run)), run);
+        LLVMValueRef run = int_div(code, matmul->step, code_int(code, plan->scale_run));
+        run = int_add(
+            code, int_scale(code, panel, divide_up(plan->depth.constant, plan->scale_run)), run);
         call->right.scales =
             code_step(code, plan->shape.dtype,
                       operand_in_batch(matmul->kernel, &matmul->scales, &matmul->batch), run,
@@ -214,7 +215,7 @@ static void prepare_packed_right(const Matmul *matmul, LLVMValueRef panel, Micro
         return;
     PanelFormat format = microkernel_for(plan->shape, plan->rows, plan->columns).format;
     format.encoding = plan->encoding;
-    format.run = plan->run;
+    format.run = plan->scale_run;
     LLVMValueRef decoded = scratch_at(matmul->kernel, plan->right_offset);
     LLVMValueRef streams = is_streaming(matmul);
     if (streams)
@@ -426,7 +427,7 @@ static void fill_padding(const Matmul *matmul) {
     Code *code = matmul->code;
     const MatmulPlan *plan = &matmul->plan;
     LLVMValueRef byte =
-        matmul->contraction->input_count > 2
+        matmul->contraction->input_count > 2 && !encoding_info(plan->encoding)->has_scales
             ? kernel_evaluate(matmul->kernel, matmul->contraction->inputs[2], (Index){0})
             : LLVMConstNull(code->i8);
     int64_t bytes = plan->groups * plan->run * (int64_t)dtype_size(plan->shape.dtype);

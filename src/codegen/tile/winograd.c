@@ -150,6 +150,7 @@ typedef struct {
     Image image;
     Operand weights;
     Operand filters;
+    Operand scales; /* of the plain filters, if they have any */
     Operand gains;
     Microkernel micro;
     Walk walk;
@@ -408,6 +409,22 @@ static void finish_patch(const Winograd *winograd, Patch patch, LLVMValueRef pix
     loop_end(code);
 }
 
+static void decode_filters(const Winograd *winograd, LLVMValueRef panel, LLVMValueRef to) {
+    Code *code = winograd->code;
+    const WinogradPlan *plan = &winograd->plan;
+    PanelFormat format = microkernel_for(plan->shape, plan->rows, plan->columns).format;
+    format.encoding = plan->encoding;
+    format.run = tap_count(&plan->input) * plan->channels;
+    int64_t bytes = format.run / encoding_info(plan->encoding)->steps *
+                    encoded_row_bytes(plan->encoding, plan->shape);
+    Panel source = {code_step(code, DTYPE_U8, winograd->filters.data, panel, code_int(code, bytes)),
+                    .depth = code_int(code, format.run)};
+    if (winograd->scales.data)
+        source.scales = code_step(code, format.dtype, winograd->scales.data, panel,
+                                  code_int(code, 2 * format.width));
+    stage_decoded(code, &format, source, to);
+}
+
 /* The panel's packed filters. They are there only if one of the rows needs them. */
 static LLVMValueRef panel_filters(const Winograd *winograd, LLVMValueRef panel,
                                   LLVMValueRef columns, Span rows) {
@@ -416,13 +433,16 @@ static LLVMValueRef panel_filters(const Winograd *winograd, LLVMValueRef panel,
     int64_t size = tap_count(&plan->input) * plan->channels * plan->shape.width;
     LLVMValueRef filters =
         code_step(code, plan->shape.dtype, winograd->filters.data, panel, code_int(code, size));
-    if (!plan->stages_filters)
+    if (!plan->stages_filters && plan->encoding == ENCODING_PLAIN)
         return filters;
     LLVMValueRef staged = scratch_at(winograd->kernel, plan->filters_offset);
     LLVMValueRef count = int_sub(code, rows.end, rows.begin);
     branch_begin(code, int_less(code, count_passed(winograd, rows.begin, count), count));
-    stage_filters(code, &plan->input, plan->shape, filters, code_int(code, plan->channels), columns,
-                  staged);
+    if (plan->stages_filters)
+        stage_filters(code, &plan->input, plan->shape, filters, code_int(code, plan->channels),
+                      columns, staged);
+    else
+        decode_filters(winograd, panel, staged);
     branch_end(code);
     return staged;
 }
@@ -461,6 +481,8 @@ void emit_winograd(Kernel *kernel, const Node *contraction) {
                          .weights = operand_of(kernel, contraction->inputs[1]),
                          .filters = operand_of(kernel, contraction->inputs[2]),
                          .gains = operand_of(kernel, contraction->inputs[3])};
+    if (contraction->input_count > 4)
+        winograd.scales = operand_of(kernel, contraction->inputs[4]);
     const WinogradPlan *plan = &winograd.plan;
     winograd.micro = microkernel_for(plan->shape, plan->rows, plan->columns);
     winograd.epilogue =

@@ -13,7 +13,7 @@
 /* Inputs after these are extras, which the contraction's block reads. */
 static const size_t strided_inputs[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_matmul] = 2,         [PRIM_forest] = FOREST_INPUTS, [KERNEL_packed_matmul] = 3,
-    [KERNEL_lined_matmul] = 2, [KERNEL_direct_conv] = 2,      [KERNEL_winograd] = 4,
+    [KERNEL_lined_matmul] = 2, [KERNEL_direct_conv] = 3,      [KERNEL_winograd] = 5,
     [KERNEL_depthwise] = 2,    [KERNEL_expand_depthwise] = 3, [KERNEL_attention] = 3,
     [KERNEL_block_matmul] = 4, [KERNEL_fft] = FFT_REAL,       [KERNEL_integer_winograd] = 2,
     [KERNEL_byte_matmul] = 3,

@@ -63,6 +63,7 @@ static void describe_convolution(Arena *arena, const Node *contraction, MatmulPl
     plan->rows = size_product(arena, result->sizes, result->rank - 1);
     plan->columns = size_floordiv(arena, result->sizes[result->rank - 1], weights[0]);
     plan->depth = size_constant(window_steps(contraction));
+    plan->scale_run = plan->depth.constant;
     plan->left = LEFT_WINDOWS;
     plan->is_left_dense = true;
 }
@@ -76,7 +77,7 @@ static void describe_matmul(Arena *arena, const Node *contraction, MatmulPlan *p
     plan->depth = contraction->inputs[0]->type->sizes[axis + 1];
     if (contraction->op == KERNEL_packed_matmul) {
         plan->encoding = (Encoding)node_int(contraction, ATTR_encoding);
-        plan->run = node_int(contraction, ATTR_run);
+        plan->scale_run = node_int(contraction, ATTR_run);
         plan->depth =
             size_floordiv(arena, plan->depth, size_constant(encoding_info(plan->encoding)->terms));
     }
@@ -101,8 +102,8 @@ static void choose_right_access(Arena *arena, const Node *contraction, MatmulPla
         return;
     }
     if (contraction->op != PRIM_matmul) {
-        bool decodes =
-            encoding_is_low_precision(plan->encoding) && !is_at_most(plan->rows, STREAMING_ROWS);
+        bool decodes = encoding_is_low_precision(plan->encoding) &&
+                       (plan->left == LEFT_WINDOWS || !is_at_most(plan->rows, STREAMING_ROWS));
         plan->right = decodes ? RIGHT_DECODED : RIGHT_PACKED;
         return;
     }
@@ -145,8 +146,8 @@ static void choose_chunk(const Target *target, MatmulPlan *plan) {
     if (plan->left == LEFT_WINDOWS)
         plan->chunk = plan->run *
                       even_part(plan->depth.constant / plan->run, clamp(most / plan->run, 1, most));
-    if (encoding_info(plan->encoding)->has_scales && !size_is(plan->depth, plan->run))
-        plan->chunk = round_up(plan->chunk, plan->run);
+    if (encoding_info(plan->encoding)->has_scales && !size_is(plan->depth, plan->scale_run))
+        plan->chunk = round_up(plan->chunk, plan->scale_run);
     plan->chunk = round_up(plan->chunk, encoding_info(plan->encoding)->steps);
     plan->has_one_chunk = is_at_most(plan->depth, plan->chunk);
 }

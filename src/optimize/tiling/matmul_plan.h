@@ -14,7 +14,8 @@ typedef struct {
     Size depth; /* in steps */
     TileShape shape;
     Encoding encoding;
-    int64_t run;    /* of scales, or of a window */
+    int64_t run; /* of a window */
+    int64_t scale_run;
     int64_t groups; /* of a convolution, whose panels follow each other as if they were columns */
     LeftAccess left;
     RightAccess right;

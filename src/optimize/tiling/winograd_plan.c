@@ -91,7 +91,8 @@ static void reserve_scratch(Arena *arena, WinogradPlan *plan) {
         scratch_reserve(arena, total, dtype, size_constant(points * plan->sums_point));
     plan->patch_offset =
         scratch_reserve(arena, total, dtype, size_constant(points * plan->shape.width));
-    int64_t staged = plan->stages_filters ? staged_filters_size(plan) : 0;
+    int64_t staged =
+        plan->stages_filters || plan->encoding != ENCODING_PLAIN ? staged_filters_size(plan) : 0;
     plan->filters_offset = scratch_reserve(arena, total, dtype, size_constant(staged));
 }
 
@@ -107,6 +108,8 @@ WinogradPlan plan_winograd(Arena *arena, const Node *contraction, const Target *
                          .channels = contraction->inputs[0]->type->sizes[3].constant,
                          .stages_filters = !node_find(contraction, ATTR_encoding),
                          .shape = tile_shape(target, result->dtype, result->sizes[3])};
+    if (!plan.stages_filters)
+        plan.encoding = (Encoding)node_int(contraction, ATTR_encoding);
     plan.output = (Transform){.dtype = result->dtype, .lanes = plan.shape.lanes};
     for (int axis = 0; axis < 2; axis++) {
         Size outputs = node_sizes(contraction, ATTR_shape).items[axis];

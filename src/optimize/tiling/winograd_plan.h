@@ -3,7 +3,7 @@
 #pragma once
 
 #include "optimize/tiling/contraction.h"
-#include "optimize/tiling/tile_shape.h"
+#include "optimize/tiling/encoding.h"
 
 enum { MAX_WINOGRAD_OUTPUTS = 6, MAX_WINOGRAD_POINTS = 10, MAX_WINOGRAD_TAPS = 32 };
 
@@ -76,6 +76,7 @@ typedef struct {
     bool stages_filters; /* they are not packed */
     bool prefetches_pixels;
     bool prefetches_results;
+    Encoding encoding; /* of the plain filters */
     int64_t block_tiles;
     int64_t left_row; /* strides in scratch */
     int64_t left_point;

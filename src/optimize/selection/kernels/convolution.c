@@ -401,9 +401,11 @@ static Value *convolve_directly(Rewriter *rewriter, const Node *conv) {
         }
         image = build_materialized(rewriter, pad_image(rewriter, image, low, high));
     }
-    Value *inputs[] = {image, pack_filters(rewriter, conv->inputs[1], node_int(conv, ATTR_groups))};
+    PackedFilters filters =
+        pack_narrow_filters(rewriter, conv->inputs[1], node_int(conv, ATTR_groups));
+    Value *inputs[] = {image, filters.packed};
     Value *result = build_convolution_kernel(rewriter, KERNEL_direct_conv, conv, inputs, 2);
-    node_set(result->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
+    set_filter_encoding(result->node, filters);
     if (copies) {
         Size none[MAX_RANK] = {0};
         node_set(result->node, attribute_sizes(ATTR_low, (SizeList){none, rank}));

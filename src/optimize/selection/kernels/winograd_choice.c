@@ -7,8 +7,7 @@
 #include <math.h>
 
 #include "ir/cost.h"
-#include "optimize/selection/rewriter.h"
-#include "optimize/tiling/encoding.h"
+#include "optimize/selection/quantization/quantized.h"
 #include "optimize/tiling/winograd_plan.h"
 #include "support/memory.h"
 
@@ -203,10 +202,13 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv, int terms) {
     /* Few patches need the plain filters. Read from the model's own constant, they take no memory
      * until then, if that is mapped from a file. */
     const Node *reshape = match_op(weights, PRIM_reshape);
-    Value *filters =
-        match_op(reshape ? reshape->inputs[0] : weights, PRIM_constant) ? weights : packed;
+    PackedFilters plain = {.packed = weights};
+    if (!match_op(reshape ? reshape->inputs[0] : weights, PRIM_constant))
+        plain = pack_narrow_filters(rewriter, weights, 1);
+    if (plain.packed != weights && plain.encoding == ENCODING_PLAIN)
+        plain.packed = packed;
     Value *inputs[] = {build_dense_image(rewriter, conv->inputs[0]),
-                       transform_weights(rewriter, packed, &best), filters,
+                       transform_weights(rewriter, packed, &best), plain.packed,
                        build_channel_gains(rewriter, packed, tap_count(&best))};
     Value *contraction =
         build_convolution_kernel(rewriter, KERNEL_winograd, conv, inputs, COUNT_OF(inputs));
@@ -216,7 +218,7 @@ Value *convolve_by_winograd(Rewriter *rewriter, const Node *conv, int terms) {
     node_set(contraction->node,
              attribute_sizes(ATTR_steps, SHAPE(size_constant(axes[0].segment_taps),
                                                size_constant(axes[1].segment_taps))));
-    if (filters == packed)
-        node_set(contraction->node, attribute_int(ATTR_encoding, ENCODING_PLAIN));
+    if (plain.packed != weights)
+        set_filter_encoding(contraction->node, plain);
     return contraction;
 }

@@ -1,9 +1,14 @@
-/* Float matmuls whose weights were widened from f16, bf16 or quantized codes. The weights are
- * packed in their low precision, and widened in registers or in a cache, unless the target
- * multiplies bf16 as it is. */
+/* Float matmuls and convolutions whose weights were widened from f16, bf16 or quantized codes. The
+ * weights are packed in their low precision, and widened in registers or in a cache, unless the
+ * target multiplies bf16 as it is. */
 #include "optimize/selection/quantization/quantized.h"
 
-enum { LONGEST_VIEW = 12, LONGEST_RUN = 512, SHORTEST_RUN = 16 };
+enum {
+    LONGEST_VIEW = 12,
+    LONGEST_RUN = 512,
+    SHORTEST_RUN = 16,
+    FEWEST_NARROW_WEIGHTS = 1 << 15, /* of a convolution. Fewer stay in the cache as f32 */
+};
 
 static Value *match_half_precision(Rewriter *rewriter, Value *value, int depth) {
     const Node *node = value->node;
@@ -101,17 +106,63 @@ static ScaledCodes match_scaled_codes(Rewriter *rewriter, Value *right) {
     return found;
 }
 
-Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right) {
-    Size sizes[] = {extent_of(left, 0), extent_of(right.codes, 1)};
-    int width = tile_shape(rewriter->target, DTYPE_F32, sizes[1]).width;
-    Value *tables[] = {right.scale, right.offset};
+static Value *pack_tables(Rewriter *rewriter, ScaledCodes codes, int width) {
+    Value *tables[] = {codes.scale, codes.offset};
     for (int i = 0; i < 2; i++)
         tables[i] = build_regroup(rewriter, build_panels(rewriter, tables[i], width), 2, 0,
                                   SHAPE(size_constant(1)));
+    return build_concat(&rewriter->builder, tables, 2, 2);
+}
+
+Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right) {
+    Size sizes[] = {extent_of(left, 0), extent_of(right.codes, 1)};
+    int width = tile_shape(rewriter->target, DTYPE_F32, sizes[1]).width;
     return build_packed_matmul(rewriter, left, build_panels(rewriter, right.codes, width),
-                               build_concat(&rewriter->builder, tables, 2, 2),
+                               pack_tables(rewriter, right, width),
                                type_tensor(rewriter->arena, DTYPE_F32, 2, sizes), right.encoding,
                                right.run);
+}
+
+static Encoding half_encoding(const Value *halves) {
+    return halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16;
+}
+
+/* From [groups, depth, columns]. Nothing is packed if the weights have no narrow form that suits
+ * chunks of whole taps: one scale for each column, and no byte that two taps share. */
+static PackedFilters match_narrow_filters(Rewriter *rewriter, Value *filters, int64_t channels) {
+    int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(filters, -1)).width;
+    Value *halves = match_half_precision(rewriter, filters, 0);
+    if (halves)
+        return (PackedFilters){build_panels(rewriter, halves, width), NULL, half_encoding(halves)};
+    if (rewriter->strict || !size_is(extent_of(filters, 0), 1))
+        return (PackedFilters){0};
+    ScaledCodes found =
+        match_scaled_codes(rewriter, build_regroup(rewriter, filters, 0, 1, (SizeList){0}));
+    if (!found.codes || !size_is(extent_of(filters, 1), found.run) ||
+        channels % encoding_info(found.encoding)->steps != 0)
+        return (PackedFilters){0};
+    Value *codes = build_regroup(rewriter, found.codes, 0, 0, SHAPE(size_constant(1)));
+    return (PackedFilters){build_panels(rewriter, codes, width),
+                           build_materialized(rewriter, pack_tables(rewriter, found, width)),
+                           found.encoding};
+}
+
+PackedFilters pack_narrow_filters(Rewriter *rewriter, Value *weights, int64_t groups) {
+    PackedFilters found = {0};
+    if (weights->type->dtype == DTYPE_F32 && is_constant(rewriter, weights) &&
+        type_count(rewriter->arena, weights->type).constant >= FEWEST_NARROW_WEIGHTS)
+        found = match_narrow_filters(rewriter, build_filters(rewriter, weights, groups),
+                                     extent_of(weights, 1).constant);
+    if (!found.packed)
+        return (PackedFilters){pack_filters(rewriter, weights, groups), NULL, ENCODING_PLAIN};
+    found.packed = build_materialized(rewriter, found.packed);
+    return found;
+}
+
+void set_filter_encoding(Node *contraction, PackedFilters filters) {
+    node_set(contraction, attribute_int(ATTR_encoding, filters.encoding));
+    if (filters.scales)
+        node_add_input(contraction, filters.scales);
 }
 
 /* Before any reshape, so that products of several shapes share one copy. */
@@ -163,6 +214,5 @@ Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right) {
         return matmul;
     int width = tile_shape(rewriter->target, DTYPE_F32, extent_of(right, -1)).width;
     return build_packed_matmul(rewriter, left, build_panels(rewriter, halves, width), NULL,
-                               matmul_type(rewriter->arena, left, right),
-                               halves->type->dtype == DTYPE_F16 ? ENCODING_F16 : ENCODING_BF16, 0);
+                               matmul_type(rewriter->arena, left, right), half_encoding(halves), 0);
 }

@@ -70,6 +70,17 @@ typedef struct {
 } ScaledCodes;
 
 Value *multiply_by_codes(Rewriter *rewriter, Value *left, ScaledCodes right);
+
+typedef struct {
+    Value *packed;
+    Value *scales; /* or NULL */
+    Encoding encoding;
+} PackedFilters;
+
+/* As pack_filters, but many weights that were widened from a low precision keep it. */
+PackedFilters pack_narrow_filters(Rewriter *rewriter, Value *weights, int64_t groups);
+/* Gives a contraction that has the filters their encoding, and their scales as its last input. */
+void set_filter_encoding(Node *contraction, PackedFilters filters);
 /* kernel::packed_matmul over low-precision weights, or over integer instructions; or NULL. */
 Value *multiply_low_precision(Rewriter *rewriter, Value *left, Value *right);
 Value *multiply_integers(Rewriter *rewriter, Value *left, Value *right);
