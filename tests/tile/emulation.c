@@ -155,6 +155,7 @@ static const struct {
     {"llvm.x86.avx512.packssdw.512", NULL, "llvm.x86.avx2.packssdw"},
     {"llvm.x86.avx512.packsswb.512", NULL, "llvm.x86.avx2.packsswb"},
     {"llvm.x86.avx512.packuswb.512", NULL, "llvm.x86.avx2.packuswb"},
+    {"llvm.x86.avx512.pshuf.b.512", NULL, "llvm.x86.avx2.pshuf.b"},
     {"llvm.x86.avx512.pmaddw.d.512", NULL, "llvm.x86.avx2.pmadd.wd"},
 };
 

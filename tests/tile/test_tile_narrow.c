@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ir/range.h"
 #include "optimize/tiling/encoding.h"
 #include "support/memory.h"
 #include "tile/trial.h"
@@ -240,6 +241,24 @@ Test(narrow, codes_survive_their_own_scale_unless_they_are_clamped) {
         x = with_real(trial, PRIM_mul, with_real(trial, PRIM_sub, x, 3), 0.0123);
         x = with_real(trial, PRIM_div, x, 0.0123);
         trial_check(trial, quantized(trial, x, DTYPE_U8, zero + 128, (Range){0, 255}), NULL);
+    }
+}
+
+/* Its operations are all rounded correctly, so the reference has the same ties. */
+Test(narrow, a_costly_function_of_bytes_is_a_table) {
+    for (int is_signed = 0; is_signed < 2; is_signed++) {
+        Trial *trial = trial_create();
+        DType dtype = is_signed ? DTYPE_I8 : DTYPE_U8;
+        Value *x = as(trial, DTYPE_I32, trial_input(trial, DTYPE_U8, EXTENTS(131, 16)));
+        x = multiplied(trial, x,
+                       as(trial, DTYPE_I32, trial_weight(trial, DTYPE_I8, EXTENTS(16, 75))));
+        x = as(trial, DTYPE_F32, as(trial, dtype, x));
+        Value *root = build_unary(&trial->builder, PRIM_sqrt, with_real(trial, PRIM_add, x, 200));
+        x = combined(trial, PRIM_div, with_real(trial, PRIM_div, x, 0.07), root);
+        x = combined(trial, PRIM_div, x, trial_input(trial, DTYPE_F32, EXTENTS(1)));
+        *(float *)trial->inputs.items[1]->data = 0.9F;
+        trial_check(trial, quantized(trial, x, dtype, 9, dtype_range(dtype)), NULL);
+        cr_expect(strstr(trial_dump(trial, "x86_64", "avx2", DUMP_ASSEMBLY), "vpblendvb"));
     }
 }
 

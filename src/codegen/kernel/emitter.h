@@ -32,6 +32,10 @@ static inline bool is_operation(const Expression *expression, Symbol op) {
     return expression->kind == EXPRESSION_OPERATION && expression->op == op;
 }
 
+static inline bool is_byte(DType dtype) {
+    return dtype == DTYPE_U8 || dtype == DTYPE_I8;
+}
+
 /* Takes this as the expression's value, for the current values of its induction variables. */
 void memoize(Kernel *kernel, const Expression *expression, LLVMValueRef value);
 bool is_computed(Kernel *kernel, const Expression *expression);
@@ -39,9 +43,14 @@ bool is_cached(Kernel *kernel, const Expression *expression);
 LLVMValueRef emit_expression(Kernel *kernel, const Expression *expression);
 /* The expression in `lanes` lanes, even if it is the same in all. */
 LLVMValueRef emit_expression_lanes(Kernel *kernel, const Expression *expression, int lanes);
+/* The x of 1 / (exp(-x) + 1), unless that divisor is at hand anyway; or NULL. */
+const Expression *sigmoid_operand(Kernel *kernel, const Expression *quotient);
 /* An operation that comes of rounding a float to a small integer, in fewer instructions; or NULL.
  */
 LLVMValueRef emit_quantized(Kernel *kernel, const Expression *expression);
+/* The bytes by which an expression of bytes is best looked up in a table; or NULL. */
+const Expression *lookup_argument(Kernel *kernel, const Expression *expression);
+LLVMValueRef emit_lookup(Kernel *kernel, const Expression *expression, const Expression *argument);
 
 /* Emits the reduction, and those that share its pass, and leaves their results in their memos. */
 void emit_reduction(Kernel *kernel, const Expression *reduction);

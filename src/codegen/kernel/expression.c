@@ -77,8 +77,7 @@ static const Expression *exponent_beside_one(Kernel *kernel, const Expression *s
     return NULL;
 }
 
-/* The x of 1 / (exp(-x) + 1), unless that divisor is at hand anyway; or NULL. */
-static const Expression *sigmoid_operand(Kernel *kernel, const Expression *quotient) {
+const Expression *sigmoid_operand(Kernel *kernel, const Expression *quotient) {
     if (quotient->op != PRIM_div || !is_real_one(quotient->operands[0]) ||
         is_computed(kernel, quotient->operands[1]))
         return NULL;

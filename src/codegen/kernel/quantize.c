@@ -5,7 +5,7 @@
 
 #include "codegen/kernel/emitter.h"
 #include "ir/range.h"
-#include "optimize/tiling/tile_shape.h"
+#include "optimize/tiling/dot.h"
 
 enum {
     ROUNDER_BITS = 0x4b400000,
@@ -119,7 +119,7 @@ static Whole find_whole(Kernel *kernel, const Expression *expression, int depth)
     if (expression->kind == EXPRESSION_OPERATION && depth < DEEPEST_SEARCH &&
         !is_cached(kernel, expression))
         whole = converted(follow_operation(kernel, expression, depth + 1), dtype);
-    if (is_found(whole) || (dtype != DTYPE_U8 && dtype != DTYPE_I8))
+    if (!is_byte(dtype) || whole.bytes || (whole.sum && !lookup_argument(kernel, expression)))
         return whole;
     return (Whole){.bytes = expression, .range = dtype_range(dtype)};
 }
@@ -177,10 +177,8 @@ static LLVMValueRef emit_packed(Kernel *kernel, Whole whole, DType dtype) {
     LLVMValueRef reals =
         emit_expression(kernel, saturates ? clamped->operands[1]->operands[1] : clamped);
     int all = lane_count(reals);
-    int lanes = (int)clamp(all, 1, register_lanes(code, DTYPE_F32));
-    int level = code->target->level;
-    if (lanes < PART_LANES || (all & (all - 1)) || lanes > (level > 2 ? 4 << (level - 2) : 4) ||
-        llabs(whole.offset) > LARGEST_WHOLE)
+    int lanes = (int)clamp(all, 1, widest_intrinsic(code->target) / (int)sizeof(float));
+    if (lanes < PART_LANES || (all & (all - 1)) || llabs(whole.offset) > LARGEST_WHOLE)
         return NULL;
     if (saturates) {
         LLVMValueRef high = emit_expression_lanes(kernel, clamped->operands[2], all);
@@ -201,15 +199,18 @@ static LLVMValueRef emit_packed(Kernel *kernel, Whole whole, DType dtype) {
 LLVMValueRef emit_quantized(Kernel *kernel, const Expression *expression) {
     Code *code = kernel->code;
     DType dtype = expression->dtype;
-    bool is_byte = dtype == DTYPE_U8 || dtype == DTYPE_I8;
     Whole whole = find_whole(kernel, expression, 0);
-    if (whole.bytes && whole.bytes != expression && is_byte)
+    const Expression *argument =
+        whole.bytes == expression ? lookup_argument(kernel, expression) : NULL;
+    if (argument)
+        return emit_lookup(kernel, expression, argument);
+    if (whole.bytes && whole.bytes != expression && is_byte(dtype))
         return int_add(code, emit_expression(kernel, whole.bytes),
                        lanes_constant(code, dtype, (uint8_t)whole.offset, 1));
     if (whole.sum && dtype == DTYPE_F32)
         return emit_binary(code, PRIM_sub, dtype, emit_expression(kernel, whole.sum),
                            lanes_constant(code, dtype, (uint64_t)(ROUNDER_BITS - whole.offset), 1));
-    if (whole.sum && (is_byte || dtype == DTYPE_I16) && code->target->level > 0)
+    if (whole.sum && (is_byte(dtype) || dtype == DTYPE_I16) && code->target->level > 0)
         return emit_packed(kernel, whole, dtype);
     return NULL;
 }

@@ -37,6 +37,10 @@ static const Dot dots[] = {
 };
 /* clang-format on */
 
+int widest_intrinsic(const Target *target) {
+    return (int)clamp(target->vector_bytes, 1, target->level > 2 ? 16 << (target->level - 2) : 16);
+}
+
 static bool is_available(const Target *target, const Dot *dot) {
     const bool has[] = {[NEEDS_NOTHING] = true,
                         [NEEDS_SSE2] = target->level >= 1,
@@ -44,10 +48,9 @@ static bool is_available(const Target *target, const Dot *dot) {
                         [NEEDS_DOT_PRODUCT] = target->has_dot_product,
                         [NEEDS_MATRIX_PRODUCT] = target->has_matrix_product,
                         [NEEDS_BF16_PRODUCT] = target->has_bf16_product};
-    /* LLVM splits a vector that is wider than the CPU's, but not in an intrinsic. */
-    int widest = target->level > 2 ? 16 << (target->level - 2) : 16;
-    return !dot->intrinsics[0] || (dot->architecture == target->platform.architecture &&
-                                   has[dot->need] && target->vector_bytes <= widest);
+    return !dot->intrinsics[0] ||
+           (dot->architecture == target->platform.architecture && has[dot->need] &&
+            target->vector_bytes == widest_intrinsic(target));
 }
 
 const Dot *next_integer_dot(const Target *target, const Dot *previous) {

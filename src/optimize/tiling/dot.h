@@ -33,6 +33,8 @@ typedef struct {
     const char *intrinsics[3]; /* for vectors of 16, 32 and 64 bytes */
 } Dot;
 
+/* The bytes of a vector. LLVM splits one that is wider than the CPU's, but not in an intrinsic. */
+int widest_intrinsic(const Target *target);
 /* The target's instructions for integers, fastest first. Starts at NULL, and ends with it. */
 const Dot *next_integer_dot(const Target *target, const Dot *previous);
 /* What multiplies by a packed matrix, which is its second operand; or NULL. */
