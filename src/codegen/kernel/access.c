@@ -17,6 +17,11 @@ LLVMValueRef emit_load(Kernel *kernel, DType dtype, LLVMValueRef base, Size posi
                        LLVMValueRef guard, InductionSet inductions) {
     Code *code = kernel->code;
     Lanes lanes = lanes_in(kernel, inductions);
+    if (guard && LLVMIsAConstantInt(guard)) {
+        if (LLVMIsNull(guard))
+            return lanes_constant(code, dtype, 0, lanes.count);
+        guard = NULL;
+    }
     Size slope;
     if (!find_slope(kernel, position, &slope)) {
         LLVMValueRef offsets = code_splat(code, emit_size(kernel, position, true), lanes.count);

@@ -86,6 +86,9 @@ bool kernel_loop_next(KernelLoop *part);
 
 /* Computes and stores the outputs that lie inside all the loops. */
 void emit_innermost(Kernel *kernel, const Nest *nest);
+/* Runs a span of the innermost loop, which has the lanes. Returns false unless it is a stencil's.
+ */
+bool emit_interior_and_edges(Kernel *kernel, const Nest *nest, Span span);
 void emit_blocks(Kernel *kernel, const Nest *nest);
 /* Sorts the row of the store's operand along the loop, and stores the positions. */
 void emit_sort(Kernel *kernel, const Node *sort, const Expression *store, Loop loop);

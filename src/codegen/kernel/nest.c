@@ -189,6 +189,19 @@ static void begin_placed_row(const Emitter *emitter) {
     branch_begin(code, is_wanted);
 }
 
+static void emit_inside(Emitter *emitter, size_t depth);
+
+static void run_span(Emitter *emitter, size_t depth, Span span) {
+    const Nest *nest = emitter->nest;
+    if (depth + 1 == nest->loops.count && (int)depth == nest->lane_loop &&
+        emit_interior_and_edges(emitter->kernel, nest, span))
+        return;
+    for (KernelLoop part =
+             kernel_loop(emitter->kernel, nest->loops.items[depth], width_at(nest, depth), span);
+         kernel_loop_next(&part);)
+        emit_inside(emitter, depth + 1);
+}
+
 static void emit_inside(Emitter *emitter, size_t depth) {
     const Nest *nest = emitter->nest;
     emit_outputs_at(emitter, depth);
@@ -212,9 +225,8 @@ static void emit_inside(Emitter *emitter, size_t depth) {
             emit_inside(emitter, depth + 1);
         }
     } else {
-        for (KernelLoop part = whole_loop(emitter->kernel, loop, width_at(nest, depth));
-             kernel_loop_next(&part);)
-            emit_inside(emitter, depth + 1);
+        run_span(emitter, depth,
+                 (Span){code_int(emitter->code, 0), kernel_size(emitter->kernel, loop.extent)});
     }
     if (is_row)
         branch_end(emitter->code);
@@ -267,8 +279,7 @@ static void emit_shared_loops(Emitter *emitter) {
         share.end =
             int_min(code, int_scale(code, share.end, unit), kernel_size(kernel, loop.extent));
     }
-    for (KernelLoop part = kernel_loop(kernel, loop, width, share); kernel_loop_next(&part);)
-        emit_inside(emitter, depth + 1);
+    run_span(emitter, depth, share);
     if (depth)
         loop_end(code);
 }

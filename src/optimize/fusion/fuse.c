@@ -175,6 +175,8 @@ static void merge_groups(Fuser *fuser, Group *early, Group *late) {
         PUSH(fuser->arena, late->members, early->members.items[i]);
     for (size_t i = 0; i < early->outputs.count; i++)
         PUSH(fuser->arena, late->outputs, early->outputs.items[i]);
+    for (size_t i = 0; i < early->buffers.count; i++)
+        PUSH(fuser->arena, late->buffers, early->buffers.items[i]);
     for (size_t i = 0; i < early->levels.count; i++)
         PUSH(fuser->arena, late->levels, early->levels.items[i]);
     if (early->first_use < late->first_use)

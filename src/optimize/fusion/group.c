@@ -1,7 +1,7 @@
 /* Growing a group: taking a node in, and working out where it reads its inputs. */
 #include "optimize/fusion/group.h"
 
-#include "ir/primitive.h"
+#include "ir/match.h"
 #include "optimize/tiling/contraction.h"
 
 enum { RECENT_ACCESSES = 16, REDUCTION_WEIGHT = 24, MOST_COPIES = 1 << 10 };
@@ -277,6 +277,13 @@ static Access span_shape(Fuser *fuser, Group *group, SizeList shape) {
     return access;
 }
 
+/* Nothing else reads the buffer, so this update may be one of a kernel's several outputs. */
+static bool fills_stack(const Node *update) {
+    const Value *buffer = update->inputs[0];
+    return !buffer->node && buffer->block == update->block && buffer->block->owner &&
+           has_one_use(buffer);
+}
+
 void start_group(Fuser *fuser, Node *node) {
     Group *group = NEW(fuser->arena, Group);
     *group = (Group){.root = node, .position = fuser->positions[node->id], .first_use = SIZE_MAX};
@@ -289,13 +296,13 @@ void start_group(Fuser *fuser, Node *node) {
     }
     bool updates = is_update(node->op);
     if (node->op == PRIM_update_slice)
-        group->kind = GROUP_UPDATE;
+        group->kind = fills_stack(node) ? GROUP_LOOPS : GROUP_UPDATE;
     else if (updates || primitive_is(node->op, CLASS_SEQUENTIAL))
         group->kind = GROUP_FIXED;
     Access access = span_shape(fuser, group, type_shape(spanned_value(node->outputs[0])->type));
     group->has_reduction = node->op == KERNEL_reduce_chunks;
     add_group_output(fuser, group, node->outputs[0], access.index);
-    if (group->kind == GROUP_LOOPS) {
+    if (group->kind == GROUP_LOOPS && !updates) {
         inline_node(fuser, node, access);
         return;
     }

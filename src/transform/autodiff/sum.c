@@ -44,7 +44,9 @@ static bool is_sparse(const Builder *builder, const Value *value) {
 
 /* Applies the guard to the part alone. */
 static Node *unguarded_part(Builder *builder, Gradient gradient) {
-    const Node *node = gradient.value->node;
+    Node *node = gradient.value->node;
+    if (!gradient.guard)
+        return node;
     Value *inputs[MAX_RANK + 2];
     for (size_t i = 0; i < node->input_count; i++)
         inputs[i] = i == 1 ? unguarded(builder, (Gradient){node->inputs[i], gradient.guard})
@@ -52,15 +54,17 @@ static Node *unguarded_part(Builder *builder, Gradient gradient) {
     return build_like(builder, node, inputs)->node;
 }
 
+static Value *either_guard(Builder *builder, Value *a, Value *b) {
+    return !a || !b ? NULL : a == b ? a : build_binary(builder, PRIM_bit_or, a, b);
+}
+
 void sum_add(const Differentiator *differentiator, Sum *sum, Gradient gradient) {
     Builder *builder = differentiator->builder;
     Gradient *dense = &sum->dense;
     if (!gradient.value)
         return;
-    if (!gradient.guard && is_sparse(builder, gradient.value)) {
-        PUSH(differentiator->scratch, sum->sparse, gradient.value->node);
-    } else if (is_certain(*dense) && is_sparse(builder, gradient.value)) {
-        PUSH(differentiator->scratch, sum->sparse, unguarded_part(builder, gradient));
+    if (is_sparse(builder, gradient.value)) {
+        PUSH(differentiator->scratch, sum->sparse, gradient);
     } else if (!dense->value) {
         *dense = gradient;
     } else if (dense->guard == gradient.guard) {
@@ -68,9 +72,7 @@ void sum_add(const Differentiator *differentiator, Sum *sum, Gradient gradient) 
     } else {
         Value *earlier = unguarded(builder, *dense);
         dense->value = add(builder, earlier, unguarded(builder, gradient));
-        dense->guard = dense->guard && gradient.guard
-                           ? build_binary(builder, PRIM_bit_or, dense->guard, gradient.guard)
-                           : NULL;
+        dense->guard = either_guard(builder, dense->guard, gradient.guard);
     }
 }
 
@@ -189,13 +191,10 @@ static Value *pad_large_part(Builder *builder, const Node *node) {
     return build_pad(builder, part, build_real(builder, whole->dtype, 0), low, high);
 }
 
-static Value *add_sparse(const Differentiator *differentiator, Value *total, const Node *node) {
+static Value *add_in_place(const Differentiator *differentiator, Value *total, const Node *node) {
     Builder *builder = differentiator->builder;
-    Value *padded = pad_large_part(builder, node);
     if (!total)
-        return padded ? padded : node->outputs[0];
-    if (padded)
-        return add(builder, total, padded);
+        return node->outputs[0];
     if (node->op == PRIM_scatter) {
         Value **inputs =
             COPY_ARRAY(differentiator->scratch, Value *, node->inputs, node->input_count);
@@ -210,15 +209,42 @@ static Value *add_sparse(const Differentiator *differentiator, Value *total, con
     return build_update_slice(builder, total, add(builder, old, part), starts, steps);
 }
 
+/* The pads come first, so that they fuse with each other. */
+static Value *add_parts(const Differentiator *differentiator, Value *total, NodeVector parts) {
+    Builder *builder = differentiator->builder;
+    Value *bands = parts.count > 1 ? concat_bands(differentiator, parts) : NULL;
+    if (bands)
+        return total ? add(builder, total, bands) : bands;
+    size_t left = 0;
+    for (size_t i = 0; i < parts.count; i++) {
+        Value *padded = pad_large_part(builder, parts.items[i]);
+        if (padded)
+            total = total ? add(builder, total, padded) : padded;
+        else
+            parts.items[left++] = parts.items[i];
+    }
+    for (size_t i = 0; i < left; i++)
+        total = add_in_place(differentiator, total, parts.items[i]);
+    return total;
+}
+
 Gradient sum_total(const Differentiator *differentiator, Sum *sum) {
+    Builder *builder = differentiator->builder;
     if (!sum->sparse.count)
         return sum->dense;
-    Value *total = unguarded(differentiator->builder, sum->dense);
-    Value *bands = sum->sparse.count > 1 ? concat_bands(differentiator, sum->sparse) : NULL;
-    if (bands)
-        total = total ? add(differentiator->builder, total, bands) : bands;
-    for (size_t i = 0; !bands && i < sum->sparse.count; i++)
-        total = add_sparse(differentiator, total, sum->sparse.items[i]);
-    *sum = (Sum){.dense = {.value = total}};
+    Value *guard = sum->dense.value ? sum->dense.guard : sum->sparse.items[0].guard;
+    bool has_one_guard = true;
+    for (size_t i = 0; i < sum->sparse.count; i++) {
+        has_one_guard &= sum->sparse.items[i].guard == guard;
+        guard = either_guard(builder, guard, sum->sparse.items[i].guard);
+    }
+    NodeVector parts = {0};
+    for (size_t i = 0; i < sum->sparse.count; i++) {
+        Gradient part = sum->sparse.items[i];
+        PUSH(differentiator->scratch, parts,
+             has_one_guard ? part.value->node : unguarded_part(builder, part));
+    }
+    Value *total = has_one_guard ? sum->dense.value : unguarded(builder, sum->dense);
+    *sum = (Sum){.dense = {add_parts(differentiator, total, parts), guard}};
     return sum->dense;
 }

@@ -14,7 +14,7 @@ typedef struct {
 /* The gradients that one value has received so far. */
 typedef struct {
     Gradient dense;
-    NodeVector sparse; /* update_slice and scatter nodes that put something into zeros */
+    VECTOR(Gradient) sparse; /* of update_slice and scatter nodes that put something into zeros */
 } Sum;
 
 /* A value with a gradient that goes into a sweep, or comes out of it. */

@@ -237,6 +237,27 @@ Value *simplify_pad(Builder *builder, Node *node) {
     return build_pad(builder, inner->inputs[0], fill, amounts[0], amounts[1]);
 }
 
+/* A write to a view of a view puts back a part that has changed only in a part of its own. */
+static Value *merge_nested_update(Builder *builder, const Node *node, Part part) {
+    Arena *arena = builder_arena(builder);
+    Value *x = node->inputs[0];
+    const Node *inner = node->inputs[1]->node;
+    Value *old = inner->inputs[0];
+    bool is_own_part =
+        match_op(old, PRIM_slice) && old->node->inputs[0] == x && has_part(old->node, &part);
+    if (!has_one_use(node->inputs[1]) || (!is_own_part && !same_filling(x, old)))
+        return NULL;
+    Part within = part_of(inner);
+    Size starts[MAX_RANK];
+    Size steps[MAX_RANK];
+    for (int axis = 0; axis < x->type->rank; axis++) {
+        starts[axis] = size_add(arena, part.starts[axis],
+                                size_mul(arena, within.starts[axis], part.steps[axis]));
+        steps[axis] = size_mul(arena, within.steps[axis], part.steps[axis]);
+    }
+    return build_update_slice(builder, x, inner->inputs[1], starts, steps);
+}
+
 Value *simplify_update_slice(Builder *builder, Node *node) {
     Value *x = node->inputs[0];
     Value *update = node->inputs[1];
@@ -250,7 +271,7 @@ Value *simplify_update_slice(Builder *builder, Node *node) {
         return x;
     if (match_op(x, PRIM_update_slice) && has_one_use(x) && has_part(x->node, &part))
         return build_update_slice(builder, x->node->inputs[0], update, part.starts, part.steps);
-    return NULL;
+    return match_op(update, PRIM_update_slice) ? merge_nested_update(builder, node, part) : NULL;
 }
 
 /* An index of the form start + step * iota(axis). A constant has axis -1. */
