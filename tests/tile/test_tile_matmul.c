@@ -249,7 +249,7 @@ static Value *shared_heads(Trial *trial, int64_t tokens, int64_t width) {
 
 Test(matmul, grouped_queries) {
     static const Sizes cases[] = {
-        {1, 24, 50}, {13, 32, 29}, {-7, 16, -19}, {1, 43, 303}, {-2, 64, -1030}};
+        {1, 24, 50}, {13, 32, 29}, {-7, 16, -19}, {1, 43, 303}, {-5, 64, -1030}};
     for (const Sizes *s = cases; s < cases + COUNT_OF(cases); s++) {
         Trial *trial = trial_create();
         Value *queries = trial_input(trial, DTYPE_F32, EXTENTS(2, 6, s->rows, s->depth));

@@ -16,7 +16,12 @@
 #include "optimize/tiling/attention_plan.h"
 #include "support/memory.h"
 
-enum { MOST_LINES_AHEAD = 4, LONGEST_LINE_AHEAD = 256, FEW_ROWS = 8 };
+enum {
+    MOST_LINES_AHEAD = 4,
+    LONGEST_LINE_AHEAD = 256,
+    FEW_ROWS = 8,
+    FEW_ROWS_OF_A_LONG_CACHE = 16
+};
 
 typedef struct {
     Kernel *kernel;
@@ -58,6 +63,19 @@ static bool may_read_in_place(const Attention *attention) {
            size_is_constant(plan->sinks->columns) && size_is(matrix_strides(attention, 0)[1], 1) &&
            size_is(matrix_strides(attention, 1)[0], 1) &&
            size_is(matrix_strides(attention, 2)[1], 1);
+}
+
+/* Staging repays later if the operands are too long to come from the L2 cache. */
+static LLVMValueRef reads_in_place(const Attention *attention, LLVMValueRef rows) {
+    Code *code = attention->code;
+    const AttentionMatmul *sink = attention->plan.sinks;
+    LLVMValueRef bytes = int_scale(code, kernel_size(attention->kernel, attention->plan.keys),
+                                   sink->columns.constant * (int64_t)dtype_size(sink->shape.dtype));
+    LLVMValueRef is_short =
+        int_less(code, bytes, code_int(code, (int64_t)code->target->l2_bytes / 4));
+    LLVMValueRef most = code_select(code, is_short, code_int(code, FEW_ROWS),
+                                    code_int(code, FEW_ROWS_OF_A_LONG_CACHE));
+    return int_compare(code, LLVMIntSLE, rows, most);
 }
 
 /* The block's keys or values. `axis` is the one along which they follow each other. */
@@ -520,7 +538,7 @@ void emit_attention(Kernel *kernel, const Node *contraction) {
     declare_inductions(&attention);
     LLVMValueRef rows = kernel_size(kernel, plan->rows);
     if (may_read_in_place(&attention))
-        attention.is_in_place = int_less(code, rows, code_int(code, FEW_ROWS + 1));
+        attention.is_in_place = reads_in_place(&attention, rows);
     attention.tiling = tiling_of(code, rows, plan->tile_rows);
 
     Size blocks =
