@@ -74,7 +74,7 @@ typedef struct {
     size_t size;
     int32_t threads; /* the most that one call uses; 0 is every CPU that the process may use */
     bool interpret;  /* generate no code, and run plain reference loops */
-    bool strict;     /* no Winograd convolution, and no scales folded into weights */
+    bool strict;     /* no Winograd convolution, no scales folded, no products regrouped */
     bool profile;    /* time every kernel, for irjit_engine_profile */
     /* Of the disk cache. NULL is $IRJIT_CACHE_DIR or else the user's; "" turns the cache off. */
     const char *cache_folder;

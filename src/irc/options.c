@@ -50,7 +50,7 @@ static const Option options[] = {
     {"output-dir", "DIR", TEXT, AT(output_folder), "run",
      "save output_N.npy, grad_NAME.npy and the like here"},
     {"interpret", NULL, FLAG, AT(interpret), CALLS, "generate no code"},
-    {"strict", NULL, FLAG, AT(strict), STAGES, "no Winograd, and no scales folded into weights"},
+    {"strict", NULL, FLAG, AT(strict), STAGES, "no Winograd, folded scales or regrouped products"},
     {"precision", "f32|bf16", TEXT, AT(precision), STAGES,
      "bf16 lets f32 products round their operands"},
     {"threads", "N", TEXT, AT(threads), CALLS, "the most to use; by default, one for each CPU"},
