@@ -3,9 +3,9 @@
  *
  * Lines that lie side by side are copied. Lines that are rows are transposed: straight from or to
  * their buffer, or by way of a small stage if they are computed or have an epilogue. */
+#include "codegen/fourier/butterflies.h"
+#include "codegen/fourier/untangle.h"
 #include "codegen/kernel/kernel.h"
-#include "codegen/tile/butterflies.h"
-#include "codegen/tile/untangle.h"
 #include "optimize/fusion/index.h"
 #include "optimize/tiling/fft_plan.h"
 

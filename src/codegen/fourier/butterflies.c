@@ -1,4 +1,4 @@
-#include "codegen/tile/butterflies.h"
+#include "codegen/fourier/butterflies.h"
 
 #include <math.h>
 

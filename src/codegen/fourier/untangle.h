@@ -2,8 +2,8 @@
  * the spectrum of that half transform and the spectrum of the real line. */
 #pragma once
 
+#include "codegen/fourier/butterflies.h"
 #include "codegen/kernel/kernel.h"
-#include "codegen/tile/butterflies.h"
 #include "optimize/tiling/fft_plan.h"
 
 /* After the passes, if the input is real. */

@@ -1,4 +1,4 @@
-#include "codegen/tile/untangle.h"
+#include "codegen/fourier/untangle.h"
 
 static LLVMValueRef spectrum_at(Code *code, const FftPlan *plan, const LineBlock *block,
                                 LLVMValueRef index) {
