@@ -57,9 +57,11 @@ static bool *find_scores(Arena *arena, const Graph *graph, ValueVector values) {
     return is_score;
 }
 
-/* The results of convolutions, and what follows from them with the batch and channels in place. */
+/* The results of convolutions, and what follows from them with the batch and channels in place.
+ * An image is one again after a detour through another shape, as in a group normalization. */
 static bool *find_images(Arena *arena, const Graph *graph, ValueVector values) {
     bool *is_image = NEW_ARRAY(arena, bool, graph->value_count);
+    const Type **reshaped = NEW_ARRAY(arena, const Type *, graph->value_count);
     for (size_t i = 0; i < values.count; i++) {
         const Value *value = values.items[i];
         const Node *node = value->node;
@@ -68,6 +70,14 @@ static bool *find_images(Arena *arena, const Graph *graph, ValueVector values) {
             continue;
         for (size_t j = 0; j < node->input_count; j++) {
             const Value *input = node->inputs[j];
+            if (node->op == PRIM_reshape && is_image[input->id])
+                reshaped[value->id] = input->type;
+            else if (reshaped[input->id] &&
+                     (node->op == PRIM_reshape || primitive_is(node->op, CLASS_ELEMENTWISE)))
+                reshaped[value->id] = reshaped[input->id];
+            is_image[value->id] |=
+                reshaped[value->id] &&
+                sizes_equal(type_shape(reshaped[value->id]), type_shape(value->type));
             is_image[value->id] |= is_image[input->id] &&
                                    size_equal(input->type->sizes[0], value->type->sizes[0]) &&
                                    (node->op == PRIM_concat ||
