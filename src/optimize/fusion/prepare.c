@@ -190,16 +190,39 @@ Value *keep_vectors(void *unused, Node *node) {
     return NULL;
 }
 
-static bool is_overwritten_whole(const Value *parameter, Size count) {
+/* A buffer with the fill in just those rows that the loop does not write, such as the row of an
+ * iteration that came before it; or NULL, unless they are few. */
+static Value *fill_other_rows(Builder *builder, const Value *parameter, Size count, Value *fill) {
+    enum { MOST_OTHER_ROWS = 4 };
+    Arena *arena = builder_arena(builder);
+    const Type *type = parameter->type;
     Rows rows;
     if (!has_one_use(parameter) || !has_one_use(loop_next(parameter)) ||
         !match_row_writer(parameter, &rows) || (rows.step != 1 && rows.step != -1))
-        return false;
-    for (int axis = 0; axis < rows.type->rank; axis++)
-        if (!size_equal(parameter->type->sizes[axis],
-                        axis == rows.axis ? count : rows.type->sizes[axis]))
-            return false;
-    return true;
+        return NULL;
+    for (int axis = 0; axis < type->rank; axis++)
+        if (axis != rows.axis && !size_equal(type->sizes[axis], rows.type->sizes[axis]))
+            return NULL;
+    Size others = size_sub(arena, type->sizes[rows.axis], count);
+    Size first = rows.starts[rows.axis];
+    if (rows.step < 0)
+        first = size_sub(arena, size_offset(first, 1), count);
+    if (size_is(others, 0))
+        first = others;
+    if (!size_is_constant(others) || others.constant > MOST_OTHER_ROWS ||
+        !size_is_constant(first) || first.constant < 0 || first.constant > others.constant)
+        return NULL;
+    Value *buffer = node_add_output(build_node(builder, KERNEL_empty, NULL, 0), type);
+    for (int side = 0; side < 2; side++) {
+        Size starts[MAX_RANK] = {0};
+        Size *sizes = COPY_ARRAY(arena, Size, type->sizes, type->rank);
+        starts[rows.axis] = side ? size_add(arena, first, count) : size_constant(0);
+        sizes[rows.axis] = side ? size_sub(arena, others, first) : first;
+        if (!size_is(sizes[rows.axis], 0))
+            buffer = build_update_slice(
+                builder, buffer, build_slice(builder, fill, starts, NULL, sizes), starts, NULL);
+    }
+    return buffer;
 }
 
 Value *skip_fills(void *unused, Node *node) {
@@ -207,13 +230,24 @@ Value *skip_fills(void *unused, Node *node) {
     Size count;
     if (node->op != PRIM_Loop || !loop_is_counted(node, &count))
         return NULL;
-    Builder builder = builder_before(node);
-    for (size_t i = 0; i < node->output_count; i++)
-        if (match_filled(node->inputs[i + 2]) &&
-            is_overwritten_whole(node->blocks[0]->parameters[i + 1], count))
-            node_set_input(node, i + 2,
-                           node_add_output(build_node(&builder, KERNEL_empty, NULL, 0),
-                                           node->outputs[i]->type));
+    for (size_t i = 0; i < node->output_count; i++) {
+        Node *user = node;
+        size_t input = i + 2;
+        while (match_op(user->inputs[input], PRIM_update_slice) &&
+               has_one_use(user->inputs[input]) &&
+               user->inputs[input]->node->block == node->block) {
+            user = user->inputs[input]->node;
+            input = 0;
+        }
+        Builder builder = builder_before(user);
+        Value *fill = user->inputs[input];
+        Value *buffer =
+            match_filled(fill)
+                ? fill_other_rows(&builder, node->blocks[0]->parameters[i + 1], count, fill)
+                : NULL;
+        if (buffer)
+            node_set_input(user, input, buffer);
+    }
     return NULL;
 }
 
