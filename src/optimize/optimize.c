@@ -40,6 +40,7 @@ static const struct {
     {"share-lengths", .run = share_lengths},
     {"block-edges", .run = block_edges},
     {"select-matmuls", .run = select_matmuls},
+    {"recompute-rows", .rule = recompute_row},
     {"simplify-again", .for_any_target = simplify},
     {"hoist-invariants-again", .for_any_target = hoist_invariants},
     {"expand-half-powers", .rule = expand_half_power},

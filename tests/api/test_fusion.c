@@ -93,3 +93,28 @@ Test(fusion, perf_can_name_the_kernels) {
     unlink(path);
     expect_text(text, " softmax_0\n");
 }
+
+/* Row t of the projection is (2t, 2t + 1) times the weights, whose rows are j and 16 + j. */
+Test(fusion, a_loop_projects_an_input_of_few_features_itself) {
+    enum { STEPS = 100, WIDTH = 16 };
+    const char *script = "def main(x, w):\n"
+                         "    projected = x @ w + 1\n"
+                         "    h = torch.zeros(8)\n"
+                         "    for t in range(len(x)):\n"
+                         "        h = h * 0.5 + projected[t, :8] - projected[t, 8:] * 2\n"
+                         "    return h\n";
+    irjit_value *arguments[] = {counting(SIZES(STEPS, 2)), counting(SIZES(2, WIDTH))};
+    irjit_function *function = script_function(default_engine(), script);
+    float expected[WIDTH / 2] = {0};
+    for (int t = 0; t < STEPS; t++)
+        for (int j = 0; j < WIDTH / 2; j++) {
+            int low = 2 * t * j + (2 * t + 1) * (WIDTH + j) + 1;
+            int high = low + (4 * t + 1) * WIDTH / 2;
+            expected[j] = expected[j] / 2 + (float)(low - 2 * high);
+        }
+    expect_floats(call(function, arguments, 2), COUNT(expected), expected);
+    irjit_value *dumped;
+    OK(irjit_function_dump(function, arguments, 2, NULL, "fused", &dumped));
+    const char *text = irjit_value_string(keep(dumped));
+    cr_assert_null(strstr(text, "Float(100, 16) = kernel::group"), "%s", text);
+}

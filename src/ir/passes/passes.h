@@ -22,3 +22,5 @@ void block_attention(Graph *graph);
 /* Moves out of loops the small matmuls that their recurrences do not need, as one for all
  * iterations. */
 void distribute_loops(Graph *graph);
+/* A RewriteRule: computes a row of a cheap outer product in the loop that reads it. */
+Value *recompute_row(void *unused, Node *node);

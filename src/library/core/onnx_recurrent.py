@@ -119,6 +119,6 @@ def lstm_cell_of(gates, recall, P: Optional[Tensor], input_forget: int):
         keep = 1 - admit if input_forget else activate_gate(f, peep(side, 2, keep, memory))
         memory = keep * memory + admit * activate_gate(g, candidate)
         emit = activate_gate(f, peep(side, 1, emit, memory))
-        return emit * named_activation(h[0], memory, h[1]), memory
+        return named_activation(h[0], memory, h[1]) * emit, memory
 
     return cell
