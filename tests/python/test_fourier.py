@@ -64,6 +64,11 @@ class Transforms(unittest.TestCase):
         self.check("rfft(x), irfft(x, 1009)", real(10007))
         self.check("ifft(x), fft(x, 37), fft(x, dim=0)", pairs(43, 101))
 
+    def test_twice_a_prime(self):
+        self.check("rfft(x.real), ihfft(x.imag), irfft(x[:, :1010]), hfft(x, 2018)", pairs(9, 2018))
+        body = "x = x.detach().requires_grad_(); y = irfft(rfft(x, norm='ortho') ** 2)"
+        self.check(f"{body}; torch.autograd.grad(y, x, x.flip(0))", real(4006), engines=[COMPILED])
+
     def test_symbolic_lengths(self):
         lengths = (64, 48, 2, 1, 7, 1000, 22, 101, 420, 16000)
         self.check("rfft(x)", *[real(n) for n in lengths], engines=[COMPILED])

@@ -182,6 +182,19 @@ static ComplexValue convolve_with_chirp(Rewriter *rewriter, FftTask task) {
     return multiply_lines(rewriter, transform_by_kernels(rewriter, inner), fourier.axis, chirp);
 }
 
+static ComplexValue convolve_half(Rewriter *rewriter, FftTask task, ComplexValue roots) {
+    (void)roots;
+    return convolve_with_chirp(rewriter, task);
+}
+
+/* The convolution of half the transform is as long as the size. It must repay untangling. */
+static bool gains_by_halving(const Rewriter *rewriter, FftTask task) {
+    Size size = task.fourier.size;
+    return size_is_constant(size) && task.fourier.axis == last_axis(task) &&
+           can_halve(rewriter, task) &&
+           estimate(rewriter, convolution_length(rewriter, task)) > 1.25 * (double)size.constant;
+}
+
 static ComplexValue by_chirp(Rewriter *rewriter, FftTask task) {
     Builder *builder = &rewriter->builder;
     Size least = convolution_length(rewriter, task);
@@ -191,7 +204,10 @@ static ComplexValue by_chirp(Rewriter *rewriter, FftTask task) {
             builder,
             build_binary(builder, PRIM_le, build_size(builder, least), build_size(builder, limit)),
             "a transform of over 2**30 elements needs a length with small factors", NULL, 0);
-    return transform_as_complex(rewriter, with_scaled_input(rewriter, task), convolve_with_chirp);
+    task = with_scaled_input(rewriter, task);
+    return gains_by_halving(rewriter, task)
+               ? transform_by_halving(rewriter, task, convolve_half)
+               : transform_as_complex(rewriter, task, convolve_with_chirp);
 }
 
 /* Whether a symbolic size suits transform_by_kernels. */

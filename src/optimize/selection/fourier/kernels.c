@@ -360,7 +360,7 @@ static Value *constant_like(Rewriter *rewriter, FftTask task, double number) {
     return build_real(&rewriter->builder, task.x.real->type->dtype, number);
 }
 
-static ComplexValue from_real_by_phases(Rewriter *rewriter, FftTask task) {
+static ComplexValue from_real(Rewriter *rewriter, FftTask task, HalfMethod *method) {
     Fourier fourier = task.fourier;
     Size half = complex_length(rewriter, task);
     ComplexValue x = complex_pad(rewriter, task.x, fourier.axis, fourier.size);
@@ -370,13 +370,13 @@ static ComplexValue from_real_by_phases(Rewriter *rewriter, FftTask task) {
     inner.x.imaginary = complex_slice(rewriter, x, fourier.axis, size_constant(1), 2, half).real;
     ComplexValue roots = roots_for(rewriter, task);
     ComplexValue y =
-        build_phases(rewriter, inner, complex_slice(rewriter, roots, 0, size_constant(0), 2, half));
+        method(rewriter, inner, complex_slice(rewriter, roots, 0, size_constant(0), 2, half));
     y = untangle(rewriter, y, roots, fourier.count);
     y = complex_scale(rewriter, y, constant_like(rewriter, task, 0.5));
     return clear_real_frequencies(rewriter, apply_doubling(rewriter, y, fourier), fourier);
 }
 
-static ComplexValue to_real_by_phases(Rewriter *rewriter, FftTask task) {
+static ComplexValue to_real(Rewriter *rewriter, FftTask task, HalfMethod *method) {
     Builder *builder = &rewriter->builder;
     Fourier fourier = task.fourier;
     Size half = complex_length(rewriter, task);
@@ -394,11 +394,30 @@ static ComplexValue to_real_by_phases(Rewriter *rewriter, FftTask task) {
         .x = complex_conjugate(rewriter, untangle(rewriter, x, roots, half)),
         .interleaves = true};
     roots = complex_slice(rewriter, roots, 0, size_constant(0), 2, half);
-    Value *pairs = stack_parts(rewriter, build_phases(rewriter, inner, roots), true);
+    Value *pairs = stack_parts(rewriter, method(rewriter, inner, roots), true);
     Value *y = build_regroup(rewriter, pairs, fourier.axis, 2,
                              SHAPE(size_scale(rewriter->arena, half, 2)));
     return (ComplexValue){build_narrow(builder, y, fourier.axis, size_constant(0), fourier.count),
                           NULL};
+}
+
+bool can_halve(const Rewriter *rewriter, FftTask task) {
+    Size half = complex_length(rewriter, task);
+    Size frequencies = task.fourier.gives_real ? input_length(task) : task.fourier.count;
+    return !size_equal(half, task.fourier.size) &&
+           provably_at_most(rewriter->arena, frequencies, size_offset(half, 1));
+}
+
+ComplexValue transform_by_halving(Rewriter *rewriter, FftTask task, HalfMethod *method) {
+    if (!task.fourier.is_inverse)
+        return (task.fourier.gives_real ? to_real : from_real)(rewriter, task, method);
+    task.fourier.is_inverse = task.interleaves = false;
+    task.x = complex_conjugate(rewriter, task.x);
+    return complex_conjugate(rewriter, transform_by_halving(rewriter, task, method));
+}
+
+static ComplexValue by_halved_phases(Rewriter *rewriter, FftTask task) {
+    return transform_by_halving(rewriter, task, build_phases);
 }
 
 static bool prefers_phases(Rewriter *rewriter, FftTask task) {
@@ -443,9 +462,8 @@ ComplexValue transform_by_kernels(Rewriter *rewriter, FftTask task) {
         return by_forward_transform(rewriter, task);
     if (!prefers_phases(rewriter, task))
         return by_arranged_kernel(rewriter, task);
-    Size frequencies = fourier.gives_real ? input_length(task) : fourier.count;
-    if (!provably_at_most(rewriter->arena, frequencies, size_offset(half, 1)))
+    if (!can_halve(rewriter, task))
         return transform_as_complex(rewriter, task, by_phases_along_last);
     return along_axis(rewriter, with_scaled_input(rewriter, task), last_axis(task),
-                      fourier.gives_real ? to_real_by_phases : from_real_by_phases);
+                      by_halved_phases);
 }

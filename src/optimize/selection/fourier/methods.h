@@ -12,11 +12,17 @@ typedef struct {
 } FftTask;
 
 typedef ComplexValue FftMethod(Rewriter *rewriter, FftTask task);
+/* A complex transform along the last axis, which is also given the roots of unity of its size. */
+typedef ComplexValue HalfMethod(Rewriter *rewriter, FftTask task, ComplexValue roots);
 
 /* kernels.c */
 /* For a size whose factors are all radices. If a side is real, a symbolic size must be even. */
 FftMethod transform_by_kernels;
 double cycles_by_kernels(Rewriter *rewriter, FftTask task);
+/* Whether a transform with a real side can be a complex one of half the size. */
+bool can_halve(const Rewriter *rewriter, FftTask task);
+/* For such a transform along the last axis, without scaling. */
+ComplexValue transform_by_halving(Rewriter *rewriter, FftTask task, HalfMethod *method);
 /* Runs a method that knows only complex transforms. */
 ComplexValue transform_as_complex(Rewriter *rewriter, FftTask task, FftMethod *method);
 /* Divides by what the transform asks for. */
