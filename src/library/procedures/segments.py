@@ -56,23 +56,38 @@ def number_segments(ends, numbers):
         numbers[0, i] = count
 
 
+@inline
+def note_run(results, i, value, is_repeated, later_run, later_length, options):
+    """Walking backwards leaves each run's first value and its whole length, without a branch."""
+    values, runs, lengths = results
+    gives_runs, gives_lengths = options
+    is_same = 1 if is_repeated else 0
+    run, length = later_run + (is_same - 1), later_length * is_same + 1
+    values[0, max(run, 0)] = value
+    if gives_runs:
+        runs[0, i] = run
+    if gives_lengths:
+        lengths[0, max(run, 0)] = length
+    return run, length
+
+
 def list_runs(data, values, runs, lengths, gives_runs: Static, gives_lengths: Static):
     """Of equal elements. `runs` gets the run of each element."""
-    row, count = dense(data[0]), len(values.T)
-    if len(row) == 0 or count == 0:
+    x, results, options = dense(data[0]), (values, runs, lengths), (gives_runs, gives_lengths)
+    last = len(x) - 1
+    if last < 0 or len(values.T) == 0:
         return
-    run, start, value = 0, 0, row[0]
-    values[0, 0] = value
-    for i in range(len(row)):
-        if row[i] != value and i > 0 and run + 1 < count:
-            if gives_lengths:
-                lengths[0, run] = i - start
-            run, start, value = run + 1, i, row[i]
-            values[0, run] = value
-        if gives_runs:
-            runs[0, i] = run
-    if gives_lengths:
-        lengths[0, run] = len(row) - start
+    run, length = note_run(results, last, x[last], False, len(values.T), 0, options)
+    whole = last // 4 * 4
+    for i in range(last - 1, whole - 1, -1):
+        run, length = note_run(results, i, x[i], x[i] == x[i + 1], run, length, options)
+    for done in range(0, whole, 4):
+        i = whole - 4 - done
+        x0, x1, x2, x3, x4 = x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4]
+        run, length = note_run(results, i + 3, x3, x3 == x4, run, length, options)
+        run, length = note_run(results, i + 2, x2, x2 == x3, run, length, options)
+        run, length = note_run(results, i + 1, x1, x1 == x2, run, length, options)
+        run, length = note_run(results, i, x0, x0 == x1, run, length, options)
 
 
 @inline
