@@ -41,7 +41,7 @@ SETTLED = {
     "svd": "(r[0][..., :r[1].size(-1)].abs(), r[1], r[2][..., :r[1].size(-1)].abs())",
 }
 SETTLED_FOR_INTEGERS = {"topk": "r[0]", "mode": "r[0]"}
-NOT_OURS = ("sparse.", "to_sparse", "masked.")
+NOT_OURS = ("sparse.", "to_sparse")
 DTYPES = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 DTYPES += (torch.float16, torch.float32, torch.float64)
 

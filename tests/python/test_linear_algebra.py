@@ -196,6 +196,35 @@ class Answers(unittest.TestCase):
         self.assertEqual(torch.linalg.matrix_rank(kahan), 129)
         self.assertLess(compiled(kahan[None], numbers(1, 130, 2))[1], 130)
 
+    def test_indefinite_systems(self):
+        def solve(a, b, hermitian: bool):
+            packed, pivots, info = torch.linalg.ldl_factor_ex(a, hermitian=hermitian)
+            x = torch.linalg.ldl_solve(packed[:2], pivots[:2], b, hermitian=hermitian)
+            return packed, pivots, info, x
+
+        compiled = irjit.script(engine=THREADED)(solve)
+        for call, side, dtype, hermitian in [
+            (irjit.script(engine=INTERPRETED)(solve), 7, torch.float64, False),
+            (compiled, 101, torch.float64, False),
+            (compiled, 50, torch.complex128, False),
+            (compiled, 50, torch.complex128, True),
+        ]:
+            a, b = numbers(3, side, side, dtype=dtype), numbers(side, 3, dtype=dtype)
+            a[1].fill_diagonal_(0)
+            a[2, 3] = a[2, :, 3] = 0
+            assert_close(call(a, b, hermitian), solve(a, b, hermitian))
+
+    def test_a_sketch_finds_all_of_a_low_rank(self):
+        def sketched(a):
+            return torch.svd_lowrank(a, 5), torch.pca_lowrank(a), torch.svd_lowrank(a, M=a[:1])
+
+        for rows, columns, dtype in [(40, 25, torch.float64), (9, 30, torch.complex128)]:
+            a = numbers(rows, 5, dtype=dtype) @ numbers(5, columns, dtype=dtype, seed=1)
+            systems = irjit.script(engine=INTERPRETED)(sketched)(a)
+            for (u, values, v), wanted in zip(systems, [a, a - a.mean(0), a - a[:1]], strict=True):
+                assert_close(u * values @ v.mH, wanted)
+                assert_close(values, torch.linalg.svdvals(wanted)[: len(values)])
+
     def test_faults_are_found_in_any_block(self):
         def faults(a):
             return torch.linalg.cholesky_ex(a).info, torch.linalg.lu_factor_ex(a)[2]

@@ -4,6 +4,7 @@ import math
 import unittest
 
 import irjit
+import mpmath
 import numpy as np
 import torch
 from torch.testing import assert_close
@@ -18,6 +19,19 @@ class Bessel(unittest.TestCase):
     def test_the_two_kinds_have_their_wronskian(self):
         x = torch.cat([torch.logspace(-20, -1, 20), torch.linspace(0.1, 30, 300)]).double()
         assert_close(irjit.script(wronskian)(x), 2 / (math.pi * x), rtol=1e-13, atol=0)
+
+
+def airy(x):
+    return torch.special.airy_ai(x)
+
+
+class Airy(unittest.TestCase):
+    def test_each_of_its_ranges(self):
+        x = torch.cat([torch.linspace(-6, 4, 81), torch.linspace(-100, 100, 30)]).double()
+        wanted = torch.tensor([float(mpmath.airyai(place)) for place in x.tolist()], dtype=x.dtype)
+        found = irjit.script(airy)(x)
+        assert_close(found[x < 0], wanted[x < 0], rtol=0, atol=1e-13)
+        assert_close(found[x >= 0], wanted[x >= 0], rtol=1e-12, atol=0)
 
 
 def half_powers(x):

@@ -56,6 +56,7 @@ static const Renaming operator_paths[] = {
     {"torch.autograd.functional.", "autograd::"},
     {"torch.autograd.", "aten::"},
     {"torch.signal.windows.", "windows::"},
+    {"torch.masked.", "masked::"},
     {"torch.func.", "func::"},
     {"torch.vmap", "func::vmap"},
     {"torch.nn.init.", "init::"},

@@ -231,6 +231,32 @@ def linalg_lstsq(
     return LeastSquares(x[..., 0] if is_vector else x, residuals, ranks, values)
 
 
+def svd_lowrank(
+    A: Tensor | Complex, q: int | None = 6, niter: int | None = 2, M: Tensor | Complex | None = None
+):
+    """Halko, Martinsson and Tropp's method: power iterations find the range of a random sketch."""
+    require_matrices(A, "svd_lowrank")
+    a = A if M is None else A - expanded(M, A.shape)
+    is_wide = a.size(-2) < a.size(-1)
+    tall = a.mH if is_wide else a
+    sketch = torch.randn([tall.size(-1), 6 if q is None else q], dtype=a.real.dtype)
+    basis = linalg_qr(tall @ of_kind(sketch, a)).Q
+    for _ in range(2 if niter is None else niter):
+        basis = linalg_qr(tall @ linalg_qr(tall.mH @ basis).Q).Q
+    u, values, vh = linalg_svd(basis.mH @ tall, False)
+    left, right = basis @ u, conj_physical(vh.mT)
+    return (right, values, left) if is_wide else (left, values, right)
+
+
+def pca_lowrank(A: Tensor | Complex, q: int | None = None, center: bool = True, niter: int = 2):
+    require_matrices(A, "pca_lowrank")
+    side = min(A.shape[-2:])
+    count = min(6, side) if q is None else q
+    assert (count >= 0) & (count <= side), f"cannot find {count} components in {prim.describe(A)}"
+    assert niter >= 0, "niter cannot be negative"
+    return svd_lowrank(A - A.mean(-2, True) if center else A, count, niter)
+
+
 def linalg_cond(self: Tensor | Complex, p: Scalar | str | None = None) -> Tensor:
     if p is not None and p != 2 and p != -2:
         product = linalg_matrix_norm(self, p) * linalg_matrix_norm(linalg_inv_ex(self).inverse, p)

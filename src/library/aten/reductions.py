@@ -41,16 +41,26 @@ def nansum(
     return accumulated(masked_fill(self, isnan(self), 0), dim, keepdim, dtype, "sum")
 
 
+@helper
+def as_factors(x: Tensor) -> Tensor:
+    """Unless there is a zero, PyTorch's gradient divides the product by each factor. That gives NaN
+    for one that is not finite."""
+    if not prim.requires_grad(x):
+        return x
+    ones = ones_like(x)
+    return with_scaled_gradient(x, where(isfinite(x) | torch.any(x == 0), ones, math.nan))
+
+
 @saves_operands_and_result
 def prod(self: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
-    return accumulated(self, None, False, dtype, "product")
+    return accumulated(as_factors(self), None, False, dtype, "product")
 
 
 @saves_operands_and_result
 def prod(
     self: Tensor, dim: int | List[int], keepdim: bool = False, *, dtype: torch.dtype | None = None
 ):
-    return accumulated(self, dim, keepdim, dtype, "product")
+    return accumulated(as_factors(self), dim, keepdim, dtype, "product")
 
 
 @linear_in_first

@@ -119,13 +119,25 @@ def power_norm(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
 
 
 @helper
+def extreme_norm_gradient(grad, result, x, axes, combine):
+    wins = (abs(x) == result) | isnan(x)
+    return (where(wins, sign(x) * grad / wins.sum(axes, True), 0.0),)
+
+
+@helper
+@derivative(extreme_norm_gradient)
+def extreme_norm(x: Tensor, axes: List[int], combine: str) -> Tensor:
+    return extreme_over(abs(x), axes, combine)
+
+
+@helper
 def norm_over(x: Tensor, axes: List[int], order: Scalar) -> Tensor:
     if order == 0:
         return flat_in(x, reduced(prim.cast(x != 0, x.dtype), axes, "sum"))
     if order == 1:
         return reduced(abs(x), axes, "sum")
     if abs(order) == math.inf:
-        return extreme_over(abs(x), axes, "max" if order > 0 else "min")
+        return extreme_norm(x, axes, "max" if order > 0 else "min")
     return power_norm(x, axes, order)
 
 

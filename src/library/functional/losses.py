@@ -104,6 +104,34 @@ def cross_entropy(
     return cross_entropy_loss(input, target, weight, code, ignore_index, label_smoothing)
 
 
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: None = None,
+) -> Tensor:
+    classes = linear_weight.shape[:-1]
+    assert len(classes) > 0 and (input.dim() == 2 or input.dim() == len(classes) == 1), (
+        f"cannot find the logits of {prim.describe(input)} and {prim.describe(linear_weight)}"
+    )
+    assert ignore_index is None or not target.is_floating_point(), (
+        "ignore_index does not apply to a target of probabilities"
+    )
+    bias = None if linear_bias is None else flatten(prim.conform(linear_bias, classes))
+    logits = linear(input, flatten(linear_weight, 0, -2), bias).reshape(input.shape[:-1] + classes)
+    code, ignored = (
+        reduction_code(reduction, None, None),
+        -100 if ignore_index is None else ignore_index,
+    )
+    return cross_entropy_loss(logits, target, weight, code, ignored, label_smoothing)
+
+
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
