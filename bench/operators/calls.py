@@ -45,9 +45,8 @@ def all_calls() -> dict[str, str]:
     for operator in op_db:
         function = operator.name.replace("nn.functional.", "F.")
         name = operator.full_name.replace("nn.functional.", "F.")
-        if not name.startswith("masked."):
-            call = listed.get(name) or listed.get(function) or usual_call(operator)
-            calls[name] = spelled(call, function)
+        call = listed.get(name) or listed.get(function) or usual_call(operator)
+        calls[name] = spelled(call, function)
     functions = {operator.name.replace("nn.functional.", "F.") for operator in op_db}
     others = [name for name in listed if name not in calls and name not in functions]
     calls |= {name: spelled(listed[name], name) for name in others}

@@ -5,8 +5,11 @@ over 1.5 times slower at the larger size, and its time has grown over twice as m
 PyTorch's and the size have.
 
 Compiled code gives each result contiguous memory of its own, so PyTorch's results are copied if
-they lack that. What irjit's Python package spends on a call, and on making a view of an argument
-again, is taken off its times.
+they lack that, and the script that is timed clones its views of arguments too. What irjit's Python
+package spends on a call and on each tensor that it returns is taken off irjit's times.
+
+Other processes can slow one side for seconds. So an operator that comes near a limit is timed again
+after all the others, and each side keeps its lowest time.
 """
 
 import ast
@@ -34,13 +37,18 @@ SCALES = (1, 10)
 MOST_SLOWDOWN = 3
 NOTABLE_SLOWDOWN = 1.5
 MOST_GROWTH = 2
-CONFIRMING_ROUNDS = 5  # for a notable slowdown, which another process may have caused
+CONFIRMING_PASSES = 3
+CONFIRMING_ROUNDS = 3
 SHORTEST_MILLISECONDS = 0.05  # below which a difference is noise
 LONGEST_SECONDS = 10  # after which a call is cancelled
 TOLERANCE = 2e-3
 # PyTorch promises no signs for these vectors, and no order of eigenvalues.
 UNCHECKED = {"svd", "linalg.svd", "linalg.eig", "linalg.eigh", "linalg.eigvals"}
+UNCHECKED |= {"empty", "empty_like", "empty_strided", "empty_permuted"}  # nor any content
+UNCHECKED |= {"new_empty", "new_empty_strided"}
 CALLS = all_calls()
+
+Times = tuple[float, float]  # the milliseconds of irjit and of PyTorch
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -108,27 +116,38 @@ def require_equal(ours: Any, theirs: Any) -> None:
             raise Failure("a result differs from PyTorch's")
 
 
+def script_of(parameters: Sequence[str], expression: str) -> str:
+    imports = "import torch\nimport torch.nn.functional as F\n"
+    return f"{imports}def main({', '.join(parameters)}):\n    return {expression}\n"
+
+
+def cloned(expression: str, result: Any) -> str:
+    if torch.is_tensor(result):
+        return f"({expression}).clone()"
+    return f"[part.clone() for part in {expression}]"
+
+
 class Timer:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.engine = irjit.Engine(threads=1)
-        self.call_cost = self.least_cost("x + 1")
-        self.view_cost = self.least_cost("x[1]") - self.call_cost
+        self.idle_calls: dict[int, Callable[[], object]] = {}
 
-    def least_cost(self, expression: str) -> float:
-        function = self.engine.parse(f"def main(x):\n    return {expression}\n").function()
-        call = partial(function, torch.ones(2))
-        call()
-        return least_milliseconds(call, 0.05)
+    def idle_call(self, result: Any) -> Callable[[], object]:
+        """One that does next to no work, and returns as many tensors."""
+        count = len(result) if isinstance(result, (tuple, list)) else 1
+        if count not in self.idle_calls:
+            text = script_of(["x"], ", ".join(f"x + {number}" for number in range(count)))
+            self.idle_calls[count] = partial(self.engine.parse(text).function(), torch.ones(2))
+            self.idle_calls[count]()
+        return self.idle_calls[count]
 
-    def measure(self, name: str, scale: int) -> tuple[float, float]:
-        """The milliseconds of irjit and of PyTorch."""
+    def measure(self, name: str, scale: int, rounds: int) -> Times:
         inputs = inputs_at(scale)
         words = [node.id for node in ast.walk(ast.parse(CALLS[name])) if isinstance(node, ast.Name)]
         parameters = [key for key in inputs if key in words]
         arguments = [inputs[key] for key in parameters]
-        text = "import torch\nimport torch.nn.functional as F\n"
-        text += f"def main({', '.join(parameters)}):\n    return {CALLS[name]}\n"
+        text = script_of(parameters, CALLS[name])
         scope: dict[str, Any] = {}
         exec(text, scope)
         peer = partial(without_views, scope["main"], *arguments)
@@ -137,49 +156,59 @@ class Timer:
         try:
             function = self.engine.parse(text, f"{name}.py").function()
             found = first_result(function, arguments)
+            if any(is_view(leaf, arguments) for leaf in leaves(found)):
+                text = script_of(parameters, cloned(CALLS[name], found))
+                function = self.engine.parse(text, f"{name}.py").function()
+                first_result(function, arguments)
         except irjit.Error as error:
             raise Failure(str(error).splitlines()[0]) from error
         if scale == 1 and name not in UNCHECKED and torch.equal(state, torch.get_rng_state()):
             require_equal(found, wanted)
-        views = sum(is_view(leaf, arguments) for leaf in leaves(found))
-        overhead = self.call_cost + views * self.view_cost
-        calls = partial(function, *arguments), peer
+        calls = partial(function, *arguments), peer, self.idle_call(found)
         timers = [partial(least_milliseconds, call, self.seconds) for call in calls]
-        ours, theirs = best_of_rounds(timers, 1)
-        if ours - overhead > NOTABLE_SLOWDOWN * theirs:
-            ours, theirs = best_of_rounds(timers, CONFIRMING_ROUNDS)
-        ours -= overhead
-        return max(ours, SHORTEST_MILLISECONDS), max(theirs, SHORTEST_MILLISECONDS)
+        ours, theirs, overhead = best_of_rounds(timers, rounds)
+        return max(ours - overhead, SHORTEST_MILLISECONDS), max(theirs, SHORTEST_MILLISECONDS)
 
 
-def verdict(usual: tuple[float, float], large: tuple[float, float]) -> str:
+def verdict(usual: Times, large: Times) -> str:
     before, after = usual[0] / usual[1], large[0] / large[1]
     is_superlinear = large[0] > MOST_GROWTH * SCALES[1] * usual[0]
     grows = is_superlinear and after > max(NOTABLE_SLOWDOWN, MOST_GROWTH * before)
     return ", ".join(["slow"] * (max(before, after) > MOST_SLOWDOWN) + ["grows"] * grows)
 
 
+def survey(timer: Timer, names: Sequence[str]) -> dict[str, list[Times]]:
+    """The times at each scale, of the operators that do not fail."""
+    found = {}
+    for name in names:
+        try:
+            found[name] = [timer.measure(name, scale, 1) for scale in SCALES]
+        except Failure as failure:
+            report_failure(name, failure)
+    for _ in range(CONFIRMING_PASSES):
+        for name, times in found.items():
+            for place, (ours, theirs) in enumerate(times):
+                if ours > NOTABLE_SLOWDOWN * theirs:
+                    again = timer.measure(name, SCALES[place], CONFIRMING_ROUNDS)
+                    times[place] = min(ours, again[0]), min(theirs, again[1])
+    return found
+
+
 def run(options: Namespace) -> bool:
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
-    timer = Timer(options.seconds)
+    found = survey(Timer(options.seconds), options.names)
     columns = ["irjit, ms", "eager, ms", "speedup"]
     table = Table(
         "operator", "lag", *columns, *(f"ten times: {c}" for c in columns), text_columns=2
     )
-    verdicts, speedups = [], []
-    for name in options.names:
-        try:
-            times = [timer.measure(name, scale) for scale in SCALES]
-        except Failure as failure:
-            report_failure(name, failure)
-            continue
-        verdicts.append(verdict(*times))
-        speedups += [peer / ours for ours, peer in times]
-        if verdicts[-1] or options.all or len(options.names) < len(CALLS):
+    verdicts = [verdict(*times) for times in found.values()]
+    for (name, times), lag in zip(found.items(), verdicts):
+        if lag or options.all or len(options.names) < len(CALLS):
             cells = [(number(ours), number(peer), ratio(peer / ours)) for ours, peer in times]
-            table.add(name, verdicts[-1], *cells[0], *cells[1])
+            table.add(name, lag, *cells[0], *cells[1])
     slow, growing = (sum(word in text for text in verdicts) for word in ("slow", "grows"))
+    speedups = [peer / ours for times in found.values() for ours, peer in times]
     mean = statistics.geometric_mean(speedups) if speedups else math.nan
     print(f"\nOf {len(verdicts)} operators, {slow} are slow and {growing} grow too fast.")
     print(f"The geometric mean of the speedups is {ratio(mean)}.")
