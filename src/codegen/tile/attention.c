@@ -79,23 +79,24 @@ static LLVMValueRef reads_in_place(const Attention *attention, LLVMValueRef rows
 }
 
 /* The block's keys or values. `axis` is the one along which they follow each other. */
-static Rows rows_in_place(const Attention *attention, size_t input, int axis) {
+static DenseRows rows_in_place(const Attention *attention, size_t input, int axis) {
     Code *code = attention->code;
     Span keys = attention->keys;
     LLVMValueRef stride = kernel_size(attention->kernel, matrix_strides(attention, input)[axis]);
-    return (Rows){code_step(code, attention->operands[input].dtype, matrix_data(attention, input),
-                            keys.begin, stride),
-                  stride, int_sub(code, keys.end, keys.begin)};
+    return (DenseRows){code_step(code, attention->operands[input].dtype,
+                                 matrix_data(attention, input), keys.begin, stride),
+                       stride, int_sub(code, keys.end, keys.begin)};
 }
 
 /* From the block's first key on. */
-static Rows block_scores(const Attention *attention, const AttentionMatmul *matmul) {
+static DenseRows block_scores(const Attention *attention, const AttentionMatmul *matmul) {
     Kernel *kernel = attention->kernel;
     Code *code = attention->code;
-    return (Rows){code_element(code, matmul->shape.dtype, scratch_at(kernel, matmul->scores_offset),
-                               attention->keys.begin),
-                  kernel_size(kernel, attention->plan.scores_stride),
-                  int_sub(code, attention->rows.end, attention->rows.begin)};
+    return (DenseRows){code_element(code, matmul->shape.dtype,
+                                    scratch_at(kernel, matmul->scores_offset),
+                                    attention->keys.begin),
+                       kernel_size(kernel, attention->plan.scores_stride),
+                       int_sub(code, attention->rows.end, attention->rows.begin)};
 }
 
 static void multiply_staged(const Attention *attention, Microkernel micro, MicrokernelCall call) {
@@ -228,9 +229,9 @@ static void compute_scores(const Attention *attention, const AttentionMatmul *pr
     MicrokernelCall call = {.sums_row = kernel_size(kernel, plan->scores_stride)};
     micro.left = prepare_queries(attention, product, &call);
     if (attention->is_in_place) {
-        Rows scores = block_scores(attention, product);
+        DenseRows scores = block_scores(attention, product);
         branch_begin(code, attention->is_in_place);
-        score_keys(code, dtype, (Rows){call.left, call.left_row, scores.count},
+        score_keys(code, dtype, (DenseRows){call.left, call.left_row, scores.count},
                    rows_in_place(attention, product->input, 1), kernel_size(kernel, product->depth),
                    scores);
         branch_else(code);

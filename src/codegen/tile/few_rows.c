@@ -113,8 +113,8 @@ static void emit_scores(Code *code, const void *variant, const LLVMValueRef *par
     loop_end(code);
 }
 
-void score_keys(Code *code, DType dtype, Rows queries, Rows keys, LLVMValueRef length,
-                Rows scores) {
+void score_keys(Code *code, DType dtype, DenseRows queries, DenseRows keys, LLVMValueRef length,
+                DenseRows scores) {
     Variant variant = {dtype, register_lanes(code, dtype), .is_ragged = true};
     if (LLVMIsAConstantInt(length))
         variant.is_ragged = LLVMConstIntGetSExtValue(length) % variant.lanes != 0;
@@ -197,7 +197,7 @@ static void emit_mix(Code *code, const void *context, const LLVMValueRef *parame
     turn_chunk(&round, false);
 }
 
-void mix_values(Code *code, TileShape shape, Rows weights, Rows values, int64_t length,
+void mix_values(Code *code, TileShape shape, DenseRows weights, DenseRows values, int64_t length,
                 LLVMValueRef sums, LLVMValueRef panel_stride, LLVMValueRef spare) {
     Variant variant = {shape.dtype, shape.lanes, shape.width, length, length % shape.lanes != 0};
     const char *name =

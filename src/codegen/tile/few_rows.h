@@ -10,12 +10,13 @@ typedef struct {
     LLVMValueRef data;
     LLVMValueRef stride;
     LLVMValueRef count;
-} Rows;
+} DenseRows;
 
 /* Gives each row of `scores` the dot products of its query with the keys. */
-void score_keys(Code *code, DType dtype, Rows queries, Rows keys, LLVMValueRef length, Rows scores);
+void score_keys(Code *code, DType dtype, DenseRows queries, DenseRows keys, LLVMValueRef length,
+                DenseRows scores);
 
 /* Gives each row of `weights` its weighted sum of the values, which are `length` long. The sums are
  * panels of that shape, `panel_stride` apart. `spare` has as much room as they have. */
-void mix_values(Code *code, TileShape shape, Rows weights, Rows values, int64_t length,
+void mix_values(Code *code, TileShape shape, DenseRows weights, DenseRows values, int64_t length,
                 LLVMValueRef sums, LLVMValueRef panel_stride, LLVMValueRef spare);
