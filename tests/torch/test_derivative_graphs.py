@@ -157,6 +157,13 @@ class Quantization(ArchiveTest):
                     [part.float() for part in got], [torch.tensor([row]).float() for row in wanted]
                 )
 
+    def test_products_of_bytes(self):
+        def products(codes, x):
+            return torch._int_mm(codes, weights.t()), torch._weight_int8pack_mm(x, weights, scales)
+
+        weights, scales = torch.randint(-128, 128, (24, 64), dtype=torch.int8), torch.rand(24) / 99
+        self.assert_exported(products, weights[:19].clone(), torch.randn(3, 64))
+
     def test_each_form(self):
         module = Wrapped(quantized_forms)
         calls = [(torch.randn(3, 4),), (torch.arange(1.0, 13).view(3, 4) * 0.025,)]

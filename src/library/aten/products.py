@@ -25,6 +25,19 @@ def mm(self: Tensor, mat2: Tensor) -> Tensor:
     return prim.cast(product_of_ranks(self, mat2, 2, 2, "mm"), self.dtype)
 
 
+def _int_mm(self: Tensor, mat2: Tensor) -> Tensor:
+    assert self.dtype in [torch.int8, torch.uint8] and mat2.dtype == torch.int8, (
+        f"_int_mm multiplies bytes by i8, not {prim.describe(self)} by {prim.describe(mat2)}"
+    )
+    return product_of_ranks(self.int(), mat2.int(), 2, 2, "_int_mm")
+
+
+def _weight_int8pack_mm(self: Tensor, mat2: Tensor, scales: Tensor) -> Tensor:
+    assert mat2.dtype == torch.int8, f"the weights must be i8, not {prim.describe(mat2)}"
+    sums = product_of_ranks(self.float(), mat2.t().float(), 2, 2, "_weight_int8pack_mm")
+    return prim.cast(sums * scales.float(), self.dtype)
+
+
 def bmm(self: Tensor, mat2: Tensor) -> Tensor:
     return prim.cast(product_of_ranks(self, mat2, 3, 3, "bmm"), self.dtype)
 
