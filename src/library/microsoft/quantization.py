@@ -280,8 +280,12 @@ def QLinearAdd(
     C_scale: Tensor,
     C_zero_point: Optional[Tensor] = None,
 ) -> Tensor:
-    real = DequantizeLinear(A, A_scale, A_zero_point) + DequantizeLinear(B, B_scale, B_zero_point)
-    return quantized_like(real, C_scale, C_zero_point, A)
+    # In steps of the result, as in ONNX Runtime. The 1 that a GELU adds is 127.5 of them, and any
+    # other order would break that tie by its rounding errors.
+    first = DequantizeLinear(A, A_scale / C_scale, A_zero_point)
+    second = DequantizeLinear(B, B_scale / C_scale, B_zero_point)
+    zero = None if C_zero_point is None else reshape(C_zero_point.float(), [])
+    return round_to_quantized(first + plus_optional(second, zero), None, A.dtype)
 
 
 def QLinearMul(
