@@ -31,6 +31,7 @@ typedef struct {
     LLVMValueRef rows[MAX_TILE_ROWS];
     LLVMValueRef pairs[MAX_TILE_ROWS / 2]; /* two steps of two rows */
     LLVMValueRef sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+    LLVMValueRef totals[MAX_TILE_VECTORS]; /* of the runs so far, if scales_sums */
 } Tile;
 
 static MicrokernelCall received_call(const LLVMValueRef *parameters) {
@@ -88,6 +89,27 @@ static bool alternates_sums(const Variant *variant) {
     return variant->rows == 1 && encoding_is_low_precision(variant->format->encoding);
 }
 
+/* With one left row, a weight is used once, so it is cheaper to scale the sum of each run. */
+static bool scales_sums(const Variant *variant) {
+    return variant->rows == 1 && encoding_info(variant->format->encoding)->has_scales;
+}
+
+static LLVMValueRef row_sum(const Tile *tile, int row, int vector) {
+    if (!alternates_sums(tile->variant))
+        return sum_at(tile, row, vector);
+    return emit_binary(tile->code, PRIM_add, tile->variant->format->dtype, sum_at(tile, 0, vector),
+                       sum_at(tile, 1, vector));
+}
+
+static void scale_run(void *context, const LLVMValueRef *scales) {
+    const Tile *tile = context;
+    for (int i = 0; i < tile->variant->format->vectors; i++) {
+        accumulate_product(tile->code, tile->totals[i], row_sum(tile, 0, i), scales[i]);
+        for (int parity = 0; parity < 2; parity++)
+            local_set(tile->code, tile->sums[parity][i], LLVMConstNull(LLVMTypeOf(scales[i])));
+    }
+}
+
 static void multiply_step(void *context, LLVMValueRef step, const LLVMValueRef *vectors) {
     Tile *tile = context;
     Code *code = tile->code;
@@ -120,9 +142,8 @@ static void store_tile(const Tile *tile, bool accumulates) {
     for (int row = 0; row < tile->variant->rows; row++) {
         for (int i = 0; i < format->vectors; i++) {
             LLVMValueRef address = code_advance(code, format->dtype, start, i * format->lanes);
-            LLVMValueRef sum = sum_at(tile, row, i);
-            if (alternates_sums(tile->variant))
-                sum = emit_binary(code, PRIM_add, format->dtype, sum, sum_at(tile, 1, i));
+            LLVMValueRef sum = scales_sums(tile->variant) ? local_get(code, tile->totals[i])
+                                                          : row_sum(tile, row, i);
             if (accumulates)
                 sum = emit_binary(code, PRIM_add, format->dtype, sum,
                                   load_lanes(code, format->dtype, address, lanes));
@@ -141,6 +162,8 @@ static PanelVisitor visitor_of(Tile *tile) {
         visitor.unrolled = UNROLLED_STEPS;
     if (alternates_sums(variant))
         visitor.unrolled = 2;
+    if (scales_sums(variant))
+        visitor.scale_run = scale_run;
     return visitor;
 }
 
@@ -185,6 +208,8 @@ static void emit_pass(Code *code, const Variant *variant, MicrokernelCall call) 
             tile.sums[row][i] =
                 local_create(code, lanes_constant(code, format->dtype, 0, format->lanes));
     }
+    for (int i = 0; scales_sums(variant) && i < format->vectors; i++)
+        tile.totals[i] = local_create(code, lanes_constant(code, format->dtype, 0, format->lanes));
     if (tile.variant->left == ROWS_IN_RUNS)
         multiply_runs(&tile);
     else

@@ -31,12 +31,18 @@ static LLVMValueRef decode_codes(const Reader *reader, LLVMValueRef stored, int 
     LLVMValueRef codes =
         LLVMBuildZExt(code->builder, stored, lanes_type(code, DTYPE_I32, lanes), "");
     if (reader->format->encoding == ENCODING_NIBBLES)
-        codes = int_binary(code, step ? LLVMLShr : LLVMAnd, codes, code_i32(code, step ? 4 : 15));
-    LLVMTypeRef type = LLVMTypeOf(reader->scales[vector]);
-    /* One multiply-add would leave a rounding error in a weight of zero. */
-    LLVMValueRef whole =
-        LLVMBuildFAdd(code->builder, LLVMBuildSIToFP(code->builder, codes, type, ""),
-                      reader->offsets[vector], "");
+        codes = int_and(code, codes, code_i32(code, step ? 0xF0 : 0x0F));
+    LLVMValueRef real =
+        LLVMBuildSIToFP(code->builder, codes, LLVMTypeOf(reader->scales[vector]), "");
+    /* A high nibble needs no shift, and its multiply-add spares the ports that convert and add. One
+     * that applied the scale too would leave a rounding error in a weight of zero. */
+    LLVMValueRef offset = reader->offsets[vector];
+    LLVMValueRef sixteenth =
+        splat_like(code, LLVMConstReal(lanes_type(code, DTYPE_F32, 1), 0x1p-4), real);
+    LLVMValueRef whole = step ? emit_multiply_add(code, real, sixteenth, offset)
+                              : LLVMBuildFAdd(code->builder, real, offset, "");
+    if (reader->visitor.scale_run)
+        return whole;
     return LLVMBuildFMul(code->builder, whole, reader->scales[vector], "");
 }
 
@@ -115,6 +121,8 @@ static void read_runs(Reader *reader) {
     }
     LLVMValueRef begin = int_mul(code, run, run_rows);
     read_rows(reader, begin, int_min(code, int_add(code, begin, run_rows), rows));
+    if (reader->visitor.scale_run)
+        reader->visitor.scale_run(reader->visitor.context, reader->scales);
     loop_end(code);
 }
 

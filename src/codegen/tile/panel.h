@@ -32,6 +32,8 @@ typedef struct {
     void *context;
     bool is_streaming; /* memory is the limit, so the panel itself is prefetched */
     int unrolled;      /* rows in each iteration of the loop: 0, or a power of two */
+    /* If there is one, codes are visited without their scales, which it gets after each run. */
+    void (*scale_run)(void *context, const LLVMValueRef *scales);
 } PanelVisitor;
 
 const char *panel_format_name(Arena *arena, const PanelFormat *format);
