@@ -16,6 +16,7 @@ typedef struct {
     int64_t groups;
     bool has_variable_weights;
     bool has_byte_weights;
+    bool has_narrow_weights; /* bytes of 7 bits */
     bool has_zero_points;
 } Layer;
 
@@ -35,6 +36,9 @@ static Value *convolved(Trial *trial, Value *x, Layer layer) {
     DType real = trial->has_bf16_products ? DTYPE_BF16 : x->type->dtype;
     Value *weights = (layer.has_variable_weights ? trial_input : trial_weight)(
         trial, layer.has_byte_weights ? DTYPE_I8 : real, extents);
+    if (layer.has_narrow_weights)
+        weights =
+            combined(trial, PRIM_shift_right, weights, build_integer(&trial->builder, DTYPE_I8, 1));
     Value *inputs[] = {x, build_cast(&trial->builder, weights, x->type->dtype)};
     if (layer.has_zero_points) {
         extents = (Extents){rank, {layer.outputs, 1, 1, 1, 1}};
@@ -367,6 +371,7 @@ Test(convolution, bytes_with_a_zero_point_are_exact) {
     check_bytes(DTYPE_I8, EXTENTS(1, 6, 7, 6, 5), LAYER(10, 3, 1, 1));
     check_bytes(DTYPE_U8, EXTENTS(-2, 40, 5, -7), LAYER(24, 1));
     check_bytes(DTYPE_U8, EXTENTS(1, 150, 7, 6), LAYER(20, 1, 0, 0, 2));
+    check_bytes(DTYPE_I8, EXTENTS(1, 9, 9, 11), LAYER(41, 3, 1, 0, 2, .has_narrow_weights = true));
 }
 
 Test(convolution, bytes_in_groups_or_with_zero_points_of_their_own_are_exact) {
@@ -406,6 +411,8 @@ static void check_integer_winograd(Extents image, Layer layer, bool is_extreme, 
 }
 
 Test(convolution, winograd_on_bytes_is_exact) {
+    check_integer_winograd(EXTENTS(1, 64, 16, 16), LAYER(32, 3, 1, 1, .has_narrow_weights = true),
+                           false, "integer_winograd");
     check_integer_winograd(EXTENTS(3, 48, 19, 23), LAYER(37, 3, 1, 2), false, "shape=[4, 4]");
     check_integer_winograd(EXTENTS(1, 272, 9, 15), LAYER(19, 3, 1, 1), false, "shape=[3, 3]");
     check_integer_winograd(EXTENTS(-9, 96, 4, -14), LAYER(48, 3), false, "shape=[2, 4]");

@@ -149,7 +149,7 @@ typedef struct {
 } ByteCase;
 
 /* The first two columns have the weights that overflow soonest. */
-static void check_bytes(ByteCase shape) {
+static void check_bytes(ByteCase shape, int8_t least, int8_t most) {
     Trial *trial = trial_create();
     Value *x = trial_input(trial, DTYPE_U8, shape.left);
     uint8_t *codes = trial->inputs.items[0]->data;
@@ -166,9 +166,11 @@ static void check_bytes(ByteCase shape) {
     int64_t depth = shape.left.sizes[shape.left.rank - 1];
     Value *w = trial_weight(trial, DTYPE_I8, EXTENTS(depth, shape.columns));
     int8_t *weights = node_tensor(w->node, ATTR_value)->data;
+    for (int64_t i = 0; i < depth * shape.columns; i++)
+        weights[i] = (int8_t)clamp(weights[i], least, most);
     for (int64_t i = 0; i < depth; i++) {
-        weights[i * shape.columns] = INT8_MIN;
-        weights[i * shape.columns + 1] = INT8_MAX;
+        weights[i * shape.columns] = least;
+        weights[i * shape.columns + 1] = most;
     }
     trial_check(trial, multiplied(trial, x, as(trial, DTYPE_I32, w)), "byte_matmul");
 }
@@ -181,7 +183,19 @@ Test(narrow, bytes_are_exact_however_they_are_spread) {
         {EXTENTS(-3, 40), 33, 255, 211, 255, 57},  {EXTENTS(701, 24), 35, 17, 0, 255, 1},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        check_bytes(cases[i]);
+        check_bytes(cases[i], INT8_MIN, INT8_MAX);
+}
+
+/* Four codes of 128 times 64 are one more than 16 bits hold. */
+Test(narrow, weights_of_seven_bits_leave_the_bytes_twice_the_room) {
+    const ByteCase cases[] = {
+        {EXTENTS(37, 136), 40, -1, 120, 127, 997},
+        {EXTENTS(9, 64), 16, -1, 128, 128, 1009},
+        {EXTENTS(-90, 61), 70, 131, 45, 172, 193},
+        {EXTENTS(41, 24), 35, 17, 0, 255, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_bytes(cases[i], -64, 64);
 }
 
 static Value *with_real(Trial *trial, Symbol op, Value *x, double number) {

@@ -6,16 +6,11 @@
 #include "support/memory.h"
 
 enum {
-    LARGEST_SUM = 256, /* of bytes whose products with any weights fit 16 bits together */
     FLAG_BITS = 64,
     /* An outlier is its widened word, and then the i32 offsets of its sums and of its weights. */
     OUTLIER_SUMS = 2,
     OUTLIER_WEIGHTS = 3,
 };
-
-/* How far below the zero point a code may lie. For codes that are spread normally around it, this
- * makes one that is too low as rare as a sum that is too high. */
-static const int margins[WIDENS] = {[ADDS_FOUR] = 43, [ADDS_TWO] = 75};
 
 /* NULL if the target can only widen. */
 static const Dot *byte_pairs_of(const Target *target) {
@@ -48,11 +43,12 @@ static LLVMValueRef widen_words(Code *code, LLVMValueRef vector, int words) {
                      lanes_shuffle(code, bytes, NULL, picks, words * WORD_BYTES));
 }
 
-static LLVMValueRef origin_for(Code *code, LLVMValueRef method, LLVMValueRef zero) {
+static LLVMValueRef origin_for(Code *code, const BytePlan *plan, LLVMValueRef method,
+                               LLVMValueRef zero) {
     LLVMValueRef margin = code_int(code, UINT8_MAX);
     for (int i = 0; i < WIDENS; i++)
         margin = code_select(code, int_equal(code, method, code_int(code, i)),
-                             code_int(code, margins[i]), margin);
+                             code_int(code, plan->margins[i]), margin);
     return int_max(code, int_sub(code, zero, margin), code_int(code, 0));
 }
 
@@ -79,8 +75,8 @@ static int flag_slot(int lanes) {
 
 /* Copies the words, less `origin` unless that is NULL, and flags the outliers. With ADDS_FOUR, the
  * first word of two answers for the sums of both. */
-static void flag_outliers(Code *code, const LLVMValueRef *parameters, LLVMValueRef method,
-                          LLVMValueRef origin) {
+static void flag_outliers(Code *code, const BytePlan *plan, const LLVMValueRef *parameters,
+                          LLVMValueRef method, LLVMValueRef origin) {
     LLVMBuilderRef builder = code->builder;
     int lanes = register_lanes(code, DTYPE_I32);
     LLVMTypeRef slot = LLVMIntTypeInContext(code->context, flag_slot(lanes));
@@ -107,7 +103,8 @@ static void flag_outliers(Code *code, const LLVMValueRef *parameters, LLVMValueR
             int_add(code, sums, viewed_as(code, DTYPE_I16, int_and(code, more, partners), lanes));
         LLVMValueRef faults = viewed_as(
             code, DTYPE_I32,
-            excess(code, sums, lanes_constant(code, DTYPE_I16, LARGEST_SUM, 2 * lanes)), lanes);
+            excess(code, sums, lanes_constant(code, DTYPE_I16, plan->largest_sum, 2 * lanes)),
+            lanes);
         if (origin)
             faults = int_binary(code, LLVMOr, faults,
                                 viewed_as(code, DTYPE_I32, excess(code, origin, codes), lanes));
@@ -201,8 +198,8 @@ static void emit_stage(Code *code, const void *variant, const LLVMValueRef *para
     const ByteBlock *block = variant;
     if (byte_pairs_of(code->target)) {
         LLVMValueRef method = loop_begin(code, parameters[STAGE_METHOD], code_int(code, WIDENS), 1);
-        LLVMValueRef origin = origin_for(code, method, parameters[STAGE_ZERO]);
-        flag_outliers(code, parameters, method, block->zero ? origin : NULL);
+        LLVMValueRef origin = origin_for(code, block->plan, method, parameters[STAGE_ZERO]);
+        flag_outliers(code, block->plan, parameters, method, block->zero ? origin : NULL);
         LLVMValueRef count = count_outliers(code, parameters);
         LLVMValueRef tolerated = code_select(code, int_equal(code, method, code_int(code, 0)),
                                              parameters[STAGE_TOLERATED + ADDS_FOUR],
@@ -221,15 +218,17 @@ void stage_bytes(Code *code, ByteBlock *block, LLVMValueRef source, LLVMValueRef
     const BytePlan *plan = block->plan;
     int64_t row_words = plan->depth / WORD_BYTES;
     LLVMValueRef zero = block->zero ? block->zero : code_int(code, 0);
+    const char *name = arena_format(code->arena, "stage_%sbytes_within%d",
+                                    block->zero ? "centred_" : "", plan->largest_sum);
     block->outlier_count = call_routine(
-        code, code->i64, block->zero ? "stage_centred_bytes" : "stage_bytes", emit_stage, block,
+        code, code->i64, name, emit_stage, block,
         ARGUMENTS(source, int_scale(code, rows, row_words), block->staged, block->flags,
                   block->outliers, zero, block->method, code_int(code, row_words),
                   code_int(code, plan->strip.width), code_int(code, plan->panel_width),
                   code_int(code, plan->tolerated[ADDS_FOUR]),
                   code_int(code, plan->tolerated[ADDS_TWO])));
     block->method = int_peel(code, &block->outlier_count, code_int(code, 1 << METHOD_BITS));
-    block->origin = origin_for(code, block->method, zero);
+    block->origin = origin_for(code, plan, block->method, zero);
 }
 
 /* The parameters of the routine that multiplies. */
@@ -290,15 +289,16 @@ static void add_narrow_products(const ByteTile *tile, int first, int count) {
     }
 }
 
-/* The even or the odd bytes, in 16 bits each. */
+/* The even or the odd bytes, in 16 bits each. Where one shift will do, it spares the multipliers.
+ */
 static LLVMValueRef widen_weights(const ByteTile *tile, LLVMValueRef weights, int parity) {
     Code *code = tile->code;
     int lanes = tile->plan->tile.lanes;
     LLVMValueRef halves = viewed_as(code, DTYPE_I16, weights, lanes);
     LLVMValueRef shift = lanes_constant(code, DTYPE_I16, 8, 2 * lanes);
-    if (byte_pairs_of(code->target))
+    if (!parity && byte_pairs_of(code->target))
         return emit_byte_pairs(code, byte_pairs_of(code->target), NULL,
-                               lanes_constant(code, DTYPE_I16, 1 << 8 * parity, 2 * lanes), halves);
+                               lanes_constant(code, DTYPE_I16, 1, 2 * lanes), halves);
     return int_binary(code, LLVMAShr, parity ? halves : int_binary(code, LLVMShl, halves, shift),
                       shift);
 }

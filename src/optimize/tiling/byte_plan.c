@@ -50,6 +50,15 @@ static void choose_block(const Target *target, BytePlan *plan) {
             even_part(divide_up(plan->rows.constant, plan->tile.rows), plan->block_tiles);
 }
 
+/* For codes that are spread normally around the zero point, these margins make one that is too low
+ * as rare as a sum that is too high. Any two bytes fit beside narrow weights. */
+static void choose_room(BytePlan *plan, bool has_narrow_weights) {
+    plan->largest_sum =
+        has_narrow_weights ? INT16_MAX / LARGEST_NARROW_WEIGHT : INT16_MIN / INT8_MIN;
+    plan->margins[ADDS_FOUR] = has_narrow_weights ? 86 : 43;
+    plan->margins[ADDS_TWO] = has_narrow_weights ? UINT8_MAX : 75;
+}
+
 /* Costs count instructions, for one word and one vector of columns. */
 static void choose_limits(BytePlan *plan) {
     static const double savings[WIDENS] = {[ADDS_FOUR] = 0.6, [ADDS_TWO] = 1.5};
@@ -90,6 +99,7 @@ BytePlan plan_byte_matmul(Arena *arena, const Node *contraction, const Target *t
         describe_windows(arena, contraction, &plan);
     choose_shapes(target, &plan);
     choose_block(target, &plan);
+    choose_room(&plan, node_int(contraction, ATTR_bits) < 8);
     choose_limits(&plan);
     reserve_scratch(arena, &plan);
     plan.cost.flops = size_scale(arena, type_count(arena, result), 2 * plan.depth);

@@ -4,7 +4,8 @@
  * the unsigned bytes that they multiply add up to at most 256, and most activations lie that close
  * to their zero point. So each block of left rows is examined as it is staged. The few words of
  * four bytes that break the rule, the outliers, are taken out and multiplied apart, in 16 bits. A
- * block with many outliers gets a slower method. */
+ * block with many outliers gets a slower method. Weights of 7 bits, as ONNX Runtime's reduce_range
+ * makes them, leave the bytes twice the room. */
 #pragma once
 
 #include "optimize/tiling/block_plan.h"
@@ -18,6 +19,7 @@ typedef enum {
 
 enum {
     DEPTH_MULTIPLE = 2 * WORD_BYTES,
+    LARGEST_NARROW_WEIGHT = 64,
     OUTLIER_BYTES = 16,
     WORDS_AN_OUTLIER = 8, /* at least, or the block is widened */
 };
@@ -32,6 +34,8 @@ typedef struct {
     TileShape tile;  /* which is a panel wide, or an equal part of that */
     TileShape strip; /* the columns that go through the epilogue together: a few tiles' */
     int64_t block_tiles;
+    int largest_sum;     /* of bytes whose products with any of the weights fit 16 bits together */
+    int margins[WIDENS]; /* how far below the zero point a code may lie */
     /* The most outliers in 1,024 words with which a method beats the next. */
     int64_t tolerated[WIDENS];
     Size table_offset;

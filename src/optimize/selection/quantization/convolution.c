@@ -77,7 +77,7 @@ static Value *convolve_words(Rewriter *rewriter, const Node *conv, Value *image,
 
 /* As kernel::byte_matmul. */
 static Value *convolve_bytes(Rewriter *rewriter, const Node *conv, SplitOperand image,
-                             Value *weights) {
+                             Value *weights, const Dot *dot) {
     int rank = spatial_rank(conv);
     const Type *result = conv->outputs[0]->type;
     weights = build_move_axis(rewriter, weights, 1, rank + 1);
@@ -87,13 +87,13 @@ static Value *convolve_bytes(Rewriter *rewriter, const Node *conv, SplitOperand 
     weights = build_move_axis(rewriter, weights, 0, 1);
     if (is_pointwise(conv) && extent_of(weights, 0).constant % DEPTH_MULTIPLE == 0) {
         image.codes = build_materialized(rewriter, image.codes);
-        return build_byte_matmul(rewriter, image, weights, result);
+        return build_byte_matmul(rewriter, image, weights, dot, result);
     }
     bool is_thin = extent_of(image.codes, -1).constant < FEW_CHANNELS;
     if (is_thin)
         image.codes = pad_pixels(rewriter, conv, image.codes, build_zero_code(rewriter, image));
     image.codes = build_materialized(rewriter, image.codes);
-    Value *sums = build_byte_matmul(rewriter, image, weights, result);
+    Value *sums = build_byte_matmul(rewriter, image, weights, dot, result);
     for (size_t i = 0; i < conv->attribute_count; i++)
         node_set(sums->node, conv->attributes[i]);
     if (is_thin)
@@ -153,6 +153,17 @@ static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
         split_operands(rewriter, conv->inputs[0], axes, conv->inputs[1], axes - 1);
     if (!found.dot)
         return NULL;
+    const Type *weights = conv->inputs[1]->type;
+    Size depth = size_product(rewriter->arena, weights->sizes + 1, weights->rank - 1);
+    SplitOperand bytes = {0};
+    if (node_int(conv, ATTR_groups) == 1)
+        bytes = split_bytes(rewriter, conv->inputs[0], found.dot, depth.constant);
+    Encoding encoding = found.dot->encoding;
+    if (bytes.codes && encoding != ENCODING_PAIRS) {
+        /* Neither of the two kernels that remain leaves an offset of the image to correct. */
+        found.left = (SplitOperand){build_cast(builder, conv->inputs[0], DTYPE_I16), NULL};
+        encoding = ENCODING_PAIRS;
+    }
     Value *fill = NULL;
     if (found.left.offset) {
         Value *zero =
@@ -165,18 +176,13 @@ static Value *convolve_integers(Rewriter *rewriter, const Node *conv) {
             return NULL;
         fill = build_cast(builder, build_reshape(builder, zero, (SizeList){0}), found.dot->first);
     }
-    Value *sums = convolve_words(rewriter, conv, found.left.codes, found.right.codes, fill,
-                                 found.dot->encoding);
-    const Type *weights = conv->inputs[1]->type;
-    Size depth = size_product(rewriter->arena, weights->sizes + 1, weights->rank - 1);
-    SplitOperand bytes = {0};
-    if (node_int(conv, ATTR_groups) == 1)
-        bytes = split_bytes(rewriter, conv->inputs[0], found.dot, depth.constant);
+    Value *sums =
+        convolve_words(rewriter, conv, found.left.codes, found.right.codes, fill, encoding);
     Value *transformed = prefer_winograd(rewriter, sums, conv->inputs[0], bytes.codes);
     if (transformed)
         sums = transformed;
     else if (bytes.codes)
-        sums = convolve_bytes(rewriter, conv, bytes, found.right.codes);
+        sums = convolve_bytes(rewriter, conv, bytes, found.right.codes, found.dot);
     SizeList outputs = SHAPE(extent_of(sums, -1));
     if (found.left.offset) {
         Value *totals = build_integer_sum(rewriter, found.right.codes, axes - 1);

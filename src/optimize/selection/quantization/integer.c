@@ -63,10 +63,15 @@ SplitOperands split_operands(Rewriter *rewriter, Value *left, uint32_t left_axes
     return (SplitOperands){0};
 }
 
+static bool has_narrow_weights(const Dot *dot) {
+    return dot->second_range.max <= LARGEST_NARROW_WEIGHT;
+}
+
 SplitOperand split_bytes(Rewriter *rewriter, Value *left, const Dot *dot, int64_t depth) {
     Range room = dtype_range(DTYPE_U8);
     Integers operand = examine(rewriter, left, (1U << left->type->rank) - 1);
-    if (dot->form != DOT_WORD_PAIRS || depth < SHALLOWEST_BYTES || !can_split(&operand, room))
+    if ((dot->form != DOT_WORD_PAIRS && !has_narrow_weights(dot)) || depth < SHALLOWEST_BYTES ||
+        !can_split(&operand, room))
         return (SplitOperand){0};
     SplitOperand found = split(rewriter, &operand, DTYPE_U8, room);
     bool has_zero_code = !found.offset || is_within(value_range(rewriter->arena, found.offset),
@@ -84,7 +89,7 @@ Value *build_zero_code(Rewriter *rewriter, SplitOperand left) {
                       DTYPE_U8);
 }
 
-Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights,
+Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights, const Dot *dot,
                          const Type *result) {
     Value *padded = build_split_axis(rewriter, weights, 0, DEPTH_MULTIPLE);
     padded = build_regroup(rewriter, padded, 0, 2,
@@ -97,7 +102,10 @@ Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights,
         inputs[2] = build_materialized(
             rewriter,
             build_split_axis(rewriter, build_integer_sum(rewriter, weights, 1), 1, width));
-    return build_kernel_node(rewriter, KERNEL_byte_matmul, inputs, left.offset ? 4 : 2, result);
+    Value *sums =
+        build_kernel_node(rewriter, KERNEL_byte_matmul, inputs, left.offset ? 4 : 2, result);
+    node_set(sums->node, attribute_int(ATTR_bits, has_narrow_weights(dot) ? 7 : 8));
+    return sums;
 }
 
 Value *add_correction(Rewriter *rewriter, Value *sums, Value *offset, Value *totals) {
@@ -121,11 +129,14 @@ static Value *multiply_bytes(Rewriter *rewriter, Value *left, SplitOperands foun
     if (!bytes.codes || !size_is(size_product(arena, weights->type->sizes, batch_rank), 1))
         return NULL;
     Size sizes[] = {size_product(arena, left->type->sizes, batch_rank + 1), extent_of(weights, -1)};
+    /* So few rows wait for memory, which the instruction's own kernel reads as several streams. */
+    if (has_narrow_weights(found.dot) && estimate(rewriter, sizes[0]) <= STREAMING_ROWS)
+        return NULL;
     bytes.codes = build_regroup(rewriter, pad_to_words(rewriter, bytes.codes, DEPTH_MULTIPLE), 0,
                                 batch_rank + 1, SHAPE(sizes[0]));
     Value *sums = build_byte_matmul(rewriter, bytes,
                                     build_regroup(rewriter, weights, 0, batch_rank, (SizeList){0}),
-                                    type_tensor(arena, DTYPE_I32, 2, sizes));
+                                    found.dot, type_tensor(arena, DTYPE_I32, 2, sizes));
     sums = build_regroup(rewriter, sums, 0, 1, (SizeList){left->type->sizes, batch_rank + 1});
     return found.right.offset ? add_correction(rewriter, sums, found.right.offset,
                                                build_integer_sum(rewriter, left, 2U << batch_rank))

@@ -53,8 +53,9 @@ SplitOperands split_operands(Rewriter *rewriter, Value *left, uint32_t left_axes
 SplitOperand split_bytes(Rewriter *rewriter, Value *left, const Dot *dot, int64_t depth);
 /* The u8 that stands for zero in the result of split_bytes, or NULL. */
 Value *build_zero_code(Rewriter *rewriter, SplitOperand left);
-/* For weights of [depth, columns], and the codes that the kernel takes. */
-Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights, const Type *result);
+/* For weights of [depth, columns], and the codes that the kernel takes in place of `dot`. */
+Value *build_byte_matmul(Rewriter *rewriter, SplitOperand left, Value *weights, const Dot *dot,
+                         const Type *result);
 /* sums + offset * totals, both of which are broadcast. */
 Value *add_correction(Rewriter *rewriter, Value *sums, Value *offset, Value *totals);
 /* In i32. */
