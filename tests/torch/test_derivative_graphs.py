@@ -162,7 +162,8 @@ class Quantization(ArchiveTest):
             return torch._int_mm(codes, weights.t()), torch._weight_int8pack_mm(x, weights, scales)
 
         weights, scales = torch.randint(-128, 128, (24, 64), dtype=torch.int8), torch.rand(24) / 99
-        self.assert_exported(products, weights[:19].clone(), torch.randn(3, 64))
+        module, call = Wrapped(products), (weights[:19].clone(), torch.randn(3, 64))
+        self.assert_calls(exported(module, *call), module, [call])
 
     def test_each_form(self):
         module = Wrapped(quantized_forms)
