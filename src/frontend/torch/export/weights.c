@@ -29,7 +29,10 @@ static void read_raw_weights(const Loading *loading, Map *weights, const char *f
     json_t *entry;
     json_object_foreach (entries, name, entry) {
         if (json_is_true(json_object_get(entry, "use_pickle")))
-            fail(ERROR_UNSUPPORTED, "the weight '%s' is not a plain tensor", name);
+            fail(ERROR_UNSUPPORTED,
+                 "the weight '%s' is not a plain tensor: if torchao quantized it, call "
+                 "torchao.utils.unwrap_tensor_subclass before the export",
+                 name);
         Window window = window_of(json_field(entry, "tensor_meta", JSON_OBJECT));
         const char *storage =
             arena_format(loading->scratch, "data/%s/%s", folder, string_field(entry, "path_name"));

@@ -21,10 +21,21 @@ static Quantized match_scaled(Rewriter *rewriter, const Node *product, int depth
     return (Quantized){0};
 }
 
+static bool is_whole_byte(const Value *value) {
+    if (value->type->dtype == DTYPE_F32 && match_op(value, PRIM_cast))
+        value = value->node->inputs[0];
+    return value->type->dtype == DTYPE_I8 || value->type->dtype == DTYPE_U8;
+}
+
 /* Neither a wrapping difference nor a narrowing cast has the form. */
 static bool computes_exactly(const Node *node) {
     DType dtype = node->outputs[0]->type->dtype;
     DType source = node->inputs[0]->type->dtype;
+    /* A model in f16 or bf16 casts its codes to that dtype first. Both hold every byte. */
+    if (node->op == PRIM_cast && dtype_is_half(dtype))
+        return is_whole_byte(node->inputs[0]);
+    if (node->op == PRIM_cast && dtype_is_half(source))
+        return dtype == DTYPE_F32;
     return (dtype == DTYPE_F32 || dtype == DTYPE_I32 || dtype == DTYPE_I64) &&
            (source == dtype || !dtype_is_float(source));
 }
