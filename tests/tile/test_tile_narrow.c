@@ -61,6 +61,38 @@ Test(narrow, bytes_with_a_scale_for_each_column) {
     }
 }
 
+Test(narrow, bytes_that_pass_through_bf16_stay_bytes) {
+    Trial *trial = trial_create();
+    Value *x = trial_input(trial, DTYPE_F32, EXTENTS(3, 777));
+    Value *w = as(trial, DTYPE_BF16, trial_weight(trial, DTYPE_I8, EXTENTS(777, 43)));
+    trial_check(trial, multiplied(trial, x, as(trial, DTYPE_F32, w)), encoded_as(ENCODING_BYTES));
+}
+
+/* Some of the indices lie outside the table, and are clamped. */
+static void check_tied_table(DType stored, DType sums) {
+    enum { WORDS = 1001, WIDTH = 70 };
+    Trial *trial = trial_create();
+    Builder *builder = &trial->builder;
+    Value *table = trial_weight(trial, stored, EXTENTS(WORDS, WIDTH));
+    Value *words = as(trial, DTYPE_I64, trial_input(trial, DTYPE_I8, EXTENTS(-9, 1)));
+    words = combined(trial, PRIM_mul, words, build_integer(builder, DTYPE_I64, 11));
+    SizeList shape = {(Size[]){words->type->sizes[0], size_constant(WIDTH)}, 2};
+    Value *inputs[] = {table, build_broadcast(builder, words, shape),
+                       build_iota(builder, shape, 1)};
+    Value *rows = build_primitive(builder, PRIM_gather, inputs, 3, NULL, 0);
+    trial_check(trial,
+                multiplied(trial, as(trial, sums, rows), as(trial, sums, transposed(trial, table))),
+                NULL);
+    cr_expect(!strstr(trial_dump(trial, "x86_64", "avx2", DUMP_FUSED), "(1001, 70)"));
+}
+
+Test(narrow, embeddings_are_read_from_the_weights_that_they_are_tied_to) {
+    check_tied_table(DTYPE_F32, DTYPE_F32);
+    check_tied_table(DTYPE_F16, DTYPE_F32);
+    check_tied_table(DTYPE_I8, DTYPE_F32);
+    check_tied_table(DTYPE_U8, DTYPE_I32);
+}
+
 Test(narrow, nibbles_in_blocks_of_which_the_last_is_short) {
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         Trial *trial = trial_create();

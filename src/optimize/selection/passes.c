@@ -113,6 +113,8 @@ void fuse_attention(Optimizer *optimizer) {
 void select_matmuls(Optimizer *optimizer) {
     Rewriter *rewriter = create_rewriter(optimizer);
     apply(rewriter, SYMBOL_NONE, keep_image_dense);
-    if (apply(rewriter, PRIM_matmul, choose_matmul))
-        eliminate_dead_code(optimizer->graph);
+    if (!apply(rewriter, PRIM_matmul, choose_matmul))
+        return;
+    eliminate_dead_code(optimizer->graph);
+    apply(rewriter, PRIM_gather, gather_from_packed);
 }

@@ -48,6 +48,7 @@ SelectionRule share_right_operand;
 SelectionRule match_attention;
 SelectionRule attend_in_bf16;
 SelectionRule choose_matmul;
+SelectionRule gather_from_packed;
 
 bool is_constant(Rewriter *rewriter, Value *value);
 double estimate(const Rewriter *rewriter, Size size);
