@@ -62,10 +62,16 @@ static void note_symbolic(void *context, Size size) {
     *(bool *)context |= !size_is_constant(size);
 }
 
+/* A procedure that lists positions takes linear time. A factorization is too slow to interpret. */
+static bool lists_positions(const Node *node) {
+    return node->op == PRIM_procedure && node->output_count == 1 &&
+           !dtype_is_float(node->outputs[0]->type->dtype);
+}
+
 bool is_foldable(const Node *node) {
     const Primitive *primitive = primitive_find(node->op);
-    if (!primitive || primitive->group == CLASS_CONTROL || primitive->group == CLASS_MARKER ||
-        node->op == PRIM_seed)
+    if (!primitive || (primitive->group == CLASS_CONTROL && !lists_positions(node)) ||
+        primitive->group == CLASS_MARKER || node->op == PRIM_seed)
         return false;
     bool is_symbolic = false;
     node_visit_sizes(node, note_symbolic, &is_symbolic);

@@ -41,7 +41,9 @@ def calls_of(op, sample):
 
 def records(most, seed):
     chosen = samples.chosen_samples([torch.float64], samples.plain_samples, most, seed)
-    return records_of_calls(((calls_of(op, sample), turn) for op, sample, _, turn in chosen), most)
+    # torch.masked only calls other operators, and ignores the indices that nanmedian leaves open.
+    own = (entry for entry in chosen if not entry[0].name.startswith("masked."))
+    return records_of_calls(((calls_of(op, sample), turn) for op, sample, _, turn in own), most)
 
 
 def records_of_calls(calls_by_sample, most):

@@ -1,5 +1,6 @@
 """Operators that take a procedure once a row is long or its length symbolic, held to PyTorch."""
 
+import inspect
 import math
 import unittest
 
@@ -45,6 +46,16 @@ def segments(x, offsets):
     return [*found, torch.segment_reduce(x, "max", offsets=offsets, axis=1, initial=0.5)]
 
 
+def triangles(x):
+    return torch.triu_indices(*x.shape, 2), torch.tril_indices(*x.shape, -3)
+
+
+def constant_positions(x):
+    mask = torch.arange(5000) % 7 == 0
+    fewer, more = mask.nonzero_static(size=300), mask.nonzero_static(size=400)
+    return x + fewer.sum(), fewer, more, x.diff(int(mask.nonzero()[1]) - 5)
+
+
 def mapped_medians(x):
     return torch.func.vmap(lambda row: row.median(0).values)(x)
 
@@ -85,6 +96,16 @@ class LongRows(unittest.TestCase):
             for share in [0.5, 0, 0.01, 1]
         ]
         self.agree(positions, [(mask,) for mask in masks])
+
+    def test_triangles(self):
+        shapes = [(120, 90), (90, 130), (3, 2), (200, 2), (0, 5)]
+        self.agree(triangles, [(torch.ones(shape),) for shape in shapes])
+
+    def test_positions_in_a_constant_mask_are_constants(self):
+        x = torch.randn(9, generator=seeded())
+        self.agree(constant_positions, [(x,)])
+        function = COMPILED.parse("import torch\n" + inspect.getsource(constant_positions)).entry
+        self.assertNotIn("procedure", function.dump("fused", x))
 
     def segment_case(self, length):
         x = 1 + torch.randn(2, length, dtype=torch.float64, generator=seeded()) / 100

@@ -17,7 +17,7 @@
 
 enum {
     SMALL_BYTES = 16384,        /* worth storing to save arithmetic, whatever its sources */
-    MOST_TABLE_BYTES = 1 << 24, /* of the results of scans, sorts and scatters, in one graph */
+    MOST_TABLE_BYTES = 1 << 24, /* of the results of scans, sorts and the like, in one graph */
     SHARED_BYTES = 1024,        /* worth an entry in the pool */
     POOL_BUCKETS = 1024,
 };
@@ -170,7 +170,7 @@ static double footprint_of(Folder *folder, const Value *value, double bytes) {
     if (op == PRIM_constant || op == KERNEL_precomputed || primitive_is(op, CLASS_CONTRACTION))
         return bytes;
     /* These fuse into nothing, so a run would store them too. */
-    if ((primitive_is(op, CLASS_SEQUENTIAL) || op == PRIM_scatter) &&
+    if ((primitive_is(op, CLASS_SEQUENTIAL) || op == PRIM_scatter || op == PRIM_procedure) &&
         folder->table_bytes + bytes <= MOST_TABLE_BYTES) {
         folder->table_bytes += bytes;
         return bytes;
@@ -192,7 +192,9 @@ static void describe(Folder *folder, Value *value) {
                                          : attribute_hash(&node->attributes[i - node->input_count]);
         words[0] = hash_bytes(words, sizeof(words));
     }
-    fact->hash = words[0];
+    /* No attribute of a procedure says how many results it gives. */
+    fact->hash =
+        node->op == PRIM_procedure ? hash_combine(words[0], (uint64_t)fact->bytes) : words[0];
     PUSH(folder->arena, folder->values, value);
 }
 

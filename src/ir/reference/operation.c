@@ -73,6 +73,7 @@ static const Method methods[BUILTIN_SYMBOL_COUNT] = {
     [PRIM_matmul] = {.compute = compute_matmul},
     [PRIM_conv] = {.compute = compute_conv},
     [PRIM_fft] = {.compute = compute_fft},
+    [PRIM_procedure] = {.compute = compute_lone_procedure},
     [PRIM_forest] = {.compute = compute_forest},
     [PRIM_detach] = {.view = view_input},
     [PRIM_leaf] = {.view = view_input},

@@ -45,5 +45,7 @@ void compute_matmul(const Operation *operation, Tensor *result);
 void compute_conv(const Operation *operation, Tensor *result);
 void compute_fft(const Operation *operation, Tensor *result);
 void compute_forest(const Operation *operation, Tensor *result);
+/* Of one that has a single output. */
+void compute_lone_procedure(const Operation *operation, Tensor *result);
 /* `tensors` are the node's inputs and then its outputs, all contiguous. */
 void compute_procedure(Arena *arena, const Node *node, Tensor *const *tensors);

@@ -342,3 +342,15 @@ void compute_procedure(Arena *arena, const Node *node, Tensor *const *tensors) {
         stop_if_cancelled();
     }
 }
+
+void compute_lone_procedure(const Operation *operation, Tensor *result) {
+    size_t count = operation->node->input_count;
+    Guard guard;
+    Arena *arena = arena_create_guarded(&guard);
+    Tensor **tensors = NEW_ARRAY(arena, Tensor *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        tensors[i] = tensor_give(arena, tensor_contiguous(operation->inputs[i]));
+    tensors[count] = result;
+    compute_procedure(arena, operation->node, tensors);
+    guard_release(&guard);
+}

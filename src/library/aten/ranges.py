@@ -170,6 +170,21 @@ def count_below(rows: int, columns: int, offset: int) -> int:
     return count
 
 
+@helper
+def places_in_rows(starts: Tensor, ends: Tensor, count: int) -> Tensor:
+    """The rows and the columns of a range of columns in each row. The ranges add up to `count`."""
+    totals = cumsum(ends - starts, 0)
+    rows = segment_numbers(totals, count)
+    return stack([rows, prim.iota([count], 0) + prim.gather(ends - totals, [rows])])
+
+
+@helper
+def diagonal_columns(rows: int, columns: int, offset: int) -> Tensor:
+    """Where a diagonal crosses each row, or the edge beyond which it does."""
+    sizes = checked_shape([rows, columns])
+    return clamp(prim.iota(sizes[:1], 0) + offset, 0, columns)
+
+
 def tril_indices(
     row: int,
     col: int,
@@ -180,8 +195,8 @@ def tril_indices(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
-    inside = diagonal_numbers(row, col) <= offset
-    found = stack(true_coordinates(inside, count_below(row, col, offset)))
+    ends = diagonal_columns(row, col, offset + 1)
+    found = places_in_rows(zeros_like(ends), ends, count_below(row, col, offset))
     return created(prim.cast(found, dtype_or(dtype, torch.int64)), device, False)
 
 
@@ -195,6 +210,6 @@ def triu_indices(
     device: torch.device | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
-    inside = diagonal_numbers(row, col) >= offset
-    found = stack(true_coordinates(inside, count_below(col, row, -offset)))
+    starts = diagonal_columns(row, col, offset)
+    found = places_in_rows(starts, full_like(starts, col), count_below(col, row, -offset))
     return created(prim.cast(found, dtype_or(dtype, torch.int64)), device, False)
