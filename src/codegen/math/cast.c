@@ -86,8 +86,21 @@ static Lane to_low_bits(const LaneMath *math, Lane x, LLVMTypeRef type) {
                              true, "");
 }
 
+/* An f32 of 2^31 or more has no bit in the lowest byte, until it saturates at 2^63. */
+static Lane f32_to_byte(const LaneMath *math, Lane x, LLVMTypeRef type) {
+    Lane is_small = lane_is(math, lane_abs(math, x), LLVMRealOLT, 0x1p31);
+    Lane small = lane_select(math, is_small, x, lane_real(math, 0));
+    Lane whole = LLVMBuildFPToSI(math->builder, small, math->integer, "");
+    Lane saturated =
+        LLVMBuildSExt(math->builder, lane_is(math, x, LLVMRealOGE, 0x1p63), math->integer, "");
+    return LLVMBuildTrunc(math->builder, LLVMBuildOr(math->builder, whole, saturated, ""), type,
+                          "");
+}
+
 /* Written out, because LLVM converts a vector one lane at a time when it is asked to saturate. */
 static Lane float_to_integer(const LaneMath *math, Lane x, DType to, LLVMTypeRef type) {
+    if (math->format->bits == 32 && dtype_size(to) == 1)
+        return f32_to_byte(math, x, type);
     LLVMBuilderRef builder = math->builder;
     Lane is_positive = lane_is(math, x, LLVMRealOGT, 0);
     Lane outside = LLVMBuildSExt(builder, is_positive, type, "");
