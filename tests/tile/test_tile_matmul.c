@@ -37,6 +37,9 @@ Test(matmul, a_single_row_reads_several_panels_at_once) {
         Value *x =
             trial_input(trial, sums == DTYPE_I32 ? DTYPE_U8 : sums, EXTENTS(s.rows, s.depth));
         Value *w = trial_weight(trial, cases[i].weights, EXTENTS(s.depth, s.columns));
+        /* Without VNNI, whole bytes have a kernel of their own. */
+        if (sums == DTYPE_I32)
+            x = combined(trial, PRIM_shift_right, x, build_integer(&trial->builder, DTYPE_U8, 1));
         Value *y = multiplied(trial, build_cast(&trial->builder, x, sums),
                               build_cast(&trial->builder, w, sums));
         trial_check(trial,
