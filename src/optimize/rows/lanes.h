@@ -53,8 +53,9 @@ typedef struct {
     Graph *graph;
     const Target *target;
     Constancy constancy;
-    Map evaluated; /* from constant values to their tensors */
-    Map plans;     /* from nodes */
+    Map evaluated;     /* from constant values to their tensors */
+    Map sparsities[2]; /* from those tensors, as left and as right operands */
+    Map plans;         /* from nodes */
 } LaneChoice;
 
 /* Makes the plans. False if there are none. */

@@ -15,19 +15,26 @@ enum {
     MOST_ELEMENTS = 1 << 25,
 };
 
-static bool is_zero(DType dtype, const void *element) {
-    double aligned;
-    memcpy(&aligned, element, dtype_size(dtype));
-    return element_as_real(dtype, &aligned) == 0;
+/* Of a float of that size, which may be misaligned: all bits but the sign are clear. */
+static bool is_zero(int64_t size, const void *element) {
+    uint64_t bits = 0;
+    if (size == sizeof(double))
+        memcpy(&bits, element, sizeof(double));
+    else if (size == sizeof(float))
+        memcpy(&bits, element, sizeof(float));
+    else
+        memcpy(&bits, element, sizeof(uint16_t));
+    return bits << (65 - 8 * size) == 0;
 }
 
 /* It gives up soon on a dense tensor, which may lie in a file. */
 static bool seems_sparse(const Tensor *tensor) {
     uint64_t count = (uint64_t)tensor_count(tensor);
+    int64_t size = (int64_t)dtype_size(tensor->dtype);
     int balance = 0;
     for (uint64_t i = 0; i < SAMPLES && count > 1 && balance > -SAMPLE_MARGIN; i++) {
         int64_t place = (int64_t)(hash_bytes(&i, sizeof i) % count);
-        balance += is_zero(tensor->dtype, tensor_element(tensor, place)) ? 1 : -1;
+        balance += is_zero(size, tensor_element(tensor, place)) ? 1 : -1;
     }
     return balance > 0;
 }
@@ -83,11 +90,13 @@ static const Sparsity *find_pattern(Arena *arena, const Tensor *dense) {
     sparsity->pattern =
         tensor_give(arena, tensor_create(DTYPE_BOOL, 2, (int64_t[]){columns, depth}));
     bool *pattern = memset(sparsity->pattern->data, 0, (size_t)(columns * depth));
-    for (int64_t row = 0; row < tensor_count(dense) / columns; row++) {
+    int64_t stride = dense->strides[dense->rank - 1] * size;
+    for (int64_t row = 0, rows = tensor_count(dense) / columns; row < rows; row++) {
         const char *first = tensor_element(dense, row * columns);
+        bool *marks = pattern + row % depth;
         for (int64_t column = 0; column < columns; column++)
-            pattern[column * depth + row % depth] |=
-                !is_zero(dense->dtype, first + column * dense->strides[dense->rank - 1] * size);
+            if (!is_zero(size, first + column * stride))
+                marks[column * depth] = true;
     }
     for (int64_t column = 0; column < columns; column++) {
         int64_t count = 0;
@@ -96,7 +105,7 @@ static const Sparsity *find_pattern(Arena *arena, const Tensor *dense) {
         sparsity->count += count;
         sparsity->longest = count > sparsity->longest ? count : sparsity->longest;
     }
-    return sparsity->count ? sparsity : NULL;
+    return sparsity;
 }
 
 const Sparsity *find_sparsity(LaneChoice *choice, const Node *matmul, size_t operand) {
@@ -109,7 +118,12 @@ const Sparsity *find_sparsity(LaneChoice *choice, const Node *matmul, size_t ope
     const Tensor *dense = evaluate(choice, matrix, 0);
     if (!dense)
         return NULL;
-    return find_pattern(choice->arena, operand ? dense : transposed(choice->arena, dense));
+    const Sparsity *sparsity = map_get(&choice->sparsities[operand], dense);
+    if (!sparsity) {
+        sparsity = find_pattern(choice->arena, operand ? dense : transposed(choice->arena, dense));
+        map_put(choice->arena, &choice->sparsities[operand], dense, (void *)sparsity);
+    }
+    return sparsity->count ? sparsity : NULL;
 }
 
 /* A column costs the start of a loop, and a step of depth the test for NaN. */
