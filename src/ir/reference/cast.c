@@ -5,12 +5,17 @@
 
 #define IS_FLOAT(dtype) (DTYPE_##dtype == DTYPE_F32 || DTYPE_##dtype == DTYPE_F64)
 
-/* The conditions are constants, so each loop keeps one branch. */
+/* The conditions are constants, so each loop keeps one branch. The first loop can be vectorized. */
 #define DEFINE_CAST(from, From, to, To)                                                            \
     static void cast_##from##_to_##to(const Row *row) {                                            \
         char *result = row->data[0];                                                               \
         const char *source = row->data[1];                                                         \
         const int64_t strides[] = {row->strides[0], row->strides[1]};                              \
+        if (IS_FLOAT(to) && strides[0] == sizeof(To) && strides[1] == sizeof(From)) {              \
+            for (int64_t i = 0, count = row->count; i < count; i++)                                \
+                ((To *)result)[i] = (To)((const From *)source)[i];                                 \
+            return;                                                                                \
+        }                                                                                          \
         for (int64_t i = 0, count = row->count; i < count; i++) {                                  \
             From x = *(const From *)(source + i * strides[1]);                                     \
             *(To *)(result + i * strides[0]) = DTYPE_##to == DTYPE_BOOL          ? (To)(x != 0)    \

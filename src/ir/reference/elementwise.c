@@ -6,19 +6,28 @@
 #define WIDE(x) ((uint64_t)(x))
 #define BITS (8 * sizeof(a))
 
-/* The addresses are read into locals because a store of a byte could alias the row. */
+#define RUN_LOOP(T, Result, expression, result_stride, left_stride, right_stride)                  \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        T a = *(const T *)(left + i * (int64_t)(left_stride));                                     \
+        T b = *(const T *)(right + i * (int64_t)(right_stride));                                   \
+        (void)b;                                                                                   \
+        *(Result *)(result + i * (int64_t)(result_stride)) = (Result)(expression);                 \
+    }
+
+/* The addresses are read into locals because a store of a byte could alias the row. Dense floats,
+ * which is what weights are, have a loop that the compiler can vectorize. */
 #define DEFINE_LOOP(function, T, Result, last, expression)                                         \
     static void function(const Row *row) {                                                         \
         char *result = row->data[0];                                                               \
         const char *left = row->data[1];                                                           \
         const char *right = row->data[last];                                                       \
+        const int64_t count = row->count;                                                          \
         const int64_t strides[] = {row->strides[0], row->strides[1], row->strides[last]};          \
-        for (int64_t i = 0, count = row->count; i < count; i++) {                                  \
-            T a = *(const T *)(left + i * strides[1]);                                             \
-            T b = *(const T *)(right + i * strides[2]);                                            \
-            (void)b;                                                                               \
-            *(Result *)(result + i * strides[0]) = (Result)(expression);                           \
-        }                                                                                          \
+        if (_Generic((T)0, float: true, default: false) && strides[0] == sizeof(Result) &&         \
+            strides[1] == sizeof(T) && strides[2] == sizeof(T))                                    \
+            RUN_LOOP(T, Result, expression, sizeof(Result), sizeof(T), sizeof(T))                  \
+        else                                                                                       \
+            RUN_LOOP(T, Result, expression, strides[0], strides[1], strides[2])                    \
     }
 #define DEFINE_ARITHMETIC(dtype, T, name, last, expression)                                        \
     DEFINE_LOOP(name##_##dtype, T, T, last, expression)

@@ -13,6 +13,13 @@ static DType accumulator_dtype(DType dtype, Combine combine) {
 /* Takes (total, total, x), as the loops of combine_row do. */
 #define DEFINE_ACCUMULATION(dtype, T, name, operation)                                             \
     static void name##_##dtype(const Row *row) {                                                   \
+        if (row->strides[0] == sizeof(double) && row->strides[2] == sizeof(T)) {                   \
+            double *totals = (double *)row->data[0];                                               \
+            const T *terms = (const T *)row->data[2];                                              \
+            for (int64_t i = 0, count = row->count; i < count; i++)                                \
+                totals[i] operation terms[i];                                                      \
+            return;                                                                                \
+        }                                                                                          \
         if (row->strides[0] != 0) {                                                                \
             for (int64_t i = 0; i < row->count; i++)                                               \
                 ROW_ELEMENT(double, row, 0, i) operation ROW_ELEMENT(T, row, 2, i);                \
