@@ -10,5 +10,6 @@ enum { NEW_STACK_BYTES = 16 << 20 };
 void with_ample_stack(void (*body)(void *context), void *context);
 
 /* Within such work: runs `body` on this thread, and at the same time on up to `count - 1` new ones,
- * as many as can be started. It must not fail, take locks or allocate through the library. */
+ * as many as can be started. It must not fail or take locks. The new threads do not use the host's
+ * allocator. */
 void run_side_by_side(void (*body)(void *context), void *context, int count);

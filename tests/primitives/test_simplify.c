@@ -386,3 +386,34 @@ Test(simplify, keeps_a_check_whose_condition_is_otherwise_unused) {
     cr_expect_eq(count_nodes(builder.block, PRIM_check), 1);
     cr_expect_eq(count_nodes(builder.block, PRIM_exp), 0);
 }
+
+/* Each result is large enough to be a batch, and needs the one before it. */
+Test(fold_constants, threads_compute_results_that_share_their_operands) {
+    enum { RESULTS = 9, ELEMENTS = 300001 };
+    Arena *arena = test_arena();
+    Tensor *ramp = tensor_give(arena, tensor_create(DTYPE_F32, 1, (int64_t[]){ELEMENTS}));
+    for (int i = 0; i < ELEMENTS; i++)
+        ((float *)ramp->data)[i] = (float)i;
+    ConstantPool *pool = constant_pool_create(arena, 3);
+    /* The second graph finds the first half of its results in the pool. */
+    for (int count = RESULTS; count <= 2 * RESULTS; count += RESULTS) {
+        Graph *graph = graph_create(arena);
+        Builder builder = {.block = graph->body};
+        Value *x = build_constant(&builder, ramp);
+        for (int i = 0; i < count; i++) {
+            x = build_binary(&builder, PRIM_add, x, build_filled(&builder, x->type, 1));
+            block_add_result(graph->body, x);
+        }
+        fold_constants(graph, pool);
+        for (int i = 0; i < count; i++) {
+            const Node *constant = match_op(graph->body->end->inputs[i], PRIM_constant);
+            cr_assert(constant);
+            const float *elements = node_tensor(constant, ATTR_value)->data;
+            int wrong = 0;
+            for (int j = 0; j < ELEMENTS; j++)
+                wrong += elements[j] != (float)(j + i + 1);
+            cr_expect_eq(wrong, 0);
+        }
+        cr_expect_eq(constant_pool_added_bytes(pool), count * tensor_bytes(ramp));
+    }
+}

@@ -3,9 +3,11 @@
  * Each constant value has a footprint: the bytes that it takes to describe it. Where the rest of
  * the graph uses a constant value, the pass evaluates it if that stores little more than its
  * footprint, and otherwise tries its operands. Each chosen value is evaluated depth first, so only
- * one weight's intermediates are alive at a time. */
+ * one weight's intermediates are alive at a time on a thread. Threads take batches of chosen
+ * values, and each batch evaluates for itself all that it needs. */
 #include "ir/passes/fold_constants.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #include "ir/builder.h"
@@ -14,12 +16,16 @@
 #include "ir/run.h"
 #include "support/fork.h"
 #include "support/memory.h"
+#include "support/stack.h"
 
 enum {
     SMALL_BYTES = 16384,        /* worth storing to save arithmetic, whatever its sources */
     MOST_TABLE_BYTES = 1 << 24, /* of the results of scans, sorts and the like, in one graph */
     SHARED_BYTES = 1024,        /* worth an entry in the pool */
     POOL_BUCKETS = 1024,
+    MOST_THREADS = 4, /* since each holds a weight's intermediates */
+    BATCHES_A_THREAD = 4,
+    BATCH_BYTES = 1 << 20, /* of results, that repay starting a thread */
 };
 
 /* Large tensors are hashed by address, so an entry keeps its sources alive. */
@@ -35,6 +41,7 @@ struct ConstantPool {
     pthread_mutex_t lock;
     Entry *buckets[POOL_BUCKETS];
     atomic_size_t added_bytes;
+    int thread_count;
 };
 
 typedef struct {
@@ -42,25 +49,48 @@ typedef struct {
     bool is_wanted; /* something that is not folded uses it */
     bool is_chosen;
     bool is_needed; /* it must be evaluated */
+    size_t index;   /* among the folder's values */
     uint64_t hash;
     double bytes;
     double footprint;
+    Tensor *pooled;
+    Tensor *result;
+    Tensor *place;       /* the part of the slab that it is bound for, or NULL */
+    ValueVector sources; /* of a result that is worth sharing */
+} Fact;
+
+/* What one batch knows of a value. */
+typedef struct {
+    bool is_needed;
     size_t readers; /* evaluations that have yet to read it */
     const Value *visitor;
     Tensor *tensor;
-    Tensor *place; /* the part of the slab that it is bound for, or NULL */
-} Fact;
+    Tensor *place;
+} Step;
+
+typedef struct Folder Folder;
 
 typedef struct {
+    const Folder *folder;
+    size_t begin; /* among the folder's values: it computes the chosen ones in this range */
+    size_t end;
+    Arena *arena;
+    Step *steps;
+    ValueVector stack;
+    Error *error;
+} Batch;
+
+struct Folder {
     Constancy constancy;
     Arena *arena;
     ConstantPool *pool;
     ValueVector values; /* the constant ones, operands first */
-    ValueVector stack;
     double table_bytes;
     Tensor *slab; /* bytes for all precomputed values, which kernels read one after another */
     int64_t slab_used;
-} Folder;
+    VECTOR(Batch) batches;
+    atomic_size_t next_batch;
+};
 
 static void entry_destroy(Entry *entry) {
     for (size_t i = 0; i < entry->source_count; i++)
@@ -92,8 +122,9 @@ static void pool_destroy(void *resource) {
     pthread_mutex_destroy(&pool->lock);
 }
 
-ConstantPool *constant_pool_create(Arena *arena) {
+ConstantPool *constant_pool_create(Arena *arena, int thread_count) {
     ConstantPool *pool = NEW(arena, ConstantPool);
+    pool->thread_count = thread_count;
     if (pthread_mutex_init(&pool->lock, NULL) != 0)
         fail_out_of_memory();
     arena_defer(arena, pool_destroy, pool);
@@ -195,6 +226,7 @@ static void describe(Folder *folder, Value *value) {
     /* No attribute of a procedure says how many results it gives. */
     fact->hash =
         node->op == PRIM_procedure ? hash_combine(words[0], (uint64_t)fact->bytes) : words[0];
+    fact->index = folder->values.count;
     PUSH(folder->arena, folder->values, value);
 }
 
@@ -238,86 +270,94 @@ static void choose(Folder *folder, Value *value) {
         if (!fact->is_chosen)
             want_operands(folder, node);
     }
-    if (fact->is_chosen) {
-        fact->readers++;
-        fact->tensor = is_shared(folder, fact) ? pool_find(folder->pool, fact->hash) : NULL;
-    }
-    fact->is_needed = fact->readers > 0 && !fact->tensor;
+    if (fact->is_chosen && is_shared(folder, fact))
+        fact->pooled = pool_find(folder->pool, fact->hash);
+    fact->is_needed = (fact->is_needed || fact->is_chosen) && !fact->pooled;
     for (size_t i = 0; fact->is_needed && i < node->input_count; i++)
-        operand_fact(folder, value, i)->readers++;
+        operand_fact(folder, value, i)->is_needed = true;
+}
+
+static Fact *fact_at(const Folder *folder, size_t index) {
+    return fact_of(&folder->constancy, folder->values.items[index]);
+}
+
+static bool is_to_compute(const Fact *fact) {
+    return fact->is_chosen && fact->is_needed;
+}
+
+static Step *step_of(const Batch *batch, const Value *value) {
+    return &batch->steps[fact_of(&batch->folder->constancy, value)->index];
 }
 
 /* The constants that the value is computed from. */
-static ValueVector sources_of(Folder *folder, Value *root) {
+static ValueVector sources_of(const Batch *batch, Value *root) {
     ValueVector sources = {0};
     ValueVector pending = {0};
-    PUSH(folder->arena, pending, root);
+    PUSH(batch->arena, pending, root);
     while (pending.count > 0) {
         Value *value = pending.items[--pending.count];
-        Fact *fact = fact_of(&folder->constancy, value);
-        if (fact->visitor == root)
+        Step *step = step_of(batch, value);
+        if (step->visitor == root)
             continue;
-        fact->visitor = root;
+        step->visitor = root;
         if (value->node->op == PRIM_constant)
-            PUSH(folder->arena, sources, value);
+            PUSH(batch->arena, sources, value);
         for (size_t i = 0; i < value->node->input_count; i++)
-            PUSH(folder->arena, pending, value->node->inputs[i]);
+            PUSH(batch->arena, pending, value->node->inputs[i]);
     }
     return sources;
 }
 
-static void finish_reading(Fact *fact) {
-    if (--fact->readers > 0)
+static void finish_reading(Step *step) {
+    if (--step->readers > 0)
         return;
-    tensor_release(fact->tensor);
-    fact->tensor = NULL;
+    tensor_release(step->tensor);
+    step->tensor = NULL;
 }
 
-static void evaluate_node(Folder *folder, Value *value) {
+static void evaluate_node(const Batch *batch, Value *value) {
     const Node *node = value->node;
-    Fact *fact = fact_of(&folder->constancy, value);
-    Tensor **inputs = NEW_ARRAY(folder->arena, Tensor *, node->input_count);
+    Step *step = step_of(batch, value);
+    Tensor **inputs = NEW_ARRAY(batch->arena, Tensor *, node->input_count);
     for (size_t i = 0; i < node->input_count; i++)
-        inputs[i] = operand_fact(folder, value, i)->tensor;
-    fact->tensor = node->op == KERNEL_precomputed
+        inputs[i] = step_of(batch, node->inputs[i])->tensor;
+    step->tensor = node->op == KERNEL_precomputed
                        ? tensor_retain(inputs[0])
-                       : reference_evaluate_at(node, inputs, fact->place);
-    fact->is_needed = false;
+                       : reference_evaluate_at(node, inputs, step->place);
+    step->is_needed = false;
     for (size_t i = 0; i < node->input_count; i++)
-        finish_reading(operand_fact(folder, value, i));
+        finish_reading(step_of(batch, node->inputs[i]));
 }
 
-static void evaluate(Folder *folder, Value *root) {
-    PUSH(folder->arena, folder->stack, root);
-    while (folder->stack.count > 0) {
-        size_t depth = folder->stack.count;
-        Value *value = folder->stack.items[depth - 1];
-        bool is_needed = fact_of(&folder->constancy, value)->is_needed;
+static void evaluate(Batch *batch, Value *root) {
+    PUSH(batch->arena, batch->stack, root);
+    while (batch->stack.count > 0) {
+        size_t depth = batch->stack.count;
+        Value *value = batch->stack.items[depth - 1];
+        bool is_needed = step_of(batch, value)->is_needed;
         for (size_t i = 0; is_needed && i < value->node->input_count; i++) {
-            if (operand_fact(folder, value, i)->is_needed)
-                PUSH(folder->arena, folder->stack, value->node->inputs[i]);
+            if (step_of(batch, value->node->inputs[i])->is_needed)
+                PUSH(batch->arena, batch->stack, value->node->inputs[i]);
         }
-        if (folder->stack.count > depth)
+        if (batch->stack.count > depth)
             continue;
-        folder->stack.count--;
+        batch->stack.count--;
         if (is_needed)
-            evaluate_node(folder, value);
+            evaluate_node(batch, value);
     }
 }
 
 static int64_t bytes_in_slab(const Folder *folder, const Value *value) {
     const Fact *fact = fact_of(&folder->constancy, value);
-    if (!fact->is_chosen || value->node->op != KERNEL_precomputed)
+    if (!is_to_compute(fact) || value->node->op != KERNEL_precomputed)
         return 0;
     return ((int64_t)fact->bytes + MEMORY_ALIGNMENT - 1) / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT;
 }
 
 static void create_slab(Folder *folder) {
     int64_t bytes = 0;
-    for (size_t i = 0; i < folder->values.count; i++) {
-        if (fact_of(&folder->constancy, folder->values.items[i])->is_needed)
-            bytes += bytes_in_slab(folder, folder->values.items[i]);
-    }
+    for (size_t i = 0; i < folder->values.count; i++)
+        bytes += bytes_in_slab(folder, folder->values.items[i]);
     folder->slab = tensor_give(folder->arena, tensor_create(DTYPE_U8, 1, &bytes));
     memory_prefer_huge_pages(folder->slab->data, bytes);
 }
@@ -331,61 +371,149 @@ static Tensor *place_in_slab(Folder *folder, const Value *value) {
     Tensor *place = tensor_view(folder->slab, value->type->rank, sizes, NULL, folder->slab_used);
     place->dtype = value->type->dtype;
     folder->slab_used += bytes;
-    return operand_fact(folder, value, 0)->place = tensor_give(folder->arena, place);
+    return tensor_give(folder->arena, place);
 }
 
-static void compute(Folder *folder, Value *value) {
-    Fact *fact = fact_of(&folder->constancy, value);
-    if (!fact->is_chosen || !fact->is_needed)
-        return;
-    Tensor *place = place_in_slab(folder, value);
-    evaluate(folder, value);
-    Tensor *view = fact->tensor;
-    if (place && view != place)
-        tensor_copy(place, view);
-    fact->tensor = place ? tensor_retain(place) : tensor_contiguous(view);
-    tensor_release(view);
-    if (fact->bytes < SHARED_BYTES)
-        return;
-    ValueVector sources = sources_of(folder, value);
-    for (size_t i = 0; i < sources.count; i++)
-        tensor_forget(node_tensor(sources.items[i]->node, ATTR_value));
-    if (folder->pool)
-        pool_add(folder->pool, fact->hash, fact->tensor, sources);
+static void compute(Batch *batch, Value *value) {
+    Fact *fact = fact_of(&batch->folder->constancy, value);
+    Step *step = step_of(batch, value);
+    if (fact->place)
+        step_of(batch, value->node->inputs[0])->place = fact->place;
+    evaluate(batch, value);
+    if (fact->place && step->tensor != fact->place)
+        tensor_copy(fact->place, step->tensor);
+    fact->result = fact->place ? tensor_retain(fact->place) : tensor_contiguous(step->tensor);
+    tensor_release(step->tensor);
+    step->tensor = tensor_retain(fact->result);
+    if (fact->bytes >= SHARED_BYTES)
+        fact->sources = sources_of(batch, value);
+    for (size_t i = 0; i < fact->sources.count; i++)
+        tensor_forget(node_tensor(fact->sources.items[i]->node, ATTR_value));
+}
+
+static void release_steps(void *resource) {
+    const Batch *batch = resource;
+    for (size_t i = 0; i < batch->end; i++)
+        tensor_release(batch->steps[i].tensor);
+}
+
+static void compute_batch(void *context) {
+    Batch *batch = context;
+    const Folder *folder = batch->folder;
+    batch->steps = NEW_ARRAY(batch->arena, Step, batch->end);
+    Guard guard;
+    guard_push(&guard, release_steps, batch);
+    for (size_t i = batch->end; i-- > 0;) {
+        const Fact *fact = fact_at(folder, i);
+        const Node *node = folder->values.items[i]->node;
+        Step *step = &batch->steps[i];
+        step->readers += i >= batch->begin && is_to_compute(fact);
+        step->is_needed = step->readers > 0 && !fact->pooled;
+        if (step->readers > 0 && fact->pooled)
+            step->tensor = tensor_retain(fact->pooled);
+        for (size_t j = 0; step->is_needed && j < node->input_count; j++)
+            step_of(batch, node->inputs[j])->readers++;
+    }
+    for (size_t i = batch->begin; i < batch->end; i++) {
+        if (is_to_compute(fact_at(folder, i)))
+            compute(batch, folder->values.items[i]);
+    }
+    guard_release(&guard);
+}
+
+static void compute_batches(void *context) {
+    Folder *folder = context;
+    for (size_t i; (i = folder->next_batch++) < folder->batches.count;) {
+        Batch *batch = &folder->batches.items[i];
+        batch->error = attempt(compute_batch, batch);
+        if (batch->error)
+            folder->next_batch = folder->batches.count;
+    }
+}
+
+static void cut_into_batches(Folder *folder, int thread_count) {
+    double total = 0;
+    for (size_t i = 0; i < folder->values.count; i++)
+        total += is_to_compute(fact_at(folder, i)) ? fact_at(folder, i)->bytes : 0;
+    double enough = fmax(total / (thread_count * BATCHES_A_THREAD), BATCH_BYTES);
+    double bytes = 0;
+    for (size_t begin = 0, end = 1; end <= folder->values.count; end++) {
+        const Fact *fact = fact_at(folder, end - 1);
+        bytes += is_to_compute(fact) ? fact->bytes : 0;
+        if (end < folder->values.count && (thread_count == 1 || bytes < enough))
+            continue;
+        Batch batch = {folder, begin, end, .arena = arena_create_child(folder->arena)};
+        PUSH(folder->arena, folder->batches, batch);
+        begin = end;
+        bytes = 0;
+    }
+}
+
+/* A host's allocator is called on the host's thread alone. */
+static size_t count_threads(const ConstantPool *pool) {
+    const Allocator *allocator = memory_use(NULL);
+    memory_use(allocator);
+    if (!pool || allocator || pool->thread_count < 1)
+        return 1;
+    return pool->thread_count < MOST_THREADS ? (size_t)pool->thread_count : MOST_THREADS;
+}
+
+static void compute_chosen(Folder *folder) {
+    create_slab(folder);
+    for (size_t i = 0; i < folder->values.count; i++)
+        fact_at(folder, i)->place = place_in_slab(folder, folder->values.items[i]);
+    size_t threads = count_threads(folder->pool);
+    cut_into_batches(folder, (int)threads);
+    run_side_by_side(compute_batches, folder,
+                     (int)(threads < folder->batches.count ? threads : folder->batches.count));
+    for (size_t i = 0; i < folder->batches.count; i++) {
+        Error *error = folder->batches.items[i].error;
+        folder->batches.items[i].error = NULL;
+        if (error)
+            fail_with(error);
+    }
+    for (size_t i = 0; i < folder->values.count; i++) {
+        const Fact *fact = fact_at(folder, i);
+        if (fact->result && is_shared(folder, fact))
+            pool_add(folder->pool, fact->hash, fact->result, fact->sources);
+    }
 }
 
 static void replace(const Folder *folder, Value *value) {
     const Fact *fact = fact_of(&folder->constancy, value);
     if (fact->is_chosen) {
         Builder builder = builder_before(value->node);
-        value_replace_uses(value, build_constant(&builder, fact->tensor));
+        value_replace_uses(value,
+                           build_constant(&builder, fact->pooled ? fact->pooled : fact->result));
     }
     if (!value->uses)
         node_destroy(value->node);
 }
 
-static void release_tensors(void *resource) {
+static void release_results(void *resource) {
     const Folder *folder = resource;
-    for (size_t i = 0; i < folder->values.count; i++)
-        tensor_release(fact_of(&folder->constancy, folder->values.items[i])->tensor);
+    for (size_t i = 0; i < folder->values.count; i++) {
+        tensor_release(fact_at(folder, i)->pooled);
+        tensor_release(fact_at(folder, i)->result);
+    }
+    for (size_t i = 0; i < folder->batches.count; i++)
+        error_destroy(folder->batches.items[i].error);
 }
 
 void fold_constants(Graph *graph, ConstantPool *pool) {
     Guard scratch;
     Arena *arena = arena_create_guarded(&scratch);
     Folder folder = {.constancy = {.arena = arena}, .arena = arena, .pool = pool};
-    Guard tensors;
-    guard_push(&tensors, release_tensors, &folder);
+    Guard results;
+    guard_push(&results, release_results, &folder);
     collect_constants(&folder, graph->body);
     for (size_t i = folder.values.count; i-- > 0;)
         choose(&folder, folder.values.items[i]);
-    create_slab(&folder);
-    for (size_t i = 0; i < folder.values.count; i++)
-        compute(&folder, folder.values.items[i]);
+    compute_chosen(&folder);
     for (size_t i = folder.values.count; i-- > 0;)
         replace(&folder, folder.values.items[i]);
     if (pool)
         pool_purge(pool, false);
-    guard_release(&tensors);
+    guard_release(&results);
     guard_release(&scratch);
 }

@@ -6,8 +6,9 @@
 /* Remembers results by the structure of their expressions. Safe to share between threads. */
 typedef struct ConstantPool ConstantPool;
 
-/* The pool lives as long as the arena, which it does not allocate from again. */
-ConstantPool *constant_pool_create(Arena *arena);
+/* The pool lives as long as the arena, which it does not allocate from again. Its results are
+ * computed on up to that many threads. */
+ConstantPool *constant_pool_create(Arena *arena, int thread_count);
 /* Of all the results that it has ever taken in. */
 size_t constant_pool_added_bytes(const ConstantPool *pool);
 

@@ -104,7 +104,7 @@ static void load_module(void *context) {
     engine_hold_for_module(loading->engine, arena);
     module->engine = loading->engine;
     module->path = arena_string(arena, loading->name);
-    module->constants = constant_pool_create(arena);
+    module->constants = constant_pool_create(arena, loading->engine->program.thread_count);
     pthread_mutex_init(&module->state_lock, NULL);
     module->user_count = 1;
     module->state = module_state_create(module);
