@@ -287,12 +287,29 @@ void store_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes, LLV
     LLVMSetAlignment(LLVMBuildStore(code->builder, value, pointer), dtype_size(dtype));
 }
 
+/* Without AVX-512, LLVM would branch on each lane of such a mask, which is slow both to compile and
+ * to run. Idle lanes are given a harmless address instead. */
+static bool redirects_idle_lanes(const Code *code, Lanes lanes) {
+    return lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level < 4;
+}
+
 LLVMValueRef load_scattered(Code *code, DType dtype, LLVMValueRef pointers, Lanes lanes) {
+    if (redirects_idle_lanes(code, lanes)) {
+        LLVMValueRef zero = code_data(code, "zero", &(int64_t){0}, sizeof(int64_t));
+        pointers = LLVMBuildSelect(code->builder, lanes.mask, pointers,
+                                   code_splat(code, zero, lanes.count), "");
+        lanes.mask = NULL;
+    }
     return load_masked(code, "llvm.masked.gather", dtype, pointers, lanes);
 }
 
 void store_scattered(Code *code, DType dtype, LLVMValueRef pointers, Lanes lanes,
                      LLVMValueRef value) {
+    if (redirects_idle_lanes(code, lanes)) {
+        LLVMValueRef dummy = code_splat(code, code_local(code, code->i64), lanes.count);
+        pointers = LLVMBuildSelect(code->builder, lanes.mask, pointers, dummy, "");
+        lanes.mask = NULL;
+    }
     store_masked(code, "llvm.masked.scatter", dtype, pointers, lanes, value);
 }
 
