@@ -178,7 +178,10 @@ static void emit_loop(const Driver *driver, const Node *node) {
     LLVMValueRef iteration = loop_begin(code, code_int(code, 0), iterations, 1);
     stop_if_cancelled(driver);
     LLVMBuildStore(code->builder, iteration, value_address(driver, body->parameters[0]));
-    emit_nodes(driver, body);
+    Driver inside = *driver;
+    inside.is_in_loop = true;
+    driver->module->loops++;
+    emit_nodes(&inside, body);
     goes_on = read_scalar(driver, body->end->inputs[0]);
     emit_actions(driver, body->end);
     for (size_t i = 0; i < actions->swaps.count; i++) {
@@ -226,12 +229,12 @@ static const Node *emit_run(const Driver *driver, const Node *node) {
     return node;
 }
 
-static Code *start_function(Arena *arena, const DriverModule *module, const char *name,
-                            LLVMTypeRef type) {
-    Code *code = code_create(arena, module->module, module->options->target, name, type);
-    if (module->effort.is_driver_cold && !module->options->ahead_of_time)
-        mark_as_cold(code->function);
-    return code;
+/* `loops` had been emitted when the function was begun. */
+static void finish_function(const Driver *driver, size_t loops) {
+    LLVMBuildRet(driver->code->builder, code_i32(driver->code, 0));
+    if (driver->module->effort.is_driver_cold && !driver->is_in_loop &&
+        driver->module->loops == loops)
+        mark_as_cold(driver->code->function);
 }
 
 static const Node *emit_part(const Driver *driver, const Node *node) {
@@ -241,12 +244,13 @@ static const Node *emit_part(const Driver *driver, const Node *node) {
     Guard guard;
     Arena *arena = arena_create_guarded(&guard);
     Driver part = *driver;
-    part.code = start_function(arena, driver->module,
-                               arena_format(arena, "driver_%zu", ++driver->module->parts), type);
+    part.code = code_create(arena, caller->module, caller->target,
+                            arena_format(arena, "driver_%zu", ++driver->module->parts), type);
     part.frame = LLVMGetParam(part.code->function, 0);
     part.state = LLVMGetParam(part.code->function, 1);
+    size_t loops = driver->module->loops;
     node = emit_run(&part, node);
-    LLVMBuildRet(part.code->builder, code_i32(driver->code, 0));
+    finish_function(&part, loops);
     LLVMValueRef status = code_call(caller, caller->i32, part.code->function,
                                     ARGUMENTS(driver->frame, driver->state));
     guard_release(&guard);
@@ -295,8 +299,15 @@ static void emit_kernels(Arena *arena, DriverModule *module) {
         lean[i] = module->effort.is_lean[i] ? module->functions[i] : NULL;
     }
     merge_kernels(arena, module->options->target, lean, module->tables, count, STATE_TABLE);
-    for (size_t i = 0; i < count; i++)
+    Map warm = {0}; /* a merged function is cold only if all its kernels are */
+    for (size_t i = 0; i < count; i++) {
         module->functions[i] = lean[i] ? lean[i] : module->functions[i];
+        if (lean[i] && !module->effort.is_cold[i])
+            map_put(arena, &warm, lean[i], lean[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (lean[i] && !map_get(&warm, lean[i]))
+            mark_as_cold(lean[i]);
 }
 
 LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
@@ -308,18 +319,17 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
                            options,
                            llvm_module,
                            constant_offsets,
-                           .effort = plan_effort(arena, schedule, options->profile),
+                           .effort = plan_effort(arena, schedule, options),
                            .sizes = expression_pool_create(arena, schedule->graph, options->target),
                            .first_slot = STATE_OPERANDS + most_operands(&plan->kernel_table)};
     emit_kernels(arena, &module);
 
     LLVMContextRef context = LLVMGetModuleContext(llvm_module);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
-    Code *code =
-        start_function(arena, &module, "driver",
-                       LLVMFunctionType(LLVMInt32TypeInContext(context), &pointer, 1, false));
+    Code *code = code_create(arena, llvm_module, options->target, "driver",
+                             LLVMFunctionType(LLVMInt32TypeInContext(context), &pointer, 1, false));
     LLVMValueRef function = code->function;
-    Driver driver = {&module, plan, code, LLVMGetParam(function, 0), NULL};
+    Driver driver = {&module, plan, code, .frame = LLVMGetParam(function, 0)};
     start_state(&driver);
     const Block *body = schedule->graph->body;
     emit_nodes(&driver, body);
@@ -329,7 +339,7 @@ LLVMValueRef emit_schedule(LLVMModuleRef llvm_module, const Schedule *schedule,
             LLVMValueRef address = driver_address(&driver, plan->late_results[i]);
             store_word(code, load_pointer(code, driver.frame, FRAME_WORD(outputs)), i, address);
         }
-    LLVMBuildRet(code->builder, code_i32(code, 0));
+    finish_function(&driver, 0);
     guard_release(&guard);
     return function;
 }

@@ -40,6 +40,7 @@ typedef struct {
     size_t checks;
     size_t host_calls;
     size_t parts;
+    size_t loops;
 } DriverModule;
 
 /* One function of the driver. */
@@ -49,6 +50,7 @@ typedef struct {
     Code *code;
     LLVMValueRef frame;
     LLVMValueRef state;
+    bool is_in_loop;
 } Driver;
 
 LLVMValueRef driver_size(const Driver *driver, Size size);

@@ -8,8 +8,12 @@ typedef struct {
     /* For each kernel: whether its own instructions take so little of the time that they may be
      * compiled in haste, and merged with those of others. */
     bool *is_lean;
-    bool is_driver_cold;  /* it runs each instruction once, between long kernels */
+    /* Whether they take so much less still that they may go the back end's quick way. Such a kernel
+     * is also lean. */
+    bool *is_cold;
+    bool
+        is_driver_cold; /* outside its loops, it runs each instruction once, between long kernels */
     bool inlines_kernels; /* all of them, into the driver */
 } Effort;
 
-Effort plan_effort(Arena *arena, const Schedule *schedule, bool profiles);
+Effort plan_effort(Arena *arena, const Schedule *schedule, const CompileOptions *options);

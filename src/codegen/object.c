@@ -71,9 +71,13 @@ Compilation *compilation_create(Arena *arena, const Target *target) {
     /* These two are linked whole, and their position-independent code needs a loader. */
     bool is_static = target->platform.architecture == ARCHITECTURE_CORTEX_M ||
                      target->platform.architecture == ARCHITECTURE_WASM32;
+    /* On x86 the lower level only leaves out a second scheduling, which the CPU does for itself. */
+    LLVMCodeGenOptLevel level = target->platform.architecture == ARCHITECTURE_X86_64
+                                    ? LLVMCodeGenLevelLess
+                                    : LLVMCodeGenLevelDefault;
     compilation->machine = LLVMCreateTargetMachine(
-        back_end, target->platform.triple, target->base_cpu, target->features,
-        LLVMCodeGenLevelDefault, is_static ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);
+        back_end, target->platform.triple, target->base_cpu, target->features, level,
+        is_static ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);
     compilation->context = LLVMContextCreate();
     LLVMContextSetDiagnosticHandler(compilation->context, handle_diagnostic, compilation);
     compilation->module = LLVMModuleCreateWithNameInContext("irjit", compilation->context);
@@ -154,7 +158,7 @@ Bytes compilation_bitcode(Compilation *compilation) {
 }
 
 CodeKey key_of_bitcode(Bytes bitcode) {
-    static const char identity[] = "3 " LLVM_VERSION_STRING " " PASSES;
+    static const char identity[] = "4 " LLVM_VERSION_STRING " " PASSES;
     XXH128_hash_t hash =
         XXH3_128bits_withSeed(bitcode.data, bitcode.size, XXH3_64bits(identity, strlen(identity)));
     return (CodeKey){hash.low64, hash.high64};
@@ -177,11 +181,13 @@ void mark_as_cold(LLVMValueRef function) {
 
 /* `optnone` would also turn off the passes, which make less work for the back end. */
 static void hasten_cold_functions(LLVMModuleRef module) {
+    unsigned for_size = LLVMGetEnumAttributeKindForName("optsize", strlen("optsize"));
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
          function = LLVMGetNextFunction(function)) {
         if (!LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, COLD,
                                            strlen(COLD)))
             continue;
+        LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, for_size);
         add_function_attribute(function, "noinline");
         add_function_attribute(function, "optnone");
     }

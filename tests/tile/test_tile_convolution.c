@@ -212,6 +212,18 @@ Test(convolution, layers_of_other_sizes_share_their_code) {
     cr_expect_lt(count_of(code, "void @packed_matmul"), COUNT_OF(widths) - 1);
 }
 
+/* Beside deep sums, the code around the microkernels hardly counts. */
+Test(convolution, only_deep_layers_are_compiled_the_quick_way) {
+    for (int is_deep = 0; is_deep < 2; is_deep++) {
+        Trial *trial = trial_create();
+        Value *x = trial_input(trial, DTYPE_F32, EXTENTS(-150, is_deep ? 512 : 32));
+        x = multiplied(trial, x, trial_weight(trial, DTYPE_F32, EXTENTS(is_deep ? 512 : 32, 203)));
+        trial_check(trial, activated(trial, x, 1), "packed_matmul");
+        const char *code = trial_dump(trial, "x86_64", "avx2", DUMP_LLVM);
+        cr_expect_eq(count_of(code, "optsize \"irjit-cold\""), (size_t)is_deep);
+    }
+}
+
 static Bytes find_nothing(void *context, Arena *arena, CodeKey key) {
     (void)context;
     (void)arena;
