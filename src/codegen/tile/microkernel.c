@@ -153,13 +153,15 @@ static void store_tile(const Tile *tile, bool accumulates) {
     }
 }
 
-/* A short step would spend too many of its instructions on addresses and the loop. */
+/* A short step would spend too many of its instructions on addresses and the loop. Over four steps
+ * of the largest such tile, LLVM loads so far ahead that it spills. */
 static PanelVisitor visitor_of(Tile *tile) {
     const Variant *variant = tile->variant;
     PanelVisitor visitor = {multiply_step, tile, .is_streaming = variant->rows <= STREAMING_ROWS};
     if (!visitor.is_streaming && variant->format->vectors <= SHORT_STEP_VECTORS &&
         variant->left != ROWS_STRIDED)
-        visitor.unrolled = UNROLLED_STEPS;
+        visitor.unrolled =
+            variant->rows < MAX_TILE_ROWS || variant->format->vectors == 1 ? UNROLLED_STEPS : 2;
     if (alternates_sums(variant))
         visitor.unrolled = 2;
     if (scales_sums(variant))
