@@ -23,7 +23,8 @@ enum {
     MOST_TABLE_BYTES = 1 << 24, /* of the results of scans, sorts and the like, in one graph */
     SHARED_BYTES = 1024,        /* worth an entry in the pool */
     POOL_BUCKETS = 1024,
-    MOST_THREADS = 4, /* since each holds a weight's intermediates */
+    MOST_THREADS = 4,            /* since each holds a weight's intermediates */
+    THREAD_ROOM_BYTES = 1 << 30, /* of address space, of which their stacks and heaps take much */
     BATCHES_A_THREAD = 4,
     BATCH_BYTES = 1 << 20, /* of results, that repay starting a thread */
 };
@@ -453,7 +454,7 @@ static void cut_into_batches(Folder *folder, int thread_count) {
 static size_t count_threads(const ConstantPool *pool) {
     const Allocator *allocator = memory_use(NULL);
     memory_use(allocator);
-    if (!pool || allocator || pool->thread_count < 1)
+    if (!pool || allocator || pool->thread_count < 2 || !memory_has_room(THREAD_ROOM_BYTES))
         return 1;
     return pool->thread_count < MOST_THREADS ? (size_t)pool->thread_count : MOST_THREADS;
 }
