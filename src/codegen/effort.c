@@ -11,6 +11,7 @@ enum {
     MINOR_PERCENT = 4,             /* of all cycles, for all the minor kernels together */
     COLD_PERCENT = 1,              /* likewise, for the least of them */
     MOST_INLINED_CALLS = 64,
+    MOST_GUESSED_SIZE = 256, /* twice what size_estimate guesses */
 };
 
 /* The back end's quick way adds so many cycles to each vector of a contraction's result. That may
@@ -95,7 +96,7 @@ static void note_unbounded(void *context, const Atom *variable) {
         search->graph->variables.items[variable->variable].has_hint)
         return;
     if (size_is_constant(variable->right))
-        search->found |= variable->range.max > TASK_CYCLES;
+        search->found |= variable->range.max > MOST_GUESSED_SIZE;
     else
         size_visit_variables(variable->right, note_unbounded, search);
 }
