@@ -287,10 +287,10 @@ void store_lanes(Code *code, DType dtype, LLVMValueRef pointer, Lanes lanes, LLV
     LLVMSetAlignment(LLVMBuildStore(code->builder, value, pointer), dtype_size(dtype));
 }
 
-/* Without AVX-512, LLVM would branch on each lane of such a mask, which is slow both to compile and
- * to run. Idle lanes are given a harmless address instead. */
+/* Without AVX-512, LLVM branches on each lane of such a mask, which is slow to compile. Lean code
+ * gives idle lanes a harmless address instead, though that runs up to half as long again. */
 static bool redirects_idle_lanes(const Code *code, Lanes lanes) {
-    return lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level < 4;
+    return code->is_lean && lanes.mask && !LLVMIsConstant(lanes.mask) && code->target->level < 4;
 }
 
 LLVMValueRef load_scattered(Code *code, DType dtype, LLVMValueRef pointers, Lanes lanes) {
