@@ -71,7 +71,7 @@ SplitOperand split_bytes(Rewriter *rewriter, Value *left, const Dot *dot, int64_
     Range room = dtype_range(DTYPE_U8);
     Integers operand = examine(rewriter, left, (1U << left->type->rank) - 1);
     if ((dot->form != DOT_WORD_PAIRS && !has_narrow_weights(dot)) || depth < SHALLOWEST_BYTES ||
-        !can_split(&operand, room))
+        !can_split(&operand, room) || size_is(type_count(rewriter->arena, left->type), 0))
         return (SplitOperand){0};
     SplitOperand found = split(rewriter, &operand, DTYPE_U8, room);
     bool has_zero_code = !found.offset || is_within(value_range(rewriter->arena, found.offset),
